@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"encoding/json"
+	"io"
+	"strings"
+	"unicode"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+)
+
+// PrintJSON writes a protobuf message or any other value as one JSON document.
+func PrintJSON(w io.Writer, value any) error {
+	if message, ok := value.(proto.Message); ok {
+		encoded, err := protojson.Marshal(message)
+		if err != nil {
+			return err
+		}
+		value = json.RawMessage(encoded)
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+// Text makes words from a script, a model or a file safe for a terminal, keeping lines and tabs.
+func Text(s string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case r == '\n', r == '\t':
+			return r
+		case r == '\r':
+			return -1
+		case unicode.IsControl(r), unicode.Is(unicode.Bidi_Control, r):
+			return unicode.ReplacementChar
+		}
+		return r
+	}, s)
+}
+
+// Line is Text on one line.
+func Line(s string) string { return strings.Join(strings.Fields(Text(s)), " ") }

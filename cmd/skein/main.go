@@ -1,0 +1,62 @@
+// Command skein runs, governs and shows multi-agent workflow scripts.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc/status"
+
+	"github.com/skein/skein/cmd/skein/internal/chatcmd"
+	"github.com/skein/skein/cmd/skein/internal/cli"
+	"github.com/skein/skein/cmd/skein/internal/configcmd"
+	"github.com/skein/skein/cmd/skein/internal/doctorcmd"
+	"github.com/skein/skein/cmd/skein/internal/mcpcmd"
+	"github.com/skein/skein/cmd/skein/internal/runcmd"
+	"github.com/skein/skein/cmd/skein/internal/servecmd"
+)
+
+// version is set by the Makefile.
+var version = "dev"
+
+func main() {
+	os.Exit(int(execute()))
+}
+
+func execute() cli.Exit {
+	app := &cli.App{Version: version, Environ: os.Environ()}
+	defer app.Close()
+
+	parsed := false
+	root := &cobra.Command{
+		Use:              "skein",
+		Short:            "Run, govern and show multi-agent workflow scripts",
+		Version:          version,
+		SilenceUsage:     true,
+		SilenceErrors:    true,
+		PersistentPreRun: func(*cobra.Command, []string) { parsed = true },
+	}
+	root.PersistentFlags().BoolVar(&app.JSON, "json", false, "print JSON")
+	root.AddCommand(slices.Concat(
+		runcmd.Commands(app), configcmd.Commands(app), chatcmd.Commands(app),
+		mcpcmd.Commands(app), servecmd.Commands(app), doctorcmd.Commands(app),
+	)...)
+
+	command, err := root.ExecuteContextC(context.Background())
+	if err == nil {
+		return 0
+	}
+	if code, ok := errors.AsType[cli.Exit](err); ok {
+		return code
+	}
+	fmt.Fprintln(os.Stderr, "skein:", cli.Text(status.Convert(err).Message()))
+	if _, ok := errors.AsType[cli.UsageError](err); ok || !parsed {
+		fmt.Fprintf(os.Stderr, "See '%s --help'.\n", command.CommandPath())
+		return cli.ExitUsage
+	}
+	return cli.ExitFailed
+}

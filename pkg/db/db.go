@@ -1,0 +1,118 @@
+// Package db opens the store that services keep their tables in: SQLite on one
+// machine, PostgreSQL on several. Statements use $1 placeholders, which both take.
+package db
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	_ "github.com/jackc/pgx/v5/stdlib" // registers "pgx"
+	_ "modernc.org/sqlite"             // registers "sqlite"
+)
+
+// DB reads through the embedded pool and writes through Tx.
+type DB struct {
+	*sql.DB
+	writer *sql.DB
+	// file is the SQLite database; empty for PostgreSQL.
+	file string
+}
+
+// Open connects to PostgreSQL if databaseURL is set, else to the SQLite file in home.
+func Open(ctx context.Context, home, databaseURL string) (*DB, error) {
+	if err := os.MkdirAll(home, 0o700); err != nil {
+		return nil, fmt.Errorf("create the state folder: %w", err)
+	}
+	if databaseURL != "" {
+		return openPostgres(databaseURL)
+	}
+	return openSQLite(ctx, filepath.Join(home, "skein.db"))
+}
+
+func openPostgres(databaseURL string) (*DB, error) {
+	pool, err := sql.Open("pgx", databaseURL)
+	if err != nil {
+		return nil, fmt.Errorf("open PostgreSQL: %w", err)
+	}
+	pool.SetMaxOpenConns(16)
+	pool.SetMaxIdleConns(16)
+	return &DB{DB: pool, writer: pool}, nil
+}
+
+func openSQLite(ctx context.Context, file string) (*DB, error) {
+	// synchronous=NORMAL keeps a commit safe from a killed process without waiting for the disk; Sync waits.
+	dsn := (&url.URL{Scheme: "file", Path: file}).String() +
+		"?_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=synchronous(NORMAL)"
+	writer, err := sql.Open("sqlite", dsn)
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", file, err)
+	}
+	// Writers queue here in order, instead of sleeping in SQLite's busy handler.
+	writer.SetMaxOpenConns(1)
+	readers, err := sql.Open("sqlite", dsn)
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", file, err)
+	}
+	readers.SetMaxOpenConns(4)
+
+	d := &DB{DB: readers, writer: writer, file: file}
+	err = d.exclusively(ctx, func() error {
+		// SQLite gives the log the database's mode, and transcripts are private.
+		if _, err := os.Stat(file); errors.Is(err, os.ErrNotExist) {
+			if err := os.WriteFile(file, nil, 0o600); err != nil {
+				return err
+			}
+		}
+		// Changing the journal mode does not wait for other processes, hence the lock.
+		_, err := writer.ExecContext(ctx, "PRAGMA journal_mode=WAL")
+		return err
+	})
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("open %s: %w", file, err), d.Close())
+	}
+	return d, nil
+}
+
+// Postgres reports whether other machines may share the store.
+func (d *DB) Postgres() bool { return d.file == "" }
+
+// Tx commits what write does, unless it fails. On SQLite, write must not start another Tx.
+func (d *DB) Tx(ctx context.Context, write func(*sql.Tx) error) error {
+	tx, err := d.writer.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	if err := write(tx); err != nil {
+		_ = tx.Rollback() // the first error is the cause
+		return err
+	}
+	return tx.Commit()
+}
+
+// PrepareWrite compiles a statement for use with Tx.StmtContext.
+func (d *DB) PrepareWrite(ctx context.Context, query string) (*sql.Stmt, error) {
+	return d.writer.PrepareContext(ctx, query)
+}
+
+// Sync makes what is committed survive a power cut. PostgreSQL does so at each commit.
+func (d *DB) Sync() error {
+	if d.Postgres() {
+		return nil
+	}
+	// Closing this descriptor drops no lock: SQLite holds none on the log.
+	log, err := os.OpenFile(d.file+"-wal", os.O_RDWR, 0)
+	if err != nil {
+		return fmt.Errorf("sync the store: %w", err)
+	}
+	return errors.Join(log.Sync(), log.Close())
+}
+
+// Close closes every connection.
+func (d *DB) Close() error {
+	return errors.Join(d.DB.Close(), d.writer.Close())
+}

@@ -1,0 +1,68 @@
+// Package rpc sets up gRPC the same way for every service and client.
+package rpc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/test/bufconn"
+)
+
+// maxMessageBytes leaves room for the largest result and args together.
+const maxMessageBytes = 256 << 20
+
+// NewServer returns a server that survives a handler's panic and keeps unexpected causes in the log.
+func NewServer(log *zap.Logger, options ...grpc.ServerOption) *grpc.Server {
+	return grpc.NewServer(append([]grpc.ServerOption{
+		grpc.MaxRecvMsgSize(maxMessageBytes),
+		grpc.ChainUnaryInterceptor(func(ctx context.Context, req any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (resp any, err error) {
+			defer conclude(log, info.FullMethod, &err)
+			return next(ctx, req)
+		}),
+		grpc.ChainStreamInterceptor(func(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, next grpc.StreamHandler) (err error) {
+			defer conclude(log, info.FullMethod, &err)
+			return next(service, stream)
+		}),
+	}, options...)...)
+}
+
+// conclude logs an error that is no status instead of returning it: it may hold SQL or a provider's response.
+func conclude(log *zap.Logger, method string, err *error) {
+	if cause := recover(); cause != nil {
+		log.Error("handler panicked", zap.String("method", method), zap.Stack("stack"))
+		*err = fmt.Errorf("panic: %v", cause)
+	}
+	if _, isStatus := status.FromError(*err); isStatus {
+		return
+	}
+	if errors.Is(*err, context.Canceled) || errors.Is(*err, context.DeadlineExceeded) {
+		*err = status.FromContextError(*err).Err()
+		return
+	}
+	log.Error("request failed", zap.String("method", method), zap.Error(*err))
+	*err = status.Error(codes.Internal, "internal error; see the server log")
+}
+
+// Dial connects when first used, in the clear unless options say otherwise.
+func Dial(target string, options ...grpc.DialOption) (*grpc.ClientConn, error) {
+	return grpc.NewClient(target, append([]grpc.DialOption{
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageBytes)),
+	}, options...)...)
+}
+
+// Pipe joins services and clients in one process: serve on the listener, and call through the connection.
+func Pipe() (net.Listener, *grpc.ClientConn, error) {
+	listener := bufconn.Listen(64 << 10)
+	conn, err := Dial("passthrough:///in-process", grpc.WithContextDialer(
+		func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) },
+	))
+	return listener, conn, err
+}

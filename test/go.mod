@@ -1,0 +1,3 @@
+module github.com/skein/skein/test
+
+go 1.26.0
