@@ -1,0 +1,49 @@
+package rpc
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/tap"
+)
+
+// Authorized reports whether an Authorization header carries the token. Its
+// timing reveals neither the token's content nor its length.
+func Authorized(header, token string) bool {
+	scheme, given, _ := strings.Cut(header, " ")
+	got, want := sha256.Sum256([]byte(strings.TrimSpace(given))), sha256.Sum256([]byte(token))
+	return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && strings.EqualFold(scheme, "Bearer") && token != ""
+}
+
+// ErrUnauthorized answers a gRPC call that lacks the token.
+func ErrUnauthorized() error {
+	return status.Error(codes.Unauthenticated, "the server's token is missing or wrong; set "+TokenVariable)
+}
+
+// Listening are the options of a server on a network: it refuses a call without
+// the token before reading its message, and accepts the pings of a Remote.
+// Health checks need no token, because orchestrators cannot send one.
+func Listening(token string) []grpc.ServerOption {
+	return []grpc.ServerOption{
+		grpc.InTapHandle(func(ctx context.Context, call *tap.Info) (context.Context, error) {
+			if !Admits(call.FullMethodName, call.Header, token) {
+				return nil, ErrUnauthorized()
+			}
+			return ctx, nil
+		}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingInterval / 2}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 3 * pingInterval, Timeout: pingInterval}),
+	}
+}
+
+// Admits reports whether a gRPC call may go ahead.
+func Admits(method string, header metadata.MD, token string) bool {
+	return method == "/grpc.health.v1.Health/Check" || Authorized(strings.Join(header.Get("authorization"), ","), token)
+}
