@@ -1,0 +1,58 @@
+package model
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
+)
+
+// Resolve finds the model that a script, an agent type or a user asked for: an
+// alias, a configured model or a literal id. "" is the default model.
+func Resolve(models *configv1.Models, requested string) (m *configv1.Model, warning string, err error) {
+	fallback := configured(models, models.GetDefaultModel())
+	if fallback == nil {
+		if message := models.GetMissingEndpoint(); message != "" {
+			return nil, "", errors.New(message)
+		}
+		return nil, "", errors.New("no model is set up: set OPENAI_BASE_URL, OPENAI_API_KEY and OPENAI_MODEL")
+	}
+
+	id := strings.TrimSpace(requested)
+	alias := strings.ToLower(id)
+	switch target := models.GetAliases()[alias]; {
+	case target != "":
+		id = target
+	case id == "", alias == "inherit":
+		id = fallback.Id
+	case isTierAlias(alias) && configured(models, id) == nil:
+		id = fallback.Id
+		warning = fmt.Sprintf("the model alias %q is not mapped, so %s is used; map it under skein.modelAliases", alias, id)
+	}
+
+	if allowed := models.GetAllowed(); len(allowed) > 0 && !slices.Contains(allowed, id) {
+		return nil, "", fmt.Errorf("the model %q is not allowed; the settings allow %s", id, strings.Join(allowed, ", "))
+	}
+	if m := configured(models, id); m != nil {
+		return m, warning, nil
+	}
+	// The default model's window, price and sampling parameters say nothing about another model.
+	return &configv1.Model{
+		Id: id, Protocol: fallback.Protocol, BaseUrl: fallback.BaseUrl, ApiKey: fallback.ApiKey, Headers: fallback.Headers,
+	}, warning, nil
+}
+
+func isTierAlias(name string) bool {
+	return slices.Contains([]string{"sonnet", "opus", "haiku", "fable", "fast"}, name)
+}
+
+func configured(models *configv1.Models, id string) *configv1.Model {
+	for _, m := range models.GetModels() {
+		if m.Id == id && id != "" {
+			return m
+		}
+	}
+	return nil
+}

@@ -1,0 +1,89 @@
+// Package scripted is a model whose answers come from a Go function. It serves
+// streaming chat completions on loopback, so its callers run their real client.
+package scripted
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+// Server is a running scripted model.
+type Server struct {
+	// URL is the value for OPENAI_BASE_URL.
+	URL string
+
+	answer func(*Request) Reply
+	server *http.Server
+	serial atomic.Int64
+}
+
+// Start serves answer on a free port. It is called from many goroutines, and may block.
+func Start(answer func(*Request) Reply) (*Server, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, fmt.Errorf("start the scripted model: %w", err)
+	}
+	s := &Server{URL: "http://" + listener.Addr().String() + "/v1", answer: answer}
+	s.server = &http.Server{Handler: http.HandlerFunc(s.serve)}
+	go func() { _ = s.server.Serve(listener) }() // returns when closed
+	return s, nil
+}
+
+// Close drops every connection.
+func (s *Server) Close() { _ = s.server.Close() }
+
+func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
+	if !strings.HasSuffix(r.URL.Path, "/chat/completions") {
+		http.NotFound(w, r)
+		return
+	}
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return
+	}
+	request, err := parseRequest(r, body)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	reply := s.answer(request)
+	if !reply.wait(r.Context().Done()) {
+		return
+	}
+	contentType, body := reply.body(s.serial.Add(1))
+	w.Header().Set("Content-Type", contentType)
+	for name, value := range reply.Header {
+		w.Header().Set(name, value)
+	}
+	w.WriteHeader(cmp.Or(reply.Status, http.StatusOK))
+	_, _ = w.Write(body) // the client may have gone
+}
+
+// wait reports whether the client is still there when the reply is due.
+func (r Reply) wait(gone <-chan struct{}) bool {
+	if r.Hang {
+		<-gone
+		return false
+	}
+	if r.Delay > 0 {
+		select {
+		case <-time.After(r.Delay):
+		case <-gone:
+			return false
+		}
+	}
+	if r.Hold != nil {
+		select {
+		case <-r.Hold:
+		case <-gone:
+			return false
+		}
+	}
+	return true
+}
