@@ -7,7 +7,6 @@
 package configv1
 
 import (
-	v1 "github.com/skein/skein/proto/skein/script/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -127,165 +126,6 @@ func (x *GetSnapshotResponse) GetSnapshot() *Snapshot {
 	return nil
 }
 
-type Workflow struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// The name that it is listed under; for an unlisted file, the file's stem.
-	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Unspecified for a file outside the catalog.
-	Tier Tier `protobuf:"varint,2,opt,name=tier,proto3,enum=skein.config.v1.Tier" json:"tier,omitempty"`
-	// Absolute, with symlinks resolved.
-	Path string `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
-	// SHA-256 of the file, 64 hex digits.
-	Digest string `protobuf:"bytes,4,opt,name=digest,proto3" json:"digest,omitempty"`
-	// Absent if the script has none, or does not parse.
-	Meta *v1.Meta `protobuf:"bytes,5,opt,name=meta,proto3" json:"meta,omitempty"`
-	// Every name that a deny rule could know the file by: listed name, file stem, meta.name.
-	Names     []string `protobuf:"bytes,6,rep,name=names,proto3" json:"names,omitempty"`
-	Extension string   `protobuf:"bytes,7,opt,name=extension,proto3" json:"extension,omitempty"`
-	// An extension's script that changed since consent, which a model is not offered.
-	ConsentOutdated bool `protobuf:"varint,8,opt,name=consent_outdated,json=consentOutdated,proto3" json:"consent_outdated,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
-}
-
-func (x *Workflow) Reset() {
-	*x = Workflow{}
-	mi := &file_skein_config_v1_config_proto_msgTypes[2]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Workflow) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Workflow) ProtoMessage() {}
-
-func (x *Workflow) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_config_proto_msgTypes[2]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Workflow.ProtoReflect.Descriptor instead.
-func (*Workflow) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_config_proto_rawDescGZIP(), []int{2}
-}
-
-func (x *Workflow) GetName() string {
-	if x != nil {
-		return x.Name
-	}
-	return ""
-}
-
-func (x *Workflow) GetTier() Tier {
-	if x != nil {
-		return x.Tier
-	}
-	return Tier_TIER_UNSPECIFIED
-}
-
-func (x *Workflow) GetPath() string {
-	if x != nil {
-		return x.Path
-	}
-	return ""
-}
-
-func (x *Workflow) GetDigest() string {
-	if x != nil {
-		return x.Digest
-	}
-	return ""
-}
-
-func (x *Workflow) GetMeta() *v1.Meta {
-	if x != nil {
-		return x.Meta
-	}
-	return nil
-}
-
-func (x *Workflow) GetNames() []string {
-	if x != nil {
-		return x.Names
-	}
-	return nil
-}
-
-func (x *Workflow) GetExtension() string {
-	if x != nil {
-		return x.Extension
-	}
-	return ""
-}
-
-func (x *Workflow) GetConsentOutdated() bool {
-	if x != nil {
-		return x.ConsentOutdated
-	}
-	return false
-}
-
-type SkippedFile struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *SkippedFile) Reset() {
-	*x = SkippedFile{}
-	mi := &file_skein_config_v1_config_proto_msgTypes[3]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *SkippedFile) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*SkippedFile) ProtoMessage() {}
-
-func (x *SkippedFile) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_config_proto_msgTypes[3]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use SkippedFile.ProtoReflect.Descriptor instead.
-func (*SkippedFile) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_config_proto_rawDescGZIP(), []int{3}
-}
-
-func (x *SkippedFile) GetPath() string {
-	if x != nil {
-		return x.Path
-	}
-	return ""
-}
-
-func (x *SkippedFile) GetReason() string {
-	if x != nil {
-		return x.Reason
-	}
-	return ""
-}
-
 type ListWorkflowsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Workspace     string                 `protobuf:"bytes,1,opt,name=workspace,proto3" json:"workspace,omitempty"`
@@ -295,7 +135,7 @@ type ListWorkflowsRequest struct {
 
 func (x *ListWorkflowsRequest) Reset() {
 	*x = ListWorkflowsRequest{}
-	mi := &file_skein_config_v1_config_proto_msgTypes[4]
+	mi := &file_skein_config_v1_config_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -307,7 +147,7 @@ func (x *ListWorkflowsRequest) String() string {
 func (*ListWorkflowsRequest) ProtoMessage() {}
 
 func (x *ListWorkflowsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_config_proto_msgTypes[4]
+	mi := &file_skein_config_v1_config_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -320,7 +160,7 @@ func (x *ListWorkflowsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkflowsRequest.ProtoReflect.Descriptor instead.
 func (*ListWorkflowsRequest) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_config_proto_rawDescGZIP(), []int{4}
+	return file_skein_config_v1_config_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ListWorkflowsRequest) GetWorkspace() string {
@@ -341,7 +181,7 @@ type ListWorkflowsResponse struct {
 
 func (x *ListWorkflowsResponse) Reset() {
 	*x = ListWorkflowsResponse{}
-	mi := &file_skein_config_v1_config_proto_msgTypes[5]
+	mi := &file_skein_config_v1_config_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -353,7 +193,7 @@ func (x *ListWorkflowsResponse) String() string {
 func (*ListWorkflowsResponse) ProtoMessage() {}
 
 func (x *ListWorkflowsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_config_proto_msgTypes[5]
+	mi := &file_skein_config_v1_config_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -366,7 +206,7 @@ func (x *ListWorkflowsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkflowsResponse.ProtoReflect.Descriptor instead.
 func (*ListWorkflowsResponse) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_config_proto_rawDescGZIP(), []int{5}
+	return file_skein_config_v1_config_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ListWorkflowsResponse) GetWorkflows() []*Workflow {
@@ -401,7 +241,7 @@ type LoadWorkflowRequest struct {
 
 func (x *LoadWorkflowRequest) Reset() {
 	*x = LoadWorkflowRequest{}
-	mi := &file_skein_config_v1_config_proto_msgTypes[6]
+	mi := &file_skein_config_v1_config_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -413,7 +253,7 @@ func (x *LoadWorkflowRequest) String() string {
 func (*LoadWorkflowRequest) ProtoMessage() {}
 
 func (x *LoadWorkflowRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_config_proto_msgTypes[6]
+	mi := &file_skein_config_v1_config_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -426,7 +266,7 @@ func (x *LoadWorkflowRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadWorkflowRequest.ProtoReflect.Descriptor instead.
 func (*LoadWorkflowRequest) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_config_proto_rawDescGZIP(), []int{6}
+	return file_skein_config_v1_config_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *LoadWorkflowRequest) GetWorkspace() string {
@@ -502,7 +342,7 @@ type LoadWorkflowResponse struct {
 
 func (x *LoadWorkflowResponse) Reset() {
 	*x = LoadWorkflowResponse{}
-	mi := &file_skein_config_v1_config_proto_msgTypes[7]
+	mi := &file_skein_config_v1_config_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -514,7 +354,7 @@ func (x *LoadWorkflowResponse) String() string {
 func (*LoadWorkflowResponse) ProtoMessage() {}
 
 func (x *LoadWorkflowResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_config_proto_msgTypes[7]
+	mi := &file_skein_config_v1_config_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -527,7 +367,7 @@ func (x *LoadWorkflowResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadWorkflowResponse.ProtoReflect.Descriptor instead.
 func (*LoadWorkflowResponse) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_config_proto_rawDescGZIP(), []int{7}
+	return file_skein_config_v1_config_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *LoadWorkflowResponse) GetWorkflow() *Workflow {
@@ -554,7 +394,7 @@ type ResolveNameRequest struct {
 
 func (x *ResolveNameRequest) Reset() {
 	*x = ResolveNameRequest{}
-	mi := &file_skein_config_v1_config_proto_msgTypes[8]
+	mi := &file_skein_config_v1_config_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -566,7 +406,7 @@ func (x *ResolveNameRequest) String() string {
 func (*ResolveNameRequest) ProtoMessage() {}
 
 func (x *ResolveNameRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_config_proto_msgTypes[8]
+	mi := &file_skein_config_v1_config_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -579,7 +419,7 @@ func (x *ResolveNameRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveNameRequest.ProtoReflect.Descriptor instead.
 func (*ResolveNameRequest) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_config_proto_rawDescGZIP(), []int{8}
+	return file_skein_config_v1_config_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ResolveNameRequest) GetWorkspace() string {
@@ -606,7 +446,7 @@ type ResolveNameResponse struct {
 
 func (x *ResolveNameResponse) Reset() {
 	*x = ResolveNameResponse{}
-	mi := &file_skein_config_v1_config_proto_msgTypes[9]
+	mi := &file_skein_config_v1_config_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -618,7 +458,7 @@ func (x *ResolveNameResponse) String() string {
 func (*ResolveNameResponse) ProtoMessage() {}
 
 func (x *ResolveNameResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_config_proto_msgTypes[9]
+	mi := &file_skein_config_v1_config_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -631,7 +471,7 @@ func (x *ResolveNameResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveNameResponse.ProtoReflect.Descriptor instead.
 func (*ResolveNameResponse) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_config_proto_rawDescGZIP(), []int{9}
+	return file_skein_config_v1_config_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ResolveNameResponse) GetName() string {
@@ -647,15 +487,17 @@ type SaveWorkflowRequest struct {
 	Name      string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Source    string                 `protobuf:"bytes,3,opt,name=source,proto3" json:"source,omitempty"`
 	// Project or user.
-	Tier          Tier `protobuf:"varint,4,opt,name=tier,proto3,enum=skein.config.v1.Tier" json:"tier,omitempty"`
-	Replace       bool `protobuf:"varint,5,opt,name=replace,proto3" json:"replace,omitempty"`
+	Tier    Tier `protobuf:"varint,4,opt,name=tier,proto3,enum=skein.config.v1.Tier" json:"tier,omitempty"`
+	Replace bool `protobuf:"varint,5,opt,name=replace,proto3" json:"replace,omitempty"`
+	// Also write skein.d.ts, the script API's types, beside the script.
+	WithTypes     bool `protobuf:"varint,6,opt,name=with_types,json=withTypes,proto3" json:"with_types,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SaveWorkflowRequest) Reset() {
 	*x = SaveWorkflowRequest{}
-	mi := &file_skein_config_v1_config_proto_msgTypes[10]
+	mi := &file_skein_config_v1_config_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -667,7 +509,7 @@ func (x *SaveWorkflowRequest) String() string {
 func (*SaveWorkflowRequest) ProtoMessage() {}
 
 func (x *SaveWorkflowRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_config_proto_msgTypes[10]
+	mi := &file_skein_config_v1_config_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -680,7 +522,7 @@ func (x *SaveWorkflowRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveWorkflowRequest.ProtoReflect.Descriptor instead.
 func (*SaveWorkflowRequest) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_config_proto_rawDescGZIP(), []int{10}
+	return file_skein_config_v1_config_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *SaveWorkflowRequest) GetWorkspace() string {
@@ -718,6 +560,13 @@ func (x *SaveWorkflowRequest) GetReplace() bool {
 	return false
 }
 
+func (x *SaveWorkflowRequest) GetWithTypes() bool {
+	if x != nil {
+		return x.WithTypes
+	}
+	return false
+}
+
 type SaveWorkflowResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Workflow      *Workflow              `protobuf:"bytes,1,opt,name=workflow,proto3" json:"workflow,omitempty"`
@@ -727,7 +576,7 @@ type SaveWorkflowResponse struct {
 
 func (x *SaveWorkflowResponse) Reset() {
 	*x = SaveWorkflowResponse{}
-	mi := &file_skein_config_v1_config_proto_msgTypes[11]
+	mi := &file_skein_config_v1_config_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -739,7 +588,7 @@ func (x *SaveWorkflowResponse) String() string {
 func (*SaveWorkflowResponse) ProtoMessage() {}
 
 func (x *SaveWorkflowResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_config_proto_msgTypes[11]
+	mi := &file_skein_config_v1_config_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -752,7 +601,7 @@ func (x *SaveWorkflowResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveWorkflowResponse.ProtoReflect.Descriptor instead.
 func (*SaveWorkflowResponse) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_config_proto_rawDescGZIP(), []int{11}
+	return file_skein_config_v1_config_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SaveWorkflowResponse) GetWorkflow() *Workflow {
@@ -773,7 +622,7 @@ type StoreInlineScriptRequest struct {
 
 func (x *StoreInlineScriptRequest) Reset() {
 	*x = StoreInlineScriptRequest{}
-	mi := &file_skein_config_v1_config_proto_msgTypes[12]
+	mi := &file_skein_config_v1_config_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -785,7 +634,7 @@ func (x *StoreInlineScriptRequest) String() string {
 func (*StoreInlineScriptRequest) ProtoMessage() {}
 
 func (x *StoreInlineScriptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_config_proto_msgTypes[12]
+	mi := &file_skein_config_v1_config_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -798,7 +647,7 @@ func (x *StoreInlineScriptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreInlineScriptRequest.ProtoReflect.Descriptor instead.
 func (*StoreInlineScriptRequest) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_config_proto_rawDescGZIP(), []int{12}
+	return file_skein_config_v1_config_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *StoreInlineScriptRequest) GetWorkspace() string {
@@ -831,7 +680,7 @@ type StoreInlineScriptResponse struct {
 
 func (x *StoreInlineScriptResponse) Reset() {
 	*x = StoreInlineScriptResponse{}
-	mi := &file_skein_config_v1_config_proto_msgTypes[13]
+	mi := &file_skein_config_v1_config_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -843,7 +692,7 @@ func (x *StoreInlineScriptResponse) String() string {
 func (*StoreInlineScriptResponse) ProtoMessage() {}
 
 func (x *StoreInlineScriptResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_config_proto_msgTypes[13]
+	mi := &file_skein_config_v1_config_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -856,7 +705,7 @@ func (x *StoreInlineScriptResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreInlineScriptResponse.ProtoReflect.Descriptor instead.
 func (*StoreInlineScriptResponse) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_config_proto_rawDescGZIP(), []int{13}
+	return file_skein_config_v1_config_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *StoreInlineScriptResponse) GetPath() string {
@@ -876,7 +725,7 @@ type GrantRequest struct {
 
 func (x *GrantRequest) Reset() {
 	*x = GrantRequest{}
-	mi := &file_skein_config_v1_config_proto_msgTypes[14]
+	mi := &file_skein_config_v1_config_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -888,7 +737,7 @@ func (x *GrantRequest) String() string {
 func (*GrantRequest) ProtoMessage() {}
 
 func (x *GrantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_config_proto_msgTypes[14]
+	mi := &file_skein_config_v1_config_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -901,7 +750,7 @@ func (x *GrantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GrantRequest.ProtoReflect.Descriptor instead.
 func (*GrantRequest) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_config_proto_rawDescGZIP(), []int{14}
+	return file_skein_config_v1_config_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GrantRequest) GetWorkspace() string {
@@ -928,7 +777,7 @@ type GrantResponse struct {
 
 func (x *GrantResponse) Reset() {
 	*x = GrantResponse{}
-	mi := &file_skein_config_v1_config_proto_msgTypes[15]
+	mi := &file_skein_config_v1_config_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -940,7 +789,7 @@ func (x *GrantResponse) String() string {
 func (*GrantResponse) ProtoMessage() {}
 
 func (x *GrantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_config_proto_msgTypes[15]
+	mi := &file_skein_config_v1_config_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -953,7 +802,7 @@ func (x *GrantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GrantResponse.ProtoReflect.Descriptor instead.
 func (*GrantResponse) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_config_proto_rawDescGZIP(), []int{15}
+	return file_skein_config_v1_config_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GrantResponse) GetPath() string {
@@ -963,29 +812,122 @@ func (x *GrantResponse) GetPath() string {
 	return ""
 }
 
+type ListDefinitionsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Workspace     string                 `protobuf:"bytes,1,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListDefinitionsRequest) Reset() {
+	*x = ListDefinitionsRequest{}
+	mi := &file_skein_config_v1_config_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListDefinitionsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListDefinitionsRequest) ProtoMessage() {}
+
+func (x *ListDefinitionsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_config_v1_config_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListDefinitionsRequest.ProtoReflect.Descriptor instead.
+func (*ListDefinitionsRequest) Descriptor() ([]byte, []int) {
+	return file_skein_config_v1_config_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ListDefinitionsRequest) GetWorkspace() string {
+	if x != nil {
+		return x.Workspace
+	}
+	return ""
+}
+
+type ListDefinitionsResponse struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	AgentTypes []*AgentType           `protobuf:"bytes,1,rep,name=agent_types,json=agentTypes,proto3" json:"agent_types,omitempty"`
+	Skills     []*Skill               `protobuf:"bytes,2,rep,name=skills,proto3" json:"skills,omitempty"`
+	// Shadowed and unusable files.
+	Skipped       []*SkippedFile `protobuf:"bytes,3,rep,name=skipped,proto3" json:"skipped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListDefinitionsResponse) Reset() {
+	*x = ListDefinitionsResponse{}
+	mi := &file_skein_config_v1_config_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListDefinitionsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListDefinitionsResponse) ProtoMessage() {}
+
+func (x *ListDefinitionsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_config_v1_config_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListDefinitionsResponse.ProtoReflect.Descriptor instead.
+func (*ListDefinitionsResponse) Descriptor() ([]byte, []int) {
+	return file_skein_config_v1_config_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ListDefinitionsResponse) GetAgentTypes() []*AgentType {
+	if x != nil {
+		return x.AgentTypes
+	}
+	return nil
+}
+
+func (x *ListDefinitionsResponse) GetSkills() []*Skill {
+	if x != nil {
+		return x.Skills
+	}
+	return nil
+}
+
+func (x *ListDefinitionsResponse) GetSkipped() []*SkippedFile {
+	if x != nil {
+		return x.Skipped
+	}
+	return nil
+}
+
 var File_skein_config_v1_config_proto protoreflect.FileDescriptor
 
 const file_skein_config_v1_config_proto_rawDesc = "" +
 	"\n" +
-	"\x1cskein/config/v1/config.proto\x12\x0fskein.config.v1\x1a\x1eskein/config/v1/snapshot.proto\x1a\x1cskein/script/v1/script.proto\"m\n" +
+	"\x1cskein/config/v1/config.proto\x12\x0fskein.config.v1\x1a\x1fskein/config/v1/extension.proto\x1a\x1eskein/config/v1/settings.proto\x1a\x1eskein/config/v1/snapshot.proto\x1a\x1eskein/config/v1/workflow.proto\"m\n" +
 	"\x12GetSnapshotRequest\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12#\n" +
 	"\rapproval_mode\x18\x03 \x01(\tR\fapprovalMode\"L\n" +
 	"\x13GetSnapshotResponse\x125\n" +
-	"\bsnapshot\x18\x01 \x01(\v2\x19.skein.config.v1.SnapshotR\bsnapshot\"\xff\x01\n" +
-	"\bWorkflow\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
-	"\x04tier\x18\x02 \x01(\x0e2\x15.skein.config.v1.TierR\x04tier\x12\x12\n" +
-	"\x04path\x18\x03 \x01(\tR\x04path\x12\x16\n" +
-	"\x06digest\x18\x04 \x01(\tR\x06digest\x12)\n" +
-	"\x04meta\x18\x05 \x01(\v2\x15.skein.script.v1.MetaR\x04meta\x12\x14\n" +
-	"\x05names\x18\x06 \x03(\tR\x05names\x12\x1c\n" +
-	"\textension\x18\a \x01(\tR\textension\x12)\n" +
-	"\x10consent_outdated\x18\b \x01(\bR\x0fconsentOutdated\"9\n" +
-	"\vSkippedFile\x12\x12\n" +
-	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"4\n" +
+	"\bsnapshot\x18\x01 \x01(\v2\x19.skein.config.v1.SnapshotR\bsnapshot\"4\n" +
 	"\x14ListWorkflowsRequest\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\"\x88\x01\n" +
 	"\x15ListWorkflowsResponse\x127\n" +
@@ -1005,13 +947,15 @@ const file_skein_config_v1_config_proto_rawDesc = "" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\")\n" +
 	"\x13ResolveNameResponse\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"\xa4\x01\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\xc3\x01\n" +
 	"\x13SaveWorkflowRequest\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
 	"\x06source\x18\x03 \x01(\tR\x06source\x12)\n" +
 	"\x04tier\x18\x04 \x01(\x0e2\x15.skein.config.v1.TierR\x04tier\x12\x18\n" +
-	"\areplace\x18\x05 \x01(\bR\areplace\"M\n" +
+	"\areplace\x18\x05 \x01(\bR\areplace\x12\x1d\n" +
+	"\n" +
+	"with_types\x18\x06 \x01(\bR\twithTypes\"M\n" +
 	"\x14SaveWorkflowResponse\x125\n" +
 	"\bworkflow\x18\x01 \x01(\v2\x19.skein.config.v1.WorkflowR\bworkflow\"g\n" +
 	"\x18StoreInlineScriptRequest\x12\x1c\n" +
@@ -1024,7 +968,14 @@ const file_skein_config_v1_config_proto_rawDesc = "" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x12\n" +
 	"\x04rule\x18\x02 \x01(\tR\x04rule\"#\n" +
 	"\rGrantResponse\x12\x12\n" +
-	"\x04path\x18\x01 \x01(\tR\x04path2\x91\x05\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\"6\n" +
+	"\x16ListDefinitionsRequest\x12\x1c\n" +
+	"\tworkspace\x18\x01 \x01(\tR\tworkspace\"\xbe\x01\n" +
+	"\x17ListDefinitionsResponse\x12;\n" +
+	"\vagent_types\x18\x01 \x03(\v2\x1a.skein.config.v1.AgentTypeR\n" +
+	"agentTypes\x12.\n" +
+	"\x06skills\x18\x02 \x03(\v2\x16.skein.config.v1.SkillR\x06skills\x126\n" +
+	"\askipped\x18\x03 \x03(\v2\x1c.skein.config.v1.SkippedFileR\askipped2\xdd\f\n" +
 	"\rConfigService\x12X\n" +
 	"\vGetSnapshot\x12#.skein.config.v1.GetSnapshotRequest\x1a$.skein.config.v1.GetSnapshotResponse\x12^\n" +
 	"\rListWorkflows\x12%.skein.config.v1.ListWorkflowsRequest\x1a&.skein.config.v1.ListWorkflowsResponse\x12[\n" +
@@ -1032,7 +983,18 @@ const file_skein_config_v1_config_proto_rawDesc = "" +
 	"\vResolveName\x12#.skein.config.v1.ResolveNameRequest\x1a$.skein.config.v1.ResolveNameResponse\x12[\n" +
 	"\fSaveWorkflow\x12$.skein.config.v1.SaveWorkflowRequest\x1a%.skein.config.v1.SaveWorkflowResponse\x12j\n" +
 	"\x11StoreInlineScript\x12).skein.config.v1.StoreInlineScriptRequest\x1a*.skein.config.v1.StoreInlineScriptResponse\x12F\n" +
-	"\x05Grant\x12\x1d.skein.config.v1.GrantRequest\x1a\x1e.skein.config.v1.GrantResponseB?Z=github.com/skein/skein/proto/skein/config/v1;configv1b\x06proto3"
+	"\x05Grant\x12\x1d.skein.config.v1.GrantRequest\x1a\x1e.skein.config.v1.GrantResponse\x12d\n" +
+	"\x0fListDefinitions\x12'.skein.config.v1.ListDefinitionsRequest\x1a(.skein.config.v1.ListDefinitionsResponse\x12d\n" +
+	"\x0fExplainSettings\x12'.skein.config.v1.ExplainSettingsRequest\x1a(.skein.config.v1.ExplainSettingsResponse\x12U\n" +
+	"\n" +
+	"SetSetting\x12\".skein.config.v1.SetSettingRequest\x1a#.skein.config.v1.SetSettingResponse\x12O\n" +
+	"\bGetTrust\x12 .skein.config.v1.GetTrustRequest\x1a!.skein.config.v1.GetTrustResponse\x12O\n" +
+	"\bSetTrust\x12 .skein.config.v1.SetTrustRequest\x1a!.skein.config.v1.SetTrustResponse\x12a\n" +
+	"\x0eListExtensions\x12&.skein.config.v1.ListExtensionsRequest\x1a'.skein.config.v1.ListExtensionsResponse\x12g\n" +
+	"\x10InstallExtension\x12(.skein.config.v1.InstallExtensionRequest\x1a).skein.config.v1.InstallExtensionResponse\x12d\n" +
+	"\x0fUpdateExtension\x12'.skein.config.v1.UpdateExtensionRequest\x1a(.skein.config.v1.UpdateExtensionResponse\x12d\n" +
+	"\x0fEnableExtension\x12'.skein.config.v1.EnableExtensionRequest\x1a(.skein.config.v1.EnableExtensionResponse\x12m\n" +
+	"\x12UninstallExtension\x12*.skein.config.v1.UninstallExtensionRequest\x1a+.skein.config.v1.UninstallExtensionResponseB?Z=github.com/skein/skein/proto/skein/config/v1;configv1b\x06proto3"
 
 var (
 	file_skein_config_v1_config_proto_rawDescOnce sync.Once
@@ -1048,54 +1010,96 @@ func file_skein_config_v1_config_proto_rawDescGZIP() []byte {
 
 var file_skein_config_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_skein_config_v1_config_proto_goTypes = []any{
-	(*GetSnapshotRequest)(nil),        // 0: skein.config.v1.GetSnapshotRequest
-	(*GetSnapshotResponse)(nil),       // 1: skein.config.v1.GetSnapshotResponse
-	(*Workflow)(nil),                  // 2: skein.config.v1.Workflow
-	(*SkippedFile)(nil),               // 3: skein.config.v1.SkippedFile
-	(*ListWorkflowsRequest)(nil),      // 4: skein.config.v1.ListWorkflowsRequest
-	(*ListWorkflowsResponse)(nil),     // 5: skein.config.v1.ListWorkflowsResponse
-	(*LoadWorkflowRequest)(nil),       // 6: skein.config.v1.LoadWorkflowRequest
-	(*LoadWorkflowResponse)(nil),      // 7: skein.config.v1.LoadWorkflowResponse
-	(*ResolveNameRequest)(nil),        // 8: skein.config.v1.ResolveNameRequest
-	(*ResolveNameResponse)(nil),       // 9: skein.config.v1.ResolveNameResponse
-	(*SaveWorkflowRequest)(nil),       // 10: skein.config.v1.SaveWorkflowRequest
-	(*SaveWorkflowResponse)(nil),      // 11: skein.config.v1.SaveWorkflowResponse
-	(*StoreInlineScriptRequest)(nil),  // 12: skein.config.v1.StoreInlineScriptRequest
-	(*StoreInlineScriptResponse)(nil), // 13: skein.config.v1.StoreInlineScriptResponse
-	(*GrantRequest)(nil),              // 14: skein.config.v1.GrantRequest
-	(*GrantResponse)(nil),             // 15: skein.config.v1.GrantResponse
-	(*Snapshot)(nil),                  // 16: skein.config.v1.Snapshot
-	(Tier)(0),                         // 17: skein.config.v1.Tier
-	(*v1.Meta)(nil),                   // 18: skein.script.v1.Meta
+	(*GetSnapshotRequest)(nil),         // 0: skein.config.v1.GetSnapshotRequest
+	(*GetSnapshotResponse)(nil),        // 1: skein.config.v1.GetSnapshotResponse
+	(*ListWorkflowsRequest)(nil),       // 2: skein.config.v1.ListWorkflowsRequest
+	(*ListWorkflowsResponse)(nil),      // 3: skein.config.v1.ListWorkflowsResponse
+	(*LoadWorkflowRequest)(nil),        // 4: skein.config.v1.LoadWorkflowRequest
+	(*LoadWorkflowResponse)(nil),       // 5: skein.config.v1.LoadWorkflowResponse
+	(*ResolveNameRequest)(nil),         // 6: skein.config.v1.ResolveNameRequest
+	(*ResolveNameResponse)(nil),        // 7: skein.config.v1.ResolveNameResponse
+	(*SaveWorkflowRequest)(nil),        // 8: skein.config.v1.SaveWorkflowRequest
+	(*SaveWorkflowResponse)(nil),       // 9: skein.config.v1.SaveWorkflowResponse
+	(*StoreInlineScriptRequest)(nil),   // 10: skein.config.v1.StoreInlineScriptRequest
+	(*StoreInlineScriptResponse)(nil),  // 11: skein.config.v1.StoreInlineScriptResponse
+	(*GrantRequest)(nil),               // 12: skein.config.v1.GrantRequest
+	(*GrantResponse)(nil),              // 13: skein.config.v1.GrantResponse
+	(*ListDefinitionsRequest)(nil),     // 14: skein.config.v1.ListDefinitionsRequest
+	(*ListDefinitionsResponse)(nil),    // 15: skein.config.v1.ListDefinitionsResponse
+	(*Snapshot)(nil),                   // 16: skein.config.v1.Snapshot
+	(*Workflow)(nil),                   // 17: skein.config.v1.Workflow
+	(*SkippedFile)(nil),                // 18: skein.config.v1.SkippedFile
+	(Tier)(0),                          // 19: skein.config.v1.Tier
+	(*AgentType)(nil),                  // 20: skein.config.v1.AgentType
+	(*Skill)(nil),                      // 21: skein.config.v1.Skill
+	(*ExplainSettingsRequest)(nil),     // 22: skein.config.v1.ExplainSettingsRequest
+	(*SetSettingRequest)(nil),          // 23: skein.config.v1.SetSettingRequest
+	(*GetTrustRequest)(nil),            // 24: skein.config.v1.GetTrustRequest
+	(*SetTrustRequest)(nil),            // 25: skein.config.v1.SetTrustRequest
+	(*ListExtensionsRequest)(nil),      // 26: skein.config.v1.ListExtensionsRequest
+	(*InstallExtensionRequest)(nil),    // 27: skein.config.v1.InstallExtensionRequest
+	(*UpdateExtensionRequest)(nil),     // 28: skein.config.v1.UpdateExtensionRequest
+	(*EnableExtensionRequest)(nil),     // 29: skein.config.v1.EnableExtensionRequest
+	(*UninstallExtensionRequest)(nil),  // 30: skein.config.v1.UninstallExtensionRequest
+	(*ExplainSettingsResponse)(nil),    // 31: skein.config.v1.ExplainSettingsResponse
+	(*SetSettingResponse)(nil),         // 32: skein.config.v1.SetSettingResponse
+	(*GetTrustResponse)(nil),           // 33: skein.config.v1.GetTrustResponse
+	(*SetTrustResponse)(nil),           // 34: skein.config.v1.SetTrustResponse
+	(*ListExtensionsResponse)(nil),     // 35: skein.config.v1.ListExtensionsResponse
+	(*InstallExtensionResponse)(nil),   // 36: skein.config.v1.InstallExtensionResponse
+	(*UpdateExtensionResponse)(nil),    // 37: skein.config.v1.UpdateExtensionResponse
+	(*EnableExtensionResponse)(nil),    // 38: skein.config.v1.EnableExtensionResponse
+	(*UninstallExtensionResponse)(nil), // 39: skein.config.v1.UninstallExtensionResponse
 }
 var file_skein_config_v1_config_proto_depIdxs = []int32{
 	16, // 0: skein.config.v1.GetSnapshotResponse.snapshot:type_name -> skein.config.v1.Snapshot
-	17, // 1: skein.config.v1.Workflow.tier:type_name -> skein.config.v1.Tier
-	18, // 2: skein.config.v1.Workflow.meta:type_name -> skein.script.v1.Meta
-	2,  // 3: skein.config.v1.ListWorkflowsResponse.workflows:type_name -> skein.config.v1.Workflow
-	3,  // 4: skein.config.v1.ListWorkflowsResponse.skipped:type_name -> skein.config.v1.SkippedFile
-	2,  // 5: skein.config.v1.LoadWorkflowResponse.workflow:type_name -> skein.config.v1.Workflow
-	17, // 6: skein.config.v1.SaveWorkflowRequest.tier:type_name -> skein.config.v1.Tier
-	2,  // 7: skein.config.v1.SaveWorkflowResponse.workflow:type_name -> skein.config.v1.Workflow
-	0,  // 8: skein.config.v1.ConfigService.GetSnapshot:input_type -> skein.config.v1.GetSnapshotRequest
-	4,  // 9: skein.config.v1.ConfigService.ListWorkflows:input_type -> skein.config.v1.ListWorkflowsRequest
-	6,  // 10: skein.config.v1.ConfigService.LoadWorkflow:input_type -> skein.config.v1.LoadWorkflowRequest
-	8,  // 11: skein.config.v1.ConfigService.ResolveName:input_type -> skein.config.v1.ResolveNameRequest
-	10, // 12: skein.config.v1.ConfigService.SaveWorkflow:input_type -> skein.config.v1.SaveWorkflowRequest
-	12, // 13: skein.config.v1.ConfigService.StoreInlineScript:input_type -> skein.config.v1.StoreInlineScriptRequest
-	14, // 14: skein.config.v1.ConfigService.Grant:input_type -> skein.config.v1.GrantRequest
-	1,  // 15: skein.config.v1.ConfigService.GetSnapshot:output_type -> skein.config.v1.GetSnapshotResponse
-	5,  // 16: skein.config.v1.ConfigService.ListWorkflows:output_type -> skein.config.v1.ListWorkflowsResponse
-	7,  // 17: skein.config.v1.ConfigService.LoadWorkflow:output_type -> skein.config.v1.LoadWorkflowResponse
-	9,  // 18: skein.config.v1.ConfigService.ResolveName:output_type -> skein.config.v1.ResolveNameResponse
-	11, // 19: skein.config.v1.ConfigService.SaveWorkflow:output_type -> skein.config.v1.SaveWorkflowResponse
-	13, // 20: skein.config.v1.ConfigService.StoreInlineScript:output_type -> skein.config.v1.StoreInlineScriptResponse
-	15, // 21: skein.config.v1.ConfigService.Grant:output_type -> skein.config.v1.GrantResponse
-	15, // [15:22] is the sub-list for method output_type
-	8,  // [8:15] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	17, // 1: skein.config.v1.ListWorkflowsResponse.workflows:type_name -> skein.config.v1.Workflow
+	18, // 2: skein.config.v1.ListWorkflowsResponse.skipped:type_name -> skein.config.v1.SkippedFile
+	17, // 3: skein.config.v1.LoadWorkflowResponse.workflow:type_name -> skein.config.v1.Workflow
+	19, // 4: skein.config.v1.SaveWorkflowRequest.tier:type_name -> skein.config.v1.Tier
+	17, // 5: skein.config.v1.SaveWorkflowResponse.workflow:type_name -> skein.config.v1.Workflow
+	20, // 6: skein.config.v1.ListDefinitionsResponse.agent_types:type_name -> skein.config.v1.AgentType
+	21, // 7: skein.config.v1.ListDefinitionsResponse.skills:type_name -> skein.config.v1.Skill
+	18, // 8: skein.config.v1.ListDefinitionsResponse.skipped:type_name -> skein.config.v1.SkippedFile
+	0,  // 9: skein.config.v1.ConfigService.GetSnapshot:input_type -> skein.config.v1.GetSnapshotRequest
+	2,  // 10: skein.config.v1.ConfigService.ListWorkflows:input_type -> skein.config.v1.ListWorkflowsRequest
+	4,  // 11: skein.config.v1.ConfigService.LoadWorkflow:input_type -> skein.config.v1.LoadWorkflowRequest
+	6,  // 12: skein.config.v1.ConfigService.ResolveName:input_type -> skein.config.v1.ResolveNameRequest
+	8,  // 13: skein.config.v1.ConfigService.SaveWorkflow:input_type -> skein.config.v1.SaveWorkflowRequest
+	10, // 14: skein.config.v1.ConfigService.StoreInlineScript:input_type -> skein.config.v1.StoreInlineScriptRequest
+	12, // 15: skein.config.v1.ConfigService.Grant:input_type -> skein.config.v1.GrantRequest
+	14, // 16: skein.config.v1.ConfigService.ListDefinitions:input_type -> skein.config.v1.ListDefinitionsRequest
+	22, // 17: skein.config.v1.ConfigService.ExplainSettings:input_type -> skein.config.v1.ExplainSettingsRequest
+	23, // 18: skein.config.v1.ConfigService.SetSetting:input_type -> skein.config.v1.SetSettingRequest
+	24, // 19: skein.config.v1.ConfigService.GetTrust:input_type -> skein.config.v1.GetTrustRequest
+	25, // 20: skein.config.v1.ConfigService.SetTrust:input_type -> skein.config.v1.SetTrustRequest
+	26, // 21: skein.config.v1.ConfigService.ListExtensions:input_type -> skein.config.v1.ListExtensionsRequest
+	27, // 22: skein.config.v1.ConfigService.InstallExtension:input_type -> skein.config.v1.InstallExtensionRequest
+	28, // 23: skein.config.v1.ConfigService.UpdateExtension:input_type -> skein.config.v1.UpdateExtensionRequest
+	29, // 24: skein.config.v1.ConfigService.EnableExtension:input_type -> skein.config.v1.EnableExtensionRequest
+	30, // 25: skein.config.v1.ConfigService.UninstallExtension:input_type -> skein.config.v1.UninstallExtensionRequest
+	1,  // 26: skein.config.v1.ConfigService.GetSnapshot:output_type -> skein.config.v1.GetSnapshotResponse
+	3,  // 27: skein.config.v1.ConfigService.ListWorkflows:output_type -> skein.config.v1.ListWorkflowsResponse
+	5,  // 28: skein.config.v1.ConfigService.LoadWorkflow:output_type -> skein.config.v1.LoadWorkflowResponse
+	7,  // 29: skein.config.v1.ConfigService.ResolveName:output_type -> skein.config.v1.ResolveNameResponse
+	9,  // 30: skein.config.v1.ConfigService.SaveWorkflow:output_type -> skein.config.v1.SaveWorkflowResponse
+	11, // 31: skein.config.v1.ConfigService.StoreInlineScript:output_type -> skein.config.v1.StoreInlineScriptResponse
+	13, // 32: skein.config.v1.ConfigService.Grant:output_type -> skein.config.v1.GrantResponse
+	15, // 33: skein.config.v1.ConfigService.ListDefinitions:output_type -> skein.config.v1.ListDefinitionsResponse
+	31, // 34: skein.config.v1.ConfigService.ExplainSettings:output_type -> skein.config.v1.ExplainSettingsResponse
+	32, // 35: skein.config.v1.ConfigService.SetSetting:output_type -> skein.config.v1.SetSettingResponse
+	33, // 36: skein.config.v1.ConfigService.GetTrust:output_type -> skein.config.v1.GetTrustResponse
+	34, // 37: skein.config.v1.ConfigService.SetTrust:output_type -> skein.config.v1.SetTrustResponse
+	35, // 38: skein.config.v1.ConfigService.ListExtensions:output_type -> skein.config.v1.ListExtensionsResponse
+	36, // 39: skein.config.v1.ConfigService.InstallExtension:output_type -> skein.config.v1.InstallExtensionResponse
+	37, // 40: skein.config.v1.ConfigService.UpdateExtension:output_type -> skein.config.v1.UpdateExtensionResponse
+	38, // 41: skein.config.v1.ConfigService.EnableExtension:output_type -> skein.config.v1.EnableExtensionResponse
+	39, // 42: skein.config.v1.ConfigService.UninstallExtension:output_type -> skein.config.v1.UninstallExtensionResponse
+	26, // [26:43] is the sub-list for method output_type
+	9,  // [9:26] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_skein_config_v1_config_proto_init() }
@@ -1103,8 +1107,11 @@ func file_skein_config_v1_config_proto_init() {
 	if File_skein_config_v1_config_proto != nil {
 		return
 	}
+	file_skein_config_v1_extension_proto_init()
+	file_skein_config_v1_settings_proto_init()
 	file_skein_config_v1_snapshot_proto_init()
-	file_skein_config_v1_config_proto_msgTypes[6].OneofWrappers = []any{
+	file_skein_config_v1_workflow_proto_init()
+	file_skein_config_v1_config_proto_msgTypes[4].OneofWrappers = []any{
 		(*LoadWorkflowRequest_Name)(nil),
 		(*LoadWorkflowRequest_Path)(nil),
 	}

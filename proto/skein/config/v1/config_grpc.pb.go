@@ -19,13 +19,23 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	ConfigService_GetSnapshot_FullMethodName       = "/skein.config.v1.ConfigService/GetSnapshot"
-	ConfigService_ListWorkflows_FullMethodName     = "/skein.config.v1.ConfigService/ListWorkflows"
-	ConfigService_LoadWorkflow_FullMethodName      = "/skein.config.v1.ConfigService/LoadWorkflow"
-	ConfigService_ResolveName_FullMethodName       = "/skein.config.v1.ConfigService/ResolveName"
-	ConfigService_SaveWorkflow_FullMethodName      = "/skein.config.v1.ConfigService/SaveWorkflow"
-	ConfigService_StoreInlineScript_FullMethodName = "/skein.config.v1.ConfigService/StoreInlineScript"
-	ConfigService_Grant_FullMethodName             = "/skein.config.v1.ConfigService/Grant"
+	ConfigService_GetSnapshot_FullMethodName        = "/skein.config.v1.ConfigService/GetSnapshot"
+	ConfigService_ListWorkflows_FullMethodName      = "/skein.config.v1.ConfigService/ListWorkflows"
+	ConfigService_LoadWorkflow_FullMethodName       = "/skein.config.v1.ConfigService/LoadWorkflow"
+	ConfigService_ResolveName_FullMethodName        = "/skein.config.v1.ConfigService/ResolveName"
+	ConfigService_SaveWorkflow_FullMethodName       = "/skein.config.v1.ConfigService/SaveWorkflow"
+	ConfigService_StoreInlineScript_FullMethodName  = "/skein.config.v1.ConfigService/StoreInlineScript"
+	ConfigService_Grant_FullMethodName              = "/skein.config.v1.ConfigService/Grant"
+	ConfigService_ListDefinitions_FullMethodName    = "/skein.config.v1.ConfigService/ListDefinitions"
+	ConfigService_ExplainSettings_FullMethodName    = "/skein.config.v1.ConfigService/ExplainSettings"
+	ConfigService_SetSetting_FullMethodName         = "/skein.config.v1.ConfigService/SetSetting"
+	ConfigService_GetTrust_FullMethodName           = "/skein.config.v1.ConfigService/GetTrust"
+	ConfigService_SetTrust_FullMethodName           = "/skein.config.v1.ConfigService/SetTrust"
+	ConfigService_ListExtensions_FullMethodName     = "/skein.config.v1.ConfigService/ListExtensions"
+	ConfigService_InstallExtension_FullMethodName   = "/skein.config.v1.ConfigService/InstallExtension"
+	ConfigService_UpdateExtension_FullMethodName    = "/skein.config.v1.ConfigService/UpdateExtension"
+	ConfigService_EnableExtension_FullMethodName    = "/skein.config.v1.ConfigService/EnableExtension"
+	ConfigService_UninstallExtension_FullMethodName = "/skein.config.v1.ConfigService/UninstallExtension"
 )
 
 // ConfigServiceClient is the client API for ConfigService service.
@@ -47,6 +57,23 @@ type ConfigServiceClient interface {
 	StoreInlineScript(ctx context.Context, in *StoreInlineScriptRequest, opts ...grpc.CallOption) (*StoreInlineScriptResponse, error)
 	// Grant appends an allow rule: to the workspace's settings if it is trusted, else to the user's.
 	Grant(ctx context.Context, in *GrantRequest, opts ...grpc.CallOption) (*GrantResponse, error)
+	// ListDefinitions gives the agent types and skills, without their bodies.
+	ListDefinitions(ctx context.Context, in *ListDefinitionsRequest, opts ...grpc.CallOption) (*ListDefinitionsResponse, error)
+	// ExplainSettings gives each value in force and its origin, with secrets masked.
+	ExplainSettings(ctx context.Context, in *ExplainSettingsRequest, opts ...grpc.CallOption) (*ExplainSettingsResponse, error)
+	// SetSetting edits one key of one file, and leaves the rest of the file as it is.
+	SetSetting(ctx context.Context, in *SetSettingRequest, opts ...grpc.CallOption) (*SetSettingResponse, error)
+	// GetTrust says whether the folder is trusted, and what depends on that.
+	GetTrust(ctx context.Context, in *GetTrustRequest, opts ...grpc.CallOption) (*GetTrustResponse, error)
+	// SetTrust records or revokes trust.
+	SetTrust(ctx context.Context, in *SetTrustRequest, opts ...grpc.CallOption) (*SetTrustResponse, error)
+	ListExtensions(ctx context.Context, in *ListExtensionsRequest, opts ...grpc.CallOption) (*ListExtensionsResponse, error)
+	// InstallExtension copies or links an extension. Without consent it only describes it.
+	InstallExtension(ctx context.Context, in *InstallExtensionRequest, opts ...grpc.CallOption) (*InstallExtensionResponse, error)
+	// UpdateExtension fetches an extension again and renews consent. For one with nothing to fetch it only renews consent.
+	UpdateExtension(ctx context.Context, in *UpdateExtensionRequest, opts ...grpc.CallOption) (*UpdateExtensionResponse, error)
+	EnableExtension(ctx context.Context, in *EnableExtensionRequest, opts ...grpc.CallOption) (*EnableExtensionResponse, error)
+	UninstallExtension(ctx context.Context, in *UninstallExtensionRequest, opts ...grpc.CallOption) (*UninstallExtensionResponse, error)
 }
 
 type configServiceClient struct {
@@ -127,6 +154,106 @@ func (c *configServiceClient) Grant(ctx context.Context, in *GrantRequest, opts 
 	return out, nil
 }
 
+func (c *configServiceClient) ListDefinitions(ctx context.Context, in *ListDefinitionsRequest, opts ...grpc.CallOption) (*ListDefinitionsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListDefinitionsResponse)
+	err := c.cc.Invoke(ctx, ConfigService_ListDefinitions_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *configServiceClient) ExplainSettings(ctx context.Context, in *ExplainSettingsRequest, opts ...grpc.CallOption) (*ExplainSettingsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ExplainSettingsResponse)
+	err := c.cc.Invoke(ctx, ConfigService_ExplainSettings_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *configServiceClient) SetSetting(ctx context.Context, in *SetSettingRequest, opts ...grpc.CallOption) (*SetSettingResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SetSettingResponse)
+	err := c.cc.Invoke(ctx, ConfigService_SetSetting_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *configServiceClient) GetTrust(ctx context.Context, in *GetTrustRequest, opts ...grpc.CallOption) (*GetTrustResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetTrustResponse)
+	err := c.cc.Invoke(ctx, ConfigService_GetTrust_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *configServiceClient) SetTrust(ctx context.Context, in *SetTrustRequest, opts ...grpc.CallOption) (*SetTrustResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SetTrustResponse)
+	err := c.cc.Invoke(ctx, ConfigService_SetTrust_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *configServiceClient) ListExtensions(ctx context.Context, in *ListExtensionsRequest, opts ...grpc.CallOption) (*ListExtensionsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListExtensionsResponse)
+	err := c.cc.Invoke(ctx, ConfigService_ListExtensions_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *configServiceClient) InstallExtension(ctx context.Context, in *InstallExtensionRequest, opts ...grpc.CallOption) (*InstallExtensionResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(InstallExtensionResponse)
+	err := c.cc.Invoke(ctx, ConfigService_InstallExtension_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *configServiceClient) UpdateExtension(ctx context.Context, in *UpdateExtensionRequest, opts ...grpc.CallOption) (*UpdateExtensionResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(UpdateExtensionResponse)
+	err := c.cc.Invoke(ctx, ConfigService_UpdateExtension_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *configServiceClient) EnableExtension(ctx context.Context, in *EnableExtensionRequest, opts ...grpc.CallOption) (*EnableExtensionResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(EnableExtensionResponse)
+	err := c.cc.Invoke(ctx, ConfigService_EnableExtension_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *configServiceClient) UninstallExtension(ctx context.Context, in *UninstallExtensionRequest, opts ...grpc.CallOption) (*UninstallExtensionResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(UninstallExtensionResponse)
+	err := c.cc.Invoke(ctx, ConfigService_UninstallExtension_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ConfigServiceServer is the server API for ConfigService service.
 // All implementations must embed UnimplementedConfigServiceServer
 // for forward compatibility.
@@ -146,6 +273,23 @@ type ConfigServiceServer interface {
 	StoreInlineScript(context.Context, *StoreInlineScriptRequest) (*StoreInlineScriptResponse, error)
 	// Grant appends an allow rule: to the workspace's settings if it is trusted, else to the user's.
 	Grant(context.Context, *GrantRequest) (*GrantResponse, error)
+	// ListDefinitions gives the agent types and skills, without their bodies.
+	ListDefinitions(context.Context, *ListDefinitionsRequest) (*ListDefinitionsResponse, error)
+	// ExplainSettings gives each value in force and its origin, with secrets masked.
+	ExplainSettings(context.Context, *ExplainSettingsRequest) (*ExplainSettingsResponse, error)
+	// SetSetting edits one key of one file, and leaves the rest of the file as it is.
+	SetSetting(context.Context, *SetSettingRequest) (*SetSettingResponse, error)
+	// GetTrust says whether the folder is trusted, and what depends on that.
+	GetTrust(context.Context, *GetTrustRequest) (*GetTrustResponse, error)
+	// SetTrust records or revokes trust.
+	SetTrust(context.Context, *SetTrustRequest) (*SetTrustResponse, error)
+	ListExtensions(context.Context, *ListExtensionsRequest) (*ListExtensionsResponse, error)
+	// InstallExtension copies or links an extension. Without consent it only describes it.
+	InstallExtension(context.Context, *InstallExtensionRequest) (*InstallExtensionResponse, error)
+	// UpdateExtension fetches an extension again and renews consent. For one with nothing to fetch it only renews consent.
+	UpdateExtension(context.Context, *UpdateExtensionRequest) (*UpdateExtensionResponse, error)
+	EnableExtension(context.Context, *EnableExtensionRequest) (*EnableExtensionResponse, error)
+	UninstallExtension(context.Context, *UninstallExtensionRequest) (*UninstallExtensionResponse, error)
 	mustEmbedUnimplementedConfigServiceServer()
 }
 
@@ -176,6 +320,36 @@ func (UnimplementedConfigServiceServer) StoreInlineScript(context.Context, *Stor
 }
 func (UnimplementedConfigServiceServer) Grant(context.Context, *GrantRequest) (*GrantResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Grant not implemented")
+}
+func (UnimplementedConfigServiceServer) ListDefinitions(context.Context, *ListDefinitionsRequest) (*ListDefinitionsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListDefinitions not implemented")
+}
+func (UnimplementedConfigServiceServer) ExplainSettings(context.Context, *ExplainSettingsRequest) (*ExplainSettingsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ExplainSettings not implemented")
+}
+func (UnimplementedConfigServiceServer) SetSetting(context.Context, *SetSettingRequest) (*SetSettingResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SetSetting not implemented")
+}
+func (UnimplementedConfigServiceServer) GetTrust(context.Context, *GetTrustRequest) (*GetTrustResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetTrust not implemented")
+}
+func (UnimplementedConfigServiceServer) SetTrust(context.Context, *SetTrustRequest) (*SetTrustResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SetTrust not implemented")
+}
+func (UnimplementedConfigServiceServer) ListExtensions(context.Context, *ListExtensionsRequest) (*ListExtensionsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListExtensions not implemented")
+}
+func (UnimplementedConfigServiceServer) InstallExtension(context.Context, *InstallExtensionRequest) (*InstallExtensionResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method InstallExtension not implemented")
+}
+func (UnimplementedConfigServiceServer) UpdateExtension(context.Context, *UpdateExtensionRequest) (*UpdateExtensionResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method UpdateExtension not implemented")
+}
+func (UnimplementedConfigServiceServer) EnableExtension(context.Context, *EnableExtensionRequest) (*EnableExtensionResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method EnableExtension not implemented")
+}
+func (UnimplementedConfigServiceServer) UninstallExtension(context.Context, *UninstallExtensionRequest) (*UninstallExtensionResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method UninstallExtension not implemented")
 }
 func (UnimplementedConfigServiceServer) mustEmbedUnimplementedConfigServiceServer() {}
 func (UnimplementedConfigServiceServer) testEmbeddedByValue()                       {}
@@ -324,6 +498,186 @@ func _ConfigService_Grant_Handler(srv interface{}, ctx context.Context, dec func
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ConfigService_ListDefinitions_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListDefinitionsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ConfigServiceServer).ListDefinitions(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ConfigService_ListDefinitions_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ConfigServiceServer).ListDefinitions(ctx, req.(*ListDefinitionsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ConfigService_ExplainSettings_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExplainSettingsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ConfigServiceServer).ExplainSettings(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ConfigService_ExplainSettings_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ConfigServiceServer).ExplainSettings(ctx, req.(*ExplainSettingsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ConfigService_SetSetting_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SetSettingRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ConfigServiceServer).SetSetting(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ConfigService_SetSetting_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ConfigServiceServer).SetSetting(ctx, req.(*SetSettingRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ConfigService_GetTrust_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetTrustRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ConfigServiceServer).GetTrust(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ConfigService_GetTrust_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ConfigServiceServer).GetTrust(ctx, req.(*GetTrustRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ConfigService_SetTrust_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SetTrustRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ConfigServiceServer).SetTrust(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ConfigService_SetTrust_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ConfigServiceServer).SetTrust(ctx, req.(*SetTrustRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ConfigService_ListExtensions_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListExtensionsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ConfigServiceServer).ListExtensions(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ConfigService_ListExtensions_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ConfigServiceServer).ListExtensions(ctx, req.(*ListExtensionsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ConfigService_InstallExtension_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(InstallExtensionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ConfigServiceServer).InstallExtension(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ConfigService_InstallExtension_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ConfigServiceServer).InstallExtension(ctx, req.(*InstallExtensionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ConfigService_UpdateExtension_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UpdateExtensionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ConfigServiceServer).UpdateExtension(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ConfigService_UpdateExtension_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ConfigServiceServer).UpdateExtension(ctx, req.(*UpdateExtensionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ConfigService_EnableExtension_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(EnableExtensionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ConfigServiceServer).EnableExtension(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ConfigService_EnableExtension_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ConfigServiceServer).EnableExtension(ctx, req.(*EnableExtensionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ConfigService_UninstallExtension_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UninstallExtensionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ConfigServiceServer).UninstallExtension(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ConfigService_UninstallExtension_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ConfigServiceServer).UninstallExtension(ctx, req.(*UninstallExtensionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ConfigService_ServiceDesc is the grpc.ServiceDesc for ConfigService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -358,6 +712,46 @@ var ConfigService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Grant",
 			Handler:    _ConfigService_Grant_Handler,
+		},
+		{
+			MethodName: "ListDefinitions",
+			Handler:    _ConfigService_ListDefinitions_Handler,
+		},
+		{
+			MethodName: "ExplainSettings",
+			Handler:    _ConfigService_ExplainSettings_Handler,
+		},
+		{
+			MethodName: "SetSetting",
+			Handler:    _ConfigService_SetSetting_Handler,
+		},
+		{
+			MethodName: "GetTrust",
+			Handler:    _ConfigService_GetTrust_Handler,
+		},
+		{
+			MethodName: "SetTrust",
+			Handler:    _ConfigService_SetTrust_Handler,
+		},
+		{
+			MethodName: "ListExtensions",
+			Handler:    _ConfigService_ListExtensions_Handler,
+		},
+		{
+			MethodName: "InstallExtension",
+			Handler:    _ConfigService_InstallExtension_Handler,
+		},
+		{
+			MethodName: "UpdateExtension",
+			Handler:    _ConfigService_UpdateExtension_Handler,
+		},
+		{
+			MethodName: "EnableExtension",
+			Handler:    _ConfigService_EnableExtension_Handler,
+		},
+		{
+			MethodName: "UninstallExtension",
+			Handler:    _ConfigService_UninstallExtension_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},
