@@ -477,7 +477,11 @@ type Run struct {
 	// The run that this one reruns.
 	SourceRunId string `protobuf:"bytes,27,opt,name=source_run_id,json=sourceRunId,proto3" json:"source_run_id,omitempty"`
 	// How the latest attempt began.
-	StartMode     StartMode `protobuf:"varint,28,opt,name=start_mode,json=startMode,proto3,enum=skein.runner.v1.StartMode" json:"start_mode,omitempty"`
+	StartMode StartMode `protobuf:"varint,28,opt,name=start_mode,json=startMode,proto3,enum=skein.runner.v1.StartMode" json:"start_mode,omitempty"`
+	// Of two summaries of a run, the one with the higher cursor is the newer.
+	Cursor int64 `protobuf:"varint,29,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// How many requests all attempts have made.
+	RequestCount  int32 `protobuf:"varint,30,opt,name=request_count,json=requestCount,proto3" json:"request_count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -706,6 +710,20 @@ func (x *Run) GetStartMode() StartMode {
 		return x.StartMode
 	}
 	return StartMode_START_MODE_UNSPECIFIED
+}
+
+func (x *Run) GetCursor() int64 {
+	if x != nil {
+		return x.Cursor
+	}
+	return 0
+}
+
+func (x *Run) GetRequestCount() int32 {
+	if x != nil {
+		return x.RequestCount
+	}
+	return 0
 }
 
 // Origin says who started a run. A resume keeps it.
@@ -1178,7 +1196,7 @@ type Call struct {
 	Label  string     `protobuf:"bytes,4,opt,name=label,proto3" json:"label,omitempty"`
 	Phase  string     `protobuf:"bytes,5,opt,name=phase,proto3" json:"phase,omitempty"`
 	StepId string     `protobuf:"bytes,6,opt,name=step_id,json=stepId,proto3" json:"step_id,omitempty"`
-	// The start of the prompt, command or question. GetCall gives all of it.
+	// The start of the prompt, command or question. GetCall gives all of it, once the call has started.
 	Prompt    string                 `protobuf:"bytes,7,opt,name=prompt,proto3" json:"prompt,omitempty"`
 	DependsOn []uint32               `protobuf:"varint,8,rep,packed,name=depends_on,json=dependsOn,proto3" json:"depends_on,omitempty"`
 	Model     string                 `protobuf:"bytes,9,opt,name=model,proto3" json:"model,omitempty"`
@@ -1207,7 +1225,9 @@ type Call struct {
 	LiveReason LiveReason `protobuf:"varint,26,opt,name=live_reason,json=liveReason,proto3,enum=skein.runner.v1.LiveReason" json:"live_reason,omitempty"`
 	LiveDetail string     `protobuf:"bytes,27,opt,name=live_detail,json=liveDetail,proto3" json:"live_detail,omitempty"`
 	// It went on from its saved turns.
-	Continued     bool `protobuf:"varint,28,opt,name=continued,proto3" json:"continued,omitempty"`
+	Continued bool `protobuf:"varint,28,opt,name=continued,proto3" json:"continued,omitempty"`
+	// The journal record that holds its work, which is the same in every attempt that reuses it.
+	Record        int64 `protobuf:"varint,29,opt,name=record,proto3" json:"record,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1436,6 +1456,13 @@ func (x *Call) GetContinued() bool {
 		return x.Continued
 	}
 	return false
+}
+
+func (x *Call) GetRecord() int64 {
+	if x != nil {
+		return x.Record
+	}
+	return 0
 }
 
 type Worktree struct {
@@ -1832,7 +1859,7 @@ var File_skein_runner_v1_run_proto protoreflect.FileDescriptor
 
 const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x19skein/runner/v1/run.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1cskein/script/v1/script.proto\"\xee\b\n" +
+	"\x19skein/runner/v1/run.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1cskein/script/v1/script.proto\"\xab\t\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1c\n" +
 	"\tworkspace\x18\x02 \x01(\tR\tworkspace\x12\x12\n" +
@@ -1866,7 +1893,9 @@ const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\x04caps\x18\x1a \x01(\v2\x15.skein.runner.v1.CapsR\x04caps\x12\"\n" +
 	"\rsource_run_id\x18\x1b \x01(\tR\vsourceRunId\x129\n" +
 	"\n" +
-	"start_mode\x18\x1c \x01(\x0e2\x1a.skein.runner.v1.StartModeR\tstartMode\"\xed\x01\n" +
+	"start_mode\x18\x1c \x01(\x0e2\x1a.skein.runner.v1.StartModeR\tstartMode\x12\x16\n" +
+	"\x06cursor\x18\x1d \x01(\x03R\x06cursor\x12#\n" +
+	"\rrequest_count\x18\x1e \x01(\x05R\frequestCount\"\xed\x01\n" +
 	"\x06Origin\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\bR\x05model\x12\x1b\n" +
 	"\tname_only\x18\x02 \x01(\bR\bnameOnly\x12\x1d\n" +
@@ -1910,7 +1939,7 @@ const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\x05label\x18\x03 \x01(\tR\x05label\x12\x14\n" +
 	"\x05error\x18\x04 \x01(\tR\x05error\x12\x1d\n" +
 	"\n" +
-	"allow_rule\x18\x05 \x01(\tR\tallowRule\"\xe1\a\n" +
+	"allow_rule\x18\x05 \x01(\tR\tallowRule\"\xf9\a\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12-\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x19.skein.runner.v1.CallKindR\x04kind\x123\n" +
@@ -1947,7 +1976,8 @@ const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"liveReason\x12\x1f\n" +
 	"\vlive_detail\x18\x1b \x01(\tR\n" +
 	"liveDetail\x12\x1c\n" +
-	"\tcontinued\x18\x1c \x01(\bR\tcontinued\"W\n" +
+	"\tcontinued\x18\x1c \x01(\bR\tcontinued\x12\x16\n" +
+	"\x06record\x18\x1d \x01(\x03R\x06record\"W\n" +
 	"\bWorktree\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06branch\x18\x02 \x01(\tR\x06branch\x12\x1f\n" +

@@ -89,7 +89,7 @@ func (x *Script) GetSource() string {
 // Policy is what the caller chooses for one attempt.
 type Policy struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty: the settings' on a start, the last attempt's on a resume.
+	// If these three are empty on a resume, the last attempt's choices hold. With no choice, the settings decide.
 	ApprovalMode string `protobuf:"bytes,1,opt,name=approval_mode,json=approvalMode,proto3" json:"approval_mode,omitempty"`
 	Model        string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
 	// Allow rules beyond the settings': the caller's flags, a session's grants.

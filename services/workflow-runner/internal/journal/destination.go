@@ -1,0 +1,103 @@
+package journal
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+)
+
+// Attempt says what a Writer is for.
+type Attempt struct {
+	Lease  Lease
+	Number int32
+	// New stores the lease with the first commit, as no one else knows the run yet.
+	New bool
+	// Recover has a server take the run up again if this attempt is cut off.
+	Recover bool
+}
+
+// Begin returns the Writer of a new attempt.
+func (s *Store) Begin(attempt Attempt) *Writer {
+	return newWriter(&tables{store: s, attempt: attempt}, AttemptStart(attempt.Number))
+}
+
+// Amend returns a Writer that adds to the last attempt of a run that is not live.
+func (s *Store) Amend(ctx context.Context, lease Lease, stored Stored) (*Writer, error) {
+	var position int64
+	err := s.db.QueryRowContext(ctx, "SELECT MAX(position) FROM run_journal WHERE run_id = $1", lease.RunID).Scan(&position)
+	if err != nil {
+		return nil, fmt.Errorf("read the journal of %s: %w", lease.RunID, err)
+	}
+	attempt := Attempt{Lease: lease, Number: stored.Run.GetAttempt(), Recover: stored.Recover}
+	return newWriter(&tables{store: s, attempt: attempt}, max(position, stored.Run.GetCursor())), nil
+}
+
+type tables struct {
+	store   *Store
+	attempt Attempt
+}
+
+func (t *tables) commit(b batch) error {
+	// No one's cancellation may stop a commit that others share.
+	ctx, lease := context.Background(), t.attempt.Lease
+	err := t.store.db.Tx(ctx, func(tx *sql.Tx) error {
+		if err := t.hold(ctx, tx); err != nil {
+			return err
+		}
+		insert := tx.StmtContext(ctx, t.store.insert)
+		for _, r := range b.rows {
+			if _, err := insert.ExecContext(ctx, lease.RunID, r.stream, r.position, int64(r.lowCall), int64(r.highCall), r.entries); err != nil {
+				return err
+			}
+		}
+		if b.summary != nil {
+			cutOff := Live(b.summary) || b.summary.GetStatus() == runnerv1.RunStatus_RUN_STATUS_INTERRUPTED
+			if err := saveSummary(ctx, tx, b.summary, t.attempt.Recover && cutOff); err != nil {
+				return err
+			}
+		}
+		if b.last {
+			return release(ctx, tx, lease)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	t.attempt.New = false
+	return t.store.syncSoon()
+}
+
+func (t *tables) hold(ctx context.Context, tx *sql.Tx) error {
+	lease := t.attempt.Lease
+	if t.attempt.New {
+		return take(ctx, tx, Lease{}, lease)
+	}
+	return held(tx.StmtContext(ctx, t.store.fence).ExecContext(ctx, lease.RunID, lease.Token))
+}
+
+func (t *tables) sync() error { return t.store.db.Sync() }
+
+// Scratch returns a Writer for a dry run. It stores nothing, and folds its events into the view.
+func Scratch(attempt int32) (*Writer, *View) {
+	view := &View{}
+	return newWriter(scratch{view}, AttemptStart(attempt)), view
+}
+
+type scratch struct{ view *View }
+
+func (s scratch) commit(b batch) error {
+	for _, r := range b.rows {
+		if r.stream != streamEvents {
+			continue
+		}
+		if err := decode(r.entries, s.view.apply); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (scratch) sync() error { return nil }

@@ -1,0 +1,150 @@
+package journal
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+)
+
+// ErrPageToken is a page token that List did not give out.
+var ErrPageToken = errors.New("the page token is not valid")
+
+// Stored is a run's summary as last committed, with its lease.
+type Stored struct {
+	Run   *runnerv1.Run
+	Lease Lease
+	// Recover says that a server should take the run up if nothing works on it.
+	Recover bool
+}
+
+// Filter picks runs. Each field is optional.
+type Filter struct {
+	Workspace, SessionID, Name string
+	Before                     time.Time
+}
+
+const selectRuns = `SELECT summary, recover, COALESCE(token, ''), COALESCE(owner, ''), COALESCE(address, '')
+	FROM runs LEFT JOIN run_leases ON run_id = id WHERE `
+
+func (s *Store) selectRuns(ctx context.Context, where string, args ...any) ([]Stored, error) {
+	var found []Stored
+	err := s.each(ctx, func(rows *sql.Rows) error {
+		var summary sql.RawBytes
+		stored := Stored{Run: &runnerv1.Run{}}
+		if err := rows.Scan(&summary, &stored.Recover, &stored.Lease.Token, &stored.Lease.Owner, &stored.Lease.Address); err != nil {
+			return err
+		}
+		err := proto.Unmarshal(summary, stored.Run)
+		stored.Lease.RunID = stored.Run.GetId()
+		found = append(found, stored)
+		return err
+	}, selectRuns+where, args...)
+	if err != nil {
+		return nil, fmt.Errorf("read runs: %w", err)
+	}
+	return found, nil
+}
+
+// Run returns one run.
+func (s *Store) Run(ctx context.Context, id string) (Stored, error) {
+	found, err := s.selectRuns(ctx, "id = $1", id)
+	if err != nil {
+		return Stored{}, err
+	}
+	if len(found) == 0 {
+		return Stored{}, fmt.Errorf("%w: %s", ErrRunNotFound, id)
+	}
+	return found[0], nil
+}
+
+// List returns a page of runs, newest first, and the token of the next page if there is one.
+func (s *Store) List(ctx context.Context, filter Filter, size int, token string) ([]Stored, string, error) {
+	where, args := "TRUE", []any{}
+	and := func(condition string, values ...any) {
+		for _, value := range values {
+			args = append(args, value)
+			condition = strings.Replace(condition, "?", "$"+strconv.Itoa(len(args)), 1)
+		}
+		where += " AND " + condition
+	}
+	if filter.Workspace != "" {
+		and("workspace = ?", filter.Workspace)
+	}
+	if filter.SessionID != "" {
+		and("session_id <> '' AND session_id = ?", filter.SessionID) // the first half lets the partial index serve
+	}
+	if filter.Name != "" {
+		and("name = ?", filter.Name)
+	}
+	if !filter.Before.IsZero() {
+		and("created < ?", filter.Before.UnixMicro())
+	}
+	if token != "" {
+		micros, id, _ := strings.Cut(token, "-")
+		created, err := strconv.ParseInt(micros, 10, 64)
+		if err != nil {
+			return nil, "", ErrPageToken
+		}
+		and("(created, id) < (?, ?)", created, id)
+	}
+	found, err := s.selectRuns(ctx, where+" ORDER BY created DESC, id DESC LIMIT "+strconv.Itoa(size+1), args...)
+	if err != nil || len(found) <= size {
+		return found, "", err
+	}
+	last := found[size-1].Run
+	return found[:size], fmt.Sprintf("%d-%s", last.GetCreateTime().AsTime().UnixMicro(), last.GetId()), nil
+}
+
+// Active returns the runs that have a lease or changed after since.
+func (s *Store) Active(ctx context.Context, since time.Time) ([]Stored, error) {
+	return s.selectRuns(ctx, "id IN (SELECT run_id FROM run_leases UNION SELECT id FROM runs WHERE updated > $1)", since.UnixMicro())
+}
+
+// Recoverable returns the runs that a server started and that have not ended by themselves.
+func (s *Store) Recoverable(ctx context.Context) ([]Stored, error) {
+	return s.selectRuns(ctx, "recover = 1")
+}
+
+// Delete removes a run and its lease.
+func (s *Store) Delete(ctx context.Context, lease Lease) error {
+	return s.db.Tx(ctx, func(tx *sql.Tx) error {
+		if err := held(tx.StmtContext(ctx, s.fence).ExecContext(ctx, lease.RunID, lease.Token)); err != nil {
+			return err
+		}
+		for _, statement := range []string{"DELETE FROM run_journal WHERE run_id = $1", "DELETE FROM runs WHERE id = $1"} {
+			if _, err := tx.ExecContext(ctx, statement, lease.RunID); err != nil {
+				return err
+			}
+		}
+		return release(ctx, tx, lease)
+	})
+}
+
+func saveSummary(ctx context.Context, tx *sql.Tx, run *runnerv1.Run, recoverable bool) error {
+	summary, err := proto.Marshal(run)
+	if err != nil {
+		return err
+	}
+	flag := 0
+	if recoverable {
+		flag = 1
+	}
+	_, err = tx.ExecContext(ctx, `INSERT INTO runs VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+		ON CONFLICT (id) DO UPDATE SET session_id = $3, name = $4, updated = $6, recover = $7, summary = $8`,
+		run.GetId(), run.GetWorkspace(), run.GetOrigin().GetSessionId(), run.GetName(),
+		run.GetCreateTime().AsTime().UnixMicro(), time.Now().UnixMicro(), flag, summary)
+	return err
+}
+
+// Live reports whether a summary is that of a run in progress.
+func Live(run *runnerv1.Run) bool {
+	return run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_RUNNING || run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_PAUSING
+}

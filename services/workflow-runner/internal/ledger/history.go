@@ -1,0 +1,91 @@
+// Package ledger is the resume rule: which of a run's records a call may reuse,
+// which it continues, and which no longer count. It does no I/O.
+package ledger
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+)
+
+// The states of a record.
+const (
+	Open             = journalv1.RecordState_RECORD_STATE_OPEN
+	Finished         = journalv1.RecordState_RECORD_STATE_FINISHED
+	FailedAtEndpoint = journalv1.RecordState_RECORD_STATE_FAILED_AT_ENDPOINT
+	Failed           = journalv1.RecordState_RECORD_STATE_FAILED
+	Retired          = journalv1.RecordState_RECORD_STATE_RETIRED
+)
+
+// History is a run's earlier attempts, folded. The zero value is a run that has had none.
+type History struct {
+	// Policy is the last attempt's.
+	Policy *runnerv1.Policy
+	// Fingerprint is of the project as the run last knew it; nil if unknown.
+	Fingerprint []byte
+
+	records map[int64]*journalv1.Record
+	inputs  map[InputID]*journalv1.Input
+	// A generation is a stretch of attempts with the same source, args and inputs.
+	generation int32
+	// Whether the generation wrote, and whether its script ever ran to the end.
+	wrote, ended bool
+}
+
+// InputID tells inputs apart.
+type InputID struct{ AgentType, WorkflowName, WorkflowPath string }
+
+// IDOf returns an input's identity.
+func IDOf(input *journalv1.Input) InputID {
+	return InputID{input.GetAgentType(), input.GetWorkflowName(), input.GetWorkflowPath()}
+}
+
+// Apply folds in the next entry.
+func (h *History) Apply(entry *journalv1.Entry) {
+	switch kind := entry.GetKind().(type) {
+	case *journalv1.Entry_Attempt:
+		if h.records == nil {
+			h.records = map[int64]*journalv1.Record{}
+		}
+		if kind.Attempt.GetGeneration() != h.generation {
+			h.generation, h.wrote, h.ended = kind.Attempt.GetGeneration(), false, false
+			h.inputs = map[InputID]*journalv1.Input{}
+		}
+		h.Policy = kind.Attempt.GetPolicy()
+	case *journalv1.Entry_Record:
+		record := kind.Record
+		if record.GetLastWrite().GetPosition() != h.records[record.GetId()].GetLastWrite().GetPosition() {
+			h.wrote, h.Fingerprint = true, nil
+		}
+		h.records[record.GetId()] = record
+	case *journalv1.Entry_Claim:
+		if record := h.records[kind.Claim.GetRecord()]; record != nil {
+			record.Generation, record.Label = h.generation, kind.Claim.GetLabel()
+		}
+	case *journalv1.Entry_Input:
+		h.inputs[IDOf(kind.Input)] = kind.Input
+	case *journalv1.Entry_Tree:
+		h.Fingerprint = kind.Tree.GetFingerprint()
+	case *journalv1.Entry_ScriptEnded:
+		h.ended = true
+	}
+}
+
+// Records returns every record, retired ones too, oldest first.
+func (h *History) Records() []*journalv1.Record {
+	return slices.SortedFunc(maps.Values(h.records), func(a, b *journalv1.Record) int { return cmp.Compare(a.GetId(), b.GetId()) })
+}
+
+// Record returns one record, or nil.
+func (h *History) Record(id int64) *journalv1.Record { return h.records[id] }
+
+// Inputs returns the nested workflows and agent types that the latest generation used.
+func (h *History) Inputs() map[InputID]*journalv1.Input { return h.inputs }
+
+// RecordEntry wraps a record's new state.
+func RecordEntry(record *journalv1.Record) *journalv1.Entry {
+	return &journalv1.Entry{Kind: &journalv1.Entry_Record{Record: record}}
+}

@@ -1,0 +1,47 @@
+package ledger
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+	"strconv"
+
+	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
+)
+
+// Key identifies a call's work. Keys are stored, so what goes into one must not change.
+type Key [16]byte
+
+// AgentKey covers the prompt, the options that affect the work, and the agent definition's digest.
+func AgentKey(a *scriptv1.Agent, definitionDigest string) Key {
+	fields := []string{
+		"agent", a.GetPrompt(), a.GetSchemaJson(), a.GetModel(), a.GetEffort(), a.GetAgentType(), definitionDigest,
+		a.GetIsolation(), a.GetWorkingDir(), strconv.Itoa(len(a.GetTools())),
+	}
+	return keyOf(slices.Concat(fields, slices.Sorted(slices.Values(a.GetTools())), slices.Sorted(slices.Values(a.GetDisallowedTools())))...)
+}
+
+// ExecKey covers the command and its time limit.
+func ExecKey(e *scriptv1.Exec) Key {
+	return keyOf(append([]string{"exec", e.GetCommand(), strconv.FormatInt(e.GetTimeoutMs(), 10)}, e.GetArgv()...)...)
+}
+
+// CheckpointKey covers the question and its choices.
+func CheckpointKey(c *scriptv1.Checkpoint) Key {
+	return keyOf(append([]string{"checkpoint", c.GetQuestion()}, c.GetChoices()...)...)
+}
+
+// TimerKey tells the attempt's timers of one delay apart by count, so that a timeout
+// which was cleared does not claim the record of a later one which fired.
+func TimerKey(delayMs int64, nth int) Key {
+	return keyOf("timer", strconv.FormatInt(delayMs, 10), strconv.Itoa(nth))
+}
+
+func keyOf(fields ...string) Key {
+	encoded := make([]byte, 0, 512)
+	for _, field := range fields {
+		encoded = append(binary.AppendUvarint(encoded, uint64(len(field))), field...)
+	}
+	sum := sha256.Sum256(encoded)
+	return Key(sum[:len(Key{})])
+}
