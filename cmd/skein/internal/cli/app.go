@@ -2,16 +2,22 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
 
+	"github.com/spf13/pflag"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 	"google.golang.org/grpc"
 
 	"github.com/skein/skein/cmd/skein/internal/stack"
+	"github.com/skein/skein/pkg/rpc"
 )
 
 // App is one invocation of the binary.
@@ -22,7 +28,27 @@ type App struct {
 	// Environ is what the services started here read.
 	Environ []string
 
-	stack *stack.Stack
+	server, token, workspace string
+	closers                  []func()
+}
+
+// AddFlags declares the flags that every command takes.
+func (a *App) AddFlags(flags *pflag.FlagSet) {
+	flags.BoolVar(&a.JSON, "json", false, "print JSON")
+	flags.StringVar(&a.workspace, "workspace", "", "the project's `folder` (default: the current one)")
+	flags.StringVar(&a.server, "server", "", "use the server at this `URL` (or set SKEIN_SERVER)")
+	flags.StringVar(&a.token, "token", "", "the server's `token` (or set "+rpc.TokenVariable+")")
+}
+
+// Server is the address of the server to use; empty when the services run in this process.
+func (a *App) Server() string { return cmp.Or(a.server, os.Getenv("SKEIN_SERVER")) }
+
+// Elsewhere reports whether the workspace is a server's folder, which this machine need not have.
+func (a *App) Elsewhere() bool { return a.Server() != "" && filepath.IsAbs(a.workspace) }
+
+// Actor names this user for the audit record.
+func Actor(via string) string {
+	return via + ":" + cmp.Or(strings.ToValidUTF8(os.Getenv("USER"), "?"), strconv.Itoa(os.Getuid()))
 }
 
 // Home is Skein's state folder.
@@ -40,34 +66,56 @@ func (a *App) Home() (string, error) {
 	return filepath.Join(user, ".local", "state", "skein"), nil
 }
 
-// Workspace is the current folder, with symlinks resolved.
+// Workspace is the folder that --workspace names, else the current one, with symlinks resolved.
 func (a *App) Workspace() (string, error) {
-	dir, err := os.Getwd()
+	if a.Elsewhere() {
+		return filepath.Clean(a.workspace), nil
+	}
+	dir, err := filepath.Abs(a.workspace)
 	if err != nil {
 		return "", err
 	}
 	return filepath.EvalSymlinks(dir)
 }
 
-// Connect starts the services down to depth in this process. A command calls it once.
+// Connect dials the server, or else starts the services down to depth in this process.
 func (a *App) Connect(ctx context.Context, depth stack.Depth) (grpc.ClientConnInterface, error) {
+	if a.Server() != "" {
+		return a.dial()
+	}
 	home, err := a.Home()
 	if err != nil {
 		return nil, err
 	}
 	log := zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig()), zapcore.Lock(os.Stderr), zap.WarnLevel))
-	a.stack, err = stack.Start(ctx, stack.Options{
+	services, err := stack.Start(ctx, stack.Options{
 		Depth: depth, Home: home, DatabaseURL: os.Getenv("SKEIN_DATABASE_URL"), Environ: a.Environ, Log: log,
 	})
 	if err != nil {
 		return nil, err
 	}
-	return a.stack.Conn, nil
+	a.OnClose(services.Close)
+	return services.Conn, nil
 }
 
-// Close stops what Connect started.
-func (a *App) Close() {
-	if a.stack != nil {
-		a.stack.Close()
+func (a *App) dial() (grpc.ClientConnInterface, error) {
+	remote := rpc.RemoteFromEnv()
+	remote.Token = cmp.Or(a.token, remote.Token)
+	conn, err := remote.Dial(a.Server())
+	if err != nil {
+		return nil, UsageError{err}
 	}
+	a.OnClose(func() { _ = conn.Close() })
+	return conn, nil
+}
+
+// OnClose adds to what Close does.
+func (a *App) OnClose(closer func()) { a.closers = append(a.closers, closer) }
+
+// Close stops what was started, the latest first.
+func (a *App) Close() {
+	for _, closer := range slices.Backward(a.closers) {
+		closer()
+	}
+	a.closers = nil
 }

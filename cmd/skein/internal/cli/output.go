@@ -3,9 +3,11 @@ package cli
 import (
 	"encoding/json"
 	"io"
+	"os"
 	"strings"
 	"unicode"
 
+	"golang.org/x/term"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 )
@@ -42,3 +44,23 @@ func Text(s string) string {
 
 // Line is Text on one line.
 func Line(s string) string { return strings.Join(strings.Fields(Text(s)), " ") }
+
+// Indent is Text with a prefix on each line after the first, so that no line can pass for one of Skein's own.
+func Indent(s, prefix string) string {
+	return strings.ReplaceAll(strings.TrimRight(Text(s), "\n"), "\n", "\n"+prefix)
+}
+
+// IsTerminal reports whether f is a terminal.
+func IsTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+// PrintData writes a command's product to stdout: as Text on a terminal, and unchanged to a pipe or a file.
+func PrintData(data string) error {
+	if IsTerminal(os.Stdout) {
+		data = Text(data)
+	}
+	if !strings.HasSuffix(data, "\n") {
+		data += "\n"
+	}
+	_, err := os.Stdout.WriteString(data)
+	return err
+}

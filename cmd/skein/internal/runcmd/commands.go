@@ -1,10 +1,80 @@
+// Package runcmd holds the commands that start, control and show runs.
 package runcmd
 
 import (
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
+	"github.com/skein/skein/cmd/skein/internal/stack"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
 // Commands returns this package's commands.
-func Commands(*cli.App) []*cobra.Command { return nil }
+func Commands(app *cli.App) []*cobra.Command {
+	return []*cobra.Command{
+		runCommand(app), resumeCommand(app), retryCommand(app), rerunCommand(app),
+		runsCommand(app), showCommand(app), checkCommand(app),
+		pauseCommand(app), cancelCommand(app), answerCommand(app), removeCommand(app),
+	}
+}
+
+// client is a command's way to the runner.
+type client struct {
+	runnerv1.RunnerServiceClient
+	app       *cli.App
+	workspace string
+}
+
+func connect(ctx context.Context, app *cli.App) (*client, error) {
+	workspace, err := app.Workspace()
+	if err != nil {
+		return nil, err
+	}
+	conn, err := app.Connect(ctx, stack.Runner)
+	if err != nil {
+		return nil, err
+	}
+	return &client{runnerv1.NewRunnerServiceClient(conn), app, workspace}, nil
+}
+
+// connected adapts a command's body to cobra.
+func connected(app *cli.App, body func(ctx context.Context, c *client, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		c, err := connect(cmd.Context(), app)
+		if err != nil {
+			return err
+		}
+		return body(cmd.Context(), c, args)
+	}
+}
+
+// script reads a word from the command line as a file or as a name. Only an extension's name, as in
+// `my.ext:audit`, can hold a dot, so the choice never depends on what files exist.
+func (c *client) script(word string) (*runnerv1.Script, error) {
+	if !strings.Contains(word, "/") && (strings.Contains(word, ":") || !strings.Contains(word, ".")) {
+		return &runnerv1.Script{Name: word}, nil
+	}
+	if c.app.Elsewhere() {
+		source, err := readText(word, maxScriptBytes)
+		return &runnerv1.Script{Source: &source}, err
+	}
+	path, err := filepath.Abs(word)
+	return &runnerv1.Script{Path: path}, err
+}
+
+// print writes value under --json, and otherwise what describe writes.
+func (c *client) print(value any, describe func(w io.Writer)) error {
+	if c.app.JSON {
+		return cli.PrintJSON(os.Stdout, value)
+	}
+	var text strings.Builder
+	describe(&text)
+	_, err := os.Stdout.WriteString(text.String())
+	return err
+}

@@ -1,0 +1,34 @@
+package progress
+
+import (
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/skein/skein/cmd/skein/internal/cli"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+)
+
+// Bold marks what to read first.
+func Bold(text string) string { return ansi.Style{}.Bold().Styled(text) }
+
+// Faint marks what to read last.
+func Faint(text string) string { return ansi.Style{}.Faint().Styled(text) }
+
+// paint keeps to the terminal's own palette, which suits its background without asking what that is.
+func paint(color ansi.BasicColor, text string) string {
+	return ansi.Style{}.ForegroundColor(color).Styled(text)
+}
+
+func spinner(now time.Time) string {
+	frames := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
+	return paint(ansi.Cyan, string(frames[now.UnixMilli()/FrameEvery.Milliseconds()%int64(len(frames))]))
+}
+
+// Log is a log line as it is printed above the tree.
+func Log(line *runnerv1.LogLine) string {
+	if line.GetWarning() {
+		return "warning: " + cli.Indent(line.GetText(), "  ")
+	}
+	return "› " + cli.Indent(line.GetText(), "  ")
+}

@@ -1,0 +1,73 @@
+package report
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/skein/skein/cmd/skein/internal/cli"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+)
+
+// Headline is a run's state, agents, spend and time on one line.
+func Headline(run *runnerv1.Run, now time.Time) string {
+	state := Word(run.GetStatus())
+	if run.GetFailureCount() > 0 && run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_COMPLETED {
+		state += " with " + Count(run.GetFailureCount(), "failure")
+	}
+	line := fmt.Sprintf("%s %s: %s, %s", cli.Line(run.GetName()), state, Agents(run.GetAgents()), Spend(run.GetUsage()))
+	if run.GetEndTime() != nil || Live(run) {
+		line += ", " + Elapsed(run.GetAttemptTime(), run.GetEndTime(), now)
+	}
+	return line
+}
+
+// Troubles writes why a run stopped, up to limit of its failures, and what waits for an answer.
+func Troubles(w io.Writer, run *runnerv1.Run, limit int) {
+	if cause := Cause(run); cause != "" {
+		fmt.Fprintf(w, "%s\n%s", cli.Text(cause), Caret(run.GetProblem()))
+	}
+	shown := run.GetFailures()[:min(limit, len(run.GetFailures()))]
+	if len(shown) > 0 {
+		fmt.Fprintf(w, "Failures (%d):\n", run.GetFailureCount())
+	}
+	for _, failure := range shown {
+		label := Clip(cmp.Or(failure.GetLabel(), fmt.Sprintf("#%d", failure.GetCall())), 60)
+		fmt.Fprintf(w, "  [%s] %s\n", label, Clip(failure.GetError(), 400))
+	}
+	if rest := int(run.GetFailureCount()) - len(shown); rest > 0 {
+		fmt.Fprintf(w, "  and %d more\n", rest)
+	}
+	for _, request := range run.GetRequests() {
+		fmt.Fprintf(w, "Waiting for an answer (%s): %s\n", request.GetId(), Question(request))
+	}
+}
+
+// Question is a request on one line, with nothing of the command or question left out.
+func Question(request *runnerv1.Request) string {
+	if action := request.GetAction(); action != nil {
+		return cli.Line(fmt.Sprintf("allow %s to use %s: %s", cmp.Or(request.GetLabel(), "an agent"), action.GetTool(), action.GetSummary()))
+	}
+	question := request.GetQuestion()
+	if len(request.GetChoices()) > 0 {
+		question += " [" + strings.Join(request.GetChoices(), " | ") + "]"
+	}
+	return cli.Line(question)
+}
+
+// Value writes JSON for reading: a string as it is, anything else indented.
+func Value(valueJSON string) string {
+	var text string
+	if strings.HasPrefix(valueJSON, `"`) && json.Unmarshal([]byte(valueJSON), &text) == nil {
+		return text
+	}
+	var indented bytes.Buffer
+	if json.Indent(&indented, []byte(valueJSON), "", "  ") != nil {
+		return valueJSON
+	}
+	return indented.String()
+}

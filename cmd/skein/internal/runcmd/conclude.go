@@ -1,0 +1,124 @@
+package runcmd
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/skein/skein/cmd/skein/internal/cli"
+	"github.com/skein/skein/cmd/skein/internal/report"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+)
+
+// How many failures and allow rules a summary lists.
+const summaryLimit = 10
+
+// conclude prints the result, then the summary, where a long result cannot push it out of sight.
+func (a *attempt) conclude(ctx context.Context, c *client, started *runnerv1.Run, signalled bool) error {
+	ended, err := c.GetRun(ctx, &runnerv1.GetRunRequest{Id: started.GetId()})
+	if err != nil {
+		return a.lost(started, err)
+	}
+	run := ended.GetRun()
+	switch {
+	case a.app.JSON:
+		err = cli.PrintJSON(os.Stdout, report.NewOutcome(run, ended.GetResultJson()))
+	case ended.GetResultJson() != "":
+		err = cli.PrintData(report.Value(ended.GetResultJson()))
+	}
+
+	var summary bytes.Buffer
+	fmt.Fprintln(&summary, report.Headline(run, time.Now()))
+	report.Troubles(&summary, run, summaryLimit)
+	advise(&summary, a.app, run, a.policy.GetAllow())
+	_, _ = summary.WriteTo(os.Stderr) // there is nowhere left to report to
+	if err != nil {
+		return fmt.Errorf("print the result: %w; `%s` has it", err, commandLine(a.app, "show", run.GetId()))
+	}
+	if signalled && run.GetStatus() != runnerv1.RunStatus_RUN_STATUS_COMPLETED {
+		return cli.ExitInterrupted
+	}
+	return exitFor(run)
+}
+
+func exitFor(run *runnerv1.Run) error {
+	switch run.GetStatus() {
+	case runnerv1.RunStatus_RUN_STATUS_COMPLETED:
+		if run.GetFailureCount() > 0 {
+			return cli.ExitPartial
+		}
+		return nil
+	case runnerv1.RunStatus_RUN_STATUS_PAUSED:
+		return cli.ExitPaused
+	case runnerv1.RunStatus_RUN_STATUS_INTERRUPTED, runnerv1.RunStatus_RUN_STATUS_CANCELLED:
+		return cli.ExitInterrupted
+	default:
+		return cli.ExitFailed
+	}
+}
+
+// advise writes the commands that would take a run further. Allow rules last for one attempt, so it repeats them.
+func advise(w io.Writer, app *cli.App, run *runnerv1.Run, allowed []string) {
+	id := run.GetId()
+	for _, request := range run.GetRequests() {
+		words, answer := []string{"answer", id}, "ANSWER"
+		if len(run.GetRequests()) > 1 {
+			words = append(words, "--request", request.GetId())
+		}
+		if request.GetAction() != nil {
+			answer = "once|run|always|deny"
+		}
+		fmt.Fprintf(w, "To answer: %s %s\n", commandLine(app, words...), answer)
+	}
+	if report.Live(run) || exitFor(run) == nil {
+		return
+	}
+
+	resume := func(rules []string) string {
+		words := []string{"resume", id}
+		for _, rule := range rules {
+			words = append(words, "--allow", rule)
+		}
+		return commandLine(app, words...)
+	}
+	var wanted []string
+	mendable := run.GetStatus() != runnerv1.RunStatus_RUN_STATUS_COMPLETED
+	for _, failure := range run.GetFailures() {
+		mendable = mendable || failure.GetKind() == runnerv1.FailureKind_FAILURE_KIND_AGENT
+		if rule := failure.GetAllowRule(); rule != "" && !slices.Contains(wanted, rule) {
+			wanted = append(wanted, rule)
+		}
+	}
+	if mendable {
+		fmt.Fprintf(w, "To go on, reusing finished work: %s\n", resume(allowed))
+	}
+	if len(wanted) > 0 {
+		fmt.Fprintf(w, "To allow what was refused and go on: %s\n", resume(slices.Concat(allowed, wanted[:min(len(wanted), summaryLimit)])))
+	}
+	if rest := len(wanted) - summaryLimit; rest > 0 {
+		fmt.Fprintf(w, "That leaves out %s. --approval-mode auto-edit allows every edit, and yolo everything.\n", report.Count(rest, "rule"))
+	}
+}
+
+// commandLine is a command that can be pasted into a shell, although its words may come from a model.
+func commandLine(app *cli.App, words ...string) string {
+	if server, _, _ := strings.Cut(app.Server(), "?"); server != "" && os.Getenv("SKEIN_SERVER") != app.Server() {
+		words = append(slices.Clone(words), "--server", server) // without the token that a query may hold
+	}
+	line := "skein"
+	for _, word := range words {
+		quoted, err := syntax.Quote(word, syntax.LangBash)
+		if err != nil { // a NUL, which no command line can hold
+			quoted = "''"
+		}
+		line += " " + quoted
+	}
+	return line
+}

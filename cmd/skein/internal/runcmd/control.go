@@ -1,0 +1,134 @@
+package runcmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skein/skein/cmd/skein/internal/cli"
+	"github.com/skein/skein/cmd/skein/internal/progress"
+	"github.com/skein/skein/cmd/skein/internal/report"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+)
+
+func pauseCommand(app *cli.App) *cobra.Command {
+	var wait bool
+	cmd := &cobra.Command{
+		Use:               "pause <id>",
+		Short:             "Pause a live run once its agents have finished their current turn",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: completeRuns(app, 1, report.Live),
+		RunE: connected(app, func(ctx context.Context, c *client, args []string) error {
+			paused, err := c.PauseRun(ctx, &runnerv1.PauseRunRequest{Id: args[0]})
+			run := paused.GetRun()
+			if err == nil && wait {
+				err = progress.Watch(ctx, c, args[0], func(events []*runnerv1.RunEvent) {
+					for _, event := range events {
+						if event.GetRun() != nil {
+							run = event.GetRun()
+						}
+					}
+				})
+			}
+			if err != nil {
+				return err
+			}
+			return c.printState(run)
+		}),
+	}
+	cmd.Flags().BoolVar(&wait, "wait", false, "return only when the run has stopped")
+	return cmd
+}
+
+func cancelCommand(app *cli.App) *cobra.Command {
+	return &cobra.Command{
+		Use:   "cancel <id>",
+		Short: "Stop a live or paused run now",
+		Args:  cobra.ExactArgs(1),
+		ValidArgsFunction: completeRuns(app, 1, func(run *runnerv1.Run) bool {
+			return report.Live(run) || run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_PAUSED
+		}),
+		RunE: connected(app, func(ctx context.Context, c *client, args []string) error {
+			cancelled, err := c.CancelRun(ctx, &runnerv1.CancelRunRequest{Id: args[0]})
+			if err != nil {
+				return err
+			}
+			return c.printState(cancelled.GetRun())
+		}),
+	}
+}
+
+func answerCommand(app *cli.App) *cobra.Command {
+	var requestID string
+	cmd := &cobra.Command{
+		Use:   "answer <id> [answer]",
+		Short: "Answer a run's checkpoint or request for approval",
+		Long: `Answer a checkpoint with text, or with one of its choices. Answer a request for
+approval with once, run (for the rest of the run), always or deny. With no
+answer, list what the run asks. A paused run goes on when it is resumed.`,
+		Args:              cobra.RangeArgs(1, 2),
+		ValidArgsFunction: completeRuns(app, 1, func(run *runnerv1.Run) bool { return len(run.GetRequests()) > 0 }),
+		RunE: connected(app, func(ctx context.Context, c *client, args []string) error {
+			found, err := c.GetRun(ctx, &runnerv1.GetRunRequest{Id: args[0]})
+			if err != nil {
+				return err
+			}
+			if len(args) == 1 {
+				return c.printState(found.GetRun())
+			}
+			answer, err := newAnswer(found.GetRun(), requestID, args[1])
+			if err != nil {
+				return err
+			}
+			answered, err := c.AnswerRequest(ctx, answer)
+			if err != nil {
+				return err
+			}
+			return c.printState(answered.GetRun())
+		}),
+	}
+	cmd.Flags().StringVar(&requestID, "request", "", "the request's `id`, when the run has several")
+	return cmd
+}
+
+func newAnswer(run *runnerv1.Run, requestID, text string) (*runnerv1.AnswerRequestRequest, error) {
+	open := slices.DeleteFunc(slices.Clone(run.GetRequests()), func(request *runnerv1.Request) bool {
+		return requestID != "" && request.GetId() != requestID
+	})
+	switch {
+	case len(open) == 0 && requestID != "":
+		return nil, fmt.Errorf("%s is not waiting for an answer", requestID)
+	case len(open) == 0:
+		return nil, errors.New("the run is not waiting for an answer")
+	case len(open) > 1:
+		return nil, cli.Usagef("the run has %d requests; choose one with --request (`skein answer %s` lists them)", len(open), run.GetId())
+	}
+	request := open[0]
+	answer := &runnerv1.AnswerRequestRequest{Id: run.GetId(), RequestId: request.GetId(), Actor: cli.Actor("cli")}
+	if request.GetAction() != nil {
+		answer.Approval = runnerv1.Approval(runnerv1.Approval_value["APPROVAL_"+strings.ToUpper(text)])
+		if answer.GetApproval() == runnerv1.Approval_APPROVAL_UNSPECIFIED {
+			return nil, cli.Usagef("answer a request for approval with once, run, always or deny")
+		}
+		return answer, nil
+	}
+	var ok bool
+	if answer.Answer, ok = matchChoice(request.GetChoices(), text); !ok {
+		return nil, cli.Usagef("%q does not answer: %s", text, report.Question(request))
+	}
+	return answer, nil
+}
+
+// printState says where a run stands after a command has acted on it.
+func (c *client) printState(run *runnerv1.Run) error {
+	return c.print(report.NewRun(run, nil, nil), func(w io.Writer) {
+		fmt.Fprintf(w, "%s is %s.\n", run.GetId(), report.Word(run.GetStatus()))
+		report.Troubles(w, &runnerv1.Run{Requests: run.GetRequests()}, 0)
+		advise(w, c.app, run, nil)
+	})
+}

@@ -1,0 +1,96 @@
+package runcmd
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/skein/skein/cmd/skein/internal/cli"
+	"github.com/skein/skein/cmd/skein/internal/progress"
+	"github.com/skein/skein/cmd/skein/internal/report"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+)
+
+func (c *client) dryRun(ctx context.Context, request *runnerv1.DryRunRequest) error {
+	dry, err := c.DryRun(ctx, request)
+	if err != nil {
+		return err
+	}
+	run := dry.GetRun()
+	described := report.NewRun(run, dry.GetCalls(), dry.GetLogs())
+	described.OutsideChanges = dry.GetOutsideChanges()
+	err = c.print(described, func(w io.Writer) {
+		fmt.Fprintf(w, "Dry run of %s. No model or tool was called.\n", cli.Line(run.GetName()))
+		describePlan(w, dry)
+		for _, line := range dry.GetLogs() {
+			if line.GetSystem() || line.GetWarning() {
+				fmt.Fprintln(w, progress.Log(line))
+			}
+		}
+		if len(dry.GetOutsideChanges()) > 0 {
+			listChanges(w, dry.GetOutsideChanges())
+		}
+		report.Troubles(w, run, summaryLimit)
+	})
+	if err != nil {
+		return err
+	}
+	return exitFor(run)
+}
+
+// describePlan lists each phase with the first few calls that would run in it.
+func describePlan(w io.Writer, dry *runnerv1.DryRunResponse) {
+	var titles []string
+	for _, phase := range dry.GetRun().GetPhases() {
+		titles = append(titles, phase.GetTitle())
+	}
+	byPhase := map[string][]*runnerv1.Call{}
+	for _, call := range dry.GetCalls() {
+		title := call.GetPhase()
+		if byPhase[title] == nil && !slices.Contains(titles, title) {
+			titles = append(titles, title)
+		}
+		byPhase[title] = append(byPhase[title], call)
+	}
+	for _, title := range titles {
+		live, counts := wouldRun(byPhase[title])
+		fmt.Fprintf(w, "\n%s: %s\n", cmp.Or(cli.Line(title), "Outside any phase"), counts)
+		for _, call := range live[:min(len(live), summaryLimit)] {
+			line := report.Label(call)
+			if why := report.WhyLive(call); why != "" {
+				line += " (" + why + ")"
+			}
+			fmt.Fprintf(w, "  %s\n", line)
+		}
+		if rest := len(live) - summaryLimit; rest > 0 {
+			fmt.Fprintf(w, "  and %d more\n", rest)
+		}
+	}
+	_, counts := wouldRun(dry.GetCalls())
+	fmt.Fprintf(w, "\nIn all: %s.\nCounts that depend on an agent's answer are estimates.\n", counts)
+}
+
+// wouldRun picks the calls that would not be reused, and counts both sorts in words.
+func wouldRun(calls []*runnerv1.Call) (live []*runnerv1.Call, counts string) {
+	kinds := map[runnerv1.CallKind]int{}
+	for _, call := range calls {
+		if call.GetStatus() != runnerv1.CallStatus_CALL_STATUS_CACHED {
+			live = append(live, call)
+			kinds[call.GetKind()]++
+		}
+	}
+	counts = report.Count(kinds[runnerv1.CallKind_CALL_KIND_AGENT], "agent")
+	if n := kinds[runnerv1.CallKind_CALL_KIND_EXEC]; n > 0 {
+		counts += ", " + report.Count(n, "command")
+	}
+	if n := kinds[runnerv1.CallKind_CALL_KIND_CHECKPOINT]; n > 0 {
+		counts += ", " + report.Count(n, "checkpoint")
+	}
+	counts += " would run"
+	if reused := len(calls) - len(live); reused > 0 {
+		counts += fmt.Sprintf("; %s would be reused", report.Count(reused, "result"))
+	}
+	return live, counts
+}

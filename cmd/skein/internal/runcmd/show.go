@@ -1,0 +1,209 @@
+package runcmd
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skein/skein/cmd/skein/internal/cli"
+	"github.com/skein/skein/cmd/skein/internal/progress"
+	"github.com/skein/skein/cmd/skein/internal/report"
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+)
+
+func showCommand(app *cli.App) *cobra.Command {
+	var follow, transcripts, source bool
+	cmd := &cobra.Command{
+		Use:   "show <id> [call]",
+		Short: "Show a run, or an agent's transcript",
+		Long: `Show a run's state, spend, calls, log and result. With a call's number or label,
+show that call's transcript instead.`,
+		Args:              cobra.RangeArgs(1, 2),
+		ValidArgsFunction: completeRuns(app, 1, nil),
+		RunE: connected(app, func(ctx context.Context, c *client, args []string) error {
+			id := args[0]
+			if source {
+				return c.showSource(ctx, id)
+			}
+			if follow {
+				watching, release := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+				defer release()
+				if err := c.follow(watching, id, false); watching.Err() != nil {
+					return cli.ExitInterrupted // the run goes on
+				} else if err != nil {
+					return err
+				}
+			}
+			view, err := c.GetRunView(ctx, &runnerv1.GetRunViewRequest{Id: id})
+			switch {
+			case err != nil:
+				return err
+			case len(args) == 2:
+				return c.showCalls(ctx, view, args[1])
+			default:
+				return c.showRun(ctx, view, transcripts)
+			}
+		}),
+	}
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "watch a live run until it stops; Ctrl-C stops only the watching")
+	cmd.Flags().BoolVar(&transcripts, "transcripts", false, "add every call's transcript")
+	cmd.Flags().BoolVar(&source, "source", false, "print the script that the latest attempt executed")
+	return cmd
+}
+
+func (c *client) showSource(ctx context.Context, id string) error {
+	script, err := c.GetRunSource(ctx, &runnerv1.GetRunSourceRequest{Id: id})
+	switch {
+	case err != nil:
+		return err
+	case c.app.JSON:
+		return cli.PrintJSON(os.Stdout, script)
+	default:
+		return cli.PrintData(script.GetSource())
+	}
+}
+
+func (c *client) showRun(ctx context.Context, view *runnerv1.GetRunViewResponse, withTranscripts bool) error {
+	run := view.GetRun()
+	values, err := c.GetRun(ctx, &runnerv1.GetRunRequest{Id: run.GetId()})
+	if err != nil {
+		return err
+	}
+	described := report.NewRun(run, view.GetCalls(), view.GetLogs())
+	described.Result, described.Args = json.RawMessage(values.GetResultJson()), json.RawMessage(values.GetArgsJson())
+	var read transcripts
+	if withTranscripts {
+		if read, err = c.transcripts(ctx, run.GetId(), view.GetCalls()); err != nil {
+			return err
+		}
+		described.Calls = read.described()
+	}
+	return c.print(described, func(w io.Writer) {
+		describeRun(w, run, values.GetArgsJson())
+		describeSpend(w, view)
+		if len(view.GetLogs()) > 0 {
+			fmt.Fprintln(w, "\nLog:")
+		}
+		for _, line := range view.GetLogs() {
+			fmt.Fprintln(w, progress.Log(line))
+		}
+		read.describe(w)
+		if result := values.GetResultJson(); result != "" {
+			fmt.Fprintf(w, "\nResult:\n%s\n", cli.Text(report.Value(result)))
+		}
+		fmt.Fprintf(w, "\n%s\n", report.Headline(run, time.Now()))
+		report.Troubles(w, run, len(run.GetFailures()))
+		advise(w, c.app, run, nil)
+	})
+}
+
+// showCalls prints the call with this number, or else every call with this label.
+func (c *client) showCalls(ctx context.Context, view *runnerv1.GetRunViewResponse, which string) error {
+	var chosen []*runnerv1.Call
+	for _, call := range view.GetCalls() {
+		if strconv.Itoa(int(call.GetId())) == strings.TrimPrefix(which, "#") {
+			chosen = []*runnerv1.Call{call}
+			break
+		}
+		if call.GetLabel() == which {
+			chosen = append(chosen, call)
+		}
+	}
+	id := view.GetRun().GetId()
+	if len(chosen) == 0 {
+		return fmt.Errorf("no call has the number or label %q; `%s` lists them", which, commandLine(c.app, "show", id))
+	}
+	read, err := c.transcripts(ctx, id, chosen)
+	if err != nil {
+		return err
+	}
+	return c.print(read.described(), read.describe)
+}
+
+func describeRun(w io.Writer, run *runnerv1.Run, argsJSON string) {
+	table := newTable(w)
+	defer table.Flush()
+	started := run.GetCreateTime().AsTime().Local().Format(time.DateTime)
+	if actor := run.GetOrigin().GetActor(); actor != "" {
+		started += " by " + actor
+	}
+	for _, row := range [][2]string{
+		{"Run", run.GetId()},
+		{"Workflow", run.GetName()},
+		{"Status", fmt.Sprintf("%s (attempt %d)", report.Word(run.GetStatus()), run.GetAttempt())},
+		{"Started", started},
+		{"Project", run.GetWorkspace()},
+		{"Script", run.GetScriptPath()},
+		{"Resume name", run.GetResumeName()},
+		{"Args", report.Clip(argsJSON, 300)},
+		{"Model", run.GetModel()},
+		{"Approval mode", run.GetApprovalMode()},
+	} {
+		if row[1] != "" {
+			fmt.Fprintf(table, "%s\t%s\n", row[0], cli.Line(row[1]))
+		}
+	}
+}
+
+// describeSpend tabulates the calls, the phases and the run, and lists what more there is to say of a call.
+func describeSpend(w io.Writer, view *runnerv1.GetRunViewResponse) {
+	run, now := view.GetRun(), time.Now()
+	table := newTable(w)
+	row := func(name, state string, usage *agentv1.Usage, elapsed string) {
+		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%s\t%s\n", name, state,
+			usage.GetInputTokens(), usage.GetCachedTokens(), usage.GetOutputTokens(), cmp.Or(report.Cost(usage), "-"), cmp.Or(elapsed, "-"))
+	}
+	const columns = "\tINPUT\tCACHED\tOUTPUT\tCOST\tTIME\n"
+
+	var notes strings.Builder
+	if len(view.GetCalls()) > 0 {
+		fmt.Fprint(table, "\nCALL\tSTATUS"+columns)
+	}
+	for _, call := range view.GetCalls() {
+		name := fmt.Sprintf("#%d %s", call.GetId(), report.Clip(report.Label(call), 28))
+		row(name, report.Word(call.GetStatus()), call.GetUsage(), report.Elapsed(call.GetStartTime(), call.GetEndTime(), now))
+		for _, note := range callNotes(call) {
+			fmt.Fprintf(&notes, "  %s: %s\n", name, note)
+		}
+	}
+	fmt.Fprint(table, "\nPHASE\tAGENTS"+columns)
+	for _, phase := range run.GetPhases() {
+		row(report.Clip(cmp.Or(phase.GetTitle(), "(no phase)"), 30), strconv.Itoa(int(phase.GetAgents().GetDispatched())),
+			phase.GetUsage(), report.Elapsed(phase.GetStartTime(), cmp.Or(phase.GetEndTime(), run.GetEndTime()), now))
+	}
+	row("Run, all attempts", strconv.Itoa(int(run.GetAgents().GetDispatched())), run.GetUsage(), "")
+	table.Flush()
+	if notes.Len() > 0 {
+		fmt.Fprint(w, "\nNotes:\n", notes.String())
+	}
+}
+
+func callNotes(call *runnerv1.Call) (notes []string) {
+	if why := report.WhyLive(call); why != "" {
+		notes = append(notes, "ran live ("+why+")")
+	}
+	if call.GetStatus() == runnerv1.CallStatus_CALL_STATUS_RUNNING && call.GetActivity() != "" {
+		notes = append(notes, report.Clip(call.GetActivity(), 200))
+	}
+	if call.GetError() != "" {
+		notes = append(notes, report.Clip(call.GetError(), 400))
+	}
+	if call.GetRepaired() {
+		notes = append(notes, "its structured answer was accepted after a correction")
+	}
+	if tree := call.GetWorktree(); tree != nil {
+		notes = append(notes, cli.Line("worktree "+tree.GetPath()+", branch "+tree.GetBranch()))
+	}
+	return notes
+}

@@ -1,0 +1,172 @@
+package runcmd
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skein/skein/cmd/skein/internal/cli"
+	"github.com/skein/skein/cmd/skein/internal/report"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+)
+
+const exitCodes = `
+
+Exit codes: 0 completed, 1 failed, 2 usage, 3 completed with failed agents or
+refused tool calls, 4 paused, 130 interrupted or cancelled.`
+
+const keepUsage = "reuse results although files changed since the run stopped"
+
+func runCommand(app *cli.App) *cobra.Command {
+	a, args := &attempt{app: app}, &argsFlags{}
+	cmd := &cobra.Command{
+		Use:   "run <file or name>",
+		Short: "Run a workflow",
+		Long:  "Run a workflow script, or a saved workflow by name. The result goes to stdout,\nand progress to stderr." + exitCodes,
+		Example: `  skein run review --args '{"base":"main"}'
+  skein run ./audit.js --allow 'Bash(go vet *)' --max-cost 5
+  skein run ./audit.js --dry-run`,
+		ValidArgsFunction: completeScripts(app, 1),
+	}
+	args.add(cmd)
+	cmd.Flags().BoolVar(&a.dryRun, "dry-run", false, "execute the script on made-up answers, with no model or tool")
+	return a.command(cmd, func(ctx context.Context, c *client, target string) (*runnerv1.Run, error) {
+		argsJSON, err := args.read()
+		if err != nil {
+			return nil, err
+		}
+		request := &runnerv1.StartRunRequest{Workspace: c.workspace, Policy: &a.policy, Origin: a.origin()}
+		if argsJSON != nil {
+			request.ArgsJson = *argsJSON
+		}
+		if request.Script, err = c.script(target); err != nil {
+			return nil, err
+		}
+		if a.dryRun {
+			return nil, c.dryRun(ctx, &runnerv1.DryRunRequest{Kind: &runnerv1.DryRunRequest_Start{Start: request}})
+		}
+		started, err := c.StartRun(ctx, request)
+		return started.GetRun(), err
+	})
+}
+
+func resumeCommand(app *cli.App) *cobra.Command {
+	a, args, request := &attempt{app: app}, &argsFlags{}, &runnerv1.ResumeRunRequest{}
+	cmd := &cobra.Command{
+		Use:   "resume <id>",
+		Short: "Go on with a run, reusing its finished work",
+		Long: `Go on with any run that is not live, a completed one too. The script is read
+again, and only calls that are new, failed, interrupted or stale run.` + exitCodes,
+		ValidArgsFunction: completeRuns(app, 1, ended),
+	}
+	args.add(cmd)
+	cmd.Flags().BoolVar(&request.Keep, "keep", false, keepUsage)
+	cmd.Flags().StringArrayVar(&request.Fresh, "fresh", nil, "run the calls with this `label` again; repeatable")
+	cmd.Flags().BoolVar(&request.FreshAll, "fresh-all", false, "run every call again")
+	cmd.Flags().BoolVar(&a.dryRun, "dry-run", false, "say what would be reused and what would run")
+	return a.command(cmd, func(ctx context.Context, c *client, id string) (_ *runnerv1.Run, err error) {
+		if request.GetKeep() && request.GetFreshAll() {
+			return nil, cli.Usagef("give --keep or --fresh-all, not both")
+		}
+		request.Id, request.Policy = id, &a.policy
+		if request.ArgsJson, err = args.read(); err != nil {
+			return nil, err
+		}
+		if err := a.keepOtherCap(ctx, c, id); err != nil {
+			return nil, err
+		}
+		if a.dryRun {
+			return nil, c.dryRun(ctx, &runnerv1.DryRunRequest{Kind: &runnerv1.DryRunRequest_Resume{Resume: request}})
+		}
+		resumed, err := c.ResumeRun(ctx, request)
+		if err != nil {
+			return c.settleChanges(ctx, request, err)
+		}
+		return resumed.GetRun(), nil
+	})
+}
+
+func retryCommand(app *cli.App) *cobra.Command {
+	a, request := &attempt{app: app}, &runnerv1.RetryRunRequest{}
+	cmd := &cobra.Command{
+		Use:               "retry <id>",
+		Short:             "Resume a run that failed, was cut off, or has failed agents",
+		ValidArgsFunction: completeRuns(app, 1, func(run *runnerv1.Run) bool { return ended(run) && exitFor(run) != nil }),
+	}
+	cmd.Flags().BoolVar(&request.Keep, "keep", false, keepUsage)
+	return a.command(cmd, func(ctx context.Context, c *client, id string) (*runnerv1.Run, error) {
+		request.Id, request.Policy = id, &a.policy
+		if err := a.keepOtherCap(ctx, c, id); err != nil {
+			return nil, err
+		}
+		retried, err := c.RetryRun(ctx, request)
+		if err != nil {
+			return c.settleChanges(ctx, &runnerv1.ResumeRunRequest{Id: id, Policy: &a.policy}, err)
+		}
+		return retried.GetRun(), nil
+	})
+}
+
+func rerunCommand(app *cli.App) *cobra.Command {
+	a := &attempt{app: app}
+	cmd := &cobra.Command{
+		Use:               "rerun <id>",
+		Short:             "Start a new run with the script and args of an earlier one",
+		ValidArgsFunction: completeRuns(app, 1, ended),
+	}
+	return a.command(cmd, func(ctx context.Context, c *client, id string) (*runnerv1.Run, error) {
+		if err := a.keepOtherCap(ctx, c, id); err != nil {
+			return nil, err
+		}
+		started, err := c.RerunRun(ctx, &runnerv1.RerunRunRequest{Id: id, Policy: &a.policy, Origin: a.origin()})
+		return started.GetRun(), err
+	})
+}
+
+func (a *attempt) origin() *runnerv1.Origin {
+	return &runnerv1.Origin{Actor: cli.Actor("cli"), Background: a.detach}
+}
+
+// settleChanges takes the error of a refused resume. If files changed since the run stopped, it asks
+// what to do and resumes, or says how to choose when there is no one to ask.
+func (c *client) settleChanges(ctx context.Context, request *runnerv1.ResumeRunRequest, refusal error) (*runnerv1.Run, error) {
+	changes, ok := cli.Detail[*runnerv1.OutsideChanges](refusal)
+	if !ok {
+		return nil, refusal
+	}
+	var message strings.Builder
+	listChanges(&message, changes.GetFiles())
+	if !interactive() {
+		return nil, fmt.Errorf("%sChoose with `%s` and one of:\n  --keep          reuse the results\n"+
+			"  --fresh LABEL   run those calls again\n  --fresh-all     run every call again",
+			message.String(), commandLine(c.app, "resume", request.GetId()))
+	}
+	fmt.Fprint(os.Stderr, message.String(), "Finished results may be out of date. [k]eep them, run [a]ll again, or [q]uit? ")
+	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // the end of input quits
+	switch strings.ToLower(strings.TrimSpace(answer)) {
+	case "k", "keep":
+		request.Keep = true
+	case "a", "all":
+		request.FreshAll = true
+	default:
+		return nil, errors.New("not resumed; --fresh LABEL runs only some calls again")
+	}
+	resumed, err := c.ResumeRun(ctx, request)
+	return resumed.GetRun(), err
+}
+
+func listChanges(w io.Writer, files []string) {
+	fmt.Fprintf(w, "%s changed since the run stopped:\n", report.Count(len(files), "file"))
+	for _, file := range files[:min(len(files), summaryLimit)] {
+		fmt.Fprintf(w, "  %s\n", cli.Line(file))
+	}
+	if rest := len(files) - summaryLimit; rest > 0 {
+		fmt.Fprintf(w, "  and %d more\n", rest)
+	}
+}
