@@ -2,7 +2,15 @@
 // Anthropic's Messages API, and rides out the ways in which endpoints fail.
 package model
 
-import "encoding/json"
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+)
 
 // Tool is a function that a model may call.
 type Tool struct {
@@ -11,3 +19,91 @@ type Tool struct {
 	// Parameters is a JSON Schema of an object.
 	Parameters json.RawMessage
 }
+
+// Request asks for a model's next turn.
+type Request struct {
+	System string
+	Tools  []Tool
+	// Messages must not change once sent. Each call in them is followed by its result.
+	Messages []*agentv1.Message
+	// Effort is low, medium, high, xhigh, max or empty.
+	Effort string
+	// RequireTool forbids a prose answer, where the model supports that.
+	RequireTool bool
+
+	// Stall is how long a response may make no progress; 0 is for ever.
+	Stall time.Duration
+	// Closing Halt ends any wait with ErrHalted. A response under way is read to its end.
+	Halt <-chan struct{}
+	// Admit, if set, runs before each try. Its error ends the request.
+	Admit func(context.Context) error
+	// Observe, if set, is told of progress, on the caller's goroutine.
+	Observe func(Activity)
+}
+
+// Activity is what an agent is doing now.
+type Activity struct {
+	Text string
+	// Waiting is set for a queue or a backoff, as opposed to work.
+	Waiting        bool
+	TextDelta      string
+	ReasoningDelta string
+	// Discard drops the deltas so far: the request is about to be repeated.
+	Discard bool
+}
+
+// Turn is a model's answer to a request.
+type Turn struct {
+	// Message has IsError set if the output limit cut it off.
+	Message *agentv1.Message
+	// Usage covers the tries that failed midway too, so it may come with an error.
+	Usage *agentv1.Usage
+	// Warning is about the set-up, and is given once.
+	Warning string
+}
+
+// ErrHalted reports that a wait was ended by Halt.
+var ErrHalted = errors.New("halted")
+
+// Rejection is a request that will not succeed if it is repeated, on an endpoint that otherwise works.
+type Rejection struct {
+	Reason string
+	// Overflow means that the request did not fit the model's context.
+	Overflow bool
+}
+
+func (r *Rejection) Error() string { return r.Reason }
+
+// Outage means that no request to the endpoint can succeed until someone acts, or time passes.
+type Outage struct {
+	Kind OutageKind
+	// Cause is what the endpoint said, without any key.
+	Cause string
+}
+
+// OutageKind says what has to change.
+type OutageKind int
+
+// The kinds of outage.
+const (
+	Down OutageKind = iota
+	BadKey
+	NoCredit
+	UnknownModel
+	BadAddress
+	Throttled
+)
+
+// Advice says what to do about the outage.
+func (o *Outage) Advice() string {
+	return [...]string{
+		Down:         "The endpoint is down: check its address, and that the server is running",
+		BadKey:       "Check the API key, and that it may use this model",
+		NoCredit:     "The account is out of credit: add some, or use another key",
+		UnknownModel: "Check the model's id and the base URL, which usually ends in /v1",
+		BadAddress:   "Check the base URL, which usually ends in /v1",
+		Throttled:    "The rate limit has not lifted: try again later, or have it raised",
+	}[o.Kind]
+}
+
+func (o *Outage) Error() string { return strings.TrimRight(o.Cause, ".") + ". " + o.Advice() }

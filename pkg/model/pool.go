@@ -1,0 +1,93 @@
+package model
+
+import (
+	"net"
+	"net/http"
+	"sync"
+	"time"
+)
+
+// maxInFlight is the most agents that a run may have at once.
+const maxInFlight = 4096
+
+// Pool holds what a service's requests share: connections, a limiter for each
+// endpoint, and what each model has turned out not to accept.
+type Pool struct {
+	// Patience may be changed before the first request.
+	Patience Patience
+
+	http     *http.Client
+	mu       sync.Mutex
+	limiters map[account]*limiter
+	learned  map[deployment]*learned
+}
+
+// account is what a provider counts requests against.
+type account struct{ url, credentials string }
+
+type deployment struct{ url, model string }
+
+// Patience says how long failures are retried, counted from the endpoint's last good answer.
+type Patience struct {
+	// Backoff is the first delay. It doubles six times.
+	Backoff time.Duration
+	// Cold replaces Down for an endpoint that has never answered, and is probably misconfigured.
+	Cold      time.Duration
+	Down      time.Duration
+	Throttled time.Duration
+	// Quota is for a quota error that may or may not be about this minute alone.
+	Quota time.Duration
+	// Reset is the furthest announced reset that is waited for.
+	Reset time.Duration
+}
+
+// NewPool returns a pool with no connection open.
+func NewPool() *Pool {
+	transport := &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 20 * time.Second}).DialContext,
+		TLSHandshakeTimeout: 20 * time.Second,
+		ForceAttemptHTTP2:   true,
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
+		MaxIdleConnsPerHost: maxInFlight,
+		IdleConnTimeout:     45 * time.Second,
+		// Compression would hold events back, and costs a window for each stream.
+		DisableCompression: true,
+		// Bodies bypass the write buffer, and events are small.
+		WriteBufferSize: 1 << 10,
+		ReadBufferSize:  2 << 10,
+	}
+	return &Pool{
+		Patience: Patience{
+			Backoff: 250 * time.Millisecond, Cold: 5 * time.Second, Down: time.Minute,
+			Throttled: 5 * time.Minute, Quota: 65 * time.Second, Reset: 24 * time.Hour,
+		},
+		http:     &http.Client{Transport: transport, CheckRedirect: followSameOrigin},
+		limiters: map[account]*limiter{},
+		learned:  map[deployment]*learned{},
+	}
+}
+
+// Close closes the idle connections.
+func (p *Pool) Close() { p.http.CloseIdleConnections() }
+
+// followSameOrigin keeps keys and prompts from going wherever a redirect points.
+func followSameOrigin(next *http.Request, via []*http.Request) error {
+	first := via[0]
+	if len(via) > 3 || next.Method != first.Method || next.URL.Scheme != first.URL.Scheme || next.URL.Host != first.URL.Host {
+		return http.ErrUseLastResponse
+	}
+	return nil
+}
+
+func (p *Pool) shared(a account, d deployment) (*limiter, *learned) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.limiters[a] == nil {
+		p.limiters[a] = &limiter{}
+	}
+	if p.learned[d] == nil {
+		p.learned[d] = &learned{}
+	}
+	return p.limiters[a], p.learned[d]
+}
