@@ -1,0 +1,184 @@
+package launch
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+)
+
+// How much of each thing a model is shown, in characters or entries.
+const (
+	maxResult   = 100_000
+	maxError    = 4000
+	maxFailure  = 400
+	maxFailures = 10
+	maxLogLines = 20
+	maxArgs     = 300
+)
+
+// Report words a run that has stopped.
+type Report struct {
+	Run *runnerv1.Run
+
+	gate         Gate
+	result, args string
+	logs         []*runnerv1.LogLine
+}
+
+// Report reads a run's outcome.
+func (g Gate) Report(ctx context.Context, id string) (*Report, error) {
+	got, err := g.Runner.GetRun(ctx, &runnerv1.GetRunRequest{Id: id})
+	if err != nil {
+		return nil, plain(err)
+	}
+	r := &Report{Run: got.Run, gate: g, result: got.ResultJson, args: got.ArgsJson}
+	if r.failed() {
+		view, err := g.Runner.GetRunView(ctx, &runnerv1.GetRunViewRequest{Id: id})
+		if err != nil {
+			return nil, plain(err)
+		}
+		r.logs = view.Logs[max(0, len(view.Logs)-maxLogLines):]
+	}
+	return r, nil
+}
+
+// Completed reports whether the script returned.
+func (r *Report) Completed() bool { return r.Run.Status == runnerv1.RunStatus_RUN_STATUS_COMPLETED }
+
+func (r *Report) failed() bool { return r.Run.Status == runnerv1.RunStatus_RUN_STATUS_FAILED }
+
+// Text is the tool's result for a run in the foreground.
+func (r *Report) Text() string {
+	run := r.Run
+	lines := []string{r.headline(), "", "--- workflow run ---"}
+	lines = append(lines, identity(run)...)
+	agents := run.GetAgents()
+	lines = append(lines,
+		fmt.Sprintf("agents: %d dispatched, %d completed, %d cached, %d failed, %d cancelled",
+			agents.GetDispatched(), agents.GetCompleted(), agents.GetCached(), agents.GetFailed(), agents.GetCancelled()),
+		fmt.Sprintf("tokens: %d in, %d out", run.GetUsage().GetInputTokens(), run.GetUsage().GetOutputTokens()))
+	if run.FailureCount > 0 {
+		lines = append(lines, fmt.Sprintf("failures (%d):", run.FailureCount))
+		lines = append(lines, r.failures()...)
+	}
+	if run.Status == runnerv1.RunStatus_RUN_STATUS_CANCELLED {
+		return strings.Join(lines, "\n")
+	}
+	if call := r.resumeCall(false); call != "" {
+		lines = append(lines, "resume: "+call)
+	} else if !r.Completed() {
+		lines = append(lines, onlyStarter)
+	}
+	if r.failed() && !r.gate.NameOnly && r.modelWroteIt() {
+		lines = append(lines, r.gate.authoringHint())
+	}
+	if len(r.logs) > 0 {
+		lines = append(lines, "", "last log lines:")
+		for _, line := range r.logs {
+			lines = append(lines, Clip(line.Text, maxFailure))
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Started is the tool's result for a run in the background.
+func Started(run *runnerv1.Run) string {
+	lines := append([]string{"The workflow runs in the background. A task notification will bring its result."}, identity(run)...)
+	return strings.Join(append(lines, "status: "+StatusName(run)), "\n")
+}
+
+// StatusName is a run's status in one lower-case word.
+func StatusName(run *runnerv1.Run) string {
+	return strings.ToLower(strings.TrimPrefix(run.Status.String(), "RUN_STATUS_"))
+}
+
+func identity(run *runnerv1.Run) []string {
+	lines := []string{"runId: " + run.Id}
+	if run.ScriptPath != "" {
+		lines = append(lines, "script: "+run.ScriptPath)
+	}
+	return append(lines, "journal: "+showCommand(run))
+}
+
+func showCommand(run *runnerv1.Run) string { return "skein show " + run.Id }
+
+func (r *Report) headline() string {
+	switch {
+	case r.Completed():
+		return r.value()
+	case r.Run.Status == runnerv1.RunStatus_RUN_STATUS_CANCELLED, r.Run.Error == "":
+		return "Workflow " + StatusName(r.Run) + "."
+	}
+	return "Workflow " + StatusName(r.Run) + ": " + r.cause()
+}
+
+func (r *Report) cause() string {
+	if problem := r.Run.Problem; problem.GetLine() > 0 {
+		return Clip(locate(problem), maxError)
+	}
+	return Clip(r.Run.Error, maxError)
+}
+
+func (r *Report) value() string {
+	if r.result == "" {
+		return "(workflow returned no value)"
+	}
+	text := r.result
+	var indented bytes.Buffer
+	if strings.HasPrefix(text, `"`) {
+		_ = json.Unmarshal([]byte(r.result), &text) // the runner gives valid JSON
+	} else if len(text) <= maxResult && json.Indent(&indented, []byte(text), "", "  ") == nil && indented.Len() <= maxResult {
+		text = indented.String()
+	}
+	if clipped := Clip(text, maxResult); clipped != text {
+		return fmt.Sprintf("%s\n(cut off: this is the start of %d bytes, and `%s --json` gives all of it)", clipped, len(text), showCommand(r.Run))
+	}
+	return text
+}
+
+func (r *Report) failures() []string {
+	shown := r.Run.Failures[:min(len(r.Run.Failures), maxFailures)]
+	var lines []string
+	for _, failure := range shown {
+		line := fmt.Sprintf("[%s] %s", oneLine(failure.Label), Clip(oneLine(failure.Error), maxFailure))
+		if failure.AllowRule != "" && !strings.Contains(line, failure.AllowRule) {
+			line += " (the user could allow it with " + Clip(failure.AllowRule, maxFailure) + ")"
+		}
+		lines = append(lines, line)
+	}
+	if more := int(r.Run.FailureCount) - len(shown); more > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more", more))
+	}
+	return lines
+}
+
+// modelWroteIt tells a generated script from a saved one, which has a name that leads to it.
+func (r *Report) modelWroteIt() bool { return r.Run.GetOrigin().GetModel() && r.Run.ResumeName == "" }
+
+const onlyStarter = "No name leads to this run's script, and only named workflows may run here, so only whoever started the run can retry it."
+
+// resumeCall is empty when the model has no call that would pass the gate.
+func (r *Report) resumeCall(background bool) string {
+	field, target := "scriptPath", r.Run.ScriptPath
+	if r.gate.NameOnly {
+		field, target = "name", r.Run.ResumeName
+	}
+	if target == "" {
+		return ""
+	}
+	parts := []string{field + ": " + Quote(target), "resumeFromRunId: " + Quote(r.Run.Id)}
+	note := ""
+	if Clip(r.args, maxArgs) != r.args {
+		note = " (its args are too long to repeat; without `args`, the run keeps them)"
+	} else if r.args != "" {
+		parts = append(parts, "args: "+r.args)
+	}
+	if background {
+		parts = append(parts, "run_in_background: true")
+	}
+	return "Workflow({ " + strings.Join(parts, ", ") + " })" + note
+}
