@@ -1,0 +1,125 @@
+package vm
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/dop251/goja"
+
+	"github.com/skein/skein/pkg/script/sandbox"
+	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
+)
+
+// maxOpenCalls is twice the most agents that a run may have.
+const maxOpenCalls = 200_000
+
+// call is a request that the runner has yet to settle.
+type call struct {
+	id    uint32
+	size  int32
+	realm *realm
+	lane  *lane
+	after []uint32
+	site  goja.StackFrame
+
+	timer   *timer // or else:
+	promise *goja.Object
+	resolvers
+	// waiter is a lane whose thunk or stage returned this very promise.
+	waiter *lane
+}
+
+type timer struct {
+	callback  goja.Value
+	arguments []goja.Value
+}
+
+// request makes a call and gives the promise of its result.
+func (r *realm) request(request *scriptv1.Call) goja.Value {
+	c := r.open(request)
+	c.promise, c.resolvers = r.newPromise()
+	r.latest = c
+	return c.promise
+}
+
+func (r *realm) open(request *scriptv1.Call) *call {
+	in := r.lanes.active()
+	r.lastCall++
+	c := &call{id: r.lastCall, realm: r, lane: in, after: in.after, site: r.site()}
+	r.calls[c.id] = c
+
+	follows := in.follows()
+	request.Id, request.Follows, request.FollowsCall, request.DependsOn = c.id, follows.position, follows.call, in.after
+	request.Phase, request.StepId = cmp.Or(request.Phase, in.phase), cmp.Or(request.StepId, r.stepID)
+	c.size = int32(r.link.emit(&scriptv1.Event{Kind: &scriptv1.Event_Call{Call: request}}))
+	r.callBytes += int(c.size)
+	r.limitOpenCalls()
+	return c
+}
+
+// limitOpenCalls counts what the runner holds on the script's behalf. The script's
+// own memory says little about that, since its calls can all share one long prompt.
+func (r *realm) limitOpenCalls() {
+	switch {
+	case len(r.calls)+len(r.nested.waiting) > maxOpenCalls:
+		r.js.Interrupt(fmt.Sprintf("the script has more than %d calls under way: look for a loop without an await", maxOpenCalls))
+	case r.callBytes > sandbox.MaxMemory:
+		r.js.Interrupt(sandbox.OutOfMemory + " for the prompts of calls under way")
+	}
+}
+
+// site is where the script called the function that is running.
+func (r *realm) site() goja.StackFrame {
+	var frames [2]goja.StackFrame
+	r.js.CaptureCallStack(len(frames), frames[:0])
+	return frames[1]
+}
+
+func (l *loop) close(c *call) {
+	delete(l.calls, c.id)
+	l.callBytes -= int(c.size)
+}
+
+func (l *loop) settle(s *scriptv1.Settlement) {
+	c := l.calls[s.GetCall()]
+	if c == nil { // a timer that was cleared meanwhile
+		return
+	}
+	l.close(c)
+	l.spent += s.GetOutputTokens()
+	l.lanes.settled(c, s.GetWriteMark())
+	c.realm.drain(func() {
+		if c.timer != nil {
+			c.realm.fire(c, s)
+		} else {
+			c.realm.deliver(c, s)
+		}
+	})
+}
+
+func (r *realm) deliver(c *call, s *scriptv1.Settlement) {
+	if r.latest == c {
+		r.latest = nil
+	}
+	if c.waiter != nil {
+		r.lanes.within(c.waiter, func() { r.onSettled(c.promise, r.laneGave, r.laneThrew) })
+	}
+	if s.GetRejection() != "" {
+		call1(c.reject, r.errorOf(r.refusal(c.site, s.GetRejection(), s.GetFatal())))
+	} else {
+		call1(c.resolve, r.fromJSON(s.GetValueJson()))
+	}
+}
+
+// fire runs a timer's callback. A refused timer has no promise to reject, so it ends the script.
+func (r *realm) fire(c *call, s *scriptv1.Settlement) {
+	if s.GetRejection() != "" {
+		r.outcome = &scriptv1.Outcome{Problem: r.refusal(c.site, s.GetRejection(), false).problem, Fatal: s.GetFatal()}
+		return
+	}
+	r.lanes.within(c.lane, func() {
+		if ex := r.js.Try(func() { r.invoke(c.timer.callback, c.timer.arguments...) }); ex != nil {
+			r.reportFailure("setTimeout", r.failureOf(ex.Value()))
+		}
+	})
+}

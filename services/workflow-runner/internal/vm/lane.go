@@ -1,0 +1,125 @@
+package vm
+
+import "slices"
+
+const maxDependencies = 32
+
+// mark is the latest write that something follows, and the call that made it.
+type mark struct {
+	position int64
+	call     uint32
+}
+
+func (m *mark) raise(to mark) {
+	if to.position > m.position {
+		*m = to
+	}
+}
+
+// lane is the script's body, one thunk of a parallel() or one item of a pipeline().
+type lane struct {
+	parent *lane
+	mark   mark
+	phase  string
+	// after holds the latest calls that the lane waited for, ascending. Lanes
+	// and calls share these slices, so one is replaced and never changed.
+	after []uint32
+	// woken is the last waking that the lane took in.
+	woken int
+
+	// Its place in a fan-out; the body has none.
+	fan   *fanOut
+	index int32
+	stage int32
+}
+
+func (l *lane) follows() (m mark) {
+	for ; l != nil; l = l.parent {
+		m.raise(l.mark)
+	}
+	return m
+}
+
+// supersede gives the calls of after, less those that are behind the added ones, plus the added ones.
+func supersede(after, behind, added []uint32) []uint32 {
+	next := make([]uint32, 0, len(added))
+	for _, id := range after {
+		if !slices.Contains(behind, id) {
+			next = append(next, id)
+		}
+	}
+	next = append(next, added...)
+	slices.Sort(next)
+	next = slices.Compact(next)
+	return next[max(0, len(next)-maxDependencies):]
+}
+
+// lanes knows which lane is running, and what woke it. It is the
+// goja.AsyncContextTracker of every realm.
+type lanes struct {
+	// current is nil in the engine's own jobs, such as one promise adopting another.
+	current *lane
+	last    *lane
+
+	// Every lane that resumes in this turn follows wake, and depends on waker.
+	wake   mark
+	waker  *call
+	waking int
+}
+
+func (ls *lanes) beginTurn() { ls.wake, ls.waker = mark{}, nil }
+
+// raiseWake adds to what the lanes that resume from now on in this turn follow.
+func (ls *lanes) raiseWake(to mark) {
+	ls.wake.raise(to)
+	ls.waking++
+}
+
+// settled records that a call's result is about to be delivered.
+func (ls *lanes) settled(c *call, writeMark int64) {
+	if c.timer == nil {
+		ls.waker = c
+	}
+	c.lane.mark.raise(mark{writeMark, c.id})
+	ls.raiseWake(c.lane.follows())
+	ls.awaken(c.lane)
+}
+
+func (ls *lanes) awaken(l *lane) {
+	ls.last = l
+	if l.woken == ls.waking {
+		return
+	}
+	l.woken = ls.waking
+	l.mark.raise(ls.wake)
+	if ls.waker != nil {
+		l.after = supersede(l.after, ls.waker.after, []uint32{ls.waker.id})
+	}
+}
+
+// active is the lane that a call belongs to. A hand-made thenable runs in no
+// lane, and counts as part of the one that ran before it.
+func (ls *lanes) active() *lane {
+	if ls.current != nil {
+		return ls.current
+	}
+	return ls.last
+}
+
+// within runs f in a lane. An uncatchable panic skips the restore, but also ends the script.
+func (ls *lanes) within(l *lane, f func()) {
+	outer := ls.current
+	ls.current, ls.last = l, l
+	f()
+	ls.current = outer
+}
+
+func (ls *lanes) Grab() any { return ls.current }
+
+func (ls *lanes) Resumed(grabbed any) {
+	if ls.current = grabbed.(*lane); ls.current != nil {
+		ls.awaken(ls.current)
+	}
+}
+
+func (ls *lanes) Exited() { ls.current = nil }

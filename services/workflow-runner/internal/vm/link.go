@@ -1,0 +1,102 @@
+package vm
+
+import (
+	"bufio"
+	"os"
+	"syscall"
+
+	"google.golang.org/protobuf/encoding/protodelim"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/skein/skein/pkg/script/sandbox"
+	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
+)
+
+// batchSize is how many bytes of events wait before they are sent regardless.
+const batchSize = 32 << 10
+
+// link is the child's end of the dialogue. Its writes block, which is what
+// holds back a script that produces faster than the runner consumes.
+type link struct {
+	in       *bufio.Reader
+	out      *bufio.Writer
+	watchdog *sandbox.Watchdog
+
+	events   []*scriptv1.Event
+	size     int
+	hasCalls bool // among events
+
+	replaying bool
+	claimsDue int  // messages that the runner has yet to answer with claims
+	owesIdle  bool // the runner holds calls back until it hears that the script is idle
+}
+
+func newLink(watchdog *sandbox.Watchdog) *link {
+	return &link{in: bufio.NewReaderSize(os.Stdin, 16<<10), out: bufio.NewWriterSize(os.Stdout, 2*batchSize), watchdog: watchdog}
+}
+
+// receive exits the process if the runner is gone.
+func (l *link) receive() *scriptv1.ToScript {
+	l.watchdog.End()
+	message := &scriptv1.ToScript{}
+	if err := (protodelim.UnmarshalOptions{MaxSize: -1}).UnmarshalFrom(l.in, message); err != nil {
+		syscall.Exit(1)
+	}
+	if message.GetClaims() && l.claimsDue > 0 {
+		l.claimsDue--
+	}
+	if message.GetReplayOver() {
+		l.replaying, l.claimsDue = false, 0
+	}
+	return message
+}
+
+// emit queues an event and gives its size.
+func (l *link) emit(event *scriptv1.Event) int {
+	size := proto.Size(event)
+	l.events = append(l.events, event)
+	l.hasCalls = l.hasCalls || event.GetCall() != nil
+	if l.size += size; l.size >= batchSize {
+		l.flush()
+	}
+	return size
+}
+
+// flush sends the queued events without saying that the script is idle.
+func (l *link) flush() {
+	if len(l.events) == 0 {
+		return
+	}
+	asks := l.replaying && l.hasCalls
+	if asks {
+		l.claimsDue++
+	}
+	l.owesIdle = l.owesIdle || l.hasCalls
+	l.send(&scriptv1.FromScript{AwaitsClaims: asks})
+}
+
+// askForClaims gives the journal its chance to answer new calls before any other result is delivered.
+func (l *link) askForClaims() {
+	if l.replaying && l.hasCalls {
+		l.flush()
+	}
+}
+
+func (l *link) reportIdle() {
+	if len(l.events) > 0 || l.owesIdle {
+		l.owesIdle = false
+		l.send(&scriptv1.FromScript{Idle: true})
+	}
+}
+
+// send adds the queued events to a message.
+func (l *link) send(message *scriptv1.FromScript) {
+	message.Events = l.events
+	l.events, l.size, l.hasCalls = nil, 0, false
+	if _, err := protodelim.MarshalTo(l.out, message); err != nil {
+		panic(err)
+	}
+	if err := l.out.Flush(); err != nil {
+		syscall.Exit(1)
+	}
+}

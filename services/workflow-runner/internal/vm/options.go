@@ -1,0 +1,85 @@
+package vm
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dop251/goja"
+)
+
+// options gives the reader of each option that a function takes.
+type options map[string]func(what string, v goja.Value)
+
+// readOptions treats undefined and null as absent, and throws on an unknown name.
+func (r *realm) readOptions(function string, v goja.Value, known options) {
+	if absent(v) {
+		return
+	}
+	object := r.plainObject("the options of "+function, v)
+	for _, name := range object.Keys() {
+		value := object.Get(name)
+		read, ok := known[name]
+		switch {
+		case absent(value):
+		case ok:
+			read("the "+name+" option of "+function, value)
+		default:
+			r.throw("%s has no option %q: %s", function, clip(name, 80), suggest(name, slices.Sorted(maps.Keys(known))))
+		}
+	}
+}
+
+func (r *realm) plainObject(what string, v goja.Value) *goja.Object {
+	object, ok := v.(*goja.Object)
+	if _, array := asArray(v); !ok || array || isFunction(v) || tagOf(v) != "" {
+		r.throw("%s must be an object, not %s", what, kindOf(v))
+	}
+	return object
+}
+
+// oneOf reads a choice in any letter case, under its own name or another.
+func (r *realm) oneOf(what string, v goja.Value, choices []string, aliases map[string]string) string {
+	choice := strings.ToLower(strings.TrimSpace(r.text(what, v)))
+	if name, ok := aliases[choice]; ok {
+		return name
+	}
+	if !slices.Contains(choices, choice) {
+		r.throw("%s must be one of %s, not %s", what, strings.Join(choices, ", "), kindOf(v))
+	}
+	return choice
+}
+
+// suggest names the nearest of names if one is near, and otherwise all of them.
+func suggest(wrong string, names []string) string {
+	wrong = strings.ToLower(clip(wrong, 80))
+	nearest := slices.MinFunc(names, func(a, b string) int {
+		return editDistance(wrong, strings.ToLower(a)) - editDistance(wrong, strings.ToLower(b))
+	})
+	// An allowlist under the name of a denylist would do the opposite of what was meant.
+	if strings.HasPrefix(wrong, "allow") && slices.Contains(names, "tools") {
+		return `did you mean "tools"?`
+	}
+	if editDistance(wrong, strings.ToLower(nearest)) <= max(2, len(nearest)/3) {
+		return `did you mean "` + nearest + `"?`
+	}
+	return "its options are " + strings.Join(names, ", ")
+}
+
+func editDistance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}

@@ -1,0 +1,131 @@
+// Package vm executes one workflow script in a process of its own, and gives
+// the runner a handle on it. script.proto describes their dialogue.
+//
+// Process is the runner's side. The rest of the package runs in the child, on one goroutine.
+package vm
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protodelim"
+
+	"github.com/skein/skein/pkg/script/sandbox"
+	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
+)
+
+const (
+	role = "skein-script"
+	// maxCPU is how long a script may compute between two results.
+	maxCPU = 10 * time.Second
+	// maxMessage leaves room for the largest result and the events before it.
+	maxMessage = 2 * maxResult
+)
+
+// ErrClosed is what Send and Recv give after Close.
+var ErrClosed = errors.New("the script's process was closed")
+
+// Process is a running script.
+type Process struct {
+	child  *sandbox.Child
+	closed atomic.Bool
+
+	// Only Recv uses these.
+	output *bufio.Reader
+	ended  bool
+
+	mu      sync.Mutex
+	input   syscall.RawConn
+	backlog [][]byte // what the pipe had no room for; a goroutine writes it while there is any
+}
+
+// Start starts a process that waits for a script.
+func Start() (*Process, error) { return start(maxCPU) }
+
+func start(cpu time.Duration) (*Process, error) {
+	child, err := sandbox.Start(role, cpu)
+	if err != nil {
+		return nil, fmt.Errorf("start the script's process: %w", err)
+	}
+	input, err := child.Stdin.SyscallConn()
+	if err != nil {
+		child.Close()
+		return nil, fmt.Errorf("start the script's process: %w", err)
+	}
+	return &Process{child: child, input: input, output: bufio.NewReaderSize(child.Stdout, 16<<10)}, nil
+}
+
+// Send queues a message, and never waits for the script to read it. Any
+// goroutine may call it. That the process has died is for Recv to report.
+func (p *Process) Send(message *scriptv1.ToScript) error {
+	if p.closed.Load() {
+		return ErrClosed
+	}
+	var frame bytes.Buffer
+	if _, err := protodelim.MarshalTo(&frame, message); err != nil {
+		return fmt.Errorf("encode a message for the script: %w", err)
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.backlog) == 0 {
+		// One write that does not wait spares nearly every message a change of goroutine.
+		_ = p.input.Write(func(fd uintptr) bool {
+			n, _ := syscall.Write(int(fd), frame.Bytes())
+			frame.Next(max(n, 0))
+			return true
+		})
+		if frame.Len() == 0 {
+			return nil
+		}
+		go p.writeBacklog()
+	}
+	p.backlog = append(p.backlog, frame.Bytes())
+	return nil
+}
+
+func (p *Process) writeBacklog() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for len(p.backlog) > 0 {
+		frame := p.backlog[0]
+		p.mu.Unlock()
+		_, _ = p.child.Stdin.Write(frame)
+		p.mu.Lock()
+		p.backlog[0], p.backlog = nil, p.backlog[1:]
+	}
+}
+
+// Recv waits for the script's next message. If the process dies, that message is
+// a failed outcome with the cause. After an outcome it gives io.EOF. A script
+// whose messages are not being received waits. One goroutine at a time may call it.
+func (p *Process) Recv() (*scriptv1.FromScript, error) {
+	if p.ended {
+		return nil, io.EOF
+	}
+	message := &scriptv1.FromScript{}
+	err := protodelim.UnmarshalOptions{MaxSize: maxMessage}.UnmarshalFrom(p.output, message)
+	switch {
+	case p.closed.Load():
+		return nil, ErrClosed
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		message = &scriptv1.FromScript{Outcome: &scriptv1.Outcome{Problem: &scriptv1.Problem{Message: p.child.Cause()}}}
+	case err != nil:
+		return nil, fmt.Errorf("read from the script's process: %w", err)
+	}
+	p.ended = message.GetOutcome() != nil
+	return message, nil
+}
+
+// Close kills the process and reaps it. It unblocks Recv, and may be called again.
+func (p *Process) Close() {
+	p.closed.Store(true)
+	p.child.Close()
+}
