@@ -11,11 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/report"
-	"github.com/skein/skein/pkg/rules"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 )
@@ -36,17 +36,13 @@ type starter func(ctx context.Context, c *client, target string) (*runnerv1.Run,
 // command completes cmd, whose one argument goes to start.
 func (a *attempt) command(cmd *cobra.Command, start starter) *cobra.Command {
 	a.flags = cmd.Flags()
-	a.flags.StringVar(&a.policy.ApprovalMode, "approval-mode", "", "what agents may do unasked, by `mode`: plan, default, auto-edit or yolo")
-	a.flags.StringVar(&a.policy.Model, "model", "", "the default `model`, by id or alias")
-	a.flags.StringArrayVar(&a.policy.Allow, "allow", nil, "allow what this `rule` matches, such as 'Bash(npm test)'; repeatable")
+	cli.AddPolicyFlags(cmd, &a.policy)
 	a.flags.Int64Var(&a.caps.MaxTotalTokens, "max-total-tokens", 0, "pause once the run has used `N` tokens, input and output together")
 	a.flags.Float64Var(&a.caps.MaxCost, "max-cost", 0, "pause once the run has cost this `amount`, at the prices in the settings")
 	a.flags.Int64Var(&a.policy.Budget, "budget", 0, "set the script's budget to `N` output tokens")
 	a.flags.BoolVar(&a.policy.Attended, "attended", false, "wait for answers to approvals and checkpoints (default: on a terminal)")
 	a.flags.BoolVar(&a.detach, "detach", false, "leave the run to the server and print its id; needs --server")
 	a.flags.BoolVarP(&a.quiet, "quiet", "q", false, "show no progress")
-	_ = cmd.RegisterFlagCompletionFunc("approval-mode", cobra.FixedCompletions( // fails only for an undeclared flag
-		[]string{rules.ModePlan, rules.ModeDefault, rules.ModeAutoEdit, rules.ModeYolo}, cobra.ShellCompDirectiveNoFileComp))
 
 	cmd.Args = cobra.ExactArgs(1)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return a.execute(cmd.Context(), args[0], start) }
@@ -54,15 +50,8 @@ func (a *attempt) command(cmd *cobra.Command, start starter) *cobra.Command {
 }
 
 func (a *attempt) validate() error {
-	if mode := a.policy.GetApprovalMode(); mode != "" {
-		if _, err := rules.ParseMode(mode); err != nil {
-			return cli.Usagef("--approval-mode: %w", err)
-		}
-	}
-	for _, rule := range a.policy.GetAllow() {
-		if err := rules.Validate(rule); err != nil {
-			return cli.Usagef("--allow: %w", err)
-		}
+	if err := cli.CheckPolicy(&a.policy); err != nil {
+		return err
 	}
 	if a.caps.GetMaxTotalTokens() < 0 || a.caps.GetMaxCost() < 0 || math.IsNaN(a.caps.GetMaxCost()) || a.policy.GetBudget() < 0 {
 		return cli.Usagef("--max-total-tokens, --max-cost and --budget take a positive number, or 0 for no limit")
@@ -117,12 +106,15 @@ func (a *attempt) execute(ctx context.Context, target string, start starter) err
 		return cli.PrintData(run.GetId())
 	}
 
-	interrupt := func() {
-		// It fails when the run has just ended or the server is gone, and the watch then says which.
-		_, _ = c.CancelRun(ctx, &runnerv1.CancelRunRequest{Id: run.GetId(), Interrupt: true})
-	}
-	defer context.AfterFunc(stop, interrupt)()
-	if err := c.follow(ctx, run.GetId(), a.quiet); err != nil {
+	watching, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	defer context.AfterFunc(stop, func() {
+		// Any other error means that the run has just ended, which the watch will see.
+		if _, err := c.CancelRun(ctx, &runnerv1.CancelRunRequest{Id: run.GetId(), Interrupt: true}); status.Code(err) == codes.Unavailable {
+			giveUp()
+		}
+	})()
+	if err := c.follow(watching, run.GetId(), a.quiet); err != nil {
 		return a.lost(run, err)
 	}
 	return a.conclude(ctx, c, run, stop.Err() != nil)

@@ -1,0 +1,33 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/skein/skein/pkg/rules"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+)
+
+// AddPolicyFlags declares --approval-mode, --model and --allow.
+func AddPolicyFlags(cmd *cobra.Command, policy *runnerv1.Policy) {
+	flags := cmd.Flags()
+	flags.StringVar(&policy.ApprovalMode, "approval-mode", "", "what agents may do unasked, by `mode`: plan, default, auto-edit or yolo")
+	flags.StringVar(&policy.Model, "model", "", "the default `model`, by id or alias")
+	flags.StringArrayVar(&policy.Allow, "allow", nil, "allow what this `rule` matches, such as 'Bash(npm test)'; repeatable")
+	_ = cmd.RegisterFlagCompletionFunc("approval-mode", cobra.FixedCompletions( // fails only for an undeclared flag
+		[]string{rules.ModePlan, rules.ModeDefault, rules.ModeAutoEdit, rules.ModeYolo}, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// CheckPolicy reports a bad value of those flags as a usage error.
+func CheckPolicy(policy *runnerv1.Policy) error {
+	if mode := policy.GetApprovalMode(); mode != "" {
+		if _, err := rules.ParseMode(mode); err != nil {
+			return Usagef("--approval-mode: %w", err)
+		}
+	}
+	for _, rule := range policy.GetAllow() {
+		if err := rules.Validate(rule); err != nil {
+			return Usagef("--allow: %w", err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,182 @@
+package mcpcmd
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/skein/skein/cmd/skein/internal/cli"
+	"github.com/skein/skein/cmd/skein/internal/report"
+	"github.com/skein/skein/pkg/launch"
+	"github.com/skein/skein/pkg/rules"
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+)
+
+const (
+	// defaultWait is under the minute after which many clients give up on a call.
+	defaultWait = 45 * time.Second
+	maxWait     = 24 * time.Hour
+	// Progress goes out at most this often, and with no news after heartbeat, which keeps clients waiting.
+	progressEvery = 250 * time.Millisecond
+	heartbeat     = 10 * time.Second
+)
+
+// launch starts or resumes a run from the workflow tool's arguments.
+func (t *toolbox) launch(ctx context.Context, call *mcp.CallToolRequest, argumentsJSON string) (string, error) {
+	snapshot, err := t.settings(ctx)
+	if err != nil {
+		return "", err
+	}
+	if !snapshot.GetWorkflowsEnabled() {
+		return "", errors.New("workflows are off for models; the user can set tools.workflowsEnabled to true in ~/.qwen/settings.json")
+	}
+	prepared, err := t.gate().Prepare(ctx, argumentsJSON)
+	if err != nil {
+		return "", err
+	}
+	user := person{call.Session}
+	if err := t.authorize(ctx, user, snapshot, prepared.Action); err != nil {
+		return "", err
+	}
+
+	policy := proto.CloneOf(t.policy)
+	// Left empty, a resume would inherit the mode that a person gave an earlier attempt.
+	policy.ApprovalMode, policy.Attended = snapshot.GetPermissions().GetApprovalMode(), user.reachable()
+	// A call that is cancelled here still needs the id, to stop the run.
+	run, err := prepared.Start(context.WithoutCancel(ctx), policy, &runnerv1.Origin{Actor: cli.Actor("mcp")})
+	if err != nil {
+		return "", err
+	}
+	if policy.GetAttended() {
+		go t.attend(user, run.GetId())
+	}
+	if prepared.Background {
+		return fmt.Sprintf("The workflow runs in the background. watch_run gives its result.\nrunId: %s", run.GetId()), nil
+	}
+	if _, err := t.wait(ctx, call, run); err != nil {
+		// No one waits for the result any more. What has finished is kept for a resume.
+		_, stopErr := t.runner.CancelRun(t.lifetime, &runnerv1.CancelRunRequest{Id: run.GetId(), Interrupt: true})
+		return "", errors.Join(err, stopErr)
+	}
+	return t.outcome(ctx, run.GetId())
+}
+
+func (t *toolbox) authorize(ctx context.Context, user person, snapshot *configv1.Snapshot, action *agentv1.Action) error {
+	decision := rules.New(snapshot, t.policy.GetAllow()...).Decide(action)
+	switch {
+	case decision.Verdict == rules.Allow:
+		return nil
+	case decision.Verdict == rules.Deny:
+		return fmt.Errorf("the workflow was refused: %s", decision.Reason)
+	case !user.reachable() && decision.AllowRule != "":
+		return fmt.Errorf("the workflow needs approval, and this client cannot ask for it (no elicitation); the user can add %s to permissions.allow", decision.AllowRule)
+	case !user.reachable():
+		return errors.New("the workflow needs approval, and this client cannot ask for it (no elicitation)")
+	}
+	switch user.approve(ctx, action.GetSummary()+"\n\n"+action.GetDetail(), decision.AllowRule, false) {
+	case runnerv1.Approval_APPROVAL_ONCE:
+		return nil
+	case runnerv1.Approval_APPROVAL_ALWAYS:
+		_, err := t.config.Grant(ctx, &configv1.GrantRequest{Workspace: t.workspace, Rule: decision.AllowRule})
+		return err
+	default:
+		return errors.New("the user did not approve the workflow")
+	}
+}
+
+// resume names the run's own script, and goes through the same gate as any call.
+func (t *toolbox) resume(ctx context.Context, call *mcp.CallToolRequest, in resumeInput) (string, error) {
+	run, err := t.find(ctx, in.RunID)
+	if err != nil {
+		return "", err
+	}
+	arguments := map[string]any{
+		"resumeFromRunId": in.RunID, "keep": in.Keep, "fresh": in.Fresh, "freshAll": in.FreshAll, "run_in_background": in.Background,
+	}
+	if name := run.GetResumeName(); name != "" {
+		arguments["name"] = name
+	} else {
+		arguments["scriptPath"] = run.GetScriptPath()
+	}
+	encoded, err := json.Marshal(arguments)
+	if err != nil {
+		return "", err
+	}
+	return t.launch(ctx, call, string(encoded))
+}
+
+func (t *toolbox) watch(ctx context.Context, call *mcp.CallToolRequest, in watchInput) (string, error) {
+	run, err := t.find(ctx, in.RunID)
+	if err != nil {
+		return "", err
+	}
+	if launch.Live(run) {
+		limit := defaultWait
+		if in.WaitSeconds != nil {
+			limit = time.Duration(min(max(*in.WaitSeconds, 0), maxWait.Seconds()) * float64(time.Second))
+		}
+		deadline := time.Now().Add(limit)
+		waiting, cancel := context.WithDeadline(ctx, deadline)
+		defer cancel()
+		if run, err = t.wait(waiting, call, run); err != nil && time.Now().Before(deadline) {
+			return "", err
+		}
+	}
+	if launch.Live(run) {
+		return state(run) + "\nCall watch_run again to go on waiting.", nil
+	}
+	return t.outcome(ctx, in.RunID)
+}
+
+// wait reports progress until the run stops, and returns the latest state that it saw.
+func (t *toolbox) wait(ctx context.Context, call *mcp.CallToolRequest, run *runnerv1.Run) (*runnerv1.Run, error) {
+	var latest atomic.Pointer[runnerv1.Run]
+	latest.Store(run)
+	stopped := make(chan error, 1)
+	go func() { stopped <- launch.Wait(ctx, t.runner, run.GetId(), latest.Store) }()
+
+	ticks := time.NewTicker(progressEvery)
+	defer ticks.Stop()
+	var told *runnerv1.Run
+	var toldAt time.Time
+	// The number of agents is not known ahead, so progress only counts the notifications.
+	note := &mcp.ProgressNotificationParams{ProgressToken: call.Params.GetProgressToken()}
+	for {
+		if now := latest.Load(); note.ProgressToken != nil && (now != told || time.Since(toldAt) > heartbeat) {
+			told, toldAt = now, time.Now()
+			note.Progress, note.Message = note.Progress+1, state(now)
+			if phase := now.GetCurrentPhase(); phase != "" {
+				note.Message += "; in phase " + report.Clip(phase, 100)
+			}
+			_ = call.Session.NotifyProgress(ctx, note) // a client that is gone ends ctx too
+		}
+		select {
+		case err := <-stopped:
+			return latest.Load(), err
+		case <-ticks.C:
+		}
+	}
+}
+
+func (t *toolbox) outcome(ctx context.Context, id string) (string, error) {
+	ended, err := t.gate().Report(ctx, id)
+	if err != nil {
+		return "", err
+	}
+	text := ended.Text()
+	for _, request := range ended.Run.GetRequests() {
+		text += fmt.Sprintf("\nOnly the user can answer, with `skein answer %s --request %s ANSWER`: %s", id, request.GetId(), report.Question(request))
+	}
+	if !ended.Completed() {
+		return "", errors.New(text)
+	}
+	return text, nil
+}
