@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/cmd/skein/internal/report"
+	"github.com/skein/skein/pkg/launch"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
@@ -41,7 +42,7 @@ func (v *View) Tree(width, height int, now time.Time) string {
 	}
 	labelWidth = min(labelWidth, width*2/5)
 	for _, t := range tallies {
-		lines = append(lines, t.line(width, now, report.Live(v.Run)))
+		lines = append(lines, t.line(width, now, launch.Live(v.Run)))
 		calls := slices.DeleteFunc(slices.Clone(t.calls), func(call *runnerv1.Call) bool { return !chosen[call] })
 		for i, call := range calls {
 			branch := "├ "

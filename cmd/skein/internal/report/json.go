@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/skein/skein/pkg/script"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -55,7 +56,7 @@ func NewOutcome(run *runnerv1.Run, resultJSON string) Outcome {
 // Cause says why a run did not complete, with the place if its script failed.
 func Cause(run *runnerv1.Run) string {
 	if run.GetProblem() != nil {
-		return Located(run.GetProblem())
+		return script.Describe(run.GetProblem())
 	}
 	return run.GetError()
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
+	"github.com/skein/skein/pkg/launch"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
@@ -20,7 +21,7 @@ func Headline(run *runnerv1.Run, now time.Time) string {
 		state += " with " + Count(run.GetFailureCount(), "failure")
 	}
 	line := fmt.Sprintf("%s %s: %s, %s", cli.Line(run.GetName()), state, Agents(run.GetAgents()), Spend(run.GetUsage()))
-	if run.GetEndTime() != nil || Live(run) {
+	if run.GetEndTime() != nil || launch.Live(run) {
 		line += ", " + Elapsed(run.GetAttemptTime(), run.GetEndTime(), now)
 	}
 	return line

@@ -29,11 +29,6 @@ func Word(value protoreflect.Enum) string {
 	return strings.ToLower(strings.TrimPrefix(string(named.Name()), prefix))
 }
 
-// Live reports whether a process is working on the run.
-func Live(run *runnerv1.Run) bool {
-	return run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_RUNNING || run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_PAUSING
-}
-
 // Count puts a number before a noun with a regular plural.
 func Count[N int | int32](n N, noun string) string {
 	if n == 1 {
@@ -149,18 +144,6 @@ func Tally(parts ...Part) string {
 		}
 	}
 	return strings.Join(words, ", ")
-}
-
-// Located is a problem's message behind its place, in the form that editors link.
-func Located(problem *scriptv1.Problem) string {
-	place := problem.GetFile()
-	if problem.GetLine() > 0 {
-		place += fmt.Sprintf(":%d:%d", problem.GetLine(), max(problem.GetColumn(), 1))
-	}
-	if place == "" {
-		return problem.GetMessage()
-	}
-	return place + ": " + problem.GetMessage()
 }
 
 // Caret draws a problem's line with a mark under its column. It is empty for a problem with no place.

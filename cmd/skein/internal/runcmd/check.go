@@ -11,6 +11,7 @@ import (
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/report"
+	"github.com/skein/skein/pkg/script"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 )
@@ -66,10 +67,10 @@ func (c *client) check(ctx context.Context, word string) verdict {
 func describeVerdicts(w io.Writer, verdicts []verdict) {
 	for _, v := range verdicts {
 		for _, problem := range v.Errors {
-			fmt.Fprintf(w, "error: %s\n%s", cli.Text(report.Located(problem)), report.Caret(problem))
+			fmt.Fprintf(w, "error: %s\n%s", cli.Text(script.Describe(problem)), report.Caret(problem))
 		}
 		for _, problem := range v.Warnings {
-			fmt.Fprintf(w, "warning: %s\n%s", cli.Text(report.Located(problem)), report.Caret(problem))
+			fmt.Fprintf(w, "warning: %s\n%s", cli.Text(script.Describe(problem)), report.Caret(problem))
 		}
 		if v.OK {
 			fmt.Fprintf(w, "ok: %s\n", cli.Line(v.Script))

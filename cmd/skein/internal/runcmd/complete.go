@@ -8,11 +8,12 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/report"
 	"github.com/skein/skein/cmd/skein/internal/stack"
+	"github.com/skein/skein/pkg/launch"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
-func ended(run *runnerv1.Run) bool { return !report.Live(run) }
+func ended(run *runnerv1.Run) bool { return !launch.Live(run) }
 
 // completeRuns offers recent runs that suit the command, for its first n arguments (all if negative).
 // A nil suits takes every run.

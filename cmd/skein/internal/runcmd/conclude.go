@@ -14,6 +14,7 @@ import (
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/report"
+	"github.com/skein/skein/pkg/launch"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
@@ -77,7 +78,7 @@ func advise(w io.Writer, app *cli.App, run *runnerv1.Run, allowed []string) {
 		}
 		fmt.Fprintf(w, "To answer: %s %s\n", commandLine(app, words...), answer)
 	}
-	if report.Live(run) || exitFor(run) == nil {
+	if launch.Live(run) || exitFor(run) == nil {
 		return
 	}
 

@@ -13,6 +13,7 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/progress"
 	"github.com/skein/skein/cmd/skein/internal/report"
+	"github.com/skein/skein/pkg/launch"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
@@ -22,7 +23,7 @@ func pauseCommand(app *cli.App) *cobra.Command {
 		Use:               "pause <id>",
 		Short:             "Pause a live run once its agents have finished their current turn",
 		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: completeRuns(app, 1, report.Live),
+		ValidArgsFunction: completeRuns(app, 1, launch.Live),
 		RunE: connected(app, func(ctx context.Context, c *client, args []string) error {
 			paused, err := c.PauseRun(ctx, &runnerv1.PauseRunRequest{Id: args[0]})
 			run := paused.GetRun()
@@ -51,7 +52,7 @@ func cancelCommand(app *cli.App) *cobra.Command {
 		Short: "Stop a live or paused run now",
 		Args:  cobra.ExactArgs(1),
 		ValidArgsFunction: completeRuns(app, 1, func(run *runnerv1.Run) bool {
-			return report.Live(run) || run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_PAUSED
+			return launch.Live(run) || run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_PAUSED
 		}),
 		RunE: connected(app, func(ctx context.Context, c *client, args []string) error {
 			cancelled, err := c.CancelRun(ctx, &runnerv1.CancelRunRequest{Id: args[0]})
