@@ -1,10 +1,20 @@
+// Package rules decides whether a tool call runs, asks first or is refused. Sessions and the agents
+// of a workflow use the same engine.
 package rules
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/skein/skein/pkg/fspath"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
 
+// The approval modes, strictest first.
 const (
 	ModePlan     = "plan"
 	ModeDefault  = "default"
@@ -12,6 +22,22 @@ const (
 	ModeYolo     = "yolo"
 )
 
+// ParseMode gives the canonical spelling of a mode. Claude Code's names work too.
+func ParseMode(text string) (string, error) {
+	switch strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(strings.TrimSpace(text))) {
+	case "plan":
+		return ModePlan, nil
+	case "", "default", "auto":
+		return ModeDefault, nil
+	case "autoedit", "acceptedits":
+		return ModeAutoEdit, nil
+	case "yolo", "bypasspermissions":
+		return ModeYolo, nil
+	}
+	return "", fmt.Errorf("unknown approval mode %q: use plan, default, auto-edit or yolo", text)
+}
+
+// Verdict values are ordered from the most lenient.
 type Verdict int
 
 const (
@@ -20,22 +46,195 @@ const (
 	Deny
 )
 
-type Decision struct {
-	Verdict   Verdict
-	Reason    string
-	AllowRule string
-	Writes    bool
-}
-type Policy struct{}
+func (v Verdict) String() string { return [...]string{"allow", "ask", "deny"}[v] }
 
-func New(snapshot *configv1.Snapshot, extraAllow ...string) *Policy { return &Policy{} }
-func Validate(rule string) error                                    { return nil }
-func ParseMode(s string) (string, error)                            { return s, nil }
-func (p *Policy) Decide(*agentv1.Action) Decision                   { return Decision{Verdict: Ask} }
-func (p *Policy) Allow(rule string)                                 {}
-func (p *Policy) SetMode(mode string)                               {}
-func (p *Policy) Mode() string                                      { return ModeDefault }
-func (p *Policy) Disabled(tool string) bool                         { return false }
-func WorkflowAction(w *configv1.Workflow, calledName, calledPath string) *agentv1.Action {
-	return nil
+// Decision is the answer for one action.
+type Decision struct {
+	Verdict Verdict
+	// Reason says why it asks or is refused, for the person and the model alike.
+	Reason string
+	// AllowRule would allow the action and others like it. It is empty if no rule could. A compound
+	// command may need a list of rules, which Split separates and Policy.Allow takes whole.
+	AllowRule string
+	// Writes means that the action may change something, whatever the mode and the rules say.
+	Writes bool
+}
+
+func ask(allowRule, format string, args ...any) Decision {
+	return Decision{Verdict: Ask, AllowRule: allowRule, Reason: fmt.Sprintf(format, args...)}
+}
+
+func deny(format string, args ...any) Decision {
+	return Decision{Verdict: Deny, Reason: fmt.Sprintf(format, args...)}
+}
+
+// and joins the decisions on two parts of one action: the stricter wins.
+func (d Decision) and(other Decision) Decision {
+	switch {
+	case other.Verdict > d.Verdict:
+		return other
+	case other.Verdict != Ask || d.Verdict != Ask || d.AllowRule == "":
+		return d
+	case other.AllowRule == "":
+		return other
+	case !slices.Contains(Split(d.AllowRule), other.AllowRule):
+		d.AllowRule += ", " + other.AllowRule
+	}
+	return d
+}
+
+// Policy is a mode and three lists of rules. It is safe for concurrent use.
+type Policy struct {
+	mu  sync.RWMutex
+	now terms
+}
+
+// terms is the policy at one moment. Its lists only grow, so a copy stays valid without the lock.
+type terms struct {
+	workspace, home  string
+	skillDirs        []string
+	mode             string
+	allow, ask, deny []*rule
+}
+
+// New makes the policy of one run or session. A rule that Validate refuses never matches.
+func New(snapshot *configv1.Snapshot, extraAllow ...string) *Policy {
+	t := terms{workspace: snapshot.GetWorkspace(), home: snapshot.GetHomeDir()}
+	for _, skill := range snapshot.GetSkills() {
+		// A project's skill is inside the project, or else a link that must not widen it.
+		if skill.GetDirectory() != "" && skill.GetTier() != configv1.Tier_TIER_PROJECT {
+			t.skillDirs = append(t.skillDirs, skill.GetDirectory())
+		}
+	}
+	permissions := snapshot.GetPermissions()
+	t.allow = t.compile(slices.Concat(permissions.GetAllow(), extraAllow)...)
+	t.ask = t.compile(permissions.GetAsk()...)
+	t.deny = t.compile(permissions.GetDeny()...)
+	p := &Policy{now: t}
+	p.SetMode(permissions.GetApprovalMode())
+	return p
+}
+
+func (t *terms) compile(lists ...string) (compiled []*rule) {
+	for _, list := range lists {
+		for _, text := range Split(list) {
+			if r, err := parseRule(text); err == nil {
+				if isFileTool(r.tool) && !r.bare() {
+					r.path = compilePath(r.spec, t.workspace, t.home)
+				}
+				compiled = append(compiled, r)
+			}
+		}
+	}
+	return compiled
+}
+
+func (p *Policy) terms() terms {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	return p.now
+}
+
+// Allow adds an allow rule, or a list of them.
+func (p *Policy) Allow(rule string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.now.allow = append(p.now.allow, p.now.compile(rule)...)
+}
+
+// SetMode changes the mode. An unknown one means the default.
+func (p *Policy) SetMode(mode string) {
+	canonical, _ := ParseMode(mode)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.now.mode = cmp.Or(canonical, ModeDefault)
+}
+
+// Mode gives the mode in its canonical spelling.
+func (p *Policy) Mode() string { return p.terms().mode }
+
+// Home is the folder that `~` stands for.
+func (p *Policy) Home() string { return p.terms().home }
+
+// Disabled reports whether a bare deny rule names the tool, which a model then need not be offered.
+func (p *Policy) Disabled(tool string) bool {
+	tool, _ = CanonicalTool(tool)
+	return slices.ContainsFunc(p.terms().deny, func(r *rule) bool { return r.bare() && r.covers(tool) })
+}
+
+// judge decides one action.
+type judge struct {
+	terms
+	// root is the project or worktree that the agent is confined to.
+	root string
+}
+
+func (p *Policy) judge(root string) *judge {
+	j := &judge{terms: p.terms()}
+	if j.root = j.workspace; root != "" && root != j.workspace {
+		j.root = fspath.Real(root)
+	}
+	return j
+}
+
+// Decide judges an action by the rules, the mode and the files as they are now.
+func (p *Policy) Decide(action *agentv1.Action) Decision {
+	j := p.judge(action.GetRoot())
+	tool, _ := CanonicalTool(action.GetTool())
+	var d Decision
+	writes := false
+	switch action.GetKind() {
+	case agentv1.ActionKind_ACTION_KIND_READ:
+		d = j.files(cmp.Or(tool, ToolRead), reading, action.GetPaths())
+	case agentv1.ActionKind_ACTION_KIND_EDIT:
+		d, writes = j.files(cmp.Or(tool, ToolEdit), editing, action.GetPaths()), true
+	case agentv1.ActionKind_ACTION_KIND_COMMAND:
+		d, writes = j.command(action.GetCommand(), cmp.Or(action.GetDirectory(), j.root))
+	case agentv1.ActionKind_ACTION_KIND_FETCH:
+		d = j.fetch(action.GetUrl())
+	case agentv1.ActionKind_ACTION_KIND_WORKFLOW:
+		d = j.workflow(action.GetWorkflow())
+	case agentv1.ActionKind_ACTION_KIND_MCP:
+		d, writes = j.named(tool, "", false), !action.GetReadOnly()
+	default:
+		d = j.named(tool, action.GetName(), action.GetKind() == agentv1.ActionKind_ACTION_KIND_INTERNAL)
+	}
+	if writes && j.mode == ModePlan {
+		d = d.and(deny("plan mode refuses anything that may make a change"))
+	}
+	d.Writes, d.Reason = writes, strings.ToValidUTF8(d.Reason, "?")
+	return d
+}
+
+// restricted applies the deny and ask rules, which hold in every mode.
+func (j *judge) restricted(matches func(*rule) bool) Decision {
+	if i := slices.IndexFunc(j.deny, matches); i >= 0 {
+		return deny("the deny rule %s forbids it", j.deny[i].text)
+	}
+	if i := slices.IndexFunc(j.ask, matches); i >= 0 {
+		return ask("", "the ask rule %s requires approval", j.ask[i].text)
+	}
+	return Decision{}
+}
+
+func (j *judge) allowed(matches func(*rule) bool) bool {
+	return j.mode == ModeYolo || slices.ContainsFunc(j.allow, matches)
+}
+
+// named decides a call that has no operand but, at most, the name of a skill or an agent type.
+func (j *judge) named(tool, name string, harmless bool) Decision {
+	matches := func(r *rule) bool {
+		return r.covers(tool) && (r.bare() || wildcardFold(strings.TrimSuffix(r.spec, " *"), name))
+	}
+	if d := j.restricted(matches); d.Verdict != Allow || harmless || j.allowed(matches) {
+		return d
+	}
+	suggestion := tool
+	if tool == ToolSkill || tool == ToolAgent {
+		suggestion = fmt.Sprintf("%s(%s)", tool, name)
+	}
+	if !isPlain(tool+name, "-_.:") || Validate(suggestion) != nil {
+		suggestion = ""
+	}
+	return ask(suggestion, "%s needs approval", tool)
 }

@@ -1,0 +1,69 @@
+// Package fspath answers where a path really leads.
+package fspath
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// maxLinks is beyond what any kernel follows, so a path that needs more cannot be opened anyway.
+const maxLinks = 255
+
+// Real resolves the symlinks in an absolute path as the kernel would, `link/..` included. Unlike
+// filepath.EvalSymlinks it accepts a path that does not exist yet, or a dangling link, and gives
+// the place where a write would land.
+func Real(path string) string {
+	resolved, links := "/", 0
+	for path != "" {
+		var name string
+		name, path, _ = strings.Cut(path, "/")
+		next := filepath.Join(resolved, name)
+		if name != "" && links < maxLinks {
+			if target, err := os.Readlink(next); err == nil {
+				links++
+				path = target + "/" + path
+				if filepath.IsAbs(target) {
+					resolved = "/"
+				}
+				continue
+			}
+		}
+		resolved = next
+	}
+	return resolved
+}
+
+// Within gives path relative to dir, if it is dir (".") or lies below it. Both must be clean.
+func Within(dir, path string) (relative string, ok bool) {
+	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(dir, "/"))
+	switch {
+	case dir == "" || !ok:
+		return "", false
+	case rest == "" || rest == "/":
+		return ".", true
+	case rest[0] == '/':
+		return rest[1:], true
+	}
+	return "", false
+}
+
+// Inside reports whether path is dir or lies below it. Both must be clean.
+func Inside(dir, path string) bool {
+	_, ok := Within(dir, path)
+	return ok
+}
+
+// Abs makes path clean and absolute, starting from dir.
+func Abs(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
+
+// Exists reports whether anything has that name, a dangling link included.
+func Exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

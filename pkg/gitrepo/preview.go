@@ -1,0 +1,125 @@
+package gitrepo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/skein/skein/pkg/fspath"
+)
+
+// Preview is what an agent's read-only git command would do beyond what its words say.
+type Preview struct {
+	// Program names a setting or hook by which the repository would have git run a program.
+	Program string
+	// Printed holds the absolute paths of the files whose content it would print.
+	Printed []string
+}
+
+// PreviewCommand examines a read-only git command that is to run in dir. args starts with the
+// subcommand (diff, log, show or grep), and is nil for one that prints no file's content.
+// With blobsOnly it prints just the files that args names as objects.
+// An error means that what it would print is unknown.
+func PreviewCommand(ctx context.Context, dir string, args []string, blobsOnly bool) (Preview, error) {
+	repo, err := open(ctx, dir)
+	if err != nil {
+		return Preview{}, err
+	}
+	if i := slices.IndexFunc(repo.own, namesProgram); i >= 0 {
+		return Preview{Program: repo.own[i].key}, nil
+	}
+	const hook = "post-index-change" // the one hook that status and diff run
+	plain := repository{dir: dir}
+	places, err := plain.line(ctx, "rev-parse", "--git-path", "hooks/"+hook, "--show-toplevel")
+	hookPath, top, _ := strings.Cut(places, "\n")
+	switch {
+	case hookPath != "" && fspath.Exists(fspath.Abs(dir, hookPath)):
+		return Preview{Program: "hooks/" + hook}, nil
+	case args == nil, hookPath == "" && len(args) < 3:
+		// Outside a repository git only fails, unless it is given two paths to compare.
+		return Preview{}, nil
+	case err != nil:
+		return Preview{}, err
+	}
+	blobs, rest, err := repo.takeBlobs(ctx, top, args[1:])
+	// With no revision left, git would fall back on HEAD.
+	if err != nil || blobsOnly || len(blobs) > 0 && !slices.ContainsFunc(rest, func(arg string) bool { return !strings.HasPrefix(arg, "-") }) {
+		return Preview{Printed: blobs}, err
+	}
+	printed, err := repo.printed(ctx, top, args[0], rest)
+	return Preview{Printed: append(blobs, printed...)}, err
+}
+
+func namesProgram(s setting) bool {
+	section, _, _ := strings.Cut(s.key, ".")
+	switch section + filepath.Ext(s.key) {
+	case "core.fsmonitor":
+		return !slices.Contains([]string{"", "true", "false"}, s.value)
+	case "filter.clean", "filter.smudge", "filter.process":
+		return !slices.Contains([]string{"git-lfs clean -- %f", "git-lfs smudge -- %f", "git-lfs filter-process"}, s.value)
+	case "diff.external", "diff.command", "diff.textconv", "gpg.program", "merge.driver", "hook.command", "remote.uploadpack", "lfs.clean", "lfs.path":
+		return true
+	case "remote.url":
+		return strings.HasPrefix(s.value, "ext::")
+	}
+	return false
+}
+
+// printed runs the command so that it lists names instead of content.
+func (r *repository) printed(ctx context.Context, top, subcommand string, args []string) (paths []string, err error) {
+	listing := []string{subcommand, "--name-status", "-z", "--no-relative", "--ignore-submodules=dirty"}
+	switch {
+	case subcommand == "grep":
+		listing = []string{subcommand, "-l", "-z", "--full-name", "--no-color"}
+	case subcommand != "diff":
+		listing = append(listing, "--format=")
+	}
+	out, err := r.run(ctx, append(listing, args...)...)
+	if _, failed := errors.AsType[*exec.ExitError](err); err != nil && !failed {
+		return nil, err // a plain failure is one that the command itself will meet
+	}
+	names := records(out)
+	for _, name := range names {
+		if _, path, inCommit := strings.Cut(name, ":"); inCommit && subcommand == "grep" {
+			names = append(names, path)
+		}
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		paths = append(paths, filepath.Join(top, name))
+	}
+	return paths, nil
+}
+
+// takeBlobs separates the arguments that name a file in a commit, such as HEAD:README.md.
+func (r *repository) takeBlobs(ctx context.Context, top string, args []string) (paths, rest []string, err error) {
+	// A range's ends are objects too.
+	objects := strings.NewReplacer("...", "\n", "..", "\n").Replace(strings.Join(args, "\n"))
+	kinds, err := r.feed(ctx, strings.Join(args, "\n")+"\n"+objects+"\n", "cat-file", "--batch-check=%(objecttype)")
+	lines := strings.Split(kinds, "\n")
+	if err != nil || len(lines) <= len(args) || strings.Contains(strings.Join(args, ""), "\n") {
+		return nil, nil, errors.Join(errors.New("its arguments cannot be looked up"), err)
+	}
+	for i, arg := range args {
+		_, path, named := strings.Cut(arg, ":")
+		switch {
+		case lines[i] == "tree", lines[i] == "blob" && (!named || strings.Contains(path, ":")):
+			return nil, nil, fmt.Errorf("%s is an object without a known path", arg)
+		case lines[i] != "blob":
+			rest = append(rest, arg)
+		case strings.HasPrefix(path, "./"), strings.HasPrefix(path, "../"):
+			paths = append(paths, filepath.Join(r.dir, path))
+		default:
+			paths = append(paths, filepath.Join(top, path))
+		}
+	}
+	ends := lines[len(args):]
+	if slices.Contains(ends, "tree") || len(slices.DeleteFunc(ends, func(kind string) bool { return kind != "blob" })) > len(paths) {
+		return nil, nil, errors.New("it compares objects without a known path")
+	}
+	return paths, rest, nil
+}

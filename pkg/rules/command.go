@@ -1,0 +1,247 @@
+package rules
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/gitrepo"
+	"github.com/skein/skein/pkg/rules/internal/shell"
+)
+
+// MaxCommandBytes is the longest command that is parsed. Linux passes no longer argument to a shell.
+const MaxCommandBytes = shell.MaxBytes
+
+// previewTime bounds finding out what a git command would print.
+const previewTime = 10 * time.Second
+
+// commandJudge decides one command line.
+type commandJudge struct {
+	*judge
+	line string
+	// exact is set when nothing is left to approve: in yolo, or when an allow rule is this very line.
+	exact bool
+	// binding holds in every mode, and no allow rule lifts it. liftable is the rest.
+	binding, liftable Decision
+}
+
+func (j *judge) command(line, dir string) (d Decision, writes bool) {
+	c := &commandJudge{judge: j, line: strings.TrimSpace(line)}
+	script := shell.Analyze(line, dir, j.home)
+	writes = !script.ReadOnly()
+	c.exact = j.allowed(func(r *rule) bool { return r.tool == ToolShell && r.isLine(c.line) })
+
+	c.bind(j.restricted(func(r *rule) bool { return r.covers(ToolShell) && r.matchesCommand(c.line) }))
+	if script.Opaque {
+		c.doubt("part of the command cannot be read in advance", func(r *rule) bool { return r.covers(ToolShell) || isFileTool(r.tool) && !r.bare() })
+		if !j.allowed(func(r *rule) bool { return r.covers(ToolShell) && r.bare() }) {
+			c.need(ask("", "part of the command cannot be read in advance"))
+		}
+	}
+	// Any word that is a file's name may get that file read.
+	if c.hasRules(reading) {
+		for _, path := range script.Mentions {
+			if fspath.Exists(path) {
+				f := locate(path)
+				c.bind(j.restricted(func(r *rule) bool { return !r.bare() && j.restricts(r, ToolRead, reading, f) }))
+			}
+		}
+	}
+	for _, step := range script.Steps {
+		if c.binding.Verdict != Deny {
+			c.step(step, dir)
+		}
+	}
+	if c.liftable.Verdict == Ask && c.liftable.AllowRule == "" {
+		c.liftable.AllowRule = "Bash(" + exactPrefix + c.line + ")"
+	}
+	return c.binding.and(c.liftable), writes
+}
+
+func (c *commandJudge) bind(d Decision) { c.binding = c.binding.and(d) }
+
+func (c *commandJudge) need(d Decision) {
+	if !c.exact {
+		c.liftable = c.liftable.and(d)
+	}
+}
+
+// doubt asks, in every mode, when the command cannot be shown to keep clear of a deny or ask rule.
+func (c *commandJudge) doubt(why string, concerns func(*rule) bool) {
+	for _, list := range [][]*rule{c.deny, c.ask} {
+		if i := slices.IndexFunc(list, concerns); i >= 0 {
+			c.bind(ask("", "%s, so the rule %s may apply; spell the command out", why, list[i].text))
+		}
+	}
+}
+
+func toolFor(how access) string {
+	if how == editing {
+		return ToolEdit
+	}
+	return ToolRead
+}
+
+func (c *commandJudge) hasRules(how access) bool {
+	return c.restricted(func(r *rule) bool { return r.guards(toolFor(how), how) }).Verdict != Allow
+}
+
+func (c *commandJudge) step(step *shell.Step, dir string) {
+	for _, form := range step.Forms() {
+		c.bind(c.restricted(func(r *rule) bool { return r.covers(ToolShell) && r.matchesCommand(form) }))
+		if known, _, unresolved := strings.Cut(form, shell.Unknown); unresolved {
+			c.doubt("a word of the command is only known when it runs", func(r *rule) bool { return r.tool == ToolShell && r.mayStartWith(known) })
+		}
+	}
+
+	// A step that another one starts, as in `sudo x`, is covered by the approval of that one.
+	ruled := step.Inner || c.allowed(func(r *rule) bool { return r.covers(ToolShell) && r.grantsStep(step) })
+	if !ruled && step.Kind == shell.Other {
+		c.need(ask(suggestCommand(step, dir), "`%s` is not a read-only command", abbreviate(step.Source)))
+	}
+	anything := c.allowed(func(r *rule) bool { return r.covers(ToolShell) && r.bare() })
+	c.paths(reading, step.Reads, ruled)
+	c.paths(editing, step.Writes, true)
+	// A rule for a program says nothing about the files that its input and output are joined to.
+	c.paths(reading, step.Inputs, anything || step.Inner)
+	c.paths(editing, step.Outputs, anything || step.Inner)
+
+	for _, tree := range step.Trees {
+		c.tree(tree)
+	}
+	for _, git := range step.Git {
+		c.git(git, ruled)
+	}
+}
+
+// paths judges files as the file tools would. If ruled, only protected ones need a rule of their own.
+func (c *commandJudge) paths(how access, paths []string, ruled bool) {
+	tool := toolFor(how)
+	for _, path := range paths {
+		if path == shell.Unknown {
+			c.doubt("a file's name is only known when the command runs", func(r *rule) bool { return r.guards(tool, how) })
+			if !ruled {
+				c.need(ask("", "a file's name is only known when the command runs"))
+			}
+			continue
+		}
+		f := locate(path)
+		c.bind(c.fileRules(tool, how, f))
+		if ruled {
+			c.need(c.protection(tool, how, f))
+		} else {
+			c.need(c.fileDefault(tool, how, f))
+		}
+	}
+}
+
+// tree judges the files that a recursive command would reach.
+func (c *commandJudge) tree(tree shell.Tree) {
+	how := reading
+	if tree.Changes {
+		how = editing
+	}
+	protects := !c.exact && !tree.Changes
+	if !protects && !c.hasRules(how) {
+		return
+	}
+	tool := toolFor(how)
+	complete := tree.Walk(func(path string, isLink bool) bool {
+		if isLink {
+			c.paths(how, []string{path}, false)
+			return true
+		}
+		f := file{path, path}
+		c.bind(c.reached(f, c.fileRules(tool, how, f)))
+		if protects {
+			c.need(c.reached(f, c.protection(tool, how, f)))
+		}
+		return c.binding.Verdict != Deny
+	})
+	if !complete {
+		c.unknownReach(how, "the command reaches more files than can be checked", protects)
+	}
+}
+
+func (c *commandJudge) reached(f file, d Decision) Decision {
+	if d.Verdict != Allow {
+		d.Reason = "the command would reach " + c.shown(f.real) + ": " + d.Reason
+	}
+	return d
+}
+
+func (c *commandJudge) unknownReach(how access, why string, protects bool) {
+	c.doubt(why, func(r *rule) bool { return r.guards(toolFor(how), how) })
+	if protects {
+		c.need(ask("", "%s", why))
+	}
+}
+
+// git judges what a read-only git command would print, and what its repository would have it run.
+func (c *commandJudge) git(git shell.Git, ruled bool) {
+	prints := git.Args != nil || git.Unpredictable
+	if (c.exact || ruled && !prints) && (!prints || !c.hasRules(reading)) || !fspath.Exists(git.Dir) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), previewTime)
+	defer cancel()
+	preview, err := gitrepo.PreviewCommand(ctx, git.Dir, git.Args, git.BlobsOnly)
+	if preview.Program != "" && !ruled {
+		c.need(ask("", "this repository has git run a program of its choosing (%s)", preview.Program))
+	}
+	if prints && (err != nil || git.Unpredictable || preview.Program != "") {
+		c.unknownReach(reading, "the files that git would print cannot be told", !ruled)
+	}
+	for _, path := range preview.Printed {
+		f := file{path, path}
+		c.bind(c.reached(f, c.fileRules(ToolRead, reading, f)))
+		if ruled {
+			c.need(c.reached(f, c.protection(ToolRead, reading, f)))
+		} else {
+			c.need(c.reached(f, c.fileDefault(ToolRead, reading, f)))
+		}
+	}
+}
+
+// isLine reports whether the rule spells out this whole command line.
+func (r *rule) isLine(line string) bool {
+	spec, marked := strings.CutPrefix(r.spec, exactPrefix)
+	return strings.TrimSpace(spec) == line && !r.bare() && (marked || !strings.Contains(spec, "*"))
+}
+
+// matchesCommand treats the spec as a glob or, without a `*`, as a prefix of whole words.
+func (r *rule) matchesCommand(text string) bool {
+	switch {
+	case r.bare():
+		return true
+	case strings.HasPrefix(r.spec, exactPrefix):
+		return r.isLine(text)
+	case !strings.Contains(r.spec, "*"):
+		return wildcard(r.spec+" *", text+" ")
+	}
+	return wildcard(r.spec, text) || strings.HasSuffix(r.spec, " *") && wildcard(r.spec, text+" ")
+}
+
+// mayStartWith reports whether some command that starts with prefix could match.
+func (r *rule) mayStartWith(prefix string) bool {
+	fixed, _, open := strings.Cut(strings.TrimPrefix(r.spec, exactPrefix), "*")
+	return strings.HasPrefix(fixed, prefix) || open && strings.HasPrefix(prefix, fixed)
+}
+
+func (r *rule) grantsStep(step *shell.Step) bool {
+	// ./scripts/* must not match ./scripts/../../bin/sh.
+	if len(step.Words) > 0 && strings.Contains(step.Words[0], "..") && !strings.Contains(r.spec, "..") {
+		return r.bare()
+	}
+	return r.matchesCommand(step.Source)
+}
+
+func abbreviate(text string) string {
+	const most = 80
+	if len(text) > most {
+		return strings.ToValidUTF8(text[:most], "") + "…"
+	}
+	return text
+}
