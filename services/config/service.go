@@ -6,6 +6,7 @@ import (
 	"google.golang.org/grpc"
 
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
+	"github.com/skein/skein/services/config/internal/server"
 )
 
 // Options are what the service needs from its process.
@@ -14,16 +15,22 @@ type Options struct {
 	Home string
 	// Environ is the environment to read, as NAME=value.
 	Environ []string
-	Log     *zap.Logger
+	// Log gets a line for each change to settings, trust or extensions. It may be nil.
+	Log *zap.Logger
 }
 
 // Service implements skein.config.v1.
-type Service struct{}
+type Service struct{ server *server.Server }
 
 // New returns the service. It reads nothing until it is called.
-func New(Options) *Service { return &Service{} }
+func New(o Options) *Service {
+	if o.Log == nil {
+		o.Log = zap.NewNop()
+	}
+	return &Service{&server.Server{StateDir: o.Home, Environ: o.Environ, Log: o.Log}}
+}
 
 // Register adds the service to a server.
-func (s *Service) Register(server grpc.ServiceRegistrar) {
-	configv1.RegisterConfigServiceServer(server, configv1.UnimplementedConfigServiceServer{})
+func (s *Service) Register(registrar grpc.ServiceRegistrar) {
+	configv1.RegisterConfigServiceServer(registrar, s.server)
 }

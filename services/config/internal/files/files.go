@@ -1,0 +1,166 @@
+// Package files reads and writes the small text files that configure Skein.
+package files
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"unicode/utf8"
+
+	"github.com/gofrs/flock"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxSize bounds every file, scripts included.
+const MaxSize = 4 << 20
+
+// BOM is the byte order mark that Windows editors put first.
+const BOM = "\uFEFF"
+
+// Read returns a regular file's bytes. A repository may hold a link to a pipe or a device, which must not block.
+func Read(path string, limit int64) ([]byte, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	switch {
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, &fs.PathError{Op: "read", Path: path, Err: ErrNotRegular}
+	case info.Size() > limit:
+		return nil, &fs.PathError{Op: "read", Path: path, Err: fmt.Errorf("the file is over the limit of %s", size(limit))}
+	}
+	data := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
+	_, err = data.ReadFrom(io.LimitReader(file, limit))
+	return data.Bytes(), err
+}
+
+// ErrNotRegular is Read's error for a folder, a pipe or a device.
+var ErrNotRegular = errors.New("not a regular file")
+
+func size(n int64) string {
+	if n >= 1<<20 {
+		return fmt.Sprintf("%d MiB", n>>20)
+	}
+	return fmt.Sprintf("%d KiB", n>>10)
+}
+
+// Decode returns UTF-8 or marked UTF-16 as text. Valid UTF-8 comes back byte for byte, its BOM included.
+func Decode(path string, data []byte) (string, error) {
+	data, _, _ = transform.Bytes(decoder(data), data) // the decoders replace what they cannot read, and never fail
+	number := 0
+	for line := range bytes.Lines(data) {
+		number++
+		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+			return "", &fs.PathError{Op: "read", Path: path, Err: fmt.Errorf("line %d is not UTF-8 text; save the file as UTF-8", number)}
+		}
+	}
+	return string(data), nil
+}
+
+func decoder(data []byte) transform.Transformer {
+	if bytes.HasPrefix(data, []byte(BOM)) {
+		return transform.Nop
+	}
+	return unicode.BOMOverride(transform.Nop)
+}
+
+// Text reads a file as text, without its BOM.
+func Text(path string) (string, error) {
+	data, err := Read(path, MaxSize)
+	if err != nil {
+		return "", err
+	}
+	text, err := Decode(path, data)
+	return strings.TrimPrefix(text, BOM), err
+}
+
+// Missing reports whether an error says that nothing is at a path.
+func Missing(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+// Cause is an error's text without the path, for a message that names the file already.
+func Cause(err error) string {
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathError.Err.Error()
+	}
+	return err.Error()
+}
+
+// Within reports whether path is dir or lies under it. Both must be clean.
+func Within(dir, path string) bool {
+	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
+}
+
+// ResolveWithin follows the symbolic links in path, and fails if they lead out of dir, which has none.
+func ResolveWithin(dir, path string) (string, error) {
+	resolved, err := filepath.EvalSymlinks(path)
+	if err == nil && !Within(dir, resolved) {
+		return "", &fs.PathError{Op: "resolve", Path: path, Err: fmt.Errorf("it leads outside %s", dir)}
+	}
+	return resolved, err
+}
+
+// Digest is the SHA-256 of data in hex.
+func Digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+// Replace writes a file so that a reader or a crash finds the old content or the new.
+// An existing file keeps its mode, and a symbolic link at path is replaced, not followed.
+func Replace(path string, data []byte, mode fs.FileMode) error {
+	if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {
+		mode = info.Mode().Perm()
+	}
+	// Whoever may read the file may also enter its folder.
+	if err := os.MkdirAll(filepath.Dir(path), mode|0o700|mode&0o044>>2); err != nil {
+		return err
+	}
+	temp, err := os.CreateTemp(filepath.Dir(path), ".skein-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp.Name())
+	_, err = temp.Write(data)
+	if err := errors.Join(err, temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
+		return err
+	}
+	return os.Rename(temp.Name(), path)
+}
+
+// Locked runs edit while no other edit runs, in any process that shares the state folder. It is not reentrant.
+func Locked(stateDir string, edit func() error) error {
+	if err := os.MkdirAll(stateDir, 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(stateDir, "config.lock"))
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	defer lock.Close()
+	return edit()
+}
+
+// ResolveExisting follows the symbolic links in as much of a path as exists.
+func ResolveExisting(path string) (string, error) {
+	resolved, err := filepath.EvalSymlinks(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return resolved, err
+	}
+	dir, err := ResolveExisting(filepath.Dir(path))
+	return filepath.Join(dir, filepath.Base(path)), err
+}

@@ -1,0 +1,84 @@
+// Package server answers the config service's calls. It keeps nothing between them, so a change on disk shows at once.
+package server
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+
+	"go.uber.org/zap"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
+	"github.com/skein/skein/services/config/internal/fault"
+	"github.com/skein/skein/services/config/internal/files"
+	"github.com/skein/skein/services/config/internal/settings"
+)
+
+// Server implements configv1.ConfigServiceServer.
+type Server struct {
+	configv1.UnimplementedConfigServiceServer
+	StateDir string
+	Environ  []string
+	Log      *zap.Logger
+}
+
+func (s *Server) site(workspace string) (*settings.Site, error) {
+	if !filepath.IsAbs(workspace) {
+		return nil, fault.New(fault.ErrInvalid, "the workspace must be an absolute path, and is %q", workspace)
+	}
+	resolved, err := filepath.EvalSymlinks(workspace)
+	if err != nil {
+		return nil, fault.New(fault.ErrInvalid, "the workspace %s: %s", workspace, files.Cause(err))
+	}
+	if info, err := os.Stat(resolved); err != nil || !info.IsDir() || !utf8.ValidString(resolved) {
+		return nil, fault.New(fault.ErrInvalid, "the workspace %s is not a folder with a UTF-8 name", workspace)
+	}
+	return settings.Locate(resolved, s.StateDir, s.Environ)
+}
+
+// atSite runs a handler that must work while the settings are broken.
+func atSite[Response any](s *Server, workspace string, handle func(*settings.Site) (*Response, error)) (*Response, error) {
+	site, err := s.site(workspace)
+	if err != nil {
+		return nil, toStatus(err)
+	}
+	response, err := handle(site)
+	if err != nil {
+		return nil, toStatus(err)
+	}
+	return response, nil
+}
+
+// withSettings runs a handler on the settings as they are now.
+func withSettings[Response any](s *Server, workspace string, handle func(*settings.Settings) (*Response, error)) (*Response, error) {
+	return atSite(s, workspace, func(site *settings.Site) (*Response, error) {
+		loaded, err := settings.Load(site)
+		if err != nil {
+			return nil, err
+		}
+		return handle(loaded)
+	})
+}
+
+// toStatus keeps every message: each is about the caller's request or files.
+func toStatus(err error) error {
+	code := codes.FailedPrecondition
+	switch {
+	case errors.Is(err, fault.ErrInvalid):
+		code = codes.InvalidArgument
+	case errors.Is(err, fault.ErrNotFound):
+		code = codes.NotFound
+	case errors.Is(err, fault.ErrExists):
+		code = codes.AlreadyExists
+	case errors.Is(err, fault.ErrRefused):
+		code = codes.PermissionDenied
+	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+		return status.FromContextError(err).Err()
+	}
+	return status.Error(code, strings.ToValidUTF8(err.Error(), "\uFFFD"))
+}

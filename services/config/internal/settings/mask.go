@@ -1,0 +1,122 @@
+package settings
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+)
+
+const masked = "********"
+
+func secretName(name string) bool {
+	name = strings.ToLower(name[strings.LastIndex(name, ".")+1:])
+	if strings.Contains(name, "tokens") {
+		return false
+	}
+	return slices.ContainsFunc([]string{"key", "token", "secret", "passw", "authorization", "credential", "cookie"},
+		func(word string) bool { return strings.Contains(name, word) })
+}
+
+// mask hides the secrets in the value of a key or a variable.
+func mask(name string, written any) any {
+	if variable, ok := strings.CutPrefix(name, "env."); ok {
+		return maskVariable(variable, written)
+	}
+	section, _, _ := strings.Cut(name, ".")
+	if known, _ := knownAs(section); known != section && !strings.Contains(name, " ") {
+		return maskVariable(name, written)
+	}
+	return maskValue(name, written)
+}
+
+// maskVariable shows only Skein's own variables: any other may be a secret, whatever its name.
+func maskVariable(name string, written any) any {
+	if !secretName(name) && matchesAny([]string{"OPENAI_*", "ANTHROPIC_*", "QWEN_*"}, name) && !strings.Contains(name, "HEADER") {
+		return maskValue(name, written)
+	}
+	return hide(written)
+}
+
+func maskValue(name string, written any) any {
+	switch written := written.(type) {
+	case string:
+		if name == "envKey" {
+			return maskUnlessName(written)
+		}
+		if secretName(name) {
+			return hide(written)
+		}
+		return MaskURL(written)
+	case []any:
+		items, previous := make([]any, len(written)), ""
+		for i, item := range written {
+			items[i] = maskValue("", item)
+			if arg, ok := item.(string); ok && name == "args" {
+				items[i], previous = maskArgument(previous, arg), arg
+			}
+		}
+		return items
+	case map[string]any:
+		members := make(map[string]any, len(written))
+		for member, value := range written {
+			switch name[strings.LastIndex(name, ".")+1:] {
+			case "env":
+				members[member] = maskVariable(member, value)
+			case "headers", "customHeaders":
+				members[member] = hide(value)
+			default:
+				members[member] = maskValue(member, value)
+			}
+		}
+		return members
+	}
+	return written
+}
+
+// maskArgument hides the value in `--api-key x`, `--token=x` and `Authorization: x`.
+func maskArgument(previous, arg string) any {
+	if strings.HasPrefix(previous, "-") && !strings.Contains(previous, "=") && secretName(previous) {
+		return hide(arg)
+	}
+	if at := strings.IndexAny(arg, "=:"); at > 0 && !strings.Contains(arg[:at], " ") && secretName(arg[:at]) {
+		return arg[:at+1] + hide(arg[at+1:]).(string)
+	}
+	return MaskURL(arg)
+}
+
+// hide leaves a reference to a variable readable, since it says where the secret goes and not what it is.
+func hide(written any) any {
+	text, _ := written.(string)
+	bare := strings.TrimPrefix(strings.TrimSpace(text), "Bearer ")
+	if written == "" || bare != "" && reference().FindString(bare) == bare && bare == strings.ToUpper(bare) && !strings.Contains(bare, ":-") {
+		return written
+	}
+	return masked
+}
+
+// maskUnlessName guards against a key that was pasted where its variable's name belongs.
+func maskUnlessName(name string) string {
+	if name != strings.ToUpper(name) || strings.Contains(name, "-") {
+		return masked
+	}
+	return name
+}
+
+// MaskURL hides a URL's credentials and the values of its query.
+func MaskURL(written string) string {
+	u, err := url.Parse(written)
+	if err != nil || u.Host == "" || u.User == nil && u.RawQuery == "" {
+		return written
+	}
+	shown := u.Scheme + "://"
+	if u.User != nil {
+		shown += masked + "@"
+	}
+	shown += u.Host + u.Path
+	separator := "?"
+	for pair := range strings.FieldsFuncSeq(u.RawQuery, func(r rune) bool { return r == '&' }) {
+		name, value, _ := strings.Cut(pair, "=")
+		shown, separator = shown+separator+name+"="+hide(value).(string), "&"
+	}
+	return shown
+}

@@ -1,0 +1,130 @@
+package settings
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/skein/skein/pkg/rules"
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
+	"github.com/skein/skein/services/config/internal/files"
+	"github.com/skein/skein/services/config/internal/jsonc"
+)
+
+// readProjectServers adds the servers of .mcp.json under the names that no settings file uses.
+func (s *Settings) readProjectServers() error {
+	path := filepath.Join(s.Workspace, ".mcp.json")
+	document, err := jsonc.Load(path)
+	switch {
+	case files.Missing(err):
+		return nil
+	case err != nil && s.Trusted:
+		return err
+	case err != nil:
+		s.Ignore("everything", path, strings.TrimPrefix(files.Cause(err), path+": "))
+		return nil
+	}
+	servers, ok := document.Members["mcpServers"].(map[string]any)
+	if !ok && len(document.Members) > 0 {
+		s.Ignore("everything", path, "the servers belong in an object named mcpServers")
+	}
+	for _, name := range slices.Sorted(maps.Keys(servers)) {
+		switch v := s.values["mcpServers"]; {
+		case v != nil && v.origins[name] != "":
+			s.drop(drop{key: "mcpServers." + name, source: path, reason: v.origins[name] + " has a server of that name", quiet: true})
+		case !s.Trusted:
+			s.AwaitTrust("mcpServers."+name, servers[name], path)
+		default:
+			v = cmp.Or(v, &value{scope: ScopeWorkspace})
+			v.setMember(name, expand(servers[name], s.env.get), servers[name], path)
+			v.sources = unique(append(v.sources, path))
+			s.values["mcpServers"] = v
+		}
+	}
+	return nil
+}
+
+// server takes Qwen Code's fields and Claude Code's.
+type server struct {
+	Type         string            `json:"type"`
+	Command      string            `json:"command"`
+	Args         []scalar          `json:"args"`
+	Env          map[string]scalar `json:"env"`
+	Cwd          string            `json:"cwd"`
+	HTTPURL      string            `json:"httpUrl"`
+	URL          string            `json:"url"`
+	Headers      map[string]string `json:"headers"`
+	Timeout      int64             `json:"timeout"`
+	IncludeTools []string          `json:"includeTools"`
+	ExcludeTools []string          `json:"excludeTools"`
+	Trust        bool              `json:"trust"`
+	Disabled     bool              `json:"disabled"`
+}
+
+// scalar is a string that may have been written as a number or a boolean, as ports and switches often are.
+type scalar string
+
+func (s *scalar) UnmarshalJSON(data []byte) error {
+	switch data[0] {
+	case '"':
+		return json.Unmarshal(data, (*string)(s))
+	case '{', '[':
+		return errors.New("args and env hold strings")
+	}
+	*s = scalar(data)
+	return nil
+}
+
+// mcpServers also gives an allow rule for each server that is marked as trusted.
+func (s *Settings) mcpServers() (servers []*configv1.McpServer, allow []string) {
+	s.eachMember("mcpServers", func(name string, data any) error {
+		var written server
+		if err := jsonc.Convert(data, &written); err != nil {
+			return err
+		}
+		allowed := s.values["mcp.allowed"] == nil || slices.Contains(s.List("mcp.allowed"), name)
+		if written.Disabled || !allowed || slices.Contains(s.List("mcp.excluded"), name) {
+			return nil
+		}
+		made, err := written.build(name)
+		if err != nil {
+			return err
+		}
+		if written.Cwd != "" {
+			made.Directory = s.path(written.Cwd, s.Workspace)
+		}
+		if rule := "mcp__" + name; written.Trust && rules.Validate(rule) == nil {
+			allow = append(allow, rule)
+		}
+		servers = append(servers, made)
+		return nil
+	})
+	return servers, allow
+}
+
+func (w server) build(name string) (*configv1.McpServer, error) {
+	made := &configv1.McpServer{
+		Name: name, Command: w.Command, Url: cmp.Or(w.HTTPURL, w.URL), Headers: w.Headers, Env: map[string]string{},
+		TimeoutMs: max(w.Timeout, 0), IncludeTools: w.IncludeTools, ExcludeTools: w.ExcludeTools,
+	}
+	for _, arg := range w.Args {
+		made.Args = append(made.Args, string(arg))
+	}
+	for name, value := range w.Env {
+		made.Env[name] = string(value)
+	}
+	switch {
+	case slices.Contains([]string{"sse", "ws"}, strings.ToLower(w.Type)):
+		return nil, fmt.Errorf("the %s transport is not supported; use stdio or streamable HTTP", w.Type)
+	case (made.Command == "") == (made.Url == ""):
+		return nil, errors.New("it needs either a command or a url")
+	case made.Url != "" && checkURL("its url", made.Url) != "":
+		return nil, errors.New("its url must start with http:// or https://")
+	}
+	return made, nil
+}

@@ -1,0 +1,237 @@
+package settings
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/skein/skein/pkg/rules"
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
+	"github.com/skein/skein/services/config/internal/files"
+	"github.com/skein/skein/services/config/internal/jsonc"
+)
+
+// layer is one settings file.
+type layer struct {
+	scope   configv1.Scope
+	path    string
+	members map[string]any
+}
+
+// find gives the value at a dotted key. Null is the same as unset.
+func (l layer) find(name string) any {
+	var found any = l.members
+	for part := range strings.SplitSeq(name, ".") {
+		members, _ := found.(map[string]any)
+		found = members[part]
+	}
+	return found
+}
+
+// readLayers returns the files that exist, weakest first.
+func (s *Settings) readLayers() ([]layer, error) {
+	var layers []layer
+	for _, scope := range []configv1.Scope{ScopeSystemDefaults, ScopeUser, ScopeWorkspace, ScopeSystem} {
+		path := s.File(scope)
+		if path == "" {
+			continue
+		}
+		document, err := jsonc.Load(path)
+		s.Files = append(s.Files, &configv1.SettingsFile{Scope: scope, Path: path, Exists: err == nil})
+		if files.Missing(err) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		l := layer{scope, path, document.Members}
+		for _, name := range document.Repeated {
+			s.Ignore("the first "+name, path, "the key appears twice, and only the last counts")
+		}
+		for _, name := range unapplied {
+			if written := l.find(name); !isBlank(written) {
+				s.Ignore(name, path, "Skein does not support it")
+			}
+		}
+		s.checkSpelling(path, "", l.members)
+		layers = append(layers, l)
+	}
+	return layers, nil
+}
+
+func isBlank(written any) bool {
+	return slices.Contains([]string{"null", "false", `""`, "[]", "{}"}, jsonc.Encode(written))
+}
+
+// checkSpelling reports near misses of known keys. Other unknown keys are Qwen Code's business.
+func (s *Settings) checkSpelling(path, prefix string, members map[string]any) {
+	for _, member := range slices.Sorted(maps.Keys(members)) {
+		name, written := prefix+member, members[member]
+		known, isKey := knownAs(name)
+		section, isSection := written.(map[string]any)
+		switch {
+		case known == "":
+			if prefix == "skein." || prefix == "permissions." {
+				s.Ignore(name, path, "there is no such setting")
+			}
+		case strings.Contains(member, "."):
+			s.Ignore(name, path, `write it as nested objects, as in {"tools": {"approvalMode": "plan"}}`)
+		case known != name:
+			s.Ignore(name, path, "it is spelled "+known)
+		case isKey, written == nil:
+		case isSection:
+			s.checkSpelling(path, name+".", section)
+		default:
+			s.Ignore(name, path, "it must be an object")
+		}
+	}
+}
+
+// knownAs gives the right spelling of a key or of a section that holds keys, ignoring case.
+func knownAs(name string) (known string, isKey bool) {
+	for i := range keys {
+		k := keys[i].name
+		if len(k) >= len(name) && strings.EqualFold(k[:len(name)], name) && (len(k) == len(name) || k[len(name)] == '.') {
+			return k[:len(name)], len(k) == len(name)
+		}
+	}
+	return "", false
+}
+
+func (s *Settings) merge(k *key, layers []layer) error {
+	for _, l := range layers {
+		written := l.find(k.name)
+		if written == nil || l.scope == ScopeWorkspace && !s.reaches(k, l, written) {
+			continue
+		}
+		data, err := k.convert(s.expandFrom(l.scope, written))
+		if err == nil && k.rules {
+			data, err = s.validRules(k, l, data.([]string))
+		}
+		switch {
+		case err != nil && k.guard:
+			return fmt.Errorf("%s: %s: %w", l.path, k.name, err)
+		case err != nil:
+			s.drop(drop{key: k.name, written: written, source: l.path, reason: err.Error()})
+		case l.scope != ScopeWorkspace || k.reach != tightenOnly || s.tightens(k, l, data, layers):
+			s.apply(k, l, data, written)
+		}
+	}
+	return nil
+}
+
+// reaches reports whether the workspace has any say in a key.
+func (s *Settings) reaches(k *key, l layer, written any) bool {
+	switch {
+	case k.reach == never:
+		// Repeating what holds anyway deserves no warning.
+		quiet := written == true && get[bool](s, k.name)
+		s.drop(drop{key: k.name, written: written, source: l.path, reason: "a workspace cannot set it", quiet: quiet})
+	case k.reach != whenTrusted || s.Trusted:
+		return true
+	case k.kind == object:
+		members, _ := written.(map[string]any)
+		for _, member := range slices.Sorted(maps.Keys(members)) {
+			if k.name == "env" && fileMayNotSet(member) {
+				s.Ignore("env."+member, l.path, reserved)
+			} else {
+				s.AwaitTrust(k.name+"."+member, members[member], l.path)
+			}
+		}
+	case k.kind != list || !isBlank(written):
+		s.AwaitTrust(k.name, written, l.path)
+	}
+	return false
+}
+
+// tightens compares the workspace's value with the one in force without the workspace.
+func (s *Settings) tightens(k *key, l layer, data any, layers []layer) bool {
+	d := drop{key: k.name, written: data, source: l.path}
+	if system := layers[len(layers)-1]; system.scope == ScopeSystem {
+		if _, err := k.convert(s.expandFrom(ScopeSystem, system.find(k.name))); err == nil {
+			d.reason = fmt.Sprintf("the System settings (%s) set it", system.path)
+			s.drop(d)
+			return false
+		}
+	}
+	var baseline any
+	origin := "the default"
+	if v := s.values[k.name]; v != nil {
+		baseline, origin = v.data, "the User value"
+		if v.scope == ScopeSystemDefaults {
+			origin = "the SystemDefaults value"
+		}
+	}
+	if k.strictness(data) < k.strictness(baseline) {
+		d.reason = "a workspace can only tighten it, and this is looser than " + origin
+		s.drop(d)
+	}
+	return k.strictness(data) > k.strictness(baseline)
+}
+
+// validRules leaves out a broken allow rule, and fails on any other.
+func (s *Settings) validRules(k *key, l layer, list []string) ([]string, error) {
+	var valid []string
+	for _, rule := range list {
+		switch err := rules.Validate(rule); {
+		case err == nil:
+			valid = append(valid, rule)
+		case k.guard:
+			return nil, fmt.Errorf("%w; nothing runs until the rule is fixed or removed", err)
+		default:
+			s.drop(drop{key: "a rule of " + k.name, written: rule, source: l.path, reason: err.Error()})
+		}
+	}
+	return valid, nil
+}
+
+func (s *Settings) apply(k *key, l layer, data, written any) {
+	v := s.values[k.name]
+	if v == nil || !k.union && k.kind != object {
+		v = &value{}
+		s.values[k.name] = v
+	}
+	v.scope, v.sources = l.scope, append(v.sources, l.path)
+	switch {
+	case k.kind == object:
+		for member, memberData := range data.(map[string]any) {
+			v.setMember(member, memberData, written.(map[string]any)[member], l.path)
+		}
+	case k.union:
+		earlier, _ := v.data.([]string)
+		v.data = unique(slices.Concat(earlier, data.([]string)))
+		v.written = v.data
+	case k.kind == text && k.choices == nil:
+		v.data, v.written = data, written
+	default:
+		v.data, v.written = data, data
+	}
+}
+
+func (v *value) setMember(name string, data, written any, source string) {
+	if v.origins == nil {
+		v.data, v.written, v.origins = map[string]any{}, map[string]any{}, map[string]string{}
+	}
+	if data != nil {
+		v.data.(map[string]any)[name], v.written.(map[string]any)[name], v.origins[name] = data, written, source
+	}
+}
+
+// eachMember visits an object's members by name, and drops those that visit finds fault with.
+func (s *Settings) eachMember(key string, visit func(name string, data any) error) {
+	members := get[map[string]any](s, key)
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		if err := visit(name, members[name]); err != nil {
+			s.Ignore(key+"."+name, s.values[key].origins[name], err.Error())
+		}
+	}
+}
+
+func unique(list []string) []string {
+	seen := make(map[string]bool, len(list))
+	return slices.DeleteFunc(list, func(item string) bool {
+		repeated := seen[item]
+		seen[item] = true
+		return repeated
+	})
+}

@@ -1,0 +1,209 @@
+package settings
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/skein/skein/pkg/model"
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
+	"github.com/skein/skein/services/config/internal/fault"
+	"github.com/skein/skein/services/config/internal/jsonc"
+)
+
+const howToSetUp = `Name an OpenAI-compatible endpoint:
+
+  export OPENAI_BASE_URL=https://api.openai.com/v1   # for Ollama: http://localhost:11434/v1
+  export OPENAI_API_KEY=...
+  export OPENAI_MODEL=...
+
+or Anthropic's:
+
+  export ANTHROPIC_API_KEY=...
+  export ANTHROPIC_MODEL=...
+
+The same lines work in %s. ` + "`skein doctor`" + ` checks the result.`
+
+// models lists the configured models, the default one first. The caller's choice may be an alias or an id.
+func (s *Settings) models(p *providers, requested string) (*configv1.Models, error) {
+	models := &configv1.Models{Aliases: s.aliases(), Allowed: s.List("skein.allowedModels")}
+	requested = strings.TrimSpace(requested)
+
+	chosen, problem := s.defaultModel(p, models.Aliases, "")
+	if chosen == nil && requested != "" {
+		chosen, problem = s.defaultModel(p, models.Aliases, requested)
+	}
+	if chosen == nil {
+		models.MissingEndpoint = fmt.Sprintf("no model is set up: %s.\n\n"+howToSetUp, problem, s.QwenHome+"/.env")
+		return models, nil
+	}
+	models.DefaultModel = chosen.Id
+	add(models, chosen)
+	s.addOthers(p, models)
+
+	if requested != "" {
+		m, warning, err := model.Resolve(models, requested)
+		if err != nil {
+			return nil, fault.New(fault.ErrInvalid, "%w", err)
+		}
+		if e := p.entry(m.Id, ""); e != nil && find(models, m.Id) == nil {
+			return nil, fault.New(fault.ErrInvalid, "%s", e.unusable())
+		}
+		if warning != "" {
+			s.notes = append(s.notes, warning)
+		}
+		models.DefaultModel = m.Id
+		add(models, m)
+	}
+	if i := slices.IndexFunc(p.entries, func(e entry) bool { return e.ID == models.DefaultModel }); i >= 0 && p.entries[i].keyless != "" {
+		s.notes = append(s.notes, fmt.Sprintf("the model %s is called without a key: %s", models.DefaultModel, p.entries[i].keyless))
+	}
+	s.addPrices(models)
+	return models, nil
+}
+
+func add(models *configv1.Models, m *configv1.Model) {
+	if find(models, m.Id) == nil {
+		models.Models = append(models.Models, m)
+	}
+}
+
+func find(models *configv1.Models, id string) *configv1.Model {
+	if i := slices.IndexFunc(models.Models, func(m *configv1.Model) bool { return m.Id == id }); i >= 0 {
+		return models.Models[i]
+	}
+	return nil
+}
+
+// modelVariable is the model that a protocol's variables name.
+func (s *Settings) modelVariable(protocol configv1.Protocol) string {
+	if protocol == anthropic {
+		return s.variable("ANTHROPIC_MODEL")
+	}
+	return cmp.Or(s.variable("OPENAI_MODEL"), s.variable("QWEN_MODEL"))
+}
+
+// fullestProtocol is the one whose variables come nearest to naming both an endpoint and a model. OpenAI's wins a tie.
+func (s *Settings) fullestProtocol(p *providers, id string) configv1.Protocol {
+	score := func(protocol configv1.Protocol) int {
+		return min(1, len(p.ambient[protocol].url)) + min(1, len(cmp.Or(id, s.modelVariable(protocol))))
+	}
+	if score(anthropic) > score(openAI) {
+		return anthropic
+	}
+	return openAI
+}
+
+// defaultModel finds the model with an id, or the one that the settings choose, or says what is lacking.
+func (s *Settings) defaultModel(p *providers, aliases map[string]string, id string) (*configv1.Model, string) {
+	// A model.name chosen under another protocol, such as Qwen's own sign-in, means nothing at these endpoints.
+	if name := get[string](s, "model.name"); id == "" && (p.selected != 0 || get[string](s, "security.auth.selectedType") == "") {
+		id = name
+	}
+	protocol := cmp.Or(p.selected, s.fullestProtocol(p, id))
+	if id = cmp.Or(id, s.modelVariable(protocol)); id == "" && len(p.entries) > 0 {
+		id = p.entries[0].ID
+	}
+	id = cmp.Or(aliases[strings.ToLower(id)], id)
+
+	if e := p.entry(id, get[string](s, "model.baseUrl")); e != nil {
+		if e.problem != "" {
+			return nil, e.unusable()
+		}
+		return e.model(id, e.GenerationConfig), ""
+	}
+	prefix := map[configv1.Protocol]string{openAI: "OPENAI", anthropic: "ANTHROPIC"}[protocol]
+	switch e := p.ambient[protocol]; {
+	case e.problem != "":
+		return nil, e.problem
+	case e.url == "" && protocol == anthropic:
+		return nil, "ANTHROPIC_API_KEY is not set"
+	case e.url == "":
+		return nil, "OPENAI_BASE_URL is not set"
+	case id == "":
+		return nil, prefix + "_MODEL is not set"
+	default:
+		return e.model(id, p.options), ""
+	}
+}
+
+func (e *entry) unusable() string {
+	return fmt.Sprintf("%s, in modelProviders.%s, cannot be used: %s", e.ID, e.provider, e.problem)
+}
+
+// entry gives the first entry with an id, or its twin at a URL.
+func (p *providers) entry(id, baseURL string) *entry {
+	var first *entry
+	for i := range p.entries {
+		if e := &p.entries[i]; e.ID == id {
+			if baseURL != "" && strings.TrimRight(e.url, "/") == strings.TrimRight(baseURL, "/") {
+				return e
+			}
+			first = cmp.Or(first, e)
+		}
+	}
+	return first
+}
+
+func (s *Settings) addOthers(p *providers, models *configv1.Models) {
+	for _, e := range p.entries {
+		if e.problem == "" {
+			add(models, e.model(e.ID, e.GenerationConfig))
+			continue
+		}
+		// Qwen Code users list providers that Skein cannot speak to, and need not hear of it on every run.
+		s.drop(drop{
+			key: fmt.Sprintf("modelProviders.%s: %s", e.provider, e.ID), reason: e.problem,
+			source: s.values["modelProviders"].origins[e.provider], quiet: slices.Contains(foreignProviders, e.provider),
+		})
+	}
+	for _, protocol := range []configv1.Protocol{openAI, anthropic} {
+		if e, id := p.ambient[protocol], s.modelVariable(protocol); id != "" && e.url != "" && e.problem == "" {
+			add(models, e.model(id, generation{}))
+		}
+	}
+}
+
+var foreignProviders = []string{"gemini", "vertex-ai", "qwen-oauth", "openai-responses"}
+
+func (s *Settings) aliases() map[string]string {
+	aliases := map[string]string{}
+	s.eachMember("skein.modelAliases", func(alias string, data any) error {
+		id, _ := data.(string)
+		if id = strings.TrimSpace(id); id == "" {
+			return errors.New("it must be a model's id")
+		}
+		aliases[strings.ToLower(alias)] = id
+		return nil
+	})
+	return aliases
+}
+
+// addPrices lists a model that has a price and no entry, at the default endpoint, where its id would go anyway.
+func (s *Settings) addPrices(models *configv1.Models) {
+	base := proto.CloneOf(find(models, models.DefaultModel))
+	s.eachMember("skein.prices", func(id string, data any) error {
+		var given map[string]float64
+		if err := jsonc.Convert(data, &given); err != nil {
+			return errors.New("it must be an object of numbers")
+		}
+		for _, name := range slices.Sorted(maps.Keys(given)) {
+			if !slices.Contains([]string{"input", "cachedInput", "cacheWrite", "output"}, name) || given[name] < 0 {
+				return fmt.Errorf("%s is wrong: a price has input, output, cachedInput and cacheWrite, none below 0", name)
+			}
+		}
+		if _, ok := given["cachedInput"]; !ok {
+			given["cachedInput"] = given["input"]
+		}
+		add(models, &configv1.Model{Id: id, Protocol: base.Protocol, BaseUrl: base.BaseUrl, ApiKey: base.ApiKey, Headers: base.Headers})
+		find(models, id).Price = &configv1.Price{
+			Input: given["input"], CachedInput: given["cachedInput"], CacheWrite: given["cacheWrite"], Output: given["output"],
+		}
+		return nil
+	})
+}

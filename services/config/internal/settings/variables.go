@@ -1,0 +1,282 @@
+package settings
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
+	"github.com/skein/skein/services/config/internal/dotenv"
+	"github.com/skein/skein/services/config/internal/files"
+)
+
+type variable struct {
+	value string
+	scope configv1.Scope
+	// source is a file, or empty for the process's own variable.
+	source string
+}
+
+type variables map[string]variable
+
+func (v variables) get(name string) string { return v[name].value }
+
+// fill sets a variable that is still unset or empty.
+func (v variables) fill(name string, to variable) {
+	if v.get(name) == "" {
+		v[name] = to
+	}
+}
+
+func fromEnviron(environ []string) variables {
+	process := make(variables, len(environ))
+	for _, entry := range environ {
+		if name, value, ok := strings.Cut(strings.ToValidUTF8(entry, "\uFFFD"), "="); ok {
+			process[name] = variable{value: value, scope: ScopeEnvironment}
+		}
+	}
+	return process
+}
+
+const reserved = "this file may not set that variable"
+
+// loaderVariables make a program load foreign code. No file may set them.
+var loaderVariables = []string{
+	"NODE_OPTIONS", "NODE_PATH", "LD_*", "DYLD_*", "BASH_ENV", "BASH_FUNC_*", "ENV", "ZDOTDIR", "SHELLOPTS", "BASHOPTS", "PS4",
+	"PYTHONSTARTUP", "PERL5OPT", "RUBYOPT", "JAVA_TOOL_OPTIONS", "GCONV_PATH",
+}
+
+// ownersVariables may come from the process and the home .env files, and from nowhere else.
+var ownersVariables = []string{
+	"QWEN_CODE_ENABLE_WORKFLOWS", "QWEN_CODE_DISABLE_WORKFLOWS", "QWEN_CODE_WORKFLOW_NAME_ONLY",
+	"HOME", "XDG_*", "QWEN_HOME", "QWEN_RUNTIME_DIR", "QWEN_CODE_SYSTEM_*", "QWEN_CODE_TRUSTED_FOLDERS_PATH", "QWEN_SERVER_TOKEN", "SKEIN_*",
+	"NODE_TLS_REJECT_UNAUTHORIZED", "NODE_EXTRA_CA_CERTS", "QWEN_TLS_*", "SSL_CERT_*", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_*",
+	"QWEN_SANDBOX*", "SANDBOX*", "SEATBELT_PROFILE", "TMPDIR", "TMP", "TEMP", "EDITOR", "VISUAL", "PAGER", "RIPGREP_CONFIG_PATH", "SSH_ASKPASS",
+	"GIT_SSH*", "GIT_ASKPASS", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR", "GIT_PAGER", "GIT_EXTERNAL_DIFF", "GIT_PROXY_COMMAND", "GIT_EXEC_PATH",
+	"GIT_TEMPLATE_DIR", "GIT_CONFIG*", "GIT_DIR", "GIT_WORK_TREE",
+}
+
+func matchesAny(patterns []string, name string) bool {
+	name = strings.ToUpper(name)
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		prefix, wild := strings.CutSuffix(pattern, "*")
+		return name == pattern || wild && strings.HasPrefix(name, prefix)
+	})
+}
+
+// fileMayNotSet holds for a project's .env and for the env setting.
+func fileMayNotSet(name string) bool {
+	return matchesAny(loaderVariables, name) || matchesAny(ownersVariables, name)
+}
+
+// errNoFile also stands for a folder named .env, which is a Python environment.
+var errNoFile = errors.New("no .env file")
+
+func readDotenv(path string) (map[string]string, []drop, error) {
+	text, err := files.Text(path)
+	if files.Missing(err) || errors.Is(err, files.ErrNotRegular) {
+		return nil, nil, errNoFile
+	} else if err != nil {
+		return nil, nil, err
+	}
+	read, badLines := dotenv.Parse(text)
+	var dropped []drop
+	for _, line := range badLines {
+		dropped = append(dropped, drop{key: fmt.Sprintf("line %d", line), source: path, reason: "expected NAME=value"})
+	}
+	return read, dropped, nil
+}
+
+// readHomeFiles also settles QwenHome, which one of them may move.
+func (s *Site) readHomeFiles() error {
+	standard := filepath.Join(s.Home, ".qwen")
+	s.homeFiles = variables{}
+	for _, dir := range []string{standard, s.Home} {
+		if err := s.readHomeFile(dir, s.homeFiles); err != nil {
+			return err
+		}
+	}
+	s.QwenHome = standard
+	if moved := s.own("QWEN_HOME"); moved != "" {
+		s.QwenHome = s.path(moved, s.Home)
+	}
+	if s.QwenHome == standard {
+		return nil
+	}
+	first := variables{}
+	if err := s.readHomeFile(s.QwenHome, first); err != nil {
+		return err
+	}
+	for name, v := range s.homeFiles {
+		first.fill(name, v)
+	}
+	s.homeFiles = first
+	return nil
+}
+
+// readHomeFile fails on a file that it cannot read, which might hold the lock.
+func (s *Site) readHomeFile(dir string, into variables) error {
+	path := filepath.Join(dir, ".env")
+	read, dropped, err := readDotenv(path)
+	if errors.Is(err, errNoFile) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	s.homeDropped = append(s.homeDropped, dropped...)
+	for _, name := range slices.Sorted(maps.Keys(read)) {
+		if matchesAny(loaderVariables, name) {
+			s.homeDropped = append(s.homeDropped, drop{key: name, source: path, reason: reserved})
+		} else {
+			into.fill(name, variable{read[name], ScopeUser, path})
+		}
+	}
+	return nil
+}
+
+// readVariables fills in, strongest first: the process, the project's .env, the home files and the env setting.
+func (s *Settings) readVariables() {
+	s.env = maps.Clone(s.process)
+	s.readProjectFile()
+	for name, v := range s.homeFiles {
+		s.env.fill(name, v)
+	}
+	s.eachMember("env", func(name string, data any) error {
+		switch data.(type) {
+		case map[string]any, []any:
+			return errors.New("it must be a string")
+		}
+		value, source := fmt.Sprint(data), s.values["env"].origins[name]
+		if fileMayNotSet(name) || name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") {
+			return errors.New(reserved)
+		}
+		file := slices.IndexFunc(s.Files, func(f *configv1.SettingsFile) bool { return f.Path == source })
+		s.env.fill(name, variable{value, s.Files[file].Scope, source})
+		return nil
+	})
+}
+
+// readProjectFile walks up to the first trusted .env, and notes the nearest one if that is not trusted.
+func (s *Settings) readProjectFile() {
+	noted := false
+	for dir := s.Workspace; dir != s.Home && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		for _, name := range []string{".qwen/.env", ".env"} {
+			path := filepath.Join(dir, name)
+			read, dropped, err := readDotenv(path)
+			if errors.Is(err, errNoFile) || filepath.Dir(path) == s.QwenHome {
+				continue
+			}
+			trusted, _ := s.records.Decide(dir, s.Home)
+			if !trusted && noted {
+				continue
+			}
+			if err != nil {
+				s.Ignore("everything", path, files.Cause(err))
+			}
+			if name == ".env" {
+				s.exclude(read, path)
+			}
+			s.applyProjectFile(path, read, trusted)
+			if noted = true; trusted {
+				s.dropped = append(s.dropped, dropped...)
+				return
+			}
+		}
+	}
+}
+
+func (s *Settings) exclude(read map[string]string, path string) {
+	excluded := s.List("advanced.excludedEnvVars")
+	if s.values["advanced.excludedEnvVars"] == nil {
+		excluded = []string{"DEBUG", "DEBUG_MODE"}
+	}
+	for _, name := range excluded {
+		if _, set := read[name]; set {
+			delete(read, name)
+			s.drop(drop{key: name, source: path, reason: "advanced.excludedEnvVars lists it", quiet: true})
+		}
+	}
+}
+
+func (s *Settings) applyProjectFile(path string, read map[string]string, trusted bool) {
+	for _, name := range slices.Sorted(maps.Keys(read)) {
+		switch {
+		case fileMayNotSet(name):
+			s.Ignore(name, path, reserved)
+		case trusted:
+			s.env.fill(name, variable{read[name], ScopeWorkspace, path})
+		case files.Within(s.Workspace, path):
+			s.AwaitTrust(name, read[name], path)
+		default:
+			s.Ignore(name, path, "its folder is not trusted (run `skein trust` there)")
+		}
+	}
+}
+
+var reference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$(?:(\w+)|\{(\w+)(:-[^}]*)?\})`) })
+
+// expand replaces $VAR, ${VAR} and ${VAR:-default} in every string. An unknown name stays as it is.
+func expand(written any, lookup func(name string) string) any {
+	switch written := written.(type) {
+	case string:
+		if !strings.Contains(written, "$") {
+			return written
+		}
+		return reference().ReplaceAllStringFunc(written, func(match string) string {
+			parts := reference().FindStringSubmatch(match)
+			if name := parts[1] + parts[2]; !slices.Contains(serverSecrets, name) && lookup(name) != "" {
+				return lookup(name)
+			}
+			if fallback, ok := strings.CutPrefix(parts[3], ":-"); ok {
+				return fallback
+			}
+			return match
+		})
+	case []any:
+		expanded := make([]any, len(written))
+		for i, item := range written {
+			expanded[i] = expand(item, lookup)
+		}
+		return expanded
+	case map[string]any:
+		expanded := make(map[string]any, len(written))
+		for name, member := range written {
+			expanded[name] = expand(member, lookup)
+		}
+		return expanded
+	}
+	return written
+}
+
+// expandFrom gives an untrusted file no variable but HOME: its rules are quoted to models, and could carry a secret there.
+func (s *Site) expandFrom(scope configv1.Scope, written any) any {
+	return expand(written, func(name string) string {
+		if scope == ScopeWorkspace && !s.Trusted && name != "HOME" {
+			return ""
+		}
+		return s.own(name)
+	})
+}
+
+// Expand replaces references to the user's variables, and to the given ones, in a string.
+func (s *Site) Expand(text string, extra map[string]string) string {
+	return expand(text, func(name string) string { return cmp.Or(extra[name], s.own(name)) }).(string)
+}
+
+// serverSecrets never leave Skein's process.
+var serverSecrets = []string{"QWEN_SERVER_TOKEN", "SKEIN_DATABASE_URL"}
+
+// Environ is the process's own environment, for a program that the user asked Skein to start.
+func (s *Site) Environ() []string {
+	environ := make([]string, 0, len(s.process))
+	for name, v := range s.process {
+		environ = append(environ, name+"="+v.value)
+	}
+	return environ
+}
