@@ -43,9 +43,6 @@ func (a *App) AddFlags(flags *pflag.FlagSet) {
 // Server is the address of the server to use; empty when the services run in this process.
 func (a *App) Server() string { return cmp.Or(a.server, os.Getenv("SKEIN_SERVER")) }
 
-// Elsewhere reports whether the workspace is a server's folder, which this machine need not have.
-func (a *App) Elsewhere() bool { return a.Server() != "" && filepath.IsAbs(a.workspace) }
-
 // Actor names this user for the audit record.
 func Actor(via string) string {
 	return via + ":" + cmp.Or(strings.ToValidUTF8(os.Getenv("USER"), "?"), strconv.Itoa(os.Getuid()))
@@ -68,8 +65,8 @@ func (a *App) Home() (string, error) {
 
 // Workspace is the folder that --workspace names, else the current one, with symlinks resolved.
 func (a *App) Workspace() (string, error) {
-	if a.Elsewhere() {
-		return filepath.Clean(a.workspace), nil
+	if a.Server() != "" && filepath.IsAbs(a.workspace) {
+		return filepath.Clean(a.workspace), nil // a folder of the server's, which this machine need not have
 	}
 	dir, err := filepath.Abs(a.workspace)
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
+	"github.com/skein/skein/cmd/skein/internal/demo"
 	"github.com/skein/skein/cmd/skein/internal/report"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
@@ -27,7 +28,7 @@ type attempt struct {
 	policy runnerv1.Policy
 	caps   runnerv1.Caps
 
-	detach, quiet, dryRun bool
+	detach, quiet, dryRun, demo bool
 }
 
 // A starter begins an attempt. It returns no run if it only made a dry run.
@@ -42,6 +43,7 @@ func (a *attempt) command(cmd *cobra.Command, start starter) *cobra.Command {
 	a.flags.Int64Var(&a.policy.Budget, "budget", 0, "set the script's budget to `N` output tokens")
 	a.flags.BoolVar(&a.policy.Attended, "attended", false, "wait for answers to approvals and checkpoints (default: on a terminal)")
 	a.flags.BoolVar(&a.detach, "detach", false, "leave the run to the server and print its id; needs --server")
+	a.flags.BoolVar(&a.demo, "demo", false, "if no model is set up, use the built-in scripted one")
 	a.flags.BoolVarP(&a.quiet, "quiet", "q", false, "show no progress")
 
 	cmd.Args = cobra.ExactArgs(1)
@@ -58,6 +60,9 @@ func (a *attempt) validate() error {
 	}
 	if a.detach && a.app.Server() == "" {
 		return cli.Usagef("--detach needs a server to own the run: start `skein serve`, and pass --server")
+	}
+	if a.demo && a.app.Server() != "" {
+		return cli.Usagef("a server uses its own model, so --demo belongs on `skein serve`")
 	}
 	if a.flags.Changed("max-total-tokens") || a.flags.Changed("max-cost") {
 		a.policy.Caps = &a.caps
@@ -86,6 +91,15 @@ func (a *attempt) keepOtherCap(ctx context.Context, c *client, id string) error 
 func (a *attempt) execute(ctx context.Context, target string, start starter) error {
 	if err := a.validate(); err != nil {
 		return a.notStarted(err)
+	}
+	if a.demo {
+		used, err := demo.UseIfNoModel(ctx, a.app)
+		if err != nil {
+			return a.notStarted(err)
+		}
+		if a.demo = used; used {
+			fmt.Fprintln(os.Stderr, demo.Notice)
+		}
 	}
 	c, err := connect(ctx, a.app)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/stack"
+	"github.com/skein/skein/pkg/script"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
@@ -60,12 +61,13 @@ func (c *client) script(word string) (*runnerv1.Script, error) {
 	if !strings.Contains(word, "/") && (strings.Contains(word, ":") || !strings.Contains(word, ".")) {
 		return &runnerv1.Script{Name: word}, nil
 	}
-	if c.app.Elsewhere() {
-		source, err := readText(word, maxScriptBytes)
-		return &runnerv1.Script{Source: &source}, err
-	}
 	path, err := filepath.Abs(word)
-	return &runnerv1.Script{Path: path}, err
+	if err != nil || c.app.Server() == "" {
+		return &runnerv1.Script{Path: path}, err
+	}
+	// A server reads no file outside its workspaces, and may be on another machine.
+	source, err := readText(path, script.MaxSize)
+	return &runnerv1.Script{Path: path, Source: &source}, err
 }
 
 // print writes value under --json, and otherwise what describe writes.

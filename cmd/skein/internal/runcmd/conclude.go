@@ -38,7 +38,11 @@ func (a *attempt) conclude(ctx context.Context, c *client, started *runnerv1.Run
 	var summary bytes.Buffer
 	fmt.Fprintln(&summary, report.Headline(run, time.Now()))
 	report.Troubles(&summary, run, summaryLimit)
-	advise(&summary, a.app, run, a.policy.GetAllow())
+	again := allowFlags(a.policy.GetAllow())
+	if a.demo {
+		again = append(again, "--demo")
+	}
+	advise(&summary, a.app, run, again)
 	_, _ = summary.WriteTo(os.Stderr) // there is nowhere left to report to
 	if err != nil {
 		return fmt.Errorf("print the result: %w; `%s` has it", err, commandLine(a.app, "show", run.GetId()))
@@ -65,8 +69,8 @@ func exitFor(run *runnerv1.Run) error {
 	}
 }
 
-// advise writes the commands that would take a run further. Allow rules last for one attempt, so it repeats them.
-func advise(w io.Writer, app *cli.App, run *runnerv1.Run, allowed []string) {
+// advise writes the commands that would take a run further, with the flags that last for only one attempt.
+func advise(w io.Writer, app *cli.App, run *runnerv1.Run, flags []string) {
 	id := run.GetId()
 	for _, request := range run.GetRequests() {
 		words, answer := []string{"answer", id}, "ANSWER"
@@ -83,11 +87,7 @@ func advise(w io.Writer, app *cli.App, run *runnerv1.Run, allowed []string) {
 	}
 
 	resume := func(rules []string) string {
-		words := []string{"resume", id}
-		for _, rule := range rules {
-			words = append(words, "--allow", rule)
-		}
-		return commandLine(app, words...)
+		return commandLine(app, slices.Concat([]string{"resume", id}, flags, allowFlags(rules))...)
 	}
 	var wanted []string
 	mendable := run.GetStatus() != runnerv1.RunStatus_RUN_STATUS_COMPLETED
@@ -98,14 +98,21 @@ func advise(w io.Writer, app *cli.App, run *runnerv1.Run, allowed []string) {
 		}
 	}
 	if mendable {
-		fmt.Fprintf(w, "To go on, reusing finished work: %s\n", resume(allowed))
+		fmt.Fprintf(w, "To go on, reusing finished work: %s\n", resume(nil))
 	}
 	if len(wanted) > 0 {
-		fmt.Fprintf(w, "To allow what was refused and go on: %s\n", resume(slices.Concat(allowed, wanted[:min(len(wanted), summaryLimit)])))
+		fmt.Fprintf(w, "To allow what was refused and go on: %s\n", resume(wanted[:min(len(wanted), summaryLimit)]))
 	}
 	if rest := len(wanted) - summaryLimit; rest > 0 {
 		fmt.Fprintf(w, "That leaves out %s. --approval-mode auto-edit allows every edit, and yolo everything.\n", report.Count(rest, "rule"))
 	}
+}
+
+func allowFlags(rules []string) (flags []string) {
+	for _, rule := range rules {
+		flags = append(flags, "--allow", rule)
+	}
+	return flags
 }
 
 // commandLine is a command that can be pasted into a shell, although its words may come from a model.

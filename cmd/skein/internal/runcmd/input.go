@@ -18,11 +18,8 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/cli"
 )
 
-// The runner enforces these limits. They stand here so that an endless file is not read whole.
-const (
-	maxArgsBytes   = 16 << 20
-	maxScriptBytes = 4 << 20
-)
+// The runner enforces this limit. It stands here so that an endless file is not read whole.
+const maxArgsBytes = 16 << 20
 
 // argsFlags are the ways to give a script its args.
 type argsFlags struct {

@@ -1,0 +1,89 @@
+// Package demo is a scripted model for trying Skein with no key. It understands nothing, and says so,
+// but it calls the real tools and reports what they returned.
+package demo
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/skein/skein/cmd/skein/internal/cli"
+	"github.com/skein/skein/cmd/skein/internal/stack"
+	"github.com/skein/skein/pkg/scripted"
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
+)
+
+const modelID = "skein-demo"
+
+// Notice says what the demo model is.
+const Notice = "This is Skein's built-in demo model: a fixed script, not an AI. The tools that it calls are real, " +
+	"but it judges nothing. For real answers, set OPENAI_BASE_URL, OPENAI_API_KEY and OPENAI_MODEL."
+
+// PlanPrompt starts the planning scenario in a chat, in any mode.
+const PlanPrompt = "Compare this project's README with its package manifest, and write a summary."
+
+// Model is the demo model, serving on loopback.
+type Model struct{ *scripted.Server }
+
+// Start starts the model.
+func Start() (Model, error) {
+	server, err := scripted.Start(func(request *scripted.Request) scripted.Reply {
+		reply := answer(request)
+		// Four bytes to a token is close enough for the meters to move as they would.
+		output := len(reply.Text)
+		for _, call := range reply.Calls {
+			output += len(call.Arguments)
+		}
+		reply.Usage = &scripted.Usage{Input: int64(len(request.Body) / 4), Output: int64(output/4 + 1)}
+		return reply
+	})
+	return Model{server}, err
+}
+
+// Environ is base with the variables that make this the default model.
+func (m Model) Environ(base []string) []string {
+	return append(slices.Clone(base), "OPENAI_BASE_URL="+m.URL, "OPENAI_API_KEY=demo", "OPENAI_MODEL="+modelID)
+}
+
+// UseIfNoModel points app at the demo model until it closes, unless the user has a model. Call it before Connect.
+func UseIfNoModel(ctx context.Context, app *cli.App) (used bool, err error) {
+	workspace, err := app.Workspace()
+	if err != nil {
+		return false, err
+	}
+	conn, err := app.Connect(ctx, stack.Config)
+	if err != nil {
+		return false, err
+	}
+	settings, err := configv1.NewConfigServiceClient(conn).GetSnapshot(ctx, &configv1.GetSnapshotRequest{Workspace: workspace})
+	if err != nil || settings.GetSnapshot().GetModels().GetDefaultModel() != "" {
+		return false, err
+	}
+	model, err := Start()
+	if err != nil {
+		return false, err
+	}
+	app.OnClose(model.Close)
+	app.Environ = model.Environ(app.Environ)
+	return true, nil
+}
+
+func answer(request *scripted.Request) scripted.Reply {
+	if request.Offers("agent") || request.Offers("exit_plan_mode") {
+		return paced(chat(request), 600*time.Millisecond)
+	}
+	for _, step := range inspections() {
+		if request.Prompt == step.prompt {
+			return paced(inspect(request, step.pattern), step.pace)
+		}
+	}
+	// Agents of one fan-out finish apart, as they would on a real model.
+	return paced(work(request), time.Duration(150+len(request.Body)*37%350)*time.Millisecond)
+}
+
+func paced(reply scripted.Reply, delay time.Duration) scripted.Reply {
+	reply.Delay = delay
+	return reply
+}
+
+type object = map[string]any
