@@ -1,0 +1,90 @@
+// Package agent is the loop that a run's agents and a session's conversation share:
+// ask the model, run its tools, and repeat until it answers.
+package agent
+
+import (
+	"context"
+	"time"
+
+	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/tools"
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+)
+
+// Host stores, permits and shows an agent's work. Append and Commit may be called
+// while another call of Run's is blocked in Authorize.
+type Host interface {
+	// Append queues a message for the store, in order. It never blocks on I/O.
+	Append(*agentv1.Message)
+	// Commit returns once all that was appended is committed, and with sync, on disk.
+	Commit(ctx context.Context, sync bool) error
+	// Admit runs before every model request, retries too. Its error ends Run.
+	Admit(ctx context.Context) error
+	// Authorize may block on a person. Its context also ends on Spec.Halt.
+	Authorize(ctx context.Context, call *agentv1.ToolCall, action *agentv1.Action) (Grant, error)
+	// Observe is told of progress, and must be cheap.
+	Observe(Activity)
+}
+
+// Grant is the decision on a tool call.
+type Grant struct {
+	// Writes means that the call may change something, and so must never be repeated.
+	Writes bool
+	// Refusal, if set, keeps the call from running.
+	Refusal *agentv1.Refusal
+}
+
+// Activity is what an agent is doing now.
+type Activity = model.Activity
+
+// ErrHalted ends a Run whose Spec.Halt was closed.
+var ErrHalted = model.ErrHalted
+
+// Spec describes an agent. A limit of 0 is none.
+type Spec struct {
+	Model *model.Client
+	// ModelID is Model's id, for the caller's records.
+	ModelID string
+	Effort  string
+
+	System string
+	Tools  []tools.Tool
+	Env    *tools.Env
+	// Schema, if set, makes the answer a structured one.
+	Schema *Schema
+
+	MaxTurns int
+	// MaxTime does not count waits for approval or for the endpoint.
+	MaxTime time.Duration
+	Stall   time.Duration
+	// Halt is closed to pause: a request or tool in flight finishes and is saved,
+	// waits end, and Run returns ErrHalted.
+	Halt <-chan struct{}
+
+	// BeforeRequest, if set, runs before each turn. It may change the spec's Model, Effort,
+	// System, Tools and Env. Run appends the user messages and notes that it returns.
+	BeforeRequest func(*Spec) []*agentv1.Message
+
+	// root is the working folder that System ends by naming, if a Kit wrote it.
+	root string
+	// guessedModel is set for an id that no setting names. If the endpoint does
+	// not know it, the fault is this agent's and not the whole run's.
+	guessedModel bool
+}
+
+// Outcome is how an agent ended.
+type Outcome struct {
+	// Text is the answer, or after a failure the model's last words.
+	Text string
+	// JSON is the validated structured answer, with its keys in the model's order.
+	JSON string
+	// Repaired means that earlier tries at the structured answer were sent back.
+	Repaired bool
+	// Failure is the agent's own fault; empty on success.
+	Failure string
+	// AtEndpoint means that the fault was a rejected request or stalls, so that
+	// going on from the last turn makes sense.
+	AtEndpoint bool
+	// Warnings are about the set-up, for the user.
+	Warnings []string
+}

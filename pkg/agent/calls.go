@@ -1,0 +1,225 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/tools"
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+)
+
+func (a *agent) definitions() []model.Tool {
+	definitions := make([]model.Tool, 0, len(a.spec.Tools)+1)
+	for _, tool := range a.spec.Tools {
+		definitions = append(definitions, tool.Definition())
+	}
+	if a.spec.Schema != nil {
+		definitions = append(definitions, a.spec.Schema.tool)
+	}
+	return definitions
+}
+
+// runCalls gives each of the turn's calls a result, unless it returns an error.
+func (a *agent) runCalls(ctx context.Context, turn *step) error {
+	var work, answers []*callState
+	for i := range turn.calls {
+		switch call := &turn.calls[i]; {
+		case call.result != nil:
+		case call.writeStarted:
+			a.append(errorResult(call.ToolCall, unknownOutcome))
+		case turn.message.IsError && i == len(turn.calls)-1:
+			a.append(errorResult(call.ToolCall, cutOffCall))
+		case a.isAnswer(call):
+			answers = append(answers, call)
+		default:
+			work = append(work, call)
+		}
+	}
+	if len(work) > 0 {
+		if err := a.runTools(ctx, work); err != nil {
+			return err
+		}
+	}
+	for _, call := range answers {
+		a.append(a.judgeAnswer(turn, call.ToolCall))
+	}
+	return nil
+}
+
+// runTools runs calls in order, but neighbouring concurrent ones side by side.
+func (a *agent) runTools(ctx context.Context, calls []*callState) (err error) {
+	if err := a.commit(ctx, false); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	var running errgroup.Group
+	defer func() {
+		if err != nil && !errors.Is(err, ErrHalted) {
+			cancel(err)
+		}
+		// A tool that fails cancels the others, whose errors only echo it.
+		if running.Wait() != nil {
+			err = context.Cause(ctx)
+		}
+	}()
+
+	for _, call := range calls {
+		prepared, problem := a.prepare(call.ToolCall)
+		if problem != "" {
+			a.append(errorResult(call.ToolCall, problem))
+			continue
+		}
+		if !prepared.Concurrent {
+			_ = running.Wait() // a failure has cancelled ctx, which start checks
+			if err := a.commit(ctx, false); err != nil {
+				return err
+			}
+		}
+		started, err := a.start(ctx, call.ToolCall, prepared.Action)
+		switch {
+		case err != nil:
+			return err
+		case !started:
+		case prepared.Concurrent && len(calls) > 1:
+			running.Go(func() error {
+				err := a.execute(ctx, call.ToolCall, prepared)
+				if err != nil {
+					cancel(err)
+				}
+				return err
+			})
+		default:
+			if err := a.execute(ctx, call.ToolCall, prepared); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// prepare returns the validated call, or else what to tell the model.
+func (a *agent) prepare(call *agentv1.ToolCall) (prepared *tools.Call, problem string) {
+	i := slices.IndexFunc(a.spec.Tools, func(tool tools.Tool) bool { return tool.Definition().Name == call.Name })
+	if i < 0 {
+		var names []string
+		for _, definition := range a.definitions() {
+			names = append(names, definition.Name)
+		}
+		return nil, fmt.Sprintf("There is no tool named %q. Your tools: %s.", call.Name, cmp.Or(strings.Join(names, ", "), "none"))
+	}
+	if !json.Valid([]byte(call.ArgumentsJson)) {
+		return nil, invalidArguments
+	}
+	prepared, err := a.spec.Tools[i].Prepare(a.spec.Env, call.ArgumentsJson)
+	switch {
+	case err == nil:
+		return prepared, ""
+	case call.ArgumentsJson == "{}":
+		return nil, err.Error() + "\n" + emptyArguments
+	default:
+		return nil, err.Error()
+	}
+}
+
+// start gets the call authorized and records that it is about to run, or that it was refused.
+func (a *agent) start(ctx context.Context, call *agentv1.ToolCall, action *agentv1.Action) (started bool, err error) {
+	grant, err := a.authorize(ctx, call, action)
+	if err != nil {
+		return false, err
+	}
+	if grant.Refusal != nil {
+		result := errorResult(call, fmt.Sprintf(refusedCall, strings.TrimRight(grant.Refusal.Reason, ".")))
+		result.Refusal = grant.Refusal
+		a.append(result)
+		return false, nil
+	}
+	a.append(&agentv1.Message{Role: agentv1.Role_ROLE_TOOL_START, ToolCallId: call.Id, ToolName: call.Name, Writes: grant.Writes})
+	if grant.Writes {
+		if err := a.commit(ctx, true); err != nil {
+			return false, err
+		}
+	}
+	a.observe(Activity{Text: strings.TrimSpace(call.Name + " " + action.GetSummary())})
+	return true, nil
+}
+
+func (a *agent) authorize(ctx context.Context, call *agentv1.ToolCall, action *agentv1.Action) (Grant, error) {
+	select {
+	case <-a.spec.Halt:
+		return Grant{}, ErrHalted
+	case <-ctx.Done():
+		return Grant{}, ctx.Err()
+	default:
+	}
+	a.clock.setWaiting(true)
+	defer a.clock.setWaiting(false)
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		select {
+		case <-a.spec.Halt:
+			cancel(ErrHalted)
+		case <-ctx.Done():
+		}
+	}()
+	grant, err := a.host.Authorize(ctx, call, action)
+	// A question that the pause cut short has not been answered, and is asked again later.
+	if (err != nil || grant.Refusal.GetUnanswered()) && ctx.Err() != nil {
+		return Grant{}, context.Cause(ctx)
+	}
+	return grant, err
+}
+
+func (a *agent) execute(ctx context.Context, call *agentv1.ToolCall, prepared *tools.Call) error {
+	result, err := prepared.Run(tools.WithCallID(ctx, call.Id))
+	if err != nil {
+		return err
+	}
+	if result.IsError && ctx.Err() != nil {
+		return ctx.Err() // it was cut off, which is not the same as failing
+	}
+	m := toolResult(call, result.Text)
+	m.IsError, m.DetailJson = result.IsError, result.DetailJSON
+	a.append(m)
+	if result.EndTurn {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.endTurn = true
+	}
+	return nil
+}
+
+func (a *agent) isAnswer(call *callState) bool {
+	return a.spec.Schema != nil && call.Name == answerTool
+}
+
+func (a *agent) judgeAnswer(turn *step, call *agentv1.ToolCall) *agentv1.Message {
+	if _, err := a.spec.Schema.check(call.ArgumentsJson); err != nil {
+		return errorResult(call, err.Error()+"\n"+invalidAnswer)
+	}
+	for i := range turn.calls {
+		if other := &turn.calls[i]; !a.isAnswer(other) && other.result.GetIsError() {
+			return errorResult(call, prematureAnswer)
+		}
+	}
+	return toolResult(call, "Accepted.")
+}
+
+func (a *agent) acceptedAnswer(turn *step) (answer string, ok bool) {
+	for i := range turn.calls {
+		if call := &turn.calls[i]; a.isAnswer(call) && !call.result.IsError {
+			answer, err := a.spec.Schema.check(call.ArgumentsJson)
+			return answer, err == nil
+		}
+	}
+	return "", false
+}

@@ -1,0 +1,222 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/skein/skein/pkg/model"
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+)
+
+const (
+	maxAnswerTries = 5
+	maxCutOffs     = 3
+)
+
+// Run goes on from any prefix of a transcript until the agent answers. The caller
+// has appended the opening user message, and any note.
+//
+// Whatever Run appends is committed before a tool or a request acts on it, and the
+// start of a write is synced. A write that started is never repeated. The final turn
+// is left uncommitted, for the caller to commit with the result. Every message with
+// Usage counts toward spend.
+//
+// The errors are ctx's, ErrHalted, *model.Outage, a tool's and the Host's.
+func Run(ctx context.Context, spec Spec, history []*agentv1.Message, host Host) (Outcome, error) {
+	if spec.root != "" && spec.Env.Root != spec.root {
+		spec.System = strings.TrimSuffix(spec.System, workingFolder(spec.root)) + workingCopy(spec.Env.Root)
+	}
+	timed, clock := startClock(ctx, spec.MaxTime)
+	defer clock.stop()
+	a := &agent{spec: spec, host: host, clock: clock}
+	for _, m := range history {
+		a.log.add(m)
+	}
+
+	outcome, err := a.loop(timed)
+	if err != nil && ctx.Err() == nil {
+		outcome, err = a.explain(ctx, err)
+	}
+	outcome.Warnings = a.warnings
+	return outcome, err
+}
+
+type agent struct {
+	spec  Spec
+	host  Host
+	clock *clock
+
+	client       *model.Client
+	conversation *model.Conversation
+	warnings     []string
+
+	// mu guards the rest while tools run side by side.
+	mu          sync.Mutex
+	log         transcript
+	uncommitted bool
+	endTurn     bool
+}
+
+func (a *agent) loop(ctx context.Context) (Outcome, error) {
+	for {
+		if turn := a.log.openTurn(); turn != nil {
+			if err := a.runCalls(ctx, turn); err != nil {
+				return Outcome{}, err
+			}
+			if outcome, done := a.conclude(turn); done {
+				return outcome, nil
+			}
+		}
+		if limit := a.spec.MaxTurns; limit > 0 && a.log.turns >= limit {
+			return a.failure(fmt.Sprintf("no answer within the limit of %d turns", limit)), nil
+		}
+		if a.spec.BeforeRequest != nil {
+			for _, m := range a.spec.BeforeRequest(&a.spec) {
+				a.append(m)
+			}
+		}
+		if err := a.nextTurn(ctx); err != nil {
+			return Outcome{}, err
+		}
+	}
+}
+
+// conclude judges a turn whose calls have all been answered. If the agent is not done, it says what is missing.
+func (a *agent) conclude(turn *step) (outcome Outcome, done bool) {
+	m, structured := turn.message, a.spec.Schema != nil
+	if answer, ok := a.acceptedAnswer(turn); ok {
+		return Outcome{Text: m.Text, JSON: answer, Repaired: a.log.badAnswers > 0}, true
+	}
+	switch {
+	case a.endTurn:
+		return Outcome{Text: m.Text}, true
+	case a.log.cutOffs >= maxCutOffs:
+		return a.failure(fmt.Sprintf("the model's output limit cut off %d replies in a row", maxCutOffs)), true
+	case structured && a.log.badAnswers >= maxAnswerTries:
+		return a.failure(fmt.Sprintf("no valid structured answer in %d tries: %s", maxAnswerTries, a.log.lastBadAnswer)), true
+	case len(m.ToolCalls) > 0:
+	case m.IsError:
+		a.note(cutOffNote)
+	case structured:
+		a.note(proseNote)
+	case a.log.silences == 1:
+		a.note(silenceNote)
+	default:
+		return Outcome{Text: m.Text}, true
+	}
+	return Outcome{}, false
+}
+
+// nextTurn gets the model's next turn, making room for it if need be.
+func (a *agent) nextTurn(ctx context.Context) error {
+	if a.client != a.spec.Model {
+		a.client, a.conversation = a.spec.Model, a.spec.Model.Begin()
+	}
+	for compactions := 0; ; compactions++ {
+		request := a.request(a.spec.System, a.log.messages())
+		request.Tools, request.Effort = a.definitions(), a.spec.Effort
+		request.RequireTool = a.spec.Schema != nil && a.log.lastWasProse
+		size, mayCompact := a.log.size(), compactions < maxCompactions
+
+		if !mayCompact || size < worthCompacting || !a.conversation.Crowded(request) {
+			turn, err := a.ask(ctx, a.conversation, request)
+			if err == nil {
+				a.append(turn.Message)
+				return nil
+			}
+			if !isOverflow(err) || !mayCompact || size == 0 {
+				return err
+			}
+		}
+		if err := a.compact(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (a *agent) request(system string, messages []*agentv1.Message) *model.Request {
+	return &model.Request{
+		System: system, Messages: messages, Stall: a.spec.Stall, Halt: a.spec.Halt, Admit: a.host.Admit, Observe: a.observe,
+	}
+}
+
+func (a *agent) ask(ctx context.Context, conversation *model.Conversation, request *model.Request) (model.Turn, error) {
+	if err := a.commit(ctx, false); err != nil {
+		return model.Turn{}, err
+	}
+	turn, err := conversation.Ask(ctx, request)
+	if turn.Warning != "" {
+		a.warnings = append(a.warnings, turn.Warning)
+	}
+	if err != nil && turn.Usage != nil {
+		a.append(&agentv1.Message{Role: agentv1.Role_ROLE_NOTE, Text: "A reply ended before it was complete, and was dropped.", Usage: turn.Usage})
+	}
+	return turn, err
+}
+
+func (a *agent) observe(activity Activity) {
+	a.clock.setWaiting(activity.Waiting)
+	a.host.Observe(activity)
+}
+
+// explain tells the agent's own faults apart from what stops its caller.
+func (a *agent) explain(ctx context.Context, err error) (Outcome, error) {
+	_, rejected := errors.AsType[*model.Rejection](err)
+	outage, _ := errors.AsType[*model.Outage](err)
+	switch {
+	case a.clock.ranOut():
+		return a.failure(fmt.Sprintf("no answer within the time limit of %s", a.spec.MaxTime)), nil
+	case rejected, outage != nil && outage.Kind == model.UnknownModel && a.spec.guessedModel:
+		outcome := a.failure(err.Error())
+		if isOverflow(err) {
+			outcome.Failure = "the task does not fit the model's context: " + outcome.Failure
+		}
+		outcome.AtEndpoint = true
+		return outcome, nil
+	case errors.Is(err, ErrHalted):
+		if err := a.commit(ctx, false); err != nil {
+			return Outcome{}, err
+		}
+	}
+	return Outcome{}, err
+}
+
+func isOverflow(err error) bool {
+	rejection, ok := errors.AsType[*model.Rejection](err)
+	return ok && rejection.Overflow
+}
+
+func (a *agent) failure(reason string) Outcome {
+	return Outcome{Failure: reason, Text: a.log.lastWords}
+}
+
+func (a *agent) note(text string) {
+	a.append(&agentv1.Message{Role: agentv1.Role_ROLE_NOTE, Text: text})
+}
+
+func (a *agent) append(m *agentv1.Message) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if m.Time == nil {
+		m.Time = timestamppb.Now()
+	}
+	a.log.add(m)
+	a.host.Append(m)
+	a.uncommitted = true
+}
+
+func (a *agent) commit(ctx context.Context, sync bool) error {
+	a.mu.Lock()
+	needed := a.uncommitted || sync
+	a.uncommitted = false
+	a.mu.Unlock()
+	if !needed {
+		return nil
+	}
+	return a.host.Commit(ctx, sync)
+}

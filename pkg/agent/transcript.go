@@ -1,0 +1,162 @@
+package agent
+
+import (
+	"slices"
+	"strings"
+
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+)
+
+// transcript folds messages into what the model is shown and what the loop
+// counts. It is the loop's only memory, so a resumed agent behaves as a live one.
+type transcript struct {
+	steps []*step
+	// task is the user's latest message, which compaction keeps.
+	task *step
+	counts
+}
+
+// counts begin again with each user message and restart.
+type counts struct {
+	turns int
+	// badAnswers are replies in prose, and structured answers that were sent back.
+	badAnswers    int
+	lastBadAnswer string
+	// cutOffs and silences are in a row.
+	cutOffs      int
+	silences     int
+	lastWasProse bool
+	lastWords    string
+}
+
+// step is a message to the model, or a turn of its own with what became of each call.
+type step struct {
+	message *agentv1.Message
+	calls   []callState
+}
+
+type callState struct {
+	*agentv1.ToolCall
+	writeStarted bool
+	result       *agentv1.Message
+}
+
+func (t *transcript) add(m *agentv1.Message) {
+	switch m.Role {
+	case agentv1.Role_ROLE_USER:
+		t.task = &step{message: m}
+		t.steps, t.counts = append(t.steps, t.task), counts{}
+	case agentv1.Role_ROLE_RESTART:
+		t.steps, t.counts = append(t.steps, &step{message: m}), counts{}
+	case agentv1.Role_ROLE_NOTE:
+		// A note with usage only records the cost of a lost reply.
+		if m.Usage == nil {
+			t.steps = append(t.steps, &step{message: m})
+		}
+	case agentv1.Role_ROLE_ASSISTANT:
+		t.addTurn(m)
+	case agentv1.Role_ROLE_TOOL_START:
+		if call := t.unanswered(m.ToolCallId); call != nil && m.Writes {
+			call.writeStarted = true
+		}
+	case agentv1.Role_ROLE_TOOL:
+		t.addResult(m)
+	case agentv1.Role_ROLE_SUMMARY:
+		t.applySummary(m)
+	}
+}
+
+func (t *transcript) addTurn(m *agentv1.Message) {
+	turn := &step{message: m, calls: make([]callState, len(m.ToolCalls))}
+	for i, call := range m.ToolCalls {
+		turn.calls[i].ToolCall = call
+	}
+	t.steps = append(t.steps, turn)
+
+	silent := strings.TrimSpace(m.Text) == ""
+	if !silent {
+		t.lastWords = m.Text
+	}
+	t.turns++
+	t.lastWasProse = len(m.ToolCalls) == 0 && !m.IsError
+	t.cutOffs = streak(t.cutOffs, m.IsError)
+	t.silences = streak(t.silences, t.lastWasProse && silent)
+	if t.lastWasProse {
+		t.badAnswers, t.lastBadAnswer = t.badAnswers+1, "the model answered in prose"
+	}
+}
+
+func streak(count int, continues bool) int {
+	if continues {
+		return count + 1
+	}
+	return 0
+}
+
+func (t *transcript) addResult(m *agentv1.Message) {
+	call := t.unanswered(m.ToolCallId)
+	if call == nil {
+		return
+	}
+	call.result = m
+	if call.Name == answerTool && m.IsError {
+		t.badAnswers++
+		t.lastBadAnswer, _, _ = strings.Cut(m.Text, "\n")
+		t.lastWords = call.ArgumentsJson
+	}
+}
+
+// unanswered finds a call of the latest turn.
+func (t *transcript) unanswered(id string) *callState {
+	for _, s := range slices.Backward(t.steps) {
+		if s.message.Role != agentv1.Role_ROLE_ASSISTANT {
+			continue
+		}
+		for i := range s.calls {
+			if call := &s.calls[i]; call.Id == id && call.result == nil {
+				return call
+			}
+		}
+		break
+	}
+	return nil
+}
+
+// openTurn is the model's latest turn, unless something has been said to it since.
+func (t *transcript) openTurn() *step {
+	if n := len(t.steps); n > 0 && t.steps[n-1].message.Role == agentv1.Role_ROLE_ASSISTANT {
+		return t.steps[n-1]
+	}
+	return nil
+}
+
+// messages is what the model is sent. Calls that were left behind get a result here.
+func (t *transcript) messages() []*agentv1.Message {
+	messages := make([]*agentv1.Message, 0, 2*len(t.steps))
+	for _, s := range t.steps {
+		messages = append(messages, s.message)
+		for i := range s.calls {
+			messages = append(messages, s.calls[i].settled())
+		}
+	}
+	return messages
+}
+
+func (c *callState) settled() *agentv1.Message {
+	if c.result == nil && c.writeStarted {
+		c.result = errorResult(c.ToolCall, unknownOutcome)
+	} else if c.result == nil {
+		c.result = errorResult(c.ToolCall, notRun)
+	}
+	return c.result
+}
+
+func toolResult(call *agentv1.ToolCall, text string) *agentv1.Message {
+	return &agentv1.Message{Role: agentv1.Role_ROLE_TOOL, ToolCallId: call.Id, ToolName: call.Name, Text: strings.ToValidUTF8(text, "\uFFFD")}
+}
+
+func errorResult(call *agentv1.ToolCall, text string) *agentv1.Message {
+	m := toolResult(call, text)
+	m.IsError = true
+	return m
+}
