@@ -147,9 +147,13 @@ func (d *chatDecoder) callFor(piece callDelta) *draftCall {
 	if piece.Index != nil {
 		call = d.byIndex[*piece.Index]
 	}
-	hasContent := piece.Function.Name != "" || present(piece.Function.Arguments)
-	if call == nil && len(d.calls) > 0 && (piece.Index == nil || !hasContent && present(piece.ExtraContent)) {
-		call = d.calls[len(d.calls)-1]
+	if call == nil && len(d.calls) > 0 {
+		// A signature may come alone, before or after the rest of its call.
+		latest := d.calls[len(d.calls)-1]
+		signatureAlone := piece.Function.Name == "" && !present(piece.Function.Arguments) && present(piece.ExtraContent)
+		if piece.Index == nil || signatureAlone || latest.name == "" && latest.id == "" && latest.extra != nil {
+			call = latest
+		}
 	}
 	if known := d.byID[piece.ID]; known != nil && call != nil && call.id != piece.ID {
 		call = known

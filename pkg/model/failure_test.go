@@ -1,0 +1,330 @@
+package model
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+)
+
+func TestPassingFaultsAreRetried(t *testing.T) {
+	partial := delta(`"content":"half"`)
+	for name, fail := range map[string]http.HandlerFunc{
+		"429":                         complain(429, "slow down"),
+		"429 about tokens":            complain(429, "prompt is too long for this minute's budget"),
+		"503":                         respond(503, "<html>busy</html>"),
+		"an empty 200":                respond(200, ""),
+		"an end marker alone":         stream(done),
+		"a stream that just ends":     stream(partial),
+		"half an event":               respond(200, events(partial)+`data: {"choi`),
+		"a cut connection":            respond(200, events(partial, finish("stop")), "Content-Length", "9999"),
+		"an error in the stream":      stream(partial, `{"error":{"code":502,"message":"upstream died"}}`, done),
+		"an error in a choice":        stream(partial, `{"choices":[{"error":{"message":"oops"},"finish_reason":"error"}]}`, done),
+		"an error field":              respond(200, events(partial)+"error: {\"code\":500,\"message\":\"oops\"}\n\n"+events(done)),
+		"an error event":              respond(200, events(partial)+"event: error\n"+events(`{"message":"oops"}`, done)),
+		"an error as a 200's body":    respond(200, `{"error":{"code":429,"message":"slow down"}}`),
+		"402 with Retry-After":        respond(402, "{}", "Retry-After", "0.01"),
+		"a quota that may be passing": respond(429, `{"error":{"code":"insufficient_quota"}}`),
+		"DashScope's quota":           respond(429, `{"error":{"code":"insufficient_quota","message":"see https://help.aliyun.com/x"}}`),
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := serve(t, fail, fail, sayOK())
+			var shown string
+			admitted, waits := 0, 0
+			turn := e.answer(t, Request{
+				Admit: func(context.Context) error { admitted++; return nil },
+				Observe: func(a Activity) {
+					if shown += a.TextDelta; a.Discard {
+						shown = ""
+					}
+					if a.Waiting {
+						waits++
+					}
+				},
+			})
+			equal(t, "text", turn.Text, "ok")
+			equal(t, "text shown", shown, "ok")
+			equal(t, "tries admitted", admitted, 3)
+			equal(t, "waits were shown", waits >= 2, true)
+		})
+	}
+}
+
+func TestOutages(t *testing.T) {
+	for name, tc := range map[string]struct {
+		response http.HandlerFunc
+		kind     OutageKind
+		says     string
+		requests int
+	}{
+		"a bad key":           {complain(401, "Incorrect API key: "+testKey), BadKey, "401", 1},
+		"a bad key as a 400":  {respond(400, `[{"error":{"code":400,"message":"API key not valid"}}]`), BadKey, "API key not valid", 1},
+		"no access":           {complain(403, "no"), BadKey, "403", 1},
+		"no credit":           {complain(402, "pay"), NoCredit, "402", 1},
+		"no credit as a 400":  {complain(400, "Your credit balance is too low"), NoCredit, "credit", 1},
+		"no credit in a 200":  {stream(`{"error":{"code":402,"message":"pay"}}`), NoCredit, "402", 1},
+		"OpenAI's quota":      {respond(429, `{"error":{"code":"insufficient_quota","message":"see https://platform.openai.com/docs"}}`), NoCredit, "429", 1},
+		"a quota that stays":  {respond(429, `{"error":{"code":"insufficient_quota"}}`), NoCredit, "credit", minTries},
+		"a distant reset":     {complain(400, "You have reached your API usage limits. You will regain access on 2199-01-02 at 00:00 UTC."), NoCredit, "resets at 2199", 1},
+		"an unknown model":    {complain(404, "no such thing"), UnknownModel, "404", 1},
+		"a model id as a 400": {complain(400, "m is not a valid model ID"), UnknownModel, "model's id", 1},
+		"a web page":          {respond(200, "<!doctype html>\n<p>Welcome"), BadAddress, "web page", 1},
+		"down":                {complain(503, "busy"), Down, "503", minTries},
+		"throttled for good":  {complain(429, "slow down"), Throttled, "429", minTries},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := serve(t, tc.response)
+			_, err := e.ask(t, Request{})
+			equal(t, "kind", as[*Outage](t, err).Kind, tc.kind)
+			equal(t, "requests", e.count(), tc.requests)
+			if !strings.Contains(err.Error(), tc.says) || strings.Contains(err.Error(), testKey) {
+				t.Errorf("message %q should have %q, and no key", err, tc.says)
+			}
+		})
+	}
+}
+
+func TestUnusableSettingsAreOutagesWithoutSecrets(t *testing.T) {
+	e := serve(t, sayOK())
+	closed := httptest.NewServer(nil)
+	closed.Close()
+	elsewhere := serve(t, respond(307, "", "Location", e.URL+"/v1/chat/completions"))
+	for _, tc := range []struct {
+		url, key string
+		kind     OutageKind
+	}{
+		{closed.URL + "/v1?key=" + testKey, "", Down},
+		{strings.TrimPrefix(e.URL, "http://"), testKey, BadAddress},
+		{strings.Replace(e.URL, "http:", "https:", 1), testKey, BadAddress},
+		{elsewhere.URL, testKey, BadAddress},
+		{elsewhere.URL, testKey + "\nmore", BadKey},
+	} {
+		e.config.BaseUrl, e.config.ApiKey = tc.url, tc.key
+		_, err := e.ask(t, Request{})
+		if as[*Outage](t, err).Kind != tc.kind || strings.Contains(err.Error(), testKey) {
+			t.Errorf("%s: %v; want kind %d, and no key", tc.url, err, tc.kind)
+		}
+	}
+	equal(t, "requests that got through", e.count(), 0)
+}
+
+func TestRejections(t *testing.T) {
+	for name, tc := range map[string]struct {
+		response http.HandlerFunc
+		overflow bool
+	}{
+		"a plain 400":       {complain(400, "bad request"), false},
+		"moderation":        {complain(403, "input was flagged by moderation"), false},
+		"a content filter":  {stream(delta(`"content":"par"`), finish("content_filter"), done), false},
+		"a refusal":         {stream(delta(`"refusal":"no"`), finish("stop"), done), false},
+		"OpenAI's code":     {respond(400, `{"error":{"code":"context_length_exceeded"}}`), true},
+		"vLLM":              {respond(400, `{"object":"error","message":"This model's maximum context length is 4096 tokens."}`), true},
+		"DashScope":         {complain(400, "Range of input length should be [1, 30720]"), true},
+		"llama.cpp, as 500": {respond(500, `{"error":{"type":"exceed_context_size_error"}}`), true},
+		"Anthropic":         {complain(400, "prompt is too long: 210000 tokens > 200000 maximum"), true},
+		"Ollama":            {respond(500, `{"error":"no user query found in messages"}`), true},
+		"413":               {respond(413, "<html>"), true},
+		"inside a stream":   {stream(`{"error":{"message":"Your input exceeds the context window"}}`), true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := serve(t, tc.response)
+			_, err := e.ask(t, Request{})
+			equal(t, "overflow", as[*Rejection](t, err).Overflow, tc.overflow)
+			equal(t, "requests", e.count(), 1)
+		})
+	}
+}
+
+func TestAnAnnouncedWaitHoldsTheWholeEndpoint(t *testing.T) {
+	for name, response := range map[string]http.HandlerFunc{
+		"seconds":          respond(429, "", "Retry-After", "1800"),
+		"a date":           respond(503, "", "Retry-After", time.Now().Add(30*time.Minute).UTC().Format(http.TimeFormat)),
+		"Google's details": respond(429, `[{"error":{"code":429,"details":[{"retryDelay": "1800s"}]}}]`),
+		"in the message":   complain(429, "Please try again in 30m0.5s."),
+		"in words":         complain(429, "Please retry after 1800 seconds."),
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := serve(t, response)
+			for range 2 {
+				halt := make(chan struct{})
+				_, err := e.ask(t, Request{Halt: halt, Observe: func(a Activity) {
+					if a.Waiting && strings.Contains(a.Text, "waiting until") {
+						close(halt)
+					}
+				}})
+				equal(t, "error", err, ErrHalted)
+			}
+			equal(t, "requests", e.count(), 1)
+		})
+	}
+}
+
+// drip sends an event every few milliseconds, n times, and then the rest.
+func drip(event string, n int, rest string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		for i := 0; i < n && r.Context().Err() == nil; i++ {
+			_, _ = io.WriteString(w, event)
+			w.(http.Flusher).Flush()
+			time.Sleep(5 * time.Millisecond)
+		}
+		_, _ = io.WriteString(w, rest)
+	}
+}
+
+func TestKeepAlivesAreNotProgress(t *testing.T) {
+	e := serve(t, drip(": alive\n\n"+events(delta(`"content":""`)), 1<<30, ""))
+	_, err := e.ask(t, Request{Stall: 100 * time.Millisecond})
+	if reason := as[*Rejection](t, err).Reason; !strings.Contains(reason, "stalled 3 times") {
+		t.Errorf("reason = %q", reason)
+	}
+}
+
+func TestReasoningAndArgumentsAreProgress(t *testing.T) {
+	for _, event := range []string{delta(`"reasoning_content":"hm"`), call(`"index":0,"function":{"arguments":" "}`)} {
+		t.Run("", func(t *testing.T) {
+			t.Parallel()
+			e := serve(t, drip(events(event), 300, events(finish("stop"), done)))
+			e.answer(t, Request{Stall: time.Second})
+			equal(t, "requests", e.count(), 1)
+		})
+	}
+}
+
+func TestAStreamLeftOpenAfterItsEndIsAnAnswer(t *testing.T) {
+	e := serve(t, drip(events(delta(`"content":"ok"`), done), 1<<30, ""))
+	equal(t, "text", e.answer(t, Request{}).Text, "ok")
+}
+
+func TestAdmitStopsARetry(t *testing.T) {
+	e := serve(t, complain(500, "oops"))
+	spent := errors.New("spent")
+	_, err := e.ask(t, Request{Admit: func(context.Context) error {
+		if e.count() == 2 {
+			return spent
+		}
+		return nil
+	}})
+	equal(t, "error", err, spent)
+}
+
+func TestAnEndpointThatTakesTwoAtOnceLosesNoRequest(t *testing.T) {
+	var busy atomic.Int32
+	e := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		defer busy.Add(-1)
+		if busy.Add(1) > 2 {
+			complain(429, "too many")(w, r)
+			return
+		}
+		time.Sleep(2 * time.Millisecond)
+		sayOK()(w, r)
+	})
+	e.pool.Patience.Throttled = time.Minute
+	var all sync.WaitGroup
+	for range 60 {
+		all.Go(func() {
+			if _, err := e.ask(t, Request{}); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	all.Wait()
+	equal(t, "places still held", e.pool.Client(e.config).limiter.inFlight, 0)
+}
+
+func TestLimiterShrinksOnceForABurstAndRegrows(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var l limiter
+		var admitted atomic.Int32
+		launch := func(n int) int32 {
+			for range n {
+				go func() {
+					if l.acquire(t.Context(), &Request{}) == nil {
+						admitted.Add(1)
+					}
+				}()
+			}
+			synctest.Wait()
+			return admitted.Swap(0)
+		}
+		equal(t, "at first", launch(16), 16)
+		sent := time.Now()
+		time.Sleep(time.Second)
+		for range 16 {
+			l.throttled(sent)
+			l.release()
+		}
+		equal(t, "after a burst of 429s", launch(100), 8)
+
+		round := func(n int) int32 {
+			for range n {
+				l.succeeded()
+				l.release()
+			}
+			return launch(0)
+		}
+		equal(t, "a round later", round(8), 8)
+		equal(t, "two rounds later", round(8), 9)
+		time.Sleep(2 * calmAfter)
+		equal(t, "once calm", round(9), 18)
+	})
+}
+
+func TestConnectionsAndEncodingsAreReused(t *testing.T) {
+	const agents = 40
+	var connections, arrived atomic.Int32
+	allIn := make(chan struct{})
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		if arrived.Add(1) == agents {
+			close(allIn)
+		}
+		<-allIn
+		sayOK()(w, r)
+	}))
+	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			connections.Add(1)
+		}
+	}
+	server.Start()
+	defer server.Close()
+	e := serve(t)
+	e.config.BaseUrl = server.URL
+	client := e.pool.Client(e.config)
+
+	var all sync.WaitGroup
+	for range agents {
+		all.Go(func() {
+			conversation, request := client.Begin(), &Request{System: "shared", Messages: []*agentv1.Message{user("hello")}}
+			var first *byte
+			for range 5 {
+				turn, err := conversation.Ask(t.Context(), request)
+				if err != nil {
+					t.Error(err)
+					return
+				}
+				if encoding := &conversation.messages[0].json[0]; first == nil {
+					first = encoding
+				} else if first != encoding {
+					t.Error("the first message was encoded again")
+				}
+				request.Messages = append(request.Messages, turn.Message, user("more"))
+			}
+		})
+	}
+	all.Wait()
+	equal(t, "preambles", len(client.preambles), 1)
+	if n := connections.Load(); n > 2*agents {
+		t.Errorf("%d connections for %d requests, %d at a time", n, 5*agents, agents)
+	}
+}
