@@ -4,38 +4,34 @@ package runner
 import (
 	"context"
 
-	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
-	"github.com/skein/skein/pkg/db"
-	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/api"
 )
 
 // Options are what the service needs from its process.
-type Options struct {
-	// Home is Skein's state folder.
-	Home   string
-	DB     *db.DB
-	Config configv1.ConfigServiceClient
-	Log    *zap.Logger
-	// Server marks the runs started here as ones that Recover takes up after a restart.
-	Server bool
-}
+type Options = api.Options
 
 // Service implements skein.runner.v1.
-type Service struct{}
+type Service struct{ server *api.Server }
 
 // New migrates the runner's tables and returns the service.
-func New(context.Context, Options) (*Service, error) { return &Service{}, nil }
+func New(ctx context.Context, o Options) (*Service, error) {
+	server, err := api.New(ctx, o)
+	if err != nil {
+		return nil, err
+	}
+	return &Service{server}, nil
+}
 
 // Register adds the service to a server.
 func (s *Service) Register(server grpc.ServiceRegistrar) {
-	runnerv1.RegisterRunnerServiceServer(server, runnerv1.UnimplementedRunnerServiceServer{})
+	runnerv1.RegisterRunnerServiceServer(server, s.server)
 }
 
 // Recover resumes the runs that a server started and a restart cut off. Call it once config answers.
-func (s *Service) Recover(context.Context) error { return nil }
+func (s *Service) Recover(ctx context.Context) error { return s.server.Recover(ctx) }
 
 // Close interrupts the live runs and waits until they have stopped.
-func (s *Service) Close() {}
+func (s *Service) Close() { s.server.Close() }

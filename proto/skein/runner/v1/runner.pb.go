@@ -181,9 +181,11 @@ type StartRunRequest struct {
 	Workspace string                 `protobuf:"bytes,1,opt,name=workspace,proto3" json:"workspace,omitempty"`
 	Script    *Script                `protobuf:"bytes,2,opt,name=script,proto3" json:"script,omitempty"`
 	// Empty for no args. A JSON string that holds an object or an array is decoded once.
-	ArgsJson      string  `protobuf:"bytes,3,opt,name=args_json,json=argsJson,proto3" json:"args_json,omitempty"`
-	Policy        *Policy `protobuf:"bytes,4,opt,name=policy,proto3" json:"policy,omitempty"`
-	Origin        *Origin `protobuf:"bytes,5,opt,name=origin,proto3" json:"origin,omitempty"`
+	ArgsJson string  `protobuf:"bytes,3,opt,name=args_json,json=argsJson,proto3" json:"args_json,omitempty"`
+	Policy   *Policy `protobuf:"bytes,4,opt,name=policy,proto3" json:"policy,omitempty"`
+	Origin   *Origin `protobuf:"bytes,5,opt,name=origin,proto3" json:"origin,omitempty"`
+	// Deliver args_json as it is, even if it is a string that holds JSON.
+	LiteralArgs   bool `protobuf:"varint,6,opt,name=literal_args,json=literalArgs,proto3" json:"literal_args,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -253,6 +255,13 @@ func (x *StartRunRequest) GetOrigin() *Origin {
 	return nil
 }
 
+func (x *StartRunRequest) GetLiteralArgs() bool {
+	if x != nil {
+		return x.LiteralArgs
+	}
+	return false
+}
+
 type StartRunResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Run           *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
@@ -311,8 +320,11 @@ type ResumeRunRequest struct {
 	// Any of these three settles changes made to the files since the run stopped.
 	Keep bool `protobuf:"varint,6,opt,name=keep,proto3" json:"keep,omitempty"`
 	// Labels of calls to run again.
-	Fresh         []string `protobuf:"bytes,7,rep,name=fresh,proto3" json:"fresh,omitempty"`
-	FreshAll      bool     `protobuf:"varint,8,opt,name=fresh_all,json=freshAll,proto3" json:"fresh_all,omitempty"`
+	Fresh    []string `protobuf:"bytes,7,rep,name=fresh,proto3" json:"fresh,omitempty"`
+	FreshAll bool     `protobuf:"varint,8,opt,name=fresh_all,json=freshAll,proto3" json:"fresh_all,omitempty"`
+	// A person asks for the file as it is now, so it is read again even if a model started the run.
+	Reread        bool `protobuf:"varint,9,opt,name=reread,proto3" json:"reread,omitempty"`
+	LiteralArgs   bool `protobuf:"varint,10,opt,name=literal_args,json=literalArgs,proto3" json:"literal_args,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -399,6 +411,20 @@ func (x *ResumeRunRequest) GetFresh() []string {
 func (x *ResumeRunRequest) GetFreshAll() bool {
 	if x != nil {
 		return x.FreshAll
+	}
+	return false
+}
+
+func (x *ResumeRunRequest) GetReread() bool {
+	if x != nil {
+		return x.Reread
+	}
+	return false
+}
+
+func (x *ResumeRunRequest) GetLiteralArgs() bool {
+	if x != nil {
+		return x.LiteralArgs
 	}
 	return false
 }
@@ -2110,15 +2136,16 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x05allow\x18\x03 \x03(\tR\x05allow\x12\x1a\n" +
 	"\battended\x18\x04 \x01(\bR\battended\x12)\n" +
 	"\x04caps\x18\x05 \x01(\v2\x15.skein.runner.v1.CapsR\x04caps\x12\x16\n" +
-	"\x06budget\x18\x06 \x01(\x03R\x06budget\"\xdf\x01\n" +
+	"\x06budget\x18\x06 \x01(\x03R\x06budget\"\x82\x02\n" +
 	"\x0fStartRunRequest\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12/\n" +
 	"\x06script\x18\x02 \x01(\v2\x17.skein.runner.v1.ScriptR\x06script\x12\x1b\n" +
 	"\targs_json\x18\x03 \x01(\tR\bargsJson\x12/\n" +
 	"\x06policy\x18\x04 \x01(\v2\x17.skein.runner.v1.PolicyR\x06policy\x12/\n" +
-	"\x06origin\x18\x05 \x01(\v2\x17.skein.runner.v1.OriginR\x06origin\":\n" +
+	"\x06origin\x18\x05 \x01(\v2\x17.skein.runner.v1.OriginR\x06origin\x12!\n" +
+	"\fliteral_args\x18\x06 \x01(\bR\vliteralArgs\":\n" +
 	"\x10StartRunResponse\x12&\n" +
-	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"\xac\x02\n" +
+	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"\xe7\x02\n" +
 	"\x10ResumeRunRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12 \n" +
 	"\targs_json\x18\x02 \x01(\tH\x00R\bargsJson\x88\x01\x01\x12/\n" +
@@ -2127,7 +2154,10 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x06origin\x18\x05 \x01(\v2\x17.skein.runner.v1.OriginR\x06origin\x12\x12\n" +
 	"\x04keep\x18\x06 \x01(\bR\x04keep\x12\x14\n" +
 	"\x05fresh\x18\a \x03(\tR\x05fresh\x12\x1b\n" +
-	"\tfresh_all\x18\b \x01(\bR\bfreshAllB\f\n" +
+	"\tfresh_all\x18\b \x01(\bR\bfreshAll\x12\x16\n" +
+	"\x06reread\x18\t \x01(\bR\x06reread\x12!\n" +
+	"\fliteral_args\x18\n" +
+	" \x01(\bR\vliteralArgsB\f\n" +
 	"\n" +
 	"_args_json\";\n" +
 	"\x11ResumeRunResponse\x12&\n" +

@@ -48,13 +48,13 @@ func (t *tables) commit(b batch) error {
 		}
 		insert := tx.StmtContext(ctx, t.store.insert)
 		for _, r := range b.rows {
-			if _, err := insert.ExecContext(ctx, lease.RunID, r.stream, r.position, int64(r.lowCall), int64(r.highCall), r.entries); err != nil {
+			if _, err := insert.ExecContext(ctx, lease.RunID, r.stream, r.position, r.lowID, r.highID, r.entries); err != nil {
 				return err
 			}
 		}
 		if b.summary != nil {
 			cutOff := Live(b.summary) || b.summary.GetStatus() == runnerv1.RunStatus_RUN_STATUS_INTERRUPTED
-			if err := saveSummary(ctx, tx, b.summary, t.attempt.Recover && cutOff); err != nil {
+			if err := saveSummary(ctx, tx, b.summary, t.attempt.Recover && cutOff && !b.onPurpose); err != nil {
 				return err
 			}
 		}

@@ -25,6 +25,7 @@ var (
 	ErrRunNotFound  = errors.New("no such run")
 	ErrCallNotFound = errors.New("no such call")
 	ErrLeaseLost    = errors.New("another process has taken over the run")
+	ErrUnwritable   = errors.New("the journal cannot be written")
 )
 
 // The streams besides transcripts, which go by their record's id.

@@ -22,20 +22,13 @@ func NewLease(runID, owner, address string) Lease {
 	return Lease{RunID: runID, Token: rand.Text(), Owner: owner, Address: address}
 }
 
-// Lease returns a run's lease, whose token is empty if there is none.
-func (s *Store) Lease(ctx context.Context, runID string) (Lease, error) {
-	lease := Lease{RunID: runID}
-	err := s.db.QueryRowContext(ctx, "SELECT token, owner, address FROM run_leases WHERE run_id = $1", runID).
-		Scan(&lease.Token, &lease.Owner, &lease.Address)
-	if err != nil && !errors.Is(err, sql.ErrNoRows) {
-		return lease, fmt.Errorf("read the lease of %s: %w", runID, err)
-	}
-	return lease, nil
-}
-
 // Take replaces the lease that the caller saw. It fails with ErrLeaseLost if someone else was quicker.
 func (s *Store) Take(ctx context.Context, seen, lease Lease) error {
-	return s.db.Tx(ctx, func(tx *sql.Tx) error { return take(ctx, tx, seen, lease) })
+	err := s.db.Tx(ctx, func(tx *sql.Tx) error { return take(ctx, tx, seen, lease) })
+	if err != nil && !errors.Is(err, ErrLeaseLost) {
+		return fmt.Errorf("%w: %w", ErrUnwritable, err)
+	}
+	return err
 }
 
 func take(ctx context.Context, tx *sql.Tx, seen, lease Lease) error {

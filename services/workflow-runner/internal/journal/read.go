@@ -127,7 +127,7 @@ func (s *Store) Events(ctx context.Context, runID string, after int64) (events [
 func (s *Store) Call(ctx context.Context, run *runnerv1.Run, id uint32) (found *runnerv1.Call, err error) {
 	err = read(ctx, s, query{
 		runID: run.GetId(), stream: streamEvents, after: AttemptStart(run.GetAttempt()),
-		tail:   fmt.Sprintf("AND %d BETWEEN low_call AND high_call ORDER BY position DESC", id),
+		tail:   covering(int64(id)),
 		enough: func(int) bool { return found != nil },
 	}, func(event *runnerv1.RunEvent) {
 		if call := event.GetCall(); call != nil && call.GetId() == id {
@@ -138,6 +138,22 @@ func (s *Store) Call(ctx context.Context, run *runnerv1.Run, id uint32) (found *
 		err = fmt.Errorf("%w: %d in %s", ErrCallNotFound, id, run.GetId())
 	}
 	return found, err
+}
+
+// Record returns the latest state of one record, or nil.
+func (s *Store) Record(ctx context.Context, runID string, id int64) (found *journalv1.Record, err error) {
+	q := query{runID: runID, stream: streamLedger, tail: covering(id), enough: func(int) bool { return found != nil }}
+	err = read(ctx, s, q, func(entry *journalv1.Entry) {
+		if record := entry.GetRecord(); record != nil && record.GetId() == id {
+			found = record
+		}
+	})
+	return found, err
+}
+
+// covering picks the rows that may hold an id, newest first.
+func covering(id int64) string {
+	return fmt.Sprintf("AND %d BETWEEN low_id AND high_id ORDER BY position DESC", id)
 }
 
 // View is an attempt's events, folded.

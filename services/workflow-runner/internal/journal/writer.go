@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -23,9 +24,15 @@ const (
 
 // row is what one commit adds to one stream.
 type row struct {
-	stream, position  int64
-	lowCall, highCall uint32
-	entries           []byte
+	stream, position int64
+	lowID, highID    int64
+	entries          []byte
+}
+
+func (r *row) cover(id int64) {
+	if id != 0 {
+		r.lowID, r.highID = min(cmp.Or(r.lowID, id), id), max(r.highID, id)
+	}
 }
 
 // batch is one commit.
@@ -34,6 +41,8 @@ type batch struct {
 	summary *runnerv1.Run
 	// last gives up the lease.
 	last bool
+	// onPurpose says that a person stopped the attempt.
+	onPurpose bool
 }
 
 // destination is where a Writer's commits go.
@@ -49,6 +58,8 @@ type Writer struct {
 	to destination
 	// OnSummary, if set before the first entry, hears of each committed summary.
 	OnSummary func(*runnerv1.Run)
+	// Group is held while adding entries that a crash must keep or lose together. Never commit while holding it.
+	Group sync.Mutex
 
 	mu        sync.Mutex
 	position  int64
@@ -131,8 +142,15 @@ func (w *Writer) add(stream int64, entry proto.Message) {
 		w.open[stream], w.pending.rows = r, append(w.pending.rows, r)
 	}
 	r.position = w.position
-	if event, ok := entry.(*runnerv1.RunEvent); ok {
-		w.index(event, r)
+	switch entry := entry.(type) {
+	case *runnerv1.RunEvent:
+		entry.Cursor = w.position
+		if run := entry.GetRun(); run != nil {
+			run.Cursor, w.pending.summary = w.position, run
+		}
+		r.cover(int64(entry.GetCall().GetId()))
+	case *journalv1.Entry:
+		r.cover(entry.GetRecord().GetId())
 	}
 	var err error
 	r.entries = protowire.AppendVarint(r.entries, uint64(proto.Size(entry)))
@@ -140,19 +158,6 @@ func (w *Writer) add(stream int64, entry proto.Message) {
 		w.fail(err)
 	}
 	w.commitSoon()
-}
-
-func (w *Writer) index(event *runnerv1.RunEvent, r *row) {
-	event.Cursor = w.position
-	if run := event.GetRun(); run != nil {
-		run.Cursor, w.pending.summary = w.position, run
-	}
-	if id := event.GetCall().GetId(); id != 0 {
-		if r.lowCall == 0 || id < r.lowCall {
-			r.lowCall = id
-		}
-		r.highCall = max(r.highCall, id)
-	}
 }
 
 func (w *Writer) commitSoon() {
@@ -197,10 +202,9 @@ func (w *Writer) Commit(ctx context.Context) error {
 
 // commitPending lets go of the lock while it writes.
 func (w *Writer) commitPending() {
-	b, position := w.pending, w.position
-	w.pending, w.committing = batch{}, true
-	clear(w.open)
+	w.committing = true
 	w.mu.Unlock()
+	b, position := w.takePending()
 	var err error
 	if len(b.rows) > 0 || b.summary != nil {
 		err = w.to.commit(b)
@@ -219,6 +223,17 @@ func (w *Writer) commitPending() {
 	w.advanced = make(chan struct{})
 }
 
+func (w *Writer) takePending() (batch, int64) {
+	w.Group.Lock()
+	defer w.Group.Unlock()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	b := w.pending
+	w.pending = batch{onPurpose: b.onPurpose}
+	clear(w.open)
+	return b, w.position
+}
+
 // Sync is Commit, and safe from a power cut too.
 func (w *Writer) Sync(ctx context.Context) error {
 	if err := w.Commit(ctx); err != nil {
@@ -235,30 +250,26 @@ func (w *Writer) Sync(ctx context.Context) error {
 
 // End stores the last summary, gives up the lease in the same commit, and syncs.
 func (w *Writer) End(run *runnerv1.Run) error {
-	w.mu.Lock()
-	for w.committing { // so that the lease goes with this summary and no earlier commit
-		advanced := w.advanced
-		w.mu.Unlock()
-		<-advanced
-		w.mu.Lock()
-	}
-	w.committing = true
-	w.mu.Unlock()
-
+	w.Group.Lock()
 	w.Status(run)
-
 	w.mu.Lock()
-	if w.pending.last = true; w.err == nil {
-		w.commitPending()
-	}
+	w.pending.last = true
 	w.mu.Unlock()
+	w.Group.Unlock()
 	return w.Sync(context.Background())
+}
+
+// StoppedOnPurpose keeps a server from recovering a run that a person interrupted.
+func (w *Writer) StoppedOnPurpose() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.pending.onPurpose = true
 }
 
 // fail is final: a journal with a gap would resume wrongly.
 func (w *Writer) fail(err error) {
 	if w.err == nil {
-		w.err = fmt.Errorf("the journal cannot be written: %w", err)
+		w.err = fmt.Errorf("%w: %w", ErrUnwritable, err)
 		close(w.failed)
 	}
 }

@@ -79,9 +79,6 @@ func (h *History) Records() []*journalv1.Record {
 	return slices.SortedFunc(maps.Values(h.records), func(a, b *journalv1.Record) int { return cmp.Compare(a.GetId(), b.GetId()) })
 }
 
-// Record returns one record, or nil.
-func (h *History) Record(id int64) *journalv1.Record { return h.records[id] }
-
 // Inputs returns the nested workflows and agent types that the latest generation used.
 func (h *History) Inputs() map[InputID]*journalv1.Input { return h.inputs }
 
@@ -89,3 +86,6 @@ func (h *History) Inputs() map[InputID]*journalv1.Input { return h.inputs }
 func RecordEntry(record *journalv1.Record) *journalv1.Entry {
 	return &journalv1.Entry{Kind: &journalv1.Entry_Record{Record: record}}
 }
+
+// Empty reports whether no call has ever started.
+func (h *History) Empty() bool { return len(h.records) == 0 }

@@ -33,9 +33,9 @@ CREATE TABLE run_journal (
     stream    BIGINT NOT NULL,
     -- Of the row's last entry.
     position  BIGINT NOT NULL,
-    -- For events: the range of the calls in the row.
-    low_call  BIGINT NOT NULL,
-    high_call BIGINT NOT NULL,
+    -- The range of the calls or records in the row, so that finding one skips the others.
+    low_id    BIGINT NOT NULL,
+    high_id   BIGINT NOT NULL,
     entries   BYTEA NOT NULL,
     PRIMARY KEY (run_id, stream, position)
 );

@@ -1,0 +1,48 @@
+package api
+
+import (
+	"cmp"
+	"context"
+
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/journal"
+	"github.com/skein/skein/services/workflow-runner/internal/ledger"
+)
+
+// RerunRun starts a run over, under a new id.
+func (s *Server) RerunRun(ctx context.Context, req *runnerv1.RerunRunRequest) (*runnerv1.RerunRunResponse, error) {
+	d, err := s.draftRerun(ctx, req)
+	if err != nil {
+		return nil, toStatus(err)
+	}
+	run, err := s.launchNew(ctx, d)
+	return &runnerv1.RerunRunResponse{Run: run}, toStatus(err)
+}
+
+func (s *Server) draftRerun(ctx context.Context, req *runnerv1.RerunRunRequest) (_ *draft, err error) {
+	at, err := s.locate(ctx, req.GetId())
+	if err != nil {
+		return nil, err
+	}
+	old := at.Run
+	if journal.Live(old) {
+		return nil, errLive(old.GetId())
+	}
+	d, err := s.newDraft(newRun(old.GetWorkspace(), cmp.Or(req.GetOrigin(), old.GetOrigin()), runnerv1.StartMode_START_MODE_RERUN), false)
+	if err != nil {
+		return nil, err
+	}
+	defer d.discardOn(&err)
+	if _, err := s.recall(ctx, d, old); err != nil {
+		return nil, err
+	}
+	policy := nextPolicy(d.History.Policy, req.GetPolicy())
+	d.Run.Name, d.Run.SourceRunId, d.NewDefinition = old.GetName(), old.GetId(), true
+	d.History, d.RecordedInputs = &ledger.History{}, old.GetOrigin().GetModel()
+	onDisk := s.reread(ctx, d)
+	unconfigured := d.configure(ctx, policy)
+	if err := cmp.Or(d.compile(ctx, onDisk), unconfigured); err != nil {
+		return nil, err
+	}
+	return d, nil
+}

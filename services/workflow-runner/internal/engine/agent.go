@@ -1,0 +1,146 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/skein/skein/pkg/agent"
+	"github.com/skein/skein/pkg/model"
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/ledger"
+)
+
+// Task is an agent that is ready to run.
+type Task struct {
+	RunID string
+	Call  *scriptv1.Call
+	// Spec is for a worker in this process. One elsewhere makes its own from Call and the root of Spec.Env.
+	Spec    agent.Spec
+	History []*agentv1.Message
+}
+
+// Worker is where agents run. It keeps agent.Run's contract.
+type Worker func(ctx context.Context, task Task, host agent.Host) (agent.Outcome, error)
+
+// Local runs an agent in this process.
+func Local(ctx context.Context, task Task, host agent.Host) (agent.Outcome, error) {
+	return agent.Run(ctx, task.Spec, task.History, host)
+}
+
+func (a *Attempt) runAgent(c *call) {
+	options := c.script.GetAgent()
+	spec, warnings, err := a.kit.Subagent(a.ctx, options)
+	if options.GetIsolation() == "remote" {
+		err = errors.New("isolation: 'remote' is not available; use 'worktree'")
+	}
+	lastFailedAtEndpoint := c.plan.Record.GetState() == ledger.FailedAtEndpoint
+	if !a.startAgent(c, spec, warnings, err) {
+		return
+	}
+	turns := c.record.GetTurns()
+
+	outcome, err := a.drive(c, spec)
+	kept := a.leaveWorktree(c)
+
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	outage, isOutage := errors.AsType[*model.Outage](err)
+	switch {
+	case isOutage:
+		a.pause(clean(outage.Error()))
+	case errors.Is(err, agent.ErrHalted), err != nil && a.ctx.Err() != nil:
+	case err != nil:
+		// Not the agent's fault, so it is no null for the script.
+		a.end(ending{status: runnerv1.RunStatus_RUN_STATUS_FAILED, cause: clean(fmt.Sprintf("%s: %v", c.view.GetLabel(), err))})
+	case outcome.Failure != "":
+		// A history that the endpoint rejects twice over is not worth a third try.
+		if outcome.AtEndpoint && (!lastFailedAtEndpoint || c.record.GetTurns() > turns) {
+			c.record.State = ledger.FailedAtEndpoint
+		}
+		a.fail(c, outcome.Failure)
+	case outcome.JSON != "":
+		c.record.Repaired = outcome.Repaired
+		a.finish(c, outcome.JSON)
+	default:
+		a.finish(c, quote(outcome.Text+kept))
+	}
+}
+
+// startAgent reports whether the agent is to run.
+func (a *Attempt) startAgent(c *call, spec agent.Spec, warnings []string, err error) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, warning := range warnings {
+		a.tally.warn(warning)
+	}
+	switch {
+	case a.ctx.Err() != nil:
+	case err != nil:
+		a.fail(c, err.Error())
+	case a.setup.DryRun && spec.Schema != nil:
+		a.makeUp(c, spec.Schema.Example())
+	case a.setup.DryRun:
+		a.makeUp(c, quote("(a made-up answer from "+c.view.GetLabel()+")"))
+	default:
+		note := a.noteFor(c)
+		c.model = spec.ModelID
+		a.start(c)
+		if note != "" {
+			a.journal.Message(c.record.GetId(), &agentv1.Message{Role: agentv1.Role_ROLE_RESTART, Text: note, Time: timestamppb.Now()})
+		}
+		return true
+	}
+	return false
+}
+
+// noteFor tells a continued agent what has changed. One that was only cut off needs no telling.
+func (a *Attempt) noteFor(c *call) string {
+	const keep = " What you did above has been done, and its effects remain. Look at the present state, do only what is still needed, " +
+		"and do not repeat anything that must happen once, such as a push, a message or a pull request. Then give your final answer again, in full."
+	switch {
+	case c.plan.Step == ledger.Restart && c.plan.Reason == runnerv1.LiveReason_LIVE_REASON_STALE:
+		return "The workflow was resumed, and your earlier answer may be out of date: " + c.view.GetLiveDetail() + "." + keep
+	case c.plan.Step == ledger.Restart:
+		return "The workflow was resumed. Your earlier try ended without an accepted answer." + keep
+	case c.plan.Step == ledger.Continue && len(c.plan.Allowed) > 0:
+		var calls strings.Builder
+		for _, refusal := range c.plan.Allowed {
+			fmt.Fprintf(&calls, "\n- %s: %s", refusal.GetAction().GetTool(), shorten(refusal.GetAction().GetSummary(), errorBytes))
+		}
+		return "The workflow was resumed with other permissions. These calls were refused and never ran, and you may now make them:" + calls.String() + "\n" + keep[1:]
+	}
+	return ""
+}
+
+// drive runs a started agent until it answers or stops.
+func (a *Attempt) drive(c *call, spec agent.Spec) (agent.Outcome, error) {
+	root, err := a.enterWorktree(c)
+	if err != nil {
+		return agent.Outcome{Failure: err.Error()}, a.ctx.Err()
+	}
+	if root != "" {
+		spec.Env = a.kit.Env(root)
+	}
+	if c.script.StallMs != nil {
+		spec.Stall = time.Duration(c.script.GetStallMs()) * time.Millisecond
+	}
+	spec.Halt = a.halted
+
+	history := []*agentv1.Message{opening(c)}
+	if c.plan.Step != ledger.Afresh {
+		if err := a.journal.Commit(a.ctx); err != nil {
+			return agent.Outcome{}, err
+		}
+		if history, err = a.setup.Transcript(a.ctx, c.record.GetId()); err != nil {
+			return agent.Outcome{}, err
+		}
+	}
+	return a.setup.Worker(a.ctx, Task{RunID: a.setup.Run.GetId(), Call: c.script, Spec: spec, History: history}, &host{attempt: a, call: c})
+}
