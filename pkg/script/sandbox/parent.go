@@ -49,8 +49,9 @@ func Start(role string, cpu time.Duration) (*Child, error) {
 	c.cmd = &exec.Cmd{
 		Path: path,
 		Args: []string{role, cpu.String()},
+		// Many of these run at once, so they trade a little speed for size.
 		// UTC, so that a replay on another machine builds the same prompts.
-		Env:    []string{"GOMAXPROCS=1", "GOTRACEBACK=none", "TZ=UTC"},
+		Env:    []string{"GOMAXPROCS=1", "GOGC=40", "GOTRACEBACK=none", "TZ=UTC"},
 		Stdin:  childIn,
 		Stdout: childOut,
 		Stderr: &c.stderr,

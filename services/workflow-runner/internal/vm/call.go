@@ -22,11 +22,8 @@ type call struct {
 	after []uint32
 	site  goja.StackFrame
 
-	timer   *timer // or else:
-	promise *goja.Object
+	timer *timer // or else:
 	resolvers
-	// waiter is a lane whose thunk or stage returned this very promise.
-	waiter *lane
 }
 
 type timer struct {
@@ -36,10 +33,9 @@ type timer struct {
 
 // request makes a call and gives the promise of its result.
 func (r *realm) request(request *scriptv1.Call) goja.Value {
-	c := r.open(request)
-	c.promise, c.resolvers = r.newPromise()
-	r.latest = c
-	return c.promise
+	promise, settle := r.newPromise()
+	r.open(request).resolvers = settle
+	return promise
 }
 
 func (r *realm) open(request *scriptv1.Call) *call {
@@ -98,12 +94,6 @@ func (l *loop) settle(s *scriptv1.Settlement) {
 }
 
 func (r *realm) deliver(c *call, s *scriptv1.Settlement) {
-	if r.latest == c {
-		r.latest = nil
-	}
-	if c.waiter != nil {
-		r.lanes.within(c.waiter, func() { r.onSettled(c.promise, r.laneGave, r.laneThrew) })
-	}
 	if s.GetRejection() != "" {
 		call1(c.reject, r.errorOf(r.refusal(c.site, s.GetRejection(), s.GetFatal())))
 	} else {

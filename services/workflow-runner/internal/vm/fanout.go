@@ -5,7 +5,13 @@ import (
 	"slices"
 
 	"github.com/dop251/goja"
+
+	"github.com/skein/skein/pkg/script/sandbox"
 )
+
+// maxForkDepth stops endless recursion through fan-outs well before the stack
+// would, because goja takes time quadratic in their depth to unwind them.
+const maxForkDepth = 500
 
 // fanOut is one parallel() or pipeline().
 //
@@ -59,25 +65,20 @@ func (f *fanOut) fork(count int, begin func(*lane)) goja.Value {
 	if count == 0 {
 		f.join()
 	}
+	if f.forking++; f.forking > maxForkDepth {
+		f.js.Interrupt(sandbox.OutOfStack)
+	}
 	for i := range count {
 		l := &lane{parent: f.parent, phase: f.parent.phase, after: f.forked, fan: f, index: int32(i)}
 		f.lanes.within(l, func() { begin(l) })
 	}
+	f.forking--
 	return promise
 }
 
 // await calls a thunk or a stage, in its lane, and arranges for gave or threw to follow.
 func (f *fanOut) await(l *lane, function goja.Value, arguments ...goja.Value) {
-	ex := f.js.Try(func() {
-		value := f.invoke(function, arguments...)
-		// The usual lane only returns agent(...). Its reactions, which would
-		// triple its memory, are not made until that call settles.
-		if c := f.latest; c != nil && c.waiter == nil && value == goja.Value(c.promise) {
-			c.waiter = l
-			return
-		}
-		f.onSettled(value, f.laneGave, f.laneThrew)
-	})
+	ex := f.js.Try(func() { f.onSettled(f.invoke(function, arguments...), f.laneGave, f.laneThrew) })
 	if ex != nil {
 		f.threw(l, ex.Value())
 	}

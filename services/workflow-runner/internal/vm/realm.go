@@ -29,26 +29,21 @@ type realm struct {
 	stepID  string // for the calls that name none
 
 	// Built-ins as they were before the script could replace them.
-	promiseClass, errorClass                      *goja.Object
-	apply, then, promiseResolve, parse, stringify native
+	errorClass              *goja.Object
+	apply, parse, stringify native
+	promises
 
 	task    func()
 	runTask goja.Callable
 
-	// One executor, and one pair of reactions, serve every call and lane:
-	// a function object costs more than all the rest of a lane.
-	executor            goja.Value
-	resolvers           resolvers
+	// One pair of reactions serves every lane.
 	laneGave, laneThrew goja.Value
-	latest              *call
+	forking             int // fan-outs on the stack
 
 	origins map[*goja.Object]*failure // of the errors that the script did not make
 
 	warnedOfLocale bool
 }
-
-// resolvers settle a promise.
-type resolvers struct{ resolve, reject native }
 
 func newRealm(l *loop, program *script.Program) *realm {
 	js := goja.New()
@@ -58,20 +53,16 @@ func newRealm(l *loop, program *script.Program) *realm {
 	js.SetAsyncContextTracker(&l.lanes)
 	js.SetPromiseRejectionTracker(r.trackRejection)
 
-	r.promiseClass, r.errorClass = r.builtin("Promise"), r.builtin("Error")
+	r.errorClass = r.builtin("Error")
 	r.apply = r.builtin("Function", "prototype", "call").Export().(native)
-	r.then = r.builtin("Promise", "prototype", "then").Export().(native)
-	r.promiseResolve = r.builtin("Promise", "resolve").Export().(native)
 	r.parse = r.builtin("JSON", "parse").Export().(native)
 	r.stringify = r.builtin("JSON", "stringify").Export().(native)
 
 	r.runTask, _ = goja.AssertFunction(r.procedure("", func(goja.FunctionCall) { r.task() }))
-	r.executor = r.procedure("", func(c goja.FunctionCall) {
-		r.resolvers = resolvers{c.Argument(0).Export().(native), c.Argument(1).Export().(native)}
-	})
 	r.laneGave = r.procedure("", func(c goja.FunctionCall) { r.lanes.current.fan.gave(r.lanes.current, c.Argument(0)) })
 	r.laneThrew = r.procedure("", func(c goja.FunctionCall) { r.lanes.current.fan.threw(r.lanes.current, c.Argument(0)) })
 
+	r.preparePromises()
 	r.installAPI()
 	r.installPolyfills()
 	return r
@@ -184,15 +175,4 @@ func (r *realm) construct(class *goja.Object, argument goja.Value) *goja.Object 
 		panic(err)
 	}
 	return object
-}
-
-func (r *realm) newPromise() (*goja.Object, resolvers) {
-	promise := r.construct(r.promiseClass, r.executor)
-	return promise, r.resolvers
-}
-
-// onSettled awaits a value in the current lane.
-func (r *realm) onSettled(value, fulfilled, rejected goja.Value) {
-	promise := r.promiseResolve(goja.FunctionCall{This: r.promiseClass, Arguments: []goja.Value{value}})
-	r.then(goja.FunctionCall{This: promise, Arguments: []goja.Value{fulfilled, rejected}})
 }
