@@ -32,7 +32,6 @@ func (c *Catalog) Definitions() (*definitions.Set, error) {
 		return nil, fmt.Errorf("read the extensions: %w", err)
 	}
 	set.AddBuiltInAgents()
-	set.AddBundledSkills()
 
 	set.Skills = slices.DeleteFunc(set.Skills, func(skill *configv1.Skill) bool {
 		return slices.ContainsFunc(s.List("skills.disabled"), func(name string) bool { return strings.EqualFold(name, skill.Name) })

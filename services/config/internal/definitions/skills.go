@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/skein/skein/pkg/script"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/files"
 )
@@ -57,17 +56,4 @@ func (s *Set) readSkill(folder Folder, path string) (*configv1.Skill, error) {
 		Directory: dir, Tier: folder.Tier, AllowedTools: d.List("allowedTools"),
 		ModelInvocable: !d.Switch("disable-model-invocation", false), UserInvocable: d.Switch("user-invocable", true),
 	}, nil
-}
-
-// AuthoringSkill is the name of the bundled skill that teaches the script API.
-const AuthoringSkill = "workflow-authoring"
-
-// AddBundledSkills adds the skills that need no file.
-func (s *Set) AddBundledSkills() {
-	if s.claim("skill", AuthoringSkill, "") {
-		s.Skills = append(s.Skills, &configv1.Skill{
-			Name: AuthoringSkill, Description: "The reference for workflow scripts", WhenToUse: "Before writing or changing a workflow script",
-			Body: script.Reference, Tier: configv1.Tier_TIER_BUILT_IN, ModelInvocable: true, UserInvocable: true,
-		})
-	}
 }

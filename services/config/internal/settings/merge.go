@@ -169,14 +169,15 @@ func (s *Settings) tightens(k *key, l layer, data any, layers []layer) bool {
 	return k.strictness(data) > k.strictness(baseline)
 }
 
-// validRules leaves out a broken allow rule, and fails on any other.
+// validRules fails on a broken rule that restricts. It lets off the bare name of a tool that Skein does not know,
+// which is how people turn off the tools of other programs.
 func (s *Settings) validRules(k *key, l layer, list []string) ([]string, error) {
 	var valid []string
 	for _, rule := range list {
 		switch err := rules.Validate(rule); {
 		case err == nil:
 			valid = append(valid, rule)
-		case k.guard:
+		case k.guard && strings.ContainsAny(rule, "(), "):
 			return nil, fmt.Errorf("%w; nothing runs until the rule is fixed or removed", err)
 		default:
 			s.drop(drop{key: "a rule of " + k.name, written: rule, source: l.path, reason: err.Error()})
