@@ -1,0 +1,82 @@
+package rest
+
+import (
+	"encoding/json"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
+)
+
+// marshalQwen writes a message as Qwen Code's clients expect it.
+func marshalQwen(message proto.Message) ([]byte, error) {
+	return json.Marshal(qwenObject(message.ProtoReflect()))
+}
+
+func qwenObject(message protoreflect.Message) map[string]any {
+	object, fields := map[string]any{}, message.Descriptor().Fields()
+	// The messages of an event are unions, in which most fields do not apply.
+	sparse := message.Descriptor().ParentFile() == sessionv1.File_skein_session_v1_event_proto
+	for i := range fields.Len() {
+		field := fields.Get(i)
+		if !message.Has(field) && (sparse || field.HasPresence()) {
+			continue
+		}
+		name, value := field.JSONName(), message.Get(field)
+		switch plainName, isJSON := strings.CutSuffix(name, "Json"); {
+		case isJSON && value.String() != "":
+			object[plainName] = json.RawMessage(value.String())
+		case isJSON:
+		case name == "toolContent":
+			object["content"] = qwenField(field, value)
+		default:
+			object[name] = qwenField(field, value)
+		}
+	}
+	switch m := message.Interface().(type) {
+	case *sessionv1.Update:
+		if m.GetSessionUpdate() == "plan" && len(m.GetEntries()) == 0 {
+			object["entries"] = []any{}
+		}
+	case *sessionv1.Event:
+		if m.GetData() == nil {
+			object["data"] = struct{}{}
+		}
+	}
+	return object
+}
+
+func qwenField(field protoreflect.FieldDescriptor, value protoreflect.Value) any {
+	switch {
+	case field.IsList():
+		items := make([]any, value.List().Len())
+		for i := range items {
+			items[i] = qwenValue(field, value.List().Get(i))
+		}
+		return items
+	case field.IsMap():
+		members := map[string]any{}
+		for key, member := range value.Map().Range {
+			members[key.String()] = qwenValue(field.MapValue(), member)
+		}
+		return members
+	}
+	return qwenValue(field, value)
+}
+
+func qwenValue(field protoreflect.FieldDescriptor, value protoreflect.Value) any {
+	switch {
+	case ours(field.Message()):
+		return qwenObject(value.Message())
+	case field.Message() != nil:
+		return wellKnown{value.Message().Interface()}
+	}
+	return value.Interface()
+}
+
+type wellKnown struct{ proto.Message }
+
+func (w wellKnown) MarshalJSON() ([]byte, error) { return protojson.Marshal(w.Message) }

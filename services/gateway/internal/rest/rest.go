@@ -1,0 +1,99 @@
+// Package rest turns HTTP requests into calls to the services.
+package rest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"mime"
+	"net/http"
+	"path"
+	"strings"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/skein/skein/proto/openapi"
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
+	gatewayv1 "github.com/skein/skein/proto/skein/gateway/v1"
+	projectionv1 "github.com/skein/skein/proto/skein/projection/v1"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
+	"github.com/skein/skein/services/gateway/internal/compress"
+)
+
+// Owns reports whether a path is the API's, and so never a page. `/session/ID` is both: a page to GET, and a route to DELETE.
+func Owns(urlPath string) bool {
+	first, rest, _ := strings.Cut(strings.TrimPrefix(urlPath, "/"), "/")
+	return first == "v1" || first == "workspace" || first == "openapi.json" || first == "session" && strings.Contains(strings.TrimSuffix(rest, "/"), "/")
+}
+
+// New returns the routes, for requests whose token has been checked. Streams end when draining does.
+func New(draining context.Context, conn grpc.ClientConnInterface) (http.Handler, error) {
+	canonical, canonicalErr := newMux(conn, canonicalCodec(), artifactHeaders)
+	qwen, qwenErr := newMux(conn, qwenCodec(), qwenStatus)
+	if err := errors.Join(canonicalErr, qwenErr); err != nil {
+		return nil, err
+	}
+	if err := addStreams(draining, conn, canonical, qwen); err != nil {
+		return nil, err
+	}
+	return compress.JSON(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case !readBody(w, r):
+		case r.URL.Path == "/openapi.json" && r.Method == http.MethodGet:
+			w.Header().Set("Content-Type", "application/json")
+			_, _ = io.WriteString(w, openapi.Document)
+		case strings.HasPrefix(r.URL.Path, "/v1/"):
+			canonical.ServeHTTP(w, r)
+		default:
+			qwen.ServeHTTP(w, r)
+		}
+	})), nil
+}
+
+func newMux(conn grpc.ClientConnInterface, codec *codec, beforeReply func(http.ResponseWriter, proto.Message)) (*runtime.ServeMux, error) {
+	noHeaders := func(string) (string, bool) { return "", false }
+	mux := runtime.NewServeMux(
+		runtime.WithMarshalerOption(runtime.MIMEWildcard, codec),
+		runtime.WithErrorHandler(onError),
+		runtime.WithRoutingErrorHandler(onNoRoute),
+		runtime.WithUnescapingMode(runtime.UnescapingModeAllExceptReserved), // a workspace's path is one segment
+		runtime.WithDisablePathLengthFallback(),
+		runtime.WithIncomingHeaderMatcher(noHeaders),
+		runtime.WithOutgoingHeaderMatcher(noHeaders),
+		runtime.WithForwardResponseOption(func(_ context.Context, w http.ResponseWriter, reply proto.Message) error {
+			beforeReply(w, reply)
+			return nil
+		}),
+	)
+	ctx := context.Background() // the generated code does not use it
+	return mux, errors.Join(
+		gatewayv1.RegisterGatewayServiceHandlerClient(ctx, mux, gatewayv1.NewGatewayServiceClient(conn)),
+		configv1.RegisterConfigServiceHandlerClient(ctx, mux, configv1.NewConfigServiceClient(conn)),
+		runnerv1.RegisterRunnerServiceHandlerClient(ctx, mux, runnerv1.NewRunnerServiceClient(conn)),
+		sessionv1.RegisterSessionServiceHandlerClient(ctx, mux, sessionv1.NewSessionServiceClient(conn)),
+		projectionv1.RegisterProjectionServiceHandlerClient(ctx, mux, projectionv1.NewProjectionServiceClient(conn)),
+	)
+}
+
+// artifactHeaders make a file that a model wrote a download, with no origin and no scripts if it is opened all the same.
+func artifactHeaders(w http.ResponseWriter, reply proto.Message) {
+	if file, ok := reply.(*sessionv1.ReadArtifactResponse); ok {
+		name := path.Base(file.GetArtifact().GetWorkspacePath())
+		w.Header().Set("Content-Type", cmp.Or(file.GetArtifact().GetMimeType(), "application/octet-stream"))
+		w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
+		w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'; frame-ancestors 'none'")
+	}
+}
+
+func qwenStatus(w http.ResponseWriter, reply proto.Message) {
+	switch reply.(type) {
+	case *sessionv1.PromptResponse:
+		w.WriteHeader(http.StatusAccepted)
+	case *sessionv1.CancelTurnResponse, *sessionv1.CloseSessionResponse:
+		w.WriteHeader(http.StatusNoContent)
+	}
+}

@@ -1,0 +1,124 @@
+package scope
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/skein/skein/pkg/rpc"
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+)
+
+// actor stands in the audit record for a caller that does not name itself.
+const actor = "api"
+
+// confine refuses a request that reaches outside the workspaces, and names the workspace in one that leaves it open.
+func (c *Conn) confine(ctx context.Context, request proto.Message) error {
+	switch req := request.(type) {
+	case *runnerv1.DryRunRequest:
+		if req.GetStart() != nil {
+			return c.confine(ctx, req.GetStart())
+		} else if req.GetResume() != nil {
+			return c.confine(ctx, req.GetResume())
+		}
+		return status.Error(codes.InvalidArgument, "give either start or resume")
+	case *configv1.LoadWorkflowRequest:
+		if req.AnyPath {
+			return status.Error(codes.PermissionDenied, "a server loads workflows from the catalog only")
+		}
+	case *runnerv1.StartRunRequest:
+		req.Origin = cmp.Or(req.Origin, &runnerv1.Origin{})
+		req.Origin.Actor = cmp.Or(req.Origin.Actor, actor)
+	case *runnerv1.AnswerRequestRequest:
+		req.Actor = cmp.Or(req.Actor, actor)
+	}
+
+	workspace, err := c.locate(ctx, request.ProtoReflect())
+	if err != nil {
+		return err
+	}
+	if req, ok := request.(interface{ GetOrigin() *runnerv1.Origin }); ok && req.GetOrigin().GetSessionId() != "" {
+		if _, err := c.sessionWorkspace(ctx, req.GetOrigin().GetSessionId()); err != nil {
+			return err
+		}
+	}
+	if req, ok := request.(interface{ GetScript() *runnerv1.Script }); ok && req.GetScript().GetPath() != "" {
+		return c.confineScript(ctx, workspace, req.GetScript())
+	}
+	return nil
+}
+
+// locate finds a request's workspace by the names of its fields. A request that
+// has none of them is refused, so a new RPC cannot be left open by oversight.
+func (c *Conn) locate(ctx context.Context, req protoreflect.Message) (workspace string, err error) {
+	fields := req.Descriptor().Fields()
+	run, session := fields.ByName("id"), fields.ByName("session_id")
+	folder := cmp.Or(fields.ByName("workspace"), fields.ByName("cwd"))
+	switch {
+	case run != nil:
+		workspace, err = c.runWorkspace(ctx, req.Get(run).String())
+	case session != nil && (folder == nil || req.Has(session)):
+		workspace, err = c.sessionWorkspace(ctx, req.Get(session).String())
+	case folder != nil, fields.Len() == 0:
+		workspace = c.workspaces[0]
+	default:
+		err = status.Errorf(codes.PermissionDenied, "%s names no workspace, run or session", req.Descriptor().Name())
+	}
+	if err != nil || folder == nil {
+		return workspace, err
+	}
+	if req.Has(folder) {
+		if workspace, err = c.served(req.Get(folder).String()); err != nil {
+			return "", err
+		}
+	}
+	req.Set(folder, protoreflect.ValueOfString(workspace))
+	return workspace, nil
+}
+
+// served gives the workspace that a path is, or links to. A folder below one does
+// not count: it would be a project of its own, without the workspace's rules.
+func (c *Conn) served(folder string) (string, error) {
+	if clean := filepath.Clean(folder); slices.Contains(c.workspaces, clean) {
+		return clean, nil
+	}
+	if resolved, err := filepath.EvalSymlinks(folder); err == nil && slices.Contains(c.workspaces, resolved) {
+		return resolved, nil
+	}
+	return "", rpc.Reasoned(codes.PermissionDenied, "workspace_not_served",
+		"this server does not serve "+folder+"; it serves "+strings.Join(c.workspaces, ", "))
+}
+
+// confineScript keeps a run from reading, and so showing, a file outside its
+// workspace and the catalog. The config service resolves the path, because the
+// gateway may not have the files.
+func (c *Conn) confineScript(ctx context.Context, workspace string, script *runnerv1.Script) error {
+	loaded, err := c.config.LoadWorkflow(ctx, &configv1.LoadWorkflowRequest{
+		Workspace: workspace, Target: &configv1.LoadWorkflowRequest_Path{Path: script.Path}, AnyPath: true,
+	})
+	file := loaded.GetWorkflow()
+	listed := file.GetTier() != configv1.Tier_TIER_UNSPECIFIED || file.GetGenerated()
+	switch {
+	case err == nil && (listed || within(workspace, file.GetPath())):
+		return nil
+	case script.Source != nil:
+		script.Path = "" // a resume would read it
+		return nil
+	case err != nil && (filepath.IsLocal(script.Path) || within(workspace, script.Path)):
+		return err
+	}
+	return status.Errorf(codes.PermissionDenied, "%s is outside the workspace %s; move it there, or send its source", script.Path, workspace)
+}
+
+func within(folder, path string) bool {
+	relative, err := filepath.Rel(folder, path)
+	return err == nil && filepath.IsLocal(relative)
+}

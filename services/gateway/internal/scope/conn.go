@@ -1,0 +1,120 @@
+// Package scope is the one way from the gateway to the services, for REST and
+// gRPC alike. It lets through only published calls that stay inside the
+// workspaces that the server was given.
+package scope
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+
+	"github.com/skein/skein/proto/openapi"
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
+)
+
+// Conn is a connection to every service.
+type Conn struct {
+	workspaces []string
+	methods    []protoreflect.MethodDescriptor
+	// backends is keyed by the path of a published method.
+	backends map[string]grpc.ClientConnInterface
+
+	config           configv1.ConfigServiceClient
+	runner           runnerv1.RunnerServiceClient
+	sessions         sessionv1.SessionServiceClient
+	runAt, sessionAt places
+}
+
+// New takes the connections by the full names of their services.
+func New(workspaces []string, services map[string]grpc.ClientConnInterface) (*Conn, error) {
+	c := &Conn{
+		workspaces: workspaces,
+		backends:   map[string]grpc.ClientConnInterface{},
+		config:     configv1.NewConfigServiceClient(services[configv1.ConfigService_ServiceDesc.ServiceName]),
+		runner:     runnerv1.NewRunnerServiceClient(services[runnerv1.RunnerService_ServiceDesc.ServiceName]),
+		sessions:   sessionv1.NewSessionServiceClient(services[sessionv1.SessionService_ServiceDesc.ServiceName]),
+	}
+	for name, backend := range services {
+		found, err := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(name))
+		service, isService := found.(protoreflect.ServiceDescriptor)
+		if !isService {
+			return nil, fmt.Errorf("find the service %s: %w", name, err)
+		}
+		for i := range service.Methods().Len() {
+			if method := service.Methods().Get(i); published(method) {
+				c.methods, c.backends[Path(method)] = append(c.methods, method), backend
+			}
+		}
+	}
+	return c, nil
+}
+
+// published reports whether a method has an HTTP route, so that one list decides what is public.
+func published(method protoreflect.MethodDescriptor) bool {
+	return strings.Contains(openapi.Document, fmt.Sprintf(`"operationId": "%s_%s"`, method.Parent().Name(), method.Name()))
+}
+
+// Path is a method's name in gRPC.
+func Path(method protoreflect.MethodDescriptor) string {
+	return path.Join("/", string(method.Parent().FullName()), string(method.Name()))
+}
+
+// Methods are those that may be called.
+func (c *Conn) Methods() []protoreflect.MethodDescriptor { return c.methods }
+
+// Invoke implements grpc.ClientConnInterface. It fills in the request's defaults.
+func (c *Conn) Invoke(ctx context.Context, method string, req, reply any, options ...grpc.CallOption) error {
+	ctx, backend, err := c.route(ctx, method)
+	if err != nil {
+		return err
+	}
+	if err := c.confine(ctx, req.(proto.Message)); err != nil {
+		return err
+	}
+	return backend.Invoke(ctx, method, req, reply, options...)
+}
+
+// NewStream implements grpc.ClientConnInterface.
+func (c *Conn) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
+	ctx, backend, err := c.route(ctx, method)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := backend.NewStream(ctx, desc, method, options...)
+	if err != nil {
+		return nil, err
+	}
+	return confinedStream{stream, func(req proto.Message) error { return c.confine(ctx, req) }}, nil
+}
+
+// route also drops the caller's metadata, which would otherwise speak to the services as the gateway.
+func (c *Conn) route(ctx context.Context, method string) (context.Context, grpc.ClientConnInterface, error) {
+	backend, open := c.backends[method]
+	if !open {
+		return nil, nil, status.Errorf(codes.Unimplemented, "a server does not offer %s", method)
+	}
+	return metadata.NewOutgoingContext(ctx, nil), backend, nil
+}
+
+type confinedStream struct {
+	grpc.ClientStream
+	confine func(proto.Message) error
+}
+
+func (s confinedStream) SendMsg(req any) error {
+	if err := s.confine(req.(proto.Message)); err != nil {
+		return err
+	}
+	return s.ClientStream.SendMsg(req)
+}

@@ -1,0 +1,162 @@
+// Package gateway is the service that faces clients: REST, server-sent events, gRPC and the web shell on one port.
+package gateway
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	"github.com/skein/skein/pkg/rpc"
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
+	gatewayv1 "github.com/skein/skein/proto/skein/gateway/v1"
+	projectionv1 "github.com/skein/skein/proto/skein/projection/v1"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
+	"github.com/skein/skein/services/gateway/internal/admit"
+	"github.com/skein/skein/services/gateway/internal/front"
+	"github.com/skein/skein/services/gateway/internal/own"
+	"github.com/skein/skein/services/gateway/internal/rest"
+	"github.com/skein/skein/services/gateway/internal/scope"
+	"github.com/skein/skein/services/gateway/internal/shell"
+)
+
+// Options are what the service needs from its process.
+type Options struct {
+	// Server says what is served. It must name a workspace.
+	Server *gatewayv1.GetServerResponse
+	Token  string
+	// Address is where the gateway listens. On loopback, Host is checked and /health needs no token.
+	Address *net.TCPAddr
+	// RequireAuth makes /health need the token on loopback too.
+	RequireAuth bool
+	// AllowOrigins come from ParseOrigin.
+	AllowOrigins []string
+	// Web is the built web shell; nil for none.
+	Web fs.FS
+	Log *zap.Logger
+}
+
+// Backends reach the services.
+type Backends struct {
+	Config, Runner, Session, Projection grpc.ClientConnInterface
+	// Self reaches the server that Register was given.
+	Self grpc.ClientConnInterface
+	// Ready gives nil while all of them answer.
+	Ready func(context.Context) error
+}
+
+// Service is an http.Handler. For gRPC its server must take HTTP/2.
+type Service struct {
+	token        string
+	publicHealth bool
+	browsers     admit.Browsers
+	shell        shell.Files
+	rest         http.Handler
+	grpc         *grpc.Server
+	own          *own.Service
+	ready        func(context.Context) error
+	draining     context.Context
+	drain        context.CancelCauseFunc
+}
+
+// ParseOrigin checks an origin that is to be allowed, and spells it as browsers do.
+func ParseOrigin(origin string) (string, error) { return admit.ParseOrigin(origin) }
+
+// New returns the service.
+func New(o Options, b Backends) (*Service, error) {
+	if o.Token == "" || len(o.Server.GetWorkspaces()) == 0 {
+		return nil, errors.New("the gateway needs a token and a workspace")
+	}
+	conn, err := scope.New(o.Server.GetWorkspaces(), map[string]grpc.ClientConnInterface{
+		configv1.ConfigService_ServiceDesc.ServiceName:         b.Config,
+		runnerv1.RunnerService_ServiceDesc.ServiceName:         b.Runner,
+		sessionv1.SessionService_ServiceDesc.ServiceName:       b.Session,
+		projectionv1.ProjectionService_ServiceDesc.ServiceName: b.Projection,
+		gatewayv1.GatewayService_ServiceDesc.ServiceName:       b.Self,
+	})
+	if err != nil {
+		return nil, err
+	}
+	s := &Service{
+		token: o.Token, browsers: admit.Browsers{Origins: o.AllowOrigins}, grpc: rpc.NewServer(o.Log), ready: b.Ready,
+		own: &own.Service{Server: o.Server, Config: configv1.NewConfigServiceClient(b.Config), Runner: runnerv1.NewRunnerServiceClient(b.Runner)},
+	}
+	if o.Address.IP.IsLoopback() {
+		s.browsers.LoopbackPort, s.publicHealth = strconv.Itoa(o.Address.Port), !o.RequireAuth
+	}
+	if o.Web != nil {
+		s.shell = shell.New(o.Web)
+	}
+	s.draining, s.drain = context.WithCancelCause(context.Background())
+	if s.rest, err = rest.New(s.draining, conn); err != nil {
+		return nil, err
+	}
+	rpc.Introspect(s.grpc, s.health)
+	return s, front.Register(s.draining, s.grpc, conn)
+}
+
+// Register adds the calls that the gateway answers itself to a server.
+func (s *Service) Register(server grpc.ServiceRegistrar) {
+	gatewayv1.RegisterGatewayServiceServer(server, s.own)
+}
+
+// Drain ends every stream with an error that tells its reader to come back, and fails health checks from now on.
+func (s *Service) Drain() { s.drain(status.Error(codes.Unavailable, "the server is shutting down")) }
+
+func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
+		s.serveGRPC(w, r)
+		return
+	}
+	isHealth := r.URL.Path == "/health"
+	switch {
+	case !s.browsers.Admit(w, r):
+	case s.shell != nil && !isHealth && !rest.Owns(r.URL.Path) && s.shell.Serve(w, r):
+	case !(isHealth && s.publicHealth) && !rpc.Authorized(r.Header.Get("Authorization"), s.token):
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		rest.Refuse(w, http.StatusUnauthorized, "", "Unauthorized")
+	case isHealth:
+		if err := s.health(r.Context()); err != nil {
+			rest.WriteError(w, status.Error(codes.Unavailable, status.Convert(err).Message()))
+			return
+		}
+		rest.WriteJSON(w, http.StatusOK, map[string]string{"status": "ok"})
+	default:
+		s.rest.ServeHTTP(w, r)
+	}
+}
+
+// serveGRPC checks the token itself: behind an HTTP server, gRPC starts to buffer the body before any interceptor runs.
+func (s *Service) serveGRPC(w http.ResponseWriter, r *http.Request) {
+	authorization := r.Header.Get("Authorization")
+	if !rpc.Admits(r.URL.Path, metadata.Pairs("authorization", authorization), s.token) {
+		refusal := status.Convert(rpc.ErrUnauthorized())
+		w.Header().Set("Content-Type", "application/grpc")
+		w.Header().Set("Grpc-Status", strconv.Itoa(int(refusal.Code())))
+		w.Header().Set("Grpc-Message", refusal.Message())
+		return
+	}
+	limit := int64(1 << 10) // a health check
+	if rpc.Authorized(authorization, s.token) {
+		limit = rest.MaxBodyBytes
+	}
+	r.Body = http.MaxBytesReader(w, r.Body, limit)
+	s.grpc.ServeHTTP(w, r)
+}
+
+func (s *Service) health(ctx context.Context) error {
+	if err := context.Cause(s.draining); err != nil {
+		return err
+	}
+	return s.ready(ctx)
+}
