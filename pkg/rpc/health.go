@@ -36,7 +36,7 @@ func (h health) Check(ctx context.Context, _ *healthv1.HealthCheckRequest) (*hea
 func Probe(ctx context.Context, conn grpc.ClientConnInterface) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTime)
 	defer cancel()
-	reply, err := healthv1.NewHealthClient(conn).Check(ctx, &healthv1.HealthCheckRequest{}, grpc.WaitForReady(false))
+	reply, err := healthv1.NewHealthClient(conn).Check(ctx, &healthv1.HealthCheckRequest{})
 	if err != nil {
 		return fmt.Errorf("no answer: %s", status.Convert(err).Message())
 	}

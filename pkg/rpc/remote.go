@@ -134,17 +134,3 @@ func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]strin
 // RequireTransportSecurity is false because loopback and private networks may go without TLS.
 func (bearer) RequireTransportSecurity() bool { return false }
 
-// Patient suits a service calling its neighbour: a call waits for a neighbour
-// that is starting or restarting, and one with no deadline gets the given one.
-// A stream has no deadline, so it fails at once when the neighbour is away, and
-// its caller goes on from its cursor.
-func Patient(deadline time.Duration) grpc.DialOption {
-	return grpc.WithChainUnaryInterceptor(func(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-		if _, has := ctx.Deadline(); !has {
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(ctx, deadline)
-			defer cancel()
-		}
-		return invoke(ctx, method, req, reply, conn, append([]grpc.CallOption{grpc.WaitForReady(true)}, options...)...)
-	})
-}

@@ -5,9 +5,11 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"strings"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
@@ -39,11 +41,12 @@ func Listening(token string) []grpc.ServerOption {
 			return ctx, nil
 		}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingInterval / 2}),
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 3 * pingInterval, Timeout: pingInterval}),
+		// A client looks a name up again only when a connection ends, so an age limit is what brings new replicas work. Open streams go on.
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 3 * pingInterval, Timeout: pingInterval, MaxConnectionAge: time.Minute}),
 	}
 }
 
 // Admits reports whether a gRPC call may go ahead.
 func Admits(method string, header metadata.MD, token string) bool {
-	return method == "/grpc.health.v1.Health/Check" || Authorized(strings.Join(header.Get("authorization"), ","), token)
+	return method == healthv1.Health_Check_FullMethodName || Authorized(strings.Join(header.Get("authorization"), ","), token)
 }

@@ -88,7 +88,7 @@ func New(o Options, b Backends) (*Service, error) {
 		return nil, err
 	}
 	s := &Service{
-		token: o.Token, browsers: admit.Browsers{Origins: o.AllowOrigins}, grpc: rpc.NewServer(o.Log), ready: b.Ready,
+		token: o.Token, browsers: admit.Browsers{Origins: o.AllowOrigins}, ready: b.Ready,
 		own: &own.Service{Server: o.Server, Config: configv1.NewConfigServiceClient(b.Config), Runner: runnerv1.NewRunnerServiceClient(b.Runner)},
 	}
 	if o.Address.IP.IsLoopback() {
@@ -101,8 +101,9 @@ func New(o Options, b Backends) (*Service, error) {
 	if s.rest, err = rest.New(s.draining, conn); err != nil {
 		return nil, err
 	}
+	s.grpc = rpc.NewServer(o.Log, rpc.EndStreams(s.draining))
 	rpc.Introspect(s.grpc, s.health)
-	return s, front.Register(s.draining, s.grpc, conn)
+	return s, front.Register(s.grpc, conn)
 }
 
 // Register adds the calls that the gateway answers itself to a server.
@@ -111,7 +112,7 @@ func (s *Service) Register(server grpc.ServiceRegistrar) {
 }
 
 // Drain ends every stream with an error that tells its reader to come back, and fails health checks from now on.
-func (s *Service) Drain() { s.drain(status.Error(codes.Unavailable, "the server is shutting down")) }
+func (s *Service) Drain() { s.drain(rpc.ErrDraining()) }
 
 func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {

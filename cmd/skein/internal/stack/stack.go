@@ -12,19 +12,24 @@ import (
 	"github.com/skein/skein/pkg/rpc"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/config"
+	"github.com/skein/skein/services/gateway"
 	"github.com/skein/skein/services/session"
+	projection "github.com/skein/skein/services/session-projection"
 	runner "github.com/skein/skein/services/workflow-runner"
 )
 
-// Depth names the last service to start. Each needs the ones before it.
+// Depth names a service, and as a depth the last one to start.
 type Depth int
 
-// The services, in the order in which they depend on each other.
+// The services. Each calls only ones before it.
 const (
 	Config Depth = iota
 	Runner
 	Session
+	Projection
+	Gateway
 )
 
 // Options say what to start.
@@ -34,12 +39,30 @@ type Options struct {
 	DatabaseURL string
 	Environ     []string
 	Log         *zap.Logger
+
+	// The rest is for servers.
+
+	// Only, if not nil, starts these services in place of all down to Depth.
+	Only []Depth
+	// Remote reaches the services that are needed and run elsewhere.
+	Remote map[Depth]*grpc.ClientConn
+	// Exposed, if not nil, offers the services to other processes too.
+	Exposed grpc.ServiceRegistrar
+	// Runner holds the runner's options other than those above.
+	Runner  runner.Options
+	Gateway gateway.Options
 }
 
 // Stack is a set of running services.
 type Stack struct {
 	// Conn reaches all of them.
-	Conn    *grpc.ClientConn
+	Conn *grpc.ClientConn
+	// Gateway is nil unless it was started.
+	Gateway *gateway.Service
+
+	options Options
+	store   *db.DB
+	runner  *runner.Service
 	closers []func()
 }
 
@@ -50,44 +73,77 @@ func Start(ctx context.Context, o Options) (*Stack, error) {
 		return nil, err
 	}
 	server := rpc.NewServer(o.Log)
-	s := &Stack{Conn: conn, closers: []func(){server.Stop, func() { _ = conn.Close() }}}
-	if err := s.register(ctx, server, o); err != nil {
-		s.Close()
-		return nil, err
+	s := &Stack{Conn: conn, options: o, closers: []func(){server.Stop, func() { _ = conn.Close() }}}
+	for service := Config; service <= Gateway; service++ {
+		if o.Only == nil && service > o.Depth || o.Only != nil && !slices.Contains(o.Only, service) {
+			continue
+		}
+		started, err := s.start(ctx, service)
+		if err != nil {
+			s.Close()
+			return nil, err
+		}
+		started.Register(server)
+		if o.Exposed != nil && service != Gateway {
+			started.Register(o.Exposed)
+		}
 	}
 	go func() { _ = server.Serve(listener) }() // an in-memory listener fails only when stopped
 	return s, nil
 }
 
-func (s *Stack) register(ctx context.Context, server *grpc.Server, o Options) error {
-	config.New(config.Options{Home: o.Home, Environ: o.Environ, Log: o.Log}).Register(server)
-	if o.Depth < Runner {
-		return nil
+func (s *Stack) start(ctx context.Context, service Depth) (started interface{ Register(grpc.ServiceRegistrar) }, err error) {
+	o := s.options
+	if (service == Runner || service == Session) && s.store == nil {
+		if err := s.openStore(ctx); err != nil {
+			return nil, err
+		}
 	}
-	store, err := db.Open(ctx, o.Home, o.DatabaseURL)
-	if err != nil {
-		return err
+	switch service {
+	case Config:
+		return config.New(config.Options{Home: o.Home, Environ: o.Environ, Log: o.Log}), nil
+	case Runner:
+		options := o.Runner
+		options.Home, options.DB, options.Config, options.Log = o.Home, s.store, configv1.NewConfigServiceClient(s.reach(Config)), o.Log
+		if s.runner, err = runner.New(ctx, options); err == nil {
+			s.closers = append(s.closers, s.runner.Close)
+		}
+		return s.runner, err
+	case Session:
+		sessions, err := session.New(ctx, session.Options{
+			Home: o.Home, DB: s.store, Log: o.Log,
+			Config: configv1.NewConfigServiceClient(s.reach(Config)), Runner: runnerv1.NewRunnerServiceClient(s.reach(Runner)),
+		})
+		if err == nil {
+			s.closers = append(s.closers, sessions.Close)
+		}
+		return sessions, err
+	case Projection:
+		return projection.New(sessionv1.NewSessionServiceClient(s.reach(Session))), nil
+	default:
+		s.Gateway, err = gateway.New(o.Gateway, gateway.Backends{
+			Config: s.reach(Config), Runner: s.reach(Runner), Session: s.reach(Session), Projection: s.reach(Projection),
+			Self: s.Conn, Ready: s.allReady,
+		})
+		return s.Gateway, err
 	}
-	s.closers = append(s.closers, func() { _ = store.Close() })
+}
 
-	configClient := configv1.NewConfigServiceClient(s.Conn)
-	runs, err := runner.New(ctx, runner.Options{Home: o.Home, DB: store, Config: configClient, Log: o.Log})
-	if err != nil {
+func (s *Stack) reach(service Depth) *grpc.ClientConn {
+	if remote := s.options.Remote[service]; remote != nil {
+		return remote
+	}
+	return s.Conn
+}
+
+func (s *Stack) openStore(ctx context.Context) (err error) {
+	if s.store, err = db.Open(ctx, s.options.Home, s.options.DatabaseURL); err != nil {
 		return err
 	}
-	runs.Register(server)
-	s.closers = append(s.closers, runs.Close)
-	if o.Depth < Session {
-		return nil
+	s.closers = append(s.closers, func() { _ = s.store.Close() })
+	if s.options.Only != nil && s.store.Postgres() {
+		return s.awaitStore(ctx)
 	}
-	sessions, err := session.New(ctx, session.Options{
-		Home: o.Home, DB: store, Config: configClient, Runner: runnerv1.NewRunnerServiceClient(s.Conn), Log: o.Log,
-	})
-	if err != nil {
-		return err
-	}
-	sessions.Register(server)
-	s.closers = append(s.closers, sessions.Close)
 	return nil
 }
 

@@ -2,7 +2,6 @@
 package front
 
 import (
-	"context"
 	"errors"
 	"io"
 
@@ -13,8 +12,8 @@ import (
 	"github.com/skein/skein/services/gateway/internal/scope"
 )
 
-// Register adds every published method to a server. Streams end when draining does.
-func Register(draining context.Context, server grpc.ServiceRegistrar, conn *scope.Conn) error {
+// Register adds every published method to a server.
+func Register(server grpc.ServiceRegistrar, conn *scope.Conn) error {
 	services := map[protoreflect.FullName]*grpc.ServiceDesc{}
 	for _, method := range conn.Methods() {
 		request, requestErr := protoregistry.GlobalTypes.FindMessageByName(method.Input().FullName())
@@ -23,16 +22,16 @@ func Register(draining context.Context, server grpc.ServiceRegistrar, conn *scop
 			return err
 		}
 		r := relay{conn: conn, method: scope.Path(method), request: request, reply: reply}
-		handler := func(_ any, caller grpc.ServerStream) error { return r.unary(caller) }
+		desc := grpc.StreamDesc{StreamName: string(method.Name()), Handler: r.unary}
 		if method.IsStreamingServer() {
-			handler = func(_ any, caller grpc.ServerStream) error { return r.stream(draining, caller) }
+			desc.Handler, desc.ServerStreams = r.stream, true
 		}
 		name := method.Parent().FullName()
 		if services[name] == nil {
 			services[name] = &grpc.ServiceDesc{ServiceName: string(name), Metadata: method.ParentFile().Path()}
 		}
 		// On the wire a unary call is a stream of one message.
-		services[name].Streams = append(services[name].Streams, grpc.StreamDesc{StreamName: string(method.Name()), Handler: handler, ServerStreams: true})
+		services[name].Streams = append(services[name].Streams, desc)
 	}
 	for _, service := range services {
 		server.RegisterService(service, nil)
@@ -46,7 +45,7 @@ type relay struct {
 	request, reply protoreflect.MessageType
 }
 
-func (r relay) unary(caller grpc.ServerStream) error {
+func (r relay) unary(_ any, caller grpc.ServerStream) error {
 	request, reply := r.request.New().Interface(), r.reply.New().Interface()
 	if err := caller.RecvMsg(request); err != nil {
 		return err
@@ -57,16 +56,12 @@ func (r relay) unary(caller grpc.ServerStream) error {
 	return caller.SendMsg(reply)
 }
 
-func (r relay) stream(draining context.Context, caller grpc.ServerStream) error {
+func (r relay) stream(_ any, caller grpc.ServerStream) error {
 	request := r.request.New().Interface()
 	if err := caller.RecvMsg(request); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithCancel(caller.Context())
-	defer cancel()
-	defer context.AfterFunc(draining, cancel)()
-
-	source, err := r.conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, r.method)
+	source, err := r.conn.NewStream(caller.Context(), &grpc.StreamDesc{ServerStreams: true}, r.method)
 	if err != nil {
 		return err
 	}
@@ -77,8 +72,6 @@ func (r relay) stream(draining context.Context, caller grpc.ServerStream) error 
 		reply := r.reply.New().Interface()
 		if err := source.RecvMsg(reply); errors.Is(err, io.EOF) {
 			return nil
-		} else if draining.Err() != nil {
-			return context.Cause(draining)
 		} else if err != nil {
 			return err
 		}
