@@ -133,4 +133,3 @@ func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]strin
 
 // RequireTransportSecurity is false because loopback and private networks may go without TLS.
 func (bearer) RequireTransportSecurity() bool { return false }
-

@@ -2,6 +2,7 @@
 package front
 
 import (
+	"context"
 	"errors"
 	"io"
 
@@ -22,16 +23,15 @@ func Register(server grpc.ServiceRegistrar, conn *scope.Conn) error {
 			return err
 		}
 		r := relay{conn: conn, method: scope.Path(method), request: request, reply: reply}
-		desc := grpc.StreamDesc{StreamName: string(method.Name()), Handler: r.unary}
-		if method.IsStreamingServer() {
-			desc.Handler, desc.ServerStreams = r.stream, true
-		}
 		name := method.Parent().FullName()
 		if services[name] == nil {
 			services[name] = &grpc.ServiceDesc{ServiceName: string(name), Metadata: method.ParentFile().Path()}
 		}
-		// On the wire a unary call is a stream of one message.
-		services[name].Streams = append(services[name].Streams, desc)
+		if service := services[name]; method.IsStreamingServer() {
+			service.Streams = append(service.Streams, grpc.StreamDesc{StreamName: string(method.Name()), Handler: r.stream, ServerStreams: true})
+		} else {
+			service.Methods = append(service.Methods, grpc.MethodDesc{MethodName: string(method.Name()), Handler: r.unary})
+		}
 	}
 	for _, service := range services {
 		server.RegisterService(service, nil)
@@ -45,15 +45,16 @@ type relay struct {
 	request, reply protoreflect.MessageType
 }
 
-func (r relay) unary(_ any, caller grpc.ServerStream) error {
-	request, reply := r.request.New().Interface(), r.reply.New().Interface()
-	if err := caller.RecvMsg(request); err != nil {
-		return err
+// unary expects an interceptor, which every server from package rpc has.
+func (r relay) unary(_ any, ctx context.Context, receive func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) {
+	request := r.request.New().Interface()
+	if err := receive(request); err != nil {
+		return nil, err
 	}
-	if err := r.conn.Invoke(caller.Context(), r.method, request, reply); err != nil {
-		return err
-	}
-	return caller.SendMsg(reply)
+	return intercept(ctx, request, &grpc.UnaryServerInfo{FullMethod: r.method}, func(ctx context.Context, request any) (any, error) {
+		reply := r.reply.New().Interface()
+		return reply, r.conn.Invoke(ctx, r.method, request, reply)
+	})
 }
 
 func (r relay) stream(_ any, caller grpc.ServerStream) error {
