@@ -2,7 +2,7 @@
 
 PREFIX  ?= $(HOME)/.local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-MODULES := proto pkg $(wildcard services/*) cmd/skein test
+MODULES := proto pkg examples $(wildcard services/*) cmd/skein test
 PACKAGES := $(MODULES:%=./%/...)
 TOOLS   := $(CURDIR)/.cache/tools
 GOBUILD := go build -ldflags '-s -w -X main.version=$(VERSION)'

@@ -135,5 +135,8 @@ func stackOptions(app *cli.App, p *plan, ports ports) (stack.Options, error) {
 			options.Gateway.Web = web.Assets()
 		}
 	}
-	return options, nil
+	if p.demo {
+		err = useDemo(app, &options)
+	}
+	return options, err
 }
