@@ -120,11 +120,11 @@ func (k *Kit) Subagent(ctx context.Context, options *scriptv1.Agent) (spec Spec,
 		}
 	}
 
-	all, warnings := k.Tools(ctx)
+	remote, warnings := k.MCPTools(ctx)
 	if err := ctx.Err(); err != nil {
 		return Spec{}, warnings, err
 	}
-	if spec.Tools, err = tools.Select(all, options.GetTools(), options.GetDisallowedTools()); err != nil {
+	if spec.Tools, err = tools.Select(slices.Concat(k.builtin, remote), options.GetTools(), options.GetDisallowedTools()); err != nil {
 		return Spec{}, warnings, err
 	}
 	spec.Tools = k.Enabled(tools.SelectKnown(spec.Tools, kind.Tools, kind.DisallowedTools))
@@ -132,10 +132,10 @@ func (k *Kit) Subagent(ctx context.Context, options *scriptv1.Agent) (spec Spec,
 	return spec, append(warnings, k.unsaid(aliasWarning)...), nil
 }
 
-// Tools returns the built-in tools and those of the MCP servers, with any new warnings.
-func (k *Kit) Tools(ctx context.Context) (all []tools.Tool, warnings []string) {
-	remote, warnings := k.mcp.Tools(ctx)
-	return slices.Concat(k.builtin, remote), k.unsaid(warnings...)
+// MCPTools returns the tools of the MCP servers, with any new warnings. The list must not be changed.
+func (k *Kit) MCPTools(ctx context.Context) (all []tools.Tool, warnings []string) {
+	all, warnings = k.mcp.Tools(ctx)
+	return all, k.unsaid(warnings...)
 }
 
 // Enabled leaves out the tools that a rule denies outright.
