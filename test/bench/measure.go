@@ -1,0 +1,70 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// cost is what a command and its descendants took: seconds, and MiB at the peak.
+type cost struct {
+	wall, cpu, memory float64
+	stdout            string
+}
+
+// measure runs a command to its end.
+func measure(command *exec.Cmd) (cost, error) {
+	var stdout, stderr strings.Builder
+	command.Stdout, command.Stderr = &stdout, &stderr
+	start := time.Now()
+	if err := command.Start(); err != nil {
+		return cost{}, err
+	}
+	ended, peak := make(chan struct{}), make(chan float64)
+	go func() {
+		var highest float64
+		for {
+			highest = max(highest, familyMemory(command.Process.Pid))
+			select {
+			case <-ended:
+				peak <- highest
+				return
+			// A short run needs close samples. On a long one they would only take CPU from it.
+			case <-time.After(min(2*time.Millisecond+time.Since(start)/20, 25*time.Millisecond)):
+			}
+		}
+	}()
+	err := command.Wait()
+	wall := time.Since(start)
+	close(ended)
+	state := command.ProcessState
+	spent := cost{wall.Seconds(), (state.UserTime() + state.SystemTime()).Seconds(), <-peak, stdout.String()}
+	if err != nil {
+		return spent, fmt.Errorf("%s: %w\n%s", command.Path, err, stderr.String()[max(stderr.Len()-2000, 0):])
+	}
+	return spent, nil
+}
+
+// familyMemory is the MiB resident in a process and its descendants. They share their program's
+// pages, so only the largest set of mapped files counts. A process that has just gone reads as empty.
+func familyMemory(pid int) float64 {
+	var private, mapped int
+	for family := []string{strconv.Itoa(pid)}; len(family) > 0; family = family[1:] {
+		folder := filepath.Join("/proc", family[0])
+		if pages, err := os.ReadFile(filepath.Join(folder, "statm")); err == nil {
+			var size, resident, files int
+			_, _ = fmt.Sscan(string(pages), &size, &resident, &files)
+			private, mapped = private+resident-files, max(mapped, files)
+		}
+		lists, _ := filepath.Glob(filepath.Join(folder, "task", "*", "children"))
+		for _, list := range lists {
+			children, _ := os.ReadFile(list)
+			family = append(family, strings.Fields(string(children))...)
+		}
+	}
+	return float64((private+mapped)*os.Getpagesize()) / (1 << 20)
+}

@@ -1,0 +1,115 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"os"
+	"regexp"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/skein/skein/pkg/launch"
+	"github.com/skein/skein/pkg/rpc"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+)
+
+const token = "bench-token-0123456789abcdef"
+
+// withServer runs `skein serve` for as long as use does.
+func (r *rig) withServer(use func(pid int, address string) error) error {
+	server, err := r.skein("serve", "--port", "0", "--token", token)
+	if err != nil {
+		return err
+	}
+	output, err := server.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	if err := server.Start(); err != nil {
+		return err
+	}
+	defer func() {
+		_ = server.Process.Signal(os.Interrupt)
+		_ = server.Wait()
+	}()
+	for lines := bufio.NewScanner(output); lines.Scan(); {
+		if address := regexp.MustCompile(`http://[\d.]+:\d+`).FindString(lines.Text()); address != "" {
+			return use(server.Process.Pid, address)
+		}
+	}
+	return fmt.Errorf("%s printed no address", server)
+}
+
+func idleServer(r *rig) ([]float64, error) {
+	var memory float64
+	err := r.withServer(func(pid int, _ string) error {
+		time.Sleep(2 * time.Second)
+		memory = familyMemory(pid)
+		return nil
+	})
+	return []float64{memory}, err
+}
+
+// history times `runs` and `show` on a small store and a large one. Filling the store is slow, so only the commands repeat.
+func (b *bench) history(r *rig) ([]float64, error) {
+	var times [][]float64
+	for _, more := range []int{10, 9990} {
+		var id string
+		err := r.withServer(func(_ int, address string) (err error) {
+			id, err = storeRuns(address, more)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		medians, err := b.medians(func() (walls []float64, _ error) {
+			for _, args := range [][]string{{"runs"}, {"show", id}} {
+				command, err := r.skein(args...)
+				if err != nil {
+					return nil, err
+				}
+				spent, err := measure(command)
+				if err != nil {
+					return nil, err
+				}
+				walls = append(walls, spent.wall)
+			}
+			return walls, nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		times = append(times, medians)
+	}
+	small, large := times[0], times[1]
+	return []float64{large[0], large[0] / small[0], large[1], large[1] / small[1]}, nil
+}
+
+// storeRuns has a server carry out n runs of one agent, and returns the id of one.
+func storeRuns(address string, n int) (id string, _ error) {
+	conn, err := rpc.Remote{Token: token}.Dial(address)
+	if err != nil {
+		return "", err
+	}
+	defer conn.Close()
+	runner := runnerv1.NewRunnerServiceClient(conn)
+	request := &runnerv1.StartRunRequest{Script: &runnerv1.Script{Name: "bench"}, ArgsJson: encode(job{lanes: 1, steps: 1}.args())}
+	group, ctx := errgroup.WithContext(context.Background())
+	group.SetLimit(8)
+	for i := range n {
+		group.Go(func() error {
+			started, err := runner.StartRun(ctx, request)
+			if err != nil {
+				return err
+			}
+			if i == 0 {
+				id = started.GetRun().GetId()
+			}
+			return launch.Wait(ctx, runner, started.GetRun().GetId(), func(*runnerv1.Run) {})
+		})
+	}
+	err = group.Wait()
+	return id, err
+}
