@@ -1,0 +1,10 @@
+/** The approval modes in which work is carried out, and their names for people. */
+export const executionModes = new Map([
+  ['default', 'Ask first'],
+  ['auto-edit', 'Accept edits'],
+  ['yolo', 'Allow all'],
+]);
+
+export function modeName(mode: string | undefined): string | undefined {
+  return mode === 'plan' ? 'Read only' : (executionModes.get(mode ?? '') ?? mode);
+}

@@ -1,0 +1,37 @@
+import { MutationCache, QueryClient, useQuery } from '@tanstack/react-query';
+import { create } from 'zustand';
+import { persist } from 'zustand/middleware';
+import { toast } from '@/ui/Toasts';
+import { get, isTransient } from './http';
+import type { GetServerResponse } from './types';
+
+export const queryClient = new QueryClient({
+  defaultOptions: {
+    // The server is often on this machine, so the browser's idea of being offline says nothing.
+    queries: { networkMode: 'always', retry: (failures, error) => failures < 3 && isTransient(error) },
+    mutations: { networkMode: 'always' },
+  },
+  // A failed action is never silent: it gets a toast, unless its form shows the error.
+  mutationCache: new MutationCache({
+    onError(error, _variables, _result, mutation) {
+      if (!mutation.meta?.showsError) toast(error.message);
+    },
+  }),
+});
+
+export type Theme = 'system' | 'light' | 'dark';
+
+export const usePreferences = create(
+  persist<{ theme: Theme; workspace?: string }>(() => ({ theme: 'system' }), { name: 'skein.preferences' }),
+);
+
+export function useServer() {
+  return useQuery({ queryKey: ['server'], queryFn: () => get<GetServerResponse>('/v1/server'), refetchOnMount: false });
+}
+
+/** The workspace that lists show and new work starts in. */
+export function useWorkspace(): string {
+  const served = useServer().data?.workspaces ?? [];
+  const chosen = usePreferences((preferences) => preferences.workspace);
+  return served.find((workspace) => workspace === chosen) ?? served[0] ?? '';
+}

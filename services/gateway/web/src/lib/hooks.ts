@@ -1,0 +1,77 @@
+import { useCallback, useEffect, useLayoutEffect, useRef, useState, useSyncExternalStore } from 'react';
+import { useSearchParams } from 'wouter';
+
+/** The time, moving each second while `ticking`. */
+export function useNow(ticking: boolean): number {
+  const [now, setNow] = useState(Date.now);
+  useEffect(() => {
+    if (!ticking) return;
+    const timer = setInterval(() => setNow(Date.now()), 1000);
+    return () => clearInterval(timer);
+  }, [ticking]);
+  return now;
+}
+
+export function useMedia(query: string): boolean {
+  const subscribe = useCallback(
+    (changed: () => void) => {
+      const media = matchMedia(query);
+      media.addEventListener('change', changed);
+      return () => media.removeEventListener('change', changed);
+    },
+    [query],
+  );
+  return useSyncExternalStore(subscribe, () => matchMedia(query).matches);
+}
+
+export function useTitle(title: string | undefined) {
+  useEffect(() => {
+    document.title = title ? `${title} · Skein` : 'Skein';
+  }, [title]);
+}
+
+type QueryPatch = Record<string, string | undefined>;
+
+/** The address's query, and a way to change some of it. A change replaces the history entry unless told to push. */
+export function useQueryString(): [URLSearchParams, (patch: QueryPatch, options?: { push: boolean }) => void] {
+  const [params, setParams] = useSearchParams();
+  const update = useCallback(
+    (patch: QueryPatch, options?: { push: boolean }) => {
+      const next = new URLSearchParams(location.search);
+      for (const [name, value] of Object.entries(patch)) {
+        if (value === undefined) next.delete(name);
+        else next.set(name, value);
+      }
+      setParams(next, { replace: !options?.push });
+    },
+    [setParams],
+  );
+  return [params, update];
+}
+
+/** Keeps a scrolling element at its end as its only child grows, until the reader scrolls away. */
+export function useFollowEnd(enabled = true) {
+  const ref = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    const scroller = ref.current;
+    if (!enabled || !scroller?.firstElementChild) return;
+    let following = true;
+    let lastTop = 0;
+    const onScroll = () => {
+      const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 24;
+      following = atEnd || (following && scroller.scrollTop >= lastTop);
+      lastTop = scroller.scrollTop;
+    };
+    const observer = new ResizeObserver(() => {
+      if (following) scroller.scrollTop = scroller.scrollHeight;
+    });
+    observer.observe(scroller);
+    observer.observe(scroller.firstElementChild);
+    scroller.addEventListener('scroll', onScroll);
+    return () => {
+      observer.disconnect();
+      scroller.removeEventListener('scroll', onScroll);
+    };
+  }, [enabled]);
+  return ref;
+}

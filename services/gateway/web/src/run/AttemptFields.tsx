@@ -1,0 +1,91 @@
+import { executionModes, modeName } from '@/api/modes';
+import type { Policy } from '@/api/types';
+
+/** What a person may choose for a start or a resume, as typed. */
+export interface AttemptForm {
+  args: string;
+  approvalMode: string;
+  maxCost: string;
+  maxTokens: string;
+}
+
+export function argsProblem({ args }: AttemptForm): string | undefined {
+  try {
+    if (args.trim()) JSON.parse(args);
+    return undefined;
+  } catch (error) {
+    return `This is not JSON; put plain text in double quotes. ${(error as Error).message}`;
+  }
+}
+
+export function toPolicy({ approvalMode, maxCost, maxTokens }: AttemptForm): Policy {
+  return {
+    attended: true,
+    approvalMode,
+    caps: { maxCost: Number(maxCost), maxTotalTokens: String(Number(maxTokens)) },
+  };
+}
+
+interface Props {
+  form: AttemptForm;
+  /** What an empty approval mode stands for. */
+  unchosenMode: string;
+  onChange: (form: AttemptForm) => void;
+}
+
+export function AttemptFields({ form, unchosenMode, onChange }: Props) {
+  const bind = (name: keyof AttemptForm) => ({
+    value: form[name],
+    onChange: (event: { target: { value: string } }) => onChange({ ...form, [name]: event.target.value }),
+  });
+  const problem = argsProblem(form);
+  return (
+    <>
+      <div className="field">
+        <label htmlFor="args">Args</label>
+        <textarea
+          id="args"
+          className="input mono"
+          rows={4}
+          placeholder='{ "topic": "…" }'
+          spellCheck={false}
+          autoCapitalize="off"
+          aria-invalid={Boolean(problem)}
+          aria-describedby="args-hint"
+          {...bind('args')}
+        />
+        <p id="args-hint" className="small toned" data-tone={problem ? 'bad' : 'idle'}>
+          {problem ?? 'Any JSON value, which the script reads as args. Leave it empty for none.'}
+        </p>
+      </div>
+      <div className="fields">
+        <label className="field">
+          <span>Approvals</span>
+          <select className="input" {...bind('approvalMode')}>
+            <option value="">{unchosenMode}</option>
+            {['plan', ...executionModes.keys()].map((mode) => (
+              <option key={mode} value={mode}>
+                {modeName(mode)}
+              </option>
+            ))}
+          </select>
+        </label>
+        <label className="field">
+          <span>Pause at cost</span>
+          <input className="input" type="number" min={0} step="any" placeholder="No cap" {...bind('maxCost')} />
+        </label>
+        <label className="field">
+          <span>Pause at tokens</span>
+          <input
+            className="input"
+            type="number"
+            min={0}
+            max={Number.MAX_SAFE_INTEGER}
+            placeholder="No cap"
+            {...bind('maxTokens')}
+          />
+        </label>
+      </div>
+    </>
+  );
+}

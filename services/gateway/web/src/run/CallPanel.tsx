@@ -1,0 +1,196 @@
+import { RotateCcw, X } from 'lucide-react';
+import { useMemo } from 'react';
+import type { Call, Message } from '@/api/types';
+import { dotted, formatCount } from '@/lib/format';
+import { useFollowEnd } from '@/lib/hooks';
+import { Button, IconButton } from '@/ui/Button';
+import { Code, Elapsed, Facts, Fold, Notice, Pending, Section } from '@/ui/Content';
+import { JsonValue, Markdown } from '@/ui/Markdown';
+import { Badge, Glyph } from '@/ui/Status';
+import { Thought, ToolCall } from '@/ui/ToolCall';
+import { useCallDetail } from './data';
+import {
+  callNews,
+  callSpan,
+  callState,
+  callTitle,
+  costText,
+  isLive,
+  tokensText,
+  totalTokens,
+  whyLive,
+  type RunView,
+} from './model';
+
+interface Props {
+  view: RunView;
+  call: Call;
+  onSelect: (id: number | undefined) => void;
+  onRunAgain: (label: string) => void;
+}
+
+const promptTitles: Partial<Record<string, string>> = { CALL_KIND_EXEC: 'Command', CALL_KIND_CHECKPOINT: 'Question' };
+
+export function CallPanel({ view: { run, calls }, call, onSelect, onRunAgain }: Props) {
+  const { detail, error } = useCallDetail(run.id ?? '', call);
+  const state = callState(call);
+  const working = call.status === 'CALL_STATUS_RUNNING';
+  const scroller = useFollowEnd(working);
+  const { usage, worktree, label } = call;
+  const why = whyLive(call);
+  const dependencies = useMemo(
+    () => calls.filter((other) => call.dependsOn?.includes(other.id ?? 0)),
+    [calls, call.dependsOn],
+  );
+  // The first message is the prompt, and a plain answer is the result.
+  const messages = detail?.messages
+    ?.slice(1)
+    .filter(
+      (message) =>
+        message.toolCalls?.length ||
+        message.role !== 'ROLE_ASSISTANT' ||
+        JSON.stringify(message.text) !== detail.resultJson,
+    );
+
+  return (
+    <aside className="panel" aria-label="Agent" onKeyDown={(event) => event.key === 'Escape' && onSelect(undefined)}>
+      <header className="bar">
+        <h2 className="clip">{callTitle(call)}</h2>
+        <Badge state={state} />
+        <span className="grow" />
+        <IconButton icon={X} label="Close agent" onClick={() => onSelect(undefined)} />
+      </header>
+      <div className="scroll" ref={scroller}>
+        <div className="stack loose panel-body">
+          <Facts
+            facts={{
+              Time: callSpan(call).start !== undefined && <Elapsed {...callSpan(call)} />,
+              Tokens: totalTokens(usage) > 0 && (
+                <span
+                  title={`${formatCount(usage?.inputTokens)} in (${formatCount(usage?.cachedTokens)} cached), ${formatCount(usage?.outputTokens)} out`}
+                >
+                  {tokensText(usage)}
+                </span>
+              ),
+              Cost: costText(usage),
+              Turns: call.turns || undefined,
+              'Tool calls': call.toolCalls || undefined,
+              Phase: call.phase,
+              Step: call.stepId,
+              Model: dotted(call.model, call.agentType),
+            }}
+          />
+          {why && (
+            <Notice tone="active" icon={RotateCcw} title="Why it ran in this attempt">
+              {call.liveDetail || why}
+              {call.continued && <span className="muted">It went on from its saved turns.</span>}
+            </Notice>
+          )}
+          {state === 'cached' && (
+            <Notice tone="reused">An earlier attempt finished this, so it cost nothing this time.</Notice>
+          )}
+          {call.error && <Notice tone="bad">{call.error}</Notice>}
+          {worktree?.path && (
+            <Section title="Worktree">
+              <Code text={`${worktree.path}\n${worktree.branch ?? ''}`} />
+            </Section>
+          )}
+          {dependencies.length > 0 && (
+            <Section title="Depends on">
+              <div className="row wrap">
+                {dependencies.map((other) => (
+                  <button key={other.id} type="button" className="chip" onClick={() => onSelect(other.id)}>
+                    <Glyph state={callState(other)} />
+                    <span className="clip">{callTitle(other)}</span>
+                  </button>
+                ))}
+              </div>
+            </Section>
+          )}
+          <Section title={promptTitles[call.kind ?? ''] ?? 'Prompt'}>
+            <Code text={detail?.prompt || call.prompt || ''} />
+          </Section>
+          {(!detail || error) && <Pending error={error} />}
+          {messages && messages.length > 0 && (
+            <Section title="Transcript">
+              <Transcript messages={messages} working={working} workspace={worktree?.path || run.workspace} />
+            </Section>
+          )}
+          {(working || state === 'queued') && (
+            <p className="row muted" role="status">
+              <Glyph state={state} />
+              <span className="verbatim grow">{callNews(call)}</span>
+            </p>
+          )}
+          {detail?.resultJson && !call.error && (
+            <Section title="Result" aside={call.repaired && <span className="badge">Accepted after a correction</span>}>
+              <JsonValue json={detail.resultJson} />
+            </Section>
+          )}
+          {label && !isLive(run) && (
+            <div>
+              <Button icon={RotateCcw} onClick={() => onRunAgain(label)}>
+                Run this again
+              </Button>
+            </div>
+          )}
+        </div>
+      </div>
+    </aside>
+  );
+}
+
+const noteTitles: Partial<Record<string, string>> = {
+  ROLE_USER: 'Message',
+  ROLE_NOTE: 'Note from Skein',
+  ROLE_RESTART: 'Started again',
+  ROLE_SUMMARY: 'Summary of earlier turns',
+};
+
+function Transcript({
+  messages,
+  working,
+  workspace,
+}: {
+  messages: Message[];
+  working: boolean;
+  workspace: string | undefined;
+}) {
+  return (
+    <div className="flow">
+      {messages.map((message, index) => {
+        const note = noteTitles[message.role ?? ''];
+        if (note) {
+          return (
+            <Fold key={index} summary={<span className="muted">{note}</span>}>
+              <Code text={message.text ?? ''} />
+            </Fold>
+          );
+        }
+        if (message.role !== 'ROLE_ASSISTANT') return null;
+        return [
+          message.reasoning && <Thought key="thought" text={message.reasoning} />,
+          message.text && <Markdown key="text" text={message.text} />,
+          message.toolCalls?.map(({ id, name = '', argumentsJson = '' }, position) => {
+            // Some endpoints use the same call ids in every turn.
+            const result = messages.find(
+              (other, at) => at > index && other.role === 'ROLE_TOOL' && other.toolCallId === id,
+            );
+            const unanswered = working ? 'running' : 'cancelled';
+            const state = result ? (result.isError ? 'failed' : 'completed') : unanswered;
+            return (
+              <ToolCall
+                key={position}
+                name={name}
+                argumentsJson={argumentsJson}
+                state={state}
+                output={result?.text}
+                workspace={workspace}
+              />
+            );
+          }),
+        ];
+      })}
+    </div>
+  );
+}

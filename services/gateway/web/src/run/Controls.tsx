@@ -1,0 +1,111 @@
+import { useMutation } from '@tanstack/react-query';
+import { Columns2, Pause, Play, Repeat, RotateCcw, SlidersHorizontal, Square, Trash2 } from 'lucide-react';
+import { useState } from 'react';
+import { useLocation } from 'wouter';
+import { remove, url } from '@/api/http';
+import type { DeleteRunResponse, Run } from '@/api/types';
+import { Button, IconButton } from '@/ui/Button';
+import { Dialog } from '@/ui/Dialog';
+import { toast } from '@/ui/Toasts';
+import { noteRuns, postRun } from './data';
+import { capReached, isLive, isUnfinished, runState } from './model';
+import { changedFiles, type ResumeDraft } from './ResumeDialog';
+
+type Action = 'pause' | 'cancel' | 'resume' | 'retry' | 'rerun';
+
+/** The actions that fit the run's status. */
+export function Controls({ run, onResumeDialog }: { run: Run; onResumeDialog: (draft: ResumeDraft) => void }) {
+  const [, navigate] = useLocation();
+  const [deleting, setDeleting] = useState(false);
+  const { mutate, isPending } = useMutation({
+    meta: { showsError: true },
+    mutationFn: (action: Action) =>
+      postRun(
+        url`/v1/runs/${run.id}/${action}`,
+        action === 'pause' || action === 'cancel' ? {} : { policy: { attended: true } },
+      ),
+    onSuccess: (next) => next.id !== run.id && navigate(url`/runs/${next.id}`),
+    onError(error) {
+      const changed = changedFiles(error);
+      if (changed) onResumeDialog({ changed });
+      else toast(error.message);
+    },
+  });
+  const act = (action: Action) => ({ disabled: isPending, onClick: () => mutate(action) });
+  const state = runState(run);
+
+  return (
+    <div className="row wrap run-controls">
+      {run.status === 'RUN_STATUS_RUNNING' && (
+        <Button icon={Pause} {...act('pause')}>
+          Pause
+        </Button>
+      )}
+      {['paused', 'interrupted', 'cancelled'].includes(state) && (
+        <Button
+          icon={Play}
+          variant="primary"
+          {...(capReached(run) ? { onClick: () => onResumeDialog({}) } : act('resume'))}
+        >
+          Resume
+        </Button>
+      )}
+      {['failed', 'partial'].includes(state) && (
+        <Button icon={RotateCcw} variant="primary" title="Keep finished work, and try the rest again" {...act('retry')}>
+          Retry
+        </Button>
+      )}
+      {isUnfinished(run) ? (
+        <Button icon={Square} {...act('cancel')}>
+          Stop
+        </Button>
+      ) : (
+        <Button icon={Repeat} title="Start a new run with the same script and args" {...act('rerun')}>
+          Rerun
+        </Button>
+      )}
+      {!isLive(run) && (
+        <div className="row tight">
+          <IconButton icon={SlidersHorizontal} label="Resume with changes" onClick={() => onResumeDialog({})} />
+          <IconButton
+            icon={Columns2}
+            label="Compare runs"
+            onClick={() => navigate(url`/workflows/compare?a=${run.id}`)}
+          />
+          <IconButton icon={Trash2} label="Delete run" onClick={() => setDeleting(true)} />
+        </div>
+      )}
+      {deleting && <DeleteDialog id={run.id ?? ''} onClose={() => setDeleting(false)} />}
+    </div>
+  );
+}
+
+function DeleteDialog({ id, onClose }: { id: string; onClose: () => void }) {
+  const [, navigate] = useLocation();
+  const { mutate, isPending, error } = useMutation({
+    meta: { showsError: true },
+    mutationFn: () => remove<DeleteRunResponse>(url`/v1/runs/${id}`),
+    onSuccess({ keptWorktrees = [] }) {
+      if (keptWorktrees.length > 0)
+        toast(
+          `These worktrees hold changes, and stay on disk:\n${keptWorktrees.map(({ path }) => path).join('\n')}`,
+          'wait',
+        );
+      navigate('/workflows?tab=history', { replace: true });
+      noteRuns({ deletedIds: [id] });
+    },
+  });
+  return (
+    <Dialog
+      title="Delete this run?"
+      confirm="Delete"
+      danger
+      disabled={isPending}
+      error={error}
+      onSubmit={mutate}
+      onClose={onClose}
+    >
+      <p className="muted">Its result and transcripts are erased, and it can no longer be resumed.</p>
+    </Dialog>
+  );
+}

@@ -1,0 +1,150 @@
+import { useQuery } from '@tanstack/react-query';
+import { useVirtualizer } from '@tanstack/react-virtual';
+import { CircleCheck, PackageOpen, ScrollText } from 'lucide-react';
+import { get, url } from '@/api/http';
+import { modeName } from '@/api/modes';
+import type { GetRunSourceResponse, LogLine, Problem, Run } from '@/api/types';
+import { formatClock, formatCount } from '@/lib/format';
+import { useFollowEnd } from '@/lib/hooks';
+import { indentJson } from '@/lib/json';
+import { Code, Empty, Facts, Notice, Pending, Section } from '@/ui/Content';
+import { JsonValue } from '@/ui/Markdown';
+import { useRunValues } from './data';
+import { isLive } from './model';
+
+export function Logs({ run, logs }: { run: Run; logs: LogLine[] }) {
+  const scroller = useFollowEnd(isLive(run));
+  const list = useVirtualizer({
+    count: logs.length,
+    getScrollElement: () => scroller.current,
+    estimateSize: () => 26,
+    overscan: 10,
+    paddingStart: 12,
+    paddingEnd: 12,
+  });
+  return (
+    <>
+      {logs.length === 0 && (
+        <Empty icon={ScrollText} title="Nothing is logged">
+          Lines from the script's log() and console appear here.
+        </Empty>
+      )}
+      <div ref={scroller} className="scroll" role="log" aria-live="off" tabIndex={0} hidden={logs.length === 0}>
+        <div style={{ height: list.getTotalSize() }}>
+          {list.getVirtualItems().map(({ index, start }) => {
+            const { time, text, warning, system } = logs[index] ?? {};
+            return (
+              <div
+                key={index}
+                ref={list.measureElement}
+                data-index={index}
+                className="log-line mono"
+                style={{ top: start }}
+              >
+                <time className="muted">{formatClock(time)}</time>
+                <span className="verbatim toned" data-tone={warning ? 'wait' : system ? 'idle' : undefined}>
+                  {text}
+                </span>
+              </div>
+            );
+          })}
+        </div>
+      </div>
+    </>
+  );
+}
+
+export function Failures({ run, onSelect }: { run: Run; onSelect: (call: number) => void }) {
+  const { failures = [], failureCount = 0 } = run;
+  if (failures.length === 0) return <Empty icon={CircleCheck} title="No agent failed or was refused" />;
+  return (
+    <div className="scroll padded stack">
+      {failures.map(({ kind, call, label, error, allowRule }, index) => (
+        <Notice
+          key={index}
+          tone={kind === 'FAILURE_KIND_REFUSED' ? 'wait' : 'bad'}
+          title={label || `Call ${call ?? ''}`}
+        >
+          {error}
+          {allowRule && (
+            <span className="muted">
+              This rule would allow it: <code>{allowRule}</code>
+            </span>
+          )}
+          {call ? (
+            <div>
+              <button type="button" className="link" onClick={() => onSelect(call)}>
+                Open its transcript
+              </button>
+            </div>
+          ) : null}
+        </Notice>
+      ))}
+      {failureCount > failures.length && (
+        <p className="muted">And {failureCount - failures.length} more, which the timeline lists.</p>
+      )}
+    </div>
+  );
+}
+
+export function Result({ run }: { run: Run }) {
+  const { data, error } = useRunValues(run);
+  if (run.status !== 'RUN_STATUS_COMPLETED')
+    return (
+      <Empty icon={PackageOpen} title="No result yet">
+        A run has one when its script returns.
+      </Empty>
+    );
+  if (!data) return <Pending error={error} />;
+  if (!data.resultJson) return <Empty icon={PackageOpen} title="The script returned nothing" />;
+  return (
+    <div className="scroll padded">
+      <div className="stack measure">
+        {run.failureCount ? <Notice tone="wait">This result may be partial: see Failures.</Notice> : null}
+        <JsonValue json={data.resultJson} />
+      </div>
+    </div>
+  );
+}
+
+export function Script({ run }: { run: Run }) {
+  const args = useRunValues(run).data?.argsJson;
+  const { data, error } = useQuery({
+    queryKey: ['source', run.id, run.attempt],
+    queryFn: () => get<GetRunSourceResponse>(url`/v1/runs/${run.id}/source`),
+    staleTime: Infinity,
+  });
+  if (!data) return <Pending error={error} />;
+  return (
+    <div className="scroll padded stack loose">
+      <Facts
+        facts={{
+          Model: run.model,
+          Approvals: modeName(run.approvalMode),
+          Budget: Number(run.budget) > 0 && `${formatCount(run.budget)} output tokens`,
+          'Started by': run.origin?.actor,
+          Digest: run.digest?.slice(0, 16),
+          File: run.scriptPath,
+        }}
+      />
+      {args && (
+        <Section title="Args">
+          <Code text={indentJson(args)} />
+        </Section>
+      )}
+      <Section title="Source">
+        <Code text={data.source ?? ''} tall />
+      </Section>
+    </div>
+  );
+}
+
+/** Where a script went wrong, with a caret under the place. */
+export function Excerpt({ problem: { file = '', line, column = 1, excerpt = '' } }: { problem: Problem }) {
+  if (!line) return null;
+  const indent = Array.from(excerpt)
+    .slice(0, Math.max(0, column - 1))
+    .map((character) => (character === '\t' ? '\t' : ' '))
+    .join('');
+  return <Code text={`${file}:${line}:${column}\n${excerpt}\n${indent}^`} />;
+}

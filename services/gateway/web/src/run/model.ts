@@ -1,0 +1,138 @@
+import type { AgentCounts, Call, CallStatus, LiveReason, LogLine, Run, RunEvent, RunStatus, Usage } from '@/api/types';
+import { formatCost, formatCount, toMillis } from '@/lib/format';
+import type { State } from '@/ui/Status';
+
+export interface RunView {
+  run: Run;
+  /** In id order. */
+  calls: Call[];
+  logs: LogLine[];
+}
+
+/** Folds events into a view. Calls and logs that did not change keep their identity, so their rows need not render. */
+export function applyEvents(view: RunView, events: RunEvent[]): RunView {
+  let { run, calls, logs } = view;
+  const changed = new Map<number | undefined, Call>();
+  let added: LogLine[] = [];
+  for (const event of events) {
+    if (event.run && (event.run.attempt ?? 0) > (run.attempt ?? 0)) {
+      [calls, logs, added] = [[], [], []];
+      changed.clear();
+    }
+    run = event.run ?? run;
+    if (event.call) changed.set(event.call.id, event.call);
+    if (event.log) added.push(event.log);
+  }
+  if (changed.size > 0) {
+    const updated = calls.map((call) => {
+      const next = changed.get(call.id);
+      changed.delete(call.id);
+      return next ?? call;
+    });
+    calls = changed.size > 0 ? [...updated, ...changed.values()].sort((a, b) => (a.id ?? 0) - (b.id ?? 0)) : updated;
+  }
+  return { run, calls, logs: added.length > 0 ? logs.concat(added) : logs };
+}
+
+const runStates: Record<RunStatus, State> = {
+  RUN_STATUS_UNSPECIFIED: 'queued',
+  RUN_STATUS_RUNNING: 'running',
+  RUN_STATUS_PAUSING: 'pausing',
+  RUN_STATUS_PAUSED: 'paused',
+  RUN_STATUS_COMPLETED: 'completed',
+  RUN_STATUS_FAILED: 'failed',
+  RUN_STATUS_CANCELLED: 'cancelled',
+  RUN_STATUS_INTERRUPTED: 'interrupted',
+};
+
+export function runState(run: Run): State {
+  const state = runStates[run.status ?? 'RUN_STATUS_UNSPECIFIED'];
+  if (state === 'completed' && run.failureCount) return 'partial';
+  return state === 'running' && run.requests?.length ? 'waiting' : state;
+}
+
+export const isLive = (run: Run): boolean => run.status === 'RUN_STATUS_RUNNING' || run.status === 'RUN_STATUS_PAUSING';
+
+/** Live, or stopped in a way that expects a resume. */
+export const isUnfinished = (run: Run): boolean => isLive(run) || run.status === 'RUN_STATUS_PAUSED';
+
+export const isNewer = (run: Run, than: Run): boolean => Number(run.cursor ?? 0) > Number(than.cursor ?? 0);
+
+/** The span of the latest attempt. A run whose process died has no end, and so no span. */
+export function runSpan(run: Run): { start: number | undefined; end: number | undefined } {
+  const end = toMillis(run.endTime);
+  return { start: isLive(run) || end ? toMillis(run.attemptTime) : undefined, end };
+}
+
+const callStates: Record<CallStatus, State> = {
+  CALL_STATUS_UNSPECIFIED: 'queued',
+  CALL_STATUS_QUEUED: 'queued',
+  CALL_STATUS_RUNNING: 'running',
+  CALL_STATUS_COMPLETED: 'completed',
+  CALL_STATUS_FAILED: 'failed',
+  CALL_STATUS_CANCELLED: 'cancelled',
+  CALL_STATUS_CACHED: 'cached',
+};
+
+export function callState(call: Call): State {
+  const state = callStates[call.status ?? 'CALL_STATUS_UNSPECIFIED'];
+  return state === 'running' && call.waiting ? 'waiting' : state;
+}
+
+export function callSpan(call: Call): { start: number | undefined; end: number | undefined } {
+  const end = toMillis(call.endTime);
+  return { start: end || call.status === 'CALL_STATUS_RUNNING' ? toMillis(call.startTime) : undefined, end };
+}
+
+export const callTitle = (call: Call): string => call.label || call.prompt || `Call ${call.id ?? ''}`;
+
+/** What matters most about a call now: its error, what it does or waits for, or its result. */
+export function callNews(call: Call): string {
+  if (call.error) return call.error;
+  if (call.status === 'CALL_STATUS_QUEUED') return call.activity || 'Waiting for a free slot';
+  if (call.status === 'CALL_STATUS_RUNNING') return call.activity || 'Working';
+  if (call.status === 'CALL_STATUS_CANCELLED') return 'Stopped; a resume takes it up';
+  return call.result ?? '';
+}
+
+const liveReasons: Record<LiveReason, string | undefined> = {
+  LIVE_REASON_UNSPECIFIED: undefined,
+  LIVE_REASON_NEW: 'New',
+  LIVE_REASON_FAILED: 'Failed before',
+  LIVE_REASON_INTERRUPTED: 'Was interrupted',
+  LIVE_REASON_REFUSED: 'Was refused',
+  LIVE_REASON_FORCED: 'Forced',
+  LIVE_REASON_STALE: 'Stale',
+};
+
+/** On a resume: why the call ran instead of being reused. */
+export const whyLive = (call: Call): string | undefined => call.liveReason && liveReasons[call.liveReason];
+
+export const totalTokens = (usage: Usage | undefined): number =>
+  Number(usage?.inputTokens ?? 0) + Number(usage?.outputTokens ?? 0);
+
+export const tokensText = (usage: Usage | undefined): string =>
+  (usage?.estimated ? '~' : '') + formatCount(totalTokens(usage));
+
+/** Undefined without prices. */
+export const costText = (usage: Usage | undefined): string | undefined =>
+  usage?.cost ? formatCost(Number(usage.cost)) : undefined;
+
+export function countParts(counts: AgentCounts = {}): [State, number][] {
+  return (['cached', 'completed', 'failed', 'running', 'cancelled', 'queued'] as const).map((state) => [
+    state,
+    counts[state] ?? 0,
+  ]);
+}
+
+export function progressText(counts: AgentCounts = {}): string {
+  return `${((counts.completed ?? 0) + (counts.cached ?? 0)).toLocaleString('en')} of ${(counts.dispatched ?? 0).toLocaleString('en')}`;
+}
+
+export function capReached({ caps, usage }: Run): boolean {
+  const reached = (spent: number, cap: number) => cap > 0 && spent >= cap;
+  return (
+    reached(Number(usage?.cost ?? 0), Number(caps?.maxCost ?? 0)) ||
+    reached(totalTokens(usage), Number(caps?.maxTotalTokens ?? 0))
+  );
+}

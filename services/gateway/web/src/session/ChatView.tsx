@@ -1,0 +1,110 @@
+import { useId, type Dispatch, type SetStateAction } from 'react';
+import type { GetStatusResponse, PlanEntry } from '@/api/types';
+import { useFollowEnd } from '@/lib/hooks';
+import { Button } from '@/ui/Button';
+import { Notice } from '@/ui/Content';
+import { Glyph, Strand } from '@/ui/Status';
+import { Composer } from './Composer';
+import { sendPrompt, type Feed } from './data';
+import { Messages, TodoList } from './Messages';
+import { Permission } from './Permission';
+import { todoState } from './plan';
+
+interface Props {
+  sessionId: string;
+  feed: Feed;
+  status: GetStatusResponse;
+  text: string;
+  onText: Dispatch<SetStateAction<string>>;
+  /** Absent when the todos are an ordinary list. */
+  onOpenWorkflow: (() => void) | undefined;
+}
+
+export function ChatView({ sessionId, feed, status, text, onText, onOpenWorkflow }: Props) {
+  const scroller = useFollowEnd();
+  const [request, ...others] = status.pendingInteractions ?? [];
+  const todos = feed.chat?.todos ?? [];
+
+  function dock() {
+    if (status.closed) {
+      return (
+        <Notice tone="idle" title="This session is closed here">
+          <div>
+            <Button onClick={() => location.reload()}>Reopen</Button>
+          </div>
+        </Notice>
+      );
+    }
+    if (request) {
+      return (
+        <Permission
+          key={request.requestId}
+          sessionId={sessionId}
+          request={request}
+          task={feed.chat?.tasks.get(request.taskId ?? '')}
+          behind={others.length}
+        />
+      );
+    }
+    return (
+      <Composer
+        sessionId={sessionId}
+        state={status.state ?? {}}
+        busy={status.hasActivePrompt ?? false}
+        text={text}
+        onText={onText}
+        onSend={(prompt) => {
+          scroller.current?.scrollTo({ top: scroller.current.scrollHeight });
+          return sendPrompt(sessionId, prompt);
+        }}
+      />
+    );
+  }
+
+  return (
+    <>
+      <div
+        className="scroll"
+        ref={scroller}
+        role="log"
+        aria-label="Chat"
+        aria-busy={status.hasActivePrompt}
+        tabIndex={0}
+      >
+        <div className="column transcript">
+          <Messages feed={feed} sessionId={sessionId} workspace={status.workspaceCwd} />
+          {status.hasActivePrompt && !request && (
+            <p className="row muted working">
+              <Glyph state="running" />
+              Working
+            </p>
+          )}
+        </div>
+      </div>
+      <div className="column dock">
+        {todos.some((todo) => todo.status !== 'completed') && <TodoSummary todos={todos} onOpen={onOpenWorkflow} />}
+        {dock()}
+      </div>
+    </>
+  );
+}
+
+function TodoSummary({ todos, onOpen }: { todos: PlanEntry[]; onOpen: (() => void) | undefined }) {
+  const listId = useId();
+  const current =
+    todos.find((todo) => todo.status === 'in_progress') ?? todos.find((todo) => todo.status !== 'completed') ?? {};
+  return (
+    <div className="todo-summary">
+      <button type="button" className="card row" aria-describedby={listId} onClick={onOpen}>
+        <Strand parts={todos.map((todo) => [todoState(todo), 1])} label="" />
+        <b className="figure">
+          Step {todos.indexOf(current) + 1} / {todos.length}
+        </b>
+        <span className="muted clip">{current.content}</span>
+      </button>
+      <div id={listId} className="card" role="tooltip">
+        <TodoList entries={todos} />
+      </div>
+    </div>
+  );
+}

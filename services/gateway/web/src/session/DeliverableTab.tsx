@@ -1,0 +1,81 @@
+import { useQuery } from '@tanstack/react-query';
+import { Download, FileText } from 'lucide-react';
+import { get, request, url } from '@/api/http';
+import type { Artifact } from '@/api/types';
+import { baseName, formatBytes } from '@/lib/format';
+import { Button } from '@/ui/Button';
+import { Code, Empty, Pending } from '@/ui/Content';
+import { sessionPath } from './data';
+
+/** `version` changes whenever the file is written again. */
+export function DeliverableTab({
+  sessionId,
+  id,
+  version,
+}: {
+  sessionId: string;
+  id: string;
+  version: string | undefined;
+}) {
+  const { data, error } = useQuery({
+    queryKey: ['deliverable', sessionId, id, version],
+    queryFn: () => load(sessionId, id),
+    gcTime: 0,
+  });
+  if (!data) return <Pending error={error} />;
+  const { artifact, bytes, image, text } = data;
+  return (
+    <>
+      <div className="row tab-head">
+        <code className="clip grow">{artifact.workspacePath}</code>
+        <span className="muted small figure">{formatBytes(bytes.size)}</span>
+        <Button icon={Download} onClick={() => download(bytes, baseName(artifact.workspacePath ?? id))}>
+          Download
+        </Button>
+      </div>
+      <div className="scroll panel-body">
+        {image ? (
+          <img className="preview" src={image} alt={artifact.title} />
+        ) : text !== undefined ? (
+          <Code text={text} tall />
+        ) : (
+          <Empty icon={FileText} title="There is no preview for this kind of file" />
+        )}
+      </div>
+    </>
+  );
+}
+
+// A model wrote these bytes. A blob: address has this page's origin, and could read the token if it
+// were opened as HTML or SVG; so an image gets a data: address, and a download has no type.
+async function load(sessionId: string, id: string) {
+  const path = `${sessionPath(sessionId)}/artifacts`;
+  const [{ artifacts }, response] = await Promise.all([
+    get<{ artifacts?: Artifact[] }>(path),
+    request(path + url`/${id}`),
+  ]);
+  const artifact = artifacts?.find((one) => one.id === id) ?? {};
+  const bytes = new Blob([await response.blob()], { type: 'application/octet-stream' });
+  const textual = artifact.kind === 'notebook' || artifact.kind === 'html' || artifact.mimeType?.startsWith('text/');
+  return {
+    artifact,
+    bytes,
+    image: artifact.kind === 'image' ? await dataAddress(new Blob([bytes], { type: artifact.mimeType })) : undefined,
+    text: textual ? await bytes.text() : undefined,
+  };
+}
+
+function dataAddress(blob: Blob): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(reader.result as string);
+    reader.onerror = reject;
+    reader.readAsDataURL(blob);
+  });
+}
+
+function download(bytes: Blob, name: string) {
+  const link = Object.assign(document.createElement('a'), { href: URL.createObjectURL(bytes), download: name });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}

@@ -1,0 +1,193 @@
+import { useMutation } from '@tanstack/react-query';
+import { MessageSquare, PanelRightOpen, Trash2, Workflow } from 'lucide-react';
+import { useEffect, useEffectEvent, useState } from 'react';
+import { useLocation } from 'wouter';
+import { remove } from '@/api/http';
+import type { GetStatusResponse, Step } from '@/api/types';
+import { useQueryString, useTitle } from '@/lib/hooks';
+import { Page } from '@/shell/Page';
+import { Button, IconButton } from '@/ui/Button';
+import { Empty, Pending } from '@/ui/Content';
+import { Dialog } from '@/ui/Dialog';
+import { ChatView } from './ChatView';
+import { sendPrompt, sessionPath, useFeed, useProjection, type Feed } from './data';
+import { Inspector, PlanSummary } from './Inspector';
+import { hidePanel, openTab, tabKey, usePanel, workflowTab } from './panel';
+import { PlanGraph } from './PlanGraph';
+import { SidePanel } from './SidePanel';
+
+export function SessionPage({ id }: { id: string }) {
+  const feed = useFeed(id);
+  useTitle(feed.status?.displayName);
+  if (!feed.status || feed.error)
+    return (
+      <Page title="Session">
+        <Pending error={feed.error} />
+      </Page>
+    );
+  return <Session id={id} feed={feed} status={feed.status} />;
+}
+
+/** The view and the selected step, which live in the address. */
+function useView(id: string, enabled: boolean, requestId: string | undefined) {
+  const [params, setParams] = useQueryString();
+  const asked = params.get('view') === 'cockpit';
+  const stepInAddress = params.get('step') ?? undefined;
+  // The selection outlasts Back and Forward, so the address follows it, not the reverse.
+  const [stepId, select] = useState(stepInAddress);
+  const [linked] = useState(stepInAddress !== undefined);
+  const cockpit = asked && enabled;
+
+  useEffect(() => {
+    if (stepInAddress !== stepId || asked !== cockpit)
+      setParams({ step: stepId, view: cockpit ? 'cockpit' : undefined });
+  }, [setParams, stepInAddress, stepId, asked, cockpit]);
+
+  useEffect(() => {
+    if (cockpit || linked) openTab(id, workflowTab);
+  }, [id, cockpit, linked]);
+
+  // A new request brings the chat back. One that was already waiting does not lock the canvas.
+  const [waitingAtFirst] = useState(requestId);
+  const showChat = () => setParams({ view: undefined }, { push: true });
+  const onRequest = useEffectEvent(() => cockpit && showChat());
+  useEffect(() => {
+    if (requestId && requestId !== waitingAtFirst) onRequest();
+  }, [requestId, waitingAtFirst]);
+
+  return { cockpit, stepId, select, showChat, showCockpit: () => setParams({ view: 'cockpit' }, { push: true }) };
+}
+
+function Session({ id, feed, status }: { id: string; feed: Feed; status: GetStatusResponse }) {
+  const enabled = status.state?.sessionWorkflow ?? false;
+  const { projection, error } = useProjection(id, enabled);
+  const plan = projection?.plan;
+  const requestId = status.pendingInteractions?.[0]?.requestId;
+  const { cockpit, stepId, select, showChat, showCockpit } = useView(id, enabled, requestId);
+  const [text, setText] = useState('');
+  const [deleting, setDeleting] = useState(false);
+  const retry = useMutation({
+    mutationFn: (step: Step) => sendPrompt(id, `Retry the step "${step.id ?? ''}": ${step.text ?? ''}`),
+  });
+
+  const panel = usePanel(id);
+  const tabs = panel.tabs.filter((tab) => tab.kind !== 'workflow' || plan);
+  const active = tabs.find((tab) => tabKey(tab) === panel.active) ?? tabs[0];
+  const steps = plan?.steps ?? [];
+  const selected = steps.find((step) => step.id === stepId) ?? steps.find((step) => step.id === plan?.defaultStepId);
+  const openWorkflow = () => openTab(id, workflowTab);
+
+  function canvas() {
+    if (!projection) return <Pending error={error} />;
+    if (!plan)
+      return (
+        <Empty icon={Workflow} title="This session has no plan yet">
+          Switch on Plan & Review in the composer, and the steps that the model proposes appear here.
+        </Empty>
+      );
+    return (
+      <PlanGraph
+        steps={steps}
+        agents={projection.agents}
+        selected={selected?.id}
+        locate={{ id: plan.defaultStepId ?? '', label: 'Locate current step' }}
+        onSelect={(step) => {
+          select(step);
+          openWorkflow();
+        }}
+      />
+    );
+  }
+
+  return (
+    <>
+      <Page
+        title={status.displayName || 'New task'}
+        aside={
+          <>
+            {plan && !cockpit && (
+              <Button icon={Workflow} onClick={openWorkflow}>
+                Workflow
+              </Button>
+            )}
+            <IconButton icon={Trash2} label="Delete session" onClick={() => setDeleting(true)} />
+            {active && panel.hidden && (
+              <IconButton icon={PanelRightOpen} label="Show panel" onClick={() => hidePanel(id, false)} />
+            )}
+          </>
+        }
+      >
+        {cockpit ? (
+          <div className="fill cockpit">
+            <div className="row tab-head">
+              <Button icon={MessageSquare} onClick={showChat}>
+                Chat
+              </Button>
+              {plan && <PlanSummary plan={plan} />}
+              {requestId && (
+                <span className="badge" data-tone="wait">
+                  A request waits in the chat
+                </span>
+              )}
+            </div>
+            {canvas()}
+          </div>
+        ) : (
+          <ChatView
+            sessionId={id}
+            feed={feed}
+            status={status}
+            text={text}
+            onText={setText}
+            onOpenWorkflow={plan && openWorkflow}
+          />
+        )}
+      </Page>
+      {active && !panel.hidden && (
+        <SidePanel
+          sessionId={id}
+          feed={feed}
+          tabs={tabs}
+          active={active}
+          inspector={
+            plan && (
+              <Inspector
+                sessionId={id}
+                projection={projection}
+                plan={plan}
+                selected={selected}
+                reduced={cockpit}
+                onSelect={select}
+                onExpand={showCockpit}
+                onRetry={retry.mutate}
+              />
+            )
+          }
+        />
+      )}
+      {deleting && <DeleteDialog id={id} onClose={() => setDeleting(false)} />}
+    </>
+  );
+}
+
+function DeleteDialog({ id, onClose }: { id: string; onClose: () => void }) {
+  const [, navigate] = useLocation();
+  const { mutate, isPending, error } = useMutation({
+    meta: { showsError: true },
+    mutationFn: () => remove(sessionPath(id)),
+    onSuccess: () => navigate('/', { replace: true }),
+  });
+  return (
+    <Dialog
+      title="Delete this session?"
+      confirm="Delete"
+      danger
+      disabled={isPending}
+      error={error}
+      onSubmit={mutate}
+      onClose={onClose}
+    >
+      <p className="muted">Its agents stop, and its transcript is erased. Files that it wrote stay.</p>
+    </Dialog>
+  );
+}

@@ -1,0 +1,80 @@
+import { Compass } from 'lucide-react';
+import { lazy } from 'react';
+import { Link, Route, Switch, useLocation } from 'wouter';
+import { useServer, useWorkspace } from '@/api/server';
+import { useOutages } from '@/api/stream';
+import { useToken } from '@/api/token';
+import { NewTask } from '@/session/NewTask';
+import { SessionPage } from '@/session/SessionPage';
+import { Boundary } from '@/ui/Boundary';
+import { Empty, Pending } from '@/ui/Content';
+import { Badge } from '@/ui/Status';
+import { Toasts } from '@/ui/Toasts';
+import { Page } from './Page';
+import { Sidebar } from './Sidebar';
+import { TokenPage } from './TokenPage';
+
+const RunPage = lazy(() => import('@/run/RunPage'));
+const SettingsPage = lazy(() => import('@/settings/SettingsPage'));
+const ComparePage = lazy(() => import('@/workflows/ComparePage'));
+const SavedPage = lazy(() => import('@/workflows/SavedPage'));
+const WorkflowsPage = lazy(() => import('@/workflows/WorkflowsPage'));
+
+export function App() {
+  const { token } = useToken();
+  return <div className="app">{token ? <Shell key={token} /> : <TokenPage />}</div>;
+}
+
+function Shell() {
+  const { data, error } = useServer();
+  const workspace = useWorkspace();
+  const reconnecting = useOutages() > 0;
+  const [path] = useLocation();
+  if (!data) return <Pending error={error} />;
+  return (
+    <>
+      <Sidebar />
+      <Boundary key={path}>
+        <Switch>
+          <Route path="/">
+            <NewTask key={workspace} />
+          </Route>
+          <Route path="/session/:id">{({ id }) => <SessionPage id={id} />}</Route>
+          <Route path="/workflows">
+            <WorkflowsPage />
+          </Route>
+          <Route path="/workflows/compare">
+            <ComparePage />
+          </Route>
+          <Route path="/workflows/saved">
+            <SavedPage />
+          </Route>
+          <Route path="/runs/:id">{({ id }) => <RunPage id={id} />}</Route>
+          <Route path="/settings">
+            <SettingsPage />
+          </Route>
+          <Route>
+            <Page title="Not found">
+              <Empty
+                icon={Compass}
+                title="There is no page at this address"
+                action={
+                  <Link className="button" href="/">
+                    New task
+                  </Link>
+                }
+              />
+            </Page>
+          </Route>
+        </Switch>
+      </Boundary>
+      {reconnecting && (
+        <div className="outage card row loading" role="status">
+          <Badge state="offline" />
+          <span className="small">What you see may be out of date.</span>
+        </div>
+      )}
+      <Toasts />
+    </>
+  );
+}

@@ -1,0 +1,35 @@
+import { PanelLeft } from 'lucide-react';
+import type { ReactNode } from 'react';
+import { Link } from 'wouter';
+import { IconButton } from '@/ui/Button';
+
+interface Props {
+  title: string;
+  parent?: { href: string; title: string };
+  /** The right end of the header. */
+  aside?: ReactNode;
+  children: ReactNode;
+}
+
+export function Page({ title, parent, aside, children }: Props) {
+  return (
+    <main className="fill">
+      <header className="bar">
+        <IconButton className="menu-button" icon={PanelLeft} label="Menu" popoverTarget="sidebar" />
+        {parent && (
+          <>
+            <Link className="muted crumb" href={parent.href}>
+              {parent.title}
+            </Link>
+            <span className="muted" aria-hidden>
+              /
+            </span>
+          </>
+        )}
+        <h1 className="clip grow">{title}</h1>
+        {aside}
+      </header>
+      {children}
+    </main>
+  );
+}

@@ -1,0 +1,102 @@
+import { Folder, Settings, SquarePen, Workflow } from 'lucide-react';
+import type { MouseEvent, ReactNode } from 'react';
+import { Link, useLocation } from 'wouter';
+import { url } from '@/api/http';
+import { usePreferences, useServer, useWorkspace } from '@/api/server';
+import { baseName } from '@/lib/format';
+import { Button } from '@/ui/Button';
+import { Glyph } from '@/ui/Status';
+import { useSessions } from './sessions';
+
+/** A column on a wide screen. Otherwise it is a popover, which the header's menu button opens. */
+export function Sidebar() {
+  const { workspaces = [], demo } = useServer().data ?? {};
+  const workspace = useWorkspace();
+  const [path] = useLocation();
+  const sessions = useSessions(workspace);
+  // A session without a name has had no prompt.
+  const listed = sessions.data?.pages.flatMap((page) => page.sessions ?? []).filter((session) => session.displayName);
+
+  const item = (href: string, children: ReactNode, current = path === href) => (
+    <Link key={href} href={href} className="nav-item" aria-current={current ? 'page' : undefined}>
+      {children}
+    </Link>
+  );
+
+  function closeOnLink(event: MouseEvent<HTMLElement>) {
+    if ((event.target as Element).closest('a')) event.currentTarget.togglePopover(false);
+  }
+
+  return (
+    <nav id="sidebar" className="sidebar" popover="auto" aria-label="Main" onClick={closeOnLink}>
+      <div className="row brand">
+        <img src="/icon.svg" alt="" width={24} height={24} />
+        <span className="grow">Skein</span>
+        {demo && (
+          <span className="badge" data-tone="wait" title="The model is scripted.">
+            Demo
+          </span>
+        )}
+      </div>
+      {item(
+        '/',
+        <>
+          <SquarePen />
+          New task
+        </>,
+      )}
+      {item(
+        '/workflows',
+        <>
+          <Workflow />
+          Workflows
+        </>,
+        /^\/(workflows|runs)/.test(path),
+      )}
+      <h2 className="eyebrow">Sessions</h2>
+      <div className="scroll">
+        {listed?.map(({ sessionId, displayName, hasActivePrompt, isWaitingForPermission }) =>
+          item(
+            url`/session/${sessionId}`,
+            <>
+              <span className="clip grow">{displayName}</span>
+              {isWaitingForPermission ? <Glyph state="waiting" /> : hasActivePrompt && <Glyph state="running" />}
+            </>,
+          ),
+        )}
+        {listed?.length === 0 && <p className="muted small nav-note">None yet</p>}
+        {sessions.hasNextPage && (
+          <Button variant="quiet" onClick={() => void sessions.fetchNextPage()}>
+            Show older
+          </Button>
+        )}
+      </div>
+      {item(
+        '/settings',
+        <>
+          <Settings />
+          Settings
+        </>,
+      )}
+      <div className="nav-item muted" title={workspace}>
+        <Folder />
+        {workspaces.length > 1 ? (
+          <select
+            className="bare grow"
+            aria-label="Workspace"
+            value={workspace}
+            onChange={(event) => usePreferences.setState({ workspace: event.target.value })}
+          >
+            {workspaces.map((one) => (
+              <option key={one} value={one}>
+                {workspaces.some((other) => other !== one && baseName(other) === baseName(one)) ? one : baseName(one)}
+              </option>
+            ))}
+          </select>
+        ) : (
+          <span className="clip">{baseName(workspace)}</span>
+        )}
+      </div>
+    </nav>
+  );
+}

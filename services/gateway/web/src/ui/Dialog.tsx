@@ -1,0 +1,43 @@
+import { useId, useLayoutEffect, useRef, type ReactNode } from 'react';
+import { Button } from './Button';
+import { Notice } from './Content';
+
+interface Props {
+  title: string;
+  /** The text of the button that submits. */
+  confirm: string;
+  danger?: boolean;
+  disabled?: boolean;
+  error?: Error | null;
+  onSubmit: () => void;
+  onClose: () => void;
+  children: ReactNode;
+}
+
+/** A modal form, open for as long as it is mounted. */
+export function Dialog({ title, confirm, danger, disabled, error, onSubmit, onClose, children }: Props) {
+  const ref = useRef<HTMLDialogElement>(null);
+  const titleId = useId();
+  useLayoutEffect(() => ref.current?.showModal(), []);
+  return (
+    <dialog ref={ref} aria-labelledby={titleId} onClose={onClose}>
+      <form
+        className="stack"
+        onSubmit={(event) => {
+          event.preventDefault();
+          onSubmit();
+        }}
+      >
+        <h2 id={titleId}>{title}</h2>
+        {children}
+        {error && <Notice tone="bad">{error.message}</Notice>}
+        <footer className="row">
+          <Button onClick={() => ref.current?.close()}>Cancel</Button>
+          <Button type="submit" variant={danger ? 'danger' : 'primary'} disabled={disabled}>
+            {confirm}
+          </Button>
+        </footer>
+      </form>
+    </dialog>
+  );
+}

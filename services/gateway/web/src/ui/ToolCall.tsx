@@ -1,0 +1,77 @@
+import {
+  Bot,
+  FilePen,
+  FileText,
+  Globe,
+  ListTodo,
+  Search,
+  SquareTerminal,
+  Workflow,
+  Wrench,
+  type LucideIcon,
+} from 'lucide-react';
+import type { ReactNode } from 'react';
+import { indentJson, isRecord, parseJson } from '@/lib/json';
+import { Code, Fold } from './Content';
+import { Glyph, type State } from './Status';
+
+/** For each tool: its name for people, and the argument that says most about a call. */
+const tools = new Map<string, { verb: string; icon: LucideIcon; subject?: string }>([
+  ['read_file', { verb: 'Read', icon: FileText, subject: 'file_path' }],
+  ['write_file', { verb: 'Write', icon: FilePen, subject: 'file_path' }],
+  ['edit', { verb: 'Edit', icon: FilePen, subject: 'file_path' }],
+  ['glob', { verb: 'Find files', icon: Search, subject: 'pattern' }],
+  ['grep_search', { verb: 'Search', icon: Search, subject: 'pattern' }],
+  ['run_shell_command', { verb: 'Run', icon: SquareTerminal, subject: 'command' }],
+  ['web_fetch', { verb: 'Fetch', icon: Globe, subject: 'url' }],
+  ['skill', { verb: 'Skill', icon: Wrench, subject: 'skill' }],
+  ['agent', { verb: 'Agent', icon: Bot, subject: 'description' }],
+  ['workflow', { verb: 'Workflow', icon: Workflow, subject: 'name' }],
+  ['todo_write', { verb: 'Update todos', icon: ListTodo }],
+  ['enter_plan_mode', { verb: 'Start planning', icon: ListTodo }],
+  ['exit_plan_mode', { verb: 'Propose plan', icon: ListTodo }],
+  ['structured_output', { verb: 'Answer', icon: FileText }],
+]);
+
+interface Props {
+  name: string;
+  argumentsJson: string;
+  state: State;
+  output: string | undefined;
+  /** Paths under it are shown relative to it. */
+  workspace: string | undefined;
+  /** Shown in place of the arguments. */
+  children?: ReactNode;
+}
+
+export function ToolCall({ name, argumentsJson, state, output, workspace, children }: Props) {
+  const { verb, icon: Icon, subject } = tools.get(name) ?? { verb: name, icon: Wrench };
+  const args = parseJson(argumentsJson);
+  const value = subject && isRecord(args) ? args[subject] : undefined;
+  const text = typeof value === 'string' ? value : '';
+  return (
+    <Fold
+      summary={
+        <>
+          <Icon className="muted" />
+          <span className="figure">{verb}</span>
+          <span className="clip muted">
+            {workspace && text.startsWith(workspace + '/') ? text.slice(workspace.length + 1) : text}
+          </span>
+          {state !== 'completed' && <Glyph state={state} />}
+        </>
+      }
+    >
+      {children ?? <Code text={indentJson(argumentsJson)} />}
+      {output && <Code text={output} />}
+    </Fold>
+  );
+}
+
+export function Thought({ text }: { text: string }) {
+  return (
+    <Fold summary={<span className="muted">Reasoning</span>}>
+      <p className="muted verbatim">{text}</p>
+    </Fold>
+  );
+}

@@ -1,0 +1,43 @@
+import react from '@vitejs/plugin-react';
+import type { ProxyOptions } from 'vite';
+import { defineConfig } from 'vitest/config';
+
+const daemon = process.env.QWEN_DAEMON_URL ?? 'http://127.0.0.1:4170';
+
+const api: ProxyOptions = {
+  target: daemon,
+  // The server refuses a Host or an Origin that is not its own.
+  changeOrigin: true,
+  headers: { origin: new URL(daemon).origin },
+  // /session/<id> is both a page and the root of a session's API.
+  bypass: (request) => (request.headers.accept?.includes('text/html') ? '/index.html' : undefined),
+};
+
+export default defineConfig({
+  plugins: [react()],
+  resolve: { tsconfigPaths: true },
+  server: { proxy: { '^/(v1|session|workspace|health)\\b': api } },
+  build: {
+    outDir: 'dist/site',
+    // The content security policy allows no data: fonts.
+    assetsInlineLimit: 0,
+    // The first releases with light-dark().
+    target: ['chrome123', 'firefox120', 'safari17.5'],
+  },
+  test: {
+    projects: [
+      { extends: true, test: { name: 'unit', include: ['src/**/*.test.{ts,tsx}'], testTimeout: 120_000 } },
+      {
+        extends: true,
+        test: {
+          name: 'e2e',
+          include: ['e2e/*.test.ts'],
+          fileParallelism: false,
+          testTimeout: 240_000,
+          hookTimeout: 120_000,
+          expect: { poll: { timeout: 60_000 } },
+        },
+      },
+    ],
+  },
+});
