@@ -93,6 +93,9 @@ func (p *Program) compile() (faults []fault) {
 	if len(faults) > 0 {
 		return faults
 	}
+	if f := checkPatterns(found.patterns); f != nil {
+		return []fault{*f}
+	}
 	if found.needsLowering {
 		if p.lowered, f = lower(p.wrapped); f != nil {
 			return []fault{*f}
@@ -108,6 +111,24 @@ func (p *Program) compile() (faults []fault) {
 		return []fault{{0, err.Error()}}
 	}
 	p.Code = code
+	return nil
+}
+
+// checkPatterns finds a bad regular expression before any agent is paid for. goja would only when it got there.
+func checkPatterns(patterns []*ast.RegExpLiteral) *fault {
+	if len(patterns) == 0 {
+		return nil
+	}
+	js := goja.New()
+	for _, literal := range patterns {
+		if strings.ContainsAny(literal.Flags, "dv") {
+			return &fault{offsetOf(literal), "SyntaxError: the regular expression flags d and v are not supported"}
+		}
+		_, err := js.New(js.Get("RegExp"), js.ToValue(literal.Pattern), js.ToValue(literal.Flags))
+		if thrown, ok := errors.AsType[*goja.Exception](err); ok {
+			return &fault{offsetOf(literal), thrown.Value().String()}
+		}
+	}
 	return nil
 }
 

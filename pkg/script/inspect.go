@@ -39,7 +39,9 @@ type Site struct {
 // Inspect compiles a script as a run would. It takes a few milliseconds,
 // because it does so in a sandbox: a few hundred bytes of nested arrow
 // functions, or one constant, can keep goja's compiler busy for years.
-func Inspect(source *scriptv1.Source) Report {
+func Inspect(source *scriptv1.Source) Report { return inspectWithin(inspectCPU, source) }
+
+func inspectWithin(cpu time.Duration, source *scriptv1.Source) Report {
 	d, problem := newDocument(source)
 	if problem != nil {
 		return Report{Errors: []*scriptv1.Problem{problem}}
@@ -48,7 +50,7 @@ func Inspect(source *scriptv1.Source) Report {
 		meta, _, _ := readMeta(d)
 		return Report{Meta: meta, Errors: []*scriptv1.Problem{{File: d.file, Message: "cannot compile the script: " + cause}}}
 	}
-	child, err := sandbox.Start(inspectRole, inspectCPU)
+	child, err := sandbox.Start(inspectRole, cpu)
 	if err != nil {
 		return failed(err.Error())
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -64,7 +65,7 @@ func TestFaultsAreNamedAndPlaced(t *testing.T) {
 		meta + "{ name: 'n' }":                                 "1:21: meta needs a description",
 		meta + "{ name: 1, description: 'd' }":                 "1:29: meta.name must be a string",
 		meta + "{ name: 'n', description: 'd', phases: [{}] }": "1:61: meta.phases[0] needs a title",
-		meta + "{ name: 'é🐢', description: 'd' }; const = 1":   "1:60: SyntaxError",
+		meta + "{ name: 'é🐢', description: 'd' }; const = 1":   "1:61: SyntaxError",
 
 		"log(1)\n" + meta + "{}":              "2:1: a script can only export",
 		"export default async () => {}":       "1:1: a script can only export",
@@ -78,7 +79,8 @@ func TestFaultsAreNamedAndPlaced(t *testing.T) {
 		"async function* g() {}\nlet é, é":    "2:8: SyntaxError",
 		"with ({}) {}":                        "1:1: SyntaxError",
 		"const n: number = 1":                 "SyntaxError",
-		"\n/a/v":                              "2:1: SyntaxError",
+		"\n/a/v":                              "2:1: SyntaxError: the regular expression flags d and v",
+		"if (false) /(/":                      "1:12: SyntaxError: Invalid regular expression",
 		"r\x00e\x00":                          "not UTF-8",
 		strings.Repeat(" ", MaxSize+1):        "the limit is 4 MiB",
 
@@ -151,7 +153,7 @@ func TestNoInputHangsOrCrashesTheCaller(t *testing.T) {
 			if _, err := ReadMeta(source("export const meta = { name: " + text + " }")); err == nil {
 				t.Error("ReadMeta found no fault")
 			}
-			if report := Inspect(source("return " + text)); len(report.Errors) == 0 {
+			if report := inspectWithin(300*time.Millisecond, source("return "+text)); len(report.Errors) == 0 {
 				t.Error("Inspect found no fault")
 			}
 		})

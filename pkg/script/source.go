@@ -14,8 +14,11 @@ import (
 // MaxSize is the size of the largest script, in bytes.
 const MaxSize = 4 << 20
 
-// maxExcerpt keeps a minified script's only line out of error messages.
-const maxExcerpt = 1000
+// These keep a minified script's only line, or a vast token, out of a problem.
+const (
+	maxExcerpt = 1000
+	maxMessage = 32 << 10
+)
 
 // Error is a fault in a script.
 type Error struct{ Problem *scriptv1.Problem }
@@ -61,7 +64,7 @@ func (d document) problem(offset int, message string) *scriptv1.Problem {
 		line = ""
 	}
 	return &scriptv1.Problem{
-		Message: strings.ToValidUTF8(message, "\uFFFD"),
+		Message: strings.ToValidUTF8(message[:min(len(message), maxMessage)], "\uFFFD"),
 		File:    d.file,
 		Line:    int32(strings.Count(d.text[:start], "\n") + 1),
 		Column:  int32(utf8.RuneCountInString(d.text[start:offset]) + 1),

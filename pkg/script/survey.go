@@ -15,6 +15,7 @@ const (
 // survey is what one walk over a script's syntax tree finds.
 type survey struct {
 	uses          []use
+	patterns      []*ast.RegExpLiteral
 	needsLowering bool
 }
 
@@ -114,6 +115,8 @@ func (s *survey) walk(node ast.Node, in *scope) {
 		}
 	case *ast.CallExpression:
 		s.call(n, in)
+	case *ast.RegExpLiteral:
+		s.patterns = append(s.patterns, n)
 	case *ast.OptionalChain:
 		s.needsLowering = s.needsLowering || spreadsArguments(n.Expression)
 	}

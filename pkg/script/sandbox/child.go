@@ -25,6 +25,9 @@ const (
 	// The kernel refuses the single huge allocation that no sampling could catch in time.
 	maxMapped = 3 * MaxMemory
 
+	// Above largeHeap, the frequent collections that keep a child small would use up its CPU time.
+	largeHeap = 96 << 20
+
 	sampleEvery = 20 * time.Millisecond
 	// graceSamples is how long interrupted work has to report its own end, which can name a line.
 	graceSamples = 10
@@ -60,6 +63,7 @@ func Enter(role string, work func(*Watchdog)) {
 type Watchdog struct {
 	cpu       time.Duration
 	parent    int
+	large     bool
 	wake      chan struct{}
 	stretch   atomic.Uint64
 	busy      atomic.Bool
@@ -93,9 +97,7 @@ func (w *Watchdog) watch() {
 		if os.Getppid() != w.parent {
 			syscall.Exit(1)
 		}
-		if overMemory() {
-			w.stop(OutOfMemory)
-		}
+		w.checkMemory()
 		if now := w.stretch.Load(); now != stretch {
 			stretch, began = now, cpuTime()
 		} else if cpuTime()-began > w.cpu {
@@ -117,12 +119,18 @@ func (w *Watchdog) stop(cause string) {
 	syscall.Exit(1)
 }
 
-func overMemory() bool {
-	if readMetric("/memory/classes/heap/objects:bytes") <= MaxMemory {
-		return false
+func (w *Watchdog) checkMemory() {
+	heap := readMetric("/memory/classes/heap/objects:bytes")
+	if heap > largeHeap && !w.large {
+		w.large = true
+		debug.SetGCPercent(100)
 	}
-	runtime.GC()
-	return readMetric("/gc/heap/live:bytes") > MaxMemory
+	if heap > MaxMemory {
+		runtime.GC()
+		if readMetric("/gc/heap/live:bytes") > MaxMemory {
+			w.stop(OutOfMemory)
+		}
+	}
 }
 
 func readMetric(name string) uint64 {

@@ -176,15 +176,16 @@ func TestErrorsAreAtTheAuthorsPlace(t *testing.T) {
 	const meta = "\uFEFFexport const meta = { name: 'é',\r\n description: 'd' }; "
 	const lowered = "async function* g() {}\r\n"
 	for text, want := range map[string]string{
-		`throw new Error('first')`:                      "main.js:1:7: first",
-		meta + `throw new RangeError('r')`:              "main.js:2:28: RangeError: r",
-		meta + lowered + `'🐢é'; throw new Error('low')`: "main.js:3:13: low",
-		"'\u2028'; throw new Error('separator')":        "main.js:1:12: separator",
-		`throw { code: 1 }`:                             `main.js: {"code":1}`,
-		"await 0\nreturn { a: [agent('a')] }":           `main.js: TypeError: the script's result cannot be given as JSON: it holds a Promise under "0": an await is missing`,
-		`return new Set()`:                              "main.js: TypeError: the script's result cannot be given as JSON: it holds a Set: use an array or a plain object",
-		`return () => 1`:                                "main.js: TypeError: the script's result cannot be given as JSON: it is a function",
-		`return Array(70).fill('x'.repeat(1 << 20))`:    "main.js: TypeError: the script's result cannot be given as JSON: it is larger than 64 MiB",
+		`throw new Error('first')`:                                           "main.js:1:7: first",
+		meta + `throw new RangeError('r')`:                                   "main.js:2:28: RangeError: r",
+		meta + lowered + `'🐢é'; throw new Error('low')`:                      "main.js:3:13: low",
+		"'\u2028'; throw new Error('separator')":                             "main.js:1:12: separator",
+		`throw { code: 1 }`:                                                  `main.js: {"code":1}`,
+		"await 0\nreturn { a: [agent('a')] }":                                `main.js: TypeError: the script's result cannot be given as JSON: it holds a Promise under "0": an await is missing`,
+		`return new Set()`:                                                   "main.js: TypeError: the script's result cannot be given as JSON: it holds a Set: use an array or a plain object",
+		`let a = []; for (let i = 0; i < 1e4; i++) a = [1, {}, a]; return a`: "main.js: TypeError: the script's result cannot be given as JSON: it is nested more than 1000 deep",
+		`return () => 1`:                                                     "main.js: TypeError: the script's result cannot be given as JSON: it is a function",
+		`return Array(70).fill('x'.repeat(1 << 20))`:                         "main.js: TypeError: the script's result cannot be given as JSON: it is larger than 64 MiB",
 	} {
 		if got := script.Describe(run(t, text).outcome.GetProblem()); got != want {
 			t.Errorf("%q\ngot  %s\nwant %s", text, got, want)

@@ -60,7 +60,7 @@ func (r *realm) logger(name string, warning bool) *goja.Object {
 }
 
 func (r *realm) phase(c goja.FunctionCall) {
-	title := r.title("the title of phase()", c.Argument(0))
+	title := clip(r.display(c.Argument(0)), maxTitle)
 	r.lanes.active().phase = title
 	r.emitWithin(&r.quota.progress, "log lines and phases", &scriptv1.Event{Kind: &scriptv1.Event_Phase{Phase: title}})
 }

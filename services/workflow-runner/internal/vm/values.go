@@ -9,6 +9,7 @@ import (
 )
 
 const (
+	maxDepth       = 1000
 	maxTitle       = 500
 	maxMessageText = 16 << 10
 )
@@ -149,6 +150,7 @@ func (r *realm) exportJSON(what string, v goja.Value, limit int) string {
 		return ""
 	}
 	size := 0
+	var open []goja.Value // the objects around the value in hand
 	check := func(c goja.FunctionCall) goja.Value {
 		value := c.Argument(1)
 		switch tag := tagOf(value); tag {
@@ -156,6 +158,12 @@ func (r *realm) exportJSON(what string, v goja.Value, limit int) string {
 			r.throw("it holds a Promise%s: an await is missing", under(c.Argument(0)))
 		case "Map", "Set":
 			r.throw("it holds a %s%s: use an array or a plain object", tag, under(c.Argument(0)))
+		}
+		for len(open) > 0 && open[len(open)-1] != c.This {
+			open = open[:len(open)-1]
+		}
+		if open = append(open, value); len(open) > maxDepth {
+			r.throw("it is nested more than %d deep", maxDepth)
 		}
 		// A lower bound, which stops a vast value early.
 		if text, ok := value.(goja.String); ok {
