@@ -61,14 +61,15 @@ func (a *agent) appendSummary(text string, c compaction, usage *agentv1.Usage) {
 
 // summarize asks the model, and falls back on an abridged record if it cannot or will not.
 func (a *agent) summarize(ctx context.Context, steps []*step, size int) (string, *agentv1.Usage, error) {
-	const tries, longestTask = 3, 4 << 10
+	const longestTask = 4 << 10
 	limit := max(size/4, shortestSummary)
 	var task string
 	if a.log.task != nil {
 		task = clip(a.log.task.message.Text, longestTask)
 	}
-	for try := range tries {
-		prompt := fmt.Sprintf(summaryPrompt, task, a.log.record(steps, max(size*3/4>>try, shortestSummary)), min(limit/8, 1500))
+	for room := max(size*3/4, shortestSummary); room >= shortestSummary; {
+		record := a.log.record(steps, room)
+		prompt := fmt.Sprintf(summaryPrompt, task, record, min(limit/8, 1500))
 		request := a.request(summarySystem, []*agentv1.Message{{Role: agentv1.Role_ROLE_USER, Text: prompt}})
 		request.Observe = func(activity Activity) {
 			if !activity.Waiting {
@@ -86,6 +87,7 @@ func (a *agent) summarize(ctx context.Context, steps []*step, size int) (string,
 		if !isOverflow(err) {
 			return a.log.record(steps, limit), turn.Message.GetUsage(), nil
 		}
+		room = len(record) / 2
 	}
 	return a.log.record(steps, limit), nil, nil
 }

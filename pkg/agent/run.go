@@ -121,7 +121,8 @@ func (a *agent) nextTurn(ctx context.Context) error {
 		request := a.request(a.spec.System, a.log.messages())
 		request.Tools, request.Effort = a.definitions(), a.spec.Effort
 		request.RequireTool = a.spec.Schema != nil && a.log.lastWasProse
-		size, mayCompact := a.log.size(), compactions < maxCompactions
+		size := a.log.size()
+		mayCompact := size > 0 && compactions < maxCompactions && (compactions == 0 || size > 2*shortestSummary)
 
 		if !mayCompact || size < worthCompacting || !a.conversation.Crowded(request) {
 			turn, err := a.ask(ctx, a.conversation, request)
@@ -129,7 +130,7 @@ func (a *agent) nextTurn(ctx context.Context) error {
 				a.append(turn.Message)
 				return nil
 			}
-			if !isOverflow(err) || !mayCompact || size == 0 {
+			if !isOverflow(err) || !mayCompact {
 				return err
 			}
 		}

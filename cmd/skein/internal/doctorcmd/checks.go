@@ -1,0 +1,116 @@
+package doctorcmd
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"iter"
+	"os"
+	"os/exec"
+	"strings"
+
+	"google.golang.org/grpc/status"
+
+	"github.com/skein/skein/cmd/skein/internal/cli"
+	"github.com/skein/skein/cmd/skein/internal/stack"
+	"github.com/skein/skein/pkg/db"
+	"github.com/skein/skein/pkg/gitrepo"
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
+)
+
+// examine gives each check as it ends. The model's come last, as they are the slow ones.
+func examine(ctx context.Context, app *cli.App, modelID string) iter.Seq[check] {
+	return func(yield func(check) bool) {
+		snapshot, settings := checkSettings(ctx, app, modelID)
+		if !yield(settings) || !yield(checkGit(ctx, snapshot.GetWorkspace())) || !yield(checkStore(ctx, app)) {
+			return
+		}
+		client, endpoint := checkEndpoint(ctx, snapshot)
+		if yield(endpoint) {
+			yield(checkToolCall(ctx, client))
+		}
+	}
+}
+
+func checkSettings(ctx context.Context, app *cli.App, modelID string) (*configv1.Snapshot, check) {
+	const name = "settings"
+	snapshot, err := readSettings(ctx, app, modelID)
+	switch {
+	case err != nil:
+		return nil, check{name, failed, status.Convert(err).Message(), "Correct that, then run skein doctor again."}
+	case len(snapshot.Warnings) > 0:
+		return snapshot, check{name, warned, strings.Join(snapshot.Warnings, "\n"), "skein config shows what is in force."}
+	}
+	return snapshot, check{Name: name, Status: passed, Detail: "read for " + snapshot.Workspace}
+}
+
+func readSettings(ctx context.Context, app *cli.App, modelID string) (*configv1.Snapshot, error) {
+	workspace, err := app.Workspace()
+	if err != nil {
+		return nil, err
+	}
+	conn, err := app.Connect(ctx, stack.Config)
+	if err != nil {
+		return nil, err
+	}
+	response, err := configv1.NewConfigServiceClient(conn).GetSnapshot(ctx, &configv1.GetSnapshotRequest{Workspace: workspace, Model: modelID})
+	return response.GetSnapshot(), err
+}
+
+func checkGit(ctx context.Context, workspace string) check {
+	const name, uses = "git", "Worktree isolation, and noticing changed files on resume, need "
+	output, err := exec.CommandContext(ctx, "git", "version").Output()
+	if err != nil {
+		return check{name, warned, err.Error(), uses + "git: install it."}
+	}
+	version := strings.TrimSpace(string(output))
+	if workspace == "" {
+		return check{Name: name, Status: passed, Detail: version}
+	}
+	if gitrepo.Top(workspace) == "" {
+		return check{name, warned, version + "; this folder is not in a repository", uses + "one: run git init."}
+	}
+	if _, err := gitrepo.Fingerprint(ctx, workspace); err != nil {
+		return check{name, failed, err.Error(), "Make git status work in this folder."}
+	}
+	return check{Name: name, Status: passed, Detail: version + "; in the repository " + gitrepo.Top(workspace)}
+}
+
+func checkStore(ctx context.Context, app *cli.App) check {
+	const name = "store"
+	databaseURL := os.Getenv("SKEIN_DATABASE_URL")
+	home, err := app.Home()
+	if err == nil {
+		err = probeStore(ctx, home, databaseURL)
+	}
+	switch {
+	case err != nil && databaseURL != "":
+		return check{name, failed, err.Error(), "Check SKEIN_DATABASE_URL, and that its role may create tables."}
+	case err != nil:
+		return check{name, failed, err.Error(), "Check the folder's permissions and free space, or set SKEIN_HOME to another. Move a damaged skein.db aside."}
+	case databaseURL != "":
+		return check{Name: name, Status: passed, Detail: "PostgreSQL is writable"}
+	}
+	return check{Name: name, Status: passed, Detail: "SQLite in " + home + " is sound and writable"}
+}
+
+func probeStore(ctx context.Context, home, databaseURL string) error {
+	store, err := db.Open(ctx, home, databaseURL)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	if !store.Postgres() {
+		var verdict string
+		if err := store.QueryRowContext(ctx, "PRAGMA quick_check(1)").Scan(&verdict); err != nil {
+			return err
+		}
+		if verdict != "ok" {
+			return errors.New("the database is damaged: " + verdict)
+		}
+	}
+	return store.Tx(ctx, func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, "CREATE TABLE doctor_probe (n INTEGER); DROP TABLE doctor_probe")
+		return err
+	})
+}

@@ -1,0 +1,141 @@
+package agent
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/skein/skein/pkg/scripted"
+)
+
+const findings = `{"type":"object","required":["findings"],"properties":{"findings":{"type":"array","items":
+	{"type":"object","required":["line"],"additionalProperties":false,"properties":{"line":{"type":"integer"},"file":{"type":"string"}}}}}}`
+
+func TestAStructuredAnswerKeepsItsOrderAndNeedsNoCommit(t *testing.T) {
+	b := newBench(t)
+	b.schema(findings)
+	b.On("task", scripted.Structured(`{"z": 12345678901234567890, "findings": [{"line": 1, "file": "<a>"}]}`))
+	outcome := b.run()
+	equal(t, "answer", outcome.JSON, `{"z":12345678901234567890,"findings":[{"line":1,"file":"<a>"}]}`)
+	equal(t, "repaired", outcome.Repaired, false)
+	equal(t, "story", b.story(), "ask assistant tool")
+}
+
+func TestWrongAnswersAreSentBackFiveTimes(t *testing.T) {
+	b := newBench(t)
+	b.schema(findings)
+	b.On("task", scripted.Say("none"), scripted.Structured(`{"findings":[{"line":1},{"line":"two","lin":2}]}`), scripted.Structured(`{"a":`), scripted.Structured(`{}`))
+	outcome := b.run()
+	mentions(t, outcome.Failure, "5 tries", "missing property 'findings'")
+	equal(t, "raw output", outcome.Text, "{}")
+
+	requests := b.Requests("")
+	equal(t, "requests", len(requests), 5)
+	mentions(t, requests[1].Note, "structured_output")
+	for i, r := range requests {
+		equal(t, "a tool is required after prose alone", strings.Contains(string(r.Body), "tool_choice"), i == 1)
+	}
+	mentions(t, requests[2].LastTool, "at findings.1.line: got string, want integer", "'lin' not allowed")
+	mentions(t, requests[3].LastTool, "not valid JSON")
+}
+
+func TestAnAnswerBesideAFailedCallIsSentBack(t *testing.T) {
+	b := newBench(t)
+	b.schema(`{"type":"object"}`)
+	b.On("task", use(answerTool, "erase"), use(answerTool, "write"))
+	equal(t, "answer", b.run().JSON, "{}")
+	equal(t, "requests", len(b.Requests("")), 2)
+	mentions(t, b.story(), "run:write")
+}
+
+func TestAnswersThatAreNotObjectsAreWrapped(t *testing.T) {
+	b := newBench(t)
+	b.schema(`{"type":"array","items":{"$ref":"#/$defs/n"},"$defs":{"n":{"type":"integer"}}}`)
+	b.On("task", scripted.Structured(`{"result":["x"]}`), scripted.Structured(`{"result":[1, 2]}`))
+	equal(t, "answer", b.run().JSON, "[1,2]")
+
+	offered, err := CompileSchema(string(b.last().Tools[2].Parameters))
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = offered.check(`{"result":[1]}`)
+	equal(t, "the offered schema's verdict", err, nil)
+}
+
+func TestBadSchemasNameTheirFault(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "other.json")
+	if err := os.WriteFile(file, []byte(`{"type":"object"}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for schema, want := range map[string]string{
+		`{"properties":{"a":{"type":"strin"}}}`: "at properties.a.type",
+		`{"$ref":"file://` + file + `"}`:        "not loaded",
+		`{"$ref":"#/$defs/none"}`:               "#/$defs/none",
+		`{"pattern":"("}`:                       "pattern",
+		`[]`:                                    "must be an object",
+	} {
+		if _, err := CompileSchema(schema); err == nil {
+			t.Errorf("%s compiled", schema)
+		} else {
+			mentions(t, err.Error(), want)
+		}
+	}
+}
+
+func TestPatternsAreJavaScripts(t *testing.T) {
+	schema, err := CompileSchema(`{"type":"string","pattern":"^(?!TODO)\\p{L}[\\w\\-]+$"}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for answer, valid := range map[string]bool{`"étoile-1"`: true, `"TODO"`: false} {
+		_, err := schema.check(answer)
+		equal(t, answer, err == nil, valid)
+	}
+}
+
+var exampleSchemas = []string{
+	findings,
+	`{}`,
+	`{"properties":{"a":{"enum":["x","y"]},"b":{"const":3},"c":{"type":["string","null"]},"d":false},"required":["e"]}`,
+	`{"type":"array","minItems":3,"uniqueItems":true,"items":{"type":"integer","exclusiveMinimum":10,"multipleOf":5}}`,
+	`{"type":"array","items":[{"type":"boolean"},{"type":"number","exclusiveMinimum":0,"exclusiveMaximum":1}]}`,
+	`{"type":"integer","maximum":-4}`,
+	`{"type":"string","minLength":40}`,
+	`{"type":"string","maxLength":2}`,
+	`{"type":"string","pattern":"^[A-Z]{2}-\\d+(\\.go|\\.ts)$"}`,
+	`{"$schema":"http://json-schema.org/draft-07/schema#","type":"string","format":"date-time"}`,
+	`{"allOf":[{"properties":{"a":{"type":"integer"}},"required":["a"]},{"oneOf":[{"required":["b"]},{"required":["c"]}]}]}`,
+	`{"type":"object","required":["children","next"],"properties":{"children":{"type":"array","items":{"$ref":"#"}},"next":{"anyOf":[{"$ref":"#"},{"type":"null"}]}}}`,
+}
+
+func TestExamplesAreValid(t *testing.T) {
+	for _, text := range exampleSchemas {
+		schema, err := CompileSchema(text)
+		if err != nil {
+			t.Fatalf("%s: %v", text, err)
+		}
+		if _, err := schema.check(schema.Example()); err != nil {
+			t.Errorf("%s: %.200s: %v", text, schema.Example(), err)
+		}
+	}
+}
+
+func FuzzSchema(f *testing.F) {
+	for _, text := range exampleSchemas {
+		f.Add(text, `{"result":[1]}`)
+	}
+	f.Fuzz(func(t *testing.T, text, arguments string) {
+		schema, err := compileSchema(text)
+		if err != nil {
+			return
+		}
+		if !json.Valid(schema.tool.Parameters) || !json.Valid([]byte(schema.Example())) {
+			t.Fatalf("parameters %s, example %s", schema.tool.Parameters, schema.Example())
+		}
+		if answer, err := schema.check(arguments); err == nil && !json.Valid([]byte(answer)) {
+			t.Fatalf("accepted %q", answer)
+		}
+	})
+}
