@@ -40,7 +40,7 @@ func execute() cli.Exit {
 		SilenceErrors:    true,
 		PersistentPreRun: func(*cobra.Command, []string) { parsed = true },
 	}
-	root.PersistentFlags().BoolVar(&app.JSON, "json", false, "print JSON")
+	app.AddFlags(root.PersistentFlags())
 	root.AddCommand(slices.Concat(
 		runcmd.Commands(app), configcmd.Commands(app), chatcmd.Commands(app),
 		mcpcmd.Commands(app), servecmd.Commands(app), doctorcmd.Commands(app),

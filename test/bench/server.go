@@ -1,11 +1,11 @@
 package main
 
 import (
-	"bufio"
 	"context"
+	"encoding/json"
 	"fmt"
+	"net/url"
 	"os"
-	"regexp"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -15,11 +15,9 @@ import (
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
-const token = "bench-token-0123456789abcdef"
-
 // withServer runs `skein serve` for as long as use does.
 func (r *rig) withServer(use func(pid int, address string) error) error {
-	server, err := r.skein("serve", "--port", "0", "--token", token)
+	server, err := r.skein("serve", "--port", "0", "--json")
 	if err != nil {
 		return err
 	}
@@ -34,12 +32,11 @@ func (r *rig) withServer(use func(pid int, address string) error) error {
 		_ = server.Process.Signal(os.Interrupt)
 		_ = server.Wait()
 	}()
-	for lines := bufio.NewScanner(output); lines.Scan(); {
-		if address := regexp.MustCompile(`http://[\d.]+:\d+`).FindString(lines.Text()); address != "" {
-			return use(server.Process.Pid, address)
-		}
+	var announced struct{ URL, Token string }
+	if err := json.NewDecoder(output).Decode(&announced); err != nil {
+		return fmt.Errorf("read the server's address: %w", err)
 	}
-	return fmt.Errorf("%s printed no address", server)
+	return use(server.Process.Pid, announced.URL+"?token="+url.QueryEscape(announced.Token))
 }
 
 func idleServer(r *rig) ([]float64, error) {
@@ -89,7 +86,7 @@ func (b *bench) history(r *rig) ([]float64, error) {
 
 // storeRuns has a server carry out n runs of one agent, and returns the id of one.
 func storeRuns(address string, n int) (id string, _ error) {
-	conn, err := rpc.Remote{Token: token}.Dial(address)
+	conn, err := rpc.Remote{}.Dial(address)
 	if err != nil {
 		return "", err
 	}
