@@ -38,6 +38,8 @@ interface ExecResult {
   exitCode: number;
   stdout: string;
   stderr: string;
+  /** Present if the command was stopped at its time limit. */
+  timedOut?: true;
 }
 
 /** Runs a subagent and gives its validated answer, or null if it failed. */
@@ -76,13 +78,13 @@ declare function workflow<T = any>(
 /** Runs a shell command, or a program and its arguments without a shell. It costs no tokens. */
 declare function exec(
   command: string | readonly string[],
-  options?: { label?: string; timeoutMs?: number },
+  options?: { label?: string; phase?: string; timeoutMs?: number },
 ): Promise<ExecResult>;
 
 /** Waits for a person's answer. With no one to ask, the run pauses. */
 declare function checkpoint<const Choice extends string = string>(
   question: string,
-  options?: { choices?: readonly Choice[]; label?: string },
+  options?: { choices?: readonly Choice[]; label?: string; phase?: string },
 ): Promise<Choice>;
 
 /** Opens a phase, which holds for the calls that this lane makes from now on. */

@@ -101,10 +101,18 @@ func (w *Watchdog) watch() {
 		if now := w.stretch.Load(); now != stretch {
 			stretch, began = now, cpuTime()
 		} else if cpuTime()-began > w.cpu {
-			w.stop(fmt.Sprintf("the script used %v of CPU time without waiting for a call: "+
-				"look for an endless loop or a runaway regular expression", w.cpu))
+			w.stop(w.outOfTime())
 		}
 	}
+}
+
+func (w *Watchdog) outOfTime() string {
+	cause := fmt.Sprintf("the script used %v of CPU time without waiting for a call", w.cpu)
+	// A script that allocates without end can spend its time on collections before it reaches MaxMemory.
+	if live := readMetric("/gc/heap/live:bytes"); live > largeHeap {
+		cause += fmt.Sprintf(", and holds %d MiB of memory", live>>20)
+	}
+	return cause + ": look for an endless loop or a runaway regular expression"
 }
 
 func (w *Watchdog) stop(cause string) {
