@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -132,13 +133,14 @@ func measureLine(request *scripted.Request, field string) scripted.Reply {
 
 const recipe = "Demo plan: the demo model cannot migrate code, so it only writes a note beside one file of each part."
 
-// globbed takes the paths from glob's result. The tool's own remarks have spaces, and the files that the demo needs have none.
+// globbed takes the paths from glob's result, the shallowest first. Rows with a space are left out, as the tool's remarks have one.
 func globbed(result string) (paths []string) {
 	for row := range strings.SplitSeq(result, "\n") {
 		if row != "" && !strings.Contains(row, " ") {
 			paths = append(paths, row)
 		}
 	}
+	slices.SortStableFunc(paths, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
 	return paths
 }
 
