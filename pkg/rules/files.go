@@ -83,7 +83,7 @@ func (j *judge) fileDefault(tool string, how access, f file) Decision {
 		return Decision{}
 	case inside:
 		return ask("Edit(./**)", "editing files needs approval")
-	case how == reading && slices.ContainsFunc(j.skillDirs, func(dir string) bool { return fspath.Inside(fspath.Real(dir), f.real) }):
+	case how == reading && slices.ContainsFunc(j.readable, func(dir string) bool { return fspath.Inside(fspath.Real(dir), f.real) }):
 		return Decision{}
 	}
 	return ask(j.suggestOutside(how, f.real), "%s is outside the project", f.real)

@@ -91,8 +91,9 @@ type Policy struct {
 
 // terms is the policy at one moment. Its lists only grow, so a copy stays valid without the lock.
 type terms struct {
-	workspace, home  string
-	skillDirs        []string
+	workspace, home string
+	// readable holds places outside the project that are there for agents to read.
+	readable         []string
 	mode             string
 	allow, ask, deny []*rule
 }
@@ -103,7 +104,7 @@ func New(snapshot *configv1.Snapshot, extraAllow ...string) *Policy {
 	for _, skill := range snapshot.GetSkills() {
 		// A project's skill is inside the project, or else a link that must not widen it.
 		if skill.GetDirectory() != "" && skill.GetTier() != configv1.Tier_TIER_PROJECT {
-			t.skillDirs = append(t.skillDirs, skill.GetDirectory())
+			t.readable = append(t.readable, skill.GetDirectory())
 		}
 	}
 	permissions := snapshot.GetPermissions()
@@ -140,6 +141,13 @@ func (p *Policy) Allow(rule string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.now.allow = append(p.now.allow, p.now.compile(rule)...)
+}
+
+// AllowReading lets agents read a file that Skein made for them outside the project.
+func (p *Policy) AllowReading(path string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.now.readable = append(p.now.readable, path)
 }
 
 // SetMode changes the mode. An unknown one means the default.

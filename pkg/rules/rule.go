@@ -21,7 +21,7 @@ type rule struct {
 
 func (r *rule) bare() bool { return r.spec == "" }
 
-// Validate reports why a rule, or one in a list, could never match.
+// Validate reports what is malformed in a rule, or in a list of them.
 func Validate(list string) error {
 	texts := Split(list)
 	if len(texts) == 0 {
@@ -72,8 +72,9 @@ func parseRule(text string) (*rule, error) {
 		return nil, errors.New("the closing parenthesis is missing")
 	}
 	tool, known := CanonicalTool(strings.TrimSpace(name))
-	if !known && tool != "*" {
-		return nil, fmt.Errorf("no tool is named %q", tool)
+	// Settings are shared with other products, whose tools may have any name.
+	if !known && tool != "*" && !isPlain(tool, "_-.") {
+		return nil, fmt.Errorf("%q is not a tool's name; write Tool or Tool(what)", tool)
 	}
 	r := &rule{text: text, tool: tool, spec: strings.TrimSpace(spec)}
 	if r.bare() {
@@ -95,7 +96,7 @@ func parseRule(text string) (*rule, error) {
 			}
 			r.spec = strings.Join(strings.Fields(r.spec), " ")
 		}
-	case tool != ToolFetch && tool != ToolSkill && tool != ToolAgent:
+	case strings.HasPrefix(tool, MCPPrefix):
 		return nil, fmt.Errorf("%s takes nothing in parentheses", name)
 	}
 	return r, nil

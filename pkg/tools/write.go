@@ -1,0 +1,190 @@
+package tools
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/skein/skein/pkg/rules"
+	"github.com/skein/skein/pkg/tools/internal/search"
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+)
+
+// maxEditBytes is the largest file that is rewritten, which takes it all into memory.
+const maxEditBytes = 64 << 20
+
+type writeArgs struct {
+	FilePath string `json:"file_path"`
+	Content  string `json:"content"`
+}
+
+func writeFileTool() Tool {
+	return Typed(rules.ToolWrite,
+		"Create a file, with any missing folders, or replace all of one. To change part of a file, use edit.",
+		`{"type": "object", "properties": {"file_path": {"type": "string"}, "content": {"type": "string"}}, "required": ["file_path", "content"]}`,
+		func(env *Env, args writeArgs) (*Call, error) {
+			target, err := env.locateFile(args.FilePath)
+			if err != nil {
+				return nil, err
+			}
+			action := target.action(rules.ToolWrite, agentv1.ActionKind_ACTION_KIND_EDIT)
+			action.Detail = Detail(args.Content)
+			return &Call{Action: action, Run: func(ctx context.Context) (Result, error) {
+				verb := "Created"
+				err := rewrite(ctx, target, true, func(old string, exists bool) (string, error) {
+					if exists {
+						verb = "Replaced"
+					}
+					// read_file shows no carriage returns, so a model never sends them back.
+					if n := strings.Count(old, "\r\n"); 2*n > strings.Count(old, "\n") && !strings.Contains(args.Content, "\r\n") {
+						return strings.ReplaceAll(args.Content, "\n", "\r\n"), nil
+					}
+					return args.Content, nil
+				})
+				return resultOf(fmt.Sprintf("%s %s.", verb, target), err)
+			}}, nil
+		})
+}
+
+// rewrite replaces a file's text with what change makes of it, all at once. Other agents, in this
+// process or another, wait their turn, so no edit is lost. The file keeps its mode and encoding.
+func rewrite(ctx context.Context, target place, create bool, change func(old string, exists bool) (string, error)) error {
+	root, path, err := target.confine()
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if create {
+		if err := root.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+			return target.explain(err)
+		}
+	}
+	dir, err := root.OpenRoot(filepath.Dir(path))
+	if err != nil {
+		return target.explain(err)
+	}
+	defer dir.Close()
+	// The lock is on the folder, because the file itself is replaced.
+	folder, err := dir.Open(".")
+	if err != nil {
+		return target.explain(err)
+	}
+	defer folder.Close()
+	if err := lock(ctx, folder); err != nil {
+		return err
+	}
+	defer func() { _ = syscall.Flock(int(folder.Fd()), syscall.LOCK_UN) }() // a child being forked may share the descriptor
+
+	name := filepath.Base(path)
+	raw, info, err := readForRewrite(target, dir, name)
+	if err != nil && (!create || !errors.Is(err, fs.ErrNotExist)) {
+		return err
+	}
+	old, encode := decode(raw)
+	text, err := change(old, info != nil)
+	if err != nil {
+		return err
+	}
+	if err := replaceFile(dir, name, encode(text), info); err != nil {
+		return target.explain(err)
+	}
+	_ = folder.Sync() // some file systems cannot sync a folder
+	return nil
+}
+
+// lock polls, because a blocking flock would hold a thread and ignore ctx. On a file system that
+// has no such locks, it goes ahead without.
+func lock(ctx context.Context, folder *os.File) error {
+	for wait := time.Millisecond; ; wait = min(2*wait, 20*time.Millisecond) {
+		if err := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("nothing was written: %w", ctx.Err())
+		case <-time.After(wait):
+		}
+	}
+}
+
+func readForRewrite(target place, dir *os.Root, name string) ([]byte, fs.FileInfo, error) {
+	file, info, err := target.openIn(dir, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer file.Close()
+	switch {
+	case info.IsDir():
+		return nil, nil, fmt.Errorf("%s is a folder", target)
+	case info.Mode().Perm()&0o222 == 0:
+		return nil, nil, fmt.Errorf("%s is read-only", target)
+	case info.Size() > maxEditBytes:
+		return nil, nil, fmt.Errorf("%s is over the limit of %d MiB", target, maxEditBytes>>20)
+	}
+	raw, err := io.ReadAll(file)
+	return raw, info, err
+}
+
+// decode gives a file's text, and the way back to the same encoding. With no byte order mark the
+// bytes pass as they are, so that an edit to a Latin-1 file leaves its other lines alone.
+func decode(raw []byte) (text string, encode func(string) []byte) {
+	if search.IsUTF16(raw) {
+		order := unicode.LittleEndian
+		if raw[0] == 0xfe {
+			order = unicode.BigEndian
+		}
+		// Neither direction fails: what is malformed is replaced.
+		utf16 := unicode.UTF16(order, unicode.UseBOM)
+		decoded, _ := utf16.NewDecoder().Bytes(raw)
+		return string(decoded), func(text string) []byte {
+			encoded, _ := utf16.NewEncoder().Bytes([]byte(text))
+			return encoded
+		}
+	}
+	body, marked := bytes.CutPrefix(raw, []byte(search.UTF8BOM))
+	return string(body), func(text string) []byte {
+		if marked {
+			text = search.UTF8BOM + strings.TrimPrefix(text, search.UTF8BOM)
+		}
+		return []byte(text)
+	}
+}
+
+// replaceFile writes beside the file and renames, so that a crash or a full disk leaves the old one whole.
+func replaceFile(dir *os.Root, name string, content []byte, old fs.FileInfo) (err error) {
+	temporary, mode := ".skein-"+rand.Text()[:12], fs.FileMode(0o666)
+	if old != nil {
+		mode = 0o600
+	}
+	file, err := dir.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil {
+			_ = dir.Remove(temporary)
+		}
+	}()
+	_, err = file.Write(content)
+	if err == nil && old != nil {
+		if owner, ok := old.Sys().(*syscall.Stat_t); ok {
+			_ = file.Chown(int(owner.Uid), int(owner.Gid)) // only root may give a file away
+		}
+		err = file.Chmod(old.Mode())
+	}
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return dir.Rename(temporary, name)
+}
