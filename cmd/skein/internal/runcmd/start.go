@@ -41,7 +41,7 @@ func runCommand(app *cli.App) *cobra.Command {
 		if err != nil {
 			return nil, err
 		}
-		request := &runnerv1.StartRunRequest{Workspace: c.workspace, Policy: &a.policy, Origin: a.origin()}
+		request := &runnerv1.StartRunRequest{Workspace: c.workspace, Policy: &a.policy, Origin: a.origin(), LiteralArgs: args.literal()}
 		if argsJSON != nil {
 			request.ArgsJson = *argsJSON
 		}
@@ -74,7 +74,7 @@ again, and only calls that are new, failed, interrupted or stale run.` + exitCod
 		if request.GetKeep() && request.GetFreshAll() {
 			return nil, cli.Usagef("give --keep or --fresh-all, not both")
 		}
-		request.Id, request.Policy = id, &a.policy
+		request.Id, request.Policy, request.Reread, request.LiteralArgs = id, &a.policy, true, args.literal()
 		if request.ArgsJson, err = args.read(); err != nil {
 			return nil, err
 		}
