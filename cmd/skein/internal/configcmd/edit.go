@@ -28,12 +28,11 @@ func setCommand(app *cli.App) *cobra.Command {
 		Args:              cobra.ExactArgs(2),
 		ValidArgsFunction: completing(app, stack.Config, offerKeys(true, isKey)),
 	}, func(args []string) (*configv1.SetSettingRequest, error) {
-		// Text is the safe reading of 123 or true: the service converts it where the key needs a number or a boolean.
 		value := strings.TrimSpace(args[1])
-		if !strings.HasPrefix(value, "[") && !strings.HasPrefix(value, "{") && !strings.HasPrefix(value, `"`) {
-			value = quoted(value)
-		} else if err := json.Unmarshal([]byte(value), new(any)); err != nil {
+		if err := json.Unmarshal([]byte(value), new(any)); err != nil && strings.IndexAny(value, "[{") == 0 {
 			return nil, cli.Usagef("the value is not JSON: %v", err)
+		} else if err != nil {
+			value = quoted(value)
 		}
 		return &configv1.SetSettingRequest{ValueJson: value}, nil
 	})

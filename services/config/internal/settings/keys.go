@@ -132,6 +132,9 @@ func keyNamed(name string) *key {
 // A boolean or a number may come as text, which is all that a $VAR can give.
 func (k *key) convert(value any) (any, error) {
 	word, isText := value.(string)
+	if number, ok := value.(json.Number); ok {
+		word, isText = number.String(), true
+	}
 	switch k.kind {
 	case boolean:
 		switch {
@@ -142,9 +145,6 @@ func (k *key) convert(value any) (any, error) {
 		}
 		return nil, errors.New("it must be true or false")
 	case integer:
-		if number, ok := value.(json.Number); ok {
-			word = number.String()
-		}
 		if n, err := strconv.ParseUint(word, 10, 31); err == nil {
 			return int(n), nil
 		}
