@@ -1,0 +1,156 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
+	"github.com/skein/skein/services/session/internal/fault"
+)
+
+// Lease is the right to write to a session and to its subagents' transcripts. It ends with its process.
+type Lease struct {
+	store  *Store
+	id     string
+	epoch  int64
+	unlock func()
+}
+
+// Acquire takes a session that exists, unless another process has it.
+func (s *Store) Acquire(ctx context.Context, id string) (*Lease, error) {
+	unlock, err := s.locks.tryLock(ctx, id)
+	if err != nil {
+		return nil, fmt.Errorf("lock session %s: %w", id, err)
+	}
+	if unlock == nil {
+		return nil, inUse(id)
+	}
+	lease := &Lease{store: s, id: id, unlock: unlock}
+	err = s.db.Tx(ctx, func(tx *sql.Tx) error {
+		return tx.QueryRowContext(ctx, `UPDATE sessions SET epoch = epoch + 1 WHERE id = $1 RETURNING epoch`, id).Scan(&lease.epoch)
+	})
+	if errors.Is(err, sql.ErrNoRows) {
+		err = fault.SessionNotFound.Errorf("there is no session %q", id)
+	}
+	if err != nil {
+		unlock()
+		return nil, err
+	}
+	return lease, nil
+}
+
+func inUse(id string) error {
+	return fault.InUse.Errorf("session %s is in use by another Skein process", id)
+}
+
+// Release lets another process take the session.
+func (l *Lease) Release() { l.unlock() }
+
+// Batch is stored whole or not at all.
+type Batch struct {
+	Events   []*sessionv1.Event
+	Messages []*agentv1.Message
+	// State, if set, replaces the transcript's.
+	State *State
+	// Agents and Artifacts belong to the leased session, and replace those with their ids.
+	Agents    []*sessionv1.Task
+	Artifacts []*sessionv1.Artifact
+}
+
+// Commit adds a batch to the transcript id.
+func (l *Lease) Commit(ctx context.Context, id string, b Batch) error {
+	return l.store.db.Tx(ctx, func(tx *sql.Tx) error {
+		w := &writer{ctx: ctx, tx: tx}
+		l.fence(w)
+		for _, event := range b.Events {
+			w.exec(`INSERT INTO session_events (session_id, id, for_plan, body) VALUES ($1, $2, $3, $4)`,
+				id, int64(event.Id), bit(ForPlan(event)), w.encode(event))
+		}
+		if n := len(b.Events); n > 0 {
+			w.exec(`UPDATE sessions SET last_event = $2, updated_ms = $3 WHERE id = $1`, id, int64(b.Events[n-1].Id), time.Now().UnixMilli())
+		}
+		for _, m := range b.Messages {
+			w.exec(`INSERT INTO session_messages (session_id, position, body) VALUES ($1, `+nextPosition("session_messages")+`, $2)`, id, w.encode(m))
+		}
+		for _, task := range b.Agents {
+			w.put("session_agents", l.id, task.Id, task)
+		}
+		for _, artifact := range b.Artifacts {
+			w.put("session_artifacts", l.id, artifact.Id, artifact)
+		}
+		if b.State != nil {
+			state, err := json.Marshal(b.State)
+			w.err = errors.Join(w.err, err)
+			w.exec(`UPDATE sessions SET state = $2, shared = $3 WHERE id = $1`, id, state, bit(b.State.Shared && !b.State.Closed))
+		}
+		return w.err
+	})
+}
+
+// Erase deletes the session with all that belongs to it.
+func (l *Lease) Erase(ctx context.Context) error {
+	err := l.store.db.Tx(ctx, func(tx *sql.Tx) error {
+		w := &writer{ctx: ctx, tx: tx}
+		l.fence(w)
+		for _, table := range []string{"session_events", "session_messages", "session_agents", "session_artifacts"} {
+			w.exec(`DELETE FROM `+table+` WHERE session_id IN (SELECT id FROM sessions WHERE id = $1 OR parent_id = $1)`, l.id)
+		}
+		w.exec(`DELETE FROM sessions WHERE id = $1 OR parent_id = $1`, l.id)
+		return w.err
+	})
+	if err == nil {
+		l.store.locks.forget(l.id)
+	}
+	return err
+}
+
+// fence fails the transaction of an owner whose lock was lost, as when PostgreSQL restarts.
+func (l *Lease) fence(w *writer) {
+	var held int
+	w.err = w.tx.QueryRowContext(w.ctx, `UPDATE sessions SET epoch = epoch WHERE id = $1 AND epoch = $2 RETURNING 1`, l.id, l.epoch).Scan(&held)
+	if errors.Is(w.err, sql.ErrNoRows) {
+		w.err = inUse(l.id)
+	}
+}
+
+// ForPlan reports whether a Session Workflow is folded from the event.
+func ForPlan(event *sessionv1.Event) bool {
+	update := event.Data.GetUpdate()
+	return event.Type == "plan_approved" || event.Type == "artifact_changed" ||
+		update.GetSessionUpdate() == "plan" || update.GetSessionUpdate() == "user_message_chunk" || update.GetMeta().GetToolName() == "agent"
+}
+
+func nextPosition(table string) string {
+	return `(SELECT COALESCE(MAX(position), 0) + 1 FROM ` + table + ` WHERE session_id = $1)`
+}
+
+// writer does nothing after its first error.
+type writer struct {
+	ctx context.Context
+	tx  *sql.Tx
+	err error
+}
+
+func (w *writer) exec(query string, args ...any) {
+	if w.err == nil {
+		_, w.err = w.tx.ExecContext(w.ctx, query, args...)
+	}
+}
+
+func (w *writer) encode(m proto.Message) []byte {
+	body, err := proto.Marshal(m)
+	w.err = errors.Join(w.err, err)
+	return body
+}
+
+func (w *writer) put(table, sessionID, id string, m proto.Message) {
+	w.exec(`INSERT INTO `+table+` (session_id, id, position, body) VALUES ($1, $2, `+nextPosition(table)+`, $3)
+		ON CONFLICT (session_id, id) DO UPDATE SET body = excluded.body`, sessionID, id, w.encode(m))
+}

@@ -1,0 +1,50 @@
+-- +goose Up
+
+-- A subagent's transcript is a row here too, with the session that launched it as its parent.
+CREATE TABLE sessions (
+    id         TEXT PRIMARY KEY,
+    parent_id  TEXT NOT NULL,
+    workspace  TEXT NOT NULL,
+    -- 1 while it is the workspace's open shared session.
+    shared     BIGINT NOT NULL,
+    updated_ms BIGINT NOT NULL,
+    -- Rises with each new owner, so that one who lost the session cannot write to it.
+    epoch      BIGINT NOT NULL,
+    last_event BIGINT NOT NULL,
+    state      BYTEA NOT NULL
+);
+CREATE INDEX sessions_by_use ON sessions (parent_id, workspace, updated_ms, id);
+
+-- What clients see.
+CREATE TABLE session_events (
+    session_id TEXT NOT NULL,
+    id         BIGINT NOT NULL,
+    for_plan   BIGINT NOT NULL,
+    body       BYTEA NOT NULL,
+    PRIMARY KEY (session_id, id)
+);
+CREATE INDEX session_plan_events ON session_events (session_id, id) WHERE for_plan = 1;
+
+-- What the model sees.
+CREATE TABLE session_messages (
+    session_id TEXT NOT NULL,
+    position   BIGINT NOT NULL,
+    body       BYTEA NOT NULL,
+    PRIMARY KEY (session_id, position)
+);
+
+CREATE TABLE session_agents (
+    session_id TEXT NOT NULL,
+    id         TEXT NOT NULL,
+    position   BIGINT NOT NULL,
+    body       BYTEA NOT NULL,
+    PRIMARY KEY (session_id, id)
+);
+
+CREATE TABLE session_artifacts (
+    session_id TEXT NOT NULL,
+    id         TEXT NOT NULL,
+    position   BIGINT NOT NULL,
+    body       BYTEA NOT NULL,
+    PRIMARY KEY (session_id, id)
+);

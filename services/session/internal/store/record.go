@@ -1,0 +1,57 @@
+package store
+
+import (
+	"time"
+
+	"github.com/skein/skein/services/session/internal/plan"
+)
+
+// Record is a session's row.
+type Record struct {
+	ID        string
+	ParentID  string
+	Workspace string
+	Updated   time.Time
+	LastEvent uint32
+	State
+}
+
+// State is all that a session needs, besides its transcript, to go on in another process.
+// Its slices are replaced and never changed in place, so a copy is a snapshot.
+type State struct {
+	Name    string    `json:"name,omitempty"`
+	Created time.Time `json:"created"`
+	Mode    string    `json:"mode,omitempty"`
+	Shared  bool      `json:"shared,omitempty"`
+	Closed  bool      `json:"closed,omitempty"`
+	Model   string    `json:"model,omitempty"`
+
+	ApprovalMode string `json:"approvalMode,omitempty"`
+	// BeforePlan is the mode that plan mode replaced, and AfterPlan the one chosen to follow it.
+	BeforePlan string   `json:"beforePlan,omitempty"`
+	AfterPlan  string   `json:"afterPlan,omitempty"`
+	Allow      []string `json:"allow,omitempty"`
+	// NameOnly is the lock, as it was decided when the process OpenedBy opened the session.
+	NameOnly    bool   `json:"nameOnly,omitempty"`
+	OpenedBy    string `json:"openedBy,omitempty"`
+	BannerShown bool   `json:"bannerShown,omitempty"`
+
+	Plan plan.State `json:"plan"`
+	// Runs have started, and the model has not been told how they ended.
+	Runs []string `json:"runs,omitempty"`
+	// Notices wait for the next turn.
+	Notices []Notice `json:"notices,omitempty"`
+	// Busy holds from the event after BusyFrom until the session is idle. With no owner, it means that work was cut off.
+	Busy     bool   `json:"busy,omitempty"`
+	BusyFrom uint32 `json:"busyFrom,omitempty"`
+}
+
+// Notice is news of background work that ended.
+type Notice struct {
+	TaskID string `json:"taskId"`
+	// Summary is for people, Text for the model.
+	Summary string `json:"summary"`
+	Text    string `json:"text"`
+	// Quiet news starts no turn of its own.
+	Quiet bool `json:"quiet,omitempty"`
+}

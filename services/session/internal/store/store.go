@@ -1,0 +1,128 @@
+// Package store keeps sessions in SQLite or PostgreSQL. Anyone may read one; only the holder of its Lease writes.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/skein/skein/pkg/db"
+	"github.com/skein/skein/services/session/internal/fault"
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// Store is safe for concurrent use.
+type Store struct {
+	db    *db.DB
+	locks locker
+}
+
+// Open migrates the tables. On SQLite, the owners' locks are files under home.
+func Open(ctx context.Context, database *db.DB, home string) (*Store, error) {
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return nil, err
+	}
+	if err := database.Migrate(ctx, "session", files); err != nil {
+		return nil, err
+	}
+	return &Store{db: database, locks: newLocker(database, home)}, nil
+}
+
+// Sync makes what is committed survive a power cut.
+func (s *Store) Sync() error { return s.db.Sync() }
+
+// Create adds a session, or a subagent's transcript.
+func (s *Store) Create(ctx context.Context, r Record) error {
+	state, err := json.Marshal(r.State)
+	if err != nil {
+		return err
+	}
+	return s.db.Tx(ctx, func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, `INSERT INTO sessions (id, parent_id, workspace, shared, updated_ms, epoch, last_event, state)
+			VALUES ($1, $2, $3, $4, $5, 0, 0, $6)`, r.ID, r.ParentID, r.Workspace, bit(r.Shared), r.Created.UnixMilli(), state)
+		return err
+	})
+}
+
+const selectRecords = `SELECT id, parent_id, workspace, updated_ms, last_event, state FROM sessions `
+
+// Get reads one session.
+func (s *Store) Get(ctx context.Context, id string) (Record, error) {
+	// PostgreSQL refuses a NUL in text, and no id holds one.
+	records, err := s.records(ctx, `WHERE id = $1`, strings.ReplaceAll(id, "\x00", " "))
+	if err != nil {
+		return Record{}, err
+	}
+	if len(records) == 0 {
+		return Record{}, fault.SessionNotFound.Errorf("there is no session %q", id)
+	}
+	return records[0], nil
+}
+
+// Shared finds the workspace's open shared session.
+func (s *Store) Shared(ctx context.Context, workspace string) (r Record, found bool, err error) {
+	records, err := s.records(ctx, `WHERE parent_id = '' AND workspace = $1 AND shared = 1 ORDER BY updated_ms DESC LIMIT 1`, workspace)
+	if len(records) == 0 {
+		return Record{}, false, err
+	}
+	return records[0], true, nil
+}
+
+// List gives a page of sessions, the most recently used first. An empty workspace stands for all.
+func (s *Store) List(ctx context.Context, workspace, cursor string, size int) (records []Record, next string, err error) {
+	before, beforeID := int64(1<<62), ""
+	if cursor != "" {
+		var millis string
+		millis, beforeID, _ = strings.Cut(cursor, "_")
+		if before, err = strconv.ParseInt(millis, 10, 64); err != nil {
+			return nil, "", fault.Invalid("the cursor %q is not one that a list gave", cursor)
+		}
+	}
+	records, err = s.records(ctx, `WHERE parent_id = '' AND ($1 = '' OR workspace = $1) AND (updated_ms, id) < ($2, $3)
+		ORDER BY updated_ms DESC, id DESC LIMIT $4`, workspace, before, beforeID, size+1)
+	if len(records) > size {
+		records = records[:size]
+		last := records[size-1]
+		next = strconv.FormatInt(last.Updated.UnixMilli(), 10) + "_" + last.ID
+	}
+	return records, next, err
+}
+
+func (s *Store) records(ctx context.Context, where string, args ...any) ([]Record, error) {
+	rows, err := s.db.QueryContext(ctx, selectRecords+where, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var records []Record
+	for rows.Next() {
+		var r Record
+		var updated int64
+		var state []byte
+		if err := rows.Scan(&r.ID, &r.ParentID, &r.Workspace, &updated, &r.LastEvent, &state); err != nil {
+			return nil, err
+		}
+		if err := json.Unmarshal(state, &r.State); err != nil {
+			return nil, errors.Join(errors.New("read session "+r.ID), err)
+		}
+		r.Updated = time.UnixMilli(updated)
+		records = append(records, r)
+	}
+	return records, rows.Err()
+}
+
+func bit(on bool) int {
+	if on {
+		return 1
+	}
+	return 0
+}
