@@ -2,7 +2,9 @@
 package session
 
 import (
+	"cmp"
 	"context"
+	"time"
 
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
@@ -10,6 +12,10 @@ import (
 	"github.com/skein/skein/pkg/db"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
+	"github.com/skein/skein/services/session/internal/api"
+	"github.com/skein/skein/services/session/internal/conversation"
+	"github.com/skein/skein/services/session/internal/store"
 )
 
 // Options are what the service needs from its process.
@@ -20,16 +26,28 @@ type Options struct {
 	Config configv1.ConfigServiceClient
 	Runner runnerv1.RunnerServiceClient
 	Log    *zap.Logger
+	// Linger is how long an idle session that nobody watches stays in memory; a minute by default.
+	Linger time.Duration
 }
 
 // Service implements skein.session.v1.
-type Service struct{}
+type Service struct{ sessions *conversation.Manager }
 
 // New migrates the session tables and returns the service.
-func New(context.Context, Options) (*Service, error) { return &Service{}, nil }
+func New(ctx context.Context, o Options) (*Service, error) {
+	stored, err := store.Open(ctx, o.DB, o.Home)
+	if err != nil {
+		return nil, err
+	}
+	return &Service{conversation.NewManager(conversation.Options{
+		Home: o.Home, Store: stored, Config: o.Config, Runner: o.Runner, Log: o.Log, Linger: cmp.Or(o.Linger, time.Minute),
+	})}, nil
+}
 
 // Register adds the service to a server.
-func (s *Service) Register(grpc.ServiceRegistrar) {}
+func (s *Service) Register(server grpc.ServiceRegistrar) {
+	sessionv1.RegisterSessionServiceServer(server, api.New(s.sessions))
+}
 
 // Close stops every turn and waits until they have stopped.
-func (s *Service) Close() {}
+func (s *Service) Close() { s.sessions.Stop() }

@@ -426,7 +426,9 @@ type LoadSessionRequest struct {
 	Mode       string       `protobuf:"bytes,3,opt,name=mode,proto3" json:"mode,omitempty"`
 	McpServers []*McpServer `protobuf:"bytes,4,rep,name=mcp_servers,json=mcpServers,proto3" json:"mcp_servers,omitempty"`
 	// How many of the latest events to give: 1,000 by default, 10,000 at most.
-	Limit         int32 `protobuf:"varint,5,opt,name=limit,proto3" json:"limit,omitempty"`
+	Limit int32 `protobuf:"varint,5,opt,name=limit,proto3" json:"limit,omitempty"`
+	// Allow rules to add to the session's.
+	Allow         []string `protobuf:"bytes,6,rep,name=allow,proto3" json:"allow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -494,6 +496,13 @@ func (x *LoadSessionRequest) GetLimit() int32 {
 		return x.Limit
 	}
 	return 0
+}
+
+func (x *LoadSessionRequest) GetAllow() []string {
+	if x != nil {
+		return x.Allow
+	}
+	return nil
 }
 
 type LoadSessionResponse struct {
@@ -3653,7 +3662,7 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\x11parent_session_id\x18\n" +
 	" \x01(\tH\x01R\x0fparentSessionId\x88\x01\x01B\x16\n" +
 	"\x14_plan_execution_modeB\x14\n" +
-	"\x12_parent_session_id\"\xad\x01\n" +
+	"\x12_parent_session_id\"\xc3\x01\n" +
 	"\x12LoadSessionRequest\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x10\n" +
@@ -3661,7 +3670,8 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\x04mode\x18\x03 \x01(\tR\x04mode\x12<\n" +
 	"\vmcp_servers\x18\x04 \x03(\v2\x1b.skein.session.v1.McpServerR\n" +
 	"mcpServers\x12\x14\n" +
-	"\x05limit\x18\x05 \x01(\x05R\x05limit\"\xe3\x03\n" +
+	"\x05limit\x18\x05 \x01(\x05R\x05limit\x12\x14\n" +
+	"\x05allow\x18\x06 \x03(\tR\x05allow\"\xe3\x03\n" +
 	"\x13LoadSessionResponse\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12#\n" +

@@ -4,9 +4,10 @@ package fault
 import (
 	"fmt"
 
-	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/skein/skein/pkg/rpc"
 )
 
 // Kind is a reason, for errors.Is and for making errors.
@@ -52,9 +53,7 @@ func (f *fault) Error() string { return f.message }
 func (f *fault) Unwrap() error { return f.kind }
 
 func (f *fault) GRPCStatus() *status.Status {
-	// Only the code OK refuses details.
-	detailed, _ := status.New(f.kind.code(), f.message).WithDetails(&errdetails.ErrorInfo{Reason: string(f.kind), Domain: "skein"})
-	return detailed
+	return status.Convert(rpc.Reasoned(f.kind.code(), string(f.kind), f.message))
 }
 
 // Invalid is a fault in a request that has no reason of its own.

@@ -1,0 +1,158 @@
+// Package command names what a slash command or the skill tool can invoke, and expands it to a prompt.
+package command
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/skein/skein/pkg/script"
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
+)
+
+// Workflows is the built-in command that lists and controls runs.
+const Workflows = "workflows"
+
+// AuthoringSkill is the bundled reference for writing scripts.
+const AuthoringSkill = "workflow-authoring"
+
+// Command is a skill, a workflow, or with neither, the built-in.
+type Command struct {
+	Name        string
+	Description string
+	Skill       *configv1.Skill
+	Workflow    *configv1.Workflow
+}
+
+// Table holds the commands in force for one turn.
+type Table struct {
+	// ForUser are the slash commands, by name.
+	ForUser []Command
+	// ForModel are the skills by name, then the workflows by name.
+	ForModel []Command
+}
+
+// NewTable settles collisions. Nothing replaces the built-in, and an extension's workflow replaces nothing.
+func NewTable(snapshot *configv1.Snapshot, workflows []*configv1.Workflow, nameOnly bool) *Table {
+	skills := snapshot.Skills
+	slash := map[string]Command{}
+	taken := map[string]bool{}
+	if snapshot.WorkflowsEnabled {
+		taken[Workflows] = true
+		if !disabled(snapshot, Workflows) {
+			slash[Workflows] = Command{Name: Workflows, Description: "List this project's runs, show one, or pause or resume it"}
+		}
+		if !nameOnly && !slices.ContainsFunc(skills, func(s *configv1.Skill) bool { return s.Name == AuthoringSkill }) {
+			skills = append([]*configv1.Skill{authoringSkill()}, skills...)
+		}
+	} else {
+		workflows = nil
+	}
+
+	var t Table
+	add := func(c Command, tier configv1.Tier, extension string, forUser bool) {
+		own := c.Name
+		if builtIn := snapshot.WorkflowsEnabled && own == Workflows; builtIn || taken[own] && extension != "" {
+			c.Name = freeName(cmp.Or(extension, TierName(tier))+"."+own, taken)
+		}
+		taken[c.Name] = true
+		if disabled(snapshot, own, c.Name) {
+			return
+		}
+		if forUser {
+			slash[c.Name] = c
+		}
+		if c.ModelInvocable() {
+			t.ForModel = append(t.ForModel, c)
+		}
+	}
+	for _, skill := range skills {
+		add(Command{Name: skill.Name, Description: skill.Description, Skill: skill}, skill.Tier, "", skill.UserInvocable)
+	}
+	for _, w := range workflows {
+		add(Command{Name: w.Name, Description: describe(w), Workflow: w}, w.Tier, w.Extension, true)
+	}
+
+	byName := func(a, b Command) int { return strings.Compare(a.Name, b.Name) }
+	t.ForUser = slices.SortedFunc(maps.Values(slash), byName)
+	slices.SortFunc(t.ForModel, func(a, b Command) int { return cmp.Or(strings.Compare(a.Source(), b.Source()), byName(a, b)) })
+	return &t
+}
+
+func freeName(base string, taken map[string]bool) string {
+	name := base
+	for n := 1; taken[name]; n++ {
+		name = base + strconv.Itoa(n)
+	}
+	return name
+}
+
+func disabled(snapshot *configv1.Snapshot, names ...string) bool {
+	return slices.ContainsFunc(snapshot.DisabledCommands, func(entry string) bool {
+		entry = strings.TrimPrefix(strings.TrimSpace(entry), "/")
+		return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, entry) })
+	})
+}
+
+func authoringSkill() *configv1.Skill {
+	return &configv1.Skill{
+		Name: AuthoringSkill, Description: "The reference for writing a workflow script: its functions, options and patterns",
+		Body: script.Reference, Tier: configv1.Tier_TIER_BUILT_IN, ModelInvocable: true,
+	}
+}
+
+func describe(w *configv1.Workflow) string {
+	if w.Extension != "" {
+		return w.Meta.GetDescription()
+	}
+	return fmt.Sprintf("Run the %q saved workflow (%s)", w.Name, TierName(w.Tier))
+}
+
+// TierName is project, user, extension or built_in.
+func TierName(tier configv1.Tier) string {
+	return strings.ToLower(strings.TrimPrefix(tier.String(), "TIER_"))
+}
+
+// Source is builtin, skill or workflow.
+func (c Command) Source() string {
+	switch {
+	case c.Skill != nil:
+		return "skill"
+	case c.Workflow != nil:
+		return "workflow"
+	}
+	return "builtin"
+}
+
+// ModelInvocable holds for a workflow only if its extension says when to use it, and the user consented to these very bytes.
+func (c Command) ModelInvocable() bool {
+	if w := c.Workflow; w != nil {
+		return w.Extension != "" && c.whenToUse() != "" && !w.ConsentOutdated
+	}
+	return c.Skill.GetModelInvocable()
+}
+
+func (c Command) whenToUse() string {
+	return strings.TrimSpace(cmp.Or(c.Skill.GetWhenToUse(), c.Workflow.GetMeta().GetWhenToUse()))
+}
+
+// Find looks a name up in ForUser or ForModel.
+func Find(commands []Command, name string) (Command, bool) {
+	i := slices.IndexFunc(commands, func(c Command) bool { return c.Name == name })
+	if i < 0 {
+		return Command{}, false
+	}
+	return commands[i], true
+}
+
+// Names gives the commands' names, in order.
+func Names(commands []Command) []string {
+	names := make([]string, len(commands))
+	for i, c := range commands {
+		names[i] = c.Name
+	}
+	return names
+}

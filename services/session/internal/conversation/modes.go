@@ -1,0 +1,89 @@
+package conversation
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/rules"
+	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
+	"github.com/skein/skein/services/session/internal/fault"
+)
+
+// SetApprovalMode is a change by hand. With planFirst it turns plan mode on, and keeps the mode for afterwards.
+func (s *Session) SetApprovalMode(mode string, planFirst bool) (*sessionv1.SetApprovalModeResponse, error) {
+	if strings.TrimSpace(mode) == "" {
+		return nil, fault.Invalid("give a mode: plan, default, auto-edit or yolo")
+	}
+	mode, err := rules.ParseMode(mode)
+	if err != nil {
+		return nil, fault.Invalid("%v", err)
+	}
+	afterPlan := ""
+	if planFirst && mode != rules.ModePlan {
+		mode, afterPlan = rules.ModePlan, mode
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	previous := s.record.ApprovalMode
+	s.save(s.switchMode(mode, afterPlan)...)
+	return &sessionv1.SetApprovalModeResponse{SessionId: s.id, Mode: mode, Previous: previous, PlanExecutionMode: optional(afterPlan)}, nil
+}
+
+// switchMode needs mu, and gives the events for the caller to save.
+func (s *Session) switchMode(mode, afterPlan string) []*sessionv1.Event {
+	state := &s.record.State
+	previous := state.ApprovalMode
+	if mode == previous && afterPlan == state.AfterPlan {
+		return nil
+	}
+	state.ApprovalMode, state.AfterPlan = mode, afterPlan
+	events := []*sessionv1.Event{event("approval_mode_changed", &sessionv1.EventData{Previous: previous, Next: mode, PlanExecutionMode: afterPlan})}
+	if mode == previous {
+		return events
+	}
+
+	s.modeChanges++
+	if mode == rules.ModePlan {
+		state.BeforePlan, state.Plan.Revision = previous, nil
+	} else if revision := state.Plan.Revision; revision != nil && !revision.Approved {
+		state.Plan.Revision = nil
+	}
+	for _, env := range s.environments {
+		env.policy.SetMode(mode)
+	}
+	return append(events, update(&sessionv1.Update{SessionUpdate: "current_mode_update", CurrentModeId: mode}))
+}
+
+// SetModel chooses the model for later turns, subagents and runs.
+func (s *Session) SetModel(ctx context.Context, requested string) (*sessionv1.SetModelResponse, error) {
+	record := s.Record()
+	previous := record.Model
+	record.Model = ""
+	snapshot, err := s.manager.snapshot(ctx, record)
+	if err != nil {
+		return nil, err
+	}
+	chosen, _, err := model.Resolve(snapshot.Models, requested)
+	if err != nil {
+		return nil, fault.Invalid("%v", err)
+	}
+	previous = cmp.Or(previous, snapshot.Models.DefaultModel)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.record.Model = chosen.Id; requested == "" {
+		s.record.Model = ""
+	}
+	s.save(event("model_changed", &sessionv1.EventData{Previous: previous, Next: chosen.Id}))
+	return &sessionv1.SetModelResponse{SessionId: s.id, Model: chosen.Id, Previous: previous}, nil
+}
+
+func optional[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return &value
+}

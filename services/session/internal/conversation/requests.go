@@ -1,0 +1,227 @@
+package conversation
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/google/uuid"
+
+	"github.com/skein/skein/pkg/launch"
+	"github.com/skein/skein/pkg/rules"
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
+	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
+	"github.com/skein/skein/services/session/internal/fault"
+)
+
+// The options' ids.
+const (
+	proceedOnce     = "proceed_once"
+	proceedSession  = "proceed_session"
+	proceedRun      = "proceed_run"
+	proceedAlways   = "proceed_always"
+	restorePrevious = "restore_previous"
+	refuse          = "cancel"
+)
+
+// request waits for a person, whoever asks: a tool, a plan, or a run.
+type request struct {
+	*sessionv1.Interaction
+	promptID string
+	// apply gives an answer its effect. After an error the request stays open, unless it is stale or gone.
+	apply func(context.Context, *sessionv1.AnswerPermissionRequest) error
+
+	// settling lets one answer or withdrawal through at a time.
+	settling sync.Mutex
+	done     chan struct{}
+	// outcome and failure may be read once done is closed.
+	outcome *sessionv1.Outcome
+	failure error
+}
+
+func option(id, name string) *sessionv1.PermissionOption {
+	kind := "allow_once"
+	switch id {
+	case proceedSession, proceedRun, proceedAlways:
+		kind = "allow_always"
+	case refuse:
+		kind = "reject_once"
+	}
+	return &sessionv1.PermissionOption{OptionId: id, Name: name, Kind: kind}
+}
+
+// callOptions offers a rule for the given span, and for good, if there is one to offer.
+func callOptions(rule, spanID, span string) []*sessionv1.PermissionOption {
+	options := []*sessionv1.PermissionOption{option(proceedOnce, "Allow once")}
+	if rule != "" {
+		options = append(options, option(spanID, "Allow "+rule+" for this "+span), option(proceedAlways, "Always allow "+rule))
+	}
+	return append(options, option(refuse, "Refuse"))
+}
+
+func askedCall(id string, action *agentv1.Action) *sessionv1.ToolCall {
+	return &sessionv1.ToolCall{
+		ToolCallId: id, Status: "pending", Title: validText(action.Summary), Kind: toolKind(action.Tool),
+		Content: toolContent(action.Detail), Meta: &sessionv1.Meta{ToolName: action.Tool},
+	}
+}
+
+// refuses treats a dismissed request as a no.
+func refuses(outcome *sessionv1.Outcome) bool {
+	return outcome.Outcome != "selected" || outcome.OptionId == refuse
+}
+
+func (s *Session) post(r *request) {
+	r.RequestId, r.done = uuid.NewString(), make(chan struct{})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.requests = append(s.requests, r)
+	s.save(inTurn(r.promptID, event("permission_request", &sessionv1.EventData{
+		RequestId: r.RequestId, Kind: r.Kind, ToolCall: r.Action, Options: r.Options, Deadline: r.Deadline,
+		TaskId: r.TaskId, AcceptsText: r.AcceptsText, PlanExecutionMode: r.PlanExecutionMode,
+	})))
+}
+
+// ask posts a request and waits for its answer.
+func (s *Session) ask(ctx context.Context, r *request) (*sessionv1.Outcome, error) {
+	s.post(r)
+	select {
+	case <-r.done:
+		return r.outcome, r.failure
+	case <-ctx.Done():
+		s.withdraw(r, notAnswered(context.Cause(ctx)))
+		return nil, ctx.Err()
+	}
+}
+
+// Answer settles a request.
+func (s *Session) Answer(ctx context.Context, answer *sessionv1.AnswerPermissionRequest) error {
+	gone := fault.RequestNotFound.Errorf("no request %q waits for an answer", answer.RequestId)
+	s.mu.Lock()
+	i := slices.IndexFunc(s.requests, func(r *request) bool { return r.RequestId == answer.RequestId })
+	if i < 0 {
+		s.mu.Unlock()
+		return gone
+	}
+	r := s.requests[i]
+	s.mu.Unlock()
+
+	r.settling.Lock()
+	defer r.settling.Unlock()
+	if r.outcome != nil {
+		return gone
+	}
+	if err := r.check(answer.Outcome); err != nil {
+		return err
+	}
+	err := r.apply(ctx, answer)
+	switch {
+	case err == nil:
+		s.resolve(r, answer.Outcome, "")
+	case errors.Is(err, fault.StaleApproval), errors.Is(err, fault.RequestNotFound):
+		r.failure = err
+		s.resolve(r, withdrawn(), err.Error())
+	}
+	return err
+}
+
+func (r *request) check(outcome *sessionv1.Outcome) error {
+	if outcome.GetOutcome() == "cancelled" {
+		return nil
+	}
+	if outcome.GetOutcome() != "selected" {
+		return fault.Invalid("the outcome must be selected or cancelled")
+	}
+	var ids []string
+	for _, option := range r.Options {
+		ids = append(ids, option.OptionId)
+	}
+	if !slices.Contains(ids, outcome.OptionId) {
+		return fault.InvalidOption.Errorf("%q is not an option; choose one of %s", outcome.OptionId, strings.Join(ids, ", "))
+	}
+	return nil
+}
+
+func withdrawn() *sessionv1.Outcome { return &sessionv1.Outcome{Outcome: "cancelled"} }
+
+// withdraw records why a request ended unanswered. It does nothing to one that was answered.
+func (s *Session) withdraw(r *request, why string) {
+	r.settling.Lock()
+	defer r.settling.Unlock()
+	if r.outcome == nil {
+		s.resolve(r, withdrawn(), why)
+	}
+}
+
+func (s *Session) resolve(r *request, outcome *sessionv1.Outcome, why string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r.outcome = outcome
+	s.requests = slices.DeleteFunc(s.requests, func(other *request) bool { return other == r })
+	s.save(inTurn(r.promptID, event("permission_resolved", &sessionv1.EventData{RequestId: r.RequestId, Outcome: outcome, Message: why})))
+	close(r.done)
+}
+
+// askAboutCall gives no refusal if the person allows the call.
+func (h *host) askAboutCall(ctx context.Context, call *agentv1.ToolCall, action *agentv1.Action, decision rules.Decision) (*agentv1.Refusal, error) {
+	s := h.session
+	if s.Record().Mode == nonInteractive {
+		return &agentv1.Refusal{Reason: decision.Reason + ", and there is no one to ask", AllowRule: decision.AllowRule, Unanswered: true}, nil
+	}
+	asked := &sessionv1.Interaction{Kind: "tool", Action: askedCall(call.Id, action), Options: callOptions(decision.AllowRule, proceedSession, "session")}
+	asked.Action.RawInput = rawValue(call.ArgumentsJson)
+	if h.subagent != nil {
+		asked.TaskId = h.subagent.id
+	}
+	if action.Kind == agentv1.ActionKind_ACTION_KIND_WORKFLOW {
+		asked.Kind = "workflow"
+		if s.takeBanner() {
+			asked.Action.Content = toolContent(launch.UsageBanner + "\n\n" + action.Detail)
+		}
+	}
+	outcome, err := s.ask(ctx, &request{Interaction: asked, promptID: h.promptID,
+		apply: func(ctx context.Context, answer *sessionv1.AnswerPermissionRequest) error {
+			return s.grant(ctx, answer.Outcome, decision.AllowRule)
+		},
+	})
+	if err != nil || !refuses(outcome) {
+		return nil, err
+	}
+	return &agentv1.Refusal{Reason: "the user declined" + theirWords(outcome)}, nil
+}
+
+func theirWords(outcome *sessionv1.Outcome) string {
+	if strings.TrimSpace(outcome.Text) == "" {
+		return ""
+	}
+	return ", and said " + launch.Quote(outcome.Text)
+}
+
+func (s *Session) grant(ctx context.Context, outcome *sessionv1.Outcome, rule string) error {
+	always := outcome.OptionId == proceedAlways
+	if refuses(outcome) || !always && outcome.OptionId != proceedSession {
+		return nil
+	}
+	granted := rules.Split(rule)
+	if always {
+		for _, one := range granted {
+			if _, err := s.manager.Config.Grant(ctx, &configv1.GrantRequest{Workspace: s.Record().Workspace, Rule: one}); err != nil {
+				return err
+			}
+		}
+	}
+	s.allow(always, granted...)
+	return nil
+}
+
+// takeBanner reports whether this is the session's first card, and the settings want a banner on it.
+func (s *Session) takeBanner() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	first := !s.record.BannerShown
+	s.record.BannerShown = true
+	return first && !s.environments[len(s.environments)-1].snapshot.SkipUsageWarning
+}

@@ -1,0 +1,133 @@
+package conversation
+
+import (
+	"context"
+	"errors"
+
+	"github.com/google/uuid"
+
+	"github.com/skein/skein/pkg/launch"
+	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/tools"
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
+	"github.com/skein/skein/services/session/internal/store"
+)
+
+// workflowTool takes its arguments as text, so that the gate sees them as they were sent.
+type workflowTool struct {
+	*responder
+	definition model.Tool
+}
+
+func (t workflowTool) Definition() model.Tool { return t.definition }
+
+func (t workflowTool) Prepare(_ *tools.Env, argumentsJSON string) (*tools.Call, error) {
+	prepared, err := t.gate.Prepare(t.ctx, argumentsJSON)
+	if err != nil {
+		return nil, err
+	}
+	return &tools.Call{Action: prepared.Action, Run: func(ctx context.Context) (tools.Result, error) { return t.launch(ctx, prepared) }}, nil
+}
+
+func (r *responder) launch(ctx context.Context, prepared *launch.Launch) (tools.Result, error) {
+	s, callID := r.session, tools.CallID(ctx)
+	policy := s.runPolicy()
+	policy.Budget = r.budget
+	// A cancelled request could leave a run going whose id nobody learns.
+	starting, cancel := context.WithTimeout(context.WithoutCancel(ctx), runnerTimeout)
+	defer cancel()
+	run, err := prepared.Start(starting, policy, s.origin(callID))
+	if err != nil {
+		return failure(err.Error()), nil
+	}
+	r.emit(callLaunched(callID, launch.ToolName, run.Id))
+	if prepared.Background {
+		s.adopt(run.Id)
+		return tools.Result{Text: launch.Started(run), DetailJSON: runDetail(run)}, nil
+	}
+
+	result, err := r.await(ctx, run.Id)
+	if err == nil && ctx.Err() != nil {
+		// The loop drops the result of a cancelled call, but this one says which run it was.
+		r.Append(toolMessage(callID, result))
+		return tools.Result{}, ctx.Err()
+	}
+	return result, err
+}
+
+// await follows a run in the foreground. Cancelling the turn cancels the run.
+// If the process stops instead, the run stays on the session's list, and its result comes as news.
+func (r *responder) await(ctx context.Context, id string) (result tools.Result, err error) {
+	s := r.session
+	s.mu.Lock()
+	s.track(id)
+	s.mu.Unlock()
+	settled := false
+	defer func() { s.untrack(id, settled, nil) }()
+
+	err = s.follow(ctx, id, r.promptID)
+	cancelled := errors.Is(context.Cause(ctx), errCancelled)
+	if ctx.Err() != nil && !cancelled {
+		return tools.Result{}, ctx.Err()
+	}
+	settled = true
+	ending, cancel := context.WithTimeout(context.WithoutCancel(ctx), runnerTimeout)
+	defer cancel()
+	if cancelled {
+		// It fails if the run has just ended, and the report then says how.
+		_, _ = s.manager.Runner.CancelRun(ending, &runnerv1.CancelRunRequest{Id: id})
+	} else if err != nil {
+		return failure(lostRun(id, err)), nil
+	}
+	report, err := r.gate.Report(ending, id)
+	if err != nil {
+		return failure(lostRun(id, err)), nil
+	}
+	return tools.Result{Text: validText(report.Text()), IsError: !report.Completed(), DetailJSON: runDetail(report.Run)}, nil
+}
+
+func runDetail(run *runnerv1.Run) string {
+	return `{"runId":` + launch.Quote(run.Id) + `,"status":` + launch.Quote(launch.StatusName(run)) + `}`
+}
+
+func toolMessage(callID string, result tools.Result) *agentv1.Message {
+	m := message(agentv1.Role_ROLE_TOOL, result.Text)
+	m.ToolCallId, m.ToolName, m.IsError, m.DetailJson = callID, launch.ToolName, result.IsError, result.DetailJSON
+	return m
+}
+
+// callDirectly runs a workflow's command through the same gate, rules and approval as a model's call, with no request to the model.
+func (r *responder) callDirectly(line, argumentsJSON string) error {
+	call := &agentv1.ToolCall{Id: "command_" + uuid.NewString(), Name: launch.ToolName, ArgumentsJson: argumentsJSON}
+	r.open = append(r.open, call)
+	r.emit(callBegan(call))
+	result, err := r.runDirectly(call)
+	if err != nil {
+		return err
+	}
+	r.open = nil
+	// A made-up turn of the model's would lack the signatures that some providers demand.
+	told := "The user ran the command " + line + "\n" + launch.Element("result", result.Text)
+	r.add(store.Batch{Events: []*sessionv1.Event{callEnded(result)}, Messages: []*agentv1.Message{message(agentv1.Role_ROLE_USER, told)}})
+	return nil
+}
+
+func (r *responder) runDirectly(call *agentv1.ToolCall) (*agentv1.Message, error) {
+	prepared, err := r.gate.Prepare(r.ctx, call.ArgumentsJson)
+	if err != nil {
+		return toolMessage(call.Id, failure(err.Error())), r.ctx.Err()
+	}
+	grant, err := r.Authorize(r.ctx, call, prepared.Action)
+	if err != nil {
+		return nil, err
+	}
+	if grant.Refusal != nil {
+		refused := toolMessage(call.Id, failure("The workflow did not run: "+grant.Refusal.Reason+"."))
+		refused.Refusal = grant.Refusal
+		return refused, nil
+	}
+	result, err := r.launch(tools.WithCallID(r.ctx, call.Id), prepared)
+	return toolMessage(call.Id, result), err
+}
