@@ -350,11 +350,13 @@ func (x *Task) GetEvents() []*TaskEvent {
 }
 
 type AgentStats struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	TotalTokens   float64                `protobuf:"fixed64,1,opt,name=total_tokens,json=totalTokens,proto3" json:"total_tokens,omitempty"`
-	OutputTokens  float64                `protobuf:"fixed64,2,opt,name=output_tokens,json=outputTokens,proto3" json:"output_tokens,omitempty"`
-	ToolUses      int32                  `protobuf:"varint,3,opt,name=tool_uses,json=toolUses,proto3" json:"tool_uses,omitempty"`
-	DurationMs    float64                `protobuf:"fixed64,4,opt,name=duration_ms,json=durationMs,proto3" json:"duration_ms,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	TotalTokens  float64                `protobuf:"fixed64,1,opt,name=total_tokens,json=totalTokens,proto3" json:"total_tokens,omitempty"`
+	OutputTokens float64                `protobuf:"fixed64,2,opt,name=output_tokens,json=outputTokens,proto3" json:"output_tokens,omitempty"`
+	ToolUses     int32                  `protobuf:"varint,3,opt,name=tool_uses,json=toolUses,proto3" json:"tool_uses,omitempty"`
+	DurationMs   float64                `protobuf:"fixed64,4,opt,name=duration_ms,json=durationMs,proto3" json:"duration_ms,omitempty"`
+	// Tool calls that a rule, the mode or a person refused.
+	Refusals      int32 `protobuf:"varint,5,opt,name=refusals,proto3" json:"refusals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -413,6 +415,13 @@ func (x *AgentStats) GetToolUses() int32 {
 func (x *AgentStats) GetDurationMs() float64 {
 	if x != nil {
 		return x.DurationMs
+	}
+	return 0
+}
+
+func (x *AgentStats) GetRefusals() int32 {
+	if x != nil {
+		return x.Refusals
 	}
 	return 0
 }
@@ -979,14 +988,15 @@ const file_skein_session_v1_task_proto_rawDesc = "" +
 	"\x0e_source_run_idB\r\n" +
 	"\v_start_modeB\x10\n" +
 	"\x0e_is_historicalB\x15\n" +
-	"\x13_token_budget_total\"\x92\x01\n" +
+	"\x13_token_budget_total\"\xae\x01\n" +
 	"\n" +
 	"AgentStats\x12!\n" +
 	"\ftotal_tokens\x18\x01 \x01(\x01R\vtotalTokens\x12#\n" +
 	"\routput_tokens\x18\x02 \x01(\x01R\foutputTokens\x12\x1b\n" +
 	"\ttool_uses\x18\x03 \x01(\x05R\btoolUses\x12\x1f\n" +
 	"\vduration_ms\x18\x04 \x01(\x01R\n" +
-	"durationMs\"P\n" +
+	"durationMs\x12\x1a\n" +
+	"\brefusals\x18\x05 \x01(\x05R\brefusals\"P\n" +
 	"\bActivity\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x0e\n" +
