@@ -66,6 +66,8 @@ func serve(ctx context.Context, app *cli.App, p *plan) error {
 	case <-time.After(recoveryWait):
 	}
 
+	go trimWhenIdle(ctx)
+
 	var doors []door
 	if ports.gateway != nil {
 		doors = append(doors, gatewayDoor(ports.gateway, services.Gateway, p, options.Log))

@@ -1,0 +1,138 @@
+// Package rest_test drives `skein serve` from outside, as hosts and browsers do.
+package rest_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"syscall"
+	"testing"
+
+	"google.golang.org/grpc"
+
+	"github.com/skein/skein/pkg/rpc"
+	"github.com/skein/skein/test/internal/site"
+)
+
+// server is a running `skein serve`.
+type server struct {
+	URL, Open, Token, ServiceURL string
+	Workspaces                   []string
+
+	*site.Process
+	t      testing.TB
+	client *http.Client
+}
+
+// serve starts a server on a free port, unless the arguments name one.
+func serve(t testing.TB, s *site.Site, args ...string) *server {
+	t.Helper()
+	transport := &http.Transport{MaxIdleConnsPerHost: 128}
+	t.Cleanup(transport.CloseIdleConnections)
+	v := &server{Process: s.Start(append([]string{"serve", "--json", "--port", "0"}, args...)...), t: t, client: &http.Client{Transport: transport}}
+	must(t, json.Unmarshal([]byte(v.Await(`(?m)^\{"url".*\}$`)[0]), v))
+	return v
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (v *server) port() string { return v.URL[strings.LastIndex(v.URL, ":")+1:] }
+
+func (v *server) stop(signal syscall.Signal) *site.Result {
+	v.t.Helper()
+	v.Signal(signal)
+	return v.Wait()
+}
+
+func (v *server) dial(token string) *grpc.ClientConn {
+	v.t.Helper()
+	conn, err := rpc.Remote{Token: token}.Dial(v.URL)
+	must(v.t, err)
+	v.t.Cleanup(func() { _ = conn.Close() })
+	return conn
+}
+
+// request carries the token. A route reads "METHOD /path", and a header "Name: value", or "Name:" to leave it out.
+func (v *server) request(route string, body io.Reader, headers ...string) *http.Request {
+	v.t.Helper()
+	method, path, _ := strings.Cut(route, " ")
+	request, err := http.NewRequestWithContext(v.t.Context(), method, v.URL+path, body)
+	must(v.t, err)
+	request.Header.Set("Authorization", "Bearer "+v.Token)
+	for _, header := range headers {
+		switch name, value, _ := strings.Cut(header, ":"); {
+		case name == "Host":
+			request.Host = strings.TrimSpace(value)
+		case value == "":
+			request.Header.Del(name)
+		default:
+			request.Header.Set(name, strings.TrimSpace(value))
+		}
+	}
+	return request
+}
+
+func (v *server) call(route, body string, headers ...string) *reply {
+	v.t.Helper()
+	return v.send(v.request(route, strings.NewReader(body), headers...))
+}
+
+func (v *server) get(path string, headers ...string) *reply {
+	v.t.Helper()
+	return v.call("GET "+path, "", headers...)
+}
+
+func (v *server) send(request *http.Request) *reply {
+	v.t.Helper()
+	response, err := v.client.Do(request)
+	must(v.t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	must(v.t, err)
+	return &reply{document{v.t, request.Method + " " + request.URL.Path, string(body)}, response.StatusCode, response.Header}
+}
+
+// start starts a script, and returns the run's path. More is further members of the request.
+func (v *server) start(script string, more ...string) string {
+	v.t.Helper()
+	members := append(more, fmt.Sprintf(`"script": {"source": %s}`, quote(script)))
+	return "/v1/runs/" + v.call("POST /v1/runs", "{"+strings.Join(members, ",")+"}").want(200, `{}`).text("run.id")
+}
+
+// finish waits for a run to stop, and returns it.
+func (v *server) finish(run string) *reply {
+	v.t.Helper()
+	v.stream(run + "/events").until(`{"run": {"endTime": "*"}}`)
+	return v.get(run)
+}
+
+// session creates a session, and returns its id.
+func (v *server) session(more ...string) string {
+	v.t.Helper()
+	return v.call("POST /session", "{"+strings.Join(append(more, `"sessionScope": "thread"`), ",")+"}").want(200, `{}`).text("sessionId")
+}
+
+func prompt(text string) string {
+	return fmt.Sprintf(`{"prompt": [{"type": "text", "text": %s}]}`, quote(text))
+}
+
+func choose(option string) string {
+	return fmt.Sprintf(`{"outcome": {"outcome": "selected", "optionId": %q}}`, option)
+}
+
+func quote(text string) string {
+	quoted, _ := json.Marshal(text)
+	return string(quoted)
+}
+
+func sessionsOf(workspace string) string {
+	return "/workspace/" + url.PathEscape(workspace) + "/sessions"
+}
