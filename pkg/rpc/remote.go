@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"net"
 	"net/url"
@@ -91,17 +92,18 @@ func (r Remote) Dial(address string, options ...grpc.DialOption) (*grpc.ClientCo
 
 // parseAddress returns a URL whose scheme is http or https and whose host has a port.
 func parseAddress(address string) (*url.URL, error) {
-	shown, _, _ := strings.Cut(address, "?") // the rest may hold the token
-	if !strings.Contains(shown, "://") {
+	if head, _, _ := strings.Cut(address, "?"); !strings.Contains(head, "://") {
 		address = "http://" + address
 	}
 	parsed, err := url.Parse(address)
+	// The message leaves the address out, as it may hold the token.
+	invalid := errors.New("a server's address is host:port, or a URL such as http://127.0.0.1:4170")
 	if err != nil || parsed.Hostname() == "" || parsed.User != nil || strings.Trim(parsed.Path, "/") != "" {
-		return nil, fmt.Errorf("%q is not a server's address; use one like http://127.0.0.1:4170", shown)
+		return nil, invalid
 	}
 	port, known := map[string]string{"http": "80", "https": "443"}[parsed.Scheme]
 	if !known {
-		return nil, fmt.Errorf("the address %q must start with http:// or https://", shown)
+		return nil, invalid
 	}
 	if parsed.Port() == "" {
 		parsed.Host = net.JoinHostPort(parsed.Hostname(), port)

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/rpc"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -107,18 +108,13 @@ func (c *Conn) confineScript(ctx context.Context, workspace string, script *runn
 	file := loaded.GetWorkflow()
 	listed := file.GetTier() != configv1.Tier_TIER_UNSPECIFIED || file.GetGenerated()
 	switch {
-	case err == nil && (listed || within(workspace, file.GetPath())):
+	case err == nil && (listed || fspath.Inside(workspace, file.GetPath())):
 		return nil
 	case script.Source != nil:
 		script.Path = "" // a resume would read it
 		return nil
-	case err != nil && (filepath.IsLocal(script.Path) || within(workspace, script.Path)):
+	case err != nil && fspath.Inside(workspace, fspath.Abs(workspace, script.Path)):
 		return err
 	}
 	return status.Errorf(codes.PermissionDenied, "%s is outside the workspace %s; move it there, or send its source", script.Path, workspace)
-}
-
-func within(folder, path string) bool {
-	relative, err := filepath.Rel(folder, path)
-	return err == nil && filepath.IsLocal(relative)
 }

@@ -1,0 +1,37 @@
+package admit_test
+
+import (
+	"net/http/httptest"
+	"testing"
+
+	"github.com/skein/skein/services/gateway/internal/admit"
+)
+
+func TestOffLoopbackAnyHostButOnlyItsOwnOrigin(t *testing.T) {
+	for origin, want := range map[string]bool{"https://skein.example": true, "http://localhost:4170": false, "null": false, "": false} {
+		r := httptest.NewRequest("GET", "http://skein.example/v1/server", nil)
+		r.Header.Set("Origin", origin)
+		if got := (admit.Browsers{}).Admit(httptest.NewRecorder(), r); got != want {
+			t.Errorf("the origin %q: admitted is %t", origin, got)
+		}
+	}
+}
+
+func FuzzParseOrigin(f *testing.F) {
+	for _, seed := range []string{"http://localhost:5173/", "HTTPS://A.example:443", "http://[::1]:80", "null", "*", "http://a@b", "http://a/b?c"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, given string) {
+		origin, err := admit.ParseOrigin(given)
+		if err != nil {
+			return
+		}
+		for sent, want := range map[string]bool{origin: true, "null": false, origin + ".other.example": false} {
+			r := httptest.NewRequest("GET", "http://localhost:4170/", nil)
+			r.Header.Set("Origin", sent)
+			if got := (admit.Browsers{LoopbackPort: "4170", Origins: []string{origin}}).Admit(httptest.NewRecorder(), r); got != want {
+				t.Errorf("with %q allowed, %q: admitted is %t", given, sent, got)
+			}
+		}
+	})
+}

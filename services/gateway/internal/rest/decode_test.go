@@ -1,0 +1,44 @@
+package rest
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"google.golang.org/protobuf/encoding/protojson"
+
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+)
+
+func TestPlainArgsKeepTheirText(t *testing.T) {
+	const args = `{"z": 12345678901234567890, "a": ["<b>", 1.50, "\ud800"]}`
+	for _, body := range []string{`{"start": {"args": ` + args + `}}`, "\ufeff{\r\n\"start\": {\"args\":" + args + "}\r\n}\r\n"} {
+		var request runnerv1.DryRunRequest
+		if err := decode([]byte(body), &request, protojson.UnmarshalOptions{}); err != nil || request.GetStart().GetArgsJson() != args {
+			t.Errorf("%q gave %q, %v", body, request.GetStart().GetArgsJson(), err)
+		}
+	}
+}
+
+func TestBodyInAnotherEncodingIsRefused(t *testing.T) {
+	err := decode([]byte("{\"args\": \"caf\xe9\"}"), &runnerv1.StartRunRequest{}, protojson.UnmarshalOptions{})
+	if err == nil || !strings.Contains(err.Error(), "UTF-8") {
+		t.Errorf("got %v, want the encoding named", err)
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	for _, seed := range []string{``, `null`, `{"start": {"args": [1], "policy": {"caps": {}}}}`, `{"resume": {"args": null, "argsJson": "1"}}`} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		var request runnerv1.DryRunRequest
+		if decode(body, &request, protojson.UnmarshalOptions{}) != nil {
+			return
+		}
+		var plain map[string]map[string]json.RawMessage
+		if json.Unmarshal(body, &plain) == nil && plain["start"]["args"] != nil && string(plain["start"]["args"]) != request.GetStart().GetArgsJson() {
+			t.Errorf("args %s became %s", plain["start"]["args"], request.GetStart().GetArgsJson())
+		}
+	})
+}
