@@ -115,7 +115,10 @@ func TestRunnersShareTheWork(t *testing.T) {
 	t.Parallel()
 	s := newSplit(t, "")
 	s.up("config")
-	runners := []*server{serve(t, s.Site, "runner"), serve(t, s.Site, "runner")}
+	// One answers the other on a Unix socket, and the other on its port.
+	runners := []*server{serve(t, s.Site, "runner")}
+	s.Setenv("SKEIN_ADVERTISE_ADDRESS", s.held["runner"].Addr().String())
+	runners = append(runners, s.up("runner"))
 	s.Setenv("SKEIN_RUNNER_ADDRESS", runners[0].URL+","+runners[1].URL)
 	v := s.up("gateway", "session", "projection")
 	awaitHealth(v)

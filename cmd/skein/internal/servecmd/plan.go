@@ -23,6 +23,8 @@ type plan struct {
 	services []stack.Depth
 	// neighbours are the addresses of the services that these call and that run elsewhere.
 	neighbours map[stack.Depth]string
+	// advertise is where other runners reach the one here.
+	advertise  string
 	tokenIsNew bool
 	// tls is nil to serve in the clear.
 	tls *tls.Config
@@ -41,10 +43,10 @@ func newPlan(f flags, names []string, given func(flag string) bool) (*plan, erro
 			return nil, cli.Usagef("--%s is an option of the gateway, which this process does not run", name)
 		}
 	}
-	if f.demo && len(p.neighbours) > 0 || f.demo && !p.has(stack.Gateway) {
+	if f.demo && (len(p.neighbours) > 0 || !p.has(stack.Gateway)) {
 		return nil, cli.Usagef("--demo needs every service in one process")
 	}
-	for _, step := range []func() error{p.checkPorts, p.chooseToken, p.resolveWorkspaces, p.parseOrigins, p.loadCertificate} {
+	for _, step := range []func() error{p.checkPorts, p.readAdvertise, p.chooseToken, p.resolveWorkspaces, p.parseOrigins, p.loadCertificate} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -96,12 +98,29 @@ func (f flags) checkPorts() error {
 	return nil
 }
 
+func (p *plan) readAdvertise() error {
+	const variable = "SKEIN_ADVERTISE_ADDRESS"
+	address := os.Getenv(variable)
+	if address == "" || !p.has(stack.Runner) || p.demo {
+		return nil
+	}
+	if p.has(stack.Gateway) && p.servicePort == "" {
+		return cli.Usagef("%s is set, but other runners cannot call through the gateway: give --service-port", variable)
+	}
+	conn, err := rpc.Remote{}.Dial(address) // checks it, and connects to nothing
+	if err != nil {
+		return cli.Usagef("%s: %w", variable, err)
+	}
+	p.advertise = address
+	return conn.Close()
+}
+
 func (p *plan) chooseToken() error {
 	p.token = cmp.Or(strings.TrimSpace(p.token), rpc.RemoteFromEnv().Token)
 	switch {
 	case strings.ContainsFunc(p.token, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return cli.Usagef("the token travels in a header, so it must be printable ASCII without spaces")
-	case p.token == "" && len(p.neighbours) > 0:
+	case p.token == "" && (len(p.neighbours) > 0 || p.advertise != ""):
 		return cli.Usagef("services in separate processes must share one token: set %s", rpc.TokenVariable)
 	case p.token == "":
 		p.token, p.tokenIsNew = rand.Text(), true

@@ -110,15 +110,15 @@ func stackOptions(app *cli.App, p *plan, ports ports) (stack.Options, error) {
 		return stack.Options{}, err
 	}
 	log := zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig()), zapcore.Lock(os.Stderr), zap.InfoLevel))
+	remote := rpc.RemoteFromEnv()
+	remote.Token = p.token
 	options := stack.Options{
 		Only: p.services, Home: home, DatabaseURL: os.Getenv("SKEIN_DATABASE_URL"), Environ: app.Environ, Log: log,
 		Remote: map[stack.Depth]*grpc.ClientConn{},
-		Runner: runner.Options{Server: true},
+		Runner: runner.Options{Server: true, Workspaces: p.workspaces, Advertise: p.advertise, Peers: remote},
 	}
 
 	dns.SetMinResolutionInterval(2 * time.Second) // a container that restarts may come back at another address
-	remote := rpc.RemoteFromEnv()
-	remote.Token = p.token
 	for service, address := range p.neighbours {
 		conn, err := remote.Dial(address, rpc.Patient()...)
 		if err != nil {
