@@ -3,6 +3,7 @@ import {
   layout,
   type EdgeLabel,
   type GraphLabel,
+  type LayoutOptions,
   type NodeLabel,
   type Point,
   type RankerFunction,
@@ -48,11 +49,16 @@ export function layOut(shapes: Shape[]): Layout {
   graph.setGraph({ rankdir: 'LR', nodesep: 16, edgesep: 8, ranker: ranker as never });
   for (const node of nodes) graph.setNode(node.key, { width: NODE_WIDTH, height: node.height });
   for (const { from, to } of links) if (from.column < to.column) graph.setEdge(from.key, to.key, {});
-  const constraints = nodes.flatMap((node, index) => {
-    const above = nodes.slice(0, index).findLast((other) => other.column === node.column);
-    return above ? [{ left: above.key, right: node.key }] : [];
-  });
-  if (nodes.length > 0) layout(graph, { constraints });
+  // dagre orders nodes and lanes to avoid crossings; then each column's nodes take its places in list order.
+  const customOrder: LayoutOptions['customOrder'] = (working, order) => {
+    order(working);
+    for (const column of new Set(columns.values())) {
+      const labels = nodes.filter((node) => node.column === column).map((node) => working.node(node.key));
+      const places = labels.map((label) => label.order ?? 0).sort((a, b) => a - b);
+      for (const [index, label] of labels.entries()) label.order = places[index];
+    }
+  };
+  if (nodes.length > 0) layout(graph, { customOrder });
 
   const middle = (key: string) => graph.node(key).y ?? 0;
   const edges = links.map(({ from, to }) => {

@@ -63,7 +63,11 @@ export function ResumeDialog({
         freshAll: choice === 'all',
       } satisfies ResumeRunRequest),
     onSuccess: onClose,
-    onError: (error) => setChanged(changedFiles(error) ?? changed),
+    onError(error) {
+      if (!changedFiles(error)) return;
+      setChanged(changedFiles(error));
+      setChoice(undefined);
+    },
   });
 
   const fields = <AttemptFields form={form} unchosenMode="As before" onChange={setEdited} />;

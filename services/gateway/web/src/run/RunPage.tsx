@@ -1,10 +1,11 @@
-import { useCallback, useState } from 'react';
+import { lazy, useCallback, useState } from 'react';
 import { Link } from 'wouter';
 import { url } from '@/api/http';
 import type { Run } from '@/api/types';
 import { formatCost, formatCount, formatMoment } from '@/lib/format';
 import { useQueryString, useTitle } from '@/lib/hooks';
 import { Page } from '@/shell/Page';
+import { Boundary } from '@/ui/Boundary';
 import { Elapsed, Facts, Notice, Pending } from '@/ui/Content';
 import { Badge, Strand } from '@/ui/Status';
 import { Tabs, type Tab } from '@/ui/Tabs';
@@ -12,11 +13,13 @@ import { CallPanel } from './CallPanel';
 import { Controls } from './Controls';
 import { useRunView, useRunWatch } from './data';
 import { costText, countParts, isLive, progressText, runSpan, runState, tokensText, type RunView } from './model';
-import { Excerpt, Failures, Logs, Result, Script } from './Output';
+import { Excerpt, Failures, Result, Script } from './Output';
 import { Requests } from './Requests';
 import { ResumeDialog, type ResumeDraft } from './ResumeDialog';
 import { RunGraph } from './RunGraph';
-import { Timeline } from './Timeline';
+
+const Logs = lazy(() => import('./Logs'));
+const Timeline = lazy(() => import('./Timeline'));
 
 const parent = { href: '/workflows', title: 'Workflows' };
 
@@ -77,19 +80,21 @@ function LoadedRun({ view }: { view: RunView }) {
           <Tabs label="Run" tabs={tabs} selected={tab} onSelect={(id) => setParams({ tab: id })} />
         </div>
         <div className="fill run-body" role="tabpanel" aria-label={tab}>
-          {tab === 'graph' && (
-            <RunGraph
-              calls={calls}
-              selected={selected?.id}
-              onSelectCall={select}
-              onSelectPhase={(phase) => setParams({ tab: 'timeline', phase: phase || undefined }, { push: true })}
-            />
-          )}
-          {tab === 'timeline' && <Timeline view={view} selected={selected?.id} onSelect={select} />}
-          {tab === 'result' && <Result run={run} />}
-          {tab === 'logs' && <Logs run={run} logs={logs} />}
-          {tab === 'failures' && <Failures run={run} onSelect={select} />}
-          {tab === 'script' && <Script run={run} />}
+          <Boundary key={tab}>
+            {tab === 'graph' && (
+              <RunGraph
+                calls={calls}
+                selected={selected?.id}
+                onSelectCall={select}
+                onSelectPhase={(phase) => setParams({ tab: 'timeline', phase: phase || undefined }, { push: true })}
+              />
+            )}
+            {tab === 'timeline' && <Timeline view={view} selected={selected?.id} onSelect={select} />}
+            {tab === 'result' && <Result run={run} />}
+            {tab === 'logs' && <Logs run={run} logs={logs} />}
+            {tab === 'failures' && <Failures run={run} onSelect={select} />}
+            {tab === 'script' && <Script run={run} />}
+          </Boundary>
         </div>
       </Page>
       {selected && (

@@ -29,7 +29,7 @@ interface Props {
 }
 
 /** Every call on a time axis. Only the rows in view are in the DOM. */
-export function Timeline({ view: { run, calls }, selected, onSelect }: Props) {
+export default function Timeline({ view: { run, calls }, selected, onSelect }: Props) {
   const [params, setParams] = useQueryString();
   const [search, setSearch] = useState('');
   const phase = params.get('phase') ?? '';

@@ -4,7 +4,7 @@ import { useEffect, useEffectEvent, useState } from 'react';
 import { useLocation } from 'wouter';
 import { remove } from '@/api/http';
 import type { GetStatusResponse, Step } from '@/api/types';
-import { useQueryString, useTitle } from '@/lib/hooks';
+import { useMedia, useQueryString, useTitle } from '@/lib/hooks';
 import { Page } from '@/shell/Page';
 import { Button, IconButton } from '@/ui/Button';
 import { Empty, Pending } from '@/ui/Content';
@@ -49,8 +49,14 @@ function useView(id: string, enabled: boolean, requestId: string | undefined) {
 
   // A new request brings the chat back. One that was already waiting does not lock the canvas.
   const [waitingAtFirst] = useState(requestId);
-  const showChat = () => setParams({ view: undefined }, { push: true });
-  const onRequest = useEffectEvent(() => cockpit && showChat());
+  const panelCoversChat = useMedia('(width < 720px)');
+  function showChat() {
+    setParams({ view: undefined }, { push: true });
+    if (panelCoversChat) hidePanel(id, true);
+  }
+  const onRequest = useEffectEvent(() => {
+    if (cockpit) showChat();
+  });
   useEffect(() => {
     if (requestId && requestId !== waitingAtFirst) onRequest();
   }, [requestId, waitingAtFirst]);

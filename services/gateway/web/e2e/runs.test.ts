@@ -1,0 +1,150 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { gate } from './model';
+import { button, gone, openSite, photograph, region, runStatus, shows, startRun, tab } from './site';
+
+test('an approval and checkpoints are answered from the page, on a paused run too', async () => {
+  const { page, model, workspace, save, visit } = await openSite();
+  save(
+    'release',
+    `await agent('Write the notes', { label: 'notes' });
+     const channel = await checkpoint('Which channel?', { choices: ['beta', 'stable'] });
+     return channel + ' ' + await checkpoint('Which version?');`,
+  );
+  model.on('Write the notes', [
+    { calls: [['write_file', { file_path: join(workspace, 'NOTES.md'), content: 'Faster builds.' }]] },
+    { text: 'Written.' },
+  ]);
+
+  await visit('/workflows');
+  await startRun(page, 'release');
+  await shows(region(page, 'Approval'), 'notes', 'NOTES.md', 'Faster builds.');
+  await shows(button(page, /Waiting notes/), /approval/i);
+  await photograph(page, 'run-approval');
+  await button(page, 'Allow once').click();
+  await button(region(page, 'Checkpoint'), 'stable').click();
+  expect(readFileSync(join(workspace, 'NOTES.md'), 'utf8')).toBe('Faster builds.');
+
+  await shows(region(page, 'Checkpoint'), 'Which version?');
+  await button(page, 'Pause').click();
+  await runStatus(page, 'Paused');
+  await page.getByLabel('Your answer').fill('2.1');
+  await photograph(page, 'run-checkpoint');
+  await page.keyboard.press('Enter');
+  await gone(region(page, 'Checkpoint'));
+  await button(page, 'Resume').click();
+  await tab(page, 'Result').click();
+  await shows(page.getByRole('tabpanel'), 'stable 2.1');
+});
+
+test('a cost cap pauses a run, and files that changed meanwhile need a choice', async () => {
+  const { page, model, save, write, visit } = await openSite();
+  save('chain', `for (const step of ['one', 'two', 'three']) await agent('Do ' + step, { label: step });`);
+  model.on('Do ', [{ text: 'Done.' }]);
+
+  await visit('/workflows');
+  await startRun(page, 'chain', { 'Pause at cost': '0.007' });
+  await runStatus(page, 'Paused');
+  await shows(page.getByRole('main'), '0.0080 of 0.0070');
+
+  write('README.md', 'Changed by a person.');
+  await button(page, 'Resume').click();
+  const dialog = page.getByRole('dialog');
+  await dialog.getByLabel('Pause at cost').fill('');
+  await button(dialog, 'Resume').click();
+  await shows(dialog, 'Files changed', 'README.md');
+  expect(await button(dialog, 'Resume').isDisabled()).toBe(true);
+  await dialog.getByLabel('Run some agents again').check();
+  await dialog.getByLabel('Agents to run again').selectOption('two');
+  await photograph(page, 'resume');
+  await button(dialog, 'Resume').click();
+  await runStatus(page, 'Completed');
+  expect(['one', 'two', 'three'].map((step) => model.count(`Do ${step}`))).toEqual([1, 2, 1]);
+  await shows(button(page, /two/), 'Forced');
+
+  await button(page, 'Delete run').click();
+  await button(dialog, 'Delete').click();
+  await shows(page.getByRole('tabpanel'), 'No run has ended yet');
+});
+
+test('a run that a restart cuts off goes on in the open page', async () => {
+  const { page, model, save, visit, restart } = await openSite();
+  const second = gate();
+  save('pair', `log('begun'); await agent('Do first'); return await agent('Do second');`);
+  model.on('Do first', [{ text: 'First done.' }]);
+  model.on('Do second', [{ text: [second, 'Second done.'] }]);
+
+  await visit('/workflows');
+  await startRun(page, 'pair');
+  await shows(button(page, /Running.*second/));
+  await restart(() => shows(page.getByText('Reconnecting')));
+  second.open();
+  await runStatus(page, 'Completed');
+  await gone(page.getByText('Reconnecting'));
+  await shows(button(page, /Reused.*first/));
+  await tab(page, 'Logs').click();
+  await shows(page.getByRole('log').getByText('begun'));
+});
+
+test('a run of 1,000 agents keeps a small DOM while it updates and scrolls', async () => {
+  const { page, model, save, visit } = await openSite();
+  save(
+    'sweep',
+    `phase('Check'); await parallel(Array.from({ length: 1000 }, (_, i) => () => agent('Check file ' + i, { label: 'file-' + i })));`,
+  );
+  const [start, finish] = [gate(), gate()];
+  model.on('Check file', ({ prompt }) => {
+    const index = Number(prompt.split(' ').at(-1));
+    return index % 97 === 96
+      ? { error: 'The file is too large.' }
+      : { text: [index < 900 ? start : finish, 'No problems.'] };
+  });
+  const elements = () => page.locator('*').count();
+
+  await visit('/workflows');
+  await startRun(page, 'sweep');
+  await button(page, /1,000 calls/).click();
+  const list = page.getByRole('listbox', { name: 'Agents' });
+  await shows(list, 'file-0');
+
+  // Scrolls on every frame until 900 agents have ended. The times are reported, not asserted: they depend on the machine.
+  const profiler = await page.context().newCDPSession(page);
+  await profiler.send('Performance.enable', { timeDomain: 'threadTicks' });
+  const measuring = list.evaluate(async (element) => {
+    const frames: number[] = [];
+    let before = await new Promise<number>(requestAnimationFrame);
+    while (!document.body.textContent.includes('891 of')) {
+      element.scrollTop = (element.scrollTop + 40) % (element.scrollHeight - element.clientHeight);
+      const now = await new Promise<number>(requestAnimationFrame);
+      frames.push(now - before);
+      before = now;
+    }
+    return frames;
+  });
+  start.open();
+  const frames = (await measuring).sort((a, b) => a - b);
+  const busy =
+    (await profiler.send('Performance.getMetrics')).metrics.find(({ name }) => name === 'TaskDuration')?.value ?? 0;
+  const at = (share: number) => frames[Math.floor((frames.length - 1) * share)]?.toFixed(1);
+  console.info(
+    `${frames.length} frames: median ${at(0.5)} ms, 95th percentile ${at(0.95)} ms; ${((busy * 1000) / frames.length).toFixed(1)} ms of CPU a frame; ${await elements()} elements`,
+  );
+  expect(await elements()).toBeLessThan(1000);
+  await photograph(page, 'large-timeline');
+
+  await list.press('End');
+  await shows(page.getByRole('option', { selected: true, name: /file-999/ }));
+  await shows(page.getByRole('complementary', { name: 'Agent' }), 'file-999', 'Queued');
+  await button(page, 'Close agent').click();
+  await tab(page, 'Graph').click();
+  await shows(button(page, /1,000 calls/), '9 failed');
+  expect(await elements()).toBeLessThan(1000);
+  await photograph(page, 'large-graph');
+
+  finish.open();
+  await runStatus(page, 'Completed with failures');
+  await tab(page, 'Timeline').click();
+  await page.getByLabel('State').selectOption('Failed');
+  await expect.poll(() => list.getByRole('option').count()).toBe(10);
+});

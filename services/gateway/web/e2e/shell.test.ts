@@ -1,0 +1,117 @@
+import { expect, test } from 'vitest';
+import { gate } from './model';
+import { askForPlan, planSettings, proposal, steps } from './plan';
+import { TOKEN } from './server';
+import { button, gone, openSite, photograph, query, region, runStatus, say, shows, tab } from './site';
+
+test('an answer streams as Markdown, and the chat goes on across a restart without polling', async () => {
+  const { page, model, visit, restart } = await openSite();
+  const rest = gate();
+  model.on('Explain', [{ text: ['## Two points\n\n- the **first**', rest, '\n- the second'] }]);
+  model.on('Go on', [{ text: ['Thinking it over', gate()] }]);
+  await page.clock.install();
+
+  await visit('/');
+  await say(page, 'Explain');
+  const chat = page.getByRole('log');
+  await shows(chat.getByRole('listitem').locator('strong'), 'first');
+  await page.reload();
+  await shows(chat.getByRole('listitem'), 'first');
+  rest.open();
+  await shows(button(page, 'Send'));
+
+  await restart(() => shows(page.getByText('Reconnecting')));
+  await gone(page.getByText('Reconnecting'));
+  await say(page, 'Go on');
+  await shows(chat, 'Thinking it over');
+  await button(page, 'Stop').click();
+  await shows(chat, 'Stopped');
+  expect(await chat.getByRole('listitem').allTextContents()).toEqual(['the first', 'the second']);
+
+  // A request that followed the last event may still be on its way; a poller would make many.
+  await shows(button(page, 'Send'));
+  const requests: string[] = [];
+  page.on('request', (request) => requests.push(request.url()));
+  for (let second = 0; second < 30; second++) await page.clock.runFor(1000);
+  expect(requests.length).toBeLessThan(3);
+
+  await visit(`${new URL(page.url()).pathname}?view=cockpit`);
+  await shows(chat, 'Two points');
+  await expect.poll(() => query(page, 'view')).toBeNull();
+});
+
+test('the keyboard completes a command, and its run unfolds in the chat', async () => {
+  const { page, model, save, visit } = await openSite({ settings: { tools: { workflowsEnabled: true } } });
+  save(
+    'greet',
+    `export const meta = { name: 'greet', description: 'Says hello.' }; return await agent('Say hello', { label: 'greeter' });`,
+  );
+  model.on('Say hello', [{ text: 'Hello there.' }]);
+  model.on('', [{ text: 'Noted.' }]);
+
+  await visit('/');
+  await page.getByRole('textbox', { name: 'Message' }).waitFor();
+  await page.keyboard.type('/');
+  await shows(page.getByRole('listbox'), 'greet');
+  await photograph(page, 'commands');
+  await page.keyboard.type('gre');
+  await shows(page.getByRole('option', { selected: true, name: /greet/ }), 'Says hello.');
+  await page.keyboard.press('Tab');
+  expect(await page.getByRole('textbox', { name: 'Message' }).inputValue()).toBe('/greet ');
+  await page.keyboard.press('Enter');
+
+  await shows(region(page, 'Approval'), 'greet');
+  await photograph(page, 'approval');
+  await region(page, 'Approval').getByRole('button').first().press('Enter');
+  await page.locator('summary', { hasText: 'Workflow' }).press('Enter');
+  await shows(button(page.getByRole('group', { name: 'Run graph' }), /greeter/), 'Hello there.');
+  await photograph(page, 'inline-run');
+  await page.getByRole('link', { name: 'Open run' }).press('Enter');
+  await runStatus(page, 'Completed');
+  await tab(page, 'Graph').press('ArrowRight');
+  await page.getByRole('listbox', { name: 'Agents' }).press('ArrowDown');
+  await shows(region(page.getByRole('complementary'), 'Result'), 'Hello there.');
+});
+
+test('on a phone, the token is typed in, the canvas stays in view, and the app can be installed', async () => {
+  const device = { viewport: { width: 390, height: 844 }, hasTouch: true, isMobile: true };
+  const { page, model, origin } = await openSite({ settings: planSettings, device });
+  const proposing = gate();
+  model.on('Plan the check', [proposal[0] ?? {}, { ...proposal[1], text: [proposing] }, { text: 'Still planning.' }]);
+
+  await page.goto('/');
+  await page.getByLabel('Token').fill('wrong');
+  await button(page, 'Connect').tap();
+  await shows(page.getByRole('alert'), 'did not accept');
+  await photograph(page, 'token');
+  await page.getByLabel('Token').fill(`${origin}/?token=${TOKEN}`);
+  await page.getByLabel('Remember on this device').check();
+  await button(page, 'Connect').tap();
+
+  await askForPlan(page, 'Plan the check');
+  await button(page, 'Workflow').tap();
+  await button(page, 'Expand dependency graph').tap();
+  const graph = page.getByRole('group', { name: 'Dependency graph' });
+  await button(graph, 'Fit to view').tap();
+  for (const { content } of steps) {
+    await button(graph, new RegExp(content)).tap();
+    await shows(region(page, 'Selected step').getByRole('heading', { level: 4 }).first(), content);
+  }
+  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(390);
+
+  // A request brings the chat back, with nothing over it.
+  proposing.open();
+  await button(page, 'Keep planning').tap();
+  await shows(page.getByRole('textbox', { name: 'Message' }));
+
+  const reopened = await page.context().newPage();
+  await reopened.goto('/');
+  await button(reopened, 'Menu').tap();
+  await reopened.getByRole('link', { name: 'Plan the check' }).tap();
+  await shows(reopened.getByRole('log'), 'Propose plan');
+  await gone(reopened.getByRole('navigation'));
+
+  const devtools = await page.context().newCDPSession(page);
+  const { installabilityErrors } = await devtools.send('Page.getInstallabilityErrors');
+  expect(installabilityErrors.filter(({ errorId }) => errorId !== 'in-incognito')).toEqual([]);
+});
