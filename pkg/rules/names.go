@@ -1,6 +1,10 @@
 package rules
 
-import "strings"
+import (
+	"fmt"
+	"hash/crc32"
+	"strings"
+)
 
 // The names of the tools that rules know by more than their name.
 const (
@@ -68,14 +72,20 @@ func NamesTool(name, tool string) bool {
 	return name == tool || name == "*"
 }
 
-// MCPName replaces the characters that model providers refuse in a tool's name, leaving any `*`.
+// MCPName fits a tool's name to what model providers accept, in characters and in length. A
+// pattern keeps its `*`.
 func MCPName(name string) string {
-	return strings.Map(func(r rune) rune {
+	const longest = 64
+	name = strings.Map(func(r rune) rune {
 		if isAlphanumeric(r) || r == '-' || r == '*' {
 			return r
 		}
 		return '_'
 	}, name)
+	if len(name) > longest && !strings.Contains(name, "*") {
+		return fmt.Sprintf("%s_%08x", name[:longest-9], crc32.ChecksumIEEE([]byte(name)))
+	}
+	return name
 }
 
 func isAlphanumeric(r rune) bool {

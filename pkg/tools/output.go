@@ -92,10 +92,11 @@ func (e *Ends) Write(p []byte) (int, error) {
 // Cut reports whether anything was left out.
 func (e *Ends) Cut() bool { return e.total > int64(e.Limit) }
 
+// String is valid UTF-8. It keeps NUL, which separates the names that `git ls-files -z` gives a script.
 func (e *Ends) String() string {
-	if !e.Cut() {
-		return valid(string(e.head) + string(e.tail))
+	gap, tail := "", e.tail
+	if e.Cut() {
+		gap, tail = fmt.Sprintf("\n[… %d bytes left out …]\n", e.total-int64(e.Limit)), tail[len(tail)-(e.Limit-len(e.head)):]
 	}
-	tail := e.tail[len(e.tail)-(e.Limit-len(e.head)):]
-	return valid(fmt.Sprintf("%s\n[… %d bytes left out …]\n%s", e.head, e.total-int64(e.Limit), tail))
+	return strings.ToValidUTF8(string(e.head)+gap+string(tail), "\uFFFD")
 }

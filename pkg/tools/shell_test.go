@@ -84,6 +84,7 @@ func TestExec(t *testing.T) {
 	}{
 		{&scriptv1.Exec{Command: "echo out; echo err >&2; exit 2"}, tools.ExecResult{ExitCode: 2, Stdout: "out\n", Stderr: "err\n"}},
 		{&scriptv1.Exec{Argv: []string{"printf", "%s|", "$(touch made); 'a'\n", "*", ""}}, tools.ExecResult{Stdout: "$(touch made); 'a'\n|*||"}},
+		{&scriptv1.Exec{Command: `printf 'a\0b\0'`}, tools.ExecResult{Stdout: "a\x00b\x00"}},
 		{&scriptv1.Exec{Command: "exec sleep 600", TimeoutMs: 20}, tools.ExecResult{ExitCode: 124, TimedOut: true}},
 	} {
 		action, run := tools.Exec(b.Env, c.exec)
