@@ -148,6 +148,9 @@ func (e *exampleMaker) array(s *jsonschema.Schema, name string, n, depth int) []
 	}
 	list := []any{}
 	for i := range clamp(length, s.MinItems, s.MaxItems) {
+		if e.budget < 0 {
+			break
+		}
 		item := cmp.Or(rest, &jsonschema.Schema{})
 		if i < len(tuple) {
 			item = tuple[i]

@@ -172,7 +172,7 @@ func (a *agent) explain(ctx context.Context, err error) (Outcome, error) {
 	switch {
 	case a.clock.ranOut():
 		return a.failure(fmt.Sprintf("no answer within the time limit of %s", a.spec.MaxTime)), nil
-	case rejected, outage != nil && outage.Kind == model.UnknownModel && a.spec.guessedModel:
+	case rejected, outage != nil && a.spec.guessedModel && (outage.Kind == model.UnknownModel || outage.Kind == model.NoTools):
 		outcome := a.failure(err.Error())
 		if isOverflow(err) {
 			outcome.Failure = "the task does not fit the model's context: " + outcome.Failure

@@ -22,6 +22,7 @@ func TestPassingFaultsAreRetried(t *testing.T) {
 	for name, fail := range map[string]http.HandlerFunc{
 		"429":                         complain(429, "slow down"),
 		"429 about tokens":            complain(429, "prompt is too long for this minute's budget"),
+		"llama.cpp's shared context":  stream(`{"error":{"code":500,"message":"Context size has been exceeded.","type":"server_error"}}`),
 		"503":                         respond(503, "<html>busy</html>"),
 		"an empty 200":                respond(200, ""),
 		"an end marker alone":         stream(done),
@@ -78,6 +79,7 @@ func TestOutages(t *testing.T) {
 		"a distant reset":     {complain(400, "You have reached your API usage limits. You will regain access on 2199-01-02 at 00:00 UTC."), NoCredit, "resets at 2199", 1},
 		"an unknown model":    {complain(404, "no such thing"), UnknownModel, "404", 1},
 		"a model id as a 400": {complain(400, "m is not a valid model ID"), UnknownModel, "model's id", 1},
+		"no tool calling":     {complain(400, "m does not support tools"), NoTools, "trained for tools", 1},
 		"a web page":          {respond(200, "<!doctype html>\n<p>Welcome"), BadAddress, "web page", 1},
 		"down":                {complain(503, "busy"), Down, "503", minTries},
 		"throttled for good":  {complain(429, "slow down"), Throttled, "429", minTries},
@@ -123,18 +125,19 @@ func TestRejections(t *testing.T) {
 		response http.HandlerFunc
 		overflow bool
 	}{
-		"a plain 400":       {complain(400, "bad request"), false},
-		"moderation":        {complain(403, "input was flagged by moderation"), false},
-		"a content filter":  {stream(delta(`"content":"par"`), finish("content_filter"), done), false},
-		"a refusal":         {stream(delta(`"refusal":"no"`), finish("stop"), done), false},
-		"OpenAI's code":     {respond(400, `{"error":{"code":"context_length_exceeded"}}`), true},
-		"vLLM":              {respond(400, `{"object":"error","message":"This model's maximum context length is 4096 tokens."}`), true},
-		"DashScope":         {complain(400, "Range of input length should be [1, 30720]"), true},
-		"llama.cpp, as 500": {respond(500, `{"error":{"type":"exceed_context_size_error"}}`), true},
-		"Anthropic":         {complain(400, "prompt is too long: 210000 tokens > 200000 maximum"), true},
-		"Ollama":            {respond(500, `{"error":"no user query found in messages"}`), true},
-		"413":               {respond(413, "<html>"), true},
-		"inside a stream":   {stream(`{"error":{"message":"Your input exceeds the context window"}}`), true},
+		"a plain 400":                  {complain(400, "bad request"), false},
+		"a 400 that quotes the prompt": {complain(400, "bad input: "+strings.Repeat("x", 2000)+" fix the rate limit"), false},
+		"moderation":                   {complain(403, "input was flagged by moderation"), false},
+		"a content filter":             {stream(delta(`"content":"par"`), finish("content_filter"), done), false},
+		"a refusal":                    {stream(delta(`"refusal":"no"`), finish("stop"), done), false},
+		"OpenAI's code":                {respond(400, `{"error":{"code":"context_length_exceeded"}}`), true},
+		"vLLM":                         {respond(400, `{"object":"error","message":"This model's maximum context length is 4096 tokens."}`), true},
+		"DashScope":                    {complain(400, "Range of input length should be [1, 30720]"), true},
+		"llama.cpp, as 500":            {respond(500, `{"error":{"type":"exceed_context_size_error"}}`), true},
+		"Anthropic":                    {complain(400, "prompt is too long: 210000 tokens > 200000 maximum"), true},
+		"Ollama":                       {respond(500, `{"error":"no user query found in messages"}`), true},
+		"413":                          {respond(413, "<html>"), true},
+		"inside a stream":              {stream(`{"error":{"message":"Your input exceeds the context window"}}`), true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := serve(t, tc.response)

@@ -37,6 +37,7 @@ const (
 	badKey
 	noCredit
 	unknownModel
+	noTools
 	badAddress
 )
 
@@ -65,6 +66,8 @@ func (f *fault) outageKind() OutageKind {
 		return BadKey
 	case unknownModel:
 		return UnknownModel
+	case noTools:
+		return NoTools
 	case badAddress:
 		return BadAddress
 	default:
@@ -76,7 +79,9 @@ func (f *fault) outageKind() OutageKind {
 func classify(status int, header http.Header, body []byte) *fault {
 	message, code := readError(body)
 	f := &fault{status: cmp.Or(status, code), message: message, complaint: strings.ToLower(string(body))}
-	f.kind = kindOf(f.status, f.complaint)
+	// Further on, some servers quote the request, which may say anything.
+	const opening = 800
+	f.kind = kindOf(f.status, f.complaint[:min(len(f.complaint), opening)])
 	f.wait = max(0, cmp.Or(waitInHeader(header), waitInBody(f.complaint)))
 	return f
 }
@@ -99,9 +104,15 @@ func kindOf(status int, says string) faultKind {
 		return overflowed
 	case status == http.StatusTooManyRequests, containsAny(says, "rate_limit", "rate limit", "throttling", "resource_exhausted"):
 		return throttled
+	case strings.Contains(says, "context size has been exceeded"):
+		// llama.cpp's parallel requests have filled the context that they share. Each would fit alone.
+		return throttled
 	case status == http.StatusRequestEntityTooLarge, overflowPattern().MatchString(says):
 		return overflowed
-	case status == http.StatusForbidden && containsAny(says, "moderation", "flagged"):
+	case containsAny(says, "does not support tools", "enable-auto-tool-choice", "requires --jinja", "support tool use"):
+		return noTools
+	case status == http.StatusForbidden && containsAny(says, "moderation", "flagged"),
+		status == http.StatusNotFound && strings.Contains(says, "tool_choice"):
 		return rejected
 	case status == http.StatusNotFound, clientError && unknownModelPattern().MatchString(says):
 		return unknownModel
@@ -132,7 +143,7 @@ func quotaKind(says string) faultKind {
 var overflowPattern = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`context[_ ]length[_ ]exceeded|exceed_context_size|context[_ ]window[_ ]?exceeded|` +
 		`max(imum)? (context|model|prompt) (length|size|window)|context (length|size|window) (is|of) (only )?\d|` +
-		`exceed[^.]{0,40}(context|model token limit|max_model_len)|context size has been exceeded|range of input length|` +
+		`exceed[^.]{0,40}(context|model token limit|max_model_len)|range of input length|` +
 		`(prompt|input) (is )?too long|input token count[^.]*exceeds|reduce the length of the messages|no user query found`)
 })
 

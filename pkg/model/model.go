@@ -90,20 +90,22 @@ const (
 	BadKey
 	NoCredit
 	UnknownModel
+	NoTools
 	BadAddress
 	Throttled
 )
 
 // Advice says what to do about the outage.
-func (o *Outage) Advice() string {
+func (k OutageKind) Advice() string {
 	return [...]string{
 		Down:         "The endpoint is down: check its address, and that the server is running",
 		BadKey:       "Check the API key, and that it may use this model",
 		NoCredit:     "The account is out of credit: add some, or use another key",
 		UnknownModel: "Check the model's id and the base URL, which usually ends in /v1",
+		NoTools:      "Use a model trained for tools, and turn tool calling on in its server: --jinja for llama.cpp, --enable-auto-tool-choice and --tool-call-parser for vLLM",
 		BadAddress:   "Check the base URL, which usually ends in /v1",
 		Throttled:    "The rate limit has not lifted: try again later, or have it raised",
-	}[o.Kind]
+	}[k]
 }
 
-func (o *Outage) Error() string { return strings.TrimRight(o.Cause, ".") + ". " + o.Advice() }
+func (o *Outage) Error() string { return strings.TrimRight(o.Cause, ".") + ". " + o.Kind.Advice() }

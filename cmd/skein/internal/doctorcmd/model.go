@@ -45,8 +45,7 @@ func checkEndpoint(ctx context.Context, snapshot *configv1.Snapshot) (*model.Cli
 // checkToolCall sends the result back too: some servers fail only then.
 func checkToolCall(ctx context.Context, client *model.Client) check {
 	const name = "tool call"
-	const fix = "Use a model trained for tools, and turn tool calling on in its server: " +
-		"--jinja for llama.cpp, --enable-auto-tool-choice and --tool-call-parser for vLLM."
+	fix := model.NoTools.Advice() + "."
 	if client == nil {
 		return check{Name: name, Status: skipped, Detail: "it needs the endpoint"}
 	}
@@ -93,7 +92,7 @@ func ask(ctx context.Context, client *model.Client, request *model.Request) (mod
 
 func failure(name string, err error, fix string) check {
 	if outage, ok := errors.AsType[*model.Outage](err); ok {
-		return check{name, failed, outage.Cause, outage.Advice() + "."}
+		return check{name, failed, outage.Cause, outage.Kind.Advice() + "."}
 	}
 	return check{name, failed, err.Error(), fix}
 }
