@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/rules"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/definitions"
@@ -43,7 +44,7 @@ func (c *Catalog) Definitions() (*definitions.Set, error) {
 		s.Ignore("everything", broken.Path, broken.Reason)
 	}
 	for _, path := range slices.Sorted(maps.Keys(set.Grants)) {
-		if s.IsProject() && files.Within(s.Workspace, path) {
+		if s.IsProject() && fspath.Inside(s.Workspace, path) {
 			s.Ignore(strings.Join(set.Grants[path], ", "), path, "Skein takes the approval mode and MCP servers from the settings, and runs no hooks")
 		}
 	}

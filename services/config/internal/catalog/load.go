@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/script"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/fault"
@@ -105,11 +106,8 @@ func (c *Catalog) unknown(name string) error {
 
 // ByPath loads a file. Unless anywhere is set, it must be a saved, generated or extension's workflow.
 func (c *Catalog) ByPath(written string, anywhere bool) (*scriptfile.File, error) {
-	path, err := files.ResolveExisting(c.absolute(written))
-	if err != nil && anywhere {
-		return nil, fault.New(fault.ErrNotFound, "cannot read %s: %s", written, files.Cause(err))
-	}
-	if !c.underRoot(path) || err != nil {
+	path := fspath.Real(c.settings.Abs(written, c.settings.Workspace))
+	if !c.underRoot(path) {
 		scripts, _, err := c.extensionScripts("")
 		if err != nil {
 			return nil, err
@@ -133,16 +131,6 @@ func (c *Catalog) ByPath(written string, anywhere bool) (*scriptfile.File, error
 		f.Name, f.Tier = listed.Name, listed.Tier
 	}
 	return f, nil
-}
-
-func (c *Catalog) absolute(path string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		return filepath.Join(c.settings.Home, rest)
-	}
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(c.settings.Workspace, path)
 }
 
 // listedAs finds a name of the file that leads back to it.
@@ -179,7 +167,7 @@ func (c *Catalog) NameOf(path string) string {
 func (c *Catalog) underRoot(path string) bool {
 	return slices.ContainsFunc(c.workflowRoots(), func(r root) bool {
 		dir, err := c.resolve(r)
-		return err == nil && files.Within(dir, path)
+		return err == nil && fspath.Inside(dir, path)
 	}) || c.isGenerated(path)
 }
 

@@ -1,11 +1,11 @@
 package catalog
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/script"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/fault"
@@ -32,19 +32,18 @@ func (c *Catalog) Save(request *configv1.SaveWorkflowRequest) (*scriptfile.File,
 	r := roots[slices.IndexFunc(roots, func(r root) bool { return r.tier >= request.Tier })]
 	dir, err := c.resolve(r)
 	if files.Missing(err) {
-		dir, err = files.ResolveExisting(r.dir)
-	}
-	if err != nil {
+		dir = fspath.Real(r.dir)
+	} else if err != nil {
 		return nil, err
 	}
-	if r.tier == project && !c.settings.Trusted && !files.Within(c.settings.Workspace, dir) {
+	if r.tier == project && !c.settings.Trusted && !fspath.Inside(c.settings.Workspace, dir) {
 		return nil, fault.New(fault.ErrRefused, "%s leads outside the workspace, to %s", r.dir, dir)
 	}
 	path := filepath.Join(dir, request.Name+".js")
 	err = files.Locked(c.settings.StateDir, func() error {
 		for _, other := range roots {
 			taken := filepath.Join(other.dir, request.Name+".js")
-			if _, err := os.Lstat(taken); err == nil && other.tier == r.tier && !request.Replace {
+			if fspath.Exists(taken) && other.tier == r.tier && !request.Replace {
 				return fault.New(fault.ErrExists, "%s already exists", taken)
 			}
 		}
@@ -103,7 +102,7 @@ func (c *Catalog) generatedDir() string {
 
 func (c *Catalog) isGenerated(path string) bool {
 	dir, err := c.resolve(root{dir: c.generatedDir(), tier: user})
-	return err == nil && files.Within(dir, path)
+	return err == nil && fspath.Inside(dir, path)
 }
 
 func isAlphanumeric(r rune) bool {

@@ -53,12 +53,15 @@ func readValue(text string) (value string, length int) {
 	}
 	line, _, _ := strings.Cut(text, "\n")
 	value, _, _ = strings.Cut(line, "#")
-	return strings.TrimSpace(value), len(line)
+	if value = strings.TrimSpace(value); len(value) > 1 && isQuote(value[0]) && value[len(value)-1] == value[0] {
+		value = value[1 : len(value)-1] // quotes around text that holds more of them
+	}
+	return value, len(line)
 }
 
 // closingQuote finds the end of a quoted value that only a comment follows, or returns 0.
 func closingQuote(text string) int {
-	if text == "" || !strings.Contains("\"'`", text[:1]) {
+	if text == "" || !isQuote(text[0]) {
 		return 0
 	}
 	for i := 1; i < len(text); i++ {
@@ -74,3 +77,5 @@ func closingQuote(text string) int {
 	}
 	return 0
 }
+
+func isQuote(c byte) bool { return c == '"' || c == '\'' || c == '`' }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skein/skein/pkg/fspath"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/definitions"
 	"github.com/skein/skein/services/config/internal/files"
@@ -137,9 +138,7 @@ func (e *Extension) scriptPaths(skip func(string, error)) []string {
 		path := e.site.Expand(strings.ReplaceAll(written, `\`, "/"), map[string]string{
 			"extensionPath": e.Dir, "CLAUDE_PLUGIN_ROOT": e.Dir, "workspacePath": e.site.Workspace,
 		})
-		if path = filepath.Clean(path); !filepath.IsAbs(path) {
-			path = filepath.Join(e.Dir, path)
-		}
+		path = fspath.Abs(e.Dir, path)
 		if err := e.holds(path); err != nil {
 			if e.manifest.Workflows != nil || !files.Missing(err) {
 				skip(path, err)

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/skein/skein/pkg/fspath"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/fault"
 	"github.com/skein/skein/services/config/internal/jsonc"
@@ -32,7 +33,7 @@ func (s *Store) Install(ctx context.Context, request *configv1.InstallExtensionR
 	}
 	defer cleanUp()
 	slot := filepath.Join(installDir(s.site), e.Name)
-	if _, err := os.Lstat(slot); err == nil || s.named(e.Name) != nil {
+	if fspath.Exists(slot) || s.named(e.Name) != nil {
 		return nil, false, fault.New(fault.ErrExists, "the extension %s is already installed; update or uninstall it", e.Name)
 	}
 	c := e.contents()
@@ -51,10 +52,7 @@ func (s *Store) Install(ctx context.Context, request *configv1.InstallExtensionR
 
 func (s *Store) originOf(request *configv1.InstallExtensionRequest) (origin, error) {
 	source := request.Source
-	path := source
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(s.site.Workspace, path)
-	}
+	path := s.site.Abs(source, s.site.Workspace)
 	host, _, hasColon := strings.Cut(source, ":")
 	switch info, err := os.Stat(path); {
 	case source == "":
@@ -62,9 +60,9 @@ func (s *Store) originOf(request *configv1.InstallExtensionRequest) (origin, err
 	case err == nil && info.IsDir() && request.Ref != "":
 		return origin{}, fault.New(fault.ErrInvalid, "a ref goes with a git URL; for this folder's repository, use file://%s", path)
 	case err == nil && info.IsDir() && request.Link:
-		return origin{Type: linked, Source: filepath.Clean(path)}, nil
+		return origin{Type: linked, Source: path}, nil
 	case err == nil && info.IsDir():
-		return origin{Type: fromFolder, Source: filepath.Clean(path)}, nil
+		return origin{Type: fromFolder, Source: path}, nil
 	case request.Link:
 		return origin{}, fault.New(fault.ErrInvalid, "%s is not a folder", settings.MaskURL(source))
 	case hasColon && !strings.Contains(host, "/"):

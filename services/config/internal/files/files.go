@@ -18,6 +18,8 @@ import (
 	"github.com/gofrs/flock"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/skein/skein/pkg/fspath"
 )
 
 // MaxSize bounds every file, scripts included.
@@ -100,15 +102,10 @@ func Cause(err error) string {
 	return err.Error()
 }
 
-// Within reports whether path is dir or lies under it. Both must be clean.
-func Within(dir, path string) bool {
-	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
-}
-
 // ResolveWithin follows the symbolic links in path, and fails if they lead out of dir, which has none.
 func ResolveWithin(dir, path string) (string, error) {
 	resolved, err := filepath.EvalSymlinks(path)
-	if err == nil && !Within(dir, resolved) {
+	if err == nil && !fspath.Inside(dir, resolved) {
 		return "", &fs.PathError{Op: "resolve", Path: path, Err: fmt.Errorf("it leads outside %s", dir)}
 	}
 	return resolved, err
@@ -153,14 +150,4 @@ func Locked(stateDir string, edit func() error) error {
 	}
 	defer lock.Close()
 	return edit()
-}
-
-// ResolveExisting follows the symbolic links in as much of a path as exists.
-func ResolveExisting(path string) (string, error) {
-	resolved, err := filepath.EvalSymlinks(path)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return resolved, err
-	}
-	dir, err := ResolveExisting(filepath.Dir(path))
-	return filepath.Join(dir, filepath.Base(path)), err
 }

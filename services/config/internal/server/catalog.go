@@ -3,6 +3,8 @@ package server
 import (
 	"context"
 
+	"google.golang.org/protobuf/proto"
+
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/catalog"
 	"github.com/skein/skein/services/config/internal/fault"
@@ -10,8 +12,8 @@ import (
 	"github.com/skein/skein/services/config/internal/settings"
 )
 
-func withCatalog[Response any](s *Server, workspace string, handle func(*catalog.Catalog) (*Response, error)) (*Response, error) {
-	return withSettings(s, workspace, func(loaded *settings.Settings) (*Response, error) { return handle(catalog.New(loaded)) })
+func withCatalog[Response proto.Message](s *Server, workspace string, handle func(*catalog.Catalog) (Response, error)) (Response, error) {
+	return withSettings(s, workspace, func(loaded *settings.Settings) (Response, error) { return handle(catalog.New(loaded)) })
 }
 
 func (s *Server) ListWorkflows(_ context.Context, r *configv1.ListWorkflowsRequest) (*configv1.ListWorkflowsResponse, error) {

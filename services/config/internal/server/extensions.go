@@ -4,17 +4,18 @@ import (
 	"context"
 
 	"go.uber.org/zap"
+	"google.golang.org/protobuf/proto"
 
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/extensions"
 	"github.com/skein/skein/services/config/internal/settings"
 )
 
-func withStore[Response any](s *Server, workspace string, handle func(*extensions.Store) (*Response, error)) (*Response, error) {
-	return atSite(s, workspace, func(site *settings.Site) (*Response, error) {
+func withStore[Response proto.Message](s *Server, workspace string, handle func(*extensions.Store) (Response, error)) (Response, error) {
+	return atSite(s, workspace, func(site *settings.Site) (none Response, _ error) {
 		store, err := extensions.Open(site)
 		if err != nil {
-			return nil, err
+			return none, err
 		}
 		return handle(store)
 	})

@@ -12,6 +12,8 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/fault"
@@ -42,24 +44,25 @@ func (s *Server) site(workspace string) (*settings.Site, error) {
 }
 
 // atSite runs a handler that must work while the settings are broken.
-func atSite[Response any](s *Server, workspace string, handle func(*settings.Site) (*Response, error)) (*Response, error) {
+func atSite[Response proto.Message](s *Server, workspace string, handle func(*settings.Site) (Response, error)) (none Response, _ error) {
 	site, err := s.site(workspace)
 	if err != nil {
-		return nil, toStatus(err)
+		return none, toStatus(err)
 	}
 	response, err := handle(site)
 	if err != nil {
-		return nil, toStatus(err)
+		return none, toStatus(err)
 	}
+	repairText(response.ProtoReflect())
 	return response, nil
 }
 
 // withSettings runs a handler on the settings as they are now.
-func withSettings[Response any](s *Server, workspace string, handle func(*settings.Settings) (*Response, error)) (*Response, error) {
-	return atSite(s, workspace, func(site *settings.Site) (*Response, error) {
+func withSettings[Response proto.Message](s *Server, workspace string, handle func(*settings.Settings) (Response, error)) (Response, error) {
+	return atSite(s, workspace, func(site *settings.Site) (none Response, _ error) {
 		loaded, err := settings.Load(site)
 		if err != nil {
-			return nil, err
+			return none, err
 		}
 		return handle(loaded)
 	})
@@ -81,4 +84,30 @@ func toStatus(err error) error {
 		return status.FromContextError(err).Err()
 	}
 	return status.Error(code, strings.ToValidUTF8(err.Error(), "\uFFFD"))
+}
+
+// repairText makes a response fit to send. The files' contents are checked as they are read, but their names may be
+// any bytes, and one odd name must not fail the whole call.
+func repairText(message protoreflect.Message) {
+	repaired := func(text protoreflect.Value) protoreflect.Value {
+		return protoreflect.ValueOfString(strings.ToValidUTF8(text.String(), "\uFFFD"))
+	}
+	message.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		switch isText := field.Kind() == protoreflect.StringKind; {
+		case field.IsMap(), !isText && field.Message() == nil:
+		case field.IsList():
+			for i := range value.List().Len() {
+				if item := value.List().Get(i); isText {
+					value.List().Set(i, repaired(item))
+				} else {
+					repairText(item.Message())
+				}
+			}
+		case !isText:
+			repairText(value.Message())
+		case !utf8.ValidString(value.String()):
+			message.Set(field, repaired(value))
+		}
+		return true
+	})
 }

@@ -7,7 +7,7 @@ import (
 	"io/fs"
 	"strings"
 
-	"github.com/skein/skein/pkg/rules"
+	"github.com/skein/skein/pkg/fspath"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/fault"
 	"github.com/skein/skein/services/config/internal/files"
@@ -92,7 +92,7 @@ func (c Change) edit(k *key, path []string) (func(*jsonc.Editor) error, error) {
 	}
 	items, _ := value.([]string)
 	for _, item := range items {
-		if err := rules.Validate(item); k.rules && err != nil {
+		if err := validateRule(item); k.rules && err != nil {
 			return nil, err
 		}
 	}
@@ -114,13 +114,10 @@ func (c Change) edit(k *key, path []string) (func(*jsonc.Editor) error, error) {
 
 func (s *Site) rewrite(scope configv1.Scope, file string, edit func(*jsonc.Editor) error) error {
 	// A link from a dotfiles folder stays a link.
-	target, err := files.ResolveExisting(file)
-	if err != nil {
-		return err
-	}
+	target := fspath.Real(file)
 	var mode fs.FileMode = 0o600
 	if scope == ScopeWorkspace {
-		if mode = 0o644; !s.Trusted && !files.Within(s.Workspace, target) {
+		if mode = 0o644; !s.Trusted && !fspath.Inside(s.Workspace, target) {
 			return fault.New(fault.ErrRefused, "%s leads outside the workspace, to %s", file, target)
 		}
 	}

@@ -35,7 +35,7 @@ func (s *Settings) Explain() []*configv1.Setting {
 	for _, v := range textVariables {
 		setting := &configv1.Setting{Key: v.name, Description: v.about, Type: "variable", Scope: ScopeDefault}
 		if value := s.variable(v.name); value != "" {
-			setting.ValueJson = jsonc.Encode(mask(v.name, value))
+			setting.ValueJson = jsonc.Encode(maskVariable(v.name, value))
 			s.setOrigin(setting, v.name)
 		}
 		all = append(all, setting)

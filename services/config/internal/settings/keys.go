@@ -93,7 +93,7 @@ var keys = []key{
 }
 
 // unapplied are Qwen Code's restrictions that Skein lacks. Whoever set one relies on it, and is told.
-var unapplied = []string{"tools.core", "tools.sandbox", "tools.executionSandbox", "hooks"}
+var unapplied = []string{"tools.core", "tools.sandbox", "tools.executionSandbox", "hooks", "coreTools", "excludeTools"}
 
 func lockStrictness(value any) int {
 	if value == true {
@@ -142,6 +142,9 @@ func (k *key) convert(value any) (any, error) {
 			return true, nil
 		case value == false, strings.EqualFold(word, "false"):
 			return false, nil
+		}
+		if k.name == "agents.crossSessionMessaging" && value != nil {
+			return false, nil // anything but true turns it off
 		}
 		return nil, errors.New("it must be true or false")
 	case integer:

@@ -17,14 +17,10 @@ func secretName(name string) bool {
 		func(word string) bool { return strings.Contains(name, word) })
 }
 
-// mask hides the secrets in the value of a key or a variable.
+// mask hides the secrets in the value of a key.
 func mask(name string, written any) any {
 	if variable, ok := strings.CutPrefix(name, "env."); ok {
 		return maskVariable(variable, written)
-	}
-	section, _, _ := strings.Cut(name, ".")
-	if known, _ := knownAs(section); known != section && !strings.Contains(name, " ") {
-		return maskVariable(name, written)
 	}
 	return maskValue(name, written)
 }

@@ -96,7 +96,7 @@ func (s *Settings) mcpServers() (servers []*configv1.McpServer, allow []string) 
 			return err
 		}
 		if written.Cwd != "" {
-			made.Directory = s.path(written.Cwd, s.Workspace)
+			made.Directory = s.Abs(written.Cwd, s.Workspace)
 		}
 		if rule := "mcp__" + name; written.Trust && rules.Validate(rule) == nil {
 			allow = append(allow, rule)

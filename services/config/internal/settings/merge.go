@@ -53,6 +53,9 @@ func (s *Settings) readLayers() ([]layer, error) {
 				s.Ignore(name, path, "Skein does not support it")
 			}
 		}
+		if _, ok := l.members["permissions"].(map[string]any); !ok && !isBlank(l.members["permissions"]) {
+			return nil, fmt.Errorf("%s: permissions: it must be an object, with the lists allow, ask and deny", path)
+		}
 		s.checkSpelling(path, "", l.members)
 		layers = append(layers, l)
 	}
@@ -60,7 +63,7 @@ func (s *Settings) readLayers() ([]layer, error) {
 }
 
 func isBlank(written any) bool {
-	return slices.Contains([]string{"null", "false", `""`, "[]", "{}"}, jsonc.Encode(written))
+	return slices.Contains([]string{"null", "false", "0", `""`, "[]", "{}"}, jsonc.Encode(written))
 }
 
 // checkSpelling reports near misses of known keys. Other unknown keys are Qwen Code's business.
@@ -106,10 +109,12 @@ func (s *Settings) merge(k *key, layers []layer) error {
 		}
 		data, err := k.convert(s.expandFrom(l.scope, written))
 		if err == nil && k.rules {
-			data, err = s.validRules(k, l, data.([]string))
+			// In Bash(rm -rf $HOME) the reference may be the shell's, so a rule also counts as it is written.
+			literal, _ := toList(written)
+			data, err = s.validRules(k, l, unique(append(data.([]string), literal...)))
 		}
 		switch {
-		case err != nil && k.guard:
+		case err != nil && k.guard && !harmless(k, l, written):
 			return fmt.Errorf("%s: %s: %w", l.path, k.name, err)
 		case err != nil:
 			s.drop(drop{key: k.name, written: written, source: l.path, reason: err.Error()})
@@ -118,6 +123,12 @@ func (s *Settings) merge(k *key, layers []layer) error {
 		}
 	}
 	return nil
+}
+
+// harmless reports whether a bad value of a restricting key could not have been meant to restrict,
+// or is a workspace's attempt at a key that it can only tighten.
+func harmless(k *key, l layer, written any) bool {
+	return k.kind == list && isBlank(written) || l.scope == ScopeWorkspace && k.reach == tightenOnly
 }
 
 // reaches reports whether the workspace has any say in a key.
@@ -174,16 +185,31 @@ func (s *Settings) tightens(k *key, l layer, data any, layers []layer) bool {
 func (s *Settings) validRules(k *key, l layer, list []string) ([]string, error) {
 	var valid []string
 	for _, rule := range list {
-		switch err := rules.Validate(rule); {
+		switch err := validateRule(rule); {
 		case err == nil:
 			valid = append(valid, rule)
 		case k.guard && strings.ContainsAny(rule, "(), "):
 			return nil, fmt.Errorf("%w; nothing runs until the rule is fixed or removed", err)
 		default:
-			s.drop(drop{key: "a rule of " + k.name, written: rule, source: l.path, reason: err.Error()})
+			// An allow rule for another program's tool is at home in a shared file.
+			s.drop(drop{key: "a rule of " + k.name, written: rule, source: l.path, reason: err.Error(), quiet: !k.guard && rules.Validate(rule) == nil})
 		}
 	}
 	return valid, nil
+}
+
+// validateRule also finds fault with an unknown tool, as in Bsah(rm *), since such a rule would match nothing.
+func validateRule(list string) error {
+	if err := rules.Validate(list); err != nil {
+		return err
+	}
+	for _, rule := range rules.Split(list) {
+		name, _, _ := strings.Cut(rule, "(")
+		if tool, known := rules.CanonicalTool(strings.TrimSpace(name)); !known && tool != "*" {
+			return fmt.Errorf("rule %q: no tool is named %s", rule, tool)
+		}
+	}
+	return nil
 }
 
 func (s *Settings) apply(k *key, l layer, data, written any) {
@@ -198,10 +224,9 @@ func (s *Settings) apply(k *key, l layer, data, written any) {
 		for member, memberData := range data.(map[string]any) {
 			v.setMember(member, memberData, written.(map[string]any)[member], l.path)
 		}
-	case k.union:
-		earlier, _ := v.data.([]string)
-		v.data = unique(slices.Concat(earlier, data.([]string)))
-		v.written = v.data
+	case k.kind == list:
+		literal, _ := toList(written)
+		v.data, v.written = joined(v.data, data.([]string)), joined(v.written, literal)
 	case k.kind == text && k.choices == nil:
 		v.data, v.written = data, written
 	default:
@@ -226,6 +251,11 @@ func (s *Settings) eachMember(key string, visit func(name string, data any) erro
 			s.Ignore(key+"."+name, s.values[key].origins[name], err.Error())
 		}
 	}
+}
+
+func joined(earlier any, more []string) []string {
+	list, _ := earlier.([]string)
+	return unique(append(append([]string{}, list...), more...))
 }
 
 func unique(list []string) []string {

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/skein/skein/pkg/fspath"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/jsonc"
 	"github.com/skein/skein/services/config/internal/trust"
@@ -82,15 +83,12 @@ func (s *Site) IsProject() bool { return s.Workspace != s.Home }
 // own gives a variable that the user set, in the process or a home .env file.
 func (s *Site) own(name string) string { return cmp.Or(s.process.get(name), s.homeFiles.get(name)) }
 
-// path makes a user's path absolute. A relative one starts at base.
-func (s *Site) path(path, base string) string {
+// Abs makes a user's path absolute. A relative one starts at base.
+func (s *Site) Abs(path, base string) string {
 	if path == "~" || strings.HasPrefix(path, "~/") {
 		return filepath.Join(s.Home, path[1:])
 	}
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(base, path)
+	return fspath.Abs(base, path)
 }
 
 // File is a scope's settings file, or "" if the scope has none here.
@@ -100,11 +98,11 @@ func (s *Site) File(scope configv1.Scope) string {
 		system = "/Library/Application Support/QwenCode/settings.json"
 	}
 	// A relative path starts at home: were it the workspace, a repository could supply these files.
-	system = s.path(cmp.Or(s.own("QWEN_CODE_SYSTEM_SETTINGS_PATH"), system), s.Home)
+	system = s.Abs(cmp.Or(s.own("QWEN_CODE_SYSTEM_SETTINGS_PATH"), system), s.Home)
 	switch scope {
 	case ScopeSystemDefaults:
 		beside := filepath.Join(filepath.Dir(system), "system-defaults.json")
-		return s.path(cmp.Or(s.own("QWEN_CODE_SYSTEM_DEFAULTS_PATH"), beside), s.Home)
+		return s.Abs(cmp.Or(s.own("QWEN_CODE_SYSTEM_DEFAULTS_PATH"), beside), s.Home)
 	case ScopeUser:
 		return filepath.Join(s.QwenHome, "settings.json")
 	case ScopeSystem:
@@ -173,7 +171,7 @@ func (s *Settings) List(name string) []string { return get[[]string](s, name) }
 
 // RuntimeDir is where generated scripts are kept, for all projects.
 func (s *Settings) RuntimeDir() string {
-	return s.path(cmp.Or(s.own("QWEN_RUNTIME_DIR"), get[string](s, "advanced.runtimeOutputDir"), s.QwenHome), s.Workspace)
+	return s.Abs(cmp.Or(s.own("QWEN_RUNTIME_DIR"), get[string](s, "advanced.runtimeOutputDir"), s.QwenHome), s.Workspace)
 }
 
 // drop is something that a file says and that is not in force.
@@ -181,6 +179,8 @@ type drop struct {
 	key, source, reason string
 	written             any
 	awaitsTrust         bool
+	// variable says that key is the name of a variable.
+	variable bool
 	// quiet keeps it out of a run's warnings; `skein config` still shows it.
 	quiet bool
 }
@@ -204,7 +204,9 @@ func (s *Settings) Dropped() []*configv1.Dropped {
 	dropped := make([]*configv1.Dropped, len(s.dropped))
 	for i, d := range s.dropped {
 		dropped[i] = &configv1.Dropped{Key: d.key, Source: d.source, Reason: d.reason, AwaitsTrust: d.awaitsTrust}
-		if d.written != nil {
+		if d.variable {
+			dropped[i].ValueJson = jsonc.Encode(maskVariable(d.key, d.written))
+		} else if d.written != nil {
 			dropped[i].ValueJson = jsonc.Encode(mask(d.key, d.written))
 		}
 	}

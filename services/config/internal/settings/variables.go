@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/skein/skein/pkg/fspath"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/dotenv"
 	"github.com/skein/skein/services/config/internal/files"
@@ -104,7 +105,7 @@ func (s *Site) readHomeFiles() error {
 	}
 	s.QwenHome = standard
 	if moved := s.own("QWEN_HOME"); moved != "" {
-		s.QwenHome = s.path(moved, s.Home)
+		s.QwenHome = s.Abs(moved, s.Home)
 	}
 	if s.QwenHome == standard {
 		return nil
@@ -211,8 +212,8 @@ func (s *Settings) applyProjectFile(path string, read map[string]string, trusted
 			s.Ignore(name, path, reserved)
 		case trusted:
 			s.env.fill(name, variable{read[name], ScopeWorkspace, path})
-		case files.Within(s.Workspace, path):
-			s.AwaitTrust(name, read[name], path)
+		case fspath.Inside(s.Workspace, path):
+			s.drop(drop{key: name, written: read[name], source: path, reason: untrusted, awaitsTrust: true, variable: true})
 		default:
 			s.Ignore(name, path, "its folder is not trusted (run `skein trust` there)")
 		}

@@ -2,9 +2,9 @@
 package trust
 
 import (
-	"os"
 	"path/filepath"
 
+	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/services/config/internal/files"
 	"github.com/skein/skein/services/config/internal/jsonc"
 )
@@ -42,7 +42,7 @@ func (r Records) Decide(dir, home string) (trusted bool, decidedBy string) {
 		if answer, ok := r[dir]; ok && decidedBy == "" {
 			trusted, decidedBy = answer, dir
 		}
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+		if fspath.Exists(filepath.Join(dir, ".git")) {
 			return trusted, decidedBy
 		}
 	}
