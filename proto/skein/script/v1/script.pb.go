@@ -445,7 +445,9 @@ type Settlement struct {
 	// Added to budget.spent() when the script receives the settlement.
 	OutputTokens int64 `protobuf:"varint,6,opt,name=output_tokens,json=outputTokens,proto3" json:"output_tokens,omitempty"`
 	// Not 0 if the call wrote: records that started before this position are stale for its followers.
-	WriteMark     int64 `protobuf:"varint,7,opt,name=write_mark,json=writeMark,proto3" json:"write_mark,omitempty"`
+	WriteMark int64 `protobuf:"varint,7,opt,name=write_mark,json=writeMark,proto3" json:"write_mark,omitempty"`
+	// The position of its last write: at least `write_mark`, and 0 when that is.
+	LastWrite     int64 `protobuf:"varint,8,opt,name=last_write,json=lastWrite,proto3" json:"last_write,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -525,6 +527,13 @@ func (x *Settlement) GetOutputTokens() int64 {
 func (x *Settlement) GetWriteMark() int64 {
 	if x != nil {
 		return x.WriteMark
+	}
+	return 0
+}
+
+func (x *Settlement) GetLastWrite() int64 {
+	if x != nil {
+		return x.LastWrite
 	}
 	return 0
 }
@@ -873,9 +882,11 @@ type Call struct {
 	// The call's own `phase` option, else its lane's phase.
 	Phase  string `protobuf:"bytes,3,opt,name=phase,proto3" json:"phase,omitempty"`
 	StepId string `protobuf:"bytes,4,opt,name=step_id,json=stepId,proto3" json:"step_id,omitempty"`
-	// The highest write mark that the lane follows, and the call that it came from.
-	Follows     int64  `protobuf:"varint,5,opt,name=follows,proto3" json:"follows,omitempty"`
-	FollowsCall uint32 `protobuf:"varint,6,opt,name=follows_call,json=followsCall,proto3" json:"follows_call,omitempty"`
+	// The highest write mark that the lane follows.
+	Follows int64 `protobuf:"varint,5,opt,name=follows,proto3" json:"follows,omitempty"`
+	// The highest `last_write` that the lane follows, which may be another call's, and that call.
+	FollowsWrite int64  `protobuf:"varint,13,opt,name=follows_write,json=followsWrite,proto3" json:"follows_write,omitempty"`
+	FollowsCall  uint32 `protobuf:"varint,6,opt,name=follows_call,json=followsCall,proto3" json:"follows_call,omitempty"`
 	// The latest calls whose results the lane waited for; at most 32.
 	DependsOn []uint32 `protobuf:"varint,7,rep,packed,name=depends_on,json=dependsOn,proto3" json:"depends_on,omitempty"`
 	// Types that are valid to be assigned to Kind:
@@ -952,6 +963,13 @@ func (x *Call) GetStepId() string {
 func (x *Call) GetFollows() int64 {
 	if x != nil {
 		return x.Follows
+	}
+	return 0
+}
+
+func (x *Call) GetFollowsWrite() int64 {
+	if x != nil {
+		return x.FollowsWrite
 	}
 	return 0
 }
@@ -1579,7 +1597,7 @@ const file_skein_script_v1_script_proto_rawDesc = "" +
 	"\x05Start\x12\x1b\n" +
 	"\targs_json\x18\x01 \x01(\tR\bargsJson\x12\x16\n" +
 	"\x06budget\x18\x02 \x01(\x03R\x06budget\x12\x1c\n" +
-	"\treplaying\x18\x03 \x01(\bR\treplaying\"\xcd\x01\n" +
+	"\treplaying\x18\x03 \x01(\bR\treplaying\"\xec\x01\n" +
 	"\n" +
 	"Settlement\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\rR\x04call\x12\x14\n" +
@@ -1590,7 +1608,9 @@ const file_skein_script_v1_script_proto_rawDesc = "" +
 	"\x05fatal\x18\x05 \x01(\bR\x05fatal\x12#\n" +
 	"\routput_tokens\x18\x06 \x01(\x03R\foutputTokens\x12\x1d\n" +
 	"\n" +
-	"write_mark\x18\a \x01(\x03R\twriteMark\"w\n" +
+	"write_mark\x18\a \x01(\x03R\twriteMark\x12\x1d\n" +
+	"\n" +
+	"last_write\x18\b \x01(\x03R\tlastWrite\"w\n" +
 	"\fNestedSource\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\rR\arequest\x12/\n" +
 	"\x06source\x18\x02 \x01(\v2\x17.skein.script.v1.SourceR\x06source\x12\x1c\n" +
@@ -1612,13 +1632,14 @@ const file_skein_script_v1_script_proto_rawDesc = "" +
 	"\x05phase\x18\x04 \x01(\tH\x00R\x05phase\x12(\n" +
 	"\x03log\x18\x05 \x01(\v2\x14.skein.script.v1.LogH\x00R\x03log\x12A\n" +
 	"\flane_failure\x18\x06 \x01(\v2\x1c.skein.script.v1.LaneFailureH\x00R\vlaneFailureB\x06\n" +
-	"\x04kind\"\xb8\x03\n" +
+	"\x04kind\"\xdd\x03\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x14\n" +
 	"\x05label\x18\x02 \x01(\tR\x05label\x12\x14\n" +
 	"\x05phase\x18\x03 \x01(\tR\x05phase\x12\x17\n" +
 	"\astep_id\x18\x04 \x01(\tR\x06stepId\x12\x18\n" +
-	"\afollows\x18\x05 \x01(\x03R\afollows\x12!\n" +
+	"\afollows\x18\x05 \x01(\x03R\afollows\x12#\n" +
+	"\rfollows_write\x18\r \x01(\x03R\ffollowsWrite\x12!\n" +
 	"\ffollows_call\x18\x06 \x01(\rR\vfollowsCall\x12\x1d\n" +
 	"\n" +
 	"depends_on\x18\a \x03(\rR\tdependsOn\x12.\n" +

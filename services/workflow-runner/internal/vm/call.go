@@ -45,7 +45,8 @@ func (r *realm) open(request *scriptv1.Call) *call {
 	r.calls[c.id] = c
 
 	follows := in.follows()
-	request.Id, request.Follows, request.FollowsCall, request.DependsOn = c.id, follows.position, follows.call, in.after
+	request.Id, request.DependsOn = c.id, in.after
+	request.Follows, request.FollowsWrite, request.FollowsCall = follows.position, follows.lastWrite, follows.call
 	request.Phase, request.StepId = cmp.Or(request.Phase, in.phase), cmp.Or(request.StepId, r.stepID)
 	c.size = int32(r.link.emit(&scriptv1.Event{Kind: &scriptv1.Event_Call{Call: request}}))
 	r.callBytes += int(c.size)
@@ -83,7 +84,7 @@ func (l *loop) settle(s *scriptv1.Settlement) {
 	}
 	l.close(c)
 	l.spent += s.GetOutputTokens()
-	l.lanes.settled(c, s.GetWriteMark())
+	l.lanes.settled(c, mark{s.GetWriteMark(), s.GetLastWrite(), c.id})
 	c.realm.drain(func() {
 		if c.timer != nil {
 			c.realm.fire(c, s)

@@ -131,7 +131,7 @@ func answer(c *scriptv1.Call, position int64) *scriptv1.Settlement {
 		text, _ := json.Marshal(prompt)
 		s.ValueJson, s.OutputTokens = string(text), 10
 		if strings.HasPrefix(prompt, "write") {
-			s.WriteMark = position
+			s.WriteMark, s.LastWrite = position, position
 		}
 	}
 	return s

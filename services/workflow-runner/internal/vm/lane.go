@@ -4,15 +4,17 @@ import "slices"
 
 const maxDependencies = 32
 
-// mark is the latest write that something follows, and the call that made it.
+// mark sums up the writers that something follows, in two independent maxima.
 type mark struct {
-	position int64
-	call     uint32
+	position  int64 // of their write marks
+	lastWrite int64
+	call      uint32 // that made lastWrite
 }
 
 func (m *mark) raise(to mark) {
-	if to.position > m.position {
-		*m = to
+	m.position = max(m.position, to.position)
+	if to.lastWrite > m.lastWrite {
+		m.lastWrite, m.call = to.lastWrite, to.call
 	}
 }
 
@@ -76,11 +78,11 @@ func (ls *lanes) raiseWake(to mark) {
 }
 
 // settled records that a call's result is about to be delivered.
-func (ls *lanes) settled(c *call, writeMark int64) {
+func (ls *lanes) settled(c *call, wrote mark) {
 	if c.timer == nil {
 		ls.waker = c
 	}
-	c.lane.mark.raise(mark{writeMark, c.id})
+	c.lane.mark.raise(wrote)
 	ls.raiseWake(c.lane.follows())
 	ls.awaken(c.lane)
 }

@@ -103,6 +103,19 @@ func TestLanesFollowWriters(t *testing.T) {
 	}
 }
 
+func TestWriteMarksAndLastWritesRiseApart(t *testing.T) {
+	p := launch(t, 0, `await parallel([() => agent('long'), () => agent('short')]); await agent('after')`)
+	send(t, p, &scriptv1.ToScript{Start: &scriptv1.Start{}})
+	recv(t, p)
+	recv(t, p)
+	send(t, p, &scriptv1.ToScript{Settlements: []*scriptv1.Settlement{
+		{Call: 1, Order: 10, WriteMark: 1, LastWrite: 9}, {Call: 2, Order: 11, WriteMark: 4, LastWrite: 5},
+	}})
+	if c := recv(t, p).GetEvents()[0].GetCall(); c.GetFollows() != 4 || c.GetFollowsWrite() != 9 || c.GetFollowsCall() != 1 {
+		t.Errorf("call = %v; want the mark of one writer and the last write of the other", c)
+	}
+}
+
 func TestCallsDependOnTheLatestResults(t *testing.T) {
 	h := run(t, `await agent('plan')
 		await pipeline([0, 1], (i) => agent('fix' + i), (_, i) => agent('test' + i))
