@@ -87,10 +87,10 @@ func chat(request *scripted.Request) scripted.Reply {
 		return say("", scripted.NewCall("enter_plan_mode", object{"userRequested": true}))
 	case got["todo_write"] == nil:
 		return say(Notice+"\n\nIt has one plan, whatever it is asked.", todos(0, 0))
-	case got["exit_plan_mode"] == nil:
+	case got["exit_plan_mode"] == nil && planning:
 		return say("", scripted.NewCall("exit_plan_mode", object{"plan": plan}))
 	case got["agent"] == nil && planning:
-		return say("The plan was not approved, so nothing was started.")
+		return say("The plan was not approved, so nothing was started. The demo has no other plan.")
 	case got["agent"] == nil:
 		calls := []scripted.Call{todos(0, 2)}
 		for _, step := range inspections() {
@@ -110,8 +110,14 @@ func chat(request *scripted.Request) scripted.Reply {
 	}
 }
 
+// inPlanMode goes by the latest that the session has told the model.
 func inPlanMode(request *scripted.Request) bool {
-	return slices.ContainsFunc(request.Messages, func(m scripted.Message) bool { return strings.Contains(m.Text, "lan mode") })
+	for _, message := range slices.Backward(request.Messages) {
+		if on := strings.Contains(message.Text, "Plan mode is on"); on || strings.Contains(message.Text, "Plan mode is off") {
+			return on
+		}
+	}
+	return false
 }
 
 func page(findings []string) string {

@@ -97,7 +97,7 @@ func TestLinesSayEachThingOnce(t *testing.T) {
 		callEvent(&runnerv1.Call{Id: 2, Label: "slow", Phase: "Fix", Status: running}),
 		callEvent(&runnerv1.Call{Id: 2, Label: "slow", Phase: "Fix", Status: running, Activity: "read_file a"}),
 		callEvent(&runnerv1.Call{Id: 2, Label: "slow", Phase: "Fix", Status: running, Waiting: true, Activity: "rate limited"}),
-		callEvent(&runnerv1.Call{Id: 3, Prompt: "quick\none", Status: failed, Error: "no", LiveReason: runnerv1.LiveReason_LIVE_REASON_NEW}),
+		callEvent(&runnerv1.Call{Id: 3, Label: "quick\none", Status: failed, Error: "no", LiveReason: runnerv1.LiveReason_LIVE_REASON_NEW}),
 		{Kind: &runnerv1.RunEvent_Log{Log: &runnerv1.LogLine{Text: "a\ndone     #9 forged"}}},
 	}))
 	const want = `phase    Fix

@@ -25,12 +25,13 @@ func (v *View) Tree(width, height int, now time.Time) string {
 		return ""
 	}
 	width = min(width, 120)
-	tallies := make([]tally, len(v.phases))
+	tallies, tokens := make([]tally, len(v.phases)), int64(0)
 	for i, p := range v.phases {
 		tallies[i] = count(p)
+		tokens += tallies[i].tokens
 	}
 	tallies, hidden := fit(tallies, max((height-1)/2, 1))
-	lines := []string{v.header(now)}
+	lines := []string{v.header(tokens, now)}
 	if hidden > 0 {
 		lines = append(lines, Faint(fmt.Sprintf("… %s not shown", report.Count(hidden, "phase"))))
 	}
@@ -59,10 +60,15 @@ func (v *View) Tree(width, height int, now time.Time) string {
 	return strings.Join(lines, "\n")
 }
 
-func (v *View) header(now time.Time) string {
+// header takes the calls' tokens because the run's own total, which has earlier attempts too, comes less often.
+func (v *View) header(callTokens int64, now time.Time) string {
 	run := v.Run
+	spent := report.Short(max(callTokens, report.Total(run.GetUsage()))) + " tokens"
+	if cost := report.Cost(run.GetUsage()); cost != "" {
+		spent += " · cost " + cost
+	}
 	return fmt.Sprintf("%s %s", Bold(report.Clip(run.GetName(), 32)), Faint(fmt.Sprintf("· %s · %s · %s",
-		report.Word(run.GetStatus()), report.Spend(run.GetUsage()), report.Elapsed(run.GetAttemptTime(), run.GetEndTime(), now))))
+		report.Word(run.GetStatus()), spent, report.Elapsed(run.GetAttemptTime(), run.GetEndTime(), now))))
 }
 
 // The claims of calls to a line of their own, strongest first.
@@ -199,6 +205,7 @@ func (t tally) line(width int, now time.Time, live bool) string {
 	left += "  " + Faint(report.Tally(
 		report.Part{N: t.in[running], State: "running"}, report.Part{N: t.in[waiting], State: "waiting"},
 		report.Part{N: t.in[reused], State: "reused"}, report.Part{N: t.in[stopped], State: "stopped"},
+		report.Part{N: t.in[queued], State: "queued"},
 	))
 	return withFigures(left, width, t.tokens, report.Elapsed(t.start, t.end, now))
 }

@@ -104,8 +104,14 @@ func Clip(text string, width int) string {
 	return ansi.Truncate(text, width, "…")
 }
 
-// Label names a call: by its label, else by the start of its prompt.
-func Label(call *runnerv1.Call) string { return Clip(cmp.Or(call.GetLabel(), call.GetPrompt()), 60) }
+// Label names a call. The label that the runner makes up for one says little, so the prompt follows it.
+func Label(call *runnerv1.Call) string {
+	label := call.GetLabel()
+	if label == Word(call.GetKind())+"-"+strconv.Itoa(int(call.GetId())) {
+		label += " " + call.GetPrompt()
+	}
+	return Clip(label, 60)
+}
 
 // WhyLive says why a resume did not reuse the call's result. It is empty on a first attempt.
 func WhyLive(call *runnerv1.Call) string {

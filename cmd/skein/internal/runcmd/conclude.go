@@ -69,7 +69,7 @@ func exitFor(run *runnerv1.Run) error {
 	}
 }
 
-// advise writes the commands that would take a run further, with the flags that last for only one attempt.
+// advise writes the commands that would take a run further. It repeats flags, because a new --allow replaces the last.
 func advise(w io.Writer, app *cli.App, run *runnerv1.Run, flags []string) {
 	id := run.GetId()
 	for _, request := range run.GetRequests() {

@@ -37,13 +37,11 @@ func (p *prompt) paste(text string) {
 	}
 }
 
-// press returns the answer once there is one, and anything to print above the tree.
-func (p *prompt) press(key tea.KeyPressMsg) (answer *runnerv1.AnswerRequestRequest, echo string) {
+// press returns the answer once there is one.
+func (p *prompt) press(key tea.KeyPressMsg) *runnerv1.AnswerRequestRequest {
 	switch {
 	case p == nil || !p.armed:
-		return nil, ""
-	case key.String() == "ctrl+o":
-		return nil, p.body()
+		return nil
 	case p.request.GetAction() != nil:
 		return p.approve(strings.ToLower(key.String()))
 	}
@@ -51,8 +49,7 @@ func (p *prompt) press(key tea.KeyPressMsg) (answer *runnerv1.AnswerRequestReque
 	case "enter":
 		text, ok := matchChoice(p.request.GetChoices(), strings.TrimSpace(p.typed))
 		if p.typed, p.misfit = "", !ok; ok {
-			return &runnerv1.AnswerRequestRequest{RequestId: p.request.GetId(), Answer: text},
-				report.Clip(p.request.GetQuestion(), 200) + " → " + cli.Line(text)
+			return &runnerv1.AnswerRequestRequest{RequestId: p.request.GetId(), Answer: text}
 		}
 	case "backspace", "ctrl+h":
 		_, size := utf8.DecodeLastRuneInString(p.typed)
@@ -62,26 +59,18 @@ func (p *prompt) press(key tea.KeyPressMsg) (answer *runnerv1.AnswerRequestReque
 	default:
 		p.typed += key.Text
 	}
-	return nil, ""
+	return nil
 }
 
-func (p *prompt) approve(key string) (*runnerv1.AnswerRequestRequest, string) {
-	answer := &runnerv1.AnswerRequestRequest{RequestId: p.request.GetId()}
-	action, rule := report.Clip(p.request.GetAction().GetSummary(), 200), report.Clip(p.request.GetAllowRule(), 200)
-	var echo string
-	switch {
-	case key == "y":
-		answer.Approval, echo = runnerv1.Approval_APPROVAL_ONCE, "Allowed once: "+action
-	case key == "r" && rule != "":
-		answer.Approval, echo = runnerv1.Approval_APPROVAL_RUN, "Allowed for this run: "+rule
-	case key == "a" && rule != "":
-		answer.Approval, echo = runnerv1.Approval_APPROVAL_ALWAYS, "Allowed always: "+rule
-	case key == "n":
-		answer.Approval, echo = runnerv1.Approval_APPROVAL_DENY, "Refused: "+action
-	default:
-		return nil, ""
+func (p *prompt) approve(key string) *runnerv1.AnswerRequestRequest {
+	offered := map[string]runnerv1.Approval{"y": runnerv1.Approval_APPROVAL_ONCE, "n": runnerv1.Approval_APPROVAL_DENY}
+	if p.request.GetAllowRule() != "" {
+		offered["r"], offered["a"] = runnerv1.Approval_APPROVAL_RUN, runnerv1.Approval_APPROVAL_ALWAYS
 	}
-	return answer, echo
+	if approval, ok := offered[key]; ok {
+		return &runnerv1.AnswerRequestRequest{RequestId: p.request.GetId(), Approval: approval}
+	}
+	return nil
 }
 
 // matchChoice accepts a choice by its text, in any letter case, or by its number. With no choices any text will do.
@@ -129,10 +118,7 @@ func (p *prompt) draw(width, height, open int, now time.Time) string {
 		title += progress.Faint(fmt.Sprintf(" · refused in %.0fs", max(deadline.AsTime().Sub(now).Seconds(), 0)))
 	}
 
-	wrap := func(text string) []string {
-		return strings.Split(ansi.Hardwrap(strings.ReplaceAll(text, "\t", "    "), max(width-2, 10), true), "\n")
-	}
-	keys, body := wrap(p.keys(width)), wrap(p.body())
+	keys, body := progress.Wrap(p.keys(width), width), progress.Wrap(p.body(), max(width-2, 10))
 	if room := max(height-len(keys)-2, 1); len(body) > room+1 {
 		body = append(body[:room], progress.Bold(fmt.Sprintf("… %d more lines: Ctrl-O prints them all", len(body)-room)))
 	}
