@@ -54,7 +54,7 @@ const history = tracked && (await lines(['git', 'log', '-z', '-n', '200', '--nam
 const changes = Map.groupBy(history ?? [], (file) => file)
 const churn = (file) => changes.get(file)?.length ?? 0
 const sources = listed.filter((file) => SOURCE.test(file) && !SKIPPED.test(file)).sort()
-if (sources.length === 0) throw new Error(`found no source files under ${path}`)
+if (sources.length === 0) return `There is no source file to audit under ${path}.`
 // Sorted by name again, so that neighbours are read together.
 const files = sources.toSorted((a, b) => churn(b) - churn(a)).slice(0, maxFiles).sort()
 log(`Auditing ${files.length} of ${sources.length} source files`)
