@@ -120,10 +120,11 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	isHealth := r.URL.Path == "/health"
+	public := isHealth && s.publicHealth
 	switch {
 	case !s.browsers.Admit(w, r):
 	case s.shell != nil && !isHealth && !rest.Owns(r.URL.Path) && s.shell.Serve(w, r):
-	case !(isHealth && s.publicHealth) && !rpc.Authorized(r.Header.Get("Authorization"), s.token):
+	case !public && !rpc.Authorized(r.Header.Get("Authorization"), s.token):
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		rest.Refuse(w, http.StatusUnauthorized, "", "Unauthorized")
 	case isHealth:

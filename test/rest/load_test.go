@@ -124,3 +124,64 @@ func residentMiB(b *testing.B, v *server) float64 {
 	must(b, err)
 	return kib / 1024
 }
+
+// BenchmarkProjection opens the Session Workflow of a stored session, and
+// times a change from an agent's end to the watcher. A twentieth of the
+// session's tool calls are agents of the plan, and as many rewrite the plan.
+func BenchmarkProjection(b *testing.B) {
+	for _, length := range []int{500, 50_000} {
+		s := site.New(b)
+		s.Settings(planSettings)
+		read := scripted.NewCall("read_file", map[string]string{"file_path": s.Write("note", "text")})
+		twenty := append(slices.Repeat([]scripted.Call{read}, 18), explore("readme"), todos("in_progress", "pending").Calls[0])
+		s.Model.On("plan it", todos("pending", "pending"), scripted.Use("exit_plan_mode", `{"plan": "Read."}`), scripted.Say("Approved."))
+		s.Model.On("work", scripted.Reply{Calls: slices.Repeat(twenty, max(length/1000, 1))}, scripted.Say("Done."))
+		s.Model.On("inspect", scripted.Say("Fine."))
+		s.Model.On("once more", scripted.Reply{Calls: []scripted.Call{explore("package")}}, scripted.Say("Done."))
+
+		v := serve(b, s)
+		session := "/v1/sessions/" + v.session(`"approvalMode": "plan"`)
+		events := v.stream(session + "/events")
+		v.call("POST "+session+"/prompt", prompt("plan it")).want(200, "")
+		v.call("POST "+session+"/permission/"+events.until(`{"type": "permission_request"}`).text("data.requestId"), choose("proceed_once")).want(200, "")
+		for count := 0; count < length; {
+			f, open := events.next()
+			if count++; !open || f.has(`{"type": "turn_error"}`) {
+				b.Fatalf("the session broke off: %s", f.body)
+			} else if f.has(`{"type": "turn_complete"}`) {
+				s.Model.Forget()
+				v.call("POST "+session+"/prompt", prompt("work")).want(200, "")
+			}
+		}
+		events.until(`{"type": "turn_complete"}`)
+		v.stop(syscall.SIGTERM)
+
+		v = serve(b, s)
+		b.Run(fmt.Sprint("open/", length), func(b *testing.B) {
+			for b.Loop() {
+				v.get(session+"/workflow").want(200, "")
+			}
+		})
+		b.Run(fmt.Sprint("change/", length), func(b *testing.B) {
+			v.call("POST "+session+"/load", `{"limit": 1}`).want(200, "")
+			events, view := v.stream(session+"/events?fromNow=true"), v.stream(session+"/workflow/events")
+			view.until(`{"whole": true}`)
+			var delay time.Duration
+			var agent string
+			for b.Loop() {
+				v.call("POST "+session+"/prompt", prompt("once more")).want(200, "")
+				var ended frame
+				for last := agent; agent == last; agent = ended.text("agents.0.id") {
+					ended = view.until(`{"agents": [{"status": "AGENT_STATUS_COMPLETED"}]}`)
+				}
+				arrival := time.Now()
+				at, err := strconv.ParseFloat(ended.text("agents.0.task.endTime"), 64)
+				must(b, err)
+				delay += arrival.Sub(time.UnixMicro(int64(at * 1000)))
+				events.until(`{"type": "turn_complete"}`)
+				s.Model.Forget()
+			}
+			b.ReportMetric(float64(delay.Nanoseconds())/float64(b.N), "ns/op")
+		})
+	}
+}

@@ -117,7 +117,7 @@ type stream struct {
 
 func (v *server) stream(path string, headers ...string) *stream {
 	v.t.Helper()
-	response, err := v.client.Do(v.request("GET "+path, nil, headers...)) //nolint:bodyclose // closed with the test
+	response, err := v.client.Do(v.request("GET "+path, nil, headers...))
 	must(v.t, err)
 	hung := time.AfterFunc(2*time.Minute, func() { _ = response.Body.Close() })
 	v.t.Cleanup(func() {
