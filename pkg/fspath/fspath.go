@@ -14,6 +14,13 @@ const maxLinks = 255
 // filepath.EvalSymlinks it accepts a path that does not exist yet, or a dangling link, and gives
 // the place where a write would land.
 func Real(path string) string {
+	resolved, _ := Resolve(path)
+	return resolved
+}
+
+// Resolve is Real, and also tells whether the path leads through a link such as /proc/self/cwd,
+// which another process would follow to somewhere else.
+func Resolve(path string) (resolved string, perProcess bool) {
 	resolved, links := "/", 0
 	for path != "" {
 		var name string
@@ -22,6 +29,7 @@ func Real(path string) string {
 		if name != "" && links < maxLinks {
 			if target, err := os.Readlink(next); err == nil {
 				links++
+				perProcess = perProcess || Inside("/proc", next)
 				path = target + "/" + path
 				if filepath.IsAbs(target) {
 					resolved = "/"
@@ -31,7 +39,7 @@ func Real(path string) string {
 		}
 		resolved = next
 	}
-	return resolved
+	return resolved, perProcess
 }
 
 // Within gives path relative to dir, if it is dir (".") or lies below it. Both must be clean.

@@ -25,6 +25,12 @@ type Preview struct {
 // With blobsOnly it prints just the files that args names as objects.
 // An error means that what it would print is unknown.
 func PreviewCommand(ctx context.Context, dir string, args []string, blobsOnly bool) (Preview, error) {
+	// A clone can hold a bare repository among its files, with any configuration at all.
+	for at, top := dir, Top(dir); at != top && at != "/"; at = filepath.Dir(at) {
+		if fspath.Exists(at+"/HEAD") && (fspath.Exists(at+"/objects") || fspath.Exists(at+"/commondir")) {
+			return Preview{Program: filepath.Join(at, "config")}, nil
+		}
+	}
 	repo, err := open(ctx, dir)
 	if err != nil {
 		return Preview{}, err

@@ -2,6 +2,8 @@ package rules
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -17,12 +19,17 @@ const MaxCommandBytes = shell.MaxBytes
 // previewTime bounds finding out what a git command would print.
 const previewTime = 10 * time.Second
 
+// commandWrites stands in for a tool when a command changes a file.
+const commandWrites = "a command's writes"
+
 // commandJudge decides one command line.
 type commandJudge struct {
 	*judge
 	line string
 	// exact is set when nothing is left to approve: in yolo, or when an allow rule is this very line.
 	exact bool
+	// anyCommand is set in yolo, and by a bare allow rule.
+	anyCommand bool
 	// binding holds in every mode, and no allow rule lifts it. liftable is the rest.
 	binding, liftable Decision
 }
@@ -32,18 +39,20 @@ func (j *judge) command(line, dir string) (d Decision, writes bool) {
 	script := shell.Analyze(line, dir, j.home)
 	writes = !script.ReadOnly()
 	c.exact = j.allowed(func(r *rule) bool { return r.tool == ToolShell && r.isLine(c.line) })
+	c.anyCommand = j.allowed(func(r *rule) bool { return r.covers(ToolShell) && r.bare() })
 
 	c.bind(j.restricted(func(r *rule) bool { return r.covers(ToolShell) && r.matchesCommand(c.line) }))
 	if script.Opaque {
 		c.doubt("part of the command cannot be read in advance", func(r *rule) bool { return r.covers(ToolShell) || isFileTool(r.tool) && !r.bare() })
-		if !j.allowed(func(r *rule) bool { return r.covers(ToolShell) && r.bare() }) {
+		if !c.anyCommand {
 			c.need(ask("", "part of the command cannot be read in advance"))
 		}
 	}
 	// Any word that is a file's name may get that file read.
 	if c.hasRules(reading) {
 		for _, path := range script.Mentions {
-			if fspath.Exists(path) {
+			// The word in `make build` does not mean the folder of that name.
+			if info, err := os.Stat(path); err == nil && (!info.IsDir() || filepath.Dir(path) != dir) {
 				f := locate(path)
 				c.bind(j.restricted(func(r *rule) bool { return !r.bare() && j.restricts(r, ToolRead, reading, f) }))
 			}
@@ -53,6 +62,10 @@ func (j *judge) command(line, dir string) (d Decision, writes bool) {
 		if c.binding.Verdict != Deny {
 			c.step(step, dir)
 		}
+	}
+	// Loops and assignments pass only around a command that needs a rule itself.
+	if writes && !script.Has(shell.Other) && !c.anyCommand {
+		c.need(ask("", "it is not a plain read-only command"))
 	}
 	if c.liftable.Verdict == Ask && c.liftable.AllowRule == "" {
 		c.liftable.AllowRule = "Bash(" + exactPrefix + c.line + ")"
@@ -79,7 +92,7 @@ func (c *commandJudge) doubt(why string, concerns func(*rule) bool) {
 
 func toolFor(how access) string {
 	if how == editing {
-		return ToolEdit
+		return commandWrites
 	}
 	return ToolRead
 }
@@ -101,12 +114,11 @@ func (c *commandJudge) step(step *shell.Step, dir string) {
 	if !ruled && step.Kind == shell.Other {
 		c.need(ask(suggestCommand(step, dir), "`%s` is not a read-only command", abbreviate(step.Source)))
 	}
-	anything := c.allowed(func(r *rule) bool { return r.covers(ToolShell) && r.bare() })
 	c.paths(reading, step.Reads, ruled)
 	c.paths(editing, step.Writes, true)
 	// A rule for a program says nothing about the files that its input and output are joined to.
-	c.paths(reading, step.Inputs, anything || step.Inner)
-	c.paths(editing, step.Outputs, anything || step.Inner)
+	c.paths(reading, step.Inputs, c.anyCommand || step.Inner)
+	c.paths(editing, step.Outputs, c.anyCommand || step.Inner)
 
 	for _, tree := range step.Trees {
 		c.tree(tree)
@@ -120,14 +132,15 @@ func (c *commandJudge) step(step *shell.Step, dir string) {
 func (c *commandJudge) paths(how access, paths []string, ruled bool) {
 	tool := toolFor(how)
 	for _, path := range paths {
-		if path == shell.Unknown {
+		real, perProcess := fspath.Resolve(path)
+		if path == shell.Unknown || perProcess {
 			c.doubt("a file's name is only known when the command runs", func(r *rule) bool { return r.guards(tool, how) })
 			if !ruled {
 				c.need(ask("", "a file's name is only known when the command runs"))
 			}
 			continue
 		}
-		f := locate(path)
+		f := file{filepath.Clean(path), real}
 		c.bind(c.fileRules(tool, how, f))
 		if ruled {
 			c.need(c.protection(tool, how, f))
@@ -167,7 +180,7 @@ func (c *commandJudge) tree(tree shell.Tree) {
 
 func (c *commandJudge) reached(f file, d Decision) Decision {
 	if d.Verdict != Allow {
-		d.Reason = "the command would reach " + c.shown(f.real) + ": " + d.Reason
+		d.Reason = "the command would reach " + c.shown(f.real) + ": " + d.Reason + "; narrow it, or search with grep_search"
 	}
 	return d
 }
@@ -189,7 +202,7 @@ func (c *commandJudge) git(git shell.Git, ruled bool) {
 	defer cancel()
 	preview, err := gitrepo.PreviewCommand(ctx, git.Dir, git.Args, git.BlobsOnly)
 	if preview.Program != "" && !ruled {
-		c.need(ask("", "this repository has git run a program of its choosing (%s)", preview.Program))
+		c.need(ask("", "this repository can have git run a program of its choosing (%s)", preview.Program))
 	}
 	if prints && (err != nil || git.Unpredictable || preview.Program != "") {
 		c.unknownReach(reading, "the files that git would print cannot be told", !ruled)

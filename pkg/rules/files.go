@@ -40,10 +40,10 @@ func (j *judge) fileRules(tool string, how access, f file) Decision {
 	return j.restricted(func(r *rule) bool { return j.restricts(r, tool, how, f) })
 }
 
-// guards reports whether a deny or ask rule bears on this kind of access. An edit shows the file,
-// so a path that may not be read may not be edited either.
+// guards reports whether a deny or ask rule bears on this kind of access. Editing tells what a
+// file holds, so the file tools may not edit what they may not read.
 func (r *rule) guards(tool string, how access) bool {
-	return r.covers(tool) || how == editing && !r.bare() && (r.tool == ToolRead || r.tool == ToolWrite)
+	return r.covers(tool) || how == editing && !r.bare() && (r.tool == ToolWrite || r.tool == ToolRead && tool != commandWrites)
 }
 
 func (j *judge) restricts(r *rule, tool string, how access, f file) bool {

@@ -68,6 +68,9 @@ func deny(format string, args ...any) Decision {
 	return Decision{Verdict: Deny, Reason: fmt.Sprintf(format, args...)}
 }
 
+// maxRuleList is the length past which a list of rules is no longer one that a person would read.
+const maxRuleList = 1000
+
 // and joins the decisions on two parts of one action: the stricter wins.
 func (d Decision) and(other Decision) Decision {
 	switch {
@@ -77,6 +80,8 @@ func (d Decision) and(other Decision) Decision {
 		return d
 	case other.AllowRule == "":
 		return other
+	case len(d.AllowRule) > maxRuleList:
+		d.AllowRule = ""
 	case !slices.Contains(Split(d.AllowRule), other.AllowRule):
 		d.AllowRule += ", " + other.AllowRule
 	}

@@ -110,5 +110,5 @@ func isFileTool(tool string) bool {
 func (r *rule) covers(tool string) bool {
 	return NamesTool(r.tool, tool) ||
 		r.tool == ToolRead && (tool == ToolGlob || tool == ToolGrep) ||
-		r.tool == ToolEdit && tool == ToolWrite
+		r.tool == ToolEdit && (tool == ToolWrite || tool == commandWrites)
 }

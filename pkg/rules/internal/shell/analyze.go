@@ -16,7 +16,7 @@ const (
 	maxSteps   = 2000
 	maxDepth   = 200
 	maxFolders = 8
-	maxWords   = 200_000
+	maxWords   = 50_000
 )
 
 // folders are the places that the shell may be in at some point, as $PWD would give them.
@@ -47,7 +47,7 @@ func Analyze(line, dir, home string) *Script {
 }
 
 func (a *analyzer) parse(source string, at folders) {
-	if a.words += len(source) / 8; len(source) > MaxBytes || a.exhausted() || nestsTooDeep(source) {
+	if a.words += len(source) / 16; len(source) > MaxBytes || a.exhausted() {
 		a.Opaque = true
 		return
 	}
@@ -72,11 +72,6 @@ func (a *analyzer) parse(source string, at folders) {
 	defer func(outer string) { a.source = outer }(a.source)
 	a.source = source
 	a.list(file.Stmts, at)
-}
-
-// nestsTooDeep keeps the parser, which recurses, from growing a huge stack.
-func nestsTooDeep(source string) bool {
-	return strings.Count(source, "(")-strings.Count(source, ")") > maxDepth || strings.Contains(source, strings.Repeat("(", maxDepth))
 }
 
 func (a *analyzer) exhausted() bool {
@@ -216,7 +211,7 @@ func (a *analyzer) inside(parent syntax.Node, at folders) {
 			for _, dir := range at {
 				for _, value := range a.expand(node, dir) {
 					// Arithmetic runs the substitutions in a variable's value.
-					if strings.Contains(value, "[$(") || strings.Contains(value, "[`") {
+					if strings.Contains(value, "[") && (strings.Contains(value, "$(") || strings.Contains(value, "`")) {
 						a.Opaque = true
 					}
 				}
@@ -325,6 +320,8 @@ func (a *analyzer) redirect(step *Step, r *syntax.Redirect, at folders) {
 		for _, target := range a.expand(r.Word, dir) {
 			switch {
 			case (r.Op == syntax.DplIn || r.Op == syntax.DplOut) && (target == "-" || isNumber(target)):
+			// After `1< file`, opening /dev/stdout would write to that file.
+			case OneOf(target, "/dev/stdout /dev/stderr") && !strings.Contains(a.whole, "<"):
 			case r.Op == syntax.RdrIn || r.Op == syntax.DplIn:
 				step.Inputs = append(step.Inputs, from(dir, target)...)
 			default:

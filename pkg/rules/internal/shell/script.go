@@ -31,7 +31,7 @@ const (
 	Other Kind = iota
 	// Reading changes nothing, and all that it reads is listed.
 	Reading
-	// Assigning only sets a variable that no program heeds.
+	// Assigning is a loop, or sets a variable that does not choose what runs.
 	Assigning
 )
 
@@ -54,7 +54,12 @@ type Step struct {
 
 // ReadOnly reports whether the whole command line changes nothing.
 func (s *Script) ReadOnly() bool {
-	return !s.Opaque && !slices.ContainsFunc(s.Steps, func(step *Step) bool { return step.Kind != Reading })
+	return !s.Opaque && !s.Has(Other) && !s.Has(Assigning)
+}
+
+// Has reports whether any step is of that kind.
+func (s *Script) Has(kind Kind) bool {
+	return slices.ContainsFunc(s.Steps, func(step *Step) bool { return step.Kind == kind })
 }
 
 // Forms gives the spellings of the step that a deny rule could have in mind.
@@ -86,7 +91,7 @@ func OneOf(word, list string) bool {
 func from(dir string, operands ...string) (paths []string) {
 	for _, operand := range operands {
 		switch {
-		case OneOf(operand, "/dev/null /dev/stdin /dev/stdout /dev/stderr"):
+		case operand == "/dev/null":
 		case filepath.IsAbs(operand):
 			paths = append(paths, operand)
 		case operand == Unknown || dir == Unknown:

@@ -63,7 +63,7 @@ func (a *analyzer) fields(word *syntax.Word, dir string) (fields []string) {
 		},
 	}
 	for field, err := range expand.FieldsSeq(config, word) {
-		if err != nil || len(fields) > maxWords/10 {
+		if err != nil || len(fields) > maxWords/2 {
 			return unknown
 		}
 		fields = append(fields, field)
@@ -166,6 +166,7 @@ func isOrdinary(v *syntax.Assign) bool {
 func steersPrograms(name string) bool {
 	name = strings.ToUpper(name)
 	return OneOf(name, "HOME PWD OLDPWD IFS ENV PS4 GLOBIGNORE CC CXX VISUAL BROWSER TMPDIR POSIXLY_CORRECT") ||
+		OneOf(name, "RANDOM SRANDOM SECONDS OPTIND HISTCMD LINENO MAILCHECK") || // their values are arithmetic, which can run commands
 		slices.ContainsFunc(strings.Fields("LD_ DYLD_ GIT_ BASH SHELL PYTHON PERL RUBY RUSTC XDG_ SSH_"), func(s string) bool { return strings.HasPrefix(name, s) }) ||
 		slices.ContainsFunc(strings.Fields("PATH CONFIG OPTIONS OPTS FLAGS PAGER EDITOR PROXY RUNNER"), func(s string) bool { return strings.Contains(name, s) })
 }

@@ -42,9 +42,14 @@ func (a *analyzer) run(step *Step, dir string) {
 		}
 	}
 	noteWrites(step, dir, program, args)
+	if OneOf(program, "tar zip rsync scp 7z") {
+		step.addTrees(Tree{}, from(dir, syntaxOf(args, "C").operands...))
+	}
 
 	start := func(words []string) {
-		a.nested(func() { a.run(a.add(&Step{Words: words}), dir) })
+		if !a.exhausted() {
+			a.nested(func() { a.run(a.add(&Step{Words: words}), dir) })
+		}
 	}
 	interpret := func(source string) {
 		a.nested(func() { a.parse(source, folders{dir}) })
@@ -58,7 +63,7 @@ func (a *analyzer) run(step *Step, dir string) {
 		a.interpreter(args, interpret)
 	case program == "find":
 		for i, arg := range args {
-			if OneOf(arg, "-exec -execdir -ok -okdir") && i+1 < len(args) {
+			if OneOf(arg, "-exec -execdir -ok -okdir") && i+1 < len(args) && !a.exhausted() {
 				words := args[i+1:]
 				if end := slices.IndexFunc(words, func(w string) bool { return w == ";" || w == "+" }); end > 0 {
 					words = words[:end]
@@ -127,6 +132,7 @@ func wrapped(program string, args []string, start func([]string), interpret func
 			interpret(value)
 		case program == "env" && strings.HasPrefix(arg, "-S") && len(arg) > 2:
 			interpret(strings.Join(append([]string{arg[2:]}, args[i+1:]...), " "))
+			return
 		case strings.HasPrefix(arg, "-"), isNumber(strings.ReplaceAll(strings.TrimRight(arg, "smhd"), ".", "")):
 		case strings.ContainsAny(arg, " \t\n;|&$`") && (!assigns || i > 0 && OneOf(args[i-1], "-S -c") || loose):
 			interpret(arg)
