@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -27,8 +26,10 @@ type Ledger struct {
 	lastID     int64
 	// unclaimed lists each key's records, oldest first.
 	unclaimed map[Key][]*journalv1.Record
-	forced    map[Key]int
-	results   int
+	// shared keys have several records, so the script makes that call in several places.
+	shared  map[Key]bool
+	forced  map[Key]int
+	results int
 }
 
 // UnknownLabelError is a label to run again that no record has.
@@ -62,7 +63,7 @@ func (h *History) Check(o Options) error {
 
 // Begin starts an attempt, and uses the history up. The ledger's changes go to save.
 func (h *History) Begin(o Options, save func(*journalv1.Entry)) *Ledger {
-	l := &Ledger{save: save, generation: h.generation, unclaimed: map[Key][]*journalv1.Record{}, forced: map[Key]int{}}
+	l := &Ledger{save: save, generation: h.generation, unclaimed: map[Key][]*journalv1.Record{}, shared: map[Key]bool{}, forced: map[Key]int{}}
 	if o.Changed || l.generation == 0 {
 		l.generation++
 	}
@@ -89,7 +90,9 @@ func (h *History) Begin(o Options, save func(*journalv1.Entry)) *Ledger {
 			record.Superseded = true
 			l.Save(record)
 		}
-		l.unclaimed[key] = append(l.unclaimed[key], record)
+		if l.unclaimed[key] = append(l.unclaimed[key], record); len(l.unclaimed[key]) > 1 {
+			l.shared[key] = true
+		}
 		if record.GetState() == Finished {
 			l.results++
 		}
@@ -114,7 +117,8 @@ func (l *Ledger) Wrote(record *journalv1.Record, began, position int64) {
 	l.Save(record)
 }
 
-// WriteMark is the position before which records are stale for the lanes that follow this one; 0 if it never wrote.
+// WriteMark is the position before which a record with a key of its own is
+// stale for the lanes that follow this one; 0 if this one never wrote.
 func (l *Ledger) WriteMark(record *journalv1.Record) int64 {
 	write := record.GetLastWrite()
 	if write.GetGeneration() == l.generation {
@@ -124,138 +128,4 @@ func (l *Ledger) WriteMark(record *journalv1.Record) int64 {
 		return write.GetBegan()
 	}
 	return write.GetPosition()
-}
-
-// Step is what a call does with the record that it claimed.
-type Step int
-
-// The steps.
-const (
-	// Afresh starts a blank record.
-	Afresh Step = iota
-	// Reuse takes the result.
-	Reuse
-	// Continue goes on from the last saved turn.
-	Continue
-	// Restart goes on from the transcript as a new start, told what changed.
-	Restart
-)
-
-// Plan is the answer to a claim.
-type Plan struct {
-	Step   Step
-	Reason runnerv1.LiveReason
-	// Record is the one claimed; nil if there was none.
-	Record *journalv1.Record
-	// Allowed are the record's refused tool calls that may now be made.
-	Allowed []*agentv1.Refusal
-}
-
-// Call is what the rule needs to know of a call.
-type Call struct {
-	Key   Key
-	Label string
-	// Follows is the highest write mark that its lane follows.
-	Follows int64
-}
-
-// Claim takes the best record for a call. Each record is given out once.
-func (l *Ledger) Claim(call Call, nowAllowed func(*agentv1.Refusal) bool) Plan {
-	record := l.take(call)
-	if record == nil {
-		if l.forced[call.Key] > 0 {
-			l.forced[call.Key]--
-			return Plan{Reason: runnerv1.LiveReason_LIVE_REASON_FORCED}
-		}
-		return Plan{Reason: runnerv1.LiveReason_LIVE_REASON_NEW}
-	}
-	if record.GetGeneration() != l.generation || record.GetLabel() != call.Label {
-		record.Generation, record.Label = l.generation, call.Label
-		l.save(&journalv1.Entry{Kind: &journalv1.Entry_Claim{Claim: &journalv1.Claim{Record: record.GetId(), Label: call.Label}}})
-	}
-
-	plan := Plan{Record: record, Step: Continue}
-	for _, refusal := range record.GetRefusals() {
-		if nowAllowed(refusal) {
-			plan.Allowed = append(plan.Allowed, refusal)
-		}
-	}
-	// A writer never restarts blank: that is how a pull request gets opened twice.
-	over := Afresh
-	if record.GetLastWrite() != nil {
-		over = Restart
-	}
-	switch state := record.GetState(); {
-	case !valid(record, call):
-		plan.Step, plan.Reason = over, runnerv1.LiveReason_LIVE_REASON_STALE
-	case len(plan.Allowed) > 0:
-		plan.Reason = runnerv1.LiveReason_LIVE_REASON_REFUSED
-	case state == Finished:
-		plan.Step = Reuse
-	case state == Open:
-		plan.Reason = runnerv1.LiveReason_LIVE_REASON_INTERRUPTED
-	case state == FailedAtEndpoint:
-		plan.Reason = runnerv1.LiveReason_LIVE_REASON_FAILED
-	default:
-		plan.Step, plan.Reason = over, runnerv1.LiveReason_LIVE_REASON_FAILED
-	}
-	return plan
-}
-
-func valid(record *journalv1.Record, call Call) bool {
-	return !record.GetSuperseded() && record.GetStarted() > call.Follows
-}
-
-// take prefers valid to stale, finished to unfinished, then the earliest.
-func (l *Ledger) take(call Call) *journalv1.Record {
-	candidates := l.unclaimed[call.Key]
-	best, bestRank := -1, -1
-	for i, record := range candidates {
-		rank := 0
-		if valid(record, call) {
-			rank += 2
-		}
-		if record.GetState() == Finished {
-			rank++
-		}
-		if rank > bestRank {
-			best, bestRank = i, rank
-		}
-		if rank == 3 {
-			break
-		}
-	}
-	if best < 0 {
-		return nil
-	}
-	record := candidates[best]
-	copy(candidates[1:], candidates[:best])
-	if candidates[0], l.unclaimed[call.Key] = nil, candidates[1:]; len(candidates) == 1 {
-		delete(l.unclaimed, call.Key)
-	}
-	if record.GetState() == Finished {
-		l.results--
-	}
-	return record
-}
-
-// Start carries out a plan other than Reuse at a position, and returns the record to work on.
-// Until then the claimed record is as it was, so a call that is never admitted loses nothing.
-// The caller saves the record.
-func (l *Ledger) Start(call Call, plan Plan, position int64) *journalv1.Record {
-	record := plan.Record
-	switch plan.Step {
-	case Afresh:
-		if record != nil {
-			l.retire(record)
-		}
-		l.lastID++
-		record = &journalv1.Record{Id: l.lastID, Key: call.Key[:], Label: call.Label, Generation: l.generation, Started: position}
-	case Restart:
-		record.Started, record.Superseded, record.Refusals = position, false, nil
-	default:
-		record.Refusals = slices.DeleteFunc(record.Refusals, func(r *agentv1.Refusal) bool { return slices.Contains(plan.Allowed, r) })
-	}
-	record.State, record.ValueJson, record.Finished, record.EndTime = Open, "", 0, nil
-	return record
 }
