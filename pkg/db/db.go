@@ -11,8 +11,9 @@ import (
 	"os"
 	"path/filepath"
 
-	_ "github.com/jackc/pgx/v5/stdlib" // registers "pgx"
-	_ "modernc.org/sqlite"             // registers "sqlite"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+	_ "modernc.org/sqlite" // registers "sqlite"
 )
 
 // DB reads through the embedded pool and writes through Tx.
@@ -35,10 +36,13 @@ func Open(ctx context.Context, home, databaseURL string) (*DB, error) {
 }
 
 func openPostgres(databaseURL string) (*DB, error) {
-	pool, err := sql.Open("pgx", databaseURL)
+	config, err := pgx.ParseConfig(databaseURL)
 	if err != nil {
 		return nil, fmt.Errorf("open PostgreSQL: %w", err)
 	}
+	// A process that freezes inside a transaction must not keep others from taking over its rows.
+	config.RuntimeParams["idle_in_transaction_session_timeout"] = "5s"
+	pool := stdlib.OpenDB(*config)
 	pool.SetMaxOpenConns(16)
 	pool.SetMaxIdleConns(16)
 	return &DB{DB: pool, writer: pool}, nil

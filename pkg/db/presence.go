@@ -40,7 +40,9 @@ func (d *DB) Attend(ctx context.Context, name string) (leave func(), err error) 
 func (d *DB) Present(ctx context.Context, name string) (bool, error) {
 	if d.Postgres() {
 		var free bool
-		err := d.QueryRowContext(ctx, "SELECT pg_try_advisory_xact_lock_shared(hashtextextended($1, 0))", name).Scan(&free)
+		err := d.Retry(ctx, func() error {
+			return d.QueryRowContext(ctx, "SELECT pg_try_advisory_xact_lock_shared(hashtextextended($1, 0))", name).Scan(&free)
+		})
 		return !free, err
 	}
 	lock := flock.New(d.presenceFile(name), flock.SetFlag(os.O_RDONLY))

@@ -6,12 +6,15 @@ import (
 
 	"google.golang.org/grpc"
 
-	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/api"
+	"github.com/skein/skein/services/workflow-runner/internal/cluster"
 )
 
 // Options are what the service needs from its process.
 type Options = api.Options
+
+// Temporal says how a runner joins others.
+type Temporal = cluster.Temporal
 
 // Service implements skein.runner.v1.
 type Service struct{ server *api.Server }
@@ -26,9 +29,7 @@ func New(ctx context.Context, o Options) (*Service, error) {
 }
 
 // Register adds the service to a server.
-func (s *Service) Register(server grpc.ServiceRegistrar) {
-	runnerv1.RegisterRunnerServiceServer(server, s.server)
-}
+func (s *Service) Register(server grpc.ServiceRegistrar) { s.server.Register(server) }
 
 // Recover resumes the runs that a server started and a restart cut off. Call it once config answers.
 func (s *Service) Recover(ctx context.Context) error { return s.server.Recover(ctx) }

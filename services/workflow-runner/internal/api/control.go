@@ -23,7 +23,8 @@ import (
 const (
 	// ownerRetry paces the calls to an owner that does not answer, until its death shows.
 	ownerRetry = 50 * time.Millisecond
-	ownerTries = 40
+	// ownerPatience outlasts a run's move to another runner.
+	ownerPatience = 20 * time.Second
 )
 
 // route has the run's owner answer a request, or answers it here if there is no other owner.
@@ -32,21 +33,25 @@ func route[Req interface{ GetId() string }, Resp any](
 	remote func(runnerv1.RunnerServiceClient, context.Context, Req, ...grpc.CallOption) (Resp, error),
 	local func(location) (Resp, error),
 ) (resp Resp, err error) {
-	for tries := 1; ; tries++ {
+	for patience := time.Now().Add(ownerPatience); ; {
 		at, err := s.locate(ctx, req.GetId())
-		if err != nil {
+		switch late := time.Now().After(patience); {
+		case err != nil:
 			return resp, toStatus(err)
-		}
-		if at.owner == "" {
+		case at.owner != "":
+			err = s.callOwner(ctx, at.Lease, func(ctx context.Context, owner runnerv1.RunnerServiceClient) (err error) {
+				resp, err = remote(owner, ctx, req)
+				return err
+			})
+			if late || !ownerGone(err) {
+				return resp, err
+			}
+		case late || !s.moving(at):
 			resp, err = local(at)
 			return resp, toStatus(err)
 		}
-		err = s.callOwner(at.owner, func(owner runnerv1.RunnerServiceClient) (err error) {
-			resp, err = remote(owner, ctx, req)
-			return err
-		})
-		if status.Code(err) != codes.Unavailable || tries == ownerTries || !rest(ctx, ownerRetry) {
-			return resp, err
+		if !rest(ctx, ownerRetry) {
+			return resp, ctx.Err()
 		}
 	}
 }
@@ -107,7 +112,7 @@ func (s *Server) cancel(ctx context.Context, at location, interrupt bool) (*runn
 	if interrupt {
 		return run, nil
 	}
-	return s.amend(ctx, run.GetId(), func(run *runnerv1.Run, _ *journal.Writer) error {
+	return s.amend(ctx, run.GetId(), journal.Lease{}, func(run *runnerv1.Run, _ *journal.Writer) error {
 		if !resting(run) {
 			return errState(run, "cancelled")
 		}
@@ -131,8 +136,8 @@ func (h *holding) await(ctx context.Context) error {
 }
 
 // amend changes a run that is not live. If change fails, it must not have written.
-func (s *Server) amend(ctx context.Context, id string, change func(*runnerv1.Run, *journal.Writer) error) (*runnerv1.Run, error) {
-	h, at, err := s.acquire(ctx, id)
+func (s *Server) amend(ctx context.Context, id string, silent journal.Lease, change func(*runnerv1.Run, *journal.Writer) error) (*runnerv1.Run, error) {
+	h, at, err := s.acquire(ctx, id, silent)
 	if err != nil {
 		return nil, err
 	}
@@ -141,7 +146,7 @@ func (s *Server) amend(ctx context.Context, id string, change func(*runnerv1.Run
 	if err != nil {
 		return nil, err
 	}
-	w.OnSummary = func(run *runnerv1.Run) { s.feed.publish(run) }
+	w.OnSummary = s.publish
 	if at.cutOff {
 		view, err := s.store.View(ctx, at.Run)
 		if err != nil {
@@ -169,7 +174,7 @@ func (s *Server) AnswerRequest(ctx context.Context, req *runnerv1.AnswerRequestR
 				return nil, err
 			}
 		}
-		run, err := s.amend(ctx, req.GetId(), func(run *runnerv1.Run, w *journal.Writer) error { return s.answerAtRest(ctx, run, w, req) })
+		run, err := s.amend(ctx, req.GetId(), journal.Lease{}, func(run *runnerv1.Run, w *journal.Writer) error { return s.answerAtRest(ctx, run, w, req) })
 		return &runnerv1.AnswerRequestResponse{Run: run}, err
 	})
 }
@@ -204,7 +209,7 @@ func (s *Server) answerAtRest(ctx context.Context, run *runnerv1.Run, w *journal
 
 // DeleteRun removes a run's journal, and those of its worktrees that hold no changes.
 func (s *Server) DeleteRun(ctx context.Context, req *runnerv1.DeleteRunRequest) (*runnerv1.DeleteRunResponse, error) {
-	h, at, err := s.acquire(ctx, req.GetId())
+	h, at, err := s.acquire(ctx, req.GetId(), journal.Lease{})
 	if err != nil {
 		return nil, toStatus(err)
 	}

@@ -49,6 +49,17 @@ func newFeed(active func(context.Context, time.Time) ([]*runnerv1.Run, error), l
 	return &feed{active: active, log: log, subscribers: map[*subscriber]bool{}}
 }
 
+func (s *Server) publish(run *runnerv1.Run) {
+	if !s.handingOver(run) {
+		s.feed.publish(run)
+	}
+}
+
+// handingOver reports whether a run stopped only because this server does. It goes on, so its watchers reconnect.
+func (s *Server) handingOver(run *runnerv1.Run) bool {
+	return s.Server && s.closed() && run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_INTERRUPTED
+}
+
 func (s *Server) activeRuns(ctx context.Context, since time.Time) ([]*runnerv1.Run, error) {
 	stored, err := s.store.Active(ctx, since)
 	if err != nil {

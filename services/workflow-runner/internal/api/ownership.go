@@ -3,12 +3,11 @@ package api
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"go.uber.org/zap"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/engine"
@@ -133,17 +132,18 @@ func (s *Server) hold(ctx context.Context, id string) (*holding, error) {
 	return h, nil
 }
 
-func errLive(id string) error {
-	return status.Errorf(codes.FailedPrecondition, "run %s is still running; pause or cancel it first", id)
-}
+var errTaken = errors.New("still running; pause or cancel it first")
 
-// acquire takes the lease of a run that no one works on. The caller passes the holding to launch or to letGo.
-func (s *Server) acquire(ctx context.Context, id string) (*holding, location, error) {
+func errLive(id string) error { return fmt.Errorf("run %s is %w", id, errTaken) }
+
+// acquire takes the lease of a run that no one works on, or whose owner was found
+// silent under the given lease. The caller passes the holding to launch or to letGo.
+func (s *Server) acquire(ctx context.Context, id string, silent journal.Lease) (*holding, location, error) {
 	at, err := s.locate(ctx, id)
 	if err != nil {
 		return nil, at, err
 	}
-	if at.here != nil || at.owner != "" {
+	if at.here != nil || at.owner != "" && at.Lease.Token != silent.Token {
 		return nil, at, errLive(id)
 	}
 	s.mu.Lock()
@@ -156,7 +156,8 @@ func (s *Server) acquire(ctx context.Context, id string) (*holding, location, er
 	if err != nil {
 		return nil, at, err
 	}
-	err = s.store.Take(ctx, at.Lease, h.lease)
+	previous := at.Lease
+	err = s.store.Take(ctx, previous, h.lease)
 	if err == nil {
 		// Another process may have run it, or removed it, between the look and the lease.
 		var now journal.Stored
@@ -171,8 +172,8 @@ func (s *Server) acquire(ctx context.Context, id string) (*holding, location, er
 		s.letGo(h)
 		return nil, at, err
 	}
-	if at.Lease.Token != "" && at.Lease.Owner != s.id {
-		removeSocket(at.Lease.Address)
+	if previous.Owner != s.id {
+		removeSocket(previous.Address)
 	}
 	return h, at, nil
 }
@@ -223,10 +224,9 @@ func (s *Server) forget(h *holding) {
 
 // release keeps trying, because other processes take the run for live while this one holds its lease.
 func (s *Server) release(lease journal.Lease) {
-	if s.closed() && s.DB.Postgres() {
-		return // the lease lapses with this process, and the database may be what is failing
-	}
-	if err := s.store.Release(context.Background(), lease); err != nil && !s.closed() {
+	ctx, cancel := context.WithTimeout(context.Background(), releaseRetry)
+	defer cancel()
+	if err := s.store.Release(ctx, lease); err != nil && !s.closed() {
 		s.Log.Debug("the lease is still held", zap.String("run", lease.RunID), zap.Error(err))
 		time.AfterFunc(releaseRetry, func() { s.release(lease) })
 	}

@@ -10,9 +10,12 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/skein/skein/pkg/rpc"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/journal"
 )
 
 const (
@@ -79,8 +82,22 @@ func stopGently(server *grpc.Server) {
 	server.GracefulStop()
 }
 
-// callOwner makes calls to the process at an address.
-func (s *Server) callOwner(address string, call func(runnerv1.RunnerServiceClient) error) error {
+// callOwner makes calls to a lease's holder. In a cluster they end if it loses the lease.
+func (s *Server) callOwner(ctx context.Context, lease journal.Lease, call func(context.Context, runnerv1.RunnerServiceClient) error) error {
+	if s.cluster != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = s.cluster.WhileLeased(ctx, lease)
+		defer cancel()
+	}
+	return s.callRunner(lease.Address, func(owner runnerv1.RunnerServiceClient) error { return call(ctx, owner) })
+}
+
+// ownerGone reports whether a call failed because the owner went away.
+func ownerGone(err error) bool {
+	return status.Code(err) == codes.Unavailable || status.Code(err) == codes.Canceled
+}
+
+func (s *Server) callRunner(address string, call func(runnerv1.RunnerServiceClient) error) error {
 	var conn *grpc.ClientConn
 	var err error
 	if socket, local := strings.CutPrefix(address, unixScheme); local {

@@ -27,7 +27,7 @@ func (s *Server) GetRun(ctx context.Context, req *runnerv1.GetRunRequest) (*runn
 	if err != nil {
 		return nil, toStatus(err)
 	}
-	response := &runnerv1.GetRunResponse{Run: at.Run, ArgsJson: definition.GetArgsJson()}
+	response := &runnerv1.GetRunResponse{Run: s.shown(at), ArgsJson: definition.GetArgsJson()}
 	if at.Run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_COMPLETED {
 		response.ResultJson, err = s.store.Result(ctx, at.Run)
 	}
@@ -67,7 +67,7 @@ func (s *Server) summaries(ctx context.Context, stored []journal.Stored) ([]*run
 		} else if err != nil {
 			return nil, err
 		}
-		runs = append(runs, at.Run)
+		runs = append(runs, s.shown(at))
 	}
 	return runs, nil
 }
@@ -82,7 +82,7 @@ func (s *Server) GetRunView(ctx context.Context, req *runnerv1.GetRunViewRequest
 	if err != nil {
 		return nil, err
 	}
-	response := &runnerv1.GetRunViewResponse{Run: at.Run, Calls: view.Calls(), Logs: view.Logs, Cursor: view.Cursor}
+	response := &runnerv1.GetRunViewResponse{Run: s.shown(at), Calls: view.Calls(), Logs: view.Logs, Cursor: view.Cursor}
 	if view.Run.GetCursor() > at.Run.GetCursor() {
 		response.Run = view.Run
 	} else if at.cutOff {

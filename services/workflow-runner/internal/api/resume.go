@@ -3,12 +3,10 @@ package api
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"go.uber.org/zap"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
@@ -23,44 +21,18 @@ import (
 
 // ResumeRun begins a new attempt.
 func (s *Server) ResumeRun(ctx context.Context, req *runnerv1.ResumeRunRequest) (*runnerv1.ResumeRunResponse, error) {
-	run, err := s.resume(ctx, req, runnerv1.StartMode_START_MODE_RESUME)
+	run, err := s.resume(ctx, req, runnerv1.StartMode_START_MODE_RESUME, journal.Lease{})
 	return &runnerv1.ResumeRunResponse{Run: run}, toStatus(err)
 }
 
 // RetryRun is a resume of a run that has something to try again.
 func (s *Server) RetryRun(ctx context.Context, req *runnerv1.RetryRunRequest) (*runnerv1.RetryRunResponse, error) {
-	run, err := s.resume(ctx, &runnerv1.ResumeRunRequest{Id: req.GetId(), Policy: req.GetPolicy(), Keep: req.GetKeep()}, runnerv1.StartMode_START_MODE_RETRY)
+	run, err := s.resume(ctx, &runnerv1.ResumeRunRequest{Id: req.GetId(), Policy: req.GetPolicy(), Keep: req.GetKeep()}, runnerv1.StartMode_START_MODE_RETRY, journal.Lease{})
 	return &runnerv1.RetryRunResponse{Run: run}, toStatus(err)
 }
 
-// Recover takes up the runs that a restart cut off. One that cannot go on stays interrupted.
-func (s *Server) Recover(ctx context.Context) error {
-	candidates, err := s.store.Recoverable(ctx)
-	for _, stored := range candidates {
-		if len(s.Workspaces) > 0 && !slices.Contains(s.Workspaces, stored.Run.GetWorkspace()) {
-			continue
-		}
-		id, wasPausing, cause := stored.Run.GetId(), stored.Run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_PAUSING, stored.Run.GetError()
-		at, err := s.place(ctx, stored)
-		switch {
-		case err != nil || at.here != nil || at.owner != "":
-		case wasPausing:
-			_, err = s.amend(ctx, id, func(run *runnerv1.Run, _ *journal.Writer) error {
-				run.Status, run.Error = runnerv1.RunStatus_RUN_STATUS_PAUSED, cause
-				return nil
-			})
-		default:
-			_, err = s.resume(ctx, &runnerv1.ResumeRunRequest{Id: id, Keep: true}, runnerv1.StartMode_START_MODE_RECOVERY)
-		}
-		if err != nil {
-			s.Log.Warn("a run was not recovered", zap.String("run", id), zap.Error(err))
-		}
-	}
-	return err
-}
-
-func (s *Server) resume(ctx context.Context, req *runnerv1.ResumeRunRequest, mode runnerv1.StartMode) (*runnerv1.Run, error) {
-	h, at, err := s.acquire(ctx, req.GetId())
+func (s *Server) resume(ctx context.Context, req *runnerv1.ResumeRunRequest, mode runnerv1.StartMode, silent journal.Lease) (*runnerv1.Run, error) {
+	h, at, err := s.acquire(ctx, req.GetId(), silent)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +54,7 @@ func (s *Server) resume(ctx context.Context, req *runnerv1.ResumeRunRequest, mod
 func fits(mode runnerv1.StartMode, at location) error {
 	switch {
 	case mode == runnerv1.StartMode_START_MODE_RECOVERY && !at.Recover:
-		return errors.New("it has ended meanwhile")
+		return errEnded
 	case mode == runnerv1.StartMode_START_MODE_RETRY && at.Run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_COMPLETED && at.Run.GetFailureCount() == 0:
 		return status.Errorf(codes.FailedPrecondition, "run %s completed with no failure, so there is nothing to retry; rerun starts it over", at.Run.GetId())
 	}
@@ -125,6 +97,10 @@ func (s *Server) draftResume(ctx context.Context, last *runnerv1.Run, req *runne
 
 	recovery := mode == runnerv1.StartMode_START_MODE_RECOVERY
 	policy := nextPolicy(d.History.Policy, req.GetPolicy())
+	if req.GetOrigin().GetModel() {
+		// What a person granted to an earlier attempt does not pass to a script of the model's choosing.
+		policy.ApprovalMode, policy.Allow = req.GetPolicy().GetApprovalMode(), req.GetPolicy().GetAllow()
+	}
 	if recovery {
 		policy.ApprovalMode, policy.Attended, d.Run.ResumeName = last.GetApprovalMode(), d.History.Policy.GetAttended(), last.GetResumeName()
 	}

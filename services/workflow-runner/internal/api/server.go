@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"go.uber.org/zap"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -17,6 +18,8 @@ import (
 	"github.com/skein/skein/pkg/rpc"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+	workv1 "github.com/skein/skein/proto/skein/work/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/cluster"
 	"github.com/skein/skein/services/workflow-runner/internal/engine"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
 	"github.com/skein/skein/services/workflow-runner/internal/ledger"
@@ -37,6 +40,8 @@ type Options struct {
 	// how to call them. Without it, this one answers on a Unix socket.
 	Advertise string
 	Peers     rpc.Remote
+	// Temporal, if it has an address, spreads runs and agents over the runners.
+	Temporal cluster.Temporal
 }
 
 // Server implements skein.runner.v1.RunnerService.
@@ -49,6 +54,8 @@ type Server struct {
 	store  *journal.Store
 	models *model.Pool
 	feed   *feed
+	// cluster is nil without Temporal.
+	cluster *cluster.Cluster
 
 	mu sync.Mutex
 	// presence is set up when the first lease is taken.
@@ -70,7 +77,15 @@ func New(ctx context.Context, o Options) (*Server, error) {
 		held: map[string]*holding{}, unstored: map[string]*runnerv1.Run{}, closing: make(chan struct{}),
 	}
 	s.feed = newFeed(s.activeRuns, o.Log)
-	return s, nil
+	return s, s.joinCluster()
+}
+
+// Register adds the runner's services to a server.
+func (s *Server) Register(server grpc.ServiceRegistrar) {
+	runnerv1.RegisterRunnerServiceServer(server, s)
+	if s.cluster != nil {
+		workv1.RegisterWorkServiceServer(server, s.cluster)
+	}
 }
 
 // Close interrupts the live runs and waits until they have stopped.
@@ -90,6 +105,9 @@ func (s *Server) Close() {
 			<-h.released
 		})
 	}
+	if s.cluster != nil {
+		stopping.Go(s.cluster.Leave)
+	}
 	presence := s.presence
 	s.mu.Unlock()
 	stopping.Wait()
@@ -97,6 +115,7 @@ func (s *Server) Close() {
 		presence.leave()
 	}
 	s.store.Close()
+	s.models.Close()
 }
 
 func (s *Server) closed() bool {
@@ -118,7 +137,7 @@ func toStatus(err error) error {
 		return status.Error(codes.NotFound, err.Error())
 	case unknownLabel, errors.Is(err, journal.ErrPageToken), errors.Is(err, engine.ErrBadAnswer):
 		return status.Error(codes.InvalidArgument, err.Error())
-	case errors.Is(err, journal.ErrLeaseLost):
+	case errors.Is(err, errTaken), errors.Is(err, journal.ErrLeaseLost):
 		return status.Error(codes.FailedPrecondition, err.Error())
 	case errors.Is(err, journal.ErrUnwritable):
 		return status.Error(codes.Unavailable, err.Error())

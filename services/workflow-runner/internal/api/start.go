@@ -25,6 +25,9 @@ const watcherGrace = 250 * time.Millisecond
 
 // StartRun starts a new run.
 func (s *Server) StartRun(ctx context.Context, req *runnerv1.StartRunRequest) (*runnerv1.StartRunResponse, error) {
+	if response, err := s.startElsewhere(ctx, req); response != nil || err != nil {
+		return response, err
+	}
 	d, err := s.draftStart(ctx, req, false)
 	if err != nil {
 		return nil, toStatus(err)
@@ -80,8 +83,11 @@ func (s *Server) launch(ctx context.Context, h *holding, d *draft) (*runnerv1.Ru
 		d.storeInline(ctx)
 	}
 	d.Journal = s.store.Begin(journal.Attempt{Lease: h.lease, Number: d.Run.GetAttempt(), New: d.Run.GetAttempt() == 1, Recover: s.Server})
-	d.Journal.OnSummary = func(run *runnerv1.Run) { s.feed.publish(run) }
+	d.Journal.OnSummary = s.publish
 	d.Held = !s.Server && d.Run.GetOrigin().GetSessionId() == ""
+	if s.cluster != nil {
+		d.Worker = s.cluster.Run
+	}
 	attempt, err := engine.Start(d.Setup)
 	if err != nil {
 		s.letGo(h)
@@ -91,6 +97,7 @@ func (s *Server) launch(ctx context.Context, h *holding, d *draft) (*runnerv1.Ru
 		time.AfterFunc(watcherGrace, attempt.Release)
 	}
 	s.keep(h, attempt)
+	s.guard(ctx, h.lease.RunID, attempt.Number())
 	s.Log.Info("run started", zap.String("run", h.lease.RunID), zap.Int32("attempt", attempt.Number()), zap.String("session", d.Run.GetOrigin().GetSessionId()))
 	return attempt.Opening(), nil
 }

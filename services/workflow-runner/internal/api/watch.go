@@ -7,9 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
 )
@@ -40,7 +37,9 @@ func (s *Server) WatchRun(req *runnerv1.WatchRunRequest, stream runnerv1.RunnerS
 		case at.here != nil:
 			over, err = w.follow(ctx, at.here)
 		case at.owner != "":
-			over, err = w.relay(ctx, at.owner)
+			over, err = w.relay(ctx, at.Lease)
+		case s.moving(at):
+			over, err = !rest(ctx, ownerRetry), ctx.Err()
 		default:
 			over, err = true, w.finish(ctx, at)
 		}
@@ -55,6 +54,9 @@ func (w *watcher) follow(ctx context.Context, h *holding) (over bool, err error)
 	h.attempt.Release()
 	for {
 		_, summary, changed := h.attempt.Journal().Committed()
+		if w.server.handingOver(summary) {
+			return true, errClosing
+		}
 		if !journal.Live(summary) {
 			// Waiting lets the watcher resume or remove the run as soon as it hears.
 			if err := h.await(ctx); err != nil {
@@ -136,9 +138,9 @@ func (w *watcher) passed(event *runnerv1.RunEvent) {
 }
 
 // relay passes on the owner's stream. It is not over if the owner goes away.
-func (w *watcher) relay(ctx context.Context, address string) (over bool, err error) {
+func (w *watcher) relay(ctx context.Context, lease journal.Lease) (over bool, err error) {
 	var sendErr error
-	err = w.server.callOwner(address, func(owner runnerv1.RunnerServiceClient) error {
+	err = w.server.callOwner(ctx, lease, func(ctx context.Context, owner runnerv1.RunnerServiceClient) error {
 		stream, err := owner.WatchRun(ctx, &runnerv1.WatchRunRequest{Id: w.id, After: w.after})
 		for err == nil && sendErr == nil {
 			var batch *runnerv1.WatchRunResponse
@@ -152,10 +154,10 @@ func (w *watcher) relay(ctx context.Context, address string) (over bool, err err
 		}
 		return err
 	})
-	switch code := status.Code(err); {
+	switch {
 	case sendErr != nil, over, errors.Is(err, io.EOF):
 		return true, sendErr
-	case (code == codes.Unavailable || code == codes.Canceled) && rest(ctx, ownerRetry):
+	case ownerGone(err) && rest(ctx, ownerRetry):
 		return false, nil
 	}
 	return true, err

@@ -12,18 +12,25 @@ import (
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/model"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/journal"
 	"github.com/skein/skein/services/workflow-runner/internal/ledger"
 )
 
 // Task is an agent that is ready to run.
 type Task struct {
-	RunID string
-	Call  *scriptv1.Call
-	// Spec is for a worker in this process. One elsewhere makes its own from Call and the root of Spec.Env.
 	Spec    agent.Spec
 	History []*agentv1.Message
+
+	// The rest lets a worker in another process make the same Spec.
+	RunID    string
+	Attempt  int32
+	Call     *scriptv1.Call
+	Snapshot *configv1.Snapshot
+	// Allowed returns the allow rules beyond the snapshot's, to which approvals add.
+	Allowed func() []string
 }
 
 // Worker is where agents run. It keeps agent.Run's contract.
@@ -40,7 +47,7 @@ func (a *Attempt) runAgent(c *call) {
 	if options.GetIsolation() == "remote" {
 		err = errors.New("isolation: 'remote' is not available; use 'worktree'")
 	}
-	lastFailedAtEndpoint := c.plan.Record.GetState() == ledger.FailedAtEndpoint
+	lastFailedAtEndpoint := c.plan.Step != ledger.Afresh && c.plan.Record.GetState() == ledger.FailedAtEndpoint
 	if !a.startAgent(c, spec, warnings, err) {
 		return
 	}
@@ -51,11 +58,15 @@ func (a *Attempt) runAgent(c *call) {
 
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	for _, warning := range outcome.Warnings {
+		a.tally.warn(warning)
+	}
 	outage, isOutage := errors.AsType[*model.Outage](err)
 	switch {
 	case isOutage:
 		a.pause(clean(outage.Error()))
 	case errors.Is(err, agent.ErrHalted), err != nil && a.ctx.Err() != nil:
+	case errors.Is(err, journal.ErrUnwritable): // the supervisor stops the run
 	case err != nil:
 		// Not the agent's fault, so it is no null for the script.
 		a.end(ending{status: runnerv1.RunStatus_RUN_STATUS_FAILED, cause: clean(fmt.Sprintf("%s: %v", c.view.GetLabel(), err))})
@@ -125,14 +136,6 @@ func (a *Attempt) drive(c *call, spec agent.Spec) (agent.Outcome, error) {
 	if err != nil {
 		return agent.Outcome{Failure: err.Error()}, a.ctx.Err()
 	}
-	if root != "" {
-		spec.Env = a.kit.Env(root)
-	}
-	if c.script.StallMs != nil {
-		spec.Stall = time.Duration(c.script.GetStallMs()) * time.Millisecond
-	}
-	spec.Halt = a.halted
-
 	history := []*agentv1.Message{opening(c)}
 	if c.plan.Step != ledger.Afresh {
 		if err := a.journal.Commit(a.ctx); err != nil {
@@ -142,5 +145,20 @@ func (a *Attempt) drive(c *call, spec agent.Spec) (agent.Outcome, error) {
 			return agent.Outcome{}, err
 		}
 	}
-	return a.setup.Worker(a.ctx, Task{RunID: a.setup.Run.GetId(), Call: c.script, Spec: spec, History: history}, &host{attempt: a, call: c})
+	return a.setup.Worker(a.ctx, Task{
+		Spec: Fit(spec, a.kit, c.script, root, a.halted), History: history,
+		RunID: a.setup.Run.GetId(), Attempt: a.Number(), Call: c.script, Snapshot: a.setup.Snapshot, Allowed: a.allowed,
+	}, &host{attempt: a, call: c})
+}
+
+// Fit adds to a kit's spec what is particular to one call. An empty root is the workspace.
+func Fit(spec agent.Spec, kit *agent.Kit, sc *scriptv1.Call, root string, halt <-chan struct{}) agent.Spec {
+	if root != "" && root != spec.Env.Root {
+		spec.Env = kit.Env(root)
+	}
+	if sc.StallMs != nil {
+		spec.Stall = time.Duration(sc.GetStallMs()) * time.Millisecond
+	}
+	spec.Halt = halt
+	return spec
 }

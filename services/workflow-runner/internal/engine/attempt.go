@@ -93,6 +93,7 @@ type Attempt struct {
 	released         bool
 	settling         []*scriptv1.Settlement
 	requests         map[string]*request
+	granted          []string
 
 	// writers names the calls that wrote, to say what made a record stale.
 	writers    map[uint32]string
@@ -229,12 +230,13 @@ func (a *Attempt) pausing() bool {
 	}
 }
 
-// end decides how the attempt stops. The first cause stands, but anything else overrules a pause.
+// end decides how the attempt stops. The first cause stands, but a pause gives way to
+// anything except an interruption, after which a server would carry on by itself.
 func (a *Attempt) end(e ending) {
 	if a.closed {
 		return
 	}
-	if a.ending == nil || a.ending.status == runnerv1.RunStatus_RUN_STATUS_PAUSED && e.status != a.ending.status {
+	if a.ending == nil || a.ending.status == runnerv1.RunStatus_RUN_STATUS_PAUSED && e.status != a.ending.status && e.status != runnerv1.RunStatus_RUN_STATUS_INTERRUPTED {
 		a.ending = &e
 	}
 	if e.status == runnerv1.RunStatus_RUN_STATUS_PAUSED && !a.pausing() {

@@ -43,7 +43,7 @@ func (a *Attempt) claim(sc *scriptv1.Call) *scriptv1.Settlement {
 		return a.cancellation(sc)
 	}
 	c := &call{script: sc, view: viewOf(sc)}
-	c.claim = ledger.Call{Label: c.view.GetLabel(), Follows: sc.GetFollows()}
+	c.claim = ledger.Call{Label: c.view.GetLabel(), FollowsMark: sc.GetFollows(), FollowsWrite: sc.GetFollowsWrite()}
 	if refusal := a.vet(sc); refusal != nil {
 		a.settle(c, refusal)
 		return nil
@@ -216,7 +216,7 @@ func (a *Attempt) explain(c *call) {
 		c.view.LiveDetail = "a fresh result was asked for"
 	default:
 		c.view.LiveDetail = "another version of the script changed files after it ran"
-		if c.plan.Record.GetStarted() <= c.claim.Follows {
+		if !c.plan.Record.GetSuperseded() {
 			c.view.LiveDetail = fmt.Sprintf("stale after %q changed files", a.writers[c.script.GetFollowsCall()])
 		}
 	}
@@ -295,7 +295,7 @@ func (a *Attempt) settle(c *call, settlement *scriptv1.Settlement) {
 // settlement adds what the script's lanes and budget need to know of the record, if there is one.
 func (a *Attempt) settlement(c *call, record *journalv1.Record, s *scriptv1.Settlement) *scriptv1.Settlement {
 	s.Call, s.OutputTokens, s.WriteMark = c.script.GetId(), record.GetUsage().GetOutputTokens(), a.ledger.WriteMark(record)
-	if s.GetWriteMark() != 0 {
+	if s.LastWrite = record.GetLastWrite().GetPosition(); s.GetLastWrite() != 0 {
 		a.writers[s.GetCall()] = c.view.GetLabel()
 	}
 	return s

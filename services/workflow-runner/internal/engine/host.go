@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/pkg/agent"
+	"github.com/skein/skein/pkg/model"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -39,7 +40,7 @@ func (h *host) Append(message *agentv1.Message) {
 	h.unshown = true
 
 	if usage := message.GetUsage(); usage != nil {
-		record.Usage = sum(record.GetUsage(), usage)
+		record.Usage = model.AddUsage(record.GetUsage(), usage)
 		a.spent += usage.GetOutputTokens()
 		a.tally.spend(c.view, usage)
 	}
@@ -93,7 +94,7 @@ func (h *host) Admit(context.Context) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	caps, usage := a.tally.run.GetCaps(), a.tally.run.GetUsage()
-	if tokens, limit := usage.GetInputTokens()+usage.GetOutputTokens(), caps.GetMaxTotalTokens(); limit > 0 && tokens >= limit {
+	if tokens, limit := a.tally.tokens(), caps.GetMaxTotalTokens(); limit > 0 && tokens >= limit {
 		a.pause(fmt.Sprintf("the run has used %d tokens, and its cap is %d; resume with a higher --max-total-tokens", tokens, limit))
 	}
 	if limit := caps.GetMaxCost(); limit > 0 && usage.GetCost() >= limit {

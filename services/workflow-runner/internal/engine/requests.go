@@ -202,6 +202,7 @@ func (a *Attempt) record(r *request, answer *runnerv1.AnswerRequestRequest) erro
 		return nil
 	}
 	a.policy.Allow(r.shown.GetAllowRule())
+	a.granted = append(a.granted, r.shown.GetAllowRule())
 	for _, other := range a.requests {
 		if other.action != nil && a.policy.Decide(other.action).Verdict == rules.Allow {
 			a.withdraw(other)
@@ -209,6 +210,12 @@ func (a *Attempt) record(r *request, answer *runnerv1.AnswerRequestRequest) erro
 		}
 	}
 	return nil
+}
+
+func (a *Attempt) allowed() []string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Concat(a.setup.Resume.Policy.GetAllow(), a.granted)
 }
 
 // Answered is the log line that records who answered what.

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/skein/skein/pkg/model"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
@@ -42,7 +43,7 @@ type tally struct {
 func newTally(run *runnerv1.Run, w *journal.Writer, limits *configv1.Limits, earlier []*journalv1.Record) *tally {
 	run.Agents, run.Usage = &runnerv1.AgentCounts{}, &agentv1.Usage{}
 	for _, record := range earlier {
-		add(run.Usage, record.GetUsage())
+		run.Usage = model.AddUsage(run.GetUsage(), record.GetUsage())
 	}
 	return &tally{run: run, journal: w, limits: limits, phases: map[string]*runnerv1.Phase{}, warned: map[string]bool{}}
 }
@@ -133,36 +134,22 @@ func Recount(counts *runnerv1.AgentCounts, from, to runnerv1.CallStatus) {
 // credit adds usage to a call's phase.
 func (t *tally) credit(view *runnerv1.Call, usage *agentv1.Usage) {
 	if phase := t.phase(view.GetPhase()); phase != nil {
-		add(phase.GetUsage(), usage)
+		phase.Usage = model.AddUsage(phase.GetUsage(), usage)
 	}
 }
 
 // spend adds new usage to the run as well.
 func (t *tally) spend(view *runnerv1.Call, usage *agentv1.Usage) {
 	t.credit(view, usage)
-	total := t.run.GetUsage()
-	before := total.GetInputTokens() + total.GetOutputTokens()
-	add(total, usage)
-	if limit := t.limits.GetWarnTokens(); limit > 0 && before <= limit && total.GetInputTokens()+total.GetOutputTokens() > limit {
+	before := t.tokens()
+	t.run.Usage = model.AddUsage(t.run.GetUsage(), usage)
+	if limit := t.limits.GetWarnTokens(); limit > 0 && before <= limit && t.tokens() > limit {
 		t.warn(fmt.Sprintf("This run has used more than %d tokens. --max-total-tokens sets a cap.", limit))
 	}
 	t.changed()
 }
 
-func add(total, usage *agentv1.Usage) {
-	total.InputTokens += usage.GetInputTokens()
-	total.CachedTokens += usage.GetCachedTokens()
-	total.OutputTokens += usage.GetOutputTokens()
-	total.Cost += usage.GetCost()
-	total.Estimated = total.GetEstimated() || usage.GetEstimated()
-}
-
-func sum(a, b *agentv1.Usage) *agentv1.Usage {
-	total := &agentv1.Usage{}
-	add(total, a)
-	add(total, b)
-	return total
-}
+func (t *tally) tokens() int64 { return t.run.GetUsage().GetInputTokens() + t.run.GetUsage().GetOutputTokens() }
 
 func (t *tally) fail(failure *runnerv1.Failure) {
 	failure.Error = shorten(clean(failure.GetError()), errorBytes)

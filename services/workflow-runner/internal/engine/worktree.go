@@ -62,6 +62,13 @@ func (a *Attempt) leaveWorktree(c *call) string {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), worktreeCleanupTimeout)
 	defer cancel()
+	// A commit proves that the run, and so the worktree, has not passed to another process.
+	a.mu.Lock()
+	a.ledger.Save(c.record)
+	a.mu.Unlock()
+	if a.journal.Commit(ctx) != nil {
+		return ""
+	}
 	removed, err := GitWorktree(own).RemoveIfUnchanged(ctx, a.setup.Snapshot.GetWorkspace())
 
 	a.mu.Lock()

@@ -26,7 +26,7 @@ func (s *Store) Begin(attempt Attempt) *Writer {
 // Amend returns a Writer that adds to the last attempt of a run that is not live.
 func (s *Store) Amend(ctx context.Context, lease Lease, stored Stored) (*Writer, error) {
 	var position int64
-	err := s.db.QueryRowContext(ctx, "SELECT MAX(position) FROM run_journal WHERE run_id = $1", lease.RunID).Scan(&position)
+	err := s.each(ctx, func(rows *sql.Rows) error { return rows.Scan(&position) }, "SELECT MAX(position) FROM run_journal WHERE run_id = $1", lease.RunID)
 	if err != nil {
 		return nil, fmt.Errorf("read the journal of %s: %w", lease.RunID, err)
 	}
@@ -42,7 +42,7 @@ type tables struct {
 func (t *tables) commit(b batch) error {
 	// No one's cancellation may stop a commit that others share.
 	ctx, lease := context.Background(), t.attempt.Lease
-	err := t.store.db.Tx(ctx, func(tx *sql.Tx) error {
+	err := t.store.write(ctx, func(tx *sql.Tx) error {
 		if err := t.hold(ctx, tx); err != nil {
 			return err
 		}

@@ -105,21 +105,33 @@ func (s *Store) syncSoon() error {
 	return err
 }
 
-// each runs a query and hands every row to scan.
+// write commits a change that does no harm if it is made twice.
+func (s *Store) write(ctx context.Context, change func(*sql.Tx) error) error {
+	return s.db.Retry(ctx, func() error { return s.db.Tx(ctx, change) })
+}
+
+// each runs a query and hands every row to scan, once.
 func (s *Store) each(ctx context.Context, scan func(*sql.Rows) error, query string, args ...any) error {
-	rows, err := s.db.QueryContext(ctx, query, args...)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		if err := scan(rows); errors.Is(err, errEnough) {
-			return nil
-		} else if err != nil {
+	scanned := 0
+	return s.db.Retry(ctx, func() error {
+		rows, err := s.db.QueryContext(ctx, query, args...)
+		if err != nil {
 			return err
 		}
-	}
-	return rows.Err()
+		defer rows.Close()
+		for n := 1; rows.Next(); n++ {
+			if n <= scanned {
+				continue
+			}
+			scanned = n
+			if err := scan(rows); errors.Is(err, errEnough) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+		}
+		return rows.Err()
+	})
 }
 
 // errEnough ends each early.

@@ -115,7 +115,7 @@ func (s *Store) Recoverable(ctx context.Context) ([]Stored, error) {
 
 // Delete removes a run and its lease.
 func (s *Store) Delete(ctx context.Context, lease Lease) error {
-	return s.db.Tx(ctx, func(tx *sql.Tx) error {
+	return s.write(ctx, func(tx *sql.Tx) error {
 		if err := held(tx.StmtContext(ctx, s.fence).ExecContext(ctx, lease.RunID, lease.Token)); err != nil {
 			return err
 		}

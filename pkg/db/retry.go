@@ -1,0 +1,45 @@
+package db
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"io"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+const (
+	// outage is how long PostgreSQL may be away, as for a restart or a failover.
+	outage     = 2 * time.Minute
+	retryPause = 200 * time.Millisecond
+)
+
+// Retry runs an operation again while it fails because PostgreSQL is away. A
+// commit whose answer was lost is run again too, so that must do no harm.
+func (d *DB) Retry(ctx context.Context, operation func() error) error {
+	for deadline := time.Now().Add(outage); ; {
+		err := operation()
+		if err == nil || !d.Postgres() || !disconnected(err) || time.Now().After(deadline) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return errors.Join(err, ctx.Err())
+		case <-time.After(retryPause):
+		}
+	}
+}
+
+func disconnected(err error) bool {
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		// Connection exceptions, shutdown and start-up, and a transaction that was idle for too long.
+		return strings.HasPrefix(refusal.Code, "08") || strings.HasPrefix(refusal.Code, "57P0") || refusal.Code == "25P03"
+	}
+	_, network := errors.AsType[net.Error](err)
+	_, connecting := errors.AsType[*pgconn.ConnectError](err)
+	return network || connecting || pgconn.SafeToRetry(err) || errors.Is(err, driver.ErrBadConn) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+}

@@ -1,0 +1,182 @@
+// Package cluster spreads runs and their agents over runners with Temporal,
+// which places work, notices a dead runner and tries again. Temporal sees ids
+// only: an agent's prompt and turns travel between its runner and the run's owner.
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/client"
+	temporallog "go.temporal.io/sdk/log"
+	"go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
+	"go.uber.org/zap"
+
+	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/rpc"
+	workv1 "github.com/skein/skein/proto/skein/work/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/journal"
+)
+
+const (
+	defaultCapacity = 64
+	// maxRuns bounds the runs that one runner looks after, each of which is an activity.
+	maxRuns = 10_000
+	// drainTime is how long a stopping runner's agents get to finish their turn.
+	drainTime = 4 * time.Second
+	// reconnect paces the tries to reach Temporal.
+	reconnect = 500 * time.Millisecond
+)
+
+// Temporal says how to join the other runners.
+type Temporal struct {
+	// Address is host:port, or https://host:port for TLS.
+	Address   string
+	Namespace string
+	// Capacity is how many agents this runner works on at once.
+	Capacity int
+}
+
+// Runs is this runner's side of the runs that the cluster looks after.
+type Runs interface {
+	Lease(ctx context.Context, runID string) (journal.Lease, error)
+	// Holding returns a channel that is closed when this runner lets go of the run; nil if it does not hold it.
+	Holding(runID string) <-chan struct{}
+	// TakeUp resumes a run that was cut off, unless its owner answers. It reports whether the attempt is over.
+	TakeUp(ctx context.Context, runID string, attempt int32) (over bool, err error)
+}
+
+// Options are what a Cluster needs from its runner.
+type Options struct {
+	Temporal Temporal
+	// ID is unique to this process, and Address is where the others reach it.
+	ID, Address string
+	Peers       rpc.Remote
+	Runs        Runs
+	Models      *model.Pool
+	Log         *zap.Logger
+}
+
+// Cluster is one runner's membership.
+type Cluster struct {
+	workv1.UnimplementedWorkServiceServer
+	Options
+	client client.Client
+
+	// leaving ends when the runner starts to stop, and left when it has waited long enough.
+	leaving, left   context.Context
+	leave, abandon  context.CancelFunc
+	workersFinished sync.WaitGroup
+
+	mu sync.Mutex
+	// tickets are this runner's agents that others may work on; guests are others' runs that this one works for.
+	tickets map[agentID]*ticket
+	guests  map[attemptID]*guest
+}
+
+// Join returns at once, and keeps trying to reach Temporal.
+func Join(o Options) (*Cluster, error) {
+	options := client.Options{Namespace: o.Temporal.Namespace, Identity: o.Address, Logger: temporallog.NewStructuredLogger(slog.New(slog.DiscardHandler))}
+	var secure bool
+	if options.HostPort, secure = strings.CutPrefix(strings.TrimPrefix(o.Temporal.Address, "http://"), "https://"); secure {
+		options.ConnectionOptions.TLS = &tls.Config{MinVersion: tls.VersionTLS12}
+	}
+	temporal, err := client.NewLazyClient(options)
+	if err != nil {
+		return nil, fmt.Errorf("connect to Temporal: %w", err)
+	}
+	c := &Cluster{Options: o, client: temporal, tickets: map[agentID]*ticket{}, guests: map[attemptID]*guest{}}
+	c.leaving, c.leave = context.WithCancel(context.Background())
+	c.left, c.abandon = context.WithCancel(context.Background())
+
+	// The workflows are a few steps long, and a cached one would wait for a runner that may be frozen.
+	worker.SetStickyWorkflowCacheSize(0)
+	c.serve(runQueue, worker.Options{}, func(w worker.Worker) {
+		w.RegisterWorkflowWithOptions(placeWorkflow, workflow.RegisterOptions{Name: placeName})
+		w.RegisterWorkflowWithOptions(guardWorkflow, workflow.RegisterOptions{Name: guardName})
+		w.RegisterWorkflowWithOptions(agentWorkflow, workflow.RegisterOptions{Name: agentName})
+		w.RegisterActivityWithOptions(func(context.Context) (string, error) { return c.Address, nil }, activity.RegisterOptions{Name: placeName})
+		w.RegisterActivityWithOptions(c.takeUp, activity.RegisterOptions{Name: takeUpName})
+	})
+	c.serve(ownQueue(c.ID), worker.Options{DisableWorkflowWorker: true, MaxConcurrentActivityExecutionSize: maxRuns}, func(w worker.Worker) {
+		w.RegisterActivityWithOptions(c.hold, activity.RegisterOptions{Name: holdName})
+	})
+	capacity := cmp.Or(o.Temporal.Capacity, defaultCapacity)
+	c.serve(agentQueue, worker.Options{DisableWorkflowWorker: true, MaxConcurrentActivityExecutionSize: capacity}, func(w worker.Worker) {
+		w.RegisterActivityWithOptions(c.work, activity.RegisterOptions{Name: agentName})
+	})
+	return c, nil
+}
+
+// serve polls a task queue until the runner stops.
+func (c *Cluster) serve(queue string, options worker.Options, register func(worker.Worker)) {
+	options.MaxHeartbeatThrottleInterval, options.WorkerStopTimeout, options.DisableEagerActivities = pulse, drainTime, true
+	c.workersFinished.Go(func() {
+		for complained := false; c.leaving.Err() == nil; complained = true {
+			failed := make(chan error, 1)
+			options.OnFatalError = func(err error) { failed <- err }
+			w := worker.New(c.client, queue, options)
+			register(w)
+			err := w.Start()
+			if err == nil {
+				select {
+				case <-c.leaving.Done():
+				case err = <-failed:
+				}
+				w.Stop()
+			}
+			if err != nil && !complained && queue == runQueue {
+				c.Log.Warn("Temporal does not answer; trying on", zap.String("address", c.Temporal.Address), zap.Error(err))
+			}
+			wait(c.leaving, reconnect)
+		}
+	})
+}
+
+// Leave takes no more work, and lets this runner's share of others' agents finish their turn.
+func (c *Cluster) Leave() {
+	c.leave()
+	stopped := make(chan struct{})
+	go func() { c.workersFinished.Wait(); close(stopped) }()
+	select {
+	case <-stopped:
+	case <-time.After(drainTime):
+	}
+	c.abandon()
+	c.dismissGuests()
+	c.client.Close()
+}
+
+// start begins a workflow once, however often it is called, and waits out Temporal's absence.
+func (c *Cluster) start(ctx context.Context, id, name string, args ...any) (client.WorkflowRun, error) {
+	options := client.StartWorkflowOptions{
+		ID: id, TaskQueue: runQueue, WorkflowTaskTimeout: workflowTaskTimeout, WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
+	}
+	for {
+		run, err := c.client.ExecuteWorkflow(ctx, options, name, args...)
+		if _, invalid := errors.AsType[*serviceerror.InvalidArgument](err); err == nil || invalid || c.leaving.Err() != nil || !wait(ctx, reconnect) {
+			return run, err
+		}
+	}
+}
+
+// wait reports whether the time passed before the context ended.
+func wait(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}

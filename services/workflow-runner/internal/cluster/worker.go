@@ -1,0 +1,168 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/skein/skein/pkg/agent"
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+	workv1 "github.com/skein/skein/proto/skein/work/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/engine"
+)
+
+// work is the agent activity. Its error has Temporal send the agent to a runner again.
+func (c *Cluster) work(activityCtx context.Context, id agentID) error {
+	defer beat(activityCtx)()
+	g, err := c.guestFor(activityCtx, id.attemptID)
+	if g == nil {
+		return err
+	}
+	// The agent outlives the activity's context: the owner says when it must stop.
+	ctx, cancel := context.WithCancel(g.ctx)
+	defer cancel()
+	stream, err := g.owner.Work(ctx)
+	if err != nil {
+		return withoutDetail(err)
+	}
+	h := &remoteHost{guest: g, stream: stream, replies: map[uint32]chan *workv1.Reply{}}
+	h.send(&workv1.WorkRequest{Kind: &workv1.WorkRequest_Hello{Hello: &workv1.Hello{RunId: id.Run, Attempt: id.Attempt, Call: id.Call, HasSnapshot: g.hasSnapshot()}}})
+	first, err := stream.Recv()
+	if err != nil {
+		return withoutDetail(err)
+	}
+
+	halting, halt := context.WithCancel(c.leaving)
+	defer halt()
+	ended := make(chan error, 1)
+	go func() {
+		ended <- h.listen(halt)
+		cancel()
+	}()
+	go func() {
+		for wait(ctx, pulse) {
+			h.send(&workv1.WorkRequest{})
+		}
+	}()
+	outcome, err := c.runTask(ctx, h, first.GetTask(), halting.Done())
+	if ctx.Err() == nil {
+		h.send(&workv1.WorkRequest{Kind: &workv1.WorkRequest_Done{Done: &workv1.Done{
+			Text: outcome.Text, Json: outcome.JSON, Repaired: outcome.Repaired,
+			Failure: outcome.Failure, AtEndpoint: outcome.AtEndpoint, Warnings: outcome.Warnings, Stop: stopOf(err),
+		}}})
+	}
+	return withoutDetail(<-ended)
+}
+
+// withoutDetail turns the end of a stream into the activity's result, which Temporal stores.
+func withoutDetail(err error) error {
+	if errors.Is(err, io.EOF) || status.Code(err) == codes.NotFound {
+		return nil
+	}
+	return errors.New("the stream to the run's owner ended: " + status.Code(err).String())
+}
+
+func (c *Cluster) runTask(ctx context.Context, h *remoteHost, task *workv1.Task, halt <-chan struct{}) (agent.Outcome, error) {
+	kit, err := h.guest.equip(c, task.GetSnapshot())
+	if err != nil {
+		return agent.Outcome{}, err
+	}
+	h.guest.allow(task.GetAllow())
+	spec, warnings, err := kit.Subagent(ctx, task.GetCall().GetAgent())
+	if err != nil {
+		return agent.Outcome{Failure: err.Error()}, nil
+	}
+	outcome, err := agent.Run(ctx, engine.Fit(spec, kit, task.GetCall(), task.GetRoot(), halt), task.GetHistory(), h)
+	outcome.Warnings = append(outcome.Warnings, warnings...)
+	return outcome, err
+}
+
+// remoteHost is the run's owner, as the agent loop sees it.
+type remoteHost struct {
+	guest   *guest
+	stream  workv1.WorkService_WorkClient
+	sending sync.Mutex
+
+	mu       sync.Mutex
+	asked    uint32
+	replies  map[uint32]chan *workv1.Reply
+	observed time.Time
+}
+
+func (h *remoteHost) send(request *workv1.WorkRequest) {
+	h.sending.Lock()
+	defer h.sending.Unlock()
+	_ = h.stream.Send(request) // listen learns why
+}
+
+func (h *remoteHost) listen(halt func()) error {
+	for {
+		response, err := h.stream.Recv()
+		if err != nil {
+			return err
+		}
+		if response.GetHalt() {
+			halt()
+		}
+		h.mu.Lock()
+		if waiting := h.replies[response.GetReply().GetQuestion()]; waiting != nil {
+			waiting <- response.GetReply()
+			delete(h.replies, response.GetReply().GetQuestion())
+		}
+		h.mu.Unlock()
+	}
+}
+
+func (h *remoteHost) ask(ctx context.Context, request *workv1.WorkRequest) (*workv1.Reply, error) {
+	waiting := make(chan *workv1.Reply, 1)
+	h.mu.Lock()
+	h.asked++
+	request.Question, h.replies[h.asked] = h.asked, waiting
+	h.mu.Unlock()
+	h.send(request)
+	select {
+	case reply := <-waiting:
+		return reply, errorOf(reply.GetStop())
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (h *remoteHost) Append(message *agentv1.Message) {
+	h.send(&workv1.WorkRequest{Kind: &workv1.WorkRequest_Append{Append: message}})
+}
+
+func (h *remoteHost) Commit(ctx context.Context, sync bool) error {
+	_, err := h.ask(ctx, &workv1.WorkRequest{Kind: &workv1.WorkRequest_Commit{Commit: sync}})
+	return err
+}
+
+func (h *remoteHost) Admit(ctx context.Context) error {
+	_, err := h.ask(ctx, &workv1.WorkRequest{Kind: &workv1.WorkRequest_Admit{Admit: true}})
+	return err
+}
+
+func (h *remoteHost) Authorize(ctx context.Context, _ *agentv1.ToolCall, action *agentv1.Action) (agent.Grant, error) {
+	reply, err := h.ask(ctx, &workv1.WorkRequest{Kind: &workv1.WorkRequest_Authorize{Authorize: cmp.Or(action, &agentv1.Action{})}})
+	h.guest.allow(reply.GetAllow())
+	return agent.Grant{Writes: reply.GetWrites(), Refusal: reply.GetRefusal()}, err
+}
+
+// Observe passes on what the agent does, and of its streamed words only that they are coming.
+func (h *remoteHost) Observe(activity agent.Activity) {
+	h.mu.Lock()
+	news := activity.Text != "" || time.Since(h.observed) > pulse
+	if news {
+		h.observed = time.Now()
+	}
+	h.mu.Unlock()
+	if news {
+		h.send(&workv1.WorkRequest{Kind: &workv1.WorkRequest_Observe{Observe: &workv1.Activity{Text: activity.Text, Waiting: activity.Waiting}}})
+	}
+}
