@@ -62,6 +62,12 @@ func (j *judge) command(line, dir string) (d Decision, writes bool) {
 		if c.binding.Verdict != Deny {
 			c.step(step, dir)
 		}
+		// Prompts name the project by its path, and models then cd there before they build or commit.
+		if writes && len(step.Words) > 0 && step.Words[0] == "cd" {
+			for _, path := range step.Reads {
+				c.bind(c.isolation(locate(path)))
+			}
+		}
 	}
 	// Loops and assignments pass only around a command that needs a rule itself.
 	if writes && !script.Has(shell.Other) && !c.anyCommand {

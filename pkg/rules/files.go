@@ -34,10 +34,19 @@ func (j *judge) files(tool string, how access, paths []string) Decision {
 
 // fileRules applies what holds in every mode.
 func (j *judge) fileRules(tool string, how access, f file) Decision {
-	if relative, ok := fspath.Within(j.workspace, f.real); ok && how == editing && !fspath.Inside(j.root, f.real) {
+	d := j.restricted(func(r *rule) bool { return j.restricts(r, tool, how, f) })
+	if how == editing {
+		return d.and(j.isolation(f))
+	}
+	return d
+}
+
+// isolation keeps an agent in a worktree from changing the main checkout.
+func (j *judge) isolation(f file) Decision {
+	if relative, ok := fspath.Within(j.workspace, f.real); ok && !fspath.Inside(j.root, f.real) {
 		return deny("%s is in the main checkout, and this agent works in a worktree: use %s", f.given, filepath.Join(j.root, relative))
 	}
-	return j.restricted(func(r *rule) bool { return j.restricts(r, tool, how, f) })
+	return Decision{}
 }
 
 // guards reports whether a deny or ask rule bears on this kind of access. Editing tells what a

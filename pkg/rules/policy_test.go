@@ -168,6 +168,8 @@ func TestAWorktreeAgentStaysInItsWorktree(t *testing.T) {
 	w.expect("yolo; deny Read(/TOP/project/vault/**)", w.file(ToolRead, "vault/key"), Deny)
 	w.expect("", w.file(ToolRead, "../project/a.txt"), Ask)
 	w.expect("yolo", w.command("echo x > ../project/a.txt"), Deny)
+	w.expect("yolo", w.command("cd "+w.top+"/project && make"), Deny)
+	w.expect("yolo", w.command("cd "+w.root+" && make"), Allow)
 	if d := w.expect("yolo", w.file(ToolEdit, "../project/a.txt"), Deny); !strings.Contains(d.Reason, w.root+"/a.txt") {
 		t.Errorf("the reason does not lead to the twin: %s", d.Reason)
 	}

@@ -1,7 +1,10 @@
 package shell
 
 import (
+	"errors"
+	"io"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"unicode"
@@ -51,7 +54,7 @@ func (a *analyzer) parse(source string, at folders) {
 		a.Opaque = true
 		return
 	}
-	file, err := syntax.NewParser(syntax.KeepComments(true)).Parse(strings.NewReader(source), "")
+	file, err := syntax.NewParser(syntax.KeepComments(true)).Parse(shallowReader{strings.NewReader(source)}, "")
 	if err != nil {
 		a.Opaque = true
 		return
@@ -72,6 +75,17 @@ func (a *analyzer) parse(source string, at folders) {
 	defer func(outer string) { a.source = outer }(a.source)
 	a.source = source
 	a.list(file.Stmts, at)
+}
+
+// shallowReader stops the parser, which recurses without limit, when it comes for more input from
+// deep down. A line of nothing but parentheses would otherwise take it most of a gigabyte of stack.
+type shallowReader struct{ source io.Reader }
+
+func (r shallowReader) Read(p []byte) (int, error) {
+	if runtime.Callers(10*maxDepth, make([]uintptr, 1)) > 0 {
+		return 0, errors.New("nested too deeply")
+	}
+	return r.source.Read(p)
 }
 
 func (a *analyzer) exhausted() bool {
