@@ -35,7 +35,7 @@ type Service struct{ sessions *conversation.Manager }
 
 // New migrates the session tables and returns the service.
 func New(ctx context.Context, o Options) (*Service, error) {
-	stored, err := store.Open(ctx, o.DB, o.Home)
+	stored, err := store.Open(ctx, o.DB)
 	if err != nil {
 		return nil, err
 	}

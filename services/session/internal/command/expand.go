@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/skein/skein/pkg/launch"
+	"github.com/skein/skein/pkg/tools"
 )
 
 const maxListing = 8000
@@ -47,15 +48,13 @@ func (c Command) Call(rest string, nameOnly bool) string {
 // Expand gives the words that stand for a skill or a workflow. A workflow goes
 // by its own name, which is the one that the tool knows, whatever its command is called.
 func (c Command) Expand(rest string) string {
-	var paragraphs []string
-	if skill := c.Skill; skill != nil {
-		paragraphs = []string{labelled("This skill's folder, which its relative paths start from: ", skill.Directory), skill.Body, labelled("Arguments: ", strings.TrimSpace(rest))}
-	} else {
-		name := launch.Quote(c.Workflow.Name)
-		paragraphs = []string{
-			"Run the " + name + " workflow.", c.Workflow.Meta.GetDescription(), c.whenToUse(),
-			"Invoke: Workflow({ name: " + name + labelled(", args: ", argsJSON(rest)) + " })",
-		}
+	if c.Skill != nil {
+		return tools.SkillText(c.Skill, strings.TrimSpace(rest))
+	}
+	name := launch.Quote(c.Workflow.Name)
+	paragraphs := []string{
+		"Run the " + name + " workflow.", c.Workflow.Meta.GetDescription(), c.whenToUse(),
+		"Invoke: Workflow({ name: " + name + labelled(", args: ", argsJSON(rest)) + " })",
 	}
 	return strings.Join(slices.DeleteFunc(paragraphs, func(p string) bool { return p == "" }), "\n\n")
 }

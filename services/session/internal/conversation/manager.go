@@ -5,6 +5,7 @@
 package conversation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -99,6 +100,8 @@ func (m *Manager) Stop() {
 	}
 	m.mu.Unlock()
 	stopping.Wait()
+	m.Store.Close()
+	m.pool.Close()
 }
 
 func (m *Manager) enter(id string) (place *slot, leave func()) {
@@ -218,10 +221,10 @@ func (m *Manager) Close(ctx context.Context, id string, erase bool) error {
 // View reads a session without taking it, except to clear up after an owner that died at work.
 func (m *Manager) View(ctx context.Context, id string) (View, error) {
 	v, err := m.peek(ctx, id)
-	if err != nil || v.session != nil || !v.Busy || v.Closed {
+	if err != nil || v.Local() || v.Closed || !v.Busy && v.ParentID == "" {
 		return v, err
 	}
-	if err := m.use(ctx, id, func(*Session) error { return nil }); err != nil {
+	if err := m.use(ctx, cmp.Or(v.ParentID, id), func(*Session) error { return nil }); err != nil {
 		if errors.Is(err, fault.InUse) {
 			return v, nil
 		}

@@ -93,10 +93,12 @@ func (r *responder) converse(notes []string, text string) error {
 	}
 	offered, warnings := r.tools()
 	r.warn(append(warnings, aliasWarning))
+	toolEnv := r.env.kit.Env(snapshot.Workspace)
+	toolEnv.Background = &s.background
 
 	outcome, err := agent.Run(r.ctx, agent.Spec{
 		Model: r.env.kit.Client(config), ModelID: config.Id, System: instructions(snapshot, r.mode),
-		Tools: offered, Env: r.env.kit.Env(snapshot.Workspace), Stall: time.Duration(snapshot.Limits.GetStallSeconds()) * time.Second,
+		Tools: offered, Env: toolEnv, Stall: time.Duration(snapshot.Limits.GetStallSeconds()) * time.Second,
 		MaxTurns: maxRequestsInTurn, BeforeRequest: r.planNotes(history),
 	}, history, r.host)
 	r.warn(outcome.Warnings)

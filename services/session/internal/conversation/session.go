@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/skein/skein/pkg/tools"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/store"
 	"github.com/skein/skein/services/session/internal/transcript"
@@ -33,6 +34,9 @@ type Session struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	work   sync.WaitGroup
+
+	// background holds the conversation's own background commands, which outlast a change of settings.
+	background tools.Background
 
 	// mu guards the rest. It is never held across I/O.
 	mu     sync.Mutex
@@ -151,6 +155,7 @@ func (s *Session) release() {
 	for _, env := range environments {
 		env.kit.Close()
 	}
+	s.background.Close()
 	s.lease.Release()
 }
 

@@ -40,7 +40,7 @@ func (v View) Reaches(cursor uint32) bool {
 	if v.log != nil {
 		last = v.log.Last()
 	}
-	return cursor <= last || cursor-last <= transcript.MaxUnstored && v.Busy
+	return cursor <= last || cursor-last <= transcript.MaxUnstored && (v.Busy || v.ParentID != "")
 }
 
 // EndsAt reports whether the session is closed, with nothing after the cursor.

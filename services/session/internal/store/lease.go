@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -15,34 +16,41 @@ import (
 	"github.com/skein/skein/services/session/internal/fault"
 )
 
+const releaseTimeout = 5 * time.Second
+
 // Lease is the right to write to a session and to its subagents' transcripts. It ends with its process.
 type Lease struct {
-	store  *Store
-	id     string
-	epoch  int64
-	unlock func()
+	store *Store
+	id    string
+	epoch int64
 }
 
-// Acquire takes a session that exists, unless another process has it.
+// Acquire takes a session, unless another process has it.
 func (s *Store) Acquire(ctx context.Context, id string) (*Lease, error) {
-	unlock, err := s.locks.tryLock(ctx, id)
-	if err != nil {
-		return nil, fmt.Errorf("lock session %s: %w", id, err)
+	if err := s.attend(ctx); err != nil {
+		return nil, fmt.Errorf("take session %s: %w", id, err)
 	}
-	if unlock == nil {
-		return nil, inUse(id)
-	}
-	lease := &Lease{store: s, id: id, unlock: unlock}
-	err = s.db.Tx(ctx, func(tx *sql.Tx) error {
-		return tx.QueryRowContext(ctx, `UPDATE sessions SET epoch = epoch + 1 WHERE id = $1 RETURNING epoch`, id).Scan(&lease.epoch)
-	})
+	var owner string
+	var epoch int64
+	err := s.db.QueryRowContext(ctx, `SELECT owner, epoch FROM sessions WHERE id = $1`, id).Scan(&owner, &epoch)
 	if errors.Is(err, sql.ErrNoRows) {
-		err = fault.SessionNotFound.Errorf("there is no session %q", id)
-	}
-	if err != nil {
-		unlock()
+		return nil, notFound(id)
+	} else if err != nil {
 		return nil, err
 	}
+	if owner != "" && owner != s.process {
+		if present, err := s.db.Present(ctx, owner); present || err != nil {
+			return nil, cmp.Or(err, inUse(id))
+		}
+	}
+	// Of several who found it free, the first moves the epoch on, and the fence stops the rest.
+	lease := &Lease{store: s, id: id, epoch: epoch}
+	if err := lease.write(ctx, func(w *writer) {
+		w.exec(`UPDATE sessions SET owner = $2, epoch = epoch + 1 WHERE id = $1`, id, s.process)
+	}); err != nil {
+		return nil, err
+	}
+	lease.epoch++
 	return lease, nil
 }
 
@@ -51,7 +59,12 @@ func inUse(id string) error {
 }
 
 // Release lets another process take the session.
-func (l *Lease) Release() { l.unlock() }
+// If that cannot be stored, the session stays with this process until it ends.
+func (l *Lease) Release() {
+	ctx, cancel := context.WithTimeout(context.Background(), releaseTimeout)
+	defer cancel()
+	_ = l.write(ctx, func(w *writer) { w.exec(`UPDATE sessions SET owner = '' WHERE id = $1`, l.id) })
+}
 
 // Batch is stored whole or not at all.
 type Batch struct {
@@ -66,12 +79,10 @@ type Batch struct {
 
 // Commit adds a batch to the transcript id.
 func (l *Lease) Commit(ctx context.Context, id string, b Batch) error {
-	return l.store.db.Tx(ctx, func(tx *sql.Tx) error {
-		w := &writer{ctx: ctx, tx: tx}
-		l.fence(w)
+	return l.write(ctx, func(w *writer) {
 		for _, event := range b.Events {
 			w.exec(`INSERT INTO session_events (session_id, id, for_plan, body) VALUES ($1, $2, $3, $4)`,
-				id, int64(event.Id), bit(ForPlan(event)), w.encode(event))
+				id, int64(event.Id), bit(forPlan(event)), w.encode(event))
 		}
 		if n := len(b.Events); n > 0 {
 			w.exec(`UPDATE sessions SET last_event = $2, updated_ms = $3 WHERE id = $1`, id, int64(b.Events[n-1].Id), time.Now().UnixMilli())
@@ -90,38 +101,34 @@ func (l *Lease) Commit(ctx context.Context, id string, b Batch) error {
 			w.err = errors.Join(w.err, err)
 			w.exec(`UPDATE sessions SET state = $2, shared = $3 WHERE id = $1`, id, state, bit(b.State.Shared && !b.State.Closed))
 		}
-		return w.err
 	})
 }
 
 // Erase deletes the session with all that belongs to it.
 func (l *Lease) Erase(ctx context.Context) error {
-	err := l.store.db.Tx(ctx, func(tx *sql.Tx) error {
-		w := &writer{ctx: ctx, tx: tx}
-		l.fence(w)
+	return l.write(ctx, func(w *writer) {
 		for _, table := range []string{"session_events", "session_messages", "session_agents", "session_artifacts"} {
 			w.exec(`DELETE FROM `+table+` WHERE session_id IN (SELECT id FROM sessions WHERE id = $1 OR parent_id = $1)`, l.id)
 		}
 		w.exec(`DELETE FROM sessions WHERE id = $1 OR parent_id = $1`, l.id)
+	})
+}
+
+// write has a fence: it fails for an owner that was taken for dead, as when PostgreSQL restarts.
+func (l *Lease) write(ctx context.Context, statements func(*writer)) error {
+	return l.store.db.Tx(ctx, func(tx *sql.Tx) error {
+		w := &writer{ctx: ctx, tx: tx}
+		w.err = tx.QueryRowContext(ctx, `UPDATE sessions SET epoch = epoch WHERE id = $1 AND epoch = $2 RETURNING 1`, l.id, l.epoch).Scan(new(int))
+		if errors.Is(w.err, sql.ErrNoRows) {
+			return inUse(l.id)
+		}
+		statements(w)
 		return w.err
 	})
-	if err == nil {
-		l.store.locks.forget(l.id)
-	}
-	return err
 }
 
-// fence fails the transaction of an owner whose lock was lost, as when PostgreSQL restarts.
-func (l *Lease) fence(w *writer) {
-	var held int
-	w.err = w.tx.QueryRowContext(w.ctx, `UPDATE sessions SET epoch = epoch WHERE id = $1 AND epoch = $2 RETURNING 1`, l.id, l.epoch).Scan(&held)
-	if errors.Is(w.err, sql.ErrNoRows) {
-		w.err = inUse(l.id)
-	}
-}
-
-// ForPlan reports whether a Session Workflow is folded from the event.
-func ForPlan(event *sessionv1.Event) bool {
+// forPlan reports whether a Session Workflow is folded from the event.
+func forPlan(event *sessionv1.Event) bool {
 	update := event.Data.GetUpdate()
 	return event.Type == "plan_approved" || event.Type == "artifact_changed" ||
 		update.GetSessionUpdate() == "plan" || update.GetSessionUpdate() == "user_message_chunk" || update.GetMeta().GetToolName() == "agent"

@@ -3,6 +3,7 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"embed"
 	"encoding/json"
@@ -10,6 +11,7 @@ import (
 	"io/fs"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/skein/skein/pkg/db"
@@ -21,12 +23,15 @@ var migrations embed.FS
 
 // Store is safe for concurrent use.
 type Store struct {
-	db    *db.DB
-	locks locker
+	db *db.DB
+	// process names this one as an owner. It attends from its first lease, until Close calls leave.
+	process string
+	mu      sync.Mutex
+	leave   func()
 }
 
-// Open migrates the tables. On SQLite, the owners' locks are files under home.
-func Open(ctx context.Context, database *db.DB, home string) (*Store, error) {
+// Open migrates the tables.
+func Open(ctx context.Context, database *db.DB) (*Store, error) {
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {
 		return nil, err
@@ -34,7 +39,26 @@ func Open(ctx context.Context, database *db.DB, home string) (*Store, error) {
 	if err := database.Migrate(ctx, "session", files); err != nil {
 		return nil, err
 	}
-	return &Store{db: database, locks: newLocker(database, home)}, nil
+	return &Store{db: database, process: "sessions-" + rand.Text()}, nil
+}
+
+func (s *Store) attend(ctx context.Context) (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.leave == nil {
+		s.leave, err = s.db.Attend(ctx, s.process)
+	}
+	return err
+}
+
+// Close ends every lease that is left.
+func (s *Store) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.leave != nil {
+		s.leave()
+		s.leave = nil
+	}
 }
 
 // Sync makes what is committed survive a power cut.
@@ -47,8 +71,8 @@ func (s *Store) Create(ctx context.Context, r Record) error {
 		return err
 	}
 	return s.db.Tx(ctx, func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `INSERT INTO sessions (id, parent_id, workspace, shared, updated_ms, epoch, last_event, state)
-			VALUES ($1, $2, $3, $4, $5, 0, 0, $6)`, r.ID, r.ParentID, r.Workspace, bit(r.Shared), r.Created.UnixMilli(), state)
+		_, err := tx.ExecContext(ctx, `INSERT INTO sessions (id, parent_id, workspace, shared, updated_ms, owner, epoch, last_event, state)
+			VALUES ($1, $2, $3, $4, $5, '', 0, 0, $6)`, r.ID, r.ParentID, r.Workspace, bit(r.Shared), r.Created.UnixMilli(), state)
 		return err
 	})
 }
@@ -63,10 +87,12 @@ func (s *Store) Get(ctx context.Context, id string) (Record, error) {
 		return Record{}, err
 	}
 	if len(records) == 0 {
-		return Record{}, fault.SessionNotFound.Errorf("there is no session %q", id)
+		return Record{}, notFound(id)
 	}
 	return records[0], nil
 }
+
+func notFound(id string) error { return fault.SessionNotFound.Errorf("there is no session %q", id) }
 
 // Shared finds the workspace's open shared session.
 func (s *Store) Shared(ctx context.Context, workspace string) (r Record, found bool, err error) {

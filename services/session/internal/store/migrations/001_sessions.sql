@@ -8,6 +8,8 @@ CREATE TABLE sessions (
     -- 1 while it is the workspace's open shared session.
     shared     BIGINT NOT NULL,
     updated_ms BIGINT NOT NULL,
+    -- The process that works in it, if that process is still present.
+    owner      TEXT NOT NULL,
     -- Rises with each new owner, so that one who lost the session cannot write to it.
     epoch      BIGINT NOT NULL,
     last_event BIGINT NOT NULL,
