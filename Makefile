@@ -1,41 +1,94 @@
 .DEFAULT_GOAL := help
 
-PREFIX  ?= $(HOME)/.local
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-MODULES := proto pkg examples $(wildcard services/*) cmd/skein test
+PREFIX    ?= $(HOME)/.local
+VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST      ?= dist
+
+MODULES  := proto pkg examples $(wildcard services/*) cmd/skein test
 PACKAGES := $(MODULES:%=./%/...)
-TOOLS   := $(CURDIR)/.cache/tools
-GOBUILD := go build -ldflags '-s -w -X main.version=$(VERSION)'
+TOOLS    := $(CURDIR)/.cache/tools
+WEB      := services/gateway/web
+GOBUILD  := go build -ldflags '-s -w -X main.version=$(VERSION)'
+# The black-box tests run a binary, which the go command's test cache cannot see.
+GOTEST   := SKEIN_BIN='$(CURDIR)/bin/skein' go test -count=1 -timeout 30m
 
 export CGO_ENABLED := 0
 export PATH := $(TOOLS):$(PATH)
 
-.PHONY: help build install test lint generate
+.PHONY: help build install demo test test-all test-race test-live lint generate tidy bench dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
 
-build: ## Build bin/skein
+build: .cache/web-built ## Build bin/skein, with the web shell inside
 	$(GOBUILD) -o bin/skein ./cmd/skein
 
 install: build ## Copy it to $PREFIX/bin (default: ~/.local/bin)
 	install -d '$(PREFIX)/bin'
 	install bin/skein '$(PREFIX)/bin/skein'
 
-test: ## Run the tests that need only Go and Node
-	go test $(PACKAGES)
+demo: build ## Audit this repository, with your model or a scripted one
+	bin/skein run examples/audit.js --demo
 
-lint: $(TOOLS)/buf $(TOOLS)/golangci-lint ## Run the linters
+test: build test/node/node_modules ## Run the tests that need only Go and Node
+	$(GOTEST) $(PACKAGES)
+	npm --prefix $(WEB) test
+
+test-all: build ## Run the tests that also need Chromium, PostgreSQL, Temporal and docker-compose
+	npm --prefix $(WEB) run e2e
+	$(GOTEST) -p 1 -tags servers $$(git grep -l '^//go:build servers' -- '*_test.go' | xargs -n 1 dirname | sort -u | sed 's|^|./|')
+
+test-race: ## Run the services' tests under the race detector (needs a C compiler)
+	CGO_ENABLED=1 go test -race -timeout 30m ./pkg/... $(patsubst %,./%/...,$(wildcard services/*))
+
+test-live: build ## Try a text agent, a tool call and a structured answer on the model that OPENAI_* names
+	$(GOTEST) -v -tags live ./test/live
+
+lint: $(TOOLS)/buf $(TOOLS)/golangci-lint $(WEB)/node_modules test/node/node_modules ## Run buf lint, golangci-lint, ESLint and tsc
 	buf lint
-	golangci-lint run $(PACKAGES)
+	golangci-lint run --build-tags servers,live $(PACKAGES)
+	npm --prefix $(WEB) run lint
+	npm --prefix test/node run lint
 
-generate: $(TOOLS)/buf ## Regenerate code from the contracts
+generate: $(TOOLS)/buf $(WEB)/node_modules ## Regenerate Go, OpenAPI and TypeScript from the contracts
 	buf generate
+	npm --prefix $(WEB) run generate
+
+tidy: ## Tidy every module
+	for module in $(MODULES); do GOWORK=off go -C $$module mod tidy || exit; done
+
+bench: build ## Measure Skein, and the peers that are installed (docs/performance.md)
+	SKEIN_BIN='$(CURDIR)/bin/skein' go run ./test/bench
+
+dist: .cache/web-built ## Build the release archives and their checksums in dist/
+	mkdir -p '$(DIST)'
+	set -e; for platform in $(PLATFORMS); do \
+	  name="skein_$(VERSION)_$${platform%/*}_$${platform#*/}"; \
+	  GOOS=$${platform%/*} GOARCH=$${platform#*/} $(GOBUILD) -trimpath -o "$(DIST)/$$name/skein" ./cmd/skein; \
+	  mkdir -p "$(DIST)/$$name/examples"; \
+	  cp -R LICENSE README.md CHANGELOG.md docs "$(DIST)/$$name/"; \
+	  cp examples/*.js "$(DIST)/$$name/examples/"; \
+	  tar -C '$(DIST)' -czf "$(DIST)/$$name.tar.gz" "$$name"; \
+	  rm -r "$(DIST)/$$name"; \
+	done
+	cd '$(DIST)' && shasum -a 256 skein_$(VERSION)_*.tar.gz > SHA256SUMS
+
+clean: ## Remove what was built
+	rm -rf bin dist .cache/test .cache/web-built
+
+.cache/web-built: $(WEB)/node_modules $(shell find $(WEB)/src $(WEB)/public) $(WEB)/index.html $(WEB)/vite.config.ts
+	npm --prefix $(WEB) run build
+	@mkdir -p .cache && touch $@
+
+%/node_modules: %/package-lock.json
+	npm --prefix $* ci --no-audit --no-fund
+	@touch $@
 
 $(TOOLS)/buf: tools/go.mod
-	GOWORK=off GOBIN=$(TOOLS) go -C tools install tool
+	GOWORK=off GOBIN='$(TOOLS)' go -C tools install tool
 	@touch $@
 
 $(TOOLS)/golangci-lint: tools/lint/go.mod
-	GOWORK=off GOBIN=$(TOOLS) go -C tools/lint install tool
+	GOWORK=off GOBIN='$(TOOLS)' go -C tools/lint install tool
 	@touch $@
