@@ -138,7 +138,7 @@ func TestAKilledRunListsAsInterruptedAndLeavesNoProcess(t *testing.T) {
 		t.Fatal(err)
 	}
 	s.Model.On("work", scripted.Use("run_shell_command", map[string]string{"command": "(sleep 600 & sleep 600) > alive"}))
-	process := s.StartScript(`await agent('work')`, "--approval-mode", "yolo")
+	process := s.StartScript(`return agent('work')`, "--approval-mode", "yolo")
 	id := process.RunID()
 	alive, err := os.Open(s.Path("alive"))
 	if err != nil {
