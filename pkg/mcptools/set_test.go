@@ -150,6 +150,17 @@ func TestAFrozenServerHoldsUpNeitherACallNorTheEnd(t *testing.T) {
 	}
 }
 
+func TestAServerThatNeverShakesHandsHoldsUpNeitherAnAgentNorTheEnd(t *testing.T) {
+	set := newSet(t, &configv1.McpServer{Name: "mute", Command: "/bin/sleep", Args: []string{"600"}})
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	early, _ := set.Tools(ctx)
+	set.Close()
+	if _, warnings := set.Tools(t.Context()); len(early) > 0 || len(warnings) != 1 {
+		t.Errorf("%d tools, warnings %q", len(early), warnings)
+	}
+}
+
 func TestHTTPAndBrokenServers(t *testing.T) {
 	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return newServer() }, nil)
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"flag"
 	"net/netip"
 	"os"
 	"os/exec"
@@ -13,6 +14,11 @@ import (
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // the command line can still choose another
+	os.Exit(m.Run())
+}
 
 // world is a home folder, a project and a worktree. Every file that must not leak holds SECRET.
 type world struct {

@@ -106,7 +106,9 @@ func TestConcurrentEditsAllLand(t *testing.T) {
 	b := newBench(t, map[string]string{"f": text.String()})
 	var running sync.WaitGroup
 	for i := range agents {
-		running.Go(func() { b.call("edit", args{"file_path": "f", "old_string": fmt.Sprintf("todo %d;", i), "new_string": "done"}) })
+		running.Go(func() {
+			b.call("edit", args{"file_path": "f", "old_string": fmt.Sprintf("todo %d;", i), "new_string": "done"})
+		})
 	}
 	running.Wait()
 	if got := b.read("f"); got != strings.Repeat("done\n", agents) {

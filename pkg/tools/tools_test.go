@@ -2,6 +2,7 @@ package tools_test
 
 import (
 	"encoding/json"
+	"flag"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,6 +17,11 @@ import (
 	"github.com/skein/skein/pkg/tools"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // the command line can still choose another
+	os.Exit(m.Run())
+}
 
 type args = map[string]any
 

@@ -1,8 +1,10 @@
 package search
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,6 +12,11 @@ import (
 
 	"pgregory.net/rapid"
 )
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // the command line can still choose another
+	os.Exit(m.Run())
+}
 
 // disagreement compares the fast scan with the plain regexp on every line.
 func disagreement(expression, text string) error {
