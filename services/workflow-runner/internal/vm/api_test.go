@@ -185,7 +185,7 @@ func TestErrorsAreAtTheAuthorsPlace(t *testing.T) {
 		`return new Set()`:                                                   "main.js: TypeError: the script's result cannot be given as JSON: it holds a Set: use an array or a plain object",
 		`let a = []; for (let i = 0; i < 1e4; i++) a = [1, {}, a]; return a`: "main.js: TypeError: the script's result cannot be given as JSON: it is nested more than 1000 deep",
 		`return () => 1`:                                                     "main.js: TypeError: the script's result cannot be given as JSON: it is a function",
-		`return Array(70).fill('x'.repeat(1 << 20))`:                         "main.js: TypeError: the script's result cannot be given as JSON: it is larger than 64 MiB",
+		`return ['x'.repeat(65 << 20)]`:                                      "main.js: TypeError: the script's result cannot be given as JSON: it is larger than 64 MiB",
 	} {
 		if got := script.Describe(run(t, text).outcome.GetProblem()); got != want {
 			t.Errorf("%q\ngot  %s\nwant %s", text, got, want)
