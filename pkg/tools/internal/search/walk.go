@@ -155,7 +155,7 @@ func openAt(folder *os.File, name string, flags int) (*os.File, error) {
 
 func openDescriptor(folder int, name string, flags int) (int, error) {
 	for {
-		if fd, err := unix.Openat(folder, name, flags|unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); err != unix.EINTR { //nolint:errorlint // a bare Errno
+		if fd, err := unix.Openat(folder, name, flags|unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); err != unix.EINTR {
 			return fd, err
 		}
 	}
