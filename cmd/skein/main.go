@@ -41,10 +41,10 @@ func execute() cli.Exit {
 		PersistentPreRun: func(*cobra.Command, []string) { parsed = true },
 	}
 	app.AddFlags(root.PersistentFlags())
-	root.AddCommand(slices.Concat(
-		runcmd.Commands(app), configcmd.Commands(app), chatcmd.Commands(app),
-		mcpcmd.Commands(app), servecmd.Commands(app), doctorcmd.Commands(app),
-	)...)
+	cobra.EnableCommandSorting = false
+	addGroup(root, "Runs:", runcmd.Commands(app))
+	addGroup(root, "Workflows and settings:", configcmd.Commands(app), doctorcmd.Commands(app))
+	addGroup(root, "Sessions and servers:", chatcmd.Commands(app), servecmd.Commands(app), mcpcmd.Commands(app))
 
 	command, err := root.ExecuteContextC(context.Background())
 	if err == nil {
@@ -59,4 +59,12 @@ func execute() cli.Exit {
 		return cli.ExitUsage
 	}
 	return cli.ExitFailed
+}
+
+func addGroup(root *cobra.Command, title string, commands ...[]*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, command := range slices.Concat(commands...) {
+		command.GroupID = title
+		root.AddCommand(command)
+	}
 }

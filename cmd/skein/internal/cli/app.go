@@ -15,6 +15,8 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/skein/skein/cmd/skein/internal/stack"
 	"github.com/skein/skein/pkg/rpc"
@@ -98,12 +100,21 @@ func (a *App) Connect(ctx context.Context, depth stack.Depth) (grpc.ClientConnIn
 func (a *App) dial() (grpc.ClientConnInterface, error) {
 	remote := rpc.RemoteFromEnv()
 	remote.Token = cmp.Or(a.token, remote.Token)
-	conn, err := remote.Dial(a.Server())
+	conn, err := remote.Dial(a.Server(), grpc.WithChainUnaryInterceptor(explainOutage))
 	if err != nil {
 		return nil, UsageError{err}
 	}
 	a.OnClose(func() { _ = conn.Close() })
 	return conn, nil
+}
+
+// explainOutage puts words before gRPC's own, which begin with its internals.
+func explainOutage(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	err := invoke(ctx, method, request, reply, conn, options...)
+	if status.Code(err) == codes.Unavailable {
+		return status.Errorf(codes.Unavailable, "the server is not answering; check that `skein serve` runs there (%s)", status.Convert(err).Message())
+	}
+	return err
 }
 
 // OnClose adds to what Close does.

@@ -1,6 +1,7 @@
 package progress
 
 import (
+	"strings"
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
@@ -31,4 +32,19 @@ func Log(line *runnerv1.LogLine) string {
 		return "warning: " + cli.Indent(line.GetText(), "  ")
 	}
 	return "› " + cli.Indent(line.GetText(), "  ")
+}
+
+func pad(text string, width int) string {
+	text = ansi.Truncate(text, width, "…")
+	return text + strings.Repeat(" ", max(width-ansi.StringWidth(text), 0))
+}
+
+// elide shortens text in the middle, since labels of one fan-out often differ only at the end.
+func elide(text string, width int) string {
+	excess := ansi.StringWidth(text) - width
+	if excess <= 0 {
+		return text
+	}
+	head := width * 2 / 5
+	return ansi.Truncate(text, head, "") + ansi.TruncateLeft(text, head+excess+1, "…")
 }

@@ -224,7 +224,10 @@ func callLine(call *runnerv1.Call, branch string, labelWidth, width int, now tim
 	case failed:
 		mark, note = paint(ansi.Red, "✗"), paint(ansi.Red, report.Clip(call.GetError(), width))
 	case completed:
-		mark, note = paint(ansi.Green, "✓"), Faint(cmp.Or(report.WhyLive(call), report.Clip(call.GetResult(), width)))
+		if note = report.WhyLive(call); note == "" && call.GetKind() != runnerv1.CallKind_CALL_KIND_EXEC {
+			note = report.Clip(call.GetResult(), width)
+		}
+		mark, note = paint(ansi.Green, "✓"), Faint(note)
 		if call.GetRefusals() > 0 {
 			mark, note = paint(ansi.Yellow, "!"), paint(ansi.Yellow, report.Count(call.GetRefusals(), "tool call")+" refused")
 		}
@@ -235,7 +238,7 @@ func callLine(call *runnerv1.Call, branch string, labelWidth, width int, now tim
 	case reused:
 		mark, note, elapsed = Faint("✓"), Faint("reused"), ""
 	}
-	return withFigures(branch+mark+" "+pad(report.Label(call), labelWidth)+"  "+note, width, report.Total(call.GetUsage()), elapsed)
+	return withFigures(branch+mark+" "+pad(elide(report.Label(call), labelWidth), labelWidth)+"  "+note, width, report.Total(call.GetUsage()), elapsed)
 }
 
 // withFigures puts tokens and time at the right edge.
@@ -246,9 +249,4 @@ func withFigures(left string, width int, tokens int64, elapsed string) string {
 	}
 	figures := fmt.Sprintf(" %6s %6s", spent, elapsed)
 	return pad(left, width-len(figures)) + Faint(figures)
-}
-
-func pad(text string, width int) string {
-	text = ansi.Truncate(text, width, "…")
-	return text + strings.Repeat(" ", max(width-ansi.StringWidth(text), 0))
 }

@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/demo"
+	"github.com/skein/skein/cmd/skein/internal/progress"
 	"github.com/skein/skein/cmd/skein/internal/report"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
@@ -98,7 +100,7 @@ func (a *attempt) execute(ctx context.Context, target string, start starter) err
 			return a.notStarted(err)
 		}
 		if a.demo = used; used {
-			fmt.Fprintln(os.Stderr, demo.Notice)
+			fmt.Fprintln(os.Stderr, strings.Join(progress.Wrap(demo.Notice, 80), "\n"))
 		}
 	}
 	c, err := connect(ctx, a.app)

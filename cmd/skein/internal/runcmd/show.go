@@ -37,6 +37,10 @@ show that call's transcript instead.`,
 				return c.showSource(ctx, id)
 			}
 			if follow {
+				// A watch waits for a server that is away. One that was never there should be reported at once.
+				if _, err := c.GetRun(ctx, &runnerv1.GetRunRequest{Id: id}); err != nil {
+					return err
+				}
 				watching, release := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 				defer release()
 				if err := c.follow(watching, id, false); watching.Err() != nil {
