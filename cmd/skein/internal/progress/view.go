@@ -1,3 +1,4 @@
+// Package progress shows a run's events: as a tree on a terminal, or as plain lines.
 package progress
 
 import (

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
-	"github.com/skein/skein/cmd/skein/internal/progress"
 	"github.com/skein/skein/cmd/skein/internal/report"
 	"github.com/skein/skein/pkg/launch"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -28,7 +27,7 @@ func pauseCommand(app *cli.App) *cobra.Command {
 			paused, err := c.PauseRun(ctx, &runnerv1.PauseRunRequest{Id: args[0]})
 			run := paused.GetRun()
 			if err == nil && wait {
-				err = progress.Watch(ctx, c, args[0], func(events []*runnerv1.RunEvent) {
+				err = launch.Watch(ctx, c, args[0], func(events []*runnerv1.RunEvent) {
 					for _, event := range events {
 						if event.GetRun() != nil {
 							run = event.GetRun()
