@@ -52,3 +52,14 @@ func TestParseAddress(t *testing.T) {
 		}
 	}
 }
+
+func FuzzParseAddress(f *testing.F) {
+	for _, seed := range []string{"runner:4170", "https://[::1]/?token=a", "host:"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, address string) {
+		if parsed, err := parseAddress(address); err == nil && (parsed.Hostname() == "" || parsed.Port() == "") {
+			t.Errorf("%q gave the host %q", address, parsed.Host)
+		}
+	})
+}

@@ -94,6 +94,10 @@ func TestDemo(t *testing.T) {
 	s.Write("README.md", "# Project\n")
 	s.Write("package.json", `{"name": "project"}`)
 	s.Commit()
+	// Neither of the user's own models may be asked.
+	for name, value := range map[string]string{"BASE_URL": s.Model.URL, "API_KEY": "key", "MODEL": "paid"} {
+		s.Setenv("ANTHROPIC_"+name, value)
+	}
 	v := serve(t, s, "--demo")
 	v.get("/v1/workflows").want(200, `{"workflows": [{"name": "audit"}, {"name": "migrate"}, {"name": "review"}]}`)
 	run := "/v1/runs/" + v.call("POST /v1/runs", `{"script": {"name": "audit"}}`).want(200, "").text("run.id")

@@ -45,7 +45,7 @@ func TestBadRequestsSayWhy(t *testing.T) {
 	v := serve(t, site.New(t))
 	for body, want := range map[string]string{
 		`{"script": {"source": "\nlet = = 1"}}`: `{"details": [{"@type": "~skein.script.v1.Problem", "line": 2}]}`,
-		`{"scripts": {}}`:                        `{"error": "~scripts"}`,
+		`{"scripts": {}}`:                       `{"error": "~scripts"}`,
 		`{"script": `:                           `{"error": "~not valid JSON"}`,
 		`[]`:                                    `{"error": "~JSON object"}`,
 		`{"args": 1, "argsJson": "1"}`:          `{"error": "~either args or argsJson"}`,
