@@ -193,7 +193,7 @@ func (c *Client) try(ctx context.Context, r *Request, body body) (*draft, error)
 	}
 	// The hold starts before this request gives up its place to the next.
 	if failed.wait > 0 && failed.wait <= c.pool.Patience.Reset && failed.transient() {
-		c.limiter.hold(failed.wait, fmt.Sprintf("%s; waiting until %s", failed.brief(), time.Now().Add(failed.wait).Format(time.TimeOnly)))
+		c.limiter.hold(failed.wait, fmt.Sprintf("%s; waiting until %s", c.reason(failed, inPassing), time.Now().Add(failed.wait).Format(time.TimeOnly)))
 	}
 	return reply, failed
 }

@@ -41,10 +41,8 @@ const (
 	badAddress
 )
 
-func (f *fault) Error() string { return f.brief() }
-
-// brief is safe to show as it is.
-func (f *fault) brief() string {
+// Error leaves out the endpoint's words, which may quote a key.
+func (f *fault) Error() string {
 	if f.status == 0 {
 		return "no complete answer"
 	}
@@ -211,14 +209,4 @@ func waitInBody(says string) time.Duration {
 	}
 	wait, _ := time.ParseDuration(cmp.Or(found[1], found[2]+found[3]+"s")) // 0 if it is no number after all
 	return wait
-}
-
-// excerpt makes an endpoint's words fit one line of a message.
-func excerpt(text string) string {
-	const longest = 500
-	text = strings.Join(strings.Fields(text), " ")
-	if len(text) > longest {
-		text = text[:longest] + "…"
-	}
-	return strings.ToValidUTF8(text, "")
 }

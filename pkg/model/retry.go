@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"time"
 )
 
@@ -54,7 +55,7 @@ func (s *retries) wait(ctx context.Context, r *Request, f *fault) error {
 	}
 	backoff := patience.Backoff << min(s.tries-1, 6)
 	delay := max(f.wait, backoff/2) + rand.N(backoff/2+1)
-	return r.sleep(ctx, delay, fmt.Sprintf("%s; trying again in %s", f.brief(), delay.Round(100*time.Millisecond)))
+	return r.sleep(ctx, delay, fmt.Sprintf("%s; trying again in %s", s.client.reason(f, inPassing), delay.Round(100*time.Millisecond)))
 }
 
 func (s *retries) exhausted(f *fault) error {
@@ -81,10 +82,19 @@ func (s *retries) exhausted(f *fault) error {
 
 func (c *Client) outage(f *fault) *Outage { return &Outage{Kind: f.outageKind(), Cause: c.describe(f)} }
 
-func (c *Client) describe(f *fault) string {
-	text := c.place + ": " + f.brief()
-	if message := excerpt(c.redact(f.message)); message != "" {
-		text += ": " + message
+func (c *Client) describe(f *fault) string { return c.place + ": " + c.reason(f, 500) }
+
+// inPassing is how much of an endpoint's words a line of progress quotes.
+const inPassing = 80
+
+// reason gives the status and the endpoint's words, on one line and without credentials.
+func (c *Client) reason(f *fault, longest int) string {
+	words := strings.Join(strings.Fields(c.redact(f.message)), " ")
+	if len(words) > longest {
+		words = words[:longest] + "…"
 	}
-	return text
+	if words == "" {
+		return f.Error()
+	}
+	return f.Error() + ": " + strings.ToValidUTF8(words, "")
 }
