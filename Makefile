@@ -35,9 +35,9 @@ test: build test/node/node_modules ## Run the tests that need only Go and Node
 	$(GOTEST) $(PACKAGES)
 	npm --prefix $(WEB) test
 
-test-all: build ## Run the tests that also need Chromium, PostgreSQL, Temporal and docker-compose
+test-all: build ## Run the tests that need more: Chromium, PostgreSQL, Temporal, docker-compose, a release build
 	npm --prefix $(WEB) run e2e
-	$(GOTEST) -p 1 -tags servers $$(git grep -l '^//go:build servers' -- '*_test.go' | xargs -n 1 dirname | sort -u | sed 's|^|./|')
+	$(GOTEST) -p 1 -tags full $$(git grep -l '^//go:build full' -- '*_test.go' | xargs -n 1 dirname | sort -u | sed 's|^|./|')
 
 test-race: ## Run the services' tests under the race detector (needs a C compiler)
 	CGO_ENABLED=1 go test -race -timeout 30m ./pkg/... $(patsubst %,./%/...,$(wildcard services/*))
@@ -47,7 +47,7 @@ test-live: build ## Try a text agent, a tool call and a structured answer on the
 
 lint: $(TOOLS)/buf $(TOOLS)/golangci-lint $(WEB)/node_modules test/node/node_modules ## Run buf lint, golangci-lint, ESLint and tsc
 	buf lint
-	golangci-lint run --build-tags servers,live $(PACKAGES)
+	golangci-lint run --build-tags full,live $(PACKAGES)
 	npm --prefix $(WEB) run lint
 	npm --prefix test/node run lint
 
