@@ -14,10 +14,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/progress"
 	"github.com/skein/skein/cmd/skein/internal/report"
+	"github.com/skein/skein/pkg/launch"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -164,9 +166,15 @@ func describeRun(w io.Writer, run *runnerv1.Run, argsJSON string) {
 func describeSpend(w io.Writer, view *runnerv1.GetRunViewResponse) {
 	run, now := view.GetRun(), time.Now()
 	table := newTable(w)
-	row := func(name, state string, usage *agentv1.Usage, elapsed string) {
+	row := func(name, state string, usage *agentv1.Usage, took string) {
 		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%s\t%s\n", name, state,
-			usage.GetInputTokens(), usage.GetCachedTokens(), usage.GetOutputTokens(), cmp.Or(report.Cost(usage), "-"), cmp.Or(elapsed, "-"))
+			usage.GetInputTokens(), usage.GetCachedTokens(), usage.GetOutputTokens(), cmp.Or(report.Cost(usage), "-"), cmp.Or(took, "-"))
+	}
+	elapsed := func(start, end *timestamppb.Timestamp) string {
+		if end == nil && !launch.Live(run) { // its process died
+			return ""
+		}
+		return report.Elapsed(start, end, now)
 	}
 	const columns = "\tINPUT\tCACHED\tOUTPUT\tCOST\tTIME\n"
 
@@ -176,7 +184,7 @@ func describeSpend(w io.Writer, view *runnerv1.GetRunViewResponse) {
 	}
 	for _, call := range view.GetCalls() {
 		name := fmt.Sprintf("#%d %s", call.GetId(), report.Clip(report.Label(call), 28))
-		row(name, report.Word(call.GetStatus()), call.GetUsage(), report.Elapsed(call.GetStartTime(), call.GetEndTime(), now))
+		row(name, report.Word(call.GetStatus()), call.GetUsage(), elapsed(call.GetStartTime(), call.GetEndTime()))
 		for _, note := range callNotes(call) {
 			fmt.Fprintf(&notes, "  %s: %s\n", name, note)
 		}
@@ -184,7 +192,7 @@ func describeSpend(w io.Writer, view *runnerv1.GetRunViewResponse) {
 	fmt.Fprint(table, "\nPHASE\tAGENTS"+columns)
 	for _, phase := range run.GetPhases() {
 		row(report.Clip(cmp.Or(phase.GetTitle(), "(no phase)"), 30), strconv.Itoa(int(phase.GetAgents().GetDispatched())),
-			phase.GetUsage(), report.Elapsed(phase.GetStartTime(), cmp.Or(phase.GetEndTime(), run.GetEndTime()), now))
+			phase.GetUsage(), elapsed(phase.GetStartTime(), cmp.Or(phase.GetEndTime(), run.GetEndTime())))
 	}
 	row("Run, all attempts", strconv.Itoa(int(run.GetAgents().GetDispatched())), run.GetUsage(), "")
 	table.Flush()
