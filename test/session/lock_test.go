@@ -58,7 +58,7 @@ func TestUnderTheLockANameOfAnyTierRunsAndResumes(t *testing.T) {
 		first := c.call("workflow", object{"name": name, "script": "", "scriptPath": " ", "args": object{"n": 1}})
 		id := runIDIn(first)
 		c.want(first, "^[a-z]+ work\n", fmt.Sprintf(`(?m)^resume: Workflow\(\{ name: "%s", resumeFromRunId: "%s", args: \{"n":1\} \}\)$`, name, id), "!scriptPath")
-		c.want(c.call("workflow", object{"name": name, "resumeFromRunId": id}), "runId: "+id, "1 cached")
+		c.want(c.call("workflow", object{"name": name, "resumeFromRunId": id}), "runId: "+id, "1 cached", `resume: Workflow\(\{ name: "`+name)
 	}
 }
 
@@ -104,6 +104,10 @@ func TestALockedRunWithNoNameCanBeRetriedOnlyByItsStarter(t *testing.T) {
 	c.want(c.notification(), "<status>failed</status>", `(?s)<recovery>.*only whoever started the run can retry it`, `!Workflow\(`, "!scriptPath")
 	c.want(c.say("/workflows "+id).said(), "only whoever started", "!resume:")
 	c.same(c.host(&sessionv1.RunWorkflowActionRequest{Action: "retry", TaskId: id}), id)
+
+	c.Settings(unlocked)
+	inline := runIDIn(c.open("acp", "yolo").call("workflow", object{"script": "throw new Error('broken')"}))
+	c.want(c.say("/workflows "+inline).said(), "only whoever started", "!Fix the script")
 }
 
 func TestALockedToolAdvisesNoPathOrScriptOutsideItsOwnSection(t *testing.T) {
@@ -236,7 +240,13 @@ func TestResumeNameLeadsToTheVeryFileThatRan(t *testing.T) {
 	c.same(nameOf(object{"scriptPath": c.Home + "/.qwen/extensions/depot/workflows/a.js"}), "depot:count")
 	c.same(nameOf(object{"scriptPath": c.Write(".qwen/workflows/old/audit.js", source)}), "")
 	c.same(nameOf(object{"scriptPath": c.Write(c.Home+"/.qwen/workflows/audit.js", source)}), "")
-	inline := c.run(runIDIn(c.call("workflow", object{"script": "export const meta = {name: 'audit', description: 'x'}\n" + source})))
+	// A file whose own name is no workflow's goes by its meta.name, unless another file has that.
+	named := func(name string) string {
+		return "export const meta = {name: '" + name + "', description: 'x'}\n" + source
+	}
+	c.same(nameOf(object{"scriptPath": c.Save("My Review", named("review"))}), "review")
+	c.same(nameOf(object{"scriptPath": c.Save("My Audit", named("audit"))}), "")
+	inline := c.run(runIDIn(c.call("workflow", object{"script": named("audit")})))
 	c.same(inline.ResumeName, "")
 	c.same(nameOf(object{"scriptPath": inline.ScriptPath}), "")
 

@@ -178,6 +178,15 @@ func TestAModelResumesOnlyRunsOfItsWorkspace(t *testing.T) {
 	c.want(c.say("/workflows "+foreign.Id).said(), "no run")
 }
 
+func TestAModelsResumeInheritsNoRulesFromAPerson(t *testing.T) {
+	t.Parallel()
+	c := newRig(t, `{"tools": {"workflowsEnabled": true}, "permissions": {"allow": ["Workflow"]}}`).open("non_interactive", "default")
+	c.Model.On("touch", touch("made"), scripted.Say("tried"))
+	id := c.RunScript("return 1", "--allow", "Bash", "--approval-mode", "yolo").Want(0).RunID()
+	c.want(c.call("workflow", object{"script": "return agent('touch')", "resumeFromRunId": id}), `failures \(1\)`)
+	c.same(c.Exists("made"), false)
+}
+
 func TestATokenTargetOnlyLowersTheOperatorsCap(t *testing.T) {
 	t.Parallel()
 	c := newRig(t, unlocked, func(r *rig) { r.Setenv("QWEN_CODE_MAX_TOKENS_PER_WORKFLOW", "9000") }).open("acp", "yolo")
