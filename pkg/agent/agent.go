@@ -11,8 +11,8 @@ import (
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )
 
-// Host stores, permits and shows an agent's work. Append and Commit may be called
-// while another call of Run's is blocked in Authorize.
+// Host stores, permits and shows an agent's work. Its methods are called from Run's
+// goroutine, except that concurrent tools call Append, one at a time, from theirs.
 type Host interface {
 	// Append queues a message for the store, in order. It never blocks on I/O.
 	Append(*agentv1.Message)
