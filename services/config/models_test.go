@@ -96,11 +96,16 @@ func TestAMissingEndpointSaysWhatIsLacking(t *testing.T) {
 	}
 }
 
+func TestAMissingEndpointPointsToTheUntrustedOne(t *testing.T) {
+	got := newMachine(t, tree{"project/.env": "OPENAI_BASE_URL=http://a.test"}).snapshot().Models
+	wantLines(t, []string{got.MissingEndpoint}, "OPENAI_BASE_URL in .*project/.env waits for `skein trust`")
+}
+
 func TestModelOptionsAndPrices(t *testing.T) {
 	m := newMachine(t, tree{userFile: `{
 		"modelProviders": {"anthropic": [{"id": "claude", "generationConfig": {
-			"contextWindowSize": 200000, "samplingParams": {"max_tokens": 900, "temperature": 0.20}, "extra_body": {"top_k": 5}, "customHeaders": {"X-Team": "a"}}}]},
-		"skein": {"allowedModels": ["claude"], "prices": {"claude": {"input": 3, "output": 15}, "other": {"inptu": 1}}}}`,
+			"contextWindowSize": "200000", "samplingParams": {"max_tokens": 900.0, "temperature": 0.20}, "extra_body": {"top_k": 5}, "customHeaders": {"X-Team": "a"}}}]},
+		"skein": {"allowedModels": ["claude"], "prices": {"claude": {"input": "3", "output": 15}, "other": {"inptu": 1}}}}`,
 	}, "ANTHROPIC_AUTH_TOKEN=token", "ANTHROPIC_BASE_URL=http://proxy.test")
 	got := m.snapshot()
 	want := &configv1.Model{

@@ -80,7 +80,7 @@ func (c *client) save(ctx context.Context, flags saveFlags, request *configv1.Sa
 	}
 	saved, err := c.SaveWorkflow(ctx, request)
 	if status.Code(err) == codes.AlreadyExists {
-		return fmt.Errorf("%s; --force replaces it", status.Convert(err).Message())
+		return fmt.Errorf("%s; pass --force to save over it", status.Convert(err).Message())
 	} else if err != nil {
 		return err
 	}

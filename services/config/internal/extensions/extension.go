@@ -135,7 +135,7 @@ func (e *Extension) scriptPaths(skip func(string, error)) []string {
 			skip(e.Dir, errors.New("the manifest's workflows must be a path or a list of paths"))
 			continue
 		}
-		path := e.site.Expand(strings.ReplaceAll(written, `\`, "/"), map[string]string{
+		path := e.site.Expand(strings.ReplaceAll(strings.TrimSpace(written), `\`, "/"), map[string]string{
 			"extensionPath": e.Dir, "CLAUDE_PLUGIN_ROOT": e.Dir, "workspacePath": e.site.Workspace,
 		})
 		path = fspath.Abs(e.Dir, path)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/skein/skein/pkg/rules"
@@ -148,7 +147,7 @@ func (k *key) convert(value any) (any, error) {
 		}
 		return nil, errors.New("it must be true or false")
 	case integer:
-		if n, err := strconv.ParseUint(word, 10, 31); err == nil {
+		if n, ok := parseNumber(word); ok && n == float64(int(n)) {
 			return int(n), nil
 		}
 		return nil, errors.New("it must be a whole number, 0 or more")

@@ -75,17 +75,27 @@ func maskArgument(previous, arg string) any {
 		return hide(arg)
 	}
 	if at := strings.IndexAny(arg, "=:"); at > 0 && !strings.Contains(arg[:at], " ") && secretName(arg[:at]) {
-		return arg[:at+1] + hide(arg[at+1:]).(string)
+		return arg[:at+1] + hide(arg[at+1:])
 	}
 	return MaskURL(arg)
 }
 
-// hide leaves a reference to a variable readable, since it says where the secret goes and not what it is.
-func hide(written any) any {
+// hide names the variables that a value refers to. Those are no secret, and before trusting a folder
+// one needs to see where it would send them.
+func hide(written any) string {
 	text, _ := written.(string)
-	bare := strings.TrimPrefix(strings.TrimSpace(text), "Bearer ")
-	if written == "" || bare != "" && reference().FindString(bare) == bare && bare == strings.ToUpper(bare) && !strings.Contains(bare, ":-") {
-		return written
+	var used []string
+	for _, parts := range reference().FindAllStringSubmatch(text, -1) {
+		// What follows a $ in a password seldom looks like this.
+		if name := parts[1] + parts[2]; parts[2] != "" || secretName(name) || name == strings.ToUpper(name) && strings.Contains(name, "_") {
+			used = append(used, "$"+name)
+		}
+	}
+	switch {
+	case written == "", len(used) == 1 && used[0] == text:
+		return text
+	case len(used) > 0:
+		return masked + " with " + strings.Join(used, ", ")
 	}
 	return masked
 }
@@ -106,13 +116,14 @@ func MaskURL(written string) string {
 	}
 	shown := u.Scheme + "://"
 	if u.User != nil {
-		shown += masked + "@"
+		password, _ := u.User.Password()
+		shown += hide(u.User.Username()+":"+password) + "@"
 	}
 	shown += u.Host + u.Path
 	separator := "?"
 	for pair := range strings.FieldsFuncSeq(u.RawQuery, func(r rune) bool { return r == '&' }) {
 		name, value, _ := strings.Cut(pair, "=")
-		shown, separator = shown+separator+name+"="+hide(value).(string), "&"
+		shown, separator = shown+separator+name+"="+hide(value), "&"
 	}
 	return shown
 }

@@ -2,7 +2,6 @@ package settings
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -59,25 +58,11 @@ type server struct {
 	HTTPURL      string            `json:"httpUrl"`
 	URL          string            `json:"url"`
 	Headers      map[string]string `json:"headers"`
-	Timeout      int64             `json:"timeout"`
+	Timeout      number            `json:"timeout"`
 	IncludeTools []string          `json:"includeTools"`
 	ExcludeTools []string          `json:"excludeTools"`
 	Trust        bool              `json:"trust"`
 	Disabled     bool              `json:"disabled"`
-}
-
-// scalar is a string that may have been written as a number or a boolean, as ports and switches often are.
-type scalar string
-
-func (s *scalar) UnmarshalJSON(data []byte) error {
-	switch data[0] {
-	case '"':
-		return json.Unmarshal(data, (*string)(s))
-	case '{', '[':
-		return errors.New("args and env hold strings")
-	}
-	*s = scalar(data)
-	return nil
 }
 
 // mcpServers also gives an allow rule for each server that is marked as trusted.
@@ -110,7 +95,7 @@ func (s *Settings) mcpServers() (servers []*configv1.McpServer, allow []string) 
 func (w server) build(name string) (*configv1.McpServer, error) {
 	made := &configv1.McpServer{
 		Name: name, Command: w.Command, Url: cmp.Or(w.HTTPURL, w.URL), Headers: w.Headers, Env: map[string]string{},
-		TimeoutMs: max(w.Timeout, 0), IncludeTools: w.IncludeTools, ExcludeTools: w.ExcludeTools,
+		TimeoutMs: int64(w.Timeout), IncludeTools: w.IncludeTools, ExcludeTools: w.ExcludeTools,
 	}
 	for _, arg := range w.Args {
 		made.Args = append(made.Args, string(arg))

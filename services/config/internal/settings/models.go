@@ -39,6 +39,9 @@ func (s *Settings) models(p *providers, requested string) (*configv1.Models, err
 		chosen, problem = s.defaultModel(p, models.Aliases, requested)
 	}
 	if chosen == nil {
+		if i := slices.IndexFunc(s.dropped, namesAModel); i >= 0 {
+			problem += fmt.Sprintf(", and %s in %s waits for `skein trust`", s.dropped[i].key, s.dropped[i].source)
+		}
 		models.MissingEndpoint = fmt.Sprintf("no model is set up: %s.\n\n"+howToSetUp, problem, s.QwenHome+"/.env")
 		return models, nil
 	}
@@ -65,6 +68,10 @@ func (s *Settings) models(p *providers, requested string) (*configv1.Models, err
 	}
 	s.addPrices(models)
 	return models, nil
+}
+
+func namesAModel(d drop) bool {
+	return d.awaitsTrust && matchesAny([]string{"OPENAI_*", "ANTHROPIC_*", "MODELPROVIDERS.*", "SECURITY.AUTH.*"}, strings.TrimPrefix(d.key, "env."))
 }
 
 func add(models *configv1.Models, m *configv1.Model) {
@@ -188,22 +195,31 @@ func (s *Settings) aliases() map[string]string {
 func (s *Settings) addPrices(models *configv1.Models) {
 	base := proto.CloneOf(find(models, models.DefaultModel))
 	s.eachMember("skein.prices", func(id string, data any) error {
-		var given map[string]float64
-		if err := jsonc.Convert(data, &given); err != nil {
-			return errors.New("it must be an object of numbers")
-		}
-		for _, name := range slices.Sorted(maps.Keys(given)) {
-			if !slices.Contains([]string{"input", "cachedInput", "cacheWrite", "output"}, name) || given[name] < 0 {
-				return fmt.Errorf("%s is wrong: a price has input, output, cachedInput and cacheWrite, none below 0", name)
-			}
-		}
-		if _, ok := given["cachedInput"]; !ok {
-			given["cachedInput"] = given["input"]
+		price, err := readPrice(data)
+		if err != nil {
+			return err
 		}
 		add(models, &configv1.Model{Id: id, Protocol: base.Protocol, BaseUrl: base.BaseUrl, ApiKey: base.ApiKey, Headers: base.Headers})
-		find(models, id).Price = &configv1.Price{
-			Input: given["input"], CachedInput: given["cachedInput"], CacheWrite: given["cacheWrite"], Output: given["output"],
-		}
+		find(models, id).Price = price
 		return nil
 	})
+}
+
+func readPrice(data any) (*configv1.Price, error) {
+	var given map[string]*number
+	if err := jsonc.Convert(data, &given); err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if !slices.Contains([]string{"input", "cachedInput", "cacheWrite", "output"}, name) {
+			return nil, fmt.Errorf("a price has input, output, cachedInput and cacheWrite, and no %s", name)
+		}
+	}
+	if given["input"] == nil || given["output"] == nil {
+		return nil, errors.New("a price needs both input and output")
+	}
+	return &configv1.Price{
+		Input: float64(*given["input"]), Output: float64(*given["output"]),
+		CachedInput: float64(*cmp.Or(given["cachedInput"], given["input"])), CacheWrite: float64(*cmp.Or(given["cacheWrite"], new(number))),
+	}, nil
 }

@@ -49,7 +49,7 @@ type entry struct {
 }
 
 type generation struct {
-	ContextWindowSize int64                      `json:"contextWindowSize"`
+	ContextWindowSize number                     `json:"contextWindowSize"`
 	SamplingParams    map[string]json.RawMessage `json:"samplingParams"`
 	ExtraBody         map[string]json.RawMessage `json:"extra_body"`
 	CustomHeaders     map[string]string          `json:"customHeaders"`
@@ -209,7 +209,7 @@ func isLoopback(written string) bool {
 func (e endpoint) model(id string, options generation) *configv1.Model {
 	m := &configv1.Model{
 		Id: id, Protocol: e.protocol, BaseUrl: strings.TrimRight(e.url, "/"), ApiKey: e.key,
-		ContextWindow: options.ContextWindowSize, Headers: map[string]string{},
+		ContextWindow: int64(options.ContextWindowSize), Headers: map[string]string{},
 	}
 	if e.bearer != "" {
 		m.ApiKey, m.Headers["Authorization"] = "", "Bearer "+e.bearer
@@ -218,7 +218,9 @@ func (e endpoint) model(id string, options generation) *configv1.Model {
 
 	body := map[string]json.RawMessage{}
 	maps.Copy(body, options.SamplingParams)
-	if json.Unmarshal(body["max_tokens"], &m.MaxOutputTokens) == nil {
+	var most number
+	if json.Unmarshal(body["max_tokens"], &most) == nil {
+		m.MaxOutputTokens = int64(most)
 		delete(body, "max_tokens")
 	}
 	maps.Copy(body, options.ExtraBody)
