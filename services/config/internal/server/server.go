@@ -97,10 +97,10 @@ func repairText(message protoreflect.Message) {
 		case field.IsMap(), !isText && field.Message() == nil:
 		case field.IsList():
 			for i := range value.List().Len() {
-				if item := value.List().Get(i); isText {
-					value.List().Set(i, repaired(item))
-				} else {
+				if item := value.List().Get(i); !isText {
 					repairText(item.Message())
+				} else if !utf8.ValidString(item.String()) {
+					value.List().Set(i, repaired(item))
 				}
 			}
 		case !isText:
