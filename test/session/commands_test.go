@@ -63,6 +63,15 @@ func TestAnInteractiveCommandCallsTheToolWithApproval(t *testing.T) {
 	}
 }
 
+func TestAnUnreadableProjectWorkflowDoesNotYieldToTheUsers(t *testing.T) {
+	t.Parallel()
+	c := newRig(t, unlocked).open("acp", "yolo")
+	c.Write(c.Home+"/.qwen/workflows/audit.js", "return 'theirs'")
+	c.Save("audit", strings.Repeat(" ", 4<<20+1))
+	c.want(c.call("workflow", object{"name": "audit"}), `project/\.qwen/workflows/audit\.js`)
+	c.same(c.runCount(), 0)
+}
+
 func TestADeniedCommandRunsNothing(t *testing.T) {
 	t.Parallel()
 	c := newRig(t, `{"tools": {"workflowsEnabled": true}, "permissions": {"deny": ["Workflow(name:audit)"]}}`).open("interactive", "yolo")

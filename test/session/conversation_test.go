@@ -1,6 +1,7 @@
 package session_test
 
 import (
+	"database/sql"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/skein/skein/pkg/scripted"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
@@ -299,19 +301,30 @@ func TestWorkThatAKilledProcessLeftIsEndedAndNotRepeated(t *testing.T) {
 	r.same(r.Read("log"), "ran\n")
 }
 
-func BenchmarkPlanEventsOfALongSession(b *testing.B) {
+func BenchmarkPlanEventsAmong50000(b *testing.B) {
 	c := newRig(b, tracked).open("interactive", "yolo")
 	c.script(steps("pending"), scripted.Use("agent", helper("")), scripted.Use("glob", object{"pattern": "*"}))
 	c.until("session_idle")
+	turn := c.load().CompactedReplay
 	c.restart()
-	// Doubles the transcript until it holds over 50,000 events.
-	for count := 0; count < 50_000; must(0, c.store.QueryRowContext(c.ctx, `SELECT COUNT(*) FROM session_events WHERE session_id = $1`, c.id).Scan(&count)) {
-		must(c.store.ExecContext(c.ctx, `INSERT INTO session_events SELECT e.session_id, e.id + s.last_event, e.for_plan, e.body
-			FROM session_events e JOIN sessions s ON s.id = e.session_id WHERE s.id = $1`, c.id))
-		must(c.store.ExecContext(c.ctx, `UPDATE sessions SET last_event = 2 * last_event WHERE id = $1`, c.id))
-	}
+	const stored = 50_000
+	must(0, c.store.Tx(c.ctx, func(tx *sql.Tx) error {
+		for i := range stored {
+			event := proto.CloneOf(turn[i%len(turn)])
+			original := event.Id
+			event.Id = c.cursor + 1 + uint32(i)
+			must(tx.ExecContext(c.ctx, `INSERT INTO session_events SELECT session_id, $3, for_plan, $4 FROM session_events WHERE session_id = $1 AND id = $2`,
+				c.id, original, event.Id, must(proto.Marshal(event))))
+		}
+		_, err := tx.ExecContext(c.ctx, `UPDATE sessions SET last_event = $2 WHERE id = $1`, c.id, c.cursor+stored)
+		return err
+	}))
 	for b.Loop() {
-		page := must(c.sessions.GetTranscript(c.ctx, &sessionv1.GetTranscriptRequest{SessionId: c.id, PlanOnly: true, Limit: 10_000}))
-		b.ReportMetric(float64(len(page.Events)), "events/op")
+		read := 0
+		for request, more := (&sessionv1.GetTranscriptRequest{SessionId: c.id, PlanOnly: true, Limit: 10_000}), true; more; {
+			page := must(c.sessions.GetTranscript(c.ctx, request))
+			request.Cursor, more, read = page.NextCursor, page.HasMore, read+len(page.Events)
+		}
+		b.ReportMetric(float64(read), "read/op")
 	}
 }
