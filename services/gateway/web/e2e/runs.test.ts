@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { gate } from './model';
 import { button, gone, openSite, photograph, region, runStatus, shows, startRun, tab } from './site';
@@ -71,7 +72,10 @@ test('a cost cap pauses a run, and files that changed meanwhile need a choice', 
 test('a run that a restart cuts off goes on in the open page', async () => {
   const { page, model, save, visit, restart } = await openSite();
   const second = gate();
-  save('pair', `log('begun'); await agent('Do first'); return await agent('Do second');`);
+  save(
+    'pair',
+    `log('begun'); await agent('Do first', { label: 'first' }); return await agent('Do second', { label: 'second' });`,
+  );
   model.on('Do first', [{ text: 'First done.' }]);
   model.on('Do second', [{ text: [second, 'Second done.'] }]);
 
@@ -94,11 +98,12 @@ test('a run of 1,000 agents keeps a small DOM while it updates and scrolls', asy
     `phase('Check'); await parallel(Array.from({ length: 1000 }, (_, i) => () => agent('Check file ' + i, { label: 'file-' + i })));`,
   );
   const [start, finish] = [gate(), gate()];
+  // The pace of the answers spreads the updates over some seconds.
   model.on('Check file', ({ prompt }) => {
     const index = Number(prompt.split(' ').at(-1));
     return index % 97 === 96
       ? { error: 'The file is too large.' }
-      : { text: [index < 900 ? start : finish, 'No problems.'] };
+      : { text: [index < 900 ? start.then(() => setTimeout(40 + (index % 7) * 10)) : finish, 'No problems.'] };
   });
   const elements = () => page.locator('*').count();
 

@@ -71,7 +71,7 @@ test('a plan is approved, followed, and reopened after a restart', async () => {
   await button(panel, 'Hide panel').click();
 
   // Approval starts both agents at once, with no further question.
-  await button(review, 'Approve and run: Accept edits').click();
+  await button(review, 'Approve · Accept edits').click();
   await expect.poll(() => [model.count('Describe the README.'), model.count('Describe the manifest.')]).toEqual([2, 2]);
   await button(page, /Step 1 \/ 4/).click();
   await shows(region(panel, 'Summary'), 'Running', '2 active agents');
@@ -120,6 +120,7 @@ test('a plan is approved, followed, and reopened after a restart', async () => {
   await gone(button(page, /Step \d/));
   await button(region(panel, 'Deliverables'), /summary\.html/).click();
   await shows(panel.getByRole('tabpanel'), '<h1>They disagree on Node</h1>');
+  await shows(panel.frameLocator('iframe').getByRole('heading'), 'They disagree on Node');
   await photograph(page, 'finished');
 
   // After a restart, a new browser tab goes straight to the graph.

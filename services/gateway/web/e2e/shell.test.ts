@@ -55,15 +55,15 @@ test('the keyboard completes a command, and its run unfolds in the chat', async 
   await shows(page.getByRole('listbox'), 'greet');
   await photograph(page, 'commands');
   await page.keyboard.type('gre');
-  await shows(page.getByRole('option', { selected: true, name: /greet/ }), 'Says hello.');
+  await shows(page.getByRole('option', { selected: true, name: /greet/ }), 'saved workflow');
   await page.keyboard.press('Tab');
   expect(await page.getByRole('textbox', { name: 'Message' }).inputValue()).toBe('/greet ');
   await page.keyboard.press('Enter');
 
   await shows(region(page, 'Approval'), 'greet');
   await photograph(page, 'approval');
-  await region(page, 'Approval').getByRole('button').first().press('Enter');
-  await page.locator('summary', { hasText: 'Workflow' }).press('Enter');
+  await button(region(page, 'Approval'), 'Allow once').press('Enter');
+
   await shows(button(page.getByRole('group', { name: 'Run graph' }), /greeter/), 'Hello there.');
   await photograph(page, 'inline-run');
   await page.getByRole('link', { name: 'Open run' }).press('Enter');
@@ -114,4 +114,52 @@ test('on a phone, the token is typed in, the canvas stays in view, and the app c
   const devtools = await page.context().newCDPSession(page);
   const { installabilityErrors } = await devtools.send('Page.getInstallabilityErrors');
   expect(installabilityErrors.filter(({ errorId }) => errorId !== 'in-incognito')).toEqual([]);
+});
+
+test('a background agent is stopped from its tab, and a second browser tab keeps up', async () => {
+  const { page, model, visit } = await openSite({ settings: { tools: { approvalMode: 'yolo' } } });
+  model.on('Look around', [
+    { calls: [['agent', { description: 'Scout', prompt: 'Scout the project.' }]] },
+    { text: 'It is under way.' },
+  ]);
+  model.on('Scout the project.', [{ text: ['So far', gate()] }]);
+
+  await visit('/settings');
+  await shows(page.getByRole('navigation'), 'None yet');
+  const second = await page.context().newPage();
+  await second.goto(`/#token=${TOKEN}`);
+  await say(second, 'Look around');
+  await shows(second.getByRole('navigation'), 'Look around');
+  await page.getByRole('link', { name: 'Look around' }).click();
+
+  await button(page, /Running Scout/).click();
+  const panel = page.getByRole('complementary');
+  await shows(panel, 'So far');
+  await button(panel, 'Stop').click();
+  await shows(button(second, /Cancelled Scout/));
+  await tab(panel, 'Scout').press('Delete');
+  await gone(panel);
+
+  await button(page, 'Delete session').click();
+  await button(page.getByRole('dialog'), 'Delete').click();
+  await shows(second.getByRole('navigation'), 'None yet');
+});
+
+test('a long session opens at its end, and earlier messages load on request', async () => {
+  const { page, model, visit } = await openSite();
+  model.on('Search widely', [
+    { calls: Array.from({ length: 600 }, (_, index) => ['glob', { pattern: `part-${index}/*` }]) },
+    { text: 'Nothing found.' },
+  ]);
+
+  await visit('/');
+  await say(page, 'Search widely');
+  const chat = page.getByRole('log');
+  await shows(chat, 'Nothing found.');
+  await page.reload();
+  await shows(chat, 'Nothing found.');
+  expect(await chat.getByText('Search widely').count()).toBe(0);
+  await button(chat, 'Show earlier messages').click();
+  await shows(chat, 'Search widely');
+  expect(await chat.locator('summary').count()).toBe(600);
 });

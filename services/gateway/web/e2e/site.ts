@@ -67,7 +67,7 @@ export async function openSite({
     write: (path: string, text: string) => write(join(workspace, path), text),
     save: (name: string, script: string) => write(join(workspace, `.qwen/workflows/${name}.js`), script),
     visit: (path: string) => page.goto(`${path}${path.includes('?') ? '&' : '?'}token=${TOKEN}`),
-    async restart(whileDown?: () => Promise<void>) {
+    restart: async (whileDown?: () => Promise<void>) => {
       await stop();
       await whileDown?.();
       stop = await serve(place);

@@ -10,12 +10,12 @@ const BATCH_MS = 60;
 /** How many streams are waiting to connect again. */
 export const useOutages = create(() => 0);
 
-export function sleep(ms: number, signal: AbortSignal): Promise<void> {
+function sleep(ms: number, signal: AbortSignal): Promise<void> {
   return once(AbortSignal.timeout(ms), 'abort', signal);
 }
 
 /** Resolves at the next such event, or when `signal` aborts. */
-export function once(target: EventTarget, event: string, signal: AbortSignal): Promise<void> {
+function once(target: EventTarget, event: string, signal: AbortSignal): Promise<void> {
   return new Promise((resolve) => {
     const done = new AbortController();
     const finish = () => {
@@ -46,6 +46,10 @@ export async function persist(
   };
   try {
     while (!signal.aborted) {
+      if (document.hidden) {
+        await once(document, 'visibilitychange', signal);
+        continue;
+      }
       const turn = new AbortController();
       const scope = AbortSignal.any([signal, turn.signal]);
       document.addEventListener('visibilitychange', () => document.hidden && turn.abort(), { signal: scope });
@@ -61,7 +65,6 @@ export async function persist(
       } finally {
         turn.abort();
       }
-      if (document.hidden) await once(document, 'visibilitychange', signal);
     }
   } finally {
     connected();

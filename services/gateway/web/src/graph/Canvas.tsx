@@ -2,6 +2,7 @@ import {
   Background,
   BaseEdge,
   getViewportForBounds,
+  Handle,
   Panel,
   Position,
   ReactFlow,
@@ -30,7 +31,17 @@ const Cards = createContext<{ byId: Map<string, GraphNode> } & Pick<GraphProps, 
   byId: new Map(),
 });
 
-function Card({ id }: NodeProps) {
+function CardNode({ id }: NodeProps) {
+  return (
+    <>
+      <Handle type="target" position={Position.Left} />
+      <Card id={id} />
+      <Handle type="source" position={Position.Right} />
+    </>
+  );
+}
+
+function Card({ id }: { id: string }) {
   const { byId, selected, onSelect } = use(Cards);
   const node = byId.get(id);
   if (!node) return null;
@@ -68,7 +79,7 @@ function Thread({ source, target, data }: EdgeProps<Edge<{ path: string }>>) {
   );
 }
 
-const nodeTypes = { card: Card };
+const nodeTypes = { card: CardNode };
 const edgeTypes = { thread: Thread };
 
 function useStructure(nodes: GraphNode[]) {

@@ -62,3 +62,10 @@ export function baseName(path: string): string {
 export function dotted(...parts: (string | false | 0 | undefined)[]): string {
   return parts.filter(Boolean).join(' · ');
 }
+
+export function spellOutControls(text: string): string {
+  return text.replace(
+    /(?![\t\n]|\r\n)[\p{Cc}\p{Bidi_Control}]/gu,
+    (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}

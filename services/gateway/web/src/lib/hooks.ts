@@ -12,6 +12,9 @@ export function useNow(ticking: boolean): number {
   return now;
 }
 
+/** The width at which the style sheets switch to the phone layout. */
+export const NARROW = '(width < 720px)';
+
 export function useMedia(query: string): boolean {
   const subscribe = useCallback(
     (changed: () => void) => {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { formatCost, formatCount, formatDuration, toMillis } from './format';
+import { formatCost, formatCount, formatDuration, spellOutControls, toMillis } from './format';
 import { indentJson } from './json';
 
 test.each([
@@ -26,6 +26,10 @@ test('times come as RFC 3339 or as milliseconds', () => {
     undefined,
     undefined,
   ]);
+});
+
+test('characters that hide or reorder text are spelt out, and line ends are not', () => {
+  expect(spellOutControls('a\u202eb\rc\r\n\td')).toBe('a\\u202eb\\u000dc\r\n\td');
 });
 
 test('indenting JSON keeps key order and long numbers', () => {

@@ -82,7 +82,7 @@ export function CallPanel({ view: { run, calls }, call, onSelect, onRunAgain }: 
           />
           {why && (
             <Notice tone="active" icon={RotateCcw} title="Why it ran in this attempt">
-              {call.liveDetail || why}
+              <p className="sentence">{call.liveDetail || why}</p>
               {call.continued && <span className="muted">It went on from its saved turns.</span>}
             </Notice>
           )}

@@ -3,7 +3,7 @@ import { CircleCheck, PackageOpen } from 'lucide-react';
 import { get, url } from '@/api/http';
 import { modeName } from '@/api/modes';
 import type { GetRunSourceResponse, Problem, Run } from '@/api/types';
-import { formatCount } from '@/lib/format';
+import { baseName, formatCount } from '@/lib/format';
 import { indentJson } from '@/lib/json';
 import { Code, Empty, Facts, Notice, Pending, Section } from '@/ui/Content';
 import { JsonValue } from '@/ui/Markdown';
@@ -94,12 +94,20 @@ export function Script({ run }: { run: Run }) {
   );
 }
 
-/** Where a script went wrong, with a caret under the place. */
+/** Where a script went wrong: the line, with the place marked. */
 export function Excerpt({ problem: { file = '', line, column = 1, excerpt = '' } }: { problem: Problem }) {
   if (!line) return null;
-  const indent = Array.from(excerpt)
-    .slice(0, Math.max(0, column - 1))
-    .map((character) => (character === '\t' ? '\t' : ' '))
-    .join('');
-  return <Code text={`${file}:${line}:${column}\n${excerpt}\n${indent}^`} />;
+  // Columns count code points.
+  const characters = Array.from(excerpt);
+  const at = Math.max(0, column - 1);
+  return (
+    <div className="code excerpt">
+      <pre>
+        <span className="muted" title={file}>{`${baseName(file)}:${line}:${column}\n`}</span>
+        {characters.slice(0, at).join('')}
+        <mark>{characters[at]}</mark>
+        {characters.slice(at + 1).join('')}
+      </pre>
+    </div>
+  );
 }

@@ -2,9 +2,9 @@ import { useMutation } from '@tanstack/react-query';
 import { url } from '@/api/http';
 import type { AnswerRequestRequest, Approval, Request, Run } from '@/api/types';
 import { dotted, toMillis } from '@/lib/format';
-import { Ask, TextAnswer } from '@/ui/Ask';
+import { Ask, Evidence, TextAnswer } from '@/ui/Ask';
 import { Button } from '@/ui/Button';
-import { Code } from '@/ui/Content';
+import { toolVerb } from '@/ui/ToolCall';
 import { postRun } from './data';
 import { isLive } from './model';
 
@@ -55,27 +55,21 @@ function RequestCard({ run, request, behind }: { run: Run; request: Request; beh
   return (
     <Ask
       kind="Approval"
-      title={dotted(request.label, action.tool)}
+      title={dotted(request.label, toolVerb(action.tool ?? ''))}
       behind={behind}
       deadline={toMillis(request.deadline)}
-      note={
-        allowRule && (
-          <>
-            Allowing it for longer adds the rule <code>{allowRule}</code>
-          </>
-        )
-      }
+      rule={allowRule}
       actions={
         <>
           {choice('APPROVAL_ONCE', 'Allow once')}
           {allowRule && choice('APPROVAL_RUN', 'Allow for this run')}
           {allowRule && choice('APPROVAL_ALWAYS', 'Always allow')}
-          {choice('APPROVAL_DENY', 'Deny')}
+          {choice('APPROVAL_DENY', 'Refuse')}
         </>
       }
     >
-      <Code text={action.command || action.summary || ''} />
-      {action.detail && action.detail !== action.command && <Code text={action.detail} />}
+      <Evidence text={action.command || action.summary || ''} />
+      {action.detail && action.detail !== action.command && <Evidence text={action.detail} />}
     </Ask>
   );
 }

@@ -82,14 +82,13 @@ export function ResumeDialog({
     >
       {changed && (
         <>
-          <p className="muted">
-            Finished results may describe {plural(changed.length, 'file')} as{' '}
-            {changed.length === 1 ? 'it was' : 'they were'} before.
-          </p>
+          <p className="muted">Finished results may be out of date about {plural(changed.length, 'file')}:</p>
           <Code text={changed.join('\n')} />
         </>
       )}
-      {capReached(run) && <Notice tone="wait">The run has reached its cap. Raise or clear the cap to go on.</Notice>}
+      {capReached({ ...run, caps: toPolicy(form).caps }) && (
+        <Notice tone="wait">The run has reached its cap. Raise or clear the cap to go on.</Notice>
+      )}
       <fieldset className="stack" aria-label="Finished results">
         {(Object.keys(choices) as Choice[]).map((one) => (
           <label key={one} className="row">

@@ -6,7 +6,7 @@ import { dotted, plural } from '@/lib/format';
 import { Elapsed, Empty } from '@/ui/Content';
 import { Glyph, labelOf, toneOf, type State, type Tone } from '@/ui/Status';
 import { arrange, type Cluster } from './columns';
-import { callNews, callSpan, callState, callTitle, costText, tokensText, totalTokens, whyLive } from './model';
+import { callNews, callSpan, callState, callTitle, spendText, totalTokens, whyLive } from './model';
 
 interface Props {
   calls: Call[];
@@ -27,7 +27,7 @@ export function RunGraph({ calls, selected, inline, onSelectCall, onSelectPhase 
       label="Run graph"
       inline={inline}
       nodes={clusters.map(toNode)}
-      bands={bands.map(({ title, column, span, calls }) => ({
+      bands={(bands.some((band) => band.title) ? bands : []).map(({ title, column, span, calls }) => ({
         column,
         span,
         content: (
@@ -57,7 +57,7 @@ function toNode({ id, column, calls, after }: Cluster): GraphNode {
   }
   const states = calls.map(callState);
   const state =
-    (['failed', 'waiting', 'running', 'queued', 'cancelled', 'completed'] as const).find((one) =>
+    (['waiting', 'running', 'queued', 'failed', 'cancelled', 'completed'] as const).find((one) =>
       states.includes(one),
     ) ?? 'cached';
   const { height } = weaveGrid(calls.length);
@@ -72,22 +72,20 @@ function toNode({ id, column, calls, after }: Cluster): GraphNode {
 }
 
 function CallCard({ call }: { call: Call }) {
-  const cost = costText(call.usage);
+  const why = whyLive(call);
   return (
     <>
       <span className="row">
         <Glyph state={callState(call)} />
-        <b className="clip">{callTitle(call)}</b>
+        <b className="clip grow">{callTitle(call)}</b>
+        <span className="small muted figure">
+          {call.status === 'CALL_STATUS_CACHED' ? 'Reused' : <Elapsed {...callSpan(call)} />}
+        </span>
       </span>
       <span className={`clip small ${call.error || call.waiting ? 'toned' : 'muted'}`}>
         {callNews(call) || '\u00a0'}
       </span>
-      <span className="row small muted figure">
-        <span className="grow clip">
-          {dotted(totalTokens(call.usage) && `${tokensText(call.usage)} tokens`, cost, whyLive(call))}
-        </span>
-        {call.status === 'CALL_STATUS_CACHED' ? 'Reused' : <Elapsed {...callSpan(call)} />}
-      </span>
+      <span className="clip small muted figure">{dotted(why, totalTokens(call.usage) && spendText(call.usage))}</span>
     </>
   );
 }

@@ -66,8 +66,8 @@ function LoadedRun({ view }: { view: RunView }) {
             </div>
             <Controls run={run} onResumeDialog={setResuming} />
           </div>
-          <Totals run={run} />
           <Strand parts={countParts(run.agents)} label={`${progressText(run.agents)} agents done`} />
+          <Totals run={run} />
           {run.error && (
             <Notice tone={run.status === 'RUN_STATUS_FAILED' ? 'bad' : 'wait'}>
               {run.error}
@@ -122,8 +122,10 @@ function Totals({ run }: { run: Run }) {
         Reused: agents?.cached || undefined,
         Tokens: tokensText(usage) + (maxTokens ? ` of ${formatCount(maxTokens)}` : ''),
         Cost: maxCost ? `${cost ?? '0'} of ${formatCost(maxCost)}` : cost,
-        Time: runSpan(run).start !== undefined && <Elapsed {...runSpan(run)} />,
-        Attempt: attempt > 1 && attempt,
+        [attempt > 1 ? `Attempt ${attempt}` : 'Time']: runSpan(run).start !== undefined && (
+          <Elapsed {...runSpan(run)} />
+        ),
+
         Started: formatMoment(run.createTime),
         From: origin?.sessionId && (
           <Link className="link" href={url`/session/${origin.sessionId}`}>

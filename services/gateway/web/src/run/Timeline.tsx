@@ -210,7 +210,9 @@ const Row = memo(function Row({ call, index, count, selected, origin, end, onSel
       </span>
       <span className="timeline-track">
         {state !== 'cached' && <span className="timeline-wait" style={extent(queued, span.start ?? span.end ?? end)} />}
-        {span.start !== undefined && <span className="timeline-bar" style={extent(span.start, span.end ?? end)} />}
+        {state !== 'cached' && span.start !== undefined && (
+          <span className="timeline-bar" style={extent(span.start, span.end ?? end)} />
+        )}
       </span>
       <span className="muted figure">{totalTokens(call.usage) > 0 && tokensText(call.usage)}</span>
       <span className="muted figure timeline-cost">{costText(call.usage)}</span>

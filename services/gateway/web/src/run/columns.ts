@@ -44,7 +44,20 @@ export function arrange(calls: Call[]): { bands: Band[]; clusters: Cluster[] } {
     }
     band.span = column - band.column;
   }
-  return { bands, clusters };
+  return { bands, clusters: untangle(clusters) };
+}
+
+/** Orders each column by the rows of what its cards depend on, so that a pipeline's items run in straight lines. */
+function untangle(clusters: Cluster[]): Cluster[] {
+  const rows = new Map<string, number>();
+  const pull = ({ after }: Cluster) => after.reduce((sum, id) => sum + (rows.get(id) ?? 0), 0) / (after.length || 1);
+  return [...new Set(clusters.map(({ column }) => column))]
+    .sort((a, b) => a - b)
+    .flatMap((column) => {
+      const cards = clusters.filter((cluster) => cluster.column === column).sort((a, b) => pull(a) - pull(b));
+      for (const [row, { id }] of cards.entries()) rows.set(id, row);
+      return cards;
+    });
 }
 
 function splitIntoBands(calls: Call[]): Band[] {

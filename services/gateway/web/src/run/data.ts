@@ -108,7 +108,7 @@ export function useRunView(id: string): { view?: RunView; error?: Error } {
         // The stream is over, yet its last word was that the run is live: its owner died.
         if (isLive(view.run)) {
           view = undefined;
-          refresh();
+          throw new Error('The run has to be read again.');
         }
       }).catch((error: unknown) => setState({ error: error as Error })),
     );

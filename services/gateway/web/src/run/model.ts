@@ -1,5 +1,5 @@
 import type { AgentCounts, Call, CallStatus, LiveReason, LogLine, Run, RunEvent, RunStatus, Usage } from '@/api/types';
-import { formatCost, formatCount, toMillis } from '@/lib/format';
+import { dotted, formatCost, formatCount, toMillis } from '@/lib/format';
 import type { State } from '@/ui/Status';
 
 export interface RunView {
@@ -117,6 +117,12 @@ export const tokensText = (usage: Usage | undefined): string =>
 /** Undefined without prices. */
 export const costText = (usage: Usage | undefined): string | undefined =>
   usage?.cost ? formatCost(Number(usage.cost)) : undefined;
+
+/** Tokens, and cost where there are prices. */
+export function spendText(usage: Usage | undefined): string {
+  const cost = costText(usage);
+  return dotted(`${tokensText(usage)} tokens`, cost && `cost ${cost}`);
+}
 
 export function countParts(counts: AgentCounts = {}): [State, number][] {
   return (['cached', 'completed', 'failed', 'running', 'cancelled', 'queued'] as const).map((state) => [

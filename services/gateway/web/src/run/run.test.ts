@@ -41,13 +41,13 @@ describe('arrange', () => {
   const many = (count: number, make: (id: number) => Call) =>
     Array.from({ length: count }, (_, index) => make(index + 1));
 
-  test('a pipeline gets a column for each phase, however its items interleave', () => {
-    const { clusters } = arrange([call(1, 'A'), call(2, 'B', 1), call(3, 'A'), call(4, 'B', 3)]);
+  test('a pipeline gets a column for each phase and a row for each item, in whatever order they end', () => {
+    const { clusters } = arrange([call(1, 'A'), call(2, 'A'), call(3, 'B', 2), call(4, 'B', 1)]);
     expect(clusters.map(({ id, column }) => [id, column])).toEqual([
       ['1', 0],
-      ['3', 0],
-      ['2', 1],
+      ['2', 0],
       ['4', 1],
+      ['3', 1],
     ]);
   });
 

@@ -33,7 +33,13 @@ export function DeliverableTab({
           Download
         </Button>
       </div>
-      <div className="scroll panel-body">
+      <div className="scroll stack panel-body">
+        {artifact.kind === 'html' && (
+          <>
+            <iframe className="preview" title={artifact.title} sandbox="" srcDoc={text} />
+            <p className="muted small">This preview has no styles or scripts. Download the file to see all of it.</p>
+          </>
+        )}
         {image ? (
           <img className="preview" src={image} alt={artifact.title} />
         ) : text !== undefined ? (

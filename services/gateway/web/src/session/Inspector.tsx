@@ -81,6 +81,7 @@ export function Inspector({
       </div>
     );
 
+  const own = agents.filter((agent) => agent.stepId === selected?.id);
   const detail = selected && (
     <Section title="Selected step" aside={<Badge state={stepState(selected)} />}>
       <div>
@@ -92,7 +93,12 @@ export function Inspector({
       {reduced && selected.needsAttention && attention(selected)}
       {links('Depends on', selected.dependsOn)}
       {links('Unblocks', selected.unblocks)}
-      {cards(agents.filter((agent) => agent.stepId === selected.id))}
+      {own.length > 0 && (
+        <div className="stack tight">
+          <h4 className="small muted">Agents</h4>
+          {cards(own)}
+        </div>
+      )}
     </Section>
   );
   if (reduced) return <div className="scroll stack panel-body">{detail}</div>;

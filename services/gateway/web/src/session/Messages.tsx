@@ -7,13 +7,13 @@ import type { Artifact, PlanEntry, Task } from '@/api/types';
 import { formatBytes } from '@/lib/format';
 import { isRecord } from '@/lib/json';
 import { useRunView } from '@/run/data';
-import { costText, progressText, runState, tokensText } from '@/run/model';
+import { progressText, runState, spendText } from '@/run/model';
 import { RunGraph } from '@/run/RunGraph';
 import { Button } from '@/ui/Button';
 import { Elapsed, Fold, Notice, Pending } from '@/ui/Content';
 import { Markdown } from '@/ui/Markdown';
 import { Badge, Glyph, type State } from '@/ui/Status';
-import { Thought, ToolCall } from '@/ui/ToolCall';
+import { Thought, ToolCall, toolVerb } from '@/ui/ToolCall';
 import type { Item, ToolItem } from './chat';
 import type { Feed } from './data';
 import { openTab } from './panel';
@@ -27,6 +27,7 @@ interface Place {
 
 export function Messages({ feed: { chat, loadEarlier }, ...place }: Place & { feed: Feed }) {
   const earlier = useMutation({ mutationFn: async () => loadEarlier?.() });
+  const latestRun = chat?.items.findLast((item) => item.kind === 'tool' && item.name === 'workflow');
   return (
     <div className="flow">
       {loadEarlier && (
@@ -38,6 +39,7 @@ export function Messages({ feed: { chat, loadEarlier }, ...place }: Place & { fe
         <Message
           key={item.key}
           item={item}
+          latestRun={item === latestRun}
           task={item.kind === 'tool' ? chat.tasks.get(item.taskId ?? '') : undefined}
           {...place}
         />
@@ -49,9 +51,10 @@ export function Messages({ feed: { chat, loadEarlier }, ...place }: Place & { fe
 const Message = memo(function Message({
   item,
   task,
+  latestRun,
   sessionId,
   workspace,
-}: Place & { item: Item; task: Task | undefined }) {
+}: Place & { item: Item; task: Task | undefined; latestRun: boolean }) {
   switch (item.kind) {
     case 'user':
       return <p className="said verbatim">{item.text}</p>;
@@ -91,7 +94,7 @@ const Message = memo(function Message({
         return (
           <AgentCard sessionId={sessionId} task={task} title={task.description || task.label} state={taskState(task)} />
         );
-      return <Tool tool={item} task={task} workspace={workspace} />;
+      return <Tool tool={item} task={task} unfolded={latestRun && task !== undefined} workspace={workspace} />;
   }
 });
 
@@ -104,21 +107,30 @@ const toolStates: Partial<Record<string, State>> = {
 function Tool({
   tool: { name, status, input, output, refused },
   task,
+  unfolded,
   workspace,
 }: {
   tool: ToolItem;
+  unfolded: boolean;
   task: Task | undefined;
   workspace: string | undefined;
 }) {
-  // The list that it wrote has a row of its own.
-  if (name === 'todo_write' && status !== 'failed') return null;
   const state = task ? taskState(task) : refused ? 'refused' : (toolStates[status] ?? 'failed');
   const plan =
     name === 'exit_plan_mode' && isRecord(input) && typeof input.plan === 'string' ? (
       <Markdown text={input.plan} />
     ) : undefined;
   return (
-    <ToolCall name={name} argumentsJson={JSON.stringify(input)} state={state} output={output} workspace={workspace}>
+    <ToolCall
+      // An unfolded run holds one of the browser's few connections.
+      group={task && 'runs'}
+      unfolded={unfolded}
+      name={name}
+      argumentsJson={JSON.stringify(input)}
+      state={state}
+      output={output}
+      workspace={workspace}
+    >
       {task?.id ? <InlineRun key={task.status} id={task.id} /> : plan}
     </ToolCall>
   );
@@ -129,13 +141,13 @@ function InlineRun({ id }: { id: string }) {
   const [, navigate] = useLocation();
   if (!view) return <Pending error={error} />;
   const { run, calls } = view;
-  const cost = costText(run.usage);
+
   return (
     <>
       <div className="row wrap">
         <Badge state={runState(run)} />
         <span className="muted small grow">
-          {progressText(run.agents)} agents · {tokensText(run.usage)} tokens{cost && ` · cost ${cost}`}
+          {progressText(run.agents)} agents · {spendText(run.usage)}
         </span>
         <Link className="button quiet" href={url`/runs/${id}`}>
           Open run
@@ -201,7 +213,9 @@ export function AgentCard({ sessionId, title = 'Agent', state, task, error = tas
               {error}
             </span>
           ) : (
-            <span className="clip grow">{activity && (activity.description || activity.name)}</span>
+            <span className="clip grow">
+              {activity && `${toolVerb(activity.name ?? '')} ${activity.description ?? ''}`}
+            </span>
           )}
           {task && <span className="figure">{taskUsage(task)}</span>}
         </span>

@@ -1,12 +1,13 @@
 import { useMutation } from '@tanstack/react-query';
 import { post, url } from '@/api/http';
 import { modeName } from '@/api/modes';
-import type { AnswerPermissionRequest, Interaction, Task } from '@/api/types';
+import type { AnswerPermissionRequest, Interaction, Step, Task } from '@/api/types';
 import { dotted, plural } from '@/lib/format';
-import { Ask, TextAnswer } from '@/ui/Ask';
+import { NARROW, useMedia } from '@/lib/hooks';
+import { Ask, Evidence, TextAnswer } from '@/ui/Ask';
 import { Button } from '@/ui/Button';
-import { Code } from '@/ui/Content';
 import { Markdown } from '@/ui/Markdown';
+import { toolVerb } from '@/ui/ToolCall';
 import { contentText } from './chat';
 import { sessionPath } from './data';
 import { revisionSteps } from './plan';
@@ -19,6 +20,13 @@ interface Props {
   task: Task | undefined;
   behind: number;
 }
+
+/** The server's names for these spell out the rule, which can be longer than the card is wide. */
+const shortNames: Partial<Record<string, string>> = {
+  proceed_session: 'Allow for this session',
+  proceed_run: 'Allow for this run',
+  proceed_always: 'Always allow',
+};
 
 export function Permission({ sessionId, request, task, behind }: Props) {
   const { requestId, kind, action, options = [], acceptsText, planExecutionMode } = request;
@@ -36,7 +44,7 @@ export function Permission({ sessionId, request, task, behind }: Props) {
   if (kind === 'plan') {
     const steps = revisionSteps(action?._meta?.qwenTodoApproval?.entries ?? []);
     const approve = planExecutionMode
-      ? `Approve and run: ${modeName(planExecutionMode) ?? ''}`
+      ? `Approve · ${modeName(planExecutionMode) ?? ''}`
       : options.find(({ optionId }) => optionId === 'restore_previous')?.name;
     return (
       <Ask
@@ -59,7 +67,7 @@ export function Permission({ sessionId, request, task, behind }: Props) {
         }
       >
         <Markdown text={detail} />
-        {steps.length > 0 && <PlanGraph steps={steps} inline />}
+        {steps.length > 0 && <Revision steps={steps} />}
       </Ask>
     );
   }
@@ -69,8 +77,9 @@ export function Permission({ sessionId, request, task, behind }: Props) {
     <Ask
       {...common}
       kind={kind === 'checkpoint' ? 'Checkpoint' : 'Approval'}
-      title={kind === 'checkpoint' ? (action?.title ?? '') : dotted(asker, action?._meta?.toolName)}
-      actions={options.map(({ optionId, name }) =>
+      title={kind === 'checkpoint' ? (action?.title ?? '') : dotted(asker, toolVerb(action?._meta?.toolName ?? ''))}
+      rule={options.find(({ optionId }) => optionId === 'proceed_always')?.name?.replace(/^Always allow /, '')}
+      actions={options.map(({ optionId = '', name }) =>
         acceptsText && optionId === 'answer' ? (
           <TextAnswer key={optionId} disabled={disabled} onAnswer={(text) => mutate({ optionId, text })} />
         ) : (
@@ -80,13 +89,40 @@ export function Permission({ sessionId, request, task, behind }: Props) {
             disabled={disabled}
             onClick={() => mutate({ optionId })}
           >
-            {name}
+            {shortNames[optionId] ?? name}
           </Button>
         ),
       )}
     >
-      {kind !== 'checkpoint' && action?.title && <Code text={action.title} />}
-      {detail && detail !== action?.title && <Code text={detail} />}
+      {kind !== 'checkpoint' && action?.title && !(kind === 'workflow' && detail) && <Evidence text={action.title} />}
+      {detail && detail !== action?.title && <Evidence text={detail} />}
     </Ask>
+  );
+}
+
+/** The steps as a graph; and as a list too where the graph, fitted to the card, is too small to read. */
+function Revision({ steps }: { steps: Step[] }) {
+  const narrow = useMedia(NARROW);
+  const numbers = new Map(steps.map(({ id, number }) => [id, number]));
+  const crowded = steps.length > 4 || steps.some(({ text = '' }) => text.length > 40);
+  return (
+    <>
+      {(narrow || crowded) && (
+        <ol className="stack plan-steps">
+          {steps.map(({ id, number, text, dependsOn = [] }) => (
+            <li key={id} className="row">
+              <span className="step-number">{number}</span>
+              <span className="verbatim">
+                {text}{' '}
+                {dependsOn.length > 0 && (
+                  <span className="muted small">after {dependsOn.map((other) => numbers.get(other)).join(', ')}</span>
+                )}
+              </span>
+            </li>
+          ))}
+        </ol>
+      )}
+      <PlanGraph steps={steps} inline />
+    </>
   );
 }

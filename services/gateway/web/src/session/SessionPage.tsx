@@ -4,7 +4,7 @@ import { useEffect, useEffectEvent, useState } from 'react';
 import { useLocation } from 'wouter';
 import { remove } from '@/api/http';
 import type { GetStatusResponse, Step } from '@/api/types';
-import { useMedia, useQueryString, useTitle } from '@/lib/hooks';
+import { NARROW, useMedia, useQueryString, useTitle } from '@/lib/hooks';
 import { Page } from '@/shell/Page';
 import { Button, IconButton } from '@/ui/Button';
 import { Empty, Pending } from '@/ui/Content';
@@ -49,7 +49,7 @@ function useView(id: string, enabled: boolean, requestId: string | undefined) {
 
   // A new request brings the chat back. One that was already waiting does not lock the canvas.
   const [waitingAtFirst] = useState(requestId);
-  const panelCoversChat = useMedia('(width < 720px)');
+  const panelCoversChat = useMedia(NARROW);
   function showChat() {
     setParams({ view: undefined }, { push: true });
     if (panelCoversChat) hidePanel(id, true);

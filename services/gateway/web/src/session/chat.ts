@@ -87,20 +87,27 @@ function applyUpdate(chat: Chat, key: string, update: Update) {
     case 'message_discarded':
       chat.items = items.filter((item) => item.key !== `answer:${message}` && item.key !== `thought:${message}`);
       break;
-    case 'plan':
+    case 'plan': {
       chat.todos = update.entries ?? [];
-      items.push({ key, kind: 'todos', entries: chat.todos });
+      // The list takes the place of the call that wrote it.
+      const at = findTool(items, update._meta?.qwenTranscript?.planToolCallId);
+      items[at < 0 ? items.length : at] = { key, kind: 'todos', entries: chat.todos };
       break;
+    }
     case 'tool_call':
       items.push({ key, ...withUpdate({ kind: 'tool', name: '', status: 'pending', input: {} }, update) });
       break;
     case 'tool_call_update': {
-      const at = items.findLastIndex((item) => item.kind === 'tool' && item.callId === update.toolCallId);
+      const at = findTool(items, update.toolCallId);
       const item = items[at];
       if (item?.kind === 'tool') items[at] = { key: item.key, ...withUpdate(item, update) };
       break;
     }
   }
+}
+
+function findTool(items: Item[], callId: string | undefined): number {
+  return items.findLastIndex((item) => item.kind === 'tool' && item.callId === callId);
 }
 
 function withUpdate(tool: ToolItem, update: Update): ToolItem {

@@ -22,8 +22,7 @@ const switches = {
     {
       key: 'tools.workflowsEnabled',
       name: 'Let the model run workflows',
-      detail:
-        'Adds the workflow tool and a slash command for each saved workflow. Turning it off here stops runs from the Workflows page and the command line too.',
+      detail: 'Adds the workflow tool, and a slash command for each saved workflow.',
     },
     {
       key: 'tools.workflowNameOnly',
@@ -44,7 +43,13 @@ export default function SettingsPage() {
   });
   const change = useMutation({
     mutationFn: ({ key, on }: { key: string; on: boolean }) =>
-      post<SetSettingResponse>('/v1/settings', { workspace, scope: 'SCOPE_USER', key, valueJson: String(on) }),
+      post<SetSettingResponse>('/v1/settings', {
+        workspace,
+        scope: 'SCOPE_USER',
+        key,
+        // An explicit false would bar the Workflows page and the command line too, so that key is removed instead.
+        valueJson: key === 'tools.workflowsEnabled' && !on ? '' : String(on),
+      }),
     onSettled: () => refetch(),
   });
   const isOn = (key: string) =>

@@ -33,6 +33,9 @@ function Shell() {
   if (!data) return <Pending error={error} />;
   return (
     <>
+      <a className="button skip" href="#main">
+        Skip to content
+      </a>
       <Sidebar />
       <Boundary key={path}>
         <Switch>

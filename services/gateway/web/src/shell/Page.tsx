@@ -13,7 +13,7 @@ interface Props {
 
 export function Page({ title, parent, aside, children }: Props) {
   return (
-    <main className="fill">
+    <main id="main" className="fill" tabIndex={-1}>
       <header className="bar">
         <IconButton className="menu-button" icon={PanelLeft} label="Menu" popoverTarget="sidebar" />
         {parent && (

@@ -1,7 +1,8 @@
 import { Hand } from 'lucide-react';
 import { useState, type ReactNode } from 'react';
-import { dotted, formatClock } from '@/lib/format';
+import { dotted, formatClock, spellOutControls } from '@/lib/format';
 import { Button } from './Button';
+import { Code } from './Content';
 
 interface Props {
   kind: string;
@@ -10,29 +11,44 @@ interface Props {
   behind: number;
   deadline?: number;
   note?: ReactNode;
+  /** The rule that the lasting choices add. */
+  rule?: string;
   actions: ReactNode;
   children?: ReactNode;
 }
 
 /** A request that waits for a person. It never takes the focus, so a key meant for something else cannot answer it. */
-export function Ask({ kind, title, behind, deadline, note, actions, children }: Props) {
+export function Ask({ kind, title, behind, deadline, note, rule, actions, children }: Props) {
   return (
     <section className="ask card" aria-label={kind} data-tone="wait">
       <header className="row small" role="status">
         <Hand className="toned" />
         <b className="toned grow">{kind}</b>
         <span className="muted">
-          {dotted(deadline && `Refused at ${formatClock(deadline)}`, behind && `${behind} more waiting`)}
+          {dotted(deadline && `Expires at ${formatClock(deadline)}`, behind && `${behind} more waiting`)}
         </span>
       </header>
       <div className="stack ask-body">
         <h3 className="verbatim">{title}</h3>
         {children}
-        {note && <p className="muted small verbatim">{note}</p>}
       </div>
-      <footer className="row wrap">{actions}</footer>
+      {note && <p className="muted small">{note}</p>}
+      {rule && (
+        <p className="muted small verbatim">
+          Allowing it for longer adds the rule <code>{spellOutControls(rule)}</code>
+        </p>
+      )}
+      {/* The next request takes this one's place, so the second half of a double click must not answer it. */}
+      <footer className="row wrap" onClickCapture={(event) => event.detail > 1 && event.stopPropagation()}>
+        {actions}
+      </footer>
     </section>
   );
+}
+
+/** What is being approved. Characters that would hide or reorder text are spelt out. */
+export function Evidence({ text }: { text: string }) {
+  return <Code text={spellOutControls(text)} />;
 }
 
 export function TextAnswer({ disabled, onAnswer }: { disabled: boolean; onAnswer: (text: string) => void }) {

@@ -111,11 +111,18 @@ export function Facts({ facts }: { facts: Record<string, ReactNode> }) {
   );
 }
 
+export interface FoldProps {
+  /** Of the folds in a group, one at most is open. */
+  group?: string;
+  /** Opens it on becoming true. The reader can still close it. */
+  unfolded?: boolean;
+}
+
 /** A disclosure whose content is rendered only while it is open. */
-export function Fold({ summary, children }: { summary: ReactNode; children: ReactNode }) {
+export function Fold({ summary, group, unfolded, children }: FoldProps & { summary: ReactNode; children: ReactNode }) {
   const [open, setOpen] = useState(false);
   return (
-    <details className="fold" onToggle={(event) => setOpen(event.currentTarget.open)}>
+    <details className="fold" name={group} open={unfolded} onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>
         {summary}
         <ChevronRight className="chevron" />

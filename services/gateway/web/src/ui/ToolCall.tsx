@@ -12,7 +12,7 @@ import {
 } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { indentJson, isRecord, parseJson } from '@/lib/json';
-import { Code, Fold } from './Content';
+import { Code, Fold, type FoldProps } from './Content';
 import { Glyph, type State } from './Status';
 
 /** For each tool: its name for people, and the argument that says most about a call. */
@@ -22,7 +22,7 @@ const tools = new Map<string, { verb: string; icon: LucideIcon; subject?: string
   ['edit', { verb: 'Edit', icon: FilePen, subject: 'file_path' }],
   ['glob', { verb: 'Find files', icon: Search, subject: 'pattern' }],
   ['grep_search', { verb: 'Search', icon: Search, subject: 'pattern' }],
-  ['run_shell_command', { verb: 'Run', icon: SquareTerminal, subject: 'command' }],
+  ['run_shell_command', { verb: 'Shell', icon: SquareTerminal, subject: 'command' }],
   ['web_fetch', { verb: 'Fetch', icon: Globe, subject: 'url' }],
   ['skill', { verb: 'Skill', icon: Wrench, subject: 'skill' }],
   ['agent', { verb: 'Agent', icon: Bot, subject: 'description' }],
@@ -33,7 +33,9 @@ const tools = new Map<string, { verb: string; icon: LucideIcon; subject?: string
   ['structured_output', { verb: 'Answer', icon: FileText }],
 ]);
 
-interface Props {
+export const toolVerb = (name: string): string => tools.get(name)?.verb ?? name;
+
+interface Props extends FoldProps {
   name: string;
   argumentsJson: string;
   state: State;
@@ -44,18 +46,19 @@ interface Props {
   children?: ReactNode;
 }
 
-export function ToolCall({ name, argumentsJson, state, output, workspace, children }: Props) {
+export function ToolCall({ name, argumentsJson, state, output, workspace, children, ...fold }: Props) {
   const { verb, icon: Icon, subject } = tools.get(name) ?? { verb: name, icon: Wrench };
   const args = parseJson(argumentsJson);
-  const value = subject && isRecord(args) ? args[subject] : undefined;
+  const value = subject && isRecord(args) ? (args[subject] ?? args.scriptPath) : undefined;
   const text = typeof value === 'string' ? value : '';
   return (
     <Fold
+      {...fold}
       summary={
         <>
           <Icon className="muted" />
           <span className="figure">{verb}</span>
-          <span className="clip muted">
+          <span className="clip muted" hidden={!text}>
             {workspace && text.startsWith(workspace + '/') ? text.slice(workspace.length + 1) : text}
           </span>
           {state !== 'completed' && <Glyph state={state} />}

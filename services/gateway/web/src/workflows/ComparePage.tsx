@@ -10,7 +10,7 @@ import { dotted, formatDuration, formatMoment } from '@/lib/format';
 import { useQueryString, useTitle } from '@/lib/hooks';
 import { indentJson } from '@/lib/json';
 import { useRuns } from '@/run/data';
-import { callNews, callState, costText, progressText, runSpan, runState, tokensText } from '@/run/model';
+import { callNews, callState, costText, progressText, runSpan, runState, spendText, tokensText } from '@/run/model';
 import { Page } from '@/shell/Page';
 import { Button } from '@/ui/Button';
 import { Code, Empty, Pending, Section } from '@/ui/Content';
@@ -192,7 +192,7 @@ function CallCell({ run, call }: { run: Run; call: Call }) {
     <Link className="row" href={url`/runs/${run.id}?call=${call.id}`}>
       <Glyph state={callState(call)} />
       <span className="clip grow">{callNews(call)}</span>
-      <span className="muted small figure">{dotted(`${tokensText(call.usage)} tokens`, costText(call.usage))}</span>
+      <span className="muted small figure">{spendText(call.usage)}</span>
     </Link>
   );
 }
