@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -24,6 +25,10 @@ import (
 var version = "dev"
 
 func main() {
+	// Skein mostly waits for models, so it can spare the collector time for a smaller heap.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
 	os.Exit(int(execute()))
 }
 

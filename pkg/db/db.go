@@ -50,8 +50,9 @@ func openPostgres(databaseURL string) (*DB, error) {
 
 func openSQLite(ctx context.Context, file string) (*DB, error) {
 	// synchronous=NORMAL keeps a commit safe from a killed process without waiting for the disk; Sync waits.
+	// The page cache is small because work appends, and a reader's is void after each commit.
 	dsn := (&url.URL{Scheme: "file", Path: file}).String() +
-		"?_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=synchronous(NORMAL)"
+		"?_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=synchronous(NORMAL)&_pragma=cache_size(-256)"
 	writer, err := sql.Open("sqlite", dsn)
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", file, err)

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -30,6 +31,10 @@ func (b body) size() (n int64) {
 }
 
 func (b body) open() (io.ReadCloser, error) {
+	// net/http sends the headers in a packet of their own unless it knows that the body is in memory.
+	if b.size() < writeBuffer {
+		return io.NopCloser(bytes.NewReader(slices.Concat(b...))), nil
+	}
 	pieces := net.Buffers(slices.Clone(b))
 	return io.NopCloser(&pieces), nil
 }

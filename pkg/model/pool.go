@@ -41,6 +41,9 @@ type Patience struct {
 	Reset time.Duration
 }
 
+// writeBuffer fits an agent's first request, which then takes one system call.
+const writeBuffer = 8 << 10
+
 // NewPool returns a pool with no connection open.
 func NewPool() *Pool {
 	transport := &http.Transport{
@@ -53,9 +56,8 @@ func NewPool() *Pool {
 		IdleConnTimeout:     45 * time.Second,
 		// Compression would hold events back, and costs a window for each stream.
 		DisableCompression: true,
-		// Bodies bypass the write buffer, and events are small.
-		WriteBufferSize: 1 << 10,
-		ReadBufferSize:  2 << 10,
+		WriteBufferSize:    writeBuffer,
+		ReadBufferSize:     2 << 10, // events are small
 	}
 	return &Pool{
 		Patience: Patience{

@@ -16,8 +16,8 @@ import (
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
-// eventPageBytes bounds what one Events call holds in memory.
-const eventPageBytes = 256 << 10
+// eventPageBytes, with one more row, keeps a page within 32 KiB: gRPC's next size of buffer is 1 MiB.
+const eventPageBytes = 16 << 10
 
 type message[T any] interface {
 	*T

@@ -19,7 +19,7 @@ const (
 	// linger is how long an entry that nobody waits for stays uncommitted, hoping to share a commit.
 	linger = 20 * time.Millisecond
 	// rowBytes is the size at which a stream's row is full.
-	rowBytes = 64 << 10
+	rowBytes = 12 << 10
 )
 
 // row is what one commit adds to one stream.
