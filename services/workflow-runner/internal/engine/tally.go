@@ -149,7 +149,9 @@ func (t *tally) spend(view *runnerv1.Call, usage *agentv1.Usage) {
 	t.changed()
 }
 
-func (t *tally) tokens() int64 { return t.run.GetUsage().GetInputTokens() + t.run.GetUsage().GetOutputTokens() }
+func (t *tally) tokens() int64 {
+	return t.run.GetUsage().GetInputTokens() + t.run.GetUsage().GetOutputTokens()
+}
 
 func (t *tally) fail(failure *runnerv1.Failure) {
 	failure.Error = shorten(clean(failure.GetError()), errorBytes)
