@@ -9,7 +9,8 @@ test('an approval and checkpoints are answered from the page, on a paused run to
   const { page, model, workspace, save, visit } = await openSite();
   save(
     'release',
-    `await agent('Write the notes', { label: 'notes' });
+    `await exec('cat README.md');
+     await agent('Write the notes', { label: 'notes' });
      const channel = await checkpoint('Which channel?', { choices: ['beta', 'stable'] });
      return channel + ' ' + await checkpoint('Which version?');`,
   );
@@ -37,6 +38,9 @@ test('an approval and checkpoints are answered from the page, on a paused run to
   await button(page, 'Resume').click();
   await tab(page, 'Result').click();
   await shows(page.getByRole('tabpanel'), 'stable 2.1');
+  await tab(page, 'Graph').click();
+  await button(page, /cat README/).press('Enter');
+  await shows(region(page, 'Result'), 'Exit code 0', '# Lantern');
 });
 
 test('a cost cap pauses a run, and files that changed meanwhile need a choice', async () => {

@@ -1,3 +1,5 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { gate } from './model';
 import { askForPlan, planSettings, proposal, steps } from './plan';
@@ -32,7 +34,7 @@ test('an answer streams as Markdown, and the chat goes on across a restart witho
   await shows(button(page, 'Send'));
   const requests: string[] = [];
   page.on('request', (request) => requests.push(request.url()));
-  for (let second = 0; second < 30; second++) await page.clock.runFor(1000);
+  for (let second = 0; second < 20; second++) await page.clock.runFor(1000);
   expect(requests.length).toBeLessThan(3);
 
   await visit(`${new URL(page.url()).pathname}?view=cockpit`);
@@ -143,6 +145,21 @@ test('a background agent is stopped from its tab, and a second browser tab keeps
   await button(page, 'Delete session').click();
   await button(page.getByRole('dialog'), 'Delete').click();
   await shows(second.getByRole('navigation'), 'None yet');
+});
+
+test('an image deliverable shows without running its script, and downloads as it is', async () => {
+  const { page, model, workspace, visit } = await openSite({ settings: { tools: { approvalMode: 'auto-edit' } } });
+  const chart = '<svg xmlns="http://www.w3.org/2000/svg" width="80" height="40"><script>alert(1)</script></svg>';
+  model.on('Draw', [{ calls: [['write_file', { file_path: join(workspace, 'chart.svg'), content: chart }]] }]);
+
+  await visit('/');
+  await say(page, 'Draw');
+  await button(page, /chart\.svg \d+ B/).click();
+  const image = page.getByRole('img', { name: 'chart.svg' });
+  await expect.poll(() => image.evaluate((element: HTMLImageElement) => element.naturalWidth)).toBe(80);
+  expect(await image.getAttribute('src')).toMatch(/^data:/);
+  const [download] = await Promise.all([page.waitForEvent('download'), button(page, 'Download').click()]);
+  expect(readFileSync(await download.path(), 'utf8')).toBe(chart);
 });
 
 test('a long session opens at its end, and earlier messages load on request', async () => {

@@ -10,7 +10,9 @@ import './styles/content.css';
 import './styles/shell.css';
 import './styles/graph.css';
 import './styles/run.css';
+import './styles/workflows.css';
 import './styles/session.css';
+import './styles/inspector.css';
 
 function applyTheme() {
   document.documentElement.dataset.theme = usePreferences.getState().theme;

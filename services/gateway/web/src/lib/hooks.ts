@@ -1,15 +1,21 @@
-import { useCallback, useEffect, useLayoutEffect, useRef, useState, useSyncExternalStore } from 'react';
+import { useCallback, useEffect, useLayoutEffect, useRef, useSyncExternalStore } from 'react';
 import { useSearchParams } from 'wouter';
 
-/** The time, moving each second while `ticking`. */
+/** The time in whole seconds, as milliseconds. It moves while `ticking`, at the same moment for every caller. */
 export function useNow(ticking: boolean): number {
-  const [now, setNow] = useState(Date.now);
-  useEffect(() => {
-    if (!ticking) return;
-    const timer = setInterval(() => setNow(Date.now()), 1000);
-    return () => clearInterval(timer);
-  }, [ticking]);
-  return now;
+  const subscribe = useCallback(
+    (changed: () => void) => {
+      let timer: number | undefined;
+      function tick() {
+        changed();
+        timer = window.setTimeout(tick, 1000 - (Date.now() % 1000));
+      }
+      if (ticking) tick();
+      return () => clearTimeout(timer);
+    },
+    [ticking],
+  );
+  return useSyncExternalStore(subscribe, () => Math.floor(Date.now() / 1000) * 1000);
 }
 
 /** The width at which the style sheets switch to the phone layout. */

@@ -111,7 +111,7 @@ export function CallPanel({ view: { run, calls }, call, onSelect, onRunAgain }: 
             <Code text={detail?.prompt || call.prompt || ''} />
           </Section>
           {(!detail || error) && <Pending error={error} />}
-          {messages && messages.length > 0 && (
+          {call.kind === 'CALL_KIND_AGENT' && messages && messages.length > 0 && (
             <Section title="Transcript">
               <Transcript messages={messages} working={working} workspace={worktree?.path || run.workspace} />
             </Section>
@@ -124,7 +124,11 @@ export function CallPanel({ view: { run, calls }, call, onSelect, onRunAgain }: 
           )}
           {detail?.resultJson && !call.error && (
             <Section title="Result" aside={call.repaired && <span className="badge">Accepted after a correction</span>}>
-              <JsonValue json={detail.resultJson} />
+              {call.kind === 'CALL_KIND_EXEC' ? (
+                <CommandResult json={detail.resultJson} />
+              ) : (
+                <JsonValue json={detail.resultJson} />
+              )}
             </Section>
           )}
           {label && !isLive(run) && (
@@ -137,6 +141,23 @@ export function CallPanel({ view: { run, calls }, call, onSelect, onRunAgain }: 
         </div>
       </div>
     </aside>
+  );
+}
+
+function CommandResult({ json }: { json: string }) {
+  const { exitCode, stdout, stderr } = JSON.parse(json) as { exitCode: number; stdout: string; stderr: string };
+  return (
+    <>
+      <p className="toned" data-tone={exitCode === 0 ? 'idle' : 'bad'}>
+        Exit code {exitCode}
+      </p>
+      {stdout && <Code text={stdout} />}
+      {stderr && (
+        <Section title="Standard error">
+          <Code text={stderr} />
+        </Section>
+      )}
+    </>
   );
 }
 

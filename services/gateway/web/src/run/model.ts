@@ -84,7 +84,10 @@ export function callSpan(call: Call): { start: number | undefined; end: number |
   return { start: end || call.status === 'CALL_STATUS_RUNNING' ? toMillis(call.startTime) : undefined, end };
 }
 
-export const callTitle = (call: Call): string => call.label || call.prompt || `Call ${call.id ?? ''}`;
+/** A command or a question says more than the label that the runner numbers for it. */
+export function callTitle({ label = '', prompt }: Call): string {
+  return (/^(exec|checkpoint)-\d+$/.test(label) && prompt) || label;
+}
 
 /** What matters most about a call now: its error, what it does or waits for, or its result. */
 export function callNews(call: Call): string {
@@ -92,7 +95,16 @@ export function callNews(call: Call): string {
   if (call.status === 'CALL_STATUS_QUEUED') return call.activity || 'Waiting for a free slot';
   if (call.status === 'CALL_STATUS_RUNNING') return call.activity || 'Working';
   if (call.status === 'CALL_STATUS_CANCELLED') return 'Stopped; a resume takes it up';
-  return call.result ?? '';
+  return gist(call.result ?? '');
+}
+
+/** The start of a result, for one line. That of a structured one loses its JSON punctuation. */
+function gist(result: string): string {
+  if (!/^[{[]["{[]/.test(result)) return result;
+  return result
+    .replace(/\\(u\w{4}|.)/g, ' ')
+    .replace(/[{}[\]"]/g, '')
+    .replace(/[:,](?=\S)/g, '$& ');
 }
 
 const liveReasons: Record<LiveReason, string | undefined> = {

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import type { Call } from '@/api/types';
 import { pairCalls } from '@/workflows/pairCalls';
 import { arrange } from './columns';
-import { applyEvents, capReached, runState, type RunView } from './model';
+import { applyEvents, callNews, capReached, runState, type RunView } from './model';
 
 describe('applyEvents', () => {
   const view: RunView = { run: { attempt: 1 }, calls: [{ id: 1 }, { id: 4 }], logs: [{ text: 'a' }] };
@@ -27,6 +27,11 @@ describe('applyEvents', () => {
 
 test('a run that completed with failures does not look like a success', () => {
   expect(runState({ status: 'RUN_STATUS_COMPLETED', failureCount: 1 })).toBe('partial');
+});
+
+test('a structured result reads as a line, and prose is left alone', () => {
+  const results = ['{"holds":true,"files":["a.go","b.g', '[1] "Quoted":yes'];
+  expect(results.map((result) => callNews({ result }))).toEqual(['holds: true, files: a.go, b.g', '[1] "Quoted":yes']);
 });
 
 test('a cap of 0 is none', () => {

@@ -106,7 +106,8 @@ const PAGE = 100;
 function Comparison({ a, b }: { a: Side; b: Side }) {
   const [onlyDifferent, setOnlyDifferent] = useState(false);
   const [shown, setShown] = useState(PAGE);
-  const differs = (one?: Call, other?: Call) => !one || !other || callNews(one) !== callNews(other);
+  const differs = (one?: Call, other?: Call) =>
+    !one || !other || (one.error || one.result) !== (other.error || other.result);
   const pairs = pairCalls(a.calls, b.calls).filter((pair) => !onlyDifferent || differs(pair.a, pair.b));
   const table = (rows: ReactNode) => (
     <div className="card table comparison">

@@ -53,7 +53,8 @@ function RunDialog({ workflow: { name = '', meta }, onClose }: { workflow: Workf
       onClose={onClose}
     >
       {meta?.description && <p className="muted verbatim">{meta.description}</p>}
-      <AttemptFields form={form} unchosenMode="As in the settings" onChange={setForm} />
+      {meta?.whenToUse && <p className="muted verbatim">{meta.whenToUse}</p>}
+      <AttemptFields form={form} unchosenMode="From settings" onChange={setForm} />
       <Excerpt problem={errorDetail(error, 'skein.script.v1.Problem') ?? {}} />
     </Dialog>
   );
