@@ -2,7 +2,14 @@ version: v2
 clean: true
 inputs:
   - directory: ../../../proto
-    exclude_paths: [../../../proto/skein/journal]
+    paths:
+      - ../../../proto/skein/agent
+      - ../../../proto/skein/config
+      - ../../../proto/skein/gateway
+      - ../../../proto/skein/projection
+      - ../../../proto/skein/runner
+      - ../../../proto/skein/script
+      - ../../../proto/skein/session
 plugins:
   # Declarations only: the shell speaks JSON, and ships no protobuf runtime.
   - local: protoc-gen-es

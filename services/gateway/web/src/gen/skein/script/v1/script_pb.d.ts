@@ -434,6 +434,13 @@ export declare type Settlement = Message<"skein.script.v1.Settlement"> & {
    * @generated from field: int64 write_mark = 7;
    */
   writeMark: bigint;
+
+  /**
+   * The position of its last write: at least `write_mark`, and 0 when that is.
+   *
+   * @generated from field: int64 last_write = 8;
+   */
+  lastWrite: bigint;
 };
 
 /**
@@ -489,6 +496,13 @@ export declare type SettlementJson = {
    * @generated from field: int64 write_mark = 7;
    */
   writeMark?: string;
+
+  /**
+   * The position of its last write: at least `write_mark`, and 0 when that is.
+   *
+   * @generated from field: int64 last_write = 8;
+   */
+  lastWrite?: string;
 };
 
 /**
@@ -789,11 +803,18 @@ export declare type Call = Message<"skein.script.v1.Call"> & {
   stepId: string;
 
   /**
-   * The highest write mark that the lane follows, and the call that it came from.
+   * The highest write mark that the lane follows.
    *
    * @generated from field: int64 follows = 5;
    */
   follows: bigint;
+
+  /**
+   * The highest `last_write` that the lane follows, which may be another call's, and that call.
+   *
+   * @generated from field: int64 follows_write = 13;
+   */
+  followsWrite: bigint;
 
   /**
    * @generated from field: uint32 follows_call = 6;
@@ -875,11 +896,18 @@ export declare type CallJson = {
   stepId?: string;
 
   /**
-   * The highest write mark that the lane follows, and the call that it came from.
+   * The highest write mark that the lane follows.
    *
    * @generated from field: int64 follows = 5;
    */
   follows?: string;
+
+  /**
+   * The highest `last_write` that the lane follows, which may be another call's, and that call.
+   *
+   * @generated from field: int64 follows_write = 13;
+   */
+  followsWrite?: string;
 
   /**
    * @generated from field: uint32 follows_call = 6;

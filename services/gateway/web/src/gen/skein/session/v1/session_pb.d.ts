@@ -470,6 +470,13 @@ export declare type LoadSessionRequest = Message<"skein.session.v1.LoadSessionRe
    * @generated from field: int32 limit = 5;
    */
   limit: number;
+
+  /**
+   * Allow rules to add to the session's.
+   *
+   * @generated from field: repeated string allow = 6;
+   */
+  allow: string[];
 };
 
 /**
@@ -506,6 +513,13 @@ export declare type LoadSessionRequestJson = {
    * @generated from field: int32 limit = 5;
    */
   limit?: number;
+
+  /**
+   * Allow rules to add to the session's.
+   *
+   * @generated from field: repeated string allow = 6;
+   */
+  allow?: string[];
 };
 
 /**

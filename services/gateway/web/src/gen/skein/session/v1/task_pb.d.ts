@@ -459,6 +459,13 @@ export declare type AgentStats = Message<"skein.session.v1.AgentStats"> & {
    * @generated from field: double duration_ms = 4;
    */
   durationMs: number;
+
+  /**
+   * Tool calls that a rule, the mode or a person refused.
+   *
+   * @generated from field: int32 refusals = 5;
+   */
+  refusals: number;
 };
 
 /**
@@ -484,6 +491,13 @@ export declare type AgentStatsJson = {
    * @generated from field: double duration_ms = 4;
    */
   durationMs?: number | "NaN" | "Infinity" | "-Infinity";
+
+  /**
+   * Tool calls that a rule, the mode or a person refused.
+   *
+   * @generated from field: int32 refusals = 5;
+   */
+  refusals?: number;
 };
 
 /**
