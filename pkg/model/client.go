@@ -75,6 +75,9 @@ func (p *Pool) Client(config *configv1.Model) *Client {
 // ID is the model's id.
 func (c *Client) ID() string { return c.config.GetId() }
 
+// Priced reports whether the model's usage has a cost.
+func (c *Client) Priced() bool { return c.config.GetPrice() != nil }
+
 // String names the model and its endpoint, without credentials.
 func (c *Client) String() string { return c.place }
 

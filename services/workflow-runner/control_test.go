@@ -88,6 +88,16 @@ func TestACostCapNeedsAPrice(t *testing.T) {
 	b.wantError(err, codes.FailedPrecondition, "skein.prices")
 }
 
+func TestAModelWithoutAPriceCannotPassUnderACostCap(t *testing.T) {
+	b := newBench(t)
+	b.settings(`{"skein": {"prices": {"` + b.model.Config().GetDefaultModel() + `": {"input": 1, "output": 1}}}}`)
+	run := b.run(`await agent('a'); return agent('b', { model: 'dear' })`, func(r *runnerv1.StartRunRequest) { r.Policy.Caps = &runnerv1.Caps{MaxCost: 1} })
+	run = run.want(paused, `"dear"`).live("a").resume(func(r *runnerv1.ResumeRunRequest) { r.Policy.Caps = &runnerv1.Caps{} })
+	if !run.want(completed, `"b"`).logged(`cost leaves out the model "dear"`) {
+		t.Errorf("logs = %v", run.GetLogs())
+	}
+}
+
 func TestAGrowingRunIsWarnedOnce(t *testing.T) {
 	b := newBench(t, "QWEN_CODE_WORKFLOW_SIZE_WARNING_AGENTS=2", "QWEN_CODE_WORKFLOW_SIZE_WARNING_TOKENS=300")
 	run := b.run(`for (const p of 'abcde') await agent(p)`)

@@ -84,6 +84,19 @@ func TestACheckpointWithNoOneToAskPausesUntilAnswered(t *testing.T) {
 	b.wait(run.id()).want(paused, "").resume().want(completed, `"the second"`).live("the second")
 }
 
+func TestACrowdOfCheckpointsIsNotStoredOnceForEach(t *testing.T) {
+	b := newBench(t)
+	id := b.start(`await parallel(Array.from({ length: 300 }, (_, i) => () => checkpoint('Part ' + i + '?')))`, attended)
+	b.await(id, func(e *runnerv1.RunEvent) bool { return len(e.GetRun().GetRequests()) == 300 })
+	run, listed := b.interrupt(id), 0
+	for _, event := range must(b.watch(b.Context(), id, 0, nil)) {
+		listed += len(event.GetRun().GetRequests())
+	}
+	if len(run.GetRun().GetRequests()) != 300 || listed > 3000 {
+		t.Errorf("%d requests are open, and the events list %d", len(run.GetRun().GetRequests()), listed)
+	}
+}
+
 func TestExecFollowsTheResumeRule(t *testing.T) {
 	b := newBench(t)
 	b.writer("fix")

@@ -19,111 +19,6 @@ import (
 
 var seeds = flag.Int("seeds", 40, "how many generated scripts the resume property is checked on")
 
-// node is a piece of a generated script: an agent, or a way of combining pieces.
-type node struct {
-	kind     string // agent, sequence, parallel, pipeline or promises
-	children []*node
-	site     string
-	prompt   string
-	writes   bool
-}
-
-type generator struct {
-	*rand.Rand
-	sites int
-	// repeats has readers share a few prompts.
-	repeats bool
-}
-
-func (g *generator) agent() *node {
-	g.sites++
-	n := &node{kind: "agent", site: fmt.Sprint("site", g.sites), writes: g.IntN(5) < 2}
-	if n.prompt = "read " + n.site; n.writes {
-		n.prompt = "write " + n.site
-	} else if g.repeats {
-		n.prompt = fmt.Sprint("read shared", g.IntN(2))
-	}
-	return n
-}
-
-func (g *generator) script(depth int) *node {
-	if depth == 0 || depth < 3 && g.IntN(4) == 0 {
-		return g.agent()
-	}
-	n := &node{kind: []string{"sequence", "sequence", "parallel", "pipeline", "promises"}[g.IntN(5)]}
-	for range 2 + g.IntN(2) {
-		n.children = append(n.children, g.script(depth-1))
-	}
-	return n
-}
-
-func (n *node) all() []*node {
-	nodes := []*node{n}
-	for _, child := range n.children {
-		nodes = append(nodes, child.all()...)
-	}
-	return nodes
-}
-
-func (n *node) writers() (prompts []string) {
-	for _, each := range n.all() {
-		if each.writes {
-			prompts = append(prompts, each.prompt)
-		}
-	}
-	return prompts
-}
-
-// edit rewords a prompt, adds an agent, or puts a fan-out in sequence.
-func (g *generator) edit(root *node) {
-	nodes := root.all()
-	switch n := nodes[g.IntN(len(nodes))]; {
-	case n.kind == "agent":
-		n.prompt += " again"
-	case n.kind != "sequence" && g.IntN(2) == 0:
-		n.kind = "sequence"
-	default:
-		n.children = slices.Insert(n.children, g.IntN(len(n.children)+1), g.agent())
-	}
-}
-
-func (n *node) code() string {
-	var thunks []string
-	for _, child := range n.children {
-		thunks = append(thunks, "() => "+child.code())
-	}
-	list := "[" + strings.Join(thunks, ", ") + "]"
-	return map[string]string{
-		"agent":    fmt.Sprintf("agent(%q).then((answer) => log(JSON.stringify({ site: %q, answer })))", n.prompt, n.site),
-		"sequence": "(async () => { for (const step of " + list + ") await step() })()",
-		"parallel": "parallel(" + list + ")",
-		"pipeline": "pipeline(" + list + ", (item) => item, (item) => item())",
-		"promises": "Promise.all(" + list + ".map((start) => start()))",
-	}[n.kind]
-}
-
-// relation is what the script's shape alone says of a site.
-type relation struct {
-	prompt string
-	// before must end before it starts. beside share its lane through raw promises, so they may.
-	before, beside []string
-}
-
-func (n *node) relate(before, beside []string, into map[string]relation) {
-	if n.kind == "agent" {
-		into[n.site] = relation{n.prompt, before, beside}
-	}
-	if n.kind == "promises" {
-		beside = slices.Concat(beside, n.writers())
-	}
-	for _, child := range n.children {
-		child.relate(before, beside, into)
-		if n.kind == "sequence" {
-			before = slices.Concat(before, child.writers())
-		}
-	}
-}
-
 // world is the model, and knows on its own clock when each agent began and wrote.
 type world struct {
 	mu      sync.Mutex
@@ -137,6 +32,9 @@ type world struct {
 	asked   []string
 	// toldToWrite has the last attempt in which each writer may have written.
 	toldToWrite map[string]int
+	// wrote has the writers that saw their write succeed, and blankAgain those of them that then began anew.
+	wrote      map[string]bool
+	blankAgain []string
 }
 
 // answer gives the time at which the agent's latest start was first heard of. A writer carries that time in its write.
@@ -146,8 +44,11 @@ func (w *world) answer(r *scripted.Request) scripted.Reply {
 	w.clock++
 	w.asked = append(w.asked, r.Prompt)
 	began, last := w.clock, r.Messages[len(r.Messages)-1]
+	if r.Turn == 0 && w.wrote[r.Prompt] {
+		w.blankAgain = append(w.blankAgain, r.Prompt)
+	}
 	if last.Role == "tool" {
-		w.toldToWrite[r.Prompt] = w.attempt
+		w.toldToWrite[r.Prompt], w.wrote[r.Prompt] = w.attempt, true
 		_, _ = fmt.Sscanf(r.Messages[len(r.Messages)-2].Calls[0].ID, "call_%d", &began)
 	}
 	if w.stopAt--; w.stopAt == 0 {
@@ -187,7 +88,7 @@ func TestResumeServesNothingStaleAndRepeatsNothingValid(t *testing.T) {
 func checkResumeProperty(b *bench, seed uint64) {
 	const attempts = 7
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 1)), repeats: seed%3 == 0}
-	w := &world{random: rand.New(rand.NewPCG(seed, 2)), toldToWrite: map[string]int{}}
+	w := &world{random: rand.New(rand.NewPCG(seed, 2)), toldToWrite: map[string]int{}, wrote: map[string]bool{}}
 	root, known := g.script(3), map[string]execution{}
 	var run outcome
 	for attempt := 1; attempt <= attempts; attempt++ {
@@ -196,6 +97,7 @@ func checkResumeProperty(b *bench, seed uint64) {
 		if eventful && run.GetRun().GetStatus() == completed && g.IntN(2) == 0 {
 			g.edit(root)
 		}
+		before := answers(run)
 		w = w.next(attempt, eventful && g.IntN(3) > 0, eventful && g.IntN(3) == 0)
 		b.model.OnFunc("", w.answer)
 		b.save("main", "await "+root.code())
@@ -211,6 +113,12 @@ func checkResumeProperty(b *bench, seed uint64) {
 		root.relate(nil, nil, sites)
 		if attempt == attempts && len(w.asked) > 0 {
 			b.Errorf("resuming an unchanged, finished run asked for %q", w.asked)
+		}
+		if attempt == attempts && !maps.Equal(answers(run), before) {
+			b.Errorf("resuming an unchanged, finished run gave %v, after %v", answers(run), before)
+		}
+		if len(w.blankAgain) > 0 {
+			b.Errorf("%q started blank after they had written", w.blankAgain)
 		}
 		if !g.repeats {
 			checkNothingRepeats(b, w, sites, known)
@@ -232,7 +140,7 @@ func (w *world) next(attempt int, failing, stopping bool) *world {
 	defer w.mu.Unlock()
 	next := &world{
 		random: rand.New(rand.NewPCG(w.random.Uint64(), 3)), clock: w.clock + 1000, attempt: attempt, failing: failing,
-		stopNow: make(chan struct{}), toldToWrite: maps.Clone(w.toldToWrite),
+		stopNow: make(chan struct{}), toldToWrite: maps.Clone(w.toldToWrite), wrote: maps.Clone(w.wrote),
 	}
 	if stopping {
 		next.stopAt = 1 + w.random.IntN(12)
@@ -255,23 +163,31 @@ func (b *bench) stopOnCue(id string, w *world) outcome {
 	return b.wait(id)
 }
 
-// checkNothingStale holds each result against the files: it began after the last write of every writer before it.
-func checkNothingStale(b *bench, w *world, sites map[string]relation, run outcome, known map[string]execution) {
-	for _, prompt := range w.asked {
-		known[prompt] = execution{from: max(1, known[prompt].from)}
-	}
+// answers gives each site's result, unless it was null.
+func answers(run outcome) map[string]int {
+	found := map[string]int{}
 	for _, line := range run.GetLogs() {
 		var got struct {
 			Site   string
 			Answer *string
 		}
-		if json.Unmarshal([]byte(line.GetText()), &got) != nil || got.Answer == nil {
-			continue
+		if json.Unmarshal([]byte(line.GetText()), &got) == nil && got.Answer != nil {
+			found[got.Site] = must(strconv.Atoi(*got.Answer))
 		}
-		site, began := sites[got.Site], must(strconv.Atoi(*got.Answer))
+	}
+	return found
+}
+
+// checkNothingStale holds each result against the files: it began after the last write of every writer before it.
+func checkNothingStale(b *bench, w *world, sites map[string]relation, run outcome, known map[string]execution) {
+	for _, prompt := range w.asked {
+		known[prompt] = execution{from: max(1, known[prompt].from)}
+	}
+	for name, began := range answers(run) {
+		site := sites[name]
 		for _, writer := range site.before {
 			if wrote, _ := strconv.Atoi(b.read(writer)); wrote > began {
-				b.Errorf("%s got a result from time %d, but %q wrote at %d", got.Site, began, writer, wrote)
+				b.Errorf("%s got a result from time %d, but %q wrote at %d", name, began, writer, wrote)
 			}
 		}
 		if last := known[site.prompt]; slices.Contains(w.asked, site.prompt) {

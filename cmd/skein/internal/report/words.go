@@ -116,7 +116,7 @@ func Label(call *runnerv1.Call) string {
 // WhyLive says why a resume did not reuse the call's result. It is empty on a first attempt.
 func WhyLive(call *runnerv1.Call) string {
 	reason, detail := Word(call.GetLiveReason()), cli.Line(call.GetLiveDetail())
-	if detail == "" || strings.HasPrefix(detail, reason) {
+	if detail == "" || strings.Contains(detail, reason) {
 		return cmp.Or(detail, reason)
 	}
 	return reason + ": " + detail

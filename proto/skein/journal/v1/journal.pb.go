@@ -204,6 +204,7 @@ type Entry struct {
 	//	*Entry_Input
 	//	*Entry_Tree
 	//	*Entry_ScriptEnded
+	//	*Entry_RepeatedKey
 	Kind          isEntry_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -300,6 +301,15 @@ func (x *Entry) GetScriptEnded() bool {
 	return false
 }
 
+func (x *Entry) GetRepeatedKey() []byte {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_RepeatedKey); ok {
+			return x.RepeatedKey
+		}
+	}
+	return nil
+}
+
 type isEntry_Kind interface {
 	isEntry_Kind()
 }
@@ -330,6 +340,11 @@ type Entry_ScriptEnded struct {
 	ScriptEnded bool `protobuf:"varint,6,opt,name=script_ended,json=scriptEnded,proto3,oneof"`
 }
 
+type Entry_RepeatedKey struct {
+	// The script made a second call with this key, which may never have started.
+	RepeatedKey []byte `protobuf:"bytes,7,opt,name=repeated_key,json=repeatedKey,proto3,oneof"`
+}
+
 func (*Entry_Attempt) isEntry_Kind() {}
 
 func (*Entry_Record) isEntry_Kind() {}
@@ -341,6 +356,8 @@ func (*Entry_Input) isEntry_Kind() {}
 func (*Entry_Tree) isEntry_Kind() {}
 
 func (*Entry_ScriptEnded) isEntry_Kind() {}
+
+func (*Entry_RepeatedKey) isEntry_Kind() {}
 
 type Attempt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -406,6 +423,8 @@ type Record struct {
 	Generation int32 `protobuf:"varint,5,opt,name=generation,proto3" json:"generation,omitempty"`
 	// Another script changed files since, so it is stale for every lane.
 	Superseded bool `protobuf:"varint,6,opt,name=superseded,proto3" json:"superseded,omitempty"`
+	// How many calls with this key came before the one that last claimed or started it.
+	Nth int32 `protobuf:"varint,20,opt,name=nth,proto3" json:"nth,omitempty"`
 	// The position of its latest new start. Continuing after an interruption is not one.
 	Started   int64  `protobuf:"varint,7,opt,name=started,proto3" json:"started,omitempty"`
 	LastWrite *Write `protobuf:"bytes,8,opt,name=last_write,json=lastWrite,proto3" json:"last_write,omitempty"`
@@ -495,6 +514,13 @@ func (x *Record) GetSuperseded() bool {
 		return x.Superseded
 	}
 	return false
+}
+
+func (x *Record) GetNth() int32 {
+	if x != nil {
+		return x.Nth
+	}
+	return 0
 }
 
 func (x *Record) GetStarted() int64 {
@@ -592,8 +618,12 @@ type Write struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Position int64                  `protobuf:"varint,1,opt,name=position,proto3" json:"position,omitempty"`
 	// Where the writer began in the attempt that made this write.
-	Began         int64 `protobuf:"varint,2,opt,name=began,proto3" json:"began,omitempty"`
-	Generation    int32 `protobuf:"varint,3,opt,name=generation,proto3" json:"generation,omitempty"`
+	Began      int64 `protobuf:"varint,2,opt,name=began,proto3" json:"began,omitempty"`
+	Generation int32 `protobuf:"varint,3,opt,name=generation,proto3" json:"generation,omitempty"`
+	// Where that attempt itself began.
+	AttemptBegan int64 `protobuf:"varint,4,opt,name=attempt_began,json=attemptBegan,proto3" json:"attempt_began,omitempty"`
+	// The writer ended in that attempt, in time for the script to make its next call.
+	Heeded        bool `protobuf:"varint,5,opt,name=heeded,proto3" json:"heeded,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -649,11 +679,26 @@ func (x *Write) GetGeneration() int32 {
 	return 0
 }
 
-// Claim says that a finished record was reused in a new generation or under a new label.
+func (x *Write) GetAttemptBegan() int64 {
+	if x != nil {
+		return x.AttemptBegan
+	}
+	return 0
+}
+
+func (x *Write) GetHeeded() bool {
+	if x != nil {
+		return x.Heeded
+	}
+	return false
+}
+
+// Claim says that a record was claimed in a new generation, under a new label or by another call.
 type Claim struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Record        int64                  `protobuf:"varint,1,opt,name=record,proto3" json:"record,omitempty"`
 	Label         string                 `protobuf:"bytes,2,opt,name=label,proto3" json:"label,omitempty"`
+	Nth           int32                  `protobuf:"varint,3,opt,name=nth,proto3" json:"nth,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -700,6 +745,13 @@ func (x *Claim) GetLabel() string {
 		return x.Label
 	}
 	return ""
+}
+
+func (x *Claim) GetNth() int32 {
+	if x != nil {
+		return x.Nth
+	}
+	return 0
 }
 
 // Input is something besides source and args that shaped an attempt.
@@ -882,20 +934,21 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\targs_json\x18\x02 \x01(\tR\bargsJson\x12\x12\n" +
 	"\x04path\x18\x03 \x01(\tR\x04path\"\x1c\n" +
 	"\x06Result\x12\x12\n" +
-	"\x04json\x18\x01 \x01(\tR\x04json\"\xaf\x02\n" +
+	"\x04json\x18\x01 \x01(\tR\x04json\"\xd4\x02\n" +
 	"\x05Entry\x125\n" +
 	"\aattempt\x18\x01 \x01(\v2\x19.skein.journal.v1.AttemptH\x00R\aattempt\x122\n" +
 	"\x06record\x18\x02 \x01(\v2\x18.skein.journal.v1.RecordH\x00R\x06record\x12/\n" +
 	"\x05claim\x18\x03 \x01(\v2\x17.skein.journal.v1.ClaimH\x00R\x05claim\x12/\n" +
 	"\x05input\x18\x04 \x01(\v2\x17.skein.journal.v1.InputH\x00R\x05input\x12,\n" +
 	"\x04tree\x18\x05 \x01(\v2\x16.skein.journal.v1.TreeH\x00R\x04tree\x12#\n" +
-	"\fscript_ended\x18\x06 \x01(\bH\x00R\vscriptEndedB\x06\n" +
+	"\fscript_ended\x18\x06 \x01(\bH\x00R\vscriptEnded\x12#\n" +
+	"\frepeated_key\x18\a \x01(\fH\x00R\vrepeatedKeyB\x06\n" +
 	"\x04kind\"Z\n" +
 	"\aAttempt\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x05R\n" +
 	"generation\x12/\n" +
-	"\x06policy\x18\x02 \x01(\v2\x17.skein.runner.v1.PolicyR\x06policy\"\xb4\x05\n" +
+	"\x06policy\x18\x02 \x01(\v2\x17.skein.runner.v1.PolicyR\x06policy\"\xc6\x05\n" +
 	"\x06Record\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x14\n" +
@@ -906,7 +959,8 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"generation\x12\x1e\n" +
 	"\n" +
 	"superseded\x18\x06 \x01(\bR\n" +
-	"superseded\x12\x18\n" +
+	"superseded\x12\x10\n" +
+	"\x03nth\x18\x14 \x01(\x05R\x03nth\x12\x18\n" +
 	"\astarted\x18\a \x01(\x03R\astarted\x126\n" +
 	"\n" +
 	"last_write\x18\b \x01(\v2\x17.skein.journal.v1.WriteR\tlastWrite\x12\x1a\n" +
@@ -924,16 +978,19 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\x05model\x18\x11 \x01(\tR\x05model\x129\n" +
 	"\n" +
 	"start_time\x18\x12 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x125\n" +
-	"\bend_time\x18\x13 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\"Y\n" +
+	"\bend_time\x18\x13 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\"\x96\x01\n" +
 	"\x05Write\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x03R\bposition\x12\x14\n" +
 	"\x05began\x18\x02 \x01(\x03R\x05began\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x03 \x01(\x05R\n" +
-	"generation\"5\n" +
+	"generation\x12#\n" +
+	"\rattempt_began\x18\x04 \x01(\x03R\fattemptBegan\x12\x16\n" +
+	"\x06heeded\x18\x05 \x01(\bR\x06heeded\"G\n" +
 	"\x05Claim\x12\x16\n" +
 	"\x06record\x18\x01 \x01(\x03R\x06record\x12\x14\n" +
-	"\x05label\x18\x02 \x01(\tR\x05label\"\xc2\x01\n" +
+	"\x05label\x18\x02 \x01(\tR\x05label\x12\x10\n" +
+	"\x03nth\x18\x03 \x01(\x05R\x03nth\"\xc2\x01\n" +
 	"\x05Input\x12\x1f\n" +
 	"\n" +
 	"agent_type\x18\x01 \x01(\tH\x00R\tagentType\x12%\n" +
@@ -1017,6 +1074,7 @@ func file_skein_journal_v1_journal_proto_init() {
 		(*Entry_Input)(nil),
 		(*Entry_Tree)(nil),
 		(*Entry_ScriptEnded)(nil),
+		(*Entry_RepeatedKey)(nil),
 	}
 	file_skein_journal_v1_journal_proto_msgTypes[7].OneofWrappers = []any{
 		(*Input_AgentType)(nil),

@@ -447,7 +447,10 @@ type Settlement struct {
 	// Not 0 if the call wrote: records that started before this position are stale for its followers.
 	WriteMark int64 `protobuf:"varint,7,opt,name=write_mark,json=writeMark,proto3" json:"write_mark,omitempty"`
 	// The position of its last write: at least `write_mark`, and 0 when that is.
-	LastWrite     int64 `protobuf:"varint,8,opt,name=last_write,json=lastWrite,proto3" json:"last_write,omitempty"`
+	LastWrite int64 `protobuf:"varint,8,opt,name=last_write,json=lastWrite,proto3" json:"last_write,omitempty"`
+	// Where the attempt began in which it last wrote: at most `write_mark`. A lane
+	// that only may have waited for the call follows this position instead.
+	WriteAttempt  int64 `protobuf:"varint,9,opt,name=write_attempt,json=writeAttempt,proto3" json:"write_attempt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -534,6 +537,13 @@ func (x *Settlement) GetWriteMark() int64 {
 func (x *Settlement) GetLastWrite() int64 {
 	if x != nil {
 		return x.LastWrite
+	}
+	return 0
+}
+
+func (x *Settlement) GetWriteAttempt() int64 {
+	if x != nil {
+		return x.WriteAttempt
 	}
 	return 0
 }
@@ -1597,7 +1607,7 @@ const file_skein_script_v1_script_proto_rawDesc = "" +
 	"\x05Start\x12\x1b\n" +
 	"\targs_json\x18\x01 \x01(\tR\bargsJson\x12\x16\n" +
 	"\x06budget\x18\x02 \x01(\x03R\x06budget\x12\x1c\n" +
-	"\treplaying\x18\x03 \x01(\bR\treplaying\"\xec\x01\n" +
+	"\treplaying\x18\x03 \x01(\bR\treplaying\"\x91\x02\n" +
 	"\n" +
 	"Settlement\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\rR\x04call\x12\x14\n" +
@@ -1610,7 +1620,8 @@ const file_skein_script_v1_script_proto_rawDesc = "" +
 	"\n" +
 	"write_mark\x18\a \x01(\x03R\twriteMark\x12\x1d\n" +
 	"\n" +
-	"last_write\x18\b \x01(\x03R\tlastWrite\"w\n" +
+	"last_write\x18\b \x01(\x03R\tlastWrite\x12#\n" +
+	"\rwrite_attempt\x18\t \x01(\x03R\fwriteAttempt\"w\n" +
 	"\fNestedSource\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\rR\arequest\x12/\n" +
 	"\x06source\x18\x02 \x01(\v2\x17.skein.script.v1.SourceR\x06source\x12\x1c\n" +

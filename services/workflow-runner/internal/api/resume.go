@@ -11,12 +11,14 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/engine"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
+	"github.com/skein/skein/services/workflow-runner/internal/ledger"
 )
 
 // ResumeRun begins a new attempt.
@@ -128,8 +130,28 @@ func (s *Server) draftResume(ctx context.Context, last *runnerv1.Run, req *runne
 		if d.outsideChanges, err = gitrepo.Changed(ctx, last.GetWorkspace(), d.History.Fingerprint); err != nil {
 			return nil, status.Errorf(codes.FailedPrecondition, "cannot tell whether files changed since the run stopped: %v; --keep reuses its results anyway", err)
 		}
+		own := d.ownFiles(recorded)
+		d.outsideChanges = slices.DeleteFunc(d.outsideChanges, func(file string) bool { return own[fspath.Real(fspath.Abs(last.GetWorkspace(), file))] })
 	}
 	return d, nil
+}
+
+// ownFiles are the run's scripts and agent types, wherever they lie. What a change to them affects shows in the calls' keys.
+func (d *draft) ownFiles(recorded *journalv1.Definition) map[string]bool {
+	paths := []string{recorded.GetPath(), d.Definition.GetPath()}
+	for _, input := range d.History.Inputs() {
+		paths = append(paths, input.GetFile())
+	}
+	for _, kind := range d.Snapshot.GetAgentTypes() {
+		if d.History.Inputs()[ledger.InputID{AgentType: kind.GetName()}] != nil {
+			paths = append(paths, kind.GetPath())
+		}
+	}
+	own := map[string]bool{}
+	for _, path := range paths {
+		own[fspath.Real(fspath.Abs(d.Run.GetWorkspace(), path))] = path != ""
+	}
+	return own
 }
 
 // recall fills a draft with a run's history and definition, and returns the definition as it is stored.

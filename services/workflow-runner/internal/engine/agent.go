@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -47,7 +48,7 @@ func (a *Attempt) runAgent(c *call) {
 	if options.GetIsolation() == "remote" {
 		err = errors.New("isolation: 'remote' is not available; use 'worktree'")
 	}
-	lastFailedAtEndpoint := c.plan.Step != ledger.Afresh && c.plan.Record.GetState() == ledger.FailedAtEndpoint
+	failedBefore := c.plan.Step != ledger.Afresh && c.plan.Record.GetState() == ledger.FailedAtEndpoint
 	if !a.startAgent(c, spec, warnings, err) {
 		return
 	}
@@ -71,9 +72,11 @@ func (a *Attempt) runAgent(c *call) {
 		// Not the agent's fault, so it is no null for the script.
 		a.end(ending{status: runnerv1.RunStatus_RUN_STATUS_FAILED, cause: clean(fmt.Sprintf("%s: %v", c.view.GetLabel(), err))})
 	case outcome.Failure != "":
-		// A history that the endpoint rejects twice over is not worth a third try.
-		if outcome.AtEndpoint && (!lastFailedAtEndpoint || c.record.GetTurns() > turns) {
+		if outcome.AtEndpoint {
 			c.record.State = ledger.FailedAtEndpoint
+			if failedBefore && c.record.GetTurns() == turns {
+				outcome.Failure += fmt.Sprintf(" (on the same turn as last time; --fresh %q starts the agent over)", c.view.GetLabel())
+			}
 		}
 		a.fail(c, outcome.Failure)
 	case outcome.JSON != "":
@@ -95,12 +98,13 @@ func (a *Attempt) startAgent(c *call, spec agent.Spec, warnings []string, err er
 	case a.ctx.Err() != nil:
 	case err != nil:
 		a.fail(c, err.Error())
+	case !a.admitModel(spec):
 	case a.setup.DryRun && spec.Schema != nil:
 		a.makeUp(c, spec.Schema.Example())
 	case a.setup.DryRun:
 		a.makeUp(c, quote("(a made-up answer from "+c.view.GetLabel()+")"))
 	default:
-		note := a.noteFor(c)
+		note := noteFor(c)
 		c.model = spec.ModelID
 		a.start(c)
 		if note != "" {
@@ -111,23 +115,40 @@ func (a *Attempt) startAgent(c *call, spec agent.Spec, warnings []string, err er
 	return false
 }
 
+// admitModel pauses the run rather than let a model without a price pass under a cap on cost.
+func (a *Attempt) admitModel(spec agent.Spec) bool {
+	switch {
+	case spec.Model.Priced():
+	case a.tally.run.GetCaps().GetMaxCost() > 0:
+		a.pause(fmt.Sprintf("a cap on cost needs a price for the model %q: set one under skein.prices, or resume with --max-cost 0", spec.ModelID))
+		return false
+	case slices.ContainsFunc(a.setup.Snapshot.GetModels().GetModels(), func(m *configv1.Model) bool { return m.GetPrice() != nil }):
+		a.tally.warn(fmt.Sprintf("The cost leaves out the model %q, which has no price under skein.prices.", spec.ModelID))
+	}
+	return true
+}
+
 // noteFor tells a continued agent what has changed. One that was only cut off needs no telling.
-func (a *Attempt) noteFor(c *call) string {
-	const keep = " What you did above has been done, and its effects remain. Look at the present state, do only what is still needed, " +
-		"and do not repeat anything that must happen once, such as a push, a message or a pull request. Then give your final answer again, in full."
+func noteFor(c *call) string {
+	var news strings.Builder
 	switch {
 	case c.plan.Step == ledger.Restart && c.plan.Reason == runnerv1.LiveReason_LIVE_REASON_STALE:
-		return "The workflow was resumed, and your earlier answer may be out of date: " + c.view.GetLiveDetail() + "." + keep
+		news.WriteString("Your earlier answer may be out of date: " + c.view.GetLiveDetail() + ".\n")
 	case c.plan.Step == ledger.Restart:
-		return "The workflow was resumed. Your earlier try ended without an accepted answer." + keep
-	case c.plan.Step == ledger.Continue && len(c.plan.Allowed) > 0:
-		var calls strings.Builder
-		for _, refusal := range c.plan.Allowed {
-			fmt.Fprintf(&calls, "\n- %s: %s", refusal.GetAction().GetTool(), shorten(refusal.GetAction().GetSummary(), errorBytes))
-		}
-		return "The workflow was resumed with other permissions. These calls were refused and never ran, and you may now make them:" + calls.String() + "\n" + keep[1:]
+		news.WriteString("Your earlier try ended without an accepted answer.\n")
 	}
-	return ""
+	if c.plan.Step != ledger.Afresh && len(c.plan.Allowed) > 0 {
+		news.WriteString("The permissions have changed. These calls were refused and never ran, and you may now make them:\n")
+		for _, refusal := range c.plan.Allowed {
+			fmt.Fprintf(&news, "- %s: %s\n", refusal.GetAction().GetTool(), shorten(refusal.GetAction().GetSummary(), errorBytes))
+		}
+	}
+	if news.Len() == 0 {
+		return ""
+	}
+	return "The workflow was resumed. " + news.String() +
+		"What you did above has been done, and its effects remain. Look at the present state, do only what is still needed, " +
+		"and do not repeat anything that must happen once, such as a push, a message or a pull request. Then give your final answer again, in full."
 }
 
 // drive runs a started agent until it answers or stops.

@@ -75,6 +75,11 @@ type Attempt struct {
 	nested  nestedScripts
 	// approvalSlots bounds the requests that wait for a person at once.
 	approvalSlots chan struct{}
+	// granting keeps a request from being raised just after a grant that covers it. It is taken
+	// before mu, which must not wait for the policy: a decision may start git or walk a tree.
+	granting sync.Mutex
+	// lifted are the refusals of earlier attempts that this one would not make.
+	lifted map[*agentv1.Refusal]bool
 
 	// mu is the journal's group lock, so what changes under it commits together. It guards all below.
 	mu     *sync.Mutex
@@ -98,7 +103,7 @@ type Attempt struct {
 	// writers names the calls that wrote, to say what made a record stale.
 	writers    map[uint32]string
 	inputs     map[ledger.InputID]bool
-	timers     map[int64]int
+	timers     timers
 	otherCalls int
 	// spent is the script's budget.spent(), and what running agents have added to it.
 	spent int64
@@ -113,11 +118,12 @@ func Start(setup Setup) (*Attempt, error) {
 		halted: make(chan struct{}), wake: make(chan struct{}, 1), listened: make(chan struct{}), done: make(chan struct{}),
 		approvalSlots: make(chan struct{}, maxPendingApprovals),
 		open:          map[uint32]*call{}, requests: map[string]*request{}, writers: map[uint32]string{},
-		inputs: map[ledger.InputID]bool{}, timers: map[int64]int{}, released: !setup.Held,
+		inputs: map[ledger.InputID]bool{}, timers: timers{made: map[int64]int{}}, released: !setup.Held,
 		agents:   pool{limit: max(1, int(limits.GetConcurrency()))},
 		commands: pool{limit: max(1, int(limits.GetCommandConcurrency()))},
 	}
 	a.nested.recorded = setup.History.Inputs()
+	a.lifted = a.liftedRefusals()
 	start := a.begin()
 	if err := a.journal.Commit(context.Background()); err != nil {
 		setup.Script.Close()
@@ -137,7 +143,7 @@ func (a *Attempt) begin() *scriptv1.Start {
 	defer a.mu.Unlock()
 	setup := &a.setup
 	a.tally = newTally(setup.Run, a.journal, setup.Snapshot.GetLimits(), setup.History.Records())
-	a.ledger = setup.History.Begin(setup.Resume, a.journal.History)
+	a.ledger = setup.History.Begin(setup.Resume, a.journal.Next(), a.journal.History)
 	if setup.NewDefinition {
 		a.journal.Definition(setup.Definition)
 	}
@@ -296,6 +302,7 @@ func (a *Attempt) conclude(earlyTree <-chan struct{}) {
 
 	a.mu.Lock()
 	run, outcome := a.tally.run, a.ending.outcome
+	a.timers.stop()
 	a.abandonOpenCalls()
 	run.Status, run.Error, run.Problem, run.EndTime = a.ending.status, a.ending.cause, outcome.GetProblem(), timestamppb.Now()
 	if run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_COMPLETED {

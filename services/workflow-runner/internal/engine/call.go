@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -27,7 +26,6 @@ type call struct {
 	record *journalv1.Record
 	began  int64
 	model  string
-	timer  *time.Timer
 }
 
 // start opens the call's record, and its transcript if that is blank.
@@ -55,13 +53,20 @@ func opening(c *call) *agentv1.Message {
 func (a *Attempt) finish(c *call, valueJSON string) {
 	position := a.journal.Next()
 	c.record.State, c.record.ValueJson, c.record.Finished, c.record.EndTime = ledger.Finished, valueJSON, position, timestamppb.Now()
-	a.ledger.Save(c.record)
+	a.saveEnd(c)
 	if c.view != nil {
 		mirror(c.view, c.record)
 		c.view.Result, c.view.EndTime = previewOf(valueJSON), c.record.GetEndTime()
 		a.tally.show(c.view, runnerv1.CallStatus_CALL_STATUS_COMPLETED)
 	}
 	a.settle(c, &scriptv1.Settlement{Order: position, ValueJson: valueJSON})
+}
+
+func (a *Attempt) saveEnd(c *call) {
+	if a.ending == nil {
+		a.ledger.Heeded(c.record)
+	}
+	a.ledger.Save(c.record)
 }
 
 // fail makes an agent null, and lists why.
@@ -77,7 +82,7 @@ func (a *Attempt) failAs(c *call, cause string, settlement *scriptv1.Settlement)
 			c.record.State = ledger.Failed
 		}
 		c.record.EndTime = c.view.GetEndTime()
-		a.ledger.Save(c.record)
+		a.saveEnd(c)
 		mirror(c.view, c.record)
 	}
 	a.tally.show(c.view, runnerv1.CallStatus_CALL_STATUS_FAILED)
@@ -100,6 +105,7 @@ func (a *Attempt) settle(c *call, settlement *scriptv1.Settlement) {
 // settlement adds what the script's lanes and budget need to know of the record, if there is one.
 func (a *Attempt) settlement(c *call, record *journalv1.Record, s *scriptv1.Settlement) *scriptv1.Settlement {
 	s.Call, s.OutputTokens, s.WriteMark = c.script.GetId(), record.GetUsage().GetOutputTokens(), a.ledger.WriteMark(record)
+	s.WriteAttempt = record.GetLastWrite().GetAttemptBegan()
 	if s.LastWrite = record.GetLastWrite().GetPosition(); s.GetLastWrite() != 0 {
 		a.writers[s.GetCall()] = c.view.GetLabel()
 	}
@@ -114,9 +120,6 @@ func (a *Attempt) openCalls() []*call {
 func (a *Attempt) abandonOpenCalls() {
 	abandoned := 0
 	for _, c := range a.openCalls() {
-		if c.timer != nil {
-			c.timer.Stop()
-		}
 		if c.view != nil {
 			abandoned++
 			c.view.EndTime = timestamppb.Now()

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/rules"
@@ -35,7 +34,7 @@ func (a *Attempt) claim(sc *scriptv1.Call) *scriptv1.Settlement {
 		return nil
 	}
 	c.claim.Key = key
-	c.plan = a.ledger.Claim(c.claim, a.nowAllowed)
+	c.plan = a.ledger.Claim(c.claim, func(refusal *agentv1.Refusal) bool { return a.lifted[refusal] })
 	if sc.GetExec() != nil && c.plan.Reason == runnerv1.LiveReason_LIVE_REASON_INTERRUPTED && c.plan.Record.GetLastWrite() != nil {
 		a.adopt(c, c.plan.Record)
 		a.tally.show(c.view, runnerv1.CallStatus_CALL_STATUS_QUEUED)
@@ -96,8 +95,8 @@ func (a *Attempt) keyOf(sc *scriptv1.Call) (ledger.Key, error) {
 		return ledger.CheckpointKey(kind.Checkpoint), nil
 	}
 	delay := sc.GetTimer().GetDelayMs()
-	a.timers[delay]++
-	return ledger.TimerKey(delay, a.timers[delay]), nil
+	a.timers.made[delay]++
+	return ledger.TimerKey(delay, a.timers.made[delay]), nil
 }
 
 // DefinitionDigest is an agent type's part in a key. A built-in type has none, so that upgrading Skein repeats no agent.
@@ -115,10 +114,21 @@ func (a *Attempt) noteInput(input *journalv1.Input) {
 	}
 }
 
-// nowAllowed counts a call that nobody was there to approve as allowed once somebody is.
-func (a *Attempt) nowAllowed(refusal *agentv1.Refusal) bool {
-	verdict := a.policy.Decide(refusal.GetAction()).Verdict
-	return verdict == rules.Allow || verdict == rules.Ask && refusal.GetUnanswered() && a.attended()
+// liftedRefusals counts a call that nobody was there to approve as allowed once somebody is.
+func (a *Attempt) liftedRefusals() map[*agentv1.Refusal]bool {
+	lifted, verdicts := map[*agentv1.Refusal]bool{}, map[string]rules.Verdict{}
+	for _, record := range a.setup.History.Records() {
+		for _, refusal := range record.GetRefusals() {
+			action := refusal.GetAction().String()
+			verdict, known := verdicts[action]
+			if !known {
+				verdict = a.policy.Decide(refusal.GetAction()).Verdict
+				verdicts[action] = verdict
+			}
+			lifted[refusal] = verdict == rules.Allow || verdict == rules.Ask && refusal.GetUnanswered() && a.attended()
+		}
+	}
+	return lifted
 }
 
 func (a *Attempt) attended() bool { return a.setup.Resume.Policy.GetAttended() }
@@ -131,11 +141,8 @@ func (a *Attempt) adopt(c *call, record *journalv1.Record) {
 	}
 	mirror(c.view, record)
 	a.tally.credit(c.view, record.GetUsage())
-	if c.plan.Step == ledger.Restart {
-		return
-	}
 	for _, refusal := range record.GetRefusals() {
-		if !slices.Contains(c.plan.Allowed, refusal) {
+		if !a.lifted[refusal] {
 			a.tally.refused(c.view, refusal)
 		}
 	}

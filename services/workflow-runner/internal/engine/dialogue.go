@@ -65,7 +65,7 @@ func (a *Attempt) apply(event *scriptv1.Event, reply *scriptv1.ToScript) {
 			reply.Settlements = append(reply.Settlements, settlement)
 		}
 	case *scriptv1.Event_ClearTimer:
-		a.clearTimer(kind.ClearTimer)
+		delete(a.open, kind.ClearTimer)
 	case *scriptv1.Event_Nested:
 		go a.answerNested(kind.Nested)
 	case *scriptv1.Event_Phase:

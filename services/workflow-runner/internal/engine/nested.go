@@ -82,6 +82,9 @@ func (a *Attempt) loadNested(id ledger.InputID) (*scriptv1.Source, error) {
 	defer a.mu.Unlock()
 	if !a.closed {
 		a.noteInput(input)
+		if err != nil {
+			a.tally.warn(fmt.Sprintf("The recorded %s runs, because its file cannot be read: %s", input.GetFile(), status.Convert(err).Message()))
+		}
 	}
 	return &scriptv1.Source{File: input.GetFile(), Text: input.GetSource()}, nil
 }

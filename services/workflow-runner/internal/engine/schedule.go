@@ -19,6 +19,7 @@ type pool struct {
 
 // admitHeld passes on the live calls that the replay did not make needless.
 func (a *Attempt) admitHeld() {
+	now := time.Now()
 	for _, c := range a.held {
 		if a.open[c.script.GetId()] == nil || a.closed {
 			continue // a timer that was cleared, or an attempt that is over
@@ -31,7 +32,7 @@ func (a *Attempt) admitHeld() {
 		case *scriptv1.Call_Checkpoint:
 			a.openCheckpoint(c)
 		case *scriptv1.Call_Timer:
-			a.setTimer(c)
+			a.setTimer(c, now)
 		}
 	}
 	a.held = nil
@@ -92,35 +93,6 @@ func (a *Attempt) overBudget(c *call) bool {
 	a.tally.warn("Agents were not started, because " + c.view.GetError() + ".")
 	a.settle(c, &scriptv1.Settlement{Rejection: c.view.GetError(), Fatal: true})
 	return true
-}
-
-// dryTimer is the longest that a dry run waits: long enough for a timeout to lose its race.
-const dryTimer = 50 * time.Millisecond
-
-func (a *Attempt) setTimer(c *call) {
-	delay := time.Duration(c.script.GetTimer().GetDelayMs()) * time.Millisecond
-	if a.setup.DryRun {
-		delay = min(delay, dryTimer)
-	}
-	c.timer = time.AfterFunc(delay, func() {
-		a.mu.Lock()
-		due := !a.closed && a.open[c.script.GetId()] != nil
-		if due {
-			a.start(c)
-			a.finish(c, "")
-		}
-		a.mu.Unlock()
-		if due {
-			a.deliver()
-		}
-	})
-}
-
-func (a *Attempt) clearTimer(id uint32) {
-	if c := a.open[id]; c != nil && c.timer != nil {
-		c.timer.Stop()
-	}
-	delete(a.open, id)
 }
 
 // wrote moves the record's last write up to now.

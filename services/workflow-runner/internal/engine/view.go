@@ -56,18 +56,18 @@ func (a *Attempt) explain(c *call) {
 	c.view.LiveReason, c.view.Continued = c.plan.Reason, c.plan.Step != ledger.Afresh
 	switch c.plan.Reason {
 	case runnerv1.LiveReason_LIVE_REASON_NEW:
-		c.view.LiveDetail = "no earlier attempt started this call"
+		c.view.LiveDetail = "new to this attempt"
 		return
 	case runnerv1.LiveReason_LIVE_REASON_FAILED:
-		c.view.LiveDetail = "it failed last time"
+		c.view.LiveDetail = "failed last time"
 	case runnerv1.LiveReason_LIVE_REASON_INTERRUPTED:
-		c.view.LiveDetail = "it was interrupted"
+		c.view.LiveDetail = "interrupted last time"
 	case runnerv1.LiveReason_LIVE_REASON_REFUSED:
-		c.view.LiveDetail = "a call that was refused may now be made: " + shorten(c.plan.Allowed[0].GetAction().GetSummary(), previewBytes)
+		c.view.LiveDetail = "refused last time, and may now run: " + shorten(c.plan.Allowed[0].GetAction().GetSummary(), previewBytes)
 	case runnerv1.LiveReason_LIVE_REASON_FORCED:
-		c.view.LiveDetail = "a fresh result was asked for"
+		c.view.LiveDetail = "forced to run afresh"
 	default:
-		c.view.LiveDetail = "another version of the script changed files after it ran"
+		c.view.LiveDetail = "stale after another version of the script changed files"
 		if !c.plan.Record.GetSuperseded() {
 			c.view.LiveDetail = fmt.Sprintf("stale after %q changed files", a.writers[c.script.GetFollowsCall()])
 		}

@@ -31,6 +31,8 @@ type Plan struct {
 	Record *journalv1.Record
 	// Allowed are the record's refused tool calls that may now be made.
 	Allowed []*agentv1.Refusal
+
+	nth int32
 }
 
 // Call is what the rule needs to know of a call.
@@ -43,20 +45,24 @@ type Call struct {
 
 // Claim takes the best record for a call. Each record is given out once.
 func (l *Ledger) Claim(call Call, nowAllowed func(*agentv1.Refusal) bool) Plan {
-	record := l.take(call)
+	nth := l.count(call.Key)
+	record := l.unclaimed[call.Key].take(l.staleBefore(call))
 	if record == nil {
 		if l.forced[call.Key] > 0 {
 			l.forced[call.Key]--
-			return Plan{Reason: runnerv1.LiveReason_LIVE_REASON_FORCED}
+			return Plan{Reason: runnerv1.LiveReason_LIVE_REASON_FORCED, nth: nth}
 		}
-		return Plan{Reason: runnerv1.LiveReason_LIVE_REASON_NEW}
+		return Plan{Reason: runnerv1.LiveReason_LIVE_REASON_NEW, nth: nth}
 	}
-	if record.GetGeneration() != l.generation || record.GetLabel() != call.Label {
-		record.Generation, record.Label = l.generation, call.Label
-		l.save(&journalv1.Entry{Kind: &journalv1.Entry_Claim{Claim: &journalv1.Claim{Record: record.GetId(), Label: call.Label}}})
+	if record.GetState() == Finished {
+		l.results--
+	}
+	if record.GetGeneration() != l.generation || record.GetLabel() != call.Label || record.GetNth() != nth {
+		record.Generation, record.Label, record.Nth = l.generation, call.Label, nth
+		l.save(&journalv1.Entry{Kind: &journalv1.Entry_Claim{Claim: &journalv1.Claim{Record: record.GetId(), Label: call.Label, Nth: nth}}})
 	}
 
-	plan := Plan{Record: record, Step: Continue}
+	plan := Plan{Record: record, Step: Continue, nth: nth}
 	for _, refusal := range record.GetRefusals() {
 		if nowAllowed(refusal) {
 			plan.Allowed = append(plan.Allowed, refusal)
@@ -68,7 +74,7 @@ func (l *Ledger) Claim(call Call, nowAllowed func(*agentv1.Refusal) bool) Plan {
 		over = Restart
 	}
 	switch state := record.GetState(); {
-	case !l.valid(record, call):
+	case !valid(record, l.staleBefore(call)):
 		plan.Step, plan.Reason = over, runnerv1.LiveReason_LIVE_REASON_STALE
 	case len(plan.Allowed) > 0:
 		plan.Reason = runnerv1.LiveReason_LIVE_REASON_REFUSED
@@ -87,46 +93,23 @@ func (l *Ledger) Claim(call Call, nowAllowed func(*agentv1.Refusal) bool) Plan {
 	return plan
 }
 
-func (l *Ledger) valid(record *journalv1.Record, call Call) bool {
+// count gives the number of this attempt's earlier calls with a key, and adds one.
+func (l *Ledger) count(key Key) int32 {
+	nth := l.made[key]
+	if l.made[key]++; nth == 1 && !l.shared[key] {
+		l.save(&journalv1.Entry{Kind: &journalv1.Entry_RepeatedKey{RepeatedKey: key[:]}})
+	}
+	return nth
+}
+
+// staleBefore is the position after which a record must have started to be valid for a call.
+func (l *Ledger) staleBefore(call Call) int64 {
 	if l.shared[call.Key] {
 		// One lane's "run the tests" may have started while another lane's fix was
 		// still writing, and must not answer for that lane.
-		return !record.GetSuperseded() && record.GetStarted() > call.FollowsWrite
+		return call.FollowsWrite
 	}
-	return !record.GetSuperseded() && record.GetStarted() > call.FollowsMark
-}
-
-// take prefers valid to stale, finished to unfinished, then the earliest.
-func (l *Ledger) take(call Call) *journalv1.Record {
-	candidates := l.unclaimed[call.Key]
-	best, bestRank := -1, -1
-	for i, record := range candidates {
-		rank := 0
-		if l.valid(record, call) {
-			rank += 2
-		}
-		if record.GetState() == Finished {
-			rank++
-		}
-		if rank > bestRank {
-			best, bestRank = i, rank
-		}
-		if rank == 3 {
-			break
-		}
-	}
-	if best < 0 {
-		return nil
-	}
-	record := candidates[best]
-	copy(candidates[1:], candidates[:best])
-	if candidates[0], l.unclaimed[call.Key] = nil, candidates[1:]; len(candidates) == 1 {
-		delete(l.unclaimed, call.Key)
-	}
-	if record.GetState() == Finished {
-		l.results--
-	}
-	return record
+	return call.FollowsMark
 }
 
 // Start carries out a plan other than Reuse at a position, and returns the record to work on.
@@ -140,12 +123,12 @@ func (l *Ledger) Start(call Call, plan Plan, position int64) *journalv1.Record {
 			l.retire(record)
 		}
 		l.lastID++
-		record = &journalv1.Record{Id: l.lastID, Key: call.Key[:], Label: call.Label, Generation: l.generation, Started: position}
+		record = &journalv1.Record{Id: l.lastID, Key: call.Key[:], Label: call.Label, Generation: l.generation, Started: position, Nth: plan.nth}
 	case Restart:
-		record.Started, record.Superseded, record.Refusals = position, false, nil
-	default:
-		record.Refusals = slices.DeleteFunc(record.Refusals, func(r *agentv1.Refusal) bool { return slices.Contains(plan.Allowed, r) })
+		record.Started, record.Superseded = position, false
 	}
+	// An agent that goes on from its transcript does not try again what is still refused, so that stays undone.
+	record.Refusals = slices.DeleteFunc(record.Refusals, func(r *agentv1.Refusal) bool { return slices.Contains(plan.Allowed, r) })
 	record.State, record.ValueJson, record.Finished, record.EndTime = Open, "", 0, nil
 	return record
 }

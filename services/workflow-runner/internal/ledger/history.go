@@ -29,6 +29,8 @@ type History struct {
 
 	records map[int64]*journalv1.Record
 	inputs  map[InputID]*journalv1.Input
+	// repeated are the keys that some attempt called more than once.
+	repeated []Key
 	// A generation is a stretch of attempts with the same source, args and inputs.
 	generation int32
 	// Whether the generation wrote, and whether its script ever ran to the end.
@@ -63,8 +65,10 @@ func (h *History) Apply(entry *journalv1.Entry) {
 		h.records[record.GetId()] = record
 	case *journalv1.Entry_Claim:
 		if record := h.records[kind.Claim.GetRecord()]; record != nil {
-			record.Generation, record.Label = h.generation, kind.Claim.GetLabel()
+			record.Generation, record.Label, record.Nth = h.generation, kind.Claim.GetLabel(), kind.Claim.GetNth()
 		}
+	case *journalv1.Entry_RepeatedKey:
+		h.repeated = append(h.repeated, Key(kind.RepeatedKey))
 	case *journalv1.Entry_Input:
 		h.inputs[IDOf(kind.Input)] = kind.Input
 	case *journalv1.Entry_Tree:

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,11 +24,14 @@ type Options struct {
 type Ledger struct {
 	save       func(*journalv1.Entry)
 	generation int32
-	lastID     int64
-	// unclaimed lists each key's records, oldest first.
-	unclaimed map[Key][]*journalv1.Record
-	// shared keys have several records, so the script makes that call in several places.
-	shared  map[Key]bool
+	// began is the attempt's first position.
+	began     int64
+	lastID    int64
+	unclaimed map[Key]*candidates
+	// shared keys were called in several places by an earlier attempt.
+	shared map[Key]bool
+	// made counts this attempt's calls.
+	made    map[Key]int32
 	forced  map[Key]int
 	results int
 }
@@ -61,16 +65,25 @@ func (h *History) Check(o Options) error {
 	return nil
 }
 
-// Begin starts an attempt, and uses the history up. The ledger's changes go to save.
-func (h *History) Begin(o Options, save func(*journalv1.Entry)) *Ledger {
-	l := &Ledger{save: save, generation: h.generation, unclaimed: map[Key][]*journalv1.Record{}, shared: map[Key]bool{}, forced: map[Key]int{}}
+// Begin starts an attempt at a position, and uses the history up. The ledger's changes go to save.
+func (h *History) Begin(o Options, position int64, save func(*journalv1.Entry)) *Ledger {
+	l := &Ledger{
+		save: save, generation: h.generation, began: position,
+		unclaimed: map[Key]*candidates{}, shared: map[Key]bool{}, made: map[Key]int32{}, forced: map[Key]int{},
+	}
+	for _, key := range h.repeated {
+		l.shared[key] = true
+	}
 	if o.Changed || l.generation == 0 {
 		l.generation++
 	}
 	save(&journalv1.Entry{Kind: &journalv1.Entry_Attempt{Attempt: &journalv1.Attempt{Generation: l.generation, Policy: o.Policy}}})
 
-	for _, record := range h.Records() {
-		l.lastID = record.GetId()
+	records := h.Records()
+	// Identical calls start in any order, but each must get its own result back.
+	slices.SortStableFunc(records, func(a, b *journalv1.Record) int { return cmp.Compare(a.GetNth(), b.GetNth()) })
+	for _, record := range records {
+		l.lastID = max(l.lastID, record.GetId())
 		if record.GetState() == Retired {
 			continue
 		}
@@ -90,9 +103,10 @@ func (h *History) Begin(o Options, save func(*journalv1.Entry)) *Ledger {
 			record.Superseded = true
 			l.Save(record)
 		}
-		if l.unclaimed[key] = append(l.unclaimed[key], record); len(l.unclaimed[key]) > 1 {
-			l.shared[key] = true
+		if l.unclaimed[key] == nil {
+			l.unclaimed[key] = &candidates{}
 		}
+		l.unclaimed[key].add(record)
 		if record.GetState() == Finished {
 			l.results++
 		}
@@ -113,18 +127,26 @@ func (l *Ledger) retire(record *journalv1.Record) {
 
 // Wrote notes that a record, which began at a position in this attempt, is about to write.
 func (l *Ledger) Wrote(record *journalv1.Record, began, position int64) {
-	record.LastWrite = &journalv1.Write{Position: position, Began: began, Generation: l.generation}
+	record.LastWrite = &journalv1.Write{Position: position, Began: began, Generation: l.generation, AttemptBegan: l.began}
 	l.Save(record)
+}
+
+// Heeded notes that the script is about to act on a record's end. The caller saves the record.
+func (l *Ledger) Heeded(record *journalv1.Record) {
+	if write := record.GetLastWrite(); write.GetAttemptBegan() == l.began {
+		write.Heeded = true
+	}
 }
 
 // WriteMark is the position before which a record with a key of its own is
 // stale for the lanes that follow this one; 0 if this one never wrote.
 func (l *Ledger) WriteMark(record *journalv1.Record) int64 {
 	write := record.GetLastWrite()
-	if write.GetGeneration() == l.generation {
+	if write.GetGeneration() == l.generation && write.GetHeeded() {
 		// A hand-made pool deals its items to other lanes on a replay. While the
 		// script is the same, what started after the writer did was either behind
-		// it or beside it, and has seen all that it ever would.
+		// it or beside it, and has seen all that it ever would. Unless the
+		// writer was heeded, its lane's next call may be the twin of one beside it.
 		return write.GetBegan()
 	}
 	return write.GetPosition()

@@ -22,7 +22,8 @@ type call struct {
 	after []uint32
 	site  goja.StackFrame
 
-	timer *timer // or else:
+	timer   *timer // or else:
+	promise *goja.Promise
 	resolvers
 }
 
@@ -34,7 +35,8 @@ type timer struct {
 // request makes a call and gives the promise of its result.
 func (r *realm) request(request *scriptv1.Call) goja.Value {
 	promise, settle := r.newPromise()
-	r.open(request).resolvers = settle
+	c := r.open(request)
+	c.promise, c.resolvers = promise.Export().(*goja.Promise), settle
 	return promise
 }
 
@@ -84,7 +86,7 @@ func (l *loop) settle(s *scriptv1.Settlement) {
 	}
 	l.close(c)
 	l.spent += s.GetOutputTokens()
-	l.lanes.settled(c, mark{s.GetWriteMark(), s.GetLastWrite(), c.id})
+	l.lanes.settled(c, mark{s.GetWriteMark(), s.GetLastWrite(), c.id, s.GetWriteAttempt()})
 	c.realm.drain(func() {
 		if c.timer != nil {
 			c.realm.fire(c, s)

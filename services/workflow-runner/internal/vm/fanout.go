@@ -78,10 +78,21 @@ func (f *fanOut) fork(count int, begin func(*lane)) goja.Value {
 
 // await calls a thunk or a stage, in its lane, and arranges for gave or threw to follow.
 func (f *fanOut) await(l *lane, function goja.Value, arguments ...goja.Value) {
-	ex := f.js.Try(func() { f.onSettled(f.invoke(function, arguments...), f.laneGave, f.laneThrew) })
+	ex := f.js.Try(func() {
+		if value := f.invoke(function, arguments...); isAsync(function) {
+			f.react(value.ToObject(f.js), f.laneGave, f.laneThrew)
+		} else {
+			f.onSettled(value, f.laneGave, f.laneThrew)
+		}
+	})
 	if ex != nil {
 		f.threw(l, ex.Value())
 	}
+}
+
+func isAsync(function goja.Value) bool {
+	tag := function.(*goja.Object).GetSymbol(goja.SymToStringTag)
+	return tag != nil && tag.String() == "AsyncFunction"
 }
 
 func (f *fanOut) gave(l *lane, value goja.Value) {

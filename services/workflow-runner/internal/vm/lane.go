@@ -1,18 +1,28 @@
 package vm
 
-import "slices"
+import (
+	"slices"
+	"weak"
+
+	"github.com/dop251/goja"
+)
 
 const maxDependencies = 32
 
-// mark sums up the writers that something follows, in two independent maxima.
+// mark sums up the writers that something follows, in independent maxima.
 type mark struct {
 	position  int64 // of their write marks
 	lastWrite int64
 	call      uint32 // that made lastWrite
+	attempt   int64  // where the attempt began that made lastWrite
 }
 
+// loosely is what to follow of writers that something only may have waited for: a record
+// is stale if one of them wrote again in a later attempt, and not for having run beside them.
+func (m mark) loosely() mark { return mark{m.attempt, m.attempt, m.call, m.attempt} }
+
 func (m *mark) raise(to mark) {
-	m.position = max(m.position, to.position)
+	m.position, m.attempt = max(m.position, to.position), max(m.attempt, to.attempt)
 	if to.lastWrite > m.lastWrite {
 		m.lastWrite, m.call = to.lastWrite, to.call
 	}
@@ -67,6 +77,11 @@ type lanes struct {
 	wake   mark
 	waker  *call
 	waking int
+
+	// all sums up every writer that has settled.
+	all mark
+	// delivered has what each call's promise woke, for the lanes that await it later.
+	delivered map[weak.Pointer[goja.Promise]]mark
 }
 
 func (ls *lanes) beginTurn() { ls.wake, ls.waker = mark{}, nil }
@@ -85,15 +100,34 @@ func (ls *lanes) settled(c *call, wrote mark) {
 	c.lane.mark.raise(wrote)
 	ls.raiseWake(c.lane.follows())
 	ls.awaken(c.lane)
+	ls.all.raise(wrote)
+	if c.timer == nil {
+		ls.delivered[weak.Make(c.promise)] = ls.wake
+	}
+}
+
+// awaited is told of each promise that is about to get a reaction. One that has already
+// settled wakes nobody, and the engine does not say what settled it, unless a call did.
+func (ls *lanes) awaited(promise *goja.Promise) {
+	if promise.State() == goja.PromiseStatePending || ls.all == (mark{}) {
+		return
+	}
+	behind, known := ls.delivered[weak.Make(promise)]
+	if !known {
+		behind = ls.all.loosely()
+	}
+	ls.wake.raise(behind)
 }
 
 func (ls *lanes) awaken(l *lane) {
 	ls.last = l
+	l.mark.raise(ls.wake)
 	if l.woken == ls.waking {
 		return
 	}
 	l.woken = ls.waking
-	l.mark.raise(ls.wake)
+	// It may go on to settle a promise that the next lane awaits.
+	ls.wake.raise(l.follows().loosely())
 	if ls.waker != nil {
 		l.after = supersede(l.after, ls.waker.after, []uint32{ls.waker.id})
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+	"weak"
 
 	"github.com/dop251/goja"
 
@@ -43,6 +44,7 @@ type loop struct {
 
 func serve(watchdog *sandbox.Watchdog) {
 	l := &loop{link: newLink(watchdog), calls: map[uint32]*call{}, unhandled: map[*goja.Promise]rejection{}}
+	l.lanes.delivered = map[weak.Pointer[goja.Promise]]mark{}
 	watchdog.OnLimit(func(cause string) {
 		if runtime := l.running.Load(); runtime != nil {
 			runtime.Interrupt(cause)

@@ -35,6 +35,15 @@ func (r *realm) preparePromises() {
 	_ = class.SetSymbol(goja.SymSpecies, species)
 	r.deadEnd = r.js.CreateObject(nil)
 	r.define(r.deadEnd, "constructor", class)
+
+	// await, then() and the combinators all read a promise's constructor, and give no other sign.
+	constructor := r.function("get constructor", func(c goja.FunctionCall) goja.Value {
+		if promise, ok := c.This.Export().(*goja.Promise); ok {
+			r.lanes.awaited(promise)
+		}
+		return r.promiseClass
+	})
+	_ = r.builtin("Promise", "prototype").DefineAccessorProperty("constructor", constructor, nil, goja.FLAG_TRUE, goja.FLAG_FALSE)
 }
 
 func (r *realm) newPromise() (*goja.Object, resolvers) {
@@ -44,7 +53,11 @@ func (r *realm) newPromise() (*goja.Object, resolvers) {
 
 // onSettled awaits a value in the current lane. Neither reaction may throw.
 func (r *realm) onSettled(value, fulfilled, rejected goja.Value) {
-	promise := r.promiseResolve(goja.FunctionCall{This: r.promiseClass, Arguments: []goja.Value{value}}).(*goja.Object)
+	r.react(r.promiseResolve(goja.FunctionCall{This: r.promiseClass, Arguments: []goja.Value{value}}).(*goja.Object), fulfilled, rejected)
+}
+
+// react is onSettled for a promise that no other lane can have settled.
+func (r *realm) react(promise *goja.Object, fulfilled, rejected goja.Value) {
 	// A frozen promise refuses both changes, and only costs more.
 	prototype := promise.Prototype()
 	_ = promise.SetPrototype(r.deadEnd)

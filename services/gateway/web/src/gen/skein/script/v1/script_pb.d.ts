@@ -441,6 +441,14 @@ export declare type Settlement = Message<"skein.script.v1.Settlement"> & {
    * @generated from field: int64 last_write = 8;
    */
   lastWrite: bigint;
+
+  /**
+   * Where the attempt began in which it last wrote: at most `write_mark`. A lane
+   * that only may have waited for the call follows this position instead.
+   *
+   * @generated from field: int64 write_attempt = 9;
+   */
+  writeAttempt: bigint;
 };
 
 /**
@@ -503,6 +511,14 @@ export declare type SettlementJson = {
    * @generated from field: int64 last_write = 8;
    */
   lastWrite?: string;
+
+  /**
+   * Where the attempt began in which it last wrote: at most `write_mark`. A lane
+   * that only may have waited for the call follows this position instead.
+   *
+   * @generated from field: int64 write_attempt = 9;
+   */
+  writeAttempt?: string;
 };
 
 /**
