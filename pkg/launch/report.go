@@ -10,6 +10,9 @@ import (
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
+// TrailerHeading parts a run's result from the facts that follow it.
+const TrailerHeading = "--- workflow run ---"
+
 // How much of each thing a model is shown, in characters or entries.
 const (
 	maxResult   = 100_000
@@ -54,7 +57,7 @@ func (r *Report) failed() bool { return r.Run.Status == runnerv1.RunStatus_RUN_S
 // Text is the tool's result for a run in the foreground.
 func (r *Report) Text() string {
 	run := r.Run
-	lines := []string{r.headline(), "", "--- workflow run ---"}
+	lines := []string{r.headline(), "", TrailerHeading}
 	lines = append(lines, identity(run)...)
 	agents := run.GetAgents()
 	lines = append(lines,

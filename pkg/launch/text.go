@@ -53,3 +53,17 @@ func outsideChanges(id string, files []string) string {
 		"- freshAll: true, to run every agent again.\n"+
 		"If you cannot tell whether the changes matter, ask the user.", id, names)
 }
+
+// CodeBlock keeps a script's words from being read as Markdown.
+func CodeBlock(lines ...string) string {
+	text := strings.Join(lines, "\n")
+	longest, current := 2, 0
+	for _, r := range text {
+		if current++; r != '`' {
+			current = 0
+		}
+		longest = max(longest, current)
+	}
+	fence := strings.Repeat("`", longest+1)
+	return fence + "\n" + text + "\n" + fence
+}

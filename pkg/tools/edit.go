@@ -34,7 +34,7 @@ func editTool() Tool {
 				return nil, errors.New("old_string and new_string are the same")
 			}
 			action := target.action(rules.ToolEdit, agentv1.ActionKind_ACTION_KIND_EDIT)
-			action.Detail = Detail(prefixLines("- ", args.Old) + prefixLines("+ ", args.New))
+			action.Detail = Detail(PrefixLines("- ", args.Old) + PrefixLines("+ ", args.New))
 			return &Call{Action: action, Run: func(ctx context.Context) (Result, error) {
 				var outcome string
 				// In both dialects an empty old_string creates the file.
@@ -49,7 +49,8 @@ func editTool() Tool {
 
 func withLF(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
 
-func prefixLines(prefix, text string) string {
+// PrefixLines makes one side of a diff.
+func PrefixLines(prefix, text string) string {
 	if text == "" {
 		return ""
 	}

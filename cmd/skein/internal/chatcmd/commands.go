@@ -4,6 +4,7 @@ package chatcmd
 import (
 	"context"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
@@ -14,7 +15,9 @@ import (
 )
 
 // Commands returns this package's commands.
-func Commands(app *cli.App) []*cobra.Command { return []*cobra.Command{chatCommand(app)} }
+func Commands(app *cli.App) []*cobra.Command {
+	return []*cobra.Command{chatCommand(app), acpCommand(app)}
+}
 
 // choices are the flags that pick a session and say what it may do.
 type choices struct {
@@ -26,17 +29,22 @@ type choices struct {
 func chatCommand(app *cli.App) *cobra.Command {
 	var c choices
 	var prompt string
+	var withDemo bool
 	cmd := &cobra.Command{
 		Use:   "chat",
 		Short: "Talk to a model that can use tools, agents and workflows",
 		Long: `Talk to a model that can use tools, agents and workflows.
+
+On a terminal this opens a conversation; /help there lists the keys and commands.
 
 With -p, or with a prompt on stdin, it answers once, waits for background work, and exits.
 No one is asked then: what needs approval is refused, unless --allow or the mode permits it.
 
 Exit codes: 0 answered, 1 failed, 2 usage, 3 answered after a refused call or
 an agent or run that did not fully succeed, 130 interrupted.`,
-		Example: `  skein chat -p 'What does this project do?'
+		Example: `  skein chat
+  skein chat --continue
+  skein chat -p 'What does this project do?'
   skein chat -p '/audit {"dir": "src"}' --allow 'Workflow(name:audit)'
   git diff | skein chat --json`,
 		Args: cobra.NoArgs,
@@ -44,7 +52,16 @@ an agent or run that did not fully succeed, 130 interrupted.`,
 			if err := cli.CheckPolicy(&c.policy); err != nil {
 				return err
 			}
-			text, err := readPrompt(prompt, cmd.Flags().Changed("prompt"))
+			if withDemo {
+				if err := useDemo(cmd, app); err != nil {
+					return err
+				}
+			}
+			given := cmd.Flags().Changed("prompt")
+			if !given && cli.IsTerminal(os.Stdin) {
+				return interactive(cmd.Context(), app, &c)
+			}
+			text, err := readPrompt(prompt, given)
 			if err != nil {
 				return err
 			}
@@ -55,6 +72,7 @@ an agent or run that did not fully succeed, 130 interrupted.`,
 	flags.StringVarP(&prompt, "prompt", "p", "", "answer this `prompt` and exit; - reads it from stdin")
 	flags.StringVar(&c.resume, "resume", "", "go on with the session with this `id`")
 	flags.BoolVarP(&c.latest, "continue", "c", false, "go on with the project's latest session")
+	flags.BoolVar(&withDemo, "demo", false, "use the built-in scripted model if no model is set up")
 	cmd.MarkFlagsMutuallyExclusive("resume", "continue")
 	cli.AddPolicyFlags(cmd, &c.policy)
 	return cmd

@@ -12,11 +12,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
+	"github.com/skein/skein/cmd/skein/internal/feed"
 	"github.com/skein/skein/cmd/skein/internal/stack"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
@@ -25,16 +23,11 @@ import (
 const (
 	maxPromptBytes = 4 << 20
 	stopTimeout    = 10 * time.Second
-	reconnectFor   = time.Minute
-	reconnectEvery = 500 * time.Millisecond
 )
 
 // readPrompt leaves stdin alone when the flag has the prompt: a caller may hold it open and never write.
 func readPrompt(flag string, given bool) (string, error) {
 	text := flag
-	if !given && term.IsTerminal(int(os.Stdin.Fd())) {
-		return "", cli.Usagef("give a prompt with -p, or on stdin")
-	}
 	if !given || flag == "-" {
 		read, err := io.ReadAll(io.LimitReader(os.Stdin, maxPromptBytes+1))
 		if err != nil {
@@ -84,7 +77,7 @@ func headless(cmd *cobra.Command, app *cli.App, c *choices, prompt string) error
 		return err
 	}
 	t.promptID = sent.PromptId
-	err = watch(watching, sessions, &sessionv1.WatchEventsRequest{SessionId: id, After: sent.LastEventId}, t.add)
+	err = feed.Watch(watching, sessions, &sessionv1.WatchEventsRequest{SessionId: id, After: sent.LastEventId}, t.add)
 
 	interrupted := watching.Err() != nil
 	release()
@@ -106,32 +99,4 @@ func headless(cmd *cobra.Command, app *cli.App, c *choices, prompt string) error
 		}
 	}
 	return t.exit()
-}
-
-// watch hands over a session's events until apply is done with them. It goes on from the last one when the connection to a server drops.
-func watch(ctx context.Context, sessions sessionv1.SessionServiceClient, request *sessionv1.WatchEventsRequest, apply func(*sessionv1.Event) (done bool)) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	for heard := time.Now(); ; {
-		stream, err := sessions.WatchEvents(ctx, request)
-		for connected := false; err == nil; connected = true {
-			var batch *sessionv1.WatchEventsResponse
-			if batch, err = stream.Recv(); connected {
-				heard = time.Now()
-			}
-			for _, event := range batch.GetEvents() {
-				if request.After = max(request.After, event.Id); apply(event) {
-					return nil
-				}
-			}
-		}
-		if status.Code(err) != codes.Unavailable || time.Since(heard) > reconnectFor {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(reconnectEvery):
-		}
-	}
 }

@@ -31,3 +31,16 @@ func CheckPolicy(policy *runnerv1.Policy) error {
 	}
 	return nil
 }
+
+// Mode is an approval mode, as it is offered to a person.
+type Mode struct{ ID, Name, Description string }
+
+// Modes lists the approval modes.
+func Modes() []Mode {
+	return []Mode{
+		{rules.ModeDefault, "Default", "Asks before edits and commands"},
+		{rules.ModeAutoEdit, "Auto-edit", "Edits files unasked, and asks before commands"},
+		{rules.ModePlan, "Plan", "Reads and plans, and changes nothing"},
+		{rules.ModeYolo, "Yolo", "Runs everything unasked, unless a rule says otherwise"},
+	}
+}

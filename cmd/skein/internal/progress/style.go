@@ -16,14 +16,15 @@ func Bold(text string) string { return ansi.Style{}.Bold().Styled(text) }
 // Faint marks what to read last.
 func Faint(text string) string { return ansi.Style{}.Faint().Styled(text) }
 
-// paint keeps to the terminal's own palette, which suits its background without asking what that is.
-func paint(color ansi.BasicColor, text string) string {
+// Paint keeps to the terminal's own palette, which suits its background without asking what that is.
+func Paint(color ansi.BasicColor, text string) string {
 	return ansi.Style{}.ForegroundColor(color).Styled(text)
 }
 
-func spinner(now time.Time) string {
+// Spinner is the mark of work in progress.
+func Spinner(now time.Time) string {
 	frames := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
-	return paint(ansi.Cyan, string(frames[now.UnixMilli()/FrameEvery.Milliseconds()%int64(len(frames))]))
+	return Paint(ansi.Cyan, string(frames[now.UnixMilli()/FrameEvery.Milliseconds()%int64(len(frames))]))
 }
 
 // Log is a log line as it is printed above the tree.

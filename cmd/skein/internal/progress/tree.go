@@ -185,12 +185,12 @@ func (t tally) line(width int, now time.Time, live bool) string {
 	if !t.entered {
 		return Faint("· " + title)
 	}
-	mark := paint(ansi.Green, "✓")
+	mark := Paint(ansi.Green, "✓")
 	switch {
 	case t.open() && live:
-		mark = spinner(now)
+		mark = Spinner(now)
 	case t.in[failed] > 0:
-		mark = paint(ansi.Red, "✗")
+		mark = Paint(ansi.Red, "✗")
 	case t.open() || t.in[stopped] > 0:
 		mark = Faint("■")
 	}
@@ -200,7 +200,7 @@ func (t tally) line(width int, now time.Time, live bool) string {
 	}
 	left += fmt.Sprintf("  %d/%d", t.in[completed]+t.in[reused]+t.in[failed], len(t.calls))
 	if t.in[failed] > 0 {
-		left += paint(ansi.Red, fmt.Sprintf("  %d failed", t.in[failed]))
+		left += Paint(ansi.Red, fmt.Sprintf("  %d failed", t.in[failed]))
 	}
 	left += "  " + Faint(report.Tally(
 		report.Part{N: t.in[running], State: "running"}, report.Part{N: t.in[waiting], State: "waiting"},
@@ -215,21 +215,21 @@ func callLine(call *runnerv1.Call, branch string, labelWidth, width int, now tim
 	var mark, note string
 	switch stateOf(call) {
 	case running:
-		mark, note = spinner(now), report.Clip(cmp.Or(call.GetActivity(), "thinking"), width)
+		mark, note = Spinner(now), report.Clip(cmp.Or(call.GetActivity(), "thinking"), width)
 		if why := report.Word(call.GetLiveReason()); why != "" {
 			note = Faint("("+why+") ") + note
 		}
 	case waiting:
-		mark, note = paint(ansi.Yellow, "◷"), paint(ansi.Yellow, report.Clip(call.GetActivity(), width))
+		mark, note = Paint(ansi.Yellow, "◷"), Paint(ansi.Yellow, report.Clip(call.GetActivity(), width))
 	case failed:
-		mark, note = paint(ansi.Red, "✗"), paint(ansi.Red, report.Clip(call.GetError(), width))
+		mark, note = Paint(ansi.Red, "✗"), Paint(ansi.Red, report.Clip(call.GetError(), width))
 	case completed:
 		if note = report.WhyLive(call); note == "" && call.GetKind() != runnerv1.CallKind_CALL_KIND_EXEC {
 			note = report.Clip(call.GetResult(), width)
 		}
-		mark, note = paint(ansi.Green, "✓"), Faint(note)
+		mark, note = Paint(ansi.Green, "✓"), Faint(note)
 		if call.GetRefusals() > 0 {
-			mark, note = paint(ansi.Yellow, "!"), paint(ansi.Yellow, report.Count(call.GetRefusals(), "tool call")+" refused")
+			mark, note = Paint(ansi.Yellow, "!"), Paint(ansi.Yellow, report.Count(call.GetRefusals(), "tool call")+" refused")
 		}
 	case stopped:
 		mark, note = Faint("■"), Faint("stopped")

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/skein/skein/pkg/apijson"
 	gatewayv1 "github.com/skein/skein/proto/skein/gateway/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
@@ -32,7 +33,7 @@ func (c *codec) Marshal(value any) ([]byte, error) {
 
 func (c *codec) NewDecoder(body io.Reader) runtime.Decoder {
 	return runtime.DecoderFunc(func(request any) error {
-		return decode(body.(heldBody).bytes, request.(proto.Message), c.UnmarshalOptions)
+		return apijson.Decode(body.(heldBody).bytes, request.(proto.Message), c.UnmarshalOptions)
 	})
 }
 
@@ -41,5 +42,5 @@ func canonicalCodec() *codec {
 }
 
 func qwenCodec() *codec {
-	return &codec{JSONPb: runtime.JSONPb{UnmarshalOptions: protojson.UnmarshalOptions{DiscardUnknown: true}}, marshal: marshalQwen}
+	return &codec{JSONPb: runtime.JSONPb{UnmarshalOptions: protojson.UnmarshalOptions{DiscardUnknown: true}}, marshal: apijson.Marshal}
 }

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/skein/skein/pkg/apijson"
 	projectionv1 "github.com/skein/skein/proto/skein/projection/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
@@ -118,7 +119,7 @@ func sessionFrames(reply *sessionv1.WatchEventsResponse) ([]frame, error) {
 }
 
 func qwenFrames(reply *sessionv1.WatchEventsResponse) ([]frame, error) {
-	return frameEach(reply.GetEvents(), marshalQwen, func(e *sessionv1.Event) frame { return frame{id: int64(e.GetId()), name: e.GetType()} })
+	return frameEach(reply.GetEvents(), apijson.Marshal, func(e *sessionv1.Event) frame { return frame{id: int64(e.GetId()), name: e.GetType()} })
 }
 
 func namedClosing(err error) []frame {

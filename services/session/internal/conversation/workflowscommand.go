@@ -33,7 +33,7 @@ func (r *responder) workflowsCommand(rest string) error {
 		text = "Usage: `/workflows " + workflowsHint + "`"
 	}
 	if status.Code(err) == codes.NotFound {
-		text, err = codeBlock(status.Convert(err).Message()), nil
+		text, err = launch.CodeBlock(status.Convert(err).Message()), nil
 	}
 	if err == nil {
 		r.emit(textUpdate("agent_message_chunk", uuid.NewString(), text))
@@ -50,7 +50,7 @@ func (r *responder) listRuns() (string, error) {
 	for _, run := range listed.Runs {
 		lines = append(lines, runLine(run))
 	}
-	return codeBlock(lines...), nil
+	return launch.CodeBlock(lines...), nil
 }
 
 func runLine(run *runnerv1.Run) string {
@@ -81,7 +81,7 @@ func (r *responder) showRun(id string) (string, error) {
 		}
 		lines = append(lines, "", report.Text())
 	}
-	return codeBlock(lines...), nil
+	return launch.CodeBlock(lines...), nil
 }
 
 func (r *responder) toggleRun(id string) (string, error) {
@@ -98,21 +98,7 @@ func (r *responder) toggleRun(id string) (string, error) {
 		return "", err
 	}
 	if !acted.Changed {
-		return codeBlock("Nothing changed: " + acted.GetReason()), nil
+		return launch.CodeBlock("Nothing changed: " + acted.GetReason()), nil
 	}
 	return fmt.Sprintf("`%s` is %s.", run.Id, acted.GetStatus()), nil
-}
-
-// codeBlock keeps a script's words from being read as Markdown.
-func codeBlock(lines ...string) string {
-	text := strings.Join(lines, "\n")
-	longest, current := 2, 0
-	for _, r := range text {
-		if current++; r != '`' {
-			current = 0
-		}
-		longest = max(longest, current)
-	}
-	fence := strings.Repeat("`", longest+1)
-	return fence + "\n" + text + "\n" + fence
 }

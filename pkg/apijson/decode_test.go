@@ -1,4 +1,4 @@
-package rest
+package apijson
 
 import (
 	"encoding/json"
@@ -14,14 +14,14 @@ func TestPlainArgsKeepTheirText(t *testing.T) {
 	const args = `{"z": 12345678901234567890, "a": ["<b>", 1.50, "\ud800"]}`
 	for _, body := range []string{`{"start": {"args": ` + args + `}}`, "\ufeff{\r\n\"start\": {\"args\":" + args + "}\r\n}\r\n"} {
 		var request runnerv1.DryRunRequest
-		if err := decode([]byte(body), &request, protojson.UnmarshalOptions{}); err != nil || request.GetStart().GetArgsJson() != args {
+		if err := Decode([]byte(body), &request, protojson.UnmarshalOptions{}); err != nil || request.GetStart().GetArgsJson() != args {
 			t.Errorf("%q gave %q, %v", body, request.GetStart().GetArgsJson(), err)
 		}
 	}
 }
 
 func TestBodyInAnotherEncodingIsRefused(t *testing.T) {
-	err := decode([]byte("{\"args\": \"caf\xe9\"}"), &runnerv1.StartRunRequest{}, protojson.UnmarshalOptions{})
+	err := Decode([]byte("{\"args\": \"caf\xe9\"}"), &runnerv1.StartRunRequest{}, protojson.UnmarshalOptions{})
 	if err == nil || !strings.Contains(err.Error(), "UTF-8") {
 		t.Errorf("got %v, want the encoding named", err)
 	}
@@ -33,7 +33,7 @@ func FuzzDecode(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
 		var request runnerv1.DryRunRequest
-		if decode(body, &request, protojson.UnmarshalOptions{}) != nil {
+		if Decode(body, &request, protojson.UnmarshalOptions{}) != nil {
 			return
 		}
 		var plain map[string]map[string]json.RawMessage

@@ -1,4 +1,5 @@
-package rest
+// Package apijson is the JSON that REST and the Agent Client Protocol have in common.
+package apijson
 
 import (
 	"encoding/json"
@@ -11,10 +12,13 @@ import (
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 
-// marshalQwen writes a message as Qwen Code's clients expect it.
-func marshalQwen(message proto.Message) ([]byte, error) {
-	return json.Marshal(qwenObject(message.ProtoReflect()))
+// Marshal writes a message as Qwen Code's clients expect it.
+func Marshal(message proto.Message) ([]byte, error) {
+	return json.Marshal(Object(message))
 }
+
+// Object is what Marshal encodes, for a caller that adds to it.
+func Object(message proto.Message) map[string]any { return qwenObject(message.ProtoReflect()) }
 
 func qwenObject(message protoreflect.Message) map[string]any {
 	object, fields := map[string]any{}, message.Descriptor().Fields()

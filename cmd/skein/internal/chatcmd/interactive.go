@@ -1,0 +1,56 @@
+package chatcmd
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skein/skein/cmd/skein/internal/chatui"
+	"github.com/skein/skein/cmd/skein/internal/cli"
+	"github.com/skein/skein/cmd/skein/internal/demo"
+	"github.com/skein/skein/cmd/skein/internal/stack"
+)
+
+func interactive(ctx context.Context, app *cli.App, c *choices) error {
+	if app.JSON || !cli.IsTerminal(os.Stdout) || os.Getenv("TERM") == "dumb" {
+		return cli.Usagef("a conversation needs a terminal to draw on; for a pipe or --json, give a prompt with -p, or on stdin")
+	}
+	workspace, err := app.Workspace()
+	if err != nil {
+		return err
+	}
+	conn, err := app.Connect(ctx, stack.Session)
+	if err != nil {
+		return err
+	}
+	for again := true; again && err == nil; c.resume, c.latest = "", false {
+		var id string
+		if id, _, err = c.open(ctx, conn, workspace, "interactive"); err == nil {
+			again, err = chatui.Run(ctx, chatui.Options{Conn: conn, SessionID: id, Version: app.Version, OnServer: app.Server() != ""})
+		}
+	}
+	return err
+}
+
+func useDemo(cmd *cobra.Command, app *cli.App) error {
+	if app.Server() != "" {
+		return cli.Usagef("--demo does not work with a server; start that with `skein serve --demo`")
+	}
+	if used, err := demo.UseIfNoModel(cmd.Context(), app); !used {
+		return err
+	}
+	home, err := app.Home()
+	if err != nil {
+		return err
+	}
+	userFolder := filepath.Join(home, "demo", "user")
+	if err := demo.Furnish(userFolder); err != nil {
+		return fmt.Errorf("set up the demo: %w", err)
+	}
+	app.Environ = append(app.Environ, "QWEN_HOME="+userFolder)
+	fmt.Fprintf(cmd.ErrOrStderr(), "%s\nTry /audit, or ask: %s\n\n", demo.Notice, demo.PlanPrompt)
+	return nil
+}

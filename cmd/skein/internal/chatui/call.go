@@ -1,0 +1,146 @@
+package chatui
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/skein/skein/cmd/skein/internal/cli"
+	"github.com/skein/skein/cmd/skein/internal/feed"
+	"github.com/skein/skein/cmd/skein/internal/markdown"
+	"github.com/skein/skein/cmd/skein/internal/progress"
+	"github.com/skein/skein/cmd/skein/internal/report"
+	"github.com/skein/skein/pkg/launch"
+	"github.com/skein/skein/pkg/tools"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
+)
+
+// How many rows a result gets before it is folded.
+const (
+	resultRows = 4
+	editRows   = 14
+	// answerRows is for a workflow that the person started, as no model will retell its result.
+	answerRows = 200
+)
+
+// call is a tool call that has not ended.
+type call struct {
+	begun         *sessionv1.Update
+	title, taskID string
+	running       bool
+	logs          []*runnerv1.LogLine
+	// tree is how its run ended.
+	tree []string
+}
+
+func (t *transcript) call(id string) *call {
+	return t.find(func(c *call) bool { return c.begun.ToolCallId == id })
+}
+
+func (t *transcript) callOf(taskID string) *call {
+	return t.find(func(c *call) bool { return c.taskID == taskID })
+}
+
+func (t *transcript) find(matches func(*call) bool) *call {
+	if i := slices.IndexFunc(t.calls, matches); i >= 0 {
+		return t.calls[i]
+	}
+	return nil
+}
+
+func (t *transcript) updateCall(u *sessionv1.Update) {
+	c := t.call(u.ToolCallId)
+	if c == nil {
+		return // it began before the part of the transcript that is shown
+	}
+	c.title, c.taskID, c.running = cmp.Or(u.Title, c.title), cmp.Or(u.Meta.GetTaskId(), c.taskID), u.Status == "in_progress"
+	if !feed.Ended(u) {
+		return
+	}
+	t.calls = slices.DeleteFunc(t.calls, func(other *call) bool { return other == c })
+	mark := good("● ")
+	switch {
+	case u.Meta.GetRefused():
+		mark = caution("● ")
+	case u.Status == "failed":
+		mark = bad("● ")
+	case c.tool() == "todo_write", c.tool() == "exit_plan_mode":
+		return // the list and the plan are shown by themselves
+	}
+	short, full := c.result(u, t.inner()-len(indent))
+	under := func(rows []string) []string {
+		return hang(mark, slices.Concat([]string{c.heading(t.inner())}, c.tree, hang(progress.Faint("⎿ "), rows)))
+	}
+	t.foldedBlock(under(short), under(full))
+}
+
+func (c *call) tool() string { return c.begun.Meta.GetToolName() }
+
+func (c *call) heading(width int) string {
+	name, title := toolLabel(c.tool()), report.Clip(cmp.Or(c.title, feed.Argument(c.begun, "file_path")), width)
+	if c.tool() == launch.ToolName {
+		_, title, _ = strings.Cut(title, ": ") // which kind of workflow it is was on the card
+	}
+	return ansi.Truncate(progress.Bold(name)+" "+strings.TrimPrefix(title, name+" "), width, "…")
+}
+
+func toolLabel(tool string) string {
+	return cmp.Or(map[string]string{
+		"read_file": "Read", "write_file": "Write", "edit": "Edit", "glob": "Find", "grep_search": "Search", "run_shell_command": "Run",
+		"web_fetch": "Fetch", "agent": "Agent", "skill": "Skill", launch.ToolName: "Workflow",
+		"todo_write": "Todos", "enter_plan_mode": "Plan mode", "exit_plan_mode": "Plan",
+	}[tool], cli.Line(tool))
+}
+
+func (c *call) result(end *sessionv1.Update, width int) (short, full []string) {
+	text := feed.Text(end.ToolContent)
+	switch {
+	case c.taskID != "" && c.tool() == launch.ToolName:
+		return c.runResult(text, width)
+	case end.Status == "failed":
+		full = wrap(text, width, plain)
+	case c.tool() == "edit":
+		full = diff(tools.PrefixLines("- ", feed.Argument(c.begun, "old_string"))+tools.PrefixLines("+ ", feed.Argument(c.begun, "new_string")), width)
+		return fold(full, editRows), full
+	case c.tool() == "write_file":
+		full = diff(tools.PrefixLines("+ ", feed.Argument(c.begun, "content")), width)
+	case c.tool() == "enter_plan_mode":
+		return nil, nil
+	case (c.begun.Kind == "read" || c.begun.Kind == "search") && strings.Contains(strings.TrimSpace(text), "\n"):
+		lines := report.Count(strings.Count(strings.TrimSpace(text), "\n")+1, "line")
+		return []string{progress.Faint(lines)}, wrap(text, width, progress.Faint)
+	default:
+		full = wrap(text, width, progress.Faint)
+	}
+	return fold(full, resultRows), full
+}
+
+// runResult folds away the trailer, which is for the model, unless it lists failures.
+func (c *call) runResult(text string, width int) (short, full []string) {
+	for _, line := range c.logs {
+		full = append(full, wrap(progress.Log(line), width, progress.Faint)...)
+	}
+	full = append(full, wrap(text, width, plain)...)
+	at := strings.LastIndex(text, launch.TrailerHeading)
+	if at < 0 {
+		return fold(wrap(text, width, progress.Faint), resultRows), full
+	}
+	value, trailer := strings.TrimSpace(text[:at]), text[at:]
+	short = wrap(value, width, plain)
+	if strings.HasPrefix(value, "#") {
+		short = markdown.Render(value, width)
+	}
+	limit := resultRows
+	if strings.HasPrefix(c.begun.ToolCallId, "command_") {
+		limit = answerRows
+	}
+	short = fold(short, limit)
+	if _, failures, ok := strings.Cut(trailer, "\nfailures "); ok {
+		failures, _, _ = strings.Cut(failures, "\nresume:")
+		short = append(short, fold(wrap("failures "+failures, width, caution), editRows)...)
+	}
+	return append(short, progress.Faint("skein show "+cli.Line(c.taskID))), full
+}

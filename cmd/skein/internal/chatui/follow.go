@@ -1,0 +1,83 @@
+package chatui
+
+import (
+	"context"
+	"errors"
+
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/skein/skein/cmd/skein/internal/feed"
+	"github.com/skein/skein/pkg/launch"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
+)
+
+type (
+	runEvents struct {
+		id     string
+		events []*runnerv1.RunEvent
+	}
+	runEnded struct{ id string }
+	// ended closes the screen.
+	ended struct{ cause error }
+)
+
+// follower sends the screen a session's events, and those of its live runs.
+type follower struct {
+	ctx    context.Context
+	runner runnerv1.RunnerServiceClient
+	send   func(tea.Msg)
+	// watched has a channel for each run, which is closed when its watch ends.
+	watched map[string]chan struct{}
+}
+
+func (f *follower) follow(sessions sessionv1.SessionServiceClient, id string, cursor uint32) error {
+	runOfCall := map[string]string{}
+	err := feed.Watch(f.ctx, sessions, &sessionv1.WatchEventsRequest{SessionId: id, After: cursor, WithTasks: true}, func(event *sessionv1.Event) bool {
+		u, task := event.Data.GetUpdate(), event.Data.GetTask()
+		switch run := u.GetMeta().GetTaskId(); {
+		case task.GetKind() == "workflow" && task.Status == "running":
+			f.watch(task.Id)
+		case u.GetSessionUpdate() == "task_notification":
+			f.drain(run)
+		case run != "" && u.Meta.ToolName == launch.ToolName:
+			runOfCall[u.ToolCallId] = run
+			f.watch(run)
+		case feed.Ended(u):
+			f.drain(runOfCall[u.ToolCallId])
+		}
+		f.send(event)
+		return event.Type == "session_closed"
+	})
+	if err == nil {
+		return errors.New("the session was closed elsewhere")
+	}
+	return err
+}
+
+func (f *follower) watch(id string) {
+	if earlier, ok := f.watched[id]; ok {
+		select {
+		case <-earlier:
+		default:
+			return
+		}
+	}
+	done := make(chan struct{})
+	f.watched[id] = done
+	go func() {
+		defer close(done)
+		// If this fails, the tree is missing, and the session still tells how the run ends.
+		_ = launch.Watch(f.ctx, f.runner, id, func(events []*runnerv1.RunEvent) { f.send(runEvents{id, events}) })
+		f.send(runEnded{id})
+	}()
+}
+
+// drain lets the last events of a run that has ended reach the screen before its result does.
+func (f *follower) drain(id string) {
+	if done, ok := f.watched[id]; ok {
+		if got, err := f.runner.GetRun(f.ctx, &runnerv1.GetRunRequest{Id: id}); err == nil && !launch.Live(got.Run) {
+			<-done
+		}
+	}
+}

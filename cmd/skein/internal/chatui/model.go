@@ -1,0 +1,202 @@
+package chatui
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/colorprofile"
+	"google.golang.org/grpc/status"
+
+	"github.com/skein/skein/cmd/skein/internal/feed"
+	"github.com/skein/skein/cmd/skein/internal/progress"
+	"github.com/skein/skein/cmd/skein/internal/report"
+	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
+)
+
+type (
+	frame struct{}
+	// callEnded carries what to do, on the screen's goroutine, now that a call to the service has returned.
+	callEnded struct{ then func() }
+)
+
+// chat is the screen. Only Bubble Tea's goroutine touches it while the program runs.
+type chat struct {
+	Options
+	ctx      context.Context
+	sessions sessionv1.SessionServiceClient
+	colors   colorprofile.Profile
+	height   int
+
+	state    *sessionv1.SessionState
+	commands []*sessionv1.Command
+	tasks    map[string]*sessionv1.Task
+	tokens   int64
+	// busySince is zero between turns.
+	busySince time.Time
+	// queued are the prompts whose turns have not begun.
+	queued   []string
+	requests []*request
+
+	log     transcript
+	printer progress.Printer
+	input   editor
+	menu    menu
+	// hint replaces the last row until the next key.
+	hint string
+	view tea.View
+
+	// outbox holds calls to the service, which go one at a time so that they keep their order.
+	outbox               []func() (then func())
+	calling, ticking     bool
+	used, leaving, again bool
+	failure              error
+}
+
+func (c *chat) Init() tea.Cmd {
+	c.loadCommands()
+	return c.next()
+}
+
+func (c *chat) View() tea.View { return c.view }
+
+func (c *chat) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	switch msg := msg.(type) {
+	case *sessionv1.Event:
+		if c.apply(msg); c.ticking && msg.Data.GetUpdate().GetContent() != nil && len(c.log.rows) == 0 {
+			return c, nil // text comes faster than it is worth drawing
+		}
+	case runEvents:
+		if c.log.advanceRun(msg); c.ticking {
+			return c, nil
+		}
+	case runEnded:
+		c.log.endRun(msg.id)
+	case callEnded:
+		c.calling = false
+		msg.then()
+	case frame:
+		c.ticking = false
+	case progress.Printed:
+		c.printer.Done()
+	case tea.WindowSizeMsg:
+		c.resize(msg.Width, msg.Height)
+	case tea.PasteMsg:
+		c.typingInto().paste(msg.Content)
+	case tea.KeyPressMsg:
+		if msg.String() == "ctrl+z" {
+			return c, tea.Suspend
+		}
+		c.press(msg)
+	case ended:
+		if !c.leaving {
+			c.leaving, c.failure = true, msg.cause
+		}
+	default:
+		return c, nil
+	}
+	return c, c.next()
+}
+
+func (c *chat) resize(width, height int) {
+	if width > 0 && height > 0 { // a serial line has no size
+		c.log.width, c.height = max(width, minWidth), height
+	}
+}
+
+// next draws, and starts what is due: printing, a call, the next frame, or the end.
+func (c *chat) next() tea.Cmd {
+	if c.leaving {
+		c.log.endMessage()
+	}
+	c.view = c.draw(time.Now())
+	if len(c.log.rows) > 0 {
+		c.printer.Add(c.takeRows())
+	}
+	if c.leaving && c.printer.Idle() {
+		return tea.Quit
+	}
+	commands := []tea.Cmd{c.printer.Flush(c.log.width)}
+	if !c.calling && len(c.outbox) > 0 {
+		call := c.outbox[0]
+		c.calling, c.outbox = true, c.outbox[1:]
+		commands = append(commands, func() tea.Msg { return callEnded{call()} })
+	}
+	if !c.ticking && (c.busy() || len(c.requests)+len(c.tasks)+len(c.log.runs) > 0) {
+		c.ticking = true
+		commands = append(commands, tea.Tick(progress.FrameEvery/2, func(time.Time) tea.Msg { return frame{} }))
+	}
+	return tea.Batch(commands...)
+}
+
+// ask queues a call to the service. Its error is shown, and then, if given, gets the reply: nil after an error.
+func ask[Request, Reply, Option any](c *chat, method func(context.Context, Request, ...Option) (*Reply, error), request Request, then func(*Reply)) {
+	c.outbox = append(c.outbox, func() func() {
+		reply, err := method(c.ctx, request)
+		return func() {
+			if err != nil {
+				c.log.fail(status.Convert(err).Message())
+			}
+			if then != nil {
+				then(reply)
+			}
+		}
+	})
+}
+
+func (c *chat) busy() bool { return !c.busySince.IsZero() || len(c.queued) > 0 }
+
+func (c *chat) apply(event *sessionv1.Event) {
+	c.log.apply(event)
+	switch data := event.Data; event.Type {
+	case "turn_started":
+		c.busySince, c.used = time.Now(), true
+	case "turn_complete", "turn_error":
+		c.busySince = time.Time{}
+		c.tokens += report.Total(data.Usage)
+		c.loadCommands()
+	case "session_update":
+		if data.Update.SessionUpdate == "user_message_chunk" {
+			c.unqueue(data.Update.Content.GetText())
+		}
+	case "permission_request":
+		c.post(feed.Interaction(data))
+	case "permission_resolved":
+		c.settle(data)
+	case "approval_mode_changed":
+		c.state.ApprovalMode = data.Next
+	case "model_changed":
+		c.state.Model = data.Next
+	case "task_changed":
+		if c.tasks[data.Task.Id] = data.Task; data.Task.Status != "running" && data.Task.Status != "pausing" {
+			delete(c.tasks, data.Task.Id)
+		}
+	}
+}
+
+func (c *chat) send(text string) {
+	c.queued, c.used = append(c.queued, text), true
+	ask(c, c.sessions.Prompt, &sessionv1.PromptRequest{SessionId: c.SessionID, Prompt: []*sessionv1.ContentBlock{{Type: "text", Text: text}}}, func(sent *sessionv1.PromptResponse) {
+		if sent == nil && c.unqueue(text) {
+			c.input.restore(text)
+		}
+	})
+}
+
+func (c *chat) unqueue(text string) bool {
+	i := slices.Index(c.queued, text)
+	if i >= 0 {
+		c.queued = slices.Delete(c.queued, i, i+1)
+	}
+	return i >= 0
+}
+
+// interrupt stops the turn. The prompts behind it are dropped too, so they come back to be edited.
+func (c *chat) interrupt() {
+	for _, text := range slices.Backward(c.queued) {
+		c.input.restore(text)
+	}
+	c.queued = nil
+	ask(c, c.sessions.CancelTurn, &sessionv1.CancelTurnRequest{SessionId: c.SessionID}, nil)
+}

@@ -1,0 +1,221 @@
+package chatui
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/skein/skein/cmd/skein/internal/cli"
+	"github.com/skein/skein/cmd/skein/internal/feed"
+	"github.com/skein/skein/cmd/skein/internal/markdown"
+	"github.com/skein/skein/cmd/skein/internal/progress"
+	"github.com/skein/skein/cmd/skein/internal/report"
+	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
+)
+
+// armAfter keeps a key that was meant for something else from answering a request unread.
+const armAfter = 400 * time.Millisecond
+
+// request is an approval or a checkpoint that waits for the person.
+type request struct {
+	*sessionv1.Interaction
+	// asker names the agent or the run, if it is not the conversation that asks.
+	asker string
+	// shown is when it came to the front, or when the person last typed past it.
+	shown                    time.Time
+	armed, answered, writing bool
+	selected                 int
+	words                    editor
+
+	drawn      []string
+	drawnWidth int
+}
+
+func (c *chat) post(asked *sessionv1.Interaction) {
+	if !slices.ContainsFunc(c.requests, func(r *request) bool { return r.RequestId == asked.RequestId }) {
+		c.requests = append(c.requests, &request{Interaction: asked, writing: asked.AcceptsText})
+	}
+}
+
+// asking is the oldest request that has no answer on its way.
+func (c *chat) asking() *request {
+	if i := slices.IndexFunc(c.requests, func(r *request) bool { return !r.answered }); i >= 0 {
+		return c.requests[i]
+	}
+	return nil
+}
+
+func (c *chat) answer(r *request, outcome *sessionv1.Outcome) {
+	if outcome == nil {
+		return
+	}
+	r.answered = true
+	ask(c, c.sessions.AnswerPermission, &sessionv1.AnswerPermissionRequest{
+		SessionId: c.SessionID, RequestId: r.RequestId, Outcome: outcome, ExpectedPlanExecutionMode: r.PlanExecutionMode,
+	}, func(taken *sessionv1.AnswerPermissionResponse) {
+		r.answered, r.shown = taken != nil, time.Time{}
+	})
+}
+
+// settle leaves a line for each answer that no tool call of the conversation's will tell of.
+func (c *chat) settle(resolved *sessionv1.EventData) {
+	i := slices.IndexFunc(c.requests, func(r *request) bool { return r.RequestId == resolved.RequestId })
+	if i < 0 {
+		return
+	}
+	r, outcome := c.requests[i], resolved.Outcome
+	c.requests = slices.Delete(c.requests, i, i+1)
+	if r.TaskId == "" && (r.Kind != "plan" || resolved.Message != "") {
+		return
+	}
+	verdict := cmp.Or(resolved.Message, outcome.GetText(), "Refuse")
+	if i := slices.IndexFunc(r.Options, func(o *sessionv1.PermissionOption) bool { return o.OptionId == outcome.GetOptionId() }); i >= 0 {
+		verdict = cmp.Or(outcome.Text, r.Options[i].Name)
+	}
+	c.log.note(report.Clip(r.Action.Title, c.log.width) + " → " + verdict)
+}
+
+// press returns the answer once there is one. The last option is always the refusal.
+func (r *request) press(key tea.KeyPressMsg, width int) *sessionv1.Outcome {
+	last := len(r.Options) - 1
+	choose := func(i int, text string) *sessionv1.Outcome {
+		return &sessionv1.Outcome{Outcome: "selected", OptionId: r.Options[i].OptionId, Text: text}
+	}
+	switch name := key.String(); {
+	case name == "esc" && r.writing && !r.AcceptsText:
+		r.writing = false
+	case name == "esc":
+		return choose(last, "")
+	case r.writing && name != "enter":
+		r.words.press(key, width)
+	case r.writing && (r.words.continueLine() || r.words.empty()):
+	case r.AcceptsText:
+		return choose(0, r.words.take())
+	case r.writing:
+		return choose(last, r.words.take())
+	case name == "enter":
+		return choose(r.selected, "")
+	case name == "tab":
+		r.writing = r.takesWords()
+	case name == "up":
+		r.selected = (r.selected + last) % len(r.Options)
+	case name == "down":
+		r.selected = (r.selected + 1) % len(r.Options)
+	default:
+		// With ten options or more, a digit may be the start of a number, so it only selects.
+		if n, err := strconv.Atoi(name); err == nil && n >= 1 && n <= len(r.Options) {
+			if r.selected = n - 1; len(r.Options) < 10 {
+				return choose(r.selected, "")
+			}
+		}
+	}
+	return nil
+}
+
+func (r *request) takesWords() bool { return r.Kind != "run_tool" && r.Kind != "checkpoint" }
+
+func (r *request) heading(open int, now time.Time) string {
+	text := map[string]string{"workflow": "Run this workflow?", "plan": "Carry out the plan above?", "checkpoint": "Checkpoint"}[r.Kind]
+	text = progress.Bold(cmp.Or(text, toolLabel(r.Action.Meta.GetToolName())+": allow this?"))
+	if r.asker != "" {
+		text += progress.Faint(" · " + report.Clip(r.asker, 30))
+	}
+	if open > 1 {
+		text += progress.Faint(fmt.Sprintf(" · 1 of %d", open))
+	}
+	if left := time.UnixMilli(int64(r.Deadline)).Sub(now); r.Deadline > 0 && left < time.Minute {
+		text += caution(fmt.Sprintf(" · refused in %.0fs", max(left.Seconds(), 0)))
+	}
+	return caution("? ") + text
+}
+
+// body is all that there is to read before answering. It is kept, as a script may be megabytes long.
+func (r *request) body(width int) []string {
+	if r.drawnWidth == width {
+		return r.drawn
+	}
+	inner, title, detail := width-len(indent), r.Action.Title, feed.Text(r.Action.Content)
+	var rows []string
+	switch {
+	case r.Kind == "plan":
+		rows = planRows(r.Action, inner)
+	case r.Action.Meta.GetToolName() == "edit":
+		rows = append(wrap(title, inner, plain), diff(detail, inner)...)
+	case detail == "", strings.HasSuffix(title, "] "+detail):
+		rows = wrap(title, inner, plain)
+	case r.Kind == "workflow", cli.Line(detail) == title:
+		rows = wrap(detail, inner, plain)
+	default:
+		rows = wrap(title+"\n"+detail, inner, plain)
+	}
+	r.drawn, r.drawnWidth = markdown.Hang(caution("│ "), caution("│ "), rows), width
+	return r.drawn
+}
+
+func planRows(call *sessionv1.ToolCall, width int) []string {
+	rows := append([]string{progress.Bold("Plan")}, markdown.Render(feed.Text(call.Content), width)...)
+	for i, step := range call.Meta.GetQwenTodoApproval().GetEntries() {
+		if i == 0 {
+			rows = append(rows, "", progress.Bold("The steps that you approve"))
+		}
+		todo := step.Meta.GetQwenTodo()
+		text := todo.GetId() + ": " + step.Content
+		if len(todo.GetBlockedBy()) > 0 {
+			text += " (after " + strings.Join(todo.BlockedBy, ", ") + ")"
+		}
+		rows = append(rows, hang("☐ ", wrap(text, width-len(indent), plain))...)
+	}
+	return rows
+}
+
+// rows draws the request in at most height rows. The cursor is nil unless words are being written.
+func (r *request) rows(width, height, open int, now time.Time) (rows []string, cursor *tea.Position) {
+	r.shown = cmp.Or(r.shown, now)
+	r.armed = now.Sub(r.shown) >= armAfter
+	keys, controls := "↑↓ Enter or a number · Esc: "+strings.ToLower(r.Options[len(r.Options)-1].Name), r.optionRows(width, max(height/2, 1))
+	if r.takesWords() {
+		keys += " · Tab: refuse and say why"
+	}
+	if r.writing {
+		var at tea.Position
+		controls, at = r.words.rows(width, max(height/3, 1))
+		if cursor, keys = &at, "Say what to do instead · Enter: send · Esc: back"; r.AcceptsText {
+			keys = "Enter: answer · Esc: pause the run"
+		}
+	}
+	if !r.armed {
+		keys = ""
+	}
+	rows = []string{r.heading(open, now)}
+	if r.Kind != "plan" {
+		rows = append(rows, fold(r.body(width), height-len(controls)-2)...)
+	}
+	if cursor != nil {
+		cursor.Y += len(rows)
+	}
+	return slices.Concat(rows, controls, []string{progress.Faint(indent + keys)}), cursor
+}
+
+func (r *request) optionRows(width, height int) (rows []string) {
+	end := 0
+	for i, option := range r.Options {
+		mark, paint := indent, plain
+		if !r.armed {
+			paint = progress.Faint
+		} else if i == r.selected {
+			mark, paint = accent("› "), accent
+		}
+		number := strconv.Itoa(i+1) + ". "
+		rows = append(rows, markdown.Hang(mark+paint(number), indent+strings.Repeat(" ", len(number)), wrap(cli.Line(option.Name), width-len(indent+number), paint))...)
+		if i == r.selected {
+			end = len(rows)
+		}
+	}
+	first := max(end-height, 0)
+	return rows[first:min(first+height, len(rows))]
+}
