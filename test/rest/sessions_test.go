@@ -67,6 +67,9 @@ func TestQwenSessionRoutes(t *testing.T) {
 	if rest := events.rest(); len(rest) == 0 || rest[len(rest)-1].name != "session_closed" {
 		t.Errorf("the stream ended with %q", bodies(rest))
 	}
+	v.get(session+"/status").want(404, `{"code": "session_not_found", "error": "~load it"}`)
+	v.call("POST "+session+"/prompt", prompt("late")).want(404, `{"code": "session_not_found"}`)
+	v.call("POST /v1/sessions/"+id+"/prompt", prompt("late")).want(409, `{"code": "session_closed"}`)
 	v.call("POST "+session+"/load", `{"cwd": `+quote(s.Project)+`}`).
 		want(200, `{"sessionId": "`+id+`", "state": {}, "compactedReplay": "*", "liveJournal": [], "lastEventId": "*", "eventEpoch": "*"}`)
 }
@@ -97,6 +100,23 @@ func TestQwenWorkflowRoutes(t *testing.T) {
 	act(id, `{"action": "pause"}`).want(200, `{"changed": false, "reason": "*"}`)
 	act(id, `{"action": "explode"}`).want(400, "")
 	act("mine", `{"action": "run-script", "script": "let = = 1"}`).want(400, `{"code": "workflow_invalid_params"}`)
+	act("keys", `{"action": "run-saved", "sourceRef": "x"}`).want(400, `{"code": "workflow_invalid_params"}`)
 	act("mine", `{"action": "run-script", "script": "return 1"}`).want(200, `{"changed": true, "taskId": "~wf_"}`)
 	v.call("POST "+session+"/tasks/"+id+"/cancel", `{"kind": "workflow"}`).want(200, `{"cancelled": false, "reason": "not_running"}`)
+}
+
+func TestQwenHostsGetCommandsAsPromptsAndAreAsked(t *testing.T) {
+	t.Parallel()
+	s := site.New(t)
+	s.Settings(`{"tools": {"workflowsEnabled": true}}`)
+	s.Save("audit", "return 1")
+	s.Model.On("touch it", scripted.Use("run_shell_command", `{"command": "touch made"}`), scripted.Say("done"))
+	v := serve(t, s)
+	v.call("POST /session/"+v.session()+"/prompt", prompt("/audit src")).want(202, "")
+	s.Model.Wait(`Invoke: Workflow({ name: "audit", args: "src" })`, 1)
+
+	headless := "/session/" + v.session(`"mode": "non_interactive"`)
+	v.call("POST "+headless+"/load", "").want(200, "")
+	v.call("POST "+headless+"/prompt", prompt("touch it")).want(202, "")
+	v.stream(headless + "/events?after=0").until(`{"type": "permission_request"}`)
 }

@@ -32,8 +32,8 @@ func Owns(urlPath string) bool {
 
 // New returns the routes, for requests whose token has been checked. Streams end when draining does.
 func New(draining context.Context, conn grpc.ClientConnInterface) (http.Handler, error) {
-	canonical, canonicalErr := newMux(conn, canonicalCodec(), artifactHeaders)
-	qwen, qwenErr := newMux(conn, qwenCodec(), qwenStatus)
+	canonical, canonicalErr := newMux(conn, canonicalCodec(), onError, artifactHeaders)
+	qwen, qwenErr := newMux(qwenConn{conn}, qwenCodec(), onQwenError, qwenStatus)
 	if err := errors.Join(canonicalErr, qwenErr); err != nil {
 		return nil, err
 	}
@@ -54,11 +54,11 @@ func New(draining context.Context, conn grpc.ClientConnInterface) (http.Handler,
 	})), nil
 }
 
-func newMux(conn grpc.ClientConnInterface, codec *codec, beforeReply func(http.ResponseWriter, proto.Message)) (*runtime.ServeMux, error) {
+func newMux(conn grpc.ClientConnInterface, codec *codec, failed runtime.ErrorHandlerFunc, beforeReply func(http.ResponseWriter, proto.Message)) (*runtime.ServeMux, error) {
 	noHeaders := func(string) (string, bool) { return "", false }
 	mux := runtime.NewServeMux(
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, codec),
-		runtime.WithErrorHandler(onError),
+		runtime.WithErrorHandler(failed),
 		runtime.WithRoutingErrorHandler(onNoRoute),
 		runtime.WithUnescapingMode(runtime.UnescapingModeAllExceptReserved), // a workspace's path is one segment
 		runtime.WithDisablePathLengthFallback(),
@@ -86,14 +86,5 @@ func artifactHeaders(w http.ResponseWriter, reply proto.Message) {
 		w.Header().Set("Content-Type", cmp.Or(file.GetArtifact().GetMimeType(), "application/octet-stream"))
 		w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
 		w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'; frame-ancestors 'none'")
-	}
-}
-
-func qwenStatus(w http.ResponseWriter, reply proto.Message) {
-	switch reply.(type) {
-	case *sessionv1.PromptResponse:
-		w.WriteHeader(http.StatusAccepted)
-	case *sessionv1.CancelTurnResponse, *sessionv1.CloseSessionResponse:
-		w.WriteHeader(http.StatusNoContent)
 	}
 }

@@ -1,7 +1,10 @@
 package rest
 
 import (
+	"bufio"
+	"context"
 	"io"
+	"net/http"
 	"net/http/httptest"
 	"testing"
 	"testing/synctest"
@@ -9,6 +12,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/test/bufconn"
 )
 
 // recorder is read by someone who takes everything at once, and notes the deadline of each write.
@@ -67,4 +71,39 @@ func TestSendEvents(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestOnlyAReaderThatTakesNothingIsDropped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		listener, dropped := bufconn.Listen(1<<10), make(chan struct{})
+		server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			defer close(dropped)
+			sendEvents(r.Context(), w, func() ([]frame, error) { return []frame{{data: make([]byte, 100*writeBytes)}}, nil }, namedClosing)
+		})}
+		go func() { _ = server.Serve(listener) }()
+		defer server.Close()
+		conn, err := listener.DialContext(context.Background())
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close()
+		_, _ = io.WriteString(conn, "GET / HTTP/1.1\r\nHost: skein\r\n\r\n")
+		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+
+		// One event takes this reader many times the patience.
+		for range 10 {
+			time.Sleep(patience - time.Second)
+			if _, err := io.CopyN(io.Discard, response.Body, 2*writeBytes); err != nil {
+				t.Fatalf("a slow reader was dropped: %v", err)
+			}
+		}
+		stalled := time.Now()
+		<-dropped
+		if waited := time.Since(stalled); waited != patience {
+			t.Errorf("dropped after %v, want %v", waited, patience)
+		}
+	})
 }
