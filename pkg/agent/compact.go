@@ -28,6 +28,28 @@ type compaction struct {
 	Keep int `json:"keep,omitempty"`
 	// ClipResults, if set, keeps every step instead, with tool results cut to this many bytes.
 	ClipResults int `json:"clip_results,omitempty"`
+	// Applied says that the history around it is already what it left.
+	Applied bool `json:"applied,omitempty"`
+}
+
+// Compacted gives a history that shows a model the same, without what its summaries have replaced.
+// The history must end in a user's message. With no summary to apply, it gives nil.
+func Compacted(history []*agentv1.Message) []*agentv1.Message {
+	const applied = `{"applied":true}`
+	if !slices.ContainsFunc(history, func(m *agentv1.Message) bool { return m.Role == agentv1.Role_ROLE_SUMMARY && m.DetailJson != applied }) {
+		return nil
+	}
+	var t transcript
+	for _, m := range history {
+		t.add(m)
+	}
+	messages := t.messages()
+	for i, m := range messages {
+		if m.Role == agentv1.Role_ROLE_SUMMARY {
+			messages[i] = &agentv1.Message{Role: m.Role, Text: m.Text, Time: m.Time, DetailJson: applied}
+		}
+	}
+	return messages
 }
 
 // compact halves the history. Clipping tool results costs nothing, so that comes first.
@@ -95,6 +117,10 @@ func (a *agent) summarize(ctx context.Context, steps []*step, size int) (string,
 func (t *transcript) applySummary(m *agentv1.Message) {
 	var c compaction
 	_ = json.Unmarshal([]byte(m.DetailJson), &c) // without detail, it stands in for everything
+	if c.Applied {
+		t.steps = append(t.steps, &step{message: m})
+		return
+	}
 	if c.ClipResults > 0 {
 		for _, s := range t.steps {
 			for i := range s.calls {

@@ -58,6 +58,16 @@ func checkRequests(t *testing.T, b *bench) {
 	b.messages = b.messages[:len(b.messages)-1]
 	b.run()
 	equal(t, "the resumed request is the same", string(b.last().Body) == final, true)
+
+	// So does one whose history was shortened.
+	b.messages = append(b.messages, &agentv1.Message{Role: agentv1.Role_ROLE_USER, Text: "more"})
+	shorter := Compacted(b.messages)
+	equal(t, "it is shorter", len(shorter) > 0 && len(shorter) < len(b.messages), true)
+	equal(t, "it cannot be shortened again", Compacted(shorter) == nil, true)
+	b.run()
+	final, b.messages = string(b.last().Body), shorter
+	b.run()
+	equal(t, "the shortened request is the same", string(b.last().Body) == final, true)
 }
 
 func TestLongResultsAreClippedWithoutARequest(t *testing.T) {

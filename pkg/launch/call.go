@@ -85,6 +85,8 @@ func decode(given fields) (call, error) {
 		"fresh": {&c.fresh, "a list of labels"}, "freshAll": {&c.freshAll, flag},
 		// Models that know other runtimes send these, which change nothing.
 		"description": {new(any), ""}, "title": {new(any), ""},
+		// The digest that rules see is the file's own, whatever the caller says.
+		"sha256": {new(any), ""},
 	}
 	for _, key := range slices.Sorted(maps.Keys(given)) {
 		field, ok := known[key]

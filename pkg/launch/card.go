@@ -62,7 +62,7 @@ func (c card) render() (summary, detail string) {
 	if c.saved != nil {
 		add("SHA-256: %s", c.saved.Digest)
 	}
-	return printable(lines[0]), printable(strings.Join(lines, "\n") + "\n\n" + c.source)
+	return Printable(lines[0]), Printable(strings.Join(lines, "\n") + "\n\n" + c.source)
 }
 
 func (c card) repeats() string {
@@ -94,9 +94,9 @@ func joinGiven(separator string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
 }
 
-// printable drops what could redraw a terminal or reorder text. Whatever ends
+// Printable drops what could redraw a terminal or reorder text. Whatever ends
 // a line in JavaScript ends one here, so no code can hide at the end of a comment.
-func printable(text string) string {
+func Printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		switch {
 		case r == '\n', r == '\r', r == '\u2028', r == '\u2029':

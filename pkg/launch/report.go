@@ -74,7 +74,7 @@ func (r *Report) Text() string {
 	if call := r.resumeCall(false); call != "" {
 		lines = append(lines, "resume: "+call)
 	} else if !r.Completed() {
-		lines = append(lines, onlyStarter)
+		lines = append(lines, OnlyStarter)
 	}
 	if r.failed() && !r.gate.NameOnly && r.modelWroteIt() {
 		lines = append(lines, r.gate.authoringHint())
@@ -162,7 +162,8 @@ func (r *Report) failures() []string {
 // modelWroteIt tells a generated script from a saved one, which has a name that leads to it.
 func (r *Report) modelWroteIt() bool { return r.Run.GetOrigin().GetModel() && r.Run.ResumeName == "" }
 
-const onlyStarter = "No name leads to this run's script, and only named workflows may run here, so only whoever started the run can retry it."
+// OnlyStarter says why a model cannot resume a run under the lock.
+const OnlyStarter = "No name leads to this run's script, and only named workflows may run here (tools.workflowNameOnly), so only whoever started the run can retry it."
 
 // resumeCall is empty when the model has no call that would pass the gate.
 func (r *Report) resumeCall(background bool) string {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/skein/skein/pkg/script"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 )
 
@@ -33,8 +32,12 @@ func Quote(text string) string {
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
+// locate leads with the message, which is what a model must act on.
 func locate(problem *scriptv1.Problem) string {
-	text := script.Describe(problem)
+	text := problem.Message
+	if problem.Line > 0 {
+		text += fmt.Sprintf("\n  at %s:%d:%d", problem.File, problem.Line, problem.Column)
+	}
 	if excerpt := strings.TrimSpace(problem.Excerpt); excerpt != "" {
 		text += "\n  " + Clip(excerpt, maxFailure)
 	}

@@ -37,6 +37,15 @@ func ParseMode(text string) (string, error) {
 	return "", fmt.Errorf("unknown approval mode %q: use plan, default, auto-edit or yolo", text)
 }
 
+// Stricter gives the stricter of two modes in their canonical spelling.
+func Stricter(a, b string) string {
+	order := []string{ModePlan, ModeDefault, ModeAutoEdit, ModeYolo}
+	if slices.Index(order, b) < slices.Index(order, a) {
+		return b
+	}
+	return a
+}
+
 // Verdict values are ordered from the most lenient.
 type Verdict int
 

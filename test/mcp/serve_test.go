@@ -113,6 +113,7 @@ func TestTheLockHolds(t *testing.T) {
 		t.Errorf("tools = %q", names)
 	}
 	s.Settings(enabled)
+	c.call("resume_run", `{"runId":"`+s.Run("run", s.Write("loose.js", "return 1")).Want(0).RunID()+`"}`).fails(`only whoever started the run`)
 	c.call("workflow", `{"script":"return 1"}`).fails(`workflowNameOnly`)
 	c.call("workflow", byName).gives(`Workflow\(\{ name: "greet", resumeFromRunId`)
 }

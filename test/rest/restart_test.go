@@ -112,3 +112,46 @@ func TestDemo(t *testing.T) {
 		t.Error("the demo wrote to the user's own folder")
 	}
 }
+
+func TestCommandLineOutlastsARestart(t *testing.T) {
+	t.Parallel()
+	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM} {
+		t.Run(signal.String(), func(t *testing.T) {
+			t.Parallel()
+			s := site.New(t)
+			s.Setenv("QWEN_SERVER_TOKEN", "shared")
+			s.Model.Once("second", scripted.Reply{Hang: true})
+			v := serve(t, s)
+			client := s.StartScript(twoSteps, "--server", v.URL)
+			client.RunID()
+			s.Model.Wait("second", 1)
+			v.stop(signal)
+			serve(t, s, "--port", v.port())
+			client.Wait().Want(0).WantResult(`["first","second"]`)
+			wantRequests(t, s, "first", 1)
+		})
+	}
+}
+
+func TestEveryAcceptedPromptEndsAndKeepsItsText(t *testing.T) {
+	t.Parallel()
+	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM} {
+		t.Run(signal.String(), func(t *testing.T) {
+			t.Parallel()
+			s := site.New(t)
+			s.Model.On("first", scripted.Reply{Hang: true})
+			v := serve(t, s)
+			session := "/session/" + v.session()
+			first := v.call("POST "+session+"/prompt", prompt("first")).want(202, "").text("promptId")
+			queued := v.call("POST "+session+"/prompt", prompt("then publish")).want(202, "").text("promptId")
+			v.stop(signal)
+
+			events := serve(t, s).stream(session + "/events?after=0")
+			events.until(`{"type": "prompt_queued", "data": {"promptId": "` + queued + `", "message": "then publish"}}`)
+			events.until(`{"type": "turn_error", "data": {"promptId": "` + first + `", "code": "interrupted"}}`)
+			events.until(`{"type": "turn_error", "data": {"promptId": "` + queued + `", "code": "interrupted", "message": "~Send it again"}}`)
+			events.until(`{"type": "session_idle"}`)
+			wantRequests(t, s, "then publish", 0)
+		})
+	}
+}

@@ -125,3 +125,17 @@ func TestDeliverables(t *testing.T) {
 	_, err := c.sessions.ReadArtifact(c.ctx, read)
 	c.wantError(err, codes.NotFound, "")
 }
+
+func TestAnAgentsOutputFileLastsAsLongAsItsSession(t *testing.T) {
+	t.Parallel()
+	c := newRig(t, `{}`).open("interactive", "yolo")
+	c.Model.On("look around", scripted.Use("glob", object{"pattern": "*"}), scripted.Say("two\nlines"))
+	c.call("agent", object{"description": "Look", "prompt": "look around", "run_in_background": false})
+	file := c.agents()[0].GetOutputFile()
+	if c.same(file == "", c.store.Postgres()); file == "" {
+		return
+	}
+	c.want(c.Read(file), `^\{.*"look around".*\}\n(\{.*\}\n)+\{.*"two\\nlines".*\}\n$`)
+	must(c.sessions.DeleteSession(c.ctx, &sessionv1.DeleteSessionRequest{SessionId: c.id}))
+	c.same(c.Exists(file), false)
+}

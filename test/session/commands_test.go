@@ -167,3 +167,18 @@ func TestTheWorkflowsCommandPausesAndResumes(t *testing.T) {
 	c.want(c.say("/workflows "+id).said(), "^````\n"+id+" +completed", "\n```\n")
 	c.want(c.say("/workflows p").said(), "Usage")
 }
+
+func TestAHiddenReferenceIsNotPointedTo(t *testing.T) {
+	t.Parallel()
+	for _, hiding := range []string{`"skills": {"disabled": ["Workflow-Authoring"]}`, `"permissions": {"deny": ["Skill"]}`} {
+		c := newRig(t, `{"tools": {"workflowsEnabled": true}, `+hiding+`}`).open("interactive", "default")
+		c.want(string(c.request().Body), "Writing a script", "!workflow-authoring")
+	}
+}
+
+func TestTheSkillToolTakesArgsThatAreNotInAString(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, unlocked)
+	r.extension(map[string]string{"workflows/count.js": "export const meta = {name: 'count', description: 'Counts', whenToUse: 'Always'}"})
+	r.want(r.open("acp", "yolo").call("skill", `{"skill": "depot:count", "args": {"z": 1, "a": 2}}`), `args: \{"z":1,"a":2\} \}\)$`)
+}

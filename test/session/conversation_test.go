@@ -301,6 +301,29 @@ func TestWorkThatAKilledProcessLeftIsEndedAndNotRepeated(t *testing.T) {
 	r.same(r.Read("log"), "ran\n")
 }
 
+func TestATurnReadsOnlyWhatTheModelStillSees(t *testing.T) {
+	t.Parallel()
+	c := newRig(t, `{}`).open("interactive", "default")
+	c.Model.OnFunc("", func(r *scripted.Request) scripted.Reply {
+		if strings.Count(string(r.Body), "filler") > 5000 {
+			return scripted.Reply{Status: 400, Text: "maximum context length exceeded"}
+		}
+		return scripted.Say("noted")
+	})
+	const turns = 30
+	for i := range turns {
+		c.same(c.say(fmt.Sprintf("part %d: %s", i, strings.Repeat("filler ", 1000))).last().StopReason, "end_turn")
+	}
+	var stored int
+	must(0, c.store.QueryRowContext(c.ctx, `SELECT COUNT(*) FROM session_messages WHERE session_id = $1`, c.id).Scan(&stored))
+	if stored >= turns {
+		t.Errorf("%d messages are stored after %d turns", stored, turns)
+	}
+	c.same(len(events(c.load().CompactedReplay).of("user_message_chunk")), turns)
+	c.restart()
+	c.want(string(c.request().Body), fmt.Sprint("part ", turns-1), "!part 0")
+}
+
 func BenchmarkPlanEventsAmong50000(b *testing.B) {
 	c := newRig(b, tracked).open("interactive", "yolo")
 	c.script(steps("pending"), scripted.Use("agent", helper("")), scripted.Use("glob", object{"pattern": "*"}))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/skein/skein/pkg/scripted"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 
 func TestTheToolExistsOnlyWhenEnabled(t *testing.T) {
@@ -71,7 +72,7 @@ func TestAFailureGivesTheCauseTheLogsAndAHint(t *testing.T) {
 	t.Parallel()
 	c := newRig(t, unlocked).open("acp", "yolo")
 	const source = "for (let i = 1; i <= 30; i++) log('line ' + i)\nthrow new Error('boom')"
-	c.want(c.call("workflow", object{"script": source}), `^Workflow failed: .*:2:\d+: .*boom`, "resume: ", "Fix the script", "line 11\n", "line 30$", "!line 10\n")
+	c.want(c.call("workflow", object{"script": source}), `^Workflow failed: boom\n  at .*:2:\d+`, "resume: ", "Fix the script", "line 11\n", "line 30$", "!line 10\n")
 	c.Save("saved", source)
 	c.want(c.call("workflow", object{"name": "saved"}), "boom", "!Fix the script")
 }
@@ -262,4 +263,63 @@ func TestARunsUnansweredRequestIsRefusedAtItsDeadline(t *testing.T) {
 	c.want(seen.of("permission_resolved").last().Message, "deadline")
 	c.want(seen.result(), `failures \(1\)`)
 	c.same(c.Exists("made"), false)
+}
+
+func TestARunsRequestShowsAllThatWouldRun(t *testing.T) {
+	t.Parallel()
+	c := newRig(t, unlocked).open("interactive", "default", "Workflow(name:outer)")
+	padding := strings.Repeat("x", 40<<10)
+	c.Save("inner", "// "+padding+"\u2028return 'the end'")
+	c.Save("outer", "await exec('echo "+padding+"; touch made').catch(() => 0); return workflow('inner')")
+	c.script(scripted.Use("workflow", object{"name": "outer"}))
+	command := c.asked()
+	c.same(strings.HasSuffix(cardOf(command), "touch made"), true)
+	c.answer(command, "cancel")
+	nested := c.asked()
+	c.same([]any{nested.ToolCall.Title, strings.HasSuffix(cardOf(nested), "\nreturn 'the end'")}, "[[workflow()] inner true]")
+}
+
+func TestALiveRunIsHeldToTheSessionsMode(t *testing.T) {
+	t.Parallel()
+	c := newRig(t, unlocked).open("interactive", "yolo")
+	gate := make(chan struct{})
+	c.Model.On("wait", scripted.Reply{Text: "over", Hold: gate})
+	id := must(c.act(&sessionv1.RunWorkflowActionRequest{Action: "run-script", TaskId: "key", Script: `await agent('wait')
+		await exec('touch asked').catch(() => 0); await checkpoint('Go on?'); await exec('touch free')`})).GetTaskId()
+	c.Model.Wait("wait", 1)
+	c.setMode("default", false)
+	c.same(c.run(id).ApprovalMode, "default")
+	close(gate)
+	c.answer(c.asked(), "cancel")
+
+	question := c.asked()
+	c.setMode("yolo", false)
+	c.same(c.reply(question, "answer", "yes", ""), nil)
+	c.until("session_idle")
+	c.same([]bool{c.Exists("asked"), c.Exists("free")}, "[false true]")
+}
+
+func TestALiveRunNeverGetsALooserModeThanItBeganIn(t *testing.T) {
+	t.Parallel()
+	c := newRig(t, unlocked).open("interactive", "auto-edit")
+	c.Model.On("wait", scripted.Reply{Hang: true})
+	id := must(c.act(&sessionv1.RunWorkflowActionRequest{Action: "run-script", TaskId: "key", Script: `await agent('wait')`})).GetTaskId()
+	c.call("enter_plan_mode", object{})
+	c.same(c.run(id).ApprovalMode, "plan")
+	c.setMode("yolo", false)
+	c.same(c.run(id).ApprovalMode, "auto-edit")
+
+	c.setMode("default", false)
+	c.restart()
+	c.same([]any{c.run(id).StartMode, c.run(id).ApprovalMode}, "[START_MODE_RECOVERY default]")
+}
+
+func TestTheDigestThatRulesSeeIsTheFilesOwn(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, unlocked)
+	r.Save("audit", "return 'ran'")
+	const claimed = "0123456789abcdef"
+	call := object{"name": "audit", "sha256": claimed}
+	r.want(r.open("non_interactive", "default", "Workflow(name:audit,sha256:"+claimed+")").call("workflow", call), "needs approval")
+	r.want(r.open("non_interactive", "default", "Workflow(name:audit)").call("workflow", call), "^ran")
 }

@@ -81,7 +81,7 @@ func (t *toolbox) authorize(ctx context.Context, user person, snapshot *configv1
 	case !user.reachable():
 		return errors.New("the workflow needs approval, and this client cannot ask for it (no elicitation)")
 	}
-	switch user.approve(ctx, action.GetSummary()+"\n\n"+action.GetDetail(), decision.AllowRule, false) {
+	switch user.approve(ctx, action.GetDetail(), decision.AllowRule, false) {
 	case runnerv1.Approval_APPROVAL_ONCE:
 		return nil
 	case runnerv1.Approval_APPROVAL_ALWAYS:
@@ -101,9 +101,12 @@ func (t *toolbox) resume(ctx context.Context, call *mcp.CallToolRequest, in resu
 	arguments := map[string]any{
 		"resumeFromRunId": in.RunID, "keep": in.Keep, "fresh": in.Fresh, "freshAll": in.FreshAll, "run_in_background": in.Background,
 	}
-	if name := run.GetResumeName(); name != "" {
+	switch name := run.GetResumeName(); {
+	case name != "":
 		arguments["name"] = name
-	} else {
+	case t.locked.Load():
+		return "", errors.New(launch.OnlyStarter)
+	default:
 		arguments["scriptPath"] = run.GetScriptPath()
 	}
 	encoded, err := json.Marshal(arguments)

@@ -84,7 +84,7 @@ func (t *toolbox) put(ctx context.Context, user person, run *runnerv1.Run, reque
 	if action := request.GetAction(); action != nil {
 		message := fmt.Sprintf("%s, in the workflow %s, asks to use %s:\n\n%s\n%s", cli.Line(cmp.Or(request.GetLabel(), "An agent")),
 			cli.Line(run.GetName()), action.GetTool(), cmp.Or(action.GetCommand(), action.GetSummary()), action.GetDetail())
-		answer.Approval = user.approve(ctx, strings.TrimSpace(message), request.GetAllowRule(), true)
+		answer.Approval = user.approve(ctx, strings.TrimSpace(launch.Printable(message)), request.GetAllowRule(), true)
 	} else {
 		answer.Answer = user.ask(ctx, request.GetQuestion(), "Answer", request.GetChoices())
 	}

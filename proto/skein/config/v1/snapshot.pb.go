@@ -150,6 +150,8 @@ type Snapshot struct {
 	SessionWorkflow  bool     `protobuf:"varint,14,opt,name=session_workflow,json=sessionWorkflow,proto3" json:"session_workflow,omitempty"`
 	TodoWrite        bool     `protobuf:"varint,15,opt,name=todo_write,json=todoWrite,proto3" json:"todo_write,omitempty"`
 	DisabledCommands []string `protobuf:"bytes,16,rep,name=disabled_commands,json=disabledCommands,proto3" json:"disabled_commands,omitempty"`
+	// Already left out of `skills`; for those that a service bundles.
+	DisabledSkills []string `protobuf:"bytes,22,rep,name=disabled_skills,json=disabledSkills,proto3" json:"disabled_skills,omitempty"`
 	// The whole environment of commands, as NAME=value, without model keys or the server's token.
 	CommandEnv []string `protobuf:"bytes,17,rep,name=command_env,json=commandEnv,proto3" json:"command_env,omitempty"`
 	// The text of the project's QWEN.md, AGENTS.md or CLAUDE.md.
@@ -300,6 +302,13 @@ func (x *Snapshot) GetTodoWrite() bool {
 func (x *Snapshot) GetDisabledCommands() []string {
 	if x != nil {
 		return x.DisabledCommands
+	}
+	return nil
+}
+
+func (x *Snapshot) GetDisabledSkills() []string {
+	if x != nil {
+		return x.DisabledSkills
 	}
 	return nil
 }
@@ -1148,7 +1157,7 @@ var File_skein_config_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1eskein/config/v1/snapshot.proto\x12\x0fskein.config.v1\"\xae\a\n" +
+	"\x1eskein/config/v1/snapshot.proto\x12\x0fskein.config.v1\"\xd7\a\n" +
 	"\bSnapshot\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x19\n" +
 	"\bhome_dir\x18\x02 \x01(\tR\ahomeDir\x12\x18\n" +
@@ -1167,7 +1176,8 @@ const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"\x10session_workflow\x18\x0e \x01(\bR\x0fsessionWorkflow\x12\x1d\n" +
 	"\n" +
 	"todo_write\x18\x0f \x01(\bR\ttodoWrite\x12+\n" +
-	"\x11disabled_commands\x18\x10 \x03(\tR\x10disabledCommands\x12\x1f\n" +
+	"\x11disabled_commands\x18\x10 \x03(\tR\x10disabledCommands\x12'\n" +
+	"\x0fdisabled_skills\x18\x16 \x03(\tR\x0edisabledSkills\x12\x1f\n" +
 	"\vcommand_env\x18\x11 \x03(\tR\n" +
 	"commandEnv\x121\n" +
 	"\x14project_instructions\x18\x12 \x01(\tR\x13projectInstructions\x12;\n" +

@@ -508,6 +508,8 @@ type Plan struct {
 	ActiveAgents int32 `protobuf:"varint,9,opt,name=active_agents,json=activeAgents,proto3" json:"active_agents,omitempty"`
 	// The step to select when none is, or the selected one is gone.
 	DefaultStepId string `protobuf:"bytes,10,opt,name=default_step_id,json=defaultStepId,proto3" json:"default_step_id,omitempty"`
+	// The session left the plan unfinished for an ordinary list, or none, so its todos will change no more.
+	Superseded    bool `protobuf:"varint,11,opt,name=superseded,proto3" json:"superseded,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -610,6 +612,13 @@ func (x *Plan) GetDefaultStepId() string {
 		return x.DefaultStepId
 	}
 	return ""
+}
+
+func (x *Plan) GetSuperseded() bool {
+	if x != nil {
+		return x.Superseded
+	}
+	return false
 }
 
 type Step struct {
@@ -877,7 +886,7 @@ const file_skein_projection_v1_projection_proto_rawDesc = "" +
 	"\x05whole\x18\x01 \x01(\bR\x05whole\x12-\n" +
 	"\x04plan\x18\x02 \x01(\v2\x19.skein.projection.v1.PlanR\x04plan\x122\n" +
 	"\x06agents\x18\x03 \x03(\v2\x1a.skein.projection.v1.AgentR\x06agents\x12>\n" +
-	"\fdeliverables\x18\x04 \x03(\v2\x1a.skein.session.v1.ArtifactR\fdeliverables\"\xac\x03\n" +
+	"\fdeliverables\x18\x04 \x03(\v2\x1a.skein.session.v1.ArtifactR\fdeliverables\"\xcc\x03\n" +
 	"\x04Plan\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\x0esource_call_id\x18\x02 \x01(\tR\fsourceCallId\x12=\n" +
@@ -889,7 +898,10 @@ const file_skein_projection_v1_projection_proto_rawDesc = "" +
 	"\x0fattention_steps\x18\b \x01(\x05R\x0eattentionSteps\x12#\n" +
 	"\ractive_agents\x18\t \x01(\x05R\factiveAgents\x12&\n" +
 	"\x0fdefault_step_id\x18\n" +
-	" \x01(\tR\rdefaultStepId\"\xce\x02\n" +
+	" \x01(\tR\rdefaultStepId\x12\x1e\n" +
+	"\n" +
+	"superseded\x18\v \x01(\bR\n" +
+	"superseded\"\xce\x02\n" +
 	"\x04Step\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12\x12\n" +

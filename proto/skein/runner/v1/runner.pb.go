@@ -770,6 +770,95 @@ func (x *PauseRunResponse) GetRun() *Run {
 	return nil
 }
 
+type LimitRunRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// It replaces an earlier limit.
+	ApprovalMode  string `protobuf:"bytes,2,opt,name=approval_mode,json=approvalMode,proto3" json:"approval_mode,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LimitRunRequest) Reset() {
+	*x = LimitRunRequest{}
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LimitRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LimitRunRequest) ProtoMessage() {}
+
+func (x *LimitRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LimitRunRequest.ProtoReflect.Descriptor instead.
+func (*LimitRunRequest) Descriptor() ([]byte, []int) {
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *LimitRunRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *LimitRunRequest) GetApprovalMode() string {
+	if x != nil {
+		return x.ApprovalMode
+	}
+	return ""
+}
+
+type LimitRunResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LimitRunResponse) Reset() {
+	*x = LimitRunResponse{}
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LimitRunResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LimitRunResponse) ProtoMessage() {}
+
+func (x *LimitRunResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LimitRunResponse.ProtoReflect.Descriptor instead.
+func (*LimitRunResponse) Descriptor() ([]byte, []int) {
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{13}
+}
+
 type CancelRunRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -781,7 +870,7 @@ type CancelRunRequest struct {
 
 func (x *CancelRunRequest) Reset() {
 	*x = CancelRunRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[12]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -793,7 +882,7 @@ func (x *CancelRunRequest) String() string {
 func (*CancelRunRequest) ProtoMessage() {}
 
 func (x *CancelRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[12]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -806,7 +895,7 @@ func (x *CancelRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRunRequest.ProtoReflect.Descriptor instead.
 func (*CancelRunRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{12}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *CancelRunRequest) GetId() string {
@@ -832,7 +921,7 @@ type CancelRunResponse struct {
 
 func (x *CancelRunResponse) Reset() {
 	*x = CancelRunResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[13]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -844,7 +933,7 @@ func (x *CancelRunResponse) String() string {
 func (*CancelRunResponse) ProtoMessage() {}
 
 func (x *CancelRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[13]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -857,7 +946,7 @@ func (x *CancelRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRunResponse.ProtoReflect.Descriptor instead.
 func (*CancelRunResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{13}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *CancelRunResponse) GetRun() *Run {
@@ -876,7 +965,7 @@ type DeleteRunRequest struct {
 
 func (x *DeleteRunRequest) Reset() {
 	*x = DeleteRunRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[14]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -888,7 +977,7 @@ func (x *DeleteRunRequest) String() string {
 func (*DeleteRunRequest) ProtoMessage() {}
 
 func (x *DeleteRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[14]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -901,7 +990,7 @@ func (x *DeleteRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRunRequest.ProtoReflect.Descriptor instead.
 func (*DeleteRunRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{14}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *DeleteRunRequest) GetId() string {
@@ -921,7 +1010,7 @@ type DeleteRunResponse struct {
 
 func (x *DeleteRunResponse) Reset() {
 	*x = DeleteRunResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[15]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -933,7 +1022,7 @@ func (x *DeleteRunResponse) String() string {
 func (*DeleteRunResponse) ProtoMessage() {}
 
 func (x *DeleteRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[15]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -946,7 +1035,7 @@ func (x *DeleteRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRunResponse.ProtoReflect.Descriptor instead.
 func (*DeleteRunResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{15}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *DeleteRunResponse) GetKeptWorktrees() []*Worktree {
@@ -972,7 +1061,7 @@ type AnswerRequestRequest struct {
 
 func (x *AnswerRequestRequest) Reset() {
 	*x = AnswerRequestRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[16]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -984,7 +1073,7 @@ func (x *AnswerRequestRequest) String() string {
 func (*AnswerRequestRequest) ProtoMessage() {}
 
 func (x *AnswerRequestRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[16]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -997,7 +1086,7 @@ func (x *AnswerRequestRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerRequestRequest.ProtoReflect.Descriptor instead.
 func (*AnswerRequestRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{16}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AnswerRequestRequest) GetId() string {
@@ -1044,7 +1133,7 @@ type AnswerRequestResponse struct {
 
 func (x *AnswerRequestResponse) Reset() {
 	*x = AnswerRequestResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[17]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1056,7 +1145,7 @@ func (x *AnswerRequestResponse) String() string {
 func (*AnswerRequestResponse) ProtoMessage() {}
 
 func (x *AnswerRequestResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[17]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1069,7 +1158,7 @@ func (x *AnswerRequestResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerRequestResponse.ProtoReflect.Descriptor instead.
 func (*AnswerRequestResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{17}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *AnswerRequestResponse) GetRun() *Run {
@@ -1088,7 +1177,7 @@ type GetRunRequest struct {
 
 func (x *GetRunRequest) Reset() {
 	*x = GetRunRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[18]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1100,7 +1189,7 @@ func (x *GetRunRequest) String() string {
 func (*GetRunRequest) ProtoMessage() {}
 
 func (x *GetRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[18]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1113,7 +1202,7 @@ func (x *GetRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunRequest.ProtoReflect.Descriptor instead.
 func (*GetRunRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{18}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *GetRunRequest) GetId() string {
@@ -1135,7 +1224,7 @@ type GetRunResponse struct {
 
 func (x *GetRunResponse) Reset() {
 	*x = GetRunResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[19]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1147,7 +1236,7 @@ func (x *GetRunResponse) String() string {
 func (*GetRunResponse) ProtoMessage() {}
 
 func (x *GetRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[19]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1160,7 +1249,7 @@ func (x *GetRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunResponse.ProtoReflect.Descriptor instead.
 func (*GetRunResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{19}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *GetRunResponse) GetRun() *Run {
@@ -1193,7 +1282,7 @@ type GetRunSourceRequest struct {
 
 func (x *GetRunSourceRequest) Reset() {
 	*x = GetRunSourceRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[20]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1205,7 +1294,7 @@ func (x *GetRunSourceRequest) String() string {
 func (*GetRunSourceRequest) ProtoMessage() {}
 
 func (x *GetRunSourceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[20]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1218,7 +1307,7 @@ func (x *GetRunSourceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunSourceRequest.ProtoReflect.Descriptor instead.
 func (*GetRunSourceRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{20}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *GetRunSourceRequest) GetId() string {
@@ -1237,7 +1326,7 @@ type GetRunSourceResponse struct {
 
 func (x *GetRunSourceResponse) Reset() {
 	*x = GetRunSourceResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[21]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1249,7 +1338,7 @@ func (x *GetRunSourceResponse) String() string {
 func (*GetRunSourceResponse) ProtoMessage() {}
 
 func (x *GetRunSourceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[21]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1262,7 +1351,7 @@ func (x *GetRunSourceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunSourceResponse.ProtoReflect.Descriptor instead.
 func (*GetRunSourceResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{21}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *GetRunSourceResponse) GetSource() string {
@@ -1289,7 +1378,7 @@ type ListRunsRequest struct {
 
 func (x *ListRunsRequest) Reset() {
 	*x = ListRunsRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[22]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1301,7 +1390,7 @@ func (x *ListRunsRequest) String() string {
 func (*ListRunsRequest) ProtoMessage() {}
 
 func (x *ListRunsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[22]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1314,7 +1403,7 @@ func (x *ListRunsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRunsRequest.ProtoReflect.Descriptor instead.
 func (*ListRunsRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{22}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListRunsRequest) GetWorkspace() string {
@@ -1369,7 +1458,7 @@ type ListRunsResponse struct {
 
 func (x *ListRunsResponse) Reset() {
 	*x = ListRunsResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[23]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1381,7 +1470,7 @@ func (x *ListRunsResponse) String() string {
 func (*ListRunsResponse) ProtoMessage() {}
 
 func (x *ListRunsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[23]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1394,7 +1483,7 @@ func (x *ListRunsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRunsResponse.ProtoReflect.Descriptor instead.
 func (*ListRunsResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{23}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListRunsResponse) GetRuns() []*Run {
@@ -1420,7 +1509,7 @@ type GetRunViewRequest struct {
 
 func (x *GetRunViewRequest) Reset() {
 	*x = GetRunViewRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[24]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1432,7 +1521,7 @@ func (x *GetRunViewRequest) String() string {
 func (*GetRunViewRequest) ProtoMessage() {}
 
 func (x *GetRunViewRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[24]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1445,7 +1534,7 @@ func (x *GetRunViewRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunViewRequest.ProtoReflect.Descriptor instead.
 func (*GetRunViewRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{24}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *GetRunViewRequest) GetId() string {
@@ -1467,7 +1556,7 @@ type GetRunViewResponse struct {
 
 func (x *GetRunViewResponse) Reset() {
 	*x = GetRunViewResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[25]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1479,7 +1568,7 @@ func (x *GetRunViewResponse) String() string {
 func (*GetRunViewResponse) ProtoMessage() {}
 
 func (x *GetRunViewResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[25]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1492,7 +1581,7 @@ func (x *GetRunViewResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunViewResponse.ProtoReflect.Descriptor instead.
 func (*GetRunViewResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{25}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *GetRunViewResponse) GetRun() *Run {
@@ -1535,7 +1624,7 @@ type GetCallRequest struct {
 
 func (x *GetCallRequest) Reset() {
 	*x = GetCallRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[26]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1547,7 +1636,7 @@ func (x *GetCallRequest) String() string {
 func (*GetCallRequest) ProtoMessage() {}
 
 func (x *GetCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[26]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1560,7 +1649,7 @@ func (x *GetCallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallRequest.ProtoReflect.Descriptor instead.
 func (*GetCallRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{26}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *GetCallRequest) GetId() string {
@@ -1596,7 +1685,7 @@ type GetCallResponse struct {
 
 func (x *GetCallResponse) Reset() {
 	*x = GetCallResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[27]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1608,7 +1697,7 @@ func (x *GetCallResponse) String() string {
 func (*GetCallResponse) ProtoMessage() {}
 
 func (x *GetCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[27]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1621,7 +1710,7 @@ func (x *GetCallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallResponse.ProtoReflect.Descriptor instead.
 func (*GetCallResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{27}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *GetCallResponse) GetCall() *Call {
@@ -1663,7 +1752,7 @@ type WatchRunRequest struct {
 
 func (x *WatchRunRequest) Reset() {
 	*x = WatchRunRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[28]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1675,7 +1764,7 @@ func (x *WatchRunRequest) String() string {
 func (*WatchRunRequest) ProtoMessage() {}
 
 func (x *WatchRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[28]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1688,7 +1777,7 @@ func (x *WatchRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRunRequest.ProtoReflect.Descriptor instead.
 func (*WatchRunRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{28}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *WatchRunRequest) GetId() string {
@@ -1714,7 +1803,7 @@ type WatchRunResponse struct {
 
 func (x *WatchRunResponse) Reset() {
 	*x = WatchRunResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[29]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1726,7 +1815,7 @@ func (x *WatchRunResponse) String() string {
 func (*WatchRunResponse) ProtoMessage() {}
 
 func (x *WatchRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[29]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1739,7 +1828,7 @@ func (x *WatchRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRunResponse.ProtoReflect.Descriptor instead.
 func (*WatchRunResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{29}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *WatchRunResponse) GetEvents() []*RunEvent {
@@ -1760,7 +1849,7 @@ type WatchRunsRequest struct {
 
 func (x *WatchRunsRequest) Reset() {
 	*x = WatchRunsRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[30]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1772,7 +1861,7 @@ func (x *WatchRunsRequest) String() string {
 func (*WatchRunsRequest) ProtoMessage() {}
 
 func (x *WatchRunsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[30]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1785,7 +1874,7 @@ func (x *WatchRunsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRunsRequest.ProtoReflect.Descriptor instead.
 func (*WatchRunsRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{30}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *WatchRunsRequest) GetWorkspace() string {
@@ -1813,7 +1902,7 @@ type WatchRunsResponse struct {
 
 func (x *WatchRunsResponse) Reset() {
 	*x = WatchRunsResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[31]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1825,7 +1914,7 @@ func (x *WatchRunsResponse) String() string {
 func (*WatchRunsResponse) ProtoMessage() {}
 
 func (x *WatchRunsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[31]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1838,7 +1927,7 @@ func (x *WatchRunsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRunsResponse.ProtoReflect.Descriptor instead.
 func (*WatchRunsResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{31}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *WatchRunsResponse) GetRuns() []*Run {
@@ -1868,7 +1957,7 @@ type DryRunRequest struct {
 
 func (x *DryRunRequest) Reset() {
 	*x = DryRunRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[32]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1880,7 +1969,7 @@ func (x *DryRunRequest) String() string {
 func (*DryRunRequest) ProtoMessage() {}
 
 func (x *DryRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[32]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1893,7 +1982,7 @@ func (x *DryRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DryRunRequest.ProtoReflect.Descriptor instead.
 func (*DryRunRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{32}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *DryRunRequest) GetKind() isDryRunRequest_Kind {
@@ -1951,7 +2040,7 @@ type DryRunResponse struct {
 
 func (x *DryRunResponse) Reset() {
 	*x = DryRunResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[33]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1963,7 +2052,7 @@ func (x *DryRunResponse) String() string {
 func (*DryRunResponse) ProtoMessage() {}
 
 func (x *DryRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[33]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1976,7 +2065,7 @@ func (x *DryRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DryRunResponse.ProtoReflect.Descriptor instead.
 func (*DryRunResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{33}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *DryRunResponse) GetRun() *Run {
@@ -2017,7 +2106,7 @@ type CheckScriptRequest struct {
 
 func (x *CheckScriptRequest) Reset() {
 	*x = CheckScriptRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[34]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2029,7 +2118,7 @@ func (x *CheckScriptRequest) String() string {
 func (*CheckScriptRequest) ProtoMessage() {}
 
 func (x *CheckScriptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[34]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2042,7 +2131,7 @@ func (x *CheckScriptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckScriptRequest.ProtoReflect.Descriptor instead.
 func (*CheckScriptRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{34}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *CheckScriptRequest) GetWorkspace() string {
@@ -2071,7 +2160,7 @@ type CheckScriptResponse struct {
 
 func (x *CheckScriptResponse) Reset() {
 	*x = CheckScriptResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[35]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2083,7 +2172,7 @@ func (x *CheckScriptResponse) String() string {
 func (*CheckScriptResponse) ProtoMessage() {}
 
 func (x *CheckScriptResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[35]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2096,7 +2185,7 @@ func (x *CheckScriptResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckScriptResponse.ProtoReflect.Descriptor instead.
 func (*CheckScriptResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{35}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *CheckScriptResponse) GetMeta() *v11.Meta {
@@ -2177,7 +2266,11 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x0fPauseRunRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\":\n" +
 	"\x10PauseRunResponse\x12&\n" +
-	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"@\n" +
+	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"F\n" +
+	"\x0fLimitRunRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12#\n" +
+	"\rapproval_mode\x18\x02 \x01(\tR\fapprovalMode\"\x12\n" +
+	"\x10LimitRunResponse\"@\n" +
 	"\x10CancelRunRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1c\n" +
 	"\tinterrupt\x18\x02 \x01(\bR\tinterrupt\";\n" +
@@ -2264,13 +2357,14 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x13CheckScriptResponse\x12)\n" +
 	"\x04meta\x18\x01 \x01(\v2\x15.skein.script.v1.MetaR\x04meta\x120\n" +
 	"\x06errors\x18\x02 \x03(\v2\x18.skein.script.v1.ProblemR\x06errors\x124\n" +
-	"\bwarnings\x18\x03 \x03(\v2\x18.skein.script.v1.ProblemR\bwarnings2\x9b\v\n" +
+	"\bwarnings\x18\x03 \x03(\v2\x18.skein.script.v1.ProblemR\bwarnings2\xec\v\n" +
 	"\rRunnerService\x12O\n" +
 	"\bStartRun\x12 .skein.runner.v1.StartRunRequest\x1a!.skein.runner.v1.StartRunResponse\x12R\n" +
 	"\tResumeRun\x12!.skein.runner.v1.ResumeRunRequest\x1a\".skein.runner.v1.ResumeRunResponse\x12O\n" +
 	"\bRetryRun\x12 .skein.runner.v1.RetryRunRequest\x1a!.skein.runner.v1.RetryRunResponse\x12O\n" +
 	"\bRerunRun\x12 .skein.runner.v1.RerunRunRequest\x1a!.skein.runner.v1.RerunRunResponse\x12O\n" +
-	"\bPauseRun\x12 .skein.runner.v1.PauseRunRequest\x1a!.skein.runner.v1.PauseRunResponse\x12R\n" +
+	"\bPauseRun\x12 .skein.runner.v1.PauseRunRequest\x1a!.skein.runner.v1.PauseRunResponse\x12O\n" +
+	"\bLimitRun\x12 .skein.runner.v1.LimitRunRequest\x1a!.skein.runner.v1.LimitRunResponse\x12R\n" +
 	"\tCancelRun\x12!.skein.runner.v1.CancelRunRequest\x1a\".skein.runner.v1.CancelRunResponse\x12R\n" +
 	"\tDeleteRun\x12!.skein.runner.v1.DeleteRunRequest\x1a\".skein.runner.v1.DeleteRunResponse\x12^\n" +
 	"\rAnswerRequest\x12%.skein.runner.v1.AnswerRequestRequest\x1a&.skein.runner.v1.AnswerRequestResponse\x12I\n" +
@@ -2297,7 +2391,7 @@ func file_skein_runner_v1_runner_proto_rawDescGZIP() []byte {
 	return file_skein_runner_v1_runner_proto_rawDescData
 }
 
-var file_skein_runner_v1_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+var file_skein_runner_v1_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_skein_runner_v1_runner_proto_goTypes = []any{
 	(*Script)(nil),                // 0: skein.runner.v1.Script
 	(*Policy)(nil),                // 1: skein.runner.v1.Policy
@@ -2311,118 +2405,122 @@ var file_skein_runner_v1_runner_proto_goTypes = []any{
 	(*RerunRunResponse)(nil),      // 9: skein.runner.v1.RerunRunResponse
 	(*PauseRunRequest)(nil),       // 10: skein.runner.v1.PauseRunRequest
 	(*PauseRunResponse)(nil),      // 11: skein.runner.v1.PauseRunResponse
-	(*CancelRunRequest)(nil),      // 12: skein.runner.v1.CancelRunRequest
-	(*CancelRunResponse)(nil),     // 13: skein.runner.v1.CancelRunResponse
-	(*DeleteRunRequest)(nil),      // 14: skein.runner.v1.DeleteRunRequest
-	(*DeleteRunResponse)(nil),     // 15: skein.runner.v1.DeleteRunResponse
-	(*AnswerRequestRequest)(nil),  // 16: skein.runner.v1.AnswerRequestRequest
-	(*AnswerRequestResponse)(nil), // 17: skein.runner.v1.AnswerRequestResponse
-	(*GetRunRequest)(nil),         // 18: skein.runner.v1.GetRunRequest
-	(*GetRunResponse)(nil),        // 19: skein.runner.v1.GetRunResponse
-	(*GetRunSourceRequest)(nil),   // 20: skein.runner.v1.GetRunSourceRequest
-	(*GetRunSourceResponse)(nil),  // 21: skein.runner.v1.GetRunSourceResponse
-	(*ListRunsRequest)(nil),       // 22: skein.runner.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),      // 23: skein.runner.v1.ListRunsResponse
-	(*GetRunViewRequest)(nil),     // 24: skein.runner.v1.GetRunViewRequest
-	(*GetRunViewResponse)(nil),    // 25: skein.runner.v1.GetRunViewResponse
-	(*GetCallRequest)(nil),        // 26: skein.runner.v1.GetCallRequest
-	(*GetCallResponse)(nil),       // 27: skein.runner.v1.GetCallResponse
-	(*WatchRunRequest)(nil),       // 28: skein.runner.v1.WatchRunRequest
-	(*WatchRunResponse)(nil),      // 29: skein.runner.v1.WatchRunResponse
-	(*WatchRunsRequest)(nil),      // 30: skein.runner.v1.WatchRunsRequest
-	(*WatchRunsResponse)(nil),     // 31: skein.runner.v1.WatchRunsResponse
-	(*DryRunRequest)(nil),         // 32: skein.runner.v1.DryRunRequest
-	(*DryRunResponse)(nil),        // 33: skein.runner.v1.DryRunResponse
-	(*CheckScriptRequest)(nil),    // 34: skein.runner.v1.CheckScriptRequest
-	(*CheckScriptResponse)(nil),   // 35: skein.runner.v1.CheckScriptResponse
-	(*Caps)(nil),                  // 36: skein.runner.v1.Caps
-	(*Origin)(nil),                // 37: skein.runner.v1.Origin
-	(*Run)(nil),                   // 38: skein.runner.v1.Run
-	(*Worktree)(nil),              // 39: skein.runner.v1.Worktree
-	(Approval)(0),                 // 40: skein.runner.v1.Approval
-	(*timestamppb.Timestamp)(nil), // 41: google.protobuf.Timestamp
-	(*Call)(nil),                  // 42: skein.runner.v1.Call
-	(*LogLine)(nil),               // 43: skein.runner.v1.LogLine
-	(*v1.Message)(nil),            // 44: skein.agent.v1.Message
-	(*RunEvent)(nil),              // 45: skein.runner.v1.RunEvent
-	(*v11.Meta)(nil),              // 46: skein.script.v1.Meta
-	(*v11.Problem)(nil),           // 47: skein.script.v1.Problem
+	(*LimitRunRequest)(nil),       // 12: skein.runner.v1.LimitRunRequest
+	(*LimitRunResponse)(nil),      // 13: skein.runner.v1.LimitRunResponse
+	(*CancelRunRequest)(nil),      // 14: skein.runner.v1.CancelRunRequest
+	(*CancelRunResponse)(nil),     // 15: skein.runner.v1.CancelRunResponse
+	(*DeleteRunRequest)(nil),      // 16: skein.runner.v1.DeleteRunRequest
+	(*DeleteRunResponse)(nil),     // 17: skein.runner.v1.DeleteRunResponse
+	(*AnswerRequestRequest)(nil),  // 18: skein.runner.v1.AnswerRequestRequest
+	(*AnswerRequestResponse)(nil), // 19: skein.runner.v1.AnswerRequestResponse
+	(*GetRunRequest)(nil),         // 20: skein.runner.v1.GetRunRequest
+	(*GetRunResponse)(nil),        // 21: skein.runner.v1.GetRunResponse
+	(*GetRunSourceRequest)(nil),   // 22: skein.runner.v1.GetRunSourceRequest
+	(*GetRunSourceResponse)(nil),  // 23: skein.runner.v1.GetRunSourceResponse
+	(*ListRunsRequest)(nil),       // 24: skein.runner.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),      // 25: skein.runner.v1.ListRunsResponse
+	(*GetRunViewRequest)(nil),     // 26: skein.runner.v1.GetRunViewRequest
+	(*GetRunViewResponse)(nil),    // 27: skein.runner.v1.GetRunViewResponse
+	(*GetCallRequest)(nil),        // 28: skein.runner.v1.GetCallRequest
+	(*GetCallResponse)(nil),       // 29: skein.runner.v1.GetCallResponse
+	(*WatchRunRequest)(nil),       // 30: skein.runner.v1.WatchRunRequest
+	(*WatchRunResponse)(nil),      // 31: skein.runner.v1.WatchRunResponse
+	(*WatchRunsRequest)(nil),      // 32: skein.runner.v1.WatchRunsRequest
+	(*WatchRunsResponse)(nil),     // 33: skein.runner.v1.WatchRunsResponse
+	(*DryRunRequest)(nil),         // 34: skein.runner.v1.DryRunRequest
+	(*DryRunResponse)(nil),        // 35: skein.runner.v1.DryRunResponse
+	(*CheckScriptRequest)(nil),    // 36: skein.runner.v1.CheckScriptRequest
+	(*CheckScriptResponse)(nil),   // 37: skein.runner.v1.CheckScriptResponse
+	(*Caps)(nil),                  // 38: skein.runner.v1.Caps
+	(*Origin)(nil),                // 39: skein.runner.v1.Origin
+	(*Run)(nil),                   // 40: skein.runner.v1.Run
+	(*Worktree)(nil),              // 41: skein.runner.v1.Worktree
+	(Approval)(0),                 // 42: skein.runner.v1.Approval
+	(*timestamppb.Timestamp)(nil), // 43: google.protobuf.Timestamp
+	(*Call)(nil),                  // 44: skein.runner.v1.Call
+	(*LogLine)(nil),               // 45: skein.runner.v1.LogLine
+	(*v1.Message)(nil),            // 46: skein.agent.v1.Message
+	(*RunEvent)(nil),              // 47: skein.runner.v1.RunEvent
+	(*v11.Meta)(nil),              // 48: skein.script.v1.Meta
+	(*v11.Problem)(nil),           // 49: skein.script.v1.Problem
 }
 var file_skein_runner_v1_runner_proto_depIdxs = []int32{
-	36, // 0: skein.runner.v1.Policy.caps:type_name -> skein.runner.v1.Caps
+	38, // 0: skein.runner.v1.Policy.caps:type_name -> skein.runner.v1.Caps
 	0,  // 1: skein.runner.v1.StartRunRequest.script:type_name -> skein.runner.v1.Script
 	1,  // 2: skein.runner.v1.StartRunRequest.policy:type_name -> skein.runner.v1.Policy
-	37, // 3: skein.runner.v1.StartRunRequest.origin:type_name -> skein.runner.v1.Origin
-	38, // 4: skein.runner.v1.StartRunResponse.run:type_name -> skein.runner.v1.Run
+	39, // 3: skein.runner.v1.StartRunRequest.origin:type_name -> skein.runner.v1.Origin
+	40, // 4: skein.runner.v1.StartRunResponse.run:type_name -> skein.runner.v1.Run
 	1,  // 5: skein.runner.v1.ResumeRunRequest.policy:type_name -> skein.runner.v1.Policy
 	0,  // 6: skein.runner.v1.ResumeRunRequest.script:type_name -> skein.runner.v1.Script
-	37, // 7: skein.runner.v1.ResumeRunRequest.origin:type_name -> skein.runner.v1.Origin
-	38, // 8: skein.runner.v1.ResumeRunResponse.run:type_name -> skein.runner.v1.Run
+	39, // 7: skein.runner.v1.ResumeRunRequest.origin:type_name -> skein.runner.v1.Origin
+	40, // 8: skein.runner.v1.ResumeRunResponse.run:type_name -> skein.runner.v1.Run
 	1,  // 9: skein.runner.v1.RetryRunRequest.policy:type_name -> skein.runner.v1.Policy
-	38, // 10: skein.runner.v1.RetryRunResponse.run:type_name -> skein.runner.v1.Run
+	40, // 10: skein.runner.v1.RetryRunResponse.run:type_name -> skein.runner.v1.Run
 	1,  // 11: skein.runner.v1.RerunRunRequest.policy:type_name -> skein.runner.v1.Policy
-	37, // 12: skein.runner.v1.RerunRunRequest.origin:type_name -> skein.runner.v1.Origin
-	38, // 13: skein.runner.v1.RerunRunResponse.run:type_name -> skein.runner.v1.Run
-	38, // 14: skein.runner.v1.PauseRunResponse.run:type_name -> skein.runner.v1.Run
-	38, // 15: skein.runner.v1.CancelRunResponse.run:type_name -> skein.runner.v1.Run
-	39, // 16: skein.runner.v1.DeleteRunResponse.kept_worktrees:type_name -> skein.runner.v1.Worktree
-	40, // 17: skein.runner.v1.AnswerRequestRequest.approval:type_name -> skein.runner.v1.Approval
-	38, // 18: skein.runner.v1.AnswerRequestResponse.run:type_name -> skein.runner.v1.Run
-	38, // 19: skein.runner.v1.GetRunResponse.run:type_name -> skein.runner.v1.Run
-	41, // 20: skein.runner.v1.ListRunsRequest.before:type_name -> google.protobuf.Timestamp
-	38, // 21: skein.runner.v1.ListRunsResponse.runs:type_name -> skein.runner.v1.Run
-	38, // 22: skein.runner.v1.GetRunViewResponse.run:type_name -> skein.runner.v1.Run
-	42, // 23: skein.runner.v1.GetRunViewResponse.calls:type_name -> skein.runner.v1.Call
-	43, // 24: skein.runner.v1.GetRunViewResponse.logs:type_name -> skein.runner.v1.LogLine
-	42, // 25: skein.runner.v1.GetCallResponse.call:type_name -> skein.runner.v1.Call
-	44, // 26: skein.runner.v1.GetCallResponse.messages:type_name -> skein.agent.v1.Message
-	45, // 27: skein.runner.v1.WatchRunResponse.events:type_name -> skein.runner.v1.RunEvent
-	38, // 28: skein.runner.v1.WatchRunsResponse.runs:type_name -> skein.runner.v1.Run
+	39, // 12: skein.runner.v1.RerunRunRequest.origin:type_name -> skein.runner.v1.Origin
+	40, // 13: skein.runner.v1.RerunRunResponse.run:type_name -> skein.runner.v1.Run
+	40, // 14: skein.runner.v1.PauseRunResponse.run:type_name -> skein.runner.v1.Run
+	40, // 15: skein.runner.v1.CancelRunResponse.run:type_name -> skein.runner.v1.Run
+	41, // 16: skein.runner.v1.DeleteRunResponse.kept_worktrees:type_name -> skein.runner.v1.Worktree
+	42, // 17: skein.runner.v1.AnswerRequestRequest.approval:type_name -> skein.runner.v1.Approval
+	40, // 18: skein.runner.v1.AnswerRequestResponse.run:type_name -> skein.runner.v1.Run
+	40, // 19: skein.runner.v1.GetRunResponse.run:type_name -> skein.runner.v1.Run
+	43, // 20: skein.runner.v1.ListRunsRequest.before:type_name -> google.protobuf.Timestamp
+	40, // 21: skein.runner.v1.ListRunsResponse.runs:type_name -> skein.runner.v1.Run
+	40, // 22: skein.runner.v1.GetRunViewResponse.run:type_name -> skein.runner.v1.Run
+	44, // 23: skein.runner.v1.GetRunViewResponse.calls:type_name -> skein.runner.v1.Call
+	45, // 24: skein.runner.v1.GetRunViewResponse.logs:type_name -> skein.runner.v1.LogLine
+	44, // 25: skein.runner.v1.GetCallResponse.call:type_name -> skein.runner.v1.Call
+	46, // 26: skein.runner.v1.GetCallResponse.messages:type_name -> skein.agent.v1.Message
+	47, // 27: skein.runner.v1.WatchRunResponse.events:type_name -> skein.runner.v1.RunEvent
+	40, // 28: skein.runner.v1.WatchRunsResponse.runs:type_name -> skein.runner.v1.Run
 	2,  // 29: skein.runner.v1.DryRunRequest.start:type_name -> skein.runner.v1.StartRunRequest
 	4,  // 30: skein.runner.v1.DryRunRequest.resume:type_name -> skein.runner.v1.ResumeRunRequest
-	38, // 31: skein.runner.v1.DryRunResponse.run:type_name -> skein.runner.v1.Run
-	42, // 32: skein.runner.v1.DryRunResponse.calls:type_name -> skein.runner.v1.Call
-	43, // 33: skein.runner.v1.DryRunResponse.logs:type_name -> skein.runner.v1.LogLine
+	40, // 31: skein.runner.v1.DryRunResponse.run:type_name -> skein.runner.v1.Run
+	44, // 32: skein.runner.v1.DryRunResponse.calls:type_name -> skein.runner.v1.Call
+	45, // 33: skein.runner.v1.DryRunResponse.logs:type_name -> skein.runner.v1.LogLine
 	0,  // 34: skein.runner.v1.CheckScriptRequest.script:type_name -> skein.runner.v1.Script
-	46, // 35: skein.runner.v1.CheckScriptResponse.meta:type_name -> skein.script.v1.Meta
-	47, // 36: skein.runner.v1.CheckScriptResponse.errors:type_name -> skein.script.v1.Problem
-	47, // 37: skein.runner.v1.CheckScriptResponse.warnings:type_name -> skein.script.v1.Problem
+	48, // 35: skein.runner.v1.CheckScriptResponse.meta:type_name -> skein.script.v1.Meta
+	49, // 36: skein.runner.v1.CheckScriptResponse.errors:type_name -> skein.script.v1.Problem
+	49, // 37: skein.runner.v1.CheckScriptResponse.warnings:type_name -> skein.script.v1.Problem
 	2,  // 38: skein.runner.v1.RunnerService.StartRun:input_type -> skein.runner.v1.StartRunRequest
 	4,  // 39: skein.runner.v1.RunnerService.ResumeRun:input_type -> skein.runner.v1.ResumeRunRequest
 	6,  // 40: skein.runner.v1.RunnerService.RetryRun:input_type -> skein.runner.v1.RetryRunRequest
 	8,  // 41: skein.runner.v1.RunnerService.RerunRun:input_type -> skein.runner.v1.RerunRunRequest
 	10, // 42: skein.runner.v1.RunnerService.PauseRun:input_type -> skein.runner.v1.PauseRunRequest
-	12, // 43: skein.runner.v1.RunnerService.CancelRun:input_type -> skein.runner.v1.CancelRunRequest
-	14, // 44: skein.runner.v1.RunnerService.DeleteRun:input_type -> skein.runner.v1.DeleteRunRequest
-	16, // 45: skein.runner.v1.RunnerService.AnswerRequest:input_type -> skein.runner.v1.AnswerRequestRequest
-	18, // 46: skein.runner.v1.RunnerService.GetRun:input_type -> skein.runner.v1.GetRunRequest
-	20, // 47: skein.runner.v1.RunnerService.GetRunSource:input_type -> skein.runner.v1.GetRunSourceRequest
-	22, // 48: skein.runner.v1.RunnerService.ListRuns:input_type -> skein.runner.v1.ListRunsRequest
-	24, // 49: skein.runner.v1.RunnerService.GetRunView:input_type -> skein.runner.v1.GetRunViewRequest
-	26, // 50: skein.runner.v1.RunnerService.GetCall:input_type -> skein.runner.v1.GetCallRequest
-	28, // 51: skein.runner.v1.RunnerService.WatchRun:input_type -> skein.runner.v1.WatchRunRequest
-	30, // 52: skein.runner.v1.RunnerService.WatchRuns:input_type -> skein.runner.v1.WatchRunsRequest
-	32, // 53: skein.runner.v1.RunnerService.DryRun:input_type -> skein.runner.v1.DryRunRequest
-	34, // 54: skein.runner.v1.RunnerService.CheckScript:input_type -> skein.runner.v1.CheckScriptRequest
-	3,  // 55: skein.runner.v1.RunnerService.StartRun:output_type -> skein.runner.v1.StartRunResponse
-	5,  // 56: skein.runner.v1.RunnerService.ResumeRun:output_type -> skein.runner.v1.ResumeRunResponse
-	7,  // 57: skein.runner.v1.RunnerService.RetryRun:output_type -> skein.runner.v1.RetryRunResponse
-	9,  // 58: skein.runner.v1.RunnerService.RerunRun:output_type -> skein.runner.v1.RerunRunResponse
-	11, // 59: skein.runner.v1.RunnerService.PauseRun:output_type -> skein.runner.v1.PauseRunResponse
-	13, // 60: skein.runner.v1.RunnerService.CancelRun:output_type -> skein.runner.v1.CancelRunResponse
-	15, // 61: skein.runner.v1.RunnerService.DeleteRun:output_type -> skein.runner.v1.DeleteRunResponse
-	17, // 62: skein.runner.v1.RunnerService.AnswerRequest:output_type -> skein.runner.v1.AnswerRequestResponse
-	19, // 63: skein.runner.v1.RunnerService.GetRun:output_type -> skein.runner.v1.GetRunResponse
-	21, // 64: skein.runner.v1.RunnerService.GetRunSource:output_type -> skein.runner.v1.GetRunSourceResponse
-	23, // 65: skein.runner.v1.RunnerService.ListRuns:output_type -> skein.runner.v1.ListRunsResponse
-	25, // 66: skein.runner.v1.RunnerService.GetRunView:output_type -> skein.runner.v1.GetRunViewResponse
-	27, // 67: skein.runner.v1.RunnerService.GetCall:output_type -> skein.runner.v1.GetCallResponse
-	29, // 68: skein.runner.v1.RunnerService.WatchRun:output_type -> skein.runner.v1.WatchRunResponse
-	31, // 69: skein.runner.v1.RunnerService.WatchRuns:output_type -> skein.runner.v1.WatchRunsResponse
-	33, // 70: skein.runner.v1.RunnerService.DryRun:output_type -> skein.runner.v1.DryRunResponse
-	35, // 71: skein.runner.v1.RunnerService.CheckScript:output_type -> skein.runner.v1.CheckScriptResponse
-	55, // [55:72] is the sub-list for method output_type
-	38, // [38:55] is the sub-list for method input_type
+	12, // 43: skein.runner.v1.RunnerService.LimitRun:input_type -> skein.runner.v1.LimitRunRequest
+	14, // 44: skein.runner.v1.RunnerService.CancelRun:input_type -> skein.runner.v1.CancelRunRequest
+	16, // 45: skein.runner.v1.RunnerService.DeleteRun:input_type -> skein.runner.v1.DeleteRunRequest
+	18, // 46: skein.runner.v1.RunnerService.AnswerRequest:input_type -> skein.runner.v1.AnswerRequestRequest
+	20, // 47: skein.runner.v1.RunnerService.GetRun:input_type -> skein.runner.v1.GetRunRequest
+	22, // 48: skein.runner.v1.RunnerService.GetRunSource:input_type -> skein.runner.v1.GetRunSourceRequest
+	24, // 49: skein.runner.v1.RunnerService.ListRuns:input_type -> skein.runner.v1.ListRunsRequest
+	26, // 50: skein.runner.v1.RunnerService.GetRunView:input_type -> skein.runner.v1.GetRunViewRequest
+	28, // 51: skein.runner.v1.RunnerService.GetCall:input_type -> skein.runner.v1.GetCallRequest
+	30, // 52: skein.runner.v1.RunnerService.WatchRun:input_type -> skein.runner.v1.WatchRunRequest
+	32, // 53: skein.runner.v1.RunnerService.WatchRuns:input_type -> skein.runner.v1.WatchRunsRequest
+	34, // 54: skein.runner.v1.RunnerService.DryRun:input_type -> skein.runner.v1.DryRunRequest
+	36, // 55: skein.runner.v1.RunnerService.CheckScript:input_type -> skein.runner.v1.CheckScriptRequest
+	3,  // 56: skein.runner.v1.RunnerService.StartRun:output_type -> skein.runner.v1.StartRunResponse
+	5,  // 57: skein.runner.v1.RunnerService.ResumeRun:output_type -> skein.runner.v1.ResumeRunResponse
+	7,  // 58: skein.runner.v1.RunnerService.RetryRun:output_type -> skein.runner.v1.RetryRunResponse
+	9,  // 59: skein.runner.v1.RunnerService.RerunRun:output_type -> skein.runner.v1.RerunRunResponse
+	11, // 60: skein.runner.v1.RunnerService.PauseRun:output_type -> skein.runner.v1.PauseRunResponse
+	13, // 61: skein.runner.v1.RunnerService.LimitRun:output_type -> skein.runner.v1.LimitRunResponse
+	15, // 62: skein.runner.v1.RunnerService.CancelRun:output_type -> skein.runner.v1.CancelRunResponse
+	17, // 63: skein.runner.v1.RunnerService.DeleteRun:output_type -> skein.runner.v1.DeleteRunResponse
+	19, // 64: skein.runner.v1.RunnerService.AnswerRequest:output_type -> skein.runner.v1.AnswerRequestResponse
+	21, // 65: skein.runner.v1.RunnerService.GetRun:output_type -> skein.runner.v1.GetRunResponse
+	23, // 66: skein.runner.v1.RunnerService.GetRunSource:output_type -> skein.runner.v1.GetRunSourceResponse
+	25, // 67: skein.runner.v1.RunnerService.ListRuns:output_type -> skein.runner.v1.ListRunsResponse
+	27, // 68: skein.runner.v1.RunnerService.GetRunView:output_type -> skein.runner.v1.GetRunViewResponse
+	29, // 69: skein.runner.v1.RunnerService.GetCall:output_type -> skein.runner.v1.GetCallResponse
+	31, // 70: skein.runner.v1.RunnerService.WatchRun:output_type -> skein.runner.v1.WatchRunResponse
+	33, // 71: skein.runner.v1.RunnerService.WatchRuns:output_type -> skein.runner.v1.WatchRunsResponse
+	35, // 72: skein.runner.v1.RunnerService.DryRun:output_type -> skein.runner.v1.DryRunResponse
+	37, // 73: skein.runner.v1.RunnerService.CheckScript:output_type -> skein.runner.v1.CheckScriptResponse
+	56, // [56:74] is the sub-list for method output_type
+	38, // [38:56] is the sub-list for method input_type
 	38, // [38:38] is the sub-list for extension type_name
 	38, // [38:38] is the sub-list for extension extendee
 	0,  // [0:38] is the sub-list for field type_name
@@ -2436,7 +2534,7 @@ func file_skein_runner_v1_runner_proto_init() {
 	file_skein_runner_v1_run_proto_init()
 	file_skein_runner_v1_runner_proto_msgTypes[0].OneofWrappers = []any{}
 	file_skein_runner_v1_runner_proto_msgTypes[4].OneofWrappers = []any{}
-	file_skein_runner_v1_runner_proto_msgTypes[32].OneofWrappers = []any{
+	file_skein_runner_v1_runner_proto_msgTypes[34].OneofWrappers = []any{
 		(*DryRunRequest_Start)(nil),
 		(*DryRunRequest_Resume)(nil),
 	}
@@ -2446,7 +2544,7 @@ func file_skein_runner_v1_runner_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_runner_v1_runner_proto_rawDesc), len(file_skein_runner_v1_runner_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   36,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -24,6 +24,7 @@ const (
 	RunnerService_RetryRun_FullMethodName      = "/skein.runner.v1.RunnerService/RetryRun"
 	RunnerService_RerunRun_FullMethodName      = "/skein.runner.v1.RunnerService/RerunRun"
 	RunnerService_PauseRun_FullMethodName      = "/skein.runner.v1.RunnerService/PauseRun"
+	RunnerService_LimitRun_FullMethodName      = "/skein.runner.v1.RunnerService/LimitRun"
 	RunnerService_CancelRun_FullMethodName     = "/skein.runner.v1.RunnerService/CancelRun"
 	RunnerService_DeleteRun_FullMethodName     = "/skein.runner.v1.RunnerService/DeleteRun"
 	RunnerService_AnswerRequest_FullMethodName = "/skein.runner.v1.RunnerService/AnswerRequest"
@@ -57,6 +58,8 @@ type RunnerServiceClient interface {
 	RerunRun(ctx context.Context, in *RerunRunRequest, opts ...grpc.CallOption) (*RerunRunResponse, error)
 	// PauseRun lets each agent finish its current turn, and returns at once.
 	PauseRun(ctx context.Context, in *PauseRunRequest, opts ...grpc.CallOption) (*PauseRunResponse, error)
+	// LimitRun holds a live attempt to the stricter of an approval mode and the one that it began in.
+	LimitRun(ctx context.Context, in *LimitRunRequest, opts ...grpc.CallOption) (*LimitRunResponse, error)
 	// CancelRun stops a live or paused run, and returns when it has stopped.
 	CancelRun(ctx context.Context, in *CancelRunRequest, opts ...grpc.CallOption) (*CancelRunResponse, error)
 	DeleteRun(ctx context.Context, in *DeleteRunRequest, opts ...grpc.CallOption) (*DeleteRunResponse, error)
@@ -133,6 +136,16 @@ func (c *runnerServiceClient) PauseRun(ctx context.Context, in *PauseRunRequest,
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(PauseRunResponse)
 	err := c.cc.Invoke(ctx, RunnerService_PauseRun_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *runnerServiceClient) LimitRun(ctx context.Context, in *LimitRunRequest, opts ...grpc.CallOption) (*LimitRunResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(LimitRunResponse)
+	err := c.cc.Invoke(ctx, RunnerService_LimitRun_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -296,6 +309,8 @@ type RunnerServiceServer interface {
 	RerunRun(context.Context, *RerunRunRequest) (*RerunRunResponse, error)
 	// PauseRun lets each agent finish its current turn, and returns at once.
 	PauseRun(context.Context, *PauseRunRequest) (*PauseRunResponse, error)
+	// LimitRun holds a live attempt to the stricter of an approval mode and the one that it began in.
+	LimitRun(context.Context, *LimitRunRequest) (*LimitRunResponse, error)
 	// CancelRun stops a live or paused run, and returns when it has stopped.
 	CancelRun(context.Context, *CancelRunRequest) (*CancelRunResponse, error)
 	DeleteRun(context.Context, *DeleteRunRequest) (*DeleteRunResponse, error)
@@ -342,6 +357,9 @@ func (UnimplementedRunnerServiceServer) RerunRun(context.Context, *RerunRunReque
 }
 func (UnimplementedRunnerServiceServer) PauseRun(context.Context, *PauseRunRequest) (*PauseRunResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method PauseRun not implemented")
+}
+func (UnimplementedRunnerServiceServer) LimitRun(context.Context, *LimitRunRequest) (*LimitRunResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method LimitRun not implemented")
 }
 func (UnimplementedRunnerServiceServer) CancelRun(context.Context, *CancelRunRequest) (*CancelRunResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CancelRun not implemented")
@@ -486,6 +504,24 @@ func _RunnerService_PauseRun_Handler(srv interface{}, ctx context.Context, dec f
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(RunnerServiceServer).PauseRun(ctx, req.(*PauseRunRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RunnerService_LimitRun_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(LimitRunRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RunnerServiceServer).LimitRun(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RunnerService_LimitRun_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RunnerServiceServer).LimitRun(ctx, req.(*LimitRunRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -718,6 +754,10 @@ var RunnerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "PauseRun",
 			Handler:    _RunnerService_PauseRun_Handler,
+		},
+		{
+			MethodName: "LimitRun",
+			Handler:    _RunnerService_LimitRun_Handler,
 		},
 		{
 			MethodName: "CancelRun",

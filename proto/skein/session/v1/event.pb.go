@@ -46,6 +46,7 @@ type Event struct {
 	//	plan_approved          revision
 	//	artifact_changed       artifact
 	//	task_changed           task
+	//	prompt_queued          prompt_id, message: the text of a prompt that waits behind a turn
 	//	turn_started           prompt_id
 	//	turn_complete          prompt_id, stop_reason, usage
 	//	turn_error             prompt_id, message, code, usage

@@ -1963,7 +1963,7 @@ type WatchEventsRequest struct {
 	// As in GetTranscriptRequest.
 	PlanOnly bool `protobuf:"varint,4,opt,name=plan_only,json=planOnly,proto3" json:"plan_only,omitempty"`
 	// Also send task_changed: before replay_complete for each agent (ended ones too)
-	// and each run of this session, then whenever one changes. A slow reader gets the latest state.
+	// and, unless plan_only, each run of this session; then whenever one changes. A slow reader gets the latest state.
 	WithTasks     bool `protobuf:"varint,5,opt,name=with_tasks,json=withTasks,proto3" json:"with_tasks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

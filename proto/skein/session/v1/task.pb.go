@@ -55,6 +55,8 @@ type Task struct {
 	RecentActivities []*Activity `protobuf:"bytes,18,rep,name=recent_activities,json=recentActivities,proto3" json:"recent_activities,omitempty"`
 	// The read-only session that holds its transcript.
 	TranscriptSessionId string `protobuf:"bytes,19,opt,name=transcript_session_id,json=transcriptSessionId,proto3" json:"transcript_session_id,omitempty"`
+	// Its messages as JSON Lines, on the session service's machine. Absent with PostgreSQL.
+	OutputFile *string `protobuf:"bytes,35,opt,name=output_file,json=outputFile,proto3,oneof" json:"output_file,omitempty"`
 	// Workflows.
 	WorkflowName *string    `protobuf:"bytes,20,opt,name=workflow_name,json=workflowName,proto3,oneof" json:"workflow_name,omitempty"`
 	SourceRef    *SourceRef `protobuf:"bytes,21,opt,name=source_ref,json=sourceRef,proto3" json:"source_ref,omitempty"`
@@ -240,6 +242,13 @@ func (x *Task) GetRecentActivities() []*Activity {
 func (x *Task) GetTranscriptSessionId() string {
 	if x != nil {
 		return x.TranscriptSessionId
+	}
+	return ""
+}
+
+func (x *Task) GetOutputFile() string {
+	if x != nil && x.OutputFile != nil {
+		return *x.OutputFile
 	}
 	return ""
 }
@@ -934,7 +943,7 @@ var File_skein_session_v1_task_proto protoreflect.FileDescriptor
 
 const file_skein_session_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x1bskein/session/v1/task.proto\x12\x10skein.session.v1\"\xec\v\n" +
+	"\x1bskein/session/v1/task.proto\x12\x10skein.session.v1\"\xa2\f\n" +
 	"\x04Task\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
@@ -957,20 +966,23 @@ const file_skein_session_v1_task_proto_rawDesc = "" +
 	"\atodo_id\x18\x10 \x01(\tH\x04R\x06todoId\x88\x01\x01\x122\n" +
 	"\x05stats\x18\x11 \x01(\v2\x1c.skein.session.v1.AgentStatsR\x05stats\x12G\n" +
 	"\x11recent_activities\x18\x12 \x03(\v2\x1a.skein.session.v1.ActivityR\x10recentActivities\x122\n" +
-	"\x15transcript_session_id\x18\x13 \x01(\tR\x13transcriptSessionId\x12(\n" +
-	"\rworkflow_name\x18\x14 \x01(\tH\x05R\fworkflowName\x88\x01\x01\x12:\n" +
+	"\x15transcript_session_id\x18\x13 \x01(\tR\x13transcriptSessionId\x12$\n" +
+	"\voutput_file\x18# \x01(\tH\x05R\n" +
+	"outputFile\x88\x01\x01\x12(\n" +
+	"\rworkflow_name\x18\x14 \x01(\tH\x06R\fworkflowName\x88\x01\x01\x12:\n" +
 	"\n" +
 	"source_ref\x18\x15 \x01(\v2\x1b.skein.session.v1.SourceRefR\tsourceRef\x12'\n" +
-	"\rsource_run_id\x18\x16 \x01(\tH\x06R\vsourceRunId\x88\x01\x01\x12\"\n" +
+	"\rsource_run_id\x18\x16 \x01(\tH\aR\vsourceRunId\x88\x01\x01\x12\"\n" +
 	"\n" +
-	"start_mode\x18\x17 \x01(\tH\aR\tstartMode\x88\x01\x01\x12(\n" +
-	"\ris_historical\x18\x18 \x01(\bH\bR\fisHistorical\x88\x01\x01\x12#\n" +
+	"start_mode\x18\x17 \x01(\tH\bR\tstartMode\x88\x01\x01\x12(\n" +
+	"\ris_historical\x18\x18 \x01(\bH\tR\fisHistorical\x88\x01\x01\x12#\n" +
 	"\rcurrent_phase\x18\x19 \x01(\tR\fcurrentPhase\x12?\n" +
 	"\fphase_visits\x18\x1a \x03(\v2\x1c.skein.session.v1.PhaseVisitR\vphaseVisits\x12+\n" +
 	"\x11agents_dispatched\x18\x1b \x01(\x05R\x10agentsDispatched\x12)\n" +
 	"\x10agents_completed\x18\x1c \x01(\x05R\x0fagentsCompleted\x12!\n" +
 	"\ftokens_spent\x18\x1d \x01(\x01R\vtokensSpent\x121\n" +
-	"\x12token_budget_total\x18\x1e \x01(\x01H\tR\x10tokenBudgetTotal\x88\x01\x01\x124\n" +
+	"\x12token_budget_total\x18\x1e \x01(\x01H\n" +
+	"R\x10tokenBudgetTotal\x88\x01\x01\x124\n" +
 	"\x16pending_approval_count\x18\x1f \x01(\x05R\x14pendingApprovalCount\x12:\n" +
 	"\n" +
 	"dispatches\x18  \x03(\v2\x1a.skein.session.v1.DispatchR\n" +
@@ -983,7 +995,8 @@ const file_skein_session_v1_task_proto_rawDesc = "" +
 	"\f_tool_use_idB\x12\n" +
 	"\x10_parent_agent_idB\n" +
 	"\n" +
-	"\b_todo_idB\x10\n" +
+	"\b_todo_idB\x0e\n" +
+	"\f_output_fileB\x10\n" +
 	"\x0e_workflow_nameB\x10\n" +
 	"\x0e_source_run_idB\r\n" +
 	"\v_start_modeB\x10\n" +

@@ -661,7 +661,9 @@ type Reply struct {
 	Writes   bool                   `protobuf:"varint,3,opt,name=writes,proto3" json:"writes,omitempty"`
 	Refusal  *v1.Refusal            `protobuf:"bytes,4,opt,name=refusal,proto3" json:"refusal,omitempty"`
 	// The allow rules beyond the snapshot's, which an approval may have added to.
-	Allow         []string `protobuf:"bytes,5,rep,name=allow,proto3" json:"allow,omitempty"`
+	Allow []string `protobuf:"bytes,5,rep,name=allow,proto3" json:"allow,omitempty"`
+	// With a decision: the approval mode, which a session may have limited.
+	ApprovalMode  string `protobuf:"bytes,6,opt,name=approval_mode,json=approvalMode,proto3" json:"approval_mode,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -729,6 +731,13 @@ func (x *Reply) GetAllow() []string {
 		return x.Allow
 	}
 	return nil
+}
+
+func (x *Reply) GetApprovalMode() string {
+	if x != nil {
+		return x.ApprovalMode
+	}
+	return ""
 }
 
 type PingRequest struct {
@@ -859,13 +868,14 @@ const file_skein_work_v1_work_proto_rawDesc = "" +
 	"\x04root\x18\x02 \x01(\tR\x04root\x121\n" +
 	"\ahistory\x18\x03 \x03(\v2\x17.skein.agent.v1.MessageR\ahistory\x125\n" +
 	"\bsnapshot\x18\x04 \x01(\v2\x19.skein.config.v1.SnapshotR\bsnapshot\x12\x14\n" +
-	"\x05allow\x18\x05 \x03(\tR\x05allow\"\xad\x01\n" +
+	"\x05allow\x18\x05 \x03(\tR\x05allow\"\xd2\x01\n" +
 	"\x05Reply\x12\x1a\n" +
 	"\bquestion\x18\x01 \x01(\rR\bquestion\x12'\n" +
 	"\x04stop\x18\x02 \x01(\v2\x13.skein.work.v1.StopR\x04stop\x12\x16\n" +
 	"\x06writes\x18\x03 \x01(\bR\x06writes\x121\n" +
 	"\arefusal\x18\x04 \x01(\v2\x17.skein.agent.v1.RefusalR\arefusal\x12\x14\n" +
-	"\x05allow\x18\x05 \x03(\tR\x05allow\"$\n" +
+	"\x05allow\x18\x05 \x03(\tR\x05allow\x12#\n" +
+	"\rapproval_mode\x18\x06 \x01(\tR\fapprovalMode\"$\n" +
 	"\vPingRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\"\x0e\n" +
 	"\fPingResponse2\x93\x01\n" +

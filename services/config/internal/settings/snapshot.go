@@ -50,6 +50,7 @@ func (s *Settings) Snapshot(model, mode string) (*configv1.Snapshot, error) {
 		SessionWorkflow:        get[bool](s, "experimental.sessionWorkflow"),
 		TodoWrite:              get[bool](s, "experimental.sessionWorkflow") || get[bool](s, "tools.todoWrite.enabled"),
 		DisabledCommands:       s.List("slashCommands.disabled"),
+		DisabledSkills:         s.List("skills.disabled"),
 		CommandEnv:             s.commandEnv(providers),
 		McpServers:             servers,
 	}

@@ -21,6 +21,8 @@ type View struct {
 	latest, shown *crew
 	snapshot      *sessionv1.Update
 	approval      projectionv1.PlanApproval
+	// superseded: the last snapshot is not marked.
+	superseded bool
 
 	deliverables     []*sessionv1.Artifact
 	deliverableIndex map[string]int
@@ -84,7 +86,7 @@ func (v *View) applySnapshot(update *sessionv1.Update) {
 	}
 	v.latest.planID = planID
 	v.latest.done = !slices.ContainsFunc(entries, func(e *sessionv1.PlanEntry) bool { return !completed(e) })
-	if !meta.GetQwenSessionWorkflow() {
+	if v.superseded = !meta.GetQwenSessionWorkflow(); v.superseded {
 		return
 	}
 	v.whole = v.whole || v.shown != v.latest || len(entries) == 0 || len(v.snapshot.GetEntries()) == 0
@@ -132,7 +134,9 @@ func (v *View) eachCrew(visit func(*crew)) {
 func (v *View) Changes() *projectionv1.WatchWorkflowResponse {
 	changes := &projectionv1.WatchWorkflowResponse{Whole: v.whole}
 	if len(v.snapshot.GetEntries()) > 0 {
-		if plan := describePlan(v.snapshot, v.approval, v.shown); v.whole || !proto.Equal(plan, v.reported) {
+		plan := describePlan(v.snapshot, v.approval, v.shown)
+		plan.Superseded = v.superseded && int(plan.CompletedSteps) < len(plan.Steps)
+		if v.whole || !proto.Equal(plan, v.reported) {
 			changes.Plan, v.reported = plan, plan
 		}
 		changes.Agents = v.shown.report(v.whole)

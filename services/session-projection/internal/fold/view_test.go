@@ -133,3 +133,25 @@ func TestChangesHoldOnlyWhatChanged(t *testing.T) {
 		t.Errorf("next = %v, want one agent and one deliverable", next)
 	}
 }
+
+func TestAPlanThatWasLeftSaysSo(t *testing.T) {
+	view, _ := open(nil)
+	var latest *projectionv1.Plan
+	for i, c := range []struct {
+		event event
+		want  bool
+	}{
+		{plan("p", "a:completed", "b:in_progress"), false},
+		{list("p"), true},
+		{plan("q", "a:completed"), false},
+		{list("r", "other"), false},
+	} {
+		view.Apply(c.event)
+		if changed := view.Changes().GetPlan(); changed != nil {
+			latest = changed
+		}
+		if latest.Superseded != c.want {
+			t.Errorf("after event %d: superseded = %v", i, latest.Superseded)
+		}
+	}
+}

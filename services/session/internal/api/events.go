@@ -49,7 +49,7 @@ func (s *Server) WatchEvents(r *sessionv1.WatchEventsRequest, stream grpc.Server
 	} else if !view.Reaches(r.After) {
 		return fault.Invalid("the cursor %d lies beyond the end of the session", r.After)
 	}
-	if w.withTasks {
+	if w.withTasks && !r.PlanOnly {
 		if err := w.relayRuns(ctx, view, fail); err != nil {
 			return err
 		}

@@ -45,7 +45,8 @@ func NewTable(snapshot *configv1.Snapshot, workflows []*configv1.Workflow, nameO
 		if !disabled(snapshot, Workflows) {
 			slash[Workflows] = Command{Name: Workflows, Description: "List this project's runs, show one, or pause or resume it"}
 		}
-		if !nameOnly && !slices.ContainsFunc(skills, func(s *configv1.Skill) bool { return s.Name == AuthoringSkill }) {
+		hidden := slices.ContainsFunc(snapshot.DisabledSkills, func(name string) bool { return strings.EqualFold(name, AuthoringSkill) })
+		if !nameOnly && !hidden && !slices.ContainsFunc(skills, func(s *configv1.Skill) bool { return s.Name == AuthoringSkill }) {
 			skills = append([]*configv1.Skill{authoringSkill()}, skills...)
 		}
 	} else {

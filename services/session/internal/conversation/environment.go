@@ -11,7 +11,6 @@ import (
 	"github.com/skein/skein/pkg/launch"
 	"github.com/skein/skein/pkg/rules"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
-	"github.com/skein/skein/services/session/internal/command"
 	"github.com/skein/skein/services/session/internal/store"
 )
 
@@ -106,6 +105,5 @@ func (m *Manager) gate(record store.Record, snapshot *configv1.Snapshot) launch.
 	return launch.Gate{
 		Config: m.Config, Runner: m.Runner, Workspace: record.Workspace, NameOnly: m.locked(record, snapshot),
 		Background: record.Mode == interactive, SizeGuideline: snapshot.GetSizeGuideline(),
-		Reference: "Load the skill " + command.AuthoringSkill + " for the full reference before you write a script.",
 	}
 }

@@ -49,7 +49,12 @@ func (h *host) Append(m *agentv1.Message) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.usage = model.AddUsage(h.usage, m.Usage)
-	batch := store.Batch{Messages: []*agentv1.Message{m}}
+	var batch store.Batch
+	if h.subagent == nil {
+		batch.Messages = []*agentv1.Message{m}
+	} else {
+		h.subagent.output(m) // it is never taken up again, so the store needs only its events
+	}
 	switch m.Role {
 	case agentv1.Role_ROLE_ASSISTANT:
 		if m.Reasoning != "" && !h.streamedReasoning {

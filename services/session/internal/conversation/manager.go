@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -215,7 +216,7 @@ func (m *Manager) Close(ctx context.Context, id string, erase bool) error {
 	}
 	m.Transcripts.Wake(id)
 	m.Summaries.Publish("", id, SummaryChange{Summary: s.Summary(), Deleted: true})
-	return nil
+	return os.RemoveAll(m.outputFolder(s.id))
 }
 
 // View reads a session without taking it, except to clear up after an owner that died at work.

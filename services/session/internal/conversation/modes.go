@@ -5,10 +5,15 @@ import (
 	"context"
 	"strings"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/rules"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/fault"
+	"github.com/skein/skein/services/session/internal/store"
 )
 
 // SetApprovalMode is a change by hand. With planFirst it turns plan mode on, and keeps the mode for afterwards.
@@ -24,6 +29,7 @@ func (s *Session) SetApprovalMode(mode string, planFirst bool) (*sessionv1.SetAp
 	if planFirst && mode != rules.ModePlan {
 		mode, afterPlan = rules.ModePlan, mode
 	}
+	defer s.limitRuns()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	previous := s.record.ApprovalMode
@@ -31,7 +37,25 @@ func (s *Session) SetApprovalMode(mode string, planFirst bool) (*sessionv1.SetAp
 	return &sessionv1.SetApprovalModeResponse{SessionId: s.id, Mode: mode, Previous: previous, PlanExecutionMode: optional(afterPlan)}, nil
 }
 
-// switchMode needs mu, and gives the events for the caller to save.
+// limitRuns holds the session's live runs to its mode. It must not be called under mu.
+func (s *Session) limitRuns() {
+	for _, id := range s.Record().Runs {
+		s.limitRun(id)
+	}
+}
+
+func (s *Session) limitRun(id string) {
+	s.limiting.Lock()
+	defer s.limiting.Unlock()
+	ctx, cancel := context.WithTimeout(s.ctx, runnerTimeout)
+	defer cancel()
+	_, err := s.manager.Runner.LimitRun(ctx, &runnerv1.LimitRunRequest{Id: id, ApprovalMode: s.Record().ApprovalMode})
+	if code := status.Code(err); err != nil && code != codes.FailedPrecondition && code != codes.NotFound && s.ctx.Err() == nil {
+		s.log.Add(store.Batch{Events: []*sessionv1.Event{warning("The run " + id + " could not be told of the approval mode: " + status.Convert(err).Message())}})
+	}
+}
+
+// switchMode needs mu, and gives the events for the caller to save. The caller then calls limitRuns.
 func (s *Session) switchMode(mode, afterPlan string) []*sessionv1.Event {
 	state := &s.record.State
 	previous := state.ApprovalMode

@@ -75,6 +75,7 @@ func (r *responder) enterPlanTool() tools.Tool {
 	return tools.Typed("enter_plan_mode", enterPlanDescription, parameters, func(_ *tools.Env, args arguments) (*tools.Call, error) {
 		return ownCall("enter_plan_mode", "", "Enter plan mode", true, func(context.Context) (tools.Result, error) {
 			s := r.session
+			defer s.limitRuns()
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			switch mode := s.record.ApprovalMode; {
@@ -164,6 +165,7 @@ func (q planQuestion) apply(_ context.Context, answer *sessionv1.AnswerPermissio
 		return nil
 	}
 	s := q.session
+	defer s.limitRuns()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	state := &s.record.State

@@ -11,6 +11,7 @@ import (
 
 // unfinished is what a transcript has begun and not ended.
 type unfinished struct {
+	queued   []string
 	turns    []string
 	calls    []*sessionv1.Event
 	requests []*sessionv1.Event
@@ -31,11 +32,14 @@ func (m *Manager) unfinished(ctx context.Context, record store.Record) (u unfini
 }
 
 func (u *unfinished) add(e *sessionv1.Event) {
+	same := func(id string) bool { return id == e.PromptId }
 	switch update := e.Data.Update; {
+	case e.Type == "prompt_queued":
+		u.queued = append(u.queued, e.PromptId)
 	case e.Type == "turn_started":
-		u.turns = append(u.turns, e.PromptId)
+		u.queued, u.turns = slices.DeleteFunc(u.queued, same), append(u.turns, e.PromptId)
 	case e.Type == "turn_complete", e.Type == "turn_error":
-		u.turns = slices.DeleteFunc(u.turns, func(id string) bool { return id == e.PromptId })
+		u.queued, u.turns = slices.DeleteFunc(u.queued, same), slices.DeleteFunc(u.turns, same)
 	case e.Type == "permission_request":
 		u.requests = append(u.requests, e)
 	case e.Type == "permission_resolved":
@@ -59,6 +63,9 @@ func (u unfinished) endings() (events []*sessionv1.Event) {
 	}
 	for _, id := range u.turns {
 		events = append(events, turnEnded(id, errInterrupted, nil))
+	}
+	for _, id := range u.queued {
+		events = append(events, turnDropped(id, errInterrupted))
 	}
 	return events
 }

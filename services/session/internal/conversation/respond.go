@@ -40,6 +40,9 @@ func (s *Session) respond(ctx context.Context, h *host, text string) error {
 	if r.commands, _, err = s.manager.commands(ctx, record, env.snapshot); err != nil {
 		return err
 	}
+	if _, listed := command.Find(r.commands.ForModel, command.AuthoringSkill); listed && !h.policy.Disabled(skillToolName) {
+		r.gate.Reference = "Load the skill " + command.AuthoringSkill + " for the full reference before you write a script."
+	}
 
 	var notes []string
 	name, rest, slashed := command.Split(text)
@@ -90,6 +93,11 @@ func (r *responder) converse(notes []string, text string) error {
 	history, err := s.manager.Store.Messages(r.ctx, s.id)
 	if err != nil {
 		return err
+	}
+	// Otherwise each turn would read the whole session, however little of it the model still sees.
+	if shorter := agent.Compacted(history); shorter != nil {
+		history = shorter
+		r.add(store.Batch{Rewrite: true, Messages: shorter})
 	}
 	offered, warnings := r.tools()
 	r.warn(append(warnings, aliasWarning))

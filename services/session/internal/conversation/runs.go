@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/skein/skein/pkg/launch"
+	"github.com/skein/skein/pkg/rules"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
@@ -109,6 +110,10 @@ func (s *Session) follow(ctx context.Context, id, promptID string) error {
 		if !launch.Live(run) {
 			return
 		}
+		// The mode may have changed while the run was starting, or out of reach.
+		if rules.Stricter(run.ApprovalMode, s.Record().ApprovalMode) != run.ApprovalMode {
+			s.limitRun(id)
+		}
 		waiting := map[string]bool{}
 		for _, asked := range run.Requests {
 			if waiting[asked.Id] = true; posted[asked.Id] == nil && s.Record().Mode != nonInteractive {
@@ -146,7 +151,11 @@ func (s *Session) runRequest(runID, promptID string, asked *runnerv1.Request) *r
 	interaction := &sessionv1.Interaction{Kind: "run_tool", TaskId: runID, Deadline: millis(asked.Deadline)}
 	if asked.Action != nil {
 		interaction.Action, interaction.Options = askedCall(callID, asked.Action), callOptions(asked.AllowRule, proceedRun, "run")
-		interaction.Action.Title = "[" + asked.Label + "] " + interaction.Action.Title
+		label := asked.Label
+		if asked.Action.Workflow != nil {
+			label, interaction.Action.Content = "workflow()", toolContent(launch.Printable(asked.Action.Detail))
+		}
+		interaction.Action.Title = "[" + label + "] " + interaction.Action.Title
 	} else {
 		interaction.Kind, interaction.Action = "checkpoint", askedCall(callID, &agentv1.Action{Tool: "checkpoint", Summary: asked.Question})
 		for i, choice := range asked.Choices {

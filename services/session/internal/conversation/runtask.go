@@ -73,12 +73,14 @@ func detailedTask(whole *runnerv1.GetRunViewResponse) *sessionv1.Task {
 	for _, call := range whole.Calls {
 		d := dispatch(call, phaseIDs[call.Phase])
 		task.Dispatches = append(task.Dispatches, d)
-		for _, step := range []struct {
-			name string
-			at   float64
-		}{{"queued", d.QueuedAt}, {"started", d.GetStartedAt()}, {d.Status, d.GetEndedAt()}} {
-			happened(d.Id+"-"+step.name, "dispatch-"+step.name, step.at, d.Id, "")
+		step := func(name string, at float64) { happened(d.Id+"-"+name, "dispatch-"+name, at, d.Id, "") }
+		step("queued", d.QueuedAt)
+		if call.Status == runnerv1.CallStatus_CALL_STATUS_CACHED {
+			step(d.Status, d.QueuedAt) // its other times are those of the attempt that ran it
+			continue
 		}
+		step("started", d.GetStartedAt())
+		step(d.Status, d.GetEndedAt())
 	}
 	for i := max(0, len(whole.Logs)-recentLogs); i < len(whole.Logs); i++ {
 		line := whole.Logs[i]

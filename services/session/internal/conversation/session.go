@@ -38,6 +38,9 @@ type Session struct {
 	// background holds the conversation's own background commands, which outlast a change of settings.
 	background tools.Background
 
+	// limiting keeps an earlier mode from reaching a run after a later one. It is taken before mu.
+	limiting sync.Mutex
+
 	// mu guards the rest. It is never held across I/O.
 	mu     sync.Mutex
 	record store.Record
@@ -204,7 +207,7 @@ func (s *Session) advance() {
 		if s.queue = s.queue[1:]; s.begin(next) {
 			return
 		}
-		s.save(turnEnded(next.id, context.Cause(s.ctx), nil))
+		s.save(turnDropped(next.id, context.Cause(s.ctx)))
 	}
 	if s.record.Busy && !s.working() && len(s.record.Runs) == 0 {
 		s.record.Busy, s.lastUse = false, time.Now()

@@ -2,6 +2,7 @@ package conversation
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -21,8 +22,17 @@ const skillParameters = `{"type": "object", "required": ["skill"], "properties":
 	"args": {"type": "string", "description": "Its arguments, as plain text or JSON."}}}`
 
 type skillArgs struct {
-	Skill string `json:"skill"`
-	Args  string `json:"args"`
+	Skill string          `json:"skill"`
+	Args  json.RawMessage `json:"args"`
+}
+
+// text takes JSON that a model did not put in a string as it stands.
+func (a skillArgs) text() string {
+	var text string
+	if json.Unmarshal(a.Args, &text) != nil {
+		return string(a.Args)
+	}
+	return text
 }
 
 func (r *responder) skillTool() tools.Tool {
@@ -34,7 +44,7 @@ func (r *responder) skillTool() tools.Tool {
 		bundled := c.Skill.GetTier() == configv1.Tier_TIER_BUILT_IN
 		call := ownCall(skillToolName, c.Name, "Load the skill "+c.Name, bundled, func(context.Context) (tools.Result, error) {
 			r.session.allow(false, c.Skill.GetAllowedTools()...)
-			return tools.Result{Text: c.Expand(args.Args)}, nil
+			return tools.Result{Text: c.Expand(args.text())}, nil
 		})
 		call.Action.Detail = c.Description
 		if allowed := c.Skill.GetAllowedTools(); len(allowed) > 0 {

@@ -68,6 +68,7 @@ func (s *Session) startAgent(ctx context.Context, env *environment, callID strin
 		Kind: "agent", Id: id, Label: args.Description, Description: args.Description, Status: "running", StartTime: Now(),
 		ToolUseId: &callID, IsBackgrounded: args.background(), SubagentType: args.Type, Prompt: args.Prompt,
 		TodoId: optional(args.TodoID), Stats: &sessionv1.AgentStats{}, TranscriptSessionId: own.ID,
+		OutputFile: optional(s.manager.outputFile(s.id, id)),
 	}}
 	a.host = &host{session: s, log: s.openLog(own.ID, 0), policy: env.policy, promptID: id, subagent: a}
 	ctx, a.cancel = context.WithCancelCause(ctx)

@@ -52,6 +52,10 @@ func (s *Session) Prompt(text string) (promptID string, after uint32, err error)
 	}
 	t, after := newTurn(text), s.log.Last()
 	s.queue = append(s.queue, t)
+	if s.active != nil {
+		// Stored, so that it gets an ending even if the process dies first.
+		s.save(inTurn(t.id, event("prompt_queued", &sessionv1.EventData{PromptId: t.id, Message: text})))
+	}
 	s.advance()
 	return t.id, after, nil
 }
@@ -66,7 +70,7 @@ func (s *Session) CancelTurn(ctx context.Context) error {
 	}
 	active.cancel(errCancelled)
 	for _, dropped := range s.queue {
-		s.save(turnEnded(dropped.id, errCancelled, nil))
+		s.save(turnDropped(dropped.id, errCancelled))
 	}
 	s.queue = nil
 	// The user asked for quiet, so news that has already come waits for their next prompt.
@@ -163,6 +167,14 @@ func turnEnded(promptID string, err error, usage *agentv1.Usage) *sessionv1.Even
 		kind, data.Code, data.Message = "turn_error", "interrupted", "The turn was cut off: "+errInterrupted.Error()+"."
 	}
 	return inTurn(promptID, event(kind, data))
+}
+
+// turnDropped ends a prompt that never started. Run later, it would follow work that was cut off, perhaps with nobody there.
+func turnDropped(promptID string, cause error) *sessionv1.Event {
+	if !errors.Is(cause, errCancelled) {
+		cause = &turnError{"interrupted", "A prompt that was waiting never started: " + errInterrupted.Error() + ". Send it again."}
+	}
+	return turnEnded(promptID, cause, nil)
 }
 
 // notify leaves news for the model, which starts a turn unless it is quiet. It needs mu; the caller saves and advances.

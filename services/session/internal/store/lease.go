@@ -70,6 +70,8 @@ func (l *Lease) Release() {
 type Batch struct {
 	Events   []*sessionv1.Event
 	Messages []*agentv1.Message
+	// Rewrite drops the messages that were stored before these.
+	Rewrite bool
 	// State, if set, replaces the transcript's.
 	State *State
 	// Agents and Artifacts belong to the leased session, and replace those with their ids.
@@ -86,6 +88,9 @@ func (l *Lease) Commit(ctx context.Context, id string, b Batch) error {
 		}
 		if n := len(b.Events); n > 0 {
 			w.exec(`UPDATE sessions SET last_event = $2, updated_ms = $3 WHERE id = $1`, id, int64(b.Events[n-1].Id), time.Now().UnixMilli())
+		}
+		if b.Rewrite {
+			w.exec(`DELETE FROM session_messages WHERE session_id = $1`, id)
 		}
 		for _, m := range b.Messages {
 			w.exec(`INSERT INTO session_messages (session_id, position, body) VALUES ($1, `+nextPosition("session_messages")+`, $2)`, id, w.encode(m))

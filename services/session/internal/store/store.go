@@ -61,6 +61,9 @@ func (s *Store) Close() {
 	}
 }
 
+// Postgres reports whether other machines may share the store.
+func (s *Store) Postgres() bool { return s.db.Postgres() }
+
 // Sync makes what is committed survive a power cut.
 func (s *Store) Sync() error { return s.db.Sync() }
 
@@ -113,7 +116,12 @@ func (s *Store) List(ctx context.Context, workspace, cursor string, size int) (r
 			return nil, "", fault.Invalid("the cursor %q is not one that a list gave", cursor)
 		}
 	}
-	records, err = s.records(ctx, `WHERE parent_id = '' AND ($1 = '' OR workspace = $1) AND (updated_ms, id) < ($2, $3)
+	// Two queries, because one with OR would sort every session for each page.
+	in := `workspace = $1`
+	if workspace == "" {
+		in = `$1 = ''`
+	}
+	records, err = s.records(ctx, `WHERE parent_id = '' AND `+in+` AND (updated_ms, id) < ($2, $3)
 		ORDER BY updated_ms DESC, id DESC LIMIT $4`, workspace, before, beforeID, size+1)
 	if len(records) > size {
 		records = records[:size]

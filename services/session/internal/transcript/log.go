@@ -72,6 +72,9 @@ func (l *Log) Add(b store.Batch) {
 		urgent = urgent || !streamed
 	}
 	q := &l.queued
+	if b.Rewrite {
+		q.Rewrite, q.Messages = true, nil
+	}
 	l.unstored, q.Events = append(l.unstored, b.Events...), append(q.Events, b.Events...)
 	q.Messages, q.Agents, q.Artifacts = append(q.Messages, b.Messages...), append(q.Agents, b.Agents...), append(q.Artifacts, b.Artifacts...)
 	if b.State != nil {

@@ -196,6 +196,7 @@ func (t *ticket) answer(ctx context.Context, request *workv1.WorkRequest) *workv
 		var grant agent.Grant
 		grant, err = t.host.Authorize(ctx, nil, kind.Authorize)
 		reply.Writes, reply.Refusal, reply.Allow = grant.Writes, grant.Refusal, t.task.Allowed()
+		reply.ApprovalMode = t.task.Spec.Env.Policy.Mode()
 	}
 	if err != nil {
 		reply.Stop = &workv1.Stop{Halted: true} // the engine knows why, and ends the agent's Run

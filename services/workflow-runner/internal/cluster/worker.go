@@ -151,6 +151,9 @@ func (h *remoteHost) Admit(ctx context.Context) error {
 func (h *remoteHost) Authorize(ctx context.Context, _ *agentv1.ToolCall, action *agentv1.Action) (agent.Grant, error) {
 	reply, err := h.ask(ctx, &workv1.WorkRequest{Kind: &workv1.WorkRequest_Authorize{Authorize: cmp.Or(action, &agentv1.Action{})}})
 	h.guest.allow(reply.GetAllow())
+	if mode := reply.GetApprovalMode(); mode != "" {
+		h.guest.policy.SetMode(mode)
+	}
 	return agent.Grant{Writes: reply.GetWrites(), Refusal: reply.GetRefusal()}, err
 }
 

@@ -80,7 +80,10 @@ func (a *Attempt) ask(ctx context.Context, view *runnerv1.Call, action *agentv1.
 	}
 
 	shown := &runnerv1.Request{Call: view.GetId(), Label: view.GetLabel(), Action: proto.CloneOf(action), AllowRule: allowRule}
-	shown.Action.Detail = shorten(action.GetDetail(), maxDetailBytes)
+	// The end of a command or a script runs too, so whoever approves one sees all of it.
+	if action.GetCommand() == "" && action.GetWorkflow() == nil {
+		shown.Action.Detail = shorten(action.GetDetail(), maxDetailBytes)
+	}
 	if deadline, ok := ctx.Deadline(); ok {
 		shown.Deadline = timestamppb.New(deadline)
 	}

@@ -176,6 +176,11 @@ export function PlanSummary({ plan }: { plan: Plan }) {
           attentionSteps && `${attentionSteps} to look at`,
         )}
       </span>
+      {plan.superseded && (
+        <span className="badge" data-tone="wait">
+          No longer followed
+        </span>
+      )}
       {approval === 'PLAN_APPROVAL_PENDING' && (
         <span className="badge" data-tone="idle">
           Not approved yet

@@ -7,8 +7,11 @@ import { applyChange, type Projection } from './plan';
 
 export const sessionPath = (id: string): string => url`/v1/sessions/${id}`;
 
-export const sendPrompt = (id: string, text: string) =>
-  post(`${sessionPath(id)}/prompt`, { prompt: [{ type: 'text', text }] });
+/** Takes the session over first: one that `skein chat -p` last used would refuse every request unasked. */
+export async function sendPrompt(id: string, text: string) {
+  await post(`${sessionPath(id)}/load`, { limit: 1, mode: 'interactive' });
+  return post(`${sessionPath(id)}/prompt`, { prompt: [{ type: 'text', text }] });
+}
 
 export interface Feed {
   chat?: Chat;

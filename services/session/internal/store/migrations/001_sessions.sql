@@ -42,6 +42,8 @@ CREATE TABLE session_agents (
     body       BYTEA NOT NULL,
     PRIMARY KEY (session_id, id)
 );
+-- Every write asks for the last position.
+CREATE INDEX session_agents_in_order ON session_agents (session_id, position);
 
 CREATE TABLE session_artifacts (
     session_id TEXT NOT NULL,
@@ -50,3 +52,4 @@ CREATE TABLE session_artifacts (
     body       BYTEA NOT NULL,
     PRIMARY KEY (session_id, id)
 );
+CREATE INDEX session_artifacts_in_order ON session_artifacts (session_id, position);

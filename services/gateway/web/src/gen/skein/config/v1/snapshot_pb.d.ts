@@ -108,6 +108,13 @@ export declare type Snapshot = Message<"skein.config.v1.Snapshot"> & {
   disabledCommands: string[];
 
   /**
+   * Already left out of `skills`; for those that a service bundles.
+   *
+   * @generated from field: repeated string disabled_skills = 22;
+   */
+  disabledSkills: string[];
+
+  /**
    * The whole environment of commands, as NAME=value, without model keys or the server's token.
    *
    * @generated from field: repeated string command_env = 17;
@@ -235,6 +242,13 @@ export declare type SnapshotJson = {
    * @generated from field: repeated string disabled_commands = 16;
    */
   disabledCommands?: string[];
+
+  /**
+   * Already left out of `skills`; for those that a service bundles.
+   *
+   * @generated from field: repeated string disabled_skills = 22;
+   */
+  disabledSkills?: string[];
 
   /**
    * The whole environment of commands, as NAME=value, without model keys or the server's token.

@@ -257,6 +257,13 @@ export declare type Plan = Message<"skein.projection.v1.Plan"> & {
    * @generated from field: string default_step_id = 10;
    */
   defaultStepId: string;
+
+  /**
+   * The session left the plan unfinished for an ordinary list, or none, so its todos will change no more.
+   *
+   * @generated from field: bool superseded = 11;
+   */
+  superseded: boolean;
 };
 
 /**
@@ -324,6 +331,13 @@ export declare type PlanJson = {
    * @generated from field: string default_step_id = 10;
    */
   defaultStepId?: string;
+
+  /**
+   * The session left the plan unfinished for an ordinary list, or none, so its todos will change no more.
+   *
+   * @generated from field: bool superseded = 11;
+   */
+  superseded?: boolean;
 };
 
 /**

@@ -645,6 +645,64 @@ export declare type PauseRunResponseJson = {
 export declare const PauseRunResponseSchema: GenMessage<PauseRunResponse, {jsonType: PauseRunResponseJson}>;
 
 /**
+ * @generated from message skein.runner.v1.LimitRunRequest
+ */
+export declare type LimitRunRequest = Message<"skein.runner.v1.LimitRunRequest"> & {
+  /**
+   * @generated from field: string id = 1;
+   */
+  id: string;
+
+  /**
+   * It replaces an earlier limit.
+   *
+   * @generated from field: string approval_mode = 2;
+   */
+  approvalMode: string;
+};
+
+/**
+ * @generated from message skein.runner.v1.LimitRunRequest
+ */
+export declare type LimitRunRequestJson = {
+  /**
+   * @generated from field: string id = 1;
+   */
+  id?: string;
+
+  /**
+   * It replaces an earlier limit.
+   *
+   * @generated from field: string approval_mode = 2;
+   */
+  approvalMode?: string;
+};
+
+/**
+ * Describes the message skein.runner.v1.LimitRunRequest.
+ * Use `create(LimitRunRequestSchema)` to create a new message.
+ */
+export declare const LimitRunRequestSchema: GenMessage<LimitRunRequest, {jsonType: LimitRunRequestJson}>;
+
+/**
+ * @generated from message skein.runner.v1.LimitRunResponse
+ */
+export declare type LimitRunResponse = Message<"skein.runner.v1.LimitRunResponse"> & {
+};
+
+/**
+ * @generated from message skein.runner.v1.LimitRunResponse
+ */
+export declare type LimitRunResponseJson = {
+};
+
+/**
+ * Describes the message skein.runner.v1.LimitRunResponse.
+ * Use `create(LimitRunResponseSchema)` to create a new message.
+ */
+export declare const LimitRunResponseSchema: GenMessage<LimitRunResponse, {jsonType: LimitRunResponseJson}>;
+
+/**
  * @generated from message skein.runner.v1.CancelRunRequest
  */
 export declare type CancelRunRequest = Message<"skein.runner.v1.CancelRunRequest"> & {
@@ -1707,6 +1765,16 @@ export declare const RunnerService: GenService<{
     methodKind: "unary";
     input: typeof PauseRunRequestSchema;
     output: typeof PauseRunResponseSchema;
+  },
+  /**
+   * LimitRun holds a live attempt to the stricter of an approval mode and the one that it began in.
+   *
+   * @generated from rpc skein.runner.v1.RunnerService.LimitRun
+   */
+  limitRun: {
+    methodKind: "unary";
+    input: typeof LimitRunRequestSchema;
+    output: typeof LimitRunResponseSchema;
   },
   /**
    * CancelRun stops a live or paused run, and returns when it has stopped.

@@ -49,6 +49,7 @@ export declare type Event = Message<"skein.session.v1.Event"> & {
    *   plan_approved          revision
    *   artifact_changed       artifact
    *   task_changed           task
+   *   prompt_queued          prompt_id, message: the text of a prompt that waits behind a turn
    *   turn_started           prompt_id
    *   turn_complete          prompt_id, stop_reason, usage
    *   turn_error             prompt_id, message, code, usage
@@ -113,6 +114,7 @@ export declare type EventJson = {
    *   plan_approved          revision
    *   artifact_changed       artifact
    *   task_changed           task
+   *   prompt_queued          prompt_id, message: the text of a prompt that waits behind a turn
    *   turn_started           prompt_id
    *   turn_complete          prompt_id, stop_reason, usage
    *   turn_error             prompt_id, message, code, usage

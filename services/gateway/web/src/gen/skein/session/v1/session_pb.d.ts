@@ -1746,7 +1746,7 @@ export declare type WatchEventsRequest = Message<"skein.session.v1.WatchEventsRe
 
   /**
    * Also send task_changed: before replay_complete for each agent (ended ones too)
-   * and each run of this session, then whenever one changes. A slow reader gets the latest state.
+   * and, unless plan_only, each run of this session; then whenever one changes. A slow reader gets the latest state.
    *
    * @generated from field: bool with_tasks = 5;
    */
@@ -1785,7 +1785,7 @@ export declare type WatchEventsRequestJson = {
 
   /**
    * Also send task_changed: before replay_complete for each agent (ended ones too)
-   * and each run of this session, then whenever one changes. A slow reader gets the latest state.
+   * and, unless plan_only, each run of this session; then whenever one changes. A slow reader gets the latest state.
    *
    * @generated from field: bool with_tasks = 5;
    */

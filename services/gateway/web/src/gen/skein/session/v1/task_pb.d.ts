@@ -133,6 +133,13 @@ export declare type Task = Message<"skein.session.v1.Task"> & {
   transcriptSessionId: string;
 
   /**
+   * Its messages as JSON Lines, on the session service's machine. Absent with PostgreSQL.
+   *
+   * @generated from field: optional string output_file = 35;
+   */
+  outputFile?: string | undefined;
+
+  /**
    * Workflows.
    *
    * @generated from field: optional string workflow_name = 20;
@@ -340,6 +347,13 @@ export declare type TaskJson = {
    * @generated from field: string transcript_session_id = 19;
    */
   transcriptSessionId?: string;
+
+  /**
+   * Its messages as JSON Lines, on the session service's machine. Absent with PostgreSQL.
+   *
+   * @generated from field: optional string output_file = 35;
+   */
+  outputFile?: string;
 
   /**
    * Workflows.
