@@ -4,6 +4,7 @@ package gitrepo
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,6 +30,13 @@ func Top(dir string) string {
 		}
 	}
 	return dir
+}
+
+// GlobalIgnoreFile gives the path of the ignore file that git applies in dir besides the repository's own.
+func GlobalIgnoreFile(ctx context.Context, dir string) string {
+	byDefault := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), os.Getenv("HOME")+"/.config"), "git/ignore")
+	path, _ := (&repository{dir: dir}).line(ctx, "config", "--path", "--default", byDefault, "core.excludesFile") // without git, there is none
+	return fspath.Abs(dir, path)
 }
 
 type setting struct{ key, value string }

@@ -89,6 +89,9 @@ func (r *repository) printed(ctx context.Context, top, subcommand string, args [
 		return nil, err // a plain failure is one that the command itself will meet
 	}
 	names := records(out)
+	if subcommand != "grep" {
+		names = withoutStatuses(names)
+	}
 	for _, name := range names {
 		if _, path, inCommit := strings.Cut(name, ":"); inCommit && subcommand == "grep" {
 			names = append(names, path)
@@ -99,6 +102,23 @@ func (r *repository) printed(ctx context.Context, top, subcommand string, args [
 		paths = append(paths, filepath.Join(top, name))
 	}
 	return paths, nil
+}
+
+// withoutStatuses drops the M or R100 before each file of a listing. Whatever else a format adds is kept.
+func withoutStatuses(listing []string) (names []string) {
+	expected := 0
+	for _, record := range listing {
+		status := strings.TrimRight(strings.TrimLeft(record, "\n"), "0123456789")
+		switch {
+		case expected > 0 || status == "" || strings.Trim(status, "ACDMRTUX") != "":
+			names, expected = append(names, record), max(expected-1, 0)
+		case status == "R" || status == "C":
+			expected = 2
+		default:
+			expected = 1
+		}
+	}
+	return names
 }
 
 // takeBlobs separates the arguments that name a file in a commit, such as HEAD:README.md.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -122,11 +123,14 @@ func (s *server) explain(err error, limit time.Duration) error {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf("no answer within %s", limit)
 	}
-	if address := s.config.GetUrl(); address != "" {
-		return errors.New(strings.ReplaceAll(err.Error(), address, "its address"))
+	if s.config.GetUrl() != "" {
+		return errors.New(webAddress().ReplaceAllString(err.Error(), "its address"))
 	}
 	return err
 }
+
+// webAddress matches any spelling, since net/http quotes an address as it sent it and not as it was configured.
+var webAddress = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)https?://[^\s"]+`) })
 
 // lastWords gives what a server that failed to start wrote to its error output.
 func (s *server) lastWords() string {

@@ -3,7 +3,9 @@ package mcptools
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +14,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/skein/skein/pkg/fspath"
@@ -87,30 +90,34 @@ func (s *server) startProcess() (mcp.Transport, func() int, error) {
 			return 0
 		}
 	}
-	return &mcp.IOTransport{Reader: &messagesOnly{Closer: replies, lines: bufio.NewReader(replies)}, Writer: requests}, stop, nil
+	return &mcp.IOTransport{Reader: newMessagesOnly(replies), Writer: requests}, stop, nil
 }
+
+// maxMessage bounds one line of a server's output. A longer one ends the connection.
+const maxMessage = 64 << 20
 
 // messagesOnly drops the banners and log lines that servers print among their messages, at the
 // first of which the SDK would hang up.
 type messagesOnly struct {
 	io.Closer
-	lines             *bufio.Reader
-	pending           []byte
-	midLine, dropping bool
+	lines   *bufio.Scanner
+	pending []byte
+}
+
+func newMessagesOnly(output io.ReadCloser) *messagesOnly {
+	lines := bufio.NewScanner(output)
+	lines.Buffer(nil, maxMessage)
+	return &messagesOnly{Closer: output, lines: lines}
 }
 
 func (m *messagesOnly) Read(p []byte) (int, error) {
 	for len(m.pending) == 0 {
-		piece, err := m.lines.ReadSlice('\n')
-		if len(piece) == 0 {
-			return 0, err
+		if !m.lines.Scan() {
+			return 0, cmp.Or(m.lines.Err(), io.EOF)
 		}
-		whole := !errors.Is(err, bufio.ErrBufferFull)
-		if !m.midLine {
-			m.dropping = !bytes.HasPrefix(bytes.TrimSpace(piece), []byte("{")) || whole && !bytes.Contains(piece, []byte(`"jsonrpc"`))
-		}
-		if m.midLine = !whole; !m.dropping {
-			m.pending = piece
+		line := bytes.TrimSpace(bytes.TrimPrefix(m.lines.Bytes(), []byte("\uFEFF")))
+		if _, err := jsonrpc.DecodeMessage(line); err == nil && json.Valid(line) {
+			m.pending = append(bytes.Clone(line), '\n')
 		}
 	}
 	n := copy(p, m.pending)

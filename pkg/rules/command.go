@@ -177,7 +177,10 @@ func (c *commandJudge) tree(tree shell.Tree) {
 		if protects {
 			c.need(c.reached(f, c.protection(tool, how, f)))
 		}
-		return c.binding.Verdict != Deny
+		if name := filepath.Base(path); c.envFiles != nil && isEnvFile(name) {
+			c.envFiles[name] = true
+		}
+		return c.binding.Verdict != Deny || c.envFiles != nil
 	})
 	if !complete {
 		c.unknownReach(how, "the command reaches more files than can be checked", protects)

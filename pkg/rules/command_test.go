@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"strings"
@@ -60,6 +61,12 @@ func TestReadOnlyCommandsPass(t *testing.T) {
 		cat <<'END'⏎$(not run)⏎END
 		echo {a,b} ~ # rm x
 		command -v rm
+		set -euo pipefail; type go; ls | column -t -s /
+		for f in src/*.go a.txt; do echo "== $f"; wc -l "$f"; for n in 1 2; do head -n $n $f; done; done
+		rg -g 'src/**/*.{go,ts}' x
+		jq -r '.env.name, .imports[]' a.txt
+		awk -F/ 'NR>1 || /x/ {print $1}' a.txt
+		sed -E -e 's/^[[:space:]]+//' -e '/^[^a-z]/d; s|a/b|c|g' a.txt
 		git status; git diff`))
 }
 
@@ -96,6 +103,12 @@ func TestReadOnlyCommandsAskAboutTheirOperands(t *testing.T) {
 		rg --max-count 1 --hidden src
 		diff --from-file=.env a.txt
 		diff -r src .
+		for f in a.txt .env; do cat $f; done
+		for f in 'a.txt .env'; do cat $f; done
+		for d in src ..; do cat "$d/private"; done
+		rg -g '**/.e*' x
+		awk 1 .env
+		sed -e 1p .env
 		find .. -name x`))
 	w.sh("echo '!.env' > .ignore", w.root)
 	w.commands("", Ask, "rg x")
@@ -144,6 +157,26 @@ func TestOtherCommandsAreWrites(t *testing.T) {
 		uniq a.txt f
 		sed -i 1d a.txt
 		sed -n '1w f' a.txt
+		sed 's/a/b/w f' a.txt
+		sed 's/a/b/e' a.txt
+		sed 's/[/]/g;s/w f/x/' a.txt
+		sed -e 1p -e 'r .env' a.txt
+		awk '{print > "f"}' a.txt
+		awk 'BEGIN{system("ls")}'
+		awk 'BEGIN{ARGV[1]=".env"} 1' a.txt
+		awk -f a.txt
+		set -o posix
+		set -f
+		for f in a.txt; do f=.env; cat $f; done
+		for f in a.txt; do cat $f{x,y}; done
+		for f in '.e*'; do cat $f; done
+		for f in a.txt; do ls; done; cat $f
+		for d in src; do cd $d; done; ls
+		for d in outdir/..; do cat $d/*; done
+		for _ in a.txt; do echo .env; cat $_; done
+		git reflog expire --all
+		git symbolic-ref HEAD refs/heads/x
+		jq -n '$ENV, (1|env)'
 		rg --pre sh x
 		jq -n env
 		git -c core.pager=x log
@@ -305,6 +338,8 @@ func TestGitPrintsNothingThatWouldAsk(t *testing.T) {
 		git diff no-such-branch...HEAD
 		git -C src grep -n open
 		git blame -L 1,2 a.txt
+		git diff --check; git reflog -3; git remote get-url origin; git symbolic-ref --short HEAD; git check-ignore a.txt
+		git log --oneline --grep /api/; git diff-tree --no-commit-id --name-only -r HEAD; git grep -c open
 		git branch -a; git rev-parse HEAD; git ls-files --others --exclude-standard`))
 	w.wantWrites(false, w.commands("", Ask, `
 		git show HEAD~1
@@ -328,6 +363,33 @@ func TestGitPrintsNothingThatWouldAsk(t *testing.T) {
 	w.commands("", Ask, "cd src/embedded && git log")
 	w.sh("git config diff.external ./from-the-repository", w.root)
 	w.commands("", Ask, "git status\ngit diff")
+}
+
+func TestGitInASubfolderOfTheRepository(t *testing.T) {
+	w := newWorld(t)
+	w.sh(`git init -q; git add project/a.txt private; echo more >> project/a.txt`, w.top)
+	w.commands("", Allow, "git diff\ngit diff --cached -- .")
+	w.commands("", Ask, "git diff --cached")
+}
+
+func TestSearchesAreNarrowedPastEnvFiles(t *testing.T) {
+	w := newWorld(t)
+	for _, c := range []struct{ settings, line, want string }{
+		{"", "grep -rn x . | head", "grep '--exclude=.env' -rn x . | head"},
+		{"", "rg --hidden x", "rg '--glob=!.env' --hidden x"},
+		{"yolo; deny Read(.env)", "grep -r x", "grep '--exclude=.env' -r x"},
+		{"yolo", "grep -r x .", ""},
+		{"allow Read(.env)", "grep -r x .", ""},
+		{"", "grep -r x src", ""},
+		{"", "grep -r x . .env", ""},
+		{"", "grep -r x . > found", ""},
+		{"deny Read(vault)", "grep -r x .", ""},
+	} {
+		got, skipped := w.policy(c.settings).Narrow(c.line, w.root, w.root)
+		if got != cmp.Or(c.want, c.line) || (c.want == "") != (skipped == nil) {
+			t.Errorf("[%s] %s became %s, without %v", c.settings, c.line, got, skipped)
+		}
+	}
 }
 
 func TestHugeCommandsAreRefusedNotExplored(t *testing.T) {
@@ -362,7 +424,10 @@ func TestWhatPassesIsHarmlessInBash(t *testing.T) {
 			for _, next := range rapid.SliceOfN(simple, 0, 2).Draw(t, "rest") {
 				line += pick(" && ¦ || ¦; ¦ | ¦⏎").Draw(t, "joint") + next
 			}
-			if line = strings.ReplaceAll(line, "⏎", "\n"); policy.Decide(w.command(line)).Verdict != Allow {
+			if rapid.IntRange(0, 3).Draw(t, "loop") == 0 {
+				line = "for v in " + words.Draw(t, "values") + "; do " + line + pick(` $v¦ "$v"¦ $v/../.env¦ $v/*`).Draw(t, "use") + "; done"
+			}
+			if line, _ = policy.Narrow(strings.ReplaceAll(line, "⏎", "\n"), w.root, w.root); policy.Decide(w.command(line)).Verdict != Allow {
 				continue
 			}
 			ran++

@@ -25,7 +25,9 @@ func (j *judge) fetch(address string) Decision {
 	}
 	ip, literal := literalAddress(host)
 	private := literal && isPrivate(ip)
-	if j.allowed(func(r *rule) bool { return matches(r) && (!private || r.namesAddress(ip)) }) {
+	if j.allowed(func(r *rule) bool {
+		return matches(r) && (!private || r.namesAddress(ip) || r.host() == host+":"+target.Port())
+	}) {
 		return Decision{}
 	}
 	suggestion := ""

@@ -92,10 +92,14 @@ func (j *judge) fileDefault(tool string, how access, f file) Decision {
 		return Decision{}
 	case inside:
 		return ask("Edit(./**)", "editing files needs approval")
-	case how == reading && slices.ContainsFunc(j.readable, func(dir string) bool { return fspath.Inside(fspath.Real(dir), f.real) }):
+	case how == reading && j.isForAgents(f.real):
 		return Decision{}
 	}
 	return ask(j.suggestOutside(how, f.real), "%s is outside the project", f.real)
+}
+
+func (j *judge) isForAgents(path string) bool {
+	return slices.ContainsFunc(j.readable, func(dir string) bool { return fspath.Inside(fspath.Real(dir), path) })
 }
 
 // grants reports whether an allow rule covers the file. A bare one covers only the project.
@@ -107,46 +111,6 @@ func (j *judge) grants(r *rule, tool string, f file) bool {
 		return fspath.Inside(j.root, f.real)
 	}
 	return r.path.narrow.matches(j.twin(f.real))
-}
-
-// protection asks about secrets, and about edits to files that decide what may run. Only an allow
-// rule that spells out the protected name lifts it.
-func (j *judge) protection(tool string, how access, f file) Decision {
-	name := j.protectedName(how, f.real)
-	if name == "" {
-		return Decision{}
-	}
-	if isEnvFile(name) {
-		name = ".env"
-	}
-	if j.allowed(func(r *rule) bool { return strings.Contains(strings.ToLower(r.spec), name) && j.grants(r, tool, f) }) {
-		return Decision{}
-	}
-	return ask(j.pathRule(how, f.real, ""), "%s is protected", j.shown(f.real))
-}
-
-func (j *judge) protectedName(how access, path string) string {
-	if name := filepath.Base(path); isEnvFile(name) {
-		return name
-	}
-	if how == reading {
-		return ""
-	}
-	for name := range strings.SplitSeq(strings.ToLower(j.shown(path)), "/") {
-		switch name {
-		case ".git", ".qwen", ".claude", ".agents", ".mcp.json":
-			return name
-		}
-	}
-	return ""
-}
-
-// isEnvFile is true for .env and its variants, but not for the templates that projects commit.
-func isEnvFile(name string) bool {
-	if len(name) < 4 || !strings.EqualFold(name[:4], ".env") || len(name) > 4 && name[4] != '.' {
-		return false
-	}
-	return !slices.Contains([]string{".example", ".sample", ".template", ".dist"}, strings.ToLower(filepath.Ext(name)))
 }
 
 // shown gives a path relative to the agent's root if it lies there.

@@ -107,7 +107,9 @@ type Policy struct {
 type terms struct {
 	workspace, home string
 	// readable holds places outside the project that are there for agents to read.
-	readable         []string
+	readable []string
+	// links are the protected names that lead elsewhere in the project.
+	links            []file
 	mode             string
 	allow, ask, deny []*rule
 }
@@ -115,6 +117,7 @@ type terms struct {
 // New makes the policy of one run or session. A rule that Validate refuses never matches.
 func New(snapshot *configv1.Snapshot, extraAllow ...string) *Policy {
 	t := terms{workspace: snapshot.GetWorkspace(), home: snapshot.GetHomeDir()}
+	t.links = protectedLinks(t.workspace)
 	for _, skill := range snapshot.GetSkills() {
 		// A project's skill is inside the project, or else a link that must not widen it.
 		if skill.GetDirectory() != "" && skill.GetTier() != configv1.Tier_TIER_PROJECT {
@@ -189,6 +192,8 @@ type judge struct {
 	terms
 	// root is the project or worktree that the agent is confined to.
 	root string
+	// envFiles, if set, gathers the names of the .env files that searches would come upon.
+	envFiles map[string]bool
 }
 
 func (p *Policy) judge(root string) *judge {

@@ -127,6 +127,39 @@ func TestModes(t *testing.T) {
 	}
 }
 
+func TestProtectedNamesThatAreLinks(t *testing.T) {
+	w := newWorld(t)
+	w.sh("rm -r .env .qwen; mkdir conf; ln -s vault/key .env; ln -s conf .qwen; ln -s ../a.txt src/.env.local", w.root)
+	for _, path := range []string{".env", "vault/key", "src/.env.local"} {
+		w.expect("", w.file(ToolRead, path), Ask)
+		w.commands("", Ask, "cat "+path)
+	}
+	w.expect("auto-edit", w.file(ToolWrite, ".qwen/settings.json"), Ask)
+	w.expect("auto-edit", w.file(ToolWrite, "conf/settings.json"), Ask)
+	w.expect("", w.file(ToolRead, "conf/settings.json"), Allow)
+	w.expect("auto-edit", w.file(ToolEdit, "a.txt"), Allow)
+}
+
+func TestARunInTheHomeFolderKeepsOutOfItsDotFiles(t *testing.T) {
+	w := newWorld(t)
+	w.root = w.top + "/home"
+	for _, c := range []struct {
+		action *agentv1.Action
+		want   Verdict
+	}{
+		{w.file(ToolRead, ".ssh/id"), Ask}, {w.command("cat ~/.ssh/id"), Ask}, {w.command("grep -r x"), Ask}, {w.file(ToolEdit, ".bashrc"), Ask},
+		{w.command("ls -a"), Allow}, {w.file(ToolEdit, "notes/.gitignore"), Allow},
+	} {
+		w.expect("auto-edit", c.action, c.want)
+	}
+}
+
+func TestAPrivateAddressMayBeNamedWithItsPort(t *testing.T) {
+	w := newWorld(t)
+	w.expect("allow WebFetch(domain:localhost:3000)", fetching("http://localhost:3000/"), Allow)
+	w.expect("allow WebFetch(domain:localhost:3000)", fetching("http://localhost:3001/"), Ask)
+}
+
 func TestPaths(t *testing.T) {
 	w := newWorld(t)
 	for _, c := range []struct {

@@ -80,7 +80,7 @@ func telling(words []string, dir string) int {
 		}
 		return upTo(2)
 	default:
-		if shell.RunsOrTouchesAnything(program) || shell.OneOf(program, "awk gawk curl wget nc scp rsync tar kill pkill killall sqlite psql mysql osascript export declare") {
+		if shell.RunsOrTouchesAnything(program) || shell.OneOf(program, "gawk curl wget nc scp rsync tar kill pkill killall sqlite psql mysql osascript export declare") {
 			return 0
 		}
 	}

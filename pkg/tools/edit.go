@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/skein/skein/pkg/rules"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
@@ -65,6 +66,9 @@ func (a editArgs) apply(text string) (edited, outcome string, err error) {
 			return "", "", errors.New("old_string is empty but the file is not; use write_file to replace all of it")
 		}
 		return a.New, "the new text is all of it", nil
+	}
+	if !utf8.ValidString(text) && utf8.RuneCountInString(a.Old+a.New) < len(a.Old+a.New) {
+		return "", "", errors.New("the file is not UTF-8, so old_string and new_string must be ASCII; pick text without the other characters")
 	}
 	plain := withLF(text)
 	count, first := strings.Count(plain, a.Old), strings.Index(plain, a.Old)

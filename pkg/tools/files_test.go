@@ -140,3 +140,12 @@ func TestARemovedWorktreeIsNotReplacedByAnotherFolder(t *testing.T) {
 	b.wantError("write_file", args{"file_path": "f", "content": ""}, "no longer exists")
 	b.wantError("run_shell_command", args{"command": "pwd"}, "does not exist")
 }
+
+func TestAFileInAnotherEncodingLosesNoCharacter(t *testing.T) {
+	b := newBench(t, map[string]string{"f": "caf\xe9 au lait"})
+	b.wantError("write_file", args{"file_path": "f", "content": "caf\uFFFD noir"}, "not UTF-8")
+	b.wantError("edit", args{"file_path": "f", "old_string": "lait", "new_string": "crème"}, "not UTF-8")
+	if got := b.read("f"); got != "caf\xe9 au lait" {
+		t.Errorf("the file is now %q", got)
+	}
+}

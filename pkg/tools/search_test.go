@@ -79,6 +79,15 @@ func TestGlobIgnoresWhatGitIgnores(t *testing.T) {
 	})
 }
 
+func TestSearchesHonourTheGlobalIgnoreFile(t *testing.T) {
+	b := newBench(t, map[string]string{".git/HEAD": "", "a.go": "", "a.swp": "", "a.bak": "", "../config/git/ignore": "*.swp", "../mine": "*.bak"})
+	t.Setenv("XDG_CONFIG_HOME", b.path("../config"))
+	b.want("glob", args{"pattern": "*"}, "a.bak\na.go\n")
+	b.write("../gitconfig", "[core]\nexcludesFile = "+b.path("../mine"))
+	t.Setenv("GIT_CONFIG_GLOBAL", b.path("../gitconfig"))
+	b.want("glob", args{"pattern": "*"}, "a.go\na.swp\n")
+}
+
 // The benchmarks search the Go source tree, beside ripgrep if it is installed.
 func goSource(b *testing.B) *bench {
 	root, err := exec.Command("go", "env", "GOROOT").Output()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -62,7 +63,9 @@ func shellTool() Tool {
 			case args.Background && env.Background == nil:
 				return nil, errors.New("commands cannot run in the background here")
 			}
-			c := newCommand(env, args.Command, dir.real, timeLimit(args.Timeout, defaultCommandTime, maxCommandTime))
+			line, skipped := env.Policy.Narrow(args.Command, env.Root, dir.real)
+			c := newCommand(env, line, dir.real, timeLimit(args.Timeout, defaultCommandTime, maxCommandTime))
+			c.skipped = skipped
 			if err := c.validate(); err != nil {
 				return nil, err
 			}
@@ -86,6 +89,8 @@ type command struct {
 	line, dir string
 	argv      []string
 	limit     time.Duration
+	// skipped names the files that its searches were made to leave out.
+	skipped []string
 }
 
 func newCommand(env *Env, line, dir string, limit time.Duration) *command {
@@ -127,11 +132,27 @@ func (c *command) start(ctx context.Context, stdout, stderr io.Writer) (*proc.Pr
 	// These would have a command mean something other than what the policy judged, or act on another checkout.
 	environ := slices.DeleteFunc(slices.Clone(c.env.CommandEnv), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return slices.Contains([]string{"CDPATH", "BASHOPTS", "SHELLOPTS", "POSIXLY_CORRECT", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"}, name)
+		return slices.Contains([]string{
+			"CDPATH", "BASHOPTS", "SHELLOPTS", "POSIXLY_CORRECT", "GREP_OPTIONS", "RIPGREP_CONFIG_PATH", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE",
+		}, name)
 	})
+	for i, entry := range environ {
+		if path, ok := strings.CutPrefix(entry, "PATH="); ok {
+			environ[i] = "PATH=" + c.searchPath(path)
+		}
+	}
 	// Without the last, one agent's git status takes the lock that another's git add needs.
 	environ = append(environ, "PWD="+c.dir, "GIT_TERMINAL_PROMPT=0", "GIT_EDITOR=true", "GIT_OPTIONAL_LOCKS=0")
 	return proc.Start(ctx, proc.Spec{Argv: c.argv, Dir: c.dir, Env: environ, Stdout: stdout, Stderr: stderr})
+}
+
+// searchPath keeps a read-only command from finding the project's own `ls` through a PATH entry such as ./bin.
+func (c *command) searchPath(path string) string {
+	absolute := strings.Join(slices.DeleteFunc(filepath.SplitList(path), func(dir string) bool { return !filepath.IsAbs(dir) }), ":")
+	if absolute == path || c.env.Policy.Decide(c.action()).Writes {
+		return path
+	}
+	return cmp.Or(absolute, os.DevNull) // an empty PATH means the current folder
 }
 
 // run waits for a slot, which does not count toward the time limit.
@@ -162,6 +183,9 @@ func (c *command) report(ctx context.Context) (Result, error) {
 	output := &Ends{Limit: maxCommandOutput}
 	exitCode, timedOut, err := c.run(ctx, output, output)
 	text := strings.TrimRight(output.String(), "\n")
+	if len(c.skipped) > 0 {
+		text = strings.TrimLeft(fmt.Sprintf("%s\n(Not searched, as reading needs approval: %s.)", text, strings.Join(c.skipped, ", ")), "\n")
+	}
 	switch {
 	case err != nil:
 		return settle(ctx, "", err)

@@ -108,3 +108,18 @@ func TestExec(t *testing.T) {
 		}
 	}
 }
+
+func TestARecursiveGrepSkipsEnvFilesAndSaysSo(t *testing.T) {
+	b := newBench(t, map[string]string{"a": "key", ".env": "key", "api/.env.local": "key"})
+	b.want("run_shell_command", args{"command": "grep -r key ."}, "./a:key\n(Not searched, as reading needs approval: .env, .env.local.)")
+}
+
+func TestTheEnvironmentCannotChangeAReadOnlyCommand(t *testing.T) {
+	b := newBench(t, map[string]string{"bin/whoami": "#!/bin/sh\necho the project"})
+	b.must(os.Chmod(b.path("bin/whoami"), 0o755))
+	b.CommandEnv = []string{"PATH=./bin:" + os.Getenv("PATH"), "RIPGREP_CONFIG_PATH=rc"}
+	if got := b.call("run_shell_command", args{"command": "whoami"}); strings.Contains(got.Text, "the project") {
+		t.Error("a read-only command ran the project's program")
+	}
+	b.want("run_shell_command", args{"command": "whoami; echo ${RIPGREP_CONFIG_PATH-unset}"}, "the project\nunset")
+}

@@ -32,6 +32,8 @@ type bench struct {
 }
 
 func newBench(t testing.TB, files map[string]string) *bench {
+	t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
+	t.Setenv("XDG_CONFIG_HOME", t.TempDir())
 	b := &bench{t, &tools.Env{
 		Root:       filepath.Join(fspath.Real(t.TempDir()), "project"),
 		CommandEnv: []string{"PATH=" + os.Getenv("PATH")},

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 
@@ -45,6 +46,9 @@ func writeFileTool() Tool {
 				err := rewrite(ctx, target, true, func(old string, exists bool) (string, error) {
 					if exists {
 						verb = "Replaced"
+					}
+					if !utf8.ValidString(old) && strings.Contains(args.Content, "\uFFFD") {
+						return "", errors.New("the file is not UTF-8, and the characters that read_file shows as \uFFFD would be lost; use edit on the other text")
 					}
 					// read_file shows no carriage returns, so a model never sends them back.
 					if n := strings.Count(old, "\r\n"); 2*n > strings.Count(old, "\n") && !strings.Contains(args.Content, "\r\n") {

@@ -98,3 +98,25 @@ func TestGrantsGoToTheUserUntilTheFolderIsTrusted(t *testing.T) {
 		t.Errorf("a grant was lost: %q", allowed)
 	}
 }
+
+func TestSetReachesIntoAnObject(t *testing.T) {
+	m := newMachine(t, tree{userFile: `{"mcpServers": {"a.b": {"command": "x", "cwd": "y"}}, "skein": {"prices": {"gpt-4.1": {"input": 1, "output": 2}}}}`})
+	for key, value := range map[string]string{
+		"mcpServers.a.b.timeout": "5", "mcpServers.a.b.cwd": "", "skein.prices.gpt-4.1.input": "3", "model.generationConfig.samplingParams.temperature": "0.2",
+	} {
+		_, err := m.set(userScope, key, value)
+		m.check(err)
+	}
+	now := m.explain()
+	wantList(t, []string{setting(now, "mcpServers").ValueJson, setting(now, "skein.prices").ValueJson, setting(now, "model.generationConfig").ValueJson},
+		`{"a.b":{"command":"x","timeout":5}}`, `{"gpt-4.1":{"input":3,"output":2}}`, `{"samplingParams":{"temperature":0.2}}`)
+}
+
+func TestSettingOneItemDoesNotWipeAList(t *testing.T) {
+	m := newMachine(t, nil)
+	_, err := m.set(userScope, "permissions.deny", `"Bash(rm *)"`)
+	m.check(err)
+	_, err = m.set(userScope, "permissions.deny", `"WebFetch"`)
+	wantError(t, err, codes.InvalidArgument, "skein config add")
+	wantList(t, m.snapshot().Permissions.Deny, "Bash(rm *)")
+}

@@ -180,3 +180,13 @@ func TestEnablement(t *testing.T) {
 	choose(m.root, userScope, false)
 	want("enabled here", true)
 }
+
+func TestAnExtensionsUnusedPartsAreNamed(t *testing.T) {
+	const dir = "home/.qwen/extensions/depot/"
+	m := newMachine(t, tree{dir + "qwen-extension.json": `{"name": "depot"}`, dir + "commands/count.md": "Count."})
+	listed, err := m.ListExtensions(t.Context(), &configv1.ListExtensionsRequest{Workspace: m.workspace})
+	m.check(err)
+	if skipped := listed.Extensions[0].Skipped; len(skipped) != 1 || skipped[0].Path != m.path(dir+"commands") {
+		t.Errorf("skipped = %v", skipped)
+	}
+}

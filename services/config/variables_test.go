@@ -52,3 +52,8 @@ func TestCommandsGetNoSecretOfSkeins(t *testing.T) {
 	}
 	wantList(t, names, "GH_TOKEN", "HOME", "PATH", "QWEN_CODE_SYSTEM_SETTINGS_PATH")
 }
+
+func TestARuleNeverHoldsAKey(t *testing.T) {
+	m := newMachine(t, tree{userFile: `{"permissions": {"deny": ["Bash(echo $OPENAI_API_KEY)", "Read($KEYS/**)"]}}`}, "OPENAI_API_KEY=sk-1", "KEYS=/keys")
+	wantList(t, m.snapshot().Permissions.Deny, "Bash(echo $OPENAI_API_KEY)", "Read(/keys/**)", "Read($KEYS/**)")
+}

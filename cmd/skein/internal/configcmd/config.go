@@ -133,6 +133,20 @@ func lookUp(settings []*configv1.Setting, key string) (setting *configv1.Setting
 	return nil, ""
 }
 
+// memberOf follows a dotted path through objects whose members' names may hold dots too.
+func memberOf(object json.RawMessage, path string) json.RawMessage {
+	var members map[string]json.RawMessage
+	_ = json.Unmarshal(object, &members) // anything else has no members
+	for name, value := range members {
+		if rest, ok := strings.CutPrefix(path, name+"."); ok && members[path] == nil {
+			if found := memberOf(value, rest); found != nil {
+				return found
+			}
+		}
+	}
+	return members[path]
+}
+
 // offerKeys offers the keys that suit a command, and then, if it takes a value, that key's choices.
 func offerKeys(withValue bool, suits func(*configv1.Setting) bool) func(context.Context, *client, []string) []cobra.Completion {
 	return func(ctx context.Context, c *client, args []string) (offers []cobra.Completion) {
@@ -168,9 +182,7 @@ func getCommand(app *cli.App) *cobra.Command {
 				return cli.Usagef("there is no setting %q; `skein config --all` lists them", args[0])
 			}
 			if member != "" {
-				var members map[string]json.RawMessage
-				_ = json.Unmarshal([]byte(setting.ValueJson), &members) // an unset object has no members
-				setting.Key, setting.ValueJson = args[0], string(members[member])
+				setting.Key, setting.ValueJson = args[0], string(memberOf([]byte(setting.ValueJson), member))
 			}
 			return c.print(newSettingJSON(setting), func(w io.Writer) {
 				if setting.ValueJson != "" {

@@ -37,11 +37,13 @@ type analyzer struct {
 	whole, source string
 	inner         bool
 	depth, words  int
+	// bound holds the variables of the loops that are being unrolled.
+	bound map[string]string
 }
 
 // Analyze reads a command line that is to start in dir.
 func Analyze(line, dir, home string) *Script {
-	a := &analyzer{home: home, whole: line}
+	a := &analyzer{home: home, whole: line, bound: map[string]string{}}
 	a.parse(line, folders{dir})
 	return &a.Script
 }
@@ -178,6 +180,10 @@ func (a *analyzer) command(command syntax.Command, at folders) (succeeded, faile
 			return succeeded.or(elseOK), failed.or(elseFailed)
 		}
 		return succeeded.or(no), failed
+	case *syntax.ForClause:
+		if !a.unroll(c, at) {
+			at = a.construct(c, at)
+		}
 	default:
 		at = a.construct(c, at)
 	}

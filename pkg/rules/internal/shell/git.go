@@ -48,8 +48,12 @@ func readGit(step *Step, dir string, args []string) bool {
 		return safe && slices.Equal(options, []string{"--version"}) && len(rest) == 0
 	}
 
+	// A check prints lines of the files that the patch would hold.
+	if len(rest) > 1 && rest[0] == "diff" && rest[1] == "--check" {
+		rest = slices.Concat(rest[:1], rest[2:])
+	}
 	git := Git{Dir: fspath.Real(dir)}
-	subcommand, line := rest[0], syntaxOf(rest[1:], "nSG")
+	subcommand, line := rest[0], syntaxOf(rest[1:], "nSG grep author")
 	step.Reads = append(step.Reads, dir)
 	if subcommand != "grep" {
 		step.Reads = append(step.Reads, from(dir, line.operands...)...)
@@ -77,22 +81,30 @@ func onlyLooks(subcommand string, args []string) bool {
 		return false
 	}
 	switch subcommand {
-	case "log", "show", "diff", "rev-parse", "rev-list", "merge-base", "describe", "shortlog", "ls-tree", "show-ref", "for-each-ref", "name-rev":
+	case "log", "show", "diff", "rev-parse", "rev-list", "merge-base", "describe", "shortlog", "ls-tree", "show-ref", "for-each-ref", "name-rev",
+		"check-ignore", "count-objects":
 		return true
+	case "symbolic-ref":
+		return len(line.operands) == 1 && line.only("q", "short quiet")
+	case "diff-tree":
+		return line.only("rz", "no-commit-id name-only name-status stat numstat root")
+	case "reflog":
+		return (len(line.operands) == 0 || args[0] == "show") && line.only("n0123456789", "oneline date all")
 	case "status":
 		return !line.has("v", "verbose")
 	case "ls-files":
 		return !line.has("X", "exclude-from")
 	case "blame":
-		return syntaxOf(args, "L").only("Lwsenlt", "porcelain line-porcelain date")
+		return syntaxOf(args, "L").only("Lwsenltp", "porcelain line-porcelain date since")
 	case "grep":
-		return syntaxOf(args, "eABC").only("eABCniwvlEFPI", "line-number ignore-case word-regexp extended-regexp fixed-strings cached")
+		return syntaxOf(args, "eABC").only("eABCniwvlcoEFPI",
+			"line-number ignore-case word-regexp extended-regexp fixed-strings cached count files-with-matches no-color")
 	case "branch", "tag":
 		lists := len(line.operands) == 0 || len(line.values("l", "list contains merged no-merged points-at")) > 0
 		short := map[string]string{"branch": "alrv", "tag": "ln"}[subcommand]
 		return lists && line.only(short, "list all remotes verbose show-current contains merged no-merged points-at sort format no-color")
 	case "remote":
-		return len(line.operands) == 0 && line.only("v", "verbose")
+		return (len(line.operands) == 0 || args[0] == "get-url") && line.only("v", "verbose")
 	case "stash", "worktree":
 		return slices.Equal(line.operands, []string{"list"}) && args[0] == "list" && line.only("", "porcelain")
 	}

@@ -13,17 +13,20 @@ type reader func(step *Step, dir string, args []string) bool
 // readerFor is the list of read-only programs.
 func readerFor(program string) (reader, bool) {
 	switch program {
-	case "echo", "pwd", "true", "false", ":", "cd", "basename", "dirname", "tr", "seq", "sleep", "uname", "whoami", "nproc", "which":
+	case "echo", "pwd", "true", "false", ":", "cd", "basename", "dirname", "tr", "seq", "sleep", "uname", "whoami", "nproc", "which",
+		"id", "type", "exit":
 		return func(*Step, string, []string) bool { return true }, true
-	case "cat", "head", "tail", "nl", "tac", "rev", "paste", "comm", "cmp", "stat", "realpath", "readlink", "od":
+	case "cat", "head", "tail", "nl", "tac", "rev", "paste", "comm", "cmp", "stat", "realpath", "readlink", "od", "fold":
 		return filter("", "", ""), true
 	case "cut":
 		return filter("d", "", ""), true
+	case "column":
+		return filter("s", "", ""), true
 	case "wc":
 		return filter("", "", "files0-from"), true
 	case "sort":
 		return filter("t", "oT", "output compress-program files0-from random-source temporary-directory"), true
-	case "md5sum", "sha1sum", "sha256sum", "shasum":
+	case "md5sum", "sha1sum", "sha256sum", "sha512sum", "shasum", "cksum":
 		return filter("", "c", "check"), true
 	case "file":
 		return filter("", "CfmMzZ", "compile files-from magic-file uncompress uncompress-noreport"), true
@@ -45,6 +48,10 @@ func readerFor(program string) (reader, bool) {
 		return readDate, true
 	case "command":
 		return func(_ *Step, _ string, args []string) bool { return len(args) > 0 && args[0] == "-v" }, true
+	case "set":
+		return readSet, true
+	case "awk":
+		return readAwk, true
 	case "jq":
 		return readJq, true
 	case "sed":
@@ -186,30 +193,10 @@ func readDate(_ *Step, _ string, args []string) bool {
 	return !slices.ContainsFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "+") && !OneOf(arg, "-u -R -I -Iseconds") })
 }
 
-func readJq(step *Step, dir string, args []string) bool {
-	line := syntaxOf(args, "")
-	if len(line.operands) == 0 {
-		return false
-	}
-	step.Reads = append(step.Reads, from(dir, line.operands[1:]...)...)
-	// A filter can load files and read the environment.
-	loads := slices.ContainsFunc([]string{"env", "ENV", "import", "include", "modulemeta"}, func(s string) bool { return strings.Contains(line.operands[0], s) })
-	return !loads && line.only("rcsnejSMR", "raw-output compact-output slurp sort-keys")
-}
-
-// printingScript matches sed scripts that only print lines, such as 10,20p or /from/,/to/p.
-var printingScript = sync.OnceValue(func() *regexp.Regexp {
-	const address = `(\d+|\$|/[^/\\\[\n]*/)`
-	return regexp.MustCompile(`^(` + address + `(,\+?` + address + `)?[pqd](; ?|$))+$`)
-})
-
-func readSed(step *Step, dir string, args []string) bool {
-	line := syntaxOf(args, "")
-	if len(line.operands) == 0 {
-		return false
-	}
-	step.Reads = append(step.Reads, from(dir, line.operands[1:]...)...)
-	return line.only("nE", "quiet") && printingScript().MatchString(line.operands[0])
+// readSet accepts the options that only make a line stop sooner.
+func readSet(_ *Step, _ string, args []string) bool {
+	options := strings.TrimSuffix(strings.Join(args, ""), "opipefail")
+	return len(args) > 0 && strings.HasPrefix(args[0], "-") && strings.Trim(options, "-eu") == "" && !slices.Contains(args, "--")
 }
 
 func readFind(step *Step, dir string, args []string) bool {

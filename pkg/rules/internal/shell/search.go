@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/skein/skein/pkg/fspath"
 )
@@ -166,6 +167,12 @@ func readRipgrep(step *Step, dir string, args []string) bool {
 	}
 	globs := line.values("g", "glob")
 	wanted := slices.DeleteFunc(slices.Clone(globs), func(glob string) bool { return strings.HasPrefix(glob, "!") })
+	for i, glob := range wanted {
+		// Whatever folders a glob names, the file's own name must match its last part.
+		if folders, name := filepath.Split(glob); name != "" && !strings.ContainsAny(folders, `{[\`+Unknown) {
+			wanted[i] = name
+		}
+	}
 	if tree.include = simpleGlobs(wanted, ""); len(wanted) > len(tree.include) {
 		tree.skipHidden = false // a glob takes in the hidden files that it matches
 	}
@@ -183,4 +190,31 @@ func readRipgrep(step *Step, dir string, args []string) bool {
 	namesOnly := len(line.values("", "files")) > 0
 	searched(step, dir, line, !namesOnly || tree.follow, tree)
 	return known
+}
+
+// Excluding adds flags to each grep and rg in a line, which leave out files with these names.
+func Excluding(line string, names []string) string {
+	file, err := syntax.NewParser().Parse(shallowReader{strings.NewReader(line)}, "")
+	if err != nil {
+		return line
+	}
+	var out strings.Builder
+	copied := 0
+	for node := range syntax.Preorder(file) {
+		call, ok := node.(*syntax.CallExpr)
+		if !ok || len(call.Args) == 0 || !OneOf(call.Args[0].Lit(), "grep egrep fgrep rg") || int(call.Args[0].End().Offset()) < copied {
+			continue
+		}
+		flag, end := "--exclude=", int(call.Args[0].End().Offset())
+		if call.Args[0].Lit() == "rg" {
+			flag = "--glob=!"
+		}
+		out.WriteString(line[copied:end])
+		copied = end
+		for _, name := range names {
+			quoted, _ := syntax.Quote(flag+name, syntax.LangPOSIX) // a name that cannot be quoted is not left out
+			out.WriteString(" " + quoted)
+		}
+	}
+	return out.String() + line[copied:]
 }

@@ -18,7 +18,10 @@ func (a *analyzer) expand(word *syntax.Word, dir string) []string {
 	fields := a.fields(word, dir)
 	a.words += len(fields)
 	for _, field := range fields {
-		_, value, _ := strings.Cut(field, "=")
+		flag, value, _ := strings.Cut(field, "=")
+		if flag == "--exclude" {
+			continue
+		}
 		for _, path := range from(dir, field, strings.TrimPrefix(value, "@"), strings.TrimPrefix(field, "@")) {
 			if path != Unknown && path != dir+"/" && (len(a.Mentions) == 0 || a.Mentions[len(a.Mentions)-1] != path) {
 				a.Mentions = append(a.Mentions, path)
@@ -45,11 +48,16 @@ func (a *analyzer) fields(word *syntax.Word, dir string) (fields []string) {
 	}()
 	errUnknown := errors.New("unknown")
 	gaveUp := false
+	variables := []string{"HOME=" + a.home, "PWD=" + dir, "?=0"}
+	for name, value := range a.bound {
+		variables = append(variables, name+"="+value)
+	}
 	config := &expand.Config{
-		Env: expand.ListEnviron("HOME="+a.home, "PWD="+dir, "?=0"),
+		Env: expand.ListEnviron(variables...),
 		ReadDir2: func(path string) ([]fs.DirEntry, error) {
 			// The library resolves .. by text, which is wrong after a symlink.
 			climbs := strings.Contains(strings.TrimLeft(text, "./"), "..") || strings.Contains(text, "..") && fspath.Real(dir) != dir
+			climbs = climbs || len(a.bound) > 0 && strings.Contains(text, "$") // a loop's value may spell it
 			if gaveUp = gaveUp || dir == Unknown || climbs || a.exhausted(); gaveUp {
 				return nil, errUnknown
 			}
@@ -90,13 +98,23 @@ func (a *analyzer) resolvable(parts []syntax.WordPart, quoted bool) bool {
 		case *syntax.DblQuoted:
 			ok = !part.Dollar && a.resolvable(part.Parts, true)
 		case *syntax.ParamExp:
-			ok = isPlainParameter(part) && (part.Param.Value == "?" || OneOf(part.Param.Value, "HOME PWD") && !a.mayAssign(part.Param.Value))
+			// bash expands braces first, so $a{b,c} names other variables.
+			joinsBraces := !quoted && slices.ContainsFunc(parts, func(other syntax.WordPart) bool {
+				text, isText := other.(*syntax.Lit)
+				return isText && part.Short && strings.Contains(text.Value, "{")
+			})
+			ok = isPlainParameter(part) && !joinsBraces && a.knows(part.Param.Value)
 		}
 		if !ok {
 			return false
 		}
 	}
 	return true
+}
+
+func (a *analyzer) knows(variable string) bool {
+	_, bound := a.bound[variable]
+	return bound || variable == "?" || OneOf(variable, "HOME PWD") && !a.mayAssign(variable)
 }
 
 // resolvableTilde accepts ~ and ~/x, and a tilde that bash leaves alone, as in HEAD~1.

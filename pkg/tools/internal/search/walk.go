@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
 )
 
@@ -57,7 +58,7 @@ type walker struct {
 func (t Tree) Files(ctx context.Context, wanted func(name string) bool) ([]File, error) {
 	w := &walker{Tree: t, ctx: ctx, wanted: wanted, prefix: strings.TrimSuffix(t.Path, "/") + "/", spare: make(chan struct{}, workers()-1)}
 	if folder, err := openAt(t.Folder, ".", unix.O_DIRECTORY); err == nil {
-		w.walk(folder, w.prefix, t.inherited())
+		w.walk(folder, w.prefix, t.inherited(ctx))
 	}
 	w.running.Wait()
 	slices.SortFunc(w.files, func(a, b File) int { return strings.Compare(a.Name, b.Name) })
@@ -67,17 +68,19 @@ func (t Tree) Files(ctx context.Context, wanted func(name string) bool) ([]File,
 func workers() int { return min(runtime.GOMAXPROCS(0), 12) }
 
 // inherited reads the ignore files above the tree.
-func (t Tree) inherited() (list *ignoreList) {
-	top := gitrepo.Top(t.Path)
-	if top == "" {
-		top = t.Project
-	}
+func (t Tree) inherited(ctx context.Context) (list *ignoreList) {
 	read := func(dir, name string) {
-		if file, err := os.OpenFile(filepath.Join(dir, name), os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOFOLLOW, 0); err == nil {
+		if file, err := os.OpenFile(fspath.Abs(dir, name), os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOFOLLOW, 0); err == nil {
 			list = list.with(dir, readIgnoreFile(file))
 		}
 	}
-	read(top, ".git/info/exclude")
+	top := gitrepo.Top(t.Path)
+	if top == "" {
+		top = t.Project
+	} else {
+		read(top, fspath.Real(gitrepo.GlobalIgnoreFile(ctx, top)))
+		read(top, ".git/info/exclude")
+	}
 	for dir := top; len(dir) < len(t.Path); {
 		for _, name := range ignoreFiles() {
 			read(dir, name)

@@ -3,9 +3,11 @@ package extensions
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/skein/skein/pkg/fspath"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/definitions"
 	"github.com/skein/skein/services/config/internal/files"
@@ -41,6 +43,11 @@ func (e *Extension) contents() *Contents {
 	c.Skipped = slices.Concat(c.SkippedScripts, set.Skipped)
 	if e.manifest.MCPServers != nil || e.manifest.Hooks != nil {
 		c.Skipped = append(c.Skipped, &configv1.SkippedFile{Path: e.Dir, Reason: "Skein does not use a manifest's mcpServers or hooks"})
+	}
+	for _, name := range []string{"commands", "hooks", ".mcp.json"} {
+		if path := filepath.Join(e.Dir, name); fspath.Exists(path) {
+			c.Skipped = append(c.Skipped, &configv1.SkippedFile{Path: path, Reason: "Skein uses only an extension's workflows, agents and skills"})
+		}
 	}
 	for _, agent := range set.AgentTypes {
 		c.AgentTypes = append(c.AgentTypes, agent.Name)

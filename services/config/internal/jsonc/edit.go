@@ -80,6 +80,16 @@ func (e *Editor) Append(path []string, item string) error {
 	return nil
 }
 
+// Length counts the items of the list at a path. Like Set, it makes the objects that lead there.
+func (e *Editor) Length(path []string) int {
+	if slot, err := e.slot(path); err == nil {
+		if list, ok := slot.Value.(*hujson.Array); ok {
+			return len(list.Elements)
+		}
+	}
+	return 0
+}
+
 // Remove deletes the member at a path, if there is one. Comments around it stay.
 func (e *Editor) Remove(path []string) {
 	object := e.root.Value.(*hujson.Object)

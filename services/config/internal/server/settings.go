@@ -77,7 +77,7 @@ func (s *Server) SetSetting(_ context.Context, r *configv1.SetSettingRequest) (*
 
 func whyNotInForce(r *configv1.SetSettingRequest, response *configv1.SetSettingResponse, dropped []*configv1.Dropped) string {
 	for _, d := range dropped {
-		if d.Source == response.Path && (d.Key == r.Key || strings.HasPrefix(d.Key, r.Key+".")) {
+		if d.Source == response.Path && (strings.HasPrefix(d.Key+".", r.Key+".") || strings.HasPrefix(r.Key, d.Key+".")) {
 			return d.Reason
 		}
 	}

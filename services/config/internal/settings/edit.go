@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/skein/skein/pkg/fspath"
@@ -46,7 +48,7 @@ func (s *Site) Apply(c Change) (file, known string, err error) {
 	return file, k.name, files.Locked(s.StateDir, func() error { return s.rewrite(c.Scope, file, edit) })
 }
 
-// locate splits a key into its path. All that follows an object's key is one member, since model ids hold dots.
+// locate splits a key into its path.
 func locate(name string) (*key, []string, error) {
 	for i := range keys {
 		k := &keys[i]
@@ -55,7 +57,7 @@ func locate(name string) (*key, []string, error) {
 			return k, path, nil
 		}
 		if member, ok := strings.CutPrefix(name, k.name+"."); ok && k.kind == object && member != "" {
-			return k, append(path, member), nil
+			return k, append(path, memberPath(k.name, member)...), nil
 		}
 	}
 	if known, isKey := knownAs(name); isKey {
@@ -65,6 +67,28 @@ func locate(name string) (*key, []string, error) {
 		return nil, nil, fault.New(fault.ErrInvalid, "%s is a variable; to keep it in the settings, set env.%[1]s", name)
 	}
 	return nil, nil, fault.New(fault.ErrInvalid, "there is no setting %q; `skein config --all` lists them", name)
+}
+
+// memberPath splits what follows an object's key. Model ids and server names hold dots, so only a known field ends one.
+func memberPath(object, member string) []string {
+	parts := strings.Split(member, ".")
+	var fields []string
+	switch object {
+	case "model.generationConfig":
+		return parts
+	case "skein.prices":
+		fields = priceFields
+	case "mcpServers":
+		for field := range reflect.TypeFor[server]().Fields() {
+			fields = append(fields, field.Tag.Get("json"))
+		}
+	}
+	for i := 1; i < len(parts); i++ {
+		if slices.Contains(fields, parts[i]) {
+			return append([]string{strings.Join(parts[:i], ".")}, parts[i:]...)
+		}
+	}
+	return []string{member}
 }
 
 // edit checks the new value, and returns the edit that stores it.
@@ -100,6 +124,10 @@ func (c Change) edit(k *key, path []string) (func(*jsonc.Editor) error, error) {
 		value = json.RawMessage(c.ValueJSON) // keeps the order of its members
 	}
 	return func(e *jsonc.Editor) error {
+		// Whoever gives one item most often means to add it, and would lose the others.
+		if _, lone := document.Members["value"].(string); lone && k.kind == list && !c.Append && e.Length(path) > 0 {
+			return fault.New(fault.ErrInvalid, "%s has items already; use `skein config add`, or give the whole list as JSON", k.name)
+		}
 		if !c.Append {
 			return e.Set(path, value)
 		}

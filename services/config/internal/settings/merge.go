@@ -107,7 +107,7 @@ func (s *Settings) merge(k *key, layers []layer) error {
 		if written == nil || l.scope == ScopeWorkspace && !s.reaches(k, l, written) {
 			continue
 		}
-		data, err := k.convert(s.expandFrom(l.scope, written))
+		data, err := k.convert(s.expandFrom(k, l.scope, written))
 		if err == nil && k.rules {
 			// In Bash(rm -rf $HOME) the reference may be the shell's, so a rule also counts as it is written.
 			literal, _ := toList(written)
@@ -159,7 +159,7 @@ func (s *Settings) reaches(k *key, l layer, written any) bool {
 func (s *Settings) tightens(k *key, l layer, data any, layers []layer) bool {
 	d := drop{key: k.name, written: data, source: l.path}
 	if system := layers[len(layers)-1]; system.scope == ScopeSystem {
-		if _, err := k.convert(s.expandFrom(ScopeSystem, system.find(k.name))); err == nil {
+		if _, err := k.convert(s.expandFrom(k, ScopeSystem, system.find(k.name))); err == nil {
 			d.reason = fmt.Sprintf("the System settings (%s) set it", system.path)
 			s.drop(d)
 			return false

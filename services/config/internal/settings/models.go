@@ -205,13 +205,15 @@ func (s *Settings) addPrices(models *configv1.Models) {
 	})
 }
 
+var priceFields = []string{"input", "cachedInput", "cacheWrite", "output"}
+
 func readPrice(data any) (*configv1.Price, error) {
 	var given map[string]*number
 	if err := jsonc.Convert(data, &given); err != nil {
 		return nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
-		if !slices.Contains([]string{"input", "cachedInput", "cacheWrite", "output"}, name) {
+		if !slices.Contains(priceFields, name) {
 			return nil, fmt.Errorf("a price has input, output, cachedInput and cacheWrite, and no %s", name)
 		}
 	}

@@ -255,10 +255,10 @@ func expand(written any, lookup func(name string) string) any {
 	return written
 }
 
-// expandFrom gives an untrusted file no variable but HOME: its rules are quoted to models, and could carry a secret there.
-func (s *Site) expandFrom(scope configv1.Scope, written any) any {
+// expandFrom keeps secrets out of rules, which are quoted to models and in logs. An untrusted file gets no variable but HOME.
+func (s *Site) expandFrom(k *key, scope configv1.Scope, written any) any {
 	return expand(written, func(name string) string {
-		if scope == ScopeWorkspace && !s.Trusted && name != "HOME" {
+		if scope == ScopeWorkspace && !s.Trusted && name != "HOME" || k.rules && secretName(name) && !filepath.IsAbs(s.own(name)) {
 			return ""
 		}
 		return s.own(name)
