@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -42,6 +43,8 @@ func openPostgres(databaseURL string) (*DB, error) {
 	}
 	// A process that freezes inside a transaction must not keep others from taking over its rows.
 	config.RuntimeParams["idle_in_transaction_session_timeout"] = "5s"
+	// The locks of a machine that vanishes end after 15 seconds, not the system's two hours.
+	maps.Copy(config.RuntimeParams, map[string]string{"tcp_keepalives_idle": "6", "tcp_keepalives_interval": "3", "tcp_keepalives_count": "3"})
 	pool := stdlib.OpenDB(*config)
 	pool.SetMaxOpenConns(16)
 	pool.SetMaxIdleConns(16)

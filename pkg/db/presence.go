@@ -39,11 +39,7 @@ func (d *DB) Attend(ctx context.Context, name string) (leave func(), err error) 
 // Present reports whether the process that attends under a name is still there.
 func (d *DB) Present(ctx context.Context, name string) (bool, error) {
 	if d.Postgres() {
-		var free bool
-		err := d.Retry(ctx, func() error {
-			return d.QueryRowContext(ctx, "SELECT pg_try_advisory_xact_lock_shared(hashtextextended($1, 0))", name).Scan(&free)
-		})
-		return !free, err
+		return d.presentInPostgres(ctx, name)
 	}
 	lock := flock.New(d.presenceFile(name), flock.SetFlag(os.O_RDONLY))
 	defer lock.Close()
@@ -57,12 +53,31 @@ func (d *DB) Present(ctx context.Context, name string) (bool, error) {
 	return !free, err
 }
 
+// presentInPostgres calls no one dead just after a restart, when the living have yet to take their locks again.
+func (d *DB) presentInPostgres(ctx context.Context, name string) (bool, error) {
+	const query = "SELECT pg_try_advisory_xact_lock_shared(hashtextextended($1, 0)), now() - pg_postmaster_start_time() < '5 seconds'"
+	for {
+		var free, restarted bool
+		err := d.Retry(ctx, func() error { return d.QueryRowContext(ctx, query, name).Scan(&free, &restarted) })
+		if err != nil || !free || !restarted {
+			return !free, err
+		}
+		if !pause(ctx) {
+			return false, ctx.Err()
+		}
+	}
+}
+
 func (d *DB) presenceFile(name string) string {
 	return filepath.Join(filepath.Dir(d.file), "processes", name+".lock")
 }
 
 func (d *DB) attendPostgres(ctx context.Context, name string) (func(), error) {
-	conn, err := d.lockSession(ctx, name)
+	var conn *sql.Conn
+	err := d.Retry(ctx, func() (err error) {
+		conn, err = d.lockSession(ctx, name)
+		return err
+	})
 	if err != nil {
 		return nil, fmt.Errorf("lock in PostgreSQL: %w", err)
 	}

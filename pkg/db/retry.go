@@ -26,11 +26,19 @@ func (d *DB) Retry(ctx context.Context, operation func() error) error {
 		if err == nil || !d.Postgres() || !disconnected(err) || time.Now().After(deadline) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !pause(ctx) {
 			return errors.Join(err, ctx.Err())
-		case <-time.After(retryPause):
 		}
+	}
+}
+
+// pause reports whether it is time to try again, or else ctx has ended.
+func pause(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(retryPause):
+		return true
 	}
 }
 

@@ -26,8 +26,11 @@ const TokenVariable = "QWEN_SERVER_TOKEN"
 // CAVariable names a PEM file of the authorities that clients trust in place of the system's.
 const CAVariable = "SKEIN_TLS_CA"
 
-// pingInterval is how soon a client notices a peer that vanished without closing the connection.
-const pingInterval = 10 * time.Second
+// Their sum is how soon a client notices a peer that froze, or vanished without closing the connection.
+const (
+	pingInterval = 10 * time.Second // the least that gRPC allows
+	pingTimeout  = 4 * time.Second
+)
 
 // Remote is how to call services in other processes.
 type Remote struct {
@@ -67,7 +70,7 @@ func (r Remote) Dial(address string, options ...grpc.DialOption) (*grpc.ClientCo
 		grpc.WithPerRPCCredentials(bearer(r.Token)),
 		grpc.WithDisableServiceConfig(),
 		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig":[{"round_robin":{}}]}`),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: pingInterval}),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: pingTimeout}),
 		// gRPC's own backoff grows to two minutes, long after a neighbour is back.
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 2 * time.Second},

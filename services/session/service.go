@@ -10,9 +10,9 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/skein/skein/pkg/db"
+	"github.com/skein/skein/pkg/rpc"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
-	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/api"
 	"github.com/skein/skein/services/session/internal/conversation"
 	"github.com/skein/skein/services/session/internal/store"
@@ -28,10 +28,16 @@ type Options struct {
 	Log    *zap.Logger
 	// Linger is how long an idle session that nobody watches stays in memory; a minute by default.
 	Linger time.Duration
+	// Advertise, if set, is where other replicas reach this one, and Peers is how to call them.
+	Advertise string
+	Peers     rpc.Remote
 }
 
 // Service implements skein.session.v1.
-type Service struct{ sessions *conversation.Manager }
+type Service struct {
+	sessions *conversation.Manager
+	server   *api.Server
+}
 
 // New migrates the session tables and returns the service.
 func New(ctx context.Context, o Options) (*Service, error) {
@@ -39,15 +45,19 @@ func New(ctx context.Context, o Options) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Service{conversation.NewManager(conversation.Options{
+	stored.Address = o.Advertise
+	options := conversation.Options{
 		Home: o.Home, Store: stored, Config: o.Config, Runner: o.Runner, Log: o.Log, Linger: cmp.Or(o.Linger, time.Minute),
-	})}, nil
+	}
+	if o.Advertise != "" {
+		options.Others = o.DB.Channel("skein_sessions")
+	}
+	sessions := conversation.NewManager(options)
+	return &Service{sessions, api.New(sessions, o.Peers)}, nil
 }
 
 // Register adds the service to a server.
-func (s *Service) Register(server grpc.ServiceRegistrar) {
-	sessionv1.RegisterSessionServiceServer(server, api.New(s.sessions))
-}
+func (s *Service) Register(server grpc.ServiceRegistrar) { s.server.Register(server) }
 
 // Close stops every turn and waits until they have stopped.
 func (s *Service) Close() { s.sessions.Stop() }

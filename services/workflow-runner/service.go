@@ -34,5 +34,8 @@ func (s *Service) Register(server grpc.ServiceRegistrar) { s.server.Register(ser
 // Recover resumes the runs that a server started and a restart cut off. Call it once config answers.
 func (s *Service) Recover(ctx context.Context) error { return s.server.Recover(ctx) }
 
+// Drain hands a cluster runner's work to the others. Call it while its server still carries streams.
+func (s *Service) Drain() { s.server.Drain() }
+
 // Close interrupts the live runs and waits until they have stopped.
 func (s *Service) Close() { s.server.Close() }

@@ -15,6 +15,7 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/stack"
 	"github.com/skein/skein/pkg/rpc"
 	"github.com/skein/skein/services/gateway"
+	runner "github.com/skein/skein/services/workflow-runner"
 )
 
 // plan is a command line that has been checked, with its token, workspaces and origins in their final form.
@@ -23,8 +24,9 @@ type plan struct {
 	services []stack.Depth
 	// neighbours are the addresses of the services that these call and that run elsewhere.
 	neighbours map[stack.Depth]string
-	// advertise is where other runners reach the one here.
+	// advertise is where other replicas reach the runner or session service here.
 	advertise  string
+	temporal   runner.Temporal
 	tokenIsNew bool
 	// tls is nil to serve in the clear.
 	tls *tls.Config
@@ -46,7 +48,7 @@ func newPlan(f flags, names []string, given func(flag string) bool) (*plan, erro
 	if f.demo && (len(p.neighbours) > 0 || !p.has(stack.Gateway)) {
 		return nil, cli.Usagef("--demo needs every service in one process")
 	}
-	for _, step := range []func() error{p.checkPorts, p.readAdvertise, p.chooseToken, p.resolveWorkspaces, p.parseOrigins, p.loadCertificate} {
+	for _, step := range []func() error{p.checkPorts, p.readAdvertise, p.readTemporal, p.chooseToken, p.resolveWorkspaces, p.parseOrigins, p.loadCertificate} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -96,23 +98,6 @@ func (f flags) checkPorts() error {
 		}
 	}
 	return nil
-}
-
-func (p *plan) readAdvertise() error {
-	const variable = "SKEIN_ADVERTISE_ADDRESS"
-	address := os.Getenv(variable)
-	if address == "" || !p.has(stack.Runner) || p.demo {
-		return nil
-	}
-	if p.has(stack.Gateway) && p.servicePort == "" {
-		return cli.Usagef("%s is set, but other runners cannot call through the gateway: give --service-port", variable)
-	}
-	conn, err := rpc.Remote{}.Dial(address) // checks it, and connects to nothing
-	if err != nil {
-		return cli.Usagef("%s: %w", variable, err)
-	}
-	p.advertise = address
-	return conn.Close()
 }
 
 func (p *plan) chooseToken() error {

@@ -89,18 +89,20 @@ func serve(ctx context.Context, app *cli.App, p *plan) error {
 
 	stop() // a second signal ends the process at once, which loses nothing finished
 	options.Log.Info("shutting down")
-	drain(doors)
+	drain(doors, services)
 	<-recovered
 	return err
 }
 
-func drain(doors []door) {
-	ctx, cancel := context.WithTimeout(context.Background(), drainTime)
+func drain(doors []door, services *stack.Stack) {
+	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	var closing sync.WaitGroup
 	for _, d := range doors {
 		closing.Go(func() { d.drain(ctx) })
 	}
+	services.Drain()
+	time.AfterFunc(drainTime, cancel)
 	closing.Wait()
 }
 
@@ -115,7 +117,10 @@ func stackOptions(app *cli.App, p *plan, ports ports) (stack.Options, error) {
 	options := stack.Options{
 		Only: p.services, Home: home, DatabaseURL: os.Getenv("SKEIN_DATABASE_URL"), Environ: app.Environ, Log: log,
 		Remote: map[stack.Depth]*grpc.ClientConn{},
-		Runner: runner.Options{Server: true, Workspaces: p.workspaces, Advertise: p.advertise, Peers: remote},
+		Runner: runner.Options{Server: true, Workspaces: p.workspaces, Temporal: p.temporal}, Peers: remote,
+	}
+	if options.Advertise, err = p.advertised(ports.services); err != nil {
+		return options, err
 	}
 
 	dns.SetMinResolutionInterval(2 * time.Second) // a container that restarts may come back at another address

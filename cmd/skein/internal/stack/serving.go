@@ -32,6 +32,13 @@ func (s *Stack) Recover(ctx context.Context) error {
 	return s.runner.Recover(ctx)
 }
 
+// Drain lets a runner in a cluster hand its work to the others.
+func (s *Stack) Drain() {
+	if s.runner != nil {
+		s.runner.Drain()
+	}
+}
+
 // Ready gives nil if this process can work. Its neighbours do not count, or one failure would have them all restarted.
 func (s *Stack) Ready(ctx context.Context) error {
 	if s.store != nil && s.store.PingContext(ctx) != nil {

@@ -48,6 +48,9 @@ type Options struct {
 	Remote map[Depth]*grpc.ClientConn
 	// Exposed, if not nil, offers the services to other processes too.
 	Exposed grpc.ServiceRegistrar
+	// Advertise is where Exposed answers, for replicas to pass calls on. Peers is how to call theirs.
+	Advertise string
+	Peers     rpc.Remote
 	// Runner holds the runner's options other than those above.
 	Runner  runner.Options
 	Gateway gateway.Options
@@ -104,6 +107,7 @@ func (s *Stack) start(ctx context.Context, service Depth) (started interface{ Re
 		return config.New(config.Options{Home: o.Home, Environ: o.Environ, Log: o.Log}), nil
 	case Runner:
 		options := o.Runner
+		options.Advertise, options.Peers = o.Advertise, o.Peers
 		options.Home, options.DB, options.Config, options.Log = o.Home, s.store, configv1.NewConfigServiceClient(s.reach(Config)), o.Log
 		if s.runner, err = runner.New(ctx, options); err == nil {
 			s.closers = append(s.closers, s.runner.Close)
@@ -111,7 +115,7 @@ func (s *Stack) start(ctx context.Context, service Depth) (started interface{ Re
 		return s.runner, err
 	case Session:
 		sessions, err := session.New(ctx, session.Options{
-			Home: o.Home, DB: s.store, Log: o.Log,
+			Home: o.Home, DB: s.store, Log: o.Log, Advertise: o.Advertise, Peers: o.Peers,
 			Config: configv1.NewConfigServiceClient(s.reach(Config)), Runner: runnerv1.NewRunnerServiceClient(s.reach(Runner)),
 		})
 		if err == nil {

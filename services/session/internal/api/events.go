@@ -18,6 +18,8 @@ import (
 // otherOwnerDelay is how often a watcher reads the store while this process does not own the session. Only an owner can announce a change.
 const otherOwnerDelay = time.Second
 
+const replayComplete = "replay_complete"
+
 func eventPageSize(requested int32) int { return pageSize(requested, 1000, 10_000) }
 
 func (s *Server) GetTranscript(ctx context.Context, r *sessionv1.GetTranscriptRequest) (*sessionv1.GetTranscriptResponse, error) {
@@ -56,6 +58,11 @@ func (s *Server) WatchEvents(r *sessionv1.WatchEventsRequest, stream grpc.Server
 	}
 
 	for {
+		if owner, err := s.dialOwner(ctx, view.ID); err != nil {
+			return err
+		} else if owner != nil {
+			return w.relay(ctx, owner, r.FromNow && !w.replayed)
+		}
 		ended, err := w.catchUp(ctx, view)
 		if ended || err != nil {
 			return err
@@ -116,7 +123,7 @@ func (w *watch) catchUp(ctx context.Context, view conversation.View) (ended bool
 		}
 	}
 	if !w.replayed {
-		w.replayed, news = true, append(news, w.unstored("replay_complete", nil))
+		w.replayed, news = true, append(news, w.unstored(replayComplete, nil))
 	}
 	return view.EndsAt(w.query.Cursor), w.send(news)
 }

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/rpc"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/conversation"
 	"github.com/skein/skein/services/session/internal/fault"
@@ -26,10 +27,13 @@ const (
 type Server struct {
 	sessionv1.UnimplementedSessionServiceServer
 	sessions *conversation.Manager
+	peers    rpc.Remote
 }
 
-// New serves a manager's sessions.
-func New(sessions *conversation.Manager) *Server { return &Server{sessions: sessions} }
+// New serves a manager's sessions. peers is how to call other replicas.
+func New(sessions *conversation.Manager, peers rpc.Remote) *Server {
+	return &Server{sessions: sessions, peers: peers}
+}
 
 func pageSize(requested int32, usual, most int) int {
 	return min(cmp.Or(int(max(requested, 0)), usual), most)

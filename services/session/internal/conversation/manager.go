@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/skein/skein/pkg/db"
 	"github.com/skein/skein/pkg/model"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -34,6 +35,8 @@ type Options struct {
 	Config configv1.ConfigServiceClient
 	Runner runnerv1.RunnerServiceClient
 	Log    *zap.Logger
+	// Others, if not nil, reaches the other replicas.
+	Others *db.Channel
 	// Linger is how long an idle session that nobody watches stays loaded, with its MCP servers and background commands.
 	Linger time.Duration
 }
@@ -78,10 +81,14 @@ var ErrStopping = status.Error(codes.Unavailable, "the session service is stoppi
 
 // NewManager returns a manager with no session loaded.
 func NewManager(o Options) *Manager {
-	return &Manager{
+	m := &Manager{
 		Options: o, instance: uuid.NewString(), pool: model.NewPool(), stopped: make(chan struct{}),
 		slots: map[string]*slot{}, servers: map[string][]*configv1.McpServer{},
 	}
+	if o.Others != nil {
+		go m.listenToOthers()
+	}
+	return m
 }
 
 // Stopped is closed when the manager stops.
@@ -215,7 +222,7 @@ func (m *Manager) Close(ctx context.Context, id string, erase bool) error {
 		return err
 	}
 	m.Transcripts.Wake(id)
-	m.Summaries.Publish("", id, SummaryChange{Summary: s.Summary(), Deleted: true})
+	m.announce(SummaryChange{Summary: s.Summary(), Deleted: true})
 	return os.RemoveAll(m.outputFolder(s.id))
 }
 

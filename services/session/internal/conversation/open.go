@@ -67,7 +67,7 @@ func (m *Manager) Create(ctx context.Context, r *sessionv1.CreateSessionRequest)
 		return "", false, err
 	}
 	m.setServers(record.ID, r.McpServers)
-	m.Summaries.Publish("", record.ID, SummaryChange{Summary: summarize(record)})
+	m.announce(SummaryChange{Summary: summarize(record)})
 	return record.ID, false, nil
 }
 

@@ -190,7 +190,7 @@ func (s *Session) saveWith(batch store.Batch) {
 
 	if summary := s.summarize(); !proto.Equal(summary, s.summary) {
 		s.summary = summary
-		s.manager.Summaries.Publish("", s.id, SummaryChange{Summary: summary})
+		s.manager.announce(SummaryChange{Summary: summary})
 	}
 }
 

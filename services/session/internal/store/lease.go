@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -22,6 +23,8 @@ const releaseTimeout = 5 * time.Second
 type Lease struct {
 	store *Store
 	id    string
+
+	mu    sync.Mutex
 	epoch int64
 }
 
@@ -30,28 +33,51 @@ func (s *Store) Acquire(ctx context.Context, id string) (*Lease, error) {
 	if err := s.attend(ctx); err != nil {
 		return nil, fmt.Errorf("take session %s: %w", id, err)
 	}
-	var owner string
-	var epoch int64
-	err := s.db.QueryRowContext(ctx, `SELECT owner, epoch FROM sessions WHERE id = $1`, id).Scan(&owner, &epoch)
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil, notFound(id)
-	} else if err != nil {
+	held, err := s.holder(ctx, id)
+	if err != nil {
 		return nil, err
 	}
-	if owner != "" && owner != s.process {
-		if present, err := s.db.Present(ctx, owner); present || err != nil {
-			return nil, cmp.Or(err, inUse(id))
-		}
+	if held.elsewhere {
+		return nil, inUse(id)
 	}
 	// Of several who found it free, the first moves the epoch on, and the fence stops the rest.
-	lease := &Lease{store: s, id: id, epoch: epoch}
+	lease := &Lease{store: s, id: id, epoch: held.epoch}
 	if err := lease.write(ctx, func(w *writer) {
-		w.exec(`UPDATE sessions SET owner = $2, epoch = epoch + 1 WHERE id = $1`, id, s.process)
+		w.exec(`UPDATE sessions SET owner = $2, address = $3 WHERE id = $1`, id, s.process, s.Address)
 	}); err != nil {
 		return nil, err
 	}
-	lease.epoch++
 	return lease, nil
+}
+
+type holder struct {
+	process, address string
+	epoch            int64
+	// elsewhere says that it is another process, and alive.
+	elsewhere bool
+}
+
+// holder finds who has a session, or the session of a subagent's transcript.
+func (s *Store) holder(ctx context.Context, id string) (h holder, err error) {
+	err = s.query(ctx, func(rows *sql.Rows) error {
+		if !rows.Next() {
+			return cmp.Or(rows.Err(), notFound(id))
+		}
+		return rows.Scan(&h.process, &h.address, &h.epoch)
+	}, `SELECT owner, address, epoch FROM sessions WHERE id = (SELECT COALESCE(NULLIF(parent_id, ''), id) FROM sessions WHERE id = $1)`, id)
+	if err == nil && h.process != "" && h.process != s.process {
+		h.elsewhere, err = s.db.Present(ctx, h.process)
+	}
+	return h, err
+}
+
+// Replica gives the address of another replica that has the session now, or else nothing.
+func (s *Store) Replica(ctx context.Context, id string) (string, error) {
+	h, err := s.holder(ctx, id)
+	if err != nil || !h.elsewhere || h.address == s.Address {
+		return "", err
+	}
+	return h.address, nil
 }
 
 func inUse(id string) error {
@@ -119,17 +145,30 @@ func (l *Lease) Erase(ctx context.Context) error {
 	})
 }
 
-// write has a fence: it fails for an owner that was taken for dead, as when PostgreSQL restarts.
+// write has a fence: it fails for an owner that was taken for dead and replaced.
 func (l *Lease) write(ctx context.Context, statements func(*writer)) error {
-	return l.store.db.Tx(ctx, func(tx *sql.Tx) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	sent := false
+	err := l.store.write(ctx, func(tx *sql.Tx) error {
 		w := &writer{ctx: ctx, tx: tx}
-		w.err = tx.QueryRowContext(ctx, `UPDATE sessions SET epoch = epoch WHERE id = $1 AND epoch = $2 RETURNING 1`, l.id, l.epoch).Scan(new(int))
+		w.err = tx.QueryRowContext(ctx, `UPDATE sessions SET epoch = epoch + 1 WHERE id = $1 AND epoch = $2 RETURNING 1`, l.id, l.epoch).Scan(new(int))
+		if errors.Is(w.err, sql.ErrNoRows) && sent {
+			// The last try may have committed, and only its answer was lost.
+			w.err = tx.QueryRowContext(ctx, `SELECT 1 FROM sessions WHERE id = $1 AND epoch = $2 AND owner = $3`, l.id, l.epoch+1, l.store.process).Scan(new(int))
+		} else if w.err == nil {
+			statements(w)
+			sent = true
+		}
 		if errors.Is(w.err, sql.ErrNoRows) {
 			return inUse(l.id)
 		}
-		statements(w)
 		return w.err
 	})
+	if err == nil {
+		l.epoch++
+	}
+	return err
 }
 
 // forPlan reports whether a Session Workflow is folded from the event.

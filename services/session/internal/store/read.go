@@ -66,11 +66,14 @@ func readAll[T any, M message[T]](ctx context.Context, s *Store, query, id strin
 }
 
 func read[T any, M message[T]](ctx context.Context, s *Store, limit, maxBytes int, query string, args ...any) (page []M, more bool, err error) {
-	rows, err := s.db.QueryContext(ctx, query, args...)
-	if err != nil {
-		return nil, false, err
-	}
-	defer rows.Close()
+	err = s.query(ctx, func(rows *sql.Rows) (err error) {
+		page, more, err = scanPage[T, M](rows, limit, maxBytes)
+		return err
+	}, query, args...)
+	return page, more, err
+}
+
+func scanPage[T any, M message[T]](rows *sql.Rows, limit, maxBytes int) (page []M, more bool, err error) {
 	var body sql.RawBytes
 	for size := 0; rows.Next(); size += len(body) {
 		if len(page) == limit || size >= maxBytes {
@@ -85,5 +88,5 @@ func read[T any, M message[T]](ctx context.Context, s *Store, limit, maxBytes in
 		}
 		page = append(page, decoded)
 	}
-	return page, false, rows.Err()
+	return page, false, nil
 }

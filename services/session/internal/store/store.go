@@ -2,6 +2,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql"
@@ -23,6 +24,9 @@ var migrations embed.FS
 
 // Store is safe for concurrent use.
 type Store struct {
+	// Address, if set before the first lease, is where other replicas reach this one.
+	Address string
+
 	db *db.DB
 	// process names this one as an owner. It attends from its first lease, until Close calls leave.
 	process string
@@ -73,10 +77,33 @@ func (s *Store) Create(ctx context.Context, r Record) error {
 	if err != nil {
 		return err
 	}
-	return s.db.Tx(ctx, func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `INSERT INTO sessions (id, parent_id, workspace, shared, updated_ms, owner, epoch, last_event, state)
-			VALUES ($1, $2, $3, $4, $5, '', 0, 0, $6)`, r.ID, r.ParentID, r.Workspace, bit(r.Shared), r.Created.UnixMilli(), state)
+	return s.write(ctx, func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, `INSERT INTO sessions (id, parent_id, workspace, shared, updated_ms, owner, address, epoch, last_event, state)
+			VALUES ($1, $2, $3, $4, $5, '', '', 0, 0, $6) ON CONFLICT DO NOTHING`, r.ID, r.ParentID, r.Workspace, bit(r.Shared), r.Created.UnixMilli(), state)
 		return err
+	})
+}
+
+// write waits out a restart of PostgreSQL, so a change whose answer was lost comes twice.
+func (s *Store) write(ctx context.Context, change func(*sql.Tx) error) error {
+	return s.db.Retry(ctx, func() error { return s.db.Tx(ctx, change) })
+}
+
+// query has scan read the rows, from the first again if PostgreSQL goes away meanwhile.
+func (s *Store) query(ctx context.Context, scan func(*sql.Rows) error, query string, args ...any) error {
+	for i, arg := range args {
+		// PostgreSQL refuses a NUL in text, and no id or path holds one.
+		if text, ok := arg.(string); ok {
+			args[i] = strings.ReplaceAll(text, "\x00", " ")
+		}
+	}
+	return s.db.Retry(ctx, func() error {
+		rows, err := s.db.QueryContext(ctx, query, args...)
+		if err != nil {
+			return err
+		}
+		defer rows.Close()
+		return cmp.Or(scan(rows), rows.Err())
 	})
 }
 
@@ -84,8 +111,7 @@ const selectRecords = `SELECT id, parent_id, workspace, updated_ms, last_event, 
 
 // Get reads one session.
 func (s *Store) Get(ctx context.Context, id string) (Record, error) {
-	// PostgreSQL refuses a NUL in text, and no id holds one.
-	records, err := s.records(ctx, `WHERE id = $1`, strings.ReplaceAll(id, "\x00", " "))
+	records, err := s.records(ctx, `WHERE id = $1`, id)
 	if err != nil {
 		return Record{}, err
 	}
@@ -131,13 +157,15 @@ func (s *Store) List(ctx context.Context, workspace, cursor string, size int) (r
 	return records, next, err
 }
 
-func (s *Store) records(ctx context.Context, where string, args ...any) ([]Record, error) {
-	rows, err := s.db.QueryContext(ctx, selectRecords+where, args...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var records []Record
+func (s *Store) records(ctx context.Context, where string, args ...any) (records []Record, err error) {
+	err = s.query(ctx, func(rows *sql.Rows) (err error) {
+		records, err = scanRecords(rows)
+		return err
+	}, selectRecords+where, args...)
+	return records, err
+}
+
+func scanRecords(rows *sql.Rows) (records []Record, err error) {
 	for rows.Next() {
 		var r Record
 		var updated int64
@@ -151,7 +179,7 @@ func (s *Store) records(ctx context.Context, where string, args ...any) ([]Recor
 		r.Updated = time.UnixMilli(updated)
 		records = append(records, r)
 	}
-	return records, rows.Err()
+	return records, nil
 }
 
 func bit(on bool) int {

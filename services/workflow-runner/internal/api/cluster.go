@@ -7,7 +7,6 @@ import (
 
 	"go.uber.org/zap"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -15,60 +14,36 @@ import (
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
 )
 
-const (
-	// placedKey marks a start that another runner has passed on.
-	placedKey    = "skein-placed"
-	placeTimeout = 20 * time.Second
-)
+// guardTimeout is how long a start or resume waits for Temporal.
+const guardTimeout = 20 * time.Second
 
 func (s *Server) joinCluster() (err error) {
 	if s.Temporal.Address == "" {
 		return nil
 	}
 	if !s.DB.Postgres() || s.Advertise == "" {
-		return errors.New("with Temporal, a runner needs PostgreSQL (SKEIN_DATABASE_URL) and an address at which other runners reach it (SKEIN_ADVERTISE_ADDRESS)")
+		return errors.New("with Temporal, a runner needs PostgreSQL and an address to advertise")
 	}
 	s.cluster, err = cluster.Join(cluster.Options{Temporal: s.Temporal, ID: s.id, Address: s.Advertise, Peers: s.Peers, Runs: guarded{s}, Models: s.models, Log: s.Log})
 	return err
 }
 
-// startElsewhere has the runner that Temporal picks start a run. It returns nothing if that is this one.
-func (s *Server) startElsewhere(ctx context.Context, req *runnerv1.StartRunRequest) (response *runnerv1.StartRunResponse, err error) {
-	if s.cluster == nil || len(metadata.ValueFromIncomingContext(ctx, placedKey)) > 0 {
-		return nil, nil
-	}
-	placing, cancel := context.WithTimeout(ctx, placeTimeout)
+// guard has Temporal watch over an attempt before it starts, so that no death can leave it unwatched.
+func (s *Server) guard(ctx context.Context, runID string, attempt int32) error {
+	ctx, cancel := context.WithTimeout(ctx, guardTimeout)
 	defer cancel()
-	address, err := s.cluster.Place(placing)
-	if err != nil {
-		return nil, status.Errorf(codes.Unavailable, "Temporal did not place the run: %v", err)
+	if err := s.cluster.Guard(ctx, runID, attempt, s.id); err != nil {
+		return status.Errorf(codes.Unavailable, "Temporal at %s did not take the run: %v", s.Temporal.Address, err)
 	}
-	if address == s.Advertise {
-		return nil, nil
-	}
-	err = s.callRunner(address, func(runner runnerv1.RunnerServiceClient) (err error) {
-		response, err = runner.StartRun(metadata.AppendToOutgoingContext(ctx, placedKey, "1"), req)
-		return err
-	})
-	return response, err
+	return nil
 }
 
-// guard has Temporal watch over an attempt that has started here.
-func (s *Server) guard(ctx context.Context, runID string, attempt int32) {
-	if s.cluster == nil {
-		return
-	}
-	started := make(chan struct{})
-	go func() {
-		defer close(started)
-		if err := s.cluster.Guard(context.WithoutCancel(ctx), runID, attempt, s.id); err != nil {
-			s.Log.Warn("the run moves only when a runner starts", zap.String("run", runID), zap.Error(err))
-		}
-	}()
-	select {
-	case <-started:
-	case <-ctx.Done():
-	}
+// stopIfReplaced ends an attempt that was taken over, even if it has nothing to commit.
+func (s *Server) stopIfReplaced(h *holding) {
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() { <-h.released; cancel() }()
+	s.cluster.KeepGuarded(ctx, h.lease, h.attempt.Number())
+	h.attempt.Stop(runnerv1.RunStatus_RUN_STATUS_INTERRUPTED, "")
 }
 
 // moving reports whether a run that no one works on is about to be taken up.

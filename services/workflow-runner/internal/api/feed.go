@@ -8,21 +8,27 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"google.golang.org/protobuf/proto"
 
+	"github.com/skein/skein/pkg/db"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
 )
 
 const (
-	// sweepInterval is how soon watchers hear of runs in other processes, which SQLite cannot announce.
+	// sweepInterval is how soon watchers hear of what no one announces: a death, or on SQLite any run in another process.
 	sweepInterval = 500 * time.Millisecond
+	// sweepPace is the least time between sweeps.
+	sweepPace = 100 * time.Millisecond
 	// sweepOverlap covers commits that land late, and machines whose clocks differ.
 	sweepOverlap = 10 * time.Second
 )
 
-// feed tells WatchRuns' callers of summaries that change: this process's at once, others' at the next sweep.
+// feed tells WatchRuns' callers of summaries that change: this process's at once, others' at the next sweep, which their news brings on.
 type feed struct {
 	active func(ctx context.Context, since time.Time) ([]*runnerv1.Run, error)
+	// others carries a deleted run, or else nothing but the news of a change.
+	others *db.Channel
 	log    *zap.Logger
 
 	mu          sync.Mutex
@@ -45,13 +51,14 @@ type subscriber struct {
 	ready   chan struct{}
 }
 
-func newFeed(active func(context.Context, time.Time) ([]*runnerv1.Run, error), log *zap.Logger) *feed {
-	return &feed{active: active, log: log, subscribers: map[*subscriber]bool{}}
+func newFeed(active func(context.Context, time.Time) ([]*runnerv1.Run, error), others *db.Channel, log *zap.Logger) *feed {
+	return &feed{active: active, others: others, log: log, subscribers: map[*subscriber]bool{}}
 }
 
 func (s *Server) publish(run *runnerv1.Run) {
 	if !s.handingOver(run) {
 		s.feed.publish(run)
+		s.feed.others.Send("", nil)
 	}
 }
 
@@ -151,6 +158,15 @@ func (f *feed) publish(runs ...*runnerv1.Run) {
 }
 
 func (f *feed) deleted(run *runnerv1.Run) {
+	f.drop(run)
+	if news, err := proto.Marshal(&runnerv1.Run{
+		Id: run.GetId(), Workspace: run.GetWorkspace(), Attempt: run.GetAttempt(), Origin: &runnerv1.Origin{SessionId: run.GetOrigin().GetSessionId()},
+	}); err == nil {
+		f.others.Send(run.GetId(), news)
+	}
+}
+
+func (f *feed) drop(run *runnerv1.Run) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.told != nil {
@@ -166,17 +182,35 @@ func (f *feed) tell(run *runnerv1.Run, note func(*subscriber)) {
 	for sub := range f.subscribers {
 		if sub.wants(run) {
 			note(sub)
-			select {
-			case sub.ready <- struct{}{}:
-			default:
-			}
+			signal(sub.ready)
 		}
+	}
+}
+
+func signal(ready chan<- struct{}) {
+	select {
+	case ready <- struct{}{}:
+	default:
 	}
 }
 
 // sweep runs only while someone watches.
 func (f *feed) sweep(ctx context.Context, began time.Time) {
-	for since := began; rest(ctx, sweepInterval); {
+	changed := make(chan struct{}, 1)
+	go f.others.Listen(ctx, func(news []byte) {
+		if run := new(runnerv1.Run); len(news) > 0 && proto.Unmarshal(news, run) == nil {
+			f.drop(run)
+		} else {
+			signal(changed)
+		}
+	})
+	for since := began; rest(ctx, sweepPace); {
+		select {
+		case <-changed:
+		case <-time.After(sweepInterval - sweepPace):
+		case <-ctx.Done():
+			return
+		}
 		now := time.Now()
 		runs, err := f.active(ctx, since)
 		if err != nil {

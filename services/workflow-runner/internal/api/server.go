@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"sync"
+	"time"
 
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
@@ -76,7 +77,7 @@ func New(ctx context.Context, o Options) (*Server, error) {
 		Options: o, id: rand.Text()[:16], store: store, models: model.NewPool(),
 		held: map[string]*holding{}, unstored: map[string]*runnerv1.Run{}, closing: make(chan struct{}),
 	}
-	s.feed = newFeed(s.activeRuns, o.Log)
+	s.feed = newFeed(s.activeRuns, o.DB.Channel("skein_runs"), o.Log)
 	return s, s.joinCluster()
 }
 
@@ -100,7 +101,7 @@ func (s *Server) Close() {
 	for _, h := range s.held {
 		stopping.Go(func() {
 			if <-h.settled; h.attempt != nil {
-				h.attempt.Stop(runnerv1.RunStatus_RUN_STATUS_INTERRUPTED, "Skein was stopped")
+				s.interrupt(h)
 			}
 			<-h.released
 		})
@@ -111,11 +112,34 @@ func (s *Server) Close() {
 	presence := s.presence
 	s.mu.Unlock()
 	stopping.Wait()
+	if s.cluster != nil {
+		s.cluster.Close()
+	}
 	if presence != nil {
 		presence.leave()
 	}
 	s.store.Close()
 	s.models.Close()
+}
+
+// interrupt lets the agents of a cluster finish their turn, since the run goes on at once elsewhere.
+func (s *Server) interrupt(h *holding) {
+	const cause = "Skein was stopped"
+	if s.cluster != nil {
+		h.attempt.WindDown(cause)
+		select {
+		case <-h.released:
+		case <-time.After(cluster.DrainTime):
+		}
+	}
+	h.attempt.Stop(runnerv1.RunStatus_RUN_STATUS_INTERRUPTED, cause)
+}
+
+// Drain is Close for a runner in a cluster, whose agents need its open streams to finish their turn. Others need none.
+func (s *Server) Drain() {
+	if s.cluster != nil {
+		s.Close()
+	}
 }
 
 func (s *Server) closed() bool {

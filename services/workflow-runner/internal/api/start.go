@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/hex"
 	"path/filepath"
 	"strings"
 	"time"
@@ -25,21 +24,21 @@ const watcherGrace = 250 * time.Millisecond
 
 // StartRun starts a new run.
 func (s *Server) StartRun(ctx context.Context, req *runnerv1.StartRunRequest) (*runnerv1.StartRunResponse, error) {
-	if response, err := s.startElsewhere(ctx, req); response != nil || err != nil {
-		return response, err
+	id, started, err := s.placeRun(ctx, req)
+	if started != nil || err != nil {
+		return &runnerv1.StartRunResponse{Run: started}, toStatus(err)
 	}
 	d, err := s.draftStart(ctx, req, false)
 	if err != nil {
 		return nil, toStatus(err)
 	}
+	d.Run.Id = id
 	run, err := s.launchNew(ctx, d)
 	return &runnerv1.StartRunResponse{Run: run}, toStatus(err)
 }
 
 func newRun(workspace string, origin *runnerv1.Origin, mode runnerv1.StartMode) *runnerv1.Run {
-	var id [6]byte
-	_, _ = rand.Read(id[:]) // never fails
-	return &runnerv1.Run{Id: "wf_" + hex.EncodeToString(id[:]), Workspace: workspace, Origin: origin, Attempt: 1, StartMode: mode, CreateTime: timestamppb.Now()}
+	return &runnerv1.Run{Id: runID(rand.Text()), Workspace: workspace, Origin: origin, Attempt: 1, StartMode: mode, CreateTime: timestamppb.Now()}
 }
 
 func (s *Server) draftStart(ctx context.Context, req *runnerv1.StartRunRequest, dry bool) (_ *draft, err error) {
@@ -79,15 +78,20 @@ func (s *Server) launchNew(ctx context.Context, d *draft) (*runnerv1.Run, error)
 
 // launch stores a draft and runs it, or lets go of the run.
 func (s *Server) launch(ctx context.Context, h *holding, d *draft) (*runnerv1.Run, error) {
+	if s.cluster != nil {
+		d.Worker = s.cluster.Run
+		if err := s.guard(ctx, h.lease.RunID, d.Run.GetAttempt()); err != nil {
+			d.Script.Close()
+			s.letGo(h)
+			return nil, err
+		}
+	}
 	if d.Definition.GetPath() == "" && d.NewDefinition {
 		d.storeInline(ctx)
 	}
 	d.Journal = s.store.Begin(journal.Attempt{Lease: h.lease, Number: d.Run.GetAttempt(), New: d.Run.GetAttempt() == 1, Recover: s.Server})
 	d.Journal.OnSummary = s.publish
 	d.Held = !s.Server && d.Run.GetOrigin().GetSessionId() == ""
-	if s.cluster != nil {
-		d.Worker = s.cluster.Run
-	}
 	attempt, err := engine.Start(d.Setup)
 	if err != nil {
 		s.letGo(h)
@@ -97,7 +101,9 @@ func (s *Server) launch(ctx context.Context, h *holding, d *draft) (*runnerv1.Ru
 		time.AfterFunc(watcherGrace, attempt.Release)
 	}
 	s.keep(h, attempt)
-	s.guard(ctx, h.lease.RunID, attempt.Number())
+	if s.cluster != nil {
+		go s.stopIfReplaced(h)
+	}
 	s.Log.Info("run started", zap.String("run", h.lease.RunID), zap.Int32("attempt", attempt.Number()), zap.String("session", d.Run.GetOrigin().GetSessionId()))
 	return attempt.Opening(), nil
 }

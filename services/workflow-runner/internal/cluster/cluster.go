@@ -33,8 +33,10 @@ const (
 	defaultCapacity = 64
 	// maxRuns bounds the runs that one runner looks after, each of which is an activity.
 	maxRuns = 10_000
-	// drainTime is how long a stopping runner's agents get to finish their turn.
-	drainTime = 4 * time.Second
+	// DrainTime is how long the agents of a runner that stops get to finish their turn.
+	DrainTime = 30 * time.Second
+	// reminder is how often Temporal is told again of work that is not over, in case it has lost its data.
+	reminder = 30 * time.Second
 	// reconnect paces the tries to reach Temporal.
 	reconnect = 500 * time.Millisecond
 )
@@ -74,10 +76,11 @@ type Cluster struct {
 	Options
 	client client.Client
 
-	// leaving ends when the runner starts to stop, and left when it has waited long enough.
-	leaving, left   context.Context
-	leave, abandon  context.CancelFunc
-	workersFinished sync.WaitGroup
+	// leaving ends when the runner starts to stop, and left when it has stopped.
+	leaving, left  context.Context
+	leave, abandon context.CancelFunc
+	// sharing counts the workers on the queues that all runners poll.
+	sharing sync.WaitGroup
 
 	mu sync.Mutex
 	// tickets are this runner's agents that others may work on; guests are others' runs that this one works for.
@@ -102,57 +105,58 @@ func Join(o Options) (*Cluster, error) {
 
 	// The workflows are a few steps long, and a cached one would wait for a runner that may be frozen.
 	worker.SetStickyWorkflowCacheSize(0)
-	c.serve(runQueue, worker.Options{}, func(w worker.Worker) {
-		w.RegisterWorkflowWithOptions(placeWorkflow, workflow.RegisterOptions{Name: placeName})
-		w.RegisterWorkflowWithOptions(guardWorkflow, workflow.RegisterOptions{Name: guardName})
-		w.RegisterWorkflowWithOptions(agentWorkflow, workflow.RegisterOptions{Name: agentName})
-		w.RegisterActivityWithOptions(func(context.Context) (string, error) { return c.Address, nil }, activity.RegisterOptions{Name: placeName})
-		w.RegisterActivityWithOptions(c.takeUp, activity.RegisterOptions{Name: takeUpName})
+	// The fewer polls are open, the fewer tasks a frozen runner swallows.
+	c.sharing.Go(func() {
+		c.serve(c.leaving, runQueue, worker.Options{MaxConcurrentActivityTaskPollers: 1}, func(w worker.Worker) {
+			w.RegisterWorkflowWithOptions(c.placeWorkflow, workflow.RegisterOptions{Name: placeName})
+			w.RegisterWorkflowWithOptions(guardWorkflow, workflow.RegisterOptions{Name: guardName})
+			w.RegisterWorkflowWithOptions(agentWorkflow, workflow.RegisterOptions{Name: agentName})
+			w.RegisterActivityWithOptions(c.takeUp, activity.RegisterOptions{Name: takeUpName})
+		})
 	})
-	c.serve(ownQueue(c.ID), worker.Options{DisableWorkflowWorker: true, MaxConcurrentActivityExecutionSize: maxRuns}, func(w worker.Worker) {
+	c.sharing.Go(func() {
+		options := worker.Options{DisableWorkflowWorker: true, MaxConcurrentActivityExecutionSize: cmp.Or(o.Temporal.Capacity, defaultCapacity)}
+		c.serve(c.leaving, agentQueue, options, func(w worker.Worker) {
+			w.RegisterActivityWithOptions(c.work, activity.RegisterOptions{Name: agentName})
+		})
+	})
+	go c.serve(c.left, ownQueue(c.ID), worker.Options{DisableWorkflowWorker: true, MaxConcurrentActivityExecutionSize: maxRuns}, func(w worker.Worker) {
 		w.RegisterActivityWithOptions(c.hold, activity.RegisterOptions{Name: holdName})
-	})
-	capacity := cmp.Or(o.Temporal.Capacity, defaultCapacity)
-	c.serve(agentQueue, worker.Options{DisableWorkflowWorker: true, MaxConcurrentActivityExecutionSize: capacity}, func(w worker.Worker) {
-		w.RegisterActivityWithOptions(c.work, activity.RegisterOptions{Name: agentName})
 	})
 	return c, nil
 }
 
-// serve polls a task queue until the runner stops.
-func (c *Cluster) serve(queue string, options worker.Options, register func(worker.Worker)) {
-	options.MaxHeartbeatThrottleInterval, options.WorkerStopTimeout, options.DisableEagerActivities = pulse, drainTime, true
-	c.workersFinished.Go(func() {
-		for complained := false; c.leaving.Err() == nil; complained = true {
-			failed := make(chan error, 1)
-			options.OnFatalError = func(err error) { failed <- err }
-			w := worker.New(c.client, queue, options)
-			register(w)
-			err := w.Start()
-			if err == nil {
-				select {
-				case <-c.leaving.Done():
-				case err = <-failed:
-				}
-				w.Stop()
-			}
-			if err != nil && !complained && queue == runQueue {
-				c.Log.Warn("Temporal does not answer; trying on", zap.String("address", c.Temporal.Address), zap.Error(err))
-			}
-			wait(c.leaving, reconnect)
+// serve polls a task queue until ctx ends, and then waits for its activities.
+func (c *Cluster) serve(ctx context.Context, queue string, options worker.Options, register func(worker.Worker)) {
+	options.MaxHeartbeatThrottleInterval, options.WorkerStopTimeout, options.DisableEagerActivities = pulse, DrainTime, true
+	for complained := false; ctx.Err() == nil; complained = true {
+		failed, fail := context.WithCancelCause(ctx)
+		options.OnFatalError = fail
+		w := worker.New(c.client, queue, options)
+		register(w)
+		if err := w.Start(); err != nil {
+			fail(err)
+		} else {
+			<-failed.Done()
+			w.Stop()
 		}
-	})
+		if ctx.Err() == nil && !complained && queue == runQueue {
+			c.Log.Warn("cannot work with Temporal; trying on", zap.String("address", c.Temporal.Address), zap.Error(context.Cause(failed)))
+		}
+		wait(ctx, reconnect)
+	}
 }
 
-// Leave takes no more work, and lets this runner's share of others' agents finish their turn.
+// Leave takes no more work, and lets this runner's share of the agents finish their turn.
 func (c *Cluster) Leave() {
 	c.leave()
-	stopped := make(chan struct{})
-	go func() { c.workersFinished.Wait(); close(stopped) }()
-	select {
-	case <-stopped:
-	case <-time.After(drainTime):
-	}
+	draining, drained := context.WithCancel(context.Background())
+	go func() { c.sharing.Wait(); drained() }()
+	wait(draining, DrainTime)
+}
+
+// Close follows Leave, once the runner holds no run.
+func (c *Cluster) Close() {
 	c.abandon()
 	c.dismissGuests()
 	c.client.Close()
@@ -165,7 +169,7 @@ func (c *Cluster) start(ctx context.Context, id, name string, args ...any) (clie
 	}
 	for {
 		run, err := c.client.ExecuteWorkflow(ctx, options, name, args...)
-		if _, invalid := errors.AsType[*serviceerror.InvalidArgument](err); err == nil || invalid || c.leaving.Err() != nil || !wait(ctx, reconnect) {
+		if _, invalid := errors.AsType[*serviceerror.InvalidArgument](err); err == nil || invalid || c.left.Err() != nil || !wait(ctx, reconnect) {
 			return run, err
 		}
 	}

@@ -18,6 +18,8 @@ import (
 // connection to the owner, and one kit, so one connection to each MCP server.
 type guest struct {
 	owner workv1.WorkServiceClient
+	runs  Runs
+	lease journal.Lease
 	// ctx ends when the owner has let go of the run, or lost it.
 	ctx  context.Context
 	gone chan struct{}
@@ -52,7 +54,7 @@ func (c *Cluster) guestFor(ctx context.Context, id attemptID) (*guest, error) {
 	if err != nil {
 		return nil, err
 	}
-	g = &guest{owner: workv1.NewWorkServiceClient(conn), gone: make(chan struct{})}
+	g = &guest{owner: workv1.NewWorkServiceClient(conn), runs: c.Runs, lease: lease, gone: make(chan struct{})}
 	g.ctx, _ = c.WhileLeased(c.left, lease) // it cancels itself
 	c.guests[id] = g
 	context.AfterFunc(g.ctx, func() {
@@ -76,12 +78,28 @@ func (c *Cluster) WhileLeased(ctx context.Context, lease journal.Lease) (context
 	go func() {
 		defer cancel()
 		for wait(ctx, pulse) {
-			if now, err := c.Runs.Lease(ctx, lease.RunID); errors.Is(err, journal.ErrRunNotFound) || err == nil && now.Token != lease.Token {
+			if lost, _ := leaseLost(ctx, c.Runs, lease); lost {
 				return
 			}
 		}
 	}()
 	return ctx, cancel
+}
+
+func leaseLost(ctx context.Context, runs Runs, lease journal.Lease) (bool, error) {
+	now, err := runs.Lease(ctx, lease.RunID)
+	if errors.Is(err, journal.ErrRunNotFound) {
+		return true, nil
+	}
+	return err == nil && now.Token != lease.Token, err
+}
+
+// checkLease halts an agent whose owner has lost the run.
+func (g *guest) checkLease(ctx context.Context) error {
+	if lost, err := leaseLost(ctx, g.runs, g.lease); lost || err != nil {
+		return agent.ErrHalted
+	}
+	return nil
 }
 
 func (c *Cluster) dismissGuests() {

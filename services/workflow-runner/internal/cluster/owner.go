@@ -58,8 +58,11 @@ func (c *Cluster) Run(ctx context.Context, task engine.Task, host agent.Host) (a
 	defer stopStarting()
 	refused := make(chan error, 1)
 	go func() {
-		if _, err := c.start(starting, fmt.Sprintf("%s/%d/%d", id.Run, id.Attempt, id.Call), agentName, id); err != nil && c.leaving.Err() == nil {
-			refused <- fmt.Errorf("hand the agent to Temporal: %w", err)
+		for again := true; again; again = wait(starting, reminder) {
+			if _, err := c.start(starting, fmt.Sprintf("%s/%d/%d", id.Run, id.Attempt, id.Call), agentName, id); err != nil && starting.Err() == nil {
+				refused <- fmt.Errorf("hand the agent to Temporal: %w", err)
+				return
+			}
 		}
 	}()
 
@@ -114,7 +117,8 @@ func (t *ticket) attend(ctx context.Context, worker *arrival) (done *workv1.Done
 	for {
 		var cutOff <-chan time.Time
 		if successor != nil {
-			cutOff = time.After(time.Until(heard.Add(silence)))
+			// If this process was the silent one, the worker's words are still on their way.
+			cutOff = time.After(max(time.Until(heard.Add(silence)), pulse/2))
 		}
 		select {
 		case request, open := <-requests:
@@ -241,7 +245,7 @@ func (c *Cluster) Answers(ctx context.Context, address, runID string) bool {
 		return false
 	}
 	defer conn.Close()
-	ctx, cancel := context.WithTimeout(ctx, 2*pulse)
+	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
 	_, err = workv1.NewWorkServiceClient(conn).Ping(ctx, &workv1.PingRequest{RunId: runID})
 	return err == nil

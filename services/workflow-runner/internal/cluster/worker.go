@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"go.uber.org/zap"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -21,8 +22,11 @@ import (
 func (c *Cluster) work(activityCtx context.Context, id agentID) error {
 	defer beat(activityCtx)()
 	g, err := c.guestFor(activityCtx, id.attemptID)
-	if g == nil {
-		return err
+	if err != nil {
+		c.Log.Warn("cannot reach the run's owner", zap.String("run", id.Run), zap.Error(err))
+		return errors.New("cannot reach the run's owner; see the runner's log")
+	} else if g == nil {
+		return nil
 	}
 	// The agent outlives the activity's context: the owner says when it must stop.
 	ctx, cancel := context.WithCancel(g.ctx)
@@ -138,9 +142,21 @@ func (h *remoteHost) Append(message *agentv1.Message) {
 	h.send(&workv1.WorkRequest{Kind: &workv1.WorkRequest_Append{Append: message}})
 }
 
+// Commit with sync is the last step before a write. If it was slow, this runner or the owner may
+// have been frozen and replaced meanwhile, so the answer counts only once it comes promptly.
 func (h *remoteHost) Commit(ctx context.Context, sync bool) error {
-	_, err := h.ask(ctx, &workv1.WorkRequest{Kind: &workv1.WorkRequest_Commit{Commit: sync}})
-	return err
+	for doubt := false; ; doubt = true {
+		asked := time.Now()
+		if doubt {
+			if err := h.guest.checkLease(ctx); err != nil {
+				return err
+			}
+		}
+		_, err := h.ask(ctx, &workv1.WorkRequest{Kind: &workv1.WorkRequest_Commit{Commit: sync}})
+		if err != nil || !sync || time.Since(asked) < silence-pulse {
+			return err
+		}
+	}
 }
 
 func (h *remoteHost) Admit(ctx context.Context) error {

@@ -9,6 +9,8 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
+
+	"github.com/skein/skein/services/workflow-runner/internal/journal"
 )
 
 // These names are in the histories of runs in flight, so an upgrade must keep them.
@@ -24,12 +26,14 @@ const (
 
 func ownQueue(runnerID string) string { return "skein-runner-" + runnerID }
 
-// A frozen runner's open polls can swallow one task of each kind, so moving its
-// work takes at worst the sum of these timeouts, which stays under 15 seconds.
+// A frozen owner's open polls can swallow two workflow tasks and a take-up. With the missed
+// heartbeat and the unanswered ping, that makes 12 seconds at worst to move its run.
+// A timeout that is wrong does no harm: a runner that answers keeps its run, and finishes its turn.
 const (
 	pulse               = time.Second
-	heartbeatTimeout    = 4 * time.Second
+	heartbeatTimeout    = 3 * time.Second
 	workflowTaskTimeout = 2 * time.Second
+	pingTimeout         = 2 * time.Second
 	// forever stands in for no limit, which Temporal does not offer.
 	forever = 10 * 365 * 24 * time.Hour
 )
@@ -48,15 +52,12 @@ type agentID struct {
 func untilDone(ctx workflow.Context, queue string) workflow.Context {
 	return workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		TaskQueue: queue, StartToCloseTimeout: forever, HeartbeatTimeout: heartbeatTimeout,
-		RetryPolicy: &temporal.RetryPolicy{InitialInterval: 100 * time.Millisecond, MaximumInterval: 3 * time.Second},
+		RetryPolicy: &temporal.RetryPolicy{InitialInterval: 100 * time.Millisecond, MaximumInterval: 2 * time.Second},
 	})
 }
 
-// placeWorkflow gives the address of a runner that is alive.
-func placeWorkflow(ctx workflow.Context) (address string, err error) {
-	err = workflow.ExecuteActivity(untilDone(ctx, runQueue), placeName).Get(ctx, &address)
-	return address, err
-}
+// placeWorkflow gives the address of the runner that was free to run it. It has one step, so it is never replayed.
+func (c *Cluster) placeWorkflow(workflow.Context) (string, error) { return c.Address, nil }
 
 // agentWorkflow is one agent. A workflow for each keeps every history short, whatever the size of the run.
 func agentWorkflow(ctx workflow.Context, id agentID) error {
@@ -90,8 +91,17 @@ func (c *Cluster) Place(ctx context.Context) (address string, err error) {
 
 // Guard sees to it that an attempt goes on elsewhere if its owner dies.
 func (c *Cluster) Guard(ctx context.Context, runID string, attempt int32, owner string) error {
-	_, err := c.start(ctx, fmt.Sprintf("%s/%d", runID, attempt), guardName, attemptID{runID, attempt}, owner)
+	_, err := c.start(ctx, fmt.Sprintf("%s/%d/on-%s", runID, attempt, owner), guardName, attemptID{runID, attempt}, owner)
 	return err
+}
+
+// KeepGuarded follows Guard, and returns when ctx or the lease ends.
+func (c *Cluster) KeepGuarded(ctx context.Context, lease journal.Lease, attempt int32) {
+	ctx, cancel := c.WhileLeased(ctx, lease)
+	defer cancel()
+	for wait(ctx, reminder) {
+		_ = c.Guard(ctx, lease.RunID, attempt, lease.Owner) // tried again at the next reminder
+	}
 }
 
 func (c *Cluster) hold(ctx context.Context, id attemptID) error {

@@ -211,16 +211,25 @@ func (a *Attempt) Stop(status runnerv1.RunStatus, cause string) {
 	a.end(ending{status: status, cause: cause})
 }
 
+// WindDown ends the attempt as interrupted, once each agent has finished its turn.
+func (a *Attempt) WindDown(cause string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.end(ending{status: runnerv1.RunStatus_RUN_STATUS_INTERRUPTED, cause: cause, windDown: true})
+}
+
 // ending is how an attempt stops.
 type ending struct {
 	status  runnerv1.RunStatus
 	cause   string
 	outcome *scriptv1.Outcome
+	// windDown gives way to any other ending.
+	windDown bool
 }
 
 // graceful endings let running work go on.
 func (e *ending) graceful() bool {
-	return e.status == runnerv1.RunStatus_RUN_STATUS_PAUSED || e.outcome.GetFatal()
+	return e.status == runnerv1.RunStatus_RUN_STATUS_PAUSED || e.windDown || e.outcome.GetFatal()
 }
 
 func (a *Attempt) pause(cause string) {
@@ -242,11 +251,14 @@ func (a *Attempt) end(e ending) {
 	if a.closed {
 		return
 	}
-	if a.ending == nil || a.ending.status == runnerv1.RunStatus_RUN_STATUS_PAUSED && e.status != a.ending.status && e.status != runnerv1.RunStatus_RUN_STATUS_INTERRUPTED {
+	if a.ending == nil || a.ending.windDown || a.ending.status == runnerv1.RunStatus_RUN_STATUS_PAUSED && e.status != a.ending.status && e.status != runnerv1.RunStatus_RUN_STATUS_INTERRUPTED {
 		a.ending = &e
 	}
-	if e.status == runnerv1.RunStatus_RUN_STATUS_PAUSED && !a.pausing() {
+	paused := e.status == runnerv1.RunStatus_RUN_STATUS_PAUSED
+	if (paused || e.windDown) && !a.pausing() {
 		close(a.halted)
+	}
+	if paused && a.tally.run.GetStatus() != runnerv1.RunStatus_RUN_STATUS_PAUSING {
 		a.tally.run.Status, a.tally.run.Error = runnerv1.RunStatus_RUN_STATUS_PAUSING, e.cause
 		a.tally.announce()
 	}

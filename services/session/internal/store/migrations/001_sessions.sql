@@ -10,7 +10,9 @@ CREATE TABLE sessions (
     updated_ms BIGINT NOT NULL,
     -- The process that works in it, if that process is still present.
     owner      TEXT NOT NULL,
-    -- Rises with each new owner, so that one who lost the session cannot write to it.
+    -- Where the owner answers other replicas; empty if it does not.
+    address    TEXT NOT NULL,
+    -- Rises with each write, so that one who lost the session cannot write to it, and no write is made twice.
     epoch      BIGINT NOT NULL,
     last_event BIGINT NOT NULL,
     state      BYTEA NOT NULL
