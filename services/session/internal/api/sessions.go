@@ -96,7 +96,7 @@ func (s *Server) ListSessions(ctx context.Context, r *sessionv1.ListSessionsRequ
 		answer.NextCursor = &next
 	}
 	for _, record := range records {
-		answer.Sessions = append(answer.Sessions, s.sessions.Summary(record))
+		answer.Sessions = append(answer.Sessions, s.sessions.SummaryAnywhere(ctx, record))
 	}
 	return answer, err
 }

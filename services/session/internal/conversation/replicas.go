@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
+	"github.com/skein/skein/services/session/internal/store"
 )
 
 // Replica gives the address of another replica that has the session now, or else nothing.
@@ -14,6 +15,19 @@ func (m *Manager) Replica(ctx context.Context, id string) (string, error) {
 		return "", nil
 	}
 	return m.Store.Replica(ctx, id)
+}
+
+// SummaryAnywhere also says what a session is doing on another replica, if the store can tell.
+func (m *Manager) SummaryAnywhere(ctx context.Context, record store.Record) *sessionv1.SessionSummary {
+	summary := m.Summary(record)
+	if !record.Busy {
+		return summary
+	}
+	if replica, _ := m.Replica(ctx, record.ID); replica != "" {
+		left, _ := m.unfinished(ctx, record)
+		summary.HasActivePrompt, summary.IsWaitingForPermission = len(left.turns) > 0, len(left.requests) > 0
+	}
+	return summary
 }
 
 // announce tells those who watch the list of sessions, on any replica.

@@ -7,13 +7,14 @@ import (
 	"google.golang.org/grpc"
 
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/cluster"
 )
 
 const (
 	// ownerRetry paces the calls to an owner that does not answer, until its death shows.
 	ownerRetry = 50 * time.Millisecond
 	// ownerPatience outlasts a run's move to another runner.
-	ownerPatience = 20 * time.Second
+	ownerPatience = cluster.DrainTime + 15*time.Second
 )
 
 // route has the run's owner answer a request, or answers it here if there is no other owner.
