@@ -42,6 +42,8 @@ type Launch struct {
 	// Action is for the rules. Its Detail is the card that a person approves.
 	Action     *agentv1.Action
 	Background bool
+	// Resumes is a run's id, or empty for a new run.
+	Resumes string
 
 	gate   Gate
 	call   call
@@ -79,7 +81,7 @@ func (g Gate) Prepare(ctx context.Context, argumentsJSON string) (*Launch, error
 	action := rules.WorkflowAction(saved, c.name, c.scriptPath)
 	action.Summary, action.Detail = card{call: c, saved: saved, source: source, report: report, args: shownArgs}.render()
 	return &Launch{
-		Action: action, Background: c.background,
+		Action: action, Background: c.background, Resumes: c.resumeID,
 		gate: g, call: c, script: &runnerv1.Script{Path: saved.GetPath(), Source: &source},
 	}, nil
 }

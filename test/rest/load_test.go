@@ -126,8 +126,9 @@ func residentMiB(b *testing.B, v *server) float64 {
 }
 
 // BenchmarkProjection opens the Session Workflow of a stored session, and
-// times a change from an agent's end to the watcher. A twentieth of the
+// times a change from a request that cancels an agent to the watcher. A twentieth of the
 // session's tool calls are agents of the plan, and as many rewrite the plan.
+// No turn runs meanwhile: the scripted model has no context limit, so a turn would send it megabytes.
 func BenchmarkProjection(b *testing.B) {
 	for _, length := range []int{500, 50_000} {
 		s := site.New(b)
@@ -137,7 +138,8 @@ func BenchmarkProjection(b *testing.B) {
 		s.Model.On("plan it", todos("pending", "pending"), scripted.Use("exit_plan_mode", `{"plan": "Read."}`), scripted.Say("Approved."))
 		s.Model.On("work", scripted.Reply{Calls: slices.Repeat(twenty, max(length/1000, 1))}, scripted.Say("Done."))
 		s.Model.On("inspect", scripted.Say("Fine."))
-		s.Model.On("once more", scripted.Reply{Calls: []scripted.Call{explore("package")}}, scripted.Say("Done."))
+		s.Model.On("once more", scripted.Use("agent", `{"description": "Wait", "prompt": "hang", "todo_id": "package"}`), scripted.Say("Done."))
+		s.Model.On("hang", scripted.Reply{Hang: true})
 
 		v := serve(b, s)
 		session := "/v1/sessions/" + v.session(`"approvalMode": "plan"`)
@@ -167,19 +169,15 @@ func BenchmarkProjection(b *testing.B) {
 			events, view := v.stream(session+"/events?fromNow=true"), v.stream(session+"/workflow/events")
 			view.until(`{"whole": true}`)
 			var delay time.Duration
-			var agent string
 			for b.Loop() {
 				v.call("POST "+session+"/prompt", prompt("once more")).want(200, "")
-				var ended frame
-				for last := agent; agent == last; agent = ended.text("agents.0.id") {
-					ended = view.until(`{"agents": [{"status": "AGENT_STATUS_COMPLETED"}]}`)
-				}
-				arrival := time.Now()
-				at, err := strconv.ParseFloat(ended.text("agents.0.task.endTime"), 64)
-				must(b, err)
-				delay += arrival.Sub(time.UnixMicro(int64(at * 1000)))
+				task := view.until(`{"agents": [{"status": "AGENT_STATUS_RUNNING", "task": {}}]}`).text("agents.0.task.id")
 				events.until(`{"type": "turn_complete"}`)
 				s.Model.Forget()
+				start := time.Now()
+				v.call("POST "+session+"/tasks/"+task+"/cancel", `{"kind": "agent"}`).want(200, "")
+				view.until(`{"agents": [{"status": "AGENT_STATUS_CANCELLED"}]}`)
+				delay += time.Since(start)
 			}
 			b.ReportMetric(float64(delay.Nanoseconds())/float64(b.N), "ns/op")
 		})

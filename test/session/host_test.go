@@ -6,6 +6,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/skein/skein/pkg/scripted"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 
@@ -110,4 +111,38 @@ func TestARunsChangesComeAsNewsAndACancelledOneStartsNoTurn(t *testing.T) {
 	c.same([]any{seen[0].Data.Task.GetId(), seen[0].Data.Task.GetStatus()}, []any{id, "running"})
 	c.cursor = 0
 	c.same(c.until("session_idle").kinds(), "session_idle")
+}
+
+func TestAPausedRunIsFollowedWhoeverResumesIt(t *testing.T) {
+	t.Parallel()
+	c := newRig(t, unlocked).open("interactive", "default")
+	paused := func() string {
+		c.cursor = c.status().LastEventId
+		id := must(c.act(&sessionv1.RunWorkflowActionRequest{Action: "run-script", TaskId: "key", Script: "return 'said ' + await checkpoint('Why?')"})).GetTaskId()
+		c.answer(c.asked(), "cancel")
+		c.until("session_idle")
+		return id
+	}
+	resume := func(id string) {
+		must(c.runs.ResumeRun(c.ctx, &runnerv1.ResumeRunRequest{Id: id, Policy: &runnerv1.Policy{Attended: true}}))
+	}
+	finish := func(answer string) {
+		t.Helper()
+		c.same(c.reply(c.asked(), "answer", answer, ""), nil)
+		seen := c.until("session_idle")
+		c.same([]int{len(seen.of("permission_request")), len(seen.of("turn_complete"))}, "[0 1]")
+		c.want(c.notification(), "said "+answer)
+	}
+
+	resume(paused())
+	finish("elsewhere")
+
+	must(c.act(&sessionv1.RunWorkflowActionRequest{Action: "resume", TaskId: paused()}))
+	finish("here")
+
+	id := paused()
+	c.restart()
+	resume(id)
+	c.load()
+	finish("later")
 }

@@ -34,20 +34,29 @@ func (s *Session) origin(callID string) *runnerv1.Origin {
 
 func (s *Session) actor() string { return "session:" + s.id }
 
-// track needs mu.
-func (s *Session) track(id string) {
-	s.following++
+// enlist needs mu.
+func (s *Session) enlist(id string) {
+	s.unrest(id)
 	s.record.Runs = append(slices.Clip(s.record.Runs), id)
+}
+
+// track counts a run that a turn follows.
+func (s *Session) track(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.following++
+	s.enlist(id)
 	s.save()
 }
 
-// untrack ends a watch. A run that is not settled is taken up when the session is next loaded.
-func (s *Session) untrack(id string, settled bool, news *store.Notice) {
+// untrack ends a watch, given the last that it saw of the run. A run that is not settled is taken up when the session is next loaded.
+func (s *Session) untrack(id string, last *runnerv1.Run, settled bool, news *store.Notice) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.following--
 	if i := slices.Index(s.record.Runs, id); settled && i >= 0 {
 		s.record.Runs = slices.Delete(slices.Clone(s.record.Runs), i, i+1)
+		s.rest(last)
 	}
 	if news != nil {
 		s.notify(*news)
@@ -60,19 +69,20 @@ func (s *Session) untrack(id string, settled bool, news *store.Notice) {
 func (s *Session) adopt(id string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.record.Runs = append(slices.Clip(s.record.Runs), id)
+	s.enlist(id)
 	s.followInBackground(id)
 }
 
 // followInBackground needs mu.
 func (s *Session) followInBackground(id string) {
 	if s.spawn(func() {
-		news := s.newsOf(id, s.follow(s.ctx, id, ""))
+		last, err := s.follow(s.ctx, id, "")
+		news := s.newsOf(id, last, err)
 		if s.ctx.Err() != nil {
-			s.untrack(id, false, nil)
+			s.untrack(id, last, false, nil)
 			return
 		}
-		s.untrack(id, true, news)
+		s.untrack(id, last, true, news)
 	}) {
 		s.following++
 	}
@@ -80,7 +90,7 @@ func (s *Session) followInBackground(id string) {
 }
 
 // newsOf gives nothing for a run that a person stopped, or has already started again.
-func (s *Session) newsOf(id string, watchErr error) *store.Notice {
+func (s *Session) newsOf(id string, last *runnerv1.Run, watchErr error) *store.Notice {
 	record := s.Record()
 	// Without readable settings, the lock that the session already has stands.
 	snapshot, _ := s.manager.snapshot(s.ctx, record)
@@ -92,7 +102,7 @@ func (s *Session) newsOf(id string, watchErr error) *store.Notice {
 		return &store.Notice{TaskID: id, Summary: lostRun(id, err), Text: launch.TaskNotification("workflow", id, "unknown", lostRun(id, err)), Quiet: true}
 	}
 	run := report.Run
-	if launch.Live(run) || run.Status == runnerv1.RunStatus_RUN_STATUS_CANCELLED || run.Status == runnerv1.RunStatus_RUN_STATUS_PAUSED && run.Error == "" {
+	if launch.Live(run) || resting(last) && run.Attempt > last.Attempt || run.Status == runnerv1.RunStatus_RUN_STATUS_CANCELLED || run.Status == runnerv1.RunStatus_RUN_STATUS_PAUSED && run.Error == "" {
 		return nil
 	}
 	ended := run.Status == runnerv1.RunStatus_RUN_STATUS_COMPLETED || run.Status == runnerv1.RunStatus_RUN_STATUS_FAILED
@@ -104,10 +114,10 @@ func lostRun(id string, err error) string {
 }
 
 // follow passes a run's requests on to the person until it is not live.
-func (s *Session) follow(ctx context.Context, id, promptID string) error {
+func (s *Session) follow(ctx context.Context, id, promptID string) (last *runnerv1.Run, err error) {
 	posted := map[string]*request{}
-	err := launch.Wait(ctx, s.manager.Runner, id, func(run *runnerv1.Run) {
-		if !launch.Live(run) {
+	err = launch.Wait(ctx, s.manager.Runner, id, func(run *runnerv1.Run) {
+		if last = run; !launch.Live(run) {
 			return
 		}
 		// The mode may have changed while the run was starting, or out of reach.
@@ -131,7 +141,7 @@ func (s *Session) follow(ctx context.Context, id, promptID string) error {
 	for _, r := range posted {
 		s.withdraw(r, whyGone(r, "The run no longer waits for an answer here."))
 	}
-	return err
+	return last, err
 }
 
 func whyGone(r *request, otherwise string) string {

@@ -52,7 +52,9 @@ type Session struct {
 	agents       map[string]*subagent
 	// following counts the runs that are being watched.
 	following int
-	// acting holds the keys of host actions under way.
+	// stopResting ends the watch on resting runs, if there has been one.
+	stopResting context.CancelFunc
+	// acting holds the keys of host actions, and of the model's resumes, that are under way.
 	acting map[string]bool
 	// modeChanges makes an approval stale even if the mode comes back.
 	modeChanges int
@@ -96,6 +98,7 @@ func (s *Session) takeUp() {
 	for _, id := range s.record.Runs {
 		s.followInBackground(id)
 	}
+	s.watchResting()
 	s.advance()
 }
 

@@ -32,19 +32,13 @@ func (t workflowTool) Prepare(_ *tools.Env, argumentsJSON string) (*tools.Call, 
 }
 
 func (r *responder) launch(ctx context.Context, prepared *launch.Launch) (tools.Result, error) {
-	s, callID := r.session, tools.CallID(ctx)
-	policy := s.runPolicy()
-	policy.Budget = r.budget
-	// A cancelled request could leave a run going whose id nobody learns.
-	starting, cancel := context.WithTimeout(context.WithoutCancel(ctx), runnerTimeout)
-	defer cancel()
-	run, err := prepared.Start(starting, policy, s.origin(callID))
+	callID := tools.CallID(ctx)
+	run, err := r.start(ctx, prepared)
 	if err != nil {
 		return failure(err.Error()), nil
 	}
 	r.emit(callLaunched(callID, launch.ToolName, run.Id))
 	if prepared.Background {
-		s.adopt(run.Id)
 		return tools.Result{Text: launch.Started(run), DetailJSON: runDetail(run)}, nil
 	}
 
@@ -57,17 +51,36 @@ func (r *responder) launch(ctx context.Context, prepared *launch.Launch) (tools.
 	return result, err
 }
 
+// start returns with the run on the session's list.
+func (r *responder) start(ctx context.Context, prepared *launch.Launch) (*runnerv1.Run, error) {
+	s := r.session
+	if id := prepared.Resumes; id != "" && s.claim(id, true) {
+		defer s.claim(id, false)
+	}
+	policy := s.runPolicy()
+	policy.Budget = r.budget
+	// A cancelled request could leave a run going whose id nobody learns.
+	starting, cancel := context.WithTimeout(context.WithoutCancel(ctx), runnerTimeout)
+	defer cancel()
+	run, err := prepared.Start(starting, policy, s.origin(tools.CallID(ctx)))
+	switch {
+	case err != nil:
+	case prepared.Background:
+		s.adopt(run.Id)
+	default:
+		s.track(run.Id)
+	}
+	return run, err
+}
+
 // await follows a run in the foreground. Cancelling the turn cancels the run.
 // If the process stops instead, the run stays on the session's list, and its result comes as news.
-func (r *responder) await(ctx context.Context, id string) (result tools.Result, err error) {
+func (r *responder) await(ctx context.Context, id string) (tools.Result, error) {
 	s := r.session
-	s.mu.Lock()
-	s.track(id)
-	s.mu.Unlock()
+	last, err := s.follow(ctx, id, r.promptID)
 	settled := false
-	defer func() { s.untrack(id, settled, nil) }()
+	defer func() { s.untrack(id, last, settled, nil) }()
 
-	err = s.follow(ctx, id, r.promptID)
 	cancelled := errors.Is(context.Cause(ctx), errCancelled)
 	if ctx.Err() != nil && !cancelled {
 		return tools.Result{}, ctx.Err()

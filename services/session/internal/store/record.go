@@ -39,11 +39,19 @@ type State struct {
 	Plan plan.State `json:"plan"`
 	// Runs have started, and the model has not been told how they ended.
 	Runs []string `json:"runs,omitempty"`
+	// Resting runs were paused or cut off, so their results are still to come.
+	Resting []RestingRun `json:"resting,omitempty"`
 	// Notices wait for the next turn.
 	Notices []Notice `json:"notices,omitempty"`
 	// Busy holds from the event after BusyFrom until the session is idle. With no owner, it means that work was cut off.
 	Busy     bool   `json:"busy,omitempty"`
 	BusyFrom uint32 `json:"busyFrom,omitempty"`
+}
+
+// RestingRun names the attempt that stopped.
+type RestingRun struct {
+	ID      string `json:"id"`
+	Attempt int32  `json:"attempt"`
 }
 
 // Notice is news of background work that ended.
