@@ -4,6 +4,11 @@ modules:
 lint:
   use:
     - STANDARD
+  ignore_only:
+    # Both services answer ListAudit, with the same messages.
+    RPC_REQUEST_RESPONSE_UNIQUE:
+      - proto/skein/runner/v1/runner.proto
+      - proto/skein/session/v1/session.proto
 breaking:
   use:
     - WIRE

@@ -185,6 +185,13 @@ http:
     - selector: skein.session.v1.SessionService.ReadArtifact
       get: /v1/sessions/{session_id}/artifacts/{artifact_id}
 
+    # The audit record
+    - selector: skein.session.v1.SessionService.ListAudit
+      get: /v1/audit
+    - selector: skein.runner.v1.RunnerService.ReportApproval
+      post: /v1/audit/approvals
+      body: "*"
+
     # The Session Workflow
     - selector: skein.projection.v1.ProjectionService.GetWorkflow
       get: /v1/sessions/{session_id}/workflow

@@ -19,6 +19,7 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/mcpcmd"
 	"github.com/skein/skein/cmd/skein/internal/runcmd"
 	"github.com/skein/skein/cmd/skein/internal/servecmd"
+	"github.com/skein/skein/pkg/secret"
 )
 
 // version is set by the Makefile.
@@ -38,12 +39,15 @@ func execute() cli.Exit {
 
 	parsed := false
 	root := &cobra.Command{
-		Use:              "skein",
-		Short:            "Run, govern and show multi-agent workflow scripts",
-		Version:          version,
-		SilenceUsage:     true,
-		SilenceErrors:    true,
-		PersistentPreRun: func(*cobra.Command, []string) { parsed = true },
+		Use:           "skein",
+		Short:         "Run, govern and show multi-agent workflow scripts",
+		Version:       version,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+		PersistentPreRunE: func(command *cobra.Command, args []string) error {
+			parsed = true
+			return app.Begin(command, args)
+		},
 	}
 	app.AddFlags(root.PersistentFlags())
 	cobra.EnableCommandSorting = false
@@ -58,7 +62,7 @@ func execute() cli.Exit {
 	if code, ok := errors.AsType[cli.Exit](err); ok {
 		return code
 	}
-	fmt.Fprintln(os.Stderr, "skein:", cli.Text(status.Convert(err).Message()))
+	fmt.Fprintln(os.Stderr, "skein:", cli.Text(secret.Redact(status.Convert(err).Message())))
 	if _, ok := errors.AsType[cli.UsageError](err); ok || !parsed {
 		fmt.Fprintf(os.Stderr, "See '%s --help'.\n", command.CommandPath())
 		return cli.ExitUsage

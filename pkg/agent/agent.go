@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/telemetry"
 	"github.com/skein/skein/pkg/tools"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )
@@ -46,6 +47,8 @@ type Spec struct {
 	// ModelID is Model's id, for the caller's records.
 	ModelID string
 	Effort  string
+	// Identity names the agent in traces.
+	Identity telemetry.Identity
 
 	System string
 	Tools  []tools.Tool

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/telemetry"
 	"github.com/skein/skein/pkg/tools"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )
@@ -139,6 +140,7 @@ func (a *agent) start(ctx context.Context, call *agentv1.ToolCall, action *agent
 	if grant.Refusal != nil {
 		result := errorResult(call, fmt.Sprintf(refusedCall, strings.TrimRight(grant.Refusal.Reason, ".")))
 		result.Refusal = grant.Refusal
+		telemetry.ToolRefused(ctx, call.Name, call.Id)
 		a.append(result)
 		return false, nil
 	}
@@ -180,7 +182,9 @@ func (a *agent) authorize(ctx context.Context, call *agentv1.ToolCall, action *a
 }
 
 func (a *agent) execute(ctx context.Context, call *agentv1.ToolCall, prepared *tools.Call) error {
+	ctx, span := telemetry.StartTool(ctx, call.Name, call.Id)
 	result, err := prepared.Run(tools.WithCallID(ctx, call.Id))
+	span.End(result.IsError, cmp.Or(err, ctx.Err()))
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/skein/skein/pkg/mcptools"
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/rules"
+	"github.com/skein/skein/pkg/telemetry"
 	"github.com/skein/skein/pkg/tools"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
@@ -108,7 +109,8 @@ func (k *Kit) Subagent(ctx context.Context, options *scriptv1.Agent) (spec Spec,
 	}
 	limits := k.snapshot.GetLimits()
 	spec = Spec{
-		ModelID: config.Id, Effort: options.GetEffort(), Env: k.env, root: k.env.Root,
+		Identity: telemetry.Identity{Name: kind.Name},
+		ModelID:  config.Id, Effort: options.GetEffort(), Env: k.env, root: k.env.Root,
 		MaxTurns:     int(limits.GetAgentMaxTurns()),
 		MaxTime:      time.Duration(limits.GetAgentMaxMinutes()) * time.Minute,
 		Stall:        time.Duration(limits.GetStallSeconds()) * time.Second,

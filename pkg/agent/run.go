@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/telemetry"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )
 
@@ -31,6 +32,7 @@ func Run(ctx context.Context, spec Spec, history []*agentv1.Message, host Host) 
 	if spec.root != "" && spec.Env.Root != spec.root {
 		spec.System = strings.TrimSuffix(spec.System, workingFolder(spec.root)) + workingCopy(spec.Env.Root)
 	}
+	ctx, span := telemetry.StartAgent(ctx, spec.Identity, spec.ModelID)
 	timed, clock := startClock(ctx, spec.MaxTime)
 	defer clock.stop()
 	a := &agent{spec: spec, host: host, clock: clock}
@@ -43,7 +45,19 @@ func Run(ctx context.Context, spec Spec, history []*agentv1.Message, host Host) 
 		outcome, err = a.explain(ctx, err)
 	}
 	outcome.Warnings = a.warnings
+	span.End(ending(ctx, outcome, err))
 	return outcome, err
+}
+
+// ending names how an agent stopped, for its span.
+func ending(ctx context.Context, outcome Outcome, err error) string {
+	switch {
+	case err == nil && outcome.Failure == "":
+		return telemetry.OK
+	case errors.Is(err, ErrHalted), ctx.Err() != nil:
+		return telemetry.Stopped
+	}
+	return "failed"
 }
 
 type agent struct {

@@ -15,6 +15,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 	_ "modernc.org/sqlite" // registers "sqlite"
+
+	"github.com/skein/skein/pkg/secret"
 )
 
 // DB reads through the embedded pool and writes through Tx.
@@ -39,7 +41,7 @@ func Open(ctx context.Context, home, databaseURL string) (*DB, error) {
 func openPostgres(databaseURL string) (*DB, error) {
 	config, err := pgx.ParseConfig(databaseURL)
 	if err != nil {
-		return nil, fmt.Errorf("open PostgreSQL: %w", err)
+		return nil, errors.New("open PostgreSQL: " + secret.Redact(err.Error())) // pgx may quote part of the password
 	}
 	// A process that freezes inside a transaction must not keep others from taking over its rows.
 	config.RuntimeParams["idle_in_transaction_session_timeout"] = "5s"

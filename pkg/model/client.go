@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/skein/skein/pkg/secret"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
@@ -68,6 +69,7 @@ func (p *Pool) Client(config *configv1.Model) *Client {
 		c.protocol = anthropic{}
 	}
 	c.unusable = cmp.Or(c.setAddress(), c.setHeader(), c.setExtra())
+	secret.Add(config.GetApiKey())
 	c.limiter, c.learned = p.shared(account{c.url, fmt.Sprint(c.header)}, deployment{c.url, c.ID()})
 	return c
 }

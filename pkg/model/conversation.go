@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/skein/skein/pkg/telemetry"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )
 
@@ -56,11 +57,15 @@ func (c *Conversation) Ask(ctx context.Context, r *Request) (Turn, error) {
 			q = c.quirks() // another agent may have learned something during the wait
 		}
 		body := c.encode(r, q)
+		measured := telemetry.StartRequest(ctx, client.config)
 		reply, err := client.try(ctx, r, body)
 		client.limiter.release()
+		var used *agentv1.Usage
 		if reply != nil && (err == nil || reply.size > 0) {
-			turn.Usage = AddUsage(turn.Usage, reply.bill(body.size(), client.config.GetPrice()))
+			used = reply.bill(body.size(), client.config.GetPrice())
+			turn.Usage = AddUsage(turn.Usage, used)
 		}
+		measured.End(outcomeOf(err), used)
 		if err == nil {
 			if adaptations > 0 && q.reasoning != replayNotHere {
 				client.learned.set(q)

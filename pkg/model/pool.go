@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/skein/skein/pkg/telemetry"
 )
 
 // maxInFlight is the most agents that a run may have at once.
@@ -20,6 +22,8 @@ type Pool struct {
 	mu       sync.Mutex
 	limiters map[account]*limiter
 	learned  map[deployment]*learned
+
+	stopSampling func()
 }
 
 // account is what a provider counts requests against.
@@ -59,7 +63,7 @@ func NewPool() *Pool {
 		WriteBufferSize:    writeBuffer,
 		ReadBufferSize:     2 << 10, // events are small
 	}
-	return &Pool{
+	p := &Pool{
 		Patience: Patience{
 			Backoff: 250 * time.Millisecond, Cold: 5 * time.Second, Down: time.Minute,
 			Throttled: 5 * time.Minute, Quota: 65 * time.Second, Reset: 24 * time.Hour,
@@ -68,10 +72,15 @@ func NewPool() *Pool {
 		limiters: map[account]*limiter{},
 		learned:  map[deployment]*learned{},
 	}
+	p.stopSampling = telemetry.Sample(p.sample)
+	return p
 }
 
 // Close closes the idle connections.
-func (p *Pool) Close() { p.http.CloseIdleConnections() }
+func (p *Pool) Close() {
+	p.stopSampling()
+	p.http.CloseIdleConnections()
+}
 
 // followSameOrigin keeps keys and prompts from going wherever a redirect points.
 func followSameOrigin(next *http.Request, via []*http.Request) error {

@@ -13,6 +13,8 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/test/bufconn"
+
+	"github.com/skein/skein/pkg/telemetry"
 )
 
 // maxMessageBytes leaves room for the largest result and args together.
@@ -23,20 +25,25 @@ func NewServer(log *zap.Logger, options ...grpc.ServerOption) *grpc.Server {
 	return grpc.NewServer(append([]grpc.ServerOption{
 		grpc.MaxRecvMsgSize(maxMessageBytes),
 		grpc.ChainUnaryInterceptor(func(ctx context.Context, req any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (resp any, err error) {
-			defer conclude(log, info.FullMethod, &err)
+			ctx, call := telemetry.StartCall(receiveContext(ctx), info.FullMethod, false)
+			defer func() { call.End(err) }()
+			defer conclude(log, info.FullMethod, req, &err)
 			return next(ctx, req)
 		}),
 		grpc.ChainStreamInterceptor(func(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, next grpc.StreamHandler) (err error) {
-			defer conclude(log, info.FullMethod, &err)
-			return next(service, stream)
+			ctx, call := telemetry.StartCall(receiveContext(stream.Context()), info.FullMethod, true)
+			defer func() { call.End(err) }()
+			served := &servedStream{ServerStream: stream, ctx: ctx}
+			defer conclude(log, info.FullMethod, served, &err)
+			return next(service, served)
 		}),
 	}, options...)...)
 }
 
 // conclude logs an error that is no status instead of returning it: it may hold SQL or a provider's response.
-func conclude(log *zap.Logger, method string, err *error) {
+func conclude(log *zap.Logger, method string, request any, err *error) {
 	if cause := recover(); cause != nil {
-		log.Error("handler panicked", zap.String("method", method), zap.Stack("stack"))
+		about(log, request).Error("handler panicked", zap.String("method", method), zap.Stack("stack"))
 		*err = fmt.Errorf("panic: %v", cause)
 	}
 	if _, isStatus := status.FromError(*err); isStatus {
@@ -46,14 +53,45 @@ func conclude(log *zap.Logger, method string, err *error) {
 		*err = status.FromContextError(*err).Err()
 		return
 	}
-	log.Error("request failed", zap.String("method", method), zap.Error(*err))
+	about(log, request).Error("request failed", zap.String("method", method), zap.Error(*err))
 	*err = status.Error(codes.Internal, "internal error; see the server log")
+}
+
+// about adds the run and the session that a request, or a stream's, names.
+func about(log *zap.Logger, request any) *zap.Logger {
+	if stream, ok := request.(*servedStream); ok {
+		request = stream.request
+	}
+	if run, ok := request.(interface{ GetId() string }); ok {
+		log = log.With(telemetry.IDField("run", run.GetId()))
+	}
+	if session, ok := request.(interface{ GetSessionId() string }); ok {
+		log = log.With(telemetry.IDField("session", session.GetSessionId()))
+	}
+	return log
+}
+
+// servedStream has the call's trace in its context, and keeps its first message.
+type servedStream struct {
+	grpc.ServerStream
+	ctx     context.Context
+	request any
+}
+
+func (s *servedStream) Context() context.Context { return s.ctx }
+
+func (s *servedStream) RecvMsg(message any) error {
+	if s.request == nil {
+		s.request = message
+	}
+	return s.ServerStream.RecvMsg(message)
 }
 
 // Dial connects when first used, in the clear unless options say otherwise.
 func Dial(target string, options ...grpc.DialOption) (*grpc.ClientConn, error) {
 	return grpc.NewClient(target, append([]grpc.DialOption{
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithChainUnaryInterceptor(sendUnary), grpc.WithChainStreamInterceptor(sendStream),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageBytes)),
 	}, options...)...)
 }

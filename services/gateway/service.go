@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/skein/skein/pkg/rpc"
+	"github.com/skein/skein/pkg/telemetry"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	gatewayv1 "github.com/skein/skein/proto/skein/gateway/v1"
 	projectionv1 "github.com/skein/skein/proto/skein/projection/v1"
@@ -43,7 +44,9 @@ type Options struct {
 	AllowOrigins []string
 	// Web is the built web shell; nil for none.
 	Web fs.FS
-	Log *zap.Logger
+	// Metrics answers /metrics; nil for none.
+	Metrics http.Handler
+	Log     *zap.Logger
 }
 
 // Backends reach the services.
@@ -57,16 +60,16 @@ type Backends struct {
 
 // Service is an http.Handler. For gRPC its server must take HTTP/2.
 type Service struct {
-	token        string
-	publicHealth bool
-	browsers     admit.Browsers
-	shell        shell.Files
-	rest         http.Handler
-	grpc         *grpc.Server
-	own          *own.Service
-	ready        func(context.Context) error
-	draining     context.Context
-	drain        context.CancelCauseFunc
+	token         string
+	publicHealth  bool
+	browsers      admit.Browsers
+	shell         shell.Files
+	rest, metrics http.Handler
+	grpc          *grpc.Server
+	own           *own.Service
+	ready         func(context.Context) error
+	draining      context.Context
+	drain         context.CancelCauseFunc
 }
 
 // ParseOrigin checks an origin that is to be allowed, and spells it as browsers do.
@@ -88,7 +91,7 @@ func New(o Options, b Backends) (*Service, error) {
 		return nil, err
 	}
 	s := &Service{
-		token: o.Token, browsers: admit.Browsers{Origins: o.AllowOrigins}, ready: b.Ready,
+		token: o.Token, browsers: admit.Browsers{Origins: o.AllowOrigins}, ready: b.Ready, metrics: o.Metrics,
 		own: &own.Service{Server: o.Server, Config: configv1.NewConfigServiceClient(b.Config), Runner: runnerv1.NewRunnerServiceClient(b.Runner)},
 	}
 	if o.Address.IP.IsLoopback() {
@@ -115,18 +118,25 @@ func (s *Service) Register(server grpc.ServiceRegistrar) {
 func (s *Service) Drain() { s.drain(rpc.ErrDraining()) }
 
 func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	r = rpc.Witness(r)
 	if r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
 		s.serveGRPC(w, r)
 		return
 	}
-	isHealth := r.URL.Path == "/health"
+	telemetry.ServeHTTP(w, r, rest.Owns(r.URL.Path) && rpc.Authorized(r.Header.Get("Authorization"), s.token), s.serveHTTP)
+}
+
+func (s *Service) serveHTTP(w http.ResponseWriter, r *http.Request) {
+	isHealth, isMetrics := r.URL.Path == "/health", r.URL.Path == "/metrics" && s.metrics != nil
 	public := isHealth && s.publicHealth
 	switch {
 	case !s.browsers.Admit(w, r):
-	case s.shell != nil && !isHealth && !rest.Owns(r.URL.Path) && s.shell.Serve(w, r):
+	case s.shell != nil && !isHealth && !isMetrics && !rest.Owns(r.URL.Path) && s.shell.Serve(w, r):
 	case !public && !rpc.Authorized(r.Header.Get("Authorization"), s.token):
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		rest.Refuse(w, http.StatusUnauthorized, "", "Unauthorized")
+	case isMetrics:
+		s.metrics.ServeHTTP(w, r)
 	case isHealth:
 		if err := s.health(r.Context()); err != nil {
 			rest.WriteError(w, status.Error(codes.Unavailable, status.Convert(err).Message()))

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc"
 
@@ -30,7 +31,7 @@ type server struct {
 // serve starts a server on a free port, unless the arguments name one.
 func serve(t testing.TB, s *site.Site, args ...string) *server {
 	t.Helper()
-	transport := &http.Transport{MaxIdleConnsPerHost: 128}
+	transport := &http.Transport{MaxIdleConnsPerHost: 128, ExpectContinueTimeout: time.Minute}
 	t.Cleanup(transport.CloseIdleConnections)
 	v := &server{Process: s.Start(append([]string{"serve", "--json", "--port", "0"}, args...)...), t: t, client: &http.Client{Transport: transport}}
 	must(t, json.Unmarshal([]byte(v.Await(`(?m)^\{"url".*\}$`)[0]), v))

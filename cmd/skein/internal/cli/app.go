@@ -13,7 +13,6 @@ import (
 
 	"github.com/spf13/pflag"
 	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -29,7 +28,10 @@ type App struct {
 	JSON bool
 	// Environ is what the services started here read.
 	Environ []string
+	// Log is set by Begin. Completions, which skip that, have none.
+	Log *zap.Logger
 
+	actor                    string
 	server, token, workspace string
 	closers                  []func()
 }
@@ -86,15 +88,14 @@ func (a *App) Connect(ctx context.Context, depth stack.Depth) (grpc.ClientConnIn
 	if err != nil {
 		return nil, err
 	}
-	log := zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig()), zapcore.Lock(os.Stderr), zap.WarnLevel))
 	services, err := stack.Start(ctx, stack.Options{
-		Depth: depth, Home: home, DatabaseURL: os.Getenv("SKEIN_DATABASE_URL"), Environ: a.Environ, Log: log,
+		Depth: depth, Home: home, DatabaseURL: os.Getenv("SKEIN_DATABASE_URL"), Environ: a.Environ, Log: cmp.Or(a.Log, zap.NewNop()),
 	})
 	if err != nil {
 		return nil, err
 	}
 	a.OnClose(services.Close)
-	return services.Conn, nil
+	return rpc.As(services.Conn, a.actor), nil
 }
 
 func (a *App) dial() (grpc.ClientConnInterface, error) {
@@ -105,7 +106,7 @@ func (a *App) dial() (grpc.ClientConnInterface, error) {
 		return nil, UsageError{err}
 	}
 	a.OnClose(func() { _ = conn.Close() })
-	return conn, nil
+	return rpc.As(conn, a.actor), nil
 }
 
 // explainOutage puts words before gRPC's own, which begin with its internals.

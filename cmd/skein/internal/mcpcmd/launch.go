@@ -81,7 +81,11 @@ func (t *toolbox) authorize(ctx context.Context, user person, snapshot *configv1
 	case !user.reachable():
 		return errors.New("the workflow needs approval, and this client cannot ask for it (no elicitation)")
 	}
-	switch user.approve(ctx, action.GetDetail(), decision.AllowRule, false) {
+	answer := user.approve(ctx, action.GetDetail(), decision.AllowRule, false)
+	if _, err := t.runner.ReportApproval(ctx, &runnerv1.ReportApprovalRequest{Workspace: t.workspace, Action: action, Approval: answer, AllowRule: decision.AllowRule}); err != nil {
+		return err
+	}
+	switch answer {
 	case runnerv1.Approval_APPROVAL_ONCE:
 		return nil
 	case runnerv1.Approval_APPROVAL_ALWAYS:

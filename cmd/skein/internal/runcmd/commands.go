@@ -21,7 +21,7 @@ func Commands(app *cli.App) []*cobra.Command {
 	return []*cobra.Command{
 		runCommand(app), resumeCommand(app), retryCommand(app), rerunCommand(app),
 		runsCommand(app), showCommand(app), checkCommand(app),
-		pauseCommand(app), cancelCommand(app), answerCommand(app), removeCommand(app),
+		pauseCommand(app), cancelCommand(app), answerCommand(app), removeCommand(app), auditCommand(app),
 	}
 }
 

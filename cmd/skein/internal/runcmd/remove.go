@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -45,11 +43,8 @@ func removeCommand(app *cli.App) *cobra.Command {
 }
 
 func (c *client) oldRuns(ctx context.Context, olderThan string, everywhere bool) (ids []string, _ error) {
-	age, err := time.ParseDuration(olderThan)
-	if days, daysErr := strconv.ParseUint(strings.TrimSuffix(olderThan, "d"), 10, 16); daysErr == nil && strings.HasSuffix(olderThan, "d") {
-		age, err = time.Duration(days)*24*time.Hour, nil
-	}
-	if err != nil || age < 0 {
+	age, ok := cli.ParseAge(olderThan)
+	if !ok {
 		return nil, cli.Usagef("--older-than takes an age such as 90m, 12h or 30d, not %q", olderThan)
 	}
 	cutoff := time.Now().Add(-age)

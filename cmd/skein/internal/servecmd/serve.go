@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/resolver/dns"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/stack"
 	"github.com/skein/skein/pkg/rpc"
+	"github.com/skein/skein/pkg/secret"
 	gatewayv1 "github.com/skein/skein/proto/skein/gateway/v1"
 	"github.com/skein/skein/services/gateway"
 	"github.com/skein/skein/services/gateway/web"
@@ -40,6 +40,10 @@ func serve(ctx context.Context, app *cli.App, p *plan) error {
 		return err
 	}
 	options, err := stackOptions(app, p, ports)
+	if err != nil {
+		return err
+	}
+	doors, err := offerMetrics(app, p, &options)
 	if err != nil {
 		return err
 	}
@@ -68,7 +72,6 @@ func serve(ctx context.Context, app *cli.App, p *plan) error {
 
 	go trimWhenIdle(ctx)
 
-	var doors []door
 	if ports.gateway != nil {
 		doors = append(doors, gatewayDoor(ports.gateway, services.Gateway, p, options.Log))
 	}
@@ -111,7 +114,8 @@ func stackOptions(app *cli.App, p *plan, ports ports) (stack.Options, error) {
 	if err != nil {
 		return stack.Options{}, err
 	}
-	log := zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig()), zapcore.Lock(os.Stderr), zap.InfoLevel))
+	log := app.Log
+	secret.Add(p.token)
 	remote := rpc.RemoteFromEnv()
 	remote.Token = p.token
 	options := stack.Options{

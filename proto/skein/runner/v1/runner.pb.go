@@ -8,6 +8,7 @@ package runnerv1
 
 import (
 	v1 "github.com/skein/skein/proto/skein/agent/v1"
+	v12 "github.com/skein/skein/proto/skein/audit/v1"
 	v11 "github.com/skein/skein/proto/skein/script/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
@@ -2209,11 +2210,117 @@ func (x *CheckScriptResponse) GetWarnings() []*v11.Problem {
 	return nil
 }
 
+type ReportApprovalRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Workspace string                 `protobuf:"bytes,1,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	// What the person was asked about.
+	Action   *v1.Action `protobuf:"bytes,2,opt,name=action,proto3" json:"action,omitempty"`
+	Approval Approval   `protobuf:"varint,3,opt,name=approval,proto3,enum=skein.runner.v1.Approval" json:"approval,omitempty"`
+	// The rule that "always" adds.
+	AllowRule     string `protobuf:"bytes,4,opt,name=allow_rule,json=allowRule,proto3" json:"allow_rule,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportApprovalRequest) Reset() {
+	*x = ReportApprovalRequest{}
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportApprovalRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportApprovalRequest) ProtoMessage() {}
+
+func (x *ReportApprovalRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportApprovalRequest.ProtoReflect.Descriptor instead.
+func (*ReportApprovalRequest) Descriptor() ([]byte, []int) {
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *ReportApprovalRequest) GetWorkspace() string {
+	if x != nil {
+		return x.Workspace
+	}
+	return ""
+}
+
+func (x *ReportApprovalRequest) GetAction() *v1.Action {
+	if x != nil {
+		return x.Action
+	}
+	return nil
+}
+
+func (x *ReportApprovalRequest) GetApproval() Approval {
+	if x != nil {
+		return x.Approval
+	}
+	return Approval_APPROVAL_UNSPECIFIED
+}
+
+func (x *ReportApprovalRequest) GetAllowRule() string {
+	if x != nil {
+		return x.AllowRule
+	}
+	return ""
+}
+
+type ReportApprovalResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportApprovalResponse) Reset() {
+	*x = ReportApprovalResponse{}
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportApprovalResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportApprovalResponse) ProtoMessage() {}
+
+func (x *ReportApprovalResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportApprovalResponse.ProtoReflect.Descriptor instead.
+func (*ReportApprovalResponse) Descriptor() ([]byte, []int) {
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{39}
+}
+
 var File_skein_runner_v1_runner_proto protoreflect.FileDescriptor
 
 const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\n" +
-	"\x1cskein/runner/v1/runner.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x19skein/runner/v1/run.proto\x1a\x1cskein/script/v1/script.proto\"X\n" +
+	"\x1cskein/runner/v1/runner.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1askein/audit/v1/audit.proto\x1a\x19skein/runner/v1/run.proto\x1a\x1cskein/script/v1/script.proto\"X\n" +
 	"\x06Script\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x1b\n" +
@@ -2357,7 +2464,14 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x13CheckScriptResponse\x12)\n" +
 	"\x04meta\x18\x01 \x01(\v2\x15.skein.script.v1.MetaR\x04meta\x120\n" +
 	"\x06errors\x18\x02 \x03(\v2\x18.skein.script.v1.ProblemR\x06errors\x124\n" +
-	"\bwarnings\x18\x03 \x03(\v2\x18.skein.script.v1.ProblemR\bwarnings2\xec\v\n" +
+	"\bwarnings\x18\x03 \x03(\v2\x18.skein.script.v1.ProblemR\bwarnings\"\xbb\x01\n" +
+	"\x15ReportApprovalRequest\x12\x1c\n" +
+	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12.\n" +
+	"\x06action\x18\x02 \x01(\v2\x16.skein.agent.v1.ActionR\x06action\x125\n" +
+	"\bapproval\x18\x03 \x01(\x0e2\x19.skein.runner.v1.ApprovalR\bapproval\x12\x1d\n" +
+	"\n" +
+	"allow_rule\x18\x04 \x01(\tR\tallowRule\"\x18\n" +
+	"\x16ReportApprovalResponse2\xa1\r\n" +
 	"\rRunnerService\x12O\n" +
 	"\bStartRun\x12 .skein.runner.v1.StartRunRequest\x1a!.skein.runner.v1.StartRunResponse\x12R\n" +
 	"\tResumeRun\x12!.skein.runner.v1.ResumeRunRequest\x1a\".skein.runner.v1.ResumeRunResponse\x12O\n" +
@@ -2377,7 +2491,9 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\bWatchRun\x12 .skein.runner.v1.WatchRunRequest\x1a!.skein.runner.v1.WatchRunResponse0\x01\x12T\n" +
 	"\tWatchRuns\x12!.skein.runner.v1.WatchRunsRequest\x1a\".skein.runner.v1.WatchRunsResponse0\x01\x12I\n" +
 	"\x06DryRun\x12\x1e.skein.runner.v1.DryRunRequest\x1a\x1f.skein.runner.v1.DryRunResponse\x12X\n" +
-	"\vCheckScript\x12#.skein.runner.v1.CheckScriptRequest\x1a$.skein.runner.v1.CheckScriptResponseB?Z=github.com/skein/skein/proto/skein/runner/v1;runnerv1b\x06proto3"
+	"\vCheckScript\x12#.skein.runner.v1.CheckScriptRequest\x1a$.skein.runner.v1.CheckScriptResponse\x12P\n" +
+	"\tListAudit\x12 .skein.audit.v1.ListAuditRequest\x1a!.skein.audit.v1.ListAuditResponse\x12a\n" +
+	"\x0eReportApproval\x12&.skein.runner.v1.ReportApprovalRequest\x1a'.skein.runner.v1.ReportApprovalResponseB?Z=github.com/skein/skein/proto/skein/runner/v1;runnerv1b\x06proto3"
 
 var (
 	file_skein_runner_v1_runner_proto_rawDescOnce sync.Once
@@ -2391,139 +2507,150 @@ func file_skein_runner_v1_runner_proto_rawDescGZIP() []byte {
 	return file_skein_runner_v1_runner_proto_rawDescData
 }
 
-var file_skein_runner_v1_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_skein_runner_v1_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_skein_runner_v1_runner_proto_goTypes = []any{
-	(*Script)(nil),                // 0: skein.runner.v1.Script
-	(*Policy)(nil),                // 1: skein.runner.v1.Policy
-	(*StartRunRequest)(nil),       // 2: skein.runner.v1.StartRunRequest
-	(*StartRunResponse)(nil),      // 3: skein.runner.v1.StartRunResponse
-	(*ResumeRunRequest)(nil),      // 4: skein.runner.v1.ResumeRunRequest
-	(*ResumeRunResponse)(nil),     // 5: skein.runner.v1.ResumeRunResponse
-	(*RetryRunRequest)(nil),       // 6: skein.runner.v1.RetryRunRequest
-	(*RetryRunResponse)(nil),      // 7: skein.runner.v1.RetryRunResponse
-	(*RerunRunRequest)(nil),       // 8: skein.runner.v1.RerunRunRequest
-	(*RerunRunResponse)(nil),      // 9: skein.runner.v1.RerunRunResponse
-	(*PauseRunRequest)(nil),       // 10: skein.runner.v1.PauseRunRequest
-	(*PauseRunResponse)(nil),      // 11: skein.runner.v1.PauseRunResponse
-	(*LimitRunRequest)(nil),       // 12: skein.runner.v1.LimitRunRequest
-	(*LimitRunResponse)(nil),      // 13: skein.runner.v1.LimitRunResponse
-	(*CancelRunRequest)(nil),      // 14: skein.runner.v1.CancelRunRequest
-	(*CancelRunResponse)(nil),     // 15: skein.runner.v1.CancelRunResponse
-	(*DeleteRunRequest)(nil),      // 16: skein.runner.v1.DeleteRunRequest
-	(*DeleteRunResponse)(nil),     // 17: skein.runner.v1.DeleteRunResponse
-	(*AnswerRequestRequest)(nil),  // 18: skein.runner.v1.AnswerRequestRequest
-	(*AnswerRequestResponse)(nil), // 19: skein.runner.v1.AnswerRequestResponse
-	(*GetRunRequest)(nil),         // 20: skein.runner.v1.GetRunRequest
-	(*GetRunResponse)(nil),        // 21: skein.runner.v1.GetRunResponse
-	(*GetRunSourceRequest)(nil),   // 22: skein.runner.v1.GetRunSourceRequest
-	(*GetRunSourceResponse)(nil),  // 23: skein.runner.v1.GetRunSourceResponse
-	(*ListRunsRequest)(nil),       // 24: skein.runner.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),      // 25: skein.runner.v1.ListRunsResponse
-	(*GetRunViewRequest)(nil),     // 26: skein.runner.v1.GetRunViewRequest
-	(*GetRunViewResponse)(nil),    // 27: skein.runner.v1.GetRunViewResponse
-	(*GetCallRequest)(nil),        // 28: skein.runner.v1.GetCallRequest
-	(*GetCallResponse)(nil),       // 29: skein.runner.v1.GetCallResponse
-	(*WatchRunRequest)(nil),       // 30: skein.runner.v1.WatchRunRequest
-	(*WatchRunResponse)(nil),      // 31: skein.runner.v1.WatchRunResponse
-	(*WatchRunsRequest)(nil),      // 32: skein.runner.v1.WatchRunsRequest
-	(*WatchRunsResponse)(nil),     // 33: skein.runner.v1.WatchRunsResponse
-	(*DryRunRequest)(nil),         // 34: skein.runner.v1.DryRunRequest
-	(*DryRunResponse)(nil),        // 35: skein.runner.v1.DryRunResponse
-	(*CheckScriptRequest)(nil),    // 36: skein.runner.v1.CheckScriptRequest
-	(*CheckScriptResponse)(nil),   // 37: skein.runner.v1.CheckScriptResponse
-	(*Caps)(nil),                  // 38: skein.runner.v1.Caps
-	(*Origin)(nil),                // 39: skein.runner.v1.Origin
-	(*Run)(nil),                   // 40: skein.runner.v1.Run
-	(*Worktree)(nil),              // 41: skein.runner.v1.Worktree
-	(Approval)(0),                 // 42: skein.runner.v1.Approval
-	(*timestamppb.Timestamp)(nil), // 43: google.protobuf.Timestamp
-	(*Call)(nil),                  // 44: skein.runner.v1.Call
-	(*LogLine)(nil),               // 45: skein.runner.v1.LogLine
-	(*v1.Message)(nil),            // 46: skein.agent.v1.Message
-	(*RunEvent)(nil),              // 47: skein.runner.v1.RunEvent
-	(*v11.Meta)(nil),              // 48: skein.script.v1.Meta
-	(*v11.Problem)(nil),           // 49: skein.script.v1.Problem
+	(*Script)(nil),                 // 0: skein.runner.v1.Script
+	(*Policy)(nil),                 // 1: skein.runner.v1.Policy
+	(*StartRunRequest)(nil),        // 2: skein.runner.v1.StartRunRequest
+	(*StartRunResponse)(nil),       // 3: skein.runner.v1.StartRunResponse
+	(*ResumeRunRequest)(nil),       // 4: skein.runner.v1.ResumeRunRequest
+	(*ResumeRunResponse)(nil),      // 5: skein.runner.v1.ResumeRunResponse
+	(*RetryRunRequest)(nil),        // 6: skein.runner.v1.RetryRunRequest
+	(*RetryRunResponse)(nil),       // 7: skein.runner.v1.RetryRunResponse
+	(*RerunRunRequest)(nil),        // 8: skein.runner.v1.RerunRunRequest
+	(*RerunRunResponse)(nil),       // 9: skein.runner.v1.RerunRunResponse
+	(*PauseRunRequest)(nil),        // 10: skein.runner.v1.PauseRunRequest
+	(*PauseRunResponse)(nil),       // 11: skein.runner.v1.PauseRunResponse
+	(*LimitRunRequest)(nil),        // 12: skein.runner.v1.LimitRunRequest
+	(*LimitRunResponse)(nil),       // 13: skein.runner.v1.LimitRunResponse
+	(*CancelRunRequest)(nil),       // 14: skein.runner.v1.CancelRunRequest
+	(*CancelRunResponse)(nil),      // 15: skein.runner.v1.CancelRunResponse
+	(*DeleteRunRequest)(nil),       // 16: skein.runner.v1.DeleteRunRequest
+	(*DeleteRunResponse)(nil),      // 17: skein.runner.v1.DeleteRunResponse
+	(*AnswerRequestRequest)(nil),   // 18: skein.runner.v1.AnswerRequestRequest
+	(*AnswerRequestResponse)(nil),  // 19: skein.runner.v1.AnswerRequestResponse
+	(*GetRunRequest)(nil),          // 20: skein.runner.v1.GetRunRequest
+	(*GetRunResponse)(nil),         // 21: skein.runner.v1.GetRunResponse
+	(*GetRunSourceRequest)(nil),    // 22: skein.runner.v1.GetRunSourceRequest
+	(*GetRunSourceResponse)(nil),   // 23: skein.runner.v1.GetRunSourceResponse
+	(*ListRunsRequest)(nil),        // 24: skein.runner.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),       // 25: skein.runner.v1.ListRunsResponse
+	(*GetRunViewRequest)(nil),      // 26: skein.runner.v1.GetRunViewRequest
+	(*GetRunViewResponse)(nil),     // 27: skein.runner.v1.GetRunViewResponse
+	(*GetCallRequest)(nil),         // 28: skein.runner.v1.GetCallRequest
+	(*GetCallResponse)(nil),        // 29: skein.runner.v1.GetCallResponse
+	(*WatchRunRequest)(nil),        // 30: skein.runner.v1.WatchRunRequest
+	(*WatchRunResponse)(nil),       // 31: skein.runner.v1.WatchRunResponse
+	(*WatchRunsRequest)(nil),       // 32: skein.runner.v1.WatchRunsRequest
+	(*WatchRunsResponse)(nil),      // 33: skein.runner.v1.WatchRunsResponse
+	(*DryRunRequest)(nil),          // 34: skein.runner.v1.DryRunRequest
+	(*DryRunResponse)(nil),         // 35: skein.runner.v1.DryRunResponse
+	(*CheckScriptRequest)(nil),     // 36: skein.runner.v1.CheckScriptRequest
+	(*CheckScriptResponse)(nil),    // 37: skein.runner.v1.CheckScriptResponse
+	(*ReportApprovalRequest)(nil),  // 38: skein.runner.v1.ReportApprovalRequest
+	(*ReportApprovalResponse)(nil), // 39: skein.runner.v1.ReportApprovalResponse
+	(*Caps)(nil),                   // 40: skein.runner.v1.Caps
+	(*Origin)(nil),                 // 41: skein.runner.v1.Origin
+	(*Run)(nil),                    // 42: skein.runner.v1.Run
+	(*Worktree)(nil),               // 43: skein.runner.v1.Worktree
+	(Approval)(0),                  // 44: skein.runner.v1.Approval
+	(*timestamppb.Timestamp)(nil),  // 45: google.protobuf.Timestamp
+	(*Call)(nil),                   // 46: skein.runner.v1.Call
+	(*LogLine)(nil),                // 47: skein.runner.v1.LogLine
+	(*v1.Message)(nil),             // 48: skein.agent.v1.Message
+	(*RunEvent)(nil),               // 49: skein.runner.v1.RunEvent
+	(*v11.Meta)(nil),               // 50: skein.script.v1.Meta
+	(*v11.Problem)(nil),            // 51: skein.script.v1.Problem
+	(*v1.Action)(nil),              // 52: skein.agent.v1.Action
+	(*v12.ListAuditRequest)(nil),   // 53: skein.audit.v1.ListAuditRequest
+	(*v12.ListAuditResponse)(nil),  // 54: skein.audit.v1.ListAuditResponse
 }
 var file_skein_runner_v1_runner_proto_depIdxs = []int32{
-	38, // 0: skein.runner.v1.Policy.caps:type_name -> skein.runner.v1.Caps
+	40, // 0: skein.runner.v1.Policy.caps:type_name -> skein.runner.v1.Caps
 	0,  // 1: skein.runner.v1.StartRunRequest.script:type_name -> skein.runner.v1.Script
 	1,  // 2: skein.runner.v1.StartRunRequest.policy:type_name -> skein.runner.v1.Policy
-	39, // 3: skein.runner.v1.StartRunRequest.origin:type_name -> skein.runner.v1.Origin
-	40, // 4: skein.runner.v1.StartRunResponse.run:type_name -> skein.runner.v1.Run
+	41, // 3: skein.runner.v1.StartRunRequest.origin:type_name -> skein.runner.v1.Origin
+	42, // 4: skein.runner.v1.StartRunResponse.run:type_name -> skein.runner.v1.Run
 	1,  // 5: skein.runner.v1.ResumeRunRequest.policy:type_name -> skein.runner.v1.Policy
 	0,  // 6: skein.runner.v1.ResumeRunRequest.script:type_name -> skein.runner.v1.Script
-	39, // 7: skein.runner.v1.ResumeRunRequest.origin:type_name -> skein.runner.v1.Origin
-	40, // 8: skein.runner.v1.ResumeRunResponse.run:type_name -> skein.runner.v1.Run
+	41, // 7: skein.runner.v1.ResumeRunRequest.origin:type_name -> skein.runner.v1.Origin
+	42, // 8: skein.runner.v1.ResumeRunResponse.run:type_name -> skein.runner.v1.Run
 	1,  // 9: skein.runner.v1.RetryRunRequest.policy:type_name -> skein.runner.v1.Policy
-	40, // 10: skein.runner.v1.RetryRunResponse.run:type_name -> skein.runner.v1.Run
+	42, // 10: skein.runner.v1.RetryRunResponse.run:type_name -> skein.runner.v1.Run
 	1,  // 11: skein.runner.v1.RerunRunRequest.policy:type_name -> skein.runner.v1.Policy
-	39, // 12: skein.runner.v1.RerunRunRequest.origin:type_name -> skein.runner.v1.Origin
-	40, // 13: skein.runner.v1.RerunRunResponse.run:type_name -> skein.runner.v1.Run
-	40, // 14: skein.runner.v1.PauseRunResponse.run:type_name -> skein.runner.v1.Run
-	40, // 15: skein.runner.v1.CancelRunResponse.run:type_name -> skein.runner.v1.Run
-	41, // 16: skein.runner.v1.DeleteRunResponse.kept_worktrees:type_name -> skein.runner.v1.Worktree
-	42, // 17: skein.runner.v1.AnswerRequestRequest.approval:type_name -> skein.runner.v1.Approval
-	40, // 18: skein.runner.v1.AnswerRequestResponse.run:type_name -> skein.runner.v1.Run
-	40, // 19: skein.runner.v1.GetRunResponse.run:type_name -> skein.runner.v1.Run
-	43, // 20: skein.runner.v1.ListRunsRequest.before:type_name -> google.protobuf.Timestamp
-	40, // 21: skein.runner.v1.ListRunsResponse.runs:type_name -> skein.runner.v1.Run
-	40, // 22: skein.runner.v1.GetRunViewResponse.run:type_name -> skein.runner.v1.Run
-	44, // 23: skein.runner.v1.GetRunViewResponse.calls:type_name -> skein.runner.v1.Call
-	45, // 24: skein.runner.v1.GetRunViewResponse.logs:type_name -> skein.runner.v1.LogLine
-	44, // 25: skein.runner.v1.GetCallResponse.call:type_name -> skein.runner.v1.Call
-	46, // 26: skein.runner.v1.GetCallResponse.messages:type_name -> skein.agent.v1.Message
-	47, // 27: skein.runner.v1.WatchRunResponse.events:type_name -> skein.runner.v1.RunEvent
-	40, // 28: skein.runner.v1.WatchRunsResponse.runs:type_name -> skein.runner.v1.Run
+	41, // 12: skein.runner.v1.RerunRunRequest.origin:type_name -> skein.runner.v1.Origin
+	42, // 13: skein.runner.v1.RerunRunResponse.run:type_name -> skein.runner.v1.Run
+	42, // 14: skein.runner.v1.PauseRunResponse.run:type_name -> skein.runner.v1.Run
+	42, // 15: skein.runner.v1.CancelRunResponse.run:type_name -> skein.runner.v1.Run
+	43, // 16: skein.runner.v1.DeleteRunResponse.kept_worktrees:type_name -> skein.runner.v1.Worktree
+	44, // 17: skein.runner.v1.AnswerRequestRequest.approval:type_name -> skein.runner.v1.Approval
+	42, // 18: skein.runner.v1.AnswerRequestResponse.run:type_name -> skein.runner.v1.Run
+	42, // 19: skein.runner.v1.GetRunResponse.run:type_name -> skein.runner.v1.Run
+	45, // 20: skein.runner.v1.ListRunsRequest.before:type_name -> google.protobuf.Timestamp
+	42, // 21: skein.runner.v1.ListRunsResponse.runs:type_name -> skein.runner.v1.Run
+	42, // 22: skein.runner.v1.GetRunViewResponse.run:type_name -> skein.runner.v1.Run
+	46, // 23: skein.runner.v1.GetRunViewResponse.calls:type_name -> skein.runner.v1.Call
+	47, // 24: skein.runner.v1.GetRunViewResponse.logs:type_name -> skein.runner.v1.LogLine
+	46, // 25: skein.runner.v1.GetCallResponse.call:type_name -> skein.runner.v1.Call
+	48, // 26: skein.runner.v1.GetCallResponse.messages:type_name -> skein.agent.v1.Message
+	49, // 27: skein.runner.v1.WatchRunResponse.events:type_name -> skein.runner.v1.RunEvent
+	42, // 28: skein.runner.v1.WatchRunsResponse.runs:type_name -> skein.runner.v1.Run
 	2,  // 29: skein.runner.v1.DryRunRequest.start:type_name -> skein.runner.v1.StartRunRequest
 	4,  // 30: skein.runner.v1.DryRunRequest.resume:type_name -> skein.runner.v1.ResumeRunRequest
-	40, // 31: skein.runner.v1.DryRunResponse.run:type_name -> skein.runner.v1.Run
-	44, // 32: skein.runner.v1.DryRunResponse.calls:type_name -> skein.runner.v1.Call
-	45, // 33: skein.runner.v1.DryRunResponse.logs:type_name -> skein.runner.v1.LogLine
+	42, // 31: skein.runner.v1.DryRunResponse.run:type_name -> skein.runner.v1.Run
+	46, // 32: skein.runner.v1.DryRunResponse.calls:type_name -> skein.runner.v1.Call
+	47, // 33: skein.runner.v1.DryRunResponse.logs:type_name -> skein.runner.v1.LogLine
 	0,  // 34: skein.runner.v1.CheckScriptRequest.script:type_name -> skein.runner.v1.Script
-	48, // 35: skein.runner.v1.CheckScriptResponse.meta:type_name -> skein.script.v1.Meta
-	49, // 36: skein.runner.v1.CheckScriptResponse.errors:type_name -> skein.script.v1.Problem
-	49, // 37: skein.runner.v1.CheckScriptResponse.warnings:type_name -> skein.script.v1.Problem
-	2,  // 38: skein.runner.v1.RunnerService.StartRun:input_type -> skein.runner.v1.StartRunRequest
-	4,  // 39: skein.runner.v1.RunnerService.ResumeRun:input_type -> skein.runner.v1.ResumeRunRequest
-	6,  // 40: skein.runner.v1.RunnerService.RetryRun:input_type -> skein.runner.v1.RetryRunRequest
-	8,  // 41: skein.runner.v1.RunnerService.RerunRun:input_type -> skein.runner.v1.RerunRunRequest
-	10, // 42: skein.runner.v1.RunnerService.PauseRun:input_type -> skein.runner.v1.PauseRunRequest
-	12, // 43: skein.runner.v1.RunnerService.LimitRun:input_type -> skein.runner.v1.LimitRunRequest
-	14, // 44: skein.runner.v1.RunnerService.CancelRun:input_type -> skein.runner.v1.CancelRunRequest
-	16, // 45: skein.runner.v1.RunnerService.DeleteRun:input_type -> skein.runner.v1.DeleteRunRequest
-	18, // 46: skein.runner.v1.RunnerService.AnswerRequest:input_type -> skein.runner.v1.AnswerRequestRequest
-	20, // 47: skein.runner.v1.RunnerService.GetRun:input_type -> skein.runner.v1.GetRunRequest
-	22, // 48: skein.runner.v1.RunnerService.GetRunSource:input_type -> skein.runner.v1.GetRunSourceRequest
-	24, // 49: skein.runner.v1.RunnerService.ListRuns:input_type -> skein.runner.v1.ListRunsRequest
-	26, // 50: skein.runner.v1.RunnerService.GetRunView:input_type -> skein.runner.v1.GetRunViewRequest
-	28, // 51: skein.runner.v1.RunnerService.GetCall:input_type -> skein.runner.v1.GetCallRequest
-	30, // 52: skein.runner.v1.RunnerService.WatchRun:input_type -> skein.runner.v1.WatchRunRequest
-	32, // 53: skein.runner.v1.RunnerService.WatchRuns:input_type -> skein.runner.v1.WatchRunsRequest
-	34, // 54: skein.runner.v1.RunnerService.DryRun:input_type -> skein.runner.v1.DryRunRequest
-	36, // 55: skein.runner.v1.RunnerService.CheckScript:input_type -> skein.runner.v1.CheckScriptRequest
-	3,  // 56: skein.runner.v1.RunnerService.StartRun:output_type -> skein.runner.v1.StartRunResponse
-	5,  // 57: skein.runner.v1.RunnerService.ResumeRun:output_type -> skein.runner.v1.ResumeRunResponse
-	7,  // 58: skein.runner.v1.RunnerService.RetryRun:output_type -> skein.runner.v1.RetryRunResponse
-	9,  // 59: skein.runner.v1.RunnerService.RerunRun:output_type -> skein.runner.v1.RerunRunResponse
-	11, // 60: skein.runner.v1.RunnerService.PauseRun:output_type -> skein.runner.v1.PauseRunResponse
-	13, // 61: skein.runner.v1.RunnerService.LimitRun:output_type -> skein.runner.v1.LimitRunResponse
-	15, // 62: skein.runner.v1.RunnerService.CancelRun:output_type -> skein.runner.v1.CancelRunResponse
-	17, // 63: skein.runner.v1.RunnerService.DeleteRun:output_type -> skein.runner.v1.DeleteRunResponse
-	19, // 64: skein.runner.v1.RunnerService.AnswerRequest:output_type -> skein.runner.v1.AnswerRequestResponse
-	21, // 65: skein.runner.v1.RunnerService.GetRun:output_type -> skein.runner.v1.GetRunResponse
-	23, // 66: skein.runner.v1.RunnerService.GetRunSource:output_type -> skein.runner.v1.GetRunSourceResponse
-	25, // 67: skein.runner.v1.RunnerService.ListRuns:output_type -> skein.runner.v1.ListRunsResponse
-	27, // 68: skein.runner.v1.RunnerService.GetRunView:output_type -> skein.runner.v1.GetRunViewResponse
-	29, // 69: skein.runner.v1.RunnerService.GetCall:output_type -> skein.runner.v1.GetCallResponse
-	31, // 70: skein.runner.v1.RunnerService.WatchRun:output_type -> skein.runner.v1.WatchRunResponse
-	33, // 71: skein.runner.v1.RunnerService.WatchRuns:output_type -> skein.runner.v1.WatchRunsResponse
-	35, // 72: skein.runner.v1.RunnerService.DryRun:output_type -> skein.runner.v1.DryRunResponse
-	37, // 73: skein.runner.v1.RunnerService.CheckScript:output_type -> skein.runner.v1.CheckScriptResponse
-	56, // [56:74] is the sub-list for method output_type
-	38, // [38:56] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	50, // 35: skein.runner.v1.CheckScriptResponse.meta:type_name -> skein.script.v1.Meta
+	51, // 36: skein.runner.v1.CheckScriptResponse.errors:type_name -> skein.script.v1.Problem
+	51, // 37: skein.runner.v1.CheckScriptResponse.warnings:type_name -> skein.script.v1.Problem
+	52, // 38: skein.runner.v1.ReportApprovalRequest.action:type_name -> skein.agent.v1.Action
+	44, // 39: skein.runner.v1.ReportApprovalRequest.approval:type_name -> skein.runner.v1.Approval
+	2,  // 40: skein.runner.v1.RunnerService.StartRun:input_type -> skein.runner.v1.StartRunRequest
+	4,  // 41: skein.runner.v1.RunnerService.ResumeRun:input_type -> skein.runner.v1.ResumeRunRequest
+	6,  // 42: skein.runner.v1.RunnerService.RetryRun:input_type -> skein.runner.v1.RetryRunRequest
+	8,  // 43: skein.runner.v1.RunnerService.RerunRun:input_type -> skein.runner.v1.RerunRunRequest
+	10, // 44: skein.runner.v1.RunnerService.PauseRun:input_type -> skein.runner.v1.PauseRunRequest
+	12, // 45: skein.runner.v1.RunnerService.LimitRun:input_type -> skein.runner.v1.LimitRunRequest
+	14, // 46: skein.runner.v1.RunnerService.CancelRun:input_type -> skein.runner.v1.CancelRunRequest
+	16, // 47: skein.runner.v1.RunnerService.DeleteRun:input_type -> skein.runner.v1.DeleteRunRequest
+	18, // 48: skein.runner.v1.RunnerService.AnswerRequest:input_type -> skein.runner.v1.AnswerRequestRequest
+	20, // 49: skein.runner.v1.RunnerService.GetRun:input_type -> skein.runner.v1.GetRunRequest
+	22, // 50: skein.runner.v1.RunnerService.GetRunSource:input_type -> skein.runner.v1.GetRunSourceRequest
+	24, // 51: skein.runner.v1.RunnerService.ListRuns:input_type -> skein.runner.v1.ListRunsRequest
+	26, // 52: skein.runner.v1.RunnerService.GetRunView:input_type -> skein.runner.v1.GetRunViewRequest
+	28, // 53: skein.runner.v1.RunnerService.GetCall:input_type -> skein.runner.v1.GetCallRequest
+	30, // 54: skein.runner.v1.RunnerService.WatchRun:input_type -> skein.runner.v1.WatchRunRequest
+	32, // 55: skein.runner.v1.RunnerService.WatchRuns:input_type -> skein.runner.v1.WatchRunsRequest
+	34, // 56: skein.runner.v1.RunnerService.DryRun:input_type -> skein.runner.v1.DryRunRequest
+	36, // 57: skein.runner.v1.RunnerService.CheckScript:input_type -> skein.runner.v1.CheckScriptRequest
+	53, // 58: skein.runner.v1.RunnerService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
+	38, // 59: skein.runner.v1.RunnerService.ReportApproval:input_type -> skein.runner.v1.ReportApprovalRequest
+	3,  // 60: skein.runner.v1.RunnerService.StartRun:output_type -> skein.runner.v1.StartRunResponse
+	5,  // 61: skein.runner.v1.RunnerService.ResumeRun:output_type -> skein.runner.v1.ResumeRunResponse
+	7,  // 62: skein.runner.v1.RunnerService.RetryRun:output_type -> skein.runner.v1.RetryRunResponse
+	9,  // 63: skein.runner.v1.RunnerService.RerunRun:output_type -> skein.runner.v1.RerunRunResponse
+	11, // 64: skein.runner.v1.RunnerService.PauseRun:output_type -> skein.runner.v1.PauseRunResponse
+	13, // 65: skein.runner.v1.RunnerService.LimitRun:output_type -> skein.runner.v1.LimitRunResponse
+	15, // 66: skein.runner.v1.RunnerService.CancelRun:output_type -> skein.runner.v1.CancelRunResponse
+	17, // 67: skein.runner.v1.RunnerService.DeleteRun:output_type -> skein.runner.v1.DeleteRunResponse
+	19, // 68: skein.runner.v1.RunnerService.AnswerRequest:output_type -> skein.runner.v1.AnswerRequestResponse
+	21, // 69: skein.runner.v1.RunnerService.GetRun:output_type -> skein.runner.v1.GetRunResponse
+	23, // 70: skein.runner.v1.RunnerService.GetRunSource:output_type -> skein.runner.v1.GetRunSourceResponse
+	25, // 71: skein.runner.v1.RunnerService.ListRuns:output_type -> skein.runner.v1.ListRunsResponse
+	27, // 72: skein.runner.v1.RunnerService.GetRunView:output_type -> skein.runner.v1.GetRunViewResponse
+	29, // 73: skein.runner.v1.RunnerService.GetCall:output_type -> skein.runner.v1.GetCallResponse
+	31, // 74: skein.runner.v1.RunnerService.WatchRun:output_type -> skein.runner.v1.WatchRunResponse
+	33, // 75: skein.runner.v1.RunnerService.WatchRuns:output_type -> skein.runner.v1.WatchRunsResponse
+	35, // 76: skein.runner.v1.RunnerService.DryRun:output_type -> skein.runner.v1.DryRunResponse
+	37, // 77: skein.runner.v1.RunnerService.CheckScript:output_type -> skein.runner.v1.CheckScriptResponse
+	54, // 78: skein.runner.v1.RunnerService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
+	39, // 79: skein.runner.v1.RunnerService.ReportApproval:output_type -> skein.runner.v1.ReportApprovalResponse
+	60, // [60:80] is the sub-list for method output_type
+	40, // [40:60] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_skein_runner_v1_runner_proto_init() }
@@ -2544,7 +2671,7 @@ func file_skein_runner_v1_runner_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_runner_v1_runner_proto_rawDesc), len(file_skein_runner_v1_runner_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   38,
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -837,6 +837,45 @@ func local_request_RunnerService_CheckScript_0(ctx context.Context, marshaler ru
 	return msg, metadata, err
 }
 
+func request_RunnerService_ReportApproval_0(ctx context.Context, marshaler runtime.Marshaler, client RunnerServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+	var (
+		protoReq ReportApprovalRequest
+		metadata runtime.ServerMetadata
+	)
+	dec := marshaler.NewDecoder(req.Body)
+	if err := dec.Decode(&protoReq); err != nil && !errors.Is(err, io.EOF) {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "%v", err)
+	}
+	if td, ok := dec.(interface{ Token() (json.Token, error) }); ok {
+		if _, err := td.Token(); !errors.Is(err, io.EOF) {
+			return nil, metadata, status.Error(codes.InvalidArgument, "unexpected data after request body")
+		}
+	}
+	if req.Body != nil {
+		_, _ = io.Copy(io.Discard, req.Body)
+	}
+	msg, err := client.ReportApproval(ctx, &protoReq, grpc.Header(&metadata.HeaderMD), grpc.Trailer(&metadata.TrailerMD))
+	return msg, metadata, err
+}
+
+func local_request_RunnerService_ReportApproval_0(ctx context.Context, marshaler runtime.Marshaler, server RunnerServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+	var (
+		protoReq ReportApprovalRequest
+		metadata runtime.ServerMetadata
+	)
+	dec := marshaler.NewDecoder(req.Body)
+	if err := dec.Decode(&protoReq); err != nil && !errors.Is(err, io.EOF) {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "%v", err)
+	}
+	if td, ok := dec.(interface{ Token() (json.Token, error) }); ok {
+		if _, err := td.Token(); !errors.Is(err, io.EOF) {
+			return nil, metadata, status.Error(codes.InvalidArgument, "unexpected data after request body")
+		}
+	}
+	msg, err := server.ReportApproval(ctx, &protoReq)
+	return msg, metadata, err
+}
+
 // RegisterRunnerServiceHandlerServer registers the http handlers for service RunnerService to "mux".
 // UnaryRPC     :call RunnerServiceServer directly.
 // StreamingRPC :currently unsupported pending https://github.com/grpc/grpc-go/issues/906.
@@ -1156,6 +1195,26 @@ func RegisterRunnerServiceHandlerServer(ctx context.Context, mux *runtime.ServeM
 			return
 		}
 		forward_RunnerService_CheckScript_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
+	})
+	mux.Handle(http.MethodPost, pattern_RunnerService_ReportApproval_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
+		ctx, cancel := context.WithCancel(req.Context())
+		defer cancel()
+		var stream runtime.ServerTransportStream
+		ctx = grpc.NewContextWithServerTransportStream(ctx, &stream)
+		inboundMarshaler, outboundMarshaler := runtime.MarshalerForRequest(mux, req)
+		annotatedContext, err := runtime.AnnotateIncomingContext(ctx, mux, req, "/skein.runner.v1.RunnerService/ReportApproval", runtime.WithHTTPPathPattern("/v1/audit/approvals"))
+		if err != nil {
+			runtime.HTTPError(ctx, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		resp, md, err := local_request_RunnerService_ReportApproval_0(annotatedContext, inboundMarshaler, server, req, pathParams)
+		md.HeaderMD, md.TrailerMD = metadata.Join(md.HeaderMD, stream.Header()), metadata.Join(md.TrailerMD, stream.Trailer())
+		annotatedContext = runtime.NewServerMetadataContext(annotatedContext, md)
+		if err != nil {
+			runtime.HTTPError(annotatedContext, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		forward_RunnerService_ReportApproval_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
 	})
 
 	return nil
@@ -1486,45 +1545,64 @@ func RegisterRunnerServiceHandlerClient(ctx context.Context, mux *runtime.ServeM
 		}
 		forward_RunnerService_CheckScript_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
 	})
+	mux.Handle(http.MethodPost, pattern_RunnerService_ReportApproval_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
+		ctx, cancel := context.WithCancel(req.Context())
+		defer cancel()
+		inboundMarshaler, outboundMarshaler := runtime.MarshalerForRequest(mux, req)
+		annotatedContext, err := runtime.AnnotateContext(ctx, mux, req, "/skein.runner.v1.RunnerService/ReportApproval", runtime.WithHTTPPathPattern("/v1/audit/approvals"))
+		if err != nil {
+			runtime.HTTPError(ctx, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		resp, md, err := request_RunnerService_ReportApproval_0(annotatedContext, inboundMarshaler, client, req, pathParams)
+		annotatedContext = runtime.NewServerMetadataContext(annotatedContext, md)
+		if err != nil {
+			runtime.HTTPError(annotatedContext, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		forward_RunnerService_ReportApproval_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
+	})
 	return nil
 }
 
 var (
-	pattern_RunnerService_StartRun_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "runs"}, ""))
-	pattern_RunnerService_ResumeRun_0     = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "runs", "id", "resume"}, ""))
-	pattern_RunnerService_RetryRun_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "runs", "id", "retry"}, ""))
-	pattern_RunnerService_RerunRun_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "runs", "id", "rerun"}, ""))
-	pattern_RunnerService_PauseRun_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "runs", "id", "pause"}, ""))
-	pattern_RunnerService_CancelRun_0     = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "runs", "id", "cancel"}, ""))
-	pattern_RunnerService_DeleteRun_0     = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "runs", "id"}, ""))
-	pattern_RunnerService_AnswerRequest_0 = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 1, 0, 4, 1, 5, 4}, []string{"v1", "runs", "id", "requests", "request_id"}, ""))
-	pattern_RunnerService_GetRun_0        = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "runs", "id"}, ""))
-	pattern_RunnerService_GetRunSource_0  = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "runs", "id", "source"}, ""))
-	pattern_RunnerService_ListRuns_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "runs"}, ""))
-	pattern_RunnerService_GetRunView_0    = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "runs", "id", "view"}, ""))
-	pattern_RunnerService_GetCall_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 1, 0, 4, 1, 5, 4}, []string{"v1", "runs", "id", "calls", "call"}, ""))
-	pattern_RunnerService_WatchRun_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "runs", "id", "events"}, ""))
-	pattern_RunnerService_WatchRuns_0     = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 2, 2}, []string{"v1", "watch", "runs"}, ""))
-	pattern_RunnerService_DryRun_0        = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 2, 2}, []string{"v1", "scripts", "dry-run"}, ""))
-	pattern_RunnerService_CheckScript_0   = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 2, 2}, []string{"v1", "scripts", "check"}, ""))
+	pattern_RunnerService_StartRun_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "runs"}, ""))
+	pattern_RunnerService_ResumeRun_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "runs", "id", "resume"}, ""))
+	pattern_RunnerService_RetryRun_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "runs", "id", "retry"}, ""))
+	pattern_RunnerService_RerunRun_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "runs", "id", "rerun"}, ""))
+	pattern_RunnerService_PauseRun_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "runs", "id", "pause"}, ""))
+	pattern_RunnerService_CancelRun_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "runs", "id", "cancel"}, ""))
+	pattern_RunnerService_DeleteRun_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "runs", "id"}, ""))
+	pattern_RunnerService_AnswerRequest_0  = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 1, 0, 4, 1, 5, 4}, []string{"v1", "runs", "id", "requests", "request_id"}, ""))
+	pattern_RunnerService_GetRun_0         = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "runs", "id"}, ""))
+	pattern_RunnerService_GetRunSource_0   = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "runs", "id", "source"}, ""))
+	pattern_RunnerService_ListRuns_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "runs"}, ""))
+	pattern_RunnerService_GetRunView_0     = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "runs", "id", "view"}, ""))
+	pattern_RunnerService_GetCall_0        = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 1, 0, 4, 1, 5, 4}, []string{"v1", "runs", "id", "calls", "call"}, ""))
+	pattern_RunnerService_WatchRun_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "runs", "id", "events"}, ""))
+	pattern_RunnerService_WatchRuns_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 2, 2}, []string{"v1", "watch", "runs"}, ""))
+	pattern_RunnerService_DryRun_0         = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 2, 2}, []string{"v1", "scripts", "dry-run"}, ""))
+	pattern_RunnerService_CheckScript_0    = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 2, 2}, []string{"v1", "scripts", "check"}, ""))
+	pattern_RunnerService_ReportApproval_0 = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 2, 2}, []string{"v1", "audit", "approvals"}, ""))
 )
 
 var (
-	forward_RunnerService_StartRun_0      = runtime.ForwardResponseMessage
-	forward_RunnerService_ResumeRun_0     = runtime.ForwardResponseMessage
-	forward_RunnerService_RetryRun_0      = runtime.ForwardResponseMessage
-	forward_RunnerService_RerunRun_0      = runtime.ForwardResponseMessage
-	forward_RunnerService_PauseRun_0      = runtime.ForwardResponseMessage
-	forward_RunnerService_CancelRun_0     = runtime.ForwardResponseMessage
-	forward_RunnerService_DeleteRun_0     = runtime.ForwardResponseMessage
-	forward_RunnerService_AnswerRequest_0 = runtime.ForwardResponseMessage
-	forward_RunnerService_GetRun_0        = runtime.ForwardResponseMessage
-	forward_RunnerService_GetRunSource_0  = runtime.ForwardResponseMessage
-	forward_RunnerService_ListRuns_0      = runtime.ForwardResponseMessage
-	forward_RunnerService_GetRunView_0    = runtime.ForwardResponseMessage
-	forward_RunnerService_GetCall_0       = runtime.ForwardResponseMessage
-	forward_RunnerService_WatchRun_0      = runtime.ForwardResponseStream
-	forward_RunnerService_WatchRuns_0     = runtime.ForwardResponseStream
-	forward_RunnerService_DryRun_0        = runtime.ForwardResponseMessage
-	forward_RunnerService_CheckScript_0   = runtime.ForwardResponseMessage
+	forward_RunnerService_StartRun_0       = runtime.ForwardResponseMessage
+	forward_RunnerService_ResumeRun_0      = runtime.ForwardResponseMessage
+	forward_RunnerService_RetryRun_0       = runtime.ForwardResponseMessage
+	forward_RunnerService_RerunRun_0       = runtime.ForwardResponseMessage
+	forward_RunnerService_PauseRun_0       = runtime.ForwardResponseMessage
+	forward_RunnerService_CancelRun_0      = runtime.ForwardResponseMessage
+	forward_RunnerService_DeleteRun_0      = runtime.ForwardResponseMessage
+	forward_RunnerService_AnswerRequest_0  = runtime.ForwardResponseMessage
+	forward_RunnerService_GetRun_0         = runtime.ForwardResponseMessage
+	forward_RunnerService_GetRunSource_0   = runtime.ForwardResponseMessage
+	forward_RunnerService_ListRuns_0       = runtime.ForwardResponseMessage
+	forward_RunnerService_GetRunView_0     = runtime.ForwardResponseMessage
+	forward_RunnerService_GetCall_0        = runtime.ForwardResponseMessage
+	forward_RunnerService_WatchRun_0       = runtime.ForwardResponseStream
+	forward_RunnerService_WatchRuns_0      = runtime.ForwardResponseStream
+	forward_RunnerService_DryRun_0         = runtime.ForwardResponseMessage
+	forward_RunnerService_CheckScript_0    = runtime.ForwardResponseMessage
+	forward_RunnerService_ReportApproval_0 = runtime.ForwardResponseMessage
 )

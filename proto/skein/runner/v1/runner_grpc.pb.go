@@ -8,6 +8,7 @@ package runnerv1
 
 import (
 	context "context"
+	v1 "github.com/skein/skein/proto/skein/audit/v1"
 	grpc "google.golang.org/grpc"
 	codes "google.golang.org/grpc/codes"
 	status "google.golang.org/grpc/status"
@@ -19,24 +20,26 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	RunnerService_StartRun_FullMethodName      = "/skein.runner.v1.RunnerService/StartRun"
-	RunnerService_ResumeRun_FullMethodName     = "/skein.runner.v1.RunnerService/ResumeRun"
-	RunnerService_RetryRun_FullMethodName      = "/skein.runner.v1.RunnerService/RetryRun"
-	RunnerService_RerunRun_FullMethodName      = "/skein.runner.v1.RunnerService/RerunRun"
-	RunnerService_PauseRun_FullMethodName      = "/skein.runner.v1.RunnerService/PauseRun"
-	RunnerService_LimitRun_FullMethodName      = "/skein.runner.v1.RunnerService/LimitRun"
-	RunnerService_CancelRun_FullMethodName     = "/skein.runner.v1.RunnerService/CancelRun"
-	RunnerService_DeleteRun_FullMethodName     = "/skein.runner.v1.RunnerService/DeleteRun"
-	RunnerService_AnswerRequest_FullMethodName = "/skein.runner.v1.RunnerService/AnswerRequest"
-	RunnerService_GetRun_FullMethodName        = "/skein.runner.v1.RunnerService/GetRun"
-	RunnerService_GetRunSource_FullMethodName  = "/skein.runner.v1.RunnerService/GetRunSource"
-	RunnerService_ListRuns_FullMethodName      = "/skein.runner.v1.RunnerService/ListRuns"
-	RunnerService_GetRunView_FullMethodName    = "/skein.runner.v1.RunnerService/GetRunView"
-	RunnerService_GetCall_FullMethodName       = "/skein.runner.v1.RunnerService/GetCall"
-	RunnerService_WatchRun_FullMethodName      = "/skein.runner.v1.RunnerService/WatchRun"
-	RunnerService_WatchRuns_FullMethodName     = "/skein.runner.v1.RunnerService/WatchRuns"
-	RunnerService_DryRun_FullMethodName        = "/skein.runner.v1.RunnerService/DryRun"
-	RunnerService_CheckScript_FullMethodName   = "/skein.runner.v1.RunnerService/CheckScript"
+	RunnerService_StartRun_FullMethodName       = "/skein.runner.v1.RunnerService/StartRun"
+	RunnerService_ResumeRun_FullMethodName      = "/skein.runner.v1.RunnerService/ResumeRun"
+	RunnerService_RetryRun_FullMethodName       = "/skein.runner.v1.RunnerService/RetryRun"
+	RunnerService_RerunRun_FullMethodName       = "/skein.runner.v1.RunnerService/RerunRun"
+	RunnerService_PauseRun_FullMethodName       = "/skein.runner.v1.RunnerService/PauseRun"
+	RunnerService_LimitRun_FullMethodName       = "/skein.runner.v1.RunnerService/LimitRun"
+	RunnerService_CancelRun_FullMethodName      = "/skein.runner.v1.RunnerService/CancelRun"
+	RunnerService_DeleteRun_FullMethodName      = "/skein.runner.v1.RunnerService/DeleteRun"
+	RunnerService_AnswerRequest_FullMethodName  = "/skein.runner.v1.RunnerService/AnswerRequest"
+	RunnerService_GetRun_FullMethodName         = "/skein.runner.v1.RunnerService/GetRun"
+	RunnerService_GetRunSource_FullMethodName   = "/skein.runner.v1.RunnerService/GetRunSource"
+	RunnerService_ListRuns_FullMethodName       = "/skein.runner.v1.RunnerService/ListRuns"
+	RunnerService_GetRunView_FullMethodName     = "/skein.runner.v1.RunnerService/GetRunView"
+	RunnerService_GetCall_FullMethodName        = "/skein.runner.v1.RunnerService/GetCall"
+	RunnerService_WatchRun_FullMethodName       = "/skein.runner.v1.RunnerService/WatchRun"
+	RunnerService_WatchRuns_FullMethodName      = "/skein.runner.v1.RunnerService/WatchRuns"
+	RunnerService_DryRun_FullMethodName         = "/skein.runner.v1.RunnerService/DryRun"
+	RunnerService_CheckScript_FullMethodName    = "/skein.runner.v1.RunnerService/CheckScript"
+	RunnerService_ListAudit_FullMethodName      = "/skein.runner.v1.RunnerService/ListAudit"
+	RunnerService_ReportApproval_FullMethodName = "/skein.runner.v1.RunnerService/ReportApproval"
 )
 
 // RunnerServiceClient is the client API for RunnerService service.
@@ -82,6 +85,10 @@ type RunnerServiceClient interface {
 	DryRun(ctx context.Context, in *DryRunRequest, opts ...grpc.CallOption) (*DryRunResponse, error)
 	// CheckScript finds what can be known without running a script.
 	CheckScript(ctx context.Context, in *CheckScriptRequest, opts ...grpc.CallOption) (*CheckScriptResponse, error)
+	// ListAudit gives the runner's part of the audit record.
+	ListAudit(ctx context.Context, in *v1.ListAuditRequest, opts ...grpc.CallOption) (*v1.ListAuditResponse, error)
+	// ReportApproval adds to that record the answer that a client got when it asked a person whether a workflow may run.
+	ReportApproval(ctx context.Context, in *ReportApprovalRequest, opts ...grpc.CallOption) (*ReportApprovalResponse, error)
 }
 
 type runnerServiceClient struct {
@@ -290,6 +297,26 @@ func (c *runnerServiceClient) CheckScript(ctx context.Context, in *CheckScriptRe
 	return out, nil
 }
 
+func (c *runnerServiceClient) ListAudit(ctx context.Context, in *v1.ListAuditRequest, opts ...grpc.CallOption) (*v1.ListAuditResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(v1.ListAuditResponse)
+	err := c.cc.Invoke(ctx, RunnerService_ListAudit_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *runnerServiceClient) ReportApproval(ctx context.Context, in *ReportApprovalRequest, opts ...grpc.CallOption) (*ReportApprovalResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReportApprovalResponse)
+	err := c.cc.Invoke(ctx, RunnerService_ReportApproval_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // RunnerServiceServer is the server API for RunnerService service.
 // All implementations must embed UnimplementedRunnerServiceServer
 // for forward compatibility.
@@ -333,6 +360,10 @@ type RunnerServiceServer interface {
 	DryRun(context.Context, *DryRunRequest) (*DryRunResponse, error)
 	// CheckScript finds what can be known without running a script.
 	CheckScript(context.Context, *CheckScriptRequest) (*CheckScriptResponse, error)
+	// ListAudit gives the runner's part of the audit record.
+	ListAudit(context.Context, *v1.ListAuditRequest) (*v1.ListAuditResponse, error)
+	// ReportApproval adds to that record the answer that a client got when it asked a person whether a workflow may run.
+	ReportApproval(context.Context, *ReportApprovalRequest) (*ReportApprovalResponse, error)
 	mustEmbedUnimplementedRunnerServiceServer()
 }
 
@@ -396,6 +427,12 @@ func (UnimplementedRunnerServiceServer) DryRun(context.Context, *DryRunRequest) 
 }
 func (UnimplementedRunnerServiceServer) CheckScript(context.Context, *CheckScriptRequest) (*CheckScriptResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CheckScript not implemented")
+}
+func (UnimplementedRunnerServiceServer) ListAudit(context.Context, *v1.ListAuditRequest) (*v1.ListAuditResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListAudit not implemented")
+}
+func (UnimplementedRunnerServiceServer) ReportApproval(context.Context, *ReportApprovalRequest) (*ReportApprovalResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReportApproval not implemented")
 }
 func (UnimplementedRunnerServiceServer) mustEmbedUnimplementedRunnerServiceServer() {}
 func (UnimplementedRunnerServiceServer) testEmbeddedByValue()                       {}
@@ -728,6 +765,42 @@ func _RunnerService_CheckScript_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _RunnerService_ListAudit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(v1.ListAuditRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RunnerServiceServer).ListAudit(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RunnerService_ListAudit_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RunnerServiceServer).ListAudit(ctx, req.(*v1.ListAuditRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RunnerService_ReportApproval_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReportApprovalRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RunnerServiceServer).ReportApproval(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RunnerService_ReportApproval_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RunnerServiceServer).ReportApproval(ctx, req.(*ReportApprovalRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // RunnerService_ServiceDesc is the grpc.ServiceDesc for RunnerService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -798,6 +871,14 @@ var RunnerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "CheckScript",
 			Handler:    _RunnerService_CheckScript_Handler,
+		},
+		{
+			MethodName: "ListAudit",
+			Handler:    _RunnerService_ListAudit_Handler,
+		},
+		{
+			MethodName: "ReportApproval",
+			Handler:    _RunnerService_ReportApproval_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

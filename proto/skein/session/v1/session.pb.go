@@ -7,6 +7,7 @@
 package sessionv1
 
 import (
+	v11 "github.com/skein/skein/proto/skein/audit/v1"
 	v1 "github.com/skein/skein/proto/skein/script/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
@@ -3617,7 +3618,7 @@ var File_skein_session_v1_session_proto protoreflect.FileDescriptor
 
 const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\n" +
-	"\x1eskein/session/v1/session.proto\x12\x10skein.session.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/script/v1/script.proto\x1a\x1cskein/session/v1/event.proto\x1a\x1bskein/session/v1/task.proto\"\xf0\x01\n" +
+	"\x1eskein/session/v1/session.proto\x12\x10skein.session.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1askein/audit/v1/audit.proto\x1a\x1cskein/script/v1/script.proto\x1a\x1cskein/session/v1/event.proto\x1a\x1bskein/session/v1/task.proto\"\xf0\x01\n" +
 	"\x14CreateSessionRequest\x12\x10\n" +
 	"\x03cwd\x18\x01 \x01(\tR\x03cwd\x12#\n" +
 	"\rsession_scope\x18\x02 \x01(\tR\fsessionScope\x12#\n" +
@@ -3937,7 +3938,7 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\x10retry_historical\x18\x06 \x01(\bR\x0fretryHistorical\x12 \n" +
 	"\tname_only\x18\a \x01(\bH\x00R\bnameOnly\x88\x01\x01B\f\n" +
 	"\n" +
-	"_name_only2\xa9\x11\n" +
+	"_name_only2\xfb\x11\n" +
 	"\x0eSessionService\x12`\n" +
 	"\rCreateSession\x12&.skein.session.v1.CreateSessionRequest\x1a'.skein.session.v1.CreateSessionResponse\x12Z\n" +
 	"\vLoadSession\x12$.skein.session.v1.LoadSessionRequest\x1a%.skein.session.v1.LoadSessionResponse\x12]\n" +
@@ -3964,7 +3965,8 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\fReadArtifact\x12%.skein.session.v1.ReadArtifactRequest\x1a&.skein.session.v1.ReadArtifactResponse\x12l\n" +
 	"\x11RunWorkflowAction\x12*.skein.session.v1.RunWorkflowActionRequest\x1a+.skein.session.v1.RunWorkflowActionResponse\x12i\n" +
 	"\x10GetSavedWorkflow\x12).skein.session.v1.GetSavedWorkflowRequest\x1a*.skein.session.v1.GetSavedWorkflowResponse\x12u\n" +
-	"\x14GetSupportedCommands\x12-.skein.session.v1.GetSupportedCommandsRequest\x1a..skein.session.v1.GetSupportedCommandsResponseBAZ?github.com/skein/skein/proto/skein/session/v1;sessionv1b\x06proto3"
+	"\x14GetSupportedCommands\x12-.skein.session.v1.GetSupportedCommandsRequest\x1a..skein.session.v1.GetSupportedCommandsResponse\x12P\n" +
+	"\tListAudit\x12 .skein.audit.v1.ListAuditRequest\x1a!.skein.audit.v1.ListAuditResponseBAZ?github.com/skein/skein/proto/skein/session/v1;sessionv1b\x06proto3"
 
 var (
 	file_skein_session_v1_session_proto_rawDescOnce sync.Once
@@ -4046,6 +4048,8 @@ var file_skein_session_v1_session_proto_goTypes = []any{
 	(*Artifact)(nil),                     // 63: skein.session.v1.Artifact
 	(*SourceRef)(nil),                    // 64: skein.session.v1.SourceRef
 	(*v1.Meta)(nil),                      // 65: skein.script.v1.Meta
+	(*v11.ListAuditRequest)(nil),         // 66: skein.audit.v1.ListAuditRequest
+	(*v11.ListAuditResponse)(nil),        // 67: skein.audit.v1.ListAuditResponse
 }
 var file_skein_session_v1_session_proto_depIdxs = []int32{
 	1,  // 0: skein.session.v1.CreateSessionRequest.mcp_servers:type_name -> skein.session.v1.McpServer
@@ -4103,31 +4107,33 @@ var file_skein_session_v1_session_proto_depIdxs = []int32{
 	43, // 52: skein.session.v1.SessionService.RunWorkflowAction:input_type -> skein.session.v1.RunWorkflowActionRequest
 	45, // 53: skein.session.v1.SessionService.GetSavedWorkflow:input_type -> skein.session.v1.GetSavedWorkflowRequest
 	48, // 54: skein.session.v1.SessionService.GetSupportedCommands:input_type -> skein.session.v1.GetSupportedCommandsRequest
-	2,  // 55: skein.session.v1.SessionService.CreateSession:output_type -> skein.session.v1.CreateSessionResponse
-	5,  // 56: skein.session.v1.SessionService.LoadSession:output_type -> skein.session.v1.LoadSessionResponse
-	8,  // 57: skein.session.v1.SessionService.ListSessions:output_type -> skein.session.v1.ListSessionsResponse
-	10, // 58: skein.session.v1.SessionService.WatchSessions:output_type -> skein.session.v1.WatchSessionsResponse
-	12, // 59: skein.session.v1.SessionService.GetStatus:output_type -> skein.session.v1.GetStatusResponse
-	14, // 60: skein.session.v1.SessionService.CloseSession:output_type -> skein.session.v1.CloseSessionResponse
-	16, // 61: skein.session.v1.SessionService.DeleteSession:output_type -> skein.session.v1.DeleteSessionResponse
-	18, // 62: skein.session.v1.SessionService.Prompt:output_type -> skein.session.v1.PromptResponse
-	20, // 63: skein.session.v1.SessionService.CancelTurn:output_type -> skein.session.v1.CancelTurnResponse
-	22, // 64: skein.session.v1.SessionService.SetApprovalMode:output_type -> skein.session.v1.SetApprovalModeResponse
-	24, // 65: skein.session.v1.SessionService.SetModel:output_type -> skein.session.v1.SetModelResponse
-	26, // 66: skein.session.v1.SessionService.AnswerPermission:output_type -> skein.session.v1.AnswerPermissionResponse
-	28, // 67: skein.session.v1.SessionService.GetTranscript:output_type -> skein.session.v1.GetTranscriptResponse
-	30, // 68: skein.session.v1.SessionService.WatchEvents:output_type -> skein.session.v1.WatchEventsResponse
-	32, // 69: skein.session.v1.SessionService.ListTasks:output_type -> skein.session.v1.ListTasksResponse
-	34, // 70: skein.session.v1.SessionService.ListAgents:output_type -> skein.session.v1.ListAgentsResponse
-	36, // 71: skein.session.v1.SessionService.GetSubagent:output_type -> skein.session.v1.GetSubagentResponse
-	38, // 72: skein.session.v1.SessionService.CancelTask:output_type -> skein.session.v1.CancelTaskResponse
-	40, // 73: skein.session.v1.SessionService.ListArtifacts:output_type -> skein.session.v1.ListArtifactsResponse
-	42, // 74: skein.session.v1.SessionService.ReadArtifact:output_type -> skein.session.v1.ReadArtifactResponse
-	44, // 75: skein.session.v1.SessionService.RunWorkflowAction:output_type -> skein.session.v1.RunWorkflowActionResponse
-	46, // 76: skein.session.v1.SessionService.GetSavedWorkflow:output_type -> skein.session.v1.GetSavedWorkflowResponse
-	49, // 77: skein.session.v1.SessionService.GetSupportedCommands:output_type -> skein.session.v1.GetSupportedCommandsResponse
-	55, // [55:78] is the sub-list for method output_type
-	32, // [32:55] is the sub-list for method input_type
+	66, // 55: skein.session.v1.SessionService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
+	2,  // 56: skein.session.v1.SessionService.CreateSession:output_type -> skein.session.v1.CreateSessionResponse
+	5,  // 57: skein.session.v1.SessionService.LoadSession:output_type -> skein.session.v1.LoadSessionResponse
+	8,  // 58: skein.session.v1.SessionService.ListSessions:output_type -> skein.session.v1.ListSessionsResponse
+	10, // 59: skein.session.v1.SessionService.WatchSessions:output_type -> skein.session.v1.WatchSessionsResponse
+	12, // 60: skein.session.v1.SessionService.GetStatus:output_type -> skein.session.v1.GetStatusResponse
+	14, // 61: skein.session.v1.SessionService.CloseSession:output_type -> skein.session.v1.CloseSessionResponse
+	16, // 62: skein.session.v1.SessionService.DeleteSession:output_type -> skein.session.v1.DeleteSessionResponse
+	18, // 63: skein.session.v1.SessionService.Prompt:output_type -> skein.session.v1.PromptResponse
+	20, // 64: skein.session.v1.SessionService.CancelTurn:output_type -> skein.session.v1.CancelTurnResponse
+	22, // 65: skein.session.v1.SessionService.SetApprovalMode:output_type -> skein.session.v1.SetApprovalModeResponse
+	24, // 66: skein.session.v1.SessionService.SetModel:output_type -> skein.session.v1.SetModelResponse
+	26, // 67: skein.session.v1.SessionService.AnswerPermission:output_type -> skein.session.v1.AnswerPermissionResponse
+	28, // 68: skein.session.v1.SessionService.GetTranscript:output_type -> skein.session.v1.GetTranscriptResponse
+	30, // 69: skein.session.v1.SessionService.WatchEvents:output_type -> skein.session.v1.WatchEventsResponse
+	32, // 70: skein.session.v1.SessionService.ListTasks:output_type -> skein.session.v1.ListTasksResponse
+	34, // 71: skein.session.v1.SessionService.ListAgents:output_type -> skein.session.v1.ListAgentsResponse
+	36, // 72: skein.session.v1.SessionService.GetSubagent:output_type -> skein.session.v1.GetSubagentResponse
+	38, // 73: skein.session.v1.SessionService.CancelTask:output_type -> skein.session.v1.CancelTaskResponse
+	40, // 74: skein.session.v1.SessionService.ListArtifacts:output_type -> skein.session.v1.ListArtifactsResponse
+	42, // 75: skein.session.v1.SessionService.ReadArtifact:output_type -> skein.session.v1.ReadArtifactResponse
+	44, // 76: skein.session.v1.SessionService.RunWorkflowAction:output_type -> skein.session.v1.RunWorkflowActionResponse
+	46, // 77: skein.session.v1.SessionService.GetSavedWorkflow:output_type -> skein.session.v1.GetSavedWorkflowResponse
+	49, // 78: skein.session.v1.SessionService.GetSupportedCommands:output_type -> skein.session.v1.GetSupportedCommandsResponse
+	67, // 79: skein.session.v1.SessionService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
+	56, // [56:80] is the sub-list for method output_type
+	32, // [32:56] is the sub-list for method input_type
 	32, // [32:32] is the sub-list for extension type_name
 	32, // [32:32] is the sub-list for extension extendee
 	0,  // [0:32] is the sub-list for field type_name

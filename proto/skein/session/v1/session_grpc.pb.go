@@ -8,6 +8,7 @@ package sessionv1
 
 import (
 	context "context"
+	v1 "github.com/skein/skein/proto/skein/audit/v1"
 	grpc "google.golang.org/grpc"
 	codes "google.golang.org/grpc/codes"
 	status "google.golang.org/grpc/status"
@@ -42,6 +43,7 @@ const (
 	SessionService_RunWorkflowAction_FullMethodName    = "/skein.session.v1.SessionService/RunWorkflowAction"
 	SessionService_GetSavedWorkflow_FullMethodName     = "/skein.session.v1.SessionService/GetSavedWorkflow"
 	SessionService_GetSupportedCommands_FullMethodName = "/skein.session.v1.SessionService/GetSupportedCommands"
+	SessionService_ListAudit_FullMethodName            = "/skein.session.v1.SessionService/ListAudit"
 )
 
 // SessionServiceClient is the client API for SessionService service.
@@ -101,6 +103,8 @@ type SessionServiceClient interface {
 	RunWorkflowAction(ctx context.Context, in *RunWorkflowActionRequest, opts ...grpc.CallOption) (*RunWorkflowActionResponse, error)
 	GetSavedWorkflow(ctx context.Context, in *GetSavedWorkflowRequest, opts ...grpc.CallOption) (*GetSavedWorkflowResponse, error)
 	GetSupportedCommands(ctx context.Context, in *GetSupportedCommandsRequest, opts ...grpc.CallOption) (*GetSupportedCommandsResponse, error)
+	// ListAudit gives the whole audit record: this service's entries and the runner's.
+	ListAudit(ctx context.Context, in *v1.ListAuditRequest, opts ...grpc.CallOption) (*v1.ListAuditResponse, error)
 }
 
 type sessionServiceClient struct {
@@ -359,6 +363,16 @@ func (c *sessionServiceClient) GetSupportedCommands(ctx context.Context, in *Get
 	return out, nil
 }
 
+func (c *sessionServiceClient) ListAudit(ctx context.Context, in *v1.ListAuditRequest, opts ...grpc.CallOption) (*v1.ListAuditResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(v1.ListAuditResponse)
+	err := c.cc.Invoke(ctx, SessionService_ListAudit_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // SessionServiceServer is the server API for SessionService service.
 // All implementations must embed UnimplementedSessionServiceServer
 // for forward compatibility.
@@ -416,6 +430,8 @@ type SessionServiceServer interface {
 	RunWorkflowAction(context.Context, *RunWorkflowActionRequest) (*RunWorkflowActionResponse, error)
 	GetSavedWorkflow(context.Context, *GetSavedWorkflowRequest) (*GetSavedWorkflowResponse, error)
 	GetSupportedCommands(context.Context, *GetSupportedCommandsRequest) (*GetSupportedCommandsResponse, error)
+	// ListAudit gives the whole audit record: this service's entries and the runner's.
+	ListAudit(context.Context, *v1.ListAuditRequest) (*v1.ListAuditResponse, error)
 	mustEmbedUnimplementedSessionServiceServer()
 }
 
@@ -494,6 +510,9 @@ func (UnimplementedSessionServiceServer) GetSavedWorkflow(context.Context, *GetS
 }
 func (UnimplementedSessionServiceServer) GetSupportedCommands(context.Context, *GetSupportedCommandsRequest) (*GetSupportedCommandsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetSupportedCommands not implemented")
+}
+func (UnimplementedSessionServiceServer) ListAudit(context.Context, *v1.ListAuditRequest) (*v1.ListAuditResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListAudit not implemented")
 }
 func (UnimplementedSessionServiceServer) mustEmbedUnimplementedSessionServiceServer() {}
 func (UnimplementedSessionServiceServer) testEmbeddedByValue()                        {}
@@ -916,6 +935,24 @@ func _SessionService_GetSupportedCommands_Handler(srv interface{}, ctx context.C
 	return interceptor(ctx, in, info, handler)
 }
 
+func _SessionService_ListAudit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(v1.ListAuditRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SessionServiceServer).ListAudit(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SessionService_ListAudit_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SessionServiceServer).ListAudit(ctx, req.(*v1.ListAuditRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // SessionService_ServiceDesc is the grpc.ServiceDesc for SessionService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -1006,6 +1043,10 @@ var SessionService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetSupportedCommands",
 			Handler:    _SessionService_GetSupportedCommands_Handler,
+		},
+		{
+			MethodName: "ListAudit",
+			Handler:    _SessionService_ListAudit_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -584,7 +584,9 @@ type Task struct {
 	History  []*v1.Message          `protobuf:"bytes,3,rep,name=history,proto3" json:"history,omitempty"`
 	Snapshot *v12.Snapshot          `protobuf:"bytes,4,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
 	// Allow rules beyond the snapshot's.
-	Allow         []string `protobuf:"bytes,5,rep,name=allow,proto3" json:"allow,omitempty"`
+	Allow []string `protobuf:"bytes,5,rep,name=allow,proto3" json:"allow,omitempty"`
+	// The run's span, as a W3C traceparent; empty if it is not traced.
+	TraceParent   string `protobuf:"bytes,15,opt,name=trace_parent,json=traceParent,proto3" json:"trace_parent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -652,6 +654,13 @@ func (x *Task) GetAllow() []string {
 		return x.Allow
 	}
 	return nil
+}
+
+func (x *Task) GetTraceParent() string {
+	if x != nil {
+		return x.TraceParent
+	}
+	return ""
 }
 
 type Reply struct {
@@ -862,13 +871,14 @@ const file_skein_work_v1_work_proto_rawDesc = "" +
 	"\x04task\x18\x01 \x01(\v2\x13.skein.work.v1.TaskH\x00R\x04task\x12,\n" +
 	"\x05reply\x18\x02 \x01(\v2\x14.skein.work.v1.ReplyH\x00R\x05reply\x12\x14\n" +
 	"\x04halt\x18\x03 \x01(\bH\x00R\x04haltB\x06\n" +
-	"\x04kind\"\xc5\x01\n" +
+	"\x04kind\"\xe8\x01\n" +
 	"\x04Task\x12)\n" +
 	"\x04call\x18\x01 \x01(\v2\x15.skein.script.v1.CallR\x04call\x12\x12\n" +
 	"\x04root\x18\x02 \x01(\tR\x04root\x121\n" +
 	"\ahistory\x18\x03 \x03(\v2\x17.skein.agent.v1.MessageR\ahistory\x125\n" +
 	"\bsnapshot\x18\x04 \x01(\v2\x19.skein.config.v1.SnapshotR\bsnapshot\x12\x14\n" +
-	"\x05allow\x18\x05 \x03(\tR\x05allow\"\xd2\x01\n" +
+	"\x05allow\x18\x05 \x03(\tR\x05allow\x12!\n" +
+	"\ftrace_parent\x18\x0f \x01(\tR\vtraceParent\"\xd2\x01\n" +
 	"\x05Reply\x12\x1a\n" +
 	"\bquestion\x18\x01 \x01(\rR\bquestion\x12'\n" +
 	"\x04stop\x18\x02 \x01(\v2\x13.skein.work.v1.StopR\x04stop\x12\x16\n" +

@@ -271,7 +271,7 @@ func (s *Site) Expand(text string, extra map[string]string) string {
 }
 
 // serverSecrets never leave Skein's process.
-var serverSecrets = []string{"QWEN_SERVER_TOKEN", "SKEIN_DATABASE_URL"}
+var serverSecrets = []string{"QWEN_SERVER_TOKEN", "SKEIN_DATABASE_URL", "OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS"}
 
 // Environ is the process's own environment, for a program that the user asked Skein to start.
 func (s *Site) Environ() []string {

@@ -18,8 +18,10 @@ import (
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
-// actor stands in the audit record for a caller that does not name itself.
-const actor = "api"
+// actorOf stands in for a request that names no actor.
+func actorOf(ctx context.Context) string {
+	return cmp.Or(strings.ToValidUTF8(rpc.CallerOf(ctx).Actor, "?"), "api")
+}
 
 // confine refuses a request that reaches outside the workspaces, and names the workspace in one that leaves it open.
 func (c *Conn) confine(ctx context.Context, request proto.Message) error {
@@ -37,9 +39,9 @@ func (c *Conn) confine(ctx context.Context, request proto.Message) error {
 		}
 	case *runnerv1.StartRunRequest:
 		req.Origin = cmp.Or(req.Origin, &runnerv1.Origin{})
-		req.Origin.Actor = cmp.Or(req.Origin.Actor, actor)
+		req.Origin.Actor = cmp.Or(req.Origin.Actor, actorOf(ctx))
 	case *runnerv1.AnswerRequestRequest:
-		req.Actor = cmp.Or(req.Actor, actor)
+		req.Actor = cmp.Or(req.Actor, actorOf(ctx))
 	}
 
 	workspace, err := c.locate(ctx, request.ProtoReflect())

@@ -134,7 +134,7 @@ func (s *Server) Prompt(ctx context.Context, r *sessionv1.PromptRequest) (*sessi
 	}
 	answer := &sessionv1.PromptResponse{EventEpoch: eventEpoch}
 	return answer, s.sessions.Use(ctx, r.SessionId, func(session *conversation.Session) (err error) {
-		answer.PromptId, answer.LastEventId, err = session.Prompt(text)
+		answer.PromptId, answer.LastEventId, err = session.Prompt(ctx, text)
 		return err
 	})
 }
@@ -145,7 +145,7 @@ func (s *Server) CancelTurn(ctx context.Context, r *sessionv1.CancelTurnRequest)
 
 func (s *Server) SetApprovalMode(ctx context.Context, r *sessionv1.SetApprovalModeRequest) (answer *sessionv1.SetApprovalModeResponse, err error) {
 	err = s.sessions.Use(ctx, r.SessionId, func(session *conversation.Session) (err error) {
-		answer, err = session.SetApprovalMode(r.Mode, r.PlanMode)
+		answer, err = session.SetApprovalMode(ctx, r.Mode, r.PlanMode)
 		return err
 	})
 	return answer, err

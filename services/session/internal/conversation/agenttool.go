@@ -8,6 +8,7 @@ import (
 
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/launch"
+	"github.com/skein/skein/pkg/rpc"
 	"github.com/skein/skein/pkg/tools"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 	"github.com/skein/skein/services/session/internal/plan"
@@ -96,7 +97,7 @@ func (r *responder) delegate(ctx context.Context, args agentArgs, spec agent.Spe
 	s := r.session
 	lifetime := ctx
 	if args.background() {
-		lifetime = s.ctx
+		lifetime = rpc.OnBehalf(s.ctx, ctx)
 	}
 	a, err := s.startAgent(lifetime, r.env, tools.CallID(ctx), args, spec)
 	if err != nil {

@@ -20,6 +20,7 @@ import (
 
 	"github.com/skein/skein/pkg/db"
 	"github.com/skein/skein/pkg/model"
+	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
@@ -218,7 +219,7 @@ func (m *Manager) Close(ctx context.Context, id string, erase bool) error {
 	if err := s.close(); err != nil || !erase {
 		return err
 	}
-	if err := s.lease.Erase(ctx); err != nil {
+	if err := s.lease.Erase(ctx, sign(ctx, s.Record(), &auditv1.Entry{Action: "session.delete"})...); err != nil {
 		return err
 	}
 	m.Transcripts.Wake(id)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/rules"
+	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/fault"
@@ -17,7 +18,7 @@ import (
 )
 
 // SetApprovalMode is a change by hand. With planFirst it turns plan mode on, and keeps the mode for afterwards.
-func (s *Session) SetApprovalMode(mode string, planFirst bool) (*sessionv1.SetApprovalModeResponse, error) {
+func (s *Session) SetApprovalMode(ctx context.Context, mode string, planFirst bool) (*sessionv1.SetApprovalModeResponse, error) {
 	if strings.TrimSpace(mode) == "" {
 		return nil, fault.Invalid("give a mode: plan, default, auto-edit or yolo")
 	}
@@ -33,7 +34,11 @@ func (s *Session) SetApprovalMode(mode string, planFirst bool) (*sessionv1.SetAp
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	previous := s.record.ApprovalMode
-	s.save(s.switchMode(mode, afterPlan)...)
+	batch := store.Batch{Events: s.switchMode(mode, afterPlan)}
+	if len(batch.Events) > 0 {
+		batch.Audit = sign(ctx, s.record, &auditv1.Entry{Action: "session.mode", Subject: strings.TrimSuffix(previous+" to "+mode+", then "+afterPlan, ", then ")})
+	}
+	s.saveWith(batch)
 	return &sessionv1.SetApprovalModeResponse{SessionId: s.id, Mode: mode, Previous: previous, PlanExecutionMode: optional(afterPlan)}, nil
 }
 

@@ -133,7 +133,7 @@ func (r *responder) propose(ctx context.Context, p proposal) (tools.Result, erro
 	}
 	call := askedCall(tools.CallID(ctx), &agentv1.Action{Tool: "exit_plan_mode", Summary: "Approve the plan", Detail: p.Plan})
 	call.RawInput, call.Meta.QwenTodoApproval = rawValue(string(input)), revisionOf(asked.revision)
-	outcome, err := s.ask(ctx, &request{promptID: r.promptID, apply: asked.apply, Interaction: &sessionv1.Interaction{
+	outcome, err := s.ask(ctx, &request{promptID: r.promptID, apply: asked.apply, describe: describePlan(p.Plan), Interaction: &sessionv1.Interaction{
 		Kind: "plan", Action: call, PlanExecutionMode: state.AfterPlan, Options: []*sessionv1.PermissionOption{
 			option(restorePrevious, "Approve, and work in "+cmp.Or(state.AfterPlan, state.BeforePlan, rules.ModeDefault)+" mode"),
 			option(proceedOnce, "Approve, and ask before edits"), option(proceedAlways, "Approve, and allow edits"), option(refuse, "Keep planning"),

@@ -11,10 +11,13 @@ import (
 
 	"github.com/skein/skein/pkg/launch"
 	"github.com/skein/skein/pkg/rules"
+	"github.com/skein/skein/pkg/telemetry"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/fault"
+	"github.com/skein/skein/services/session/internal/store"
 )
 
 // The options' ids.
@@ -33,6 +36,8 @@ type request struct {
 	promptID string
 	// apply gives an answer its effect. After an error the request stays open, unless it is stale or gone.
 	apply func(context.Context, *sessionv1.AnswerPermissionRequest) error
+	// describe gives the audit entry for an answer. It is nil for a run's request.
+	describe func(answer string) *auditv1.Entry
 
 	// settling lets one answer or withdrawal through at a time.
 	settling sync.Mutex
@@ -87,6 +92,8 @@ func (s *Session) post(r *request) {
 
 // ask posts a request and waits for its answer.
 func (s *Session) ask(ctx context.Context, r *request) (*sessionv1.Outcome, error) {
+	telemetry.SessionAsks(+1)
+	defer telemetry.SessionAsks(-1)
 	s.post(r)
 	select {
 	case <-r.done:
@@ -120,7 +127,7 @@ func (s *Session) Answer(ctx context.Context, answer *sessionv1.AnswerPermission
 	err := r.apply(ctx, answer)
 	switch {
 	case err == nil:
-		s.resolve(r, answer.Outcome, "")
+		s.resolve(r, answer.Outcome, "", s.auditAnswer(ctx, r, answer.Outcome)...)
 	case errors.Is(err, fault.StaleApproval), errors.Is(err, fault.RequestNotFound):
 		r.failure = err
 		s.resolve(r, withdrawn(), err.Error())
@@ -156,12 +163,13 @@ func (s *Session) withdraw(r *request, why string) {
 	}
 }
 
-func (s *Session) resolve(r *request, outcome *sessionv1.Outcome, why string) {
+func (s *Session) resolve(r *request, outcome *sessionv1.Outcome, why string, who ...*auditv1.Entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	r.outcome = outcome
 	s.requests = slices.DeleteFunc(s.requests, func(other *request) bool { return other == r })
-	s.save(inTurn(r.promptID, event("permission_resolved", &sessionv1.EventData{RequestId: r.RequestId, Outcome: outcome, Message: why})))
+	resolved := inTurn(r.promptID, event("permission_resolved", &sessionv1.EventData{RequestId: r.RequestId, Outcome: outcome, Message: why}))
+	s.saveWith(store.Batch{Events: []*sessionv1.Event{resolved}, Audit: who})
 	close(r.done)
 }
 
@@ -169,6 +177,7 @@ func (s *Session) resolve(r *request, outcome *sessionv1.Outcome, why string) {
 func (h *host) askAboutCall(ctx context.Context, call *agentv1.ToolCall, action *agentv1.Action, decision rules.Decision) (*agentv1.Refusal, error) {
 	s := h.session
 	if s.Record().Mode == nonInteractive {
+		s.auditUnattended(action)
 		return &agentv1.Refusal{Reason: decision.Reason + ", and there is no one to ask", AllowRule: decision.AllowRule, Unanswered: true}, nil
 	}
 	asked := &sessionv1.Interaction{Kind: "tool", Action: askedCall(call.Id, action), Options: callOptions(decision.AllowRule, proceedSession, "session")}
@@ -182,7 +191,7 @@ func (h *host) askAboutCall(ctx context.Context, call *agentv1.ToolCall, action 
 			asked.Action.Content = toolContent(launch.UsageBanner + "\n\n" + action.Detail)
 		}
 	}
-	outcome, err := s.ask(ctx, &request{Interaction: asked, promptID: h.promptID,
+	outcome, err := s.ask(ctx, &request{Interaction: asked, promptID: h.promptID, describe: describeCall(action, decision.AllowRule),
 		apply: func(ctx context.Context, answer *sessionv1.AnswerPermissionRequest) error {
 			return s.grant(ctx, answer.Outcome, decision.AllowRule)
 		},

@@ -9,6 +9,7 @@ import (
 	"github.com/skein/skein/pkg/launch"
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/rules"
+	"github.com/skein/skein/pkg/telemetry"
 	"github.com/skein/skein/pkg/tools"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
@@ -107,6 +108,7 @@ func (r *responder) converse(notes []string, text string) error {
 	outcome, err := agent.Run(r.ctx, agent.Spec{
 		Model: r.env.kit.Client(config), ModelID: config.Id, System: instructions(snapshot, r.mode),
 		Tools: offered, Env: toolEnv, Stall: time.Duration(snapshot.Limits.GetStallSeconds()) * time.Second,
+		Identity: telemetry.Identity{Name: "session", Session: s.id},
 		MaxTurns: maxRequestsInTurn, BeforeRequest: r.planNotes(history),
 	}, history, r.host)
 	r.warn(outcome.Warnings)

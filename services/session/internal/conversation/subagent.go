@@ -115,7 +115,7 @@ func (a *subagent) work(ctx context.Context, env *environment, args agentArgs, s
 		spec.Env = env.kit.Env(tree.Root(workspace))
 	}
 
-	spec.Tools = s.recordingArtifacts(spec.Tools)
+	spec.Tools, spec.Identity.Session = s.recordingArtifacts(spec.Tools), s.id
 	prompt := message(agentv1.Role_ROLE_USER, args.Prompt)
 	a.host.Append(prompt)
 	outcome, err := agent.Run(ctx, spec, []*agentv1.Message{prompt}, a.host)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/skein/skein/pkg/launch"
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/rpc"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/store"
@@ -27,12 +28,14 @@ const (
 // turn answers one prompt, or with no text, the news of background work.
 type turn struct {
 	id, text string
-	cancel   context.CancelCauseFunc
-	done     chan struct{}
+	// call is the prompt's, for its caller and its trace.
+	call   context.Context
+	cancel context.CancelCauseFunc
+	done   chan struct{}
 }
 
 func newTurn(text string) *turn {
-	return &turn{id: uuid.NewString(), text: text, done: make(chan struct{})}
+	return &turn{id: uuid.NewString(), text: text, call: context.Background(), done: make(chan struct{})}
 }
 
 // turnError is a failure that the transcript may tell of.
@@ -41,7 +44,7 @@ type turnError struct{ code, message string }
 func (e *turnError) Error() string { return e.message }
 
 // Prompt queues a turn, and gives the cursor that its events follow.
-func (s *Session) Prompt(text string) (promptID string, after uint32, err error) {
+func (s *Session) Prompt(ctx context.Context, text string) (promptID string, after uint32, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ctx.Err() != nil {
@@ -51,6 +54,7 @@ func (s *Session) Prompt(text string) (promptID string, after uint32, err error)
 		return "", 0, status.Errorf(codes.ResourceExhausted, "%d prompts are waiting already", maxQueuedPrompts)
 	}
 	t, after := newTurn(text), s.log.Last()
+	t.call = ctx
 	s.queue = append(s.queue, t)
 	if s.active != nil {
 		// Stored, so that it gets an ending even if the process dies first.
@@ -90,7 +94,7 @@ func (s *Session) CancelTurn(ctx context.Context) error {
 
 // begin needs mu. It fails once the session has stopped.
 func (s *Session) begin(t *turn) bool {
-	ctx, cancel := context.WithCancelCause(s.ctx)
+	ctx, cancel := context.WithCancelCause(rpc.OnBehalf(s.ctx, t.call))
 	if !s.spawn(func() { s.run(ctx, t) }) {
 		cancel(nil)
 		return false

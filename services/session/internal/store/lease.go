@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/fault"
 )
@@ -103,6 +104,7 @@ type Batch struct {
 	// Agents and Artifacts belong to the leased session, and replace those with their ids.
 	Agents    []*sessionv1.Task
 	Artifacts []*sessionv1.Artifact
+	Audit     []*auditv1.Entry
 }
 
 // Commit adds a batch to the transcript id.
@@ -127,6 +129,7 @@ func (l *Lease) Commit(ctx context.Context, id string, b Batch) error {
 		for _, artifact := range b.Artifacts {
 			w.put("session_artifacts", l.id, artifact.Id, artifact)
 		}
+		w.audit(b.Audit...)
 		if b.State != nil {
 			state, err := json.Marshal(b.State)
 			w.err = errors.Join(w.err, err)
@@ -136,8 +139,9 @@ func (l *Lease) Commit(ctx context.Context, id string, b Batch) error {
 }
 
 // Erase deletes the session with all that belongs to it.
-func (l *Lease) Erase(ctx context.Context) error {
+func (l *Lease) Erase(ctx context.Context, who ...*auditv1.Entry) error {
 	return l.write(ctx, func(w *writer) {
+		w.audit(who...)
 		for _, table := range []string{"session_events", "session_messages", "session_agents", "session_artifacts"} {
 			w.exec(`DELETE FROM `+table+` WHERE session_id IN (SELECT id FROM sessions WHERE id = $1 OR parent_id = $1)`, l.id)
 		}

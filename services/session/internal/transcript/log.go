@@ -77,6 +77,7 @@ func (l *Log) Add(b store.Batch) {
 	}
 	l.unstored, q.Events = append(l.unstored, b.Events...), append(q.Events, b.Events...)
 	q.Messages, q.Agents, q.Artifacts = append(q.Messages, b.Messages...), append(q.Agents, b.Agents...), append(q.Artifacts, b.Artifacts...)
+	q.Audit = append(q.Audit, b.Audit...)
 	if b.State != nil {
 		q.State = b.State
 	}

@@ -49,6 +49,7 @@ func (s *Server) answerAtRest(ctx context.Context, run *runnerv1.Run, w *journal
 	defer w.Group.Unlock()
 	engine.AnswerAtRest(w, call, record, choice)
 	w.Log(engine.Answered(request, answer))
+	w.Audit(engine.AuditAnswer(ctx, run, request, answer))
 	if run.Requests = slices.Delete(run.Requests, i, i+1); len(run.GetRequests()) == 0 && run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_PAUSED {
 		run.Error = ""
 	}

@@ -23,6 +23,7 @@ func (s *Server) PauseRun(ctx context.Context, req *runnerv1.PauseRunRequest) (*
 		if at.here == nil {
 			return nil, errState(at.Run, "paused")
 		}
+		at.here.attempt.Journal().Audit(done(ctx, "pause", at.Run))
 		at.here.attempt.Pause()
 		err := at.here.attempt.Journal().Commit(ctx)
 		_, run, _ := at.here.attempt.Journal().Committed()
@@ -43,8 +44,10 @@ func (s *Server) cancel(ctx context.Context, at location, interrupt bool) (*runn
 	if h := at.here; h != nil {
 		h.attempt.Journal().StoppedOnPurpose()
 		if interrupt {
+			h.attempt.Journal().Audit(done(ctx, "interrupt", run))
 			h.attempt.Stop(runnerv1.RunStatus_RUN_STATUS_INTERRUPTED, "")
 		} else {
+			h.attempt.Journal().Audit(done(ctx, "cancel", run))
 			h.attempt.Stop(runnerv1.RunStatus_RUN_STATUS_CANCELLED, "")
 		}
 		if err := h.await(ctx); err != nil {
@@ -58,10 +61,11 @@ func (s *Server) cancel(ctx context.Context, at location, interrupt bool) (*runn
 	if interrupt {
 		return run, nil
 	}
-	return s.amend(ctx, run.GetId(), journal.Lease{}, func(run *runnerv1.Run, _ *journal.Writer) error {
+	return s.amend(ctx, run.GetId(), journal.Lease{}, func(run *runnerv1.Run, w *journal.Writer) error {
 		if !resting(run) {
 			return errState(run, "cancelled")
 		}
+		w.Audit(done(ctx, "cancel", run))
 		run.Status, run.Error, run.Requests = runnerv1.RunStatus_RUN_STATUS_CANCELLED, "", nil
 		return nil
 	})

@@ -41,7 +41,7 @@ func (s *Server) newDraft(run *runnerv1.Run, dry bool) (*draft, error) {
 	}
 	run.Status, run.AttemptTime = runnerv1.RunStatus_RUN_STATUS_RUNNING, timestamppb.Now()
 	return &draft{Setup: engine.Setup{
-		Run: run, Script: process, Definition: &journalv1.Definition{}, History: &ledger.History{}, DryRun: dry,
+		Context: context.Background(), Run: run, Script: process, Definition: &journalv1.Definition{}, History: &ledger.History{}, DryRun: dry,
 		Config: s.Config, Models: s.models, Worker: engine.Local, Worktrees: s.worktrees(run.GetId()),
 		Transcript: func(ctx context.Context, record int64) ([]*agentv1.Message, error) {
 			return s.store.Transcript(ctx, run.GetId(), record)

@@ -23,6 +23,8 @@ type holding struct {
 	// settled is closed once attempt is set, or will never be.
 	settled chan struct{}
 	attempt *engine.Attempt
+	// ended reports how the attempt stopped.
+	ended func(*runnerv1.Run)
 	// released is closed when the process has let go of the run.
 	released chan struct{}
 }
@@ -204,6 +206,7 @@ func (s *Server) keep(h *holding, attempt *engine.Attempt) {
 	close(h.settled)
 	go func() {
 		<-attempt.Done()
+		h.ended(attempt.Summary())
 		if err := attempt.Unstored(); err != nil && !errors.Is(err, journal.ErrLeaseLost) {
 			ending := attempt.Summary()
 			s.mu.Lock()

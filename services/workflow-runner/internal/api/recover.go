@@ -29,7 +29,7 @@ func (s *Server) Recover(ctx context.Context) error {
 			err = s.recover(ctx, id, journal.Lease{})
 		}
 		if err != nil && !errors.Is(err, errTaken) {
-			s.Log.Warn("a run was not recovered", zap.String("run", id), zap.Error(err))
+			s.logFor(stored.Run).Warn("a run was not recovered", zap.Error(err))
 		}
 	}
 	return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/skein/skein/pkg/audit"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
 	"github.com/skein/skein/services/workflow-runner/internal/ledger"
@@ -11,6 +12,7 @@ import (
 
 // RerunRun starts a run over, under a new id.
 func (s *Server) RerunRun(ctx context.Context, req *runnerv1.RerunRunRequest) (*runnerv1.RerunRunResponse, error) {
+	ctx = audit.Declared(ctx, req.GetOrigin().GetActor())
 	d, err := s.draftRerun(ctx, req)
 	if err != nil {
 		return nil, toStatus(err)

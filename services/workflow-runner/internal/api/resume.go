@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/skein/skein/pkg/audit"
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
@@ -23,6 +24,7 @@ import (
 
 // ResumeRun begins a new attempt.
 func (s *Server) ResumeRun(ctx context.Context, req *runnerv1.ResumeRunRequest) (*runnerv1.ResumeRunResponse, error) {
+	ctx = audit.Declared(ctx, req.GetOrigin().GetActor())
 	run, err := s.resume(ctx, req, runnerv1.StartMode_START_MODE_RESUME, journal.Lease{})
 	return &runnerv1.ResumeRunResponse{Run: run}, toStatus(err)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/skein/skein/pkg/db"
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/rpc"
+	"github.com/skein/skein/pkg/telemetry"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	workv1 "github.com/skein/skein/proto/skein/work/v1"
@@ -51,10 +52,11 @@ type Server struct {
 	Options
 
 	// id names this process in leases.
-	id     string
-	store  *journal.Store
-	models *model.Pool
-	feed   *feed
+	id           string
+	store        *journal.Store
+	models       *model.Pool
+	feed         *feed
+	stopSampling func()
 	// cluster is nil without Temporal.
 	cluster *cluster.Cluster
 
@@ -77,6 +79,7 @@ func New(ctx context.Context, o Options) (*Server, error) {
 		Options: o, id: rand.Text()[:16], store: store, models: model.NewPool(),
 		held: map[string]*holding{}, unstored: map[string]*runnerv1.Run{}, closing: make(chan struct{}),
 	}
+	s.stopSampling = telemetry.Sample(s.sample)
 	s.feed = newFeed(s.activeRuns, o.DB.Channel("skein_runs"), o.Log)
 	return s, s.joinCluster()
 }
@@ -118,6 +121,7 @@ func (s *Server) Close() {
 	if presence != nil {
 		presence.leave()
 	}
+	s.stopSampling()
 	s.store.Close()
 	s.models.Close()
 }

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"go.uber.org/zap"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/skein/skein/pkg/audit"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/engine"
@@ -24,6 +24,7 @@ const watcherGrace = 250 * time.Millisecond
 
 // StartRun starts a new run.
 func (s *Server) StartRun(ctx context.Context, req *runnerv1.StartRunRequest) (*runnerv1.StartRunResponse, error) {
+	ctx = audit.Declared(ctx, req.GetOrigin().GetActor())
 	id, started, err := s.placeRun(ctx, req)
 	if started != nil || err != nil {
 		return &runnerv1.StartRunResponse{Run: started}, toStatus(err)
@@ -92,8 +93,11 @@ func (s *Server) launch(ctx context.Context, h *holding, d *draft) (*runnerv1.Ru
 	d.Journal = s.store.Begin(journal.Attempt{Lease: h.lease, Number: d.Run.GetAttempt(), New: d.Run.GetAttempt() == 1, Recover: s.Server})
 	d.Journal.OnSummary = s.publish
 	d.Held = !s.Server && d.Run.GetOrigin().GetSessionId() == ""
+	d.Audit = d.started(ctx)
+	d.Context, h.ended = s.observe(ctx, d.Run)
 	attempt, err := engine.Start(d.Setup)
 	if err != nil {
+		h.ended(&runnerv1.Run{Status: runnerv1.RunStatus_RUN_STATUS_FAILED})
 		s.letGo(h)
 		return nil, err
 	}
@@ -104,7 +108,6 @@ func (s *Server) launch(ctx context.Context, h *holding, d *draft) (*runnerv1.Ru
 	if s.cluster != nil {
 		go s.stopIfReplaced(h)
 	}
-	s.Log.Info("run started", zap.String("run", h.lease.RunID), zap.Int32("attempt", attempt.Number()), zap.String("session", d.Run.GetOrigin().GetSessionId()))
 	return attempt.Opening(), nil
 }
 

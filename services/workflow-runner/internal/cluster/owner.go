@@ -12,6 +12,7 @@ import (
 
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/telemetry"
 	workv1 "github.com/skein/skein/proto/skein/work/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/engine"
 )
@@ -107,7 +108,7 @@ func (t *ticket) attend(ctx context.Context, worker *arrival) (done *workv1.Done
 	requests, send := converse(ctx, worker.stream)
 	halt := func() { go send(&workv1.WorkResponse{Kind: &workv1.WorkResponse_Halt{Halt: true}}) }
 
-	task := &workv1.Task{Call: t.task.Call, Root: t.task.Spec.Env.Root, History: t.task.History, Allow: t.task.Allowed()}
+	task := &workv1.Task{Call: t.task.Call, Root: t.task.Spec.Env.Root, History: t.task.History, Allow: t.task.Allowed(), TraceParent: telemetry.TraceParent(ctx)}
 	if !worker.hello.GetHasSnapshot() {
 		task.Snapshot = t.task.Snapshot
 	}

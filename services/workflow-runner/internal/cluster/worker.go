@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/skein/skein/pkg/agent"
+	"github.com/skein/skein/pkg/telemetry"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	workv1 "github.com/skein/skein/proto/skein/work/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/engine"
@@ -82,6 +83,7 @@ func (c *Cluster) runTask(ctx context.Context, h *remoteHost, task *workv1.Task,
 	if err != nil {
 		return agent.Outcome{Failure: err.Error()}, nil
 	}
+	ctx = telemetry.WithTraceParent(ctx, task.GetTraceParent())
 	outcome, err := agent.Run(ctx, engine.Fit(spec, kit, task.GetCall(), task.GetRoot(), halt), task.GetHistory(), h)
 	outcome.Warnings = append(outcome.Warnings, warnings...)
 	return outcome, err

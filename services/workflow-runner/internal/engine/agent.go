@@ -180,6 +180,6 @@ func Fit(spec agent.Spec, kit *agent.Kit, sc *scriptv1.Call, root string, halt <
 	if sc.StallMs != nil {
 		spec.Stall = time.Duration(sc.GetStallMs()) * time.Millisecond
 	}
-	spec.Halt = halt
+	spec.Halt, spec.Identity.Call = halt, sc.GetId()
 	return spec
 }

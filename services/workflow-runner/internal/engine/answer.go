@@ -34,7 +34,7 @@ func (a *Attempt) Answer(ctx context.Context, answer *runnerv1.AnswerRequestRequ
 			}
 		}
 	}
-	if err := a.record(r, answer); err != nil {
+	if err := a.record(ctx, r, answer); err != nil {
 		return err
 	}
 	a.deliver()
@@ -68,7 +68,7 @@ func (a *Attempt) pending(answer *runnerv1.AnswerRequestRequest) (*request, erro
 	return r, nil
 }
 
-func (a *Attempt) record(r *request, answer *runnerv1.AnswerRequestRequest) error {
+func (a *Attempt) record(ctx context.Context, r *request, answer *runnerv1.AnswerRequestRequest) error {
 	a.granting.Lock()
 	defer a.granting.Unlock()
 	var covered []*request
@@ -86,6 +86,7 @@ func (a *Attempt) record(r *request, answer *runnerv1.AnswerRequestRequest) erro
 	}
 	a.withdraw(r)
 	a.tally.log(Answered(r.shown, answer))
+	a.journal.Audit(AuditAnswer(ctx, a.setup.Run, r.shown, answer))
 	if r.checkpoint != nil {
 		choice, _ := Choice(r.shown, answer.GetAnswer()) // pending has checked it
 		a.finish(r.checkpoint, quote(choice))

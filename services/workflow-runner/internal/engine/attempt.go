@@ -14,6 +14,7 @@ import (
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/rules"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -47,6 +48,10 @@ type Setup struct {
 	Worker     Worker
 	// Worktrees is the folder for this run's worktrees.
 	Worktrees string
+	// Context carries the attempt's trace, and never ends.
+	Context context.Context
+	// Audit says who began the attempt, and goes with its first commit. A dry run has none.
+	Audit *auditv1.Entry
 	// Held keeps live calls back until Release.
 	Held bool
 	// DryRun makes up every live answer.
@@ -130,7 +135,7 @@ func Start(setup Setup) (*Attempt, error) {
 		return nil, err
 	}
 	_, a.opening, _ = a.journal.Committed()
-	a.ctx, a.cancel = context.WithCancel(context.Background())
+	a.ctx, a.cancel = context.WithCancel(setup.Context)
 	a.kit = agent.NewKit(setup.Snapshot, setup.Models, a.policy)
 	a.send(&scriptv1.ToScript{Start: start})
 	go a.listen()
@@ -143,9 +148,13 @@ func (a *Attempt) begin() *scriptv1.Start {
 	defer a.mu.Unlock()
 	setup := &a.setup
 	a.tally = newTally(setup.Run, a.journal, setup.Snapshot.GetLimits(), setup.History.Records())
+	a.tally.dry = setup.DryRun
 	a.ledger = setup.History.Begin(setup.Resume, a.journal.Next(), a.journal.History)
 	if setup.NewDefinition {
 		a.journal.Definition(setup.Definition)
+	}
+	if setup.Audit != nil {
+		a.journal.Audit(setup.Audit)
 	}
 	a.tally.announce()
 	for _, line := range setup.Notices {

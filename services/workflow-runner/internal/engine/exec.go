@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/skein/skein/pkg/telemetry"
 	"github.com/skein/skein/pkg/tools"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
@@ -44,6 +45,7 @@ func (a *Attempt) runExec(c *call) {
 	a.start(c)
 	if refusal := grant.Refusal; refusal != nil {
 		a.keepRefusal(c, refusal)
+		telemetry.ToolRefused(a.ctx, "exec", "")
 		a.throw(c, "the command was refused: "+refusal.GetReason())
 	} else if grant.Writes {
 		a.wrote(c)
@@ -53,7 +55,9 @@ func (a *Attempt) runExec(c *call) {
 		return
 	}
 
-	result, err := run(a.ctx)
+	ctx, span := telemetry.StartTool(a.ctx, "exec", "")
+	result, err := run(ctx)
+	span.End(err != nil || result.ExitCode != 0, a.ctx.Err())
 
 	a.mu.Lock()
 	defer a.mu.Unlock()

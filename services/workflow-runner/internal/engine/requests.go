@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/pkg/agent"
+	"github.com/skein/skein/pkg/audit"
 	"github.com/skein/skein/pkg/rules"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -43,6 +44,7 @@ func (a *Attempt) authorize(ctx context.Context, view *runnerv1.Call, action *ag
 	case decision.Verdict == rules.Deny:
 		return refuse(decision.Reason, false)
 	case !a.attended():
+		a.auditSilence(action, audit.Unattended)
 		return refuse(decision.Reason+", and there is no one to ask", true)
 	}
 
@@ -55,6 +57,7 @@ func (a *Attempt) authorize(ctx context.Context, view *runnerv1.Call, action *ag
 	}
 	switch allowed, err := a.ask(waitCtx, view, action, decision.AllowRule); {
 	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
+		a.auditSilence(action, audit.Deadline)
 		return refuse(fmt.Sprintf("%s, and no one answered within %s", decision.Reason, patience), true)
 	case err != nil:
 		return agent.Grant{}, err

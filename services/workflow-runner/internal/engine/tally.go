@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/telemetry"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
@@ -32,6 +33,8 @@ type tally struct {
 	limits  *configv1.Limits
 	// wrote says that some call of this attempt did.
 	wrote bool
+	// dry keeps made-up agents out of the metrics.
+	dry bool
 
 	phases   map[string]*runnerv1.Phase
 	warned   map[string]bool
@@ -104,6 +107,9 @@ func (t *tally) show(view *runnerv1.Call, status runnerv1.CallStatus) {
 	open := status == runnerv1.CallStatus_CALL_STATUS_QUEUED || status == runnerv1.CallStatus_CALL_STATUS_RUNNING
 	if !open {
 		view.Activity, view.Waiting = "", false
+		if view.GetKind() == runnerv1.CallKind_CALL_KIND_AGENT && !t.dry {
+			telemetry.AgentEnded(status)
+		}
 	}
 	if phase != nil {
 		if phase.EndTime = nil; !open && phase.GetAgents().GetQueued()+phase.GetAgents().GetRunning() == 0 {

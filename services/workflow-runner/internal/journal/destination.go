@@ -4,7 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"time"
 
+	"github.com/skein/skein/pkg/telemetry"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
@@ -40,6 +42,7 @@ type tables struct {
 }
 
 func (t *tables) commit(b batch) error {
+	defer telemetry.Committed(time.Now())
 	// No one's cancellation may stop a commit that others share.
 	ctx, lease := context.Background(), t.attempt.Lease
 	err := t.store.write(ctx, func(tx *sql.Tx) error {
@@ -57,6 +60,9 @@ func (t *tables) commit(b batch) error {
 			if err := saveSummary(ctx, tx, b.summary, t.attempt.Recover && cutOff && !b.onPurpose); err != nil {
 				return err
 			}
+		}
+		if err := auditTable.Insert(ctx, tx, b.audit...); err != nil {
+			return err
 		}
 		if b.last {
 			return release(ctx, tx, lease)

@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
@@ -113,8 +114,8 @@ func (s *Store) Recoverable(ctx context.Context) ([]Stored, error) {
 	return s.selectRuns(ctx, "recover = 1")
 }
 
-// Delete removes a run and its lease.
-func (s *Store) Delete(ctx context.Context, lease Lease) error {
+// Delete removes a run and its lease, and records who did.
+func (s *Store) Delete(ctx context.Context, lease Lease, who ...*auditv1.Entry) error {
 	return s.write(ctx, func(tx *sql.Tx) error {
 		if err := held(tx.StmtContext(ctx, s.fence).ExecContext(ctx, lease.RunID, lease.Token)); err != nil {
 			return err
@@ -123,6 +124,9 @@ func (s *Store) Delete(ctx context.Context, lease Lease) error {
 			if _, err := tx.ExecContext(ctx, statement, lease.RunID); err != nil {
 				return err
 			}
+		}
+		if err := auditTable.Insert(ctx, tx, who...); err != nil {
+			return err
 		}
 		return release(ctx, tx, lease)
 	})

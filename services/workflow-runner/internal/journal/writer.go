@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -39,6 +40,7 @@ func (r *row) cover(id int64) {
 type batch struct {
 	rows    []*row
 	summary *runnerv1.Run
+	audit   []*auditv1.Entry
 	// last gives up the lease.
 	last bool
 	// onPurpose says that a person stopped the attempt.
@@ -66,6 +68,7 @@ type Writer struct {
 	pending   batch
 	open      map[int64]*row
 	lingering bool
+	ended     bool
 	timer     *time.Timer
 
 	committing bool
@@ -206,7 +209,7 @@ func (w *Writer) commitPending() {
 	w.mu.Unlock()
 	b, position := w.takePending()
 	var err error
-	if len(b.rows) > 0 || b.summary != nil {
+	if len(b.rows) > 0 || b.summary != nil || len(b.audit) > 0 {
 		err = w.to.commit(b)
 	}
 	if err == nil && b.summary != nil && w.OnSummary != nil {
@@ -253,7 +256,7 @@ func (w *Writer) End(run *runnerv1.Run) error {
 	w.Group.Lock()
 	w.Status(run)
 	w.mu.Lock()
-	w.pending.last = true
+	w.pending.last, w.ended = true, true
 	w.mu.Unlock()
 	w.Group.Unlock()
 	return w.Sync(context.Background())

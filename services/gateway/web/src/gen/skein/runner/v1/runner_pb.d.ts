@@ -6,8 +6,9 @@ import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegen
 import type { Message } from "@bufbuild/protobuf";
 import type { Approval, ApprovalJson, Call, CallJson, Caps, CapsJson, LogLine, LogLineJson, Origin, OriginJson, Run, RunEvent, RunEventJson, RunJson, Worktree, WorktreeJson } from "./run_pb";
 import type { Timestamp, TimestampJson } from "@bufbuild/protobuf/wkt";
-import type { Message as Message$1, MessageJson } from "../../agent/v1/agent_pb";
+import type { Action, ActionJson, Message as Message$1, MessageJson } from "../../agent/v1/agent_pb";
 import type { Meta, MetaJson, Problem, ProblemJson } from "../../script/v1/script_pb";
+import type { ListAuditRequestSchema, ListAuditResponseSchema } from "../../audit/v1/audit_pb";
 
 /**
  * Describes the file skein/runner/v1/runner.proto.
@@ -1708,6 +1709,88 @@ export declare type CheckScriptResponseJson = {
 export declare const CheckScriptResponseSchema: GenMessage<CheckScriptResponse, {jsonType: CheckScriptResponseJson}>;
 
 /**
+ * @generated from message skein.runner.v1.ReportApprovalRequest
+ */
+export declare type ReportApprovalRequest = Message<"skein.runner.v1.ReportApprovalRequest"> & {
+  /**
+   * @generated from field: string workspace = 1;
+   */
+  workspace: string;
+
+  /**
+   * What the person was asked about.
+   *
+   * @generated from field: skein.agent.v1.Action action = 2;
+   */
+  action?: Action | undefined;
+
+  /**
+   * @generated from field: skein.runner.v1.Approval approval = 3;
+   */
+  approval: Approval;
+
+  /**
+   * The rule that "always" adds.
+   *
+   * @generated from field: string allow_rule = 4;
+   */
+  allowRule: string;
+};
+
+/**
+ * @generated from message skein.runner.v1.ReportApprovalRequest
+ */
+export declare type ReportApprovalRequestJson = {
+  /**
+   * @generated from field: string workspace = 1;
+   */
+  workspace?: string;
+
+  /**
+   * What the person was asked about.
+   *
+   * @generated from field: skein.agent.v1.Action action = 2;
+   */
+  action?: ActionJson;
+
+  /**
+   * @generated from field: skein.runner.v1.Approval approval = 3;
+   */
+  approval?: ApprovalJson;
+
+  /**
+   * The rule that "always" adds.
+   *
+   * @generated from field: string allow_rule = 4;
+   */
+  allowRule?: string;
+};
+
+/**
+ * Describes the message skein.runner.v1.ReportApprovalRequest.
+ * Use `create(ReportApprovalRequestSchema)` to create a new message.
+ */
+export declare const ReportApprovalRequestSchema: GenMessage<ReportApprovalRequest, {jsonType: ReportApprovalRequestJson}>;
+
+/**
+ * @generated from message skein.runner.v1.ReportApprovalResponse
+ */
+export declare type ReportApprovalResponse = Message<"skein.runner.v1.ReportApprovalResponse"> & {
+};
+
+/**
+ * @generated from message skein.runner.v1.ReportApprovalResponse
+ */
+export declare type ReportApprovalResponseJson = {
+};
+
+/**
+ * Describes the message skein.runner.v1.ReportApprovalResponse.
+ * Use `create(ReportApprovalResponseSchema)` to create a new message.
+ */
+export declare const ReportApprovalResponseSchema: GenMessage<ReportApprovalResponse, {jsonType: ReportApprovalResponseJson}>;
+
+/**
  * RunnerService executes workflow scripts. Any runner on a store can read and
  * control any run in it. A call that does not fit the run's state fails with
  * FAILED_PRECONDITION, and says why.
@@ -1891,6 +1974,26 @@ export declare const RunnerService: GenService<{
     methodKind: "unary";
     input: typeof CheckScriptRequestSchema;
     output: typeof CheckScriptResponseSchema;
+  },
+  /**
+   * ListAudit gives the runner's part of the audit record.
+   *
+   * @generated from rpc skein.runner.v1.RunnerService.ListAudit
+   */
+  listAudit: {
+    methodKind: "unary";
+    input: typeof ListAuditRequestSchema;
+    output: typeof ListAuditResponseSchema;
+  },
+  /**
+   * ReportApproval adds to that record the answer that a client got when it asked a person whether a workflow may run.
+   *
+   * @generated from rpc skein.runner.v1.RunnerService.ReportApproval
+   */
+  reportApproval: {
+    methodKind: "unary";
+    input: typeof ReportApprovalRequestSchema;
+    output: typeof ReportApprovalResponseSchema;
   },
 }>;
 

@@ -8,6 +8,7 @@ import type { Timestamp, TimestampJson } from "@bufbuild/protobuf/wkt";
 import type { ContentBlock, ContentBlockJson, Event, EventJson, Interaction, InteractionJson, Outcome, OutcomeJson } from "./event_pb";
 import type { Artifact, ArtifactJson, SourceRef, SourceRefJson, Task, TaskJson } from "./task_pb";
 import type { Meta, MetaJson } from "../../script/v1/script_pb";
+import type { ListAuditRequestSchema, ListAuditResponseSchema } from "../../audit/v1/audit_pb";
 
 /**
  * Describes the file skein/session/v1/session.proto.
@@ -3339,6 +3340,16 @@ export declare const SessionService: GenService<{
     methodKind: "unary";
     input: typeof GetSupportedCommandsRequestSchema;
     output: typeof GetSupportedCommandsResponseSchema;
+  },
+  /**
+   * ListAudit gives the whole audit record: this service's entries and the runner's.
+   *
+   * @generated from rpc skein.session.v1.SessionService.ListAudit
+   */
+  listAudit: {
+    methodKind: "unary";
+    input: typeof ListAuditRequestSchema;
+    output: typeof ListAuditResponseSchema;
   },
 }>;
 

@@ -1,0 +1,64 @@
+package api
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/skein/skein/pkg/telemetry"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+)
+
+// observe logs, counts and traces an attempt. Its work belongs under the context, which never ends.
+func (s *Server) observe(call context.Context, run *runnerv1.Run) (_ context.Context, ended func(*runnerv1.Run)) {
+	ctx, span := telemetry.StartRun(telemetry.Continue(context.Background(), call), run)
+	log := s.logFor(run).WithLazy(zap.Int32("attempt", run.GetAttempt()), telemetry.TraceField(ctx))
+	log.Info("run started", zap.String("name", run.GetName()), zap.String("mode", telemetry.Word(run.GetStartMode())))
+	began := time.Now()
+	return ctx, func(run *runnerv1.Run) {
+		span.End(run.GetStatus())
+		// The run's error stays out: a script may have put a prompt or a result in it.
+		log.Info("run ended", zap.String("status", telemetry.Word(run.GetStatus())), zap.Duration("duration", time.Since(began)),
+			zap.Int32("agents", run.GetAgents().GetDispatched()), zap.Int32("failures", run.GetFailureCount()),
+			zap.Int64("tokens", run.GetUsage().GetInputTokens()+run.GetUsage().GetOutputTokens()))
+	}
+}
+
+func (s *Server) logFor(run *runnerv1.Run) *zap.Logger {
+	return s.Log.WithLazy(zap.String("run", run.GetId()), telemetry.IDField("session", run.GetOrigin().GetSessionId()))
+}
+
+// sample counts the runs that this process owns, so the runners' figures add up.
+func (s *Server) sample(gauges telemetry.Gauges) {
+	s.mu.Lock()
+	held := slices.Collect(maps.Values(s.held))
+	s.mu.Unlock()
+	var live, running, queued, approvals, checkpoints int
+	for _, h := range held {
+		select {
+		case <-h.settled:
+		default:
+			continue
+		}
+		if h.over() {
+			continue
+		}
+		run := h.attempt.Summary()
+		live, running, queued = live+1, running+int(run.GetAgents().GetRunning()), queued+int(run.GetAgents().GetQueued())
+		for _, request := range run.GetRequests() {
+			if request.GetAction() != nil {
+				approvals++
+			} else {
+				checkpoints++
+			}
+		}
+	}
+	gauges.Add("skein_runs_live", live)
+	gauges.Add("skein_agents_running", running)
+	gauges.Add("skein_agents_queued", queued)
+	gauges.Add("skein_run_requests_pending", approvals, "kind", "approval")
+	gauges.Add("skein_run_requests_pending", checkpoints, "kind", "checkpoint")
+}

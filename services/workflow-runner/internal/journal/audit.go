@@ -1,0 +1,42 @@
+package journal
+
+import (
+	"context"
+	"database/sql"
+
+	"github.com/skein/skein/pkg/audit"
+	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+)
+
+const auditTable audit.Table = "run_audit"
+
+// AuditEntry signs an entry about a run. It reads only what stays the same through an attempt.
+func AuditEntry(ctx context.Context, run *runnerv1.Run, e *auditv1.Entry) *auditv1.Entry {
+	e.Workspace, e.RunId, e.SessionId = run.GetWorkspace(), run.GetId(), run.GetOrigin().GetSessionId()
+	return audit.Sign(ctx, e)
+}
+
+// Audit adds an entry to the next commit. It drops one that comes after End, as what it asked for had no effect.
+func (w *Writer) Audit(e *auditv1.Entry) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.err == nil && !w.ended {
+		w.position++
+		w.pending.audit = append(w.pending.audit, e)
+		w.commitSoon()
+	}
+}
+
+// Audit stores an entry that concerns no run's journal.
+func (s *Store) Audit(ctx context.Context, e *auditv1.Entry) error {
+	if err := s.write(ctx, func(tx *sql.Tx) error { return auditTable.Insert(ctx, tx, e) }); err != nil {
+		return err
+	}
+	return s.db.Sync()
+}
+
+// ListAudit returns a page of the runner's entries.
+func (s *Store) ListAudit(ctx context.Context, req *auditv1.ListAuditRequest) (*auditv1.ListAuditResponse, error) {
+	return auditTable.List(ctx, s.db, req)
+}
