@@ -2,9 +2,12 @@ package apijson
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -29,7 +32,66 @@ func Decode(body []byte, into proto.Message, options protojson.UnmarshalOptions)
 	if err != nil {
 		return err
 	}
-	return options.Unmarshal(body, into)
+	if err := options.Unmarshal(body, into); err != nil {
+		return cmp.Or(misfit(body, into.ProtoReflect().Type(), options), err)
+	}
+	return nil
+}
+
+// misfit names the member that protojson refused, and what it should be. protojson gives only a column, of text that may have been rewritten.
+func misfit(object []byte, message protoreflect.MessageType, options protojson.UnmarshalOptions) error {
+	var members map[string]json.RawMessage
+	_ = json.Unmarshal(object, &members) // it has parsed before
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		alone, _ := json.Marshal(map[string]json.RawMessage{name: members[name]})
+		if options.Unmarshal(alone, message.New().Interface()) == nil {
+			continue
+		}
+		fields := message.Descriptor().Fields()
+		field := cmp.Or(fields.ByJSONName(name), fields.ByTextName(name))
+		if field == nil {
+			return fmt.Errorf("%s is an unknown field", name)
+		}
+		if ours(field.Message()) && field.Cardinality() != protoreflect.Repeated && members[name][0] == '{' {
+			if err := misfit(members[name], message.New().Get(field).Message().Type(), options); err != nil {
+				return fmt.Errorf("%s.%w", name, err)
+			}
+		}
+		return fmt.Errorf("%s must be %s", name, shape(field))
+	}
+	return nil
+}
+
+func shape(field protoreflect.FieldDescriptor) string {
+	var one string
+	switch {
+	case field.IsMap():
+		return "an object whose members are each " + shape(field.MapValue())
+	case ours(field.Message()):
+		one = "an object with fields among " + names(field.Message().Fields(), protoreflect.FieldDescriptor.JSONName)
+	case field.Message() != nil:
+		one = "a " + string(field.Message().Name())
+	case field.Enum() != nil:
+		one = "one of " + names(field.Enum().Values(), func(v protoreflect.EnumValueDescriptor) string { return string(v.Name()) })
+	default:
+		one = "of type " + field.Kind().String()
+	}
+	if field.IsList() {
+		return "a list, each item " + one
+	}
+	return one
+}
+
+func names[T any](list interface {
+	Len() int
+	Get(int) T
+}, name func(T) string,
+) string {
+	all := make([]string, list.Len())
+	for i := range all {
+		all[i] = name(list.Get(i))
+	}
+	return strings.Join(all, ", ")
 }
 
 // quoteJSONFields turns `"args": VALUE` into `"argsJson": "VALUE"`, for any field
@@ -59,7 +121,7 @@ func quoteJSONFields(object []byte, message protoreflect.MessageDescriptor) ([]b
 		quoted[name] = value
 	}
 	if !changed {
-		return object, nil // so that an error's line and column are the caller's
+		return object, nil
 	}
 	return json.Marshal(quoted)
 }

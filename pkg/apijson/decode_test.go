@@ -27,6 +27,18 @@ func TestBodyInAnotherEncodingIsRefused(t *testing.T) {
 	}
 }
 
+func TestAMemberThatDoesNotFitIsNamed(t *testing.T) {
+	for body, want := range map[string]string{
+		`{"args": 1, "script": "return 1"}`: "script must be an object with fields among name, path, source",
+		`{"policy": {"allow": "Bash"}}`:     "policy.allow must be a list, each item of type string",
+		`{"policy": {"atended": true}}`:     "policy.atended is an unknown field",
+	} {
+		if err := Decode([]byte(body), &runnerv1.StartRunRequest{}, protojson.UnmarshalOptions{}); err == nil || err.Error() != want {
+			t.Errorf("%s gave %v, want %s", body, err, want)
+		}
+	}
+}
+
 func FuzzDecode(f *testing.F) {
 	for _, seed := range []string{``, `null`, `{"start": {"args": [1], "policy": {"caps": {}}}}`, `{"resume": {"args": null, "argsJson": "1"}}`} {
 		f.Add([]byte(seed))

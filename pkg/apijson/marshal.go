@@ -49,8 +49,23 @@ func qwenObject(message protoreflect.Message) map[string]any {
 		if m.GetData() == nil {
 			object["data"] = struct{}{}
 		}
+	case *sessionv1.Task:
+		if m.GetKind() == "workflow" {
+			orNull(object, "tokenBudgetTotal")
+		}
+	case *sessionv1.GetSavedWorkflowResponse:
+		orNull(object, "workflow")
+	case *sessionv1.SavedWorkflow:
+		orNull(object, "meta")
 	}
 	return object
+}
+
+// orNull is for a member that is always there.
+func orNull(object map[string]any, name string) {
+	if _, given := object[name]; !given {
+		object[name] = nil
+	}
 }
 
 func qwenField(field protoreflect.FieldDescriptor, value protoreflect.Value) any {

@@ -20,6 +20,7 @@ import (
 const (
 	runsAtOnce = 100
 	steps      = 10
+	waiters    = 60
 	// settleTime covers the two idle checks after which a server gives memory back.
 	settleTime = 12 * time.Second
 )
@@ -126,7 +127,7 @@ func residentMiB(b *testing.B, v *server) float64 {
 }
 
 // BenchmarkProjection opens the Session Workflow of a stored session, and
-// times a change from a request that cancels an agent to the watcher. A twentieth of the
+// gives the median time of a change, from a request that cancels an agent to the watcher. A twentieth of the
 // session's tool calls are agents of the plan, and as many rewrite the plan.
 // No turn runs meanwhile: the scripted model has no context limit, so a turn would send it megabytes.
 func BenchmarkProjection(b *testing.B) {
@@ -138,7 +139,8 @@ func BenchmarkProjection(b *testing.B) {
 		s.Model.On("plan it", todos("pending", "pending"), scripted.Use("exit_plan_mode", `{"plan": "Read."}`), scripted.Say("Approved."))
 		s.Model.On("work", scripted.Reply{Calls: slices.Repeat(twenty, max(length/1000, 1))}, scripted.Say("Done."))
 		s.Model.On("inspect", scripted.Say("Fine."))
-		s.Model.On("once more", scripted.Use("agent", `{"description": "Wait", "prompt": "hang", "todo_id": "package"}`), scripted.Say("Done."))
+		waiter := scripted.NewCall("agent", `{"description": "Wait", "prompt": "hang", "todo_id": "package"}`)
+		s.Model.On("once more", scripted.Reply{Calls: slices.Repeat([]scripted.Call{waiter}, waiters)}, scripted.Say("Done."))
 		s.Model.On("hang", scripted.Reply{Hang: true})
 
 		v := serve(b, s)
@@ -168,18 +170,22 @@ func BenchmarkProjection(b *testing.B) {
 			v.call("POST "+session+"/load", `{"limit": 1}`).want(200, "")
 			events, view := v.stream(session+"/events?fromNow=true"), v.stream(session+"/workflow/events")
 			view.until(`{"whole": true}`)
-			var delay time.Duration
+			var delays []time.Duration
 			for b.Loop() {
 				v.call("POST "+session+"/prompt", prompt("once more")).want(200, "")
-				task := view.until(`{"agents": [{"status": "AGENT_STATUS_RUNNING", "task": {}}]}`).text("agents.0.task.id")
 				events.until(`{"type": "turn_complete"}`)
 				s.Model.Forget()
-				start := time.Now()
-				v.call("POST "+session+"/tasks/"+task+"/cancel", `{"kind": "agent"}`).want(200, "")
-				view.until(`{"agents": [{"status": "AGENT_STATUS_CANCELLED"}]}`)
-				delay += time.Since(start)
+				tasks := v.get(session + "/tasks")
+				for range waiters {
+					task := tasks.text(fmt.Sprintf("tasks.%d.id", len(delays)))
+					start := time.Now()
+					v.call("POST "+session+"/tasks/"+task+"/cancel", `{"kind": "agent"}`).want(200, `{"cancelled": true}`)
+					view.until(`{"agents": [{"status": "AGENT_STATUS_CANCELLED"}]}`)
+					delays = append(delays, time.Since(start))
+				}
 			}
-			b.ReportMetric(float64(delay.Nanoseconds())/float64(b.N), "ns/op")
+			slices.Sort(delays)
+			b.ReportMetric(float64(delays[len(delays)/2]), "ns/op")
 		})
 	}
 }

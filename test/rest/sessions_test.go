@@ -93,6 +93,9 @@ func TestQwenWorkflowRoutes(t *testing.T) {
 	v.get(session+"/tasks").want(200, `{"v": 1, "tasks": []}`)
 	tasks := v.get(session+"/tasks?includeWorkflows=true").want(200, `{"tasks": [{"kind": "workflow", "id": "`+id+`", "status": "completed",
 		"sourceRef": {"id": "x"}, "agentsCompleted": 1, "tokensSpent": 10, "dispatches": [{"status": "completed", "dependsOn": []}]}]}`)
+	if unknown := v.get(session + "/saved-workflows/none"); !strings.Contains(unknown.body, `"workflow":null`) || !strings.Contains(tasks.body, `"tokenBudgetTotal":null`) {
+		t.Errorf("a member that is always there is missing from %s or %s", unknown.body, tasks.body)
+	}
 	if strings.Contains(tasks.body, "e+12") {
 		t.Errorf("times are not plain numbers: %s", tasks.body)
 	}
