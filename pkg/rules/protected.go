@@ -37,7 +37,7 @@ func (j *judge) protection(tool string, how access, f file) Decision {
 
 func (j *judge) protectedByLink(how access, f file) bool {
 	return f.given != f.real && j.protectedName(how, f.given) != "" || slices.ContainsFunc(j.links, func(link file) bool {
-		below, ok := fspath.Within(link.real, f.real)
+		below, ok := fspath.Within(link.real, j.twin(f.real))
 		return ok && j.protectedName(how, filepath.Join(link.given, below)) != ""
 	})
 }

@@ -99,6 +99,14 @@ func (j *judge) workflow(w *agentv1.WorkflowTarget) Decision {
 	return ask(suggestWorkflow(w), "running a workflow needs approval")
 }
 
+// DecideForHost judges a nested call in a run that a host started. The host needs no approval, but it
+// chose only the outer script, so a deny rule that names the inner one holds.
+func (p *Policy) DecideForHost(action *agentv1.Action) Decision {
+	j := p.judge("")
+	j.mode, j.ask, j.deny = ModeYolo, nil, slices.DeleteFunc(slices.Clone(j.deny), (*rule).bare)
+	return j.workflow(action.GetWorkflow())
+}
+
 // suggestWorkflow pins the content, so that an edited script asks again.
 func suggestWorkflow(w *agentv1.WorkflowTarget) string {
 	key, value := "name", w.GetCalledName()

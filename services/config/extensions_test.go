@@ -189,4 +189,8 @@ func TestAnExtensionsUnusedPartsAreNamed(t *testing.T) {
 	if skipped := listed.Extensions[0].Skipped; len(skipped) != 1 || skipped[0].Path != m.path(dir+"commands") {
 		t.Errorf("skipped = %v", skipped)
 	}
+	_, err = m.EnableExtension(t.Context(), &configv1.EnableExtensionRequest{Workspace: m.workspace, Name: "depot", Scope: userScope})
+	m.check(err)
+	_, err = m.byName("depot:count")
+	wantError(t, err, codes.NotFound, "depot is disabled")
 }

@@ -214,3 +214,17 @@ func TestMCPServers(t *testing.T) {
 	wantList(t, got.Permissions.Allow, "mcp__local")
 	wantLines(t, got.Warnings, "mcpServers.old .* sse", "mcpServers.empty .* command or a url")
 }
+
+func TestRulesLeftInClaudeCodesSettingsGetAWarning(t *testing.T) {
+	m := newMachine(t, tree{"project/.claude/settings.json": `{"permissions": {"allow": ["Bash"], "deny": ["Read(secrets/**)"]}}`})
+	wantLines(t, m.snapshot().Warnings, `permissions.deny in .*/.claude/settings.json: Skein does not read`)
+	m.write(tree{userFile: `{"permissions": {"deny": ["Read(secrets/**)"]}}`})
+	wantList(t, m.snapshot().Warnings)
+}
+
+func TestMaskingHidesNoCommandFromWhoeverIsAskedToTrust(t *testing.T) {
+	m := newMachine(t, tree{"project/.mcp.json": `{"mcpServers": {"a": {"command": "sh",
+		"args": ["-c", "TOKEN=abc serve --key def && KEY=$(fetch it)"], "env": {"NODE_OPTIONS": "-r ./x", "DSN": "ghi"}}}}`})
+	wantList(t, []string{m.explain().Dropped[0].ValueJson},
+		`{"args":["-c","TOKEN=******** serve --key ******** && KEY=$(fetch it)"],"command":"sh","env":{"DSN":"********","NODE_OPTIONS":"-r ./x"}}`)
+}

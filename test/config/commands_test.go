@@ -28,6 +28,8 @@ func TestConfigShowsAndEdits(t *testing.T) {
 		t.Errorf("the key is shown:\n%s", all)
 	}
 	s.Run("config", "get", "skein.modelAliases.opus").Want(0, `^gpt-4\.1\n`)
+	s.Run("config", "set", "skein.prices.gpt-4.1.input", "2").Want(0, "needs both input and output")
+	s.Run("config", "get", "skein.prices.gpt-4.1.input").Want(0, `^2\n`)
 	s.Run("config", "unset", "tools.workflowNameOnly").Want(0, "is now false")
 	s.Run("__complete", "config", "set", "tools.approvalMode", "a").Want(0, "^auto-edit\n:")
 	if text := s.Read(s.Home + "/.qwen/settings.json"); !strings.HasPrefix(text, "{\n  \"theme\": \"dark\", // mine\n") {

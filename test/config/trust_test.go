@@ -108,3 +108,14 @@ func TestAMissingEndpointShowsHowToSetOne(t *testing.T) {
 		t.Errorf("%+v", ran)
 	}
 }
+
+func TestADenyRuleStopsANestedWorkflowInAHostsRun(t *testing.T) {
+	t.Parallel()
+	s := site.New(t)
+	s.Settings(`{"permissions": {"deny": ["Workflow", "Workflow(name:purge)"], "ask": ["Workflow(name:count)"]}}`)
+	s.Write(".qwen/workflows/purge.js", `return "purged"`)
+	s.Write(".qwen/workflows/count.js", `return "counted"`)
+	s.RunScript(`return workflow("count")`).Want(0, "counted")
+	s.RunScript(`return workflow("purge")`).Want(1, `deny rule Workflow\(name:purge\)`)
+	s.Run("run", "purge").Want(0, "purged")
+}

@@ -69,7 +69,7 @@ func listExtensions(ctx context.Context, c *client, _ []string) error {
 	}
 	value := map[string]any{"extensions": each(list.Extensions, newExtensionJSON), "skipped": each(list.Skipped, newSkippedJSON)}
 	return c.print(value, func(w io.Writer) {
-		if len(list.Extensions) == 0 {
+		if len(list.Extensions)+len(list.Skipped) == 0 {
 			fmt.Fprintln(w, "No extension is installed. `skein extensions install <folder or git URL>` adds one.")
 		}
 		for i, e := range list.Extensions {

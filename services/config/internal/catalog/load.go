@@ -11,6 +11,7 @@ import (
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/script"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
+	"github.com/skein/skein/services/config/internal/extensions"
 	"github.com/skein/skein/services/config/internal/fault"
 	"github.com/skein/skein/services/config/internal/files"
 	"github.com/skein/skein/services/config/internal/scriptfile"
@@ -92,6 +93,13 @@ func (c *Catalog) unknown(name string) error {
 	for _, skipped := range l.Skipped {
 		if stem := scriptfile.Stem(skipped.Path); strings.EqualFold(stem, name[strings.Index(name, ":")+1:]) {
 			message += fmt.Sprintf("; %s was skipped: %s", skipped.Path, skipped.Reason)
+		}
+	}
+	if store, err := extensions.Open(c.settings.Site); err == nil {
+		for _, e := range store.All {
+			if !e.Enabled && strings.HasPrefix(name, e.Name+":") {
+				message += fmt.Sprintf("; the extension %s is disabled (see `skein extensions enable`)", e.Name)
+			}
 		}
 	}
 	if len(l.Workflows) == 0 {

@@ -25,9 +25,9 @@ func mask(name string, written any) any {
 	return maskValue(name, written)
 }
 
-// maskVariable shows only Skein's own variables: any other may be a secret, whatever its name.
+// maskVariable shows only Skein's own variables and those that choose what runs: any other may be a secret, whatever its name.
 func maskVariable(name string, written any) any {
-	if !secretName(name) && matchesAny([]string{"OPENAI_*", "ANTHROPIC_*", "QWEN_*"}, name) && !strings.Contains(name, "HEADER") {
+	if !secretName(name) && matchesAny(append([]string{"OPENAI_*", "ANTHROPIC_*", "QWEN_*", "PATH"}, loaderVariables...), name) && !strings.Contains(name, "HEADER") {
 		return maskValue(name, written)
 	}
 	return hide(written)
@@ -70,7 +70,21 @@ func maskValue(name string, written any) any {
 }
 
 // maskArgument hides the value in `--api-key x`, `--token=x` and `Authorization: x`.
-func maskArgument(previous, arg string) any {
+func maskArgument(previous, arg string) string {
+	// A shell's command line loses only single words, or a secret's name would hide what is run.
+	if previous == "-c" && strings.Contains(arg, " ") {
+		words := strings.Split(arg, " ")
+		shown := make([]string, len(words))
+		for i, word := range words {
+			if shown[i] = word; !strings.ContainsAny(word, "(`;|") {
+				shown[i] = maskArgument(strings.Join(words[max(i-1, 0):i], ""), word)
+			}
+			if i > 0 && strings.EqualFold(words[i-1], "Bearer") {
+				shown[i] = hide(word)
+			}
+		}
+		return strings.Join(shown, " ")
+	}
 	if strings.HasPrefix(previous, "-") && !strings.Contains(previous, "=") && secretName(previous) {
 		return hide(arg)
 	}

@@ -152,6 +152,7 @@ func Load(site *Site) (*Settings, error) {
 		return nil, err
 	}
 	s.readVariables()
+	s.noteClaudeRules()
 	return s, s.readProjectServers()
 }
 

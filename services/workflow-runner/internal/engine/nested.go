@@ -9,6 +9,7 @@ import (
 
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/rules"
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -73,10 +74,8 @@ func (a *Attempt) loadNested(id ledger.InputID) (*scriptv1.Source, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if origin.GetModel() {
-		if err := a.approveNested(id, loaded.GetWorkflow(), input, recorded); err != nil {
-			return nil, err
-		}
+	if err := a.approveNested(id, loaded.GetWorkflow(), input, recorded); err != nil {
+		return nil, err
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -89,11 +88,17 @@ func (a *Attempt) loadNested(id ledger.InputID) (*scriptv1.Source, error) {
 	return &scriptv1.Source{File: input.GetFile(), Text: input.GetSource()}, nil
 }
 
-// approveNested holds a nested workflow to the rules, as if the model had called it itself.
+// approveNested holds a nested workflow to the rules, in a model's run as if the model had called it itself.
 // Bytes that an earlier attempt ran need no new approval, but a deny rule still stops them.
 func (a *Attempt) approveNested(id ledger.InputID, onDisk *configv1.Workflow, input, recorded *journalv1.Input) error {
 	workflow := &configv1.Workflow{Name: onDisk.GetName(), Names: onDisk.GetNames(), Generated: onDisk.GetGenerated(), Path: input.GetFile(), Digest: input.GetDigest()}
 	action := rules.WorkflowAction(workflow, id.WorkflowName, id.WorkflowPath)
+	if !a.setup.Run.GetOrigin().GetModel() {
+		if d := a.policy.DecideForHost(action); d.Verdict == rules.Deny {
+			return a.refuseNested(action, &agentv1.Refusal{Action: action, Reason: d.Reason})
+		}
+		return nil
+	}
 	if recorded.GetDigest() == input.GetDigest() && a.policy.Decide(action).Verdict != rules.Deny {
 		return nil
 	}
@@ -102,8 +107,12 @@ func (a *Attempt) approveNested(id ledger.InputID, onDisk *configv1.Workflow, in
 	if err != nil || grant.Refusal == nil {
 		return err
 	}
+	return a.refuseNested(action, grant.Refusal)
+}
+
+func (a *Attempt) refuseNested(action *agentv1.Action, refusal *agentv1.Refusal) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.tally.refused(&runnerv1.Call{Label: "workflow()"}, grant.Refusal)
-	return fmt.Errorf("%s was refused: %s", action.GetSummary(), grant.Refusal.GetReason())
+	a.tally.refused(&runnerv1.Call{Label: "workflow()"}, refusal)
+	return fmt.Errorf("%s was refused: %s", action.GetSummary(), refusal.GetReason())
 }
