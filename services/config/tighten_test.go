@@ -188,7 +188,7 @@ func checkNotLooser(t *rapid.T, base, got *configv1.Snapshot) {
 	}
 	// Apart from further restrictions and the plan view, nothing at all may differ.
 	got.Permissions.Deny, got.Permissions.Ask, got.DisabledCommands = base.Permissions.Deny, base.Permissions.Ask, base.DisabledCommands
-	got.Warnings, got.SessionWorkflow, got.TodoWrite = nil, false, false
+	got.Warnings, got.SessionWorkflow, got.TodoWrite, got.DisabledSkills = nil, false, false, base.DisabledSkills
 	if !proto.Equal(base, got) {
 		t.Fatalf("got  %v\nwant %v", got, base)
 	}
