@@ -23,9 +23,11 @@ type generator struct {
 	repeats bool
 }
 
-func (g *generator) agent() *node {
+func (g *generator) agent() *node { return g.agentThat(g.IntN(5) < 2) }
+
+func (g *generator) agentThat(writes bool) *node {
 	g.sites++
-	n := &node{kind: "agent", site: fmt.Sprint("site", g.sites), writes: g.IntN(5) < 2}
+	n := &node{kind: "agent", site: fmt.Sprint("site", g.sites), writes: writes}
 	if n.prompt = "read " + n.site; n.writes {
 		n.prompt = "write " + n.site
 	} else if g.repeats {
@@ -34,7 +36,17 @@ func (g *generator) agent() *node {
 	return n
 }
 
+func (g *generator) fixAndCheck() *node {
+	return &node{kind: "sequence", children: []*node{g.agentThat(true), g.agentThat(false)}}
+}
+
 func (g *generator) script(depth int) *node {
+	if depth == 1 && g.IntN(3) == 0 {
+		return g.fixAndCheck()
+	}
+	if depth == 2 && g.repeats && g.IntN(2) == 0 {
+		return &node{kind: "parallel", children: []*node{g.fixAndCheck(), g.fixAndCheck(), g.fixAndCheck(), g.fixAndCheck()}}
+	}
 	if depth == 0 || depth < 3 && g.IntN(4) == 0 {
 		return g.agent()
 	}
@@ -65,11 +77,12 @@ func (n *node) writers() (prompts []string) {
 // edit rewords a prompt, adds an agent, or puts a fan-out in sequence.
 func (g *generator) edit(root *node) {
 	nodes := root.all()
+	fanOuts := slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return n.kind == "agent" || n.kind == "sequence" })
 	switch n := nodes[g.IntN(len(nodes))]; {
+	case len(fanOuts) > 0 && g.IntN(3) == 0:
+		fanOuts[g.IntN(len(fanOuts))].kind = "sequence"
 	case n.kind == "agent":
 		n.prompt += " again"
-	case n.kind != "sequence" && g.IntN(2) == 0:
-		n.kind = "sequence"
 	default:
 		n.children = slices.Insert(n.children, g.IntN(len(n.children)+1), g.agent())
 	}

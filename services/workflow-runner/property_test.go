@@ -37,7 +37,8 @@ type world struct {
 	blankAgain []string
 }
 
-// answer gives the time at which the agent's latest start was first heard of. A writer carries that time in its write.
+// answer gives the time at which the agent's latest start was first heard of. A writer carries that time in its calls' ids.
+// It writes several times, so that others start between its first write and its last.
 func (w *world) answer(r *scripted.Request) scripted.Reply {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -59,12 +60,15 @@ func (w *world) answer(r *scripted.Request) scripted.Reply {
 	switch {
 	case w.failing && w.random.IntN(6) == 0:
 		reply = scripted.Fail(400)
-	case strings.HasPrefix(r.Prompt, "write") && last.Role != "tool" && (r.Turn == 0 || w.random.IntN(2) == 0):
+	case strings.HasPrefix(r.Prompt, "write") && (r.Turn == 0 || w.random.IntN(3) > 0):
 		w.toldToWrite[r.Prompt] = w.attempt
 		reply = scripted.Use("write_file", map[string]string{"file_path": r.Prompt, "content": strconv.Itoa(w.clock)})
-		reply.Calls[0].ID = fmt.Sprint("call_", w.clock)
+		reply.Calls[0].ID = fmt.Sprintf("call_%d_%d", began, w.clock)
 	}
 	reply.Delay = time.Duration(w.random.IntN(4)) * time.Millisecond
+	if strings.HasPrefix(r.Prompt, "read") && w.random.IntN(4) == 0 {
+		reply.Delay *= 20 // or the last of a fan-out to end would nearly always be a writer
+	}
 	return reply
 }
 
@@ -94,7 +98,7 @@ func checkResumeProperty(b *bench, seed uint64) {
 	for attempt := 1; attempt <= attempts; attempt++ {
 		// The last but one attempt finishes everything, so the last has nothing to do.
 		eventful := attempt < attempts-1
-		if eventful && run.GetRun().GetStatus() == completed && g.IntN(2) == 0 {
+		if eventful && run.GetRun().GetStatus() == completed && g.IntN(3) > 0 {
 			g.edit(root)
 		}
 		before := answers(run)

@@ -92,7 +92,7 @@ func TestADryResumeSaysWhatWouldRun(t *testing.T) {
 	s.Model.Once("two", scripted.Fail(400))
 	id := s.RunScript(twoSteps).Want(3).RunID()
 	s.Model.Forget()
-	s.Run("resume", id, "--dry-run").Want(0, `1 agent would run; 1 result would be reused`, `second \(failed`)
+	s.Run("resume", id, "--dry-run").Want(0, `1 agent would run; 1 result would be reused`, `second \(failed last time\)`, `will run again too`)
 	wantPrompts(t, s)
 	s.Run("show", id).Want(0, `attempt 1`)
 }

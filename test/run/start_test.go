@@ -77,6 +77,9 @@ func TestErrorsPointAtTheirPlace(t *testing.T) {
 
 	s.Write("throws.js", "await agent('a')\nthrow new Error('no branch given')\n")
 	s.Run("run", "./throws.js").Want(1, `throws\.js:2:\d+: .*no branch given\n +2 \| throw new`, `skein resume wf_`)
+
+	s.Write("null.js", "const answer = await agent('a', { agentType: 'nobody' })\nreturn answer.text\n")
+	s.Run("run", "./null.js").Want(1, `null\.js:2:\d+: .*'text' of undefined or null`, `unknown agent type`)
 }
 
 func TestArgs(t *testing.T) {

@@ -2,6 +2,7 @@ package progress
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
@@ -94,7 +95,7 @@ func (l *Lines) appendCall(out []byte, call *runnerv1.Call) []byte {
 			say("worktree", cli.Line(tree.GetPath()+", branch "+tree.GetBranch()))
 		}
 	case is.waiting:
-		say("waiting", report.Clip(call.GetActivity(), 200))
+		say("waiting", report.Clip(strings.TrimPrefix(call.GetActivity(), "waiting "), 200))
 	}
 	return out
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,7 +30,11 @@ func Headline(run *runnerv1.Run, now time.Time) string {
 
 // Troubles writes why a run stopped, up to limit of its failures, and what waits for an answer.
 func Troubles(w io.Writer, run *runnerv1.Run, limit int) {
-	if cause := Cause(run); cause != "" {
+	cause := Cause(run)
+	listedBelow := run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_PAUSED && slices.ContainsFunc(run.GetRequests(), func(r *runnerv1.Request) bool {
+		return r.GetAction() == nil && strings.HasSuffix(cause, ": "+r.GetQuestion())
+	})
+	if cause != "" && !listedBelow {
 		fmt.Fprintf(w, "%s\n%s", cli.Text(cause), Caret(run.GetProblem()))
 	}
 	shown := run.GetFailures()[:min(limit, len(run.GetFailures()))]

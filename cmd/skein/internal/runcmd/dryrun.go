@@ -68,8 +68,11 @@ func describePlan(w io.Writer, dry *runnerv1.DryRunResponse) {
 			fmt.Fprintf(w, "  and %d more\n", rest)
 		}
 	}
-	_, counts := wouldRun(dry.GetCalls())
+	live, counts := wouldRun(dry.GetCalls())
 	fmt.Fprintf(w, "\nIn all: %s.\nCounts that depend on an agent's answer are estimates.\n", counts)
+	if len(live) > 0 && len(live) < len(dry.GetCalls()) {
+		fmt.Fprintln(w, "If a call changes files for the first time, the results that follow it will run again too.")
+	}
 }
 
 // wouldRun picks the calls that would not be reused, and counts both sorts in words.

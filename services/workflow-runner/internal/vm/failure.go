@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/dop251/goja"
 
@@ -47,6 +48,10 @@ func (r *realm) failureOf(thrown goja.Value) *failure {
 		_ = r.js.Try(func() { f.name, f.message = r.display(object.Get("name")), r.display(object.Get("message")) })
 	} else {
 		f.message = r.display(thrown)
+	}
+	// goja says this of null too, which is what a failed agent gives.
+	if f.name == "TypeError" && strings.HasPrefix(f.message, "Cannot read property") && strings.HasSuffix(f.message, " of undefined") {
+		f.message += " or null"
 	}
 	text := cmp.Or(f.message, f.name, "the script threw an empty string")
 	if f.name != "" && f.name != "Error" && f.message != "" {
