@@ -81,7 +81,7 @@ func (s *Server) DryRun(ctx context.Context, req *runnerv1.DryRunRequest) (*runn
 
 func (s *Server) draftDry(ctx context.Context, req *runnerv1.DryRunRequest) (*draft, error) {
 	if req.GetStart() != nil {
-		return s.draftStart(ctx, req.GetStart(), true)
+		return s.draftStart(ctx, newRunID(), req.GetStart(), true)
 	}
 	if req.GetResume() == nil {
 		return nil, status.Error(codes.InvalidArgument, "give a start or a resume to try")

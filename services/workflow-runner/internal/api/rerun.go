@@ -30,7 +30,7 @@ func (s *Server) draftRerun(ctx context.Context, req *runnerv1.RerunRunRequest) 
 	if journal.Live(old) {
 		return nil, errLive(old.GetId())
 	}
-	d, err := s.newDraft(newRun(old.GetWorkspace(), cmp.Or(req.GetOrigin(), old.GetOrigin()), runnerv1.StartMode_START_MODE_RERUN), false)
+	d, err := s.newDraft(newRun(newRunID(), old.GetWorkspace(), cmp.Or(req.GetOrigin(), old.GetOrigin()), runnerv1.StartMode_START_MODE_RERUN), false)
 	if err != nil {
 		return nil, err
 	}

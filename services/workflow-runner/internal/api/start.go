@@ -29,21 +29,22 @@ func (s *Server) StartRun(ctx context.Context, req *runnerv1.StartRunRequest) (*
 	if started != nil || err != nil {
 		return &runnerv1.StartRunResponse{Run: started}, toStatus(err)
 	}
-	d, err := s.draftStart(ctx, req, false)
+	d, err := s.draftStart(ctx, id, req, false)
 	if err != nil {
 		return nil, toStatus(err)
 	}
-	d.Run.Id = id
 	run, err := s.launchNew(ctx, d)
 	return &runnerv1.StartRunResponse{Run: run}, toStatus(err)
 }
 
-func newRun(workspace string, origin *runnerv1.Origin, mode runnerv1.StartMode) *runnerv1.Run {
-	return &runnerv1.Run{Id: runID(rand.Text()), Workspace: workspace, Origin: origin, Attempt: 1, StartMode: mode, CreateTime: timestamppb.Now()}
+func newRunID() string { return runID(rand.Text()) }
+
+func newRun(id, workspace string, origin *runnerv1.Origin, mode runnerv1.StartMode) *runnerv1.Run {
+	return &runnerv1.Run{Id: id, Workspace: workspace, Origin: origin, Attempt: 1, StartMode: mode, CreateTime: timestamppb.Now()}
 }
 
-func (s *Server) draftStart(ctx context.Context, req *runnerv1.StartRunRequest, dry bool) (_ *draft, err error) {
-	d, err := s.newDraft(newRun(req.GetWorkspace(), req.GetOrigin(), runnerv1.StartMode_START_MODE_START), dry)
+func (s *Server) draftStart(ctx context.Context, id string, req *runnerv1.StartRunRequest, dry bool) (_ *draft, err error) {
+	d, err := s.newDraft(newRun(id, req.GetWorkspace(), req.GetOrigin(), runnerv1.StartMode_START_MODE_START), dry)
 	if err != nil {
 		return nil, err
 	}
