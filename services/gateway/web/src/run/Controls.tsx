@@ -5,7 +5,7 @@ import { useLocation } from 'wouter';
 import { remove, url } from '@/api/http';
 import type { DeleteRunResponse, Run } from '@/api/types';
 import { Button, IconButton } from '@/ui/Button';
-import { Dialog } from '@/ui/Dialog';
+import { DeleteDialog } from '@/ui/Dialog';
 import { toast } from '@/ui/Toasts';
 import { noteRuns, postRun } from './data';
 import { capReached, isLive, isUnfinished, runState } from './model';
@@ -33,6 +33,14 @@ export function Controls({ run, onResumeDialog }: { run: Run; onResumeDialog: (d
   });
   const act = (action: Action) => ({ disabled: isPending, onClick: () => mutate(action) });
   const state = runState(run);
+
+  async function erase() {
+    const { keptWorktrees = [] } = await remove<DeleteRunResponse>(url`/v1/runs/${run.id}`);
+    const kept = keptWorktrees.map(({ path }) => path).join('\n');
+    if (kept) toast(`These worktrees hold changes, and stay on disk:\n${kept}`, 'wait');
+    navigate('/workflows?tab=history', { replace: true });
+    noteRuns({ deletedIds: [run.id ?? ''] });
+  }
 
   return (
     <div className="row wrap run-controls">
@@ -75,37 +83,11 @@ export function Controls({ run, onResumeDialog }: { run: Run; onResumeDialog: (d
           <IconButton icon={Trash2} label="Delete run" onClick={() => setDeleting(true)} />
         </div>
       )}
-      {deleting && <DeleteDialog id={run.id ?? ''} onClose={() => setDeleting(false)} />}
+      {deleting && (
+        <DeleteDialog noun="run" erase={erase} onClose={() => setDeleting(false)}>
+          Its result and transcripts are erased, and it can no longer be resumed.
+        </DeleteDialog>
+      )}
     </div>
-  );
-}
-
-function DeleteDialog({ id, onClose }: { id: string; onClose: () => void }) {
-  const [, navigate] = useLocation();
-  const { mutate, isPending, error } = useMutation({
-    meta: { showsError: true },
-    mutationFn: () => remove<DeleteRunResponse>(url`/v1/runs/${id}`),
-    onSuccess({ keptWorktrees = [] }) {
-      if (keptWorktrees.length > 0)
-        toast(
-          `These worktrees hold changes, and stay on disk:\n${keptWorktrees.map(({ path }) => path).join('\n')}`,
-          'wait',
-        );
-      navigate('/workflows?tab=history', { replace: true });
-      noteRuns({ deletedIds: [id] });
-    },
-  });
-  return (
-    <Dialog
-      title="Delete this run?"
-      confirm="Delete"
-      danger
-      disabled={isPending}
-      error={error}
-      onSubmit={mutate}
-      onClose={onClose}
-    >
-      <p className="muted">Its result and transcripts are erased, and it can no longer be resumed.</p>
-    </Dialog>
   );
 }

@@ -8,7 +8,7 @@ import { NARROW, useMedia, useQueryString, useTitle } from '@/lib/hooks';
 import { Page } from '@/shell/Page';
 import { Button, IconButton } from '@/ui/Button';
 import { Empty, Pending } from '@/ui/Content';
-import { Dialog } from '@/ui/Dialog';
+import { DeleteDialog } from '@/ui/Dialog';
 import { ChatView } from './ChatView';
 import { sendPrompt, sessionPath, useFeed, useProjection, type Feed } from './data';
 import { Inspector, PlanSummary } from './Inspector';
@@ -72,6 +72,7 @@ function Session({ id, feed, status }: { id: string; feed: Feed; status: GetStat
   const { cockpit, stepId, select, showChat, showCockpit } = useView(id, enabled, requestId);
   const [text, setText] = useState('');
   const [deleting, setDeleting] = useState(false);
+  const [, navigate] = useLocation();
   const retry = useMutation({
     mutationFn: (step: Step) => sendPrompt(id, `Retry the step "${step.id ?? ''}": ${step.text ?? ''}`),
   });
@@ -82,6 +83,11 @@ function Session({ id, feed, status }: { id: string; feed: Feed; status: GetStat
   const steps = plan?.steps ?? [];
   const selected = steps.find((step) => step.id === stepId) ?? steps.find((step) => step.id === plan?.defaultStepId);
   const openWorkflow = () => openTab(id, workflowTab);
+
+  async function erase() {
+    await remove(sessionPath(id));
+    navigate('/', { replace: true });
+  }
 
   function canvas() {
     if (!projection) return <Pending error={error} />;
@@ -171,29 +177,11 @@ function Session({ id, feed, status }: { id: string; feed: Feed; status: GetStat
           }
         />
       )}
-      {deleting && <DeleteDialog id={id} onClose={() => setDeleting(false)} />}
+      {deleting && (
+        <DeleteDialog noun="session" erase={erase} onClose={() => setDeleting(false)}>
+          Its agents stop, and its transcript is erased. Files that it wrote stay.
+        </DeleteDialog>
+      )}
     </>
-  );
-}
-
-function DeleteDialog({ id, onClose }: { id: string; onClose: () => void }) {
-  const [, navigate] = useLocation();
-  const { mutate, isPending, error } = useMutation({
-    meta: { showsError: true },
-    mutationFn: () => remove(sessionPath(id)),
-    onSuccess: () => navigate('/', { replace: true }),
-  });
-  return (
-    <Dialog
-      title="Delete this session?"
-      confirm="Delete"
-      danger
-      disabled={isPending}
-      error={error}
-      onSubmit={mutate}
-      onClose={onClose}
-    >
-      <p className="muted">Its agents stop, and its transcript is erased. Files that it wrote stay.</p>
-    </Dialog>
   );
 }

@@ -1,3 +1,4 @@
+import { useMutation } from '@tanstack/react-query';
 import { useId, useLayoutEffect, useRef, type ReactNode } from 'react';
 import { Button } from './Button';
 import { Notice } from './Content';
@@ -39,5 +40,27 @@ export function Dialog({ title, confirm, danger, disabled, error, onSubmit, onCl
         </footer>
       </form>
     </dialog>
+  );
+}
+
+export function DeleteDialog({
+  noun,
+  erase,
+  onClose,
+  children,
+}: { noun: string; erase: () => Promise<void> } & Pick<Props, 'onClose' | 'children'>) {
+  const { mutate, isPending, error } = useMutation({ meta: { showsError: true }, mutationFn: erase });
+  return (
+    <Dialog
+      title={`Delete this ${noun}?`}
+      confirm="Delete"
+      danger
+      disabled={isPending}
+      error={error}
+      onSubmit={mutate}
+      onClose={onClose}
+    >
+      <p className="muted">{children}</p>
+    </Dialog>
   );
 }
