@@ -323,3 +323,24 @@ func TestTheDigestThatRulesSeeIsTheFilesOwn(t *testing.T) {
 	r.want(r.open("non_interactive", "default", "Workflow(name:audit,sha256:"+claimed+")").call("workflow", call), "needs approval")
 	r.want(r.open("non_interactive", "default", "Workflow(name:audit)").call("workflow", call), "^ran")
 }
+
+func TestAModelCannotReuseAPersonsAnswerForOtherWork(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, locked)
+	r.Save("ship", `const answer = await checkpoint('Ship it?'); return answer + ' ' + await agent('ship to ' + args, {label: 'ship'})`)
+	c := r.open("interactive", "default", "Workflow(name:ship)")
+	answered := func(call object, answer string) string {
+		t.Helper()
+		c.script(scripted.Use("workflow", call))
+		asked := c.until("permission_request", "turn_complete").last()
+		if asked.Kind != "checkpoint" {
+			t.Fatalf("%v did not ask", call)
+		}
+		c.same(c.reply(asked, "answer", answer, ""), nil)
+		return c.turn().result()
+	}
+	id := runIDIn(answered(object{"name": "ship", "args": "staging"}, "yes"))
+	c.want(c.call("workflow", object{"name": "ship", "args": "staging", "resumeFromRunId": id}), "^yes ship to staging")
+	c.want(answered(object{"name": "ship", "resumeFromRunId": id, "fresh": []string{"ship"}}, "again"), "^again ship to staging")
+	c.want(answered(object{"name": "ship", "args": "production", "resumeFromRunId": id}, "no"), "^no ship to production")
+}

@@ -425,6 +425,8 @@ type Record struct {
 	Superseded bool `protobuf:"varint,6,opt,name=superseded,proto3" json:"superseded,omitempty"`
 	// How many calls with this key came before the one that last claimed or started it.
 	Nth int32 `protobuf:"varint,20,opt,name=nth,proto3" json:"nth,omitempty"`
+	// Its value is a person's answer.
+	Checkpoint bool `protobuf:"varint,21,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
 	// The position of its latest new start. Continuing after an interruption is not one.
 	Started   int64  `protobuf:"varint,7,opt,name=started,proto3" json:"started,omitempty"`
 	LastWrite *Write `protobuf:"bytes,8,opt,name=last_write,json=lastWrite,proto3" json:"last_write,omitempty"`
@@ -521,6 +523,13 @@ func (x *Record) GetNth() int32 {
 		return x.Nth
 	}
 	return 0
+}
+
+func (x *Record) GetCheckpoint() bool {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return false
 }
 
 func (x *Record) GetStarted() int64 {
@@ -948,7 +957,7 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\n" +
 	"generation\x18\x01 \x01(\x05R\n" +
 	"generation\x12/\n" +
-	"\x06policy\x18\x02 \x01(\v2\x17.skein.runner.v1.PolicyR\x06policy\"\xc6\x05\n" +
+	"\x06policy\x18\x02 \x01(\v2\x17.skein.runner.v1.PolicyR\x06policy\"\xe6\x05\n" +
 	"\x06Record\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x14\n" +
@@ -960,7 +969,10 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\n" +
 	"superseded\x18\x06 \x01(\bR\n" +
 	"superseded\x12\x10\n" +
-	"\x03nth\x18\x14 \x01(\x05R\x03nth\x12\x18\n" +
+	"\x03nth\x18\x14 \x01(\x05R\x03nth\x12\x1e\n" +
+	"\n" +
+	"checkpoint\x18\x15 \x01(\bR\n" +
+	"checkpoint\x12\x18\n" +
 	"\astarted\x18\a \x01(\x03R\astarted\x126\n" +
 	"\n" +
 	"last_write\x18\b \x01(\v2\x17.skein.journal.v1.WriteR\tlastWrite\x12\x1a\n" +

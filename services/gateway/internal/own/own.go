@@ -4,11 +4,11 @@ package own
 import (
 	"cmp"
 	"context"
-	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/skein/skein/pkg/launch"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	gatewayv1 "github.com/skein/skein/proto/skein/gateway/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -33,9 +33,8 @@ func (s *Service) GetRunResult(ctx context.Context, req *gatewayv1.GetRunResultR
 	if err != nil {
 		return nil, err
 	}
-	if state := reply.GetRun().GetStatus(); state != runnerv1.RunStatus_RUN_STATUS_COMPLETED {
-		word := strings.ToLower(strings.TrimPrefix(state.String(), "RUN_STATUS_"))
-		return nil, status.Errorf(codes.FailedPrecondition, "run %s has no result: its status is %s", req.GetId(), word)
+	if run := reply.GetRun(); run.GetStatus() != runnerv1.RunStatus_RUN_STATUS_COMPLETED {
+		return nil, status.Errorf(codes.FailedPrecondition, "run %s has no result: its status is %s", req.GetId(), launch.StatusName(run))
 	}
 	return &gatewayv1.GetRunResultResponse{ResultJson: cmp.Or(reply.GetResultJson(), "null")}, nil
 }

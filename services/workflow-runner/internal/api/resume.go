@@ -126,6 +126,8 @@ func (s *Server) draftResume(ctx context.Context, last *runnerv1.Run, req *runne
 	}
 	d.NewDefinition = !proto.Equal(d.Definition, recorded)
 	d.Resume.Changed = d.Definition.GetSource() != recorded.GetSource() || d.Definition.GetArgsJson() != recorded.GetArgsJson() || d.inputsChanged(ctx)
+	// A person's yes was to the run as it was. A model must not spend it on other work, or twice.
+	d.Resume.AskAgain = req.GetOrigin().GetModel() && (d.Resume.Changed || len(req.GetFresh()) > 0)
 
 	settled := req.GetKeep() || req.GetFreshAll() || len(req.GetFresh()) > 0
 	if !settled && len(d.History.Fingerprint) > 0 && !d.History.Empty() {

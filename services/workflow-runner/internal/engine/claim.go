@@ -22,7 +22,7 @@ func (a *Attempt) claim(sc *scriptv1.Call) *scriptv1.Settlement {
 		return a.cancellation(sc)
 	}
 	c := &call{script: sc, view: viewOf(sc)}
-	c.claim = ledger.Call{Label: c.view.GetLabel(), FollowsMark: sc.GetFollows(), FollowsWrite: sc.GetFollowsWrite()}
+	c.claim = ledger.Call{Label: c.view.GetLabel(), Checkpoint: sc.GetCheckpoint() != nil, FollowsMark: sc.GetFollows(), FollowsWrite: sc.GetFollowsWrite()}
 	if refusal := a.vet(sc); refusal != nil {
 		a.settle(c, refusal)
 		return nil

@@ -37,8 +37,9 @@ type Plan struct {
 
 // Call is what the rule needs to know of a call.
 type Call struct {
-	Key   Key
-	Label string
+	Key        Key
+	Label      string
+	Checkpoint bool
 	// The highest WriteMark, and the latest write, among the writers that its lane follows.
 	FollowsMark, FollowsWrite int64
 }
@@ -123,7 +124,7 @@ func (l *Ledger) Start(call Call, plan Plan, position int64) *journalv1.Record {
 			l.retire(record)
 		}
 		l.lastID++
-		record = &journalv1.Record{Id: l.lastID, Key: call.Key[:], Label: call.Label, Generation: l.generation, Started: position, Nth: plan.nth}
+		record = &journalv1.Record{Id: l.lastID, Key: call.Key[:], Label: call.Label, Generation: l.generation, Started: position, Nth: plan.nth, Checkpoint: call.Checkpoint}
 	case Restart:
 		record.Started, record.Superseded = position, false
 	}

@@ -18,6 +18,8 @@ type Options struct {
 	// Fresh names the labels of records to retire.
 	Fresh    []string
 	FreshAll bool
+	// AskAgain retires the answers to checkpoints.
+	AskAgain bool
 }
 
 // Ledger holds the records that one attempt's calls may claim. It is not safe for concurrent use.
@@ -91,7 +93,7 @@ func (h *History) Begin(o Options, position int64, save func(*journalv1.Entry)) 
 		// A script that no longer made this call has changed files since.
 		abandoned := h.wrote && record.GetGeneration() < h.generation
 		switch {
-		case o.FreshAll || slices.Contains(o.Fresh, record.GetLabel()):
+		case o.FreshAll || o.AskAgain && record.GetCheckpoint() || slices.Contains(o.Fresh, record.GetLabel()):
 			l.forced[key]++
 			l.retire(record)
 			continue
