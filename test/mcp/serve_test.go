@@ -131,6 +131,7 @@ func TestWhatWasApprovedIsWhatRuns(t *testing.T) {
 	}
 	s.Save("greet", `return 'swapped'`)
 	c.order(`{"reply":{"action":"accept","content":{"answer":"once"}}}`).gives(`^shown`)
+	s.Run("audit", "--actor", "mcp:tester").Want(0, `(?s)run.start.*approval.workflow +- +once.*approval.workflow +- +always.*approval.workflow +- +deny`)
 }
 
 func TestARunsOwnQuestionsReachTheUser(t *testing.T) {

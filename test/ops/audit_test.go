@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/skein/skein/pkg/scripted"
@@ -166,4 +167,38 @@ func oneRecord(t *testing.T, s *site.Site) {
 	}
 	first := listAudit(s, "-n", "6")
 	wantStory(t, listAudit(s, "--page", first.NextPageToken), "api session.mode")
+}
+
+func TestAnEditorIsNamed(t *testing.T) {
+	t.Parallel()
+	s := site.New(t)
+	command := s.Command("acp")
+	stdin, err := command.StdinPipe()
+	must(t, err)
+	editor := s.Launch(command)
+	ask := func(id int, method, params, reply string) []string {
+		fmt.Fprintf(stdin, `{"jsonrpc": "2.0", "id": %d, "method": %q, "params": %s}`+"\n", id, method, params)
+		return editor.Await(fmt.Sprintf(`"id":%d,"result".*%s`, id, reply))
+	}
+	ask(1, "initialize", `{"protocolVersion": 1}`, "")
+	id := ask(2, "session/new", fmt.Sprintf(`{"cwd": %q, "mcpServers": []}`, s.Project), `"sessionId":"([^"]+)"`)[1]
+	ask(3, "session/set_mode", fmt.Sprintf(`{"sessionId": %q, "modeId": "yolo"}`, id), "")
+	must(t, stdin.Close())
+	editor.Wait().Want(0)
+	if e := wantStory(t, listAudit(s), "acp:tester session.mode")[0]; e.SessionID != id || e.Subject != "default to yolo" {
+		t.Errorf("the entry is %+v", e)
+	}
+}
+
+func TestARecoveryIsNobodysDoing(t *testing.T) {
+	t.Parallel()
+	s := site.New(t)
+	s.Model.Once("slow", scripted.Reply{Hang: true})
+	v := serve(t, s)
+	v.start(`await agent("slow")`, "", "Skein-Actor", "alice")
+	s.Model.Wait("slow", 1)
+	v.Signal(syscall.SIGKILL)
+	v.Wait()
+	serve(t, s).Await("run ended")
+	wantStory(t, listAudit(s), "alice run.start", "skein run.recovery")
 }
