@@ -13,6 +13,13 @@ x-environment: &environment
   SKEIN_RUNNER_ADDRESS: runner:4170
   SKEIN_SESSION_ADDRESS: session:4170
   SKEIN_PROJECTION_ADDRESS: projection:4170
+  # Passed on if set. See docs/operations.md.
+  SKEIN_METRICS_ADDRESS:
+  SKEIN_LOG_FORMAT:
+  SKEIN_LOG_LEVEL:
+  OTEL_EXPORTER_OTLP_ENDPOINT:
+  OTEL_EXPORTER_OTLP_PROTOCOL:
+  OTEL_EXPORTER_OTLP_HEADERS:
 
 x-store: &store
   SKEIN_DATABASE_URL: postgres://skein:${POSTGRES_PASSWORD:?set it to the output of openssl rand -hex 24}@postgres:5432/skein?sslmode=disable

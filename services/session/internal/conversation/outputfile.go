@@ -27,7 +27,7 @@ func (m *Manager) outputFile(sessionID, taskID string) string {
 func (a *subagent) output(message *agentv1.Message) {
 	if path := a.snapshot().GetOutputFile(); path != "" {
 		if err := appendLine(path, message); err != nil {
-			a.host.session.manager.Log.Warn("an agent's output file is incomplete", zap.Error(err))
+			a.host.session.manager.Log.Warn("an agent's output file is incomplete", zap.String("session", a.host.session.id), zap.Error(err))
 		}
 	}
 }
