@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/skein/skein/cmd/skein/internal/chatui"
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/demo"
+	"github.com/skein/skein/cmd/skein/internal/progress"
 	"github.com/skein/skein/cmd/skein/internal/stack"
 )
 
@@ -51,6 +53,7 @@ func useDemo(cmd *cobra.Command, app *cli.App) error {
 		return fmt.Errorf("set up the demo: %w", err)
 	}
 	app.Environ = append(app.Environ, "QWEN_HOME="+userFolder)
-	fmt.Fprintf(cmd.ErrOrStderr(), "%s\nTry /audit, or ask: %s\n\n", demo.Notice, demo.PlanPrompt)
+	notice := progress.Wrap(demo.Notice+"\nTry /audit, or ask: "+demo.PlanPrompt+"\n", 80)
+	fmt.Fprintln(cmd.ErrOrStderr(), strings.Join(notice, "\n"))
 	return nil
 }

@@ -71,8 +71,12 @@ func (t *transcript) updateCall(u *sessionv1.Update) {
 		return // the list and the plan are shown by themselves
 	}
 	short, full := c.result(u, t.inner()-len(indent))
+	heading := []string{c.heading(t.inner())}
+	if c.tree != nil {
+		heading = slices.Concat([]string{ansi.Truncate(progress.Bold("Workflow ")+c.tree[0], t.inner(), "…")}, c.tree[1:])
+	}
 	under := func(rows []string) []string {
-		return hang(mark, slices.Concat([]string{c.heading(t.inner())}, c.tree, hang(progress.Faint("⎿ "), rows)))
+		return hang(mark, slices.Concat(heading, hang(progress.Faint("⎿ "), rows)))
 	}
 	t.foldedBlock(under(short), under(full))
 }
@@ -81,10 +85,13 @@ func (c *call) tool() string { return c.begun.Meta.GetToolName() }
 
 func (c *call) heading(width int) string {
 	name, title := toolLabel(c.tool()), report.Clip(cmp.Or(c.title, feed.Argument(c.begun, "file_path")), width)
-	if c.tool() == launch.ToolName {
-		_, title, _ = strings.Cut(title, ": ") // which kind of workflow it is was on the card
+	if c.begun.Kind == "switch_mode" {
+		title = ""
+	} else if c.tool() == launch.ToolName {
+		_, title, _ = strings.Cut(cli.Line(c.title), ": ") // what kind it is, and its folder, were on the card
+		title = title[strings.LastIndexByte(title, '/')+1:]
 	}
-	return ansi.Truncate(progress.Bold(name)+" "+strings.TrimPrefix(title, name+" "), width, "…")
+	return ansi.Truncate(progress.Bold(name)+" "+title, width, "…")
 }
 
 func toolLabel(tool string) string {
@@ -108,7 +115,8 @@ func (c *call) result(end *sessionv1.Update, width int) (short, full []string) {
 	case c.tool() == "write_file":
 		full = diff(tools.PrefixLines("+ ", feed.Argument(c.begun, "content")), width)
 	case c.tool() == "enter_plan_mode":
-		return nil, nil
+		first, _, _ := strings.Cut(text, ". ") // the rest instructs the model
+		return wrap(first, width, progress.Faint), wrap(text, width, progress.Faint)
 	case (c.begun.Kind == "read" || c.begun.Kind == "search") && strings.Contains(strings.TrimSpace(text), "\n"):
 		lines := report.Count(strings.Count(strings.TrimSpace(text), "\n")+1, "line")
 		return []string{progress.Faint(lines)}, wrap(text, width, progress.Faint)

@@ -130,7 +130,12 @@ func (c *chat) choose(command, value string) {
 }
 
 func (c *chat) setMode(mode string) {
-	ask(c, c.sessions.SetApprovalMode, &sessionv1.SetApprovalModeRequest{SessionId: c.SessionID, Mode: mode}, nil)
+	c.wantedMode = mode
+	ask(c, c.sessions.SetApprovalMode, &sessionv1.SetApprovalModeRequest{SessionId: c.SessionID, Mode: mode}, func(set *sessionv1.SetApprovalModeResponse) {
+		if c.wantedMode == mode && (set.GetMode() != mode || set.GetPrevious() == mode) {
+			c.wantedMode = "" // no event will name it
+		}
+	})
 }
 
 func (c *chat) stop(id string) {

@@ -1,6 +1,7 @@
 package chatui
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 )
 
 const (
+	stopping    = "Stopping. Press Ctrl-C again to quit."
 	confirmQuit = "Press Ctrl-C again to quit."
 	confirmStop = "Quitting stops the background work. Quit again to go ahead."
 )
@@ -33,7 +35,7 @@ func (c *chat) press(key tea.KeyPressMsg) {
 		c.answer(asking, asking.press(key, c.log.width))
 	case asking != nil && (name == "enter" || name == "esc"):
 	case name == "shift+tab":
-		c.setMode(nextMode(c.state.ApprovalMode))
+		c.setMode(nextMode(cmp.Or(c.wantedMode, c.state.ApprovalMode)))
 	case c.menu.press(name, &c.input, c.suggestions()):
 	case name == "esc" && c.busy():
 		c.interrupt()
@@ -43,8 +45,6 @@ func (c *chat) press(key tea.KeyPressMsg) {
 		c.typingInto().press(key, c.log.width)
 	}
 }
-
-const stopping = "Stopping. Press Ctrl-C again to quit."
 
 // typingInto is the editor that text goes to. A request does not take keys from someone who is still typing.
 func (c *chat) typingInto() *editor {

@@ -29,10 +29,12 @@ type chat struct {
 	colors   colorprofile.Profile
 	height   int
 
-	state    *sessionv1.SessionState
-	commands []*sessionv1.Command
-	tasks    map[string]*sessionv1.Task
-	tokens   int64
+	state *sessionv1.SessionState
+	// wantedMode is a change of mode that is on its way.
+	wantedMode string
+	commands   []*sessionv1.Command
+	tasks      map[string]*sessionv1.Task
+	tokens     int64
 	// busySince is zero between turns.
 	busySince time.Time
 	// queued are the prompts whose turns have not begun.
@@ -165,7 +167,9 @@ func (c *chat) apply(event *sessionv1.Event) {
 	case "permission_resolved":
 		c.settle(data)
 	case "approval_mode_changed":
-		c.state.ApprovalMode = data.Next
+		if c.state.ApprovalMode = data.Next; c.wantedMode == data.Next {
+			c.wantedMode = ""
+		}
 	case "model_changed":
 		c.state.Model = data.Next
 	case "task_changed":

@@ -21,6 +21,8 @@ import (
 // armAfter keeps a key that was meant for something else from answering a request unread.
 const armAfter = 400 * time.Millisecond
 
+const shortDigest = len(",sha256:") + 8
+
 // request is an approval or a checkpoint that waits for the person.
 type request struct {
 	*sessionv1.Interaction
@@ -201,9 +203,26 @@ func (r *request) rows(width, height, open int, now time.Time) (rows []string, c
 	return slices.Concat(rows, controls, []string{progress.Faint(indent + keys)}), cursor
 }
 
+// optionName saves rows for the card: it gives a rule once, and only the start of its digest.
+func (r *request) optionName(i int) string {
+	name := cli.Line(r.Options[i].Name)
+	if r.Options[i].Kind != "allow_always" || r.Kind == "plan" {
+		return name
+	}
+	if rule, ok := strings.CutPrefix(name, "Always allow "); ok && i > 0 && strings.Contains(r.Options[i-1].Name, rule) {
+		return "Always allow that, and save the rule in the settings"
+	}
+	if at := strings.LastIndex(name, ",sha256:"); at >= 0 && r.Kind == "workflow" {
+		if digest, rest, _ := strings.Cut(name[at:], ")"); len(digest) > shortDigest {
+			return name[:at] + digest[:shortDigest] + "…)" + rest
+		}
+	}
+	return name
+}
+
 func (r *request) optionRows(width, height int) (rows []string) {
 	end := 0
-	for i, option := range r.Options {
+	for i := range r.Options {
 		mark, paint := indent, plain
 		if !r.armed {
 			paint = progress.Faint
@@ -211,7 +230,7 @@ func (r *request) optionRows(width, height int) (rows []string) {
 			mark, paint = accent("› "), accent
 		}
 		number := strconv.Itoa(i+1) + ". "
-		rows = append(rows, markdown.Hang(mark+paint(number), indent+strings.Repeat(" ", len(number)), wrap(cli.Line(option.Name), width-len(indent+number), paint))...)
+		rows = append(rows, markdown.Hang(mark+paint(number), indent+strings.Repeat(" ", len(number)), wrap(r.optionName(i), width-len(indent+number), paint))...)
 		if i == r.selected {
 			end = len(rows)
 		}

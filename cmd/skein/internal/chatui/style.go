@@ -25,7 +25,7 @@ func hang(mark string, rows []string) []string { return markdown.Hang(mark, inde
 
 // wrap makes outside text safe, and paints each row by itself.
 func wrap(text string, width int, paint func(string) string) []string {
-	rows := progress.Wrap(strings.TrimRight(cli.Text(text), "\n"), width)
+	rows := markdown.Wrap(strings.TrimRight(cli.Text(text), "\n"), width)
 	for i, row := range rows {
 		rows[i] = paint(row)
 	}

@@ -169,7 +169,9 @@ func (t *transcript) advanceRun(news runEvents) {
 	t.runs[news.id].Apply(news.events)
 	c := t.callOf(news.id)
 	for _, event := range news.events {
-		if line := event.GetLog(); line != nil && c != nil {
+		if line := event.GetLog(); line.GetWarning() {
+			t.warn(line.Text)
+		} else if line != nil && c != nil {
 			c.logs = append(c.logs, line)
 		}
 	}

@@ -121,7 +121,7 @@ func (c *chat) activity(height int, now time.Time) (rows []string) {
 	inner := c.log.inner()
 	for _, call := range c.log.calls {
 		switch task := c.tasks[call.taskID]; {
-		case c.log.runs[call.taskID] != nil, !call.running:
+		case c.log.runs[call.taskID] != nil, !call.running, call.begun.Kind == "switch_mode":
 		case task.GetKind() == "agent":
 			rows = append(rows, agentRow(task, now))
 		default:
@@ -154,8 +154,7 @@ func agentRow(task *sessionv1.Task, now time.Time) string {
 	notes := " · " + now.Sub(time.UnixMilli(int64(task.StartTime))).Truncate(time.Second).String()
 	if recent := task.RecentActivities; len(recent) > 0 {
 		last := recent[len(recent)-1]
-		label := toolLabel(last.Name)
-		notes += fmt.Sprintf(" · %s · %s %s", report.Count(task.Stats.GetToolUses(), "tool call"), label, strings.TrimPrefix(report.Clip(last.Description, 80), label+" "))
+		notes += fmt.Sprintf(" · %s · %s %s", report.Count(task.Stats.GetToolUses(), "tool call"), toolLabel(last.Name), report.Clip(last.Description, 80))
 	}
 	return progress.Spinner(now) + " " + progress.Bold("Agent") + " " + report.Clip(cmp.Or(task.Description, task.Label), 36) + progress.Faint(notes)
 }

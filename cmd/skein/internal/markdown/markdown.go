@@ -125,7 +125,7 @@ func openingFence(text string) string {
 
 func prose(line string, width int) []string {
 	text := strings.TrimSpace(line)
-	indent := strings.Repeat(" ", min(len(line)-len(strings.TrimLeft(line, " ")), width/3))
+	indent := indentation(line, width/3)
 	marker, rest, _ := strings.Cut(text, " ")
 	first, later, look := indent, indent, look(0)
 	switch {
@@ -165,6 +165,19 @@ func bullet(item string) (mark, text string) {
 		return "☑", text
 	}
 	return "•", item
+}
+
+// Wrap breaks plain text, which must be safe for a terminal, into rows. Each keeps its line's indentation.
+func Wrap(text string, width int) (rows []string) {
+	for line := range strings.SplitSeq(strings.ReplaceAll(text, "\t", "    "), "\n") {
+		indent := indentation(line, width/2)
+		rows = append(rows, Hang(indent, indent, flow([]span{{text: strings.TrimLeft(line, " ")}}, width-len(indent)))...)
+	}
+	return rows
+}
+
+func indentation(line string, most int) string {
+	return line[:min(len(line)-len(strings.TrimLeft(line, " ")), most)]
 }
 
 // Hang puts one prefix before the first row, and another before the rest.
