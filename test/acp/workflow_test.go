@@ -40,7 +40,7 @@ func TestUnderTheLockTheModelRunsNamesAndTheHostRunsScripts(t *testing.T) {
 	e.request("qwen/status/session/tasks", object{"includeWorkflows": true}).then(`result .*"id":"` + id + `".*"sourceRef":{"id":"canvas","revision":"7"}.*"status":"completed"`)
 	e.request(action, object{"taskId": "bad", "action": "run-script", "script": "return ("}).then(`error {"code":-32602,"data":{"errorKind":"workflow_invalid_params"}`)
 	e.request(action, object{"taskId": id, "action": "explode"}).then(`error {"code":-32602`)
-	e.request(action, object{"taskId": id, "action": "pause"}).then(`result {"changed":false,"reason":"`).leave()
+	e.request(action, object{"taskId": id, "action": "pause"}).then(`result {"changed":false.*"reason":"`).leave()
 }
 
 func TestAHostCancelsItsRun(t *testing.T) {

@@ -106,6 +106,13 @@ func TestEditingPastingAndHistory(t *testing.T) {
 	p.types("draft" + up + up).sees(`─\s+❯ one two`).types(down + down).sees(`─\s+❯ draft`).types(ctrlC + ctrlC).sees("again to quit").types(ctrlC).Wait().Want(0)
 }
 
+func TestAPathIsCompleted(t *testing.T) {
+	t.Parallel()
+	s := site.New(t)
+	s.Write("src/Main.go", "")
+	start(t, s).types("read @s").sees("› @src/").types("\tm").sees("› @src/Main.go").types(enter + "now" + enter).idleAfter("● read @src/Main.go now").quits()
+}
+
 func TestAnEditAsksAndARefusalCarriesWords(t *testing.T) {
 	t.Parallel()
 	s := site.New(t)
@@ -135,7 +142,7 @@ func TestStoppingATurnGivesBackWhatWasQueued(t *testing.T) {
 			s := site.New(t)
 			s.Model.On("hang", scripted.Reply{Hang: true})
 			s.Model.On("next", scripted.Say("Moving on."))
-			p := start(t, s).types("hang" + enter).sees("❯ hang", "Working")
+			p := start(t, s).types("hang"+enter).sees("❯ hang", "Working")
 			p.types("next" + enter).sees("queued: next").types(key).sees(`Interrupted\.\s+─+\s+❯ next`)
 			p.types(enter).idleAfter(`Moving on\.`).quits()
 		})
@@ -152,14 +159,14 @@ func TestModesAndAPlan(t *testing.T) {
 	s.Model.On("think", step("pending"), scripted.Use("exit_plan_mode", object{"plan": "## Idea\nLook first."}), step("completed"), scripted.Say("Done."))
 	p := start(t, s).types(shiftTab + shiftTab).sees("plan mode").types("think" + enter)
 	p.answers(`Idea\s+Look first\.\s+The steps that you approve\s+☐ a: Look around`, "3").sees(`✓ Look around`, "auto-edit mode")
-	p.types("/mode wild" + enter).sees(`✗ .*wild`).types("/mode yo" + enter).sees("yolo mode").types("/help" + enter).sees("/model", "Earlier prompts").quits()
+	p.types("/mode wild"+enter).sees(`✗ .*wild`).types("/mode yo"+enter).sees("yolo mode").types("/help"+enter).sees("/model", "Earlier prompts").quits()
 }
 
 func TestAFailedTurnSaysWhyAndNewStartsAfresh(t *testing.T) {
 	t.Parallel()
 	s := site.New(t)
 	s.Model.On("first", scripted.Fail(401))
-	p := start(t, s).types("first" + enter).sees(`✗ `, "401").types("/new" + enter).sees("--resume", "Ask anything")
+	p := start(t, s).types("first"+enter).sees(`✗ `, "401").types("/new"+enter).sees("--resume", "Ask anything")
 	p.types("second" + enter).idleAfter("● second").quits()
 	if body := string(s.Model.Wait("second", 1).Body); strings.Contains(body, `"first"`) {
 		t.Errorf("the new session holds the old prompt: %s", body)

@@ -32,9 +32,9 @@ return [seen, size, await checkpoint("Which name?")].join("/")
 	p.answers(`Run this workflow\?(?s:.*)more lines \(Ctrl-O\)`, ctrlO).sees("the last line").types("1")
 	p.sees(`survey · running`, `Look  0/1`, `looker`)
 	close(hold)
-	p.answers(`\[looker\] touch seen`, "1").answers(`Which size\?`, down+enter).answers(`│ Which name\?`, "Ada"+enter)
+	p.answers(`│ \[looker\] touch seen`, "1").answers(`│ Which size\?`, down+enter).answers(`│ Which name\?`, "Ada"+enter)
 	id := p.Await(`● Workflow survey · completed(?s:.*)⎿ fine/large/Ada\s+skein show (wf_\w+)`)[1]
-	screen := p.types("/workflows" + enter).sees(`❯ /workflows`, id+` +completed`).quits()
+	screen := p.types("/workflows"+enter).sees(`❯ /workflows`, id+` +completed`).quits()
 	if !s.Exists("seen") || strings.Count(screen, "survey · ") != 1 {
 		t.Errorf("want the command run, and one tree:\n%s", screen)
 	}
@@ -62,7 +62,8 @@ func TestBackgroundWorkShowsAndQuittingWarns(t *testing.T) {
 	close(hold)
 	p.sees(`● slow · completed`, `at last`, `↳ `).idleAfter(`It has ended\.`)
 	p.types("begin again"+enter).sees(`begin again`, `Started\.`, `slow · running`).types("/quit" + enter).sees("Quitting stops the background work")
-	p.types("/stop" + enter).sees(`slow · cancelled`).quits()
+	p.types("/new" + enter).sees("/stop ends it").types("/stop" + enter).sees(`slow · cancelled`)
+	p.types("begin once more"+enter).sees(`once more`, `Started\.`, `slow · running`).types("/quit" + enter).sees("Quitting stops").quits()
 }
 
 func TestTheDemoNeedsNoSetUp(t *testing.T) {

@@ -31,7 +31,9 @@ func interactive(ctx context.Context, app *cli.App, c *choices) error {
 	for again := true; again && err == nil; c.resume, c.latest = "", false {
 		var id string
 		if id, _, err = c.open(ctx, conn, workspace, "interactive"); err == nil {
-			again, err = chatui.Run(ctx, chatui.Options{Conn: conn, SessionID: id, Version: app.Version, OnServer: app.Server() != ""})
+			again, err = chatui.Run(ctx, chatui.Options{
+				Conn: conn, SessionID: id, Version: app.Version, Created: c.resume == "" && !c.latest, OnServer: app.Server() != "",
+			})
 		}
 	}
 	return err

@@ -34,6 +34,8 @@ type Options struct {
 	Conn      grpc.ClientConnInterface
 	SessionID string
 	Version   string
+	// Created means that the session is new, and so is deleted if it is never used.
+	Created bool
 	// OnServer means that background work outlives this process.
 	OnServer bool
 }
@@ -75,7 +77,7 @@ func (c *chat) catchUp() (cursor uint32, err error) {
 	if err != nil {
 		return 0, err
 	}
-	if c.state = now.State; c.state.ParentSessionId != nil {
+	if c.state, c.workspace = now.State, now.WorkspaceCwd; c.state.ParentSessionId != nil {
 		return 0, errors.New("this is a subagent's transcript, which is read-only")
 	}
 	c.log.rows = []string{progress.Bold("Skein") + progress.Faint(" "+c.Version+" · "+cli.Line(now.WorkspaceCwd))}
@@ -113,7 +115,7 @@ func (c *chat) takeRows() string {
 func (c *chat) leave() (err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), stopTimeout)
 	defer cancel()
-	if !c.used {
+	if c.Created && !c.used {
 		_, err = c.sessions.DeleteSession(ctx, &sessionv1.DeleteSessionRequest{SessionId: c.SessionID}) // or --continue would pick it
 		return err
 	}

@@ -49,13 +49,16 @@ func (c *chat) loadCommands() {
 		return func() {
 			if err == nil { // else the settings are broken, which the next turn says
 				c.commands = supported.AvailableCommands
+				if len(c.menu.choices) == 0 {
+					c.menu = menu{} // what was typed meanwhile may match now
+				}
 			}
 		}
 	})
 }
 
 // runCommand reports whether it has dealt with the text.
-func (c *chat) runCommand(text string, confirmed bool) bool {
+func (c *chat) runCommand(text string) bool {
 	name := strings.Fields(text)[0]
 	switch rest := strings.TrimSpace(text[len(name):]); name {
 	case "/help":
@@ -69,10 +72,13 @@ func (c *chat) runCommand(text string, confirmed bool) bool {
 	case "/stop":
 		c.stop(rest)
 	case "/new":
-		c.quit(confirmed)
-		c.again = c.leaving
+		if c.wouldStopWork() {
+			c.log.note("Background work is running. Wait for it, or /stop ends it.")
+		} else {
+			c.leaving, c.again = true, true
+		}
 	case "/quit":
-		c.quit(confirmed)
+		c.quit()
 	default:
 		shadowed := strings.HasPrefix(name, "/") && isOwn(name[1:])
 		if shadowed {
@@ -89,7 +95,7 @@ func (c *chat) help() {
 		{"Enter", "", "Send; during a turn, queue"},
 		{"Ctrl-J, Alt-Enter", "", `New line; so do Shift-Enter and \ Enter`},
 		{"↑ ↓", "", "Earlier prompts"},
-		{"Tab", "", "Complete a command"},
+		{"Tab", "", "Complete a /command or an @path"},
 		{"Shift-Tab", "", "Switch between default, auto-edit and plan mode"},
 		{"Esc", "", "Stop the turn"},
 		{"Ctrl-O", "", "Print in full what was folded, the latest first"},

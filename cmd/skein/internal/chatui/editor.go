@@ -39,11 +39,15 @@ type editor struct {
 func (e *editor) empty() bool     { return len(e.units) == 0 }
 func (e *editor) recalling() bool { return e.back > 0 }
 
-func (e *editor) shown() string { return e.join(func(u unit) string { return u.shown }) }
+// typed is the draft up to the cursor, in two parts: the last word, and what comes before it.
+func (e *editor) typed() (before, word string) {
+	shown, start := func(u unit) string { return u.shown }, e.wordStart()
+	return join(e.units[:start], shown), join(e.units[start:e.cursor], shown)
+}
 
-func (e *editor) join(part func(unit) string) string {
+func join(units []unit, part func(unit) string) string {
 	var text strings.Builder
-	for _, u := range e.units {
+	for _, u := range units {
 		text.WriteString(part(u))
 	}
 	return text.String()
@@ -51,7 +55,7 @@ func (e *editor) join(part func(unit) string) string {
 
 // take empties the editor, and keeps its text in the history.
 func (e *editor) take() string {
-	text := e.join(func(u unit) string { return u.text })
+	text := join(e.units, func(u unit) string { return u.text })
 	e.remember(text)
 	e.units, e.cursor, e.back = nil, 0, 0
 	return text
@@ -107,6 +111,15 @@ func (e *editor) kill(from, to int) {
 	e.replace(from, to)
 }
 
+// wordStart is where the word before the cursor begins.
+func (e *editor) wordStart() int { return e.skip(e.cursor, -1, inWord) }
+
+// complete replaces the word before the cursor.
+func (e *editor) complete(word string) {
+	e.replace(e.wordStart(), e.cursor)
+	e.insert(word)
+}
+
 // continueLine turns a backslash before the cursor into a line break.
 func (e *editor) continueLine() bool {
 	found := e.cursor > 0 && e.units[e.cursor-1].text == `\`
@@ -158,6 +171,7 @@ func (e *editor) press(key tea.KeyPressMsg, width int) {
 }
 
 func inLine(u unit) bool  { return u.text != "\n" }
+func inWord(u unit) bool  { return !isSpace(u) }
 func isSpace(u unit) bool { return strings.TrimSpace(u.text) == "" }
 
 // skip moves from a position, one way, over the units that match.
@@ -169,7 +183,7 @@ func (e *editor) skip(at, step int, matches func(unit) bool) int {
 }
 
 func (e *editor) word(step int) int {
-	return e.skip(e.skip(e.cursor, step, isSpace), step, func(u unit) bool { return !isSpace(u) })
+	return e.skip(e.skip(e.cursor, step, isSpace), step, inWord)
 }
 
 // climb goes a row up or down, and from the first or last row into the history.

@@ -2,12 +2,15 @@ package chatui
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/skein/skein/pkg/rules"
+	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 
 const (
@@ -30,7 +33,7 @@ func (c *chat) press(key tea.KeyPressMsg) {
 	case name == "ctrl+c" && hint == "":
 		c.hint = confirmQuit
 	case name == "ctrl+c", name == "ctrl+d" && asking == nil && c.input.empty():
-		c.quit(hint == confirmStop)
+		c.quit()
 	case asking != nil && asking.armed:
 		c.answer(asking, asking.press(key, c.log.width))
 	case asking != nil && (name == "enter" || name == "esc"):
@@ -40,7 +43,7 @@ func (c *chat) press(key tea.KeyPressMsg) {
 	case name == "esc" && c.busy():
 		c.interrupt()
 	case name == "enter" && !c.input.continueLine():
-		c.submit(hint == confirmStop)
+		c.submit()
 	case name != "enter":
 		c.typingInto().press(key, c.log.width)
 	}
@@ -67,21 +70,21 @@ func nextMode(mode string) string {
 	return rules.ModeDefault
 }
 
-func (c *chat) submit(confirmed bool) {
+func (c *chat) submit() {
 	text := strings.TrimSpace(c.input.take())
-	if text != "" && !c.runCommand(text, confirmed) {
+	if text != "" && !c.runCommand(text) {
 		c.send(text)
 	}
 }
 
-func (c *chat) quit(confirmed bool) {
-	background := false
-	for _, task := range c.tasks {
-		background = background || task.IsBackgrounded
+func (c *chat) quit() {
+	if c.leaving = c.warned || !c.wouldStopWork(); !c.leaving {
+		c.hint, c.warned = confirmStop, true
 	}
-	if c.leaving = confirmed || c.OnServer || !background; !c.leaving {
-		c.hint = confirmStop
-	}
+}
+
+func (c *chat) wouldStopWork() bool {
+	return !c.OnServer && slices.ContainsFunc(slices.Collect(maps.Values(c.tasks)), (*sessionv1.Task).GetIsBackgrounded)
 }
 
 func (c *chat) unfold() {

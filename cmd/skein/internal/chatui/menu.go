@@ -1,14 +1,18 @@
 package chatui
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/progress"
 	"github.com/skein/skein/cmd/skein/internal/report"
+	"github.com/skein/skein/pkg/fspath"
 )
 
 const menuRows = 8
@@ -16,40 +20,64 @@ const menuRows = 8
 // choice is a command, or a value for one.
 type choice struct{ text, hint, description string }
 
-// menu completes what is typed. Its state holds for one draft, and starts afresh when that changes.
+// menu completes the word before the cursor. It starts afresh whenever that changes.
 type menu struct {
-	draft            string
+	before, word     string
+	choices          []choice
 	selected         int
 	moved, dismissed bool
 }
 
-// suggestions lists what starts with the word that is typed, and then what holds it.
 func (c *chat) suggestions() []choice {
-	draft := c.input.shown()
-	if draft != c.menu.draft {
-		c.menu = menu{draft: draft}
+	before, word := c.input.typed()
+	if before != c.menu.before || word != c.menu.word {
+		c.menu = menu{before: before, word: word}
+		switch {
+		case strings.HasPrefix(word, "@") && !c.OnServer:
+			c.menu.choices = paths(c.workspace, word)
+		case strings.HasPrefix(word, "/") && before == "":
+			c.menu.choices = matching(c.allCommands(), "/", word)
+		default:
+			c.menu.choices = matching(c.values(strings.TrimSpace(before)), "", word)
+		}
 	}
-	if !strings.HasPrefix(draft, "/") || c.menu.dismissed || c.input.recalling() {
+	if c.menu.dismissed || c.input.recalling() {
 		return nil
 	}
-	all, word := c.allCommands(), draft
-	if command, rest, ok := strings.Cut(draft, " "); ok {
-		all, word = c.values(command), rest
-	}
+	return c.menu.choices
+}
+
+// matching lists what starts with the word, and then what holds its part after the stem.
+func matching(all []choice, stem, word string) []choice {
 	var starts, holds []choice
-	word = strings.ToLower(word)
+	part := strings.ToLower(word[len(stem):])
 	for _, candidate := range all {
-		switch text := strings.ToLower(candidate.text); {
-		case text == word:
+		switch text := strings.ToLower(candidate.text[len(stem):]); {
+		case text == part:
 			starts = slices.Insert(starts, 0, candidate)
-		case strings.HasPrefix(text, word):
+		case strings.HasPrefix(text, part):
 			starts = append(starts, candidate)
-		case strings.Contains(text, strings.TrimPrefix(word, "/")):
+		case strings.Contains(text, part):
 			holds = append(holds, candidate)
 		}
 	}
-	c.menu.selected = max(min(c.menu.selected, len(starts)+len(holds)-1), 0)
 	return append(starts, holds...)
+}
+
+// paths completes one folder at a time, as a shell does.
+func paths(workspace, word string) []choice {
+	folder, name := filepath.Split(word[1:])
+	entries, _ := os.ReadDir(fspath.Abs(workspace, folder)) // a folder that cannot be read offers nothing
+	var all []choice
+	for _, entry := range entries {
+		if text := "@" + folder + entry.Name(); utf8.ValidString(text) && (name != "" || entry.Name()[0] != '.') {
+			if entry.IsDir() {
+				text += "/"
+			}
+			all = append(all, choice{text: text})
+		}
+	}
+	return matching(all, "@"+folder, word)
 }
 
 // press reports whether the key is used up. Enter completes, and goes on to send unless there is more to type.
@@ -57,33 +85,28 @@ func (m *menu) press(key string, input *editor, choices []choice) bool {
 	if len(choices) == 0 {
 		return false
 	}
-	chosen, start := choices[m.selected], m.draft[:strings.IndexByte(m.draft, ' ')+1]
-	switch key {
-	case "up":
+	chosen := choices[m.selected]
+	switch {
+	case key == "up":
 		m.selected, m.moved = (m.selected+len(choices)-1)%len(choices), true
-	case "down":
+	case key == "down":
 		m.selected, m.moved = (m.selected+1)%len(choices), true
-	case "esc":
+	case key == "esc":
 		m.dismissed = true
-	case "tab":
-		input.set(start + chosen.text + " ")
-	case "enter":
-		if start+chosen.text == m.draft || start == m.draft && !m.moved {
-			return false
-		}
-		if input.set(start + chosen.text); chosen.hint == "" {
-			return false
-		}
-		input.insert(" ")
-	default:
+	case key != "tab" && key != "enter", key == "enter" && (chosen.text == m.word || m.word == "" && !m.moved):
 		return false
+	case strings.HasSuffix(chosen.text, "/"):
+		input.complete(chosen.text)
+	default:
+		input.complete(chosen.text + " ")
+		return key == "tab" || chosen.hint != "" || chosen.text[0] == '@'
 	}
 	return true
 }
 
-func (m *menu) rows(choices []choice, width int) []string {
+func (m *menu) rows(width int) []string {
 	first := max(m.selected-menuRows+1, 0)
-	return choiceRows(choices, m.selected, width)[first:min(first+menuRows, len(choices))]
+	return choiceRows(m.choices[first:min(first+menuRows, len(m.choices))], m.selected-first, width)
 }
 
 func choiceRows(choices []choice, selected, width int) []string {

@@ -29,7 +29,8 @@ type chat struct {
 	colors   colorprofile.Profile
 	height   int
 
-	state *sessionv1.SessionState
+	workspace string
+	state     *sessionv1.SessionState
 	// wantedMode is a change of mode that is on its way.
 	wantedMode string
 	commands   []*sessionv1.Command
@@ -47,7 +48,9 @@ type chat struct {
 	menu    menu
 	// hint replaces the last row until the next key.
 	hint string
-	view tea.View
+	// warned is set once the person has been told what quitting would stop.
+	warned bool
+	view   tea.View
 
 	// outbox holds calls to the service, which go one at a time so that they keep their order.
 	outbox               []func() (then func())
@@ -180,7 +183,7 @@ func (c *chat) apply(event *sessionv1.Event) {
 }
 
 func (c *chat) send(text string) {
-	c.queued, c.used = append(c.queued, text), true
+	c.queued, c.used, c.warned = append(c.queued, text), true, false
 	ask(c, c.sessions.Prompt, &sessionv1.PromptRequest{SessionId: c.SessionID, Prompt: []*sessionv1.ContentBlock{{Type: "text", Text: text}}}, func(sent *sessionv1.PromptResponse) {
 		if sent == nil && c.unqueue(text) {
 			c.input.restore(text)

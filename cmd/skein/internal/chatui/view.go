@@ -58,8 +58,8 @@ func (c *chat) composer(width, height int) ([]string, *tea.Position) {
 	}
 	rule := progress.Faint(strings.Repeat("─", width-1))
 	below := []string{c.footer(width)}
-	if choices := c.suggestions(); len(choices) > 0 {
-		below = c.menu.rows(choices, width)
+	if len(c.suggestions()) > 0 {
+		below = c.menu.rows(width)
 	}
 	cursor.Y++
 	return slices.Concat([]string{rule}, rows, []string{rule}, below), &cursor
