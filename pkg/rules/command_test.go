@@ -61,6 +61,8 @@ func TestReadOnlyCommandsPass(t *testing.T) {
 		cat <<'END'⏎$(not run)⏎END
 		echo {a,b} ~ # rm x
 		command -v rm
+		[[ -f a.txt ]] && git config user.name
+		grep -r --include=*.go --exclude=*_test.go x .
 		set -euo pipefail; type go; ls | column -t -s /
 		for f in src/*.go a.txt; do echo "== $f"; wc -l "$f"; for n in 1 2; do head -n $n $f; done; done
 		rg -g 'src/**/*.{go,ts}' x
@@ -108,6 +110,7 @@ func TestReadOnlyCommandsAskAboutTheirOperands(t *testing.T) {
 		for d in src ..; do cat "$d/private"; done
 		rg -g '**/.e*' x
 		awk 1 .env
+		grep -r --exclude=*_test.go --include=*.go x .
 		sed -e 1p .env
 		find .. -name x`))
 	w.sh("echo '!.env' > .ignore", w.root)
@@ -167,6 +170,10 @@ func TestOtherCommandsAreWrites(t *testing.T) {
 		awk -f a.txt
 		set -o posix
 		set -f
+		[[ -v x ]]
+		[[ -f $x ]]
+		git config user.name x
+		git config --unset user.name
 		for f in a.txt; do f=.env; cat $f; done
 		for f in a.txt; do cat $f{x,y}; done
 		for f in '.e*'; do cat $f; done

@@ -201,6 +201,17 @@ func (a *analyzer) construct(command syntax.Command, at folders) folders {
 		}
 	case *syntax.WhileClause, *syntax.CaseClause:
 		step.Kind = Assigning
+	case *syntax.TestClause:
+		if test, ok := c.X.(*syntax.UnaryTest); ok && OneOf(test.Op.String(), "-e -f -d -s -x") {
+			if word, ok := test.X.(*syntax.Word); ok {
+				for _, dir := range at {
+					step.Reads = append(step.Reads, from(dir, a.expand(word, dir)...)...)
+				}
+				if !slices.Contains(step.Reads, Unknown) {
+					step.Kind = Reading
+				}
+			}
+		}
 	case *syntax.DeclClause:
 		if c.Variant.Value == "export" && !slices.ContainsFunc(c.Args, func(v *syntax.Assign) bool { return !isOrdinary(v) }) {
 			step.Kind = Assigning

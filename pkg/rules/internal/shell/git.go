@@ -84,6 +84,9 @@ func onlyLooks(subcommand string, args []string) bool {
 	case "log", "show", "diff", "rev-parse", "rev-list", "merge-base", "describe", "shortlog", "ls-tree", "show-ref", "for-each-ref", "name-rev",
 		"check-ignore", "count-objects":
 		return true
+	case "config":
+		// Other keys can hold credentials from the user's own file.
+		return len(line.operands) == 1 && OneOf(line.operands[0], "user.name user.email remote.origin.url") && line.only("", "get")
 	case "symbolic-ref":
 		return len(line.operands) == 1 && line.only("q", "short quiet")
 	case "diff-tree":

@@ -142,9 +142,13 @@ func readGrep(step *Step, dir string, args []string) bool {
 	const valued = "regexp file max-count after-context before-context include exclude exclude-dir binary-files"
 	line := syntaxOf(args, "efmABC "+valued)
 	tree := Tree{follow: line.has("R", "dereference-recursive"), excludeDirs: simpleGlobs(line.values("", "exclude-dir"), "{")}
-	// Mixed, their order would matter.
-	if include, exclude := line.values("", "include"), line.values("", "exclude"); len(include) == 0 || len(exclude) == 0 {
-		tree.include, tree.exclude = simpleGlobs(include, "{"), simpleGlobs(exclude, "{")
+	// Of mixed globs the last that matches wins, and a file that none matches is searched unless the first is an --include.
+	include, both := line.values("", "include"), line.values("", "include exclude")
+	switch first := slices.IndexFunc(line.flags, func(f flag) bool { return OneOf(f.name, "include exclude") }); {
+	case len(include) == 0:
+		tree.exclude = simpleGlobs(both, "{")
+	case line.flags[first].name == "include":
+		tree.include = simpleGlobs(include, "{")
 	}
 	known := line.only("efmABCrREFGPivwxclLoqsbHhnaIZz0123456789",
 		searchFlags+valued+" recursive dereference-recursive extended-regexp perl-regexp colour context")
@@ -182,7 +186,7 @@ func readRipgrep(step *Step, dir string, args []string) bool {
 		}
 	}
 	known := line.only("efgtTmABCMdrjLu.FPSUsivwxcloqbHInNap0",
-		searchFlags+valued+" follow hidden unrestricted no-ignore files smart-case case-sensitive multiline multiline-dotall pcre2 heading no-heading "+
+		searchFlags+valued+" follow hidden unrestricted no-ignore no-ignore-vcs files smart-case case-sensitive multiline multiline-dotall pcre2 heading no-heading "+
 			"no-line-number column vimgrep json stats trim count-matches pretty version")
 	if !known {
 		tree = Tree{follow: true}
