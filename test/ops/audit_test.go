@@ -202,3 +202,18 @@ func TestARecoveryIsNobodysDoing(t *testing.T) {
 	serve(t, s).Await("run ended")
 	wantStory(t, listAudit(s), "alice run.start", "skein run.recovery")
 }
+
+func TestARunIsCancelledByWhoeverCancelsItsTurn(t *testing.T) {
+	t.Parallel()
+	s := site.New(t)
+	s.Settings(`{"tools": {"workflowsEnabled": true}, "permissions": {"allow": ["Workflow"]}}`)
+	s.Save("slow", `await agent("slow")`)
+	s.Model.On("slow", scripted.Reply{Hang: true})
+	s.Model.On("work", scripted.Use("workflow", map[string]any{"name": "slow", "run_in_background": false}))
+	v := serve(t, s)
+	id := v.session()
+	v.prompt(id, "work", "Skein-Actor", "alice")
+	s.Model.Wait("slow", 1)
+	v.call("POST /v1/sessions/"+id+"/cancel", `{}`, "Skein-Actor", "bob")
+	wantStory(t, listAudit(s), "alice run.start", "bob run.cancel")
+}

@@ -7,11 +7,20 @@ import (
 	"strings"
 
 	"github.com/skein/skein/pkg/audit"
+	"github.com/skein/skein/pkg/rpc"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/store"
 )
+
+// cancellation is errCancelled, with who asked for it: that need not be who prompted.
+type cancellation struct{ by rpc.Caller }
+
+func cancelledBy(call context.Context) error { return cancellation{rpc.CallerOf(call)} }
+
+func (cancellation) Error() string { return errCancelled.Error() }
+func (cancellation) Unwrap() error { return errCancelled }
 
 // sign completes an entry about a session.
 func sign(ctx context.Context, record store.Record, e *auditv1.Entry) []*auditv1.Entry {

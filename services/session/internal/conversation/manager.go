@@ -216,7 +216,7 @@ func (m *Manager) Close(ctx context.Context, id string, erase bool) error {
 	defer s.release()
 	m.setServers(id, nil)
 
-	if err := s.close(); err != nil || !erase {
+	if err := s.close(ctx); err != nil || !erase {
 		return err
 	}
 	if err := s.lease.Erase(ctx, sign(ctx, s.Record(), &auditv1.Entry{Action: "session.delete"})...); err != nil {

@@ -140,8 +140,8 @@ func (s *Session) stop(cause error) {
 	s.work.Wait()
 }
 
-func (s *Session) close() error {
-	s.stop(errCancelled)
+func (s *Session) close(ctx context.Context) error {
+	s.stop(cancelledBy(ctx))
 	s.mu.Lock()
 	if !s.record.Closed {
 		s.record.Closed = true

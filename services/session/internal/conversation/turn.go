@@ -72,7 +72,7 @@ func (s *Session) CancelTurn(ctx context.Context) error {
 		s.mu.Unlock()
 		return nil
 	}
-	active.cancel(errCancelled)
+	active.cancel(cancelledBy(ctx))
 	for _, dropped := range s.queue {
 		s.save(turnDropped(dropped.id, errCancelled))
 	}

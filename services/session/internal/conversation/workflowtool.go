@@ -8,6 +8,7 @@ import (
 
 	"github.com/skein/skein/pkg/launch"
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/rpc"
 	"github.com/skein/skein/pkg/tools"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -81,7 +82,7 @@ func (r *responder) await(ctx context.Context, id string) (tools.Result, error) 
 	settled := false
 	defer func() { s.untrack(id, last, settled, nil) }()
 
-	cancelled := errors.Is(context.Cause(ctx), errCancelled)
+	cause, cancelled := errors.AsType[cancellation](context.Cause(ctx))
 	if ctx.Err() != nil && !cancelled {
 		return tools.Result{}, ctx.Err()
 	}
@@ -90,7 +91,7 @@ func (r *responder) await(ctx context.Context, id string) (tools.Result, error) 
 	defer cancel()
 	if cancelled {
 		// It fails if the run has just ended, and the report then says how.
-		_, _ = s.manager.Runner.CancelRun(ending, &runnerv1.CancelRunRequest{Id: id})
+		_, _ = s.manager.Runner.CancelRun(rpc.WithCaller(ending, cause.by), &runnerv1.CancelRunRequest{Id: id})
 	} else if err != nil {
 		return failure(lostRun(id, err)), nil
 	}
