@@ -38,7 +38,7 @@ func (r *Report) Notification() string {
 	case call != "":
 		advice += "\nTo go on, reusing what finished: " + call
 	case !r.Completed():
-		advice += "\n" + OnlyStarter
+		advice += "\n" + OnlyStarter + "."
 	}
 	tag := "recovery"
 	if r.Completed() {

@@ -74,7 +74,7 @@ func (r *Report) Text() string {
 	if call := r.resumeCall(false); call != "" {
 		lines = append(lines, "resume: "+call)
 	} else if !r.Completed() {
-		lines = append(lines, OnlyStarter)
+		lines = append(lines, OnlyStarter+".")
 	}
 	if r.failed() && !r.gate.NameOnly && r.modelWroteIt() {
 		lines = append(lines, r.gate.authoringHint())
@@ -163,7 +163,7 @@ func (r *Report) failures() []string {
 func (r *Report) modelWroteIt() bool { return r.Run.GetOrigin().GetModel() && r.Run.ResumeName == "" }
 
 // OnlyStarter says why a model cannot resume a run under the lock.
-const OnlyStarter = "No name leads to this run's script, and only named workflows may run here (tools.workflowNameOnly), so only whoever started the run can retry it."
+const OnlyStarter = "No name leads to this run's script, and only named workflows may run here (tools.workflowNameOnly), so only whoever started the run can retry it"
 
 // resumeCall is empty when the model has no call that would pass the gate.
 func (r *Report) resumeCall(background bool) string {

@@ -29,8 +29,8 @@ import (
 	"github.com/skein/skein/test/internal/site"
 )
 
-// patience only ends a test that has already failed.
-const patience = time.Minute
+// patience only ends a test that has already failed. It includes the first build of the binary.
+const patience = 5 * time.Minute
 
 const (
 	unlocked = `{"tools": {"workflowsEnabled": true}}`

@@ -92,6 +92,7 @@ func TestOnlyAReaderThatTakesNothingIsDropped(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
+		defer response.Body.Close()
 
 		// One event takes this reader many times the patience.
 		for range 10 {
