@@ -1,0 +1,54 @@
+//go:build full
+
+package cluster_test
+
+import (
+	"bytes"
+	"log/slog"
+	"testing"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/log"
+	"google.golang.org/protobuf/proto"
+)
+
+// testHistories reads all that Temporal has kept of the earlier trials, with their failures.
+func (s *stack) testHistories(t *testing.T) {
+	// Far below one event for each agent of a job.
+	const mostEvents, mostBytes = 40, 8 << 10
+	ctx := patient(t)
+	temporal, err := client.DialContext(ctx, client.Options{HostPort: s.one("temporal").address(), Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
+	must(t, err)
+	defer temporal.Close()
+
+	workflows, longest, largest := 0, 0, 0
+	for request := (&workflowservice.ListWorkflowExecutionsRequest{PageSize: 1000}); ; {
+		page, err := temporal.ListWorkflow(ctx, request)
+		must(t, err)
+		for _, listed := range page.GetExecutions() {
+			var stored []byte
+			events, id := 0, listed.GetExecution()
+			for history := temporal.GetWorkflowHistory(ctx, id.GetWorkflowId(), id.GetRunId(), false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); history.HasNext(); events++ {
+				event, err := history.Next()
+				must(t, err)
+				stored, err = proto.MarshalOptions{}.MarshalAppend(stored, event)
+				must(t, err)
+			}
+			for _, private := range []string{promptMark, resultMark, "echo ", s.Project} {
+				if bytes.Contains(stored, []byte(private)) {
+					t.Fatalf("the history of %s holds %q", id.GetWorkflowId(), private)
+				}
+			}
+			workflows, longest, largest = workflows+1, max(longest, events), max(largest, len(stored))
+		}
+		if request.NextPageToken = page.GetNextPageToken(); len(request.GetNextPageToken()) == 0 {
+			break
+		}
+	}
+	t.Logf("%d histories, of at most %d events and %d bytes", workflows, longest, largest)
+	if workflows < agents || longest > mostEvents || largest > mostBytes {
+		t.Errorf("want at least %d histories, of at most %d events and %d bytes", agents, mostEvents, mostBytes)
+	}
+}

@@ -1,0 +1,182 @@
+//go:build full
+
+package cluster_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/skein/skein/pkg/launch"
+	"github.com/skein/skein/pkg/scripted"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+)
+
+const (
+	agents = 300
+	// With every runner's capacity in use, each has at least two of the agents that wait.
+	capacity, concurrency = 8, 24
+	firstWaiter, waiters  = 100, 18
+	// These are in every prompt and every result.
+	promptMark, resultMark = "private-prompt", "private-result"
+)
+
+// job is a run whose agents each append their number to a file. Partway, some
+// wait until release: the even ones for the model, the odd ones inside their command.
+type job struct {
+	*stack
+	id, name string
+	released chan struct{}
+	watched  chan error
+
+	mu sync.Mutex
+	// asked has the time of each agent's latest request, and answered that of its first one after the command.
+	asked, answered map[int]time.Time
+	// unsure agents were told that their command was cut off.
+	unsure map[int]bool
+	// finished has when a watcher first saw each agent complete.
+	finished map[int]time.Time
+	last     *runnerv1.Run
+}
+
+var jobs int
+
+// startJob returns once the waiters wait. The other agents go on.
+func (s *stack) startJob(t *testing.T) *job {
+	t.Helper()
+	jobs++
+	j := &job{
+		stack: s, name: fmt.Sprintf("%s-%d.", promptMark, jobs), released: make(chan struct{}), watched: make(chan error, 1),
+		asked: map[int]time.Time{}, answered: map[int]time.Time{}, unsure: map[int]bool{}, finished: map[int]time.Time{},
+	}
+	s.Write(j.name+"ledger", "")
+	s.Model.OnFunc(j.name, j.answer)
+	script := fmt.Sprintf(`return parallel(Array.from({length: %d}, (_, i) => () => agent("%s" + i, {label: "" + i})))`, agents, j.name)
+	j.id = startRun(t, s.gateway, s.Project, script, &runnerv1.Policy{ApprovalMode: "yolo"})
+	ctx := patient(t)
+	go func() { j.watched <- launch.Watch(ctx, s.gateway, j.id, j.see) }()
+
+	s.await(t, "agents to wait", func() bool {
+		written := j.written()
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		for i := firstWaiter; i < firstWaiter+waiters; i++ {
+			if j.asked[i].IsZero() || i%2 == 1 && written[i] == 0 {
+				return false
+			}
+		}
+		return true
+	})
+	return j
+}
+
+func (j *job) answer(r *scripted.Request) scripted.Reply {
+	var i int
+	_, _ = fmt.Sscan(strings.TrimPrefix(r.Prompt, j.name), &i)
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.asked[i] = time.Now()
+	if r.Turn > 0 {
+		if j.answered[i].IsZero() {
+			j.answered[i] = time.Now()
+		}
+		j.unsure[i] = j.unsure[i] || strings.Contains(r.LastTool, "outcome is unknown")
+		return scripted.Say(fmt.Sprint(resultMark, i))
+	}
+	command, waits := fmt.Sprintf("echo %d >> %sledger", i, j.name), i >= firstWaiter && i < firstWaiter+waiters
+	if waits && i%2 == 1 {
+		command += fmt.Sprintf("; until [ -e %sreleased ]; do sleep 0.2; done", j.name)
+	}
+	reply := scripted.Use("run_shell_command", map[string]any{"command": command, "timeout": 600_000})
+	if waits && i%2 == 0 {
+		reply.Hold = j.released
+	}
+	return reply
+}
+
+func (j *job) see(events []*runnerv1.RunEvent) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, event := range events {
+		if run := event.GetRun(); run != nil {
+			j.last = run
+		}
+		var i int
+		if _, err := fmt.Sscan(event.GetCall().GetLabel(), &i); err == nil && event.GetCall().GetStatus() == runnerv1.CallStatus_CALL_STATUS_COMPLETED && j.finished[i].IsZero() {
+			j.finished[i] = time.Now()
+		}
+	}
+}
+
+func (j *job) release() {
+	close(j.released)
+	j.Write(j.name+"released", "")
+}
+
+// written counts each agent's lines in the file.
+func (j *job) written() map[int]int {
+	counts := map[int]int{}
+	for line := range strings.Lines(j.Read(j.name + "ledger")) {
+		var i int
+		_, _ = fmt.Sscan(line, &i)
+		counts[i]++
+	}
+	return counts
+}
+
+// moved waits until every waiter is past its command, and gives the time from since.
+func (j *job) moved(t *testing.T, since time.Time) (took time.Duration) {
+	t.Helper()
+	j.await(t, "the work to move", func() bool {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		for i := firstWaiter; i < firstWaiter+waiters; i++ {
+			if j.answered[i].IsZero() {
+				return false
+			}
+			took = max(took, j.answered[i].Sub(since))
+		}
+		return true
+	})
+	return took
+}
+
+// complete wants a watcher that was there all along to see the run complete.
+func (j *job) complete(t *testing.T) {
+	t.Helper()
+	if err := <-j.watched; err != nil || j.last.GetStatus() != runnerv1.RunStatus_RUN_STATUS_COMPLETED {
+		t.Fatalf("the watcher last saw %v, and ended with %v\n%s", j.last, err, j.logs())
+	}
+}
+
+// check wants the right result and each command run once, and gives the number that were cut off.
+// No agent that had finished by the time of the fault may have been asked again.
+func (j *job) check(t *testing.T, fault time.Time) (cutOff int) {
+	t.Helper()
+	var results []string
+	must(t, json.Unmarshal([]byte(j.finish(t, j.gateway, j.id, runnerv1.RunStatus_RUN_STATUS_COMPLETED).GetResultJson()), &results))
+	if len(results) != agents {
+		t.Fatalf("%d results; want %d", len(results), agents)
+	}
+	written := j.written()
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for i, result := range results {
+		if result != fmt.Sprint(resultMark, i) {
+			t.Errorf("agent %d gave %q", i, result)
+		}
+		if written[i] > 1 || written[i] == 0 && !j.unsure[i] {
+			t.Errorf("agent %d's command ran %d times", i, written[i])
+		}
+		if finished := j.finished[i]; !finished.IsZero() && finished.Before(fault) && j.asked[i].After(finished) {
+			t.Errorf("agent %d had finished, and was asked again", i)
+		}
+		if j.unsure[i] {
+			cutOff++
+		}
+	}
+	return cutOff
+}
