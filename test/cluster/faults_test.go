@@ -3,8 +3,11 @@
 package cluster_test
 
 import (
+	"errors"
 	"flag"
 	"fmt"
+	"os"
+	"path/filepath"
 	"syscall"
 	"testing"
 	"time"
@@ -35,6 +38,7 @@ func TestCluster(t *testing.T) {
 		{"restart config", s.restart("config")},
 		{"restart gateway", s.restart("gateway")},
 		{"histories", s.testHistories},
+		{"wipe temporal", s.restart("temporal", "temporal")},
 	} {
 		if !t.Run(trial.name, trial.run) {
 			break
@@ -98,8 +102,8 @@ func (s *stack) thaw(t *testing.T, j *job, frozen *container) {
 	s.start(t, frozen)
 }
 
-// restart takes a service away in the middle of a job.
-func (s *stack) restart(service string) func(*testing.T) {
+// restart takes a service away in the middle of a job, and the volumes given with it.
+func (s *stack) restart(service string, volumes ...string) func(*testing.T) {
 	return func(t *testing.T) {
 		j := s.startJob(t)
 		fault := time.Now()
@@ -110,6 +114,10 @@ func (s *stack) restart(service string) func(*testing.T) {
 		} else {
 			s.stop(s.one(service), syscall.SIGKILL)
 			j.release()
+			for _, volume := range volumes {
+				folder := filepath.Join(s.Root, volume)
+				must(t, errors.Join(os.RemoveAll(folder), os.Mkdir(folder, 0o755)))
+			}
 			s.start(t, s.one(service))
 		}
 		j.complete(t)

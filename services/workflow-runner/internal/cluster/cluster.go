@@ -79,8 +79,8 @@ type Cluster struct {
 	// leaving ends when the runner starts to stop, and left when it has stopped.
 	leaving, left  context.Context
 	leave, abandon context.CancelFunc
-	// sharing counts the workers on the queues that all runners poll.
-	sharing sync.WaitGroup
+	// sharing counts the workers on the queues that all runners poll, and holding the one on this runner's own.
+	sharing, holding sync.WaitGroup
 
 	mu sync.Mutex
 	// tickets are this runner's agents that others may work on; guests are others' runs that this one works for.
@@ -120,8 +120,10 @@ func Join(o Options) (*Cluster, error) {
 			w.RegisterActivityWithOptions(c.work, activity.RegisterOptions{Name: agentName})
 		})
 	})
-	go c.serve(c.left, ownQueue(c.ID), worker.Options{DisableWorkflowWorker: true, MaxConcurrentActivityExecutionSize: maxRuns}, func(w worker.Worker) {
-		w.RegisterActivityWithOptions(c.hold, activity.RegisterOptions{Name: holdName})
+	c.holding.Go(func() {
+		c.serve(c.left, ownQueue(c.ID), worker.Options{DisableWorkflowWorker: true, MaxConcurrentActivityExecutionSize: maxRuns}, func(w worker.Worker) {
+			w.RegisterActivityWithOptions(c.hold, activity.RegisterOptions{Name: holdName})
+		})
 	})
 	return c, nil
 }
@@ -150,15 +152,21 @@ func (c *Cluster) serve(ctx context.Context, queue string, options worker.Option
 // Leave takes no more work, and lets this runner's share of the agents finish their turn.
 func (c *Cluster) Leave() {
 	c.leave()
-	draining, drained := context.WithCancel(context.Background())
-	go func() { c.sharing.Wait(); drained() }()
-	wait(draining, DrainTime)
+	awaitWorkers(&c.sharing, DrainTime)
+}
+
+// awaitWorkers has a limit, because a worker that stops keeps trying to report to a Temporal that is away.
+func awaitWorkers(workers *sync.WaitGroup, limit time.Duration) {
+	stopping, stopped := context.WithCancel(context.Background())
+	go func() { workers.Wait(); stopped() }()
+	wait(stopping, limit)
 }
 
 // Close follows Leave, once the runner holds no run.
 func (c *Cluster) Close() {
 	c.abandon()
 	c.dismissGuests()
+	awaitWorkers(&c.holding, heartbeatTimeout) // Temporal then hears at once that the runs are free
 	c.client.Close()
 }
 
