@@ -41,7 +41,7 @@ func (s *Server) placeRun(ctx context.Context, req *runnerv1.StartRunRequest) (i
 		}
 		started, err = s.startElsewhere(ctx, req)
 	}
-	return runID(rand.Text()), started, err
+	return newRunID(), started, err
 }
 
 // startElsewhere gives nothing if Temporal picks this runner, or none, or one that does not answer.
