@@ -19,10 +19,12 @@ const (
 
 func (p *plan) readAdvertise() error {
 	address := strings.TrimSpace(os.Getenv(advertiseVariable))
-	if address == "" || !p.has(stack.Runner) && !p.has(stack.Session) || p.demo {
+	reachable := !p.has(stack.Gateway) || p.servicePort != ""
+	// A session service beside the gateway is the only one, unless it has a port of its own.
+	if used := p.has(stack.Runner) || p.has(stack.Session) && reachable; address == "" || !used || p.demo {
 		return nil
 	}
-	if p.has(stack.Gateway) && p.servicePort == "" {
+	if !reachable {
 		return cli.Usagef("%s is set, but other replicas cannot call through the gateway: give --service-port", advertiseVariable)
 	}
 	p.advertise = address
