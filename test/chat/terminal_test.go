@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/skein/skein/pkg/scripted"
@@ -171,6 +172,16 @@ func TestAFailedTurnSaysWhyAndNewStartsAfresh(t *testing.T) {
 	if body := string(s.Model.Wait("second", 1).Body); strings.Contains(body, `"first"`) {
 		t.Errorf("the new session holds the old prompt: %s", body)
 	}
+}
+
+func TestASignalEndsTheChatAndSaysHowToGoOn(t *testing.T) {
+	t.Parallel()
+	s := site.New(t)
+	s.Model.On("hang", scripted.Reply{Hang: true})
+	p := start(t, s).types("hang"+enter).sees("❯ hang", "Working")
+	p.Signal(syscall.SIGTERM)
+	p.Wait().Want(130, "--resume")
+	start(t, s, "--continue").sees("❯ hang", "Interrupted").quits()
 }
 
 func TestJSONNeedsAPrompt(t *testing.T) {

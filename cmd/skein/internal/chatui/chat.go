@@ -61,7 +61,9 @@ func Run(ctx context.Context, options Options) (again bool, err error) {
 	context.AfterFunc(ctx, func() { program.Send(ended{cli.ExitInterrupted}) })
 	go func() {
 		f := &follower{ctx: ctx, runner: runnerv1.NewRunnerServiceClient(options.Conn), send: program.Send, watched: map[string]chan struct{}{}}
-		program.Send(ended{f.follow(c.sessions, options.SessionID, cursor)})
+		if err := f.follow(c.sessions, options.SessionID, cursor); ctx.Err() == nil {
+			program.Send(ended{err})
+		}
 	}()
 	_, err = program.Run()
 	return c.again, cmp.Or(c.failure, err, c.leave())

@@ -179,7 +179,7 @@ func planRows(call *sessionv1.ToolCall, width int) []string {
 func (r *request) rows(width, height, open int, now time.Time) (rows []string, cursor *tea.Position) {
 	r.shown = cmp.Or(r.shown, now)
 	r.armed = now.Sub(r.shown) >= armAfter
-	keys, controls := "↑↓ Enter or a number · Esc: "+strings.ToLower(r.Options[len(r.Options)-1].Name), r.optionRows(width, max(height/2, 1))
+	keys, controls := "↑↓ Enter or a number · Esc: "+strings.ToLower(r.Options[len(r.Options)-1].Name), r.optionRows(width, max(height*2/3, 1))
 	if r.takesWords() {
 		keys += " · Tab: refuse and say why"
 	}
