@@ -119,6 +119,7 @@ func TestRunnersShareTheWork(t *testing.T) {
 	runners := []*server{serve(t, s.Site, "runner")}
 	s.Setenv("SKEIN_ADVERTISE_ADDRESS", s.held["runner"].Addr().String())
 	runners = append(runners, s.up("runner"))
+	s.Setenv("SKEIN_ADVERTISE_ADDRESS", "")
 	s.Setenv("SKEIN_RUNNER_ADDRESS", runners[0].URL+","+runners[1].URL)
 	v := s.up("gateway", "session", "projection")
 	awaitHealth(v)
