@@ -3,6 +3,7 @@ package vm
 import (
 	"cmp"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"sync/atomic"
 	"weak"
@@ -13,6 +14,9 @@ import (
 	"github.com/skein/skein/pkg/script/sandbox"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 )
+
+// replayGCPercent trades size back for speed: a replay waits for no model, and frequent collections would take half its time.
+const replayGCPercent = 150
 
 func init() { sandbox.Enter(role, serve) }
 
@@ -74,6 +78,9 @@ func (l *loop) run(source *scriptv1.Source) {
 
 	start := l.link.receive().GetStart()
 	l.budget, l.link.replaying = start.GetBudget(), start.GetReplaying()
+	if start.GetReplaying() {
+		debug.SetGCPercent(replayGCPercent)
+	}
 	l.turn(func() {
 		top.start(&lane{}, start.GetArgsJson(), func(resultJSON string, f *failure) {
 			l.outcome = &scriptv1.Outcome{ResultJson: resultJSON}

@@ -140,6 +140,10 @@ func (r *realm) fromJSON(text string) goja.Value {
 	if text == "" {
 		return goja.Undefined()
 	}
+	// JSON.parse sets up a decoder of 2 KB, even for a text with nothing to decode.
+	if text[0] == '"' && !strings.Contains(text, `\`) {
+		return r.js.ToValue(text[1 : len(text)-1])
+	}
 	return call1(r.parse, r.js.ToValue(text))
 }
 
