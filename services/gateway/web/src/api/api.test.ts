@@ -8,6 +8,7 @@ import { splitToken } from './token';
 
 const page = Object.assign(new EventTarget(), { hidden: false });
 vi.stubGlobal('document', page);
+vi.stubGlobal('isSecureContext', false);
 
 function setHidden(hidden: boolean) {
   page.hidden = hidden;

@@ -1,6 +1,7 @@
 import { createParser } from 'eventsource-parser';
 import { create } from 'zustand';
 import { isTransient, request } from './http';
+import { inSlot, TurnOver } from './slots';
 
 /** The server sends a heartbeat every 15 seconds, so this much silence is a dead connection. */
 const SILENCE_MS = 45_000;
@@ -32,8 +33,8 @@ function once(target: EventTarget, event: string, signal: AbortSignal): Promise<
  * Calls `attempt` until it returns, backing off after transient failures; any
  * other failure is thrown. An attempt calls `connected` once it has got through.
  *
- * Browsers allow six connections to a host over all tabs, so a tab that gets
- * hidden aborts its attempt, and makes a new one when it is shown.
+ * Connections are scarce, so a tab that gets hidden aborts its attempt, and
+ * makes a new one when it is shown.
  */
 export async function persist(
   signal: AbortSignal,
@@ -57,7 +58,7 @@ export async function persist(
         await attempt(scope, connected);
         if (!scope.aborted) return;
       } catch (error) {
-        if (!scope.aborted) {
+        if (!scope.aborted && !(error instanceof TurnOver)) {
           if (!isTransient(error)) throw error;
           if (failures++ === 0) useOutages.setState((count) => count + 1);
           await sleep(Math.min(200 * 2 ** failures, 4000), scope);
@@ -73,23 +74,42 @@ export async function persist(
 
 /** Reads one connection of server-sent events. It returns if the stream is over, and throws if it was cut. */
 // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- It names the stream's contract.
-export async function readStream<Frame>(
+export function readStream<Frame>(
   path: string,
   signal: AbortSignal,
   onOpen: () => void,
   onFrames: (frames: Frame[]) => void,
+) {
+  return inSlot(signal, (turn, opened) =>
+    readFrames(
+      path,
+      turn,
+      () => {
+        opened();
+        onOpen();
+      },
+      onFrames as (frames: unknown[]) => void,
+    ),
+  );
+}
+
+async function readFrames(
+  path: string,
+  signal: AbortSignal,
+  onOpen: () => void,
+  onFrames: (frames: unknown[]) => void,
 ) {
   const silence = new AbortController();
   const response = await request(path, { signal: AbortSignal.any([signal, silence.signal]) });
   const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
   onOpen();
 
-  const frames: Frame[] = [];
+  const frames: unknown[] = [];
   const names = new Set<string>();
   const parser = createParser({
     onEvent({ event, data }) {
       if (event === 'end' || event === 'error') names.add(event);
-      else frames.push(JSON.parse(data) as Frame);
+      else frames.push(JSON.parse(data));
     },
   });
   while (reader && !signal.aborted) {
