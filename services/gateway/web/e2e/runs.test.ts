@@ -73,6 +73,47 @@ test('a cost cap pauses a run, and files that changed meanwhile need a choice', 
   await shows(page.getByRole('tabpanel'), 'No run has ended yet');
 });
 
+test('a resume keeps args that were slow to load, and a large result downloads whole', async () => {
+  const { page, model, save, visit } = await openSite();
+  save('echo', `await agent('Do it', { label: args.word.repeat(80) }); return { text: args.word.repeat(1e6) };`);
+  model.on('Do it', [{ text: 'Done.' }]);
+
+  await visit('/workflows');
+  await startRun(page, 'echo', { Args: '{ "word": "skein" }' });
+  await runStatus(page, 'Completed');
+  const loading = gate();
+  await page.route(/\/v1\/runs\/\w+$/, (route) => loading.then(() => route.continue()), { times: 1 });
+  await button(page, 'Resume with changes').click();
+  await page.getByLabel('Pause at tokens').fill('90000');
+  loading.open();
+  await expect.poll(() => page.getByLabel('Args').inputValue()).toContain('skein');
+  await button(page.getByRole('dialog'), 'Resume').click();
+  await shows(page.getByRole('main'), 'Attempt 2');
+  await button(page, /Reused.*skeinskein/).click();
+  await tab(page, 'Result').click();
+  await shows(page.getByRole('tabpanel'), 'Show more');
+  await photograph(page, 'large-result');
+  const [download] = await Promise.all([page.waitForEvent('download'), button(page, 'Download JSON').click()]);
+  expect(readFileSync(await download.path(), 'utf8')).toHaveLength(5e6 + '{"text":""}'.length);
+});
+
+test('a comparison sees a difference at the end of a long result', async () => {
+  const { page, model, save, visit } = await openSite();
+  save('pair', `await agent('Stay', { label: 'steady' }); await agent('Vary', { label: 'fickle' });`);
+  const start = 'The same start. '.repeat(50);
+  model.on('Stay', [{ text: start }]);
+  model.on('Vary', () => ({ text: `${start}${model.count('Vary')}` }));
+
+  await visit('/workflows');
+  await startRun(page, 'pair');
+  await button(page, 'Rerun').click();
+  await shows(page.getByRole('main'), 'Rerun of', '2 of 2');
+  await page.getByRole('link', { name: /^wf_/ }).click();
+  await page.getByLabel('Only those that differ').check();
+  await shows(page.getByRole('rowheader', { name: 'fickle (differs)' }));
+  await gone(page.getByRole('rowheader', { name: /steady/ }));
+});
+
 test('a run that a restart cuts off goes on in the open page', async () => {
   const { page, model, save, visit, restart } = await openSite();
   const second = gate();

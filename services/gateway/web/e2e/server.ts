@@ -22,18 +22,27 @@ export async function serve({
   port,
   home,
   workspace,
+  others,
   modelUrl,
 }: {
   port: number;
   home: string;
   workspace: string;
+  /** More workspaces to serve. */
+  others: string[];
   modelUrl: string;
 }) {
   // The developer's own keys, settings and store stay out.
   const inherited = Object.entries(process.env).filter(
     ([name]) => !/^(OPENAI|ANTHROPIC|QWEN|XDG|SKEIN(?!_E2E))_/.test(name),
   );
-  const args = ['--port', String(port), '--workspace', workspace, '--token', TOKEN];
+  const args = [
+    '--port',
+    String(port),
+    ...[workspace, ...others].flatMap((folder) => ['--workspace', folder]),
+    '--token',
+    TOKEN,
+  ];
   const child = spawn(launcher ?? binary, launcher ? args : ['serve', ...args], {
     cwd: workspace,
     env: {

@@ -19,7 +19,8 @@ function write(path: string, text: string) {
 export async function openSite({
   settings = {},
   device = {},
-}: { settings?: object; device?: BrowserContextOptions } = {}) {
+  otherWorkspaces = [],
+}: { settings?: object; device?: BrowserContextOptions; otherWorkspaces?: string[] } = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'skein-web-')));
   onTestFinished(() => rmSync(root, { recursive: true }));
   const [home, workspace] = [join(root, 'home'), join(root, 'lantern')];
@@ -35,9 +36,12 @@ export async function openSite({
   git('add', '.');
   git('-c', 'user.name=test', '-c', 'user.email=test@example.com', 'commit', '--quiet', '--message=Start');
 
+  const others = otherWorkspaces.map((name) => join(root, name));
+  for (const folder of others) mkdirSync(folder);
+
   const model = await startModel();
   onTestFinished(() => model.close());
-  const place = { port: await freePort(), home, workspace, modelUrl: model.url };
+  const place = { port: await freePort(), home, workspace, others, modelUrl: model.url };
   let stop = await serve(place);
   onTestFinished(() => stop());
 

@@ -1,8 +1,10 @@
 import { MutationCache, QueryClient, useQuery } from '@tanstack/react-query';
+import { useEffect } from 'react';
 import { create } from 'zustand';
 import { persist } from 'zustand/middleware';
 import { toast } from '@/ui/Toasts';
 import { get, isTransient } from './http';
+import { useToken } from './token';
 import type { GetServerResponse } from './types';
 
 export const queryClient = new QueryClient({
@@ -19,6 +21,9 @@ export const queryClient = new QueryClient({
   }),
 });
 
+// Another token often means another server, with other workspaces.
+useToken.subscribe(() => queryClient.clear());
+
 export type Theme = 'system' | 'light' | 'dark';
 
 export const usePreferences = create(
@@ -34,4 +39,11 @@ export function useWorkspace(): string {
   const served = useServer().data?.workspaces ?? [];
   const chosen = usePreferences((preferences) => preferences.workspace);
   return served.find((workspace) => workspace === chosen) ?? served[0] ?? '';
+}
+
+/** Moves the lists to the workspace of the session or run that was opened. */
+export function useFollowWorkspace(workspace: string | undefined) {
+  useEffect(() => {
+    if (workspace) usePreferences.setState({ workspace });
+  }, [workspace]);
 }

@@ -37,6 +37,12 @@ test('indenting JSON keeps key order and long numbers', () => {
   expect(indentJson('{not json')).toBe('{not json');
 });
 
+test('indenting copes with a result of millions of lines, and with deep nesting', () => {
+  const lines = JSON.stringify({ log: '\n'.repeat(10_000_000) });
+  expect(indentJson(lines).length).toBe(lines.length);
+  expect(indentJson('['.repeat(2000) + ']'.repeat(2000)).length).toBeLessThan(300_000);
+});
+
 test('indenting agrees with JSON.stringify on generated values', () => {
   let seed = 7;
   const below = (limit: number) => (seed = (seed * 48271) % 2147483647) % limit;

@@ -30,13 +30,13 @@ interface Props {
   form: AttemptForm;
   /** What an empty approval mode stands for. */
   unchosenMode: string;
-  onChange: (form: AttemptForm) => void;
+  onChange: (edit: Partial<AttemptForm>) => void;
 }
 
 export function AttemptFields({ form, unchosenMode, onChange }: Props) {
   const bind = (name: keyof AttemptForm) => ({
     value: form[name],
-    onChange: (event: { target: { value: string } }) => onChange({ ...form, [name]: event.target.value }),
+    onChange: (event: { target: { value: string } }) => onChange({ [name]: event.target.value }),
   });
   const problem = argsProblem(form);
   return (

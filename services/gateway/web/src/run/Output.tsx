@@ -1,10 +1,12 @@
 import { useQuery } from '@tanstack/react-query';
-import { CircleCheck, PackageOpen } from 'lucide-react';
+import { CircleCheck, Download, PackageOpen } from 'lucide-react';
 import { get, url } from '@/api/http';
 import { modeName } from '@/api/modes';
-import type { GetRunSourceResponse, Problem, Run } from '@/api/types';
-import { baseName, formatCount } from '@/lib/format';
+import type { GetRunSourceResponse, Run } from '@/api/types';
+import { download } from '@/lib/download';
+import { formatCount } from '@/lib/format';
 import { indentJson } from '@/lib/json';
+import { Button } from '@/ui/Button';
 import { Code, Empty, Facts, Notice, Pending, Section } from '@/ui/Content';
 import { JsonValue } from '@/ui/Markdown';
 import { useRunValues } from './data';
@@ -56,6 +58,11 @@ export function Result({ run }: { run: Run }) {
     <div className="scroll padded">
       <div className="stack measure">
         {run.failureCount ? <Notice tone="wait">This result may be partial: see Failures.</Notice> : null}
+        <div>
+          <Button icon={Download} onClick={() => download(data.resultJson ?? '', `${run.id ?? ''}.json`)}>
+            Download JSON
+          </Button>
+        </div>
         <JsonValue json={data.resultJson} />
       </div>
     </div>
@@ -90,24 +97,6 @@ export function Script({ run }: { run: Run }) {
       <Section title="Source">
         <Code text={data.source ?? ''} tall />
       </Section>
-    </div>
-  );
-}
-
-/** Where a script went wrong: the line, with the place marked. */
-export function Excerpt({ problem: { file = '', line, column = 1, excerpt = '' } }: { problem: Problem }) {
-  if (!line) return null;
-  // Columns count code points.
-  const characters = Array.from(excerpt);
-  const at = Math.max(0, column - 1);
-  return (
-    <div className="code excerpt">
-      <pre>
-        <span className="muted" title={file}>{`${baseName(file)}:${line}:${column}\n`}</span>
-        {characters.slice(0, at).join('')}
-        <mark>{characters[at]}</mark>
-        {characters.slice(at + 1).join('')}
-      </pre>
     </div>
   );
 }

@@ -42,13 +42,15 @@ export function ResumeDialog({
   // When files changed, no choice is safe enough to be the default.
   const [choice, setChoice] = useState<Choice | undefined>(draft.fresh ? 'some' : changed ? undefined : 'keep');
   const [fresh, setFresh] = useState(draft.fresh ?? []);
-  const [edited, setEdited] = useState<AttemptForm>();
+  // Only the fields that were edited, because the args may still be on their way.
+  const [edited, setEdited] = useState<Partial<AttemptForm>>({});
   const args = useRunValues(run).data?.argsJson ?? '';
-  const form = edited ?? {
+  const form = {
     args,
     approvalMode: '',
     maxCost: String(Number(run.caps?.maxCost ?? 0) || ''),
     maxTokens: String(Number(run.caps?.maxTotalTokens ?? 0) || ''),
+    ...edited,
   };
 
   const resume = useMutation({
@@ -70,7 +72,9 @@ export function ResumeDialog({
     },
   });
 
-  const fields = <AttemptFields form={form} unchosenMode="As before" onChange={setEdited} />;
+  const fields = (
+    <AttemptFields form={form} unchosenMode="As before" onChange={(edit) => setEdited({ ...edited, ...edit })} />
+  );
   return (
     <Dialog
       title={changed ? 'Files changed since this run stopped' : `Resume ${run.name ?? ''}`}

@@ -1,19 +1,21 @@
 import { lazy, useCallback, useState } from 'react';
 import { Link } from 'wouter';
 import { url } from '@/api/http';
+import { useFollowWorkspace } from '@/api/server';
 import type { Run } from '@/api/types';
 import { formatCost, formatCount, formatMoment } from '@/lib/format';
 import { useQueryString, useTitle } from '@/lib/hooks';
 import { Page } from '@/shell/Page';
 import { Boundary } from '@/ui/Boundary';
-import { Elapsed, Facts, Notice, Pending } from '@/ui/Content';
+import { Elapsed, Facts, Pending } from '@/ui/Content';
 import { Badge, Strand } from '@/ui/Status';
 import { Tabs, type Tab } from '@/ui/Tabs';
 import { CallPanel } from './CallPanel';
 import { Controls } from './Controls';
 import { useRunView, useRunWatch } from './data';
 import { costText, countParts, isLive, progressText, runSpan, runState, tokensText, type RunView } from './model';
-import { Excerpt, Failures, Result, Script } from './Output';
+import { Failures, Result, Script } from './Output';
+import { RunError } from './Problem';
 import { Requests } from './Requests';
 import { ResumeDialog, type ResumeDraft } from './ResumeDialog';
 import { RunGraph } from './RunGraph';
@@ -26,6 +28,7 @@ const parent = { href: '/workflows', title: 'Workflows' };
 export default function RunPage({ id }: { id: string }) {
   const { view, error } = useRunView(id);
   useRunWatch(view?.run.workspace);
+  useFollowWorkspace(view?.run.workspace);
   useTitle(view?.run.name);
   if (!view)
     return (
@@ -68,12 +71,7 @@ function LoadedRun({ view }: { view: RunView }) {
           </div>
           <Strand parts={countParts(run.agents)} label={`${progressText(run.agents)} agents done`} />
           <Totals run={run} />
-          {run.error && (
-            <Notice tone={run.status === 'RUN_STATUS_FAILED' ? 'bad' : 'wait'}>
-              {run.error}
-              {run.problem && <Excerpt problem={run.problem} />}
-            </Notice>
-          )}
+          <RunError run={run} />
           <Requests run={run} />
         </div>
         <div className="tab-bar">

@@ -95,17 +95,25 @@ export function callNews(call: Call): string {
   if (call.status === 'CALL_STATUS_QUEUED') return call.activity || 'Waiting for a free slot';
   if (call.status === 'CALL_STATUS_RUNNING') return call.activity || 'Working';
   if (call.status === 'CALL_STATUS_CANCELLED') return 'Stopped; a resume takes it up';
-  return gist(call.result ?? '');
+  return (call.kind === 'CALL_KIND_EXEC' ? commandGist : gist)(call.result ?? '');
 }
 
 /** The start of a result, for one line. That of a structured one loses its JSON punctuation. */
 function gist(result: string): string {
   if (!/^[{[]["{[]/.test(result)) return result;
-  return result
-    .replace(/\\(u\w{4}|.)/g, ' ')
+  return flatten(result)
     .replace(/[{}[\]"]/g, '')
     .replace(/[:,](?=\S)/g, '$& ');
 }
+
+/** A command's exit code unless it is 0, and the start of what it printed. The JSON may be cut short. */
+function commandGist(result: string): string {
+  const code = /"exitCode":(-?\d+)/.exec(result)?.[1];
+  const printed = /"std(?:out|err)":"((?:[^"\\]|\\.)+)/.exec(result)?.[1];
+  return dotted(code && code !== '0' && `Exit code ${code}`, printed && flatten(printed).trim()) || 'No output';
+}
+
+const flatten = (jsonText: string) => jsonText.replace(/\\(u\w{4}|.)/g, ' ');
 
 const liveReasons: Record<LiveReason, string | undefined> = {
   LIVE_REASON_UNSPECIFIED: undefined,

@@ -34,6 +34,19 @@ test('a structured result reads as a line, and prose is left alone', () => {
   expect(results.map((result) => callNews({ result }))).toEqual(['holds: true, files: a.go, b.g', '[1] "Quoted":yes']);
 });
 
+test("a command's line gives a bad exit code, and what it printed", () => {
+  const results = [
+    '{"exitCode":128,"stdout":"","stderr":"fatal: no\\n"}',
+    '{"exitCode":0,"stdout":"a.go\\nb.g…',
+    '{"exitCode":0,"stdout":"","stderr":""}',
+  ];
+  expect(results.map((result) => callNews({ kind: 'CALL_KIND_EXEC', result }))).toEqual([
+    'Exit code 128 · fatal: no',
+    'a.go b.g…',
+    'No output',
+  ]);
+});
+
 test('a cap of 0 is none', () => {
   const usage = { inputTokens: '90', outputTokens: '10', cost: 1 };
   expect(

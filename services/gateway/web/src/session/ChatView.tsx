@@ -1,4 +1,4 @@
-import { useId, type Dispatch, type SetStateAction } from 'react';
+import { useId } from 'react';
 import type { GetStatusResponse, PlanEntry } from '@/api/types';
 import { useFollowEnd } from '@/lib/hooks';
 import { Button } from '@/ui/Button';
@@ -6,21 +6,20 @@ import { Notice } from '@/ui/Content';
 import { Glyph, Strand } from '@/ui/Status';
 import { Composer } from './Composer';
 import { sendPrompt, type Feed } from './data';
-import { Messages, TodoList } from './Messages';
+import { Messages, Unsent } from './Messages';
 import { Permission } from './Permission';
 import { todoState } from './plan';
+import { TodoList } from './Tiles';
 
 interface Props {
   sessionId: string;
   feed: Feed;
   status: GetStatusResponse;
-  text: string;
-  onText: Dispatch<SetStateAction<string>>;
   /** Absent when the todos are an ordinary list. */
   onOpenWorkflow: (() => void) | undefined;
 }
 
-export function ChatView({ sessionId, feed, status, text, onText, onOpenWorkflow }: Props) {
+export function ChatView({ sessionId, feed, status, onOpenWorkflow }: Props) {
   const scroller = useFollowEnd();
   const [request, ...others] = status.pendingInteractions ?? [];
   const todos = feed.chat?.todos ?? [];
@@ -51,8 +50,7 @@ export function ChatView({ sessionId, feed, status, text, onText, onOpenWorkflow
         sessionId={sessionId}
         state={status.state ?? {}}
         busy={status.hasActivePrompt ?? false}
-        text={text}
-        onText={onText}
+        draftKey={sessionId}
         onSend={(prompt) => {
           scroller.current?.scrollTo({ top: scroller.current.scrollHeight });
           return sendPrompt(sessionId, prompt);
@@ -79,6 +77,11 @@ export function ChatView({ sessionId, feed, status, text, onText, onOpenWorkflow
               Working
             </p>
           )}
+          <div className="flow">
+            {feed.chat?.queued.map(({ promptId, text }) => (
+              <Unsent key={promptId} text={text} why="Queued until this turn ends" />
+            ))}
+          </div>
         </div>
       </div>
       <div className="column dock">

@@ -1,6 +1,6 @@
 import { useMutation, useQuery } from '@tanstack/react-query';
 import { ArrowUp, ListChecks, Square } from 'lucide-react';
-import { useState, type Dispatch, type KeyboardEvent, type SetStateAction } from 'react';
+import { useState, type KeyboardEvent } from 'react';
 import { Link } from 'wouter';
 import { get, post } from '@/api/http';
 import { executionModes } from '@/api/modes';
@@ -10,17 +10,18 @@ import { Button, IconButton } from '@/ui/Button';
 import { reveal } from '@/ui/Tabs';
 import { matchCommands } from './commands';
 import { sessionPath } from './data';
+import { restoreDraft, setDraft, useDraft } from './drafts';
 
 interface Props {
   sessionId: string;
   state: SessionState;
   busy: boolean;
-  text: string;
-  onText: Dispatch<SetStateAction<string>>;
+  draftKey: string;
   onSend: (text: string) => Promise<unknown>;
 }
 
-export function Composer({ sessionId, state, busy, text, onText, onSend }: Props) {
+export function Composer({ sessionId, state, busy, draftKey, onSend }: Props) {
+  const text = useDraft(draftKey);
   const path = sessionPath(sessionId);
   const touch = useMedia('(pointer: coarse)');
   const [highlighted, setHighlighted] = useState(0);
@@ -34,8 +35,10 @@ export function Composer({ sessionId, state, busy, text, onText, onSend }: Props
 
   // One scope keeps them in order, so a prompt never overtakes the mode that was chosen for it.
   const scope = { id: sessionId };
+  const [stateBeforeMode, setStateBeforeMode] = useState<SessionState>();
   const setMode = useMutation({
     scope,
+    onSuccess: () => setStateBeforeMode(state),
     mutationFn: (body: SetApprovalModeRequest) => post(`${path}/approval-mode`, body),
   });
   const setModel = useMutation({ scope, mutationFn: (model: string) => post(`${path}/model`, { model }) });
@@ -43,15 +46,17 @@ export function Composer({ sessionId, state, busy, text, onText, onSend }: Props
     scope,
     mutationFn: onSend,
     // What could not be sent goes back into the box.
-    onError: (_error, sent) => onText((typed) => (typed ? `${sent}\n${typed}` : sent)),
+    onError: (_error, sent) => restoreDraft(draftKey, sent),
   });
   const cancel = useMutation({ mutationFn: () => post(`${path}/cancel`) });
 
-  const planning = state.approvalMode === 'plan';
-  const mode = (planning ? state.planExecutionMode : state.approvalMode) || 'default';
+  // A choice stands until the status catches up; otherwise a quick second one would undo it.
+  const chosen = setMode.isPending || (setMode.isSuccess && stateBeforeMode === state) ? setMode.variables : undefined;
+  const planning = chosen?.planMode ?? state.approvalMode === 'plan';
+  const mode = chosen?.mode ?? ((planning ? state.planExecutionMode : state.approvalMode) || 'default');
 
   function edit(next: string) {
-    onText(next);
+    setDraft(draftKey, next);
     setHighlighted(0);
     setDismissed(false);
   }
@@ -98,6 +103,7 @@ export function Composer({ sessionId, state, busy, text, onText, onSend }: Props
         </ul>
       )}
       <textarea
+        id="message"
         aria-label="Message"
         aria-autocomplete="list"
         aria-controls={matches.length > 0 ? 'commands' : undefined}

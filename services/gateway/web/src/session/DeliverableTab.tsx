@@ -2,6 +2,7 @@ import { useQuery } from '@tanstack/react-query';
 import { Download, FileText } from 'lucide-react';
 import { get, request, url } from '@/api/http';
 import type { Artifact } from '@/api/types';
+import { download } from '@/lib/download';
 import { baseName, formatBytes } from '@/lib/format';
 import { Button } from '@/ui/Button';
 import { Code, Empty, Pending } from '@/ui/Content';
@@ -53,7 +54,7 @@ export function DeliverableTab({
 }
 
 // A model wrote these bytes. A blob: address has this page's origin, and could read the token if it
-// were opened as HTML or SVG; so an image gets a data: address, and a download has no type.
+// were opened as HTML or SVG; so an image gets a data: address.
 async function load(sessionId: string, id: string) {
   const path = `${sessionPath(sessionId)}/artifacts`;
   const [{ artifacts }, response] = await Promise.all([
@@ -61,7 +62,7 @@ async function load(sessionId: string, id: string) {
     request(path + url`/${id}`),
   ]);
   const artifact = artifacts?.find((one) => one.id === id) ?? {};
-  const bytes = new Blob([await response.blob()], { type: 'application/octet-stream' });
+  const bytes = await response.blob();
   const textual = artifact.kind === 'notebook' || artifact.kind === 'html' || artifact.mimeType?.startsWith('text/');
   return {
     artifact,
@@ -78,10 +79,4 @@ function dataAddress(blob: Blob): Promise<string> {
     reader.onerror = reject;
     reader.readAsDataURL(blob);
   });
-}
-
-function download(bytes: Blob, name: string) {
-  const link = Object.assign(document.createElement('a'), { href: URL.createObjectURL(bytes), download: name });
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }

@@ -5,8 +5,8 @@ import { dotted, plural } from '@/lib/format';
 import { Button } from '@/ui/Button';
 import { Notice, Section } from '@/ui/Content';
 import { Badge, Glyph, labelOf, Strand, toneOf } from '@/ui/Status';
-import { AgentCard, Deliverable } from './Messages';
 import { agentState, planState, stepState, type Projection } from './plan';
+import { AgentCard, Deliverable } from './Tiles';
 
 const RECENT_AGENTS = 6;
 

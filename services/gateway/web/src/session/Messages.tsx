@@ -1,23 +1,19 @@
 import { useMutation } from '@tanstack/react-query';
-import { ArrowUpRight, FileText, ListTodo } from 'lucide-react';
+import { ListTodo } from 'lucide-react';
 import { memo } from 'react';
-import { Link, useLocation } from 'wouter';
-import { url } from '@/api/http';
-import type { Artifact, PlanEntry, Task } from '@/api/types';
-import { formatBytes } from '@/lib/format';
+import type { Task } from '@/api/types';
 import { isRecord } from '@/lib/json';
-import { useRunView } from '@/run/data';
-import { progressText, runState, spendText } from '@/run/model';
-import { RunGraph } from '@/run/RunGraph';
+import { spendText } from '@/run/model';
 import { Button } from '@/ui/Button';
-import { Elapsed, Fold, Notice, Pending } from '@/ui/Content';
+import { Fold, Notice } from '@/ui/Content';
 import { Markdown } from '@/ui/Markdown';
-import { Badge, Glyph, type State } from '@/ui/Status';
-import { Thought, ToolCall, toolVerb } from '@/ui/ToolCall';
+import type { State } from '@/ui/Status';
+import { Thought, ToolCall } from '@/ui/ToolCall';
 import type { Item, ToolItem } from './chat';
 import type { Feed } from './data';
-import { openTab } from './panel';
-import { taskSpan, taskState, taskUsage, todoState } from './plan';
+import { InlineRun } from './InlineRun';
+import { taskState } from './plan';
+import { AgentCard, Deliverable, TodoList } from './Tiles';
 
 interface Place {
   /** The session whose panel opens agents and deliverables. */
@@ -58,6 +54,14 @@ const Message = memo(function Message({
   switch (item.kind) {
     case 'user':
       return <p className="said verbatim">{item.text}</p>;
+    case 'dropped':
+      return <Unsent text={item.text} why="Not sent: the turn before it was stopped" />;
+    case 'spend':
+      return (
+        <p className="small muted" title="This turn's own requests. Its agents and runs count apart.">
+          {spendText(item.usage)}
+        </p>
+      );
     case 'answer':
       return <Markdown text={item.text} />;
     case 'thought':
@@ -98,6 +102,16 @@ const Message = memo(function Message({
   }
 });
 
+/** A message that the model has not seen. */
+export function Unsent({ text, why }: { text: string; why: string }) {
+  return (
+    <div className="said unsent">
+      <p className="verbatim">{text}</p>
+      <p className="small muted">{why}</p>
+    </div>
+  );
+}
+
 const toolStates: Partial<Record<string, State>> = {
   pending: 'waiting',
   in_progress: 'running',
@@ -133,109 +147,5 @@ function Tool({
     >
       {task?.id ? <InlineRun key={task.status} id={task.id} /> : plan}
     </ToolCall>
-  );
-}
-
-function InlineRun({ id }: { id: string }) {
-  const { view, error } = useRunView(id);
-  const [, navigate] = useLocation();
-  if (!view) return <Pending error={error} />;
-  const { run, calls } = view;
-
-  return (
-    <>
-      <div className="row wrap">
-        <Badge state={runState(run)} />
-        <span className="muted small grow">
-          {progressText(run.agents)} agents · {spendText(run.usage)}
-        </span>
-        <Link className="button quiet" href={url`/runs/${id}`}>
-          Open run
-          <ArrowUpRight />
-        </Link>
-      </div>
-      <RunGraph
-        inline
-        calls={calls}
-        onSelectCall={(call) => navigate(url`/runs/${id}?call=${call}`)}
-        onSelectPhase={(phase) => navigate(url`/runs/${id}?tab=timeline&phase=${phase}`)}
-      />
-    </>
-  );
-}
-
-export function TodoList({ entries }: { entries: PlanEntry[] }) {
-  return (
-    <ol className="stack todos">
-      {entries.map((entry, index) => (
-        <li key={index} className="row">
-          <Glyph state={todoState(entry)} />
-          <span className={`verbatim grow ${entry.status === 'completed' ? 'muted' : ''}`}>{entry.content}</span>
-        </li>
-      ))}
-    </ol>
-  );
-}
-
-interface AgentProps {
-  sessionId: string;
-  title: string | undefined;
-  state: State;
-  /** Absent for a call that started no agent. */
-  task: Task | undefined;
-  error?: string;
-}
-
-/** An agent with its activity and usage, which opens its transcript. */
-export function AgentCard({ sessionId, title = 'Agent', state, task, error = task?.error }: AgentProps) {
-  const activity = task?.recentActivities?.at(-1);
-  return (
-    <button
-      type="button"
-      className="tile agent"
-      disabled={!task}
-      onClick={() => openTab(sessionId, { kind: 'agent', id: task?.id ?? '', title })}
-    >
-      <Glyph state={state} />
-      <span className="grow">
-        <span className="row">
-          <b className="clip">{title}</b>
-          <span className="muted small grow clip">{task?.subagentType}</span>
-          {task && (
-            <span className="muted small figure">
-              <Elapsed {...taskSpan(task)} />
-            </span>
-          )}
-        </span>
-        <span className="row small muted">
-          {error ? (
-            <span className="clip grow toned" data-tone="bad">
-              {error}
-            </span>
-          ) : (
-            <span className="clip grow">
-              {activity && `${toolVerb(activity.name ?? '')} ${activity.description ?? ''}`}
-            </span>
-          )}
-          {task && <span className="figure">{taskUsage(task)}</span>}
-        </span>
-      </span>
-    </button>
-  );
-}
-
-export function Deliverable({
-  sessionId,
-  artifact: { id = '', title = '', sizeBytes = 0, status },
-}: {
-  sessionId: string;
-  artifact: Artifact;
-}) {
-  return (
-    <button type="button" className="tile" onClick={() => openTab(sessionId, { kind: 'deliverable', id, title })}>
-      <FileText className="muted" />
-      <b className="clip grow">{title}</b>
-      <span className="muted small figure">{status === 'missing' ? 'Missing' : formatBytes(Number(sizeBytes))}</span>
-    </button>
   );
 }

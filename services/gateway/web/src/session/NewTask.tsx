@@ -10,11 +10,12 @@ import { Page } from '@/shell/Page';
 import { Notice, Pending } from '@/ui/Content';
 import { Composer } from './Composer';
 import { sendPrompt, sessionPath, useFeed } from './data';
+import { NEW_TASK, setDraft } from './drafts';
 
 /** The composer needs a session for its modes, models and commands, so this page makes one, and erases it if it gets no prompt. */
 export function NewTask() {
   const workspace = useWorkspace();
-  const [draft, setDraft] = useState<{ id?: string; error?: Error }>({});
+  const [session, setSession] = useState<{ id?: string; error?: Error }>({});
   const [visit, setVisit] = useState(0);
   const used = useRef(false);
   const [, navigate] = useLocation();
@@ -32,9 +33,9 @@ export function NewTask() {
       ({ sessionId }) => {
         id = sessionId;
         if (left.signal.aborted) discard();
-        else setDraft({ id });
+        else setSession({ id });
       },
-      (error: unknown) => setDraft({ error: error as Error }),
+      (error: unknown) => setSession({ error: error as Error }),
     );
     // The browser may bring the page back from its cache, and it then needs a new session.
     const leave = () => {
@@ -47,8 +48,8 @@ export function NewTask() {
 
   async function send(text: string) {
     used.current = true;
-    await sendPrompt(draft.id ?? '', text);
-    navigate(url`/session/${draft.id}`);
+    await sendPrompt(session.id ?? '', text);
+    navigate(url`/session/${session.id}`);
   }
 
   return (
@@ -57,7 +58,7 @@ export function NewTask() {
         <div className="stack loose column">
           <Threads />
           <h2>What should be done in {baseName(workspace)}?</h2>
-          {draft.id ? <Draft key={draft.id} id={draft.id} onSend={send} /> : <Pending error={draft.error} />}
+          {session.id ? <Draft key={session.id} id={session.id} onSend={send} /> : <Pending error={session.error} />}
         </div>
       </div>
     </Page>
@@ -67,11 +68,10 @@ export function NewTask() {
 function Draft({ id, onSend }: { id: string; onSend: (text: string) => Promise<void> }) {
   const { status, error } = useFeed(id);
   const { demoPrompts = [] } = useServer().data ?? {};
-  const [text, setText] = useState('');
   if (!status?.state) return <Pending error={error} />;
   return (
     <>
-      <Composer sessionId={id} state={status.state} busy={false} text={text} onText={setText} onSend={onSend} />
+      <Composer sessionId={id} state={status.state} busy={false} draftKey={NEW_TASK} onSend={onSend} />
       {status.state.warnings?.map((warning) => (
         <Notice key={warning} tone="wait">
           {warning}
@@ -81,7 +81,15 @@ function Draft({ id, onSend }: { id: string; onSend: (text: string) => Promise<v
         <div className="stack">
           <p className="muted small">The model is scripted in this demo. It has a part for these prompts:</p>
           {demoPrompts.map((prompt) => (
-            <button key={prompt} type="button" className="tile" onClick={() => setText(prompt)}>
+            <button
+              key={prompt}
+              type="button"
+              className="tile"
+              onClick={() => {
+                setDraft(NEW_TASK, prompt);
+                document.getElementById('message')?.focus();
+              }}
+            >
               <CornerDownRight className="muted" />
               {prompt}
             </button>

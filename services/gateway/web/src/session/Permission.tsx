@@ -72,12 +72,13 @@ export function Permission({ sessionId, request, task, behind }: Props) {
     );
   }
 
-  const asker = task?.description || task?.label;
+  const asker = task?.label;
   return (
     <Ask
       {...common}
       kind={kind === 'checkpoint' ? 'Checkpoint' : 'Approval'}
       title={kind === 'checkpoint' ? (action?.title ?? '') : dotted(asker, toolVerb(action?._meta?.toolName ?? ''))}
+      note={kind === 'checkpoint' && asker && `Asked by the workflow ${asker}.`}
       rule={options.find(({ optionId }) => optionId === 'proceed_always')?.name?.replace(/^Always allow /, '')}
       actions={options.map(({ optionId = '', name }) =>
         acceptsText && optionId === 'answer' ? (

@@ -3,6 +3,7 @@ import { MessageSquare, PanelRightOpen, Trash2, Workflow } from 'lucide-react';
 import { useEffect, useEffectEvent, useState } from 'react';
 import { useLocation } from 'wouter';
 import { remove } from '@/api/http';
+import { useFollowWorkspace } from '@/api/server';
 import type { GetStatusResponse, Step } from '@/api/types';
 import { NARROW, useMedia, useQueryString, useTitle } from '@/lib/hooks';
 import { Page } from '@/shell/Page';
@@ -18,6 +19,7 @@ import { SidePanel } from './SidePanel';
 
 export function SessionPage({ id }: { id: string }) {
   const feed = useFeed(id);
+  useFollowWorkspace(feed.status?.workspaceCwd);
   useTitle(feed.status?.displayName);
   if (!feed.status || feed.error)
     return (
@@ -56,6 +58,7 @@ function useView(id: string, enabled: boolean, requestId: string | undefined) {
   }
   const onRequest = useEffectEvent(() => {
     if (cockpit) showChat();
+    else if (panelCoversChat) hidePanel(id, true);
   });
   useEffect(() => {
     if (requestId && requestId !== waitingAtFirst) onRequest();
@@ -70,7 +73,6 @@ function Session({ id, feed, status }: { id: string; feed: Feed; status: GetStat
   const plan = projection?.plan;
   const requestId = status.pendingInteractions?.[0]?.requestId;
   const { cockpit, stepId, select, showChat, showCockpit } = useView(id, enabled, requestId);
-  const [text, setText] = useState('');
   const [deleting, setDeleting] = useState(false);
   const [, navigate] = useLocation();
   const retry = useMutation({
@@ -145,14 +147,7 @@ function Session({ id, feed, status }: { id: string; feed: Feed; status: GetStat
             {canvas()}
           </div>
         ) : (
-          <ChatView
-            sessionId={id}
-            feed={feed}
-            status={status}
-            text={text}
-            onText={setText}
-            onOpenWorkflow={plan && openWorkflow}
-          />
+          <ChatView sessionId={id} feed={feed} status={status} onOpenWorkflow={plan && openWorkflow} />
         )}
       </Page>
       {active && !panel.hidden && (

@@ -1,4 +1,4 @@
-import type { Artifact, PlanEntry, SessionEvent, Task, ToolContent, Update } from '@/api/types';
+import type { Artifact, PlanEntry, SessionEvent, Task, ToolContent, Update, Usage } from '@/api/types';
 
 export interface ToolItem {
   kind: 'tool';
@@ -12,9 +12,10 @@ export interface ToolItem {
 }
 
 export type Item = { key: string } & (
-  | { kind: 'user' | 'answer' | 'thought' | 'note' | 'warning' | 'error'; text: string }
+  | { kind: 'user' | 'dropped' | 'answer' | 'thought' | 'note' | 'warning' | 'error'; text: string }
   | { kind: 'todos'; entries: PlanEntry[] }
   | { kind: 'artifact'; artifact: Artifact }
+  | { kind: 'spend'; usage: Usage }
   | ToolItem
 );
 
@@ -23,9 +24,11 @@ export interface Chat {
   /** The latest todo list, until the user's next message. */
   todos: PlanEntry[];
   tasks: Map<string, Task>;
+  /** Messages that wait behind the turn. */
+  queued: { promptId: string | undefined; text: string }[];
 }
 
-export const emptyChat: Chat = { items: [], todos: [], tasks: new Map() };
+export const emptyChat: Chat = { items: [], todos: [], tasks: new Map(), queued: [] };
 
 export const contentText = (content: ToolContent[] | undefined): string =>
   content?.map((part) => part.content?.text).join('\n') ?? '';
@@ -35,7 +38,17 @@ export function foldChat(before: Chat, events: SessionEvent[]): Chat {
   const chat = { ...before, items: [...before.items], tasks: new Map(before.tasks) };
   for (const { id = 0, type, data = {} } of events) {
     const key = String(id);
+    const waited = type?.startsWith('turn_') && chat.queued.find(({ promptId }) => promptId === data.promptId);
+    if (waited) {
+      chat.queued = chat.queued.filter((other) => other !== waited);
+      // It ended without having started, so the model never saw it.
+      if (type !== 'turn_started') chat.items.push({ key, kind: 'dropped', text: waited.text });
+      continue;
+    }
     switch (type) {
+      case 'prompt_queued':
+        chat.queued = [...chat.queued, { promptId: data.promptId, text: data.message ?? '' }];
+        break;
       case 'session_update':
         applyUpdate(chat, key, data.update ?? {});
         break;
@@ -59,6 +72,7 @@ export function foldChat(before: Chat, events: SessionEvent[]): Chat {
         if (data.stopReason === 'cancelled') chat.items.push({ key, kind: 'note', text: 'Stopped' });
         break;
     }
+    if (data.usage?.cost) chat.items.push({ key: `spend:${key}`, kind: 'spend', usage: data.usage });
   }
   return chat;
 }

@@ -55,6 +55,20 @@ describe('foldChat', () => {
     expect(foldChat(chat, turn.slice(0, 1)).todos).toEqual([]);
   });
 
+  test('a queued message waits in sight, and one that is dropped keeps its text', () => {
+    const queued = foldChat(emptyChat, [
+      { id: 1, type: 'prompt_queued', data: { promptId: 'a', message: 'First' } },
+      { id: 2, type: 'prompt_queued', data: { promptId: 'b', message: 'Second' } },
+    ]);
+    expect(queued.queued.map(({ text }) => text)).toEqual(['First', 'Second']);
+    const ended = foldChat(queued, [
+      { id: 3, type: 'turn_started', data: { promptId: 'a' } },
+      { id: 4, type: 'turn_complete', data: { promptId: 'a', stopReason: 'cancelled' } },
+      { id: 5, type: 'turn_complete', data: { promptId: 'b', stopReason: 'cancelled' } },
+    ]);
+    expect(ended).toMatchObject({ queued: [], items: [{ text: 'Stopped' }, { kind: 'dropped', text: 'Second' }] });
+  });
+
   test('an update whose call is on an earlier page is left out', () => {
     expect(foldChat(emptyChat, turn.slice(6, 7)).items).toEqual([]);
   });

@@ -44,7 +44,7 @@ function Shell() {
           </Route>
           <Route path="/session/:id">{({ id }) => <SessionPage id={id} />}</Route>
           <Route path="/workflows">
-            <WorkflowsPage />
+            <WorkflowsPage key={workspace} />
           </Route>
           <Route path="/workflows/compare">
             <ComparePage />

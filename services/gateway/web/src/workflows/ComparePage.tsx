@@ -5,7 +5,7 @@ import { Link } from 'wouter';
 import { get, url } from '@/api/http';
 import { modeName } from '@/api/modes';
 import { useWorkspace } from '@/api/server';
-import type { Call, GetRunResponse, GetRunViewResponse, Run } from '@/api/types';
+import type { Call, GetCallResponse, GetRunResponse, GetRunViewResponse, Run } from '@/api/types';
 import { dotted, formatDuration, formatMoment } from '@/lib/format';
 import { useQueryString, useTitle } from '@/lib/hooks';
 import { indentJson } from '@/lib/json';
@@ -15,7 +15,7 @@ import { Page } from '@/shell/Page';
 import { Button } from '@/ui/Button';
 import { Code, Empty, Pending, Section } from '@/ui/Content';
 import { Glyph, labelOf } from '@/ui/Status';
-import { pairCalls } from './pairCalls';
+import { findDifferent, pairCalls } from './pairCalls';
 
 interface Side {
   run: Run;
@@ -101,14 +101,27 @@ const measures: Record<string, (run: Run) => string | undefined> = {
   Error: (run) => run.error,
 };
 
+async function wholeResult(run: Run, call: Call, signal: AbortSignal) {
+  const everyMessage = 2 ** 31 - 1;
+  const path = url`/v1/runs/${run.id}/calls/${call.id}?skipMessages=${everyMessage}`;
+  return (await get<GetCallResponse>(path, signal)).resultJson;
+}
+
 const PAGE = 100;
 
 function Comparison({ a, b }: { a: Side; b: Side }) {
   const [onlyDifferent, setOnlyDifferent] = useState(false);
   const [shown, setShown] = useState(PAGE);
-  const differs = (one?: Call, other?: Call) =>
-    !one || !other || (one.error || one.result) !== (other.error || other.result);
-  const pairs = pairCalls(a.calls, b.calls).filter((pair) => !onlyDifferent || differs(pair.a, pair.b));
+  const all = pairCalls(a.calls, b.calls);
+  const { data: different, error } = useQuery({
+    queryKey: ['differences', a.run.id, a.run.cursor, b.run.id, b.run.cursor],
+    queryFn: ({ signal }) => findDifferent(all, (side, call) => wholeResult({ a, b }[side].run, call, signal)),
+    staleTime: Infinity,
+  });
+  if (!different) return <Pending error={error} />;
+  const pairs = all
+    .map((pair, index) => ({ ...pair, differs: different[index] ?? true }))
+    .filter((pair) => !onlyDifferent || pair.differs);
   const table = (rows: ReactNode) => (
     <div className="card table comparison">
       <table>
@@ -162,7 +175,7 @@ function Comparison({ a, b }: { a: Side; b: Side }) {
               <Row
                 key={index}
                 name={pair.title}
-                differs={differs(pair.a, pair.b)}
+                differs={pair.differs}
                 a={pair.a && <CallCell run={a.run} call={pair.a} />}
                 b={pair.b && <CallCell run={b.run} call={pair.b} />}
               />

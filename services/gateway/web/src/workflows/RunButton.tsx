@@ -7,7 +7,7 @@ import { useWorkspace } from '@/api/server';
 import type { StartRunRequest, Workflow } from '@/api/types';
 import { argsProblem, AttemptFields, toPolicy, type AttemptForm } from '@/run/AttemptFields';
 import { postRun } from '@/run/data';
-import { Excerpt } from '@/run/Output';
+import { Excerpt } from '@/run/Problem';
 import { Button } from '@/ui/Button';
 import { Dialog } from '@/ui/Dialog';
 
@@ -54,7 +54,7 @@ function RunDialog({ workflow: { name = '', meta }, onClose }: { workflow: Workf
     >
       {meta?.description && <p className="muted verbatim">{meta.description}</p>}
       {meta?.whenToUse && <p className="muted verbatim">{meta.whenToUse}</p>}
-      <AttemptFields form={form} unchosenMode="From settings" onChange={setForm} />
+      <AttemptFields form={form} unchosenMode="From settings" onChange={(edit) => setForm({ ...form, ...edit })} />
       <Excerpt problem={errorDetail(error, 'skein.script.v1.Problem') ?? {}} />
     </Dialog>
   );

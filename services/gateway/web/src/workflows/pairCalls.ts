@@ -25,3 +25,22 @@ export function pairCalls(a: Call[], b: Call[]): Pair[] {
   }
   return [...pairs.values()];
 }
+
+/** Whether each pair's outcomes differ. A call holds only the start of a long result, so a tie there is read in full. */
+export async function findDifferent(
+  pairs: Pair[],
+  wholeResult: (side: 'a' | 'b', call: Call) => Promise<string | undefined>,
+): Promise<boolean[]> {
+  const different: boolean[] = [];
+  for (const { a, b } of pairs) {
+    if (!a || !b || (a.error || a.result) !== (b.error || b.result)) {
+      different.push(true);
+    } else if (a.result?.endsWith('…')) {
+      const [one, other] = await Promise.all([wholeResult('a', a), wholeResult('b', b)]);
+      different.push(one !== other);
+    } else {
+      different.push(false);
+    }
+  }
+  return different;
+}
