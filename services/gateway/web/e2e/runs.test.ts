@@ -43,6 +43,20 @@ test('an approval and checkpoints are answered from the page, on a paused run to
   await shows(region(page, 'Result'), 'Exit code 0', '# Lantern');
 });
 
+test("on a phone, a checkpoint comes out from under an agent's panel", async () => {
+  const { page, model, save, visit } = await openSite({ device: { viewport: { width: 390, height: 844 } } });
+  const reading = gate();
+  save('ship', `await agent('Read it', { label: 'reader' }); await checkpoint('Ship it?');`);
+  model.on('Read it', [{ text: [reading, 'Read.'] }]);
+
+  await visit('/workflows');
+  await startRun(page, 'ship');
+  await button(page, /Running.*reader/).click();
+  await shows(page.getByRole('complementary'), 'Read it');
+  reading.open();
+  await shows(region(page, 'Checkpoint'), 'Ship it?');
+});
+
 test('a cost cap pauses a run, and files that changed meanwhile need a choice', async () => {
   const { page, model, save, write, visit } = await openSite();
   save('chain', `for (const step of ['one', 'two', 'three']) await agent('Do ' + step, { label: step });`);

@@ -1,4 +1,4 @@
-import { useCallback, useEffect, useLayoutEffect, useRef, useSyncExternalStore } from 'react';
+import { useCallback, useEffect, useEffectEvent, useLayoutEffect, useRef, useState, useSyncExternalStore } from 'react';
 import { useSearchParams } from 'wouter';
 
 /** The time in whole seconds, as milliseconds. It moves while `ticking`, at the same moment for every caller. */
@@ -37,6 +37,15 @@ export function useTitle(title: string | undefined) {
   useEffect(() => {
     document.title = title ? `${title} · Skein` : 'Skein';
   }, [title]);
+}
+
+/** Calls `onNew` for each request that comes to the front after the first render. */
+export function useNewRequest(requestId: string | undefined, onNew: () => void) {
+  const [waitingAtFirst] = useState(requestId);
+  const notify = useEffectEvent(onNew);
+  useEffect(() => {
+    if (requestId && requestId !== waitingAtFirst) notify();
+  }, [requestId, waitingAtFirst]);
 }
 
 type QueryPatch = Record<string, string | undefined>;

@@ -55,7 +55,9 @@ export function CallPanel({ view: { run, calls }, call, onSelect, onRunAgain }: 
   return (
     <aside className="panel" aria-label="Agent" onKeyDown={(event) => event.key === 'Escape' && onSelect(undefined)}>
       <header className="bar">
-        <h2 className="clip">{callTitle(call)}</h2>
+        <h2 className="clip" title={callTitle(call)}>
+          {callTitle(call)}
+        </h2>
         <Badge state={state} />
         <span className="grow" />
         <IconButton icon={X} label="Close agent" onClick={() => onSelect(undefined)} />

@@ -4,7 +4,7 @@ import { url } from '@/api/http';
 import { useFollowWorkspace } from '@/api/server';
 import type { Run } from '@/api/types';
 import { formatCost, formatCount, formatMoment } from '@/lib/format';
-import { useQueryString, useTitle } from '@/lib/hooks';
+import { NARROW, useMedia, useNewRequest, useQueryString, useTitle } from '@/lib/hooks';
 import { Page } from '@/shell/Page';
 import { Boundary } from '@/ui/Boundary';
 import { Elapsed, Facts, Pending } from '@/ui/Content';
@@ -45,6 +45,8 @@ function LoadedRun({ view }: { view: RunView }) {
   const [resuming, setResuming] = useState<ResumeDraft>();
   const select = useCallback((call: number | undefined) => setParams({ call: call?.toString() }), [setParams]);
   const selected = calls.find((call) => String(call.id) === params.get('call'));
+  const panelCoversPage = useMedia(NARROW);
+  useNewRequest(run.requests?.[0]?.id, () => panelCoversPage && select(undefined));
 
   const tabs: Tab<string>[] = [
     { id: 'graph', label: 'Graph' },

@@ -1,11 +1,11 @@
 import { useMutation } from '@tanstack/react-query';
 import { MessageSquare, PanelRightOpen, Trash2, Workflow } from 'lucide-react';
-import { useEffect, useEffectEvent, useState } from 'react';
+import { useEffect, useState } from 'react';
 import { useLocation } from 'wouter';
 import { remove } from '@/api/http';
 import { useFollowWorkspace } from '@/api/server';
 import type { GetStatusResponse, Step } from '@/api/types';
-import { NARROW, useMedia, useQueryString, useTitle } from '@/lib/hooks';
+import { NARROW, useMedia, useNewRequest, useQueryString, useTitle } from '@/lib/hooks';
 import { Page } from '@/shell/Page';
 import { Button, IconButton } from '@/ui/Button';
 import { Empty, Pending } from '@/ui/Content';
@@ -49,20 +49,16 @@ function useView(id: string, enabled: boolean, requestId: string | undefined) {
     if (cockpit || linked) openTab(id, workflowTab);
   }, [id, cockpit, linked]);
 
-  // A new request brings the chat back. One that was already waiting does not lock the canvas.
-  const [waitingAtFirst] = useState(requestId);
   const panelCoversChat = useMedia(NARROW);
   function showChat() {
     setParams({ view: undefined }, { push: true });
     if (panelCoversChat) hidePanel(id, true);
   }
-  const onRequest = useEffectEvent(() => {
+  // A new request brings the chat back. One that was already waiting does not lock the canvas.
+  useNewRequest(requestId, () => {
     if (cockpit) showChat();
     else if (panelCoversChat) hidePanel(id, true);
   });
-  useEffect(() => {
-    if (requestId && requestId !== waitingAtFirst) onRequest();
-  }, [requestId, waitingAtFirst]);
 
   return { cockpit, stepId, select, showChat, showCockpit: () => setParams({ view: 'cockpit' }, { push: true }) };
 }

@@ -26,7 +26,9 @@ export function Page({ title, parent, aside, children }: Props) {
             </span>
           </>
         )}
-        <h1 className="clip grow">{title}</h1>
+        <h1 className="clip grow" title={title}>
+          {title}
+        </h1>
         {aside}
       </header>
       {children}
