@@ -130,7 +130,11 @@ services:
   temporal:
     profiles: [cluster]
     image: temporalio/temporal:1.7.0
-    command: [server, start-dev, --headless, --ip, 0.0.0.0, --port, "7233", --db-filename, /home/temporal/temporal.db]
+    command: >-
+      server start-dev --headless --ip 0.0.0.0 --port 7233 --db-filename /home/temporal/temporal.db
+      --dynamic-config-value system.enableActivityEagerExecution=true
+      --dynamic-config-value matching.numTaskqueueReadPartitions=1
+      --dynamic-config-value matching.numTaskqueueWritePartitions=1
     volumes: ["temporal:/home/temporal"]
     restart: unless-stopped
     healthcheck:

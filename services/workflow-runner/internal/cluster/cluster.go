@@ -105,7 +105,8 @@ func Join(o Options) (*Cluster, error) {
 
 	// The workflows are a few steps long, and a cached one would wait for a runner that may be frozen.
 	worker.SetStickyWorkflowCacheSize(0)
-	// The fewer polls are open, the fewer tasks a frozen runner swallows.
+	// The fewer polls are open, the fewer tasks a frozen runner swallows. Where Temporal allows
+	// eager activities, a take-up goes straight to the runner that asked for it.
 	c.sharing.Go(func() {
 		c.serve(c.leaving, runQueue, worker.Options{MaxConcurrentActivityTaskPollers: 1}, func(w worker.Worker) {
 			w.RegisterWorkflowWithOptions(c.placeWorkflow, workflow.RegisterOptions{Name: placeName})
@@ -130,7 +131,7 @@ func Join(o Options) (*Cluster, error) {
 
 // serve polls a task queue until ctx ends, and then waits for its activities.
 func (c *Cluster) serve(ctx context.Context, queue string, options worker.Options, register func(worker.Worker)) {
-	options.MaxHeartbeatThrottleInterval, options.WorkerStopTimeout, options.DisableEagerActivities = pulse, DrainTime, true
+	options.MaxHeartbeatThrottleInterval, options.WorkerStopTimeout = pulse, DrainTime
 	for complained := false; ctx.Err() == nil; complained = true {
 		failed, fail := context.WithCancelCause(ctx)
 		options.OnFatalError = fail
