@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/skein/skein/pkg/plaintext"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
 
@@ -77,7 +78,7 @@ func DescribeSkills(skills []*configv1.Skill) string {
 	var list strings.Builder
 	for _, skill := range skills {
 		if skill.ModelInvocable {
-			about := strings.Join(strings.Fields(clip(skill.Description+" "+skill.WhenToUse, longest)), " ")
+			about := plaintext.OneLine(clip(skill.Description+" "+skill.WhenToUse, longest))
 			fmt.Fprintf(&list, "- %s: %s\n", skill.Name, about)
 		}
 	}

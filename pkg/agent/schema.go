@@ -18,6 +18,7 @@ import (
 	"golang.org/x/text/message"
 
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/plaintext"
 )
 
 const (
@@ -167,7 +168,7 @@ func listProblems(err error) string {
 	walk = func(e *jsonschema.ValidationError) {
 		if _, badName := e.ErrorKind.(*kind.PropertyNames); badName || len(e.Causes) == 0 {
 			place := "at " + cmp.Or(strings.Join(e.InstanceLocation, "."), "the top level")
-			problems = append(problems, strings.Join(strings.Fields(clip(place+": "+e.ErrorKind.LocalizedString(printer), longest)), " "))
+			problems = append(problems, plaintext.OneLine(clip(place+": "+e.ErrorKind.LocalizedString(printer), longest)))
 			return
 		}
 		for _, cause := range e.Causes {

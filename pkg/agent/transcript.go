@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skein/skein/pkg/plaintext"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )
 
@@ -152,7 +153,7 @@ func (c *callState) settled() *agentv1.Message {
 }
 
 func toolResult(call *agentv1.ToolCall, text string) *agentv1.Message {
-	return &agentv1.Message{Role: agentv1.Role_ROLE_TOOL, ToolCallId: call.Id, ToolName: call.Name, Text: strings.ToValidUTF8(text, "\uFFFD")}
+	return &agentv1.Message{Role: agentv1.Role_ROLE_TOOL, ToolCallId: call.Id, ToolName: call.Name, Text: plaintext.Valid(text)}
 }
 
 func errorResult(call *agentv1.ToolCall, text string) *agentv1.Message {

@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rpc"
 	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/secret"
@@ -60,15 +61,7 @@ func idAt(t time.Time) string { return fmt.Sprintf("%016x", max(0, t.UnixMicro()
 
 // fit redacts before it cuts, or the start of a secret could stay.
 func fit(text string, limit int) string {
-	if text = secret.Redact(text); len(text) > limit {
-		text = strings.ToValidUTF8(text[:limit], "") + "…"
-	}
-	return storable(text)
-}
-
-// storable leaves out what protobuf and PostgreSQL refuse.
-func storable(text string) string {
-	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
+	return plaintext.Storable(plaintext.ClipBytes(secret.Redact(text), limit))
 }
 
 // Approval describes the answer about a tool call or a workflow. rule is what a lasting answer adds.

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/skein/skein/pkg/db"
+	"github.com/skein/skein/pkg/plaintext"
 	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
 )
 
@@ -68,7 +69,7 @@ func conditions(req *auditv1.ListAuditRequest) (where string, args []any) {
 	where = "TRUE"
 	and := func(condition, value string) {
 		if value != "" {
-			args = append(args, storable(value))
+			args = append(args, plaintext.Storable(value))
 			where += " AND " + strings.ReplaceAll(condition, "?", "$"+strconv.Itoa(len(args)))
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/skein/skein/pkg/plaintext"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
@@ -103,7 +104,7 @@ func decode(given fields) (call, error) {
 		if err := json.Compact(&compact, args); err != nil {
 			return call{}, err
 		}
-		c.args = strings.ToValidUTF8(compact.String(), "\uFFFD")
+		c.args = plaintext.Valid(compact.String())
 	}
 	if sourceRef != nil {
 		if len(sourceRef) > 2 {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/script"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
@@ -35,7 +36,7 @@ func (c card) render() (summary, detail string) {
 	var lines []string
 	add := func(format string, args ...any) {
 		// A script's own words must not pass for further lines of the card.
-		lines = append(lines, Clip(strings.NewReplacer("\n", " ", "\r", " ", "\u2028", " ", "\u2029", " ").Replace(fmt.Sprintf(format, args...)), maxCardLine))
+		lines = append(lines, plaintext.ClipRunes(strings.NewReplacer("\n", " ", "\r", " ", "\u2028", " ", "\u2029", " ").Replace(fmt.Sprintf(format, args...)), maxCardLine))
 	}
 	meta := c.report.Meta
 	if c.saved == nil || c.saved.Generated {
@@ -57,7 +58,7 @@ func (c card) render() (summary, detail string) {
 		add("Resumes: %s%s", c.call.resumeID, c.repeats())
 	}
 	if c.args != "" {
-		add("Args: %s", Clip(c.args, maxArgs))
+		add("Args: %s", plaintext.ClipRunes(c.args, maxArgs))
 	}
 	if c.saved != nil {
 		add("SHA-256: %s", c.saved.Digest)

@@ -6,10 +6,7 @@ package launch
 
 import (
 	"context"
-	"errors"
 	"fmt"
-
-	"google.golang.org/grpc/status"
 
 	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/script"
@@ -124,35 +121,9 @@ func (l *Launch) Start(ctx context.Context, policy *runnerv1.Policy, origin *run
 	return resumed.GetRun(), l.explain(err)
 }
 
-func (l *Launch) explain(err error) error {
-	if err == nil {
-		return nil
-	}
-	for _, detail := range status.Convert(err).Details() {
-		switch detail := detail.(type) {
-		case *scriptv1.Problem:
-			return l.gate.unfit(detail, l.call.script != "")
-		case *runnerv1.OutsideChanges:
-			return errors.New(outsideChanges(l.call.resumeID, detail.Files))
-		}
-	}
-	return plain(err)
-}
-
-func (g Gate) unfit(problem *scriptv1.Problem, inline bool) error {
-	text := "The script cannot run, so no run was started: " + locate(problem)
-	if inline {
-		text += "\n" + g.authoringHint()
-	}
-	return errors.New(text)
-}
-
 func fileName(saved *configv1.Workflow) string {
 	if saved == nil {
 		return "inline"
 	}
 	return saved.Path
 }
-
-// plain drops gRPC's framing, which means nothing to a model.
-func plain(err error) error { return errors.New(status.Convert(err).Message()) }

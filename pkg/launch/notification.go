@@ -3,11 +3,13 @@ package launch
 import (
 	"fmt"
 	"strings"
+
+	"github.com/skein/skein/pkg/plaintext"
 )
 
 // Summary says in one line how the run ended.
 func (r *Report) Summary() string {
-	summary := fmt.Sprintf("Workflow %s %s", Quote(r.Run.Name), StatusName(r.Run))
+	summary := fmt.Sprintf("Workflow %s %s", plaintext.Quote(r.Run.Name), StatusName(r.Run))
 	if n := r.Run.FailureCount; n > 0 {
 		summary += fmt.Sprintf(" (failures: %d)", n)
 	}

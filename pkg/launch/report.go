@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/skein/skein/pkg/plaintext"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
@@ -82,7 +83,7 @@ func (r *Report) Text() string {
 	if len(r.logs) > 0 {
 		lines = append(lines, "", "last log lines:")
 		for _, line := range r.logs {
-			lines = append(lines, Clip(line.Text, maxFailure))
+			lines = append(lines, plaintext.ClipRunes(line.Text, maxFailure))
 		}
 	}
 	return strings.Join(lines, "\n")
@@ -121,9 +122,9 @@ func (r *Report) headline() string {
 
 func (r *Report) cause() string {
 	if problem := r.Run.Problem; problem.GetLine() > 0 {
-		return Clip(locate(problem), maxError)
+		return plaintext.ClipRunes(locate(problem), maxError)
 	}
-	return Clip(r.Run.Error, maxError)
+	return plaintext.ClipRunes(r.Run.Error, maxError)
 }
 
 func (r *Report) value() string {
@@ -137,7 +138,7 @@ func (r *Report) value() string {
 	} else if len(text) <= maxResult && json.Indent(&indented, []byte(text), "", "  ") == nil && indented.Len() <= maxResult {
 		text = indented.String()
 	}
-	if clipped := Clip(text, maxResult); clipped != text {
+	if clipped := plaintext.ClipRunes(text, maxResult); clipped != text {
 		return fmt.Sprintf("%s\n(cut off: this is the start of %d bytes, and `%s --json` gives all of it)", clipped, len(text), showCommand(r.Run))
 	}
 	return text
@@ -147,9 +148,9 @@ func (r *Report) failures() []string {
 	shown := r.Run.Failures[:min(len(r.Run.Failures), maxFailures)]
 	var lines []string
 	for _, failure := range shown {
-		line := fmt.Sprintf("[%s] %s", oneLine(failure.Label), Clip(oneLine(failure.Error), maxFailure))
+		line := fmt.Sprintf("[%s] %s", plaintext.OneLine(failure.Label), plaintext.ClipRunes(plaintext.OneLine(failure.Error), maxFailure))
 		if failure.AllowRule != "" && !strings.Contains(line, failure.AllowRule) {
-			line += " (the user could allow it with " + Clip(failure.AllowRule, maxFailure) + ")"
+			line += " (the user could allow it with " + plaintext.ClipRunes(failure.AllowRule, maxFailure) + ")"
 		}
 		lines = append(lines, line)
 	}
@@ -174,9 +175,9 @@ func (r *Report) resumeCall(background bool) string {
 	if target == "" {
 		return ""
 	}
-	parts := []string{field + ": " + Quote(target), "resumeFromRunId: " + Quote(r.Run.Id)}
+	parts := []string{field + ": " + plaintext.Quote(target), "resumeFromRunId: " + plaintext.Quote(r.Run.Id)}
 	note := ""
-	if Clip(r.args, maxArgs) != r.args {
+	if plaintext.ClipRunes(r.args, maxArgs) != r.args {
 		note = " (its args are too long to repeat; without `args`, the run keeps them)"
 	} else if r.args != "" {
 		parts = append(parts, "args: "+r.args)

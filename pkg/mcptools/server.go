@@ -14,6 +14,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/tools"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
@@ -139,7 +140,7 @@ func (s *server) lastWords() string {
 	if s.current != nil || s.stderr == nil || s.stderr.String() == "" {
 		return ""
 	}
-	return ": " + strings.Join(strings.Fields(s.stderr.String()), " ")
+	return ": " + plaintext.OneLine(s.stderr.String())
 }
 
 func (s *server) list() (offered []*tool, err error) {

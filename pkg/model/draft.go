@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/skein/skein/pkg/plaintext"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
@@ -124,7 +125,7 @@ func (c *Conversation) accept(d *draft) *agentv1.Message {
 		}
 	}
 	if data := string(marshal(d.provider)); data != "{}" {
-		m.ProviderJson = strings.ToValidUTF8(data, "\uFFFD")
+		m.ProviderJson = plaintext.Valid(data)
 	}
 	for _, call := range d.calls {
 		id := call.id
@@ -133,7 +134,7 @@ func (c *Conversation) accept(d *draft) *agentv1.Message {
 		}
 		m.ToolCalls = append(m.ToolCalls, &agentv1.ToolCall{
 			Id: id, Name: cmp.Or(call.name, "unnamed"), ArgumentsJson: tidyArguments(call.arguments.String()),
-			ProviderJson: strings.ToValidUTF8(string(call.extra), "\uFFFD"),
+			ProviderJson: plaintext.Valid(string(call.extra)),
 		})
 	}
 	return m
@@ -141,7 +142,7 @@ func (c *Conversation) accept(d *draft) *agentv1.Message {
 
 // tidyArguments undoes harmless slips, and leaves invalid JSON for the caller to report.
 func tidyArguments(arguments string) string {
-	arguments = strings.TrimSpace(strings.ToValidUTF8(arguments, "\uFFFD"))
+	arguments = strings.TrimSpace(plaintext.Valid(arguments))
 	var inner string
 	if strings.HasPrefix(arguments, `"`) && json.Unmarshal([]byte(arguments), &inner) == nil && isObject([]byte(inner)) {
 		return inner

@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"strings"
 	"time"
+
+	"github.com/skein/skein/pkg/plaintext"
 )
 
 const (
@@ -89,10 +91,7 @@ const inPassing = 80
 
 // reason gives the status and the endpoint's words, on one line and without credentials.
 func (c *Client) reason(f *fault, longest int) string {
-	words := strings.Join(strings.Fields(c.redact(f.message)), " ")
-	if len(words) > longest {
-		words = words[:longest] + "…"
-	}
+	words := plaintext.ClipBytes(plaintext.OneLine(c.redact(f.message)), longest)
 	if words == "" {
 		return f.Error()
 	}

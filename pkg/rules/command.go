@@ -10,6 +10,7 @@ import (
 
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules/internal/shell"
 )
 
@@ -118,7 +119,7 @@ func (c *commandJudge) step(step *shell.Step, dir string) {
 	// A step that another one starts, as in `sudo x`, is covered by the approval of that one.
 	ruled := step.Inner || c.allowed(func(r *rule) bool { return r.covers(ToolShell) && r.grantsStep(step) })
 	if !ruled && step.Kind == shell.Other {
-		c.need(ask(suggestCommand(step, dir), "`%s` is not a read-only command", abbreviate(step.Source)))
+		c.need(ask(suggestCommand(step, dir), "`%s` is not a read-only command", plaintext.ClipBytes(step.Source, 80)))
 	}
 	c.paths(reading, step.Reads, ruled)
 	c.paths(editing, step.Writes, true)
@@ -258,12 +259,4 @@ func (r *rule) grantsStep(step *shell.Step) bool {
 		return r.bare()
 	}
 	return r.matchesCommand(step.Source)
-}
-
-func abbreviate(text string) string {
-	const most = 80
-	if len(text) > most {
-		return strings.ToValidUTF8(text[:most], "") + "…"
-	}
-	return text
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/skein/skein/pkg/plaintext"
 )
 
 // exactPrefix marks a shell rule that matches one whole command line and nothing else.
@@ -94,7 +96,7 @@ func parseRule(text string) (*rule, error) {
 			if prefix, ok := strings.CutSuffix(r.spec, ":*"); ok {
 				r.spec = prefix + " *"
 			}
-			r.spec = strings.Join(strings.Fields(r.spec), " ")
+			r.spec = plaintext.OneLine(r.spec)
 		}
 	case strings.HasPrefix(tool, MCPPrefix):
 		return nil, fmt.Errorf("%s takes nothing in parentheses", name)

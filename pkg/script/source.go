@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/skein/skein/pkg/plaintext"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 )
 
@@ -43,11 +44,11 @@ type document struct {
 }
 
 func newDocument(source *scriptv1.Source) (document, *scriptv1.Problem) {
-	d := document{file: strings.ToValidUTF8(source.GetFile(), "\uFFFD")}
+	d := document{file: plaintext.Valid(source.GetFile())}
 	if size := len(source.GetText()); size > MaxSize {
 		return d, &scriptv1.Problem{File: d.file, Message: fmt.Sprintf("the script is %d bytes long, and the limit is 4 MiB", size)}
 	}
-	text := strings.TrimLeft(strings.ToValidUTF8(source.GetText(), "\uFFFD"), "\uFEFF")
+	text := strings.TrimLeft(plaintext.Valid(source.GetText()), "\uFEFF")
 	d.text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
 	if strings.Contains(d.text[:min(len(d.text), 8)], "\x00") {
 		return d, &scriptv1.Problem{File: d.file, Message: "the script is not UTF-8 text: save it as UTF-8"}
@@ -64,7 +65,7 @@ func (d document) problem(offset int, message string) *scriptv1.Problem {
 		line = ""
 	}
 	return &scriptv1.Problem{
-		Message: strings.ToValidUTF8(message[:min(len(message), maxMessage)], "\uFFFD"),
+		Message: plaintext.Valid(message[:min(len(message), maxMessage)]),
 		File:    d.file,
 		Line:    int32(strings.Count(d.text[:start], "\n") + 1),
 		Column:  int32(utf8.RuneCountInString(d.text[start:offset]) + 1),

@@ -10,6 +10,8 @@ import (
 	"github.com/dop251/goja/ast"
 	"github.com/dop251/goja/parser"
 	"github.com/dop251/goja/token"
+
+	"github.com/skein/skein/pkg/plaintext"
 )
 
 // fault is a problem at a byte offset of the text that was parsed.
@@ -89,7 +91,7 @@ func literalString(node ast.Expression) (string, bool) {
 		}
 	}
 	slices.Reverse(parts)
-	return strings.ToValidUTF8(strings.Join(parts, ""), "\uFFFD"), true
+	return plaintext.Valid(strings.Join(parts, "")), true
 }
 
 // absent reports whether a field is missing, null or undefined.

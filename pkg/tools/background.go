@@ -7,6 +7,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/skein/skein/pkg/plaintext"
 )
 
 const (
@@ -53,7 +55,7 @@ func (b *Background) start(ctx context.Context, c *command) (string, error) {
 	// The log is outside the project, where reading would otherwise ask.
 	c.env.Policy.AllowReading(log.Name())
 	sofar, _ := os.ReadFile(log.Name())
-	return fmt.Sprintf("%s Its output goes to %s\n%s", state, log.Name(), clip(string(sofar), maxCommandOutput)), nil
+	return fmt.Sprintf("%s Its output goes to %s\n%s", state, log.Name(), plaintext.ClipBytes(string(sofar), maxCommandOutput)), nil
 }
 
 func (b *Background) admit() (log *os.File, life context.Context, err error) {

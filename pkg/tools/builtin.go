@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
 )
 
@@ -34,7 +35,7 @@ func Select(all []Tool, allow, deny []string) ([]Tool, error) {
 			for i, t := range all {
 				names[i] = t.Definition().Name
 			}
-			return nil, fmt.Errorf("unknown tool %q; the tools are %s", name, clip(strings.Join(names, ", "), 1000))
+			return nil, fmt.Errorf("unknown tool %q; the tools are %s", name, plaintext.ClipBytes(strings.Join(names, ", "), 1000))
 		}
 	}
 	return SelectKnown(all, allow, deny), nil

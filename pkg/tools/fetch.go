@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/net/html/charset"
 
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/tools/internal/htmltext"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
@@ -63,7 +64,7 @@ func isWeb(target *url.URL) bool {
 }
 
 func fetchAction(env *Env, target *url.URL) *agentv1.Action {
-	action := &agentv1.Action{Tool: rules.ToolFetch, Kind: agentv1.ActionKind_ACTION_KIND_FETCH, Root: env.Root, Url: valid(target.String())}
+	action := &agentv1.Action{Tool: rules.ToolFetch, Kind: agentv1.ActionKind_ACTION_KIND_FETCH, Root: env.Root, Url: plaintext.Storable(target.String())}
 	if action.Summary = Summary(action.Url); action.Summary != action.Url {
 		action.Detail = action.Url
 	}
@@ -90,9 +91,9 @@ func fetch(ctx context.Context, env *Env, target *url.URL, args fetchArgs) (stri
 		sameSite := next.Host == target.Host && decision.AllowRule != ""
 		switch {
 		case !isWeb(next):
-			return "", fmt.Errorf("the page redirects to %s, which is not a web address", clip(next.String(), maxSummary))
+			return "", fmt.Errorf("the page redirects to %s, which is not a web address", plaintext.ClipBytes(next.String(), maxSummary))
 		case decision.Verdict != rules.Allow && !sameSite:
-			return "", fmt.Errorf("the page redirects to %s, which was not fetched: %s", clip(next.String(), maxURLBytes), decision.Reason)
+			return "", fmt.Errorf("the page redirects to %s, which was not fetched: %s", plaintext.ClipBytes(next.String(), maxURLBytes), decision.Reason)
 		}
 		target = next
 	}
@@ -162,7 +163,7 @@ func render(response *http.Response, args fetchArgs) (string, error) {
 		text += fmt.Sprintf("\n(Only the first %d MiB were fetched.)", maxFetchBytes>>20)
 	}
 	if response.StatusCode/100 != 2 {
-		return "", fmt.Errorf("HTTP %s\n%s", response.Status, clip(text, 2000))
+		return "", fmt.Errorf("HTTP %s\n%s", response.Status, plaintext.ClipBytes(text, 2000))
 	}
 
 	offset := min(max(args.Offset, 0), len(text))
@@ -172,6 +173,6 @@ func render(response *http.Response, args fetchArgs) (string, error) {
 	case len(text) <= MaxOutput:
 		return text, nil
 	}
-	part := strings.TrimSuffix(clip(text, MaxOutput), "…")
+	part := strings.TrimSuffix(plaintext.ClipBytes(text, MaxOutput), "…")
 	return fmt.Sprintf("%s\n(The page goes on: continue with offset %d.)", part, offset+len(part)), nil
 }

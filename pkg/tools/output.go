@@ -2,8 +2,8 @@ package tools
 
 import (
 	"fmt"
-	"strings"
-	"unicode/utf8"
+
+	"github.com/skein/skein/pkg/plaintext"
 )
 
 // MaxOutput bounds the text of one result, in bytes: about 12,000 tokens.
@@ -23,7 +23,7 @@ func Success(text string) Result {
 		_, _ = kept.Write([]byte(text))
 		text = kept.String()
 	}
-	return Result{Text: valid(text)}
+	return Result{Text: plaintext.Storable(text)}
 }
 
 // Failure is Success for a call that failed.
@@ -41,33 +41,17 @@ func resultOf(text string, err error) (Result, error) {
 	return Success(text), nil
 }
 
-// valid also replaces NUL, which PostgreSQL's text refuses.
-func valid(text string) string {
-	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
-}
-
-// clip cuts text to about limit bytes, between characters.
-func clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	for limit > 0 && !utf8.RuneStart(text[limit]) {
-		limit--
-	}
-	return text[:limit] + "…"
-}
-
 // Summary makes an action's one line out of any text.
 func Summary(text string) string {
-	return valid(strings.Join(strings.Fields(clip(text, maxSummary)), " "))
+	return plaintext.Storable(plaintext.OneLine(plaintext.ClipBytes(text, maxSummary)))
 }
 
 // Detail bounds the longer text of an action, and says so when it cuts.
 func Detail(text string) string {
 	if len(text) > maxDetail {
-		text = fmt.Sprintf("%s\n[%d more bytes are not shown]", clip(text, maxDetail), len(text)-maxDetail)
+		text = fmt.Sprintf("%s\n[%d more bytes are not shown]", plaintext.ClipBytes(text, maxDetail), len(text)-maxDetail)
 	}
-	return valid(text)
+	return plaintext.Storable(text)
 }
 
 // Ends is a writer that keeps the start and the end of what it is given, Limit bytes in all. The
@@ -98,5 +82,5 @@ func (e *Ends) String() string {
 	if e.Cut() {
 		gap, tail = fmt.Sprintf("\n[… %d bytes left out …]\n", e.total-int64(e.Limit)), tail[len(tail)-(e.Limit-len(e.head)):]
 	}
-	return strings.ToValidUTF8(string(e.head)+gap+string(tail), "\uFFFD")
+	return plaintext.Valid(string(e.head) + gap + string(tail))
 }

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/plaintext"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )
 
@@ -56,7 +57,7 @@ func (p place) show(path string) string {
 func (p place) action(tool string, kind agentv1.ActionKind) *agentv1.Action {
 	return &agentv1.Action{
 		Tool: tool, Kind: kind, Summary: Summary(p.String()), Root: p.root,
-		Paths: slices.Compact([]string{p.given, valid(p.real)}),
+		Paths: slices.Compact([]string{p.given, plaintext.Storable(p.real)}),
 	}
 }
 

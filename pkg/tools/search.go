@@ -13,6 +13,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/tools/internal/search"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
@@ -195,7 +196,7 @@ func prepareSearch(env *Env, tool, path, summary string, globs []string, run fun
 		glob, ok := search.ParseGlob(pattern)
 		switch {
 		case !ok || len(pattern) > maxPatternBytes || strings.Count(pattern, "{") > maxBraces:
-			return nil, fmt.Errorf("%q is not a valid file pattern", clip(text, 100))
+			return nil, fmt.Errorf("%q is not a valid file pattern", plaintext.ClipBytes(text, 100))
 		case negated:
 			s.exclude = append(s.exclude, glob)
 		default:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
@@ -33,7 +34,7 @@ func skillTool() Tool {
 					}, nil
 				}
 			}
-			return nil, fmt.Errorf("no skill is named %q; the skills are: %s", clip(args.Skill, 100), clip(strings.Join(known, ", "), 2000))
+			return nil, fmt.Errorf("no skill is named %q; the skills are: %s", plaintext.ClipBytes(args.Skill, 100), plaintext.ClipBytes(strings.Join(known, ", "), 2000))
 		})
 }
 

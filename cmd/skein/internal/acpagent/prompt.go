@@ -10,7 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/skein/skein/pkg/launch"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rpc"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
@@ -118,7 +118,7 @@ func promptText(blocks []acp.ContentBlock) ([]*sessionv1.ContentBlock, error) {
 		case block.Resource != nil && block.Resource.Resource.TextResourceContents != nil:
 			file := block.Resource.Resource.TextResourceContents
 			sentence.WriteString(mention(file.Uri))
-			prompt = append(prompt, &sessionv1.ContentBlock{Type: "text", Text: mention(file.Uri) + ":\n" + launch.CodeBlock(file.Text)})
+			prompt = append(prompt, &sessionv1.ContentBlock{Type: "text", Text: mention(file.Uri) + ":\n" + plaintext.CodeBlock(file.Text)})
 		default:
 			return nil, invalid("a prompt may hold text, links and text files, but no image, sound or binary file")
 		}
@@ -130,7 +130,7 @@ func promptText(blocks []acp.ContentBlock) ([]*sessionv1.ContentBlock, error) {
 // mention gives a file as the path that the tools take, with the lines that were selected.
 func mention(uri string) string {
 	if parsed, err := url.Parse(uri); err == nil && parsed.Scheme == "file" {
-		uri = strings.ToValidUTF8(strings.TrimSuffix(parsed.Path+"#"+parsed.Fragment, "#"), "\uFFFD")
+		uri = plaintext.Valid(strings.TrimSuffix(parsed.Path+"#"+parsed.Fragment, "#"))
 	}
 	return "`" + uri + "`"
 }

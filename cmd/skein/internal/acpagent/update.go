@@ -8,7 +8,7 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/feed"
 	"github.com/skein/skein/cmd/skein/internal/report"
 	"github.com/skein/skein/pkg/apijson"
-	"github.com/skein/skein/pkg/launch"
+	"github.com/skein/skein/pkg/plaintext"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 
@@ -26,7 +26,7 @@ func (s *session) update(u *sessionv1.Update) {
 		s.say("*The answer broke off, and starts again.*")
 		return
 	case "task_notification":
-		s.say(launch.CodeBlock(u.Content.GetText()))
+		s.say(plaintext.CodeBlock(u.Content.GetText()))
 		return
 	case "tool_call":
 		s.calls[u.ToolCallId] = s.beginCall(u, update)
@@ -80,5 +80,5 @@ func textBlock(text string) object { return object{"type": "text", "text": text}
 
 // plainContent is fenced because editors read content as Markdown, in which part of a script could hide.
 func plainContent(text string) []object {
-	return []object{{"type": "content", "content": textBlock(launch.CodeBlock(text))}}
+	return []object{{"type": "content", "content": textBlock(plaintext.CodeBlock(text))}}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/report"
+	"github.com/skein/skein/pkg/plaintext"
 )
 
 // A paste beyond either size is shown as one mark.
@@ -82,7 +83,7 @@ func (e *editor) restore(text string) {
 }
 
 func (e *editor) paste(text string) {
-	text = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x00", "").Replace(strings.ToValidUTF8(text, "\uFFFD"))
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x00", "").Replace(plaintext.Valid(text))
 	lines := strings.Count(strings.TrimRight(text, "\n"), "\n") + 1
 	if lines <= maxPasteLines && len(text) <= maxPasteBytes {
 		e.insert(text)
@@ -166,7 +167,7 @@ func (e *editor) press(key tea.KeyPressMsg, width int) {
 	case "ctrl+j", "alt+enter", "shift+enter":
 		e.insert("\n")
 	default:
-		e.insert(strings.ToValidUTF8(key.Text, "\uFFFD"))
+		e.insert(plaintext.Valid(key.Text))
 	}
 }
 

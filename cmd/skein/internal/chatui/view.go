@@ -13,6 +13,7 @@ import (
 
 	"github.com/skein/skein/cmd/skein/internal/progress"
 	"github.com/skein/skein/cmd/skein/internal/report"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
@@ -99,7 +100,7 @@ func (c *chat) status(now time.Time) []string {
 	}
 	rows := []string{"", progress.Spinner(now) + " " + doing + progress.Faint(fmt.Sprintf(" · %s · Esc to stop", elapsed.Truncate(time.Second)))}
 	if c.log.thought != "" {
-		thought := wrap(strings.Join(strings.Fields(c.log.thought), " "), c.log.inner(), progress.Faint)
+		thought := wrap(plaintext.OneLine(c.log.thought), c.log.inner(), progress.Faint)
 		rows = append(rows, indent+thought[len(thought)-1])
 	}
 	if open := slices.IndexFunc(c.log.todos, func(todo *sessionv1.PlanEntry) bool { return todo.Status != "completed" }); open >= 0 {

@@ -10,6 +10,8 @@ import (
 	"golang.org/x/term"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/skein/skein/pkg/plaintext"
 )
 
 // PrintJSON writes a protobuf message or any other value as one JSON document.
@@ -43,7 +45,7 @@ func Text(s string) string {
 }
 
 // Line is Text on one line.
-func Line(s string) string { return strings.Join(strings.Fields(Text(s)), " ") }
+func Line(s string) string { return plaintext.OneLine(Text(s)) }
 
 // Indent is Text with a prefix on each line after the first, so that no line can pass for one of Skein's own.
 func Indent(s, prefix string) string {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/stack"
+	"github.com/skein/skein/pkg/plaintext"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
 
@@ -32,7 +33,7 @@ func setCommand(app *cli.App) *cobra.Command {
 		if err := json.Unmarshal([]byte(value), new(any)); err != nil && strings.IndexAny(value, "[{") == 0 {
 			return nil, cli.Usagef("the value is not JSON: %v", err)
 		} else if err != nil {
-			value = quoted(value)
+			value = plaintext.JSON(value)
 		}
 		return &configv1.SetSettingRequest{ValueJson: value}, nil
 	})
@@ -46,7 +47,7 @@ func addCommand(app *cli.App) *cobra.Command {
 		Args:              cobra.MinimumNArgs(2),
 		ValidArgsFunction: completing(app, stack.Config, offerKeys(false, func(s *configv1.Setting) bool { return s.Type == "list" })),
 	}, func(args []string) (*configv1.SetSettingRequest, error) {
-		return &configv1.SetSettingRequest{ValueJson: quoted(args[1:]), Append: true}, nil
+		return &configv1.SetSettingRequest{ValueJson: plaintext.JSON(args[1:]), Append: true}, nil
 	})
 }
 
@@ -57,11 +58,6 @@ func unsetCommand(app *cli.App) *cobra.Command {
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completing(app, stack.Config, offerKeys(false, isKey)),
 	}, func([]string) (*configv1.SetSettingRequest, error) { return &configv1.SetSettingRequest{}, nil })
-}
-
-func quoted[T string | []string](value T) string {
-	encoded, _ := json.Marshal(value) // strings always encode
-	return string(encoded)
 }
 
 func editCommand(app *cli.App, cmd *cobra.Command, change func(args []string) (*configv1.SetSettingRequest, error)) *cobra.Command {

@@ -15,6 +15,7 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/progress"
 	"github.com/skein/skein/cmd/skein/internal/report"
+	"github.com/skein/skein/pkg/plaintext"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
@@ -33,7 +34,7 @@ type prompt struct {
 
 func (p *prompt) paste(text string) {
 	if p != nil && p.armed {
-		p.typed += strings.ToValidUTF8(text, string(utf8.RuneError))
+		p.typed += plaintext.Valid(text)
 	}
 }
 

@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/plaintext"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/definitions"
 	"github.com/skein/skein/services/config/internal/files"
-	"github.com/skein/skein/services/config/internal/jsonc"
 	"github.com/skein/skein/services/config/internal/scriptfile"
 	"github.com/skein/skein/services/config/internal/settings"
 )
@@ -58,7 +58,7 @@ func (e *Extension) contents() *Contents {
 			c.Grants, c.digests[grant(skill, rule)] = append(c.Grants, grant(skill, rule)), "allow"
 		}
 	}
-	c.ConsentDigest = files.Digest([]byte(e.Name + "\n" + jsonc.Encode(c.digests)))
+	c.ConsentDigest = files.Digest([]byte(e.Name + "\n" + plaintext.JSON(c.digests)))
 	return c
 }
 

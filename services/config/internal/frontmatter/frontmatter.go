@@ -8,6 +8,8 @@ import (
 	"unicode"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/skein/skein/pkg/plaintext"
 )
 
 // ErrNone is the error for text that does not open with a header.
@@ -86,12 +88,12 @@ func (h Header) Prose(name string) string {
 			return strings.TrimSpace(text)
 		}
 	}
-	return strings.Join(strings.Fields(raw), " ")
+	return plaintext.OneLine(raw)
 }
 
 // Word is a field that holds a name or a switch.
 func (h Header) Word(name string) string {
-	return strings.Trim(strings.Join(strings.Fields(uncommented(h[fold(name)])), " "), `"'`)
+	return strings.Trim(plaintext.OneLine(uncommented(h[fold(name)])), `"'`)
 }
 
 // Switch is a boolean field, or fallback.

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/tailscale/hujson"
+
+	"github.com/skein/skein/pkg/plaintext"
 )
 
 // Editor changes values in a file's text, and keeps its comments, order and layout.
@@ -70,7 +72,7 @@ func (e *Editor) Append(path []string, item string) error {
 	}) {
 		return nil
 	}
-	added := hujson.Value{Value: hujson.Literal(Encode(item))}
+	added := hujson.Value{Value: hujson.Literal(plaintext.JSON(item))}
 	var first, last *hujson.Value
 	if n := len(list.Elements); n > 0 {
 		first, last = &list.Elements[0], &list.Elements[n-1]
@@ -124,7 +126,7 @@ func (e *Editor) slot(path []string) (*hujson.Value, error) {
 		i := find(object, name)
 		if i < 0 {
 			added := hujson.ObjectMember{
-				Name:  hujson.Value{Value: hujson.Literal(Encode(name))},
+				Name:  hujson.Value{Value: hujson.Literal(plaintext.JSON(name))},
 				Value: hujson.Value{BeforeExtra: hujson.Extra(" "), Value: hujson.Literal("null")},
 			}
 			var first, last *hujson.Value
@@ -175,7 +177,7 @@ const blanks = " \t\r\n"
 
 func (e *Editor) render(value any, depth int) (hujson.ValueTrimmed, error) {
 	var indented bytes.Buffer
-	if err := json.Indent(&indented, []byte(Encode(value)), strings.Repeat(e.indent, depth), e.indent); err != nil {
+	if err := json.Indent(&indented, []byte(plaintext.JSON(value)), strings.Repeat(e.indent, depth), e.indent); err != nil {
 		return nil, err
 	}
 	parsed, err := hujson.Parse(bytes.ReplaceAll(indented.Bytes(), []byte("\n"), []byte(e.newline)))

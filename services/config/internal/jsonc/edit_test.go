@@ -3,6 +3,8 @@ package jsonc
 import (
 	"strings"
 	"testing"
+
+	"github.com/skein/skein/pkg/plaintext"
 )
 
 var edits = []struct {
@@ -57,10 +59,10 @@ func FuzzAnEditChangesNothingElse(f *testing.F) {
 				continue
 			}
 			after, err := Parse(e.String())
-			if edited := Encode(after.Members["a"]); err != nil || !strings.Contains(edited, []string{`"b":2`, "a && b", "null"}[i]) {
+			if edited := plaintext.JSON(after.Members["a"]); err != nil || !strings.Contains(edited, []string{`"b":2`, "a && b", "null"}[i]) {
 				t.Fatalf("edit %d gave %q: %v", i, e, err)
 			}
-			if delete(after.Members, "a"); Encode(after.Members) != Encode(before.Members) {
+			if delete(after.Members, "a"); plaintext.JSON(after.Members) != plaintext.JSON(before.Members) {
 				t.Fatalf("edit %d gave %q", i, e)
 			}
 		}

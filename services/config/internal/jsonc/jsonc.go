@@ -9,6 +9,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/services/config/internal/files"
 )
 
@@ -61,7 +62,7 @@ func Save(path string, value any) error {
 
 // Convert fills target from a parsed value.
 func Convert(value, target any) error {
-	err := json.Unmarshal([]byte(Encode(value)), target)
+	err := json.Unmarshal([]byte(plaintext.JSON(value)), target)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		if mismatch.Field == "" {
 			return fmt.Errorf("it cannot be a JSON %s", mismatch.Value)
@@ -69,15 +70,6 @@ func Convert(value, target any) error {
 		return fmt.Errorf("%s cannot be a JSON %s", mismatch.Field, mismatch.Value)
 	}
 	return err
-}
-
-// Encode gives a parsed value as compact JSON.
-func Encode(value any) string {
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // what was parsed from JSON can be written as JSON
-	return strings.TrimSuffix(out.String(), "\n")
 }
 
 // Parse reads an object. Text with nothing but space and comments is an empty one.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"strings"
 	"unicode/utf8"
 
 	"go.uber.org/zap"
@@ -15,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/skein/skein/pkg/plaintext"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/fault"
 	"github.com/skein/skein/services/config/internal/files"
@@ -83,14 +83,14 @@ func toStatus(err error) error {
 	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return status.FromContextError(err).Err()
 	}
-	return status.Error(code, strings.ToValidUTF8(err.Error(), "\uFFFD"))
+	return status.Error(code, plaintext.Valid(err.Error()))
 }
 
 // repairText makes a response fit to send. The files' contents are checked as they are read, but their names may be
 // any bytes, and one odd name must not fail the whole call.
 func repairText(message protoreflect.Message) {
 	repaired := func(text protoreflect.Value) protoreflect.Value {
-		return protoreflect.ValueOfString(strings.ToValidUTF8(text.String(), "\uFFFD"))
+		return protoreflect.ValueOfString(plaintext.Valid(text.String()))
 	}
 	message.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
 		switch isText := field.Kind() == protoreflect.StringKind; {

@@ -7,11 +7,11 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/catalog"
 	"github.com/skein/skein/services/config/internal/fault"
-	"github.com/skein/skein/services/config/internal/jsonc"
 	"github.com/skein/skein/services/config/internal/settings"
 	"github.com/skein/skein/services/config/internal/trust"
 )
@@ -99,7 +99,7 @@ func (s *Server) Grant(_ context.Context, r *configv1.GrantRequest) (*configv1.G
 		if len(granted) == 0 {
 			return nil, fault.New(fault.ErrInvalid, "the rule is empty")
 		}
-		change := settings.Change{Scope: settings.ScopeUser, Key: "permissions.allow", ValueJSON: jsonc.Encode(granted), Append: true}
+		change := settings.Change{Scope: settings.ScopeUser, Key: "permissions.allow", ValueJSON: plaintext.JSON(granted), Append: true}
 		if site.Trusted && site.File(settings.ScopeWorkspace) != "" {
 			change.Scope = settings.ScopeWorkspace
 		}

@@ -3,8 +3,8 @@ package settings
 import (
 	"slices"
 
+	"github.com/skein/skein/pkg/plaintext"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
-	"github.com/skein/skein/services/config/internal/jsonc"
 )
 
 // textVariables are the variables that Skein reads, besides the limits.
@@ -35,7 +35,7 @@ func (s *Settings) Explain() []*configv1.Setting {
 	for _, v := range textVariables {
 		setting := &configv1.Setting{Key: v.name, Description: v.about, Type: "variable", Scope: ScopeDefault}
 		if value := s.variable(v.name); value != "" {
-			setting.ValueJson = jsonc.Encode(maskVariable(v.name, value))
+			setting.ValueJson = plaintext.JSON(maskVariable(v.name, value))
 			s.setOrigin(setting, v.name)
 		}
 		all = append(all, setting)
@@ -47,7 +47,7 @@ func (s *Settings) Explain() []*configv1.Setting {
 			s.setOrigin(setting, l.name)
 		}
 		if set || n > 0 {
-			setting.ValueJson = jsonc.Encode(n)
+			setting.ValueJson = plaintext.JSON(n)
 		}
 		all = append(all, setting)
 	}
@@ -78,7 +78,7 @@ func (s *Settings) explainKey(k *key) *configv1.Setting {
 		}
 	}
 	if shown != nil {
-		setting.ValueJson = jsonc.Encode(shown)
+		setting.ValueJson = plaintext.JSON(shown)
 	}
 	return setting
 }

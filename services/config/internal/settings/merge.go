@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/files"
@@ -63,7 +64,7 @@ func (s *Settings) readLayers() ([]layer, error) {
 }
 
 func isBlank(written any) bool {
-	return slices.Contains([]string{"null", "false", "0", `""`, "[]", "{}"}, jsonc.Encode(written))
+	return slices.Contains([]string{"null", "false", "0", `""`, "[]", "{}"}, plaintext.JSON(written))
 }
 
 // checkSpelling reports near misses of known keys. Other unknown keys are Qwen Code's business.

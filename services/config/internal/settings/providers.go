@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skein/skein/pkg/plaintext"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/jsonc"
 )
@@ -225,7 +226,7 @@ func (e endpoint) model(id string, options generation) *configv1.Model {
 	}
 	maps.Copy(body, options.ExtraBody)
 	if len(body) > 0 {
-		m.ExtraBodyJson = jsonc.Encode(body)
+		m.ExtraBodyJson = plaintext.JSON(body)
 	}
 	return m
 }

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/plaintext"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
-	"github.com/skein/skein/services/config/internal/jsonc"
 	"github.com/skein/skein/services/config/internal/trust"
 )
 
@@ -206,9 +206,9 @@ func (s *Settings) Dropped() []*configv1.Dropped {
 	for i, d := range s.dropped {
 		dropped[i] = &configv1.Dropped{Key: d.key, Source: d.source, Reason: d.reason, AwaitsTrust: d.awaitsTrust}
 		if d.variable {
-			dropped[i].ValueJson = jsonc.Encode(maskVariable(d.key, d.written))
+			dropped[i].ValueJson = plaintext.JSON(maskVariable(d.key, d.written))
 		} else if d.written != nil {
-			dropped[i].ValueJson = jsonc.Encode(mask(d.key, d.written))
+			dropped[i].ValueJson = plaintext.JSON(mask(d.key, d.written))
 		}
 	}
 	return dropped
@@ -232,11 +232,7 @@ func (s *Settings) Warnings() []string {
 	warnings := make([]string, len(order))
 	for i, g := range order {
 		const shown = 12
-		what := strings.Join(names[g][:min(shown, len(names[g]))], ", ")
-		if more := len(names[g]) - shown; more > 0 {
-			what += fmt.Sprintf(" and %d more", more)
-		}
-		warnings[i] = fmt.Sprintf("ignored %s in %s: %s", what, g.source, g.reason)
+		warnings[i] = fmt.Sprintf("ignored %s in %s: %s", plaintext.List(names[g], shown), g.source, g.reason)
 		if g.reason == untrusted {
 			warnings[i] += " (see `skein trust`)"
 		}

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/plaintext"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/dotenv"
 	"github.com/skein/skein/services/config/internal/files"
@@ -38,7 +39,7 @@ func (v variables) fill(name string, to variable) {
 func fromEnviron(environ []string) variables {
 	process := make(variables, len(environ))
 	for _, entry := range environ {
-		if name, value, ok := strings.Cut(strings.ToValidUTF8(entry, "\uFFFD"), "="); ok {
+		if name, value, ok := strings.Cut(plaintext.Valid(entry), "="); ok {
 			process[name] = variable{value: value, scope: ScopeEnvironment}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/skein/skein/pkg/launch"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/tools"
 )
 
@@ -33,14 +34,14 @@ func argsJSON(rest string) string {
 	if json.Compact(&compact, []byte(rest)) == nil {
 		return compact.String()
 	}
-	return launch.Quote(rest)
+	return plaintext.Quote(rest)
 }
 
 // Call gives the tool's parameters for a workflow's command that calls it directly.
 func (c Command) Call(rest string, nameOnly bool) string {
-	source := `"scriptPath":` + launch.Quote(c.Workflow.Path)
+	source := `"scriptPath":` + plaintext.Quote(c.Workflow.Path)
 	if nameOnly {
-		source = `"name":` + launch.Quote(c.Workflow.Name)
+		source = `"name":` + plaintext.Quote(c.Workflow.Name)
 	}
 	return "{" + source + labelled(`,"args":`, argsJSON(rest)) + "}"
 }
@@ -51,7 +52,7 @@ func (c Command) Expand(rest string) string {
 	if c.Skill != nil {
 		return tools.SkillText(c.Skill, strings.TrimSpace(rest))
 	}
-	name := launch.Quote(c.Workflow.Name)
+	name := plaintext.Quote(c.Workflow.Name)
 	paragraphs := []string{
 		"Run the " + name + " workflow.", c.Workflow.Meta.GetDescription(), c.whenToUse(),
 		"Invoke: Workflow({ name: " + name + labelled(", args: ", argsJSON(rest)) + " })",

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/skein/skein/pkg/agent"
-	"github.com/skein/skein/pkg/launch"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rpc"
 	"github.com/skein/skein/pkg/tools"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
@@ -64,7 +64,7 @@ func (r *responder) agentTool() tools.Tool {
 	var types strings.Builder
 	for _, kind := range r.env.snapshot.AgentTypes {
 		if kind.Unsupported == "" {
-			fmt.Fprintf(&types, "- %s: %s\n", kind.Name, launch.Clip(strings.Join(strings.Fields(kind.Description), " "), 400))
+			fmt.Fprintf(&types, "- %s: %s\n", kind.Name, plaintext.ClipRunes(plaintext.OneLine(kind.Description), 400))
 		}
 	}
 	return tools.Typed(agentToolName, agentDescription+types.String(), agentParameters, func(_ *tools.Env, args agentArgs) (*tools.Call, error) {
@@ -104,7 +104,7 @@ func (r *responder) delegate(ctx context.Context, args agentArgs, spec agent.Spe
 		return tools.Result{}, err
 	}
 	r.emit(callLaunched(tools.CallID(ctx), agentToolName, a.id))
-	detail := `{"taskId":` + launch.Quote(a.id) + `}`
+	detail := `{"taskId":` + plaintext.Quote(a.id) + `}`
 	if args.background() {
 		return tools.Result{Text: "The agent works in the background as the task " + a.id + ". A task notification will bring its answer.", DetailJSON: detail}, nil
 	}

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/tools"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/store"
@@ -96,8 +97,8 @@ func (s *Session) recordArtifact(path, callID string) {
 	}
 	digest := sha256.Sum256([]byte(relative))
 	artifact := &sessionv1.Artifact{
-		Id: hex.EncodeToString(digest[:8]), Kind: kind, Title: validText(filepath.Base(relative)),
-		WorkspacePath: validText(relative), MimeType: mimeType, ToolCallId: callID, UpdatedAt: Now(),
+		Id: hex.EncodeToString(digest[:8]), Kind: kind, Title: plaintext.Valid(filepath.Base(relative)),
+		WorkspacePath: plaintext.Valid(relative), MimeType: mimeType, ToolCallId: callID, UpdatedAt: Now(),
 	}
 	_ = withFile(workspace, artifact, nil) // a file that is gone already is recorded as missing
 	s.log.Add(store.Batch{Artifacts: []*sessionv1.Artifact{artifact}, Events: []*sessionv1.Event{event("artifact_changed", &sessionv1.EventData{Artifact: artifact})}})

@@ -2,11 +2,11 @@ package conversation
 
 import (
 	"encoding/json"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/skein/skein/pkg/plaintext"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/plan"
@@ -33,14 +33,12 @@ func textUpdate(kind, messageID, text string) *sessionv1.Event {
 }
 
 func warning(text string) *sessionv1.Event {
-	return event("warning", &sessionv1.EventData{Message: validText(text)})
+	return event("warning", &sessionv1.EventData{Message: plaintext.Valid(text)})
 }
 
 func textBlock(text string) *sessionv1.ContentBlock {
-	return &sessionv1.ContentBlock{Type: "text", Text: validText(text)}
+	return &sessionv1.ContentBlock{Type: "text", Text: plaintext.Valid(text)}
 }
-
-func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
 
 func toolContent(text string) []*sessionv1.ToolContent {
 	if text == "" {
@@ -113,7 +111,7 @@ func rawValue(text string) *structpb.Value {
 			return value
 		}
 	}
-	return structpb.NewStringValue(validText(text))
+	return structpb.NewStringValue(plaintext.Valid(text))
 }
 
 func within(value any, depth int) bool {

@@ -10,6 +10,7 @@ import (
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/launch"
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
@@ -125,7 +126,7 @@ func (h *host) Authorize(ctx context.Context, call *agentv1.ToolCall, action *ag
 	decision := h.policy.Decide(action)
 	progress := func(status string) {
 		u := callUpdate(call.Id, call.Name, status)
-		u.Title = validText(action.Summary)
+		u.Title = plaintext.Valid(action.Summary)
 		h.emit(update(u))
 	}
 	var refusal *agentv1.Refusal

@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/skein/skein/pkg/launch"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/telemetry"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
@@ -69,7 +70,7 @@ func callOptions(rule, spanID, span string) []*sessionv1.PermissionOption {
 
 func askedCall(id string, action *agentv1.Action) *sessionv1.ToolCall {
 	return &sessionv1.ToolCall{
-		ToolCallId: id, Status: "pending", Title: validText(action.Summary), Kind: toolKind(action.Tool),
+		ToolCallId: id, Status: "pending", Title: plaintext.Valid(action.Summary), Kind: toolKind(action.Tool),
 		Content: toolContent(action.Detail), Meta: &sessionv1.Meta{ToolName: action.Tool},
 	}
 }
@@ -206,7 +207,7 @@ func theirWords(outcome *sessionv1.Outcome) string {
 	if strings.TrimSpace(outcome.Text) == "" {
 		return ""
 	}
-	return ", and said " + launch.Quote(outcome.Text)
+	return ", and said " + plaintext.Quote(outcome.Text)
 }
 
 func (s *Session) grant(ctx context.Context, outcome *sessionv1.Outcome, rule string) error {

@@ -8,6 +8,7 @@ import (
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/launch"
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/telemetry"
 	"github.com/skein/skein/pkg/tools"
@@ -178,4 +179,6 @@ func ownCall(tool, name, summary string, harmless bool, run func(context.Context
 	return &tools.Call{Action: action, Run: run}
 }
 
-func failure(text string) tools.Result { return tools.Result{Text: validText(text), IsError: true} }
+func failure(text string) tools.Result {
+	return tools.Result{Text: plaintext.Valid(text), IsError: true}
+}

@@ -15,6 +15,7 @@ import (
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/gitrepo"
 	"github.com/skein/skein/pkg/launch"
+	"github.com/skein/skein/pkg/plaintext"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/store"
@@ -166,7 +167,7 @@ func endTask(task *sessionv1.Task, at float64, err error) {
 	case errors.Is(err, errCancelled):
 		task.Status = "cancelled"
 	case err != nil:
-		task.Status, task.Error = "failed", optional(validText(err.Error()))
+		task.Status, task.Error = "failed", optional(plaintext.Valid(err.Error()))
 	}
 }
 
@@ -175,7 +176,7 @@ func answerText(task *sessionv1.Task, answer string) string {
 		answer += fmt.Sprintf("\n\n[Calls of the agent's that were refused: %d.]", refused)
 	}
 	if task.Status == "completed" {
-		return validText(answer)
+		return plaintext.Valid(answer)
 	}
 	text := "The user cancelled the agent."
 	if task.Error != nil {
@@ -184,11 +185,11 @@ func answerText(task *sessionv1.Task, answer string) string {
 	if answer != "" {
 		text += "\nIts work is unfinished. It last said: " + answer
 	}
-	return validText(text)
+	return plaintext.Valid(text)
 }
 
 func agentNotice(task *sessionv1.Task, answer string, quiet bool) store.Notice {
-	summary := "Agent " + launch.Quote(task.Label) + " " + task.Status
+	summary := "Agent " + plaintext.Quote(task.Label) + " " + task.Status
 	var elements []string
 	if task.TodoId != nil {
 		elements = append(elements, launch.Element("todo-id", *task.TodoId))
@@ -234,7 +235,7 @@ func (a *subagent) count(usage *agentv1.Usage, latest *agentv1.Message) *session
 
 func (a *subagent) did(tool, summary string) {
 	a.change(func(task *sessionv1.Task) {
-		recent := append(task.RecentActivities, &sessionv1.Activity{Name: tool, Description: launch.Clip(validText(summary), 200), At: Now()})
+		recent := append(task.RecentActivities, &sessionv1.Activity{Name: tool, Description: plaintext.ClipRunes(plaintext.Valid(summary), 200), At: Now()})
 		task.RecentActivities = recent[max(0, len(recent)-keptActivities):]
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/google/uuid"
 	"go.uber.org/zap"
@@ -12,8 +11,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/skein/skein/pkg/launch"
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rpc"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
@@ -105,7 +104,7 @@ func (s *Session) begin(t *turn) bool {
 	if t.text != "" {
 		batch.Events = append(batch.Events, inTurn(t.id, textUpdate("user_message_chunk", "", t.text)))
 		if s.record.Name == "" {
-			s.record.Name = launch.Clip(strings.Join(strings.Fields(launch.Clip(t.text, 10*maxNameLength)), " "), maxNameLength)
+			s.record.Name = plaintext.ClipRunes(plaintext.OneLine(plaintext.ClipRunes(t.text, 10*maxNameLength)), maxNameLength)
 		}
 	}
 	s.saveWith(batch)
@@ -166,7 +165,7 @@ func turnEnded(promptID string, err error, usage *agentv1.Usage) *sessionv1.Even
 	case errors.Is(err, errCancelled):
 		data.StopReason = "cancelled"
 	case told:
-		kind, data.Code, data.Message = "turn_error", failed.code, validText(failed.message)
+		kind, data.Code, data.Message = "turn_error", failed.code, plaintext.Valid(failed.message)
 	default:
 		kind, data.Code, data.Message = "turn_error", "interrupted", "The turn was cut off: "+errInterrupted.Error()+"."
 	}
@@ -183,7 +182,7 @@ func turnDropped(promptID string, cause error) *sessionv1.Event {
 
 // notify leaves news for the model, which starts a turn unless it is quiet. It needs mu; the caller saves and advances.
 func (s *Session) notify(n store.Notice) {
-	n.Summary, n.Text = validText(n.Summary), validText(n.Text)
+	n.Summary, n.Text = plaintext.Valid(n.Summary), plaintext.Valid(n.Text)
 	s.record.Notices = append(slices.Clip(s.record.Notices), n)
 }
 
@@ -200,5 +199,5 @@ func (s *Session) takeNotices(promptID string) (batch store.Batch) {
 }
 
 func message(role agentv1.Role, text string) *agentv1.Message {
-	return &agentv1.Message{Role: role, Text: validText(text), Time: timestamppb.Now()}
+	return &agentv1.Message{Role: role, Text: plaintext.Valid(text), Time: timestamppb.Now()}
 }

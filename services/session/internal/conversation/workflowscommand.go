@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/skein/skein/pkg/launch"
+	"github.com/skein/skein/pkg/plaintext"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
@@ -33,7 +34,7 @@ func (r *responder) workflowsCommand(rest string) error {
 		text = "Usage: `/workflows " + workflowsHint + "`"
 	}
 	if status.Code(err) == codes.NotFound {
-		text, err = launch.CodeBlock(status.Convert(err).Message()), nil
+		text, err = plaintext.CodeBlock(status.Convert(err).Message()), nil
 	}
 	if err == nil {
 		r.emit(textUpdate("agent_message_chunk", uuid.NewString(), text))
@@ -50,11 +51,11 @@ func (r *responder) listRuns() (string, error) {
 	for _, run := range listed.Runs {
 		lines = append(lines, runLine(run))
 	}
-	return launch.CodeBlock(lines...), nil
+	return plaintext.CodeBlock(lines...), nil
 }
 
 func runLine(run *runnerv1.Run) string {
-	return fmt.Sprintf("%s  %-11s %s  %s", run.Id, launch.StatusName(run), progress(run.Agents), strings.Join(strings.Fields(run.Name), " "))
+	return fmt.Sprintf("%s  %-11s %s  %s", run.Id, launch.StatusName(run), progress(run.Agents), plaintext.OneLine(run.Name))
 }
 
 func progress(agents *runnerv1.AgentCounts) string {
@@ -81,7 +82,7 @@ func (r *responder) showRun(id string) (string, error) {
 		}
 		lines = append(lines, "", report.Text())
 	}
-	return launch.CodeBlock(lines...), nil
+	return plaintext.CodeBlock(lines...), nil
 }
 
 func (r *responder) toggleRun(id string) (string, error) {
@@ -98,7 +99,7 @@ func (r *responder) toggleRun(id string) (string, error) {
 		return "", err
 	}
 	if !acted.Changed {
-		return launch.CodeBlock("Nothing changed: " + acted.GetReason()), nil
+		return plaintext.CodeBlock("Nothing changed: " + acted.GetReason()), nil
 	}
 	return fmt.Sprintf("`%s` is %s.", run.Id, acted.GetStatus()), nil
 }

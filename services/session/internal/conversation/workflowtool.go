@@ -8,6 +8,7 @@ import (
 
 	"github.com/skein/skein/pkg/launch"
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rpc"
 	"github.com/skein/skein/pkg/tools"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
@@ -99,11 +100,11 @@ func (r *responder) await(ctx context.Context, id string) (tools.Result, error) 
 	if err != nil {
 		return failure(lostRun(id, err)), nil
 	}
-	return tools.Result{Text: validText(report.Text()), IsError: !report.Completed(), DetailJSON: runDetail(report.Run)}, nil
+	return tools.Result{Text: plaintext.Valid(report.Text()), IsError: !report.Completed(), DetailJSON: runDetail(report.Run)}, nil
 }
 
 func runDetail(run *runnerv1.Run) string {
-	return `{"runId":` + launch.Quote(run.Id) + `,"status":` + launch.Quote(launch.StatusName(run)) + `}`
+	return `{"runId":` + plaintext.Quote(run.Id) + `,"status":` + plaintext.Quote(launch.StatusName(run)) + `}`
 }
 
 func toolMessage(callID string, result tools.Result) *agentv1.Message {

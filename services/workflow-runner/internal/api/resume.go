@@ -3,9 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -14,6 +12,7 @@ import (
 	"github.com/skein/skein/pkg/audit"
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
+	"github.com/skein/skein/pkg/plaintext"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -67,11 +66,7 @@ func fits(mode runnerv1.StartMode, at location) error {
 
 func errOutsideChanges(files []string) error {
 	const named, listed = 10, 1000
-	names := strings.Join(files[:min(len(files), named)], ", ")
-	if len(files) > named {
-		names += fmt.Sprintf(" and %d more", len(files)-named)
-	}
-	refusal, err := status.Newf(codes.FailedPrecondition, "files changed since the run stopped, so its results may be stale: %s", names).
+	refusal, err := status.Newf(codes.FailedPrecondition, "files changed since the run stopped, so its results may be stale: %s", plaintext.List(files, named)).
 		WithDetails(&runnerv1.OutsideChanges{Files: files[:min(len(files), listed)]})
 	return cmp.Or(err, refusal.Err())
 }

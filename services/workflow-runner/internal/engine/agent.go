@@ -12,6 +12,7 @@ import (
 
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/plaintext"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -65,12 +66,12 @@ func (a *Attempt) runAgent(c *call) {
 	outage, isOutage := errors.AsType[*model.Outage](err)
 	switch {
 	case isOutage:
-		a.pause(clean(outage.Error()))
+		a.pause(plaintext.Valid(outage.Error()))
 	case errors.Is(err, agent.ErrHalted), err != nil && a.ctx.Err() != nil:
 	case errors.Is(err, journal.ErrUnwritable): // the supervisor stops the run
 	case err != nil:
 		// Not the agent's fault, so it is no null for the script.
-		a.end(ending{status: runnerv1.RunStatus_RUN_STATUS_FAILED, cause: clean(fmt.Sprintf("%s: %v", c.view.GetLabel(), err))})
+		a.end(ending{status: runnerv1.RunStatus_RUN_STATUS_FAILED, cause: plaintext.Valid(fmt.Sprintf("%s: %v", c.view.GetLabel(), err))})
 	case outcome.Failure != "":
 		if outcome.AtEndpoint {
 			c.record.State = ledger.FailedAtEndpoint
@@ -83,7 +84,7 @@ func (a *Attempt) runAgent(c *call) {
 		c.record.Repaired = outcome.Repaired
 		a.finish(c, outcome.JSON)
 	default:
-		a.finish(c, quote(outcome.Text+kept))
+		a.finish(c, plaintext.Quote(outcome.Text+kept))
 	}
 }
 
@@ -102,7 +103,7 @@ func (a *Attempt) startAgent(c *call, spec agent.Spec, warnings []string, err er
 	case a.setup.DryRun && spec.Schema != nil:
 		a.makeUp(c, spec.Schema.Example())
 	case a.setup.DryRun:
-		a.makeUp(c, quote("(a made-up answer from "+c.view.GetLabel()+")"))
+		a.makeUp(c, plaintext.Quote("(a made-up answer from "+c.view.GetLabel()+")"))
 	default:
 		note := noteFor(c)
 		c.model = spec.ModelID
@@ -140,7 +141,7 @@ func noteFor(c *call) string {
 	if c.plan.Step != ledger.Afresh && len(c.plan.Allowed) > 0 {
 		news.WriteString("The permissions have changed. These calls were refused and never ran, and you may now make them:\n")
 		for _, refusal := range c.plan.Allowed {
-			fmt.Fprintf(&news, "- %s: %s\n", refusal.GetAction().GetTool(), shorten(refusal.GetAction().GetSummary(), errorBytes))
+			fmt.Fprintf(&news, "- %s: %s\n", refusal.GetAction().GetTool(), plaintext.ClipBytes(refusal.GetAction().GetSummary(), errorBytes))
 		}
 	}
 	if news.Len() == 0 {

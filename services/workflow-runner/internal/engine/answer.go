@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -89,7 +90,7 @@ func (a *Attempt) record(ctx context.Context, r *request, answer *runnerv1.Answe
 	a.journal.Audit(AuditAnswer(ctx, a.setup.Run, r.shown, answer))
 	if r.checkpoint != nil {
 		choice, _ := Choice(r.shown, answer.GetAnswer()) // pending has checked it
-		a.finish(r.checkpoint, quote(choice))
+		a.finish(r.checkpoint, plaintext.Quote(choice))
 		return nil
 	}
 	r.allowed <- answer.GetApproval() != runnerv1.Approval_APPROVAL_DENY
@@ -127,7 +128,7 @@ func (a *Attempt) allowed() []string {
 
 // Answered is the log line that records who answered what.
 func Answered(request *runnerv1.Request, answer *runnerv1.AnswerRequestRequest) *runnerv1.LogLine {
-	verb, subject := "answered "+quote(shorten(answer.GetAnswer(), previewBytes))+" to", request.GetQuestion()
+	verb, subject := "answered "+plaintext.Quote(plaintext.ClipBytes(answer.GetAnswer(), previewBytes))+" to", request.GetQuestion()
 	if action := request.GetAction(); action != nil {
 		subject = action.GetTool() + " " + action.GetSummary()
 		verb = map[runnerv1.Approval]string{
@@ -139,5 +140,5 @@ func Answered(request *runnerv1.Request, answer *runnerv1.AnswerRequestRequest) 
 	if actor == "" {
 		actor = "Someone"
 	}
-	return &runnerv1.LogLine{Time: timestamppb.Now(), System: true, Text: fmt.Sprintf("%s %s: %s", shorten(actor, previewBytes), verb, shorten(subject, previewBytes))}
+	return &runnerv1.LogLine{Time: timestamppb.Now(), System: true, Text: fmt.Sprintf("%s %s: %s", plaintext.ClipBytes(actor, previewBytes), verb, plaintext.ClipBytes(subject, previewBytes))}
 }

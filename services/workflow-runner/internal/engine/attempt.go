@@ -12,6 +12,7 @@ import (
 
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
@@ -337,6 +338,6 @@ func (a *Attempt) conclude(earlyTree <-chan struct{}) {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		a.unstored, run.Status, run.Problem = err, runnerv1.RunStatus_RUN_STATUS_FAILED, nil
-		run.Error = clean(err.Error()) + "; what was committed is safe, so resume the run once that is mended"
+		run.Error = plaintext.Valid(err.Error()) + "; what was committed is safe, so resume the run once that is mended"
 	}
 }

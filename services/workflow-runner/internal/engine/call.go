@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/skein/skein/pkg/plaintext"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -76,7 +77,7 @@ func (a *Attempt) fail(c *call, cause string) {
 }
 
 func (a *Attempt) failAs(c *call, cause string, settlement *scriptv1.Settlement) {
-	c.view.Error, c.view.EndTime = shorten(clean(cause), errorBytes), timestamppb.Now()
+	c.view.Error, c.view.EndTime = plaintext.ClipBytes(plaintext.Valid(cause), errorBytes), timestamppb.Now()
 	if c.record != nil {
 		if c.record.GetState() == ledger.Open {
 			c.record.State = ledger.Failed

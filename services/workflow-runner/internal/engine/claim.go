@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/skein/skein/pkg/agent"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
@@ -70,7 +71,7 @@ func (a *Attempt) vet(sc *scriptv1.Call) *scriptv1.Settlement {
 	}
 	if schema := sc.GetAgent().GetSchemaJson(); schema != "" {
 		if _, err := agent.CompileSchema(schema); err != nil {
-			return &scriptv1.Settlement{Rejection: "agent(): " + clean(err.Error())}
+			return &scriptv1.Settlement{Rejection: "agent(): " + plaintext.Valid(err.Error())}
 		}
 	}
 	if limit := a.setup.Snapshot.GetLimits().GetMaxAgents(); limit > 0 && a.tally.run.GetAgents().GetDispatched() >= limit {

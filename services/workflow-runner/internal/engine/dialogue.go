@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/skein/skein/pkg/plaintext"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 )
@@ -19,7 +20,7 @@ func (a *Attempt) listen() {
 	for {
 		message, err := a.setup.Script.Recv()
 		if err != nil {
-			a.Stop(runnerv1.RunStatus_RUN_STATUS_FAILED, "the script's process stopped: "+clean(err.Error()))
+			a.Stop(runnerv1.RunStatus_RUN_STATUS_FAILED, "the script's process stopped: "+plaintext.Valid(err.Error()))
 			return
 		}
 		if a.handle(message) {

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/telemetry"
 	"github.com/skein/skein/pkg/tools"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
@@ -78,7 +79,7 @@ func (a *Attempt) runExec(c *call) {
 }
 
 func (a *Attempt) throw(c *call, cause string) {
-	a.failAs(c, cause, &scriptv1.Settlement{Rejection: "exec(): " + clean(cause)})
+	a.failAs(c, cause, &scriptv1.Settlement{Rejection: "exec(): " + plaintext.Valid(cause)})
 }
 
 // failCutOff answers for a command whose end was never recorded. There is no model to judge whether it may run again.

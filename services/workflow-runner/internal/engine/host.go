@@ -11,6 +11,7 @@ import (
 
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/plaintext"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -114,7 +115,7 @@ func (h *host) Observe(activity agent.Activity) {
 	a, view := h.attempt, h.call.view
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	text, waiting := shorten(activity.Text, previewBytes), activity.Waiting
+	text, waiting := plaintext.ClipBytes(activity.Text, previewBytes), activity.Waiting
 	if text == "" {
 		text, waiting = view.GetActivity(), false
 	}

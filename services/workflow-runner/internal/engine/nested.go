@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/skein/skein/pkg/agent"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
@@ -51,7 +52,7 @@ func (a *Attempt) answerNested(request *scriptv1.NestedRequest) {
 		}
 		n.loaded[id] = &scriptv1.NestedSource{Source: source}
 		if err != nil {
-			n.loaded[id].Rejection = "workflow(): " + clean(status.Convert(err).Message())
+			n.loaded[id].Rejection = "workflow(): " + plaintext.Valid(status.Convert(err).Message())
 		}
 	}
 	answer := &scriptv1.NestedSource{Request: request.GetId(), Source: n.loaded[id].GetSource(), Rejection: n.loaded[id].GetRejection()}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/audit"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -70,7 +71,7 @@ func (a *Attempt) authorize(ctx context.Context, view *runnerv1.Call, action *ag
 func (a *Attempt) ask(ctx context.Context, view *runnerv1.Call, action *agentv1.Action, allowRule string) (bool, error) {
 	if view != nil {
 		a.mu.Lock()
-		a.showActivity(view, "waiting for approval: "+shorten(action.GetSummary(), previewBytes), true)
+		a.showActivity(view, "waiting for approval: "+plaintext.ClipBytes(action.GetSummary(), previewBytes), true)
 		a.mu.Unlock()
 	}
 	select {
@@ -85,7 +86,7 @@ func (a *Attempt) ask(ctx context.Context, view *runnerv1.Call, action *agentv1.
 	shown := &runnerv1.Request{Call: view.GetId(), Label: view.GetLabel(), Action: proto.CloneOf(action), AllowRule: allowRule}
 	// The end of a command or a script runs too, so whoever approves one sees all of it.
 	if action.GetCommand() == "" && action.GetWorkflow() == nil {
-		shown.Action.Detail = shorten(action.GetDetail(), maxDetailBytes)
+		shown.Action.Detail = plaintext.ClipBytes(action.GetDetail(), maxDetailBytes)
 	}
 	if deadline, ok := ctx.Deadline(); ok {
 		shown.Deadline = timestamppb.New(deadline)

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/telemetry"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
@@ -86,7 +87,7 @@ func (t *tally) phase(title string) *runnerv1.Phase {
 }
 
 func (t *tally) enter(title string) {
-	t.run.CurrentPhase = shorten(title, previewBytes)
+	t.run.CurrentPhase = plaintext.ClipBytes(title, previewBytes)
 	t.phase(t.run.GetCurrentPhase())
 	t.changed()
 }
@@ -160,7 +161,7 @@ func (t *tally) tokens() int64 {
 }
 
 func (t *tally) fail(failure *runnerv1.Failure) {
-	failure.Error = shorten(clean(failure.GetError()), errorBytes)
+	failure.Error = plaintext.ClipBytes(plaintext.Valid(failure.GetError()), errorBytes)
 	if t.run.FailureCount++; len(t.run.GetFailures()) < maxListedFailures {
 		t.run.Failures = append(t.run.Failures, failure)
 	}
@@ -171,7 +172,7 @@ func (t *tally) refused(view *runnerv1.Call, refusal *agentv1.Refusal) {
 	action := refusal.GetAction()
 	t.fail(&runnerv1.Failure{
 		Kind: runnerv1.FailureKind_FAILURE_KIND_REFUSED, Call: view.GetId(), Label: view.GetLabel(), AllowRule: refusal.GetAllowRule(),
-		Error: fmt.Sprintf("%s was refused (%s): %s", action.GetTool(), shorten(action.GetSummary(), previewBytes), refusal.GetReason()),
+		Error: fmt.Sprintf("%s was refused (%s): %s", action.GetTool(), plaintext.ClipBytes(action.GetSummary(), previewBytes), refusal.GetReason()),
 	})
 }
 
@@ -192,6 +193,6 @@ func (t *tally) log(line *runnerv1.LogLine) {
 func (t *tally) warn(text string) {
 	if !t.warned[text] {
 		t.warned[text] = true
-		t.log(&runnerv1.LogLine{Text: clean(text), Warning: true, System: true})
+		t.log(&runnerv1.LogLine{Text: plaintext.Valid(text), Warning: true, System: true})
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/skein/skein/pkg/plaintext"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
@@ -26,13 +27,13 @@ func viewOf(sc *scriptv1.Call) *runnerv1.Call {
 	default:
 		return nil
 	}
-	label := shorten(sc.GetLabel(), previewBytes)
+	label := plaintext.ClipBytes(sc.GetLabel(), previewBytes)
 	if label == "" {
 		label = fmt.Sprintf("%s-%d", noun, sc.GetId())
 	}
 	return &runnerv1.Call{
-		Id: sc.GetId(), Kind: kind, Label: label, Phase: shorten(sc.GetPhase(), previewBytes), StepId: shorten(sc.GetStepId(), previewBytes),
-		Prompt: shorten(promptOf(sc), previewBytes), DependsOn: sc.GetDependsOn(), AgentType: sc.GetAgent().GetAgentType(), QueueTime: timestamppb.Now(),
+		Id: sc.GetId(), Kind: kind, Label: label, Phase: plaintext.ClipBytes(sc.GetPhase(), previewBytes), StepId: plaintext.ClipBytes(sc.GetStepId(), previewBytes),
+		Prompt: plaintext.ClipBytes(promptOf(sc), previewBytes), DependsOn: sc.GetDependsOn(), AgentType: sc.GetAgent().GetAgentType(), QueueTime: timestamppb.Now(),
 	}
 }
 
@@ -63,7 +64,7 @@ func (a *Attempt) explain(c *call) {
 	case runnerv1.LiveReason_LIVE_REASON_INTERRUPTED:
 		c.view.LiveDetail = "interrupted last time"
 	case runnerv1.LiveReason_LIVE_REASON_REFUSED:
-		c.view.LiveDetail = "refused last time, and may now run: " + shorten(c.plan.Allowed[0].GetAction().GetSummary(), previewBytes)
+		c.view.LiveDetail = "refused last time, and may now run: " + plaintext.ClipBytes(c.plan.Allowed[0].GetAction().GetSummary(), previewBytes)
 	case runnerv1.LiveReason_LIVE_REASON_FORCED:
 		c.view.LiveDetail = "forced to run afresh"
 	default:

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/dop251/goja"
+
+	"github.com/skein/skein/pkg/plaintext"
 )
 
 const (
@@ -64,10 +66,7 @@ func kindOf(v goja.Value) string {
 
 // clip makes text valid UTF-8 of at most about limit bytes.
 func clip(text string, limit int) string {
-	if len(text) > limit {
-		return strings.ToValidUTF8(text[:limit], "") + "…"
-	}
-	return strings.ToValidUTF8(text, "\uFFFD")
+	return plaintext.Valid(plaintext.ClipBytes(text, limit))
 }
 
 // elements copies an array, of at most as many elements as there may be calls.

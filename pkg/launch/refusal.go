@@ -1,0 +1,62 @@
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"google.golang.org/grpc/status"
+
+	"github.com/skein/skein/pkg/plaintext"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
+)
+
+const maxChangedFiles = 20
+
+// locate leads with the message, which is what a model must act on.
+func locate(problem *scriptv1.Problem) string {
+	text := problem.Message
+	if problem.Line > 0 {
+		text += fmt.Sprintf("\n  at %s:%d:%d", problem.File, problem.Line, problem.Column)
+	}
+	if excerpt := strings.TrimSpace(problem.Excerpt); excerpt != "" {
+		text += "\n  " + plaintext.ClipRunes(excerpt, maxFailure)
+	}
+	return text
+}
+
+func outsideChanges(id string, files []string) string {
+	return fmt.Sprintf("%s was not resumed, because these files changed since it stopped: %s.\n"+
+		"Its finished results may be out of date. Call again with one of:\n"+
+		"- keep: true, to reuse them all;\n"+
+		"- fresh: [labels], to run those agents again and reuse the rest;\n"+
+		"- freshAll: true, to run every agent again.\n"+
+		"If you cannot tell whether the changes matter, ask the user.", id, plaintext.List(files, maxChangedFiles))
+}
+
+func (l *Launch) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	for _, detail := range status.Convert(err).Details() {
+		switch detail := detail.(type) {
+		case *scriptv1.Problem:
+			return l.gate.unfit(detail, l.call.script != "")
+		case *runnerv1.OutsideChanges:
+			return errors.New(outsideChanges(l.call.resumeID, detail.Files))
+		}
+	}
+	return plain(err)
+}
+
+func (g Gate) unfit(problem *scriptv1.Problem, inline bool) error {
+	text := "The script cannot run, so no run was started: " + locate(problem)
+	if inline {
+		text += "\n" + g.authoringHint()
+	}
+	return errors.New(text)
+}
+
+// plain drops gRPC's framing, which means nothing to a model.
+func plain(err error) error { return errors.New(status.Convert(err).Message()) }
