@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/skein/skein/pkg/plaintext"
+	"github.com/skein/skein/pkg/rpc"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 )
@@ -39,13 +40,11 @@ func (l *Launch) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	for _, detail := range status.Convert(err).Details() {
-		switch detail := detail.(type) {
-		case *scriptv1.Problem:
-			return l.gate.unfit(detail, l.call.script != "")
-		case *runnerv1.OutsideChanges:
-			return errors.New(outsideChanges(l.call.resumeID, detail.Files))
-		}
+	if problem, ok := rpc.Detail[*scriptv1.Problem](err); ok {
+		return l.gate.unfit(problem, l.call.script != "")
+	}
+	if changes, ok := rpc.Detail[*runnerv1.OutsideChanges](err); ok {
+		return errors.New(outsideChanges(l.call.resumeID, changes.Files))
 	}
 	return plain(err)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/skein/skein/pkg/enum"
 	"github.com/skein/skein/pkg/plaintext"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -92,12 +93,7 @@ func (r *Report) Text() string {
 // Started is the tool's result for a run in the background.
 func Started(run *runnerv1.Run) string {
 	lines := append([]string{"The workflow runs in the background. A task notification will bring its result."}, identity(run)...)
-	return strings.Join(append(lines, "status: "+StatusName(run)), "\n")
-}
-
-// StatusName is a run's status in one lower-case word.
-func StatusName(run *runnerv1.Run) string {
-	return strings.ToLower(strings.TrimPrefix(run.Status.String(), "RUN_STATUS_"))
+	return strings.Join(append(lines, "status: "+enum.Word(run.GetStatus())), "\n")
 }
 
 func identity(run *runnerv1.Run) []string {
@@ -115,9 +111,9 @@ func (r *Report) headline() string {
 	case r.Completed():
 		return r.value()
 	case r.Run.Status == runnerv1.RunStatus_RUN_STATUS_CANCELLED, r.Run.Error == "":
-		return "Workflow " + StatusName(r.Run) + "."
+		return "Workflow " + enum.Word(r.Run.GetStatus()) + "."
 	}
-	return "Workflow " + StatusName(r.Run) + ": " + r.cause()
+	return "Workflow " + enum.Word(r.Run.GetStatus()) + ": " + r.cause()
 }
 
 func (r *Report) cause() string {

@@ -1,7 +1,6 @@
 package model
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -159,17 +158,6 @@ func (c *Conversation) calibrate(bytes, tokens int64) (warning string) {
 	}
 	return fmt.Sprintf("%s counted %d input tokens of about %d sent, so it may be cutting long input: "+
 		"enlarge the server's context window, and set the model's contextWindowSize to match", c.client, tokens, bytes/bytesPerToken)
-}
-
-// AddUsage returns the sum of two usages, either of which may be nil.
-func AddUsage(a, b *agentv1.Usage) *agentv1.Usage {
-	if a == nil || b == nil {
-		return cmp.Or(a, b)
-	}
-	return &agentv1.Usage{
-		InputTokens: a.InputTokens + b.InputTokens, CachedTokens: a.CachedTokens + b.CachedTokens,
-		OutputTokens: a.OutputTokens + b.OutputTokens, Cost: a.Cost + b.Cost, Estimated: a.Estimated || b.Estimated,
-	}
 }
 
 // try sends the request once. Its error is a *fault, unless it is ctx's or the caller's own.

@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/skein/skein/pkg/enum"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -46,12 +47,6 @@ func (w work) end(outcome string) {
 	}
 }
 
-// Word is an enum's value without its prefix, such as "completed".
-func Word(value interface{ String() string }) string {
-	name := value.String()
-	return strings.ToLower(name[strings.LastIndex(name, "_")+1:])
-}
-
 // Run is an attempt of a run.
 type Run struct{ work }
 
@@ -59,7 +54,7 @@ type Run struct{ work }
 func StartRun(ctx context.Context, run *runnerv1.Run) (context.Context, Run) {
 	w := work{began: time.Now()}
 	if r := measuring.Load(); r != nil {
-		r.add(series("skein_runs_started_total", "mode", Word(run.GetStartMode())), 1)
+		r.add(series("skein_runs_started_total", "mode", enum.Word(run.GetStartMode())), 1)
 	}
 	if t := tracing.Load(); t != nil {
 		name := plain(run.GetName())
@@ -81,11 +76,11 @@ func nameSession(span trace.Span, id string) {
 // End takes the status that the attempt stopped in.
 func (w Run) End(status runnerv1.RunStatus) {
 	if r := measuring.Load(); r != nil {
-		r.add(series(runsEnded, "status", Word(status)), 1)
+		r.add(series(runsEnded, "status", enum.Word(status)), 1)
 		r.time("skein_run_duration_seconds", r.slow, w.began)
 	}
 	if w.span != nil {
-		w.span.SetAttributes(attribute.String("skein.outcome", Word(status)))
+		w.span.SetAttributes(attribute.String("skein.outcome", enum.Word(status)))
 		finish(w.span, status == runnerv1.RunStatus_RUN_STATUS_FAILED, "failed")
 	}
 }
@@ -93,7 +88,7 @@ func (w Run) End(status runnerv1.RunStatus) {
 // AgentEnded counts a run's agent that has settled.
 func AgentEnded(status runnerv1.CallStatus) {
 	if r := measuring.Load(); r != nil {
-		r.add(series(agentsEnded, "outcome", Word(status)), 1)
+		r.add(series(agentsEnded, "outcome", enum.Word(status)), 1)
 	}
 }
 

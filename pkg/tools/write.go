@@ -18,6 +18,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/skein/skein/pkg/rules"
+	"github.com/skein/skein/pkg/sleep"
 	"github.com/skein/skein/pkg/tools/internal/search"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )
@@ -114,10 +115,8 @@ func lock(ctx context.Context, folder *os.File) error {
 		if err := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
 			return nil
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, wait) {
 			return fmt.Errorf("nothing was written: %w", ctx.Err())
-		case <-time.After(wait):
 		}
 	}
 }

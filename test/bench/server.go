@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/skein/skein/pkg/launch"
 	"github.com/skein/skein/pkg/rpc"
+	"github.com/skein/skein/pkg/runstate"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
@@ -104,7 +104,7 @@ func storeRuns(address string, n int) (id string, _ error) {
 			if i == 0 {
 				id = started.GetRun().GetId()
 			}
-			return launch.Wait(ctx, runner, started.GetRun().GetId(), func(*runnerv1.Run) {})
+			return runstate.Wait(ctx, runner, started.GetRun().GetId(), func(*runnerv1.Run) {})
 		})
 	}
 	err = group.Wait()

@@ -18,7 +18,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/skein/skein/cmd/skein/internal/cli"
+	"github.com/skein/skein/pkg/rpc"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
@@ -138,7 +138,7 @@ func toRequestError(err error) *acp.RequestError {
 		code = requestCancelled
 	}
 	var data any
-	if info, ok := cli.Detail[*errdetails.ErrorInfo](err); ok {
+	if info, ok := rpc.Detail[*errdetails.ErrorInfo](err); ok {
 		data = object{"errorKind": info.Reason}
 	}
 	return acp.NewRequestError(code, status.Convert(err).Message(), data)

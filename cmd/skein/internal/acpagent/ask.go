@@ -8,8 +8,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/skein/skein/cmd/skein/internal/feed"
 	"github.com/skein/skein/pkg/apijson"
+	"github.com/skein/skein/pkg/sessionevent"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 
@@ -42,7 +42,7 @@ func (s *session) ask(request *sessionv1.Interaction) {
 }
 
 func (s *session) toolCall(request *sessionv1.Interaction) object {
-	toolCall, detail := apijson.Object(request.Action), feed.Text(request.Action.Content)
+	toolCall, detail := apijson.Object(request.Action), sessionevent.Text(request.Action.Content)
 	if request.AcceptsText && !s.hasForms.Load() {
 		detail = "This editor cannot send a written answer. Pause the run, and answer in a terminal: skein resume " + request.TaskId
 	}
@@ -116,7 +116,7 @@ func (s *session) settle(resolved *sessionv1.EventData) {
 		return
 	}
 	update := object{"sessionUpdate": "tool_call_update", "toolCallId": q.standIn, "status": "completed"}
-	if feed.Refuses(resolved.Outcome) {
+	if sessionevent.Refuses(resolved.Outcome) {
 		update["status"] = "failed"
 	}
 	if resolved.Message != "" {

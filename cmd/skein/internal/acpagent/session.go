@@ -8,9 +8,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/skein/skein/cmd/skein/internal/feed"
 	"github.com/skein/skein/pkg/apijson"
 	"github.com/skein/skein/pkg/rpc"
+	"github.com/skein/skein/pkg/sessionevent"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 
@@ -58,7 +58,7 @@ func (s *session) follow(cursor uint32, warnings []string) {
 	for _, warning := range warnings {
 		s.say("Warning: " + warning)
 	}
-	err := feed.Watch(s.ctx, s.Sessions, &sessionv1.WatchEventsRequest{SessionId: s.id, After: cursor, WithTasks: true}, func(event *sessionv1.Event) bool {
+	err := sessionevent.Watch(s.ctx, s.Sessions, &sessionv1.WatchEventsRequest{SessionId: s.id, After: cursor, WithTasks: true}, func(event *sessionv1.Event) bool {
 		s.apply(event)
 		return event.Type == "session_closed"
 	})
@@ -80,7 +80,7 @@ func (s *session) apply(event *sessionv1.Event) {
 	case "task_changed":
 		s.showProgress(data.Task)
 	case "permission_request":
-		s.ask(feed.Interaction(data))
+		s.ask(sessionevent.Interaction(data))
 	case "permission_resolved":
 		s.settle(data)
 	case "approval_mode_changed", "model_changed":

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/skein/skein/cmd/skein/internal/feed"
 	"github.com/skein/skein/cmd/skein/internal/report"
 	"github.com/skein/skein/pkg/apijson"
 	"github.com/skein/skein/pkg/plaintext"
+	"github.com/skein/skein/pkg/sessionevent"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 
@@ -31,13 +31,13 @@ func (s *session) update(u *sessionv1.Update) {
 	case "tool_call":
 		s.calls[u.ToolCallId] = s.beginCall(u, update)
 	case "tool_call_update":
-		if text := feed.Text(u.ToolContent); text != "" {
+		if text := sessionevent.Text(u.ToolContent); text != "" {
 			update["content"] = plainContent(text)
 		}
 		if c := s.calls[u.ToolCallId]; c != nil && c.diff != nil && u.Status == "completed" {
 			update["content"] = []object{c.diff}
 		}
-		if feed.Ended(u) {
+		if sessionevent.Ended(u) {
 			delete(s.calls, u.ToolCallId)
 		}
 	}
@@ -46,7 +46,7 @@ func (s *session) update(u *sessionv1.Update) {
 
 // beginCall adds what lets an editor open the file, and show the change.
 func (s *session) beginCall(u *sessionv1.Update, update object) *call {
-	c, path := &call{}, feed.Argument(u, "file_path")
+	c, path := &call{}, sessionevent.Argument(u, "file_path")
 	if path == "" || u.Kind != "read" && u.Kind != "edit" {
 		return c
 	}
@@ -55,7 +55,7 @@ func (s *session) beginCall(u *sessionv1.Update, update object) *call {
 	}
 	update["locations"] = []object{{"path": path}}
 	if u.Meta.GetToolName() == "edit" {
-		c.diff = object{"type": "diff", "path": path, "oldText": feed.Argument(u, "old_string"), "newText": feed.Argument(u, "new_string")}
+		c.diff = object{"type": "diff", "path": path, "oldText": sessionevent.Argument(u, "old_string"), "newText": sessionevent.Argument(u, "new_string")}
 	}
 	return c
 }

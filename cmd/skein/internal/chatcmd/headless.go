@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
-	"github.com/skein/skein/cmd/skein/internal/feed"
 	"github.com/skein/skein/cmd/skein/internal/stack"
+	"github.com/skein/skein/pkg/sessionevent"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
@@ -77,7 +77,7 @@ func headless(cmd *cobra.Command, app *cli.App, c *choices, prompt string) error
 		return err
 	}
 	t.promptID = sent.PromptId
-	err = feed.Watch(watching, sessions, &sessionv1.WatchEventsRequest{SessionId: id, After: sent.LastEventId}, t.add)
+	err = sessionevent.Watch(watching, sessions, &sessionv1.WatchEventsRequest{SessionId: id, After: sent.LastEventId}, t.add)
 
 	interrupted := watching.Err() != nil
 	release()

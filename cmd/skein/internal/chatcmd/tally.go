@@ -9,6 +9,8 @@ import (
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/report"
+	"github.com/skein/skein/pkg/enum"
+	"github.com/skein/skein/pkg/model"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
@@ -87,7 +89,7 @@ func (t *tally) add(event *sessionv1.Event) (done bool) {
 	case "warning":
 		t.warn(data.Message)
 	case "turn_complete", "turn_error":
-		t.Tokens += report.Total(data.Usage)
+		t.Tokens += model.TotalTokens(data.Usage)
 		t.answered = t.answered || data.PromptId == t.promptID
 		t.endTurn(event)
 	case "session_idle":
@@ -193,8 +195,8 @@ func (t *tally) addTasks(ctx context.Context, sessions sessionv1.SessionServiceC
 				return err
 			}
 			run := got.Run
-			ended = task{Kind: "workflow", ID: id, Label: run.Name, Status: report.Word(run.Status), Error: run.Error, Failures: run.FailureCount}
-			t.Tokens += report.Total(run.Usage)
+			ended = task{Kind: "workflow", ID: id, Label: run.Name, Status: enum.Word(run.Status), Error: run.Error, Failures: run.FailureCount}
+			t.Tokens += model.TotalTokens(run.Usage)
 		}
 		if t.Tasks = append(t.Tasks, ended); ended.troubled() {
 			t.show("%s %s (%s) is %s, with %s", ended.Kind, cli.Line(ended.Label), id, ended.Status, report.Count(ended.Failures, "failure"))

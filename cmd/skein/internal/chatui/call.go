@@ -8,11 +8,11 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
-	"github.com/skein/skein/cmd/skein/internal/feed"
 	"github.com/skein/skein/cmd/skein/internal/markdown"
 	"github.com/skein/skein/cmd/skein/internal/progress"
 	"github.com/skein/skein/cmd/skein/internal/report"
 	"github.com/skein/skein/pkg/launch"
+	"github.com/skein/skein/pkg/sessionevent"
 	"github.com/skein/skein/pkg/tools"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
@@ -57,7 +57,7 @@ func (t *transcript) updateCall(u *sessionv1.Update) {
 		return // it began before the part of the transcript that is shown
 	}
 	c.title, c.taskID, c.running = cmp.Or(u.Title, c.title), cmp.Or(u.Meta.GetTaskId(), c.taskID), u.Status == "in_progress"
-	if !feed.Ended(u) {
+	if !sessionevent.Ended(u) {
 		return
 	}
 	t.calls = slices.DeleteFunc(t.calls, func(other *call) bool { return other == c })
@@ -84,7 +84,7 @@ func (t *transcript) updateCall(u *sessionv1.Update) {
 func (c *call) tool() string { return c.begun.Meta.GetToolName() }
 
 func (c *call) heading(width int) string {
-	name, title := toolLabel(c.tool()), report.Clip(cmp.Or(c.title, feed.Argument(c.begun, "file_path")), width)
+	name, title := toolLabel(c.tool()), report.Clip(cmp.Or(c.title, sessionevent.Argument(c.begun, "file_path")), width)
 	if c.begun.Kind == "switch_mode" {
 		title = ""
 	} else if c.tool() == launch.ToolName {
@@ -103,17 +103,17 @@ func toolLabel(tool string) string {
 }
 
 func (c *call) result(end *sessionv1.Update, width int) (short, full []string) {
-	text := feed.Text(end.ToolContent)
+	text := sessionevent.Text(end.ToolContent)
 	switch {
 	case c.taskID != "" && c.tool() == launch.ToolName:
 		return c.runResult(text, width)
 	case end.Status == "failed":
 		full = wrap(text, width, plain)
 	case c.tool() == "edit":
-		full = diff(tools.PrefixLines("- ", feed.Argument(c.begun, "old_string"))+tools.PrefixLines("+ ", feed.Argument(c.begun, "new_string")), width)
+		full = diff(tools.PrefixLines("- ", sessionevent.Argument(c.begun, "old_string"))+tools.PrefixLines("+ ", sessionevent.Argument(c.begun, "new_string")), width)
 		return fold(full, editRows), full
 	case c.tool() == "write_file":
-		full = diff(tools.PrefixLines("+ ", feed.Argument(c.begun, "content")), width)
+		full = diff(tools.PrefixLines("+ ", sessionevent.Argument(c.begun, "content")), width)
 	case c.tool() == "enter_plan_mode":
 		first, _, _ := strings.Cut(text, ". ") // the rest instructs the model
 		return wrap(first, width, progress.Faint), wrap(text, width, progress.Faint)
@@ -142,7 +142,7 @@ func (c *call) runResult(text string, width int) (short, full []string) {
 		short = markdown.Render(value, width)
 	}
 	limit := resultRows
-	if strings.HasPrefix(c.begun.ToolCallId, "command_") {
+	if strings.HasPrefix(c.begun.ToolCallId, sessionevent.CommandCallPrefix) {
 		limit = answerRows
 	}
 	short = fold(short, limit)

@@ -6,8 +6,9 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/skein/skein/cmd/skein/internal/feed"
 	"github.com/skein/skein/pkg/launch"
+	"github.com/skein/skein/pkg/runstate"
+	"github.com/skein/skein/pkg/sessionevent"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
@@ -33,7 +34,7 @@ type follower struct {
 
 func (f *follower) follow(sessions sessionv1.SessionServiceClient, id string, cursor uint32) error {
 	runOfCall := map[string]string{}
-	err := feed.Watch(f.ctx, sessions, &sessionv1.WatchEventsRequest{SessionId: id, After: cursor, WithTasks: true}, func(event *sessionv1.Event) bool {
+	err := sessionevent.Watch(f.ctx, sessions, &sessionv1.WatchEventsRequest{SessionId: id, After: cursor, WithTasks: true}, func(event *sessionv1.Event) bool {
 		u, task := event.Data.GetUpdate(), event.Data.GetTask()
 		switch run := u.GetMeta().GetTaskId(); {
 		case task.GetKind() == "workflow" && task.Status == "running":
@@ -43,7 +44,7 @@ func (f *follower) follow(sessions sessionv1.SessionServiceClient, id string, cu
 		case run != "" && u.Meta.ToolName == launch.ToolName:
 			runOfCall[u.ToolCallId] = run
 			f.watch(run)
-		case feed.Ended(u):
+		case sessionevent.Ended(u):
 			f.drain(runOfCall[u.ToolCallId])
 		}
 		f.send(event)
@@ -68,7 +69,7 @@ func (f *follower) watch(id string) {
 	go func() {
 		defer close(done)
 		// If this fails, the tree is missing, and the session still tells how the run ends.
-		_ = launch.Watch(f.ctx, f.runner, id, func(events []*runnerv1.RunEvent) { f.send(runEvents{id, events}) })
+		_ = runstate.Watch(f.ctx, f.runner, id, func(events []*runnerv1.RunEvent) { f.send(runEvents{id, events}) })
 		f.send(runEnded{id})
 	}()
 }
@@ -76,7 +77,7 @@ func (f *follower) watch(id string) {
 // drain lets the last events of a run that has ended reach the screen before its result does.
 func (f *follower) drain(id string) {
 	if done, ok := f.watched[id]; ok {
-		if got, err := f.runner.GetRun(f.ctx, &runnerv1.GetRunRequest{Id: id}); err == nil && !launch.Live(got.Run) {
+		if got, err := f.runner.GetRun(f.ctx, &runnerv1.GetRunRequest{Id: id}); err == nil && !runstate.Live(got.Run) {
 			<-done
 		}
 	}

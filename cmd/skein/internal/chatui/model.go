@@ -9,9 +9,9 @@ import (
 	"github.com/charmbracelet/colorprofile"
 	"google.golang.org/grpc/status"
 
-	"github.com/skein/skein/cmd/skein/internal/feed"
 	"github.com/skein/skein/cmd/skein/internal/progress"
-	"github.com/skein/skein/cmd/skein/internal/report"
+	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/sessionevent"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 
@@ -159,14 +159,14 @@ func (c *chat) apply(event *sessionv1.Event) {
 		c.busySince, c.used = time.Now(), true
 	case "turn_complete", "turn_error":
 		c.busySince = time.Time{}
-		c.tokens += report.Total(data.Usage)
+		c.tokens += model.TotalTokens(data.Usage)
 		c.loadCommands()
 	case "session_update":
 		if data.Update.SessionUpdate == "user_message_chunk" {
 			c.unqueue(data.Update.Content.GetText())
 		}
 	case "permission_request":
-		c.post(feed.Interaction(data))
+		c.post(sessionevent.Interaction(data))
 	case "permission_resolved":
 		c.settle(data)
 	case "approval_mode_changed":

@@ -11,10 +11,10 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
-	"github.com/skein/skein/cmd/skein/internal/feed"
 	"github.com/skein/skein/cmd/skein/internal/markdown"
 	"github.com/skein/skein/cmd/skein/internal/progress"
 	"github.com/skein/skein/cmd/skein/internal/report"
+	"github.com/skein/skein/pkg/sessionevent"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 
@@ -141,7 +141,7 @@ func (r *request) body(width int) []string {
 	if r.drawnWidth == width {
 		return r.drawn
 	}
-	inner, title, detail := width-len(indent), r.Action.Title, feed.Text(r.Action.Content)
+	inner, title, detail := width-len(indent), r.Action.Title, sessionevent.Text(r.Action.Content)
 	var rows []string
 	switch {
 	case r.Kind == "plan":
@@ -160,7 +160,7 @@ func (r *request) body(width int) []string {
 }
 
 func planRows(call *sessionv1.ToolCall, width int) []string {
-	rows := append([]string{progress.Bold("Plan")}, markdown.Render(feed.Text(call.Content), width)...)
+	rows := append([]string{progress.Bold("Plan")}, markdown.Render(sessionevent.Text(call.Content), width)...)
 	for i, step := range call.Meta.GetQwenTodoApproval().GetEntries() {
 		if i == 0 {
 			rows = append(rows, "", progress.Bold("The steps that you approve"))

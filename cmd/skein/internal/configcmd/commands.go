@@ -14,10 +14,11 @@ import (
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
-	"github.com/skein/skein/cmd/skein/internal/report"
 	"github.com/skein/skein/cmd/skein/internal/stack"
+	"github.com/skein/skein/pkg/enum"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
 
@@ -93,6 +94,9 @@ func row(w io.Writer, indent string, cells ...string) {
 	fmt.Fprintln(w, indent+strings.TrimRight(strings.Join(cells, "\t"), "\t"))
 }
 
+// dashed spells a scope or a tier as the command line does.
+func dashed(value protoreflect.Enum) string { return strings.ReplaceAll(enum.Word(value), "_", "-") }
+
 // shown shortens a path in the workspace.
 func (c *client) shown(text string) string { return strings.ReplaceAll(text, c.workspace+"/", "") }
 
@@ -128,7 +132,7 @@ func addScopeFlag(cmd *cobra.Command) *scopeFlag {
 	return f
 }
 
-func (f *scopeFlag) String() string { return report.Word(f.scope) }
+func (f *scopeFlag) String() string { return enum.Word(f.scope) }
 func (f *scopeFlag) Type() string   { return "scope" }
 
 func (f *scopeFlag) Set(word string) error {

@@ -40,8 +40,6 @@ func (c *client) explain(ctx context.Context) (*configv1.ExplainSettingsResponse
 	return c.ExplainSettings(ctx, &configv1.ExplainSettingsRequest{Workspace: c.workspace})
 }
 
-func scopeWord(scope configv1.Scope) string { return strings.ReplaceAll(report.Word(scope), "_", "-") }
-
 type settingJSON struct {
 	Key     string          `json:"key"`
 	Value   json.RawMessage `json:"value"`
@@ -50,7 +48,7 @@ type settingJSON struct {
 }
 
 func newSettingJSON(s *configv1.Setting) settingJSON {
-	return settingJSON{s.Key, json.RawMessage(cmp.Or(s.ValueJson, "null")), scopeWord(s.Scope), s.Sources}
+	return settingJSON{s.Key, json.RawMessage(cmp.Or(s.ValueJson, "null")), dashed(s.Scope), s.Sources}
 }
 
 type droppedJSON struct {
@@ -69,7 +67,7 @@ func newConfigJSON(e *configv1.ExplainSettingsResponse) map[string]any {
 	return map[string]any{
 		"trusted": e.Trusted, "settings": each(e.Settings, newSettingJSON), "dropped": each(e.Dropped, newDroppedJSON),
 		"files": each(e.Files, func(f *configv1.SettingsFile) map[string]any {
-			return map[string]any{"scope": scopeWord(f.Scope), "path": f.Path, "exists": f.Exists}
+			return map[string]any{"scope": dashed(f.Scope), "path": f.Path, "exists": f.Exists}
 		}),
 	}
 }
@@ -83,7 +81,7 @@ func (c *client) describeConfig(w io.Writer, e *configv1.ExplainSettingsResponse
 		} else if file.Scope == configv1.Scope_SCOPE_WORKSPACE && !e.Trusted {
 			note = " (not trusted, so it can only tighten)"
 		}
-		row(w, "  ", scopeWord(file.Scope), file.Path+note)
+		row(w, "  ", dashed(file.Scope), file.Path+note)
 	}
 	fmt.Fprintln(w)
 	row(w, "", "KEY", "FROM", "VALUE")
@@ -107,10 +105,10 @@ func (c *client) describeConfig(w io.Writer, e *configv1.ExplainSettingsResponse
 func (c *client) origin(setting *configv1.Setting, files []*configv1.SettingsFile) string {
 	return cmp.Or(strings.Join(each(setting.Sources, func(source string) string {
 		if i := slices.IndexFunc(files, func(f *configv1.SettingsFile) bool { return f.Path == source }); i >= 0 {
-			return scopeWord(files[i].Scope)
+			return dashed(files[i].Scope)
 		}
 		return c.shown(source)
-	}), ", "), scopeWord(setting.Scope))
+	}), ", "), dashed(setting.Scope))
 }
 
 func assignment(d *configv1.Dropped) string {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -48,7 +47,7 @@ type workflowJSON struct {
 }
 
 func newWorkflowJSON(w *configv1.Workflow) workflowJSON {
-	return workflowJSON{w.Name, tierWord(w.Tier), w.Meta.GetDescription(), w.Meta.GetWhenToUse(), w.Digest, w.Path, w.ConsentOutdated}
+	return workflowJSON{w.Name, dashed(w.Tier), w.Meta.GetDescription(), w.Meta.GetWhenToUse(), w.Digest, w.Path, w.ConsentOutdated}
 }
 
 type skippedJSON struct {
@@ -67,8 +66,6 @@ func each[From, To any](list []From, convert func(From) To) []To {
 	return converted
 }
 
-func tierWord(tier configv1.Tier) string { return strings.ReplaceAll(report.Word(tier), "_", "-") }
-
 func (c *client) listWorkflows(ctx context.Context) error {
 	list, err := c.ListWorkflows(ctx, &configv1.ListWorkflowsRequest{Workspace: c.workspace})
 	if err != nil {
@@ -82,7 +79,7 @@ func (c *client) listWorkflows(ctx context.Context) error {
 			row(w, "", "NAME", "TIER", "DIGEST", "DESCRIPTION")
 		}
 		for _, workflow := range list.Workflows {
-			row(w, "", workflow.Name, tierWord(workflow.Tier), workflow.Digest[:shortDigest], cmp.Or(workflow.Meta.GetDescription(), "-"))
+			row(w, "", workflow.Name, dashed(workflow.Tier), workflow.Digest[:shortDigest], cmp.Or(workflow.Meta.GetDescription(), "-"))
 			if when := workflow.Meta.GetWhenToUse(); when != "" {
 				row(w, "", "", "", "", "When to use: "+when)
 			}
@@ -108,10 +105,10 @@ func (c *client) listDefinitions(ctx context.Context) error {
 		return err
 	}
 	agents := each(list.AgentTypes, func(a *configv1.AgentType) definitionJSON {
-		return definitionJSON{a.Name, tierWord(a.Tier), a.Description, a.Path, a.Unsupported}
+		return definitionJSON{a.Name, dashed(a.Tier), a.Description, a.Path, a.Unsupported}
 	})
 	skills := each(list.Skills, func(s *configv1.Skill) definitionJSON {
-		return definitionJSON{Name: s.Name, Tier: tierWord(s.Tier), Description: s.Description, Path: s.Directory}
+		return definitionJSON{Name: s.Name, Tier: dashed(s.Tier), Description: s.Description, Path: s.Directory}
 	})
 	return c.print(map[string]any{"agentTypes": agents, "skills": skills, "skipped": each(list.Skipped, newSkippedJSON)}, func(w io.Writer) {
 		describeDefinitions(w, "AGENT TYPE", agents)

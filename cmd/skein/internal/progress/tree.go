@@ -11,7 +11,9 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/cmd/skein/internal/report"
-	"github.com/skein/skein/pkg/launch"
+	"github.com/skein/skein/pkg/enum"
+	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/runstate"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
@@ -43,7 +45,7 @@ func (v *View) Tree(width, height int, now time.Time) string {
 	}
 	labelWidth = min(labelWidth, width*2/5)
 	for _, t := range tallies {
-		lines = append(lines, t.line(width, now, launch.Live(v.Run)))
+		lines = append(lines, t.line(width, now, runstate.Live(v.Run)))
 		calls := slices.DeleteFunc(slices.Clone(t.calls), func(call *runnerv1.Call) bool { return !chosen[call] })
 		for i, call := range calls {
 			branch := "├ "
@@ -63,12 +65,12 @@ func (v *View) Tree(width, height int, now time.Time) string {
 // header takes the calls' tokens because the run's own total, which has earlier attempts too, comes less often.
 func (v *View) header(callTokens int64, now time.Time) string {
 	run := v.Run
-	spent := report.Short(max(callTokens, report.Total(run.GetUsage()))) + " tokens"
+	spent := report.Short(max(callTokens, model.TotalTokens(run.GetUsage()))) + " tokens"
 	if cost := report.Cost(run.GetUsage()); cost != "" {
 		spent += " · cost " + cost
 	}
 	return fmt.Sprintf("%s %s", Bold(report.Clip(run.GetName(), 32)), Faint(fmt.Sprintf("· %s · %s · %s",
-		report.Word(run.GetStatus()), spent, report.Elapsed(run.GetAttemptTime(), run.GetEndTime(), now))))
+		enum.Word(run.GetStatus()), spent, report.Elapsed(run.GetAttemptTime(), run.GetEndTime(), now))))
 }
 
 // The claims of calls to a line of their own, strongest first.
@@ -115,7 +117,7 @@ func count(p *phase) tally {
 	t := tally{phase: p}
 	for _, call := range p.calls {
 		t.in[stateOf(call)]++
-		t.tokens += report.Total(call.GetUsage())
+		t.tokens += model.TotalTokens(call.GetUsage())
 		if call.GetStatus() == runnerv1.CallStatus_CALL_STATUS_CACHED {
 			continue
 		}
@@ -216,7 +218,7 @@ func callLine(call *runnerv1.Call, branch string, labelWidth, width int, now tim
 	switch stateOf(call) {
 	case running:
 		mark, note = Spinner(now), report.Clip(cmp.Or(call.GetActivity(), "thinking"), width)
-		if why := report.Word(call.GetLiveReason()); why != "" {
+		if why := enum.Word(call.GetLiveReason()); why != "" {
 			note = Faint("("+why+") ") + note
 		}
 	case waiting:
@@ -238,7 +240,7 @@ func callLine(call *runnerv1.Call, branch string, labelWidth, width int, now tim
 	case reused:
 		mark, note, elapsed = Faint("✓"), Faint("reused"), ""
 	}
-	return withFigures(branch+mark+" "+pad(elide(report.Label(call), labelWidth), labelWidth)+"  "+note, width, report.Total(call.GetUsage()), elapsed)
+	return withFigures(branch+mark+" "+pad(elide(report.Label(call), labelWidth), labelWidth)+"  "+note, width, model.TotalTokens(call.GetUsage()), elapsed)
 }
 
 // withFigures puts tokens and time at the right edge.

@@ -11,18 +11,19 @@ import (
 	"time"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
-	"github.com/skein/skein/pkg/launch"
+	"github.com/skein/skein/pkg/enum"
+	"github.com/skein/skein/pkg/runstate"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
 // Headline is a run's state, agents, spend and time on one line.
 func Headline(run *runnerv1.Run, now time.Time) string {
-	state := Word(run.GetStatus())
+	state := enum.Word(run.GetStatus())
 	if run.GetFailureCount() > 0 && run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_COMPLETED {
 		state += " with " + Count(run.GetFailureCount(), "failure")
 	}
 	line := fmt.Sprintf("%s %s: %s, %s", cli.Line(run.GetName()), state, Agents(run.GetAgents()), Spend(run.GetUsage()))
-	if run.GetEndTime() != nil || launch.Live(run) {
+	if run.GetEndTime() != nil || runstate.Live(run) {
 		line += ", " + Elapsed(run.GetAttemptTime(), run.GetEndTime(), now)
 	}
 	return line

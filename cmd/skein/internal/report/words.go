@@ -9,25 +9,15 @@ import (
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
-	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
+	"github.com/skein/skein/pkg/enum"
+	"github.com/skein/skein/pkg/model"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 )
-
-// Word is an enum value without its prefix, such as "completed". The zero value has none.
-func Word(value protoreflect.Enum) string {
-	values := value.Descriptor().Values()
-	named := values.ByNumber(value.Number())
-	if named == nil || value.Number() == 0 {
-		return ""
-	}
-	prefix := strings.TrimSuffix(string(values.Get(0).Name()), "UNSPECIFIED")
-	return strings.ToLower(strings.TrimPrefix(string(named.Name()), prefix))
-}
 
 // Count puts a number before a noun with a regular plural.
 func Count[N int | int32](n N, noun string) string {
@@ -36,9 +26,6 @@ func Count[N int | int32](n N, noun string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
-
-// Total is input and output together, which is what --max-total-tokens counts.
-func Total(usage *agentv1.Usage) int64 { return usage.GetInputTokens() + usage.GetOutputTokens() }
 
 // Short writes a count in at most six columns.
 func Short(n int64) string {
@@ -66,7 +53,7 @@ func Cost(usage *agentv1.Usage) string {
 
 // Spend is tokens and cost in a few words.
 func Spend(usage *agentv1.Usage) string {
-	text := Short(Total(usage)) + " tokens"
+	text := Short(model.TotalTokens(usage)) + " tokens"
 	if usage.GetEstimated() {
 		text = "about " + text
 	}
@@ -107,7 +94,7 @@ func Clip(text string, width int) string {
 // Label names a call. The label that the runner makes up for one says little, so the prompt follows it.
 func Label(call *runnerv1.Call) string {
 	label := call.GetLabel()
-	if label == Word(call.GetKind())+"-"+strconv.Itoa(int(call.GetId())) {
+	if label == enum.Word(call.GetKind())+"-"+strconv.Itoa(int(call.GetId())) {
 		label += " " + call.GetPrompt()
 	}
 	return Clip(label, 60)
@@ -115,7 +102,7 @@ func Label(call *runnerv1.Call) string {
 
 // WhyLive says why a resume did not reuse the call's result. It is empty on a first attempt.
 func WhyLive(call *runnerv1.Call) string {
-	reason, detail := Word(call.GetLiveReason()), cli.Line(call.GetLiveDetail())
+	reason, detail := enum.Word(call.GetLiveReason()), cli.Line(call.GetLiveDetail())
 	if detail == "" || strings.Contains(detail, reason) {
 		return cmp.Or(detail, reason)
 	}

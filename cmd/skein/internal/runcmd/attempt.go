@@ -19,6 +19,7 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/demo"
 	"github.com/skein/skein/cmd/skein/internal/progress"
 	"github.com/skein/skein/cmd/skein/internal/report"
+	"github.com/skein/skein/pkg/rpc"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 )
@@ -150,7 +151,7 @@ func (a *attempt) notStarted(err error) error {
 		return err
 	}
 	run := &runnerv1.Run{Status: runnerv1.RunStatus_RUN_STATUS_FAILED, Error: status.Convert(err).Message()}
-	if problem, ok := cli.Detail[*scriptv1.Problem](err); ok {
+	if problem, ok := rpc.Detail[*scriptv1.Problem](err); ok {
 		run.Problem = problem
 		report.Troubles(os.Stderr, run, 0)
 		err = cli.ExitFailed

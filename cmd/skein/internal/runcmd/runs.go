@@ -13,6 +13,8 @@ import (
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/report"
+	"github.com/skein/skein/pkg/enum"
+	"github.com/skein/skein/pkg/model"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
@@ -99,7 +101,7 @@ func describeRuns(w io.Writer, runs []*runnerv1.Run, withWorkspace bool) {
 		fmt.Fprint(table, "\tPROJECT")
 	}
 	for _, run := range runs {
-		state, agents := report.Word(run.GetStatus()), run.GetAgents()
+		state, agents := enum.Word(run.GetStatus()), run.GetAgents()
 		switch {
 		case len(run.GetRequests()) > 0:
 			state += ", asks"
@@ -107,7 +109,7 @@ func describeRuns(w io.Writer, runs []*runnerv1.Run, withWorkspace bool) {
 			state += fmt.Sprintf(", %d failed", run.GetFailureCount())
 		}
 		fmt.Fprintf(table, "\n%s\t%s\t%s\t%d/%d\t%s\t%s", run.GetId(), report.Clip(run.GetName(), 30), state,
-			agents.GetCompleted()+agents.GetCached(), agents.GetDispatched(), report.Short(report.Total(run.GetUsage())),
+			agents.GetCompleted()+agents.GetCached(), agents.GetDispatched(), report.Short(model.TotalTokens(run.GetUsage())),
 			ago(run.GetCreateTime().AsTime()))
 		if withWorkspace {
 			fmt.Fprint(table, "\t", cli.Line(run.GetWorkspace()))

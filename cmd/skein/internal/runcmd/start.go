@@ -13,6 +13,7 @@ import (
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/report"
+	"github.com/skein/skein/pkg/rpc"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
@@ -136,7 +137,7 @@ func (a *attempt) origin() *runnerv1.Origin {
 // settleChanges takes the error of a refused resume. If files changed since the run stopped, it asks
 // what to do and resumes, or says how to choose when there is no one to ask.
 func (c *client) settleChanges(ctx context.Context, request *runnerv1.ResumeRunRequest, refusal error) (*runnerv1.Run, error) {
-	changes, ok := cli.Detail[*runnerv1.OutsideChanges](refusal)
+	changes, ok := rpc.Detail[*runnerv1.OutsideChanges](refusal)
 	if !ok {
 		return nil, refusal
 	}

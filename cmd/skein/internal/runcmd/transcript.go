@@ -7,6 +7,7 @@ import (
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/report"
+	"github.com/skein/skein/pkg/enum"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -41,12 +42,12 @@ func (t transcripts) describe(w io.Writer) {
 	}
 	for _, full := range t {
 		call := full.GetCall()
-		fmt.Fprintf(w, "\n== #%d %s: %s, %s\n", call.GetId(), report.Label(call), report.Word(call.GetStatus()), report.Spend(call.GetUsage()))
+		fmt.Fprintf(w, "\n== #%d %s: %s, %s\n", call.GetId(), report.Label(call), enum.Word(call.GetStatus()), report.Spend(call.GetUsage()))
 		for _, note := range callNotes(call) {
 			fmt.Fprintf(w, "   %s\n", note)
 		}
 		if len(full.GetMessages()) == 0 {
-			entry(report.Word(call.GetKind()), full.GetPrompt())
+			entry(enum.Word(call.GetKind()), full.GetPrompt())
 			entry("result", report.Value(full.GetResultJson()))
 		}
 		for _, message := range full.GetMessages() {
@@ -64,7 +65,7 @@ func speaker(message *agentv1.Message) string {
 	case message.GetRole() == agentv1.Role_ROLE_ASSISTANT && message.GetModel() != "":
 		return "assistant (" + message.GetModel() + ")"
 	case message.GetRole() != agentv1.Role_ROLE_TOOL:
-		return report.Word(message.GetRole())
+		return enum.Word(message.GetRole())
 	case message.GetRefusal() != nil:
 		return message.GetToolName() + " was refused"
 	case message.GetIsError():

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/skein/skein/pkg/rpc"
+	"github.com/skein/skein/pkg/sleep"
 )
 
 // storeWait is how long a server waits for a database that starts beside it.
@@ -73,9 +74,7 @@ func (s *Stack) awaitStore(ctx context.Context) error {
 		if attempt == 0 {
 			s.options.Log.Warn("waiting for the database", zap.Error(err))
 		}
-		select {
-		case <-time.After(500 * time.Millisecond):
-		case <-ctx.Done():
+		if !sleep.For(ctx, 500*time.Millisecond) {
 			return fmt.Errorf("reach the database: %w", err)
 		}
 	}

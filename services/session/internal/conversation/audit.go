@@ -8,6 +8,7 @@ import (
 
 	"github.com/skein/skein/pkg/audit"
 	"github.com/skein/skein/pkg/rpc"
+	"github.com/skein/skein/pkg/sessionevent"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
@@ -34,7 +35,7 @@ func (s *Session) auditAnswer(ctx context.Context, r *request, outcome *sessionv
 		return nil
 	}
 	answer := "deny"
-	if !refuses(outcome) {
+	if !sessionevent.Refuses(outcome) {
 		answer = strings.TrimPrefix(outcome.OptionId, "proceed_")
 	}
 	return sign(ctx, s.Record(), r.describe(answer))

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/skein/skein/pkg/plaintext"
+	"github.com/skein/skein/pkg/sessionevent"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/plan"
@@ -56,7 +57,7 @@ func callBegan(call *agentv1.ToolCall) *sessionv1.Event {
 	u := callUpdate(call.Id, call.Name, "pending")
 	u.SessionUpdate, u.Title, u.Kind, u.RawInput = "tool_call", call.Name, toolKind(call.Name), rawValue(call.ArgumentsJson)
 	if call.Name == agentToolName {
-		u.Meta.TodoId = u.RawInput.GetStructValue().GetFields()["todo_id"].GetStringValue()
+		u.Meta.TodoId = sessionevent.Argument(u, "todo_id")
 	}
 	return update(u)
 }

@@ -8,6 +8,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/skein/skein/pkg/launch"
+	"github.com/skein/skein/pkg/rpc"
+	"github.com/skein/skein/pkg/runstate"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/fault"
@@ -84,10 +86,8 @@ func refusedAction(run *runnerv1.Run, err error) (*sessionv1.RunWorkflowActionRe
 	if run != nil {
 		refused.Status = optional(runStatus(run))
 	}
-	for _, detail := range st.Details() {
-		if changes, ok := detail.(*runnerv1.OutsideChanges); ok {
-			refused.OutsideChanges = changes.Files
-		}
+	if changes, ok := rpc.Detail[*runnerv1.OutsideChanges](err); ok {
+		refused.OutsideChanges = changes.Files
 	}
 	return refused, nil
 }
@@ -136,7 +136,7 @@ func (s *Session) runFor(ctx context.Context, r *sessionv1.RunWorkflowActionRequ
 		need = "a paused one"
 	case r.Action == "retry" && state != "failed" && (state != "completed" || run.FailureCount == 0):
 		need = "one that failed, or completed with failures"
-	case r.Action == "rerun" && (launch.Live(run) || state == "paused"):
+	case r.Action == "rerun" && (runstate.Live(run) || state == "paused"):
 		need = "one that has ended"
 	default:
 		return run, nil

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/skein/skein/pkg/rules"
+	"github.com/skein/skein/pkg/sessionevent"
 	"github.com/skein/skein/pkg/tools"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
@@ -144,7 +145,7 @@ func (r *responder) propose(ctx context.Context, p proposal) (tools.Result, erro
 		return failure("The plan is not approved: " + err.Error() + "."), nil
 	case err != nil:
 		return tools.Result{}, err
-	case refuses(outcome):
+	case sessionevent.Refuses(outcome):
 		// With nothing said, the model has nothing to go on until the person speaks.
 		return tools.Result{Text: "The person did not approve the plan" + theirWords(outcome) + ". Plan mode stays on.", EndTurn: theirWords(outcome) == ""}, nil
 	case asked.revision != nil:
@@ -161,7 +162,7 @@ type planQuestion struct {
 }
 
 func (q planQuestion) apply(_ context.Context, answer *sessionv1.AnswerPermissionRequest) error {
-	if refuses(answer.Outcome) {
+	if sessionevent.Refuses(answer.Outcome) {
 		return nil
 	}
 	s := q.session

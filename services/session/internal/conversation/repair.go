@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/skein/skein/pkg/sessionevent"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/store"
 )
@@ -46,7 +47,7 @@ func (u *unfinished) add(e *sessionv1.Event) {
 		u.requests = slices.DeleteFunc(u.requests, func(r *sessionv1.Event) bool { return r.Data.RequestId == e.Data.RequestId })
 	case update.GetSessionUpdate() == "tool_call":
 		u.calls = append(u.calls, e)
-	case update.GetStatus() == "completed", update.GetStatus() == "failed":
+	case sessionevent.Ended(update):
 		u.calls = slices.DeleteFunc(u.calls, func(call *sessionv1.Event) bool { return call.Data.Update.ToolCallId == update.ToolCallId })
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/skein/skein/pkg/launch"
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
+	"github.com/skein/skein/pkg/sessionevent"
 	"github.com/skein/skein/pkg/telemetry"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
@@ -28,7 +29,7 @@ const (
 	proceedRun      = "proceed_run"
 	proceedAlways   = "proceed_always"
 	restorePrevious = "restore_previous"
-	refuse          = "cancel"
+	refuse          = sessionevent.RefuseOption
 )
 
 // request waits for a person, whoever asks: a tool, a plan, or a run.
@@ -73,11 +74,6 @@ func askedCall(id string, action *agentv1.Action) *sessionv1.ToolCall {
 		ToolCallId: id, Status: "pending", Title: plaintext.Valid(action.Summary), Kind: toolKind(action.Tool),
 		Content: toolContent(action.Detail), Meta: &sessionv1.Meta{ToolName: action.Tool},
 	}
-}
-
-// refuses treats a dismissed request as a no.
-func refuses(outcome *sessionv1.Outcome) bool {
-	return outcome.Outcome != "selected" || outcome.OptionId == refuse
 }
 
 func (s *Session) post(r *request) {
@@ -197,7 +193,7 @@ func (h *host) askAboutCall(ctx context.Context, call *agentv1.ToolCall, action 
 			return s.grant(ctx, answer.Outcome, decision.AllowRule)
 		},
 	})
-	if err != nil || !refuses(outcome) {
+	if err != nil || !sessionevent.Refuses(outcome) {
 		return nil, err
 	}
 	return &agentv1.Refusal{Reason: "the user declined" + theirWords(outcome)}, nil
@@ -212,7 +208,7 @@ func theirWords(outcome *sessionv1.Outcome) string {
 
 func (s *Session) grant(ctx context.Context, outcome *sessionv1.Outcome, rule string) error {
 	always := outcome.OptionId == proceedAlways
-	if refuses(outcome) || !always && outcome.OptionId != proceedSession {
+	if sessionevent.Refuses(outcome) || !always && outcome.OptionId != proceedSession {
 		return nil
 	}
 	granted := rules.Split(rule)

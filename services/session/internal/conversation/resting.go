@@ -8,6 +8,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/skein/skein/pkg/runstate"
+	"github.com/skein/skein/pkg/sleep"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/session/internal/store"
 )
@@ -17,13 +19,9 @@ const (
 	rewatchDelay   = time.Second
 )
 
-func resting(run *runnerv1.Run) bool {
-	return run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_PAUSED || run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_INTERRUPTED
-}
-
 // rest remembers a run, so that the session follows it again whoever takes it up: a person elsewhere, or a recovery. It needs mu.
 func (s *Session) rest(run *runnerv1.Run) {
-	if !resting(run) || slices.Contains(s.record.Runs, run.Id) {
+	if !runstate.Resting(run) || slices.Contains(s.record.Runs, run.Id) {
 		return
 	}
 	kept := s.record.Resting[max(0, len(s.record.Resting)+1-maxRestingRuns):]
@@ -48,9 +46,7 @@ func (s *Session) watchResting() {
 	ctx, s.stopResting = context.WithCancel(s.ctx)
 	s.spawn(func() {
 		for status.Code(s.awaitResumes(ctx)) == codes.Unavailable {
-			select {
-			case <-time.After(rewatchDelay):
-			case <-ctx.Done():
+			if !sleep.For(ctx, rewatchDelay) {
 				return
 			}
 		}

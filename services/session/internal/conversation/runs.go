@@ -13,6 +13,8 @@ import (
 
 	"github.com/skein/skein/pkg/launch"
 	"github.com/skein/skein/pkg/rules"
+	"github.com/skein/skein/pkg/runstate"
+	"github.com/skein/skein/pkg/sessionevent"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
@@ -95,14 +97,14 @@ func (s *Session) newsOf(id string, last *runnerv1.Run, watchErr error) *store.N
 	// Without readable settings, the lock that the session already has stands.
 	snapshot, _ := s.manager.snapshot(s.ctx, record)
 	report, err := s.manager.gate(record, snapshot).Report(s.ctx, id)
-	if err == nil && launch.Live(report.Run) {
+	if err == nil && runstate.Live(report.Run) {
 		err = watchErr
 	}
 	if err != nil {
 		return &store.Notice{TaskID: id, Summary: lostRun(id, err), Text: launch.TaskNotification("workflow", id, "unknown", lostRun(id, err)), Quiet: true}
 	}
 	run := report.Run
-	if launch.Live(run) || resting(last) && run.Attempt > last.Attempt || run.Status == runnerv1.RunStatus_RUN_STATUS_CANCELLED || run.Status == runnerv1.RunStatus_RUN_STATUS_PAUSED && run.Error == "" {
+	if runstate.Live(run) || runstate.Resting(last) && run.Attempt > last.Attempt || run.Status == runnerv1.RunStatus_RUN_STATUS_CANCELLED || run.Status == runnerv1.RunStatus_RUN_STATUS_PAUSED && run.Error == "" {
 		return nil
 	}
 	ended := run.Status == runnerv1.RunStatus_RUN_STATUS_COMPLETED || run.Status == runnerv1.RunStatus_RUN_STATUS_FAILED
@@ -116,8 +118,8 @@ func lostRun(id string, err error) string {
 // follow passes a run's requests on to the person until it is not live.
 func (s *Session) follow(ctx context.Context, id, promptID string) (last *runnerv1.Run, err error) {
 	posted := map[string]*request{}
-	err = launch.Wait(ctx, s.manager.Runner, id, func(run *runnerv1.Run) {
-		if last = run; !launch.Live(run) {
+	err = runstate.Wait(ctx, s.manager.Runner, id, func(run *runnerv1.Run) {
+		if last = run; !runstate.Live(run) {
 			return
 		}
 		// The mode may have changed while the run was starting, or out of reach.
@@ -190,11 +192,11 @@ func (s *Session) runRequest(runID, promptID string, asked *runnerv1.Request) *r
 func (s *Session) answerRun(ctx context.Context, runID string, asked *runnerv1.Request, outcome *sessionv1.Outcome) error {
 	answer := &runnerv1.AnswerRequestRequest{Id: runID, RequestId: asked.Id, Actor: s.actor()}
 	switch {
-	case asked.Action == nil && refuses(outcome):
+	case asked.Action == nil && sessionevent.Refuses(outcome):
 		// Silence is no answer, so the question stays for a resume.
 		_, err := s.manager.Runner.PauseRun(ctx, &runnerv1.PauseRunRequest{Id: runID})
 		return err
-	case refuses(outcome):
+	case sessionevent.Refuses(outcome):
 		answer.Approval = runnerv1.Approval_APPROVAL_DENY
 	case asked.Action != nil:
 		answer.Approval = map[string]runnerv1.Approval{

@@ -15,6 +15,7 @@ import (
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/gitrepo"
 	"github.com/skein/skein/pkg/launch"
+	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/plaintext"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
@@ -225,7 +226,7 @@ func upToNow(task *sessionv1.Task) *sessionv1.Task {
 
 func (a *subagent) count(usage *agentv1.Usage, latest *agentv1.Message) *sessionv1.Task {
 	return a.change(func(task *sessionv1.Task) {
-		task.Stats.TotalTokens, task.Stats.OutputTokens = float64(usage.GetInputTokens()+usage.GetOutputTokens()), float64(usage.GetOutputTokens())
+		task.Stats.TotalTokens, task.Stats.OutputTokens = float64(model.TotalTokens(usage)), float64(usage.GetOutputTokens())
 		task.Stats.ToolUses += int32(len(latest.ToolCalls))
 		if latest.Refusal != nil {
 			task.Stats.Refusals++

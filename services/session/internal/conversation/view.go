@@ -7,6 +7,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/skein/skein/pkg/enum"
+	"github.com/skein/skein/pkg/sessionevent"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/command"
@@ -100,11 +102,7 @@ func (v View) Status(ctx context.Context) (*sessionv1.GetStatusResponse, error) 
 		}
 		answer.HasActivePrompt, answer.HasBackgroundWork = len(left.turns) > 0, len(left.turns) == 0 || len(v.Runs) > 0
 		for _, r := range left.requests {
-			d := r.Data
-			answer.PendingInteractions = append(answer.PendingInteractions, &sessionv1.Interaction{
-				RequestId: d.RequestId, Kind: d.Kind, Action: d.ToolCall, Options: d.Options, Deadline: d.Deadline,
-				TaskId: d.TaskId, AcceptsText: d.AcceptsText, PlanExecutionMode: d.PlanExecutionMode,
-			})
+			answer.PendingInteractions = append(answer.PendingInteractions, sessionevent.Interaction(r.Data))
 		}
 	}
 	answer.IsWaitingForPermission = len(answer.PendingInteractions) > 0
@@ -137,7 +135,7 @@ func (v View) Commands(ctx context.Context) (*sessionv1.GetSupportedCommandsResp
 	}
 	if snapshot.HostsDisabledReason == "" {
 		for _, w := range workflows {
-			answer.SavedWorkflows = append(answer.SavedWorkflows, &sessionv1.SavedWorkflowName{Name: w.Name, Source: command.TierName(w.Tier)})
+			answer.SavedWorkflows = append(answer.SavedWorkflows, &sessionv1.SavedWorkflowName{Name: w.Name, Source: enum.Word(w.Tier)})
 		}
 	}
 	return answer, nil
@@ -153,5 +151,5 @@ func (v View) SavedWorkflow(ctx context.Context, name string) (*sessionv1.SavedW
 		return nil, err
 	}
 	w := loaded.Workflow
-	return &sessionv1.SavedWorkflow{Source: command.TierName(w.Tier), ScriptPath: w.Path, Script: loaded.Source, Meta: w.Meta}, nil
+	return &sessionv1.SavedWorkflow{Source: enum.Word(w.Tier), ScriptPath: w.Path, Script: loaded.Source, Meta: w.Meta}, nil
 }

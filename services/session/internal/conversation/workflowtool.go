@@ -6,10 +6,12 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/skein/skein/pkg/enum"
 	"github.com/skein/skein/pkg/launch"
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rpc"
+	"github.com/skein/skein/pkg/sessionevent"
 	"github.com/skein/skein/pkg/tools"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -104,7 +106,7 @@ func (r *responder) await(ctx context.Context, id string) (tools.Result, error) 
 }
 
 func runDetail(run *runnerv1.Run) string {
-	return `{"runId":` + plaintext.Quote(run.Id) + `,"status":` + plaintext.Quote(launch.StatusName(run)) + `}`
+	return `{"runId":` + plaintext.Quote(run.Id) + `,"status":` + plaintext.Quote(enum.Word(run.GetStatus())) + `}`
 }
 
 func toolMessage(callID string, result tools.Result) *agentv1.Message {
@@ -115,7 +117,7 @@ func toolMessage(callID string, result tools.Result) *agentv1.Message {
 
 // callDirectly runs a workflow's command through the same gate, rules and approval as a model's call, with no request to the model.
 func (r *responder) callDirectly(line, argumentsJSON string) error {
-	call := &agentv1.ToolCall{Id: "command_" + uuid.NewString(), Name: launch.ToolName, ArgumentsJson: argumentsJSON}
+	call := &agentv1.ToolCall{Id: sessionevent.CommandCallPrefix + uuid.NewString(), Name: launch.ToolName, ArgumentsJson: argumentsJSON}
 	r.open = append(r.open, call)
 	r.emit(callBegan(call))
 	result, err := r.runDirectly(call)

@@ -9,6 +9,7 @@ import (
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/rules"
+	"github.com/skein/skein/pkg/runstate"
 	"github.com/skein/skein/pkg/script"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -90,7 +91,7 @@ func (s *Server) draftDry(ctx context.Context, req *runnerv1.DryRunRequest) (*dr
 	if err != nil {
 		return nil, err
 	}
-	if journal.Live(at.Run) {
+	if runstate.Live(at.Run) {
 		return nil, errLive(at.Run.GetId())
 	}
 	return s.draftResume(ctx, at.Run, req.GetResume(), runnerv1.StartMode_START_MODE_RESUME, true)

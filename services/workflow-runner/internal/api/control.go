@@ -2,19 +2,19 @@ package api
 
 import (
 	"context"
-	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/skein/skein/pkg/enum"
+	"github.com/skein/skein/pkg/runstate"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
 )
 
 func errState(run *runnerv1.Run, action string) error {
-	state := strings.ToLower(strings.TrimPrefix(run.GetStatus().String(), "RUN_STATUS_"))
-	return status.Errorf(codes.FailedPrecondition, "run %s is %s, so it cannot be %s", run.GetId(), state, action)
+	return status.Errorf(codes.FailedPrecondition, "run %s is %s, so it cannot be %s", run.GetId(), enum.Word(run.GetStatus()), action)
 }
 
 // PauseRun lets each agent finish its turn.
@@ -54,7 +54,7 @@ func (s *Server) cancel(ctx context.Context, at location, interrupt bool) (*runn
 			return nil, err
 		}
 		// It may have come to rest in a pause just before.
-		if run = h.attempt.Summary(); !resting(run) {
+		if run = h.attempt.Summary(); !runstate.Resting(run) {
 			return run, nil
 		}
 	}
@@ -62,18 +62,13 @@ func (s *Server) cancel(ctx context.Context, at location, interrupt bool) (*runn
 		return run, nil
 	}
 	return s.amend(ctx, run.GetId(), journal.Lease{}, func(run *runnerv1.Run, w *journal.Writer) error {
-		if !resting(run) {
+		if !runstate.Resting(run) {
 			return errState(run, "cancelled")
 		}
 		w.Audit(done(ctx, "cancel", run))
 		run.Status, run.Error, run.Requests = runnerv1.RunStatus_RUN_STATUS_CANCELLED, "", nil
 		return nil
 	})
-}
-
-// resting runs have stopped short of an ending of their own.
-func resting(run *runnerv1.Run) bool {
-	return run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_PAUSED || run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_INTERRUPTED
 }
 
 func (h *holding) await(ctx context.Context) error {

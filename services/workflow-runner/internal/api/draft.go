@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/rpc"
 	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/script"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
@@ -159,8 +160,7 @@ func (d *draft) compile(ctx context.Context, onDisk bool) error {
 		return cmp.Or(ctx.Err(), fmt.Errorf("compile the script: %w", err))
 	}
 	if problem := answer.GetOutcome().GetProblem(); problem != nil {
-		refusal, err := status.New(codes.InvalidArgument, script.Describe(problem)).WithDetails(problem)
-		return cmp.Or(err, refusal.Err())
+		return rpc.Detailed(codes.InvalidArgument, script.Describe(problem), problem)
 	}
 	digest := sha256.Sum256([]byte(source))
 	d.Run.Meta, d.Run.ScriptPath, d.Run.Digest = answer.GetCompiled().GetMeta(), path, hex.EncodeToString(digest[:])

@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/skein/skein/pkg/runstate"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/engine"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
@@ -80,7 +81,7 @@ func (s *Server) place(ctx context.Context, stored journal.Stored) (location, er
 				return at, err
 			}
 		}
-		if !journal.Live(stored.Run) {
+		if !runstate.Live(stored.Run) {
 			return at, nil
 		}
 		// Its owner may have ended it in good order since it was read.
@@ -163,7 +164,7 @@ func (s *Server) acquire(ctx context.Context, id string, silent journal.Lease) (
 	if err == nil {
 		// Another process may have run it, or removed it, between the look and the lease.
 		var now journal.Stored
-		if now, err = s.store.Run(ctx, id); err == nil && !journal.Live(now.Run) {
+		if now, err = s.store.Run(ctx, id); err == nil && !runstate.Live(now.Run) {
 			at.Stored, at.cutOff = now, false
 		} else if err == nil && (!at.cutOff || now.Run.GetAttempt() != at.Run.GetAttempt()) {
 			at.Stored, at.cutOff = now, true

@@ -5,8 +5,8 @@ import (
 	"context"
 
 	"github.com/skein/skein/pkg/audit"
+	"github.com/skein/skein/pkg/runstate"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
-	"github.com/skein/skein/services/workflow-runner/internal/journal"
 	"github.com/skein/skein/services/workflow-runner/internal/ledger"
 )
 
@@ -27,7 +27,7 @@ func (s *Server) draftRerun(ctx context.Context, req *runnerv1.RerunRunRequest) 
 		return nil, err
 	}
 	old := at.Run
-	if journal.Live(old) {
+	if runstate.Live(old) {
 		return nil, errLive(old.GetId())
 	}
 	d, err := s.newDraft(newRun(newRunID(), old.GetWorkspace(), cmp.Or(req.GetOrigin(), old.GetOrigin()), runnerv1.StartMode_START_MODE_RERUN), false)

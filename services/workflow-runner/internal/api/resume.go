@@ -13,6 +13,7 @@ import (
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
 	"github.com/skein/skein/pkg/plaintext"
+	"github.com/skein/skein/pkg/rpc"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -66,9 +67,8 @@ func fits(mode runnerv1.StartMode, at location) error {
 
 func errOutsideChanges(files []string) error {
 	const named, listed = 10, 1000
-	refusal, err := status.Newf(codes.FailedPrecondition, "files changed since the run stopped, so its results may be stale: %s", plaintext.List(files, named)).
-		WithDetails(&runnerv1.OutsideChanges{Files: files[:min(len(files), listed)]})
-	return cmp.Or(err, refusal.Err())
+	return rpc.Detailed(codes.FailedPrecondition, "files changed since the run stopped, so its results may be stale: "+plaintext.List(files, named),
+		&runnerv1.OutsideChanges{Files: files[:min(len(files), listed)]})
 }
 
 func (s *Server) draftResume(ctx context.Context, last *runnerv1.Run, req *runnerv1.ResumeRunRequest, mode runnerv1.StartMode, dry bool) (_ *draft, err error) {

@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/skein/skein/pkg/sleep"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/cluster"
 )
@@ -40,18 +41,8 @@ func route[Req interface{ GetId() string }, Resp any](
 			resp, err = local(at)
 			return resp, toStatus(err)
 		}
-		if !rest(ctx, ownerRetry) {
+		if !sleep.For(ctx, ownerRetry) {
 			return resp, ctx.Err()
 		}
-	}
-}
-
-// rest reports whether the time passed before the context ended.
-func rest(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

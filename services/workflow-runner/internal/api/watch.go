@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/skein/skein/pkg/runstate"
+	"github.com/skein/skein/pkg/sleep"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
 )
@@ -39,7 +41,7 @@ func (s *Server) WatchRun(req *runnerv1.WatchRunRequest, stream runnerv1.RunnerS
 		case at.owner != "":
 			over, err = w.relay(ctx, at.Lease)
 		case s.moving(at):
-			over, err = !rest(ctx, ownerRetry), ctx.Err()
+			over, err = !sleep.For(ctx, ownerRetry), ctx.Err()
 		default:
 			over, err = true, w.finish(ctx, at)
 		}
@@ -57,7 +59,7 @@ func (w *watcher) follow(ctx context.Context, h *holding) (over bool, err error)
 		if w.server.handingOver(summary) {
 			return true, errClosing
 		}
-		if !journal.Live(summary) {
+		if !runstate.Live(summary) {
 			// Waiting lets the watcher resume or remove the run as soon as it hears.
 			if err := h.await(ctx); err != nil {
 				return true, err
@@ -109,7 +111,7 @@ func (w *watcher) catchUp(ctx context.Context, summary *runnerv1.Run, calls []*r
 		}
 		// An ending goes out last and once, although answering a checkpoint stores another.
 		events = slices.DeleteFunc(events, func(e *runnerv1.RunEvent) bool {
-			if e.GetRun() == nil || journal.Live(e.GetRun()) {
+			if e.GetRun() == nil || runstate.Live(e.GetRun()) {
 				w.passed(e)
 				return false
 			}
@@ -119,7 +121,7 @@ func (w *watcher) catchUp(ctx context.Context, summary *runnerv1.Run, calls []*r
 			for _, call := range calls {
 				events = append(events, &runnerv1.RunEvent{Cursor: w.after, Kind: &runnerv1.RunEvent_Call{Call: call}})
 			}
-			if summary.GetCursor() > w.summary || !journal.Live(summary) {
+			if summary.GetCursor() > w.summary || !runstate.Live(summary) {
 				w.summary = summary.GetCursor()
 				events = append(events, &runnerv1.RunEvent{Cursor: max(w.after, w.summary), Kind: &runnerv1.RunEvent_Run{Run: summary}})
 			}
@@ -147,7 +149,7 @@ func (w *watcher) relay(ctx context.Context, lease journal.Lease) (over bool, er
 			if batch, err = stream.Recv(); err == nil {
 				for _, event := range batch.GetEvents() {
 					w.passed(event)
-					over = event.GetRun() != nil && !journal.Live(event.GetRun())
+					over = event.GetRun() != nil && !runstate.Live(event.GetRun())
 				}
 				sendErr = w.stream.Send(batch)
 			}
@@ -157,7 +159,7 @@ func (w *watcher) relay(ctx context.Context, lease journal.Lease) (over bool, er
 	switch {
 	case sendErr != nil, over, errors.Is(err, io.EOF):
 		return true, sendErr
-	case ownerGone(err) && rest(ctx, ownerRetry):
+	case ownerGone(err) && sleep.For(ctx, ownerRetry):
 		return false, nil
 	}
 	return true, err

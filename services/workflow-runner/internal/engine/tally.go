@@ -156,9 +156,7 @@ func (t *tally) spend(view *runnerv1.Call, usage *agentv1.Usage) {
 	t.changed()
 }
 
-func (t *tally) tokens() int64 {
-	return t.run.GetUsage().GetInputTokens() + t.run.GetUsage().GetOutputTokens()
-}
+func (t *tally) tokens() int64 { return model.TotalTokens(t.run.GetUsage()) }
 
 func (t *tally) fail(failure *runnerv1.Failure) {
 	failure.Error = plaintext.ClipBytes(plaintext.Valid(failure.GetError()), errorBytes)

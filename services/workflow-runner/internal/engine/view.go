@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/skein/skein/pkg/enum"
 	"github.com/skein/skein/pkg/plaintext"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -16,20 +17,20 @@ import (
 
 func viewOf(sc *scriptv1.Call) *runnerv1.Call {
 	var kind runnerv1.CallKind
-	var noun string
+
 	switch sc.GetKind().(type) {
 	case *scriptv1.Call_Agent:
-		kind, noun = runnerv1.CallKind_CALL_KIND_AGENT, "agent"
+		kind = runnerv1.CallKind_CALL_KIND_AGENT
 	case *scriptv1.Call_Exec:
-		kind, noun = runnerv1.CallKind_CALL_KIND_EXEC, "exec"
+		kind = runnerv1.CallKind_CALL_KIND_EXEC
 	case *scriptv1.Call_Checkpoint:
-		kind, noun = runnerv1.CallKind_CALL_KIND_CHECKPOINT, "checkpoint"
+		kind = runnerv1.CallKind_CALL_KIND_CHECKPOINT
 	default:
 		return nil
 	}
 	label := plaintext.ClipBytes(sc.GetLabel(), previewBytes)
 	if label == "" {
-		label = fmt.Sprintf("%s-%d", noun, sc.GetId())
+		label = fmt.Sprintf("%s-%d", enum.Word(kind), sc.GetId())
 	}
 	return &runnerv1.Call{
 		Id: sc.GetId(), Kind: kind, Label: label, Phase: plaintext.ClipBytes(sc.GetPhase(), previewBytes), StepId: plaintext.ClipBytes(sc.GetStepId(), previewBytes),

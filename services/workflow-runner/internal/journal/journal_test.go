@@ -14,6 +14,7 @@ import (
 
 	"github.com/skein/skein/pkg/db"
 	"github.com/skein/skein/pkg/db/dbtest"
+	"github.com/skein/skein/pkg/runstate"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -128,7 +129,7 @@ func fencesOldOwners(t *testing.T, connect func() *db.DB) {
 		t.Errorf("the old owner got %v", err)
 	}
 	stored, err := store.Run(t.Context(), "wf_1")
-	if check(t, err); stored.Lease.Owner != "second" || !journal.Live(stored.Run) || len(texts(t, store, 1)) > 0 {
+	if check(t, err); stored.Lease.Owner != "second" || !runstate.Live(stored.Run) || len(texts(t, store, 1)) > 0 {
 		t.Errorf("the old owner wrote: %v", stored)
 	}
 }

@@ -147,8 +147,3 @@ func saveSummary(ctx context.Context, tx *sql.Tx, run *runnerv1.Run, recoverable
 		run.GetCreateTime().AsTime().UnixMicro(), time.Now().UnixMicro(), flag, summary)
 	return err
 }
-
-// Live reports whether a summary is that of a run in progress.
-func Live(run *runnerv1.Run) bool {
-	return run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_RUNNING || run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_PAUSING
-}

@@ -1,47 +1,29 @@
-// Package feed follows a session's events.
-package feed
+// Package sessionevent follows and reads a session's events, for the service and its clients alike.
+package sessionevent
 
 import (
 	"context"
-	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
+	"github.com/skein/skein/pkg/rpc"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 
-const (
-	reconnectFor   = time.Minute
-	reconnectEvery = 500 * time.Millisecond
-)
+// RefuseOption is the id of the option that refuses a request. It is always the last.
+const RefuseOption = "cancel"
+
+// CommandCallPrefix starts the id of a call that a slash command made, and not the model.
+const CommandCallPrefix = "command_"
 
 // Watch hands over a session's events until apply is done with them. It goes on from the last one when the connection to a server drops.
 func Watch(ctx context.Context, sessions sessionv1.SessionServiceClient, request *sessionv1.WatchEventsRequest, apply func(*sessionv1.Event) (done bool)) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	for heard := time.Now(); ; {
-		stream, err := sessions.WatchEvents(ctx, request)
-		for connected := false; err == nil; connected = true {
-			var batch *sessionv1.WatchEventsResponse
-			if batch, err = stream.Recv(); connected {
-				heard = time.Now()
-			}
-			for _, event := range batch.GetEvents() {
-				if request.After = max(request.After, event.Id); apply(event) {
-					return nil
-				}
+	return rpc.Follow(ctx, rpc.ReconnectFor, sessions.WatchEvents, request, func(batch *sessionv1.WatchEventsResponse) bool {
+		for _, event := range batch.GetEvents() {
+			if request.After = max(request.After, event.Id); apply(event) {
+				return true
 			}
 		}
-		if status.Code(err) != codes.Unavailable || time.Since(heard) > reconnectFor {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(reconnectEvery):
-		}
-	}
+		return false
+	})
 }
 
 // Interaction is the request that a permission_request event tells of.
@@ -70,7 +52,7 @@ func Ended(u *sessionv1.Update) bool {
 	return u.GetStatus() == "completed" || u.GetStatus() == "failed"
 }
 
-// Refuses reports whether a request ended in a no.
+// Refuses reports whether a request ended in a no, or was dismissed.
 func Refuses(outcome *sessionv1.Outcome) bool {
-	return outcome.GetOutcome() != "selected" || outcome.GetOptionId() == "cancel"
+	return outcome.GetOutcome() != "selected" || outcome.GetOptionId() == RefuseOption
 }

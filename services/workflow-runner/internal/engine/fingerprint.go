@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/skein/skein/pkg/gitrepo"
+	"github.com/skein/skein/pkg/sleep"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 )
 
@@ -20,10 +21,8 @@ func (a *Attempt) fingerprintEarly() <-chan struct{} {
 	through := make(chan struct{})
 	go func() {
 		defer close(through)
-		select {
-		case <-a.ctx.Done():
+		if !sleep.For(a.ctx, earlyFingerprintDelay) {
 			return
-		case <-time.After(earlyFingerprintDelay):
 		}
 		fingerprint, err := gitrepo.Fingerprint(a.ctx, a.setup.Snapshot.GetWorkspace())
 		a.mu.Lock()
