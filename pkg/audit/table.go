@@ -19,10 +19,10 @@ import (
 	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
 )
 
-const (
-	defaultPageSize = 50
-	maxPageSize     = 500
-)
+const defaultPageSize = 50
+
+// MaxPageSize is the most entries that one page holds.
+const MaxPageSize = 500
 
 // Table names a service's table of entries, which its own migration makes.
 type Table string
@@ -90,7 +90,7 @@ func conditions(req *auditv1.ListAuditRequest) (where string, args []any) {
 }
 
 func pageSize(req *auditv1.ListAuditRequest) int {
-	return min(cmp.Or(int(req.GetPageSize()), defaultPageSize), maxPageSize)
+	return min(cmp.Or(int(req.GetPageSize()), defaultPageSize), MaxPageSize)
 }
 
 // Merge makes one page of the pages that several tables gave for a request.

@@ -49,11 +49,7 @@ func readPrompt(flag string, given bool) (string, error) {
 
 func headless(cmd *cobra.Command, app *cli.App, c *choices, prompt string) error {
 	ctx := cmd.Context()
-	workspace, err := app.Workspace()
-	if err != nil {
-		return err
-	}
-	conn, err := app.Connect(ctx, stack.Session)
+	conn, workspace, err := app.Open(ctx, stack.Session)
 	if err != nil {
 		return err
 	}

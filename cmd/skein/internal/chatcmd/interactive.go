@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,11 +19,7 @@ func interactive(ctx context.Context, app *cli.App, c *choices) error {
 	if app.JSON || !cli.IsTerminal(os.Stdout) || os.Getenv("TERM") == "dumb" {
 		return cli.Usagef("a conversation needs a terminal to draw on; for a pipe or --json, give a prompt with -p, or on stdin")
 	}
-	workspace, err := app.Workspace()
-	if err != nil {
-		return err
-	}
-	conn, err := app.Connect(ctx, stack.Session)
+	conn, workspace, err := app.Open(ctx, stack.Session)
 	if err != nil {
 		return err
 	}
@@ -50,11 +45,11 @@ func useDemo(cmd *cobra.Command, app *cli.App) error {
 	if err != nil {
 		return err
 	}
-	userFolder := filepath.Join(home, "demo", "user")
-	if err := demo.Furnish(userFolder); err != nil {
-		return fmt.Errorf("set up the demo: %w", err)
+	userSettings, err := demo.Furnish(home)
+	if err != nil {
+		return err
 	}
-	app.Environ = append(app.Environ, "QWEN_HOME="+userFolder)
+	app.Environ = append(app.Environ, userSettings)
 	notice := progress.Wrap(demo.Notice+"\nTry /audit, or ask: "+demo.PlanPrompt+"\n", 80)
 	fmt.Fprintln(cmd.ErrOrStderr(), strings.Join(notice, "\n"))
 	return nil

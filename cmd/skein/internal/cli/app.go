@@ -19,6 +19,7 @@ import (
 
 	"github.com/skein/skein/cmd/skein/internal/stack"
 	"github.com/skein/skein/pkg/rpc"
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
 
 // App is one invocation of the binary.
@@ -96,6 +97,25 @@ func (a *App) Connect(ctx context.Context, depth stack.Depth) (grpc.ClientConnIn
 	}
 	a.OnClose(services.Close)
 	return rpc.As(services.Conn, a.actor), nil
+}
+
+// Open is Connect for a command that works in the workspace.
+func (a *App) Open(ctx context.Context, depth stack.Depth) (conn grpc.ClientConnInterface, workspace string, err error) {
+	if workspace, err = a.Workspace(); err != nil {
+		return nil, "", err
+	}
+	conn, err = a.Connect(ctx, depth)
+	return conn, workspace, err
+}
+
+// Settings reads what is in force in the workspace. An empty model is the default one.
+func (a *App) Settings(ctx context.Context, model string) (*configv1.Snapshot, error) {
+	conn, workspace, err := a.Open(ctx, stack.Config)
+	if err != nil {
+		return nil, err
+	}
+	response, err := configv1.NewConfigServiceClient(conn).GetSnapshot(ctx, &configv1.GetSnapshotRequest{Workspace: workspace, Model: model})
+	return response.GetSnapshot(), err
 }
 
 func (a *App) dial() (grpc.ClientConnInterface, error) {

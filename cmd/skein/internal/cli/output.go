@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"text/tabwriter"
 	"unicode"
 
 	"golang.org/x/term"
@@ -13,6 +14,20 @@ import (
 
 	"github.com/skein/skein/pkg/plaintext"
 )
+
+// Print writes value to stdout under --json, and otherwise what describe writes.
+func (a *App) Print(value any, describe func(w io.Writer)) error {
+	if a.JSON {
+		return PrintJSON(os.Stdout, value)
+	}
+	var text strings.Builder
+	describe(&text)
+	_, err := os.Stdout.WriteString(text.String())
+	return err
+}
+
+// NewTable lines up what is separated by tabs, once it is flushed.
+func NewTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
 
 // PrintJSON writes a protobuf message or any other value as one JSON document.
 func PrintJSON(w io.Writer, value any) error {

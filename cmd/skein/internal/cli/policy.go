@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/skein/skein/pkg/rules"
@@ -43,4 +45,9 @@ func Modes() []Mode {
 		{rules.ModePlan, "Plan", "Reads and plans, and changes nothing"},
 		{rules.ModeYolo, "Yolo", "Runs everything unasked, unless a rule says otherwise"},
 	}
+}
+
+// ParseApproval reads once, run, always or deny. Any other word is APPROVAL_UNSPECIFIED.
+func ParseApproval(word string) runnerv1.Approval {
+	return runnerv1.Approval(runnerv1.Approval_value["APPROVAL_"+strings.ToUpper(word)])
 }

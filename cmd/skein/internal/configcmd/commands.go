@@ -10,7 +10,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
@@ -38,11 +37,7 @@ type client struct {
 }
 
 func connect(ctx context.Context, app *cli.App, depth stack.Depth) (*client, error) {
-	workspace, err := app.Workspace()
-	if err != nil {
-		return nil, err
-	}
-	conn, err := app.Connect(ctx, depth)
+	conn, workspace, err := app.Open(ctx, depth)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +76,7 @@ func (c *client) print(value any, describe func(w io.Writer)) error {
 }
 
 func table(w io.Writer, describe func(w io.Writer)) error {
-	columns := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	columns := cli.NewTable(w)
 	describe(columns)
 	return columns.Flush()
 }

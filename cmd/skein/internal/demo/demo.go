@@ -8,9 +8,7 @@ import (
 	"time"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
-	"github.com/skein/skein/cmd/skein/internal/stack"
 	"github.com/skein/skein/pkg/scripted"
-	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
 
 const modelID = "skein-demo"
@@ -47,16 +45,8 @@ func (m Model) Environ(base []string) []string {
 
 // UseIfNoModel points app at the demo model until it closes, unless the user has a model. Call it before Connect.
 func UseIfNoModel(ctx context.Context, app *cli.App) (used bool, err error) {
-	workspace, err := app.Workspace()
-	if err != nil {
-		return false, err
-	}
-	conn, err := app.Connect(ctx, stack.Config)
-	if err != nil {
-		return false, err
-	}
-	settings, err := configv1.NewConfigServiceClient(conn).GetSnapshot(ctx, &configv1.GetSnapshotRequest{Workspace: workspace})
-	if err != nil || settings.GetSnapshot().GetModels().GetDefaultModel() != "" {
+	settings, err := app.Settings(ctx, "")
+	if err != nil || settings.GetModels().GetDefaultModel() != "" {
 		return false, err
 	}
 	model, err := Start()

@@ -2,6 +2,7 @@ package demo
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,8 +16,20 @@ const demoSettings = `{
 }
 `
 
-// Furnish writes the settings and the examples, and leaves alone those that an earlier demo has.
-func Furnish(userFolder string) error {
+// Home is the demo's own state folder, inside Skein's.
+func Home(home string) string { return filepath.Join(home, "demo") }
+
+// Furnish gives the demo user settings of its own, with the examples, and returns the variable that selects them.
+func Furnish(home string) (variable string, err error) {
+	userFolder := filepath.Join(Home(home), "user")
+	if err := writeMissing(userFolder); err != nil {
+		return "", fmt.Errorf("set up the demo: %w", err)
+	}
+	return "QWEN_HOME=" + userFolder, nil
+}
+
+// writeMissing leaves alone the files that an earlier demo has.
+func writeMissing(userFolder string) error {
 	if err := os.MkdirAll(filepath.Join(userFolder, "workflows"), 0o700); err != nil {
 		return err
 	}

@@ -12,7 +12,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
-	"github.com/skein/skein/cmd/skein/internal/stack"
 	"github.com/skein/skein/pkg/db"
 	"github.com/skein/skein/pkg/gitrepo"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
@@ -34,7 +33,7 @@ func examine(ctx context.Context, app *cli.App, modelID string) iter.Seq[check] 
 
 func checkSettings(ctx context.Context, app *cli.App, modelID string) (*configv1.Snapshot, check) {
 	const name = "settings"
-	snapshot, err := readSettings(ctx, app, modelID)
+	snapshot, err := app.Settings(ctx, modelID)
 	switch {
 	case err != nil:
 		return nil, check{name, failed, status.Convert(err).Message(), "Correct that, then run skein doctor again."}
@@ -42,19 +41,6 @@ func checkSettings(ctx context.Context, app *cli.App, modelID string) (*configv1
 		return snapshot, check{name, warned, strings.Join(snapshot.Warnings, "\n"), "skein config shows what is in force."}
 	}
 	return snapshot, check{Name: name, Status: passed, Detail: "read for " + snapshot.Workspace}
-}
-
-func readSettings(ctx context.Context, app *cli.App, modelID string) (*configv1.Snapshot, error) {
-	workspace, err := app.Workspace()
-	if err != nil {
-		return nil, err
-	}
-	conn, err := app.Connect(ctx, stack.Config)
-	if err != nil {
-		return nil, err
-	}
-	response, err := configv1.NewConfigServiceClient(conn).GetSnapshot(ctx, &configv1.GetSnapshotRequest{Workspace: workspace, Model: modelID})
-	return response.GetSnapshot(), err
 }
 
 func checkGit(ctx context.Context, workspace string) check {

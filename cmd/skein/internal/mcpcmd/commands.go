@@ -51,11 +51,7 @@ apply, and approvals are asked through elicitation or refused.`,
 }
 
 func serve(ctx context.Context, app *cli.App, policy *runnerv1.Policy) error {
-	workspace, err := app.Workspace()
-	if err != nil {
-		return err
-	}
-	conn, err := app.Connect(ctx, stack.Runner)
+	conn, workspace, err := app.Open(ctx, stack.Runner)
 	if err != nil {
 		return err
 	}

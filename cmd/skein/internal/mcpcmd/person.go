@@ -56,7 +56,7 @@ func (p person) approve(ctx context.Context, message, rule string, inRun bool) r
 		message += "\n\n\"always\" allows " + rule
 	}
 	answer := p.ask(ctx, message, "Allow", append(choices, "deny"))
-	return cmp.Or(runnerv1.Approval(runnerv1.Approval_value["APPROVAL_"+strings.ToUpper(answer)]), runnerv1.Approval_APPROVAL_DENY)
+	return cmp.Or(cli.ParseApproval(answer), runnerv1.Approval_APPROVAL_DENY)
 }
 
 // attend puts a run's requests to the user, one at a time, until the run stops.

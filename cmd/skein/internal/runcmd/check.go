@@ -40,7 +40,7 @@ with 0 when every script is fit to run.`,
 					exit = cli.ExitFailed
 				}
 			}
-			return cmp.Or(c.print(verdicts, func(w io.Writer) { describeVerdicts(w, verdicts) }), exit)
+			return cmp.Or(c.app.Print(verdicts, func(w io.Writer) { describeVerdicts(w, verdicts) }), exit)
 		}),
 	}
 }

@@ -3,8 +3,6 @@ package runcmd
 
 import (
 	"context"
-	"io"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -21,7 +19,7 @@ func Commands(app *cli.App) []*cobra.Command {
 	return []*cobra.Command{
 		runCommand(app), resumeCommand(app), retryCommand(app), rerunCommand(app),
 		runsCommand(app), showCommand(app), checkCommand(app),
-		pauseCommand(app), cancelCommand(app), answerCommand(app), removeCommand(app), auditCommand(app),
+		pauseCommand(app), cancelCommand(app), answerCommand(app), removeCommand(app),
 	}
 }
 
@@ -33,11 +31,7 @@ type client struct {
 }
 
 func connect(ctx context.Context, app *cli.App) (*client, error) {
-	workspace, err := app.Workspace()
-	if err != nil {
-		return nil, err
-	}
-	conn, err := app.Connect(ctx, stack.Runner)
+	conn, workspace, err := app.Open(ctx, stack.Runner)
 	if err != nil {
 		return nil, err
 	}
@@ -68,15 +62,4 @@ func (c *client) script(word string) (*runnerv1.Script, error) {
 	// A server reads no file outside its workspaces, and may be on another machine.
 	source, err := readText(path, script.MaxSize)
 	return &runnerv1.Script{Path: path, Source: &source}, err
-}
-
-// print writes value under --json, and otherwise what describe writes.
-func (c *client) print(value any, describe func(w io.Writer)) error {
-	if c.app.JSON {
-		return cli.PrintJSON(os.Stdout, value)
-	}
-	var text strings.Builder
-	describe(&text)
-	_, err := os.Stdout.WriteString(text.String())
-	return err
 }

@@ -44,11 +44,7 @@ func completeScripts(app *cli.App, n int) cobra.CompletionFunc {
 		if n >= 0 && len(args) >= n {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		workspace, err := app.Workspace()
-		if err != nil {
-			return nil, cobra.ShellCompDirectiveDefault
-		}
-		conn, err := app.Connect(cmd.Context(), stack.Config)
+		conn, workspace, err := app.Open(cmd.Context(), stack.Config)
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveDefault
 		}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -112,7 +111,7 @@ func newAnswer(run *runnerv1.Run, requestID, text string) (*runnerv1.AnswerReque
 	request := open[0]
 	answer := &runnerv1.AnswerRequestRequest{Id: run.GetId(), RequestId: request.GetId(), Actor: cli.Actor("cli")}
 	if request.GetAction() != nil {
-		answer.Approval = runnerv1.Approval(runnerv1.Approval_value["APPROVAL_"+strings.ToUpper(text)])
+		answer.Approval = cli.ParseApproval(text)
 		if answer.GetApproval() == runnerv1.Approval_APPROVAL_UNSPECIFIED {
 			return nil, cli.Usagef("answer a request for approval with once, run, always or deny")
 		}
@@ -127,7 +126,7 @@ func newAnswer(run *runnerv1.Run, requestID, text string) (*runnerv1.AnswerReque
 
 // printState says where a run stands after a command has acted on it.
 func (c *client) printState(run *runnerv1.Run) error {
-	return c.print(report.NewRun(run, nil, nil), func(w io.Writer) {
+	return c.app.Print(report.NewRun(run, nil, nil), func(w io.Writer) {
 		fmt.Fprintf(w, "%s is %s.\n", run.GetId(), enum.Word(run.GetStatus()))
 		report.Troubles(w, &runnerv1.Run{Requests: run.GetRequests()}, 0)
 		advise(w, c.app, run, nil)

@@ -21,7 +21,7 @@ func (c *client) dryRun(ctx context.Context, request *runnerv1.DryRunRequest) er
 	run := dry.GetRun()
 	described := report.NewRun(run, dry.GetCalls(), dry.GetLogs())
 	described.OutsideChanges = dry.GetOutsideChanges()
-	err = c.print(described, func(w io.Writer) {
+	err = c.app.Print(described, func(w io.Writer) {
 		fmt.Fprintf(w, "Dry run of %s. No model or tool was called.\n", cli.Line(run.GetName()))
 		describePlan(w, dry)
 		for _, line := range dry.GetLogs() {

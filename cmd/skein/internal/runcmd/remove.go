@@ -82,7 +82,7 @@ func (c *client) remove(ctx context.Context, ids []string) error {
 			done.KeptWorktrees = append(done.KeptWorktrees, report.Worktree{Path: tree.GetPath(), Branch: tree.GetBranch()})
 		}
 	}
-	return errors.Join(append(refusals, c.print(done, func(w io.Writer) {
+	return errors.Join(append(refusals, c.app.Print(done, func(w io.Writer) {
 		fmt.Fprintf(w, "Removed %s.\n", report.Count(len(done.Removed), "run"))
 		for _, tree := range done.KeptWorktrees {
 			fmt.Fprintf(w, "Kept the worktree %s (branch %s), which holds changes.\n", cli.Line(tree.Path), cli.Line(tree.Branch))

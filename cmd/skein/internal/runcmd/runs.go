@@ -6,7 +6,6 @@ import (
 	"io"
 	"iter"
 	"os"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -50,7 +49,7 @@ func runsCommand(app *cli.App) *cobra.Command {
 				}
 				runs, described = append(runs, run), append(described, report.NewRun(run, nil, nil))
 			}
-			err := c.print(described, func(w io.Writer) { describeRuns(w, runs, all) })
+			err := c.app.Print(described, func(w io.Writer) { describeRuns(w, runs, all) })
 			if more {
 				fmt.Fprintln(os.Stderr, "There are older runs; --limit 0 lists them all.")
 			}
@@ -87,14 +86,12 @@ func (c *client) runs(ctx context.Context, request *runnerv1.ListRunsRequest) it
 	}
 }
 
-func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
-
 func describeRuns(w io.Writer, runs []*runnerv1.Run, withWorkspace bool) {
 	if len(runs) == 0 {
 		fmt.Fprintln(w, "No runs.")
 		return
 	}
-	table := newTable(w)
+	table := cli.NewTable(w)
 	defer table.Flush()
 	fmt.Fprint(table, "ID\tNAME\tSTATUS\tAGENTS\tTOKENS\tSTARTED")
 	if withWorkspace {

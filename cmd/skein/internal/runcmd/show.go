@@ -96,7 +96,7 @@ func (c *client) showRun(ctx context.Context, view *runnerv1.GetRunViewResponse,
 		}
 		described.Calls = read.described()
 	}
-	return c.print(described, func(w io.Writer) {
+	return c.app.Print(described, func(w io.Writer) {
 		describeRun(w, run, values.GetArgsJson())
 		describeSpend(w, view)
 		if len(view.GetLogs()) > 0 {
@@ -135,11 +135,11 @@ func (c *client) showCalls(ctx context.Context, view *runnerv1.GetRunViewRespons
 	if err != nil {
 		return err
 	}
-	return c.print(read.described(), read.describe)
+	return c.app.Print(read.described(), read.describe)
 }
 
 func describeRun(w io.Writer, run *runnerv1.Run, argsJSON string) {
-	table := newTable(w)
+	table := cli.NewTable(w)
 	defer table.Flush()
 	started := run.GetCreateTime().AsTime().Local().Format(time.DateTime)
 	if actor := run.GetOrigin().GetActor(); actor != "" {
@@ -166,7 +166,7 @@ func describeRun(w io.Writer, run *runnerv1.Run, argsJSON string) {
 // describeSpend tabulates the calls, the phases and the run, and lists what more there is to say of a call.
 func describeSpend(w io.Writer, view *runnerv1.GetRunViewResponse) {
 	run, now := view.GetRun(), time.Now()
-	table := newTable(w)
+	table := cli.NewTable(w)
 	row := func(name, state string, usage *agentv1.Usage, took string) {
 		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%s\t%s\n", name, state,
 			usage.GetInputTokens(), usage.GetCachedTokens(), usage.GetOutputTokens(), cmp.Or(report.Cost(usage), "-"), cmp.Or(took, "-"))

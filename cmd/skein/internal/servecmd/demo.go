@@ -3,7 +3,6 @@ package servecmd
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/demo"
@@ -14,17 +13,17 @@ import (
 // its own. With a shared store, the demo would take up real runs with made-up
 // answers, and a real server would take up the demo's at a real cost.
 func useDemo(app *cli.App, options *stack.Options) error {
-	options.Home, options.DatabaseURL = filepath.Join(options.Home, "demo"), ""
-	userFolder := filepath.Join(options.Home, "user")
-	if err := demo.Furnish(userFolder); err != nil {
-		return fmt.Errorf("set up the demo: %w", err)
+	userSettings, err := demo.Furnish(options.Home)
+	if err != nil {
+		return err
 	}
+	options.Home, options.DatabaseURL = demo.Home(options.Home), ""
 	model, err := demo.Start()
 	if err != nil {
 		return err
 	}
 	app.OnClose(model.Close)
-	options.Environ = append(model.Environ(options.Environ), "QWEN_HOME="+userFolder)
+	options.Environ = append(model.Environ(options.Environ), userSettings)
 	options.Gateway.Server.Demo, options.Gateway.Server.DemoPrompts = true, []string{demo.PlanPrompt}
 	fmt.Fprintln(os.Stderr, demo.Notice)
 	return nil

@@ -1,4 +1,5 @@
-package runcmd
+// Package auditcmd holds the command that reads the audit record.
+package auditcmd
 
 import (
 	"cmp"
@@ -15,19 +16,21 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/report"
 	"github.com/skein/skein/cmd/skein/internal/stack"
+	"github.com/skein/skein/pkg/audit"
 	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 
-type auditFlags struct {
+type flags struct {
 	request       auditv1.ListAuditRequest
 	since, before string
 	all           bool
 	limit         int
 }
 
-func auditCommand(app *cli.App) *cobra.Command {
-	f := &auditFlags{}
+// Commands returns this package's commands.
+func Commands(app *cli.App) []*cobra.Command {
+	f := &flags{}
 	cmd := &cobra.Command{
 		Use:               "audit",
 		Short:             "List who started, stopped, removed and approved what, the newest first",
@@ -39,7 +42,7 @@ func auditCommand(app *cli.App) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			err = (&client{app: app}).print(page, func(w io.Writer) { describeAudit(w, page.GetEntries(), f.all) })
+			err = app.Print(page, func(w io.Writer) { describe(w, page.GetEntries(), f.all) })
 			if token := page.GetNextPageToken(); token != "" {
 				fmt.Fprintf(os.Stderr, "There are older entries; --page %s goes on, and --limit 0 lists them all.\n", cli.Line(token))
 			}
@@ -56,10 +59,10 @@ func auditCommand(app *cli.App) *cobra.Command {
 	set.StringVar(&f.before, "before", "", "only those before this `time`")
 	set.IntVarP(&f.limit, "limit", "n", 50, "list at most `N` entries; 0 lists all")
 	set.StringVar(&f.request.PageToken, "page", "", "go on from the `token` that the last listing gave")
-	return cmd
+	return []*cobra.Command{cmd}
 }
 
-func (f *auditFlags) list(ctx context.Context, app *cli.App) (all *auditv1.ListAuditResponse, err error) {
+func (f *flags) list(ctx context.Context, app *cli.App) (all *auditv1.ListAuditResponse, err error) {
 	request := &f.request
 	if f.limit < 0 {
 		return nil, cli.Usagef("--limit takes a positive number, or 0 for no limit")
@@ -81,8 +84,8 @@ func (f *auditFlags) list(ctx context.Context, app *cli.App) (all *auditv1.ListA
 	}
 	all = &auditv1.ListAuditResponse{}
 	for {
-		if request.PageSize = maxPageSize; f.limit > 0 {
-			request.PageSize = int32(min(f.limit-len(all.Entries), maxPageSize))
+		if request.PageSize = audit.MaxPageSize; f.limit > 0 {
+			request.PageSize = int32(min(f.limit-len(all.Entries), audit.MaxPageSize))
 		}
 		page, err := sessionv1.NewSessionServiceClient(conn).ListAudit(ctx, request)
 		if err != nil {
@@ -110,12 +113,12 @@ func parseMoment(flag, text string) (*timestamppb.Timestamp, error) {
 	return nil, cli.Usagef("%s takes an age such as 12h or 30d, a date such as 2027-01-31, or an RFC 3339 time, not %q", flag, text)
 }
 
-func describeAudit(w io.Writer, entries []*auditv1.Entry, withWorkspace bool) {
+func describe(w io.Writer, entries []*auditv1.Entry, withWorkspace bool) {
 	if len(entries) == 0 {
 		fmt.Fprintln(w, "No entries.")
 		return
 	}
-	table := newTable(w)
+	table := cli.NewTable(w)
 	defer table.Flush()
 	row := func(project string, cells ...string) {
 		if withWorkspace {
