@@ -67,13 +67,13 @@ func instructions(snapshot *configv1.Snapshot, kind *configv1.AgentType, skills 
 		}
 	}
 	section("The project's instructions", snapshot.GetProjectInstructions())
-	section("Skills, which the skill tool loads", DescribeSkills(skills))
+	section("Skills, which the skill tool loads", describeSkills(skills))
 	section("Your role", kind.GetSystemPrompt())
 	return text.String() + workingFolder(snapshot.GetWorkspace())
 }
 
-// DescribeSkills lists for a model the skills that it may load.
-func DescribeSkills(skills []*configv1.Skill) string {
+// describeSkills lists for a model the skills that it may load.
+func describeSkills(skills []*configv1.Skill) string {
 	const longest = 400
 	var list strings.Builder
 	for _, skill := range skills {

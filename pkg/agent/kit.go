@@ -166,7 +166,7 @@ func (k *Kit) settingsName(id string) bool {
 }
 
 func (k *Kit) system(kind *configv1.AgentType, offered []tools.Tool) string {
-	key := systemKey{kind, slices.ContainsFunc(offered, func(tool tools.Tool) bool { return tool.Definition().Name == "skill" })}
+	key := systemKey{kind, slices.ContainsFunc(offered, func(tool tools.Tool) bool { return tool.Definition().Name == rules.ToolSkill })}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.systems[key] == "" {

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/rules"
+	"github.com/skein/skein/pkg/script"
 )
 
 const purpose = `Run a workflow: a program that directs many subagents, in parallel or in stages, and returns one result. Finished work is journaled, so a run that stops can be resumed without paying for it again.
@@ -38,12 +40,12 @@ func (g Gate) Definition() model.Tool {
 	if !g.NameOnly {
 		sections = []string{purpose, authoring + sentence(g.Reference) + sentence(g.sizeAdvice())}
 	}
-	return model.Tool{Name: ToolName, Description: strings.Join(sections, "\n\n"), Parameters: g.parameters()}
+	return model.Tool{Name: rules.ToolWorkflow, Description: strings.Join(sections, "\n\n"), Parameters: g.parameters()}
 }
 
 func (g Gate) sizeAdvice() string {
-	agents, ok := map[string]int{"small": 5, "medium": 15, "large": 50}[g.SizeGuideline]
-	if !ok {
+	agents := script.AdvisedAgents(g.SizeGuideline)
+	if agents == 0 {
 		return ""
 	}
 	return fmt.Sprintf("Keep a run to about %d agents unless the user asks for more.", agents)

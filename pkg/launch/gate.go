@@ -16,9 +16,6 @@ import (
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 )
 
-// ToolName is what a model calls the tool.
-const ToolName = "workflow"
-
 // Gate serves one caller in one workspace. The text of its errors is for the model.
 type Gate struct {
 	Config    configv1.ConfigServiceClient
@@ -65,7 +62,7 @@ func (g Gate) Prepare(ctx context.Context, argumentsJSON string) (*Launch, error
 	if c.resumeID != "" {
 		earlier, err := g.Runner.GetRun(ctx, &runnerv1.GetRunRequest{Id: c.resumeID})
 		if err != nil {
-			return nil, fmt.Errorf("cannot resume %s: %w", c.resumeID, plain(err))
+			return nil, fmt.Errorf("cannot resume %s: %w", c.resumeID, withoutFraming(err))
 		}
 		if earlier.Run.Workspace != g.Workspace {
 			return nil, fmt.Errorf("cannot resume %s: it belongs to another workspace", c.resumeID)
@@ -96,7 +93,7 @@ func (g Gate) load(ctx context.Context, c call) (*configv1.Workflow, string, err
 	}
 	loaded, err := g.Config.LoadWorkflow(ctx, request)
 	if err != nil {
-		return nil, "", plain(err)
+		return nil, "", withoutFraming(err)
 	}
 	return loaded.Workflow, loaded.Source, nil
 }

@@ -15,8 +15,8 @@ import (
 
 const maxChangedFiles = 20
 
-// locate leads with the message, which is what a model must act on.
-func locate(problem *scriptv1.Problem) string {
+// describeProblem leads with the message, which is what a model must act on.
+func describeProblem(problem *scriptv1.Problem) string {
 	text := problem.Message
 	if problem.Line > 0 {
 		text += fmt.Sprintf("\n  at %s:%d:%d", problem.File, problem.Line, problem.Column)
@@ -46,16 +46,16 @@ func (l *Launch) explain(err error) error {
 	if changes, ok := rpc.Detail[*runnerv1.OutsideChanges](err); ok {
 		return errors.New(outsideChanges(l.call.resumeID, changes.Files))
 	}
-	return plain(err)
+	return withoutFraming(err)
 }
 
 func (g Gate) unfit(problem *scriptv1.Problem, inline bool) error {
-	text := "The script cannot run, so no run was started: " + locate(problem)
+	text := "The script cannot run, so no run was started: " + describeProblem(problem)
 	if inline {
 		text += "\n" + g.authoringHint()
 	}
 	return errors.New(text)
 }
 
-// plain drops gRPC's framing, which means nothing to a model.
-func plain(err error) error { return errors.New(status.Convert(err).Message()) }
+// withoutFraming drops gRPC's framing, which means nothing to a model.
+func withoutFraming(err error) error { return errors.New(status.Convert(err).Message()) }

@@ -38,13 +38,13 @@ type Report struct {
 func (g Gate) Report(ctx context.Context, id string) (*Report, error) {
 	got, err := g.Runner.GetRun(ctx, &runnerv1.GetRunRequest{Id: id})
 	if err != nil {
-		return nil, plain(err)
+		return nil, withoutFraming(err)
 	}
 	r := &Report{Run: got.Run, gate: g, result: got.ResultJson, args: got.ArgsJson}
 	if r.failed() {
 		view, err := g.Runner.GetRunView(ctx, &runnerv1.GetRunViewRequest{Id: id})
 		if err != nil {
-			return nil, plain(err)
+			return nil, withoutFraming(err)
 		}
 		r.logs = view.Logs[max(0, len(view.Logs)-maxLogLines):]
 	}
@@ -118,7 +118,7 @@ func (r *Report) headline() string {
 
 func (r *Report) cause() string {
 	if problem := r.Run.Problem; problem.GetLine() > 0 {
-		return plaintext.ClipRunes(locate(problem), maxError)
+		return plaintext.ClipRunes(describeProblem(problem), maxError)
 	}
 	return plaintext.ClipRunes(r.Run.Error, maxError)
 }

@@ -23,8 +23,8 @@ import (
 // TokenVariable holds the token that a server demands and its clients send.
 const TokenVariable = "QWEN_SERVER_TOKEN"
 
-// CAVariable names a PEM file of the authorities that clients trust in place of the system's.
-const CAVariable = "SKEIN_TLS_CA"
+// caVariable names a PEM file of the authorities that clients trust in place of the system's.
+const caVariable = "SKEIN_TLS_CA"
 
 // Their sum is how soon a client notices a peer that froze, or vanished without closing the connection.
 const (
@@ -39,9 +39,9 @@ type Remote struct {
 	CAFile string
 }
 
-// RemoteFromEnv reads TokenVariable and CAVariable.
+// RemoteFromEnv reads TokenVariable and caVariable.
 func RemoteFromEnv() Remote {
-	return Remote{Token: strings.TrimSpace(os.Getenv(TokenVariable)), CAFile: os.Getenv(CAVariable)}
+	return Remote{Token: strings.TrimSpace(os.Getenv(TokenVariable)), CAFile: os.Getenv(caVariable)}
 }
 
 // Dial connects, when first used, to `host:port` or an http or https URL. Calls

@@ -11,3 +11,8 @@ var Reference string
 //
 //go:embed workflow.d.ts
 var TypeDeclarations string
+
+// AdvisedAgents is how many agents a size guideline advises for a run; 0 for any number.
+func AdvisedAgents(guideline string) int {
+	return map[string]int{"small": 5, "medium": 15, "large": 50}[guideline]
+}

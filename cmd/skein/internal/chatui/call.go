@@ -12,6 +12,7 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/progress"
 	"github.com/skein/skein/cmd/skein/internal/report"
 	"github.com/skein/skein/pkg/launch"
+	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/sessionevent"
 	"github.com/skein/skein/pkg/tools"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -87,7 +88,7 @@ func (c *call) heading(width int) string {
 	name, title := toolLabel(c.tool()), report.Clip(cmp.Or(c.title, sessionevent.Argument(c.begun, "file_path")), width)
 	if c.begun.Kind == "switch_mode" {
 		title = ""
-	} else if c.tool() == launch.ToolName {
+	} else if c.tool() == rules.ToolWorkflow {
 		_, title, _ = strings.Cut(cli.Line(c.title), ": ") // what kind it is, and its folder, were on the card
 		title = title[strings.LastIndexByte(title, '/')+1:]
 	}
@@ -97,7 +98,7 @@ func (c *call) heading(width int) string {
 func toolLabel(tool string) string {
 	return cmp.Or(map[string]string{
 		"read_file": "Read", "write_file": "Write", "edit": "Edit", "glob": "Find", "grep_search": "Search", "run_shell_command": "Run",
-		"web_fetch": "Fetch", "agent": "Agent", "skill": "Skill", launch.ToolName: "Workflow",
+		"web_fetch": "Fetch", "agent": "Agent", "skill": "Skill", rules.ToolWorkflow: "Workflow",
 		"todo_write": "Todos", "enter_plan_mode": "Plan mode", "exit_plan_mode": "Plan",
 	}[tool], cli.Line(tool))
 }
@@ -105,7 +106,7 @@ func toolLabel(tool string) string {
 func (c *call) result(end *sessionv1.Update, width int) (short, full []string) {
 	text := sessionevent.Text(end.ToolContent)
 	switch {
-	case c.taskID != "" && c.tool() == launch.ToolName:
+	case c.taskID != "" && c.tool() == rules.ToolWorkflow:
 		return c.runResult(text, width)
 	case end.Status == "failed":
 		full = wrap(text, width, plain)

@@ -6,7 +6,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/skein/skein/pkg/launch"
+	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/runstate"
 	"github.com/skein/skein/pkg/sessionevent"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -41,7 +41,7 @@ func (f *follower) follow(sessions sessionv1.SessionServiceClient, id string, cu
 			f.watch(task.Id)
 		case u.GetSessionUpdate() == "task_notification":
 			f.drain(run)
-		case run != "" && u.Meta.ToolName == launch.ToolName:
+		case run != "" && u.Meta.ToolName == rules.ToolWorkflow:
 			runOfCall[u.ToolCallId] = run
 			f.watch(run)
 		case sessionevent.Ended(u):

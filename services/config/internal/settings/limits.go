@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/skein/skein/pkg/script"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
 
@@ -59,7 +60,7 @@ func (s *Settings) limits() *configv1.Limits {
 		}
 		n[strings.TrimPrefix(l.name, "QWEN_CODE_")] = value
 	}
-	guideline := map[string]float64{"small": 5, "medium": 15, "large": 50}[get[string](s, "tools.workflowSizeGuideline")]
+	guideline := float64(script.AdvisedAgents(get[string](s, "tools.workflowSizeGuideline")))
 	return &configv1.Limits{
 		MaxAgents:          int32(n["MAX_WORKFLOW_AGENTS"]),
 		Concurrency:        int32(n["MAX_WORKFLOW_CONCURRENCY"]),

@@ -9,12 +9,11 @@ import (
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rpc"
+	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/tools"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 	"github.com/skein/skein/services/session/internal/plan"
 )
-
-const agentToolName = "agent"
 
 const agentDescription = `Hand a self-contained task to a subagent, which has its own context and tools and gives back one answer. Use it for wide searches and for independent pieces of work; do small things yourself.
 - It sees nothing of this conversation and cannot ask questions. Put in the prompt all that it needs, whether it may change files, and the form of the answer.
@@ -67,7 +66,7 @@ func (r *responder) agentTool() tools.Tool {
 			fmt.Fprintf(&types, "- %s: %s\n", kind.Name, plaintext.ClipRunes(plaintext.OneLine(kind.Description), 400))
 		}
 	}
-	return tools.Typed(agentToolName, agentDescription+types.String(), agentParameters, func(_ *tools.Env, args agentArgs) (*tools.Call, error) {
+	return tools.Typed(rules.ToolAgent, agentDescription+types.String(), agentParameters, func(_ *tools.Env, args agentArgs) (*tools.Call, error) {
 		if err := args.check(); err != nil {
 			return nil, err
 		}
@@ -85,7 +84,7 @@ func (r *responder) agentTool() tools.Tool {
 		if r.warn(warnings); err != nil {
 			return nil, err
 		}
-		call := ownCall(agentToolName, kind.Name, kind.Name+": "+args.Description, approved, func(ctx context.Context) (tools.Result, error) {
+		call := ownCall(rules.ToolAgent, kind.Name, kind.Name+": "+args.Description, approved, func(ctx context.Context) (tools.Result, error) {
 			return r.delegate(ctx, args, spec)
 		})
 		call.Action.Detail, call.Concurrent = args.Prompt, true
@@ -103,7 +102,7 @@ func (r *responder) delegate(ctx context.Context, args agentArgs, spec agent.Spe
 	if err != nil {
 		return tools.Result{}, err
 	}
-	r.emit(callLaunched(tools.CallID(ctx), agentToolName, a.id))
+	r.emit(callLaunched(tools.CallID(ctx), rules.ToolAgent, a.id))
 	detail := `{"taskId":` + plaintext.Quote(a.id) + `}`
 	if args.background() {
 		return tools.Result{Text: "The agent works in the background as the task " + a.id + ". A task notification will bring its answer.", DetailJSON: detail}, nil

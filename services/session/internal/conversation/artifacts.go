@@ -16,6 +16,7 @@ import (
 
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/plaintext"
+	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/tools"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/store"
@@ -62,7 +63,7 @@ type recordingWriter struct {
 func (s *Session) recordingArtifacts(offered []tools.Tool) []tools.Tool {
 	offered = slices.Clone(offered)
 	for i, tool := range offered {
-		if tool.Definition().Name == "write_file" {
+		if tool.Definition().Name == rules.ToolWrite {
 			offered[i] = recordingWriter{tool, s}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/skein/skein/pkg/plaintext"
+	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/sessionevent"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
@@ -56,7 +57,7 @@ func callUpdate(id, tool, status string) *sessionv1.Update {
 func callBegan(call *agentv1.ToolCall) *sessionv1.Event {
 	u := callUpdate(call.Id, call.Name, "pending")
 	u.SessionUpdate, u.Title, u.Kind, u.RawInput = "tool_call", call.Name, toolKind(call.Name), rawValue(call.ArgumentsJson)
-	if call.Name == agentToolName {
+	if call.Name == rules.ToolAgent {
 		u.Meta.TodoId = sessionevent.Argument(u, "todo_id")
 	}
 	return update(u)
@@ -83,15 +84,15 @@ func callLaunched(id, tool, taskID string) *sessionv1.Event {
 
 func toolKind(name string) string {
 	switch name {
-	case "read_file":
+	case rules.ToolRead:
 		return "read"
-	case "write_file", "edit":
+	case rules.ToolWrite, rules.ToolEdit:
 		return "edit"
-	case "glob", "grep_search":
+	case rules.ToolGlob, rules.ToolGrep:
 		return "search"
-	case "run_shell_command":
+	case rules.ToolShell:
 		return "execute"
-	case "web_fetch":
+	case rules.ToolFetch:
 		return "fetch"
 	case "todo_write":
 		return "think"

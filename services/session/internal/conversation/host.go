@@ -8,7 +8,6 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/skein/skein/pkg/agent"
-	"github.com/skein/skein/pkg/launch"
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
@@ -149,7 +148,7 @@ func (h *host) Authorize(ctx context.Context, call *agentv1.ToolCall, action *ag
 		h.subagent.did(call.Name, action.Summary)
 	}
 	// If a launch is cut off, the model must not be told that nothing happened.
-	return agent.Grant{Writes: decision.Writes || call.Name == agentToolName || call.Name == launch.ToolName}, nil
+	return agent.Grant{Writes: decision.Writes || call.Name == rules.ToolAgent || call.Name == rules.ToolWorkflow}, nil
 }
 
 // endOpenCalls shows the calls that were left without a result as failed. The agent loop tells the model.

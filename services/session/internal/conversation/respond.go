@@ -42,7 +42,7 @@ func (s *Session) respond(ctx context.Context, h *host, text string) error {
 	if r.commands, _, err = s.manager.commands(ctx, record, env.snapshot); err != nil {
 		return err
 	}
-	if _, listed := command.Find(r.commands.ForModel, command.AuthoringSkill); listed && !h.policy.Disabled(skillToolName) {
+	if _, listed := command.Find(r.commands.ForModel, command.AuthoringSkill); listed && !h.policy.Disabled(rules.ToolSkill) {
 		r.gate.Reference = "Load the skill " + command.AuthoringSkill + " for the full reference before you write a script."
 	}
 
@@ -74,7 +74,7 @@ func (m *Manager) commands(ctx context.Context, record store.Record, snapshot *c
 }
 
 func (r *responder) offersWorkflows() bool {
-	return r.env.snapshot.WorkflowsEnabled && !r.policy.Disabled(launch.ToolName)
+	return r.env.snapshot.WorkflowsEnabled && !r.policy.Disabled(rules.ToolWorkflow)
 }
 
 func (r *responder) converse(notes []string, text string) error {

@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/tools"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/session/internal/command"
 )
-
-const skillToolName = "skill"
 
 const skillDescription = `Load a skill: instructions for one kind of task. When a request matches one below, load it before you start, and follow what it says. Loading runs nothing.
 
@@ -36,13 +35,13 @@ func (a skillArgs) text() string {
 }
 
 func (r *responder) skillTool() tools.Tool {
-	return tools.Typed(skillToolName, skillDescription+r.commands.Listing(), skillParameters, func(_ *tools.Env, args skillArgs) (*tools.Call, error) {
+	return tools.Typed(rules.ToolSkill, skillDescription+r.commands.Listing(), skillParameters, func(_ *tools.Env, args skillArgs) (*tools.Call, error) {
 		c, known := command.Find(r.commands.ForModel, strings.TrimPrefix(strings.TrimSpace(args.Skill), "/"))
 		if !known {
 			return nil, fmt.Errorf("there is no skill %q; the known ones are %s", args.Skill, strings.Join(command.Names(r.commands.ForModel), ", "))
 		}
 		bundled := c.Skill.GetTier() == configv1.Tier_TIER_BUILT_IN
-		call := ownCall(skillToolName, c.Name, "Load the skill "+c.Name, bundled, func(context.Context) (tools.Result, error) {
+		call := ownCall(rules.ToolSkill, c.Name, "Load the skill "+c.Name, bundled, func(context.Context) (tools.Result, error) {
 			r.session.allow(false, c.Skill.GetAllowedTools()...)
 			return tools.Result{Text: c.Expand(args.text())}, nil
 		})

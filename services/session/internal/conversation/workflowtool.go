@@ -11,6 +11,7 @@ import (
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rpc"
+	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/sessionevent"
 	"github.com/skein/skein/pkg/tools"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
@@ -41,7 +42,7 @@ func (r *responder) launch(ctx context.Context, prepared *launch.Launch) (tools.
 	if err != nil {
 		return failure(err.Error()), nil
 	}
-	r.emit(callLaunched(callID, launch.ToolName, run.Id))
+	r.emit(callLaunched(callID, rules.ToolWorkflow, run.Id))
 	if prepared.Background {
 		return tools.Result{Text: launch.Started(run), DetailJSON: runDetail(run)}, nil
 	}
@@ -111,13 +112,13 @@ func runDetail(run *runnerv1.Run) string {
 
 func toolMessage(callID string, result tools.Result) *agentv1.Message {
 	m := message(agentv1.Role_ROLE_TOOL, result.Text)
-	m.ToolCallId, m.ToolName, m.IsError, m.DetailJson = callID, launch.ToolName, result.IsError, result.DetailJSON
+	m.ToolCallId, m.ToolName, m.IsError, m.DetailJson = callID, rules.ToolWorkflow, result.IsError, result.DetailJSON
 	return m
 }
 
 // callDirectly runs a workflow's command through the same gate, rules and approval as a model's call, with no request to the model.
 func (r *responder) callDirectly(line, argumentsJSON string) error {
-	call := &agentv1.ToolCall{Id: sessionevent.CommandCallPrefix + uuid.NewString(), Name: launch.ToolName, ArgumentsJson: argumentsJSON}
+	call := &agentv1.ToolCall{Id: sessionevent.CommandCallPrefix + uuid.NewString(), Name: rules.ToolWorkflow, ArgumentsJson: argumentsJSON}
 	r.open = append(r.open, call)
 	r.emit(callBegan(call))
 	result, err := r.runDirectly(call)

@@ -29,8 +29,8 @@ func (s *Server) ReportApproval(ctx context.Context, req *runnerv1.ReportApprova
 	return &runnerv1.ReportApprovalResponse{}, s.store.Audit(ctx, audit.Sign(ctx, e))
 }
 
-// done is the entry for what the caller has done to a run.
-func done(ctx context.Context, verb string, run *runnerv1.Run) *auditv1.Entry {
+// auditEntry is the entry for what the caller has done to a run.
+func auditEntry(ctx context.Context, verb string, run *runnerv1.Run) *auditv1.Entry {
 	return journal.AuditEntry(ctx, run, &auditv1.Entry{Action: "run." + verb, Subject: run.GetName(), Digest: run.GetDigest()})
 }
 

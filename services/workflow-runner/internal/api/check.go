@@ -29,7 +29,7 @@ func (s *Server) CheckScript(ctx context.Context, req *runnerv1.CheckScriptReque
 		return nil, err
 	}
 	snapshot := answer.GetSnapshot()
-	standIn(snapshot)
+	addStandInModel(snapshot)
 	kit := agent.NewKit(snapshot, s.models, rules.New(snapshot))
 	defer kit.Close()
 
@@ -56,8 +56,8 @@ func messageOf(err error) string {
 	return err.Error()
 }
 
-// standIn gives a snapshot with no endpoint a default model, for work that calls none.
-func standIn(snapshot *configv1.Snapshot) {
+// addStandInModel gives a snapshot with no endpoint a default model, for work that calls none.
+func addStandInModel(snapshot *configv1.Snapshot) {
 	if models := snapshot.GetModels(); models.GetMissingEndpoint() != "" {
 		models.DefaultModel, models.Allowed, models.Models = "none", nil, append(models.Models, &configv1.Model{Id: "none"})
 	}

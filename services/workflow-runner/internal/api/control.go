@@ -23,7 +23,7 @@ func (s *Server) PauseRun(ctx context.Context, req *runnerv1.PauseRunRequest) (*
 		if at.here == nil {
 			return nil, errState(at.Run, "paused")
 		}
-		at.here.attempt.Journal().Audit(done(ctx, "pause", at.Run))
+		at.here.attempt.Journal().Audit(auditEntry(ctx, "pause", at.Run))
 		at.here.attempt.Pause()
 		err := at.here.attempt.Journal().Commit(ctx)
 		_, run, _ := at.here.attempt.Journal().Committed()
@@ -44,10 +44,10 @@ func (s *Server) cancel(ctx context.Context, at location, interrupt bool) (*runn
 	if h := at.here; h != nil {
 		h.attempt.Journal().StoppedOnPurpose()
 		if interrupt {
-			h.attempt.Journal().Audit(done(ctx, "interrupt", run))
+			h.attempt.Journal().Audit(auditEntry(ctx, "interrupt", run))
 			h.attempt.Stop(runnerv1.RunStatus_RUN_STATUS_INTERRUPTED, "")
 		} else {
-			h.attempt.Journal().Audit(done(ctx, "cancel", run))
+			h.attempt.Journal().Audit(auditEntry(ctx, "cancel", run))
 			h.attempt.Stop(runnerv1.RunStatus_RUN_STATUS_CANCELLED, "")
 		}
 		if err := h.await(ctx); err != nil {
@@ -65,7 +65,7 @@ func (s *Server) cancel(ctx context.Context, at location, interrupt bool) (*runn
 		if !runstate.Resting(run) {
 			return errState(run, "cancelled")
 		}
-		w.Audit(done(ctx, "cancel", run))
+		w.Audit(auditEntry(ctx, "cancel", run))
 		run.Status, run.Error, run.Requests = runnerv1.RunStatus_RUN_STATUS_CANCELLED, "", nil
 		return nil
 	})

@@ -19,7 +19,7 @@ func (s *Server) DeleteRun(ctx context.Context, req *runnerv1.DeleteRunRequest) 
 	defer s.letGo(h)
 	kept, err := s.tidyWorktrees(ctx, at.Run)
 	if err == nil {
-		err = s.store.Delete(ctx, h.lease, done(ctx, "delete", at.Run))
+		err = s.store.Delete(ctx, h.lease, auditEntry(ctx, "delete", at.Run))
 	}
 	if err != nil {
 		return nil, toStatus(err)

@@ -102,7 +102,7 @@ func (d *draft) checkModel(snapshot *configv1.Snapshot, caps *runnerv1.Caps) err
 	if missing := snapshot.GetModels().GetMissingEndpoint(); missing != "" && !d.DryRun {
 		return status.Error(codes.FailedPrecondition, missing)
 	}
-	standIn(snapshot)
+	addStandInModel(snapshot)
 	chosen, _, err := model.Resolve(snapshot.GetModels(), "")
 	if err != nil {
 		return status.Error(codes.FailedPrecondition, err.Error())

@@ -96,9 +96,9 @@ func (t *tally) enter(title string) {
 func (t *tally) show(view *runnerv1.Call, status runnerv1.CallStatus) {
 	phase := t.phase(view.GetPhase())
 	if view.GetKind() == runnerv1.CallKind_CALL_KIND_AGENT {
-		Recount(t.run.GetAgents(), view.GetStatus(), status)
+		recount(t.run.GetAgents(), view.GetStatus(), status)
 		if phase != nil {
-			Recount(phase.GetAgents(), view.GetStatus(), status)
+			recount(phase.GetAgents(), view.GetStatus(), status)
 		}
 		if limit := t.limits.GetWarnAgents(); limit > 0 && t.run.GetAgents().GetDispatched() == limit+1 {
 			t.warn(fmt.Sprintf("This run has grown past %d agents, the size guideline (tools.workflowSizeGuideline).", limit))
@@ -121,8 +121,8 @@ func (t *tally) show(view *runnerv1.Call, status runnerv1.CallStatus) {
 	t.changed()
 }
 
-// Recount moves one agent from a status to another.
-func Recount(counts *runnerv1.AgentCounts, from, to runnerv1.CallStatus) {
+// recount moves one agent from a status to another.
+func recount(counts *runnerv1.AgentCounts, from, to runnerv1.CallStatus) {
 	counter := func(status runnerv1.CallStatus) *int32 {
 		return [...]*int32{
 			runnerv1.CallStatus_CALL_STATUS_QUEUED: &counts.Queued, runnerv1.CallStatus_CALL_STATUS_RUNNING: &counts.Running,

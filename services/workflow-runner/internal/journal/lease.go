@@ -17,7 +17,7 @@ type Lease struct {
 	Owner, Address string
 }
 
-// NewLease returns a lease that is not stored yet: pass it to Take or Create.
+// NewLease returns a lease that is not stored yet: pass it to Take, or to Begin for a new run.
 func NewLease(runID, owner, address string) Lease {
 	return Lease{RunID: runID, Token: rand.Text(), Owner: owner, Address: address}
 }
