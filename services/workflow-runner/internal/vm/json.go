@@ -1,0 +1,70 @@
+package vm
+
+import (
+	"strings"
+
+	"github.com/dop251/goja"
+)
+
+func (r *realm) fromJSON(text string) goja.Value {
+	if text == "" {
+		return goja.Undefined()
+	}
+	// JSON.parse sets up a decoder of 2 KB, even for a text with nothing to decode.
+	if text[0] == '"' && !strings.Contains(text, `\`) {
+		return r.js.ToValue(text[1 : len(text)-1])
+	}
+	return call1(r.parse, r.js.ToValue(text))
+}
+
+// exportJSON gives a value as JSON text, or "" for undefined. It throws where
+// JSON.stringify would silently turn data into {}.
+func (r *realm) exportJSON(what string, v goja.Value, limit int) string {
+	if goja.IsUndefined(v) {
+		return ""
+	}
+	size := 0
+	var open []goja.Value // the objects around the value in hand
+	check := func(c goja.FunctionCall) goja.Value {
+		value := c.Argument(1)
+		switch tag := tagOf(value); tag {
+		case "Promise":
+			r.throw("it holds a Promise%s: an await is missing", under(c.Argument(0)))
+		case "Map", "Set":
+			r.throw("it holds a %s%s: use an array or a plain object", tag, under(c.Argument(0)))
+		}
+		for len(open) > 0 && open[len(open)-1] != c.This {
+			open = open[:len(open)-1]
+		}
+		if open = append(open, value); len(open) > maxDepth {
+			r.throw("it is nested more than %d deep", maxDepth)
+		}
+		// A lower bound, which stops a vast value early.
+		if text, ok := value.(goja.String); ok {
+			size += text.Length()
+		}
+		if size > limit {
+			r.throw("it is larger than %d MiB", limit>>20)
+		}
+		return value
+	}
+	var encoded goja.Value
+	if ex := r.js.Try(func() { encoded = r.stringify(goja.FunctionCall{Arguments: []goja.Value{v, r.js.ToValue(check)}}) }); ex != nil {
+		r.throw("%s cannot be given as JSON: %s", what, r.failureOf(ex.Value()).message)
+	}
+	if goja.IsUndefined(encoded) {
+		r.throw("%s cannot be given as JSON: it is %s", what, kindOf(v))
+	}
+	text := encoded.String()
+	if len(text) > limit {
+		r.throw("%s cannot be given as JSON: it is larger than %d MiB", what, limit>>20)
+	}
+	return text
+}
+
+func under(key goja.Value) string {
+	if key.String() == "" {
+		return ""
+	}
+	return " under " + kindOf(key)
+}
