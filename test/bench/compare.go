@@ -21,21 +21,21 @@ type entrant struct {
 func entrants() []entrant {
 	all := []entrant{{"Skein", skein}}
 	if folder := os.Getenv("LANGGRAPH"); folder != "" {
-		all = append(all, entrant{"LangGraph", func(r *rig, j job) (*exec.Cmd, error) {
+		all = append(all, entrant{"LangGraph", process(func(r *rig, j job) (*exec.Cmd, error) {
 			program, err := os.ReadFile(site.Repo("test", "node", "langgraph-peer.mjs"))
 			// A program given as text finds its packages from the current folder.
 			command := r.command("node", "--input-type=module", "--eval", string(program), encode(j.args()), filepath.Join(r.root, "checkpoints.db"))
 			command.Dir = folder
 			return command, err
-		}})
+		})})
 	} else {
 		log.Print("LANGGRAPH is not set, so LangGraph is not measured.")
 	}
 	if words := strings.Fields(os.Getenv("QWEN")); len(words) > 0 {
-		all = append(all, entrant{"Qwen Code", func(r *rig, _ job) (*exec.Cmd, error) {
+		all = append(all, entrant{"Qwen Code", process(func(r *rig, _ job) (*exec.Cmd, error) {
 			flags := []string{"--auth-type", "openai", "--allowed-tools", "workflow", "-p", launchPrompt}
 			return r.command(words[0], slices.Concat(words[1:], flags)...), nil
-		}})
+		})})
 	} else {
 		log.Print("QWEN is not set, so Qwen Code is not measured.")
 	}
@@ -45,7 +45,7 @@ func entrants() []entrant {
 // compare gives each system the same jobs, in turn, so that a busy spell on the machine touches them all.
 func (b *bench) compare() error {
 	systems := entrants()
-	printHeader("Work", "System", "Wall s", "CPU s", "Peak MiB", "First request KB", "Wall against Skein", "Memory against Skein")
+	printHeader("Work", "System", "Wall s", "CPU s", "Peak MiB", "Without mapped files", "First request KB", "Wall against Skein", "Memory against Skein (without)")
 	for _, work := range []struct {
 		name string
 		job  job
@@ -63,7 +63,7 @@ func (b *bench) compare() error {
 			for _, entrant := range systems {
 				own, err := withRig(func(r *rig) ([]float64, error) {
 					spent, seen, err := r.do(entrant.start, work.job)
-					return []float64{spent.wall, spent.cpu, spent.memory, float64(seen.firstBytes) / 1000}, err
+					return []float64{spent.wall, spent.cpu, spent.resident, spent.anonymous, float64(seen.firstBytes) / 1000}, err
 				})
 				if err != nil {
 					return nil, fmt.Errorf("%s on %s: %w", work.name, entrant.name, err)
@@ -75,9 +75,9 @@ func (b *bench) compare() error {
 		if err != nil {
 			return err
 		}
-		for i, own := range slices.Collect(slices.Chunk(figures, 4)) {
-			fmt.Printf("| %s | %s | %.3f | %.3f | %.0f | %.1f | %.1fx | %.1fx |\n",
-				work.name, systems[i].name, own[0], own[1], own[2], own[3], own[0]/figures[0], own[2]/figures[2])
+		for i, own := range slices.Collect(slices.Chunk(figures, 5)) {
+			fmt.Printf("| %s | %s | %.3f | %.3f | %.0f | %.0f | %.1f | %.1fx | %.1fx (%.1fx) |\n",
+				work.name, systems[i].name, own[0], own[1], own[2], own[3], own[4], own[0]/figures[0], own[2]/figures[2], own[3]/figures[3])
 		}
 	}
 	return nil

@@ -1,6 +1,6 @@
 // Command bench measures whole skein processes against a scripted model on loopback, and prints Markdown tables.
 //
-//	go run ./test/bench [-runs 5] [-only regexp]
+//	go run ./test/bench [-runs 3] [-only regexp]
 //
 // It measures $SKEIN_BIN, or else a build of this checkout. The first table includes each peer that a variable names:
 //
@@ -11,10 +11,14 @@
 //
 //	unshare -n sh -c 'ip link set lo up && go run ./test/bench'
 //
+// The rows for a busy server and for searches come from the Go benchmarks in test/rest and pkg/tools.
+// The cluster's figures come from those in test/cluster, which need PostgreSQL and Temporal, and are not run here.
+//
 // Memory is read from /proc, so it shows as 0 on other systems than Linux.
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -32,7 +36,7 @@ type bench struct {
 func main() {
 	log.SetFlags(0)
 	b := &bench{only: regexp.MustCompile("")}
-	flag.IntVar(&b.runs, "runs", 5, "report the median of `N` runs")
+	flag.IntVar(&b.runs, "runs", 3, "report the median of `N` runs")
 	flag.Func("only", "measure only the rows whose name matches this `regexp`", func(pattern string) (err error) {
 		b.only, err = regexp.Compile(pattern)
 		return err
@@ -41,10 +45,7 @@ func main() {
 	if b.runs < 1 {
 		log.Fatal("-runs must be at least 1")
 	}
-	if err := b.compare(); err != nil {
-		log.Fatal(err)
-	}
-	if err := b.scale(); err != nil {
+	if err := errors.Join(b.compare(), b.interfaces(), b.scale()); err != nil {
 		log.Fatal(err)
 	}
 }

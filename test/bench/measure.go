@@ -10,11 +10,15 @@ import (
 	"time"
 )
 
-// cost is what a command and its descendants took: seconds, and MiB at the peak.
+// cost is what a command and its descendants took: seconds, and memory at the peak.
 type cost struct {
-	wall, cpu, memory float64
-	stdout            string
+	wall, cpu float64
+	memory
+	stdout string
 }
+
+// memory is in MiB. anonymous leaves out mapped files, which are mostly the program's text: the system can drop those.
+type memory struct{ resident, anonymous float64 }
 
 // measure runs a command to its end.
 func measure(command *exec.Cmd) (cost, error) {
@@ -24,11 +28,12 @@ func measure(command *exec.Cmd) (cost, error) {
 	if err := command.Start(); err != nil {
 		return cost{}, err
 	}
-	ended, peak := make(chan struct{}), make(chan float64)
+	ended, peak := make(chan struct{}), make(chan memory)
 	go func() {
-		var highest float64
+		var highest memory
 		for {
-			highest = max(highest, familyMemory(command.Process.Pid))
+			now := familyMemory(command.Process.Pid)
+			highest = memory{max(highest.resident, now.resident), max(highest.anonymous, now.anonymous)}
 			select {
 			case <-ended:
 				peak <- highest
@@ -49,9 +54,9 @@ func measure(command *exec.Cmd) (cost, error) {
 	return spent, nil
 }
 
-// familyMemory is the MiB resident in a process and its descendants. They share their program's
+// familyMemory is what is resident in a process and its descendants. They share their program's
 // pages, so only the largest set of mapped files counts. A process that has just gone reads as empty.
-func familyMemory(pid int) float64 {
+func familyMemory(pid int) memory {
 	var private, mapped int
 	for family := []string{strconv.Itoa(pid)}; len(family) > 0; family = family[1:] {
 		folder := filepath.Join("/proc", family[0])
@@ -66,5 +71,6 @@ func familyMemory(pid int) float64 {
 			family = append(family, strings.Fields(string(children))...)
 		}
 	}
-	return float64((private+mapped)*os.Getpagesize()) / (1 << 20)
+	page := float64(os.Getpagesize()) / (1 << 20)
+	return memory{float64(private+mapped) * page, float64(private) * page}
 }

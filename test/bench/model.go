@@ -18,7 +18,7 @@ var (
 	resultPattern = regexp.MustCompile(`answered \d+ tasks`)
 )
 
-// launchPrompt makes the model start the saved workflow, for a peer that has no command to do so.
+// launchPrompt makes the model start the saved workflow, where the work begins with a prompt.
 const launchPrompt = "bench-launch"
 
 type object = map[string]any
@@ -40,9 +40,7 @@ type model struct {
 type modelLog struct {
 	requests, firstBytes int
 	inFlight, peak       int
-	// toolTime runs from the latest tool call to the request with its result, whose body is lastBody.
-	toolSent time.Time
-	toolTime time.Duration
+	// lastBody is the latest request that held a tool's result.
 	lastBody []byte
 }
 
@@ -98,7 +96,7 @@ func (m *model) task(body []byte, turn int) *toolCall {
 		seen.firstBytes = len(body)
 	}
 	if turn > 0 {
-		seen.toolTime, seen.lastBody = time.Since(seen.toolSent), body
+		seen.lastBody = body
 	}
 	seen.inFlight++
 	seen.peak = max(seen.peak, seen.inFlight)
@@ -112,7 +110,6 @@ func (m *model) task(body []byte, turn int) *toolCall {
 	if turn >= len(j.calls) {
 		return nil
 	}
-	seen.toolSent = time.Now()
 	return &j.calls[turn]
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"net/http/httptest"
 	"os"
@@ -28,21 +29,24 @@ return ['answered', answered, 'tasks'].join(' ')
 // sourceLine fills the files that agents read.
 const sourceLine = "func add(a, b int) int { return a + b }"
 
+const (
+	concurrencyVariable = "QWEN_CODE_MAX_WORKFLOW_CONCURRENCY="
+	// usualConcurrency is the most that Qwen Code allows.
+	usualConcurrency = 64
+)
+
 // job is lanes side by side, each a chain of agents.
 type job struct {
 	lanes, steps int
-	// concurrency is 64 unless set, which is the most that Qwen Code allows.
-	concurrency int
-	latency     time.Duration
+	concurrency  int
+	latency      time.Duration
 	// reads is how many files each agent reads, one a turn. The rig turns it into calls.
 	reads int
 	calls []toolCall
-	// proof is text that a tool's result must hold.
-	proof string
 }
 
 func (j job) args() object {
-	return object{"lanes": j.lanes, "steps": j.steps, "concurrency": cmp.Or(j.concurrency, 64)}
+	return object{"lanes": j.lanes, "steps": j.steps, "concurrency": cmp.Or(j.concurrency, usualConcurrency)}
 }
 
 // rig is a fresh home, project and model.
@@ -66,7 +70,7 @@ func withRig(use func(*rig) ([]float64, error)) ([]float64, error) {
 	server := httptest.NewServer(r.model)
 	defer server.Close()
 	r.env = append(site.Environ(root), "OPENAI_BASE_URL="+server.URL+"/v1", "OPENAI_API_KEY=bench", "OPENAI_MODEL=bench",
-		"QWEN_CODE_MAX_WORKFLOW_AGENTS=10000", "QWEN_CODE_WORKFLOW_AGENT_MAX_TURNS=500")
+		"QWEN_CODE_MAX_WORKFLOW_AGENTS=10000", "QWEN_CODE_WORKFLOW_AGENT_MAX_TURNS=500", fmt.Sprint(concurrencyVariable, usualConcurrency))
 
 	source := strings.Repeat(sourceLine+"\n", 60)
 	for name, text := range map[string]string{
@@ -98,33 +102,44 @@ func (r *rig) skein(args ...string) (*exec.Cmd, error) {
 	return r.command(binary, args...), err
 }
 
-// A system gives the command that does a job.
-type system func(*rig, job) (*exec.Cmd, error)
+// A system does a job, and gives what it printed or answered.
+type system func(*rig, job) (cost, error)
 
-func skein(r *rig, j job) (*exec.Cmd, error) {
-	return r.skein("run", "bench", "--json", "--args", encode(j.args()))
+// process is the system that runs a command for each job.
+func process(prepare func(*rig, job) (*exec.Cmd, error)) system {
+	return func(r *rig, j job) (cost, error) {
+		command, err := prepare(r, j)
+		if err != nil {
+			return cost{}, err
+		}
+		command.Env = append(command.Env, fmt.Sprint(concurrencyVariable, j.args()["concurrency"]))
+		return measure(command)
+	}
+}
+
+func commandLine(args ...string) system {
+	return process(func(r *rig, _ job) (*exec.Cmd, error) { return r.skein(args...) })
+}
+
+func skein(r *rig, j job) (cost, error) {
+	return commandLine("run", "bench", "--json", "--args", encode(j.args()))(r, j)
 }
 
 // do measures a job, and checks that all of it was done.
-func (r *rig) do(start system, j job) (cost, modelLog, error) {
+func (r *rig) do(work system, j job) (cost, modelLog, error) {
 	for i := range j.reads {
 		path := filepath.Join(r.project, fmt.Sprint(i%2, ".go"))
-		j.calls, j.proof = append(j.calls, toolCall{"read_file", object{"file_path": path, "offset": 0, "limit": 60 + i}}), "func add"
+		j.calls = append(j.calls, toolCall{"read_file", object{"file_path": path, "offset": 0, "limit": 60 + i}})
 	}
-	command, err := start(r, j)
-	if err != nil {
-		return cost{}, modelLog{}, err
-	}
-	command.Env = append(command.Env, fmt.Sprint("QWEN_CODE_MAX_WORKFLOW_CONCURRENCY=", j.args()["concurrency"]))
 	r.model.begin(j)
-	spent, err := measure(command)
+	spent, err := work(r, j)
 	seen := r.model.begin(job{})
 	switch want := fmt.Sprintf("answered %d tasks", j.lanes*j.steps); {
 	case err != nil:
 	case !strings.Contains(spent.stdout, want):
-		err = fmt.Errorf("%s did not print %q: %.500s", command.Path, want, spent.stdout)
-	case !bytes.Contains(seen.lastBody, []byte(j.proof)):
-		err = fmt.Errorf("no tool result held %q", j.proof)
+		err = fmt.Errorf("the answer lacks %q: %.500s", want, spent.stdout)
+	case j.reads > 0 && !bytes.Contains(seen.lastBody, []byte(sourceLine)):
+		err = errors.New("no tool result held the file's text")
 	}
 	return spent, seen, err
 }

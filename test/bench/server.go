@@ -4,109 +4,110 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net/url"
+	"io"
+	"net/http"
 	"os"
+	"regexp"
+	"strings"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/skein/skein/pkg/rpc"
 	"github.com/skein/skein/pkg/runstate"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
+var runIDPattern = regexp.MustCompile(`wf_[0-9a-f]+`)
+
+// server is a running `skein serve`.
+type server struct {
+	URL, Token string
+
+	pid    int
+	runner runnerv1.RunnerServiceClient
+}
+
 // withServer runs `skein serve` for as long as use does.
-func (r *rig) withServer(use func(pid int, address string) error) error {
-	server, err := r.skein("serve", "--port", "0", "--json")
+func (r *rig) withServer(use func(*server) error) error {
+	command, err := r.skein("serve", "--port", "0", "--json")
 	if err != nil {
 		return err
 	}
-	output, err := server.StdoutPipe()
+	output, err := command.StdoutPipe()
 	if err != nil {
 		return err
 	}
-	if err := server.Start(); err != nil {
+	if err := command.Start(); err != nil {
 		return err
 	}
 	defer func() {
-		_ = server.Process.Signal(os.Interrupt)
-		_ = server.Wait()
+		_ = command.Process.Signal(os.Interrupt)
+		_ = command.Wait()
 	}()
-	var announced struct{ URL, Token string }
-	if err := json.NewDecoder(output).Decode(&announced); err != nil {
+	v := &server{pid: command.Process.Pid}
+	if err := json.NewDecoder(output).Decode(v); err != nil {
 		return fmt.Errorf("read the server's address: %w", err)
 	}
-	return use(server.Process.Pid, announced.URL+"?token="+url.QueryEscape(announced.Token))
-}
-
-func idleServer(r *rig) ([]float64, error) {
-	var memory float64
-	err := r.withServer(func(pid int, _ string) error {
-		time.Sleep(2 * time.Second)
-		memory = familyMemory(pid)
-		return nil
-	})
-	return []float64{memory}, err
-}
-
-// history times `runs` and `show` on a small store and a large one. Filling the store is slow, so only the commands repeat.
-func (b *bench) history(r *rig) ([]float64, error) {
-	var times [][]float64
-	for _, more := range []int{10, 9990} {
-		var id string
-		err := r.withServer(func(_ int, address string) (err error) {
-			id, err = storeRuns(address, more)
-			return err
-		})
-		if err != nil {
-			return nil, err
-		}
-		medians, err := b.medians(func() (walls []float64, _ error) {
-			for _, args := range [][]string{{"runs"}, {"show", id}} {
-				command, err := r.skein(args...)
-				if err != nil {
-					return nil, err
-				}
-				spent, err := measure(command)
-				if err != nil {
-					return nil, err
-				}
-				walls = append(walls, spent.wall)
-			}
-			return walls, nil
-		})
-		if err != nil {
-			return nil, err
-		}
-		times = append(times, medians)
+	conn, err := rpc.Remote{Token: v.Token}.Dial(v.URL)
+	if err != nil {
+		return err
 	}
-	small, large := times[0], times[1]
-	return []float64{large[0], large[0] / small[0], large[1], large[1] / small[1]}, nil
+	defer conn.Close()
+	v.runner = runnerv1.NewRunnerServiceClient(conn)
+	return use(v)
 }
 
-// storeRuns has a server carry out n runs of one agent, and returns the id of one.
-func storeRuns(address string, n int) (id string, _ error) {
-	conn, err := rpc.Remote{}.Dial(address)
+// fetch reads a REST reply, or a stream, to its end.
+func (v *server) fetch(method, path, body string) (string, error) {
+	request, err := http.NewRequestWithContext(context.Background(), method, v.URL+path, strings.NewReader(body))
 	if err != nil {
 		return "", err
 	}
-	defer conn.Close()
-	runner := runnerv1.NewRunnerServiceClient(conn)
-	request := &runnerv1.StartRunRequest{Script: &runnerv1.Script{Name: "bench"}, ArgsJson: encode(job{lanes: 1, steps: 1}.args())}
-	group, ctx := errgroup.WithContext(context.Background())
-	group.SetLimit(8)
-	for i := range n {
-		group.Go(func() error {
-			started, err := runner.StartRun(ctx, request)
-			if err != nil {
-				return err
-			}
-			if i == 0 {
-				id = started.GetRun().GetId()
-			}
-			return runstate.Wait(ctx, runner, started.GetRun().GetId(), func(*runnerv1.Run) {})
-		})
+	request.Header.Set("Authorization", "Bearer "+v.Token)
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return "", err
 	}
-	err = group.Wait()
-	return id, err
+	defer response.Body.Close()
+	reply, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s %s: %s: %s", method, path, response.Status, reply)
+	}
+	return string(reply), err
+}
+
+func (v *server) overREST(j job) (string, error) {
+	started, err := v.fetch(http.MethodPost, "/v1/runs", encode(object{"script": object{"name": "bench"}, "args": j.args()}))
+	if err != nil {
+		return "", err
+	}
+	run := "/v1/runs/" + runIDPattern.FindString(started)
+	if _, err := v.fetch(http.MethodGet, run+"/events", ""); err != nil {
+		return "", err
+	}
+	return v.fetch(http.MethodGet, run+"/result", "")
+}
+
+// overGRPC gives the run's id, and then its result.
+func (v *server) overGRPC(j job) (string, error) {
+	ctx := context.Background()
+	started, err := v.runner.StartRun(ctx, &runnerv1.StartRunRequest{Script: &runnerv1.Script{Name: "bench"}, ArgsJson: encode(j.args())})
+	if err != nil {
+		return "", err
+	}
+	id := started.GetRun().GetId()
+	if err := runstate.Watch(ctx, v.runner, id, func([]*runnerv1.RunEvent) {}); err != nil {
+		return "", err
+	}
+	ended, err := v.runner.GetRun(ctx, &runnerv1.GetRunRequest{Id: id})
+	return id + " " + ended.GetResultJson(), err
+}
+
+func idleServer(r *rig) ([]float64, error) {
+	var idle memory
+	err := r.withServer(func(v *server) error {
+		time.Sleep(2 * time.Second)
+		idle = familyMemory(v.pid)
+		return nil
+	})
+	return []float64{idle.resident, idle.anonymous}, err
 }
