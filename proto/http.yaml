@@ -31,6 +31,8 @@ http:
       get: /v1/runs/{id}/source
     - selector: skein.runner.v1.RunnerService.GetCall
       get: /v1/runs/{id}/calls/{call}
+    - selector: skein.runner.v1.RunnerService.ReadCalls
+      get: /v1/runs/{id}/calls
     - selector: skein.runner.v1.RunnerService.WatchRun
       get: /v1/runs/{id}/events
     - selector: skein.runner.v1.RunnerService.PauseRun

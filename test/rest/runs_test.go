@@ -26,6 +26,7 @@ func TestRunFromStartToDeletion(t *testing.T) {
 	all.until(`{"runs": [{"id": "` + id + `", "status": "RUN_STATUS_COMPLETED"}]}`)
 	view := v.get(run+"/view").want(200, `{"calls": [{"label": "greeter"}], "logs": [{"text": "begun"}]}`)
 	v.get(run+"/calls/"+view.text("calls.0.id")).want(200, `{"prompt": "greet", "resultJson": "\"hello\""}`)
+	v.stream(run + "/calls").until(`{"call": {"prompt": "greet", "resultJson": "\"hello\"", "messages": "*"}}`)
 	v.get("/v1/runs?pageSize=1").want(200, `{"runs": [{"id": "`+id+`"}]}`)
 
 	v.call("POST "+run+"/pause", "").want(409, `{"code": "failed_precondition"}`)

@@ -170,6 +170,27 @@ func TestShow(t *testing.T) {
 	}
 }
 
+func TestShowPicksCallsByNumberOrLabel(t *testing.T) {
+	s := newSite(t)
+	s.Model.On("", scripted.Say("fine"))
+	id := s.RunScript(`for (const [prompt, label] of [['a', 'twin'], ['b', '1'], ['c', 'twin'], ['d', '2027']]) await agent(prompt, { label })`).Want(0).RunID()
+	for _, attempt := range []string{"live", "cached"} {
+		for which, want := range map[string]string{"twin": "a:fine c:fine ", "1": "a:fine ", "#2": "b:fine ", "2027": "d:fine "} {
+			var calls []struct{ Prompt, Result string }
+			s.Run("show", id, which, "--json").Want(0).Decode(&calls)
+			got := ""
+			for _, call := range calls {
+				got += call.Prompt + ":" + call.Result + " "
+			}
+			if got != want {
+				t.Errorf("%s calls for %q = %q, want %q", attempt, which, got, want)
+			}
+		}
+		s.Run("resume", id).Want(0)
+	}
+	s.Run("show", "wf_000000000000", "1").Want(1, `no such run`)
+}
+
 func TestListingAndRemoving(t *testing.T) {
 	s := newSite(t)
 	s.Run("runs").Want(0, "No runs")

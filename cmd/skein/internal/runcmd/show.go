@@ -52,15 +52,10 @@ show that call's transcript instead.`,
 					return err
 				}
 			}
-			view, err := c.GetRunView(ctx, &runnerv1.GetRunViewRequest{Id: id})
-			switch {
-			case err != nil:
-				return err
-			case len(args) == 2:
-				return c.showCalls(ctx, view, args[1])
-			default:
-				return c.showRun(ctx, view, transcripts)
+			if len(args) == 2 {
+				return c.showCalls(ctx, id, args[1])
 			}
+			return c.showRun(ctx, id, transcripts)
 		}),
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "watch a live run until it stops; Ctrl-C stops only the watching")
@@ -81,7 +76,11 @@ func (c *client) showSource(ctx context.Context, id string) error {
 	}
 }
 
-func (c *client) showRun(ctx context.Context, view *runnerv1.GetRunViewResponse, withTranscripts bool) error {
+func (c *client) showRun(ctx context.Context, id string, withTranscripts bool) error {
+	view, err := c.GetRunView(ctx, &runnerv1.GetRunViewRequest{Id: id})
+	if err != nil {
+		return err
+	}
 	run := view.GetRun()
 	values, err := c.GetRun(ctx, &runnerv1.GetRunRequest{Id: run.GetId()})
 	if err != nil {
@@ -91,7 +90,7 @@ func (c *client) showRun(ctx context.Context, view *runnerv1.GetRunViewResponse,
 	described.Result, described.Args = json.RawMessage(values.GetResultJson()), json.RawMessage(values.GetArgsJson())
 	var read transcripts
 	if withTranscripts {
-		if read, err = c.transcripts(ctx, run.GetId(), view.GetCalls()); err != nil {
+		if read, err = c.transcripts(ctx, &runnerv1.ReadCallsRequest{Id: id}); err != nil {
 			return err
 		}
 		described.Calls = read.described()
@@ -115,25 +114,13 @@ func (c *client) showRun(ctx context.Context, view *runnerv1.GetRunViewResponse,
 	})
 }
 
-// showCalls prints the call with this number, or else every call with this label.
-func (c *client) showCalls(ctx context.Context, view *runnerv1.GetRunViewResponse, which string) error {
-	var chosen []*runnerv1.Call
-	for _, call := range view.GetCalls() {
-		if strconv.Itoa(int(call.GetId())) == strings.TrimPrefix(which, "#") {
-			chosen = []*runnerv1.Call{call}
-			break
-		}
-		if call.GetLabel() == which {
-			chosen = append(chosen, call)
-		}
-	}
-	id := view.GetRun().GetId()
-	if len(chosen) == 0 {
-		return fmt.Errorf("no call has the number or label %q; `%s` lists them", which, commandLine(c.app, "show", id))
-	}
-	read, err := c.transcripts(ctx, id, chosen)
+func (c *client) showCalls(ctx context.Context, id, which string) error {
+	read, err := c.findCalls(ctx, id, which)
 	if err != nil {
 		return err
+	}
+	if len(read) == 0 {
+		return fmt.Errorf("no call has the number or label %q; `%s` lists them", which, commandLine(c.app, "show", id))
 	}
 	return c.app.Print(read.described(), read.describe)
 }

@@ -2,8 +2,14 @@ package runcmd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"strconv"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/report"
@@ -15,15 +21,29 @@ import (
 // transcripts are calls read in full.
 type transcripts []*runnerv1.GetCallResponse
 
-func (c *client) transcripts(ctx context.Context, id string, calls []*runnerv1.Call) (transcripts, error) {
-	read := make(transcripts, len(calls))
-	for i, call := range calls {
-		var err error
-		if read[i], err = c.GetCall(ctx, &runnerv1.GetCallRequest{Id: id, Call: call.GetId()}); err != nil {
-			return nil, err
+func (c *client) transcripts(ctx context.Context, req *runnerv1.ReadCallsRequest) (read transcripts, _ error) {
+	stream, err := c.ReadCalls(ctx, req)
+	for err == nil {
+		var next *runnerv1.ReadCallsResponse
+		if next, err = stream.Recv(); err == nil {
+			read = append(read, next.GetCall())
 		}
 	}
-	return read, nil
+	if errors.Is(err, io.EOF) {
+		return read, nil
+	}
+	return nil, err
+}
+
+// findCalls reads the call with this number, or else every call with this label.
+func (c *client) findCalls(ctx context.Context, id, which string) (transcripts, error) {
+	if number, err := strconv.ParseUint(strings.TrimPrefix(which, "#"), 10, 32); err == nil {
+		full, err := c.GetCall(ctx, &runnerv1.GetCallRequest{Id: id, Call: uint32(number)})
+		if status.Code(err) != codes.NotFound {
+			return transcripts{full}, err
+		}
+	}
+	return c.transcripts(ctx, &runnerv1.ReadCallsRequest{Id: id, Label: &which})
 }
 
 func (t transcripts) described() []report.Call {

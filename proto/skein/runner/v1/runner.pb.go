@@ -1742,6 +1742,103 @@ func (x *GetCallResponse) GetMessages() []*v1.Message {
 	return nil
 }
 
+type ReadCallsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// If set, only the calls with this label.
+	Label         *string `protobuf:"bytes,2,opt,name=label,proto3,oneof" json:"label,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadCallsRequest) Reset() {
+	*x = ReadCallsRequest{}
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadCallsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadCallsRequest) ProtoMessage() {}
+
+func (x *ReadCallsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadCallsRequest.ProtoReflect.Descriptor instead.
+func (*ReadCallsRequest) Descriptor() ([]byte, []int) {
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *ReadCallsRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *ReadCallsRequest) GetLabel() string {
+	if x != nil && x.Label != nil {
+		return *x.Label
+	}
+	return ""
+}
+
+type ReadCallsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Call          *GetCallResponse       `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadCallsResponse) Reset() {
+	*x = ReadCallsResponse{}
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadCallsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadCallsResponse) ProtoMessage() {}
+
+func (x *ReadCallsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadCallsResponse.ProtoReflect.Descriptor instead.
+func (*ReadCallsResponse) Descriptor() ([]byte, []int) {
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *ReadCallsResponse) GetCall() *GetCallResponse {
+	if x != nil {
+		return x.Call
+	}
+	return nil
+}
+
 type WatchRunRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1753,7 +1850,7 @@ type WatchRunRequest struct {
 
 func (x *WatchRunRequest) Reset() {
 	*x = WatchRunRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[30]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1765,7 +1862,7 @@ func (x *WatchRunRequest) String() string {
 func (*WatchRunRequest) ProtoMessage() {}
 
 func (x *WatchRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[30]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1778,7 +1875,7 @@ func (x *WatchRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRunRequest.ProtoReflect.Descriptor instead.
 func (*WatchRunRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{30}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *WatchRunRequest) GetId() string {
@@ -1804,7 +1901,7 @@ type WatchRunResponse struct {
 
 func (x *WatchRunResponse) Reset() {
 	*x = WatchRunResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[31]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1816,7 +1913,7 @@ func (x *WatchRunResponse) String() string {
 func (*WatchRunResponse) ProtoMessage() {}
 
 func (x *WatchRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[31]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1829,7 +1926,7 @@ func (x *WatchRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRunResponse.ProtoReflect.Descriptor instead.
 func (*WatchRunResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{31}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *WatchRunResponse) GetEvents() []*RunEvent {
@@ -1850,7 +1947,7 @@ type WatchRunsRequest struct {
 
 func (x *WatchRunsRequest) Reset() {
 	*x = WatchRunsRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[32]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1862,7 +1959,7 @@ func (x *WatchRunsRequest) String() string {
 func (*WatchRunsRequest) ProtoMessage() {}
 
 func (x *WatchRunsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[32]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1875,7 +1972,7 @@ func (x *WatchRunsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRunsRequest.ProtoReflect.Descriptor instead.
 func (*WatchRunsRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{32}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *WatchRunsRequest) GetWorkspace() string {
@@ -1903,7 +2000,7 @@ type WatchRunsResponse struct {
 
 func (x *WatchRunsResponse) Reset() {
 	*x = WatchRunsResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[33]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1915,7 +2012,7 @@ func (x *WatchRunsResponse) String() string {
 func (*WatchRunsResponse) ProtoMessage() {}
 
 func (x *WatchRunsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[33]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1928,7 +2025,7 @@ func (x *WatchRunsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRunsResponse.ProtoReflect.Descriptor instead.
 func (*WatchRunsResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{33}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *WatchRunsResponse) GetRuns() []*Run {
@@ -1958,7 +2055,7 @@ type DryRunRequest struct {
 
 func (x *DryRunRequest) Reset() {
 	*x = DryRunRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[34]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1970,7 +2067,7 @@ func (x *DryRunRequest) String() string {
 func (*DryRunRequest) ProtoMessage() {}
 
 func (x *DryRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[34]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1983,7 +2080,7 @@ func (x *DryRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DryRunRequest.ProtoReflect.Descriptor instead.
 func (*DryRunRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{34}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *DryRunRequest) GetKind() isDryRunRequest_Kind {
@@ -2041,7 +2138,7 @@ type DryRunResponse struct {
 
 func (x *DryRunResponse) Reset() {
 	*x = DryRunResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[35]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2053,7 +2150,7 @@ func (x *DryRunResponse) String() string {
 func (*DryRunResponse) ProtoMessage() {}
 
 func (x *DryRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[35]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2066,7 +2163,7 @@ func (x *DryRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DryRunResponse.ProtoReflect.Descriptor instead.
 func (*DryRunResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{35}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *DryRunResponse) GetRun() *Run {
@@ -2107,7 +2204,7 @@ type CheckScriptRequest struct {
 
 func (x *CheckScriptRequest) Reset() {
 	*x = CheckScriptRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[36]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2119,7 +2216,7 @@ func (x *CheckScriptRequest) String() string {
 func (*CheckScriptRequest) ProtoMessage() {}
 
 func (x *CheckScriptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[36]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2132,7 +2229,7 @@ func (x *CheckScriptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckScriptRequest.ProtoReflect.Descriptor instead.
 func (*CheckScriptRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{36}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *CheckScriptRequest) GetWorkspace() string {
@@ -2161,7 +2258,7 @@ type CheckScriptResponse struct {
 
 func (x *CheckScriptResponse) Reset() {
 	*x = CheckScriptResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[37]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2173,7 +2270,7 @@ func (x *CheckScriptResponse) String() string {
 func (*CheckScriptResponse) ProtoMessage() {}
 
 func (x *CheckScriptResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[37]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2186,7 +2283,7 @@ func (x *CheckScriptResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckScriptResponse.ProtoReflect.Descriptor instead.
 func (*CheckScriptResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{37}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *CheckScriptResponse) GetMeta() *v11.Meta {
@@ -2224,7 +2321,7 @@ type ReportApprovalRequest struct {
 
 func (x *ReportApprovalRequest) Reset() {
 	*x = ReportApprovalRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[38]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2236,7 +2333,7 @@ func (x *ReportApprovalRequest) String() string {
 func (*ReportApprovalRequest) ProtoMessage() {}
 
 func (x *ReportApprovalRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[38]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2249,7 +2346,7 @@ func (x *ReportApprovalRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportApprovalRequest.ProtoReflect.Descriptor instead.
 func (*ReportApprovalRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{38}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ReportApprovalRequest) GetWorkspace() string {
@@ -2288,7 +2385,7 @@ type ReportApprovalResponse struct {
 
 func (x *ReportApprovalResponse) Reset() {
 	*x = ReportApprovalResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[39]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2300,7 +2397,7 @@ func (x *ReportApprovalResponse) String() string {
 func (*ReportApprovalResponse) ProtoMessage() {}
 
 func (x *ReportApprovalResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[39]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2313,7 +2410,7 @@ func (x *ReportApprovalResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportApprovalResponse.ProtoReflect.Descriptor instead.
 func (*ReportApprovalResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{39}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{41}
 }
 
 var File_skein_runner_v1_runner_proto protoreflect.FileDescriptor
@@ -2435,7 +2532,13 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x06prompt\x18\x02 \x01(\tR\x06prompt\x12\x1f\n" +
 	"\vresult_json\x18\x03 \x01(\tR\n" +
 	"resultJson\x123\n" +
-	"\bmessages\x18\x04 \x03(\v2\x17.skein.agent.v1.MessageR\bmessages\"7\n" +
+	"\bmessages\x18\x04 \x03(\v2\x17.skein.agent.v1.MessageR\bmessages\"G\n" +
+	"\x10ReadCallsRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
+	"\x05label\x18\x02 \x01(\tH\x00R\x05label\x88\x01\x01B\b\n" +
+	"\x06_label\"I\n" +
+	"\x11ReadCallsResponse\x124\n" +
+	"\x04call\x18\x01 \x01(\v2 .skein.runner.v1.GetCallResponseR\x04call\"7\n" +
 	"\x0fWatchRunRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x03R\x05after\"E\n" +
@@ -2471,7 +2574,7 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\bapproval\x18\x03 \x01(\x0e2\x19.skein.runner.v1.ApprovalR\bapproval\x12\x1d\n" +
 	"\n" +
 	"allow_rule\x18\x04 \x01(\tR\tallowRule\"\x18\n" +
-	"\x16ReportApprovalResponse2\xa1\r\n" +
+	"\x16ReportApprovalResponse2\xf7\r\n" +
 	"\rRunnerService\x12O\n" +
 	"\bStartRun\x12 .skein.runner.v1.StartRunRequest\x1a!.skein.runner.v1.StartRunResponse\x12R\n" +
 	"\tResumeRun\x12!.skein.runner.v1.ResumeRunRequest\x1a\".skein.runner.v1.ResumeRunResponse\x12O\n" +
@@ -2487,7 +2590,8 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\bListRuns\x12 .skein.runner.v1.ListRunsRequest\x1a!.skein.runner.v1.ListRunsResponse\x12U\n" +
 	"\n" +
 	"GetRunView\x12\".skein.runner.v1.GetRunViewRequest\x1a#.skein.runner.v1.GetRunViewResponse\x12L\n" +
-	"\aGetCall\x12\x1f.skein.runner.v1.GetCallRequest\x1a .skein.runner.v1.GetCallResponse\x12Q\n" +
+	"\aGetCall\x12\x1f.skein.runner.v1.GetCallRequest\x1a .skein.runner.v1.GetCallResponse\x12T\n" +
+	"\tReadCalls\x12!.skein.runner.v1.ReadCallsRequest\x1a\".skein.runner.v1.ReadCallsResponse0\x01\x12Q\n" +
 	"\bWatchRun\x12 .skein.runner.v1.WatchRunRequest\x1a!.skein.runner.v1.WatchRunResponse0\x01\x12T\n" +
 	"\tWatchRuns\x12!.skein.runner.v1.WatchRunsRequest\x1a\".skein.runner.v1.WatchRunsResponse0\x01\x12I\n" +
 	"\x06DryRun\x12\x1e.skein.runner.v1.DryRunRequest\x1a\x1f.skein.runner.v1.DryRunResponse\x12X\n" +
@@ -2507,7 +2611,7 @@ func file_skein_runner_v1_runner_proto_rawDescGZIP() []byte {
 	return file_skein_runner_v1_runner_proto_rawDescData
 }
 
-var file_skein_runner_v1_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
+var file_skein_runner_v1_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
 var file_skein_runner_v1_runner_proto_goTypes = []any{
 	(*Script)(nil),                 // 0: skein.runner.v1.Script
 	(*Policy)(nil),                 // 1: skein.runner.v1.Policy
@@ -2539,118 +2643,123 @@ var file_skein_runner_v1_runner_proto_goTypes = []any{
 	(*GetRunViewResponse)(nil),     // 27: skein.runner.v1.GetRunViewResponse
 	(*GetCallRequest)(nil),         // 28: skein.runner.v1.GetCallRequest
 	(*GetCallResponse)(nil),        // 29: skein.runner.v1.GetCallResponse
-	(*WatchRunRequest)(nil),        // 30: skein.runner.v1.WatchRunRequest
-	(*WatchRunResponse)(nil),       // 31: skein.runner.v1.WatchRunResponse
-	(*WatchRunsRequest)(nil),       // 32: skein.runner.v1.WatchRunsRequest
-	(*WatchRunsResponse)(nil),      // 33: skein.runner.v1.WatchRunsResponse
-	(*DryRunRequest)(nil),          // 34: skein.runner.v1.DryRunRequest
-	(*DryRunResponse)(nil),         // 35: skein.runner.v1.DryRunResponse
-	(*CheckScriptRequest)(nil),     // 36: skein.runner.v1.CheckScriptRequest
-	(*CheckScriptResponse)(nil),    // 37: skein.runner.v1.CheckScriptResponse
-	(*ReportApprovalRequest)(nil),  // 38: skein.runner.v1.ReportApprovalRequest
-	(*ReportApprovalResponse)(nil), // 39: skein.runner.v1.ReportApprovalResponse
-	(*Caps)(nil),                   // 40: skein.runner.v1.Caps
-	(*Origin)(nil),                 // 41: skein.runner.v1.Origin
-	(*Run)(nil),                    // 42: skein.runner.v1.Run
-	(*Worktree)(nil),               // 43: skein.runner.v1.Worktree
-	(Approval)(0),                  // 44: skein.runner.v1.Approval
-	(*timestamppb.Timestamp)(nil),  // 45: google.protobuf.Timestamp
-	(*Call)(nil),                   // 46: skein.runner.v1.Call
-	(*LogLine)(nil),                // 47: skein.runner.v1.LogLine
-	(*v1.Message)(nil),             // 48: skein.agent.v1.Message
-	(*RunEvent)(nil),               // 49: skein.runner.v1.RunEvent
-	(*v11.Meta)(nil),               // 50: skein.script.v1.Meta
-	(*v11.Problem)(nil),            // 51: skein.script.v1.Problem
-	(*v1.Action)(nil),              // 52: skein.agent.v1.Action
-	(*v12.ListAuditRequest)(nil),   // 53: skein.audit.v1.ListAuditRequest
-	(*v12.ListAuditResponse)(nil),  // 54: skein.audit.v1.ListAuditResponse
+	(*ReadCallsRequest)(nil),       // 30: skein.runner.v1.ReadCallsRequest
+	(*ReadCallsResponse)(nil),      // 31: skein.runner.v1.ReadCallsResponse
+	(*WatchRunRequest)(nil),        // 32: skein.runner.v1.WatchRunRequest
+	(*WatchRunResponse)(nil),       // 33: skein.runner.v1.WatchRunResponse
+	(*WatchRunsRequest)(nil),       // 34: skein.runner.v1.WatchRunsRequest
+	(*WatchRunsResponse)(nil),      // 35: skein.runner.v1.WatchRunsResponse
+	(*DryRunRequest)(nil),          // 36: skein.runner.v1.DryRunRequest
+	(*DryRunResponse)(nil),         // 37: skein.runner.v1.DryRunResponse
+	(*CheckScriptRequest)(nil),     // 38: skein.runner.v1.CheckScriptRequest
+	(*CheckScriptResponse)(nil),    // 39: skein.runner.v1.CheckScriptResponse
+	(*ReportApprovalRequest)(nil),  // 40: skein.runner.v1.ReportApprovalRequest
+	(*ReportApprovalResponse)(nil), // 41: skein.runner.v1.ReportApprovalResponse
+	(*Caps)(nil),                   // 42: skein.runner.v1.Caps
+	(*Origin)(nil),                 // 43: skein.runner.v1.Origin
+	(*Run)(nil),                    // 44: skein.runner.v1.Run
+	(*Worktree)(nil),               // 45: skein.runner.v1.Worktree
+	(Approval)(0),                  // 46: skein.runner.v1.Approval
+	(*timestamppb.Timestamp)(nil),  // 47: google.protobuf.Timestamp
+	(*Call)(nil),                   // 48: skein.runner.v1.Call
+	(*LogLine)(nil),                // 49: skein.runner.v1.LogLine
+	(*v1.Message)(nil),             // 50: skein.agent.v1.Message
+	(*RunEvent)(nil),               // 51: skein.runner.v1.RunEvent
+	(*v11.Meta)(nil),               // 52: skein.script.v1.Meta
+	(*v11.Problem)(nil),            // 53: skein.script.v1.Problem
+	(*v1.Action)(nil),              // 54: skein.agent.v1.Action
+	(*v12.ListAuditRequest)(nil),   // 55: skein.audit.v1.ListAuditRequest
+	(*v12.ListAuditResponse)(nil),  // 56: skein.audit.v1.ListAuditResponse
 }
 var file_skein_runner_v1_runner_proto_depIdxs = []int32{
-	40, // 0: skein.runner.v1.Policy.caps:type_name -> skein.runner.v1.Caps
+	42, // 0: skein.runner.v1.Policy.caps:type_name -> skein.runner.v1.Caps
 	0,  // 1: skein.runner.v1.StartRunRequest.script:type_name -> skein.runner.v1.Script
 	1,  // 2: skein.runner.v1.StartRunRequest.policy:type_name -> skein.runner.v1.Policy
-	41, // 3: skein.runner.v1.StartRunRequest.origin:type_name -> skein.runner.v1.Origin
-	42, // 4: skein.runner.v1.StartRunResponse.run:type_name -> skein.runner.v1.Run
+	43, // 3: skein.runner.v1.StartRunRequest.origin:type_name -> skein.runner.v1.Origin
+	44, // 4: skein.runner.v1.StartRunResponse.run:type_name -> skein.runner.v1.Run
 	1,  // 5: skein.runner.v1.ResumeRunRequest.policy:type_name -> skein.runner.v1.Policy
 	0,  // 6: skein.runner.v1.ResumeRunRequest.script:type_name -> skein.runner.v1.Script
-	41, // 7: skein.runner.v1.ResumeRunRequest.origin:type_name -> skein.runner.v1.Origin
-	42, // 8: skein.runner.v1.ResumeRunResponse.run:type_name -> skein.runner.v1.Run
+	43, // 7: skein.runner.v1.ResumeRunRequest.origin:type_name -> skein.runner.v1.Origin
+	44, // 8: skein.runner.v1.ResumeRunResponse.run:type_name -> skein.runner.v1.Run
 	1,  // 9: skein.runner.v1.RetryRunRequest.policy:type_name -> skein.runner.v1.Policy
-	42, // 10: skein.runner.v1.RetryRunResponse.run:type_name -> skein.runner.v1.Run
+	44, // 10: skein.runner.v1.RetryRunResponse.run:type_name -> skein.runner.v1.Run
 	1,  // 11: skein.runner.v1.RerunRunRequest.policy:type_name -> skein.runner.v1.Policy
-	41, // 12: skein.runner.v1.RerunRunRequest.origin:type_name -> skein.runner.v1.Origin
-	42, // 13: skein.runner.v1.RerunRunResponse.run:type_name -> skein.runner.v1.Run
-	42, // 14: skein.runner.v1.PauseRunResponse.run:type_name -> skein.runner.v1.Run
-	42, // 15: skein.runner.v1.CancelRunResponse.run:type_name -> skein.runner.v1.Run
-	43, // 16: skein.runner.v1.DeleteRunResponse.kept_worktrees:type_name -> skein.runner.v1.Worktree
-	44, // 17: skein.runner.v1.AnswerRequestRequest.approval:type_name -> skein.runner.v1.Approval
-	42, // 18: skein.runner.v1.AnswerRequestResponse.run:type_name -> skein.runner.v1.Run
-	42, // 19: skein.runner.v1.GetRunResponse.run:type_name -> skein.runner.v1.Run
-	45, // 20: skein.runner.v1.ListRunsRequest.before:type_name -> google.protobuf.Timestamp
-	42, // 21: skein.runner.v1.ListRunsResponse.runs:type_name -> skein.runner.v1.Run
-	42, // 22: skein.runner.v1.GetRunViewResponse.run:type_name -> skein.runner.v1.Run
-	46, // 23: skein.runner.v1.GetRunViewResponse.calls:type_name -> skein.runner.v1.Call
-	47, // 24: skein.runner.v1.GetRunViewResponse.logs:type_name -> skein.runner.v1.LogLine
-	46, // 25: skein.runner.v1.GetCallResponse.call:type_name -> skein.runner.v1.Call
-	48, // 26: skein.runner.v1.GetCallResponse.messages:type_name -> skein.agent.v1.Message
-	49, // 27: skein.runner.v1.WatchRunResponse.events:type_name -> skein.runner.v1.RunEvent
-	42, // 28: skein.runner.v1.WatchRunsResponse.runs:type_name -> skein.runner.v1.Run
-	2,  // 29: skein.runner.v1.DryRunRequest.start:type_name -> skein.runner.v1.StartRunRequest
-	4,  // 30: skein.runner.v1.DryRunRequest.resume:type_name -> skein.runner.v1.ResumeRunRequest
-	42, // 31: skein.runner.v1.DryRunResponse.run:type_name -> skein.runner.v1.Run
-	46, // 32: skein.runner.v1.DryRunResponse.calls:type_name -> skein.runner.v1.Call
-	47, // 33: skein.runner.v1.DryRunResponse.logs:type_name -> skein.runner.v1.LogLine
-	0,  // 34: skein.runner.v1.CheckScriptRequest.script:type_name -> skein.runner.v1.Script
-	50, // 35: skein.runner.v1.CheckScriptResponse.meta:type_name -> skein.script.v1.Meta
-	51, // 36: skein.runner.v1.CheckScriptResponse.errors:type_name -> skein.script.v1.Problem
-	51, // 37: skein.runner.v1.CheckScriptResponse.warnings:type_name -> skein.script.v1.Problem
-	52, // 38: skein.runner.v1.ReportApprovalRequest.action:type_name -> skein.agent.v1.Action
-	44, // 39: skein.runner.v1.ReportApprovalRequest.approval:type_name -> skein.runner.v1.Approval
-	2,  // 40: skein.runner.v1.RunnerService.StartRun:input_type -> skein.runner.v1.StartRunRequest
-	4,  // 41: skein.runner.v1.RunnerService.ResumeRun:input_type -> skein.runner.v1.ResumeRunRequest
-	6,  // 42: skein.runner.v1.RunnerService.RetryRun:input_type -> skein.runner.v1.RetryRunRequest
-	8,  // 43: skein.runner.v1.RunnerService.RerunRun:input_type -> skein.runner.v1.RerunRunRequest
-	10, // 44: skein.runner.v1.RunnerService.PauseRun:input_type -> skein.runner.v1.PauseRunRequest
-	12, // 45: skein.runner.v1.RunnerService.LimitRun:input_type -> skein.runner.v1.LimitRunRequest
-	14, // 46: skein.runner.v1.RunnerService.CancelRun:input_type -> skein.runner.v1.CancelRunRequest
-	16, // 47: skein.runner.v1.RunnerService.DeleteRun:input_type -> skein.runner.v1.DeleteRunRequest
-	18, // 48: skein.runner.v1.RunnerService.AnswerRequest:input_type -> skein.runner.v1.AnswerRequestRequest
-	20, // 49: skein.runner.v1.RunnerService.GetRun:input_type -> skein.runner.v1.GetRunRequest
-	22, // 50: skein.runner.v1.RunnerService.GetRunSource:input_type -> skein.runner.v1.GetRunSourceRequest
-	24, // 51: skein.runner.v1.RunnerService.ListRuns:input_type -> skein.runner.v1.ListRunsRequest
-	26, // 52: skein.runner.v1.RunnerService.GetRunView:input_type -> skein.runner.v1.GetRunViewRequest
-	28, // 53: skein.runner.v1.RunnerService.GetCall:input_type -> skein.runner.v1.GetCallRequest
-	30, // 54: skein.runner.v1.RunnerService.WatchRun:input_type -> skein.runner.v1.WatchRunRequest
-	32, // 55: skein.runner.v1.RunnerService.WatchRuns:input_type -> skein.runner.v1.WatchRunsRequest
-	34, // 56: skein.runner.v1.RunnerService.DryRun:input_type -> skein.runner.v1.DryRunRequest
-	36, // 57: skein.runner.v1.RunnerService.CheckScript:input_type -> skein.runner.v1.CheckScriptRequest
-	53, // 58: skein.runner.v1.RunnerService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
-	38, // 59: skein.runner.v1.RunnerService.ReportApproval:input_type -> skein.runner.v1.ReportApprovalRequest
-	3,  // 60: skein.runner.v1.RunnerService.StartRun:output_type -> skein.runner.v1.StartRunResponse
-	5,  // 61: skein.runner.v1.RunnerService.ResumeRun:output_type -> skein.runner.v1.ResumeRunResponse
-	7,  // 62: skein.runner.v1.RunnerService.RetryRun:output_type -> skein.runner.v1.RetryRunResponse
-	9,  // 63: skein.runner.v1.RunnerService.RerunRun:output_type -> skein.runner.v1.RerunRunResponse
-	11, // 64: skein.runner.v1.RunnerService.PauseRun:output_type -> skein.runner.v1.PauseRunResponse
-	13, // 65: skein.runner.v1.RunnerService.LimitRun:output_type -> skein.runner.v1.LimitRunResponse
-	15, // 66: skein.runner.v1.RunnerService.CancelRun:output_type -> skein.runner.v1.CancelRunResponse
-	17, // 67: skein.runner.v1.RunnerService.DeleteRun:output_type -> skein.runner.v1.DeleteRunResponse
-	19, // 68: skein.runner.v1.RunnerService.AnswerRequest:output_type -> skein.runner.v1.AnswerRequestResponse
-	21, // 69: skein.runner.v1.RunnerService.GetRun:output_type -> skein.runner.v1.GetRunResponse
-	23, // 70: skein.runner.v1.RunnerService.GetRunSource:output_type -> skein.runner.v1.GetRunSourceResponse
-	25, // 71: skein.runner.v1.RunnerService.ListRuns:output_type -> skein.runner.v1.ListRunsResponse
-	27, // 72: skein.runner.v1.RunnerService.GetRunView:output_type -> skein.runner.v1.GetRunViewResponse
-	29, // 73: skein.runner.v1.RunnerService.GetCall:output_type -> skein.runner.v1.GetCallResponse
-	31, // 74: skein.runner.v1.RunnerService.WatchRun:output_type -> skein.runner.v1.WatchRunResponse
-	33, // 75: skein.runner.v1.RunnerService.WatchRuns:output_type -> skein.runner.v1.WatchRunsResponse
-	35, // 76: skein.runner.v1.RunnerService.DryRun:output_type -> skein.runner.v1.DryRunResponse
-	37, // 77: skein.runner.v1.RunnerService.CheckScript:output_type -> skein.runner.v1.CheckScriptResponse
-	54, // 78: skein.runner.v1.RunnerService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
-	39, // 79: skein.runner.v1.RunnerService.ReportApproval:output_type -> skein.runner.v1.ReportApprovalResponse
-	60, // [60:80] is the sub-list for method output_type
-	40, // [40:60] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	43, // 12: skein.runner.v1.RerunRunRequest.origin:type_name -> skein.runner.v1.Origin
+	44, // 13: skein.runner.v1.RerunRunResponse.run:type_name -> skein.runner.v1.Run
+	44, // 14: skein.runner.v1.PauseRunResponse.run:type_name -> skein.runner.v1.Run
+	44, // 15: skein.runner.v1.CancelRunResponse.run:type_name -> skein.runner.v1.Run
+	45, // 16: skein.runner.v1.DeleteRunResponse.kept_worktrees:type_name -> skein.runner.v1.Worktree
+	46, // 17: skein.runner.v1.AnswerRequestRequest.approval:type_name -> skein.runner.v1.Approval
+	44, // 18: skein.runner.v1.AnswerRequestResponse.run:type_name -> skein.runner.v1.Run
+	44, // 19: skein.runner.v1.GetRunResponse.run:type_name -> skein.runner.v1.Run
+	47, // 20: skein.runner.v1.ListRunsRequest.before:type_name -> google.protobuf.Timestamp
+	44, // 21: skein.runner.v1.ListRunsResponse.runs:type_name -> skein.runner.v1.Run
+	44, // 22: skein.runner.v1.GetRunViewResponse.run:type_name -> skein.runner.v1.Run
+	48, // 23: skein.runner.v1.GetRunViewResponse.calls:type_name -> skein.runner.v1.Call
+	49, // 24: skein.runner.v1.GetRunViewResponse.logs:type_name -> skein.runner.v1.LogLine
+	48, // 25: skein.runner.v1.GetCallResponse.call:type_name -> skein.runner.v1.Call
+	50, // 26: skein.runner.v1.GetCallResponse.messages:type_name -> skein.agent.v1.Message
+	29, // 27: skein.runner.v1.ReadCallsResponse.call:type_name -> skein.runner.v1.GetCallResponse
+	51, // 28: skein.runner.v1.WatchRunResponse.events:type_name -> skein.runner.v1.RunEvent
+	44, // 29: skein.runner.v1.WatchRunsResponse.runs:type_name -> skein.runner.v1.Run
+	2,  // 30: skein.runner.v1.DryRunRequest.start:type_name -> skein.runner.v1.StartRunRequest
+	4,  // 31: skein.runner.v1.DryRunRequest.resume:type_name -> skein.runner.v1.ResumeRunRequest
+	44, // 32: skein.runner.v1.DryRunResponse.run:type_name -> skein.runner.v1.Run
+	48, // 33: skein.runner.v1.DryRunResponse.calls:type_name -> skein.runner.v1.Call
+	49, // 34: skein.runner.v1.DryRunResponse.logs:type_name -> skein.runner.v1.LogLine
+	0,  // 35: skein.runner.v1.CheckScriptRequest.script:type_name -> skein.runner.v1.Script
+	52, // 36: skein.runner.v1.CheckScriptResponse.meta:type_name -> skein.script.v1.Meta
+	53, // 37: skein.runner.v1.CheckScriptResponse.errors:type_name -> skein.script.v1.Problem
+	53, // 38: skein.runner.v1.CheckScriptResponse.warnings:type_name -> skein.script.v1.Problem
+	54, // 39: skein.runner.v1.ReportApprovalRequest.action:type_name -> skein.agent.v1.Action
+	46, // 40: skein.runner.v1.ReportApprovalRequest.approval:type_name -> skein.runner.v1.Approval
+	2,  // 41: skein.runner.v1.RunnerService.StartRun:input_type -> skein.runner.v1.StartRunRequest
+	4,  // 42: skein.runner.v1.RunnerService.ResumeRun:input_type -> skein.runner.v1.ResumeRunRequest
+	6,  // 43: skein.runner.v1.RunnerService.RetryRun:input_type -> skein.runner.v1.RetryRunRequest
+	8,  // 44: skein.runner.v1.RunnerService.RerunRun:input_type -> skein.runner.v1.RerunRunRequest
+	10, // 45: skein.runner.v1.RunnerService.PauseRun:input_type -> skein.runner.v1.PauseRunRequest
+	12, // 46: skein.runner.v1.RunnerService.LimitRun:input_type -> skein.runner.v1.LimitRunRequest
+	14, // 47: skein.runner.v1.RunnerService.CancelRun:input_type -> skein.runner.v1.CancelRunRequest
+	16, // 48: skein.runner.v1.RunnerService.DeleteRun:input_type -> skein.runner.v1.DeleteRunRequest
+	18, // 49: skein.runner.v1.RunnerService.AnswerRequest:input_type -> skein.runner.v1.AnswerRequestRequest
+	20, // 50: skein.runner.v1.RunnerService.GetRun:input_type -> skein.runner.v1.GetRunRequest
+	22, // 51: skein.runner.v1.RunnerService.GetRunSource:input_type -> skein.runner.v1.GetRunSourceRequest
+	24, // 52: skein.runner.v1.RunnerService.ListRuns:input_type -> skein.runner.v1.ListRunsRequest
+	26, // 53: skein.runner.v1.RunnerService.GetRunView:input_type -> skein.runner.v1.GetRunViewRequest
+	28, // 54: skein.runner.v1.RunnerService.GetCall:input_type -> skein.runner.v1.GetCallRequest
+	30, // 55: skein.runner.v1.RunnerService.ReadCalls:input_type -> skein.runner.v1.ReadCallsRequest
+	32, // 56: skein.runner.v1.RunnerService.WatchRun:input_type -> skein.runner.v1.WatchRunRequest
+	34, // 57: skein.runner.v1.RunnerService.WatchRuns:input_type -> skein.runner.v1.WatchRunsRequest
+	36, // 58: skein.runner.v1.RunnerService.DryRun:input_type -> skein.runner.v1.DryRunRequest
+	38, // 59: skein.runner.v1.RunnerService.CheckScript:input_type -> skein.runner.v1.CheckScriptRequest
+	55, // 60: skein.runner.v1.RunnerService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
+	40, // 61: skein.runner.v1.RunnerService.ReportApproval:input_type -> skein.runner.v1.ReportApprovalRequest
+	3,  // 62: skein.runner.v1.RunnerService.StartRun:output_type -> skein.runner.v1.StartRunResponse
+	5,  // 63: skein.runner.v1.RunnerService.ResumeRun:output_type -> skein.runner.v1.ResumeRunResponse
+	7,  // 64: skein.runner.v1.RunnerService.RetryRun:output_type -> skein.runner.v1.RetryRunResponse
+	9,  // 65: skein.runner.v1.RunnerService.RerunRun:output_type -> skein.runner.v1.RerunRunResponse
+	11, // 66: skein.runner.v1.RunnerService.PauseRun:output_type -> skein.runner.v1.PauseRunResponse
+	13, // 67: skein.runner.v1.RunnerService.LimitRun:output_type -> skein.runner.v1.LimitRunResponse
+	15, // 68: skein.runner.v1.RunnerService.CancelRun:output_type -> skein.runner.v1.CancelRunResponse
+	17, // 69: skein.runner.v1.RunnerService.DeleteRun:output_type -> skein.runner.v1.DeleteRunResponse
+	19, // 70: skein.runner.v1.RunnerService.AnswerRequest:output_type -> skein.runner.v1.AnswerRequestResponse
+	21, // 71: skein.runner.v1.RunnerService.GetRun:output_type -> skein.runner.v1.GetRunResponse
+	23, // 72: skein.runner.v1.RunnerService.GetRunSource:output_type -> skein.runner.v1.GetRunSourceResponse
+	25, // 73: skein.runner.v1.RunnerService.ListRuns:output_type -> skein.runner.v1.ListRunsResponse
+	27, // 74: skein.runner.v1.RunnerService.GetRunView:output_type -> skein.runner.v1.GetRunViewResponse
+	29, // 75: skein.runner.v1.RunnerService.GetCall:output_type -> skein.runner.v1.GetCallResponse
+	31, // 76: skein.runner.v1.RunnerService.ReadCalls:output_type -> skein.runner.v1.ReadCallsResponse
+	33, // 77: skein.runner.v1.RunnerService.WatchRun:output_type -> skein.runner.v1.WatchRunResponse
+	35, // 78: skein.runner.v1.RunnerService.WatchRuns:output_type -> skein.runner.v1.WatchRunsResponse
+	37, // 79: skein.runner.v1.RunnerService.DryRun:output_type -> skein.runner.v1.DryRunResponse
+	39, // 80: skein.runner.v1.RunnerService.CheckScript:output_type -> skein.runner.v1.CheckScriptResponse
+	56, // 81: skein.runner.v1.RunnerService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
+	41, // 82: skein.runner.v1.RunnerService.ReportApproval:output_type -> skein.runner.v1.ReportApprovalResponse
+	62, // [62:83] is the sub-list for method output_type
+	41, // [41:62] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_skein_runner_v1_runner_proto_init() }
@@ -2661,7 +2770,8 @@ func file_skein_runner_v1_runner_proto_init() {
 	file_skein_runner_v1_run_proto_init()
 	file_skein_runner_v1_runner_proto_msgTypes[0].OneofWrappers = []any{}
 	file_skein_runner_v1_runner_proto_msgTypes[4].OneofWrappers = []any{}
-	file_skein_runner_v1_runner_proto_msgTypes[34].OneofWrappers = []any{
+	file_skein_runner_v1_runner_proto_msgTypes[30].OneofWrappers = []any{}
+	file_skein_runner_v1_runner_proto_msgTypes[36].OneofWrappers = []any{
 		(*DryRunRequest_Start)(nil),
 		(*DryRunRequest_Resume)(nil),
 	}
@@ -2671,7 +2781,7 @@ func file_skein_runner_v1_runner_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_runner_v1_runner_proto_rawDesc), len(file_skein_runner_v1_runner_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   40,
+			NumMessages:   42,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

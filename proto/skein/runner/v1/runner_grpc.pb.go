@@ -34,6 +34,7 @@ const (
 	RunnerService_ListRuns_FullMethodName       = "/skein.runner.v1.RunnerService/ListRuns"
 	RunnerService_GetRunView_FullMethodName     = "/skein.runner.v1.RunnerService/GetRunView"
 	RunnerService_GetCall_FullMethodName        = "/skein.runner.v1.RunnerService/GetCall"
+	RunnerService_ReadCalls_FullMethodName      = "/skein.runner.v1.RunnerService/ReadCalls"
 	RunnerService_WatchRun_FullMethodName       = "/skein.runner.v1.RunnerService/WatchRun"
 	RunnerService_WatchRuns_FullMethodName      = "/skein.runner.v1.RunnerService/WatchRuns"
 	RunnerService_DryRun_FullMethodName         = "/skein.runner.v1.RunnerService/DryRun"
@@ -77,6 +78,8 @@ type RunnerServiceClient interface {
 	GetRunView(ctx context.Context, in *GetRunViewRequest, opts ...grpc.CallOption) (*GetRunViewResponse, error)
 	// GetCall gives one call with its transcript.
 	GetCall(ctx context.Context, in *GetCallRequest, opts ...grpc.CallOption) (*GetCallResponse, error)
+	// ReadCalls sends the latest attempt's calls with their transcripts, in the order in which the script made them.
+	ReadCalls(ctx context.Context, in *ReadCallsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadCallsResponse], error)
 	// WatchRun sends the latest attempt's events, and ends after the run event that is not live.
 	WatchRun(ctx context.Context, in *WatchRunRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchRunResponse], error)
 	// WatchRuns sends the runs that are live, then each run whose summary changes. A slow reader gets the latest state.
@@ -239,9 +242,28 @@ func (c *runnerServiceClient) GetCall(ctx context.Context, in *GetCallRequest, o
 	return out, nil
 }
 
+func (c *runnerServiceClient) ReadCalls(ctx context.Context, in *ReadCallsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadCallsResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &RunnerService_ServiceDesc.Streams[0], RunnerService_ReadCalls_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ReadCallsRequest, ReadCallsResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type RunnerService_ReadCallsClient = grpc.ServerStreamingClient[ReadCallsResponse]
+
 func (c *runnerServiceClient) WatchRun(ctx context.Context, in *WatchRunRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchRunResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &RunnerService_ServiceDesc.Streams[0], RunnerService_WatchRun_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &RunnerService_ServiceDesc.Streams[1], RunnerService_WatchRun_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -260,7 +282,7 @@ type RunnerService_WatchRunClient = grpc.ServerStreamingClient[WatchRunResponse]
 
 func (c *runnerServiceClient) WatchRuns(ctx context.Context, in *WatchRunsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchRunsResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &RunnerService_ServiceDesc.Streams[1], RunnerService_WatchRuns_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &RunnerService_ServiceDesc.Streams[2], RunnerService_WatchRuns_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -352,6 +374,8 @@ type RunnerServiceServer interface {
 	GetRunView(context.Context, *GetRunViewRequest) (*GetRunViewResponse, error)
 	// GetCall gives one call with its transcript.
 	GetCall(context.Context, *GetCallRequest) (*GetCallResponse, error)
+	// ReadCalls sends the latest attempt's calls with their transcripts, in the order in which the script made them.
+	ReadCalls(*ReadCallsRequest, grpc.ServerStreamingServer[ReadCallsResponse]) error
 	// WatchRun sends the latest attempt's events, and ends after the run event that is not live.
 	WatchRun(*WatchRunRequest, grpc.ServerStreamingServer[WatchRunResponse]) error
 	// WatchRuns sends the runs that are live, then each run whose summary changes. A slow reader gets the latest state.
@@ -415,6 +439,9 @@ func (UnimplementedRunnerServiceServer) GetRunView(context.Context, *GetRunViewR
 }
 func (UnimplementedRunnerServiceServer) GetCall(context.Context, *GetCallRequest) (*GetCallResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetCall not implemented")
+}
+func (UnimplementedRunnerServiceServer) ReadCalls(*ReadCallsRequest, grpc.ServerStreamingServer[ReadCallsResponse]) error {
+	return status.Error(codes.Unimplemented, "method ReadCalls not implemented")
 }
 func (UnimplementedRunnerServiceServer) WatchRun(*WatchRunRequest, grpc.ServerStreamingServer[WatchRunResponse]) error {
 	return status.Error(codes.Unimplemented, "method WatchRun not implemented")
@@ -707,6 +734,17 @@ func _RunnerService_GetCall_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _RunnerService_ReadCalls_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ReadCallsRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(RunnerServiceServer).ReadCalls(m, &grpc.GenericServerStream[ReadCallsRequest, ReadCallsResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type RunnerService_ReadCallsServer = grpc.ServerStreamingServer[ReadCallsResponse]
+
 func _RunnerService_WatchRun_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(WatchRunRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -882,6 +920,11 @@ var RunnerService_ServiceDesc = grpc.ServiceDesc{
 		},
 	},
 	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "ReadCalls",
+			Handler:       _RunnerService_ReadCalls_Handler,
+			ServerStreams: true,
+		},
 		{
 			StreamName:    "WatchRun",
 			Handler:       _RunnerService_WatchRun_Handler,

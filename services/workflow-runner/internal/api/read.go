@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -116,18 +117,64 @@ func (s *Server) GetCall(ctx context.Context, req *runnerv1.GetCallRequest) (*ru
 	if at.cutOff {
 		abandon([]*runnerv1.Call{call})
 	}
-	messages, err := s.store.Transcript(ctx, req.GetId(), call.GetRecord())
+	response, err := s.withTranscript(ctx, req.GetId(), call)
 	if err != nil {
 		return nil, err
 	}
-	response := &runnerv1.GetCallResponse{Call: call, Prompt: call.GetPrompt(), Messages: messages[min(max(0, int(req.GetSkipMessages())), len(messages)):]}
-	if len(messages) > 0 {
-		response.Prompt = messages[0].GetText()
-	}
-	if call.GetStatus() == runnerv1.CallStatus_CALL_STATUS_COMPLETED || call.GetStatus() == runnerv1.CallStatus_CALL_STATUS_CACHED {
+	response.Messages = response.Messages[min(max(0, int(req.GetSkipMessages())), len(response.Messages)):]
+	if hasResult(call) {
 		var record *journalv1.Record
 		record, err = s.store.Record(ctx, req.GetId(), call.GetRecord())
 		response.ResultJson = record.GetValueJson()
 	}
 	return response, err
+}
+
+// ReadCalls sends calls with their transcripts. It reads the events and the results once, where each GetCall searches them.
+func (s *Server) ReadCalls(req *runnerv1.ReadCallsRequest, stream runnerv1.RunnerService_ReadCallsServer) error {
+	ctx := stream.Context()
+	view, err := s.GetRunView(ctx, &runnerv1.GetRunViewRequest{Id: req.GetId()})
+	if err != nil {
+		return err
+	}
+	calls := slices.DeleteFunc(view.GetCalls(), func(call *runnerv1.Call) bool { return req.Label != nil && call.GetLabel() != req.GetLabel() })
+	results := map[int64]string{}
+	for _, call := range calls {
+		results[call.GetRecord()] = ""
+	}
+	err = s.store.History(ctx, req.GetId(), func(entry *journalv1.Entry) {
+		record := entry.GetRecord()
+		if _, wanted := results[record.GetId()]; wanted {
+			results[record.GetId()] = record.GetValueJson()
+		}
+	})
+	if err != nil {
+		return err
+	}
+	for _, call := range calls {
+		full, err := s.withTranscript(ctx, req.GetId(), call)
+		if err != nil {
+			return err
+		}
+		if hasResult(call) {
+			full.ResultJson = results[call.GetRecord()]
+		}
+		if err := stream.Send(&runnerv1.ReadCallsResponse{Call: full}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Server) withTranscript(ctx context.Context, runID string, call *runnerv1.Call) (*runnerv1.GetCallResponse, error) {
+	messages, err := s.store.Transcript(ctx, runID, call.GetRecord())
+	full := &runnerv1.GetCallResponse{Call: call, Prompt: call.GetPrompt(), Messages: messages}
+	if len(messages) > 0 {
+		full.Prompt = messages[0].GetText()
+	}
+	return full, err
+}
+
+func hasResult(call *runnerv1.Call) bool {
+	return call.GetStatus() == runnerv1.CallStatus_CALL_STATUS_COMPLETED || call.GetStatus() == runnerv1.CallStatus_CALL_STATUS_CACHED
 }

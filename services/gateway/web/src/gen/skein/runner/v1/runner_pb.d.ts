@@ -1370,6 +1370,72 @@ export declare type GetCallResponseJson = {
 export declare const GetCallResponseSchema: GenMessage<GetCallResponse, {jsonType: GetCallResponseJson}>;
 
 /**
+ * @generated from message skein.runner.v1.ReadCallsRequest
+ */
+export declare type ReadCallsRequest = Message<"skein.runner.v1.ReadCallsRequest"> & {
+  /**
+   * @generated from field: string id = 1;
+   */
+  id: string;
+
+  /**
+   * If set, only the calls with this label.
+   *
+   * @generated from field: optional string label = 2;
+   */
+  label?: string | undefined;
+};
+
+/**
+ * @generated from message skein.runner.v1.ReadCallsRequest
+ */
+export declare type ReadCallsRequestJson = {
+  /**
+   * @generated from field: string id = 1;
+   */
+  id?: string;
+
+  /**
+   * If set, only the calls with this label.
+   *
+   * @generated from field: optional string label = 2;
+   */
+  label?: string;
+};
+
+/**
+ * Describes the message skein.runner.v1.ReadCallsRequest.
+ * Use `create(ReadCallsRequestSchema)` to create a new message.
+ */
+export declare const ReadCallsRequestSchema: GenMessage<ReadCallsRequest, {jsonType: ReadCallsRequestJson}>;
+
+/**
+ * @generated from message skein.runner.v1.ReadCallsResponse
+ */
+export declare type ReadCallsResponse = Message<"skein.runner.v1.ReadCallsResponse"> & {
+  /**
+   * @generated from field: skein.runner.v1.GetCallResponse call = 1;
+   */
+  call?: GetCallResponse | undefined;
+};
+
+/**
+ * @generated from message skein.runner.v1.ReadCallsResponse
+ */
+export declare type ReadCallsResponseJson = {
+  /**
+   * @generated from field: skein.runner.v1.GetCallResponse call = 1;
+   */
+  call?: GetCallResponseJson;
+};
+
+/**
+ * Describes the message skein.runner.v1.ReadCallsResponse.
+ * Use `create(ReadCallsResponseSchema)` to create a new message.
+ */
+export declare const ReadCallsResponseSchema: GenMessage<ReadCallsResponse, {jsonType: ReadCallsResponseJson}>;
+
+/**
  * @generated from message skein.runner.v1.WatchRunRequest
  */
 export declare type WatchRunRequest = Message<"skein.runner.v1.WatchRunRequest"> & {
@@ -1934,6 +2000,16 @@ export declare const RunnerService: GenService<{
     methodKind: "unary";
     input: typeof GetCallRequestSchema;
     output: typeof GetCallResponseSchema;
+  },
+  /**
+   * ReadCalls sends the latest attempt's calls with their transcripts, in the order in which the script made them.
+   *
+   * @generated from rpc skein.runner.v1.RunnerService.ReadCalls
+   */
+  readCalls: {
+    methodKind: "server_streaming";
+    input: typeof ReadCallsRequestSchema;
+    output: typeof ReadCallsResponseSchema;
   },
   /**
    * WatchRun sends the latest attempt's events, and ends after the run event that is not live.
