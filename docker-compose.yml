@@ -132,6 +132,7 @@ services:
     image: temporalio/temporal:1.7.0
     command: >-
       server start-dev --headless --ip 0.0.0.0 --port 7233 --db-filename /home/temporal/temporal.db
+      --sqlite-pragma journal_mode=WAL --sqlite-pragma synchronous=NORMAL
       --dynamic-config-value system.enableActivityEagerExecution=true
       --dynamic-config-value matching.numTaskqueueReadPartitions=1
       --dynamic-config-value matching.numTaskqueueWritePartitions=1
