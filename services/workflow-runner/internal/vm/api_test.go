@@ -46,6 +46,14 @@ func TestResults(t *testing.T) {
 		"Array.fromAsync":         {`return [await Array.fromAsync([agent('a'), 'b'], (x, i) => x + i), await Array.fromAsync({ length: 1, 0: agent('c') })]`, `[["a0","b1"],["c"]]`},
 		"fromAsync in a reaction": {`const seen = []; const p = Promise.resolve([1]); await Promise.all([p.then(Array.fromAsync).then(() => seen.push('b')), p.then(() => seen.push('a'))]); return seen`, `["a","b"]`},
 		"captureStackTrace":       {`const o = { name: 'Mine', message: 'm' }; Error.captureStackTrace(o); return o.stack.split('\n')[0]`, `"Mine: m"`},
+		"matchAll": {
+			`const find = (s) => [...String.prototype.matchAll.call(s, /\d/g)].map((m) => m.input === String(s) && m.index); return ['é1😀2', '\ud83d1', 34, await agent('é\n5')].map(find)`,
+			`[[1,4],[1],[0,1],[2]]`,
+		},
+		"searching megabytes outside ASCII": {
+			`const text = 'é 12\n'.repeat(2e5), answer = await agent(text), number = /\d+/g; let n = 0; while (number.exec(answer)) n++; for (const _ of text.matchAll(number)) n++; return n`,
+			`400000`,
+		},
 		"localeCompare": {
 			`const by = (o) => (a, b) => a.localeCompare(b, undefined, o); return [['f10', 'f9', 'f0', 'F1', 'f0a'].sort(by({ numeric: true })), ['B', 'a', 'A'].sort(by()), ['base', 'accent', 'case', 'variant'].map((sensitivity) => [by({ sensitivity })('a', 'A'), by({ sensitivity })('a', 'á')]), 'ä'.localeCompare('z', 'sv')]`,
 			`[["f0","f0a","F1","f9","f10"],["a","A","B"],[[0,0],[0,-1],[-1,0],[-1,-1]],1]`,

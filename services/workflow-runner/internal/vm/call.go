@@ -100,7 +100,7 @@ func (r *realm) deliver(c *call, s *scriptv1.Settlement) {
 	if s.GetRejection() != "" {
 		call1(c.reject, r.errorOf(r.refusal(c.site, s.GetRejection(), s.GetFatal())))
 	} else {
-		call1(c.resolve, r.fromJSON(s.GetValueJson()))
+		call1(c.resolve, r.makeSearchable(r.fromJSON(s.GetValueJson())))
 	}
 }
 

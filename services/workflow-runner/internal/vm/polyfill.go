@@ -9,6 +9,7 @@ import (
 // installPolyfills adds what goja lacks, and replaces what it silently does otherwise than V8.
 func (r *realm) installPolyfills() {
 	r.define(r.builtin("String", "prototype"), "localeCompare", r.function("localeCompare", r.localeCompare()))
+	r.speedUpMatchAll(r.builtin("String", "prototype"))
 	formatNumber := r.function("toLocaleString", r.formatNumber)
 	r.define(r.builtin("Number", "prototype"), "toLocaleString", formatNumber)
 	r.define(r.builtin("BigInt", "prototype"), "toLocaleString", formatNumber)
