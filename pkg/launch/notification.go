@@ -3,6 +3,7 @@ package launch
 import (
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/skein/skein/pkg/enum"
 	"github.com/skein/skein/pkg/plaintext"
@@ -60,6 +61,6 @@ func TaskNotification(kind, id, status, summary string, more ...string) string {
 func Element(tag, text string) string { return "<" + tag + ">" + Escape(text) + "</" + tag + ">" }
 
 // Escape makes text safe between XML tags. Quotes stay, so a call in it can be copied.
-func Escape(text string) string {
-	return strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(text)
-}
+func Escape(text string) string { return escaper().Replace(text) }
+
+var escaper = sync.OnceValue(func() *strings.Replacer { return strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;") })
