@@ -162,3 +162,20 @@ func TestWordsWithARefusedPlanKeepTheTurnGoing(t *testing.T) {
 	c.want(seen.result(), "add tests")
 	c.same(seen.said(), "done")
 }
+
+func TestStepsMayBeNumbered(t *testing.T) {
+	t.Parallel()
+	c := newRig(t, tracked).open("interactive", "yolo")
+	c.script(scripted.Use("todo_write", object{"todos": []object{
+		{"id": 1, "content": "First", "status": "pending"},
+		{"id": "2", "content": "Second", "status": "pending", "blockedBy": []any{1}},
+	}}))
+	entries := c.turn().of("plan").last().Update.Entries
+	c.same([]any{entries[0].Meta.QwenTodo.Id, entries[1].Meta.QwenTodo.BlockedBy}, "[1 [1]]")
+
+	c.script(scripted.Use("agent", object{"description": "Look", "prompt": "look around", "todo_id": 2, "run_in_background": false}))
+	turn := c.turn()
+	c.same([]any{turn.of("tool_call").last().Update.Meta.TodoId, turn.of("tool_call_update").last().Update.Status}, "[2 completed]")
+
+	c.want(c.call("todo_write", object{"todos": []object{{"id": true, "content": "First", "status": "pending"}}}), "wrong type")
+}

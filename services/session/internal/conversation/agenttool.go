@@ -34,13 +34,13 @@ const agentParameters = `{"type": "object", "required": ["description", "prompt"
 	"working_dir": {"type": "string", "description": "An existing linked worktree of this repository to work in. Not with isolation."}}}`
 
 type agentArgs struct {
-	Description string `json:"description"`
-	Prompt      string `json:"prompt"`
-	Type        string `json:"subagent_type"`
-	TodoID      string `json:"todo_id"`
-	Background  *bool  `json:"run_in_background"`
-	Isolation   string `json:"isolation"`
-	WorkingDir  string `json:"working_dir"`
+	Description string       `json:"description"`
+	Prompt      string       `json:"prompt"`
+	Type        string       `json:"subagent_type"`
+	TodoID      plan.GivenID `json:"todo_id"`
+	Background  *bool        `json:"run_in_background"`
+	Isolation   string       `json:"isolation"`
+	WorkingDir  string       `json:"working_dir"`
 }
 
 func (a agentArgs) background() bool { return a.Background == nil || *a.Background }
@@ -54,7 +54,7 @@ func (a agentArgs) check() error {
 	case a.Isolation != "" && a.WorkingDir != "":
 		return errors.New("give isolation or working_dir, not both")
 	case a.TodoID != "":
-		return plan.CheckID(a.TodoID)
+		return plan.CheckID(string(a.TodoID))
 	}
 	return nil
 }
@@ -71,7 +71,7 @@ func (r *responder) agentTool() tools.Tool {
 			return nil, err
 		}
 		state := r.session.Record().Plan
-		approved, err := state.Admit(args.TodoID)
+		approved, err := state.Admit(string(args.TodoID))
 		if err != nil {
 			return nil, err
 		}

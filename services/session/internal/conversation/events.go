@@ -8,7 +8,6 @@ import (
 
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
-	"github.com/skein/skein/pkg/sessionevent"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/plan"
@@ -58,7 +57,9 @@ func callBegan(call *agentv1.ToolCall) *sessionv1.Event {
 	u := callUpdate(call.Id, call.Name, "pending")
 	u.SessionUpdate, u.Title, u.Kind, u.RawInput = "tool_call", call.Name, toolKind(call.Name), rawValue(call.ArgumentsJson)
 	if call.Name == rules.ToolAgent {
-		u.Meta.TodoId = sessionevent.Argument(u, "todo_id")
+		var args agentArgs
+		_ = json.Unmarshal([]byte(call.ArgumentsJson), &args) // the tool reports bad arguments
+		u.Meta.TodoId = string(args.TodoID)
 	}
 	return update(u)
 }

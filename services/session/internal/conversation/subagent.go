@@ -69,7 +69,7 @@ func (s *Session) startAgent(ctx context.Context, env *environment, callID strin
 	a := &subagent{id: id, done: make(chan struct{}), task: &sessionv1.Task{
 		Kind: "agent", Id: id, Label: args.Description, Description: args.Description, Status: "running", StartTime: Now(),
 		ToolUseId: &callID, IsBackgrounded: args.background(), SubagentType: args.Type, Prompt: args.Prompt,
-		TodoId: optional(args.TodoID), Stats: &sessionv1.AgentStats{}, TranscriptSessionId: own.ID,
+		TodoId: optional(string(args.TodoID)), Stats: &sessionv1.AgentStats{}, TranscriptSessionId: own.ID,
 		OutputFile: optional(s.manager.outputFile(s.id, id)),
 	}}
 	a.host = &host{session: s, log: s.openLog(own.ID, 0), policy: env.policy, promptID: id, subagent: a}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -24,6 +25,38 @@ type Todo struct {
 	Status  string `json:"status"`
 	// BlockedBy is nil where the model left it out.
 	BlockedBy []string `json:"blockedBy,omitempty"`
+}
+
+// UnmarshalJSON reads the ids as GivenID does.
+func (t *Todo) UnmarshalJSON(data []byte) error {
+	var given struct {
+		ID              GivenID
+		Content, Status string
+		BlockedBy       []GivenID
+	}
+	if err := json.Unmarshal(data, &given); err != nil {
+		return err
+	}
+	*t = Todo{ID: string(given.ID), Content: given.Content, Status: given.Status}
+	if given.BlockedBy != nil {
+		t.BlockedBy = make([]string, len(given.BlockedBy))
+	}
+	for i, id := range given.BlockedBy {
+		t.BlockedBy[i] = string(id)
+	}
+	return nil
+}
+
+// GivenID is a todo's id in a model's call. Models number their steps, and send 1 for "1" whatever the schema says.
+type GivenID string
+
+// UnmarshalJSON takes a string, or a number as it is written.
+func (id *GivenID) UnmarshalJSON(data []byte) error {
+	if data[0] == '-' || '0' <= data[0] && data[0] <= '9' {
+		*id = GivenID(data)
+		return nil
+	}
+	return json.Unmarshal(data, (*string)(id))
 }
 
 // Todos is a whole list, in its order.
