@@ -65,6 +65,9 @@ func execute() cli.Exit {
 	}
 	fmt.Fprintln(os.Stderr, "skein:", cli.Text(secret.Redact(status.Convert(err).Message())))
 	if _, ok := errors.AsType[cli.UsageError](err); ok || !parsed {
+		if !parsed && command != root {
+			fmt.Fprintln(os.Stderr, "Usage:", command.UseLine())
+		}
 		fmt.Fprintf(os.Stderr, "See '%s --help'.\n", command.CommandPath())
 		return cli.ExitUsage
 	}
