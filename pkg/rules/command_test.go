@@ -220,7 +220,7 @@ func TestNothingHidesFromADenyRule(t *testing.T) {
 		! time rm x &
 		env -i A=1 rm x
 		env -S 'rm x'
-		sudo -u bob nice -n 5 timeout 3s rm x
+		sudo -u build nice -n 5 timeout 3s rm x
 		command rm x
 		ls | xargs -n 1 rm
 		ls | xargs -I % rm %

@@ -93,7 +93,7 @@ func (v *server) prompt(session, text string, headers ...string) {
 func (v *server) answer(session, kind, option string) {
 	status := v.await("/v1/sessions/"+session, fmt.Sprintf("%q", kind))
 	request := regexp.MustCompile(`"requestId": ?"([^"]+)"`).FindStringSubmatch(status)[1]
-	v.call("POST /v1/sessions/"+session+"/permission/"+request, fmt.Sprintf(`{"outcome": {"outcome": "selected", "optionId": %q}}`, option), "Skein-Actor", "bob")
+	v.call("POST /v1/sessions/"+session+"/permission/"+request, fmt.Sprintf(`{"outcome": {"outcome": "selected", "optionId": %q}}`, option), "Skein-Actor", "approver")
 }
 
 func TestTheGatewayAddsTheAddress(t *testing.T) {
@@ -107,9 +107,9 @@ func TestTheGatewayAddsTheAddress(t *testing.T) {
 	s.Settings(`{}`)
 	id := v.start(`await exec("touch a"); await exec("mkdir b").catch(() => {}); await checkpoint("Go on?")`, attended)
 	v.await("/v1/runs/"+id, "wfap_1")
-	v.call("POST /v1/runs/"+id+"/requests/wfap_1", `{"approval": "APPROVAL_RUN"}`, "Skein-Actor", "alice")
+	v.call("POST /v1/runs/"+id+"/requests/wfap_1", `{"approval": "APPROVAL_RUN"}`, "Skein-Actor", "starter")
 	v.await("/v1/runs/"+id, "wfap_2")
-	v.call("POST /v1/runs/"+id+"/requests/wfap_2", `{"approval": "APPROVAL_DENY", "actor": "bob"}`)
+	v.call("POST /v1/runs/"+id+"/requests/wfap_2", `{"approval": "APPROVAL_DENY", "actor": "approver"}`)
 	v.await("/v1/runs/"+id, "wfap_3")
 	s.Run("pause", id, "--server", v.URL).Want(0)
 	v.await("/v1/runs/"+id, "RUN_STATUS_PAUSED")
@@ -117,7 +117,7 @@ func TestTheGatewayAddsTheAddress(t *testing.T) {
 	s.Run("cancel", id, "--server", v.URL).Want(0)
 
 	all := wantStory(t, listAudit(s, "--server", v.URL), "ci run.start", "skein approval.tool deadline",
-		"api run.start", "alice approval.tool run", "bob approval.tool deny", "cli:tester run.pause", "api run.resume", "cli:tester run.cancel")
+		"api run.start", "starter approval.tool run", "approver approval.tool deny", "cli:tester run.pause", "api run.resume", "cli:tester run.cancel")
 	for _, e := range all {
 		if strings.HasPrefix(e.Address, "127.0.0.1:") == (e.Actor == "skein") {
 			t.Errorf("the address of %+v is wrong", e)
@@ -146,7 +146,7 @@ func oneRecord(t *testing.T, s *site.Site) {
 	v := serve(t, s)
 	id := v.session()
 	v.call("POST /v1/sessions/"+id+"/approval-mode", `{"mode": "plan"}`)
-	v.prompt(id, "work", "Skein-Actor", "alice")
+	v.prompt(id, "work", "Skein-Actor", "starter")
 	v.answer(id, "proceed_always", "proceed_once")
 	v.answer(id, "tool", "cancel")
 	v.answer(id, "workflow", "proceed_session")
@@ -160,8 +160,8 @@ func oneRecord(t *testing.T, s *site.Site) {
 		must(t, json.Unmarshal([]byte(v.call("GET /v1/audit?pageSize=2&session="+id+"&pageToken="+token, "")), &next))
 		paged.Entries, token = append(paged.Entries, next.Entries...), next.NextPageToken
 	}
-	all := wantStory(t, paged, "api session.mode", "bob approval.plan once", "bob approval.tool deny", "bob approval.workflow session",
-		"alice run.start", "bob approval.checkpoint yes", "api session.delete")
+	all := wantStory(t, paged, "api session.mode", "approver approval.plan once", "approver approval.tool deny", "approver approval.workflow session",
+		"starter run.start", "approver approval.checkpoint yes", "api session.delete")
 	if all[1].Digest != digest("Ship.") || all[1].ApprovalMode != "default" || all[3].Digest != digest(script) || !all[4].ByModel {
 		t.Errorf("the entries are %+v", all)
 	}
@@ -195,12 +195,12 @@ func TestARecoveryIsNobodysDoing(t *testing.T) {
 	s := site.New(t)
 	s.Model.Once("slow", scripted.Reply{Hang: true})
 	v := serve(t, s)
-	v.start(`await agent("slow")`, "", "Skein-Actor", "alice")
+	v.start(`await agent("slow")`, "", "Skein-Actor", "starter")
 	s.Model.Wait("slow", 1)
 	v.Signal(syscall.SIGKILL)
 	v.Wait()
 	serve(t, s).Await("run ended")
-	wantStory(t, listAudit(s), "alice run.start", "skein run.recovery")
+	wantStory(t, listAudit(s), "starter run.start", "skein run.recovery")
 }
 
 func TestARunIsCancelledByWhoeverCancelsItsTurn(t *testing.T) {
@@ -212,8 +212,8 @@ func TestARunIsCancelledByWhoeverCancelsItsTurn(t *testing.T) {
 	s.Model.On("work", scripted.Use("workflow", map[string]any{"name": "slow", "run_in_background": false}))
 	v := serve(t, s)
 	id := v.session()
-	v.prompt(id, "work", "Skein-Actor", "alice")
+	v.prompt(id, "work", "Skein-Actor", "starter")
 	s.Model.Wait("slow", 1)
-	v.call("POST /v1/sessions/"+id+"/cancel", `{}`, "Skein-Actor", "bob")
-	wantStory(t, listAudit(s), "alice run.start", "bob run.cancel")
+	v.call("POST /v1/sessions/"+id+"/cancel", `{}`, "Skein-Actor", "approver")
+	wantStory(t, listAudit(s), "starter run.start", "approver run.cancel")
 }

@@ -33,7 +33,7 @@ type Entry struct {
 	// run.start, run.resume, run.retry, run.rerun, run.recovery, run.pause, run.cancel, run.interrupt, run.delete,
 	// approval.tool, approval.workflow, approval.plan, approval.checkpoint, session.mode or session.delete.
 	Action string `protobuf:"bytes,3,opt,name=action,proto3" json:"action,omitempty"`
-	// As the caller named itself, such as "cli:alice"; "skein" if nobody asked. Nothing verifies it.
+	// As the caller named itself, such as "cli:ci"; "skein" if nobody asked. Nothing verifies it.
 	Actor string `protobuf:"bytes,4,opt,name=actor,proto3" json:"actor,omitempty"`
 	// Where the gateway saw the call come from; empty if it passed no gateway.
 	Address string `protobuf:"bytes,5,opt,name=address,proto3" json:"address,omitempty"`

@@ -737,7 +737,7 @@ type Origin struct {
 	ToolCallId string     `protobuf:"bytes,4,opt,name=tool_call_id,json=toolCallId,proto3" json:"tool_call_id,omitempty"`
 	Background bool       `protobuf:"varint,5,opt,name=background,proto3" json:"background,omitempty"`
 	SourceRef  *SourceRef `protobuf:"bytes,6,opt,name=source_ref,json=sourceRef,proto3" json:"source_ref,omitempty"`
-	// For the audit record, such as "cli:alice".
+	// For the audit record, such as "cli:ci".
 	Actor         string `protobuf:"bytes,7,opt,name=actor,proto3" json:"actor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

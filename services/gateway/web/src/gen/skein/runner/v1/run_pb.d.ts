@@ -436,7 +436,7 @@ export declare type Origin = Message<"skein.runner.v1.Origin"> & {
   sourceRef?: SourceRef | undefined;
 
   /**
-   * For the audit record, such as "cli:alice".
+   * For the audit record, such as "cli:ci".
    *
    * @generated from field: string actor = 7;
    */
@@ -484,7 +484,7 @@ export declare type OriginJson = {
   sourceRef?: SourceRefJson;
 
   /**
-   * For the audit record, such as "cli:alice".
+   * For the audit record, such as "cli:ci".
    *
    * @generated from field: string actor = 7;
    */
