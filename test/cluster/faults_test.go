@@ -32,6 +32,7 @@ func TestCluster(t *testing.T) {
 		{"freeze an agent's runner", s.lose(syscall.SIGSTOP, false)},
 		{"drain the script's runner", s.lose(syscall.SIGTERM, true)},
 		{"drain an agent's runner", s.lose(syscall.SIGTERM, false)},
+		{"start on an unreachable runner", s.testStartOnUnreachable},
 		{"start beside a frozen runner", s.testStartBesideFrozen},
 		{"restart postgres", s.restart("postgres")},
 		{"restart temporal", s.restart("temporal")},

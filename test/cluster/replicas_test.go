@@ -4,6 +4,7 @@ package cluster_test
 
 import (
 	"fmt"
+	"net/http/httptest"
 	"slices"
 	"syscall"
 	"testing"
@@ -97,6 +98,21 @@ func (s *stack) testStartBesideFrozen(t *testing.T) {
 	if made := runs() - before; made != starts {
 		t.Errorf("%d starts made %d runs", starts, made)
 	}
+}
+
+// testStartOnUnreachable adds a runner that Temporal picks but no call reaches, like one that has just died.
+func (s *stack) testStartOnUnreachable(t *testing.T) {
+	deaf := httptest.NewServer(nil) // it speaks no gRPC
+	defer deaf.Close()
+	extra := *s.one("runner")
+	extra.env = slices.Concat(extra.env, []string{"SKEIN_PORT=" + freePort(), "SKEIN_ADVERTISE_ADDRESS=" + deaf.URL})
+	s.start(t, &extra)
+	defer s.stop(&extra, syscall.SIGTERM)
+	s.await(t, "a start to be placed on it", func() (fenced bool) {
+		s.finish(t, s.gateway, startRun(t, s.gateway, s.Project, `return 1`, nil), runnerv1.RunStatus_RUN_STATUS_COMPLETED)
+		must(t, s.store.QueryRowContext(t.Context(), "SELECT EXISTS (SELECT FROM run_leases WHERE owner = '')").Scan(&fenced))
+		return fenced
+	})
 }
 
 func (s *stack) testSessions(t *testing.T) {
