@@ -9,12 +9,6 @@ import (
 	"github.com/skein/skein/test/internal/site"
 )
 
-func newSite(t *testing.T) *site.Site {
-	t.Helper()
-	t.Parallel()
-	return site.New(t)
-}
-
 func calls(s *site.Site, prompt, tool, arguments string) {
 	s.Model.On(prompt, scripted.Use("mcp__book__"+tool, arguments), scripted.Say("{tool}"))
 }
@@ -33,7 +27,7 @@ func TestAgentsShareOneServer(t *testing.T) {
 		},
 	} {
 		t.Run(transport, func(t *testing.T) {
-			s := newSite(t)
+			s := site.Parallel(t)
 			s.Settings(settings(s))
 			calls(s, "sum", "add", `{"a":2,"b":40}`)
 			calls(s, "jot", "note", `{"note":"milk"}`)
@@ -44,7 +38,7 @@ func TestAgentsShareOneServer(t *testing.T) {
 }
 
 func TestAServersToolsAnswerToTheRules(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Settings(stdioServer(s))
 	calls(s, "jot", "note", `{"note":"milk"}`)
 	s.RunScript(`await agent('jot'); await agent('narrow', { disallowedTools: ['mcp__book'] })`).Want(3, `--allow mcp__book__note`)
@@ -54,14 +48,14 @@ func TestAServersToolsAnswerToTheRules(t *testing.T) {
 }
 
 func TestAServerThatDiesFailsOnlyItsCall(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Settings(stdioServer(s))
 	calls(s, "break", "crash", `{}`)
 	s.RunScript(`return [/book/.test(await agent('break')), await agent('after')]`, "--approval-mode", "yolo").Want(0).WantResult(`[true, "after"]`)
 }
 
 func TestAProjectsServersWaitForTrust(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Write(".mcp.json", stdioServer(s))
 	s.RunScript(`await agent('before')`).Want(0, `warning .*\.mcp\.json`)
 	s.Run("trust", "--yes").Want(0)

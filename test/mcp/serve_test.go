@@ -16,7 +16,7 @@ const (
 
 func servedSite(t *testing.T) *site.Site {
 	t.Helper()
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Settings(enabled)
 	s.Save("greet", `export const meta = { name: 'greet', description: 'Says hello' };
 		return [await agent('hello'), await agent('world'), JSON.stringify(args)].join(' ')`)

@@ -81,7 +81,7 @@ func outlivesARun(t *testing.T, s *site.Site) {
 
 func (v *server) session() string {
 	var created struct{ SessionID string }
-	must(v.t, json.Unmarshal([]byte(v.call("POST /v1/sessions", `{}`)), &created))
+	site.Must(v.t, json.Unmarshal([]byte(v.call("POST /v1/sessions", `{}`)), &created))
 	return created.SessionID
 }
 
@@ -157,7 +157,7 @@ func oneRecord(t *testing.T, s *site.Site) {
 	var paged page
 	for token := ""; len(paged.Entries) == 0 || token != ""; {
 		var next page
-		must(t, json.Unmarshal([]byte(v.call("GET /v1/audit?pageSize=2&session="+id+"&pageToken="+token, "")), &next))
+		site.Must(t, json.Unmarshal([]byte(v.call("GET /v1/audit?pageSize=2&session="+id+"&pageToken="+token, "")), &next))
 		paged.Entries, token = append(paged.Entries, next.Entries...), next.NextPageToken
 	}
 	all := wantStory(t, paged, "api session.mode", "approver approval.plan once", "approver approval.tool deny", "approver approval.workflow session",
@@ -174,7 +174,7 @@ func TestAnEditorIsNamed(t *testing.T) {
 	s := site.New(t)
 	command := s.Command("acp")
 	stdin, err := command.StdinPipe()
-	must(t, err)
+	site.Must(t, err)
 	editor := s.Launch(command)
 	ask := func(id int, method, params, reply string) []string {
 		fmt.Fprintf(stdin, `{"jsonrpc": "2.0", "id": %d, "method": %q, "params": %s}`+"\n", id, method, params)
@@ -183,7 +183,7 @@ func TestAnEditorIsNamed(t *testing.T) {
 	ask(1, "initialize", `{"protocolVersion": 1}`, "")
 	id := ask(2, "session/new", fmt.Sprintf(`{"cwd": %q, "mcpServers": []}`, s.Project), `"sessionId":"([^"]+)"`)[1]
 	ask(3, "session/set_mode", fmt.Sprintf(`{"sessionId": %q, "modeId": "yolo"}`, id), "")
-	must(t, stdin.Close())
+	site.Must(t, stdin.Close())
 	editor.Wait().Want(0)
 	if e := wantStory(t, listAudit(s), "acp:tester session.mode")[0]; e.SessionID != id || e.Subject != "default to yolo" {
 		t.Errorf("the entry is %+v", e)

@@ -16,8 +16,8 @@ import (
 func TestATraceFollowsAgentsToOtherRunners(t *testing.T) {
 	s := site.New(t)
 	free, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	must(t, free.Close())
+	site.Must(t, err)
+	site.Must(t, free.Close())
 	host, port, _ := net.SplitHostPort(free.Addr().String())
 	temporal := exec.Command("temporal", "server", "start-dev", "--headless", "--ip", host, "--port", port)
 	temporal.Env = s.Env

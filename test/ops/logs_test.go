@@ -97,7 +97,7 @@ func recordsNoSecret(t *testing.T, s *site.Site, secrets string) {
 func TestADatabaseThatFailsShowsNoPassword(t *testing.T) {
 	t.Parallel()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	site.Must(t, err)
 	defer listener.Close()
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {

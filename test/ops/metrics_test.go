@@ -19,7 +19,7 @@ func wantSeries(t *testing.T, scrape string, lines ...string) {
 	t.Helper()
 	parser := expfmt.NewTextParser(model.LegacyValidation)
 	_, err := parser.TextToMetricFamilies(strings.NewReader(scrape))
-	must(t, err)
+	site.Must(t, err)
 	for _, line := range lines {
 		if !strings.Contains(scrape, "\n"+strings.ReplaceAll(line, "MODEL", scriptedtest.ID)) {
 			t.Errorf("no line begins with %q", line)

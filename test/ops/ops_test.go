@@ -10,30 +10,21 @@ import (
 	"testing"
 	"time"
 
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/test/internal/site"
 )
 
 const token = "the-server-token"
 
 type server struct {
-	URL string
-	*site.Process
+	*site.Server
 	t *testing.T
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func serve(t *testing.T, s *site.Site, args ...string) *server {
 	t.Helper()
 	s.Setenv("QWEN_SERVER_TOKEN", token)
-	v := &server{Process: s.Start(append([]string{"serve", "--json", "--port", "0"}, args...)...), t: t}
-	must(t, json.Unmarshal([]byte(v.Await(`(?m)^\{"url".*\}$`)[0]), v))
-	return v
+	return &server{s.Serve(args...), t}
 }
 
 func (v *server) stop() *site.Result {
@@ -46,15 +37,15 @@ func (v *server) stop() *site.Result {
 func fetch(t *testing.T, method, url, body string, headers ...string) (int, string) {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
-	must(t, err)
+	site.Must(t, err)
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
 	response, err := http.DefaultClient.Do(request)
-	must(t, err)
+	site.Must(t, err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
-	must(t, err)
+	site.Must(t, err)
 	return response.StatusCode, string(text)
 }
 
@@ -86,9 +77,8 @@ func (v *server) await(path, text string) string {
 // start takes the request's other members, each with a leading comma.
 func (v *server) start(source, members string, headers ...string) (id string) {
 	v.t.Helper()
-	quoted, _ := json.Marshal(source)
 	var reply struct{ Run struct{ ID string } }
-	must(v.t, json.Unmarshal([]byte(v.call("POST /v1/runs", `{"script": {"source": `+string(quoted)+`}`+members+`}`, headers...)), &reply))
+	site.Must(v.t, json.Unmarshal([]byte(v.call("POST /v1/runs", `{"script": {"source": `+plaintext.Quote(source)+`}`+members+`}`, headers...)), &reply))
 	return reply.Run.ID
 }
 

@@ -17,7 +17,7 @@ func TestOnPostgreSQL(t *testing.T) {
 		"secrets": func(t *testing.T, s *site.Site) { recordsNoSecret(t, s, modelKey+" "+token+" "+dbPassword) },
 	} {
 		address, err := url.Parse(postgres.NewDatabase(name))
-		must(t, err)
+		site.Must(t, err)
 		address.User = url.UserPassword(address.User.Username(), dbPassword)
 		t.Run(name, func(t *testing.T) {
 			s := site.New(t)

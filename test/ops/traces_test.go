@@ -47,7 +47,7 @@ func collect(t *testing.T, s *site.Site, protocol string) *collector {
 	s.Setenv("OTEL_EXPORTER_OTLP_PROTOCOL", protocol)
 	if protocol == "grpc" {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		must(t, err)
+		site.Must(t, err)
 		receiver := grpc.NewServer()
 		collectv1.RegisterTraceServiceServer(receiver, c)
 		go func() { _ = receiver.Serve(listener) }()

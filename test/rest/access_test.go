@@ -9,6 +9,7 @@ import (
 	reflectionv1 "google.golang.org/grpc/reflection/grpc_reflection_v1"
 	"google.golang.org/grpc/status"
 
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/scripted/scriptedtest"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -126,10 +127,10 @@ func TestKeysStayInside(t *testing.T) {
 	}
 	v.get("/v1/workflows/x?anyPath=true").want(403, "")
 	for _, path := range []string{secret, "../" + strings.TrimPrefix(secret, s.Root), s.Home + "/missing.js"} {
-		v.call("POST /v1/runs", `{"script": {"path": `+quote(path)+`}}`).want(403, `{"error": "~outside the workspace"}`)
+		v.call("POST /v1/runs", `{"script": {"path": `+plaintext.Quote(path)+`}}`).want(403, `{"error": "~outside the workspace"}`)
 	}
 	// With its source the script runs, but a resume must not go back to the path.
-	run := "/v1/runs/" + v.call("POST /v1/runs", `{"script": {"source": "return 1", "path": `+quote(secret)+`}}`).want(200, "").text("run.id")
+	run := "/v1/runs/" + v.call("POST /v1/runs", `{"script": {"source": "return 1", "path": `+plaintext.Quote(secret)+`}}`).want(200, "").text("run.id")
 	v.finish(run)
 	v.call("POST "+run+"/resume", "").want(200, "")
 	v.finish(run)
@@ -141,7 +142,7 @@ func TestReflection(t *testing.T) {
 	v := serve(t, site.New(t))
 	list := func(token string) (string, error) {
 		stream, err := reflectionv1.NewServerReflectionClient(v.dial(token)).ServerReflectionInfo(t.Context())
-		must(t, err)
+		site.Must(t, err)
 		_ = stream.Send(&reflectionv1.ServerReflectionRequest{MessageRequest: &reflectionv1.ServerReflectionRequest_ListServices{}}) // Recv has the cause
 		services, err := stream.Recv()
 		return services.String(), err

@@ -120,9 +120,9 @@ func BenchmarkThousandRuns(b *testing.B) {
 
 func residentMiB(b *testing.B, v *server) float64 {
 	output, err := exec.Command("ps", "-o", "rss=", "-p", strconv.Itoa(v.Cmd.Process.Pid)).Output()
-	must(b, err)
+	site.Must(b, err)
 	kib, err := strconv.ParseFloat(strings.TrimSpace(string(output)), 64)
-	must(b, err)
+	site.Must(b, err)
 	return kib / 1024
 }
 

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/skein/skein/test/internal/site"
 )
 
 // document is JSON that came from the server.
@@ -118,7 +120,7 @@ type stream struct {
 func (v *server) stream(path string, headers ...string) *stream {
 	v.t.Helper()
 	response, err := v.client.Do(v.request("GET "+path, nil, headers...))
-	must(v.t, err)
+	site.Must(v.t, err)
 	hung := time.AfterFunc(2*time.Minute, func() { _ = response.Body.Close() })
 	v.t.Cleanup(func() {
 		hung.Stop()

@@ -2,7 +2,6 @@
 package rest_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -14,35 +13,23 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rpc"
 	"github.com/skein/skein/test/internal/site"
 )
 
-// server is a running `skein serve`.
+// server is a running `skein serve`, with an HTTP client of its own.
 type server struct {
-	URL, Open, Token, ServiceURL string
-	Workspaces                   []string
-
-	*site.Process
+	*site.Server
 	t      testing.TB
 	client *http.Client
 }
 
-// serve starts a server on a free port, unless the arguments name one.
 func serve(t testing.TB, s *site.Site, args ...string) *server {
 	t.Helper()
 	transport := &http.Transport{MaxIdleConnsPerHost: 128, ExpectContinueTimeout: time.Minute}
 	t.Cleanup(transport.CloseIdleConnections)
-	v := &server{Process: s.Start(append([]string{"serve", "--json", "--port", "0"}, args...)...), t: t, client: &http.Client{Transport: transport}}
-	must(t, json.Unmarshal([]byte(v.Await(`(?m)^\{"url".*\}$`)[0]), v))
-	return v
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	return &server{s.Serve(args...), t, &http.Client{Transport: transport}}
 }
 
 func (v *server) port() string { return v.URL[strings.LastIndex(v.URL, ":")+1:] }
@@ -56,7 +43,7 @@ func (v *server) stop(signal syscall.Signal) *site.Result {
 func (v *server) dial(token string) *grpc.ClientConn {
 	v.t.Helper()
 	conn, err := rpc.Remote{Token: token}.Dial(v.URL)
-	must(v.t, err)
+	site.Must(v.t, err)
 	v.t.Cleanup(func() { _ = conn.Close() })
 	return conn
 }
@@ -66,7 +53,7 @@ func (v *server) request(route string, body io.Reader, headers ...string) *http.
 	v.t.Helper()
 	method, path, _ := strings.Cut(route, " ")
 	request, err := http.NewRequestWithContext(v.t.Context(), method, v.URL+path, body)
-	must(v.t, err)
+	site.Must(v.t, err)
 	request.Header.Set("Authorization", "Bearer "+v.Token)
 	for _, header := range headers {
 		switch name, value, _ := strings.Cut(header, ":"); {
@@ -94,17 +81,17 @@ func (v *server) get(path string, headers ...string) *reply {
 func (v *server) send(request *http.Request) *reply {
 	v.t.Helper()
 	response, err := v.client.Do(request)
-	must(v.t, err)
+	site.Must(v.t, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	must(v.t, err)
+	site.Must(v.t, err)
 	return &reply{document{v.t, request.Method + " " + request.URL.Path, string(body)}, response.StatusCode, response.Header}
 }
 
 // start starts a script, and returns the run's path. More is further members of the request.
 func (v *server) start(script string, more ...string) string {
 	v.t.Helper()
-	members := append(more, fmt.Sprintf(`"script": {"source": %s}`, quote(script)))
+	members := append(more, fmt.Sprintf(`"script": {"source": %s}`, plaintext.Quote(script)))
 	return "/v1/runs/" + v.call("POST /v1/runs", "{"+strings.Join(members, ",")+"}").want(200, `{}`).text("run.id")
 }
 
@@ -122,16 +109,11 @@ func (v *server) session(more ...string) string {
 }
 
 func prompt(text string) string {
-	return fmt.Sprintf(`{"prompt": [{"type": "text", "text": %s}]}`, quote(text))
+	return fmt.Sprintf(`{"prompt": [{"type": "text", "text": %s}]}`, plaintext.Quote(text))
 }
 
 func choose(option string) string {
 	return fmt.Sprintf(`{"outcome": {"outcome": "selected", "optionId": %q}}`, option)
-}
-
-func quote(text string) string {
-	quoted, _ := json.Marshal(text)
-	return string(quoted)
 }
 
 func sessionsOf(workspace string) string {

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/scripted"
 	"github.com/skein/skein/test/internal/site"
 )
@@ -17,7 +18,7 @@ func TestQwenSessionRoutes(t *testing.T) {
 	v := serve(t, s)
 
 	id := v.call("POST /session", `{"unknown": 1}`).
-		want(200, `{"workspaceCwd": `+quote(s.Project)+`, "attached": false, "clientId": "*", "createdAt": "*"}`).text("sessionId")
+		want(200, `{"workspaceCwd": `+plaintext.Quote(s.Project)+`, "attached": false, "clientId": "*", "createdAt": "*"}`).text("sessionId")
 	v.call("POST /session", "").want(200, `{"sessionId": "`+id+`", "attached": true}`)
 	session := "/session/" + id
 	events := v.stream(session + "/events")
@@ -70,7 +71,7 @@ func TestQwenSessionRoutes(t *testing.T) {
 	v.get(session+"/status").want(404, `{"code": "session_not_found", "error": "~load it"}`)
 	v.call("POST "+session+"/prompt", prompt("late")).want(404, `{"code": "session_not_found"}`)
 	v.call("POST /v1/sessions/"+id+"/prompt", prompt("late")).want(409, `{"code": "session_closed"}`)
-	v.call("POST "+session+"/load", `{"cwd": `+quote(s.Project)+`}`).
+	v.call("POST "+session+"/load", `{"cwd": `+plaintext.Quote(s.Project)+`}`).
 		want(200, `{"sessionId": "`+id+`", "state": {}, "compactedReplay": "*", "liveJournal": [], "lastEventId": "*", "eventEpoch": "*"}`)
 }
 

@@ -40,7 +40,7 @@ func newSplit(t *testing.T, scheme string) *split {
 
 func (s *split) hold(service, address string) {
 	listener, err := net.Listen("tcp", address)
-	must(s.t, err)
+	site.Must(s.t, err)
 	s.t.Cleanup(func() { _ = listener.Close() })
 	s.held[service] = listener
 	go func() {
@@ -52,7 +52,7 @@ func (s *split) hold(service, address string) {
 
 func (s *split) up(service string, more ...string) *server {
 	s.t.Helper()
-	must(s.t, s.held[service].Close())
+	site.Must(s.t, s.held[service].Close())
 	_, port, _ := net.SplitHostPort(s.held[service].Addr().String())
 	return serve(s.t, s.Site, append(more, service, "--port", port)...)
 }
@@ -146,7 +146,7 @@ func TestTLS(t *testing.T) {
 	lender := httptest.NewTLSServer(nil) // for its certificate, which names 127.0.0.1
 	lender.Close()
 	key, err := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
-	must(t, err)
+	site.Must(t, err)
 	certificate := s.Write(s.Root+"/cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw})))
 	s.Setenv("SKEIN_TLS_CERT", certificate)
 	s.Setenv("SKEIN_TLS_KEY", s.Write(s.Root+"/key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))))

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/skein/skein/pkg/plaintext"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/test/internal/site"
@@ -20,22 +21,22 @@ func TestWorkspacesConfine(t *testing.T) {
 	other := filepath.Dir(s.Write(filepath.Join(s.Root, "other 100%", "file"), ""))
 	below := filepath.Dir(s.Write("below/file", ""))
 	link := filepath.Join(s.Root, "link")
-	must(t, os.Symlink(other, link))
+	site.Must(t, os.Symlink(other, link))
 	wide, narrow := serve(t, s, "--workspace", ".", "--workspace", link), serve(t, s)
-	wide.get("/v1/server").want(200, `{"workspaces": [`+quote(s.Project)+`, `+quote(other)+`]}`)
+	wide.get("/v1/server").want(200, `{"workspaces": [`+plaintext.Quote(s.Project)+`, `+plaintext.Quote(other)+`]}`)
 
-	run, id := wide.start("return 1", `"workspace": `+quote(link)), wide.session(`"cwd": `+quote(other+"/"))
-	wide.finish(run).want(200, `{"run": {"workspace": `+quote(other)+`}}`)
+	run, id := wide.start("return 1", `"workspace": `+plaintext.Quote(link)), wide.session(`"cwd": `+plaintext.Quote(other+"/"))
+	wide.finish(run).want(200, `{"run": {"workspace": `+plaintext.Quote(other)+`}}`)
 	wide.get(sessionsOf(other)).want(200, `{"sessions": [{"sessionId": "`+id+`"}]}`)
 	wide.get("/v1/runs").want(200, `{"runs": []}`)
 
 	narrow.get("/v1/sessions").want(200, `{"sessions": []}`)
 	for _, folder := range []string{other, link, below, s.Project + "/..", "relative"} {
 		refused := `{"code": "workspace_not_served"}`
-		narrow.call("POST /session", `{"cwd": `+quote(folder)+`}`).want(403, refused)
-		narrow.call("POST /v1/runs", `{"script": {"source": "1"}, "workspace": `+quote(folder)+`}`).want(403, refused)
-		narrow.call("POST /v1/scripts/dry-run", `{"start": {"script": {"source": "1"}, "workspace": `+quote(folder)+`}}`).want(403, refused)
-		narrow.call("POST /v1/trust", `{"trusted": true, "workspace": `+quote(folder)+`}`).want(403, refused)
+		narrow.call("POST /session", `{"cwd": `+plaintext.Quote(folder)+`}`).want(403, refused)
+		narrow.call("POST /v1/runs", `{"script": {"source": "1"}, "workspace": `+plaintext.Quote(folder)+`}`).want(403, refused)
+		narrow.call("POST /v1/scripts/dry-run", `{"start": {"script": {"source": "1"}, "workspace": `+plaintext.Quote(folder)+`}}`).want(403, refused)
+		narrow.call("POST /v1/trust", `{"trusted": true, "workspace": `+plaintext.Quote(folder)+`}`).want(403, refused)
 		narrow.get(sessionsOf(folder)).want(403, refused)
 	}
 	for _, route := range []string{"GET " + run, "GET " + run + "/result", "GET " + run + "/events", "POST " + run + "/rerun", "DELETE " + run} {
@@ -59,7 +60,7 @@ func TestWorkspacesConfine(t *testing.T) {
 	_, err = sessionv1.NewSessionServiceClient(conn).CreateSession(t.Context(), &sessionv1.CreateSessionRequest{Cwd: other})
 	wantCode(t, err, codes.PermissionDenied)
 	watch, err := runnerv1.NewRunnerServiceClient(conn).WatchRuns(t.Context(), &runnerv1.WatchRunsRequest{Workspace: other})
-	must(t, err)
+	site.Must(t, err)
 	_, err = watch.Recv()
 	wantCode(t, err, codes.PermissionDenied)
 

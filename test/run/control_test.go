@@ -29,7 +29,7 @@ func TestASignalStopsARunCleanly(t *testing.T) {
 	t.Parallel()
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
 		t.Run(signal.String(), func(t *testing.T) {
-			s := newSite(t)
+			s := site.Parallel(t)
 			running, id := stuck(s)
 			running.SignalGroup(signal)
 			if got := running.Wait().Want(130, "skein resume "+id).Outcome(); got.Status != "interrupted" {
@@ -42,7 +42,7 @@ func TestASignalStopsARunCleanly(t *testing.T) {
 }
 
 func TestPauseFromAnotherProcess(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	release := held(s, "one", scripted.Say("one"))
 	running := s.StartScript(twoSteps)
 	id := running.RunID()
@@ -59,7 +59,7 @@ func TestPauseFromAnotherProcess(t *testing.T) {
 }
 
 func TestALiveRunIsSeenGuardedAndCancelledFromOutside(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	running, id := stuck(s)
 	if runs := listed(s); len(runs) != 1 || runs[0].RunID != id || runs[0].Status != "running" {
 		t.Errorf("runs = %+v", runs)
@@ -82,7 +82,7 @@ func TestALiveRunIsSeenGuardedAndCancelledFromOutside(t *testing.T) {
 }
 
 func TestAKilledRunListsAsInterrupted(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	running, id := stuck(s)
 	running.Signal(syscall.SIGKILL)
 	running.Wait()
@@ -92,7 +92,7 @@ func TestAKilledRunListsAsInterrupted(t *testing.T) {
 }
 
 func TestRetryRerunAndFresh(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Model.Once("two", scripted.Fail(400))
 	id := s.RunScript(`return [await agent('one', { label: 'first' }), await agent('two'), args]`, "--args", "7").Want(3).RunID()
 	again := func(args []string, live ...string) site.Outcome {
@@ -116,7 +116,7 @@ func TestRetryRerunAndFresh(t *testing.T) {
 }
 
 func TestChangedFilesNeedAChoice(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Write("notes.txt", "old")
 	s.Commit()
 	id := s.RunScript(twoSteps).Want(0).RunID()
@@ -137,7 +137,7 @@ func TestChangedFilesNeedAChoice(t *testing.T) {
 }
 
 func TestShow(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Settings(prices)
 	s.Write("notes.txt", "the tide is out")
 	read := scripted.Use("read_file", map[string]string{"file_path": s.Path("notes.txt")})
@@ -192,7 +192,7 @@ func TestShowPicksCallsByNumberOrLabel(t *testing.T) {
 }
 
 func TestListingAndRemoving(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Run("runs").Want(0, "No runs")
 	older, newer := s.RunScript(`return 1`).RunID(), s.RunScript(`return 2`).RunID()
 	s.Run("run", s.Write("../other/x.js", "return 3"), "--workspace", "../other").Want(0)
@@ -211,7 +211,7 @@ func TestListingAndRemoving(t *testing.T) {
 }
 
 func TestAChangedWorktreeOutlivesItsRun(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Commit()
 	s.Model.On("build", shell("echo brick > wall.txt")...)
 	running := s.StartScript(`return agent('build', { isolation: 'worktree' })`, "--approval-mode", "yolo")

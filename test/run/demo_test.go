@@ -12,12 +12,12 @@ import (
 )
 
 func TestTheDemoPlansAndCarriesOutItsTask(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Env = site.Environ(s.Root)
 	s.Write("README.md", "# <Loom>\n")
 	s.Write("docs/README.md", "not this one\n")
 	s.Write("go.mod", "module loom\n")
-	address := s.Start("serve", "--demo", "--port", "0", "--json", "--token", token).Await(`"url": ?"([^"]+)"`)[1]
+	address := s.Serve("--demo", "--token", token).URL
 	conn, err := rpc.Remote{Token: token}.Dial(address)
 	if err != nil {
 		t.Fatal(err)

@@ -10,7 +10,7 @@ import (
 // demoSite is a small repository on a machine with no model, where --demo falls back to the built-in one.
 func demoSite(t *testing.T) *site.Site {
 	t.Helper()
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Env = site.Environ(s.Root)
 	s.Write("tidy.go", "package p\n")
 	s.Write("wide.go", "package p\n\n// "+strings.Repeat("w", 200)+"\n")
@@ -69,7 +69,7 @@ func TestTheMigrationExample(t *testing.T) {
 }
 
 func TestTheDemoPrefersTheUsersModel(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	if ran := s.RunScript(`return agent('mine')`, "--demo").Want(0).WantResult(`"mine"`); strings.Contains(ran.Stderr, "demo") {
 		t.Errorf("stderr speaks of the demo model:\n%s", ran.Stderr)
 	}

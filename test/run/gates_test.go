@@ -4,13 +4,14 @@ import (
 	"testing"
 
 	"github.com/skein/skein/pkg/scripted"
+	"github.com/skein/skein/test/internal/site"
 )
 
 // prices make a default reply, 100 tokens in and 10 out, cost 0.12.
 const prices = `{"skein":{"prices":{"scripted":{"input":1000,"cachedInput":100,"output":2000}}}}`
 
 func TestExec(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	const script = `const ran = await exec('echo x >> count; echo out; echo err >&2; exit 3');
 		return [ran.exitCode, ran.stdout, ran.stderr, (await exec(['echo', '$HOME; *'])).stdout]`
 	const want = `[3, "out\n", "err\n", "$HOME; *\n"]`
@@ -22,7 +23,7 @@ func TestExec(t *testing.T) {
 }
 
 func TestExecAnswersToTheRules(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	const script = `await exec('touch made').catch(() => {}); return 1`
 	s.RunScript(script).Want(3, `--allow 'Bash\(touch`)
 	s.Settings(`{"permissions":{"deny":["Bash(touch *)"]}}`)
@@ -40,7 +41,7 @@ func TestExecAnswersToTheRules(t *testing.T) {
 const gated = `await agent('plan'); const choice = await checkpoint('Ship it?', { choices: ['Ship', 'Hold'] }); return agent('then ' + choice)`
 
 func TestACheckpointWithNoOneToAskPauses(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	id := s.RunScript(gated, "--approval-mode", "yolo").Want(4, `Ship it\? \[Ship \| Hold\]`, `skein answer wf_`).RunID()
 	s.Run("resume", id).Want(4, `Ship it\?`)
 	wantPrompts(t, s, "plan")
@@ -55,7 +56,7 @@ func TestACheckpointWithNoOneToAskPauses(t *testing.T) {
 }
 
 func TestAnAttendedRunIsAnsweredFromAnotherProcess(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Model.On("then Ship", shell("touch shipped")...)
 	running := s.StartScript(gated, "--attended")
 	id := running.RunID()
@@ -71,7 +72,7 @@ func TestAnAttendedRunIsAnsweredFromAnotherProcess(t *testing.T) {
 }
 
 func TestADryRunTouchesNothing(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Save("main", `phase('List');
 		const { kind } = await agent('list', { schema: { type: 'object', properties: { kind: { enum: ['bug'] } }, required: ['kind'] } });
 		phase('Fix');
@@ -88,7 +89,7 @@ func TestADryRunTouchesNothing(t *testing.T) {
 }
 
 func TestADryResumeSaysWhatWouldRun(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Model.Once("two", scripted.Fail(400))
 	id := s.RunScript(twoSteps).Want(3).RunID()
 	s.Model.Forget()
@@ -98,7 +99,7 @@ func TestADryResumeSaysWhatWouldRun(t *testing.T) {
 }
 
 func TestCapsPauseARunUntilTheyAreRaised(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Settings(prices)
 	id := s.RunScript(`for (const p of 'abcde') await agent(p); return 'all'`, "--max-total-tokens", "200", "--max-cost", "0.4").
 		Want(4, `(?i)token`, `cost 0\.2400`).RunID()

@@ -13,12 +13,6 @@ import (
 // throws is a script's helper that gives the message of a rejection, or false.
 const throws = "const throws = async (f) => { try { await f(); return false } catch (e) { return e.message } };\n"
 
-func newSite(t *testing.T) *site.Site {
-	t.Helper()
-	t.Parallel()
-	return site.New(t)
-}
-
 // shell is an agent that runs one command and answers with what the tool returned.
 func shell(command string) []scripted.Reply {
 	return []scripted.Reply{scripted.Use("run_shell_command", map[string]string{"command": command}), scripted.Say("{tool}")}

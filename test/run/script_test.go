@@ -125,7 +125,7 @@ func TestScriptAPI(t *testing.T) {
 		"undefined options are absent": {script: `return agent('p', { schema: undefined, model: undefined })`, result: `"p"`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t)
+			s := site.Parallel(t)
 			if c.prepare != nil {
 				c.prepare(s)
 			}
@@ -138,7 +138,7 @@ func TestScriptAPI(t *testing.T) {
 }
 
 func TestAProjectMadeForClaudeCodeRuns(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Write("CLAUDE.md", "Indent with tabs.")
 	s.Write(".claude/agents/critic.md", "---\nname: critic\ndescription: Finds faults\ntools: Read, Glob\nmodel: opus\n---\nYou look for faults in prose.\n")
 	s.Write(".claude/workflows/edit-pass.js", `export const meta = { name: 'proofread', description: 'd' };
@@ -155,7 +155,7 @@ func TestAProjectMadeForClaudeCodeRuns(t *testing.T) {
 }
 
 func TestAgentsWorkOnTheProject(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Model.On("plant", shell("echo acorn > seed.txt")...)
 	s.Model.On("find", scripted.Use("grep_search", `{"pattern":"acorn"}`), scripted.Say("{tool}"))
 	s.RunScript(`await agent('plant'); return agent('find')`, "--approval-mode", "yolo").Want(0, `seed\.txt.*acorn`)

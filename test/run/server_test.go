@@ -13,13 +13,13 @@ const token = "0123456789abcdef0123456789abcdef"
 
 // serve starts a server, and leaves later commands with no store or model of their own.
 func serve(s *site.Site) (address string) {
-	address = s.Start("serve", "--port", "0", "--json", "--token", token).Await(`"url": ?"([^"]+)"`)[1]
+	address = s.Serve("--token", token).URL
 	s.Env = append(site.Environ(s.Root), "SKEIN_HOME="+s.Root+"/unused")
 	return address
 }
 
 func TestCommandsUseAServer(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	address := serve(s)
 	outside := s.Write("../elsewhere.js", `return agent('hello')`)
 	s.Run("run", outside, "--server", address, "--token", "wrong").Want(1, `(?i)token`)
@@ -38,7 +38,7 @@ func TestCommandsUseAServer(t *testing.T) {
 }
 
 func TestADetachedRunOutlivesItsCommand(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Setenv("SKEIN_SERVER", serve(s)+"?token="+token)
 	s.Save("main", twoSteps)
 	release := held(s, "one", scripted.Say("one"))
@@ -50,7 +50,7 @@ func TestADetachedRunOutlivesItsCommand(t *testing.T) {
 }
 
 func TestCtrlCStopsARunOnAServer(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	address := serve(s)
 	s.Model.On("one", scripted.Reply{Hang: true})
 	running := s.StartScript(twoSteps, "--server", address+"?token="+token)

@@ -48,7 +48,7 @@ func TestBadInputStartsNoAgent(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t)
+			s := site.Parallel(t)
 			if c.prepare != nil {
 				c.prepare(s)
 			}
@@ -69,7 +69,7 @@ func TestBadInputStartsNoAgent(t *testing.T) {
 }
 
 func TestErrorsPointAtTheirPlace(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Write("broken.js", "export const meta = {\n  name: 'b', description: 'd' }\n\tlog('界', Date.now())\n")
 	caret := `broken\.js:3:11: .*\n +3 \|     log\('界', Date\.now\(\)\)\n +\| {15}\^\n`
 	s.Run("run", "broken.js").Want(1, caret)
@@ -83,7 +83,7 @@ func TestErrorsPointAtTheirPlace(t *testing.T) {
 }
 
 func TestArgs(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Save("main", `return JSON.stringify(args)`)
 	want := func(result *site.Result, argsJSON string) {
 		t.Helper()
@@ -111,7 +111,7 @@ func TestArgs(t *testing.T) {
 }
 
 func TestTheJSONOutcome(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Model.On("doomed", scripted.Reply{Status: 400, Text: "prompt rejected"})
 	ran := s.RunScript(`return { z: await agent('a'), a: await agent('doomed', { label: 'second' }) }`).Want(3, `(?s)"z".*"a": null`)
 
@@ -130,7 +130,7 @@ func TestTheJSONOutcome(t *testing.T) {
 }
 
 func TestPlainOutput(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Write(".qwen/settings.json", `{"tools":{"approvalMode":"yolo"}}`)
 	s.Save("main", `phase('Greet'); log('about to\x1b[2J greet'); return agent('hello', { label: 'greeter' })`)
 	ran := s.Run("run", "main").Want(0,
@@ -145,14 +145,14 @@ func TestPlainOutput(t *testing.T) {
 }
 
 func TestUsageErrors(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	for _, args := range [][]string{{"run"}, {"run", "a", "--frob"}, {"resume"}, {"rm"}, {"rm", "--older-than", "7"}, {"check"}, {"frob"}} {
 		s.Run(args...).Want(2, `--help`)
 	}
 }
 
 func TestAHeadlessRefusalSaysHowToAllowIt(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Model.On("make", shell("touch 'a b.txt'")...)
 	ran := s.RunScript(`await agent('make'); return 1`).Want(3, `To allow what was refused and go on: skein resume wf_`)
 	if failures := ran.Outcome().Failures; len(failures) != 1 || failures[0].Kind != "refused" || s.Exists("a b.txt") {
@@ -171,7 +171,7 @@ func TestAHeadlessRefusalSaysHowToAllowIt(t *testing.T) {
 }
 
 func TestCheck(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Save("fit", `return agent('a')`)
 	s.Write("odd.js", `return agent('a', { agentType: 'ghost', model: 'sonnet' })`)
 	s.Run("check", "fit", "odd.js").Want(0, `ok: fit`, `warning: .*odd\.js:1:\d+: .*ghost`, `warning: .*sonnet`, `ok: odd\.js`)
@@ -188,7 +188,7 @@ func TestCheck(t *testing.T) {
 }
 
 func TestCompletion(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	id := s.RunScript(`export const meta = { name: 'main', description: 'Says one' }; return 1`).Want(0).RunID()
 	s.Run("__complete", "run", "ma").Want(0, "main\tSays one")
 	s.Run("__complete", "resume", "wf").Want(0, id+"\tmain, completed")

@@ -5,10 +5,11 @@ import (
 	"testing"
 
 	"github.com/skein/skein/pkg/scripted"
+	"github.com/skein/skein/test/internal/site"
 )
 
 func TestTheTreeShowsWhatEachAgentDoes(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Model.On("nap", shell("sleep 600")...)
 	s.Save("main", `export const meta = { name: 'main', description: 'd', phases: [{ title: 'Rest' }, { title: 'Later' }] };
 		phase('Rest'); log('settling \x1b[31min'); await agent('quick', { label: 'riser' }); await agent('nap', { label: 'sleeper' })`)
@@ -20,7 +21,7 @@ func TestTheTreeShowsWhatEachAgentDoes(t *testing.T) {
 }
 
 func TestAThousandAgentsFitTheScreen(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Model.On("item 3.", scripted.Reply{Status: 400, Text: "rejected"})
 	release := held(s, "item 990.", scripted.Say("late"))
 	s.Save("main", `phase('Sweep'); await parallel(Array.from({ length: 1000 }, (_, i) => () => agent('item ' + i + '.'))); return 'swept'`)
@@ -34,7 +35,7 @@ func TestAThousandAgentsFitTheScreen(t *testing.T) {
 }
 
 func TestOneApprovalCanCoverTheRun(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Model.On("make", shell("touch made")...)
 	s.Save("main", `await parallel([1, 2, 3].map((n) => () => agent('make ' + n))); await agent('make last'); return 'made'`)
 	terminal := s.StartOnTerminal("run", "main")
@@ -50,7 +51,7 @@ func TestOneApprovalCanCoverTheRun(t *testing.T) {
 }
 
 func TestEachAnswerToAnApproval(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Save("main", `for (const c of ['touch once', 'touch never', 'mkdir always']) await exec(c).catch(() => {})`)
 	terminal := s.StartOnTerminal("run", "main")
 	for _, step := range [][2]string{{"touch once", "y"}, {"touch never", "n"}, {"mkdir always", "a"}} {
@@ -64,7 +65,7 @@ func TestEachAnswerToAnApproval(t *testing.T) {
 }
 
 func TestCheckpointsAreAnsweredOnTheTerminal(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Save("main", `return [await checkpoint('Which?', { choices: ['red', 'blue'] }), await checkpoint('Why?')].join(' because ')`)
 	terminal := s.StartOnTerminal("run", "main")
 	terminal.Await(`(?s)│ Which\?.*2\. blue.*Your answer`)
@@ -77,7 +78,7 @@ func TestCheckpointsAreAnsweredOnTheTerminal(t *testing.T) {
 }
 
 func TestMuchOutputAboveAFullTreeStaysWhole(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Save("main", `await parallel(Array.from({ length: 40 }, (_, i) => () => agent('a' + i)));
 		await exec('touch made; ' + 'true; '.repeat(300) + 'echo the-end');
 		for (let i = 0; i < 60; i++) log('line ' + i + '.'.repeat(i * 2))`)

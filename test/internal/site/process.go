@@ -41,7 +41,7 @@ func (s *Site) Launch(command *exec.Cmd) *Process {
 		command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	}
 	command.WaitDelay = 5 * time.Second // for a child that keeps the pipes open
-	s.must(command.Start())
+	Must(s.t, command.Start())
 	go func() {
 		_ = command.Wait() // ProcessState has the exit code
 		close(p.ended)

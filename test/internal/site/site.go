@@ -32,17 +32,30 @@ type Site struct {
 func New(t testing.TB) *Site {
 	t.Helper()
 	root, err := filepath.EvalSymlinks(t.TempDir())
-	if err != nil {
-		t.Fatal(err)
-	}
+	Must(t, err)
 	s := &Site{
 		Root: root, Home: filepath.Join(root, "home"), State: filepath.Join(root, "state"), Project: filepath.Join(root, "project"),
 		Model: scriptedtest.New(t), t: t,
 	}
 	s.Env = append(Environ(root), s.Model.Env()...)
-	s.must(os.Mkdir(s.Home, 0o755))
-	s.must(os.Mkdir(s.Project, 0o755))
+	Must(s.t, os.Mkdir(s.Home, 0o755))
+	Must(s.t, os.Mkdir(s.Project, 0o755))
 	return s
+}
+
+// Parallel is New for a test that runs beside others.
+func Parallel(t *testing.T) *Site {
+	t.Helper()
+	t.Parallel()
+	return New(t)
+}
+
+// Must ends the test on an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }
 
 // Environ is an environment in which Skein and git read nothing from outside root, and know no model.
@@ -54,13 +67,6 @@ func Environ(root string) []string {
 		"QWEN_CODE_SYSTEM_DEFAULTS_PATH=" + filepath.Join(root, "system-defaults.json"),
 		"GIT_CONFIG_NOSYSTEM=1", "GIT_AUTHOR_NAME=Test", "GIT_AUTHOR_EMAIL=test@example.com",
 		"GIT_COMMITTER_NAME=Test", "GIT_COMMITTER_EMAIL=test@example.com",
-	}
-}
-
-func (s *Site) must(err error) {
-	s.t.Helper()
-	if err != nil {
-		s.t.Fatal(err)
 	}
 }
 
@@ -79,8 +85,8 @@ func (s *Site) Path(name string) string {
 func (s *Site) Write(name, text string) string {
 	s.t.Helper()
 	path := s.Path(name)
-	s.must(os.MkdirAll(filepath.Dir(path), 0o755))
-	s.must(os.WriteFile(path, []byte(text), 0o644))
+	Must(s.t, os.MkdirAll(filepath.Dir(path), 0o755))
+	Must(s.t, os.WriteFile(path, []byte(text), 0o644))
 	return path
 }
 
@@ -88,7 +94,7 @@ func (s *Site) Write(name, text string) string {
 func (s *Site) Read(name string) string {
 	s.t.Helper()
 	text, err := os.ReadFile(s.Path(name))
-	s.must(err)
+	Must(s.t, err)
 	return string(text)
 }
 
@@ -159,7 +165,7 @@ func (s *Site) Start(args ...string) *Process {
 func (s *Site) Command(args ...string) *exec.Cmd {
 	s.t.Helper()
 	binary, err := Binary()
-	s.must(err)
+	Must(s.t, err)
 	command := exec.Command(binary, args...)
 	command.Dir, command.Env = s.Project, s.Env
 	return command

@@ -30,10 +30,10 @@ type Terminal struct {
 func (s *Site) StartOnTerminal(args ...string) *Terminal {
 	s.t.Helper()
 	keyboard, device, err := pty.Open()
-	s.must(err)
+	Must(s.t, err)
 	defer device.Close()
 	s.t.Cleanup(func() { keyboard.Close() })
-	s.must(pty.Setsize(keyboard, &pty.Winsize{Cols: Columns, Rows: Rows}))
+	Must(s.t, pty.Setsize(keyboard, &pty.Winsize{Cols: Columns, Rows: Rows}))
 
 	command := s.Command(args...)
 	command.Env = append(slices.Clone(command.Env), "TERM=xterm-256color", "LANG=C.UTF-8")

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"maps"
 	"os"
 	"strings"
 	"sync"
@@ -56,7 +57,7 @@ func Serve(ctx context.Context, options Options, in io.Reader, out io.Writer) er
 	defer cancel()
 	a := &agent{Options: options, ctx: ctx, out: &output{Writer: out}, ready: make(chan struct{}), attached: map[string]*session{}}
 	a.methods = a.hostMethods()
-	for name, handle := range map[string]method{
+	maps.Copy(a.methods, map[string]method{
 		acp.AgentMethodInitialize:             typed(a.initialize),
 		acp.AgentMethodSessionNew:             typed(a.newSession),
 		acp.AgentMethodSessionLoad:            typed(a.loadSession),
@@ -67,9 +68,7 @@ func Serve(ctx context.Context, options Options, in io.Reader, out io.Writer) er
 		acp.AgentMethodSessionCancel:          typed(a.cancel),
 		acp.AgentMethodSessionSetMode:         typed(a.setMode),
 		acp.AgentMethodSessionSetConfigOption: typed(a.setOption),
-	} {
-		a.methods[name] = handle
-	}
+	})
 	lines := &input{Reader: in}
 	// The library's AgentSideConnection passes on only those extra methods whose names start with an underscore.
 	a.editor = acp.NewConnection(a.handle, a.out, lines)
