@@ -54,7 +54,7 @@ func (s *Settings) models(p *providers, requested string) (*configv1.Models, err
 		if err != nil {
 			return nil, fault.New(fault.ErrInvalid, "%w", err)
 		}
-		if e := p.entry(m.Id, ""); e != nil && find(models, m.Id) == nil {
+		if e := p.entry(m.Id, ""); e != nil && model.Find(models, m.Id) == nil {
 			return nil, fault.New(fault.ErrInvalid, "%s", e.unusable())
 		}
 		if warning != "" {
@@ -75,16 +75,9 @@ func namesAModel(d drop) bool {
 }
 
 func add(models *configv1.Models, m *configv1.Model) {
-	if find(models, m.Id) == nil {
+	if model.Find(models, m.Id) == nil {
 		models.Models = append(models.Models, m)
 	}
-}
-
-func find(models *configv1.Models, id string) *configv1.Model {
-	if i := slices.IndexFunc(models.Models, func(m *configv1.Model) bool { return m.Id == id }); i >= 0 {
-		return models.Models[i]
-	}
-	return nil
 }
 
 // modelVariable is the model that a protocol's variables name.
@@ -193,14 +186,14 @@ func (s *Settings) aliases() map[string]string {
 
 // addPrices lists a model that has a price and no entry, at the default endpoint, where its id would go anyway.
 func (s *Settings) addPrices(models *configv1.Models) {
-	base := proto.CloneOf(find(models, models.DefaultModel))
+	base := proto.CloneOf(model.Find(models, models.DefaultModel))
 	s.eachMember("skein.prices", func(id string, data any) error {
 		price, err := readPrice(data)
 		if err != nil {
 			return err
 		}
-		add(models, &configv1.Model{Id: id, Protocol: base.Protocol, BaseUrl: base.BaseUrl, ApiKey: base.ApiKey, Headers: base.Headers})
-		find(models, id).Price = price
+		add(models, model.AtEndpointOf(base, id))
+		model.Find(models, id).Price = price
 		return nil
 	})
 }
