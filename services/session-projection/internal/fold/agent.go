@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/skein/skein/pkg/sessionevent"
 	projectionv1 "github.com/skein/skein/proto/skein/projection/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
@@ -27,8 +26,9 @@ type agent struct {
 
 // absorb takes in what a tool call or its update says.
 func (a *agent) absorb(update *sessionv1.Update) {
-	a.title = cmp.Or(sessionevent.Argument(update, "description"), a.title, update.GetTitle())
-	a.subagentType = cmp.Or(sessionevent.Argument(update, "subagent_type"), a.subagentType)
+	input := update.GetRawInput().GetStructValue().GetFields()
+	a.title = cmp.Or(input["description"].GetStringValue(), a.title, update.GetTitle())
+	a.subagentType = cmp.Or(input["subagent_type"].GetStringValue(), a.subagentType)
 	a.callStatus = cmp.Or(update.GetStatus(), a.callStatus)
 	a.namedTask = cmp.Or(update.GetMeta().GetTaskId(), a.namedTask)
 	if update.GetStatus() == "failed" {
