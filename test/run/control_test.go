@@ -171,7 +171,7 @@ func TestShow(t *testing.T) {
 }
 
 func TestShowPicksCallsByNumberOrLabel(t *testing.T) {
-	s := newSite(t)
+	s := site.Parallel(t)
 	s.Model.On("", scripted.Say("fine"))
 	id := s.RunScript(`for (const [prompt, label] of [['a', 'twin'], ['b', '1'], ['c', 'twin'], ['d', '2027']]) await agent(prompt, { label })`).Want(0).RunID()
 	for _, attempt := range []string{"live", "cached"} {
