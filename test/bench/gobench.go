@@ -41,7 +41,7 @@ func serverFigures(name string, rounds int, wanted ...string) ([]float64, error)
 	for i, key := range wanted {
 		var reported bool
 		if picked[i], reported = figures[key]; !reported {
-			return nil, fmt.Errorf("Benchmark%s did not report %q", name, key)
+			return nil, fmt.Errorf("the benchmark %s did not report %q", name, key)
 		}
 	}
 	return picked, nil

@@ -12,6 +12,7 @@
 //	unshare -n sh -c 'ip link set lo up && go run ./test/bench'
 //
 // The rows for a busy server and for searches come from the Go benchmarks in test/rest and pkg/tools.
+// Of the 10,000 stored runs, ten are carried out and the rest are copies of one.
 // The cluster's figures come from those in test/cluster, which need PostgreSQL and Temporal, and are not run here.
 //
 // Memory is read from /proc, so it shows as 0 on other systems than Linux.

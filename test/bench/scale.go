@@ -38,7 +38,7 @@ func (b *bench) scale() error {
 		{"The journal of 200 turns, against 100", repeated("%.0f KB: %.2fx the size", journalGrowth)},
 		{"10,000 stored runs and sessions, against 10", once(
 			"`runs` %.1f ms (%.1fx), `show` %.1f ms (%.1fx); over REST, a page of runs %.1f ms (%.1fx), of sessions %.1f ms (%.1fx), of the audit record %.1f ms (%.1fx)",
-			func() ([]float64, error) { return withRig(b.history) },
+			b.history,
 		)},
 		{"A session of 50,000 events", once("Its projection opens in %.3f s; a change takes %.2f ms, against %.2f ms at 500 events", projection)},
 		{"grep_search on Go's source tree", b.searching("Grep")},
