@@ -100,6 +100,7 @@ func goSource(b *testing.B) *bench {
 
 func compare(b *testing.B, name, tool string, a args, ripgrep ...string) {
 	tree := goSource(b)
+	tree.call(tool, a) // so that neither pays for reading the disk
 	b.Run(name+"/skein", func(b *testing.B) {
 		for b.Loop() {
 			if result := tree.call(tool, a); result.IsError || strings.Contains(result.Text, "There are more") {
