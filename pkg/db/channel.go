@@ -10,6 +10,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/skein/skein/pkg/sleep"
 )
 
 // sendPace is the least time between a channel's sends, in which news under one key merges.
@@ -66,7 +68,7 @@ func (c *Channel) flush() {
 func (c *Channel) Listen(ctx context.Context, heard func(news []byte)) {
 	for c.db.Postgres() && ctx.Err() == nil {
 		_ = c.listen(ctx, heard) // the connection was lost
-		pause(ctx)
+		sleep.For(ctx, retryPause)
 	}
 }
 

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/skein/skein/pkg/sleep"
 )
 
 // presenceCheck is how soon a lock is taken again after PostgreSQL has dropped it.
@@ -62,7 +64,7 @@ func (d *DB) presentInPostgres(ctx context.Context, name string) (bool, error) {
 		if err != nil || !free || !restarted {
 			return !free, err
 		}
-		if !pause(ctx) {
+		if !sleep.For(ctx, retryPause) {
 			return false, ctx.Err()
 		}
 	}

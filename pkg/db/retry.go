@@ -2,6 +2,7 @@ package db
 
 import (
 	"context"
+	"database/sql"
 	"database/sql/driver"
 	"errors"
 	"io"
@@ -10,6 +11,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/skein/skein/pkg/sleep"
 )
 
 const (
@@ -26,20 +29,15 @@ func (d *DB) Retry(ctx context.Context, operation func() error) error {
 		if err == nil || !d.Postgres() || !disconnected(err) || time.Now().After(deadline) {
 			return err
 		}
-		if !pause(ctx) {
+		if !sleep.For(ctx, retryPause) {
 			return errors.Join(err, ctx.Err())
 		}
 	}
 }
 
-// pause reports whether it is time to try again, or else ctx has ended.
-func pause(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(retryPause):
-		return true
-	}
+// RetryTx is Tx under Retry, for a change that does no harm if it is made twice.
+func (d *DB) RetryTx(ctx context.Context, change func(*sql.Tx) error) error {
+	return d.Retry(ctx, func() error { return d.Tx(ctx, change) })
 }
 
 func disconnected(err error) bool {

@@ -154,7 +154,7 @@ func (l *Lease) write(ctx context.Context, statements func(*writer)) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	sent := false
-	err := l.store.write(ctx, func(tx *sql.Tx) error {
+	err := l.store.db.RetryTx(ctx, func(tx *sql.Tx) error {
 		w := &writer{ctx: ctx, tx: tx}
 		w.err = tx.QueryRowContext(ctx, `UPDATE sessions SET epoch = epoch + 1 WHERE id = $1 AND epoch = $2 RETURNING 1`, l.id, l.epoch).Scan(new(int))
 		if errors.Is(w.err, sql.ErrNoRows) && sent {

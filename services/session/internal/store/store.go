@@ -77,16 +77,11 @@ func (s *Store) Create(ctx context.Context, r Record) error {
 	if err != nil {
 		return err
 	}
-	return s.write(ctx, func(tx *sql.Tx) error {
+	return s.db.RetryTx(ctx, func(tx *sql.Tx) error {
 		_, err := tx.ExecContext(ctx, `INSERT INTO sessions (id, parent_id, workspace, shared, updated_ms, owner, address, epoch, last_event, state)
 			VALUES ($1, $2, $3, $4, $5, '', '', 0, 0, $6) ON CONFLICT DO NOTHING`, r.ID, r.ParentID, r.Workspace, bit(r.Shared), r.Created.UnixMilli(), state)
 		return err
 	})
-}
-
-// write waits out a restart of PostgreSQL, so a change whose answer was lost comes twice.
-func (s *Store) write(ctx context.Context, change func(*sql.Tx) error) error {
-	return s.db.Retry(ctx, func() error { return s.db.Tx(ctx, change) })
 }
 
 // query has scan read the rows, from the first again if PostgreSQL goes away meanwhile.

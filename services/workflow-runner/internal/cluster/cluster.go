@@ -25,6 +25,7 @@ import (
 
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/rpc"
+	"github.com/skein/skein/pkg/sleep"
 	workv1 "github.com/skein/skein/proto/skein/work/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
 )
@@ -146,7 +147,7 @@ func (c *Cluster) serve(ctx context.Context, queue string, options worker.Option
 		if ctx.Err() == nil && !complained && queue == runQueue {
 			c.Log.Warn("cannot work with Temporal; trying on", zap.String("address", c.Temporal.Address), zap.Error(context.Cause(failed)))
 		}
-		wait(ctx, reconnect)
+		sleep.For(ctx, reconnect)
 	}
 }
 
@@ -160,7 +161,7 @@ func (c *Cluster) Leave() {
 func awaitWorkers(workers *sync.WaitGroup, limit time.Duration) {
 	stopping, stopped := context.WithCancel(context.Background())
 	go func() { workers.Wait(); stopped() }()
-	wait(stopping, limit)
+	sleep.For(stopping, limit)
 }
 
 // Close follows Leave, once the runner holds no run.
@@ -178,18 +179,8 @@ func (c *Cluster) start(ctx context.Context, id, name string, args ...any) (clie
 	}
 	for {
 		run, err := c.client.ExecuteWorkflow(ctx, options, name, args...)
-		if _, invalid := errors.AsType[*serviceerror.InvalidArgument](err); err == nil || invalid || c.left.Err() != nil || !wait(ctx, reconnect) {
+		if _, invalid := errors.AsType[*serviceerror.InvalidArgument](err); err == nil || invalid || c.left.Err() != nil || !sleep.For(ctx, reconnect) {
 			return run, err
 		}
-	}
-}
-
-// wait reports whether the time passed before the context ended.
-func wait(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/rules"
+	"github.com/skein/skein/pkg/sleep"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	workv1 "github.com/skein/skein/proto/skein/work/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
@@ -77,7 +78,7 @@ func (c *Cluster) WhileLeased(ctx context.Context, lease journal.Lease) (context
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
 		defer cancel()
-		for wait(ctx, pulse) {
+		for sleep.For(ctx, pulse) {
 			if lost, _ := leaseLost(ctx, c.Runs, lease); lost {
 				return
 			}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/sleep"
 	"github.com/skein/skein/pkg/telemetry"
 	workv1 "github.com/skein/skein/proto/skein/work/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/engine"
@@ -59,7 +60,7 @@ func (c *Cluster) Run(ctx context.Context, task engine.Task, host agent.Host) (a
 	defer stopStarting()
 	refused := make(chan error, 1)
 	go func() {
-		for again := true; again; again = wait(starting, reminder) {
+		for again := true; again; again = sleep.For(starting, reminder) {
 			if _, err := c.start(starting, fmt.Sprintf("%s/%d/%d", id.Run, id.Attempt, id.Call), agentName, id); err != nil && starting.Err() == nil {
 				refused <- fmt.Errorf("hand the agent to Temporal: %w", err)
 				return

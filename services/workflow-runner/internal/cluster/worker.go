@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/skein/skein/pkg/agent"
+	"github.com/skein/skein/pkg/sleep"
 	"github.com/skein/skein/pkg/telemetry"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	workv1 "github.com/skein/skein/proto/skein/work/v1"
@@ -51,7 +52,7 @@ func (c *Cluster) work(activityCtx context.Context, id agentID) error {
 		cancel()
 	}()
 	go func() {
-		for wait(ctx, pulse) {
+		for sleep.For(ctx, pulse) {
 			h.send(&workv1.WorkRequest{})
 		}
 	}()

@@ -10,6 +10,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/skein/skein/pkg/sleep"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
 )
 
@@ -99,7 +100,7 @@ func (c *Cluster) Guard(ctx context.Context, runID string, attempt int32, owner 
 func (c *Cluster) KeepGuarded(ctx context.Context, lease journal.Lease, attempt int32) {
 	ctx, cancel := c.WhileLeased(ctx, lease)
 	defer cancel()
-	for wait(ctx, reminder) {
+	for sleep.For(ctx, reminder) {
 		_ = c.Guard(ctx, lease.RunID, attempt, lease.Owner) // tried again at the next reminder
 	}
 }
@@ -124,7 +125,7 @@ func (c *Cluster) takeUp(ctx context.Context, id attemptID) (bool, error) {
 func beat(ctx context.Context) (stop func()) {
 	ctx, stop = context.WithCancel(ctx)
 	go func() {
-		for wait(ctx, pulse) {
+		for sleep.For(ctx, pulse) {
 			activity.RecordHeartbeat(ctx)
 		}
 	}()

@@ -30,7 +30,7 @@ func (w *Writer) Audit(e *auditv1.Entry) {
 
 // Audit stores an entry that concerns no run's journal.
 func (s *Store) Audit(ctx context.Context, e *auditv1.Entry) error {
-	if err := s.write(ctx, func(tx *sql.Tx) error { return auditTable.Insert(ctx, tx, e) }); err != nil {
+	if err := s.db.RetryTx(ctx, func(tx *sql.Tx) error { return auditTable.Insert(ctx, tx, e) }); err != nil {
 		return err
 	}
 	return s.db.Sync()

@@ -46,7 +46,7 @@ func (t *tables) commit(b batch) error {
 	defer telemetry.Committed(time.Now())
 	// No one's cancellation may stop a commit that others share.
 	ctx, lease := context.Background(), t.attempt.Lease
-	err := t.store.write(ctx, func(tx *sql.Tx) error {
+	err := t.store.db.RetryTx(ctx, func(tx *sql.Tx) error {
 		if err := t.hold(ctx, tx); err != nil {
 			return err
 		}

@@ -105,11 +105,6 @@ func (s *Store) syncSoon() error {
 	return err
 }
 
-// write commits a change that does no harm if it is made twice.
-func (s *Store) write(ctx context.Context, change func(*sql.Tx) error) error {
-	return s.db.Retry(ctx, func() error { return s.db.Tx(ctx, change) })
-}
-
 // each runs a query and hands every row to scan, once.
 func (s *Store) each(ctx context.Context, scan func(*sql.Rows) error, query string, args ...any) error {
 	scanned := 0

@@ -24,7 +24,7 @@ func NewLease(runID, owner, address string) Lease {
 
 // Take replaces the lease that the caller saw. It fails with ErrLeaseLost if someone else was quicker.
 func (s *Store) Take(ctx context.Context, seen, lease Lease) error {
-	err := s.write(ctx, func(tx *sql.Tx) error { return take(ctx, tx, seen, lease) })
+	err := s.db.RetryTx(ctx, func(tx *sql.Tx) error { return take(ctx, tx, seen, lease) })
 	if err != nil && !errors.Is(err, ErrLeaseLost) {
 		return fmt.Errorf("%w: %w", ErrUnwritable, err)
 	}
@@ -39,7 +39,7 @@ func take(ctx context.Context, tx *sql.Tx, seen, lease Lease) error {
 
 // Release gives a lease up, unless it is lost already.
 func (s *Store) Release(ctx context.Context, lease Lease) error {
-	return s.write(ctx, func(tx *sql.Tx) error { return release(ctx, tx, lease) })
+	return s.db.RetryTx(ctx, func(tx *sql.Tx) error { return release(ctx, tx, lease) })
 }
 
 func release(ctx context.Context, tx *sql.Tx, lease Lease) error {

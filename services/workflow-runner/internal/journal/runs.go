@@ -116,7 +116,7 @@ func (s *Store) Recoverable(ctx context.Context) ([]Stored, error) {
 
 // Delete removes a run and its lease, and records who did.
 func (s *Store) Delete(ctx context.Context, lease Lease, who ...*auditv1.Entry) error {
-	return s.write(ctx, func(tx *sql.Tx) error {
+	return s.db.RetryTx(ctx, func(tx *sql.Tx) error {
 		if err := held(tx.StmtContext(ctx, s.fence).ExecContext(ctx, lease.RunID, lease.Token)); err != nil {
 			return err
 		}
