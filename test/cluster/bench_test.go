@@ -70,7 +70,7 @@ func BenchmarkAgentCost(b *testing.B) {
 func embedded(b *testing.B) *stack {
 	s := &stack{Site: site.New(b), processes: map[*container]*site.Process{}}
 	binary, err := site.Binary()
-	must(b, err)
+	site.Must(b, err)
 	c := &container{service: "all", port: freePort(), run: []string{binary, "serve"}, healthcheck: []string{binary, "serve", "--check"}}
 	c.env, s.containers = append(s.Env, "QWEN_SERVER_TOKEN="+token, "SKEIN_PORT="+c.port), []*container{c}
 	s.start(b, c)

@@ -40,15 +40,15 @@ func TestMain(m *testing.M) {
 // TestBrowserScenario needs a binary with the web shell inside, as `make test-all` builds.
 func TestBrowserScenario(t *testing.T) {
 	binary, err := site.Binary()
-	must(t, err)
+	site.Must(t, err)
 	self, err := os.Executable()
-	must(t, err)
+	site.Must(t, err)
 	tests := exec.CommandContext(t.Context(), "npm", append([]string{"run", "e2e", "--"}, strings.Fields(*browserTests)...)...)
 	tests.Dir = site.Repo("services", "gateway", "web")
 	tests.Env = append(os.Environ(), "SKEIN_BIN="+binary, "SKEIN_E2E_LAUNCHER="+self, databaseVariable+"="+dbtest.StartPostgres(t).URL)
 	output, err := tests.CombinedOutput()
 	t.Logf("%s", output)
-	must(t, err)
+	site.Must(t, err)
 }
 
 // serveSplit stands in for `skein serve`: it runs docker-compose.yml's services until SIGTERM, or until one ends.

@@ -57,7 +57,7 @@ func TestComposeFile(t *testing.T) {
 		"cluster": {"config gateway more-runners postgres projection runner session temporal", "temporal:7233"},
 	} {
 		services, err := readCompose(slices.Concat(site.Environ(root), required, []string{"COMPOSE_PROFILES=" + profile, "OPENAI_API_KEY=key"}))
-		must(t, err)
+		site.Must(t, err)
 		if got := strings.Join(slices.Sorted(maps.Keys(services)), " "); got != want.services {
 			t.Errorf("profile %q has %s; want %s", profile, got, want.services)
 		}
@@ -75,12 +75,5 @@ func TestComposeFile(t *testing.T) {
 				t.Errorf("%s has the model's key: %t", name, hasKey)
 			}
 		}
-	}
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

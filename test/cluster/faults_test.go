@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/skein/skein/test/internal/site"
 )
 
 var moveWithin = flag.Duration("move-within", time.Minute, "how soon work must move; give 15s on a quiet machine")
@@ -87,7 +89,7 @@ func (s *stack) lose(signal syscall.Signal, ofScript bool) func(*testing.T) {
 func (s *stack) thaw(t *testing.T, j *job, frozen *container) {
 	state := func() string {
 		var rows, updated int64
-		must(t, s.store.QueryRowContext(t.Context(), "SELECT (SELECT COUNT(*) FROM run_journal WHERE run_id = $1), updated FROM runs WHERE id = $1", j.id).Scan(&rows, &updated))
+		site.Must(t, s.store.QueryRowContext(t.Context(), "SELECT (SELECT COUNT(*) FROM run_journal WHERE run_id = $1), updated FROM runs WHERE id = $1", j.id).Scan(&rows, &updated))
 		return fmt.Sprintf("%d journal rows, updated at %d, %d agents' lines", rows, updated, len(j.written()))
 	}
 	before := state()
@@ -117,7 +119,7 @@ func (s *stack) restart(service string, volumes ...string) func(*testing.T) {
 			j.release()
 			for _, volume := range volumes {
 				folder := filepath.Join(s.Root, volume)
-				must(t, errors.Join(os.RemoveAll(folder), os.Mkdir(folder, 0o755)))
+				site.Must(t, errors.Join(os.RemoveAll(folder), os.Mkdir(folder, 0o755)))
 			}
 			s.start(t, s.one(service))
 		}

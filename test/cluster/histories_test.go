@@ -12,6 +12,8 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/skein/skein/test/internal/site"
 )
 
 // testHistories reads all that Temporal has kept of the earlier trials, with their failures.
@@ -20,21 +22,21 @@ func (s *stack) testHistories(t *testing.T) {
 	const mostEvents, mostBytes = 40, 8 << 10
 	ctx := patient(t)
 	temporal, err := client.DialContext(ctx, client.Options{HostPort: s.one("temporal").address(), Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
-	must(t, err)
+	site.Must(t, err)
 	defer temporal.Close()
 
 	workflows, longest, largest := 0, 0, 0
 	for request := (&workflowservice.ListWorkflowExecutionsRequest{PageSize: 1000}); ; {
 		page, err := temporal.ListWorkflow(ctx, request)
-		must(t, err)
+		site.Must(t, err)
 		for _, listed := range page.GetExecutions() {
 			var stored []byte
 			events, id := 0, listed.GetExecution()
 			for history := temporal.GetWorkflowHistory(ctx, id.GetWorkflowId(), id.GetRunId(), false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); history.HasNext(); events++ {
 				event, err := history.Next()
-				must(t, err)
+				site.Must(t, err)
 				stored, err = proto.MarshalOptions{}.MarshalAppend(stored, event)
-				must(t, err)
+				site.Must(t, err)
 			}
 			for _, private := range []string{promptMark, resultMark, "echo ", s.Project} {
 				if bytes.Contains(stored, []byte(private)) {

@@ -13,6 +13,7 @@ import (
 	"github.com/skein/skein/pkg/runstate"
 	"github.com/skein/skein/pkg/scripted"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+	"github.com/skein/skein/test/internal/site"
 )
 
 const (
@@ -157,7 +158,7 @@ func (j *job) complete(t *testing.T) {
 func (j *job) check(t *testing.T, fault time.Time) (cutOff int) {
 	t.Helper()
 	var results []string
-	must(t, json.Unmarshal([]byte(j.finish(t, j.gateway, j.id, runnerv1.RunStatus_RUN_STATUS_COMPLETED).GetResultJson()), &results))
+	site.Must(t, json.Unmarshal([]byte(j.finish(t, j.gateway, j.id, runnerv1.RunStatus_RUN_STATUS_COMPLETED).GetResultJson()), &results))
 	if len(results) != agents {
 		t.Fatalf("%d results; want %d", len(results), agents)
 	}

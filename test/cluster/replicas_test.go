@@ -12,6 +12,7 @@ import (
 	"github.com/skein/skein/pkg/scripted"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
+	"github.com/skein/skein/test/internal/site"
 )
 
 func (s *stack) testControl(t *testing.T) {
@@ -26,19 +27,19 @@ func (s *stack) testControl(t *testing.T) {
 
 		_, others := s.roles(t, id)
 		_, err := runnerAt(t, others[i%2]).PauseRun(ctx, &runnerv1.PauseRunRequest{Id: id})
-		must(t, err)
+		site.Must(t, err)
 		close(hold)
 		s.finish(t, via, id, runnerv1.RunStatus_RUN_STATUS_PAUSED)
 
 		_, err = via.ResumeRun(ctx, &runnerv1.ResumeRunRequest{Id: id})
-		must(t, err)
+		site.Must(t, err)
 		request := s.Model.Wait(prompt, 2)
 		if request.Turn != 1 {
 			t.Errorf("the agent went on from turn %d; want the turn before the pause kept", request.Turn)
 		}
 		_, others = s.roles(t, id)
 		_, err = runnerAt(t, others[i%2]).CancelRun(ctx, &runnerv1.CancelRunRequest{Id: id})
-		must(t, err)
+		site.Must(t, err)
 		s.finish(t, via, id, runnerv1.RunStatus_RUN_STATUS_CANCELLED)
 		s.await(t, "the model's request to end", func() bool { return request.Context.Err() != nil })
 	}
@@ -51,7 +52,7 @@ func (s *stack) testApprovals(t *testing.T) {
 	var feeds []runnerv1.RunnerService_WatchRunsClient
 	for _, replica := range s.runners() {
 		feed, err := runnerAt(t, replica).WatchRuns(ctx, &runnerv1.WatchRunsRequest{Workspace: s.Project})
-		must(t, err)
+		site.Must(t, err)
 		feeds = append(feeds, feed)
 	}
 	for i, replica := range s.runners() {
@@ -65,7 +66,7 @@ func (s *stack) testApprovals(t *testing.T) {
 			return request != nil
 		})
 		_, err := runnerAt(t, replica).AnswerRequest(ctx, &runnerv1.AnswerRequestRequest{Id: id, RequestId: request.GetId(), Approval: runnerv1.Approval_APPROVAL_ONCE})
-		must(t, err)
+		site.Must(t, err)
 	}
 	s.finish(t, s.gateway, id, runnerv1.RunStatus_RUN_STATUS_COMPLETED)
 	if got := s.Read("approved"); got != "ran\nran\nran\n" {
@@ -73,7 +74,7 @@ func (s *stack) testApprovals(t *testing.T) {
 	}
 
 	_, err := s.gateway.DeleteRun(ctx, &runnerv1.DeleteRunRequest{Id: id})
-	must(t, err)
+	site.Must(t, err)
 	for _, feed := range feeds {
 		receive(t, feed.Recv, func(news *runnerv1.WatchRunsResponse) bool { return slices.Contains(news.GetDeletedIds(), id) })
 	}
@@ -83,7 +84,7 @@ func (s *stack) testApprovals(t *testing.T) {
 func (s *stack) testStartBesideFrozen(t *testing.T) {
 	frozen, via := s.runners()[0], runnerAt(t, s.runners()[1])
 	runs := func() (n int) {
-		must(t, s.store.QueryRowContext(t.Context(), "SELECT COUNT(*) FROM runs").Scan(&n))
+		site.Must(t, s.store.QueryRowContext(t.Context(), "SELECT COUNT(*) FROM runs").Scan(&n))
 		return n
 	}
 	before := runs()
@@ -110,7 +111,7 @@ func (s *stack) testStartOnUnreachable(t *testing.T) {
 	defer s.stop(&extra, syscall.SIGTERM)
 	s.await(t, "a start to be placed on it", func() (fenced bool) {
 		s.finish(t, s.gateway, startRun(t, s.gateway, s.Project, `return 1`, nil), runnerv1.RunStatus_RUN_STATUS_COMPLETED)
-		must(t, s.store.QueryRowContext(t.Context(), "SELECT EXISTS (SELECT FROM run_leases WHERE owner = '')").Scan(&fenced))
+		site.Must(t, s.store.QueryRowContext(t.Context(), "SELECT EXISTS (SELECT FROM run_leases WHERE owner = '')").Scan(&fenced))
 		return fenced
 	})
 }
@@ -119,14 +120,14 @@ func (s *stack) testSessions(t *testing.T) {
 	ctx, replicas := patient(t), s.all("session")
 	owner, other := sessionv1.NewSessionServiceClient(dial(t, replicas[0])), sessionv1.NewSessionServiceClient(dial(t, replicas[1]))
 	created, err := other.CreateSession(ctx, &sessionv1.CreateSessionRequest{Cwd: s.Project, SessionScope: "thread"})
-	must(t, err)
+	site.Must(t, err)
 	id, cursor := created.GetSessionId(), uint32(0)
 	prompt := func(via sessionv1.SessionServiceClient, text string) {
 		_, err := via.Prompt(ctx, &sessionv1.PromptRequest{SessionId: id, Prompt: []*sessionv1.ContentBlock{{Text: text}}})
-		must(t, err)
+		site.Must(t, err)
 	}
 	events, err := other.WatchEvents(ctx, &sessionv1.WatchEventsRequest{SessionId: id})
-	must(t, err)
+	site.Must(t, err)
 	next := func(kind string) (found *sessionv1.Event) {
 		receive(t, events.Recv, func(batch *sessionv1.WatchEventsResponse) bool {
 			for _, event := range batch.GetEvents() {
@@ -143,7 +144,7 @@ func (s *stack) testSessions(t *testing.T) {
 	}
 	next("replay_complete")
 	list, err := other.WatchSessions(ctx, &sessionv1.WatchSessionsRequest{})
-	must(t, err)
+	site.Must(t, err)
 	receive(t, list.Recv, func(*sessionv1.WatchSessionsResponse) bool { return true })
 
 	s.Model.On("chat", scripted.Use("run_shell_command", `{"command": "echo ran >> chatted"}`), scripted.Say("done"))
@@ -153,7 +154,7 @@ func (s *stack) testSessions(t *testing.T) {
 		return slices.ContainsFunc(news.GetSessions(), (*sessionv1.SessionSummary).GetIsWaitingForPermission)
 	})
 	listed, err := other.ListSessions(ctx, &sessionv1.ListSessionsRequest{})
-	if must(t, err); !listed.GetSessions()[0].GetIsWaitingForPermission() {
+	if site.Must(t, err); !listed.GetSessions()[0].GetIsWaitingForPermission() {
 		t.Errorf("the other replica lists %v; want it waiting", listed)
 	}
 
@@ -162,7 +163,7 @@ func (s *stack) testSessions(t *testing.T) {
 	_, err = other.AnswerPermission(ctx, &sessionv1.AnswerPermissionRequest{
 		SessionId: id, RequestId: request.GetRequestId(), Outcome: &sessionv1.Outcome{Outcome: "selected", OptionId: "proceed_once"},
 	})
-	must(t, err)
+	site.Must(t, err)
 	next("turn_complete")
 	if got := s.Read("chatted"); got != "ran\n" {
 		t.Errorf("the approved command wrote %q", got)
@@ -174,7 +175,7 @@ func (s *stack) testSessions(t *testing.T) {
 		return err == nil
 	})
 	events, err = other.WatchEvents(ctx, &sessionv1.WatchEventsRequest{SessionId: id, After: cursor})
-	must(t, err)
+	site.Must(t, err)
 	prompt(other, "go on")
 	next("turn_complete")
 	if history := s.Model.Wait("go on", 1).Messages; history[0].Text != "chat" {
@@ -188,7 +189,7 @@ func receive[T any](t *testing.T, next func() (T, error), wanted func(T) bool) {
 	t.Helper()
 	for {
 		message, err := next()
-		if must(t, err); wanted(message) {
+		if site.Must(t, err); wanted(message) {
 			return
 		}
 	}

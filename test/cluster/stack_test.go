@@ -50,7 +50,7 @@ func up(t testing.TB, replicas map[string]int, variables ...string) *stack {
 		env:  slices.Concat(s.Env, variables, []string{"POSTGRES_PASSWORD=unused", "SKEIN_WORKSPACE=" + s.Project, "SKEIN_PORT=" + freePort()}),
 		home: s.Home, databaseURL: s.postgres.URL, replicas: replicas,
 	}.layOut()
-	must(t, err)
+	site.Must(t, err)
 	s.start(t, s.containers...)
 	s.gateway = runnerv1.NewRunnerServiceClient(dial(t, s.one("gateway")))
 	return s
@@ -106,7 +106,7 @@ func (s *stack) runners() []*container { return s.all("runner", "more-runners") 
 func (s *stack) roles(t testing.TB, id string) (owner *container, others []*container) {
 	t.Helper()
 	var address string
-	must(t, s.store.Retry(t.Context(), func() error {
+	site.Must(t, s.store.Retry(t.Context(), func() error {
 		return s.store.QueryRowContext(t.Context(), "SELECT address FROM run_leases WHERE run_id = $1", id).Scan(&address)
 	}))
 	others = s.runners()
@@ -118,7 +118,7 @@ func (s *stack) roles(t testing.TB, id string) (owner *container, others []*cont
 func dial(t testing.TB, c *container) *grpc.ClientConn {
 	t.Helper()
 	conn, err := rpc.Remote{Token: token}.Dial(c.address(), rpc.Patient()...)
-	must(t, err)
+	site.Must(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	return conn
 }
@@ -136,7 +136,7 @@ func patient(t testing.TB) context.Context {
 func startRun(t testing.TB, via runnerv1.RunnerServiceClient, workspace, script string, policy *runnerv1.Policy) string {
 	t.Helper()
 	started, err := via.StartRun(patient(t), &runnerv1.StartRunRequest{Workspace: workspace, Script: &runnerv1.Script{Source: &script}, Policy: policy})
-	must(t, err)
+	site.Must(t, err)
 	return started.GetRun().GetId()
 }
 
@@ -147,7 +147,7 @@ func (s *stack) finish(t testing.TB, via runnerv1.RunnerServiceClient, id string
 		t.Fatalf("watch %s: %v\n%s", id, err, s.logs())
 	}
 	got, err := via.GetRun(patient(t), &runnerv1.GetRunRequest{Id: id})
-	must(t, err)
+	site.Must(t, err)
 	if run := got.GetRun(); run.GetStatus() != want || run.GetFailureCount() > 0 {
 		t.Fatalf("the run ended as %v; want %v\n%s", run, want, s.logs())
 	}

@@ -2,6 +2,7 @@
 package dbtest
 
 import (
+	"crypto/rand"
 	"fmt"
 	"net"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -24,6 +26,15 @@ func Open(t testing.TB, home, url string) *db.DB {
 	}
 	t.Cleanup(func() { _ = store.Close() })
 	return store
+}
+
+// NewStore makes an empty store. Each call of connect opens it, as another process would.
+type NewStore func(t *testing.T) (connect func() *db.DB)
+
+// SQLite is a NewStore.
+func SQLite(t *testing.T) (connect func() *db.DB) {
+	home := t.TempDir()
+	return func() *db.DB { return Open(t, home, "") }
 }
 
 // Postgres is a server of a test's own, from the initdb and pg_ctl on PATH.
@@ -70,6 +81,12 @@ func (p *Postgres) NewDatabase(name string) string {
 	_, err := Open(p.t, p.t.TempDir(), p.URL).ExecContext(p.t.Context(), "CREATE DATABASE "+name)
 	p.check(err)
 	return p.url(name)
+}
+
+// NewStore is a NewStore on this server.
+func (p *Postgres) NewStore(t *testing.T) (connect func() *db.DB) {
+	url := p.NewDatabase("store_" + strings.ToLower(rand.Text()))
+	return func() *db.DB { return Open(t, t.TempDir(), url) }
 }
 
 func (p *Postgres) url(database string) string {

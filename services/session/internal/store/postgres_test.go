@@ -4,27 +4,18 @@ package store_test
 
 import (
 	"errors"
-	"fmt"
 	"testing"
 
-	"github.com/skein/skein/pkg/db"
 	"github.com/skein/skein/pkg/db/dbtest"
 	"github.com/skein/skein/services/session/internal/fault"
 )
 
 func TestPostgres(t *testing.T) {
-	server, databases := dbtest.StartPostgres(t), 0
-	newDatabase := func() string {
-		databases++
-		return server.NewDatabase(fmt.Sprint("store", databases))
-	}
-	conform(t, func(t *testing.T) func() *db.DB {
-		url := newDatabase()
-		return func() *db.DB { return dbtest.Open(t, t.TempDir(), url) }
-	})
+	server := dbtest.StartPostgres(t)
+	conform(t, server.NewStore)
 
 	t.Run("a commit whose answer is lost is made once", func(t *testing.T) {
-		url, loseAnswer := dbtest.Lossy(t, newDatabase())
+		url, loseAnswer := dbtest.Lossy(t, server.NewDatabase("lossy"))
 		s := open(t, dbtest.Open(t, t.TempDir(), url))
 		lease := begin(t, s)
 		lost := loseAnswer()
@@ -35,7 +26,7 @@ func TestPostgres(t *testing.T) {
 	})
 
 	t.Run("an owner waits out a restart, and keeps its session", func(t *testing.T) {
-		url := newDatabase()
+		url := server.NewDatabase("restart")
 		owner, other := open(t, dbtest.Open(t, t.TempDir(), url)), open(t, dbtest.Open(t, t.TempDir(), url))
 		lease := begin(t, owner)
 		server.Stop()

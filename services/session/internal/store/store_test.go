@@ -18,12 +18,7 @@ import (
 	"github.com/skein/skein/services/session/internal/store"
 )
 
-func TestSQLite(t *testing.T) {
-	conform(t, func(t *testing.T) func() *db.DB {
-		home := t.TempDir()
-		return func() *db.DB { return dbtest.Open(t, home, "") }
-	})
-}
+func TestSQLite(t *testing.T) { conform(t, dbtest.SQLite) }
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -66,7 +61,7 @@ func wantTexts(t *testing.T, s *store.Store, id string, want ...string) {
 }
 
 // conform checks the promises that the store makes on every database. Each connect stands for another process.
-func conform(t *testing.T, newDatabase func(*testing.T) (connect func() *db.DB)) {
+func conform(t *testing.T, newDatabase dbtest.NewStore) {
 	for name, test := range map[string]func(t *testing.T, connect func() *db.DB){
 		"a batch comes back as it was":          roundTrip,
 		"a batch is stored whole or not at all": allOrNothing,

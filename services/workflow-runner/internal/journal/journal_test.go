@@ -21,12 +21,7 @@ import (
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
 )
 
-func TestSQLite(t *testing.T) {
-	conform(t, func(t *testing.T) func() *db.DB {
-		home := t.TempDir()
-		return func() *db.DB { return dbtest.Open(t, home, "") }
-	})
-}
+func TestSQLite(t *testing.T) { conform(t, dbtest.SQLite) }
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -64,7 +59,7 @@ func texts(t *testing.T, store *journal.Store, record int64) (all []string) {
 }
 
 // conform checks the promises that every database makes to the runner. newStore gives a way to connect to an empty one.
-func conform(t *testing.T, newStore func(*testing.T) (connect func() *db.DB)) {
+func conform(t *testing.T, newStore dbtest.NewStore) {
 	for name, test := range map[string]func(*testing.T, func() *db.DB){
 		"several processes migrate at once":        migratesConcurrently,
 		"concurrent agents keep their own order":   keepsOrder,

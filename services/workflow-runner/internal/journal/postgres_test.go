@@ -3,23 +3,17 @@
 package journal_test
 
 import (
-	"fmt"
 	"slices"
 	"testing"
 
-	"github.com/skein/skein/pkg/db"
 	"github.com/skein/skein/pkg/db/dbtest"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
 func TestPostgres(t *testing.T) {
-	server, databases := dbtest.StartPostgres(t), 0
-	conform(t, func(t *testing.T) func() *db.DB {
-		databases++
-		url := server.NewDatabase(fmt.Sprint("store", databases))
-		return func() *db.DB { return dbtest.Open(t, t.TempDir(), url) }
-	})
+	server := dbtest.StartPostgres(t)
+	conform(t, server.NewStore)
 
 	t.Run("a commit waits out a restart", func(t *testing.T) {
 		store := open(t, dbtest.Open(t, t.TempDir(), server.URL))
