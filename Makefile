@@ -16,7 +16,7 @@ GOTEST   := SKEIN_BIN='$(CURDIR)/bin/skein' go test -count=1 -timeout 30m
 export CGO_ENABLED := 0
 export PATH := $(TOOLS):$(PATH)
 
-.PHONY: help build install demo test test-all test-race test-live lint generate tidy bench dist clean
+.PHONY: help build install demo test test-all test-race test-live lint generate baseline tidy bench dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
@@ -45,8 +45,9 @@ test-race: ## Run the services' tests under the race detector (needs a C compile
 test-live: build ## Try a text agent, a tool call and a structured answer on the model that OPENAI_* names
 	$(GOTEST) -v -tags live ./test/live
 
-lint: $(TOOLS)/buf $(TOOLS)/golangci-lint $(WEB)/node_modules test/node/node_modules ## Run buf lint, golangci-lint, ESLint and tsc
+lint: $(TOOLS)/buf $(TOOLS)/golangci-lint $(WEB)/node_modules test/node/node_modules ## Run buf, golangci-lint, ESLint and tsc
 	buf lint
+	buf breaking --against proto/released.binpb
 	golangci-lint run --build-tags full,live $(PACKAGES)
 	npm --prefix $(WEB) run lint
 	npm --prefix test/node run lint
@@ -54,6 +55,9 @@ lint: $(TOOLS)/buf $(TOOLS)/golangci-lint $(WEB)/node_modules test/node/node_mod
 generate: $(TOOLS)/buf $(WEB)/node_modules ## Regenerate Go, OpenAPI and TypeScript from the contracts
 	buf generate
 	npm --prefix $(WEB) run generate
+
+baseline: $(TOOLS)/buf ## At a release, record the contracts that later ones must stay compatible with
+	buf build --exclude-source-info -o proto/released.binpb
 
 tidy: ## Tidy every module
 	for module in $(MODULES); do GOWORK=off go -C $$module mod tidy || exit; done
