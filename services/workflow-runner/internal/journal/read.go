@@ -80,7 +80,7 @@ func latest[T any, M message[T]](ctx context.Context, s *Store, runID string, st
 func (s *Store) Definition(ctx context.Context, runID string) (*journalv1.Definition, error) {
 	definition, err := latest[journalv1.Definition](ctx, s, runID, streamDefinition, 0)
 	if err == nil && definition == nil {
-		err = fmt.Errorf("%w: the journal of %s is missing", ErrRunNotFound, runID)
+		err = fmt.Errorf("%w: %s", ErrRunNotFound, runID)
 	}
 	return definition, err
 }
