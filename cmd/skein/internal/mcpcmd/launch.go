@@ -110,7 +110,7 @@ func (t *toolbox) resume(ctx context.Context, call *mcp.CallToolRequest, in resu
 	case name != "":
 		arguments["name"] = name
 	case t.locked.Load():
-		return "", errors.New(launch.OnlyStarter)
+		return "", errors.New(launch.OnlyStarter) //nolint:staticcheck // a sentence for the model, which a report has too
 	default:
 		arguments["scriptPath"] = run.GetScriptPath()
 	}
