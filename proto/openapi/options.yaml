@@ -29,6 +29,13 @@ openapiOptions:
           "200":
             description: Server-sent events, each with this as its data.
             schema: { jsonSchema: { ref: .skein.runner.v1.RunEvent } }
+    - method: skein.runner.v1.RunnerService.ReadCalls
+      option:
+        produces: [text/event-stream]
+        responses:
+          "200":
+            description: Server-sent events, each with this as its data.
+            schema: { jsonSchema: { ref: .skein.runner.v1.ReadCallsResponse } }
     - method: skein.runner.v1.RunnerService.WatchRuns
       option:
         produces: [text/event-stream]
