@@ -48,7 +48,7 @@ test-live: build ## Try a text agent, a tool call and a structured answer on the
 lint: $(TOOLS)/buf $(TOOLS)/golangci-lint $(WEB)/node_modules test/node/node_modules ## Run buf, golangci-lint, ESLint and tsc
 	buf lint
 	buf breaking --against proto/released.binpb
-	golangci-lint run --build-tags full,live $(PACKAGES)
+	golangci-lint run --allow-serial-runners --build-tags full,live $(PACKAGES)
 	npm --prefix $(WEB) run lint
 	npm --prefix test/node run lint
 
