@@ -163,6 +163,9 @@ func TestAFullDiskStopsTheRunWithItsCause(t *testing.T) {
 	b.model.On("big", scripted.Say(strings.Repeat("x", 1<<20)))
 	limitPages(100)
 	run := b.run(`await agent('small'); await agent('big'); return agent('after')`).want(failed, "disk is full").live("small", "big")
+	if tokens := run.GetRun().GetUsage().GetOutputTokens(); tokens != 20 {
+		t.Errorf("the failed run shows %d output tokens; want the 20 that it spent", tokens)
+	}
 	limitPages(1 << 20)
 	run.resume().want(completed, `"after"`).live("big", "after")
 }

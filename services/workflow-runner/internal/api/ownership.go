@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/skein/skein/pkg/runstate"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -103,7 +104,9 @@ func (s *Server) place(ctx context.Context, stored journal.Stored) (location, er
 func inferEnding(run, unstored *runnerv1.Run) {
 	run.Status, run.Error = runnerv1.RunStatus_RUN_STATUS_INTERRUPTED, "its process died"
 	if unstored.GetAttempt() == run.GetAttempt() {
-		run.Status, run.Error = unstored.GetStatus(), unstored.GetError()
+		// The stored counts trail the work by a moment, and this process knows how it ended.
+		ended := proto.CloneOf(unstored)
+		run.Status, run.Error, run.Agents, run.Usage, run.Phases = ended.GetStatus(), ended.GetError(), ended.GetAgents(), ended.GetUsage(), ended.GetPhases()
 	}
 	run.Cursor++
 	run.Requests = slices.DeleteFunc(run.Requests, func(r *runnerv1.Request) bool { return r.GetAction() != nil })
