@@ -9,7 +9,6 @@ import (
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/rules"
-	"github.com/skein/skein/pkg/runstate"
 	"github.com/skein/skein/pkg/script"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -87,12 +86,9 @@ func (s *Server) draftDry(ctx context.Context, req *runnerv1.DryRunRequest) (*dr
 	if req.GetResume() == nil {
 		return nil, status.Error(codes.InvalidArgument, "give a start or a resume to try")
 	}
-	at, err := s.locate(ctx, req.GetResume().GetId())
+	last, err := s.stopped(ctx, req.GetResume().GetId())
 	if err != nil {
 		return nil, err
 	}
-	if runstate.Live(at.Run) {
-		return nil, errLive(at.Run.GetId())
-	}
-	return s.draftResume(ctx, at.Run, req.GetResume(), runnerv1.StartMode_START_MODE_RESUME, true)
+	return s.draftResume(ctx, last, req.GetResume(), runnerv1.StartMode_START_MODE_RESUME, true)
 }

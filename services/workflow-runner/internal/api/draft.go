@@ -63,6 +63,13 @@ func (d *draft) notice(warning bool, format string, args ...any) {
 	d.Notices = append(d.Notices, &runnerv1.LogLine{Text: fmt.Sprintf(format, args...), Warning: warning, System: true})
 }
 
+// prepare configures and compiles. The settings come first, while the script's
+// process is still booting, but a fault in the script is named ahead of theirs.
+func (d *draft) prepare(ctx context.Context, policy *runnerv1.Policy, onDisk bool) error {
+	unconfigured := d.configure(ctx, policy)
+	return cmp.Or(d.compile(ctx, onDisk), unconfigured)
+}
+
 // configure reads the settings that hold for the whole attempt.
 func (d *draft) configure(ctx context.Context, policy *runnerv1.Policy) error {
 	for _, rule := range policy.GetAllow() {

@@ -65,6 +65,15 @@ func (s *Server) locate(ctx context.Context, id string) (location, error) {
 	}
 }
 
+// stopped returns a run that is not live, without taking its lease.
+func (s *Server) stopped(ctx context.Context, id string) (*runnerv1.Run, error) {
+	at, err := s.locate(ctx, id)
+	if err == nil && runstate.Live(at.Run) {
+		err = errLive(id)
+	}
+	return at.Run, err
+}
+
 // place finds out who works on a stored run.
 func (s *Server) place(ctx context.Context, stored journal.Stored) (location, error) {
 	for {
@@ -184,7 +193,7 @@ func (s *Server) acquire(ctx context.Context, id string, silent journal.Lease) (
 	return h, at, nil
 }
 
-// over reports whether the holding's attempt has committed its last summary.
+// over reports whether the holding has no work left, so that it will let go by itself.
 func (h *holding) over() bool {
 	select {
 	case <-h.settled:

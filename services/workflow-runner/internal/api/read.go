@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"google.golang.org/grpc/codes"
@@ -63,7 +64,7 @@ func (s *Server) summaries(ctx context.Context, stored []journal.Stored) ([]*run
 	runs := make([]*runnerv1.Run, 0, len(stored))
 	for _, one := range stored {
 		at, err := s.place(ctx, one)
-		if status.Code(toStatus(err)) == codes.NotFound {
+		if errors.Is(err, journal.ErrRunNotFound) {
 			continue
 		} else if err != nil {
 			return nil, err

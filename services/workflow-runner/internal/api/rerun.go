@@ -5,7 +5,6 @@ import (
 	"context"
 
 	"github.com/skein/skein/pkg/audit"
-	"github.com/skein/skein/pkg/runstate"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/ledger"
 )
@@ -22,13 +21,9 @@ func (s *Server) RerunRun(ctx context.Context, req *runnerv1.RerunRunRequest) (*
 }
 
 func (s *Server) draftRerun(ctx context.Context, req *runnerv1.RerunRunRequest) (_ *draft, err error) {
-	at, err := s.locate(ctx, req.GetId())
+	old, err := s.stopped(ctx, req.GetId())
 	if err != nil {
 		return nil, err
-	}
-	old := at.Run
-	if runstate.Live(old) {
-		return nil, errLive(old.GetId())
 	}
 	d, err := s.newDraft(newRun(newRunID(), old.GetWorkspace(), cmp.Or(req.GetOrigin(), old.GetOrigin()), runnerv1.StartMode_START_MODE_RERUN), false)
 	if err != nil {
@@ -41,9 +36,7 @@ func (s *Server) draftRerun(ctx context.Context, req *runnerv1.RerunRunRequest) 
 	policy := nextPolicy(d.History.Policy, req.GetPolicy())
 	d.Run.Name, d.Run.SourceRunId, d.NewDefinition = old.GetName(), old.GetId(), true
 	d.History, d.RecordedInputs = &ledger.History{}, old.GetOrigin().GetModel()
-	onDisk := s.reread(ctx, d)
-	unconfigured := d.configure(ctx, policy)
-	if err := cmp.Or(d.compile(ctx, onDisk), unconfigured); err != nil {
+	if err := d.prepare(ctx, policy, s.reread(ctx, d)); err != nil {
 		return nil, err
 	}
 	return d, nil

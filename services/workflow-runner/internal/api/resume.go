@@ -115,8 +115,7 @@ func (s *Server) draftResume(ctx context.Context, last *runnerv1.Run, req *runne
 	case !recovery:
 		onDisk = s.reread(ctx, d)
 	}
-	unconfigured := d.configure(ctx, policy)
-	if err := cmp.Or(d.compile(ctx, onDisk), unconfigured); err != nil {
+	if err := d.prepare(ctx, policy, onDisk); err != nil {
 		return nil, err
 	}
 	d.NewDefinition = !proto.Equal(d.Definition, recorded)

@@ -56,9 +56,7 @@ func (s *Server) draftStart(ctx context.Context, id string, req *runnerv1.StartR
 	if d.Definition.Path, d.Definition.Source, err = s.readScript(ctx, req.GetWorkspace(), req.GetScript(), req.GetOrigin().GetModel()); err != nil {
 		return nil, err
 	}
-	// A fault in the script is named ahead of one in the settings, but both are looked for at once.
-	unconfigured := d.configure(ctx, req.GetPolicy())
-	if err := cmp.Or(d.compile(ctx, true), unconfigured); err != nil {
+	if err := d.prepare(ctx, req.GetPolicy(), true); err != nil {
 		return nil, err
 	}
 	stem := ""
