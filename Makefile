@@ -5,8 +5,8 @@ VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo de
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST      ?= dist
 
-MODULES  := proto pkg examples $(wildcard services/*) cmd/skein test
-PACKAGES := $(MODULES:%=./%/...)
+MODULES  := . proto
+PACKAGES := ./... ./proto/...
 TOOLS    := $(CURDIR)/.cache/tools
 WEB      := services/gateway/web
 GOBUILD  := go build -ldflags '-s -w -X main.version=$(VERSION)'
@@ -40,7 +40,7 @@ test-all: build ## Run the tests that need more: Chromium, PostgreSQL, Temporal,
 	$(GOTEST) -p 1 -tags full $$(git grep -l '^//go:build full' -- '*_test.go' | xargs -n 1 dirname | sort -u | sed 's|^|./|')
 
 test-race: ## Run the services' tests under the race detector (needs a C compiler)
-	CGO_ENABLED=1 go test -race -timeout 30m ./pkg/... $(patsubst %,./%/...,$(wildcard services/*))
+	CGO_ENABLED=1 go test -race -timeout 30m ./pkg/... ./services/...
 
 test-live: build ## Try a text agent, a tool call and a structured answer on the model that OPENAI_* names
 	$(GOTEST) -v -tags live ./test/live

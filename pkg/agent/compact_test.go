@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skein/skein/internal/scripted"
 	"github.com/skein/skein/pkg/model"
-	"github.com/skein/skein/pkg/scripted"
 	"github.com/skein/skein/pkg/tools"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )

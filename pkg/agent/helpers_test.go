@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/skein/skein/internal/scripted"
+	"github.com/skein/skein/internal/scripted/scriptedtest"
 	"github.com/skein/skein/pkg/model"
-	"github.com/skein/skein/pkg/scripted"
-	"github.com/skein/skein/pkg/scripted/scriptedtest"
 	"github.com/skein/skein/pkg/tools"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skein/skein/internal/scripted"
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/rules"
-	"github.com/skein/skein/pkg/scripted"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 )

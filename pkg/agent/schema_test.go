@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skein/skein/pkg/scripted"
+	"github.com/skein/skein/internal/scripted"
 )
 
 const findings = `{"type":"object","required":["findings"],"properties":{"findings":{"type":"array","items":

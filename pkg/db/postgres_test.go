@@ -8,8 +8,8 @@ import (
 	"testing/fstest"
 	"time"
 
+	"github.com/skein/skein/internal/dbtest"
 	"github.com/skein/skein/pkg/db"
-	"github.com/skein/skein/pkg/db/dbtest"
 )
 
 func TestPostgres(t *testing.T) {

@@ -5,13 +5,12 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/skein/skein/pkg/enum"
 	"github.com/skein/skein/pkg/plaintext"
 )
 
 // Summary says in one line how the run ended.
 func (r *Report) Summary() string {
-	summary := fmt.Sprintf("Workflow %s %s", plaintext.Quote(r.Run.Name), enum.Word(r.Run.GetStatus()))
+	summary := fmt.Sprintf("Workflow %s %s", plaintext.Quote(r.Run.Name), plaintext.EnumWord(r.Run.GetStatus()))
 	if n := r.Run.FailureCount; n > 0 {
 		summary += fmt.Sprintf(" (failures: %d)", n)
 	}
@@ -48,7 +47,7 @@ func (r *Report) Notification() string {
 	if r.Completed() {
 		tag = "diagnostics"
 	}
-	return TaskNotification("workflow", run.Id, enum.Word(run.GetStatus()), r.Summary(), append(elements, Element(tag, advice))...)
+	return TaskNotification("workflow", run.Id, plaintext.EnumWord(run.GetStatus()), r.Summary(), append(elements, Element(tag, advice))...)
 }
 
 // TaskNotification wraps news of any background work. Each of more is an Element.

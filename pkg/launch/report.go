@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/skein/skein/pkg/enum"
 	"github.com/skein/skein/pkg/plaintext"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -93,7 +92,7 @@ func (r *Report) Text() string {
 // Started is the tool's result for a run in the background.
 func Started(run *runnerv1.Run) string {
 	lines := append([]string{"The workflow runs in the background. A task notification will bring its result."}, identity(run)...)
-	return strings.Join(append(lines, "status: "+enum.Word(run.GetStatus())), "\n")
+	return strings.Join(append(lines, "status: "+plaintext.EnumWord(run.GetStatus())), "\n")
 }
 
 func identity(run *runnerv1.Run) []string {
@@ -111,9 +110,9 @@ func (r *Report) headline() string {
 	case r.Completed():
 		return r.value()
 	case r.Run.Status == runnerv1.RunStatus_RUN_STATUS_CANCELLED, r.Run.Error == "":
-		return "Workflow " + enum.Word(r.Run.GetStatus()) + "."
+		return "Workflow " + plaintext.EnumWord(r.Run.GetStatus()) + "."
 	}
-	return "Workflow " + enum.Word(r.Run.GetStatus()) + ": " + r.cause()
+	return "Workflow " + plaintext.EnumWord(r.Run.GetStatus()) + ": " + r.cause()
 }
 
 func (r *Report) cause() string {

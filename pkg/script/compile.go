@@ -37,7 +37,7 @@ type Program struct {
 }
 
 // Compile checks and compiles a script; with problems, the program has no Code.
-// Some inputs exhaust its time or stack, so only call it in a sandbox.
+// Some inputs exhaust its time or stack, so only call it in a subprocess.
 func Compile(source *scriptv1.Source) (*Program, []*scriptv1.Problem) {
 	p := &Program{}
 	var problem *scriptv1.Problem

@@ -11,7 +11,7 @@ import (
 
 	"github.com/dop251/goja/ast"
 
-	"github.com/skein/skein/pkg/script/sandbox"
+	"github.com/skein/skein/pkg/script/subprocess"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 )
 
@@ -37,7 +37,7 @@ type Site struct {
 }
 
 // Inspect compiles a script as a run would. It takes a few milliseconds,
-// because it does so in a sandbox: a few hundred bytes of nested arrow
+// because it does so in a subprocess: a few hundred bytes of nested arrow
 // functions, or one constant, can keep goja's compiler busy for years.
 func Inspect(source *scriptv1.Source) Report { return inspectWithin(inspectCPU, source) }
 
@@ -50,7 +50,7 @@ func inspectWithin(cpu time.Duration, source *scriptv1.Source) Report {
 		meta, _, _ := readMeta(d)
 		return Report{Meta: meta, Errors: []*scriptv1.Problem{{File: d.file, Message: "cannot compile the script: " + cause}}}
 	}
-	child, err := sandbox.Start(inspectRole, cpu)
+	child, err := subprocess.Start(inspectRole, cpu)
 	if err != nil {
 		return failed(err.Error())
 	}
@@ -66,7 +66,7 @@ func inspectWithin(cpu time.Duration, source *scriptv1.Source) Report {
 }
 
 func init() {
-	sandbox.Enter(inspectRole, func(watchdog *sandbox.Watchdog) {
+	subprocess.Enter(inspectRole, func(watchdog *subprocess.Watchdog) {
 		var source scriptv1.Source
 		if json.NewDecoder(os.Stdin).Decode(&source) == nil {
 			watchdog.Begin()

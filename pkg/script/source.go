@@ -1,6 +1,6 @@
 // Package script reads, checks and compiles workflow scripts.
 //
-// ReadMeta and Inspect are safe on any input. Compile is not, and belongs in a sandbox.
+// ReadMeta and Inspect are safe on any input. Compile is not, and belongs in a subprocess.
 package script
 
 import (

@@ -10,7 +10,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/skein/skein/pkg/enum"
+	"github.com/skein/skein/pkg/plaintext"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -54,7 +54,7 @@ type Run struct{ work }
 func StartRun(ctx context.Context, run *runnerv1.Run) (context.Context, Run) {
 	w := work{began: time.Now()}
 	if r := measuring.Load(); r != nil {
-		r.add(series("skein_runs_started_total", "mode", enum.Word(run.GetStartMode())), 1)
+		r.add(series("skein_runs_started_total", "mode", plaintext.EnumWord(run.GetStartMode())), 1)
 	}
 	if t := tracing.Load(); t != nil {
 		name := plain(run.GetName())
@@ -76,11 +76,11 @@ func nameSession(span trace.Span, id string) {
 // End takes the status that the attempt stopped in.
 func (w Run) End(status runnerv1.RunStatus) {
 	if r := measuring.Load(); r != nil {
-		r.add(series(runsEnded, "status", enum.Word(status)), 1)
+		r.add(series(runsEnded, "status", plaintext.EnumWord(status)), 1)
 		r.time("skein_run_duration_seconds", r.slow, w.began)
 	}
 	if w.span != nil {
-		w.span.SetAttributes(attribute.String("skein.outcome", enum.Word(status)))
+		w.span.SetAttributes(attribute.String("skein.outcome", plaintext.EnumWord(status)))
 		finish(w.span, status == runnerv1.RunStatus_RUN_STATUS_FAILED, "failed")
 	}
 }
@@ -88,7 +88,7 @@ func (w Run) End(status runnerv1.RunStatus) {
 // AgentEnded counts a run's agent that has settled.
 func AgentEnded(status runnerv1.CallStatus) {
 	if r := measuring.Load(); r != nil {
-		r.add(series(agentsEnded, "outcome", enum.Word(status)), 1)
+		r.add(series(agentsEnded, "outcome", plaintext.EnumWord(status)), 1)
 	}
 }
 

@@ -16,10 +16,10 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/skein/skein/internal/scripted"
+	"github.com/skein/skein/internal/scripted/scriptedtest"
 	"github.com/skein/skein/pkg/db"
 	"github.com/skein/skein/pkg/rpc"
-	"github.com/skein/skein/pkg/scripted"
-	"github.com/skein/skein/pkg/scripted/scriptedtest"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/config"

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skein/skein/pkg/scripted"
+	"github.com/skein/skein/internal/scripted"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 

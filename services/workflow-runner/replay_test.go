@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/skein/skein/pkg/scripted"
+	"github.com/skein/skein/internal/scripted"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/skein/skein/pkg/rpc"
-	"github.com/skein/skein/pkg/runstate"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
@@ -95,7 +94,7 @@ func (v *server) overGRPC(j job) (string, error) {
 		return "", err
 	}
 	id := started.GetRun().GetId()
-	if err := runstate.Watch(ctx, v.runner, id, func([]*runnerv1.RunEvent) {}); err != nil {
+	if err := rpc.WatchRun(ctx, v.runner, id, func([]*runnerv1.RunEvent) {}); err != nil {
 		return "", err
 	}
 	ended, err := v.runner.GetRun(ctx, &runnerv1.GetRunRequest{Id: id})

@@ -19,7 +19,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/skein/skein/pkg/db/dbtest"
+	"github.com/skein/skein/internal/dbtest"
 	"github.com/skein/skein/test/internal/site"
 )
 

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skein/skein/pkg/runstate"
-	"github.com/skein/skein/pkg/scripted"
+	"github.com/skein/skein/internal/scripted"
+	"github.com/skein/skein/pkg/rpc"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/test/internal/site"
 )
@@ -58,7 +58,7 @@ func (s *stack) startJob(t *testing.T) *job {
 	script := fmt.Sprintf(`return parallel(Array.from({length: %d}, (_, i) => () => agent("%s" + i, {label: "" + i})))`, agents, j.name)
 	j.id = startRun(t, s.gateway, s.Project, script, &runnerv1.Policy{ApprovalMode: "yolo"})
 	ctx := patient(t)
-	go func() { j.watched <- runstate.Watch(ctx, s.gateway, j.id, j.see) }()
+	go func() { j.watched <- rpc.WatchRun(ctx, s.gateway, j.id, j.see) }()
 
 	s.await(t, "agents to wait", func() bool {
 		written := j.written()

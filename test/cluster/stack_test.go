@@ -13,10 +13,9 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/skein/skein/internal/dbtest"
 	"github.com/skein/skein/pkg/db"
-	"github.com/skein/skein/pkg/db/dbtest"
 	"github.com/skein/skein/pkg/rpc"
-	"github.com/skein/skein/pkg/runstate"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/test/internal/site"
 )
@@ -143,7 +142,7 @@ func startRun(t testing.TB, via runnerv1.RunnerServiceClient, workspace, script 
 // finish waits until the run is not live, and wants it to have this status.
 func (s *stack) finish(t testing.TB, via runnerv1.RunnerServiceClient, id string, want runnerv1.RunStatus) *runnerv1.GetRunResponse {
 	t.Helper()
-	if err := runstate.Wait(patient(t), via, id, func(*runnerv1.Run) {}); err != nil {
+	if err := rpc.WaitForRun(patient(t), via, id, func(*runnerv1.Run) {}); err != nil {
 		t.Fatalf("watch %s: %v\n%s", id, err, s.logs())
 	}
 	got, err := via.GetRun(patient(t), &runnerv1.GetRunRequest{Id: id})

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skein/skein/pkg/scripted"
-	"github.com/skein/skein/pkg/scripted/scriptedtest"
+	"github.com/skein/skein/internal/scripted"
+	"github.com/skein/skein/internal/scripted/scriptedtest"
 	"github.com/skein/skein/test/internal/site"
 )
 

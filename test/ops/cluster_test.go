@@ -8,8 +8,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/skein/skein/pkg/db/dbtest"
-	"github.com/skein/skein/pkg/scripted"
+	"github.com/skein/skein/internal/dbtest"
+	"github.com/skein/skein/internal/scripted"
 	"github.com/skein/skein/test/internal/site"
 )
 

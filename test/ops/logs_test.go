@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skein/skein/pkg/scripted"
+	"github.com/skein/skein/internal/scripted"
 	"github.com/skein/skein/test/internal/site"
 )
 

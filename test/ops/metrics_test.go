@@ -9,8 +9,8 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
-	"github.com/skein/skein/pkg/scripted"
-	"github.com/skein/skein/pkg/scripted/scriptedtest"
+	"github.com/skein/skein/internal/scripted"
+	"github.com/skein/skein/internal/scripted/scriptedtest"
 	"github.com/skein/skein/test/internal/site"
 )
 

@@ -6,7 +6,7 @@ import (
 	"net/url"
 	"testing"
 
-	"github.com/skein/skein/pkg/db/dbtest"
+	"github.com/skein/skein/internal/dbtest"
 	"github.com/skein/skein/test/internal/site"
 )
 

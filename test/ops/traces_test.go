@@ -18,8 +18,8 @@ import (
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/skein/skein/pkg/scripted"
-	"github.com/skein/skein/pkg/scripted/scriptedtest"
+	"github.com/skein/skein/internal/scripted"
+	"github.com/skein/skein/internal/scripted/scriptedtest"
 	"github.com/skein/skein/test/internal/site"
 )
 

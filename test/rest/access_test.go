@@ -9,8 +9,8 @@ import (
 	reflectionv1 "google.golang.org/grpc/reflection/grpc_reflection_v1"
 	"google.golang.org/grpc/status"
 
+	"github.com/skein/skein/internal/scripted/scriptedtest"
 	"github.com/skein/skein/pkg/plaintext"
-	"github.com/skein/skein/pkg/scripted/scriptedtest"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/test/internal/site"

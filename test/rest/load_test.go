@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skein/skein/pkg/scripted"
+	"github.com/skein/skein/internal/scripted"
 	"github.com/skein/skein/test/internal/site"
 )
 

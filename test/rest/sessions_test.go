@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skein/skein/internal/scripted"
 	"github.com/skein/skein/pkg/plaintext"
-	"github.com/skein/skein/pkg/scripted"
 	"github.com/skein/skein/test/internal/site"
 )
 

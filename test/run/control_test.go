@@ -5,7 +5,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/skein/skein/pkg/scripted"
+	"github.com/skein/skein/internal/scripted"
 	"github.com/skein/skein/test/internal/site"
 )
 

@@ -3,7 +3,7 @@ package run_test
 import (
 	"testing"
 
-	"github.com/skein/skein/pkg/scripted"
+	"github.com/skein/skein/internal/scripted"
 	"github.com/skein/skein/test/internal/site"
 )
 

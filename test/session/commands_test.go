@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skein/skein/pkg/scripted"
+	"github.com/skein/skein/internal/scripted"
 )
 
 func depot() map[string]string {

@@ -15,7 +15,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/skein/skein/pkg/scripted"
+	"github.com/skein/skein/internal/scripted"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skein/skein/pkg/scripted"
+	"github.com/skein/skein/internal/scripted"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skein/skein/pkg/scripted/scriptedtest"
+	"github.com/skein/skein/internal/scripted/scriptedtest"
 )
 
 // Site is one user's machine. Its methods fail the test, so they belong on the test's goroutine.

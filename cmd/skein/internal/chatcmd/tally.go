@@ -9,8 +9,8 @@ import (
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/report"
-	"github.com/skein/skein/pkg/enum"
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/plaintext"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
@@ -195,7 +195,7 @@ func (t *tally) addTasks(ctx context.Context, sessions sessionv1.SessionServiceC
 				return err
 			}
 			run := got.Run
-			ended = task{Kind: "workflow", ID: id, Label: run.Name, Status: enum.Word(run.Status), Error: run.Error, Failures: run.FailureCount}
+			ended = task{Kind: "workflow", ID: id, Label: run.Name, Status: plaintext.EnumWord(run.Status), Error: run.Error, Failures: run.FailureCount}
 			t.Tokens += model.TotalTokens(run.Usage)
 		}
 		if t.Tasks = append(t.Tasks, ended); ended.troubled() {

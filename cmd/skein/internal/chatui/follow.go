@@ -6,8 +6,8 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"github.com/skein/skein/pkg/rpc"
 	"github.com/skein/skein/pkg/rules"
-	"github.com/skein/skein/pkg/runstate"
 	"github.com/skein/skein/pkg/sessionevent"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
@@ -69,7 +69,7 @@ func (f *follower) watch(id string) {
 	go func() {
 		defer close(done)
 		// If this fails, the tree is missing, and the session still tells how the run ends.
-		_ = runstate.Watch(f.ctx, f.runner, id, func(events []*runnerv1.RunEvent) { f.send(runEvents{id, events}) })
+		_ = rpc.WatchRun(f.ctx, f.runner, id, func(events []*runnerv1.RunEvent) { f.send(runEvents{id, events}) })
 		f.send(runEnded{id})
 	}()
 }
@@ -77,7 +77,7 @@ func (f *follower) watch(id string) {
 // drain lets the last events of a run that has ended reach the screen before its result does.
 func (f *follower) drain(id string) {
 	if done, ok := f.watched[id]; ok {
-		if got, err := f.runner.GetRun(f.ctx, &runnerv1.GetRunRequest{Id: id}); err == nil && !runstate.Live(got.Run) {
+		if got, err := f.runner.GetRun(f.ctx, &runnerv1.GetRunRequest{Id: id}); err == nil && !got.Run.IsLive() {
 			<-done
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/markdown"
 	"github.com/skein/skein/cmd/skein/internal/progress"
 	"github.com/skein/skein/cmd/skein/internal/report"
-	"github.com/skein/skein/pkg/runstate"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 
@@ -181,7 +180,7 @@ func (t *transcript) advanceRun(news runEvents) {
 func (t *transcript) endRun(id string) {
 	view := t.runs[id]
 	delete(t.runs, id)
-	if view == nil || runstate.Live(view.Run) || t.shownAttempts[id] == view.Run.Attempt {
+	if view == nil || view.Run.IsLive() || t.shownAttempts[id] == view.Run.Attempt {
 		return
 	}
 	if t.shownAttempts == nil {

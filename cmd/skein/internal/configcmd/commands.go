@@ -17,7 +17,7 @@ import (
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/stack"
-	"github.com/skein/skein/pkg/enum"
+	"github.com/skein/skein/pkg/plaintext"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
 
@@ -90,7 +90,9 @@ func row(w io.Writer, indent string, cells ...string) {
 }
 
 // dashed spells a scope or a tier as the command line does.
-func dashed(value protoreflect.Enum) string { return strings.ReplaceAll(enum.Word(value), "_", "-") }
+func dashed(value protoreflect.Enum) string {
+	return strings.ReplaceAll(plaintext.EnumWord(value), "_", "-")
+}
 
 // shown shortens a path in the workspace.
 func (c *client) shown(text string) string { return strings.ReplaceAll(text, c.workspace+"/", "") }
@@ -127,7 +129,7 @@ func addScopeFlag(cmd *cobra.Command) *scopeFlag {
 	return f
 }
 
-func (f *scopeFlag) String() string { return enum.Word(f.scope) }
+func (f *scopeFlag) String() string { return plaintext.EnumWord(f.scope) }
 func (f *scopeFlag) Type() string   { return "scope" }
 
 func (f *scopeFlag) Set(word string) error {

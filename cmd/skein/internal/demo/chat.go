@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/skein/skein/pkg/scripted"
+	"github.com/skein/skein/internal/scripted"
 )
 
 const deliverable = "skein-demo-summary.html"

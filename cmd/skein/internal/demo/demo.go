@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
-	"github.com/skein/skein/pkg/scripted"
+	"github.com/skein/skein/internal/scripted"
 )
 
 const modelID = "skein-demo"

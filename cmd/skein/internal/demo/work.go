@@ -9,8 +9,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/skein/skein/internal/scripted"
 	"github.com/skein/skein/pkg/agent"
-	"github.com/skein/skein/pkg/scripted"
 )
 
 // The only fault that the demo can find is a long line. It reports those over suspectWidth, and upholds those over faultWidth.

@@ -14,8 +14,8 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/report"
 	"github.com/skein/skein/pkg/launch"
+	"github.com/skein/skein/pkg/rpc"
 	"github.com/skein/skein/pkg/rules"
-	"github.com/skein/skein/pkg/runstate"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -126,7 +126,7 @@ func (t *toolbox) watch(ctx context.Context, call *mcp.CallToolRequest, in watch
 	if err != nil {
 		return "", err
 	}
-	if runstate.Live(run) {
+	if run.IsLive() {
 		limit := defaultWait
 		if in.WaitSeconds != nil {
 			limit = time.Duration(min(max(*in.WaitSeconds, 0), maxWait.Seconds()) * float64(time.Second))
@@ -138,7 +138,7 @@ func (t *toolbox) watch(ctx context.Context, call *mcp.CallToolRequest, in watch
 			return "", err
 		}
 	}
-	if runstate.Live(run) {
+	if run.IsLive() {
 		return state(run) + "\nCall watch_run again to go on waiting.", nil
 	}
 	return t.outcome(ctx, in.RunID)
@@ -149,7 +149,7 @@ func (t *toolbox) wait(ctx context.Context, call *mcp.CallToolRequest, run *runn
 	var latest atomic.Pointer[runnerv1.Run]
 	latest.Store(run)
 	stopped := make(chan error, 1)
-	go func() { stopped <- runstate.Wait(ctx, t.runner, run.GetId(), latest.Store) }()
+	go func() { stopped <- rpc.WaitForRun(ctx, t.runner, run.GetId(), latest.Store) }()
 
 	ticks := time.NewTicker(progressEvery)
 	defer ticks.Stop()

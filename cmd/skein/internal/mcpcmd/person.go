@@ -11,7 +11,7 @@ import (
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/pkg/launch"
-	"github.com/skein/skein/pkg/runstate"
+	"github.com/skein/skein/pkg/rpc"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
@@ -64,13 +64,13 @@ func (t *toolbox) attend(user person, id string) {
 	var asking string
 	withdraw := func() {}
 	// It fails only when the connection ends, and that interrupts the run.
-	_ = runstate.Wait(t.lifetime, t.runner, id, func(run *runnerv1.Run) {
+	_ = rpc.WaitForRun(t.lifetime, t.runner, id, func(run *runnerv1.Run) {
 		open := run.GetRequests()
 		if slices.ContainsFunc(open, func(request *runnerv1.Request) bool { return request.GetId() == asking }) {
 			return
 		}
 		withdraw()
-		if len(open) > 0 && runstate.Live(run) {
+		if len(open) > 0 && run.IsLive() {
 			ctx, cancel := context.WithCancel(t.lifetime)
 			asking, withdraw = open[0].GetId(), cancel
 			go t.put(ctx, user, run, open[0])

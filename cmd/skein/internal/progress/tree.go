@@ -11,9 +11,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/cmd/skein/internal/report"
-	"github.com/skein/skein/pkg/enum"
 	"github.com/skein/skein/pkg/model"
-	"github.com/skein/skein/pkg/runstate"
+	"github.com/skein/skein/pkg/plaintext"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
@@ -45,7 +44,7 @@ func (v *View) Tree(width, height int, now time.Time) string {
 	}
 	labelWidth = min(labelWidth, width*2/5)
 	for _, t := range tallies {
-		lines = append(lines, t.line(width, now, runstate.Live(v.Run)))
+		lines = append(lines, t.line(width, now, v.Run.IsLive()))
 		calls := slices.DeleteFunc(slices.Clone(t.calls), func(call *runnerv1.Call) bool { return !chosen[call] })
 		for i, call := range calls {
 			branch := "├ "
@@ -70,7 +69,7 @@ func (v *View) header(callTokens int64, now time.Time) string {
 		spent += " · cost " + cost
 	}
 	return fmt.Sprintf("%s %s", Bold(report.Clip(run.GetName(), 32)), Faint(fmt.Sprintf("· %s · %s · %s",
-		enum.Word(run.GetStatus()), spent, report.Elapsed(run.GetAttemptTime(), run.GetEndTime(), now))))
+		plaintext.EnumWord(run.GetStatus()), spent, report.Elapsed(run.GetAttemptTime(), run.GetEndTime(), now))))
 }
 
 // The claims of calls to a line of their own, strongest first.
@@ -218,7 +217,7 @@ func callLine(call *runnerv1.Call, branch string, labelWidth, width int, now tim
 	switch stateOf(call) {
 	case running:
 		mark, note = Spinner(now), report.Clip(cmp.Or(call.GetActivity(), "thinking"), width)
-		if why := enum.Word(call.GetLiveReason()); why != "" {
+		if why := plaintext.EnumWord(call.GetLiveReason()); why != "" {
 			note = Faint("("+why+") ") + note
 		}
 	case waiting:

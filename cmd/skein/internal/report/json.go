@@ -7,8 +7,8 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/skein/skein/pkg/enum"
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/script"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -46,11 +46,11 @@ type Failure struct {
 // NewOutcome describes a run and its result.
 func NewOutcome(run *runnerv1.Run, resultJSON string) Outcome {
 	outcome := Outcome{
-		RunID: orNull(run.GetId()), Status: enum.Word(run.GetStatus()), Result: json.RawMessage(cmp.Or(resultJSON, "null")),
+		RunID: orNull(run.GetId()), Status: plaintext.EnumWord(run.GetStatus()), Result: json.RawMessage(cmp.Or(resultJSON, "null")),
 		Error: orNull(Cause(run)), Agents: newCounts(run.GetAgents()), Failures: []Failure{}, Tokens: model.TotalTokens(run.GetUsage()),
 	}
 	for _, f := range run.GetFailures() {
-		outcome.Failures = append(outcome.Failures, Failure{enum.Word(f.GetKind()), f.GetCall(), f.GetLabel(), f.GetError(), f.GetAllowRule()})
+		outcome.Failures = append(outcome.Failures, Failure{plaintext.EnumWord(f.GetKind()), f.GetCall(), f.GetLabel(), f.GetError(), f.GetAllowRule()})
 	}
 	return outcome
 }
@@ -192,11 +192,11 @@ type ToolCall struct {
 // NewCall describes a call without its transcript.
 func NewCall(call *runnerv1.Call) Call {
 	c := Call{
-		ID: call.GetId(), Kind: enum.Word(call.GetKind()), Status: enum.Word(call.GetStatus()), Label: call.GetLabel(), Phase: call.GetPhase(),
+		ID: call.GetId(), Kind: plaintext.EnumWord(call.GetKind()), Status: plaintext.EnumWord(call.GetStatus()), Label: call.GetLabel(), Phase: call.GetPhase(),
 		Prompt: call.GetPrompt(), DependsOn: call.GetDependsOn(), Model: call.GetModel(), AgentType: call.GetAgentType(),
 		StartTime: asTime(call.GetStartTime()), EndTime: asTime(call.GetEndTime()), Activity: call.GetActivity(),
 		Usage: newUsage(call.GetUsage()), Turns: call.GetTurns(), Error: call.GetError(), Repaired: call.GetRepaired(),
-		Wrote: call.GetWrote(), LiveReason: enum.Word(call.GetLiveReason()), LiveDetail: call.GetLiveDetail(),
+		Wrote: call.GetWrote(), LiveReason: plaintext.EnumWord(call.GetLiveReason()), LiveDetail: call.GetLiveDetail(),
 	}
 	if tree := call.GetWorktree(); tree != nil {
 		c.Worktree = &Worktree{tree.GetPath(), tree.GetBranch()}
@@ -209,7 +209,7 @@ func NewTranscript(full *runnerv1.GetCallResponse) Call {
 	c := NewCall(full.GetCall())
 	c.Prompt, c.Result = full.GetPrompt(), json.RawMessage(full.GetResultJson())
 	for _, m := range full.GetMessages() {
-		message := Message{Role: enum.Word(m.GetRole()), Text: m.GetText(), Reasoning: m.GetReasoning(), ToolCallID: m.GetToolCallId(), IsError: m.GetIsError()}
+		message := Message{Role: plaintext.EnumWord(m.GetRole()), Text: m.GetText(), Reasoning: m.GetReasoning(), ToolCallID: m.GetToolCallId(), IsError: m.GetIsError()}
 		for _, call := range m.GetToolCalls() {
 			message.ToolCalls = append(message.ToolCalls, ToolCall{call.GetId(), call.GetName(), call.GetArgumentsJson()})
 		}

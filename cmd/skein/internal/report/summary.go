@@ -11,19 +11,18 @@ import (
 	"time"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
-	"github.com/skein/skein/pkg/enum"
-	"github.com/skein/skein/pkg/runstate"
+	"github.com/skein/skein/pkg/plaintext"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
 // Headline is a run's state, agents, spend and time on one line.
 func Headline(run *runnerv1.Run, now time.Time) string {
-	state := enum.Word(run.GetStatus())
+	state := plaintext.EnumWord(run.GetStatus())
 	if run.GetFailureCount() > 0 && run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_COMPLETED {
 		state += " with " + Count(run.GetFailureCount(), "failure")
 	}
 	line := fmt.Sprintf("%s %s: %s, %s", cli.Line(run.GetName()), state, Agents(run.GetAgents()), Spend(run.GetUsage()))
-	if run.GetEndTime() != nil || runstate.Live(run) {
+	if run.GetEndTime() != nil || run.IsLive() {
 		line += ", " + Elapsed(run.GetAttemptTime(), run.GetEndTime(), now)
 	}
 	return line

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
-	"github.com/skein/skein/pkg/enum"
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/plaintext"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
@@ -94,7 +94,7 @@ func Clip(text string, width int) string {
 // Label names a call. The label that the runner makes up for one says little, so the prompt follows it.
 func Label(call *runnerv1.Call) string {
 	label := call.GetLabel()
-	if label == enum.Word(call.GetKind())+"-"+strconv.Itoa(int(call.GetId())) {
+	if label == plaintext.EnumWord(call.GetKind())+"-"+strconv.Itoa(int(call.GetId())) {
 		label += " " + call.GetPrompt()
 	}
 	return Clip(label, 60)
@@ -102,7 +102,7 @@ func Label(call *runnerv1.Call) string {
 
 // WhyLive says why a resume did not reuse the call's result. It is empty on a first attempt.
 func WhyLive(call *runnerv1.Call) string {
-	reason, detail := enum.Word(call.GetLiveReason()), cli.Line(call.GetLiveDetail())
+	reason, detail := plaintext.EnumWord(call.GetLiveReason()), cli.Line(call.GetLiveDetail())
 	if detail == "" || strings.Contains(detail, reason) {
 		return cmp.Or(detail, reason)
 	}

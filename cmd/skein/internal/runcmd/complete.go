@@ -8,13 +8,12 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/report"
 	"github.com/skein/skein/cmd/skein/internal/stack"
-	"github.com/skein/skein/pkg/enum"
-	"github.com/skein/skein/pkg/runstate"
+	"github.com/skein/skein/pkg/plaintext"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
-func ended(run *runnerv1.Run) bool { return !runstate.Live(run) }
+func ended(run *runnerv1.Run) bool { return !run.IsLive() }
 
 // completeRuns offers recent runs that suit the command, for its first n arguments (all if negative).
 // A nil suits takes every run.
@@ -30,7 +29,7 @@ func completeRuns(app *cli.App, n int, suits func(*runnerv1.Run) bool) cobra.Com
 		page, _ := c.ListRuns(cmd.Context(), &runnerv1.ListRunsRequest{Workspace: c.workspace}) // an error offers nothing
 		for _, run := range page.GetRuns() {
 			if strings.HasPrefix(run.GetId(), prefix) && (suits == nil || suits(run)) {
-				about := report.Clip(run.GetName(), 40) + ", " + enum.Word(run.GetStatus()) + ", " + ago(run.GetCreateTime().AsTime())
+				about := report.Clip(run.GetName(), 40) + ", " + plaintext.EnumWord(run.GetStatus()) + ", " + ago(run.GetCreateTime().AsTime())
 				offers = append(offers, cobra.CompletionWithDesc(run.GetId(), about))
 			}
 		}

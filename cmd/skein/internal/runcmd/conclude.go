@@ -14,7 +14,6 @@ import (
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/report"
-	"github.com/skein/skein/pkg/runstate"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
@@ -82,7 +81,7 @@ func advise(w io.Writer, app *cli.App, run *runnerv1.Run, flags []string) {
 		}
 		fmt.Fprintf(w, "To answer: %s %s\n", commandLine(app, words...), answer)
 	}
-	if runstate.Live(run) || exitFor(run) == nil {
+	if run.IsLive() || exitFor(run) == nil {
 		return
 	}
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/report"
-	"github.com/skein/skein/pkg/enum"
-	"github.com/skein/skein/pkg/runstate"
+	"github.com/skein/skein/pkg/plaintext"
+	"github.com/skein/skein/pkg/rpc"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
@@ -22,12 +22,12 @@ func pauseCommand(app *cli.App) *cobra.Command {
 		Use:               "pause <id>",
 		Short:             "Pause a live run once its agents have finished their current turn",
 		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: completeRuns(app, 1, runstate.Live),
+		ValidArgsFunction: completeRuns(app, 1, (*runnerv1.Run).IsLive),
 		RunE: connected(app, func(ctx context.Context, c *client, args []string) error {
 			paused, err := c.PauseRun(ctx, &runnerv1.PauseRunRequest{Id: args[0]})
 			run := paused.GetRun()
 			if err == nil && wait {
-				err = runstate.Watch(ctx, c, args[0], func(events []*runnerv1.RunEvent) {
+				err = rpc.WatchRun(ctx, c, args[0], func(events []*runnerv1.RunEvent) {
 					for _, event := range events {
 						if event.GetRun() != nil {
 							run = event.GetRun()
@@ -51,7 +51,7 @@ func cancelCommand(app *cli.App) *cobra.Command {
 		Short: "Stop a live or paused run now",
 		Args:  cobra.ExactArgs(1),
 		ValidArgsFunction: completeRuns(app, 1, func(run *runnerv1.Run) bool {
-			return runstate.Live(run) || run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_PAUSED
+			return run.IsLive() || run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_PAUSED
 		}),
 		RunE: connected(app, func(ctx context.Context, c *client, args []string) error {
 			cancelled, err := c.CancelRun(ctx, &runnerv1.CancelRunRequest{Id: args[0]})
@@ -127,7 +127,7 @@ func newAnswer(run *runnerv1.Run, requestID, text string) (*runnerv1.AnswerReque
 // printState says where a run stands after a command has acted on it.
 func (c *client) printState(run *runnerv1.Run) error {
 	return c.app.Print(report.NewRun(run, nil, nil), func(w io.Writer) {
-		fmt.Fprintf(w, "%s is %s.\n", run.GetId(), enum.Word(run.GetStatus()))
+		fmt.Fprintf(w, "%s is %s.\n", run.GetId(), plaintext.EnumWord(run.GetStatus()))
 		report.Troubles(w, &runnerv1.Run{Requests: run.GetRequests()}, 0)
 		advise(w, c.app, run, nil)
 	})

@@ -8,7 +8,7 @@ import (
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/progress"
-	"github.com/skein/skein/pkg/runstate"
+	"github.com/skein/skein/pkg/rpc"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
@@ -24,7 +24,7 @@ func (c *client) follow(ctx context.Context, id string, quiet bool) error {
 	}
 	var lines progress.Lines
 	var out []byte
-	return runstate.Watch(ctx, c, id, func(events []*runnerv1.RunEvent) {
+	return rpc.WatchRun(ctx, c, id, func(events []*runnerv1.RunEvent) {
 		if quiet {
 			return
 		}
@@ -50,7 +50,7 @@ func (c *client) followOnTerminal(ctx context.Context, id string, quiet bool) er
 
 	watched := make(chan error, 1)
 	go func() {
-		watched <- runstate.Watch(ctx, c, id, func(events []*runnerv1.RunEvent) { program.Send(events) })
+		watched <- rpc.WatchRun(ctx, c, id, func(events []*runnerv1.RunEvent) { program.Send(events) })
 		program.Send(watchEnded{})
 	}()
 	// The run outlives a terminal that fails, so only the watch decides how this ends.

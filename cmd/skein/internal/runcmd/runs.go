@@ -12,8 +12,8 @@ import (
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/report"
-	"github.com/skein/skein/pkg/enum"
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/plaintext"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
@@ -98,7 +98,7 @@ func describeRuns(w io.Writer, runs []*runnerv1.Run, withWorkspace bool) {
 		fmt.Fprint(table, "\tPROJECT")
 	}
 	for _, run := range runs {
-		state, agents := enum.Word(run.GetStatus()), run.GetAgents()
+		state, agents := plaintext.EnumWord(run.GetStatus()), run.GetAgents()
 		switch {
 		case len(run.GetRequests()) > 0:
 			state += ", asks"

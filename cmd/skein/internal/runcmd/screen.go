@@ -12,7 +12,6 @@ import (
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/progress"
-	"github.com/skein/skein/pkg/runstate"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
@@ -139,7 +138,7 @@ func (s *screen) pickRequest(now time.Time) {
 	var next *prompt
 	for _, request := range s.view.Run.GetRequests() {
 		switch {
-		case !s.asks || s.stopping || !runstate.Live(s.view.Run) || request.GetId() == s.answered:
+		case !s.asks || s.stopping || !s.view.Run.IsLive() || request.GetId() == s.answered:
 		case s.prompt != nil && s.prompt.request.GetId() == request.GetId():
 			return
 		case next == nil:

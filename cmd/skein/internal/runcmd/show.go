@@ -19,8 +19,7 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/progress"
 	"github.com/skein/skein/cmd/skein/internal/report"
-	"github.com/skein/skein/pkg/enum"
-	"github.com/skein/skein/pkg/runstate"
+	"github.com/skein/skein/pkg/plaintext"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -135,7 +134,7 @@ func describeRun(w io.Writer, run *runnerv1.Run, argsJSON string) {
 	for _, row := range [][2]string{
 		{"Run", run.GetId()},
 		{"Workflow", run.GetName()},
-		{"Status", fmt.Sprintf("%s (attempt %d)", enum.Word(run.GetStatus()), run.GetAttempt())},
+		{"Status", fmt.Sprintf("%s (attempt %d)", plaintext.EnumWord(run.GetStatus()), run.GetAttempt())},
 		{"Started", started},
 		{"Project", run.GetWorkspace()},
 		{"Script", run.GetScriptPath()},
@@ -159,7 +158,7 @@ func describeSpend(w io.Writer, view *runnerv1.GetRunViewResponse) {
 			usage.GetInputTokens(), usage.GetCachedTokens(), usage.GetOutputTokens(), cmp.Or(report.Cost(usage), "-"), cmp.Or(took, "-"))
 	}
 	elapsed := func(start, end *timestamppb.Timestamp) string {
-		if end == nil && !runstate.Live(run) { // its process died
+		if end == nil && !run.IsLive() { // its process died
 			return ""
 		}
 		return report.Elapsed(start, end, now)
@@ -172,7 +171,7 @@ func describeSpend(w io.Writer, view *runnerv1.GetRunViewResponse) {
 	}
 	for _, call := range view.GetCalls() {
 		name := fmt.Sprintf("#%d %s", call.GetId(), report.Clip(report.Label(call), 28))
-		row(name, enum.Word(call.GetStatus()), call.GetUsage(), elapsed(call.GetStartTime(), call.GetEndTime()))
+		row(name, plaintext.EnumWord(call.GetStatus()), call.GetUsage(), elapsed(call.GetStartTime(), call.GetEndTime()))
 		for _, note := range callNotes(call) {
 			fmt.Fprintf(&notes, "  %s: %s\n", name, note)
 		}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/report"
-	"github.com/skein/skein/pkg/enum"
+	"github.com/skein/skein/pkg/plaintext"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -62,12 +62,12 @@ func (t transcripts) describe(w io.Writer) {
 	}
 	for _, full := range t {
 		call := full.GetCall()
-		fmt.Fprintf(w, "\n== #%d %s: %s, %s\n", call.GetId(), report.Label(call), enum.Word(call.GetStatus()), report.Spend(call.GetUsage()))
+		fmt.Fprintf(w, "\n== #%d %s: %s, %s\n", call.GetId(), report.Label(call), plaintext.EnumWord(call.GetStatus()), report.Spend(call.GetUsage()))
 		for _, note := range callNotes(call) {
 			fmt.Fprintf(w, "   %s\n", note)
 		}
 		if len(full.GetMessages()) == 0 {
-			entry(enum.Word(call.GetKind()), full.GetPrompt())
+			entry(plaintext.EnumWord(call.GetKind()), full.GetPrompt())
 			entry("result", report.Value(full.GetResultJson()))
 		}
 		for _, message := range full.GetMessages() {
@@ -85,7 +85,7 @@ func speaker(message *agentv1.Message) string {
 	case message.GetRole() == agentv1.Role_ROLE_ASSISTANT && message.GetModel() != "":
 		return "assistant (" + message.GetModel() + ")"
 	case message.GetRole() != agentv1.Role_ROLE_TOOL:
-		return enum.Word(message.GetRole())
+		return plaintext.EnumWord(message.GetRole())
 	case message.GetRefusal() != nil:
 		return message.GetToolName() + " was refused"
 	case message.GetIsError():

@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/skein/skein/pkg/enum"
+	"github.com/skein/skein/pkg/plaintext"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	gatewayv1 "github.com/skein/skein/proto/skein/gateway/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -34,7 +34,7 @@ func (s *Service) GetRunResult(ctx context.Context, req *gatewayv1.GetRunResultR
 		return nil, err
 	}
 	if run := reply.GetRun(); run.GetStatus() != runnerv1.RunStatus_RUN_STATUS_COMPLETED {
-		return nil, status.Errorf(codes.FailedPrecondition, "run %s has no result: its status is %s", req.GetId(), enum.Word(run.GetStatus()))
+		return nil, status.Errorf(codes.FailedPrecondition, "run %s has no result: its status is %s", req.GetId(), plaintext.EnumWord(run.GetStatus()))
 	}
 	return &gatewayv1.GetRunResultResponse{ResultJson: cmp.Or(reply.GetResultJson(), "null")}, nil
 }

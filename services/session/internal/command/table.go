@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/skein/skein/pkg/enum"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/script"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
@@ -58,7 +58,7 @@ func NewTable(snapshot *configv1.Snapshot, workflows []*configv1.Workflow, nameO
 	add := func(c Command, tier configv1.Tier, extension string, forUser bool) {
 		own := c.Name
 		if builtIn := snapshot.WorkflowsEnabled && own == Workflows; builtIn || taken[own] && extension != "" {
-			c.Name = freeName(cmp.Or(extension, enum.Word(tier))+"."+own, taken)
+			c.Name = freeName(cmp.Or(extension, plaintext.EnumWord(tier))+"."+own, taken)
 		}
 		taken[c.Name] = true
 		if disabled(snapshot, own, c.Name) {
@@ -110,7 +110,7 @@ func describe(w *configv1.Workflow) string {
 	if w.Extension != "" {
 		return w.Meta.GetDescription()
 	}
-	return fmt.Sprintf("Run the %q saved workflow (%s)", w.Name, enum.Word(w.Tier))
+	return fmt.Sprintf("Run the %q saved workflow (%s)", w.Name, plaintext.EnumWord(w.Tier))
 }
 
 // Source is builtin, skill or workflow.

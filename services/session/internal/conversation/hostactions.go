@@ -9,7 +9,6 @@ import (
 
 	"github.com/skein/skein/pkg/launch"
 	"github.com/skein/skein/pkg/rpc"
-	"github.com/skein/skein/pkg/runstate"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/fault"
@@ -136,7 +135,7 @@ func (s *Session) runFor(ctx context.Context, r *sessionv1.RunWorkflowActionRequ
 		need = "a paused one"
 	case r.Action == "retry" && state != "failed" && (state != "completed" || run.FailureCount == 0):
 		need = "one that failed, or completed with failures"
-	case r.Action == "rerun" && (runstate.Live(run) || state == "paused"):
+	case r.Action == "rerun" && (run.IsLive() || state == "paused"):
 		need = "one that has ended"
 	default:
 		return run, nil

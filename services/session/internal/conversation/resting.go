@@ -8,7 +8,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/skein/skein/pkg/runstate"
 	"github.com/skein/skein/pkg/sleep"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/session/internal/store"
@@ -21,7 +20,7 @@ const (
 
 // rest remembers a run, so that the session follows it again whoever takes it up: a person elsewhere, or a recovery. It needs mu.
 func (s *Session) rest(run *runnerv1.Run) {
-	if !runstate.Resting(run) || slices.Contains(s.record.Runs, run.Id) {
+	if !run.IsSuspended() || slices.Contains(s.record.Runs, run.Id) {
 		return
 	}
 	kept := s.record.Resting[max(0, len(s.record.Resting)+1-maxRestingRuns):]

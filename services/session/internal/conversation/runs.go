@@ -12,8 +12,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/skein/skein/pkg/launch"
+	"github.com/skein/skein/pkg/rpc"
 	"github.com/skein/skein/pkg/rules"
-	"github.com/skein/skein/pkg/runstate"
 	"github.com/skein/skein/pkg/sessionevent"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -97,14 +97,14 @@ func (s *Session) newsOf(id string, last *runnerv1.Run, watchErr error) *store.N
 	// Without readable settings, the lock that the session already has stands.
 	snapshot, _ := s.manager.snapshot(s.ctx, record)
 	report, err := s.manager.gate(record, snapshot).Report(s.ctx, id)
-	if err == nil && runstate.Live(report.Run) {
+	if err == nil && report.Run.IsLive() {
 		err = watchErr
 	}
 	if err != nil {
 		return &store.Notice{TaskID: id, Summary: lostRun(id, err), Text: launch.TaskNotification("workflow", id, "unknown", lostRun(id, err)), Quiet: true}
 	}
 	run := report.Run
-	if runstate.Live(run) || runstate.Resting(last) && run.Attempt > last.Attempt || run.Status == runnerv1.RunStatus_RUN_STATUS_CANCELLED || run.Status == runnerv1.RunStatus_RUN_STATUS_PAUSED && run.Error == "" {
+	if run.IsLive() || last.IsSuspended() && run.Attempt > last.Attempt || run.Status == runnerv1.RunStatus_RUN_STATUS_CANCELLED || run.Status == runnerv1.RunStatus_RUN_STATUS_PAUSED && run.Error == "" {
 		return nil
 	}
 	ended := run.Status == runnerv1.RunStatus_RUN_STATUS_COMPLETED || run.Status == runnerv1.RunStatus_RUN_STATUS_FAILED
@@ -118,8 +118,8 @@ func lostRun(id string, err error) string {
 // follow passes a run's requests on to the person until it is not live.
 func (s *Session) follow(ctx context.Context, id, promptID string) (last *runnerv1.Run, err error) {
 	posted := map[string]*request{}
-	err = runstate.Wait(ctx, s.manager.Runner, id, func(run *runnerv1.Run) {
-		if last = run; !runstate.Live(run) {
+	err = rpc.WaitForRun(ctx, s.manager.Runner, id, func(run *runnerv1.Run) {
+		if last = run; !run.IsLive() {
 			return
 		}
 		// The mode may have changed while the run was starting, or out of reach.

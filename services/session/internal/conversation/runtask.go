@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/skein/skein/pkg/enum"
+	"github.com/skein/skein/pkg/plaintext"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
@@ -30,7 +30,7 @@ func runStatus(run *runnerv1.Run) string {
 	if run.Status == runnerv1.RunStatus_RUN_STATUS_INTERRUPTED {
 		return "paused"
 	}
-	return enum.Word(run.GetStatus())
+	return plaintext.EnumWord(run.GetStatus())
 }
 
 // RunTask shows a run's summary as a task.
@@ -95,7 +95,7 @@ func dispatch(call *runnerv1.Call, phaseID string) *sessionv1.Dispatch {
 	name := func(id uint32) string { return fmt.Sprint("dispatch-", id) }
 	d := &sessionv1.Dispatch{
 		Id: name(call.Id), PhaseVisitId: phaseID, Label: call.Label, Prompt: call.Prompt,
-		Status:   enum.Word(call.Status),
+		Status:   plaintext.EnumWord(call.Status),
 		QueuedAt: millis(call.QueueTime), StartedAt: optional(millis(call.StartTime)), EndedAt: optional(millis(call.EndTime)),
 		Error: optional(call.Error), StepId: optional(call.StepId),
 	}

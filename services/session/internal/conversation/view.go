@@ -7,7 +7,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/skein/skein/pkg/enum"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/sessionevent"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
@@ -135,7 +135,7 @@ func (v View) Commands(ctx context.Context) (*sessionv1.GetSupportedCommandsResp
 	}
 	if snapshot.HostsDisabledReason == "" {
 		for _, w := range workflows {
-			answer.SavedWorkflows = append(answer.SavedWorkflows, &sessionv1.SavedWorkflowName{Name: w.Name, Source: enum.Word(w.Tier)})
+			answer.SavedWorkflows = append(answer.SavedWorkflows, &sessionv1.SavedWorkflowName{Name: w.Name, Source: plaintext.EnumWord(w.Tier)})
 		}
 	}
 	return answer, nil
@@ -151,5 +151,5 @@ func (v View) SavedWorkflow(ctx context.Context, name string) (*sessionv1.SavedW
 		return nil, err
 	}
 	w := loaded.Workflow
-	return &sessionv1.SavedWorkflow{Source: enum.Word(w.Tier), ScriptPath: w.Path, Script: loaded.Source, Meta: w.Meta}, nil
+	return &sessionv1.SavedWorkflow{Source: plaintext.EnumWord(w.Tier), ScriptPath: w.Path, Script: loaded.Source, Meta: w.Meta}, nil
 }

@@ -8,9 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/skein/skein/pkg/enum"
 	"github.com/skein/skein/pkg/plaintext"
-	"github.com/skein/skein/pkg/runstate"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
@@ -56,7 +54,7 @@ func (r *responder) listRuns() (string, error) {
 }
 
 func runLine(run *runnerv1.Run) string {
-	return fmt.Sprintf("%s  %-11s %s  %s", run.Id, enum.Word(run.GetStatus()), progress(run.Agents), plaintext.OneLine(run.Name))
+	return fmt.Sprintf("%s  %-11s %s  %s", run.Id, plaintext.EnumWord(run.GetStatus()), progress(run.Agents), plaintext.OneLine(run.Name))
 }
 
 func progress(agents *runnerv1.AgentCounts) string {
@@ -76,7 +74,7 @@ func (r *responder) showRun(id string) (string, error) {
 	for _, phase := range run.Phases {
 		lines = append(lines, "  "+phase.Title+": "+progress(phase.Agents))
 	}
-	if !runstate.Live(run) {
+	if !run.IsLive() {
 		report, err := r.gate.Report(r.ctx, id)
 		if err != nil {
 			return "", err
@@ -92,7 +90,7 @@ func (r *responder) toggleRun(id string) (string, error) {
 		return "", err
 	}
 	action := "resume"
-	if runstate.Live(run) {
+	if run.IsLive() {
 		action = "pause"
 	}
 	acted, err := r.session.Act(r.ctx, &sessionv1.RunWorkflowActionRequest{TaskId: id, Action: action})

@@ -6,7 +6,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/skein/skein/pkg/enum"
 	"github.com/skein/skein/pkg/launch"
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/plaintext"
@@ -107,7 +106,7 @@ func (r *responder) await(ctx context.Context, id string) (tools.Result, error) 
 }
 
 func runDetail(run *runnerv1.Run) string {
-	return `{"runId":` + plaintext.Quote(run.Id) + `,"status":` + plaintext.Quote(enum.Word(run.GetStatus())) + `}`
+	return `{"runId":` + plaintext.Quote(run.Id) + `,"status":` + plaintext.Quote(plaintext.EnumWord(run.GetStatus())) + `}`
 }
 
 func toolMessage(callID string, result tools.Result) *agentv1.Message {

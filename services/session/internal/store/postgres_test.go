@@ -6,7 +6,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/skein/skein/pkg/db/dbtest"
+	"github.com/skein/skein/internal/dbtest"
 	"github.com/skein/skein/services/session/internal/fault"
 )
 

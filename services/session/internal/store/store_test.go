@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/skein/skein/internal/dbtest"
 	"github.com/skein/skein/pkg/db"
-	"github.com/skein/skein/pkg/db/dbtest"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/fault"

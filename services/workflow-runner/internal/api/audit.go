@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/skein/skein/pkg/audit"
-	"github.com/skein/skein/pkg/enum"
+	"github.com/skein/skein/pkg/plaintext"
 	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
@@ -24,7 +24,7 @@ func (s *Server) ReportApproval(ctx context.Context, req *runnerv1.ReportApprova
 	if req.GetAction() == nil || req.GetApproval() <= 0 || req.GetApproval() > runnerv1.Approval_APPROVAL_ALWAYS {
 		return nil, status.Error(codes.InvalidArgument, "give an action and an approval")
 	}
-	e := audit.Approval(req.GetAction(), enum.Word(req.GetApproval()), req.GetAllowRule())
+	e := audit.Approval(req.GetAction(), plaintext.EnumWord(req.GetApproval()), req.GetAllowRule())
 	e.Workspace = req.GetWorkspace()
 	return &runnerv1.ReportApprovalResponse{}, s.store.Audit(ctx, audit.Sign(ctx, e))
 }
@@ -37,7 +37,7 @@ func auditEntry(ctx context.Context, verb string, run *runnerv1.Run) *auditv1.En
 func (d *draft) started(ctx context.Context) *auditv1.Entry {
 	run := d.Run
 	return journal.AuditEntry(ctx, run, &auditv1.Entry{
-		Action: "run." + enum.Word(run.GetStartMode()), Subject: cmp.Or(run.GetScriptPath(), run.GetName()), Digest: run.GetDigest(),
+		Action: "run." + plaintext.EnumWord(run.GetStartMode()), Subject: cmp.Or(run.GetScriptPath(), run.GetName()), Digest: run.GetDigest(),
 		ApprovalMode: run.GetApprovalMode(), Allow: d.Resume.Policy.GetAllow(), ByModel: run.GetOrigin().GetModel(),
 	})
 }

@@ -7,14 +7,13 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/skein/skein/pkg/enum"
-	"github.com/skein/skein/pkg/runstate"
+	"github.com/skein/skein/pkg/plaintext"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
 )
 
 func errState(run *runnerv1.Run, action string) error {
-	return status.Errorf(codes.FailedPrecondition, "run %s is %s, so it cannot be %s", run.GetId(), enum.Word(run.GetStatus()), action)
+	return status.Errorf(codes.FailedPrecondition, "run %s is %s, so it cannot be %s", run.GetId(), plaintext.EnumWord(run.GetStatus()), action)
 }
 
 // PauseRun lets each agent finish its turn.
@@ -54,7 +53,7 @@ func (s *Server) cancel(ctx context.Context, at location, interrupt bool) (*runn
 			return nil, err
 		}
 		// It may have come to rest in a pause just before.
-		if run = h.attempt.Summary(); !runstate.Resting(run) {
+		if run = h.attempt.Summary(); !run.IsSuspended() {
 			return run, nil
 		}
 	}
@@ -62,7 +61,7 @@ func (s *Server) cancel(ctx context.Context, at location, interrupt bool) (*runn
 		return run, nil
 	}
 	return s.amend(ctx, run.GetId(), journal.Lease{}, func(run *runnerv1.Run, w *journal.Writer) error {
-		if !runstate.Resting(run) {
+		if !run.IsSuspended() {
 			return errState(run, "cancelled")
 		}
 		w.Audit(auditEntry(ctx, "cancel", run))

@@ -11,7 +11,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/skein/skein/pkg/db"
-	"github.com/skein/skein/pkg/runstate"
 	"github.com/skein/skein/pkg/sleep"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
@@ -86,7 +85,7 @@ func (s *Server) WatchRuns(req *runnerv1.WatchRunsRequest, stream runnerv1.Runne
 	if err != nil {
 		return err
 	}
-	first := &runnerv1.WatchRunsResponse{Runs: slices.DeleteFunc(runs, func(run *runnerv1.Run) bool { return !runstate.Live(run) || !sub.wants(run) })}
+	first := &runnerv1.WatchRunsResponse{Runs: slices.DeleteFunc(runs, func(run *runnerv1.Run) bool { return !run.IsLive() || !sub.wants(run) })}
 	for response := first; ; response = s.feed.take(sub, first.GetRuns()) {
 		if response == first || len(response.GetRuns())+len(response.GetDeletedIds()) > 0 {
 			if err := stream.Send(response); err != nil {

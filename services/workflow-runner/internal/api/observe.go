@@ -8,8 +8,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/skein/skein/pkg/enum"
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/telemetry"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -18,12 +18,12 @@ import (
 func (s *Server) observe(call context.Context, run *runnerv1.Run) (_ context.Context, ended func(*runnerv1.Run)) {
 	ctx, span := telemetry.StartRun(telemetry.Continue(context.Background(), call), run)
 	log := s.logFor(run).WithLazy(zap.Int32("attempt", run.GetAttempt()), telemetry.TraceField(ctx))
-	log.Info("run started", zap.String("name", run.GetName()), zap.String("mode", enum.Word(run.GetStartMode())))
+	log.Info("run started", zap.String("name", run.GetName()), zap.String("mode", plaintext.EnumWord(run.GetStartMode())))
 	began := time.Now()
 	return ctx, func(run *runnerv1.Run) {
 		span.End(run.GetStatus())
 		// The run's error stays out: a script may have put a prompt or a result in it.
-		log.Info("run ended", zap.String("status", enum.Word(run.GetStatus())), zap.Duration("duration", time.Since(began)),
+		log.Info("run ended", zap.String("status", plaintext.EnumWord(run.GetStatus())), zap.Duration("duration", time.Since(began)),
 			zap.Int32("agents", run.GetAgents().GetDispatched()), zap.Int32("failures", run.GetFailureCount()),
 			zap.Int64("tokens", model.TotalTokens(run.GetUsage())))
 	}

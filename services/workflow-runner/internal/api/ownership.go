@@ -10,7 +10,6 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/skein/skein/pkg/runstate"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/engine"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
@@ -68,7 +67,7 @@ func (s *Server) locate(ctx context.Context, id string) (location, error) {
 // stopped returns a run that is not live, without taking its lease.
 func (s *Server) stopped(ctx context.Context, id string) (*runnerv1.Run, error) {
 	at, err := s.locate(ctx, id)
-	if err == nil && runstate.Live(at.Run) {
+	if err == nil && at.Run.IsLive() {
 		err = errLive(id)
 	}
 	return at.Run, err
@@ -91,7 +90,7 @@ func (s *Server) place(ctx context.Context, stored journal.Stored) (location, er
 				return at, err
 			}
 		}
-		if !runstate.Live(stored.Run) {
+		if !stored.Run.IsLive() {
 			return at, nil
 		}
 		// Its owner may have ended it in good order since it was read.
@@ -176,7 +175,7 @@ func (s *Server) acquire(ctx context.Context, id string, silent journal.Lease) (
 	if err == nil {
 		// Another process may have run it, or removed it, between the look and the lease.
 		var now journal.Stored
-		if now, err = s.store.Run(ctx, id); err == nil && !runstate.Live(now.Run) {
+		if now, err = s.store.Run(ctx, id); err == nil && !now.Run.IsLive() {
 			at.Stored, at.cutOff = now, false
 		} else if err == nil && (!at.cutOff || now.Run.GetAttempt() != at.Run.GetAttempt()) {
 			at.Stored, at.cutOff = now, true

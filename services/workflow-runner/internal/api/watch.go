@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/skein/skein/pkg/runstate"
 	"github.com/skein/skein/pkg/sleep"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
@@ -59,7 +58,7 @@ func (w *watcher) follow(ctx context.Context, h *holding) (over bool, err error)
 		if w.server.handingOver(summary) {
 			return true, errClosing
 		}
-		if !runstate.Live(summary) {
+		if !summary.IsLive() {
 			// Waiting lets the watcher resume or remove the run as soon as it hears.
 			if err := h.await(ctx); err != nil {
 				return true, err
@@ -111,7 +110,7 @@ func (w *watcher) catchUp(ctx context.Context, summary *runnerv1.Run, calls []*r
 		}
 		// An ending goes out last and once, although answering a checkpoint stores another.
 		events = slices.DeleteFunc(events, func(e *runnerv1.RunEvent) bool {
-			if e.GetRun() == nil || runstate.Live(e.GetRun()) {
+			if e.GetRun() == nil || e.GetRun().IsLive() {
 				w.passed(e)
 				return false
 			}
@@ -121,7 +120,7 @@ func (w *watcher) catchUp(ctx context.Context, summary *runnerv1.Run, calls []*r
 			for _, call := range calls {
 				events = append(events, &runnerv1.RunEvent{Cursor: w.after, Kind: &runnerv1.RunEvent_Call{Call: call}})
 			}
-			if summary.GetCursor() > w.summary || !runstate.Live(summary) {
+			if summary.GetCursor() > w.summary || !summary.IsLive() {
 				w.summary = summary.GetCursor()
 				events = append(events, &runnerv1.RunEvent{Cursor: max(w.after, w.summary), Kind: &runnerv1.RunEvent_Run{Run: summary}})
 			}
@@ -149,7 +148,7 @@ func (w *watcher) relay(ctx context.Context, lease journal.Lease) (over bool, er
 			if batch, err = stream.Recv(); err == nil {
 				for _, event := range batch.GetEvents() {
 					w.passed(event)
-					over = event.GetRun() != nil && !runstate.Live(event.GetRun())
+					over = event.GetRun() != nil && !event.GetRun().IsLive()
 				}
 				sendErr = w.stream.Send(batch)
 			}

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/skein/skein/pkg/audit"
-	"github.com/skein/skein/pkg/enum"
+	"github.com/skein/skein/pkg/plaintext"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -15,7 +15,7 @@ import (
 func AuditAnswer(ctx context.Context, run *runnerv1.Run, request *runnerv1.Request, answer *runnerv1.AnswerRequestRequest) *auditv1.Entry {
 	ctx = audit.Declared(ctx, answer.GetActor())
 	if action := request.GetAction(); action != nil {
-		return journal.AuditEntry(ctx, run, audit.Approval(action, enum.Word(answer.GetApproval()), request.GetAllowRule()))
+		return journal.AuditEntry(ctx, run, audit.Approval(action, plaintext.EnumWord(answer.GetApproval()), request.GetAllowRule()))
 	}
 	choice, _ := Choice(request, answer.GetAnswer())
 	return journal.AuditEntry(ctx, run, &auditv1.Entry{Action: "approval.checkpoint", Subject: request.GetQuestion(), Answer: choice})

@@ -7,7 +7,6 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/skein/skein/pkg/enum"
 	"github.com/skein/skein/pkg/plaintext"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -30,7 +29,7 @@ func viewOf(sc *scriptv1.Call) *runnerv1.Call {
 	}
 	label := plaintext.ClipBytes(sc.GetLabel(), previewBytes)
 	if label == "" {
-		label = fmt.Sprintf("%s-%d", enum.Word(kind), sc.GetId())
+		label = fmt.Sprintf("%s-%d", plaintext.EnumWord(kind), sc.GetId())
 	}
 	return &runnerv1.Call{
 		Id: sc.GetId(), Kind: kind, Label: label, Phase: plaintext.ClipBytes(sc.GetPhase(), previewBytes), StepId: plaintext.ClipBytes(sc.GetStepId(), previewBytes),

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/skein/skein/pkg/runstate"
 	"github.com/skein/skein/pkg/telemetry"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -57,7 +56,7 @@ func (t *tables) commit(b batch) error {
 			}
 		}
 		if b.summary != nil {
-			cutOff := runstate.Live(b.summary) || b.summary.GetStatus() == runnerv1.RunStatus_RUN_STATUS_INTERRUPTED
+			cutOff := b.summary.IsLive() || b.summary.GetStatus() == runnerv1.RunStatus_RUN_STATUS_INTERRUPTED
 			if err := saveSummary(ctx, tx, b.summary, t.attempt.Recover && cutOff && !b.onPurpose); err != nil {
 				return err
 			}

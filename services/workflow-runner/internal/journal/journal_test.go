@@ -12,9 +12,8 @@ import (
 	"go.uber.org/zap/zaptest"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/skein/skein/internal/dbtest"
 	"github.com/skein/skein/pkg/db"
-	"github.com/skein/skein/pkg/db/dbtest"
-	"github.com/skein/skein/pkg/runstate"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -124,7 +123,7 @@ func fencesOldOwners(t *testing.T, connect func() *db.DB) {
 		t.Errorf("the old owner got %v", err)
 	}
 	stored, err := store.Run(t.Context(), "wf_1")
-	if check(t, err); stored.Lease.Owner != "second" || !runstate.Live(stored.Run) || len(texts(t, store, 1)) > 0 {
+	if check(t, err); stored.Lease.Owner != "second" || !stored.Run.IsLive() || len(texts(t, store, 1)) > 0 {
 		t.Errorf("the old owner wrote: %v", stored)
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/skein/skein/pkg/db/dbtest"
+	"github.com/skein/skein/internal/dbtest"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )

@@ -6,7 +6,7 @@ import (
 
 	"github.com/dop251/goja"
 
-	"github.com/skein/skein/pkg/script/sandbox"
+	"github.com/skein/skein/pkg/script/subprocess"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 )
 
@@ -62,8 +62,8 @@ func (r *realm) limitOpenCalls() {
 	switch {
 	case len(r.calls)+len(r.nested.waiting) > maxOpenCalls:
 		r.js.Interrupt(fmt.Sprintf("the script has more than %d calls under way: look for a loop without an await", maxOpenCalls))
-	case r.callBytes > sandbox.MaxMemory:
-		r.js.Interrupt(sandbox.OutOfMemory + " for the prompts of calls under way")
+	case r.callBytes > subprocess.MaxMemory:
+		r.js.Interrupt(subprocess.OutOfMemory + " for the prompts of calls under way")
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/dop251/goja"
 
-	"github.com/skein/skein/pkg/script/sandbox"
+	"github.com/skein/skein/pkg/script/subprocess"
 )
 
 // maxForkDepth stops endless recursion through fan-outs well before the stack
@@ -66,7 +66,7 @@ func (f *fanOut) fork(count int, begin func(*lane)) goja.Value {
 		f.join()
 	}
 	if f.forking++; f.forking > maxForkDepth {
-		f.js.Interrupt(sandbox.OutOfStack)
+		f.js.Interrupt(subprocess.OutOfStack)
 	}
 	for i := range count {
 		l := &lane{parent: f.parent, phase: f.parent.phase, after: f.forked, fan: f, index: int32(i)}

@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/encoding/protodelim"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/skein/skein/pkg/script/sandbox"
+	"github.com/skein/skein/pkg/script/subprocess"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 )
 
@@ -20,7 +20,7 @@ const batchSize = 32 << 10
 type link struct {
 	in       *bufio.Reader
 	out      *bufio.Writer
-	watchdog *sandbox.Watchdog
+	watchdog *subprocess.Watchdog
 
 	events   []*scriptv1.Event
 	size     int
@@ -31,7 +31,7 @@ type link struct {
 	owesIdle  bool // the runner holds calls back until it hears that the script is idle
 }
 
-func newLink(watchdog *sandbox.Watchdog) *link {
+func newLink(watchdog *subprocess.Watchdog) *link {
 	return &link{in: bufio.NewReaderSize(os.Stdin, 16<<10), out: bufio.NewWriterSize(os.Stdout, 2*batchSize), watchdog: watchdog}
 }
 

@@ -11,14 +11,14 @@ import (
 	"github.com/dop251/goja"
 
 	"github.com/skein/skein/pkg/script"
-	"github.com/skein/skein/pkg/script/sandbox"
+	"github.com/skein/skein/pkg/script/subprocess"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 )
 
 // replayGCPercent trades size back for speed: a replay waits for no model, and frequent collections would take half its time.
 const replayGCPercent = 150
 
-func init() { sandbox.Enter(role, serve) }
+func init() { subprocess.Enter(role, serve) }
 
 // loop is a script's event loop. It takes turns: each hands the script one
 // result, and lasts until its microtasks have drained.
@@ -46,7 +46,7 @@ type loop struct {
 	aborted bool // no more of the script may run
 }
 
-func serve(watchdog *sandbox.Watchdog) {
+func serve(watchdog *subprocess.Watchdog) {
 	l := &loop{link: newLink(watchdog), calls: map[uint32]*call{}, unhandled: map[*goja.Promise]rejection{}}
 	l.lanes.delivered = map[weak.Pointer[goja.Promise]]mark{}
 	watchdog.OnLimit(func(cause string) {

@@ -17,7 +17,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protodelim"
 
-	"github.com/skein/skein/pkg/script/sandbox"
+	"github.com/skein/skein/pkg/script/subprocess"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 )
 
@@ -34,7 +34,7 @@ var ErrClosed = errors.New("the script's process was closed")
 
 // Process is a running script.
 type Process struct {
-	child  *sandbox.Child
+	child  *subprocess.Child
 	closed atomic.Bool
 
 	// Only Recv uses these.
@@ -50,7 +50,7 @@ type Process struct {
 func Start() (*Process, error) { return start(maxCPU) }
 
 func start(cpu time.Duration) (*Process, error) {
-	child, err := sandbox.Start(role, cpu)
+	child, err := subprocess.Start(role, cpu)
 	if err != nil {
 		return nil, fmt.Errorf("start the script's process: %w", err)
 	}

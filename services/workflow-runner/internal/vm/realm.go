@@ -8,7 +8,7 @@ import (
 	"github.com/dop251/goja/parser"
 
 	"github.com/skein/skein/pkg/script"
-	"github.com/skein/skein/pkg/script/sandbox"
+	"github.com/skein/skein/pkg/script/subprocess"
 )
 
 const (
@@ -114,7 +114,7 @@ func (r *realm) drain(task func()) {
 func (r *realm) abort(err error) {
 	r.aborted = true
 	if overflow, ok := errors.AsType[*goja.StackOverflowError](err); ok {
-		r.fail(r.program.Locate(overflow.Stack(), sandbox.OutOfStack))
+		r.fail(r.program.Locate(overflow.Stack(), subprocess.OutOfStack))
 	} else if stopped, ok := errors.AsType[*goja.InterruptedError](err); ok {
 		r.fail(r.program.Locate(stopped.Stack(), fmt.Sprint(stopped.Value())))
 	} else {

@@ -1,9 +1,9 @@
-// Package sandbox runs work on a script in a child process, with limits on its
+// Package subprocess runs work on a script in a child process, with limits on its
 // memory, CPU time and stack. goja has no such limits of its own, in its parser
 // and compiler either, and Go cannot recover from running out of memory or stack.
 //
 // The child is this same binary, so it needs no set-up, in tests either.
-package sandbox
+package subprocess
 
 import (
 	"errors"
@@ -17,7 +17,7 @@ import (
 	"time"
 )
 
-// Child is the parent's handle on a sandboxed process.
+// Child is the parent's handle on a limited process.
 type Child struct {
 	Stdin  *os.File
 	Stdout *os.File

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skein/skein/pkg/scripted"
+	"github.com/skein/skein/internal/scripted"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
 

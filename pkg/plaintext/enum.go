@@ -1,5 +1,4 @@
-// Package enum spells the contracts' enum values as people read them.
-package enum
+package plaintext
 
 import (
 	"strings"
@@ -7,8 +6,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
-// Word is an enum value without its prefix, such as "completed". The zero value has none.
-func Word(value protoreflect.Enum) string {
+// EnumWord is an enum value without its prefix, such as "completed". The zero value has none.
+func EnumWord(value protoreflect.Enum) string {
 	values := value.Descriptor().Values()
 	named := values.ByNumber(value.Number())
 	if named == nil || value.Number() == 0 {

@@ -1,3 +1,0 @@
-module github.com/skein/skein/examples
-
-go 1.26.0
