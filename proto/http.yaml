@@ -1,4 +1,4 @@
-# The HTTP routes. They live here, not in the .proto files, so that those import nothing foreign.
+# The HTTP routes, one for each call that declares a role. They live here, so that the .proto files need no Google API annotations.
 type: google.api.Service
 config_version: 3
 

@@ -9,6 +9,7 @@
 package auditv1
 
 import (
+	_ "github.com/skein/skein/proto/skein/access/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
@@ -351,7 +352,7 @@ var File_skein_audit_v1_audit_proto protoreflect.FileDescriptor
 
 const file_skein_audit_v1_audit_proto_rawDesc = "" +
 	"\n" +
-	"\x1askein/audit/v1/audit.proto\x12\x0eskein.audit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x83\x03\n" +
+	"\x1askein/audit/v1/audit.proto\x12\x0eskein.audit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\"\x83\x03\n" +
 	"\x05Entry\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x16\n" +
@@ -368,9 +369,9 @@ const file_skein_audit_v1_audit_proto_rawDesc = "" +
 	"\x06digest\x18\v \x01(\tR\x06digest\x12#\n" +
 	"\rapproval_mode\x18\f \x01(\tR\fapprovalMode\x12\x16\n" +
 	"\x06answer\x18\r \x01(\tR\x06answer\x12\x14\n" +
-	"\x05allow\x18\x0e \x03(\tR\x05allow\"\xac\x02\n" +
-	"\x10ListAuditRequest\x12\x1c\n" +
-	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x10\n" +
+	"\x05allow\x18\x0e \x03(\tR\x05allow\"\xb2\x02\n" +
+	"\x10ListAuditRequest\x12\"\n" +
+	"\tworkspace\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\tworkspace\x12\x10\n" +
 	"\x03run\x18\x02 \x01(\tR\x03run\x12\x18\n" +
 	"\asession\x18\x03 \x01(\tR\asession\x12\x14\n" +
 	"\x05actor\x18\x04 \x01(\tR\x05actor\x12\x16\n" +

@@ -7,6 +7,7 @@
 package configv1
 
 import (
+	_ "github.com/skein/skein/proto/skein/access/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -921,20 +922,20 @@ var File_skein_config_v1_config_proto protoreflect.FileDescriptor
 
 const file_skein_config_v1_config_proto_rawDesc = "" +
 	"\n" +
-	"\x1cskein/config/v1/config.proto\x12\x0fskein.config.v1\x1a\x1fskein/config/v1/extension.proto\x1a\x1eskein/config/v1/settings.proto\x1a\x1eskein/config/v1/snapshot.proto\x1a\x1eskein/config/v1/workflow.proto\"m\n" +
+	"\x1cskein/config/v1/config.proto\x12\x0fskein.config.v1\x1a\x1cskein/access/v1/access.proto\x1a\x1fskein/config/v1/extension.proto\x1a\x1eskein/config/v1/settings.proto\x1a\x1eskein/config/v1/snapshot.proto\x1a\x1eskein/config/v1/workflow.proto\"m\n" +
 	"\x12GetSnapshotRequest\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12#\n" +
 	"\rapproval_mode\x18\x03 \x01(\tR\fapprovalMode\"L\n" +
 	"\x13GetSnapshotResponse\x125\n" +
-	"\bsnapshot\x18\x01 \x01(\v2\x19.skein.config.v1.SnapshotR\bsnapshot\"4\n" +
-	"\x14ListWorkflowsRequest\x12\x1c\n" +
-	"\tworkspace\x18\x01 \x01(\tR\tworkspace\"\x88\x01\n" +
+	"\bsnapshot\x18\x01 \x01(\v2\x19.skein.config.v1.SnapshotR\bsnapshot\":\n" +
+	"\x14ListWorkflowsRequest\x12\"\n" +
+	"\tworkspace\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\tworkspace\"\x88\x01\n" +
 	"\x15ListWorkflowsResponse\x127\n" +
 	"\tworkflows\x18\x01 \x03(\v2\x19.skein.config.v1.WorkflowR\tworkflows\x126\n" +
-	"\askipped\x18\x02 \x03(\v2\x1c.skein.config.v1.SkippedFileR\askipped\"\xa1\x01\n" +
-	"\x13LoadWorkflowRequest\x12\x1c\n" +
-	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x14\n" +
+	"\askipped\x18\x02 \x03(\v2\x1c.skein.config.v1.SkippedFileR\askipped\"\xa7\x01\n" +
+	"\x13LoadWorkflowRequest\x12\"\n" +
+	"\tworkspace\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\tworkspace\x12\x14\n" +
 	"\x04name\x18\x02 \x01(\tH\x00R\x04name\x12\x14\n" +
 	"\x04path\x18\x03 \x01(\tH\x00R\x04path\x12\x19\n" +
 	"\bany_path\x18\x04 \x01(\bR\aanyPath\x12\x1b\n" +
@@ -947,9 +948,9 @@ const file_skein_config_v1_config_proto_rawDesc = "" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\")\n" +
 	"\x13ResolveNameResponse\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"\xc3\x01\n" +
-	"\x13SaveWorkflowRequest\x12\x1c\n" +
-	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\xc9\x01\n" +
+	"\x13SaveWorkflowRequest\x12\"\n" +
+	"\tworkspace\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\tworkspace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
 	"\x06source\x18\x03 \x01(\tR\x06source\x12)\n" +
 	"\x04tier\x18\x04 \x01(\x0e2\x15.skein.config.v1.TierR\x04tier\x12\x18\n" +
@@ -968,29 +969,29 @@ const file_skein_config_v1_config_proto_rawDesc = "" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x12\n" +
 	"\x04rule\x18\x02 \x01(\tR\x04rule\"#\n" +
 	"\rGrantResponse\x12\x12\n" +
-	"\x04path\x18\x01 \x01(\tR\x04path\"6\n" +
-	"\x16ListDefinitionsRequest\x12\x1c\n" +
-	"\tworkspace\x18\x01 \x01(\tR\tworkspace\"\xbe\x01\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\"<\n" +
+	"\x16ListDefinitionsRequest\x12\"\n" +
+	"\tworkspace\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\tworkspace\"\xbe\x01\n" +
 	"\x17ListDefinitionsResponse\x12;\n" +
 	"\vagent_types\x18\x01 \x03(\v2\x1a.skein.config.v1.AgentTypeR\n" +
 	"agentTypes\x12.\n" +
 	"\x06skills\x18\x02 \x03(\v2\x16.skein.config.v1.SkillR\x06skills\x126\n" +
-	"\askipped\x18\x03 \x03(\v2\x1c.skein.config.v1.SkippedFileR\askipped2\xdd\f\n" +
+	"\askipped\x18\x03 \x03(\v2\x1c.skein.config.v1.SkippedFileR\askipped2\x93\r\n" +
 	"\rConfigService\x12X\n" +
-	"\vGetSnapshot\x12#.skein.config.v1.GetSnapshotRequest\x1a$.skein.config.v1.GetSnapshotResponse\x12^\n" +
-	"\rListWorkflows\x12%.skein.config.v1.ListWorkflowsRequest\x1a&.skein.config.v1.ListWorkflowsResponse\x12[\n" +
-	"\fLoadWorkflow\x12$.skein.config.v1.LoadWorkflowRequest\x1a%.skein.config.v1.LoadWorkflowResponse\x12X\n" +
-	"\vResolveName\x12#.skein.config.v1.ResolveNameRequest\x1a$.skein.config.v1.ResolveNameResponse\x12[\n" +
-	"\fSaveWorkflow\x12$.skein.config.v1.SaveWorkflowRequest\x1a%.skein.config.v1.SaveWorkflowResponse\x12j\n" +
+	"\vGetSnapshot\x12#.skein.config.v1.GetSnapshotRequest\x1a$.skein.config.v1.GetSnapshotResponse\x12d\n" +
+	"\rListWorkflows\x12%.skein.config.v1.ListWorkflowsRequest\x1a&.skein.config.v1.ListWorkflowsResponse\"\x04\xa8\x9f\x19\x01\x12a\n" +
+	"\fLoadWorkflow\x12$.skein.config.v1.LoadWorkflowRequest\x1a%.skein.config.v1.LoadWorkflowResponse\"\x04\xa8\x9f\x19\x01\x12X\n" +
+	"\vResolveName\x12#.skein.config.v1.ResolveNameRequest\x1a$.skein.config.v1.ResolveNameResponse\x12a\n" +
+	"\fSaveWorkflow\x12$.skein.config.v1.SaveWorkflowRequest\x1a%.skein.config.v1.SaveWorkflowResponse\"\x04\xa8\x9f\x19\x03\x12j\n" +
 	"\x11StoreInlineScript\x12).skein.config.v1.StoreInlineScriptRequest\x1a*.skein.config.v1.StoreInlineScriptResponse\x12F\n" +
-	"\x05Grant\x12\x1d.skein.config.v1.GrantRequest\x1a\x1e.skein.config.v1.GrantResponse\x12d\n" +
-	"\x0fListDefinitions\x12'.skein.config.v1.ListDefinitionsRequest\x1a(.skein.config.v1.ListDefinitionsResponse\x12d\n" +
-	"\x0fExplainSettings\x12'.skein.config.v1.ExplainSettingsRequest\x1a(.skein.config.v1.ExplainSettingsResponse\x12U\n" +
+	"\x05Grant\x12\x1d.skein.config.v1.GrantRequest\x1a\x1e.skein.config.v1.GrantResponse\x12j\n" +
+	"\x0fListDefinitions\x12'.skein.config.v1.ListDefinitionsRequest\x1a(.skein.config.v1.ListDefinitionsResponse\"\x04\xa8\x9f\x19\x01\x12j\n" +
+	"\x0fExplainSettings\x12'.skein.config.v1.ExplainSettingsRequest\x1a(.skein.config.v1.ExplainSettingsResponse\"\x04\xa8\x9f\x19\x03\x12[\n" +
 	"\n" +
-	"SetSetting\x12\".skein.config.v1.SetSettingRequest\x1a#.skein.config.v1.SetSettingResponse\x12O\n" +
-	"\bGetTrust\x12 .skein.config.v1.GetTrustRequest\x1a!.skein.config.v1.GetTrustResponse\x12O\n" +
-	"\bSetTrust\x12 .skein.config.v1.SetTrustRequest\x1a!.skein.config.v1.SetTrustResponse\x12a\n" +
-	"\x0eListExtensions\x12&.skein.config.v1.ListExtensionsRequest\x1a'.skein.config.v1.ListExtensionsResponse\x12g\n" +
+	"SetSetting\x12\".skein.config.v1.SetSettingRequest\x1a#.skein.config.v1.SetSettingResponse\"\x04\xa8\x9f\x19\x03\x12U\n" +
+	"\bGetTrust\x12 .skein.config.v1.GetTrustRequest\x1a!.skein.config.v1.GetTrustResponse\"\x04\xa8\x9f\x19\x01\x12U\n" +
+	"\bSetTrust\x12 .skein.config.v1.SetTrustRequest\x1a!.skein.config.v1.SetTrustResponse\"\x04\xa8\x9f\x19\x03\x12g\n" +
+	"\x0eListExtensions\x12&.skein.config.v1.ListExtensionsRequest\x1a'.skein.config.v1.ListExtensionsResponse\"\x04\xa8\x9f\x19\x01\x12g\n" +
 	"\x10InstallExtension\x12(.skein.config.v1.InstallExtensionRequest\x1a).skein.config.v1.InstallExtensionResponse\x12d\n" +
 	"\x0fUpdateExtension\x12'.skein.config.v1.UpdateExtensionRequest\x1a(.skein.config.v1.UpdateExtensionResponse\x12d\n" +
 	"\x0fEnableExtension\x12'.skein.config.v1.EnableExtensionRequest\x1a(.skein.config.v1.EnableExtensionResponse\x12m\n" +

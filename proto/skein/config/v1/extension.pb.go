@@ -7,6 +7,7 @@
 package configv1
 
 import (
+	_ "github.com/skein/skein/proto/skein/access/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -777,7 +778,7 @@ var File_skein_config_v1_extension_proto protoreflect.FileDescriptor
 
 const file_skein_config_v1_extension_proto_rawDesc = "" +
 	"\n" +
-	"\x1fskein/config/v1/extension.proto\x12\x0fskein.config.v1\x1a\x1eskein/config/v1/settings.proto\x1a\x1eskein/config/v1/workflow.proto\"\xea\x03\n" +
+	"\x1fskein/config/v1/extension.proto\x12\x0fskein.config.v1\x1a\x1cskein/access/v1/access.proto\x1a\x1eskein/config/v1/settings.proto\x1a\x1eskein/config/v1/workflow.proto\"\xea\x03\n" +
 	"\tExtension\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12!\n" +
@@ -798,9 +799,9 @@ const file_skein_config_v1_extension_proto_rawDesc = "" +
 	"\askipped\x18\x0f \x03(\v2\x1c.skein.config.v1.SkippedFileR\askipped\"9\n" +
 	"\aConsent\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x16\n" +
-	"\x06unseen\x18\x02 \x01(\bR\x06unseen\"5\n" +
-	"\x15ListExtensionsRequest\x12\x1c\n" +
-	"\tworkspace\x18\x01 \x01(\tR\tworkspace\"\x8c\x01\n" +
+	"\x06unseen\x18\x02 \x01(\bR\x06unseen\";\n" +
+	"\x15ListExtensionsRequest\x12\"\n" +
+	"\tworkspace\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\tworkspace\"\x8c\x01\n" +
 	"\x16ListExtensionsResponse\x12:\n" +
 	"\n" +
 	"extensions\x18\x01 \x03(\v2\x1a.skein.config.v1.ExtensionR\n" +

@@ -7,6 +7,7 @@
 package configv1
 
 import (
+	_ "github.com/skein/skein/proto/skein/access/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -830,7 +831,7 @@ var File_skein_config_v1_settings_proto protoreflect.FileDescriptor
 
 const file_skein_config_v1_settings_proto_rawDesc = "" +
 	"\n" +
-	"\x1eskein/config/v1/settings.proto\x12\x0fskein.config.v1\"\xd2\x01\n" +
+	"\x1eskein/config/v1/settings.proto\x12\x0fskein.config.v1\x1a\x1cskein/access/v1/access.proto\"\xd2\x01\n" +
 	"\aSetting\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1d\n" +
 	"\n" +
@@ -850,16 +851,16 @@ const file_skein_config_v1_settings_proto_rawDesc = "" +
 	"\fSettingsFile\x12,\n" +
 	"\x05scope\x18\x01 \x01(\x0e2\x16.skein.config.v1.ScopeR\x05scope\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x16\n" +
-	"\x06exists\x18\x03 \x01(\bR\x06exists\"6\n" +
-	"\x16ExplainSettingsRequest\x12\x1c\n" +
-	"\tworkspace\x18\x01 \x01(\tR\tworkspace\"\xd2\x01\n" +
+	"\x06exists\x18\x03 \x01(\bR\x06exists\"<\n" +
+	"\x16ExplainSettingsRequest\x12\"\n" +
+	"\tworkspace\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\tworkspace\"\xd2\x01\n" +
 	"\x17ExplainSettingsResponse\x124\n" +
 	"\bsettings\x18\x01 \x03(\v2\x18.skein.config.v1.SettingR\bsettings\x122\n" +
 	"\adropped\x18\x02 \x03(\v2\x18.skein.config.v1.DroppedR\adropped\x123\n" +
 	"\x05files\x18\x03 \x03(\v2\x1d.skein.config.v1.SettingsFileR\x05files\x12\x18\n" +
-	"\atrusted\x18\x04 \x01(\bR\atrusted\"\xa8\x01\n" +
-	"\x11SetSettingRequest\x12\x1c\n" +
-	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12,\n" +
+	"\atrusted\x18\x04 \x01(\bR\atrusted\"\xae\x01\n" +
+	"\x11SetSettingRequest\x12\"\n" +
+	"\tworkspace\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\tworkspace\x12,\n" +
 	"\x05scope\x18\x02 \x01(\x0e2\x16.skein.config.v1.ScopeR\x05scope\x12\x10\n" +
 	"\x03key\x18\x03 \x01(\tR\x03key\x12\x1d\n" +
 	"\n" +
@@ -874,13 +875,13 @@ const file_skein_config_v1_settings_proto_rawDesc = "" +
 	"\atrusted\x18\x02 \x01(\bR\atrusted\x12\x1d\n" +
 	"\n" +
 	"decided_by\x18\x03 \x01(\tR\tdecidedBy\x122\n" +
-	"\achanges\x18\x04 \x03(\v2\x18.skein.config.v1.DroppedR\achanges\"/\n" +
-	"\x0fGetTrustRequest\x12\x1c\n" +
-	"\tworkspace\x18\x01 \x01(\tR\tworkspace\"@\n" +
+	"\achanges\x18\x04 \x03(\v2\x18.skein.config.v1.DroppedR\achanges\"5\n" +
+	"\x0fGetTrustRequest\x12\"\n" +
+	"\tworkspace\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\tworkspace\"@\n" +
 	"\x10GetTrustResponse\x12,\n" +
-	"\x05trust\x18\x01 \x01(\v2\x16.skein.config.v1.TrustR\x05trust\"I\n" +
-	"\x0fSetTrustRequest\x12\x1c\n" +
-	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x18\n" +
+	"\x05trust\x18\x01 \x01(\v2\x16.skein.config.v1.TrustR\x05trust\"O\n" +
+	"\x0fSetTrustRequest\x12\"\n" +
+	"\tworkspace\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\tworkspace\x12\x18\n" +
 	"\atrusted\x18\x02 \x01(\bR\atrusted\"\x12\n" +
 	"\x10SetTrustResponse*\x9a\x01\n" +
 	"\x05Scope\x12\x15\n" +

@@ -7,6 +7,7 @@
 package gatewayv1
 
 import (
+	_ "github.com/skein/skein/proto/skein/access/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -423,7 +424,7 @@ var File_skein_gateway_v1_gateway_proto protoreflect.FileDescriptor
 
 const file_skein_gateway_v1_gateway_proto_rawDesc = "" +
 	"\n" +
-	"\x1eskein/gateway/v1/gateway.proto\x12\x10skein.gateway.v1\"\x12\n" +
+	"\x1eskein/gateway/v1/gateway.proto\x12\x10skein.gateway.v1\x1a\x1cskein/access/v1/access.proto\"\x12\n" +
 	"\x10GetServerRequest\"\x84\x01\n" +
 	"\x11GetServerResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x1e\n" +
@@ -431,18 +432,18 @@ const file_skein_gateway_v1_gateway_proto_rawDesc = "" +
 	"workspaces\x18\x02 \x03(\tR\n" +
 	"workspaces\x12\x12\n" +
 	"\x04demo\x18\x03 \x01(\bR\x04demo\x12!\n" +
-	"\fdemo_prompts\x18\x04 \x03(\tR\vdemoPrompts\"%\n" +
-	"\x13GetRunResultRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"7\n" +
+	"\fdemo_prompts\x18\x04 \x03(\tR\vdemoPrompts\"+\n" +
+	"\x13GetRunResultRequest\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\"7\n" +
 	"\x14GetRunResultResponse\x12\x1f\n" +
 	"\vresult_json\x18\x01 \x01(\tR\n" +
-	"resultJson\"u\n" +
+	"resultJson\"{\n" +
 	"\x1aSetWorkspaceSettingRequest\x12\x14\n" +
 	"\x05scope\x18\x01 \x01(\tR\x05scope\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x1d\n" +
 	"\n" +
-	"value_json\x18\x03 \x01(\tR\tvalueJson\x12\x10\n" +
-	"\x03cwd\x18\x04 \x01(\tR\x03cwd\"\xba\x01\n" +
+	"value_json\x18\x03 \x01(\tR\tvalueJson\x12\x16\n" +
+	"\x03cwd\x18\x04 \x01(\tB\x04\xb0\x9f\x19\x01R\x03cwd\"\xba\x01\n" +
 	"\x1bSetWorkspaceSettingResponse\x12\x14\n" +
 	"\x05scope\x18\x01 \x01(\tR\x05scope\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x1d\n" +
@@ -454,11 +455,11 @@ const file_skein_gateway_v1_gateway_proto_rawDesc = "" +
 	"\b_warning\"1\n" +
 	"\x05Error\x12\x14\n" +
 	"\x05error\x18\x01 \x01(\tR\x05error\x12\x12\n" +
-	"\x04code\x18\x02 \x01(\tR\x04code2\xb9\x02\n" +
-	"\x0eGatewayService\x12T\n" +
-	"\tGetServer\x12\".skein.gateway.v1.GetServerRequest\x1a#.skein.gateway.v1.GetServerResponse\x12]\n" +
-	"\fGetRunResult\x12%.skein.gateway.v1.GetRunResultRequest\x1a&.skein.gateway.v1.GetRunResultResponse\x12r\n" +
-	"\x13SetWorkspaceSetting\x12,.skein.gateway.v1.SetWorkspaceSettingRequest\x1a-.skein.gateway.v1.SetWorkspaceSettingResponseBAZ?github.com/skein/skein/proto/skein/gateway/v1;gatewayv1b\x06proto3"
+	"\x04code\x18\x02 \x01(\tR\x04code2\xcb\x02\n" +
+	"\x0eGatewayService\x12Z\n" +
+	"\tGetServer\x12\".skein.gateway.v1.GetServerRequest\x1a#.skein.gateway.v1.GetServerResponse\"\x04\xa8\x9f\x19\x01\x12c\n" +
+	"\fGetRunResult\x12%.skein.gateway.v1.GetRunResultRequest\x1a&.skein.gateway.v1.GetRunResultResponse\"\x04\xa8\x9f\x19\x01\x12x\n" +
+	"\x13SetWorkspaceSetting\x12,.skein.gateway.v1.SetWorkspaceSettingRequest\x1a-.skein.gateway.v1.SetWorkspaceSettingResponse\"\x04\xa8\x9f\x19\x03BAZ?github.com/skein/skein/proto/skein/gateway/v1;gatewayv1b\x06proto3"
 
 var (
 	file_skein_gateway_v1_gateway_proto_rawDescOnce sync.Once

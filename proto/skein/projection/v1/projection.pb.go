@@ -10,6 +10,7 @@
 package projectionv1
 
 import (
+	_ "github.com/skein/skein/proto/skein/access/v1"
 	v1 "github.com/skein/skein/proto/skein/session/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
@@ -871,17 +872,17 @@ var File_skein_projection_v1_projection_proto protoreflect.FileDescriptor
 
 const file_skein_projection_v1_projection_proto_rawDesc = "" +
 	"\n" +
-	"$skein/projection/v1/projection.proto\x12\x13skein.projection.v1\x1a\x1bskein/session/v1/task.proto\"3\n" +
-	"\x12GetWorkflowRequest\x12\x1d\n" +
+	"$skein/projection/v1/projection.proto\x12\x13skein.projection.v1\x1a\x1cskein/access/v1/access.proto\x1a\x1bskein/session/v1/task.proto\"9\n" +
+	"\x12GetWorkflowRequest\x12#\n" +
 	"\n" +
-	"session_id\x18\x01 \x01(\tR\tsessionId\"\xb8\x01\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\"\xb8\x01\n" +
 	"\x13GetWorkflowResponse\x12-\n" +
 	"\x04plan\x18\x01 \x01(\v2\x19.skein.projection.v1.PlanR\x04plan\x122\n" +
 	"\x06agents\x18\x02 \x03(\v2\x1a.skein.projection.v1.AgentR\x06agents\x12>\n" +
-	"\fdeliverables\x18\x03 \x03(\v2\x1a.skein.session.v1.ArtifactR\fdeliverables\"5\n" +
-	"\x14WatchWorkflowRequest\x12\x1d\n" +
+	"\fdeliverables\x18\x03 \x03(\v2\x1a.skein.session.v1.ArtifactR\fdeliverables\";\n" +
+	"\x14WatchWorkflowRequest\x12#\n" +
 	"\n" +
-	"session_id\x18\x01 \x01(\tR\tsessionId\"\xd0\x01\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\"\xd0\x01\n" +
 	"\x15WatchWorkflowResponse\x12\x14\n" +
 	"\x05whole\x18\x01 \x01(\bR\x05whole\x12-\n" +
 	"\x04plan\x18\x02 \x01(\v2\x19.skein.projection.v1.PlanR\x04plan\x122\n" +
@@ -957,10 +958,10 @@ const file_skein_projection_v1_projection_proto_rawDesc = "" +
 	"\x16AGENT_STATUS_COMPLETED\x10\x04\x12\x17\n" +
 	"\x13AGENT_STATUS_FAILED\x10\x05\x12\x1a\n" +
 	"\x16AGENT_STATUS_CANCELLED\x10\x06\x12\x18\n" +
-	"\x14AGENT_STATUS_REFUSED\x10\a2\xdf\x01\n" +
-	"\x11ProjectionService\x12`\n" +
-	"\vGetWorkflow\x12'.skein.projection.v1.GetWorkflowRequest\x1a(.skein.projection.v1.GetWorkflowResponse\x12h\n" +
-	"\rWatchWorkflow\x12).skein.projection.v1.WatchWorkflowRequest\x1a*.skein.projection.v1.WatchWorkflowResponse0\x01BGZEgithub.com/skein/skein/proto/skein/projection/v1;projectionv1b\x06proto3"
+	"\x14AGENT_STATUS_REFUSED\x10\a2\xeb\x01\n" +
+	"\x11ProjectionService\x12f\n" +
+	"\vGetWorkflow\x12'.skein.projection.v1.GetWorkflowRequest\x1a(.skein.projection.v1.GetWorkflowResponse\"\x04\xa8\x9f\x19\x02\x12n\n" +
+	"\rWatchWorkflow\x12).skein.projection.v1.WatchWorkflowRequest\x1a*.skein.projection.v1.WatchWorkflowResponse\"\x04\xa8\x9f\x19\x020\x01BGZEgithub.com/skein/skein/proto/skein/projection/v1;projectionv1b\x06proto3"
 
 var (
 	file_skein_projection_v1_projection_proto_rawDescOnce sync.Once

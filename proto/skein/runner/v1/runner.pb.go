@@ -7,6 +7,7 @@
 package runnerv1
 
 import (
+	_ "github.com/skein/skein/proto/skein/access/v1"
 	v1 "github.com/skein/skein/proto/skein/agent/v1"
 	v12 "github.com/skein/skein/proto/skein/audit/v1"
 	v11 "github.com/skein/skein/proto/skein/script/v1"
@@ -2417,7 +2418,7 @@ var File_skein_runner_v1_runner_proto protoreflect.FileDescriptor
 
 const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\n" +
-	"\x1cskein/runner/v1/runner.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1askein/audit/v1/audit.proto\x1a\x19skein/runner/v1/run.proto\x1a\x1cskein/script/v1/script.proto\"X\n" +
+	"\x1cskein/runner/v1/runner.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1askein/audit/v1/audit.proto\x1a\x19skein/runner/v1/run.proto\x1a\x1cskein/script/v1/script.proto\"X\n" +
 	"\x06Script\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x1b\n" +
@@ -2429,18 +2430,18 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x05allow\x18\x03 \x03(\tR\x05allow\x12\x1a\n" +
 	"\battended\x18\x04 \x01(\bR\battended\x12)\n" +
 	"\x04caps\x18\x05 \x01(\v2\x15.skein.runner.v1.CapsR\x04caps\x12\x16\n" +
-	"\x06budget\x18\x06 \x01(\x03R\x06budget\"\x82\x02\n" +
-	"\x0fStartRunRequest\x12\x1c\n" +
-	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12/\n" +
+	"\x06budget\x18\x06 \x01(\x03R\x06budget\"\x88\x02\n" +
+	"\x0fStartRunRequest\x12\"\n" +
+	"\tworkspace\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\tworkspace\x12/\n" +
 	"\x06script\x18\x02 \x01(\v2\x17.skein.runner.v1.ScriptR\x06script\x12\x1b\n" +
 	"\targs_json\x18\x03 \x01(\tR\bargsJson\x12/\n" +
 	"\x06policy\x18\x04 \x01(\v2\x17.skein.runner.v1.PolicyR\x06policy\x12/\n" +
 	"\x06origin\x18\x05 \x01(\v2\x17.skein.runner.v1.OriginR\x06origin\x12!\n" +
 	"\fliteral_args\x18\x06 \x01(\bR\vliteralArgs\":\n" +
 	"\x10StartRunResponse\x12&\n" +
-	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"\xe7\x02\n" +
-	"\x10ResumeRunRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\x12 \n" +
+	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"\xed\x02\n" +
+	"\x10ResumeRunRequest\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12 \n" +
 	"\targs_json\x18\x02 \x01(\tH\x00R\bargsJson\x88\x01\x01\x12/\n" +
 	"\x06policy\x18\x03 \x01(\v2\x17.skein.runner.v1.PolicyR\x06policy\x12/\n" +
 	"\x06script\x18\x04 \x01(\v2\x17.skein.runner.v1.ScriptR\x06script\x12/\n" +
@@ -2454,60 +2455,60 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\n" +
 	"_args_json\";\n" +
 	"\x11ResumeRunResponse\x12&\n" +
-	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"f\n" +
-	"\x0fRetryRunRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\x12/\n" +
+	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"l\n" +
+	"\x0fRetryRunRequest\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12/\n" +
 	"\x06policy\x18\x02 \x01(\v2\x17.skein.runner.v1.PolicyR\x06policy\x12\x12\n" +
 	"\x04keep\x18\x03 \x01(\bR\x04keep\":\n" +
 	"\x10RetryRunResponse\x12&\n" +
-	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"\x83\x01\n" +
-	"\x0fRerunRunRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\x12/\n" +
+	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"\x89\x01\n" +
+	"\x0fRerunRunRequest\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12/\n" +
 	"\x06policy\x18\x02 \x01(\v2\x17.skein.runner.v1.PolicyR\x06policy\x12/\n" +
 	"\x06origin\x18\x03 \x01(\v2\x17.skein.runner.v1.OriginR\x06origin\":\n" +
 	"\x10RerunRunResponse\x12&\n" +
-	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"!\n" +
-	"\x0fPauseRunRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\":\n" +
+	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"'\n" +
+	"\x0fPauseRunRequest\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\":\n" +
 	"\x10PauseRunResponse\x12&\n" +
 	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"F\n" +
 	"\x0fLimitRunRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12#\n" +
 	"\rapproval_mode\x18\x02 \x01(\tR\fapprovalMode\"\x12\n" +
-	"\x10LimitRunResponse\"@\n" +
-	"\x10CancelRunRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1c\n" +
+	"\x10LimitRunResponse\"F\n" +
+	"\x10CancelRunRequest\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12\x1c\n" +
 	"\tinterrupt\x18\x02 \x01(\bR\tinterrupt\";\n" +
 	"\x11CancelRunResponse\x12&\n" +
-	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"\"\n" +
-	"\x10DeleteRunRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"U\n" +
+	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"(\n" +
+	"\x10DeleteRunRequest\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\"U\n" +
 	"\x11DeleteRunResponse\x12@\n" +
-	"\x0ekept_worktrees\x18\x01 \x03(\v2\x19.skein.runner.v1.WorktreeR\rkeptWorktrees\"\xaa\x01\n" +
-	"\x14AnswerRequestRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
+	"\x0ekept_worktrees\x18\x01 \x03(\v2\x19.skein.runner.v1.WorktreeR\rkeptWorktrees\"\xb0\x01\n" +
+	"\x14AnswerRequestRequest\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x02 \x01(\tR\trequestId\x125\n" +
 	"\bapproval\x18\x03 \x01(\x0e2\x19.skein.runner.v1.ApprovalR\bapproval\x12\x16\n" +
 	"\x06answer\x18\x04 \x01(\tR\x06answer\x12\x14\n" +
 	"\x05actor\x18\x05 \x01(\tR\x05actor\"?\n" +
 	"\x15AnswerRequestResponse\x12&\n" +
-	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"\x1f\n" +
-	"\rGetRunRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"v\n" +
+	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"%\n" +
+	"\rGetRunRequest\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\"v\n" +
 	"\x0eGetRunResponse\x12&\n" +
 	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\x12\x1f\n" +
 	"\vresult_json\x18\x02 \x01(\tR\n" +
 	"resultJson\x12\x1b\n" +
-	"\targs_json\x18\x03 \x01(\tR\bargsJson\"%\n" +
-	"\x13GetRunSourceRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\".\n" +
+	"\targs_json\x18\x03 \x01(\tR\bargsJson\"+\n" +
+	"\x13GetRunSourceRequest\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\".\n" +
 	"\x14GetRunSourceResponse\x12\x16\n" +
-	"\x06source\x18\x01 \x01(\tR\x06source\"\xd2\x01\n" +
-	"\x0fListRunsRequest\x12\x1c\n" +
-	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x1d\n" +
+	"\x06source\x18\x01 \x01(\tR\x06source\"\xde\x01\n" +
+	"\x0fListRunsRequest\x12\"\n" +
+	"\tworkspace\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\tworkspace\x12#\n" +
 	"\n" +
-	"session_id\x18\x02 \x01(\tR\tsessionId\x12\x12\n" +
+	"session_id\x18\x02 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x122\n" +
 	"\x06before\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x06before\x12\x1b\n" +
 	"\tpage_size\x18\x05 \x01(\x05R\bpageSize\x12\x1d\n" +
@@ -2515,16 +2516,16 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"page_token\x18\x06 \x01(\tR\tpageToken\"d\n" +
 	"\x10ListRunsResponse\x12(\n" +
 	"\x04runs\x18\x01 \x03(\v2\x14.skein.runner.v1.RunR\x04runs\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"#\n" +
-	"\x11GetRunViewRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\xaf\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\")\n" +
+	"\x11GetRunViewRequest\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\"\xaf\x01\n" +
 	"\x12GetRunViewResponse\x12&\n" +
 	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\x12+\n" +
 	"\x05calls\x18\x02 \x03(\v2\x15.skein.runner.v1.CallR\x05calls\x12,\n" +
 	"\x04logs\x18\x03 \x03(\v2\x18.skein.runner.v1.LogLineR\x04logs\x12\x16\n" +
-	"\x06cursor\x18\x04 \x01(\x03R\x06cursor\"Y\n" +
-	"\x0eGetCallRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x06cursor\x18\x04 \x01(\x03R\x06cursor\"_\n" +
+	"\x0eGetCallRequest\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12\x12\n" +
 	"\x04call\x18\x02 \x01(\rR\x04call\x12#\n" +
 	"\rskip_messages\x18\x03 \x01(\x05R\fskipMessages\"\xaa\x01\n" +
 	"\x0fGetCallResponse\x12)\n" +
@@ -2532,22 +2533,22 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x06prompt\x18\x02 \x01(\tR\x06prompt\x12\x1f\n" +
 	"\vresult_json\x18\x03 \x01(\tR\n" +
 	"resultJson\x123\n" +
-	"\bmessages\x18\x04 \x03(\v2\x17.skein.agent.v1.MessageR\bmessages\"G\n" +
-	"\x10ReadCallsRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
+	"\bmessages\x18\x04 \x03(\v2\x17.skein.agent.v1.MessageR\bmessages\"M\n" +
+	"\x10ReadCallsRequest\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12\x19\n" +
 	"\x05label\x18\x02 \x01(\tH\x00R\x05label\x88\x01\x01B\b\n" +
 	"\x06_label\"I\n" +
 	"\x11ReadCallsResponse\x124\n" +
-	"\x04call\x18\x01 \x01(\v2 .skein.runner.v1.GetCallResponseR\x04call\"7\n" +
-	"\x0fWatchRunRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
+	"\x04call\x18\x01 \x01(\v2 .skein.runner.v1.GetCallResponseR\x04call\"=\n" +
+	"\x0fWatchRunRequest\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x03R\x05after\"E\n" +
 	"\x10WatchRunResponse\x121\n" +
-	"\x06events\x18\x01 \x03(\v2\x19.skein.runner.v1.RunEventR\x06events\"O\n" +
-	"\x10WatchRunsRequest\x12\x1c\n" +
-	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x1d\n" +
+	"\x06events\x18\x01 \x03(\v2\x19.skein.runner.v1.RunEventR\x06events\"[\n" +
+	"\x10WatchRunsRequest\x12\"\n" +
+	"\tworkspace\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\tworkspace\x12#\n" +
 	"\n" +
-	"session_id\x18\x02 \x01(\tR\tsessionId\"^\n" +
+	"session_id\x18\x02 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\"^\n" +
 	"\x11WatchRunsResponse\x12(\n" +
 	"\x04runs\x18\x01 \x03(\v2\x14.skein.runner.v1.RunR\x04runs\x12\x1f\n" +
 	"\vdeleted_ids\x18\x02 \x03(\tR\n" +
@@ -2560,44 +2561,44 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\x12+\n" +
 	"\x05calls\x18\x02 \x03(\v2\x15.skein.runner.v1.CallR\x05calls\x12,\n" +
 	"\x04logs\x18\x03 \x03(\v2\x18.skein.runner.v1.LogLineR\x04logs\x12'\n" +
-	"\x0foutside_changes\x18\x04 \x03(\tR\x0eoutsideChanges\"c\n" +
-	"\x12CheckScriptRequest\x12\x1c\n" +
-	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12/\n" +
+	"\x0foutside_changes\x18\x04 \x03(\tR\x0eoutsideChanges\"i\n" +
+	"\x12CheckScriptRequest\x12\"\n" +
+	"\tworkspace\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\tworkspace\x12/\n" +
 	"\x06script\x18\x02 \x01(\v2\x17.skein.runner.v1.ScriptR\x06script\"\xa8\x01\n" +
 	"\x13CheckScriptResponse\x12)\n" +
 	"\x04meta\x18\x01 \x01(\v2\x15.skein.script.v1.MetaR\x04meta\x120\n" +
 	"\x06errors\x18\x02 \x03(\v2\x18.skein.script.v1.ProblemR\x06errors\x124\n" +
-	"\bwarnings\x18\x03 \x03(\v2\x18.skein.script.v1.ProblemR\bwarnings\"\xbb\x01\n" +
-	"\x15ReportApprovalRequest\x12\x1c\n" +
-	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12.\n" +
+	"\bwarnings\x18\x03 \x03(\v2\x18.skein.script.v1.ProblemR\bwarnings\"\xc1\x01\n" +
+	"\x15ReportApprovalRequest\x12\"\n" +
+	"\tworkspace\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\tworkspace\x12.\n" +
 	"\x06action\x18\x02 \x01(\v2\x16.skein.agent.v1.ActionR\x06action\x125\n" +
 	"\bapproval\x18\x03 \x01(\x0e2\x19.skein.runner.v1.ApprovalR\bapproval\x12\x1d\n" +
 	"\n" +
 	"allow_rule\x18\x04 \x01(\tR\tallowRule\"\x18\n" +
-	"\x16ReportApprovalResponse2\xf7\r\n" +
-	"\rRunnerService\x12O\n" +
-	"\bStartRun\x12 .skein.runner.v1.StartRunRequest\x1a!.skein.runner.v1.StartRunResponse\x12R\n" +
-	"\tResumeRun\x12!.skein.runner.v1.ResumeRunRequest\x1a\".skein.runner.v1.ResumeRunResponse\x12O\n" +
-	"\bRetryRun\x12 .skein.runner.v1.RetryRunRequest\x1a!.skein.runner.v1.RetryRunResponse\x12O\n" +
-	"\bRerunRun\x12 .skein.runner.v1.RerunRunRequest\x1a!.skein.runner.v1.RerunRunResponse\x12O\n" +
-	"\bPauseRun\x12 .skein.runner.v1.PauseRunRequest\x1a!.skein.runner.v1.PauseRunResponse\x12O\n" +
-	"\bLimitRun\x12 .skein.runner.v1.LimitRunRequest\x1a!.skein.runner.v1.LimitRunResponse\x12R\n" +
-	"\tCancelRun\x12!.skein.runner.v1.CancelRunRequest\x1a\".skein.runner.v1.CancelRunResponse\x12R\n" +
-	"\tDeleteRun\x12!.skein.runner.v1.DeleteRunRequest\x1a\".skein.runner.v1.DeleteRunResponse\x12^\n" +
-	"\rAnswerRequest\x12%.skein.runner.v1.AnswerRequestRequest\x1a&.skein.runner.v1.AnswerRequestResponse\x12I\n" +
-	"\x06GetRun\x12\x1e.skein.runner.v1.GetRunRequest\x1a\x1f.skein.runner.v1.GetRunResponse\x12[\n" +
-	"\fGetRunSource\x12$.skein.runner.v1.GetRunSourceRequest\x1a%.skein.runner.v1.GetRunSourceResponse\x12O\n" +
-	"\bListRuns\x12 .skein.runner.v1.ListRunsRequest\x1a!.skein.runner.v1.ListRunsResponse\x12U\n" +
+	"\x16ReportApprovalResponse2\xe9\x0e\n" +
+	"\rRunnerService\x12U\n" +
+	"\bStartRun\x12 .skein.runner.v1.StartRunRequest\x1a!.skein.runner.v1.StartRunResponse\"\x04\xa8\x9f\x19\x02\x12X\n" +
+	"\tResumeRun\x12!.skein.runner.v1.ResumeRunRequest\x1a\".skein.runner.v1.ResumeRunResponse\"\x04\xa8\x9f\x19\x02\x12U\n" +
+	"\bRetryRun\x12 .skein.runner.v1.RetryRunRequest\x1a!.skein.runner.v1.RetryRunResponse\"\x04\xa8\x9f\x19\x02\x12U\n" +
+	"\bRerunRun\x12 .skein.runner.v1.RerunRunRequest\x1a!.skein.runner.v1.RerunRunResponse\"\x04\xa8\x9f\x19\x02\x12U\n" +
+	"\bPauseRun\x12 .skein.runner.v1.PauseRunRequest\x1a!.skein.runner.v1.PauseRunResponse\"\x04\xa8\x9f\x19\x02\x12O\n" +
+	"\bLimitRun\x12 .skein.runner.v1.LimitRunRequest\x1a!.skein.runner.v1.LimitRunResponse\x12X\n" +
+	"\tCancelRun\x12!.skein.runner.v1.CancelRunRequest\x1a\".skein.runner.v1.CancelRunResponse\"\x04\xa8\x9f\x19\x02\x12X\n" +
+	"\tDeleteRun\x12!.skein.runner.v1.DeleteRunRequest\x1a\".skein.runner.v1.DeleteRunResponse\"\x04\xa8\x9f\x19\x02\x12d\n" +
+	"\rAnswerRequest\x12%.skein.runner.v1.AnswerRequestRequest\x1a&.skein.runner.v1.AnswerRequestResponse\"\x04\xa8\x9f\x19\x02\x12O\n" +
+	"\x06GetRun\x12\x1e.skein.runner.v1.GetRunRequest\x1a\x1f.skein.runner.v1.GetRunResponse\"\x04\xa8\x9f\x19\x01\x12a\n" +
+	"\fGetRunSource\x12$.skein.runner.v1.GetRunSourceRequest\x1a%.skein.runner.v1.GetRunSourceResponse\"\x04\xa8\x9f\x19\x01\x12U\n" +
+	"\bListRuns\x12 .skein.runner.v1.ListRunsRequest\x1a!.skein.runner.v1.ListRunsResponse\"\x04\xa8\x9f\x19\x01\x12[\n" +
 	"\n" +
-	"GetRunView\x12\".skein.runner.v1.GetRunViewRequest\x1a#.skein.runner.v1.GetRunViewResponse\x12L\n" +
-	"\aGetCall\x12\x1f.skein.runner.v1.GetCallRequest\x1a .skein.runner.v1.GetCallResponse\x12T\n" +
-	"\tReadCalls\x12!.skein.runner.v1.ReadCallsRequest\x1a\".skein.runner.v1.ReadCallsResponse0\x01\x12Q\n" +
-	"\bWatchRun\x12 .skein.runner.v1.WatchRunRequest\x1a!.skein.runner.v1.WatchRunResponse0\x01\x12T\n" +
-	"\tWatchRuns\x12!.skein.runner.v1.WatchRunsRequest\x1a\".skein.runner.v1.WatchRunsResponse0\x01\x12I\n" +
-	"\x06DryRun\x12\x1e.skein.runner.v1.DryRunRequest\x1a\x1f.skein.runner.v1.DryRunResponse\x12X\n" +
-	"\vCheckScript\x12#.skein.runner.v1.CheckScriptRequest\x1a$.skein.runner.v1.CheckScriptResponse\x12P\n" +
-	"\tListAudit\x12 .skein.audit.v1.ListAuditRequest\x1a!.skein.audit.v1.ListAuditResponse\x12a\n" +
-	"\x0eReportApproval\x12&.skein.runner.v1.ReportApprovalRequest\x1a'.skein.runner.v1.ReportApprovalResponseB?Z=github.com/skein/skein/proto/skein/runner/v1;runnerv1b\x06proto3"
+	"GetRunView\x12\".skein.runner.v1.GetRunViewRequest\x1a#.skein.runner.v1.GetRunViewResponse\"\x04\xa8\x9f\x19\x01\x12R\n" +
+	"\aGetCall\x12\x1f.skein.runner.v1.GetCallRequest\x1a .skein.runner.v1.GetCallResponse\"\x04\xa8\x9f\x19\x01\x12Z\n" +
+	"\tReadCalls\x12!.skein.runner.v1.ReadCallsRequest\x1a\".skein.runner.v1.ReadCallsResponse\"\x04\xa8\x9f\x19\x010\x01\x12W\n" +
+	"\bWatchRun\x12 .skein.runner.v1.WatchRunRequest\x1a!.skein.runner.v1.WatchRunResponse\"\x04\xa8\x9f\x19\x010\x01\x12Z\n" +
+	"\tWatchRuns\x12!.skein.runner.v1.WatchRunsRequest\x1a\".skein.runner.v1.WatchRunsResponse\"\x04\xa8\x9f\x19\x010\x01\x12O\n" +
+	"\x06DryRun\x12\x1e.skein.runner.v1.DryRunRequest\x1a\x1f.skein.runner.v1.DryRunResponse\"\x04\xa8\x9f\x19\x02\x12^\n" +
+	"\vCheckScript\x12#.skein.runner.v1.CheckScriptRequest\x1a$.skein.runner.v1.CheckScriptResponse\"\x04\xa8\x9f\x19\x02\x12P\n" +
+	"\tListAudit\x12 .skein.audit.v1.ListAuditRequest\x1a!.skein.audit.v1.ListAuditResponse\x12g\n" +
+	"\x0eReportApproval\x12&.skein.runner.v1.ReportApprovalRequest\x1a'.skein.runner.v1.ReportApprovalResponse\"\x04\xa8\x9f\x19\x02B?Z=github.com/skein/skein/proto/skein/runner/v1;runnerv1b\x06proto3"
 
 var (
 	file_skein_runner_v1_runner_proto_rawDescOnce sync.Once

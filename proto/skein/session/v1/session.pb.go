@@ -7,6 +7,7 @@
 package sessionv1
 
 import (
+	_ "github.com/skein/skein/proto/skein/access/v1"
 	v11 "github.com/skein/skein/proto/skein/audit/v1"
 	v1 "github.com/skein/skein/proto/skein/script/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
@@ -3618,9 +3619,9 @@ var File_skein_session_v1_session_proto protoreflect.FileDescriptor
 
 const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\n" +
-	"\x1eskein/session/v1/session.proto\x12\x10skein.session.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1askein/audit/v1/audit.proto\x1a\x1cskein/script/v1/script.proto\x1a\x1cskein/session/v1/event.proto\x1a\x1bskein/session/v1/task.proto\"\xf0\x01\n" +
-	"\x14CreateSessionRequest\x12\x10\n" +
-	"\x03cwd\x18\x01 \x01(\tR\x03cwd\x12#\n" +
+	"\x1eskein/session/v1/session.proto\x12\x10skein.session.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\x1a\x1askein/audit/v1/audit.proto\x1a\x1cskein/script/v1/script.proto\x1a\x1cskein/session/v1/event.proto\x1a\x1bskein/session/v1/task.proto\"\xf6\x01\n" +
+	"\x14CreateSessionRequest\x12\x16\n" +
+	"\x03cwd\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\x03cwd\x12#\n" +
 	"\rsession_scope\x18\x02 \x01(\tR\fsessionScope\x12#\n" +
 	"\rapproval_mode\x18\x03 \x01(\tR\fapprovalMode\x12\x14\n" +
 	"\x05model\x18\x04 \x01(\tR\x05model\x12\x12\n" +
@@ -3663,11 +3664,11 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\x11parent_session_id\x18\n" +
 	" \x01(\tH\x01R\x0fparentSessionId\x88\x01\x01B\x16\n" +
 	"\x14_plan_execution_modeB\x14\n" +
-	"\x12_parent_session_id\"\xc3\x01\n" +
-	"\x12LoadSessionRequest\x12\x1d\n" +
+	"\x12_parent_session_id\"\xcf\x01\n" +
+	"\x12LoadSessionRequest\x12#\n" +
 	"\n" +
-	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x10\n" +
-	"\x03cwd\x18\x02 \x01(\tR\x03cwd\x12\x12\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x12\x16\n" +
+	"\x03cwd\x18\x02 \x01(\tB\x04\xb0\x9f\x19\x01R\x03cwd\x12\x12\n" +
 	"\x04mode\x18\x03 \x01(\tR\x04mode\x12<\n" +
 	"\vmcp_servers\x18\x04 \x03(\v2\x1b.skein.session.v1.McpServerR\n" +
 	"mcpServers\x12\x14\n" +
@@ -3699,25 +3700,25 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"updated_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\x12*\n" +
 	"\x11has_active_prompt\x18\x05 \x01(\bR\x0fhasActivePrompt\x129\n" +
 	"\x19is_waiting_for_permission\x18\x06 \x01(\bR\x16isWaitingForPermission\x12#\n" +
-	"\rworkspace_cwd\x18\a \x01(\tR\fworkspaceCwd\"S\n" +
-	"\x13ListSessionsRequest\x12\x10\n" +
-	"\x03cwd\x18\x01 \x01(\tR\x03cwd\x12\x12\n" +
+	"\rworkspace_cwd\x18\a \x01(\tR\fworkspaceCwd\"Y\n" +
+	"\x13ListSessionsRequest\x12\x16\n" +
+	"\x03cwd\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\x03cwd\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x05R\x04size\x12\x16\n" +
 	"\x06cursor\x18\x03 \x01(\tR\x06cursor\"\x8a\x01\n" +
 	"\x14ListSessionsResponse\x12<\n" +
 	"\bsessions\x18\x01 \x03(\v2 .skein.session.v1.SessionSummaryR\bsessions\x12$\n" +
 	"\vnext_cursor\x18\x02 \x01(\tH\x00R\n" +
 	"nextCursor\x88\x01\x01B\x0e\n" +
-	"\f_next_cursor\"(\n" +
-	"\x14WatchSessionsRequest\x12\x10\n" +
-	"\x03cwd\x18\x01 \x01(\tR\x03cwd\"v\n" +
+	"\f_next_cursor\".\n" +
+	"\x14WatchSessionsRequest\x12\x16\n" +
+	"\x03cwd\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\x03cwd\"v\n" +
 	"\x15WatchSessionsResponse\x12<\n" +
 	"\bsessions\x18\x01 \x03(\v2 .skein.session.v1.SessionSummaryR\bsessions\x12\x1f\n" +
 	"\vdeleted_ids\x18\x02 \x03(\tR\n" +
-	"deletedIds\"1\n" +
-	"\x10GetStatusRequest\x12\x1d\n" +
+	"deletedIds\"7\n" +
+	"\x10GetStatusRequest\x12#\n" +
 	"\n" +
-	"session_id\x18\x01 \x01(\tR\tsessionId\"\xd5\x03\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\"\xd5\x03\n" +
 	"\x11GetStatusResponse\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12#\n" +
@@ -3730,31 +3731,31 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\x06closed\x18\b \x01(\bR\x06closed\x12\"\n" +
 	"\rlast_event_id\x18\t \x01(\rR\vlastEventId\x124\n" +
 	"\x05state\x18\n" +
-	" \x01(\v2\x1e.skein.session.v1.SessionStateR\x05state\"4\n" +
-	"\x13CloseSessionRequest\x12\x1d\n" +
+	" \x01(\v2\x1e.skein.session.v1.SessionStateR\x05state\":\n" +
+	"\x13CloseSessionRequest\x12#\n" +
 	"\n" +
-	"session_id\x18\x01 \x01(\tR\tsessionId\"\x16\n" +
-	"\x14CloseSessionResponse\"5\n" +
-	"\x14DeleteSessionRequest\x12\x1d\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\"\x16\n" +
+	"\x14CloseSessionResponse\";\n" +
+	"\x14DeleteSessionRequest\x12#\n" +
 	"\n" +
-	"session_id\x18\x01 \x01(\tR\tsessionId\"\x17\n" +
-	"\x15DeleteSessionResponse\"f\n" +
-	"\rPromptRequest\x12\x1d\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\"\x17\n" +
+	"\x15DeleteSessionResponse\"l\n" +
+	"\rPromptRequest\x12#\n" +
 	"\n" +
-	"session_id\x18\x01 \x01(\tR\tsessionId\x126\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x126\n" +
 	"\x06prompt\x18\x02 \x03(\v2\x1e.skein.session.v1.ContentBlockR\x06prompt\"r\n" +
 	"\x0ePromptResponse\x12\x1b\n" +
 	"\tprompt_id\x18\x01 \x01(\tR\bpromptId\x12\"\n" +
 	"\rlast_event_id\x18\x02 \x01(\rR\vlastEventId\x12\x1f\n" +
 	"\vevent_epoch\x18\x03 \x01(\tR\n" +
-	"eventEpoch\"2\n" +
-	"\x11CancelTurnRequest\x12\x1d\n" +
+	"eventEpoch\"8\n" +
+	"\x11CancelTurnRequest\x12#\n" +
 	"\n" +
-	"session_id\x18\x01 \x01(\tR\tsessionId\"\x14\n" +
-	"\x12CancelTurnResponse\"h\n" +
-	"\x16SetApprovalModeRequest\x12\x1d\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\"\x14\n" +
+	"\x12CancelTurnResponse\"n\n" +
+	"\x16SetApprovalModeRequest\x12#\n" +
 	"\n" +
-	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x12\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x12\x12\n" +
 	"\x04mode\x18\x02 \x01(\tR\x04mode\x12\x1b\n" +
 	"\tplan_mode\x18\x03 \x01(\bR\bplanMode\"\xd3\x01\n" +
 	"\x17SetApprovalModeResponse\x12\x1d\n" +
@@ -3764,27 +3765,27 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\bprevious\x18\x03 \x01(\tR\bprevious\x12\x1c\n" +
 	"\tpersisted\x18\x04 \x01(\bR\tpersisted\x123\n" +
 	"\x13plan_execution_mode\x18\x05 \x01(\tH\x00R\x11planExecutionMode\x88\x01\x01B\x16\n" +
-	"\x14_plan_execution_mode\"F\n" +
-	"\x0fSetModelRequest\x12\x1d\n" +
+	"\x14_plan_execution_mode\"L\n" +
+	"\x0fSetModelRequest\x12#\n" +
 	"\n" +
-	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x14\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\"c\n" +
 	"\x10SetModelResponse\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x1a\n" +
-	"\bprevious\x18\x03 \x01(\tR\bprevious\"\xcd\x01\n" +
-	"\x17AnswerPermissionRequest\x12\x1d\n" +
+	"\bprevious\x18\x03 \x01(\tR\bprevious\"\xd3\x01\n" +
+	"\x17AnswerPermissionRequest\x12#\n" +
 	"\n" +
-	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x1d\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x02 \x01(\tR\trequestId\x123\n" +
 	"\aoutcome\x18\x03 \x01(\v2\x19.skein.session.v1.OutcomeR\aoutcome\x12?\n" +
 	"\x1cexpected_plan_execution_mode\x18\x04 \x01(\tR\x19expectedPlanExecutionMode\"\x1a\n" +
-	"\x18AnswerPermissionResponse\"\x9c\x01\n" +
-	"\x14GetTranscriptRequest\x12\x1d\n" +
+	"\x18AnswerPermissionResponse\"\xa2\x01\n" +
+	"\x14GetTranscriptRequest\x12#\n" +
 	"\n" +
-	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x14\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x12\x14\n" +
 	"\x05limit\x18\x02 \x01(\x05R\x05limit\x12\x16\n" +
 	"\x06cursor\x18\x03 \x01(\rR\x06cursor\x12\x1a\n" +
 	"\bbackward\x18\x04 \x01(\bR\bbackward\x12\x1b\n" +
@@ -3793,39 +3794,39 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\x06events\x18\x01 \x03(\v2\x17.skein.session.v1.EventR\x06events\x12\x1f\n" +
 	"\vnext_cursor\x18\x02 \x01(\rR\n" +
 	"nextCursor\x12\x19\n" +
-	"\bhas_more\x18\x03 \x01(\bR\ahasMore\"\xa0\x01\n" +
-	"\x12WatchEventsRequest\x12\x1d\n" +
+	"\bhas_more\x18\x03 \x01(\bR\ahasMore\"\xa6\x01\n" +
+	"\x12WatchEventsRequest\x12#\n" +
 	"\n" +
-	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x14\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\rR\x05after\x12\x19\n" +
 	"\bfrom_now\x18\x03 \x01(\bR\afromNow\x12\x1b\n" +
 	"\tplan_only\x18\x04 \x01(\bR\bplanOnly\x12\x1d\n" +
 	"\n" +
 	"with_tasks\x18\x05 \x01(\bR\twithTasks\"F\n" +
 	"\x13WatchEventsResponse\x12/\n" +
-	"\x06events\x18\x01 \x03(\v2\x17.skein.session.v1.EventR\x06events\"^\n" +
-	"\x10ListTasksRequest\x12\x1d\n" +
+	"\x06events\x18\x01 \x03(\v2\x17.skein.session.v1.EventR\x06events\"d\n" +
+	"\x10ListTasksRequest\x12#\n" +
 	"\n" +
-	"session_id\x18\x01 \x01(\tR\tsessionId\x12+\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x12+\n" +
 	"\x11include_workflows\x18\x02 \x01(\bR\x10includeWorkflows\"\x80\x01\n" +
 	"\x11ListTasksResponse\x12\f\n" +
 	"\x01v\x18\x01 \x01(\x05R\x01v\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x02 \x01(\tR\tsessionId\x12\x10\n" +
 	"\x03now\x18\x03 \x01(\x01R\x03now\x12,\n" +
-	"\x05tasks\x18\x04 \x03(\v2\x16.skein.session.v1.TaskR\x05tasks\"2\n" +
-	"\x11ListAgentsRequest\x12\x1d\n" +
+	"\x05tasks\x18\x04 \x03(\v2\x16.skein.session.v1.TaskR\x05tasks\"8\n" +
+	"\x11ListAgentsRequest\x12#\n" +
 	"\n" +
-	"session_id\x18\x01 \x01(\tR\tsessionId\"\x81\x01\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\"\x81\x01\n" +
 	"\x12ListAgentsResponse\x12\f\n" +
 	"\x01v\x18\x01 \x01(\x05R\x01v\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x02 \x01(\tR\tsessionId\x12\x10\n" +
 	"\x03now\x18\x03 \x01(\x01R\x03now\x12,\n" +
-	"\x05tasks\x18\x04 \x03(\v2\x16.skein.session.v1.TaskR\x05tasks\"U\n" +
-	"\x12GetSubagentRequest\x12\x1d\n" +
+	"\x05tasks\x18\x04 \x03(\v2\x16.skein.session.v1.TaskR\x05tasks\"[\n" +
+	"\x12GetSubagentRequest\x12#\n" +
 	"\n" +
-	"session_id\x18\x01 \x01(\tR\tsessionId\x12 \n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x12 \n" +
 	"\ftool_call_id\x18\x02 \x01(\tR\n" +
 	"toolCallId\"\xbf\x01\n" +
 	"\x13GetSubagentResponse\x12\x1d\n" +
@@ -3836,10 +3837,10 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\x06status\x18\x04 \x01(\tR\x06status\x12\x1f\n" +
 	"\vduration_ms\x18\x05 \x01(\x01R\n" +
 	"durationMs\x12!\n" +
-	"\ftotal_tokens\x18\x06 \x01(\x01R\vtotalTokens\"_\n" +
-	"\x11CancelTaskRequest\x12\x1d\n" +
+	"\ftotal_tokens\x18\x06 \x01(\x01R\vtotalTokens\"e\n" +
+	"\x11CancelTaskRequest\x12#\n" +
 	"\n" +
-	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x17\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x12\x17\n" +
 	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12\x12\n" +
 	"\x04kind\x18\x03 \x01(\tR\x04kind\"\x82\x01\n" +
 	"\x12CancelTaskResponse\x12\x1c\n" +
@@ -3847,26 +3848,26 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\x06status\x18\x02 \x01(\tH\x00R\x06status\x88\x01\x01\x12\x1b\n" +
 	"\x06reason\x18\x03 \x01(\tH\x01R\x06reason\x88\x01\x01B\t\n" +
 	"\a_statusB\t\n" +
-	"\a_reason\"5\n" +
-	"\x14ListArtifactsRequest\x12\x1d\n" +
+	"\a_reason\";\n" +
+	"\x14ListArtifactsRequest\x12#\n" +
 	"\n" +
-	"session_id\x18\x01 \x01(\tR\tsessionId\"~\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\"~\n" +
 	"\x15ListArtifactsResponse\x12\f\n" +
 	"\x01v\x18\x01 \x01(\x05R\x01v\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x02 \x01(\tR\tsessionId\x128\n" +
-	"\tartifacts\x18\x03 \x03(\v2\x1a.skein.session.v1.ArtifactR\tartifacts\"U\n" +
-	"\x13ReadArtifactRequest\x12\x1d\n" +
+	"\tartifacts\x18\x03 \x03(\v2\x1a.skein.session.v1.ArtifactR\tartifacts\"[\n" +
+	"\x13ReadArtifactRequest\x12#\n" +
 	"\n" +
-	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x1f\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x12\x1f\n" +
 	"\vartifact_id\x18\x02 \x01(\tR\n" +
 	"artifactId\"h\n" +
 	"\x14ReadArtifactResponse\x126\n" +
 	"\bartifact\x18\x01 \x01(\v2\x1a.skein.session.v1.ArtifactR\bartifact\x12\x18\n" +
-	"\acontent\x18\x02 \x01(\fR\acontent\"\xa2\x02\n" +
-	"\x18RunWorkflowActionRequest\x12\x1d\n" +
+	"\acontent\x18\x02 \x01(\fR\acontent\"\xa8\x02\n" +
+	"\x18RunWorkflowActionRequest\x12#\n" +
 	"\n" +
-	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x17\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x12\x17\n" +
 	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12\x16\n" +
 	"\x06action\x18\x03 \x01(\tR\x06action\x12\x16\n" +
 	"\x06script\x18\x04 \x01(\tR\x06script\x12\x1b\n" +
@@ -3885,10 +3886,10 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\a_statusB\n" +
 	"\n" +
 	"\b_task_idB\t\n" +
-	"\a_reason\"L\n" +
-	"\x17GetSavedWorkflowRequest\x12\x1d\n" +
+	"\a_reason\"R\n" +
+	"\x17GetSavedWorkflowRequest\x12#\n" +
 	"\n" +
-	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x12\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\"\x98\x01\n" +
 	"\x18GetSavedWorkflowResponse\x12\f\n" +
 	"\x01v\x18\x01 \x01(\x05R\x01v\x12\x1d\n" +
@@ -3901,10 +3902,10 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\vscript_path\x18\x02 \x01(\tR\n" +
 	"scriptPath\x12\x16\n" +
 	"\x06script\x18\x03 \x01(\tR\x06script\x12)\n" +
-	"\x04meta\x18\x04 \x01(\v2\x15.skein.script.v1.MetaR\x04meta\"<\n" +
-	"\x1bGetSupportedCommandsRequest\x12\x1d\n" +
+	"\x04meta\x18\x04 \x01(\v2\x15.skein.script.v1.MetaR\x04meta\"B\n" +
+	"\x1bGetSupportedCommandsRequest\x12#\n" +
 	"\n" +
-	"session_id\x18\x01 \x01(\tR\tsessionId\"\x99\x03\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\"\x99\x03\n" +
 	"\x1cGetSupportedCommandsResponse\x12\f\n" +
 	"\x01v\x18\x01 \x01(\x05R\x01v\x12\x1d\n" +
 	"\n" +
@@ -3938,35 +3939,35 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\x10retry_historical\x18\x06 \x01(\bR\x0fretryHistorical\x12 \n" +
 	"\tname_only\x18\a \x01(\bH\x00R\bnameOnly\x88\x01\x01B\f\n" +
 	"\n" +
-	"_name_only2\xfb\x11\n" +
-	"\x0eSessionService\x12`\n" +
-	"\rCreateSession\x12&.skein.session.v1.CreateSessionRequest\x1a'.skein.session.v1.CreateSessionResponse\x12Z\n" +
-	"\vLoadSession\x12$.skein.session.v1.LoadSessionRequest\x1a%.skein.session.v1.LoadSessionResponse\x12]\n" +
-	"\fListSessions\x12%.skein.session.v1.ListSessionsRequest\x1a&.skein.session.v1.ListSessionsResponse\x12b\n" +
-	"\rWatchSessions\x12&.skein.session.v1.WatchSessionsRequest\x1a'.skein.session.v1.WatchSessionsResponse0\x01\x12T\n" +
-	"\tGetStatus\x12\".skein.session.v1.GetStatusRequest\x1a#.skein.session.v1.GetStatusResponse\x12]\n" +
-	"\fCloseSession\x12%.skein.session.v1.CloseSessionRequest\x1a&.skein.session.v1.CloseSessionResponse\x12`\n" +
-	"\rDeleteSession\x12&.skein.session.v1.DeleteSessionRequest\x1a'.skein.session.v1.DeleteSessionResponse\x12K\n" +
-	"\x06Prompt\x12\x1f.skein.session.v1.PromptRequest\x1a .skein.session.v1.PromptResponse\x12W\n" +
+	"_name_only2\x8b\x13\n" +
+	"\x0eSessionService\x12f\n" +
+	"\rCreateSession\x12&.skein.session.v1.CreateSessionRequest\x1a'.skein.session.v1.CreateSessionResponse\"\x04\xa8\x9f\x19\x02\x12`\n" +
+	"\vLoadSession\x12$.skein.session.v1.LoadSessionRequest\x1a%.skein.session.v1.LoadSessionResponse\"\x04\xa8\x9f\x19\x02\x12c\n" +
+	"\fListSessions\x12%.skein.session.v1.ListSessionsRequest\x1a&.skein.session.v1.ListSessionsResponse\"\x04\xa8\x9f\x19\x02\x12h\n" +
+	"\rWatchSessions\x12&.skein.session.v1.WatchSessionsRequest\x1a'.skein.session.v1.WatchSessionsResponse\"\x04\xa8\x9f\x19\x020\x01\x12Z\n" +
+	"\tGetStatus\x12\".skein.session.v1.GetStatusRequest\x1a#.skein.session.v1.GetStatusResponse\"\x04\xa8\x9f\x19\x02\x12c\n" +
+	"\fCloseSession\x12%.skein.session.v1.CloseSessionRequest\x1a&.skein.session.v1.CloseSessionResponse\"\x04\xa8\x9f\x19\x02\x12f\n" +
+	"\rDeleteSession\x12&.skein.session.v1.DeleteSessionRequest\x1a'.skein.session.v1.DeleteSessionResponse\"\x04\xa8\x9f\x19\x02\x12Q\n" +
+	"\x06Prompt\x12\x1f.skein.session.v1.PromptRequest\x1a .skein.session.v1.PromptResponse\"\x04\xa8\x9f\x19\x02\x12]\n" +
 	"\n" +
-	"CancelTurn\x12#.skein.session.v1.CancelTurnRequest\x1a$.skein.session.v1.CancelTurnResponse\x12f\n" +
-	"\x0fSetApprovalMode\x12(.skein.session.v1.SetApprovalModeRequest\x1a).skein.session.v1.SetApprovalModeResponse\x12Q\n" +
-	"\bSetModel\x12!.skein.session.v1.SetModelRequest\x1a\".skein.session.v1.SetModelResponse\x12i\n" +
-	"\x10AnswerPermission\x12).skein.session.v1.AnswerPermissionRequest\x1a*.skein.session.v1.AnswerPermissionResponse\x12`\n" +
-	"\rGetTranscript\x12&.skein.session.v1.GetTranscriptRequest\x1a'.skein.session.v1.GetTranscriptResponse\x12\\\n" +
-	"\vWatchEvents\x12$.skein.session.v1.WatchEventsRequest\x1a%.skein.session.v1.WatchEventsResponse0\x01\x12T\n" +
-	"\tListTasks\x12\".skein.session.v1.ListTasksRequest\x1a#.skein.session.v1.ListTasksResponse\x12W\n" +
+	"CancelTurn\x12#.skein.session.v1.CancelTurnRequest\x1a$.skein.session.v1.CancelTurnResponse\"\x04\xa8\x9f\x19\x02\x12l\n" +
+	"\x0fSetApprovalMode\x12(.skein.session.v1.SetApprovalModeRequest\x1a).skein.session.v1.SetApprovalModeResponse\"\x04\xa8\x9f\x19\x02\x12W\n" +
+	"\bSetModel\x12!.skein.session.v1.SetModelRequest\x1a\".skein.session.v1.SetModelResponse\"\x04\xa8\x9f\x19\x02\x12o\n" +
+	"\x10AnswerPermission\x12).skein.session.v1.AnswerPermissionRequest\x1a*.skein.session.v1.AnswerPermissionResponse\"\x04\xa8\x9f\x19\x02\x12f\n" +
+	"\rGetTranscript\x12&.skein.session.v1.GetTranscriptRequest\x1a'.skein.session.v1.GetTranscriptResponse\"\x04\xa8\x9f\x19\x02\x12b\n" +
+	"\vWatchEvents\x12$.skein.session.v1.WatchEventsRequest\x1a%.skein.session.v1.WatchEventsResponse\"\x04\xa8\x9f\x19\x020\x01\x12Z\n" +
+	"\tListTasks\x12\".skein.session.v1.ListTasksRequest\x1a#.skein.session.v1.ListTasksResponse\"\x04\xa8\x9f\x19\x02\x12]\n" +
 	"\n" +
-	"ListAgents\x12#.skein.session.v1.ListAgentsRequest\x1a$.skein.session.v1.ListAgentsResponse\x12Z\n" +
-	"\vGetSubagent\x12$.skein.session.v1.GetSubagentRequest\x1a%.skein.session.v1.GetSubagentResponse\x12W\n" +
+	"ListAgents\x12#.skein.session.v1.ListAgentsRequest\x1a$.skein.session.v1.ListAgentsResponse\"\x04\xa8\x9f\x19\x02\x12`\n" +
+	"\vGetSubagent\x12$.skein.session.v1.GetSubagentRequest\x1a%.skein.session.v1.GetSubagentResponse\"\x04\xa8\x9f\x19\x02\x12]\n" +
 	"\n" +
-	"CancelTask\x12#.skein.session.v1.CancelTaskRequest\x1a$.skein.session.v1.CancelTaskResponse\x12`\n" +
-	"\rListArtifacts\x12&.skein.session.v1.ListArtifactsRequest\x1a'.skein.session.v1.ListArtifactsResponse\x12]\n" +
-	"\fReadArtifact\x12%.skein.session.v1.ReadArtifactRequest\x1a&.skein.session.v1.ReadArtifactResponse\x12l\n" +
-	"\x11RunWorkflowAction\x12*.skein.session.v1.RunWorkflowActionRequest\x1a+.skein.session.v1.RunWorkflowActionResponse\x12i\n" +
-	"\x10GetSavedWorkflow\x12).skein.session.v1.GetSavedWorkflowRequest\x1a*.skein.session.v1.GetSavedWorkflowResponse\x12u\n" +
-	"\x14GetSupportedCommands\x12-.skein.session.v1.GetSupportedCommandsRequest\x1a..skein.session.v1.GetSupportedCommandsResponse\x12P\n" +
-	"\tListAudit\x12 .skein.audit.v1.ListAuditRequest\x1a!.skein.audit.v1.ListAuditResponseBAZ?github.com/skein/skein/proto/skein/session/v1;sessionv1b\x06proto3"
+	"CancelTask\x12#.skein.session.v1.CancelTaskRequest\x1a$.skein.session.v1.CancelTaskResponse\"\x04\xa8\x9f\x19\x02\x12f\n" +
+	"\rListArtifacts\x12&.skein.session.v1.ListArtifactsRequest\x1a'.skein.session.v1.ListArtifactsResponse\"\x04\xa8\x9f\x19\x02\x12c\n" +
+	"\fReadArtifact\x12%.skein.session.v1.ReadArtifactRequest\x1a&.skein.session.v1.ReadArtifactResponse\"\x04\xa8\x9f\x19\x02\x12r\n" +
+	"\x11RunWorkflowAction\x12*.skein.session.v1.RunWorkflowActionRequest\x1a+.skein.session.v1.RunWorkflowActionResponse\"\x04\xa8\x9f\x19\x02\x12o\n" +
+	"\x10GetSavedWorkflow\x12).skein.session.v1.GetSavedWorkflowRequest\x1a*.skein.session.v1.GetSavedWorkflowResponse\"\x04\xa8\x9f\x19\x02\x12{\n" +
+	"\x14GetSupportedCommands\x12-.skein.session.v1.GetSupportedCommandsRequest\x1a..skein.session.v1.GetSupportedCommandsResponse\"\x04\xa8\x9f\x19\x02\x12V\n" +
+	"\tListAudit\x12 .skein.audit.v1.ListAuditRequest\x1a!.skein.audit.v1.ListAuditResponse\"\x04\xa8\x9f\x19\x03BAZ?github.com/skein/skein/proto/skein/session/v1;sessionv1b\x06proto3"
 
 var (
 	file_skein_session_v1_session_proto_rawDescOnce sync.Once
