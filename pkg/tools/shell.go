@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/skein/skein/pkg/fspath"
-	"github.com/skein/skein/pkg/proc"
 	"github.com/skein/skein/pkg/rules"
+	"github.com/skein/skein/pkg/sandbox"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )
 
@@ -122,7 +122,7 @@ func (c *command) action() *agentv1.Action {
 	return action
 }
 
-func (c *command) start(ctx context.Context, stdout, stderr io.Writer) (*proc.Process, error) {
+func (c *command) start(ctx context.Context, stdout, stderr io.Writer) (*sandbox.Process, error) {
 	if info, err := os.Stat(c.dir); err != nil || !info.IsDir() || fspath.Real(c.dir) != c.dir {
 		return nil, fmt.Errorf("the folder %s does not exist", c.dir)
 	}
@@ -140,7 +140,7 @@ func (c *command) start(ctx context.Context, stdout, stderr io.Writer) (*proc.Pr
 	}
 	// Without the last, one agent's git status takes the lock that another's git add needs.
 	environ = append(environ, "PWD="+c.dir, "GIT_TERMINAL_PROMPT=0", "GIT_EDITOR=true", "GIT_OPTIONAL_LOCKS=0")
-	return proc.Start(ctx, proc.Spec{Argv: c.argv, Dir: c.dir, Env: environ, Stdout: stdout, Stderr: stderr})
+	return c.env.Launcher.Start(ctx, sandbox.Command{Argv: c.argv, Dir: c.dir, Env: environ, Stdout: stdout, Stderr: stderr})
 }
 
 // searchPath keeps a read-only command from finding the project's own `ls` through a PATH entry such as ./bin.

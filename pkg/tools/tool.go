@@ -8,6 +8,7 @@ import (
 
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/rules"
+	"github.com/skein/skein/pkg/sandbox"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
@@ -43,6 +44,8 @@ type Env struct {
 	// Root is the project or worktree that the agent is confined to.
 	Root   string
 	Policy *rules.Policy
+	// Launcher starts every command.
+	Launcher *sandbox.Launcher
 	// CommandEnv is the whole environment of commands.
 	CommandEnv []string
 	// CommandSlots limits how many commands run at once; nil for no limit.

@@ -18,7 +18,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/skein/skein/pkg/rules"
-	"github.com/skein/skein/pkg/sleep"
 	"github.com/skein/skein/pkg/tools/internal/search"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )
@@ -115,7 +114,9 @@ func lock(ctx context.Context, folder *os.File) error {
 		if err := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
 			return nil
 		}
-		if !sleep.For(ctx, wait) {
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
 			return fmt.Errorf("nothing was written: %w", ctx.Err())
 		}
 	}
