@@ -18,7 +18,7 @@ import (
 
 // Decode reads a request, in which a field that holds JSON text may be given as the plain value.
 func Decode(body []byte, into proto.Message, options protojson.UnmarshalOptions) error {
-	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
+	body = bytes.TrimSpace(body)
 	if len(body) == 0 {
 		return nil
 	}
@@ -26,7 +26,7 @@ func Decode(body []byte, into proto.Message, options protojson.UnmarshalOptions)
 		return errors.New("the body must be JSON in UTF-8")
 	}
 	if body[0] != '{' {
-		return errors.New("the body must be a JSON object")
+		return fmt.Errorf("the body must be a JSON object, and it starts with %+q", bytes.Runes(body[:min(len(body), utf8.UTFMax)])[0])
 	}
 	body, err := quoteJSONFields(body, into.ProtoReflect().Descriptor())
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 
 func TestPlainArgsKeepTheirText(t *testing.T) {
 	const args = `{"z": 12345678901234567890, "a": ["<b>", 1.50, "\ud800"]}`
-	for _, body := range []string{`{"start": {"args": ` + args + `}}`, "\ufeff{\r\n\"start\": {\"args\":" + args + "}\r\n}\r\n"} {
+	for _, body := range []string{`{"start": {"args": ` + args + `}}`, "{\r\n\"start\": {\"args\":" + args + "}\r\n}\r\n"} {
 		var request runnerv1.DryRunRequest
 		if err := Decode([]byte(body), &request, protojson.UnmarshalOptions{}); err != nil || request.GetStart().GetArgsJson() != args {
 			t.Errorf("%q gave %q, %v", body, request.GetStart().GetArgsJson(), err)
@@ -24,6 +24,13 @@ func TestBodyInAnotherEncodingIsRefused(t *testing.T) {
 	err := Decode([]byte("{\"args\": \"caf\xe9\"}"), &runnerv1.StartRunRequest{}, protojson.UnmarshalOptions{})
 	if err == nil || !strings.Contains(err.Error(), "UTF-8") {
 		t.Errorf("got %v, want the encoding named", err)
+	}
+}
+
+func TestABodyThatStartsWithAByteOrderMarkIsRefused(t *testing.T) {
+	err := Decode([]byte("\ufeff{}"), &runnerv1.StartRunRequest{}, protojson.UnmarshalOptions{})
+	if err == nil || !strings.Contains(err.Error(), `starts with '\ufeff'`) {
+		t.Errorf("got %v, want the mark shown", err)
 	}
 }
 

@@ -115,7 +115,7 @@ func (m *messagesOnly) Read(p []byte) (int, error) {
 		if !m.lines.Scan() {
 			return 0, cmp.Or(m.lines.Err(), io.EOF)
 		}
-		line := bytes.TrimSpace(bytes.TrimPrefix(m.lines.Bytes(), []byte("\uFEFF")))
+		line := bytes.TrimSpace(m.lines.Bytes())
 		if _, err := jsonrpc.DecodeMessage(line); err == nil && json.Valid(line) {
 			m.pending = append(bytes.Clone(line), '\n')
 		}

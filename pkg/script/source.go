@@ -48,7 +48,7 @@ func newDocument(source *scriptv1.Source) (document, *scriptv1.Problem) {
 	if size := len(source.GetText()); size > MaxSize {
 		return d, &scriptv1.Problem{File: d.file, Message: fmt.Sprintf("the script is %d bytes long, and the limit is 4 MiB", size)}
 	}
-	text := strings.TrimLeft(plaintext.Valid(source.GetText()), "\uFEFF")
+	text := plaintext.Valid(plaintext.Decode([]byte(source.GetText())))
 	d.text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
 	if strings.Contains(d.text[:min(len(d.text), 8)], "\x00") {
 		return d, &scriptv1.Problem{File: d.file, Message: "the script is not UTF-8 text: save it as UTF-8"}

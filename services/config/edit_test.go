@@ -26,7 +26,7 @@ func TestSetKeepsTheRestOfTheFile(t *testing.T) {
 	_, err := m.set(userScope, "skein.modelAliases.gpt-4.1", `"x"`)
 	m.check(err)
 
-	const want = "\uFEFF{\r\n\t\"theme\": \"dark\", // mine\r\n\t\"skein\": {\r\n\t\t\"modelAliases\": {\r\n\t\t\t\"gpt-4.1\": \"x\"\r\n\t\t}\r\n\t}\r\n}\r\n"
+	const want = "{\r\n\t\"theme\": \"dark\", // mine\r\n\t\"skein\": {\r\n\t\t\"modelAliases\": {\r\n\t\t\t\"gpt-4.1\": \"x\"\r\n\t\t}\r\n\t}\r\n}\r\n"
 	wantList(t, []string{m.read("dotfiles/qwen.json")}, want)
 	if info, err := os.Stat(m.path(userFile)); err != nil || info.Mode() != 0o640 {
 		t.Errorf("the file is now %v, %v", info, err)

@@ -44,7 +44,7 @@ func TestHeadlessReadsStdinAndContinuesASession(t *testing.T) {
 		return s.Launch(command).Wait()
 	}
 	piped(" ").Want(2, "empty")
-	piped("\xff\xfeh\x00", "-p", "-").Want(2, "not UTF-8")
+	piped("caf\xe9", "-p", "-").Want(2, "not UTF-8")
 	var first answer
 	piped("\uFEFFone\r\ntwo", "--json").Want(0).Decode(&first)
 

@@ -9,12 +9,12 @@ import (
 	"strings"
 	"syscall"
 	"time"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/stack"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/sessionevent"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
@@ -33,7 +33,7 @@ func readPrompt(flag string, given bool) (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("read the prompt: %w", err)
 		}
-		text = strings.ReplaceAll(strings.TrimPrefix(string(read), "\uFEFF"), "\r\n", "\n")
+		text = strings.ReplaceAll(plaintext.Decode(read), "\r\n", "\n")
 		if len(read) > maxPromptBytes {
 			return "", cli.Usagef("the prompt is over %d MiB; put the material in a file, and name it", maxPromptBytes>>20)
 		}
@@ -41,7 +41,7 @@ func readPrompt(flag string, given bool) (string, error) {
 	switch {
 	case strings.TrimSpace(text) == "":
 		return "", cli.Usagef("the prompt is empty")
-	case !utf8.ValidString(text) || strings.ContainsRune(text, 0):
+	case plaintext.Check(text) != nil:
 		return "", cli.Usagef("the prompt is not UTF-8 text")
 	}
 	return text, nil

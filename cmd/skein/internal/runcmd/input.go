@@ -12,10 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
+	"github.com/skein/skein/pkg/plaintext"
 )
 
 // The runner enforces this limit. It stands here so that an endless file is not read whole.
@@ -62,7 +61,7 @@ func (a *argsFlags) read() (*string, error) {
 
 func (a *argsFlags) literal() bool { return a.flags.Changed("text") }
 
-// readText reads a file, or stdin for "-", as UTF-8 or as the encoding that its byte order mark names.
+// readText reads a file, or stdin for "-".
 func readText(name string, limit int64) (string, error) {
 	file := os.Stdin
 	if name != "-" {
@@ -73,7 +72,7 @@ func readText(name string, limit int64) (string, error) {
 		defer file.Close()
 	}
 	var text bytes.Buffer
-	if _, err := text.ReadFrom(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), limit+1)); err != nil {
+	if _, err := text.ReadFrom(io.LimitReader(plaintext.NewReader(file), limit+1)); err != nil {
 		return "", err
 	}
 	switch {

@@ -11,6 +11,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/plaintext"
 )
 
 // maxEntries bounds the walk of one tree.
@@ -102,7 +103,7 @@ func takesIn(list, name string) bool {
 		return false
 	}
 	text, _ := os.ReadFile(list)
-	for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
+	for line := range strings.Lines(plaintext.Decode(text)) {
 		if glob, ok := strings.CutPrefix(strings.TrimSpace(line), "!"); ok {
 			if matched, err := doublestar.Match(filepath.Base(glob), name); matched || err != nil {
 				return true

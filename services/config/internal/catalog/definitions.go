@@ -107,5 +107,5 @@ func (c *Catalog) readInstructions(path string) (string, error) {
 		return "", err
 	}
 	text, err := files.Decode(path, data)
-	return strings.TrimSpace(strings.ReplaceAll(strings.TrimPrefix(text, files.BOM), "\r\n", "\n")), err
+	return strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n")), err
 }

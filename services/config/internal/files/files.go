@@ -11,22 +11,16 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
-	"unicode/utf8"
 
 	"github.com/gofrs/flock"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/plaintext"
 )
 
 // MaxSize bounds every file, scripts included.
 const MaxSize = 4 << 20
-
-// BOM is the byte order mark that Windows editors put first.
-const BOM = "\uFEFF"
 
 // Read returns a regular file's bytes. A repository may hold a link to a pipe or a device, which must not block.
 func Read(path string, limit int64) ([]byte, error) {
@@ -59,34 +53,22 @@ func size(n int64) string {
 	return fmt.Sprintf("%d KiB", n>>10)
 }
 
-// Decode returns UTF-8 or marked UTF-16 as text. Valid UTF-8 comes back byte for byte, its BOM included.
+// Decode returns a file's bytes as text, or an error that names the file and the line.
 func Decode(path string, data []byte) (string, error) {
-	data, _, _ = transform.Bytes(decoder(data), data) // the decoders replace what they cannot read, and never fail
-	number := 0
-	for line := range bytes.Lines(data) {
-		number++
-		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
-			return "", &fs.PathError{Op: "read", Path: path, Err: fmt.Errorf("line %d is not UTF-8 text; save the file as UTF-8", number)}
-		}
+	text := plaintext.Decode(data)
+	if err := plaintext.Check(text); err != nil {
+		return "", &fs.PathError{Op: "read", Path: path, Err: err}
 	}
-	return string(data), nil
+	return text, nil
 }
 
-func decoder(data []byte) transform.Transformer {
-	if bytes.HasPrefix(data, []byte(BOM)) {
-		return transform.Nop
-	}
-	return unicode.BOMOverride(transform.Nop)
-}
-
-// Text reads a file as text, without its BOM.
+// Text reads a file as text.
 func Text(path string) (string, error) {
 	data, err := Read(path, MaxSize)
 	if err != nil {
 		return "", err
 	}
-	text, err := Decode(path, data)
-	return strings.TrimPrefix(text, BOM), err
+	return Decode(path, data)
 }
 
 // Missing reports whether an error says that nothing is at a path.

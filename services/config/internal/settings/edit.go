@@ -157,15 +157,14 @@ func (s *Site) rewrite(scope configv1.Scope, file string, edit func(*jsonc.Edito
 	if err != nil {
 		return err
 	}
-	text := strings.TrimPrefix(before, files.BOM)
-	editor, err := jsonc.NewEditor(text)
+	editor, err := jsonc.NewEditor(before)
 	if err == nil {
 		err = edit(editor)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", file, err)
 	}
-	after := before[:len(before)-len(text)] + editor.String()
+	after := editor.String()
 	if after == before {
 		return nil
 	}
