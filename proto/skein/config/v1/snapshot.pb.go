@@ -25,8 +25,11 @@ type Protocol int32
 
 const (
 	Protocol_PROTOCOL_UNSPECIFIED Protocol = 0
-	Protocol_PROTOCOL_OPENAI      Protocol = 1
-	Protocol_PROTOCOL_ANTHROPIC   Protocol = 2
+	// OpenAI's chat completions.
+	Protocol_PROTOCOL_OPENAI    Protocol = 1
+	Protocol_PROTOCOL_ANTHROPIC Protocol = 2
+	// OpenAI's Responses API.
+	Protocol_PROTOCOL_RESPONSES Protocol = 3
 )
 
 // Enum value maps for Protocol.
@@ -35,11 +38,13 @@ var (
 		0: "PROTOCOL_UNSPECIFIED",
 		1: "PROTOCOL_OPENAI",
 		2: "PROTOCOL_ANTHROPIC",
+		3: "PROTOCOL_RESPONSES",
 	}
 	Protocol_value = map[string]int32{
 		"PROTOCOL_UNSPECIFIED": 0,
 		"PROTOCOL_OPENAI":      1,
 		"PROTOCOL_ANTHROPIC":   2,
+		"PROTOCOL_RESPONSES":   3,
 	}
 )
 
@@ -359,7 +364,9 @@ type Models struct {
 	// From a lower-case alias to a model id.
 	Aliases map[string]string `protobuf:"bytes,4,rep,name=aliases,proto3" json:"aliases,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// If not empty, the only ids that may be used.
-	Allowed       []string `protobuf:"bytes,5,rep,name=allowed,proto3" json:"allowed,omitempty"`
+	Allowed []string `protobuf:"bytes,5,rep,name=allowed,proto3" json:"allowed,omitempty"`
+	// If set, every subagent's model, whatever its script or type asks for.
+	SubagentModel string `protobuf:"bytes,6,opt,name=subagent_model,json=subagentModel,proto3" json:"subagent_model,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -429,6 +436,13 @@ func (x *Models) GetAllowed() []string {
 	return nil
 }
 
+func (x *Models) GetSubagentModel() string {
+	if x != nil {
+		return x.SubagentModel
+	}
+	return ""
+}
+
 type Model struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Id       string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -442,6 +456,14 @@ type Model struct {
 	// An object whose members are added to every request: sampling parameters and the like.
 	ExtraBodyJson string `protobuf:"bytes,8,opt,name=extra_body_json,json=extraBodyJson,proto3" json:"extra_body_json,omitempty"`
 	Price         *Price `protobuf:"bytes,9,opt,name=price,proto3" json:"price,omitempty"`
+	// A shell command that prints a short-lived key. It replaces `api_key`.
+	KeyCommand string `protobuf:"bytes,10,opt,name=key_command,json=keyCommand,proto3" json:"key_command,omitempty"`
+	// The effort of a request that names none. "none" turns reasoning off.
+	Effort string `protobuf:"bytes,11,opt,name=effort,proto3" json:"effort,omitempty"`
+	// Tokens to think for, on a Claude that takes a budget.
+	ThinkingBudget int64 `protobuf:"varint,12,opt,name=thinking_budget,json=thinkingBudget,proto3" json:"thinking_budget,omitempty"`
+	// Answers in this model's place if the endpoint turns out to lack it.
+	Fallback      *Model `protobuf:"bytes,13,opt,name=fallback,proto3" json:"fallback,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -535,6 +557,34 @@ func (x *Model) GetExtraBodyJson() string {
 func (x *Model) GetPrice() *Price {
 	if x != nil {
 		return x.Price
+	}
+	return nil
+}
+
+func (x *Model) GetKeyCommand() string {
+	if x != nil {
+		return x.KeyCommand
+	}
+	return ""
+}
+
+func (x *Model) GetEffort() string {
+	if x != nil {
+		return x.Effort
+	}
+	return ""
+}
+
+func (x *Model) GetThinkingBudget() int64 {
+	if x != nil {
+		return x.ThinkingBudget
+	}
+	return 0
+}
+
+func (x *Model) GetFallback() *Model {
+	if x != nil {
+		return x.Fallback
 	}
 	return nil
 }
@@ -1185,16 +1235,17 @@ const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"agentTypes\x12.\n" +
 	"\x06skills\x18\x14 \x03(\v2\x16.skein.config.v1.SkillR\x06skills\x12;\n" +
 	"\vmcp_servers\x18\x15 \x03(\v2\x1a.skein.config.v1.McpServerR\n" +
-	"mcpServers\"\x9e\x02\n" +
+	"mcpServers\"\xc5\x02\n" +
 	"\x06Models\x12#\n" +
 	"\rdefault_model\x18\x01 \x01(\tR\fdefaultModel\x12)\n" +
 	"\x10missing_endpoint\x18\x02 \x01(\tR\x0fmissingEndpoint\x12.\n" +
 	"\x06models\x18\x03 \x03(\v2\x16.skein.config.v1.ModelR\x06models\x12>\n" +
 	"\aaliases\x18\x04 \x03(\v2$.skein.config.v1.Models.AliasesEntryR\aaliases\x12\x18\n" +
-	"\aallowed\x18\x05 \x03(\tR\aallowed\x1a:\n" +
+	"\aallowed\x18\x05 \x03(\tR\aallowed\x12%\n" +
+	"\x0esubagent_model\x18\x06 \x01(\tR\rsubagentModel\x1a:\n" +
 	"\fAliasesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa6\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbc\x04\n" +
 	"\x05Model\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x125\n" +
 	"\bprotocol\x18\x02 \x01(\x0e2\x19.skein.config.v1.ProtocolR\bprotocol\x12\x19\n" +
@@ -1204,7 +1255,13 @@ const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"\x0econtext_window\x18\x06 \x01(\x03R\rcontextWindow\x12*\n" +
 	"\x11max_output_tokens\x18\a \x01(\x03R\x0fmaxOutputTokens\x12&\n" +
 	"\x0fextra_body_json\x18\b \x01(\tR\rextraBodyJson\x12,\n" +
-	"\x05price\x18\t \x01(\v2\x16.skein.config.v1.PriceR\x05price\x1a:\n" +
+	"\x05price\x18\t \x01(\v2\x16.skein.config.v1.PriceR\x05price\x12\x1f\n" +
+	"\vkey_command\x18\n" +
+	" \x01(\tR\n" +
+	"keyCommand\x12\x16\n" +
+	"\x06effort\x18\v \x01(\tR\x06effort\x12'\n" +
+	"\x0fthinking_budget\x18\f \x01(\x03R\x0ethinkingBudget\x122\n" +
+	"\bfallback\x18\r \x01(\v2\x16.skein.config.v1.ModelR\bfallback\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"y\n" +
@@ -1275,11 +1332,12 @@ const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*Q\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*i\n" +
 	"\bProtocol\x12\x18\n" +
 	"\x14PROTOCOL_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fPROTOCOL_OPENAI\x10\x01\x12\x16\n" +
-	"\x12PROTOCOL_ANTHROPIC\x10\x02*d\n" +
+	"\x12PROTOCOL_ANTHROPIC\x10\x02\x12\x16\n" +
+	"\x12PROTOCOL_RESPONSES\x10\x03*d\n" +
 	"\x04Tier\x12\x14\n" +
 	"\x10TIER_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fTIER_PROJECT\x10\x01\x12\r\n" +
@@ -1330,15 +1388,16 @@ var file_skein_config_v1_snapshot_proto_depIdxs = []int32{
 	0,  // 8: skein.config.v1.Model.protocol:type_name -> skein.config.v1.Protocol
 	12, // 9: skein.config.v1.Model.headers:type_name -> skein.config.v1.Model.HeadersEntry
 	5,  // 10: skein.config.v1.Model.price:type_name -> skein.config.v1.Price
-	1,  // 11: skein.config.v1.AgentType.tier:type_name -> skein.config.v1.Tier
-	1,  // 12: skein.config.v1.Skill.tier:type_name -> skein.config.v1.Tier
-	13, // 13: skein.config.v1.McpServer.env:type_name -> skein.config.v1.McpServer.EnvEntry
-	14, // 14: skein.config.v1.McpServer.headers:type_name -> skein.config.v1.McpServer.HeadersEntry
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	4,  // 11: skein.config.v1.Model.fallback:type_name -> skein.config.v1.Model
+	1,  // 12: skein.config.v1.AgentType.tier:type_name -> skein.config.v1.Tier
+	1,  // 13: skein.config.v1.Skill.tier:type_name -> skein.config.v1.Tier
+	13, // 14: skein.config.v1.McpServer.env:type_name -> skein.config.v1.McpServer.EnvEntry
+	14, // 15: skein.config.v1.McpServer.headers:type_name -> skein.config.v1.McpServer.HeadersEntry
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_skein_config_v1_snapshot_proto_init() }

@@ -326,6 +326,13 @@ export declare type Models = Message<"skein.config.v1.Models"> & {
    * @generated from field: repeated string allowed = 5;
    */
   allowed: string[];
+
+  /**
+   * If set, every subagent's model, whatever its script or type asks for.
+   *
+   * @generated from field: string subagent_model = 6;
+   */
+  subagentModel: string;
 };
 
 /**
@@ -366,6 +373,13 @@ export declare type ModelsJson = {
    * @generated from field: repeated string allowed = 5;
    */
   allowed?: string[];
+
+  /**
+   * If set, every subagent's model, whatever its script or type asks for.
+   *
+   * @generated from field: string subagent_model = 6;
+   */
+  subagentModel?: string;
 };
 
 /**
@@ -426,6 +440,34 @@ export declare type Model = Message<"skein.config.v1.Model"> & {
    * @generated from field: skein.config.v1.Price price = 9;
    */
   price?: Price | undefined;
+
+  /**
+   * A shell command that prints a short-lived key. It replaces `api_key`.
+   *
+   * @generated from field: string key_command = 10;
+   */
+  keyCommand: string;
+
+  /**
+   * The effort of a request that names none. "none" turns reasoning off.
+   *
+   * @generated from field: string effort = 11;
+   */
+  effort: string;
+
+  /**
+   * Tokens to think for, on a Claude that takes a budget.
+   *
+   * @generated from field: int64 thinking_budget = 12;
+   */
+  thinkingBudget: bigint;
+
+  /**
+   * Answers in this model's place if the endpoint turns out to lack it.
+   *
+   * @generated from field: skein.config.v1.Model fallback = 13;
+   */
+  fallback?: Model | undefined;
 };
 
 /**
@@ -480,6 +522,34 @@ export declare type ModelJson = {
    * @generated from field: skein.config.v1.Price price = 9;
    */
   price?: PriceJson;
+
+  /**
+   * A shell command that prints a short-lived key. It replaces `api_key`.
+   *
+   * @generated from field: string key_command = 10;
+   */
+  keyCommand?: string;
+
+  /**
+   * The effort of a request that names none. "none" turns reasoning off.
+   *
+   * @generated from field: string effort = 11;
+   */
+  effort?: string;
+
+  /**
+   * Tokens to think for, on a Claude that takes a budget.
+   *
+   * @generated from field: int64 thinking_budget = 12;
+   */
+  thinkingBudget?: string;
+
+  /**
+   * Answers in this model's place if the endpoint turns out to lack it.
+   *
+   * @generated from field: skein.config.v1.Model fallback = 13;
+   */
+  fallback?: ModelJson;
 };
 
 /**
@@ -1130,6 +1200,8 @@ export enum Protocol {
   UNSPECIFIED = 0,
 
   /**
+   * OpenAI's chat completions.
+   *
    * @generated from enum value: PROTOCOL_OPENAI = 1;
    */
   OPENAI = 1,
@@ -1138,12 +1210,19 @@ export enum Protocol {
    * @generated from enum value: PROTOCOL_ANTHROPIC = 2;
    */
   ANTHROPIC = 2,
+
+  /**
+   * OpenAI's Responses API.
+   *
+   * @generated from enum value: PROTOCOL_RESPONSES = 3;
+   */
+  RESPONSES = 3,
 }
 
 /**
  * @generated from enum skein.config.v1.Protocol
  */
-export declare type ProtocolJson = "PROTOCOL_UNSPECIFIED" | "PROTOCOL_OPENAI" | "PROTOCOL_ANTHROPIC";
+export declare type ProtocolJson = "PROTOCOL_UNSPECIFIED" | "PROTOCOL_OPENAI" | "PROTOCOL_ANTHROPIC" | "PROTOCOL_RESPONSES";
 
 /**
  * Describes the enum skein.config.v1.Protocol.
