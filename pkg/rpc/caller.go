@@ -44,8 +44,8 @@ func OnBehalf(ctx, call context.Context) context.Context {
 	return WithCaller(telemetry.Continue(ctx, call), CallerOf(call))
 }
 
-// Witness takes a request's caller from its header and its connection, whatever address it claims.
-func Witness(r *http.Request) *http.Request {
+// WithHTTPCaller gives a request its Caller: the actor from its header, and the address from its connection, whatever it claims.
+func WithHTTPCaller(r *http.Request) *http.Request {
 	r.Header.Set(addressKey, url.PathEscape(r.RemoteAddr)) // where a gRPC server behind the HTTP one looks
 	return r.WithContext(WithCaller(r.Context(), Caller{Actor: unescape(r.Header.Get(actorKey)), Address: r.RemoteAddr}))
 }

@@ -13,8 +13,10 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/test/bufconn"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/skein/skein/pkg/telemetry"
+	accessv1 "github.com/skein/skein/proto/skein/access/v1"
 )
 
 // maxMessageBytes leaves room for the largest result and args together.
@@ -62,11 +64,15 @@ func about(log *zap.Logger, request any) *zap.Logger {
 	if stream, ok := request.(*servedStream); ok {
 		request = stream.request
 	}
-	if run, ok := request.(interface{ GetId() string }); ok {
-		log = log.With(telemetry.IDField("run", run.GetId()))
+	message, ok := request.(proto.Message)
+	if !ok {
+		return log
 	}
-	if session, ok := request.(interface{ GetSessionId() string }); ok {
-		log = log.With(telemetry.IDField("session", session.GetSessionId()))
+	fields := message.ProtoReflect()
+	for name, resource := range map[string]accessv1.Resource{"run": accessv1.Resource_RESOURCE_RUN, "session": accessv1.Resource_RESOURCE_SESSION} {
+		if id := resource.FieldIn(fields.Descriptor()); id != nil {
+			log = log.With(telemetry.IDField(name, fields.Get(id).String()))
+		}
 	}
 	return log
 }

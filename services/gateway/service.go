@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/klauspost/compress/gzhttp"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -23,9 +24,9 @@ import (
 	projectionv1 "github.com/skein/skein/proto/skein/projection/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
-	"github.com/skein/skein/services/gateway/internal/admit"
-	"github.com/skein/skein/services/gateway/internal/front"
-	"github.com/skein/skein/services/gateway/internal/own"
+	"github.com/skein/skein/services/gateway/internal/api"
+	"github.com/skein/skein/services/gateway/internal/grpcproxy"
+	"github.com/skein/skein/services/gateway/internal/origin"
 	"github.com/skein/skein/services/gateway/internal/rest"
 	"github.com/skein/skein/services/gateway/internal/scope"
 	"github.com/skein/skein/services/gateway/internal/shell"
@@ -62,18 +63,20 @@ type Backends struct {
 type Service struct {
 	token         string
 	publicHealth  bool
-	browsers      admit.Browsers
+	origins       origin.Policy
 	shell         shell.Files
 	rest, metrics http.Handler
 	grpc          *grpc.Server
-	own           *own.Service
-	ready         func(context.Context) error
-	draining      context.Context
-	drain         context.CancelCauseFunc
+	api           *api.Service
+	// compressed is serveHTTP behind gzip.
+	compressed http.HandlerFunc
+	ready      func(context.Context) error
+	draining   context.Context
+	drain      context.CancelCauseFunc
 }
 
 // ParseOrigin checks an origin that is to be allowed, and spells it as browsers do.
-func ParseOrigin(origin string) (string, error) { return admit.ParseOrigin(origin) }
+func ParseOrigin(text string) (string, error) { return origin.Parse(text) }
 
 // New returns the service.
 func New(o Options, b Backends) (*Service, error) {
@@ -91,11 +94,11 @@ func New(o Options, b Backends) (*Service, error) {
 		return nil, err
 	}
 	s := &Service{
-		token: o.Token, browsers: admit.Browsers{Origins: o.AllowOrigins}, ready: b.Ready, metrics: o.Metrics,
-		own: &own.Service{Server: o.Server, Config: configv1.NewConfigServiceClient(b.Config), Runner: runnerv1.NewRunnerServiceClient(b.Runner)},
+		token: o.Token, origins: origin.Policy{Origins: o.AllowOrigins}, ready: b.Ready, metrics: o.Metrics,
+		api: &api.Service{Server: o.Server, Config: configv1.NewConfigServiceClient(b.Config), Runner: runnerv1.NewRunnerServiceClient(b.Runner)},
 	}
 	if o.Address.IP.IsLoopback() {
-		s.browsers.LoopbackPort, s.publicHealth = strconv.Itoa(o.Address.Port), !o.RequireAuth
+		s.origins.LoopbackPort, s.publicHealth = strconv.Itoa(o.Address.Port), !o.RequireAuth
 	}
 	if o.Web != nil {
 		s.shell = shell.New(o.Web)
@@ -104,33 +107,39 @@ func New(o Options, b Backends) (*Service, error) {
 	if s.rest, err = rest.New(s.draining, conn); err != nil {
 		return nil, err
 	}
+	// Streams are left plain, since a proxy may hold a compressed one back.
+	gzip, err := gzhttp.NewWrapper(gzhttp.EnableZstd(false), gzhttp.ExceptContentTypes([]string{"text/event-stream", "font/woff2", "image/png"}))
+	if err != nil {
+		return nil, err
+	}
+	s.compressed = gzip(http.HandlerFunc(s.serveHTTP))
 	s.grpc = rpc.NewServer(o.Log, rpc.EndStreams(s.draining))
 	rpc.Introspect(s.grpc, s.health)
-	return s, front.Register(s.grpc, conn)
+	return s, grpcproxy.Register(s.grpc, conn)
 }
 
 // Register adds the calls that the gateway answers itself to a server.
 func (s *Service) Register(server grpc.ServiceRegistrar) {
-	gatewayv1.RegisterGatewayServiceServer(server, s.own)
+	gatewayv1.RegisterGatewayServiceServer(server, s.api)
 }
 
 // Drain ends every stream with an error that tells its reader to come back, and fails health checks from now on.
 func (s *Service) Drain() { s.drain(rpc.ErrDraining()) }
 
 func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	r = rpc.Witness(r)
+	r = rpc.WithHTTPCaller(r)
 	if r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
 		s.serveGRPC(w, r)
 		return
 	}
-	telemetry.ServeHTTP(w, r, rest.Owns(r.URL.Path) && rpc.Authorized(r.Header.Get("Authorization"), s.token), s.serveHTTP)
+	telemetry.ServeHTTP(w, r, rest.Owns(r.URL.Path) && rpc.Authorized(r.Header.Get("Authorization"), s.token), s.compressed)
 }
 
 func (s *Service) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	isHealth, isMetrics := r.URL.Path == "/health", r.URL.Path == "/metrics" && s.metrics != nil
 	public := isHealth && s.publicHealth
 	switch {
-	case !s.browsers.Admit(w, r):
+	case !s.origins.Admit(w, r):
 	case s.shell != nil && !isHealth && !isMetrics && !rest.Owns(r.URL.Path) && s.shell.Serve(w, r):
 	case !public && !rpc.Authorized(r.Header.Get("Authorization"), s.token):
 		w.Header().Set("WWW-Authenticate", "Bearer")

@@ -45,7 +45,7 @@ func useDemo(cmd *cobra.Command, app *cli.App) error {
 	if err != nil {
 		return err
 	}
-	userSettings, err := demo.Furnish(home)
+	userSettings, err := demo.WriteSettings(home)
 	if err != nil {
 		return err
 	}

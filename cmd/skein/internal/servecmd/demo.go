@@ -13,7 +13,7 @@ import (
 // its own. With a shared store, the demo would take up real runs with made-up
 // answers, and a real server would take up the demo's at a real cost.
 func useDemo(app *cli.App, options *stack.Options) error {
-	userSettings, err := demo.Furnish(options.Home)
+	userSettings, err := demo.WriteSettings(options.Home)
 	if err != nil {
 		return err
 	}

@@ -18,8 +18,8 @@ import (
 
 const metricsVariable = "SKEIN_METRICS_ADDRESS"
 
-// offerMetrics turns metrics on if the gateway or a port of their own can serve them, and returns that port's door.
-func offerMetrics(app *cli.App, p *plan, options *stack.Options) ([]door, error) {
+// offerMetrics turns metrics on if the gateway or a port of their own can serve them, and returns that port's endpoint.
+func offerMetrics(app *cli.App, p *plan, options *stack.Options) ([]endpoint, error) {
 	address := strings.TrimSpace(os.Getenv(metricsVariable))
 	if address == "" && !p.has(stack.Gateway) {
 		return nil, nil
@@ -38,5 +38,5 @@ func offerMetrics(app *cli.App, p *plan, options *stack.Options) ([]door, error)
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", options.Gateway.Metrics)
 	server := &http.Server{Handler: routes, ErrorLog: zap.NewStdLog(options.Log), ReadTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
-	return []door{{serve: func() error { return server.Serve(listener) }, drain: func(context.Context) { _ = server.Close() }}}, nil
+	return []endpoint{{serve: func() error { return server.Serve(listener) }, drain: func(context.Context) { _ = server.Close() }}}, nil
 }

@@ -43,7 +43,7 @@ func serve(ctx context.Context, app *cli.App, p *plan) error {
 	if err != nil {
 		return err
 	}
-	doors, err := offerMetrics(app, p, &options)
+	endpoints, err := offerMetrics(app, p, &options)
 	if err != nil {
 		return err
 	}
@@ -73,15 +73,15 @@ func serve(ctx context.Context, app *cli.App, p *plan) error {
 	go trimWhenIdle(ctx)
 
 	if ports.gateway != nil {
-		doors = append(doors, gatewayDoor(ports.gateway, services.Gateway, p, options.Log))
+		endpoints = append(endpoints, gatewayEndpoint(ports.gateway, services.Gateway, p, options.Log))
 	}
 	if exposed != nil {
 		rpc.Introspect(exposed, services.Ready)
-		doors = append(doors, serviceDoor(ports.services, exposed))
+		endpoints = append(endpoints, serviceEndpoint(ports.services, exposed))
 	}
-	failed := make(chan error, len(doors))
-	for _, d := range doors {
-		go func() { failed <- d.serve() }()
+	failed := make(chan error, len(endpoints))
+	for _, e := range endpoints {
+		go func() { failed <- e.serve() }()
 	}
 	if err = announce(app, p, ports); err == nil {
 		select {
@@ -92,17 +92,17 @@ func serve(ctx context.Context, app *cli.App, p *plan) error {
 
 	stop() // a second signal ends the process at once, which loses nothing finished
 	options.Log.Info("shutting down")
-	drain(doors, services)
+	drain(endpoints, services)
 	<-recovered
 	return err
 }
 
-func drain(doors []door, services *stack.Stack) {
+func drain(endpoints []endpoint, services *stack.Stack) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	var closing sync.WaitGroup
-	for _, d := range doors {
-		closing.Go(func() { d.drain(ctx) })
+	for _, e := range endpoints {
+		closing.Go(func() { e.drain(ctx) })
 	}
 	services.Drain()
 	time.AfterFunc(drainTime, cancel)

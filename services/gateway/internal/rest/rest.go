@@ -21,7 +21,6 @@ import (
 	projectionv1 "github.com/skein/skein/proto/skein/projection/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
-	"github.com/skein/skein/services/gateway/internal/compress"
 )
 
 // Owns reports whether a path is the API's, and so never a page. `/session/ID` is both: a page to GET, and a route to DELETE.
@@ -40,7 +39,7 @@ func New(draining context.Context, conn grpc.ClientConnInterface) (http.Handler,
 	if err := addStreams(draining, conn, canonical, qwen); err != nil {
 		return nil, err
 	}
-	return compress.JSON(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case !readBody(w, r):
 		case r.URL.Path == "/openapi.json" && r.Method == http.MethodGet:
@@ -51,7 +50,7 @@ func New(draining context.Context, conn grpc.ClientConnInterface) (http.Handler,
 		default:
 			qwen.ServeHTTP(w, r)
 		}
-	})), nil
+	}), nil
 }
 
 func newMux(conn grpc.ClientConnInterface, codec *codec, failed runtime.ErrorHandlerFunc, beforeReply func(http.ResponseWriter, proto.Message)) (*runtime.ServeMux, error) {

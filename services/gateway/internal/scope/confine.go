@@ -14,6 +14,7 @@ import (
 
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/rpc"
+	accessv1 "github.com/skein/skein/proto/skein/access/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -59,21 +60,22 @@ func (c *Conn) confine(ctx context.Context, request proto.Message) error {
 	return nil
 }
 
-// locate finds a request's workspace by the names of its fields. A request that
-// has none of them is refused, so a new RPC cannot be left open by oversight.
+// locate finds a request's workspace through the fields that its contract marks as a resource.
+// A request with no such field is refused, so a new RPC cannot be left open by oversight.
 func (c *Conn) locate(ctx context.Context, req protoreflect.Message) (workspace string, err error) {
-	fields := req.Descriptor().Fields()
-	run, session := fields.ByName("id"), fields.ByName("session_id")
-	folder := cmp.Or(fields.ByName("workspace"), fields.ByName("cwd"))
+	contract := req.Descriptor()
+	run := accessv1.Resource_RESOURCE_RUN.FieldIn(contract)
+	session := accessv1.Resource_RESOURCE_SESSION.FieldIn(contract)
+	folder := accessv1.Resource_RESOURCE_WORKSPACE.FieldIn(contract)
 	switch {
 	case run != nil:
 		workspace, err = c.runWorkspace(ctx, req.Get(run).String())
 	case session != nil && (folder == nil || req.Has(session)):
 		workspace, err = c.sessionWorkspace(ctx, req.Get(session).String())
-	case folder != nil, fields.Len() == 0:
+	case folder != nil, contract.Fields().Len() == 0:
 		workspace = c.workspaces[0]
 	default:
-		err = status.Errorf(codes.PermissionDenied, "%s names no workspace, run or session", req.Descriptor().Name())
+		err = status.Errorf(codes.PermissionDenied, "%s names no workspace, run or session", contract.Name())
 	}
 	if err != nil || folder == nil {
 		return workspace, err

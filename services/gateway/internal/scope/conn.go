@@ -1,13 +1,12 @@
 // Package scope is the one way from the gateway to the services, for REST and
-// gRPC alike. It lets through only published calls that stay inside the
-// workspaces that the server was given.
+// gRPC alike. It lets through only the calls that declare a role in the contracts,
+// and that stay inside the workspaces that the server was given.
 package scope
 
 import (
 	"context"
 	"fmt"
 	"path"
-	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -17,7 +16,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
-	"github.com/skein/skein/proto/openapi"
+	accessv1 "github.com/skein/skein/proto/skein/access/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
@@ -27,13 +26,13 @@ import (
 type Conn struct {
 	workspaces []string
 	methods    []protoreflect.MethodDescriptor
-	// backends is keyed by the path of a published method.
+	// backends is keyed by the path of a public method.
 	backends map[string]grpc.ClientConnInterface
 
-	config           configv1.ConfigServiceClient
-	runner           runnerv1.RunnerServiceClient
-	sessions         sessionv1.SessionServiceClient
-	runAt, sessionAt places
+	config                           configv1.ConfigServiceClient
+	runner                           runnerv1.RunnerServiceClient
+	sessions                         sessionv1.SessionServiceClient
+	runWorkspaces, sessionWorkspaces workspaceCache
 }
 
 // New takes the connections by the full names of their services.
@@ -52,17 +51,12 @@ func New(workspaces []string, services map[string]grpc.ClientConnInterface) (*Co
 			return nil, fmt.Errorf("find the service %s: %w", name, err)
 		}
 		for i := range service.Methods().Len() {
-			if method := service.Methods().Get(i); published(method) {
+			if method := service.Methods().Get(i); accessv1.RoleOf(method) != accessv1.Role_ROLE_UNSPECIFIED {
 				c.methods, c.backends[Path(method)] = append(c.methods, method), backend
 			}
 		}
 	}
 	return c, nil
-}
-
-// published reports whether a method has an HTTP route, so that one list decides what is public.
-func published(method protoreflect.MethodDescriptor) bool {
-	return strings.Contains(openapi.Document, fmt.Sprintf(`"operationId": "%s_%s"`, method.Parent().Name(), method.Name()))
 }
 
 // Path is a method's name in gRPC.

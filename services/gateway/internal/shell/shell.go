@@ -4,7 +4,6 @@ package shell
 import (
 	"bytes"
 	"cmp"
-	"compress/gzip"
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
@@ -14,8 +13,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/skein/skein/services/gateway/internal/compress"
 )
 
 const (
@@ -29,19 +26,18 @@ const (
 `
 )
 
-// Files are read and compressed once, when first asked for.
+// Files are read once, when first asked for.
 type Files map[string]func() (*file, error)
 
 type file struct {
 	contentType, hash string
-	// gzipped is nil where it would save little.
-	plain, gzipped []byte
+	content           []byte
 }
 
 // New lists a build of the web shell. Without a page in it, there is one that says so.
 func New(build fs.FS) Files {
 	files := Files{page: func() (*file, error) {
-		return &file{contentType: contentType(page), hash: "unbuilt", plain: []byte(unbuilt)}, nil
+		return &file{contentType: contentType(page), hash: "unbuilt", content: []byte(unbuilt)}, nil
 	}}
 	// The only error is that of a build that was never made.
 	_ = fs.WalkDir(build, ".", func(name string, entry fs.DirEntry, err error) error {
@@ -54,19 +50,12 @@ func New(build fs.FS) Files {
 }
 
 func load(build fs.FS, name string) (*file, error) {
-	plain, err := fs.ReadFile(build, name)
+	content, err := fs.ReadFile(build, name)
 	if err != nil {
 		return nil, err
 	}
-	sum := sha256.Sum256(plain)
-	f := &file{contentType: contentType(name), hash: fmt.Sprintf("%x", sum[:12]), plain: plain}
-	var gzipped bytes.Buffer
-	compressor, _ := gzip.NewWriterLevel(&gzipped, gzip.BestCompression) // the level is valid
-	_, _ = compressor.Write(plain)                                       // a buffer takes everything
-	if compressor.Close() == nil && gzipped.Len() < len(plain)*9/10 {
-		f.gzipped = gzipped.Bytes()
-	}
-	return f, nil
+	sum := sha256.Sum256(content)
+	return &file{contentType: contentType(name), hash: fmt.Sprintf("%x", sum[:12]), content: content}, nil
 }
 
 func contentType(name string) string {
@@ -97,17 +86,13 @@ func (files Files) Serve(w http.ResponseWriter, r *http.Request) bool {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return true
 	}
-	header, body, tag := w.Header(), f.plain, f.hash
-	if compress.Negotiate(w, r) && f.gzipped != nil {
-		body, tag = f.gzipped, tag+"-gzip"
-		header.Set("Content-Encoding", "gzip")
-	}
+	header := w.Header()
 	header.Set("Content-Type", f.contentType)
-	header.Set("ETag", `"`+tag+`"`)
+	header.Set("ETag", `W/"`+f.hash+`"`) // weak, because it stands for the gzipped file too
 	header.Set("Cache-Control", "no-cache")
 	if strings.HasPrefix(name, hashed) {
 		header.Set("Cache-Control", "public, max-age=31536000, immutable")
 	}
-	http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(body))
+	http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(f.content))
 	return true
 }

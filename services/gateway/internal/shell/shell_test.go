@@ -1,8 +1,6 @@
 package shell_test
 
 import (
-	"compress/gzip"
-	"io"
 	"net/http/httptest"
 	"strings"
 	"testing"
@@ -24,20 +22,13 @@ func TestFiles(t *testing.T) {
 	build := fstest.MapFS{"index.html": {Data: []byte("page")}, "assets/app-1.js": {Data: []byte(script)}, "app.webmanifest": {Data: []byte("{}")}}
 	files := shell.New(build)
 
-	w, _ := get(files, "/assets/app-1.js", "Accept-Encoding", "gzip")
-	reader, err := gzip.NewReader(w.Body)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if body, _ := io.ReadAll(reader); string(body) != script || !strings.Contains(w.Header().Get("Cache-Control"), "immutable") {
+	w, _ := get(files, "/assets/app-1.js")
+	if w.Body.String() != script || !strings.Contains(w.Header().Get("Cache-Control"), "immutable") {
 		t.Errorf("the script came with %v", w.Header())
 	}
 	delete(build, "assets/app-1.js") // it is read once
-	if again, _ := get(files, "/assets/app-1.js", "Accept-Encoding", "gzip", "If-None-Match", w.Header().Get("ETag")); again.Code != 304 {
+	if again, _ := get(files, "/assets/app-1.js", "If-None-Match", w.Header().Get("ETag")); again.Code != 304 {
 		t.Errorf("a cached copy got %d", again.Code)
-	}
-	if plain, _ := get(files, "/assets/app-1.js", "If-None-Match", w.Header().Get("ETag")); plain.Body.String() != script {
-		t.Errorf("a client without gzip got %d, %v", plain.Code, plain.Header())
 	}
 	if w, _ := get(files, "/app.webmanifest"); w.Header().Get("Content-Type") != "application/manifest+json" {
 		t.Errorf("the manifest came with %v", w.Header())

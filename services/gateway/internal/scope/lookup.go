@@ -14,21 +14,21 @@ import (
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 
-// maxPlaces bounds the memory of a server that has seen many runs.
-const maxPlaces = 1024
+// maxCachedIDs bounds the memory of a server that has seen many runs.
+const maxCachedIDs = 1024
 
-// places remembers the workspaces of ids, which never change. Asking each time
+// workspaceCache remembers the workspaces of ids, which never change. Asking each time
 // would fetch a run's whole result.
-type places struct {
+type workspaceCache struct {
 	mu   sync.Mutex
 	byID map[string]string
 }
 
 // find gives "" for an id that the service does not know.
-func (p *places) find(id string, ask func() (string, error)) (string, error) {
-	p.mu.Lock()
-	workspace, known := p.byID[id]
-	p.mu.Unlock()
+func (c *workspaceCache) find(id string, ask func() (string, error)) (string, error) {
+	c.mu.Lock()
+	workspace, known := c.byID[id]
+	c.mu.Unlock()
 	if known {
 		return workspace, nil
 	}
@@ -38,18 +38,18 @@ func (p *places) find(id string, ask func() (string, error)) (string, error) {
 	} else if err != nil {
 		return "", err
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.byID == nil || len(p.byID) == maxPlaces {
-		p.byID = map[string]string{}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.byID == nil || len(c.byID) == maxCachedIDs {
+		c.byID = map[string]string{}
 	}
-	p.byID[id] = workspace
+	c.byID[id] = workspace
 	return workspace, nil
 }
 
 // runWorkspace, like sessionWorkspace, answers alike for what is unknown and what is another workspace's.
 func (c *Conn) runWorkspace(ctx context.Context, id string) (string, error) {
-	workspace, err := c.runAt.find(id, func() (string, error) {
+	workspace, err := c.runWorkspaces.find(id, func() (string, error) {
 		reply, err := c.runner.GetRun(ctx, &runnerv1.GetRunRequest{Id: id})
 		return reply.GetRun().GetWorkspace(), err
 	})
@@ -60,7 +60,7 @@ func (c *Conn) runWorkspace(ctx context.Context, id string) (string, error) {
 }
 
 func (c *Conn) sessionWorkspace(ctx context.Context, id string) (string, error) {
-	workspace, err := c.sessionAt.find(id, func() (string, error) {
+	workspace, err := c.sessionWorkspaces.find(id, func() (string, error) {
 		reply, err := c.sessions.GetStatus(ctx, &sessionv1.GetStatusRequest{SessionId: id})
 		return reply.GetWorkspaceCwd(), err
 	})

@@ -1,5 +1,5 @@
-// Package own implements the calls that the gateway answers itself.
-package own
+// Package api implements the calls that the gateway answers itself.
+package api
 
 import (
 	"cmp"

@@ -19,8 +19,8 @@ const demoSettings = `{
 // Home is the demo's own state folder, inside Skein's.
 func Home(home string) string { return filepath.Join(home, "demo") }
 
-// Furnish gives the demo user settings of its own, with the examples, and returns the variable that selects them.
-func Furnish(home string) (variable string, err error) {
+// WriteSettings gives the demo user settings of its own, with the examples, and returns the variable that selects them.
+func WriteSettings(home string) (variable string, err error) {
 	userFolder := filepath.Join(Home(home), "user")
 	if err := writeMissing(userFolder); err != nil {
 		return "", fmt.Errorf("set up the demo: %w", err)

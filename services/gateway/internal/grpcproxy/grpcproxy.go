@@ -1,5 +1,5 @@
-// Package front answers gRPC on the gateway's port by passing calls on to the services.
-package front
+// Package grpcproxy answers gRPC on the gateway's port by passing calls on to the services.
+package grpcproxy
 
 import (
 	"context"

@@ -1,5 +1,5 @@
-// Package admit keeps other sites' pages from using the server through its user's browser.
-package admit
+// Package origin keeps other sites' pages from using the server through its user's browser.
+package origin
 
 import (
 	"fmt"
@@ -15,16 +15,16 @@ import (
 const contentPolicy = "default-src 'self'; script-src 'self'; style-src 'self'; img-src 'self' data: blob:; frame-src 'self' blob:; " +
 	"object-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 
-// Browsers holds the rules on Host and Origin.
-type Browsers struct {
+// Policy holds the rules on Host and Origin.
+type Policy struct {
 	// LoopbackPort is the server's port if it listens on loopback, where a foreign Host means a rebound DNS name.
 	LoopbackPort string
-	// Origins, from ParseOrigin, may call the server. Their hosts may stand for it, as a proxy's does.
+	// Origins, from Parse, may call the server. Their hosts may stand for it, as a proxy's does.
 	Origins []string
 }
 
-// ParseOrigin spells an origin as browsers do.
-func ParseOrigin(origin string) (string, error) {
+// Parse spells an origin as browsers do.
+func Parse(origin string) (string, error) {
 	parsed, err := url.Parse(strings.ToLower(strings.TrimSuffix(origin, "/")))
 	if err != nil || parsed.Hostname() == "" || strings.Contains(origin, "*") ||
 		(parsed.Scheme != "http" && parsed.Scheme != "https") || parsed.String() != parsed.Scheme+"://"+parsed.Host {
@@ -37,7 +37,7 @@ func ParseOrigin(origin string) (string, error) {
 }
 
 // Admit sets the headers that every reply has, and reports whether the request may go on. If not, it has been answered.
-func (b Browsers) Admit(w http.ResponseWriter, r *http.Request) bool {
+func (p Policy) Admit(w http.ResponseWriter, r *http.Request) bool {
 	header := w.Header()
 	header.Set("Content-Security-Policy", contentPolicy)
 	header.Set("X-Content-Type-Options", "nosniff")
@@ -48,16 +48,16 @@ func (b Browsers) Admit(w http.ResponseWriter, r *http.Request) bool {
 	header.Add("Vary", "Origin")
 
 	host := strings.ToLower(r.Host)
-	if b.LoopbackPort != "" && !b.local(host) && !slices.ContainsFunc(b.Origins, func(origin string) bool { return hostOf(origin) == host }) {
+	if p.LoopbackPort != "" && !p.local(host) && !slices.ContainsFunc(p.Origins, func(origin string) bool { return hostOf(origin) == host }) {
 		rest.Refuse(w, http.StatusForbidden, "host_not_allowed",
-			fmt.Sprintf("the Host must be localhost:%s; behind a proxy or a tunnel, name its address with --allow-origin", b.LoopbackPort))
+			fmt.Sprintf("the Host must be localhost:%s; behind a proxy or a tunnel, name its address with --allow-origin", p.LoopbackPort))
 		return false
 	}
 	if len(r.Header["Origin"]) == 0 {
 		return true
 	}
 	origin := strings.ToLower(strings.Join(r.Header["Origin"], ","))
-	if from := hostOf(origin); !slices.Contains(b.Origins, origin) && (from == "" || from != host && !b.local(from)) {
+	if from := hostOf(origin); !slices.Contains(p.Origins, origin) && (from == "" || from != host && !p.local(from)) {
 		rest.Refuse(w, http.StatusForbidden, "origin_not_allowed", "pages of this origin may not call the server; see --allow-origin")
 		return false
 	}
@@ -72,11 +72,11 @@ func (b Browsers) Admit(w http.ResponseWriter, r *http.Request) bool {
 	return false
 }
 
-func (b Browsers) local(host string) bool {
+func (p Policy) local(host string) bool {
 	address := url.URL{Host: host}
 	name, port := address.Hostname(), address.Port()
-	samePort := port == b.LoopbackPort || port == "" && (b.LoopbackPort == "80" || b.LoopbackPort == "443")
-	return b.LoopbackPort != "" && samePort && (name == "localhost" || net.ParseIP(name).IsLoopback())
+	samePort := port == p.LoopbackPort || port == "" && (p.LoopbackPort == "80" || p.LoopbackPort == "443")
+	return p.LoopbackPort != "" && samePort && (name == "localhost" || net.ParseIP(name).IsLoopback())
 }
 
 func hostOf(origin string) string {

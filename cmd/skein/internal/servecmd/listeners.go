@@ -42,14 +42,14 @@ func listen(app *cli.App, p *plan) (open ports, err error) {
 	return open, err
 }
 
-// door is a server on a port.
-type door struct {
+// endpoint is a server on a port.
+type endpoint struct {
 	serve func() error
 	// drain takes no more calls, ends the streams, and lets other calls finish until ctx is done.
 	drain func(ctx context.Context)
 }
 
-func gatewayDoor(listener net.Listener, service *gateway.Service, p *plan, log *zap.Logger) door {
+func gatewayEndpoint(listener net.Listener, service *gateway.Service, p *plan, log *zap.Logger) endpoint {
 	server := &http.Server{
 		Handler: service, TLSConfig: p.tls.Clone(), ErrorLog: zap.NewStdLog(log),
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
@@ -59,7 +59,7 @@ func gatewayDoor(listener net.Listener, service *gateway.Service, p *plan, log *
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetHTTP2(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
-	return door{
+	return endpoint{
 		serve: func() error {
 			if p.tls != nil {
 				return server.ServeTLS(listener, "", "")
@@ -84,8 +84,8 @@ func newServiceServer(draining context.Context, p *plan, log *zap.Logger) *grpc.
 	return rpc.NewServer(log, options...)
 }
 
-func serviceDoor(listener net.Listener, server *grpc.Server) door {
-	return door{
+func serviceEndpoint(listener net.Listener, server *grpc.Server) endpoint {
+	return endpoint{
 		serve: func() error { return server.Serve(listener) },
 		drain: func(ctx context.Context) {
 			defer context.AfterFunc(ctx, server.Stop)()
