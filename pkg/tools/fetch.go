@@ -13,12 +13,14 @@ import (
 	"strings"
 	"syscall"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/net/html/charset"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
-	"github.com/skein/skein/pkg/tools/internal/htmltext"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )
 
@@ -150,14 +152,17 @@ func render(response *http.Response, args fetchArgs) (string, error) {
 	mediaType, _, _ := mime.ParseMediaType(contentType)
 	// With no charset named, the library guesses from the first kilobyte alone.
 	text := string(raw)
-	if encoding, _, certain := charset.DetermineEncoding(raw, contentType); certain || strings.ToValidUTF8(text, "") != text && len(raw) < maxFetchBytes {
-		text, _ = encoding.NewDecoder().String(text)
+	notUTF8 := !utf8.Valid(raw) && len(raw) < maxFetchBytes // a page that was cut may end inside a character
+	if encoding, _, certain := charset.DetermineEncoding(raw, contentType); certain || notUTF8 {
+		text, _, _ = transform.String(unicode.BOMOverride(encoding.NewDecoder()), text)
 	}
-	switch text = strings.TrimPrefix(text, "\ufeff"); {
+	switch {
 	case mediaType == "application/pdf" || strings.ContainsRune(text, 0):
 		return "", fmt.Errorf("the page is %s, not text", mediaType)
 	case strings.Contains(mediaType, "html") && args.Format != "html":
-		text = htmltext.Convert(text, response.Request.URL)
+		if text, err = toMarkdown(text, response.Request); err != nil {
+			return "", fmt.Errorf("the page cannot be turned into text (%w); ask for the format html", err)
+		}
 	}
 	if len(raw) == maxFetchBytes {
 		text += fmt.Sprintf("\n(Only the first %d MiB were fetched.)", maxFetchBytes>>20)

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/tools/internal/search"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
@@ -70,10 +71,7 @@ func read(ctx context.Context, env *Env, target place, args readArgs) (string, e
 	if info.IsDir() {
 		return listFolder(env, target, file)
 	}
-	lines := bufio.NewReaderSize(file, search.SniffBytes)
-	if start, _ := lines.Peek(3); search.HasBOM(start) {
-		lines = bufio.NewReaderSize(search.WithoutBOM(lines), search.SniffBytes)
-	}
+	lines := bufio.NewReaderSize(plaintext.NewReader(file), search.SniffBytes)
 	if start, _ := lines.Peek(search.SniffBytes); search.IsBinary(start) {
 		return "", fmt.Errorf("%s is a binary file of %d bytes", target, info.Size())
 	}

@@ -17,8 +17,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
-	"github.com/skein/skein/pkg/tools/internal/search"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )
 
@@ -95,12 +95,11 @@ func rewrite(ctx context.Context, target place, create bool, change func(old str
 	if err != nil && (!create || !errors.Is(err, fs.ErrNotExist)) {
 		return err
 	}
-	old, encode := decode(raw)
-	text, err := change(old, info != nil)
+	text, err := change(plaintext.Decode(raw), info != nil)
 	if err != nil {
 		return err
 	}
-	if err := replaceFile(dir, name, encode(text), info); err != nil {
+	if err := replaceFile(dir, name, encodeLike(raw, text), info); err != nil {
 		return target.explain(err)
 	}
 	_ = folder.Sync() // some file systems cannot sync a folder
@@ -140,29 +139,25 @@ func readForRewrite(target place, dir *os.Root, name string) ([]byte, fs.FileInf
 	return raw, info, err
 }
 
-// decode gives a file's text, and the way back to the same encoding. With no byte order mark the
+// encodeLike gives text in the encoding that the old file's byte order mark names. With no mark the
 // bytes pass as they are, so that an edit to a Latin-1 file leaves its other lines alone.
-func decode(raw []byte) (text string, encode func(string) []byte) {
-	if search.IsUTF16(raw) {
-		order := unicode.LittleEndian
-		if raw[0] == 0xfe {
-			order = unicode.BigEndian
-		}
-		// Neither direction fails: what is malformed is replaced.
-		utf16 := unicode.UTF16(order, unicode.UseBOM)
-		decoded, _ := utf16.NewDecoder().Bytes(raw)
-		return string(decoded), func(text string) []byte {
-			encoded, _ := utf16.NewEncoder().Bytes([]byte(text))
-			return encoded
-		}
+func encodeLike(old []byte, text string) []byte {
+	const mark = "\ufeff"
+	marked := []byte(mark + strings.TrimPrefix(text, mark))
+	switch {
+	case bytes.HasPrefix(old, []byte(mark)):
+		return marked
+	case bytes.HasPrefix(old, []byte("\xff\xfe")):
+		return toUTF16(marked, unicode.LittleEndian)
+	case bytes.HasPrefix(old, []byte("\xfe\xff")):
+		return toUTF16(marked, unicode.BigEndian)
 	}
-	body, marked := bytes.CutPrefix(raw, []byte(search.UTF8BOM))
-	return string(body), func(text string) []byte {
-		if marked {
-			text = search.UTF8BOM + strings.TrimPrefix(text, search.UTF8BOM)
-		}
-		return []byte(text)
-	}
+	return []byte(text)
+}
+
+func toUTF16(text []byte, order unicode.Endianness) []byte {
+	encoded, _ := unicode.UTF16(order, unicode.IgnoreBOM).NewEncoder().Bytes(text) // what is malformed is replaced
+	return encoded
 }
 
 // replaceFile writes beside the file and renames, so that a crash or a full disk leaves the old one whole.

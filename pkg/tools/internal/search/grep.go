@@ -9,8 +9,11 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/skein/skein/pkg/plaintext"
 )
 
 const (
@@ -20,6 +23,14 @@ const (
 	// shownBytes of a long line are shown, around the match.
 	shownBytes = 400
 )
+
+// SniffBytes is how much of a file IsBinary looks at.
+const SniffBytes = 4096
+
+// IsBinary goes by a NUL near the start, as git does.
+func IsBinary(start []byte) bool {
+	return bytes.IndexByte(start[:min(len(start), SniffBytes)], 0) >= 0
+}
 
 // Line is a line that matched.
 type Line struct {
@@ -126,19 +137,20 @@ func (d descriptor) Read(p []byte) (int, error) {
 // scanner searches one file after another. It belongs to one goroutine.
 type scanner struct {
 	ctx     context.Context
-	matcher *matcher
+	pattern *Pattern
 	most    int
 	buffer  []byte
 }
 
 func newScanner(ctx context.Context, q Query) *scanner {
-	return &scanner{ctx: ctx, matcher: q.Pattern.matcher(), most: min(q.PerFile, q.Limit+1), buffer: make([]byte, chunkBytes)}
+	return &scanner{ctx: ctx, pattern: q.Pattern, most: min(q.PerFile, q.Limit+1), buffer: make([]byte, chunkBytes)}
 }
 
 func (s *scanner) scan(file io.Reader, name string) (lines []Line) {
 	filled, err := io.ReadFull(file, s.buffer[:chunkBytes])
-	if start := s.buffer[:filled]; HasBOM(start) {
-		file = WithoutBOM(io.MultiReader(bytes.NewReader(bytes.Clone(start)), file))
+	// Decoding copies every byte, which a file that starts with ASCII, and so has no byte order mark, is spared.
+	if start := s.buffer[:filled]; filled > 0 && start[0] >= utf8.RuneSelf {
+		file = plaintext.NewReader(io.MultiReader(bytes.NewReader(bytes.Clone(start)), file))
 		filled, err = io.ReadFull(file, s.buffer[:chunkBytes])
 	}
 	if IsBinary(s.buffer[:filled]) {
@@ -153,7 +165,7 @@ func (s *scanner) scan(file io.Reader, name string) (lines []Line) {
 			}
 		}
 		counted := 0
-		for start, end := range s.matcher.lines(text) {
+		for start, end := range s.pattern.lines(text) {
 			number += bytes.Count(text[counted:start], []byte{'\n'})
 			counted = start
 			if lines = append(lines, Line{File: name, Number: number, Text: s.excerpt(text[start:end])}); len(lines) == s.most {
@@ -178,7 +190,7 @@ func (s *scanner) excerpt(line []byte) string {
 		return string(line)
 	}
 	from, before, after := 0, "", ""
-	if at := s.matcher.exact.FindIndex(line); at != nil && at[0] > shownBytes/2 {
+	if at := s.pattern.exact.FindIndex(line); at != nil && at[0] > shownBytes/2 {
 		from, before = at[0]-shownBytes/4, "…"
 	}
 	if line = line[from:]; len(line) > shownBytes {

@@ -23,7 +23,7 @@ type ignorePattern struct {
 // with adds a file in .gitignore's syntax, whose patterns start from dir.
 func (l *ignoreList) with(dir, text string) *ignoreList {
 	list := &ignoreList{outer: l, dirLength: len(strings.TrimSuffix(dir, "/")) + 1}
-	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+	for line := range strings.Lines(text) {
 		line = strings.TrimRight(line, "\r\n")
 		if trimmed := strings.TrimRight(line, " "); strings.HasSuffix(trimmed, `\`) && trimmed != line {
 			line = trimmed + " "

@@ -18,14 +18,14 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// disagreement compares the fast scan with the plain regexp on every line.
+// disagreement compares the prefiltered search with the plain regexp on every line.
 func disagreement(expression, text string) error {
 	pattern, err := Compile(expression)
 	if err != nil {
 		return nil
 	}
 	var got, want []string
-	for start, end := range pattern.matcher().lines([]byte(text)) {
+	for start, end := range pattern.lines([]byte(text)) {
 		got = append(got, text[start:end])
 	}
 	plain := regexp.MustCompile(expression)
@@ -40,8 +40,8 @@ func disagreement(expression, text string) error {
 	return nil
 }
 
-func TestTheFastScanFindsWhatRegexpFinds(t *testing.T) {
-	pieces := rapid.SampledFrom(strings.Fields(`a b Q qb ks é É . .* \w+ \s \b \B ^ $ | (Qa|zb) [^a] [é-ü] ? {2} (?i) \pL \x{FFFD} \r \n`))
+func TestThePrefilterFindsWhatRegexpFinds(t *testing.T) {
+	pieces := rapid.SampledFrom(strings.Fields(`a b Q qb ks é É . .* \w+ \s \b \B ^ $ | (Qa|zb) [^a] [é-ü] [ab] [k-s] ? {2} {3,} {0,2} (?i) \pL \x{FFFD} \r \n`))
 	words := rapid.SampledFrom([]string{"a", "b", "Q", "q", "B", "z", "ks", "\u212a\u017f", "é", "É", " ", "\n", "\r\n", "\r", "\xff"})
 	rapid.Check(t, func(t *rapid.T) {
 		expression := strings.Join(rapid.SliceOfN(pieces, 1, 5).Draw(t, "pattern"), "")
@@ -51,7 +51,7 @@ func TestTheFastScanFindsWhatRegexpFinds(t *testing.T) {
 	})
 }
 
-func TestLongTextsAndManyStates(t *testing.T) {
+func TestLongTexts(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	text := make([]byte, 100_000)
 	for i := range text {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
+	"github.com/skein/skein/pkg/plaintext"
 )
 
 const maxIgnoreBytes = 1 << 20
@@ -97,7 +98,7 @@ func (t Tree) inherited(ctx context.Context) (list *ignoreList) {
 func readIgnoreFile(file *os.File) string {
 	defer file.Close()
 	text, _ := io.ReadAll(io.LimitReader(file, maxIgnoreBytes))
-	return string(text)
+	return plaintext.Decode(text)
 }
 
 // walk closes folder. dir is its path, with a final slash.

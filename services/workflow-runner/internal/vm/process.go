@@ -12,7 +12,6 @@ import (
 	"io"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protodelim"
@@ -41,9 +40,11 @@ type Process struct {
 	output *bufio.Reader
 	ended  bool
 
-	mu      sync.Mutex
-	input   syscall.RawConn
-	backlog [][]byte // what the pipe had no room for; a goroutine writes it while there is any
+	mu sync.Mutex
+	// queued holds the messages that are still to be written.
+	queued bytes.Buffer
+	// writing is set while a goroutine empties the queue.
+	writing bool
 }
 
 // Start starts a process that waits for a script.
@@ -54,12 +55,7 @@ func start(cpu time.Duration) (*Process, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start the script's process: %w", err)
 	}
-	input, err := child.Stdin.SyscallConn()
-	if err != nil {
-		child.Close()
-		return nil, fmt.Errorf("start the script's process: %w", err)
-	}
-	return &Process{child: child, input: input, output: bufio.NewReaderSize(child.Stdout, 16<<10)}, nil
+	return &Process{child: child, output: bufio.NewReaderSize(child.Stdout, 16<<10)}, nil
 }
 
 // Send queues a message, and never waits for the script to read it. Any
@@ -68,39 +64,29 @@ func (p *Process) Send(message *scriptv1.ToScript) error {
 	if p.closed.Load() {
 		return ErrClosed
 	}
-	var frame bytes.Buffer
-	if _, err := protodelim.MarshalTo(&frame, message); err != nil {
-		return fmt.Errorf("encode a message for the script: %w", err)
-	}
-
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.backlog) == 0 {
-		// One write that does not wait spares nearly every message a change of goroutine.
-		_ = p.input.Write(func(fd uintptr) bool {
-			n, _ := syscall.Write(int(fd), frame.Bytes())
-			frame.Next(max(n, 0))
-			return true
-		})
-		if frame.Len() == 0 {
-			return nil
-		}
-		go p.writeBacklog()
+	if _, err := protodelim.MarshalTo(&p.queued, message); err != nil {
+		return fmt.Errorf("encode a message for the script: %w", err)
 	}
-	p.backlog = append(p.backlog, frame.Bytes())
+	if !p.writing {
+		p.writing = true
+		go p.writeQueued()
+	}
 	return nil
 }
 
-func (p *Process) writeBacklog() {
+func (p *Process) writeQueued() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for len(p.backlog) > 0 {
-		frame := p.backlog[0]
+	for p.queued.Len() > 0 {
+		batch := p.queued.Bytes()
+		p.queued = bytes.Buffer{}
 		p.mu.Unlock()
-		_, _ = p.child.Stdin.Write(frame)
+		_, _ = p.child.Stdin.Write(batch)
 		p.mu.Lock()
-		p.backlog[0], p.backlog = nil, p.backlog[1:]
 	}
+	p.writing = false
 }
 
 // Recv waits for the script's next message. If the process dies, that message is
