@@ -184,7 +184,13 @@ type Message struct {
 	// On a tool result: the policy or a person refused the call, and it never ran.
 	Refusal *Refusal `protobuf:"bytes,13,opt,name=refusal,proto3" json:"refusal,omitempty"`
 	// On a tool result: structured detail for clients. The model does not see it.
-	DetailJson    string `protobuf:"bytes,14,opt,name=detail_json,json=detailJson,proto3" json:"detail_json,omitempty"`
+	DetailJson string `protobuf:"bytes,14,opt,name=detail_json,json=detailJson,proto3" json:"detail_json,omitempty"`
+	// On what came of a request, be it a turn, a summary or a note of a malformed call: which request that was.
+	Request *RequestDigest `protobuf:"bytes,20,opt,name=request,proto3" json:"request,omitempty"`
+	// Set if this is a stored reply that stood in for a request: what it cost when it was new. `usage` is then empty.
+	Reused *Usage `protobuf:"bytes,21,opt,name=reused,proto3" json:"reused,omitempty"`
+	// On the first reply that an agent with stored replies had to pay for: why, such as "src/db.go changed".
+	MissCause     string `protobuf:"bytes,22,opt,name=miss_cause,json=missCause,proto3" json:"miss_cause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -317,6 +323,208 @@ func (x *Message) GetDetailJson() string {
 	return ""
 }
 
+func (x *Message) GetRequest() *RequestDigest {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+func (x *Message) GetReused() *Usage {
+	if x != nil {
+		return x.Reused
+	}
+	return nil
+}
+
+func (x *Message) GetMissCause() string {
+	if x != nil {
+		return x.MissCause
+	}
+	return ""
+}
+
+// RequestDigest identifies a request to a model, in parts, so that a difference can be named.
+// The paths of the agent's folders count as placeholders.
+type RequestDigest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The endpoint, the model and its parameters.
+	Model        []byte `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
+	Tools        []byte `protobuf:"bytes,2,opt,name=tools,proto3" json:"tools,omitempty"`
+	Instructions []byte `protobuf:"bytes,3,opt,name=instructions,proto3" json:"instructions,omitempty"`
+	// Chained over the messages.
+	History []byte `protobuf:"bytes,4,opt,name=history,proto3" json:"history,omitempty"`
+	// The model and the effort as the script or the agent type named them. A replay has no endpoint, and compares this.
+	Choice string `protobuf:"bytes,5,opt,name=choice,proto3" json:"choice,omitempty"`
+	// The working folder, and then the project's if that is another.
+	Folders []string `protobuf:"bytes,6,rep,name=folders,proto3" json:"folders,omitempty"`
+	// Stands for the reply in the digests of later requests, wherever its paths lead by then.
+	Reply         []byte `protobuf:"bytes,7,opt,name=reply,proto3" json:"reply,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RequestDigest) Reset() {
+	*x = RequestDigest{}
+	mi := &file_skein_agent_v1_agent_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RequestDigest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RequestDigest) ProtoMessage() {}
+
+func (x *RequestDigest) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_agent_v1_agent_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RequestDigest.ProtoReflect.Descriptor instead.
+func (*RequestDigest) Descriptor() ([]byte, []int) {
+	return file_skein_agent_v1_agent_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *RequestDigest) GetModel() []byte {
+	if x != nil {
+		return x.Model
+	}
+	return nil
+}
+
+func (x *RequestDigest) GetTools() []byte {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
+func (x *RequestDigest) GetInstructions() []byte {
+	if x != nil {
+		return x.Instructions
+	}
+	return nil
+}
+
+func (x *RequestDigest) GetHistory() []byte {
+	if x != nil {
+		return x.History
+	}
+	return nil
+}
+
+func (x *RequestDigest) GetChoice() string {
+	if x != nil {
+		return x.Choice
+	}
+	return ""
+}
+
+func (x *RequestDigest) GetFolders() []string {
+	if x != nil {
+		return x.Folders
+	}
+	return nil
+}
+
+func (x *RequestDigest) GetReply() []byte {
+	if x != nil {
+		return x.Reply
+	}
+	return nil
+}
+
+// StoredReplies says where an agent takes replies from before it asks a model.
+type StoredReplies struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The transcript of an earlier agent.
+	Recording []*Message `protobuf:"bytes,1,rep,name=recording,proto3" json:"recording,omitempty"`
+	// Ask the host for another recording when this one has no reply to a request.
+	LookUp bool `protobuf:"varint,2,opt,name=look_up,json=lookUp,proto3" json:"look_up,omitempty"`
+	// The recording is the agent's own. Its model and tools may have changed, and what the web or an MCP server said stands.
+	Recheck bool `protobuf:"varint,3,opt,name=recheck,proto3" json:"recheck,omitempty"`
+	// Accept replies whatever the endpoint is now, and take a search's results from the recording too.
+	Replay bool `protobuf:"varint,4,opt,name=replay,proto3" json:"replay,omitempty"`
+	// Stop at the first request that has no stored reply, and ask no model.
+	Offline       bool `protobuf:"varint,5,opt,name=offline,proto3" json:"offline,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoredReplies) Reset() {
+	*x = StoredReplies{}
+	mi := &file_skein_agent_v1_agent_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoredReplies) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoredReplies) ProtoMessage() {}
+
+func (x *StoredReplies) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_agent_v1_agent_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoredReplies.ProtoReflect.Descriptor instead.
+func (*StoredReplies) Descriptor() ([]byte, []int) {
+	return file_skein_agent_v1_agent_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *StoredReplies) GetRecording() []*Message {
+	if x != nil {
+		return x.Recording
+	}
+	return nil
+}
+
+func (x *StoredReplies) GetLookUp() bool {
+	if x != nil {
+		return x.LookUp
+	}
+	return false
+}
+
+func (x *StoredReplies) GetRecheck() bool {
+	if x != nil {
+		return x.Recheck
+	}
+	return false
+}
+
+func (x *StoredReplies) GetReplay() bool {
+	if x != nil {
+		return x.Replay
+	}
+	return false
+}
+
+func (x *StoredReplies) GetOffline() bool {
+	if x != nil {
+		return x.Offline
+	}
+	return false
+}
+
 type ToolCall struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -330,7 +538,7 @@ type ToolCall struct {
 
 func (x *ToolCall) Reset() {
 	*x = ToolCall{}
-	mi := &file_skein_agent_v1_agent_proto_msgTypes[1]
+	mi := &file_skein_agent_v1_agent_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -342,7 +550,7 @@ func (x *ToolCall) String() string {
 func (*ToolCall) ProtoMessage() {}
 
 func (x *ToolCall) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_agent_v1_agent_proto_msgTypes[1]
+	mi := &file_skein_agent_v1_agent_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -355,7 +563,7 @@ func (x *ToolCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolCall.ProtoReflect.Descriptor instead.
 func (*ToolCall) Descriptor() ([]byte, []int) {
-	return file_skein_agent_v1_agent_proto_rawDescGZIP(), []int{1}
+	return file_skein_agent_v1_agent_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ToolCall) GetId() string {
@@ -402,7 +610,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_skein_agent_v1_agent_proto_msgTypes[2]
+	mi := &file_skein_agent_v1_agent_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -414,7 +622,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_agent_v1_agent_proto_msgTypes[2]
+	mi := &file_skein_agent_v1_agent_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -427,7 +635,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_skein_agent_v1_agent_proto_rawDescGZIP(), []int{2}
+	return file_skein_agent_v1_agent_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Usage) GetInputTokens() int64 {
@@ -495,7 +703,7 @@ type Action struct {
 
 func (x *Action) Reset() {
 	*x = Action{}
-	mi := &file_skein_agent_v1_agent_proto_msgTypes[3]
+	mi := &file_skein_agent_v1_agent_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -507,7 +715,7 @@ func (x *Action) String() string {
 func (*Action) ProtoMessage() {}
 
 func (x *Action) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_agent_v1_agent_proto_msgTypes[3]
+	mi := &file_skein_agent_v1_agent_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -520,7 +728,7 @@ func (x *Action) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Action.ProtoReflect.Descriptor instead.
 func (*Action) Descriptor() ([]byte, []int) {
-	return file_skein_agent_v1_agent_proto_rawDescGZIP(), []int{3}
+	return file_skein_agent_v1_agent_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Action) GetTool() string {
@@ -624,7 +832,7 @@ type WorkflowTarget struct {
 
 func (x *WorkflowTarget) Reset() {
 	*x = WorkflowTarget{}
-	mi := &file_skein_agent_v1_agent_proto_msgTypes[4]
+	mi := &file_skein_agent_v1_agent_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -636,7 +844,7 @@ func (x *WorkflowTarget) String() string {
 func (*WorkflowTarget) ProtoMessage() {}
 
 func (x *WorkflowTarget) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_agent_v1_agent_proto_msgTypes[4]
+	mi := &file_skein_agent_v1_agent_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -649,7 +857,7 @@ func (x *WorkflowTarget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkflowTarget.ProtoReflect.Descriptor instead.
 func (*WorkflowTarget) Descriptor() ([]byte, []int) {
-	return file_skein_agent_v1_agent_proto_rawDescGZIP(), []int{4}
+	return file_skein_agent_v1_agent_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *WorkflowTarget) GetCalledName() string {
@@ -701,7 +909,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_skein_agent_v1_agent_proto_msgTypes[5]
+	mi := &file_skein_agent_v1_agent_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -713,7 +921,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_agent_v1_agent_proto_msgTypes[5]
+	mi := &file_skein_agent_v1_agent_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -726,7 +934,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_skein_agent_v1_agent_proto_rawDescGZIP(), []int{5}
+	return file_skein_agent_v1_agent_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Refusal) GetAction() *Action {
@@ -761,7 +969,7 @@ var File_skein_agent_v1_agent_proto protoreflect.FileDescriptor
 
 const file_skein_agent_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x1askein/agent/v1/agent.proto\x12\x0eskein.agent.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfc\x03\n" +
+	"\x1askein/agent/v1/agent.proto\x12\x0eskein.agent.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x83\x05\n" +
 	"\aMessage\x12(\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x14.skein.agent.v1.RoleR\x04role\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12.\n" +
@@ -780,7 +988,25 @@ const file_skein_agent_v1_agent_proto_rawDesc = "" +
 	"\x06writes\x18\f \x01(\bR\x06writes\x121\n" +
 	"\arefusal\x18\r \x01(\v2\x17.skein.agent.v1.RefusalR\arefusal\x12\x1f\n" +
 	"\vdetail_json\x18\x0e \x01(\tR\n" +
-	"detailJson\"z\n" +
+	"detailJson\x127\n" +
+	"\arequest\x18\x14 \x01(\v2\x1d.skein.agent.v1.RequestDigestR\arequest\x12-\n" +
+	"\x06reused\x18\x15 \x01(\v2\x15.skein.agent.v1.UsageR\x06reused\x12\x1d\n" +
+	"\n" +
+	"miss_cause\x18\x16 \x01(\tR\tmissCause\"\xc1\x01\n" +
+	"\rRequestDigest\x12\x14\n" +
+	"\x05model\x18\x01 \x01(\fR\x05model\x12\x14\n" +
+	"\x05tools\x18\x02 \x01(\fR\x05tools\x12\"\n" +
+	"\finstructions\x18\x03 \x01(\fR\finstructions\x12\x18\n" +
+	"\ahistory\x18\x04 \x01(\fR\ahistory\x12\x16\n" +
+	"\x06choice\x18\x05 \x01(\tR\x06choice\x12\x18\n" +
+	"\afolders\x18\x06 \x03(\tR\afolders\x12\x14\n" +
+	"\x05reply\x18\a \x01(\fR\x05reply\"\xab\x01\n" +
+	"\rStoredReplies\x125\n" +
+	"\trecording\x18\x01 \x03(\v2\x17.skein.agent.v1.MessageR\trecording\x12\x17\n" +
+	"\alook_up\x18\x02 \x01(\bR\x06lookUp\x12\x18\n" +
+	"\arecheck\x18\x03 \x01(\bR\arecheck\x12\x16\n" +
+	"\x06replay\x18\x04 \x01(\bR\x06replay\x12\x18\n" +
+	"\aoffline\x18\x05 \x01(\bR\aoffline\"z\n" +
 	"\bToolCall\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12%\n" +
@@ -856,32 +1082,37 @@ func file_skein_agent_v1_agent_proto_rawDescGZIP() []byte {
 }
 
 var file_skein_agent_v1_agent_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_skein_agent_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_skein_agent_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_skein_agent_v1_agent_proto_goTypes = []any{
 	(Role)(0),                     // 0: skein.agent.v1.Role
 	(ActionKind)(0),               // 1: skein.agent.v1.ActionKind
 	(*Message)(nil),               // 2: skein.agent.v1.Message
-	(*ToolCall)(nil),              // 3: skein.agent.v1.ToolCall
-	(*Usage)(nil),                 // 4: skein.agent.v1.Usage
-	(*Action)(nil),                // 5: skein.agent.v1.Action
-	(*WorkflowTarget)(nil),        // 6: skein.agent.v1.WorkflowTarget
-	(*Refusal)(nil),               // 7: skein.agent.v1.Refusal
-	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
+	(*RequestDigest)(nil),         // 3: skein.agent.v1.RequestDigest
+	(*StoredReplies)(nil),         // 4: skein.agent.v1.StoredReplies
+	(*ToolCall)(nil),              // 5: skein.agent.v1.ToolCall
+	(*Usage)(nil),                 // 6: skein.agent.v1.Usage
+	(*Action)(nil),                // 7: skein.agent.v1.Action
+	(*WorkflowTarget)(nil),        // 8: skein.agent.v1.WorkflowTarget
+	(*Refusal)(nil),               // 9: skein.agent.v1.Refusal
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
 }
 var file_skein_agent_v1_agent_proto_depIdxs = []int32{
-	0, // 0: skein.agent.v1.Message.role:type_name -> skein.agent.v1.Role
-	8, // 1: skein.agent.v1.Message.time:type_name -> google.protobuf.Timestamp
-	3, // 2: skein.agent.v1.Message.tool_calls:type_name -> skein.agent.v1.ToolCall
-	4, // 3: skein.agent.v1.Message.usage:type_name -> skein.agent.v1.Usage
-	7, // 4: skein.agent.v1.Message.refusal:type_name -> skein.agent.v1.Refusal
-	1, // 5: skein.agent.v1.Action.kind:type_name -> skein.agent.v1.ActionKind
-	6, // 6: skein.agent.v1.Action.workflow:type_name -> skein.agent.v1.WorkflowTarget
-	5, // 7: skein.agent.v1.Refusal.action:type_name -> skein.agent.v1.Action
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	0,  // 0: skein.agent.v1.Message.role:type_name -> skein.agent.v1.Role
+	10, // 1: skein.agent.v1.Message.time:type_name -> google.protobuf.Timestamp
+	5,  // 2: skein.agent.v1.Message.tool_calls:type_name -> skein.agent.v1.ToolCall
+	6,  // 3: skein.agent.v1.Message.usage:type_name -> skein.agent.v1.Usage
+	9,  // 4: skein.agent.v1.Message.refusal:type_name -> skein.agent.v1.Refusal
+	3,  // 5: skein.agent.v1.Message.request:type_name -> skein.agent.v1.RequestDigest
+	6,  // 6: skein.agent.v1.Message.reused:type_name -> skein.agent.v1.Usage
+	2,  // 7: skein.agent.v1.StoredReplies.recording:type_name -> skein.agent.v1.Message
+	1,  // 8: skein.agent.v1.Action.kind:type_name -> skein.agent.v1.ActionKind
+	8,  // 9: skein.agent.v1.Action.workflow:type_name -> skein.agent.v1.WorkflowTarget
+	7,  // 10: skein.agent.v1.Refusal.action:type_name -> skein.agent.v1.Action
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_skein_agent_v1_agent_proto_init() }
@@ -895,7 +1126,7 @@ func file_skein_agent_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_agent_v1_agent_proto_rawDesc), len(file_skein_agent_v1_agent_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

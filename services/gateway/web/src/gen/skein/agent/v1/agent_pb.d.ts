@@ -101,6 +101,27 @@ export declare type Message = Message$1<"skein.agent.v1.Message"> & {
    * @generated from field: string detail_json = 14;
    */
   detailJson: string;
+
+  /**
+   * On what came of a request, be it a turn, a summary or a note of a malformed call: which request that was.
+   *
+   * @generated from field: skein.agent.v1.RequestDigest request = 20;
+   */
+  request?: RequestDigest | undefined;
+
+  /**
+   * Set if this is a stored reply that stood in for a request: what it cost when it was new. `usage` is then empty.
+   *
+   * @generated from field: skein.agent.v1.Usage reused = 21;
+   */
+  reused?: Usage | undefined;
+
+  /**
+   * On the first reply that an agent with stored replies had to pay for: why, such as "src/db.go changed".
+   *
+   * @generated from field: string miss_cause = 22;
+   */
+  missCause: string;
 };
 
 /**
@@ -191,6 +212,27 @@ export declare type MessageJson = {
    * @generated from field: string detail_json = 14;
    */
   detailJson?: string;
+
+  /**
+   * On what came of a request, be it a turn, a summary or a note of a malformed call: which request that was.
+   *
+   * @generated from field: skein.agent.v1.RequestDigest request = 20;
+   */
+  request?: RequestDigestJson;
+
+  /**
+   * Set if this is a stored reply that stood in for a request: what it cost when it was new. `usage` is then empty.
+   *
+   * @generated from field: skein.agent.v1.Usage reused = 21;
+   */
+  reused?: UsageJson;
+
+  /**
+   * On the first reply that an agent with stored replies had to pay for: why, such as "src/db.go changed".
+   *
+   * @generated from field: string miss_cause = 22;
+   */
+  missCause?: string;
 };
 
 /**
@@ -198,6 +240,208 @@ export declare type MessageJson = {
  * Use `create(MessageSchema)` to create a new message.
  */
 export declare const MessageSchema: GenMessage<Message, {jsonType: MessageJson}>;
+
+/**
+ * RequestDigest identifies a request to a model, in parts, so that a difference can be named.
+ * The paths of the agent's folders count as placeholders.
+ *
+ * @generated from message skein.agent.v1.RequestDigest
+ */
+export declare type RequestDigest = Message$1<"skein.agent.v1.RequestDigest"> & {
+  /**
+   * The endpoint, the model and its parameters.
+   *
+   * @generated from field: bytes model = 1;
+   */
+  model: Uint8Array;
+
+  /**
+   * @generated from field: bytes tools = 2;
+   */
+  tools: Uint8Array;
+
+  /**
+   * @generated from field: bytes instructions = 3;
+   */
+  instructions: Uint8Array;
+
+  /**
+   * Chained over the messages.
+   *
+   * @generated from field: bytes history = 4;
+   */
+  history: Uint8Array;
+
+  /**
+   * The model and the effort as the script or the agent type named them. A replay has no endpoint, and compares this.
+   *
+   * @generated from field: string choice = 5;
+   */
+  choice: string;
+
+  /**
+   * The working folder, and then the project's if that is another.
+   *
+   * @generated from field: repeated string folders = 6;
+   */
+  folders: string[];
+
+  /**
+   * Stands for the reply in the digests of later requests, wherever its paths lead by then.
+   *
+   * @generated from field: bytes reply = 7;
+   */
+  reply: Uint8Array;
+};
+
+/**
+ * RequestDigest identifies a request to a model, in parts, so that a difference can be named.
+ * The paths of the agent's folders count as placeholders.
+ *
+ * @generated from message skein.agent.v1.RequestDigest
+ */
+export declare type RequestDigestJson = {
+  /**
+   * The endpoint, the model and its parameters.
+   *
+   * @generated from field: bytes model = 1;
+   */
+  model?: string;
+
+  /**
+   * @generated from field: bytes tools = 2;
+   */
+  tools?: string;
+
+  /**
+   * @generated from field: bytes instructions = 3;
+   */
+  instructions?: string;
+
+  /**
+   * Chained over the messages.
+   *
+   * @generated from field: bytes history = 4;
+   */
+  history?: string;
+
+  /**
+   * The model and the effort as the script or the agent type named them. A replay has no endpoint, and compares this.
+   *
+   * @generated from field: string choice = 5;
+   */
+  choice?: string;
+
+  /**
+   * The working folder, and then the project's if that is another.
+   *
+   * @generated from field: repeated string folders = 6;
+   */
+  folders?: string[];
+
+  /**
+   * Stands for the reply in the digests of later requests, wherever its paths lead by then.
+   *
+   * @generated from field: bytes reply = 7;
+   */
+  reply?: string;
+};
+
+/**
+ * Describes the message skein.agent.v1.RequestDigest.
+ * Use `create(RequestDigestSchema)` to create a new message.
+ */
+export declare const RequestDigestSchema: GenMessage<RequestDigest, {jsonType: RequestDigestJson}>;
+
+/**
+ * StoredReplies says where an agent takes replies from before it asks a model.
+ *
+ * @generated from message skein.agent.v1.StoredReplies
+ */
+export declare type StoredReplies = Message$1<"skein.agent.v1.StoredReplies"> & {
+  /**
+   * The transcript of an earlier agent.
+   *
+   * @generated from field: repeated skein.agent.v1.Message recording = 1;
+   */
+  recording: Message[];
+
+  /**
+   * Ask the host for another recording when this one has no reply to a request.
+   *
+   * @generated from field: bool look_up = 2;
+   */
+  lookUp: boolean;
+
+  /**
+   * The recording is the agent's own. Its model and tools may have changed, and what the web or an MCP server said stands.
+   *
+   * @generated from field: bool recheck = 3;
+   */
+  recheck: boolean;
+
+  /**
+   * Accept replies whatever the endpoint is now, and take a search's results from the recording too.
+   *
+   * @generated from field: bool replay = 4;
+   */
+  replay: boolean;
+
+  /**
+   * Stop at the first request that has no stored reply, and ask no model.
+   *
+   * @generated from field: bool offline = 5;
+   */
+  offline: boolean;
+};
+
+/**
+ * StoredReplies says where an agent takes replies from before it asks a model.
+ *
+ * @generated from message skein.agent.v1.StoredReplies
+ */
+export declare type StoredRepliesJson = {
+  /**
+   * The transcript of an earlier agent.
+   *
+   * @generated from field: repeated skein.agent.v1.Message recording = 1;
+   */
+  recording?: MessageJson[];
+
+  /**
+   * Ask the host for another recording when this one has no reply to a request.
+   *
+   * @generated from field: bool look_up = 2;
+   */
+  lookUp?: boolean;
+
+  /**
+   * The recording is the agent's own. Its model and tools may have changed, and what the web or an MCP server said stands.
+   *
+   * @generated from field: bool recheck = 3;
+   */
+  recheck?: boolean;
+
+  /**
+   * Accept replies whatever the endpoint is now, and take a search's results from the recording too.
+   *
+   * @generated from field: bool replay = 4;
+   */
+  replay?: boolean;
+
+  /**
+   * Stop at the first request that has no stored reply, and ask no model.
+   *
+   * @generated from field: bool offline = 5;
+   */
+  offline?: boolean;
+};
+
+/**
+ * Describes the message skein.agent.v1.StoredReplies.
+ * Use `create(StoredRepliesSchema)` to create a new message.
+ */
+export declare const StoredRepliesSchema: GenMessage<StoredReplies, {jsonType: StoredRepliesJson}>;
 
 /**
  * @generated from message skein.agent.v1.ToolCall
