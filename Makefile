@@ -7,6 +7,8 @@ DIST      ?= dist
 
 MODULES  := . proto
 PACKAGES := ./... ./proto/...
+# All but the black-box tests, which run the binary.
+UNITS    := ./cmd/... ./internal/... ./pkg/... ./services/...
 TOOLS    := $(CURDIR)/.cache/tools
 WEB      := services/gateway/web
 GOBUILD  := go build -ldflags '-s -w -X main.version=$(VERSION)'
@@ -16,7 +18,7 @@ GOTEST   := SKEIN_BIN='$(CURDIR)/bin/skein' go test -count=1 -timeout 30m
 export CGO_ENABLED := 0
 export PATH := $(TOOLS):$(PATH)
 
-.PHONY: help build install demo test test-all test-race test-live lint generate baseline tidy bench dist clean
+.PHONY: help build install demo test-fast test test-all test-race test-live lint generate baseline tidy bench dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
@@ -31,6 +33,9 @@ install: build ## Copy it to $PREFIX/bin (default: ~/.local/bin)
 demo: build ## Audit this repository, with your model or a scripted one
 	bin/skein run examples/audit.js --demo
 
+test-fast: ## Run the packages' own tests: no Node, no web shell, and only what changed
+	go test $(UNITS)
+
 test: build test/node/node_modules ## Run the tests that need only Go and Node
 	$(GOTEST) $(PACKAGES)
 	npm --prefix $(WEB) test
@@ -39,8 +44,8 @@ test-all: build ## Run the tests that need more: Chromium, PostgreSQL, Temporal,
 	npm --prefix $(WEB) run e2e
 	$(GOTEST) -p 1 -tags full $$(git grep -l '^//go:build full' -- '*_test.go' | xargs -n 1 dirname | sort -u | sed 's|^|./|')
 
-test-race: ## Run the services' tests under the race detector (needs a C compiler)
-	CGO_ENABLED=1 go test -race -timeout 30m ./pkg/... ./services/...
+test-race: ## Run the fast tests under the race detector (needs a C compiler)
+	CGO_ENABLED=1 go test -race -timeout 30m $(UNITS)
 
 test-live: build ## Try a text agent, a tool call and a structured answer on the model that OPENAI_* names
 	$(GOTEST) -v -tags live ./test/live
@@ -48,7 +53,7 @@ test-live: build ## Try a text agent, a tool call and a structured answer on the
 lint: $(TOOLS)/buf $(TOOLS)/golangci-lint $(WEB)/node_modules test/node/node_modules ## Run buf, golangci-lint, ESLint and tsc
 	buf lint
 	buf breaking --against proto/released.binpb
-	golangci-lint run --allow-serial-runners --build-tags full,live $(PACKAGES)
+	golangci-lint run --allow-serial-runners --build-tags full,live,record $(PACKAGES)
 	npm --prefix $(WEB) run lint
 	npm --prefix test/node run lint
 
