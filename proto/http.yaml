@@ -50,6 +50,9 @@ http:
     - selector: skein.runner.v1.RunnerService.CancelRun
       post: /v1/runs/{id}/cancel
       body: "*"
+    - selector: skein.runner.v1.RunnerService.CancelCall
+      post: /v1/runs/{id}/calls/{call}/cancel
+      body: "*"
     - selector: skein.runner.v1.RunnerService.AnswerRequest
       post: /v1/runs/{id}/requests/{request_id}
       body: "*"

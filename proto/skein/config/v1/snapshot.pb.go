@@ -162,9 +162,13 @@ type Snapshot struct {
 	// The text of the project's QWEN.md, AGENTS.md or CLAUDE.md.
 	ProjectInstructions string `protobuf:"bytes,18,opt,name=project_instructions,json=projectInstructions,proto3" json:"project_instructions,omitempty"`
 	// One for each name, shadowing applied, the built-in ones included.
-	AgentTypes    []*AgentType `protobuf:"bytes,19,rep,name=agent_types,json=agentTypes,proto3" json:"agent_types,omitempty"`
-	Skills        []*Skill     `protobuf:"bytes,20,rep,name=skills,proto3" json:"skills,omitempty"`
-	McpServers    []*McpServer `protobuf:"bytes,21,rep,name=mcp_servers,json=mcpServers,proto3" json:"mcp_servers,omitempty"`
+	AgentTypes []*AgentType `protobuf:"bytes,19,rep,name=agent_types,json=agentTypes,proto3" json:"agent_types,omitempty"`
+	Skills     []*Skill     `protobuf:"bytes,20,rep,name=skills,proto3" json:"skills,omitempty"`
+	McpServers []*McpServer `protobuf:"bytes,21,rep,name=mcp_servers,json=mcpServers,proto3" json:"mcp_servers,omitempty"`
+	// The MCP tool behind web_search; empty for the provider's own search.
+	WebSearchTool string `protobuf:"bytes,40,opt,name=web_search_tool,json=webSearchTool,proto3" json:"web_search_tool,omitempty"`
+	// Runs take replies from earlier runs, unless their caller says otherwise.
+	Reuse         bool `protobuf:"varint,41,opt,name=reuse,proto3" json:"reuse,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -351,6 +355,20 @@ func (x *Snapshot) GetMcpServers() []*McpServer {
 		return x.McpServers
 	}
 	return nil
+}
+
+func (x *Snapshot) GetWebSearchTool() string {
+	if x != nil {
+		return x.WebSearchTool
+	}
+	return ""
+}
+
+func (x *Snapshot) GetReuse() bool {
+	if x != nil {
+		return x.Reuse
+	}
+	return false
 }
 
 type Models struct {
@@ -1207,7 +1225,7 @@ var File_skein_config_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1eskein/config/v1/snapshot.proto\x12\x0fskein.config.v1\"\xd7\a\n" +
+	"\x1eskein/config/v1/snapshot.proto\x12\x0fskein.config.v1\"\x95\b\n" +
 	"\bSnapshot\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x19\n" +
 	"\bhome_dir\x18\x02 \x01(\tR\ahomeDir\x12\x18\n" +
@@ -1235,7 +1253,9 @@ const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"agentTypes\x12.\n" +
 	"\x06skills\x18\x14 \x03(\v2\x16.skein.config.v1.SkillR\x06skills\x12;\n" +
 	"\vmcp_servers\x18\x15 \x03(\v2\x1a.skein.config.v1.McpServerR\n" +
-	"mcpServers\"\xc5\x02\n" +
+	"mcpServers\x12&\n" +
+	"\x0fweb_search_tool\x18( \x01(\tR\rwebSearchTool\x12\x14\n" +
+	"\x05reuse\x18) \x01(\bR\x05reuse\"\xc5\x02\n" +
 	"\x06Models\x12#\n" +
 	"\rdefault_model\x18\x01 \x01(\tR\fdefaultModel\x12)\n" +
 	"\x10missing_endpoint\x18\x02 \x01(\tR\x0fmissingEndpoint\x12.\n" +

@@ -431,17 +431,25 @@ type Record struct {
 	Started   int64  `protobuf:"varint,7,opt,name=started,proto3" json:"started,omitempty"`
 	LastWrite *Write `protobuf:"bytes,8,opt,name=last_write,json=lastWrite,proto3" json:"last_write,omitempty"`
 	// The position at which it finished.
-	Finished      int64                  `protobuf:"varint,9,opt,name=finished,proto3" json:"finished,omitempty"`
-	ValueJson     string                 `protobuf:"bytes,10,opt,name=value_json,json=valueJson,proto3" json:"value_json,omitempty"`
-	Usage         *v11.Usage             `protobuf:"bytes,11,opt,name=usage,proto3" json:"usage,omitempty"`
-	Turns         int32                  `protobuf:"varint,12,opt,name=turns,proto3" json:"turns,omitempty"`
-	ToolCalls     int32                  `protobuf:"varint,13,opt,name=tool_calls,json=toolCalls,proto3" json:"tool_calls,omitempty"`
-	Refusals      []*v11.Refusal         `protobuf:"bytes,14,rep,name=refusals,proto3" json:"refusals,omitempty"`
-	Repaired      bool                   `protobuf:"varint,15,opt,name=repaired,proto3" json:"repaired,omitempty"`
-	Worktree      *v1.Worktree           `protobuf:"bytes,16,opt,name=worktree,proto3" json:"worktree,omitempty"`
-	Model         string                 `protobuf:"bytes,17,opt,name=model,proto3" json:"model,omitempty"`
-	StartTime     *timestamppb.Timestamp `protobuf:"bytes,18,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
-	EndTime       *timestamppb.Timestamp `protobuf:"bytes,19,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	Finished  int64                  `protobuf:"varint,9,opt,name=finished,proto3" json:"finished,omitempty"`
+	ValueJson string                 `protobuf:"bytes,10,opt,name=value_json,json=valueJson,proto3" json:"value_json,omitempty"`
+	Usage     *v11.Usage             `protobuf:"bytes,11,opt,name=usage,proto3" json:"usage,omitempty"`
+	Turns     int32                  `protobuf:"varint,12,opt,name=turns,proto3" json:"turns,omitempty"`
+	ToolCalls int32                  `protobuf:"varint,13,opt,name=tool_calls,json=toolCalls,proto3" json:"tool_calls,omitempty"`
+	Refusals  []*v11.Refusal         `protobuf:"bytes,14,rep,name=refusals,proto3" json:"refusals,omitempty"`
+	Repaired  bool                   `protobuf:"varint,15,opt,name=repaired,proto3" json:"repaired,omitempty"`
+	Worktree  *v1.Worktree           `protobuf:"bytes,16,opt,name=worktree,proto3" json:"worktree,omitempty"`
+	Model     string                 `protobuf:"bytes,17,opt,name=model,proto3" json:"model,omitempty"`
+	StartTime *timestamppb.Timestamp `protobuf:"bytes,18,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
+	EndTime   *timestamppb.Timestamp `protobuf:"bytes,19,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	// Why its answer may not be a whole one.
+	Doubt string `protobuf:"bytes,50,opt,name=doubt,proto3" json:"doubt,omitempty"`
+	// The part of `turns` that stored replies answered, and why no more were.
+	Reused    *v1.Saving `protobuf:"bytes,51,opt,name=reused,proto3" json:"reused,omitempty"`
+	MissCause string     `protobuf:"bytes,52,opt,name=miss_cause,json=missCause,proto3" json:"miss_cause,omitempty"`
+	// The key of its first request, and how many other agents of the run had opened with that request.
+	Opening       []byte `protobuf:"bytes,53,opt,name=opening,proto3" json:"opening,omitempty"`
+	Vote          int32  `protobuf:"varint,54,opt,name=vote,proto3" json:"vote,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -621,6 +629,41 @@ func (x *Record) GetEndTime() *timestamppb.Timestamp {
 		return x.EndTime
 	}
 	return nil
+}
+
+func (x *Record) GetDoubt() string {
+	if x != nil {
+		return x.Doubt
+	}
+	return ""
+}
+
+func (x *Record) GetReused() *v1.Saving {
+	if x != nil {
+		return x.Reused
+	}
+	return nil
+}
+
+func (x *Record) GetMissCause() string {
+	if x != nil {
+		return x.MissCause
+	}
+	return ""
+}
+
+func (x *Record) GetOpening() []byte {
+	if x != nil {
+		return x.Opening
+	}
+	return nil
+}
+
+func (x *Record) GetVote() int32 {
+	if x != nil {
+		return x.Vote
+	}
+	return 0
 }
 
 type Write struct {
@@ -957,7 +1000,7 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\n" +
 	"generation\x18\x01 \x01(\x05R\n" +
 	"generation\x12/\n" +
-	"\x06policy\x18\x02 \x01(\v2\x17.skein.runner.v1.PolicyR\x06policy\"\xe6\x05\n" +
+	"\x06policy\x18\x02 \x01(\v2\x17.skein.runner.v1.PolicyR\x06policy\"\xfa\x06\n" +
 	"\x06Record\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x14\n" +
@@ -990,7 +1033,13 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\x05model\x18\x11 \x01(\tR\x05model\x129\n" +
 	"\n" +
 	"start_time\x18\x12 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x125\n" +
-	"\bend_time\x18\x13 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\"\x96\x01\n" +
+	"\bend_time\x18\x13 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12\x14\n" +
+	"\x05doubt\x182 \x01(\tR\x05doubt\x12/\n" +
+	"\x06reused\x183 \x01(\v2\x17.skein.runner.v1.SavingR\x06reused\x12\x1d\n" +
+	"\n" +
+	"miss_cause\x184 \x01(\tR\tmissCause\x12\x18\n" +
+	"\aopening\x185 \x01(\fR\aopening\x12\x12\n" +
+	"\x04vote\x186 \x01(\x05R\x04vote\"\x96\x01\n" +
 	"\x05Write\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x03R\bposition\x12\x14\n" +
 	"\x05began\x18\x02 \x01(\x03R\x05began\x12\x1e\n" +
@@ -1052,6 +1101,7 @@ var file_skein_journal_v1_journal_proto_goTypes = []any{
 	(*v11.Refusal)(nil),           // 12: skein.agent.v1.Refusal
 	(*v1.Worktree)(nil),           // 13: skein.runner.v1.Worktree
 	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(*v1.Saving)(nil),             // 15: skein.runner.v1.Saving
 }
 var file_skein_journal_v1_journal_proto_depIdxs = []int32{
 	4,  // 0: skein.journal.v1.Entry.attempt:type_name -> skein.journal.v1.Attempt
@@ -1067,11 +1117,12 @@ var file_skein_journal_v1_journal_proto_depIdxs = []int32{
 	13, // 10: skein.journal.v1.Record.worktree:type_name -> skein.runner.v1.Worktree
 	14, // 11: skein.journal.v1.Record.start_time:type_name -> google.protobuf.Timestamp
 	14, // 12: skein.journal.v1.Record.end_time:type_name -> google.protobuf.Timestamp
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	15, // 13: skein.journal.v1.Record.reused:type_name -> skein.runner.v1.Saving
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_skein_journal_v1_journal_proto_init() }

@@ -156,21 +156,25 @@ const (
 	FailureKind_FAILURE_KIND_AGENT       FailureKind = 1
 	FailureKind_FAILURE_KIND_REFUSED     FailureKind = 2
 	FailureKind_FAILURE_KIND_THROWN      FailureKind = 3
+	// The script got the agent's answer, but it may not be a whole one.
+	FailureKind_FAILURE_KIND_SUSPECT FailureKind = 10
 )
 
 // Enum value maps for FailureKind.
 var (
 	FailureKind_name = map[int32]string{
-		0: "FAILURE_KIND_UNSPECIFIED",
-		1: "FAILURE_KIND_AGENT",
-		2: "FAILURE_KIND_REFUSED",
-		3: "FAILURE_KIND_THROWN",
+		0:  "FAILURE_KIND_UNSPECIFIED",
+		1:  "FAILURE_KIND_AGENT",
+		2:  "FAILURE_KIND_REFUSED",
+		3:  "FAILURE_KIND_THROWN",
+		10: "FAILURE_KIND_SUSPECT",
 	}
 	FailureKind_value = map[string]int32{
 		"FAILURE_KIND_UNSPECIFIED": 0,
 		"FAILURE_KIND_AGENT":       1,
 		"FAILURE_KIND_REFUSED":     2,
 		"FAILURE_KIND_THROWN":      3,
+		"FAILURE_KIND_SUSPECT":     10,
 	}
 )
 
@@ -481,7 +485,15 @@ type Run struct {
 	// Of two summaries of a run, the one with the higher cursor is the newer.
 	Cursor int64 `protobuf:"varint,29,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	// How many requests all attempts have made.
-	RequestCount  int32 `protobuf:"varint,30,opt,name=request_count,json=requestCount,proto3" json:"request_count,omitempty"`
+	RequestCount int32 `protobuf:"varint,30,opt,name=request_count,json=requestCount,proto3" json:"request_count,omitempty"`
+	// What stored replies stood in for, over all attempts. It is no part of `usage`.
+	Reused *Saving `protobuf:"bytes,50,opt,name=reused,proto3" json:"reused,omitempty"`
+	// Once a run without reuse has ended: what it paid for although an earlier run held the reply, at least.
+	Reusable *Saving `protobuf:"bytes,51,opt,name=reusable,proto3" json:"reusable,omitempty"`
+	// The latest attempt takes replies from earlier runs.
+	Reuse bool `protobuf:"varint,52,opt,name=reuse,proto3" json:"reuse,omitempty"`
+	// The run whose replies this one replays.
+	Replay        string `protobuf:"bytes,53,opt,name=replay,proto3" json:"replay,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -726,6 +738,105 @@ func (x *Run) GetRequestCount() int32 {
 	return 0
 }
 
+func (x *Run) GetReused() *Saving {
+	if x != nil {
+		return x.Reused
+	}
+	return nil
+}
+
+func (x *Run) GetReusable() *Saving {
+	if x != nil {
+		return x.Reusable
+	}
+	return nil
+}
+
+func (x *Run) GetReuse() bool {
+	if x != nil {
+		return x.Reuse
+	}
+	return false
+}
+
+func (x *Run) GetReplay() string {
+	if x != nil {
+		return x.Replay
+	}
+	return ""
+}
+
+// Saving counts stored replies, and what they cost when they were new.
+type Saving struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Turns int32                  `protobuf:"varint,1,opt,name=turns,proto3" json:"turns,omitempty"`
+	// Input and output together.
+	Tokens int64   `protobuf:"varint,2,opt,name=tokens,proto3" json:"tokens,omitempty"`
+	Cost   float64 `protobuf:"fixed64,3,opt,name=cost,proto3" json:"cost,omitempty"`
+	// These count toward the script's `budget`.
+	OutputTokens  int64 `protobuf:"varint,4,opt,name=output_tokens,json=outputTokens,proto3" json:"output_tokens,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Saving) Reset() {
+	*x = Saving{}
+	mi := &file_skein_runner_v1_run_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Saving) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Saving) ProtoMessage() {}
+
+func (x *Saving) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_runner_v1_run_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Saving.ProtoReflect.Descriptor instead.
+func (*Saving) Descriptor() ([]byte, []int) {
+	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Saving) GetTurns() int32 {
+	if x != nil {
+		return x.Turns
+	}
+	return 0
+}
+
+func (x *Saving) GetTokens() int64 {
+	if x != nil {
+		return x.Tokens
+	}
+	return 0
+}
+
+func (x *Saving) GetCost() float64 {
+	if x != nil {
+		return x.Cost
+	}
+	return 0
+}
+
+func (x *Saving) GetOutputTokens() int64 {
+	if x != nil {
+		return x.OutputTokens
+	}
+	return 0
+}
+
 // Origin says who started a run. A resume keeps it.
 type Origin struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -745,7 +856,7 @@ type Origin struct {
 
 func (x *Origin) Reset() {
 	*x = Origin{}
-	mi := &file_skein_runner_v1_run_proto_msgTypes[1]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -757,7 +868,7 @@ func (x *Origin) String() string {
 func (*Origin) ProtoMessage() {}
 
 func (x *Origin) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_run_proto_msgTypes[1]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -770,7 +881,7 @@ func (x *Origin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Origin.ProtoReflect.Descriptor instead.
 func (*Origin) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{1}
+	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Origin) GetModel() bool {
@@ -832,7 +943,7 @@ type SourceRef struct {
 
 func (x *SourceRef) Reset() {
 	*x = SourceRef{}
-	mi := &file_skein_runner_v1_run_proto_msgTypes[2]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -844,7 +955,7 @@ func (x *SourceRef) String() string {
 func (*SourceRef) ProtoMessage() {}
 
 func (x *SourceRef) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_run_proto_msgTypes[2]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -857,7 +968,7 @@ func (x *SourceRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SourceRef.ProtoReflect.Descriptor instead.
 func (*SourceRef) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{2}
+	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *SourceRef) GetId() string {
@@ -886,7 +997,7 @@ type Caps struct {
 
 func (x *Caps) Reset() {
 	*x = Caps{}
-	mi := &file_skein_runner_v1_run_proto_msgTypes[3]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -898,7 +1009,7 @@ func (x *Caps) String() string {
 func (*Caps) ProtoMessage() {}
 
 func (x *Caps) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_run_proto_msgTypes[3]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -911,7 +1022,7 @@ func (x *Caps) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Caps.ProtoReflect.Descriptor instead.
 func (*Caps) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{3}
+	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Caps) GetMaxTotalTokens() int64 {
@@ -947,7 +1058,7 @@ type AgentCounts struct {
 
 func (x *AgentCounts) Reset() {
 	*x = AgentCounts{}
-	mi := &file_skein_runner_v1_run_proto_msgTypes[4]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -959,7 +1070,7 @@ func (x *AgentCounts) String() string {
 func (*AgentCounts) ProtoMessage() {}
 
 func (x *AgentCounts) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_run_proto_msgTypes[4]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -972,7 +1083,7 @@ func (x *AgentCounts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentCounts.ProtoReflect.Descriptor instead.
 func (*AgentCounts) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{4}
+	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *AgentCounts) GetDispatched() int32 {
@@ -1045,7 +1156,7 @@ type Phase struct {
 
 func (x *Phase) Reset() {
 	*x = Phase{}
-	mi := &file_skein_runner_v1_run_proto_msgTypes[5]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1057,7 +1168,7 @@ func (x *Phase) String() string {
 func (*Phase) ProtoMessage() {}
 
 func (x *Phase) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_run_proto_msgTypes[5]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1070,7 +1181,7 @@ func (x *Phase) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Phase.ProtoReflect.Descriptor instead.
 func (*Phase) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{5}
+	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Phase) GetTitle() string {
@@ -1123,7 +1234,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_skein_runner_v1_run_proto_msgTypes[6]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1135,7 +1246,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_run_proto_msgTypes[6]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1148,7 +1259,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{6}
+	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Failure) GetKind() FailureKind {
@@ -1227,14 +1338,18 @@ type Call struct {
 	// It went on from its saved turns.
 	Continued bool `protobuf:"varint,28,opt,name=continued,proto3" json:"continued,omitempty"`
 	// The journal record that holds its work, which is the same in every attempt that reuses it.
-	Record        int64 `protobuf:"varint,29,opt,name=record,proto3" json:"record,omitempty"`
+	Record int64 `protobuf:"varint,29,opt,name=record,proto3" json:"record,omitempty"`
+	// The part of `turns` that stored replies answered.
+	Reused *Saving `protobuf:"bytes,50,opt,name=reused,proto3" json:"reused,omitempty"`
+	// Why an agent that could take stored replies asked the model, such as "src/db.go changed".
+	MissCause     string `protobuf:"bytes,51,opt,name=miss_cause,json=missCause,proto3" json:"miss_cause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_skein_runner_v1_run_proto_msgTypes[7]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1246,7 +1361,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_run_proto_msgTypes[7]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1259,7 +1374,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{7}
+	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Call) GetId() uint32 {
@@ -1465,6 +1580,20 @@ func (x *Call) GetRecord() int64 {
 	return 0
 }
 
+func (x *Call) GetReused() *Saving {
+	if x != nil {
+		return x.Reused
+	}
+	return nil
+}
+
+func (x *Call) GetMissCause() string {
+	if x != nil {
+		return x.MissCause
+	}
+	return ""
+}
+
 type Worktree struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
@@ -1476,7 +1605,7 @@ type Worktree struct {
 
 func (x *Worktree) Reset() {
 	*x = Worktree{}
-	mi := &file_skein_runner_v1_run_proto_msgTypes[8]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1488,7 +1617,7 @@ func (x *Worktree) String() string {
 func (*Worktree) ProtoMessage() {}
 
 func (x *Worktree) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_run_proto_msgTypes[8]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1501,7 +1630,7 @@ func (x *Worktree) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Worktree.ProtoReflect.Descriptor instead.
 func (*Worktree) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{8}
+	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Worktree) GetPath() string {
@@ -1538,7 +1667,7 @@ type LogLine struct {
 
 func (x *LogLine) Reset() {
 	*x = LogLine{}
-	mi := &file_skein_runner_v1_run_proto_msgTypes[9]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1550,7 +1679,7 @@ func (x *LogLine) String() string {
 func (*LogLine) ProtoMessage() {}
 
 func (x *LogLine) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_run_proto_msgTypes[9]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1563,7 +1692,7 @@ func (x *LogLine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogLine.ProtoReflect.Descriptor instead.
 func (*LogLine) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{9}
+	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *LogLine) GetTime() *timestamppb.Timestamp {
@@ -1616,7 +1745,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_skein_runner_v1_run_proto_msgTypes[10]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1628,7 +1757,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_run_proto_msgTypes[10]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1641,7 +1770,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{10}
+	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Request) GetId() string {
@@ -1717,7 +1846,7 @@ type RunEvent struct {
 
 func (x *RunEvent) Reset() {
 	*x = RunEvent{}
-	mi := &file_skein_runner_v1_run_proto_msgTypes[11]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1729,7 +1858,7 @@ func (x *RunEvent) String() string {
 func (*RunEvent) ProtoMessage() {}
 
 func (x *RunEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_run_proto_msgTypes[11]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1742,7 +1871,7 @@ func (x *RunEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunEvent.ProtoReflect.Descriptor instead.
 func (*RunEvent) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{11}
+	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RunEvent) GetCursor() int64 {
@@ -1820,7 +1949,7 @@ type OutsideChanges struct {
 
 func (x *OutsideChanges) Reset() {
 	*x = OutsideChanges{}
-	mi := &file_skein_runner_v1_run_proto_msgTypes[12]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1832,7 +1961,7 @@ func (x *OutsideChanges) String() string {
 func (*OutsideChanges) ProtoMessage() {}
 
 func (x *OutsideChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_run_proto_msgTypes[12]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1845,7 +1974,7 @@ func (x *OutsideChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutsideChanges.ProtoReflect.Descriptor instead.
 func (*OutsideChanges) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{12}
+	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *OutsideChanges) GetFiles() []string {
@@ -1859,7 +1988,8 @@ var File_skein_runner_v1_run_proto protoreflect.FileDescriptor
 
 const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x19skein/runner/v1/run.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1cskein/script/v1/script.proto\"\xab\t\n" +
+	"\x19skein/runner/v1/run.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1cskein/script/v1/script.proto\"\xbf\n" +
+	"\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1c\n" +
 	"\tworkspace\x18\x02 \x01(\tR\tworkspace\x12\x12\n" +
@@ -1895,7 +2025,16 @@ const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\n" +
 	"start_mode\x18\x1c \x01(\x0e2\x1a.skein.runner.v1.StartModeR\tstartMode\x12\x16\n" +
 	"\x06cursor\x18\x1d \x01(\x03R\x06cursor\x12#\n" +
-	"\rrequest_count\x18\x1e \x01(\x05R\frequestCount\"\xed\x01\n" +
+	"\rrequest_count\x18\x1e \x01(\x05R\frequestCount\x12/\n" +
+	"\x06reused\x182 \x01(\v2\x17.skein.runner.v1.SavingR\x06reused\x123\n" +
+	"\breusable\x183 \x01(\v2\x17.skein.runner.v1.SavingR\breusable\x12\x14\n" +
+	"\x05reuse\x184 \x01(\bR\x05reuse\x12\x16\n" +
+	"\x06replay\x185 \x01(\tR\x06replay\"o\n" +
+	"\x06Saving\x12\x14\n" +
+	"\x05turns\x18\x01 \x01(\x05R\x05turns\x12\x16\n" +
+	"\x06tokens\x18\x02 \x01(\x03R\x06tokens\x12\x12\n" +
+	"\x04cost\x18\x03 \x01(\x01R\x04cost\x12#\n" +
+	"\routput_tokens\x18\x04 \x01(\x03R\foutputTokens\"\xed\x01\n" +
 	"\x06Origin\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\bR\x05model\x12\x1b\n" +
 	"\tname_only\x18\x02 \x01(\bR\bnameOnly\x12\x1d\n" +
@@ -1939,7 +2078,7 @@ const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\x05label\x18\x03 \x01(\tR\x05label\x12\x14\n" +
 	"\x05error\x18\x04 \x01(\tR\x05error\x12\x1d\n" +
 	"\n" +
-	"allow_rule\x18\x05 \x01(\tR\tallowRule\"\xf9\a\n" +
+	"allow_rule\x18\x05 \x01(\tR\tallowRule\"\xc9\b\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12-\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x19.skein.runner.v1.CallKindR\x04kind\x123\n" +
@@ -1977,7 +2116,10 @@ const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\vlive_detail\x18\x1b \x01(\tR\n" +
 	"liveDetail\x12\x1c\n" +
 	"\tcontinued\x18\x1c \x01(\bR\tcontinued\x12\x16\n" +
-	"\x06record\x18\x1d \x01(\x03R\x06record\"W\n" +
+	"\x06record\x18\x1d \x01(\x03R\x06record\x12/\n" +
+	"\x06reused\x182 \x01(\v2\x17.skein.runner.v1.SavingR\x06reused\x12\x1d\n" +
+	"\n" +
+	"miss_cause\x183 \x01(\tR\tmissCause\"W\n" +
 	"\bWorktree\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06branch\x18\x02 \x01(\tR\x06branch\x12\x1f\n" +
@@ -2021,12 +2163,14 @@ const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\x11START_MODE_RESUME\x10\x02\x12\x14\n" +
 	"\x10START_MODE_RETRY\x10\x03\x12\x14\n" +
 	"\x10START_MODE_RERUN\x10\x04\x12\x17\n" +
-	"\x13START_MODE_RECOVERY\x10\x05*v\n" +
+	"\x13START_MODE_RECOVERY\x10\x05*\x90\x01\n" +
 	"\vFailureKind\x12\x1c\n" +
 	"\x18FAILURE_KIND_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12FAILURE_KIND_AGENT\x10\x01\x12\x18\n" +
 	"\x14FAILURE_KIND_REFUSED\x10\x02\x12\x17\n" +
-	"\x13FAILURE_KIND_THROWN\x10\x03*h\n" +
+	"\x13FAILURE_KIND_THROWN\x10\x03\x12\x18\n" +
+	"\x14FAILURE_KIND_SUSPECT\x10\n" +
+	"*h\n" +
 	"\bCallKind\x12\x19\n" +
 	"\x15CALL_KIND_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fCALL_KIND_AGENT\x10\x01\x12\x12\n" +
@@ -2070,7 +2214,7 @@ func file_skein_runner_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_skein_runner_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_skein_runner_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_skein_runner_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_skein_runner_v1_run_proto_goTypes = []any{
 	(RunStatus)(0),                // 0: skein.runner.v1.RunStatus
 	(StartMode)(0),                // 1: skein.runner.v1.StartMode
@@ -2080,65 +2224,69 @@ var file_skein_runner_v1_run_proto_goTypes = []any{
 	(LiveReason)(0),               // 5: skein.runner.v1.LiveReason
 	(Approval)(0),                 // 6: skein.runner.v1.Approval
 	(*Run)(nil),                   // 7: skein.runner.v1.Run
-	(*Origin)(nil),                // 8: skein.runner.v1.Origin
-	(*SourceRef)(nil),             // 9: skein.runner.v1.SourceRef
-	(*Caps)(nil),                  // 10: skein.runner.v1.Caps
-	(*AgentCounts)(nil),           // 11: skein.runner.v1.AgentCounts
-	(*Phase)(nil),                 // 12: skein.runner.v1.Phase
-	(*Failure)(nil),               // 13: skein.runner.v1.Failure
-	(*Call)(nil),                  // 14: skein.runner.v1.Call
-	(*Worktree)(nil),              // 15: skein.runner.v1.Worktree
-	(*LogLine)(nil),               // 16: skein.runner.v1.LogLine
-	(*Request)(nil),               // 17: skein.runner.v1.Request
-	(*RunEvent)(nil),              // 18: skein.runner.v1.RunEvent
-	(*OutsideChanges)(nil),        // 19: skein.runner.v1.OutsideChanges
-	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
-	(*v1.Meta)(nil),               // 21: skein.script.v1.Meta
-	(*v1.Problem)(nil),            // 22: skein.script.v1.Problem
-	(*v11.Usage)(nil),             // 23: skein.agent.v1.Usage
-	(*v11.Action)(nil),            // 24: skein.agent.v1.Action
+	(*Saving)(nil),                // 8: skein.runner.v1.Saving
+	(*Origin)(nil),                // 9: skein.runner.v1.Origin
+	(*SourceRef)(nil),             // 10: skein.runner.v1.SourceRef
+	(*Caps)(nil),                  // 11: skein.runner.v1.Caps
+	(*AgentCounts)(nil),           // 12: skein.runner.v1.AgentCounts
+	(*Phase)(nil),                 // 13: skein.runner.v1.Phase
+	(*Failure)(nil),               // 14: skein.runner.v1.Failure
+	(*Call)(nil),                  // 15: skein.runner.v1.Call
+	(*Worktree)(nil),              // 16: skein.runner.v1.Worktree
+	(*LogLine)(nil),               // 17: skein.runner.v1.LogLine
+	(*Request)(nil),               // 18: skein.runner.v1.Request
+	(*RunEvent)(nil),              // 19: skein.runner.v1.RunEvent
+	(*OutsideChanges)(nil),        // 20: skein.runner.v1.OutsideChanges
+	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
+	(*v1.Meta)(nil),               // 22: skein.script.v1.Meta
+	(*v1.Problem)(nil),            // 23: skein.script.v1.Problem
+	(*v11.Usage)(nil),             // 24: skein.agent.v1.Usage
+	(*v11.Action)(nil),            // 25: skein.agent.v1.Action
 }
 var file_skein_runner_v1_run_proto_depIdxs = []int32{
 	0,  // 0: skein.runner.v1.Run.status:type_name -> skein.runner.v1.RunStatus
-	20, // 1: skein.runner.v1.Run.create_time:type_name -> google.protobuf.Timestamp
-	20, // 2: skein.runner.v1.Run.attempt_time:type_name -> google.protobuf.Timestamp
-	20, // 3: skein.runner.v1.Run.end_time:type_name -> google.protobuf.Timestamp
-	21, // 4: skein.runner.v1.Run.meta:type_name -> skein.script.v1.Meta
-	8,  // 5: skein.runner.v1.Run.origin:type_name -> skein.runner.v1.Origin
-	22, // 6: skein.runner.v1.Run.problem:type_name -> skein.script.v1.Problem
-	11, // 7: skein.runner.v1.Run.agents:type_name -> skein.runner.v1.AgentCounts
-	23, // 8: skein.runner.v1.Run.usage:type_name -> skein.agent.v1.Usage
-	12, // 9: skein.runner.v1.Run.phases:type_name -> skein.runner.v1.Phase
-	13, // 10: skein.runner.v1.Run.failures:type_name -> skein.runner.v1.Failure
-	17, // 11: skein.runner.v1.Run.requests:type_name -> skein.runner.v1.Request
-	10, // 12: skein.runner.v1.Run.caps:type_name -> skein.runner.v1.Caps
+	21, // 1: skein.runner.v1.Run.create_time:type_name -> google.protobuf.Timestamp
+	21, // 2: skein.runner.v1.Run.attempt_time:type_name -> google.protobuf.Timestamp
+	21, // 3: skein.runner.v1.Run.end_time:type_name -> google.protobuf.Timestamp
+	22, // 4: skein.runner.v1.Run.meta:type_name -> skein.script.v1.Meta
+	9,  // 5: skein.runner.v1.Run.origin:type_name -> skein.runner.v1.Origin
+	23, // 6: skein.runner.v1.Run.problem:type_name -> skein.script.v1.Problem
+	12, // 7: skein.runner.v1.Run.agents:type_name -> skein.runner.v1.AgentCounts
+	24, // 8: skein.runner.v1.Run.usage:type_name -> skein.agent.v1.Usage
+	13, // 9: skein.runner.v1.Run.phases:type_name -> skein.runner.v1.Phase
+	14, // 10: skein.runner.v1.Run.failures:type_name -> skein.runner.v1.Failure
+	18, // 11: skein.runner.v1.Run.requests:type_name -> skein.runner.v1.Request
+	11, // 12: skein.runner.v1.Run.caps:type_name -> skein.runner.v1.Caps
 	1,  // 13: skein.runner.v1.Run.start_mode:type_name -> skein.runner.v1.StartMode
-	9,  // 14: skein.runner.v1.Origin.source_ref:type_name -> skein.runner.v1.SourceRef
-	11, // 15: skein.runner.v1.Phase.agents:type_name -> skein.runner.v1.AgentCounts
-	23, // 16: skein.runner.v1.Phase.usage:type_name -> skein.agent.v1.Usage
-	20, // 17: skein.runner.v1.Phase.start_time:type_name -> google.protobuf.Timestamp
-	20, // 18: skein.runner.v1.Phase.end_time:type_name -> google.protobuf.Timestamp
-	2,  // 19: skein.runner.v1.Failure.kind:type_name -> skein.runner.v1.FailureKind
-	3,  // 20: skein.runner.v1.Call.kind:type_name -> skein.runner.v1.CallKind
-	4,  // 21: skein.runner.v1.Call.status:type_name -> skein.runner.v1.CallStatus
-	20, // 22: skein.runner.v1.Call.queue_time:type_name -> google.protobuf.Timestamp
-	20, // 23: skein.runner.v1.Call.start_time:type_name -> google.protobuf.Timestamp
-	20, // 24: skein.runner.v1.Call.end_time:type_name -> google.protobuf.Timestamp
-	20, // 25: skein.runner.v1.Call.activity_time:type_name -> google.protobuf.Timestamp
-	23, // 26: skein.runner.v1.Call.usage:type_name -> skein.agent.v1.Usage
-	15, // 27: skein.runner.v1.Call.worktree:type_name -> skein.runner.v1.Worktree
-	5,  // 28: skein.runner.v1.Call.live_reason:type_name -> skein.runner.v1.LiveReason
-	20, // 29: skein.runner.v1.LogLine.time:type_name -> google.protobuf.Timestamp
-	24, // 30: skein.runner.v1.Request.action:type_name -> skein.agent.v1.Action
-	20, // 31: skein.runner.v1.Request.deadline:type_name -> google.protobuf.Timestamp
-	7,  // 32: skein.runner.v1.RunEvent.run:type_name -> skein.runner.v1.Run
-	14, // 33: skein.runner.v1.RunEvent.call:type_name -> skein.runner.v1.Call
-	16, // 34: skein.runner.v1.RunEvent.log:type_name -> skein.runner.v1.LogLine
-	35, // [35:35] is the sub-list for method output_type
-	35, // [35:35] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	8,  // 14: skein.runner.v1.Run.reused:type_name -> skein.runner.v1.Saving
+	8,  // 15: skein.runner.v1.Run.reusable:type_name -> skein.runner.v1.Saving
+	10, // 16: skein.runner.v1.Origin.source_ref:type_name -> skein.runner.v1.SourceRef
+	12, // 17: skein.runner.v1.Phase.agents:type_name -> skein.runner.v1.AgentCounts
+	24, // 18: skein.runner.v1.Phase.usage:type_name -> skein.agent.v1.Usage
+	21, // 19: skein.runner.v1.Phase.start_time:type_name -> google.protobuf.Timestamp
+	21, // 20: skein.runner.v1.Phase.end_time:type_name -> google.protobuf.Timestamp
+	2,  // 21: skein.runner.v1.Failure.kind:type_name -> skein.runner.v1.FailureKind
+	3,  // 22: skein.runner.v1.Call.kind:type_name -> skein.runner.v1.CallKind
+	4,  // 23: skein.runner.v1.Call.status:type_name -> skein.runner.v1.CallStatus
+	21, // 24: skein.runner.v1.Call.queue_time:type_name -> google.protobuf.Timestamp
+	21, // 25: skein.runner.v1.Call.start_time:type_name -> google.protobuf.Timestamp
+	21, // 26: skein.runner.v1.Call.end_time:type_name -> google.protobuf.Timestamp
+	21, // 27: skein.runner.v1.Call.activity_time:type_name -> google.protobuf.Timestamp
+	24, // 28: skein.runner.v1.Call.usage:type_name -> skein.agent.v1.Usage
+	16, // 29: skein.runner.v1.Call.worktree:type_name -> skein.runner.v1.Worktree
+	5,  // 30: skein.runner.v1.Call.live_reason:type_name -> skein.runner.v1.LiveReason
+	8,  // 31: skein.runner.v1.Call.reused:type_name -> skein.runner.v1.Saving
+	21, // 32: skein.runner.v1.LogLine.time:type_name -> google.protobuf.Timestamp
+	25, // 33: skein.runner.v1.Request.action:type_name -> skein.agent.v1.Action
+	21, // 34: skein.runner.v1.Request.deadline:type_name -> google.protobuf.Timestamp
+	7,  // 35: skein.runner.v1.RunEvent.run:type_name -> skein.runner.v1.Run
+	15, // 36: skein.runner.v1.RunEvent.call:type_name -> skein.runner.v1.Call
+	17, // 37: skein.runner.v1.RunEvent.log:type_name -> skein.runner.v1.LogLine
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_skein_runner_v1_run_proto_init() }
@@ -2146,7 +2294,7 @@ func file_skein_runner_v1_run_proto_init() {
 	if File_skein_runner_v1_run_proto != nil {
 		return
 	}
-	file_skein_runner_v1_run_proto_msgTypes[11].OneofWrappers = []any{
+	file_skein_runner_v1_run_proto_msgTypes[12].OneofWrappers = []any{
 		(*RunEvent_Run)(nil),
 		(*RunEvent_Call)(nil),
 		(*RunEvent_Log)(nil),
@@ -2157,7 +2305,7 @@ func file_skein_runner_v1_run_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_runner_v1_run_proto_rawDesc), len(file_skein_runner_v1_run_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -101,7 +101,9 @@ type Policy struct {
 	// Absent on a resume: the last attempt's.
 	Caps *Caps `protobuf:"bytes,5,opt,name=caps,proto3" json:"caps,omitempty"`
 	// A target for `budget` in output tokens, which can only lower the operator's cap.
-	Budget        int64 `protobuf:"varint,6,opt,name=budget,proto3" json:"budget,omitempty"`
+	Budget int64 `protobuf:"varint,6,opt,name=budget,proto3" json:"budget,omitempty"`
+	// Take replies from earlier runs. Absent: the last attempt's choice, else the setting skein.reuse.
+	Reuse         *bool `protobuf:"varint,20,opt,name=reuse,proto3,oneof" json:"reuse,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -178,6 +180,13 @@ func (x *Policy) GetBudget() int64 {
 	return 0
 }
 
+func (x *Policy) GetReuse() bool {
+	if x != nil && x.Reuse != nil {
+		return *x.Reuse
+	}
+	return false
+}
+
 type StartRunRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Workspace string                 `protobuf:"bytes,1,opt,name=workspace,proto3" json:"workspace,omitempty"`
@@ -187,7 +196,11 @@ type StartRunRequest struct {
 	Policy   *Policy `protobuf:"bytes,4,opt,name=policy,proto3" json:"policy,omitempty"`
 	Origin   *Origin `protobuf:"bytes,5,opt,name=origin,proto3" json:"origin,omitempty"`
 	// Deliver args_json as it is, even if it is a string that holds JSON.
-	LiteralArgs   bool `protobuf:"varint,6,opt,name=literal_args,json=literalArgs,proto3" json:"literal_args,omitempty"`
+	LiteralArgs bool `protobuf:"varint,6,opt,name=literal_args,json=literalArgs,proto3" json:"literal_args,omitempty"`
+	// With reuse: the labels of agents that ask the model anew. Their replies replace the stored ones.
+	Fresh []string `protobuf:"bytes,20,rep,name=fresh,proto3" json:"fresh,omitempty"`
+	// Answer from this run's replies alone, and fail at the first request that it did not make.
+	Replay        string `protobuf:"bytes,21,opt,name=replay,proto3" json:"replay,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -262,6 +275,20 @@ func (x *StartRunRequest) GetLiteralArgs() bool {
 		return x.LiteralArgs
 	}
 	return false
+}
+
+func (x *StartRunRequest) GetFresh() []string {
+	if x != nil {
+		return x.Fresh
+	}
+	return nil
+}
+
+func (x *StartRunRequest) GetReplay() string {
+	if x != nil {
+		return x.Replay
+	}
+	return ""
 }
 
 type StartRunResponse struct {
@@ -958,6 +985,102 @@ func (x *CancelRunResponse) GetRun() *Run {
 	return nil
 }
 
+type CancelCallRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Call          uint32                 `protobuf:"varint,2,opt,name=call,proto3" json:"call,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelCallRequest) Reset() {
+	*x = CancelCallRequest{}
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelCallRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelCallRequest) ProtoMessage() {}
+
+func (x *CancelCallRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelCallRequest.ProtoReflect.Descriptor instead.
+func (*CancelCallRequest) Descriptor() ([]byte, []int) {
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *CancelCallRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *CancelCallRequest) GetCall() uint32 {
+	if x != nil {
+		return x.Call
+	}
+	return 0
+}
+
+type CancelCallResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Call          *Call                  `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelCallResponse) Reset() {
+	*x = CancelCallResponse{}
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelCallResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelCallResponse) ProtoMessage() {}
+
+func (x *CancelCallResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelCallResponse.ProtoReflect.Descriptor instead.
+func (*CancelCallResponse) Descriptor() ([]byte, []int) {
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *CancelCallResponse) GetCall() *Call {
+	if x != nil {
+		return x.Call
+	}
+	return nil
+}
+
 type DeleteRunRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -967,7 +1090,7 @@ type DeleteRunRequest struct {
 
 func (x *DeleteRunRequest) Reset() {
 	*x = DeleteRunRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[16]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -979,7 +1102,7 @@ func (x *DeleteRunRequest) String() string {
 func (*DeleteRunRequest) ProtoMessage() {}
 
 func (x *DeleteRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[16]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -992,7 +1115,7 @@ func (x *DeleteRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRunRequest.ProtoReflect.Descriptor instead.
 func (*DeleteRunRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{16}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DeleteRunRequest) GetId() string {
@@ -1012,7 +1135,7 @@ type DeleteRunResponse struct {
 
 func (x *DeleteRunResponse) Reset() {
 	*x = DeleteRunResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[17]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1024,7 +1147,7 @@ func (x *DeleteRunResponse) String() string {
 func (*DeleteRunResponse) ProtoMessage() {}
 
 func (x *DeleteRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[17]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1037,7 +1160,7 @@ func (x *DeleteRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRunResponse.ProtoReflect.Descriptor instead.
 func (*DeleteRunResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{17}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *DeleteRunResponse) GetKeptWorktrees() []*Worktree {
@@ -1063,7 +1186,7 @@ type AnswerRequestRequest struct {
 
 func (x *AnswerRequestRequest) Reset() {
 	*x = AnswerRequestRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[18]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1075,7 +1198,7 @@ func (x *AnswerRequestRequest) String() string {
 func (*AnswerRequestRequest) ProtoMessage() {}
 
 func (x *AnswerRequestRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[18]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1088,7 +1211,7 @@ func (x *AnswerRequestRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerRequestRequest.ProtoReflect.Descriptor instead.
 func (*AnswerRequestRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{18}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *AnswerRequestRequest) GetId() string {
@@ -1135,7 +1258,7 @@ type AnswerRequestResponse struct {
 
 func (x *AnswerRequestResponse) Reset() {
 	*x = AnswerRequestResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[19]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1147,7 +1270,7 @@ func (x *AnswerRequestResponse) String() string {
 func (*AnswerRequestResponse) ProtoMessage() {}
 
 func (x *AnswerRequestResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[19]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1160,7 +1283,7 @@ func (x *AnswerRequestResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerRequestResponse.ProtoReflect.Descriptor instead.
 func (*AnswerRequestResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{19}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *AnswerRequestResponse) GetRun() *Run {
@@ -1179,7 +1302,7 @@ type GetRunRequest struct {
 
 func (x *GetRunRequest) Reset() {
 	*x = GetRunRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[20]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1191,7 +1314,7 @@ func (x *GetRunRequest) String() string {
 func (*GetRunRequest) ProtoMessage() {}
 
 func (x *GetRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[20]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1204,7 +1327,7 @@ func (x *GetRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunRequest.ProtoReflect.Descriptor instead.
 func (*GetRunRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{20}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *GetRunRequest) GetId() string {
@@ -1226,7 +1349,7 @@ type GetRunResponse struct {
 
 func (x *GetRunResponse) Reset() {
 	*x = GetRunResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[21]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1238,7 +1361,7 @@ func (x *GetRunResponse) String() string {
 func (*GetRunResponse) ProtoMessage() {}
 
 func (x *GetRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[21]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1251,7 +1374,7 @@ func (x *GetRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunResponse.ProtoReflect.Descriptor instead.
 func (*GetRunResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{21}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *GetRunResponse) GetRun() *Run {
@@ -1284,7 +1407,7 @@ type GetRunSourceRequest struct {
 
 func (x *GetRunSourceRequest) Reset() {
 	*x = GetRunSourceRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[22]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1296,7 +1419,7 @@ func (x *GetRunSourceRequest) String() string {
 func (*GetRunSourceRequest) ProtoMessage() {}
 
 func (x *GetRunSourceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[22]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1309,7 +1432,7 @@ func (x *GetRunSourceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunSourceRequest.ProtoReflect.Descriptor instead.
 func (*GetRunSourceRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{22}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *GetRunSourceRequest) GetId() string {
@@ -1328,7 +1451,7 @@ type GetRunSourceResponse struct {
 
 func (x *GetRunSourceResponse) Reset() {
 	*x = GetRunSourceResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[23]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1340,7 +1463,7 @@ func (x *GetRunSourceResponse) String() string {
 func (*GetRunSourceResponse) ProtoMessage() {}
 
 func (x *GetRunSourceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[23]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1353,7 +1476,7 @@ func (x *GetRunSourceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunSourceResponse.ProtoReflect.Descriptor instead.
 func (*GetRunSourceResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{23}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *GetRunSourceResponse) GetSource() string {
@@ -1380,7 +1503,7 @@ type ListRunsRequest struct {
 
 func (x *ListRunsRequest) Reset() {
 	*x = ListRunsRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[24]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1392,7 +1515,7 @@ func (x *ListRunsRequest) String() string {
 func (*ListRunsRequest) ProtoMessage() {}
 
 func (x *ListRunsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[24]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1405,7 +1528,7 @@ func (x *ListRunsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRunsRequest.ProtoReflect.Descriptor instead.
 func (*ListRunsRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{24}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListRunsRequest) GetWorkspace() string {
@@ -1460,7 +1583,7 @@ type ListRunsResponse struct {
 
 func (x *ListRunsResponse) Reset() {
 	*x = ListRunsResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[25]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1472,7 +1595,7 @@ func (x *ListRunsResponse) String() string {
 func (*ListRunsResponse) ProtoMessage() {}
 
 func (x *ListRunsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[25]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1485,7 +1608,7 @@ func (x *ListRunsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRunsResponse.ProtoReflect.Descriptor instead.
 func (*ListRunsResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{25}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListRunsResponse) GetRuns() []*Run {
@@ -1511,7 +1634,7 @@ type GetRunViewRequest struct {
 
 func (x *GetRunViewRequest) Reset() {
 	*x = GetRunViewRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[26]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1523,7 +1646,7 @@ func (x *GetRunViewRequest) String() string {
 func (*GetRunViewRequest) ProtoMessage() {}
 
 func (x *GetRunViewRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[26]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1536,7 +1659,7 @@ func (x *GetRunViewRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunViewRequest.ProtoReflect.Descriptor instead.
 func (*GetRunViewRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{26}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *GetRunViewRequest) GetId() string {
@@ -1558,7 +1681,7 @@ type GetRunViewResponse struct {
 
 func (x *GetRunViewResponse) Reset() {
 	*x = GetRunViewResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[27]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1570,7 +1693,7 @@ func (x *GetRunViewResponse) String() string {
 func (*GetRunViewResponse) ProtoMessage() {}
 
 func (x *GetRunViewResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[27]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1583,7 +1706,7 @@ func (x *GetRunViewResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunViewResponse.ProtoReflect.Descriptor instead.
 func (*GetRunViewResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{27}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *GetRunViewResponse) GetRun() *Run {
@@ -1626,7 +1749,7 @@ type GetCallRequest struct {
 
 func (x *GetCallRequest) Reset() {
 	*x = GetCallRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[28]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1638,7 +1761,7 @@ func (x *GetCallRequest) String() string {
 func (*GetCallRequest) ProtoMessage() {}
 
 func (x *GetCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[28]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1651,7 +1774,7 @@ func (x *GetCallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallRequest.ProtoReflect.Descriptor instead.
 func (*GetCallRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{28}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *GetCallRequest) GetId() string {
@@ -1687,7 +1810,7 @@ type GetCallResponse struct {
 
 func (x *GetCallResponse) Reset() {
 	*x = GetCallResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[29]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1699,7 +1822,7 @@ func (x *GetCallResponse) String() string {
 func (*GetCallResponse) ProtoMessage() {}
 
 func (x *GetCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[29]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1712,7 +1835,7 @@ func (x *GetCallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallResponse.ProtoReflect.Descriptor instead.
 func (*GetCallResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{29}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *GetCallResponse) GetCall() *Call {
@@ -1754,7 +1877,7 @@ type ReadCallsRequest struct {
 
 func (x *ReadCallsRequest) Reset() {
 	*x = ReadCallsRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[30]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1766,7 +1889,7 @@ func (x *ReadCallsRequest) String() string {
 func (*ReadCallsRequest) ProtoMessage() {}
 
 func (x *ReadCallsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[30]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1779,7 +1902,7 @@ func (x *ReadCallsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadCallsRequest.ProtoReflect.Descriptor instead.
 func (*ReadCallsRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{30}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ReadCallsRequest) GetId() string {
@@ -1805,7 +1928,7 @@ type ReadCallsResponse struct {
 
 func (x *ReadCallsResponse) Reset() {
 	*x = ReadCallsResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[31]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1817,7 +1940,7 @@ func (x *ReadCallsResponse) String() string {
 func (*ReadCallsResponse) ProtoMessage() {}
 
 func (x *ReadCallsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[31]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1830,7 +1953,7 @@ func (x *ReadCallsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadCallsResponse.ProtoReflect.Descriptor instead.
 func (*ReadCallsResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{31}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ReadCallsResponse) GetCall() *GetCallResponse {
@@ -1851,7 +1974,7 @@ type WatchRunRequest struct {
 
 func (x *WatchRunRequest) Reset() {
 	*x = WatchRunRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[32]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1863,7 +1986,7 @@ func (x *WatchRunRequest) String() string {
 func (*WatchRunRequest) ProtoMessage() {}
 
 func (x *WatchRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[32]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1876,7 +1999,7 @@ func (x *WatchRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRunRequest.ProtoReflect.Descriptor instead.
 func (*WatchRunRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{32}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *WatchRunRequest) GetId() string {
@@ -1902,7 +2025,7 @@ type WatchRunResponse struct {
 
 func (x *WatchRunResponse) Reset() {
 	*x = WatchRunResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[33]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1914,7 +2037,7 @@ func (x *WatchRunResponse) String() string {
 func (*WatchRunResponse) ProtoMessage() {}
 
 func (x *WatchRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[33]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1927,7 +2050,7 @@ func (x *WatchRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRunResponse.ProtoReflect.Descriptor instead.
 func (*WatchRunResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{33}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *WatchRunResponse) GetEvents() []*RunEvent {
@@ -1948,7 +2071,7 @@ type WatchRunsRequest struct {
 
 func (x *WatchRunsRequest) Reset() {
 	*x = WatchRunsRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[34]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1960,7 +2083,7 @@ func (x *WatchRunsRequest) String() string {
 func (*WatchRunsRequest) ProtoMessage() {}
 
 func (x *WatchRunsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[34]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1973,7 +2096,7 @@ func (x *WatchRunsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRunsRequest.ProtoReflect.Descriptor instead.
 func (*WatchRunsRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{34}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *WatchRunsRequest) GetWorkspace() string {
@@ -2001,7 +2124,7 @@ type WatchRunsResponse struct {
 
 func (x *WatchRunsResponse) Reset() {
 	*x = WatchRunsResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[35]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2013,7 +2136,7 @@ func (x *WatchRunsResponse) String() string {
 func (*WatchRunsResponse) ProtoMessage() {}
 
 func (x *WatchRunsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[35]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2026,7 +2149,7 @@ func (x *WatchRunsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRunsResponse.ProtoReflect.Descriptor instead.
 func (*WatchRunsResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{35}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *WatchRunsResponse) GetRuns() []*Run {
@@ -2056,7 +2179,7 @@ type DryRunRequest struct {
 
 func (x *DryRunRequest) Reset() {
 	*x = DryRunRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[36]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2068,7 +2191,7 @@ func (x *DryRunRequest) String() string {
 func (*DryRunRequest) ProtoMessage() {}
 
 func (x *DryRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[36]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2081,7 +2204,7 @@ func (x *DryRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DryRunRequest.ProtoReflect.Descriptor instead.
 func (*DryRunRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{36}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *DryRunRequest) GetKind() isDryRunRequest_Kind {
@@ -2139,7 +2262,7 @@ type DryRunResponse struct {
 
 func (x *DryRunResponse) Reset() {
 	*x = DryRunResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[37]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2151,7 +2274,7 @@ func (x *DryRunResponse) String() string {
 func (*DryRunResponse) ProtoMessage() {}
 
 func (x *DryRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[37]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2164,7 +2287,7 @@ func (x *DryRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DryRunResponse.ProtoReflect.Descriptor instead.
 func (*DryRunResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{37}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *DryRunResponse) GetRun() *Run {
@@ -2205,7 +2328,7 @@ type CheckScriptRequest struct {
 
 func (x *CheckScriptRequest) Reset() {
 	*x = CheckScriptRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[38]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2217,7 +2340,7 @@ func (x *CheckScriptRequest) String() string {
 func (*CheckScriptRequest) ProtoMessage() {}
 
 func (x *CheckScriptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[38]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2230,7 +2353,7 @@ func (x *CheckScriptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckScriptRequest.ProtoReflect.Descriptor instead.
 func (*CheckScriptRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{38}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *CheckScriptRequest) GetWorkspace() string {
@@ -2259,7 +2382,7 @@ type CheckScriptResponse struct {
 
 func (x *CheckScriptResponse) Reset() {
 	*x = CheckScriptResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[39]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2271,7 +2394,7 @@ func (x *CheckScriptResponse) String() string {
 func (*CheckScriptResponse) ProtoMessage() {}
 
 func (x *CheckScriptResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[39]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2284,7 +2407,7 @@ func (x *CheckScriptResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckScriptResponse.ProtoReflect.Descriptor instead.
 func (*CheckScriptResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{39}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *CheckScriptResponse) GetMeta() *v11.Meta {
@@ -2322,7 +2445,7 @@ type ReportApprovalRequest struct {
 
 func (x *ReportApprovalRequest) Reset() {
 	*x = ReportApprovalRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[40]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2334,7 +2457,7 @@ func (x *ReportApprovalRequest) String() string {
 func (*ReportApprovalRequest) ProtoMessage() {}
 
 func (x *ReportApprovalRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[40]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2347,7 +2470,7 @@ func (x *ReportApprovalRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportApprovalRequest.ProtoReflect.Descriptor instead.
 func (*ReportApprovalRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{40}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *ReportApprovalRequest) GetWorkspace() string {
@@ -2386,7 +2509,7 @@ type ReportApprovalResponse struct {
 
 func (x *ReportApprovalResponse) Reset() {
 	*x = ReportApprovalResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[41]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2398,7 +2521,7 @@ func (x *ReportApprovalResponse) String() string {
 func (*ReportApprovalResponse) ProtoMessage() {}
 
 func (x *ReportApprovalResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[41]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2411,7 +2534,7 @@ func (x *ReportApprovalResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportApprovalResponse.ProtoReflect.Descriptor instead.
 func (*ReportApprovalResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{41}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{43}
 }
 
 var File_skein_runner_v1_runner_proto protoreflect.FileDescriptor
@@ -2423,21 +2546,25 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x1b\n" +
 	"\x06source\x18\x03 \x01(\tH\x00R\x06source\x88\x01\x01B\t\n" +
-	"\a_source\"\xb8\x01\n" +
+	"\a_source\"\xdd\x01\n" +
 	"\x06Policy\x12#\n" +
 	"\rapproval_mode\x18\x01 \x01(\tR\fapprovalMode\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x14\n" +
 	"\x05allow\x18\x03 \x03(\tR\x05allow\x12\x1a\n" +
 	"\battended\x18\x04 \x01(\bR\battended\x12)\n" +
 	"\x04caps\x18\x05 \x01(\v2\x15.skein.runner.v1.CapsR\x04caps\x12\x16\n" +
-	"\x06budget\x18\x06 \x01(\x03R\x06budget\"\x88\x02\n" +
+	"\x06budget\x18\x06 \x01(\x03R\x06budget\x12\x19\n" +
+	"\x05reuse\x18\x14 \x01(\bH\x00R\x05reuse\x88\x01\x01B\b\n" +
+	"\x06_reuse\"\xbc\x02\n" +
 	"\x0fStartRunRequest\x12\"\n" +
 	"\tworkspace\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\tworkspace\x12/\n" +
 	"\x06script\x18\x02 \x01(\v2\x17.skein.runner.v1.ScriptR\x06script\x12\x1b\n" +
 	"\targs_json\x18\x03 \x01(\tR\bargsJson\x12/\n" +
 	"\x06policy\x18\x04 \x01(\v2\x17.skein.runner.v1.PolicyR\x06policy\x12/\n" +
 	"\x06origin\x18\x05 \x01(\v2\x17.skein.runner.v1.OriginR\x06origin\x12!\n" +
-	"\fliteral_args\x18\x06 \x01(\bR\vliteralArgs\":\n" +
+	"\fliteral_args\x18\x06 \x01(\bR\vliteralArgs\x12\x14\n" +
+	"\x05fresh\x18\x14 \x03(\tR\x05fresh\x12\x1c\n" +
+	"\x06replay\x18\x15 \x01(\tB\x04\xb0\x9f\x19\x02R\x06replay\":\n" +
 	"\x10StartRunResponse\x12&\n" +
 	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"\xed\x02\n" +
 	"\x10ResumeRunRequest\x12\x14\n" +
@@ -2480,7 +2607,12 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12\x1c\n" +
 	"\tinterrupt\x18\x02 \x01(\bR\tinterrupt\";\n" +
 	"\x11CancelRunResponse\x12&\n" +
-	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"(\n" +
+	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"=\n" +
+	"\x11CancelCallRequest\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12\x12\n" +
+	"\x04call\x18\x02 \x01(\rR\x04call\"?\n" +
+	"\x12CancelCallResponse\x12)\n" +
+	"\x04call\x18\x01 \x01(\v2\x15.skein.runner.v1.CallR\x04call\"(\n" +
 	"\x10DeleteRunRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\"U\n" +
 	"\x11DeleteRunResponse\x12@\n" +
@@ -2575,7 +2707,7 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\bapproval\x18\x03 \x01(\x0e2\x19.skein.runner.v1.ApprovalR\bapproval\x12\x1d\n" +
 	"\n" +
 	"allow_rule\x18\x04 \x01(\tR\tallowRule\"\x18\n" +
-	"\x16ReportApprovalResponse2\xe9\x0e\n" +
+	"\x16ReportApprovalResponse2\xc6\x0f\n" +
 	"\rRunnerService\x12U\n" +
 	"\bStartRun\x12 .skein.runner.v1.StartRunRequest\x1a!.skein.runner.v1.StartRunResponse\"\x04\xa8\x9f\x19\x02\x12X\n" +
 	"\tResumeRun\x12!.skein.runner.v1.ResumeRunRequest\x1a\".skein.runner.v1.ResumeRunResponse\"\x04\xa8\x9f\x19\x02\x12U\n" +
@@ -2583,7 +2715,9 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\bRerunRun\x12 .skein.runner.v1.RerunRunRequest\x1a!.skein.runner.v1.RerunRunResponse\"\x04\xa8\x9f\x19\x02\x12U\n" +
 	"\bPauseRun\x12 .skein.runner.v1.PauseRunRequest\x1a!.skein.runner.v1.PauseRunResponse\"\x04\xa8\x9f\x19\x02\x12O\n" +
 	"\bLimitRun\x12 .skein.runner.v1.LimitRunRequest\x1a!.skein.runner.v1.LimitRunResponse\x12X\n" +
-	"\tCancelRun\x12!.skein.runner.v1.CancelRunRequest\x1a\".skein.runner.v1.CancelRunResponse\"\x04\xa8\x9f\x19\x02\x12X\n" +
+	"\tCancelRun\x12!.skein.runner.v1.CancelRunRequest\x1a\".skein.runner.v1.CancelRunResponse\"\x04\xa8\x9f\x19\x02\x12[\n" +
+	"\n" +
+	"CancelCall\x12\".skein.runner.v1.CancelCallRequest\x1a#.skein.runner.v1.CancelCallResponse\"\x04\xa8\x9f\x19\x02\x12X\n" +
 	"\tDeleteRun\x12!.skein.runner.v1.DeleteRunRequest\x1a\".skein.runner.v1.DeleteRunResponse\"\x04\xa8\x9f\x19\x02\x12d\n" +
 	"\rAnswerRequest\x12%.skein.runner.v1.AnswerRequestRequest\x1a&.skein.runner.v1.AnswerRequestResponse\"\x04\xa8\x9f\x19\x02\x12O\n" +
 	"\x06GetRun\x12\x1e.skein.runner.v1.GetRunRequest\x1a\x1f.skein.runner.v1.GetRunResponse\"\x04\xa8\x9f\x19\x01\x12a\n" +
@@ -2612,7 +2746,7 @@ func file_skein_runner_v1_runner_proto_rawDescGZIP() []byte {
 	return file_skein_runner_v1_runner_proto_rawDescData
 }
 
-var file_skein_runner_v1_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
+var file_skein_runner_v1_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 44)
 var file_skein_runner_v1_runner_proto_goTypes = []any{
 	(*Script)(nil),                 // 0: skein.runner.v1.Script
 	(*Policy)(nil),                 // 1: skein.runner.v1.Policy
@@ -2630,137 +2764,142 @@ var file_skein_runner_v1_runner_proto_goTypes = []any{
 	(*LimitRunResponse)(nil),       // 13: skein.runner.v1.LimitRunResponse
 	(*CancelRunRequest)(nil),       // 14: skein.runner.v1.CancelRunRequest
 	(*CancelRunResponse)(nil),      // 15: skein.runner.v1.CancelRunResponse
-	(*DeleteRunRequest)(nil),       // 16: skein.runner.v1.DeleteRunRequest
-	(*DeleteRunResponse)(nil),      // 17: skein.runner.v1.DeleteRunResponse
-	(*AnswerRequestRequest)(nil),   // 18: skein.runner.v1.AnswerRequestRequest
-	(*AnswerRequestResponse)(nil),  // 19: skein.runner.v1.AnswerRequestResponse
-	(*GetRunRequest)(nil),          // 20: skein.runner.v1.GetRunRequest
-	(*GetRunResponse)(nil),         // 21: skein.runner.v1.GetRunResponse
-	(*GetRunSourceRequest)(nil),    // 22: skein.runner.v1.GetRunSourceRequest
-	(*GetRunSourceResponse)(nil),   // 23: skein.runner.v1.GetRunSourceResponse
-	(*ListRunsRequest)(nil),        // 24: skein.runner.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),       // 25: skein.runner.v1.ListRunsResponse
-	(*GetRunViewRequest)(nil),      // 26: skein.runner.v1.GetRunViewRequest
-	(*GetRunViewResponse)(nil),     // 27: skein.runner.v1.GetRunViewResponse
-	(*GetCallRequest)(nil),         // 28: skein.runner.v1.GetCallRequest
-	(*GetCallResponse)(nil),        // 29: skein.runner.v1.GetCallResponse
-	(*ReadCallsRequest)(nil),       // 30: skein.runner.v1.ReadCallsRequest
-	(*ReadCallsResponse)(nil),      // 31: skein.runner.v1.ReadCallsResponse
-	(*WatchRunRequest)(nil),        // 32: skein.runner.v1.WatchRunRequest
-	(*WatchRunResponse)(nil),       // 33: skein.runner.v1.WatchRunResponse
-	(*WatchRunsRequest)(nil),       // 34: skein.runner.v1.WatchRunsRequest
-	(*WatchRunsResponse)(nil),      // 35: skein.runner.v1.WatchRunsResponse
-	(*DryRunRequest)(nil),          // 36: skein.runner.v1.DryRunRequest
-	(*DryRunResponse)(nil),         // 37: skein.runner.v1.DryRunResponse
-	(*CheckScriptRequest)(nil),     // 38: skein.runner.v1.CheckScriptRequest
-	(*CheckScriptResponse)(nil),    // 39: skein.runner.v1.CheckScriptResponse
-	(*ReportApprovalRequest)(nil),  // 40: skein.runner.v1.ReportApprovalRequest
-	(*ReportApprovalResponse)(nil), // 41: skein.runner.v1.ReportApprovalResponse
-	(*Caps)(nil),                   // 42: skein.runner.v1.Caps
-	(*Origin)(nil),                 // 43: skein.runner.v1.Origin
-	(*Run)(nil),                    // 44: skein.runner.v1.Run
-	(*Worktree)(nil),               // 45: skein.runner.v1.Worktree
-	(Approval)(0),                  // 46: skein.runner.v1.Approval
-	(*timestamppb.Timestamp)(nil),  // 47: google.protobuf.Timestamp
-	(*Call)(nil),                   // 48: skein.runner.v1.Call
-	(*LogLine)(nil),                // 49: skein.runner.v1.LogLine
-	(*v1.Message)(nil),             // 50: skein.agent.v1.Message
-	(*RunEvent)(nil),               // 51: skein.runner.v1.RunEvent
-	(*v11.Meta)(nil),               // 52: skein.script.v1.Meta
-	(*v11.Problem)(nil),            // 53: skein.script.v1.Problem
-	(*v1.Action)(nil),              // 54: skein.agent.v1.Action
-	(*v12.ListAuditRequest)(nil),   // 55: skein.audit.v1.ListAuditRequest
-	(*v12.ListAuditResponse)(nil),  // 56: skein.audit.v1.ListAuditResponse
+	(*CancelCallRequest)(nil),      // 16: skein.runner.v1.CancelCallRequest
+	(*CancelCallResponse)(nil),     // 17: skein.runner.v1.CancelCallResponse
+	(*DeleteRunRequest)(nil),       // 18: skein.runner.v1.DeleteRunRequest
+	(*DeleteRunResponse)(nil),      // 19: skein.runner.v1.DeleteRunResponse
+	(*AnswerRequestRequest)(nil),   // 20: skein.runner.v1.AnswerRequestRequest
+	(*AnswerRequestResponse)(nil),  // 21: skein.runner.v1.AnswerRequestResponse
+	(*GetRunRequest)(nil),          // 22: skein.runner.v1.GetRunRequest
+	(*GetRunResponse)(nil),         // 23: skein.runner.v1.GetRunResponse
+	(*GetRunSourceRequest)(nil),    // 24: skein.runner.v1.GetRunSourceRequest
+	(*GetRunSourceResponse)(nil),   // 25: skein.runner.v1.GetRunSourceResponse
+	(*ListRunsRequest)(nil),        // 26: skein.runner.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),       // 27: skein.runner.v1.ListRunsResponse
+	(*GetRunViewRequest)(nil),      // 28: skein.runner.v1.GetRunViewRequest
+	(*GetRunViewResponse)(nil),     // 29: skein.runner.v1.GetRunViewResponse
+	(*GetCallRequest)(nil),         // 30: skein.runner.v1.GetCallRequest
+	(*GetCallResponse)(nil),        // 31: skein.runner.v1.GetCallResponse
+	(*ReadCallsRequest)(nil),       // 32: skein.runner.v1.ReadCallsRequest
+	(*ReadCallsResponse)(nil),      // 33: skein.runner.v1.ReadCallsResponse
+	(*WatchRunRequest)(nil),        // 34: skein.runner.v1.WatchRunRequest
+	(*WatchRunResponse)(nil),       // 35: skein.runner.v1.WatchRunResponse
+	(*WatchRunsRequest)(nil),       // 36: skein.runner.v1.WatchRunsRequest
+	(*WatchRunsResponse)(nil),      // 37: skein.runner.v1.WatchRunsResponse
+	(*DryRunRequest)(nil),          // 38: skein.runner.v1.DryRunRequest
+	(*DryRunResponse)(nil),         // 39: skein.runner.v1.DryRunResponse
+	(*CheckScriptRequest)(nil),     // 40: skein.runner.v1.CheckScriptRequest
+	(*CheckScriptResponse)(nil),    // 41: skein.runner.v1.CheckScriptResponse
+	(*ReportApprovalRequest)(nil),  // 42: skein.runner.v1.ReportApprovalRequest
+	(*ReportApprovalResponse)(nil), // 43: skein.runner.v1.ReportApprovalResponse
+	(*Caps)(nil),                   // 44: skein.runner.v1.Caps
+	(*Origin)(nil),                 // 45: skein.runner.v1.Origin
+	(*Run)(nil),                    // 46: skein.runner.v1.Run
+	(*Call)(nil),                   // 47: skein.runner.v1.Call
+	(*Worktree)(nil),               // 48: skein.runner.v1.Worktree
+	(Approval)(0),                  // 49: skein.runner.v1.Approval
+	(*timestamppb.Timestamp)(nil),  // 50: google.protobuf.Timestamp
+	(*LogLine)(nil),                // 51: skein.runner.v1.LogLine
+	(*v1.Message)(nil),             // 52: skein.agent.v1.Message
+	(*RunEvent)(nil),               // 53: skein.runner.v1.RunEvent
+	(*v11.Meta)(nil),               // 54: skein.script.v1.Meta
+	(*v11.Problem)(nil),            // 55: skein.script.v1.Problem
+	(*v1.Action)(nil),              // 56: skein.agent.v1.Action
+	(*v12.ListAuditRequest)(nil),   // 57: skein.audit.v1.ListAuditRequest
+	(*v12.ListAuditResponse)(nil),  // 58: skein.audit.v1.ListAuditResponse
 }
 var file_skein_runner_v1_runner_proto_depIdxs = []int32{
-	42, // 0: skein.runner.v1.Policy.caps:type_name -> skein.runner.v1.Caps
+	44, // 0: skein.runner.v1.Policy.caps:type_name -> skein.runner.v1.Caps
 	0,  // 1: skein.runner.v1.StartRunRequest.script:type_name -> skein.runner.v1.Script
 	1,  // 2: skein.runner.v1.StartRunRequest.policy:type_name -> skein.runner.v1.Policy
-	43, // 3: skein.runner.v1.StartRunRequest.origin:type_name -> skein.runner.v1.Origin
-	44, // 4: skein.runner.v1.StartRunResponse.run:type_name -> skein.runner.v1.Run
+	45, // 3: skein.runner.v1.StartRunRequest.origin:type_name -> skein.runner.v1.Origin
+	46, // 4: skein.runner.v1.StartRunResponse.run:type_name -> skein.runner.v1.Run
 	1,  // 5: skein.runner.v1.ResumeRunRequest.policy:type_name -> skein.runner.v1.Policy
 	0,  // 6: skein.runner.v1.ResumeRunRequest.script:type_name -> skein.runner.v1.Script
-	43, // 7: skein.runner.v1.ResumeRunRequest.origin:type_name -> skein.runner.v1.Origin
-	44, // 8: skein.runner.v1.ResumeRunResponse.run:type_name -> skein.runner.v1.Run
+	45, // 7: skein.runner.v1.ResumeRunRequest.origin:type_name -> skein.runner.v1.Origin
+	46, // 8: skein.runner.v1.ResumeRunResponse.run:type_name -> skein.runner.v1.Run
 	1,  // 9: skein.runner.v1.RetryRunRequest.policy:type_name -> skein.runner.v1.Policy
-	44, // 10: skein.runner.v1.RetryRunResponse.run:type_name -> skein.runner.v1.Run
+	46, // 10: skein.runner.v1.RetryRunResponse.run:type_name -> skein.runner.v1.Run
 	1,  // 11: skein.runner.v1.RerunRunRequest.policy:type_name -> skein.runner.v1.Policy
-	43, // 12: skein.runner.v1.RerunRunRequest.origin:type_name -> skein.runner.v1.Origin
-	44, // 13: skein.runner.v1.RerunRunResponse.run:type_name -> skein.runner.v1.Run
-	44, // 14: skein.runner.v1.PauseRunResponse.run:type_name -> skein.runner.v1.Run
-	44, // 15: skein.runner.v1.CancelRunResponse.run:type_name -> skein.runner.v1.Run
-	45, // 16: skein.runner.v1.DeleteRunResponse.kept_worktrees:type_name -> skein.runner.v1.Worktree
-	46, // 17: skein.runner.v1.AnswerRequestRequest.approval:type_name -> skein.runner.v1.Approval
-	44, // 18: skein.runner.v1.AnswerRequestResponse.run:type_name -> skein.runner.v1.Run
-	44, // 19: skein.runner.v1.GetRunResponse.run:type_name -> skein.runner.v1.Run
-	47, // 20: skein.runner.v1.ListRunsRequest.before:type_name -> google.protobuf.Timestamp
-	44, // 21: skein.runner.v1.ListRunsResponse.runs:type_name -> skein.runner.v1.Run
-	44, // 22: skein.runner.v1.GetRunViewResponse.run:type_name -> skein.runner.v1.Run
-	48, // 23: skein.runner.v1.GetRunViewResponse.calls:type_name -> skein.runner.v1.Call
-	49, // 24: skein.runner.v1.GetRunViewResponse.logs:type_name -> skein.runner.v1.LogLine
-	48, // 25: skein.runner.v1.GetCallResponse.call:type_name -> skein.runner.v1.Call
-	50, // 26: skein.runner.v1.GetCallResponse.messages:type_name -> skein.agent.v1.Message
-	29, // 27: skein.runner.v1.ReadCallsResponse.call:type_name -> skein.runner.v1.GetCallResponse
-	51, // 28: skein.runner.v1.WatchRunResponse.events:type_name -> skein.runner.v1.RunEvent
-	44, // 29: skein.runner.v1.WatchRunsResponse.runs:type_name -> skein.runner.v1.Run
-	2,  // 30: skein.runner.v1.DryRunRequest.start:type_name -> skein.runner.v1.StartRunRequest
-	4,  // 31: skein.runner.v1.DryRunRequest.resume:type_name -> skein.runner.v1.ResumeRunRequest
-	44, // 32: skein.runner.v1.DryRunResponse.run:type_name -> skein.runner.v1.Run
-	48, // 33: skein.runner.v1.DryRunResponse.calls:type_name -> skein.runner.v1.Call
-	49, // 34: skein.runner.v1.DryRunResponse.logs:type_name -> skein.runner.v1.LogLine
-	0,  // 35: skein.runner.v1.CheckScriptRequest.script:type_name -> skein.runner.v1.Script
-	52, // 36: skein.runner.v1.CheckScriptResponse.meta:type_name -> skein.script.v1.Meta
-	53, // 37: skein.runner.v1.CheckScriptResponse.errors:type_name -> skein.script.v1.Problem
-	53, // 38: skein.runner.v1.CheckScriptResponse.warnings:type_name -> skein.script.v1.Problem
-	54, // 39: skein.runner.v1.ReportApprovalRequest.action:type_name -> skein.agent.v1.Action
-	46, // 40: skein.runner.v1.ReportApprovalRequest.approval:type_name -> skein.runner.v1.Approval
-	2,  // 41: skein.runner.v1.RunnerService.StartRun:input_type -> skein.runner.v1.StartRunRequest
-	4,  // 42: skein.runner.v1.RunnerService.ResumeRun:input_type -> skein.runner.v1.ResumeRunRequest
-	6,  // 43: skein.runner.v1.RunnerService.RetryRun:input_type -> skein.runner.v1.RetryRunRequest
-	8,  // 44: skein.runner.v1.RunnerService.RerunRun:input_type -> skein.runner.v1.RerunRunRequest
-	10, // 45: skein.runner.v1.RunnerService.PauseRun:input_type -> skein.runner.v1.PauseRunRequest
-	12, // 46: skein.runner.v1.RunnerService.LimitRun:input_type -> skein.runner.v1.LimitRunRequest
-	14, // 47: skein.runner.v1.RunnerService.CancelRun:input_type -> skein.runner.v1.CancelRunRequest
-	16, // 48: skein.runner.v1.RunnerService.DeleteRun:input_type -> skein.runner.v1.DeleteRunRequest
-	18, // 49: skein.runner.v1.RunnerService.AnswerRequest:input_type -> skein.runner.v1.AnswerRequestRequest
-	20, // 50: skein.runner.v1.RunnerService.GetRun:input_type -> skein.runner.v1.GetRunRequest
-	22, // 51: skein.runner.v1.RunnerService.GetRunSource:input_type -> skein.runner.v1.GetRunSourceRequest
-	24, // 52: skein.runner.v1.RunnerService.ListRuns:input_type -> skein.runner.v1.ListRunsRequest
-	26, // 53: skein.runner.v1.RunnerService.GetRunView:input_type -> skein.runner.v1.GetRunViewRequest
-	28, // 54: skein.runner.v1.RunnerService.GetCall:input_type -> skein.runner.v1.GetCallRequest
-	30, // 55: skein.runner.v1.RunnerService.ReadCalls:input_type -> skein.runner.v1.ReadCallsRequest
-	32, // 56: skein.runner.v1.RunnerService.WatchRun:input_type -> skein.runner.v1.WatchRunRequest
-	34, // 57: skein.runner.v1.RunnerService.WatchRuns:input_type -> skein.runner.v1.WatchRunsRequest
-	36, // 58: skein.runner.v1.RunnerService.DryRun:input_type -> skein.runner.v1.DryRunRequest
-	38, // 59: skein.runner.v1.RunnerService.CheckScript:input_type -> skein.runner.v1.CheckScriptRequest
-	55, // 60: skein.runner.v1.RunnerService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
-	40, // 61: skein.runner.v1.RunnerService.ReportApproval:input_type -> skein.runner.v1.ReportApprovalRequest
-	3,  // 62: skein.runner.v1.RunnerService.StartRun:output_type -> skein.runner.v1.StartRunResponse
-	5,  // 63: skein.runner.v1.RunnerService.ResumeRun:output_type -> skein.runner.v1.ResumeRunResponse
-	7,  // 64: skein.runner.v1.RunnerService.RetryRun:output_type -> skein.runner.v1.RetryRunResponse
-	9,  // 65: skein.runner.v1.RunnerService.RerunRun:output_type -> skein.runner.v1.RerunRunResponse
-	11, // 66: skein.runner.v1.RunnerService.PauseRun:output_type -> skein.runner.v1.PauseRunResponse
-	13, // 67: skein.runner.v1.RunnerService.LimitRun:output_type -> skein.runner.v1.LimitRunResponse
-	15, // 68: skein.runner.v1.RunnerService.CancelRun:output_type -> skein.runner.v1.CancelRunResponse
-	17, // 69: skein.runner.v1.RunnerService.DeleteRun:output_type -> skein.runner.v1.DeleteRunResponse
-	19, // 70: skein.runner.v1.RunnerService.AnswerRequest:output_type -> skein.runner.v1.AnswerRequestResponse
-	21, // 71: skein.runner.v1.RunnerService.GetRun:output_type -> skein.runner.v1.GetRunResponse
-	23, // 72: skein.runner.v1.RunnerService.GetRunSource:output_type -> skein.runner.v1.GetRunSourceResponse
-	25, // 73: skein.runner.v1.RunnerService.ListRuns:output_type -> skein.runner.v1.ListRunsResponse
-	27, // 74: skein.runner.v1.RunnerService.GetRunView:output_type -> skein.runner.v1.GetRunViewResponse
-	29, // 75: skein.runner.v1.RunnerService.GetCall:output_type -> skein.runner.v1.GetCallResponse
-	31, // 76: skein.runner.v1.RunnerService.ReadCalls:output_type -> skein.runner.v1.ReadCallsResponse
-	33, // 77: skein.runner.v1.RunnerService.WatchRun:output_type -> skein.runner.v1.WatchRunResponse
-	35, // 78: skein.runner.v1.RunnerService.WatchRuns:output_type -> skein.runner.v1.WatchRunsResponse
-	37, // 79: skein.runner.v1.RunnerService.DryRun:output_type -> skein.runner.v1.DryRunResponse
-	39, // 80: skein.runner.v1.RunnerService.CheckScript:output_type -> skein.runner.v1.CheckScriptResponse
-	56, // 81: skein.runner.v1.RunnerService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
-	41, // 82: skein.runner.v1.RunnerService.ReportApproval:output_type -> skein.runner.v1.ReportApprovalResponse
-	62, // [62:83] is the sub-list for method output_type
-	41, // [41:62] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	45, // 12: skein.runner.v1.RerunRunRequest.origin:type_name -> skein.runner.v1.Origin
+	46, // 13: skein.runner.v1.RerunRunResponse.run:type_name -> skein.runner.v1.Run
+	46, // 14: skein.runner.v1.PauseRunResponse.run:type_name -> skein.runner.v1.Run
+	46, // 15: skein.runner.v1.CancelRunResponse.run:type_name -> skein.runner.v1.Run
+	47, // 16: skein.runner.v1.CancelCallResponse.call:type_name -> skein.runner.v1.Call
+	48, // 17: skein.runner.v1.DeleteRunResponse.kept_worktrees:type_name -> skein.runner.v1.Worktree
+	49, // 18: skein.runner.v1.AnswerRequestRequest.approval:type_name -> skein.runner.v1.Approval
+	46, // 19: skein.runner.v1.AnswerRequestResponse.run:type_name -> skein.runner.v1.Run
+	46, // 20: skein.runner.v1.GetRunResponse.run:type_name -> skein.runner.v1.Run
+	50, // 21: skein.runner.v1.ListRunsRequest.before:type_name -> google.protobuf.Timestamp
+	46, // 22: skein.runner.v1.ListRunsResponse.runs:type_name -> skein.runner.v1.Run
+	46, // 23: skein.runner.v1.GetRunViewResponse.run:type_name -> skein.runner.v1.Run
+	47, // 24: skein.runner.v1.GetRunViewResponse.calls:type_name -> skein.runner.v1.Call
+	51, // 25: skein.runner.v1.GetRunViewResponse.logs:type_name -> skein.runner.v1.LogLine
+	47, // 26: skein.runner.v1.GetCallResponse.call:type_name -> skein.runner.v1.Call
+	52, // 27: skein.runner.v1.GetCallResponse.messages:type_name -> skein.agent.v1.Message
+	31, // 28: skein.runner.v1.ReadCallsResponse.call:type_name -> skein.runner.v1.GetCallResponse
+	53, // 29: skein.runner.v1.WatchRunResponse.events:type_name -> skein.runner.v1.RunEvent
+	46, // 30: skein.runner.v1.WatchRunsResponse.runs:type_name -> skein.runner.v1.Run
+	2,  // 31: skein.runner.v1.DryRunRequest.start:type_name -> skein.runner.v1.StartRunRequest
+	4,  // 32: skein.runner.v1.DryRunRequest.resume:type_name -> skein.runner.v1.ResumeRunRequest
+	46, // 33: skein.runner.v1.DryRunResponse.run:type_name -> skein.runner.v1.Run
+	47, // 34: skein.runner.v1.DryRunResponse.calls:type_name -> skein.runner.v1.Call
+	51, // 35: skein.runner.v1.DryRunResponse.logs:type_name -> skein.runner.v1.LogLine
+	0,  // 36: skein.runner.v1.CheckScriptRequest.script:type_name -> skein.runner.v1.Script
+	54, // 37: skein.runner.v1.CheckScriptResponse.meta:type_name -> skein.script.v1.Meta
+	55, // 38: skein.runner.v1.CheckScriptResponse.errors:type_name -> skein.script.v1.Problem
+	55, // 39: skein.runner.v1.CheckScriptResponse.warnings:type_name -> skein.script.v1.Problem
+	56, // 40: skein.runner.v1.ReportApprovalRequest.action:type_name -> skein.agent.v1.Action
+	49, // 41: skein.runner.v1.ReportApprovalRequest.approval:type_name -> skein.runner.v1.Approval
+	2,  // 42: skein.runner.v1.RunnerService.StartRun:input_type -> skein.runner.v1.StartRunRequest
+	4,  // 43: skein.runner.v1.RunnerService.ResumeRun:input_type -> skein.runner.v1.ResumeRunRequest
+	6,  // 44: skein.runner.v1.RunnerService.RetryRun:input_type -> skein.runner.v1.RetryRunRequest
+	8,  // 45: skein.runner.v1.RunnerService.RerunRun:input_type -> skein.runner.v1.RerunRunRequest
+	10, // 46: skein.runner.v1.RunnerService.PauseRun:input_type -> skein.runner.v1.PauseRunRequest
+	12, // 47: skein.runner.v1.RunnerService.LimitRun:input_type -> skein.runner.v1.LimitRunRequest
+	14, // 48: skein.runner.v1.RunnerService.CancelRun:input_type -> skein.runner.v1.CancelRunRequest
+	16, // 49: skein.runner.v1.RunnerService.CancelCall:input_type -> skein.runner.v1.CancelCallRequest
+	18, // 50: skein.runner.v1.RunnerService.DeleteRun:input_type -> skein.runner.v1.DeleteRunRequest
+	20, // 51: skein.runner.v1.RunnerService.AnswerRequest:input_type -> skein.runner.v1.AnswerRequestRequest
+	22, // 52: skein.runner.v1.RunnerService.GetRun:input_type -> skein.runner.v1.GetRunRequest
+	24, // 53: skein.runner.v1.RunnerService.GetRunSource:input_type -> skein.runner.v1.GetRunSourceRequest
+	26, // 54: skein.runner.v1.RunnerService.ListRuns:input_type -> skein.runner.v1.ListRunsRequest
+	28, // 55: skein.runner.v1.RunnerService.GetRunView:input_type -> skein.runner.v1.GetRunViewRequest
+	30, // 56: skein.runner.v1.RunnerService.GetCall:input_type -> skein.runner.v1.GetCallRequest
+	32, // 57: skein.runner.v1.RunnerService.ReadCalls:input_type -> skein.runner.v1.ReadCallsRequest
+	34, // 58: skein.runner.v1.RunnerService.WatchRun:input_type -> skein.runner.v1.WatchRunRequest
+	36, // 59: skein.runner.v1.RunnerService.WatchRuns:input_type -> skein.runner.v1.WatchRunsRequest
+	38, // 60: skein.runner.v1.RunnerService.DryRun:input_type -> skein.runner.v1.DryRunRequest
+	40, // 61: skein.runner.v1.RunnerService.CheckScript:input_type -> skein.runner.v1.CheckScriptRequest
+	57, // 62: skein.runner.v1.RunnerService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
+	42, // 63: skein.runner.v1.RunnerService.ReportApproval:input_type -> skein.runner.v1.ReportApprovalRequest
+	3,  // 64: skein.runner.v1.RunnerService.StartRun:output_type -> skein.runner.v1.StartRunResponse
+	5,  // 65: skein.runner.v1.RunnerService.ResumeRun:output_type -> skein.runner.v1.ResumeRunResponse
+	7,  // 66: skein.runner.v1.RunnerService.RetryRun:output_type -> skein.runner.v1.RetryRunResponse
+	9,  // 67: skein.runner.v1.RunnerService.RerunRun:output_type -> skein.runner.v1.RerunRunResponse
+	11, // 68: skein.runner.v1.RunnerService.PauseRun:output_type -> skein.runner.v1.PauseRunResponse
+	13, // 69: skein.runner.v1.RunnerService.LimitRun:output_type -> skein.runner.v1.LimitRunResponse
+	15, // 70: skein.runner.v1.RunnerService.CancelRun:output_type -> skein.runner.v1.CancelRunResponse
+	17, // 71: skein.runner.v1.RunnerService.CancelCall:output_type -> skein.runner.v1.CancelCallResponse
+	19, // 72: skein.runner.v1.RunnerService.DeleteRun:output_type -> skein.runner.v1.DeleteRunResponse
+	21, // 73: skein.runner.v1.RunnerService.AnswerRequest:output_type -> skein.runner.v1.AnswerRequestResponse
+	23, // 74: skein.runner.v1.RunnerService.GetRun:output_type -> skein.runner.v1.GetRunResponse
+	25, // 75: skein.runner.v1.RunnerService.GetRunSource:output_type -> skein.runner.v1.GetRunSourceResponse
+	27, // 76: skein.runner.v1.RunnerService.ListRuns:output_type -> skein.runner.v1.ListRunsResponse
+	29, // 77: skein.runner.v1.RunnerService.GetRunView:output_type -> skein.runner.v1.GetRunViewResponse
+	31, // 78: skein.runner.v1.RunnerService.GetCall:output_type -> skein.runner.v1.GetCallResponse
+	33, // 79: skein.runner.v1.RunnerService.ReadCalls:output_type -> skein.runner.v1.ReadCallsResponse
+	35, // 80: skein.runner.v1.RunnerService.WatchRun:output_type -> skein.runner.v1.WatchRunResponse
+	37, // 81: skein.runner.v1.RunnerService.WatchRuns:output_type -> skein.runner.v1.WatchRunsResponse
+	39, // 82: skein.runner.v1.RunnerService.DryRun:output_type -> skein.runner.v1.DryRunResponse
+	41, // 83: skein.runner.v1.RunnerService.CheckScript:output_type -> skein.runner.v1.CheckScriptResponse
+	58, // 84: skein.runner.v1.RunnerService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
+	43, // 85: skein.runner.v1.RunnerService.ReportApproval:output_type -> skein.runner.v1.ReportApprovalResponse
+	64, // [64:86] is the sub-list for method output_type
+	42, // [42:64] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_skein_runner_v1_runner_proto_init() }
@@ -2770,9 +2909,10 @@ func file_skein_runner_v1_runner_proto_init() {
 	}
 	file_skein_runner_v1_run_proto_init()
 	file_skein_runner_v1_runner_proto_msgTypes[0].OneofWrappers = []any{}
+	file_skein_runner_v1_runner_proto_msgTypes[1].OneofWrappers = []any{}
 	file_skein_runner_v1_runner_proto_msgTypes[4].OneofWrappers = []any{}
-	file_skein_runner_v1_runner_proto_msgTypes[30].OneofWrappers = []any{}
-	file_skein_runner_v1_runner_proto_msgTypes[36].OneofWrappers = []any{
+	file_skein_runner_v1_runner_proto_msgTypes[32].OneofWrappers = []any{}
+	file_skein_runner_v1_runner_proto_msgTypes[38].OneofWrappers = []any{
 		(*DryRunRequest_Start)(nil),
 		(*DryRunRequest_Resume)(nil),
 	}
@@ -2782,7 +2922,7 @@ func file_skein_runner_v1_runner_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_runner_v1_runner_proto_rawDesc), len(file_skein_runner_v1_runner_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   42,
+			NumMessages:   44,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

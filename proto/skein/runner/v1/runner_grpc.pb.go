@@ -27,6 +27,7 @@ const (
 	RunnerService_PauseRun_FullMethodName       = "/skein.runner.v1.RunnerService/PauseRun"
 	RunnerService_LimitRun_FullMethodName       = "/skein.runner.v1.RunnerService/LimitRun"
 	RunnerService_CancelRun_FullMethodName      = "/skein.runner.v1.RunnerService/CancelRun"
+	RunnerService_CancelCall_FullMethodName     = "/skein.runner.v1.RunnerService/CancelCall"
 	RunnerService_DeleteRun_FullMethodName      = "/skein.runner.v1.RunnerService/DeleteRun"
 	RunnerService_AnswerRequest_FullMethodName  = "/skein.runner.v1.RunnerService/AnswerRequest"
 	RunnerService_GetRun_FullMethodName         = "/skein.runner.v1.RunnerService/GetRun"
@@ -66,6 +67,8 @@ type RunnerServiceClient interface {
 	LimitRun(ctx context.Context, in *LimitRunRequest, opts ...grpc.CallOption) (*LimitRunResponse, error)
 	// CancelRun stops a live or paused run, and returns when it has stopped.
 	CancelRun(ctx context.Context, in *CancelRunRequest, opts ...grpc.CallOption) (*CancelRunResponse, error)
+	// CancelCall stops one agent of a live run. The script gets null for it, and goes on.
+	CancelCall(ctx context.Context, in *CancelCallRequest, opts ...grpc.CallOption) (*CancelCallResponse, error)
 	DeleteRun(ctx context.Context, in *DeleteRunRequest, opts ...grpc.CallOption) (*DeleteRunResponse, error)
 	// AnswerRequest answers an approval or a checkpoint. A paused run stays paused.
 	AnswerRequest(ctx context.Context, in *AnswerRequestRequest, opts ...grpc.CallOption) (*AnswerRequestResponse, error)
@@ -166,6 +169,16 @@ func (c *runnerServiceClient) CancelRun(ctx context.Context, in *CancelRunReques
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CancelRunResponse)
 	err := c.cc.Invoke(ctx, RunnerService_CancelRun_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *runnerServiceClient) CancelCall(ctx context.Context, in *CancelCallRequest, opts ...grpc.CallOption) (*CancelCallResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CancelCallResponse)
+	err := c.cc.Invoke(ctx, RunnerService_CancelCall_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -362,6 +375,8 @@ type RunnerServiceServer interface {
 	LimitRun(context.Context, *LimitRunRequest) (*LimitRunResponse, error)
 	// CancelRun stops a live or paused run, and returns when it has stopped.
 	CancelRun(context.Context, *CancelRunRequest) (*CancelRunResponse, error)
+	// CancelCall stops one agent of a live run. The script gets null for it, and goes on.
+	CancelCall(context.Context, *CancelCallRequest) (*CancelCallResponse, error)
 	DeleteRun(context.Context, *DeleteRunRequest) (*DeleteRunResponse, error)
 	// AnswerRequest answers an approval or a checkpoint. A paused run stays paused.
 	AnswerRequest(context.Context, *AnswerRequestRequest) (*AnswerRequestResponse, error)
@@ -418,6 +433,9 @@ func (UnimplementedRunnerServiceServer) LimitRun(context.Context, *LimitRunReque
 }
 func (UnimplementedRunnerServiceServer) CancelRun(context.Context, *CancelRunRequest) (*CancelRunResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CancelRun not implemented")
+}
+func (UnimplementedRunnerServiceServer) CancelCall(context.Context, *CancelCallRequest) (*CancelCallResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CancelCall not implemented")
 }
 func (UnimplementedRunnerServiceServer) DeleteRun(context.Context, *DeleteRunRequest) (*DeleteRunResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteRun not implemented")
@@ -604,6 +622,24 @@ func _RunnerService_CancelRun_Handler(srv interface{}, ctx context.Context, dec 
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(RunnerServiceServer).CancelRun(ctx, req.(*CancelRunRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RunnerService_CancelCall_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CancelCallRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RunnerServiceServer).CancelCall(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RunnerService_CancelCall_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RunnerServiceServer).CancelCall(ctx, req.(*CancelCallRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -873,6 +909,10 @@ var RunnerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "CancelRun",
 			Handler:    _RunnerService_CancelRun_Handler,
+		},
+		{
+			MethodName: "CancelCall",
+			Handler:    _RunnerService_CancelCall_Handler,
 		},
 		{
 			MethodName: "DeleteRun",

@@ -907,7 +907,9 @@ type Call struct {
 	//	*Call_Timer
 	Kind isCall_Kind `protobuf_oneof:"kind"`
 	// The `stallMs` option, which is no part of the call's key.
-	StallMs       *int64 `protobuf:"varint,12,opt,name=stall_ms,json=stallMs,proto3,oneof" json:"stall_ms,omitempty"`
+	StallMs *int64 `protobuf:"varint,12,opt,name=stall_ms,json=stallMs,proto3,oneof" json:"stall_ms,omitempty"`
+	// An agent's `timeoutMs` option, which is no part of the key either; 0 for none.
+	TimeoutMs     int64 `protobuf:"varint,20,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1044,6 +1046,13 @@ func (x *Call) GetTimer() *Timer {
 func (x *Call) GetStallMs() int64 {
 	if x != nil && x.StallMs != nil {
 		return *x.StallMs
+	}
+	return 0
+}
+
+func (x *Call) GetTimeoutMs() int64 {
+	if x != nil {
+		return x.TimeoutMs
 	}
 	return 0
 }
@@ -1643,7 +1652,7 @@ const file_skein_script_v1_script_proto_rawDesc = "" +
 	"\x05phase\x18\x04 \x01(\tH\x00R\x05phase\x12(\n" +
 	"\x03log\x18\x05 \x01(\v2\x14.skein.script.v1.LogH\x00R\x03log\x12A\n" +
 	"\flane_failure\x18\x06 \x01(\v2\x1c.skein.script.v1.LaneFailureH\x00R\vlaneFailureB\x06\n" +
-	"\x04kind\"\xdd\x03\n" +
+	"\x04kind\"\xfc\x03\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x14\n" +
 	"\x05label\x18\x02 \x01(\tR\x05label\x12\x14\n" +
@@ -1661,7 +1670,9 @@ const file_skein_script_v1_script_proto_rawDesc = "" +
 	" \x01(\v2\x1b.skein.script.v1.CheckpointH\x00R\n" +
 	"checkpoint\x12.\n" +
 	"\x05timer\x18\v \x01(\v2\x16.skein.script.v1.TimerH\x00R\x05timer\x12\x1e\n" +
-	"\bstall_ms\x18\f \x01(\x03H\x01R\astallMs\x88\x01\x01B\x06\n" +
+	"\bstall_ms\x18\f \x01(\x03H\x01R\astallMs\x88\x01\x01\x12\x1d\n" +
+	"\n" +
+	"timeout_ms\x18\x14 \x01(\x03R\ttimeoutMsB\x06\n" +
 	"\x04kindB\v\n" +
 	"\t_stall_ms\"\x8d\x02\n" +
 	"\x05Agent\x12\x16\n" +

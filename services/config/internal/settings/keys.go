@@ -87,6 +87,8 @@ var keys = []key{
 	{name: "skein.modelAliases", kind: object, about: "Model ids for sonnet, opus, haiku, fable, fast or names of your own"},
 	{name: "skein.allowedModels", kind: list, guard: true, about: "If set, the only model ids that may be used"},
 	{name: "skein.prices", kind: object, about: "By model id, what a million tokens cost: input, cachedInput, cacheWrite and output"},
+	{name: "skein.reuse", kind: boolean, fallback: false, about: "Runs take the replies of earlier runs to requests that have not changed"},
+	{name: "skein.webSearch", kind: text, about: "The MCP tool behind web_search, as mcp__server__tool; by default the provider's own search"},
 	{name: "skein.commandConcurrency", kind: integer, about: "Local commands at once in a run; by default the number of CPUs, and at least 4"},
 	{name: "skein.approvalSeconds", kind: integer, fallback: 1800, about: "How long a run's request for approval waits before it is refused; 0 for ever"},
 }

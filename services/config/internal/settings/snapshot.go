@@ -53,6 +53,8 @@ func (s *Settings) Snapshot(model, mode string) (*configv1.Snapshot, error) {
 		DisabledSkills:         s.List("skills.disabled"),
 		CommandEnv:             s.commandEnv(providers),
 		McpServers:             servers,
+		WebSearchTool:          get[string](s, "skein.webSearch"),
+		Reuse:                  get[bool](s, "skein.reuse"),
 	}
 	switch enabled := s.values["tools.workflowsEnabled"]; {
 	case s.switchedOn(disableVariable):

@@ -144,6 +144,20 @@ export declare type Snapshot = Message<"skein.config.v1.Snapshot"> & {
    * @generated from field: repeated skein.config.v1.McpServer mcp_servers = 21;
    */
   mcpServers: McpServer[];
+
+  /**
+   * The MCP tool behind web_search; empty for the provider's own search.
+   *
+   * @generated from field: string web_search_tool = 40;
+   */
+  webSearchTool: string;
+
+  /**
+   * Runs take replies from earlier runs, unless their caller says otherwise.
+   *
+   * @generated from field: bool reuse = 41;
+   */
+  reuse: boolean;
 };
 
 /**
@@ -280,6 +294,20 @@ export declare type SnapshotJson = {
    * @generated from field: repeated skein.config.v1.McpServer mcp_servers = 21;
    */
   mcpServers?: McpServerJson[];
+
+  /**
+   * The MCP tool behind web_search; empty for the provider's own search.
+   *
+   * @generated from field: string web_search_tool = 40;
+   */
+  webSearchTool?: string;
+
+  /**
+   * Runs take replies from earlier runs, unless their caller says otherwise.
+   *
+   * @generated from field: bool reuse = 41;
+   */
+  reuse?: boolean;
 };
 
 /**

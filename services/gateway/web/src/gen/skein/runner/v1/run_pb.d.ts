@@ -199,6 +199,34 @@ export declare type Run = Message<"skein.runner.v1.Run"> & {
    * @generated from field: int32 request_count = 30;
    */
   requestCount: number;
+
+  /**
+   * What stored replies stood in for, over all attempts. It is no part of `usage`.
+   *
+   * @generated from field: skein.runner.v1.Saving reused = 50;
+   */
+  reused?: Saving | undefined;
+
+  /**
+   * Once a run without reuse has ended: what it paid for although an earlier run held the reply, at least.
+   *
+   * @generated from field: skein.runner.v1.Saving reusable = 51;
+   */
+  reusable?: Saving | undefined;
+
+  /**
+   * The latest attempt takes replies from earlier runs.
+   *
+   * @generated from field: bool reuse = 52;
+   */
+  reuse: boolean;
+
+  /**
+   * The run whose replies this one replays.
+   *
+   * @generated from field: string replay = 53;
+   */
+  replay: string;
 };
 
 /**
@@ -387,6 +415,34 @@ export declare type RunJson = {
    * @generated from field: int32 request_count = 30;
    */
   requestCount?: number;
+
+  /**
+   * What stored replies stood in for, over all attempts. It is no part of `usage`.
+   *
+   * @generated from field: skein.runner.v1.Saving reused = 50;
+   */
+  reused?: SavingJson;
+
+  /**
+   * Once a run without reuse has ended: what it paid for although an earlier run held the reply, at least.
+   *
+   * @generated from field: skein.runner.v1.Saving reusable = 51;
+   */
+  reusable?: SavingJson;
+
+  /**
+   * The latest attempt takes replies from earlier runs.
+   *
+   * @generated from field: bool reuse = 52;
+   */
+  reuse?: boolean;
+
+  /**
+   * The run whose replies this one replays.
+   *
+   * @generated from field: string replay = 53;
+   */
+  replay?: string;
 };
 
 /**
@@ -394,6 +450,74 @@ export declare type RunJson = {
  * Use `create(RunSchema)` to create a new message.
  */
 export declare const RunSchema: GenMessage<Run, {jsonType: RunJson}>;
+
+/**
+ * Saving counts stored replies, and what they cost when they were new.
+ *
+ * @generated from message skein.runner.v1.Saving
+ */
+export declare type Saving = Message<"skein.runner.v1.Saving"> & {
+  /**
+   * @generated from field: int32 turns = 1;
+   */
+  turns: number;
+
+  /**
+   * Input and output together.
+   *
+   * @generated from field: int64 tokens = 2;
+   */
+  tokens: bigint;
+
+  /**
+   * @generated from field: double cost = 3;
+   */
+  cost: number;
+
+  /**
+   * These count toward the script's `budget`.
+   *
+   * @generated from field: int64 output_tokens = 4;
+   */
+  outputTokens: bigint;
+};
+
+/**
+ * Saving counts stored replies, and what they cost when they were new.
+ *
+ * @generated from message skein.runner.v1.Saving
+ */
+export declare type SavingJson = {
+  /**
+   * @generated from field: int32 turns = 1;
+   */
+  turns?: number;
+
+  /**
+   * Input and output together.
+   *
+   * @generated from field: int64 tokens = 2;
+   */
+  tokens?: string;
+
+  /**
+   * @generated from field: double cost = 3;
+   */
+  cost?: number | "NaN" | "Infinity" | "-Infinity";
+
+  /**
+   * These count toward the script's `budget`.
+   *
+   * @generated from field: int64 output_tokens = 4;
+   */
+  outputTokens?: string;
+};
+
+/**
+ * Describes the message skein.runner.v1.Saving.
+ * Use `create(SavingSchema)` to create a new message.
+ */
+export declare const SavingSchema: GenMessage<Saving, {jsonType: SavingJson}>;
 
 /**
  * Origin says who started a run. A resume keeps it.
@@ -999,6 +1123,20 @@ export declare type Call = Message<"skein.runner.v1.Call"> & {
    * @generated from field: int64 record = 29;
    */
   record: bigint;
+
+  /**
+   * The part of `turns` that stored replies answered.
+   *
+   * @generated from field: skein.runner.v1.Saving reused = 50;
+   */
+  reused?: Saving | undefined;
+
+  /**
+   * Why an agent that could take stored replies asked the model, such as "src/db.go changed".
+   *
+   * @generated from field: string miss_cause = 51;
+   */
+  missCause: string;
 };
 
 /**
@@ -1171,6 +1309,20 @@ export declare type CallJson = {
    * @generated from field: int64 record = 29;
    */
   record?: string;
+
+  /**
+   * The part of `turns` that stored replies answered.
+   *
+   * @generated from field: skein.runner.v1.Saving reused = 50;
+   */
+  reused?: SavingJson;
+
+  /**
+   * Why an agent that could take stored replies asked the model, such as "src/db.go changed".
+   *
+   * @generated from field: string miss_cause = 51;
+   */
+  missCause?: string;
 };
 
 /**
@@ -1642,12 +1794,19 @@ export enum FailureKind {
    * @generated from enum value: FAILURE_KIND_THROWN = 3;
    */
   THROWN = 3,
+
+  /**
+   * The script got the agent's answer, but it may not be a whole one.
+   *
+   * @generated from enum value: FAILURE_KIND_SUSPECT = 10;
+   */
+  SUSPECT = 10,
 }
 
 /**
  * @generated from enum skein.runner.v1.FailureKind
  */
-export declare type FailureKindJson = "FAILURE_KIND_UNSPECIFIED" | "FAILURE_KIND_AGENT" | "FAILURE_KIND_REFUSED" | "FAILURE_KIND_THROWN";
+export declare type FailureKindJson = "FAILURE_KIND_UNSPECIFIED" | "FAILURE_KIND_AGENT" | "FAILURE_KIND_REFUSED" | "FAILURE_KIND_THROWN" | "FAILURE_KIND_SUSPECT";
 
 /**
  * Describes the enum skein.runner.v1.FailureKind.

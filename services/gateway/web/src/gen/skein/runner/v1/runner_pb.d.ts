@@ -112,6 +112,13 @@ export declare type Policy = Message<"skein.runner.v1.Policy"> & {
    * @generated from field: int64 budget = 6;
    */
   budget: bigint;
+
+  /**
+   * Take replies from earlier runs. Absent: the last attempt's choice, else the setting skein.reuse.
+   *
+   * @generated from field: optional bool reuse = 20;
+   */
+  reuse?: boolean | undefined;
 };
 
 /**
@@ -159,6 +166,13 @@ export declare type PolicyJson = {
    * @generated from field: int64 budget = 6;
    */
   budget?: string;
+
+  /**
+   * Take replies from earlier runs. Absent: the last attempt's choice, else the setting skein.reuse.
+   *
+   * @generated from field: optional bool reuse = 20;
+   */
+  reuse?: boolean;
 };
 
 /**
@@ -204,6 +218,20 @@ export declare type StartRunRequest = Message<"skein.runner.v1.StartRunRequest">
    * @generated from field: bool literal_args = 6;
    */
   literalArgs: boolean;
+
+  /**
+   * With reuse: the labels of agents that ask the model anew. Their replies replace the stored ones.
+   *
+   * @generated from field: repeated string fresh = 20;
+   */
+  fresh: string[];
+
+  /**
+   * Answer from this run's replies alone, and fail at the first request that it did not make.
+   *
+   * @generated from field: string replay = 21;
+   */
+  replay: string;
 };
 
 /**
@@ -243,6 +271,20 @@ export declare type StartRunRequestJson = {
    * @generated from field: bool literal_args = 6;
    */
   literalArgs?: boolean;
+
+  /**
+   * With reuse: the labels of agents that ask the model anew. Their replies replace the stored ones.
+   *
+   * @generated from field: repeated string fresh = 20;
+   */
+  fresh?: string[];
+
+  /**
+   * Answer from this run's replies alone, and fail at the first request that it did not make.
+   *
+   * @generated from field: string replay = 21;
+   */
+  replay?: string;
 };
 
 /**
@@ -768,6 +810,68 @@ export declare type CancelRunResponseJson = {
  * Use `create(CancelRunResponseSchema)` to create a new message.
  */
 export declare const CancelRunResponseSchema: GenMessage<CancelRunResponse, {jsonType: CancelRunResponseJson}>;
+
+/**
+ * @generated from message skein.runner.v1.CancelCallRequest
+ */
+export declare type CancelCallRequest = Message<"skein.runner.v1.CancelCallRequest"> & {
+  /**
+   * @generated from field: string id = 1;
+   */
+  id: string;
+
+  /**
+   * @generated from field: uint32 call = 2;
+   */
+  call: number;
+};
+
+/**
+ * @generated from message skein.runner.v1.CancelCallRequest
+ */
+export declare type CancelCallRequestJson = {
+  /**
+   * @generated from field: string id = 1;
+   */
+  id?: string;
+
+  /**
+   * @generated from field: uint32 call = 2;
+   */
+  call?: number;
+};
+
+/**
+ * Describes the message skein.runner.v1.CancelCallRequest.
+ * Use `create(CancelCallRequestSchema)` to create a new message.
+ */
+export declare const CancelCallRequestSchema: GenMessage<CancelCallRequest, {jsonType: CancelCallRequestJson}>;
+
+/**
+ * @generated from message skein.runner.v1.CancelCallResponse
+ */
+export declare type CancelCallResponse = Message<"skein.runner.v1.CancelCallResponse"> & {
+  /**
+   * @generated from field: skein.runner.v1.Call call = 1;
+   */
+  call?: Call | undefined;
+};
+
+/**
+ * @generated from message skein.runner.v1.CancelCallResponse
+ */
+export declare type CancelCallResponseJson = {
+  /**
+   * @generated from field: skein.runner.v1.Call call = 1;
+   */
+  call?: CallJson;
+};
+
+/**
+ * Describes the message skein.runner.v1.CancelCallResponse.
+ * Use `create(CancelCallResponseSchema)` to create a new message.
+ */
+export declare const CancelCallResponseSchema: GenMessage<CancelCallResponse, {jsonType: CancelCallResponseJson}>;
 
 /**
  * @generated from message skein.runner.v1.DeleteRunRequest
@@ -1934,6 +2038,16 @@ export declare const RunnerService: GenService<{
     methodKind: "unary";
     input: typeof CancelRunRequestSchema;
     output: typeof CancelRunResponseSchema;
+  },
+  /**
+   * CancelCall stops one agent of a live run. The script gets null for it, and goes on.
+   *
+   * @generated from rpc skein.runner.v1.RunnerService.CancelCall
+   */
+  cancelCall: {
+    methodKind: "unary";
+    input: typeof CancelCallRequestSchema;
+    output: typeof CancelCallResponseSchema;
   },
   /**
    * @generated from rpc skein.runner.v1.RunnerService.DeleteRun

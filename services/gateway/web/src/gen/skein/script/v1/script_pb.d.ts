@@ -879,6 +879,13 @@ export declare type Call = Message<"skein.script.v1.Call"> & {
    * @generated from field: optional int64 stall_ms = 12;
    */
   stallMs?: bigint | undefined;
+
+  /**
+   * An agent's `timeoutMs` option, which is no part of the key either; 0 for none.
+   *
+   * @generated from field: int64 timeout_ms = 20;
+   */
+  timeoutMs: bigint;
 };
 
 /**
@@ -963,6 +970,13 @@ export declare type CallJson = {
    * @generated from field: optional int64 stall_ms = 12;
    */
   stallMs?: string;
+
+  /**
+   * An agent's `timeoutMs` option, which is no part of the key either; 0 for none.
+   *
+   * @generated from field: int64 timeout_ms = 20;
+   */
+  timeoutMs?: string;
 };
 
 /**
