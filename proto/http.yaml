@@ -56,6 +56,14 @@ http:
     - selector: skein.runner.v1.RunnerService.AnswerRequest
       post: /v1/runs/{id}/requests/{request_id}
       body: "*"
+    - selector: skein.runner.v1.RunnerService.GetChanges
+      get: /v1/runs/{id}/changes
+    - selector: skein.runner.v1.RunnerService.ApplyChanges
+      post: /v1/runs/{id}/changes/apply
+      body: "*"
+    - selector: skein.runner.v1.RunnerService.DiscardChanges
+      post: /v1/runs/{id}/changes/discard
+      body: "*"
     - selector: skein.runner.v1.RunnerService.DryRun
       post: /v1/scripts/dry-run
       body: "*"
@@ -187,6 +195,14 @@ http:
       get: /v1/sessions/{session_id}/supported-commands
       additional_bindings:
         - get: /session/{session_id}/supported-commands
+    - selector: skein.session.v1.SessionService.GetChanges
+      get: /v1/sessions/{session_id}/changes
+    - selector: skein.session.v1.SessionService.ApplyChanges
+      post: /v1/sessions/{session_id}/changes/apply
+      body: "*"
+    - selector: skein.session.v1.SessionService.DiscardChanges
+      post: /v1/sessions/{session_id}/changes/discard
+      body: "*"
     - selector: skein.session.v1.SessionService.ReadArtifact
       get: /v1/sessions/{session_id}/artifacts/{artifact_id}
 

@@ -212,6 +212,8 @@ const (
 	CallKind_CALL_KIND_AGENT       CallKind = 1
 	CallKind_CALL_KIND_EXEC        CallKind = 2
 	CallKind_CALL_KIND_CHECKPOINT  CallKind = 3
+	// worktree(), or its changes() or apply().
+	CallKind_CALL_KIND_WORKTREE CallKind = 4
 )
 
 // Enum value maps for CallKind.
@@ -221,12 +223,14 @@ var (
 		1: "CALL_KIND_AGENT",
 		2: "CALL_KIND_EXEC",
 		3: "CALL_KIND_CHECKPOINT",
+		4: "CALL_KIND_WORKTREE",
 	}
 	CallKind_value = map[string]int32{
 		"CALL_KIND_UNSPECIFIED": 0,
 		"CALL_KIND_AGENT":       1,
 		"CALL_KIND_EXEC":        2,
 		"CALL_KIND_CHECKPOINT":  3,
+		"CALL_KIND_WORKTREE":    4,
 	}
 )
 
@@ -1595,10 +1599,12 @@ func (x *Call) GetMissCause() string {
 }
 
 type Worktree struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	Branch        string                 `protobuf:"bytes,2,opt,name=branch,proto3" json:"branch,omitempty"`
-	BaseCommit    string                 `protobuf:"bytes,3,opt,name=base_commit,json=baseCommit,proto3" json:"base_commit,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Path       string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	Branch     string                 `protobuf:"bytes,2,opt,name=branch,proto3" json:"branch,omitempty"`
+	BaseCommit string                 `protobuf:"bytes,3,opt,name=base_commit,json=baseCommit,proto3" json:"base_commit,omitempty"`
+	// The agent wrote files that git ignores, which the branch lacks.
+	IgnoredFiles  bool `protobuf:"varint,4,opt,name=ignored_files,json=ignoredFiles,proto3" json:"ignored_files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1652,6 +1658,13 @@ func (x *Worktree) GetBaseCommit() string {
 		return x.BaseCommit
 	}
 	return ""
+}
+
+func (x *Worktree) GetIgnoredFiles() bool {
+	if x != nil {
+		return x.IgnoredFiles
+	}
+	return false
 }
 
 type LogLine struct {
@@ -2119,12 +2132,13 @@ const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\x06record\x18\x1d \x01(\x03R\x06record\x12/\n" +
 	"\x06reused\x182 \x01(\v2\x17.skein.runner.v1.SavingR\x06reused\x12\x1d\n" +
 	"\n" +
-	"miss_cause\x183 \x01(\tR\tmissCause\"W\n" +
+	"miss_cause\x183 \x01(\tR\tmissCause\"|\n" +
 	"\bWorktree\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06branch\x18\x02 \x01(\tR\x06branch\x12\x1f\n" +
 	"\vbase_commit\x18\x03 \x01(\tR\n" +
-	"baseCommit\"\x7f\n" +
+	"baseCommit\x12#\n" +
+	"\rignored_files\x18\x04 \x01(\bR\fignoredFiles\"\x7f\n" +
 	"\aLogLine\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x18\n" +
@@ -2170,12 +2184,13 @@ const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\x14FAILURE_KIND_REFUSED\x10\x02\x12\x17\n" +
 	"\x13FAILURE_KIND_THROWN\x10\x03\x12\x18\n" +
 	"\x14FAILURE_KIND_SUSPECT\x10\n" +
-	"*h\n" +
+	"*\x80\x01\n" +
 	"\bCallKind\x12\x19\n" +
 	"\x15CALL_KIND_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fCALL_KIND_AGENT\x10\x01\x12\x12\n" +
 	"\x0eCALL_KIND_EXEC\x10\x02\x12\x18\n" +
-	"\x14CALL_KIND_CHECKPOINT\x10\x03*\xc0\x01\n" +
+	"\x14CALL_KIND_CHECKPOINT\x10\x03\x12\x16\n" +
+	"\x12CALL_KIND_WORKTREE\x10\x04*\xc0\x01\n" +
 	"\n" +
 	"CallStatus\x12\x1b\n" +
 	"\x17CALL_STATUS_UNSPECIFIED\x10\x00\x12\x16\n" +

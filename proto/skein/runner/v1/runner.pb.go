@@ -9,7 +9,8 @@ package runnerv1
 import (
 	_ "github.com/skein/skein/proto/skein/access/v1"
 	v1 "github.com/skein/skein/proto/skein/agent/v1"
-	v12 "github.com/skein/skein/proto/skein/audit/v1"
+	v13 "github.com/skein/skein/proto/skein/audit/v1"
+	v12 "github.com/skein/skein/proto/skein/changes/v1"
 	v11 "github.com/skein/skein/proto/skein/script/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
@@ -2537,11 +2538,355 @@ func (*ReportApprovalResponse) Descriptor() ([]byte, []int) {
 	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{43}
 }
 
+type GetChangesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Names or labels of changes; empty for all.
+	Calls         []string `protobuf:"bytes,2,rep,name=calls,proto3" json:"calls,omitempty"`
+	Patches       bool     `protobuf:"varint,3,opt,name=patches,proto3" json:"patches,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetChangesRequest) Reset() {
+	*x = GetChangesRequest{}
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetChangesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetChangesRequest) ProtoMessage() {}
+
+func (x *GetChangesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetChangesRequest.ProtoReflect.Descriptor instead.
+func (*GetChangesRequest) Descriptor() ([]byte, []int) {
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{44}
+}
+
+func (x *GetChangesRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *GetChangesRequest) GetCalls() []string {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+func (x *GetChangesRequest) GetPatches() bool {
+	if x != nil {
+		return x.Patches
+	}
+	return false
+}
+
+type GetChangesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Changes       []*v12.Change          `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetChangesResponse) Reset() {
+	*x = GetChangesResponse{}
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[45]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetChangesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetChangesResponse) ProtoMessage() {}
+
+func (x *GetChangesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[45]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetChangesResponse.ProtoReflect.Descriptor instead.
+func (*GetChangesResponse) Descriptor() ([]byte, []int) {
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{45}
+}
+
+func (x *GetChangesResponse) GetChanges() []*v12.Change {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+type ApplyChangesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Names or labels of changes; empty for all that are ready.
+	Calls []string `protobuf:"bytes,2,rep,name=calls,proto3" json:"calls,omitempty"`
+	// A shell command that must pass on the combined result first.
+	Test string `protobuf:"bytes,3,opt,name=test,proto3" json:"test,omitempty"`
+	// Commit the changes, and none of the checkout's own edits.
+	Commit bool `protobuf:"varint,4,opt,name=commit,proto3" json:"commit,omitempty"`
+	// Switch to a new branch of this name, and commit there.
+	Branch string `protobuf:"bytes,5,opt,name=branch,proto3" json:"branch,omitempty"`
+	// The commit's message; by default it lists the changes.
+	Message string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
+	// After a conflict, prepare a resolution.
+	Resolve       bool `protobuf:"varint,7,opt,name=resolve,proto3" json:"resolve,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApplyChangesRequest) Reset() {
+	*x = ApplyChangesRequest{}
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[46]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApplyChangesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApplyChangesRequest) ProtoMessage() {}
+
+func (x *ApplyChangesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[46]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApplyChangesRequest.ProtoReflect.Descriptor instead.
+func (*ApplyChangesRequest) Descriptor() ([]byte, []int) {
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{46}
+}
+
+func (x *ApplyChangesRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *ApplyChangesRequest) GetCalls() []string {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+func (x *ApplyChangesRequest) GetTest() string {
+	if x != nil {
+		return x.Test
+	}
+	return ""
+}
+
+func (x *ApplyChangesRequest) GetCommit() bool {
+	if x != nil {
+		return x.Commit
+	}
+	return false
+}
+
+func (x *ApplyChangesRequest) GetBranch() string {
+	if x != nil {
+		return x.Branch
+	}
+	return ""
+}
+
+func (x *ApplyChangesRequest) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *ApplyChangesRequest) GetResolve() bool {
+	if x != nil {
+		return x.Resolve
+	}
+	return false
+}
+
+type ApplyChangesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Outcome       *v12.ApplyOutcome      `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApplyChangesResponse) Reset() {
+	*x = ApplyChangesResponse{}
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[47]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApplyChangesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApplyChangesResponse) ProtoMessage() {}
+
+func (x *ApplyChangesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[47]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApplyChangesResponse.ProtoReflect.Descriptor instead.
+func (*ApplyChangesResponse) Descriptor() ([]byte, []int) {
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{47}
+}
+
+func (x *ApplyChangesResponse) GetOutcome() *v12.ApplyOutcome {
+	if x != nil {
+		return x.Outcome
+	}
+	return nil
+}
+
+type DiscardChangesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Names or labels of changes; empty for all.
+	Calls         []string `protobuf:"bytes,2,rep,name=calls,proto3" json:"calls,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DiscardChangesRequest) Reset() {
+	*x = DiscardChangesRequest{}
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[48]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DiscardChangesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DiscardChangesRequest) ProtoMessage() {}
+
+func (x *DiscardChangesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[48]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DiscardChangesRequest.ProtoReflect.Descriptor instead.
+func (*DiscardChangesRequest) Descriptor() ([]byte, []int) {
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{48}
+}
+
+func (x *DiscardChangesRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *DiscardChangesRequest) GetCalls() []string {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+type DiscardChangesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Discarded     []*v12.Change          `protobuf:"bytes,1,rep,name=discarded,proto3" json:"discarded,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DiscardChangesResponse) Reset() {
+	*x = DiscardChangesResponse{}
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[49]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DiscardChangesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DiscardChangesResponse) ProtoMessage() {}
+
+func (x *DiscardChangesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[49]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DiscardChangesResponse.ProtoReflect.Descriptor instead.
+func (*DiscardChangesResponse) Descriptor() ([]byte, []int) {
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{49}
+}
+
+func (x *DiscardChangesResponse) GetDiscarded() []*v12.Change {
+	if x != nil {
+		return x.Discarded
+	}
+	return nil
+}
+
 var File_skein_runner_v1_runner_proto protoreflect.FileDescriptor
 
 const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\n" +
-	"\x1cskein/runner/v1/runner.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1askein/audit/v1/audit.proto\x1a\x19skein/runner/v1/run.proto\x1a\x1cskein/script/v1/script.proto\"X\n" +
+	"\x1cskein/runner/v1/runner.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1askein/audit/v1/audit.proto\x1a\x1eskein/changes/v1/changes.proto\x1a\x19skein/runner/v1/run.proto\x1a\x1cskein/script/v1/script.proto\"X\n" +
 	"\x06Script\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x1b\n" +
@@ -2707,7 +3052,28 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\bapproval\x18\x03 \x01(\x0e2\x19.skein.runner.v1.ApprovalR\bapproval\x12\x1d\n" +
 	"\n" +
 	"allow_rule\x18\x04 \x01(\tR\tallowRule\"\x18\n" +
-	"\x16ReportApprovalResponse2\xc6\x0f\n" +
+	"\x16ReportApprovalResponse\"Y\n" +
+	"\x11GetChangesRequest\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12\x14\n" +
+	"\x05calls\x18\x02 \x03(\tR\x05calls\x12\x18\n" +
+	"\apatches\x18\x03 \x01(\bR\apatches\"H\n" +
+	"\x12GetChangesResponse\x122\n" +
+	"\achanges\x18\x01 \x03(\v2\x18.skein.changes.v1.ChangeR\achanges\"\xb9\x01\n" +
+	"\x13ApplyChangesRequest\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12\x14\n" +
+	"\x05calls\x18\x02 \x03(\tR\x05calls\x12\x12\n" +
+	"\x04test\x18\x03 \x01(\tR\x04test\x12\x16\n" +
+	"\x06commit\x18\x04 \x01(\bR\x06commit\x12\x16\n" +
+	"\x06branch\x18\x05 \x01(\tR\x06branch\x12\x18\n" +
+	"\amessage\x18\x06 \x01(\tR\amessage\x12\x18\n" +
+	"\aresolve\x18\a \x01(\bR\aresolve\"P\n" +
+	"\x14ApplyChangesResponse\x128\n" +
+	"\aoutcome\x18\x01 \x01(\v2\x1e.skein.changes.v1.ApplyOutcomeR\aoutcome\"C\n" +
+	"\x15DiscardChangesRequest\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12\x14\n" +
+	"\x05calls\x18\x02 \x03(\tR\x05calls\"P\n" +
+	"\x16DiscardChangesResponse\x126\n" +
+	"\tdiscarded\x18\x01 \x03(\v2\x18.skein.changes.v1.ChangeR\tdiscarded2\xef\x11\n" +
 	"\rRunnerService\x12U\n" +
 	"\bStartRun\x12 .skein.runner.v1.StartRunRequest\x1a!.skein.runner.v1.StartRunResponse\"\x04\xa8\x9f\x19\x02\x12X\n" +
 	"\tResumeRun\x12!.skein.runner.v1.ResumeRunRequest\x1a\".skein.runner.v1.ResumeRunResponse\"\x04\xa8\x9f\x19\x02\x12U\n" +
@@ -2728,7 +3094,11 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\aGetCall\x12\x1f.skein.runner.v1.GetCallRequest\x1a .skein.runner.v1.GetCallResponse\"\x04\xa8\x9f\x19\x01\x12Z\n" +
 	"\tReadCalls\x12!.skein.runner.v1.ReadCallsRequest\x1a\".skein.runner.v1.ReadCallsResponse\"\x04\xa8\x9f\x19\x010\x01\x12W\n" +
 	"\bWatchRun\x12 .skein.runner.v1.WatchRunRequest\x1a!.skein.runner.v1.WatchRunResponse\"\x04\xa8\x9f\x19\x010\x01\x12Z\n" +
-	"\tWatchRuns\x12!.skein.runner.v1.WatchRunsRequest\x1a\".skein.runner.v1.WatchRunsResponse\"\x04\xa8\x9f\x19\x010\x01\x12O\n" +
+	"\tWatchRuns\x12!.skein.runner.v1.WatchRunsRequest\x1a\".skein.runner.v1.WatchRunsResponse\"\x04\xa8\x9f\x19\x010\x01\x12[\n" +
+	"\n" +
+	"GetChanges\x12\".skein.runner.v1.GetChangesRequest\x1a#.skein.runner.v1.GetChangesResponse\"\x04\xa8\x9f\x19\x01\x12a\n" +
+	"\fApplyChanges\x12$.skein.runner.v1.ApplyChangesRequest\x1a%.skein.runner.v1.ApplyChangesResponse\"\x04\xa8\x9f\x19\x02\x12g\n" +
+	"\x0eDiscardChanges\x12&.skein.runner.v1.DiscardChangesRequest\x1a'.skein.runner.v1.DiscardChangesResponse\"\x04\xa8\x9f\x19\x02\x12O\n" +
 	"\x06DryRun\x12\x1e.skein.runner.v1.DryRunRequest\x1a\x1f.skein.runner.v1.DryRunResponse\"\x04\xa8\x9f\x19\x02\x12^\n" +
 	"\vCheckScript\x12#.skein.runner.v1.CheckScriptRequest\x1a$.skein.runner.v1.CheckScriptResponse\"\x04\xa8\x9f\x19\x02\x12P\n" +
 	"\tListAudit\x12 .skein.audit.v1.ListAuditRequest\x1a!.skein.audit.v1.ListAuditResponse\x12g\n" +
@@ -2746,7 +3116,7 @@ func file_skein_runner_v1_runner_proto_rawDescGZIP() []byte {
 	return file_skein_runner_v1_runner_proto_rawDescData
 }
 
-var file_skein_runner_v1_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 44)
+var file_skein_runner_v1_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 50)
 var file_skein_runner_v1_runner_proto_goTypes = []any{
 	(*Script)(nil),                 // 0: skein.runner.v1.Script
 	(*Policy)(nil),                 // 1: skein.runner.v1.Policy
@@ -2792,114 +3162,131 @@ var file_skein_runner_v1_runner_proto_goTypes = []any{
 	(*CheckScriptResponse)(nil),    // 41: skein.runner.v1.CheckScriptResponse
 	(*ReportApprovalRequest)(nil),  // 42: skein.runner.v1.ReportApprovalRequest
 	(*ReportApprovalResponse)(nil), // 43: skein.runner.v1.ReportApprovalResponse
-	(*Caps)(nil),                   // 44: skein.runner.v1.Caps
-	(*Origin)(nil),                 // 45: skein.runner.v1.Origin
-	(*Run)(nil),                    // 46: skein.runner.v1.Run
-	(*Call)(nil),                   // 47: skein.runner.v1.Call
-	(*Worktree)(nil),               // 48: skein.runner.v1.Worktree
-	(Approval)(0),                  // 49: skein.runner.v1.Approval
-	(*timestamppb.Timestamp)(nil),  // 50: google.protobuf.Timestamp
-	(*LogLine)(nil),                // 51: skein.runner.v1.LogLine
-	(*v1.Message)(nil),             // 52: skein.agent.v1.Message
-	(*RunEvent)(nil),               // 53: skein.runner.v1.RunEvent
-	(*v11.Meta)(nil),               // 54: skein.script.v1.Meta
-	(*v11.Problem)(nil),            // 55: skein.script.v1.Problem
-	(*v1.Action)(nil),              // 56: skein.agent.v1.Action
-	(*v12.ListAuditRequest)(nil),   // 57: skein.audit.v1.ListAuditRequest
-	(*v12.ListAuditResponse)(nil),  // 58: skein.audit.v1.ListAuditResponse
+	(*GetChangesRequest)(nil),      // 44: skein.runner.v1.GetChangesRequest
+	(*GetChangesResponse)(nil),     // 45: skein.runner.v1.GetChangesResponse
+	(*ApplyChangesRequest)(nil),    // 46: skein.runner.v1.ApplyChangesRequest
+	(*ApplyChangesResponse)(nil),   // 47: skein.runner.v1.ApplyChangesResponse
+	(*DiscardChangesRequest)(nil),  // 48: skein.runner.v1.DiscardChangesRequest
+	(*DiscardChangesResponse)(nil), // 49: skein.runner.v1.DiscardChangesResponse
+	(*Caps)(nil),                   // 50: skein.runner.v1.Caps
+	(*Origin)(nil),                 // 51: skein.runner.v1.Origin
+	(*Run)(nil),                    // 52: skein.runner.v1.Run
+	(*Call)(nil),                   // 53: skein.runner.v1.Call
+	(*Worktree)(nil),               // 54: skein.runner.v1.Worktree
+	(Approval)(0),                  // 55: skein.runner.v1.Approval
+	(*timestamppb.Timestamp)(nil),  // 56: google.protobuf.Timestamp
+	(*LogLine)(nil),                // 57: skein.runner.v1.LogLine
+	(*v1.Message)(nil),             // 58: skein.agent.v1.Message
+	(*RunEvent)(nil),               // 59: skein.runner.v1.RunEvent
+	(*v11.Meta)(nil),               // 60: skein.script.v1.Meta
+	(*v11.Problem)(nil),            // 61: skein.script.v1.Problem
+	(*v1.Action)(nil),              // 62: skein.agent.v1.Action
+	(*v12.Change)(nil),             // 63: skein.changes.v1.Change
+	(*v12.ApplyOutcome)(nil),       // 64: skein.changes.v1.ApplyOutcome
+	(*v13.ListAuditRequest)(nil),   // 65: skein.audit.v1.ListAuditRequest
+	(*v13.ListAuditResponse)(nil),  // 66: skein.audit.v1.ListAuditResponse
 }
 var file_skein_runner_v1_runner_proto_depIdxs = []int32{
-	44, // 0: skein.runner.v1.Policy.caps:type_name -> skein.runner.v1.Caps
+	50, // 0: skein.runner.v1.Policy.caps:type_name -> skein.runner.v1.Caps
 	0,  // 1: skein.runner.v1.StartRunRequest.script:type_name -> skein.runner.v1.Script
 	1,  // 2: skein.runner.v1.StartRunRequest.policy:type_name -> skein.runner.v1.Policy
-	45, // 3: skein.runner.v1.StartRunRequest.origin:type_name -> skein.runner.v1.Origin
-	46, // 4: skein.runner.v1.StartRunResponse.run:type_name -> skein.runner.v1.Run
+	51, // 3: skein.runner.v1.StartRunRequest.origin:type_name -> skein.runner.v1.Origin
+	52, // 4: skein.runner.v1.StartRunResponse.run:type_name -> skein.runner.v1.Run
 	1,  // 5: skein.runner.v1.ResumeRunRequest.policy:type_name -> skein.runner.v1.Policy
 	0,  // 6: skein.runner.v1.ResumeRunRequest.script:type_name -> skein.runner.v1.Script
-	45, // 7: skein.runner.v1.ResumeRunRequest.origin:type_name -> skein.runner.v1.Origin
-	46, // 8: skein.runner.v1.ResumeRunResponse.run:type_name -> skein.runner.v1.Run
+	51, // 7: skein.runner.v1.ResumeRunRequest.origin:type_name -> skein.runner.v1.Origin
+	52, // 8: skein.runner.v1.ResumeRunResponse.run:type_name -> skein.runner.v1.Run
 	1,  // 9: skein.runner.v1.RetryRunRequest.policy:type_name -> skein.runner.v1.Policy
-	46, // 10: skein.runner.v1.RetryRunResponse.run:type_name -> skein.runner.v1.Run
+	52, // 10: skein.runner.v1.RetryRunResponse.run:type_name -> skein.runner.v1.Run
 	1,  // 11: skein.runner.v1.RerunRunRequest.policy:type_name -> skein.runner.v1.Policy
-	45, // 12: skein.runner.v1.RerunRunRequest.origin:type_name -> skein.runner.v1.Origin
-	46, // 13: skein.runner.v1.RerunRunResponse.run:type_name -> skein.runner.v1.Run
-	46, // 14: skein.runner.v1.PauseRunResponse.run:type_name -> skein.runner.v1.Run
-	46, // 15: skein.runner.v1.CancelRunResponse.run:type_name -> skein.runner.v1.Run
-	47, // 16: skein.runner.v1.CancelCallResponse.call:type_name -> skein.runner.v1.Call
-	48, // 17: skein.runner.v1.DeleteRunResponse.kept_worktrees:type_name -> skein.runner.v1.Worktree
-	49, // 18: skein.runner.v1.AnswerRequestRequest.approval:type_name -> skein.runner.v1.Approval
-	46, // 19: skein.runner.v1.AnswerRequestResponse.run:type_name -> skein.runner.v1.Run
-	46, // 20: skein.runner.v1.GetRunResponse.run:type_name -> skein.runner.v1.Run
-	50, // 21: skein.runner.v1.ListRunsRequest.before:type_name -> google.protobuf.Timestamp
-	46, // 22: skein.runner.v1.ListRunsResponse.runs:type_name -> skein.runner.v1.Run
-	46, // 23: skein.runner.v1.GetRunViewResponse.run:type_name -> skein.runner.v1.Run
-	47, // 24: skein.runner.v1.GetRunViewResponse.calls:type_name -> skein.runner.v1.Call
-	51, // 25: skein.runner.v1.GetRunViewResponse.logs:type_name -> skein.runner.v1.LogLine
-	47, // 26: skein.runner.v1.GetCallResponse.call:type_name -> skein.runner.v1.Call
-	52, // 27: skein.runner.v1.GetCallResponse.messages:type_name -> skein.agent.v1.Message
+	51, // 12: skein.runner.v1.RerunRunRequest.origin:type_name -> skein.runner.v1.Origin
+	52, // 13: skein.runner.v1.RerunRunResponse.run:type_name -> skein.runner.v1.Run
+	52, // 14: skein.runner.v1.PauseRunResponse.run:type_name -> skein.runner.v1.Run
+	52, // 15: skein.runner.v1.CancelRunResponse.run:type_name -> skein.runner.v1.Run
+	53, // 16: skein.runner.v1.CancelCallResponse.call:type_name -> skein.runner.v1.Call
+	54, // 17: skein.runner.v1.DeleteRunResponse.kept_worktrees:type_name -> skein.runner.v1.Worktree
+	55, // 18: skein.runner.v1.AnswerRequestRequest.approval:type_name -> skein.runner.v1.Approval
+	52, // 19: skein.runner.v1.AnswerRequestResponse.run:type_name -> skein.runner.v1.Run
+	52, // 20: skein.runner.v1.GetRunResponse.run:type_name -> skein.runner.v1.Run
+	56, // 21: skein.runner.v1.ListRunsRequest.before:type_name -> google.protobuf.Timestamp
+	52, // 22: skein.runner.v1.ListRunsResponse.runs:type_name -> skein.runner.v1.Run
+	52, // 23: skein.runner.v1.GetRunViewResponse.run:type_name -> skein.runner.v1.Run
+	53, // 24: skein.runner.v1.GetRunViewResponse.calls:type_name -> skein.runner.v1.Call
+	57, // 25: skein.runner.v1.GetRunViewResponse.logs:type_name -> skein.runner.v1.LogLine
+	53, // 26: skein.runner.v1.GetCallResponse.call:type_name -> skein.runner.v1.Call
+	58, // 27: skein.runner.v1.GetCallResponse.messages:type_name -> skein.agent.v1.Message
 	31, // 28: skein.runner.v1.ReadCallsResponse.call:type_name -> skein.runner.v1.GetCallResponse
-	53, // 29: skein.runner.v1.WatchRunResponse.events:type_name -> skein.runner.v1.RunEvent
-	46, // 30: skein.runner.v1.WatchRunsResponse.runs:type_name -> skein.runner.v1.Run
+	59, // 29: skein.runner.v1.WatchRunResponse.events:type_name -> skein.runner.v1.RunEvent
+	52, // 30: skein.runner.v1.WatchRunsResponse.runs:type_name -> skein.runner.v1.Run
 	2,  // 31: skein.runner.v1.DryRunRequest.start:type_name -> skein.runner.v1.StartRunRequest
 	4,  // 32: skein.runner.v1.DryRunRequest.resume:type_name -> skein.runner.v1.ResumeRunRequest
-	46, // 33: skein.runner.v1.DryRunResponse.run:type_name -> skein.runner.v1.Run
-	47, // 34: skein.runner.v1.DryRunResponse.calls:type_name -> skein.runner.v1.Call
-	51, // 35: skein.runner.v1.DryRunResponse.logs:type_name -> skein.runner.v1.LogLine
+	52, // 33: skein.runner.v1.DryRunResponse.run:type_name -> skein.runner.v1.Run
+	53, // 34: skein.runner.v1.DryRunResponse.calls:type_name -> skein.runner.v1.Call
+	57, // 35: skein.runner.v1.DryRunResponse.logs:type_name -> skein.runner.v1.LogLine
 	0,  // 36: skein.runner.v1.CheckScriptRequest.script:type_name -> skein.runner.v1.Script
-	54, // 37: skein.runner.v1.CheckScriptResponse.meta:type_name -> skein.script.v1.Meta
-	55, // 38: skein.runner.v1.CheckScriptResponse.errors:type_name -> skein.script.v1.Problem
-	55, // 39: skein.runner.v1.CheckScriptResponse.warnings:type_name -> skein.script.v1.Problem
-	56, // 40: skein.runner.v1.ReportApprovalRequest.action:type_name -> skein.agent.v1.Action
-	49, // 41: skein.runner.v1.ReportApprovalRequest.approval:type_name -> skein.runner.v1.Approval
-	2,  // 42: skein.runner.v1.RunnerService.StartRun:input_type -> skein.runner.v1.StartRunRequest
-	4,  // 43: skein.runner.v1.RunnerService.ResumeRun:input_type -> skein.runner.v1.ResumeRunRequest
-	6,  // 44: skein.runner.v1.RunnerService.RetryRun:input_type -> skein.runner.v1.RetryRunRequest
-	8,  // 45: skein.runner.v1.RunnerService.RerunRun:input_type -> skein.runner.v1.RerunRunRequest
-	10, // 46: skein.runner.v1.RunnerService.PauseRun:input_type -> skein.runner.v1.PauseRunRequest
-	12, // 47: skein.runner.v1.RunnerService.LimitRun:input_type -> skein.runner.v1.LimitRunRequest
-	14, // 48: skein.runner.v1.RunnerService.CancelRun:input_type -> skein.runner.v1.CancelRunRequest
-	16, // 49: skein.runner.v1.RunnerService.CancelCall:input_type -> skein.runner.v1.CancelCallRequest
-	18, // 50: skein.runner.v1.RunnerService.DeleteRun:input_type -> skein.runner.v1.DeleteRunRequest
-	20, // 51: skein.runner.v1.RunnerService.AnswerRequest:input_type -> skein.runner.v1.AnswerRequestRequest
-	22, // 52: skein.runner.v1.RunnerService.GetRun:input_type -> skein.runner.v1.GetRunRequest
-	24, // 53: skein.runner.v1.RunnerService.GetRunSource:input_type -> skein.runner.v1.GetRunSourceRequest
-	26, // 54: skein.runner.v1.RunnerService.ListRuns:input_type -> skein.runner.v1.ListRunsRequest
-	28, // 55: skein.runner.v1.RunnerService.GetRunView:input_type -> skein.runner.v1.GetRunViewRequest
-	30, // 56: skein.runner.v1.RunnerService.GetCall:input_type -> skein.runner.v1.GetCallRequest
-	32, // 57: skein.runner.v1.RunnerService.ReadCalls:input_type -> skein.runner.v1.ReadCallsRequest
-	34, // 58: skein.runner.v1.RunnerService.WatchRun:input_type -> skein.runner.v1.WatchRunRequest
-	36, // 59: skein.runner.v1.RunnerService.WatchRuns:input_type -> skein.runner.v1.WatchRunsRequest
-	38, // 60: skein.runner.v1.RunnerService.DryRun:input_type -> skein.runner.v1.DryRunRequest
-	40, // 61: skein.runner.v1.RunnerService.CheckScript:input_type -> skein.runner.v1.CheckScriptRequest
-	57, // 62: skein.runner.v1.RunnerService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
-	42, // 63: skein.runner.v1.RunnerService.ReportApproval:input_type -> skein.runner.v1.ReportApprovalRequest
-	3,  // 64: skein.runner.v1.RunnerService.StartRun:output_type -> skein.runner.v1.StartRunResponse
-	5,  // 65: skein.runner.v1.RunnerService.ResumeRun:output_type -> skein.runner.v1.ResumeRunResponse
-	7,  // 66: skein.runner.v1.RunnerService.RetryRun:output_type -> skein.runner.v1.RetryRunResponse
-	9,  // 67: skein.runner.v1.RunnerService.RerunRun:output_type -> skein.runner.v1.RerunRunResponse
-	11, // 68: skein.runner.v1.RunnerService.PauseRun:output_type -> skein.runner.v1.PauseRunResponse
-	13, // 69: skein.runner.v1.RunnerService.LimitRun:output_type -> skein.runner.v1.LimitRunResponse
-	15, // 70: skein.runner.v1.RunnerService.CancelRun:output_type -> skein.runner.v1.CancelRunResponse
-	17, // 71: skein.runner.v1.RunnerService.CancelCall:output_type -> skein.runner.v1.CancelCallResponse
-	19, // 72: skein.runner.v1.RunnerService.DeleteRun:output_type -> skein.runner.v1.DeleteRunResponse
-	21, // 73: skein.runner.v1.RunnerService.AnswerRequest:output_type -> skein.runner.v1.AnswerRequestResponse
-	23, // 74: skein.runner.v1.RunnerService.GetRun:output_type -> skein.runner.v1.GetRunResponse
-	25, // 75: skein.runner.v1.RunnerService.GetRunSource:output_type -> skein.runner.v1.GetRunSourceResponse
-	27, // 76: skein.runner.v1.RunnerService.ListRuns:output_type -> skein.runner.v1.ListRunsResponse
-	29, // 77: skein.runner.v1.RunnerService.GetRunView:output_type -> skein.runner.v1.GetRunViewResponse
-	31, // 78: skein.runner.v1.RunnerService.GetCall:output_type -> skein.runner.v1.GetCallResponse
-	33, // 79: skein.runner.v1.RunnerService.ReadCalls:output_type -> skein.runner.v1.ReadCallsResponse
-	35, // 80: skein.runner.v1.RunnerService.WatchRun:output_type -> skein.runner.v1.WatchRunResponse
-	37, // 81: skein.runner.v1.RunnerService.WatchRuns:output_type -> skein.runner.v1.WatchRunsResponse
-	39, // 82: skein.runner.v1.RunnerService.DryRun:output_type -> skein.runner.v1.DryRunResponse
-	41, // 83: skein.runner.v1.RunnerService.CheckScript:output_type -> skein.runner.v1.CheckScriptResponse
-	58, // 84: skein.runner.v1.RunnerService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
-	43, // 85: skein.runner.v1.RunnerService.ReportApproval:output_type -> skein.runner.v1.ReportApprovalResponse
-	64, // [64:86] is the sub-list for method output_type
-	42, // [42:64] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	60, // 37: skein.runner.v1.CheckScriptResponse.meta:type_name -> skein.script.v1.Meta
+	61, // 38: skein.runner.v1.CheckScriptResponse.errors:type_name -> skein.script.v1.Problem
+	61, // 39: skein.runner.v1.CheckScriptResponse.warnings:type_name -> skein.script.v1.Problem
+	62, // 40: skein.runner.v1.ReportApprovalRequest.action:type_name -> skein.agent.v1.Action
+	55, // 41: skein.runner.v1.ReportApprovalRequest.approval:type_name -> skein.runner.v1.Approval
+	63, // 42: skein.runner.v1.GetChangesResponse.changes:type_name -> skein.changes.v1.Change
+	64, // 43: skein.runner.v1.ApplyChangesResponse.outcome:type_name -> skein.changes.v1.ApplyOutcome
+	63, // 44: skein.runner.v1.DiscardChangesResponse.discarded:type_name -> skein.changes.v1.Change
+	2,  // 45: skein.runner.v1.RunnerService.StartRun:input_type -> skein.runner.v1.StartRunRequest
+	4,  // 46: skein.runner.v1.RunnerService.ResumeRun:input_type -> skein.runner.v1.ResumeRunRequest
+	6,  // 47: skein.runner.v1.RunnerService.RetryRun:input_type -> skein.runner.v1.RetryRunRequest
+	8,  // 48: skein.runner.v1.RunnerService.RerunRun:input_type -> skein.runner.v1.RerunRunRequest
+	10, // 49: skein.runner.v1.RunnerService.PauseRun:input_type -> skein.runner.v1.PauseRunRequest
+	12, // 50: skein.runner.v1.RunnerService.LimitRun:input_type -> skein.runner.v1.LimitRunRequest
+	14, // 51: skein.runner.v1.RunnerService.CancelRun:input_type -> skein.runner.v1.CancelRunRequest
+	16, // 52: skein.runner.v1.RunnerService.CancelCall:input_type -> skein.runner.v1.CancelCallRequest
+	18, // 53: skein.runner.v1.RunnerService.DeleteRun:input_type -> skein.runner.v1.DeleteRunRequest
+	20, // 54: skein.runner.v1.RunnerService.AnswerRequest:input_type -> skein.runner.v1.AnswerRequestRequest
+	22, // 55: skein.runner.v1.RunnerService.GetRun:input_type -> skein.runner.v1.GetRunRequest
+	24, // 56: skein.runner.v1.RunnerService.GetRunSource:input_type -> skein.runner.v1.GetRunSourceRequest
+	26, // 57: skein.runner.v1.RunnerService.ListRuns:input_type -> skein.runner.v1.ListRunsRequest
+	28, // 58: skein.runner.v1.RunnerService.GetRunView:input_type -> skein.runner.v1.GetRunViewRequest
+	30, // 59: skein.runner.v1.RunnerService.GetCall:input_type -> skein.runner.v1.GetCallRequest
+	32, // 60: skein.runner.v1.RunnerService.ReadCalls:input_type -> skein.runner.v1.ReadCallsRequest
+	34, // 61: skein.runner.v1.RunnerService.WatchRun:input_type -> skein.runner.v1.WatchRunRequest
+	36, // 62: skein.runner.v1.RunnerService.WatchRuns:input_type -> skein.runner.v1.WatchRunsRequest
+	44, // 63: skein.runner.v1.RunnerService.GetChanges:input_type -> skein.runner.v1.GetChangesRequest
+	46, // 64: skein.runner.v1.RunnerService.ApplyChanges:input_type -> skein.runner.v1.ApplyChangesRequest
+	48, // 65: skein.runner.v1.RunnerService.DiscardChanges:input_type -> skein.runner.v1.DiscardChangesRequest
+	38, // 66: skein.runner.v1.RunnerService.DryRun:input_type -> skein.runner.v1.DryRunRequest
+	40, // 67: skein.runner.v1.RunnerService.CheckScript:input_type -> skein.runner.v1.CheckScriptRequest
+	65, // 68: skein.runner.v1.RunnerService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
+	42, // 69: skein.runner.v1.RunnerService.ReportApproval:input_type -> skein.runner.v1.ReportApprovalRequest
+	3,  // 70: skein.runner.v1.RunnerService.StartRun:output_type -> skein.runner.v1.StartRunResponse
+	5,  // 71: skein.runner.v1.RunnerService.ResumeRun:output_type -> skein.runner.v1.ResumeRunResponse
+	7,  // 72: skein.runner.v1.RunnerService.RetryRun:output_type -> skein.runner.v1.RetryRunResponse
+	9,  // 73: skein.runner.v1.RunnerService.RerunRun:output_type -> skein.runner.v1.RerunRunResponse
+	11, // 74: skein.runner.v1.RunnerService.PauseRun:output_type -> skein.runner.v1.PauseRunResponse
+	13, // 75: skein.runner.v1.RunnerService.LimitRun:output_type -> skein.runner.v1.LimitRunResponse
+	15, // 76: skein.runner.v1.RunnerService.CancelRun:output_type -> skein.runner.v1.CancelRunResponse
+	17, // 77: skein.runner.v1.RunnerService.CancelCall:output_type -> skein.runner.v1.CancelCallResponse
+	19, // 78: skein.runner.v1.RunnerService.DeleteRun:output_type -> skein.runner.v1.DeleteRunResponse
+	21, // 79: skein.runner.v1.RunnerService.AnswerRequest:output_type -> skein.runner.v1.AnswerRequestResponse
+	23, // 80: skein.runner.v1.RunnerService.GetRun:output_type -> skein.runner.v1.GetRunResponse
+	25, // 81: skein.runner.v1.RunnerService.GetRunSource:output_type -> skein.runner.v1.GetRunSourceResponse
+	27, // 82: skein.runner.v1.RunnerService.ListRuns:output_type -> skein.runner.v1.ListRunsResponse
+	29, // 83: skein.runner.v1.RunnerService.GetRunView:output_type -> skein.runner.v1.GetRunViewResponse
+	31, // 84: skein.runner.v1.RunnerService.GetCall:output_type -> skein.runner.v1.GetCallResponse
+	33, // 85: skein.runner.v1.RunnerService.ReadCalls:output_type -> skein.runner.v1.ReadCallsResponse
+	35, // 86: skein.runner.v1.RunnerService.WatchRun:output_type -> skein.runner.v1.WatchRunResponse
+	37, // 87: skein.runner.v1.RunnerService.WatchRuns:output_type -> skein.runner.v1.WatchRunsResponse
+	45, // 88: skein.runner.v1.RunnerService.GetChanges:output_type -> skein.runner.v1.GetChangesResponse
+	47, // 89: skein.runner.v1.RunnerService.ApplyChanges:output_type -> skein.runner.v1.ApplyChangesResponse
+	49, // 90: skein.runner.v1.RunnerService.DiscardChanges:output_type -> skein.runner.v1.DiscardChangesResponse
+	39, // 91: skein.runner.v1.RunnerService.DryRun:output_type -> skein.runner.v1.DryRunResponse
+	41, // 92: skein.runner.v1.RunnerService.CheckScript:output_type -> skein.runner.v1.CheckScriptResponse
+	66, // 93: skein.runner.v1.RunnerService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
+	43, // 94: skein.runner.v1.RunnerService.ReportApproval:output_type -> skein.runner.v1.ReportApprovalResponse
+	70, // [70:95] is the sub-list for method output_type
+	45, // [45:70] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_skein_runner_v1_runner_proto_init() }
@@ -2922,7 +3309,7 @@ func file_skein_runner_v1_runner_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_runner_v1_runner_proto_rawDesc), len(file_skein_runner_v1_runner_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   44,
+			NumMessages:   50,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

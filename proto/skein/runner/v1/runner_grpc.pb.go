@@ -38,6 +38,9 @@ const (
 	RunnerService_ReadCalls_FullMethodName      = "/skein.runner.v1.RunnerService/ReadCalls"
 	RunnerService_WatchRun_FullMethodName       = "/skein.runner.v1.RunnerService/WatchRun"
 	RunnerService_WatchRuns_FullMethodName      = "/skein.runner.v1.RunnerService/WatchRuns"
+	RunnerService_GetChanges_FullMethodName     = "/skein.runner.v1.RunnerService/GetChanges"
+	RunnerService_ApplyChanges_FullMethodName   = "/skein.runner.v1.RunnerService/ApplyChanges"
+	RunnerService_DiscardChanges_FullMethodName = "/skein.runner.v1.RunnerService/DiscardChanges"
 	RunnerService_DryRun_FullMethodName         = "/skein.runner.v1.RunnerService/DryRun"
 	RunnerService_CheckScript_FullMethodName    = "/skein.runner.v1.RunnerService/CheckScript"
 	RunnerService_ListAudit_FullMethodName      = "/skein.runner.v1.RunnerService/ListAudit"
@@ -87,6 +90,11 @@ type RunnerServiceClient interface {
 	WatchRun(ctx context.Context, in *WatchRunRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchRunResponse], error)
 	// WatchRuns sends the runs that are live, then each run whose summary changes. A slow reader gets the latest state.
 	WatchRuns(ctx context.Context, in *WatchRunsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchRunsResponse], error)
+	// GetChanges gives what isolated agents changed. One that changed nothing is not listed.
+	GetChanges(ctx context.Context, in *GetChangesRequest, opts ...grpc.CallOption) (*GetChangesResponse, error)
+	// ApplyChanges merges changes into the checkout, all or nothing. A conflict or a failed test is an outcome, not an error.
+	ApplyChanges(ctx context.Context, in *ApplyChangesRequest, opts ...grpc.CallOption) (*ApplyChangesResponse, error)
+	DiscardChanges(ctx context.Context, in *DiscardChangesRequest, opts ...grpc.CallOption) (*DiscardChangesResponse, error)
 	// DryRun executes a script on made-up answers, with no model or tool, and stores nothing.
 	DryRun(ctx context.Context, in *DryRunRequest, opts ...grpc.CallOption) (*DryRunResponse, error)
 	// CheckScript finds what can be known without running a script.
@@ -312,6 +320,36 @@ func (c *runnerServiceClient) WatchRuns(ctx context.Context, in *WatchRunsReques
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type RunnerService_WatchRunsClient = grpc.ServerStreamingClient[WatchRunsResponse]
 
+func (c *runnerServiceClient) GetChanges(ctx context.Context, in *GetChangesRequest, opts ...grpc.CallOption) (*GetChangesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetChangesResponse)
+	err := c.cc.Invoke(ctx, RunnerService_GetChanges_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *runnerServiceClient) ApplyChanges(ctx context.Context, in *ApplyChangesRequest, opts ...grpc.CallOption) (*ApplyChangesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ApplyChangesResponse)
+	err := c.cc.Invoke(ctx, RunnerService_ApplyChanges_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *runnerServiceClient) DiscardChanges(ctx context.Context, in *DiscardChangesRequest, opts ...grpc.CallOption) (*DiscardChangesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DiscardChangesResponse)
+	err := c.cc.Invoke(ctx, RunnerService_DiscardChanges_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *runnerServiceClient) DryRun(ctx context.Context, in *DryRunRequest, opts ...grpc.CallOption) (*DryRunResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(DryRunResponse)
@@ -395,6 +433,11 @@ type RunnerServiceServer interface {
 	WatchRun(*WatchRunRequest, grpc.ServerStreamingServer[WatchRunResponse]) error
 	// WatchRuns sends the runs that are live, then each run whose summary changes. A slow reader gets the latest state.
 	WatchRuns(*WatchRunsRequest, grpc.ServerStreamingServer[WatchRunsResponse]) error
+	// GetChanges gives what isolated agents changed. One that changed nothing is not listed.
+	GetChanges(context.Context, *GetChangesRequest) (*GetChangesResponse, error)
+	// ApplyChanges merges changes into the checkout, all or nothing. A conflict or a failed test is an outcome, not an error.
+	ApplyChanges(context.Context, *ApplyChangesRequest) (*ApplyChangesResponse, error)
+	DiscardChanges(context.Context, *DiscardChangesRequest) (*DiscardChangesResponse, error)
 	// DryRun executes a script on made-up answers, with no model or tool, and stores nothing.
 	DryRun(context.Context, *DryRunRequest) (*DryRunResponse, error)
 	// CheckScript finds what can be known without running a script.
@@ -466,6 +509,15 @@ func (UnimplementedRunnerServiceServer) WatchRun(*WatchRunRequest, grpc.ServerSt
 }
 func (UnimplementedRunnerServiceServer) WatchRuns(*WatchRunsRequest, grpc.ServerStreamingServer[WatchRunsResponse]) error {
 	return status.Error(codes.Unimplemented, "method WatchRuns not implemented")
+}
+func (UnimplementedRunnerServiceServer) GetChanges(context.Context, *GetChangesRequest) (*GetChangesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetChanges not implemented")
+}
+func (UnimplementedRunnerServiceServer) ApplyChanges(context.Context, *ApplyChangesRequest) (*ApplyChangesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ApplyChanges not implemented")
+}
+func (UnimplementedRunnerServiceServer) DiscardChanges(context.Context, *DiscardChangesRequest) (*DiscardChangesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DiscardChanges not implemented")
 }
 func (UnimplementedRunnerServiceServer) DryRun(context.Context, *DryRunRequest) (*DryRunResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DryRun not implemented")
@@ -803,6 +855,60 @@ func _RunnerService_WatchRuns_Handler(srv interface{}, stream grpc.ServerStream)
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type RunnerService_WatchRunsServer = grpc.ServerStreamingServer[WatchRunsResponse]
 
+func _RunnerService_GetChanges_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetChangesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RunnerServiceServer).GetChanges(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RunnerService_GetChanges_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RunnerServiceServer).GetChanges(ctx, req.(*GetChangesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RunnerService_ApplyChanges_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ApplyChangesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RunnerServiceServer).ApplyChanges(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RunnerService_ApplyChanges_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RunnerServiceServer).ApplyChanges(ctx, req.(*ApplyChangesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RunnerService_DiscardChanges_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DiscardChangesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RunnerServiceServer).DiscardChanges(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RunnerService_DiscardChanges_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RunnerServiceServer).DiscardChanges(ctx, req.(*DiscardChangesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _RunnerService_DryRun_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(DryRunRequest)
 	if err := dec(in); err != nil {
@@ -941,6 +1047,18 @@ var RunnerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetCall",
 			Handler:    _RunnerService_GetCall_Handler,
+		},
+		{
+			MethodName: "GetChanges",
+			Handler:    _RunnerService_GetChanges_Handler,
+		},
+		{
+			MethodName: "ApplyChanges",
+			Handler:    _RunnerService_ApplyChanges_Handler,
+		},
+		{
+			MethodName: "DiscardChanges",
+			Handler:    _RunnerService_DiscardChanges_Handler,
 		},
 		{
 			MethodName: "DryRun",

@@ -24,6 +24,58 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type WorktreeAction int32
+
+const (
+	WorktreeAction_WORKTREE_ACTION_UNSPECIFIED WorktreeAction = 0
+	WorktreeAction_WORKTREE_ACTION_MAKE        WorktreeAction = 1
+	WorktreeAction_WORKTREE_ACTION_CHANGES     WorktreeAction = 2
+	WorktreeAction_WORKTREE_ACTION_APPLY       WorktreeAction = 3
+)
+
+// Enum value maps for WorktreeAction.
+var (
+	WorktreeAction_name = map[int32]string{
+		0: "WORKTREE_ACTION_UNSPECIFIED",
+		1: "WORKTREE_ACTION_MAKE",
+		2: "WORKTREE_ACTION_CHANGES",
+		3: "WORKTREE_ACTION_APPLY",
+	}
+	WorktreeAction_value = map[string]int32{
+		"WORKTREE_ACTION_UNSPECIFIED": 0,
+		"WORKTREE_ACTION_MAKE":        1,
+		"WORKTREE_ACTION_CHANGES":     2,
+		"WORKTREE_ACTION_APPLY":       3,
+	}
+)
+
+func (x WorktreeAction) Enum() *WorktreeAction {
+	p := new(WorktreeAction)
+	*p = x
+	return p
+}
+
+func (x WorktreeAction) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (WorktreeAction) Descriptor() protoreflect.EnumDescriptor {
+	return file_skein_script_v1_script_proto_enumTypes[0].Descriptor()
+}
+
+func (WorktreeAction) Type() protoreflect.EnumType {
+	return &file_skein_script_v1_script_proto_enumTypes[0]
+}
+
+func (x WorktreeAction) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use WorktreeAction.Descriptor instead.
+func (WorktreeAction) EnumDescriptor() ([]byte, []int) {
+	return file_skein_script_v1_script_proto_rawDescGZIP(), []int{0}
+}
+
 // Meta is a script's `export const meta`.
 type Meta struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -905,6 +957,7 @@ type Call struct {
 	//	*Call_Exec
 	//	*Call_Checkpoint
 	//	*Call_Timer
+	//	*Call_Worktree
 	Kind isCall_Kind `protobuf_oneof:"kind"`
 	// The `stallMs` option, which is no part of the call's key.
 	StallMs *int64 `protobuf:"varint,12,opt,name=stall_ms,json=stallMs,proto3,oneof" json:"stall_ms,omitempty"`
@@ -1043,6 +1096,15 @@ func (x *Call) GetTimer() *Timer {
 	return nil
 }
 
+func (x *Call) GetWorktree() *Worktree {
+	if x != nil {
+		if x, ok := x.Kind.(*Call_Worktree); ok {
+			return x.Worktree
+		}
+	}
+	return nil
+}
+
 func (x *Call) GetStallMs() int64 {
 	if x != nil && x.StallMs != nil {
 		return *x.StallMs
@@ -1077,6 +1139,10 @@ type Call_Timer struct {
 	Timer *Timer `protobuf:"bytes,11,opt,name=timer,proto3,oneof"`
 }
 
+type Call_Worktree struct {
+	Worktree *Worktree `protobuf:"bytes,14,opt,name=worktree,proto3,oneof"`
+}
+
 func (*Call_Agent) isCall_Kind() {}
 
 func (*Call_Exec) isCall_Kind() {}
@@ -1084,6 +1150,8 @@ func (*Call_Exec) isCall_Kind() {}
 func (*Call_Checkpoint) isCall_Kind() {}
 
 func (*Call_Timer) isCall_Kind() {}
+
+func (*Call_Worktree) isCall_Kind() {}
 
 // Agent holds what affects an agent's work, validated and with spellings made uniform.
 type Agent struct {
@@ -1202,7 +1270,8 @@ type Exec struct {
 	Command string                 `protobuf:"bytes,1,opt,name=command,proto3" json:"command,omitempty"`
 	Argv    []string               `protobuf:"bytes,2,rep,name=argv,proto3" json:"argv,omitempty"`
 	// 0 for the default.
-	TimeoutMs     int64 `protobuf:"varint,3,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
+	TimeoutMs     int64  `protobuf:"varint,3,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
+	WorkingDir    string `protobuf:"bytes,4,opt,name=working_dir,json=workingDir,proto3" json:"working_dir,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1258,6 +1327,67 @@ func (x *Exec) GetTimeoutMs() int64 {
 	return 0
 }
 
+func (x *Exec) GetWorkingDir() string {
+	if x != nil {
+		return x.WorkingDir
+	}
+	return ""
+}
+
+// Worktree is worktree(), or a method of the value that it gives.
+type Worktree struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Action WorktreeAction         `protobuf:"varint,1,opt,name=action,proto3,enum=skein.script.v1.WorktreeAction" json:"action,omitempty"`
+	// The value's `path`; empty for worktree() itself.
+	Path          string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Worktree) Reset() {
+	*x = Worktree{}
+	mi := &file_skein_script_v1_script_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Worktree) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Worktree) ProtoMessage() {}
+
+func (x *Worktree) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_script_v1_script_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Worktree.ProtoReflect.Descriptor instead.
+func (*Worktree) Descriptor() ([]byte, []int) {
+	return file_skein_script_v1_script_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Worktree) GetAction() WorktreeAction {
+	if x != nil {
+		return x.Action
+	}
+	return WorktreeAction_WORKTREE_ACTION_UNSPECIFIED
+}
+
+func (x *Worktree) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
 type Checkpoint struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Question      string                 `protobuf:"bytes,1,opt,name=question,proto3" json:"question,omitempty"`
@@ -1268,7 +1398,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_skein_script_v1_script_proto_msgTypes[14]
+	mi := &file_skein_script_v1_script_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1280,7 +1410,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_script_v1_script_proto_msgTypes[14]
+	mi := &file_skein_script_v1_script_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1293,7 +1423,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_skein_script_v1_script_proto_rawDescGZIP(), []int{14}
+	return file_skein_script_v1_script_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Checkpoint) GetQuestion() string {
@@ -1319,7 +1449,7 @@ type Timer struct {
 
 func (x *Timer) Reset() {
 	*x = Timer{}
-	mi := &file_skein_script_v1_script_proto_msgTypes[15]
+	mi := &file_skein_script_v1_script_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1331,7 +1461,7 @@ func (x *Timer) String() string {
 func (*Timer) ProtoMessage() {}
 
 func (x *Timer) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_script_v1_script_proto_msgTypes[15]
+	mi := &file_skein_script_v1_script_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1344,7 +1474,7 @@ func (x *Timer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Timer.ProtoReflect.Descriptor instead.
 func (*Timer) Descriptor() ([]byte, []int) {
-	return file_skein_script_v1_script_proto_rawDescGZIP(), []int{15}
+	return file_skein_script_v1_script_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Timer) GetDelayMs() int64 {
@@ -1365,7 +1495,7 @@ type NestedRequest struct {
 
 func (x *NestedRequest) Reset() {
 	*x = NestedRequest{}
-	mi := &file_skein_script_v1_script_proto_msgTypes[16]
+	mi := &file_skein_script_v1_script_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1377,7 +1507,7 @@ func (x *NestedRequest) String() string {
 func (*NestedRequest) ProtoMessage() {}
 
 func (x *NestedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_script_v1_script_proto_msgTypes[16]
+	mi := &file_skein_script_v1_script_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1390,7 +1520,7 @@ func (x *NestedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NestedRequest.ProtoReflect.Descriptor instead.
 func (*NestedRequest) Descriptor() ([]byte, []int) {
-	return file_skein_script_v1_script_proto_rawDescGZIP(), []int{16}
+	return file_skein_script_v1_script_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *NestedRequest) GetId() uint32 {
@@ -1425,7 +1555,7 @@ type Log struct {
 
 func (x *Log) Reset() {
 	*x = Log{}
-	mi := &file_skein_script_v1_script_proto_msgTypes[17]
+	mi := &file_skein_script_v1_script_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1437,7 +1567,7 @@ func (x *Log) String() string {
 func (*Log) ProtoMessage() {}
 
 func (x *Log) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_script_v1_script_proto_msgTypes[17]
+	mi := &file_skein_script_v1_script_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1450,7 +1580,7 @@ func (x *Log) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Log.ProtoReflect.Descriptor instead.
 func (*Log) Descriptor() ([]byte, []int) {
-	return file_skein_script_v1_script_proto_rawDescGZIP(), []int{17}
+	return file_skein_script_v1_script_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Log) GetText() string {
@@ -1478,7 +1608,7 @@ type LaneFailure struct {
 
 func (x *LaneFailure) Reset() {
 	*x = LaneFailure{}
-	mi := &file_skein_script_v1_script_proto_msgTypes[18]
+	mi := &file_skein_script_v1_script_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1490,7 +1620,7 @@ func (x *LaneFailure) String() string {
 func (*LaneFailure) ProtoMessage() {}
 
 func (x *LaneFailure) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_script_v1_script_proto_msgTypes[18]
+	mi := &file_skein_script_v1_script_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1503,7 +1633,7 @@ func (x *LaneFailure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LaneFailure.ProtoReflect.Descriptor instead.
 func (*LaneFailure) Descriptor() ([]byte, []int) {
-	return file_skein_script_v1_script_proto_rawDescGZIP(), []int{18}
+	return file_skein_script_v1_script_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *LaneFailure) GetLabel() string {
@@ -1534,7 +1664,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_skein_script_v1_script_proto_msgTypes[19]
+	mi := &file_skein_script_v1_script_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1546,7 +1676,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_script_v1_script_proto_msgTypes[19]
+	mi := &file_skein_script_v1_script_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1559,7 +1689,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_skein_script_v1_script_proto_rawDescGZIP(), []int{19}
+	return file_skein_script_v1_script_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Outcome) GetResultJson() string {
@@ -1652,7 +1782,7 @@ const file_skein_script_v1_script_proto_rawDesc = "" +
 	"\x05phase\x18\x04 \x01(\tH\x00R\x05phase\x12(\n" +
 	"\x03log\x18\x05 \x01(\v2\x14.skein.script.v1.LogH\x00R\x03log\x12A\n" +
 	"\flane_failure\x18\x06 \x01(\v2\x1c.skein.script.v1.LaneFailureH\x00R\vlaneFailureB\x06\n" +
-	"\x04kind\"\xfc\x03\n" +
+	"\x04kind\"\xb5\x04\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x14\n" +
 	"\x05label\x18\x02 \x01(\tR\x05label\x12\x14\n" +
@@ -1669,7 +1799,8 @@ const file_skein_script_v1_script_proto_rawDesc = "" +
 	"checkpoint\x18\n" +
 	" \x01(\v2\x1b.skein.script.v1.CheckpointH\x00R\n" +
 	"checkpoint\x12.\n" +
-	"\x05timer\x18\v \x01(\v2\x16.skein.script.v1.TimerH\x00R\x05timer\x12\x1e\n" +
+	"\x05timer\x18\v \x01(\v2\x16.skein.script.v1.TimerH\x00R\x05timer\x127\n" +
+	"\bworktree\x18\x0e \x01(\v2\x19.skein.script.v1.WorktreeH\x00R\bworktree\x12\x1e\n" +
 	"\bstall_ms\x18\f \x01(\x03H\x01R\astallMs\x88\x01\x01\x12\x1d\n" +
 	"\n" +
 	"timeout_ms\x18\x14 \x01(\x03R\ttimeoutMsB\x06\n" +
@@ -1687,12 +1818,17 @@ const file_skein_script_v1_script_proto_rawDesc = "" +
 	"\x10disallowed_tools\x18\a \x03(\tR\x0fdisallowedTools\x12\x1c\n" +
 	"\tisolation\x18\b \x01(\tR\tisolation\x12\x1f\n" +
 	"\vworking_dir\x18\t \x01(\tR\n" +
-	"workingDir\"S\n" +
+	"workingDir\"t\n" +
 	"\x04Exec\x12\x18\n" +
 	"\acommand\x18\x01 \x01(\tR\acommand\x12\x12\n" +
 	"\x04argv\x18\x02 \x03(\tR\x04argv\x12\x1d\n" +
 	"\n" +
-	"timeout_ms\x18\x03 \x01(\x03R\ttimeoutMs\"B\n" +
+	"timeout_ms\x18\x03 \x01(\x03R\ttimeoutMs\x12\x1f\n" +
+	"\vworking_dir\x18\x04 \x01(\tR\n" +
+	"workingDir\"W\n" +
+	"\bWorktree\x127\n" +
+	"\x06action\x18\x01 \x01(\x0e2\x1f.skein.script.v1.WorktreeActionR\x06action\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\tR\x04path\"B\n" +
 	"\n" +
 	"Checkpoint\x12\x1a\n" +
 	"\bquestion\x18\x01 \x01(\tR\bquestion\x12\x18\n" +
@@ -1714,7 +1850,12 @@ const file_skein_script_v1_script_proto_rawDesc = "" +
 	"\vresult_json\x18\x01 \x01(\tR\n" +
 	"resultJson\x122\n" +
 	"\aproblem\x18\x02 \x01(\v2\x18.skein.script.v1.ProblemR\aproblem\x12\x14\n" +
-	"\x05fatal\x18\x03 \x01(\bR\x05fatalB?Z=github.com/skein/skein/proto/skein/script/v1;scriptv1b\x06proto3"
+	"\x05fatal\x18\x03 \x01(\bR\x05fatal*\x83\x01\n" +
+	"\x0eWorktreeAction\x12\x1f\n" +
+	"\x1bWORKTREE_ACTION_UNSPECIFIED\x10\x00\x12\x18\n" +
+	"\x14WORKTREE_ACTION_MAKE\x10\x01\x12\x1b\n" +
+	"\x17WORKTREE_ACTION_CHANGES\x10\x02\x12\x19\n" +
+	"\x15WORKTREE_ACTION_APPLY\x10\x03B?Z=github.com/skein/skein/proto/skein/script/v1;scriptv1b\x06proto3"
 
 var (
 	file_skein_script_v1_script_proto_rawDescOnce sync.Once
@@ -1728,55 +1869,60 @@ func file_skein_script_v1_script_proto_rawDescGZIP() []byte {
 	return file_skein_script_v1_script_proto_rawDescData
 }
 
-var file_skein_script_v1_script_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_skein_script_v1_script_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_skein_script_v1_script_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_skein_script_v1_script_proto_goTypes = []any{
-	(*Meta)(nil),          // 0: skein.script.v1.Meta
-	(*PhaseMeta)(nil),     // 1: skein.script.v1.PhaseMeta
-	(*Problem)(nil),       // 2: skein.script.v1.Problem
-	(*Source)(nil),        // 3: skein.script.v1.Source
-	(*ToScript)(nil),      // 4: skein.script.v1.ToScript
-	(*Start)(nil),         // 5: skein.script.v1.Start
-	(*Settlement)(nil),    // 6: skein.script.v1.Settlement
-	(*NestedSource)(nil),  // 7: skein.script.v1.NestedSource
-	(*FromScript)(nil),    // 8: skein.script.v1.FromScript
-	(*Compiled)(nil),      // 9: skein.script.v1.Compiled
-	(*Event)(nil),         // 10: skein.script.v1.Event
-	(*Call)(nil),          // 11: skein.script.v1.Call
-	(*Agent)(nil),         // 12: skein.script.v1.Agent
-	(*Exec)(nil),          // 13: skein.script.v1.Exec
-	(*Checkpoint)(nil),    // 14: skein.script.v1.Checkpoint
-	(*Timer)(nil),         // 15: skein.script.v1.Timer
-	(*NestedRequest)(nil), // 16: skein.script.v1.NestedRequest
-	(*Log)(nil),           // 17: skein.script.v1.Log
-	(*LaneFailure)(nil),   // 18: skein.script.v1.LaneFailure
-	(*Outcome)(nil),       // 19: skein.script.v1.Outcome
+	(WorktreeAction)(0),   // 0: skein.script.v1.WorktreeAction
+	(*Meta)(nil),          // 1: skein.script.v1.Meta
+	(*PhaseMeta)(nil),     // 2: skein.script.v1.PhaseMeta
+	(*Problem)(nil),       // 3: skein.script.v1.Problem
+	(*Source)(nil),        // 4: skein.script.v1.Source
+	(*ToScript)(nil),      // 5: skein.script.v1.ToScript
+	(*Start)(nil),         // 6: skein.script.v1.Start
+	(*Settlement)(nil),    // 7: skein.script.v1.Settlement
+	(*NestedSource)(nil),  // 8: skein.script.v1.NestedSource
+	(*FromScript)(nil),    // 9: skein.script.v1.FromScript
+	(*Compiled)(nil),      // 10: skein.script.v1.Compiled
+	(*Event)(nil),         // 11: skein.script.v1.Event
+	(*Call)(nil),          // 12: skein.script.v1.Call
+	(*Agent)(nil),         // 13: skein.script.v1.Agent
+	(*Exec)(nil),          // 14: skein.script.v1.Exec
+	(*Worktree)(nil),      // 15: skein.script.v1.Worktree
+	(*Checkpoint)(nil),    // 16: skein.script.v1.Checkpoint
+	(*Timer)(nil),         // 17: skein.script.v1.Timer
+	(*NestedRequest)(nil), // 18: skein.script.v1.NestedRequest
+	(*Log)(nil),           // 19: skein.script.v1.Log
+	(*LaneFailure)(nil),   // 20: skein.script.v1.LaneFailure
+	(*Outcome)(nil),       // 21: skein.script.v1.Outcome
 }
 var file_skein_script_v1_script_proto_depIdxs = []int32{
-	1,  // 0: skein.script.v1.Meta.phases:type_name -> skein.script.v1.PhaseMeta
-	3,  // 1: skein.script.v1.ToScript.compile:type_name -> skein.script.v1.Source
-	5,  // 2: skein.script.v1.ToScript.start:type_name -> skein.script.v1.Start
-	6,  // 3: skein.script.v1.ToScript.settlements:type_name -> skein.script.v1.Settlement
-	7,  // 4: skein.script.v1.ToScript.nested:type_name -> skein.script.v1.NestedSource
-	3,  // 5: skein.script.v1.NestedSource.source:type_name -> skein.script.v1.Source
-	9,  // 6: skein.script.v1.FromScript.compiled:type_name -> skein.script.v1.Compiled
-	10, // 7: skein.script.v1.FromScript.events:type_name -> skein.script.v1.Event
-	19, // 8: skein.script.v1.FromScript.outcome:type_name -> skein.script.v1.Outcome
-	0,  // 9: skein.script.v1.Compiled.meta:type_name -> skein.script.v1.Meta
-	11, // 10: skein.script.v1.Event.call:type_name -> skein.script.v1.Call
-	16, // 11: skein.script.v1.Event.nested:type_name -> skein.script.v1.NestedRequest
-	17, // 12: skein.script.v1.Event.log:type_name -> skein.script.v1.Log
-	18, // 13: skein.script.v1.Event.lane_failure:type_name -> skein.script.v1.LaneFailure
-	12, // 14: skein.script.v1.Call.agent:type_name -> skein.script.v1.Agent
-	13, // 15: skein.script.v1.Call.exec:type_name -> skein.script.v1.Exec
-	14, // 16: skein.script.v1.Call.checkpoint:type_name -> skein.script.v1.Checkpoint
-	15, // 17: skein.script.v1.Call.timer:type_name -> skein.script.v1.Timer
-	2,  // 18: skein.script.v1.LaneFailure.problem:type_name -> skein.script.v1.Problem
-	2,  // 19: skein.script.v1.Outcome.problem:type_name -> skein.script.v1.Problem
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	2,  // 0: skein.script.v1.Meta.phases:type_name -> skein.script.v1.PhaseMeta
+	4,  // 1: skein.script.v1.ToScript.compile:type_name -> skein.script.v1.Source
+	6,  // 2: skein.script.v1.ToScript.start:type_name -> skein.script.v1.Start
+	7,  // 3: skein.script.v1.ToScript.settlements:type_name -> skein.script.v1.Settlement
+	8,  // 4: skein.script.v1.ToScript.nested:type_name -> skein.script.v1.NestedSource
+	4,  // 5: skein.script.v1.NestedSource.source:type_name -> skein.script.v1.Source
+	10, // 6: skein.script.v1.FromScript.compiled:type_name -> skein.script.v1.Compiled
+	11, // 7: skein.script.v1.FromScript.events:type_name -> skein.script.v1.Event
+	21, // 8: skein.script.v1.FromScript.outcome:type_name -> skein.script.v1.Outcome
+	1,  // 9: skein.script.v1.Compiled.meta:type_name -> skein.script.v1.Meta
+	12, // 10: skein.script.v1.Event.call:type_name -> skein.script.v1.Call
+	18, // 11: skein.script.v1.Event.nested:type_name -> skein.script.v1.NestedRequest
+	19, // 12: skein.script.v1.Event.log:type_name -> skein.script.v1.Log
+	20, // 13: skein.script.v1.Event.lane_failure:type_name -> skein.script.v1.LaneFailure
+	13, // 14: skein.script.v1.Call.agent:type_name -> skein.script.v1.Agent
+	14, // 15: skein.script.v1.Call.exec:type_name -> skein.script.v1.Exec
+	16, // 16: skein.script.v1.Call.checkpoint:type_name -> skein.script.v1.Checkpoint
+	17, // 17: skein.script.v1.Call.timer:type_name -> skein.script.v1.Timer
+	15, // 18: skein.script.v1.Call.worktree:type_name -> skein.script.v1.Worktree
+	0,  // 19: skein.script.v1.Worktree.action:type_name -> skein.script.v1.WorktreeAction
+	3,  // 20: skein.script.v1.LaneFailure.problem:type_name -> skein.script.v1.Problem
+	3,  // 21: skein.script.v1.Outcome.problem:type_name -> skein.script.v1.Problem
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_skein_script_v1_script_proto_init() }
@@ -1797,19 +1943,21 @@ func file_skein_script_v1_script_proto_init() {
 		(*Call_Exec)(nil),
 		(*Call_Checkpoint)(nil),
 		(*Call_Timer)(nil),
+		(*Call_Worktree)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_script_v1_script_proto_rawDesc), len(file_skein_script_v1_script_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   20,
+			NumEnums:      1,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_skein_script_v1_script_proto_goTypes,
 		DependencyIndexes: file_skein_script_v1_script_proto_depIdxs,
+		EnumInfos:         file_skein_script_v1_script_proto_enumTypes,
 		MessageInfos:      file_skein_script_v1_script_proto_msgTypes,
 	}.Build()
 	File_skein_script_v1_script_proto = out.File

@@ -8,7 +8,8 @@ package sessionv1
 
 import (
 	_ "github.com/skein/skein/proto/skein/access/v1"
-	v11 "github.com/skein/skein/proto/skein/audit/v1"
+	v12 "github.com/skein/skein/proto/skein/audit/v1"
+	v11 "github.com/skein/skein/proto/skein/changes/v1"
 	v1 "github.com/skein/skein/proto/skein/script/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
@@ -3615,11 +3616,355 @@ func (x *WorkflowToolFeatures) GetNameOnly() bool {
 	return false
 }
 
+type GetChangesRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	SessionId string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	// Names or labels of changes; empty for all.
+	Calls         []string `protobuf:"bytes,2,rep,name=calls,proto3" json:"calls,omitempty"`
+	Patches       bool     `protobuf:"varint,3,opt,name=patches,proto3" json:"patches,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetChangesRequest) Reset() {
+	*x = GetChangesRequest{}
+	mi := &file_skein_session_v1_session_proto_msgTypes[55]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetChangesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetChangesRequest) ProtoMessage() {}
+
+func (x *GetChangesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_session_v1_session_proto_msgTypes[55]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetChangesRequest.ProtoReflect.Descriptor instead.
+func (*GetChangesRequest) Descriptor() ([]byte, []int) {
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{55}
+}
+
+func (x *GetChangesRequest) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+func (x *GetChangesRequest) GetCalls() []string {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+func (x *GetChangesRequest) GetPatches() bool {
+	if x != nil {
+		return x.Patches
+	}
+	return false
+}
+
+type GetChangesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Changes       []*v11.Change          `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetChangesResponse) Reset() {
+	*x = GetChangesResponse{}
+	mi := &file_skein_session_v1_session_proto_msgTypes[56]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetChangesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetChangesResponse) ProtoMessage() {}
+
+func (x *GetChangesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_session_v1_session_proto_msgTypes[56]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetChangesResponse.ProtoReflect.Descriptor instead.
+func (*GetChangesResponse) Descriptor() ([]byte, []int) {
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{56}
+}
+
+func (x *GetChangesResponse) GetChanges() []*v11.Change {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+type ApplyChangesRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	SessionId string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	// Names or labels of changes; empty for all that are ready.
+	Calls []string `protobuf:"bytes,2,rep,name=calls,proto3" json:"calls,omitempty"`
+	// A shell command that must pass on the combined result first.
+	Test string `protobuf:"bytes,3,opt,name=test,proto3" json:"test,omitempty"`
+	// Commit the changes, and none of the checkout's own edits.
+	Commit bool `protobuf:"varint,4,opt,name=commit,proto3" json:"commit,omitempty"`
+	// Switch to a new branch of this name, and commit there.
+	Branch string `protobuf:"bytes,5,opt,name=branch,proto3" json:"branch,omitempty"`
+	// The commit's message; by default it lists the changes.
+	Message string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
+	// After a conflict, prepare a resolution.
+	Resolve       bool `protobuf:"varint,7,opt,name=resolve,proto3" json:"resolve,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApplyChangesRequest) Reset() {
+	*x = ApplyChangesRequest{}
+	mi := &file_skein_session_v1_session_proto_msgTypes[57]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApplyChangesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApplyChangesRequest) ProtoMessage() {}
+
+func (x *ApplyChangesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_session_v1_session_proto_msgTypes[57]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApplyChangesRequest.ProtoReflect.Descriptor instead.
+func (*ApplyChangesRequest) Descriptor() ([]byte, []int) {
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{57}
+}
+
+func (x *ApplyChangesRequest) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+func (x *ApplyChangesRequest) GetCalls() []string {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+func (x *ApplyChangesRequest) GetTest() string {
+	if x != nil {
+		return x.Test
+	}
+	return ""
+}
+
+func (x *ApplyChangesRequest) GetCommit() bool {
+	if x != nil {
+		return x.Commit
+	}
+	return false
+}
+
+func (x *ApplyChangesRequest) GetBranch() string {
+	if x != nil {
+		return x.Branch
+	}
+	return ""
+}
+
+func (x *ApplyChangesRequest) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *ApplyChangesRequest) GetResolve() bool {
+	if x != nil {
+		return x.Resolve
+	}
+	return false
+}
+
+type ApplyChangesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Outcome       *v11.ApplyOutcome      `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApplyChangesResponse) Reset() {
+	*x = ApplyChangesResponse{}
+	mi := &file_skein_session_v1_session_proto_msgTypes[58]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApplyChangesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApplyChangesResponse) ProtoMessage() {}
+
+func (x *ApplyChangesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_session_v1_session_proto_msgTypes[58]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApplyChangesResponse.ProtoReflect.Descriptor instead.
+func (*ApplyChangesResponse) Descriptor() ([]byte, []int) {
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{58}
+}
+
+func (x *ApplyChangesResponse) GetOutcome() *v11.ApplyOutcome {
+	if x != nil {
+		return x.Outcome
+	}
+	return nil
+}
+
+type DiscardChangesRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	SessionId string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	// Names or labels of changes; empty for all.
+	Calls         []string `protobuf:"bytes,2,rep,name=calls,proto3" json:"calls,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DiscardChangesRequest) Reset() {
+	*x = DiscardChangesRequest{}
+	mi := &file_skein_session_v1_session_proto_msgTypes[59]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DiscardChangesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DiscardChangesRequest) ProtoMessage() {}
+
+func (x *DiscardChangesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_session_v1_session_proto_msgTypes[59]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DiscardChangesRequest.ProtoReflect.Descriptor instead.
+func (*DiscardChangesRequest) Descriptor() ([]byte, []int) {
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{59}
+}
+
+func (x *DiscardChangesRequest) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+func (x *DiscardChangesRequest) GetCalls() []string {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+type DiscardChangesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Discarded     []*v11.Change          `protobuf:"bytes,1,rep,name=discarded,proto3" json:"discarded,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DiscardChangesResponse) Reset() {
+	*x = DiscardChangesResponse{}
+	mi := &file_skein_session_v1_session_proto_msgTypes[60]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DiscardChangesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DiscardChangesResponse) ProtoMessage() {}
+
+func (x *DiscardChangesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_session_v1_session_proto_msgTypes[60]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DiscardChangesResponse.ProtoReflect.Descriptor instead.
+func (*DiscardChangesResponse) Descriptor() ([]byte, []int) {
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{60}
+}
+
+func (x *DiscardChangesResponse) GetDiscarded() []*v11.Change {
+	if x != nil {
+		return x.Discarded
+	}
+	return nil
+}
+
 var File_skein_session_v1_session_proto protoreflect.FileDescriptor
 
 const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\n" +
-	"\x1eskein/session/v1/session.proto\x12\x10skein.session.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\x1a\x1askein/audit/v1/audit.proto\x1a\x1cskein/script/v1/script.proto\x1a\x1cskein/session/v1/event.proto\x1a\x1bskein/session/v1/task.proto\"\xf6\x01\n" +
+	"\x1eskein/session/v1/session.proto\x12\x10skein.session.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\x1a\x1askein/audit/v1/audit.proto\x1a\x1eskein/changes/v1/changes.proto\x1a\x1cskein/script/v1/script.proto\x1a\x1cskein/session/v1/event.proto\x1a\x1bskein/session/v1/task.proto\"\xf6\x01\n" +
 	"\x14CreateSessionRequest\x12\x16\n" +
 	"\x03cwd\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\x03cwd\x12#\n" +
 	"\rsession_scope\x18\x02 \x01(\tR\fsessionScope\x12#\n" +
@@ -3939,7 +4284,31 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\x10retry_historical\x18\x06 \x01(\bR\x0fretryHistorical\x12 \n" +
 	"\tname_only\x18\a \x01(\bH\x00R\bnameOnly\x88\x01\x01B\f\n" +
 	"\n" +
-	"_name_only2\x8b\x13\n" +
+	"_name_only\"h\n" +
+	"\x11GetChangesRequest\x12#\n" +
+	"\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x12\x14\n" +
+	"\x05calls\x18\x02 \x03(\tR\x05calls\x12\x18\n" +
+	"\apatches\x18\x03 \x01(\bR\apatches\"H\n" +
+	"\x12GetChangesResponse\x122\n" +
+	"\achanges\x18\x01 \x03(\v2\x18.skein.changes.v1.ChangeR\achanges\"\xc8\x01\n" +
+	"\x13ApplyChangesRequest\x12#\n" +
+	"\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x12\x14\n" +
+	"\x05calls\x18\x02 \x03(\tR\x05calls\x12\x12\n" +
+	"\x04test\x18\x03 \x01(\tR\x04test\x12\x16\n" +
+	"\x06commit\x18\x04 \x01(\bR\x06commit\x12\x16\n" +
+	"\x06branch\x18\x05 \x01(\tR\x06branch\x12\x18\n" +
+	"\amessage\x18\x06 \x01(\tR\amessage\x12\x18\n" +
+	"\aresolve\x18\a \x01(\bR\aresolve\"P\n" +
+	"\x14ApplyChangesResponse\x128\n" +
+	"\aoutcome\x18\x01 \x01(\v2\x1e.skein.changes.v1.ApplyOutcomeR\aoutcome\"R\n" +
+	"\x15DiscardChangesRequest\x12#\n" +
+	"\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x12\x14\n" +
+	"\x05calls\x18\x02 \x03(\tR\x05calls\"P\n" +
+	"\x16DiscardChangesResponse\x126\n" +
+	"\tdiscarded\x18\x01 \x03(\v2\x18.skein.changes.v1.ChangeR\tdiscarded2\xba\x15\n" +
 	"\x0eSessionService\x12f\n" +
 	"\rCreateSession\x12&.skein.session.v1.CreateSessionRequest\x1a'.skein.session.v1.CreateSessionResponse\"\x04\xa8\x9f\x19\x02\x12`\n" +
 	"\vLoadSession\x12$.skein.session.v1.LoadSessionRequest\x1a%.skein.session.v1.LoadSessionResponse\"\x04\xa8\x9f\x19\x02\x12c\n" +
@@ -3963,7 +4332,11 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\n" +
 	"CancelTask\x12#.skein.session.v1.CancelTaskRequest\x1a$.skein.session.v1.CancelTaskResponse\"\x04\xa8\x9f\x19\x02\x12f\n" +
 	"\rListArtifacts\x12&.skein.session.v1.ListArtifactsRequest\x1a'.skein.session.v1.ListArtifactsResponse\"\x04\xa8\x9f\x19\x02\x12c\n" +
-	"\fReadArtifact\x12%.skein.session.v1.ReadArtifactRequest\x1a&.skein.session.v1.ReadArtifactResponse\"\x04\xa8\x9f\x19\x02\x12r\n" +
+	"\fReadArtifact\x12%.skein.session.v1.ReadArtifactRequest\x1a&.skein.session.v1.ReadArtifactResponse\"\x04\xa8\x9f\x19\x02\x12]\n" +
+	"\n" +
+	"GetChanges\x12#.skein.session.v1.GetChangesRequest\x1a$.skein.session.v1.GetChangesResponse\"\x04\xa8\x9f\x19\x02\x12c\n" +
+	"\fApplyChanges\x12%.skein.session.v1.ApplyChangesRequest\x1a&.skein.session.v1.ApplyChangesResponse\"\x04\xa8\x9f\x19\x02\x12i\n" +
+	"\x0eDiscardChanges\x12'.skein.session.v1.DiscardChangesRequest\x1a(.skein.session.v1.DiscardChangesResponse\"\x04\xa8\x9f\x19\x02\x12r\n" +
 	"\x11RunWorkflowAction\x12*.skein.session.v1.RunWorkflowActionRequest\x1a+.skein.session.v1.RunWorkflowActionResponse\"\x04\xa8\x9f\x19\x02\x12o\n" +
 	"\x10GetSavedWorkflow\x12).skein.session.v1.GetSavedWorkflowRequest\x1a*.skein.session.v1.GetSavedWorkflowResponse\"\x04\xa8\x9f\x19\x02\x12{\n" +
 	"\x14GetSupportedCommands\x12-.skein.session.v1.GetSupportedCommandsRequest\x1a..skein.session.v1.GetSupportedCommandsResponse\"\x04\xa8\x9f\x19\x02\x12V\n" +
@@ -3981,7 +4354,7 @@ func file_skein_session_v1_session_proto_rawDescGZIP() []byte {
 	return file_skein_session_v1_session_proto_rawDescData
 }
 
-var file_skein_session_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 57)
+var file_skein_session_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 63)
 var file_skein_session_v1_session_proto_goTypes = []any{
 	(*CreateSessionRequest)(nil),         // 0: skein.session.v1.CreateSessionRequest
 	(*McpServer)(nil),                    // 1: skein.session.v1.McpServer
@@ -4038,106 +4411,123 @@ var file_skein_session_v1_session_proto_goTypes = []any{
 	(*CommandMeta)(nil),                  // 52: skein.session.v1.CommandMeta
 	(*SavedWorkflowName)(nil),            // 53: skein.session.v1.SavedWorkflowName
 	(*WorkflowToolFeatures)(nil),         // 54: skein.session.v1.WorkflowToolFeatures
-	nil,                                  // 55: skein.session.v1.McpServer.EnvEntry
-	nil,                                  // 56: skein.session.v1.McpServer.HeadersEntry
-	(*timestamppb.Timestamp)(nil),        // 57: google.protobuf.Timestamp
-	(*Event)(nil),                        // 58: skein.session.v1.Event
-	(*Interaction)(nil),                  // 59: skein.session.v1.Interaction
-	(*ContentBlock)(nil),                 // 60: skein.session.v1.ContentBlock
-	(*Outcome)(nil),                      // 61: skein.session.v1.Outcome
-	(*Task)(nil),                         // 62: skein.session.v1.Task
-	(*Artifact)(nil),                     // 63: skein.session.v1.Artifact
-	(*SourceRef)(nil),                    // 64: skein.session.v1.SourceRef
-	(*v1.Meta)(nil),                      // 65: skein.script.v1.Meta
-	(*v11.ListAuditRequest)(nil),         // 66: skein.audit.v1.ListAuditRequest
-	(*v11.ListAuditResponse)(nil),        // 67: skein.audit.v1.ListAuditResponse
+	(*GetChangesRequest)(nil),            // 55: skein.session.v1.GetChangesRequest
+	(*GetChangesResponse)(nil),           // 56: skein.session.v1.GetChangesResponse
+	(*ApplyChangesRequest)(nil),          // 57: skein.session.v1.ApplyChangesRequest
+	(*ApplyChangesResponse)(nil),         // 58: skein.session.v1.ApplyChangesResponse
+	(*DiscardChangesRequest)(nil),        // 59: skein.session.v1.DiscardChangesRequest
+	(*DiscardChangesResponse)(nil),       // 60: skein.session.v1.DiscardChangesResponse
+	nil,                                  // 61: skein.session.v1.McpServer.EnvEntry
+	nil,                                  // 62: skein.session.v1.McpServer.HeadersEntry
+	(*timestamppb.Timestamp)(nil),        // 63: google.protobuf.Timestamp
+	(*Event)(nil),                        // 64: skein.session.v1.Event
+	(*Interaction)(nil),                  // 65: skein.session.v1.Interaction
+	(*ContentBlock)(nil),                 // 66: skein.session.v1.ContentBlock
+	(*Outcome)(nil),                      // 67: skein.session.v1.Outcome
+	(*Task)(nil),                         // 68: skein.session.v1.Task
+	(*Artifact)(nil),                     // 69: skein.session.v1.Artifact
+	(*SourceRef)(nil),                    // 70: skein.session.v1.SourceRef
+	(*v1.Meta)(nil),                      // 71: skein.script.v1.Meta
+	(*v11.Change)(nil),                   // 72: skein.changes.v1.Change
+	(*v11.ApplyOutcome)(nil),             // 73: skein.changes.v1.ApplyOutcome
+	(*v12.ListAuditRequest)(nil),         // 74: skein.audit.v1.ListAuditRequest
+	(*v12.ListAuditResponse)(nil),        // 75: skein.audit.v1.ListAuditResponse
 }
 var file_skein_session_v1_session_proto_depIdxs = []int32{
 	1,  // 0: skein.session.v1.CreateSessionRequest.mcp_servers:type_name -> skein.session.v1.McpServer
-	55, // 1: skein.session.v1.McpServer.env:type_name -> skein.session.v1.McpServer.EnvEntry
-	56, // 2: skein.session.v1.McpServer.headers:type_name -> skein.session.v1.McpServer.HeadersEntry
-	57, // 3: skein.session.v1.CreateSessionResponse.created_at:type_name -> google.protobuf.Timestamp
+	61, // 1: skein.session.v1.McpServer.env:type_name -> skein.session.v1.McpServer.EnvEntry
+	62, // 2: skein.session.v1.McpServer.headers:type_name -> skein.session.v1.McpServer.HeadersEntry
+	63, // 3: skein.session.v1.CreateSessionResponse.created_at:type_name -> google.protobuf.Timestamp
 	3,  // 4: skein.session.v1.CreateSessionResponse.state:type_name -> skein.session.v1.SessionState
 	1,  // 5: skein.session.v1.LoadSessionRequest.mcp_servers:type_name -> skein.session.v1.McpServer
-	57, // 6: skein.session.v1.LoadSessionResponse.created_at:type_name -> google.protobuf.Timestamp
+	63, // 6: skein.session.v1.LoadSessionResponse.created_at:type_name -> google.protobuf.Timestamp
 	3,  // 7: skein.session.v1.LoadSessionResponse.state:type_name -> skein.session.v1.SessionState
-	58, // 8: skein.session.v1.LoadSessionResponse.compacted_replay:type_name -> skein.session.v1.Event
-	58, // 9: skein.session.v1.LoadSessionResponse.live_journal:type_name -> skein.session.v1.Event
-	57, // 10: skein.session.v1.SessionSummary.created_at:type_name -> google.protobuf.Timestamp
-	57, // 11: skein.session.v1.SessionSummary.updated_at:type_name -> google.protobuf.Timestamp
+	64, // 8: skein.session.v1.LoadSessionResponse.compacted_replay:type_name -> skein.session.v1.Event
+	64, // 9: skein.session.v1.LoadSessionResponse.live_journal:type_name -> skein.session.v1.Event
+	63, // 10: skein.session.v1.SessionSummary.created_at:type_name -> google.protobuf.Timestamp
+	63, // 11: skein.session.v1.SessionSummary.updated_at:type_name -> google.protobuf.Timestamp
 	6,  // 12: skein.session.v1.ListSessionsResponse.sessions:type_name -> skein.session.v1.SessionSummary
 	6,  // 13: skein.session.v1.WatchSessionsResponse.sessions:type_name -> skein.session.v1.SessionSummary
-	59, // 14: skein.session.v1.GetStatusResponse.pending_interactions:type_name -> skein.session.v1.Interaction
+	65, // 14: skein.session.v1.GetStatusResponse.pending_interactions:type_name -> skein.session.v1.Interaction
 	3,  // 15: skein.session.v1.GetStatusResponse.state:type_name -> skein.session.v1.SessionState
-	60, // 16: skein.session.v1.PromptRequest.prompt:type_name -> skein.session.v1.ContentBlock
-	61, // 17: skein.session.v1.AnswerPermissionRequest.outcome:type_name -> skein.session.v1.Outcome
-	58, // 18: skein.session.v1.GetTranscriptResponse.events:type_name -> skein.session.v1.Event
-	58, // 19: skein.session.v1.WatchEventsResponse.events:type_name -> skein.session.v1.Event
-	62, // 20: skein.session.v1.ListTasksResponse.tasks:type_name -> skein.session.v1.Task
-	62, // 21: skein.session.v1.ListAgentsResponse.tasks:type_name -> skein.session.v1.Task
-	63, // 22: skein.session.v1.ListArtifactsResponse.artifacts:type_name -> skein.session.v1.Artifact
-	63, // 23: skein.session.v1.ReadArtifactResponse.artifact:type_name -> skein.session.v1.Artifact
-	64, // 24: skein.session.v1.RunWorkflowActionRequest.source_ref:type_name -> skein.session.v1.SourceRef
+	66, // 16: skein.session.v1.PromptRequest.prompt:type_name -> skein.session.v1.ContentBlock
+	67, // 17: skein.session.v1.AnswerPermissionRequest.outcome:type_name -> skein.session.v1.Outcome
+	64, // 18: skein.session.v1.GetTranscriptResponse.events:type_name -> skein.session.v1.Event
+	64, // 19: skein.session.v1.WatchEventsResponse.events:type_name -> skein.session.v1.Event
+	68, // 20: skein.session.v1.ListTasksResponse.tasks:type_name -> skein.session.v1.Task
+	68, // 21: skein.session.v1.ListAgentsResponse.tasks:type_name -> skein.session.v1.Task
+	69, // 22: skein.session.v1.ListArtifactsResponse.artifacts:type_name -> skein.session.v1.Artifact
+	69, // 23: skein.session.v1.ReadArtifactResponse.artifact:type_name -> skein.session.v1.Artifact
+	70, // 24: skein.session.v1.RunWorkflowActionRequest.source_ref:type_name -> skein.session.v1.SourceRef
 	47, // 25: skein.session.v1.GetSavedWorkflowResponse.workflow:type_name -> skein.session.v1.SavedWorkflow
-	65, // 26: skein.session.v1.SavedWorkflow.meta:type_name -> skein.script.v1.Meta
+	71, // 26: skein.session.v1.SavedWorkflow.meta:type_name -> skein.script.v1.Meta
 	50, // 27: skein.session.v1.GetSupportedCommandsResponse.available_commands:type_name -> skein.session.v1.Command
 	53, // 28: skein.session.v1.GetSupportedCommandsResponse.saved_workflows:type_name -> skein.session.v1.SavedWorkflowName
 	54, // 29: skein.session.v1.GetSupportedCommandsResponse.workflow_tool_features:type_name -> skein.session.v1.WorkflowToolFeatures
 	51, // 30: skein.session.v1.Command.input:type_name -> skein.session.v1.CommandInput
 	52, // 31: skein.session.v1.Command.meta:type_name -> skein.session.v1.CommandMeta
-	0,  // 32: skein.session.v1.SessionService.CreateSession:input_type -> skein.session.v1.CreateSessionRequest
-	4,  // 33: skein.session.v1.SessionService.LoadSession:input_type -> skein.session.v1.LoadSessionRequest
-	7,  // 34: skein.session.v1.SessionService.ListSessions:input_type -> skein.session.v1.ListSessionsRequest
-	9,  // 35: skein.session.v1.SessionService.WatchSessions:input_type -> skein.session.v1.WatchSessionsRequest
-	11, // 36: skein.session.v1.SessionService.GetStatus:input_type -> skein.session.v1.GetStatusRequest
-	13, // 37: skein.session.v1.SessionService.CloseSession:input_type -> skein.session.v1.CloseSessionRequest
-	15, // 38: skein.session.v1.SessionService.DeleteSession:input_type -> skein.session.v1.DeleteSessionRequest
-	17, // 39: skein.session.v1.SessionService.Prompt:input_type -> skein.session.v1.PromptRequest
-	19, // 40: skein.session.v1.SessionService.CancelTurn:input_type -> skein.session.v1.CancelTurnRequest
-	21, // 41: skein.session.v1.SessionService.SetApprovalMode:input_type -> skein.session.v1.SetApprovalModeRequest
-	23, // 42: skein.session.v1.SessionService.SetModel:input_type -> skein.session.v1.SetModelRequest
-	25, // 43: skein.session.v1.SessionService.AnswerPermission:input_type -> skein.session.v1.AnswerPermissionRequest
-	27, // 44: skein.session.v1.SessionService.GetTranscript:input_type -> skein.session.v1.GetTranscriptRequest
-	29, // 45: skein.session.v1.SessionService.WatchEvents:input_type -> skein.session.v1.WatchEventsRequest
-	31, // 46: skein.session.v1.SessionService.ListTasks:input_type -> skein.session.v1.ListTasksRequest
-	33, // 47: skein.session.v1.SessionService.ListAgents:input_type -> skein.session.v1.ListAgentsRequest
-	35, // 48: skein.session.v1.SessionService.GetSubagent:input_type -> skein.session.v1.GetSubagentRequest
-	37, // 49: skein.session.v1.SessionService.CancelTask:input_type -> skein.session.v1.CancelTaskRequest
-	39, // 50: skein.session.v1.SessionService.ListArtifacts:input_type -> skein.session.v1.ListArtifactsRequest
-	41, // 51: skein.session.v1.SessionService.ReadArtifact:input_type -> skein.session.v1.ReadArtifactRequest
-	43, // 52: skein.session.v1.SessionService.RunWorkflowAction:input_type -> skein.session.v1.RunWorkflowActionRequest
-	45, // 53: skein.session.v1.SessionService.GetSavedWorkflow:input_type -> skein.session.v1.GetSavedWorkflowRequest
-	48, // 54: skein.session.v1.SessionService.GetSupportedCommands:input_type -> skein.session.v1.GetSupportedCommandsRequest
-	66, // 55: skein.session.v1.SessionService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
-	2,  // 56: skein.session.v1.SessionService.CreateSession:output_type -> skein.session.v1.CreateSessionResponse
-	5,  // 57: skein.session.v1.SessionService.LoadSession:output_type -> skein.session.v1.LoadSessionResponse
-	8,  // 58: skein.session.v1.SessionService.ListSessions:output_type -> skein.session.v1.ListSessionsResponse
-	10, // 59: skein.session.v1.SessionService.WatchSessions:output_type -> skein.session.v1.WatchSessionsResponse
-	12, // 60: skein.session.v1.SessionService.GetStatus:output_type -> skein.session.v1.GetStatusResponse
-	14, // 61: skein.session.v1.SessionService.CloseSession:output_type -> skein.session.v1.CloseSessionResponse
-	16, // 62: skein.session.v1.SessionService.DeleteSession:output_type -> skein.session.v1.DeleteSessionResponse
-	18, // 63: skein.session.v1.SessionService.Prompt:output_type -> skein.session.v1.PromptResponse
-	20, // 64: skein.session.v1.SessionService.CancelTurn:output_type -> skein.session.v1.CancelTurnResponse
-	22, // 65: skein.session.v1.SessionService.SetApprovalMode:output_type -> skein.session.v1.SetApprovalModeResponse
-	24, // 66: skein.session.v1.SessionService.SetModel:output_type -> skein.session.v1.SetModelResponse
-	26, // 67: skein.session.v1.SessionService.AnswerPermission:output_type -> skein.session.v1.AnswerPermissionResponse
-	28, // 68: skein.session.v1.SessionService.GetTranscript:output_type -> skein.session.v1.GetTranscriptResponse
-	30, // 69: skein.session.v1.SessionService.WatchEvents:output_type -> skein.session.v1.WatchEventsResponse
-	32, // 70: skein.session.v1.SessionService.ListTasks:output_type -> skein.session.v1.ListTasksResponse
-	34, // 71: skein.session.v1.SessionService.ListAgents:output_type -> skein.session.v1.ListAgentsResponse
-	36, // 72: skein.session.v1.SessionService.GetSubagent:output_type -> skein.session.v1.GetSubagentResponse
-	38, // 73: skein.session.v1.SessionService.CancelTask:output_type -> skein.session.v1.CancelTaskResponse
-	40, // 74: skein.session.v1.SessionService.ListArtifacts:output_type -> skein.session.v1.ListArtifactsResponse
-	42, // 75: skein.session.v1.SessionService.ReadArtifact:output_type -> skein.session.v1.ReadArtifactResponse
-	44, // 76: skein.session.v1.SessionService.RunWorkflowAction:output_type -> skein.session.v1.RunWorkflowActionResponse
-	46, // 77: skein.session.v1.SessionService.GetSavedWorkflow:output_type -> skein.session.v1.GetSavedWorkflowResponse
-	49, // 78: skein.session.v1.SessionService.GetSupportedCommands:output_type -> skein.session.v1.GetSupportedCommandsResponse
-	67, // 79: skein.session.v1.SessionService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
-	56, // [56:80] is the sub-list for method output_type
-	32, // [32:56] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	72, // 32: skein.session.v1.GetChangesResponse.changes:type_name -> skein.changes.v1.Change
+	73, // 33: skein.session.v1.ApplyChangesResponse.outcome:type_name -> skein.changes.v1.ApplyOutcome
+	72, // 34: skein.session.v1.DiscardChangesResponse.discarded:type_name -> skein.changes.v1.Change
+	0,  // 35: skein.session.v1.SessionService.CreateSession:input_type -> skein.session.v1.CreateSessionRequest
+	4,  // 36: skein.session.v1.SessionService.LoadSession:input_type -> skein.session.v1.LoadSessionRequest
+	7,  // 37: skein.session.v1.SessionService.ListSessions:input_type -> skein.session.v1.ListSessionsRequest
+	9,  // 38: skein.session.v1.SessionService.WatchSessions:input_type -> skein.session.v1.WatchSessionsRequest
+	11, // 39: skein.session.v1.SessionService.GetStatus:input_type -> skein.session.v1.GetStatusRequest
+	13, // 40: skein.session.v1.SessionService.CloseSession:input_type -> skein.session.v1.CloseSessionRequest
+	15, // 41: skein.session.v1.SessionService.DeleteSession:input_type -> skein.session.v1.DeleteSessionRequest
+	17, // 42: skein.session.v1.SessionService.Prompt:input_type -> skein.session.v1.PromptRequest
+	19, // 43: skein.session.v1.SessionService.CancelTurn:input_type -> skein.session.v1.CancelTurnRequest
+	21, // 44: skein.session.v1.SessionService.SetApprovalMode:input_type -> skein.session.v1.SetApprovalModeRequest
+	23, // 45: skein.session.v1.SessionService.SetModel:input_type -> skein.session.v1.SetModelRequest
+	25, // 46: skein.session.v1.SessionService.AnswerPermission:input_type -> skein.session.v1.AnswerPermissionRequest
+	27, // 47: skein.session.v1.SessionService.GetTranscript:input_type -> skein.session.v1.GetTranscriptRequest
+	29, // 48: skein.session.v1.SessionService.WatchEvents:input_type -> skein.session.v1.WatchEventsRequest
+	31, // 49: skein.session.v1.SessionService.ListTasks:input_type -> skein.session.v1.ListTasksRequest
+	33, // 50: skein.session.v1.SessionService.ListAgents:input_type -> skein.session.v1.ListAgentsRequest
+	35, // 51: skein.session.v1.SessionService.GetSubagent:input_type -> skein.session.v1.GetSubagentRequest
+	37, // 52: skein.session.v1.SessionService.CancelTask:input_type -> skein.session.v1.CancelTaskRequest
+	39, // 53: skein.session.v1.SessionService.ListArtifacts:input_type -> skein.session.v1.ListArtifactsRequest
+	41, // 54: skein.session.v1.SessionService.ReadArtifact:input_type -> skein.session.v1.ReadArtifactRequest
+	55, // 55: skein.session.v1.SessionService.GetChanges:input_type -> skein.session.v1.GetChangesRequest
+	57, // 56: skein.session.v1.SessionService.ApplyChanges:input_type -> skein.session.v1.ApplyChangesRequest
+	59, // 57: skein.session.v1.SessionService.DiscardChanges:input_type -> skein.session.v1.DiscardChangesRequest
+	43, // 58: skein.session.v1.SessionService.RunWorkflowAction:input_type -> skein.session.v1.RunWorkflowActionRequest
+	45, // 59: skein.session.v1.SessionService.GetSavedWorkflow:input_type -> skein.session.v1.GetSavedWorkflowRequest
+	48, // 60: skein.session.v1.SessionService.GetSupportedCommands:input_type -> skein.session.v1.GetSupportedCommandsRequest
+	74, // 61: skein.session.v1.SessionService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
+	2,  // 62: skein.session.v1.SessionService.CreateSession:output_type -> skein.session.v1.CreateSessionResponse
+	5,  // 63: skein.session.v1.SessionService.LoadSession:output_type -> skein.session.v1.LoadSessionResponse
+	8,  // 64: skein.session.v1.SessionService.ListSessions:output_type -> skein.session.v1.ListSessionsResponse
+	10, // 65: skein.session.v1.SessionService.WatchSessions:output_type -> skein.session.v1.WatchSessionsResponse
+	12, // 66: skein.session.v1.SessionService.GetStatus:output_type -> skein.session.v1.GetStatusResponse
+	14, // 67: skein.session.v1.SessionService.CloseSession:output_type -> skein.session.v1.CloseSessionResponse
+	16, // 68: skein.session.v1.SessionService.DeleteSession:output_type -> skein.session.v1.DeleteSessionResponse
+	18, // 69: skein.session.v1.SessionService.Prompt:output_type -> skein.session.v1.PromptResponse
+	20, // 70: skein.session.v1.SessionService.CancelTurn:output_type -> skein.session.v1.CancelTurnResponse
+	22, // 71: skein.session.v1.SessionService.SetApprovalMode:output_type -> skein.session.v1.SetApprovalModeResponse
+	24, // 72: skein.session.v1.SessionService.SetModel:output_type -> skein.session.v1.SetModelResponse
+	26, // 73: skein.session.v1.SessionService.AnswerPermission:output_type -> skein.session.v1.AnswerPermissionResponse
+	28, // 74: skein.session.v1.SessionService.GetTranscript:output_type -> skein.session.v1.GetTranscriptResponse
+	30, // 75: skein.session.v1.SessionService.WatchEvents:output_type -> skein.session.v1.WatchEventsResponse
+	32, // 76: skein.session.v1.SessionService.ListTasks:output_type -> skein.session.v1.ListTasksResponse
+	34, // 77: skein.session.v1.SessionService.ListAgents:output_type -> skein.session.v1.ListAgentsResponse
+	36, // 78: skein.session.v1.SessionService.GetSubagent:output_type -> skein.session.v1.GetSubagentResponse
+	38, // 79: skein.session.v1.SessionService.CancelTask:output_type -> skein.session.v1.CancelTaskResponse
+	40, // 80: skein.session.v1.SessionService.ListArtifacts:output_type -> skein.session.v1.ListArtifactsResponse
+	42, // 81: skein.session.v1.SessionService.ReadArtifact:output_type -> skein.session.v1.ReadArtifactResponse
+	56, // 82: skein.session.v1.SessionService.GetChanges:output_type -> skein.session.v1.GetChangesResponse
+	58, // 83: skein.session.v1.SessionService.ApplyChanges:output_type -> skein.session.v1.ApplyChangesResponse
+	60, // 84: skein.session.v1.SessionService.DiscardChanges:output_type -> skein.session.v1.DiscardChangesResponse
+	44, // 85: skein.session.v1.SessionService.RunWorkflowAction:output_type -> skein.session.v1.RunWorkflowActionResponse
+	46, // 86: skein.session.v1.SessionService.GetSavedWorkflow:output_type -> skein.session.v1.GetSavedWorkflowResponse
+	49, // 87: skein.session.v1.SessionService.GetSupportedCommands:output_type -> skein.session.v1.GetSupportedCommandsResponse
+	75, // 88: skein.session.v1.SessionService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
+	62, // [62:89] is the sub-list for method output_type
+	35, // [35:62] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_skein_session_v1_session_proto_init() }
@@ -4159,7 +4549,7 @@ func file_skein_session_v1_session_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_session_v1_session_proto_rawDesc), len(file_skein_session_v1_session_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   57,
+			NumMessages:   63,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -40,6 +40,9 @@ const (
 	SessionService_CancelTask_FullMethodName           = "/skein.session.v1.SessionService/CancelTask"
 	SessionService_ListArtifacts_FullMethodName        = "/skein.session.v1.SessionService/ListArtifacts"
 	SessionService_ReadArtifact_FullMethodName         = "/skein.session.v1.SessionService/ReadArtifact"
+	SessionService_GetChanges_FullMethodName           = "/skein.session.v1.SessionService/GetChanges"
+	SessionService_ApplyChanges_FullMethodName         = "/skein.session.v1.SessionService/ApplyChanges"
+	SessionService_DiscardChanges_FullMethodName       = "/skein.session.v1.SessionService/DiscardChanges"
 	SessionService_RunWorkflowAction_FullMethodName    = "/skein.session.v1.SessionService/RunWorkflowAction"
 	SessionService_GetSavedWorkflow_FullMethodName     = "/skein.session.v1.SessionService/GetSavedWorkflow"
 	SessionService_GetSupportedCommands_FullMethodName = "/skein.session.v1.SessionService/GetSupportedCommands"
@@ -99,6 +102,11 @@ type SessionServiceClient interface {
 	ListArtifacts(ctx context.Context, in *ListArtifactsRequest, opts ...grpc.CallOption) (*ListArtifactsResponse, error)
 	// ReadArtifact gives the file as it is now, up to 32 MiB.
 	ReadArtifact(ctx context.Context, in *ReadArtifactRequest, opts ...grpc.CallOption) (*ReadArtifactResponse, error)
+	// GetChanges gives what isolated agents changed. One that changed nothing is not listed.
+	GetChanges(ctx context.Context, in *GetChangesRequest, opts ...grpc.CallOption) (*GetChangesResponse, error)
+	// ApplyChanges merges changes into the checkout, all or nothing. A conflict or a failed test is an outcome, not an error.
+	ApplyChanges(ctx context.Context, in *ApplyChangesRequest, opts ...grpc.CallOption) (*ApplyChangesResponse, error)
+	DiscardChanges(ctx context.Context, in *DiscardChangesRequest, opts ...grpc.CallOption) (*DiscardChangesResponse, error)
 	// RunWorkflowAction is for hosts, so neither the rules nor the lock apply to what it starts.
 	RunWorkflowAction(ctx context.Context, in *RunWorkflowActionRequest, opts ...grpc.CallOption) (*RunWorkflowActionResponse, error)
 	GetSavedWorkflow(ctx context.Context, in *GetSavedWorkflowRequest, opts ...grpc.CallOption) (*GetSavedWorkflowResponse, error)
@@ -333,6 +341,36 @@ func (c *sessionServiceClient) ReadArtifact(ctx context.Context, in *ReadArtifac
 	return out, nil
 }
 
+func (c *sessionServiceClient) GetChanges(ctx context.Context, in *GetChangesRequest, opts ...grpc.CallOption) (*GetChangesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetChangesResponse)
+	err := c.cc.Invoke(ctx, SessionService_GetChanges_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sessionServiceClient) ApplyChanges(ctx context.Context, in *ApplyChangesRequest, opts ...grpc.CallOption) (*ApplyChangesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ApplyChangesResponse)
+	err := c.cc.Invoke(ctx, SessionService_ApplyChanges_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sessionServiceClient) DiscardChanges(ctx context.Context, in *DiscardChangesRequest, opts ...grpc.CallOption) (*DiscardChangesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DiscardChangesResponse)
+	err := c.cc.Invoke(ctx, SessionService_DiscardChanges_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *sessionServiceClient) RunWorkflowAction(ctx context.Context, in *RunWorkflowActionRequest, opts ...grpc.CallOption) (*RunWorkflowActionResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(RunWorkflowActionResponse)
@@ -426,6 +464,11 @@ type SessionServiceServer interface {
 	ListArtifacts(context.Context, *ListArtifactsRequest) (*ListArtifactsResponse, error)
 	// ReadArtifact gives the file as it is now, up to 32 MiB.
 	ReadArtifact(context.Context, *ReadArtifactRequest) (*ReadArtifactResponse, error)
+	// GetChanges gives what isolated agents changed. One that changed nothing is not listed.
+	GetChanges(context.Context, *GetChangesRequest) (*GetChangesResponse, error)
+	// ApplyChanges merges changes into the checkout, all or nothing. A conflict or a failed test is an outcome, not an error.
+	ApplyChanges(context.Context, *ApplyChangesRequest) (*ApplyChangesResponse, error)
+	DiscardChanges(context.Context, *DiscardChangesRequest) (*DiscardChangesResponse, error)
 	// RunWorkflowAction is for hosts, so neither the rules nor the lock apply to what it starts.
 	RunWorkflowAction(context.Context, *RunWorkflowActionRequest) (*RunWorkflowActionResponse, error)
 	GetSavedWorkflow(context.Context, *GetSavedWorkflowRequest) (*GetSavedWorkflowResponse, error)
@@ -501,6 +544,15 @@ func (UnimplementedSessionServiceServer) ListArtifacts(context.Context, *ListArt
 }
 func (UnimplementedSessionServiceServer) ReadArtifact(context.Context, *ReadArtifactRequest) (*ReadArtifactResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReadArtifact not implemented")
+}
+func (UnimplementedSessionServiceServer) GetChanges(context.Context, *GetChangesRequest) (*GetChangesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetChanges not implemented")
+}
+func (UnimplementedSessionServiceServer) ApplyChanges(context.Context, *ApplyChangesRequest) (*ApplyChangesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ApplyChanges not implemented")
+}
+func (UnimplementedSessionServiceServer) DiscardChanges(context.Context, *DiscardChangesRequest) (*DiscardChangesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DiscardChanges not implemented")
 }
 func (UnimplementedSessionServiceServer) RunWorkflowAction(context.Context, *RunWorkflowActionRequest) (*RunWorkflowActionResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RunWorkflowAction not implemented")
@@ -881,6 +933,60 @@ func _SessionService_ReadArtifact_Handler(srv interface{}, ctx context.Context, 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _SessionService_GetChanges_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetChangesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SessionServiceServer).GetChanges(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SessionService_GetChanges_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SessionServiceServer).GetChanges(ctx, req.(*GetChangesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SessionService_ApplyChanges_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ApplyChangesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SessionServiceServer).ApplyChanges(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SessionService_ApplyChanges_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SessionServiceServer).ApplyChanges(ctx, req.(*ApplyChangesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SessionService_DiscardChanges_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DiscardChangesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SessionServiceServer).DiscardChanges(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SessionService_DiscardChanges_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SessionServiceServer).DiscardChanges(ctx, req.(*DiscardChangesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _SessionService_RunWorkflowAction_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(RunWorkflowActionRequest)
 	if err := dec(in); err != nil {
@@ -1031,6 +1137,18 @@ var SessionService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ReadArtifact",
 			Handler:    _SessionService_ReadArtifact_Handler,
+		},
+		{
+			MethodName: "GetChanges",
+			Handler:    _SessionService_GetChanges_Handler,
+		},
+		{
+			MethodName: "ApplyChanges",
+			Handler:    _SessionService_ApplyChanges_Handler,
+		},
+		{
+			MethodName: "DiscardChanges",
+			Handler:    _SessionService_DiscardChanges_Handler,
 		},
 		{
 			MethodName: "RunWorkflowAction",

@@ -1349,6 +1349,13 @@ export declare type Worktree = Message<"skein.runner.v1.Worktree"> & {
    * @generated from field: string base_commit = 3;
    */
   baseCommit: string;
+
+  /**
+   * The agent wrote files that git ignores, which the branch lacks.
+   *
+   * @generated from field: bool ignored_files = 4;
+   */
+  ignoredFiles: boolean;
 };
 
 /**
@@ -1369,6 +1376,13 @@ export declare type WorktreeJson = {
    * @generated from field: string base_commit = 3;
    */
   baseCommit?: string;
+
+  /**
+   * The agent wrote files that git ignores, which the branch lacks.
+   *
+   * @generated from field: bool ignored_files = 4;
+   */
+  ignoredFiles?: boolean;
 };
 
 /**
@@ -1836,12 +1850,19 @@ export enum CallKind {
    * @generated from enum value: CALL_KIND_CHECKPOINT = 3;
    */
   CHECKPOINT = 3,
+
+  /**
+   * worktree(), or its changes() or apply().
+   *
+   * @generated from enum value: CALL_KIND_WORKTREE = 4;
+   */
+  WORKTREE = 4,
 }
 
 /**
  * @generated from enum skein.runner.v1.CallKind
  */
-export declare type CallKindJson = "CALL_KIND_UNSPECIFIED" | "CALL_KIND_AGENT" | "CALL_KIND_EXEC" | "CALL_KIND_CHECKPOINT";
+export declare type CallKindJson = "CALL_KIND_UNSPECIFIED" | "CALL_KIND_AGENT" | "CALL_KIND_EXEC" | "CALL_KIND_CHECKPOINT" | "CALL_KIND_WORKTREE";
 
 /**
  * Describes the enum skein.runner.v1.CallKind.

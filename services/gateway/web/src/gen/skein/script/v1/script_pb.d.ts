@@ -5,7 +5,7 @@
 // @generated from file skein/script/v1/script.proto (package skein.script.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
+import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
@@ -871,6 +871,12 @@ export declare type Call = Message<"skein.script.v1.Call"> & {
      */
     value: Timer;
     case: "timer";
+  } | {
+    /**
+     * @generated from field: skein.script.v1.Worktree worktree = 14;
+     */
+    value: Worktree;
+    case: "worktree";
   } | { case: undefined; value?: undefined };
 
   /**
@@ -963,6 +969,11 @@ export declare type CallJson = {
    * @generated from field: skein.script.v1.Timer timer = 11;
    */
   timer?: TimerJson;
+
+  /**
+   * @generated from field: skein.script.v1.Worktree worktree = 14;
+   */
+  worktree?: WorktreeJson;
 
   /**
    * The `stallMs` option, which is no part of the call's key.
@@ -1125,6 +1136,11 @@ export declare type Exec = Message<"skein.script.v1.Exec"> & {
    * @generated from field: int64 timeout_ms = 3;
    */
   timeoutMs: bigint;
+
+  /**
+   * @generated from field: string working_dir = 4;
+   */
+  workingDir: string;
 };
 
 /**
@@ -1149,6 +1165,11 @@ export declare type ExecJson = {
    * @generated from field: int64 timeout_ms = 3;
    */
   timeoutMs?: string;
+
+  /**
+   * @generated from field: string working_dir = 4;
+   */
+  workingDir?: string;
 };
 
 /**
@@ -1156,6 +1177,50 @@ export declare type ExecJson = {
  * Use `create(ExecSchema)` to create a new message.
  */
 export declare const ExecSchema: GenMessage<Exec, {jsonType: ExecJson}>;
+
+/**
+ * Worktree is worktree(), or a method of the value that it gives.
+ *
+ * @generated from message skein.script.v1.Worktree
+ */
+export declare type Worktree = Message<"skein.script.v1.Worktree"> & {
+  /**
+   * @generated from field: skein.script.v1.WorktreeAction action = 1;
+   */
+  action: WorktreeAction;
+
+  /**
+   * The value's `path`; empty for worktree() itself.
+   *
+   * @generated from field: string path = 2;
+   */
+  path: string;
+};
+
+/**
+ * Worktree is worktree(), or a method of the value that it gives.
+ *
+ * @generated from message skein.script.v1.Worktree
+ */
+export declare type WorktreeJson = {
+  /**
+   * @generated from field: skein.script.v1.WorktreeAction action = 1;
+   */
+  action?: WorktreeActionJson;
+
+  /**
+   * The value's `path`; empty for worktree() itself.
+   *
+   * @generated from field: string path = 2;
+   */
+  path?: string;
+};
+
+/**
+ * Describes the message skein.script.v1.Worktree.
+ * Use `create(WorktreeSchema)` to create a new message.
+ */
+export declare const WorktreeSchema: GenMessage<Worktree, {jsonType: WorktreeJson}>;
 
 /**
  * @generated from message skein.script.v1.Checkpoint
@@ -1402,4 +1467,39 @@ export declare type OutcomeJson = {
  * Use `create(OutcomeSchema)` to create a new message.
  */
 export declare const OutcomeSchema: GenMessage<Outcome, {jsonType: OutcomeJson}>;
+
+/**
+ * @generated from enum skein.script.v1.WorktreeAction
+ */
+export enum WorktreeAction {
+  /**
+   * @generated from enum value: WORKTREE_ACTION_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * @generated from enum value: WORKTREE_ACTION_MAKE = 1;
+   */
+  MAKE = 1,
+
+  /**
+   * @generated from enum value: WORKTREE_ACTION_CHANGES = 2;
+   */
+  CHANGES = 2,
+
+  /**
+   * @generated from enum value: WORKTREE_ACTION_APPLY = 3;
+   */
+  APPLY = 3,
+}
+
+/**
+ * @generated from enum skein.script.v1.WorktreeAction
+ */
+export declare type WorktreeActionJson = "WORKTREE_ACTION_UNSPECIFIED" | "WORKTREE_ACTION_MAKE" | "WORKTREE_ACTION_CHANGES" | "WORKTREE_ACTION_APPLY";
+
+/**
+ * Describes the enum skein.script.v1.WorktreeAction.
+ */
+export declare const WorktreeActionSchema: GenEnum<WorktreeAction, WorktreeActionJson>;
 
