@@ -31,15 +31,15 @@ type state struct {
 	paths []string
 }
 
-func (r *repository) status(ctx context.Context, args ...string) (state, error) {
+func (r *Repo) status(ctx context.Context, args ...string) (state, error) {
 	// Looking inside a submodule would bring in its configuration.
-	out, err := r.run(ctx, append([]string{"status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=dirty"}, args...)...)
+	out, err := r.Run(ctx, append([]string{"status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=dirty"}, args...)...)
 	if err != nil {
 		return state{}, err
 	}
 	fieldsBeforePath := map[byte]int{'1': 8, 'u': 10, '?': 1}
 	var s state
-	for _, record := range records(out) {
+	for _, record := range Records(out) {
 		if head, ok := strings.CutPrefix(record, "# branch.oid "); ok && head != "(initial)" {
 			s.head = head
 		} else if n, ok := fieldsBeforePath[record[0]]; ok {
@@ -131,8 +131,8 @@ func Changed(ctx context.Context, workspace string, fingerprint []byte) ([]strin
 	return changed, nil
 }
 
-func survey(ctx context.Context, workspace string) (*repository, state, error) {
-	repo, err := open(ctx, workspace)
+func survey(ctx context.Context, workspace string) (*Repo, state, error) {
+	repo, err := Open(ctx, workspace)
 	if err != nil {
 		return nil, state{}, err
 	}
@@ -156,13 +156,13 @@ func unpack(fingerprint []byte) (head string, ids map[string]string, err error) 
 }
 
 // files gives the id of each file that a commit has in the repository's working folder.
-func (r *repository) files(ctx context.Context, commit string) (map[string]string, error) {
+func (r *Repo) files(ctx context.Context, commit string) (map[string]string, error) {
 	ids := map[string]string{}
 	if commit == "" {
 		return ids, nil
 	}
-	out, err := r.run(ctx, "ls-tree", "-r", "-z", "--full-name", "--end-of-options", commit)
-	for _, record := range records(out) {
+	out, err := r.Run(ctx, "ls-tree", "-r", "-z", "--full-name", "--end-of-options", commit)
+	for _, record := range Records(out) {
 		about, path, _ := strings.Cut(record, "\t")
 		ids[path] = about[strings.LastIndexByte(about, ' ')+1:][:idDigits]
 	}

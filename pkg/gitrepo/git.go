@@ -1,5 +1,5 @@
 // Package gitrepo runs git for worktrees and fingerprints. No call runs a program that the
-// repository's own configuration or hooks name.
+// repository's own configuration or hooks name, other than Git LFS.
 package gitrepo
 
 import (
@@ -35,65 +35,80 @@ func Top(dir string) string {
 // GlobalIgnoreFile gives the path of the ignore file that git applies in dir besides the repository's own.
 func GlobalIgnoreFile(ctx context.Context, dir string) string {
 	byDefault := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), os.Getenv("HOME")+"/.config"), "git/ignore")
-	path, _ := (&repository{dir: dir}).line(ctx, "config", "--path", "--default", byDefault, "core.excludesFile") // without git, there is none
+	path, _ := (&Repo{dir: dir}).Line(ctx, "config", "--path", "--default", byDefault, "core.excludesFile") // without git, there is none
 	return fspath.Abs(dir, path)
 }
 
-type setting struct{ key, value string }
-
-// repository runs git in one folder.
-type repository struct {
+// Repo runs git in one folder.
+type Repo struct {
 	dir string
+	env []string
 	// own holds the settings from the repository's files, as opposed to the user's or the system's.
 	own       []setting
 	overrides []setting
 }
 
-func open(ctx context.Context, dir string) (*repository, error) {
-	r := &repository{dir: dir, overrides: []setting{
-		{"core.fsmonitor", "false"},
-		{"core.hooksPath", os.DevNull},
-		{"gc.auto", "0"},
-		{"maintenance.auto", "false"},
-	}}
-	listing, err := r.run(ctx, "config", "--list", "--show-scope", "-z")
+// Open reads the configuration that applies in dir. env holds variables for every call, such as GIT_DIR.
+func Open(ctx context.Context, dir string, env ...string) (*Repo, error) {
+	r := &Repo{dir: dir, env: env, overrides: slices.Clone(fixedSettings)}
+	listing, err := r.Run(ctx, "config", "--list", "--show-scope", "-z")
 	if err != nil {
 		return nil, err
 	}
-	for entry := range slices.Chunk(records(listing), 2) {
-		if len(entry) < 2 || entry[0] != "local" && entry[0] != "worktree" {
-			continue
-		}
-		key, value, _ := strings.Cut(entry[1], "\n")
-		r.own = append(r.own, setting{key, value})
-		// Filters have no common switch, so each is emptied by name.
-		if strings.HasPrefix(key, "filter.") {
-			r.overrides = append(r.overrides, setting{key, ""}, setting{strings.TrimSuffix(key, filepath.Ext(key)) + ".required", "false"})
+	for entry := range slices.Chunk(Records(listing), 2) {
+		if len(entry) == 2 && (entry[0] == "local" || entry[0] == "worktree") {
+			key, value, _ := strings.Cut(entry[1], "\n")
+			r.own = append(r.own, setting{key, value})
 		}
 	}
+	r.overrides = append(r.overrides, disarm(r.own)...)
 	return r, nil
 }
 
-func (r *repository) run(ctx context.Context, args ...string) (string, error) {
-	return r.feed(ctx, "", args...)
+// With gives a copy whose calls have more variables, such as GIT_INDEX_FILE.
+func (r *Repo) With(env ...string) *Repo {
+	other := *r
+	other.env = slices.Concat(r.env, env)
+	return &other
 }
 
-// line runs a command that prints one line.
-func (r *repository) line(ctx context.Context, args ...string) (string, error) {
-	out, err := r.run(ctx, args...)
+// Configured gives a copy whose calls have one more setting.
+func (r *Repo) Configured(key, value string) *Repo {
+	other := *r
+	other.overrides = slices.Concat(r.overrides, []setting{{key, value}})
+	return &other
+}
+
+// In gives a copy that runs this repository's commands on the files of another folder.
+func (r *Repo) In(gitDir, workTree string) *Repo {
+	other := r.With("GIT_DIR="+gitDir, "GIT_WORK_TREE="+workTree)
+	other.dir = workTree
+	return other
+}
+
+// Run gives what a command printed.
+func (r *Repo) Run(ctx context.Context, args ...string) (string, error) {
+	return r.Feed(ctx, "", args...)
+}
+
+// Line runs a command that prints one line.
+func (r *Repo) Line(ctx context.Context, args ...string) (string, error) {
+	out, err := r.Run(ctx, args...)
 	return strings.TrimSuffix(out, "\n"), err
 }
 
-// feed gives what git printed even when it failed.
-func (r *repository) feed(ctx context.Context, input string, args ...string) (string, error) {
+// Feed runs a command on an input, and gives what it printed even when it failed.
+func (r *Repo) Feed(ctx context.Context, input string, args ...string) (string, error) {
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, "git", args...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = r.dir, r.environ(), &stdout, &stderr
 	if input != "" {
 		cmd.Stdin = strings.NewReader(input)
 	}
-	// On SIGTERM git removes its lock files.
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	// In a group of its own, git is out of reach of the terminal's Ctrl-C, so only ctx stops it.
+	// On SIGTERM it removes its lock files.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
 	cmd.WaitDelay = 5 * time.Second
 	err := cmd.Run()
 	switch {
@@ -105,22 +120,15 @@ func (r *repository) feed(ctx context.Context, input string, args ...string) (st
 	return stdout.String(), fmt.Errorf("git %s: %w: %s", args[0], err, strings.ToValidUTF8(strings.TrimSpace(stderr.String()), "?"))
 }
 
-func (r *repository) environ() []string {
-	// Under a git hook, variables such as GIT_DIR and GIT_INDEX_FILE would redirect every call.
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return strings.HasPrefix(name, "GIT_") &&
-			!slices.Contains([]string{"GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH"}, name)
-	})
-	// A partial clone would fetch what it lacks, with a transport of the repository's choosing.
-	env = append(env, "GIT_ALLOW_PROTOCOL=none", "GIT_OPTIONAL_LOCKS=0", "LC_ALL=C", fmt.Sprint("GIT_CONFIG_COUNT=", len(r.overrides)))
-	for i, s := range r.overrides {
-		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, s.key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, s.value))
+// ExitCode gives the code that git failed with; 0 if the error is of another kind, or nil.
+func ExitCode(err error) int {
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		return exit.ExitCode()
 	}
-	return env
+	return 0
 }
 
-// records splits the output of a command given -z.
-func records(out string) []string {
+// Records splits the output of a command given -z.
+func Records(out string) []string {
 	return strings.FieldsFunc(out, func(r rune) bool { return r == 0 })
 }

@@ -31,7 +31,7 @@ func PreviewCommand(ctx context.Context, dir string, args []string, blobsOnly bo
 			return Preview{Program: filepath.Join(at, "config")}, nil
 		}
 	}
-	repo, err := open(ctx, dir)
+	repo, err := Open(ctx, dir)
 	if err != nil {
 		return Preview{}, err
 	}
@@ -39,8 +39,8 @@ func PreviewCommand(ctx context.Context, dir string, args []string, blobsOnly bo
 		return Preview{Program: repo.own[i].key}, nil
 	}
 	const hook = "post-index-change" // the one hook that status and diff run
-	plain := repository{dir: dir}
-	places, err := plain.line(ctx, "rev-parse", "--git-path", "hooks/"+hook, "--show-toplevel")
+	plain := Repo{dir: dir}
+	places, err := plain.Line(ctx, "rev-parse", "--git-path", "hooks/"+hook, "--show-toplevel")
 	hookPath, top, _ := strings.Cut(places, "\n")
 	switch {
 	case hookPath != "" && fspath.Exists(fspath.Abs(dir, hookPath)):
@@ -61,12 +61,11 @@ func PreviewCommand(ctx context.Context, dir string, args []string, blobsOnly bo
 }
 
 func namesProgram(s setting) bool {
-	section, _, _ := strings.Cut(s.key, ".")
-	switch section + filepath.Ext(s.key) {
+	switch s.kind() {
 	case "core.fsmonitor":
 		return !slices.Contains([]string{"", "true", "false"}, s.value)
 	case "filter.clean", "filter.smudge", "filter.process":
-		return !slices.Contains([]string{"git-lfs clean -- %f", "git-lfs smudge -- %f", "git-lfs filter-process"}, s.value)
+		return !slices.Contains(lfsFilters, s.value)
 	case "diff.external", "diff.command", "diff.textconv", "gpg.program", "merge.driver", "hook.command", "remote.uploadpack", "lfs.clean", "lfs.path":
 		return true
 	case "remote.url":
@@ -76,7 +75,7 @@ func namesProgram(s setting) bool {
 }
 
 // printed runs the command so that it lists names instead of content.
-func (r *repository) printed(ctx context.Context, top, subcommand string, args []string) (paths []string, err error) {
+func (r *Repo) printed(ctx context.Context, top, subcommand string, args []string) (paths []string, err error) {
 	listing := []string{subcommand, "--name-status", "-z", "--no-relative", "--ignore-submodules=dirty"}
 	switch {
 	case subcommand == "grep":
@@ -84,11 +83,11 @@ func (r *repository) printed(ctx context.Context, top, subcommand string, args [
 	case subcommand != "diff":
 		listing = append(listing, "--format=")
 	}
-	out, err := r.run(ctx, append(listing, args...)...)
+	out, err := r.Run(ctx, append(listing, args...)...)
 	if _, failed := errors.AsType[*exec.ExitError](err); err != nil && !failed {
 		return nil, err // a plain failure is one that the command itself will meet
 	}
-	names := records(out)
+	names := Records(out)
 	if subcommand != "grep" {
 		names = withoutStatuses(names)
 	}
@@ -122,10 +121,10 @@ func withoutStatuses(listing []string) (names []string) {
 }
 
 // takeBlobs separates the arguments that name a file in a commit, such as HEAD:README.md.
-func (r *repository) takeBlobs(ctx context.Context, top string, args []string) (paths, rest []string, err error) {
+func (r *Repo) takeBlobs(ctx context.Context, top string, args []string) (paths, rest []string, err error) {
 	// A range's ends are objects too.
 	objects := strings.NewReplacer("...", "\n", "..", "\n").Replace(strings.Join(args, "\n"))
-	kinds, err := r.feed(ctx, strings.Join(args, "\n")+"\n"+objects+"\n", "cat-file", "--batch-check=%(objecttype)")
+	kinds, err := r.Feed(ctx, strings.Join(args, "\n")+"\n"+objects+"\n", "cat-file", "--batch-check=%(objecttype)")
 	lines := strings.Split(kinds, "\n")
 	if err != nil || len(lines) <= len(args) || strings.Contains(strings.Join(args, ""), "\n") {
 		return nil, nil, errors.Join(errors.New("its arguments cannot be looked up"), err)

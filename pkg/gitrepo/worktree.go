@@ -33,7 +33,7 @@ func AddWorktree(ctx context.Context, workspace, path, branch string) (Worktree,
 
 	w := Worktree{Path: fspath.Real(fspath.Abs(workspace, path)), Branch: branch}
 	if fspath.Exists(filepath.Join(w.Path, ".git")) {
-		w.Base, err = repo.line(ctx, "merge-base", "HEAD", w.ref())
+		w.Base, err = repo.Line(ctx, "merge-base", "HEAD", w.ref())
 	} else {
 		w.Base, err = w.register(ctx, repo)
 	}
@@ -49,7 +49,7 @@ func AddWorktree(ctx context.Context, workspace, path, branch string) (Worktree,
 
 func (w Worktree) ref() string { return "refs/heads/" + w.Branch }
 
-func (w Worktree) register(ctx context.Context, repo *repository) (base string, err error) {
+func (w Worktree) register(ctx context.Context, repo *Repo) (base string, err error) {
 	state, err := repo.status(ctx, "--untracked-files=no")
 	switch {
 	case err != nil:
@@ -61,21 +61,21 @@ func (w Worktree) register(ctx context.Context, repo *repository) (base string, 
 	}
 	args := []string{"worktree", "add", "--quiet", "--no-checkout", "-b", w.Branch, "--", w.Path, state.head}
 	// A crash can leave the branch without its folder.
-	if tip, _ := repo.line(ctx, "rev-parse", "--verify", "--quiet", w.ref()); tip == state.head {
+	if tip, _ := repo.Line(ctx, "rev-parse", "--verify", "--quiet", w.ref()); tip == state.head {
 		args = []string{"worktree", "add", "--quiet", "--no-checkout", "--force", "--", w.Path, w.Branch}
 	}
-	_, err = repo.run(ctx, args...)
+	_, err = repo.Run(ctx, args...)
 	return state.head, err
 }
 
 // checkOut is a step of its own because conditional includes can give the new worktree filters
 // that the main checkout does not have.
 func (w Worktree) checkOut(ctx context.Context) error {
-	tree, err := open(ctx, w.Path)
+	tree, err := Open(ctx, w.Path)
 	if err != nil {
 		return err
 	}
-	index, err := tree.line(ctx, "rev-parse", "--git-path", "index")
+	index, err := tree.Line(ctx, "rev-parse", "--git-path", "index")
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func (w Worktree) checkOut(ctx context.Context) error {
 		return nil
 	}
 	_ = os.Remove(index + ".lock") // left by a checkout that was killed
-	_, err = tree.run(ctx, "reset", "--quiet", "--hard", "--no-recurse-submodules")
+	_, err = tree.Run(ctx, "reset", "--quiet", "--hard", "--no-recurse-submodules")
 	return err
 }
 
@@ -102,7 +102,7 @@ func (w Worktree) RemoveIfUnchanged(ctx context.Context, workspace string) (remo
 	}
 	defer unlock()
 
-	tip, _ := repo.line(ctx, "rev-parse", "--verify", "--quiet", w.ref())
+	tip, _ := repo.Line(ctx, "rev-parse", "--verify", "--quiet", w.ref())
 	if tip != "" && tip != w.Base {
 		return false, nil
 	}
@@ -112,17 +112,17 @@ func (w Worktree) RemoveIfUnchanged(ctx context.Context, workspace string) (remo
 			return false, err
 		}
 	}
-	if _, err := repo.run(ctx, "worktree", "remove", "--force", "--", w.Path); err != nil && present {
+	if _, err := repo.Run(ctx, "worktree", "remove", "--force", "--", w.Path); err != nil && present {
 		return false, err
 	}
 	if tip != "" {
-		_, err = repo.run(ctx, "update-ref", "-d", w.ref(), w.Base)
+		_, err = repo.Run(ctx, "update-ref", "-d", w.ref(), w.Base)
 	}
 	return err == nil, err
 }
 
 func (w Worktree) unchanged(ctx context.Context) (bool, error) {
-	tree, err := open(ctx, w.Path)
+	tree, err := Open(ctx, w.Path)
 	if err != nil {
 		return false, err
 	}
@@ -131,7 +131,7 @@ func (w Worktree) unchanged(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	// Status does not look into submodules, so one that the agent checked out may hold its work.
-	modules, err := tree.line(ctx, "rev-parse", "--git-path", "modules")
+	modules, err := tree.Line(ctx, "rev-parse", "--git-path", "modules")
 	return err == nil && !fspath.Exists(fspath.Abs(w.Path, modules)), err
 }
 
@@ -145,11 +145,11 @@ func LinkedWorktree(ctx context.Context, workspace, dir string) (root string, er
 	if info, err := os.Stat(root); err != nil || !info.IsDir() {
 		return "", fmt.Errorf("%s is not a folder", root)
 	}
-	repo, err := open(ctx, workspace)
+	repo, err := Open(ctx, workspace)
 	if err != nil {
 		return "", err
 	}
-	listing, err := repo.run(ctx, "worktree", "list", "--porcelain")
+	listing, err := repo.Run(ctx, "worktree", "list", "--porcelain")
 	if err != nil {
 		return "", err
 	}
@@ -164,14 +164,14 @@ func LinkedWorktree(ctx context.Context, workspace, dir string) (root string, er
 
 // lock keeps other goroutines and processes from changing the repository's list of worktrees,
 // which git reads and writes with no lock of its own. It locks the git folder, so it leaves no file.
-func lock(ctx context.Context, workspace string) (repo *repository, unlock func(), err error) {
+func lock(ctx context.Context, workspace string) (repo *Repo, unlock func(), err error) {
 	if Top(workspace) == "" {
 		return nil, nil, ErrNotRepository
 	}
-	if repo, err = open(ctx, workspace); err != nil {
+	if repo, err = Open(ctx, workspace); err != nil {
 		return nil, nil, err
 	}
-	common, err := repo.line(ctx, "rev-parse", "--git-common-dir")
+	common, err := repo.Line(ctx, "rev-parse", "--git-common-dir")
 	if err != nil {
 		return nil, nil, err
 	}
