@@ -205,6 +205,11 @@ type Entry struct {
 	//	*Entry_Tree
 	//	*Entry_ScriptEnded
 	//	*Entry_RepeatedKey
+	//	*Entry_Answer
+	//	*Entry_FileScan
+	//	*Entry_WriteSpan
+	//	*Entry_PathRead
+	//	*Entry_SystemMessage
 	Kind          isEntry_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -310,6 +315,51 @@ func (x *Entry) GetRepeatedKey() []byte {
 	return nil
 }
 
+func (x *Entry) GetAnswer() *Answer {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_Answer); ok {
+			return x.Answer
+		}
+	}
+	return nil
+}
+
+func (x *Entry) GetFileScan() *FileScan {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_FileScan); ok {
+			return x.FileScan
+		}
+	}
+	return nil
+}
+
+func (x *Entry) GetWriteSpan() *WriteSpan {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_WriteSpan); ok {
+			return x.WriteSpan
+		}
+	}
+	return nil
+}
+
+func (x *Entry) GetPathRead() string {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_PathRead); ok {
+			return x.PathRead
+		}
+	}
+	return ""
+}
+
+func (x *Entry) GetSystemMessage() *SystemMessage {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_SystemMessage); ok {
+			return x.SystemMessage
+		}
+	}
+	return nil
+}
+
 type isEntry_Kind interface {
 	isEntry_Kind()
 }
@@ -345,6 +395,27 @@ type Entry_RepeatedKey struct {
 	RepeatedKey []byte `protobuf:"bytes,7,opt,name=repeated_key,json=repeatedKey,proto3,oneof"`
 }
 
+type Entry_Answer struct {
+	Answer *Answer `protobuf:"bytes,8,opt,name=answer,proto3,oneof"`
+}
+
+type Entry_FileScan struct {
+	FileScan *FileScan `protobuf:"bytes,9,opt,name=file_scan,json=fileScan,proto3,oneof"`
+}
+
+type Entry_WriteSpan struct {
+	WriteSpan *WriteSpan `protobuf:"bytes,10,opt,name=write_span,json=writeSpan,proto3,oneof"`
+}
+
+type Entry_PathRead struct {
+	// A path that a tool was given to read. Scans cover it even if git ignores it.
+	PathRead string `protobuf:"bytes,11,opt,name=path_read,json=pathRead,proto3,oneof"`
+}
+
+type Entry_SystemMessage struct {
+	SystemMessage *SystemMessage `protobuf:"bytes,12,opt,name=system_message,json=systemMessage,proto3,oneof"`
+}
+
 func (*Entry_Attempt) isEntry_Kind() {}
 
 func (*Entry_Record) isEntry_Kind() {}
@@ -359,11 +430,33 @@ func (*Entry_ScriptEnded) isEntry_Kind() {}
 
 func (*Entry_RepeatedKey) isEntry_Kind() {}
 
+func (*Entry_Answer) isEntry_Kind() {}
+
+func (*Entry_FileScan) isEntry_Kind() {}
+
+func (*Entry_WriteSpan) isEntry_Kind() {}
+
+func (*Entry_PathRead) isEntry_Kind() {}
+
+func (*Entry_SystemMessage) isEntry_Kind() {}
+
 type Attempt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Rises whenever the source, the args or an input differ from the last attempt's.
-	Generation    int32      `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
-	Policy        *v1.Policy `protobuf:"bytes,2,opt,name=policy,proto3" json:"policy,omitempty"`
+	Generation int32      `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
+	Policy     *v1.Policy `protobuf:"bytes,2,opt,name=policy,proto3" json:"policy,omitempty"`
+	// The rules that were allowed for the run so far no longer hold.
+	RevokesGrants bool `protobuf:"varint,3,opt,name=revokes_grants,json=revokesGrants,proto3" json:"revokes_grants,omitempty"`
+	// The attempt's first position.
+	Position int64 `protobuf:"varint,4,opt,name=position,proto3" json:"position,omitempty"`
+	// A digest of the project's instructions and skills.
+	Instructions []byte `protobuf:"bytes,5,opt,name=instructions,proto3" json:"instructions,omitempty"`
+	// It rechecks the readers that no change of the run's own has come after.
+	Recheck bool `protobuf:"varint,6,opt,name=recheck,proto3" json:"recheck,omitempty"`
+	// It rechecks whatever may have seen these files, which someone else changed.
+	ChangedFiles []string `protobuf:"bytes,7,rep,name=changed_files,json=changedFiles,proto3" json:"changed_files,omitempty"`
+	// It takes the results as they are, so earlier attempts' doubts end.
+	Keep          bool `protobuf:"varint,8,opt,name=keep,proto3" json:"keep,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -412,6 +505,48 @@ func (x *Attempt) GetPolicy() *v1.Policy {
 	return nil
 }
 
+func (x *Attempt) GetRevokesGrants() bool {
+	if x != nil {
+		return x.RevokesGrants
+	}
+	return false
+}
+
+func (x *Attempt) GetPosition() int64 {
+	if x != nil {
+		return x.Position
+	}
+	return 0
+}
+
+func (x *Attempt) GetInstructions() []byte {
+	if x != nil {
+		return x.Instructions
+	}
+	return nil
+}
+
+func (x *Attempt) GetRecheck() bool {
+	if x != nil {
+		return x.Recheck
+	}
+	return false
+}
+
+func (x *Attempt) GetChangedFiles() []string {
+	if x != nil {
+		return x.ChangedFiles
+	}
+	return nil
+}
+
+func (x *Attempt) GetKeep() bool {
+	if x != nil {
+		return x.Keep
+	}
+	return false
+}
+
 // Record is the work of one call, which later attempts may reuse or continue.
 type Record struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -448,8 +583,18 @@ type Record struct {
 	Reused    *v1.Saving `protobuf:"bytes,51,opt,name=reused,proto3" json:"reused,omitempty"`
 	MissCause string     `protobuf:"bytes,52,opt,name=miss_cause,json=missCause,proto3" json:"miss_cause,omitempty"`
 	// The key of its first request, and how many other agents of the run had opened with that request.
-	Opening       []byte `protobuf:"bytes,53,opt,name=opening,proto3" json:"opening,omitempty"`
-	Vote          int32  `protobuf:"varint,54,opt,name=vote,proto3" json:"vote,omitempty"`
+	Opening []byte `protobuf:"bytes,53,opt,name=opening,proto3" json:"opening,omitempty"`
+	Vote    int32  `protobuf:"varint,54,opt,name=vote,proto3" json:"vote,omitempty"`
+	// The position at which a recheck last found that all it saw still holds.
+	Checked int64 `protobuf:"varint,22,opt,name=checked,proto3" json:"checked,omitempty"`
+	// The record that this one replaced.
+	Previous int64 `protobuf:"varint,23,opt,name=previous,proto3" json:"previous,omitempty"`
+	// The folder that it worked in; empty for the workspace.
+	Root string `protobuf:"bytes,24,opt,name=root,proto3" json:"root,omitempty"`
+	// For a command: a sandbox kept it from having effects beyond the project.
+	Contained bool `protobuf:"varint,25,opt,name=contained,proto3" json:"contained,omitempty"`
+	// The digest of an agent's SystemMessage.
+	System        []byte `protobuf:"bytes,26,opt,name=system,proto3" json:"system,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -666,6 +811,41 @@ func (x *Record) GetVote() int32 {
 	return 0
 }
 
+func (x *Record) GetChecked() int64 {
+	if x != nil {
+		return x.Checked
+	}
+	return 0
+}
+
+func (x *Record) GetPrevious() int64 {
+	if x != nil {
+		return x.Previous
+	}
+	return 0
+}
+
+func (x *Record) GetRoot() string {
+	if x != nil {
+		return x.Root
+	}
+	return ""
+}
+
+func (x *Record) GetContained() bool {
+	if x != nil {
+		return x.Contained
+	}
+	return false
+}
+
+func (x *Record) GetSystem() []byte {
+	if x != nil {
+		return x.System
+	}
+	return nil
+}
+
 type Write struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Position int64                  `protobuf:"varint,1,opt,name=position,proto3" json:"position,omitempty"`
@@ -747,10 +927,12 @@ func (x *Write) GetHeeded() bool {
 
 // Claim says that a record was claimed in a new generation, under a new label or by another call.
 type Claim struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Record        int64                  `protobuf:"varint,1,opt,name=record,proto3" json:"record,omitempty"`
-	Label         string                 `protobuf:"bytes,2,opt,name=label,proto3" json:"label,omitempty"`
-	Nth           int32                  `protobuf:"varint,3,opt,name=nth,proto3" json:"nth,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Record int64                  `protobuf:"varint,1,opt,name=record,proto3" json:"record,omitempty"`
+	Label  string                 `protobuf:"bytes,2,opt,name=label,proto3" json:"label,omitempty"`
+	Nth    int32                  `protobuf:"varint,3,opt,name=nth,proto3" json:"nth,omitempty"`
+	// Not 0 after a recheck that found no difference: the record's new `checked`.
+	Checked       int64 `protobuf:"varint,4,opt,name=checked,proto3" json:"checked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -802,6 +984,13 @@ func (x *Claim) GetLabel() string {
 func (x *Claim) GetNth() int32 {
 	if x != nil {
 		return x.Nth
+	}
+	return 0
+}
+
+func (x *Claim) GetChecked() int64 {
+	if x != nil {
+		return x.Checked
 	}
 	return 0
 }
@@ -930,7 +1119,7 @@ func (*Input_WorkflowName) isInput_Kind() {}
 
 func (*Input_WorkflowPath) isInput_Kind() {}
 
-// Tree is a fingerprint of the project's files. A write after it makes it void.
+// Tree is a fingerprint of the project's files. A write after it makes it void. It is only read: FileScan has taken its place.
 type Tree struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Fingerprint   []byte                 `protobuf:"bytes,1,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
@@ -975,6 +1164,291 @@ func (x *Tree) GetFingerprint() []byte {
 	return nil
 }
 
+// Answer is a person's answer to a request. Every later attempt shows its line and keeps its rules.
+type Answer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Line  *v1.LogLine            `protobuf:"bytes,1,opt,name=line,proto3" json:"line,omitempty"`
+	// The rules that it allowed for the run.
+	Allow         []string `protobuf:"bytes,2,rep,name=allow,proto3" json:"allow,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Answer) Reset() {
+	*x = Answer{}
+	mi := &file_skein_journal_v1_journal_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Answer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Answer) ProtoMessage() {}
+
+func (x *Answer) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_journal_v1_journal_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Answer.ProtoReflect.Descriptor instead.
+func (*Answer) Descriptor() ([]byte, []int) {
+	return file_skein_journal_v1_journal_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Answer) GetLine() *v1.LogLine {
+	if x != nil {
+		return x.Line
+	}
+	return nil
+}
+
+func (x *Answer) GetAllow() []string {
+	if x != nil {
+		return x.Allow
+	}
+	return nil
+}
+
+// FileScan is one look at the project's files, and says who changed them since the last.
+type FileScan struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When it began, in nanoseconds since 1970.
+	Time int64 `protobuf:"varint,1,opt,name=time,proto3" json:"time,omitempty"`
+	// The files' fingerprint if `whole`, and otherwise its difference from the last scan's.
+	Fingerprint []byte `protobuf:"bytes,2,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	Whole       bool   `protobuf:"varint,3,opt,name=whole,proto3" json:"whole,omitempty"`
+	// What someone other than the run changed, relative to the workspace.
+	Outside []string `protobuf:"bytes,4,rep,name=outside,proto3" json:"outside,omitempty"`
+	// The records whose writes changed files, and the position of the last such write.
+	Writers    []int64 `protobuf:"varint,5,rep,packed,name=writers,proto3" json:"writers,omitempty"`
+	LastChange int64   `protobuf:"varint,6,opt,name=last_change,json=lastChange,proto3" json:"last_change,omitempty"`
+	// It only adds to `outside`, as found just before an edit, and has no time or fingerprint.
+	Partial       bool `protobuf:"varint,7,opt,name=partial,proto3" json:"partial,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FileScan) Reset() {
+	*x = FileScan{}
+	mi := &file_skein_journal_v1_journal_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FileScan) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FileScan) ProtoMessage() {}
+
+func (x *FileScan) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_journal_v1_journal_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FileScan.ProtoReflect.Descriptor instead.
+func (*FileScan) Descriptor() ([]byte, []int) {
+	return file_skein_journal_v1_journal_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *FileScan) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+func (x *FileScan) GetFingerprint() []byte {
+	if x != nil {
+		return x.Fingerprint
+	}
+	return nil
+}
+
+func (x *FileScan) GetWhole() bool {
+	if x != nil {
+		return x.Whole
+	}
+	return false
+}
+
+func (x *FileScan) GetOutside() []string {
+	if x != nil {
+		return x.Outside
+	}
+	return nil
+}
+
+func (x *FileScan) GetWriters() []int64 {
+	if x != nil {
+		return x.Writers
+	}
+	return nil
+}
+
+func (x *FileScan) GetLastChange() int64 {
+	if x != nil {
+		return x.LastChange
+	}
+	return 0
+}
+
+func (x *FileScan) GetPartial() bool {
+	if x != nil {
+		return x.Partial
+	}
+	return false
+}
+
+// WriteSpan is the time in which one edit or command may have changed the project's files.
+type WriteSpan struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where it began. A later entry with the same position replaces this one.
+	Position int64 `protobuf:"varint,1,opt,name=position,proto3" json:"position,omitempty"`
+	Record   int64 `protobuf:"varint,2,opt,name=record,proto3" json:"record,omitempty"`
+	// In nanoseconds since 1970. While the write runs, `end` lies a little ahead, in case the process is killed.
+	Start int64 `protobuf:"varint,3,opt,name=start,proto3" json:"start,omitempty"`
+	End   int64 `protobuf:"varint,4,opt,name=end,proto3" json:"end,omitempty"`
+	// The absolute paths of an edit. A command has none, as it may change any file.
+	Paths         []string `protobuf:"bytes,5,rep,name=paths,proto3" json:"paths,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WriteSpan) Reset() {
+	*x = WriteSpan{}
+	mi := &file_skein_journal_v1_journal_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WriteSpan) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WriteSpan) ProtoMessage() {}
+
+func (x *WriteSpan) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_journal_v1_journal_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WriteSpan.ProtoReflect.Descriptor instead.
+func (*WriteSpan) Descriptor() ([]byte, []int) {
+	return file_skein_journal_v1_journal_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *WriteSpan) GetPosition() int64 {
+	if x != nil {
+		return x.Position
+	}
+	return 0
+}
+
+func (x *WriteSpan) GetRecord() int64 {
+	if x != nil {
+		return x.Record
+	}
+	return 0
+}
+
+func (x *WriteSpan) GetStart() int64 {
+	if x != nil {
+		return x.Start
+	}
+	return 0
+}
+
+func (x *WriteSpan) GetEnd() int64 {
+	if x != nil {
+		return x.End
+	}
+	return 0
+}
+
+func (x *WriteSpan) GetPaths() []string {
+	if x != nil {
+		return x.Paths
+	}
+	return nil
+}
+
+// SystemMessage is stored once for all the agents that share it.
+type SystemMessage struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Digest        []byte                 `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
+	Text          string                 `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SystemMessage) Reset() {
+	*x = SystemMessage{}
+	mi := &file_skein_journal_v1_journal_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SystemMessage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SystemMessage) ProtoMessage() {}
+
+func (x *SystemMessage) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_journal_v1_journal_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SystemMessage.ProtoReflect.Descriptor instead.
+func (*SystemMessage) Descriptor() ([]byte, []int) {
+	return file_skein_journal_v1_journal_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *SystemMessage) GetDigest() []byte {
+	if x != nil {
+		return x.Digest
+	}
+	return nil
+}
+
+func (x *SystemMessage) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
 var File_skein_journal_v1_journal_proto protoreflect.FileDescriptor
 
 const file_skein_journal_v1_journal_proto_rawDesc = "" +
@@ -986,7 +1460,7 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\targs_json\x18\x02 \x01(\tR\bargsJson\x12\x12\n" +
 	"\x04path\x18\x03 \x01(\tR\x04path\"\x1c\n" +
 	"\x06Result\x12\x12\n" +
-	"\x04json\x18\x01 \x01(\tR\x04json\"\xd4\x02\n" +
+	"\x04json\x18\x01 \x01(\tR\x04json\"\xea\x04\n" +
 	"\x05Entry\x125\n" +
 	"\aattempt\x18\x01 \x01(\v2\x19.skein.journal.v1.AttemptH\x00R\aattempt\x122\n" +
 	"\x06record\x18\x02 \x01(\v2\x18.skein.journal.v1.RecordH\x00R\x06record\x12/\n" +
@@ -994,13 +1468,26 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\x05input\x18\x04 \x01(\v2\x17.skein.journal.v1.InputH\x00R\x05input\x12,\n" +
 	"\x04tree\x18\x05 \x01(\v2\x16.skein.journal.v1.TreeH\x00R\x04tree\x12#\n" +
 	"\fscript_ended\x18\x06 \x01(\bH\x00R\vscriptEnded\x12#\n" +
-	"\frepeated_key\x18\a \x01(\fH\x00R\vrepeatedKeyB\x06\n" +
-	"\x04kind\"Z\n" +
+	"\frepeated_key\x18\a \x01(\fH\x00R\vrepeatedKey\x122\n" +
+	"\x06answer\x18\b \x01(\v2\x18.skein.journal.v1.AnswerH\x00R\x06answer\x129\n" +
+	"\tfile_scan\x18\t \x01(\v2\x1a.skein.journal.v1.FileScanH\x00R\bfileScan\x12<\n" +
+	"\n" +
+	"write_span\x18\n" +
+	" \x01(\v2\x1b.skein.journal.v1.WriteSpanH\x00R\twriteSpan\x12\x1d\n" +
+	"\tpath_read\x18\v \x01(\tH\x00R\bpathRead\x12H\n" +
+	"\x0esystem_message\x18\f \x01(\v2\x1f.skein.journal.v1.SystemMessageH\x00R\rsystemMessageB\x06\n" +
+	"\x04kind\"\x94\x02\n" +
 	"\aAttempt\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x05R\n" +
 	"generation\x12/\n" +
-	"\x06policy\x18\x02 \x01(\v2\x17.skein.runner.v1.PolicyR\x06policy\"\xfa\x06\n" +
+	"\x06policy\x18\x02 \x01(\v2\x17.skein.runner.v1.PolicyR\x06policy\x12%\n" +
+	"\x0erevokes_grants\x18\x03 \x01(\bR\rrevokesGrants\x12\x1a\n" +
+	"\bposition\x18\x04 \x01(\x03R\bposition\x12\"\n" +
+	"\finstructions\x18\x05 \x01(\fR\finstructions\x12\x18\n" +
+	"\arecheck\x18\x06 \x01(\bR\arecheck\x12#\n" +
+	"\rchanged_files\x18\a \x03(\tR\fchangedFiles\x12\x12\n" +
+	"\x04keep\x18\b \x01(\bR\x04keep\"\xfa\a\n" +
 	"\x06Record\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x14\n" +
@@ -1039,7 +1526,12 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\n" +
 	"miss_cause\x184 \x01(\tR\tmissCause\x12\x18\n" +
 	"\aopening\x185 \x01(\fR\aopening\x12\x12\n" +
-	"\x04vote\x186 \x01(\x05R\x04vote\"\x96\x01\n" +
+	"\x04vote\x186 \x01(\x05R\x04vote\x12\x18\n" +
+	"\achecked\x18\x16 \x01(\x03R\achecked\x12\x1a\n" +
+	"\bprevious\x18\x17 \x01(\x03R\bprevious\x12\x12\n" +
+	"\x04root\x18\x18 \x01(\tR\x04root\x12\x1c\n" +
+	"\tcontained\x18\x19 \x01(\bR\tcontained\x12\x16\n" +
+	"\x06system\x18\x1a \x01(\fR\x06system\"\x96\x01\n" +
 	"\x05Write\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x03R\bposition\x12\x14\n" +
 	"\x05began\x18\x02 \x01(\x03R\x05began\x12\x1e\n" +
@@ -1047,11 +1539,12 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"generation\x18\x03 \x01(\x05R\n" +
 	"generation\x12#\n" +
 	"\rattempt_began\x18\x04 \x01(\x03R\fattemptBegan\x12\x16\n" +
-	"\x06heeded\x18\x05 \x01(\bR\x06heeded\"G\n" +
+	"\x06heeded\x18\x05 \x01(\bR\x06heeded\"a\n" +
 	"\x05Claim\x12\x16\n" +
 	"\x06record\x18\x01 \x01(\x03R\x06record\x12\x14\n" +
 	"\x05label\x18\x02 \x01(\tR\x05label\x12\x10\n" +
-	"\x03nth\x18\x03 \x01(\x05R\x03nth\"\xc2\x01\n" +
+	"\x03nth\x18\x03 \x01(\x05R\x03nth\x12\x18\n" +
+	"\achecked\x18\x04 \x01(\x03R\achecked\"\xc2\x01\n" +
 	"\x05Input\x12\x1f\n" +
 	"\n" +
 	"agent_type\x18\x01 \x01(\tH\x00R\tagentType\x12%\n" +
@@ -1062,7 +1555,28 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\x06source\x18\x06 \x01(\tR\x06sourceB\x06\n" +
 	"\x04kind\"(\n" +
 	"\x04Tree\x12 \n" +
-	"\vfingerprint\x18\x01 \x01(\fR\vfingerprint*\xb5\x01\n" +
+	"\vfingerprint\x18\x01 \x01(\fR\vfingerprint\"L\n" +
+	"\x06Answer\x12,\n" +
+	"\x04line\x18\x01 \x01(\v2\x18.skein.runner.v1.LogLineR\x04line\x12\x14\n" +
+	"\x05allow\x18\x02 \x03(\tR\x05allow\"\xc5\x01\n" +
+	"\bFileScan\x12\x12\n" +
+	"\x04time\x18\x01 \x01(\x03R\x04time\x12 \n" +
+	"\vfingerprint\x18\x02 \x01(\fR\vfingerprint\x12\x14\n" +
+	"\x05whole\x18\x03 \x01(\bR\x05whole\x12\x18\n" +
+	"\aoutside\x18\x04 \x03(\tR\aoutside\x12\x18\n" +
+	"\awriters\x18\x05 \x03(\x03R\awriters\x12\x1f\n" +
+	"\vlast_change\x18\x06 \x01(\x03R\n" +
+	"lastChange\x12\x18\n" +
+	"\apartial\x18\a \x01(\bR\apartial\"}\n" +
+	"\tWriteSpan\x12\x1a\n" +
+	"\bposition\x18\x01 \x01(\x03R\bposition\x12\x16\n" +
+	"\x06record\x18\x02 \x01(\x03R\x06record\x12\x14\n" +
+	"\x05start\x18\x03 \x01(\x03R\x05start\x12\x10\n" +
+	"\x03end\x18\x04 \x01(\x03R\x03end\x12\x14\n" +
+	"\x05paths\x18\x05 \x03(\tR\x05paths\";\n" +
+	"\rSystemMessage\x12\x16\n" +
+	"\x06digest\x18\x01 \x01(\fR\x06digest\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text*\xb5\x01\n" +
 	"\vRecordState\x12\x1c\n" +
 	"\x18RECORD_STATE_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11RECORD_STATE_OPEN\x10\x01\x12\x19\n" +
@@ -1084,7 +1598,7 @@ func file_skein_journal_v1_journal_proto_rawDescGZIP() []byte {
 }
 
 var file_skein_journal_v1_journal_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_skein_journal_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_skein_journal_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_skein_journal_v1_journal_proto_goTypes = []any{
 	(RecordState)(0),              // 0: skein.journal.v1.RecordState
 	(*Definition)(nil),            // 1: skein.journal.v1.Definition
@@ -1096,12 +1610,17 @@ var file_skein_journal_v1_journal_proto_goTypes = []any{
 	(*Claim)(nil),                 // 7: skein.journal.v1.Claim
 	(*Input)(nil),                 // 8: skein.journal.v1.Input
 	(*Tree)(nil),                  // 9: skein.journal.v1.Tree
-	(*v1.Policy)(nil),             // 10: skein.runner.v1.Policy
-	(*v11.Usage)(nil),             // 11: skein.agent.v1.Usage
-	(*v11.Refusal)(nil),           // 12: skein.agent.v1.Refusal
-	(*v1.Worktree)(nil),           // 13: skein.runner.v1.Worktree
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*v1.Saving)(nil),             // 15: skein.runner.v1.Saving
+	(*Answer)(nil),                // 10: skein.journal.v1.Answer
+	(*FileScan)(nil),              // 11: skein.journal.v1.FileScan
+	(*WriteSpan)(nil),             // 12: skein.journal.v1.WriteSpan
+	(*SystemMessage)(nil),         // 13: skein.journal.v1.SystemMessage
+	(*v1.Policy)(nil),             // 14: skein.runner.v1.Policy
+	(*v11.Usage)(nil),             // 15: skein.agent.v1.Usage
+	(*v11.Refusal)(nil),           // 16: skein.agent.v1.Refusal
+	(*v1.Worktree)(nil),           // 17: skein.runner.v1.Worktree
+	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
+	(*v1.Saving)(nil),             // 19: skein.runner.v1.Saving
+	(*v1.LogLine)(nil),            // 20: skein.runner.v1.LogLine
 }
 var file_skein_journal_v1_journal_proto_depIdxs = []int32{
 	4,  // 0: skein.journal.v1.Entry.attempt:type_name -> skein.journal.v1.Attempt
@@ -1109,20 +1628,25 @@ var file_skein_journal_v1_journal_proto_depIdxs = []int32{
 	7,  // 2: skein.journal.v1.Entry.claim:type_name -> skein.journal.v1.Claim
 	8,  // 3: skein.journal.v1.Entry.input:type_name -> skein.journal.v1.Input
 	9,  // 4: skein.journal.v1.Entry.tree:type_name -> skein.journal.v1.Tree
-	10, // 5: skein.journal.v1.Attempt.policy:type_name -> skein.runner.v1.Policy
-	0,  // 6: skein.journal.v1.Record.state:type_name -> skein.journal.v1.RecordState
-	6,  // 7: skein.journal.v1.Record.last_write:type_name -> skein.journal.v1.Write
-	11, // 8: skein.journal.v1.Record.usage:type_name -> skein.agent.v1.Usage
-	12, // 9: skein.journal.v1.Record.refusals:type_name -> skein.agent.v1.Refusal
-	13, // 10: skein.journal.v1.Record.worktree:type_name -> skein.runner.v1.Worktree
-	14, // 11: skein.journal.v1.Record.start_time:type_name -> google.protobuf.Timestamp
-	14, // 12: skein.journal.v1.Record.end_time:type_name -> google.protobuf.Timestamp
-	15, // 13: skein.journal.v1.Record.reused:type_name -> skein.runner.v1.Saving
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	10, // 5: skein.journal.v1.Entry.answer:type_name -> skein.journal.v1.Answer
+	11, // 6: skein.journal.v1.Entry.file_scan:type_name -> skein.journal.v1.FileScan
+	12, // 7: skein.journal.v1.Entry.write_span:type_name -> skein.journal.v1.WriteSpan
+	13, // 8: skein.journal.v1.Entry.system_message:type_name -> skein.journal.v1.SystemMessage
+	14, // 9: skein.journal.v1.Attempt.policy:type_name -> skein.runner.v1.Policy
+	0,  // 10: skein.journal.v1.Record.state:type_name -> skein.journal.v1.RecordState
+	6,  // 11: skein.journal.v1.Record.last_write:type_name -> skein.journal.v1.Write
+	15, // 12: skein.journal.v1.Record.usage:type_name -> skein.agent.v1.Usage
+	16, // 13: skein.journal.v1.Record.refusals:type_name -> skein.agent.v1.Refusal
+	17, // 14: skein.journal.v1.Record.worktree:type_name -> skein.runner.v1.Worktree
+	18, // 15: skein.journal.v1.Record.start_time:type_name -> google.protobuf.Timestamp
+	18, // 16: skein.journal.v1.Record.end_time:type_name -> google.protobuf.Timestamp
+	19, // 17: skein.journal.v1.Record.reused:type_name -> skein.runner.v1.Saving
+	20, // 18: skein.journal.v1.Answer.line:type_name -> skein.runner.v1.LogLine
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_skein_journal_v1_journal_proto_init() }
@@ -1138,6 +1662,11 @@ func file_skein_journal_v1_journal_proto_init() {
 		(*Entry_Tree)(nil),
 		(*Entry_ScriptEnded)(nil),
 		(*Entry_RepeatedKey)(nil),
+		(*Entry_Answer)(nil),
+		(*Entry_FileScan)(nil),
+		(*Entry_WriteSpan)(nil),
+		(*Entry_PathRead)(nil),
+		(*Entry_SystemMessage)(nil),
 	}
 	file_skein_journal_v1_journal_proto_msgTypes[7].OneofWrappers = []any{
 		(*Input_AgentType)(nil),
@@ -1150,7 +1679,7 @@ func file_skein_journal_v1_journal_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_journal_v1_journal_proto_rawDesc), len(file_skein_journal_v1_journal_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   9,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

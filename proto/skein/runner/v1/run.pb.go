@@ -156,6 +156,8 @@ const (
 	FailureKind_FAILURE_KIND_AGENT       FailureKind = 1
 	FailureKind_FAILURE_KIND_REFUSED     FailureKind = 2
 	FailureKind_FAILURE_KIND_THROWN      FailureKind = 3
+	// The script returned while the call was still open.
+	FailureKind_FAILURE_KIND_UNAWAITED FailureKind = 4
 	// The script got the agent's answer, but it may not be a whole one.
 	FailureKind_FAILURE_KIND_SUSPECT FailureKind = 10
 )
@@ -167,6 +169,7 @@ var (
 		1:  "FAILURE_KIND_AGENT",
 		2:  "FAILURE_KIND_REFUSED",
 		3:  "FAILURE_KIND_THROWN",
+		4:  "FAILURE_KIND_UNAWAITED",
 		10: "FAILURE_KIND_SUSPECT",
 	}
 	FailureKind_value = map[string]int32{
@@ -174,6 +177,7 @@ var (
 		"FAILURE_KIND_AGENT":       1,
 		"FAILURE_KIND_REFUSED":     2,
 		"FAILURE_KIND_THROWN":      3,
+		"FAILURE_KIND_UNAWAITED":   4,
 		"FAILURE_KIND_SUSPECT":     10,
 	}
 )
@@ -390,7 +394,7 @@ const (
 	Approval_APPROVAL_UNSPECIFIED Approval = 0
 	Approval_APPROVAL_DENY        Approval = 1
 	Approval_APPROVAL_ONCE        Approval = 2
-	// Adds the request's rule until the attempt ends.
+	// Adds the request's rule for as long as the run exists.
 	Approval_APPROVAL_RUN Approval = 3
 	// Adds it to the settings too.
 	Approval_APPROVAL_ALWAYS Approval = 4
@@ -490,6 +494,12 @@ type Run struct {
 	Cursor int64 `protobuf:"varint,29,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	// How many requests all attempts have made.
 	RequestCount int32 `protobuf:"varint,30,opt,name=request_count,json=requestCount,proto3" json:"request_count,omitempty"`
+	// Skein's own warnings about the latest attempt; the first 100.
+	Warnings []string `protobuf:"bytes,31,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// Set if a server could not go on by itself, because someone else had changed these files.
+	OutsideChanges *OutsideChanges `protobuf:"bytes,32,opt,name=outside_changes,json=outsideChanges,proto3" json:"outside_changes,omitempty"`
+	// The commands that the run paused at. A resume with `fresh` runs one again, and with `keep` goes on without.
+	HeldCommands []*HeldCommand `protobuf:"bytes,33,rep,name=held_commands,json=heldCommands,proto3" json:"held_commands,omitempty"`
 	// What stored replies stood in for, over all attempts. It is no part of `usage`.
 	Reused *Saving `protobuf:"bytes,50,opt,name=reused,proto3" json:"reused,omitempty"`
 	// Once a run without reuse has ended: what it paid for although an earlier run held the reply, at least.
@@ -740,6 +750,27 @@ func (x *Run) GetRequestCount() int32 {
 		return x.RequestCount
 	}
 	return 0
+}
+
+func (x *Run) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+func (x *Run) GetOutsideChanges() *OutsideChanges {
+	if x != nil {
+		return x.OutsideChanges
+	}
+	return nil
+}
+
+func (x *Run) GetHeldCommands() []*HeldCommand {
+	if x != nil {
+		return x.HeldCommands
+	}
+	return nil
 }
 
 func (x *Run) GetReused() *Saving {
@@ -1343,6 +1374,8 @@ type Call struct {
 	Continued bool `protobuf:"varint,28,opt,name=continued,proto3" json:"continued,omitempty"`
 	// The journal record that holds its work, which is the same in every attempt that reuses it.
 	Record int64 `protobuf:"varint,29,opt,name=record,proto3" json:"record,omitempty"`
+	// On a resume: its reads were made again and gave the same, so its earlier work stands.
+	Rechecked bool `protobuf:"varint,30,opt,name=rechecked,proto3" json:"rechecked,omitempty"`
 	// The part of `turns` that stored replies answered.
 	Reused *Saving `protobuf:"bytes,50,opt,name=reused,proto3" json:"reused,omitempty"`
 	// Why an agent that could take stored replies asked the model, such as "src/db.go changed".
@@ -1582,6 +1615,13 @@ func (x *Call) GetRecord() int64 {
 		return x.Record
 	}
 	return 0
+}
+
+func (x *Call) GetRechecked() bool {
+	if x != nil {
+		return x.Rechecked
+	}
+	return false
 }
 
 func (x *Call) GetReused() *Saving {
@@ -1952,7 +1992,7 @@ func (*RunEvent_Call) isRunEvent_Kind() {}
 func (*RunEvent_Log) isRunEvent_Kind() {}
 
 // OutsideChanges is a detail of the FAILED_PRECONDITION that refuses a resume
-// because files changed since the run stopped.
+// because someone other than the run changed files, in a run that changed some too.
 type OutsideChanges struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Files         []string               `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
@@ -1997,12 +2037,90 @@ func (x *OutsideChanges) GetFiles() []string {
 	return nil
 }
 
+// HeldCommand is an exec() that is stale or was cut off, and that may have had effects beyond the project.
+type HeldCommand struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Call    uint32                 `protobuf:"varint,1,opt,name=call,proto3" json:"call,omitempty"`
+	Label   string                 `protobuf:"bytes,2,opt,name=label,proto3" json:"label,omitempty"`
+	Command string                 `protobuf:"bytes,3,opt,name=command,proto3" json:"command,omitempty"`
+	// Why its result cannot be used as it is.
+	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	// It never ended, so there is no result to keep: with `keep`, the call throws.
+	CutOff        bool `protobuf:"varint,5,opt,name=cut_off,json=cutOff,proto3" json:"cut_off,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HeldCommand) Reset() {
+	*x = HeldCommand{}
+	mi := &file_skein_runner_v1_run_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HeldCommand) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HeldCommand) ProtoMessage() {}
+
+func (x *HeldCommand) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_runner_v1_run_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HeldCommand.ProtoReflect.Descriptor instead.
+func (*HeldCommand) Descriptor() ([]byte, []int) {
+	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *HeldCommand) GetCall() uint32 {
+	if x != nil {
+		return x.Call
+	}
+	return 0
+}
+
+func (x *HeldCommand) GetLabel() string {
+	if x != nil {
+		return x.Label
+	}
+	return ""
+}
+
+func (x *HeldCommand) GetCommand() string {
+	if x != nil {
+		return x.Command
+	}
+	return ""
+}
+
+func (x *HeldCommand) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *HeldCommand) GetCutOff() bool {
+	if x != nil {
+		return x.CutOff
+	}
+	return false
+}
+
 var File_skein_runner_v1_run_proto protoreflect.FileDescriptor
 
 const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x19skein/runner/v1/run.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1cskein/script/v1/script.proto\"\xbf\n" +
-	"\n" +
+	"\x19skein/runner/v1/run.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1cskein/script/v1/script.proto\"\xe8\v\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1c\n" +
 	"\tworkspace\x18\x02 \x01(\tR\tworkspace\x12\x12\n" +
@@ -2038,7 +2156,10 @@ const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\n" +
 	"start_mode\x18\x1c \x01(\x0e2\x1a.skein.runner.v1.StartModeR\tstartMode\x12\x16\n" +
 	"\x06cursor\x18\x1d \x01(\x03R\x06cursor\x12#\n" +
-	"\rrequest_count\x18\x1e \x01(\x05R\frequestCount\x12/\n" +
+	"\rrequest_count\x18\x1e \x01(\x05R\frequestCount\x12\x1a\n" +
+	"\bwarnings\x18\x1f \x03(\tR\bwarnings\x12H\n" +
+	"\x0foutside_changes\x18  \x01(\v2\x1f.skein.runner.v1.OutsideChangesR\x0eoutsideChanges\x12A\n" +
+	"\rheld_commands\x18! \x03(\v2\x1c.skein.runner.v1.HeldCommandR\fheldCommands\x12/\n" +
 	"\x06reused\x182 \x01(\v2\x17.skein.runner.v1.SavingR\x06reused\x123\n" +
 	"\breusable\x183 \x01(\v2\x17.skein.runner.v1.SavingR\breusable\x12\x14\n" +
 	"\x05reuse\x184 \x01(\bR\x05reuse\x12\x16\n" +
@@ -2091,7 +2212,7 @@ const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\x05label\x18\x03 \x01(\tR\x05label\x12\x14\n" +
 	"\x05error\x18\x04 \x01(\tR\x05error\x12\x1d\n" +
 	"\n" +
-	"allow_rule\x18\x05 \x01(\tR\tallowRule\"\xc9\b\n" +
+	"allow_rule\x18\x05 \x01(\tR\tallowRule\"\xe7\b\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12-\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x19.skein.runner.v1.CallKindR\x04kind\x123\n" +
@@ -2129,7 +2250,8 @@ const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\vlive_detail\x18\x1b \x01(\tR\n" +
 	"liveDetail\x12\x1c\n" +
 	"\tcontinued\x18\x1c \x01(\bR\tcontinued\x12\x16\n" +
-	"\x06record\x18\x1d \x01(\x03R\x06record\x12/\n" +
+	"\x06record\x18\x1d \x01(\x03R\x06record\x12\x1c\n" +
+	"\trechecked\x18\x1e \x01(\bR\trechecked\x12/\n" +
 	"\x06reused\x182 \x01(\v2\x17.skein.runner.v1.SavingR\x06reused\x12\x1d\n" +
 	"\n" +
 	"miss_cause\x183 \x01(\tR\tmissCause\"|\n" +
@@ -2161,7 +2283,13 @@ const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\x03log\x18\x04 \x01(\v2\x18.skein.runner.v1.LogLineH\x00R\x03logB\x06\n" +
 	"\x04kind\"&\n" +
 	"\x0eOutsideChanges\x12\x14\n" +
-	"\x05files\x18\x01 \x03(\tR\x05files*\xd5\x01\n" +
+	"\x05files\x18\x01 \x03(\tR\x05files\"\x82\x01\n" +
+	"\vHeldCommand\x12\x12\n" +
+	"\x04call\x18\x01 \x01(\rR\x04call\x12\x14\n" +
+	"\x05label\x18\x02 \x01(\tR\x05label\x12\x18\n" +
+	"\acommand\x18\x03 \x01(\tR\acommand\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\x12\x17\n" +
+	"\acut_off\x18\x05 \x01(\bR\x06cutOff*\xd5\x01\n" +
 	"\tRunStatus\x12\x1a\n" +
 	"\x16RUN_STATUS_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12RUN_STATUS_RUNNING\x10\x01\x12\x16\n" +
@@ -2177,12 +2305,13 @@ const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\x11START_MODE_RESUME\x10\x02\x12\x14\n" +
 	"\x10START_MODE_RETRY\x10\x03\x12\x14\n" +
 	"\x10START_MODE_RERUN\x10\x04\x12\x17\n" +
-	"\x13START_MODE_RECOVERY\x10\x05*\x90\x01\n" +
+	"\x13START_MODE_RECOVERY\x10\x05*\xac\x01\n" +
 	"\vFailureKind\x12\x1c\n" +
 	"\x18FAILURE_KIND_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12FAILURE_KIND_AGENT\x10\x01\x12\x18\n" +
 	"\x14FAILURE_KIND_REFUSED\x10\x02\x12\x17\n" +
-	"\x13FAILURE_KIND_THROWN\x10\x03\x12\x18\n" +
+	"\x13FAILURE_KIND_THROWN\x10\x03\x12\x1a\n" +
+	"\x16FAILURE_KIND_UNAWAITED\x10\x04\x12\x18\n" +
 	"\x14FAILURE_KIND_SUSPECT\x10\n" +
 	"*\x80\x01\n" +
 	"\bCallKind\x12\x19\n" +
@@ -2229,7 +2358,7 @@ func file_skein_runner_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_skein_runner_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_skein_runner_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_skein_runner_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_skein_runner_v1_run_proto_goTypes = []any{
 	(RunStatus)(0),                // 0: skein.runner.v1.RunStatus
 	(StartMode)(0),                // 1: skein.runner.v1.StartMode
@@ -2252,56 +2381,59 @@ var file_skein_runner_v1_run_proto_goTypes = []any{
 	(*Request)(nil),               // 18: skein.runner.v1.Request
 	(*RunEvent)(nil),              // 19: skein.runner.v1.RunEvent
 	(*OutsideChanges)(nil),        // 20: skein.runner.v1.OutsideChanges
-	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
-	(*v1.Meta)(nil),               // 22: skein.script.v1.Meta
-	(*v1.Problem)(nil),            // 23: skein.script.v1.Problem
-	(*v11.Usage)(nil),             // 24: skein.agent.v1.Usage
-	(*v11.Action)(nil),            // 25: skein.agent.v1.Action
+	(*HeldCommand)(nil),           // 21: skein.runner.v1.HeldCommand
+	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
+	(*v1.Meta)(nil),               // 23: skein.script.v1.Meta
+	(*v1.Problem)(nil),            // 24: skein.script.v1.Problem
+	(*v11.Usage)(nil),             // 25: skein.agent.v1.Usage
+	(*v11.Action)(nil),            // 26: skein.agent.v1.Action
 }
 var file_skein_runner_v1_run_proto_depIdxs = []int32{
 	0,  // 0: skein.runner.v1.Run.status:type_name -> skein.runner.v1.RunStatus
-	21, // 1: skein.runner.v1.Run.create_time:type_name -> google.protobuf.Timestamp
-	21, // 2: skein.runner.v1.Run.attempt_time:type_name -> google.protobuf.Timestamp
-	21, // 3: skein.runner.v1.Run.end_time:type_name -> google.protobuf.Timestamp
-	22, // 4: skein.runner.v1.Run.meta:type_name -> skein.script.v1.Meta
+	22, // 1: skein.runner.v1.Run.create_time:type_name -> google.protobuf.Timestamp
+	22, // 2: skein.runner.v1.Run.attempt_time:type_name -> google.protobuf.Timestamp
+	22, // 3: skein.runner.v1.Run.end_time:type_name -> google.protobuf.Timestamp
+	23, // 4: skein.runner.v1.Run.meta:type_name -> skein.script.v1.Meta
 	9,  // 5: skein.runner.v1.Run.origin:type_name -> skein.runner.v1.Origin
-	23, // 6: skein.runner.v1.Run.problem:type_name -> skein.script.v1.Problem
+	24, // 6: skein.runner.v1.Run.problem:type_name -> skein.script.v1.Problem
 	12, // 7: skein.runner.v1.Run.agents:type_name -> skein.runner.v1.AgentCounts
-	24, // 8: skein.runner.v1.Run.usage:type_name -> skein.agent.v1.Usage
+	25, // 8: skein.runner.v1.Run.usage:type_name -> skein.agent.v1.Usage
 	13, // 9: skein.runner.v1.Run.phases:type_name -> skein.runner.v1.Phase
 	14, // 10: skein.runner.v1.Run.failures:type_name -> skein.runner.v1.Failure
 	18, // 11: skein.runner.v1.Run.requests:type_name -> skein.runner.v1.Request
 	11, // 12: skein.runner.v1.Run.caps:type_name -> skein.runner.v1.Caps
 	1,  // 13: skein.runner.v1.Run.start_mode:type_name -> skein.runner.v1.StartMode
-	8,  // 14: skein.runner.v1.Run.reused:type_name -> skein.runner.v1.Saving
-	8,  // 15: skein.runner.v1.Run.reusable:type_name -> skein.runner.v1.Saving
-	10, // 16: skein.runner.v1.Origin.source_ref:type_name -> skein.runner.v1.SourceRef
-	12, // 17: skein.runner.v1.Phase.agents:type_name -> skein.runner.v1.AgentCounts
-	24, // 18: skein.runner.v1.Phase.usage:type_name -> skein.agent.v1.Usage
-	21, // 19: skein.runner.v1.Phase.start_time:type_name -> google.protobuf.Timestamp
-	21, // 20: skein.runner.v1.Phase.end_time:type_name -> google.protobuf.Timestamp
-	2,  // 21: skein.runner.v1.Failure.kind:type_name -> skein.runner.v1.FailureKind
-	3,  // 22: skein.runner.v1.Call.kind:type_name -> skein.runner.v1.CallKind
-	4,  // 23: skein.runner.v1.Call.status:type_name -> skein.runner.v1.CallStatus
-	21, // 24: skein.runner.v1.Call.queue_time:type_name -> google.protobuf.Timestamp
-	21, // 25: skein.runner.v1.Call.start_time:type_name -> google.protobuf.Timestamp
-	21, // 26: skein.runner.v1.Call.end_time:type_name -> google.protobuf.Timestamp
-	21, // 27: skein.runner.v1.Call.activity_time:type_name -> google.protobuf.Timestamp
-	24, // 28: skein.runner.v1.Call.usage:type_name -> skein.agent.v1.Usage
-	16, // 29: skein.runner.v1.Call.worktree:type_name -> skein.runner.v1.Worktree
-	5,  // 30: skein.runner.v1.Call.live_reason:type_name -> skein.runner.v1.LiveReason
-	8,  // 31: skein.runner.v1.Call.reused:type_name -> skein.runner.v1.Saving
-	21, // 32: skein.runner.v1.LogLine.time:type_name -> google.protobuf.Timestamp
-	25, // 33: skein.runner.v1.Request.action:type_name -> skein.agent.v1.Action
-	21, // 34: skein.runner.v1.Request.deadline:type_name -> google.protobuf.Timestamp
-	7,  // 35: skein.runner.v1.RunEvent.run:type_name -> skein.runner.v1.Run
-	15, // 36: skein.runner.v1.RunEvent.call:type_name -> skein.runner.v1.Call
-	17, // 37: skein.runner.v1.RunEvent.log:type_name -> skein.runner.v1.LogLine
-	38, // [38:38] is the sub-list for method output_type
-	38, // [38:38] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	20, // 14: skein.runner.v1.Run.outside_changes:type_name -> skein.runner.v1.OutsideChanges
+	21, // 15: skein.runner.v1.Run.held_commands:type_name -> skein.runner.v1.HeldCommand
+	8,  // 16: skein.runner.v1.Run.reused:type_name -> skein.runner.v1.Saving
+	8,  // 17: skein.runner.v1.Run.reusable:type_name -> skein.runner.v1.Saving
+	10, // 18: skein.runner.v1.Origin.source_ref:type_name -> skein.runner.v1.SourceRef
+	12, // 19: skein.runner.v1.Phase.agents:type_name -> skein.runner.v1.AgentCounts
+	25, // 20: skein.runner.v1.Phase.usage:type_name -> skein.agent.v1.Usage
+	22, // 21: skein.runner.v1.Phase.start_time:type_name -> google.protobuf.Timestamp
+	22, // 22: skein.runner.v1.Phase.end_time:type_name -> google.protobuf.Timestamp
+	2,  // 23: skein.runner.v1.Failure.kind:type_name -> skein.runner.v1.FailureKind
+	3,  // 24: skein.runner.v1.Call.kind:type_name -> skein.runner.v1.CallKind
+	4,  // 25: skein.runner.v1.Call.status:type_name -> skein.runner.v1.CallStatus
+	22, // 26: skein.runner.v1.Call.queue_time:type_name -> google.protobuf.Timestamp
+	22, // 27: skein.runner.v1.Call.start_time:type_name -> google.protobuf.Timestamp
+	22, // 28: skein.runner.v1.Call.end_time:type_name -> google.protobuf.Timestamp
+	22, // 29: skein.runner.v1.Call.activity_time:type_name -> google.protobuf.Timestamp
+	25, // 30: skein.runner.v1.Call.usage:type_name -> skein.agent.v1.Usage
+	16, // 31: skein.runner.v1.Call.worktree:type_name -> skein.runner.v1.Worktree
+	5,  // 32: skein.runner.v1.Call.live_reason:type_name -> skein.runner.v1.LiveReason
+	8,  // 33: skein.runner.v1.Call.reused:type_name -> skein.runner.v1.Saving
+	22, // 34: skein.runner.v1.LogLine.time:type_name -> google.protobuf.Timestamp
+	26, // 35: skein.runner.v1.Request.action:type_name -> skein.agent.v1.Action
+	22, // 36: skein.runner.v1.Request.deadline:type_name -> google.protobuf.Timestamp
+	7,  // 37: skein.runner.v1.RunEvent.run:type_name -> skein.runner.v1.Run
+	15, // 38: skein.runner.v1.RunEvent.call:type_name -> skein.runner.v1.Call
+	17, // 39: skein.runner.v1.RunEvent.log:type_name -> skein.runner.v1.LogLine
+	40, // [40:40] is the sub-list for method output_type
+	40, // [40:40] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_skein_runner_v1_run_proto_init() }
@@ -2320,7 +2452,7 @@ func file_skein_runner_v1_run_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_runner_v1_run_proto_rawDesc), len(file_skein_runner_v1_run_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

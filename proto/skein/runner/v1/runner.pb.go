@@ -347,14 +347,18 @@ type ResumeRunRequest struct {
 	Script *Script `protobuf:"bytes,4,opt,name=script,proto3" json:"script,omitempty"`
 	// Present when a model resumes: the run takes on its session and its lock.
 	Origin *Origin `protobuf:"bytes,5,opt,name=origin,proto3" json:"origin,omitempty"`
-	// Any of these three settles changes made to the files since the run stopped.
+	// Use results as they are: recheck none, and keep those of held commands. This, `recheck`
+	// and `fresh_all` each settle the changes that someone else made to the files.
 	Keep bool `protobuf:"varint,6,opt,name=keep,proto3" json:"keep,omitempty"`
-	// Labels of calls to run again.
+	// The calls to run again, each as a label or as the id of a call of the latest attempt. It implies `recheck`.
 	Fresh    []string `protobuf:"bytes,7,rep,name=fresh,proto3" json:"fresh,omitempty"`
 	FreshAll bool     `protobuf:"varint,8,opt,name=fresh_all,json=freshAll,proto3" json:"fresh_all,omitempty"`
 	// A person asks for the file as it is now, so it is read again even if a model started the run.
-	Reread        bool `protobuf:"varint,9,opt,name=reread,proto3" json:"reread,omitempty"`
-	LiteralArgs   bool `protobuf:"varint,10,opt,name=literal_args,json=literalArgs,proto3" json:"literal_args,omitempty"`
+	Reread      bool `protobuf:"varint,9,opt,name=reread,proto3" json:"reread,omitempty"`
+	LiteralArgs bool `protobuf:"varint,10,opt,name=literal_args,json=literalArgs,proto3" json:"literal_args,omitempty"`
+	// Check what each agent read against the files as they are now, and ask the model only from the first difference.
+	// With `keep` as well, only held commands are kept.
+	Recheck       bool `protobuf:"varint,11,opt,name=recheck,proto3" json:"recheck,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -459,6 +463,13 @@ func (x *ResumeRunRequest) GetLiteralArgs() bool {
 	return false
 }
 
+func (x *ResumeRunRequest) GetRecheck() bool {
+	if x != nil {
+		return x.Recheck
+	}
+	return false
+}
+
 type ResumeRunResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Run           *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
@@ -508,6 +519,7 @@ type RetryRunRequest struct {
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Policy        *Policy                `protobuf:"bytes,2,opt,name=policy,proto3" json:"policy,omitempty"`
 	Keep          bool                   `protobuf:"varint,3,opt,name=keep,proto3" json:"keep,omitempty"`
+	Recheck       bool                   `protobuf:"varint,4,opt,name=recheck,proto3" json:"recheck,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -559,6 +571,13 @@ func (x *RetryRunRequest) GetPolicy() *Policy {
 func (x *RetryRunRequest) GetKeep() bool {
 	if x != nil {
 		return x.Keep
+	}
+	return false
+}
+
+func (x *RetryRunRequest) GetRecheck() bool {
+	if x != nil {
+		return x.Recheck
 	}
 	return false
 }
@@ -1342,10 +1361,13 @@ type GetRunResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Run   *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
 	// Empty for undefined, or if the run has not completed.
-	ResultJson    string `protobuf:"bytes,2,opt,name=result_json,json=resultJson,proto3" json:"result_json,omitempty"`
-	ArgsJson      string `protobuf:"bytes,3,opt,name=args_json,json=argsJson,proto3" json:"args_json,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ResultJson string `protobuf:"bytes,2,opt,name=result_json,json=resultJson,proto3" json:"result_json,omitempty"`
+	ArgsJson   string `protobuf:"bytes,3,opt,name=args_json,json=argsJson,proto3" json:"args_json,omitempty"`
+	// If the latest attempt has not completed but an earlier one did: the last such attempt, and its result.
+	EarlierAttempt    int32  `protobuf:"varint,10,opt,name=earlier_attempt,json=earlierAttempt,proto3" json:"earlier_attempt,omitempty"`
+	EarlierResultJson string `protobuf:"bytes,11,opt,name=earlier_result_json,json=earlierResultJson,proto3" json:"earlier_result_json,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *GetRunResponse) Reset() {
@@ -1395,6 +1417,20 @@ func (x *GetRunResponse) GetResultJson() string {
 func (x *GetRunResponse) GetArgsJson() string {
 	if x != nil {
 		return x.ArgsJson
+	}
+	return ""
+}
+
+func (x *GetRunResponse) GetEarlierAttempt() int32 {
+	if x != nil {
+		return x.EarlierAttempt
+	}
+	return 0
+}
+
+func (x *GetRunResponse) GetEarlierResultJson() string {
+	if x != nil {
+		return x.EarlierResultJson
 	}
 	return ""
 }
@@ -1627,8 +1663,10 @@ func (x *ListRunsResponse) GetNextPageToken() string {
 }
 
 type GetRunViewRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// An earlier attempt to read; 0 for the latest.
+	Attempt       int32 `protobuf:"varint,10,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1668,6 +1706,13 @@ func (x *GetRunViewRequest) GetId() string {
 		return x.Id
 	}
 	return ""
+}
+
+func (x *GetRunViewRequest) GetAttempt() int32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
 }
 
 type GetRunViewResponse struct {
@@ -1743,7 +1788,9 @@ type GetCallRequest struct {
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Call  uint32                 `protobuf:"varint,2,opt,name=call,proto3" json:"call,omitempty"`
 	// Leave out this many messages, which the caller already has.
-	SkipMessages  int32 `protobuf:"varint,3,opt,name=skip_messages,json=skipMessages,proto3" json:"skip_messages,omitempty"`
+	SkipMessages int32 `protobuf:"varint,3,opt,name=skip_messages,json=skipMessages,proto3" json:"skip_messages,omitempty"`
+	// An earlier attempt to read; 0 for the latest.
+	Attempt       int32 `protobuf:"varint,10,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1799,12 +1846,23 @@ func (x *GetCallRequest) GetSkipMessages() int32 {
 	return 0
 }
 
+func (x *GetCallRequest) GetAttempt() int32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
 type GetCallResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Call          *Call                  `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
-	Prompt        string                 `protobuf:"bytes,2,opt,name=prompt,proto3" json:"prompt,omitempty"`
-	ResultJson    string                 `protobuf:"bytes,3,opt,name=result_json,json=resultJson,proto3" json:"result_json,omitempty"`
-	Messages      []*v1.Message          `protobuf:"bytes,4,rep,name=messages,proto3" json:"messages,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Call       *Call                  `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
+	Prompt     string                 `protobuf:"bytes,2,opt,name=prompt,proto3" json:"prompt,omitempty"`
+	ResultJson string                 `protobuf:"bytes,3,opt,name=result_json,json=resultJson,proto3" json:"result_json,omitempty"`
+	Messages   []*v1.Message          `protobuf:"bytes,4,rep,name=messages,proto3" json:"messages,omitempty"`
+	// The answer that this call's replaced, if a resume ran it again.
+	PreviousResultJson string `protobuf:"bytes,10,opt,name=previous_result_json,json=previousResultJson,proto3" json:"previous_result_json,omitempty"`
+	// An agent's system message. Only GetCall gives these two.
+	System        string `protobuf:"bytes,11,opt,name=system,proto3" json:"system,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1867,11 +1925,27 @@ func (x *GetCallResponse) GetMessages() []*v1.Message {
 	return nil
 }
 
+func (x *GetCallResponse) GetPreviousResultJson() string {
+	if x != nil {
+		return x.PreviousResultJson
+	}
+	return ""
+}
+
+func (x *GetCallResponse) GetSystem() string {
+	if x != nil {
+		return x.System
+	}
+	return ""
+}
+
 type ReadCallsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// If set, only the calls with this label.
-	Label         *string `protobuf:"bytes,2,opt,name=label,proto3,oneof" json:"label,omitempty"`
+	Label *string `protobuf:"bytes,2,opt,name=label,proto3,oneof" json:"label,omitempty"`
+	// An earlier attempt to read; 0 for the latest.
+	Attempt       int32 `protobuf:"varint,10,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1918,6 +1992,13 @@ func (x *ReadCallsRequest) GetLabel() string {
 		return *x.Label
 	}
 	return ""
+}
+
+func (x *ReadCallsRequest) GetAttempt() int32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
 }
 
 type ReadCallsResponse struct {
@@ -2255,7 +2336,7 @@ type DryRunResponse struct {
 	// Cached calls would be reused; the others would run.
 	Calls []*Call    `protobuf:"bytes,2,rep,name=calls,proto3" json:"calls,omitempty"`
 	Logs  []*LogLine `protobuf:"bytes,3,rep,name=logs,proto3" json:"logs,omitempty"`
-	// On a resume: files that changed since the run stopped.
+	// On a resume: the files that it would ask about. `calls` is then what `recheck` would do.
 	OutsideChanges []string `protobuf:"bytes,4,rep,name=outside_changes,json=outsideChanges,proto3" json:"outside_changes,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
@@ -2911,7 +2992,7 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x05fresh\x18\x14 \x03(\tR\x05fresh\x12\x1c\n" +
 	"\x06replay\x18\x15 \x01(\tB\x04\xb0\x9f\x19\x02R\x06replay\":\n" +
 	"\x10StartRunResponse\x12&\n" +
-	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"\xed\x02\n" +
+	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"\x87\x03\n" +
 	"\x10ResumeRunRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12 \n" +
 	"\targs_json\x18\x02 \x01(\tH\x00R\bargsJson\x88\x01\x01\x12/\n" +
@@ -2923,15 +3004,17 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\tfresh_all\x18\b \x01(\bR\bfreshAll\x12\x16\n" +
 	"\x06reread\x18\t \x01(\bR\x06reread\x12!\n" +
 	"\fliteral_args\x18\n" +
-	" \x01(\bR\vliteralArgsB\f\n" +
+	" \x01(\bR\vliteralArgs\x12\x18\n" +
+	"\arecheck\x18\v \x01(\bR\arecheckB\f\n" +
 	"\n" +
 	"_args_json\";\n" +
 	"\x11ResumeRunResponse\x12&\n" +
-	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"l\n" +
+	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"\x86\x01\n" +
 	"\x0fRetryRunRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12/\n" +
 	"\x06policy\x18\x02 \x01(\v2\x17.skein.runner.v1.PolicyR\x06policy\x12\x12\n" +
-	"\x04keep\x18\x03 \x01(\bR\x04keep\":\n" +
+	"\x04keep\x18\x03 \x01(\bR\x04keep\x12\x18\n" +
+	"\arecheck\x18\x04 \x01(\bR\arecheck\":\n" +
 	"\x10RetryRunResponse\x12&\n" +
 	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"\x89\x01\n" +
 	"\x0fRerunRunRequest\x12\x14\n" +
@@ -2972,12 +3055,15 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x15AnswerRequestResponse\x12&\n" +
 	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"%\n" +
 	"\rGetRunRequest\x12\x14\n" +
-	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\"v\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\"\xcf\x01\n" +
 	"\x0eGetRunResponse\x12&\n" +
 	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\x12\x1f\n" +
 	"\vresult_json\x18\x02 \x01(\tR\n" +
 	"resultJson\x12\x1b\n" +
-	"\targs_json\x18\x03 \x01(\tR\bargsJson\"+\n" +
+	"\targs_json\x18\x03 \x01(\tR\bargsJson\x12'\n" +
+	"\x0fearlier_attempt\x18\n" +
+	" \x01(\x05R\x0eearlierAttempt\x12.\n" +
+	"\x13earlier_result_json\x18\v \x01(\tR\x11earlierResultJson\"+\n" +
 	"\x13GetRunSourceRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\".\n" +
 	"\x14GetRunSourceResponse\x12\x16\n" +
@@ -2993,27 +3079,36 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"page_token\x18\x06 \x01(\tR\tpageToken\"d\n" +
 	"\x10ListRunsResponse\x12(\n" +
 	"\x04runs\x18\x01 \x03(\v2\x14.skein.runner.v1.RunR\x04runs\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\")\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"C\n" +
 	"\x11GetRunViewRequest\x12\x14\n" +
-	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\"\xaf\x01\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12\x18\n" +
+	"\aattempt\x18\n" +
+	" \x01(\x05R\aattempt\"\xaf\x01\n" +
 	"\x12GetRunViewResponse\x12&\n" +
 	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\x12+\n" +
 	"\x05calls\x18\x02 \x03(\v2\x15.skein.runner.v1.CallR\x05calls\x12,\n" +
 	"\x04logs\x18\x03 \x03(\v2\x18.skein.runner.v1.LogLineR\x04logs\x12\x16\n" +
-	"\x06cursor\x18\x04 \x01(\x03R\x06cursor\"_\n" +
+	"\x06cursor\x18\x04 \x01(\x03R\x06cursor\"y\n" +
 	"\x0eGetCallRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12\x12\n" +
 	"\x04call\x18\x02 \x01(\rR\x04call\x12#\n" +
-	"\rskip_messages\x18\x03 \x01(\x05R\fskipMessages\"\xaa\x01\n" +
+	"\rskip_messages\x18\x03 \x01(\x05R\fskipMessages\x12\x18\n" +
+	"\aattempt\x18\n" +
+	" \x01(\x05R\aattempt\"\xf4\x01\n" +
 	"\x0fGetCallResponse\x12)\n" +
 	"\x04call\x18\x01 \x01(\v2\x15.skein.runner.v1.CallR\x04call\x12\x16\n" +
 	"\x06prompt\x18\x02 \x01(\tR\x06prompt\x12\x1f\n" +
 	"\vresult_json\x18\x03 \x01(\tR\n" +
 	"resultJson\x123\n" +
-	"\bmessages\x18\x04 \x03(\v2\x17.skein.agent.v1.MessageR\bmessages\"M\n" +
+	"\bmessages\x18\x04 \x03(\v2\x17.skein.agent.v1.MessageR\bmessages\x120\n" +
+	"\x14previous_result_json\x18\n" +
+	" \x01(\tR\x12previousResultJson\x12\x16\n" +
+	"\x06system\x18\v \x01(\tR\x06system\"g\n" +
 	"\x10ReadCallsRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12\x19\n" +
-	"\x05label\x18\x02 \x01(\tH\x00R\x05label\x88\x01\x01B\b\n" +
+	"\x05label\x18\x02 \x01(\tH\x00R\x05label\x88\x01\x01\x12\x18\n" +
+	"\aattempt\x18\n" +
+	" \x01(\x05R\aattemptB\b\n" +
 	"\x06_label\"I\n" +
 	"\x11ReadCallsResponse\x124\n" +
 	"\x04call\x18\x01 \x01(\v2 .skein.runner.v1.GetCallResponseR\x04call\"=\n" +

@@ -340,8 +340,10 @@ type ToScript struct {
 	// Answers a FromScript that had `awaits_claims`. All that the journal holds for its calls is in `settlements`.
 	Claims bool `protobuf:"varint,4,opt,name=claims,proto3" json:"claims,omitempty"`
 	// With `claims`: the journal holds no more results, so the script need not wait for claims again.
-	ReplayOver    bool            `protobuf:"varint,5,opt,name=replay_over,json=replayOver,proto3" json:"replay_over,omitempty"`
-	Nested        []*NestedSource `protobuf:"bytes,6,rep,name=nested,proto3" json:"nested,omitempty"`
+	ReplayOver bool            `protobuf:"varint,5,opt,name=replay_over,json=replayOver,proto3" json:"replay_over,omitempty"`
+	Nested     []*NestedSource `protobuf:"bytes,6,rep,name=nested,proto3" json:"nested,omitempty"`
+	// Answers `fetch`.
+	FetchedJson   *string `protobuf:"bytes,7,opt,name=fetched_json,json=fetchedJson,proto3,oneof" json:"fetched_json,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -416,6 +418,13 @@ func (x *ToScript) GetNested() []*NestedSource {
 		return x.Nested
 	}
 	return nil
+}
+
+func (x *ToScript) GetFetchedJson() string {
+	if x != nil && x.FetchedJson != nil {
+		return *x.FetchedJson
+	}
+	return ""
 }
 
 type Start struct {
@@ -502,7 +511,9 @@ type Settlement struct {
 	LastWrite int64 `protobuf:"varint,8,opt,name=last_write,json=lastWrite,proto3" json:"last_write,omitempty"`
 	// Where the attempt began in which it last wrote: at most `write_mark`. A lane
 	// that only may have waited for the call follows this position instead.
-	WriteAttempt  int64 `protobuf:"varint,9,opt,name=write_attempt,json=writeAttempt,proto3" json:"write_attempt,omitempty"`
+	WriteAttempt int64 `protobuf:"varint,9,opt,name=write_attempt,json=writeAttempt,proto3" json:"write_attempt,omitempty"`
+	// The value is too large to hold until its turn comes. The script then asks for it, with `fetch`.
+	Deferred      bool `protobuf:"varint,10,opt,name=deferred,proto3" json:"deferred,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -600,6 +611,13 @@ func (x *Settlement) GetWriteAttempt() int64 {
 	return 0
 }
 
+func (x *Settlement) GetDeferred() bool {
+	if x != nil {
+		return x.Deferred
+	}
+	return false
+}
+
 // NestedSource answers a workflow() call. The script receives no settlement while it waits for one.
 type NestedSource struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -671,7 +689,9 @@ type FromScript struct {
 	// Nothing is pending, so the script needs new results. The runner holds live calls back until this comes.
 	Idle bool `protobuf:"varint,4,opt,name=idle,proto3" json:"idle,omitempty"`
 	// The last message.
-	Outcome       *Outcome `protobuf:"bytes,5,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	Outcome *Outcome `protobuf:"bytes,5,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	// The call whose deferred value the script waits for.
+	Fetch         uint32 `protobuf:"varint,6,opt,name=fetch,proto3" json:"fetch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -739,6 +759,13 @@ func (x *FromScript) GetOutcome() *Outcome {
 		return x.Outcome
 	}
 	return nil
+}
+
+func (x *FromScript) GetFetch() uint32 {
+	if x != nil {
+		return x.Fetch
+	}
+	return 0
 }
 
 type Compiled struct {
@@ -1270,8 +1297,10 @@ type Exec struct {
 	Command string                 `protobuf:"bytes,1,opt,name=command,proto3" json:"command,omitempty"`
 	Argv    []string               `protobuf:"bytes,2,rep,name=argv,proto3" json:"argv,omitempty"`
 	// 0 for the default.
-	TimeoutMs     int64  `protobuf:"varint,3,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
-	WorkingDir    string `protobuf:"bytes,4,opt,name=working_dir,json=workingDir,proto3" json:"working_dir,omitempty"`
+	TimeoutMs  int64  `protobuf:"varint,3,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
+	WorkingDir string `protobuf:"bytes,4,opt,name=working_dir,json=workingDir,proto3" json:"working_dir,omitempty"`
+	// The script says that running it twice does no harm. It is no part of the call's key.
+	Repeatable    bool `protobuf:"varint,10,opt,name=repeatable,proto3" json:"repeatable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1332,6 +1361,13 @@ func (x *Exec) GetWorkingDir() string {
 		return x.WorkingDir
 	}
 	return ""
+}
+
+func (x *Exec) GetRepeatable() bool {
+	if x != nil {
+		return x.Repeatable
+	}
+	return false
 }
 
 // Worktree is worktree(), or a method of the value that it gives.
@@ -1657,7 +1693,9 @@ type Outcome struct {
 	// Set if the script failed.
 	Problem *Problem `protobuf:"bytes,2,opt,name=problem,proto3" json:"problem,omitempty"`
 	// It failed on a fatal rejection, so the agents already admitted finish first.
-	Fatal         bool `protobuf:"varint,3,opt,name=fatal,proto3" json:"fatal,omitempty"`
+	Fatal bool `protobuf:"varint,3,opt,name=fatal,proto3" json:"fatal,omitempty"`
+	// The calls still open that lost a Promise.race() or a Promise.any().
+	Outraced      []uint32 `protobuf:"varint,4,rep,packed,name=outraced,proto3" json:"outraced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1713,6 +1751,13 @@ func (x *Outcome) GetFatal() bool {
 	return false
 }
 
+func (x *Outcome) GetOutraced() []uint32 {
+	if x != nil {
+		return x.Outraced
+	}
+	return nil
+}
+
 var File_skein_script_v1_script_proto protoreflect.FileDescriptor
 
 const file_skein_script_v1_script_proto_rawDesc = "" +
@@ -1734,7 +1779,7 @@ const file_skein_script_v1_script_proto_rawDesc = "" +
 	"\aexcerpt\x18\x05 \x01(\tR\aexcerpt\"0\n" +
 	"\x06Source\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\tR\x04file\x12\x12\n" +
-	"\x04text\x18\x02 \x01(\tR\x04text\"\x9a\x02\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\"\xd3\x02\n" +
 	"\bToScript\x121\n" +
 	"\acompile\x18\x01 \x01(\v2\x17.skein.script.v1.SourceR\acompile\x12,\n" +
 	"\x05start\x18\x02 \x01(\v2\x16.skein.script.v1.StartR\x05start\x12=\n" +
@@ -1742,11 +1787,13 @@ const file_skein_script_v1_script_proto_rawDesc = "" +
 	"\x06claims\x18\x04 \x01(\bR\x06claims\x12\x1f\n" +
 	"\vreplay_over\x18\x05 \x01(\bR\n" +
 	"replayOver\x125\n" +
-	"\x06nested\x18\x06 \x03(\v2\x1d.skein.script.v1.NestedSourceR\x06nested\"Z\n" +
+	"\x06nested\x18\x06 \x03(\v2\x1d.skein.script.v1.NestedSourceR\x06nested\x12&\n" +
+	"\ffetched_json\x18\a \x01(\tH\x00R\vfetchedJson\x88\x01\x01B\x0f\n" +
+	"\r_fetched_json\"Z\n" +
 	"\x05Start\x12\x1b\n" +
 	"\targs_json\x18\x01 \x01(\tR\bargsJson\x12\x16\n" +
 	"\x06budget\x18\x02 \x01(\x03R\x06budget\x12\x1c\n" +
-	"\treplaying\x18\x03 \x01(\bR\treplaying\"\x91\x02\n" +
+	"\treplaying\x18\x03 \x01(\bR\treplaying\"\xad\x02\n" +
 	"\n" +
 	"Settlement\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\rR\x04call\x12\x14\n" +
@@ -1760,18 +1807,21 @@ const file_skein_script_v1_script_proto_rawDesc = "" +
 	"write_mark\x18\a \x01(\x03R\twriteMark\x12\x1d\n" +
 	"\n" +
 	"last_write\x18\b \x01(\x03R\tlastWrite\x12#\n" +
-	"\rwrite_attempt\x18\t \x01(\x03R\fwriteAttempt\"w\n" +
+	"\rwrite_attempt\x18\t \x01(\x03R\fwriteAttempt\x12\x1a\n" +
+	"\bdeferred\x18\n" +
+	" \x01(\bR\bdeferred\"w\n" +
 	"\fNestedSource\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\rR\arequest\x12/\n" +
 	"\x06source\x18\x02 \x01(\v2\x17.skein.script.v1.SourceR\x06source\x12\x1c\n" +
-	"\trejection\x18\x03 \x01(\tR\trejection\"\xe0\x01\n" +
+	"\trejection\x18\x03 \x01(\tR\trejection\"\xf6\x01\n" +
 	"\n" +
 	"FromScript\x125\n" +
 	"\bcompiled\x18\x01 \x01(\v2\x19.skein.script.v1.CompiledR\bcompiled\x12.\n" +
 	"\x06events\x18\x02 \x03(\v2\x16.skein.script.v1.EventR\x06events\x12#\n" +
 	"\rawaits_claims\x18\x03 \x01(\bR\fawaitsClaims\x12\x12\n" +
 	"\x04idle\x18\x04 \x01(\bR\x04idle\x122\n" +
-	"\aoutcome\x18\x05 \x01(\v2\x18.skein.script.v1.OutcomeR\aoutcome\"5\n" +
+	"\aoutcome\x18\x05 \x01(\v2\x18.skein.script.v1.OutcomeR\aoutcome\x12\x14\n" +
+	"\x05fetch\x18\x06 \x01(\rR\x05fetch\"5\n" +
 	"\bCompiled\x12)\n" +
 	"\x04meta\x18\x01 \x01(\v2\x15.skein.script.v1.MetaR\x04meta\"\x9e\x02\n" +
 	"\x05Event\x12+\n" +
@@ -1818,14 +1868,18 @@ const file_skein_script_v1_script_proto_rawDesc = "" +
 	"\x10disallowed_tools\x18\a \x03(\tR\x0fdisallowedTools\x12\x1c\n" +
 	"\tisolation\x18\b \x01(\tR\tisolation\x12\x1f\n" +
 	"\vworking_dir\x18\t \x01(\tR\n" +
-	"workingDir\"t\n" +
+	"workingDir\"\x94\x01\n" +
 	"\x04Exec\x12\x18\n" +
 	"\acommand\x18\x01 \x01(\tR\acommand\x12\x12\n" +
 	"\x04argv\x18\x02 \x03(\tR\x04argv\x12\x1d\n" +
 	"\n" +
 	"timeout_ms\x18\x03 \x01(\x03R\ttimeoutMs\x12\x1f\n" +
 	"\vworking_dir\x18\x04 \x01(\tR\n" +
-	"workingDir\"W\n" +
+	"workingDir\x12\x1e\n" +
+	"\n" +
+	"repeatable\x18\n" +
+	" \x01(\bR\n" +
+	"repeatable\"W\n" +
 	"\bWorktree\x127\n" +
 	"\x06action\x18\x01 \x01(\x0e2\x1f.skein.script.v1.WorktreeActionR\x06action\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\"B\n" +
@@ -1845,12 +1899,13 @@ const file_skein_script_v1_script_proto_rawDesc = "" +
 	"\awarning\x18\x02 \x01(\bR\awarning\"W\n" +
 	"\vLaneFailure\x12\x14\n" +
 	"\x05label\x18\x01 \x01(\tR\x05label\x122\n" +
-	"\aproblem\x18\x02 \x01(\v2\x18.skein.script.v1.ProblemR\aproblem\"t\n" +
+	"\aproblem\x18\x02 \x01(\v2\x18.skein.script.v1.ProblemR\aproblem\"\x90\x01\n" +
 	"\aOutcome\x12\x1f\n" +
 	"\vresult_json\x18\x01 \x01(\tR\n" +
 	"resultJson\x122\n" +
 	"\aproblem\x18\x02 \x01(\v2\x18.skein.script.v1.ProblemR\aproblem\x12\x14\n" +
-	"\x05fatal\x18\x03 \x01(\bR\x05fatal*\x83\x01\n" +
+	"\x05fatal\x18\x03 \x01(\bR\x05fatal\x12\x1a\n" +
+	"\boutraced\x18\x04 \x03(\rR\boutraced*\x83\x01\n" +
 	"\x0eWorktreeAction\x12\x1f\n" +
 	"\x1bWORKTREE_ACTION_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14WORKTREE_ACTION_MAKE\x10\x01\x12\x1b\n" +
@@ -1930,6 +1985,7 @@ func file_skein_script_v1_script_proto_init() {
 	if File_skein_script_v1_script_proto != nil {
 		return
 	}
+	file_skein_script_v1_script_proto_msgTypes[4].OneofWrappers = []any{}
 	file_skein_script_v1_script_proto_msgTypes[10].OneofWrappers = []any{
 		(*Event_Call)(nil),
 		(*Event_ClearTimer)(nil),

@@ -201,6 +201,27 @@ export declare type Run = Message<"skein.runner.v1.Run"> & {
   requestCount: number;
 
   /**
+   * Skein's own warnings about the latest attempt; the first 100.
+   *
+   * @generated from field: repeated string warnings = 31;
+   */
+  warnings: string[];
+
+  /**
+   * Set if a server could not go on by itself, because someone else had changed these files.
+   *
+   * @generated from field: skein.runner.v1.OutsideChanges outside_changes = 32;
+   */
+  outsideChanges?: OutsideChanges | undefined;
+
+  /**
+   * The commands that the run paused at. A resume with `fresh` runs one again, and with `keep` goes on without.
+   *
+   * @generated from field: repeated skein.runner.v1.HeldCommand held_commands = 33;
+   */
+  heldCommands: HeldCommand[];
+
+  /**
    * What stored replies stood in for, over all attempts. It is no part of `usage`.
    *
    * @generated from field: skein.runner.v1.Saving reused = 50;
@@ -415,6 +436,27 @@ export declare type RunJson = {
    * @generated from field: int32 request_count = 30;
    */
   requestCount?: number;
+
+  /**
+   * Skein's own warnings about the latest attempt; the first 100.
+   *
+   * @generated from field: repeated string warnings = 31;
+   */
+  warnings?: string[];
+
+  /**
+   * Set if a server could not go on by itself, because someone else had changed these files.
+   *
+   * @generated from field: skein.runner.v1.OutsideChanges outside_changes = 32;
+   */
+  outsideChanges?: OutsideChangesJson;
+
+  /**
+   * The commands that the run paused at. A resume with `fresh` runs one again, and with `keep` goes on without.
+   *
+   * @generated from field: repeated skein.runner.v1.HeldCommand held_commands = 33;
+   */
+  heldCommands?: HeldCommandJson[];
 
   /**
    * What stored replies stood in for, over all attempts. It is no part of `usage`.
@@ -1125,6 +1167,13 @@ export declare type Call = Message<"skein.runner.v1.Call"> & {
   record: bigint;
 
   /**
+   * On a resume: its reads were made again and gave the same, so its earlier work stands.
+   *
+   * @generated from field: bool rechecked = 30;
+   */
+  rechecked: boolean;
+
+  /**
    * The part of `turns` that stored replies answered.
    *
    * @generated from field: skein.runner.v1.Saving reused = 50;
@@ -1309,6 +1358,13 @@ export declare type CallJson = {
    * @generated from field: int64 record = 29;
    */
   record?: string;
+
+  /**
+   * On a resume: its reads were made again and gave the same, so its earlier work stands.
+   *
+   * @generated from field: bool rechecked = 30;
+   */
+  rechecked?: boolean;
 
   /**
    * The part of `turns` that stored replies answered.
@@ -1649,7 +1705,7 @@ export declare const RunEventSchema: GenMessage<RunEvent, {jsonType: RunEventJso
 
 /**
  * OutsideChanges is a detail of the FAILED_PRECONDITION that refuses a resume
- * because files changed since the run stopped.
+ * because someone other than the run changed files, in a run that changed some too.
  *
  * @generated from message skein.runner.v1.OutsideChanges
  */
@@ -1662,7 +1718,7 @@ export declare type OutsideChanges = Message<"skein.runner.v1.OutsideChanges"> &
 
 /**
  * OutsideChanges is a detail of the FAILED_PRECONDITION that refuses a resume
- * because files changed since the run stopped.
+ * because someone other than the run changed files, in a run that changed some too.
  *
  * @generated from message skein.runner.v1.OutsideChanges
  */
@@ -1678,6 +1734,84 @@ export declare type OutsideChangesJson = {
  * Use `create(OutsideChangesSchema)` to create a new message.
  */
 export declare const OutsideChangesSchema: GenMessage<OutsideChanges, {jsonType: OutsideChangesJson}>;
+
+/**
+ * HeldCommand is an exec() that is stale or was cut off, and that may have had effects beyond the project.
+ *
+ * @generated from message skein.runner.v1.HeldCommand
+ */
+export declare type HeldCommand = Message<"skein.runner.v1.HeldCommand"> & {
+  /**
+   * @generated from field: uint32 call = 1;
+   */
+  call: number;
+
+  /**
+   * @generated from field: string label = 2;
+   */
+  label: string;
+
+  /**
+   * @generated from field: string command = 3;
+   */
+  command: string;
+
+  /**
+   * Why its result cannot be used as it is.
+   *
+   * @generated from field: string reason = 4;
+   */
+  reason: string;
+
+  /**
+   * It never ended, so there is no result to keep: with `keep`, the call throws.
+   *
+   * @generated from field: bool cut_off = 5;
+   */
+  cutOff: boolean;
+};
+
+/**
+ * HeldCommand is an exec() that is stale or was cut off, and that may have had effects beyond the project.
+ *
+ * @generated from message skein.runner.v1.HeldCommand
+ */
+export declare type HeldCommandJson = {
+  /**
+   * @generated from field: uint32 call = 1;
+   */
+  call?: number;
+
+  /**
+   * @generated from field: string label = 2;
+   */
+  label?: string;
+
+  /**
+   * @generated from field: string command = 3;
+   */
+  command?: string;
+
+  /**
+   * Why its result cannot be used as it is.
+   *
+   * @generated from field: string reason = 4;
+   */
+  reason?: string;
+
+  /**
+   * It never ended, so there is no result to keep: with `keep`, the call throws.
+   *
+   * @generated from field: bool cut_off = 5;
+   */
+  cutOff?: boolean;
+};
+
+/**
+ * Describes the message skein.runner.v1.HeldCommand.
+ * Use `create(HeldCommandSchema)` to create a new message.
+ */
+export declare const HeldCommandSchema: GenMessage<HeldCommand, {jsonType: HeldCommandJson}>;
 
 /**
  * @generated from enum skein.runner.v1.RunStatus
@@ -1810,6 +1944,13 @@ export enum FailureKind {
   THROWN = 3,
 
   /**
+   * The script returned while the call was still open.
+   *
+   * @generated from enum value: FAILURE_KIND_UNAWAITED = 4;
+   */
+  UNAWAITED = 4,
+
+  /**
    * The script got the agent's answer, but it may not be a whole one.
    *
    * @generated from enum value: FAILURE_KIND_SUSPECT = 10;
@@ -1820,7 +1961,7 @@ export enum FailureKind {
 /**
  * @generated from enum skein.runner.v1.FailureKind
  */
-export declare type FailureKindJson = "FAILURE_KIND_UNSPECIFIED" | "FAILURE_KIND_AGENT" | "FAILURE_KIND_REFUSED" | "FAILURE_KIND_THROWN" | "FAILURE_KIND_SUSPECT";
+export declare type FailureKindJson = "FAILURE_KIND_UNSPECIFIED" | "FAILURE_KIND_AGENT" | "FAILURE_KIND_REFUSED" | "FAILURE_KIND_THROWN" | "FAILURE_KIND_UNAWAITED" | "FAILURE_KIND_SUSPECT";
 
 /**
  * Describes the enum skein.runner.v1.FailureKind.
@@ -1991,7 +2132,7 @@ export enum Approval {
   ONCE = 2,
 
   /**
-   * Adds the request's rule until the attempt ends.
+   * Adds the request's rule for as long as the run exists.
    *
    * @generated from enum value: APPROVAL_RUN = 3;
    */

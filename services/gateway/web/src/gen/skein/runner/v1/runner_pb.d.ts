@@ -357,14 +357,15 @@ export declare type ResumeRunRequest = Message<"skein.runner.v1.ResumeRunRequest
   origin?: Origin | undefined;
 
   /**
-   * Any of these three settles changes made to the files since the run stopped.
+   * Use results as they are: recheck none, and keep those of held commands. This, `recheck`
+   * and `fresh_all` each settle the changes that someone else made to the files.
    *
    * @generated from field: bool keep = 6;
    */
   keep: boolean;
 
   /**
-   * Labels of calls to run again.
+   * The calls to run again, each as a label or as the id of a call of the latest attempt. It implies `recheck`.
    *
    * @generated from field: repeated string fresh = 7;
    */
@@ -386,6 +387,14 @@ export declare type ResumeRunRequest = Message<"skein.runner.v1.ResumeRunRequest
    * @generated from field: bool literal_args = 10;
    */
   literalArgs: boolean;
+
+  /**
+   * Check what each agent read against the files as they are now, and ask the model only from the first difference.
+   * With `keep` as well, only held commands are kept.
+   *
+   * @generated from field: bool recheck = 11;
+   */
+  recheck: boolean;
 };
 
 /**
@@ -425,14 +434,15 @@ export declare type ResumeRunRequestJson = {
   origin?: OriginJson;
 
   /**
-   * Any of these three settles changes made to the files since the run stopped.
+   * Use results as they are: recheck none, and keep those of held commands. This, `recheck`
+   * and `fresh_all` each settle the changes that someone else made to the files.
    *
    * @generated from field: bool keep = 6;
    */
   keep?: boolean;
 
   /**
-   * Labels of calls to run again.
+   * The calls to run again, each as a label or as the id of a call of the latest attempt. It implies `recheck`.
    *
    * @generated from field: repeated string fresh = 7;
    */
@@ -454,6 +464,14 @@ export declare type ResumeRunRequestJson = {
    * @generated from field: bool literal_args = 10;
    */
   literalArgs?: boolean;
+
+  /**
+   * Check what each agent read against the files as they are now, and ask the model only from the first difference.
+   * With `keep` as well, only held commands are kept.
+   *
+   * @generated from field: bool recheck = 11;
+   */
+  recheck?: boolean;
 };
 
 /**
@@ -506,6 +524,11 @@ export declare type RetryRunRequest = Message<"skein.runner.v1.RetryRunRequest">
    * @generated from field: bool keep = 3;
    */
   keep: boolean;
+
+  /**
+   * @generated from field: bool recheck = 4;
+   */
+  recheck: boolean;
 };
 
 /**
@@ -526,6 +549,11 @@ export declare type RetryRunRequestJson = {
    * @generated from field: bool keep = 3;
    */
   keep?: boolean;
+
+  /**
+   * @generated from field: bool recheck = 4;
+   */
+  recheck?: boolean;
 };
 
 /**
@@ -1080,6 +1108,18 @@ export declare type GetRunResponse = Message<"skein.runner.v1.GetRunResponse"> &
    * @generated from field: string args_json = 3;
    */
   argsJson: string;
+
+  /**
+   * If the latest attempt has not completed but an earlier one did: the last such attempt, and its result.
+   *
+   * @generated from field: int32 earlier_attempt = 10;
+   */
+  earlierAttempt: number;
+
+  /**
+   * @generated from field: string earlier_result_json = 11;
+   */
+  earlierResultJson: string;
 };
 
 /**
@@ -1102,6 +1142,18 @@ export declare type GetRunResponseJson = {
    * @generated from field: string args_json = 3;
    */
   argsJson?: string;
+
+  /**
+   * If the latest attempt has not completed but an earlier one did: the last such attempt, and its result.
+   *
+   * @generated from field: int32 earlier_attempt = 10;
+   */
+  earlierAttempt?: number;
+
+  /**
+   * @generated from field: string earlier_result_json = 11;
+   */
+  earlierResultJson?: string;
 };
 
 /**
@@ -1294,6 +1346,13 @@ export declare type GetRunViewRequest = Message<"skein.runner.v1.GetRunViewReque
    * @generated from field: string id = 1;
    */
   id: string;
+
+  /**
+   * An earlier attempt to read; 0 for the latest.
+   *
+   * @generated from field: int32 attempt = 10;
+   */
+  attempt: number;
 };
 
 /**
@@ -1304,6 +1363,13 @@ export declare type GetRunViewRequestJson = {
    * @generated from field: string id = 1;
    */
   id?: string;
+
+  /**
+   * An earlier attempt to read; 0 for the latest.
+   *
+   * @generated from field: int32 attempt = 10;
+   */
+  attempt?: number;
 };
 
 /**
@@ -1388,6 +1454,13 @@ export declare type GetCallRequest = Message<"skein.runner.v1.GetCallRequest"> &
    * @generated from field: int32 skip_messages = 3;
    */
   skipMessages: number;
+
+  /**
+   * An earlier attempt to read; 0 for the latest.
+   *
+   * @generated from field: int32 attempt = 10;
+   */
+  attempt: number;
 };
 
 /**
@@ -1410,6 +1483,13 @@ export declare type GetCallRequestJson = {
    * @generated from field: int32 skip_messages = 3;
    */
   skipMessages?: number;
+
+  /**
+   * An earlier attempt to read; 0 for the latest.
+   *
+   * @generated from field: int32 attempt = 10;
+   */
+  attempt?: number;
 };
 
 /**
@@ -1441,6 +1521,20 @@ export declare type GetCallResponse = Message<"skein.runner.v1.GetCallResponse">
    * @generated from field: repeated skein.agent.v1.Message messages = 4;
    */
   messages: Message$1[];
+
+  /**
+   * The answer that this call's replaced, if a resume ran it again.
+   *
+   * @generated from field: string previous_result_json = 10;
+   */
+  previousResultJson: string;
+
+  /**
+   * An agent's system message. Only GetCall gives these two.
+   *
+   * @generated from field: string system = 11;
+   */
+  system: string;
 };
 
 /**
@@ -1466,6 +1560,20 @@ export declare type GetCallResponseJson = {
    * @generated from field: repeated skein.agent.v1.Message messages = 4;
    */
   messages?: MessageJson[];
+
+  /**
+   * The answer that this call's replaced, if a resume ran it again.
+   *
+   * @generated from field: string previous_result_json = 10;
+   */
+  previousResultJson?: string;
+
+  /**
+   * An agent's system message. Only GetCall gives these two.
+   *
+   * @generated from field: string system = 11;
+   */
+  system?: string;
 };
 
 /**
@@ -1489,6 +1597,13 @@ export declare type ReadCallsRequest = Message<"skein.runner.v1.ReadCallsRequest
    * @generated from field: optional string label = 2;
    */
   label?: string | undefined;
+
+  /**
+   * An earlier attempt to read; 0 for the latest.
+   *
+   * @generated from field: int32 attempt = 10;
+   */
+  attempt: number;
 };
 
 /**
@@ -1506,6 +1621,13 @@ export declare type ReadCallsRequestJson = {
    * @generated from field: optional string label = 2;
    */
   label?: string;
+
+  /**
+   * An earlier attempt to read; 0 for the latest.
+   *
+   * @generated from field: int32 attempt = 10;
+   */
+  attempt?: number;
 };
 
 /**
@@ -1751,7 +1873,7 @@ export declare type DryRunResponse = Message<"skein.runner.v1.DryRunResponse"> &
   logs: LogLine[];
 
   /**
-   * On a resume: files that changed since the run stopped.
+   * On a resume: the files that it would ask about. `calls` is then what `recheck` would do.
    *
    * @generated from field: repeated string outside_changes = 4;
    */
@@ -1780,7 +1902,7 @@ export declare type DryRunResponseJson = {
   logs?: LogLineJson[];
 
   /**
-   * On a resume: files that changed since the run stopped.
+   * On a resume: the files that it would ask about. `calls` is then what `recheck` would do.
    *
    * @generated from field: repeated string outside_changes = 4;
    */

@@ -270,6 +270,13 @@ export declare type ToScript = Message<"skein.script.v1.ToScript"> & {
    * @generated from field: repeated skein.script.v1.NestedSource nested = 6;
    */
   nested: NestedSource[];
+
+  /**
+   * Answers `fetch`.
+   *
+   * @generated from field: optional string fetched_json = 7;
+   */
+  fetchedJson?: string | undefined;
 };
 
 /**
@@ -315,6 +322,13 @@ export declare type ToScriptJson = {
    * @generated from field: repeated skein.script.v1.NestedSource nested = 6;
    */
   nested?: NestedSourceJson[];
+
+  /**
+   * Answers `fetch`.
+   *
+   * @generated from field: optional string fetched_json = 7;
+   */
+  fetchedJson?: string;
 };
 
 /**
@@ -449,6 +463,13 @@ export declare type Settlement = Message<"skein.script.v1.Settlement"> & {
    * @generated from field: int64 write_attempt = 9;
    */
   writeAttempt: bigint;
+
+  /**
+   * The value is too large to hold until its turn comes. The script then asks for it, with `fetch`.
+   *
+   * @generated from field: bool deferred = 10;
+   */
+  deferred: boolean;
 };
 
 /**
@@ -519,6 +540,13 @@ export declare type SettlementJson = {
    * @generated from field: int64 write_attempt = 9;
    */
   writeAttempt?: string;
+
+  /**
+   * The value is too large to hold until its turn comes. The script then asks for it, with `fetch`.
+   *
+   * @generated from field: bool deferred = 10;
+   */
+  deferred?: boolean;
 };
 
 /**
@@ -613,6 +641,13 @@ export declare type FromScript = Message<"skein.script.v1.FromScript"> & {
    * @generated from field: skein.script.v1.Outcome outcome = 5;
    */
   outcome?: Outcome | undefined;
+
+  /**
+   * The call whose deferred value the script waits for.
+   *
+   * @generated from field: uint32 fetch = 6;
+   */
+  fetch: number;
 };
 
 /**
@@ -651,6 +686,13 @@ export declare type FromScriptJson = {
    * @generated from field: skein.script.v1.Outcome outcome = 5;
    */
   outcome?: OutcomeJson;
+
+  /**
+   * The call whose deferred value the script waits for.
+   *
+   * @generated from field: uint32 fetch = 6;
+   */
+  fetch?: number;
 };
 
 /**
@@ -1141,6 +1183,13 @@ export declare type Exec = Message<"skein.script.v1.Exec"> & {
    * @generated from field: string working_dir = 4;
    */
   workingDir: string;
+
+  /**
+   * The script says that running it twice does no harm. It is no part of the call's key.
+   *
+   * @generated from field: bool repeatable = 10;
+   */
+  repeatable: boolean;
 };
 
 /**
@@ -1170,6 +1219,13 @@ export declare type ExecJson = {
    * @generated from field: string working_dir = 4;
    */
   workingDir?: string;
+
+  /**
+   * The script says that running it twice does no harm. It is no part of the call's key.
+   *
+   * @generated from field: bool repeatable = 10;
+   */
+  repeatable?: boolean;
 };
 
 /**
@@ -1434,6 +1490,13 @@ export declare type Outcome = Message<"skein.script.v1.Outcome"> & {
    * @generated from field: bool fatal = 3;
    */
   fatal: boolean;
+
+  /**
+   * The calls still open that lost a Promise.race() or a Promise.any().
+   *
+   * @generated from field: repeated uint32 outraced = 4;
+   */
+  outraced: number[];
 };
 
 /**
@@ -1460,6 +1523,13 @@ export declare type OutcomeJson = {
    * @generated from field: bool fatal = 3;
    */
   fatal?: boolean;
+
+  /**
+   * The calls still open that lost a Promise.race() or a Promise.any().
+   *
+   * @generated from field: repeated uint32 outraced = 4;
+   */
+  outraced?: number[];
 };
 
 /**
