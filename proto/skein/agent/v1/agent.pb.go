@@ -92,6 +92,60 @@ func (Role) EnumDescriptor() ([]byte, []int) {
 	return file_skein_agent_v1_agent_proto_rawDescGZIP(), []int{0}
 }
 
+// HookVerdict values are ordered from the most lenient.
+type HookVerdict int32
+
+const (
+	HookVerdict_HOOK_VERDICT_UNSPECIFIED HookVerdict = 0
+	// Counts as an allow rule for this call.
+	HookVerdict_HOOK_VERDICT_ALLOW HookVerdict = 1
+	HookVerdict_HOOK_VERDICT_ASK   HookVerdict = 2
+	HookVerdict_HOOK_VERDICT_DENY  HookVerdict = 3
+)
+
+// Enum value maps for HookVerdict.
+var (
+	HookVerdict_name = map[int32]string{
+		0: "HOOK_VERDICT_UNSPECIFIED",
+		1: "HOOK_VERDICT_ALLOW",
+		2: "HOOK_VERDICT_ASK",
+		3: "HOOK_VERDICT_DENY",
+	}
+	HookVerdict_value = map[string]int32{
+		"HOOK_VERDICT_UNSPECIFIED": 0,
+		"HOOK_VERDICT_ALLOW":       1,
+		"HOOK_VERDICT_ASK":         2,
+		"HOOK_VERDICT_DENY":        3,
+	}
+)
+
+func (x HookVerdict) Enum() *HookVerdict {
+	p := new(HookVerdict)
+	*p = x
+	return p
+}
+
+func (x HookVerdict) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (HookVerdict) Descriptor() protoreflect.EnumDescriptor {
+	return file_skein_agent_v1_agent_proto_enumTypes[1].Descriptor()
+}
+
+func (HookVerdict) Type() protoreflect.EnumType {
+	return &file_skein_agent_v1_agent_proto_enumTypes[1]
+}
+
+func (x HookVerdict) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use HookVerdict.Descriptor instead.
+func (HookVerdict) EnumDescriptor() ([]byte, []int) {
+	return file_skein_agent_v1_agent_proto_rawDescGZIP(), []int{1}
+}
+
 type ActionKind int32
 
 const (
@@ -145,11 +199,11 @@ func (x ActionKind) String() string {
 }
 
 func (ActionKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_skein_agent_v1_agent_proto_enumTypes[1].Descriptor()
+	return file_skein_agent_v1_agent_proto_enumTypes[2].Descriptor()
 }
 
 func (ActionKind) Type() protoreflect.EnumType {
-	return &file_skein_agent_v1_agent_proto_enumTypes[1]
+	return &file_skein_agent_v1_agent_proto_enumTypes[2]
 }
 
 func (x ActionKind) Number() protoreflect.EnumNumber {
@@ -158,7 +212,7 @@ func (x ActionKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ActionKind.Descriptor instead.
 func (ActionKind) EnumDescriptor() ([]byte, []int) {
-	return file_skein_agent_v1_agent_proto_rawDescGZIP(), []int{1}
+	return file_skein_agent_v1_agent_proto_rawDescGZIP(), []int{2}
 }
 
 // Message is one entry of a transcript. A transcript only grows, and an agent
@@ -696,7 +750,12 @@ type Action struct {
 	ReadOnly bool            `protobuf:"varint,10,opt,name=read_only,json=readOnly,proto3" json:"read_only,omitempty"`
 	Workflow *WorkflowTarget `protobuf:"bytes,11,opt,name=workflow,proto3" json:"workflow,omitempty"`
 	// For skills and agent launches: the skill or the agent type.
-	Name          string `protobuf:"bytes,12,opt,name=name,proto3" json:"name,omitempty"`
+	Name string `protobuf:"bytes,12,opt,name=name,proto3" json:"name,omitempty"`
+	// What the calling agent's type is limited to.
+	Limits *ToolLimits `protobuf:"bytes,20,opt,name=limits,proto3" json:"limits,omitempty"`
+	// What the hooks before the call said of it.
+	HookVerdict   HookVerdict `protobuf:"varint,21,opt,name=hook_verdict,json=hookVerdict,proto3,enum=skein.agent.v1.HookVerdict" json:"hook_verdict,omitempty"`
+	HookReason    string      `protobuf:"bytes,22,opt,name=hook_reason,json=hookReason,proto3" json:"hook_reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -815,6 +874,90 @@ func (x *Action) GetName() string {
 	return ""
 }
 
+func (x *Action) GetLimits() *ToolLimits {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+func (x *Action) GetHookVerdict() HookVerdict {
+	if x != nil {
+		return x.HookVerdict
+	}
+	return HookVerdict_HOOK_VERDICT_UNSPECIFIED
+}
+
+func (x *Action) GetHookReason() string {
+	if x != nil {
+		return x.HookReason
+	}
+	return ""
+}
+
+// ToolLimits tighten the policy for one agent, and grant nothing.
+type ToolLimits struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The loosest mode; empty for any.
+	ApprovalMode string `protobuf:"bytes,1,opt,name=approval_mode,json=approvalMode,proto3" json:"approval_mode,omitempty"`
+	// A tool that these rules name may only make the calls that they match.
+	Only          []string `protobuf:"bytes,2,rep,name=only,proto3" json:"only,omitempty"`
+	Deny          []string `protobuf:"bytes,3,rep,name=deny,proto3" json:"deny,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ToolLimits) Reset() {
+	*x = ToolLimits{}
+	mi := &file_skein_agent_v1_agent_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ToolLimits) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ToolLimits) ProtoMessage() {}
+
+func (x *ToolLimits) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_agent_v1_agent_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ToolLimits.ProtoReflect.Descriptor instead.
+func (*ToolLimits) Descriptor() ([]byte, []int) {
+	return file_skein_agent_v1_agent_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ToolLimits) GetApprovalMode() string {
+	if x != nil {
+		return x.ApprovalMode
+	}
+	return ""
+}
+
+func (x *ToolLimits) GetOnly() []string {
+	if x != nil {
+		return x.Only
+	}
+	return nil
+}
+
+func (x *ToolLimits) GetDeny() []string {
+	if x != nil {
+		return x.Deny
+	}
+	return nil
+}
+
 // WorkflowTarget identifies a script to rules. An inline script has no field set.
 type WorkflowTarget struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -832,7 +975,7 @@ type WorkflowTarget struct {
 
 func (x *WorkflowTarget) Reset() {
 	*x = WorkflowTarget{}
-	mi := &file_skein_agent_v1_agent_proto_msgTypes[6]
+	mi := &file_skein_agent_v1_agent_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -844,7 +987,7 @@ func (x *WorkflowTarget) String() string {
 func (*WorkflowTarget) ProtoMessage() {}
 
 func (x *WorkflowTarget) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_agent_v1_agent_proto_msgTypes[6]
+	mi := &file_skein_agent_v1_agent_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -857,7 +1000,7 @@ func (x *WorkflowTarget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkflowTarget.ProtoReflect.Descriptor instead.
 func (*WorkflowTarget) Descriptor() ([]byte, []int) {
-	return file_skein_agent_v1_agent_proto_rawDescGZIP(), []int{6}
+	return file_skein_agent_v1_agent_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *WorkflowTarget) GetCalledName() string {
@@ -909,7 +1052,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_skein_agent_v1_agent_proto_msgTypes[7]
+	mi := &file_skein_agent_v1_agent_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -921,7 +1064,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_agent_v1_agent_proto_msgTypes[7]
+	mi := &file_skein_agent_v1_agent_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -934,7 +1077,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_skein_agent_v1_agent_proto_rawDescGZIP(), []int{7}
+	return file_skein_agent_v1_agent_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Refusal) GetAction() *Action {
@@ -1017,7 +1160,7 @@ const file_skein_agent_v1_agent_proto_rawDesc = "" +
 	"\rcached_tokens\x18\x02 \x01(\x03R\fcachedTokens\x12#\n" +
 	"\routput_tokens\x18\x03 \x01(\x03R\foutputTokens\x12\x1c\n" +
 	"\testimated\x18\x04 \x01(\bR\testimated\x12\x12\n" +
-	"\x04cost\x18\x05 \x01(\x01R\x04cost\"\xdf\x02\n" +
+	"\x04cost\x18\x05 \x01(\x01R\x04cost\"\xf4\x03\n" +
 	"\x06Action\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12.\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x1a.skein.agent.v1.ActionKindR\x04kind\x12\x18\n" +
@@ -1031,7 +1174,16 @@ const file_skein_agent_v1_agent_proto_rawDesc = "" +
 	"\tread_only\x18\n" +
 	" \x01(\bR\breadOnly\x12:\n" +
 	"\bworkflow\x18\v \x01(\v2\x1e.skein.agent.v1.WorkflowTargetR\bworkflow\x12\x12\n" +
-	"\x04name\x18\f \x01(\tR\x04name\"\x9d\x01\n" +
+	"\x04name\x18\f \x01(\tR\x04name\x122\n" +
+	"\x06limits\x18\x14 \x01(\v2\x1a.skein.agent.v1.ToolLimitsR\x06limits\x12>\n" +
+	"\fhook_verdict\x18\x15 \x01(\x0e2\x1b.skein.agent.v1.HookVerdictR\vhookVerdict\x12\x1f\n" +
+	"\vhook_reason\x18\x16 \x01(\tR\n" +
+	"hookReason\"Y\n" +
+	"\n" +
+	"ToolLimits\x12#\n" +
+	"\rapproval_mode\x18\x01 \x01(\tR\fapprovalMode\x12\x12\n" +
+	"\x04only\x18\x02 \x03(\tR\x04only\x12\x12\n" +
+	"\x04deny\x18\x03 \x03(\tR\x04deny\"\x9d\x01\n" +
 	"\x0eWorkflowTarget\x12\x1f\n" +
 	"\vcalled_name\x18\x01 \x01(\tR\n" +
 	"calledName\x12\x1f\n" +
@@ -1056,7 +1208,12 @@ const file_skein_agent_v1_agent_proto_rawDesc = "" +
 	"\tROLE_TOOL\x10\x04\x12\r\n" +
 	"\tROLE_NOTE\x10\x05\x12\x10\n" +
 	"\fROLE_RESTART\x10\x06\x12\x10\n" +
-	"\fROLE_SUMMARY\x10\a*\xe5\x01\n" +
+	"\fROLE_SUMMARY\x10\a*p\n" +
+	"\vHookVerdict\x12\x1c\n" +
+	"\x18HOOK_VERDICT_UNSPECIFIED\x10\x00\x12\x16\n" +
+	"\x12HOOK_VERDICT_ALLOW\x10\x01\x12\x14\n" +
+	"\x10HOOK_VERDICT_ASK\x10\x02\x12\x15\n" +
+	"\x11HOOK_VERDICT_DENY\x10\x03*\xe5\x01\n" +
 	"\n" +
 	"ActionKind\x12\x1b\n" +
 	"\x17ACTION_KIND_UNSPECIFIED\x10\x00\x12\x14\n" +
@@ -1081,38 +1238,42 @@ func file_skein_agent_v1_agent_proto_rawDescGZIP() []byte {
 	return file_skein_agent_v1_agent_proto_rawDescData
 }
 
-var file_skein_agent_v1_agent_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_skein_agent_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_skein_agent_v1_agent_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_skein_agent_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_skein_agent_v1_agent_proto_goTypes = []any{
 	(Role)(0),                     // 0: skein.agent.v1.Role
-	(ActionKind)(0),               // 1: skein.agent.v1.ActionKind
-	(*Message)(nil),               // 2: skein.agent.v1.Message
-	(*RequestDigest)(nil),         // 3: skein.agent.v1.RequestDigest
-	(*StoredReplies)(nil),         // 4: skein.agent.v1.StoredReplies
-	(*ToolCall)(nil),              // 5: skein.agent.v1.ToolCall
-	(*Usage)(nil),                 // 6: skein.agent.v1.Usage
-	(*Action)(nil),                // 7: skein.agent.v1.Action
-	(*WorkflowTarget)(nil),        // 8: skein.agent.v1.WorkflowTarget
-	(*Refusal)(nil),               // 9: skein.agent.v1.Refusal
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(HookVerdict)(0),              // 1: skein.agent.v1.HookVerdict
+	(ActionKind)(0),               // 2: skein.agent.v1.ActionKind
+	(*Message)(nil),               // 3: skein.agent.v1.Message
+	(*RequestDigest)(nil),         // 4: skein.agent.v1.RequestDigest
+	(*StoredReplies)(nil),         // 5: skein.agent.v1.StoredReplies
+	(*ToolCall)(nil),              // 6: skein.agent.v1.ToolCall
+	(*Usage)(nil),                 // 7: skein.agent.v1.Usage
+	(*Action)(nil),                // 8: skein.agent.v1.Action
+	(*ToolLimits)(nil),            // 9: skein.agent.v1.ToolLimits
+	(*WorkflowTarget)(nil),        // 10: skein.agent.v1.WorkflowTarget
+	(*Refusal)(nil),               // 11: skein.agent.v1.Refusal
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
 }
 var file_skein_agent_v1_agent_proto_depIdxs = []int32{
 	0,  // 0: skein.agent.v1.Message.role:type_name -> skein.agent.v1.Role
-	10, // 1: skein.agent.v1.Message.time:type_name -> google.protobuf.Timestamp
-	5,  // 2: skein.agent.v1.Message.tool_calls:type_name -> skein.agent.v1.ToolCall
-	6,  // 3: skein.agent.v1.Message.usage:type_name -> skein.agent.v1.Usage
-	9,  // 4: skein.agent.v1.Message.refusal:type_name -> skein.agent.v1.Refusal
-	3,  // 5: skein.agent.v1.Message.request:type_name -> skein.agent.v1.RequestDigest
-	6,  // 6: skein.agent.v1.Message.reused:type_name -> skein.agent.v1.Usage
-	2,  // 7: skein.agent.v1.StoredReplies.recording:type_name -> skein.agent.v1.Message
-	1,  // 8: skein.agent.v1.Action.kind:type_name -> skein.agent.v1.ActionKind
-	8,  // 9: skein.agent.v1.Action.workflow:type_name -> skein.agent.v1.WorkflowTarget
-	7,  // 10: skein.agent.v1.Refusal.action:type_name -> skein.agent.v1.Action
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	12, // 1: skein.agent.v1.Message.time:type_name -> google.protobuf.Timestamp
+	6,  // 2: skein.agent.v1.Message.tool_calls:type_name -> skein.agent.v1.ToolCall
+	7,  // 3: skein.agent.v1.Message.usage:type_name -> skein.agent.v1.Usage
+	11, // 4: skein.agent.v1.Message.refusal:type_name -> skein.agent.v1.Refusal
+	4,  // 5: skein.agent.v1.Message.request:type_name -> skein.agent.v1.RequestDigest
+	7,  // 6: skein.agent.v1.Message.reused:type_name -> skein.agent.v1.Usage
+	3,  // 7: skein.agent.v1.StoredReplies.recording:type_name -> skein.agent.v1.Message
+	2,  // 8: skein.agent.v1.Action.kind:type_name -> skein.agent.v1.ActionKind
+	10, // 9: skein.agent.v1.Action.workflow:type_name -> skein.agent.v1.WorkflowTarget
+	9,  // 10: skein.agent.v1.Action.limits:type_name -> skein.agent.v1.ToolLimits
+	1,  // 11: skein.agent.v1.Action.hook_verdict:type_name -> skein.agent.v1.HookVerdict
+	8,  // 12: skein.agent.v1.Refusal.action:type_name -> skein.agent.v1.Action
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_skein_agent_v1_agent_proto_init() }
@@ -1125,8 +1286,8 @@ func file_skein_agent_v1_agent_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_agent_v1_agent_proto_rawDesc), len(file_skein_agent_v1_agent_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   8,
+			NumEnums:      3,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -30,7 +30,7 @@ type Extension struct {
 	Description string                 `protobuf:"bytes,4,opt,name=description,proto3" json:"description,omitempty"`
 	// Where its files are read from.
 	Path string `protobuf:"bytes,5,opt,name=path,proto3" json:"path,omitempty"`
-	// local, git or link; empty for one that was put in place by hand.
+	// local, git or link; claude for a plugin that Claude Code installed; empty for one that was put in place by hand.
 	InstallType string `protobuf:"bytes,6,opt,name=install_type,json=installType,proto3" json:"install_type,omitempty"`
 	Source      string `protobuf:"bytes,7,opt,name=source,proto3" json:"source,omitempty"`
 	// In the workspace of the request.
@@ -45,6 +45,8 @@ type Extension struct {
 	// Stands for these workflows and grants. Send it back to consent to exactly them.
 	ConsentDigest string         `protobuf:"bytes,14,opt,name=consent_digest,json=consentDigest,proto3" json:"consent_digest,omitempty"`
 	Skipped       []*SkippedFile `protobuf:"bytes,15,rep,name=skipped,proto3" json:"skipped,omitempty"`
+	// The hooks and MCP servers that it would start. They need consent, as grants do.
+	Programs      []string `protobuf:"bytes,16,rep,name=programs,proto3" json:"programs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -180,6 +182,13 @@ func (x *Extension) GetConsentDigest() string {
 func (x *Extension) GetSkipped() []*SkippedFile {
 	if x != nil {
 		return x.Skipped
+	}
+	return nil
+}
+
+func (x *Extension) GetPrograms() []string {
+	if x != nil {
+		return x.Programs
 	}
 	return nil
 }
@@ -778,7 +787,7 @@ var File_skein_config_v1_extension_proto protoreflect.FileDescriptor
 
 const file_skein_config_v1_extension_proto_rawDesc = "" +
 	"\n" +
-	"\x1fskein/config/v1/extension.proto\x12\x0fskein.config.v1\x1a\x1cskein/access/v1/access.proto\x1a\x1eskein/config/v1/settings.proto\x1a\x1eskein/config/v1/workflow.proto\"\xea\x03\n" +
+	"\x1fskein/config/v1/extension.proto\x12\x0fskein.config.v1\x1a\x1cskein/access/v1/access.proto\x1a\x1eskein/config/v1/settings.proto\x1a\x1eskein/config/v1/workflow.proto\"\x86\x04\n" +
 	"\tExtension\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12!\n" +
@@ -796,7 +805,8 @@ const file_skein_config_v1_extension_proto_rawDesc = "" +
 	"\x06grants\x18\f \x03(\tR\x06grants\x12\x18\n" +
 	"\achanged\x18\r \x03(\tR\achanged\x12%\n" +
 	"\x0econsent_digest\x18\x0e \x01(\tR\rconsentDigest\x126\n" +
-	"\askipped\x18\x0f \x03(\v2\x1c.skein.config.v1.SkippedFileR\askipped\"9\n" +
+	"\askipped\x18\x0f \x03(\v2\x1c.skein.config.v1.SkippedFileR\askipped\x12\x1a\n" +
+	"\bprograms\x18\x10 \x03(\tR\bprograms\"9\n" +
 	"\aConsent\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x16\n" +
 	"\x06unseen\x18\x02 \x01(\bR\x06unseen\";\n" +

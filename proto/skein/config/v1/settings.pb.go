@@ -265,6 +265,69 @@ func (x *Dropped) GetAwaitsTrust() bool {
 	return false
 }
 
+// Applied is something that a file says and that is in force.
+type Applied struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Such as deny rule, hook, instructions, agent type or MCP server.
+	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// The file.
+	Source        string `protobuf:"bytes,3,opt,name=source,proto3" json:"source,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Applied) Reset() {
+	*x = Applied{}
+	mi := &file_skein_config_v1_settings_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Applied) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Applied) ProtoMessage() {}
+
+func (x *Applied) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_config_v1_settings_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Applied.ProtoReflect.Descriptor instead.
+func (*Applied) Descriptor() ([]byte, []int) {
+	return file_skein_config_v1_settings_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Applied) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Applied) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Applied) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
 type SettingsFile struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Scope         Scope                  `protobuf:"varint,1,opt,name=scope,proto3,enum=skein.config.v1.Scope" json:"scope,omitempty"`
@@ -276,7 +339,7 @@ type SettingsFile struct {
 
 func (x *SettingsFile) Reset() {
 	*x = SettingsFile{}
-	mi := &file_skein_config_v1_settings_proto_msgTypes[2]
+	mi := &file_skein_config_v1_settings_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -288,7 +351,7 @@ func (x *SettingsFile) String() string {
 func (*SettingsFile) ProtoMessage() {}
 
 func (x *SettingsFile) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_settings_proto_msgTypes[2]
+	mi := &file_skein_config_v1_settings_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -301,7 +364,7 @@ func (x *SettingsFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SettingsFile.ProtoReflect.Descriptor instead.
 func (*SettingsFile) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_settings_proto_rawDescGZIP(), []int{2}
+	return file_skein_config_v1_settings_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *SettingsFile) GetScope() Scope {
@@ -326,15 +389,17 @@ func (x *SettingsFile) GetExists() bool {
 }
 
 type ExplainSettingsRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Workspace     string                 `protobuf:"bytes,1,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Workspace string                 `protobuf:"bytes,1,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	// Also report the workflows, and search the subfolders for instructions.
+	WholeProject  bool `protobuf:"varint,2,opt,name=whole_project,json=wholeProject,proto3" json:"whole_project,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ExplainSettingsRequest) Reset() {
 	*x = ExplainSettingsRequest{}
-	mi := &file_skein_config_v1_settings_proto_msgTypes[3]
+	mi := &file_skein_config_v1_settings_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -346,7 +411,7 @@ func (x *ExplainSettingsRequest) String() string {
 func (*ExplainSettingsRequest) ProtoMessage() {}
 
 func (x *ExplainSettingsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_settings_proto_msgTypes[3]
+	mi := &file_skein_config_v1_settings_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -359,7 +424,7 @@ func (x *ExplainSettingsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainSettingsRequest.ProtoReflect.Descriptor instead.
 func (*ExplainSettingsRequest) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_settings_proto_rawDescGZIP(), []int{3}
+	return file_skein_config_v1_settings_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ExplainSettingsRequest) GetWorkspace() string {
@@ -369,6 +434,13 @@ func (x *ExplainSettingsRequest) GetWorkspace() string {
 	return ""
 }
 
+func (x *ExplainSettingsRequest) GetWholeProject() bool {
+	if x != nil {
+		return x.WholeProject
+	}
+	return false
+}
+
 type ExplainSettingsResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Settings []*Setting             `protobuf:"bytes,1,rep,name=settings,proto3" json:"settings,omitempty"`
@@ -376,13 +448,14 @@ type ExplainSettingsResponse struct {
 	// Weakest first.
 	Files         []*SettingsFile `protobuf:"bytes,3,rep,name=files,proto3" json:"files,omitempty"`
 	Trusted       bool            `protobuf:"varint,4,opt,name=trusted,proto3" json:"trusted,omitempty"`
+	Applied       []*Applied      `protobuf:"bytes,5,rep,name=applied,proto3" json:"applied,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ExplainSettingsResponse) Reset() {
 	*x = ExplainSettingsResponse{}
-	mi := &file_skein_config_v1_settings_proto_msgTypes[4]
+	mi := &file_skein_config_v1_settings_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -394,7 +467,7 @@ func (x *ExplainSettingsResponse) String() string {
 func (*ExplainSettingsResponse) ProtoMessage() {}
 
 func (x *ExplainSettingsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_settings_proto_msgTypes[4]
+	mi := &file_skein_config_v1_settings_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -407,7 +480,7 @@ func (x *ExplainSettingsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainSettingsResponse.ProtoReflect.Descriptor instead.
 func (*ExplainSettingsResponse) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_settings_proto_rawDescGZIP(), []int{4}
+	return file_skein_config_v1_settings_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ExplainSettingsResponse) GetSettings() []*Setting {
@@ -438,6 +511,13 @@ func (x *ExplainSettingsResponse) GetTrusted() bool {
 	return false
 }
 
+func (x *ExplainSettingsResponse) GetApplied() []*Applied {
+	if x != nil {
+		return x.Applied
+	}
+	return nil
+}
+
 type SetSettingRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Workspace string                 `protobuf:"bytes,1,opt,name=workspace,proto3" json:"workspace,omitempty"`
@@ -455,7 +535,7 @@ type SetSettingRequest struct {
 
 func (x *SetSettingRequest) Reset() {
 	*x = SetSettingRequest{}
-	mi := &file_skein_config_v1_settings_proto_msgTypes[5]
+	mi := &file_skein_config_v1_settings_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -467,7 +547,7 @@ func (x *SetSettingRequest) String() string {
 func (*SetSettingRequest) ProtoMessage() {}
 
 func (x *SetSettingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_settings_proto_msgTypes[5]
+	mi := &file_skein_config_v1_settings_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -480,7 +560,7 @@ func (x *SetSettingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSettingRequest.ProtoReflect.Descriptor instead.
 func (*SetSettingRequest) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_settings_proto_rawDescGZIP(), []int{5}
+	return file_skein_config_v1_settings_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *SetSettingRequest) GetWorkspace() string {
@@ -532,7 +612,7 @@ type SetSettingResponse struct {
 
 func (x *SetSettingResponse) Reset() {
 	*x = SetSettingResponse{}
-	mi := &file_skein_config_v1_settings_proto_msgTypes[6]
+	mi := &file_skein_config_v1_settings_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -544,7 +624,7 @@ func (x *SetSettingResponse) String() string {
 func (*SetSettingResponse) ProtoMessage() {}
 
 func (x *SetSettingResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_settings_proto_msgTypes[6]
+	mi := &file_skein_config_v1_settings_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -557,7 +637,7 @@ func (x *SetSettingResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSettingResponse.ProtoReflect.Descriptor instead.
 func (*SetSettingResponse) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_settings_proto_rawDescGZIP(), []int{6}
+	return file_skein_config_v1_settings_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SetSettingResponse) GetPath() string {
@@ -595,7 +675,7 @@ type Trust struct {
 
 func (x *Trust) Reset() {
 	*x = Trust{}
-	mi := &file_skein_config_v1_settings_proto_msgTypes[7]
+	mi := &file_skein_config_v1_settings_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -607,7 +687,7 @@ func (x *Trust) String() string {
 func (*Trust) ProtoMessage() {}
 
 func (x *Trust) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_settings_proto_msgTypes[7]
+	mi := &file_skein_config_v1_settings_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -620,7 +700,7 @@ func (x *Trust) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trust.ProtoReflect.Descriptor instead.
 func (*Trust) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_settings_proto_rawDescGZIP(), []int{7}
+	return file_skein_config_v1_settings_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Trust) GetWorkspace() string {
@@ -660,7 +740,7 @@ type GetTrustRequest struct {
 
 func (x *GetTrustRequest) Reset() {
 	*x = GetTrustRequest{}
-	mi := &file_skein_config_v1_settings_proto_msgTypes[8]
+	mi := &file_skein_config_v1_settings_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -672,7 +752,7 @@ func (x *GetTrustRequest) String() string {
 func (*GetTrustRequest) ProtoMessage() {}
 
 func (x *GetTrustRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_settings_proto_msgTypes[8]
+	mi := &file_skein_config_v1_settings_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -685,7 +765,7 @@ func (x *GetTrustRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTrustRequest.ProtoReflect.Descriptor instead.
 func (*GetTrustRequest) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_settings_proto_rawDescGZIP(), []int{8}
+	return file_skein_config_v1_settings_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GetTrustRequest) GetWorkspace() string {
@@ -704,7 +784,7 @@ type GetTrustResponse struct {
 
 func (x *GetTrustResponse) Reset() {
 	*x = GetTrustResponse{}
-	mi := &file_skein_config_v1_settings_proto_msgTypes[9]
+	mi := &file_skein_config_v1_settings_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -716,7 +796,7 @@ func (x *GetTrustResponse) String() string {
 func (*GetTrustResponse) ProtoMessage() {}
 
 func (x *GetTrustResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_settings_proto_msgTypes[9]
+	mi := &file_skein_config_v1_settings_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -729,7 +809,7 @@ func (x *GetTrustResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTrustResponse.ProtoReflect.Descriptor instead.
 func (*GetTrustResponse) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_settings_proto_rawDescGZIP(), []int{9}
+	return file_skein_config_v1_settings_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GetTrustResponse) GetTrust() *Trust {
@@ -749,7 +829,7 @@ type SetTrustRequest struct {
 
 func (x *SetTrustRequest) Reset() {
 	*x = SetTrustRequest{}
-	mi := &file_skein_config_v1_settings_proto_msgTypes[10]
+	mi := &file_skein_config_v1_settings_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -761,7 +841,7 @@ func (x *SetTrustRequest) String() string {
 func (*SetTrustRequest) ProtoMessage() {}
 
 func (x *SetTrustRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_settings_proto_msgTypes[10]
+	mi := &file_skein_config_v1_settings_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -774,7 +854,7 @@ func (x *SetTrustRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetTrustRequest.ProtoReflect.Descriptor instead.
 func (*SetTrustRequest) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_settings_proto_rawDescGZIP(), []int{10}
+	return file_skein_config_v1_settings_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SetTrustRequest) GetWorkspace() string {
@@ -799,7 +879,7 @@ type SetTrustResponse struct {
 
 func (x *SetTrustResponse) Reset() {
 	*x = SetTrustResponse{}
-	mi := &file_skein_config_v1_settings_proto_msgTypes[11]
+	mi := &file_skein_config_v1_settings_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -811,7 +891,7 @@ func (x *SetTrustResponse) String() string {
 func (*SetTrustResponse) ProtoMessage() {}
 
 func (x *SetTrustResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_settings_proto_msgTypes[11]
+	mi := &file_skein_config_v1_settings_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -824,7 +904,7 @@ func (x *SetTrustResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetTrustResponse.ProtoReflect.Descriptor instead.
 func (*SetTrustResponse) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_settings_proto_rawDescGZIP(), []int{11}
+	return file_skein_config_v1_settings_proto_rawDescGZIP(), []int{12}
 }
 
 var File_skein_config_v1_settings_proto protoreflect.FileDescriptor
@@ -847,18 +927,24 @@ const file_skein_config_v1_settings_proto_rawDesc = "" +
 	"value_json\x18\x02 \x01(\tR\tvalueJson\x12\x16\n" +
 	"\x06source\x18\x03 \x01(\tR\x06source\x12\x16\n" +
 	"\x06reason\x18\x04 \x01(\tR\x06reason\x12!\n" +
-	"\fawaits_trust\x18\x05 \x01(\bR\vawaitsTrust\"h\n" +
+	"\fawaits_trust\x18\x05 \x01(\bR\vawaitsTrust\"I\n" +
+	"\aApplied\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
+	"\x06source\x18\x03 \x01(\tR\x06source\"h\n" +
 	"\fSettingsFile\x12,\n" +
 	"\x05scope\x18\x01 \x01(\x0e2\x16.skein.config.v1.ScopeR\x05scope\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x16\n" +
-	"\x06exists\x18\x03 \x01(\bR\x06exists\"<\n" +
+	"\x06exists\x18\x03 \x01(\bR\x06exists\"a\n" +
 	"\x16ExplainSettingsRequest\x12\"\n" +
-	"\tworkspace\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\tworkspace\"\xd2\x01\n" +
+	"\tworkspace\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\tworkspace\x12#\n" +
+	"\rwhole_project\x18\x02 \x01(\bR\fwholeProject\"\x86\x02\n" +
 	"\x17ExplainSettingsResponse\x124\n" +
 	"\bsettings\x18\x01 \x03(\v2\x18.skein.config.v1.SettingR\bsettings\x122\n" +
 	"\adropped\x18\x02 \x03(\v2\x18.skein.config.v1.DroppedR\adropped\x123\n" +
 	"\x05files\x18\x03 \x03(\v2\x1d.skein.config.v1.SettingsFileR\x05files\x12\x18\n" +
-	"\atrusted\x18\x04 \x01(\bR\atrusted\"\xae\x01\n" +
+	"\atrusted\x18\x04 \x01(\bR\atrusted\x122\n" +
+	"\aapplied\x18\x05 \x03(\v2\x18.skein.config.v1.AppliedR\aapplied\"\xae\x01\n" +
 	"\x11SetSettingRequest\x12\"\n" +
 	"\tworkspace\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\tworkspace\x12,\n" +
 	"\x05scope\x18\x02 \x01(\x0e2\x16.skein.config.v1.ScopeR\x05scope\x12\x10\n" +
@@ -907,37 +993,39 @@ func file_skein_config_v1_settings_proto_rawDescGZIP() []byte {
 }
 
 var file_skein_config_v1_settings_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_skein_config_v1_settings_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_skein_config_v1_settings_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_skein_config_v1_settings_proto_goTypes = []any{
 	(Scope)(0),                      // 0: skein.config.v1.Scope
 	(*Setting)(nil),                 // 1: skein.config.v1.Setting
 	(*Dropped)(nil),                 // 2: skein.config.v1.Dropped
-	(*SettingsFile)(nil),            // 3: skein.config.v1.SettingsFile
-	(*ExplainSettingsRequest)(nil),  // 4: skein.config.v1.ExplainSettingsRequest
-	(*ExplainSettingsResponse)(nil), // 5: skein.config.v1.ExplainSettingsResponse
-	(*SetSettingRequest)(nil),       // 6: skein.config.v1.SetSettingRequest
-	(*SetSettingResponse)(nil),      // 7: skein.config.v1.SetSettingResponse
-	(*Trust)(nil),                   // 8: skein.config.v1.Trust
-	(*GetTrustRequest)(nil),         // 9: skein.config.v1.GetTrustRequest
-	(*GetTrustResponse)(nil),        // 10: skein.config.v1.GetTrustResponse
-	(*SetTrustRequest)(nil),         // 11: skein.config.v1.SetTrustRequest
-	(*SetTrustResponse)(nil),        // 12: skein.config.v1.SetTrustResponse
+	(*Applied)(nil),                 // 3: skein.config.v1.Applied
+	(*SettingsFile)(nil),            // 4: skein.config.v1.SettingsFile
+	(*ExplainSettingsRequest)(nil),  // 5: skein.config.v1.ExplainSettingsRequest
+	(*ExplainSettingsResponse)(nil), // 6: skein.config.v1.ExplainSettingsResponse
+	(*SetSettingRequest)(nil),       // 7: skein.config.v1.SetSettingRequest
+	(*SetSettingResponse)(nil),      // 8: skein.config.v1.SetSettingResponse
+	(*Trust)(nil),                   // 9: skein.config.v1.Trust
+	(*GetTrustRequest)(nil),         // 10: skein.config.v1.GetTrustRequest
+	(*GetTrustResponse)(nil),        // 11: skein.config.v1.GetTrustResponse
+	(*SetTrustRequest)(nil),         // 12: skein.config.v1.SetTrustRequest
+	(*SetTrustResponse)(nil),        // 13: skein.config.v1.SetTrustResponse
 }
 var file_skein_config_v1_settings_proto_depIdxs = []int32{
-	0, // 0: skein.config.v1.Setting.scope:type_name -> skein.config.v1.Scope
-	0, // 1: skein.config.v1.SettingsFile.scope:type_name -> skein.config.v1.Scope
-	1, // 2: skein.config.v1.ExplainSettingsResponse.settings:type_name -> skein.config.v1.Setting
-	2, // 3: skein.config.v1.ExplainSettingsResponse.dropped:type_name -> skein.config.v1.Dropped
-	3, // 4: skein.config.v1.ExplainSettingsResponse.files:type_name -> skein.config.v1.SettingsFile
-	0, // 5: skein.config.v1.SetSettingRequest.scope:type_name -> skein.config.v1.Scope
-	1, // 6: skein.config.v1.SetSettingResponse.setting:type_name -> skein.config.v1.Setting
-	2, // 7: skein.config.v1.Trust.changes:type_name -> skein.config.v1.Dropped
-	8, // 8: skein.config.v1.GetTrustResponse.trust:type_name -> skein.config.v1.Trust
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	0,  // 0: skein.config.v1.Setting.scope:type_name -> skein.config.v1.Scope
+	0,  // 1: skein.config.v1.SettingsFile.scope:type_name -> skein.config.v1.Scope
+	1,  // 2: skein.config.v1.ExplainSettingsResponse.settings:type_name -> skein.config.v1.Setting
+	2,  // 3: skein.config.v1.ExplainSettingsResponse.dropped:type_name -> skein.config.v1.Dropped
+	4,  // 4: skein.config.v1.ExplainSettingsResponse.files:type_name -> skein.config.v1.SettingsFile
+	3,  // 5: skein.config.v1.ExplainSettingsResponse.applied:type_name -> skein.config.v1.Applied
+	0,  // 6: skein.config.v1.SetSettingRequest.scope:type_name -> skein.config.v1.Scope
+	1,  // 7: skein.config.v1.SetSettingResponse.setting:type_name -> skein.config.v1.Setting
+	2,  // 8: skein.config.v1.Trust.changes:type_name -> skein.config.v1.Dropped
+	9,  // 9: skein.config.v1.GetTrustResponse.trust:type_name -> skein.config.v1.Trust
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_skein_config_v1_settings_proto_init() }
@@ -951,7 +1039,7 @@ func file_skein_config_v1_settings_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_config_v1_settings_proto_rawDesc), len(file_skein_config_v1_settings_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

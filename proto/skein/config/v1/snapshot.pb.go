@@ -130,6 +130,56 @@ func (Tier) EnumDescriptor() ([]byte, []int) {
 	return file_skein_config_v1_snapshot_proto_rawDescGZIP(), []int{1}
 }
 
+// Dialect is the product that a file was written for.
+type Dialect int32
+
+const (
+	Dialect_DIALECT_UNSPECIFIED Dialect = 0
+	Dialect_DIALECT_QWEN_CODE   Dialect = 1
+	Dialect_DIALECT_CLAUDE_CODE Dialect = 2
+)
+
+// Enum value maps for Dialect.
+var (
+	Dialect_name = map[int32]string{
+		0: "DIALECT_UNSPECIFIED",
+		1: "DIALECT_QWEN_CODE",
+		2: "DIALECT_CLAUDE_CODE",
+	}
+	Dialect_value = map[string]int32{
+		"DIALECT_UNSPECIFIED": 0,
+		"DIALECT_QWEN_CODE":   1,
+		"DIALECT_CLAUDE_CODE": 2,
+	}
+)
+
+func (x Dialect) Enum() *Dialect {
+	p := new(Dialect)
+	*p = x
+	return p
+}
+
+func (x Dialect) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Dialect) Descriptor() protoreflect.EnumDescriptor {
+	return file_skein_config_v1_snapshot_proto_enumTypes[2].Descriptor()
+}
+
+func (Dialect) Type() protoreflect.EnumType {
+	return &file_skein_config_v1_snapshot_proto_enumTypes[2]
+}
+
+func (x Dialect) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Dialect.Descriptor instead.
+func (Dialect) EnumDescriptor() ([]byte, []int) {
+	return file_skein_config_v1_snapshot_proto_rawDescGZIP(), []int{2}
+}
+
 // Snapshot is everything in force for one run or session, read once. It holds
 // keys, so it is never stored, logged or served over REST.
 type Snapshot struct {
@@ -159,12 +209,20 @@ type Snapshot struct {
 	DisabledSkills []string `protobuf:"bytes,22,rep,name=disabled_skills,json=disabledSkills,proto3" json:"disabled_skills,omitempty"`
 	// The whole environment of commands, as NAME=value, without model keys or the server's token.
 	CommandEnv []string `protobuf:"bytes,17,rep,name=command_env,json=commandEnv,proto3" json:"command_env,omitempty"`
-	// The text of the project's QWEN.md, AGENTS.md or CLAUDE.md.
+	// The instruction files that every agent gets, such as CLAUDE.md, joined.
 	ProjectInstructions string `protobuf:"bytes,18,opt,name=project_instructions,json=projectInstructions,proto3" json:"project_instructions,omitempty"`
 	// One for each name, shadowing applied, the built-in ones included.
 	AgentTypes []*AgentType `protobuf:"bytes,19,rep,name=agent_types,json=agentTypes,proto3" json:"agent_types,omitempty"`
 	Skills     []*Skill     `protobuf:"bytes,20,rep,name=skills,proto3" json:"skills,omitempty"`
 	McpServers []*McpServer `protobuf:"bytes,21,rep,name=mcp_servers,json=mcpServers,proto3" json:"mcp_servers,omitempty"`
+	// The top of the workspace's git repository, or else the workspace.
+	ProjectRoot string `protobuf:"bytes,60,opt,name=project_root,json=projectRoot,proto3" json:"project_root,omitempty"`
+	// The hooks in force. An agent type may add its own.
+	Hooks []*Hook `protobuf:"bytes,61,rep,name=hooks,proto3" json:"hooks,omitempty"`
+	// Instructions that an agent gets once it touches a file that they name.
+	PathInstructions []*PathInstructions `protobuf:"bytes,62,rep,name=path_instructions,json=pathInstructions,proto3" json:"path_instructions,omitempty"`
+	// The digest of each text in `project_instructions`, so that a subfolder's copy is not sent again.
+	InstructionDigests []string `protobuf:"bytes,63,rep,name=instruction_digests,json=instructionDigests,proto3" json:"instruction_digests,omitempty"`
 	// The MCP tool behind web_search; empty for the provider's own search.
 	WebSearchTool string `protobuf:"bytes,40,opt,name=web_search_tool,json=webSearchTool,proto3" json:"web_search_tool,omitempty"`
 	// Runs take replies from earlier runs, unless their caller says otherwise.
@@ -353,6 +411,34 @@ func (x *Snapshot) GetSkills() []*Skill {
 func (x *Snapshot) GetMcpServers() []*McpServer {
 	if x != nil {
 		return x.McpServers
+	}
+	return nil
+}
+
+func (x *Snapshot) GetProjectRoot() string {
+	if x != nil {
+		return x.ProjectRoot
+	}
+	return ""
+}
+
+func (x *Snapshot) GetHooks() []*Hook {
+	if x != nil {
+		return x.Hooks
+	}
+	return nil
+}
+
+func (x *Snapshot) GetPathInstructions() []*PathInstructions {
+	if x != nil {
+		return x.PathInstructions
+	}
+	return nil
+}
+
+func (x *Snapshot) GetInstructionDigests() []string {
+	if x != nil {
+		return x.InstructionDigests
 	}
 	return nil
 }
@@ -888,7 +974,20 @@ type AgentType struct {
 	Path            string   `protobuf:"bytes,8,opt,name=path,proto3" json:"path,omitempty"`
 	Digest          string   `protobuf:"bytes,9,opt,name=digest,proto3" json:"digest,omitempty"`
 	// Why Skein cannot run it, such as an `executor`; empty when it can.
-	Unsupported   string `protobuf:"bytes,10,opt,name=unsupported,proto3" json:"unsupported,omitempty"`
+	Unsupported string `protobuf:"bytes,10,opt,name=unsupported,proto3" json:"unsupported,omitempty"`
+	// Its `tools` field is an empty list.
+	NoTools bool `protobuf:"varint,20,opt,name=no_tools,json=noTools,proto3" json:"no_tools,omitempty"`
+	// It works in a worktree of its own, unless the call names a folder.
+	Isolated bool `protobuf:"varint,21,opt,name=isolated,proto3" json:"isolated,omitempty"`
+	// For a call that names none.
+	Effort string `protobuf:"bytes,22,opt,name=effort,proto3" json:"effort,omitempty"`
+	// Lowers the settings' limit; 0 for none.
+	MaxTurns int32 `protobuf:"varint,23,opt,name=max_turns,json=maxTurns,proto3" json:"max_turns,omitempty"`
+	// The loosest mode that it works in; empty for any.
+	ApprovalMode string `protobuf:"bytes,24,opt,name=approval_mode,json=approvalMode,proto3" json:"approval_mode,omitempty"`
+	// Servers and hooks for agents of this type alone.
+	McpServers    []*McpServer `protobuf:"bytes,25,rep,name=mcp_servers,json=mcpServers,proto3" json:"mcp_servers,omitempty"`
+	Hooks         []*Hook      `protobuf:"bytes,26,rep,name=hooks,proto3" json:"hooks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -993,6 +1092,55 @@ func (x *AgentType) GetUnsupported() string {
 	return ""
 }
 
+func (x *AgentType) GetNoTools() bool {
+	if x != nil {
+		return x.NoTools
+	}
+	return false
+}
+
+func (x *AgentType) GetIsolated() bool {
+	if x != nil {
+		return x.Isolated
+	}
+	return false
+}
+
+func (x *AgentType) GetEffort() string {
+	if x != nil {
+		return x.Effort
+	}
+	return ""
+}
+
+func (x *AgentType) GetMaxTurns() int32 {
+	if x != nil {
+		return x.MaxTurns
+	}
+	return 0
+}
+
+func (x *AgentType) GetApprovalMode() string {
+	if x != nil {
+		return x.ApprovalMode
+	}
+	return ""
+}
+
+func (x *AgentType) GetMcpServers() []*McpServer {
+	if x != nil {
+		return x.McpServers
+	}
+	return nil
+}
+
+func (x *AgentType) GetHooks() []*Hook {
+	if x != nil {
+		return x.Hooks
+	}
+	return nil
+}
+
 type Skill struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1006,8 +1154,16 @@ type Skill struct {
 	AllowedTools   []string `protobuf:"bytes,7,rep,name=allowed_tools,json=allowedTools,proto3" json:"allowed_tools,omitempty"`
 	ModelInvocable bool     `protobuf:"varint,8,opt,name=model_invocable,json=modelInvocable,proto3" json:"model_invocable,omitempty"`
 	UserInvocable  bool     `protobuf:"varint,9,opt,name=user_invocable,json=userInvocable,proto3" json:"user_invocable,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Its file: SKILL.md, or one in a `commands` folder, which has no `directory`.
+	Path string `protobuf:"bytes,10,opt,name=path,proto3" json:"path,omitempty"`
+	// Names for the arguments, in order: `issue` makes $issue stand for the first.
+	ArgumentNames []string `protobuf:"bytes,11,rep,name=argument_names,json=argumentNames,proto3" json:"argument_names,omitempty"`
+	// It comes from a project that is not trusted, so only its read-only commands run.
+	AwaitsTrust bool `protobuf:"varint,12,opt,name=awaits_trust,json=awaitsTrust,proto3" json:"awaits_trust,omitempty"`
+	// The folder of the extension that holds it.
+	ExtensionDirectory string `protobuf:"bytes,13,opt,name=extension_directory,json=extensionDirectory,proto3" json:"extension_directory,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Skill) Reset() {
@@ -1101,6 +1257,34 @@ func (x *Skill) GetUserInvocable() bool {
 		return x.UserInvocable
 	}
 	return false
+}
+
+func (x *Skill) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Skill) GetArgumentNames() []string {
+	if x != nil {
+		return x.ArgumentNames
+	}
+	return nil
+}
+
+func (x *Skill) GetAwaitsTrust() bool {
+	if x != nil {
+		return x.AwaitsTrust
+	}
+	return false
+}
+
+func (x *Skill) GetExtensionDirectory() string {
+	if x != nil {
+		return x.ExtensionDirectory
+	}
+	return ""
 }
 
 // McpServer has either a command or a URL.
@@ -1221,11 +1405,214 @@ func (x *McpServer) GetExcludeTools() []string {
 	return nil
 }
 
+// Hook is a command that runs at an event, and reads about it on stdin.
+type Hook struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Such as PreToolUse.
+	Event string `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
+	// Names between bars, or a regular expression, for the tool, the agent type or how the session started. Empty for all.
+	Matcher string `protobuf:"bytes,2,opt,name=matcher,proto3" json:"matcher,omitempty"`
+	// A permission rule that the tool call must match too; empty for none.
+	Condition string `protobuf:"bytes,3,opt,name=condition,proto3" json:"condition,omitempty"`
+	// A shell's command line or, with `args`, a program.
+	Command   string   `protobuf:"bytes,4,opt,name=command,proto3" json:"command,omitempty"`
+	Args      []string `protobuf:"bytes,5,rep,name=args,proto3" json:"args,omitempty"`
+	TimeoutMs int64    `protobuf:"varint,6,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
+	// Nothing waits for it, and its answer does not count.
+	Background bool `protobuf:"varint,7,opt,name=background,proto3" json:"background,omitempty"`
+	// Decides the names of tools and modes in its input.
+	Dialect Dialect `protobuf:"varint,8,opt,name=dialect,proto3,enum=skein.config.v1.Dialect" json:"dialect,omitempty"`
+	// The file that defines it.
+	Source string `protobuf:"bytes,9,opt,name=source,proto3" json:"source,omitempty"`
+	// The folder of the project that defines it; empty for the user's and an extension's.
+	ProjectDirectory string            `protobuf:"bytes,10,opt,name=project_directory,json=projectDirectory,proto3" json:"project_directory,omitempty"`
+	Env              map[string]string `protobuf:"bytes,11,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *Hook) Reset() {
+	*x = Hook{}
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Hook) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Hook) ProtoMessage() {}
+
+func (x *Hook) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Hook.ProtoReflect.Descriptor instead.
+func (*Hook) Descriptor() ([]byte, []int) {
+	return file_skein_config_v1_snapshot_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Hook) GetEvent() string {
+	if x != nil {
+		return x.Event
+	}
+	return ""
+}
+
+func (x *Hook) GetMatcher() string {
+	if x != nil {
+		return x.Matcher
+	}
+	return ""
+}
+
+func (x *Hook) GetCondition() string {
+	if x != nil {
+		return x.Condition
+	}
+	return ""
+}
+
+func (x *Hook) GetCommand() string {
+	if x != nil {
+		return x.Command
+	}
+	return ""
+}
+
+func (x *Hook) GetArgs() []string {
+	if x != nil {
+		return x.Args
+	}
+	return nil
+}
+
+func (x *Hook) GetTimeoutMs() int64 {
+	if x != nil {
+		return x.TimeoutMs
+	}
+	return 0
+}
+
+func (x *Hook) GetBackground() bool {
+	if x != nil {
+		return x.Background
+	}
+	return false
+}
+
+func (x *Hook) GetDialect() Dialect {
+	if x != nil {
+		return x.Dialect
+	}
+	return Dialect_DIALECT_UNSPECIFIED
+}
+
+func (x *Hook) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *Hook) GetProjectDirectory() string {
+	if x != nil {
+		return x.ProjectDirectory
+	}
+	return ""
+}
+
+func (x *Hook) GetEnv() map[string]string {
+	if x != nil {
+		return x.Env
+	}
+	return nil
+}
+
+type PathInstructions struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How the file is named to the model.
+	Label string `protobuf:"bytes,1,opt,name=label,proto3" json:"label,omitempty"`
+	Text  string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	// Patterns as in .gitignore, below `directory`.
+	Patterns      []string `protobuf:"bytes,3,rep,name=patterns,proto3" json:"patterns,omitempty"`
+	Directory     string   `protobuf:"bytes,4,opt,name=directory,proto3" json:"directory,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PathInstructions) Reset() {
+	*x = PathInstructions{}
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PathInstructions) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PathInstructions) ProtoMessage() {}
+
+func (x *PathInstructions) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PathInstructions.ProtoReflect.Descriptor instead.
+func (*PathInstructions) Descriptor() ([]byte, []int) {
+	return file_skein_config_v1_snapshot_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *PathInstructions) GetLabel() string {
+	if x != nil {
+		return x.Label
+	}
+	return ""
+}
+
+func (x *PathInstructions) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *PathInstructions) GetPatterns() []string {
+	if x != nil {
+		return x.Patterns
+	}
+	return nil
+}
+
+func (x *PathInstructions) GetDirectory() string {
+	if x != nil {
+		return x.Directory
+	}
+	return ""
+}
+
 var File_skein_config_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1eskein/config/v1/snapshot.proto\x12\x0fskein.config.v1\"\x95\b\n" +
+	"\x1eskein/config/v1/snapshot.proto\x12\x0fskein.config.v1\"\xe6\t\n" +
 	"\bSnapshot\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x19\n" +
 	"\bhome_dir\x18\x02 \x01(\tR\ahomeDir\x12\x18\n" +
@@ -1253,7 +1640,11 @@ const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"agentTypes\x12.\n" +
 	"\x06skills\x18\x14 \x03(\v2\x16.skein.config.v1.SkillR\x06skills\x12;\n" +
 	"\vmcp_servers\x18\x15 \x03(\v2\x1a.skein.config.v1.McpServerR\n" +
-	"mcpServers\x12&\n" +
+	"mcpServers\x12!\n" +
+	"\fproject_root\x18< \x01(\tR\vprojectRoot\x12+\n" +
+	"\x05hooks\x18= \x03(\v2\x15.skein.config.v1.HookR\x05hooks\x12N\n" +
+	"\x11path_instructions\x18> \x03(\v2!.skein.config.v1.PathInstructionsR\x10pathInstructions\x12/\n" +
+	"\x13instruction_digests\x18? \x03(\tR\x12instructionDigests\x12&\n" +
 	"\x0fweb_search_tool\x18( \x01(\tR\rwebSearchTool\x12\x14\n" +
 	"\x05reuse\x18) \x01(\bR\x05reuse\"\xc5\x02\n" +
 	"\x06Models\x12#\n" +
@@ -1311,7 +1702,7 @@ const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"\vwarn_tokens\x18\n" +
 	" \x01(\x03R\n" +
 	"warnTokens\x12)\n" +
-	"\x10approval_seconds\x18\v \x01(\x05R\x0fapprovalSeconds\"\xb6\x02\n" +
+	"\x10approval_seconds\x18\v \x01(\x05R\x0fapprovalSeconds\"\xb1\x04\n" +
 	"\tAgentType\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12#\n" +
@@ -1323,7 +1714,15 @@ const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"\x04path\x18\b \x01(\tR\x04path\x12\x16\n" +
 	"\x06digest\x18\t \x01(\tR\x06digest\x12 \n" +
 	"\vunsupported\x18\n" +
-	" \x01(\tR\vunsupported\"\xaf\x02\n" +
+	" \x01(\tR\vunsupported\x12\x19\n" +
+	"\bno_tools\x18\x14 \x01(\bR\anoTools\x12\x1a\n" +
+	"\bisolated\x18\x15 \x01(\bR\bisolated\x12\x16\n" +
+	"\x06effort\x18\x16 \x01(\tR\x06effort\x12\x1b\n" +
+	"\tmax_turns\x18\x17 \x01(\x05R\bmaxTurns\x12#\n" +
+	"\rapproval_mode\x18\x18 \x01(\tR\fapprovalMode\x12;\n" +
+	"\vmcp_servers\x18\x19 \x03(\v2\x1a.skein.config.v1.McpServerR\n" +
+	"mcpServers\x12+\n" +
+	"\x05hooks\x18\x1a \x03(\v2\x15.skein.config.v1.HookR\x05hooks\"\xbe\x03\n" +
 	"\x05Skill\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x1e\n" +
@@ -1333,7 +1732,12 @@ const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"\x04tier\x18\x06 \x01(\x0e2\x15.skein.config.v1.TierR\x04tier\x12#\n" +
 	"\rallowed_tools\x18\a \x03(\tR\fallowedTools\x12'\n" +
 	"\x0fmodel_invocable\x18\b \x01(\bR\x0emodelInvocable\x12%\n" +
-	"\x0euser_invocable\x18\t \x01(\bR\ruserInvocable\"\xd4\x03\n" +
+	"\x0euser_invocable\x18\t \x01(\bR\ruserInvocable\x12\x12\n" +
+	"\x04path\x18\n" +
+	" \x01(\tR\x04path\x12%\n" +
+	"\x0eargument_names\x18\v \x03(\tR\rargumentNames\x12!\n" +
+	"\fawaits_trust\x18\f \x01(\bR\vawaitsTrust\x12/\n" +
+	"\x13extension_directory\x18\r \x01(\tR\x12extensionDirectory\"\xd4\x03\n" +
 	"\tMcpServer\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\acommand\x18\x02 \x01(\tR\acommand\x12\x12\n" +
@@ -1352,7 +1756,31 @@ const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*i\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa4\x03\n" +
+	"\x04Hook\x12\x14\n" +
+	"\x05event\x18\x01 \x01(\tR\x05event\x12\x18\n" +
+	"\amatcher\x18\x02 \x01(\tR\amatcher\x12\x1c\n" +
+	"\tcondition\x18\x03 \x01(\tR\tcondition\x12\x18\n" +
+	"\acommand\x18\x04 \x01(\tR\acommand\x12\x12\n" +
+	"\x04args\x18\x05 \x03(\tR\x04args\x12\x1d\n" +
+	"\n" +
+	"timeout_ms\x18\x06 \x01(\x03R\ttimeoutMs\x12\x1e\n" +
+	"\n" +
+	"background\x18\a \x01(\bR\n" +
+	"background\x122\n" +
+	"\adialect\x18\b \x01(\x0e2\x18.skein.config.v1.DialectR\adialect\x12\x16\n" +
+	"\x06source\x18\t \x01(\tR\x06source\x12+\n" +
+	"\x11project_directory\x18\n" +
+	" \x01(\tR\x10projectDirectory\x120\n" +
+	"\x03env\x18\v \x03(\v2\x1e.skein.config.v1.Hook.EnvEntryR\x03env\x1a6\n" +
+	"\bEnvEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"v\n" +
+	"\x10PathInstructions\x12\x14\n" +
+	"\x05label\x18\x01 \x01(\tR\x05label\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\x12\x1a\n" +
+	"\bpatterns\x18\x03 \x03(\tR\bpatterns\x12\x1c\n" +
+	"\tdirectory\x18\x04 \x01(\tR\tdirectory*i\n" +
 	"\bProtocol\x12\x18\n" +
 	"\x14PROTOCOL_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fPROTOCOL_OPENAI\x10\x01\x12\x16\n" +
@@ -1363,7 +1791,11 @@ const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"\fTIER_PROJECT\x10\x01\x12\r\n" +
 	"\tTIER_USER\x10\x02\x12\x12\n" +
 	"\x0eTIER_EXTENSION\x10\x03\x12\x11\n" +
-	"\rTIER_BUILT_IN\x10\x04B?Z=github.com/skein/skein/proto/skein/config/v1;configv1b\x06proto3"
+	"\rTIER_BUILT_IN\x10\x04*R\n" +
+	"\aDialect\x12\x17\n" +
+	"\x13DIALECT_UNSPECIFIED\x10\x00\x12\x15\n" +
+	"\x11DIALECT_QWEN_CODE\x10\x01\x12\x17\n" +
+	"\x13DIALECT_CLAUDE_CODE\x10\x02B?Z=github.com/skein/skein/proto/skein/config/v1;configv1b\x06proto3"
 
 var (
 	file_skein_config_v1_snapshot_proto_rawDescOnce sync.Once
@@ -1377,47 +1809,57 @@ func file_skein_config_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_skein_config_v1_snapshot_proto_rawDescData
 }
 
-var file_skein_config_v1_snapshot_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_skein_config_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_skein_config_v1_snapshot_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_skein_config_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_skein_config_v1_snapshot_proto_goTypes = []any{
-	(Protocol)(0),       // 0: skein.config.v1.Protocol
-	(Tier)(0),           // 1: skein.config.v1.Tier
-	(*Snapshot)(nil),    // 2: skein.config.v1.Snapshot
-	(*Models)(nil),      // 3: skein.config.v1.Models
-	(*Model)(nil),       // 4: skein.config.v1.Model
-	(*Price)(nil),       // 5: skein.config.v1.Price
-	(*Permissions)(nil), // 6: skein.config.v1.Permissions
-	(*Limits)(nil),      // 7: skein.config.v1.Limits
-	(*AgentType)(nil),   // 8: skein.config.v1.AgentType
-	(*Skill)(nil),       // 9: skein.config.v1.Skill
-	(*McpServer)(nil),   // 10: skein.config.v1.McpServer
-	nil,                 // 11: skein.config.v1.Models.AliasesEntry
-	nil,                 // 12: skein.config.v1.Model.HeadersEntry
-	nil,                 // 13: skein.config.v1.McpServer.EnvEntry
-	nil,                 // 14: skein.config.v1.McpServer.HeadersEntry
+	(Protocol)(0),            // 0: skein.config.v1.Protocol
+	(Tier)(0),                // 1: skein.config.v1.Tier
+	(Dialect)(0),             // 2: skein.config.v1.Dialect
+	(*Snapshot)(nil),         // 3: skein.config.v1.Snapshot
+	(*Models)(nil),           // 4: skein.config.v1.Models
+	(*Model)(nil),            // 5: skein.config.v1.Model
+	(*Price)(nil),            // 6: skein.config.v1.Price
+	(*Permissions)(nil),      // 7: skein.config.v1.Permissions
+	(*Limits)(nil),           // 8: skein.config.v1.Limits
+	(*AgentType)(nil),        // 9: skein.config.v1.AgentType
+	(*Skill)(nil),            // 10: skein.config.v1.Skill
+	(*McpServer)(nil),        // 11: skein.config.v1.McpServer
+	(*Hook)(nil),             // 12: skein.config.v1.Hook
+	(*PathInstructions)(nil), // 13: skein.config.v1.PathInstructions
+	nil,                      // 14: skein.config.v1.Models.AliasesEntry
+	nil,                      // 15: skein.config.v1.Model.HeadersEntry
+	nil,                      // 16: skein.config.v1.McpServer.EnvEntry
+	nil,                      // 17: skein.config.v1.McpServer.HeadersEntry
+	nil,                      // 18: skein.config.v1.Hook.EnvEntry
 }
 var file_skein_config_v1_snapshot_proto_depIdxs = []int32{
-	3,  // 0: skein.config.v1.Snapshot.models:type_name -> skein.config.v1.Models
-	6,  // 1: skein.config.v1.Snapshot.permissions:type_name -> skein.config.v1.Permissions
-	7,  // 2: skein.config.v1.Snapshot.limits:type_name -> skein.config.v1.Limits
-	8,  // 3: skein.config.v1.Snapshot.agent_types:type_name -> skein.config.v1.AgentType
-	9,  // 4: skein.config.v1.Snapshot.skills:type_name -> skein.config.v1.Skill
-	10, // 5: skein.config.v1.Snapshot.mcp_servers:type_name -> skein.config.v1.McpServer
-	4,  // 6: skein.config.v1.Models.models:type_name -> skein.config.v1.Model
-	11, // 7: skein.config.v1.Models.aliases:type_name -> skein.config.v1.Models.AliasesEntry
-	0,  // 8: skein.config.v1.Model.protocol:type_name -> skein.config.v1.Protocol
-	12, // 9: skein.config.v1.Model.headers:type_name -> skein.config.v1.Model.HeadersEntry
-	5,  // 10: skein.config.v1.Model.price:type_name -> skein.config.v1.Price
-	4,  // 11: skein.config.v1.Model.fallback:type_name -> skein.config.v1.Model
-	1,  // 12: skein.config.v1.AgentType.tier:type_name -> skein.config.v1.Tier
-	1,  // 13: skein.config.v1.Skill.tier:type_name -> skein.config.v1.Tier
-	13, // 14: skein.config.v1.McpServer.env:type_name -> skein.config.v1.McpServer.EnvEntry
-	14, // 15: skein.config.v1.McpServer.headers:type_name -> skein.config.v1.McpServer.HeadersEntry
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	4,  // 0: skein.config.v1.Snapshot.models:type_name -> skein.config.v1.Models
+	7,  // 1: skein.config.v1.Snapshot.permissions:type_name -> skein.config.v1.Permissions
+	8,  // 2: skein.config.v1.Snapshot.limits:type_name -> skein.config.v1.Limits
+	9,  // 3: skein.config.v1.Snapshot.agent_types:type_name -> skein.config.v1.AgentType
+	10, // 4: skein.config.v1.Snapshot.skills:type_name -> skein.config.v1.Skill
+	11, // 5: skein.config.v1.Snapshot.mcp_servers:type_name -> skein.config.v1.McpServer
+	12, // 6: skein.config.v1.Snapshot.hooks:type_name -> skein.config.v1.Hook
+	13, // 7: skein.config.v1.Snapshot.path_instructions:type_name -> skein.config.v1.PathInstructions
+	5,  // 8: skein.config.v1.Models.models:type_name -> skein.config.v1.Model
+	14, // 9: skein.config.v1.Models.aliases:type_name -> skein.config.v1.Models.AliasesEntry
+	0,  // 10: skein.config.v1.Model.protocol:type_name -> skein.config.v1.Protocol
+	15, // 11: skein.config.v1.Model.headers:type_name -> skein.config.v1.Model.HeadersEntry
+	6,  // 12: skein.config.v1.Model.price:type_name -> skein.config.v1.Price
+	5,  // 13: skein.config.v1.Model.fallback:type_name -> skein.config.v1.Model
+	1,  // 14: skein.config.v1.AgentType.tier:type_name -> skein.config.v1.Tier
+	11, // 15: skein.config.v1.AgentType.mcp_servers:type_name -> skein.config.v1.McpServer
+	12, // 16: skein.config.v1.AgentType.hooks:type_name -> skein.config.v1.Hook
+	1,  // 17: skein.config.v1.Skill.tier:type_name -> skein.config.v1.Tier
+	16, // 18: skein.config.v1.McpServer.env:type_name -> skein.config.v1.McpServer.EnvEntry
+	17, // 19: skein.config.v1.McpServer.headers:type_name -> skein.config.v1.McpServer.HeadersEntry
+	2,  // 20: skein.config.v1.Hook.dialect:type_name -> skein.config.v1.Dialect
+	18, // 21: skein.config.v1.Hook.env:type_name -> skein.config.v1.Hook.EnvEntry
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_skein_config_v1_snapshot_proto_init() }
@@ -1430,8 +1872,8 @@ func file_skein_config_v1_snapshot_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_config_v1_snapshot_proto_rawDesc), len(file_skein_config_v1_snapshot_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   13,
+			NumEnums:      3,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

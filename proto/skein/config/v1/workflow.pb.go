@@ -40,9 +40,11 @@ type Workflow struct {
 	// An extension's script that changed since consent, which a model is not offered.
 	ConsentOutdated bool `protobuf:"varint,8,opt,name=consent_outdated,json=consentOutdated,proto3" json:"consent_outdated,omitempty"`
 	// The stored copy of an inline script, for which no lasting grant is offered.
-	Generated     bool `protobuf:"varint,9,opt,name=generated,proto3" json:"generated,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Generated bool `protobuf:"varint,9,opt,name=generated,proto3" json:"generated,omitempty"`
+	// It is in one of Claude Code's folders, where an unknown option is no error.
+	LenientOptions bool `protobuf:"varint,10,opt,name=lenient_options,json=lenientOptions,proto3" json:"lenient_options,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Workflow) Reset() {
@@ -138,6 +140,13 @@ func (x *Workflow) GetGenerated() bool {
 	return false
 }
 
+func (x *Workflow) GetLenientOptions() bool {
+	if x != nil {
+		return x.LenientOptions
+	}
+	return false
+}
+
 type SkippedFile struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
@@ -194,7 +203,7 @@ var File_skein_config_v1_workflow_proto protoreflect.FileDescriptor
 
 const file_skein_config_v1_workflow_proto_rawDesc = "" +
 	"\n" +
-	"\x1eskein/config/v1/workflow.proto\x12\x0fskein.config.v1\x1a\x1eskein/config/v1/snapshot.proto\x1a\x1cskein/script/v1/script.proto\"\x9d\x02\n" +
+	"\x1eskein/config/v1/workflow.proto\x12\x0fskein.config.v1\x1a\x1eskein/config/v1/snapshot.proto\x1a\x1cskein/script/v1/script.proto\"\xc6\x02\n" +
 	"\bWorkflow\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
 	"\x04tier\x18\x02 \x01(\x0e2\x15.skein.config.v1.TierR\x04tier\x12\x12\n" +
@@ -204,7 +213,9 @@ const file_skein_config_v1_workflow_proto_rawDesc = "" +
 	"\x05names\x18\x06 \x03(\tR\x05names\x12\x1c\n" +
 	"\textension\x18\a \x01(\tR\textension\x12)\n" +
 	"\x10consent_outdated\x18\b \x01(\bR\x0fconsentOutdated\x12\x1c\n" +
-	"\tgenerated\x18\t \x01(\bR\tgenerated\"9\n" +
+	"\tgenerated\x18\t \x01(\bR\tgenerated\x12'\n" +
+	"\x0flenient_options\x18\n" +
+	" \x01(\bR\x0elenientOptions\"9\n" +
 	"\vSkippedFile\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reasonB?Z=github.com/skein/skein/proto/skein/config/v1;configv1b\x06proto3"

@@ -279,10 +279,12 @@ func (x *Problem) GetExcerpt() string {
 type Source struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What errors call the script.
-	File          string `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
-	Text          string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	File string `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
+	Text string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	// An unknown option in one of its calls gives a warning, not an error.
+	LenientOptions bool `protobuf:"varint,3,opt,name=lenient_options,json=lenientOptions,proto3" json:"lenient_options,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Source) Reset() {
@@ -327,6 +329,13 @@ func (x *Source) GetText() string {
 		return x.Text
 	}
 	return ""
+}
+
+func (x *Source) GetLenientOptions() bool {
+	if x != nil {
+		return x.LenientOptions
+	}
+	return false
 }
 
 // ToScript goes from the runner to the script's process.
@@ -1776,10 +1785,11 @@ const file_skein_script_v1_script_proto_rawDesc = "" +
 	"\x04file\x18\x02 \x01(\tR\x04file\x12\x12\n" +
 	"\x04line\x18\x03 \x01(\x05R\x04line\x12\x16\n" +
 	"\x06column\x18\x04 \x01(\x05R\x06column\x12\x18\n" +
-	"\aexcerpt\x18\x05 \x01(\tR\aexcerpt\"0\n" +
+	"\aexcerpt\x18\x05 \x01(\tR\aexcerpt\"Y\n" +
 	"\x06Source\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\tR\x04file\x12\x12\n" +
-	"\x04text\x18\x02 \x01(\tR\x04text\"\xd3\x02\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\x12'\n" +
+	"\x0flenient_options\x18\x03 \x01(\bR\x0elenientOptions\"\xd3\x02\n" +
 	"\bToScript\x121\n" +
 	"\acompile\x18\x01 \x01(\v2\x17.skein.script.v1.SourceR\acompile\x12,\n" +
 	"\x05start\x18\x02 \x01(\v2\x16.skein.script.v1.StartR\x05start\x12=\n" +

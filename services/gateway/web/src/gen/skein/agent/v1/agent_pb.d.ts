@@ -663,6 +663,25 @@ export declare type Action = Message$1<"skein.agent.v1.Action"> & {
    * @generated from field: string name = 12;
    */
   name: string;
+
+  /**
+   * What the calling agent's type is limited to.
+   *
+   * @generated from field: skein.agent.v1.ToolLimits limits = 20;
+   */
+  limits?: ToolLimits | undefined;
+
+  /**
+   * What the hooks before the call said of it.
+   *
+   * @generated from field: skein.agent.v1.HookVerdict hook_verdict = 21;
+   */
+  hookVerdict: HookVerdict;
+
+  /**
+   * @generated from field: string hook_reason = 22;
+   */
+  hookReason: string;
 };
 
 /**
@@ -747,6 +766,25 @@ export declare type ActionJson = {
    * @generated from field: string name = 12;
    */
   name?: string;
+
+  /**
+   * What the calling agent's type is limited to.
+   *
+   * @generated from field: skein.agent.v1.ToolLimits limits = 20;
+   */
+  limits?: ToolLimitsJson;
+
+  /**
+   * What the hooks before the call said of it.
+   *
+   * @generated from field: skein.agent.v1.HookVerdict hook_verdict = 21;
+   */
+  hookVerdict?: HookVerdictJson;
+
+  /**
+   * @generated from field: string hook_reason = 22;
+   */
+  hookReason?: string;
 };
 
 /**
@@ -754,6 +792,64 @@ export declare type ActionJson = {
  * Use `create(ActionSchema)` to create a new message.
  */
 export declare const ActionSchema: GenMessage<Action, {jsonType: ActionJson}>;
+
+/**
+ * ToolLimits tighten the policy for one agent, and grant nothing.
+ *
+ * @generated from message skein.agent.v1.ToolLimits
+ */
+export declare type ToolLimits = Message$1<"skein.agent.v1.ToolLimits"> & {
+  /**
+   * The loosest mode; empty for any.
+   *
+   * @generated from field: string approval_mode = 1;
+   */
+  approvalMode: string;
+
+  /**
+   * A tool that these rules name may only make the calls that they match.
+   *
+   * @generated from field: repeated string only = 2;
+   */
+  only: string[];
+
+  /**
+   * @generated from field: repeated string deny = 3;
+   */
+  deny: string[];
+};
+
+/**
+ * ToolLimits tighten the policy for one agent, and grant nothing.
+ *
+ * @generated from message skein.agent.v1.ToolLimits
+ */
+export declare type ToolLimitsJson = {
+  /**
+   * The loosest mode; empty for any.
+   *
+   * @generated from field: string approval_mode = 1;
+   */
+  approvalMode?: string;
+
+  /**
+   * A tool that these rules name may only make the calls that they match.
+   *
+   * @generated from field: repeated string only = 2;
+   */
+  only?: string[];
+
+  /**
+   * @generated from field: repeated string deny = 3;
+   */
+  deny?: string[];
+};
+
+/**
+ * Describes the message skein.agent.v1.ToolLimits.
+ * Use `create(ToolLimitsSchema)` to create a new message.
+ */
+export declare const ToolLimitsSchema: GenMessage<ToolLimits, {jsonType: ToolLimitsJson}>;
 
 /**
  * WorkflowTarget identifies a script to rules. An inline script has no field set.
@@ -963,6 +1059,47 @@ export declare type RoleJson = "ROLE_UNSPECIFIED" | "ROLE_USER" | "ROLE_ASSISTAN
  * Describes the enum skein.agent.v1.Role.
  */
 export declare const RoleSchema: GenEnum<Role, RoleJson>;
+
+/**
+ * HookVerdict values are ordered from the most lenient.
+ *
+ * @generated from enum skein.agent.v1.HookVerdict
+ */
+export enum HookVerdict {
+  /**
+   * @generated from enum value: HOOK_VERDICT_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * Counts as an allow rule for this call.
+   *
+   * @generated from enum value: HOOK_VERDICT_ALLOW = 1;
+   */
+  ALLOW = 1,
+
+  /**
+   * @generated from enum value: HOOK_VERDICT_ASK = 2;
+   */
+  ASK = 2,
+
+  /**
+   * @generated from enum value: HOOK_VERDICT_DENY = 3;
+   */
+  DENY = 3,
+}
+
+/**
+ * HookVerdict values are ordered from the most lenient.
+ *
+ * @generated from enum skein.agent.v1.HookVerdict
+ */
+export declare type HookVerdictJson = "HOOK_VERDICT_UNSPECIFIED" | "HOOK_VERDICT_ALLOW" | "HOOK_VERDICT_ASK" | "HOOK_VERDICT_DENY";
+
+/**
+ * Describes the enum skein.agent.v1.HookVerdict.
+ */
+export declare const HookVerdictSchema: GenEnum<HookVerdict, HookVerdictJson>;
 
 /**
  * @generated from enum skein.agent.v1.ActionKind

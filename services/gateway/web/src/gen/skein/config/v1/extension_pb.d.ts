@@ -44,7 +44,7 @@ export declare type Extension = Message<"skein.config.v1.Extension"> & {
   path: string;
 
   /**
-   * local, git or link; empty for one that was put in place by hand.
+   * local, git or link; claude for a plugin that Claude Code installed; empty for one that was put in place by hand.
    *
    * @generated from field: string install_type = 6;
    */
@@ -102,6 +102,13 @@ export declare type Extension = Message<"skein.config.v1.Extension"> & {
    * @generated from field: repeated skein.config.v1.SkippedFile skipped = 15;
    */
   skipped: SkippedFile[];
+
+  /**
+   * The hooks and MCP servers that it would start. They need consent, as grants do.
+   *
+   * @generated from field: repeated string programs = 16;
+   */
+  programs: string[];
 };
 
 /**
@@ -136,7 +143,7 @@ export declare type ExtensionJson = {
   path?: string;
 
   /**
-   * local, git or link; empty for one that was put in place by hand.
+   * local, git or link; claude for a plugin that Claude Code installed; empty for one that was put in place by hand.
    *
    * @generated from field: string install_type = 6;
    */
@@ -194,6 +201,13 @@ export declare type ExtensionJson = {
    * @generated from field: repeated skein.config.v1.SkippedFile skipped = 15;
    */
   skipped?: SkippedFileJson[];
+
+  /**
+   * The hooks and MCP servers that it would start. They need consent, as grants do.
+   *
+   * @generated from field: repeated string programs = 16;
+   */
+  programs?: string[];
 };
 
 /**

@@ -207,6 +207,64 @@ export declare type DroppedJson = {
 export declare const DroppedSchema: GenMessage<Dropped, {jsonType: DroppedJson}>;
 
 /**
+ * Applied is something that a file says and that is in force.
+ *
+ * @generated from message skein.config.v1.Applied
+ */
+export declare type Applied = Message<"skein.config.v1.Applied"> & {
+  /**
+   * Such as deny rule, hook, instructions, agent type or MCP server.
+   *
+   * @generated from field: string kind = 1;
+   */
+  kind: string;
+
+  /**
+   * @generated from field: string name = 2;
+   */
+  name: string;
+
+  /**
+   * The file.
+   *
+   * @generated from field: string source = 3;
+   */
+  source: string;
+};
+
+/**
+ * Applied is something that a file says and that is in force.
+ *
+ * @generated from message skein.config.v1.Applied
+ */
+export declare type AppliedJson = {
+  /**
+   * Such as deny rule, hook, instructions, agent type or MCP server.
+   *
+   * @generated from field: string kind = 1;
+   */
+  kind?: string;
+
+  /**
+   * @generated from field: string name = 2;
+   */
+  name?: string;
+
+  /**
+   * The file.
+   *
+   * @generated from field: string source = 3;
+   */
+  source?: string;
+};
+
+/**
+ * Describes the message skein.config.v1.Applied.
+ * Use `create(AppliedSchema)` to create a new message.
+ */
+export declare const AppliedSchema: GenMessage<Applied, {jsonType: AppliedJson}>;
+
+/**
  * @generated from message skein.config.v1.SettingsFile
  */
 export declare type SettingsFile = Message<"skein.config.v1.SettingsFile"> & {
@@ -260,6 +318,13 @@ export declare type ExplainSettingsRequest = Message<"skein.config.v1.ExplainSet
    * @generated from field: string workspace = 1;
    */
   workspace: string;
+
+  /**
+   * Also report the workflows, and search the subfolders for instructions.
+   *
+   * @generated from field: bool whole_project = 2;
+   */
+  wholeProject: boolean;
 };
 
 /**
@@ -270,6 +335,13 @@ export declare type ExplainSettingsRequestJson = {
    * @generated from field: string workspace = 1;
    */
   workspace?: string;
+
+  /**
+   * Also report the workflows, and search the subfolders for instructions.
+   *
+   * @generated from field: bool whole_project = 2;
+   */
+  wholeProject?: boolean;
 };
 
 /**
@@ -303,6 +375,11 @@ export declare type ExplainSettingsResponse = Message<"skein.config.v1.ExplainSe
    * @generated from field: bool trusted = 4;
    */
   trusted: boolean;
+
+  /**
+   * @generated from field: repeated skein.config.v1.Applied applied = 5;
+   */
+  applied: Applied[];
 };
 
 /**
@@ -330,6 +407,11 @@ export declare type ExplainSettingsResponseJson = {
    * @generated from field: bool trusted = 4;
    */
   trusted?: boolean;
+
+  /**
+   * @generated from field: repeated skein.config.v1.Applied applied = 5;
+   */
+  applied?: AppliedJson[];
 };
 
 /**

@@ -122,7 +122,7 @@ export declare type Snapshot = Message<"skein.config.v1.Snapshot"> & {
   commandEnv: string[];
 
   /**
-   * The text of the project's QWEN.md, AGENTS.md or CLAUDE.md.
+   * The instruction files that every agent gets, such as CLAUDE.md, joined.
    *
    * @generated from field: string project_instructions = 18;
    */
@@ -144,6 +144,34 @@ export declare type Snapshot = Message<"skein.config.v1.Snapshot"> & {
    * @generated from field: repeated skein.config.v1.McpServer mcp_servers = 21;
    */
   mcpServers: McpServer[];
+
+  /**
+   * The top of the workspace's git repository, or else the workspace.
+   *
+   * @generated from field: string project_root = 60;
+   */
+  projectRoot: string;
+
+  /**
+   * The hooks in force. An agent type may add its own.
+   *
+   * @generated from field: repeated skein.config.v1.Hook hooks = 61;
+   */
+  hooks: Hook[];
+
+  /**
+   * Instructions that an agent gets once it touches a file that they name.
+   *
+   * @generated from field: repeated skein.config.v1.PathInstructions path_instructions = 62;
+   */
+  pathInstructions: PathInstructions[];
+
+  /**
+   * The digest of each text in `project_instructions`, so that a subfolder's copy is not sent again.
+   *
+   * @generated from field: repeated string instruction_digests = 63;
+   */
+  instructionDigests: string[];
 
   /**
    * The MCP tool behind web_search; empty for the provider's own search.
@@ -272,7 +300,7 @@ export declare type SnapshotJson = {
   commandEnv?: string[];
 
   /**
-   * The text of the project's QWEN.md, AGENTS.md or CLAUDE.md.
+   * The instruction files that every agent gets, such as CLAUDE.md, joined.
    *
    * @generated from field: string project_instructions = 18;
    */
@@ -294,6 +322,34 @@ export declare type SnapshotJson = {
    * @generated from field: repeated skein.config.v1.McpServer mcp_servers = 21;
    */
   mcpServers?: McpServerJson[];
+
+  /**
+   * The top of the workspace's git repository, or else the workspace.
+   *
+   * @generated from field: string project_root = 60;
+   */
+  projectRoot?: string;
+
+  /**
+   * The hooks in force. An agent type may add its own.
+   *
+   * @generated from field: repeated skein.config.v1.Hook hooks = 61;
+   */
+  hooks?: HookJson[];
+
+  /**
+   * Instructions that an agent gets once it touches a file that they name.
+   *
+   * @generated from field: repeated skein.config.v1.PathInstructions path_instructions = 62;
+   */
+  pathInstructions?: PathInstructionsJson[];
+
+  /**
+   * The digest of each text in `project_instructions`, so that a subfolder's copy is not sent again.
+   *
+   * @generated from field: repeated string instruction_digests = 63;
+   */
+  instructionDigests?: string[];
 
   /**
    * The MCP tool behind web_search; empty for the provider's own search.
@@ -911,6 +967,53 @@ export declare type AgentType = Message<"skein.config.v1.AgentType"> & {
    * @generated from field: string unsupported = 10;
    */
   unsupported: string;
+
+  /**
+   * Its `tools` field is an empty list.
+   *
+   * @generated from field: bool no_tools = 20;
+   */
+  noTools: boolean;
+
+  /**
+   * It works in a worktree of its own, unless the call names a folder.
+   *
+   * @generated from field: bool isolated = 21;
+   */
+  isolated: boolean;
+
+  /**
+   * For a call that names none.
+   *
+   * @generated from field: string effort = 22;
+   */
+  effort: string;
+
+  /**
+   * Lowers the settings' limit; 0 for none.
+   *
+   * @generated from field: int32 max_turns = 23;
+   */
+  maxTurns: number;
+
+  /**
+   * The loosest mode that it works in; empty for any.
+   *
+   * @generated from field: string approval_mode = 24;
+   */
+  approvalMode: string;
+
+  /**
+   * Servers and hooks for agents of this type alone.
+   *
+   * @generated from field: repeated skein.config.v1.McpServer mcp_servers = 25;
+   */
+  mcpServers: McpServer[];
+
+  /**
+   * @generated from field: repeated skein.config.v1.Hook hooks = 26;
+   */
+  hooks: Hook[];
 };
 
 /**
@@ -972,6 +1075,53 @@ export declare type AgentTypeJson = {
    * @generated from field: string unsupported = 10;
    */
   unsupported?: string;
+
+  /**
+   * Its `tools` field is an empty list.
+   *
+   * @generated from field: bool no_tools = 20;
+   */
+  noTools?: boolean;
+
+  /**
+   * It works in a worktree of its own, unless the call names a folder.
+   *
+   * @generated from field: bool isolated = 21;
+   */
+  isolated?: boolean;
+
+  /**
+   * For a call that names none.
+   *
+   * @generated from field: string effort = 22;
+   */
+  effort?: string;
+
+  /**
+   * Lowers the settings' limit; 0 for none.
+   *
+   * @generated from field: int32 max_turns = 23;
+   */
+  maxTurns?: number;
+
+  /**
+   * The loosest mode that it works in; empty for any.
+   *
+   * @generated from field: string approval_mode = 24;
+   */
+  approvalMode?: string;
+
+  /**
+   * Servers and hooks for agents of this type alone.
+   *
+   * @generated from field: repeated skein.config.v1.McpServer mcp_servers = 25;
+   */
+  mcpServers?: McpServerJson[];
+
+  /**
+   * @generated from field: repeated skein.config.v1.Hook hooks = 26;
+   */
+  hooks?: HookJson[];
 };
 
 /**
@@ -1032,6 +1182,34 @@ export declare type Skill = Message<"skein.config.v1.Skill"> & {
    * @generated from field: bool user_invocable = 9;
    */
   userInvocable: boolean;
+
+  /**
+   * Its file: SKILL.md, or one in a `commands` folder, which has no `directory`.
+   *
+   * @generated from field: string path = 10;
+   */
+  path: string;
+
+  /**
+   * Names for the arguments, in order: `issue` makes $issue stand for the first.
+   *
+   * @generated from field: repeated string argument_names = 11;
+   */
+  argumentNames: string[];
+
+  /**
+   * It comes from a project that is not trusted, so only its read-only commands run.
+   *
+   * @generated from field: bool awaits_trust = 12;
+   */
+  awaitsTrust: boolean;
+
+  /**
+   * The folder of the extension that holds it.
+   *
+   * @generated from field: string extension_directory = 13;
+   */
+  extensionDirectory: string;
 };
 
 /**
@@ -1086,6 +1264,34 @@ export declare type SkillJson = {
    * @generated from field: bool user_invocable = 9;
    */
   userInvocable?: boolean;
+
+  /**
+   * Its file: SKILL.md, or one in a `commands` folder, which has no `directory`.
+   *
+   * @generated from field: string path = 10;
+   */
+  path?: string;
+
+  /**
+   * Names for the arguments, in order: `issue` makes $issue stand for the first.
+   *
+   * @generated from field: repeated string argument_names = 11;
+   */
+  argumentNames?: string[];
+
+  /**
+   * It comes from a project that is not trusted, so only its read-only commands run.
+   *
+   * @generated from field: bool awaits_trust = 12;
+   */
+  awaitsTrust?: boolean;
+
+  /**
+   * The folder of the extension that holds it.
+   *
+   * @generated from field: string extension_directory = 13;
+   */
+  extensionDirectory?: string;
 };
 
 /**
@@ -1219,6 +1425,232 @@ export declare type McpServerJson = {
 export declare const McpServerSchema: GenMessage<McpServer, {jsonType: McpServerJson}>;
 
 /**
+ * Hook is a command that runs at an event, and reads about it on stdin.
+ *
+ * @generated from message skein.config.v1.Hook
+ */
+export declare type Hook = Message<"skein.config.v1.Hook"> & {
+  /**
+   * Such as PreToolUse.
+   *
+   * @generated from field: string event = 1;
+   */
+  event: string;
+
+  /**
+   * Names between bars, or a regular expression, for the tool, the agent type or how the session started. Empty for all.
+   *
+   * @generated from field: string matcher = 2;
+   */
+  matcher: string;
+
+  /**
+   * A permission rule that the tool call must match too; empty for none.
+   *
+   * @generated from field: string condition = 3;
+   */
+  condition: string;
+
+  /**
+   * A shell's command line or, with `args`, a program.
+   *
+   * @generated from field: string command = 4;
+   */
+  command: string;
+
+  /**
+   * @generated from field: repeated string args = 5;
+   */
+  args: string[];
+
+  /**
+   * @generated from field: int64 timeout_ms = 6;
+   */
+  timeoutMs: bigint;
+
+  /**
+   * Nothing waits for it, and its answer does not count.
+   *
+   * @generated from field: bool background = 7;
+   */
+  background: boolean;
+
+  /**
+   * Decides the names of tools and modes in its input.
+   *
+   * @generated from field: skein.config.v1.Dialect dialect = 8;
+   */
+  dialect: Dialect;
+
+  /**
+   * The file that defines it.
+   *
+   * @generated from field: string source = 9;
+   */
+  source: string;
+
+  /**
+   * The folder of the project that defines it; empty for the user's and an extension's.
+   *
+   * @generated from field: string project_directory = 10;
+   */
+  projectDirectory: string;
+
+  /**
+   * @generated from field: map<string, string> env = 11;
+   */
+  env: { [key: string]: string };
+};
+
+/**
+ * Hook is a command that runs at an event, and reads about it on stdin.
+ *
+ * @generated from message skein.config.v1.Hook
+ */
+export declare type HookJson = {
+  /**
+   * Such as PreToolUse.
+   *
+   * @generated from field: string event = 1;
+   */
+  event?: string;
+
+  /**
+   * Names between bars, or a regular expression, for the tool, the agent type or how the session started. Empty for all.
+   *
+   * @generated from field: string matcher = 2;
+   */
+  matcher?: string;
+
+  /**
+   * A permission rule that the tool call must match too; empty for none.
+   *
+   * @generated from field: string condition = 3;
+   */
+  condition?: string;
+
+  /**
+   * A shell's command line or, with `args`, a program.
+   *
+   * @generated from field: string command = 4;
+   */
+  command?: string;
+
+  /**
+   * @generated from field: repeated string args = 5;
+   */
+  args?: string[];
+
+  /**
+   * @generated from field: int64 timeout_ms = 6;
+   */
+  timeoutMs?: string;
+
+  /**
+   * Nothing waits for it, and its answer does not count.
+   *
+   * @generated from field: bool background = 7;
+   */
+  background?: boolean;
+
+  /**
+   * Decides the names of tools and modes in its input.
+   *
+   * @generated from field: skein.config.v1.Dialect dialect = 8;
+   */
+  dialect?: DialectJson;
+
+  /**
+   * The file that defines it.
+   *
+   * @generated from field: string source = 9;
+   */
+  source?: string;
+
+  /**
+   * The folder of the project that defines it; empty for the user's and an extension's.
+   *
+   * @generated from field: string project_directory = 10;
+   */
+  projectDirectory?: string;
+
+  /**
+   * @generated from field: map<string, string> env = 11;
+   */
+  env?: { [key: string]: string };
+};
+
+/**
+ * Describes the message skein.config.v1.Hook.
+ * Use `create(HookSchema)` to create a new message.
+ */
+export declare const HookSchema: GenMessage<Hook, {jsonType: HookJson}>;
+
+/**
+ * @generated from message skein.config.v1.PathInstructions
+ */
+export declare type PathInstructions = Message<"skein.config.v1.PathInstructions"> & {
+  /**
+   * How the file is named to the model.
+   *
+   * @generated from field: string label = 1;
+   */
+  label: string;
+
+  /**
+   * @generated from field: string text = 2;
+   */
+  text: string;
+
+  /**
+   * Patterns as in .gitignore, below `directory`.
+   *
+   * @generated from field: repeated string patterns = 3;
+   */
+  patterns: string[];
+
+  /**
+   * @generated from field: string directory = 4;
+   */
+  directory: string;
+};
+
+/**
+ * @generated from message skein.config.v1.PathInstructions
+ */
+export declare type PathInstructionsJson = {
+  /**
+   * How the file is named to the model.
+   *
+   * @generated from field: string label = 1;
+   */
+  label?: string;
+
+  /**
+   * @generated from field: string text = 2;
+   */
+  text?: string;
+
+  /**
+   * Patterns as in .gitignore, below `directory`.
+   *
+   * @generated from field: repeated string patterns = 3;
+   */
+  patterns?: string[];
+
+  /**
+   * @generated from field: string directory = 4;
+   */
+  directory?: string;
+};
+
+/**
+ * Describes the message skein.config.v1.PathInstructions.
+ * Use `create(PathInstructionsSchema)` to create a new message.
+ */
+export declare const PathInstructionsSchema: GenMessage<PathInstructions, {jsonType: PathInstructionsJson}>;
+
+/**
  * @generated from enum skein.config.v1.Protocol
  */
 export enum Protocol {
@@ -1296,4 +1728,38 @@ export declare type TierJson = "TIER_UNSPECIFIED" | "TIER_PROJECT" | "TIER_USER"
  * Describes the enum skein.config.v1.Tier.
  */
 export declare const TierSchema: GenEnum<Tier, TierJson>;
+
+/**
+ * Dialect is the product that a file was written for.
+ *
+ * @generated from enum skein.config.v1.Dialect
+ */
+export enum Dialect {
+  /**
+   * @generated from enum value: DIALECT_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * @generated from enum value: DIALECT_QWEN_CODE = 1;
+   */
+  QWEN_CODE = 1,
+
+  /**
+   * @generated from enum value: DIALECT_CLAUDE_CODE = 2;
+   */
+  CLAUDE_CODE = 2,
+}
+
+/**
+ * Dialect is the product that a file was written for.
+ *
+ * @generated from enum skein.config.v1.Dialect
+ */
+export declare type DialectJson = "DIALECT_UNSPECIFIED" | "DIALECT_QWEN_CODE" | "DIALECT_CLAUDE_CODE";
+
+/**
+ * Describes the enum skein.config.v1.Dialect.
+ */
+export declare const DialectSchema: GenEnum<Dialect, DialectJson>;
 

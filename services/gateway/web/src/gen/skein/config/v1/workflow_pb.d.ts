@@ -76,6 +76,13 @@ export declare type Workflow = Message<"skein.config.v1.Workflow"> & {
    * @generated from field: bool generated = 9;
    */
   generated: boolean;
+
+  /**
+   * It is in one of Claude Code's folders, where an unknown option is no error.
+   *
+   * @generated from field: bool lenient_options = 10;
+   */
+  lenientOptions: boolean;
 };
 
 /**
@@ -142,6 +149,13 @@ export declare type WorkflowJson = {
    * @generated from field: bool generated = 9;
    */
   generated?: boolean;
+
+  /**
+   * It is in one of Claude Code's folders, where an unknown option is no error.
+   *
+   * @generated from field: bool lenient_options = 10;
+   */
+  lenientOptions?: boolean;
 };
 
 /**

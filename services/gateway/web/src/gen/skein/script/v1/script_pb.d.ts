@@ -202,6 +202,13 @@ export declare type Source = Message<"skein.script.v1.Source"> & {
    * @generated from field: string text = 2;
    */
   text: string;
+
+  /**
+   * An unknown option in one of its calls gives a warning, not an error.
+   *
+   * @generated from field: bool lenient_options = 3;
+   */
+  lenientOptions: boolean;
 };
 
 /**
@@ -219,6 +226,13 @@ export declare type SourceJson = {
    * @generated from field: string text = 2;
    */
   text?: string;
+
+  /**
+   * An unknown option in one of its calls gives a warning, not an error.
+   *
+   * @generated from field: bool lenient_options = 3;
+   */
+  lenientOptions?: boolean;
 };
 
 /**
