@@ -37,3 +37,10 @@ func Stricter(a, b string) string {
 	}
 	return a
 }
+
+// The values of the setting skein.sandbox.
+const (
+	SandboxOff    = "off"
+	SandboxAuto   = "auto"
+	SandboxAlways = "always"
+)

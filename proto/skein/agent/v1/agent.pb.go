@@ -92,6 +92,58 @@ func (Role) EnumDescriptor() ([]byte, []int) {
 	return file_skein_agent_v1_agent_proto_rawDescGZIP(), []int{0}
 }
 
+type Confinement int32
+
+const (
+	// The command runs outside the sandbox, with the user's rights.
+	Confinement_CONFINEMENT_UNSPECIFIED Confinement = 0
+	// It sees the project, and cannot change it.
+	Confinement_CONFINEMENT_READ_ONLY Confinement = 1
+	// It can change the project, but for its protected paths.
+	Confinement_CONFINEMENT_WRITABLE Confinement = 2
+)
+
+// Enum value maps for Confinement.
+var (
+	Confinement_name = map[int32]string{
+		0: "CONFINEMENT_UNSPECIFIED",
+		1: "CONFINEMENT_READ_ONLY",
+		2: "CONFINEMENT_WRITABLE",
+	}
+	Confinement_value = map[string]int32{
+		"CONFINEMENT_UNSPECIFIED": 0,
+		"CONFINEMENT_READ_ONLY":   1,
+		"CONFINEMENT_WRITABLE":    2,
+	}
+)
+
+func (x Confinement) Enum() *Confinement {
+	p := new(Confinement)
+	*p = x
+	return p
+}
+
+func (x Confinement) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Confinement) Descriptor() protoreflect.EnumDescriptor {
+	return file_skein_agent_v1_agent_proto_enumTypes[1].Descriptor()
+}
+
+func (Confinement) Type() protoreflect.EnumType {
+	return &file_skein_agent_v1_agent_proto_enumTypes[1]
+}
+
+func (x Confinement) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Confinement.Descriptor instead.
+func (Confinement) EnumDescriptor() ([]byte, []int) {
+	return file_skein_agent_v1_agent_proto_rawDescGZIP(), []int{1}
+}
+
 // HookVerdict values are ordered from the most lenient.
 type HookVerdict int32
 
@@ -130,11 +182,11 @@ func (x HookVerdict) String() string {
 }
 
 func (HookVerdict) Descriptor() protoreflect.EnumDescriptor {
-	return file_skein_agent_v1_agent_proto_enumTypes[1].Descriptor()
+	return file_skein_agent_v1_agent_proto_enumTypes[2].Descriptor()
 }
 
 func (HookVerdict) Type() protoreflect.EnumType {
-	return &file_skein_agent_v1_agent_proto_enumTypes[1]
+	return &file_skein_agent_v1_agent_proto_enumTypes[2]
 }
 
 func (x HookVerdict) Number() protoreflect.EnumNumber {
@@ -143,7 +195,7 @@ func (x HookVerdict) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use HookVerdict.Descriptor instead.
 func (HookVerdict) EnumDescriptor() ([]byte, []int) {
-	return file_skein_agent_v1_agent_proto_rawDescGZIP(), []int{1}
+	return file_skein_agent_v1_agent_proto_rawDescGZIP(), []int{2}
 }
 
 type ActionKind int32
@@ -199,11 +251,11 @@ func (x ActionKind) String() string {
 }
 
 func (ActionKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_skein_agent_v1_agent_proto_enumTypes[2].Descriptor()
+	return file_skein_agent_v1_agent_proto_enumTypes[3].Descriptor()
 }
 
 func (ActionKind) Type() protoreflect.EnumType {
-	return &file_skein_agent_v1_agent_proto_enumTypes[2]
+	return &file_skein_agent_v1_agent_proto_enumTypes[3]
 }
 
 func (x ActionKind) Number() protoreflect.EnumNumber {
@@ -212,7 +264,7 @@ func (x ActionKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ActionKind.Descriptor instead.
 func (ActionKind) EnumDescriptor() ([]byte, []int) {
-	return file_skein_agent_v1_agent_proto_rawDescGZIP(), []int{2}
+	return file_skein_agent_v1_agent_proto_rawDescGZIP(), []int{3}
 }
 
 // Message is one entry of a transcript. A transcript only grows, and an agent
@@ -754,8 +806,14 @@ type Action struct {
 	// What the calling agent's type is limited to.
 	Limits *ToolLimits `protobuf:"bytes,20,opt,name=limits,proto3" json:"limits,omitempty"`
 	// What the hooks before the call said of it.
-	HookVerdict   HookVerdict `protobuf:"varint,21,opt,name=hook_verdict,json=hookVerdict,proto3,enum=skein.agent.v1.HookVerdict" json:"hook_verdict,omitempty"`
-	HookReason    string      `protobuf:"bytes,22,opt,name=hook_reason,json=hookReason,proto3" json:"hook_reason,omitempty"`
+	HookVerdict HookVerdict `protobuf:"varint,21,opt,name=hook_verdict,json=hookVerdict,proto3,enum=skein.agent.v1.HookVerdict" json:"hook_verdict,omitempty"`
+	HookReason  string      `protobuf:"bytes,22,opt,name=hook_reason,json=hookReason,proto3" json:"hook_reason,omitempty"`
+	// For commands: how the sandbox confines it. In a refusal, it is set if the command ran and the sandbox blocked it.
+	Confinement Confinement `protobuf:"varint,30,opt,name=confinement,proto3,enum=skein.agent.v1.Confinement" json:"confinement,omitempty"`
+	// For commands: the caller asks to run it outside the sandbox.
+	OutsideSandbox bool `protobuf:"varint,31,opt,name=outside_sandbox,json=outsideSandbox,proto3" json:"outside_sandbox,omitempty"`
+	// For commands: the agent's type is one that changes nothing, such as Explore.
+	ReadOnlyAgent bool `protobuf:"varint,32,opt,name=read_only_agent,json=readOnlyAgent,proto3" json:"read_only_agent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -893,6 +951,27 @@ func (x *Action) GetHookReason() string {
 		return x.HookReason
 	}
 	return ""
+}
+
+func (x *Action) GetConfinement() Confinement {
+	if x != nil {
+		return x.Confinement
+	}
+	return Confinement_CONFINEMENT_UNSPECIFIED
+}
+
+func (x *Action) GetOutsideSandbox() bool {
+	if x != nil {
+		return x.OutsideSandbox
+	}
+	return false
+}
+
+func (x *Action) GetReadOnlyAgent() bool {
+	if x != nil {
+		return x.ReadOnlyAgent
+	}
+	return false
 }
 
 // ToolLimits tighten the policy for one agent, and grant nothing.
@@ -1160,7 +1239,7 @@ const file_skein_agent_v1_agent_proto_rawDesc = "" +
 	"\rcached_tokens\x18\x02 \x01(\x03R\fcachedTokens\x12#\n" +
 	"\routput_tokens\x18\x03 \x01(\x03R\foutputTokens\x12\x1c\n" +
 	"\testimated\x18\x04 \x01(\bR\testimated\x12\x12\n" +
-	"\x04cost\x18\x05 \x01(\x01R\x04cost\"\xf4\x03\n" +
+	"\x04cost\x18\x05 \x01(\x01R\x04cost\"\x84\x05\n" +
 	"\x06Action\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12.\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x1a.skein.agent.v1.ActionKindR\x04kind\x12\x18\n" +
@@ -1178,7 +1257,10 @@ const file_skein_agent_v1_agent_proto_rawDesc = "" +
 	"\x06limits\x18\x14 \x01(\v2\x1a.skein.agent.v1.ToolLimitsR\x06limits\x12>\n" +
 	"\fhook_verdict\x18\x15 \x01(\x0e2\x1b.skein.agent.v1.HookVerdictR\vhookVerdict\x12\x1f\n" +
 	"\vhook_reason\x18\x16 \x01(\tR\n" +
-	"hookReason\"Y\n" +
+	"hookReason\x12=\n" +
+	"\vconfinement\x18\x1e \x01(\x0e2\x1b.skein.agent.v1.ConfinementR\vconfinement\x12'\n" +
+	"\x0foutside_sandbox\x18\x1f \x01(\bR\x0eoutsideSandbox\x12&\n" +
+	"\x0fread_only_agent\x18  \x01(\bR\rreadOnlyAgent\"Y\n" +
 	"\n" +
 	"ToolLimits\x12#\n" +
 	"\rapproval_mode\x18\x01 \x01(\tR\fapprovalMode\x12\x12\n" +
@@ -1208,7 +1290,11 @@ const file_skein_agent_v1_agent_proto_rawDesc = "" +
 	"\tROLE_TOOL\x10\x04\x12\r\n" +
 	"\tROLE_NOTE\x10\x05\x12\x10\n" +
 	"\fROLE_RESTART\x10\x06\x12\x10\n" +
-	"\fROLE_SUMMARY\x10\a*p\n" +
+	"\fROLE_SUMMARY\x10\a*_\n" +
+	"\vConfinement\x12\x1b\n" +
+	"\x17CONFINEMENT_UNSPECIFIED\x10\x00\x12\x19\n" +
+	"\x15CONFINEMENT_READ_ONLY\x10\x01\x12\x18\n" +
+	"\x14CONFINEMENT_WRITABLE\x10\x02*p\n" +
 	"\vHookVerdict\x12\x1c\n" +
 	"\x18HOOK_VERDICT_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12HOOK_VERDICT_ALLOW\x10\x01\x12\x14\n" +
@@ -1238,42 +1324,44 @@ func file_skein_agent_v1_agent_proto_rawDescGZIP() []byte {
 	return file_skein_agent_v1_agent_proto_rawDescData
 }
 
-var file_skein_agent_v1_agent_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_skein_agent_v1_agent_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
 var file_skein_agent_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_skein_agent_v1_agent_proto_goTypes = []any{
 	(Role)(0),                     // 0: skein.agent.v1.Role
-	(HookVerdict)(0),              // 1: skein.agent.v1.HookVerdict
-	(ActionKind)(0),               // 2: skein.agent.v1.ActionKind
-	(*Message)(nil),               // 3: skein.agent.v1.Message
-	(*RequestDigest)(nil),         // 4: skein.agent.v1.RequestDigest
-	(*StoredReplies)(nil),         // 5: skein.agent.v1.StoredReplies
-	(*ToolCall)(nil),              // 6: skein.agent.v1.ToolCall
-	(*Usage)(nil),                 // 7: skein.agent.v1.Usage
-	(*Action)(nil),                // 8: skein.agent.v1.Action
-	(*ToolLimits)(nil),            // 9: skein.agent.v1.ToolLimits
-	(*WorkflowTarget)(nil),        // 10: skein.agent.v1.WorkflowTarget
-	(*Refusal)(nil),               // 11: skein.agent.v1.Refusal
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(Confinement)(0),              // 1: skein.agent.v1.Confinement
+	(HookVerdict)(0),              // 2: skein.agent.v1.HookVerdict
+	(ActionKind)(0),               // 3: skein.agent.v1.ActionKind
+	(*Message)(nil),               // 4: skein.agent.v1.Message
+	(*RequestDigest)(nil),         // 5: skein.agent.v1.RequestDigest
+	(*StoredReplies)(nil),         // 6: skein.agent.v1.StoredReplies
+	(*ToolCall)(nil),              // 7: skein.agent.v1.ToolCall
+	(*Usage)(nil),                 // 8: skein.agent.v1.Usage
+	(*Action)(nil),                // 9: skein.agent.v1.Action
+	(*ToolLimits)(nil),            // 10: skein.agent.v1.ToolLimits
+	(*WorkflowTarget)(nil),        // 11: skein.agent.v1.WorkflowTarget
+	(*Refusal)(nil),               // 12: skein.agent.v1.Refusal
+	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
 }
 var file_skein_agent_v1_agent_proto_depIdxs = []int32{
 	0,  // 0: skein.agent.v1.Message.role:type_name -> skein.agent.v1.Role
-	12, // 1: skein.agent.v1.Message.time:type_name -> google.protobuf.Timestamp
-	6,  // 2: skein.agent.v1.Message.tool_calls:type_name -> skein.agent.v1.ToolCall
-	7,  // 3: skein.agent.v1.Message.usage:type_name -> skein.agent.v1.Usage
-	11, // 4: skein.agent.v1.Message.refusal:type_name -> skein.agent.v1.Refusal
-	4,  // 5: skein.agent.v1.Message.request:type_name -> skein.agent.v1.RequestDigest
-	7,  // 6: skein.agent.v1.Message.reused:type_name -> skein.agent.v1.Usage
-	3,  // 7: skein.agent.v1.StoredReplies.recording:type_name -> skein.agent.v1.Message
-	2,  // 8: skein.agent.v1.Action.kind:type_name -> skein.agent.v1.ActionKind
-	10, // 9: skein.agent.v1.Action.workflow:type_name -> skein.agent.v1.WorkflowTarget
-	9,  // 10: skein.agent.v1.Action.limits:type_name -> skein.agent.v1.ToolLimits
-	1,  // 11: skein.agent.v1.Action.hook_verdict:type_name -> skein.agent.v1.HookVerdict
-	8,  // 12: skein.agent.v1.Refusal.action:type_name -> skein.agent.v1.Action
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	13, // 1: skein.agent.v1.Message.time:type_name -> google.protobuf.Timestamp
+	7,  // 2: skein.agent.v1.Message.tool_calls:type_name -> skein.agent.v1.ToolCall
+	8,  // 3: skein.agent.v1.Message.usage:type_name -> skein.agent.v1.Usage
+	12, // 4: skein.agent.v1.Message.refusal:type_name -> skein.agent.v1.Refusal
+	5,  // 5: skein.agent.v1.Message.request:type_name -> skein.agent.v1.RequestDigest
+	8,  // 6: skein.agent.v1.Message.reused:type_name -> skein.agent.v1.Usage
+	4,  // 7: skein.agent.v1.StoredReplies.recording:type_name -> skein.agent.v1.Message
+	3,  // 8: skein.agent.v1.Action.kind:type_name -> skein.agent.v1.ActionKind
+	11, // 9: skein.agent.v1.Action.workflow:type_name -> skein.agent.v1.WorkflowTarget
+	10, // 10: skein.agent.v1.Action.limits:type_name -> skein.agent.v1.ToolLimits
+	2,  // 11: skein.agent.v1.Action.hook_verdict:type_name -> skein.agent.v1.HookVerdict
+	1,  // 12: skein.agent.v1.Action.confinement:type_name -> skein.agent.v1.Confinement
+	9,  // 13: skein.agent.v1.Refusal.action:type_name -> skein.agent.v1.Action
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_skein_agent_v1_agent_proto_init() }
@@ -1286,7 +1374,7 @@ func file_skein_agent_v1_agent_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_agent_v1_agent_proto_rawDesc), len(file_skein_agent_v1_agent_proto_rawDesc)),
-			NumEnums:      3,
+			NumEnums:      4,
 			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,

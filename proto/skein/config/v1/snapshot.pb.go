@@ -226,7 +226,8 @@ type Snapshot struct {
 	// The MCP tool behind web_search; empty for the provider's own search.
 	WebSearchTool string `protobuf:"bytes,40,opt,name=web_search_tool,json=webSearchTool,proto3" json:"web_search_tool,omitempty"`
 	// Runs take replies from earlier runs, unless their caller says otherwise.
-	Reuse         bool `protobuf:"varint,41,opt,name=reuse,proto3" json:"reuse,omitempty"`
+	Reuse         bool     `protobuf:"varint,41,opt,name=reuse,proto3" json:"reuse,omitempty"`
+	Sandbox       *Sandbox `protobuf:"bytes,50,opt,name=sandbox,proto3" json:"sandbox,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -457,6 +458,103 @@ func (x *Snapshot) GetReuse() bool {
 	return false
 }
 
+func (x *Snapshot) GetSandbox() *Sandbox {
+	if x != nil {
+		return x.Sandbox
+	}
+	return nil
+}
+
+// Sandbox says which commands are confined, and what they get besides the project.
+type Sandbox struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// auto, off or always. Empty is off.
+	Mode string `protobuf:"bytes,1,opt,name=mode,proto3" json:"mode,omitempty"`
+	// Absolute paths.
+	Folders         []string `protobuf:"bytes,2,rep,name=folders,proto3" json:"folders,omitempty"`
+	WritableFolders []string `protobuf:"bytes,3,rep,name=writable_folders,json=writableFolders,proto3" json:"writable_folders,omitempty"`
+	// As in WebFetch(domain:…) rules.
+	Hosts []string `protobuf:"bytes,4,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	// Names of variables to pass in.
+	Env []string `protobuf:"bytes,5,rep,name=env,proto3" json:"env,omitempty"`
+	// $SKEIN_HOME, which no command is shown.
+	StateDir      string `protobuf:"bytes,6,opt,name=state_dir,json=stateDir,proto3" json:"state_dir,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sandbox) Reset() {
+	*x = Sandbox{}
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sandbox) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sandbox) ProtoMessage() {}
+
+func (x *Sandbox) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sandbox.ProtoReflect.Descriptor instead.
+func (*Sandbox) Descriptor() ([]byte, []int) {
+	return file_skein_config_v1_snapshot_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Sandbox) GetMode() string {
+	if x != nil {
+		return x.Mode
+	}
+	return ""
+}
+
+func (x *Sandbox) GetFolders() []string {
+	if x != nil {
+		return x.Folders
+	}
+	return nil
+}
+
+func (x *Sandbox) GetWritableFolders() []string {
+	if x != nil {
+		return x.WritableFolders
+	}
+	return nil
+}
+
+func (x *Sandbox) GetHosts() []string {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
+func (x *Sandbox) GetEnv() []string {
+	if x != nil {
+		return x.Env
+	}
+	return nil
+}
+
+func (x *Sandbox) GetStateDir() string {
+	if x != nil {
+		return x.StateDir
+	}
+	return ""
+}
+
 type Models struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The id of the default model; empty when no endpoint is set up.
@@ -477,7 +575,7 @@ type Models struct {
 
 func (x *Models) Reset() {
 	*x = Models{}
-	mi := &file_skein_config_v1_snapshot_proto_msgTypes[1]
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -489,7 +587,7 @@ func (x *Models) String() string {
 func (*Models) ProtoMessage() {}
 
 func (x *Models) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_snapshot_proto_msgTypes[1]
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -502,7 +600,7 @@ func (x *Models) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Models.ProtoReflect.Descriptor instead.
 func (*Models) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_snapshot_proto_rawDescGZIP(), []int{1}
+	return file_skein_config_v1_snapshot_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Models) GetDefaultModel() string {
@@ -574,7 +672,7 @@ type Model struct {
 
 func (x *Model) Reset() {
 	*x = Model{}
-	mi := &file_skein_config_v1_snapshot_proto_msgTypes[2]
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -586,7 +684,7 @@ func (x *Model) String() string {
 func (*Model) ProtoMessage() {}
 
 func (x *Model) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_snapshot_proto_msgTypes[2]
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -599,7 +697,7 @@ func (x *Model) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Model.ProtoReflect.Descriptor instead.
 func (*Model) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_snapshot_proto_rawDescGZIP(), []int{2}
+	return file_skein_config_v1_snapshot_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Model) GetId() string {
@@ -707,7 +805,7 @@ type Price struct {
 
 func (x *Price) Reset() {
 	*x = Price{}
-	mi := &file_skein_config_v1_snapshot_proto_msgTypes[3]
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -719,7 +817,7 @@ func (x *Price) String() string {
 func (*Price) ProtoMessage() {}
 
 func (x *Price) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_snapshot_proto_msgTypes[3]
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -732,7 +830,7 @@ func (x *Price) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Price.ProtoReflect.Descriptor instead.
 func (*Price) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_snapshot_proto_rawDescGZIP(), []int{3}
+	return file_skein_config_v1_snapshot_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Price) GetInput() float64 {
@@ -776,7 +874,7 @@ type Permissions struct {
 
 func (x *Permissions) Reset() {
 	*x = Permissions{}
-	mi := &file_skein_config_v1_snapshot_proto_msgTypes[4]
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -788,7 +886,7 @@ func (x *Permissions) String() string {
 func (*Permissions) ProtoMessage() {}
 
 func (x *Permissions) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_snapshot_proto_msgTypes[4]
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -801,7 +899,7 @@ func (x *Permissions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Permissions.ProtoReflect.Descriptor instead.
 func (*Permissions) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_snapshot_proto_rawDescGZIP(), []int{4}
+	return file_skein_config_v1_snapshot_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Permissions) GetApprovalMode() string {
@@ -855,7 +953,7 @@ type Limits struct {
 
 func (x *Limits) Reset() {
 	*x = Limits{}
-	mi := &file_skein_config_v1_snapshot_proto_msgTypes[5]
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -867,7 +965,7 @@ func (x *Limits) String() string {
 func (*Limits) ProtoMessage() {}
 
 func (x *Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_snapshot_proto_msgTypes[5]
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -880,7 +978,7 @@ func (x *Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limits.ProtoReflect.Descriptor instead.
 func (*Limits) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_snapshot_proto_rawDescGZIP(), []int{5}
+	return file_skein_config_v1_snapshot_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Limits) GetMaxAgents() int32 {
@@ -994,7 +1092,7 @@ type AgentType struct {
 
 func (x *AgentType) Reset() {
 	*x = AgentType{}
-	mi := &file_skein_config_v1_snapshot_proto_msgTypes[6]
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1006,7 +1104,7 @@ func (x *AgentType) String() string {
 func (*AgentType) ProtoMessage() {}
 
 func (x *AgentType) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_snapshot_proto_msgTypes[6]
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1019,7 +1117,7 @@ func (x *AgentType) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentType.ProtoReflect.Descriptor instead.
 func (*AgentType) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_snapshot_proto_rawDescGZIP(), []int{6}
+	return file_skein_config_v1_snapshot_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *AgentType) GetName() string {
@@ -1168,7 +1266,7 @@ type Skill struct {
 
 func (x *Skill) Reset() {
 	*x = Skill{}
-	mi := &file_skein_config_v1_snapshot_proto_msgTypes[7]
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1180,7 +1278,7 @@ func (x *Skill) String() string {
 func (*Skill) ProtoMessage() {}
 
 func (x *Skill) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_snapshot_proto_msgTypes[7]
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1193,7 +1291,7 @@ func (x *Skill) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Skill.ProtoReflect.Descriptor instead.
 func (*Skill) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_snapshot_proto_rawDescGZIP(), []int{7}
+	return file_skein_config_v1_snapshot_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Skill) GetName() string {
@@ -1307,7 +1405,7 @@ type McpServer struct {
 
 func (x *McpServer) Reset() {
 	*x = McpServer{}
-	mi := &file_skein_config_v1_snapshot_proto_msgTypes[8]
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1319,7 +1417,7 @@ func (x *McpServer) String() string {
 func (*McpServer) ProtoMessage() {}
 
 func (x *McpServer) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_snapshot_proto_msgTypes[8]
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1332,7 +1430,7 @@ func (x *McpServer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use McpServer.ProtoReflect.Descriptor instead.
 func (*McpServer) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_snapshot_proto_rawDescGZIP(), []int{8}
+	return file_skein_config_v1_snapshot_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *McpServer) GetName() string {
@@ -1433,7 +1531,7 @@ type Hook struct {
 
 func (x *Hook) Reset() {
 	*x = Hook{}
-	mi := &file_skein_config_v1_snapshot_proto_msgTypes[9]
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1445,7 +1543,7 @@ func (x *Hook) String() string {
 func (*Hook) ProtoMessage() {}
 
 func (x *Hook) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_snapshot_proto_msgTypes[9]
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1458,7 +1556,7 @@ func (x *Hook) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hook.ProtoReflect.Descriptor instead.
 func (*Hook) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_snapshot_proto_rawDescGZIP(), []int{9}
+	return file_skein_config_v1_snapshot_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Hook) GetEvent() string {
@@ -1552,7 +1650,7 @@ type PathInstructions struct {
 
 func (x *PathInstructions) Reset() {
 	*x = PathInstructions{}
-	mi := &file_skein_config_v1_snapshot_proto_msgTypes[10]
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1564,7 +1662,7 @@ func (x *PathInstructions) String() string {
 func (*PathInstructions) ProtoMessage() {}
 
 func (x *PathInstructions) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_config_v1_snapshot_proto_msgTypes[10]
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1577,7 +1675,7 @@ func (x *PathInstructions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PathInstructions.ProtoReflect.Descriptor instead.
 func (*PathInstructions) Descriptor() ([]byte, []int) {
-	return file_skein_config_v1_snapshot_proto_rawDescGZIP(), []int{10}
+	return file_skein_config_v1_snapshot_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *PathInstructions) GetLabel() string {
@@ -1612,7 +1710,8 @@ var File_skein_config_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1eskein/config/v1/snapshot.proto\x12\x0fskein.config.v1\"\xe6\t\n" +
+	"\x1eskein/config/v1/snapshot.proto\x12\x0fskein.config.v1\"\x9a\n" +
+	"\n" +
 	"\bSnapshot\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x19\n" +
 	"\bhome_dir\x18\x02 \x01(\tR\ahomeDir\x12\x18\n" +
@@ -1646,7 +1745,15 @@ const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"\x11path_instructions\x18> \x03(\v2!.skein.config.v1.PathInstructionsR\x10pathInstructions\x12/\n" +
 	"\x13instruction_digests\x18? \x03(\tR\x12instructionDigests\x12&\n" +
 	"\x0fweb_search_tool\x18( \x01(\tR\rwebSearchTool\x12\x14\n" +
-	"\x05reuse\x18) \x01(\bR\x05reuse\"\xc5\x02\n" +
+	"\x05reuse\x18) \x01(\bR\x05reuse\x122\n" +
+	"\asandbox\x182 \x01(\v2\x18.skein.config.v1.SandboxR\asandbox\"\xa7\x01\n" +
+	"\aSandbox\x12\x12\n" +
+	"\x04mode\x18\x01 \x01(\tR\x04mode\x12\x18\n" +
+	"\afolders\x18\x02 \x03(\tR\afolders\x12)\n" +
+	"\x10writable_folders\x18\x03 \x03(\tR\x0fwritableFolders\x12\x14\n" +
+	"\x05hosts\x18\x04 \x03(\tR\x05hosts\x12\x10\n" +
+	"\x03env\x18\x05 \x03(\tR\x03env\x12\x1b\n" +
+	"\tstate_dir\x18\x06 \x01(\tR\bstateDir\"\xc5\x02\n" +
 	"\x06Models\x12#\n" +
 	"\rdefault_model\x18\x01 \x01(\tR\fdefaultModel\x12)\n" +
 	"\x10missing_endpoint\x18\x02 \x01(\tR\x0fmissingEndpoint\x12.\n" +
@@ -1810,56 +1917,58 @@ func file_skein_config_v1_snapshot_proto_rawDescGZIP() []byte {
 }
 
 var file_skein_config_v1_snapshot_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_skein_config_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_skein_config_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_skein_config_v1_snapshot_proto_goTypes = []any{
 	(Protocol)(0),            // 0: skein.config.v1.Protocol
 	(Tier)(0),                // 1: skein.config.v1.Tier
 	(Dialect)(0),             // 2: skein.config.v1.Dialect
 	(*Snapshot)(nil),         // 3: skein.config.v1.Snapshot
-	(*Models)(nil),           // 4: skein.config.v1.Models
-	(*Model)(nil),            // 5: skein.config.v1.Model
-	(*Price)(nil),            // 6: skein.config.v1.Price
-	(*Permissions)(nil),      // 7: skein.config.v1.Permissions
-	(*Limits)(nil),           // 8: skein.config.v1.Limits
-	(*AgentType)(nil),        // 9: skein.config.v1.AgentType
-	(*Skill)(nil),            // 10: skein.config.v1.Skill
-	(*McpServer)(nil),        // 11: skein.config.v1.McpServer
-	(*Hook)(nil),             // 12: skein.config.v1.Hook
-	(*PathInstructions)(nil), // 13: skein.config.v1.PathInstructions
-	nil,                      // 14: skein.config.v1.Models.AliasesEntry
-	nil,                      // 15: skein.config.v1.Model.HeadersEntry
-	nil,                      // 16: skein.config.v1.McpServer.EnvEntry
-	nil,                      // 17: skein.config.v1.McpServer.HeadersEntry
-	nil,                      // 18: skein.config.v1.Hook.EnvEntry
+	(*Sandbox)(nil),          // 4: skein.config.v1.Sandbox
+	(*Models)(nil),           // 5: skein.config.v1.Models
+	(*Model)(nil),            // 6: skein.config.v1.Model
+	(*Price)(nil),            // 7: skein.config.v1.Price
+	(*Permissions)(nil),      // 8: skein.config.v1.Permissions
+	(*Limits)(nil),           // 9: skein.config.v1.Limits
+	(*AgentType)(nil),        // 10: skein.config.v1.AgentType
+	(*Skill)(nil),            // 11: skein.config.v1.Skill
+	(*McpServer)(nil),        // 12: skein.config.v1.McpServer
+	(*Hook)(nil),             // 13: skein.config.v1.Hook
+	(*PathInstructions)(nil), // 14: skein.config.v1.PathInstructions
+	nil,                      // 15: skein.config.v1.Models.AliasesEntry
+	nil,                      // 16: skein.config.v1.Model.HeadersEntry
+	nil,                      // 17: skein.config.v1.McpServer.EnvEntry
+	nil,                      // 18: skein.config.v1.McpServer.HeadersEntry
+	nil,                      // 19: skein.config.v1.Hook.EnvEntry
 }
 var file_skein_config_v1_snapshot_proto_depIdxs = []int32{
-	4,  // 0: skein.config.v1.Snapshot.models:type_name -> skein.config.v1.Models
-	7,  // 1: skein.config.v1.Snapshot.permissions:type_name -> skein.config.v1.Permissions
-	8,  // 2: skein.config.v1.Snapshot.limits:type_name -> skein.config.v1.Limits
-	9,  // 3: skein.config.v1.Snapshot.agent_types:type_name -> skein.config.v1.AgentType
-	10, // 4: skein.config.v1.Snapshot.skills:type_name -> skein.config.v1.Skill
-	11, // 5: skein.config.v1.Snapshot.mcp_servers:type_name -> skein.config.v1.McpServer
-	12, // 6: skein.config.v1.Snapshot.hooks:type_name -> skein.config.v1.Hook
-	13, // 7: skein.config.v1.Snapshot.path_instructions:type_name -> skein.config.v1.PathInstructions
-	5,  // 8: skein.config.v1.Models.models:type_name -> skein.config.v1.Model
-	14, // 9: skein.config.v1.Models.aliases:type_name -> skein.config.v1.Models.AliasesEntry
-	0,  // 10: skein.config.v1.Model.protocol:type_name -> skein.config.v1.Protocol
-	15, // 11: skein.config.v1.Model.headers:type_name -> skein.config.v1.Model.HeadersEntry
-	6,  // 12: skein.config.v1.Model.price:type_name -> skein.config.v1.Price
-	5,  // 13: skein.config.v1.Model.fallback:type_name -> skein.config.v1.Model
-	1,  // 14: skein.config.v1.AgentType.tier:type_name -> skein.config.v1.Tier
-	11, // 15: skein.config.v1.AgentType.mcp_servers:type_name -> skein.config.v1.McpServer
-	12, // 16: skein.config.v1.AgentType.hooks:type_name -> skein.config.v1.Hook
-	1,  // 17: skein.config.v1.Skill.tier:type_name -> skein.config.v1.Tier
-	16, // 18: skein.config.v1.McpServer.env:type_name -> skein.config.v1.McpServer.EnvEntry
-	17, // 19: skein.config.v1.McpServer.headers:type_name -> skein.config.v1.McpServer.HeadersEntry
-	2,  // 20: skein.config.v1.Hook.dialect:type_name -> skein.config.v1.Dialect
-	18, // 21: skein.config.v1.Hook.env:type_name -> skein.config.v1.Hook.EnvEntry
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	5,  // 0: skein.config.v1.Snapshot.models:type_name -> skein.config.v1.Models
+	8,  // 1: skein.config.v1.Snapshot.permissions:type_name -> skein.config.v1.Permissions
+	9,  // 2: skein.config.v1.Snapshot.limits:type_name -> skein.config.v1.Limits
+	10, // 3: skein.config.v1.Snapshot.agent_types:type_name -> skein.config.v1.AgentType
+	11, // 4: skein.config.v1.Snapshot.skills:type_name -> skein.config.v1.Skill
+	12, // 5: skein.config.v1.Snapshot.mcp_servers:type_name -> skein.config.v1.McpServer
+	13, // 6: skein.config.v1.Snapshot.hooks:type_name -> skein.config.v1.Hook
+	14, // 7: skein.config.v1.Snapshot.path_instructions:type_name -> skein.config.v1.PathInstructions
+	4,  // 8: skein.config.v1.Snapshot.sandbox:type_name -> skein.config.v1.Sandbox
+	6,  // 9: skein.config.v1.Models.models:type_name -> skein.config.v1.Model
+	15, // 10: skein.config.v1.Models.aliases:type_name -> skein.config.v1.Models.AliasesEntry
+	0,  // 11: skein.config.v1.Model.protocol:type_name -> skein.config.v1.Protocol
+	16, // 12: skein.config.v1.Model.headers:type_name -> skein.config.v1.Model.HeadersEntry
+	7,  // 13: skein.config.v1.Model.price:type_name -> skein.config.v1.Price
+	6,  // 14: skein.config.v1.Model.fallback:type_name -> skein.config.v1.Model
+	1,  // 15: skein.config.v1.AgentType.tier:type_name -> skein.config.v1.Tier
+	12, // 16: skein.config.v1.AgentType.mcp_servers:type_name -> skein.config.v1.McpServer
+	13, // 17: skein.config.v1.AgentType.hooks:type_name -> skein.config.v1.Hook
+	1,  // 18: skein.config.v1.Skill.tier:type_name -> skein.config.v1.Tier
+	17, // 19: skein.config.v1.McpServer.env:type_name -> skein.config.v1.McpServer.EnvEntry
+	18, // 20: skein.config.v1.McpServer.headers:type_name -> skein.config.v1.McpServer.HeadersEntry
+	2,  // 21: skein.config.v1.Hook.dialect:type_name -> skein.config.v1.Dialect
+	19, // 22: skein.config.v1.Hook.env:type_name -> skein.config.v1.Hook.EnvEntry
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_skein_config_v1_snapshot_proto_init() }
@@ -1873,7 +1982,7 @@ func file_skein_config_v1_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_config_v1_snapshot_proto_rawDesc), len(file_skein_config_v1_snapshot_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -89,6 +89,15 @@ var keys = []key{
 	{name: "skein.prices", kind: object, about: "By model id, what a million tokens cost: input, cachedInput, cacheWrite and output"},
 	{name: "skein.reuse", kind: boolean, fallback: false, about: "Runs take the replies of earlier runs to requests that have not changed"},
 	{name: "skein.webSearch", kind: text, about: "The MCP tool behind web_search, as mcp__server__tool; by default the provider's own search"},
+	{
+		name: "skein.sandbox", kind: text, fallback: rules.SandboxAuto, choices: sandboxModes,
+		reach: tightenOnly, strictness: sandboxStrictness, guard: true,
+		about: "Which commands run in the sandbox: those that would ask, none, or all",
+	},
+	{name: "skein.sandboxFolders", kind: list, union: true, reach: never, about: "More folders that confined commands can read"},
+	{name: "skein.sandboxWritableFolders", kind: list, union: true, reach: never, about: "Folders that they can change when they can change the project"},
+	{name: "skein.sandboxHosts", kind: list, union: true, reach: never, about: "Hosts that they can reach, through a proxy"},
+	{name: "skein.sandboxEnv", kind: list, union: true, reach: never, about: "More variables that they get"},
 	{name: "skein.commandConcurrency", kind: integer, about: "Local commands at once in a run; by default the number of CPUs, and at least 4"},
 	{name: "skein.approvalSeconds", kind: integer, fallback: 1800, about: "How long a run's request for approval waits before it is refused; 0 for ever"},
 }

@@ -52,6 +52,7 @@ func (s *Settings) Snapshot(model, mode string) (*configv1.Snapshot, error) {
 		DisabledCommands:       s.List("slashCommands.disabled"),
 		DisabledSkills:         s.List("skills.disabled"),
 		CommandEnv:             s.commandEnv(providers),
+		Sandbox:                s.sandbox(),
 		McpServers:             servers,
 		WebSearchTool:          get[string](s, "skein.webSearch"),
 		Reuse:                  get[bool](s, "skein.reuse"),

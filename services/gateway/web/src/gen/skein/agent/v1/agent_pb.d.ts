@@ -682,6 +682,27 @@ export declare type Action = Message$1<"skein.agent.v1.Action"> & {
    * @generated from field: string hook_reason = 22;
    */
   hookReason: string;
+
+  /**
+   * For commands: how the sandbox confines it. In a refusal, it is set if the command ran and the sandbox blocked it.
+   *
+   * @generated from field: skein.agent.v1.Confinement confinement = 30;
+   */
+  confinement: Confinement;
+
+  /**
+   * For commands: the caller asks to run it outside the sandbox.
+   *
+   * @generated from field: bool outside_sandbox = 31;
+   */
+  outsideSandbox: boolean;
+
+  /**
+   * For commands: the agent's type is one that changes nothing, such as Explore.
+   *
+   * @generated from field: bool read_only_agent = 32;
+   */
+  readOnlyAgent: boolean;
 };
 
 /**
@@ -785,6 +806,27 @@ export declare type ActionJson = {
    * @generated from field: string hook_reason = 22;
    */
   hookReason?: string;
+
+  /**
+   * For commands: how the sandbox confines it. In a refusal, it is set if the command ran and the sandbox blocked it.
+   *
+   * @generated from field: skein.agent.v1.Confinement confinement = 30;
+   */
+  confinement?: ConfinementJson;
+
+  /**
+   * For commands: the caller asks to run it outside the sandbox.
+   *
+   * @generated from field: bool outside_sandbox = 31;
+   */
+  outsideSandbox?: boolean;
+
+  /**
+   * For commands: the agent's type is one that changes nothing, such as Explore.
+   *
+   * @generated from field: bool read_only_agent = 32;
+   */
+  readOnlyAgent?: boolean;
 };
 
 /**
@@ -1059,6 +1101,42 @@ export declare type RoleJson = "ROLE_UNSPECIFIED" | "ROLE_USER" | "ROLE_ASSISTAN
  * Describes the enum skein.agent.v1.Role.
  */
 export declare const RoleSchema: GenEnum<Role, RoleJson>;
+
+/**
+ * @generated from enum skein.agent.v1.Confinement
+ */
+export enum Confinement {
+  /**
+   * The command runs outside the sandbox, with the user's rights.
+   *
+   * @generated from enum value: CONFINEMENT_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * It sees the project, and cannot change it.
+   *
+   * @generated from enum value: CONFINEMENT_READ_ONLY = 1;
+   */
+  READ_ONLY = 1,
+
+  /**
+   * It can change the project, but for its protected paths.
+   *
+   * @generated from enum value: CONFINEMENT_WRITABLE = 2;
+   */
+  WRITABLE = 2,
+}
+
+/**
+ * @generated from enum skein.agent.v1.Confinement
+ */
+export declare type ConfinementJson = "CONFINEMENT_UNSPECIFIED" | "CONFINEMENT_READ_ONLY" | "CONFINEMENT_WRITABLE";
+
+/**
+ * Describes the enum skein.agent.v1.Confinement.
+ */
+export declare const ConfinementSchema: GenEnum<Confinement, ConfinementJson>;
 
 /**
  * HookVerdict values are ordered from the most lenient.

@@ -186,6 +186,11 @@ export declare type Snapshot = Message<"skein.config.v1.Snapshot"> & {
    * @generated from field: bool reuse = 41;
    */
   reuse: boolean;
+
+  /**
+   * @generated from field: skein.config.v1.Sandbox sandbox = 50;
+   */
+  sandbox?: Sandbox | undefined;
 };
 
 /**
@@ -364,6 +369,11 @@ export declare type SnapshotJson = {
    * @generated from field: bool reuse = 41;
    */
   reuse?: boolean;
+
+  /**
+   * @generated from field: skein.config.v1.Sandbox sandbox = 50;
+   */
+  sandbox?: SandboxJson;
 };
 
 /**
@@ -371,6 +381,106 @@ export declare type SnapshotJson = {
  * Use `create(SnapshotSchema)` to create a new message.
  */
 export declare const SnapshotSchema: GenMessage<Snapshot, {jsonType: SnapshotJson}>;
+
+/**
+ * Sandbox says which commands are confined, and what they get besides the project.
+ *
+ * @generated from message skein.config.v1.Sandbox
+ */
+export declare type Sandbox = Message<"skein.config.v1.Sandbox"> & {
+  /**
+   * auto, off or always. Empty is off.
+   *
+   * @generated from field: string mode = 1;
+   */
+  mode: string;
+
+  /**
+   * Absolute paths.
+   *
+   * @generated from field: repeated string folders = 2;
+   */
+  folders: string[];
+
+  /**
+   * @generated from field: repeated string writable_folders = 3;
+   */
+  writableFolders: string[];
+
+  /**
+   * As in WebFetch(domain:…) rules.
+   *
+   * @generated from field: repeated string hosts = 4;
+   */
+  hosts: string[];
+
+  /**
+   * Names of variables to pass in.
+   *
+   * @generated from field: repeated string env = 5;
+   */
+  env: string[];
+
+  /**
+   * $SKEIN_HOME, which no command is shown.
+   *
+   * @generated from field: string state_dir = 6;
+   */
+  stateDir: string;
+};
+
+/**
+ * Sandbox says which commands are confined, and what they get besides the project.
+ *
+ * @generated from message skein.config.v1.Sandbox
+ */
+export declare type SandboxJson = {
+  /**
+   * auto, off or always. Empty is off.
+   *
+   * @generated from field: string mode = 1;
+   */
+  mode?: string;
+
+  /**
+   * Absolute paths.
+   *
+   * @generated from field: repeated string folders = 2;
+   */
+  folders?: string[];
+
+  /**
+   * @generated from field: repeated string writable_folders = 3;
+   */
+  writableFolders?: string[];
+
+  /**
+   * As in WebFetch(domain:…) rules.
+   *
+   * @generated from field: repeated string hosts = 4;
+   */
+  hosts?: string[];
+
+  /**
+   * Names of variables to pass in.
+   *
+   * @generated from field: repeated string env = 5;
+   */
+  env?: string[];
+
+  /**
+   * $SKEIN_HOME, which no command is shown.
+   *
+   * @generated from field: string state_dir = 6;
+   */
+  stateDir?: string;
+};
+
+/**
+ * Describes the message skein.config.v1.Sandbox.
+ * Use `create(SandboxSchema)` to create a new message.
+ */
+export declare const SandboxSchema: GenMessage<Sandbox, {jsonType: SandboxJson}>;
 
 /**
  * @generated from message skein.config.v1.Models
