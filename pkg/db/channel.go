@@ -10,8 +10,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
-
-	"github.com/skein/skein/pkg/sleep"
 )
 
 // sendPace is the least time between a channel's sends, in which news under one key merges.
@@ -66,9 +64,11 @@ func (c *Channel) flush() {
 
 // Listen hands over what the other ends send, until ctx ends.
 func (c *Channel) Listen(ctx context.Context, heard func(news []byte)) {
-	for c.db.Postgres() && ctx.Err() == nil {
-		_ = c.listen(ctx, heard) // the connection was lost
-		sleep.For(ctx, retryPause)
+	if c.db.Postgres() {
+		_ = poll(ctx, func() bool {
+			_ = c.listen(ctx, heard) // the connection was lost
+			return false
+		})
 	}
 }
 

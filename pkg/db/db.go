@@ -7,7 +7,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -24,7 +23,8 @@ type DB struct {
 	*sql.DB
 	writer *sql.DB
 	// file is the SQLite database; empty for PostgreSQL.
-	file string
+	file   string
+	syncer syncer
 }
 
 // Open connects to PostgreSQL if databaseURL is set, else to the SQLite file in home.
@@ -38,16 +38,21 @@ func Open(ctx context.Context, home, databaseURL string) (*DB, error) {
 	return openSQLite(ctx, filepath.Join(home, "skein.db"))
 }
 
+// sessionSettings are set after connecting, because PgBouncer refuses them as start-up parameters.
+// With the first, a process that freezes inside a transaction cannot keep others from taking over its rows.
+// With the rest, the locks of a machine that vanishes end after 15 seconds, not the system's two hours.
+const sessionSettings = `SET idle_in_transaction_session_timeout = '5s';
+	SET tcp_keepalives_idle = 6; SET tcp_keepalives_interval = 3; SET tcp_keepalives_count = 3`
+
 func openPostgres(databaseURL string) (*DB, error) {
 	config, err := pgx.ParseConfig(databaseURL)
 	if err != nil {
 		return nil, errors.New("open PostgreSQL: " + secret.Redact(err.Error())) // pgx may quote part of the password
 	}
-	// A process that freezes inside a transaction must not keep others from taking over its rows.
-	config.RuntimeParams["idle_in_transaction_session_timeout"] = "5s"
-	// The locks of a machine that vanishes end after 15 seconds, not the system's two hours.
-	maps.Copy(config.RuntimeParams, map[string]string{"tcp_keepalives_idle": "6", "tcp_keepalives_interval": "3", "tcp_keepalives_count": "3"})
-	pool := stdlib.OpenDB(*config)
+	pool := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, sessionSettings)
+		return err
+	}))
 	pool.SetMaxOpenConns(16)
 	pool.SetMaxIdleConns(16)
 	return &DB{DB: pool, writer: pool}, nil
@@ -109,20 +114,8 @@ func (d *DB) PrepareWrite(ctx context.Context, query string) (*sql.Stmt, error) 
 	return d.writer.PrepareContext(ctx, query)
 }
 
-// Sync makes what is committed survive a power cut. PostgreSQL does so at each commit.
-func (d *DB) Sync() error {
-	if d.Postgres() {
-		return nil
-	}
-	// Closing this descriptor drops no lock: SQLite holds none on the log.
-	log, err := os.OpenFile(d.file+"-wal", os.O_RDWR, 0)
-	if err != nil {
-		return fmt.Errorf("sync the store: %w", err)
-	}
-	return errors.Join(log.Sync(), log.Close())
-}
-
 // Close closes every connection.
 func (d *DB) Close() error {
+	d.syncer.stop()
 	return errors.Join(d.DB.Close(), d.writer.Close())
 }

@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
-
-	"github.com/skein/skein/pkg/sleep"
 )
 
 const (
@@ -24,15 +22,30 @@ const (
 // Retry runs an operation again while it fails because PostgreSQL is away. A
 // commit whose answer was lost is run again too, so that must do no harm.
 func (d *DB) Retry(ctx context.Context, operation func() error) error {
-	for deadline := time.Now().Add(outage); ; {
-		err := operation()
-		if err == nil || !d.Postgres() || !disconnected(err) || time.Now().After(deadline) {
-			return err
-		}
-		if !sleep.For(ctx, retryPause) {
-			return errors.Join(err, ctx.Err())
+	if !d.Postgres() {
+		return operation()
+	}
+	var err error
+	deadline := time.Now().Add(outage)
+	if stopped := poll(ctx, func() bool {
+		err = operation()
+		return err == nil || !disconnected(err) || time.Now().After(deadline)
+	}); stopped != nil {
+		return errors.Join(err, stopped)
+	}
+	return err
+}
+
+// poll calls try, with pauses, until it reports that it is done. It fails if ctx ends first.
+func poll(ctx context.Context, try func() (done bool)) error {
+	for !try() {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(retryPause):
 		}
 	}
+	return nil
 }
 
 // RetryTx is Tx under Retry, for a change that does no harm if it is made twice.
@@ -47,6 +60,7 @@ func disconnected(err error) bool {
 	}
 	_, network := errors.AsType[net.Error](err)
 	_, connecting := errors.AsType[*pgconn.ConnectError](err)
-	return network || connecting || pgconn.SafeToRetry(err) ||
-		errors.Is(err, pgconn.ErrConnClosed) || errors.Is(err, driver.ErrBadConn) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	closed := errors.Is(err, pgconn.ErrConnClosed) || errors.Is(err, driver.ErrBadConn)
+	cutShort := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	return network || connecting || closed || cutShort || pgconn.SafeToRetry(err)
 }

@@ -41,11 +41,10 @@ type Service struct {
 
 // New migrates the session tables and returns the service.
 func New(ctx context.Context, o Options) (*Service, error) {
-	stored, err := store.Open(ctx, o.DB)
+	stored, err := store.Open(ctx, o.DB, o.Advertise)
 	if err != nil {
 		return nil, err
 	}
-	stored.Address = o.Advertise
 	options := conversation.Options{
 		Home: o.Home, Store: stored, Config: o.Config, Runner: o.Runner, Log: o.Log, Linger: cmp.Or(o.Linger, time.Minute),
 	}

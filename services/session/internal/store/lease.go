@@ -6,92 +6,63 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"sync"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/skein/skein/pkg/ownership"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/fault"
 )
 
-const releaseTimeout = 5 * time.Second
-
 // Lease is the right to write to a session and to its subagents' transcripts. It ends with its process.
 type Lease struct {
-	store *Store
 	id    string
-
-	mu    sync.Mutex
-	epoch int64
+	lease *ownership.Lease
 }
 
 // Acquire takes a session, unless another process has it.
 func (s *Store) Acquire(ctx context.Context, id string) (*Lease, error) {
-	if err := s.attend(ctx); err != nil {
-		return nil, fmt.Errorf("take session %s: %w", id, err)
-	}
-	held, err := s.holder(ctx, id)
+	lease, err := s.leases.Acquire(ctx, id)
 	if err != nil {
+		return nil, explainTaken(id, err)
+	}
+	// Its last owner may have erased it.
+	if _, err := s.Get(ctx, id); err != nil {
+		lease.Release()
 		return nil, err
 	}
-	if held.elsewhere {
-		return nil, inUse(id)
-	}
-	// Of several who found it free, the first moves the epoch on, and the fence stops the rest.
-	lease := &Lease{store: s, id: id, epoch: held.epoch}
-	if err := lease.write(ctx, func(w *writer) {
-		w.exec(`UPDATE sessions SET owner = $2, address = $3 WHERE id = $1`, id, s.process, s.Address)
-	}); err != nil {
-		return nil, err
-	}
-	return lease, nil
-}
-
-type holder struct {
-	process, address string
-	epoch            int64
-	// elsewhere says that it is another process, and alive.
-	elsewhere bool
-}
-
-// holder finds who has a session, or the session of a subagent's transcript.
-func (s *Store) holder(ctx context.Context, id string) (h holder, err error) {
-	err = s.query(ctx, func(rows *sql.Rows) error {
-		if !rows.Next() {
-			return cmp.Or(rows.Err(), notFound(id))
-		}
-		return rows.Scan(&h.process, &h.address, &h.epoch)
-	}, `SELECT owner, address, epoch FROM sessions WHERE id = (SELECT COALESCE(NULLIF(parent_id, ''), id) FROM sessions WHERE id = $1)`, id)
-	if err == nil && h.process != "" && h.process != s.process {
-		h.elsewhere, err = s.db.Present(ctx, h.process)
-	}
-	return h, err
+	return &Lease{id: id, lease: lease}, nil
 }
 
 // Replica gives the address of another replica that has the session now, or else nothing.
+// A subagent's transcript is where its session is.
 func (s *Store) Replica(ctx context.Context, id string) (string, error) {
-	h, err := s.holder(ctx, id)
-	if err != nil || !h.elsewhere || h.address == s.Address {
+	record, err := s.Get(ctx, id)
+	if err != nil {
 		return "", err
 	}
-	return h.address, nil
+	holder, err := s.leases.Holder(ctx, cmp.Or(record.ParentID, id))
+	if err != nil || holder.Address == s.Address {
+		return "", err
+	}
+	if elsewhere, err := s.leases.Elsewhere(ctx, holder); !elsewhere || err != nil {
+		return "", err
+	}
+	return holder.Address, nil
 }
 
-func inUse(id string) error {
-	return fault.InUse.Errorf("session %s is in use by another Skein process", id)
+func explainTaken(id string, err error) error {
+	if errors.Is(err, ownership.ErrTaken) {
+		return fault.InUse.Errorf("session %s is in use by another Skein process", id)
+	}
+	return err
 }
 
 // Release lets another process take the session.
-// If that cannot be stored, the session stays with this process until it ends.
-func (l *Lease) Release() {
-	ctx, cancel := context.WithTimeout(context.Background(), releaseTimeout)
-	defer cancel()
-	_ = l.write(ctx, func(w *writer) { w.exec(`UPDATE sessions SET owner = '' WHERE id = $1`, l.id) })
-}
+func (l *Lease) Release() { l.lease.Release() }
 
 // Batch is stored whole or not at all.
 type Batch struct {
@@ -105,6 +76,19 @@ type Batch struct {
 	Agents    []*sessionv1.Task
 	Artifacts []*sessionv1.Artifact
 	Audit     []*auditv1.Entry
+}
+
+// Merge adds a later batch to b.
+func (b *Batch) Merge(later Batch) {
+	if later.Rewrite {
+		b.Rewrite, b.Messages = true, nil
+	}
+	b.Events = append(b.Events, later.Events...)
+	b.Messages = append(b.Messages, later.Messages...)
+	b.Agents = append(b.Agents, later.Agents...)
+	b.Artifacts = append(b.Artifacts, later.Artifacts...)
+	b.Audit = append(b.Audit, later.Audit...)
+	b.State = cmp.Or(later.State, b.State)
 }
 
 // Commit adds a batch to the transcript id.
@@ -149,30 +133,12 @@ func (l *Lease) Erase(ctx context.Context, who ...*auditv1.Entry) error {
 	})
 }
 
-// write has a fence: it fails for an owner that was taken for dead and replaced.
 func (l *Lease) write(ctx context.Context, statements func(*writer)) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	sent := false
-	err := l.store.db.RetryTx(ctx, func(tx *sql.Tx) error {
+	return explainTaken(l.id, l.lease.Write(ctx, func(tx *sql.Tx) error {
 		w := &writer{ctx: ctx, tx: tx}
-		w.err = tx.QueryRowContext(ctx, `UPDATE sessions SET epoch = epoch + 1 WHERE id = $1 AND epoch = $2 RETURNING 1`, l.id, l.epoch).Scan(new(int))
-		if errors.Is(w.err, sql.ErrNoRows) && sent {
-			// The last try may have committed, and only its answer was lost.
-			w.err = tx.QueryRowContext(ctx, `SELECT 1 FROM sessions WHERE id = $1 AND epoch = $2 AND owner = $3`, l.id, l.epoch+1, l.store.process).Scan(new(int))
-		} else if w.err == nil {
-			statements(w)
-			sent = true
-		}
-		if errors.Is(w.err, sql.ErrNoRows) {
-			return inUse(l.id)
-		}
+		statements(w)
 		return w.err
-	})
-	if err == nil {
-		l.epoch++
-	}
-	return err
+	}))
 }
 
 // forPlan reports whether a Session Workflow is folded from the event.

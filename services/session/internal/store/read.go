@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/skein/skein/pkg/db"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
@@ -66,27 +67,18 @@ func readAll[T any, M message[T]](ctx context.Context, s *Store, query, id strin
 }
 
 func read[T any, M message[T]](ctx context.Context, s *Store, limit, maxBytes int, query string, args ...any) (page []M, more bool, err error) {
-	err = s.query(ctx, func(rows *sql.Rows) (err error) {
-		page, more, err = scanPage[T, M](rows, limit, maxBytes)
-		return err
-	}, query, args...)
-	return page, more, err
-}
-
-func scanPage[T any, M message[T]](rows *sql.Rows, limit, maxBytes int) (page []M, more bool, err error) {
-	var body sql.RawBytes
-	for size := 0; rows.Next(); size += len(body) {
-		if len(page) == limit || size >= maxBytes {
-			return page, true, nil
+	size := 0
+	err = s.db.Each(ctx, func(rows *sql.Rows) error {
+		if more = len(page) == limit || size >= maxBytes; more {
+			return db.ErrEnough
 		}
+		var body sql.RawBytes
 		if err := rows.Scan(&body); err != nil {
-			return nil, false, err
+			return err
 		}
 		decoded := M(new(T))
-		if err := proto.Unmarshal(body, decoded); err != nil {
-			return nil, false, err
-		}
-		page = append(page, decoded)
-	}
-	return page, false, nil
+		page, size = append(page, decoded), size+len(body)
+		return proto.Unmarshal(body, decoded)
+	}, query, args...)
+	return page, more, err
 }

@@ -2,20 +2,18 @@
 package store
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"database/sql"
 	"embed"
 	"encoding/json"
-	"errors"
+	"fmt"
 	"io/fs"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/skein/skein/pkg/db"
+	"github.com/skein/skein/pkg/ownership"
 	"github.com/skein/skein/services/session/internal/fault"
 )
 
@@ -24,18 +22,15 @@ var migrations embed.FS
 
 // Store is safe for concurrent use.
 type Store struct {
-	// Address, if set before the first lease, is where other replicas reach this one.
+	// Address is where other replicas reach this one; empty if there are none.
 	Address string
 
-	db *db.DB
-	// process names this one as an owner. It attends from its first lease, until Close calls leave.
-	process string
-	mu      sync.Mutex
-	leave   func()
+	db     *db.DB
+	leases *ownership.Leases
 }
 
 // Open migrates the tables.
-func Open(ctx context.Context, database *db.DB) (*Store, error) {
+func Open(ctx context.Context, database *db.DB, address string) (*Store, error) {
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {
 		return nil, err
@@ -43,27 +38,15 @@ func Open(ctx context.Context, database *db.DB) (*Store, error) {
 	if err := database.Migrate(ctx, "session", files); err != nil {
 		return nil, err
 	}
-	return &Store{db: database, process: "sessions-" + rand.Text()}, nil
-}
-
-func (s *Store) attend(ctx context.Context) (err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.leave == nil {
-		s.leave, err = s.db.Attend(ctx, s.process)
+	leases, err := ownership.Open(ctx, database, ownership.Table{Name: "session_leases", Key: "session_id"}, ownership.Options{Advertise: address})
+	if err != nil {
+		return nil, err
 	}
-	return err
+	return &Store{Address: address, db: database, leases: leases}, nil
 }
 
 // Close ends every lease that is left.
-func (s *Store) Close() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.leave != nil {
-		s.leave()
-		s.leave = nil
-	}
-}
+func (s *Store) Close() { s.leases.Close() }
 
 // Postgres reports whether other machines may share the store.
 func (s *Store) Postgres() bool { return s.db.Postgres() }
@@ -78,27 +61,10 @@ func (s *Store) Create(ctx context.Context, r Record) error {
 		return err
 	}
 	return s.db.RetryTx(ctx, func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `INSERT INTO sessions (id, parent_id, workspace, shared, updated_ms, owner, address, epoch, last_event, state)
-			VALUES ($1, $2, $3, $4, $5, '', '', 0, 0, $6) ON CONFLICT DO NOTHING`, r.ID, r.ParentID, r.Workspace, bit(r.Shared), r.Created.UnixMilli(), state)
+		_, err := tx.ExecContext(ctx, `INSERT INTO sessions (id, parent_id, workspace, shared, updated_ms, last_event, state)
+			VALUES ($1, $2, $3, $4, $5, 0, $6) ON CONFLICT DO NOTHING`,
+			r.ID, r.ParentID, r.Workspace, bit(r.Shared), r.Created.UnixMilli(), state)
 		return err
-	})
-}
-
-// query has scan read the rows, from the first again if PostgreSQL goes away meanwhile.
-func (s *Store) query(ctx context.Context, scan func(*sql.Rows) error, query string, args ...any) error {
-	for i, arg := range args {
-		// PostgreSQL refuses a NUL in text, and no id or path holds one.
-		if text, ok := arg.(string); ok {
-			args[i] = strings.ReplaceAll(text, "\x00", " ")
-		}
-	}
-	return s.db.Retry(ctx, func() error {
-		rows, err := s.db.QueryContext(ctx, query, args...)
-		if err != nil {
-			return err
-		}
-		defer rows.Close()
-		return cmp.Or(scan(rows), rows.Err())
 	})
 }
 
@@ -153,28 +119,21 @@ func (s *Store) List(ctx context.Context, workspace, cursor string, size int) (r
 }
 
 func (s *Store) records(ctx context.Context, where string, args ...any) (records []Record, err error) {
-	err = s.query(ctx, func(rows *sql.Rows) (err error) {
-		records, err = scanRecords(rows)
-		return err
-	}, selectRecords+where, args...)
-	return records, err
-}
-
-func scanRecords(rows *sql.Rows) (records []Record, err error) {
-	for rows.Next() {
+	err = s.db.Each(ctx, func(rows *sql.Rows) error {
 		var r Record
 		var updated int64
 		var state []byte
 		if err := rows.Scan(&r.ID, &r.ParentID, &r.Workspace, &updated, &r.LastEvent, &state); err != nil {
-			return nil, err
+			return err
 		}
 		if err := json.Unmarshal(state, &r.State); err != nil {
-			return nil, errors.Join(errors.New("read session "+r.ID), err)
+			return fmt.Errorf("read session %s: %w", r.ID, err)
 		}
 		r.Updated = time.UnixMilli(updated)
 		records = append(records, r)
-	}
-	return records, nil
+		return nil
+	}, selectRecords+where, args...)
+	return records, err
 }
 
 func bit(on bool) int {

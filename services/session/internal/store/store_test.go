@@ -2,7 +2,6 @@ package store_test
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"sync"
@@ -27,9 +26,11 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func open(t *testing.T, database *db.DB) *store.Store {
+func open(t *testing.T, database *db.DB) *store.Store { return openReplica(t, database, "") }
+
+func openReplica(t *testing.T, database *db.DB, address string) *store.Store {
 	t.Helper()
-	s, err := store.Open(t.Context(), database)
+	s, err := store.Open(t.Context(), database, address)
 	check(t, err)
 	t.Cleanup(s.Close)
 	return s
@@ -117,11 +118,15 @@ func allOrNothing(t *testing.T, connect func() *db.DB) {
 func eventPages(t *testing.T, connect func() *db.DB) {
 	s := open(t, connect())
 	check(t, begin(t, s).Commit(t.Context(), "s", store.Batch{Events: []*sessionv1.Event{{Id: 1}, {Id: 5, Type: "plan_approved"}, {Id: 9}, {Id: math.MaxUint32}}}))
-	for r, want := range map[store.Range]string{
-		{Through: math.MaxUint32, Limit: 2}:                 "[1 5] true",
-		{After: 5, Through: math.MaxUint32, Limit: 2}:       "[9 4294967295] false",
-		{Through: 9, Limit: 2, Latest: true}:                "[5 9] true",
-		{Through: math.MaxUint32, Limit: 2, PlanOnly: true}: "[5] false",
+	type page struct {
+		ids  []uint32
+		more bool
+	}
+	for r, want := range map[store.Range]page{
+		{Through: math.MaxUint32, Limit: 2}:                 {[]uint32{1, 5}, true},
+		{After: 5, Through: math.MaxUint32, Limit: 2}:       {[]uint32{9, math.MaxUint32}, false},
+		{Through: 9, Limit: 2, Latest: true}:                {[]uint32{5, 9}, true},
+		{Through: math.MaxUint32, Limit: 2, PlanOnly: true}: {[]uint32{5}, false},
 	} {
 		events, more, err := s.Events(t.Context(), "s", r)
 		check(t, err)
@@ -129,8 +134,8 @@ func eventPages(t *testing.T, connect func() *db.DB) {
 		for _, event := range events {
 			ids = append(ids, event.Id)
 		}
-		if got := fmt.Sprint(ids, more); got != want {
-			t.Errorf("%+v gives %s; want %s", r, got, want)
+		if !slices.Equal(ids, want.ids) || more != want.more {
+			t.Errorf("%+v gives %v, %v; want %+v", r, ids, more, want)
 		}
 	}
 }
@@ -161,8 +166,7 @@ func listPages(t *testing.T, connect func() *db.DB) {
 }
 
 func oneWriter(t *testing.T, connect func() *db.DB) {
-	ctx, first, second := t.Context(), open(t, connect()), open(t, connect())
-	first.Address, second.Address = "first:1", "second:1"
+	ctx, first, second := t.Context(), openReplica(t, connect(), "first:1"), openReplica(t, connect(), "second:1")
 	old := begin(t, first)
 	check(t, first.Create(ctx, store.Record{ID: "subagent", ParentID: "s"}))
 	if _, err := second.Acquire(ctx, "s"); !errors.Is(err, fault.InUse) {

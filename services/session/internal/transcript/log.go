@@ -7,10 +7,9 @@ package transcript
 
 import (
 	"context"
-	"slices"
-	"sync"
 	"time"
 
+	"github.com/skein/skein/pkg/eventlog"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/store"
 )
@@ -19,123 +18,84 @@ import (
 // store. Whoever takes over from a dead owner skips that many.
 const MaxUnstored = 64 << 10
 
-const commitTimeout = time.Minute
-
 // Log is the writer of one transcript. Apart from streamed text, watchers see an event only once it is stored.
 type Log struct {
-	id    string
-	lease *store.Lease
-	// changed and broken are called with no lock held.
+	id  string
+	log *eventlog.Log[store.Batch]
+	// changed is called with no lock held.
 	changed func()
-	broken  func(error)
-
-	// committing keeps batches in order.
-	committing sync.Mutex
-
-	mu           sync.Mutex
-	last, stored uint32
-	// unstored holds the events of the commit in flight, then those of queued.
-	unstored []*sessionv1.Event
-	queued   store.Batch
-	dirty    bool
-	flushing bool
-	err      error
+	// gap is how many ids the next event skips. The log's lock guards it.
+	gap int64
 }
+
+type logState = eventlog.State[store.Batch]
 
 // NewLog goes on after the event last. Once a commit fails, it calls broken and stores nothing more.
 func NewLog(lease *store.Lease, id string, last uint32, changed func(), broken func(error)) *Log {
-	return &Log{id: id, lease: lease, last: last, stored: last, changed: changed, broken: broken}
+	return &Log{id: id, changed: changed, log: eventlog.New(eventlog.Options[store.Batch]{
+		Cursor: int64(last),
+		Store: func(b *store.Batch) error {
+			batch := *b
+			batch.Events = join(batch.Events)
+			// No caller's context: a batch holds the work of others too.
+			return lease.Commit(context.Background(), id, batch)
+		},
+		Done: func(err error) {
+			if err != nil {
+				broken(err)
+			}
+			changed()
+		},
+	})}
 }
 
 // Last is the id of the latest event added.
-func (l *Log) Last() uint32 {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.last
+func (l *Log) Last() (last uint32) {
+	l.log.Inspect(func(s *logState) { last = uint32(s.Last + l.gap) })
+	return last
 }
 
 // Skip leaves the ids unused that a dead owner's watchers may have seen.
-func (l *Log) Skip() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.last += MaxUnstored
-}
+func (l *Log) Skip() { l.log.Inspect(func(*logState) { l.gap += MaxUnstored }) }
 
 // Add numbers a batch's events and queues it without waiting. Nobody may change its parts afterwards.
 func (l *Log) Add(b store.Batch) {
-	l.mu.Lock()
 	urgent := b.State != nil || len(b.Agents) > 0
-	for _, event := range b.Events {
-		text, streamed := chunkText(event)
-		l.last += uint32(max(1, len(text)))
-		event.Id, event.V, event.At, event.Data.SessionId = l.last, 1, float64(time.Now().UnixMilli()), l.id
-		urgent = urgent || !streamed
-	}
-	q := &l.queued
-	if b.Rewrite {
-		q.Rewrite, q.Messages = true, nil
-	}
-	l.unstored, q.Events = append(l.unstored, b.Events...), append(q.Events, b.Events...)
-	q.Messages, q.Agents, q.Artifacts = append(q.Messages, b.Messages...), append(q.Agents, b.Agents...), append(q.Artifacts, b.Artifacts...)
-	q.Audit = append(q.Audit, b.Audit...)
-	if b.State != nil {
-		q.State = b.State
-	}
-	l.dirty = true
-	if !l.flushing && (urgent || l.last-l.stored > MaxUnstored/2) {
-		l.flushing = true
-		go func() { _ = l.Commit() }() // a failure goes to broken
-	}
-	l.mu.Unlock()
+	l.log.Append(func(s *logState) (time.Duration, error) {
+		for _, event := range b.Events {
+			text, streamed := chunkText(event)
+			s.Last, l.gap = s.Last+l.gap+int64(max(1, len(text))), 0
+			event.Id, event.V, event.At, event.Data.SessionId = uint32(s.Last), 1, float64(time.Now().UnixMilli()), l.id
+			urgent = urgent || !streamed
+		}
+		s.Pending.Merge(b)
+		if urgent || s.Last-s.Stored > MaxUnstored/2 {
+			return eventlog.Now, nil
+		}
+		return eventlog.Never, nil
+	})
 	if !urgent {
 		l.changed()
 	}
 }
 
 // Commit returns once all that was added is stored.
-func (l *Log) Commit() error {
-	l.committing.Lock()
-	defer l.committing.Unlock()
-	l.mu.Lock()
-	batch, dirty, err := l.queued, l.dirty, l.err
-	l.queued, l.dirty, l.flushing = store.Batch{}, false, false
-	l.mu.Unlock()
-	if !dirty || err != nil {
-		return err
-	}
-
-	count := len(batch.Events)
-	batch.Events = join(batch.Events)
-	// No caller's context: a batch holds the work of others too.
-	ctx, cancel := context.WithTimeout(context.Background(), commitTimeout)
-	defer cancel()
-	err = l.lease.Commit(ctx, l.id, batch)
-
-	l.mu.Lock()
-	if l.err = err; err == nil && count > 0 {
-		l.stored = l.unstored[count-1].Id
-		l.unstored = slices.Clone(l.unstored[count:])
-	}
-	l.mu.Unlock()
-	if err != nil {
-		l.broken(err)
-	}
-	l.changed()
-	return err
-}
+func (l *Log) Commit() error { return l.log.Commit(context.Background()) }
 
 // Head gives the end of the transcript, leaving out streamed text up to the cursor after.
-func (l *Log) Head(after uint32) Head {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	head := Head{Stored: l.stored}
-	for _, event := range l.unstored {
-		if _, streamed := chunkText(event); !streamed || event.Id-l.stored > MaxUnstored {
-			break
+func (l *Log) Head(after uint32) (head Head) {
+	l.log.Inspect(func(s *logState) {
+		head.Stored = uint32(s.Stored)
+		for _, unstored := range [...][]*sessionv1.Event{s.InFlight.Events, s.Pending.Events} {
+			for _, event := range unstored {
+				if _, streamed := chunkText(event); !streamed || event.Id-head.Stored > MaxUnstored {
+					return
+				}
+				if event.Id > after {
+					head.Streaming = append(head.Streaming, event)
+				}
+			}
 		}
-		if event.Id > after {
-			head.Streaming = append(head.Streaming, event)
-		}
-	}
+	})
 	return head
 }

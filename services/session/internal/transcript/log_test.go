@@ -21,7 +21,7 @@ func must[T any](value T, err error) T {
 
 func openLog(t testing.TB, broken func(error)) (*store.Store, *Log) {
 	database := must(db.Open(t.Context(), t.TempDir(), ""))
-	s := must(store.Open(t.Context(), database))
+	s := must(store.Open(t.Context(), database, ""))
 	must(0, s.Create(t.Context(), store.Record{ID: "s"}))
 	log := NewLog(must(s.Acquire(t.Context(), "s")), "s", 0, func() {}, broken)
 	t.Cleanup(func() {

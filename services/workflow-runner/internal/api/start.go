@@ -1,122 +1,44 @@
 package api
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
-	"path/filepath"
-	"strings"
-	"time"
-
-	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/pkg/audit"
-	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
-	"github.com/skein/skein/services/workflow-runner/internal/engine"
-	"github.com/skein/skein/services/workflow-runner/internal/journal"
 )
-
-// watcherGrace is how long the agents of a run in its starter's own process wait
-// for the starter to watch it, by when it has shown the run's id.
-const watcherGrace = 250 * time.Millisecond
 
 // StartRun starts a new run.
 func (s *Server) StartRun(ctx context.Context, req *runnerv1.StartRunRequest) (*runnerv1.StartRunResponse, error) {
-	ctx = audit.Declared(ctx, req.GetOrigin().GetActor())
-	id, started, err := s.placeRun(ctx, req)
-	if started != nil || err != nil {
-		return &runnerv1.StartRunResponse{Run: started}, toStatus(err)
-	}
-	d, err := s.draftStart(ctx, id, req, false)
-	if err != nil {
-		return nil, toStatus(err)
-	}
-	run, err := s.launchNew(ctx, d)
+	run, err := s.runs.Launcher.Start(audit.Declared(ctx, req.GetOrigin().GetActor()), req)
 	return &runnerv1.StartRunResponse{Run: run}, toStatus(err)
 }
 
-func newRunID() string { return runID(rand.Text()) }
-
-func newRun(id, workspace string, origin *runnerv1.Origin, mode runnerv1.StartMode) *runnerv1.Run {
-	return &runnerv1.Run{Id: id, Workspace: workspace, Origin: origin, Attempt: 1, StartMode: mode, CreateTime: timestamppb.Now()}
+// ResumeRun begins a new attempt.
+func (s *Server) ResumeRun(ctx context.Context, req *runnerv1.ResumeRunRequest) (*runnerv1.ResumeRunResponse, error) {
+	run, err := s.runs.Launcher.Resume(audit.Declared(ctx, req.GetOrigin().GetActor()), req)
+	return &runnerv1.ResumeRunResponse{Run: run}, toStatus(err)
 }
 
-func (s *Server) draftStart(ctx context.Context, id string, req *runnerv1.StartRunRequest, dry bool) (_ *draft, err error) {
-	d, err := s.newDraft(newRun(id, req.GetWorkspace(), req.GetOrigin(), runnerv1.StartMode_START_MODE_START), dry)
-	if err != nil {
-		return nil, err
-	}
-	defer d.discardOn(&err)
-	d.NewDefinition = true
-	if err := d.setArgs(req.GetArgsJson(), req.GetLiteralArgs()); err != nil {
-		return nil, err
-	}
-	if d.Definition.Path, d.Definition.Source, err = s.readScript(ctx, req.GetWorkspace(), req.GetScript(), req.GetOrigin().GetModel()); err != nil {
-		return nil, err
-	}
-	if err := d.prepare(ctx, req.GetPolicy(), true); err != nil {
-		return nil, err
-	}
-	stem := ""
-	if path := d.Definition.GetPath(); path != "" {
-		stem = strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
-	}
-	d.Run.Name = cmp.Or(d.Run.GetResumeName(), stem, d.Run.GetMeta().GetName(), "inline")
-	return d, nil
+// RetryRun is a resume of a run that has something to try again.
+func (s *Server) RetryRun(ctx context.Context, req *runnerv1.RetryRunRequest) (*runnerv1.RetryRunResponse, error) {
+	run, err := s.runs.Launcher.Retry(ctx, &runnerv1.ResumeRunRequest{Id: req.GetId(), Policy: req.GetPolicy(), Keep: req.GetKeep()})
+	return &runnerv1.RetryRunResponse{Run: run}, toStatus(err)
 }
 
-func (s *Server) launchNew(ctx context.Context, d *draft) (*runnerv1.Run, error) {
-	h, err := s.hold(ctx, d.Run.GetId())
-	if err != nil {
-		d.Script.Close()
-		return nil, err
-	}
-	return s.launch(ctx, h, d)
+// RerunRun starts a run over, under a new id.
+func (s *Server) RerunRun(ctx context.Context, req *runnerv1.RerunRunRequest) (*runnerv1.RerunRunResponse, error) {
+	run, err := s.runs.Launcher.Rerun(audit.Declared(ctx, req.GetOrigin().GetActor()), req)
+	return &runnerv1.RerunRunResponse{Run: run}, toStatus(err)
 }
 
-// launch stores a draft and runs it, or lets go of the run.
-func (s *Server) launch(ctx context.Context, h *holding, d *draft) (*runnerv1.Run, error) {
-	if s.cluster != nil {
-		d.Worker = s.cluster.Run
-		if err := s.guard(ctx, h.lease.RunID, d.Run.GetAttempt()); err != nil {
-			d.Script.Close()
-			s.letGo(h)
-			return nil, err
-		}
-	}
-	if d.Definition.GetPath() == "" && d.NewDefinition {
-		d.storeInline(ctx)
-	}
-	d.Journal = s.store.Begin(journal.Attempt{Lease: h.lease, Number: d.Run.GetAttempt(), New: d.Run.GetAttempt() == 1, Recover: s.Server})
-	d.Journal.OnSummary = s.publish
-	d.Held = !s.Server && d.Run.GetOrigin().GetSessionId() == ""
-	d.Audit = d.started(ctx)
-	d.Context, h.ended = s.observe(ctx, d.Run)
-	attempt, err := engine.Start(d.Setup)
-	if err != nil {
-		h.ended(&runnerv1.Run{Status: runnerv1.RunStatus_RUN_STATUS_FAILED})
-		s.letGo(h)
-		return nil, err
-	}
-	if d.Held {
-		time.AfterFunc(watcherGrace, attempt.Release)
-	}
-	s.keep(h, attempt)
-	if s.cluster != nil {
-		go s.stopIfReplaced(h)
-	}
-	return attempt.Opening(), nil
+// CheckScript finds what can be known without running a script.
+func (s *Server) CheckScript(ctx context.Context, req *runnerv1.CheckScriptRequest) (*runnerv1.CheckScriptResponse, error) {
+	response, err := s.runs.Preparer.Check(ctx, req)
+	return response, toStatus(err)
 }
 
-// storeInline gives an inline script a file, for its author to edit and resume.
-func (d *draft) storeInline(ctx context.Context) {
-	stored, err := d.Config.StoreInlineScript(ctx, &configv1.StoreInlineScriptRequest{
-		Workspace: d.Run.GetWorkspace(), RunId: d.Run.GetId(), Source: d.Definition.GetSource(),
-	})
-	if err != nil {
-		d.notice(true, "The script is kept in the journal only: %s", status.Convert(err).Message())
-	}
-	d.Definition.Path, d.Run.ScriptPath = stored.GetPath(), stored.GetPath()
+// DryRun executes a script on made-up answers, and stores nothing.
+func (s *Server) DryRun(ctx context.Context, req *runnerv1.DryRunRequest) (*runnerv1.DryRunResponse, error) {
+	response, err := s.runs.Launcher.DryRun(ctx, req)
+	return response, toStatus(err)
 }

@@ -24,10 +24,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/ownership"
 	"github.com/skein/skein/pkg/rpc"
 	"github.com/skein/skein/pkg/sleep"
 	workv1 "github.com/skein/skein/proto/skein/work/v1"
-	"github.com/skein/skein/services/workflow-runner/internal/journal"
 )
 
 const (
@@ -53,7 +53,7 @@ type Temporal struct {
 
 // Runs is this runner's side of the runs that the cluster looks after.
 type Runs interface {
-	Lease(ctx context.Context, runID string) (journal.Lease, error)
+	Lease(ctx context.Context, runID string) (ownership.Holder, error)
 	// Holding returns a channel that is closed when this runner lets go of the run; nil if it does not hold it.
 	Holding(runID string) <-chan struct{}
 	// TakeUp resumes a run that was cut off, unless its owner answers. It reports whether the attempt is over.

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/skein/skein/pkg/agent"
+	"github.com/skein/skein/pkg/ownership"
 	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/sleep"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
@@ -20,7 +21,7 @@ import (
 type guest struct {
 	owner workv1.WorkServiceClient
 	runs  Runs
-	lease journal.Lease
+	lease ownership.Holder
 	// ctx ends when the owner has let go of the run, or lost it.
 	ctx  context.Context
 	gone chan struct{}
@@ -74,7 +75,7 @@ func (c *Cluster) guestFor(ctx context.Context, id attemptID) (*guest, error) {
 }
 
 // WhileLeased ends when the lease does. A frozen owner's connections stay open, so they cannot tell.
-func (c *Cluster) WhileLeased(ctx context.Context, lease journal.Lease) (context.Context, context.CancelFunc) {
+func (c *Cluster) WhileLeased(ctx context.Context, lease ownership.Holder) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
 		defer cancel()
@@ -87,8 +88,8 @@ func (c *Cluster) WhileLeased(ctx context.Context, lease journal.Lease) (context
 	return ctx, cancel
 }
 
-func leaseLost(ctx context.Context, runs Runs, lease journal.Lease) (bool, error) {
-	now, err := runs.Lease(ctx, lease.RunID)
+func leaseLost(ctx context.Context, runs Runs, lease ownership.Holder) (bool, error) {
+	now, err := runs.Lease(ctx, lease.ID)
 	if errors.Is(err, journal.ErrRunNotFound) {
 		return true, nil
 	}

@@ -10,8 +10,8 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/skein/skein/pkg/ownership"
 	"github.com/skein/skein/pkg/sleep"
-	"github.com/skein/skein/services/workflow-runner/internal/journal"
 )
 
 // These names are in the histories of runs in flight, so an upgrade must keep them.
@@ -97,11 +97,11 @@ func (c *Cluster) Guard(ctx context.Context, runID string, attempt int32, owner 
 }
 
 // KeepGuarded follows Guard, and returns when ctx or the lease ends.
-func (c *Cluster) KeepGuarded(ctx context.Context, lease journal.Lease, attempt int32) {
+func (c *Cluster) KeepGuarded(ctx context.Context, lease ownership.Holder, attempt int32) {
 	ctx, cancel := c.WhileLeased(ctx, lease)
 	defer cancel()
 	for sleep.For(ctx, reminder) {
-		_ = c.Guard(ctx, lease.RunID, attempt, lease.Owner) // tried again at the next reminder
+		_ = c.Guard(ctx, lease.ID, attempt, lease.Owner) // tried again at the next reminder
 	}
 }
 

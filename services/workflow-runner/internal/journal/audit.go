@@ -3,6 +3,7 @@ package journal
 import (
 	"context"
 	"database/sql"
+	"time"
 
 	"github.com/skein/skein/pkg/audit"
 	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
@@ -19,13 +20,12 @@ func AuditEntry(ctx context.Context, run *runnerv1.Run, e *auditv1.Entry) *audit
 
 // Audit adds an entry to the next commit. It drops one that comes after End, as what it asked for had no effect.
 func (w *Writer) Audit(e *auditv1.Entry) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.err == nil && !w.ended {
-		w.position++
-		w.pending.audit = append(w.pending.audit, e)
-		w.commitSoon()
-	}
+	w.log.Append(func(s *logState) (time.Duration, error) {
+		if !w.ended {
+			s.Pending.audit = append(s.Pending.audit, e)
+		}
+		return linger, nil
+	})
 }
 
 // Audit stores an entry that concerns no run's journal.

@@ -6,16 +6,15 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/skein/skein/pkg/ownership"
 	"github.com/skein/skein/pkg/telemetry"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
 // Attempt says what a Writer is for.
 type Attempt struct {
-	Lease  Lease
+	Lease  *ownership.Lease
 	Number int32
-	// New stores the lease with the first commit, as no one else knows the run yet.
-	New bool
 	// Recover has a server take the run up again if this attempt is cut off.
 	Recover bool
 }
@@ -26,11 +25,12 @@ func (s *Store) Begin(attempt Attempt) *Writer {
 }
 
 // Amend returns a Writer that adds to the last attempt of a run that is not live.
-func (s *Store) Amend(ctx context.Context, lease Lease, stored Stored) (*Writer, error) {
+func (s *Store) Amend(ctx context.Context, lease *ownership.Lease, stored Stored) (*Writer, error) {
 	var position int64
-	err := s.each(ctx, func(rows *sql.Rows) error { return rows.Scan(&position) }, "SELECT MAX(position) FROM run_journal WHERE run_id = $1", lease.RunID)
+	scan := func(rows *sql.Rows) error { return rows.Scan(&position) }
+	err := s.db.Each(ctx, scan, "SELECT MAX(position) FROM run_journal WHERE run_id = $1", lease.ID)
 	if err != nil {
-		return nil, fmt.Errorf("read the journal of %s: %w", lease.RunID, err)
+		return nil, fmt.Errorf("read the journal of %s: %w", lease.ID, err)
 	}
 	attempt := Attempt{Lease: lease, Number: stored.Run.GetAttempt(), Recover: stored.Recover}
 	return newWriter(&tables{store: s, attempt: attempt}, max(position, stored.Run.GetCursor())), nil
@@ -41,17 +41,18 @@ type tables struct {
 	attempt Attempt
 }
 
-func (t *tables) commit(b batch) error {
+func (t *tables) commit(b *batch) error {
 	defer telemetry.Committed(time.Now())
+	write := t.attempt.Lease.Write
+	if b.last {
+		write = t.attempt.Lease.WriteAndRelease
+	}
 	// No one's cancellation may stop a commit that others share.
-	ctx, lease := context.Background(), t.attempt.Lease
-	err := t.store.db.RetryTx(ctx, func(tx *sql.Tx) error {
-		if err := t.hold(ctx, tx); err != nil {
-			return err
-		}
+	ctx := context.Background()
+	return write(ctx, func(tx *sql.Tx) error {
 		insert := tx.StmtContext(ctx, t.store.insert)
 		for _, r := range b.rows {
-			if _, err := insert.ExecContext(ctx, lease.RunID, r.stream, r.position, r.lowID, r.highID, r.entries); err != nil {
+			if _, err := insert.ExecContext(ctx, t.attempt.Lease.ID, r.stream, r.position, r.lowID, r.highID, r.entries); err != nil {
 				return err
 			}
 		}
@@ -61,27 +62,8 @@ func (t *tables) commit(b batch) error {
 				return err
 			}
 		}
-		if err := auditTable.Insert(ctx, tx, b.audit...); err != nil {
-			return err
-		}
-		if b.last {
-			return release(ctx, tx, lease)
-		}
-		return nil
+		return auditTable.Insert(ctx, tx, b.audit...)
 	})
-	if err != nil {
-		return err
-	}
-	t.attempt.New = false
-	return t.store.syncSoon()
-}
-
-func (t *tables) hold(ctx context.Context, tx *sql.Tx) error {
-	lease := t.attempt.Lease
-	if t.attempt.New {
-		return take(ctx, tx, Lease{}, lease)
-	}
-	return held(tx.StmtContext(ctx, t.store.fence).ExecContext(ctx, lease.RunID, lease.Token))
 }
 
 func (t *tables) sync() error { return t.store.db.Sync() }
@@ -94,7 +76,7 @@ func Scratch(attempt int32) (*Writer, *View) {
 
 type scratch struct{ view *View }
 
-func (s scratch) commit(b batch) error {
+func (s scratch) commit(b *batch) error {
 	for _, r := range b.rows {
 		if r.stream != streamEvents {
 			continue

@@ -9,12 +9,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"sync"
-	"time"
-
-	"go.uber.org/zap"
 
 	"github.com/skein/skein/pkg/db"
+	"github.com/skein/skein/pkg/ownership"
 )
 
 //go:embed migrations/*.sql
@@ -24,7 +21,6 @@ var migrationFiles embed.FS
 var (
 	ErrRunNotFound  = errors.New("no such run")
 	ErrCallNotFound = errors.New("no such call")
-	ErrLeaseLost    = errors.New("another process has taken over the run")
 	ErrUnwritable   = errors.New("the journal cannot be written")
 )
 
@@ -36,25 +32,20 @@ const (
 	streamResult
 )
 
-// syncInterval bounds what a power cut can lose.
-const syncInterval = time.Second
-
 // AttemptStart is below every position of that attempt and above those of earlier ones.
 func AttemptStart(attempt int32) int64 { return int64(attempt) << 32 }
 
 // Store is the runner's tables.
 type Store struct {
-	db            *db.DB
-	log           *zap.Logger
-	fence, insert *sql.Stmt
+	// Leases say which process may write to which run.
+	Leases *ownership.Leases
 
-	mu       sync.Mutex
-	nextSync *time.Timer
-	syncErr  error
+	db     *db.DB
+	insert *sql.Stmt
 }
 
-// Open migrates the runner's tables.
-func Open(ctx context.Context, database *db.DB, log *zap.Logger) (*Store, error) {
+// Open migrates the runner's tables. The options say how other processes reach this one, once it owns a run.
+func Open(ctx context.Context, database *db.DB, owner ownership.Options) (*Store, error) {
 	migrations, err := fs.Sub(migrationFiles, "migrations")
 	if err != nil {
 		return nil, err
@@ -62,72 +53,15 @@ func Open(ctx context.Context, database *db.DB, log *zap.Logger) (*Store, error)
 	if err := database.Migrate(ctx, "runner", migrations); err != nil {
 		return nil, err
 	}
-	s := &Store{db: database, log: log}
-	// An update, so that PostgreSQL makes a takeover wait for the commit in flight.
-	if s.fence, err = database.PrepareWrite(ctx, "UPDATE run_leases SET token = token WHERE run_id = $1 AND token = $2"); err != nil {
-		return nil, fmt.Errorf("prepare the journal: %w", err)
+	s := &Store{db: database}
+	if s.Leases, err = ownership.Open(ctx, database, ownership.Table{Name: "run_leases", Key: "run_id"}, owner); err != nil {
+		return nil, err
 	}
-	// A commit whose answer was lost may be sent twice.
-	if s.insert, err = database.PrepareWrite(ctx, "INSERT INTO run_journal VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING"); err != nil {
+	if s.insert, err = database.PrepareWrite(ctx, "INSERT INTO run_journal VALUES ($1, $2, $3, $4, $5, $6)"); err != nil {
 		return nil, fmt.Errorf("prepare the journal: %w", err)
 	}
 	return s, nil
 }
 
-// Close cancels the pending sync. Each run has synced when it ended.
-func (s *Store) Close() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.nextSync != nil {
-		s.nextSync.Stop()
-	}
-}
-
-// syncSoon sees to it that a commit reaches the disk, and reports a failure to do so for an earlier one.
-func (s *Store) syncSoon() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.nextSync == nil {
-		s.nextSync = time.AfterFunc(syncInterval, func() {
-			s.mu.Lock()
-			s.nextSync = nil
-			s.mu.Unlock()
-			if err := s.db.Sync(); err != nil {
-				s.log.Error("the journal did not reach the disk", zap.Error(err))
-				s.mu.Lock()
-				s.syncErr = err
-				s.mu.Unlock()
-			}
-		})
-	}
-	err := s.syncErr
-	s.syncErr = nil
-	return err
-}
-
-// each runs a query and hands every row to scan, once.
-func (s *Store) each(ctx context.Context, scan func(*sql.Rows) error, query string, args ...any) error {
-	scanned := 0
-	return s.db.Retry(ctx, func() error {
-		rows, err := s.db.QueryContext(ctx, query, args...)
-		if err != nil {
-			return err
-		}
-		defer rows.Close()
-		for n := 1; rows.Next(); n++ {
-			if n <= scanned {
-				continue
-			}
-			scanned = n
-			if err := scan(rows); errors.Is(err, errEnough) {
-				return nil
-			} else if err != nil {
-				return err
-			}
-		}
-		return rows.Err()
-	})
-}
-
-// errEnough ends each early.
-var errEnough = errors.New("enough rows")
+// Close ends every lease that is left.
+func (s *Store) Close() { s.Leases.Close() }

@@ -9,11 +9,11 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/zap/zaptest"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/internal/dbtest"
 	"github.com/skein/skein/pkg/db"
+	"github.com/skein/skein/pkg/ownership"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -31,17 +31,24 @@ func check(t *testing.T, err error) {
 
 func open(t *testing.T, database *db.DB) *journal.Store {
 	t.Helper()
-	store, err := journal.Open(t.Context(), database, zaptest.NewLogger(t))
+	store, err := journal.Open(t.Context(), database, ownership.Options{})
 	check(t, err)
 	t.Cleanup(store.Close)
 	return store
 }
 
-func begin(t *testing.T, store *journal.Store, run *runnerv1.Run) (*journal.Writer, journal.Lease) {
+func newLease(t *testing.T, store *journal.Store, id string) *ownership.Lease {
+	t.Helper()
+	lease, err := store.Leases.New(t.Context(), id)
+	check(t, err)
+	return lease
+}
+
+func begin(t *testing.T, store *journal.Store, run *runnerv1.Run) (*journal.Writer, *ownership.Lease) {
 	t.Helper()
 	run.Attempt, run.Status = 1, runnerv1.RunStatus_RUN_STATUS_RUNNING
-	lease := journal.NewLease(run.GetId(), "first", "")
-	w := store.Begin(journal.Attempt{Lease: lease, Number: 1, New: true, Recover: true})
+	lease := newLease(t, store, run.GetId())
+	w := store.Begin(journal.Attempt{Lease: lease, Number: 1, Recover: true})
 	w.Status(run)
 	check(t, w.Commit(t.Context()))
 	return w, lease
@@ -77,7 +84,7 @@ func migratesConcurrently(t *testing.T, connect func() *db.DB) {
 	for range 4 {
 		database := connect()
 		starting.Go(func() {
-			if _, err := journal.Open(t.Context(), database, zaptest.NewLogger(t)); err != nil {
+			if _, err := journal.Open(t.Context(), database, ownership.Options{}); err != nil {
 				t.Error(err)
 			}
 		})
@@ -114,16 +121,16 @@ func keepsOrder(t *testing.T, connect func() *db.DB) {
 func fencesOldOwners(t *testing.T, connect func() *db.DB) {
 	old, lease := begin(t, open(t, connect()), &runnerv1.Run{Id: "wf_1"})
 	store := open(t, connect())
-	check(t, store.Take(t.Context(), lease, journal.NewLease("wf_1", "second", "")))
-	if err := store.Take(t.Context(), lease, journal.NewLease("wf_1", "third", "")); !errors.Is(err, journal.ErrLeaseLost) {
+	check(t, newLease(t, store, "wf_1").Take(t.Context(), lease.Holder))
+	if err := newLease(t, open(t, connect()), "wf_1").Take(t.Context(), lease.Holder); !errors.Is(err, ownership.ErrTaken) {
 		t.Errorf("the second taker got %v", err)
 	}
 	old.Message(1, &agentv1.Message{Text: "too late"})
-	if err := old.End(&runnerv1.Run{Id: "wf_1", Status: runnerv1.RunStatus_RUN_STATUS_FAILED}); !errors.Is(err, journal.ErrLeaseLost) {
+	if err := old.End(&runnerv1.Run{Id: "wf_1", Status: runnerv1.RunStatus_RUN_STATUS_FAILED}); !errors.Is(err, ownership.ErrTaken) {
 		t.Errorf("the old owner got %v", err)
 	}
 	stored, err := store.Run(t.Context(), "wf_1")
-	if check(t, err); stored.Lease.Owner != "second" || !stored.Run.IsLive() || len(texts(t, store, 1)) > 0 {
+	if check(t, err); stored.Lease.Owner != store.Leases.Owner() || !stored.Run.IsLive() || len(texts(t, store, 1)) > 0 {
 		t.Errorf("the old owner wrote: %v", stored)
 	}
 }
@@ -170,8 +177,8 @@ func tracksRecovery(t *testing.T, connect func() *db.DB) {
 		t.Errorf("result = %q, %v", result, err)
 	}
 
-	lease := journal.NewLease("wf_1", "second", "")
-	check(t, store.Take(t.Context(), journal.Lease{}, lease))
+	lease := newLease(t, store, "wf_1")
+	check(t, lease.Take(t.Context(), ownership.Holder{}))
 	check(t, store.Delete(t.Context(), lease))
 	if _, err := store.Definition(t.Context(), "wf_1"); !errors.Is(err, journal.ErrRunNotFound) {
 		t.Errorf("a deleted run's definition gives %v", err)
@@ -179,11 +186,11 @@ func tracksRecovery(t *testing.T, connect func() *db.DB) {
 }
 
 func showsPresence(t *testing.T, connect func() *db.DB) {
-	leave, err := connect().Attend(t.Context(), "one")
+	leave, err := connect().Lock(t.Context(), "one")
 	check(t, err)
 	other := connect()
 	present := func(name string) bool {
-		found, err := other.Present(t.Context(), name)
+		found, err := other.Locked(t.Context(), name)
 		check(t, err)
 		return found
 	}
@@ -201,7 +208,7 @@ func refusesNewerTables(t *testing.T, connect func() *db.DB) {
 	open(t, database)
 	_, err := database.ExecContext(t.Context(), "INSERT INTO runner_migrations (version_id, is_applied) VALUES (9999, TRUE)")
 	check(t, err)
-	if _, err := journal.Open(t.Context(), database, zaptest.NewLogger(t)); err == nil || !strings.Contains(err.Error(), "upgrade Skein") {
+	if _, err := journal.Open(t.Context(), database, ownership.Options{}); err == nil || !strings.Contains(err.Error(), "upgrade Skein") {
 		t.Errorf("error = %v", err)
 	}
 }

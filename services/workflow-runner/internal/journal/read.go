@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/skein/skein/pkg/db"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -50,7 +51,7 @@ type query struct {
 }
 
 func read[T any, M message[T]](ctx context.Context, s *Store, q query, visit func(M)) error {
-	err := s.each(ctx, func(rows *sql.Rows) error {
+	err := s.db.Each(ctx, func(rows *sql.Rows) error {
 		var entries sql.RawBytes
 		if err := rows.Scan(&entries); err != nil {
 			return err
@@ -59,7 +60,7 @@ func read[T any, M message[T]](ctx context.Context, s *Store, q query, visit fun
 			return err
 		}
 		if q.enough != nil && q.enough(len(entries)) {
-			return errEnough
+			return db.ErrEnough
 		}
 		return nil
 	}, "SELECT entries FROM run_journal WHERE run_id = $1 AND stream = $2 AND position > $3 "+cmp.Or(q.tail, "ORDER BY position"),

@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/skein/skein/pkg/ownership"
 	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -21,7 +22,7 @@ var ErrPageToken = errors.New("the page token is not valid")
 // Stored is a run's summary as last committed, with its lease.
 type Stored struct {
 	Run   *runnerv1.Run
-	Lease Lease
+	Lease ownership.Holder
 	// Recover says that a server should take the run up if nothing works on it.
 	Recover bool
 }
@@ -37,14 +38,14 @@ const selectRuns = `SELECT summary, recover, COALESCE(token, ''), COALESCE(owner
 
 func (s *Store) selectRuns(ctx context.Context, where string, args ...any) ([]Stored, error) {
 	var found []Stored
-	err := s.each(ctx, func(rows *sql.Rows) error {
+	err := s.db.Each(ctx, func(rows *sql.Rows) error {
 		var summary sql.RawBytes
 		stored := Stored{Run: &runnerv1.Run{}}
 		if err := rows.Scan(&summary, &stored.Recover, &stored.Lease.Token, &stored.Lease.Owner, &stored.Lease.Address); err != nil {
 			return err
 		}
 		err := proto.Unmarshal(summary, stored.Run)
-		stored.Lease.RunID = stored.Run.GetId()
+		stored.Lease.ID = stored.Run.GetId()
 		found = append(found, stored)
 		return err
 	}, selectRuns+where, args...)
@@ -115,20 +116,14 @@ func (s *Store) Recoverable(ctx context.Context) ([]Stored, error) {
 }
 
 // Delete removes a run and its lease, and records who did.
-func (s *Store) Delete(ctx context.Context, lease Lease, who ...*auditv1.Entry) error {
-	return s.db.RetryTx(ctx, func(tx *sql.Tx) error {
-		if err := held(tx.StmtContext(ctx, s.fence).ExecContext(ctx, lease.RunID, lease.Token)); err != nil {
-			return err
-		}
+func (s *Store) Delete(ctx context.Context, lease *ownership.Lease, who ...*auditv1.Entry) error {
+	return lease.WriteAndRelease(ctx, func(tx *sql.Tx) error {
 		for _, statement := range []string{"DELETE FROM run_journal WHERE run_id = $1", "DELETE FROM runs WHERE id = $1"} {
-			if _, err := tx.ExecContext(ctx, statement, lease.RunID); err != nil {
+			if _, err := tx.ExecContext(ctx, statement, lease.ID); err != nil {
 				return err
 			}
 		}
-		if err := auditTable.Insert(ctx, tx, who...); err != nil {
-			return err
-		}
-		return release(ctx, tx, lease)
+		return auditTable.Insert(ctx, tx, who...)
 	})
 }
 

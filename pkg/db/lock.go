@@ -11,21 +11,19 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-
-	"github.com/skein/skein/pkg/sleep"
 )
 
-// presenceCheck is how soon a lock is taken again after PostgreSQL has dropped it.
-const presenceCheck = 500 * time.Millisecond
+// relockInterval is how soon a lock is taken again after PostgreSQL has dropped it.
+const relockInterval = 500 * time.Millisecond
 
-// Attend shows the store's other users that this process is alive, until leave
-// is called or the process dies. The name must be unique and fit for a file.
+// Lock holds a named lock that all users of the store can see, until unlock is called
+// or the process dies. The name must never have been used, and must be fit for a file.
 // The kernel or PostgreSQL notices the death, so there is no timeout to tune.
-func (d *DB) Attend(ctx context.Context, name string) (leave func(), err error) {
+func (d *DB) Lock(ctx context.Context, name string) (unlock func(), err error) {
 	if d.Postgres() {
-		return d.attendPostgres(ctx, name)
+		return d.lockInPostgres(ctx, name)
 	}
-	lock := flock.New(d.presenceFile(name))
+	lock := flock.New(d.lockFile(name))
 	if err := os.MkdirAll(filepath.Dir(lock.Path()), 0o700); err != nil {
 		return nil, err
 	}
@@ -38,12 +36,12 @@ func (d *DB) Attend(ctx context.Context, name string) (leave func(), err error) 
 	}, nil
 }
 
-// Present reports whether the process that attends under a name is still there.
-func (d *DB) Present(ctx context.Context, name string) (bool, error) {
+// Locked reports whether some process holds the lock with this name.
+func (d *DB) Locked(ctx context.Context, name string) (bool, error) {
 	if d.Postgres() {
-		return d.presentInPostgres(ctx, name)
+		return d.lockedInPostgres(ctx, name)
 	}
-	lock := flock.New(d.presenceFile(name), flock.SetFlag(os.O_RDONLY))
+	lock := flock.New(d.lockFile(name), flock.SetFlag(os.O_RDONLY))
 	defer lock.Close()
 	free, err := lock.TryRLock()
 	if errors.Is(err, os.ErrNotExist) {
@@ -55,26 +53,23 @@ func (d *DB) Present(ctx context.Context, name string) (bool, error) {
 	return !free, err
 }
 
-// presentInPostgres calls no one dead just after a restart, when the living have yet to take their locks again.
-func (d *DB) presentInPostgres(ctx context.Context, name string) (bool, error) {
+// lockedInPostgres waits just after a restart of PostgreSQL, when living processes have yet to take their locks again.
+func (d *DB) lockedInPostgres(ctx context.Context, name string) (bool, error) {
 	const query = "SELECT pg_try_advisory_xact_lock_shared(hashtextextended($1, 0)), now() - pg_postmaster_start_time() < '5 seconds'"
-	for {
-		var free, restarted bool
-		err := d.Retry(ctx, func() error { return d.QueryRowContext(ctx, query, name).Scan(&free, &restarted) })
-		if err != nil || !free || !restarted {
-			return !free, err
-		}
-		if !sleep.For(ctx, retryPause) {
-			return false, ctx.Err()
-		}
-	}
+	var free, restarted bool
+	var err error
+	stopped := poll(ctx, func() bool {
+		err = d.Retry(ctx, func() error { return d.QueryRowContext(ctx, query, name).Scan(&free, &restarted) })
+		return err != nil || !free || !restarted
+	})
+	return !free, errors.Join(err, stopped)
 }
 
-func (d *DB) presenceFile(name string) string {
+func (d *DB) lockFile(name string) string {
 	return filepath.Join(filepath.Dir(d.file), "processes", name+".lock")
 }
 
-func (d *DB) attendPostgres(ctx context.Context, name string) (func(), error) {
+func (d *DB) lockInPostgres(ctx context.Context, name string) (func(), error) {
 	var conn *sql.Conn
 	err := d.Retry(ctx, func() (err error) {
 		conn, err = d.lockSession(ctx, name)
@@ -87,7 +82,7 @@ func (d *DB) attendPostgres(ctx context.Context, name string) (func(), error) {
 	left := make(chan struct{})
 	go func() {
 		defer close(left)
-		for ticks := time.Tick(presenceCheck); ctx.Err() == nil; {
+		for ticks := time.Tick(relockInterval); ctx.Err() == nil; {
 			select {
 			case <-ctx.Done():
 			case <-ticks:

@@ -1,9 +1,7 @@
-package api
+package runs
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -15,9 +13,9 @@ import (
 )
 
 // observe logs, counts and traces an attempt. Its work belongs under the context, which never ends.
-func (s *Server) observe(call context.Context, run *runnerv1.Run) (_ context.Context, ended func(*runnerv1.Run)) {
+func observe(call context.Context, log *zap.Logger, run *runnerv1.Run) (_ context.Context, ended func(*runnerv1.Run)) {
 	ctx, span := telemetry.StartRun(telemetry.Continue(context.Background(), call), run)
-	log := s.logFor(run).WithLazy(zap.Int32("attempt", run.GetAttempt()), telemetry.TraceField(ctx))
+	log = logFor(log, run).WithLazy(zap.Int32("attempt", run.GetAttempt()), telemetry.TraceField(ctx))
 	log.Info("run started", zap.String("name", run.GetName()), zap.String("mode", plaintext.EnumWord(run.GetStartMode())))
 	began := time.Now()
 	return ctx, func(run *runnerv1.Run) {
@@ -29,27 +27,15 @@ func (s *Server) observe(call context.Context, run *runnerv1.Run) (_ context.Con
 	}
 }
 
-func (s *Server) logFor(run *runnerv1.Run) *zap.Logger {
-	return s.Log.WithLazy(zap.String("run", run.GetId()), telemetry.IDField("session", run.GetOrigin().GetSessionId()))
+func logFor(log *zap.Logger, run *runnerv1.Run) *zap.Logger {
+	return log.WithLazy(zap.String("run", run.GetId()), telemetry.IDField("session", run.GetOrigin().GetSessionId()))
 }
 
 // sample counts the runs that this process owns, so the runners' figures add up.
-func (s *Server) sample(gauges telemetry.Gauges) {
-	s.mu.Lock()
-	held := slices.Collect(maps.Values(s.held))
-	s.mu.Unlock()
-	var live, running, queued, approvals, checkpoints int
-	for _, h := range held {
-		select {
-		case <-h.settled:
-		default:
-			continue
-		}
-		if h.over() {
-			continue
-		}
-		run := h.attempt.Summary()
-		live, running, queued = live+1, running+int(run.GetAgents().GetRunning()), queued+int(run.GetAgents().GetQueued())
+func sample(live []*runnerv1.Run, gauges telemetry.Gauges) {
+	var running, queued, approvals, checkpoints int
+	for _, run := range live {
+		running, queued = running+int(run.GetAgents().GetRunning()), queued+int(run.GetAgents().GetQueued())
 		for _, request := range run.GetRequests() {
 			if request.GetAction() != nil {
 				approvals++
@@ -58,7 +44,7 @@ func (s *Server) sample(gauges telemetry.Gauges) {
 			}
 		}
 	}
-	gauges.Add("skein_runs_live", live)
+	gauges.Add("skein_runs_live", len(live))
 	gauges.Add("skein_agents_running", running)
 	gauges.Add("skein_agents_queued", queued)
 	gauges.Add("skein_run_requests_pending", approvals, "kind", "approval")

@@ -1,12 +1,9 @@
-package api
+package runs
 
 import (
 	"bytes"
 	"encoding/json"
 	"strings"
-
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 )
 
 const (
@@ -17,7 +14,7 @@ const (
 // readArgs returns args as compact JSON, and whether they were a string that held them.
 func readArgs(text string, literal bool) (args string, decoded bool, err error) {
 	if len(text) > maxArgsBytes {
-		return "", false, status.Errorf(codes.InvalidArgument, "args are %d bytes, and the limit is 16 MiB", len(text))
+		return "", false, Invalid.errorf("args are %d bytes, and the limit is 16 MiB", len(text))
 	}
 	if text = strings.TrimSpace(text); text == "" {
 		return "", false, nil
@@ -30,11 +27,11 @@ func readArgs(text string, literal bool) (args string, decoded bool, err error) 
 		}
 	}
 	if nesting(text) > maxArgsDepth {
-		return "", false, status.Errorf(codes.InvalidArgument, "args are nested more than %d deep", maxArgsDepth)
+		return "", false, Invalid.errorf("args are nested more than %d deep", maxArgsDepth)
 	}
 	var compact bytes.Buffer
 	if err := json.Compact(&compact, []byte(text)); err != nil {
-		return "", false, status.Errorf(codes.InvalidArgument, "args are not valid JSON: %v", err)
+		return "", false, Invalid.errorf("args are not valid JSON: %v", err)
 	}
 	return compact.String(), decoded, nil
 }

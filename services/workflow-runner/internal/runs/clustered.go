@@ -1,0 +1,162 @@
+package runs
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/ownership"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+	workv1 "github.com/skein/skein/proto/skein/work/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/cluster"
+	"github.com/skein/skein/services/workflow-runner/internal/engine"
+	"github.com/skein/skein/services/workflow-runner/internal/journal"
+)
+
+const (
+	// OwnerPatience is how long a call waits for a run's owner. It outlasts a run's move to another runner.
+	OwnerPatience = cluster.DrainTime + 15*time.Second
+
+	// placedKey marks a start that another runner has passed on. The run's id is made from
+	// its value, so that the sender knows the id and yet no caller can choose one.
+	placedKey = "skein-placed"
+	// placeTimeout is for Temporal to pick a runner, and again for that runner to start the run.
+	placeTimeout = 5 * time.Second
+	// guardTimeout is how long a start or resume waits for Temporal.
+	guardTimeout = 20 * time.Second
+)
+
+// clustered is the Placement in which Temporal picks the runners, and notices when one dies.
+type clustered struct {
+	cluster  *cluster.Cluster
+	store    *journal.Store
+	recovery *Recovery
+	held     *holdings
+	peers    *ownership.Router
+	log      *zap.Logger
+}
+
+func (p *clustered) join(o Options, models *model.Pool) (err error) {
+	if !o.DB.Postgres() || o.Advertise == "" {
+		return errors.New("with Temporal, a runner needs PostgreSQL and an address to advertise")
+	}
+	p.cluster, err = cluster.Join(cluster.Options{
+		Temporal: o.Temporal, ID: p.store.Leases.Owner(), Address: o.Advertise, Peers: o.Peers, Runs: takeover{p}, Models: models, Log: o.Log,
+	})
+	return err
+}
+
+func (p *clustered) Register(server grpc.ServiceRegistrar) {
+	workv1.RegisterWorkServiceServer(server, p.cluster)
+}
+
+func (*clustered) MovesRuns() bool { return true }
+
+func (p *clustered) place(ctx context.Context, req *runnerv1.StartRunRequest) (string, *runnerv1.Run, error) {
+	seeds := metadata.ValueFromIncomingContext(ctx, placedKey)
+	if len(seeds) == 0 {
+		started, err := p.startElsewhere(ctx, req)
+		return newRunID(), started, err
+	}
+	id := runID(seeds[0])
+	if _, err := p.store.Run(ctx, id); !errors.Is(err, journal.ErrRunNotFound) {
+		return "", nil, Unavailable.errorf("run %s may exist already", id)
+	}
+	return id, nil, nil
+}
+
+// startElsewhere gives nothing if Temporal picks this runner, or none, or one that does not answer.
+func (p *clustered) startElsewhere(ctx context.Context, req *runnerv1.StartRunRequest) (*runnerv1.Run, error) {
+	placing, cancel := context.WithTimeout(ctx, placeTimeout)
+	defer cancel()
+	address, err := p.cluster.Place(placing)
+	if err != nil || address == p.cluster.Address {
+		return nil, nil
+	}
+	seed := rand.Text()
+	starting, cancel := context.WithTimeout(metadata.AppendToOutgoingContext(ctx, placedKey, seed), placeTimeout)
+	defer cancel()
+	var response *runnerv1.StartRunResponse
+	err = p.peers.Call(starting, ownership.Route{Address: address}, func(ctx context.Context, runner *grpc.ClientConn) (err error) {
+		response, err = runnerv1.NewRunnerServiceClient(runner).StartRun(ctx, req)
+		return err
+	})
+	if ownership.Gone(err) || status.Code(err) == codes.DeadlineExceeded {
+		return p.resolveUnansweredStart(ctx, runID(seed))
+	}
+	return response.GetRun(), err
+}
+
+// resolveUnansweredStart gives the run if the other runner did start it. Otherwise it leaves
+// the id reserved, so that a runner that was only frozen cannot start a second copy when it comes back.
+func (p *clustered) resolveUnansweredStart(ctx context.Context, id string) (*runnerv1.Run, error) {
+	reservation, err := p.store.Leases.Reserve(ctx, id)
+	if err != nil && !errors.Is(err, ownership.ErrTaken) {
+		return nil, err
+	}
+	stored, err := p.store.Run(ctx, id)
+	if errors.Is(err, journal.ErrRunNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	reservation.Release()
+	return stored.Run, nil
+}
+
+// admit has Temporal watch over an attempt before it starts, so that no death can leave it unwatched.
+func (p *clustered) admit(ctx context.Context, h *holding, attempt int32) (engine.Worker, error) {
+	ctx, cancel := context.WithTimeout(ctx, guardTimeout)
+	defer cancel()
+	if err := p.cluster.Guard(ctx, h.lease.ID, attempt, h.lease.Owner); err != nil {
+		return nil, Unavailable.errorf("Temporal at %s did not take the run: %v", p.cluster.Temporal.Address, err)
+	}
+	return p.cluster.Run, nil
+}
+
+// supervise ends an attempt that was taken over, even if it has nothing to commit and so would not notice.
+func (p *clustered) supervise(h *holding) {
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() { <-h.released; cancel() }()
+	go func() {
+		p.cluster.KeepGuarded(ctx, h.lease.Holder, h.attempt.Number())
+		h.attempt.Stop(runnerv1.RunStatus_RUN_STATUS_INTERRUPTED, "")
+	}()
+}
+
+// routeTo ends a call when its receiver loses the lease: a frozen owner's connections stay open.
+func (p *clustered) routeTo(holder ownership.Holder) ownership.Route {
+	return ownership.Route{Address: holder.Address, Limit: func(ctx context.Context) (context.Context, context.CancelFunc) {
+		return p.cluster.WhileLeased(ctx, holder)
+	}}
+}
+
+// recover tells Temporal of the run again, in case Temporal has lost its own data.
+func (p *clustered) recover(ctx context.Context, stored journal.Stored) error {
+	return p.cluster.Guard(ctx, stored.Run.GetId(), stored.Run.GetAttempt(), stored.Lease.Owner)
+}
+
+// shutDown lets agents finish their turn, since their runs go on at once elsewhere.
+func (p *clustered) shutDown() {
+	var leaving sync.WaitGroup
+	leaving.Go(p.cluster.Leave)
+	p.held.close(func(h *holding) {
+		h.attempt.WindDown(shutdownCause)
+		select {
+		case <-h.released:
+		case <-time.After(cluster.DrainTime):
+		}
+		h.attempt.Stop(runnerv1.RunStatus_RUN_STATUS_INTERRUPTED, shutdownCause)
+	})
+	leaving.Wait()
+	p.cluster.Close()
+}

@@ -1,0 +1,116 @@
+package runs
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/skein/skein/pkg/model"
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
+	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/engine"
+	"github.com/skein/skein/services/workflow-runner/internal/journal"
+	"github.com/skein/skein/services/workflow-runner/internal/ledger"
+	"github.com/skein/skein/services/workflow-runner/internal/vm"
+)
+
+// Preparer gathers what an attempt starts from: the script, the settings and, for a resume, the run's history. It writes nothing.
+type Preparer struct {
+	store  *journal.Store
+	config configv1.ConfigServiceClient
+	models *model.Pool
+	home   string
+}
+
+// begin starts the script's process at once, so that it boots while the rest is looked up.
+func (pr *Preparer) begin(run *runnerv1.Run, dry bool) (*preparation, error) {
+	process, err := vm.Start()
+	if err != nil {
+		return nil, Unavailable.errorf("start the script's process: %v", err)
+	}
+	run.Status, run.AttemptTime = runnerv1.RunStatus_RUN_STATUS_RUNNING, timestamppb.Now()
+	return &preparation{Setup: engine.Setup{
+		Context: context.Background(), Run: run, Script: process, Definition: &journalv1.Definition{}, History: &ledger.History{}, DryRun: dry,
+		Config: pr.config, Models: pr.models, Worker: engine.Local, Worktrees: worktreeFolder(pr.home, run.GetId()),
+		Transcript: func(ctx context.Context, record int64) ([]*agentv1.Message, error) {
+			return pr.store.Transcript(ctx, run.GetId(), record)
+		},
+	}}, nil
+}
+
+func worktreeFolder(home, runID string) string { return filepath.Join(home, "worktrees", runID) }
+
+func newRun(id, workspace string, origin *runnerv1.Origin, mode runnerv1.StartMode) *runnerv1.Run {
+	return &runnerv1.Run{Id: id, Workspace: workspace, Origin: origin, Attempt: 1, StartMode: mode, CreateTime: timestamppb.Now()}
+}
+
+// start prepares a new run.
+func (pr *Preparer) start(ctx context.Context, id string, req *runnerv1.StartRunRequest, dry bool) (_ *preparation, err error) {
+	p, err := pr.begin(newRun(id, req.GetWorkspace(), req.GetOrigin(), runnerv1.StartMode_START_MODE_START), dry)
+	if err != nil {
+		return nil, err
+	}
+	defer p.discardOn(&err)
+	p.NewDefinition = true
+	if err := p.setArgs(req.GetArgsJson(), req.GetLiteralArgs()); err != nil {
+		return nil, err
+	}
+	p.Definition.Path, p.Definition.Source, err = pr.readScript(ctx, req.GetWorkspace(), req.GetScript(), req.GetOrigin().GetModel())
+	if err != nil {
+		return nil, err
+	}
+	if err := p.complete(ctx, req.GetPolicy(), true); err != nil {
+		return nil, err
+	}
+	stem := ""
+	if path := p.Definition.GetPath(); path != "" {
+		stem = strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+	}
+	p.Run.Name = cmp.Or(p.Run.GetResumeName(), stem, p.Run.GetMeta().GetName(), "inline")
+	return p, nil
+}
+
+// rerun prepares a new run with an old one's script, args and policy, and none of its results.
+func (pr *Preparer) rerun(ctx context.Context, old *runnerv1.Run, req *runnerv1.RerunRunRequest) (_ *preparation, err error) {
+	origin := cmp.Or(req.GetOrigin(), old.GetOrigin())
+	p, err := pr.begin(newRun(newRunID(), old.GetWorkspace(), origin, runnerv1.StartMode_START_MODE_RERUN), false)
+	if err != nil {
+		return nil, err
+	}
+	defer p.discardOn(&err)
+	if _, err := pr.loadHistory(ctx, p, old); err != nil {
+		return nil, err
+	}
+	policy := nextPolicy(p.History.Policy, req.GetPolicy())
+	p.Run.Name, p.Run.SourceRunId, p.NewDefinition = old.GetName(), old.GetId(), true
+	p.History, p.RecordedInputs = &ledger.History{}, old.GetOrigin().GetModel()
+	if err := p.complete(ctx, policy, pr.reread(ctx, p)); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// readScript gives the bytes that a Script names, and their file if they have one.
+func (pr *Preparer) readScript(ctx context.Context, workspace string, named *runnerv1.Script, forModel bool) (path, source string, err error) {
+	request := &configv1.LoadWorkflowRequest{Workspace: workspace, AnyPath: !forModel, ForModel: forModel}
+	switch name, path, given := named.GetName(), named.GetPath(), named != nil && named.Source != nil; {
+	case name == "" && given:
+		if path == "" && strings.TrimSpace(named.GetSource()) == "" {
+			return "", "", Invalid.errorf("the script is empty")
+		}
+		return path, named.GetSource(), nil
+	case name == "" && path != "":
+		request.Target = &configv1.LoadWorkflowRequest_Path{Path: path}
+	case name != "" && path == "" && !given:
+		request.Target = &configv1.LoadWorkflowRequest_Name{Name: name}
+	default:
+		return "", "", Invalid.errorf("give exactly one of a name, a path and a source")
+	}
+	loaded, err := pr.config.LoadWorkflow(ctx, request)
+	return loaded.GetWorkflow().GetPath(), loaded.GetSource(), err
+}
