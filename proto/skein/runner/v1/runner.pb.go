@@ -2981,7 +2981,7 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x04caps\x18\x05 \x01(\v2\x15.skein.runner.v1.CapsR\x04caps\x12\x16\n" +
 	"\x06budget\x18\x06 \x01(\x03R\x06budget\x12\x19\n" +
 	"\x05reuse\x18\x14 \x01(\bH\x00R\x05reuse\x88\x01\x01B\b\n" +
-	"\x06_reuse\"\xbc\x02\n" +
+	"\x06_reuse\"\xb6\x02\n" +
 	"\x0fStartRunRequest\x12\"\n" +
 	"\tworkspace\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\tworkspace\x12/\n" +
 	"\x06script\x18\x02 \x01(\v2\x17.skein.runner.v1.ScriptR\x06script\x12\x1b\n" +
@@ -2989,8 +2989,8 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x06policy\x18\x04 \x01(\v2\x17.skein.runner.v1.PolicyR\x06policy\x12/\n" +
 	"\x06origin\x18\x05 \x01(\v2\x17.skein.runner.v1.OriginR\x06origin\x12!\n" +
 	"\fliteral_args\x18\x06 \x01(\bR\vliteralArgs\x12\x14\n" +
-	"\x05fresh\x18\x14 \x03(\tR\x05fresh\x12\x1c\n" +
-	"\x06replay\x18\x15 \x01(\tB\x04\xb0\x9f\x19\x02R\x06replay\":\n" +
+	"\x05fresh\x18\x14 \x03(\tR\x05fresh\x12\x16\n" +
+	"\x06replay\x18\x15 \x01(\tR\x06replay\":\n" +
 	"\x10StartRunResponse\x12&\n" +
 	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"\x87\x03\n" +
 	"\x10ResumeRunRequest\x12\x14\n" +

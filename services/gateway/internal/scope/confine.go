@@ -41,6 +41,12 @@ func (c *Conn) confine(ctx context.Context, request proto.Message) error {
 	case *runnerv1.StartRunRequest:
 		req.Origin = cmp.Or(req.Origin, &runnerv1.Origin{})
 		req.Origin.Actor = cmp.Or(req.Origin.Actor, actorOf(ctx))
+		// A replay shows the text of the run that it replays.
+		if req.Replay != "" {
+			if _, err := c.runWorkspace(ctx, req.Replay); err != nil {
+				return err
+			}
+		}
 	case *runnerv1.AnswerRequestRequest:
 		req.Actor = cmp.Or(req.Actor, actorOf(ctx))
 	}
