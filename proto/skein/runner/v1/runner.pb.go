@@ -1149,6 +1149,8 @@ type DeleteRunResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Worktrees with an agent's changes, which stay on disk.
 	KeptWorktrees []*Worktree `protobuf:"bytes,1,rep,name=kept_worktrees,json=keptWorktrees,proto3" json:"kept_worktrees,omitempty"`
+	// The run is gone, but its space was not given back: why.
+	Warning       string `protobuf:"bytes,5,opt,name=warning,proto3" json:"warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1188,6 +1190,13 @@ func (x *DeleteRunResponse) GetKeptWorktrees() []*Worktree {
 		return x.KeptWorktrees
 	}
 	return nil
+}
+
+func (x *DeleteRunResponse) GetWarning() string {
+	if x != nil {
+		return x.Warning
+	}
+	return ""
 }
 
 type AnswerRequestRequest struct {
@@ -1944,6 +1953,8 @@ type ReadCallsRequest struct {
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// If set, only the calls with this label.
 	Label *string `protobuf:"bytes,2,opt,name=label,proto3,oneof" json:"label,omitempty"`
+	// A long transcript may come in several messages, so that neither side holds it whole.
+	InParts bool `protobuf:"varint,3,opt,name=in_parts,json=inParts,proto3" json:"in_parts,omitempty"`
 	// An earlier attempt to read; 0 for the latest.
 	Attempt       int32 `protobuf:"varint,10,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1994,6 +2005,13 @@ func (x *ReadCallsRequest) GetLabel() string {
 	return ""
 }
 
+func (x *ReadCallsRequest) GetInParts() bool {
+	if x != nil {
+		return x.InParts
+	}
+	return false
+}
+
 func (x *ReadCallsRequest) GetAttempt() int32 {
 	if x != nil {
 		return x.Attempt
@@ -2002,8 +2020,10 @@ func (x *ReadCallsRequest) GetAttempt() int32 {
 }
 
 type ReadCallsResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Call          *GetCallResponse       `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Call  *GetCallResponse       `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
+	// With `in_parts`, in place of `call`: more of the last call's transcript.
+	MoreMessages  []*v1.Message `protobuf:"bytes,2,rep,name=more_messages,json=moreMessages,proto3" json:"more_messages,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2041,6 +2061,13 @@ func (*ReadCallsResponse) Descriptor() ([]byte, []int) {
 func (x *ReadCallsResponse) GetCall() *GetCallResponse {
 	if x != nil {
 		return x.Call
+	}
+	return nil
+}
+
+func (x *ReadCallsResponse) GetMoreMessages() []*v1.Message {
+	if x != nil {
+		return x.MoreMessages
 	}
 	return nil
 }
@@ -3042,9 +3069,10 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x12CancelCallResponse\x12)\n" +
 	"\x04call\x18\x01 \x01(\v2\x15.skein.runner.v1.CallR\x04call\"(\n" +
 	"\x10DeleteRunRequest\x12\x14\n" +
-	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\"U\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\"o\n" +
 	"\x11DeleteRunResponse\x12@\n" +
-	"\x0ekept_worktrees\x18\x01 \x03(\v2\x19.skein.runner.v1.WorktreeR\rkeptWorktrees\"\xb0\x01\n" +
+	"\x0ekept_worktrees\x18\x01 \x03(\v2\x19.skein.runner.v1.WorktreeR\rkeptWorktrees\x12\x18\n" +
+	"\awarning\x18\x05 \x01(\tR\awarning\"\xb0\x01\n" +
 	"\x14AnswerRequestRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12\x1d\n" +
 	"\n" +
@@ -3103,15 +3131,17 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\bmessages\x18\x04 \x03(\v2\x17.skein.agent.v1.MessageR\bmessages\x120\n" +
 	"\x14previous_result_json\x18\n" +
 	" \x01(\tR\x12previousResultJson\x12\x16\n" +
-	"\x06system\x18\v \x01(\tR\x06system\"g\n" +
+	"\x06system\x18\v \x01(\tR\x06system\"\x82\x01\n" +
 	"\x10ReadCallsRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12\x19\n" +
-	"\x05label\x18\x02 \x01(\tH\x00R\x05label\x88\x01\x01\x12\x18\n" +
+	"\x05label\x18\x02 \x01(\tH\x00R\x05label\x88\x01\x01\x12\x19\n" +
+	"\bin_parts\x18\x03 \x01(\bR\ainParts\x12\x18\n" +
 	"\aattempt\x18\n" +
 	" \x01(\x05R\aattemptB\b\n" +
-	"\x06_label\"I\n" +
+	"\x06_label\"\x87\x01\n" +
 	"\x11ReadCallsResponse\x124\n" +
-	"\x04call\x18\x01 \x01(\v2 .skein.runner.v1.GetCallResponseR\x04call\"=\n" +
+	"\x04call\x18\x01 \x01(\v2 .skein.runner.v1.GetCallResponseR\x04call\x12<\n" +
+	"\rmore_messages\x18\x02 \x03(\v2\x17.skein.agent.v1.MessageR\fmoreMessages\"=\n" +
 	"\x0fWatchRunRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x03R\x05after\"E\n" +
@@ -3311,77 +3341,78 @@ var file_skein_runner_v1_runner_proto_depIdxs = []int32{
 	53, // 26: skein.runner.v1.GetCallResponse.call:type_name -> skein.runner.v1.Call
 	58, // 27: skein.runner.v1.GetCallResponse.messages:type_name -> skein.agent.v1.Message
 	31, // 28: skein.runner.v1.ReadCallsResponse.call:type_name -> skein.runner.v1.GetCallResponse
-	59, // 29: skein.runner.v1.WatchRunResponse.events:type_name -> skein.runner.v1.RunEvent
-	52, // 30: skein.runner.v1.WatchRunsResponse.runs:type_name -> skein.runner.v1.Run
-	2,  // 31: skein.runner.v1.DryRunRequest.start:type_name -> skein.runner.v1.StartRunRequest
-	4,  // 32: skein.runner.v1.DryRunRequest.resume:type_name -> skein.runner.v1.ResumeRunRequest
-	52, // 33: skein.runner.v1.DryRunResponse.run:type_name -> skein.runner.v1.Run
-	53, // 34: skein.runner.v1.DryRunResponse.calls:type_name -> skein.runner.v1.Call
-	57, // 35: skein.runner.v1.DryRunResponse.logs:type_name -> skein.runner.v1.LogLine
-	0,  // 36: skein.runner.v1.CheckScriptRequest.script:type_name -> skein.runner.v1.Script
-	60, // 37: skein.runner.v1.CheckScriptResponse.meta:type_name -> skein.script.v1.Meta
-	61, // 38: skein.runner.v1.CheckScriptResponse.errors:type_name -> skein.script.v1.Problem
-	61, // 39: skein.runner.v1.CheckScriptResponse.warnings:type_name -> skein.script.v1.Problem
-	62, // 40: skein.runner.v1.ReportApprovalRequest.action:type_name -> skein.agent.v1.Action
-	55, // 41: skein.runner.v1.ReportApprovalRequest.approval:type_name -> skein.runner.v1.Approval
-	63, // 42: skein.runner.v1.GetChangesResponse.changes:type_name -> skein.changes.v1.Change
-	64, // 43: skein.runner.v1.ApplyChangesResponse.outcome:type_name -> skein.changes.v1.ApplyOutcome
-	63, // 44: skein.runner.v1.DiscardChangesResponse.discarded:type_name -> skein.changes.v1.Change
-	2,  // 45: skein.runner.v1.RunnerService.StartRun:input_type -> skein.runner.v1.StartRunRequest
-	4,  // 46: skein.runner.v1.RunnerService.ResumeRun:input_type -> skein.runner.v1.ResumeRunRequest
-	6,  // 47: skein.runner.v1.RunnerService.RetryRun:input_type -> skein.runner.v1.RetryRunRequest
-	8,  // 48: skein.runner.v1.RunnerService.RerunRun:input_type -> skein.runner.v1.RerunRunRequest
-	10, // 49: skein.runner.v1.RunnerService.PauseRun:input_type -> skein.runner.v1.PauseRunRequest
-	12, // 50: skein.runner.v1.RunnerService.LimitRun:input_type -> skein.runner.v1.LimitRunRequest
-	14, // 51: skein.runner.v1.RunnerService.CancelRun:input_type -> skein.runner.v1.CancelRunRequest
-	16, // 52: skein.runner.v1.RunnerService.CancelCall:input_type -> skein.runner.v1.CancelCallRequest
-	18, // 53: skein.runner.v1.RunnerService.DeleteRun:input_type -> skein.runner.v1.DeleteRunRequest
-	20, // 54: skein.runner.v1.RunnerService.AnswerRequest:input_type -> skein.runner.v1.AnswerRequestRequest
-	22, // 55: skein.runner.v1.RunnerService.GetRun:input_type -> skein.runner.v1.GetRunRequest
-	24, // 56: skein.runner.v1.RunnerService.GetRunSource:input_type -> skein.runner.v1.GetRunSourceRequest
-	26, // 57: skein.runner.v1.RunnerService.ListRuns:input_type -> skein.runner.v1.ListRunsRequest
-	28, // 58: skein.runner.v1.RunnerService.GetRunView:input_type -> skein.runner.v1.GetRunViewRequest
-	30, // 59: skein.runner.v1.RunnerService.GetCall:input_type -> skein.runner.v1.GetCallRequest
-	32, // 60: skein.runner.v1.RunnerService.ReadCalls:input_type -> skein.runner.v1.ReadCallsRequest
-	34, // 61: skein.runner.v1.RunnerService.WatchRun:input_type -> skein.runner.v1.WatchRunRequest
-	36, // 62: skein.runner.v1.RunnerService.WatchRuns:input_type -> skein.runner.v1.WatchRunsRequest
-	44, // 63: skein.runner.v1.RunnerService.GetChanges:input_type -> skein.runner.v1.GetChangesRequest
-	46, // 64: skein.runner.v1.RunnerService.ApplyChanges:input_type -> skein.runner.v1.ApplyChangesRequest
-	48, // 65: skein.runner.v1.RunnerService.DiscardChanges:input_type -> skein.runner.v1.DiscardChangesRequest
-	38, // 66: skein.runner.v1.RunnerService.DryRun:input_type -> skein.runner.v1.DryRunRequest
-	40, // 67: skein.runner.v1.RunnerService.CheckScript:input_type -> skein.runner.v1.CheckScriptRequest
-	65, // 68: skein.runner.v1.RunnerService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
-	42, // 69: skein.runner.v1.RunnerService.ReportApproval:input_type -> skein.runner.v1.ReportApprovalRequest
-	3,  // 70: skein.runner.v1.RunnerService.StartRun:output_type -> skein.runner.v1.StartRunResponse
-	5,  // 71: skein.runner.v1.RunnerService.ResumeRun:output_type -> skein.runner.v1.ResumeRunResponse
-	7,  // 72: skein.runner.v1.RunnerService.RetryRun:output_type -> skein.runner.v1.RetryRunResponse
-	9,  // 73: skein.runner.v1.RunnerService.RerunRun:output_type -> skein.runner.v1.RerunRunResponse
-	11, // 74: skein.runner.v1.RunnerService.PauseRun:output_type -> skein.runner.v1.PauseRunResponse
-	13, // 75: skein.runner.v1.RunnerService.LimitRun:output_type -> skein.runner.v1.LimitRunResponse
-	15, // 76: skein.runner.v1.RunnerService.CancelRun:output_type -> skein.runner.v1.CancelRunResponse
-	17, // 77: skein.runner.v1.RunnerService.CancelCall:output_type -> skein.runner.v1.CancelCallResponse
-	19, // 78: skein.runner.v1.RunnerService.DeleteRun:output_type -> skein.runner.v1.DeleteRunResponse
-	21, // 79: skein.runner.v1.RunnerService.AnswerRequest:output_type -> skein.runner.v1.AnswerRequestResponse
-	23, // 80: skein.runner.v1.RunnerService.GetRun:output_type -> skein.runner.v1.GetRunResponse
-	25, // 81: skein.runner.v1.RunnerService.GetRunSource:output_type -> skein.runner.v1.GetRunSourceResponse
-	27, // 82: skein.runner.v1.RunnerService.ListRuns:output_type -> skein.runner.v1.ListRunsResponse
-	29, // 83: skein.runner.v1.RunnerService.GetRunView:output_type -> skein.runner.v1.GetRunViewResponse
-	31, // 84: skein.runner.v1.RunnerService.GetCall:output_type -> skein.runner.v1.GetCallResponse
-	33, // 85: skein.runner.v1.RunnerService.ReadCalls:output_type -> skein.runner.v1.ReadCallsResponse
-	35, // 86: skein.runner.v1.RunnerService.WatchRun:output_type -> skein.runner.v1.WatchRunResponse
-	37, // 87: skein.runner.v1.RunnerService.WatchRuns:output_type -> skein.runner.v1.WatchRunsResponse
-	45, // 88: skein.runner.v1.RunnerService.GetChanges:output_type -> skein.runner.v1.GetChangesResponse
-	47, // 89: skein.runner.v1.RunnerService.ApplyChanges:output_type -> skein.runner.v1.ApplyChangesResponse
-	49, // 90: skein.runner.v1.RunnerService.DiscardChanges:output_type -> skein.runner.v1.DiscardChangesResponse
-	39, // 91: skein.runner.v1.RunnerService.DryRun:output_type -> skein.runner.v1.DryRunResponse
-	41, // 92: skein.runner.v1.RunnerService.CheckScript:output_type -> skein.runner.v1.CheckScriptResponse
-	66, // 93: skein.runner.v1.RunnerService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
-	43, // 94: skein.runner.v1.RunnerService.ReportApproval:output_type -> skein.runner.v1.ReportApprovalResponse
-	70, // [70:95] is the sub-list for method output_type
-	45, // [45:70] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	58, // 29: skein.runner.v1.ReadCallsResponse.more_messages:type_name -> skein.agent.v1.Message
+	59, // 30: skein.runner.v1.WatchRunResponse.events:type_name -> skein.runner.v1.RunEvent
+	52, // 31: skein.runner.v1.WatchRunsResponse.runs:type_name -> skein.runner.v1.Run
+	2,  // 32: skein.runner.v1.DryRunRequest.start:type_name -> skein.runner.v1.StartRunRequest
+	4,  // 33: skein.runner.v1.DryRunRequest.resume:type_name -> skein.runner.v1.ResumeRunRequest
+	52, // 34: skein.runner.v1.DryRunResponse.run:type_name -> skein.runner.v1.Run
+	53, // 35: skein.runner.v1.DryRunResponse.calls:type_name -> skein.runner.v1.Call
+	57, // 36: skein.runner.v1.DryRunResponse.logs:type_name -> skein.runner.v1.LogLine
+	0,  // 37: skein.runner.v1.CheckScriptRequest.script:type_name -> skein.runner.v1.Script
+	60, // 38: skein.runner.v1.CheckScriptResponse.meta:type_name -> skein.script.v1.Meta
+	61, // 39: skein.runner.v1.CheckScriptResponse.errors:type_name -> skein.script.v1.Problem
+	61, // 40: skein.runner.v1.CheckScriptResponse.warnings:type_name -> skein.script.v1.Problem
+	62, // 41: skein.runner.v1.ReportApprovalRequest.action:type_name -> skein.agent.v1.Action
+	55, // 42: skein.runner.v1.ReportApprovalRequest.approval:type_name -> skein.runner.v1.Approval
+	63, // 43: skein.runner.v1.GetChangesResponse.changes:type_name -> skein.changes.v1.Change
+	64, // 44: skein.runner.v1.ApplyChangesResponse.outcome:type_name -> skein.changes.v1.ApplyOutcome
+	63, // 45: skein.runner.v1.DiscardChangesResponse.discarded:type_name -> skein.changes.v1.Change
+	2,  // 46: skein.runner.v1.RunnerService.StartRun:input_type -> skein.runner.v1.StartRunRequest
+	4,  // 47: skein.runner.v1.RunnerService.ResumeRun:input_type -> skein.runner.v1.ResumeRunRequest
+	6,  // 48: skein.runner.v1.RunnerService.RetryRun:input_type -> skein.runner.v1.RetryRunRequest
+	8,  // 49: skein.runner.v1.RunnerService.RerunRun:input_type -> skein.runner.v1.RerunRunRequest
+	10, // 50: skein.runner.v1.RunnerService.PauseRun:input_type -> skein.runner.v1.PauseRunRequest
+	12, // 51: skein.runner.v1.RunnerService.LimitRun:input_type -> skein.runner.v1.LimitRunRequest
+	14, // 52: skein.runner.v1.RunnerService.CancelRun:input_type -> skein.runner.v1.CancelRunRequest
+	16, // 53: skein.runner.v1.RunnerService.CancelCall:input_type -> skein.runner.v1.CancelCallRequest
+	18, // 54: skein.runner.v1.RunnerService.DeleteRun:input_type -> skein.runner.v1.DeleteRunRequest
+	20, // 55: skein.runner.v1.RunnerService.AnswerRequest:input_type -> skein.runner.v1.AnswerRequestRequest
+	22, // 56: skein.runner.v1.RunnerService.GetRun:input_type -> skein.runner.v1.GetRunRequest
+	24, // 57: skein.runner.v1.RunnerService.GetRunSource:input_type -> skein.runner.v1.GetRunSourceRequest
+	26, // 58: skein.runner.v1.RunnerService.ListRuns:input_type -> skein.runner.v1.ListRunsRequest
+	28, // 59: skein.runner.v1.RunnerService.GetRunView:input_type -> skein.runner.v1.GetRunViewRequest
+	30, // 60: skein.runner.v1.RunnerService.GetCall:input_type -> skein.runner.v1.GetCallRequest
+	32, // 61: skein.runner.v1.RunnerService.ReadCalls:input_type -> skein.runner.v1.ReadCallsRequest
+	34, // 62: skein.runner.v1.RunnerService.WatchRun:input_type -> skein.runner.v1.WatchRunRequest
+	36, // 63: skein.runner.v1.RunnerService.WatchRuns:input_type -> skein.runner.v1.WatchRunsRequest
+	44, // 64: skein.runner.v1.RunnerService.GetChanges:input_type -> skein.runner.v1.GetChangesRequest
+	46, // 65: skein.runner.v1.RunnerService.ApplyChanges:input_type -> skein.runner.v1.ApplyChangesRequest
+	48, // 66: skein.runner.v1.RunnerService.DiscardChanges:input_type -> skein.runner.v1.DiscardChangesRequest
+	38, // 67: skein.runner.v1.RunnerService.DryRun:input_type -> skein.runner.v1.DryRunRequest
+	40, // 68: skein.runner.v1.RunnerService.CheckScript:input_type -> skein.runner.v1.CheckScriptRequest
+	65, // 69: skein.runner.v1.RunnerService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
+	42, // 70: skein.runner.v1.RunnerService.ReportApproval:input_type -> skein.runner.v1.ReportApprovalRequest
+	3,  // 71: skein.runner.v1.RunnerService.StartRun:output_type -> skein.runner.v1.StartRunResponse
+	5,  // 72: skein.runner.v1.RunnerService.ResumeRun:output_type -> skein.runner.v1.ResumeRunResponse
+	7,  // 73: skein.runner.v1.RunnerService.RetryRun:output_type -> skein.runner.v1.RetryRunResponse
+	9,  // 74: skein.runner.v1.RunnerService.RerunRun:output_type -> skein.runner.v1.RerunRunResponse
+	11, // 75: skein.runner.v1.RunnerService.PauseRun:output_type -> skein.runner.v1.PauseRunResponse
+	13, // 76: skein.runner.v1.RunnerService.LimitRun:output_type -> skein.runner.v1.LimitRunResponse
+	15, // 77: skein.runner.v1.RunnerService.CancelRun:output_type -> skein.runner.v1.CancelRunResponse
+	17, // 78: skein.runner.v1.RunnerService.CancelCall:output_type -> skein.runner.v1.CancelCallResponse
+	19, // 79: skein.runner.v1.RunnerService.DeleteRun:output_type -> skein.runner.v1.DeleteRunResponse
+	21, // 80: skein.runner.v1.RunnerService.AnswerRequest:output_type -> skein.runner.v1.AnswerRequestResponse
+	23, // 81: skein.runner.v1.RunnerService.GetRun:output_type -> skein.runner.v1.GetRunResponse
+	25, // 82: skein.runner.v1.RunnerService.GetRunSource:output_type -> skein.runner.v1.GetRunSourceResponse
+	27, // 83: skein.runner.v1.RunnerService.ListRuns:output_type -> skein.runner.v1.ListRunsResponse
+	29, // 84: skein.runner.v1.RunnerService.GetRunView:output_type -> skein.runner.v1.GetRunViewResponse
+	31, // 85: skein.runner.v1.RunnerService.GetCall:output_type -> skein.runner.v1.GetCallResponse
+	33, // 86: skein.runner.v1.RunnerService.ReadCalls:output_type -> skein.runner.v1.ReadCallsResponse
+	35, // 87: skein.runner.v1.RunnerService.WatchRun:output_type -> skein.runner.v1.WatchRunResponse
+	37, // 88: skein.runner.v1.RunnerService.WatchRuns:output_type -> skein.runner.v1.WatchRunsResponse
+	45, // 89: skein.runner.v1.RunnerService.GetChanges:output_type -> skein.runner.v1.GetChangesResponse
+	47, // 90: skein.runner.v1.RunnerService.ApplyChanges:output_type -> skein.runner.v1.ApplyChangesResponse
+	49, // 91: skein.runner.v1.RunnerService.DiscardChanges:output_type -> skein.runner.v1.DiscardChangesResponse
+	39, // 92: skein.runner.v1.RunnerService.DryRun:output_type -> skein.runner.v1.DryRunResponse
+	41, // 93: skein.runner.v1.RunnerService.CheckScript:output_type -> skein.runner.v1.CheckScriptResponse
+	66, // 94: skein.runner.v1.RunnerService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
+	43, // 95: skein.runner.v1.RunnerService.ReportApproval:output_type -> skein.runner.v1.ReportApprovalResponse
+	71, // [71:96] is the sub-list for method output_type
+	46, // [46:71] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_skein_runner_v1_runner_proto_init() }

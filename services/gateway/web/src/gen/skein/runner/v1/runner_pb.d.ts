@@ -938,6 +938,13 @@ export declare type DeleteRunResponse = Message<"skein.runner.v1.DeleteRunRespon
    * @generated from field: repeated skein.runner.v1.Worktree kept_worktrees = 1;
    */
   keptWorktrees: Worktree[];
+
+  /**
+   * The run is gone, but its space was not given back: why.
+   *
+   * @generated from field: string warning = 5;
+   */
+  warning: string;
 };
 
 /**
@@ -950,6 +957,13 @@ export declare type DeleteRunResponseJson = {
    * @generated from field: repeated skein.runner.v1.Worktree kept_worktrees = 1;
    */
   keptWorktrees?: WorktreeJson[];
+
+  /**
+   * The run is gone, but its space was not given back: why.
+   *
+   * @generated from field: string warning = 5;
+   */
+  warning?: string;
 };
 
 /**
@@ -1599,6 +1613,13 @@ export declare type ReadCallsRequest = Message<"skein.runner.v1.ReadCallsRequest
   label?: string | undefined;
 
   /**
+   * A long transcript may come in several messages, so that neither side holds it whole.
+   *
+   * @generated from field: bool in_parts = 3;
+   */
+  inParts: boolean;
+
+  /**
    * An earlier attempt to read; 0 for the latest.
    *
    * @generated from field: int32 attempt = 10;
@@ -1623,6 +1644,13 @@ export declare type ReadCallsRequestJson = {
   label?: string;
 
   /**
+   * A long transcript may come in several messages, so that neither side holds it whole.
+   *
+   * @generated from field: bool in_parts = 3;
+   */
+  inParts?: boolean;
+
+  /**
    * An earlier attempt to read; 0 for the latest.
    *
    * @generated from field: int32 attempt = 10;
@@ -1644,6 +1672,13 @@ export declare type ReadCallsResponse = Message<"skein.runner.v1.ReadCallsRespon
    * @generated from field: skein.runner.v1.GetCallResponse call = 1;
    */
   call?: GetCallResponse | undefined;
+
+  /**
+   * With `in_parts`, in place of `call`: more of the last call's transcript.
+   *
+   * @generated from field: repeated skein.agent.v1.Message more_messages = 2;
+   */
+  moreMessages: Message$1[];
 };
 
 /**
@@ -1654,6 +1689,13 @@ export declare type ReadCallsResponseJson = {
    * @generated from field: skein.runner.v1.GetCallResponse call = 1;
    */
   call?: GetCallResponseJson;
+
+  /**
+   * With `in_parts`, in place of `call`: more of the last call's transcript.
+   *
+   * @generated from field: repeated skein.agent.v1.Message more_messages = 2;
+   */
+  moreMessages?: MessageJson[];
 };
 
 /**
