@@ -55,6 +55,8 @@ type Spec struct {
 	Env    *tools.Env
 	// Schema, if set, makes the answer a structured one.
 	Schema *Schema
+	// Stored, if set, offers replies that stand in for requests. To look them up, the Host must be a ReplySource.
+	Stored *agentv1.StoredReplies
 
 	MaxTurns int
 	// MaxTime does not count waits for approval or for the endpoint.
@@ -70,6 +72,8 @@ type Spec struct {
 
 	// root is the working folder that System ends by naming, if a Kit wrote it.
 	root string
+	// choice is the model and the effort as they were asked for, before any setting resolved them.
+	choice string
 	// guessedModel is set for an id that no setting names. If the endpoint does
 	// not know it, the fault is this agent's and not the whole run's.
 	guessedModel bool
@@ -85,8 +89,10 @@ type Outcome struct {
 	Repaired bool
 	// Failure is the agent's own fault; empty on success.
 	Failure string
-	// AtEndpoint means that the fault was a rejected request or stalls, so that
-	// going on from the last turn makes sense.
+	// Doubt says why an answer may not be a whole one. It is to be listed beside the result.
+	Doubt string
+	// AtEndpoint means that the fault was a rejected request, stalls, or replies in the
+	// wrong form, so that going on from the last turn makes sense.
 	AtEndpoint bool
 	// Warnings are about the set-up, for the user.
 	Warnings []string

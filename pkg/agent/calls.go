@@ -6,27 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/telemetry"
 	"github.com/skein/skein/pkg/tools"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )
-
-func (a *agent) definitions() []model.Tool {
-	definitions := make([]model.Tool, 0, len(a.spec.Tools)+1)
-	for _, tool := range a.spec.Tools {
-		definitions = append(definitions, tool.Definition())
-	}
-	if a.spec.Schema != nil {
-		definitions = append(definitions, a.spec.Schema.tool)
-	}
-	return definitions
-}
 
 // runCalls gives each of the turn's calls a result, unless it returns an error.
 func (a *agent) runCalls(ctx context.Context, turn *step) error {
@@ -74,6 +61,10 @@ func (a *agent) runTools(ctx context.Context, calls []*callState) (err error) {
 	}()
 
 	for _, call := range calls {
+		if result := a.standingResult(call.ToolCall); result != nil {
+			a.append(result)
+			continue
+		}
 		prepared, problem := a.prepare(call.ToolCall)
 		if problem != "" {
 			a.append(errorResult(call.ToolCall, problem))
@@ -109,8 +100,8 @@ func (a *agent) runTools(ctx context.Context, calls []*callState) (err error) {
 
 // prepare returns the validated call, or else what to tell the model.
 func (a *agent) prepare(call *agentv1.ToolCall) (prepared *tools.Call, problem string) {
-	i := slices.IndexFunc(a.spec.Tools, func(tool tools.Tool) bool { return tool.Definition().Name == call.Name })
-	if i < 0 {
+	tool := a.tool(call.Name)
+	if tool == nil {
 		var names []string
 		for _, definition := range a.definitions() {
 			names = append(names, definition.Name)
@@ -120,7 +111,7 @@ func (a *agent) prepare(call *agentv1.ToolCall) (prepared *tools.Call, problem s
 	if !json.Valid([]byte(call.ArgumentsJson)) {
 		return nil, invalidArguments
 	}
-	prepared, err := a.spec.Tools[i].Prepare(a.spec.Env, call.ArgumentsJson)
+	prepared, err := tool.Prepare(a.spec.Env, call.ArgumentsJson)
 	switch {
 	case err == nil:
 		return prepared, ""
@@ -200,30 +191,4 @@ func (a *agent) execute(ctx context.Context, call *agentv1.ToolCall, prepared *t
 		a.endTurn = true
 	}
 	return nil
-}
-
-func (a *agent) isAnswer(call *callState) bool {
-	return a.spec.Schema != nil && call.Name == answerTool
-}
-
-func (a *agent) judgeAnswer(turn *step, call *agentv1.ToolCall) *agentv1.Message {
-	if _, err := a.spec.Schema.check(call.ArgumentsJson); err != nil {
-		return errorResult(call, err.Error()+"\n"+invalidAnswer)
-	}
-	for i := range turn.calls {
-		if other := &turn.calls[i]; !a.isAnswer(other) && other.result.GetIsError() {
-			return errorResult(call, prematureAnswer)
-		}
-	}
-	return toolResult(call, "Accepted.")
-}
-
-func (a *agent) acceptedAnswer(turn *step) (answer string, ok bool) {
-	for i := range turn.calls {
-		if call := &turn.calls[i]; a.isAnswer(call) && !call.result.IsError {
-			answer, err := a.spec.Schema.check(call.ArgumentsJson)
-			return answer, err == nil
-		}
-	}
-	return "", false
 }

@@ -52,13 +52,13 @@ func Compacted(history []*agentv1.Message) []*agentv1.Message {
 	return messages
 }
 
-// compact halves the history. Clipping tool results costs nothing, so that comes first.
-func (a *agent) compact(ctx context.Context) error {
+// compact makes a summary that halves the history. Clipping tool results costs nothing, so that comes first.
+func (a *agent) compact(ctx context.Context) (*agentv1.Message, error) {
 	size := a.log.size()
 	for limit := size / 2; limit >= shortestResult; limit = limit * 3 / 4 {
 		if a.log.sizeWithin(limit) <= size/2 {
-			a.appendSummary(fmt.Sprintf("Tool results so far were cut to %d bytes each, to fit the model's context.", limit), compaction{ClipResults: limit}, nil)
-			return nil
+			text := fmt.Sprintf("Tool results so far were cut to %d bytes each, to fit the model's context.", limit)
+			return a.summary(text, compaction{ClipResults: limit}, nil), nil
 		}
 	}
 
@@ -70,15 +70,14 @@ func (a *agent) compact(ctx context.Context) error {
 	}
 	summary, usage, err := a.summarize(ctx, old, size)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	a.appendSummary(summaryOpening+summary, compaction{Keep: len(a.log.steps) - len(old)}, usage)
-	return nil
+	return a.summary(summaryOpening+summary, compaction{Keep: len(a.log.steps) - len(old)}, usage), nil
 }
 
-func (a *agent) appendSummary(text string, c compaction, usage *agentv1.Usage) {
+func (a *agent) summary(text string, c compaction, usage *agentv1.Usage) *agentv1.Message {
 	detail, _ := json.Marshal(c) // two integers
-	a.append(&agentv1.Message{Role: agentv1.Role_ROLE_SUMMARY, Text: text, DetailJson: string(detail), Usage: usage, Model: a.client.ID()})
+	return &agentv1.Message{Role: agentv1.Role_ROLE_SUMMARY, Text: text, DetailJson: string(detail), Usage: usage, Model: a.client.ID()}
 }
 
 // summarize asks the model, and falls back on an abridged record if it cannot or will not.
@@ -115,6 +114,7 @@ func (a *agent) summarize(ctx context.Context, steps []*step, size int) (string,
 }
 
 func (t *transcript) applySummary(m *agentv1.Message) {
+	t.progress = progress{} // what the model no longer sees, it may well read again
 	var c compaction
 	_ = json.Unmarshal([]byte(m.DetailJson), &c) // without detail, it stands in for everything
 	if c.Applied {

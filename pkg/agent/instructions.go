@@ -32,9 +32,13 @@ const (
 	answerTool        = "structured_output"
 	answerDescription = "Submits your final answer and ends the task. Call it once, alone, when the work is done."
 
-	proseNote        = "Your reply was not recorded: only a call to structured_output counts as an answer. Finish any work that is left, then call it."
-	silenceNote      = "Your reply was empty. Go on with the task, or give your final answer."
-	cutOffNote       = "Your reply ran into the output limit and was not recorded. Think less, and give it again from the start, shorter."
+	proseNote      = "Your reply was not recorded: only a call to structured_output counts as an answer. Finish any work that is left, then call it."
+	silenceNote    = "Your reply was empty. Go on with the task, or give your final answer."
+	cutOffNote     = "Your reply ran into the output limit and was not recorded. Think less, and give it again from the start, shorter."
+	malformedNote  = "Your last tool call could not be parsed, so nothing ran. Make it again, with one valid JSON object as its arguments.\n"
+	moreTriesNote  = "Your last tries were not accepted. The work above still stands: read the errors, and try again."
+	repetitionNote = "You are repeating calls whose results do not change. Take another approach, or give your final answer and say " +
+		"what you could not do. If you are waiting for something, wait for it within one command. If this goes on, you will be stopped."
 	invalidAnswer    = "Call structured_output again with the whole corrected answer."
 	prematureAnswer  = "Not accepted, because another call in the same turn failed.\nDeal with that, then call structured_output again, alone."
 	cutOffCall       = "This call was cut off by the output limit and did not run. Make a shorter call, or split the work into several."

@@ -115,6 +115,7 @@ func (k *Kit) Subagent(ctx context.Context, options *scriptv1.Agent) (spec Spec,
 		MaxTime:      time.Duration(limits.GetAgentMaxMinutes()) * time.Minute,
 		Stall:        time.Duration(limits.GetStallSeconds()) * time.Second,
 		guessedModel: !k.settingsName(config.Id),
+		choice:       strings.TrimSpace(cmp.Or(options.GetModel(), kind.Model, "inherit") + " " + options.GetEffort()),
 	}
 	if schema := options.GetSchemaJson(); schema != "" {
 		if spec.Schema, err = CompileSchema(schema); err != nil {

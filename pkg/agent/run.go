@@ -1,9 +1,11 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -14,11 +16,6 @@ import (
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )
 
-const (
-	maxAnswerTries = 5
-	maxCutOffs     = 3
-)
-
 // Run goes on from any prefix of a transcript until the agent answers. The caller
 // has appended the opening user message, and any note.
 //
@@ -27,7 +24,7 @@ const (
 // is left uncommitted, for the caller to commit with the result. Every message with
 // Usage counts toward spend.
 //
-// The errors are ctx's, ErrHalted, *model.Outage, a tool's and the Host's.
+// The errors are ctx's, ErrHalted, *model.Outage, *Miss, a tool's and the Host's.
 func Run(ctx context.Context, spec Spec, history []*agentv1.Message, host Host) (Outcome, error) {
 	if spec.root != "" && spec.Env.Root != spec.root {
 		spec.System = strings.TrimSuffix(spec.System, workingFolder(spec.root)) + workingCopy(spec.Env.Root)
@@ -36,8 +33,15 @@ func Run(ctx context.Context, spec Spec, history []*agentv1.Message, host Host) 
 	timed, clock := startClock(ctx, spec.MaxTime)
 	defer clock.stop()
 	a := &agent{spec: spec, host: host, clock: clock}
+	a.digests.folders = slices.Compact(folders{spec.Env.Root, cmp.Or(spec.root, spec.Env.Root)})
+	if spec.Stored != nil {
+		a.recording = newRecording(spec.Stored.Recording, a.digests.folders)
+	}
 	for _, m := range history {
 		a.log.add(m)
+	}
+	if a.outOfTries() != "" {
+		a.append(&agentv1.Message{Role: agentv1.Role_ROLE_RESTART, Text: moreTriesNote})
 	}
 
 	outcome, err := a.loop(timed)
@@ -69,6 +73,11 @@ type agent struct {
 	conversation *model.Conversation
 	warnings     []string
 
+	digests digester
+	// recording is nil if no stored reply can be taken any more. missCause then waits for the next reply.
+	recording *recording
+	missCause string
+
 	// mu guards the rest while tools run side by side.
 	mu          sync.Mutex
 	log         transcript
@@ -78,16 +87,13 @@ type agent struct {
 
 func (a *agent) loop(ctx context.Context) (Outcome, error) {
 	for {
-		if turn := a.log.openTurn(); turn != nil {
-			if err := a.runCalls(ctx, turn); err != nil {
-				return Outcome{}, err
-			}
-			if outcome, done := a.conclude(turn); done {
-				return outcome, nil
-			}
+		outcome, done, err := a.finishTurn(ctx)
+		if err != nil {
+			return Outcome{}, err
 		}
-		if limit := a.spec.MaxTurns; limit > 0 && a.log.turns >= limit {
-			return a.failure(fmt.Sprintf("no answer within the limit of %d turns", limit)), nil
+		// A recorded agent that failed here may have been resumed, and then have answered.
+		if done && (outcome.Failure == "" || a.followRestart() == nil) {
+			return outcome, nil
 		}
 		if a.spec.BeforeRequest != nil {
 			for _, m := range a.spec.BeforeRequest(&a.spec) {
@@ -100,30 +106,23 @@ func (a *agent) loop(ctx context.Context) (Outcome, error) {
 	}
 }
 
-// conclude judges a turn whose calls have all been answered. If the agent is not done, it says what is missing.
-func (a *agent) conclude(turn *step) (outcome Outcome, done bool) {
-	m, structured := turn.message, a.spec.Schema != nil
-	if answer, ok := a.acceptedAnswer(turn); ok {
-		return Outcome{Text: m.Text, JSON: answer, Repaired: a.log.badAnswers > 0}, true
+// finishTurn answers the calls of the model's latest turn, and reports whether the agent has ended.
+func (a *agent) finishTurn(ctx context.Context) (outcome Outcome, done bool, err error) {
+	if turn := a.log.openTurn(); turn != nil {
+		if err := a.runCalls(ctx, turn); err != nil {
+			return Outcome{}, false, err
+		}
+		if outcome, done := a.conclude(turn); done {
+			return outcome, true, nil
+		}
 	}
-	switch {
-	case a.endTurn:
-		return Outcome{Text: m.Text}, true
-	case a.log.cutOffs >= maxCutOffs:
-		return a.failure(fmt.Sprintf("the model's output limit cut off %d replies in a row", maxCutOffs)), true
-	case structured && a.log.badAnswers >= maxAnswerTries:
-		return a.failure(fmt.Sprintf("no valid structured answer in %d tries: %s", maxAnswerTries, a.log.lastBadAnswer)), true
-	case len(m.ToolCalls) > 0:
-	case m.IsError:
-		a.note(cutOffNote)
-	case structured:
-		a.note(proseNote)
-	case a.log.silences == 1:
-		a.note(silenceNote)
-	default:
-		return Outcome{Text: m.Text}, true
+	if reason := a.outOfTries(); reason != "" {
+		return a.resumableFailure(reason), true, nil
 	}
-	return Outcome{}, false
+	if limit := a.spec.MaxTurns; limit > 0 && a.log.turns >= limit {
+		return a.failure(fmt.Sprintf("no answer within the limit of %d turns", limit)), true, nil
+	}
+	return Outcome{}, false, nil
 }
 
 // nextTurn gets the model's next turn, making room for it if need be.
@@ -131,26 +130,41 @@ func (a *agent) nextTurn(ctx context.Context) error {
 	if a.client != a.spec.Model {
 		a.client, a.conversation = a.spec.Model, a.spec.Model.Begin()
 	}
-	for compactions := 0; ; compactions++ {
+	for compactions := 0; ; {
 		request := a.request(a.spec.System, a.log.messages())
 		request.Tools, request.Effort = a.definitions(), a.spec.Effort
 		request.RequireTool = a.spec.Schema != nil && a.log.lastWasProse
+		digest := a.digests.request(&a.spec, request)
+
+		stored, err := a.reuse(ctx, digest)
+		switch role := stored.GetRole(); {
+		case role == agentv1.Role_ROLE_SUMMARY, role == agentv1.Role_ROLE_RESTART:
+			continue // it has changed the history, and is no turn
+		case stored != nil, err != nil:
+			return err
+		}
+
 		size := a.log.size()
 		mayCompact := size > 0 && compactions < maxCompactions && (compactions == 0 || size > 2*shortestSummary)
-
 		if !mayCompact || size < worthCompacting || !a.conversation.Crowded(request) {
 			turn, err := a.ask(ctx, a.conversation, request)
-			if err == nil {
-				a.append(turn.Message)
+			rejection, _ := errors.AsType[*model.Rejection](err)
+			switch {
+			case err == nil:
+				a.appendReply(turn.Message, digest)
 				return nil
-			}
-			if !isOverflow(err) || !mayCompact {
+			case rejection == nil:
+				return err
+			case !rejection.Overflow || !mayCompact:
 				return err
 			}
 		}
-		if err := a.compact(ctx); err != nil {
+		summary, err := a.compact(ctx)
+		if err != nil {
 			return err
 		}
+		a.appendReply(summary, digest)
+		compactions++
 	}
 }
 
@@ -206,10 +220,6 @@ func isOverflow(err error) bool {
 	return ok && rejection.Overflow
 }
 
-func (a *agent) failure(reason string) Outcome {
-	return Outcome{Failure: reason, Text: a.log.lastWords}
-}
-
 func (a *agent) note(text string) {
 	a.append(&agentv1.Message{Role: agentv1.Role_ROLE_NOTE, Text: text})
 }
@@ -227,8 +237,9 @@ func (a *agent) append(m *agentv1.Message) {
 
 func (a *agent) commit(ctx context.Context, sync bool) error {
 	a.mu.Lock()
-	needed := a.uncommitted || sync
-	a.uncommitted = false
+	// Stored replies are free to take again, so they can wait for a later commit.
+	needed := sync || a.uncommitted && !a.following()
+	a.uncommitted = a.uncommitted && !needed
 	a.mu.Unlock()
 	if !needed {
 		return nil

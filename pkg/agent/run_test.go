@@ -130,13 +130,6 @@ func TestAStallRepeatsTheTurnOnly(t *testing.T) {
 	equal(t, "writes", strings.Count(b.story(), "run:"), 1)
 }
 
-func TestSilenceIsQuestionedOnce(t *testing.T) {
-	b := newBench(t)
-	b.On("task", scripted.Say(""))
-	equal(t, "failure", b.run().Failure, "")
-	equal(t, "story", b.story(), "ask assistant note COMMIT ask assistant")
-}
-
 func TestAnOutageKeepsTheCostOfALostReply(t *testing.T) {
 	b := newBench(t)
 	b.Once("task", scripted.Reply{Raw: `data: {"choices":[{"delta":{"content":"12345678"}}]}`}, scripted.Fail(402))

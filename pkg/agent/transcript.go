@@ -14,6 +14,8 @@ type transcript struct {
 	steps []*step
 	// task is the user's latest message, which compaction keeps.
 	task *step
+	// foundTools are those that tool_search has loaded.
+	foundTools []string
 	counts
 }
 
@@ -23,11 +25,19 @@ type counts struct {
 	// badAnswers are replies in prose, and structured answers that were sent back.
 	badAnswers    int
 	lastBadAnswer string
-	// cutOffs and silences are in a row.
-	cutOffs      int
-	silences     int
-	lastWasProse bool
-	lastWords    string
+	// longestRejected and longestProse are the bytes of the longest of each kind.
+	longestRejected, longestProse int
+	// cutOffs, silences and malformed tool calls are in a row.
+	cutOffs       int
+	silences      int
+	malformed     int
+	lastMalformed string
+	lastWasProse  bool
+	lastWords     string
+	// report is the latest text that came beside tool calls.
+	report           string
+	turnsSinceReport int
+	progress         progress
 }
 
 // step is a message to the model, or a turn of its own with what became of each call.
@@ -50,9 +60,13 @@ func (t *transcript) add(m *agentv1.Message) {
 	case agentv1.Role_ROLE_RESTART:
 		t.steps, t.counts = append(t.steps, &step{message: m}), counts{}
 	case agentv1.Role_ROLE_NOTE:
-		// A note with usage only records the cost of a lost reply.
+		// A note with usage only records a cost, such as a lost reply's. One with an error tells of a malformed call.
 		if m.Usage == nil {
 			t.steps = append(t.steps, &step{message: m})
+		}
+		if m.IsError {
+			t.turns, t.malformed = t.turns+1, t.malformed+1
+			_, t.lastMalformed, _ = strings.Cut(m.Text, "\n")
 		}
 	case agentv1.Role_ROLE_ASSISTANT:
 		t.addTurn(m)
@@ -78,12 +92,19 @@ func (t *transcript) addTurn(m *agentv1.Message) {
 	if !silent {
 		t.lastWords = m.Text
 	}
-	t.turns++
+	if len(m.ToolCalls) > 0 && !m.IsError {
+		t.turnsSinceReport++
+		if !silent {
+			t.report, t.turnsSinceReport = m.Text, 0
+		}
+	}
+	t.turns, t.malformed = t.turns+1, 0
 	t.lastWasProse = len(m.ToolCalls) == 0 && !m.IsError
 	t.cutOffs = streak(t.cutOffs, m.IsError)
 	t.silences = streak(t.silences, t.lastWasProse && silent)
 	if t.lastWasProse {
 		t.badAnswers, t.lastBadAnswer = t.badAnswers+1, "the model answered in prose"
+		t.longestProse = max(t.longestProse, len(m.Text))
 	}
 }
 
@@ -104,21 +125,43 @@ func (t *transcript) addResult(m *agentv1.Message) {
 		t.badAnswers++
 		t.lastBadAnswer, _, _ = strings.Cut(m.Text, "\n")
 		t.lastWords = call.ArgumentsJson
+		t.longestRejected = max(t.longestRejected, len(call.ArgumentsJson))
 	}
+	if call.Name == toolSearch {
+		t.addFoundTools(m)
+	}
+	if turn := t.latestTurn(); !slices.ContainsFunc(turn.calls, func(c callState) bool { return c.result == nil }) {
+		t.progress.add(turn)
+	}
+}
+
+// latestTurn is empty if the model has made none.
+func (t *transcript) latestTurn() *step {
+	for _, s := range slices.Backward(t.steps) {
+		if s.message.Role == agentv1.Role_ROLE_ASSISTANT {
+			return s
+		}
+	}
+	return &step{}
 }
 
 // unanswered finds a call of the latest turn.
 func (t *transcript) unanswered(id string) *callState {
-	for _, s := range slices.Backward(t.steps) {
-		if s.message.Role != agentv1.Role_ROLE_ASSISTANT {
-			continue
+	turn := t.latestTurn()
+	for i := range turn.calls {
+		if call := &turn.calls[i]; call.Id == id && call.result == nil {
+			return call
 		}
-		for i := range s.calls {
-			if call := &s.calls[i]; call.Id == id && call.result == nil {
-				return call
-			}
+	}
+	return nil
+}
+
+// callOf gives the call that a message is the result of, or nil.
+func (t *transcript) callOf(result *agentv1.Message) *agentv1.ToolCall {
+	for _, s := range t.steps {
+		if i := slices.IndexFunc(s.calls, func(c callState) bool { return c.result == result }); i >= 0 {
+			return s.calls[i].ToolCall
 		}
-		break
 	}
 	return nil
 }

@@ -6,11 +6,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/rules"
+	"github.com/skein/skein/pkg/schema"
 	"github.com/skein/skein/pkg/tools"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )
@@ -24,22 +26,25 @@ type tool struct {
 	name       string
 	readOnly   bool
 	definition model.Tool
+	// input is the schema as the server gave it. A provider may be sent a looser one.
+	input func() (*schema.Schema, error)
 }
 
 func newTool(s *server, described *mcp.Tool) *tool {
 	// Some providers refuse a schema that lacks either of these.
-	schema, _ := described.InputSchema.(map[string]any)
-	if schema == nil {
-		schema = map[string]any{}
+	fields, _ := described.InputSchema.(map[string]any)
+	if fields == nil {
+		fields = map[string]any{}
 	}
-	if schema["type"] = "object"; schema["properties"] == nil {
-		schema["properties"] = map[string]any{}
+	if fields["type"] = "object"; fields["properties"] == nil {
+		fields["properties"] = map[string]any{}
 	}
-	parameters, _ := json.Marshal(schema) // it came from JSON
+	parameters, _ := json.Marshal(fields) // it came from JSON
 	name := rules.MCPPrefix + s.config.GetName() + "__" + described.Name
 	return &tool{
 		server: s, name: described.Name,
 		readOnly: described.Annotations != nil && described.Annotations.ReadOnlyHint,
+		input:    sync.OnceValues(func() (*schema.Schema, error) { return schema.Compile(string(parameters)) }),
 		definition: model.Tool{
 			Name:        rules.MCPName(strings.ReplaceAll(name, "*", "_")),
 			Description: strings.ToValidUTF8(described.Description[:min(len(described.Description), maxDescription)], ""),
@@ -51,6 +56,12 @@ func newTool(s *server, described *mcp.Tool) *tool {
 func (t *tool) Definition() model.Tool { return t.definition }
 
 func (t *tool) Prepare(env *tools.Env, argumentsJSON string) (*tools.Call, error) {
+	// A schema that does not compile is left to its server to apply.
+	if input, err := t.input(); err == nil {
+		if argumentsJSON, err = input.Check(cmp.Or(argumentsJSON, "{}")); err != nil {
+			return nil, fmt.Errorf("the input %w", err)
+		}
+	}
 	arguments, err := tools.Arguments(argumentsJSON)
 	if err != nil {
 		return nil, err

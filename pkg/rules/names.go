@@ -15,6 +15,7 @@ const (
 	ToolGrep     = "grep_search"
 	ToolShell    = "run_shell_command"
 	ToolFetch    = "web_fetch"
+	ToolSearch   = "web_search"
 	ToolSkill    = "skill"
 	ToolAgent    = "agent"
 	ToolWorkflow = "workflow"
@@ -44,6 +45,10 @@ func CanonicalTool(name string) (canonical string, known bool) {
 		return ToolShell, true
 	case "webfetch":
 		return ToolFetch, true
+	case "websearch":
+		return ToolSearch, true
+	case "toolsearch":
+		return "tool_search", true
 	case "agent", "task":
 		return ToolAgent, true
 	case "todowrite", "todolist":
@@ -54,8 +59,8 @@ func CanonicalTool(name string) (canonical string, known bool) {
 		return "exit_plan_mode", true
 	case "structuredoutput":
 		return "structured_output", true
-	case ToolSkill, ToolWorkflow, "websearch", "notebookedit", "askuserquestion", "lsp", "monitor", "sendmessage", "savememory",
-		"toolsearch", "bashoutput", "killshell", "killbash", "slashcommand", "taskcreate", "taskget", "tasklist", "taskoutput",
+	case ToolSkill, ToolWorkflow, "notebookedit", "askuserquestion", "lsp", "monitor", "sendmessage", "savememory",
+		"bashoutput", "killshell", "killbash", "slashcommand", "taskcreate", "taskget", "tasklist", "taskoutput",
 		"taskstop", "taskupdate", "enterworktree", "exitworktree", "croncreate", "crondelete", "cronlist":
 		return folded, true
 	}

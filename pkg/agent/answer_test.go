@@ -2,8 +2,6 @@ package agent
 
 import (
 	"encoding/json"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -64,67 +62,10 @@ func TestAnswersThatAreNotObjectsAreWrapped(t *testing.T) {
 	equal(t, "the offered schema's verdict", err, nil)
 }
 
-func TestBadSchemasNameTheirFault(t *testing.T) {
-	file := filepath.Join(t.TempDir(), "other.json")
-	if err := os.WriteFile(file, []byte(`{"type":"object"}`), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	for schema, want := range map[string]string{
-		`{"properties":{"a":{"type":"strin"}}}`: "at properties.a.type",
-		`{"$ref":"file://` + file + `"}`:        "not loaded",
-		`{"$ref":"#/$defs/none"}`:               "#/$defs/none",
-		`{"pattern":"("}`:                       "pattern",
-		`[]`:                                    "must be an object",
-	} {
-		if _, err := CompileSchema(schema); err == nil {
-			t.Errorf("%s compiled", schema)
-		} else {
-			mentions(t, err.Error(), want)
-		}
-	}
-}
-
-func TestPatternsAreJavaScripts(t *testing.T) {
-	schema, err := CompileSchema(`{"type":"string","pattern":"^(?!TODO)\\p{L}[\\w\\-]+$"}`)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for answer, valid := range map[string]bool{`"étoile-1"`: true, `"TODO"`: false} {
-		_, err := schema.check(answer)
-		equal(t, answer, err == nil, valid)
-	}
-}
-
-var exampleSchemas = []string{
-	findings,
-	`{}`,
-	`{"properties":{"a":{"enum":["x","y"]},"b":{"const":3},"c":{"type":["string","null"]},"d":false},"required":["e"]}`,
-	`{"type":"array","minItems":3,"uniqueItems":true,"items":{"type":"integer","exclusiveMinimum":10,"multipleOf":5}}`,
-	`{"type":"array","items":[{"type":"boolean"},{"type":"number","exclusiveMinimum":0,"exclusiveMaximum":1}]}`,
-	`{"type":"integer","maximum":-4}`,
-	`{"type":"string","minLength":40}`,
-	`{"type":"string","maxLength":2}`,
-	`{"type":"string","pattern":"^[A-Z]{2}-\\d+(\\.go|\\.ts)$"}`,
-	`{"$schema":"http://json-schema.org/draft-07/schema#","type":"string","format":"date-time"}`,
-	`{"allOf":[{"properties":{"a":{"type":"integer"}},"required":["a"]},{"oneOf":[{"required":["b"]},{"required":["c"]}]}]}`,
-	`{"type":"object","required":["children","next"],"properties":{"children":{"type":"array","items":{"$ref":"#"}},"next":{"anyOf":[{"$ref":"#"},{"type":"null"}]}}}`,
-}
-
-func TestExamplesAreValid(t *testing.T) {
-	for _, text := range exampleSchemas {
-		schema, err := CompileSchema(text)
-		if err != nil {
-			t.Fatalf("%s: %v", text, err)
-		}
-		if _, err := schema.check(schema.Example()); err != nil {
-			t.Errorf("%s: %.200s: %v", text, schema.Example(), err)
-		}
-	}
-}
-
 func FuzzSchema(f *testing.F) {
-	for _, text := range exampleSchemas {
+	for _, text := range []string{findings, `{}`, `{"type":"array","items":{"$ref":"#"}}`} {
 		f.Add(text, `{"result":[1]}`)
+		f.Add(text, `{"findings":"[{\"line\":1}]"}`)
 	}
 	f.Fuzz(func(t *testing.T, text, arguments string) {
 		schema, err := compileSchema(text)

@@ -1,4 +1,5 @@
-package agent
+// Package schema checks the JSON that a model sends against the JSON Schema that it was to follow.
+package schema
 
 import (
 	"bytes"
@@ -8,7 +9,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/dlclark/regexp2/v2"
@@ -17,59 +17,23 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
-	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/plaintext"
 )
 
-const (
-	schemaURL = "skein:///schema"
-	// wrapperField holds an answer that is not a plain object, as a tool's parameters must be.
-	wrapperField = "result"
-)
+const schemaURL = "skein:///schema"
 
-// Schema is the shape of a structured answer.
+// Schema is a compiled JSON Schema.
 type Schema struct {
 	compiled *jsonschema.Schema
-	tool     model.Tool
-	wrapped  bool
 }
 
-// schemas is emptied when full, so that a long-lived server does not grow.
-var schemas struct {
-	sync.Mutex
-	byText map[string]*Schema
-	bytes  int
-}
-
-// CompileSchema compiles a JSON Schema, which may not refer to other documents.
-func CompileSchema(text string) (*Schema, error) {
-	const capacity = 1 << 20
-	schemas.Lock()
-	schema := schemas.byText[text]
-	schemas.Unlock()
-	if schema != nil {
-		return schema, nil
-	}
-	schema, err := compileSchema(text)
-	if err != nil {
-		return nil, fmt.Errorf("the schema is not valid: %w", err)
-	}
-	schemas.Lock()
-	defer schemas.Unlock()
-	if schemas.byText == nil || schemas.bytes > capacity {
-		schemas.byText, schemas.bytes = map[string]*Schema{}, 0
-	}
-	schemas.byText[text], schemas.bytes = schema, schemas.bytes+len(text)
-	return schema, nil
-}
-
-func compileSchema(text string) (*Schema, error) {
+// Compile compiles a JSON Schema, which may not refer to other documents.
+func Compile(text string) (*Schema, error) {
 	document, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
 	if err != nil {
 		return nil, err
 	}
-	fields, ok := document.(map[string]any)
-	if !ok {
+	if _, ok := document.(map[string]any); !ok {
 		return nil, errors.New("it must be an object")
 	}
 	compiled, err := compileDraft(document, jsonschema.Draft2020)
@@ -80,18 +44,7 @@ func compileSchema(text string) (*Schema, error) {
 			return nil, explainSchemaError(err)
 		}
 	}
-
-	parameters := compact(text)
-	plainObject := fields["type"] == "object" || fields["type"] == nil && fields["properties"] != nil
-	wrapped := !plainObject || slices.ContainsFunc([]string{"anyOf", "oneOf", "allOf", "enum", "not"}, func(k string) bool { return fields[k] != nil })
-	if wrapped {
-		moved := `"$ref":"#/properties/` + wrapperField
-		inner := strings.NewReplacer(`"$ref":"#/`, moved+`/`, `"$ref":"#"`, moved+`"`).Replace(parameters)
-		parameters = fmt.Sprintf(`{"type":"object","properties":{%q:%s},"required":[%[1]q]}`, wrapperField, inner)
-	} else if fields["type"] == nil {
-		parameters = `{"type":"object",` + parameters[1:]
-	}
-	return &Schema{compiled, model.Tool{Name: answerTool, Description: answerDescription, Parameters: []byte(parameters)}, wrapped}, nil
+	return &Schema{compiled}, nil
 }
 
 func compileDraft(document any, draft *jsonschema.Draft) (*jsonschema.Schema, error) {
@@ -132,20 +85,26 @@ func (p pattern) MatchString(s string) bool {
 	return matched && err == nil
 }
 
-// check returns the answer that a call's arguments hold. Its error is one line, for the model.
-func (s *Schema) check(arguments string) (answer string, err error) {
-	var wrapper map[string]json.RawMessage
-	if s.wrapped && json.Unmarshal([]byte(arguments), &wrapper) == nil && len(wrapper) == 1 && wrapper[wrapperField] != nil {
-		arguments = string(wrapper[wrapperField])
+// Check returns a value that matches the schema, without spaces and with its keys in their order.
+// An array or an object that came as JSON text is decoded where the schema wants one.
+// The error is one line, and completes a sentence such as "the answer ...".
+func (s *Schema) Check(text string) (string, error) {
+	// Each round decodes one level of text inside text.
+	const maxRounds = 4
+	for round := 0; ; round++ {
+		value, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
+		if err != nil {
+			return "", fmt.Errorf("is not valid JSON (%w); if the output limit cut it off, make it shorter", err)
+		}
+		if err = s.compiled.Validate(value); err == nil {
+			return compact(text), nil
+		}
+		decoded := decodeAt(text, placesOfEncodedValues(err))
+		if decoded == text || round == maxRounds {
+			return "", errors.New("does not match the schema: " + listProblems(err))
+		}
+		text = decoded
 	}
-	value, err := jsonschema.UnmarshalJSON(strings.NewReader(arguments))
-	if err != nil {
-		return "", fmt.Errorf("the answer is not valid JSON (%w); if the output limit cut it off, make it shorter", err)
-	}
-	if err := s.compiled.Validate(value); err != nil {
-		return "", errors.New("the answer does not match the schema: " + listProblems(err))
-	}
-	return compact(arguments), nil
 }
 
 // compact removes the spaces from valid JSON.
@@ -168,7 +127,8 @@ func listProblems(err error) string {
 	walk = func(e *jsonschema.ValidationError) {
 		if _, badName := e.ErrorKind.(*kind.PropertyNames); badName || len(e.Causes) == 0 {
 			place := "at " + cmp.Or(strings.Join(e.InstanceLocation, "."), "the top level")
-			problems = append(problems, plaintext.OneLine(clip(place+": "+e.ErrorKind.LocalizedString(printer), longest)))
+			problem := place + ": " + e.ErrorKind.LocalizedString(printer)
+			problems = append(problems, plaintext.OneLine(plaintext.ClipBytes(problem, longest)))
 			return
 		}
 		for _, cause := range e.Causes {

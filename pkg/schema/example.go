@@ -1,4 +1,4 @@
-package agent
+package schema
 
 import (
 	"cmp"
@@ -14,7 +14,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
-// Example makes up an answer, for dry runs. Lists get two items, so that a script's
+// Example makes up a value, for dry runs. Lists get two items, so that a script's
 // fan-outs show. It is valid unless the schema leans on negation or conditions.
 func (s *Schema) Example() string {
 	const variants = 4

@@ -1,0 +1,106 @@
+package agent
+
+import (
+	"fmt"
+	"strings"
+)
+
+const (
+	maxAnswerTries = 5
+	maxCutOffs     = 3
+	maxMalformed   = 3
+)
+
+// conclude judges a turn whose calls have all been answered. If the agent is not done, it says what is missing.
+func (a *agent) conclude(turn *step) (outcome Outcome, done bool) {
+	m := turn.message
+	if answer, ok := a.acceptedAnswer(turn); ok {
+		return Outcome{Text: m.Text, JSON: answer, Repaired: a.log.badAnswers > 0, Doubt: a.doubtAbout(answer)}, true
+	}
+	switch {
+	case a.endTurn:
+		return Outcome{Text: m.Text}, true
+	case a.log.cutOffs >= maxCutOffs:
+		return a.failure(fmt.Sprintf("the model's output limit cut off %d replies in a row", maxCutOffs)), true
+	case a.outOfTries() != "":
+		return a.resumableFailure(a.outOfTries()), true
+	case len(m.ToolCalls) > 0:
+		return a.checkProgress()
+	case m.IsError:
+		a.note(cutOffNote)
+	case a.spec.Schema != nil:
+		a.note(proseNote)
+	case a.log.silences == 1:
+		a.note(silenceNote)
+	case a.log.silences > 1:
+		return a.afterSilence(), true
+	default:
+		return Outcome{Text: m.Text}, true
+	}
+	return Outcome{}, false
+}
+
+// outOfTries says which of the model's slips has come too often. The work before it is still good.
+func (a *agent) outOfTries() string {
+	switch {
+	case a.spec.Schema != nil && a.log.badAnswers >= maxAnswerTries:
+		return fmt.Sprintf("no valid structured answer in %d tries: %s", maxAnswerTries, a.log.lastBadAnswer)
+	case a.log.malformed >= maxMalformed:
+		return fmt.Sprintf("the model made %d malformed tool calls in a row: %s", maxMalformed, a.log.lastMalformed)
+	}
+	return ""
+}
+
+// checkProgress warns, and later ends, an agent whose calls and results go round without change.
+func (a *agent) checkProgress() (outcome Outcome, done bool) {
+	switch repeats := a.log.progress.repeats; {
+	case repeats >= repeatsToFail:
+		return a.failure(fmt.Sprintf("it went on repeating the same calls with the same results, for %d turns", repeats)), true
+	case repeats == repeatsToWarn:
+		a.note(repetitionNote)
+	}
+	return Outcome{}, false
+}
+
+// afterSilence ends an agent that has no more to say. Some models write their report beside
+// their last tool call, and take it for given.
+func (a *agent) afterSilence() Outcome {
+	// Shorter words from further back are remarks such as "Let me look at the tests".
+	const shortestEarlierReport = 200
+	report := a.log.report
+	switch introducesCall := strings.HasSuffix(strings.TrimSpace(report), ":"); {
+	case report == "", introducesCall:
+	case a.log.turnsSinceReport == 0:
+		a.warnings = append(a.warnings, "The model fell silent after an agent's last tool call, so its answer is what it wrote beside that call.")
+		return Outcome{Text: report}
+	case len(report) >= shortestEarlierReport:
+		doubt := fmt.Sprintf("the model fell silent, so the answer is what it wrote %d tool calls before its last", a.log.turnsSinceReport)
+		return Outcome{Text: report, Doubt: doubt}
+	}
+	return a.failure("the model gave no answer, even when it was asked again")
+}
+
+// doubtAbout notices a model that gave up on its real answer, and sent a stub that the schema accepts.
+func (a *agent) doubtAbout(answer string) string {
+	const long, shrinkage = 300, 8
+	longest := a.log.longestRejected
+	// One reply in prose is often the reasoning behind a short verdict.
+	if a.log.badAnswers > 1 {
+		longest = max(longest, a.log.longestProse)
+	}
+	if longest < long || len(answer)*shrinkage > longest {
+		return ""
+	}
+	return fmt.Sprintf("its answer of %d bytes may be a stub: an answer of %d bytes was rejected before it (%s)",
+		len(answer), longest, a.log.lastBadAnswer)
+}
+
+func (a *agent) failure(reason string) Outcome {
+	return Outcome{Failure: reason, Text: a.log.lastWords}
+}
+
+func (a *agent) resumableFailure(reason string) Outcome {
+	outcome := a.failure(reason)
+	outcome.AtEndpoint = true
+	return outcome
+}

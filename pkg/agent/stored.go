@@ -1,0 +1,173 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/skein/skein/pkg/rules"
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+)
+
+// A model's reply depends on its request alone, so a stored reply can stand in for a new one when the
+// request is the same. No files are tracked: the reply's tool calls run again, and their results are
+// in the next request. From the first request that differs, the model is asked.
+
+// ReplySource is a Host that holds the replies of earlier runs.
+type ReplySource interface {
+	// Recall gives the transcript of an earlier agent that made the request. Failing that, it
+	// may give that of a similar agent, with which the miss is explained.
+	Recall(ctx context.Context, request *agentv1.RequestDigest) ([]*agentv1.Message, error)
+}
+
+// recording is an earlier agent's transcript, as far as the present agent has followed it.
+type recording struct {
+	messages []*agentv1.Message
+	// next is the index after the last reply that was taken.
+	next int
+}
+
+// newRecording works out the history's digest for replies that were stored without one.
+func newRecording(messages []*agentv1.Message, present folders) *recording {
+	lacksDigest := func(m *agentv1.Message) bool { return isModelReply(m) && m.Request == nil }
+	if !slices.ContainsFunc(messages, lacksDigest) {
+		return &recording{messages: messages}
+	}
+	messages = slices.Clone(messages)
+	var log transcript
+	digests := digester{folders: present}
+	for i, m := range messages {
+		if lacksDigest(m) {
+			messages[i] = proto.CloneOf(m)
+			messages[i].Request = &agentv1.RequestDigest{History: digests.history(log.messages()), Folders: present, Reply: replyDigest(m)}
+		}
+		log.add(messages[i])
+	}
+	return &recording{messages: messages}
+}
+
+// find gives the index of the first reply still ahead whose request passes a test, or -1.
+func (r *recording) find(test func(*agentv1.RequestDigest) bool) int {
+	i := slices.IndexFunc(r.messages[r.next:], func(m *agentv1.Message) bool { return m.Request != nil && test(m.Request) })
+	if i < 0 {
+		return -1
+	}
+	return r.next + i
+}
+
+func anyRequest(*agentv1.RequestDigest) bool { return true }
+
+// sinceLastReply gives what came between the last reply that was taken and the next.
+func (r *recording) sinceLastReply() []*agentv1.Message {
+	if end := r.find(anyRequest); end >= 0 {
+		return r.messages[r.next:end]
+	}
+	return r.messages[r.next:]
+}
+
+// lastFolders are those in which the last reply that was taken had been given.
+func (r *recording) lastFolders() folders { return r.messages[r.next-1].Request.Folders }
+
+// following reports whether the agent's latest reply was a stored one.
+func (a *agent) following() bool { return a.recording != nil && a.recording.next > 0 }
+
+// reuse appends the stored reply to a request, and returns it. With none, it ends the use of stored replies.
+func (a *agent) reuse(ctx context.Context, request *agentv1.RequestDigest) (*agentv1.Message, error) {
+	if a.recording == nil {
+		return nil, nil
+	}
+	same := func(stored *agentv1.RequestDigest) bool { return SameRequest(a.spec.Stored, stored, request) }
+	at := a.recording.find(same)
+	if at < 0 {
+		if restart := a.followRestart(); restart != nil {
+			return restart, nil
+		}
+	}
+	if source, ok := a.host.(ReplySource); at < 0 && ok && a.spec.Stored.LookUp {
+		messages, err := source.Recall(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		other := &recording{messages: messages}
+		if at = other.find(same); at >= 0 || !a.following() {
+			a.recording = other
+		}
+	}
+	if at < 0 {
+		miss := a.explainMiss(request)
+		if a.spec.Stored.Offline {
+			return nil, miss
+		}
+		a.recording, a.missCause = nil, miss.Cause
+		return nil, nil
+	}
+
+	stored := a.recording.messages[at]
+	a.recording.next = at + 1
+	reply := a.copyOfStored(stored)
+	reply.Request, reply.Reused = request, cmp.Or(stored.Usage, stored.Reused, &agentv1.Usage{})
+	request.Reply = stored.Request.Reply
+	a.append(reply)
+	return reply, nil
+}
+
+// copyOfStored makes a message of the recording the present agent's own, at no cost.
+func (a *agent) copyOfStored(stored *agentv1.Message) *agentv1.Message {
+	m := a.recording.lastFolders().moveMessage(stored, a.digests.folders)
+	m.Time, m.Usage, m.MissCause = nil, nil, ""
+	return m
+}
+
+// followRestart goes on as the recorded agent did when a resume told it to, if it had got just as far.
+// It returns the last note that it appended, or nil.
+func (a *agent) followRestart() (last *agentv1.Message) {
+	if !a.following() {
+		return nil
+	}
+	var notes []*agentv1.Message
+	for _, m := range a.recording.sinceLastReply() {
+		if m.Role == agentv1.Role_ROLE_RESTART {
+			notes = append(notes, a.copyOfStored(m))
+		}
+	}
+	if len(notes) == 0 {
+		return nil
+	}
+	history := a.digests.history(append(a.log.messages(), notes...))
+	if a.recording.find(func(stored *agentv1.RequestDigest) bool { return slices.Equal(stored.History, history) }) < 0 {
+		return nil
+	}
+	for _, last = range notes {
+		a.append(last)
+	}
+	return last
+}
+
+// standingResult gives the recorded result of a call that is not to run again, or nil.
+func (a *agent) standingResult(call *agentv1.ToolCall) *agentv1.Message {
+	if !a.following() {
+		return nil
+	}
+	searches := call.Name == rules.ToolSearch
+	beyondFiles := searches || call.Name == rules.ToolFetch || strings.HasPrefix(call.Name, rules.MCPPrefix)
+	if stands := a.spec.Stored.Recheck && beyondFiles || a.spec.Stored.Replay && searches; !stands {
+		return nil
+	}
+	for _, m := range a.recording.sinceLastReply() {
+		// A call that was refused is judged again.
+		if m.Role == agentv1.Role_ROLE_TOOL && m.ToolCallId == call.Id && m.Refusal == nil {
+			return a.copyOfStored(m)
+		}
+	}
+	return nil
+}
+
+// appendReply appends what a request brought, marked so that a later agent can take it.
+func (a *agent) appendReply(reply *agentv1.Message, request *agentv1.RequestDigest) {
+	request.Reply = replyDigest(reply)
+	reply.Request, reply.MissCause, a.missCause = request, a.missCause, ""
+	a.append(reply)
+}
