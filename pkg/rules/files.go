@@ -77,6 +77,11 @@ func (j *judge) twin(path string) string {
 		if relative, ok := fspath.Within(j.root, path); ok {
 			return filepath.Join(j.workspace, relative)
 		}
+		// Started in a subfolder, the agent's root is that subfolder of the worktree, and the repository's rules reach above it.
+		top, isSubfolder := strings.CutSuffix(j.root, j.subfolder)
+		if relative, ok := fspath.Within(top, path); ok && isSubfolder && !fspath.Inside(top, j.workspace) {
+			return filepath.Join(strings.TrimSuffix(j.workspace, j.subfolder), relative)
+		}
 	}
 	return path
 }

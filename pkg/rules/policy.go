@@ -67,6 +67,12 @@ func (d Decision) and(other Decision) Decision {
 
 // Policy is a mode and three lists of rules. It is safe for concurrent use.
 type Policy struct {
+	*state
+	// limits is nil but in the policy that Within gives.
+	limits *limits
+}
+
+type state struct {
 	mu  sync.RWMutex
 	now terms
 }
@@ -74,6 +80,8 @@ type Policy struct {
 // terms is the policy at one moment. Its lists only grow, so a copy stays valid without the lock.
 type terms struct {
 	workspace, home string
+	// subfolder is the way from the top of the repository down to the workspace; empty at the top.
+	subfolder string
 	// readable holds places outside the project that are there for agents to read.
 	readable []string
 	// links are the protected names that lead elsewhere in the project.
@@ -85,18 +93,23 @@ type terms struct {
 // New makes the policy of one run or session. A rule that Validate refuses never matches.
 func New(snapshot *configv1.Snapshot, extraAllow ...string) *Policy {
 	t := terms{workspace: snapshot.GetWorkspace(), home: snapshot.GetHomeDir()}
+	if below, ok := fspath.Within(snapshot.GetProjectRoot(), t.workspace); ok && below != "." {
+		t.subfolder = "/" + below
+	}
 	t.links = protectedLinks(t.workspace)
 	for _, skill := range snapshot.GetSkills() {
-		// A project's skill is inside the project, or else a link that must not widen it.
-		if skill.GetDirectory() != "" && skill.GetTier() != configv1.Tier_TIER_PROJECT {
-			t.readable = append(t.readable, skill.GetDirectory())
+		dir := cmp.Or(skill.GetExtensionDirectory(), skill.GetDirectory())
+		// A project's skill may lie above the workspace, but as a link it must not widen what is readable.
+		aboveWorkspace := t.subfolder != "" && fspath.Inside(snapshot.GetProjectRoot(), dir) && fspath.Real(dir) == dir
+		if dir != "" && (skill.GetTier() != configv1.Tier_TIER_PROJECT || aboveWorkspace) && !slices.Contains(t.readable, dir) {
+			t.readable = append(t.readable, dir)
 		}
 	}
 	permissions := snapshot.GetPermissions()
 	t.allow = t.compile(slices.Concat(permissions.GetAllow(), extraAllow)...)
 	t.ask = t.compile(permissions.GetAsk()...)
 	t.deny = t.compile(permissions.GetDeny()...)
-	p := &Policy{now: t}
+	p := &Policy{state: &state{now: t}}
 	p.SetMode(permissions.GetApprovalMode())
 	return p
 }
@@ -118,7 +131,7 @@ func (t *terms) compile(lists ...string) (compiled []*rule) {
 func (p *Policy) terms() terms {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
-	return p.now
+	return p.limits.tighten(p.now)
 }
 
 // Allow adds an allow rule, or a list of them.
@@ -172,8 +185,7 @@ func (p *Policy) judge(root string) *judge {
 	return j
 }
 
-// Decide judges an action by the rules, the mode and the files as they are now.
-func (p *Policy) Decide(action *agentv1.Action) Decision {
+func (p *Policy) decide(action *agentv1.Action) Decision {
 	j := p.judge(action.GetRoot())
 	tool, _ := CanonicalTool(action.GetTool())
 	var d Decision

@@ -11,10 +11,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/script"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/extensions"
-	"github.com/skein/skein/services/config/internal/files"
 	"github.com/skein/skein/services/config/internal/scriptfile"
 	"github.com/skein/skein/services/config/internal/settings"
 )

@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/rules"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/definitions"
 	"github.com/skein/skein/services/config/internal/extensions"
-	"github.com/skein/skein/services/config/internal/files"
 )
 
 // Definitions reads the agent types and skills, and notes in the settings what it ignores.

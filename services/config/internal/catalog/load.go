@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/script"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/extensions"
 	"github.com/skein/skein/services/config/internal/fault"
-	"github.com/skein/skein/services/config/internal/files"
 	"github.com/skein/skein/services/config/internal/scriptfile"
 )
 

@@ -9,8 +9,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/skein/skein/pkg/files"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
-	"github.com/skein/skein/services/config/internal/files"
 )
 
 // AddAgents reads a folder's Markdown files, and those up to two folders below, where people group them.

@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/skein/skein/pkg/files"
+	"github.com/skein/skein/pkg/frontmatter"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
-	"github.com/skein/skein/services/config/internal/files"
-	"github.com/skein/skein/services/config/internal/frontmatter"
 )
 
 // Folder is a place to read definitions from.

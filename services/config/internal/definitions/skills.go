@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"github.com/skein/skein/pkg/files"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
-	"github.com/skein/skein/services/config/internal/files"
 )
 
 // SkillFile is the file that makes a folder a skill.

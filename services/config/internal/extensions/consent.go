@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/plaintext"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/definitions"
-	"github.com/skein/skein/services/config/internal/files"
 	"github.com/skein/skein/services/config/internal/scriptfile"
 	"github.com/skein/skein/services/config/internal/settings"
 )

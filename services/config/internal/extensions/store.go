@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skein/skein/pkg/files"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/fault"
-	"github.com/skein/skein/services/config/internal/files"
 	"github.com/skein/skein/services/config/internal/jsonc"
 	"github.com/skein/skein/services/config/internal/settings"
 )

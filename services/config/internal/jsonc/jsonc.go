@@ -9,8 +9,8 @@ import (
 
 	"github.com/tailscale/hujson"
 
+	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/plaintext"
-	"github.com/skein/skein/services/config/internal/files"
 )
 
 // maxDepth keeps a hostile file from exhausting the parser's stack.

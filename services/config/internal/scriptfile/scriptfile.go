@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/script"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
-	"github.com/skein/skein/services/config/internal/files"
 )
 
 // NameRule says what ValidName accepts.

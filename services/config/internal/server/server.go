@@ -14,10 +14,10 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/plaintext"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/fault"
-	"github.com/skein/skein/services/config/internal/files"
 	"github.com/skein/skein/services/config/internal/settings"
 )
 

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
-	"github.com/skein/skein/services/config/internal/files"
 	"github.com/skein/skein/services/config/internal/jsonc"
 )
 

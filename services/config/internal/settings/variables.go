@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/plaintext"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/dotenv"
-	"github.com/skein/skein/services/config/internal/files"
 )
 
 type variable struct {

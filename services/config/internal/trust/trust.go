@@ -4,8 +4,8 @@ package trust
 import (
 	"path/filepath"
 
+	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/fspath"
-	"github.com/skein/skein/services/config/internal/files"
 	"github.com/skein/skein/services/config/internal/jsonc"
 )
 

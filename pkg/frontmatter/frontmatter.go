@@ -1,4 +1,4 @@
-// Package frontmatter reads the header of an agent or skill file. Real headers are often not valid YAML,
+// Package frontmatter reads the header of an agent, skill, command or rules file. Real headers are often not valid YAML,
 // most often for a colon in the description, so each field is read by itself and falls back to its plain text.
 package frontmatter
 
@@ -109,7 +109,25 @@ func (h Header) Switch(name string, fallback bool) bool {
 
 // List is a field that holds tools or rules: a YAML list, or words between commas or spaces.
 // It is nil for a field with no value, and empty for [].
-func (h Header) List(name string) []string {
+func (h Header) List(name string) []string { return h.items(name, '(', ')') }
+
+// Patterns is List for file patterns, in which a comma between braces separates nothing.
+func (h Header) Patterns(name string) []string { return h.items(name, '{', '}') }
+
+// Data is a field that holds nested YAML, such as hooks. It is nil for a field with no value.
+func (h Header) Data(name string) (any, error) {
+	var field struct{ Value any }
+	err := yaml.Unmarshal([]byte("value: "+h[fold(name)]), &field)
+	return field.Value, err
+}
+
+// Named reports whether the header has the field at all, with a value or without.
+func (h Header) Named(name string) bool {
+	_, named := h[fold(name)]
+	return named
+}
+
+func (h Header) items(name string, opening, closing rune) []string {
 	raw := strings.TrimSpace(uncommented(h[fold(name)]))
 	if raw == "" || raw == "null" || raw == "~" {
 		return nil
@@ -120,9 +138,9 @@ func (h Header) List(name string) []string {
 	items, depth := []string{}, 0
 	for item := range strings.FieldsFuncSeq(raw, func(r rune) bool {
 		switch r {
-		case '(':
+		case opening:
 			depth++
-		case ')':
+		case closing:
 			depth = max(depth-1, 0)
 		}
 		return depth == 0 && (r == ',' || unicode.IsSpace(r))

@@ -1,0 +1,114 @@
+package hooks
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/skein/skein/pkg/plaintext"
+	"github.com/skein/skein/pkg/sandbox"
+	"github.com/skein/skein/pkg/tools"
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
+)
+
+// maxOutput leaves room for an answer that holds the whole text of a write.
+const maxOutput = 16 << 20
+
+// invocation is one hook at one event.
+type invocation struct {
+	hook     *configv1.Hook
+	snapshot *configv1.Snapshot
+	env      *tools.Env
+	event    Event
+	input    string
+}
+
+func (v invocation) answer(ctx context.Context) Answer {
+	limit := time.Duration(v.hook.TimeoutMs) * time.Millisecond
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it did not end within %s", limit))
+	defer cancel()
+	stdout, stderr := &tools.Ends{Limit: maxOutput}, &tools.Ends{Limit: maxText}
+	var answer Answer
+	exitCode, err := v.run(ctx, stdout, stderr)
+	if err == nil {
+		answer, err = interpret(v.event, exitCode, stdout.String(), stderr.String())
+	}
+	if err == nil {
+		return answer
+	}
+	warning := fmt.Sprintf("the %s hook `%s` in %s failed, and the work went on: %v",
+		v.hook.Event, plaintext.ClipRunes(plaintext.OneLine(v.hook.Command), 100), v.hook.Source, err)
+	if exit, ok := errors.AsType[exitError](err); ok && exit.stderr != "" {
+		warning += outputMark + tools.Summary(exit.stderr)
+	}
+	answer.Warnings = append(answer.Warnings, warning)
+	return answer
+}
+
+// outputMark comes before the part of a warning that differs from call to call.
+const outputMark = ", and printed: "
+
+// run starts the hook outside the sandbox: it is the user's own program, or one that the user has trusted.
+func (v invocation) run(ctx context.Context, stdout, stderr io.Writer) (exitCode int, err error) {
+	stdin, feed, err := os.Pipe()
+	if err != nil {
+		return 0, err
+	}
+	defer feed.Close()
+	project := cmp.Or(v.hook.ProjectDirectory, v.snapshot.GetProjectRoot(), v.snapshot.GetWorkspace())
+	dir := v.directory()
+	environ := append(slices.Clone(v.env.CommandEnv), "CLAUDE_PROJECT_DIR="+project, "QWEN_PROJECT_DIR="+project, "PWD="+dir)
+	for name, value := range v.hook.Env {
+		environ = append(environ, name+"="+value)
+	}
+	process, err := v.env.Launcher.Start(ctx, sandbox.Command{
+		Argv: v.argv(project), Dir: dir, Env: environ, Stdin: stdin, Stdout: stdout, Stderr: stderr,
+	})
+	_ = stdin.Close() // the process has its own copy
+	if err != nil {
+		return 0, err
+	}
+	go func() {
+		_, _ = io.WriteString(feed, v.input) // a hook need not read its input
+		_ = feed.Close()
+	}()
+	exitCode = process.Wait()
+	return exitCode, context.Cause(ctx)
+}
+
+func (v invocation) argv(project string) []string {
+	if len(v.hook.Args) == 0 {
+		return []string{"bash", "--norc", "-c", "--", v.hook.Command}
+	}
+	// There is no shell to expand these.
+	pairs := []string{"${CLAUDE_PROJECT_DIR}", project}
+	for name, value := range v.hook.Env {
+		pairs = append(pairs, "${"+name+"}", value)
+	}
+	argv, variables := append([]string{v.hook.Command}, v.hook.Args...), strings.NewReplacer(pairs...)
+	for i := range argv {
+		argv[i] = variables.Replace(argv[i])
+	}
+	return argv
+}
+
+// directory is the agent's working folder, but for a hook from further up the repository. That one starts in its
+// own folder, or the worktree's copy of it, so that `./scripts/guard.sh` is found wherever Skein was started.
+func (v invocation) directory() string {
+	if v.hook.ProjectDirectory == "" {
+		return v.env.Root
+	}
+	up, _ := filepath.Rel(v.snapshot.GetWorkspace(), v.hook.ProjectDirectory)
+	down, _ := filepath.Rel(v.hook.ProjectDirectory, v.snapshot.GetWorkspace())
+	if dir := filepath.Join(v.env.Root, up); filepath.Join(dir, down) == v.env.Root {
+		return dir
+	}
+	return v.env.Root
+}

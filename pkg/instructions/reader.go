@@ -1,0 +1,285 @@
+// Package instructions reads the files in which people tell agents about a project: QWEN.md, AGENTS.md, CLAUDE.md,
+// folders of rules, and what these import.
+package instructions
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/skein/skein/pkg/files"
+	"github.com/skein/skein/pkg/frontmatter"
+	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/plaintext"
+	"github.com/skein/skein/pkg/rules"
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
+)
+
+// Every request of an agent pays for these texts, so they are bounded.
+const (
+	maxFile        = 256 << 10
+	maxTotal       = 1 << 20
+	maxImportDepth = 4
+	maxRulesDepth  = 8
+)
+
+// File is one text for a model.
+type File struct {
+	Path string
+	// Label names it without the place of the checkout, so that requests are the same in any.
+	Label string
+	Text  string
+	// Patterns, if there are any, name the files below Directory that it is about.
+	Patterns  []string
+	Directory string
+}
+
+// Digest is the same for two files with the same text.
+func (f File) Digest() string { return files.Digest([]byte(f.Text)) }
+
+// Reader gathers files in the order in which a model is to read them, each text once.
+type Reader struct {
+	Files   []File
+	Skipped []*configv1.SkippedFile
+
+	snapshot *configv1.Snapshot
+	// root is the agent's working folder: the workspace, or a worktree of it.
+	root   string
+	policy *rules.Policy
+	seen   map[string]bool
+	total  int
+}
+
+// NewReader reads under the snapshot's rules, for an agent that works in root.
+func NewReader(snapshot *configv1.Snapshot, root string) *Reader {
+	r := &Reader{snapshot: snapshot, root: root, seen: map[string]bool{}}
+	for _, digest := range snapshot.GetInstructionDigests() {
+		r.seen[digest] = true
+	}
+	return r
+}
+
+// origin is the folder whose instructions are being read.
+type origin struct {
+	dir string
+	// own is set for the user's files and the machine's, which may lead anywhere.
+	own bool
+}
+
+// AddOwn reads a folder of the user's or of the machine's, such as ~/.claude.
+func (r *Reader) AddOwn(dir string) {
+	from := origin{dir: r.snapshot.GetProjectRoot(), own: true}
+	for _, name := range []string{"QWEN.md", "AGENTS.md", "CLAUDE.md"} {
+		r.addFile(from, filepath.Join(dir, name))
+	}
+	r.addRules(from, filepath.Join(dir, "rules"), maxRulesDepth)
+}
+
+// AddFolder reads a folder of the project, or one above it.
+func (r *Reader) AddFolder(dir string) {
+	from := origin{dir: dir, own: dir == r.snapshot.GetHomeDir()}
+	for _, name := range []string{"QWEN.md", "AGENTS.md", "CLAUDE.md"} {
+		r.addFile(from, filepath.Join(dir, name))
+	}
+	// In the home folder these two are the user's own, which AddOwn reads.
+	for _, product := range [][2]string{{".qwen", "QWEN.md"}, {".claude", "CLAUDE.md"}} {
+		if folder := filepath.Join(dir, product[0]); !from.own && fspath.Exists(folder) {
+			r.addFile(from, filepath.Join(folder, product[1]))
+			r.addRules(from, filepath.Join(folder, "rules"), maxRulesDepth)
+		}
+	}
+	r.addFile(from, filepath.Join(dir, "CLAUDE.local.md"))
+}
+
+func (r *Reader) addFile(from origin, path string) {
+	if text, ok := r.read(path, r.checkPlace(from, path)); ok {
+		r.add(from, File{Path: path, Text: text}, 0)
+	}
+}
+
+func (r *Reader) addRules(from origin, dir string, depth int) {
+	target := fspath.Real(dir)
+	if depth == 0 || r.seen[target] {
+		return // links may form a circle
+	}
+	r.seen[target] = true
+	if !r.accept(dir, r.checkConfined(from, dir)) {
+		return
+	}
+	entries, err := os.ReadDir(dir)
+	r.accept(dir, err)
+	for _, entry := range entries {
+		switch path := filepath.Join(dir, entry.Name()); {
+		case strings.HasPrefix(entry.Name(), "."):
+		case isMarkdown(path):
+			r.addRule(from, path)
+		case !entry.Type().IsRegular():
+			r.addRules(from, path, depth-1)
+		}
+	}
+}
+
+func (r *Reader) addRule(from origin, path string) {
+	text, ok := r.read(path, r.checkPlace(from, path))
+	if !ok {
+		return
+	}
+	f := File{Path: path, Text: text, Directory: from.dir}
+	if header, body, err := frontmatter.Parse(text); err == nil {
+		f.Text, f.Patterns = body, header.Patterns("paths")
+	}
+	if len(f.Patterns) == 1 && f.Patterns[0] == "**" {
+		f.Patterns = nil
+	}
+	r.add(from, f, 0)
+}
+
+// add keeps a text unless it is known, and then what it imports.
+func (r *Reader) add(from origin, f File, depth int) {
+	var imports []string
+	f.Text, imports = scan(f.Text)
+	f.Label = r.label(f.Path)
+	scope := ""
+	if len(f.Patterns) > 0 {
+		scope = f.Directory + plaintext.JSON(f.Patterns)
+	}
+	// The same text in two folders may import different files, so it is the file that ends the search.
+	visit := fspath.Real(f.Path) + scope
+	if r.seen[visit] {
+		return
+	}
+	r.seen[visit] = true
+	switch digest := f.Digest(); {
+	case f.Text == "", r.seen[digest], r.seen[digest+scope]:
+	case r.total+len(f.Text) > maxTotal:
+		r.accept(f.Path, fmt.Errorf("with it the instructions would be over the limit of %d MiB", maxTotal>>20))
+		return
+	default:
+		r.seen[digest+scope] = true
+		r.total += len(f.Text)
+		r.Files = append(r.Files, f)
+	}
+	for _, written := range imports {
+		r.addImport(from, f, written, depth+1)
+	}
+}
+
+func (r *Reader) addImport(from origin, importer File, written string, depth int) {
+	path := fspath.Abs(filepath.Dir(fspath.Real(importer.Path)), written)
+	if rest, ok := strings.CutPrefix(written, "~/"); ok {
+		path = filepath.Join(r.snapshot.GetHomeDir(), rest)
+	}
+	// Most words after an @ are no import: a package's scope, a decorator, a person.
+	if info, err := os.Stat(path); err != nil || info.IsDir() {
+		return
+	}
+	refusal := r.checkRules(path, from.own)
+	if depth > maxImportDepth && !r.seen[fspath.Real(path)] {
+		refusal = fmt.Errorf("imports go at most %d deep", maxImportDepth)
+	}
+	if refusal != nil {
+		refusal = fmt.Errorf("%s imports it, but %w", importer.Label, refusal)
+	}
+	if text, ok := r.read(path, refusal); ok {
+		r.add(from, File{Path: path, Text: text, Patterns: importer.Patterns, Directory: importer.Directory}, depth)
+	}
+}
+
+// checkPlace says why a file that was found by its name may not be read.
+func (r *Reader) checkPlace(from origin, path string) error {
+	if _, err := os.Lstat(path); err != nil || from.own {
+		return err
+	}
+	if err := r.checkConfined(from, path); err != nil {
+		return err
+	}
+	// The text goes to the model unasked, so a link must not bring in a key file or a .env.
+	if !r.trusts(from) && !isMarkdown(fspath.Real(path)) {
+		return errors.New("it is a link to a file that is not Markdown")
+	}
+	return r.checkRules(path, true)
+}
+
+func (r *Reader) trusts(from origin) bool {
+	inProject := fspath.Inside(r.snapshot.GetProjectRoot(), from.dir) || fspath.Inside(r.root, from.dir)
+	return from.own || r.snapshot.GetTrusted() && inProject
+}
+
+// checkConfined keeps the links of a folder that is not trusted from leading out of its project.
+func (r *Reader) checkConfined(from origin, path string) error {
+	if r.trusts(from) {
+		return nil
+	}
+	limit := from.dir
+	for _, wider := range []string{r.root, r.snapshot.GetProjectRoot()} {
+		if fspath.Inside(wider, limit) {
+			limit = wider
+		}
+	}
+	_, err := files.ResolveWithin(limit, path)
+	return err
+}
+
+// checkRules applies the deny and ask rules and, unless anywhere is set, all that would make an agent's read ask.
+// The run's mode has no part in it: in yolo too, a cloned repository cannot import the user's keys.
+func (r *Reader) checkRules(path string, anywhere bool) error {
+	if r.policy == nil {
+		r.policy = rules.New(r.snapshot)
+		r.policy.AllowReading(r.snapshot.GetProjectRoot())
+	}
+	if r.policy.SetMode(rules.ModeDefault); anywhere {
+		r.policy.SetMode(rules.ModeYolo)
+	}
+	d := r.policy.Decide(&agentv1.Action{Tool: rules.ToolRead, Kind: agentv1.ActionKind_ACTION_KIND_READ, Root: r.root, Paths: []string{path}})
+	switch {
+	case d.Verdict == rules.Allow:
+		return nil
+	case d.AllowRule != "":
+		return fmt.Errorf("%s; the rule %s would allow it", d.Reason, d.AllowRule)
+	}
+	return errors.New(d.Reason)
+}
+
+// read gives a file's text, unless there is a refusal.
+func (r *Reader) read(path string, refusal error) (text string, ok bool) {
+	if !r.accept(path, refusal) {
+		return "", false
+	}
+	data, err := files.Read(path, maxFile)
+	if err == nil {
+		text, err = files.Decode(path, data)
+	}
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), r.accept(path, err)
+}
+
+// accept reports whether there is no error, and notes one that is about more than a missing file.
+func (r *Reader) accept(path string, err error) bool {
+	if err != nil && !files.Missing(err) {
+		r.Skipped = append(r.Skipped, &configv1.SkippedFile{Path: path, Reason: files.Cause(err)})
+	}
+	return err == nil
+}
+
+func (r *Reader) label(path string) string {
+	inProject := fspath.Inside(r.root, path) || fspath.Inside(r.snapshot.GetProjectRoot(), path)
+	if below, ok := fspath.Within(r.snapshot.GetHomeDir(), path); ok && !inProject {
+		path = "~/" + below
+	} else if relative, err := filepath.Rel(r.root, path); err == nil && inProject {
+		path = relative
+	}
+	return plaintext.Storable(plaintext.OneLine(path))
+}
+
+func isMarkdown(path string) bool { return strings.EqualFold(filepath.Ext(path), ".md") }
+
+// Join makes one text of several files, each under its name.
+func Join(list []File) string {
+	sections := make([]string, len(list))
+	for i, f := range list {
+		sections[i] = "From " + f.Label + ":\n\n" + f.Text
+	}
+	return strings.Join(sections, "\n\n")
+}
