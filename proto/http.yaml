@@ -218,3 +218,14 @@ http:
       get: /v1/sessions/{session_id}/workflow
     - selector: skein.projection.v1.ProjectionService.WatchWorkflow
       get: /v1/sessions/{session_id}/workflow/events
+
+    # People, and what they spend
+    - selector: skein.config.v1.ConfigService.CreateToken
+      post: /v1/tokens
+      body: "*"
+    - selector: skein.config.v1.ConfigService.ListTokens
+      get: /v1/tokens
+    - selector: skein.config.v1.ConfigService.RevokeToken
+      delete: /v1/tokens/{token}
+    - selector: skein.runner.v1.RunnerService.ListSpend
+      get: /v1/spend

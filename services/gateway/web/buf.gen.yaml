@@ -3,6 +3,7 @@ clean: true
 inputs:
   - directory: ../../../proto
     paths:
+      - ../../../proto/skein/access
       - ../../../proto/skein/agent
       - ../../../proto/skein/config
       - ../../../proto/skein/gateway
@@ -10,6 +11,7 @@ inputs:
       - ../../../proto/skein/runner
       - ../../../proto/skein/script
       - ../../../proto/skein/session
+      - ../../../proto/skein/spend
 plugins:
   # Declarations only: the shell speaks JSON, and ships no protobuf runtime.
   - local: protoc-gen-es

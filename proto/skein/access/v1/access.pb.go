@@ -4,7 +4,7 @@
 // 	protoc        (unknown)
 // source: skein/access/v1/access.proto
 
-// Options that tell the gateway who may make a call, and what the call is about.
+// Who may make a call, and the options that tell the gateway so.
 
 package accessv1
 
@@ -133,6 +133,59 @@ func (Resource) EnumDescriptor() ([]byte, []int) {
 	return file_skein_access_v1_access_proto_rawDescGZIP(), []int{1}
 }
 
+// Person is someone whom the gateway has identified.
+type Person struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Role          Role                   `protobuf:"varint,2,opt,name=role,proto3,enum=skein.access.v1.Role" json:"role,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Person) Reset() {
+	*x = Person{}
+	mi := &file_skein_access_v1_access_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Person) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Person) ProtoMessage() {}
+
+func (x *Person) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_access_v1_access_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Person.ProtoReflect.Descriptor instead.
+func (*Person) Descriptor() ([]byte, []int) {
+	return file_skein_access_v1_access_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *Person) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Person) GetRole() Role {
+	if x != nil {
+		return x.Role
+	}
+	return Role_ROLE_UNSPECIFIED
+}
+
 var file_skein_access_v1_access_proto_extTypes = []protoimpl.ExtensionInfo{
 	{
 		ExtendedType:  (*descriptorpb.MethodOptions)(nil),
@@ -155,6 +208,7 @@ var file_skein_access_v1_access_proto_extTypes = []protoimpl.ExtensionInfo{
 // Extension fields to descriptorpb.MethodOptions.
 var (
 	// The least role that may make the call through the gateway. A call without one is for the services alone.
+	// A call for members that names a run is open to its owner alone, and so is any call that names a session. Admins may make all.
 	//
 	// optional skein.access.v1.Role role = 51701;
 	E_Role = &file_skein_access_v1_access_proto_extTypes[0]
@@ -172,7 +226,10 @@ var File_skein_access_v1_access_proto protoreflect.FileDescriptor
 
 const file_skein_access_v1_access_proto_rawDesc = "" +
 	"\n" +
-	"\x1cskein/access/v1/access.proto\x12\x0fskein.access.v1\x1a google/protobuf/descriptor.proto*N\n" +
+	"\x1cskein/access/v1/access.proto\x12\x0fskein.access.v1\x1a google/protobuf/descriptor.proto\"G\n" +
+	"\x06Person\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
+	"\x04role\x18\x02 \x01(\x0e2\x15.skein.access.v1.RoleR\x04role*N\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vROLE_VIEWER\x10\x01\x12\x0f\n" +
@@ -200,22 +257,25 @@ func file_skein_access_v1_access_proto_rawDescGZIP() []byte {
 }
 
 var file_skein_access_v1_access_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_skein_access_v1_access_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
 var file_skein_access_v1_access_proto_goTypes = []any{
 	(Role)(0),                          // 0: skein.access.v1.Role
 	(Resource)(0),                      // 1: skein.access.v1.Resource
-	(*descriptorpb.MethodOptions)(nil), // 2: google.protobuf.MethodOptions
-	(*descriptorpb.FieldOptions)(nil),  // 3: google.protobuf.FieldOptions
+	(*Person)(nil),                     // 2: skein.access.v1.Person
+	(*descriptorpb.MethodOptions)(nil), // 3: google.protobuf.MethodOptions
+	(*descriptorpb.FieldOptions)(nil),  // 4: google.protobuf.FieldOptions
 }
 var file_skein_access_v1_access_proto_depIdxs = []int32{
-	2, // 0: skein.access.v1.role:extendee -> google.protobuf.MethodOptions
-	3, // 1: skein.access.v1.resource:extendee -> google.protobuf.FieldOptions
-	0, // 2: skein.access.v1.role:type_name -> skein.access.v1.Role
-	1, // 3: skein.access.v1.resource:type_name -> skein.access.v1.Resource
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	2, // [2:4] is the sub-list for extension type_name
-	0, // [0:2] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	0, // 0: skein.access.v1.Person.role:type_name -> skein.access.v1.Role
+	3, // 1: skein.access.v1.role:extendee -> google.protobuf.MethodOptions
+	4, // 2: skein.access.v1.resource:extendee -> google.protobuf.FieldOptions
+	0, // 3: skein.access.v1.role:type_name -> skein.access.v1.Role
+	1, // 4: skein.access.v1.resource:type_name -> skein.access.v1.Resource
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	3, // [3:5] is the sub-list for extension type_name
+	1, // [1:3] is the sub-list for extension extendee
+	0, // [0:1] is the sub-list for field type_name
 }
 
 func init() { file_skein_access_v1_access_proto_init() }
@@ -229,13 +289,14 @@ func file_skein_access_v1_access_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_access_v1_access_proto_rawDesc), len(file_skein_access_v1_access_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   0,
+			NumMessages:   1,
 			NumExtensions: 2,
 			NumServices:   0,
 		},
 		GoTypes:           file_skein_access_v1_access_proto_goTypes,
 		DependencyIndexes: file_skein_access_v1_access_proto_depIdxs,
 		EnumInfos:         file_skein_access_v1_access_proto_enumTypes,
+		MessageInfos:      file_skein_access_v1_access_proto_msgTypes,
 		ExtensionInfos:    file_skein_access_v1_access_proto_extTypes,
 	}.Build()
 	File_skein_access_v1_access_proto = out.File

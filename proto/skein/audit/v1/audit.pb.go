@@ -34,7 +34,8 @@ type Entry struct {
 	// run.start, run.resume, run.retry, run.rerun, run.recovery, run.pause, run.cancel, run.interrupt, run.delete,
 	// approval.tool, approval.workflow, approval.plan, approval.checkpoint, session.mode or session.delete.
 	Action string `protobuf:"bytes,3,opt,name=action,proto3" json:"action,omitempty"`
-	// As the caller named itself, such as "cli:ci"; "skein" if nobody asked. Nothing verifies it.
+	// On a server, the person whose token made the call, or "admin" for the server's own token.
+	// Without one, the caller's own word, such as "cli:ci". It is "skein" if nobody asked.
 	Actor string `protobuf:"bytes,4,opt,name=actor,proto3" json:"actor,omitempty"`
 	// Where the gateway saw the call come from; empty if it passed no gateway.
 	Address string `protobuf:"bytes,5,opt,name=address,proto3" json:"address,omitempty"`
@@ -51,7 +52,9 @@ type Entry struct {
 	// For an approval: once, run, session, always, deny, deadline or unattended. For a checkpoint: the answer itself.
 	Answer string `protobuf:"bytes,13,opt,name=answer,proto3" json:"answer,omitempty"`
 	// The allow rules that the caller gave, or that the answer added.
-	Allow         []string `protobuf:"bytes,14,rep,name=allow,proto3" json:"allow,omitempty"`
+	Allow []string `protobuf:"bytes,14,rep,name=allow,proto3" json:"allow,omitempty"`
+	// On a server, what the caller called itself, such as "cli:ci". Nothing verifies it.
+	Client        string `protobuf:"bytes,15,opt,name=client,proto3" json:"client,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -182,6 +185,13 @@ func (x *Entry) GetAllow() []string {
 		return x.Allow
 	}
 	return nil
+}
+
+func (x *Entry) GetClient() string {
+	if x != nil {
+		return x.Client
+	}
+	return ""
 }
 
 type ListAuditRequest struct {
@@ -352,7 +362,7 @@ var File_skein_audit_v1_audit_proto protoreflect.FileDescriptor
 
 const file_skein_audit_v1_audit_proto_rawDesc = "" +
 	"\n" +
-	"\x1askein/audit/v1/audit.proto\x12\x0eskein.audit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\"\x83\x03\n" +
+	"\x1askein/audit/v1/audit.proto\x12\x0eskein.audit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\"\x9b\x03\n" +
 	"\x05Entry\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x16\n" +
@@ -369,7 +379,8 @@ const file_skein_audit_v1_audit_proto_rawDesc = "" +
 	"\x06digest\x18\v \x01(\tR\x06digest\x12#\n" +
 	"\rapproval_mode\x18\f \x01(\tR\fapprovalMode\x12\x16\n" +
 	"\x06answer\x18\r \x01(\tR\x06answer\x12\x14\n" +
-	"\x05allow\x18\x0e \x03(\tR\x05allow\"\xb2\x02\n" +
+	"\x05allow\x18\x0e \x03(\tR\x05allow\x12\x16\n" +
+	"\x06client\x18\x0f \x01(\tR\x06client\"\xb2\x02\n" +
 	"\x10ListAuditRequest\x12\"\n" +
 	"\tworkspace\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\tworkspace\x12\x10\n" +
 	"\x03run\x18\x02 \x01(\tR\x03run\x12\x18\n" +

@@ -26,8 +26,10 @@ type GetSnapshotRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Workspace string                 `protobuf:"bytes,1,opt,name=workspace,proto3" json:"workspace,omitempty"`
 	// The caller's own choices, which beat the settings. Empty for none.
-	Model         string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
-	ApprovalMode  string `protobuf:"bytes,3,opt,name=approval_mode,json=approvalMode,proto3" json:"approval_mode,omitempty"`
+	Model        string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	ApprovalMode string `protobuf:"bytes,3,opt,name=approval_mode,json=approvalMode,proto3" json:"approval_mode,omitempty"`
+	// The caller's own allow rules, to be checked against the ceiling on the mode. They are not added to the snapshot.
+	Allow         []string `protobuf:"bytes,10,rep,name=allow,proto3" json:"allow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -81,6 +83,13 @@ func (x *GetSnapshotRequest) GetApprovalMode() string {
 		return x.ApprovalMode
 	}
 	return ""
+}
+
+func (x *GetSnapshotRequest) GetAllow() []string {
+	if x != nil {
+		return x.Allow
+	}
+	return nil
 }
 
 type GetSnapshotResponse struct {
@@ -922,11 +931,13 @@ var File_skein_config_v1_config_proto protoreflect.FileDescriptor
 
 const file_skein_config_v1_config_proto_rawDesc = "" +
 	"\n" +
-	"\x1cskein/config/v1/config.proto\x12\x0fskein.config.v1\x1a\x1cskein/access/v1/access.proto\x1a\x1fskein/config/v1/extension.proto\x1a\x1eskein/config/v1/settings.proto\x1a\x1eskein/config/v1/snapshot.proto\x1a\x1eskein/config/v1/workflow.proto\"m\n" +
+	"\x1cskein/config/v1/config.proto\x12\x0fskein.config.v1\x1a\x1cskein/access/v1/access.proto\x1a\x1fskein/config/v1/extension.proto\x1a\x1eskein/config/v1/settings.proto\x1a\x1eskein/config/v1/snapshot.proto\x1a\x1bskein/config/v1/token.proto\x1a\x1eskein/config/v1/workflow.proto\"\x83\x01\n" +
 	"\x12GetSnapshotRequest\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12#\n" +
-	"\rapproval_mode\x18\x03 \x01(\tR\fapprovalMode\"L\n" +
+	"\rapproval_mode\x18\x03 \x01(\tR\fapprovalMode\x12\x14\n" +
+	"\x05allow\x18\n" +
+	" \x03(\tR\x05allow\"L\n" +
 	"\x13GetSnapshotResponse\x125\n" +
 	"\bsnapshot\x18\x01 \x01(\v2\x19.skein.config.v1.SnapshotR\bsnapshot\":\n" +
 	"\x14ListWorkflowsRequest\x12\"\n" +
@@ -976,7 +987,7 @@ const file_skein_config_v1_config_proto_rawDesc = "" +
 	"\vagent_types\x18\x01 \x03(\v2\x1a.skein.config.v1.AgentTypeR\n" +
 	"agentTypes\x12.\n" +
 	"\x06skills\x18\x02 \x03(\v2\x16.skein.config.v1.SkillR\x06skills\x126\n" +
-	"\askipped\x18\x03 \x03(\v2\x1c.skein.config.v1.SkippedFileR\askipped2\x93\r\n" +
+	"\askipped\x18\x03 \x03(\v2\x1c.skein.config.v1.SkippedFileR\askipped2\x8d\x10\n" +
 	"\rConfigService\x12X\n" +
 	"\vGetSnapshot\x12#.skein.config.v1.GetSnapshotRequest\x1a$.skein.config.v1.GetSnapshotResponse\x12d\n" +
 	"\rListWorkflows\x12%.skein.config.v1.ListWorkflowsRequest\x1a&.skein.config.v1.ListWorkflowsResponse\"\x04\xa8\x9f\x19\x01\x12a\n" +
@@ -986,7 +997,7 @@ const file_skein_config_v1_config_proto_rawDesc = "" +
 	"\x11StoreInlineScript\x12).skein.config.v1.StoreInlineScriptRequest\x1a*.skein.config.v1.StoreInlineScriptResponse\x12F\n" +
 	"\x05Grant\x12\x1d.skein.config.v1.GrantRequest\x1a\x1e.skein.config.v1.GrantResponse\x12j\n" +
 	"\x0fListDefinitions\x12'.skein.config.v1.ListDefinitionsRequest\x1a(.skein.config.v1.ListDefinitionsResponse\"\x04\xa8\x9f\x19\x01\x12j\n" +
-	"\x0fExplainSettings\x12'.skein.config.v1.ExplainSettingsRequest\x1a(.skein.config.v1.ExplainSettingsResponse\"\x04\xa8\x9f\x19\x03\x12[\n" +
+	"\x0fExplainSettings\x12'.skein.config.v1.ExplainSettingsRequest\x1a(.skein.config.v1.ExplainSettingsResponse\"\x04\xa8\x9f\x19\x01\x12[\n" +
 	"\n" +
 	"SetSetting\x12\".skein.config.v1.SetSettingRequest\x1a#.skein.config.v1.SetSettingResponse\"\x04\xa8\x9f\x19\x03\x12U\n" +
 	"\bGetTrust\x12 .skein.config.v1.GetTrustRequest\x1a!.skein.config.v1.GetTrustResponse\"\x04\xa8\x9f\x19\x01\x12U\n" +
@@ -995,7 +1006,12 @@ const file_skein_config_v1_config_proto_rawDesc = "" +
 	"\x10InstallExtension\x12(.skein.config.v1.InstallExtensionRequest\x1a).skein.config.v1.InstallExtensionResponse\x12d\n" +
 	"\x0fUpdateExtension\x12'.skein.config.v1.UpdateExtensionRequest\x1a(.skein.config.v1.UpdateExtensionResponse\x12d\n" +
 	"\x0fEnableExtension\x12'.skein.config.v1.EnableExtensionRequest\x1a(.skein.config.v1.EnableExtensionResponse\x12m\n" +
-	"\x12UninstallExtension\x12*.skein.config.v1.UninstallExtensionRequest\x1a+.skein.config.v1.UninstallExtensionResponseB?Z=github.com/skein/skein/proto/skein/config/v1;configv1b\x06proto3"
+	"\x12UninstallExtension\x12*.skein.config.v1.UninstallExtensionRequest\x1a+.skein.config.v1.UninstallExtensionResponse\x12^\n" +
+	"\vCreateToken\x12#.skein.config.v1.CreateTokenRequest\x1a$.skein.config.v1.CreateTokenResponse\"\x04\xa8\x9f\x19\x03\x12[\n" +
+	"\n" +
+	"ListTokens\x12\".skein.config.v1.ListTokensRequest\x1a#.skein.config.v1.ListTokensResponse\"\x04\xa8\x9f\x19\x03\x12^\n" +
+	"\vRevokeToken\x12#.skein.config.v1.RevokeTokenRequest\x1a$.skein.config.v1.RevokeTokenResponse\"\x04\xa8\x9f\x19\x03\x12[\n" +
+	"\fAuthenticate\x12$.skein.config.v1.AuthenticateRequest\x1a%.skein.config.v1.AuthenticateResponseB?Z=github.com/skein/skein/proto/skein/config/v1;configv1b\x06proto3"
 
 var (
 	file_skein_config_v1_config_proto_rawDescOnce sync.Once
@@ -1042,15 +1058,23 @@ var file_skein_config_v1_config_proto_goTypes = []any{
 	(*UpdateExtensionRequest)(nil),     // 28: skein.config.v1.UpdateExtensionRequest
 	(*EnableExtensionRequest)(nil),     // 29: skein.config.v1.EnableExtensionRequest
 	(*UninstallExtensionRequest)(nil),  // 30: skein.config.v1.UninstallExtensionRequest
-	(*ExplainSettingsResponse)(nil),    // 31: skein.config.v1.ExplainSettingsResponse
-	(*SetSettingResponse)(nil),         // 32: skein.config.v1.SetSettingResponse
-	(*GetTrustResponse)(nil),           // 33: skein.config.v1.GetTrustResponse
-	(*SetTrustResponse)(nil),           // 34: skein.config.v1.SetTrustResponse
-	(*ListExtensionsResponse)(nil),     // 35: skein.config.v1.ListExtensionsResponse
-	(*InstallExtensionResponse)(nil),   // 36: skein.config.v1.InstallExtensionResponse
-	(*UpdateExtensionResponse)(nil),    // 37: skein.config.v1.UpdateExtensionResponse
-	(*EnableExtensionResponse)(nil),    // 38: skein.config.v1.EnableExtensionResponse
-	(*UninstallExtensionResponse)(nil), // 39: skein.config.v1.UninstallExtensionResponse
+	(*CreateTokenRequest)(nil),         // 31: skein.config.v1.CreateTokenRequest
+	(*ListTokensRequest)(nil),          // 32: skein.config.v1.ListTokensRequest
+	(*RevokeTokenRequest)(nil),         // 33: skein.config.v1.RevokeTokenRequest
+	(*AuthenticateRequest)(nil),        // 34: skein.config.v1.AuthenticateRequest
+	(*ExplainSettingsResponse)(nil),    // 35: skein.config.v1.ExplainSettingsResponse
+	(*SetSettingResponse)(nil),         // 36: skein.config.v1.SetSettingResponse
+	(*GetTrustResponse)(nil),           // 37: skein.config.v1.GetTrustResponse
+	(*SetTrustResponse)(nil),           // 38: skein.config.v1.SetTrustResponse
+	(*ListExtensionsResponse)(nil),     // 39: skein.config.v1.ListExtensionsResponse
+	(*InstallExtensionResponse)(nil),   // 40: skein.config.v1.InstallExtensionResponse
+	(*UpdateExtensionResponse)(nil),    // 41: skein.config.v1.UpdateExtensionResponse
+	(*EnableExtensionResponse)(nil),    // 42: skein.config.v1.EnableExtensionResponse
+	(*UninstallExtensionResponse)(nil), // 43: skein.config.v1.UninstallExtensionResponse
+	(*CreateTokenResponse)(nil),        // 44: skein.config.v1.CreateTokenResponse
+	(*ListTokensResponse)(nil),         // 45: skein.config.v1.ListTokensResponse
+	(*RevokeTokenResponse)(nil),        // 46: skein.config.v1.RevokeTokenResponse
+	(*AuthenticateResponse)(nil),       // 47: skein.config.v1.AuthenticateResponse
 }
 var file_skein_config_v1_config_proto_depIdxs = []int32{
 	16, // 0: skein.config.v1.GetSnapshotResponse.snapshot:type_name -> skein.config.v1.Snapshot
@@ -1079,25 +1103,33 @@ var file_skein_config_v1_config_proto_depIdxs = []int32{
 	28, // 23: skein.config.v1.ConfigService.UpdateExtension:input_type -> skein.config.v1.UpdateExtensionRequest
 	29, // 24: skein.config.v1.ConfigService.EnableExtension:input_type -> skein.config.v1.EnableExtensionRequest
 	30, // 25: skein.config.v1.ConfigService.UninstallExtension:input_type -> skein.config.v1.UninstallExtensionRequest
-	1,  // 26: skein.config.v1.ConfigService.GetSnapshot:output_type -> skein.config.v1.GetSnapshotResponse
-	3,  // 27: skein.config.v1.ConfigService.ListWorkflows:output_type -> skein.config.v1.ListWorkflowsResponse
-	5,  // 28: skein.config.v1.ConfigService.LoadWorkflow:output_type -> skein.config.v1.LoadWorkflowResponse
-	7,  // 29: skein.config.v1.ConfigService.ResolveName:output_type -> skein.config.v1.ResolveNameResponse
-	9,  // 30: skein.config.v1.ConfigService.SaveWorkflow:output_type -> skein.config.v1.SaveWorkflowResponse
-	11, // 31: skein.config.v1.ConfigService.StoreInlineScript:output_type -> skein.config.v1.StoreInlineScriptResponse
-	13, // 32: skein.config.v1.ConfigService.Grant:output_type -> skein.config.v1.GrantResponse
-	15, // 33: skein.config.v1.ConfigService.ListDefinitions:output_type -> skein.config.v1.ListDefinitionsResponse
-	31, // 34: skein.config.v1.ConfigService.ExplainSettings:output_type -> skein.config.v1.ExplainSettingsResponse
-	32, // 35: skein.config.v1.ConfigService.SetSetting:output_type -> skein.config.v1.SetSettingResponse
-	33, // 36: skein.config.v1.ConfigService.GetTrust:output_type -> skein.config.v1.GetTrustResponse
-	34, // 37: skein.config.v1.ConfigService.SetTrust:output_type -> skein.config.v1.SetTrustResponse
-	35, // 38: skein.config.v1.ConfigService.ListExtensions:output_type -> skein.config.v1.ListExtensionsResponse
-	36, // 39: skein.config.v1.ConfigService.InstallExtension:output_type -> skein.config.v1.InstallExtensionResponse
-	37, // 40: skein.config.v1.ConfigService.UpdateExtension:output_type -> skein.config.v1.UpdateExtensionResponse
-	38, // 41: skein.config.v1.ConfigService.EnableExtension:output_type -> skein.config.v1.EnableExtensionResponse
-	39, // 42: skein.config.v1.ConfigService.UninstallExtension:output_type -> skein.config.v1.UninstallExtensionResponse
-	26, // [26:43] is the sub-list for method output_type
-	9,  // [9:26] is the sub-list for method input_type
+	31, // 26: skein.config.v1.ConfigService.CreateToken:input_type -> skein.config.v1.CreateTokenRequest
+	32, // 27: skein.config.v1.ConfigService.ListTokens:input_type -> skein.config.v1.ListTokensRequest
+	33, // 28: skein.config.v1.ConfigService.RevokeToken:input_type -> skein.config.v1.RevokeTokenRequest
+	34, // 29: skein.config.v1.ConfigService.Authenticate:input_type -> skein.config.v1.AuthenticateRequest
+	1,  // 30: skein.config.v1.ConfigService.GetSnapshot:output_type -> skein.config.v1.GetSnapshotResponse
+	3,  // 31: skein.config.v1.ConfigService.ListWorkflows:output_type -> skein.config.v1.ListWorkflowsResponse
+	5,  // 32: skein.config.v1.ConfigService.LoadWorkflow:output_type -> skein.config.v1.LoadWorkflowResponse
+	7,  // 33: skein.config.v1.ConfigService.ResolveName:output_type -> skein.config.v1.ResolveNameResponse
+	9,  // 34: skein.config.v1.ConfigService.SaveWorkflow:output_type -> skein.config.v1.SaveWorkflowResponse
+	11, // 35: skein.config.v1.ConfigService.StoreInlineScript:output_type -> skein.config.v1.StoreInlineScriptResponse
+	13, // 36: skein.config.v1.ConfigService.Grant:output_type -> skein.config.v1.GrantResponse
+	15, // 37: skein.config.v1.ConfigService.ListDefinitions:output_type -> skein.config.v1.ListDefinitionsResponse
+	35, // 38: skein.config.v1.ConfigService.ExplainSettings:output_type -> skein.config.v1.ExplainSettingsResponse
+	36, // 39: skein.config.v1.ConfigService.SetSetting:output_type -> skein.config.v1.SetSettingResponse
+	37, // 40: skein.config.v1.ConfigService.GetTrust:output_type -> skein.config.v1.GetTrustResponse
+	38, // 41: skein.config.v1.ConfigService.SetTrust:output_type -> skein.config.v1.SetTrustResponse
+	39, // 42: skein.config.v1.ConfigService.ListExtensions:output_type -> skein.config.v1.ListExtensionsResponse
+	40, // 43: skein.config.v1.ConfigService.InstallExtension:output_type -> skein.config.v1.InstallExtensionResponse
+	41, // 44: skein.config.v1.ConfigService.UpdateExtension:output_type -> skein.config.v1.UpdateExtensionResponse
+	42, // 45: skein.config.v1.ConfigService.EnableExtension:output_type -> skein.config.v1.EnableExtensionResponse
+	43, // 46: skein.config.v1.ConfigService.UninstallExtension:output_type -> skein.config.v1.UninstallExtensionResponse
+	44, // 47: skein.config.v1.ConfigService.CreateToken:output_type -> skein.config.v1.CreateTokenResponse
+	45, // 48: skein.config.v1.ConfigService.ListTokens:output_type -> skein.config.v1.ListTokensResponse
+	46, // 49: skein.config.v1.ConfigService.RevokeToken:output_type -> skein.config.v1.RevokeTokenResponse
+	47, // 50: skein.config.v1.ConfigService.Authenticate:output_type -> skein.config.v1.AuthenticateResponse
+	30, // [30:51] is the sub-list for method output_type
+	9,  // [9:30] is the sub-list for method input_type
 	9,  // [9:9] is the sub-list for extension type_name
 	9,  // [9:9] is the sub-list for extension extendee
 	0,  // [0:9] is the sub-list for field type_name
@@ -1111,6 +1143,7 @@ func file_skein_config_v1_config_proto_init() {
 	file_skein_config_v1_extension_proto_init()
 	file_skein_config_v1_settings_proto_init()
 	file_skein_config_v1_snapshot_proto_init()
+	file_skein_config_v1_token_proto_init()
 	file_skein_config_v1_workflow_proto_init()
 	file_skein_config_v1_config_proto_msgTypes[4].OneofWrappers = []any{
 		(*LoadWorkflowRequest_Name)(nil),

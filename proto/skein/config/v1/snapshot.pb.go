@@ -226,8 +226,11 @@ type Snapshot struct {
 	// The MCP tool behind web_search; empty for the provider's own search.
 	WebSearchTool string `protobuf:"bytes,40,opt,name=web_search_tool,json=webSearchTool,proto3" json:"web_search_tool,omitempty"`
 	// Runs take replies from earlier runs, unless their caller says otherwise.
-	Reuse         bool     `protobuf:"varint,41,opt,name=reuse,proto3" json:"reuse,omitempty"`
-	Sandbox       *Sandbox `protobuf:"bytes,50,opt,name=sandbox,proto3" json:"sandbox,omitempty"`
+	Reuse    bool      `protobuf:"varint,41,opt,name=reuse,proto3" json:"reuse,omitempty"`
+	Sandbox  *Sandbox  `protobuf:"bytes,50,opt,name=sandbox,proto3" json:"sandbox,omitempty"`
+	Ceilings *Ceilings `protobuf:"bytes,70,opt,name=ceilings,proto3" json:"ceilings,omitempty"`
+	// It was read for a server's member, whose agents must not act as the server's user.
+	Member        bool `protobuf:"varint,71,opt,name=member,proto3" json:"member,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -463,6 +466,20 @@ func (x *Snapshot) GetSandbox() *Sandbox {
 		return x.Sandbox
 	}
 	return nil
+}
+
+func (x *Snapshot) GetCeilings() *Ceilings {
+	if x != nil {
+		return x.Ceilings
+	}
+	return nil
+}
+
+func (x *Snapshot) GetMember() bool {
+	if x != nil {
+		return x.Member
+	}
+	return false
 }
 
 // Sandbox says which commands are confined, and what they get besides the project.
@@ -1706,11 +1723,144 @@ func (x *PathInstructions) GetDirectory() string {
 	return ""
 }
 
+// Ceilings are the limits under skein.limits, which no caller can pass. An absent one is no limit.
+type Ceilings struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The loosest approval mode, and the file that sets it.
+	ApprovalMode       string `protobuf:"bytes,1,opt,name=approval_mode,json=approvalMode,proto3" json:"approval_mode,omitempty"`
+	ApprovalModeSource string `protobuf:"bytes,2,opt,name=approval_mode_source,json=approvalModeSource,proto3" json:"approval_mode_source,omitempty"`
+	// For a run.
+	MaxCost        *Ceiling `protobuf:"bytes,3,opt,name=max_cost,json=maxCost,proto3" json:"max_cost,omitempty"`
+	MaxTotalTokens *Ceiling `protobuf:"bytes,4,opt,name=max_total_tokens,json=maxTotalTokens,proto3" json:"max_total_tokens,omitempty"`
+	// For one person's runs and sessions in a day.
+	MaxDailyCost  *Ceiling `protobuf:"bytes,5,opt,name=max_daily_cost,json=maxDailyCost,proto3" json:"max_daily_cost,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Ceilings) Reset() {
+	*x = Ceilings{}
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Ceilings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Ceilings) ProtoMessage() {}
+
+func (x *Ceilings) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Ceilings.ProtoReflect.Descriptor instead.
+func (*Ceilings) Descriptor() ([]byte, []int) {
+	return file_skein_config_v1_snapshot_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Ceilings) GetApprovalMode() string {
+	if x != nil {
+		return x.ApprovalMode
+	}
+	return ""
+}
+
+func (x *Ceilings) GetApprovalModeSource() string {
+	if x != nil {
+		return x.ApprovalModeSource
+	}
+	return ""
+}
+
+func (x *Ceilings) GetMaxCost() *Ceiling {
+	if x != nil {
+		return x.MaxCost
+	}
+	return nil
+}
+
+func (x *Ceilings) GetMaxTotalTokens() *Ceiling {
+	if x != nil {
+		return x.MaxTotalTokens
+	}
+	return nil
+}
+
+func (x *Ceilings) GetMaxDailyCost() *Ceiling {
+	if x != nil {
+		return x.MaxDailyCost
+	}
+	return nil
+}
+
+type Ceiling struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Value float64                `protobuf:"fixed64,1,opt,name=value,proto3" json:"value,omitempty"`
+	// The file that sets it.
+	Source        string `protobuf:"bytes,2,opt,name=source,proto3" json:"source,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Ceiling) Reset() {
+	*x = Ceiling{}
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Ceiling) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Ceiling) ProtoMessage() {}
+
+func (x *Ceiling) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Ceiling.ProtoReflect.Descriptor instead.
+func (*Ceiling) Descriptor() ([]byte, []int) {
+	return file_skein_config_v1_snapshot_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Ceiling) GetValue() float64 {
+	if x != nil {
+		return x.Value
+	}
+	return 0
+}
+
+func (x *Ceiling) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
 var File_skein_config_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1eskein/config/v1/snapshot.proto\x12\x0fskein.config.v1\"\x9a\n" +
+	"\x1eskein/config/v1/snapshot.proto\x12\x0fskein.config.v1\"\xe9\n" +
 	"\n" +
 	"\bSnapshot\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x19\n" +
@@ -1746,7 +1896,9 @@ const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"\x13instruction_digests\x18? \x03(\tR\x12instructionDigests\x12&\n" +
 	"\x0fweb_search_tool\x18( \x01(\tR\rwebSearchTool\x12\x14\n" +
 	"\x05reuse\x18) \x01(\bR\x05reuse\x122\n" +
-	"\asandbox\x182 \x01(\v2\x18.skein.config.v1.SandboxR\asandbox\"\xa7\x01\n" +
+	"\asandbox\x182 \x01(\v2\x18.skein.config.v1.SandboxR\asandbox\x125\n" +
+	"\bceilings\x18F \x01(\v2\x19.skein.config.v1.CeilingsR\bceilings\x12\x16\n" +
+	"\x06member\x18G \x01(\bR\x06member\"\xa7\x01\n" +
 	"\aSandbox\x12\x12\n" +
 	"\x04mode\x18\x01 \x01(\tR\x04mode\x12\x18\n" +
 	"\afolders\x18\x02 \x03(\tR\afolders\x12)\n" +
@@ -1887,7 +2039,16 @@ const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"\x05label\x18\x01 \x01(\tR\x05label\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x1a\n" +
 	"\bpatterns\x18\x03 \x03(\tR\bpatterns\x12\x1c\n" +
-	"\tdirectory\x18\x04 \x01(\tR\tdirectory*i\n" +
+	"\tdirectory\x18\x04 \x01(\tR\tdirectory\"\x9a\x02\n" +
+	"\bCeilings\x12#\n" +
+	"\rapproval_mode\x18\x01 \x01(\tR\fapprovalMode\x120\n" +
+	"\x14approval_mode_source\x18\x02 \x01(\tR\x12approvalModeSource\x123\n" +
+	"\bmax_cost\x18\x03 \x01(\v2\x18.skein.config.v1.CeilingR\amaxCost\x12B\n" +
+	"\x10max_total_tokens\x18\x04 \x01(\v2\x18.skein.config.v1.CeilingR\x0emaxTotalTokens\x12>\n" +
+	"\x0emax_daily_cost\x18\x05 \x01(\v2\x18.skein.config.v1.CeilingR\fmaxDailyCost\"7\n" +
+	"\aCeiling\x12\x14\n" +
+	"\x05value\x18\x01 \x01(\x01R\x05value\x12\x16\n" +
+	"\x06source\x18\x02 \x01(\tR\x06source*i\n" +
 	"\bProtocol\x12\x18\n" +
 	"\x14PROTOCOL_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fPROTOCOL_OPENAI\x10\x01\x12\x16\n" +
@@ -1917,7 +2078,7 @@ func file_skein_config_v1_snapshot_proto_rawDescGZIP() []byte {
 }
 
 var file_skein_config_v1_snapshot_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_skein_config_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_skein_config_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_skein_config_v1_snapshot_proto_goTypes = []any{
 	(Protocol)(0),            // 0: skein.config.v1.Protocol
 	(Tier)(0),                // 1: skein.config.v1.Tier
@@ -1934,11 +2095,13 @@ var file_skein_config_v1_snapshot_proto_goTypes = []any{
 	(*McpServer)(nil),        // 12: skein.config.v1.McpServer
 	(*Hook)(nil),             // 13: skein.config.v1.Hook
 	(*PathInstructions)(nil), // 14: skein.config.v1.PathInstructions
-	nil,                      // 15: skein.config.v1.Models.AliasesEntry
-	nil,                      // 16: skein.config.v1.Model.HeadersEntry
-	nil,                      // 17: skein.config.v1.McpServer.EnvEntry
-	nil,                      // 18: skein.config.v1.McpServer.HeadersEntry
-	nil,                      // 19: skein.config.v1.Hook.EnvEntry
+	(*Ceilings)(nil),         // 15: skein.config.v1.Ceilings
+	(*Ceiling)(nil),          // 16: skein.config.v1.Ceiling
+	nil,                      // 17: skein.config.v1.Models.AliasesEntry
+	nil,                      // 18: skein.config.v1.Model.HeadersEntry
+	nil,                      // 19: skein.config.v1.McpServer.EnvEntry
+	nil,                      // 20: skein.config.v1.McpServer.HeadersEntry
+	nil,                      // 21: skein.config.v1.Hook.EnvEntry
 }
 var file_skein_config_v1_snapshot_proto_depIdxs = []int32{
 	5,  // 0: skein.config.v1.Snapshot.models:type_name -> skein.config.v1.Models
@@ -1950,25 +2113,29 @@ var file_skein_config_v1_snapshot_proto_depIdxs = []int32{
 	13, // 6: skein.config.v1.Snapshot.hooks:type_name -> skein.config.v1.Hook
 	14, // 7: skein.config.v1.Snapshot.path_instructions:type_name -> skein.config.v1.PathInstructions
 	4,  // 8: skein.config.v1.Snapshot.sandbox:type_name -> skein.config.v1.Sandbox
-	6,  // 9: skein.config.v1.Models.models:type_name -> skein.config.v1.Model
-	15, // 10: skein.config.v1.Models.aliases:type_name -> skein.config.v1.Models.AliasesEntry
-	0,  // 11: skein.config.v1.Model.protocol:type_name -> skein.config.v1.Protocol
-	16, // 12: skein.config.v1.Model.headers:type_name -> skein.config.v1.Model.HeadersEntry
-	7,  // 13: skein.config.v1.Model.price:type_name -> skein.config.v1.Price
-	6,  // 14: skein.config.v1.Model.fallback:type_name -> skein.config.v1.Model
-	1,  // 15: skein.config.v1.AgentType.tier:type_name -> skein.config.v1.Tier
-	12, // 16: skein.config.v1.AgentType.mcp_servers:type_name -> skein.config.v1.McpServer
-	13, // 17: skein.config.v1.AgentType.hooks:type_name -> skein.config.v1.Hook
-	1,  // 18: skein.config.v1.Skill.tier:type_name -> skein.config.v1.Tier
-	17, // 19: skein.config.v1.McpServer.env:type_name -> skein.config.v1.McpServer.EnvEntry
-	18, // 20: skein.config.v1.McpServer.headers:type_name -> skein.config.v1.McpServer.HeadersEntry
-	2,  // 21: skein.config.v1.Hook.dialect:type_name -> skein.config.v1.Dialect
-	19, // 22: skein.config.v1.Hook.env:type_name -> skein.config.v1.Hook.EnvEntry
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	15, // 9: skein.config.v1.Snapshot.ceilings:type_name -> skein.config.v1.Ceilings
+	6,  // 10: skein.config.v1.Models.models:type_name -> skein.config.v1.Model
+	17, // 11: skein.config.v1.Models.aliases:type_name -> skein.config.v1.Models.AliasesEntry
+	0,  // 12: skein.config.v1.Model.protocol:type_name -> skein.config.v1.Protocol
+	18, // 13: skein.config.v1.Model.headers:type_name -> skein.config.v1.Model.HeadersEntry
+	7,  // 14: skein.config.v1.Model.price:type_name -> skein.config.v1.Price
+	6,  // 15: skein.config.v1.Model.fallback:type_name -> skein.config.v1.Model
+	1,  // 16: skein.config.v1.AgentType.tier:type_name -> skein.config.v1.Tier
+	12, // 17: skein.config.v1.AgentType.mcp_servers:type_name -> skein.config.v1.McpServer
+	13, // 18: skein.config.v1.AgentType.hooks:type_name -> skein.config.v1.Hook
+	1,  // 19: skein.config.v1.Skill.tier:type_name -> skein.config.v1.Tier
+	19, // 20: skein.config.v1.McpServer.env:type_name -> skein.config.v1.McpServer.EnvEntry
+	20, // 21: skein.config.v1.McpServer.headers:type_name -> skein.config.v1.McpServer.HeadersEntry
+	2,  // 22: skein.config.v1.Hook.dialect:type_name -> skein.config.v1.Dialect
+	21, // 23: skein.config.v1.Hook.env:type_name -> skein.config.v1.Hook.EnvEntry
+	16, // 24: skein.config.v1.Ceilings.max_cost:type_name -> skein.config.v1.Ceiling
+	16, // 25: skein.config.v1.Ceilings.max_total_tokens:type_name -> skein.config.v1.Ceiling
+	16, // 26: skein.config.v1.Ceilings.max_daily_cost:type_name -> skein.config.v1.Ceiling
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_skein_config_v1_snapshot_proto_init() }
@@ -1982,7 +2149,7 @@ func file_skein_config_v1_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_config_v1_snapshot_proto_rawDesc), len(file_skein_config_v1_snapshot_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   17,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -7,7 +7,7 @@
 package gatewayv1
 
 import (
-	_ "github.com/skein/skein/proto/skein/access/v1"
+	v1 "github.com/skein/skein/proto/skein/access/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -66,7 +66,9 @@ type GetServerResponse struct {
 	// The model is scripted.
 	Demo bool `protobuf:"varint,3,opt,name=demo,proto3" json:"demo,omitempty"`
 	// In the demo: prompts that the scripted model has a part for.
-	DemoPrompts   []string `protobuf:"bytes,4,rep,name=demo_prompts,json=demoPrompts,proto3" json:"demo_prompts,omitempty"`
+	DemoPrompts []string `protobuf:"bytes,4,rep,name=demo_prompts,json=demoPrompts,proto3" json:"demo_prompts,omitempty"`
+	// Whom the server takes the caller for.
+	Caller        *v1.Person `protobuf:"bytes,10,opt,name=caller,proto3" json:"caller,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -125,6 +127,13 @@ func (x *GetServerResponse) GetDemo() bool {
 func (x *GetServerResponse) GetDemoPrompts() []string {
 	if x != nil {
 		return x.DemoPrompts
+	}
+	return nil
+}
+
+func (x *GetServerResponse) GetCaller() *v1.Person {
+	if x != nil {
+		return x.Caller
 	}
 	return nil
 }
@@ -425,14 +434,16 @@ var File_skein_gateway_v1_gateway_proto protoreflect.FileDescriptor
 const file_skein_gateway_v1_gateway_proto_rawDesc = "" +
 	"\n" +
 	"\x1eskein/gateway/v1/gateway.proto\x12\x10skein.gateway.v1\x1a\x1cskein/access/v1/access.proto\"\x12\n" +
-	"\x10GetServerRequest\"\x84\x01\n" +
+	"\x10GetServerRequest\"\xb5\x01\n" +
 	"\x11GetServerResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x1e\n" +
 	"\n" +
 	"workspaces\x18\x02 \x03(\tR\n" +
 	"workspaces\x12\x12\n" +
 	"\x04demo\x18\x03 \x01(\bR\x04demo\x12!\n" +
-	"\fdemo_prompts\x18\x04 \x03(\tR\vdemoPrompts\"+\n" +
+	"\fdemo_prompts\x18\x04 \x03(\tR\vdemoPrompts\x12/\n" +
+	"\x06caller\x18\n" +
+	" \x01(\v2\x17.skein.access.v1.PersonR\x06caller\"+\n" +
 	"\x13GetRunResultRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\"7\n" +
 	"\x14GetRunResultResponse\x12\x1f\n" +
@@ -482,19 +493,21 @@ var file_skein_gateway_v1_gateway_proto_goTypes = []any{
 	(*SetWorkspaceSettingRequest)(nil),  // 4: skein.gateway.v1.SetWorkspaceSettingRequest
 	(*SetWorkspaceSettingResponse)(nil), // 5: skein.gateway.v1.SetWorkspaceSettingResponse
 	(*Error)(nil),                       // 6: skein.gateway.v1.Error
+	(*v1.Person)(nil),                   // 7: skein.access.v1.Person
 }
 var file_skein_gateway_v1_gateway_proto_depIdxs = []int32{
-	0, // 0: skein.gateway.v1.GatewayService.GetServer:input_type -> skein.gateway.v1.GetServerRequest
-	2, // 1: skein.gateway.v1.GatewayService.GetRunResult:input_type -> skein.gateway.v1.GetRunResultRequest
-	4, // 2: skein.gateway.v1.GatewayService.SetWorkspaceSetting:input_type -> skein.gateway.v1.SetWorkspaceSettingRequest
-	1, // 3: skein.gateway.v1.GatewayService.GetServer:output_type -> skein.gateway.v1.GetServerResponse
-	3, // 4: skein.gateway.v1.GatewayService.GetRunResult:output_type -> skein.gateway.v1.GetRunResultResponse
-	5, // 5: skein.gateway.v1.GatewayService.SetWorkspaceSetting:output_type -> skein.gateway.v1.SetWorkspaceSettingResponse
-	3, // [3:6] is the sub-list for method output_type
-	0, // [0:3] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	7, // 0: skein.gateway.v1.GetServerResponse.caller:type_name -> skein.access.v1.Person
+	0, // 1: skein.gateway.v1.GatewayService.GetServer:input_type -> skein.gateway.v1.GetServerRequest
+	2, // 2: skein.gateway.v1.GatewayService.GetRunResult:input_type -> skein.gateway.v1.GetRunResultRequest
+	4, // 3: skein.gateway.v1.GatewayService.SetWorkspaceSetting:input_type -> skein.gateway.v1.SetWorkspaceSettingRequest
+	1, // 4: skein.gateway.v1.GatewayService.GetServer:output_type -> skein.gateway.v1.GetServerResponse
+	3, // 5: skein.gateway.v1.GatewayService.GetRunResult:output_type -> skein.gateway.v1.GetRunResultResponse
+	5, // 6: skein.gateway.v1.GatewayService.SetWorkspaceSetting:output_type -> skein.gateway.v1.SetWorkspaceSettingResponse
+	4, // [4:7] is the sub-list for method output_type
+	1, // [1:4] is the sub-list for method input_type
+	1, // [1:1] is the sub-list for extension type_name
+	1, // [1:1] is the sub-list for extension extendee
+	0, // [0:1] is the sub-list for field type_name
 }
 
 func init() { file_skein_gateway_v1_gateway_proto_init() }

@@ -7,6 +7,7 @@
 package runnerv1
 
 import (
+	v12 "github.com/skein/skein/proto/skein/access/v1"
 	v11 "github.com/skein/skein/proto/skein/agent/v1"
 	v1 "github.com/skein/skein/proto/skein/script/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
@@ -507,7 +508,9 @@ type Run struct {
 	// The latest attempt takes replies from earlier runs.
 	Reuse bool `protobuf:"varint,52,opt,name=reuse,proto3" json:"reuse,omitempty"`
 	// The run whose replies this one replays.
-	Replay        string `protobuf:"bytes,53,opt,name=replay,proto3" json:"replay,omitempty"`
+	Replay string `protobuf:"bytes,53,opt,name=replay,proto3" json:"replay,omitempty"`
+	// Who started it through a server. A member's run stays confined, whoever resumes it.
+	Owner         *v12.Person `protobuf:"bytes,70,opt,name=owner,proto3" json:"owner,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -799,6 +802,13 @@ func (x *Run) GetReplay() string {
 		return x.Replay
 	}
 	return ""
+}
+
+func (x *Run) GetOwner() *v12.Person {
+	if x != nil {
+		return x.Owner
+	}
+	return nil
 }
 
 // Saving counts stored replies, and what they cost when they were new.
@@ -1790,8 +1800,10 @@ type Request struct {
 	// When an approval is refused for want of an answer.
 	Deadline *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	// For a checkpoint. With no choices, any text answers it.
-	Question      string   `protobuf:"bytes,7,opt,name=question,proto3" json:"question,omitempty"`
-	Choices       []string `protobuf:"bytes,8,rep,name=choices,proto3" json:"choices,omitempty"`
+	Question string   `protobuf:"bytes,7,opt,name=question,proto3" json:"question,omitempty"`
+	Choices  []string `protobuf:"bytes,8,rep,name=choices,proto3" json:"choices,omitempty"`
+	// It would reach beyond what a member may do, so only an admin can allow it.
+	NeedsAdmin    bool `protobuf:"varint,70,opt,name=needs_admin,json=needsAdmin,proto3" json:"needs_admin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1880,6 +1892,13 @@ func (x *Request) GetChoices() []string {
 		return x.Choices
 	}
 	return nil
+}
+
+func (x *Request) GetNeedsAdmin() bool {
+	if x != nil {
+		return x.NeedsAdmin
+	}
+	return false
 }
 
 // RunEvent carries the whole new state of one thing, so applying events in order rebuilds the view.
@@ -2120,7 +2139,7 @@ var File_skein_runner_v1_run_proto protoreflect.FileDescriptor
 
 const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x19skein/runner/v1/run.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1cskein/script/v1/script.proto\"\xe8\v\n" +
+	"\x19skein/runner/v1/run.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1cskein/script/v1/script.proto\"\x97\f\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1c\n" +
 	"\tworkspace\x18\x02 \x01(\tR\tworkspace\x12\x12\n" +
@@ -2163,7 +2182,8 @@ const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\x06reused\x182 \x01(\v2\x17.skein.runner.v1.SavingR\x06reused\x123\n" +
 	"\breusable\x183 \x01(\v2\x17.skein.runner.v1.SavingR\breusable\x12\x14\n" +
 	"\x05reuse\x184 \x01(\bR\x05reuse\x12\x16\n" +
-	"\x06replay\x185 \x01(\tR\x06replay\"o\n" +
+	"\x06replay\x185 \x01(\tR\x06replay\x12-\n" +
+	"\x05owner\x18F \x01(\v2\x17.skein.access.v1.PersonR\x05owner\"o\n" +
 	"\x06Saving\x12\x14\n" +
 	"\x05turns\x18\x01 \x01(\x05R\x05turns\x12\x16\n" +
 	"\x06tokens\x18\x02 \x01(\x03R\x06tokens\x12\x12\n" +
@@ -2265,7 +2285,7 @@ const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x18\n" +
 	"\awarning\x18\x03 \x01(\bR\awarning\x12\x16\n" +
-	"\x06system\x18\x04 \x01(\bR\x06system\"\x80\x02\n" +
+	"\x06system\x18\x04 \x01(\bR\x06system\"\xa1\x02\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04call\x18\x02 \x01(\rR\x04call\x12\x14\n" +
@@ -2275,7 +2295,9 @@ const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"allow_rule\x18\x05 \x01(\tR\tallowRule\x126\n" +
 	"\bdeadline\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12\x1a\n" +
 	"\bquestion\x18\a \x01(\tR\bquestion\x12\x18\n" +
-	"\achoices\x18\b \x03(\tR\achoices\"\xaf\x01\n" +
+	"\achoices\x18\b \x03(\tR\achoices\x12\x1f\n" +
+	"\vneeds_admin\x18F \x01(\bR\n" +
+	"needsAdmin\"\xaf\x01\n" +
 	"\bRunEvent\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\x03R\x06cursor\x12(\n" +
 	"\x03run\x18\x02 \x01(\v2\x14.skein.runner.v1.RunH\x00R\x03run\x12+\n" +
@@ -2386,7 +2408,8 @@ var file_skein_runner_v1_run_proto_goTypes = []any{
 	(*v1.Meta)(nil),               // 23: skein.script.v1.Meta
 	(*v1.Problem)(nil),            // 24: skein.script.v1.Problem
 	(*v11.Usage)(nil),             // 25: skein.agent.v1.Usage
-	(*v11.Action)(nil),            // 26: skein.agent.v1.Action
+	(*v12.Person)(nil),            // 26: skein.access.v1.Person
+	(*v11.Action)(nil),            // 27: skein.agent.v1.Action
 }
 var file_skein_runner_v1_run_proto_depIdxs = []int32{
 	0,  // 0: skein.runner.v1.Run.status:type_name -> skein.runner.v1.RunStatus
@@ -2407,33 +2430,34 @@ var file_skein_runner_v1_run_proto_depIdxs = []int32{
 	21, // 15: skein.runner.v1.Run.held_commands:type_name -> skein.runner.v1.HeldCommand
 	8,  // 16: skein.runner.v1.Run.reused:type_name -> skein.runner.v1.Saving
 	8,  // 17: skein.runner.v1.Run.reusable:type_name -> skein.runner.v1.Saving
-	10, // 18: skein.runner.v1.Origin.source_ref:type_name -> skein.runner.v1.SourceRef
-	12, // 19: skein.runner.v1.Phase.agents:type_name -> skein.runner.v1.AgentCounts
-	25, // 20: skein.runner.v1.Phase.usage:type_name -> skein.agent.v1.Usage
-	22, // 21: skein.runner.v1.Phase.start_time:type_name -> google.protobuf.Timestamp
-	22, // 22: skein.runner.v1.Phase.end_time:type_name -> google.protobuf.Timestamp
-	2,  // 23: skein.runner.v1.Failure.kind:type_name -> skein.runner.v1.FailureKind
-	3,  // 24: skein.runner.v1.Call.kind:type_name -> skein.runner.v1.CallKind
-	4,  // 25: skein.runner.v1.Call.status:type_name -> skein.runner.v1.CallStatus
-	22, // 26: skein.runner.v1.Call.queue_time:type_name -> google.protobuf.Timestamp
-	22, // 27: skein.runner.v1.Call.start_time:type_name -> google.protobuf.Timestamp
-	22, // 28: skein.runner.v1.Call.end_time:type_name -> google.protobuf.Timestamp
-	22, // 29: skein.runner.v1.Call.activity_time:type_name -> google.protobuf.Timestamp
-	25, // 30: skein.runner.v1.Call.usage:type_name -> skein.agent.v1.Usage
-	16, // 31: skein.runner.v1.Call.worktree:type_name -> skein.runner.v1.Worktree
-	5,  // 32: skein.runner.v1.Call.live_reason:type_name -> skein.runner.v1.LiveReason
-	8,  // 33: skein.runner.v1.Call.reused:type_name -> skein.runner.v1.Saving
-	22, // 34: skein.runner.v1.LogLine.time:type_name -> google.protobuf.Timestamp
-	26, // 35: skein.runner.v1.Request.action:type_name -> skein.agent.v1.Action
-	22, // 36: skein.runner.v1.Request.deadline:type_name -> google.protobuf.Timestamp
-	7,  // 37: skein.runner.v1.RunEvent.run:type_name -> skein.runner.v1.Run
-	15, // 38: skein.runner.v1.RunEvent.call:type_name -> skein.runner.v1.Call
-	17, // 39: skein.runner.v1.RunEvent.log:type_name -> skein.runner.v1.LogLine
-	40, // [40:40] is the sub-list for method output_type
-	40, // [40:40] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	26, // 18: skein.runner.v1.Run.owner:type_name -> skein.access.v1.Person
+	10, // 19: skein.runner.v1.Origin.source_ref:type_name -> skein.runner.v1.SourceRef
+	12, // 20: skein.runner.v1.Phase.agents:type_name -> skein.runner.v1.AgentCounts
+	25, // 21: skein.runner.v1.Phase.usage:type_name -> skein.agent.v1.Usage
+	22, // 22: skein.runner.v1.Phase.start_time:type_name -> google.protobuf.Timestamp
+	22, // 23: skein.runner.v1.Phase.end_time:type_name -> google.protobuf.Timestamp
+	2,  // 24: skein.runner.v1.Failure.kind:type_name -> skein.runner.v1.FailureKind
+	3,  // 25: skein.runner.v1.Call.kind:type_name -> skein.runner.v1.CallKind
+	4,  // 26: skein.runner.v1.Call.status:type_name -> skein.runner.v1.CallStatus
+	22, // 27: skein.runner.v1.Call.queue_time:type_name -> google.protobuf.Timestamp
+	22, // 28: skein.runner.v1.Call.start_time:type_name -> google.protobuf.Timestamp
+	22, // 29: skein.runner.v1.Call.end_time:type_name -> google.protobuf.Timestamp
+	22, // 30: skein.runner.v1.Call.activity_time:type_name -> google.protobuf.Timestamp
+	25, // 31: skein.runner.v1.Call.usage:type_name -> skein.agent.v1.Usage
+	16, // 32: skein.runner.v1.Call.worktree:type_name -> skein.runner.v1.Worktree
+	5,  // 33: skein.runner.v1.Call.live_reason:type_name -> skein.runner.v1.LiveReason
+	8,  // 34: skein.runner.v1.Call.reused:type_name -> skein.runner.v1.Saving
+	22, // 35: skein.runner.v1.LogLine.time:type_name -> google.protobuf.Timestamp
+	27, // 36: skein.runner.v1.Request.action:type_name -> skein.agent.v1.Action
+	22, // 37: skein.runner.v1.Request.deadline:type_name -> google.protobuf.Timestamp
+	7,  // 38: skein.runner.v1.RunEvent.run:type_name -> skein.runner.v1.Run
+	15, // 39: skein.runner.v1.RunEvent.call:type_name -> skein.runner.v1.Call
+	17, // 40: skein.runner.v1.RunEvent.log:type_name -> skein.runner.v1.LogLine
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_skein_runner_v1_run_proto_init() }

@@ -12,6 +12,7 @@ import (
 	v13 "github.com/skein/skein/proto/skein/audit/v1"
 	v12 "github.com/skein/skein/proto/skein/changes/v1"
 	v11 "github.com/skein/skein/proto/skein/script/v1"
+	v14 "github.com/skein/skein/proto/skein/spend/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
@@ -2994,7 +2995,7 @@ var File_skein_runner_v1_runner_proto protoreflect.FileDescriptor
 
 const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\n" +
-	"\x1cskein/runner/v1/runner.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1askein/audit/v1/audit.proto\x1a\x1eskein/changes/v1/changes.proto\x1a\x19skein/runner/v1/run.proto\x1a\x1cskein/script/v1/script.proto\"X\n" +
+	"\x1cskein/runner/v1/runner.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1askein/audit/v1/audit.proto\x1a\x1eskein/changes/v1/changes.proto\x1a\x19skein/runner/v1/run.proto\x1a\x1cskein/script/v1/script.proto\x1a\x1askein/spend/v1/spend.proto\"X\n" +
 	"\x06Script\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x1b\n" +
@@ -3198,7 +3199,7 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12\x14\n" +
 	"\x05calls\x18\x02 \x03(\tR\x05calls\"P\n" +
 	"\x16DiscardChangesResponse\x126\n" +
-	"\tdiscarded\x18\x01 \x03(\v2\x18.skein.changes.v1.ChangeR\tdiscarded2\xef\x11\n" +
+	"\tdiscarded\x18\x01 \x03(\v2\x18.skein.changes.v1.ChangeR\tdiscarded2\x9f\x13\n" +
 	"\rRunnerService\x12U\n" +
 	"\bStartRun\x12 .skein.runner.v1.StartRunRequest\x1a!.skein.runner.v1.StartRunResponse\"\x04\xa8\x9f\x19\x02\x12X\n" +
 	"\tResumeRun\x12!.skein.runner.v1.ResumeRunRequest\x1a\".skein.runner.v1.ResumeRunResponse\"\x04\xa8\x9f\x19\x02\x12U\n" +
@@ -3227,7 +3228,9 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x06DryRun\x12\x1e.skein.runner.v1.DryRunRequest\x1a\x1f.skein.runner.v1.DryRunResponse\"\x04\xa8\x9f\x19\x02\x12^\n" +
 	"\vCheckScript\x12#.skein.runner.v1.CheckScriptRequest\x1a$.skein.runner.v1.CheckScriptResponse\"\x04\xa8\x9f\x19\x02\x12P\n" +
 	"\tListAudit\x12 .skein.audit.v1.ListAuditRequest\x1a!.skein.audit.v1.ListAuditResponse\x12g\n" +
-	"\x0eReportApproval\x12&.skein.runner.v1.ReportApprovalRequest\x1a'.skein.runner.v1.ReportApprovalResponse\"\x04\xa8\x9f\x19\x02B?Z=github.com/skein/skein/proto/skein/runner/v1;runnerv1b\x06proto3"
+	"\x0eReportApproval\x12&.skein.runner.v1.ReportApprovalRequest\x1a'.skein.runner.v1.ReportApprovalResponse\"\x04\xa8\x9f\x19\x02\x12V\n" +
+	"\tListSpend\x12 .skein.spend.v1.ListSpendRequest\x1a!.skein.spend.v1.ListSpendResponse\"\x04\xa8\x9f\x19\x01\x12V\n" +
+	"\vRecordSpend\x12\".skein.spend.v1.RecordSpendRequest\x1a#.skein.spend.v1.RecordSpendResponseB?Z=github.com/skein/skein/proto/skein/runner/v1;runnerv1b\x06proto3"
 
 var (
 	file_skein_runner_v1_runner_proto_rawDescOnce sync.Once
@@ -3243,73 +3246,77 @@ func file_skein_runner_v1_runner_proto_rawDescGZIP() []byte {
 
 var file_skein_runner_v1_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 50)
 var file_skein_runner_v1_runner_proto_goTypes = []any{
-	(*Script)(nil),                 // 0: skein.runner.v1.Script
-	(*Policy)(nil),                 // 1: skein.runner.v1.Policy
-	(*StartRunRequest)(nil),        // 2: skein.runner.v1.StartRunRequest
-	(*StartRunResponse)(nil),       // 3: skein.runner.v1.StartRunResponse
-	(*ResumeRunRequest)(nil),       // 4: skein.runner.v1.ResumeRunRequest
-	(*ResumeRunResponse)(nil),      // 5: skein.runner.v1.ResumeRunResponse
-	(*RetryRunRequest)(nil),        // 6: skein.runner.v1.RetryRunRequest
-	(*RetryRunResponse)(nil),       // 7: skein.runner.v1.RetryRunResponse
-	(*RerunRunRequest)(nil),        // 8: skein.runner.v1.RerunRunRequest
-	(*RerunRunResponse)(nil),       // 9: skein.runner.v1.RerunRunResponse
-	(*PauseRunRequest)(nil),        // 10: skein.runner.v1.PauseRunRequest
-	(*PauseRunResponse)(nil),       // 11: skein.runner.v1.PauseRunResponse
-	(*LimitRunRequest)(nil),        // 12: skein.runner.v1.LimitRunRequest
-	(*LimitRunResponse)(nil),       // 13: skein.runner.v1.LimitRunResponse
-	(*CancelRunRequest)(nil),       // 14: skein.runner.v1.CancelRunRequest
-	(*CancelRunResponse)(nil),      // 15: skein.runner.v1.CancelRunResponse
-	(*CancelCallRequest)(nil),      // 16: skein.runner.v1.CancelCallRequest
-	(*CancelCallResponse)(nil),     // 17: skein.runner.v1.CancelCallResponse
-	(*DeleteRunRequest)(nil),       // 18: skein.runner.v1.DeleteRunRequest
-	(*DeleteRunResponse)(nil),      // 19: skein.runner.v1.DeleteRunResponse
-	(*AnswerRequestRequest)(nil),   // 20: skein.runner.v1.AnswerRequestRequest
-	(*AnswerRequestResponse)(nil),  // 21: skein.runner.v1.AnswerRequestResponse
-	(*GetRunRequest)(nil),          // 22: skein.runner.v1.GetRunRequest
-	(*GetRunResponse)(nil),         // 23: skein.runner.v1.GetRunResponse
-	(*GetRunSourceRequest)(nil),    // 24: skein.runner.v1.GetRunSourceRequest
-	(*GetRunSourceResponse)(nil),   // 25: skein.runner.v1.GetRunSourceResponse
-	(*ListRunsRequest)(nil),        // 26: skein.runner.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),       // 27: skein.runner.v1.ListRunsResponse
-	(*GetRunViewRequest)(nil),      // 28: skein.runner.v1.GetRunViewRequest
-	(*GetRunViewResponse)(nil),     // 29: skein.runner.v1.GetRunViewResponse
-	(*GetCallRequest)(nil),         // 30: skein.runner.v1.GetCallRequest
-	(*GetCallResponse)(nil),        // 31: skein.runner.v1.GetCallResponse
-	(*ReadCallsRequest)(nil),       // 32: skein.runner.v1.ReadCallsRequest
-	(*ReadCallsResponse)(nil),      // 33: skein.runner.v1.ReadCallsResponse
-	(*WatchRunRequest)(nil),        // 34: skein.runner.v1.WatchRunRequest
-	(*WatchRunResponse)(nil),       // 35: skein.runner.v1.WatchRunResponse
-	(*WatchRunsRequest)(nil),       // 36: skein.runner.v1.WatchRunsRequest
-	(*WatchRunsResponse)(nil),      // 37: skein.runner.v1.WatchRunsResponse
-	(*DryRunRequest)(nil),          // 38: skein.runner.v1.DryRunRequest
-	(*DryRunResponse)(nil),         // 39: skein.runner.v1.DryRunResponse
-	(*CheckScriptRequest)(nil),     // 40: skein.runner.v1.CheckScriptRequest
-	(*CheckScriptResponse)(nil),    // 41: skein.runner.v1.CheckScriptResponse
-	(*ReportApprovalRequest)(nil),  // 42: skein.runner.v1.ReportApprovalRequest
-	(*ReportApprovalResponse)(nil), // 43: skein.runner.v1.ReportApprovalResponse
-	(*GetChangesRequest)(nil),      // 44: skein.runner.v1.GetChangesRequest
-	(*GetChangesResponse)(nil),     // 45: skein.runner.v1.GetChangesResponse
-	(*ApplyChangesRequest)(nil),    // 46: skein.runner.v1.ApplyChangesRequest
-	(*ApplyChangesResponse)(nil),   // 47: skein.runner.v1.ApplyChangesResponse
-	(*DiscardChangesRequest)(nil),  // 48: skein.runner.v1.DiscardChangesRequest
-	(*DiscardChangesResponse)(nil), // 49: skein.runner.v1.DiscardChangesResponse
-	(*Caps)(nil),                   // 50: skein.runner.v1.Caps
-	(*Origin)(nil),                 // 51: skein.runner.v1.Origin
-	(*Run)(nil),                    // 52: skein.runner.v1.Run
-	(*Call)(nil),                   // 53: skein.runner.v1.Call
-	(*Worktree)(nil),               // 54: skein.runner.v1.Worktree
-	(Approval)(0),                  // 55: skein.runner.v1.Approval
-	(*timestamppb.Timestamp)(nil),  // 56: google.protobuf.Timestamp
-	(*LogLine)(nil),                // 57: skein.runner.v1.LogLine
-	(*v1.Message)(nil),             // 58: skein.agent.v1.Message
-	(*RunEvent)(nil),               // 59: skein.runner.v1.RunEvent
-	(*v11.Meta)(nil),               // 60: skein.script.v1.Meta
-	(*v11.Problem)(nil),            // 61: skein.script.v1.Problem
-	(*v1.Action)(nil),              // 62: skein.agent.v1.Action
-	(*v12.Change)(nil),             // 63: skein.changes.v1.Change
-	(*v12.ApplyOutcome)(nil),       // 64: skein.changes.v1.ApplyOutcome
-	(*v13.ListAuditRequest)(nil),   // 65: skein.audit.v1.ListAuditRequest
-	(*v13.ListAuditResponse)(nil),  // 66: skein.audit.v1.ListAuditResponse
+	(*Script)(nil),                  // 0: skein.runner.v1.Script
+	(*Policy)(nil),                  // 1: skein.runner.v1.Policy
+	(*StartRunRequest)(nil),         // 2: skein.runner.v1.StartRunRequest
+	(*StartRunResponse)(nil),        // 3: skein.runner.v1.StartRunResponse
+	(*ResumeRunRequest)(nil),        // 4: skein.runner.v1.ResumeRunRequest
+	(*ResumeRunResponse)(nil),       // 5: skein.runner.v1.ResumeRunResponse
+	(*RetryRunRequest)(nil),         // 6: skein.runner.v1.RetryRunRequest
+	(*RetryRunResponse)(nil),        // 7: skein.runner.v1.RetryRunResponse
+	(*RerunRunRequest)(nil),         // 8: skein.runner.v1.RerunRunRequest
+	(*RerunRunResponse)(nil),        // 9: skein.runner.v1.RerunRunResponse
+	(*PauseRunRequest)(nil),         // 10: skein.runner.v1.PauseRunRequest
+	(*PauseRunResponse)(nil),        // 11: skein.runner.v1.PauseRunResponse
+	(*LimitRunRequest)(nil),         // 12: skein.runner.v1.LimitRunRequest
+	(*LimitRunResponse)(nil),        // 13: skein.runner.v1.LimitRunResponse
+	(*CancelRunRequest)(nil),        // 14: skein.runner.v1.CancelRunRequest
+	(*CancelRunResponse)(nil),       // 15: skein.runner.v1.CancelRunResponse
+	(*CancelCallRequest)(nil),       // 16: skein.runner.v1.CancelCallRequest
+	(*CancelCallResponse)(nil),      // 17: skein.runner.v1.CancelCallResponse
+	(*DeleteRunRequest)(nil),        // 18: skein.runner.v1.DeleteRunRequest
+	(*DeleteRunResponse)(nil),       // 19: skein.runner.v1.DeleteRunResponse
+	(*AnswerRequestRequest)(nil),    // 20: skein.runner.v1.AnswerRequestRequest
+	(*AnswerRequestResponse)(nil),   // 21: skein.runner.v1.AnswerRequestResponse
+	(*GetRunRequest)(nil),           // 22: skein.runner.v1.GetRunRequest
+	(*GetRunResponse)(nil),          // 23: skein.runner.v1.GetRunResponse
+	(*GetRunSourceRequest)(nil),     // 24: skein.runner.v1.GetRunSourceRequest
+	(*GetRunSourceResponse)(nil),    // 25: skein.runner.v1.GetRunSourceResponse
+	(*ListRunsRequest)(nil),         // 26: skein.runner.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),        // 27: skein.runner.v1.ListRunsResponse
+	(*GetRunViewRequest)(nil),       // 28: skein.runner.v1.GetRunViewRequest
+	(*GetRunViewResponse)(nil),      // 29: skein.runner.v1.GetRunViewResponse
+	(*GetCallRequest)(nil),          // 30: skein.runner.v1.GetCallRequest
+	(*GetCallResponse)(nil),         // 31: skein.runner.v1.GetCallResponse
+	(*ReadCallsRequest)(nil),        // 32: skein.runner.v1.ReadCallsRequest
+	(*ReadCallsResponse)(nil),       // 33: skein.runner.v1.ReadCallsResponse
+	(*WatchRunRequest)(nil),         // 34: skein.runner.v1.WatchRunRequest
+	(*WatchRunResponse)(nil),        // 35: skein.runner.v1.WatchRunResponse
+	(*WatchRunsRequest)(nil),        // 36: skein.runner.v1.WatchRunsRequest
+	(*WatchRunsResponse)(nil),       // 37: skein.runner.v1.WatchRunsResponse
+	(*DryRunRequest)(nil),           // 38: skein.runner.v1.DryRunRequest
+	(*DryRunResponse)(nil),          // 39: skein.runner.v1.DryRunResponse
+	(*CheckScriptRequest)(nil),      // 40: skein.runner.v1.CheckScriptRequest
+	(*CheckScriptResponse)(nil),     // 41: skein.runner.v1.CheckScriptResponse
+	(*ReportApprovalRequest)(nil),   // 42: skein.runner.v1.ReportApprovalRequest
+	(*ReportApprovalResponse)(nil),  // 43: skein.runner.v1.ReportApprovalResponse
+	(*GetChangesRequest)(nil),       // 44: skein.runner.v1.GetChangesRequest
+	(*GetChangesResponse)(nil),      // 45: skein.runner.v1.GetChangesResponse
+	(*ApplyChangesRequest)(nil),     // 46: skein.runner.v1.ApplyChangesRequest
+	(*ApplyChangesResponse)(nil),    // 47: skein.runner.v1.ApplyChangesResponse
+	(*DiscardChangesRequest)(nil),   // 48: skein.runner.v1.DiscardChangesRequest
+	(*DiscardChangesResponse)(nil),  // 49: skein.runner.v1.DiscardChangesResponse
+	(*Caps)(nil),                    // 50: skein.runner.v1.Caps
+	(*Origin)(nil),                  // 51: skein.runner.v1.Origin
+	(*Run)(nil),                     // 52: skein.runner.v1.Run
+	(*Call)(nil),                    // 53: skein.runner.v1.Call
+	(*Worktree)(nil),                // 54: skein.runner.v1.Worktree
+	(Approval)(0),                   // 55: skein.runner.v1.Approval
+	(*timestamppb.Timestamp)(nil),   // 56: google.protobuf.Timestamp
+	(*LogLine)(nil),                 // 57: skein.runner.v1.LogLine
+	(*v1.Message)(nil),              // 58: skein.agent.v1.Message
+	(*RunEvent)(nil),                // 59: skein.runner.v1.RunEvent
+	(*v11.Meta)(nil),                // 60: skein.script.v1.Meta
+	(*v11.Problem)(nil),             // 61: skein.script.v1.Problem
+	(*v1.Action)(nil),               // 62: skein.agent.v1.Action
+	(*v12.Change)(nil),              // 63: skein.changes.v1.Change
+	(*v12.ApplyOutcome)(nil),        // 64: skein.changes.v1.ApplyOutcome
+	(*v13.ListAuditRequest)(nil),    // 65: skein.audit.v1.ListAuditRequest
+	(*v14.ListSpendRequest)(nil),    // 66: skein.spend.v1.ListSpendRequest
+	(*v14.RecordSpendRequest)(nil),  // 67: skein.spend.v1.RecordSpendRequest
+	(*v13.ListAuditResponse)(nil),   // 68: skein.audit.v1.ListAuditResponse
+	(*v14.ListSpendResponse)(nil),   // 69: skein.spend.v1.ListSpendResponse
+	(*v14.RecordSpendResponse)(nil), // 70: skein.spend.v1.RecordSpendResponse
 }
 var file_skein_runner_v1_runner_proto_depIdxs = []int32{
 	50, // 0: skein.runner.v1.Policy.caps:type_name -> skein.runner.v1.Caps
@@ -3383,33 +3390,37 @@ var file_skein_runner_v1_runner_proto_depIdxs = []int32{
 	40, // 68: skein.runner.v1.RunnerService.CheckScript:input_type -> skein.runner.v1.CheckScriptRequest
 	65, // 69: skein.runner.v1.RunnerService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
 	42, // 70: skein.runner.v1.RunnerService.ReportApproval:input_type -> skein.runner.v1.ReportApprovalRequest
-	3,  // 71: skein.runner.v1.RunnerService.StartRun:output_type -> skein.runner.v1.StartRunResponse
-	5,  // 72: skein.runner.v1.RunnerService.ResumeRun:output_type -> skein.runner.v1.ResumeRunResponse
-	7,  // 73: skein.runner.v1.RunnerService.RetryRun:output_type -> skein.runner.v1.RetryRunResponse
-	9,  // 74: skein.runner.v1.RunnerService.RerunRun:output_type -> skein.runner.v1.RerunRunResponse
-	11, // 75: skein.runner.v1.RunnerService.PauseRun:output_type -> skein.runner.v1.PauseRunResponse
-	13, // 76: skein.runner.v1.RunnerService.LimitRun:output_type -> skein.runner.v1.LimitRunResponse
-	15, // 77: skein.runner.v1.RunnerService.CancelRun:output_type -> skein.runner.v1.CancelRunResponse
-	17, // 78: skein.runner.v1.RunnerService.CancelCall:output_type -> skein.runner.v1.CancelCallResponse
-	19, // 79: skein.runner.v1.RunnerService.DeleteRun:output_type -> skein.runner.v1.DeleteRunResponse
-	21, // 80: skein.runner.v1.RunnerService.AnswerRequest:output_type -> skein.runner.v1.AnswerRequestResponse
-	23, // 81: skein.runner.v1.RunnerService.GetRun:output_type -> skein.runner.v1.GetRunResponse
-	25, // 82: skein.runner.v1.RunnerService.GetRunSource:output_type -> skein.runner.v1.GetRunSourceResponse
-	27, // 83: skein.runner.v1.RunnerService.ListRuns:output_type -> skein.runner.v1.ListRunsResponse
-	29, // 84: skein.runner.v1.RunnerService.GetRunView:output_type -> skein.runner.v1.GetRunViewResponse
-	31, // 85: skein.runner.v1.RunnerService.GetCall:output_type -> skein.runner.v1.GetCallResponse
-	33, // 86: skein.runner.v1.RunnerService.ReadCalls:output_type -> skein.runner.v1.ReadCallsResponse
-	35, // 87: skein.runner.v1.RunnerService.WatchRun:output_type -> skein.runner.v1.WatchRunResponse
-	37, // 88: skein.runner.v1.RunnerService.WatchRuns:output_type -> skein.runner.v1.WatchRunsResponse
-	45, // 89: skein.runner.v1.RunnerService.GetChanges:output_type -> skein.runner.v1.GetChangesResponse
-	47, // 90: skein.runner.v1.RunnerService.ApplyChanges:output_type -> skein.runner.v1.ApplyChangesResponse
-	49, // 91: skein.runner.v1.RunnerService.DiscardChanges:output_type -> skein.runner.v1.DiscardChangesResponse
-	39, // 92: skein.runner.v1.RunnerService.DryRun:output_type -> skein.runner.v1.DryRunResponse
-	41, // 93: skein.runner.v1.RunnerService.CheckScript:output_type -> skein.runner.v1.CheckScriptResponse
-	66, // 94: skein.runner.v1.RunnerService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
-	43, // 95: skein.runner.v1.RunnerService.ReportApproval:output_type -> skein.runner.v1.ReportApprovalResponse
-	71, // [71:96] is the sub-list for method output_type
-	46, // [46:71] is the sub-list for method input_type
+	66, // 71: skein.runner.v1.RunnerService.ListSpend:input_type -> skein.spend.v1.ListSpendRequest
+	67, // 72: skein.runner.v1.RunnerService.RecordSpend:input_type -> skein.spend.v1.RecordSpendRequest
+	3,  // 73: skein.runner.v1.RunnerService.StartRun:output_type -> skein.runner.v1.StartRunResponse
+	5,  // 74: skein.runner.v1.RunnerService.ResumeRun:output_type -> skein.runner.v1.ResumeRunResponse
+	7,  // 75: skein.runner.v1.RunnerService.RetryRun:output_type -> skein.runner.v1.RetryRunResponse
+	9,  // 76: skein.runner.v1.RunnerService.RerunRun:output_type -> skein.runner.v1.RerunRunResponse
+	11, // 77: skein.runner.v1.RunnerService.PauseRun:output_type -> skein.runner.v1.PauseRunResponse
+	13, // 78: skein.runner.v1.RunnerService.LimitRun:output_type -> skein.runner.v1.LimitRunResponse
+	15, // 79: skein.runner.v1.RunnerService.CancelRun:output_type -> skein.runner.v1.CancelRunResponse
+	17, // 80: skein.runner.v1.RunnerService.CancelCall:output_type -> skein.runner.v1.CancelCallResponse
+	19, // 81: skein.runner.v1.RunnerService.DeleteRun:output_type -> skein.runner.v1.DeleteRunResponse
+	21, // 82: skein.runner.v1.RunnerService.AnswerRequest:output_type -> skein.runner.v1.AnswerRequestResponse
+	23, // 83: skein.runner.v1.RunnerService.GetRun:output_type -> skein.runner.v1.GetRunResponse
+	25, // 84: skein.runner.v1.RunnerService.GetRunSource:output_type -> skein.runner.v1.GetRunSourceResponse
+	27, // 85: skein.runner.v1.RunnerService.ListRuns:output_type -> skein.runner.v1.ListRunsResponse
+	29, // 86: skein.runner.v1.RunnerService.GetRunView:output_type -> skein.runner.v1.GetRunViewResponse
+	31, // 87: skein.runner.v1.RunnerService.GetCall:output_type -> skein.runner.v1.GetCallResponse
+	33, // 88: skein.runner.v1.RunnerService.ReadCalls:output_type -> skein.runner.v1.ReadCallsResponse
+	35, // 89: skein.runner.v1.RunnerService.WatchRun:output_type -> skein.runner.v1.WatchRunResponse
+	37, // 90: skein.runner.v1.RunnerService.WatchRuns:output_type -> skein.runner.v1.WatchRunsResponse
+	45, // 91: skein.runner.v1.RunnerService.GetChanges:output_type -> skein.runner.v1.GetChangesResponse
+	47, // 92: skein.runner.v1.RunnerService.ApplyChanges:output_type -> skein.runner.v1.ApplyChangesResponse
+	49, // 93: skein.runner.v1.RunnerService.DiscardChanges:output_type -> skein.runner.v1.DiscardChangesResponse
+	39, // 94: skein.runner.v1.RunnerService.DryRun:output_type -> skein.runner.v1.DryRunResponse
+	41, // 95: skein.runner.v1.RunnerService.CheckScript:output_type -> skein.runner.v1.CheckScriptResponse
+	68, // 96: skein.runner.v1.RunnerService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
+	43, // 97: skein.runner.v1.RunnerService.ReportApproval:output_type -> skein.runner.v1.ReportApprovalResponse
+	69, // 98: skein.runner.v1.RunnerService.ListSpend:output_type -> skein.spend.v1.ListSpendResponse
+	70, // 99: skein.runner.v1.RunnerService.RecordSpend:output_type -> skein.spend.v1.RecordSpendResponse
+	73, // [73:100] is the sub-list for method output_type
+	46, // [46:73] is the sub-list for method input_type
 	46, // [46:46] is the sub-list for extension type_name
 	46, // [46:46] is the sub-list for extension extendee
 	0,  // [0:46] is the sub-list for field type_name

@@ -9,6 +9,7 @@ package runnerv1
 import (
 	context "context"
 	v1 "github.com/skein/skein/proto/skein/audit/v1"
+	v11 "github.com/skein/skein/proto/skein/spend/v1"
 	grpc "google.golang.org/grpc"
 	codes "google.golang.org/grpc/codes"
 	status "google.golang.org/grpc/status"
@@ -45,6 +46,8 @@ const (
 	RunnerService_CheckScript_FullMethodName    = "/skein.runner.v1.RunnerService/CheckScript"
 	RunnerService_ListAudit_FullMethodName      = "/skein.runner.v1.RunnerService/ListAudit"
 	RunnerService_ReportApproval_FullMethodName = "/skein.runner.v1.RunnerService/ReportApproval"
+	RunnerService_ListSpend_FullMethodName      = "/skein.runner.v1.RunnerService/ListSpend"
+	RunnerService_RecordSpend_FullMethodName    = "/skein.runner.v1.RunnerService/RecordSpend"
 )
 
 // RunnerServiceClient is the client API for RunnerService service.
@@ -103,6 +106,10 @@ type RunnerServiceClient interface {
 	ListAudit(ctx context.Context, in *v1.ListAuditRequest, opts ...grpc.CallOption) (*v1.ListAuditResponse, error)
 	// ReportApproval adds to that record the answer that a client got when it asked a person whether a workflow may run.
 	ReportApproval(ctx context.Context, in *ReportApprovalRequest, opts ...grpc.CallOption) (*ReportApprovalResponse, error)
+	// ListSpend sums what runs and sessions cost, those that were removed too.
+	ListSpend(ctx context.Context, in *v11.ListSpendRequest, opts ...grpc.CallOption) (*v11.ListSpendResponse, error)
+	// RecordSpend adds what a session spent.
+	RecordSpend(ctx context.Context, in *v11.RecordSpendRequest, opts ...grpc.CallOption) (*v11.RecordSpendResponse, error)
 }
 
 type runnerServiceClient struct {
@@ -390,6 +397,26 @@ func (c *runnerServiceClient) ReportApproval(ctx context.Context, in *ReportAppr
 	return out, nil
 }
 
+func (c *runnerServiceClient) ListSpend(ctx context.Context, in *v11.ListSpendRequest, opts ...grpc.CallOption) (*v11.ListSpendResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(v11.ListSpendResponse)
+	err := c.cc.Invoke(ctx, RunnerService_ListSpend_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *runnerServiceClient) RecordSpend(ctx context.Context, in *v11.RecordSpendRequest, opts ...grpc.CallOption) (*v11.RecordSpendResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(v11.RecordSpendResponse)
+	err := c.cc.Invoke(ctx, RunnerService_RecordSpend_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // RunnerServiceServer is the server API for RunnerService service.
 // All implementations must embed UnimplementedRunnerServiceServer
 // for forward compatibility.
@@ -446,6 +473,10 @@ type RunnerServiceServer interface {
 	ListAudit(context.Context, *v1.ListAuditRequest) (*v1.ListAuditResponse, error)
 	// ReportApproval adds to that record the answer that a client got when it asked a person whether a workflow may run.
 	ReportApproval(context.Context, *ReportApprovalRequest) (*ReportApprovalResponse, error)
+	// ListSpend sums what runs and sessions cost, those that were removed too.
+	ListSpend(context.Context, *v11.ListSpendRequest) (*v11.ListSpendResponse, error)
+	// RecordSpend adds what a session spent.
+	RecordSpend(context.Context, *v11.RecordSpendRequest) (*v11.RecordSpendResponse, error)
 	mustEmbedUnimplementedRunnerServiceServer()
 }
 
@@ -530,6 +561,12 @@ func (UnimplementedRunnerServiceServer) ListAudit(context.Context, *v1.ListAudit
 }
 func (UnimplementedRunnerServiceServer) ReportApproval(context.Context, *ReportApprovalRequest) (*ReportApprovalResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReportApproval not implemented")
+}
+func (UnimplementedRunnerServiceServer) ListSpend(context.Context, *v11.ListSpendRequest) (*v11.ListSpendResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListSpend not implemented")
+}
+func (UnimplementedRunnerServiceServer) RecordSpend(context.Context, *v11.RecordSpendRequest) (*v11.RecordSpendResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RecordSpend not implemented")
 }
 func (UnimplementedRunnerServiceServer) mustEmbedUnimplementedRunnerServiceServer() {}
 func (UnimplementedRunnerServiceServer) testEmbeddedByValue()                       {}
@@ -981,6 +1018,42 @@ func _RunnerService_ReportApproval_Handler(srv interface{}, ctx context.Context,
 	return interceptor(ctx, in, info, handler)
 }
 
+func _RunnerService_ListSpend_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(v11.ListSpendRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RunnerServiceServer).ListSpend(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RunnerService_ListSpend_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RunnerServiceServer).ListSpend(ctx, req.(*v11.ListSpendRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RunnerService_RecordSpend_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(v11.RecordSpendRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RunnerServiceServer).RecordSpend(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RunnerService_RecordSpend_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RunnerServiceServer).RecordSpend(ctx, req.(*v11.RecordSpendRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // RunnerService_ServiceDesc is the grpc.ServiceDesc for RunnerService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -1075,6 +1148,14 @@ var RunnerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ReportApproval",
 			Handler:    _RunnerService_ReportApproval_Handler,
+		},
+		{
+			MethodName: "ListSpend",
+			Handler:    _RunnerService_ListSpend_Handler,
+		},
+		{
+			MethodName: "RecordSpend",
+			Handler:    _RunnerService_RecordSpend_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

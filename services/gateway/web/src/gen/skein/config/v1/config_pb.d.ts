@@ -8,6 +8,7 @@ import type { AgentType, AgentTypeJson, Skill, SkillJson, Snapshot, SnapshotJson
 import type { SkippedFile, SkippedFileJson, Workflow, WorkflowJson } from "./workflow_pb";
 import type { ExplainSettingsRequestSchema, ExplainSettingsResponseSchema, GetTrustRequestSchema, GetTrustResponseSchema, SetSettingRequestSchema, SetSettingResponseSchema, SetTrustRequestSchema, SetTrustResponseSchema } from "./settings_pb";
 import type { EnableExtensionRequestSchema, EnableExtensionResponseSchema, InstallExtensionRequestSchema, InstallExtensionResponseSchema, ListExtensionsRequestSchema, ListExtensionsResponseSchema, UninstallExtensionRequestSchema, UninstallExtensionResponseSchema, UpdateExtensionRequestSchema, UpdateExtensionResponseSchema } from "./extension_pb";
+import type { AuthenticateRequestSchema, AuthenticateResponseSchema, CreateTokenRequestSchema, CreateTokenResponseSchema, ListTokensRequestSchema, ListTokensResponseSchema, RevokeTokenRequestSchema, RevokeTokenResponseSchema } from "./token_pb";
 
 /**
  * Describes the file skein/config/v1/config.proto.
@@ -34,6 +35,13 @@ export declare type GetSnapshotRequest = Message<"skein.config.v1.GetSnapshotReq
    * @generated from field: string approval_mode = 3;
    */
   approvalMode: string;
+
+  /**
+   * The caller's own allow rules, to be checked against the ceiling on the mode. They are not added to the snapshot.
+   *
+   * @generated from field: repeated string allow = 10;
+   */
+  allow: string[];
 };
 
 /**
@@ -56,6 +64,13 @@ export declare type GetSnapshotRequestJson = {
    * @generated from field: string approval_mode = 3;
    */
   approvalMode?: string;
+
+  /**
+   * The caller's own allow rules, to be checked against the ceiling on the mode. They are not added to the snapshot.
+   *
+   * @generated from field: repeated string allow = 10;
+   */
+  allow?: string[];
 };
 
 /**
@@ -834,6 +849,44 @@ export declare const ConfigService: GenService<{
     methodKind: "unary";
     input: typeof UninstallExtensionRequestSchema;
     output: typeof UninstallExtensionResponseSchema;
+  },
+  /**
+   * CreateToken gives a person a token for the server.
+   *
+   * @generated from rpc skein.config.v1.ConfigService.CreateToken
+   */
+  createToken: {
+    methodKind: "unary";
+    input: typeof CreateTokenRequestSchema;
+    output: typeof CreateTokenResponseSchema;
+  },
+  /**
+   * @generated from rpc skein.config.v1.ConfigService.ListTokens
+   */
+  listTokens: {
+    methodKind: "unary";
+    input: typeof ListTokensRequestSchema;
+    output: typeof ListTokensResponseSchema;
+  },
+  /**
+   * RevokeToken also ends the streams that the token has open.
+   *
+   * @generated from rpc skein.config.v1.ConfigService.RevokeToken
+   */
+  revokeToken: {
+    methodKind: "unary";
+    input: typeof RevokeTokenRequestSchema;
+    output: typeof RevokeTokenResponseSchema;
+  },
+  /**
+   * Authenticate tells the gateway whose a token is.
+   *
+   * @generated from rpc skein.config.v1.ConfigService.Authenticate
+   */
+  authenticate: {
+    methodKind: "unary";
+    input: typeof AuthenticateRequestSchema;
+    output: typeof AuthenticateResponseSchema;
   },
 }>;
 

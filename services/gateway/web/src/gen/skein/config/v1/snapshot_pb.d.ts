@@ -191,6 +191,18 @@ export declare type Snapshot = Message<"skein.config.v1.Snapshot"> & {
    * @generated from field: skein.config.v1.Sandbox sandbox = 50;
    */
   sandbox?: Sandbox | undefined;
+
+  /**
+   * @generated from field: skein.config.v1.Ceilings ceilings = 70;
+   */
+  ceilings?: Ceilings | undefined;
+
+  /**
+   * It was read for a server's member, whose agents must not act as the server's user.
+   *
+   * @generated from field: bool member = 71;
+   */
+  member: boolean;
 };
 
 /**
@@ -374,6 +386,18 @@ export declare type SnapshotJson = {
    * @generated from field: skein.config.v1.Sandbox sandbox = 50;
    */
   sandbox?: SandboxJson;
+
+  /**
+   * @generated from field: skein.config.v1.Ceilings ceilings = 70;
+   */
+  ceilings?: CeilingsJson;
+
+  /**
+   * It was read for a server's member, whose agents must not act as the server's user.
+   *
+   * @generated from field: bool member = 71;
+   */
+  member?: boolean;
 };
 
 /**
@@ -1759,6 +1783,128 @@ export declare type PathInstructionsJson = {
  * Use `create(PathInstructionsSchema)` to create a new message.
  */
 export declare const PathInstructionsSchema: GenMessage<PathInstructions, {jsonType: PathInstructionsJson}>;
+
+/**
+ * Ceilings are the limits under skein.limits, which no caller can pass. An absent one is no limit.
+ *
+ * @generated from message skein.config.v1.Ceilings
+ */
+export declare type Ceilings = Message<"skein.config.v1.Ceilings"> & {
+  /**
+   * The loosest approval mode, and the file that sets it.
+   *
+   * @generated from field: string approval_mode = 1;
+   */
+  approvalMode: string;
+
+  /**
+   * @generated from field: string approval_mode_source = 2;
+   */
+  approvalModeSource: string;
+
+  /**
+   * For a run.
+   *
+   * @generated from field: skein.config.v1.Ceiling max_cost = 3;
+   */
+  maxCost?: Ceiling | undefined;
+
+  /**
+   * @generated from field: skein.config.v1.Ceiling max_total_tokens = 4;
+   */
+  maxTotalTokens?: Ceiling | undefined;
+
+  /**
+   * For one person's runs and sessions in a day.
+   *
+   * @generated from field: skein.config.v1.Ceiling max_daily_cost = 5;
+   */
+  maxDailyCost?: Ceiling | undefined;
+};
+
+/**
+ * Ceilings are the limits under skein.limits, which no caller can pass. An absent one is no limit.
+ *
+ * @generated from message skein.config.v1.Ceilings
+ */
+export declare type CeilingsJson = {
+  /**
+   * The loosest approval mode, and the file that sets it.
+   *
+   * @generated from field: string approval_mode = 1;
+   */
+  approvalMode?: string;
+
+  /**
+   * @generated from field: string approval_mode_source = 2;
+   */
+  approvalModeSource?: string;
+
+  /**
+   * For a run.
+   *
+   * @generated from field: skein.config.v1.Ceiling max_cost = 3;
+   */
+  maxCost?: CeilingJson;
+
+  /**
+   * @generated from field: skein.config.v1.Ceiling max_total_tokens = 4;
+   */
+  maxTotalTokens?: CeilingJson;
+
+  /**
+   * For one person's runs and sessions in a day.
+   *
+   * @generated from field: skein.config.v1.Ceiling max_daily_cost = 5;
+   */
+  maxDailyCost?: CeilingJson;
+};
+
+/**
+ * Describes the message skein.config.v1.Ceilings.
+ * Use `create(CeilingsSchema)` to create a new message.
+ */
+export declare const CeilingsSchema: GenMessage<Ceilings, {jsonType: CeilingsJson}>;
+
+/**
+ * @generated from message skein.config.v1.Ceiling
+ */
+export declare type Ceiling = Message<"skein.config.v1.Ceiling"> & {
+  /**
+   * @generated from field: double value = 1;
+   */
+  value: number;
+
+  /**
+   * The file that sets it.
+   *
+   * @generated from field: string source = 2;
+   */
+  source: string;
+};
+
+/**
+ * @generated from message skein.config.v1.Ceiling
+ */
+export declare type CeilingJson = {
+  /**
+   * @generated from field: double value = 1;
+   */
+  value?: number | "NaN" | "Infinity" | "-Infinity";
+
+  /**
+   * The file that sets it.
+   *
+   * @generated from field: string source = 2;
+   */
+  source?: string;
+};
+
+/**
+ * Describes the message skein.config.v1.Ceiling.
+ * Use `create(CeilingSchema)` to create a new message.
+ */
+export declare const CeilingSchema: GenMessage<Ceiling, {jsonType: CeilingJson}>;
 
 /**
  * @generated from enum skein.config.v1.Protocol

@@ -4,6 +4,7 @@
 
 import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import type { Message } from "@bufbuild/protobuf";
+import type { Person, PersonJson } from "../../access/v1/access_pb";
 
 /**
  * Describes the file skein/gateway/v1/gateway.proto.
@@ -57,6 +58,13 @@ export declare type GetServerResponse = Message<"skein.gateway.v1.GetServerRespo
    * @generated from field: repeated string demo_prompts = 4;
    */
   demoPrompts: string[];
+
+  /**
+   * Whom the server takes the caller for.
+   *
+   * @generated from field: skein.access.v1.Person caller = 10;
+   */
+  caller?: Person | undefined;
 };
 
 /**
@@ -88,6 +96,13 @@ export declare type GetServerResponseJson = {
    * @generated from field: repeated string demo_prompts = 4;
    */
   demoPrompts?: string[];
+
+  /**
+   * Whom the server takes the caller for.
+   *
+   * @generated from field: skein.access.v1.Person caller = 10;
+   */
+  caller?: PersonJson;
 };
 
 /**

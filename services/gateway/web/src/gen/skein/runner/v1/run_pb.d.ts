@@ -7,6 +7,7 @@ import type { Message } from "@bufbuild/protobuf";
 import type { Timestamp, TimestampJson } from "@bufbuild/protobuf/wkt";
 import type { Meta, MetaJson, Problem, ProblemJson } from "../../script/v1/script_pb";
 import type { Action, ActionJson, Usage, UsageJson } from "../../agent/v1/agent_pb";
+import type { Person, PersonJson } from "../../access/v1/access_pb";
 
 /**
  * Describes the file skein/runner/v1/run.proto.
@@ -248,6 +249,13 @@ export declare type Run = Message<"skein.runner.v1.Run"> & {
    * @generated from field: string replay = 53;
    */
   replay: string;
+
+  /**
+   * Who started it through a server. A member's run stays confined, whoever resumes it.
+   *
+   * @generated from field: skein.access.v1.Person owner = 70;
+   */
+  owner?: Person | undefined;
 };
 
 /**
@@ -485,6 +493,13 @@ export declare type RunJson = {
    * @generated from field: string replay = 53;
    */
   replay?: string;
+
+  /**
+   * Who started it through a server. A member's run stays confined, whoever resumes it.
+   *
+   * @generated from field: skein.access.v1.Person owner = 70;
+   */
+  owner?: PersonJson;
 };
 
 /**
@@ -1562,6 +1577,13 @@ export declare type Request = Message<"skein.runner.v1.Request"> & {
    * @generated from field: repeated string choices = 8;
    */
   choices: string[];
+
+  /**
+   * It would reach beyond what a member may do, so only an admin can allow it.
+   *
+   * @generated from field: bool needs_admin = 70;
+   */
+  needsAdmin: boolean;
 };
 
 /**
@@ -1619,6 +1641,13 @@ export declare type RequestJson = {
    * @generated from field: repeated string choices = 8;
    */
   choices?: string[];
+
+  /**
+   * It would reach beyond what a member may do, so only an admin can allow it.
+   *
+   * @generated from field: bool needs_admin = 70;
+   */
+  needsAdmin?: boolean;
 };
 
 /**

@@ -10,6 +10,7 @@ import type { Action, ActionJson, Message as Message$1, MessageJson } from "../.
 import type { Meta, MetaJson, Problem, ProblemJson } from "../../script/v1/script_pb";
 import type { ApplyOutcome, ApplyOutcomeJson, Change, ChangeJson } from "../../changes/v1/changes_pb";
 import type { ListAuditRequestSchema, ListAuditResponseSchema } from "../../audit/v1/audit_pb";
+import type { ListSpendRequestSchema, ListSpendResponseSchema, RecordSpendRequestSchema, RecordSpendResponseSchema } from "../../spend/v1/spend_pb";
 
 /**
  * Describes the file skein/runner/v1/runner.proto.
@@ -2655,6 +2656,26 @@ export declare const RunnerService: GenService<{
     methodKind: "unary";
     input: typeof ReportApprovalRequestSchema;
     output: typeof ReportApprovalResponseSchema;
+  },
+  /**
+   * ListSpend sums what runs and sessions cost, those that were removed too.
+   *
+   * @generated from rpc skein.runner.v1.RunnerService.ListSpend
+   */
+  listSpend: {
+    methodKind: "unary";
+    input: typeof ListSpendRequestSchema;
+    output: typeof ListSpendResponseSchema;
+  },
+  /**
+   * RecordSpend adds what a session spent.
+   *
+   * @generated from rpc skein.runner.v1.RunnerService.RecordSpend
+   */
+  recordSpend: {
+    methodKind: "unary";
+    input: typeof RecordSpendRequestSchema;
+    output: typeof RecordSpendResponseSchema;
   },
 }>;
 
