@@ -24,6 +24,8 @@ type call struct {
 	args       string
 	background bool
 	sourceRef  *runnerv1.SourceRef
+	// reuse is nil if the call makes no choice.
+	reuse *bool
 
 	resumeID       string
 	keep, freshAll bool
@@ -83,7 +85,7 @@ func decode(given fields) (call, error) {
 		"args": {&args, "JSON"}, "run_in_background": {&c.background, flag},
 		"sourceRef":       {&sourceRef, "an object with the strings id and revision"},
 		"resumeFromRunId": {&c.resumeID, text}, "keep": {&c.keep, flag},
-		"fresh": {&c.fresh, "a list of labels"}, "freshAll": {&c.freshAll, flag},
+		"fresh": {&c.fresh, "a list of labels"}, "freshAll": {&c.freshAll, flag}, "reuse": {&c.reuse, flag},
 		// Models that know other runtimes send these, which change nothing.
 		"description": {new(any), ""}, "title": {new(any), ""},
 		// The digest that rules see is the file's own, whatever the caller says.
@@ -123,6 +125,7 @@ func unquoteInto(value json.RawMessage, target any) bool {
 
 func (g Gate) validate(c call) error {
 	sources := len(slices.DeleteFunc([]string{c.script, c.scriptPath, c.name}, func(s string) bool { return s == "" }))
+	reuses := c.reuse != nil && *c.reuse
 	switch {
 	case sources == 0 && g.NameOnly:
 		return errors.New("give the `name` of a saved or extension workflow")
@@ -130,8 +133,8 @@ func (g Gate) validate(c call) error {
 		return errors.New("give exactly one of `script`, `scriptPath` and `name`")
 	case c.resumeID != "" && !isRunID(c.resumeID):
 		return errors.New("`resumeFromRunId` must be a run's id: wf_ and hex digits")
-	case c.resumeID == "" && (c.freshAll || len(c.fresh) > 0):
-		return errors.New("`fresh` and `freshAll` need `resumeFromRunId`")
+	case c.resumeID == "" && (c.freshAll || len(c.fresh) > 0 && !reuses):
+		return errors.New("`fresh` and `freshAll` need `resumeFromRunId`; `fresh` also works with `reuse`")
 	case c.background && !g.Background:
 		return errors.New("`run_in_background` works only in an interactive session; call again without it")
 	}

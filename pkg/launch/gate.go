@@ -5,8 +5,11 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/script"
@@ -102,9 +105,13 @@ func (g Gate) load(ctx context.Context, c call) (*configv1.Workflow, string, err
 func (l *Launch) Start(ctx context.Context, policy *runnerv1.Policy, origin *runnerv1.Origin) (*runnerv1.Run, error) {
 	g, c := l.gate, l.call
 	origin.Model, origin.NameOnly, origin.Background, origin.SourceRef = true, g.NameOnly, c.background, c.sourceRef
+	if c.reuse != nil {
+		policy = proto.CloneOf(cmp.Or(policy, &runnerv1.Policy{}))
+		policy.Reuse = c.reuse
+	}
 	if c.resumeID == "" {
 		started, err := g.Runner.StartRun(ctx, &runnerv1.StartRunRequest{
-			Workspace: g.Workspace, Script: l.script, ArgsJson: c.args, Policy: policy, Origin: origin,
+			Workspace: g.Workspace, Script: l.script, ArgsJson: c.args, Policy: policy, Origin: origin, Fresh: c.fresh,
 		})
 		return started.GetRun(), l.explain(err)
 	}

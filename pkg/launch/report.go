@@ -65,6 +65,9 @@ func (r *Report) Text() string {
 		fmt.Sprintf("agents: %d dispatched, %d completed, %d cached, %d failed, %d cancelled",
 			agents.GetDispatched(), agents.GetCompleted(), agents.GetCached(), agents.GetFailed(), agents.GetCancelled()),
 		fmt.Sprintf("tokens: %d in, %d out", run.GetUsage().GetInputTokens(), run.GetUsage().GetOutputTokens()))
+	if reused := run.GetReused(); reused.GetTurns() > 0 {
+		lines = append(lines, fmt.Sprintf("reused: %d turns, %d tokens", reused.GetTurns(), reused.GetTokens()))
+	}
 	if run.FailureCount > 0 {
 		lines = append(lines, fmt.Sprintf("failures (%d):", run.FailureCount))
 		lines = append(lines, r.failures()...)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,6 +18,16 @@ func AddPolicyFlags(cmd *cobra.Command, policy *runnerv1.Policy) {
 	flags.StringArrayVar(&policy.Allow, "allow", nil, "allow what this `rule` matches, such as 'Bash(npm test)'; repeatable")
 	_ = cmd.RegisterFlagCompletionFunc("approval-mode", cobra.FixedCompletions( // fails only for an undeclared flag
 		[]string{rules.ModePlan, rules.ModeDefault, rules.ModeAutoEdit, rules.ModeYolo}, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// AddReuseFlag declares --reuse. Without it the policy makes no choice, and the settings decide.
+func AddReuseFlag(cmd *cobra.Command, policy *runnerv1.Policy) {
+	const usage = "take the replies of earlier runs to requests that have not changed (default: the setting skein.reuse)"
+	cmd.Flags().BoolFunc("reuse", usage, func(value string) error {
+		reuse, err := strconv.ParseBool(value)
+		policy.Reuse = &reuse
+		return err
+	})
 }
 
 // CheckPolicy reports a bad value of those flags as a usage error.

@@ -47,6 +47,7 @@ apply, and approvals are asked through elicitation or refused.`,
 		},
 	}
 	cli.AddPolicyFlags(cmd, policy)
+	cli.AddReuseFlag(cmd, policy)
 	return []*cobra.Command{cmd}
 }
 

@@ -90,6 +90,9 @@ func (l *Lines) appendCall(out []byte, call *runnerv1.Call) []byte {
 		if call.GetKind() == runnerv1.CallKind_CALL_KIND_AGENT {
 			note = report.Spend(call.GetUsage()) + ", " + note
 		}
+		if reuse := report.Reuse(call); reuse != "" {
+			note += ", " + reuse
+		}
 		say("done", note)
 		if tree := call.GetWorktree(); tree != nil {
 			say("worktree", cli.Line(tree.GetPath()+", branch "+tree.GetBranch()))

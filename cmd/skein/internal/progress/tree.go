@@ -68,6 +68,9 @@ func (v *View) header(callTokens int64, now time.Time) string {
 	if cost := report.Cost(run.GetUsage()); cost != "" {
 		spent += " · cost " + cost
 	}
+	if saved := run.GetReused().GetTokens(); saved > 0 {
+		spent += " · " + report.Short(saved) + " reused"
+	}
 	return fmt.Sprintf("%s %s", Bold(report.Clip(run.GetName(), 32)), Faint(fmt.Sprintf("· %s · %s · %s",
 		plaintext.EnumWord(run.GetStatus()), spent, report.Elapsed(run.GetAttemptTime(), run.GetEndTime(), now))))
 }
@@ -217,7 +220,7 @@ func callLine(call *runnerv1.Call, branch string, labelWidth, width int, now tim
 	switch stateOf(call) {
 	case running:
 		mark, note = Spinner(now), report.Clip(cmp.Or(call.GetActivity(), "thinking"), width)
-		if why := plaintext.EnumWord(call.GetLiveReason()); why != "" {
+		if why := cmp.Or(report.Clip(call.GetMissCause(), width/3), plaintext.EnumWord(call.GetLiveReason())); why != "" {
 			note = Faint("("+why+") ") + note
 		}
 	case waiting:
@@ -225,7 +228,7 @@ func callLine(call *runnerv1.Call, branch string, labelWidth, width int, now tim
 	case failed:
 		mark, note = Paint(ansi.Red, "✗"), Paint(ansi.Red, report.Clip(call.GetError(), width))
 	case completed:
-		if note = report.WhyLive(call); note == "" && call.GetKind() != runnerv1.CallKind_CALL_KIND_EXEC {
+		if note = cmp.Or(report.Reuse(call), report.WhyLive(call)); note == "" && call.GetKind() != runnerv1.CallKind_CALL_KIND_EXEC {
 			note = report.Clip(call.GetResult(), width)
 		}
 		mark, note = Paint(ansi.Green, "✓"), Faint(note)

@@ -23,6 +23,7 @@ type Outcome struct {
 	Agents   Counts          `json:"agents"`
 	Failures []Failure       `json:"failures"`
 	Tokens   int64           `json:"tokens"`
+	Reused   Saving          `json:"reused"`
 }
 
 // Counts says how agents ended.
@@ -34,7 +35,7 @@ type Counts struct {
 	Cancelled  int32 `json:"cancelled"`
 }
 
-// Failure is a failed agent, a refused tool call, or a thunk or stage that threw.
+// Failure is a failed agent, a suspect answer, a refused tool call, or a thunk or stage that threw.
 type Failure struct {
 	Kind      string `json:"kind"`
 	Call      uint32 `json:"call,omitempty"`
@@ -48,6 +49,7 @@ func NewOutcome(run *runnerv1.Run, resultJSON string) Outcome {
 	outcome := Outcome{
 		RunID: orNull(run.GetId()), Status: plaintext.EnumWord(run.GetStatus()), Result: json.RawMessage(cmp.Or(resultJSON, "null")),
 		Error: orNull(Cause(run)), Agents: newCounts(run.GetAgents()), Failures: []Failure{}, Tokens: model.TotalTokens(run.GetUsage()),
+		Reused: newSaving(run.GetReused()),
 	}
 	for _, f := range run.GetFailures() {
 		outcome.Failures = append(outcome.Failures, Failure{plaintext.EnumWord(f.GetKind()), f.GetCall(), f.GetLabel(), f.GetError(), f.GetAllowRule()})
@@ -156,6 +158,8 @@ type Call struct {
 	Activity   string          `json:"activity,omitempty"`
 	Usage      Usage           `json:"usage"`
 	Turns      int32           `json:"turns"`
+	Reused     Saving          `json:"reused,omitzero"`
+	MissCause  string          `json:"missCause,omitempty"`
 	Error      string          `json:"error,omitempty"`
 	Repaired   bool            `json:"repaired,omitempty"`
 	Wrote      bool            `json:"wrote,omitempty"`
@@ -180,6 +184,7 @@ type Message struct {
 	ToolCalls  []ToolCall `json:"toolCalls,omitempty"`
 	ToolCallID string     `json:"toolCallId,omitempty"`
 	IsError    bool       `json:"isError,omitempty"`
+	Reused     bool       `json:"reused,omitempty"`
 }
 
 // ToolCall keeps its arguments as the text that the model sent, which need not be valid JSON.
@@ -197,6 +202,7 @@ func NewCall(call *runnerv1.Call) Call {
 		StartTime: asTime(call.GetStartTime()), EndTime: asTime(call.GetEndTime()), Activity: call.GetActivity(),
 		Usage: newUsage(call.GetUsage()), Turns: call.GetTurns(), Error: call.GetError(), Repaired: call.GetRepaired(),
 		Wrote: call.GetWrote(), LiveReason: plaintext.EnumWord(call.GetLiveReason()), LiveDetail: call.GetLiveDetail(),
+		Reused: newSaving(call.GetReused()), MissCause: call.GetMissCause(),
 	}
 	if tree := call.GetWorktree(); tree != nil {
 		c.Worktree = &Worktree{tree.GetPath(), tree.GetBranch()}
@@ -210,6 +216,7 @@ func NewTranscript(full *runnerv1.GetCallResponse) Call {
 	c.Prompt, c.Result = full.GetPrompt(), json.RawMessage(full.GetResultJson())
 	for _, m := range full.GetMessages() {
 		message := Message{Role: plaintext.EnumWord(m.GetRole()), Text: m.GetText(), Reasoning: m.GetReasoning(), ToolCallID: m.GetToolCallId(), IsError: m.GetIsError()}
+		message.Reused = m.GetReused() != nil
 		for _, call := range m.GetToolCalls() {
 			message.ToolCalls = append(message.ToolCalls, ToolCall{call.GetId(), call.GetName(), call.GetArgumentsJson()})
 		}

@@ -22,6 +22,9 @@ func Headline(run *runnerv1.Run, now time.Time) string {
 		state += " with " + Count(run.GetFailureCount(), "failure")
 	}
 	line := fmt.Sprintf("%s %s: %s, %s", cli.Line(run.GetName()), state, Agents(run.GetAgents()), Spend(run.GetUsage()))
+	if reused := run.GetReused(); reused.GetTurns() > 0 {
+		line += fmt.Sprintf(", %s reused (%s)", Count(reused.GetTurns(), "turn"), Saved(reused))
+	}
 	if run.GetEndTime() != nil || run.IsLive() {
 		line += ", " + Elapsed(run.GetAttemptTime(), run.GetEndTime(), now)
 	}

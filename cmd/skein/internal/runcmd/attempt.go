@@ -41,6 +41,7 @@ type starter func(ctx context.Context, c *client, target string) (*runnerv1.Run,
 func (a *attempt) command(cmd *cobra.Command, start starter) *cobra.Command {
 	a.flags = cmd.Flags()
 	cli.AddPolicyFlags(cmd, &a.policy)
+	cli.AddReuseFlag(cmd, &a.policy)
 	a.flags.Int64Var(&a.caps.MaxTotalTokens, "max-total-tokens", 0, "pause once the run has used `N` tokens, input and output together")
 	a.flags.Float64Var(&a.caps.MaxCost, "max-cost", 0, "pause once the run has cost this `amount`, at the prices in the settings")
 	a.flags.Int64Var(&a.policy.Budget, "budget", 0, "set the script's budget to `N` output tokens")

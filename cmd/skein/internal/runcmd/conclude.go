@@ -42,6 +42,9 @@ func (a *attempt) conclude(ctx context.Context, c *client, started *runnerv1.Run
 		again = append(again, "--demo")
 	}
 	advise(&summary, a.app, run, again)
+	if hint := report.ReuseHint(run); hint != "" {
+		fmt.Fprintln(&summary, hint)
+	}
 	_, _ = summary.WriteTo(os.Stderr) // there is nowhere left to report to
 	if err != nil {
 		return fmt.Errorf("print the result: %w; `%s` has it", err, commandLine(a.app, "show", run.GetId()))

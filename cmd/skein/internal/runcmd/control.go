@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -47,13 +49,18 @@ func pauseCommand(app *cli.App) *cobra.Command {
 
 func cancelCommand(app *cli.App) *cobra.Command {
 	return &cobra.Command{
-		Use:   "cancel <id>",
-		Short: "Stop a live or paused run now",
-		Args:  cobra.ExactArgs(1),
+		Use:   "cancel <id> [call]",
+		Short: "Stop a live or paused run now, or one of its agents",
+		Long: `Stop a live or paused run now. With an agent's number or label, stop only that
+agent: the script gets null for it, and goes on.`,
+		Args: cobra.RangeArgs(1, 2),
 		ValidArgsFunction: completeRuns(app, 1, func(run *runnerv1.Run) bool {
 			return run.IsLive() || run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_PAUSED
 		}),
 		RunE: connected(app, func(ctx context.Context, c *client, args []string) error {
+			if len(args) == 2 {
+				return c.cancelCall(ctx, args[0], args[1])
+			}
 			cancelled, err := c.CancelRun(ctx, &runnerv1.CancelRunRequest{Id: args[0]})
 			if err != nil {
 				return err
@@ -61,6 +68,43 @@ func cancelCommand(app *cli.App) *cobra.Command {
 			return c.printState(cancelled.GetRun())
 		}),
 	}
+}
+
+// cancelCall stops the call with this number, or else the one open agent with this label.
+func (c *client) cancelCall(ctx context.Context, id, which string) error {
+	view, err := c.GetRunView(ctx, &runnerv1.GetRunViewRequest{Id: id})
+	if err != nil {
+		return err
+	}
+	var named, open []*runnerv1.Call
+	for _, call := range view.GetCalls() {
+		if strconv.Itoa(int(call.GetId())) == strings.TrimPrefix(which, "#") {
+			named, open = []*runnerv1.Call{call}, nil
+			break
+		}
+		if call.GetLabel() != which {
+			continue
+		}
+		if named = append(named, call); call.GetEndTime() == nil {
+			open = append(open, call)
+		}
+	}
+	switch {
+	case len(named) == 0:
+		return fmt.Errorf("no call has the number or label %q; `%s` lists them", which, commandLine(c.app, "show", id))
+	case len(open) > 1:
+		return cli.Usagef("%d open calls have the label %q; give one's number, such as %d", len(open), which, open[0].GetId())
+	case len(open) == 1:
+		named = open
+	}
+	stopped, err := c.CancelCall(ctx, &runnerv1.CancelCallRequest{Id: view.GetRun().GetId(), Call: named[0].GetId()})
+	if err != nil {
+		return err
+	}
+	call := stopped.GetCall()
+	return c.app.Print(report.NewCall(call), func(w io.Writer) {
+		fmt.Fprintf(w, "#%d %s was stopped. The run goes on.\n", call.GetId(), report.Label(call))
+	})
 }
 
 func answerCommand(app *cli.App) *cobra.Command {

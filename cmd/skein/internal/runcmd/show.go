@@ -141,6 +141,7 @@ func describeRun(w io.Writer, run *runnerv1.Run, argsJSON string) {
 		{"Resume name", run.GetResumeName()},
 		{"Args", report.Clip(argsJSON, 300)},
 		{"Model", run.GetModel()},
+		{"Replay of", run.GetReplay()},
 		{"Approval mode", run.GetApprovalMode()},
 	} {
 		if row[1] != "" {
@@ -191,6 +192,9 @@ func describeSpend(w io.Writer, view *runnerv1.GetRunViewResponse) {
 func callNotes(call *runnerv1.Call) (notes []string) {
 	if why := report.WhyLive(call); why != "" {
 		notes = append(notes, "ran live ("+why+")")
+	}
+	if reuse := report.Reuse(call); reuse != "" {
+		notes = append(notes, reuse)
 	}
 	if call.GetStatus() == runnerv1.CallStatus_CALL_STATUS_RUNNING && call.GetActivity() != "" {
 		notes = append(notes, report.Clip(call.GetActivity(), 200))

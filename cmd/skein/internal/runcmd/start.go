@@ -32,17 +32,26 @@ func runCommand(app *cli.App) *cobra.Command {
 		Long:  "Run a workflow script, or a saved workflow by name. The result goes to stdout,\nand progress to stderr." + exitCodes,
 		Example: `  skein run review --args '{"base":"main"}'
   skein run ./audit.js --allow 'Bash(go vet *)' --max-cost 5
+  skein run ./audit.js --reuse
   skein run ./audit.js --dry-run`,
 		ValidArgsFunction: completeScripts(app, 1),
 	}
 	args.add(cmd)
+	var fresh []string
+	var replay string
+	cmd.Flags().StringArrayVar(&fresh, "fresh", nil, "with --reuse: ask the model anew for the agents with this `label`; repeatable")
+	cmd.Flags().StringVar(&replay, "replay", "", "answer from the replies of this `run` alone, and fail at the first request that differs")
 	cmd.Flags().BoolVar(&a.dryRun, "dry-run", false, "execute the script on made-up answers, with no model or tool")
 	return a.command(cmd, func(ctx context.Context, c *client, target string) (*runnerv1.Run, error) {
+		if replay != "" && (len(fresh) > 0 || a.policy.GetReuse()) {
+			return nil, cli.Usagef("--replay asks no model, so it takes no --reuse or --fresh")
+		}
 		argsJSON, err := args.read()
 		if err != nil {
 			return nil, err
 		}
 		request := &runnerv1.StartRunRequest{Workspace: c.workspace, Policy: &a.policy, Origin: a.origin(), LiteralArgs: args.literal()}
+		request.Fresh, request.Replay = fresh, replay
 		if argsJSON != nil {
 			request.ArgsJson = *argsJSON
 		}

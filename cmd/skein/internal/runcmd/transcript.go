@@ -82,6 +82,8 @@ func (t transcripts) describe(w io.Writer) {
 
 func speaker(message *agentv1.Message) string {
 	switch {
+	case message.GetRole() == agentv1.Role_ROLE_ASSISTANT && message.GetReused() != nil:
+		return "assistant (" + message.GetModel() + ", reused)"
 	case message.GetRole() == agentv1.Role_ROLE_ASSISTANT && message.GetModel() != "":
 		return "assistant (" + message.GetModel() + ")"
 	case message.GetRole() != agentv1.Role_ROLE_TOOL:

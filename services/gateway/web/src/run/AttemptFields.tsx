@@ -7,6 +7,8 @@ export interface AttemptForm {
   approvalMode: string;
   maxCost: string;
   maxTokens: string;
+  /** 'true', 'false', or empty for no choice. */
+  reuse?: string;
 }
 
 export function argsProblem({ args }: AttemptForm): string | undefined {
@@ -18,24 +20,25 @@ export function argsProblem({ args }: AttemptForm): string | undefined {
   }
 }
 
-export function toPolicy({ approvalMode, maxCost, maxTokens }: AttemptForm): Policy {
+export function toPolicy({ approvalMode, maxCost, maxTokens, reuse }: AttemptForm): Policy {
   return {
     attended: true,
     approvalMode,
+    reuse: reuse ? reuse === 'true' : undefined,
     caps: { maxCost: Number(maxCost), maxTotalTokens: String(Number(maxTokens)) },
   };
 }
 
 interface Props {
   form: AttemptForm;
-  /** What an empty approval mode stands for. */
+  /** What no choice of approval mode, or of reuse, stands for. */
   unchosenMode: string;
   onChange: (edit: Partial<AttemptForm>) => void;
 }
 
 export function AttemptFields({ form, unchosenMode, onChange }: Props) {
   const bind = (name: keyof AttemptForm) => ({
-    value: form[name],
+    value: form[name] ?? '',
     onChange: (event: { target: { value: string } }) => onChange({ [name]: event.target.value }),
   });
   const problem = argsProblem(form);
@@ -86,6 +89,14 @@ export function AttemptFields({ form, unchosenMode, onChange }: Props) {
           />
         </label>
       </div>
+      <label className="field">
+        <span>Replies of earlier runs</span>
+        <select className="input" {...bind('reuse')}>
+          <option value="">{unchosenMode}</option>
+          <option value="true">Reuse them, and pay only for what changed</option>
+          <option value="false">Ask the model anew</option>
+        </select>
+      </label>
     </>
   );
 }

@@ -1,5 +1,7 @@
-import { RotateCcw, X } from 'lucide-react';
+import { useMutation } from '@tanstack/react-query';
+import { RotateCcw, Square, X } from 'lucide-react';
 import { useMemo } from 'react';
+import { post, url } from '@/api/http';
 import type { Call, Message } from '@/api/types';
 import { dotted, formatCount } from '@/lib/format';
 import { useFollowEnd } from '@/lib/hooks';
@@ -21,6 +23,7 @@ import {
   whyLive,
   type RunView,
 } from './model';
+import { savingText } from './reuse';
 
 interface Props {
   view: RunView;
@@ -75,6 +78,7 @@ export function CallPanel({ view: { run, calls }, call, onSelect, onRunAgain }: 
                 </span>
               ),
               Cost: costText(usage),
+              Saved: savingText(call.reused),
               Turns: call.turns || undefined,
               'Tool calls': call.toolCalls || undefined,
               Phase: call.phase,
@@ -86,6 +90,11 @@ export function CallPanel({ view: { run, calls }, call, onSelect, onRunAgain }: 
             <Notice tone="active" icon={RotateCcw} title="Why it ran in this attempt">
               <p className="sentence">{call.liveDetail || why}</p>
               {call.continued && <span className="muted">It went on from its saved turns.</span>}
+            </Notice>
+          )}
+          {call.missCause && (
+            <Notice tone="active" title="Why it asked the model">
+              <p className="verbatim">{call.missCause}</p>
             </Notice>
           )}
           {state === 'cached' && (
@@ -124,6 +133,9 @@ export function CallPanel({ view: { run, calls }, call, onSelect, onRunAgain }: 
               <span className="verbatim grow">{callNews(call)}</span>
             </p>
           )}
+          {call.kind === 'CALL_KIND_AGENT' && isLive(run) && (working || state === 'queued') && (
+            <StopAgent runId={run.id} callId={call.id} />
+          )}
           {detail?.resultJson && !call.error && (
             <Section title="Result" aside={call.repaired && <span className="badge">Accepted after a correction</span>}>
               {call.kind === 'CALL_KIND_EXEC' ? (
@@ -143,6 +155,22 @@ export function CallPanel({ view: { run, calls }, call, onSelect, onRunAgain }: 
         </div>
       </div>
     </aside>
+  );
+}
+
+function StopAgent({ runId, callId }: { runId: string | undefined; callId: number | undefined }) {
+  const { mutate, isPending } = useMutation({ mutationFn: () => post(url`/v1/runs/${runId}/calls/${callId}/cancel`) });
+  return (
+    <div>
+      <Button
+        icon={Square}
+        title="The script gets null for it, and goes on"
+        disabled={isPending}
+        onClick={() => mutate()}
+      >
+        Stop this agent
+      </Button>
+    </div>
   );
 }
 
@@ -192,6 +220,13 @@ function Transcript({
         }
         if (message.role !== 'ROLE_ASSISTANT') return null;
         return [
+          message.reused && (
+            <div key="reused">
+              <span className="badge" data-tone="reused">
+                Reused turn
+              </span>
+            </div>
+          ),
           message.reasoning && <Thought key="thought" text={message.reasoning} />,
           message.text && <Markdown key="text" text={message.text} />,
           message.toolCalls?.map(({ id, name = '', argumentsJson = '' }, position) => {

@@ -19,7 +19,7 @@ export function Failures({ run, onSelect }: { run: Run; onSelect: (call: number)
       {failures.map(({ kind, call, label, error, allowRule }, index) => (
         <Notice
           key={index}
-          tone={kind === 'FAILURE_KIND_REFUSED' ? 'wait' : 'bad'}
+          tone={kind === 'FAILURE_KIND_REFUSED' || kind === 'FAILURE_KIND_SUSPECT' ? 'wait' : 'bad'}
           title={label || `Call ${call ?? ''}`}
         >
           {error}

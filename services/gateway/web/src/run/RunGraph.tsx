@@ -7,6 +7,7 @@ import { Elapsed, Empty } from '@/ui/Content';
 import { Glyph, labelOf, toneOf, type State, type Tone } from '@/ui/Status';
 import { arrange, type Cluster } from './columns';
 import { callNews, callSpan, callState, callTitle, spendText, totalTokens, whyLive } from './model';
+import { reuseBadge } from './reuse';
 
 interface Props {
   calls: Call[];
@@ -72,7 +73,7 @@ function toNode({ id, column, calls, after }: Cluster): GraphNode {
 }
 
 function CallCard({ call }: { call: Call }) {
-  const why = whyLive(call);
+  const why = reuseBadge(call) ?? whyLive(call);
   return (
     <>
       <span className="row">

@@ -18,6 +18,7 @@ import { Failures, Result, Script } from './Output';
 import { RunError } from './Problem';
 import { Requests } from './Requests';
 import { ResumeDialog, type ResumeDraft } from './ResumeDialog';
+import { savingText } from './reuse';
 import { RunGraph } from './RunGraph';
 
 const Logs = lazy(() => import('./Logs'));
@@ -122,6 +123,8 @@ function Totals({ run }: { run: Run }) {
         Reused: agents?.cached || undefined,
         Tokens: tokensText(usage) + (maxTokens ? ` of ${formatCount(maxTokens)}` : ''),
         Cost: maxCost ? `${cost ?? '0'} of ${formatCost(maxCost)}` : cost,
+        Saved: savingText(run.reused),
+        'Reuse would have saved': savingText(run.reusable),
         [attempt > 1 ? `Attempt ${attempt}` : 'Time']: runSpan(run).start !== undefined && (
           <Elapsed {...runSpan(run)} />
         ),

@@ -18,6 +18,7 @@ import {
   whyLive,
   type RunView,
 } from './model';
+import { reuseBadge } from './reuse';
 
 const ROW_HEIGHT = 48;
 const filterStates: State[] = ['running', 'waiting', 'queued', 'completed', 'cached', 'failed', 'cancelled'];
@@ -176,7 +177,7 @@ const Row = memo(function Row({ call, index, count, selected, origin, end, onSel
   const state = callState(call);
   const span = callSpan(call);
   const queued = toMillis(call.queueTime) ?? origin;
-  const why = whyLive(call);
+  const why = reuseBadge(call) ?? whyLive(call);
   const percent = (time: number) => (100 * Math.max(0, time - origin)) / (end - origin);
   const extent = (from: number, to: number) => ({
     left: `${percent(from)}%`,

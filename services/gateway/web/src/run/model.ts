@@ -89,12 +89,13 @@ export function callTitle({ label = '', prompt }: Call): string {
   return (/^(exec|checkpoint)-\d+$/.test(label) && prompt) || label;
 }
 
-/** What matters most about a call now: its error, what it does or waits for, or its result. */
+/** What matters most about a call now: its error, what it does or waits for, what made it pay, or its result. */
 export function callNews(call: Call): string {
   if (call.error) return call.error;
   if (call.status === 'CALL_STATUS_QUEUED') return call.activity || 'Waiting for a free slot';
   if (call.status === 'CALL_STATUS_RUNNING') return call.activity || 'Working';
   if (call.status === 'CALL_STATUS_CANCELLED') return 'Stopped; a resume takes it up';
+  if (call.missCause) return `Paid: ${call.missCause}`;
   return (call.kind === 'CALL_KIND_EXEC' ? commandGist : gist)(call.result ?? '');
 }
 

@@ -24,6 +24,8 @@ const tools = new Map<string, { verb: string; icon: LucideIcon; subject?: string
   ['grep_search', { verb: 'Search', icon: Search, subject: 'pattern' }],
   ['run_shell_command', { verb: 'Shell', icon: SquareTerminal, subject: 'command' }],
   ['web_fetch', { verb: 'Fetch', icon: Globe, subject: 'url' }],
+  ['web_search', { verb: 'Search the web', icon: Globe, subject: 'query' }],
+  ['tool_search', { verb: 'Find tools', icon: Wrench, subject: 'query' }],
   ['skill', { verb: 'Skill', icon: Wrench, subject: 'skill' }],
   ['agent', { verb: 'Agent', icon: Bot, subject: 'description' }],
   ['workflow', { verb: 'Workflow', icon: Workflow, subject: 'name' }],
