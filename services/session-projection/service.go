@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/skein/skein/pkg/sessionevent"
 	projectionv1 "github.com/skein/skein/proto/skein/projection/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session-projection/internal/fold"
@@ -59,7 +60,7 @@ func (s *Service) follow(ctx context.Context, sessionID string, send func(*proje
 		}
 		for _, event := range batch.GetEvents() {
 			view.Apply(event)
-			present = present || event.GetType() == "replay_complete"
+			present = present || sessionevent.KindOf(event) == sessionevent.KindReplayComplete
 		}
 		if !present && !closed {
 			continue

@@ -14,7 +14,7 @@ import (
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/session/internal/api"
-	"github.com/skein/skein/services/session/internal/conversation"
+	"github.com/skein/skein/services/session/internal/sessions"
 	"github.com/skein/skein/services/session/internal/store"
 )
 
@@ -35,7 +35,7 @@ type Options struct {
 
 // Service implements skein.session.v1.
 type Service struct {
-	sessions *conversation.Manager
+	sessions *sessions.Manager
 	server   *api.Server
 }
 
@@ -45,14 +45,14 @@ func New(ctx context.Context, o Options) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := conversation.Options{
+	options := sessions.Options{
 		Home: o.Home, Store: stored, Config: o.Config, Runner: o.Runner, Log: o.Log, Linger: cmp.Or(o.Linger, time.Minute),
 	}
 	if o.Advertise != "" {
 		options.Others = o.DB.Channel("skein_sessions")
 	}
-	sessions := conversation.NewManager(options)
-	return &Service{sessions, api.New(sessions, o.Peers)}, nil
+	manager := sessions.NewManager(options)
+	return &Service{manager, api.New(manager, o.Peers)}, nil
 }
 
 // Register adds the service to a server.

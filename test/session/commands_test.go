@@ -34,12 +34,12 @@ func TestEveryWorkflowIsACommandInEveryMode(t *testing.T) {
 			`mine: Run the "mine" saved workflow \(user\)\nworkflows: .*$`)
 		r.want(c.say("/workflows").said(), "no runs yet")
 	}
-	r.same(len(r.Model.Requests("")), 0)
+	same(t, len(r.Model.Requests("")), 0)
 
 	r.Settings(`{}`)
 	c := r.open("interactive", "")
-	r.same(c.commandList(), "")
-	r.same(c.say("/audit").said(), "/audit")
+	same(t, c.commandList(), "")
+	same(t, c.say("/audit").said(), "/audit")
 }
 
 func TestAnInteractiveCommandCallsTheToolWithApproval(t *testing.T) {
@@ -50,13 +50,13 @@ func TestAnInteractiveCommandCallsTheToolWithApproval(t *testing.T) {
 		c.send(`/audit  {"z": 1, "a": 2} `)
 		asked := c.asked()
 		input := asked.ToolCall.RawInput.GetStructValue().Fields
-		c.same([]any{len(input), input[source] != nil}, "[2 true]")
+		same(t, []any{len(input), input[source] != nil}, []any{2, true})
 		c.answer(asked, "proceed_session")
 		result := c.turn().result()
 		c.want(result, `"z": 1,\s+"a": 2`)
 		c.want(c.say("/audit two words").result(), `^\[\s+"two words"\s+\]`)
 		c.want(c.say("/audit").result(), `^\[\s+null\s+\]`)
-		c.same(len(c.Model.Requests("")), 0)
+		same(t, len(c.Model.Requests("")), 0)
 
 		c.want(c.say("/workflows").said(), runIDIn(result)+" +completed +0/0 agents +audit")
 		c.want(c.request().Messages[0].Text, "ran the command /audit", runIDIn(result))
@@ -69,7 +69,7 @@ func TestAnUnreadableProjectWorkflowDoesNotYieldToTheUsers(t *testing.T) {
 	c.Write(c.Home+"/.qwen/workflows/audit.js", "return 'theirs'")
 	c.Save("audit", strings.Repeat(" ", 4<<20+1))
 	c.want(c.call("workflow", object{"name": "audit"}), `project/\.qwen/workflows/audit\.js`)
-	c.same(c.runCount(), 0)
+	same(t, c.runCount(), 0)
 }
 
 func TestADeniedCommandRunsNothing(t *testing.T) {
@@ -77,7 +77,7 @@ func TestADeniedCommandRunsNothing(t *testing.T) {
 	c := newRig(t, `{"tools": {"workflowsEnabled": true}, "permissions": {"deny": ["Workflow(name:audit)"]}}`).open("interactive", "yolo")
 	c.Save("audit", "return 1")
 	c.want(c.say("/audit").result(), "did not run: the deny rule")
-	c.same(c.runCount(), 0)
+	same(t, c.runCount(), 0)
 }
 
 func TestElsewhereACommandExpandsToACallByName(t *testing.T) {
@@ -87,11 +87,11 @@ func TestElsewhereACommandExpandsToACallByName(t *testing.T) {
 	r.Save("audit", "return 1")
 	for _, mode := range []string{"non_interactive", "acp"} {
 		c := r.open(mode, "yolo")
-		r.same(c.say(`/depot:count { "shelf": 4 }`).said(),
+		same(t, c.say(`/depot:count { "shelf": 4 }`).said(),
 			"Run the \"depot:count\" workflow.\n\nCounts <stock>\n\nFor stock levels\n\nInvoke: Workflow({ name: \"depot:count\", args: {\"shelf\":4} })")
-		r.same(c.say("/audit").said(), "Run the \"audit\" workflow.\n\nInvoke: Workflow({ name: \"audit\" })")
+		same(t, c.say("/audit").said(), "Run the \"audit\" workflow.\n\nInvoke: Workflow({ name: \"audit\" })")
 	}
-	r.same(r.runCount(), 0)
+	same(t, r.runCount(), 0)
 }
 
 func TestCollisionsRenameTheCommandAndNotTheCall(t *testing.T) {
@@ -126,11 +126,11 @@ func TestOnlyAnExtensionsWorkflowWithWhenToUseReachesTheModel(t *testing.T) {
 	c.script(scripted.Use("skill", object{"skill": "depot:count", "args": "row 7"}))
 	c.answer(c.asked(), "proceed_once")
 	c.want(c.turn().result(), `Invoke: Workflow\(\{ name: "depot:count", args: "row 7" \}\)$`)
-	c.same(c.runCount(), 0)
+	same(t, c.runCount(), 0)
 
 	// An edit after consent takes the script away from the model.
 	c.extension(map[string]string{"workflows/count.js": depot()["workflows/count.js"] + " + 1"})
-	c.same(c.commands().AvailableSkills, "[zebra]")
+	same(t, c.commands().AvailableSkills, []string{"zebra"})
 	c.want(c.call("workflow", object{"name": "depot:count"}), "consent")
 }
 
@@ -148,7 +148,7 @@ func TestASkillsRulesHoldForTheSessionOnlyIfItsSourceIsTrusted(t *testing.T) {
 	}{{"/theirs", false}, {"/mine", true}} {
 		c.say(step.command)
 		c.call("run_shell_command", object{"command": "touch made"})
-		c.same(c.Exists("made"), step.allowed)
+		same(t, c.Exists("made"), step.allowed)
 	}
 }
 

@@ -28,15 +28,15 @@ func TestAConversationGoesOnAfterARestart(t *testing.T) {
 	c := newRig(t, `{}`).open("interactive", "")
 	c.Write("AGENTS.md", "Always rhyme.")
 	seen := c.say("first  words")
-	c.same(seen.kinds(), "turn_started user_message_chunk agent_message_chunk turn_complete")
-	c.same([]any{seen.last().StopReason, seen.last().Usage.InputTokens}, "[end_turn 100]")
+	same(t, seen.kinds(), "turn_started user_message_chunk agent_message_chunk turn_complete")
+	same(t, []any{seen.last().StopReason, seen.last().Usage.InputTokens}, []any{"end_turn", int64(100)})
 
 	c.restart()
-	c.same(events(c.load().CompactedReplay).kinds(), seen.kinds()+" session_idle")
+	same(t, events(c.load().CompactedReplay).kinds(), seen.kinds()+" session_idle")
 	request := c.request()
-	c.same([]any{len(request.Messages), request.Messages[1].Role, request.Messages[1].Text}, "[3 assistant first  words]")
+	same(t, []any{len(request.Messages), request.Messages[1].Role, request.Messages[1].Text}, []any{3, "assistant", "first  words"})
 	c.want(request.System, "Always rhyme", c.Project)
-	c.same(c.status().DisplayName, "first words")
+	same(t, c.status().DisplayName, "first words")
 }
 
 func TestStreamedTextIsSeenAtOnceStoredOnceAndResumesAnywhere(t *testing.T) {
@@ -61,19 +61,19 @@ func TestStreamedTextIsSeenAtOnceStoredOnceAndResumesAnywhere(t *testing.T) {
 	var cursors []uint32
 	for _, word := range []string{"één ", "two ", "three"} {
 		words <- word
-		c.same(c.until("agent_message_chunk").said(), word)
+		same(t, c.until("agent_message_chunk").said(), word)
 		cursors = append(cursors, c.cursor)
 	}
-	c.same(len(stored()), 0)
-	c.same(events(must(c.sessions.GetTranscript(c.ctx, &sessionv1.GetTranscriptRequest{SessionId: c.id})).Events).said(), "één two three")
+	same(t, len(stored()), 0)
+	same(t, events(must(c.sessions.GetTranscript(c.ctx, &sessionv1.GetTranscriptRequest{SessionId: c.id})).Events).said(), "één two three")
 	close(words)
-	c.same(c.turn().said(), "")
-	c.same(len(stored()), 1)
+	same(t, c.turn().said(), "")
+	same(t, len(stored()), 1)
 
 	c.restart()
 	for i, rest := range []string{"two three", "three", ""} {
 		c.cursor = cursors[i]
-		c.same(c.turn().said(), rest)
+		same(t, c.turn().said(), rest)
 	}
 }
 
@@ -82,9 +82,9 @@ func TestARetryDiscardsWhatWasStreamed(t *testing.T) {
 	c := newRig(t, `{}`).open("interactive", "")
 	c.Model.Once("again", scripted.Reply{Raw: "data: {\"choices\":[{\"delta\":{\"content\":\"half\"}}]}\n\n"})
 	seen := c.say("again").of("agent_message_chunk", "message_discarded")
-	c.same(seen.kinds(), "agent_message_chunk message_discarded agent_message_chunk")
+	same(t, seen.kinds(), "agent_message_chunk message_discarded agent_message_chunk")
 	id := func(i int) string { return seen[i].Data.Update.MessageId }
-	c.same(id(0) == id(1) && id(1) != id(2), true)
+	same(t, id(0) == id(1) && id(1) != id(2), true)
 }
 
 func TestPagesCoverTheTranscriptInBothDirections(t *testing.T) {
@@ -105,7 +105,7 @@ func TestPagesCoverTheTranscriptInBothDirections(t *testing.T) {
 				paged = append(paged, page.Events...)
 			}
 		}
-		c.same(paged, whole)
+		same(t, paged, whole)
 	}
 	_, err := must(c.sessions.WatchEvents(c.ctx, &sessionv1.WatchEventsRequest{SessionId: c.id, After: 1 << 30})).Recv()
 	c.wantError(err, codes.InvalidArgument, "")
@@ -117,21 +117,21 @@ func TestPromptsQueueAndCancelEndsThemAll(t *testing.T) {
 	c.script(touch("never"))
 	asked := c.asked()
 	queued := must(c.prompt("queued")).PromptId
-	c.same([]bool{c.status().HasActivePrompt, c.status().IsWaitingForPermission}, "[true true]")
+	same(t, []bool{c.status().HasActivePrompt, c.status().IsWaitingForPermission}, []bool{true, true})
 	c.cancel()
 	seen := c.until("session_idle")
 	ended := seen.of("turn_complete")
-	c.same([]any{len(ended), ended[0].PromptId, ended.last().StopReason, seen.of("permission_resolved").last().Outcome.Outcome}, []any{2, queued, "cancelled", "cancelled"})
+	same(t, []any{len(ended), ended[0].PromptId, ended.last().StopReason, seen.of("permission_resolved").last().Outcome.Outcome}, []any{2, queued, "cancelled", "cancelled"})
 	c.want(seen.result(), "did not finish")
 	c.wantError(c.reply(asked, "proceed_once", "", ""), codes.NotFound, "request_not_found")
 	c.want(c.request().LastTool, "did not run")
-	c.same(c.Exists("never"), false)
+	same(t, c.Exists("never"), false)
 
 	c.script(touch("once"))
 	asked = c.asked()
 	must(c.prompt("behind"))
 	c.answer(asked, "proceed_once")
-	c.same(c.turn().said()+" "+c.turn().said(), "done behind")
+	same(t, c.turn().said()+" "+c.turn().said(), "done behind")
 }
 
 func TestAnswersToAToolsRequest(t *testing.T) {
@@ -139,17 +139,17 @@ func TestAnswersToAToolsRequest(t *testing.T) {
 	c := newRig(t, `{}`).open("interactive", "default")
 	c.script(touch("a"))
 	asked := c.asked()
-	c.same([]any{asked.Kind, asked.ToolCall.Kind, asked.ToolCall.Title}, "[tool execute touch a]")
+	same(t, []any{asked.Kind, asked.ToolCall.Kind, asked.ToolCall.Title}, []any{"tool", "execute", "touch a"})
 	c.wantError(c.reply(asked, "restore_previous", "", ""), codes.InvalidArgument, "invalid_option_id")
-	c.same(c.reply(asked, "cancel", "use b", ""), nil)
-	c.want(c.turn().result(), `declined, and said "use b"`)
+	same(t, c.reply(asked, "cancel", "use b", ""), nil)
+	c.want(c.turn().result(), `declined it, and said "use b"`)
 
 	c.script(touch("b"))
 	c.answer(c.asked(), "proceed_session")
 	c.turn()
 	c.restart()
 	c.call("run_shell_command", object{"command": "touch b"})
-	c.same([]any{c.Exists("a"), c.Exists("b"), c.Read(c.Home + "/.qwen/settings.json")}, "[false true {}]")
+	same(t, []any{c.Exists("a"), c.Exists("b"), c.Read(c.Home + "/.qwen/settings.json")}, []any{false, true, "{}"})
 
 	// A rule in the settings holds for as long as it is there.
 	other := c.open("interactive", "default")
@@ -166,17 +166,17 @@ func TestFailuresEndTheTurnAndLeaveTheSessionUsable(t *testing.T) {
 	t.Parallel()
 	c := newRig(t, `{}`).open("interactive", "")
 	c.Model.Once("", scripted.Fail(401), scripted.Fail(400))
-	c.same(c.say("one").last().Code, "model_unavailable")
-	c.same(c.say("two").last().Code, "model_failed")
+	same(t, c.say("one").last().Code, "model_unavailable")
+	same(t, c.say("two").last().Code, "model_failed")
 
 	const broken = "{\n  \"tools\": oops"
 	c.Write(".qwen/settings.json", broken)
 	ended := c.say("three").last()
-	c.same(ended.Code, "invalid_settings")
+	same(t, ended.Code, "invalid_settings")
 	c.want(ended.Message+strings.Join(c.load().State.Warnings, ""), `(?s)settings\.json: line 2.*settings\.json: line 2`)
-	c.same(c.Read(".qwen/settings.json"), broken)
+	same(t, c.Read(".qwen/settings.json"), broken)
 	c.Write(".qwen/settings.json", "{}")
-	c.same(c.say("four").said(), "four")
+	same(t, c.say("four").said(), "four")
 
 	for _, text := range []string{" \n", strings.Repeat("x", 4<<20+1)} {
 		_, err := c.prompt(text)
@@ -190,14 +190,14 @@ func TestTheChosenModelServesTurnsAgentsAndRuns(t *testing.T) {
 	t.Parallel()
 	c := newRig(t, unlocked).open("acp", "yolo")
 	changed := must(c.sessions.SetModel(c.ctx, &sessionv1.SetModelRequest{SessionId: c.id, Model: "other"}))
-	c.same([]string{changed.Previous, changed.Model, c.status().State.Model}, "[scripted other other]")
+	same(t, []string{changed.Previous, changed.Model, c.status().State.Model}, []string{"scripted", "other", "other"})
 	c.call("agent", helper(""))
 	c.call("workflow", object{"script": "return agent('x')"})
 	for _, request := range c.Model.Requests("") {
-		c.same(request.Model, "other")
+		same(t, request.Model, "other")
 	}
 	must(c.sessions.SetModel(c.ctx, &sessionv1.SetModelRequest{SessionId: c.id}))
-	c.same(c.request().Model, "scripted")
+	same(t, c.request().Model, "scripted")
 }
 
 func TestSessionsAreSharedListedClosedAndDeleted(t *testing.T) {
@@ -209,8 +209,8 @@ func TestSessionsAreSharedListedClosedAndDeleted(t *testing.T) {
 		return must(r.sessions.CreateSession(r.ctx, &sessionv1.CreateSessionRequest{Cwd: r.Project}))
 	}
 	c := &chat{rig: r, id: shared().SessionId}
-	r.same(must(news.Recv()).Sessions[0].SessionId, c.id)
-	r.same([]any{shared().SessionId, shared().Attached}, []any{c.id, true})
+	same(t, must(news.Recv()).Sessions[0].SessionId, c.id)
+	same(t, []any{shared().SessionId, shared().Attached}, []any{c.id, true})
 	_, err := r.sessions.CreateSession(r.ctx, &sessionv1.CreateSessionRequest{Cwd: r.Project, ApprovalMode: "plan"})
 	r.wantError(err, codes.InvalidArgument, "")
 
@@ -232,12 +232,12 @@ func TestSessionsAreSharedListedClosedAndDeleted(t *testing.T) {
 	for batch, err := watching.Recv(); !errors.Is(err, io.EOF); batch, err = watching.Recv() {
 		ending = append(ending, must(batch, err).Events...)
 	}
-	r.same(ending.kinds(), "turn_complete session_idle session_closed")
+	same(t, ending.kinds(), "turn_complete session_idle session_closed")
 	_, err = c.prompt("hello")
 	r.wantError(err, codes.FailedPrecondition, "session_closed")
-	r.same(shared().Attached, false)
+	same(t, shared().Attached, false)
 	c.load()
-	r.same(c.say("hello").said(), "hello")
+	same(t, c.say("hello").said(), "hello")
 
 	must(r.sessions.DeleteSession(r.ctx, &sessionv1.DeleteSessionRequest{SessionId: c.id}))
 	_, err = c.prompt("hello")
@@ -245,8 +245,8 @@ func TestSessionsAreSharedListedClosedAndDeleted(t *testing.T) {
 	for len(must(news.Recv()).DeletedIds) == 0 {
 	}
 	var left int
-	r.same(r.store.QueryRowContext(r.ctx, `SELECT (SELECT COUNT(*) FROM session_events WHERE session_id = $1) + (SELECT COUNT(*) FROM session_messages WHERE session_id = $1)`, c.id).Scan(&left), nil)
-	r.same(left, 0)
+	same(t, r.store.QueryRowContext(r.ctx, `SELECT (SELECT COUNT(*) FROM session_events WHERE session_id = $1) + (SELECT COUNT(*) FROM session_messages WHERE session_id = $1)`, c.id).Scan(&left), nil)
+	same(t, left, 0)
 }
 
 func TestOneProcessAtATimeWorksInASessionAndAnIdleOneLetsGo(t *testing.T) {
@@ -258,20 +258,20 @@ func TestOneProcessAtATimeWorksInASessionAndAnIdleOneLetsGo(t *testing.T) {
 
 	_, err := elsewhere.prompt("mine")
 	c.wantError(err, codes.Aborted, "session_in_use")
-	c.same(elsewhere.status().PendingInteractions[0].RequestId, asked.RequestId)
+	same(t, elsewhere.status().PendingInteractions[0].RequestId, asked.RequestId)
 	seen := elsewhere.watch(&sessionv1.WatchEventsRequest{}, func(e *sessionv1.Event) bool {
 		if e.Type == "replay_complete" {
 			c.answer(asked, "proceed_once")
 		}
 		return e.Type == "session_idle"
 	})
-	c.same(seen.said(), "done")
+	same(t, seen.said(), "done")
 
 	// Letting go is no event, so this asks until it has happened.
 	for _, err := elsewhere.prompt("mine"); err != nil && c.ctx.Err() == nil; _, err = elsewhere.prompt("mine") {
 		time.Sleep(5 * time.Millisecond)
 	}
-	c.same(elsewhere.turn().said(), "mine")
+	same(t, elsewhere.turn().said(), "mine")
 }
 
 func TestWorkThatAKilledProcessLeftIsEndedAndNotRepeated(t *testing.T) {
@@ -280,7 +280,7 @@ func TestWorkThatAKilledProcessLeftIsEndedAndNotRepeated(t *testing.T) {
 	r.Model.On("slow", scripted.Use("glob", object{"pattern": "*"}), scripted.Reply{Hang: true})
 	r.Model.On("begin", scripted.Use("agent", object{"description": "Slow", "prompt": "slow"}),
 		scripted.Use("run_shell_command", object{"command": "echo ran >> log; echo started > fifo; while kill -0 $PPID; do sleep 0.1; done"}))
-	r.same(syscall.Mkfifo(r.Path("fifo"), 0o600), nil)
+	same(t, syscall.Mkfifo(r.Path("fifo"), 0o600), nil)
 	process := r.Start("chat", "-p", "begin", "--approval-mode", "yolo")
 	r.Read("fifo")
 	r.Model.Wait("slow", 2)
@@ -289,16 +289,16 @@ func TestWorkThatAKilledProcessLeftIsEndedAndNotRepeated(t *testing.T) {
 
 	c := &chat{rig: r, id: must(r.sessions.ListSessions(r.ctx, &sessionv1.ListSessionsRequest{Cwd: r.Project})).Sessions[0].SessionId}
 	seen := c.until("session_idle")
-	r.same(seen.of("turn_error").last().Code, "interrupted")
+	same(t, seen.of("turn_error").last().Code, "interrupted")
 	r.want(seen.result(), "did not finish")
 	task := c.agents()[0]
-	r.same([]any{task.Status, task.Stats.TotalTokens, task.EndTime != nil}, "[failed 110 true]")
+	same(t, []any{task.Status, task.Stats.TotalTokens, task.EndTime != nil}, []any{"failed", 110.0, true})
 	(&chat{rig: r, id: task.TranscriptSessionId}).until("session_closed")
 
 	request := c.request()
 	r.want(request.LastTool, "outcome is unknown")
 	r.want(string(request.Body), "The agent failed")
-	r.same(r.Read("log"), "ran\n")
+	same(t, r.Read("log"), "ran\n")
 }
 
 func TestATurnReadsOnlyWhatTheModelStillSees(t *testing.T) {
@@ -312,14 +312,14 @@ func TestATurnReadsOnlyWhatTheModelStillSees(t *testing.T) {
 	})
 	const turns = 30
 	for i := range turns {
-		c.same(c.say(fmt.Sprintf("part %d: %s", i, strings.Repeat("filler ", 1000))).last().StopReason, "end_turn")
+		same(t, c.say(fmt.Sprintf("part %d: %s", i, strings.Repeat("filler ", 1000))).last().StopReason, "end_turn")
 	}
 	var stored int
 	must(0, c.store.QueryRowContext(c.ctx, `SELECT COUNT(*) FROM session_messages WHERE session_id = $1`, c.id).Scan(&stored))
 	if stored >= turns {
 		t.Errorf("%d messages are stored after %d turns", stored, turns)
 	}
-	c.same(len(events(c.load().CompactedReplay).of("user_message_chunk")), turns)
+	same(t, len(events(c.load().CompactedReplay).of("user_message_chunk")), turns)
 	c.restart()
 	c.want(string(c.request().Body), fmt.Sprint("part ", turns-1), "!part 0")
 }

@@ -15,7 +15,7 @@ type action = sessionv1.RunWorkflowActionRequest
 func (c *chat) wantUnchanged(name, taskID, why string) {
 	c.t.Helper()
 	acted := must(c.act(&action{Action: name, TaskId: taskID}))
-	c.same(acted.Changed, false)
+	same(c.t, acted.Changed, false)
 	c.want(acted.GetReason(), why)
 }
 
@@ -41,13 +41,13 @@ func TestHostActionsRefuseBadInput(t *testing.T) {
 	c.wantError(err, codes.InvalidArgument, "")
 	c.wantUnchanged("run-saved", "nope", "nope")
 	c.wantUnchanged("retry", "wf_00", "no run wf_00")
-	c.same(c.cancelTask("workflow", "wf_00"), "[false  not_found]")
+	same(t, c.cancelTask("workflow", "wf_00"), []any{false, "", "not_found"})
 
 	c.Save("audit", "return 1")
 	c.Settings(`{"tools": {"workflowsEnabled": false}}`)
 	c.wantUnchanged("run-saved", "audit", "workflowsEnabled")
-	c.same(c.cancelTask("workflow", "wf_00"), "[false  disabled]")
-	c.same(c.runCount(), 0)
+	same(t, c.cancelTask("workflow", "wf_00"), []any{false, "", "disabled"})
+	same(t, c.runCount(), 0)
 }
 
 func TestAHostPausesResumesRetriesRerunsAndDeletes(t *testing.T) {
@@ -58,31 +58,31 @@ func TestAHostPausesResumesRetriesRerunsAndDeletes(t *testing.T) {
 	c.Model.Once("second", scripted.Fail(400))
 	path := c.Save("audit", "await agent('first'); return (await agent('second')).length + args.n")
 	saved := must(c.sessions.GetSavedWorkflow(c.ctx, &sessionv1.GetSavedWorkflowRequest{SessionId: c.id, Name: "audit"})).Workflow
-	c.same([]any{saved.Source, saved.ScriptPath, saved.Script}, []any{"project", path, c.Read(path)})
+	same(t, []any{saved.Source, saved.ScriptPath, saved.Script}, []any{"project", path, c.Read(path)})
 
 	id := must(c.act(&action{Action: "run-saved", TaskId: "audit", ArgsJson: `{"n": 10}`, SourceRef: &sessionv1.SourceRef{Id: "s", Revision: "1"}})).GetTaskId()
 	c.Model.Wait("first", 1)
 	c.wantUnchanged("resume", id, "is running; resume needs a paused one")
 	c.wantUnchanged("rerun", id, "has ended")
 	c.wantUnchanged("delete-history", id, ".")
-	c.same(must(c.act(&action{Action: "pause", TaskId: id})).GetStatus(), "pausing")
+	same(t, must(c.act(&action{Action: "pause", TaskId: id})).GetStatus(), "pausing")
 	close(release)
 	c.want(c.until("session_idle").kinds(), "!task_notification")
-	c.same(c.tasks(true)[0].Status, "paused")
+	same(t, c.tasks(true)[0].Status, "paused")
 	c.wantUnchanged("pause", id, "is paused")
 
 	c.host(&action{Action: "resume", TaskId: id})
 	c.want(c.notification(), "<status>failed</status>", "<failures>")
-	c.same(c.host(&action{Action: "retry", TaskId: id}), id)
+	same(t, c.host(&action{Action: "retry", TaskId: id}), id)
 	c.want(c.notification(), "<result>16</result>", "agents_cached=1")
 	c.wantUnchanged("retry", id, "is completed")
-	c.same(c.cancelTask("workflow", id), "[false completed not_running]")
+	same(t, c.cancelTask("workflow", id), []any{false, "completed", "not_running"})
 
 	again := c.host(&action{Action: "rerun", TaskId: id})
 	c.want(c.notification(), "<result>16</result>", "agents_cached=0")
-	c.same(must(c.act(&action{Action: "delete-history", TaskId: id})).Changed, true)
+	same(t, must(c.act(&action{Action: "delete-history", TaskId: id})).Changed, true)
 	tasks := c.tasks(true)
-	c.same([]any{len(tasks), tasks[0].Id, tasks[0].GetSourceRunId(), tasks[0].GetStartMode(), tasks[0].SourceRef.GetId()}, []any{1, again, id, "rerun", "s"})
+	same(t, []any{len(tasks), tasks[0].Id, tasks[0].GetSourceRunId(), tasks[0].GetStartMode(), tasks[0].SourceRef.GetId()}, []any{1, again, id, "rerun", "s"})
 }
 
 func TestARetryNeverRunsAnEditThatNobodyApproved(t *testing.T) {
@@ -104,13 +104,13 @@ func TestARunsChangesComeAsNewsAndACancelledOneStartsNoTurn(t *testing.T) {
 	id := must(c.act(&action{Action: "run-script", TaskId: "k", Script: "return agent('slow')"})).GetTaskId()
 	seen := c.watch(&sessionv1.WatchEventsRequest{WithTasks: true}, func(e *sessionv1.Event) bool {
 		if e.Type == "replay_complete" {
-			c.same(c.cancelTask("workflow", id), "[true cancelled ]")
+			same(t, c.cancelTask("workflow", id), []any{true, "cancelled", ""})
 		}
 		return e.Data.Task.GetStatus() == "cancelled"
 	})
-	c.same([]any{seen[0].Data.Task.GetId(), seen[0].Data.Task.GetStatus()}, []any{id, "running"})
+	same(t, []any{seen[0].Data.Task.GetId(), seen[0].Data.Task.GetStatus()}, []any{id, "running"})
 	c.cursor = 0
-	c.same(c.until("session_idle").kinds(), "session_idle")
+	same(t, c.until("session_idle").kinds(), "session_idle")
 }
 
 func TestAPausedRunIsFollowedWhoeverResumesIt(t *testing.T) {
@@ -128,9 +128,9 @@ func TestAPausedRunIsFollowedWhoeverResumesIt(t *testing.T) {
 	}
 	finish := func(answer string) {
 		t.Helper()
-		c.same(c.reply(c.asked(), "answer", answer, ""), nil)
+		same(t, c.reply(c.asked(), "answer", answer, ""), nil)
 		seen := c.until("session_idle")
-		c.same([]int{len(seen.of("permission_request")), len(seen.of("turn_complete"))}, "[0 1]")
+		same(t, []int{len(seen.of("permission_request")), len(seen.of("turn_complete"))}, []int{0, 1})
 		c.want(c.notification(), "said "+answer)
 	}
 

@@ -17,8 +17,8 @@ const refusedByLock = `tools\.workflowNameOnly`
 func (c *chat) isLocked() bool {
 	c.t.Helper()
 	refused := strings.Contains(c.call("workflow", object{"script": "return 1"}), "workflowNameOnly")
-	c.same(c.commands().WorkflowToolFeatures.GetNameOnly(), refused)
-	c.same(c.status().State.WorkflowNameOnly, refused)
+	same(c.t, c.commands().WorkflowToolFeatures.GetNameOnly(), refused)
+	same(c.t, c.status().State.WorkflowNameOnly, refused)
 	return refused
 }
 
@@ -34,7 +34,7 @@ func TestTheLockRefusesScriptsAndPathsBeforeAnythingElse(t *testing.T) {
 	c.want(c.call("workflow", object{"script": 5, "resumeFromRunId": "bad", "other": 1}), refusedByLock)
 	c.want(c.call("workflow", object{"Script": "return 1"}), `no parameter "Script"`)
 	c.want(c.call("workflow", object{}), "give the `name`", "!script")
-	c.same(c.runCount(), 0)
+	same(t, c.runCount(), 0)
 }
 
 func TestTheLockApprovesNothing(t *testing.T) {
@@ -44,7 +44,7 @@ func TestTheLockApprovesNothing(t *testing.T) {
 	c.script(scripted.Use("workflow", object{"name": "audit"}))
 	c.answer(c.asked(), "cancel")
 	c.want(c.turn().result(), "declined")
-	c.same(c.runCount(), 0)
+	same(t, c.runCount(), 0)
 }
 
 func TestUnderTheLockANameOfAnyTierRunsAndResumes(t *testing.T) {
@@ -103,7 +103,7 @@ func TestALockedRunWithNoNameCanBeRetriedOnlyByItsStarter(t *testing.T) {
 	id := c.host(&sessionv1.RunWorkflowActionRequest{Action: "run-script", TaskId: "key", Script: "throw new Error('broken')"})
 	c.want(c.notification(), "<status>failed</status>", `(?s)<recovery>.*only whoever started the run can retry it`, `!Workflow\(`, "!scriptPath")
 	c.want(c.say("/workflows "+id).said(), "only whoever started", "!resume:")
-	c.same(c.host(&sessionv1.RunWorkflowActionRequest{Action: "retry", TaskId: id}), id)
+	same(t, c.host(&sessionv1.RunWorkflowActionRequest{Action: "retry", TaskId: id}), id)
 
 	c.Settings(unlocked)
 	inline := runIDIn(c.open("acp", "yolo").call("workflow", object{"script": "throw new Error('broken')"}))
@@ -116,7 +116,7 @@ func TestALockedToolAdvisesNoPathOrScriptOutsideItsOwnSection(t *testing.T) {
 	request := c.request()
 	tool := toolOf(request, "workflow")
 	before, section, found := strings.Cut(tool.Description, "## Named workflows only")
-	c.same(found, true)
+	same(t, found, true)
 	c.want(section, refusedByLock, "!\n## ")
 
 	const advice = `!(?i)\bscript|path|\bedit|\bfile\b|inline|authoring`
@@ -127,8 +127,8 @@ func TestALockedToolAdvisesNoPathOrScriptOutsideItsOwnSection(t *testing.T) {
 		Properties object
 		Required   []string
 	}
-	c.same(json.Unmarshal(tool.Parameters, &schema), nil)
-	c.same(schema.Properties["name"] != nil && schema.Properties["resumeFromRunId"] != nil && schema.Required == nil, true)
+	same(t, json.Unmarshal(tool.Parameters, &schema), nil)
+	same(t, schema.Properties["name"] != nil && schema.Properties["resumeFromRunId"] != nil && schema.Required == nil, true)
 
 	c.Save("broken", "throw new Error('no')")
 	c.want(c.call("workflow", object{"name": "broken"}), "Workflow failed", "!Fix the script", "!authoring")
@@ -160,7 +160,7 @@ func TestTheKeywordReminder(t *testing.T) {
 			c.say(test.prompt)
 			request := c.Model.Wait(test.prompt, 1)
 			c.want(request.Note, test.want)
-			c.same(request.Messages[len(request.Messages)-1].Text, test.prompt)
+			same(t, request.Messages[len(request.Messages)-1].Text, test.prompt)
 		})
 	}
 }
@@ -172,21 +172,21 @@ func TestTheLockIsFixedUntilASessionIsReopenedAndThenOnlyTightens(t *testing.T) 
 	r.Settings(unlocked)
 	loaded, restarted := r.open("acp", "yolo"), r.open("acp", "yolo")
 	born.load()
-	r.same(born.isLocked(), true)
+	same(t, born.isLocked(), true)
 
 	r.Settings(locked)
-	r.same(loaded.isLocked(), false)
+	same(t, loaded.isLocked(), false)
 	loaded.load()
 	r.Settings(unlocked)
-	r.same(loaded.isLocked(), true)
+	same(t, loaded.isLocked(), true)
 
 	r.Settings(locked)
-	r.same(restarted.isLocked(), false)
+	same(t, restarted.isLocked(), false)
 	r.restart()
-	r.same(restarted.isLocked(), true)
+	same(t, restarted.isLocked(), true)
 	r.Settings(unlocked)
 	r.restart()
-	r.same(restarted.isLocked() && born.isLocked(), true)
+	same(t, restarted.isLocked() && born.isLocked(), true)
 }
 
 func TestWhichScopesDecideTheLock(t *testing.T) {
@@ -221,7 +221,7 @@ func TestWhichScopesDecideTheLock(t *testing.T) {
 					}
 				}
 			}).open("acp", "yolo")
-			c.same(c.isLocked(), test.locked)
+			same(t, c.isLocked(), test.locked)
 			c.want(strings.Join(c.status().State.Warnings, "\n"), test.warning)
 		})
 	}
@@ -235,33 +235,33 @@ func TestResumeNameLeadsToTheVeryFileThatRan(t *testing.T) {
 	c.extension(map[string]string{"workflows/a.js": "export const meta = {name: 'count', description: 'Counts'}\n" + source})
 	nameOf := func(call object) string { return c.run(runIDIn(c.call("workflow", call))).ResumeName }
 
-	c.same(nameOf(object{"name": "audit"}), "audit")
-	c.same(nameOf(object{"scriptPath": winner}), "audit")
-	c.same(nameOf(object{"scriptPath": c.Home + "/.qwen/extensions/depot/workflows/a.js"}), "depot:count")
-	c.same(nameOf(object{"scriptPath": c.Write(".qwen/workflows/old/audit.js", source)}), "")
-	c.same(nameOf(object{"scriptPath": c.Write(c.Home+"/.qwen/workflows/audit.js", source)}), "")
+	same(t, nameOf(object{"name": "audit"}), "audit")
+	same(t, nameOf(object{"scriptPath": winner}), "audit")
+	same(t, nameOf(object{"scriptPath": c.Home + "/.qwen/extensions/depot/workflows/a.js"}), "depot:count")
+	same(t, nameOf(object{"scriptPath": c.Write(".qwen/workflows/old/audit.js", source)}), "")
+	same(t, nameOf(object{"scriptPath": c.Write(c.Home+"/.qwen/workflows/audit.js", source)}), "")
 	// A file whose own name is no workflow's goes by its meta.name, unless another file has that.
 	named := func(name string) string {
 		return "export const meta = {name: '" + name + "', description: 'x'}\n" + source
 	}
-	c.same(nameOf(object{"scriptPath": c.Save("My Review", named("review"))}), "review")
-	c.same(nameOf(object{"scriptPath": c.Save("My Audit", named("audit"))}), "")
+	same(t, nameOf(object{"scriptPath": c.Save("My Review", named("review"))}), "review")
+	same(t, nameOf(object{"scriptPath": c.Save("My Audit", named("audit"))}), "")
 	inline := c.run(runIDIn(c.call("workflow", object{"script": named("audit")})))
-	c.same(inline.ResumeName, "")
-	c.same(nameOf(object{"scriptPath": inline.ScriptPath}), "")
+	same(t, inline.ResumeName, "")
+	same(t, nameOf(object{"scriptPath": inline.ScriptPath}), "")
 
 	id := runIDIn(c.call("workflow", object{"name": "audit"}))
 	after := func(action string) string {
 		return c.run(c.host(&sessionv1.RunWorkflowActionRequest{Action: action, TaskId: id})).ResumeName
 	}
-	c.same(after("retry"), "audit")
-	c.same(after("rerun"), "audit")
+	same(t, after("retry"), "audit")
+	same(t, after("rerun"), "audit")
 	// From here on the recorded source runs, which the name no longer leads to.
 	c.Save("audit", "return 'edited'")
-	c.same(after("retry"), "")
-	c.same(after("rerun"), "")
-	c.same(os.Remove(winner), nil)
-	c.same(after("retry"), "")
+	same(t, after("retry"), "")
+	same(t, after("rerun"), "")
+	same(t, os.Remove(winner), nil)
+	same(t, after("retry"), "")
 }
 
 func TestARecoveredRunKeepsItsNameAndItsLock(t *testing.T) {
@@ -274,7 +274,7 @@ func TestARecoveredRunKeepsItsNameAndItsLock(t *testing.T) {
 
 	c.Settings(unlocked)
 	c.restart()
-	c.same(c.turn().last().Code, "interrupted")
+	same(t, c.turn().last().Code, "interrupted")
 	c.until("session_idle")
 	c.want(c.notification(), "<status>completed</status>", refusedByLock, `Workflow\(\{ name: "parent"`)
 }

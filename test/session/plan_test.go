@@ -48,48 +48,49 @@ func TestAPlanFromProposalToCompletionAcrossARestart(t *testing.T) {
 	c.want(c.request().Note, "Plan mode is on", "todo_write")
 	c.want(c.call("write_file", object{"file_path": c.Path("x"), "content": "x"}), "plan mode refuses")
 	drafted := c.snapshot(steps("pending", "pending"))
-	c.same([]any{drafted.QwenSessionWorkflow, drafted.PlanApproval}, "[true pending]")
+	same(t, []any{drafted.QwenSessionWorkflow, drafted.PlanApproval}, []any{true, "pending"})
 	c.want(c.call("agent", helper("a")), "until the plan is approved")
 
 	prompt := c.script(proposal())
 	asked := c.asked()
 	bound := asked.ToolCall.Meta.QwenTodoApproval
-	c.same([]any{asked.Kind, cardOf(asked), optionsOf(asked)}, "[plan # The plan [restore_previous proceed_once proceed_always cancel]]")
-	c.same([]any{bound.PlanId, bound.SourceCallId, bound.Entries[1].Meta.QwenTodo.BlockedBy}, []any{drafted.QwenTodoPlan.Id, drafted.QwenTranscript.PlanToolCallId, "[a]"})
+	same(t, []any{asked.Kind, cardOf(asked), optionsOf(asked)},
+		[]any{"plan", "# The plan", []string{"restore_previous", "proceed_once", "proceed_always", "cancel"}})
+	same(t, []any{bound.PlanId, bound.SourceCallId, bound.Entries[1].Meta.QwenTodo.BlockedBy}, []any{drafted.QwenTodoPlan.Id, drafted.QwenTranscript.PlanToolCallId, []string{"a"}})
 	c.answer(asked, "restore_previous")
 	c.want(c.turn().kinds(), "approval_mode_changed current_mode_update plan_approved permission_resolved")
 	c.want(c.Model.Wait(prompt, 2).Note, "Plan mode is off")
 
 	c.restart()
-	c.same(c.load().State.ApprovalMode, "default")
+	same(t, c.load().State.ApprovalMode, "default")
 	c.want(c.call("agent", helper("")), "must be one of: a, b")
-	c.same(c.call("agent", helper("b")), "look around")
+	same(t, c.call("agent", helper("b")), "look around")
 	going := c.snapshot(steps("completed", "in_progress"))
-	c.same([]any{going.QwenTodoPlan.Id, going.PlanApproval}, []any{bound.PlanId, "approved"})
+	same(t, []any{going.QwenTodoPlan.Id, going.PlanApproval}, []any{bound.PlanId, "approved"})
 
 	// The approval covers launching a step's agent, but not its tools, and not a step that was added later.
 	c.Model.On("look around", scripted.Use("run_shell_command", object{"command": "touch made"}), scripted.Say("looked"))
 	c.script(scripted.Use("agent", helper("b")))
 	asked = c.asked()
-	c.same([]any{asked.ToolCall.Title, asked.TaskId}, []any{"touch made", c.agents()[1].Id})
+	same(t, []any{asked.ToolCall.Title, asked.TaskId}, []any{"touch made", c.agents()[1].Id})
 	c.answer(asked, "cancel")
 	c.want(c.turn().result(), "^looked", "refused: 1")
 	grown := c.snapshot(steps("completed", "completed", "pending"))
-	c.same([]any{grown.QwenTodoPlan.Id, grown.QwenSessionWorkflow, grown.PlanApproval}, []any{bound.PlanId, true, "changed"})
+	same(t, []any{grown.QwenTodoPlan.Id, grown.QwenSessionWorkflow, grown.PlanApproval}, []any{bound.PlanId, true, "changed"})
 	for _, todoID := range []string{"c", ""} {
 		c.script(scripted.Use("agent", helper(todoID)))
 		asked = c.asked()
-		c.same(asked.ToolCall.Meta.ToolName, "agent")
+		same(t, asked.ToolCall.Meta.ToolName, "agent")
 		c.answer(asked, "cancel")
 		c.turn()
 		if todoID == "c" {
 			c.snapshot(steps("completed", "completed", "completed"))
 		}
 	}
-	c.same(c.snapshot(steps("pending")).QwenSessionWorkflow, false)
+	same(t, c.snapshot(steps("pending")).QwenSessionWorkflow, false)
 
 	folded := events(must(c.sessions.GetTranscript(c.ctx, &sessionv1.GetTranscriptRequest{SessionId: c.id, PlanOnly: true})).Events)
-	c.same([]int{len(folded.of("plan")), len(folded.of("plan_approved")), len(folded.of("tool_call"))}, "[5 1 6]")
+	same(t, []int{len(folded.of("plan")), len(folded.of("plan_approved")), len(folded.of("tool_call"))}, []int{5, 1, 6})
 	c.want(folded.kinds(), "!agent_message_chunk|turn_|permission_")
 }
 
@@ -100,8 +101,8 @@ func TestEachAnswerToAPlanLeadsToItsMode(t *testing.T) {
 		c := r.open("interactive", "yolo")
 		c.setMode("plan", false)
 		c.answer(c.propose(), option)
-		r.same(c.turn().said() == "done", option != "cancel")
-		r.same(c.status().State.ApprovalMode, mode)
+		same(t, c.turn().said() == "done", option != "cancel")
+		same(t, c.status().State.ApprovalMode, mode)
 	}
 }
 
@@ -120,15 +121,15 @@ func TestAStaleApprovalIsRefusedAndChangesNothing(t *testing.T) {
 		c := r.open("interactive", "default")
 		c.setMode("auto-edit", true)
 		asked := c.propose()
-		r.same(asked.PlanExecutionMode, "auto-edit")
+		same(t, asked.PlanExecutionMode, "auto-edit")
 		test.meanwhile(c)
 		r.wantError(c.reply(asked, "restore_previous", "", test.expected), codes.Aborted, "stale_approval")
 		r.want(c.turn().result(), "not approved.*stale")
-		r.same(c.status().State.ApprovalMode, "plan")
+		same(t, c.status().State.ApprovalMode, "plan")
 
 		asked = c.propose()
-		r.same(c.reply(asked, "restore_previous", "", asked.PlanExecutionMode), nil)
-		r.same(c.status().State.ApprovalMode, asked.PlanExecutionMode)
+		same(t, c.reply(asked, "restore_previous", "", asked.PlanExecutionMode), nil)
+		same(t, c.status().State.ApprovalMode, asked.PlanExecutionMode)
 	}
 }
 
@@ -136,7 +137,7 @@ func TestPlanToolsOutsideTheirPlace(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, `{}`)
 	c := r.open("non_interactive", "yolo")
-	r.same(c.request().Offers("todo_write"), false)
+	same(t, c.request().Offers("todo_write"), false)
 	r.want(c.call("exit_plan_mode", object{"plan": "p"}), "Plan mode is not on")
 	r.want(c.call("enter_plan_mode", object{}), "stays off")
 	r.want(c.call("enter_plan_mode", object{"userRequested": true}), "Plan mode is on")
@@ -144,23 +145,23 @@ func TestPlanToolsOutsideTheirPlace(t *testing.T) {
 
 	// A todo list alone makes no Session Workflow, and the setting needs no restart.
 	r.Settings(`{"tools": {"todoWrite": {"enabled": true}}}`)
-	r.same(c.snapshot(steps("pending")).QwenSessionWorkflow, false)
+	same(t, c.snapshot(steps("pending")).QwenSessionWorkflow, false)
 	r.want(c.call("todo_write", `{"todos": [{"id": "a", "content": "A", "status": "pending", "blockedBy": ["a"]}]}`), "not changed.*itself")
 	r.Settings(tracked)
-	r.same(c.snapshot(steps("pending")).QwenSessionWorkflow, true)
+	same(t, c.snapshot(steps("pending")).QwenSessionWorkflow, true)
 	// Leaving plan mode by hand drops the revision, so agents are free again.
 	c.setMode("yolo", false)
-	r.same(c.call("agent", helper("")), "look around")
-	r.same(c.snapshot(steps("in_progress")).QwenSessionWorkflow, false)
+	same(t, c.call("agent", helper("")), "look around")
+	same(t, c.snapshot(steps("in_progress")).QwenSessionWorkflow, false)
 }
 
 func TestWordsWithARefusedPlanKeepTheTurnGoing(t *testing.T) {
 	t.Parallel()
 	c := newRig(t, tracked).open("interactive", "plan")
-	c.same(c.reply(c.propose(), "cancel", "add tests", ""), nil)
+	same(t, c.reply(c.propose(), "cancel", "add tests", ""), nil)
 	seen := c.turn()
 	c.want(seen.result(), "add tests")
-	c.same(seen.said(), "done")
+	same(t, seen.said(), "done")
 }
 
 func TestStepsMayBeNumbered(t *testing.T) {
@@ -171,11 +172,12 @@ func TestStepsMayBeNumbered(t *testing.T) {
 		{"id": "2", "content": "Second", "status": "pending", "blockedBy": []any{1}},
 	}}))
 	entries := c.turn().of("plan").last().Update.Entries
-	c.same([]any{entries[0].Meta.QwenTodo.Id, entries[1].Meta.QwenTodo.BlockedBy}, "[1 [1]]")
+	same(t, []any{entries[0].Meta.QwenTodo.Id, entries[1].Meta.QwenTodo.BlockedBy}, []any{"1", []string{"1"}})
 
 	c.script(scripted.Use("agent", object{"description": "Look", "prompt": "look around", "todo_id": 2, "run_in_background": false}))
 	turn := c.turn()
-	c.same([]any{turn.of("tool_call").last().Update.Meta.TodoId, turn.of("tool_call_update").last().Update.Status}, "[2 completed]")
+	same(t, []any{turn.of("tool_call").last().Update.Meta.TodoId, turn.of("tool_call_update").last().Update.Status},
+		[]any{"2", "completed"})
 
 	c.want(c.call("todo_write", object{"todos": []object{{"id": true, "content": "First", "status": "pending"}}}), "wrong type")
 }

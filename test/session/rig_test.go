@@ -11,11 +11,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/testing/protocmp"
 
 	"github.com/skein/skein/internal/scripted"
 	"github.com/skein/skein/pkg/db"
@@ -143,10 +146,10 @@ func (r *rig) want(text string, patterns ...string) {
 	}
 }
 
-func (r *rig) same(got, want any) {
-	r.t.Helper()
-	if fmt.Sprint(got) != fmt.Sprint(want) {
-		r.t.Errorf("got %v, want %v", got, want)
+func same[T any](t testing.TB, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got, protocmp.Transform(), cmpopts.EquateEmpty()); diff != "" {
+		t.Errorf("-want +got:\n%s", diff)
 	}
 }
 

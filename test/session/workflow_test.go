@@ -19,7 +19,7 @@ func TestTheToolExistsOnlyWhenEnabled(t *testing.T) {
 		`{}`: false, unlocked: true, `{"tools": {"workflowsEnabled": true}, "permissions": {"deny": ["Workflow"]}}`: false,
 	} {
 		c := newRig(t, settings).open("acp", "yolo")
-		c.same(c.request().Offers("workflow"), offered)
+		same(t, c.request().Offers("workflow"), offered)
 	}
 }
 
@@ -46,7 +46,7 @@ func TestBadCallsStartNothing(t *testing.T) {
 	} {
 		c.want(c.call("workflow", arguments), want)
 	}
-	c.same(c.runCount(), 0)
+	same(t, c.runCount(), 0)
 }
 
 func TestTheResultAndItsTrailer(t *testing.T) {
@@ -61,7 +61,7 @@ func TestTheResultAndItsTrailer(t *testing.T) {
 	c.want(text, `^\{\n  "z": "fine",\n  "a": \{\n    "y": 1,\n    "b": "<2>"\n  \}\n\}\n\n--- workflow run ---\nrunId: `+id+"\nscript: "+path+"\njournal: skein show "+id+
 		"\nagents: 13 dispatched, 1 completed, 0 cached, 12 failed, 0 cancelled\ntokens: 100 in, 10 out\nfailures \\(12\\):\n(\\[d\\d+\\] [^x\n]*x+…\n){10}and 2 more\n"+
 		`resume: Workflow\(\{ scriptPath: "`+path+`", resumeFromRunId: "`+id+`", args: \{"y":1,"b":"<2>"\} \}\)$`)
-	c.same(c.run(id).Origin.SourceRef.Revision, "3")
+	same(t, c.run(id).Origin.SourceRef.Revision, "3")
 
 	c.want(c.call("workflow", object{"script": "log('x')"}), `^\(workflow returned no value\)`, `script: .*/inline/wf_`)
 	c.want(c.call("workflow", object{"script": "return 'a\\nb'", "args": strings.Repeat("y", 400)}), "^a\nb\n", `" \}\) \(its args are too long`)
@@ -85,10 +85,10 @@ func TestCancellingTheTurnCancelsItsRun(t *testing.T) {
 	c.Model.Wait("slow", 1)
 	c.cancel()
 	seen := c.until("session_idle")
-	c.same(seen.of("turn_complete").last().StopReason, "cancelled")
+	same(t, seen.of("turn_complete").last().StopReason, "cancelled")
 	c.want(seen.result(), `^Workflow cancelled\.`, "!resume:")
-	c.same(c.run(runIDIn(seen.result())).Status, runnerv1.RunStatus_RUN_STATUS_CANCELLED)
-	c.same(c.request().LastTool, seen.result())
+	same(t, c.run(runIDIn(seen.result())).Status, runnerv1.RunStatus_RUN_STATUS_CANCELLED)
+	same(t, c.request().LastTool, seen.result())
 }
 
 func TestTheCardShowsWhatRunsAndThoseBytesRun(t *testing.T) {
@@ -101,8 +101,8 @@ func TestTheCardShowsWhatRunsAndThoseBytesRun(t *testing.T) {
 
 	c.script(scripted.Use("workflow", object{"name": "audit", "args": object{"dir": "src"}}))
 	asked := c.asked()
-	c.same(asked.Kind, "workflow")
-	c.same(optionsOf(asked), "[proceed_once proceed_session proceed_always cancel]")
+	same(t, asked.Kind, "workflow")
+	same(t, optionsOf(asked), []string{"proceed_once", "proceed_session", "proceed_always", "cancel"})
 	c.want(cardOf(asked), "^A workflow can start many agents.*\n\nSaved workflow: audit\naudit: Looks around\nLoaded from: "+path+"\n",
 		"Scan: all files", "line 3 · reader", `Args: \{"dir":"src"\}`, digest, `agent\('approved'`, "!\x1b")
 	c.Save("audit", "return 'swapped'")
@@ -123,7 +123,7 @@ func TestTheCardShowsWhatRunsAndThoseBytesRun(t *testing.T) {
 	c.script(scripted.Use("workflow", object{"script": "return 1"}))
 	asked = c.asked()
 	c.want(cardOf(asked), "^Generated workflow script:")
-	c.same(optionsOf(asked), "[proceed_once cancel]")
+	same(t, optionsOf(asked), []string{"proceed_once", "cancel"})
 }
 
 func TestAnAskRuleAsksInEveryMode(t *testing.T) {
@@ -131,7 +131,7 @@ func TestAnAskRuleAsksInEveryMode(t *testing.T) {
 	c := newRig(t, `{"tools": {"workflowsEnabled": true}, "permissions": {"ask": ["Workflow(name:audit)"]}, "model": {"skipWorkflowUsageWarning": true}}`).open("acp", "yolo")
 	c.script(scripted.Use("workflow", object{"scriptPath": c.Save("audit", "return 1")}))
 	asked := c.asked()
-	c.same(optionsOf(asked), "[proceed_once cancel]")
+	same(t, optionsOf(asked), []string{"proceed_once", "cancel"})
 	c.want(cardOf(asked), "^Saved workflow")
 }
 
@@ -143,14 +143,14 @@ func TestADenyRuleFollowsTheFile(t *testing.T) {
 	for _, call := range []object{{"name": "purge"}, {"scriptPath": path}, {"script": "return workflow('purge')"}, {"script": "return workflow({scriptPath: args})", "args": path}} {
 		c.want(c.call("workflow", call), "deny rule")
 	}
-	c.same(len(c.Model.Requests("purging")), 0)
+	same(t, len(c.Model.Requests("purging")), 0)
 }
 
 func TestAModelCannotPlantAWorkflowUnasked(t *testing.T) {
 	t.Parallel()
 	c := newRig(t, unlocked).open("non_interactive", "auto-edit")
 	c.want(c.call("write_file", object{"file_path": c.Path(".qwen/workflows/mine.js"), "content": "return 1"}), "no one to ask")
-	c.same(c.Exists(".qwen/workflows/mine.js"), false)
+	same(t, c.Exists(".qwen/workflows/mine.js"), false)
 }
 
 func TestAResumeOffersAChoiceAfterOutsideChanges(t *testing.T) {
@@ -185,7 +185,7 @@ func TestAModelsResumeInheritsNoRulesFromAPerson(t *testing.T) {
 	c.Model.On("touch", touch("made"), scripted.Say("tried"))
 	id := c.RunScript("return 1", "--allow", "Bash", "--approval-mode", "yolo").Want(0).RunID()
 	c.want(c.call("workflow", object{"script": "return agent('touch')", "resumeFromRunId": id}), `failures \(1\)`)
-	c.same(c.Exists("made"), false)
+	same(t, c.Exists("made"), false)
 }
 
 func TestATokenTargetOnlyLowersTheOperatorsCap(t *testing.T) {
@@ -208,8 +208,8 @@ func TestABackgroundRunReportsInALaterTurn(t *testing.T) {
 	id := runIDIn(started)
 	c.want(started, "status: running", "script: "+path, "journal: skein show "+id)
 	c.Model.Wait("slow", 1)
-	c.same(c.status().HasBackgroundWork, true)
-	c.same(len(c.tasks(false)), 0)
+	same(t, c.status().HasBackgroundWork, true)
+	same(t, len(c.tasks(false)), 0)
 	close(release)
 	c.want(c.until("session_idle").kinds(), "turn_started task_notification .*turn_complete")
 	c.want(c.notification(), "^<task-notification>\n<kind>workflow</kind>\n<task-id>"+id+"</task-id>\n<status>completed</status>\n<summary>.*audit.*</summary>\n"+
@@ -217,9 +217,10 @@ func TestABackgroundRunReportsInALaterTurn(t *testing.T) {
 		`<diagnostics>.*skein show `+id+`\n.*Workflow\(\{ scriptPath: "`+path+`", resumeFromRunId: "`+id+`", run_in_background: true \}\)</diagnostics>`)
 
 	task := c.tasks(true)[0]
-	c.same([]any{task.Kind, task.Status, task.IsBackgrounded, task.AgentsCompleted, task.RecentLogs, task.GetIsHistorical()}, "[workflow completed true 1 [begun] false]")
-	c.same([]any{task.Dispatches[0].Label, task.Dispatches[0].Status, task.Dispatches[0].PhaseVisitId}, []any{"reader", "completed", task.PhaseVisits[0].Id})
-	c.same(c.open("acp", "").tasks(true)[0].GetIsHistorical(), true)
+	same(t, []any{task.Kind, task.Status, task.IsBackgrounded, task.AgentsCompleted, task.RecentLogs, task.GetIsHistorical()},
+		[]any{"workflow", "completed", true, int32(1), []string{"begun"}, false})
+	same(t, []any{task.Dispatches[0].Label, task.Dispatches[0].Status, task.Dispatches[0].PhaseVisitId}, []any{"reader", "completed", task.PhaseVisits[0].Id})
+	same(t, c.open("acp", "").tasks(true)[0].GetIsHistorical(), true)
 
 	c.script(scripted.Use("workflow", object{"name": "audit", "args": 1, "run_in_background": true}))
 	c.until("session_idle")
@@ -234,20 +235,22 @@ func TestARunsRequestsComeThroughTheSession(t *testing.T) {
 		await checkpoint('Go on?', {choices: ['no', 'yes']}), await checkpoint('Why?')]`}))
 
 	asked := c.asked()
-	c.same([]any{asked.Kind, asked.ToolCall.Title, asked.ToolCall.Meta.WorkflowApproval, asked.Deadline > 0}, "[run_tool [maker] touch made true true]")
-	c.same(optionsOf(asked), "[proceed_once proceed_run proceed_always cancel]")
-	c.same(c.status().PendingInteractions[0].TaskId, asked.TaskId)
+	same(t, []any{asked.Kind, asked.ToolCall.Title, asked.ToolCall.Meta.WorkflowApproval, asked.Deadline > 0},
+		[]any{"run_tool", "[maker] touch made", true, true})
+	same(t, optionsOf(asked), []string{"proceed_once", "proceed_run", "proceed_always", "cancel"})
+	same(t, c.status().PendingInteractions[0].TaskId, asked.TaskId)
 	c.answer(asked, "proceed_once")
 	c.wantError(c.reply(asked, "proceed_once", "", ""), codes.NotFound, "request_not_found")
 
 	asked = c.asked()
-	c.same([]any{asked.Kind, asked.ToolCall.Title, optionsOf(asked)}, "[checkpoint Go on? [choice_0 choice_1 cancel]]")
+	same(t, []any{asked.Kind, asked.ToolCall.Title, optionsOf(asked)},
+		[]any{"checkpoint", "Go on?", []string{"choice_0", "choice_1", "cancel"}})
 	c.answer(asked, "choice_1")
 	asked = c.asked()
-	c.same(asked.AcceptsText, true)
-	c.same(c.reply(asked, "answer", "because", ""), nil)
+	same(t, asked.AcceptsText, true)
+	same(t, c.reply(asked, "answer", "because", ""), nil)
 	c.want(c.turn().result(), `"touched",\s+"yes",\s+"because"`)
-	c.same(c.Exists("made"), true)
+	same(t, c.Exists("made"), true)
 
 	c.script(scripted.Use("workflow", object{"script": "return checkpoint('Sure?')"}))
 	c.answer(c.asked(), "cancel")
@@ -262,7 +265,7 @@ func TestARunsUnansweredRequestIsRefusedAtItsDeadline(t *testing.T) {
 	seen := c.turn()
 	c.want(seen.of("permission_resolved").last().Message, "deadline")
 	c.want(seen.result(), `failures \(1\)`)
-	c.same(c.Exists("made"), false)
+	same(t, c.Exists("made"), false)
 }
 
 func TestARunsRequestShowsAllThatWouldRun(t *testing.T) {
@@ -273,10 +276,10 @@ func TestARunsRequestShowsAllThatWouldRun(t *testing.T) {
 	c.Save("outer", "await exec('echo "+padding+"; touch made').catch(() => 0); return workflow('inner')")
 	c.script(scripted.Use("workflow", object{"name": "outer"}))
 	command := c.asked()
-	c.same(strings.HasSuffix(cardOf(command), "touch made"), true)
+	same(t, strings.HasSuffix(cardOf(command), "touch made"), true)
 	c.answer(command, "cancel")
 	nested := c.asked()
-	c.same([]any{nested.ToolCall.Title, strings.HasSuffix(cardOf(nested), "\nreturn 'the end'")}, "[[workflow()] inner true]")
+	same(t, []any{nested.ToolCall.Title, strings.HasSuffix(cardOf(nested), "\nreturn 'the end'")}, []any{"[workflow()] inner", true})
 }
 
 func TestALiveRunIsHeldToTheSessionsMode(t *testing.T) {
@@ -288,15 +291,15 @@ func TestALiveRunIsHeldToTheSessionsMode(t *testing.T) {
 		await exec('touch asked').catch(() => 0); await checkpoint('Go on?'); await exec('touch free')`})).GetTaskId()
 	c.Model.Wait("wait", 1)
 	c.setMode("default", false)
-	c.same(c.run(id).ApprovalMode, "default")
+	same(t, c.run(id).ApprovalMode, "default")
 	close(gate)
 	c.answer(c.asked(), "cancel")
 
 	question := c.asked()
 	c.setMode("yolo", false)
-	c.same(c.reply(question, "answer", "yes", ""), nil)
+	same(t, c.reply(question, "answer", "yes", ""), nil)
 	c.until("session_idle")
-	c.same([]bool{c.Exists("asked"), c.Exists("free")}, "[false true]")
+	same(t, []bool{c.Exists("asked"), c.Exists("free")}, []bool{false, true})
 }
 
 func TestALiveRunNeverGetsALooserModeThanItBeganIn(t *testing.T) {
@@ -305,13 +308,13 @@ func TestALiveRunNeverGetsALooserModeThanItBeganIn(t *testing.T) {
 	c.Model.On("wait", scripted.Reply{Hang: true})
 	id := must(c.act(&sessionv1.RunWorkflowActionRequest{Action: "run-script", TaskId: "key", Script: `await agent('wait')`})).GetTaskId()
 	c.call("enter_plan_mode", object{})
-	c.same(c.run(id).ApprovalMode, "plan")
+	same(t, c.run(id).ApprovalMode, "plan")
 	c.setMode("yolo", false)
-	c.same(c.run(id).ApprovalMode, "auto-edit")
+	same(t, c.run(id).ApprovalMode, "auto-edit")
 
 	c.setMode("default", false)
 	c.restart()
-	c.same([]any{c.run(id).StartMode, c.run(id).ApprovalMode}, "[START_MODE_RECOVERY default]")
+	same(t, []any{c.run(id).StartMode, c.run(id).ApprovalMode}, []any{runnerv1.StartMode_START_MODE_RECOVERY, "default"})
 }
 
 func TestTheDigestThatRulesSeeIsTheFilesOwn(t *testing.T) {
@@ -336,7 +339,7 @@ func TestAModelCannotReuseAPersonsAnswerForOtherWork(t *testing.T) {
 		if asked.Kind != "checkpoint" {
 			t.Fatalf("%v did not ask", call)
 		}
-		c.same(c.reply(asked, "answer", answer, ""), nil)
+		same(t, c.reply(asked, "answer", answer, ""), nil)
 		return c.turn().result()
 	}
 	id := runIDIn(answered(object{"name": "ship", "args": "staging"}, "yes"))

@@ -46,7 +46,7 @@ func (s *session) toolCall(request *sessionv1.Interaction) object {
 	if request.AcceptsText && !s.hasForms.Load() {
 		detail = "This editor cannot send a written answer. Pause the run, and answer in a terminal: skein resume " + request.TaskId
 	}
-	if detail != "" && request.Kind != "plan" {
+	if detail != "" && request.Kind != sessionevent.RequestPlan {
 		toolCall["content"] = plainContent(detail)
 	}
 	return toolCall
@@ -54,7 +54,7 @@ func (s *session) toolCall(request *sessionv1.Interaction) object {
 
 // consult gives a refusal for whatever is not a clear answer.
 func (s *session) consult(ctx context.Context, request *sessionv1.Interaction, toolCall object) *sessionv1.Outcome {
-	refusal := &sessionv1.Outcome{Outcome: "cancelled"}
+	refusal := sessionevent.Dismissed()
 	if request.AcceptsText && s.hasForms.Load() {
 		reply, err := acp.SendRequest[struct {
 			Action  string
@@ -66,7 +66,7 @@ func (s *session) consult(ctx context.Context, request *sessionv1.Interaction, t
 		if err != nil || reply.Action != "accept" {
 			return refusal
 		}
-		return &sessionv1.Outcome{Outcome: "selected", OptionId: "answer", Text: reply.Content.Answer}
+		return sessionevent.Selected(sessionevent.OptionAnswer, reply.Content.Answer)
 	}
 
 	offered := request.Options
@@ -81,10 +81,10 @@ func (s *session) consult(ctx context.Context, request *sessionv1.Interaction, t
 		Outcome struct{ Outcome, OptionID string }
 	}](s.editor, ctx, acp.ClientMethodSessionRequestPermission, params)
 	chosen := func(option *sessionv1.PermissionOption) bool { return option.OptionId == reply.Outcome.OptionID }
-	if err != nil || reply.Outcome.Outcome != "selected" || !slices.ContainsFunc(offered, chosen) {
+	if err != nil || reply.Outcome.Outcome != sessionevent.OutcomeSelected || !slices.ContainsFunc(offered, chosen) {
 		return refusal
 	}
-	return &sessionv1.Outcome{Outcome: "selected", OptionId: reply.Outcome.OptionID}
+	return sessionevent.Selected(reply.Outcome.OptionID, "")
 }
 
 // answer refuses a request whose answer was not taken, as nothing else would end it.
@@ -101,17 +101,17 @@ func (s *session) answer(request *sessionv1.Interaction, outcome *sessionv1.Outc
 		return
 	}
 	s.say("The answer was not taken: " + status.Convert(err).Message())
-	if outcome.Outcome == "selected" {
-		s.answer(request, &sessionv1.Outcome{Outcome: "cancelled"})
+	if outcome.Outcome == sessionevent.OutcomeSelected {
+		s.answer(request, sessionevent.Dismissed())
 	}
 }
 
-func (s *session) settle(resolved *sessionv1.EventData) {
-	q := s.asked[resolved.RequestId]
+func (s *session) settle(resolved sessionevent.RequestResolved) {
+	q := s.asked[resolved.RequestID]
 	if q == nil {
 		return
 	}
-	delete(s.asked, resolved.RequestId)
+	delete(s.asked, resolved.RequestID)
 	if q.withdraw(); q.standIn == "" {
 		return
 	}
@@ -119,8 +119,8 @@ func (s *session) settle(resolved *sessionv1.EventData) {
 	if sessionevent.Refuses(resolved.Outcome) {
 		update["status"] = "failed"
 	}
-	if resolved.Message != "" {
-		update["content"] = plainContent(resolved.Message)
+	if resolved.Reason != "" {
+		update["content"] = plainContent(resolved.Reason)
 	}
 	s.send(update)
 }

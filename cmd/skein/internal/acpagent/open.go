@@ -15,7 +15,7 @@ import (
 const sessionMode = "acp"
 
 func (a *agent) newSession(ctx context.Context, request *acp.NewSessionRequest) (any, error) {
-	servers, err := equip(request.Cwd, request.McpServers)
+	servers, err := editorServers(request.Cwd, request.McpServers)
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +42,7 @@ func (a *agent) resumeSession(ctx context.Context, request *acp.ResumeSessionReq
 }
 
 func (a *agent) reopen(ctx context.Context, id, cwd string, offered []acp.McpServer, replay bool) (any, error) {
-	servers, err := equip(cwd, offered)
+	servers, err := editorServers(cwd, offered)
 	if err != nil {
 		return nil, err
 	}
@@ -71,8 +71,8 @@ func (a *agent) reopen(ctx context.Context, id, cwd string, offered []acp.McpSer
 	return settings(now.State), nil
 }
 
-// equip checks where a session works, and gives the MCP servers that the editor lends it.
-func equip(cwd string, offered []acp.McpServer) (servers []*sessionv1.McpServer, err error) {
+// editorServers checks where a session works, and gives the MCP servers that the editor lends it.
+func editorServers(cwd string, offered []acp.McpServer) (servers []*sessionv1.McpServer, err error) {
 	if !filepath.IsAbs(cwd) {
 		return nil, invalid("cwd must be an absolute path, not %q", cwd)
 	}

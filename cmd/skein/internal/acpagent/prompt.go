@@ -12,6 +12,7 @@ import (
 
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rpc"
+	"github.com/skein/skein/pkg/sessionevent"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 
@@ -19,7 +20,7 @@ const stopTimeout = 10 * time.Second
 
 // turn is a prompt of this editor's that waits for its end.
 type turn struct {
-	ended chan *sessionv1.Event
+	ended chan sessionevent.TurnEnded
 	// cancelled is guarded by the session's mu. The protocol wants that answer even if the turn got to its end first.
 	cancelled bool
 }
@@ -59,20 +60,20 @@ func (s *session) begin(blocks []*sessionv1.ContentBlock) (*turn, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.turns[sent.PromptId] = &turn{ended: make(chan *sessionv1.Event, 1)}
+	s.turns[sent.PromptId] = &turn{ended: make(chan sessionevent.TurnEnded, 1)}
 	return s.turns[sent.PromptId], nil
 }
 
-func (s *session) conclude(t *turn, end *sessionv1.Event) (any, error) {
+func (s *session) conclude(t *turn, end sessionevent.TurnEnded) (any, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
 	case t.cancelled:
 		return object{"stopReason": "cancelled"}, nil
-	case end.Type == "turn_error":
-		return nil, rpc.Reasoned(codes.Internal, end.Data.Code, end.Data.Message)
+	case end.Failure != nil:
+		return nil, rpc.Reasoned(codes.Internal, string(end.Failure.Code), end.Failure.Message)
 	}
-	return object{"stopReason": end.Data.StopReason}, nil
+	return object{"stopReason": end.StopReason()}, nil
 }
 
 func (a *agent) cancel(ctx context.Context, request *acp.CancelNotification) (any, error) {

@@ -44,9 +44,7 @@ func (s *session) replay(ctx context.Context) (cursor uint32, err error) {
 			return 0, err
 		}
 		for _, event := range page.Events {
-			if event.Type == "session_update" {
-				s.update(event.Data.Update)
-			}
+			s.update(event)
 		}
 		cursor, more = page.NextCursor, page.HasMore
 	}
@@ -58,9 +56,10 @@ func (s *session) follow(cursor uint32, warnings []string) {
 	for _, warning := range warnings {
 		s.say("Warning: " + warning)
 	}
-	err := sessionevent.Watch(s.ctx, s.Sessions, &sessionv1.WatchEventsRequest{SessionId: s.id, After: cursor, WithTasks: true}, func(event *sessionv1.Event) bool {
+	request := &sessionv1.WatchEventsRequest{SessionId: s.id, After: cursor, WithTasks: true}
+	err := sessionevent.Watch(s.ctx, s.Sessions, request, func(event *sessionv1.Event) bool {
 		s.apply(event)
-		return event.Type == "session_closed"
+		return sessionevent.KindOf(event) == sessionevent.KindClosed
 	})
 	if err == nil {
 		err = rpc.Reasoned(codes.FailedPrecondition, "session_closed", "the session is closed; load it to go on")
@@ -72,34 +71,36 @@ func (s *session) apply(event *sessionv1.Event) {
 	s.mu.Lock()
 	ours := s.turns[event.PromptId]
 	s.mu.Unlock()
-	switch data := event.Data; event.Type {
-	case "session_update":
-		if ours == nil || data.Update.SessionUpdate != "user_message_chunk" { // the editor has shown what it sent
-			s.update(data.Update)
+	switch p := sessionevent.Decode(event).(type) {
+	case sessionevent.UserMessage:
+		if ours == nil { // else the editor has shown what it sent
+			s.update(event)
 		}
-	case "task_changed":
-		s.showProgress(data.Task)
-	case "permission_request":
-		s.ask(sessionevent.Interaction(data))
-	case "permission_resolved":
-		s.settle(data)
-	case "approval_mode_changed", "model_changed":
+	case sessionevent.TaskChanged:
+		s.showProgress(p.Task)
+	case sessionevent.RequestOpened:
+		s.ask(p.Request)
+	case sessionevent.RequestResolved:
+		s.settle(p)
+	case sessionevent.ModeChanged, sessionevent.ModelChanged:
 		if update, err := s.configOptions(s.ctx, s.id); err == nil {
 			update["sessionUpdate"] = "config_option_update"
 			s.send(update)
 		}
-	case "warning":
-		s.say("Warning: " + data.Message)
-	case "turn_complete", "turn_error":
+	case sessionevent.Warning:
+		s.say("Warning: " + p.Text)
+	case sessionevent.TurnEnded:
 		s.offerCommands()
 		if ours != nil {
 			s.mu.Lock()
 			delete(s.turns, event.PromptId)
 			s.mu.Unlock()
-			ours.ended <- event
-		} else if event.Type == "turn_error" {
-			s.say("Error: " + data.Message)
+			ours.ended <- p
+		} else if p.Failure != nil {
+			s.say("Error: " + p.Failure.Message)
 		}
+	default:
+		s.update(event)
 	}
 }
 

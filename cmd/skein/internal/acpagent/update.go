@@ -8,6 +8,7 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/report"
 	"github.com/skein/skein/pkg/apijson"
 	"github.com/skein/skein/pkg/plaintext"
+	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/sessionevent"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
@@ -19,43 +20,47 @@ type call struct {
 	progress string
 }
 
-func (s *session) update(u *sessionv1.Update) {
-	update := apijson.Object(u)
-	switch u.SessionUpdate {
-	case "message_discarded":
+// update passes on an event that has the shape of one of the protocol's updates, and ignores any other.
+func (s *session) update(event *sessionv1.Event) {
+	if event.Data.GetUpdate() == nil {
+		return
+	}
+	update := apijson.Object(event.Data.Update)
+	switch p := sessionevent.Decode(event).(type) {
+	case sessionevent.MessageDiscarded:
 		s.say("*The answer broke off, and starts again.*")
 		return
-	case "task_notification":
-		s.say(plaintext.CodeBlock(u.Content.GetText()))
+	case sessionevent.TaskNotification:
+		s.say(plaintext.CodeBlock(p.Summary))
 		return
-	case "tool_call":
-		s.calls[u.ToolCallId] = s.beginCall(u, update)
-	case "tool_call_update":
-		if text := sessionevent.Text(u.ToolContent); text != "" {
-			update["content"] = plainContent(text)
+	case sessionevent.CallStarted:
+		s.calls[p.ID] = s.beginCall(p.Call, update)
+	case sessionevent.CallUpdated:
+		if p.Result != "" {
+			update["content"] = plainContent(p.Result)
 		}
-		if c := s.calls[u.ToolCallId]; c != nil && c.diff != nil && u.Status == "completed" {
+		if c := s.calls[p.ID]; c != nil && c.diff != nil && p.Status == sessionevent.CallCompleted {
 			update["content"] = []object{c.diff}
 		}
-		if sessionevent.Ended(u) {
-			delete(s.calls, u.ToolCallId)
+		if p.Ended() {
+			delete(s.calls, p.ID)
 		}
 	}
 	s.send(update)
 }
 
 // beginCall adds what lets an editor open the file, and show the change.
-func (s *session) beginCall(u *sessionv1.Update, update object) *call {
-	c, path := &call{}, sessionevent.Argument(u, "file_path")
-	if path == "" || u.Kind != "read" && u.Kind != "edit" {
+func (s *session) beginCall(started sessionevent.Call, update object) *call {
+	c, path := &call{}, started.Argument("file_path")
+	if path == "" || started.Kind != sessionevent.ToolRead && started.Kind != sessionevent.ToolEdit {
 		return c
 	}
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(s.workspace, path)
 	}
 	update["locations"] = []object{{"path": path}}
-	if u.Meta.GetToolName() == "edit" {
-		c.diff = object{"type": "diff", "path": path, "oldText": sessionevent.Argument(u, "old_string"), "newText": sessionevent.Argument(u, "new_string")}
+	if started.Tool == rules.ToolEdit {
+		c.diff = object{"type": "diff", "path": path, "oldText": started.Argument("old_string"), "newText": started.Argument("new_string")}
 	}
 	return c
 }
@@ -63,11 +68,11 @@ func (s *session) beginCall(u *sessionv1.Update, update object) *call {
 // showProgress keeps a line on the call that waits for an agent or a run.
 func (s *session) showProgress(task *sessionv1.Task) {
 	c := s.calls[task.GetToolUseId()]
-	if c == nil || task.Status != "running" {
+	if c == nil || task.Status != sessionevent.TaskRunning {
 		return
 	}
 	line := report.Count(task.Stats.GetToolUses(), "tool call")
-	if task.Kind == "workflow" {
+	if task.Kind == sessionevent.TaskWorkflow {
 		line = fmt.Sprintf("%s: %d/%d agents", cmp.Or(task.CurrentPhase, task.Id), task.AgentsCompleted, task.AgentsDispatched)
 	}
 	if line != c.progress {

@@ -11,6 +11,7 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/report"
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/plaintext"
+	"github.com/skein/skein/pkg/sessionevent"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
@@ -82,33 +83,47 @@ func (t *tally) warn(text string) {
 
 // add reports whether the prompt has been answered and all its work is over.
 func (t *tally) add(event *sessionv1.Event) (done bool) {
-	data := event.Data
-	switch event.Type {
-	case "session_update":
-		t.update(data.Update)
-	case "warning":
-		t.warn(data.Message)
-	case "turn_complete", "turn_error":
-		t.Tokens += model.TotalTokens(data.Usage)
-		t.answered = t.answered || data.PromptId == t.promptID
-		t.endTurn(event)
-	case "session_idle":
+	switch p := sessionevent.Decode(event).(type) {
+	case sessionevent.AgentText:
+		if p.MessageID != t.messageID {
+			t.messageID = p.MessageID
+			t.text.Reset()
+		}
+		t.text.WriteString(p.Text)
+	case sessionevent.MessageDiscarded:
+		t.text.Reset()
+	case sessionevent.TaskNotification:
+		t.show("%s", report.Clip(p.Summary, progressWidth))
+	case sessionevent.CallStarted:
+		if said := t.takeText(); said != "" {
+			t.show("%s", said)
+		}
+	case sessionevent.CallUpdated:
+		t.updateCall(p.Call)
+	case sessionevent.Warning:
+		t.warn(p.Text)
+	case sessionevent.TurnEnded:
+		t.Tokens += model.TotalTokens(p.Usage)
+		t.answered = t.answered || p.PromptID == t.promptID
+		t.endTurn(p)
+	case sessionevent.Idle:
 		return t.answered
-	case "session_closed":
+	case sessionevent.Closed:
 		t.Status = "cancelled"
 		return true
 	}
 	return false
 }
 
-func (t *tally) endTurn(event *sessionv1.Event) {
+func (t *tally) endTurn(ended sessionevent.TurnEnded) {
 	answer := t.takeText()
-	switch data := event.Data; {
-	case event.Type == "turn_error":
-		if t.Status, t.Error = "failed", &data.Message; !slices.Contains(t.warned, data.Message) {
-			t.show("skein: %s", data.Message)
+	switch {
+	case ended.Failure != nil:
+		t.Status, t.Error = "failed", &ended.Failure.Message
+		if !slices.Contains(t.warned, ended.Failure.Message) {
+			t.show("skein: %s", ended.Failure.Message)
 		}
-	case data.StopReason == "cancelled":
+	case ended.Cancelled:
 		t.Status = "cancelled"
 	case answer != "":
 		if t.Result != "" {
@@ -126,43 +141,21 @@ func (t *tally) takeText() string {
 	return strings.TrimSpace(t.text.String())
 }
 
-func (t *tally) update(u *sessionv1.Update) {
-	switch u.SessionUpdate {
-	case "agent_message_chunk":
-		if u.MessageId != t.messageID {
-			t.messageID = u.MessageId
-			t.text.Reset()
-		}
-		t.text.WriteString(u.Content.Text)
-	case "message_discarded":
-		t.text.Reset()
-	case "task_notification":
-		t.show("%s", report.Clip(u.Content.Text, progressWidth))
-	case "tool_call":
-		if said := t.takeText(); said != "" {
-			t.show("%s", said)
-		}
-	case "tool_call_update":
-		t.updateCall(u)
+func (t *tally) updateCall(call sessionevent.Call) {
+	if call.Title != "" {
+		t.titles[call.ID] = call.Title
 	}
-}
-
-func (t *tally) updateCall(u *sessionv1.Update) {
-	tool := u.Meta.ToolName
-	if u.Title != "" {
-		t.titles[u.ToolCallId] = u.Title
-	}
-	title := t.titles[u.ToolCallId]
+	title := t.titles[call.ID]
 	switch {
-	case u.Meta.TaskId != "":
-		t.taskIDs = append(t.taskIDs, u.Meta.TaskId)
-		t.show("  started %s", u.Meta.TaskId)
-	case u.Status == "in_progress":
-		t.show("%s %s", tool, report.Clip(title, progressWidth))
-	case u.Meta.Refused:
-		t.refused(tool, title, u.Meta.AllowRule)
-	case u.Status == "failed" && len(u.ToolContent) > 0:
-		t.show("%s failed: %s", cli.Line(tool), report.Clip(u.ToolContent[0].Content.Text, 2*progressWidth))
+	case call.TaskID != "":
+		t.taskIDs = append(t.taskIDs, call.TaskID)
+		t.show("  started %s", call.TaskID)
+	case call.Status == sessionevent.CallInProgress:
+		t.show("%s %s", call.Tool, report.Clip(title, progressWidth))
+	case call.Refused:
+		t.refused(call.Tool, title, call.AllowRule)
+	case call.Status == sessionevent.CallFailed && call.Result != "":
+		t.show("%s failed: %s", cli.Line(call.Tool), report.Clip(call.Result, 2*progressWidth))
 	}
 }
 

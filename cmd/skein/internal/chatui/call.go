@@ -16,7 +16,6 @@ import (
 	"github.com/skein/skein/pkg/sessionevent"
 	"github.com/skein/skein/pkg/tools"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
-	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 
 // How many rows a result gets before it is folded.
@@ -29,7 +28,7 @@ const (
 
 // call is a tool call that has not ended.
 type call struct {
-	begun         *sessionv1.Update
+	begun         sessionevent.Call
 	title, taskID string
 	running       bool
 	logs          []*runnerv1.LogLine
@@ -38,7 +37,7 @@ type call struct {
 }
 
 func (t *transcript) call(id string) *call {
-	return t.find(func(c *call) bool { return c.begun.ToolCallId == id })
+	return t.find(func(c *call) bool { return c.begun.ID == id })
 }
 
 func (t *transcript) callOf(taskID string) *call {
@@ -52,21 +51,21 @@ func (t *transcript) find(matches func(*call) bool) *call {
 	return nil
 }
 
-func (t *transcript) updateCall(u *sessionv1.Update) {
-	c := t.call(u.ToolCallId)
+func (t *transcript) updateCall(u sessionevent.Call) {
+	c := t.call(u.ID)
 	if c == nil {
 		return // it began before the part of the transcript that is shown
 	}
-	c.title, c.taskID, c.running = cmp.Or(u.Title, c.title), cmp.Or(u.Meta.GetTaskId(), c.taskID), u.Status == "in_progress"
-	if !sessionevent.Ended(u) {
+	c.title, c.taskID, c.running = cmp.Or(u.Title, c.title), cmp.Or(u.TaskID, c.taskID), u.Status == sessionevent.CallInProgress
+	if !u.Ended() {
 		return
 	}
 	t.calls = slices.DeleteFunc(t.calls, func(other *call) bool { return other == c })
 	mark := good("● ")
 	switch {
-	case u.Meta.GetRefused():
+	case u.Refused:
 		mark = caution("● ")
-	case u.Status == "failed":
+	case u.Status == sessionevent.CallFailed:
 		mark = bad("● ")
 	case c.tool() == "todo_write", c.tool() == "exit_plan_mode":
 		return // the list and the plan are shown by themselves
@@ -82,11 +81,11 @@ func (t *transcript) updateCall(u *sessionv1.Update) {
 	t.foldedBlock(under(short), under(full))
 }
 
-func (c *call) tool() string { return c.begun.Meta.GetToolName() }
+func (c *call) tool() string { return c.begun.Tool }
 
 func (c *call) heading(width int) string {
-	name, title := toolLabel(c.tool()), report.Clip(cmp.Or(c.title, sessionevent.Argument(c.begun, "file_path")), width)
-	if c.begun.Kind == "switch_mode" {
+	name, title := toolLabel(c.tool()), report.Clip(cmp.Or(c.title, c.begun.Argument("file_path")), width)
+	if c.begun.Kind == sessionevent.ToolSwitchMode {
 		title = ""
 	} else if c.tool() == rules.ToolWorkflow {
 		_, title, _ = strings.Cut(cli.Line(c.title), ": ") // what kind it is, and its folder, were on the card
@@ -103,22 +102,22 @@ func toolLabel(tool string) string {
 	}[tool], cli.Line(tool))
 }
 
-func (c *call) result(end *sessionv1.Update, width int) (short, full []string) {
-	text := sessionevent.Text(end.ToolContent)
+func (c *call) result(end sessionevent.Call, width int) (short, full []string) {
+	text := end.Result
 	switch {
 	case c.taskID != "" && c.tool() == rules.ToolWorkflow:
 		return c.runResult(text, width)
-	case end.Status == "failed":
+	case end.Status == sessionevent.CallFailed:
 		full = wrap(text, width, plain)
 	case c.tool() == "edit":
-		full = diff(tools.PrefixLines("- ", sessionevent.Argument(c.begun, "old_string"))+tools.PrefixLines("+ ", sessionevent.Argument(c.begun, "new_string")), width)
+		full = diff(tools.PrefixLines("- ", c.begun.Argument("old_string"))+tools.PrefixLines("+ ", c.begun.Argument("new_string")), width)
 		return fold(full, editRows), full
 	case c.tool() == "write_file":
-		full = diff(tools.PrefixLines("+ ", sessionevent.Argument(c.begun, "content")), width)
+		full = diff(tools.PrefixLines("+ ", c.begun.Argument("content")), width)
 	case c.tool() == "enter_plan_mode":
 		first, _, _ := strings.Cut(text, ". ") // the rest instructs the model
 		return wrap(first, width, progress.Faint), wrap(text, width, progress.Faint)
-	case (c.begun.Kind == "read" || c.begun.Kind == "search") && strings.Contains(strings.TrimSpace(text), "\n"):
+	case (c.begun.Kind == sessionevent.ToolRead || c.begun.Kind == sessionevent.ToolSearch) && strings.Contains(strings.TrimSpace(text), "\n"):
 		lines := report.Count(strings.Count(strings.TrimSpace(text), "\n")+1, "line")
 		return []string{progress.Faint(lines)}, wrap(text, width, progress.Faint)
 	default:
@@ -143,7 +142,7 @@ func (c *call) runResult(text string, width int) (short, full []string) {
 		short = markdown.Render(value, width)
 	}
 	limit := resultRows
-	if strings.HasPrefix(c.begun.ToolCallId, sessionevent.CommandCallPrefix) {
+	if strings.HasPrefix(c.begun.ID, sessionevent.CommandCallPrefix) {
 		limit = answerRows
 	}
 	short = fold(short, limit)

@@ -20,6 +20,7 @@ import (
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/progress"
+	"github.com/skein/skein/pkg/sessionevent"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
@@ -87,8 +88,10 @@ func (c *chat) catchUp() (cursor uint32, err error) {
 		c.log.note("Earlier messages are not shown.")
 	}
 	for _, event := range page.Events {
-		if c.log.apply(event); event.Data.GetUpdate().GetSessionUpdate() == "user_message_chunk" {
-			c.input.remember(event.Data.Update.Content.GetText())
+		payload := sessionevent.Decode(event)
+		c.log.apply(payload)
+		if prompt, ok := payload.(sessionevent.UserMessage); ok {
+			c.input.remember(prompt.Text)
 		}
 		cursor, c.used = event.Id, true
 	}

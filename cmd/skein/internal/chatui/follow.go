@@ -34,21 +34,26 @@ type follower struct {
 
 func (f *follower) follow(sessions sessionv1.SessionServiceClient, id string, cursor uint32) error {
 	runOfCall := map[string]string{}
-	err := sessionevent.Watch(f.ctx, sessions, &sessionv1.WatchEventsRequest{SessionId: id, After: cursor, WithTasks: true}, func(event *sessionv1.Event) bool {
-		u, task := event.Data.GetUpdate(), event.Data.GetTask()
-		switch run := u.GetMeta().GetTaskId(); {
-		case task.GetKind() == "workflow" && task.Status == "running":
-			f.watch(task.Id)
-		case u.GetSessionUpdate() == "task_notification":
-			f.drain(run)
-		case run != "" && u.Meta.ToolName == rules.ToolWorkflow:
-			runOfCall[u.ToolCallId] = run
-			f.watch(run)
-		case sessionevent.Ended(u):
-			f.drain(runOfCall[u.ToolCallId])
+	request := &sessionv1.WatchEventsRequest{SessionId: id, After: cursor, WithTasks: true}
+	err := sessionevent.Watch(f.ctx, sessions, request, func(event *sessionv1.Event) bool {
+		payload := sessionevent.Decode(event)
+		switch p := payload.(type) {
+		case sessionevent.TaskChanged:
+			if p.Task.GetKind() == sessionevent.TaskWorkflow && p.Task.Status == sessionevent.TaskRunning {
+				f.watch(p.Task.Id)
+			}
+		case sessionevent.TaskNotification:
+			f.drain(p.TaskID)
+		case sessionevent.CallUpdated:
+			if p.TaskID != "" && p.Tool == rules.ToolWorkflow {
+				runOfCall[p.ID] = p.TaskID
+				f.watch(p.TaskID)
+			} else if p.Ended() {
+				f.drain(runOfCall[p.ID])
+			}
 		}
-		f.send(event)
-		return event.Type == "session_closed"
+		f.send(payload)
+		return sessionevent.KindOf(event) == sessionevent.KindClosed
 	})
 	if err == nil {
 		return errors.New("the session was closed elsewhere")

@@ -68,10 +68,13 @@ func (c *chat) View() tea.View { return c.view }
 
 func (c *chat) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	switch msg := msg.(type) {
-	case *sessionv1.Event:
-		if c.apply(msg); c.ticking && msg.Data.GetUpdate().GetContent() != nil && len(c.log.rows) == 0 {
+	case sessionevent.AgentText, sessionevent.AgentThought:
+		c.log.apply(msg.(sessionevent.Payload))
+		if c.ticking && len(c.log.rows) == 0 {
 			return c, nil // text comes faster than it is worth drawing
 		}
+	case sessionevent.Payload:
+		c.apply(msg)
 	case runEvents:
 		if c.log.advanceRun(msg); c.ticking {
 			return c, nil
@@ -152,32 +155,33 @@ func ask[Request, Reply, Option any](c *chat, method func(context.Context, Reque
 
 func (c *chat) busy() bool { return !c.busySince.IsZero() || len(c.queued) > 0 }
 
-func (c *chat) apply(event *sessionv1.Event) {
-	c.log.apply(event)
-	switch data := event.Data; event.Type {
-	case "turn_started":
+func (c *chat) apply(payload sessionevent.Payload) {
+	c.log.apply(payload)
+	switch p := payload.(type) {
+	case sessionevent.TurnStarted:
 		c.busySince, c.used = time.Now(), true
-	case "turn_complete", "turn_error":
+	case sessionevent.TurnEnded:
 		c.busySince = time.Time{}
-		c.tokens += model.TotalTokens(data.Usage)
+		c.tokens += model.TotalTokens(p.Usage)
 		c.loadCommands()
-	case "session_update":
-		if data.Update.SessionUpdate == "user_message_chunk" {
-			c.unqueue(data.Update.Content.GetText())
-		}
-	case "permission_request":
-		c.post(sessionevent.Interaction(data))
-	case "permission_resolved":
-		c.settle(data)
-	case "approval_mode_changed":
-		if c.state.ApprovalMode = data.Next; c.wantedMode == data.Next {
+	case sessionevent.UserMessage:
+		c.unqueue(p.Text)
+	case sessionevent.RequestOpened:
+		c.post(p.Request)
+	case sessionevent.RequestResolved:
+		c.settle(p)
+	case sessionevent.ModeChanged:
+		c.state.ApprovalMode = p.Next
+		if c.wantedMode == p.Next {
 			c.wantedMode = ""
 		}
-	case "model_changed":
-		c.state.Model = data.Next
-	case "task_changed":
-		if c.tasks[data.Task.Id] = data.Task; data.Task.Status != "running" && data.Task.Status != "pausing" {
-			delete(c.tasks, data.Task.Id)
+	case sessionevent.ModelChanged:
+		c.state.Model = p.Next
+	case sessionevent.TaskChanged:
+		if p.Task.Status == sessionevent.TaskRunning || p.Task.Status == sessionevent.TaskPausing {
+			c.tasks[p.Task.Id] = p.Task
+		} else {
+			delete(c.tasks, p.Task.Id)
 		}
 	}
 }

@@ -65,17 +65,17 @@ func (c *chat) answer(r *request, outcome *sessionv1.Outcome) {
 }
 
 // settle leaves a line for each answer that no tool call of the conversation's will tell of.
-func (c *chat) settle(resolved *sessionv1.EventData) {
-	i := slices.IndexFunc(c.requests, func(r *request) bool { return r.RequestId == resolved.RequestId })
+func (c *chat) settle(resolved sessionevent.RequestResolved) {
+	i := slices.IndexFunc(c.requests, func(r *request) bool { return r.RequestId == resolved.RequestID })
 	if i < 0 {
 		return
 	}
 	r, outcome := c.requests[i], resolved.Outcome
 	c.requests = slices.Delete(c.requests, i, i+1)
-	if r.TaskId == "" && (r.Kind != "plan" || resolved.Message != "") {
+	if r.TaskId == "" && (r.Kind != sessionevent.RequestPlan || resolved.Reason != "") {
 		return
 	}
-	verdict := cmp.Or(resolved.Message, outcome.GetText(), "Refuse")
+	verdict := cmp.Or(resolved.Reason, outcome.GetText(), "Refuse")
 	if i := slices.IndexFunc(r.Options, func(o *sessionv1.PermissionOption) bool { return o.OptionId == outcome.GetOptionId() }); i >= 0 {
 		verdict = cmp.Or(outcome.Text, r.Options[i].Name)
 	}
@@ -86,7 +86,7 @@ func (c *chat) settle(resolved *sessionv1.EventData) {
 func (r *request) press(key tea.KeyPressMsg, width int) *sessionv1.Outcome {
 	last := len(r.Options) - 1
 	choose := func(i int, text string) *sessionv1.Outcome {
-		return &sessionv1.Outcome{Outcome: "selected", OptionId: r.Options[i].OptionId, Text: text}
+		return sessionevent.Selected(r.Options[i].OptionId, text)
 	}
 	switch name := key.String(); {
 	case name == "esc" && r.writing && !r.AcceptsText:
@@ -119,10 +119,16 @@ func (r *request) press(key tea.KeyPressMsg, width int) *sessionv1.Outcome {
 	return nil
 }
 
-func (r *request) takesWords() bool { return r.Kind != "run_tool" && r.Kind != "checkpoint" }
+func (r *request) takesWords() bool {
+	return r.Kind != sessionevent.RequestRunTool && r.Kind != sessionevent.RequestCheckpoint
+}
 
 func (r *request) heading(open int, now time.Time) string {
-	text := map[string]string{"workflow": "Run this workflow?", "plan": "Carry out the plan above?", "checkpoint": "Checkpoint"}[r.Kind]
+	text := map[string]string{
+		sessionevent.RequestWorkflow:   "Run this workflow?",
+		sessionevent.RequestPlan:       "Carry out the plan above?",
+		sessionevent.RequestCheckpoint: "Checkpoint",
+	}[r.Kind]
 	text = progress.Bold(cmp.Or(text, toolLabel(r.Action.Meta.GetToolName())+": allow this?"))
 	if r.asker != "" {
 		text += progress.Faint(" · " + report.Clip(r.asker, 30))
@@ -144,13 +150,13 @@ func (r *request) body(width int) []string {
 	inner, title, detail := width-len(indent), r.Action.Title, sessionevent.Text(r.Action.Content)
 	var rows []string
 	switch {
-	case r.Kind == "plan":
+	case r.Kind == sessionevent.RequestPlan:
 		rows = planRows(r.Action, inner)
 	case r.Action.Meta.GetToolName() == "edit":
 		rows = append(wrap(title, inner, plain), diff(detail, inner)...)
 	case detail == "", strings.HasSuffix(title, "] "+detail):
 		rows = wrap(title, inner, plain)
-	case r.Kind == "workflow", cli.Line(detail) == title:
+	case r.Kind == sessionevent.RequestWorkflow, cli.Line(detail) == title:
 		rows = wrap(detail, inner, plain)
 	default:
 		rows = wrap(title+"\n"+detail, inner, plain)
@@ -194,7 +200,7 @@ func (r *request) rows(width, height, open int, now time.Time) (rows []string, c
 		keys = ""
 	}
 	rows = []string{r.heading(open, now)}
-	if r.Kind != "plan" {
+	if r.Kind != sessionevent.RequestPlan {
 		rows = append(rows, fold(r.body(width), height-len(controls)-2)...)
 	}
 	if cursor != nil {
@@ -206,13 +212,13 @@ func (r *request) rows(width, height, open int, now time.Time) (rows []string, c
 // optionName saves rows for the card: it gives a rule once, and only the start of its digest.
 func (r *request) optionName(i int) string {
 	name := cli.Line(r.Options[i].Name)
-	if r.Options[i].Kind != "allow_always" || r.Kind == "plan" {
+	if r.Options[i].Kind != "allow_always" || r.Kind == sessionevent.RequestPlan {
 		return name
 	}
 	if rule, ok := strings.CutPrefix(name, "Always allow "); ok && i > 0 && strings.Contains(r.Options[i-1].Name, rule) {
 		return "Always allow that, and save the rule in the settings"
 	}
-	if at := strings.LastIndex(name, ",sha256:"); at >= 0 && r.Kind == "workflow" {
+	if at := strings.LastIndex(name, ",sha256:"); at >= 0 && r.Kind == sessionevent.RequestWorkflow {
 		if digest, rest, _ := strings.Cut(name[at:], ")"); len(digest) > shortDigest {
 			return name[:at] + digest[:shortDigest] + "…)" + rest
 		}

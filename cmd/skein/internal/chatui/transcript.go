@@ -8,6 +8,7 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/markdown"
 	"github.com/skein/skein/cmd/skein/internal/progress"
 	"github.com/skein/skein/cmd/skein/internal/report"
+	"github.com/skein/skein/pkg/sessionevent"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 
@@ -62,63 +63,63 @@ func (t *transcript) unfold() bool {
 	return last >= 0
 }
 
-func (t *transcript) apply(event *sessionv1.Event) {
-	switch data := event.Data; event.Type {
-	case "session_update":
-		t.update(data.Update)
-	case "permission_request":
-		if c := t.call(data.ToolCall.GetToolCallId()); c != nil && data.TaskId == "" {
-			c.title = data.ToolCall.Title
-		}
-		if data.Kind == "plan" {
-			t.block(hang(accent("● "), planRows(data.ToolCall, t.inner())))
-		}
-	case "warning":
+func (t *transcript) apply(payload sessionevent.Payload) {
+	switch p := payload.(type) {
+	case sessionevent.UserMessage:
 		t.endMessage()
-		t.warn(data.Message)
-	case "turn_complete", "turn_error":
-		t.endMessage()
-		t.calls = nil
-		t.printTodos(func(a, b *sessionv1.PlanEntry) bool { return a.Content == b.Content && a.Status == b.Status })
-		if event.Type == "turn_error" {
-			t.fail(data.Message)
-		} else if data.StopReason == "cancelled" {
-			t.note("Interrupted.")
-		}
-	}
-}
-
-func (t *transcript) update(u *sessionv1.Update) {
-	text := u.Content.GetText()
-	switch u.SessionUpdate {
-	case "user_message_chunk":
-		t.endMessage()
-		rows := wrap(text, t.inner(), progress.Bold)
+		rows := wrap(p.Text, t.inner(), progress.Bold)
 		t.foldedBlock(hang(accent("❯ "), fold(rows, promptRows)), hang(accent("❯ "), rows))
-	case "agent_message_chunk":
-		if u.MessageId != t.messageID {
+	case sessionevent.AgentText:
+		if p.MessageID != t.messageID {
 			t.endMessage()
 		}
-		t.messageID, t.thought = u.MessageId, ""
-		t.say(t.message.Write(text, t.inner()))
-	case "agent_thought_chunk":
-		t.thought += text
+		t.messageID, t.thought = p.MessageID, ""
+		t.say(t.message.Write(p.Text, t.inner()))
+	case sessionevent.AgentThought:
+		t.thought += p.Text
 		t.thought = strings.ToValidUTF8(t.thought[max(len(t.thought)-thoughtTail, 0):], "")
-	case "message_discarded":
+	case sessionevent.MessageDiscarded:
 		if t.message = (markdown.Stream{}); t.speaking {
 			t.note("The answer broke off, and starts again.")
 		}
 		t.endMessage()
-	case "task_notification":
-		t.block(hang(accent("↳ "), fold(wrap(text, t.inner(), plain), resultRows)))
-	case "tool_call":
+	case sessionevent.TaskNotification:
+		t.block(hang(accent("↳ "), fold(wrap(p.Summary, t.inner(), plain), resultRows)))
+	case sessionevent.CallStarted:
 		t.endMessage()
-		t.calls = append(t.calls, &call{begun: u})
-	case "tool_call_update":
-		t.updateCall(u)
-	case "plan":
-		t.todos = u.Entries
+		t.calls = append(t.calls, &call{begun: p.Call})
+	case sessionevent.CallUpdated:
+		t.updateCall(p.Call)
+	case sessionevent.Plan:
+		t.todos = p.Entries
 		t.printTodos(func(a, b *sessionv1.PlanEntry) bool { return a.Content == b.Content })
+	case sessionevent.RequestOpened:
+		t.requestOpened(p.Request)
+	case sessionevent.Warning:
+		t.endMessage()
+		t.warn(p.Text)
+	case sessionevent.TurnEnded:
+		t.endTurn(p)
+	}
+}
+
+func (t *transcript) requestOpened(request *sessionv1.Interaction) {
+	if c := t.call(request.Action.GetToolCallId()); c != nil && request.TaskId == "" {
+		c.title = request.Action.Title
+	}
+	if request.Kind == sessionevent.RequestPlan {
+		t.block(hang(accent("● "), planRows(request.Action, t.inner())))
+	}
+}
+
+func (t *transcript) endTurn(ended sessionevent.TurnEnded) {
+	t.endMessage()
+	t.calls = nil
+	t.printTodos(func(a, b *sessionv1.PlanEntry) bool { return a.Content == b.Content && a.Status == b.Status })
+	if ended.Failure != nil {
+		t.fail(ended.Failure.Message)
+	} else if ended.Cancelled {
+		t.note("Interrupted.")
 	}
 }
 

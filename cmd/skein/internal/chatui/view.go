@@ -15,6 +15,7 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/report"
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
+	"github.com/skein/skein/pkg/sessionevent"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 
@@ -122,15 +123,15 @@ func (c *chat) activity(height int, now time.Time) (rows []string) {
 	inner := c.log.inner()
 	for _, call := range c.log.calls {
 		switch task := c.tasks[call.taskID]; {
-		case c.log.runs[call.taskID] != nil, !call.running, call.begun.Kind == "switch_mode":
-		case task.GetKind() == "agent":
+		case c.log.runs[call.taskID] != nil, !call.running, call.begun.Kind == sessionevent.ToolSwitchMode:
+		case task.GetKind() == sessionevent.TaskAgent:
 			rows = append(rows, agentRow(task, now))
 		default:
 			rows = append(rows, progress.Spinner(now)+" "+call.heading(inner))
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(c.tasks)) {
-		if task := c.tasks[id]; task.Kind == "agent" && c.log.callOf(id) == nil {
+		if task := c.tasks[id]; task.Kind == sessionevent.TaskAgent && c.log.callOf(id) == nil {
 			rows = append(rows, agentRow(task, now))
 		}
 	}

@@ -15,9 +15,6 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/report"
 	"github.com/skein/skein/pkg/launch"
 	"github.com/skein/skein/pkg/rpc"
-	"github.com/skein/skein/pkg/rules"
-	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
-	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
@@ -57,7 +54,7 @@ func (t *toolbox) launch(ctx context.Context, call *mcp.CallToolRequest, argumen
 		return "", err
 	}
 	if policy.GetAttended() {
-		go t.attend(user, run.GetId())
+		go t.relayRequests(user, run.GetId())
 	}
 	if prepared.Background {
 		return fmt.Sprintf("The workflow runs in the background. watch_run gives its result.\nrunId: %s", run.GetId()), nil
@@ -68,33 +65,6 @@ func (t *toolbox) launch(ctx context.Context, call *mcp.CallToolRequest, argumen
 		return "", errors.Join(err, stopErr)
 	}
 	return t.outcome(ctx, run.GetId())
-}
-
-func (t *toolbox) authorize(ctx context.Context, user person, snapshot *configv1.Snapshot, action *agentv1.Action) error {
-	decision := rules.New(snapshot, t.policy.GetAllow()...).Decide(action)
-	switch {
-	case decision.Verdict == rules.Allow:
-		return nil
-	case decision.Verdict == rules.Deny:
-		return fmt.Errorf("the workflow was refused: %s", decision.Reason)
-	case !user.reachable() && decision.AllowRule != "":
-		return fmt.Errorf("the workflow needs approval, and this client cannot ask for it (no elicitation); the user can add %s to permissions.allow", decision.AllowRule)
-	case !user.reachable():
-		return errors.New("the workflow needs approval, and this client cannot ask for it (no elicitation)")
-	}
-	answer := user.approve(ctx, action.GetDetail(), decision.AllowRule, false)
-	if _, err := t.runner.ReportApproval(ctx, &runnerv1.ReportApprovalRequest{Workspace: t.workspace, Action: action, Approval: answer, AllowRule: decision.AllowRule}); err != nil {
-		return err
-	}
-	switch answer {
-	case runnerv1.Approval_APPROVAL_ONCE:
-		return nil
-	case runnerv1.Approval_APPROVAL_ALWAYS:
-		_, err := t.config.Grant(ctx, &configv1.GrantRequest{Workspace: t.workspace, Rule: decision.AllowRule})
-		return err
-	default:
-		return errors.New("the user did not approve the workflow")
-	}
 }
 
 // resume names the run's own script, and goes through the same gate as any call.

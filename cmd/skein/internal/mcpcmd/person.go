@@ -59,8 +59,8 @@ func (p person) approve(ctx context.Context, message, rule string, inRun bool) r
 	return cmp.Or(cli.ParseApproval(answer), runnerv1.Approval_APPROVAL_DENY)
 }
 
-// attend puts a run's requests to the user, one at a time, until the run stops.
-func (t *toolbox) attend(user person, id string) {
+// relayRequests puts a run's requests to the user, one at a time, until the run stops.
+func (t *toolbox) relayRequests(user person, id string) {
 	var asking string
 	withdraw := func() {}
 	// It fails only when the connection ends, and that interrupts the run.
@@ -73,14 +73,14 @@ func (t *toolbox) attend(user person, id string) {
 		if len(open) > 0 && run.IsLive() {
 			ctx, cancel := context.WithCancel(t.lifetime)
 			asking, withdraw = open[0].GetId(), cancel
-			go t.put(ctx, user, run, open[0])
+			go t.relayRequest(ctx, user, run, open[0])
 		}
 	})
 	withdraw()
 }
 
-// put asks about one request. An answer that comes too late is dropped by the runner.
-func (t *toolbox) put(ctx context.Context, user person, run *runnerv1.Run, request *runnerv1.Request) {
+// relayRequest asks about one request. An answer that comes too late is dropped by the runner.
+func (t *toolbox) relayRequest(ctx context.Context, user person, run *runnerv1.Run, request *runnerv1.Request) {
 	answer := &runnerv1.AnswerRequestRequest{Id: run.GetId(), RequestId: request.GetId(), Actor: cli.Actor("mcp")}
 	if action := request.GetAction(); action != nil {
 		message := fmt.Sprintf("%s, in the workflow %s, asks to use %s:\n\n%s\n%s", cli.Line(cmp.Or(request.GetLabel(), "An agent")),

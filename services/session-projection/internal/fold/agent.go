@@ -2,8 +2,8 @@ package fold
 
 import (
 	"cmp"
-	"strings"
 
+	"github.com/skein/skein/pkg/sessionevent"
 	projectionv1 "github.com/skein/skein/proto/skein/projection/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
@@ -14,47 +14,43 @@ type agent struct {
 	todoID string
 	parent *agent
 	task   *sessionv1.Task
-	// changed: it is in its crew's list of changes.
+	// changed: it is in its roster's list of changes.
 	changed bool
 
 	// From the transcript, which holds no descendants.
 	callID, namedTask   string
 	title, subagentType string
-	callStatus, failure string
+	callStatus          sessionevent.CallStatus
+	failure             string
 	callTime            float64
 }
 
 // absorb takes in what a tool call or its update says.
-func (a *agent) absorb(update *sessionv1.Update) {
-	input := update.GetRawInput().GetStructValue().GetFields()
-	a.title = cmp.Or(input["description"].GetStringValue(), a.title, update.GetTitle())
-	a.subagentType = cmp.Or(input["subagent_type"].GetStringValue(), a.subagentType)
-	a.callStatus = cmp.Or(update.GetStatus(), a.callStatus)
-	a.namedTask = cmp.Or(update.GetMeta().GetTaskId(), a.namedTask)
-	if update.GetStatus() == "failed" {
-		var text []string
-		for _, part := range update.GetToolContent() {
-			text = append(text, part.GetContent().GetText())
-		}
-		a.failure = strings.Join(text, "\n")
+func (a *agent) absorb(call sessionevent.Call) {
+	a.title = cmp.Or(call.Argument("description"), a.title, call.Title)
+	a.subagentType = cmp.Or(call.Argument("subagent_type"), a.subagentType)
+	a.callStatus = cmp.Or(call.Status, a.callStatus)
+	a.namedTask = cmp.Or(call.TaskID, a.namedTask)
+	if call.Status == sessionevent.CallFailed {
+		a.failure = call.Result
 	}
 }
 
 // status is the task's when there is one, and otherwise the call's.
 func (a *agent) status() projectionv1.AgentStatus {
-	if a.task == nil && a.callStatus == "failed" && a.namedTask == "" {
+	if a.task == nil && a.callStatus == sessionevent.CallFailed && a.namedTask == "" {
 		return projectionv1.AgentStatus_AGENT_STATUS_REFUSED
 	}
-	switch cmp.Or(a.task.GetStatus(), a.callStatus) {
-	case "running", "in_progress":
+	switch cmp.Or(a.task.GetStatus(), string(a.callStatus)) {
+	case sessionevent.TaskRunning, string(sessionevent.CallInProgress):
 		return projectionv1.AgentStatus_AGENT_STATUS_RUNNING
-	case "paused":
+	case sessionevent.TaskPaused:
 		return projectionv1.AgentStatus_AGENT_STATUS_PAUSED
-	case "completed":
+	case sessionevent.TaskCompleted:
 		return projectionv1.AgentStatus_AGENT_STATUS_COMPLETED
-	case "failed":
+	case sessionevent.TaskFailed:
 		return projectionv1.AgentStatus_AGENT_STATUS_FAILED
-	case "cancelled":
+	case sessionevent.TaskCancelled:
 		return projectionv1.AgentStatus_AGENT_STATUS_CANCELLED
 	}
 	return projectionv1.AgentStatus_AGENT_STATUS_PENDING
@@ -62,7 +58,7 @@ func (a *agent) status() projectionv1.AgentStatus {
 
 // troubled reports whether a real task failed or was cancelled.
 func (a *agent) troubled() bool {
-	return a.task.GetStatus() == "failed" || a.task.GetStatus() == "cancelled"
+	return a.task.GetStatus() == sessionevent.TaskFailed || a.task.GetStatus() == sessionevent.TaskCancelled
 }
 
 // startedAfter orders by id too, so that the order in which news came makes no difference.

@@ -3,6 +3,7 @@ package fold
 import (
 	"slices"
 
+	"github.com/skein/skein/pkg/sessionevent"
 	projectionv1 "github.com/skein/skein/proto/skein/projection/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
@@ -11,12 +12,17 @@ func todoID(entry *sessionv1.PlanEntry) string { return entry.GetMeta().GetQwenT
 
 func completed(entry *sessionv1.PlanEntry) bool { return entry.GetStatus() == "completed" }
 
+var approvals = map[sessionevent.Approval]projectionv1.PlanApproval{
+	sessionevent.AwaitsApproval: projectionv1.PlanApproval_PLAN_APPROVAL_PENDING,
+	sessionevent.Approved:       projectionv1.PlanApproval_PLAN_APPROVAL_APPROVED,
+	sessionevent.Changed:        projectionv1.PlanApproval_PLAN_APPROVAL_CHANGED,
+}
+
 // describePlan joins a snapshot that has at least one todo with the totals of its agents.
-func describePlan(snapshot *sessionv1.Update, approval projectionv1.PlanApproval, crew *crew) *projectionv1.Plan {
-	entries := snapshot.GetEntries()
+func describePlan(snapshot sessionevent.Plan, roster *roster) *projectionv1.Plan {
+	entries := snapshot.Entries
 	plan := &projectionv1.Plan{
-		Id: snapshot.GetMeta().GetQwenTodoPlan().GetId(), SourceCallId: snapshot.GetMeta().GetQwenTranscript().GetPlanToolCallId(),
-		Approval: approval, ActiveAgents: int32(crew.active),
+		Id: snapshot.ID, SourceCallId: snapshot.CallID, Approval: approvals[snapshot.Approval], ActiveAgents: int32(roster.active),
 	}
 	graph := newGraph(entries)
 	columns := graph.columns()
@@ -30,8 +36,8 @@ func describePlan(snapshot *sessionv1.Update, approval projectionv1.PlanApproval
 		for _, other := range graph.dependents[i] {
 			step.Unblocks = append(step.Unblocks, todoID(entries[other]))
 		}
-		var agents team
-		if linked := crew.byTodo[step.Id]; linked != nil && step.Id != "" {
+		var agents stepAgents
+		if linked := roster.byTodo[step.Id]; linked != nil && step.Id != "" {
 			agents = *linked
 		}
 		step.Status = stepStatus(entry, blocked, agents)
@@ -49,7 +55,7 @@ func describePlan(snapshot *sessionv1.Update, approval projectionv1.PlanApproval
 	return plan
 }
 
-func stepStatus(entry *sessionv1.PlanEntry, blocked bool, agents team) projectionv1.StepStatus {
+func stepStatus(entry *sessionv1.PlanEntry, blocked bool, agents stepAgents) projectionv1.StepStatus {
 	switch {
 	case agents.running > 0:
 		return projectionv1.StepStatus_STEP_STATUS_RUNNING

@@ -10,6 +10,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/skein/skein/pkg/rules"
+	"github.com/skein/skein/pkg/sessionevent"
 	projectionv1 "github.com/skein/skein/proto/skein/projection/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
@@ -18,9 +20,8 @@ import (
 type View struct {
 	tasks *tasks
 	// latest belongs to the last snapshot, and shown to the last marked one. Often they are the same.
-	latest, shown *crew
-	snapshot      *sessionv1.Update
-	approval      projectionv1.PlanApproval
+	latest, shown *roster
+	snapshot      sessionevent.Plan
 	// superseded: the last snapshot is not marked.
 	superseded bool
 
@@ -40,70 +41,52 @@ func New() *View {
 
 // Apply takes in the next event. News of a task may come before or after that of its call.
 func (v *View) Apply(event *sessionv1.Event) {
-	data := event.GetData()
-	switch event.GetType() {
-	case "session_update":
-		v.applyUpdate(event, data.GetUpdate())
-	case "plan_approved":
-		if v.shown != nil && v.shown.planID == data.GetRevision().GetPlanId() {
-			v.approval = projectionv1.PlanApproval_PLAN_APPROVAL_APPROVED
+	switch p := sessionevent.Decode(event).(type) {
+	case sessionevent.Plan:
+		v.applySnapshot(p)
+	case sessionevent.PlanApproved:
+		if v.shown != nil && v.shown.planID == p.Revision.GetPlanId() {
+			v.snapshot.Approval = sessionevent.Approved
 		}
-	case "task_changed":
-		if data.GetTask().GetKind() == "agent" {
-			task := v.tasks.put(data.GetTask())
-			v.eachCrew(func(c *crew) { c.taskChanged(task) })
+	case sessionevent.UserMessage:
+		if v.latest != nil {
+			v.latest.closeIfDone()
 		}
-	case "artifact_changed":
-		v.applyArtifact(data.GetArtifact())
+	case sessionevent.CallStarted:
+		if v.latest != nil && p.Tool == rules.ToolAgent {
+			v.latest.closeIfDone()
+			// A model may use an id again, and the updates that follow are then the new call's.
+			v.eachRoster(func(r *roster) { delete(r.byCall, p.ID) })
+			v.latest.addCall(event, p.Call)
+		}
+	case sessionevent.CallUpdated:
+		if p.Tool == rules.ToolAgent {
+			v.eachRoster(func(r *roster) { r.updateCall(p.Call) })
+		}
+	case sessionevent.TaskChanged:
+		if p.Task.GetKind() == sessionevent.TaskAgent {
+			task := v.tasks.put(p.Task)
+			v.eachRoster(func(r *roster) { r.taskChanged(task) })
+		}
+	case sessionevent.ArtifactChanged:
+		v.applyArtifact(p.Artifact)
 	}
 }
 
-func (v *View) applyUpdate(event *sessionv1.Event, update *sessionv1.Update) {
-	switch kind := update.GetSessionUpdate(); {
-	case kind == "plan":
-		v.applySnapshot(update)
-	case v.latest == nil:
-	case kind == "user_message_chunk":
-		v.latest.closeIfDone()
-	case update.GetMeta().GetToolName() != "agent":
-	case kind == "tool_call":
-		v.latest.closeIfDone()
-		// A model may use an id again, and the updates that follow are then the new call's.
-		v.eachCrew(func(c *crew) { delete(c.byCall, update.GetToolCallId()) })
-		v.latest.addCall(event, update)
-	case kind == "tool_call_update":
-		v.eachCrew(func(c *crew) { c.updateCall(update) })
-	}
-}
-
-func (v *View) applySnapshot(update *sessionv1.Update) {
-	meta, entries := update.GetMeta(), update.GetEntries()
-	planID, approval := meta.GetQwenTodoPlan().GetId(), approvalNamed(meta.GetPlanApproval())
+func (v *View) applySnapshot(snapshot sessionevent.Plan) {
 	// A plan that gains or loses steps after approval keeps its agents, even under a new id.
-	amended := approval == projectionv1.PlanApproval_PLAN_APPROVAL_CHANGED && v.latest == v.shown
-	if v.latest == nil || v.latest.planID != planID && !amended {
-		v.latest = newCrew(v.tasks)
+	amended := snapshot.Approval == sessionevent.Changed && v.latest == v.shown
+	if v.latest == nil || v.latest.planID != snapshot.ID && !amended {
+		v.latest = newRoster(v.tasks)
 	}
-	v.latest.planID = planID
-	v.latest.done = !slices.ContainsFunc(entries, func(e *sessionv1.PlanEntry) bool { return !completed(e) })
-	if v.superseded = !meta.GetQwenSessionWorkflow(); v.superseded {
+	v.latest.planID = snapshot.ID
+	v.latest.done = !slices.ContainsFunc(snapshot.Entries, func(e *sessionv1.PlanEntry) bool { return !completed(e) })
+	if v.superseded = !snapshot.Tracked; v.superseded {
 		return
 	}
-	v.whole = v.whole || v.shown != v.latest || len(entries) == 0 || len(v.snapshot.GetEntries()) == 0
-	v.shown, v.snapshot, v.approval = v.latest, update, approval
-	v.shown.setSteps(entries)
-}
-
-func approvalNamed(name string) projectionv1.PlanApproval {
-	switch name {
-	case "pending":
-		return projectionv1.PlanApproval_PLAN_APPROVAL_PENDING
-	case "approved":
-		return projectionv1.PlanApproval_PLAN_APPROVAL_APPROVED
-	case "changed":
-		return projectionv1.PlanApproval_PLAN_APPROVAL_CHANGED
-	}
-	return projectionv1.PlanApproval_PLAN_APPROVAL_UNSPECIFIED
+	v.whole = v.whole || v.shown != v.latest || len(snapshot.Entries) == 0 || len(v.snapshot.Entries) == 0
+	v.shown, v.snapshot = v.latest, snapshot
+	v.shown.setSteps(snapshot.Entries)
 }
 
 func (v *View) applyArtifact(artifact *sessionv1.Artifact) {
@@ -120,8 +103,8 @@ func (v *View) applyArtifact(artifact *sessionv1.Artifact) {
 	v.changedDeliverables[index] = true
 }
 
-// eachCrew visits the crews that can still be shown.
-func (v *View) eachCrew(visit func(*crew)) {
+// eachRoster visits the rosters that can still be shown.
+func (v *View) eachRoster(visit func(*roster)) {
 	if v.latest != nil {
 		visit(v.latest)
 	}
@@ -133,8 +116,8 @@ func (v *View) eachCrew(visit func(*crew)) {
 // Changes gives what changed since it was last called, or nil if nothing did. The first call gives the whole view.
 func (v *View) Changes() *projectionv1.WatchWorkflowResponse {
 	changes := &projectionv1.WatchWorkflowResponse{Whole: v.whole}
-	if len(v.snapshot.GetEntries()) > 0 {
-		plan := describePlan(v.snapshot, v.approval, v.shown)
+	if len(v.snapshot.Entries) > 0 {
+		plan := describePlan(v.snapshot, v.shown)
 		plan.Superseded = v.superseded && int(plan.CompletedSteps) < len(plan.Steps)
 		if v.whole || !proto.Equal(plan, v.reported) {
 			changes.Plan, v.reported = plan, plan

@@ -1,9 +1,9 @@
 package fold_test
 
 import (
-	"fmt"
-	"slices"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 
 	projectionv1 "github.com/skein/skein/proto/skein/projection/v1"
 )
@@ -108,13 +108,23 @@ func TestApproval(t *testing.T) {
 
 func TestGraph(t *testing.T) {
 	_, view := open([]event{plan("p", "d<c,a", "a<a,nowhere", "b<a,a", "c<b", "x<y", "y<x,a", "z<y")})
-	var got []string
-	for _, step := range view.Plan.Steps {
-		got = append(got, fmt.Sprint(step.Number, " ", step.Id, " ", step.Column, step.DependsOn, step.Unblocks))
+	type ids = []string
+	type node struct {
+		Number              int32
+		ID                  string
+		Column              int32
+		DependsOn, Unblocks ids
 	}
-	want := []string{"1 d 3 [c a] []", "2 a 0 [] [d b y]", "3 b 1 [a] [c]", "4 c 2 [b] [d]", "5 x 4 [y] [y]", "6 y 4 [x a] [x z]", "7 z 4 [y] []"}
-	if !slices.Equal(got, want) {
-		t.Errorf("got  %q\nwant %q", got, want)
+	var got []node
+	for _, step := range view.Plan.Steps {
+		got = append(got, node{step.Number, step.Id, step.Column, step.DependsOn, step.Unblocks})
+	}
+	want := []node{
+		{1, "d", 3, ids{"c", "a"}, nil}, {2, "a", 0, nil, ids{"d", "b", "y"}}, {3, "b", 1, ids{"a"}, ids{"c"}}, {4, "c", 2, ids{"b"}, ids{"d"}},
+		{5, "x", 4, ids{"y"}, ids{"y"}}, {6, "y", 4, ids{"x", "a"}, ids{"x", "z"}}, {7, "z", 4, ids{"y"}, nil},
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("-want +got:\n%s", diff)
 	}
 }
 

@@ -1,50 +1,19 @@
-// Package api serves skein.session.v1.
 package api
 
 import (
-	"cmp"
 	"context"
-	"strings"
 
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/pkg/fspath"
-	"github.com/skein/skein/pkg/rpc"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
-	"github.com/skein/skein/services/session/internal/conversation"
 	"github.com/skein/skein/services/session/internal/fault"
 	"github.com/skein/skein/services/session/internal/transcript"
 )
 
-const (
-	maxPromptBytes = 4 << 20
-	// eventEpoch is constant because event ids are never used twice.
-	eventEpoch = "1"
-)
-
-// Server implements the session service.
-type Server struct {
-	sessionv1.UnimplementedSessionServiceServer
-	sessions *conversation.Manager
-	peers    rpc.Remote
-}
-
-// New serves a manager's sessions. peers is how to call other replicas.
-func New(sessions *conversation.Manager, peers rpc.Remote) *Server {
-	return &Server{sessions: sessions, peers: peers}
-}
-
-func pageSize(requested int32, usual, most int) int {
-	return min(cmp.Or(int(max(requested, 0)), usual), most)
-}
-
-func workspaceFilter(cwd string) string {
-	if cwd == "" {
-		return ""
-	}
-	return fspath.Real(cwd)
-}
+// eventEpoch is constant because event ids are never used twice.
+const eventEpoch = "1"
 
 func (s *Server) CreateSession(ctx context.Context, r *sessionv1.CreateSessionRequest) (*sessionv1.CreateSessionResponse, error) {
 	id, attached, err := s.sessions.Create(ctx, r)
@@ -55,9 +24,10 @@ func (s *Server) CreateSession(ctx context.Context, r *sessionv1.CreateSessionRe
 	if err != nil {
 		return nil, err
 	}
-	state, err := view.Settings(ctx)
+	shown, err := s.sessions.Settings.State(ctx, view.Record)
 	return &sessionv1.CreateSessionResponse{
-		SessionId: id, WorkspaceCwd: view.Workspace, Attached: attached, ClientId: uuid.NewString(), CreatedAt: timestamppb.New(view.Created), State: state,
+		SessionId: id, WorkspaceCwd: view.Workspace, Attached: attached, ClientId: uuid.NewString(),
+		CreatedAt: timestamppb.New(view.Created), State: shown,
 	}, err
 }
 
@@ -82,9 +52,10 @@ func (s *Server) LoadSession(ctx context.Context, r *sessionv1.LoadSessionReques
 	if err != nil {
 		return nil, err
 	}
-	state, err := view.Settings(ctx)
+	shown, err := s.sessions.Settings.State(ctx, view.Record)
 	return &sessionv1.LoadSessionResponse{
-		SessionId: view.ID, WorkspaceCwd: view.Workspace, Attached: attached, ClientId: uuid.NewString(), CreatedAt: timestamppb.New(view.Created), State: state,
+		SessionId: view.ID, WorkspaceCwd: view.Workspace, Attached: attached, ClientId: uuid.NewString(),
+		CreatedAt: timestamppb.New(view.Created), State: shown,
 		CompactedReplay: page.Events, HasMore: page.More, LiveJournal: head.Live(), LastEventId: head.Last(), EventEpoch: eventEpoch,
 	}, err
 }
@@ -96,7 +67,7 @@ func (s *Server) ListSessions(ctx context.Context, r *sessionv1.ListSessionsRequ
 		answer.NextCursor = &next
 	}
 	for _, record := range records {
-		answer.Sessions = append(answer.Sessions, s.sessions.SummaryAnywhere(ctx, record))
+		answer.Sessions = append(answer.Sessions, s.sessions.Directory.Summary(ctx, record))
 	}
 	return answer, err
 }
@@ -110,55 +81,9 @@ func (s *Server) GetStatus(ctx context.Context, r *sessionv1.GetStatusRequest) (
 }
 
 func (s *Server) CloseSession(ctx context.Context, r *sessionv1.CloseSessionRequest) (*sessionv1.CloseSessionResponse, error) {
-	return &sessionv1.CloseSessionResponse{}, s.sessions.Close(ctx, r.SessionId, false)
+	return &sessionv1.CloseSessionResponse{}, s.sessions.Close(ctx, r.SessionId)
 }
 
 func (s *Server) DeleteSession(ctx context.Context, r *sessionv1.DeleteSessionRequest) (*sessionv1.DeleteSessionResponse, error) {
-	return &sessionv1.DeleteSessionResponse{}, s.sessions.Close(ctx, r.SessionId, true)
-}
-
-func (s *Server) Prompt(ctx context.Context, r *sessionv1.PromptRequest) (*sessionv1.PromptResponse, error) {
-	var parts []string
-	for _, block := range r.Prompt {
-		if block.Type != "" && block.Type != "text" {
-			return nil, fault.Invalid("a prompt holds only text, not %q", block.Type)
-		}
-		parts = append(parts, block.Text)
-	}
-	text := strings.Join(parts, "\n\n")
-	if strings.TrimSpace(text) == "" {
-		return nil, fault.Invalid("the prompt is empty")
-	}
-	if len(text) > maxPromptBytes {
-		return nil, fault.Invalid("the prompt is over %d MiB; put the material in a file, and name it", maxPromptBytes>>20)
-	}
-	answer := &sessionv1.PromptResponse{EventEpoch: eventEpoch}
-	return answer, s.sessions.Use(ctx, r.SessionId, func(session *conversation.Session) (err error) {
-		answer.PromptId, answer.LastEventId, err = session.Prompt(ctx, text)
-		return err
-	})
-}
-
-func (s *Server) CancelTurn(ctx context.Context, r *sessionv1.CancelTurnRequest) (*sessionv1.CancelTurnResponse, error) {
-	return &sessionv1.CancelTurnResponse{}, s.sessions.Use(ctx, r.SessionId, func(session *conversation.Session) error { return session.CancelTurn(ctx) })
-}
-
-func (s *Server) SetApprovalMode(ctx context.Context, r *sessionv1.SetApprovalModeRequest) (answer *sessionv1.SetApprovalModeResponse, err error) {
-	err = s.sessions.Use(ctx, r.SessionId, func(session *conversation.Session) (err error) {
-		answer, err = session.SetApprovalMode(ctx, r.Mode, r.PlanMode)
-		return err
-	})
-	return answer, err
-}
-
-func (s *Server) SetModel(ctx context.Context, r *sessionv1.SetModelRequest) (answer *sessionv1.SetModelResponse, err error) {
-	err = s.sessions.Use(ctx, r.SessionId, func(session *conversation.Session) (err error) {
-		answer, err = session.SetModel(ctx, r.Model)
-		return err
-	})
-	return answer, err
-}
-
-func (s *Server) AnswerPermission(ctx context.Context, r *sessionv1.AnswerPermissionRequest) (*sessionv1.AnswerPermissionResponse, error) {
-	return &sessionv1.AnswerPermissionResponse{}, s.sessions.Use(ctx, r.SessionId, func(session *conversation.Session) error { return session.Answer(ctx, r) })
+	return &sessionv1.DeleteSessionResponse{}, s.sessions.Delete(ctx, r.SessionId)
 }

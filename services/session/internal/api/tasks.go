@@ -4,11 +4,12 @@ import (
 	"context"
 	"slices"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
+	"github.com/skein/skein/pkg/sessionevent"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
-	"github.com/skein/skein/services/session/internal/conversation"
+	"github.com/skein/skein/services/session/internal/artifacts"
+	"github.com/skein/skein/services/session/internal/fault"
+	"github.com/skein/skein/services/session/internal/runs"
+	"github.com/skein/skein/services/session/internal/sessions"
 )
 
 func (s *Server) ListTasks(ctx context.Context, r *sessionv1.ListTasksRequest) (*sessionv1.ListTasksResponse, error) {
@@ -17,7 +18,7 @@ func (s *Server) ListTasks(ctx context.Context, r *sessionv1.ListTasksRequest) (
 		return nil, err
 	}
 	tasks, err := view.Tasks(ctx, r.IncludeWorkflows)
-	return &sessionv1.ListTasksResponse{V: 1, SessionId: view.ID, Now: conversation.Now(), Tasks: tasks}, err
+	return &sessionv1.ListTasksResponse{V: 1, SessionId: view.ID, Now: sessionevent.Now(), Tasks: tasks}, err
 }
 
 func (s *Server) ListAgents(ctx context.Context, r *sessionv1.ListAgentsRequest) (*sessionv1.ListAgentsResponse, error) {
@@ -26,7 +27,7 @@ func (s *Server) ListAgents(ctx context.Context, r *sessionv1.ListAgentsRequest)
 		return nil, err
 	}
 	tasks, err := view.Agents(ctx)
-	return &sessionv1.ListAgentsResponse{V: 1, SessionId: view.ID, Now: conversation.Now(), Tasks: tasks}, err
+	return &sessionv1.ListAgentsResponse{V: 1, SessionId: view.ID, Now: sessionevent.Now(), Tasks: tasks}, err
 }
 
 func (s *Server) GetSubagent(ctx context.Context, r *sessionv1.GetSubagentRequest) (*sessionv1.GetSubagentResponse, error) {
@@ -42,7 +43,7 @@ func (s *Server) GetSubagent(ctx context.Context, r *sessionv1.GetSubagentReques
 			}, nil
 		}
 	}
-	return nil, status.Errorf(codes.NotFound, "the call %q launched no agent", r.ToolCallId)
+	return nil, fault.NotFound.Errorf("the call %q launched no agent", r.ToolCallId)
 }
 
 func (s *Server) CancelTask(ctx context.Context, r *sessionv1.CancelTaskRequest) (*sessionv1.CancelTaskResponse, error) {
@@ -58,8 +59,8 @@ func (s *Server) ListArtifacts(ctx context.Context, r *sessionv1.ListArtifactsRe
 	if err != nil {
 		return nil, err
 	}
-	artifacts, err := view.Artifacts(ctx)
-	return &sessionv1.ListArtifactsResponse{V: 1, SessionId: view.ID, Artifacts: artifacts}, err
+	listed, err := artifacts.List(ctx, s.sessions.Store, view.Record)
+	return &sessionv1.ListArtifactsResponse{V: 1, SessionId: view.ID, Artifacts: listed}, err
 }
 
 func (s *Server) ReadArtifact(ctx context.Context, r *sessionv1.ReadArtifactRequest) (*sessionv1.ReadArtifactResponse, error) {
@@ -67,16 +68,16 @@ func (s *Server) ReadArtifact(ctx context.Context, r *sessionv1.ReadArtifactRequ
 	if err != nil {
 		return nil, err
 	}
-	artifact, content, err := view.ReadArtifact(ctx, r.ArtifactId)
+	artifact, content, err := artifacts.Read(ctx, s.sessions.Store, view.Record, r.ArtifactId)
 	return &sessionv1.ReadArtifactResponse{Artifact: artifact, Content: content}, err
 }
 
-func (s *Server) RunWorkflowAction(ctx context.Context, r *sessionv1.RunWorkflowActionRequest) (answer *sessionv1.RunWorkflowActionResponse, err error) {
-	err = s.sessions.Use(ctx, r.SessionId, func(session *conversation.Session) (err error) {
-		answer, err = session.Act(ctx, r)
-		return err
+func (s *Server) RunWorkflowAction(
+	ctx context.Context, r *sessionv1.RunWorkflowActionRequest,
+) (*sessionv1.RunWorkflowActionResponse, error) {
+	return inSession(ctx, s, r.SessionId, func(session *sessions.Session) (*sessionv1.RunWorkflowActionResponse, error) {
+		return runs.Act(ctx, session.Runs, r)
 	})
-	return answer, err
 }
 
 func (s *Server) GetSavedWorkflow(ctx context.Context, r *sessionv1.GetSavedWorkflowRequest) (*sessionv1.GetSavedWorkflowResponse, error) {
@@ -84,14 +85,16 @@ func (s *Server) GetSavedWorkflow(ctx context.Context, r *sessionv1.GetSavedWork
 	if err != nil {
 		return nil, err
 	}
-	workflow, err := view.SavedWorkflow(ctx, r.Name)
+	workflow, err := s.sessions.Settings.SavedWorkflow(ctx, view.Workspace, r.Name)
 	return &sessionv1.GetSavedWorkflowResponse{V: 1, SessionId: view.ID, Name: r.Name, Workflow: workflow}, err
 }
 
-func (s *Server) GetSupportedCommands(ctx context.Context, r *sessionv1.GetSupportedCommandsRequest) (*sessionv1.GetSupportedCommandsResponse, error) {
+func (s *Server) GetSupportedCommands(
+	ctx context.Context, r *sessionv1.GetSupportedCommandsRequest,
+) (*sessionv1.GetSupportedCommandsResponse, error) {
 	view, err := s.sessions.View(ctx, r.SessionId)
 	if err != nil {
 		return nil, err
 	}
-	return view.Commands(ctx)
+	return s.sessions.Settings.SupportedCommands(ctx, view.Record)
 }

@@ -17,6 +17,9 @@ import (
 // Workflows is the built-in command that lists and controls runs.
 const Workflows = "workflows"
 
+// WorkflowsHint is what it takes.
+const WorkflowsHint = "[runId | p <runId>]"
+
 // AuthoringSkill is the bundled reference for writing scripts.
 const AuthoringSkill = "workflow-authoring"
 
@@ -113,15 +116,27 @@ func describe(w *configv1.Workflow) string {
 	return fmt.Sprintf("Run the %q saved workflow (%s)", w.Name, plaintext.EnumWord(w.Tier))
 }
 
-// Source is builtin, skill or workflow.
+// Where a command comes from.
+const (
+	SourceBuiltIn  = "builtin"
+	SourceSkill    = "skill"
+	SourceWorkflow = "workflow"
+)
+
+// Hint says what may follow the name.
+func (c Command) Hint() string {
+	return map[string]string{SourceBuiltIn: WorkflowsHint, SourceWorkflow: "[JSON or text]", SourceSkill: "[arguments]"}[c.Source()]
+}
+
+// Source is one of the constants above.
 func (c Command) Source() string {
 	switch {
 	case c.Skill != nil:
-		return "skill"
+		return SourceSkill
 	case c.Workflow != nil:
-		return "workflow"
+		return SourceWorkflow
 	}
-	return "builtin"
+	return SourceBuiltIn
 }
 
 // ModelInvocable holds for a workflow only if its extension says when to use it, and the user consented to these very bytes.

@@ -1,4 +1,4 @@
-// Package fault holds the errors that a client may act on, each with the reason that the contract gives it.
+// Package fault holds the session service's errors. Each kind is mapped to a gRPC status here, and nowhere else.
 package fault
 
 import (
@@ -10,10 +10,10 @@ import (
 	"github.com/skein/skein/pkg/rpc"
 )
 
-// Kind is a reason, for errors.Is and for making errors.
+// Kind classifies an error, for errors.Is and for making errors.
 type Kind string
 
-// The reasons.
+// These kinds reach clients as the reason of an ErrorInfo, as the contract says.
 const (
 	SessionNotFound Kind = "session_not_found"
 	RequestNotFound Kind = "request_not_found"
@@ -24,25 +24,39 @@ const (
 	Closed          Kind = "session_closed"
 )
 
+// These kinds have only a status code.
+const (
+	BadInput    Kind = "bad input"
+	NotFound    Kind = "not found"
+	WrongState  Kind = "wrong state"
+	TooMany     Kind = "too many"
+	Unavailable Kind = "unavailable"
+)
+
+var (
+	reasoned = map[Kind]codes.Code{
+		SessionNotFound: codes.NotFound, RequestNotFound: codes.NotFound,
+		InvalidOption: codes.InvalidArgument, InvalidWorkflow: codes.InvalidArgument,
+		StaleApproval: codes.Aborted, InUse: codes.Aborted, Closed: codes.FailedPrecondition,
+	}
+	unreasoned = map[Kind]codes.Code{
+		BadInput: codes.InvalidArgument, NotFound: codes.NotFound, WrongState: codes.FailedPrecondition,
+		TooMany: codes.ResourceExhausted, Unavailable: codes.Unavailable,
+	}
+)
+
+// ErrStopping refuses work once the service has stopped.
+var ErrStopping = Unavailable.Errorf("the session service is stopping")
+
 func (k Kind) Error() string { return string(k) }
 
-// Errorf makes an error of this kind, which gRPC sends as a status.
+// Errorf makes an error of this kind.
 func (k Kind) Errorf(format string, args ...any) error {
 	return &fault{kind: k, message: fmt.Sprintf(format, args...)}
 }
 
-func (k Kind) code() codes.Code {
-	switch k {
-	case SessionNotFound, RequestNotFound:
-		return codes.NotFound
-	case StaleApproval, InUse:
-		return codes.Aborted
-	case Closed:
-		return codes.FailedPrecondition
-	default:
-		return codes.InvalidArgument
-	}
-}
+// Invalid is short for BadInput.Errorf.
+func Invalid(format string, args ...any) error { return BadInput.Errorf(format, args...) }
 
 type fault struct {
 	kind    Kind
@@ -52,11 +66,10 @@ type fault struct {
 func (f *fault) Error() string { return f.message }
 func (f *fault) Unwrap() error { return f.kind }
 
+// GRPCStatus is what the server sends for the error.
 func (f *fault) GRPCStatus() *status.Status {
-	return status.Convert(rpc.Reasoned(f.kind.code(), string(f.kind), f.message))
-}
-
-// Invalid is a fault in a request that has no reason of its own.
-func Invalid(format string, args ...any) error {
-	return status.Errorf(codes.InvalidArgument, format, args...)
+	if code, ok := reasoned[f.kind]; ok {
+		return status.Convert(rpc.Reasoned(code, string(f.kind), f.message))
+	}
+	return status.New(unreasoned[f.kind], f.message)
 }

@@ -8,13 +8,8 @@ import (
 	"strings"
 
 	"github.com/google/uuid"
-)
 
-// How a marked snapshot stands to its approval.
-const (
-	AwaitsApproval = "pending"
-	Approved       = "approved"
-	Changed        = "changed"
+	"github.com/skein/skein/pkg/sessionevent"
 )
 
 // State is a value: its methods never change what an earlier copy points to.
@@ -34,7 +29,7 @@ type Revision struct {
 
 // Write replaces the list with a checked one. With tracked, which is the
 // Session Workflow setting, it gives the snapshot's approval if it is marked.
-func (s *State) Write(todos Todos, callID string, tracked, planning bool) (approval string) {
+func (s *State) Write(todos Todos, callID string, tracked, planning bool) sessionevent.Approval {
 	if s.Todos.all(Completed) {
 		s.ID = uuid.NewString()
 	} else {
@@ -56,13 +51,13 @@ func (s *State) Write(todos Todos, callID string, tracked, planning bool) (appro
 
 	switch {
 	case planning:
-		return AwaitsApproval
+		return sessionevent.AwaitsApproval
 	case s.Revision == nil:
 		return ""
 	case s.changed():
-		return Changed
+		return sessionevent.Changed
 	}
-	return Approved
+	return sessionevent.Approved
 }
 
 // changed disregards the order, which does not alter the work.

@@ -2,8 +2,11 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/skein/skein/pkg/sessionevent"
 )
 
 // list reads steps such as "a b<a +c<": + is completed, ~ in progress, a
@@ -45,21 +48,17 @@ func TestCheck(t *testing.T) {
 
 func TestOmittedEdgesAreInherited(t *testing.T) {
 	for _, test := range []struct{ before, written, want string }{
-		{"a b<a", "+a b", "a[] b[a]"},
-		{"a b<a", "a b<", "a[] b[]"},
-		{"a b c<ab", "b c", "b[] c[b]"},
-		{"a b<a c<a", "a<b b c", "a[b] b[] c[]"},
-		{"+a +b<a", "a b", "a[] b[]"},
+		{"a b<a", "+a b", "+a b<a"},
+		{"a b<a", "a b<", "a b"},
+		{"a b c<ab", "b c", "b c<b"},
+		{"a b<a c<a", "a<b b c", "a<b b c"},
+		{"+a +b<a", "a b", "a b"},
 	} {
 		var s State
 		s.Write(list(test.before), "1", false, false)
 		s.Write(list(test.written), "2", false, false)
-		var got []string
-		for _, todo := range s.Todos {
-			got = append(got, fmt.Sprint(todo.ID, todo.BlockedBy))
-		}
-		if strings.Join(got, " ") != test.want {
-			t.Errorf("%q after %q gives %v, want %s", test.written, test.before, got, test.want)
+		if !slices.EqualFunc(s.Todos, list(test.want), sameWork) {
+			t.Errorf("%q after %q gives %v, want %s", test.written, test.before, s.Todos, test.want)
 		}
 	}
 }
@@ -88,7 +87,7 @@ func TestBindingInPlanMode(t *testing.T) {
 		if s.Revision != nil {
 			got = s.Revision.SourceCallID
 		}
-		if got != source || approval != AwaitsApproval {
+		if got != source || approval != sessionevent.AwaitsApproval {
 			t.Errorf("writing %q binds %q and is %q, want %q", written, got, approval, source)
 		}
 	}
@@ -102,9 +101,9 @@ func approved() State {
 }
 
 func TestMarksAfterApproval(t *testing.T) {
-	for written, want := range map[string]string{
-		"+a ~b": Approved, "b a": Approved, "+a +b": Approved,
-		"a' b": Changed, "a b<": Changed, "a b c": Changed, "a": Changed, "x y": Changed, "": "",
+	for written, want := range map[string]sessionevent.Approval{
+		"+a ~b": sessionevent.Approved, "b a": sessionevent.Approved, "+a +b": sessionevent.Approved,
+		"a' b": sessionevent.Changed, "a b<": sessionevent.Changed, "a b c": sessionevent.Changed, "a": sessionevent.Changed, "x y": sessionevent.Changed, "": "",
 	} {
 		s := approved()
 		if got := s.Write(list(written), "second", true, false); got != want {

@@ -11,6 +11,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/skein/skein/pkg/ownership"
+	"github.com/skein/skein/pkg/rules"
+	"github.com/skein/skein/pkg/sessionevent"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
@@ -143,9 +145,11 @@ func (l *Lease) write(ctx context.Context, statements func(*writer)) error {
 
 // forPlan reports whether a Session Workflow is folded from the event.
 func forPlan(event *sessionv1.Event) bool {
-	update := event.Data.GetUpdate()
-	return event.Type == "plan_approved" || event.Type == "artifact_changed" ||
-		update.GetSessionUpdate() == "plan" || update.GetSessionUpdate() == "user_message_chunk" || update.GetMeta().GetToolName() == "agent"
+	switch sessionevent.KindOf(event) {
+	case sessionevent.KindPlan, sessionevent.KindPlanApproved, sessionevent.KindArtifactChanged, sessionevent.KindUserMessage:
+		return true
+	}
+	return event.Data.GetUpdate().GetMeta().GetToolName() == rules.ToolAgent
 }
 
 func nextPosition(table string) string {

@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/skein/skein/pkg/sessionevent"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/store"
 )
@@ -93,9 +94,8 @@ func (p Page) filtered(q Query) Page {
 
 // chunkText gives the text of an event that may be joined to its neighbours.
 func chunkText(event *sessionv1.Event) (text string, streamed bool) {
-	update := event.Data.GetUpdate()
-	if kind := update.GetSessionUpdate(); kind == "agent_message_chunk" || kind == "agent_thought_chunk" {
-		return update.Content.Text, true
+	if kind := sessionevent.KindOf(event); kind == sessionevent.KindAgentText || kind == sessionevent.KindAgentThought {
+		return event.Data.Update.Content.Text, true
 	}
 	return "", false
 }
