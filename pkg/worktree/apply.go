@@ -1,0 +1,237 @@
+package worktree
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/skein/skein/pkg/plaintext"
+	changesv1 "github.com/skein/skein/proto/skein/changes/v1"
+)
+
+// ApplyOptions may all be left empty.
+type ApplyOptions struct {
+	// Approve is given the absolute paths that would change. An error stops the apply.
+	Approve func(ctx context.Context, paths []string) error
+	// Test runs in the workspace's twin in a worktree that has the combined result. Only exit code 0 lets the apply go on.
+	Test func(ctx context.Context, root string) (*changesv1.TestResult, error)
+	// Commit commits the changes, and none of the user's own edits. Branch does so on a new branch, and switches to it.
+	Commit          bool
+	Branch, Message string
+	// Resolve prepares a resolution if there are conflicts.
+	Resolve bool
+}
+
+// Apply merges the named changes, or all that are ready, into the checkout, and removes their worktrees.
+// It changes all files or none, even if the process is killed.
+func (v Review) Apply(ctx context.Context, names []string, options ApplyOptions) (*changesv1.ApplyOutcome, error) {
+	c, selected, err := v.load(ctx, names)
+	if err != nil || c == nil {
+		return &changesv1.ApplyOutcome{}, err
+	}
+	var held reservation
+	defer held.release()
+	a := &application{set: v.Set, checkout: c, options: options}
+	others, err := a.choose(ctx, selected, len(names) > 0, &held)
+	if err != nil {
+		return nil, err
+	}
+	outcome, err := a.run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if succeeded := len(outcome.Conflicts) == 0 && outcome.GetTest().GetExitCode() == 0; succeeded {
+		others = a.clearRedundant(ctx, others)
+	}
+	outcome.Skipped, err = describeAll(ctx, c, others, nil)
+	return outcome, err
+}
+
+// application is one attempt to apply some changes.
+type application struct {
+	set      *Set
+	checkout *checkout
+	options  ApplyOptions
+	changes  []*change
+	// keepWorktrees is for a script, which may go on working in them.
+	keepWorktrees bool
+}
+
+// choose picks the changes to apply, and gives the open ones that it passes over.
+func (a *application) choose(ctx context.Context, selected []*change, named bool, held *reservation) (others []*change, err error) {
+	var reserved, parts []*change
+	for _, ch := range selected {
+		switch {
+		case named && ch.Outcome == discarded && len(selected) == 1:
+			return nil, fmt.Errorf("the changes of %s were discarded", plaintext.Quote(ch.label()))
+		case !ch.open():
+		case held.take(ch):
+			reserved = append(reserved, ch)
+		case ch.state == Working && named:
+			return nil, errInUse(ch)
+		case ch.state == Working:
+			others = append(others, ch)
+		}
+	}
+	if err := a.set.captureAll(ctx, a.checkout, slices.Concat(reserved, others)); err != nil {
+		return nil, err
+	}
+	for _, ch := range reserved {
+		switch {
+		case named && ch.work == nil:
+			return nil, fmt.Errorf("cannot apply %s: %w; a resume runs its agent again", plaintext.Quote(ch.label()), errLost)
+		case named && len(ch.unresolved()) > 0:
+			return nil, fmt.Errorf("%s still has conflict markers in %s", ch.Path, plaintext.List(ch.unresolved(), 10))
+		case (named || ch.state == Ready) && !ch.isEmpty():
+			a.changes, parts = append(a.changes, ch), append(parts, ch.allParts()...)
+		default:
+			others = append(others, ch)
+		}
+	}
+	for _, part := range parts {
+		if !slices.Contains(reserved, part) && !held.take(part) {
+			return nil, errInUse(part)
+		}
+		reserved = append(reserved, part)
+	}
+	isPart := func(ch *change) bool { return slices.Contains(parts, ch) }
+	a.changes = slices.DeleteFunc(a.changes, isPart)
+	if err := a.set.captureAll(ctx, a.checkout, parts); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(others, isPart), a.checkPartsUnchanged()
+}
+
+func (a *application) run(ctx context.Context) (*changesv1.ApplyOutcome, error) {
+	outcome := &changesv1.ApplyOutcome{}
+	if len(a.changes) == 0 {
+		return outcome, nil
+	}
+	// Asking and testing take long, so they look at a trial, with the checkout unlocked.
+	var approved []string
+	if a.options.Approve != nil || a.options.Test != nil {
+		_, shot, err := a.set.sharedSnapshot(ctx)
+		if err != nil {
+			return nil, err
+		}
+		trial, err := a.combine(ctx, shot)
+		if err != nil || len(trial.conflicts) > 0 {
+			return a.conflicted(ctx, trial, err)
+		}
+		if approved = trial.paths(a.checkout); a.options.Approve != nil && len(approved) > 0 {
+			if err := a.options.Approve(ctx, approved); err != nil {
+				return nil, err
+			}
+		}
+		if outcome.Test, err = a.test(ctx, trial); err != nil || outcome.Test.GetExitCode() != 0 {
+			return outcome, err
+		}
+	}
+	described, err := describeAll(ctx, a.checkout, a.changes, nil)
+	if err != nil {
+		return nil, err
+	}
+	result, err := a.land(ctx, approved, outcome)
+	if err != nil || len(result.conflicts) > 0 {
+		return a.conflicted(ctx, result, err)
+	}
+	for _, ch := range described {
+		ch.State = Applied
+	}
+	outcome.Applied = described
+	return outcome, nil
+}
+
+// land combines the changes with the checkout as it is now, and writes the result unless it has conflicts.
+func (a *application) land(ctx context.Context, approved []string, outcome *changesv1.ApplyOutcome) (*combination, error) {
+	unlock, err := a.set.lockFiles(ctx, a.checkout)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	shot, err := a.set.takeSnapshot(ctx, a.checkout)
+	if err != nil {
+		return nil, err
+	}
+	result, err := a.combine(ctx, shot)
+	if err != nil || len(result.conflicts) > 0 {
+		return result, err
+	}
+	if a.options.Approve != nil {
+		for _, path := range result.paths(a.checkout) {
+			if _, found := slices.BinarySearch(approved, path); !found {
+				return nil, fmt.Errorf("the checkout changed while the apply waited, and %s would now change too", path)
+			}
+		}
+	}
+	if outcome.SetAside, err = a.setAside(result); err != nil {
+		return nil, err
+	}
+	outcome.Commit = result.commit.ID
+	return result, a.write(ctx, result)
+}
+
+func (a *application) conflicted(ctx context.Context, result *combination, err error) (*changesv1.ApplyOutcome, error) {
+	if err != nil {
+		return nil, err
+	}
+	outcome := &changesv1.ApplyOutcome{Conflicts: result.conflicts}
+	if a.options.Resolve {
+		outcome.Resolution, err = a.prepareResolution(ctx, result)
+	}
+	return outcome, err
+}
+
+func (a *application) test(ctx context.Context, trial *combination) (*changesv1.TestResult, error) {
+	if a.options.Test == nil {
+		return nil, nil
+	}
+	s := a.set
+	r := s.newRecord(s.unusedName("test"), "", forTest, trial.snapshot)
+	unlock, err := s.make(ctx, a.checkout, trial.snapshot, r, trial.tree)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	// If this fails, the next command removes the worktree.
+	defer func() { _ = s.end(context.WithoutCancel(ctx), a.checkout, r, nil, discarded) }()
+	if err := trial.copyUntracked(r.Path); err != nil {
+		return nil, err
+	}
+	return a.options.Test(ctx, s.root(r))
+}
+
+// setAside saves the ignored files that cannot go to their place in the checkout.
+func (a *application) setAside(result *combination) (folders []string, err error) {
+	for _, file := range result.displaced {
+		folder := filepath.Join(a.set.home, setAsideFolder, a.set.owner, file.change.Name)
+		if err := replaceWithCopy(file.source(), filepath.Join(folder, file.Path)); err != nil {
+			return nil, err
+		}
+		folders = append(folders, folder)
+	}
+	return slices.Compact(folders), nil
+}
+
+// clearRedundant removes the worktrees that hold nothing that the checkout lacks, and gives the rest.
+func (a *application) clearRedundant(ctx context.Context, others []*change) (rest []*change) {
+	var shot *snapshot
+	for _, ch := range others {
+		if ch.state == Working || ch.work == nil {
+			rest = append(rest, ch)
+			continue
+		}
+		how := unchanged
+		if !ch.isEmpty() {
+			if how = applied; shot == nil {
+				_, shot, _ = a.set.sharedSnapshot(ctx)
+			}
+		}
+		redundant := ch.isEmpty() || shot != nil && ch.state != Lost && a.checkout.contains(ctx, shot, ch.work)
+		if !redundant || a.set.end(ctx, a.checkout, ch.record, ch.work, how) != nil {
+			rest = append(rest, ch)
+		}
+	}
+	return rest
+}

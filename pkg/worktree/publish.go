@@ -1,0 +1,105 @@
+package worktree
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/skein/skein/pkg/plaintext"
+	"github.com/skein/skein/pkg/worktree/internal/untracked"
+)
+
+const maxSubjectRunes = 72
+
+// publish saves a worktree's work as a commit, and puts it on the branch. HEAD stays where it is, off the
+// branch if need be, so that `git diff HEAD` in the worktree still shows what is uncommitted.
+func (s *Set) publish(ctx context.Context, c *checkout, r *record, w *work) error {
+	message := plaintext.ClipRunes(plaintext.OneLine(plaintext.Storable(cmp.Or(r.Label, r.Name))), maxSubjectRunes)
+	work, err := c.commitOn(ctx, w.last, w.tree, message)
+	if err != nil {
+		return err
+	}
+	tip, err := c.withoutUsersEdits(ctx, r, w, work, message)
+	if err != nil {
+		return err
+	}
+	if len(w.added) > 0 {
+		// This makes `git diff HEAD` show new files. It fails only if another agent holds the index.
+		_, _ = w.git.With("GIT_LITERAL_PATHSPECS=1").Feed(ctx, nulTerminated(w.added),
+			"add", "--intent-to-add", "--pathspec-from-file=-", "--pathspec-file-nul")
+	}
+
+	unlock, err := c.lockList(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	ctx = context.WithoutCancel(ctx)
+	ours := w.branchIsOurs(r)
+	hasIgnored := slices.ContainsFunc(w.untracked, func(file untracked.File) bool { return file.After != "" })
+	r.Saved = saved{Commit: work, Head: w.last, Tip: r.Saved.Tip, Untracked: hasIgnored}
+	if ours {
+		r.Saved.Tip = tip
+	}
+	if err := r.save(); err != nil {
+		return err
+	}
+	if _, err := c.git.Run(ctx, "update-ref", r.savedRef(), work); err != nil || !ours || tip == w.tip {
+		return err
+	}
+	if w.branch == r.Branch {
+		if _, err := w.git.Run(ctx, "update-ref", "--no-deref", "HEAD", w.head); err != nil {
+			return err
+		}
+	}
+	_, err = c.git.Run(ctx, "branch", "--force", "--no-track", "--", r.Branch, tip)
+	return err
+}
+
+// commitOn gives a commit with that tree: parent, if it has it already.
+func (c *checkout) commitOn(ctx context.Context, parent, tree, message string) (string, error) {
+	parentTree, err := resolve(ctx, c.git, parent+"^{tree}")
+	if err != nil || parentTree == tree {
+		return parent, err
+	}
+	return commit(ctx, c.git, tree, message, parent)
+}
+
+// withoutUsersEdits moves work that started from uncommitted edits onto the checkout's commit, so that merging
+// or pushing the branch does not commit those edits. If the work builds on them, they have to stay.
+func (c *checkout) withoutUsersEdits(ctx context.Context, r *record, w *work, work, message string) (string, error) {
+	if r.Base == r.Head || w.start != r.Base {
+		return work, nil
+	}
+	tree, conflicts, err := c.merge(ctx, r.Base+"^{tree}", r.Head+"^{tree}", w.tree)
+	if err != nil || len(conflicts) > 0 {
+		return work, ctx.Err()
+	}
+	return c.commitOn(ctx, r.Head, tree, message)
+}
+
+// reattach undoes what publish did to HEAD, so that whoever goes on working is on the branch.
+func (c *checkout) reattach(ctx context.Context, r *record) error {
+	gitDir := c.gitDirOf(r)
+	if r.Saved.Tip == "" || gitDir == "" {
+		return nil
+	}
+	unlock, err := c.lockList(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	ctx = context.WithoutCancel(ctx)
+	git := c.git.In(gitDir, r.Path)
+	if _, err := git.Run(ctx, "symbolic-ref", "--quiet", "HEAD"); err == nil {
+		return nil
+	}
+	if tip, err := resolve(ctx, c.git, "refs/heads/"+r.Branch); err != nil || tip != r.Saved.Tip {
+		return err
+	}
+	if _, err := git.Run(ctx, "branch", "--force", "--no-track", "--", r.Branch, "HEAD"); err != nil {
+		return nil // the user has the branch checked out
+	}
+	_, err = git.Run(ctx, "symbolic-ref", "HEAD", "refs/heads/"+r.Branch)
+	return err
+}

@@ -1,0 +1,198 @@
+package worktree
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/worktree/internal/disk"
+	"github.com/skein/skein/pkg/worktree/internal/untracked"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+)
+
+const (
+	worktreesFolder = "worktrees"
+	recordsFolder   = "changes"
+	setAsideFolder  = "set-aside"
+)
+
+// outcome is how a worktree ended; empty until it has.
+type outcome string
+
+const (
+	unchanged outcome = "unchanged"
+	applied   outcome = "applied"
+	discarded outcome = "discarded"
+)
+
+type purpose string
+
+const (
+	forAgent      purpose = ""
+	forScript     purpose = "script"
+	forResolution purpose = "resolution"
+	forTest       purpose = "test"
+)
+
+// record is stored data: later releases must be able to read it.
+type record struct {
+	Name, Label string
+	Purpose     purpose
+	Created     time.Time
+
+	Path, Branch      string
+	Checkout          string
+	GitDir, CommonDir string
+	Packages          []string
+
+	// Base is the commit that the worktree started from. It is Head, the checkout's commit at the
+	// time, or a child of Head that holds the checkout's uncommitted edits.
+	Base, Head string
+	// EarlierBranches existed before the worktree did, so they are not the agent's.
+	EarlierBranches []string
+	// Saved is the work as it was when the last agent left.
+	Saved saved
+	// AppliedTree is the content that the script last applied. Changes are then measured from it.
+	AppliedTree string
+
+	// For a resolution: the changes that it combines, and the files that conflicted.
+	Replaces, Conflicted []string
+	// PartTrees holds the tree that each of those changes had, by name.
+	PartTrees map[string]string
+
+	Outcome outcome
+	// Unsettled is set while the worktree is being made, or removed after it has an outcome.
+	Unsettled bool
+
+	file string
+}
+
+type saved struct {
+	// Commit holds the files, Head is where the worktree's HEAD was, and Tip is where the branch was put.
+	Commit, Head, Tip string
+	// Untracked means that some of the work is in files that Commit cannot hold.
+	Untracked bool
+}
+
+func (r *record) save() error { return disk.WriteJSON(r.file, r) }
+
+func (r *record) open() bool { return r.Outcome == "" }
+
+// present reports whether the worktree's files are there.
+func (r *record) present() bool { return r.open() && !r.Unsettled && fspath.Exists(r.Path) }
+
+// savedRef keeps the saved work from git's garbage collection, whatever happens to the branch.
+func (r *record) savedRef() string {
+	return "refs/skein-saved/" + strings.TrimPrefix(r.Branch, "skein/")
+}
+
+func (r *record) proto() *runnerv1.Worktree {
+	return &runnerv1.Worktree{Path: r.Path, Branch: r.Branch, BaseCommit: r.Base, IgnoredFiles: r.Saved.Untracked}
+}
+
+// The inventory has a file of its own because a submodule can make it large.
+func (r *record) inventoryFile() string { return strings.TrimSuffix(r.file, ".json") + ".inventory" }
+
+func (r *record) inventory() (*untracked.Inventory, error) {
+	var inventory untracked.Inventory
+	if err := disk.ReadJSON(r.inventoryFile(), &inventory); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	return &inventory, nil
+}
+
+// forget deletes the record, and the owner's folder of records if that leaves it empty.
+func (r *record) forget() {
+	for _, path := range []string{r.inventoryFile(), r.file, filepath.Dir(r.file)} {
+		_ = os.Remove(path)
+	}
+}
+
+// readRecord gives nil if there is none.
+func readRecord(file string) (*record, error) {
+	r := &record{file: file}
+	switch err := disk.ReadJSON(file, r); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	}
+	return r, nil
+}
+
+// recordAround gives the record of the worktree that dir lies in, whoever owns it; nil if there is none.
+func recordAround(home, dir string) *record {
+	relative, _ := fspath.Within(filepath.Join(home, worktreesFolder), dir)
+	elements := strings.SplitN(relative, "/", 3)
+	if len(elements) < 2 {
+		return nil
+	}
+	r, _ := readRecord(filepath.Join(home, recordsFolder, elements[0], elements[1]+".json"))
+	if r == nil || !fspath.Inside(r.Path, dir) {
+		return nil
+	}
+	return r
+}
+
+func (s *Set) recordFile(name string) string { return filepath.Join(s.recordsDir(), name+".json") }
+
+// records gives the owner's records, numbered names in their numbers' order.
+func (s *Set) records() (records []*record, err error) {
+	entries, err := os.ReadDir(s.recordsDir())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) != ".json" {
+			continue
+		}
+		r, err := readRecord(filepath.Join(s.recordsDir(), entry.Name()))
+		if err != nil {
+			return nil, err
+		}
+		if r != nil {
+			records = append(records, r)
+		}
+	}
+	slices.SortFunc(records, func(a, b *record) int { return cmp.Or(len(a.Name)-len(b.Name), strings.Compare(a.Name, b.Name)) })
+	return records, nil
+}
+
+// recordOf gives the record of a worktree that the owner's journal names. For one that was made before
+// there were records, it writes one.
+func (s *Set) recordOf(tree *runnerv1.Worktree, label string) (*record, error) {
+	name := filepath.Base(tree.GetPath())
+	if r, err := readRecord(s.recordFile(name)); r != nil || err != nil {
+		return r, err
+	}
+	r := &record{
+		Name: name, Label: label, Path: tree.GetPath(), Branch: tree.GetBranch(), Base: tree.GetBaseCommit(), Head: tree.GetBaseCommit(),
+		file: s.recordFile(name),
+	}
+	if !fspath.Exists(r.Path) {
+		return r, nil
+	}
+	return r, r.save()
+}
+
+// lockRecord makes r this goroutine's, and brings it up to date.
+func (s *Set) lockRecord(r *record) (unlock func()) {
+	value, _ := s.recordLocks.LoadOrStore(r.file, &sync.Mutex{})
+	mu := value.(*sync.Mutex)
+	mu.Lock()
+	r.reload()
+	return mu.Unlock
+}
+
+func (r *record) reload() {
+	if latest, _ := readRecord(r.file); latest != nil {
+		*r = *latest
+	}
+}

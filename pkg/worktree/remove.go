@@ -1,0 +1,255 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/worktree/internal/disk"
+	"github.com/skein/skein/pkg/worktree/internal/pool"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+)
+
+// end gives a worktree its outcome, and removes it with its branches. w is its work, or nil if that is lost.
+func (s *Set) end(ctx context.Context, c *checkout, r *record, w *work, how outcome) error {
+	unlock, err := c.lockList(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	ctx = context.WithoutCancel(ctx)
+	if how == unchanged && r.AppliedTree != "" {
+		how = applied
+	}
+	r.Outcome, r.Unsettled = how, true
+	if w != nil && w.branchIsOurs(r) {
+		r.Saved.Tip = w.tip
+	}
+	if err := r.save(); err != nil {
+		return err
+	}
+	if w != nil && w.reusable(r) {
+		s.recycle(ctx, r, w)
+	}
+	if err := s.settle(ctx, c, r); err != nil {
+		return err
+	}
+	if w != nil && len(w.ownBranches) > 0 {
+		c.deleteBranches(ctx, w.ownBranches...)
+	}
+	return nil
+}
+
+// dropLost removes what is left of a worktree whose work is lost. It gets no outcome, so a resume runs its agent again.
+func (s *Set) dropLost(ctx context.Context, c *checkout, r *record) error {
+	unlock, err := c.lockList(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	c.unregister(r)
+	if err := c.deleteRefs(ctx, r); err != nil {
+		return err
+	}
+	r.forget()
+	return nil
+}
+
+// recycle moves an unchanged worktree's files to the pool. If that fails they are deleted like any others.
+func (s *Set) recycle(ctx context.Context, r *record, w *work) {
+	spare, err := s.pool.Empty(ctx)
+	if err != nil {
+		return
+	}
+	spare.Content = r.Base
+	if errors.Join(disk.Copy(filepath.Join(w.gitDir, "index"), spare.Index()), os.Rename(r.Path, spare.Files()), strip(spare, w)) != nil {
+		s.scratch.Delete(spare.Dir)
+		return
+	}
+	s.pool.Put(spare)
+}
+
+// strip moves all but the tracked files out of a spare's folder.
+func strip(spare pool.Spare, w *work) error {
+	for _, path := range slices.Concat([]string{".git"}, w.ignored, w.inventory.Packages, w.inventory.Submodules) {
+		full := filepath.Join(spare.Files(), path)
+		if fspath.Real(filepath.Dir(full)) != filepath.Dir(full) {
+			continue
+		}
+		bin, err := os.MkdirTemp(spare.Dir, "stripped")
+		if err != nil {
+			return err
+		}
+		if err := os.Rename(full, filepath.Join(bin, "entry")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// settle removes what there is of a worktree that has ended, or that was never finished. It needs the list locked.
+func (s *Set) settle(ctx context.Context, c *checkout, r *record) error {
+	if fspath.Exists(r.Path) {
+		bin, err := s.scratch.Path(ctx)
+		if err != nil {
+			return err
+		}
+		if err := os.Rename(r.Path, bin); err != nil {
+			return err
+		}
+		s.scratch.Delete(bin)
+	}
+	if parent := filepath.Dir(r.Path); parent != s.scratch.Parent {
+		_ = os.Remove(parent) // only if empty
+	}
+	c.unregister(r)
+	r.Unsettled = false
+	if r.open() && r.Saved.Commit != "" {
+		return r.save() // it was being restored, and can be again
+	}
+	if err := c.deleteRefs(ctx, r); err != nil {
+		return err
+	}
+	if r.open() || r.Purpose == forTest {
+		r.forget()
+		return nil
+	}
+	_ = os.Remove(r.inventoryFile())
+	r.EarlierBranches = nil
+	return r.save()
+}
+
+// unregister does for one worktree what `git worktree prune` does for all, the user's too.
+func (c *checkout) unregister(r *record) {
+	if dir := c.gitDirOf(r); dir != "" {
+		_ = os.RemoveAll(dir)
+		_ = os.Remove(filepath.Dir(dir)) // only if empty
+	}
+}
+
+// deleteRefs leaves a branch that someone has moved on.
+func (c *checkout) deleteRefs(ctx context.Context, r *record) error {
+	if r.Branch == "" {
+		return nil
+	}
+	tip, err := resolve(ctx, c.git, "refs/heads/"+r.Branch)
+	if err != nil {
+		return err
+	}
+	if tip != "" && (tip == r.Base || tip == r.Saved.Tip) {
+		c.deleteBranches(ctx, r.Branch)
+	}
+	return c.deleteSavedRef(ctx, r)
+}
+
+func (c *checkout) deleteSavedRef(ctx context.Context, r *record) error {
+	if r.Saved.Commit == "" {
+		return nil
+	}
+	_, err := c.git.Run(ctx, "update-ref", "-d", r.savedRef())
+	return err
+}
+
+// deleteBranches leaves one that is checked out somewhere, which git refuses to delete.
+func (c *checkout) deleteBranches(ctx context.Context, names ...string) {
+	_, _ = c.git.Run(ctx, append([]string{"branch", "--delete", "--force", "--"}, names...)...)
+}
+
+// tidy finishes what a crash cut off: an apply, and the making or removal of the owner's worktrees.
+func (s *Set) tidy(ctx context.Context, c *checkout) error {
+	if fspath.Exists(s.intentFile(c)) {
+		unlock, err := s.lockFiles(ctx, c)
+		if err != nil {
+			return err
+		}
+		unlock()
+	}
+	records, err := s.records()
+	if err != nil {
+		return err
+	}
+	for _, r := range records {
+		if r.Unsettled || r.Purpose == forTest {
+			if err := s.tidyOne(ctx, c, r); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Set) tidyOne(ctx context.Context, c *checkout, r *record) error {
+	// A live process holds this lock for as long as it leaves a record unsettled.
+	unlock, err := c.lockList(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if r, err = readRecord(r.file); r == nil {
+		return err
+	}
+	if !r.Unsettled {
+		release, abandoned := disk.TryLock(r.Path)
+		defer release()
+		if r.Purpose != forTest || !abandoned {
+			return nil
+		}
+	}
+	return s.settle(context.WithoutCancel(ctx), c, r)
+}
+
+// Remove is for an owner that is being deleted. It removes the worktrees that hold nothing that the
+// checkout lacks, and gives the others. recorded is those that the owner's journal names.
+func (s *Set) Remove(ctx context.Context, recorded []*runnerv1.Worktree) (kept []*runnerv1.Worktree, err error) {
+	defer s.Close(ctx)
+	for _, tree := range recorded {
+		if _, err := s.recordOf(tree, ""); err != nil {
+			return nil, err
+		}
+	}
+	// If the repository is gone or unreadable, nothing shows that a worktree may go.
+	c, shot, err := s.sharedSnapshot(ctx)
+	readable := err == nil && s.tidy(ctx, c) == nil
+	records, err := s.records()
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range records {
+		stays := r.open() && fspath.Exists(r.Path)
+		if r.open() && readable {
+			stays = !s.removeIfMerged(ctx, c, shot, r)
+		}
+		if stays {
+			kept = append(kept, r.proto())
+		} else if ctx.Err() == nil {
+			r.forget()
+		}
+	}
+	return kept, ctx.Err()
+}
+
+func (s *Set) removeIfMerged(ctx context.Context, c *checkout, shot *snapshot, r *record) (removed bool) {
+	release, free := disk.TryLock(r.Path)
+	defer release()
+	if !free {
+		return false
+	}
+	w, err := s.capture(ctx, c, r, false)
+	switch {
+	case errors.Is(err, errLost):
+		return s.end(ctx, c, r, nil, discarded) == nil
+	case err != nil:
+		return false
+	case c.contains(ctx, shot, w):
+		return s.end(ctx, c, r, w, applied) == nil
+	}
+	// From now on the user has only the folder and the branch, so the branch must be up to date.
+	if !r.present() || s.publish(ctx, c, r, w) == nil && r.Saved.Tip != "" {
+		_ = c.deleteSavedRef(ctx, r)
+	}
+	return false
+}

@@ -1,0 +1,314 @@
+package worktree
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/skein/skein/pkg/plaintext"
+	"github.com/skein/skein/pkg/worktree/internal/disk"
+	changesv1 "github.com/skein/skein/proto/skein/changes/v1"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+)
+
+// ErrNoSuchChange means that a name or label is of no agent that had a worktree.
+var ErrNoSuchChange = errors.New("no such change")
+
+// The states of a change, for short.
+const (
+	Ready      = changesv1.ChangeState_CHANGE_STATE_READY
+	Working    = changesv1.ChangeState_CHANGE_STATE_WORKING
+	Unfinished = changesv1.ChangeState_CHANGE_STATE_UNFINISHED
+	Superseded = changesv1.ChangeState_CHANGE_STATE_SUPERSEDED
+	Applied    = changesv1.ChangeState_CHANGE_STATE_APPLIED
+	Discarded  = changesv1.ChangeState_CHANGE_STATE_DISCARDED
+	Lost       = changesv1.ChangeState_CHANGE_STATE_LOST
+)
+
+// Call is what a run or a session knows of one of its agents.
+type Call struct {
+	// ID is a run's call id; 0 in a session.
+	ID uint32
+	// Name is the Request's. It finds the worktree if Tree is nil.
+	Name, Label string
+	Tree        *runnerv1.Worktree
+	// State is Ready, Working, Unfinished or Superseded.
+	State changesv1.ChangeState
+}
+
+// Review reads, applies and discards a set's changes. Its methods take names: changes' names, their
+// labels, or their calls' ids.
+type Review struct {
+	Set   *Set
+	Calls []Call
+	// Unclaimed is the state of a worktree that none of the calls has.
+	Unclaimed changesv1.ChangeState
+}
+
+// change is a worktree with all that is known of it.
+type change struct {
+	*record
+	call  uint32
+	state changesv1.ChangeState
+	// work is nil until it is captured, and if the worktree has ended or is lost.
+	work *work
+	// parts are the changes that a resolution combines.
+	parts []*change
+}
+
+func (ch *change) label() string { return cmp.Or(ch.Label, ch.Name) }
+
+// isEmpty reports an open worktree with no changed file.
+func (ch *change) isEmpty() bool {
+	return ch.work != nil && ch.work.noFiles() && ch.Purpose != forResolution
+}
+
+func (ch *change) describe(ctx context.Context, c *checkout, patches *patchBudget) (described *changesv1.Change, err error) {
+	described = &changesv1.Change{
+		Name: ch.Name, Label: plaintext.Valid(ch.label()), Call: ch.call, State: ch.state, Replaces: ch.Replaces,
+		Path: ch.Path, Branch: ch.Branch,
+	}
+	if ch.work != nil {
+		described.Files, err = c.files(ctx, ch.record, ch.work, patches)
+	}
+	return described, err
+}
+
+// load gives the changes that the names select. With no worktree, c is nil.
+func (v Review) load(ctx context.Context, names []string) (c *checkout, selected []*change, err error) {
+	var all []*change
+	callOf := map[string]Call{}
+	for _, call := range v.Calls {
+		name := call.Name
+		if call.Tree != nil {
+			r, err := v.Set.recordOf(call.Tree, call.Label)
+			if err != nil {
+				return nil, nil, err
+			}
+			name = r.Name
+		}
+		callOf[name] = call
+	}
+	if v.Set.Exists() {
+		if c, err = v.Set.openCheckout(ctx); err == nil {
+			err = v.Set.tidy(ctx, c)
+		}
+	}
+	records, recordsErr := v.Set.records()
+	if err := errors.Join(err, recordsErr); err != nil {
+		return nil, nil, err
+	}
+	for _, r := range records {
+		if r.Outcome != unchanged && r.Purpose != forTest {
+			all = append(all, v.newChange(r, callOf))
+		}
+	}
+	linkResolutions(all)
+	selected, err = v.selectByName(all, names)
+	return c, selected, err
+}
+
+func (v Review) newChange(r *record, callOf map[string]Call) *change {
+	ch := &change{record: r, state: v.Unclaimed}
+	if call, ok := callOf[r.Name]; ok {
+		ch.call, ch.state, ch.Label = call.ID, call.State, cmp.Or(call.Label, r.Label)
+	}
+	switch {
+	case r.Outcome == applied:
+		ch.state = Applied
+	case r.Outcome == discarded:
+		ch.state = Discarded
+	case r.Purpose == forResolution && r.Saved.Commit != "" && len(r.unresolved()) == 0:
+		ch.state = Ready
+	case r.Purpose == forResolution:
+		ch.state = Unfinished
+	}
+	return ch
+}
+
+// linkResolutions makes each resolution that is ready stand in for its parts.
+func linkResolutions(all []*change) {
+	for _, resolution := range all {
+		for _, part := range all {
+			if resolution.open() && part.open() && slices.Contains(resolution.Replaces, part.Name) {
+				resolution.parts = append(resolution.parts, part)
+			}
+		}
+	}
+	for _, resolution := range slices.Backward(all) {
+		if resolution.state == Ready {
+			for _, part := range resolution.parts {
+				part.state = Superseded
+			}
+		}
+	}
+}
+
+func (v Review) selectByName(all []*change, names []string) ([]*change, error) {
+	if len(names) == 0 {
+		return all, nil
+	}
+	chosen := map[*change]bool{}
+	for _, name := range names {
+		matches := matching(all, name)
+		changedNothing := slices.ContainsFunc(v.Calls, func(call Call) bool { return call.Label == name || call.Name == name })
+		if len(matches) == 0 && !changedNothing {
+			var labels []string
+			for _, ch := range all {
+				labels = append(labels, plaintext.Quote(ch.label()))
+			}
+			return nil, fmt.Errorf("%w: %s; there are %s", ErrNoSuchChange, plaintext.Quote(name), cmp.Or(plaintext.List(labels, 10), "none"))
+		}
+		for _, ch := range matches {
+			chosen[ch] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(ch *change) bool { return !chosen[ch] }), nil
+}
+
+// matching tries each meaning of a name in turn. A label that an edited script still uses means its present call.
+func matching(all []*change, name string) []*change {
+	for _, means := range []func(*change) bool{
+		func(ch *change) bool { return ch.Name == name },
+		func(ch *change) bool { return ch.Label == name && ch.open() && ch.state != Superseded },
+		func(ch *change) bool { return ch.Label == name },
+		func(ch *change) bool { return ch.call != 0 && "#"+strconv.Itoa(int(ch.call)) == name },
+	} {
+		if matches := slices.DeleteFunc(slices.Clone(all), func(ch *change) bool { return !means(ch) }); len(matches) > 0 {
+			return matches
+		}
+	}
+	return nil
+}
+
+// captureAll reads the work of the open changes that lack it.
+func (s *Set) captureAll(ctx context.Context, c *checkout, changes []*change) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.NumCPU())
+	for _, ch := range changes {
+		if !ch.open() || ch.work != nil {
+			continue
+		}
+		group.Go(func() (err error) {
+			ch.work, err = s.capture(ctx, c, ch.record, false)
+			partlyLost := err == nil && !ch.present() && ch.Saved.Untracked
+			switch {
+			case errors.Is(err, errLost) && ch.state == Superseded:
+				ch.work = &work{} // no result rests on it, so it counts as empty
+			case errors.Is(err, errLost), partlyLost:
+				ch.state = Lost
+			case err != nil && ch.state == Working && ctx.Err() == nil:
+				// Its agent may have left it, or be in the middle of a git command.
+			case err != nil:
+				return fmt.Errorf("read the changes of %s: %w", plaintext.Quote(ch.label()), err)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// describeAll leaves out worktrees with no changed file.
+func describeAll(ctx context.Context, c *checkout, changes []*change, patches *patchBudget) ([]*changesv1.Change, error) {
+	changes = slices.DeleteFunc(slices.Clone(changes), (*change).isEmpty)
+	described := make([]*changesv1.Change, len(changes))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.NumCPU())
+	for i, ch := range changes {
+		group.Go(func() (err error) {
+			described[i], err = ch.describe(ctx, c, patches)
+			return err
+		})
+	}
+	return described, group.Wait()
+}
+
+// Changes describes the named changes, or all.
+func (v Review) Changes(ctx context.Context, names []string, withPatches bool) ([]*changesv1.Change, error) {
+	c, selected, err := v.load(ctx, names)
+	if err != nil {
+		return nil, err
+	}
+	if err := v.Set.captureAll(ctx, c, selected); err != nil {
+		return nil, err
+	}
+	var patches *patchBudget
+	if withPatches {
+		patches = &patchBudget{}
+	}
+	return describeAll(ctx, c, selected, patches)
+}
+
+// reservation keeps agents, and other applies and discards, out of some worktrees.
+type reservation []disk.Unlock
+
+// take reports whether the change is now reserved. If it is in use, its state says so.
+func (held *reservation) take(ch *change) bool {
+	if ch.state == Working {
+		return false
+	}
+	unlock, free := disk.TryLock(ch.Path)
+	*held = append(*held, unlock)
+	label := ch.Label
+	ch.reload()
+	ch.Label = label
+	if !free {
+		ch.state = Working
+	}
+	return free && ch.open()
+}
+
+func (held *reservation) release() {
+	for _, unlock := range *held {
+		unlock()
+	}
+}
+
+func errInUse(ch *change) error {
+	return fmt.Errorf("the worktree of %s is in use; wait for its agent, or stop it", plaintext.Quote(ch.label()))
+}
+
+// Discard removes the named changes, or all, with their worktrees and branches. If one is in use, it removes none.
+func (v Review) Discard(ctx context.Context, names []string) ([]*changesv1.Change, error) {
+	c, selected, err := v.load(ctx, names)
+	if err != nil {
+		return nil, err
+	}
+	var held reservation
+	defer held.release()
+	var doomed []*change
+	for _, ch := range selected {
+		switch {
+		case !ch.open():
+		case held.take(ch):
+			doomed = append(doomed, ch)
+		case ch.state == Working:
+			return nil, errInUse(ch)
+		}
+	}
+	// A worktree that can no longer be read can still be dropped.
+	for _, ch := range doomed {
+		ch.work, _ = v.Set.capture(ctx, c, ch.record, false)
+		ch.state = Discarded
+	}
+	described, err := describeAll(ctx, c, doomed, nil)
+	if err != nil {
+		return nil, err
+	}
+	for _, ch := range doomed {
+		how := discarded
+		if ch.isEmpty() {
+			how = unchanged
+		}
+		if err := v.Set.end(ctx, c, ch.record, ch.work, how); err != nil {
+			return nil, err
+		}
+	}
+	return described, nil
+}

@@ -1,0 +1,249 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/gitrepo"
+	"github.com/skein/skein/pkg/worktree/internal/disk"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+)
+
+// Request says where an agent wants to work. With neither Isolated nor WorkingDir, that is the workspace.
+type Request struct {
+	// Name tells the agent from the owner's others: a call's id, or a subagent's.
+	Name string
+	// Label is what the user knows the agent by.
+	Label      string
+	Isolated   bool
+	WorkingDir string
+	// Previous is the worktree that an earlier try of this agent left, if any.
+	Previous *runnerv1.Worktree
+}
+
+// Visit is an agent's stay in a folder. While it lasts, the worktree cannot be applied or discarded.
+type Visit struct {
+	// Root is the folder that the agent is confined to; empty for the workspace.
+	Root string
+	// Tree is the agent's own worktree, to be recorded before the agent starts; nil if it has none.
+	Tree *runnerv1.Worktree
+	// Notice tells an agent that continues its transcript that its worktree was replaced.
+	Notice string
+
+	set *Set
+	// record is nil in a folder that Skein did not make.
+	record *record
+	unlock disk.Unlock
+}
+
+// Enter makes the agent's worktree, finds it again, or verifies its working folder.
+func (s *Set) Enter(ctx context.Context, req Request) (*Visit, error) {
+	if req.WorkingDir == "" && !req.Isolated {
+		return &Visit{}, nil
+	}
+	s.tidyAfterCrash(ctx)
+	switch {
+	case req.WorkingDir != "":
+		return s.enterFolder(ctx, fspath.Real(fspath.Abs(s.workspace, req.WorkingDir)))
+	case req.Previous != nil:
+		return s.enterAgain(ctx, req)
+	}
+	r, unlock, err := s.makeNamed(ctx, req.Name, req.Label, forAgent)
+	if err != nil {
+		return nil, err
+	}
+	return &Visit{Root: s.root(r), Tree: r.proto(), set: s, record: r, unlock: unlock}, nil
+}
+
+// tidyAfterCrash is best effort: a failure here shows again in the work that follows.
+func (s *Set) tidyAfterCrash(ctx context.Context) {
+	s.tidyOnce.Do(func() {
+		if !s.Exists() {
+			return
+		}
+		if c, err := s.openCheckout(ctx); err == nil {
+			_ = s.tidy(ctx, c)
+		}
+	})
+}
+
+// root gives the workspace's twin inside the worktree: its top, unless the workspace is a subfolder.
+func (s *Set) root(r *record) string {
+	relative, _ := fspath.Within(gitrepo.Top(s.workspace), s.workspace)
+	return filepath.Join(r.Path, relative)
+}
+
+func (s *Set) makeNamed(ctx context.Context, name, label string, why purpose) (*record, disk.Unlock, error) {
+	c, shot, err := s.sharedSnapshot(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	s.freeName(ctx, c, name)
+	r := s.newRecord(s.unusedName(name), label, why, shot)
+	unlock, err := s.make(ctx, c, shot, r, shot.commit)
+	return r, unlock, err
+}
+
+// freeName removes an earlier worktree of that name if it holds nothing. A crash can come between
+// making a worktree and journaling it.
+func (s *Set) freeName(ctx context.Context, c *checkout, name string) {
+	r, _ := readRecord(s.recordFile(name))
+	if r == nil || !r.open() {
+		return
+	}
+	switch w, err := s.capture(ctx, c, r, false); {
+	case errors.Is(err, errLost):
+		_ = s.dropLost(ctx, c, r)
+	case err == nil && w.nothing(r) && s.end(ctx, c, r, w, unchanged) == nil:
+		r.forget()
+	}
+}
+
+func (s *Set) enterAgain(ctx context.Context, req Request) (*Visit, error) {
+	r, err := s.recordOf(req.Previous, req.Label)
+	if err != nil {
+		return nil, err
+	}
+	visit := &Visit{set: s, record: r}
+	news, err := visit.open(ctx, true)
+	if err != nil {
+		return nil, err
+	}
+	visit.Root, visit.Tree, visit.Notice = s.root(r), r.proto(), news
+	return visit, nil
+}
+
+func (s *Set) enterFolder(ctx context.Context, root string) (*Visit, error) {
+	visit := &Visit{Root: root, set: s, record: recordAround(s.home, root)}
+	if r := visit.record; r != nil {
+		own := filepath.Dir(r.file) == s.recordsDir()
+		switch {
+		case r.Outcome == discarded:
+			return nil, fmt.Errorf("the worktree %s was discarded", r.Path)
+		case !own && !r.present():
+			return nil, fmt.Errorf("the worktree %s is gone", r.Path)
+		}
+		if _, err := visit.open(ctx, false); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.verify(ctx, root); err != nil {
+		if visit.record != nil {
+			visit.unlock()
+		}
+		return nil, err
+	}
+	return visit, nil
+}
+
+// open takes up a worktree that was made earlier. If it is gone, one is put in its place, and news says so.
+func (v *Visit) open(ctx context.Context, own bool) (news string, err error) {
+	s, r := v.set, v.record
+	defer s.lockRecord(r)()
+	// This waits for an apply or a discard that is under way.
+	v.unlock, err = disk.LockShared(ctx, r.Path)
+	if r.reload(); !r.present() {
+		v.unlock()
+		v.unlock, news, err = s.replace(ctx, r)
+	}
+	if err != nil {
+		return "", err
+	}
+	// A guest in an agent's worktree leaves that agent's changes on its branch.
+	if (own || r.Purpose == forScript) && r.Saved.Tip != "" {
+		c, err := s.openCheckout(ctx)
+		if err == nil {
+			err = c.reattach(ctx, r)
+		}
+		if err != nil {
+			v.unlock()
+			return "", err
+		}
+	}
+	return news, nil
+}
+
+// verify checks that root lies in a linked worktree of the workspace's repository.
+func (s *Set) verify(ctx context.Context, root string) error {
+	c, err := s.openCheckout(ctx)
+	if err != nil {
+		return err
+	}
+	if info, err := os.Stat(root); err != nil || !info.IsDir() {
+		return fmt.Errorf("%s is not a folder", root)
+	}
+	top := gitrepo.Top(root)
+	if top == "" || c.gitDirOf(&record{Path: top}) == "" {
+		return fmt.Errorf("%s is not a linked worktree of this repository; worktree() or `git worktree add` makes one", root)
+	}
+	return nil
+}
+
+// Leave ends the visit, and puts what has changed on the worktree's branch. It gives the agent's own worktree
+// if that stays: one that is unchanged is removed. With an error, it stays.
+//
+// ctx is the agent's own. Once that is over, Leave takes less than a second, and keeps a worktree
+// that it had no time to look at.
+func (v *Visit) Leave(ctx context.Context) (kept *runnerv1.Worktree, err error) {
+	if v.record == nil {
+		return nil, nil
+	}
+	defer v.unlock()
+	ctx, cancel := withGrace(ctx, leaveGrace)
+	defer cancel()
+	defer v.set.lockRecord(v.record)()
+	if err = v.leave(ctx); errors.Is(err, context.Canceled) {
+		err = nil
+	}
+	if v.Tree != nil && v.record.open() {
+		kept = v.record.proto()
+	}
+	return kept, err
+}
+
+func (v *Visit) leave(ctx context.Context) error {
+	s, r := v.set, v.record
+	c, err := s.openCheckout(ctx)
+	if err != nil {
+		return err
+	}
+	own := v.Tree != nil
+	w, err := s.capture(ctx, c, r, own)
+	switch {
+	case errors.Is(err, errLost):
+		w = nil
+	case err != nil:
+		return err
+	case own && w.nothing(r):
+	case w.git == nil, w.nothing(r) && r.Saved.Commit == "":
+		return nil
+	default:
+		return s.publish(ctx, c, r, w)
+	}
+	if !own {
+		return nil
+	}
+	if err := s.end(ctx, c, r, w, unchanged); err != nil {
+		return err
+	}
+	r.forget()
+	return nil
+}
+
+// Note is what a text result gains when the agent's worktree stays; empty for nil.
+func Note(kept *runnerv1.Worktree) string {
+	if kept == nil {
+		return ""
+	}
+	var note strings.Builder
+	fmt.Fprintf(&note, "\n\n[The changes are in the worktree %s, on the branch %s.", kept.GetPath(), kept.GetBranch())
+	if kept.GetIgnoredFiles() {
+		note.WriteString(" Those to files that git ignores, or in a submodule, are only in the worktree.")
+	}
+	return note.String() + "]"
+}

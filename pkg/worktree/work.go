@@ -1,0 +1,242 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/gitrepo"
+	"github.com/skein/skein/pkg/worktree/internal/untracked"
+)
+
+// errLost means that a worktree's folder was deleted, and git no longer has its work.
+var errLost = errors.New("its worktree and its commits were deleted")
+
+// work is what a worktree holds at one moment.
+type work struct {
+	// status is empty, and git nil, if the folder is gone.
+	status
+	git    *gitrepo.Repo
+	gitDir string
+
+	// The change is from the tree base to the tree tree. start is the commit that it builds on.
+	base, tree, start string
+	// last is the latest commit of the agent's, or start.
+	last string
+	// tip is where the worktree's branch is.
+	tip       string
+	untracked []untracked.File
+	inventory *untracked.Inventory
+	// ownBranches are those that the agent made, and whose commits are part of the change.
+	ownBranches []string
+	// tipMerged means that the branch holds no commit besides those up to last.
+	tipMerged bool
+}
+
+func (w *work) noFiles() bool { return w.base == w.tree && len(w.untracked) == 0 }
+
+// nothing reports whether removing the worktree would lose nothing, not even an empty commit.
+func (w *work) nothing(r *record) bool {
+	return w.noFiles() && (w.last == w.start || r.AppliedTree != "")
+}
+
+func (w *work) branchIsOurs(r *record) bool { return w.tipMerged || w.tip == r.Saved.Tip }
+
+// reusable reports whether the files and the index are as they were checked out.
+func (w *work) reusable(r *record) bool {
+	if w.git == nil || !w.clean() || w.head != r.Base || !w.noFiles() || len(w.repositories) > 0 {
+		return false
+	}
+	splitIndex, _ := filepath.Glob(filepath.Join(w.gitDir, "sharedindex.*"))
+	return len(splitIndex) == 0 && !fspath.Exists(filepath.Join(w.gitDir, "info/sparse-checkout")) && !fspath.Exists(filepath.Join(w.gitDir, "modules"))
+}
+
+// capture reads a worktree's work, from its saved commit if the folder is gone. With alone, no one
+// else is in the worktree, so git may store in its index what it has learned about the files.
+func (s *Set) capture(ctx context.Context, c *checkout, r *record, alone bool) (w *work, err error) {
+	w = &work{}
+	if w.inventory, err = r.inventory(); err != nil {
+		return nil, err
+	}
+	if w.tip, err = resolve(ctx, c.git, "refs/heads/"+r.Branch); err != nil {
+		return nil, err
+	}
+	if r.present() {
+		err = s.readFolder(ctx, c, r, w, alone)
+	} else {
+		err = w.readSaved(ctx, c, r)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := w.findBase(ctx, c, r); err != nil {
+		return nil, err
+	}
+	return w, s.keepSubmodulesInPlace(ctx, c, w)
+}
+
+func (w *work) readSaved(ctx context.Context, c *checkout, r *record) (err error) {
+	if r.Saved.Commit != "" {
+		if w.tree, err = resolve(ctx, c.git, r.Saved.Commit+"^{tree}"); err != nil {
+			return err
+		}
+	}
+	if w.tree == "" {
+		return errLost
+	}
+	w.last = r.Saved.Head
+	return nil
+}
+
+func (s *Set) readFolder(ctx context.Context, c *checkout, r *record, w *work, alone bool) (err error) {
+	if w.gitDir = c.gitDirOf(r); w.gitDir == "" {
+		return fmt.Errorf("git no longer lists the worktree %s", r.Path)
+	}
+	if w.git, err = gitrepo.Open(ctx, r.Path, "GIT_DIR="+w.gitDir, "GIT_WORK_TREE="+r.Path); err != nil {
+		return err
+	}
+	git := w.git
+	if alone {
+		git = git.With("GIT_OPTIONAL_LOCKS=1")
+	}
+	if w.status, err = readStatus(ctx, git, w.inventory.Holds); err != nil {
+		return err
+	}
+	if w.last = w.head; w.head == "" {
+		w.last, w.staged = r.Base, true // the agent is on a branch with no commit yet
+	}
+	if w.tree, err = s.writeTree(ctx, w.git, w.gitDir, w.status); err != nil {
+		return err
+	}
+	scan := untracked.Scan{Top: r.Path, Inventory: w.inventory, Ignored: w.ignored, Repositories: w.repositories}
+	if w.untracked, err = scan.Run(ctx, w.git); err != nil {
+		return err
+	}
+	return w.findCommitsElsewhere(ctx, c, r)
+}
+
+// findCommitsElsewhere finds the agent's own branches. If it committed on a branch and then went back to
+// where it started, the work is on that branch.
+func (w *work) findCommitsElsewhere(ctx context.Context, c *checkout, r *record) error {
+	var leftBehind string
+	if w.tip != "" && w.tip != r.Base && w.tip != r.Saved.Tip {
+		leftBehind = w.tip
+	}
+	reflog, _ := os.ReadFile(filepath.Join(w.gitDir, "logs/HEAD"))
+	var own map[string]string
+	hasLeftItsBranch := w.branch != r.Branch || strings.Contains(string(reflog), "\tcheckout: ")
+	if hasLeftItsBranch && r.Checkout != "" {
+		var err error
+		if own, err = c.branches(ctx); err != nil {
+			return err
+		}
+	}
+	for name, tip := range own {
+		visited := name == w.branch || strings.Contains(string(reflog), " to "+name+"\n")
+		switch {
+		case !visited || slices.Contains(r.EarlierBranches, name):
+			delete(own, name)
+		case tip != r.Base && leftBehind == "" && committedHere(string(reflog), tip):
+			leftBehind = tip
+		}
+	}
+	if leftBehind != "" && w.head == r.Base && w.clean() {
+		var err error
+		if w.tree, err = resolve(ctx, c.git, leftBehind+"^{tree}"); err != nil {
+			return err
+		}
+		w.last = leftBehind
+	}
+	for name, tip := range own {
+		if c.isAncestor(ctx, tip, w.last) {
+			w.ownBranches = append(w.ownBranches, name)
+		}
+	}
+	return nil
+}
+
+// committedHere reads a reflog, whose lines are "old new who when\twhat".
+func committedHere(reflog, commit string) bool {
+	return slices.ContainsFunc(strings.Split(reflog, "\n"), func(line string) bool {
+		return strings.Contains(line, " "+commit+" ") && strings.Contains(line, "\tcommit")
+	})
+}
+
+func (c *checkout) isAncestor(ctx context.Context, ancestor, commit string) bool {
+	if ancestor == commit {
+		return true
+	}
+	_, err := c.git.Run(ctx, "merge-base", "--is-ancestor", ancestor, commit)
+	return err == nil
+}
+
+// findBase measures from where the agent's history leaves the worktree's. An agent that starts over from
+// main drops the user's uncommitted edits from its files, and that must not count as undoing them.
+func (w *work) findBase(ctx context.Context, c *checkout, r *record) (err error) {
+	w.start = r.Base
+	if w.last != r.Base {
+		common, err := c.git.Line(ctx, "merge-base", r.Base, w.last)
+		if unrelated := gitrepo.ExitCode(err) == 1; err != nil && !unrelated {
+			return err
+		} else if !unrelated {
+			w.start = common
+		}
+	}
+	w.tipMerged = w.tip == "" || w.tip == r.Base || c.isAncestor(ctx, w.tip, w.last)
+	switch {
+	case r.AppliedTree != "":
+		w.base = r.AppliedTree
+	case w.git != nil && w.clean() && w.head == w.start && w.last == w.start:
+		w.base = w.tree
+	default:
+		w.base, err = c.git.Line(ctx, "rev-parse", w.start+"^{tree}")
+	}
+	return err
+}
+
+// keepSubmodulesInPlace undoes a move of a submodule to a commit that only the worktree's copy of it
+// has. What the agent changed in there is among the untracked files.
+func (s *Set) keepSubmodulesInPlace(ctx context.Context, c *checkout, w *work) error {
+	if len(w.inventory.Submodules) == 0 {
+		return nil
+	}
+	entries, err := differences(ctx, c.git, w.base, w.tree)
+	var undo strings.Builder
+	for _, e := range entries {
+		if e.oldMode == submoduleMode && e.newMode == submoduleMode && slices.Contains(w.inventory.Submodules, e.path) {
+			undo.WriteString(e.before())
+		}
+	}
+	if err != nil || undo.Len() == 0 {
+		return err
+	}
+	git, remove, err := s.temporaryIndex(ctx, c.git, "")
+	if err != nil {
+		return err
+	}
+	defer remove()
+	if _, err := git.Run(ctx, "read-tree", w.tree); err != nil {
+		return err
+	}
+	if _, err := git.Feed(ctx, undo.String(), "update-index", "-z", "--index-info"); err != nil {
+		return err
+	}
+	w.tree, err = git.Line(ctx, "write-tree")
+	return err
+}
+
+// contains reports whether the checkout already has all of the work.
+func (c *checkout) contains(ctx context.Context, shot *snapshot, w *work) bool {
+	for _, file := range w.untracked {
+		if untracked.Digest(filepath.Join(c.top, file.Path)) != file.After {
+			return false
+		}
+	}
+	tree, conflicts, err := c.merge(ctx, w.base, shot.tree, w.tree)
+	return err == nil && len(conflicts) == 0 && tree == shot.tree
+}
