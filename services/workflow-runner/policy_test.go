@@ -35,6 +35,36 @@ func TestAGrantForTheRunAnswersEveryLikeRequest(t *testing.T) {
 	b.wantError(b.answer(id, request, runnerv1.Approval_APPROVAL_ONCE, ""), codes.NotFound, request.GetId())
 }
 
+func TestAGrantForTheRunLastsThroughAPauseAResumeAndARestart(t *testing.T) {
+	b := newBench(t)
+	server := b.process(true)
+	b.model.On("", shell("mkdir -p out"), scripted.Say("ok"))
+	b.model.Once("second", scripted.Fail(401))
+	b.model.Once("third", hang)
+	id := server.start(`for (const p of ['first', 'second', 'third']) await agent(p)`, mode("default"), attended)
+	server.check(server.answer(id, server.requests(id, 1)[0], runnerv1.Approval_APPROVAL_RUN, ""))
+	// From here on no one watches, so a call that asked again would be refused.
+	b.check(server.wait(id).want(paused, "401").tryResume())
+	b.model.Wait("third", 1)
+	server.service.Close()
+
+	server = b.process(true)
+	b.check(server.service.Recover(b.Context()))
+	run := server.wait(id).want(completed, "")
+	if run.GetRun().GetRequestCount() != 1 || run.GetRun().GetFailureCount() != 0 || !run.logged("tester allowed for the run") {
+		t.Errorf("view = %v", run.GetRunViewResponse)
+	}
+
+	rerun := must(server.RerunRun(b.Context(), &runnerv1.RerunRunRequest{Id: id})).GetRun()
+	if refused := server.wait(rerun.GetId()).GetRun().GetFailureCount(); refused != 3 {
+		t.Errorf("a new run had %d calls refused; want all 3", refused)
+	}
+	byModel := run.resume(func(r *runnerv1.ResumeRunRequest) {
+		r.Origin, r.Script = &runnerv1.Origin{Model: true}, &runnerv1.Script{Source: new(`await exec('mkdir -p out')`)}
+	})
+	byModel.want(failed, "refused").resume().want(failed, "refused")
+}
+
 func TestAlwaysAllowOutlastsTheRun(t *testing.T) {
 	b := newBench(t)
 	b.model.On("", shell("mkdir -p out"), scripted.Say("ok"))

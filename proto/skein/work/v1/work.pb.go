@@ -584,7 +584,8 @@ type Task struct {
 	History  []*v1.Message          `protobuf:"bytes,3,rep,name=history,proto3" json:"history,omitempty"`
 	Snapshot *v12.Snapshot          `protobuf:"bytes,4,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
 	// Allow rules beyond the snapshot's.
-	Allow []string `protobuf:"bytes,5,rep,name=allow,proto3" json:"allow,omitempty"`
+	Allow  []string          `protobuf:"bytes,5,rep,name=allow,proto3" json:"allow,omitempty"`
+	Stored *v1.StoredReplies `protobuf:"bytes,6,opt,name=stored,proto3" json:"stored,omitempty"`
 	// The run's span, as a W3C traceparent; empty if it is not traced.
 	TraceParent   string `protobuf:"bytes,15,opt,name=trace_parent,json=traceParent,proto3" json:"trace_parent,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -652,6 +653,13 @@ func (x *Task) GetSnapshot() *v12.Snapshot {
 func (x *Task) GetAllow() []string {
 	if x != nil {
 		return x.Allow
+	}
+	return nil
+}
+
+func (x *Task) GetStored() *v1.StoredReplies {
+	if x != nil {
+		return x.Stored
 	}
 	return nil
 }
@@ -871,13 +879,14 @@ const file_skein_work_v1_work_proto_rawDesc = "" +
 	"\x04task\x18\x01 \x01(\v2\x13.skein.work.v1.TaskH\x00R\x04task\x12,\n" +
 	"\x05reply\x18\x02 \x01(\v2\x14.skein.work.v1.ReplyH\x00R\x05reply\x12\x14\n" +
 	"\x04halt\x18\x03 \x01(\bH\x00R\x04haltB\x06\n" +
-	"\x04kind\"\xe8\x01\n" +
+	"\x04kind\"\x9f\x02\n" +
 	"\x04Task\x12)\n" +
 	"\x04call\x18\x01 \x01(\v2\x15.skein.script.v1.CallR\x04call\x12\x12\n" +
 	"\x04root\x18\x02 \x01(\tR\x04root\x121\n" +
 	"\ahistory\x18\x03 \x03(\v2\x17.skein.agent.v1.MessageR\ahistory\x125\n" +
 	"\bsnapshot\x18\x04 \x01(\v2\x19.skein.config.v1.SnapshotR\bsnapshot\x12\x14\n" +
-	"\x05allow\x18\x05 \x03(\tR\x05allow\x12!\n" +
+	"\x05allow\x18\x05 \x03(\tR\x05allow\x125\n" +
+	"\x06stored\x18\x06 \x01(\v2\x1d.skein.agent.v1.StoredRepliesR\x06stored\x12!\n" +
 	"\ftrace_parent\x18\x0f \x01(\tR\vtraceParent\"\xd2\x01\n" +
 	"\x05Reply\x12\x1a\n" +
 	"\bquestion\x18\x01 \x01(\rR\bquestion\x12'\n" +
@@ -907,21 +916,22 @@ func file_skein_work_v1_work_proto_rawDescGZIP() []byte {
 
 var file_skein_work_v1_work_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_skein_work_v1_work_proto_goTypes = []any{
-	(*WorkRequest)(nil),  // 0: skein.work.v1.WorkRequest
-	(*Hello)(nil),        // 1: skein.work.v1.Hello
-	(*Activity)(nil),     // 2: skein.work.v1.Activity
-	(*Done)(nil),         // 3: skein.work.v1.Done
-	(*Stop)(nil),         // 4: skein.work.v1.Stop
-	(*WorkResponse)(nil), // 5: skein.work.v1.WorkResponse
-	(*Task)(nil),         // 6: skein.work.v1.Task
-	(*Reply)(nil),        // 7: skein.work.v1.Reply
-	(*PingRequest)(nil),  // 8: skein.work.v1.PingRequest
-	(*PingResponse)(nil), // 9: skein.work.v1.PingResponse
-	(*v1.Message)(nil),   // 10: skein.agent.v1.Message
-	(*v1.Action)(nil),    // 11: skein.agent.v1.Action
-	(*v11.Call)(nil),     // 12: skein.script.v1.Call
-	(*v12.Snapshot)(nil), // 13: skein.config.v1.Snapshot
-	(*v1.Refusal)(nil),   // 14: skein.agent.v1.Refusal
+	(*WorkRequest)(nil),      // 0: skein.work.v1.WorkRequest
+	(*Hello)(nil),            // 1: skein.work.v1.Hello
+	(*Activity)(nil),         // 2: skein.work.v1.Activity
+	(*Done)(nil),             // 3: skein.work.v1.Done
+	(*Stop)(nil),             // 4: skein.work.v1.Stop
+	(*WorkResponse)(nil),     // 5: skein.work.v1.WorkResponse
+	(*Task)(nil),             // 6: skein.work.v1.Task
+	(*Reply)(nil),            // 7: skein.work.v1.Reply
+	(*PingRequest)(nil),      // 8: skein.work.v1.PingRequest
+	(*PingResponse)(nil),     // 9: skein.work.v1.PingResponse
+	(*v1.Message)(nil),       // 10: skein.agent.v1.Message
+	(*v1.Action)(nil),        // 11: skein.agent.v1.Action
+	(*v11.Call)(nil),         // 12: skein.script.v1.Call
+	(*v12.Snapshot)(nil),     // 13: skein.config.v1.Snapshot
+	(*v1.StoredReplies)(nil), // 14: skein.agent.v1.StoredReplies
+	(*v1.Refusal)(nil),       // 15: skein.agent.v1.Refusal
 }
 var file_skein_work_v1_work_proto_depIdxs = []int32{
 	1,  // 0: skein.work.v1.WorkRequest.hello:type_name -> skein.work.v1.Hello
@@ -935,17 +945,18 @@ var file_skein_work_v1_work_proto_depIdxs = []int32{
 	12, // 8: skein.work.v1.Task.call:type_name -> skein.script.v1.Call
 	10, // 9: skein.work.v1.Task.history:type_name -> skein.agent.v1.Message
 	13, // 10: skein.work.v1.Task.snapshot:type_name -> skein.config.v1.Snapshot
-	4,  // 11: skein.work.v1.Reply.stop:type_name -> skein.work.v1.Stop
-	14, // 12: skein.work.v1.Reply.refusal:type_name -> skein.agent.v1.Refusal
-	0,  // 13: skein.work.v1.WorkService.Work:input_type -> skein.work.v1.WorkRequest
-	8,  // 14: skein.work.v1.WorkService.Ping:input_type -> skein.work.v1.PingRequest
-	5,  // 15: skein.work.v1.WorkService.Work:output_type -> skein.work.v1.WorkResponse
-	9,  // 16: skein.work.v1.WorkService.Ping:output_type -> skein.work.v1.PingResponse
-	15, // [15:17] is the sub-list for method output_type
-	13, // [13:15] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	14, // 11: skein.work.v1.Task.stored:type_name -> skein.agent.v1.StoredReplies
+	4,  // 12: skein.work.v1.Reply.stop:type_name -> skein.work.v1.Stop
+	15, // 13: skein.work.v1.Reply.refusal:type_name -> skein.agent.v1.Refusal
+	0,  // 14: skein.work.v1.WorkService.Work:input_type -> skein.work.v1.WorkRequest
+	8,  // 15: skein.work.v1.WorkService.Ping:input_type -> skein.work.v1.PingRequest
+	5,  // 16: skein.work.v1.WorkService.Work:output_type -> skein.work.v1.WorkResponse
+	9,  // 17: skein.work.v1.WorkService.Ping:output_type -> skein.work.v1.PingResponse
+	16, // [16:18] is the sub-list for method output_type
+	14, // [14:16] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_skein_work_v1_work_proto_init() }

@@ -6,11 +6,11 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/skein/skein/pkg/approval"
 	"github.com/skein/skein/pkg/ownership"
 	"github.com/skein/skein/pkg/rpc"
-	"github.com/skein/skein/services/workflow-runner/internal/engine"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
-	"github.com/skein/skein/services/workflow-runner/internal/ledger"
+	"github.com/skein/skein/services/workflow-runner/internal/resume"
 	"github.com/skein/skein/services/workflow-runner/internal/runs"
 )
 
@@ -26,11 +26,11 @@ func toStatus(err error) error {
 		}
 		return status.Error(codeOfKind[own.Kind], err.Error())
 	}
-	_, unknownLabel := errors.AsType[*ledger.UnknownLabelError](err)
+	_, unknownLabel := errors.AsType[*resume.UnknownLabelError](err)
 	switch {
-	case errors.Is(err, journal.ErrRunNotFound), errors.Is(err, journal.ErrCallNotFound), errors.Is(err, engine.ErrNoRequest):
+	case errors.Is(err, journal.ErrRunNotFound), errors.Is(err, journal.ErrCallNotFound), errors.Is(err, approval.ErrNoRequest):
 		return status.Error(codes.NotFound, err.Error())
-	case unknownLabel, errors.Is(err, journal.ErrPageToken), errors.Is(err, engine.ErrBadAnswer):
+	case unknownLabel, errors.Is(err, journal.ErrPageToken), errors.Is(err, approval.ErrBadAnswer):
 		return status.Error(codes.InvalidArgument, err.Error())
 	case errors.Is(err, runs.ErrLive), errors.Is(err, ownership.ErrTaken):
 		return status.Error(codes.FailedPrecondition, err.Error())

@@ -26,7 +26,6 @@ import (
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/ownership"
 	"github.com/skein/skein/pkg/rpc"
-	"github.com/skein/skein/pkg/sleep"
 	workv1 "github.com/skein/skein/proto/skein/work/v1"
 )
 
@@ -147,7 +146,7 @@ func (c *Cluster) serve(ctx context.Context, queue string, options worker.Option
 		if ctx.Err() == nil && !complained && queue == runQueue {
 			c.Log.Warn("cannot work with Temporal; trying on", zap.String("address", c.Temporal.Address), zap.Error(context.Cause(failed)))
 		}
-		sleep.For(ctx, reconnect)
+		wait(ctx, reconnect)
 	}
 }
 
@@ -161,7 +160,7 @@ func (c *Cluster) Leave() {
 func awaitWorkers(workers *sync.WaitGroup, limit time.Duration) {
 	stopping, stopped := context.WithCancel(context.Background())
 	go func() { workers.Wait(); stopped() }()
-	sleep.For(stopping, limit)
+	wait(stopping, limit)
 }
 
 // Close follows Leave, once the runner holds no run.
@@ -179,8 +178,20 @@ func (c *Cluster) start(ctx context.Context, id, name string, args ...any) (clie
 	}
 	for {
 		run, err := c.client.ExecuteWorkflow(ctx, options, name, args...)
-		if _, invalid := errors.AsType[*serviceerror.InvalidArgument](err); err == nil || invalid || c.left.Err() != nil || !sleep.For(ctx, reconnect) {
+		_, invalid := errors.AsType[*serviceerror.InvalidArgument](err)
+		final := err == nil || invalid || c.left.Err() != nil
+		if final || !wait(ctx, reconnect) {
 			return run, err
 		}
+	}
+}
+
+// wait reports whether the time passed before ctx ended.
+func wait(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/ownership"
 	"github.com/skein/skein/pkg/rules"
-	"github.com/skein/skein/pkg/sleep"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	workv1 "github.com/skein/skein/proto/skein/work/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
@@ -79,7 +78,7 @@ func (c *Cluster) WhileLeased(ctx context.Context, lease ownership.Holder) (cont
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
 		defer cancel()
-		for sleep.For(ctx, pulse) {
+		for wait(ctx, pulse) {
 			if lost, _ := leaseLost(ctx, c.Runs, lease); lost {
 				return
 			}
@@ -119,8 +118,8 @@ func (g *guest) hasSnapshot() bool {
 	return g.kit != nil
 }
 
-// equip returns the attempt's kit, made from the first snapshot that comes.
-func (g *guest) equip(c *Cluster, snapshot *configv1.Snapshot) (*agent.Kit, error) {
+// kitFor returns the attempt's kit, made from the first snapshot that comes.
+func (g *guest) kitFor(c *Cluster, snapshot *configv1.Snapshot) (*agent.Kit, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.kit == nil && g.ctx.Err() == nil {

@@ -12,19 +12,21 @@ import (
 
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/model"
-	"github.com/skein/skein/pkg/sleep"
 	"github.com/skein/skein/pkg/telemetry"
+	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 	workv1 "github.com/skein/skein/proto/skein/work/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/engine"
 )
 
-// silence is how long a worker that Temporal has replaced may say nothing before it is cut off.
-const silence = 3 * pulse
+// maxSilence is how long a worker that Temporal has replaced may say nothing before it is cut off.
+const maxSilence = 3 * pulse
 
-// ticket is an agent that waits for a worker, or has one. One goroutine, in Run, drives it.
+// ticket is an agent that waits for a worker, or has one. One goroutine, in Cluster.run, drives it.
 type ticket struct {
-	task engine.Task
-	host agent.Host
+	scope engine.Scope
+	task  agent.Task
+	host  agent.Host
+	halt  <-chan struct{}
 	// arrivals brings each worker that Temporal sends.
 	arrivals chan *arrival
 	over     chan struct{}
@@ -42,10 +44,32 @@ var (
 	errReplaced = status.Error(codes.Aborted, "the agent goes on elsewhere")
 )
 
-// Run is an engine.Worker that has the agent run on whichever runner has room.
-func (c *Cluster) Run(ctx context.Context, task engine.Task, host agent.Host) (agent.Outcome, error) {
-	id := agentID{attemptID{task.RunID, task.Attempt}, task.Call.GetId()}
-	t := &ticket{task: task, host: host, arrivals: make(chan *arrival), over: make(chan struct{})}
+// Executor is the engine.Worker that has each agent run on whichever runner has room.
+func (c *Cluster) Executor(scope engine.Scope) agent.Executor {
+	return &executor{cluster: c, scope: scope}
+}
+
+type executor struct {
+	cluster *Cluster
+	scope   engine.Scope
+}
+
+// Prepare checks the options here. The runner that gets the task has the same settings, and prepares it again.
+func (e *executor) Prepare(ctx context.Context, options *scriptv1.Agent) (*agent.Prepared, []string, error) {
+	prepared, warnings, err := e.scope.Local.Prepare(ctx, options)
+	if err != nil {
+		return nil, warnings, err
+	}
+	prepared.Run = func(ctx context.Context, task agent.Task, host agent.Host, halt <-chan struct{}) (agent.Outcome, error) {
+		t := &ticket{scope: e.scope, task: task, host: host, halt: halt, arrivals: make(chan *arrival), over: make(chan struct{})}
+		return e.cluster.run(ctx, t)
+	}
+	return prepared, warnings, nil
+}
+
+// run hands an agent to Temporal, and serves each worker that comes for it until one is done.
+func (c *Cluster) run(ctx context.Context, t *ticket) (agent.Outcome, error) {
+	id := agentID{attemptID{t.scope.RunID, t.scope.Attempt}, t.task.Call.GetId()}
 	c.mu.Lock()
 	c.tickets[id] = t
 	c.mu.Unlock()
@@ -60,8 +84,9 @@ func (c *Cluster) Run(ctx context.Context, task engine.Task, host agent.Host) (a
 	defer stopStarting()
 	refused := make(chan error, 1)
 	go func() {
-		for again := true; again; again = sleep.For(starting, reminder) {
-			if _, err := c.start(starting, fmt.Sprintf("%s/%d/%d", id.Run, id.Attempt, id.Call), agentName, id); err != nil && starting.Err() == nil {
+		for again := true; again; again = wait(starting, reminder) {
+			_, err := c.start(starting, fmt.Sprintf("%s/%d/%d", id.Run, id.Attempt, id.Call), agentName, id)
+			if err != nil && starting.Err() == nil {
 				refused <- fmt.Errorf("hand the agent to Temporal: %w", err)
 				return
 			}
@@ -71,18 +96,18 @@ func (c *Cluster) Run(ctx context.Context, task engine.Task, host agent.Host) (a
 	var worker *arrival
 	for {
 		if worker == nil {
-			host.Observe(agent.Activity{Text: "waiting for a runner", Waiting: true})
+			t.host.Observe(agent.Activity{Text: "waiting for a runner", Waiting: true})
 			select {
 			case worker = <-t.arrivals:
 			case err := <-refused:
 				return agent.Outcome{}, err
-			case <-task.Spec.Halt:
+			case <-t.halt:
 				return agent.Outcome{}, agent.ErrHalted
 			case <-ctx.Done():
 				return agent.Outcome{}, ctx.Err()
 			}
 		}
-		done, successor := t.attend(ctx, worker)
+		done, successor := t.serve(ctx, worker)
 		if done == nil || done.GetStop().GetHalted() {
 			worker.dismissed <- errReplaced
 			worker = successor
@@ -98,29 +123,32 @@ func (c *Cluster) Run(ctx context.Context, task engine.Task, host agent.Host) (a
 	}
 }
 
-// attend is the host of one worker, until it is done or lost. Temporal may send a
+// serve is the host of one worker, until it is done or lost. Temporal may send a
 // successor while it is well, as after Temporal's own restart; it then finishes
 // its turn first, so that no command is cut off.
-func (t *ticket) attend(ctx context.Context, worker *arrival) (done *workv1.Done, successor *arrival) {
+func (t *ticket) serve(ctx context.Context, worker *arrival) (done *workv1.Done, successor *arrival) {
 	var answering sync.WaitGroup
 	defer answering.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	requests, send := converse(ctx, worker.stream)
+	requests, send := pump(ctx, worker.stream)
 	halt := func() { go send(&workv1.WorkResponse{Kind: &workv1.WorkResponse_Halt{Halt: true}}) }
 
-	task := &workv1.Task{Call: t.task.Call, Root: t.task.Spec.Env.Root, History: t.task.History, Allow: t.task.Allowed(), TraceParent: telemetry.TraceParent(ctx)}
+	task := &workv1.Task{
+		Call: t.task.Call, Root: t.task.Root, History: t.task.History, Stored: t.task.Stored,
+		Allow: t.scope.Allowed(), TraceParent: telemetry.TraceParent(ctx),
+	}
 	if !worker.hello.GetHasSnapshot() {
-		task.Snapshot = t.task.Snapshot
+		task.Snapshot = t.scope.Snapshot
 	}
 	send(&workv1.WorkResponse{Kind: &workv1.WorkResponse_Task{Task: task}})
 
-	heard, pausing := time.Now(), t.task.Spec.Halt
+	heard, pausing := time.Now(), t.halt
 	for {
 		var cutOff <-chan time.Time
 		if successor != nil {
 			// If this process was the silent one, the worker's words are still on their way.
-			cutOff = time.After(max(time.Until(heard.Add(silence)), pulse/2))
+			cutOff = time.After(max(time.Until(heard.Add(maxSilence)), pulse/2))
 		}
 		select {
 		case request, open := <-requests:
@@ -150,8 +178,8 @@ func (t *ticket) attend(ctx context.Context, worker *arrival) (done *workv1.Done
 	}
 }
 
-// converse reads and writes a stream on goroutines of its own, so that a frozen peer blocks only those.
-func converse(ctx context.Context, stream workv1.WorkService_WorkServer) (<-chan *workv1.WorkRequest, func(*workv1.WorkResponse)) {
+// pump reads and writes a stream on goroutines of its own, so that a frozen peer blocks only those.
+func pump(ctx context.Context, stream workv1.WorkService_WorkServer) (<-chan *workv1.WorkRequest, func(*workv1.WorkResponse)) {
 	requests, responses := make(chan *workv1.WorkRequest), make(chan *workv1.WorkResponse, 1)
 	go func() {
 		defer close(requests)
@@ -201,8 +229,8 @@ func (t *ticket) answer(ctx context.Context, request *workv1.WorkRequest) *workv
 	case *workv1.WorkRequest_Authorize:
 		var grant agent.Grant
 		grant, err = t.host.Authorize(ctx, nil, kind.Authorize)
-		reply.Writes, reply.Refusal, reply.Allow = grant.Writes, grant.Refusal, t.task.Allowed()
-		reply.ApprovalMode = t.task.Spec.Env.Policy.Mode()
+		reply.Writes, reply.Refusal, reply.Allow = grant.Writes, grant.Refusal, t.scope.Allowed()
+		reply.ApprovalMode = t.scope.Mode()
 	}
 	if err != nil {
 		reply.Stop = &workv1.Stop{Halted: true} // the engine knows why, and ends the agent's Run

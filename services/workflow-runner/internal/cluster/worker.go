@@ -13,11 +13,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/skein/skein/pkg/agent"
-	"github.com/skein/skein/pkg/sleep"
 	"github.com/skein/skein/pkg/telemetry"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	workv1 "github.com/skein/skein/proto/skein/work/v1"
-	"github.com/skein/skein/services/workflow-runner/internal/engine"
 )
 
 // work is the agent activity. Its error has Temporal send the agent to a runner again.
@@ -38,7 +36,8 @@ func (c *Cluster) work(activityCtx context.Context, id agentID) error {
 		return withoutDetail(err)
 	}
 	h := &remoteHost{guest: g, stream: stream, replies: map[uint32]chan *workv1.Reply{}}
-	h.send(&workv1.WorkRequest{Kind: &workv1.WorkRequest_Hello{Hello: &workv1.Hello{RunId: id.Run, Attempt: id.Attempt, Call: id.Call, HasSnapshot: g.hasSnapshot()}}})
+	hello := &workv1.Hello{RunId: id.Run, Attempt: id.Attempt, Call: id.Call, HasSnapshot: g.hasSnapshot()}
+	h.send(&workv1.WorkRequest{Kind: &workv1.WorkRequest_Hello{Hello: hello}})
 	first, err := stream.Recv()
 	if err != nil {
 		return withoutDetail(err)
@@ -52,7 +51,7 @@ func (c *Cluster) work(activityCtx context.Context, id agentID) error {
 		cancel()
 	}()
 	go func() {
-		for sleep.For(ctx, pulse) {
+		for wait(ctx, pulse) {
 			h.send(&workv1.WorkRequest{})
 		}
 	}()
@@ -75,17 +74,18 @@ func withoutDetail(err error) error {
 }
 
 func (c *Cluster) runTask(ctx context.Context, h *remoteHost, task *workv1.Task, halt <-chan struct{}) (agent.Outcome, error) {
-	kit, err := h.guest.equip(c, task.GetSnapshot())
+	kit, err := h.guest.kitFor(c, task.GetSnapshot())
 	if err != nil {
 		return agent.Outcome{}, err
 	}
 	h.guest.allow(task.GetAllow())
-	spec, warnings, err := kit.Subagent(ctx, task.GetCall().GetAgent())
+	prepared, warnings, err := kit.Prepare(ctx, task.GetCall().GetAgent())
 	if err != nil {
 		return agent.Outcome{Failure: err.Error()}, nil
 	}
 	ctx = telemetry.WithTraceParent(ctx, task.GetTraceParent())
-	outcome, err := agent.Run(ctx, engine.Fit(spec, kit, task.GetCall(), task.GetRoot(), halt), task.GetHistory(), h)
+	assigned := agent.Task{Call: task.GetCall(), Root: task.GetRoot(), History: task.GetHistory(), Stored: task.GetStored()}
+	outcome, err := prepared.Run(ctx, assigned, h, halt)
 	outcome.Warnings = append(outcome.Warnings, warnings...)
 	return outcome, err
 }
@@ -156,7 +156,7 @@ func (h *remoteHost) Commit(ctx context.Context, sync bool) error {
 			}
 		}
 		_, err := h.ask(ctx, &workv1.WorkRequest{Kind: &workv1.WorkRequest_Commit{Commit: sync}})
-		if err != nil || !sync || time.Since(asked) < silence-pulse {
+		if err != nil || !sync || time.Since(asked) < maxSilence-pulse {
 			return err
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/skein/skein/pkg/ownership"
-	"github.com/skein/skein/pkg/sleep"
 )
 
 // These names are in the histories of runs in flight, so an upgrade must keep them.
@@ -100,7 +99,7 @@ func (c *Cluster) Guard(ctx context.Context, runID string, attempt int32, owner 
 func (c *Cluster) KeepGuarded(ctx context.Context, lease ownership.Holder, attempt int32) {
 	ctx, cancel := c.WhileLeased(ctx, lease)
 	defer cancel()
-	for sleep.For(ctx, reminder) {
+	for wait(ctx, reminder) {
 		_ = c.Guard(ctx, lease.ID, attempt, lease.Owner) // tried again at the next reminder
 	}
 }
@@ -125,7 +124,7 @@ func (c *Cluster) takeUp(ctx context.Context, id attemptID) (bool, error) {
 func beat(ctx context.Context) (stop func()) {
 	ctx, stop = context.WithCancel(ctx)
 	go func() {
-		for sleep.For(ctx, pulse) {
+		for wait(ctx, pulse) {
 			activity.RecordHeartbeat(ctx)
 		}
 	}()

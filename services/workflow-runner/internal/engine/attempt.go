@@ -1,14 +1,26 @@
 // Package engine runs one attempt of a run: it answers the script's calls from
 // the journal or by doing the work, and records both.
+//
+// A call passes through these types, in this order:
+//
+//	listener   reads it from the script's process
+//	claimer    asks the resume rule for its record, and has that checked if it is in doubt
+//	its kind   does the work of a live call: agents, commands, checkpoints or timers
+//	callTable  records its start, its writes and its end
+//	outbox     gives the script its result, once that is committed
+//
+// A new kind of call is a new implementation of kind, and a line in kinds.of.
 package engine
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/rules"
+	"github.com/skein/skein/pkg/worktree"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
@@ -16,7 +28,7 @@ import (
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
-	"github.com/skein/skein/services/workflow-runner/internal/ledger"
+	"github.com/skein/skein/services/workflow-runner/internal/resume"
 	"github.com/skein/skein/services/workflow-runner/internal/vm"
 )
 
@@ -27,8 +39,8 @@ type Setup struct {
 	Definition *journalv1.Definition
 	// NewDefinition says that the journal does not hold Definition yet.
 	NewDefinition bool
-	History       *ledger.History
-	Resume        ledger.Options
+	History       *resume.History
+	Resume        resume.Options
 	// RecordedInputs has nested workflows run as the journal holds them, not as they are on disk.
 	RecordedInputs bool
 	// Notices open the run's log.
@@ -37,13 +49,14 @@ type Setup struct {
 	// Script has compiled the definition. The attempt closes it.
 	Script *vm.Process
 
-	Journal    *journal.Writer
-	Transcript func(ctx context.Context, record int64) ([]*agentv1.Message, error)
-	Config     configv1.ConfigServiceClient
-	Models     *model.Pool
-	Worker     Worker
-	// Worktrees is the folder for this run's worktrees.
-	Worktrees string
+	Journal *journal.Writer
+	// Store is for reading what the journal holds already.
+	Store  *journal.Store
+	Config configv1.ConfigServiceClient
+	Models *model.Pool
+	Worker Worker
+	// Home is $SKEIN_HOME, where worktrees are made.
+	Home string
 	// Context carries the attempt's trace, and never ends.
 	Context context.Context
 	// Audit says who began the attempt, and goes with its first commit. A dry run has none.
@@ -54,98 +67,88 @@ type Setup struct {
 	DryRun bool
 }
 
+// core is what the parts of an attempt share.
+type core struct {
+	setup   *Setup
+	journal *journal.Writer
+	// mu is the journal's group lock, so what changes under it is committed together. It guards
+	// the parts below, and the state of any other part that has no lock of its own. A method
+	// that expects it to be held says so with "needs mu".
+	mu     *sync.Mutex
+	tally  *tally
+	life   *lifecycle
+	calls  *callTable
+	outbox *outbox
+
+	policy *rules.Policy
+	kit    *agent.Kit
+	// worktrees is safe for concurrent use.
+	worktrees *worktree.Set
+}
+
 // Attempt is one start or resume of a run.
 type Attempt struct {
-	setup   Setup
-	journal *journal.Writer
-	policy  *rules.Policy
-	kit     *agent.Kit
+	*core
+	approvals *approvals
+	kinds     *kinds
+	listener  *listener
+
 	opening *runnerv1.Run
-
-	// ctx ends work at once; halted lets it reach the end of its turn.
-	ctx    context.Context
-	cancel context.CancelFunc
-	halted chan struct{}
-	// wake has the supervisor look at the state again.
-	wake chan struct{}
-	// listened is closed when the script has said its last.
-	listened chan struct{}
-	done     chan struct{}
-	// sending keeps settlements in order on their way to the script. It is taken before mu.
-	sending sync.Mutex
-	nested  nestedScripts
-	// approvalSlots bounds the requests that wait for a person at once.
-	approvalSlots chan struct{}
-	// granting keeps a request from being raised just after a grant that covers it. It is taken
-	// before mu, which must not wait for the policy: a decision may start git or walk a tree.
-	granting sync.Mutex
-	// lifted are the refusals of earlier attempts that this one would not make.
-	lifted map[*agentv1.Refusal]bool
-
-	// mu is the journal's group lock, so what changes under it commits together. It guards all below.
-	mu     *sync.Mutex
-	ledger *ledger.Ledger
-	tally  *tally
-	ending *ending
-	closed bool
+	done    chan struct{}
 	// unstored is why the ending is not in the journal.
 	unstored error
-
-	// open holds the calls that have not settled.
-	open map[uint32]*call
-	// held are live calls that wait for the replay to run dry: the script may end without them.
-	held             []*call
-	agents, commands pool
-	released         bool
-	settling         []*scriptv1.Settlement
-	requests         map[string]*request
-	granted          []string
-
-	// writers names the calls that wrote, to say what made a record stale.
-	writers    map[uint32]string
-	inputs     map[ledger.InputID]bool
-	timers     timers
-	otherCalls int
-	// spent is the script's budget.spent(), and what running agents have added to it.
-	spent int64
 }
 
 // Start commits the attempt's first entries and sets the script going.
 func Start(setup Setup) (*Attempt, error) {
-	limits := setup.Snapshot.GetLimits()
-	a := &Attempt{
-		setup: setup, journal: setup.Journal, mu: &setup.Journal.Group,
-		policy: rules.New(setup.Snapshot, setup.Resume.Policy.GetAllow()...),
-		halted: make(chan struct{}), wake: make(chan struct{}, 1), listened: make(chan struct{}), done: make(chan struct{}),
-		approvalSlots: make(chan struct{}, maxPendingApprovals),
-		open:          map[uint32]*call{}, requests: map[string]*request{}, writers: map[uint32]string{},
-		inputs: map[ledger.InputID]bool{}, timers: timers{made: map[int64]int{}}, released: !setup.Held,
-		agents:   pool{limit: max(1, int(limits.GetConcurrency()))},
-		commands: pool{limit: max(1, int(limits.GetCommandConcurrency()))},
-	}
-	a.nested.recorded = setup.History.Inputs()
-	a.lifted = a.liftedRefusals()
+	c := newCore(&setup)
+	a := &Attempt{core: c, approvals: newApprovals(c), done: make(chan struct{})}
+	a.kinds = newKinds(c, a.approvals)
+	claims := newClaimer(c, a.kinds)
+	a.listener = newListener(c, claims, newNestedWorkflows(c, a.approvals))
+
 	start := a.begin()
 	if err := a.journal.Commit(context.Background()); err != nil {
+		a.life.cancel()
+		a.kit.Close()
 		setup.Script.Close()
 		return nil, err
 	}
 	_, a.opening, _ = a.journal.Committed()
-	a.ctx, a.cancel = context.WithCancel(setup.Context)
-	a.kit = agent.NewKit(setup.Snapshot, setup.Models, a.policy)
-	a.send(&scriptv1.ToScript{Start: start})
-	go a.listen()
+	a.outbox.send(&scriptv1.ToScript{Start: start})
+	go a.listener.listen()
 	go a.supervise()
 	return a, nil
 }
 
+func newCore(setup *Setup) *core {
+	c := &core{setup: setup, journal: setup.Journal, mu: &setup.Journal.Group}
+	c.policy = rules.New(setup.Snapshot, setup.History.Allowed(setup.Resume)...)
+	c.kit = agent.NewKit(setup.Snapshot, setup.Models, c.policy)
+	c.worktrees = worktree.NewSet(setup.Home, setup.Snapshot.GetWorkspace(), setup.Run.GetId())
+	c.tally = newTally(setup.Run, c.journal, setup.Snapshot.GetLimits(), setup.History.Records())
+	c.tally.dry = setup.DryRun
+	c.life = newLifecycle(setup.Context, c.tally, setup.Held)
+	c.outbox = &outbox{script: setup.Script, journal: c.journal}
+	c.calls = newCallTable(c)
+	return c
+}
+
+func (c *core) workspace() string { return c.setup.Snapshot.GetWorkspace() }
+
+func (c *core) transcript(ctx context.Context, record *journalv1.Record) ([]*agentv1.Message, error) {
+	return c.setup.Store.Transcript(ctx, c.setup.Run.GetId(), record.GetId())
+}
+
+// attended reports whether there is a person to ask.
+func (c *core) attended() bool { return c.setup.Resume.Policy.GetAttended() }
+
+// begin adds the attempt's first entries to the journal.
 func (a *Attempt) begin() *scriptv1.Start {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	setup := &a.setup
-	a.tally = newTally(setup.Run, a.journal, setup.Snapshot.GetLimits(), setup.History.Records())
-	a.tally.dry = setup.DryRun
-	a.ledger = setup.History.Begin(setup.Resume, a.journal.Next(), a.journal.History)
+	setup := a.setup
+	a.calls.ledger = setup.History.Begin(setup.Resume, a.journal.Next(), a.journal.History)
 	if setup.NewDefinition {
 		a.journal.Definition(setup.Definition)
 	}
@@ -153,10 +156,12 @@ func (a *Attempt) begin() *scriptv1.Start {
 		a.journal.Audit(setup.Audit)
 	}
 	a.tally.announce()
-	for _, line := range setup.Notices {
+	for _, line := range slices.Concat(setup.History.Answers(), setup.Notices) {
 		a.tally.log(line)
 	}
-	start := &scriptv1.Start{ArgsJson: setup.Definition.GetArgsJson(), Budget: setup.Run.GetBudget(), Replaying: a.ledger.HoldsResults()}
+	start := &scriptv1.Start{
+		ArgsJson: setup.Definition.GetArgsJson(), Budget: setup.Run.GetBudget(), Replaying: a.calls.ledger.HoldsResults(),
+	}
 	setup.History, setup.Definition = nil, nil // they can be large, and have served
 	return start
 }
@@ -165,8 +170,50 @@ func (a *Attempt) begin() *scriptv1.Start {
 func (a *Attempt) Release() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.released = true
-	a.dispatch()
+	a.life.release()
+}
+
+// Pause lets each agent finish its turn.
+func (a *Attempt) Pause() { a.end(ending{status: statusPaused}) }
+
+// Stop ends the attempt at once, as cancelled or interrupted.
+func (a *Attempt) Stop(status runnerv1.RunStatus, cause string) {
+	a.end(ending{status: status, cause: cause})
+}
+
+// WindDown ends the attempt as interrupted, once each agent has finished its turn.
+func (a *Attempt) WindDown(cause string) {
+	a.end(ending{status: statusInterrupted, cause: cause, windDown: true})
+}
+
+// end is lifecycle.end for a caller that does not hold mu.
+func (c *core) end(e ending) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.life.end(e)
+}
+
+// Answer settles a request. It fails with approval.ErrClosed once the attempt takes no more answers.
+func (a *Attempt) Answer(ctx context.Context, answer *runnerv1.AnswerRequestRequest) error {
+	if err := a.approvals.broker.Answer(ctx, answer.GetRequestId(), answerOf(answer)); err != nil {
+		return err
+	}
+	a.outbox.deliver()
+	return a.journal.Commit(ctx)
+}
+
+// Limit holds the calls that are not yet decided to the stricter of a mode and the one that the attempt began in.
+// The summary has it too, so a recovery keeps it.
+func (a *Attempt) Limit(mode string) {
+	mode = rules.Stricter(mode, a.setup.Snapshot.GetPermissions().GetApprovalMode())
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.life.closed || mode == a.policy.Mode() {
+		return
+	}
+	a.policy.SetMode(mode)
+	a.tally.run.ApprovalMode = mode
+	a.tally.announce()
 }
 
 // Journal is what watchers follow.
@@ -185,7 +232,7 @@ func (a *Attempt) Number() int32 { return a.setup.Run.GetAttempt() }
 func (a *Attempt) Closed() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.closed
+	return a.life.closed
 }
 
 // Unstored says, once Done, why the journal lacks the attempt's ending.

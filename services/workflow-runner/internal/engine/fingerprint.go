@@ -2,10 +2,10 @@ package engine
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/skein/skein/pkg/gitrepo"
-	"github.com/skein/skein/pkg/sleep"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 )
 
@@ -15,42 +15,49 @@ const (
 	fingerprintTimeout    = time.Minute
 )
 
-// fingerprintEarly records the project's files for the case that the process is
-// killed, which leaves no time to do so at the end. The channel is closed when it is through.
-func (a *Attempt) fingerprintEarly() <-chan struct{} {
-	through := make(chan struct{})
-	go func() {
-		defer close(through)
-		if !sleep.For(a.ctx, earlyFingerprintDelay) {
-			return
-		}
-		fingerprint, err := gitrepo.Fingerprint(a.ctx, a.setup.Snapshot.GetWorkspace())
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		// After a write, the run's own changes could not be told from other people's.
-		if err == nil && !a.tally.wrote {
-			a.saveFingerprint(fingerprint)
-		}
-	}()
-	return through
+// fingerprints records the project's files, so that a resume can tell whether someone else changed them.
+type fingerprints struct {
+	*core
+	early sync.WaitGroup
 }
 
-// fingerprint records the project's files as the attempt leaves them.
-func (a *Attempt) fingerprint() {
-	if a.setup.DryRun {
+// startFingerprints records the files soon, as a process that is killed has no time to do so at the end.
+func startFingerprints(c *core) *fingerprints {
+	f := &fingerprints{core: c}
+	f.early.Go(func() {
+		select {
+		case <-f.life.ctx.Done():
+			return
+		case <-time.After(earlyFingerprintDelay):
+		}
+		fingerprint, err := gitrepo.Fingerprint(f.life.ctx, f.workspace())
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		// After a write, the run's own changes could not be told from other people's.
+		if err == nil && !f.tally.wrote {
+			f.save(fingerprint)
+		}
+	})
+	return f
+}
+
+// finish records the files as the attempt leaves them.
+func (f *fingerprints) finish() {
+	f.early.Wait()
+	if f.setup.DryRun {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), fingerprintTimeout)
 	defer cancel()
-	fingerprint, err := gitrepo.Fingerprint(ctx, a.setup.Snapshot.GetWorkspace())
-	a.mu.Lock()
-	defer a.mu.Unlock()
+	fingerprint, err := gitrepo.Fingerprint(ctx, f.workspace())
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	if err != nil {
-		a.tally.warn("A resume will not notice files that change from now on: " + err.Error())
+		f.tally.warn("A resume will not notice files that change from now on: " + err.Error())
 	}
-	a.saveFingerprint(fingerprint)
+	f.save(fingerprint)
 }
 
-func (a *Attempt) saveFingerprint(fingerprint []byte) {
-	a.journal.History(&journalv1.Entry{Kind: &journalv1.Entry_Tree{Tree: &journalv1.Tree{Fingerprint: fingerprint}}})
+func (f *fingerprints) save(fingerprint []byte) {
+	f.journal.History(&journalv1.Entry{Kind: &journalv1.Entry_Tree{Tree: &journalv1.Tree{Fingerprint: fingerprint}}})
 }

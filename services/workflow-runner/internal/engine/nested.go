@@ -15,19 +15,29 @@ import (
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
-	"github.com/skein/skein/services/workflow-runner/internal/ledger"
+	"github.com/skein/skein/services/workflow-runner/internal/resume"
 )
 
-// nestedScripts reads and approves each nested workflow once an attempt, so that every lane runs the same bytes.
-type nestedScripts struct {
-	mu sync.Mutex
+// nestedWorkflows reads and approves each nested workflow once an attempt, so that every lane runs the same bytes.
+type nestedWorkflows struct {
+	*core
+	approvals *approvals
 	// recorded is what earlier attempts ran.
-	recorded map[ledger.InputID]*journalv1.Input
-	loaded   map[ledger.InputID]*scriptv1.NestedSource
+	recorded map[resume.InputID]*journalv1.Input
+
+	// loading guards loaded, and is taken before mu.
+	loading sync.Mutex
+	loaded  map[resume.InputID]*scriptv1.NestedSource
+}
+
+func newNestedWorkflows(c *core, asking *approvals) *nestedWorkflows {
+	return &nestedWorkflows{
+		core: c, approvals: asking, recorded: c.setup.History.Inputs(), loaded: map[resume.InputID]*scriptv1.NestedSource{},
+	}
 }
 
 // NestedLoad is the request for a nested workflow's script.
-func NestedLoad(run *runnerv1.Run, id ledger.InputID) *configv1.LoadWorkflowRequest {
+func NestedLoad(run *runnerv1.Run, id resume.InputID) *configv1.LoadWorkflowRequest {
 	request := &configv1.LoadWorkflowRequest{Workspace: run.GetWorkspace(), ForModel: run.GetOrigin().GetModel()}
 	if id.WorkflowPath != "" {
 		request.Target = &configv1.LoadWorkflowRequest_Path{Path: id.WorkflowPath}
@@ -37,18 +47,14 @@ func NestedLoad(run *runnerv1.Run, id ledger.InputID) *configv1.LoadWorkflowRequ
 	return request
 }
 
-func (a *Attempt) answerNested(request *scriptv1.NestedRequest) {
-	id := ledger.InputID{WorkflowName: request.GetName(), WorkflowPath: request.GetScriptPath()}
-	n := &a.nested
-	n.mu.Lock()
-	defer n.mu.Unlock()
+func (n *nestedWorkflows) answer(request *scriptv1.NestedRequest) {
+	id := resume.InputID{WorkflowName: request.GetName(), WorkflowPath: request.GetScriptPath()}
+	n.loading.Lock()
+	defer n.loading.Unlock()
 	if n.loaded[id] == nil {
-		source, err := a.loadNested(id)
-		if errors.Is(err, agent.ErrHalted) || a.ctx.Err() != nil {
+		source, err := n.load(id)
+		if errors.Is(err, agent.ErrHalted) || n.life.ctx.Err() != nil {
 			return
-		}
-		if n.loaded == nil {
-			n.loaded = map[ledger.InputID]*scriptv1.NestedSource{}
 		}
 		n.loaded[id] = &scriptv1.NestedSource{Source: source}
 		if err != nil {
@@ -56,64 +62,73 @@ func (a *Attempt) answerNested(request *scriptv1.NestedRequest) {
 		}
 	}
 	answer := &scriptv1.NestedSource{Request: request.GetId(), Source: n.loaded[id].GetSource(), Rejection: n.loaded[id].GetRejection()}
-	a.send(&scriptv1.ToScript{Nested: []*scriptv1.NestedSource{answer}})
+	n.outbox.send(&scriptv1.ToScript{Nested: []*scriptv1.NestedSource{answer}})
 }
 
-func (a *Attempt) loadNested(id ledger.InputID) (*scriptv1.Source, error) {
-	origin := a.setup.Run.GetOrigin()
-	if id.WorkflowPath != "" && origin.GetNameOnly() {
+func (n *nestedWorkflows) load(id resume.InputID) (*scriptv1.Source, error) {
+	if id.WorkflowPath != "" && n.setup.Run.GetOrigin().GetNameOnly() {
 		return nil, errors.New("tools.workflowNameOnly is on, so a nested workflow is called by name, not by scriptPath")
 	}
-	recorded := a.nested.recorded[id]
-	loaded, err := a.setup.Config.LoadWorkflow(a.ctx, NestedLoad(a.setup.Run, id))
-	input := &journalv1.Input{Digest: loaded.GetWorkflow().GetDigest(), File: loaded.GetWorkflow().GetPath(), Source: loaded.GetSource()}
-	if input.Kind = (&journalv1.Input_WorkflowName{WorkflowName: id.WorkflowName}); id.WorkflowPath != "" {
-		input.Kind = &journalv1.Input_WorkflowPath{WorkflowPath: id.WorkflowPath}
-	}
-	if recorded != nil && (a.setup.RecordedInputs || err != nil) {
+	recorded := n.recorded[id]
+	loaded, unreadable := n.setup.Config.LoadWorkflow(n.life.ctx, NestedLoad(n.setup.Run, id))
+	input := inputOf(id, loaded)
+	if recorded != nil && (n.setup.RecordedInputs || unreadable != nil) {
 		input = recorded
-	} else if err != nil {
+	} else if unreadable != nil {
+		return nil, unreadable
+	}
+	if err := n.approve(id, loaded.GetWorkflow(), input); err != nil {
 		return nil, err
 	}
-	if err := a.approveNested(id, loaded.GetWorkflow(), input, recorded); err != nil {
-		return nil, err
-	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if !a.closed {
-		a.noteInput(input)
-		if err != nil {
-			a.tally.warn(fmt.Sprintf("The recorded %s runs, because its file cannot be read: %s", input.GetFile(), status.Convert(err).Message()))
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if !n.life.closed {
+		n.calls.noteInput(input)
+		if unreadable != nil {
+			cause := status.Convert(unreadable).Message()
+			n.tally.warn(fmt.Sprintf("The recorded %s runs, because its file cannot be read: %s", input.GetFile(), cause))
 		}
 	}
 	return &scriptv1.Source{File: input.GetFile(), Text: input.GetSource()}, nil
 }
 
-// approveNested holds a nested workflow to the rules, in a model's run as if the model had called it itself.
+func inputOf(id resume.InputID, loaded *configv1.LoadWorkflowResponse) *journalv1.Input {
+	input := &journalv1.Input{Digest: loaded.GetWorkflow().GetDigest(), File: loaded.GetWorkflow().GetPath(), Source: loaded.GetSource()}
+	if id.WorkflowPath != "" {
+		input.Kind = &journalv1.Input_WorkflowPath{WorkflowPath: id.WorkflowPath}
+	} else {
+		input.Kind = &journalv1.Input_WorkflowName{WorkflowName: id.WorkflowName}
+	}
+	return input
+}
+
+// approve holds a nested workflow to the rules, in a model's run as if the model had called it itself.
 // Bytes that an earlier attempt ran need no new approval, but a deny rule still stops them.
-func (a *Attempt) approveNested(id ledger.InputID, onDisk *configv1.Workflow, input, recorded *journalv1.Input) error {
-	workflow := &configv1.Workflow{Name: onDisk.GetName(), Names: onDisk.GetNames(), Generated: onDisk.GetGenerated(), Path: input.GetFile(), Digest: input.GetDigest()}
+func (n *nestedWorkflows) approve(id resume.InputID, onDisk *configv1.Workflow, input *journalv1.Input) error {
+	workflow := &configv1.Workflow{
+		Name: onDisk.GetName(), Names: onDisk.GetNames(), Generated: onDisk.GetGenerated(), Path: input.GetFile(), Digest: input.GetDigest(),
+	}
 	action := rules.WorkflowAction(workflow, id.WorkflowName, id.WorkflowPath)
-	if !a.setup.Run.GetOrigin().GetModel() {
-		if d := a.policy.DecideForHost(action); d.Verdict == rules.Deny {
-			return a.refuseNested(action, &agentv1.Refusal{Action: action, Reason: d.Reason})
+	if !n.setup.Run.GetOrigin().GetModel() {
+		if d := n.policy.DecideForHost(action); d.Verdict == rules.Deny {
+			return n.refuse(&agentv1.Refusal{Action: action, Reason: d.Reason})
 		}
 		return nil
 	}
-	if recorded.GetDigest() == input.GetDigest() && a.policy.Decide(action).Verdict != rules.Deny {
+	if n.recorded[id].GetDigest() == input.GetDigest() && n.policy.Decide(action).Verdict != rules.Deny {
 		return nil
 	}
 	action.Detail = input.GetSource()
-	grant, err := a.authorize(a.ctx, nil, action)
+	grant, err := n.approvals.authorize(n.life.ctx, nil, action)
 	if err != nil || grant.Refusal == nil {
 		return err
 	}
-	return a.refuseNested(action, grant.Refusal)
+	return n.refuse(grant.Refusal)
 }
 
-func (a *Attempt) refuseNested(action *agentv1.Action, refusal *agentv1.Refusal) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.tally.refused(&runnerv1.Call{Label: "workflow()"}, refusal)
-	return fmt.Errorf("%s was refused: %s", action.GetSummary(), refusal.GetReason())
+func (n *nestedWorkflows) refuse(refusal *agentv1.Refusal) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.tally.refused(&runnerv1.Call{Label: "workflow()"}, refusal)
+	return fmt.Errorf("%s was refused: %s", refusal.GetAction().GetSummary(), refusal.GetReason())
 }

@@ -19,5 +19,8 @@ func previewOf(valueJSON string) string {
 	if strings.HasPrefix(valueJSON, `"`) {
 		valueJSON = plaintext.Valid(gjson.Parse(valueJSON).Str)
 	}
-	return plaintext.ClipBytes(valueJSON, previewBytes)
+	return clip(valueJSON)
 }
+
+// clip shortens a text for an event or a summary.
+func clip(text string) string { return plaintext.ClipBytes(text, previewBytes) }

@@ -20,6 +20,7 @@ import (
 // These keep a summary and a log of a size to store and send whole.
 const (
 	maxListedFailures = 100
+	maxListedWarnings = 100
 	maxPhases         = 200
 	maxLogBytes       = 32 << 20
 	// logLineOverhead counts against maxLogBytes too, so that empty lines end somewhere.
@@ -27,7 +28,7 @@ const (
 	progressInterval = 200 * time.Millisecond
 )
 
-// tally keeps the run's summary and tells watchers what changes. The journal's group lock guards it.
+// tally keeps the run's summary and tells watchers what changes. Its methods need mu.
 type tally struct {
 	run     *runnerv1.Run
 	journal *journal.Writer
@@ -87,7 +88,7 @@ func (t *tally) phase(title string) *runnerv1.Phase {
 }
 
 func (t *tally) enter(title string) {
-	t.run.CurrentPhase = plaintext.ClipBytes(title, previewBytes)
+	t.run.CurrentPhase = clip(title)
 	t.phase(t.run.GetCurrentPhase())
 	t.changed()
 }
@@ -105,7 +106,7 @@ func (t *tally) show(view *runnerv1.Call, status runnerv1.CallStatus) {
 		}
 	}
 	view.Status = status
-	open := status == runnerv1.CallStatus_CALL_STATUS_QUEUED || status == runnerv1.CallStatus_CALL_STATUS_RUNNING
+	open := status == callQueued || status == callRunning
 	if !open {
 		view.Activity, view.Waiting = "", false
 		if view.GetKind() == runnerv1.CallKind_CALL_KIND_AGENT && !t.dry {
@@ -125,9 +126,9 @@ func (t *tally) show(view *runnerv1.Call, status runnerv1.CallStatus) {
 func recount(counts *runnerv1.AgentCounts, from, to runnerv1.CallStatus) {
 	counter := func(status runnerv1.CallStatus) *int32 {
 		return [...]*int32{
-			runnerv1.CallStatus_CALL_STATUS_QUEUED: &counts.Queued, runnerv1.CallStatus_CALL_STATUS_RUNNING: &counts.Running,
-			runnerv1.CallStatus_CALL_STATUS_COMPLETED: &counts.Completed, runnerv1.CallStatus_CALL_STATUS_FAILED: &counts.Failed,
-			runnerv1.CallStatus_CALL_STATUS_CANCELLED: &counts.Cancelled, runnerv1.CallStatus_CALL_STATUS_CACHED: &counts.Cached,
+			callQueued: &counts.Queued, callRunning: &counts.Running,
+			callCompleted: &counts.Completed, callFailed: &counts.Failed,
+			callCancelled: &counts.Cancelled, callCached: &counts.Cached,
 		}[status]
 	}
 	if from == runnerv1.CallStatus_CALL_STATUS_UNSPECIFIED {
@@ -166,17 +167,25 @@ func (t *tally) fail(failure *runnerv1.Failure) {
 	t.changed()
 }
 
+func (t *tally) failCall(kind runnerv1.FailureKind, view *runnerv1.Call, cause string) {
+	t.fail(&runnerv1.Failure{Kind: kind, Call: view.GetId(), Label: view.GetLabel(), Error: cause})
+}
+
 func (t *tally) refused(view *runnerv1.Call, refusal *agentv1.Refusal) {
 	action := refusal.GetAction()
 	t.fail(&runnerv1.Failure{
 		Kind: runnerv1.FailureKind_FAILURE_KIND_REFUSED, Call: view.GetId(), Label: view.GetLabel(), AllowRule: refusal.GetAllowRule(),
-		Error: fmt.Sprintf("%s was refused (%s): %s", action.GetTool(), plaintext.ClipBytes(action.GetSummary(), previewBytes), refusal.GetReason()),
+		Error: fmt.Sprintf("%s was refused (%s): %s", action.GetTool(), clip(action.GetSummary()), refusal.GetReason()),
 	})
 }
 
 func (t *tally) log(line *runnerv1.LogLine) {
 	if line.GetTime() == nil {
 		line.Time = timestamppb.Now()
+	}
+	if line.GetSystem() && line.GetWarning() && len(t.run.GetWarnings()) < maxListedWarnings {
+		t.run.Warnings = append(t.run.Warnings, plaintext.ClipBytes(line.GetText(), errorBytes))
+		t.changed()
 	}
 	if !line.GetSystem() {
 		if t.logBytes += len(line.GetText()) + logLineOverhead; t.logBytes > maxLogBytes {
@@ -188,9 +197,11 @@ func (t *tally) log(line *runnerv1.LogLine) {
 }
 
 // warn logs each text once.
-func (t *tally) warn(text string) {
-	if !t.warned[text] {
-		t.warned[text] = true
-		t.log(&runnerv1.LogLine{Text: plaintext.Valid(text), Warning: true, System: true})
+func (t *tally) warn(texts ...string) {
+	for _, text := range texts {
+		if !t.warned[text] {
+			t.warned[text] = true
+			t.log(&runnerv1.LogLine{Text: plaintext.Valid(text), Warning: true, System: true})
+		}
 	}
 }

@@ -4,13 +4,18 @@ import (
 	"cmp"
 	"container/heap"
 	"time"
+
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/resume"
 )
 
 // dryTimer is the longest that a dry run waits: long enough for a timeout to lose its race.
 const dryTimer = 50 * time.Millisecond
 
-// timers are the script's. They share one alarm, so that they fire in the order that JavaScript promises.
+// timers is the kind of setTimeout(). They share one alarm, so that they fire in the order that JavaScript promises.
 type timers struct {
+	*core
 	// made counts them by delay.
 	made map[int64]int
 	// queue keeps a cleared timer until it is due.
@@ -23,38 +28,56 @@ type timer struct {
 	call *call
 }
 
-func (a *Attempt) setTimer(c *call, now time.Time) {
-	delay := time.Duration(c.script.GetTimer().GetDelayMs()) * time.Millisecond
-	if a.setup.DryRun {
-		delay = min(delay, dryTimer)
+func (*timers) describe(*scriptv1.Call) (runnerv1.CallKind, string) {
+	return runnerv1.CallKind_CALL_KIND_UNSPECIFIED, ""
+}
+
+func (t *timers) key(sc *scriptv1.Call) (resume.Key, error) {
+	delay := sc.GetTimer().GetDelayMs()
+	t.made[delay]++
+	return resume.TimerKey(delay, t.made[delay]), nil
+}
+
+func (t *timers) admit(calls []*call) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now := time.Now()
+	for _, c := range calls {
+		delay := time.Duration(c.script.GetTimer().GetDelayMs()) * time.Millisecond
+		if t.setup.DryRun {
+			delay = min(delay, dryTimer)
+		}
+		heap.Push(&t.queue, timer{now.Add(delay), c})
 	}
-	t := &a.timers
-	if heap.Push(&t.queue, timer{now.Add(delay), c}); t.queue[0].call == c {
-		t.stop()
-		t.alarm = time.AfterFunc(delay, a.fireTimers)
+	t.setAlarm()
+}
+
+// setAlarm needs mu.
+func (t *timers) setAlarm() {
+	t.stop()
+	if len(t.queue) > 0 {
+		t.alarm = time.AfterFunc(time.Until(t.queue[0].due), t.fire)
 	}
 }
 
-func (a *Attempt) fireTimers() {
-	defer a.deliver()
-	a.mu.Lock()
-	defer a.mu.Unlock()
+func (t *timers) fire() {
+	defer t.outbox.deliver()
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	// While a run comes to rest its agents are held back, and a timeout must not win against them for good.
-	if a.ending != nil {
+	if t.life.ending != nil {
 		return
 	}
-	t := &a.timers
 	for len(t.queue) > 0 && time.Until(t.queue[0].due) <= 0 {
-		if c := heap.Pop(&t.queue).(timer).call; a.open[c.script.GetId()] != nil {
-			a.start(c)
-			a.finish(c, "")
+		if c := heap.Pop(&t.queue).(timer).call; t.calls.open[c.script.GetId()] != nil {
+			t.calls.start(c)
+			t.calls.finish(c, "")
 		}
 	}
-	if len(t.queue) > 0 {
-		t.alarm.Reset(time.Until(t.queue[0].due))
-	}
+	t.setAlarm()
 }
 
+// stop needs mu.
 func (t *timers) stop() {
 	if t.alarm != nil {
 		t.alarm.Stop()
@@ -70,7 +93,8 @@ func (q *timerQueue) Push(x any)   { *q = append(*q, x.(timer)) }
 
 func (q timerQueue) Less(i, j int) bool {
 	x, y := q[i].call.script, q[j].call.script
-	return cmp.Or(q[i].due.Compare(q[j].due), cmp.Compare(x.GetTimer().GetDelayMs(), y.GetTimer().GetDelayMs()), cmp.Compare(x.GetId(), y.GetId())) < 0
+	byDelay := cmp.Compare(x.GetTimer().GetDelayMs(), y.GetTimer().GetDelayMs())
+	return cmp.Or(q[i].due.Compare(q[j].due), byDelay, cmp.Compare(x.GetId(), y.GetId())) < 0
 }
 
 func (q *timerQueue) Pop() any {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/skein/skein/pkg/approval"
 	"github.com/skein/skein/pkg/ownership"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/engine"
@@ -19,7 +20,7 @@ func (c *Controller) Answer(ctx context.Context, req *runnerv1.AnswerRequestRequ
 		return nil, err
 	}
 	if h := at.here; h != nil {
-		if err := h.attempt.Answer(ctx, req); !errors.Is(err, engine.ErrClosed) {
+		if err := h.attempt.Answer(ctx, req); !errors.Is(err, approval.ErrClosed) {
 			return h.attempt.Summary(), err
 		}
 		if err := h.awaitRelease(ctx); err != nil {
@@ -34,13 +35,9 @@ func (c *Controller) Answer(ctx context.Context, req *runnerv1.AnswerRequestRequ
 func (c *Controller) answerAtRest(ctx context.Context, run *runnerv1.Run, w *journal.Writer, answer *runnerv1.AnswerRequestRequest) error {
 	i := slices.IndexFunc(run.GetRequests(), func(r *runnerv1.Request) bool { return r.GetId() == answer.GetRequestId() })
 	if i < 0 {
-		return fmt.Errorf("%w: %s", engine.ErrNoRequest, answer.GetRequestId())
+		return fmt.Errorf("%w: %s", approval.ErrNoRequest, answer.GetRequestId())
 	}
 	request := run.GetRequests()[i]
-	choice, err := engine.Choice(request, answer.GetAnswer())
-	if err != nil {
-		return err
-	}
 	call, err := c.store.Call(ctx, run, request.GetCall())
 	if err != nil {
 		return err
@@ -49,14 +46,5 @@ func (c *Controller) answerAtRest(ctx context.Context, run *runnerv1.Run, w *jou
 	if err != nil {
 		return err
 	}
-	w.Group.Lock()
-	defer w.Group.Unlock()
-	engine.AnswerAtRest(w, call, record, choice)
-	w.Log(engine.Answered(request, answer))
-	w.Audit(engine.AuditAnswer(ctx, run, request, answer))
-	run.Requests = slices.Delete(run.Requests, i, i+1)
-	if len(run.GetRequests()) == 0 && run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_PAUSED {
-		run.Error = ""
-	}
-	return nil
+	return engine.StoredCheckpoint{Run: run, Request: request, Call: call, Record: record}.Answer(ctx, w, answer)
 }

@@ -120,7 +120,7 @@ func (p *clustered) admit(ctx context.Context, h *holding, attempt int32) (engin
 	if err := p.cluster.Guard(ctx, h.lease.ID, attempt, h.lease.Owner); err != nil {
 		return nil, Unavailable.errorf("Temporal at %s did not take the run: %v", p.cluster.Temporal.Address, err)
 	}
-	return p.cluster.Run, nil
+	return p.cluster.Executor, nil
 }
 
 // supervise ends an attempt that was taken over, even if it has nothing to commit and so would not notice.

@@ -2,12 +2,11 @@ package runs
 
 import (
 	"context"
-	"os"
 
 	"github.com/skein/skein/pkg/ownership"
+	"github.com/skein/skein/pkg/worktree"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
-	"github.com/skein/skein/services/workflow-runner/internal/engine"
-	"github.com/skein/skein/services/workflow-runner/internal/ledger"
+	"github.com/skein/skein/services/workflow-runner/internal/resume"
 )
 
 // Delete removes a run's journal, and those of its worktrees that hold no changes. It returns the others.
@@ -29,21 +28,19 @@ func (c *Controller) Delete(ctx context.Context, id string) (kept []*runnerv1.Wo
 }
 
 func (c *Controller) removeWorktrees(ctx context.Context, run *runnerv1.Run) (kept []*runnerv1.Worktree, err error) {
-	folder := worktreeFolder(c.home, run.GetId())
-	if _, err := os.Stat(folder); err != nil {
+	set := worktree.NewSet(c.home, run.GetWorkspace(), run.GetId())
+	if !set.Exists() {
 		return nil, nil
 	}
-	var history ledger.History
+	var history resume.History
 	if err := c.store.History(ctx, run.GetId(), history.Apply); err != nil {
 		return nil, err
 	}
+	var recorded []*runnerv1.Worktree
 	for _, record := range history.Records() {
-		if worktree := record.GetWorktree(); worktree != nil {
-			if removed, _ := engine.GitWorktree(worktree).RemoveIfUnchanged(ctx, run.GetWorkspace()); !removed {
-				kept = append(kept, worktree)
-			}
+		if tree := record.GetWorktree(); tree != nil {
+			recorded = append(recorded, tree)
 		}
 	}
-	_ = os.Remove(folder) // only if empty
-	return kept, nil
+	return set.Remove(ctx, recorded)
 }

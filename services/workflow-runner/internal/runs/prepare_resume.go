@@ -1,7 +1,6 @@
 package runs
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -13,7 +12,7 @@ import (
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/engine"
-	"github.com/skein/skein/services/workflow-runner/internal/ledger"
+	"github.com/skein/skein/services/workflow-runner/internal/resume"
 )
 
 // resume prepares the attempt after last.
@@ -22,7 +21,7 @@ func (pr *Preparer) resume(
 ) (_ *preparation, err error) {
 	p, err := pr.begin(&runnerv1.Run{
 		Id: last.GetId(), Workspace: last.GetWorkspace(), Name: last.GetName(), CreateTime: last.GetCreateTime(), SourceRunId: last.GetSourceRunId(),
-		Attempt: last.GetAttempt() + 1, StartMode: mode, Origin: nextOrigin(last.GetOrigin(), req.GetOrigin()), RequestCount: last.GetRequestCount(),
+		Attempt: last.GetAttempt() + 1, StartMode: mode, RequestCount: last.GetRequestCount(),
 	}, dry)
 	if err != nil {
 		return nil, err
@@ -32,7 +31,7 @@ func (pr *Preparer) resume(
 	if err != nil {
 		return nil, err
 	}
-	p.Resume.Fresh, p.Resume.FreshAll = req.GetFresh(), req.GetFreshAll()
+	p.Resume = resume.Options{Fresh: req.GetFresh(), FreshAll: req.GetFreshAll(), ByModel: req.GetOrigin().GetModel()}
 	if err := p.History.Check(p.Resume); err != nil {
 		return nil, err
 	}
@@ -42,17 +41,9 @@ func (pr *Preparer) resume(
 		}
 	}
 
-	recovery := mode == runnerv1.StartMode_START_MODE_RECOVERY
-	policy := nextPolicy(p.History.Policy, req.GetPolicy())
-	if req.GetOrigin().GetModel() {
-		// What a person granted to an earlier attempt does not pass to a script of the model's choosing.
-		policy.ApprovalMode, policy.Allow = req.GetPolicy().GetApprovalMode(), req.GetPolicy().GetAllow()
-	}
-	if recovery {
-		p.modeCeiling, policy.Attended, p.Run.ResumeName = last.GetApprovalMode(), p.History.Policy.GetAttended(), last.GetResumeName()
-	}
-	// What a model started was approved as it was then. Only a new approval, or a person, brings in other bytes.
-	p.RecordedInputs = recovery || last.GetOrigin().GetModel() && req.GetScript() == nil && !req.GetReread()
+	inherited := resume.Inherit(last, p.History.Policy, req, mode)
+	p.Run.Origin, p.Run.ResumeName = inherited.Origin, inherited.ResumeName
+	p.modeCeiling, p.RecordedInputs = inherited.ModeCeiling, inherited.RecordedInputs
 	onDisk := false
 	switch {
 	case req.GetScript() != nil:
@@ -60,16 +51,14 @@ func (pr *Preparer) resume(
 		if p.Definition.Path, p.Definition.Source, err = pr.readScript(ctx, last.GetWorkspace(), req.GetScript(), req.GetOrigin().GetModel()); err != nil {
 			return nil, err
 		}
-	case !recovery:
+	case mode != runnerv1.StartMode_START_MODE_RECOVERY:
 		onDisk = pr.reread(ctx, p)
 	}
-	if err := p.complete(ctx, policy, onDisk); err != nil {
+	if err := p.complete(ctx, inherited.Policy, onDisk); err != nil {
 		return nil, err
 	}
 	p.NewDefinition = !proto.Equal(p.Definition, recorded)
 	p.Resume.Changed = p.Definition.GetSource() != recorded.GetSource() || p.Definition.GetArgsJson() != recorded.GetArgsJson() || p.inputsChanged(ctx)
-	// A person's yes was to the run as it was. A model must not spend it on other work, or twice.
-	p.Resume.AskAgain = req.GetOrigin().GetModel() && (p.Resume.Changed || len(req.GetFresh()) > 0)
 
 	settled := req.GetKeep() || req.GetFreshAll() || len(req.GetFresh()) > 0
 	if !settled && len(p.History.Fingerprint) > 0 && !p.History.Empty() {
@@ -89,7 +78,7 @@ func (p *preparation) ownFiles(recorded *journalv1.Definition) map[string]bool {
 		paths = append(paths, input.GetFile())
 	}
 	for _, kind := range p.Snapshot.GetAgentTypes() {
-		if p.History.Inputs()[ledger.InputID{AgentType: kind.GetName()}] != nil {
+		if p.History.Inputs()[resume.InputID{AgentType: kind.GetName()}] != nil {
 			paths = append(paths, kind.GetPath())
 		}
 	}
@@ -134,7 +123,7 @@ func (p *preparation) inputsChanged(ctx context.Context) bool {
 	for id, input := range p.History.Inputs() {
 		if id.AgentType != "" {
 			if !slices.ContainsFunc(p.Snapshot.GetAgentTypes(), func(t *configv1.AgentType) bool {
-				return t.GetName() == id.AgentType && engine.DefinitionDigest(t) == input.GetDigest()
+				return t.GetName() == id.AgentType && resume.AgentTypeDigest(t) == input.GetDigest()
 			}) {
 				return true
 			}
@@ -145,27 +134,4 @@ func (p *preparation) inputsChanged(ctx context.Context) bool {
 		}
 	}
 	return false
-}
-
-// nextOrigin never lifts the lock, nor frees a model's run from the rules.
-func nextOrigin(last, given *runnerv1.Origin) *runnerv1.Origin {
-	if given == nil {
-		return last
-	}
-	next := proto.CloneOf(given)
-	next.Model, next.NameOnly = next.GetModel() || last.GetModel(), next.GetNameOnly() || last.GetNameOnly()
-	next.SourceRef = cmp.Or(next.GetSourceRef(), last.GetSourceRef())
-	return next
-}
-
-// nextPolicy keeps the last attempt's choices where the caller makes none.
-func nextPolicy(last, given *runnerv1.Policy) *runnerv1.Policy {
-	next := &runnerv1.Policy{
-		ApprovalMode: cmp.Or(given.GetApprovalMode(), last.GetApprovalMode()), Model: cmp.Or(given.GetModel(), last.GetModel()),
-		Allow: given.GetAllow(), Attended: given.GetAttended(), Caps: cmp.Or(given.GetCaps(), last.GetCaps()), Budget: cmp.Or(given.GetBudget(), last.GetBudget()),
-	}
-	if len(next.GetAllow()) == 0 {
-		next.Allow = last.GetAllow()
-	}
-	return next
 }

@@ -9,13 +9,12 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/pkg/model"
-	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/engine"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
-	"github.com/skein/skein/services/workflow-runner/internal/ledger"
+	"github.com/skein/skein/services/workflow-runner/internal/resume"
 	"github.com/skein/skein/services/workflow-runner/internal/vm"
 )
 
@@ -35,15 +34,10 @@ func (pr *Preparer) begin(run *runnerv1.Run, dry bool) (*preparation, error) {
 	}
 	run.Status, run.AttemptTime = runnerv1.RunStatus_RUN_STATUS_RUNNING, timestamppb.Now()
 	return &preparation{Setup: engine.Setup{
-		Context: context.Background(), Run: run, Script: process, Definition: &journalv1.Definition{}, History: &ledger.History{}, DryRun: dry,
-		Config: pr.config, Models: pr.models, Worker: engine.Local, Worktrees: worktreeFolder(pr.home, run.GetId()),
-		Transcript: func(ctx context.Context, record int64) ([]*agentv1.Message, error) {
-			return pr.store.Transcript(ctx, run.GetId(), record)
-		},
+		Context: context.Background(), Run: run, Script: process, Definition: &journalv1.Definition{}, History: &resume.History{}, DryRun: dry,
+		Config: pr.config, Models: pr.models, Worker: engine.Local, Home: pr.home, Store: pr.store,
 	}}, nil
 }
-
-func worktreeFolder(home, runID string) string { return filepath.Join(home, "worktrees", runID) }
 
 func newRun(id, workspace string, origin *runnerv1.Origin, mode runnerv1.StartMode) *runnerv1.Run {
 	return &runnerv1.Run{Id: id, Workspace: workspace, Origin: origin, Attempt: 1, StartMode: mode, CreateTime: timestamppb.Now()}
@@ -86,9 +80,9 @@ func (pr *Preparer) rerun(ctx context.Context, old *runnerv1.Run, req *runnerv1.
 	if _, err := pr.loadHistory(ctx, p, old); err != nil {
 		return nil, err
 	}
-	policy := nextPolicy(p.History.Policy, req.GetPolicy())
+	policy := resume.NextPolicy(p.History.Policy, req.GetPolicy())
 	p.Run.Name, p.Run.SourceRunId, p.NewDefinition = old.GetName(), old.GetId(), true
-	p.History, p.RecordedInputs = &ledger.History{}, old.GetOrigin().GetModel()
+	p.History, p.RecordedInputs = &resume.History{}, old.GetOrigin().GetModel()
 	if err := p.complete(ctx, policy, pr.reread(ctx, p)); err != nil {
 		return nil, err
 	}

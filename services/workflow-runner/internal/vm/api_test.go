@@ -1,7 +1,6 @@
 package vm
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -163,12 +162,16 @@ func TestNoErrorIsSilent(t *testing.T) {
 		setTimeout(() => null.x)
 		const late = Promise.reject(new Error('handled later')); await agent('a'); await late.catch(() => {}); return 1`)
 	h.wantResult(t, `1`)
-	var got []string
-	for _, f := range h.failures {
-		got = append(got, fmt.Sprint(f.GetLabel(), " ", f.GetProblem().GetLine()))
+	type failure struct {
+		label string
+		line  int32
 	}
-	if want := []string{"parallel[1] 2", "pipeline[0] 3", "setTimeout 5", "unhandled rejection 4"}; !slices.Equal(got, want) {
-		t.Errorf("failures = %q; want %q", got, want)
+	var got []failure
+	for _, f := range h.failures {
+		got = append(got, failure{f.GetLabel(), f.GetProblem().GetLine()})
+	}
+	if want := []failure{{"parallel[1]", 2}, {"pipeline[0]", 3}, {"setTimeout", 5}, {"unhandled rejection", 4}}; !slices.Equal(got, want) {
+		t.Errorf("failures = %v; want %v", got, want)
 	}
 }
 

@@ -1,4 +1,4 @@
-package ledger
+package resume
 
 import (
 	"crypto/sha256"
@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 )
 
@@ -44,4 +45,12 @@ func keyOf(fields ...string) Key {
 	}
 	sum := sha256.Sum256(encoded)
 	return Key(sum[:len(Key{})])
+}
+
+// AgentTypeDigest is an agent type's part in a key. A built-in type has none, so that upgrading Skein repeats no agent.
+func AgentTypeDigest(definition *configv1.AgentType) string {
+	if definition.GetTier() == configv1.Tier_TIER_BUILT_IN {
+		return ""
+	}
+	return definition.GetDigest()
 }

@@ -1,4 +1,4 @@
-package ledger
+package resume
 
 import (
 	"cmp"
@@ -18,9 +18,13 @@ type Options struct {
 	// Fresh names the labels of records to retire.
 	Fresh    []string
 	FreshAll bool
-	// AskAgain retires the answers to checkpoints.
-	AskAgain bool
+	// ByModel says that a model asked for the attempt, and not a person.
+	ByModel bool
 }
+
+// asksAgain reports whether people's answers lapse. A yes was to the run as it was,
+// and a model must not spend it on other work, or twice.
+func (o Options) asksAgain() bool { return o.ByModel && (o.Changed || len(o.Fresh) > 0) }
 
 // Ledger holds the records that one attempt's calls may claim. It is not safe for concurrent use.
 type Ledger struct {
@@ -79,7 +83,8 @@ func (h *History) Begin(o Options, position int64, save func(*journalv1.Entry)) 
 	if o.Changed || l.generation == 0 {
 		l.generation++
 	}
-	save(&journalv1.Entry{Kind: &journalv1.Entry_Attempt{Attempt: &journalv1.Attempt{Generation: l.generation, Policy: o.Policy}}})
+	attempt := &journalv1.Attempt{Generation: l.generation, Policy: o.Policy, RevokesGrants: o.asksAgain()}
+	save(&journalv1.Entry{Kind: &journalv1.Entry_Attempt{Attempt: attempt}})
 
 	records := h.Records()
 	// Identical calls start in any order, but each must get its own result back.
@@ -93,7 +98,7 @@ func (h *History) Begin(o Options, position int64, save func(*journalv1.Entry)) 
 		// A script that no longer made this call has changed files since.
 		abandoned := h.wrote && record.GetGeneration() < h.generation
 		switch {
-		case o.FreshAll || o.AskAgain && record.GetCheckpoint() || slices.Contains(o.Fresh, record.GetLabel()):
+		case o.FreshAll || o.asksAgain() && record.GetCheckpoint() || slices.Contains(o.Fresh, record.GetLabel()):
 			l.forced[key]++
 			l.retire(record)
 			continue
@@ -133,8 +138,8 @@ func (l *Ledger) Wrote(record *journalv1.Record, began, position int64) {
 	l.Save(record)
 }
 
-// Heeded notes that the script is about to act on a record's end. The caller saves the record.
-func (l *Ledger) Heeded(record *journalv1.Record) {
+// Delivered notes that the script is about to act on a record's end. The caller saves the record.
+func (l *Ledger) Delivered(record *journalv1.Record) {
 	if write := record.GetLastWrite(); write.GetAttemptBegan() == l.began {
 		write.Heeded = true
 	}

@@ -1,4 +1,4 @@
-package ledger
+package resume
 
 import (
 	"slices"
@@ -6,6 +6,7 @@ import (
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 )
 
 // Step is what a call does with the record that it claimed.
@@ -42,6 +43,11 @@ type Call struct {
 	Checkpoint bool
 	// The highest WriteMark, and the latest write, among the writers that its lane follows.
 	FollowsMark, FollowsWrite int64
+}
+
+// CallOf describes a script's call to the rule.
+func CallOf(sc *scriptv1.Call, key Key, label string) Call {
+	return Call{Key: key, Label: label, Checkpoint: sc.GetCheckpoint() != nil, FollowsMark: sc.GetFollows(), FollowsWrite: sc.GetFollowsWrite()}
 }
 
 // Claim takes the best record for a call. Each record is given out once.

@@ -1,11 +1,13 @@
-// Package ledger is the resume rule: which of a run's records a call may reuse,
-// which it continues, and which no longer count. It does no I/O.
-package ledger
+// Package resume is the resume rule: what an attempt inherits from the last, which of a run's
+// records a call may reuse, which it continues, and which no longer count. It does no I/O.
+package resume
 
 import (
 	"cmp"
 	"maps"
 	"slices"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -29,6 +31,9 @@ type History struct {
 
 	records map[int64]*journalv1.Record
 	inputs  map[InputID]*journalv1.Input
+	// grants are the rules that people allowed for the run, and answers says who answered what.
+	grants  []string
+	answers []*runnerv1.LogLine
 	// repeated are the keys that some attempt called more than once.
 	repeated []Key
 	// A generation is a stretch of attempts with the same source, args and inputs.
@@ -57,6 +62,11 @@ func (h *History) Apply(entry *journalv1.Entry) {
 			h.inputs = map[InputID]*journalv1.Input{}
 		}
 		h.Policy = kind.Attempt.GetPolicy()
+		if kind.Attempt.GetRevokesGrants() {
+			h.grants = nil
+		}
+	case *journalv1.Entry_Answer:
+		h.grants, h.answers = append(h.grants, kind.Answer.GetAllow()...), append(h.answers, kind.Answer.GetLine())
 	case *journalv1.Entry_Record:
 		record := kind.Record
 		if record.GetLastWrite().GetPosition() != h.records[record.GetId()].GetLastWrite().GetPosition() {
@@ -93,3 +103,11 @@ func RecordEntry(record *journalv1.Record) *journalv1.Entry {
 
 // Empty reports whether no call has ever started.
 func (h *History) Empty() bool { return len(h.records) == 0 }
+
+// Answers gives the log of who answered which request, oldest first.
+func (h *History) Answers() []*runnerv1.LogLine { return h.answers }
+
+// Finish gives a record its value. The caller saves the record.
+func Finish(record *journalv1.Record, valueJSON string, position int64, now *timestamppb.Timestamp) {
+	record.State, record.ValueJson, record.Finished, record.EndTime = Finished, valueJSON, position, now
+}

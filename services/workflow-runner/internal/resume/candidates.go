@@ -1,4 +1,4 @@
-package ledger
+package resume
 
 import journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 

@@ -1,0 +1,25 @@
+package engine
+
+import (
+	"github.com/skein/skein/pkg/agent"
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
+)
+
+// Worker chooses where an attempt's agents run, unless a call names a place of its own.
+type Worker func(Scope) agent.Executor
+
+// Scope is what the agents of an attempt share, wherever they run.
+type Scope struct {
+	RunID    string
+	Attempt  int32
+	Snapshot *configv1.Snapshot
+	// Local runs agents in this process.
+	Local agent.Executor
+	// Allowed gives the allow rules beyond the snapshot's, to which approvals add.
+	Allowed func() []string
+	// Mode gives the approval mode, which a session may tighten during the attempt.
+	Mode func() string
+}
+
+// Local is the Worker that runs agents in this process.
+func Local(scope Scope) agent.Executor { return scope.Local }

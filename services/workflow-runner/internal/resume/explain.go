@@ -1,0 +1,58 @@
+package resume
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/skein/skein/pkg/plaintext"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+)
+
+// maxSummaryBytes bounds each refused call in a note.
+const maxSummaryBytes = 2000
+
+// Explain tells the user why a call runs live. writer is the label of the last writer that its lane follows.
+func (p Plan) Explain(writer string) string {
+	switch p.Reason {
+	case runnerv1.LiveReason_LIVE_REASON_NEW:
+		return "new to this attempt"
+	case runnerv1.LiveReason_LIVE_REASON_FAILED:
+		return "failed last time"
+	case runnerv1.LiveReason_LIVE_REASON_INTERRUPTED:
+		return "interrupted last time"
+	case runnerv1.LiveReason_LIVE_REASON_REFUSED:
+		return "refused last time, and may now run: " + p.Allowed[0].GetAction().GetSummary()
+	case runnerv1.LiveReason_LIVE_REASON_FORCED:
+		return "forced to run afresh"
+	}
+	if p.Record.GetSuperseded() {
+		return "stale after another version of the script changed files"
+	}
+	return fmt.Sprintf("stale after %q changed files", writer)
+}
+
+// Note tells an agent that goes on from its transcript what has changed, given what Explain said.
+// It is empty for one that was only cut off.
+func (p Plan) Note(explanation string) string {
+	var news strings.Builder
+	switch {
+	case p.Step == Restart && p.Reason == runnerv1.LiveReason_LIVE_REASON_STALE:
+		news.WriteString("Your earlier answer may be out of date: " + explanation + ".\n")
+	case p.Step == Restart:
+		news.WriteString("Your earlier try ended without an accepted answer.\n")
+	}
+	if p.Step != Afresh && len(p.Allowed) > 0 {
+		news.WriteString("The permissions have changed. These calls were refused and never ran, and you may now make them:\n")
+		for _, refusal := range p.Allowed {
+			action := refusal.GetAction()
+			fmt.Fprintf(&news, "- %s: %s\n", action.GetTool(), plaintext.ClipBytes(action.GetSummary(), maxSummaryBytes))
+		}
+	}
+	if news.Len() == 0 {
+		return ""
+	}
+	return "The workflow was resumed. " + news.String() +
+		"What you did above has been done, and its effects remain. Look at the present state, do only what is still needed, " +
+		"and do not repeat anything that must happen once, such as a push, a message or a pull request. " +
+		"Then give your final answer again, in full."
+}
