@@ -5,6 +5,7 @@ inputs:
     paths:
       - ../../../proto/skein/access
       - ../../../proto/skein/agent
+      - ../../../proto/skein/changes
       - ../../../proto/skein/config
       - ../../../proto/skein/gateway
       - ../../../proto/skein/projection

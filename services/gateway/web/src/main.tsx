@@ -7,6 +7,7 @@ import { App } from './shell/App';
 import './styles/base.css';
 import './styles/controls.css';
 import './styles/content.css';
+import './styles/diff.css';
 import './styles/shell.css';
 import './styles/graph.css';
 import './styles/run.css';

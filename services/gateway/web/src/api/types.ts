@@ -1,6 +1,12 @@
 // The contracts' JSON forms, under short names. Any field may be absent: streams leave out zero values.
 export type { MessageJson as Message, UsageJson as Usage } from '@/gen/skein/agent/v1/agent_pb';
 export type {
+  ApplyOutcomeJson as ApplyOutcome,
+  ChangeJson as Change,
+  ChangeStateJson as ChangeState,
+  FileChangeJson as FileChange,
+} from '@/gen/skein/changes/v1/changes_pb';
+export type {
   ExplainSettingsResponseJson as ExplainSettingsResponse,
   SetSettingResponseJson as SetSettingResponse,
 } from '@/gen/skein/config/v1/settings_pb';
@@ -34,8 +40,11 @@ export type {
 } from '@/gen/skein/runner/v1/run_pb';
 export type {
   AnswerRequestRequestJson as AnswerRequestRequest,
+  ApplyChangesRequestJson as ApplyChangesRequest,
+  ApplyChangesResponseJson as ApplyChangesResponse,
   DeleteRunResponseJson as DeleteRunResponse,
   GetCallResponseJson as GetCallResponse,
+  GetChangesResponseJson as GetChangesResponse,
   GetRunResponseJson as GetRunResponse,
   GetRunSourceResponseJson as GetRunSourceResponse,
   GetRunViewResponseJson as GetRunViewResponse,
