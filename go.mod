@@ -54,7 +54,11 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
-require github.com/JohannesKaufmann/dom v0.3.1 // indirect
+require (
+	github.com/JohannesKaufmann/dom v0.3.1 // indirect
+	github.com/aymanbagabas/go-udiff v0.4.2
+	github.com/google/go-cmp v0.7.0
+)
 
 require (
 	github.com/cenkalti/backoff/v7 v7.0.3 // indirect

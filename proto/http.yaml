@@ -7,6 +7,8 @@ http:
     # The server
     - selector: skein.gateway.v1.GatewayService.GetServer
       get: /v1/server
+    - selector: skein.gateway.v1.GatewayService.GetCapabilities
+      get: /capabilities
     - selector: skein.gateway.v1.GatewayService.SetWorkspaceSetting
       post: /workspace/settings
       body: "*"
@@ -111,6 +113,23 @@ http:
       get: /v1/sessions/{session_id}
       additional_bindings:
         - get: /session/{session_id}/status
+        - get: /session/{session_id}/context
+    - selector: skein.session.v1.SessionService.UpdateSession
+      patch: /v1/sessions/{session_id}
+      body: "*"
+      additional_bindings:
+        - patch: /session/{session_id}/metadata
+          body: "*"
+    - selector: skein.session.v1.SessionService.GetStats
+      get: /v1/sessions/{session_id}/stats
+      additional_bindings:
+        - get: /session/{session_id}/stats
+    - selector: skein.session.v1.SessionService.Heartbeat
+      post: /v1/sessions/{session_id}/heartbeat
+      body: "*"
+      additional_bindings:
+        - post: /session/{session_id}/heartbeat
+          body: "*"
     - selector: skein.session.v1.SessionService.DeleteSession
       delete: /v1/sessions/{session_id}
     - selector: skein.session.v1.SessionService.CloseSession
@@ -121,11 +140,16 @@ http:
     - selector: skein.session.v1.SessionService.SetModel
       post: /v1/sessions/{session_id}/model
       body: "*"
+      additional_bindings:
+        - post: /session/{session_id}/model
+          body: "*"
     - selector: skein.session.v1.SessionService.LoadSession
       post: /v1/sessions/{session_id}/load
       body: "*"
       additional_bindings:
         - post: /session/{session_id}/load
+          body: "*"
+        - post: /session/{session_id}/resume
           body: "*"
     - selector: skein.session.v1.SessionService.Prompt
       post: /v1/sessions/{session_id}/prompt

@@ -138,6 +138,131 @@ func (x *GetServerResponse) GetCaller() *v1.Person {
 	return nil
 }
 
+type GetCapabilitiesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetCapabilitiesRequest) Reset() {
+	*x = GetCapabilitiesRequest{}
+	mi := &file_skein_gateway_v1_gateway_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetCapabilitiesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetCapabilitiesRequest) ProtoMessage() {}
+
+func (x *GetCapabilitiesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_gateway_v1_gateway_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetCapabilitiesRequest.ProtoReflect.Descriptor instead.
+func (*GetCapabilitiesRequest) Descriptor() ([]byte, []int) {
+	return file_skein_gateway_v1_gateway_proto_rawDescGZIP(), []int{2}
+}
+
+type GetCapabilitiesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Always 1.
+	V int32 `protobuf:"varint,1,opt,name=v,proto3" json:"v,omitempty"`
+	// Always "native".
+	Mode string `protobuf:"bytes,2,opt,name=mode,proto3" json:"mode,omitempty"`
+	// Qwen Code's names for groups of calls.
+	Features []string `protobuf:"bytes,3,rep,name=features,proto3" json:"features,omitempty"`
+	// Always empty: models come from the settings.
+	ModelServices []string `protobuf:"bytes,4,rep,name=model_services,json=modelServices,proto3" json:"model_services,omitempty"`
+	Transports    []string `protobuf:"bytes,5,rep,name=transports,proto3" json:"transports,omitempty"`
+	// The workspace of a request that names none.
+	WorkspaceCwd  string `protobuf:"bytes,6,opt,name=workspace_cwd,json=workspaceCwd,proto3" json:"workspace_cwd,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetCapabilitiesResponse) Reset() {
+	*x = GetCapabilitiesResponse{}
+	mi := &file_skein_gateway_v1_gateway_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetCapabilitiesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetCapabilitiesResponse) ProtoMessage() {}
+
+func (x *GetCapabilitiesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_gateway_v1_gateway_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetCapabilitiesResponse.ProtoReflect.Descriptor instead.
+func (*GetCapabilitiesResponse) Descriptor() ([]byte, []int) {
+	return file_skein_gateway_v1_gateway_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *GetCapabilitiesResponse) GetV() int32 {
+	if x != nil {
+		return x.V
+	}
+	return 0
+}
+
+func (x *GetCapabilitiesResponse) GetMode() string {
+	if x != nil {
+		return x.Mode
+	}
+	return ""
+}
+
+func (x *GetCapabilitiesResponse) GetFeatures() []string {
+	if x != nil {
+		return x.Features
+	}
+	return nil
+}
+
+func (x *GetCapabilitiesResponse) GetModelServices() []string {
+	if x != nil {
+		return x.ModelServices
+	}
+	return nil
+}
+
+func (x *GetCapabilitiesResponse) GetTransports() []string {
+	if x != nil {
+		return x.Transports
+	}
+	return nil
+}
+
+func (x *GetCapabilitiesResponse) GetWorkspaceCwd() string {
+	if x != nil {
+		return x.WorkspaceCwd
+	}
+	return ""
+}
+
 type GetRunResultRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -147,7 +272,7 @@ type GetRunResultRequest struct {
 
 func (x *GetRunResultRequest) Reset() {
 	*x = GetRunResultRequest{}
-	mi := &file_skein_gateway_v1_gateway_proto_msgTypes[2]
+	mi := &file_skein_gateway_v1_gateway_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -159,7 +284,7 @@ func (x *GetRunResultRequest) String() string {
 func (*GetRunResultRequest) ProtoMessage() {}
 
 func (x *GetRunResultRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_gateway_v1_gateway_proto_msgTypes[2]
+	mi := &file_skein_gateway_v1_gateway_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -172,7 +297,7 @@ func (x *GetRunResultRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunResultRequest.ProtoReflect.Descriptor instead.
 func (*GetRunResultRequest) Descriptor() ([]byte, []int) {
-	return file_skein_gateway_v1_gateway_proto_rawDescGZIP(), []int{2}
+	return file_skein_gateway_v1_gateway_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GetRunResultRequest) GetId() string {
@@ -192,7 +317,7 @@ type GetRunResultResponse struct {
 
 func (x *GetRunResultResponse) Reset() {
 	*x = GetRunResultResponse{}
-	mi := &file_skein_gateway_v1_gateway_proto_msgTypes[3]
+	mi := &file_skein_gateway_v1_gateway_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -204,7 +329,7 @@ func (x *GetRunResultResponse) String() string {
 func (*GetRunResultResponse) ProtoMessage() {}
 
 func (x *GetRunResultResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_gateway_v1_gateway_proto_msgTypes[3]
+	mi := &file_skein_gateway_v1_gateway_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -217,7 +342,7 @@ func (x *GetRunResultResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunResultResponse.ProtoReflect.Descriptor instead.
 func (*GetRunResultResponse) Descriptor() ([]byte, []int) {
-	return file_skein_gateway_v1_gateway_proto_rawDescGZIP(), []int{3}
+	return file_skein_gateway_v1_gateway_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GetRunResultResponse) GetResultJson() string {
@@ -240,7 +365,7 @@ type SetWorkspaceSettingRequest struct {
 
 func (x *SetWorkspaceSettingRequest) Reset() {
 	*x = SetWorkspaceSettingRequest{}
-	mi := &file_skein_gateway_v1_gateway_proto_msgTypes[4]
+	mi := &file_skein_gateway_v1_gateway_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -252,7 +377,7 @@ func (x *SetWorkspaceSettingRequest) String() string {
 func (*SetWorkspaceSettingRequest) ProtoMessage() {}
 
 func (x *SetWorkspaceSettingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_gateway_v1_gateway_proto_msgTypes[4]
+	mi := &file_skein_gateway_v1_gateway_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -265,7 +390,7 @@ func (x *SetWorkspaceSettingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetWorkspaceSettingRequest.ProtoReflect.Descriptor instead.
 func (*SetWorkspaceSettingRequest) Descriptor() ([]byte, []int) {
-	return file_skein_gateway_v1_gateway_proto_rawDescGZIP(), []int{4}
+	return file_skein_gateway_v1_gateway_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *SetWorkspaceSettingRequest) GetScope() string {
@@ -311,7 +436,7 @@ type SetWorkspaceSettingResponse struct {
 
 func (x *SetWorkspaceSettingResponse) Reset() {
 	*x = SetWorkspaceSettingResponse{}
-	mi := &file_skein_gateway_v1_gateway_proto_msgTypes[5]
+	mi := &file_skein_gateway_v1_gateway_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -323,7 +448,7 @@ func (x *SetWorkspaceSettingResponse) String() string {
 func (*SetWorkspaceSettingResponse) ProtoMessage() {}
 
 func (x *SetWorkspaceSettingResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_gateway_v1_gateway_proto_msgTypes[5]
+	mi := &file_skein_gateway_v1_gateway_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -336,7 +461,7 @@ func (x *SetWorkspaceSettingResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetWorkspaceSettingResponse.ProtoReflect.Descriptor instead.
 func (*SetWorkspaceSettingResponse) Descriptor() ([]byte, []int) {
-	return file_skein_gateway_v1_gateway_proto_rawDescGZIP(), []int{5}
+	return file_skein_gateway_v1_gateway_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SetWorkspaceSettingResponse) GetScope() string {
@@ -387,7 +512,7 @@ type Error struct {
 
 func (x *Error) Reset() {
 	*x = Error{}
-	mi := &file_skein_gateway_v1_gateway_proto_msgTypes[6]
+	mi := &file_skein_gateway_v1_gateway_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -399,7 +524,7 @@ func (x *Error) String() string {
 func (*Error) ProtoMessage() {}
 
 func (x *Error) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_gateway_v1_gateway_proto_msgTypes[6]
+	mi := &file_skein_gateway_v1_gateway_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -412,7 +537,7 @@ func (x *Error) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Error.ProtoReflect.Descriptor instead.
 func (*Error) Descriptor() ([]byte, []int) {
-	return file_skein_gateway_v1_gateway_proto_rawDescGZIP(), []int{6}
+	return file_skein_gateway_v1_gateway_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Error) GetError() string {
@@ -443,7 +568,17 @@ const file_skein_gateway_v1_gateway_proto_rawDesc = "" +
 	"\x04demo\x18\x03 \x01(\bR\x04demo\x12!\n" +
 	"\fdemo_prompts\x18\x04 \x03(\tR\vdemoPrompts\x12/\n" +
 	"\x06caller\x18\n" +
-	" \x01(\v2\x17.skein.access.v1.PersonR\x06caller\"+\n" +
+	" \x01(\v2\x17.skein.access.v1.PersonR\x06caller\"\x18\n" +
+	"\x16GetCapabilitiesRequest\"\xc3\x01\n" +
+	"\x17GetCapabilitiesResponse\x12\f\n" +
+	"\x01v\x18\x01 \x01(\x05R\x01v\x12\x12\n" +
+	"\x04mode\x18\x02 \x01(\tR\x04mode\x12\x1a\n" +
+	"\bfeatures\x18\x03 \x03(\tR\bfeatures\x12%\n" +
+	"\x0emodel_services\x18\x04 \x03(\tR\rmodelServices\x12\x1e\n" +
+	"\n" +
+	"transports\x18\x05 \x03(\tR\n" +
+	"transports\x12#\n" +
+	"\rworkspace_cwd\x18\x06 \x01(\tR\fworkspaceCwd\"+\n" +
 	"\x13GetRunResultRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\"7\n" +
 	"\x14GetRunResultResponse\x12\x1f\n" +
@@ -466,9 +601,10 @@ const file_skein_gateway_v1_gateway_proto_rawDesc = "" +
 	"\b_warning\"1\n" +
 	"\x05Error\x12\x14\n" +
 	"\x05error\x18\x01 \x01(\tR\x05error\x12\x12\n" +
-	"\x04code\x18\x02 \x01(\tR\x04code2\xcb\x02\n" +
+	"\x04code\x18\x02 \x01(\tR\x04code2\xb9\x03\n" +
 	"\x0eGatewayService\x12Z\n" +
-	"\tGetServer\x12\".skein.gateway.v1.GetServerRequest\x1a#.skein.gateway.v1.GetServerResponse\"\x04\xa8\x9f\x19\x01\x12c\n" +
+	"\tGetServer\x12\".skein.gateway.v1.GetServerRequest\x1a#.skein.gateway.v1.GetServerResponse\"\x04\xa8\x9f\x19\x01\x12l\n" +
+	"\x0fGetCapabilities\x12(.skein.gateway.v1.GetCapabilitiesRequest\x1a).skein.gateway.v1.GetCapabilitiesResponse\"\x04\xa8\x9f\x19\x01\x12c\n" +
 	"\fGetRunResult\x12%.skein.gateway.v1.GetRunResultRequest\x1a&.skein.gateway.v1.GetRunResultResponse\"\x04\xa8\x9f\x19\x01\x12x\n" +
 	"\x13SetWorkspaceSetting\x12,.skein.gateway.v1.SetWorkspaceSettingRequest\x1a-.skein.gateway.v1.SetWorkspaceSettingResponse\"\x04\xa8\x9f\x19\x03BAZ?github.com/skein/skein/proto/skein/gateway/v1;gatewayv1b\x06proto3"
 
@@ -484,27 +620,31 @@ func file_skein_gateway_v1_gateway_proto_rawDescGZIP() []byte {
 	return file_skein_gateway_v1_gateway_proto_rawDescData
 }
 
-var file_skein_gateway_v1_gateway_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_skein_gateway_v1_gateway_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_skein_gateway_v1_gateway_proto_goTypes = []any{
 	(*GetServerRequest)(nil),            // 0: skein.gateway.v1.GetServerRequest
 	(*GetServerResponse)(nil),           // 1: skein.gateway.v1.GetServerResponse
-	(*GetRunResultRequest)(nil),         // 2: skein.gateway.v1.GetRunResultRequest
-	(*GetRunResultResponse)(nil),        // 3: skein.gateway.v1.GetRunResultResponse
-	(*SetWorkspaceSettingRequest)(nil),  // 4: skein.gateway.v1.SetWorkspaceSettingRequest
-	(*SetWorkspaceSettingResponse)(nil), // 5: skein.gateway.v1.SetWorkspaceSettingResponse
-	(*Error)(nil),                       // 6: skein.gateway.v1.Error
-	(*v1.Person)(nil),                   // 7: skein.access.v1.Person
+	(*GetCapabilitiesRequest)(nil),      // 2: skein.gateway.v1.GetCapabilitiesRequest
+	(*GetCapabilitiesResponse)(nil),     // 3: skein.gateway.v1.GetCapabilitiesResponse
+	(*GetRunResultRequest)(nil),         // 4: skein.gateway.v1.GetRunResultRequest
+	(*GetRunResultResponse)(nil),        // 5: skein.gateway.v1.GetRunResultResponse
+	(*SetWorkspaceSettingRequest)(nil),  // 6: skein.gateway.v1.SetWorkspaceSettingRequest
+	(*SetWorkspaceSettingResponse)(nil), // 7: skein.gateway.v1.SetWorkspaceSettingResponse
+	(*Error)(nil),                       // 8: skein.gateway.v1.Error
+	(*v1.Person)(nil),                   // 9: skein.access.v1.Person
 }
 var file_skein_gateway_v1_gateway_proto_depIdxs = []int32{
-	7, // 0: skein.gateway.v1.GetServerResponse.caller:type_name -> skein.access.v1.Person
+	9, // 0: skein.gateway.v1.GetServerResponse.caller:type_name -> skein.access.v1.Person
 	0, // 1: skein.gateway.v1.GatewayService.GetServer:input_type -> skein.gateway.v1.GetServerRequest
-	2, // 2: skein.gateway.v1.GatewayService.GetRunResult:input_type -> skein.gateway.v1.GetRunResultRequest
-	4, // 3: skein.gateway.v1.GatewayService.SetWorkspaceSetting:input_type -> skein.gateway.v1.SetWorkspaceSettingRequest
-	1, // 4: skein.gateway.v1.GatewayService.GetServer:output_type -> skein.gateway.v1.GetServerResponse
-	3, // 5: skein.gateway.v1.GatewayService.GetRunResult:output_type -> skein.gateway.v1.GetRunResultResponse
-	5, // 6: skein.gateway.v1.GatewayService.SetWorkspaceSetting:output_type -> skein.gateway.v1.SetWorkspaceSettingResponse
-	4, // [4:7] is the sub-list for method output_type
-	1, // [1:4] is the sub-list for method input_type
+	2, // 2: skein.gateway.v1.GatewayService.GetCapabilities:input_type -> skein.gateway.v1.GetCapabilitiesRequest
+	4, // 3: skein.gateway.v1.GatewayService.GetRunResult:input_type -> skein.gateway.v1.GetRunResultRequest
+	6, // 4: skein.gateway.v1.GatewayService.SetWorkspaceSetting:input_type -> skein.gateway.v1.SetWorkspaceSettingRequest
+	1, // 5: skein.gateway.v1.GatewayService.GetServer:output_type -> skein.gateway.v1.GetServerResponse
+	3, // 6: skein.gateway.v1.GatewayService.GetCapabilities:output_type -> skein.gateway.v1.GetCapabilitiesResponse
+	5, // 7: skein.gateway.v1.GatewayService.GetRunResult:output_type -> skein.gateway.v1.GetRunResultResponse
+	7, // 8: skein.gateway.v1.GatewayService.SetWorkspaceSetting:output_type -> skein.gateway.v1.SetWorkspaceSettingResponse
+	5, // [5:9] is the sub-list for method output_type
+	1, // [1:5] is the sub-list for method input_type
 	1, // [1:1] is the sub-list for extension type_name
 	1, // [1:1] is the sub-list for extension extendee
 	0, // [0:1] is the sub-list for field type_name
@@ -515,14 +655,14 @@ func file_skein_gateway_v1_gateway_proto_init() {
 	if File_skein_gateway_v1_gateway_proto != nil {
 		return
 	}
-	file_skein_gateway_v1_gateway_proto_msgTypes[5].OneofWrappers = []any{}
+	file_skein_gateway_v1_gateway_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_gateway_v1_gateway_proto_rawDesc), len(file_skein_gateway_v1_gateway_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

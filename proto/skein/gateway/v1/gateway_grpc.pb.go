@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	GatewayService_GetServer_FullMethodName           = "/skein.gateway.v1.GatewayService/GetServer"
+	GatewayService_GetCapabilities_FullMethodName     = "/skein.gateway.v1.GatewayService/GetCapabilities"
 	GatewayService_GetRunResult_FullMethodName        = "/skein.gateway.v1.GatewayService/GetRunResult"
 	GatewayService_SetWorkspaceSetting_FullMethodName = "/skein.gateway.v1.GatewayService/SetWorkspaceSetting"
 )
@@ -32,6 +33,8 @@ const (
 type GatewayServiceClient interface {
 	// GetServer says what this server serves.
 	GetServer(ctx context.Context, in *GetServerRequest, opts ...grpc.CallOption) (*GetServerResponse, error)
+	// GetCapabilities tells Qwen Code's clients which of their calls this server answers.
+	GetCapabilities(ctx context.Context, in *GetCapabilitiesRequest, opts ...grpc.CallOption) (*GetCapabilitiesResponse, error)
 	// GetRunResult gives what a completed run returned. Over HTTP the body is that value itself.
 	GetRunResult(ctx context.Context, in *GetRunResultRequest, opts ...grpc.CallOption) (*GetRunResultResponse, error)
 	// SetWorkspaceSetting is the config service's SetSetting in the shape that Qwen Code's clients use.
@@ -50,6 +53,16 @@ func (c *gatewayServiceClient) GetServer(ctx context.Context, in *GetServerReque
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GetServerResponse)
 	err := c.cc.Invoke(ctx, GatewayService_GetServer_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *gatewayServiceClient) GetCapabilities(ctx context.Context, in *GetCapabilitiesRequest, opts ...grpc.CallOption) (*GetCapabilitiesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetCapabilitiesResponse)
+	err := c.cc.Invoke(ctx, GatewayService_GetCapabilities_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -84,6 +97,8 @@ func (c *gatewayServiceClient) SetWorkspaceSetting(ctx context.Context, in *SetW
 type GatewayServiceServer interface {
 	// GetServer says what this server serves.
 	GetServer(context.Context, *GetServerRequest) (*GetServerResponse, error)
+	// GetCapabilities tells Qwen Code's clients which of their calls this server answers.
+	GetCapabilities(context.Context, *GetCapabilitiesRequest) (*GetCapabilitiesResponse, error)
 	// GetRunResult gives what a completed run returned. Over HTTP the body is that value itself.
 	GetRunResult(context.Context, *GetRunResultRequest) (*GetRunResultResponse, error)
 	// SetWorkspaceSetting is the config service's SetSetting in the shape that Qwen Code's clients use.
@@ -100,6 +115,9 @@ type UnimplementedGatewayServiceServer struct{}
 
 func (UnimplementedGatewayServiceServer) GetServer(context.Context, *GetServerRequest) (*GetServerResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetServer not implemented")
+}
+func (UnimplementedGatewayServiceServer) GetCapabilities(context.Context, *GetCapabilitiesRequest) (*GetCapabilitiesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetCapabilities not implemented")
 }
 func (UnimplementedGatewayServiceServer) GetRunResult(context.Context, *GetRunResultRequest) (*GetRunResultResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetRunResult not implemented")
@@ -142,6 +160,24 @@ func _GatewayService_GetServer_Handler(srv interface{}, ctx context.Context, dec
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(GatewayServiceServer).GetServer(ctx, req.(*GetServerRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _GatewayService_GetCapabilities_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetCapabilitiesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(GatewayServiceServer).GetCapabilities(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: GatewayService_GetCapabilities_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(GatewayServiceServer).GetCapabilities(ctx, req.(*GetCapabilitiesRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -192,6 +228,10 @@ var GatewayService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetServer",
 			Handler:    _GatewayService_GetServer_Handler,
+		},
+		{
+			MethodName: "GetCapabilities",
+			Handler:    _GatewayService_GetCapabilities_Handler,
 		},
 		{
 			MethodName: "GetRunResult",

@@ -86,7 +86,7 @@ const (
 	PlanState_PLAN_STATE_UNSPECIFIED PlanState = 0
 	// A step needs attention.
 	PlanState_PLAN_STATE_ATTENTION PlanState = 1
-	// An agent is active, or a step is running or in progress.
+	// An agent is active, or a step is in progress in a turn that works on the plan.
 	PlanState_PLAN_STATE_RUNNING   PlanState = 2
 	PlanState_PLAN_STATE_COMPLETED PlanState = 3
 	PlanState_PLAN_STATE_WAITING   PlanState = 4
@@ -213,7 +213,7 @@ const (
 	AgentStatus_AGENT_STATUS_COMPLETED AgentStatus = 4
 	AgentStatus_AGENT_STATUS_FAILED    AgentStatus = 5
 	AgentStatus_AGENT_STATUS_CANCELLED AgentStatus = 6
-	// The call failed and no agent started. It raises no attention.
+	// A person, a rule or the lack of an approved plan kept it from starting. It raises no attention.
 	AgentStatus_AGENT_STATUS_REFUSED AgentStatus = 7
 )
 
@@ -315,6 +315,7 @@ func (x *GetWorkflowRequest) GetSessionId() string {
 type GetWorkflowResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Absent until the session has a marked plan; an ordinary todo list makes none.
+	// When a plan is sent back, the view returns to the last approved one, or to none.
 	Plan *Plan `protobuf:"bytes,1,opt,name=plan,proto3" json:"plan,omitempty"`
 	// The plan's agents, the latest start first.
 	Agents []*Agent `protobuf:"bytes,2,rep,name=agents,proto3" json:"agents,omitempty"`
@@ -635,7 +636,8 @@ type Step struct {
 	Unblocks  []string `protobuf:"bytes,6,rep,name=unblocks,proto3" json:"unblocks,omitempty"`
 	// The length of its longest chain of dependencies. Steps in or behind a cycle share the last column.
 	Column int32 `protobuf:"varint,7,opt,name=column,proto3" json:"column,omitempty"`
-	// One of its agents, or a descendant, failed or was cancelled, and the step is not completed.
+	// One of its agents, or a descendant, failed, could not start or was cancelled. It ends when the step
+	// is completed, or when an agent launched for it afterwards runs or has succeeded.
 	NeedsAttention bool `protobuf:"varint,8,opt,name=needs_attention,json=needsAttention,proto3" json:"needs_attention,omitempty"`
 	// With needs_attention: the latest such agent, and its error.
 	AttentionAgentId string `protobuf:"bytes,9,opt,name=attention_agent_id,json=attentionAgentId,proto3" json:"attention_agent_id,omitempty"`

@@ -44,12 +44,15 @@ type Event struct {
 	//	approval_mode_changed  previous, next, plan_execution_mode
 	//	model_changed          previous, next
 	//	plan_approved          revision
+	//	plan_rejected          revision: the person sent it back, and its list is dropped
 	//	artifact_changed       artifact
 	//	task_changed           task
 	//	prompt_queued          prompt_id, message: the text of a prompt that waits behind a turn
 	//	turn_started           prompt_id
-	//	turn_complete          prompt_id, stop_reason, usage
-	//	turn_error             prompt_id, message, code, usage
+	//	turn_complete          prompt_id, stop_reason, usage, model, requests
+	//	turn_error             prompt_id, message, code, usage, model, requests
+	//	model_waiting          message: why the model has not answered yet; it holds until the turn's next event
+	//	session_metadata_updated  display_name
 	//	warning                message
 	//	session_idle           no turn runs or waits, and no background work is left
 	//	session_closed
@@ -163,7 +166,11 @@ type EventData struct {
 	Usage   *v1.Usage `protobuf:"bytes,19,opt,name=usage,proto3" json:"usage,omitempty"`
 	Message string    `protobuf:"bytes,20,opt,name=message,proto3" json:"message,omitempty"`
 	// model_unavailable, model_failed, interrupted, invalid_settings or internal.
-	Code          string `protobuf:"bytes,21,opt,name=code,proto3" json:"code,omitempty"`
+	Code string `protobuf:"bytes,21,opt,name=code,proto3" json:"code,omitempty"`
+	// The model that the turn used, and its requests.
+	Model         string        `protobuf:"bytes,22,opt,name=model,proto3" json:"model,omitempty"`
+	Requests      *RequestStats `protobuf:"bytes,23,opt,name=requests,proto3" json:"requests,omitempty"`
+	DisplayName   string        `protobuf:"bytes,24,opt,name=display_name,json=displayName,proto3" json:"display_name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -345,6 +352,27 @@ func (x *EventData) GetCode() string {
 	return ""
 }
 
+func (x *EventData) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *EventData) GetRequests() *RequestStats {
+	if x != nil {
+		return x.Requests
+	}
+	return nil
+}
+
+func (x *EventData) GetDisplayName() string {
+	if x != nil {
+		return x.DisplayName
+	}
+	return ""
+}
+
 type Update struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The kind of update, and the fields that it sets:
@@ -370,7 +398,8 @@ type Update struct {
 	// read, edit, search, execute, fetch, think, switch_mode or other.
 	Kind     string          `protobuf:"bytes,7,opt,name=kind,proto3" json:"kind,omitempty"`
 	RawInput *structpb.Value `protobuf:"bytes,8,opt,name=raw_input,json=rawInput,proto3" json:"raw_input,omitempty"`
-	// The tool's structured detail, if it has any.
+	// The tool's structured detail, if it has any. For an edit or a write: {summary, diff, added, removed},
+	// where diff holds the hunks of a unified diff, and is absent past 1 MiB.
 	RawOutput *structpb.Value `protobuf:"bytes,9,opt,name=raw_output,json=rawOutput,proto3" json:"raw_output,omitempty"`
 	// The result as the model saw it. REST and ACP call this field `content` too.
 	ToolContent   []*ToolContent `protobuf:"bytes,10,rep,name=tool_content,json=toolContent,proto3" json:"tool_content,omitempty"`
@@ -1069,7 +1098,7 @@ type ToolCall struct {
 	Kind     string          `protobuf:"bytes,4,opt,name=kind,proto3" json:"kind,omitempty"`
 	RawInput *structpb.Value `protobuf:"bytes,5,opt,name=raw_input,json=rawInput,proto3" json:"raw_input,omitempty"`
 	// What to read before answering: the edit, the workflow's card, the plan.
-	// A plan is Markdown; the rest is plain text.
+	// A plan is Markdown; the rest is plain text. An edit is a sentence, and then the hunks of a unified diff against the disk.
 	Content       []*ToolContent `protobuf:"bytes,6,rep,name=content,proto3" json:"content,omitempty"`
 	Meta          *Meta          `protobuf:"bytes,7,opt,name=meta,json=_meta,proto3" json:"meta,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1395,14 +1424,14 @@ var File_skein_session_v1_event_proto protoreflect.FileDescriptor
 
 const file_skein_session_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x1cskein/session/v1/event.proto\x12\x10skein.session.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1bskein/session/v1/task.proto\"\x97\x01\n" +
+	"\x1cskein/session/v1/event.proto\x12\x10skein.session.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1cskein/session/v1/stats.proto\x1a\x1bskein/session/v1/task.proto\"\x97\x01\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\f\n" +
 	"\x01v\x18\x02 \x01(\x05R\x01v\x12\x12\n" +
 	"\x04type\x18\x03 \x01(\tR\x04type\x12/\n" +
 	"\x04data\x18\x04 \x01(\v2\x1b.skein.session.v1.EventDataR\x04data\x12\x1b\n" +
 	"\tprompt_id\x18\x05 \x01(\tR\bpromptId\x12\x0e\n" +
-	"\x02at\x18\x06 \x01(\x01R\x02at\"\xa8\x06\n" +
+	"\x02at\x18\x06 \x01(\x01R\x02at\"\x9d\a\n" +
 	"\tEventData\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x120\n" +
@@ -1428,7 +1457,10 @@ const file_skein_session_v1_event_proto_rawDesc = "" +
 	"stopReason\x12+\n" +
 	"\x05usage\x18\x13 \x01(\v2\x15.skein.agent.v1.UsageR\x05usage\x12\x18\n" +
 	"\amessage\x18\x14 \x01(\tR\amessage\x12\x12\n" +
-	"\x04code\x18\x15 \x01(\tR\x04code\"\xa6\x04\n" +
+	"\x04code\x18\x15 \x01(\tR\x04code\x12\x14\n" +
+	"\x05model\x18\x16 \x01(\tR\x05model\x12:\n" +
+	"\brequests\x18\x17 \x01(\v2\x1e.skein.session.v1.RequestStatsR\brequests\x12!\n" +
+	"\fdisplay_name\x18\x18 \x01(\tR\vdisplayName\"\xa6\x04\n" +
 	"\x06Update\x12%\n" +
 	"\x0esession_update\x18\x01 \x01(\tR\rsessionUpdate\x128\n" +
 	"\acontent\x18\x02 \x01(\v2\x1e.skein.session.v1.ContentBlockR\acontent\x12\x1d\n" +
@@ -1548,7 +1580,8 @@ var file_skein_session_v1_event_proto_goTypes = []any{
 	(*Artifact)(nil),         // 16: skein.session.v1.Artifact
 	(*Task)(nil),             // 17: skein.session.v1.Task
 	(*v1.Usage)(nil),         // 18: skein.agent.v1.Usage
-	(*structpb.Value)(nil),   // 19: google.protobuf.Value
+	(*RequestStats)(nil),     // 19: skein.session.v1.RequestStats
+	(*structpb.Value)(nil),   // 20: google.protobuf.Value
 }
 var file_skein_session_v1_event_proto_depIdxs = []int32{
 	1,  // 0: skein.session.v1.Event.data:type_name -> skein.session.v1.EventData
@@ -1560,29 +1593,30 @@ var file_skein_session_v1_event_proto_depIdxs = []int32{
 	16, // 6: skein.session.v1.EventData.artifact:type_name -> skein.session.v1.Artifact
 	17, // 7: skein.session.v1.EventData.task:type_name -> skein.session.v1.Task
 	18, // 8: skein.session.v1.EventData.usage:type_name -> skein.agent.v1.Usage
-	3,  // 9: skein.session.v1.Update.content:type_name -> skein.session.v1.ContentBlock
-	19, // 10: skein.session.v1.Update.raw_input:type_name -> google.protobuf.Value
-	19, // 11: skein.session.v1.Update.raw_output:type_name -> google.protobuf.Value
-	4,  // 12: skein.session.v1.Update.tool_content:type_name -> skein.session.v1.ToolContent
-	8,  // 13: skein.session.v1.Update.entries:type_name -> skein.session.v1.PlanEntry
-	5,  // 14: skein.session.v1.Update.meta:type_name -> skein.session.v1.Meta
-	3,  // 15: skein.session.v1.ToolContent.content:type_name -> skein.session.v1.ContentBlock
-	6,  // 16: skein.session.v1.Meta.qwen_todo_plan:type_name -> skein.session.v1.PlanRef
-	7,  // 17: skein.session.v1.Meta.qwen_transcript:type_name -> skein.session.v1.PlanSource
-	11, // 18: skein.session.v1.Meta.qwen_todo_approval:type_name -> skein.session.v1.Revision
-	9,  // 19: skein.session.v1.PlanEntry.meta:type_name -> skein.session.v1.PlanEntryMeta
-	10, // 20: skein.session.v1.PlanEntryMeta.qwen_todo:type_name -> skein.session.v1.TodoRef
-	8,  // 21: skein.session.v1.Revision.entries:type_name -> skein.session.v1.PlanEntry
-	19, // 22: skein.session.v1.ToolCall.raw_input:type_name -> google.protobuf.Value
-	4,  // 23: skein.session.v1.ToolCall.content:type_name -> skein.session.v1.ToolContent
-	5,  // 24: skein.session.v1.ToolCall.meta:type_name -> skein.session.v1.Meta
-	12, // 25: skein.session.v1.Interaction.action:type_name -> skein.session.v1.ToolCall
-	14, // 26: skein.session.v1.Interaction.options:type_name -> skein.session.v1.PermissionOption
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	19, // 9: skein.session.v1.EventData.requests:type_name -> skein.session.v1.RequestStats
+	3,  // 10: skein.session.v1.Update.content:type_name -> skein.session.v1.ContentBlock
+	20, // 11: skein.session.v1.Update.raw_input:type_name -> google.protobuf.Value
+	20, // 12: skein.session.v1.Update.raw_output:type_name -> google.protobuf.Value
+	4,  // 13: skein.session.v1.Update.tool_content:type_name -> skein.session.v1.ToolContent
+	8,  // 14: skein.session.v1.Update.entries:type_name -> skein.session.v1.PlanEntry
+	5,  // 15: skein.session.v1.Update.meta:type_name -> skein.session.v1.Meta
+	3,  // 16: skein.session.v1.ToolContent.content:type_name -> skein.session.v1.ContentBlock
+	6,  // 17: skein.session.v1.Meta.qwen_todo_plan:type_name -> skein.session.v1.PlanRef
+	7,  // 18: skein.session.v1.Meta.qwen_transcript:type_name -> skein.session.v1.PlanSource
+	11, // 19: skein.session.v1.Meta.qwen_todo_approval:type_name -> skein.session.v1.Revision
+	9,  // 20: skein.session.v1.PlanEntry.meta:type_name -> skein.session.v1.PlanEntryMeta
+	10, // 21: skein.session.v1.PlanEntryMeta.qwen_todo:type_name -> skein.session.v1.TodoRef
+	8,  // 22: skein.session.v1.Revision.entries:type_name -> skein.session.v1.PlanEntry
+	20, // 23: skein.session.v1.ToolCall.raw_input:type_name -> google.protobuf.Value
+	4,  // 24: skein.session.v1.ToolCall.content:type_name -> skein.session.v1.ToolContent
+	5,  // 25: skein.session.v1.ToolCall.meta:type_name -> skein.session.v1.Meta
+	12, // 26: skein.session.v1.Interaction.action:type_name -> skein.session.v1.ToolCall
+	14, // 27: skein.session.v1.Interaction.options:type_name -> skein.session.v1.PermissionOption
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_skein_session_v1_event_proto_init() }
@@ -1590,6 +1624,7 @@ func file_skein_session_v1_event_proto_init() {
 	if File_skein_session_v1_event_proto != nil {
 		return
 	}
+	file_skein_session_v1_stats_proto_init()
 	file_skein_session_v1_task_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

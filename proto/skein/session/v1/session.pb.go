@@ -8,9 +8,10 @@ package sessionv1
 
 import (
 	_ "github.com/skein/skein/proto/skein/access/v1"
-	v12 "github.com/skein/skein/proto/skein/audit/v1"
-	v11 "github.com/skein/skein/proto/skein/changes/v1"
-	v1 "github.com/skein/skein/proto/skein/script/v1"
+	v1 "github.com/skein/skein/proto/skein/agent/v1"
+	v13 "github.com/skein/skein/proto/skein/audit/v1"
+	v12 "github.com/skein/skein/proto/skein/changes/v1"
+	v11 "github.com/skein/skein/proto/skein/script/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
@@ -431,7 +432,9 @@ type LoadSessionRequest struct {
 	// How many of the latest events to give: 1,000 by default, 10,000 at most.
 	Limit int32 `protobuf:"varint,5,opt,name=limit,proto3" json:"limit,omitempty"`
 	// Allow rules to add to the session's.
-	Allow         []string `protobuf:"bytes,6,rep,name=allow,proto3" json:"allow,omitempty"`
+	Allow []string `protobuf:"bytes,6,rep,name=allow,proto3" json:"allow,omitempty"`
+	// If given, the session switches to this approval mode.
+	ApprovalMode  string `protobuf:"bytes,7,opt,name=approval_mode,json=approvalMode,proto3" json:"approval_mode,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -506,6 +509,13 @@ func (x *LoadSessionRequest) GetAllow() []string {
 		return x.Allow
 	}
 	return nil
+}
+
+func (x *LoadSessionRequest) GetApprovalMode() string {
+	if x != nil {
+		return x.ApprovalMode
+	}
+	return ""
 }
 
 type LoadSessionResponse struct {
@@ -640,7 +650,7 @@ func (x *LoadSessionResponse) GetHasMore() bool {
 type SessionSummary struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	SessionId string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
-	// The start of the first prompt.
+	// As it was renamed, or else the start of the first prompt or the first run's name. Empty while the session is blank.
 	DisplayName            string                 `protobuf:"bytes,2,opt,name=display_name,json=displayName,proto3" json:"display_name,omitempty"`
 	CreatedAt              *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	UpdatedAt              *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
@@ -735,8 +745,12 @@ type ListSessionsRequest struct {
 	// Empty for every workspace.
 	Cwd string `protobuf:"bytes,1,opt,name=cwd,proto3" json:"cwd,omitempty"`
 	// 50 by default, 500 at most.
-	Size          int32  `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
-	Cursor        string `protobuf:"bytes,3,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	Size   int32  `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	Cursor string `protobuf:"bytes,3,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// Only sessions whose name has every one of these words, in any letter case, or whose id starts with the text.
+	Query string `protobuf:"bytes,4,opt,name=query,proto3" json:"query,omitempty"`
+	// Leave out sessions in which nothing was ever said or run.
+	SkipBlank     bool `protobuf:"varint,5,opt,name=skip_blank,json=skipBlank,proto3" json:"skip_blank,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -790,6 +804,20 @@ func (x *ListSessionsRequest) GetCursor() string {
 		return x.Cursor
 	}
 	return ""
+}
+
+func (x *ListSessionsRequest) GetQuery() string {
+	if x != nil {
+		return x.Query
+	}
+	return ""
+}
+
+func (x *ListSessionsRequest) GetSkipBlank() bool {
+	if x != nil {
+		return x.SkipBlank
+	}
+	return false
 }
 
 type ListSessionsResponse struct {
@@ -999,8 +1027,10 @@ type GetStatusResponse struct {
 	Closed            bool          `protobuf:"varint,8,opt,name=closed,proto3" json:"closed,omitempty"`
 	LastEventId       uint32        `protobuf:"varint,9,opt,name=last_event_id,json=lastEventId,proto3" json:"last_event_id,omitempty"`
 	State             *SessionState `protobuf:"bytes,10,opt,name=state,proto3" json:"state,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// Always 1.
+	V             int32 `protobuf:"varint,11,opt,name=v,proto3" json:"v,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetStatusResponse) Reset() {
@@ -1103,6 +1133,393 @@ func (x *GetStatusResponse) GetState() *SessionState {
 	return nil
 }
 
+func (x *GetStatusResponse) GetV() int32 {
+	if x != nil {
+		return x.V
+	}
+	return 0
+}
+
+type UpdateSessionRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	SessionId string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	// Not blank, and at most 256 characters. If absent, the name stays.
+	DisplayName   *string `protobuf:"bytes,2,opt,name=display_name,json=displayName,proto3,oneof" json:"display_name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateSessionRequest) Reset() {
+	*x = UpdateSessionRequest{}
+	mi := &file_skein_session_v1_session_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateSessionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateSessionRequest) ProtoMessage() {}
+
+func (x *UpdateSessionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_session_v1_session_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateSessionRequest.ProtoReflect.Descriptor instead.
+func (*UpdateSessionRequest) Descriptor() ([]byte, []int) {
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *UpdateSessionRequest) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+func (x *UpdateSessionRequest) GetDisplayName() string {
+	if x != nil && x.DisplayName != nil {
+		return *x.DisplayName
+	}
+	return ""
+}
+
+type UpdateSessionResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	SessionId     string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	DisplayName   string                 `protobuf:"bytes,2,opt,name=display_name,json=displayName,proto3" json:"display_name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateSessionResponse) Reset() {
+	*x = UpdateSessionResponse{}
+	mi := &file_skein_session_v1_session_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateSessionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateSessionResponse) ProtoMessage() {}
+
+func (x *UpdateSessionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_session_v1_session_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateSessionResponse.ProtoReflect.Descriptor instead.
+func (*UpdateSessionResponse) Descriptor() ([]byte, []int) {
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *UpdateSessionResponse) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+func (x *UpdateSessionResponse) GetDisplayName() string {
+	if x != nil {
+		return x.DisplayName
+	}
+	return ""
+}
+
+type GetStatsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	SessionId     string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetStatsRequest) Reset() {
+	*x = GetStatsRequest{}
+	mi := &file_skein_session_v1_session_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetStatsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetStatsRequest) ProtoMessage() {}
+
+func (x *GetStatsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_session_v1_session_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetStatsRequest.ProtoReflect.Descriptor instead.
+func (*GetStatsRequest) Descriptor() ([]byte, []int) {
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *GetStatsRequest) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+type GetStatsResponse struct {
+	state              protoimpl.MessageState `protogen:"open.v1"`
+	V                  int32                  `protobuf:"varint,1,opt,name=v,proto3" json:"v,omitempty"`
+	SessionId          string                 `protobuf:"bytes,2,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	WorkspaceCwd       string                 `protobuf:"bytes,3,opt,name=workspace_cwd,json=workspaceCwd,proto3" json:"workspace_cwd,omitempty"`
+	SessionStartTimeMs float64                `protobuf:"fixed64,4,opt,name=session_start_time_ms,json=sessionStartTimeMs,proto3" json:"session_start_time_ms,omitempty"`
+	DurationMs         float64                `protobuf:"fixed64,5,opt,name=duration_ms,json=durationMs,proto3" json:"duration_ms,omitempty"`
+	PromptCount        int32                  `protobuf:"varint,6,opt,name=prompt_count,json=promptCount,proto3" json:"prompt_count,omitempty"`
+	// These three cover the conversation and its subagents. `models` is by model id.
+	Models map[string]*ModelStats `protobuf:"bytes,7,rep,name=models,proto3" json:"models,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Tools  *ToolStats             `protobuf:"bytes,8,opt,name=tools,proto3" json:"tools,omitempty"`
+	Files  *FileStats             `protobuf:"bytes,9,opt,name=files,proto3" json:"files,omitempty"`
+	// Tokens and cost, by who used them.
+	ConversationUsage *v1.Usage `protobuf:"bytes,10,opt,name=conversation_usage,json=conversationUsage,proto3" json:"conversation_usage,omitempty"`
+	SubagentUsage     *v1.Usage `protobuf:"bytes,11,opt,name=subagent_usage,json=subagentUsage,proto3" json:"subagent_usage,omitempty"`
+	RunUsage          *v1.Usage `protobuf:"bytes,12,opt,name=run_usage,json=runUsage,proto3" json:"run_usage,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *GetStatsResponse) Reset() {
+	*x = GetStatsResponse{}
+	mi := &file_skein_session_v1_session_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetStatsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetStatsResponse) ProtoMessage() {}
+
+func (x *GetStatsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_session_v1_session_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetStatsResponse.ProtoReflect.Descriptor instead.
+func (*GetStatsResponse) Descriptor() ([]byte, []int) {
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *GetStatsResponse) GetV() int32 {
+	if x != nil {
+		return x.V
+	}
+	return 0
+}
+
+func (x *GetStatsResponse) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+func (x *GetStatsResponse) GetWorkspaceCwd() string {
+	if x != nil {
+		return x.WorkspaceCwd
+	}
+	return ""
+}
+
+func (x *GetStatsResponse) GetSessionStartTimeMs() float64 {
+	if x != nil {
+		return x.SessionStartTimeMs
+	}
+	return 0
+}
+
+func (x *GetStatsResponse) GetDurationMs() float64 {
+	if x != nil {
+		return x.DurationMs
+	}
+	return 0
+}
+
+func (x *GetStatsResponse) GetPromptCount() int32 {
+	if x != nil {
+		return x.PromptCount
+	}
+	return 0
+}
+
+func (x *GetStatsResponse) GetModels() map[string]*ModelStats {
+	if x != nil {
+		return x.Models
+	}
+	return nil
+}
+
+func (x *GetStatsResponse) GetTools() *ToolStats {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
+func (x *GetStatsResponse) GetFiles() *FileStats {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+func (x *GetStatsResponse) GetConversationUsage() *v1.Usage {
+	if x != nil {
+		return x.ConversationUsage
+	}
+	return nil
+}
+
+func (x *GetStatsResponse) GetSubagentUsage() *v1.Usage {
+	if x != nil {
+		return x.SubagentUsage
+	}
+	return nil
+}
+
+func (x *GetStatsResponse) GetRunUsage() *v1.Usage {
+	if x != nil {
+		return x.RunUsage
+	}
+	return nil
+}
+
+type HeartbeatRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	SessionId     string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HeartbeatRequest) Reset() {
+	*x = HeartbeatRequest{}
+	mi := &file_skein_session_v1_session_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HeartbeatRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HeartbeatRequest) ProtoMessage() {}
+
+func (x *HeartbeatRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_session_v1_session_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HeartbeatRequest.ProtoReflect.Descriptor instead.
+func (*HeartbeatRequest) Descriptor() ([]byte, []int) {
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *HeartbeatRequest) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+type HeartbeatResponse struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	SessionId string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	// In milliseconds since the epoch.
+	LastSeenAt    float64 `protobuf:"fixed64,2,opt,name=last_seen_at,json=lastSeenAt,proto3" json:"last_seen_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HeartbeatResponse) Reset() {
+	*x = HeartbeatResponse{}
+	mi := &file_skein_session_v1_session_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HeartbeatResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HeartbeatResponse) ProtoMessage() {}
+
+func (x *HeartbeatResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_session_v1_session_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HeartbeatResponse.ProtoReflect.Descriptor instead.
+func (*HeartbeatResponse) Descriptor() ([]byte, []int) {
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *HeartbeatResponse) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+func (x *HeartbeatResponse) GetLastSeenAt() float64 {
+	if x != nil {
+		return x.LastSeenAt
+	}
+	return 0
+}
+
 type CloseSessionRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	SessionId     string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
@@ -1112,7 +1529,7 @@ type CloseSessionRequest struct {
 
 func (x *CloseSessionRequest) Reset() {
 	*x = CloseSessionRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[13]
+	mi := &file_skein_session_v1_session_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1124,7 +1541,7 @@ func (x *CloseSessionRequest) String() string {
 func (*CloseSessionRequest) ProtoMessage() {}
 
 func (x *CloseSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[13]
+	mi := &file_skein_session_v1_session_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1137,7 +1554,7 @@ func (x *CloseSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseSessionRequest.ProtoReflect.Descriptor instead.
 func (*CloseSessionRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{13}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *CloseSessionRequest) GetSessionId() string {
@@ -1155,7 +1572,7 @@ type CloseSessionResponse struct {
 
 func (x *CloseSessionResponse) Reset() {
 	*x = CloseSessionResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[14]
+	mi := &file_skein_session_v1_session_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1167,7 +1584,7 @@ func (x *CloseSessionResponse) String() string {
 func (*CloseSessionResponse) ProtoMessage() {}
 
 func (x *CloseSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[14]
+	mi := &file_skein_session_v1_session_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1180,7 +1597,7 @@ func (x *CloseSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseSessionResponse.ProtoReflect.Descriptor instead.
 func (*CloseSessionResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{14}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{20}
 }
 
 type DeleteSessionRequest struct {
@@ -1192,7 +1609,7 @@ type DeleteSessionRequest struct {
 
 func (x *DeleteSessionRequest) Reset() {
 	*x = DeleteSessionRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[15]
+	mi := &file_skein_session_v1_session_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1204,7 +1621,7 @@ func (x *DeleteSessionRequest) String() string {
 func (*DeleteSessionRequest) ProtoMessage() {}
 
 func (x *DeleteSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[15]
+	mi := &file_skein_session_v1_session_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1217,7 +1634,7 @@ func (x *DeleteSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSessionRequest.ProtoReflect.Descriptor instead.
 func (*DeleteSessionRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{15}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *DeleteSessionRequest) GetSessionId() string {
@@ -1235,7 +1652,7 @@ type DeleteSessionResponse struct {
 
 func (x *DeleteSessionResponse) Reset() {
 	*x = DeleteSessionResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[16]
+	mi := &file_skein_session_v1_session_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1247,7 +1664,7 @@ func (x *DeleteSessionResponse) String() string {
 func (*DeleteSessionResponse) ProtoMessage() {}
 
 func (x *DeleteSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[16]
+	mi := &file_skein_session_v1_session_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1260,21 +1677,29 @@ func (x *DeleteSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSessionResponse.ProtoReflect.Descriptor instead.
 func (*DeleteSessionResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{16}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{22}
 }
 
 type PromptRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	SessionId string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
 	// Joined by blank lines; 4 MiB at most.
-	Prompt        []*ContentBlock `protobuf:"bytes,2,rep,name=prompt,proto3" json:"prompt,omitempty"`
+	Prompt []*ContentBlock `protobuf:"bytes,2,rep,name=prompt,proto3" json:"prompt,omitempty"`
+	// If given, the session switches to this mode first, as by SetApprovalMode. If that fails, the prompt is not taken.
+	ApprovalMode string `protobuf:"bytes,3,opt,name=approval_mode,json=approvalMode,proto3" json:"approval_mode,omitempty"`
+	PlanMode     bool   `protobuf:"varint,4,opt,name=plan_mode,json=planMode,proto3" json:"plan_mode,omitempty"`
+	// The caller's own id for the prompt, of up to 64 letters, digits, `-` and `_`. Sending one of the last
+	// 64 such prompts again has no effect and gives the first answer, so it is safe after a lost reply.
+	PromptId string `protobuf:"bytes,5,opt,name=prompt_id,json=promptId,proto3" json:"prompt_id,omitempty"`
+	// The text is a shell command that the person typed. It runs without the model, which is told its output later.
+	Shell         bool `protobuf:"varint,6,opt,name=shell,proto3" json:"shell,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PromptRequest) Reset() {
 	*x = PromptRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[17]
+	mi := &file_skein_session_v1_session_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1286,7 +1711,7 @@ func (x *PromptRequest) String() string {
 func (*PromptRequest) ProtoMessage() {}
 
 func (x *PromptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[17]
+	mi := &file_skein_session_v1_session_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1299,7 +1724,7 @@ func (x *PromptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PromptRequest.ProtoReflect.Descriptor instead.
 func (*PromptRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{17}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *PromptRequest) GetSessionId() string {
@@ -1316,19 +1741,49 @@ func (x *PromptRequest) GetPrompt() []*ContentBlock {
 	return nil
 }
 
+func (x *PromptRequest) GetApprovalMode() string {
+	if x != nil {
+		return x.ApprovalMode
+	}
+	return ""
+}
+
+func (x *PromptRequest) GetPlanMode() bool {
+	if x != nil {
+		return x.PlanMode
+	}
+	return false
+}
+
+func (x *PromptRequest) GetPromptId() string {
+	if x != nil {
+		return x.PromptId
+	}
+	return ""
+}
+
+func (x *PromptRequest) GetShell() bool {
+	if x != nil {
+		return x.Shell
+	}
+	return false
+}
+
 type PromptResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	PromptId string                 `protobuf:"bytes,1,opt,name=prompt_id,json=promptId,proto3" json:"prompt_id,omitempty"`
 	// The turn's events all come after this.
-	LastEventId   uint32 `protobuf:"varint,2,opt,name=last_event_id,json=lastEventId,proto3" json:"last_event_id,omitempty"`
-	EventEpoch    string `protobuf:"bytes,3,opt,name=event_epoch,json=eventEpoch,proto3" json:"event_epoch,omitempty"`
+	LastEventId uint32 `protobuf:"varint,2,opt,name=last_event_id,json=lastEventId,proto3" json:"last_event_id,omitempty"`
+	EventEpoch  string `protobuf:"bytes,3,opt,name=event_epoch,json=eventEpoch,proto3" json:"event_epoch,omitempty"`
+	// The session had this prompt_id already.
+	Duplicate     bool `protobuf:"varint,4,opt,name=duplicate,proto3" json:"duplicate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PromptResponse) Reset() {
 	*x = PromptResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[18]
+	mi := &file_skein_session_v1_session_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1340,7 +1795,7 @@ func (x *PromptResponse) String() string {
 func (*PromptResponse) ProtoMessage() {}
 
 func (x *PromptResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[18]
+	mi := &file_skein_session_v1_session_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1353,7 +1808,7 @@ func (x *PromptResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PromptResponse.ProtoReflect.Descriptor instead.
 func (*PromptResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{18}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *PromptResponse) GetPromptId() string {
@@ -1377,6 +1832,13 @@ func (x *PromptResponse) GetEventEpoch() string {
 	return ""
 }
 
+func (x *PromptResponse) GetDuplicate() bool {
+	if x != nil {
+		return x.Duplicate
+	}
+	return false
+}
+
 type CancelTurnRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	SessionId     string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
@@ -1386,7 +1848,7 @@ type CancelTurnRequest struct {
 
 func (x *CancelTurnRequest) Reset() {
 	*x = CancelTurnRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[19]
+	mi := &file_skein_session_v1_session_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1398,7 +1860,7 @@ func (x *CancelTurnRequest) String() string {
 func (*CancelTurnRequest) ProtoMessage() {}
 
 func (x *CancelTurnRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[19]
+	mi := &file_skein_session_v1_session_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1411,7 +1873,7 @@ func (x *CancelTurnRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelTurnRequest.ProtoReflect.Descriptor instead.
 func (*CancelTurnRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{19}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *CancelTurnRequest) GetSessionId() string {
@@ -1429,7 +1891,7 @@ type CancelTurnResponse struct {
 
 func (x *CancelTurnResponse) Reset() {
 	*x = CancelTurnResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[20]
+	mi := &file_skein_session_v1_session_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1441,7 +1903,7 @@ func (x *CancelTurnResponse) String() string {
 func (*CancelTurnResponse) ProtoMessage() {}
 
 func (x *CancelTurnResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[20]
+	mi := &file_skein_session_v1_session_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1454,7 +1916,7 @@ func (x *CancelTurnResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelTurnResponse.ProtoReflect.Descriptor instead.
 func (*CancelTurnResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{20}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{26}
 }
 
 type SetApprovalModeRequest struct {
@@ -1469,7 +1931,7 @@ type SetApprovalModeRequest struct {
 
 func (x *SetApprovalModeRequest) Reset() {
 	*x = SetApprovalModeRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[21]
+	mi := &file_skein_session_v1_session_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1481,7 +1943,7 @@ func (x *SetApprovalModeRequest) String() string {
 func (*SetApprovalModeRequest) ProtoMessage() {}
 
 func (x *SetApprovalModeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[21]
+	mi := &file_skein_session_v1_session_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1494,7 +1956,7 @@ func (x *SetApprovalModeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetApprovalModeRequest.ProtoReflect.Descriptor instead.
 func (*SetApprovalModeRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{21}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *SetApprovalModeRequest) GetSessionId() string {
@@ -1532,7 +1994,7 @@ type SetApprovalModeResponse struct {
 
 func (x *SetApprovalModeResponse) Reset() {
 	*x = SetApprovalModeResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[22]
+	mi := &file_skein_session_v1_session_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1544,7 +2006,7 @@ func (x *SetApprovalModeResponse) String() string {
 func (*SetApprovalModeResponse) ProtoMessage() {}
 
 func (x *SetApprovalModeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[22]
+	mi := &file_skein_session_v1_session_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1557,7 +2019,7 @@ func (x *SetApprovalModeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetApprovalModeResponse.ProtoReflect.Descriptor instead.
 func (*SetApprovalModeResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{22}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *SetApprovalModeResponse) GetSessionId() string {
@@ -1599,14 +2061,16 @@ type SetModelRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	SessionId string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
 	// An id or an alias; empty for the default.
-	Model         string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	Model string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	// The same, under the name that Qwen Code's clients send.
+	ModelId       string `protobuf:"bytes,3,opt,name=model_id,json=modelId,proto3" json:"model_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SetModelRequest) Reset() {
 	*x = SetModelRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[23]
+	mi := &file_skein_session_v1_session_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1618,7 +2082,7 @@ func (x *SetModelRequest) String() string {
 func (*SetModelRequest) ProtoMessage() {}
 
 func (x *SetModelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[23]
+	mi := &file_skein_session_v1_session_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1631,7 +2095,7 @@ func (x *SetModelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetModelRequest.ProtoReflect.Descriptor instead.
 func (*SetModelRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{23}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *SetModelRequest) GetSessionId() string {
@@ -1648,6 +2112,13 @@ func (x *SetModelRequest) GetModel() string {
 	return ""
 }
 
+func (x *SetModelRequest) GetModelId() string {
+	if x != nil {
+		return x.ModelId
+	}
+	return ""
+}
+
 type SetModelResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	SessionId     string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
@@ -1659,7 +2130,7 @@ type SetModelResponse struct {
 
 func (x *SetModelResponse) Reset() {
 	*x = SetModelResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[24]
+	mi := &file_skein_session_v1_session_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1671,7 +2142,7 @@ func (x *SetModelResponse) String() string {
 func (*SetModelResponse) ProtoMessage() {}
 
 func (x *SetModelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[24]
+	mi := &file_skein_session_v1_session_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1684,7 +2155,7 @@ func (x *SetModelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetModelResponse.ProtoReflect.Descriptor instead.
 func (*SetModelResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{24}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *SetModelResponse) GetSessionId() string {
@@ -1721,7 +2192,7 @@ type AnswerPermissionRequest struct {
 
 func (x *AnswerPermissionRequest) Reset() {
 	*x = AnswerPermissionRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[25]
+	mi := &file_skein_session_v1_session_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1733,7 +2204,7 @@ func (x *AnswerPermissionRequest) String() string {
 func (*AnswerPermissionRequest) ProtoMessage() {}
 
 func (x *AnswerPermissionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[25]
+	mi := &file_skein_session_v1_session_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1746,7 +2217,7 @@ func (x *AnswerPermissionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerPermissionRequest.ProtoReflect.Descriptor instead.
 func (*AnswerPermissionRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{25}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *AnswerPermissionRequest) GetSessionId() string {
@@ -1785,7 +2256,7 @@ type AnswerPermissionResponse struct {
 
 func (x *AnswerPermissionResponse) Reset() {
 	*x = AnswerPermissionResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[26]
+	mi := &file_skein_session_v1_session_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1797,7 +2268,7 @@ func (x *AnswerPermissionResponse) String() string {
 func (*AnswerPermissionResponse) ProtoMessage() {}
 
 func (x *AnswerPermissionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[26]
+	mi := &file_skein_session_v1_session_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1810,7 +2281,7 @@ func (x *AnswerPermissionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerPermissionResponse.ProtoReflect.Descriptor instead.
 func (*AnswerPermissionResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{26}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{32}
 }
 
 type GetTranscriptRequest struct {
@@ -1823,7 +2294,8 @@ type GetTranscriptRequest struct {
 	// The events before `cursor` instead, where 0 is the end.
 	Backward bool `protobuf:"varint,4,opt,name=backward,proto3" json:"backward,omitempty"`
 	// Only what a Session Workflow is folded from: plan updates, plan_approved,
-	// `agent` tool calls and their updates, user messages (without their text) and artifact_changed.
+	// `agent` tool calls and their updates, user messages (without their text), artifact_changed,
+	// plan_rejected, and the starts and ends of turns.
 	PlanOnly      bool `protobuf:"varint,5,opt,name=plan_only,json=planOnly,proto3" json:"plan_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1831,7 +2303,7 @@ type GetTranscriptRequest struct {
 
 func (x *GetTranscriptRequest) Reset() {
 	*x = GetTranscriptRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[27]
+	mi := &file_skein_session_v1_session_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1843,7 +2315,7 @@ func (x *GetTranscriptRequest) String() string {
 func (*GetTranscriptRequest) ProtoMessage() {}
 
 func (x *GetTranscriptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[27]
+	mi := &file_skein_session_v1_session_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1856,7 +2328,7 @@ func (x *GetTranscriptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTranscriptRequest.ProtoReflect.Descriptor instead.
 func (*GetTranscriptRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{27}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *GetTranscriptRequest) GetSessionId() string {
@@ -1907,7 +2379,7 @@ type GetTranscriptResponse struct {
 
 func (x *GetTranscriptResponse) Reset() {
 	*x = GetTranscriptResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[28]
+	mi := &file_skein_session_v1_session_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1919,7 +2391,7 @@ func (x *GetTranscriptResponse) String() string {
 func (*GetTranscriptResponse) ProtoMessage() {}
 
 func (x *GetTranscriptResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[28]
+	mi := &file_skein_session_v1_session_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1932,7 +2404,7 @@ func (x *GetTranscriptResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTranscriptResponse.ProtoReflect.Descriptor instead.
 func (*GetTranscriptResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{28}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *GetTranscriptResponse) GetEvents() []*Event {
@@ -1974,7 +2446,7 @@ type WatchEventsRequest struct {
 
 func (x *WatchEventsRequest) Reset() {
 	*x = WatchEventsRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[29]
+	mi := &file_skein_session_v1_session_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1986,7 +2458,7 @@ func (x *WatchEventsRequest) String() string {
 func (*WatchEventsRequest) ProtoMessage() {}
 
 func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[29]
+	mi := &file_skein_session_v1_session_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1999,7 +2471,7 @@ func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEventsRequest.ProtoReflect.Descriptor instead.
 func (*WatchEventsRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{29}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *WatchEventsRequest) GetSessionId() string {
@@ -2046,7 +2518,7 @@ type WatchEventsResponse struct {
 
 func (x *WatchEventsResponse) Reset() {
 	*x = WatchEventsResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[30]
+	mi := &file_skein_session_v1_session_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2058,7 +2530,7 @@ func (x *WatchEventsResponse) String() string {
 func (*WatchEventsResponse) ProtoMessage() {}
 
 func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[30]
+	mi := &file_skein_session_v1_session_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2071,7 +2543,7 @@ func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEventsResponse.ProtoReflect.Descriptor instead.
 func (*WatchEventsResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{30}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *WatchEventsResponse) GetEvents() []*Event {
@@ -2092,7 +2564,7 @@ type ListTasksRequest struct {
 
 func (x *ListTasksRequest) Reset() {
 	*x = ListTasksRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[31]
+	mi := &file_skein_session_v1_session_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2104,7 +2576,7 @@ func (x *ListTasksRequest) String() string {
 func (*ListTasksRequest) ProtoMessage() {}
 
 func (x *ListTasksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[31]
+	mi := &file_skein_session_v1_session_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2117,7 +2589,7 @@ func (x *ListTasksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTasksRequest.ProtoReflect.Descriptor instead.
 func (*ListTasksRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{31}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ListTasksRequest) GetSessionId() string {
@@ -2146,7 +2618,7 @@ type ListTasksResponse struct {
 
 func (x *ListTasksResponse) Reset() {
 	*x = ListTasksResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[32]
+	mi := &file_skein_session_v1_session_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2158,7 +2630,7 @@ func (x *ListTasksResponse) String() string {
 func (*ListTasksResponse) ProtoMessage() {}
 
 func (x *ListTasksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[32]
+	mi := &file_skein_session_v1_session_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2171,7 +2643,7 @@ func (x *ListTasksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTasksResponse.ProtoReflect.Descriptor instead.
 func (*ListTasksResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{32}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ListTasksResponse) GetV() int32 {
@@ -2211,7 +2683,7 @@ type ListAgentsRequest struct {
 
 func (x *ListAgentsRequest) Reset() {
 	*x = ListAgentsRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[33]
+	mi := &file_skein_session_v1_session_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2223,7 +2695,7 @@ func (x *ListAgentsRequest) String() string {
 func (*ListAgentsRequest) ProtoMessage() {}
 
 func (x *ListAgentsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[33]
+	mi := &file_skein_session_v1_session_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2236,7 +2708,7 @@ func (x *ListAgentsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAgentsRequest.ProtoReflect.Descriptor instead.
 func (*ListAgentsRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{33}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ListAgentsRequest) GetSessionId() string {
@@ -2258,7 +2730,7 @@ type ListAgentsResponse struct {
 
 func (x *ListAgentsResponse) Reset() {
 	*x = ListAgentsResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[34]
+	mi := &file_skein_session_v1_session_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2270,7 +2742,7 @@ func (x *ListAgentsResponse) String() string {
 func (*ListAgentsResponse) ProtoMessage() {}
 
 func (x *ListAgentsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[34]
+	mi := &file_skein_session_v1_session_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2283,7 +2755,7 @@ func (x *ListAgentsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAgentsResponse.ProtoReflect.Descriptor instead.
 func (*ListAgentsResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{34}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ListAgentsResponse) GetV() int32 {
@@ -2325,7 +2797,7 @@ type GetSubagentRequest struct {
 
 func (x *GetSubagentRequest) Reset() {
 	*x = GetSubagentRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[35]
+	mi := &file_skein_session_v1_session_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2337,7 +2809,7 @@ func (x *GetSubagentRequest) String() string {
 func (*GetSubagentRequest) ProtoMessage() {}
 
 func (x *GetSubagentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[35]
+	mi := &file_skein_session_v1_session_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2350,7 +2822,7 @@ func (x *GetSubagentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSubagentRequest.ProtoReflect.Descriptor instead.
 func (*GetSubagentRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{35}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *GetSubagentRequest) GetSessionId() string {
@@ -2381,7 +2853,7 @@ type GetSubagentResponse struct {
 
 func (x *GetSubagentResponse) Reset() {
 	*x = GetSubagentResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[36]
+	mi := &file_skein_session_v1_session_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2393,7 +2865,7 @@ func (x *GetSubagentResponse) String() string {
 func (*GetSubagentResponse) ProtoMessage() {}
 
 func (x *GetSubagentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[36]
+	mi := &file_skein_session_v1_session_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2406,7 +2878,7 @@ func (x *GetSubagentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSubagentResponse.ProtoReflect.Descriptor instead.
 func (*GetSubagentResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{36}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *GetSubagentResponse) GetSessionId() string {
@@ -2463,7 +2935,7 @@ type CancelTaskRequest struct {
 
 func (x *CancelTaskRequest) Reset() {
 	*x = CancelTaskRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[37]
+	mi := &file_skein_session_v1_session_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2475,7 +2947,7 @@ func (x *CancelTaskRequest) String() string {
 func (*CancelTaskRequest) ProtoMessage() {}
 
 func (x *CancelTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[37]
+	mi := &file_skein_session_v1_session_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2488,7 +2960,7 @@ func (x *CancelTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelTaskRequest.ProtoReflect.Descriptor instead.
 func (*CancelTaskRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{37}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *CancelTaskRequest) GetSessionId() string {
@@ -2524,7 +2996,7 @@ type CancelTaskResponse struct {
 
 func (x *CancelTaskResponse) Reset() {
 	*x = CancelTaskResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[38]
+	mi := &file_skein_session_v1_session_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2536,7 +3008,7 @@ func (x *CancelTaskResponse) String() string {
 func (*CancelTaskResponse) ProtoMessage() {}
 
 func (x *CancelTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[38]
+	mi := &file_skein_session_v1_session_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2549,7 +3021,7 @@ func (x *CancelTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelTaskResponse.ProtoReflect.Descriptor instead.
 func (*CancelTaskResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{38}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *CancelTaskResponse) GetCancelled() bool {
@@ -2582,7 +3054,7 @@ type ListArtifactsRequest struct {
 
 func (x *ListArtifactsRequest) Reset() {
 	*x = ListArtifactsRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[39]
+	mi := &file_skein_session_v1_session_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2594,7 +3066,7 @@ func (x *ListArtifactsRequest) String() string {
 func (*ListArtifactsRequest) ProtoMessage() {}
 
 func (x *ListArtifactsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[39]
+	mi := &file_skein_session_v1_session_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2607,7 +3079,7 @@ func (x *ListArtifactsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListArtifactsRequest.ProtoReflect.Descriptor instead.
 func (*ListArtifactsRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{39}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *ListArtifactsRequest) GetSessionId() string {
@@ -2628,7 +3100,7 @@ type ListArtifactsResponse struct {
 
 func (x *ListArtifactsResponse) Reset() {
 	*x = ListArtifactsResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[40]
+	mi := &file_skein_session_v1_session_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2640,7 +3112,7 @@ func (x *ListArtifactsResponse) String() string {
 func (*ListArtifactsResponse) ProtoMessage() {}
 
 func (x *ListArtifactsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[40]
+	mi := &file_skein_session_v1_session_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2653,7 +3125,7 @@ func (x *ListArtifactsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListArtifactsResponse.ProtoReflect.Descriptor instead.
 func (*ListArtifactsResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{40}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *ListArtifactsResponse) GetV() int32 {
@@ -2687,7 +3159,7 @@ type ReadArtifactRequest struct {
 
 func (x *ReadArtifactRequest) Reset() {
 	*x = ReadArtifactRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[41]
+	mi := &file_skein_session_v1_session_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2699,7 +3171,7 @@ func (x *ReadArtifactRequest) String() string {
 func (*ReadArtifactRequest) ProtoMessage() {}
 
 func (x *ReadArtifactRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[41]
+	mi := &file_skein_session_v1_session_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2712,7 +3184,7 @@ func (x *ReadArtifactRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadArtifactRequest.ProtoReflect.Descriptor instead.
 func (*ReadArtifactRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{41}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *ReadArtifactRequest) GetSessionId() string {
@@ -2740,7 +3212,7 @@ type ReadArtifactResponse struct {
 
 func (x *ReadArtifactResponse) Reset() {
 	*x = ReadArtifactResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[42]
+	mi := &file_skein_session_v1_session_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2752,7 +3224,7 @@ func (x *ReadArtifactResponse) String() string {
 func (*ReadArtifactResponse) ProtoMessage() {}
 
 func (x *ReadArtifactResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[42]
+	mi := &file_skein_session_v1_session_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2765,7 +3237,7 @@ func (x *ReadArtifactResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadArtifactResponse.ProtoReflect.Descriptor instead.
 func (*ReadArtifactResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{42}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *ReadArtifactResponse) GetArtifact() *Artifact {
@@ -2804,7 +3276,7 @@ type RunWorkflowActionRequest struct {
 
 func (x *RunWorkflowActionRequest) Reset() {
 	*x = RunWorkflowActionRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[43]
+	mi := &file_skein_session_v1_session_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2816,7 +3288,7 @@ func (x *RunWorkflowActionRequest) String() string {
 func (*RunWorkflowActionRequest) ProtoMessage() {}
 
 func (x *RunWorkflowActionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[43]
+	mi := &file_skein_session_v1_session_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2829,7 +3301,7 @@ func (x *RunWorkflowActionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunWorkflowActionRequest.ProtoReflect.Descriptor instead.
 func (*RunWorkflowActionRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{43}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *RunWorkflowActionRequest) GetSessionId() string {
@@ -2911,7 +3383,7 @@ type RunWorkflowActionResponse struct {
 
 func (x *RunWorkflowActionResponse) Reset() {
 	*x = RunWorkflowActionResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[44]
+	mi := &file_skein_session_v1_session_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2923,7 +3395,7 @@ func (x *RunWorkflowActionResponse) String() string {
 func (*RunWorkflowActionResponse) ProtoMessage() {}
 
 func (x *RunWorkflowActionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[44]
+	mi := &file_skein_session_v1_session_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2936,7 +3408,7 @@ func (x *RunWorkflowActionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunWorkflowActionResponse.ProtoReflect.Descriptor instead.
 func (*RunWorkflowActionResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{44}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *RunWorkflowActionResponse) GetChanged() bool {
@@ -2984,7 +3456,7 @@ type GetSavedWorkflowRequest struct {
 
 func (x *GetSavedWorkflowRequest) Reset() {
 	*x = GetSavedWorkflowRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[45]
+	mi := &file_skein_session_v1_session_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2996,7 +3468,7 @@ func (x *GetSavedWorkflowRequest) String() string {
 func (*GetSavedWorkflowRequest) ProtoMessage() {}
 
 func (x *GetSavedWorkflowRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[45]
+	mi := &file_skein_session_v1_session_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3009,7 +3481,7 @@ func (x *GetSavedWorkflowRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSavedWorkflowRequest.ProtoReflect.Descriptor instead.
 func (*GetSavedWorkflowRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{45}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *GetSavedWorkflowRequest) GetSessionId() string {
@@ -3039,7 +3511,7 @@ type GetSavedWorkflowResponse struct {
 
 func (x *GetSavedWorkflowResponse) Reset() {
 	*x = GetSavedWorkflowResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[46]
+	mi := &file_skein_session_v1_session_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3051,7 +3523,7 @@ func (x *GetSavedWorkflowResponse) String() string {
 func (*GetSavedWorkflowResponse) ProtoMessage() {}
 
 func (x *GetSavedWorkflowResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[46]
+	mi := &file_skein_session_v1_session_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3064,7 +3536,7 @@ func (x *GetSavedWorkflowResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSavedWorkflowResponse.ProtoReflect.Descriptor instead.
 func (*GetSavedWorkflowResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{46}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *GetSavedWorkflowResponse) GetV() int32 {
@@ -3098,17 +3570,17 @@ func (x *GetSavedWorkflowResponse) GetWorkflow() *SavedWorkflow {
 type SavedWorkflow struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// project, user or extension.
-	Source        string   `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
-	ScriptPath    string   `protobuf:"bytes,2,opt,name=script_path,json=scriptPath,proto3" json:"script_path,omitempty"`
-	Script        string   `protobuf:"bytes,3,opt,name=script,proto3" json:"script,omitempty"`
-	Meta          *v1.Meta `protobuf:"bytes,4,opt,name=meta,proto3" json:"meta,omitempty"`
+	Source        string    `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
+	ScriptPath    string    `protobuf:"bytes,2,opt,name=script_path,json=scriptPath,proto3" json:"script_path,omitempty"`
+	Script        string    `protobuf:"bytes,3,opt,name=script,proto3" json:"script,omitempty"`
+	Meta          *v11.Meta `protobuf:"bytes,4,opt,name=meta,proto3" json:"meta,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SavedWorkflow) Reset() {
 	*x = SavedWorkflow{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[47]
+	mi := &file_skein_session_v1_session_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3120,7 +3592,7 @@ func (x *SavedWorkflow) String() string {
 func (*SavedWorkflow) ProtoMessage() {}
 
 func (x *SavedWorkflow) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[47]
+	mi := &file_skein_session_v1_session_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3133,7 +3605,7 @@ func (x *SavedWorkflow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedWorkflow.ProtoReflect.Descriptor instead.
 func (*SavedWorkflow) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{47}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *SavedWorkflow) GetSource() string {
@@ -3157,7 +3629,7 @@ func (x *SavedWorkflow) GetScript() string {
 	return ""
 }
 
-func (x *SavedWorkflow) GetMeta() *v1.Meta {
+func (x *SavedWorkflow) GetMeta() *v11.Meta {
 	if x != nil {
 		return x.Meta
 	}
@@ -3173,7 +3645,7 @@ type GetSupportedCommandsRequest struct {
 
 func (x *GetSupportedCommandsRequest) Reset() {
 	*x = GetSupportedCommandsRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[48]
+	mi := &file_skein_session_v1_session_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3185,7 +3657,7 @@ func (x *GetSupportedCommandsRequest) String() string {
 func (*GetSupportedCommandsRequest) ProtoMessage() {}
 
 func (x *GetSupportedCommandsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[48]
+	mi := &file_skein_session_v1_session_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3198,7 +3670,7 @@ func (x *GetSupportedCommandsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSupportedCommandsRequest.ProtoReflect.Descriptor instead.
 func (*GetSupportedCommandsRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{48}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *GetSupportedCommandsRequest) GetSessionId() string {
@@ -3226,7 +3698,7 @@ type GetSupportedCommandsResponse struct {
 
 func (x *GetSupportedCommandsResponse) Reset() {
 	*x = GetSupportedCommandsResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[49]
+	mi := &file_skein_session_v1_session_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3238,7 +3710,7 @@ func (x *GetSupportedCommandsResponse) String() string {
 func (*GetSupportedCommandsResponse) ProtoMessage() {}
 
 func (x *GetSupportedCommandsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[49]
+	mi := &file_skein_session_v1_session_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3251,7 +3723,7 @@ func (x *GetSupportedCommandsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSupportedCommandsResponse.ProtoReflect.Descriptor instead.
 func (*GetSupportedCommandsResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{49}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *GetSupportedCommandsResponse) GetV() int32 {
@@ -3317,7 +3789,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[50]
+	mi := &file_skein_session_v1_session_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3329,7 +3801,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[50]
+	mi := &file_skein_session_v1_session_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3342,7 +3814,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{50}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *Command) GetName() string {
@@ -3382,7 +3854,7 @@ type CommandInput struct {
 
 func (x *CommandInput) Reset() {
 	*x = CommandInput{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[51]
+	mi := &file_skein_session_v1_session_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3394,7 +3866,7 @@ func (x *CommandInput) String() string {
 func (*CommandInput) ProtoMessage() {}
 
 func (x *CommandInput) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[51]
+	mi := &file_skein_session_v1_session_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3407,7 +3879,7 @@ func (x *CommandInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandInput.ProtoReflect.Descriptor instead.
 func (*CommandInput) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{51}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *CommandInput) GetHint() string {
@@ -3428,7 +3900,7 @@ type CommandMeta struct {
 
 func (x *CommandMeta) Reset() {
 	*x = CommandMeta{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[52]
+	mi := &file_skein_session_v1_session_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3440,7 +3912,7 @@ func (x *CommandMeta) String() string {
 func (*CommandMeta) ProtoMessage() {}
 
 func (x *CommandMeta) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[52]
+	mi := &file_skein_session_v1_session_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3453,7 +3925,7 @@ func (x *CommandMeta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandMeta.ProtoReflect.Descriptor instead.
 func (*CommandMeta) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{52}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *CommandMeta) GetSource() string {
@@ -3481,7 +3953,7 @@ type SavedWorkflowName struct {
 
 func (x *SavedWorkflowName) Reset() {
 	*x = SavedWorkflowName{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[53]
+	mi := &file_skein_session_v1_session_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3493,7 +3965,7 @@ func (x *SavedWorkflowName) String() string {
 func (*SavedWorkflowName) ProtoMessage() {}
 
 func (x *SavedWorkflowName) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[53]
+	mi := &file_skein_session_v1_session_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3506,7 +3978,7 @@ func (x *SavedWorkflowName) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedWorkflowName.ProtoReflect.Descriptor instead.
 func (*SavedWorkflowName) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{53}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *SavedWorkflowName) GetName() string {
@@ -3539,7 +4011,7 @@ type WorkflowToolFeatures struct {
 
 func (x *WorkflowToolFeatures) Reset() {
 	*x = WorkflowToolFeatures{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[54]
+	mi := &file_skein_session_v1_session_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3551,7 +4023,7 @@ func (x *WorkflowToolFeatures) String() string {
 func (*WorkflowToolFeatures) ProtoMessage() {}
 
 func (x *WorkflowToolFeatures) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[54]
+	mi := &file_skein_session_v1_session_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3564,7 +4036,7 @@ func (x *WorkflowToolFeatures) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkflowToolFeatures.ProtoReflect.Descriptor instead.
 func (*WorkflowToolFeatures) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{54}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *WorkflowToolFeatures) GetSourceRef() bool {
@@ -3628,7 +4100,7 @@ type GetChangesRequest struct {
 
 func (x *GetChangesRequest) Reset() {
 	*x = GetChangesRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[55]
+	mi := &file_skein_session_v1_session_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3640,7 +4112,7 @@ func (x *GetChangesRequest) String() string {
 func (*GetChangesRequest) ProtoMessage() {}
 
 func (x *GetChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[55]
+	mi := &file_skein_session_v1_session_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3653,7 +4125,7 @@ func (x *GetChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetChangesRequest.ProtoReflect.Descriptor instead.
 func (*GetChangesRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{55}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *GetChangesRequest) GetSessionId() string {
@@ -3679,14 +4151,14 @@ func (x *GetChangesRequest) GetPatches() bool {
 
 type GetChangesResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Changes       []*v11.Change          `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
+	Changes       []*v12.Change          `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetChangesResponse) Reset() {
 	*x = GetChangesResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[56]
+	mi := &file_skein_session_v1_session_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3698,7 +4170,7 @@ func (x *GetChangesResponse) String() string {
 func (*GetChangesResponse) ProtoMessage() {}
 
 func (x *GetChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[56]
+	mi := &file_skein_session_v1_session_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3711,10 +4183,10 @@ func (x *GetChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetChangesResponse.ProtoReflect.Descriptor instead.
 func (*GetChangesResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{56}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{62}
 }
 
-func (x *GetChangesResponse) GetChanges() []*v11.Change {
+func (x *GetChangesResponse) GetChanges() []*v12.Change {
 	if x != nil {
 		return x.Changes
 	}
@@ -3742,7 +4214,7 @@ type ApplyChangesRequest struct {
 
 func (x *ApplyChangesRequest) Reset() {
 	*x = ApplyChangesRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[57]
+	mi := &file_skein_session_v1_session_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3754,7 +4226,7 @@ func (x *ApplyChangesRequest) String() string {
 func (*ApplyChangesRequest) ProtoMessage() {}
 
 func (x *ApplyChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[57]
+	mi := &file_skein_session_v1_session_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3767,7 +4239,7 @@ func (x *ApplyChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyChangesRequest.ProtoReflect.Descriptor instead.
 func (*ApplyChangesRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{57}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *ApplyChangesRequest) GetSessionId() string {
@@ -3821,14 +4293,14 @@ func (x *ApplyChangesRequest) GetResolve() bool {
 
 type ApplyChangesResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Outcome       *v11.ApplyOutcome      `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	Outcome       *v12.ApplyOutcome      `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ApplyChangesResponse) Reset() {
 	*x = ApplyChangesResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[58]
+	mi := &file_skein_session_v1_session_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3840,7 +4312,7 @@ func (x *ApplyChangesResponse) String() string {
 func (*ApplyChangesResponse) ProtoMessage() {}
 
 func (x *ApplyChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[58]
+	mi := &file_skein_session_v1_session_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3853,10 +4325,10 @@ func (x *ApplyChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyChangesResponse.ProtoReflect.Descriptor instead.
 func (*ApplyChangesResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{58}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{64}
 }
 
-func (x *ApplyChangesResponse) GetOutcome() *v11.ApplyOutcome {
+func (x *ApplyChangesResponse) GetOutcome() *v12.ApplyOutcome {
 	if x != nil {
 		return x.Outcome
 	}
@@ -3874,7 +4346,7 @@ type DiscardChangesRequest struct {
 
 func (x *DiscardChangesRequest) Reset() {
 	*x = DiscardChangesRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[59]
+	mi := &file_skein_session_v1_session_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3886,7 +4358,7 @@ func (x *DiscardChangesRequest) String() string {
 func (*DiscardChangesRequest) ProtoMessage() {}
 
 func (x *DiscardChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[59]
+	mi := &file_skein_session_v1_session_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3899,7 +4371,7 @@ func (x *DiscardChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiscardChangesRequest.ProtoReflect.Descriptor instead.
 func (*DiscardChangesRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{59}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *DiscardChangesRequest) GetSessionId() string {
@@ -3918,14 +4390,14 @@ func (x *DiscardChangesRequest) GetCalls() []string {
 
 type DiscardChangesResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Discarded     []*v11.Change          `protobuf:"bytes,1,rep,name=discarded,proto3" json:"discarded,omitempty"`
+	Discarded     []*v12.Change          `protobuf:"bytes,1,rep,name=discarded,proto3" json:"discarded,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DiscardChangesResponse) Reset() {
 	*x = DiscardChangesResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[60]
+	mi := &file_skein_session_v1_session_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3937,7 +4409,7 @@ func (x *DiscardChangesResponse) String() string {
 func (*DiscardChangesResponse) ProtoMessage() {}
 
 func (x *DiscardChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[60]
+	mi := &file_skein_session_v1_session_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3950,10 +4422,10 @@ func (x *DiscardChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiscardChangesResponse.ProtoReflect.Descriptor instead.
 func (*DiscardChangesResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{60}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{66}
 }
 
-func (x *DiscardChangesResponse) GetDiscarded() []*v11.Change {
+func (x *DiscardChangesResponse) GetDiscarded() []*v12.Change {
 	if x != nil {
 		return x.Discarded
 	}
@@ -3964,7 +4436,7 @@ var File_skein_session_v1_session_proto protoreflect.FileDescriptor
 
 const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\n" +
-	"\x1eskein/session/v1/session.proto\x12\x10skein.session.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\x1a\x1askein/audit/v1/audit.proto\x1a\x1eskein/changes/v1/changes.proto\x1a\x1cskein/script/v1/script.proto\x1a\x1cskein/session/v1/event.proto\x1a\x1bskein/session/v1/task.proto\"\xf6\x01\n" +
+	"\x1eskein/session/v1/session.proto\x12\x10skein.session.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1askein/audit/v1/audit.proto\x1a\x1eskein/changes/v1/changes.proto\x1a\x1cskein/script/v1/script.proto\x1a\x1cskein/session/v1/event.proto\x1a\x1cskein/session/v1/stats.proto\x1a\x1bskein/session/v1/task.proto\"\xf6\x01\n" +
 	"\x14CreateSessionRequest\x12\x16\n" +
 	"\x03cwd\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\x03cwd\x12#\n" +
 	"\rsession_scope\x18\x02 \x01(\tR\fsessionScope\x12#\n" +
@@ -4009,7 +4481,7 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\x11parent_session_id\x18\n" +
 	" \x01(\tH\x01R\x0fparentSessionId\x88\x01\x01B\x16\n" +
 	"\x14_plan_execution_modeB\x14\n" +
-	"\x12_parent_session_id\"\xcf\x01\n" +
+	"\x12_parent_session_id\"\xf4\x01\n" +
 	"\x12LoadSessionRequest\x12#\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x12\x16\n" +
@@ -4018,7 +4490,8 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\vmcp_servers\x18\x04 \x03(\v2\x1b.skein.session.v1.McpServerR\n" +
 	"mcpServers\x12\x14\n" +
 	"\x05limit\x18\x05 \x01(\x05R\x05limit\x12\x14\n" +
-	"\x05allow\x18\x06 \x03(\tR\x05allow\"\xe3\x03\n" +
+	"\x05allow\x18\x06 \x03(\tR\x05allow\x12#\n" +
+	"\rapproval_mode\x18\a \x01(\tR\fapprovalMode\"\xe3\x03\n" +
 	"\x13LoadSessionResponse\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12#\n" +
@@ -4045,11 +4518,14 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"updated_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\x12*\n" +
 	"\x11has_active_prompt\x18\x05 \x01(\bR\x0fhasActivePrompt\x129\n" +
 	"\x19is_waiting_for_permission\x18\x06 \x01(\bR\x16isWaitingForPermission\x12#\n" +
-	"\rworkspace_cwd\x18\a \x01(\tR\fworkspaceCwd\"Y\n" +
+	"\rworkspace_cwd\x18\a \x01(\tR\fworkspaceCwd\"\x8e\x01\n" +
 	"\x13ListSessionsRequest\x12\x16\n" +
 	"\x03cwd\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\x03cwd\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x05R\x04size\x12\x16\n" +
-	"\x06cursor\x18\x03 \x01(\tR\x06cursor\"\x8a\x01\n" +
+	"\x06cursor\x18\x03 \x01(\tR\x06cursor\x12\x14\n" +
+	"\x05query\x18\x04 \x01(\tR\x05query\x12\x1d\n" +
+	"\n" +
+	"skip_blank\x18\x05 \x01(\bR\tskipBlank\"\x8a\x01\n" +
 	"\x14ListSessionsResponse\x12<\n" +
 	"\bsessions\x18\x01 \x03(\v2 .skein.session.v1.SessionSummaryR\bsessions\x12$\n" +
 	"\vnext_cursor\x18\x02 \x01(\tH\x00R\n" +
@@ -4063,7 +4539,7 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"deletedIds\"7\n" +
 	"\x10GetStatusRequest\x12#\n" +
 	"\n" +
-	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\"\xd5\x03\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\"\xe3\x03\n" +
 	"\x11GetStatusResponse\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12#\n" +
@@ -4076,7 +4552,47 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\x06closed\x18\b \x01(\bR\x06closed\x12\"\n" +
 	"\rlast_event_id\x18\t \x01(\rR\vlastEventId\x124\n" +
 	"\x05state\x18\n" +
-	" \x01(\v2\x1e.skein.session.v1.SessionStateR\x05state\":\n" +
+	" \x01(\v2\x1e.skein.session.v1.SessionStateR\x05state\x12\f\n" +
+	"\x01v\x18\v \x01(\x05R\x01v\"t\n" +
+	"\x14UpdateSessionRequest\x12#\n" +
+	"\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x12&\n" +
+	"\fdisplay_name\x18\x02 \x01(\tH\x00R\vdisplayName\x88\x01\x01B\x0f\n" +
+	"\r_display_name\"Y\n" +
+	"\x15UpdateSessionResponse\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x01 \x01(\tR\tsessionId\x12!\n" +
+	"\fdisplay_name\x18\x02 \x01(\tR\vdisplayName\"6\n" +
+	"\x0fGetStatsRequest\x12#\n" +
+	"\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\"\x9a\x05\n" +
+	"\x10GetStatsResponse\x12\f\n" +
+	"\x01v\x18\x01 \x01(\x05R\x01v\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x02 \x01(\tR\tsessionId\x12#\n" +
+	"\rworkspace_cwd\x18\x03 \x01(\tR\fworkspaceCwd\x121\n" +
+	"\x15session_start_time_ms\x18\x04 \x01(\x01R\x12sessionStartTimeMs\x12\x1f\n" +
+	"\vduration_ms\x18\x05 \x01(\x01R\n" +
+	"durationMs\x12!\n" +
+	"\fprompt_count\x18\x06 \x01(\x05R\vpromptCount\x12F\n" +
+	"\x06models\x18\a \x03(\v2..skein.session.v1.GetStatsResponse.ModelsEntryR\x06models\x121\n" +
+	"\x05tools\x18\b \x01(\v2\x1b.skein.session.v1.ToolStatsR\x05tools\x121\n" +
+	"\x05files\x18\t \x01(\v2\x1b.skein.session.v1.FileStatsR\x05files\x12D\n" +
+	"\x12conversation_usage\x18\n" +
+	" \x01(\v2\x15.skein.agent.v1.UsageR\x11conversationUsage\x12<\n" +
+	"\x0esubagent_usage\x18\v \x01(\v2\x15.skein.agent.v1.UsageR\rsubagentUsage\x122\n" +
+	"\trun_usage\x18\f \x01(\v2\x15.skein.agent.v1.UsageR\brunUsage\x1aW\n" +
+	"\vModelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
+	"\x05value\x18\x02 \x01(\v2\x1c.skein.session.v1.ModelStatsR\x05value:\x028\x01\"7\n" +
+	"\x10HeartbeatRequest\x12#\n" +
+	"\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\"T\n" +
+	"\x11HeartbeatResponse\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x01 \x01(\tR\tsessionId\x12 \n" +
+	"\flast_seen_at\x18\x02 \x01(\x01R\n" +
+	"lastSeenAt\":\n" +
 	"\x13CloseSessionRequest\x12#\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\"\x16\n" +
@@ -4084,16 +4600,21 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\x14DeleteSessionRequest\x12#\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\"\x17\n" +
-	"\x15DeleteSessionResponse\"l\n" +
+	"\x15DeleteSessionResponse\"\xe1\x01\n" +
 	"\rPromptRequest\x12#\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x126\n" +
-	"\x06prompt\x18\x02 \x03(\v2\x1e.skein.session.v1.ContentBlockR\x06prompt\"r\n" +
+	"\x06prompt\x18\x02 \x03(\v2\x1e.skein.session.v1.ContentBlockR\x06prompt\x12#\n" +
+	"\rapproval_mode\x18\x03 \x01(\tR\fapprovalMode\x12\x1b\n" +
+	"\tplan_mode\x18\x04 \x01(\bR\bplanMode\x12\x1b\n" +
+	"\tprompt_id\x18\x05 \x01(\tR\bpromptId\x12\x14\n" +
+	"\x05shell\x18\x06 \x01(\bR\x05shell\"\x90\x01\n" +
 	"\x0ePromptResponse\x12\x1b\n" +
 	"\tprompt_id\x18\x01 \x01(\tR\bpromptId\x12\"\n" +
 	"\rlast_event_id\x18\x02 \x01(\rR\vlastEventId\x12\x1f\n" +
 	"\vevent_epoch\x18\x03 \x01(\tR\n" +
-	"eventEpoch\"8\n" +
+	"eventEpoch\x12\x1c\n" +
+	"\tduplicate\x18\x04 \x01(\bR\tduplicate\"8\n" +
 	"\x11CancelTurnRequest\x12#\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\"\x14\n" +
@@ -4110,11 +4631,12 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\bprevious\x18\x03 \x01(\tR\bprevious\x12\x1c\n" +
 	"\tpersisted\x18\x04 \x01(\bR\tpersisted\x123\n" +
 	"\x13plan_execution_mode\x18\x05 \x01(\tH\x00R\x11planExecutionMode\x88\x01\x01B\x16\n" +
-	"\x14_plan_execution_mode\"L\n" +
+	"\x14_plan_execution_mode\"g\n" +
 	"\x0fSetModelRequest\x12#\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x12\x14\n" +
-	"\x05model\x18\x02 \x01(\tR\x05model\"c\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\x12\x19\n" +
+	"\bmodel_id\x18\x03 \x01(\tR\amodelId\"c\n" +
 	"\x10SetModelResponse\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x14\n" +
@@ -4308,13 +4830,16 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x12\x14\n" +
 	"\x05calls\x18\x02 \x03(\tR\x05calls\"P\n" +
 	"\x16DiscardChangesResponse\x126\n" +
-	"\tdiscarded\x18\x01 \x03(\v2\x18.skein.changes.v1.ChangeR\tdiscarded2\xba\x15\n" +
+	"\tdiscarded\x18\x01 \x03(\v2\x18.skein.changes.v1.ChangeR\tdiscarded2\xd7\x17\n" +
 	"\x0eSessionService\x12f\n" +
 	"\rCreateSession\x12&.skein.session.v1.CreateSessionRequest\x1a'.skein.session.v1.CreateSessionResponse\"\x04\xa8\x9f\x19\x02\x12`\n" +
 	"\vLoadSession\x12$.skein.session.v1.LoadSessionRequest\x1a%.skein.session.v1.LoadSessionResponse\"\x04\xa8\x9f\x19\x02\x12c\n" +
 	"\fListSessions\x12%.skein.session.v1.ListSessionsRequest\x1a&.skein.session.v1.ListSessionsResponse\"\x04\xa8\x9f\x19\x02\x12h\n" +
 	"\rWatchSessions\x12&.skein.session.v1.WatchSessionsRequest\x1a'.skein.session.v1.WatchSessionsResponse\"\x04\xa8\x9f\x19\x020\x01\x12Z\n" +
-	"\tGetStatus\x12\".skein.session.v1.GetStatusRequest\x1a#.skein.session.v1.GetStatusResponse\"\x04\xa8\x9f\x19\x02\x12c\n" +
+	"\tGetStatus\x12\".skein.session.v1.GetStatusRequest\x1a#.skein.session.v1.GetStatusResponse\"\x04\xa8\x9f\x19\x02\x12f\n" +
+	"\rUpdateSession\x12&.skein.session.v1.UpdateSessionRequest\x1a'.skein.session.v1.UpdateSessionResponse\"\x04\xa8\x9f\x19\x02\x12W\n" +
+	"\bGetStats\x12!.skein.session.v1.GetStatsRequest\x1a\".skein.session.v1.GetStatsResponse\"\x04\xa8\x9f\x19\x02\x12Z\n" +
+	"\tHeartbeat\x12\".skein.session.v1.HeartbeatRequest\x1a#.skein.session.v1.HeartbeatResponse\"\x04\xa8\x9f\x19\x02\x12c\n" +
 	"\fCloseSession\x12%.skein.session.v1.CloseSessionRequest\x1a&.skein.session.v1.CloseSessionResponse\"\x04\xa8\x9f\x19\x02\x12f\n" +
 	"\rDeleteSession\x12&.skein.session.v1.DeleteSessionRequest\x1a'.skein.session.v1.DeleteSessionResponse\"\x04\xa8\x9f\x19\x02\x12Q\n" +
 	"\x06Prompt\x12\x1f.skein.session.v1.PromptRequest\x1a .skein.session.v1.PromptResponse\"\x04\xa8\x9f\x19\x02\x12]\n" +
@@ -4354,7 +4879,7 @@ func file_skein_session_v1_session_proto_rawDescGZIP() []byte {
 	return file_skein_session_v1_session_proto_rawDescData
 }
 
-var file_skein_session_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 63)
+var file_skein_session_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 70)
 var file_skein_session_v1_session_proto_goTypes = []any{
 	(*CreateSessionRequest)(nil),         // 0: skein.session.v1.CreateSessionRequest
 	(*McpServer)(nil),                    // 1: skein.session.v1.McpServer
@@ -4369,165 +4894,189 @@ var file_skein_session_v1_session_proto_goTypes = []any{
 	(*WatchSessionsResponse)(nil),        // 10: skein.session.v1.WatchSessionsResponse
 	(*GetStatusRequest)(nil),             // 11: skein.session.v1.GetStatusRequest
 	(*GetStatusResponse)(nil),            // 12: skein.session.v1.GetStatusResponse
-	(*CloseSessionRequest)(nil),          // 13: skein.session.v1.CloseSessionRequest
-	(*CloseSessionResponse)(nil),         // 14: skein.session.v1.CloseSessionResponse
-	(*DeleteSessionRequest)(nil),         // 15: skein.session.v1.DeleteSessionRequest
-	(*DeleteSessionResponse)(nil),        // 16: skein.session.v1.DeleteSessionResponse
-	(*PromptRequest)(nil),                // 17: skein.session.v1.PromptRequest
-	(*PromptResponse)(nil),               // 18: skein.session.v1.PromptResponse
-	(*CancelTurnRequest)(nil),            // 19: skein.session.v1.CancelTurnRequest
-	(*CancelTurnResponse)(nil),           // 20: skein.session.v1.CancelTurnResponse
-	(*SetApprovalModeRequest)(nil),       // 21: skein.session.v1.SetApprovalModeRequest
-	(*SetApprovalModeResponse)(nil),      // 22: skein.session.v1.SetApprovalModeResponse
-	(*SetModelRequest)(nil),              // 23: skein.session.v1.SetModelRequest
-	(*SetModelResponse)(nil),             // 24: skein.session.v1.SetModelResponse
-	(*AnswerPermissionRequest)(nil),      // 25: skein.session.v1.AnswerPermissionRequest
-	(*AnswerPermissionResponse)(nil),     // 26: skein.session.v1.AnswerPermissionResponse
-	(*GetTranscriptRequest)(nil),         // 27: skein.session.v1.GetTranscriptRequest
-	(*GetTranscriptResponse)(nil),        // 28: skein.session.v1.GetTranscriptResponse
-	(*WatchEventsRequest)(nil),           // 29: skein.session.v1.WatchEventsRequest
-	(*WatchEventsResponse)(nil),          // 30: skein.session.v1.WatchEventsResponse
-	(*ListTasksRequest)(nil),             // 31: skein.session.v1.ListTasksRequest
-	(*ListTasksResponse)(nil),            // 32: skein.session.v1.ListTasksResponse
-	(*ListAgentsRequest)(nil),            // 33: skein.session.v1.ListAgentsRequest
-	(*ListAgentsResponse)(nil),           // 34: skein.session.v1.ListAgentsResponse
-	(*GetSubagentRequest)(nil),           // 35: skein.session.v1.GetSubagentRequest
-	(*GetSubagentResponse)(nil),          // 36: skein.session.v1.GetSubagentResponse
-	(*CancelTaskRequest)(nil),            // 37: skein.session.v1.CancelTaskRequest
-	(*CancelTaskResponse)(nil),           // 38: skein.session.v1.CancelTaskResponse
-	(*ListArtifactsRequest)(nil),         // 39: skein.session.v1.ListArtifactsRequest
-	(*ListArtifactsResponse)(nil),        // 40: skein.session.v1.ListArtifactsResponse
-	(*ReadArtifactRequest)(nil),          // 41: skein.session.v1.ReadArtifactRequest
-	(*ReadArtifactResponse)(nil),         // 42: skein.session.v1.ReadArtifactResponse
-	(*RunWorkflowActionRequest)(nil),     // 43: skein.session.v1.RunWorkflowActionRequest
-	(*RunWorkflowActionResponse)(nil),    // 44: skein.session.v1.RunWorkflowActionResponse
-	(*GetSavedWorkflowRequest)(nil),      // 45: skein.session.v1.GetSavedWorkflowRequest
-	(*GetSavedWorkflowResponse)(nil),     // 46: skein.session.v1.GetSavedWorkflowResponse
-	(*SavedWorkflow)(nil),                // 47: skein.session.v1.SavedWorkflow
-	(*GetSupportedCommandsRequest)(nil),  // 48: skein.session.v1.GetSupportedCommandsRequest
-	(*GetSupportedCommandsResponse)(nil), // 49: skein.session.v1.GetSupportedCommandsResponse
-	(*Command)(nil),                      // 50: skein.session.v1.Command
-	(*CommandInput)(nil),                 // 51: skein.session.v1.CommandInput
-	(*CommandMeta)(nil),                  // 52: skein.session.v1.CommandMeta
-	(*SavedWorkflowName)(nil),            // 53: skein.session.v1.SavedWorkflowName
-	(*WorkflowToolFeatures)(nil),         // 54: skein.session.v1.WorkflowToolFeatures
-	(*GetChangesRequest)(nil),            // 55: skein.session.v1.GetChangesRequest
-	(*GetChangesResponse)(nil),           // 56: skein.session.v1.GetChangesResponse
-	(*ApplyChangesRequest)(nil),          // 57: skein.session.v1.ApplyChangesRequest
-	(*ApplyChangesResponse)(nil),         // 58: skein.session.v1.ApplyChangesResponse
-	(*DiscardChangesRequest)(nil),        // 59: skein.session.v1.DiscardChangesRequest
-	(*DiscardChangesResponse)(nil),       // 60: skein.session.v1.DiscardChangesResponse
-	nil,                                  // 61: skein.session.v1.McpServer.EnvEntry
-	nil,                                  // 62: skein.session.v1.McpServer.HeadersEntry
-	(*timestamppb.Timestamp)(nil),        // 63: google.protobuf.Timestamp
-	(*Event)(nil),                        // 64: skein.session.v1.Event
-	(*Interaction)(nil),                  // 65: skein.session.v1.Interaction
-	(*ContentBlock)(nil),                 // 66: skein.session.v1.ContentBlock
-	(*Outcome)(nil),                      // 67: skein.session.v1.Outcome
-	(*Task)(nil),                         // 68: skein.session.v1.Task
-	(*Artifact)(nil),                     // 69: skein.session.v1.Artifact
-	(*SourceRef)(nil),                    // 70: skein.session.v1.SourceRef
-	(*v1.Meta)(nil),                      // 71: skein.script.v1.Meta
-	(*v11.Change)(nil),                   // 72: skein.changes.v1.Change
-	(*v11.ApplyOutcome)(nil),             // 73: skein.changes.v1.ApplyOutcome
-	(*v12.ListAuditRequest)(nil),         // 74: skein.audit.v1.ListAuditRequest
-	(*v12.ListAuditResponse)(nil),        // 75: skein.audit.v1.ListAuditResponse
+	(*UpdateSessionRequest)(nil),         // 13: skein.session.v1.UpdateSessionRequest
+	(*UpdateSessionResponse)(nil),        // 14: skein.session.v1.UpdateSessionResponse
+	(*GetStatsRequest)(nil),              // 15: skein.session.v1.GetStatsRequest
+	(*GetStatsResponse)(nil),             // 16: skein.session.v1.GetStatsResponse
+	(*HeartbeatRequest)(nil),             // 17: skein.session.v1.HeartbeatRequest
+	(*HeartbeatResponse)(nil),            // 18: skein.session.v1.HeartbeatResponse
+	(*CloseSessionRequest)(nil),          // 19: skein.session.v1.CloseSessionRequest
+	(*CloseSessionResponse)(nil),         // 20: skein.session.v1.CloseSessionResponse
+	(*DeleteSessionRequest)(nil),         // 21: skein.session.v1.DeleteSessionRequest
+	(*DeleteSessionResponse)(nil),        // 22: skein.session.v1.DeleteSessionResponse
+	(*PromptRequest)(nil),                // 23: skein.session.v1.PromptRequest
+	(*PromptResponse)(nil),               // 24: skein.session.v1.PromptResponse
+	(*CancelTurnRequest)(nil),            // 25: skein.session.v1.CancelTurnRequest
+	(*CancelTurnResponse)(nil),           // 26: skein.session.v1.CancelTurnResponse
+	(*SetApprovalModeRequest)(nil),       // 27: skein.session.v1.SetApprovalModeRequest
+	(*SetApprovalModeResponse)(nil),      // 28: skein.session.v1.SetApprovalModeResponse
+	(*SetModelRequest)(nil),              // 29: skein.session.v1.SetModelRequest
+	(*SetModelResponse)(nil),             // 30: skein.session.v1.SetModelResponse
+	(*AnswerPermissionRequest)(nil),      // 31: skein.session.v1.AnswerPermissionRequest
+	(*AnswerPermissionResponse)(nil),     // 32: skein.session.v1.AnswerPermissionResponse
+	(*GetTranscriptRequest)(nil),         // 33: skein.session.v1.GetTranscriptRequest
+	(*GetTranscriptResponse)(nil),        // 34: skein.session.v1.GetTranscriptResponse
+	(*WatchEventsRequest)(nil),           // 35: skein.session.v1.WatchEventsRequest
+	(*WatchEventsResponse)(nil),          // 36: skein.session.v1.WatchEventsResponse
+	(*ListTasksRequest)(nil),             // 37: skein.session.v1.ListTasksRequest
+	(*ListTasksResponse)(nil),            // 38: skein.session.v1.ListTasksResponse
+	(*ListAgentsRequest)(nil),            // 39: skein.session.v1.ListAgentsRequest
+	(*ListAgentsResponse)(nil),           // 40: skein.session.v1.ListAgentsResponse
+	(*GetSubagentRequest)(nil),           // 41: skein.session.v1.GetSubagentRequest
+	(*GetSubagentResponse)(nil),          // 42: skein.session.v1.GetSubagentResponse
+	(*CancelTaskRequest)(nil),            // 43: skein.session.v1.CancelTaskRequest
+	(*CancelTaskResponse)(nil),           // 44: skein.session.v1.CancelTaskResponse
+	(*ListArtifactsRequest)(nil),         // 45: skein.session.v1.ListArtifactsRequest
+	(*ListArtifactsResponse)(nil),        // 46: skein.session.v1.ListArtifactsResponse
+	(*ReadArtifactRequest)(nil),          // 47: skein.session.v1.ReadArtifactRequest
+	(*ReadArtifactResponse)(nil),         // 48: skein.session.v1.ReadArtifactResponse
+	(*RunWorkflowActionRequest)(nil),     // 49: skein.session.v1.RunWorkflowActionRequest
+	(*RunWorkflowActionResponse)(nil),    // 50: skein.session.v1.RunWorkflowActionResponse
+	(*GetSavedWorkflowRequest)(nil),      // 51: skein.session.v1.GetSavedWorkflowRequest
+	(*GetSavedWorkflowResponse)(nil),     // 52: skein.session.v1.GetSavedWorkflowResponse
+	(*SavedWorkflow)(nil),                // 53: skein.session.v1.SavedWorkflow
+	(*GetSupportedCommandsRequest)(nil),  // 54: skein.session.v1.GetSupportedCommandsRequest
+	(*GetSupportedCommandsResponse)(nil), // 55: skein.session.v1.GetSupportedCommandsResponse
+	(*Command)(nil),                      // 56: skein.session.v1.Command
+	(*CommandInput)(nil),                 // 57: skein.session.v1.CommandInput
+	(*CommandMeta)(nil),                  // 58: skein.session.v1.CommandMeta
+	(*SavedWorkflowName)(nil),            // 59: skein.session.v1.SavedWorkflowName
+	(*WorkflowToolFeatures)(nil),         // 60: skein.session.v1.WorkflowToolFeatures
+	(*GetChangesRequest)(nil),            // 61: skein.session.v1.GetChangesRequest
+	(*GetChangesResponse)(nil),           // 62: skein.session.v1.GetChangesResponse
+	(*ApplyChangesRequest)(nil),          // 63: skein.session.v1.ApplyChangesRequest
+	(*ApplyChangesResponse)(nil),         // 64: skein.session.v1.ApplyChangesResponse
+	(*DiscardChangesRequest)(nil),        // 65: skein.session.v1.DiscardChangesRequest
+	(*DiscardChangesResponse)(nil),       // 66: skein.session.v1.DiscardChangesResponse
+	nil,                                  // 67: skein.session.v1.McpServer.EnvEntry
+	nil,                                  // 68: skein.session.v1.McpServer.HeadersEntry
+	nil,                                  // 69: skein.session.v1.GetStatsResponse.ModelsEntry
+	(*timestamppb.Timestamp)(nil),        // 70: google.protobuf.Timestamp
+	(*Event)(nil),                        // 71: skein.session.v1.Event
+	(*Interaction)(nil),                  // 72: skein.session.v1.Interaction
+	(*ToolStats)(nil),                    // 73: skein.session.v1.ToolStats
+	(*FileStats)(nil),                    // 74: skein.session.v1.FileStats
+	(*v1.Usage)(nil),                     // 75: skein.agent.v1.Usage
+	(*ContentBlock)(nil),                 // 76: skein.session.v1.ContentBlock
+	(*Outcome)(nil),                      // 77: skein.session.v1.Outcome
+	(*Task)(nil),                         // 78: skein.session.v1.Task
+	(*Artifact)(nil),                     // 79: skein.session.v1.Artifact
+	(*SourceRef)(nil),                    // 80: skein.session.v1.SourceRef
+	(*v11.Meta)(nil),                     // 81: skein.script.v1.Meta
+	(*v12.Change)(nil),                   // 82: skein.changes.v1.Change
+	(*v12.ApplyOutcome)(nil),             // 83: skein.changes.v1.ApplyOutcome
+	(*ModelStats)(nil),                   // 84: skein.session.v1.ModelStats
+	(*v13.ListAuditRequest)(nil),         // 85: skein.audit.v1.ListAuditRequest
+	(*v13.ListAuditResponse)(nil),        // 86: skein.audit.v1.ListAuditResponse
 }
 var file_skein_session_v1_session_proto_depIdxs = []int32{
 	1,  // 0: skein.session.v1.CreateSessionRequest.mcp_servers:type_name -> skein.session.v1.McpServer
-	61, // 1: skein.session.v1.McpServer.env:type_name -> skein.session.v1.McpServer.EnvEntry
-	62, // 2: skein.session.v1.McpServer.headers:type_name -> skein.session.v1.McpServer.HeadersEntry
-	63, // 3: skein.session.v1.CreateSessionResponse.created_at:type_name -> google.protobuf.Timestamp
+	67, // 1: skein.session.v1.McpServer.env:type_name -> skein.session.v1.McpServer.EnvEntry
+	68, // 2: skein.session.v1.McpServer.headers:type_name -> skein.session.v1.McpServer.HeadersEntry
+	70, // 3: skein.session.v1.CreateSessionResponse.created_at:type_name -> google.protobuf.Timestamp
 	3,  // 4: skein.session.v1.CreateSessionResponse.state:type_name -> skein.session.v1.SessionState
 	1,  // 5: skein.session.v1.LoadSessionRequest.mcp_servers:type_name -> skein.session.v1.McpServer
-	63, // 6: skein.session.v1.LoadSessionResponse.created_at:type_name -> google.protobuf.Timestamp
+	70, // 6: skein.session.v1.LoadSessionResponse.created_at:type_name -> google.protobuf.Timestamp
 	3,  // 7: skein.session.v1.LoadSessionResponse.state:type_name -> skein.session.v1.SessionState
-	64, // 8: skein.session.v1.LoadSessionResponse.compacted_replay:type_name -> skein.session.v1.Event
-	64, // 9: skein.session.v1.LoadSessionResponse.live_journal:type_name -> skein.session.v1.Event
-	63, // 10: skein.session.v1.SessionSummary.created_at:type_name -> google.protobuf.Timestamp
-	63, // 11: skein.session.v1.SessionSummary.updated_at:type_name -> google.protobuf.Timestamp
+	71, // 8: skein.session.v1.LoadSessionResponse.compacted_replay:type_name -> skein.session.v1.Event
+	71, // 9: skein.session.v1.LoadSessionResponse.live_journal:type_name -> skein.session.v1.Event
+	70, // 10: skein.session.v1.SessionSummary.created_at:type_name -> google.protobuf.Timestamp
+	70, // 11: skein.session.v1.SessionSummary.updated_at:type_name -> google.protobuf.Timestamp
 	6,  // 12: skein.session.v1.ListSessionsResponse.sessions:type_name -> skein.session.v1.SessionSummary
 	6,  // 13: skein.session.v1.WatchSessionsResponse.sessions:type_name -> skein.session.v1.SessionSummary
-	65, // 14: skein.session.v1.GetStatusResponse.pending_interactions:type_name -> skein.session.v1.Interaction
+	72, // 14: skein.session.v1.GetStatusResponse.pending_interactions:type_name -> skein.session.v1.Interaction
 	3,  // 15: skein.session.v1.GetStatusResponse.state:type_name -> skein.session.v1.SessionState
-	66, // 16: skein.session.v1.PromptRequest.prompt:type_name -> skein.session.v1.ContentBlock
-	67, // 17: skein.session.v1.AnswerPermissionRequest.outcome:type_name -> skein.session.v1.Outcome
-	64, // 18: skein.session.v1.GetTranscriptResponse.events:type_name -> skein.session.v1.Event
-	64, // 19: skein.session.v1.WatchEventsResponse.events:type_name -> skein.session.v1.Event
-	68, // 20: skein.session.v1.ListTasksResponse.tasks:type_name -> skein.session.v1.Task
-	68, // 21: skein.session.v1.ListAgentsResponse.tasks:type_name -> skein.session.v1.Task
-	69, // 22: skein.session.v1.ListArtifactsResponse.artifacts:type_name -> skein.session.v1.Artifact
-	69, // 23: skein.session.v1.ReadArtifactResponse.artifact:type_name -> skein.session.v1.Artifact
-	70, // 24: skein.session.v1.RunWorkflowActionRequest.source_ref:type_name -> skein.session.v1.SourceRef
-	47, // 25: skein.session.v1.GetSavedWorkflowResponse.workflow:type_name -> skein.session.v1.SavedWorkflow
-	71, // 26: skein.session.v1.SavedWorkflow.meta:type_name -> skein.script.v1.Meta
-	50, // 27: skein.session.v1.GetSupportedCommandsResponse.available_commands:type_name -> skein.session.v1.Command
-	53, // 28: skein.session.v1.GetSupportedCommandsResponse.saved_workflows:type_name -> skein.session.v1.SavedWorkflowName
-	54, // 29: skein.session.v1.GetSupportedCommandsResponse.workflow_tool_features:type_name -> skein.session.v1.WorkflowToolFeatures
-	51, // 30: skein.session.v1.Command.input:type_name -> skein.session.v1.CommandInput
-	52, // 31: skein.session.v1.Command.meta:type_name -> skein.session.v1.CommandMeta
-	72, // 32: skein.session.v1.GetChangesResponse.changes:type_name -> skein.changes.v1.Change
-	73, // 33: skein.session.v1.ApplyChangesResponse.outcome:type_name -> skein.changes.v1.ApplyOutcome
-	72, // 34: skein.session.v1.DiscardChangesResponse.discarded:type_name -> skein.changes.v1.Change
-	0,  // 35: skein.session.v1.SessionService.CreateSession:input_type -> skein.session.v1.CreateSessionRequest
-	4,  // 36: skein.session.v1.SessionService.LoadSession:input_type -> skein.session.v1.LoadSessionRequest
-	7,  // 37: skein.session.v1.SessionService.ListSessions:input_type -> skein.session.v1.ListSessionsRequest
-	9,  // 38: skein.session.v1.SessionService.WatchSessions:input_type -> skein.session.v1.WatchSessionsRequest
-	11, // 39: skein.session.v1.SessionService.GetStatus:input_type -> skein.session.v1.GetStatusRequest
-	13, // 40: skein.session.v1.SessionService.CloseSession:input_type -> skein.session.v1.CloseSessionRequest
-	15, // 41: skein.session.v1.SessionService.DeleteSession:input_type -> skein.session.v1.DeleteSessionRequest
-	17, // 42: skein.session.v1.SessionService.Prompt:input_type -> skein.session.v1.PromptRequest
-	19, // 43: skein.session.v1.SessionService.CancelTurn:input_type -> skein.session.v1.CancelTurnRequest
-	21, // 44: skein.session.v1.SessionService.SetApprovalMode:input_type -> skein.session.v1.SetApprovalModeRequest
-	23, // 45: skein.session.v1.SessionService.SetModel:input_type -> skein.session.v1.SetModelRequest
-	25, // 46: skein.session.v1.SessionService.AnswerPermission:input_type -> skein.session.v1.AnswerPermissionRequest
-	27, // 47: skein.session.v1.SessionService.GetTranscript:input_type -> skein.session.v1.GetTranscriptRequest
-	29, // 48: skein.session.v1.SessionService.WatchEvents:input_type -> skein.session.v1.WatchEventsRequest
-	31, // 49: skein.session.v1.SessionService.ListTasks:input_type -> skein.session.v1.ListTasksRequest
-	33, // 50: skein.session.v1.SessionService.ListAgents:input_type -> skein.session.v1.ListAgentsRequest
-	35, // 51: skein.session.v1.SessionService.GetSubagent:input_type -> skein.session.v1.GetSubagentRequest
-	37, // 52: skein.session.v1.SessionService.CancelTask:input_type -> skein.session.v1.CancelTaskRequest
-	39, // 53: skein.session.v1.SessionService.ListArtifacts:input_type -> skein.session.v1.ListArtifactsRequest
-	41, // 54: skein.session.v1.SessionService.ReadArtifact:input_type -> skein.session.v1.ReadArtifactRequest
-	55, // 55: skein.session.v1.SessionService.GetChanges:input_type -> skein.session.v1.GetChangesRequest
-	57, // 56: skein.session.v1.SessionService.ApplyChanges:input_type -> skein.session.v1.ApplyChangesRequest
-	59, // 57: skein.session.v1.SessionService.DiscardChanges:input_type -> skein.session.v1.DiscardChangesRequest
-	43, // 58: skein.session.v1.SessionService.RunWorkflowAction:input_type -> skein.session.v1.RunWorkflowActionRequest
-	45, // 59: skein.session.v1.SessionService.GetSavedWorkflow:input_type -> skein.session.v1.GetSavedWorkflowRequest
-	48, // 60: skein.session.v1.SessionService.GetSupportedCommands:input_type -> skein.session.v1.GetSupportedCommandsRequest
-	74, // 61: skein.session.v1.SessionService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
-	2,  // 62: skein.session.v1.SessionService.CreateSession:output_type -> skein.session.v1.CreateSessionResponse
-	5,  // 63: skein.session.v1.SessionService.LoadSession:output_type -> skein.session.v1.LoadSessionResponse
-	8,  // 64: skein.session.v1.SessionService.ListSessions:output_type -> skein.session.v1.ListSessionsResponse
-	10, // 65: skein.session.v1.SessionService.WatchSessions:output_type -> skein.session.v1.WatchSessionsResponse
-	12, // 66: skein.session.v1.SessionService.GetStatus:output_type -> skein.session.v1.GetStatusResponse
-	14, // 67: skein.session.v1.SessionService.CloseSession:output_type -> skein.session.v1.CloseSessionResponse
-	16, // 68: skein.session.v1.SessionService.DeleteSession:output_type -> skein.session.v1.DeleteSessionResponse
-	18, // 69: skein.session.v1.SessionService.Prompt:output_type -> skein.session.v1.PromptResponse
-	20, // 70: skein.session.v1.SessionService.CancelTurn:output_type -> skein.session.v1.CancelTurnResponse
-	22, // 71: skein.session.v1.SessionService.SetApprovalMode:output_type -> skein.session.v1.SetApprovalModeResponse
-	24, // 72: skein.session.v1.SessionService.SetModel:output_type -> skein.session.v1.SetModelResponse
-	26, // 73: skein.session.v1.SessionService.AnswerPermission:output_type -> skein.session.v1.AnswerPermissionResponse
-	28, // 74: skein.session.v1.SessionService.GetTranscript:output_type -> skein.session.v1.GetTranscriptResponse
-	30, // 75: skein.session.v1.SessionService.WatchEvents:output_type -> skein.session.v1.WatchEventsResponse
-	32, // 76: skein.session.v1.SessionService.ListTasks:output_type -> skein.session.v1.ListTasksResponse
-	34, // 77: skein.session.v1.SessionService.ListAgents:output_type -> skein.session.v1.ListAgentsResponse
-	36, // 78: skein.session.v1.SessionService.GetSubagent:output_type -> skein.session.v1.GetSubagentResponse
-	38, // 79: skein.session.v1.SessionService.CancelTask:output_type -> skein.session.v1.CancelTaskResponse
-	40, // 80: skein.session.v1.SessionService.ListArtifacts:output_type -> skein.session.v1.ListArtifactsResponse
-	42, // 81: skein.session.v1.SessionService.ReadArtifact:output_type -> skein.session.v1.ReadArtifactResponse
-	56, // 82: skein.session.v1.SessionService.GetChanges:output_type -> skein.session.v1.GetChangesResponse
-	58, // 83: skein.session.v1.SessionService.ApplyChanges:output_type -> skein.session.v1.ApplyChangesResponse
-	60, // 84: skein.session.v1.SessionService.DiscardChanges:output_type -> skein.session.v1.DiscardChangesResponse
-	44, // 85: skein.session.v1.SessionService.RunWorkflowAction:output_type -> skein.session.v1.RunWorkflowActionResponse
-	46, // 86: skein.session.v1.SessionService.GetSavedWorkflow:output_type -> skein.session.v1.GetSavedWorkflowResponse
-	49, // 87: skein.session.v1.SessionService.GetSupportedCommands:output_type -> skein.session.v1.GetSupportedCommandsResponse
-	75, // 88: skein.session.v1.SessionService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
-	62, // [62:89] is the sub-list for method output_type
-	35, // [35:62] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	69, // 16: skein.session.v1.GetStatsResponse.models:type_name -> skein.session.v1.GetStatsResponse.ModelsEntry
+	73, // 17: skein.session.v1.GetStatsResponse.tools:type_name -> skein.session.v1.ToolStats
+	74, // 18: skein.session.v1.GetStatsResponse.files:type_name -> skein.session.v1.FileStats
+	75, // 19: skein.session.v1.GetStatsResponse.conversation_usage:type_name -> skein.agent.v1.Usage
+	75, // 20: skein.session.v1.GetStatsResponse.subagent_usage:type_name -> skein.agent.v1.Usage
+	75, // 21: skein.session.v1.GetStatsResponse.run_usage:type_name -> skein.agent.v1.Usage
+	76, // 22: skein.session.v1.PromptRequest.prompt:type_name -> skein.session.v1.ContentBlock
+	77, // 23: skein.session.v1.AnswerPermissionRequest.outcome:type_name -> skein.session.v1.Outcome
+	71, // 24: skein.session.v1.GetTranscriptResponse.events:type_name -> skein.session.v1.Event
+	71, // 25: skein.session.v1.WatchEventsResponse.events:type_name -> skein.session.v1.Event
+	78, // 26: skein.session.v1.ListTasksResponse.tasks:type_name -> skein.session.v1.Task
+	78, // 27: skein.session.v1.ListAgentsResponse.tasks:type_name -> skein.session.v1.Task
+	79, // 28: skein.session.v1.ListArtifactsResponse.artifacts:type_name -> skein.session.v1.Artifact
+	79, // 29: skein.session.v1.ReadArtifactResponse.artifact:type_name -> skein.session.v1.Artifact
+	80, // 30: skein.session.v1.RunWorkflowActionRequest.source_ref:type_name -> skein.session.v1.SourceRef
+	53, // 31: skein.session.v1.GetSavedWorkflowResponse.workflow:type_name -> skein.session.v1.SavedWorkflow
+	81, // 32: skein.session.v1.SavedWorkflow.meta:type_name -> skein.script.v1.Meta
+	56, // 33: skein.session.v1.GetSupportedCommandsResponse.available_commands:type_name -> skein.session.v1.Command
+	59, // 34: skein.session.v1.GetSupportedCommandsResponse.saved_workflows:type_name -> skein.session.v1.SavedWorkflowName
+	60, // 35: skein.session.v1.GetSupportedCommandsResponse.workflow_tool_features:type_name -> skein.session.v1.WorkflowToolFeatures
+	57, // 36: skein.session.v1.Command.input:type_name -> skein.session.v1.CommandInput
+	58, // 37: skein.session.v1.Command.meta:type_name -> skein.session.v1.CommandMeta
+	82, // 38: skein.session.v1.GetChangesResponse.changes:type_name -> skein.changes.v1.Change
+	83, // 39: skein.session.v1.ApplyChangesResponse.outcome:type_name -> skein.changes.v1.ApplyOutcome
+	82, // 40: skein.session.v1.DiscardChangesResponse.discarded:type_name -> skein.changes.v1.Change
+	84, // 41: skein.session.v1.GetStatsResponse.ModelsEntry.value:type_name -> skein.session.v1.ModelStats
+	0,  // 42: skein.session.v1.SessionService.CreateSession:input_type -> skein.session.v1.CreateSessionRequest
+	4,  // 43: skein.session.v1.SessionService.LoadSession:input_type -> skein.session.v1.LoadSessionRequest
+	7,  // 44: skein.session.v1.SessionService.ListSessions:input_type -> skein.session.v1.ListSessionsRequest
+	9,  // 45: skein.session.v1.SessionService.WatchSessions:input_type -> skein.session.v1.WatchSessionsRequest
+	11, // 46: skein.session.v1.SessionService.GetStatus:input_type -> skein.session.v1.GetStatusRequest
+	13, // 47: skein.session.v1.SessionService.UpdateSession:input_type -> skein.session.v1.UpdateSessionRequest
+	15, // 48: skein.session.v1.SessionService.GetStats:input_type -> skein.session.v1.GetStatsRequest
+	17, // 49: skein.session.v1.SessionService.Heartbeat:input_type -> skein.session.v1.HeartbeatRequest
+	19, // 50: skein.session.v1.SessionService.CloseSession:input_type -> skein.session.v1.CloseSessionRequest
+	21, // 51: skein.session.v1.SessionService.DeleteSession:input_type -> skein.session.v1.DeleteSessionRequest
+	23, // 52: skein.session.v1.SessionService.Prompt:input_type -> skein.session.v1.PromptRequest
+	25, // 53: skein.session.v1.SessionService.CancelTurn:input_type -> skein.session.v1.CancelTurnRequest
+	27, // 54: skein.session.v1.SessionService.SetApprovalMode:input_type -> skein.session.v1.SetApprovalModeRequest
+	29, // 55: skein.session.v1.SessionService.SetModel:input_type -> skein.session.v1.SetModelRequest
+	31, // 56: skein.session.v1.SessionService.AnswerPermission:input_type -> skein.session.v1.AnswerPermissionRequest
+	33, // 57: skein.session.v1.SessionService.GetTranscript:input_type -> skein.session.v1.GetTranscriptRequest
+	35, // 58: skein.session.v1.SessionService.WatchEvents:input_type -> skein.session.v1.WatchEventsRequest
+	37, // 59: skein.session.v1.SessionService.ListTasks:input_type -> skein.session.v1.ListTasksRequest
+	39, // 60: skein.session.v1.SessionService.ListAgents:input_type -> skein.session.v1.ListAgentsRequest
+	41, // 61: skein.session.v1.SessionService.GetSubagent:input_type -> skein.session.v1.GetSubagentRequest
+	43, // 62: skein.session.v1.SessionService.CancelTask:input_type -> skein.session.v1.CancelTaskRequest
+	45, // 63: skein.session.v1.SessionService.ListArtifacts:input_type -> skein.session.v1.ListArtifactsRequest
+	47, // 64: skein.session.v1.SessionService.ReadArtifact:input_type -> skein.session.v1.ReadArtifactRequest
+	61, // 65: skein.session.v1.SessionService.GetChanges:input_type -> skein.session.v1.GetChangesRequest
+	63, // 66: skein.session.v1.SessionService.ApplyChanges:input_type -> skein.session.v1.ApplyChangesRequest
+	65, // 67: skein.session.v1.SessionService.DiscardChanges:input_type -> skein.session.v1.DiscardChangesRequest
+	49, // 68: skein.session.v1.SessionService.RunWorkflowAction:input_type -> skein.session.v1.RunWorkflowActionRequest
+	51, // 69: skein.session.v1.SessionService.GetSavedWorkflow:input_type -> skein.session.v1.GetSavedWorkflowRequest
+	54, // 70: skein.session.v1.SessionService.GetSupportedCommands:input_type -> skein.session.v1.GetSupportedCommandsRequest
+	85, // 71: skein.session.v1.SessionService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
+	2,  // 72: skein.session.v1.SessionService.CreateSession:output_type -> skein.session.v1.CreateSessionResponse
+	5,  // 73: skein.session.v1.SessionService.LoadSession:output_type -> skein.session.v1.LoadSessionResponse
+	8,  // 74: skein.session.v1.SessionService.ListSessions:output_type -> skein.session.v1.ListSessionsResponse
+	10, // 75: skein.session.v1.SessionService.WatchSessions:output_type -> skein.session.v1.WatchSessionsResponse
+	12, // 76: skein.session.v1.SessionService.GetStatus:output_type -> skein.session.v1.GetStatusResponse
+	14, // 77: skein.session.v1.SessionService.UpdateSession:output_type -> skein.session.v1.UpdateSessionResponse
+	16, // 78: skein.session.v1.SessionService.GetStats:output_type -> skein.session.v1.GetStatsResponse
+	18, // 79: skein.session.v1.SessionService.Heartbeat:output_type -> skein.session.v1.HeartbeatResponse
+	20, // 80: skein.session.v1.SessionService.CloseSession:output_type -> skein.session.v1.CloseSessionResponse
+	22, // 81: skein.session.v1.SessionService.DeleteSession:output_type -> skein.session.v1.DeleteSessionResponse
+	24, // 82: skein.session.v1.SessionService.Prompt:output_type -> skein.session.v1.PromptResponse
+	26, // 83: skein.session.v1.SessionService.CancelTurn:output_type -> skein.session.v1.CancelTurnResponse
+	28, // 84: skein.session.v1.SessionService.SetApprovalMode:output_type -> skein.session.v1.SetApprovalModeResponse
+	30, // 85: skein.session.v1.SessionService.SetModel:output_type -> skein.session.v1.SetModelResponse
+	32, // 86: skein.session.v1.SessionService.AnswerPermission:output_type -> skein.session.v1.AnswerPermissionResponse
+	34, // 87: skein.session.v1.SessionService.GetTranscript:output_type -> skein.session.v1.GetTranscriptResponse
+	36, // 88: skein.session.v1.SessionService.WatchEvents:output_type -> skein.session.v1.WatchEventsResponse
+	38, // 89: skein.session.v1.SessionService.ListTasks:output_type -> skein.session.v1.ListTasksResponse
+	40, // 90: skein.session.v1.SessionService.ListAgents:output_type -> skein.session.v1.ListAgentsResponse
+	42, // 91: skein.session.v1.SessionService.GetSubagent:output_type -> skein.session.v1.GetSubagentResponse
+	44, // 92: skein.session.v1.SessionService.CancelTask:output_type -> skein.session.v1.CancelTaskResponse
+	46, // 93: skein.session.v1.SessionService.ListArtifacts:output_type -> skein.session.v1.ListArtifactsResponse
+	48, // 94: skein.session.v1.SessionService.ReadArtifact:output_type -> skein.session.v1.ReadArtifactResponse
+	62, // 95: skein.session.v1.SessionService.GetChanges:output_type -> skein.session.v1.GetChangesResponse
+	64, // 96: skein.session.v1.SessionService.ApplyChanges:output_type -> skein.session.v1.ApplyChangesResponse
+	66, // 97: skein.session.v1.SessionService.DiscardChanges:output_type -> skein.session.v1.DiscardChangesResponse
+	50, // 98: skein.session.v1.SessionService.RunWorkflowAction:output_type -> skein.session.v1.RunWorkflowActionResponse
+	52, // 99: skein.session.v1.SessionService.GetSavedWorkflow:output_type -> skein.session.v1.GetSavedWorkflowResponse
+	55, // 100: skein.session.v1.SessionService.GetSupportedCommands:output_type -> skein.session.v1.GetSupportedCommandsResponse
+	86, // 101: skein.session.v1.SessionService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
+	72, // [72:102] is the sub-list for method output_type
+	42, // [42:72] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_skein_session_v1_session_proto_init() }
@@ -4536,20 +5085,22 @@ func file_skein_session_v1_session_proto_init() {
 		return
 	}
 	file_skein_session_v1_event_proto_init()
+	file_skein_session_v1_stats_proto_init()
 	file_skein_session_v1_task_proto_init()
 	file_skein_session_v1_session_proto_msgTypes[3].OneofWrappers = []any{}
 	file_skein_session_v1_session_proto_msgTypes[8].OneofWrappers = []any{}
-	file_skein_session_v1_session_proto_msgTypes[22].OneofWrappers = []any{}
-	file_skein_session_v1_session_proto_msgTypes[38].OneofWrappers = []any{}
+	file_skein_session_v1_session_proto_msgTypes[13].OneofWrappers = []any{}
+	file_skein_session_v1_session_proto_msgTypes[28].OneofWrappers = []any{}
 	file_skein_session_v1_session_proto_msgTypes[44].OneofWrappers = []any{}
-	file_skein_session_v1_session_proto_msgTypes[54].OneofWrappers = []any{}
+	file_skein_session_v1_session_proto_msgTypes[50].OneofWrappers = []any{}
+	file_skein_session_v1_session_proto_msgTypes[60].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_session_v1_session_proto_rawDesc), len(file_skein_session_v1_session_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   63,
+			NumMessages:   70,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

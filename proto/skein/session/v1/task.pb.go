@@ -57,6 +57,8 @@ type Task struct {
 	TranscriptSessionId string `protobuf:"bytes,19,opt,name=transcript_session_id,json=transcriptSessionId,proto3" json:"transcript_session_id,omitempty"`
 	// Its messages as JSON Lines, on the session service's machine. Absent with PostgreSQL.
 	OutputFile *string `protobuf:"bytes,35,opt,name=output_file,json=outputFile,proto3,oneof" json:"output_file,omitempty"`
+	// Why its model has not answered yet, while it is throttled or retried.
+	Waiting *string `protobuf:"bytes,40,opt,name=waiting,proto3,oneof" json:"waiting,omitempty"`
 	// Workflows.
 	WorkflowName *string    `protobuf:"bytes,20,opt,name=workflow_name,json=workflowName,proto3,oneof" json:"workflow_name,omitempty"`
 	SourceRef    *SourceRef `protobuf:"bytes,21,opt,name=source_ref,json=sourceRef,proto3" json:"source_ref,omitempty"`
@@ -74,6 +76,10 @@ type Task struct {
 	TokensSpent          float64  `protobuf:"fixed64,29,opt,name=tokens_spent,json=tokensSpent,proto3" json:"tokens_spent,omitempty"`
 	TokenBudgetTotal     *float64 `protobuf:"fixed64,30,opt,name=token_budget_total,json=tokenBudgetTotal,proto3,oneof" json:"token_budget_total,omitempty"`
 	PendingApprovalCount int32    `protobuf:"varint,31,opt,name=pending_approval_count,json=pendingApprovalCount,proto3" json:"pending_approval_count,omitempty"`
+	// Agents that failed and calls that were refused. A completed run may have some.
+	FailureCount int32 `protobuf:"varint,41,opt,name=failure_count,json=failureCount,proto3" json:"failure_count,omitempty"`
+	// From 1. It rises with each resume or retry, so what a tool call said of an earlier attempt is history.
+	Attempt int32 `protobuf:"varint,42,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	// These three come from ListTasks only, and not for historical runs. The
 	// runner's GetRunView and WatchRun have them for any run.
 	Dispatches    []*Dispatch  `protobuf:"bytes,32,rep,name=dispatches,proto3" json:"dispatches,omitempty"`
@@ -253,6 +259,13 @@ func (x *Task) GetOutputFile() string {
 	return ""
 }
 
+func (x *Task) GetWaiting() string {
+	if x != nil && x.Waiting != nil {
+		return *x.Waiting
+	}
+	return ""
+}
+
 func (x *Task) GetWorkflowName() string {
 	if x != nil && x.WorkflowName != nil {
 		return *x.WorkflowName
@@ -333,6 +346,20 @@ func (x *Task) GetTokenBudgetTotal() float64 {
 func (x *Task) GetPendingApprovalCount() int32 {
 	if x != nil {
 		return x.PendingApprovalCount
+	}
+	return 0
+}
+
+func (x *Task) GetFailureCount() int32 {
+	if x != nil {
+		return x.FailureCount
+	}
+	return 0
+}
+
+func (x *Task) GetAttempt() int32 {
+	if x != nil {
+		return x.Attempt
 	}
 	return 0
 }
@@ -943,7 +970,7 @@ var File_skein_session_v1_task_proto protoreflect.FileDescriptor
 
 const file_skein_session_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x1bskein/session/v1/task.proto\x12\x10skein.session.v1\"\xa2\f\n" +
+	"\x1bskein/session/v1/task.proto\x12\x10skein.session.v1\"\x8c\r\n" +
 	"\x04Task\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
@@ -968,22 +995,25 @@ const file_skein_session_v1_task_proto_rawDesc = "" +
 	"\x11recent_activities\x18\x12 \x03(\v2\x1a.skein.session.v1.ActivityR\x10recentActivities\x122\n" +
 	"\x15transcript_session_id\x18\x13 \x01(\tR\x13transcriptSessionId\x12$\n" +
 	"\voutput_file\x18# \x01(\tH\x05R\n" +
-	"outputFile\x88\x01\x01\x12(\n" +
-	"\rworkflow_name\x18\x14 \x01(\tH\x06R\fworkflowName\x88\x01\x01\x12:\n" +
+	"outputFile\x88\x01\x01\x12\x1d\n" +
+	"\awaiting\x18( \x01(\tH\x06R\awaiting\x88\x01\x01\x12(\n" +
+	"\rworkflow_name\x18\x14 \x01(\tH\aR\fworkflowName\x88\x01\x01\x12:\n" +
 	"\n" +
 	"source_ref\x18\x15 \x01(\v2\x1b.skein.session.v1.SourceRefR\tsourceRef\x12'\n" +
-	"\rsource_run_id\x18\x16 \x01(\tH\aR\vsourceRunId\x88\x01\x01\x12\"\n" +
+	"\rsource_run_id\x18\x16 \x01(\tH\bR\vsourceRunId\x88\x01\x01\x12\"\n" +
 	"\n" +
-	"start_mode\x18\x17 \x01(\tH\bR\tstartMode\x88\x01\x01\x12(\n" +
-	"\ris_historical\x18\x18 \x01(\bH\tR\fisHistorical\x88\x01\x01\x12#\n" +
+	"start_mode\x18\x17 \x01(\tH\tR\tstartMode\x88\x01\x01\x12(\n" +
+	"\ris_historical\x18\x18 \x01(\bH\n" +
+	"R\fisHistorical\x88\x01\x01\x12#\n" +
 	"\rcurrent_phase\x18\x19 \x01(\tR\fcurrentPhase\x12?\n" +
 	"\fphase_visits\x18\x1a \x03(\v2\x1c.skein.session.v1.PhaseVisitR\vphaseVisits\x12+\n" +
 	"\x11agents_dispatched\x18\x1b \x01(\x05R\x10agentsDispatched\x12)\n" +
 	"\x10agents_completed\x18\x1c \x01(\x05R\x0fagentsCompleted\x12!\n" +
 	"\ftokens_spent\x18\x1d \x01(\x01R\vtokensSpent\x121\n" +
-	"\x12token_budget_total\x18\x1e \x01(\x01H\n" +
-	"R\x10tokenBudgetTotal\x88\x01\x01\x124\n" +
-	"\x16pending_approval_count\x18\x1f \x01(\x05R\x14pendingApprovalCount\x12:\n" +
+	"\x12token_budget_total\x18\x1e \x01(\x01H\vR\x10tokenBudgetTotal\x88\x01\x01\x124\n" +
+	"\x16pending_approval_count\x18\x1f \x01(\x05R\x14pendingApprovalCount\x12#\n" +
+	"\rfailure_count\x18) \x01(\x05R\ffailureCount\x12\x18\n" +
+	"\aattempt\x18* \x01(\x05R\aattempt\x12:\n" +
 	"\n" +
 	"dispatches\x18  \x03(\v2\x1a.skein.session.v1.DispatchR\n" +
 	"dispatches\x12\x1f\n" +
@@ -996,7 +1026,9 @@ const file_skein_session_v1_task_proto_rawDesc = "" +
 	"\x10_parent_agent_idB\n" +
 	"\n" +
 	"\b_todo_idB\x0e\n" +
-	"\f_output_fileB\x10\n" +
+	"\f_output_fileB\n" +
+	"\n" +
+	"\b_waitingB\x10\n" +
 	"\x0e_workflow_nameB\x10\n" +
 	"\x0e_source_run_idB\r\n" +
 	"\v_start_modeB\x10\n" +

@@ -112,6 +112,120 @@ export declare type GetServerResponseJson = {
 export declare const GetServerResponseSchema: GenMessage<GetServerResponse, {jsonType: GetServerResponseJson}>;
 
 /**
+ * @generated from message skein.gateway.v1.GetCapabilitiesRequest
+ */
+export declare type GetCapabilitiesRequest = Message<"skein.gateway.v1.GetCapabilitiesRequest"> & {
+};
+
+/**
+ * @generated from message skein.gateway.v1.GetCapabilitiesRequest
+ */
+export declare type GetCapabilitiesRequestJson = {
+};
+
+/**
+ * Describes the message skein.gateway.v1.GetCapabilitiesRequest.
+ * Use `create(GetCapabilitiesRequestSchema)` to create a new message.
+ */
+export declare const GetCapabilitiesRequestSchema: GenMessage<GetCapabilitiesRequest, {jsonType: GetCapabilitiesRequestJson}>;
+
+/**
+ * @generated from message skein.gateway.v1.GetCapabilitiesResponse
+ */
+export declare type GetCapabilitiesResponse = Message<"skein.gateway.v1.GetCapabilitiesResponse"> & {
+  /**
+   * Always 1.
+   *
+   * @generated from field: int32 v = 1;
+   */
+  v: number;
+
+  /**
+   * Always "native".
+   *
+   * @generated from field: string mode = 2;
+   */
+  mode: string;
+
+  /**
+   * Qwen Code's names for groups of calls.
+   *
+   * @generated from field: repeated string features = 3;
+   */
+  features: string[];
+
+  /**
+   * Always empty: models come from the settings.
+   *
+   * @generated from field: repeated string model_services = 4;
+   */
+  modelServices: string[];
+
+  /**
+   * @generated from field: repeated string transports = 5;
+   */
+  transports: string[];
+
+  /**
+   * The workspace of a request that names none.
+   *
+   * @generated from field: string workspace_cwd = 6;
+   */
+  workspaceCwd: string;
+};
+
+/**
+ * @generated from message skein.gateway.v1.GetCapabilitiesResponse
+ */
+export declare type GetCapabilitiesResponseJson = {
+  /**
+   * Always 1.
+   *
+   * @generated from field: int32 v = 1;
+   */
+  v?: number;
+
+  /**
+   * Always "native".
+   *
+   * @generated from field: string mode = 2;
+   */
+  mode?: string;
+
+  /**
+   * Qwen Code's names for groups of calls.
+   *
+   * @generated from field: repeated string features = 3;
+   */
+  features?: string[];
+
+  /**
+   * Always empty: models come from the settings.
+   *
+   * @generated from field: repeated string model_services = 4;
+   */
+  modelServices?: string[];
+
+  /**
+   * @generated from field: repeated string transports = 5;
+   */
+  transports?: string[];
+
+  /**
+   * The workspace of a request that names none.
+   *
+   * @generated from field: string workspace_cwd = 6;
+   */
+  workspaceCwd?: string;
+};
+
+/**
+ * Describes the message skein.gateway.v1.GetCapabilitiesResponse.
+ * Use `create(GetCapabilitiesResponseSchema)` to create a new message.
+ */
+export declare const GetCapabilitiesResponseSchema: GenMessage<GetCapabilitiesResponse, {jsonType: GetCapabilitiesResponseJson}>;
+
+/**
  * @generated from message skein.gateway.v1.GetRunResultRequest
  */
 export declare type GetRunResultRequest = Message<"skein.gateway.v1.GetRunResultRequest"> & {
@@ -364,6 +478,16 @@ export declare const GatewayService: GenService<{
     methodKind: "unary";
     input: typeof GetServerRequestSchema;
     output: typeof GetServerResponseSchema;
+  },
+  /**
+   * GetCapabilities tells Qwen Code's clients which of their calls this server answers.
+   *
+   * @generated from rpc skein.gateway.v1.GatewayService.GetCapabilities
+   */
+  getCapabilities: {
+    methodKind: "unary";
+    input: typeof GetCapabilitiesRequestSchema;
+    output: typeof GetCapabilitiesResponseSchema;
   },
   /**
    * GetRunResult gives what a completed run returned. Over HTTP the body is that value itself.

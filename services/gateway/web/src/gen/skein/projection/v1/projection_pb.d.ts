@@ -46,6 +46,7 @@ export declare const GetWorkflowRequestSchema: GenMessage<GetWorkflowRequest, {j
 export declare type GetWorkflowResponse = Message<"skein.projection.v1.GetWorkflowResponse"> & {
   /**
    * Absent until the session has a marked plan; an ordinary todo list makes none.
+   * When a plan is sent back, the view returns to the last approved one, or to none.
    *
    * @generated from field: skein.projection.v1.Plan plan = 1;
    */
@@ -72,6 +73,7 @@ export declare type GetWorkflowResponse = Message<"skein.projection.v1.GetWorkfl
 export declare type GetWorkflowResponseJson = {
   /**
    * Absent until the session has a marked plan; an ordinary todo list makes none.
+   * When a plan is sent back, the view returns to the last approved one, or to none.
    *
    * @generated from field: skein.projection.v1.Plan plan = 1;
    */
@@ -394,7 +396,8 @@ export declare type Step = Message<"skein.projection.v1.Step"> & {
   column: number;
 
   /**
-   * One of its agents, or a descendant, failed or was cancelled, and the step is not completed.
+   * One of its agents, or a descendant, failed, could not start or was cancelled. It ends when the step
+   * is completed, or when an agent launched for it afterwards runs or has succeeded.
    *
    * @generated from field: bool needs_attention = 8;
    */
@@ -461,7 +464,8 @@ export declare type StepJson = {
   column?: number;
 
   /**
-   * One of its agents, or a descendant, failed or was cancelled, and the step is not completed.
+   * One of its agents, or a descendant, failed, could not start or was cancelled. It ends when the step
+   * is completed, or when an agent launched for it afterwards runs or has succeeded.
    *
    * @generated from field: bool needs_attention = 8;
    */
@@ -690,7 +694,7 @@ export enum PlanState {
   ATTENTION = 1,
 
   /**
-   * An agent is active, or a step is running or in progress.
+   * An agent is active, or a step is in progress in a turn that works on the plan.
    *
    * @generated from enum value: PLAN_STATE_RUNNING = 2;
    */
@@ -821,7 +825,7 @@ export enum AgentStatus {
   CANCELLED = 6,
 
   /**
-   * The call failed and no agent started. It raises no attention.
+   * A person, a rule or the lack of an approved plan kept it from starting. It raises no attention.
    *
    * @generated from enum value: AGENT_STATUS_REFUSED = 7;
    */

@@ -9,6 +9,7 @@ import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import type { Message } from "@bufbuild/protobuf";
 import type { Artifact, ArtifactJson, Task, TaskJson } from "./task_pb";
 import type { Usage, UsageJson } from "../../agent/v1/agent_pb";
+import type { RequestStats, RequestStatsJson } from "./stats_pb";
 import type { Value, ValueJson } from "@bufbuild/protobuf/wkt";
 
 /**
@@ -47,12 +48,15 @@ export declare type Event = Message<"skein.session.v1.Event"> & {
    *   approval_mode_changed  previous, next, plan_execution_mode
    *   model_changed          previous, next
    *   plan_approved          revision
+   *   plan_rejected          revision: the person sent it back, and its list is dropped
    *   artifact_changed       artifact
    *   task_changed           task
    *   prompt_queued          prompt_id, message: the text of a prompt that waits behind a turn
    *   turn_started           prompt_id
-   *   turn_complete          prompt_id, stop_reason, usage
-   *   turn_error             prompt_id, message, code, usage
+   *   turn_complete          prompt_id, stop_reason, usage, model, requests
+   *   turn_error             prompt_id, message, code, usage, model, requests
+   *   model_waiting          message: why the model has not answered yet; it holds until the turn's next event
+   *   session_metadata_updated  display_name
    *   warning                message
    *   session_idle           no turn runs or waits, and no background work is left
    *   session_closed
@@ -112,12 +116,15 @@ export declare type EventJson = {
    *   approval_mode_changed  previous, next, plan_execution_mode
    *   model_changed          previous, next
    *   plan_approved          revision
+   *   plan_rejected          revision: the person sent it back, and its list is dropped
    *   artifact_changed       artifact
    *   task_changed           task
    *   prompt_queued          prompt_id, message: the text of a prompt that waits behind a turn
    *   turn_started           prompt_id
-   *   turn_complete          prompt_id, stop_reason, usage
-   *   turn_error             prompt_id, message, code, usage
+   *   turn_complete          prompt_id, stop_reason, usage, model, requests
+   *   turn_error             prompt_id, message, code, usage, model, requests
+   *   model_waiting          message: why the model has not answered yet; it holds until the turn's next event
+   *   session_metadata_updated  display_name
    *   warning                message
    *   session_idle           no turn runs or waits, and no background work is left
    *   session_closed
@@ -268,6 +275,23 @@ export declare type EventData = Message<"skein.session.v1.EventData"> & {
    * @generated from field: string code = 21;
    */
   code: string;
+
+  /**
+   * The model that the turn used, and its requests.
+   *
+   * @generated from field: string model = 22;
+   */
+  model: string;
+
+  /**
+   * @generated from field: skein.session.v1.RequestStats requests = 23;
+   */
+  requests?: RequestStats | undefined;
+
+  /**
+   * @generated from field: string display_name = 24;
+   */
+  displayName: string;
 };
 
 /**
@@ -386,6 +410,23 @@ export declare type EventDataJson = {
    * @generated from field: string code = 21;
    */
   code?: string;
+
+  /**
+   * The model that the turn used, and its requests.
+   *
+   * @generated from field: string model = 22;
+   */
+  model?: string;
+
+  /**
+   * @generated from field: skein.session.v1.RequestStats requests = 23;
+   */
+  requests?: RequestStatsJson;
+
+  /**
+   * @generated from field: string display_name = 24;
+   */
+  displayName?: string;
 };
 
 /**
@@ -455,7 +496,8 @@ export declare type Update = Message<"skein.session.v1.Update"> & {
   rawInput?: Value | undefined;
 
   /**
-   * The tool's structured detail, if it has any.
+   * The tool's structured detail, if it has any. For an edit or a write: {summary, diff, added, removed},
+   * where diff holds the hunks of a unified diff, and is absent past 1 MiB.
    *
    * @generated from field: google.protobuf.Value raw_output = 9;
    */
@@ -545,7 +587,8 @@ export declare type UpdateJson = {
   rawInput?: ValueJson;
 
   /**
-   * The tool's structured detail, if it has any.
+   * The tool's structured detail, if it has any. For an edit or a write: {summary, diff, added, removed},
+   * where diff holds the hunks of a unified diff, and is absent past 1 MiB.
    *
    * @generated from field: google.protobuf.Value raw_output = 9;
    */
@@ -1095,7 +1138,7 @@ export declare type ToolCall = Message<"skein.session.v1.ToolCall"> & {
 
   /**
    * What to read before answering: the edit, the workflow's card, the plan.
-   * A plan is Markdown; the rest is plain text.
+   * A plan is Markdown; the rest is plain text. An edit is a sentence, and then the hunks of a unified diff against the disk.
    *
    * @generated from field: repeated skein.session.v1.ToolContent content = 6;
    */
@@ -1142,7 +1185,7 @@ export declare type ToolCallJson = {
 
   /**
    * What to read before answering: the edit, the workflow's card, the plan.
-   * A plan is Markdown; the rest is plain text.
+   * A plan is Markdown; the rest is plain text. An edit is a sentence, and then the hunks of a unified diff against the disk.
    *
    * @generated from field: repeated skein.session.v1.ToolContent content = 6;
    */

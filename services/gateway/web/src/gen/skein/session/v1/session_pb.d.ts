@@ -6,6 +6,8 @@ import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegen
 import type { Message } from "@bufbuild/protobuf";
 import type { Timestamp, TimestampJson } from "@bufbuild/protobuf/wkt";
 import type { ContentBlock, ContentBlockJson, Event, EventJson, Interaction, InteractionJson, Outcome, OutcomeJson } from "./event_pb";
+import type { FileStats, FileStatsJson, ModelStats, ModelStatsJson, ToolStats, ToolStatsJson } from "./stats_pb";
+import type { Usage, UsageJson } from "../../agent/v1/agent_pb";
 import type { Artifact, ArtifactJson, SourceRef, SourceRefJson, Task, TaskJson } from "./task_pb";
 import type { Meta, MetaJson } from "../../script/v1/script_pb";
 import type { ApplyOutcome, ApplyOutcomeJson, Change, ChangeJson } from "../../changes/v1/changes_pb";
@@ -479,6 +481,13 @@ export declare type LoadSessionRequest = Message<"skein.session.v1.LoadSessionRe
    * @generated from field: repeated string allow = 6;
    */
   allow: string[];
+
+  /**
+   * If given, the session switches to this approval mode.
+   *
+   * @generated from field: string approval_mode = 7;
+   */
+  approvalMode: string;
 };
 
 /**
@@ -522,6 +531,13 @@ export declare type LoadSessionRequestJson = {
    * @generated from field: repeated string allow = 6;
    */
   allow?: string[];
+
+  /**
+   * If given, the session switches to this approval mode.
+   *
+   * @generated from field: string approval_mode = 7;
+   */
+  approvalMode?: string;
 };
 
 /**
@@ -686,7 +702,7 @@ export declare type SessionSummary = Message<"skein.session.v1.SessionSummary"> 
   sessionId: string;
 
   /**
-   * The start of the first prompt.
+   * As it was renamed, or else the start of the first prompt or the first run's name. Empty while the session is blank.
    *
    * @generated from field: string display_name = 2;
    */
@@ -728,7 +744,7 @@ export declare type SessionSummaryJson = {
   sessionId?: string;
 
   /**
-   * The start of the first prompt.
+   * As it was renamed, or else the start of the first prompt or the first run's name. Empty while the session is blank.
    *
    * @generated from field: string display_name = 2;
    */
@@ -788,6 +804,20 @@ export declare type ListSessionsRequest = Message<"skein.session.v1.ListSessions
    * @generated from field: string cursor = 3;
    */
   cursor: string;
+
+  /**
+   * Only sessions whose name has every one of these words, in any letter case, or whose id starts with the text.
+   *
+   * @generated from field: string query = 4;
+   */
+  query: string;
+
+  /**
+   * Leave out sessions in which nothing was ever said or run.
+   *
+   * @generated from field: bool skip_blank = 5;
+   */
+  skipBlank: boolean;
 };
 
 /**
@@ -812,6 +842,20 @@ export declare type ListSessionsRequestJson = {
    * @generated from field: string cursor = 3;
    */
   cursor?: string;
+
+  /**
+   * Only sessions whose name has every one of these words, in any letter case, or whose id starts with the text.
+   *
+   * @generated from field: string query = 4;
+   */
+  query?: string;
+
+  /**
+   * Leave out sessions in which nothing was ever said or run.
+   *
+   * @generated from field: bool skip_blank = 5;
+   */
+  skipBlank?: boolean;
 };
 
 /**
@@ -1005,6 +1049,13 @@ export declare type GetStatusResponse = Message<"skein.session.v1.GetStatusRespo
    * @generated from field: skein.session.v1.SessionState state = 10;
    */
   state?: SessionState | undefined;
+
+  /**
+   * Always 1.
+   *
+   * @generated from field: int32 v = 11;
+   */
+  v: number;
 };
 
 /**
@@ -1064,6 +1115,13 @@ export declare type GetStatusResponseJson = {
    * @generated from field: skein.session.v1.SessionState state = 10;
    */
   state?: SessionStateJson;
+
+  /**
+   * Always 1.
+   *
+   * @generated from field: int32 v = 11;
+   */
+  v?: number;
 };
 
 /**
@@ -1071,6 +1129,318 @@ export declare type GetStatusResponseJson = {
  * Use `create(GetStatusResponseSchema)` to create a new message.
  */
 export declare const GetStatusResponseSchema: GenMessage<GetStatusResponse, {jsonType: GetStatusResponseJson}>;
+
+/**
+ * @generated from message skein.session.v1.UpdateSessionRequest
+ */
+export declare type UpdateSessionRequest = Message<"skein.session.v1.UpdateSessionRequest"> & {
+  /**
+   * @generated from field: string session_id = 1;
+   */
+  sessionId: string;
+
+  /**
+   * Not blank, and at most 256 characters. If absent, the name stays.
+   *
+   * @generated from field: optional string display_name = 2;
+   */
+  displayName?: string | undefined;
+};
+
+/**
+ * @generated from message skein.session.v1.UpdateSessionRequest
+ */
+export declare type UpdateSessionRequestJson = {
+  /**
+   * @generated from field: string session_id = 1;
+   */
+  sessionId?: string;
+
+  /**
+   * Not blank, and at most 256 characters. If absent, the name stays.
+   *
+   * @generated from field: optional string display_name = 2;
+   */
+  displayName?: string;
+};
+
+/**
+ * Describes the message skein.session.v1.UpdateSessionRequest.
+ * Use `create(UpdateSessionRequestSchema)` to create a new message.
+ */
+export declare const UpdateSessionRequestSchema: GenMessage<UpdateSessionRequest, {jsonType: UpdateSessionRequestJson}>;
+
+/**
+ * @generated from message skein.session.v1.UpdateSessionResponse
+ */
+export declare type UpdateSessionResponse = Message<"skein.session.v1.UpdateSessionResponse"> & {
+  /**
+   * @generated from field: string session_id = 1;
+   */
+  sessionId: string;
+
+  /**
+   * @generated from field: string display_name = 2;
+   */
+  displayName: string;
+};
+
+/**
+ * @generated from message skein.session.v1.UpdateSessionResponse
+ */
+export declare type UpdateSessionResponseJson = {
+  /**
+   * @generated from field: string session_id = 1;
+   */
+  sessionId?: string;
+
+  /**
+   * @generated from field: string display_name = 2;
+   */
+  displayName?: string;
+};
+
+/**
+ * Describes the message skein.session.v1.UpdateSessionResponse.
+ * Use `create(UpdateSessionResponseSchema)` to create a new message.
+ */
+export declare const UpdateSessionResponseSchema: GenMessage<UpdateSessionResponse, {jsonType: UpdateSessionResponseJson}>;
+
+/**
+ * @generated from message skein.session.v1.GetStatsRequest
+ */
+export declare type GetStatsRequest = Message<"skein.session.v1.GetStatsRequest"> & {
+  /**
+   * @generated from field: string session_id = 1;
+   */
+  sessionId: string;
+};
+
+/**
+ * @generated from message skein.session.v1.GetStatsRequest
+ */
+export declare type GetStatsRequestJson = {
+  /**
+   * @generated from field: string session_id = 1;
+   */
+  sessionId?: string;
+};
+
+/**
+ * Describes the message skein.session.v1.GetStatsRequest.
+ * Use `create(GetStatsRequestSchema)` to create a new message.
+ */
+export declare const GetStatsRequestSchema: GenMessage<GetStatsRequest, {jsonType: GetStatsRequestJson}>;
+
+/**
+ * @generated from message skein.session.v1.GetStatsResponse
+ */
+export declare type GetStatsResponse = Message<"skein.session.v1.GetStatsResponse"> & {
+  /**
+   * @generated from field: int32 v = 1;
+   */
+  v: number;
+
+  /**
+   * @generated from field: string session_id = 2;
+   */
+  sessionId: string;
+
+  /**
+   * @generated from field: string workspace_cwd = 3;
+   */
+  workspaceCwd: string;
+
+  /**
+   * @generated from field: double session_start_time_ms = 4;
+   */
+  sessionStartTimeMs: number;
+
+  /**
+   * @generated from field: double duration_ms = 5;
+   */
+  durationMs: number;
+
+  /**
+   * @generated from field: int32 prompt_count = 6;
+   */
+  promptCount: number;
+
+  /**
+   * These three cover the conversation and its subagents. `models` is by model id.
+   *
+   * @generated from field: map<string, skein.session.v1.ModelStats> models = 7;
+   */
+  models: { [key: string]: ModelStats };
+
+  /**
+   * @generated from field: skein.session.v1.ToolStats tools = 8;
+   */
+  tools?: ToolStats | undefined;
+
+  /**
+   * @generated from field: skein.session.v1.FileStats files = 9;
+   */
+  files?: FileStats | undefined;
+
+  /**
+   * Tokens and cost, by who used them.
+   *
+   * @generated from field: skein.agent.v1.Usage conversation_usage = 10;
+   */
+  conversationUsage?: Usage | undefined;
+
+  /**
+   * @generated from field: skein.agent.v1.Usage subagent_usage = 11;
+   */
+  subagentUsage?: Usage | undefined;
+
+  /**
+   * @generated from field: skein.agent.v1.Usage run_usage = 12;
+   */
+  runUsage?: Usage | undefined;
+};
+
+/**
+ * @generated from message skein.session.v1.GetStatsResponse
+ */
+export declare type GetStatsResponseJson = {
+  /**
+   * @generated from field: int32 v = 1;
+   */
+  v?: number;
+
+  /**
+   * @generated from field: string session_id = 2;
+   */
+  sessionId?: string;
+
+  /**
+   * @generated from field: string workspace_cwd = 3;
+   */
+  workspaceCwd?: string;
+
+  /**
+   * @generated from field: double session_start_time_ms = 4;
+   */
+  sessionStartTimeMs?: number | "NaN" | "Infinity" | "-Infinity";
+
+  /**
+   * @generated from field: double duration_ms = 5;
+   */
+  durationMs?: number | "NaN" | "Infinity" | "-Infinity";
+
+  /**
+   * @generated from field: int32 prompt_count = 6;
+   */
+  promptCount?: number;
+
+  /**
+   * These three cover the conversation and its subagents. `models` is by model id.
+   *
+   * @generated from field: map<string, skein.session.v1.ModelStats> models = 7;
+   */
+  models?: { [key: string]: ModelStatsJson };
+
+  /**
+   * @generated from field: skein.session.v1.ToolStats tools = 8;
+   */
+  tools?: ToolStatsJson;
+
+  /**
+   * @generated from field: skein.session.v1.FileStats files = 9;
+   */
+  files?: FileStatsJson;
+
+  /**
+   * Tokens and cost, by who used them.
+   *
+   * @generated from field: skein.agent.v1.Usage conversation_usage = 10;
+   */
+  conversationUsage?: UsageJson;
+
+  /**
+   * @generated from field: skein.agent.v1.Usage subagent_usage = 11;
+   */
+  subagentUsage?: UsageJson;
+
+  /**
+   * @generated from field: skein.agent.v1.Usage run_usage = 12;
+   */
+  runUsage?: UsageJson;
+};
+
+/**
+ * Describes the message skein.session.v1.GetStatsResponse.
+ * Use `create(GetStatsResponseSchema)` to create a new message.
+ */
+export declare const GetStatsResponseSchema: GenMessage<GetStatsResponse, {jsonType: GetStatsResponseJson}>;
+
+/**
+ * @generated from message skein.session.v1.HeartbeatRequest
+ */
+export declare type HeartbeatRequest = Message<"skein.session.v1.HeartbeatRequest"> & {
+  /**
+   * @generated from field: string session_id = 1;
+   */
+  sessionId: string;
+};
+
+/**
+ * @generated from message skein.session.v1.HeartbeatRequest
+ */
+export declare type HeartbeatRequestJson = {
+  /**
+   * @generated from field: string session_id = 1;
+   */
+  sessionId?: string;
+};
+
+/**
+ * Describes the message skein.session.v1.HeartbeatRequest.
+ * Use `create(HeartbeatRequestSchema)` to create a new message.
+ */
+export declare const HeartbeatRequestSchema: GenMessage<HeartbeatRequest, {jsonType: HeartbeatRequestJson}>;
+
+/**
+ * @generated from message skein.session.v1.HeartbeatResponse
+ */
+export declare type HeartbeatResponse = Message<"skein.session.v1.HeartbeatResponse"> & {
+  /**
+   * @generated from field: string session_id = 1;
+   */
+  sessionId: string;
+
+  /**
+   * In milliseconds since the epoch.
+   *
+   * @generated from field: double last_seen_at = 2;
+   */
+  lastSeenAt: number;
+};
+
+/**
+ * @generated from message skein.session.v1.HeartbeatResponse
+ */
+export declare type HeartbeatResponseJson = {
+  /**
+   * @generated from field: string session_id = 1;
+   */
+  sessionId?: string;
+
+  /**
+   * In milliseconds since the epoch.
+   *
+   * @generated from field: double last_seen_at = 2;
+   */
+  lastSeenAt?: number | "NaN" | "Infinity" | "-Infinity";
+};
+
+/**
+ * Describes the message skein.session.v1.HeartbeatResponse.
+ * Use `create(HeartbeatResponseSchema)` to create a new message.
+ */
+export declare const HeartbeatResponseSchema: GenMessage<HeartbeatResponse, {jsonType: HeartbeatResponseJson}>;
 
 /**
  * @generated from message skein.session.v1.CloseSessionRequest
@@ -1175,6 +1545,33 @@ export declare type PromptRequest = Message<"skein.session.v1.PromptRequest"> & 
    * @generated from field: repeated skein.session.v1.ContentBlock prompt = 2;
    */
   prompt: ContentBlock[];
+
+  /**
+   * If given, the session switches to this mode first, as by SetApprovalMode. If that fails, the prompt is not taken.
+   *
+   * @generated from field: string approval_mode = 3;
+   */
+  approvalMode: string;
+
+  /**
+   * @generated from field: bool plan_mode = 4;
+   */
+  planMode: boolean;
+
+  /**
+   * The caller's own id for the prompt, of up to 64 letters, digits, `-` and `_`. Sending one of the last
+   * 64 such prompts again has no effect and gives the first answer, so it is safe after a lost reply.
+   *
+   * @generated from field: string prompt_id = 5;
+   */
+  promptId: string;
+
+  /**
+   * The text is a shell command that the person typed. It runs without the model, which is told its output later.
+   *
+   * @generated from field: bool shell = 6;
+   */
+  shell: boolean;
 };
 
 /**
@@ -1192,6 +1589,33 @@ export declare type PromptRequestJson = {
    * @generated from field: repeated skein.session.v1.ContentBlock prompt = 2;
    */
   prompt?: ContentBlockJson[];
+
+  /**
+   * If given, the session switches to this mode first, as by SetApprovalMode. If that fails, the prompt is not taken.
+   *
+   * @generated from field: string approval_mode = 3;
+   */
+  approvalMode?: string;
+
+  /**
+   * @generated from field: bool plan_mode = 4;
+   */
+  planMode?: boolean;
+
+  /**
+   * The caller's own id for the prompt, of up to 64 letters, digits, `-` and `_`. Sending one of the last
+   * 64 such prompts again has no effect and gives the first answer, so it is safe after a lost reply.
+   *
+   * @generated from field: string prompt_id = 5;
+   */
+  promptId?: string;
+
+  /**
+   * The text is a shell command that the person typed. It runs without the model, which is told its output later.
+   *
+   * @generated from field: bool shell = 6;
+   */
+  shell?: boolean;
 };
 
 /**
@@ -1220,6 +1644,13 @@ export declare type PromptResponse = Message<"skein.session.v1.PromptResponse"> 
    * @generated from field: string event_epoch = 3;
    */
   eventEpoch: string;
+
+  /**
+   * The session had this prompt_id already.
+   *
+   * @generated from field: bool duplicate = 4;
+   */
+  duplicate: boolean;
 };
 
 /**
@@ -1242,6 +1673,13 @@ export declare type PromptResponseJson = {
    * @generated from field: string event_epoch = 3;
    */
   eventEpoch?: string;
+
+  /**
+   * The session had this prompt_id already.
+   *
+   * @generated from field: bool duplicate = 4;
+   */
+  duplicate?: boolean;
 };
 
 /**
@@ -1429,6 +1867,13 @@ export declare type SetModelRequest = Message<"skein.session.v1.SetModelRequest"
    * @generated from field: string model = 2;
    */
   model: string;
+
+  /**
+   * The same, under the name that Qwen Code's clients send.
+   *
+   * @generated from field: string model_id = 3;
+   */
+  modelId: string;
 };
 
 /**
@@ -1446,6 +1891,13 @@ export declare type SetModelRequestJson = {
    * @generated from field: string model = 2;
    */
   model?: string;
+
+  /**
+   * The same, under the name that Qwen Code's clients send.
+   *
+   * @generated from field: string model_id = 3;
+   */
+  modelId?: string;
 };
 
 /**
@@ -1610,7 +2062,8 @@ export declare type GetTranscriptRequest = Message<"skein.session.v1.GetTranscri
 
   /**
    * Only what a Session Workflow is folded from: plan updates, plan_approved,
-   * `agent` tool calls and their updates, user messages (without their text) and artifact_changed.
+   * `agent` tool calls and their updates, user messages (without their text), artifact_changed,
+   * plan_rejected, and the starts and ends of turns.
    *
    * @generated from field: bool plan_only = 5;
    */
@@ -1649,7 +2102,8 @@ export declare type GetTranscriptRequestJson = {
 
   /**
    * Only what a Session Workflow is folded from: plan updates, plan_approved,
-   * `agent` tool calls and their updates, user messages (without their text) and artifact_changed.
+   * `agent` tool calls and their updates, user messages (without their text), artifact_changed,
+   * plan_rejected, and the starts and ends of turns.
    *
    * @generated from field: bool plan_only = 5;
    */
@@ -3451,6 +3905,36 @@ export declare const SessionService: GenService<{
     output: typeof GetStatusResponseSchema;
   },
   /**
+   * UpdateSession renames a session, open or closed.
+   *
+   * @generated from rpc skein.session.v1.SessionService.UpdateSession
+   */
+  updateSession: {
+    methodKind: "unary";
+    input: typeof UpdateSessionRequestSchema;
+    output: typeof UpdateSessionResponseSchema;
+  },
+  /**
+   * GetStats adds up what the session's finished turns, its subagents and its runs have used.
+   *
+   * @generated from rpc skein.session.v1.SessionService.GetStats
+   */
+  getStats: {
+    methodKind: "unary";
+    input: typeof GetStatsRequestSchema;
+    output: typeof GetStatsResponseSchema;
+  },
+  /**
+   * Heartbeat keeps an idle session in memory, with its MCP servers and background commands, for another minute.
+   *
+   * @generated from rpc skein.session.v1.SessionService.Heartbeat
+   */
+  heartbeat: {
+    methodKind: "unary";
+    input: typeof HeartbeatRequestSchema;
+    output: typeof HeartbeatResponseSchema;
+  },
+  /**
    * CloseSession stops the turn and the subagents, and keeps the transcript. Background runs go on.
    *
    * @generated from rpc skein.session.v1.SessionService.CloseSession
@@ -3461,7 +3945,7 @@ export declare const SessionService: GenService<{
     output: typeof CloseSessionResponseSchema;
   },
   /**
-   * DeleteSession closes a session and erases it.
+   * DeleteSession closes a session, cancels its runs that are still at work, and erases it.
    *
    * @generated from rpc skein.session.v1.SessionService.DeleteSession
    */

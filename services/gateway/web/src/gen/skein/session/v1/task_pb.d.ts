@@ -140,6 +140,13 @@ export declare type Task = Message<"skein.session.v1.Task"> & {
   outputFile?: string | undefined;
 
   /**
+   * Why its model has not answered yet, while it is throttled or retried.
+   *
+   * @generated from field: optional string waiting = 40;
+   */
+  waiting?: string | undefined;
+
+  /**
    * Workflows.
    *
    * @generated from field: optional string workflow_name = 20;
@@ -208,6 +215,20 @@ export declare type Task = Message<"skein.session.v1.Task"> & {
    * @generated from field: int32 pending_approval_count = 31;
    */
   pendingApprovalCount: number;
+
+  /**
+   * Agents that failed and calls that were refused. A completed run may have some.
+   *
+   * @generated from field: int32 failure_count = 41;
+   */
+  failureCount: number;
+
+  /**
+   * From 1. It rises with each resume or retry, so what a tool call said of an earlier attempt is history.
+   *
+   * @generated from field: int32 attempt = 42;
+   */
+  attempt: number;
 
   /**
    * These three come from ListTasks only, and not for historical runs. The
@@ -356,6 +377,13 @@ export declare type TaskJson = {
   outputFile?: string;
 
   /**
+   * Why its model has not answered yet, while it is throttled or retried.
+   *
+   * @generated from field: optional string waiting = 40;
+   */
+  waiting?: string;
+
+  /**
    * Workflows.
    *
    * @generated from field: optional string workflow_name = 20;
@@ -424,6 +452,20 @@ export declare type TaskJson = {
    * @generated from field: int32 pending_approval_count = 31;
    */
   pendingApprovalCount?: number;
+
+  /**
+   * Agents that failed and calls that were refused. A completed run may have some.
+   *
+   * @generated from field: int32 failure_count = 41;
+   */
+  failureCount?: number;
+
+  /**
+   * From 1. It rises with each resume or retry, so what a tool call said of an earlier attempt is history.
+   *
+   * @generated from field: int32 attempt = 42;
+   */
+  attempt?: number;
 
   /**
    * These three come from ListTasks only, and not for historical runs. The
