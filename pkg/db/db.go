@@ -7,13 +7,12 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
-	_ "modernc.org/sqlite" // registers "sqlite"
+	"go.uber.org/zap"
 
 	"github.com/skein/skein/pkg/secret"
 )
@@ -23,19 +22,35 @@ type DB struct {
 	*sql.DB
 	writer *sql.DB
 	// file is the SQLite database; empty for PostgreSQL.
-	file   string
-	syncer syncer
+	file       string
+	log        *zap.Logger
+	rewriter   rewriter
+	syncer     syncer
+	contention contention
 }
 
+// Option changes how a store is opened.
+type Option func(*DB)
+
+// WithLog is where to tell the user that the store waits for another process.
+func WithLog(log *zap.Logger) Option { return func(d *DB) { d.log = log } }
+
 // Open connects to PostgreSQL if databaseURL is set, else to the SQLite file in home.
-func Open(ctx context.Context, home, databaseURL string) (*DB, error) {
+func Open(ctx context.Context, home, databaseURL string, options ...Option) (*DB, error) {
 	if err := os.MkdirAll(home, 0o700); err != nil {
 		return nil, fmt.Errorf("create the state folder: %w", err)
 	}
 	if databaseURL != "" {
 		return openPostgres(databaseURL)
 	}
-	return openSQLite(ctx, filepath.Join(home, "skein.db"))
+	d := &DB{file: filepath.Join(home, "skein.db"), log: zap.NewNop()}
+	for _, option := range options {
+		option(d)
+	}
+	if err := d.openSQLite(ctx); err != nil {
+		return nil, fmt.Errorf("open %s: %w", d.file, err)
+	}
+	return d, nil
 }
 
 // sessionSettings are set after connecting, because PgBouncer refuses them as start-up parameters.
@@ -58,47 +73,16 @@ func openPostgres(databaseURL string) (*DB, error) {
 	return &DB{DB: pool, writer: pool}, nil
 }
 
-func openSQLite(ctx context.Context, file string) (*DB, error) {
-	// synchronous=NORMAL keeps a commit safe from a killed process without waiting for the disk; Sync waits.
-	// The page cache is small because work appends, and a reader's is void after each commit.
-	dsn := (&url.URL{Scheme: "file", Path: file}).String() +
-		"?_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=synchronous(NORMAL)&_pragma=cache_size(-256)"
-	writer, err := sql.Open("sqlite", dsn)
-	if err != nil {
-		return nil, fmt.Errorf("open %s: %w", file, err)
-	}
-	// Writers queue here in order, instead of sleeping in SQLite's busy handler.
-	writer.SetMaxOpenConns(1)
-	readers, err := sql.Open("sqlite", dsn)
-	if err != nil {
-		return nil, fmt.Errorf("open %s: %w", file, err)
-	}
-	readers.SetMaxOpenConns(4)
-
-	d := &DB{DB: readers, writer: writer, file: file}
-	err = d.exclusively(ctx, func() error {
-		// SQLite gives the log the database's mode, and transcripts are private.
-		if _, err := os.Stat(file); errors.Is(err, os.ErrNotExist) {
-			if err := os.WriteFile(file, nil, 0o600); err != nil {
-				return err
-			}
-		}
-		// Changing the journal mode does not wait for other processes, hence the lock.
-		_, err := writer.ExecContext(ctx, "PRAGMA journal_mode=WAL")
-		return err
-	})
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("open %s: %w", file, err), d.Close())
-	}
-	return d, nil
-}
-
 // Postgres reports whether other machines may share the store.
 func (d *DB) Postgres() bool { return d.file == "" }
 
 // Tx commits what write does, unless it fails. On SQLite, write must not start another Tx.
 func (d *DB) Tx(ctx context.Context, write func(*sql.Tx) error) error {
-	tx, err := d.writer.BeginTx(ctx, nil)
+	var tx *sql.Tx
+	err := d.whileLocked(ctx, func() (err error) {
+		tx, err = d.writer.BeginTx(ctx, nil)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -116,6 +100,7 @@ func (d *DB) PrepareWrite(ctx context.Context, query string) (*sql.Stmt, error) 
 
 // Close closes every connection.
 func (d *DB) Close() error {
+	d.rewriter.flush(d)
 	d.syncer.stop()
 	return errors.Join(d.DB.Close(), d.writer.Close())
 }

@@ -2,6 +2,8 @@ package db
 
 import (
 	"context"
+	"database/sql"
+	"errors"
 	"fmt"
 	"io/fs"
 	"time"
@@ -15,29 +17,45 @@ import (
 // root of migrations. One set of files serves both databases. Several
 // processes may call it at once.
 func (d *DB) Migrate(ctx context.Context, service string, migrations fs.FS) error {
-	dialect := goose.DialectSQLite3
-	options := []goose.ProviderOption{goose.WithTableName(service + "_migrations")}
-	if d.Postgres() {
-		locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))
-		if err != nil {
-			return err
-		}
-		dialect, options = goose.DialectPostgres, append(options, goose.WithSessionLocker(locker))
-	}
-	provider, err := goose.NewProvider(dialect, d.writer, migrations, options...)
+	table := service + "_migrations"
+	provider, err := d.migrator(table, migrations)
 	if err != nil {
 		return fmt.Errorf("read the %s migrations: %w", service, err)
 	}
-	return d.exclusively(ctx, func() error {
-		if _, err := provider.Up(ctx); err != nil {
+	sources := provider.ListSources()
+	known := sources[len(sources)-1].Version
+
+	// Usually there is nothing to do, and then no lock is taken. The query fails if there is no table yet.
+	var stored sql.NullInt64
+	readVersion := func() error { return d.writer.QueryRowContext(ctx, "SELECT MAX(version_id) FROM "+table).Scan(&stored) }
+	if readVersion() != nil || stored.Int64 < known {
+		up := func() error {
+			_, err := provider.Up(ctx)
+			return err
+		}
+		err := d.exclusively(ctx, func() error { return d.withRoomToOpen(func() error { return d.whileLocked(ctx, up) }) })
+		if err == nil {
+			err = readVersion()
+		}
+		if err != nil {
 			return fmt.Errorf("migrate the %s tables: %w", service, err)
 		}
-		stored, known, err := provider.GetVersions(ctx)
-		if err == nil && stored > known {
-			err = fmt.Errorf("the %s tables are at version %d, and this Skein knows %d: upgrade Skein", service, stored, known)
-		}
-		return err
-	})
+	}
+	if stored.Int64 > known {
+		return fmt.Errorf("the %s tables are at version %d, and this Skein knows %d: upgrade Skein", service, stored.Int64, known)
+	}
+	return nil
+}
+
+func (d *DB) migrator(table string, migrations fs.FS) (*goose.Provider, error) {
+	if !d.Postgres() {
+		return goose.NewProvider(goose.DialectSQLite3, d.writer, migrations, goose.WithTableName(table))
+	}
+	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))
+	if err != nil {
+		return nil, err
+	}
+	return goose.NewProvider(goose.DialectPostgres, d.writer, migrations, goose.WithTableName(table), goose.WithSessionLocker(locker))
 }
 
 // exclusively keeps other processes from setting up the same SQLite file.
@@ -46,9 +64,10 @@ func (d *DB) exclusively(ctx context.Context, setUp func() error) error {
 		return setUp()
 	}
 	setUpLock := flock.New(d.file + ".lock")
-	if _, err := setUpLock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
+	notice := time.AfterFunc(lockPatience, func() { d.log.Warn("waiting for another process to finish setting up " + d.file) })
+	_, err := setUpLock.TryLockContext(ctx, 5*time.Millisecond)
+	if notice.Stop(); err != nil {
 		return fmt.Errorf("lock the store: %w", err)
 	}
-	defer setUpLock.Close()
-	return setUp()
+	return errors.Join(setUp(), setUpLock.Close())
 }

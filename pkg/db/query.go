@@ -1,6 +1,7 @@
 package db
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -23,7 +24,7 @@ func (d *DB) Each(ctx context.Context, scan func(*sql.Rows) error, query string,
 	return d.Retry(ctx, func() error {
 		rows, err := d.QueryContext(ctx, query, args...)
 		if err != nil {
-			return err
+			return cmp.Or(ctx.Err(), err)
 		}
 		defer rows.Close()
 		for n := 1; rows.Next(); n++ {

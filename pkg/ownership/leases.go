@@ -10,6 +10,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 
 	"google.golang.org/grpc"
@@ -38,9 +39,12 @@ type Holder struct {
 	// ID is the run's or the session's.
 	ID    string
 	Token string
-	// Owner names the process, and Address is where that answers; empty if it does not.
+	// Owner names the process, beginning with its id, and Address is where that answers; empty if it does not.
 	Owner, Address string
 }
+
+// Route leads to the holder.
+func (h Holder) Route() Route { return Route{Address: h.Address, owner: h.Owner} }
 
 // Leases is one service's table of leases, as this process uses it.
 type Leases struct {
@@ -62,7 +66,8 @@ func Open(ctx context.Context, database *db.DB, table Table, options Options) (*
 	if err != nil {
 		return nil, fmt.Errorf("prepare %s: %w", table.Name, err)
 	}
-	return &Leases{db: database, table: table, options: options, owner: rand.Text()[:16], fence: fence}, nil
+	owner := fmt.Sprintf("%d-%s", os.Getpid(), rand.Text()[:12])
+	return &Leases{db: database, table: table, options: options, owner: owner, fence: fence}, nil
 }
 
 // sql fills in a statement's table and key.

@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
@@ -22,6 +23,9 @@ import (
 // RetryInterval paces the tries to reach an owner that does not answer, until its death shows or it has a successor.
 const RetryInterval = 50 * time.Millisecond
 
+// greetingTimeout is how long an owner on this machine may take to accept a connection.
+const greetingTimeout = 4 * time.Second
+
 // Route says who is to answer a call. The zero value is this process.
 type Route struct {
 	// Address is that of the owner, if it is another process.
@@ -30,6 +34,8 @@ type Route struct {
 	Limit func(context.Context) (context.Context, context.CancelFunc)
 	// Moving says that the owner is gone, and that a new one is about to take over.
 	Moving bool
+
+	owner string
 }
 
 // Router passes calls on to the process that owns what they name.
@@ -113,8 +119,33 @@ func (r *Router) forward(ctx context.Context, route Route, method string, reques
 	}
 	answer := dynamicpb.NewMessage(descriptor.(protoreflect.MethodDescriptor).Output())
 	return answer, r.Call(ctx, route, func(ctx context.Context, owner *grpc.ClientConn) error {
+		if strings.HasPrefix(route.Address, unixScheme) && suspended(ctx, owner) {
+			return errSuspended(route.owner)
+		}
 		return owner.Invoke(ctx, method, request, answer)
 	})
+}
+
+// suspended reports whether a process on this machine leaves a connection unanswered. A dead one would refuse it.
+func suspended(ctx context.Context, conn *grpc.ClientConn) bool {
+	waiting, cancel := context.WithTimeout(ctx, greetingTimeout)
+	defer cancel()
+	conn.Connect()
+	for state := conn.GetState(); state == connectivity.Idle || state == connectivity.Connecting; state = conn.GetState() {
+		if !conn.WaitForStateChange(waiting, state) {
+			return ctx.Err() == nil
+		}
+	}
+	return false
+}
+
+func errSuspended(owner string) error {
+	pid, _, named := strings.Cut(owner, "-")
+	if !named {
+		return status.Error(codes.FailedPrecondition, "the process that works on it does not answer; if it is suspended, continue it or end it")
+	}
+	return status.Errorf(codes.FailedPrecondition,
+		"process %s works on it and does not answer; if it is suspended, continue it (kill -CONT %[1]s) or end it", pid)
 }
 
 // Call gives call a connection to the route's address, for as long as it runs.

@@ -2,7 +2,9 @@ package runner_test
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
+	"encoding/hex"
 	"fmt"
 	"slices"
 	"strings"
@@ -160,7 +162,9 @@ func TestAFullDiskStopsTheRunWithItsCause(t *testing.T) {
 			return err
 		}))
 	}
-	b.model.On("big", scripted.Say(strings.Repeat("x", 1<<20)))
+	noise := make([]byte, 1<<20) // which does not compress
+	_, _ = rand.Read(noise)
+	b.model.On("big", scripted.Say(hex.EncodeToString(noise)))
 	limitPages(100)
 	run := b.run(`await agent('small'); await agent('big'); return agent('after')`).want(failed, "disk is full").live("small", "big")
 	if tokens := run.GetRun().GetUsage().GetOutputTokens(); tokens != 20 {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"time"
 
 	"google.golang.org/grpc/status"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/skein/skein/pkg/db"
 	"github.com/skein/skein/pkg/gitrepo"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
+	runner "github.com/skein/skein/services/workflow-runner"
 )
 
 // examine gives each check as it ends. The model's come last, as they are the slow ones.
@@ -66,10 +68,15 @@ func checkStore(ctx context.Context, app *cli.App) check {
 	const name = "store"
 	databaseURL := os.Getenv("SKEIN_DATABASE_URL")
 	home, err := app.Home()
+	var damage []error
 	if err == nil {
-		err = probeStore(ctx, home, databaseURL)
+		damage, err = probeStore(ctx, home, databaseURL)
 	}
 	switch {
+	case len(damage) > 0:
+		const named = 20
+		detail := errors.Join(damage[:min(len(damage), named)]...).Error()
+		return check{name, failed, detail, "Restore the store from a backup, or remove each of these runs with skein rm. Other runs are sound."}
 	case err != nil && databaseURL != "":
 		return check{name, failed, err.Error(), "Check SKEIN_DATABASE_URL, and that its role may create tables."}
 	case err != nil:
@@ -80,23 +87,26 @@ func checkStore(ctx context.Context, app *cli.App) check {
 	return check{Name: name, Status: passed, Detail: "SQLite in " + home + " is sound and writable"}
 }
 
-func probeStore(ctx context.Context, home, databaseURL string) error {
-	store, err := db.Open(ctx, home, databaseURL)
+// probeStore reads all of the store, and makes sure that it can be written to.
+func probeStore(ctx context.Context, home, databaseURL string) (damage []error, err error) {
+	// A run would wait without end for a process that has locked the store. Doctor names it instead.
+	const patience = 5 * time.Second
+	opening, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	store, err := db.Open(opening, home, databaseURL)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer store.Close()
-	if !store.Postgres() {
-		var verdict string
-		if err := store.QueryRowContext(ctx, "PRAGMA quick_check(1)").Scan(&verdict); err != nil {
-			return err
-		}
-		if verdict != "ok" {
-			return errors.New("the database is damaged: " + verdict)
-		}
-	}
-	return store.Tx(ctx, func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, "CREATE TABLE doctor_probe (n INTEGER); DROP TABLE doctor_probe")
+	err = store.Tx(opening, func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(opening, "CREATE TABLE doctor_probe (n INTEGER); DROP TABLE doctor_probe")
 		return err
 	})
+	if err == nil {
+		err = store.CheckIntegrity(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return runner.CheckStore(ctx, store)
 }

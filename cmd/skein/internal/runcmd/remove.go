@@ -69,7 +69,8 @@ func (c *client) remove(ctx context.Context, ids []string) error {
 	done := struct {
 		Removed       []string          `json:"removed"`
 		KeptWorktrees []report.Worktree `json:"keptWorktrees"`
-	}{[]string{}, []report.Worktree{}}
+		Warning       string            `json:"warning,omitempty"`
+	}{Removed: []string{}, KeptWorktrees: []report.Worktree{}}
 	var refusals []error
 	for _, id := range ids {
 		deleted, err := c.DeleteRun(ctx, &runnerv1.DeleteRunRequest{Id: id})
@@ -77,13 +78,17 @@ func (c *client) remove(ctx context.Context, ids []string) error {
 			refusals = append(refusals, errors.New(status.Convert(err).Message()))
 			continue
 		}
-		done.Removed = append(done.Removed, id)
+		// Each removal also finishes what an earlier one could not, so only the last warning holds.
+		done.Removed, done.Warning = append(done.Removed, id), deleted.GetWarning()
 		for _, tree := range deleted.GetKeptWorktrees() {
 			done.KeptWorktrees = append(done.KeptWorktrees, report.Worktree{Path: tree.GetPath(), Branch: tree.GetBranch()})
 		}
 	}
 	return errors.Join(append(refusals, c.app.Print(done, func(w io.Writer) {
 		fmt.Fprintf(w, "Removed %s.\n", report.Count(len(done.Removed), "run"))
+		if done.Warning != "" {
+			fmt.Fprintf(w, "Warning: %s.\n", cli.Line(done.Warning))
+		}
 		for _, tree := range done.KeptWorktrees {
 			fmt.Fprintf(w, "Kept the worktree %s (branch %s), which holds changes.\n", cli.Line(tree.Path), cli.Line(tree.Branch))
 		}

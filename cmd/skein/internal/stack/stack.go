@@ -141,10 +141,12 @@ func (s *Stack) reach(service Depth) *grpc.ClientConn {
 }
 
 func (s *Stack) openStore(ctx context.Context) (err error) {
-	if s.store, err = db.Open(ctx, s.options.Home, s.options.DatabaseURL); err != nil {
+	if s.store, err = db.Open(ctx, s.options.Home, s.options.DatabaseURL, db.WithLog(s.options.Log)); err != nil {
 		return err
 	}
-	s.closers = append(s.closers, func() { _ = s.store.Close() })
+	s.store.SuspendBetweenCommits()
+	// The store closes last, once the calls that still read it have been cancelled.
+	s.closers = slices.Insert(s.closers, 0, func() { _ = s.store.Close() })
 	if s.options.Only != nil && s.store.Postgres() {
 		return s.awaitStore(ctx)
 	}

@@ -43,6 +43,6 @@ func (s *Server) AnswerRequest(ctx context.Context, req *runnerv1.AnswerRequestR
 
 // DeleteRun removes a run's journal, and those of its worktrees that hold no changes.
 func (s *Server) DeleteRun(ctx context.Context, req *runnerv1.DeleteRunRequest) (*runnerv1.DeleteRunResponse, error) {
-	kept, err := s.runs.Controller.Delete(ctx, req.GetId())
-	return &runnerv1.DeleteRunResponse{KeptWorktrees: kept}, toStatus(err)
+	deleted, err := s.runs.Controller.Delete(ctx, req.GetId())
+	return deleted, toStatus(err)
 }

@@ -34,6 +34,8 @@ func toStatus(err error) error {
 		return status.Error(codes.InvalidArgument, err.Error())
 	case errors.Is(err, runs.ErrLive), errors.Is(err, ownership.ErrTaken):
 		return status.Error(codes.FailedPrecondition, err.Error())
+	case errors.Is(err, journal.ErrDamaged):
+		return status.Error(codes.DataLoss, err.Error()+". Restore the store from a backup, or remove the run and start its workflow again")
 	case errors.Is(err, journal.ErrUnwritable):
 		return status.Error(codes.Unavailable, err.Error())
 	}

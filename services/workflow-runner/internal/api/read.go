@@ -56,9 +56,7 @@ func (s *Server) GetCall(ctx context.Context, req *runnerv1.GetCallRequest) (*ru
 
 // ReadCalls sends calls with their transcripts.
 func (s *Server) ReadCalls(req *runnerv1.ReadCallsRequest, stream runnerv1.RunnerService_ReadCallsServer) error {
-	return toStatus(s.runs.Reader.Calls(stream.Context(), req, func(call *runnerv1.GetCallResponse) error {
-		return stream.Send(&runnerv1.ReadCallsResponse{Call: call})
-	}))
+	return toStatus(s.runs.Reader.Calls(stream.Context(), req, stream.Send))
 }
 
 // WatchRun sends the latest attempt's events until the run is not live.

@@ -115,9 +115,9 @@ func (k *commands) conclude(c *call, grant agent.Grant, result tools.ExecResult,
 	if grant.Writes {
 		k.calls.wrote(c)
 	}
+	// The message has no text, so that the output is stored once. Readers take it from the value.
 	k.journal.Message(c.record.GetId(), &agentv1.Message{
 		Role: agentv1.Role_ROLE_TOOL, ToolName: "exec", Time: timestamppb.Now(), IsError: result.ExitCode != 0,
-		Text: cmp.Or(result.Stdout+result.Stderr, "(no output)"),
 	})
 	k.calls.finish(c, encodeExec(result))
 }

@@ -1,14 +1,17 @@
 package journal
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/skein/skein/pkg/ownership"
 	"github.com/skein/skein/pkg/telemetry"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/content"
 )
 
 // Attempt says what a Writer is for.
@@ -21,7 +24,7 @@ type Attempt struct {
 
 // Begin returns the Writer of a new attempt.
 func (s *Store) Begin(attempt Attempt) *Writer {
-	return newWriter(&tables{store: s, attempt: attempt}, AttemptStart(attempt.Number))
+	return newWriter(s.tablesFor(attempt), AttemptStart(attempt.Number))
 }
 
 // Amend returns a Writer that adds to the last attempt of a run that is not live.
@@ -33,26 +36,58 @@ func (s *Store) Amend(ctx context.Context, lease *ownership.Lease, stored Stored
 		return nil, fmt.Errorf("read the journal of %s: %w", lease.ID, err)
 	}
 	attempt := Attempt{Lease: lease, Number: stored.Run.GetAttempt(), Recover: stored.Recover}
-	return newWriter(&tables{store: s, attempt: attempt}, max(position, stored.Run.GetCursor())), nil
+	return newWriter(s.tablesFor(attempt), max(position, stored.Run.GetCursor())), nil
 }
 
 type tables struct {
 	store   *Store
 	attempt Attempt
+	// held are texts that this attempt has stored already. Only commit uses it.
+	held map[content.Digest]bool
+}
+
+func (s *Store) tablesFor(attempt Attempt) *tables {
+	return &tables{store: s, attempt: attempt, held: map[content.Digest]bool{}}
+}
+
+// pack encodes a batch's rows, and picks out the texts that are new to the attempt.
+// It counts them as held at once, because nothing is committed after a commit that fails.
+func (t *tables) pack(rows []*row) (bodies [][]byte, fresh []content.Text, err error) {
+	for _, r := range rows {
+		body, texts, err := r.pack()
+		if err != nil {
+			return nil, nil, err
+		}
+		bodies = append(bodies, body)
+		for _, text := range texts {
+			if !t.held[text.Digest] {
+				t.held[text.Digest], fresh = true, append(fresh, text)
+			}
+		}
+	}
+	slices.SortFunc(fresh, func(a, b content.Text) int { return bytes.Compare(a.Digest[:], b.Digest[:]) })
+	return bodies, fresh, nil
 }
 
 func (t *tables) commit(b *batch) error {
 	defer telemetry.Committed(time.Now())
+	bodies, texts, err := t.pack(b.rows)
+	if err != nil {
+		return err
+	}
 	write := t.attempt.Lease.Write
 	if b.last {
 		write = t.attempt.Lease.WriteAndRelease
 	}
 	// No one's cancellation may stop a commit that others share.
-	ctx := context.Background()
+	ctx, runID := context.Background(), t.attempt.Lease.ID
 	return write(ctx, func(tx *sql.Tx) error {
+		if err := t.store.content.Put(ctx, tx, runID, texts); err != nil {
+			return err
+		}
 		insert := tx.StmtContext(ctx, t.store.insert)
-		for _, r := range b.rows {
-			if _, err := insert.ExecContext(ctx, t.attempt.Lease.ID, r.stream, r.position, r.lowID, r.highID, r.entries); err != nil {
+		for i, r := range b.rows {
+			if _, err := insert.ExecContext(ctx, runID, r.stream, r.position, r.lowID, r.highID, bodies[i], r.checksum(bodies[i])); err != nil {
 				return err
 			}
 		}
@@ -81,8 +116,12 @@ func (s scratch) commit(b *batch) error {
 		if r.stream != streamEvents {
 			continue
 		}
-		if err := decode(r.entries, s.view.apply); err != nil {
+		events, err := decode[runnerv1.RunEvent](r.entries)
+		if err != nil {
 			return err
+		}
+		for _, event := range events {
+			s.view.apply(event)
 		}
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 
 	"github.com/skein/skein/pkg/db"
 	"github.com/skein/skein/pkg/ownership"
+	"github.com/skein/skein/services/workflow-runner/internal/content"
 )
 
 //go:embed migrations/*.sql
@@ -40,8 +41,9 @@ type Store struct {
 	// Leases say which process may write to which run.
 	Leases *ownership.Leases
 
-	db     *db.DB
-	insert *sql.Stmt
+	db      *db.DB
+	content *content.Store
+	insert  *sql.Stmt
 }
 
 // Open migrates the runner's tables. The options say how other processes reach this one, once it owns a run.
@@ -57,7 +59,10 @@ func Open(ctx context.Context, database *db.DB, owner ownership.Options) (*Store
 	if s.Leases, err = ownership.Open(ctx, database, ownership.Table{Name: "run_leases", Key: "run_id"}, owner); err != nil {
 		return nil, err
 	}
-	if s.insert, err = database.PrepareWrite(ctx, "INSERT INTO run_journal VALUES ($1, $2, $3, $4, $5, $6)"); err != nil {
+	if s.content, err = content.Open(ctx, database); err != nil {
+		return nil, err
+	}
+	if s.insert, err = database.PrepareWrite(ctx, "INSERT INTO run_journal VALUES ($1, $2, $3, $4, $5, $6, $7)"); err != nil {
 		return nil, fmt.Errorf("prepare the journal: %w", err)
 	}
 	return s, nil

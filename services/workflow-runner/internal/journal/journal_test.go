@@ -67,13 +67,15 @@ func texts(t *testing.T, store *journal.Store, record int64) (all []string) {
 // conform checks the promises that every database makes to the runner. newStore gives a way to connect to an empty one.
 func conform(t *testing.T, newStore dbtest.NewStore) {
 	for name, test := range map[string]func(*testing.T, func() *db.DB){
-		"several processes migrate at once":        migratesConcurrently,
-		"concurrent agents keep their own order":   keepsOrder,
-		"a process that lost a run cannot write":   fencesOldOwners,
-		"lists are paged and filtered":             pagesLists,
-		"a run is recoverable until it ends":       tracksRecovery,
-		"a process is present until it leaves":     showsPresence,
-		"a later release's tables are not touched": refusesNewerTables,
+		"several processes migrate at once":         migratesConcurrently,
+		"concurrent agents keep their own order":    keepsOrder,
+		"a process that lost a run cannot write":    fencesOldOwners,
+		"lists are paged and filtered":              pagesLists,
+		"a run is recoverable until it ends":        tracksRecovery,
+		"a process is present until it leaves":      showsPresence,
+		"large fields come back, and are kept once": sharesLargeFields,
+		"any flipped bit is noticed":                noticesDamage,
+		"a later release's tables are not touched":  refusesNewerTables,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, newStore(t)) })
 	}
@@ -180,6 +182,7 @@ func tracksRecovery(t *testing.T, connect func() *db.DB) {
 	lease := newLease(t, store, "wf_1")
 	check(t, lease.Take(t.Context(), ownership.Holder{}))
 	check(t, store.Delete(t.Context(), lease))
+	check(t, store.Purge(t.Context()))
 	if _, err := store.Definition(t.Context(), "wf_1"); !errors.Is(err, journal.ErrRunNotFound) {
 		t.Errorf("a deleted run's definition gives %v", err)
 	}

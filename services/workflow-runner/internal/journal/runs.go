@@ -10,10 +10,11 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/pkg/ownership"
-	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/content"
 )
 
 // ErrPageToken is a page token that List did not give out.
@@ -25,6 +26,8 @@ type Stored struct {
 	Lease ownership.Holder
 	// Recover says that a server should take the run up if nothing works on it.
 	Recover bool
+	// Damage is set if the summary cannot be read. Run then stands in for it, so that the run can be listed and removed.
+	Damage error
 }
 
 // Filter picks runs. Each field is optional.
@@ -33,26 +36,42 @@ type Filter struct {
 	Before                     time.Time
 }
 
-const selectRuns = `SELECT summary, recover, COALESCE(token, ''), COALESCE(owner, ''), COALESCE(address, '')
-	FROM runs LEFT JOIN run_leases ON run_id = id WHERE `
+const selectRuns = `SELECT id, workspace, name, created, summary, checksum, recover,
+	COALESCE(token, ''), COALESCE(owner, ''), COALESCE(address, '') FROM runs LEFT JOIN run_leases ON run_id = id WHERE `
 
-func (s *Store) selectRuns(ctx context.Context, where string, args ...any) ([]Stored, error) {
-	var found []Stored
+func (s *Store) selectRuns(ctx context.Context, where string, args ...any) (found []Stored, err error) {
+	err = s.eachRun(ctx, func(stored Stored) { found = append(found, stored) }, where, args...)
+	return found, err
+}
+
+func (s *Store) eachRun(ctx context.Context, visit func(Stored), where string, args ...any) error {
 	err := s.db.Each(ctx, func(rows *sql.Rows) error {
-		var summary sql.RawBytes
+		var workspace, name, summary sql.RawBytes
+		var created int64
+		var checksum sql.NullInt64
 		stored := Stored{Run: &runnerv1.Run{}}
-		if err := rows.Scan(&summary, &stored.Recover, &stored.Lease.Token, &stored.Lease.Owner, &stored.Lease.Address); err != nil {
+		lease := &stored.Lease
+		err := rows.Scan(&lease.ID, &workspace, &name, &created, &summary, &checksum, &stored.Recover, &lease.Token, &lease.Owner, &lease.Address)
+		if err != nil {
 			return err
 		}
-		err := proto.Unmarshal(summary, stored.Run)
-		stored.Lease.ID = stored.Run.GetId()
-		found = append(found, stored)
-		return err
+		if err = proto.Unmarshal(summary, stored.Run); checksum.Valid && checksum.Int64 != content.Checksum(summary) {
+			err = errChecksum
+		}
+		if err != nil {
+			stored.Damage, stored.Recover = damaged(lease.ID, "its summary", err), false
+			stored.Run = &runnerv1.Run{
+				Id: lease.ID, Workspace: string(workspace), Name: string(name), CreateTime: timestamppb.New(time.UnixMicro(created)),
+				Status: runnerv1.RunStatus_RUN_STATUS_FAILED, Error: stored.Damage.Error(),
+			}
+		}
+		visit(stored)
+		return nil
 	}, selectRuns+where, args...)
 	if err != nil {
-		return nil, fmt.Errorf("read runs: %w", err)
+		return fmt.Errorf("read runs: %w", err)
 	}
-	return found, nil
+	return nil
 }
 
 // Run returns one run.
@@ -115,18 +134,6 @@ func (s *Store) Recoverable(ctx context.Context) ([]Stored, error) {
 	return s.selectRuns(ctx, "recover = 1")
 }
 
-// Delete removes a run and its lease, and records who did.
-func (s *Store) Delete(ctx context.Context, lease *ownership.Lease, who ...*auditv1.Entry) error {
-	return lease.WriteAndRelease(ctx, func(tx *sql.Tx) error {
-		for _, statement := range []string{"DELETE FROM run_journal WHERE run_id = $1", "DELETE FROM runs WHERE id = $1"} {
-			if _, err := tx.ExecContext(ctx, statement, lease.ID); err != nil {
-				return err
-			}
-		}
-		return auditTable.Insert(ctx, tx, who...)
-	})
-}
-
 func saveSummary(ctx context.Context, tx *sql.Tx, run *runnerv1.Run, recoverable bool) error {
 	summary, err := proto.Marshal(run)
 	if err != nil {
@@ -136,9 +143,9 @@ func saveSummary(ctx context.Context, tx *sql.Tx, run *runnerv1.Run, recoverable
 	if recoverable {
 		flag = 1
 	}
-	_, err = tx.ExecContext(ctx, `INSERT INTO runs VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
-		ON CONFLICT (id) DO UPDATE SET session_id = $3, name = $4, updated = $6, recover = $7, summary = $8`,
+	_, err = tx.ExecContext(ctx, `INSERT INTO runs VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+		ON CONFLICT (id) DO UPDATE SET session_id = $3, name = $4, updated = $6, recover = $7, summary = $8, checksum = $9`,
 		run.GetId(), run.GetWorkspace(), run.GetOrigin().GetSessionId(), run.GetName(),
-		run.GetCreateTime().AsTime().UnixMicro(), time.Now().UnixMicro(), flag, summary)
+		run.GetCreateTime().AsTime().UnixMicro(), time.Now().UnixMicro(), flag, summary, content.Checksum(summary))
 	return err
 }

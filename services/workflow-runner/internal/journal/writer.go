@@ -1,14 +1,12 @@
 package journal
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/skein/skein/pkg/eventlog"
@@ -18,25 +16,8 @@ import (
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
-const (
-	// linger is how long an entry that nobody waits for stays uncommitted, hoping to share a commit.
-	linger = 20 * time.Millisecond
-	// rowBytes is the size at which a stream's row is full.
-	rowBytes = 12 << 10
-)
-
-// row is what one commit adds to one stream.
-type row struct {
-	stream, position int64
-	lowID, highID    int64
-	entries          []byte
-}
-
-func (r *row) cover(id int64) {
-	if id != 0 {
-		r.lowID, r.highID = min(cmp.Or(r.lowID, id), id), max(r.highID, id)
-	}
-}
+// linger is how long an entry that nobody waits for stays uncommitted, hoping to share a commit.
+const linger = 20 * time.Millisecond
 
 // batch is one commit.
 type batch struct {
@@ -58,7 +39,7 @@ func (b *batch) rowFor(stream int64) *row {
 		if b.open == nil {
 			b.open = map[int64]*row{}
 		}
-		r = &row{stream: stream}
+		r = &row{rowKey: rowKey{stream: stream}}
 		b.open[stream], b.rows = r, append(b.rows, r)
 	}
 	return r
@@ -162,7 +143,7 @@ func (w *Writer) setSummary(s *logState, run *runnerv1.Run) {
 }
 
 func (w *Writer) add(stream int64, entry proto.Message) {
-	w.log.Append(func(s *logState) (_ time.Duration, err error) {
+	w.log.Append(func(s *logState) (time.Duration, error) {
 		s.Last++
 		r := s.Pending.rowFor(stream)
 		r.position = s.Last
@@ -176,8 +157,8 @@ func (w *Writer) add(stream int64, entry proto.Message) {
 		case *journalv1.Entry:
 			r.cover(entry.GetRecord().GetId())
 		}
-		r.entries = protowire.AppendVarint(r.entries, uint64(proto.Size(entry)))
-		if r.entries, err = (proto.MarshalOptions{UseCachedSize: true}).MarshalAppend(r.entries, entry); err != nil {
+		// Events are clipped already, and watchers read them all the time.
+		if err := r.add(entry, stream != streamEvents); err != nil {
 			return 0, unwritable(err)
 		}
 		return linger, nil

@@ -135,9 +135,11 @@ func (p *clustered) supervise(h *holding) {
 
 // routeTo ends a call when its receiver loses the lease: a frozen owner's connections stay open.
 func (p *clustered) routeTo(holder ownership.Holder) ownership.Route {
-	return ownership.Route{Address: holder.Address, Limit: func(ctx context.Context) (context.Context, context.CancelFunc) {
+	route := holder.Route()
+	route.Limit = func(ctx context.Context) (context.Context, context.CancelFunc) {
 		return p.cluster.WhileLeased(ctx, holder)
-	}}
+	}
+	return route
 }
 
 // recover tells Temporal of the run again, in case Temporal has lost its own data.

@@ -2,15 +2,33 @@ package runs
 
 import (
 	"context"
+	"errors"
 
 	"github.com/skein/skein/pkg/ownership"
 	"github.com/skein/skein/pkg/worktree"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/journal"
 	"github.com/skein/skein/services/workflow-runner/internal/resume"
 )
 
-// Delete removes a run's journal, and those of its worktrees that hold no changes. It returns the others.
-func (c *Controller) Delete(ctx context.Context, id string) (kept []*runnerv1.Worktree, err error) {
+// Delete removes a run's journal, and those of its worktrees that hold no changes.
+func (c *Controller) Delete(ctx context.Context, id string) (*runnerv1.DeleteRunResponse, error) {
+	deleted := &runnerv1.DeleteRunResponse{}
+	err := c.store.WithRoom(ctx, func() (err error) {
+		deleted.KeptWorktrees, err = c.delete(ctx, id)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	// The run is gone whatever happens now, so a caller who gives up must not leave its rows behind.
+	if err := c.store.Purge(context.WithoutCancel(ctx)); err != nil {
+		deleted.Warning = "the store's files still hold what was removed, until the next removal: " + err.Error()
+	}
+	return deleted, nil
+}
+
+func (c *Controller) delete(ctx context.Context, id string) (kept []*runnerv1.Worktree, err error) {
 	h, at, err := c.locator.acquire(ctx, id, ownership.Holder{})
 	if err != nil {
 		return nil, err
@@ -33,7 +51,7 @@ func (c *Controller) removeWorktrees(ctx context.Context, run *runnerv1.Run) (ke
 		return nil, nil
 	}
 	var history resume.History
-	if err := c.store.History(ctx, run.GetId(), history.Apply); err != nil {
+	if err := c.store.History(ctx, run.GetId(), history.Apply); err != nil && !errors.Is(err, journal.ErrDamaged) {
 		return nil, err
 	}
 	var recorded []*runnerv1.Worktree

@@ -76,6 +76,9 @@ func (l *Launcher) resume(
 	if err = checkStartMode(mode, at); err == nil {
 		p, err = l.preparer.resume(ctx, at.Run, req, mode, false)
 	}
+	if err == nil {
+		l.warnOfDamage(ctx, p)
+	}
 	if err == nil && len(p.outsideChanges) > 0 {
 		p.Script.Close()
 		err = errOutsideChanges(p.outsideChanges)
@@ -87,9 +90,20 @@ func (l *Launcher) resume(
 	return l.launch(ctx, h, p)
 }
 
+// warnOfDamage names the damaged rows that the resume has not needed so far. Reading one that it does need is an error.
+func (l *Launcher) warnOfDamage(ctx context.Context, p *preparation) {
+	const named = 10
+	damage, _ := l.store.CheckRun(ctx, p.Run.GetId()) // a store that cannot be read fails the attempt soon enough
+	for _, row := range damage[:min(len(damage), named)] {
+		p.notice(true, "%v", row)
+	}
+}
+
 func checkStartMode(mode runnerv1.StartMode, at location) error {
 	flawless := at.Run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_COMPLETED && at.Run.GetFailureCount() == 0
 	switch {
+	case at.Damage != nil:
+		return at.Damage
 	case mode == runnerv1.StartMode_START_MODE_RECOVERY && !at.Recover:
 		return errEnded
 	case mode == runnerv1.StartMode_START_MODE_RETRY && flawless:

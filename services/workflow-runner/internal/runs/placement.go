@@ -59,7 +59,7 @@ func (*singleMachine) admit(context.Context, *holding, int32) (engine.Worker, er
 func (*singleMachine) supervise(*holding) {}
 
 func (*singleMachine) routeTo(holder ownership.Holder) ownership.Route {
-	return ownership.Route{Address: holder.Address}
+	return holder.Route()
 }
 
 func (p *singleMachine) recover(ctx context.Context, stored journal.Stored) error {

@@ -1,10 +1,13 @@
 package runs
 
 import (
+	"cmp"
 	"context"
-	"slices"
 
-	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
+	"github.com/tidwall/gjson"
+	"google.golang.org/protobuf/proto"
+
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
 )
@@ -74,61 +77,91 @@ func (r *Reader) Call(ctx context.Context, req *runnerv1.GetCallRequest) (*runne
 	if at.cutOff {
 		cancelOpenCalls([]*runnerv1.Call{call})
 	}
-	response, err := r.withTranscript(ctx, req.GetId(), call)
-	if err != nil {
-		return nil, err
-	}
-	response.Messages = response.Messages[min(max(0, int(req.GetSkipMessages())), len(response.Messages)):]
+	full := &runnerv1.GetCallResponse{Call: call, Prompt: call.GetPrompt()}
 	if hasResult(call) {
-		var record *journalv1.Record
-		record, err = r.store.Record(ctx, req.GetId(), call.GetRecord())
-		response.ResultJson = record.GetValueJson()
+		if full.ResultJson, err = r.store.Value(ctx, req.GetId(), call.GetRecord()); err != nil {
+			return nil, err
+		}
 	}
-	return response, err
+	err = r.store.EachMessage(ctx, req.GetId(), call.GetRecord(), func(message *agentv1.Message) error {
+		showOutput(full, message)
+		addMessage(full, message)
+		return nil
+	})
+	full.Messages = full.Messages[min(max(0, int(req.GetSkipMessages())), len(full.Messages)):]
+	return full, err
 }
 
+// partBytes is about how much of a transcript one message carries, for a client that takes it in parts.
+const partBytes = 256 << 10
+
 // Calls sends calls with their transcripts. It reads the events and the results once, where each Call searches them.
-func (r *Reader) Calls(ctx context.Context, req *runnerv1.ReadCallsRequest, send func(*runnerv1.GetCallResponse) error) error {
+func (r *Reader) Calls(ctx context.Context, req *runnerv1.ReadCallsRequest, send func(*runnerv1.ReadCallsResponse) error) error {
 	view, err := r.View(ctx, req.GetId())
 	if err != nil {
 		return err
 	}
-	calls := slices.DeleteFunc(view.GetCalls(), func(call *runnerv1.Call) bool { return req.Label != nil && call.GetLabel() != req.GetLabel() })
-	results := map[int64]string{}
-	for _, call := range calls {
-		results[call.GetRecord()] = ""
-	}
-	err = r.store.History(ctx, req.GetId(), func(entry *journalv1.Entry) {
-		record := entry.GetRecord()
-		if _, wanted := results[record.GetId()]; wanted {
-			results[record.GetId()] = record.GetValueJson()
-		}
-	})
+	values, err := r.store.Values(ctx, req.GetId())
 	if err != nil {
 		return err
 	}
-	for _, call := range calls {
-		full, err := r.withTranscript(ctx, req.GetId(), call)
-		if err != nil {
-			return err
+	for _, call := range view.GetCalls() {
+		if req.Label != nil && call.GetLabel() != req.GetLabel() {
+			continue
 		}
+		full := &runnerv1.GetCallResponse{Call: call, Prompt: call.GetPrompt()}
 		if hasResult(call) {
-			full.ResultJson = results[call.GetRecord()]
+			if full.ResultJson, err = values.JSON(ctx, call.GetRecord()); err != nil {
+				return err
+			}
 		}
-		if err := send(full); err != nil {
+		if err := r.sendCall(ctx, req, full, send); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *Reader) withTranscript(ctx context.Context, runID string, call *runnerv1.Call) (*runnerv1.GetCallResponse, error) {
-	messages, err := r.store.Transcript(ctx, runID, call.GetRecord())
-	full := &runnerv1.GetCallResponse{Call: call, Prompt: call.GetPrompt(), Messages: messages}
-	if len(messages) > 0 {
-		full.Prompt = messages[0].GetText()
+func (r *Reader) sendCall(
+	ctx context.Context, req *runnerv1.ReadCallsRequest, full *runnerv1.GetCallResponse, send func(*runnerv1.ReadCallsResponse) error,
+) error {
+	part, size := &runnerv1.ReadCallsResponse{Call: full}, 0
+	err := r.store.EachMessage(ctx, req.GetId(), full.GetCall().GetRecord(), func(message *agentv1.Message) error {
+		if req.GetInParts() && size >= partBytes {
+			if err := send(part); err != nil {
+				return err
+			}
+			part, size = &runnerv1.ReadCallsResponse{}, 0
+		}
+		showOutput(full, message)
+		if size += proto.Size(message); part.GetCall() == nil {
+			part.MoreMessages = append(part.MoreMessages, message)
+		} else {
+			addMessage(full, message)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
 	}
-	return full, err
+	return send(part)
+}
+
+// addMessage extends a call's transcript. Its first message is the prompt, which the call itself has only the start of.
+func addMessage(full *runnerv1.GetCallResponse, message *agentv1.Message) {
+	if len(full.GetMessages()) == 0 {
+		full.Prompt = message.GetText()
+	}
+	full.Messages = append(full.Messages, message)
+}
+
+// showOutput gives a command's transcript its output, which is stored only as the command's value.
+func showOutput(full *runnerv1.GetCallResponse, message *agentv1.Message) {
+	isCommand := full.GetCall().GetKind() == runnerv1.CallKind_CALL_KIND_EXEC
+	if isCommand && message.GetRole() == agentv1.Role_ROLE_TOOL && message.GetText() == "" {
+		output := gjson.GetMany(full.GetResultJson(), "stdout", "stderr")
+		message.Text = cmp.Or(output[0].String()+output[1].String(), "(no output)")
+	}
 }
 
 func hasResult(call *runnerv1.Call) bool {

@@ -82,5 +82,5 @@ func permanent(err error) bool {
 		return own.Kind != Unavailable
 	}
 	fromConfig := status.Code(err)
-	return fromConfig == codes.InvalidArgument || fromConfig == codes.FailedPrecondition
+	return errors.Is(err, journal.ErrDamaged) || fromConfig == codes.InvalidArgument || fromConfig == codes.FailedPrecondition
 }

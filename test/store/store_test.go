@@ -1,0 +1,117 @@
+// Package store_test checks, on the real binary, what the store promises when things go wrong around it.
+package store_test
+
+import (
+	"bytes"
+	"database/sql"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/skein/skein/internal/dbtest"
+	"github.com/skein/skein/internal/scripted"
+	"github.com/skein/skein/test/internal/site"
+)
+
+var yolo = []string{"--approval-mode", "yolo"}
+
+// busy commits all the time, and never ends.
+const busy = `for (;;) { for (let i = 0; i < 20; i++) log('x'.repeat(200)); await new Promise((wake) => setTimeout(wake, 0)) }`
+
+func awaitStopped(t *testing.T, p *site.Process) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		var status syscall.WaitStatus
+		if pid, _ := syscall.Wait4(p.Cmd.Process.Pid, &status, syscall.WUNTRACED|syscall.WNOHANG, nil); pid > 0 && status.Stopped() {
+			return
+		}
+	}
+	t.Fatal("the process did not stop")
+}
+
+func TestCtrlZNeverKeepsTheLock(t *testing.T) {
+	s := site.Parallel(t)
+	p := s.StartScript(busy)
+	p.RunID()
+	other, err := sql.Open("sqlite", "file:"+filepath.Join(s.State, "skein.db"))
+	site.Must(t, err)
+	defer other.Close()
+	for i := range 30 {
+		p.SignalGroup(syscall.SIGTSTP)
+		awaitStopped(t, p)
+		if _, err := other.ExecContext(t.Context(), "BEGIN IMMEDIATE; COMMIT"); err != nil {
+			t.Fatalf("after Ctrl-Z number %d: %v", i+1, err)
+		}
+		p.SignalGroup(syscall.SIGCONT)
+		time.Sleep(time.Duration(5+i%7) * time.Millisecond) // to meet it at another point of its work
+	}
+}
+
+func TestARunWaitsForTheLockAndNamesItsHolder(t *testing.T) {
+	s := site.Parallel(t)
+	s.RunScript(`return 1`).Want(0)
+	var p *site.Process
+	site.Must(t, dbtest.Open(t, s.State, "").Tx(t.Context(), func(*sql.Tx) error {
+		s.Run("runs").Want(0, "completed")
+		p = s.StartScript(`return 2`)
+		p.Await(fmt.Sprintf("process %d has locked", os.Getpid()))
+		return nil
+	}))
+	p.Wait().Want(0).WantResult("2")
+}
+
+func TestPausingARunSaysThatItsOwnerIsSuspended(t *testing.T) {
+	s := site.Parallel(t)
+	s.Model.On("stuck", scripted.Reply{Hang: true})
+	p := s.StartScript(`return agent('stuck')`)
+	id := p.RunID()
+	p.SignalGroup(syscall.SIGTSTP)
+	awaitStopped(t, p)
+	s.Run("pause", id).Want(1, fmt.Sprintf("process %d .* suspended", p.Cmd.Process.Pid))
+	p.SignalGroup(syscall.SIGCONT)
+	s.Run("cancel", id).Want(0)
+}
+
+func TestAFlippedBitIsNamedByTheResumeAndByDoctor(t *testing.T) {
+	s := site.Parallel(t)
+	s.Model.On("count", scripted.Say("total 1000"))
+	sound := s.RunScript(`return 1`).Want(0).RunID()
+	id := s.RunScript(`return (await agent('count')).length`).Want(0).RunID()
+	file := filepath.Join(s.State, "skein.db")
+	s.Write(file, strings.ReplaceAll(s.Read(file), "total 1000", "total 9000"))
+
+	s.Run("resume", id).Want(1, "run "+id+" is damaged.*checksum")
+	s.Run("doctor").Want(1, `failed +store`, "run "+id+" is damaged")
+	s.Run("resume", sound).Want(0)
+	s.Run("rm", id).Want(0)
+	if out := s.Run("doctor").Stdout; strings.Contains(out, "damaged") {
+		t.Errorf("after the run was removed, doctor says:\n%s", out)
+	}
+}
+
+// noisy runs a command whose output of about 2 MB is its own, and compresses poorly.
+const noisy = `const { stdout } = await exec('head -c 1500000 /dev/urandom | base64'); log('private-' + args); return stdout.length`
+
+func TestRemovingRunsGivesTheSpaceBackAndLeavesNoText(t *testing.T) {
+	s := site.Parallel(t)
+	var ids []string
+	for i := range 6 {
+		ids = append(ids, s.RunScript(noisy, append(yolo, "--args", strconv.Itoa(i))...).Want(0).RunID())
+	}
+	file := filepath.Join(s.State, "skein.db")
+	before := len(s.Read(file))
+	if before > 6*2_000_000 {
+		t.Errorf("six outputs of 2 MB take %d bytes", before)
+	}
+	s.Run(append([]string{"rm"}, ids[:5]...)...).Want(0)
+	after := []byte(s.Read(file))
+	if len(after) > before/4 || bytes.Contains(after, []byte("private-0")) || s.Exists(file+"-wal") {
+		t.Errorf("the store went from %d to %d bytes, or still has the text", before, len(after))
+	}
+	s.Run("resume", ids[5], "--json").Want(0)
+}
