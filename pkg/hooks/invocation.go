@@ -15,6 +15,7 @@ import (
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/sandbox"
 	"github.com/skein/skein/pkg/tools"
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
 
@@ -43,8 +44,13 @@ func (v invocation) answer(ctx context.Context) Answer {
 	if err == nil {
 		return answer
 	}
-	warning := fmt.Sprintf("the %s hook `%s` in %s failed, and the work went on: %v",
-		v.hook.Event, plaintext.ClipRunes(plaintext.OneLine(v.hook.Command), 100), v.hook.Source, err)
+	consequence := "the work went on"
+	if v.hook.BlocksOnFailure {
+		consequence = "that blocks"
+		answer.add(Answer{Verdict: agentv1.HookVerdict_HOOK_VERDICT_DENY, Reason: fmt.Sprintf("the hook failed: %v", err)})
+	}
+	warning := fmt.Sprintf("the %s hook `%s` in %s failed, and %s: %v",
+		v.hook.Event, plaintext.ClipRunes(plaintext.OneLine(v.hook.Command), 100), v.hook.Source, consequence, err)
 	if exit, ok := errors.AsType[exitError](err); ok && exit.stderr != "" {
 		warning += outputMark + tools.Summary(exit.stderr)
 	}

@@ -108,7 +108,9 @@ func (j *judge) allowsEveryStep(script *shell.Script) bool {
 	listed := false
 	for _, step := range script.Steps {
 		changesFolder := len(step.Words) > 0 && step.Words[0] == "cd"
-		opensNothing := len(step.Reads)+len(step.Inputs)+len(step.Trees)+len(step.Git) == 0
+		// A program with no operand counts as reading its folder.
+		namesFile := slices.ContainsFunc(step.Reads, func(path string) bool { return !strings.HasSuffix(path, "/.") })
+		opensNothing := !namesFile && len(step.Inputs)+len(step.Trees)+len(step.Git) == 0
 		switch {
 		case len(step.Outputs) > 0:
 			return false

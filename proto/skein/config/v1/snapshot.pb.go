@@ -1542,8 +1542,10 @@ type Hook struct {
 	// The folder of the project that defines it; empty for the user's and an extension's.
 	ProjectDirectory string            `protobuf:"bytes,10,opt,name=project_directory,json=projectDirectory,proto3" json:"project_directory,omitempty"`
 	Env              map[string]string `protobuf:"bytes,11,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// If it crashes or runs out of time, that counts as an objection.
+	BlocksOnFailure bool `protobuf:"varint,12,opt,name=blocks_on_failure,json=blocksOnFailure,proto3" json:"blocks_on_failure,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Hook) Reset() {
@@ -1651,6 +1653,13 @@ func (x *Hook) GetEnv() map[string]string {
 		return x.Env
 	}
 	return nil
+}
+
+func (x *Hook) GetBlocksOnFailure() bool {
+	if x != nil {
+		return x.BlocksOnFailure
+	}
+	return false
 }
 
 type PathInstructions struct {
@@ -2015,7 +2024,7 @@ const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa4\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd0\x03\n" +
 	"\x04Hook\x12\x14\n" +
 	"\x05event\x18\x01 \x01(\tR\x05event\x12\x18\n" +
 	"\amatcher\x18\x02 \x01(\tR\amatcher\x12\x1c\n" +
@@ -2031,7 +2040,8 @@ const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"\x06source\x18\t \x01(\tR\x06source\x12+\n" +
 	"\x11project_directory\x18\n" +
 	" \x01(\tR\x10projectDirectory\x120\n" +
-	"\x03env\x18\v \x03(\v2\x1e.skein.config.v1.Hook.EnvEntryR\x03env\x1a6\n" +
+	"\x03env\x18\v \x03(\v2\x1e.skein.config.v1.Hook.EnvEntryR\x03env\x12*\n" +
+	"\x11blocks_on_failure\x18\f \x01(\bR\x0fblocksOnFailure\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"v\n" +

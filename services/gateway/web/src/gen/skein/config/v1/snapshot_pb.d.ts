@@ -1634,6 +1634,13 @@ export declare type Hook = Message<"skein.config.v1.Hook"> & {
    * @generated from field: map<string, string> env = 11;
    */
   env: { [key: string]: string };
+
+  /**
+   * If it crashes or runs out of time, that counts as an objection.
+   *
+   * @generated from field: bool blocks_on_failure = 12;
+   */
+  blocksOnFailure: boolean;
 };
 
 /**
@@ -1712,6 +1719,13 @@ export declare type HookJson = {
    * @generated from field: map<string, string> env = 11;
    */
   env?: { [key: string]: string };
+
+  /**
+   * If it crashes or runs out of time, that counts as an objection.
+   *
+   * @generated from field: bool blocks_on_failure = 12;
+   */
+  blocksOnFailure?: boolean;
 };
 
 /**
