@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/schema"
 	"github.com/skein/skein/pkg/tools"
@@ -71,7 +72,7 @@ func (t *tool) Prepare(env *tools.Env, argumentsJSON string) (*tools.Call, error
 		Summary: tools.Summary(argumentsJSON),
 	}
 	if action.Summary != argumentsJSON {
-		action.Detail = tools.Detail(argumentsJSON)
+		action.Detail = plaintext.Storable(argumentsJSON) // whoever approves must see all of it
 	}
 	return &tools.Call{Action: action, Concurrent: t.readOnly, Run: func(ctx context.Context) (tools.Result, error) {
 		answer, err := t.server.call(ctx, &mcp.CallToolParams{Name: t.name, Arguments: arguments})

@@ -1,14 +1,12 @@
 package tools
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/skein/skein/pkg/rules"
-	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )
 
 type editArgs struct {
@@ -34,21 +32,26 @@ func editTool() Tool {
 			if args.Old, args.New = withLF(args.Old), withLF(args.New); args.Old == args.New {
 				return nil, errors.New("old_string and new_string are the same")
 			}
-			action := target.action(rules.ToolEdit, agentv1.ActionKind_ACTION_KIND_EDIT)
-			action.Detail = Detail(PrefixLines("- ", args.Old) + PrefixLines("+ ", args.New))
-			return &Call{Action: action, Run: func(ctx context.Context) (Result, error) {
-				var outcome string
-				// In both dialects an empty old_string creates the file.
-				err := rewrite(ctx, target, args.Old == "", func(text string, _ bool) (edited string, err error) {
-					edited, outcome, err = args.apply(text)
-					return edited, err
-				})
-				return resultOf(fmt.Sprintf("Edited %s: %s.", target, outcome), err)
-			}}, nil
+			apply := func(old string, _ bool) (string, string, error) {
+				edited, outcome, err := args.apply(old)
+				return edited, fmt.Sprintf("Edited %s: %s.", target, outcome), err
+			}
+			// In both dialects an empty old_string creates the file.
+			return fileChange{
+				env: env, target: target, tool: rules.ToolEdit, verb: "Changes", create: args.Old == "", apply: apply, request: args.describe,
+			}.call(), nil
 		})
 }
 
 func withLF(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
+
+func (a editArgs) describe() string {
+	which := "The call replaces this text once:\n"
+	if a.ReplaceAll {
+		which = "The call replaces every occurrence of this text:\n"
+	}
+	return which + PrefixLines("-", a.Old) + PrefixLines("+", a.New)
+}
 
 // PrefixLines makes one side of a diff.
 func PrefixLines(prefix, text string) string {

@@ -68,6 +68,7 @@ func shellTool() Tool {
 			}
 			action := c.action()
 			if args.Background {
+				action.Detail = strings.TrimSpace("It runs in the background, with no time limit.\n" + action.Detail)
 				return &Call{Action: action, Run: func(ctx context.Context) (Result, error) {
 					text, err := env.Background.start(ctx, c)
 					return resultOf(text, err)

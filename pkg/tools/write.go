@@ -17,9 +17,9 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
-	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )
 
 // maxEditBytes is the largest file that is rewritten, which takes it all into memory.
@@ -39,26 +39,41 @@ func writeFileTool() Tool {
 			if err != nil {
 				return nil, err
 			}
-			action := target.action(rules.ToolWrite, agentv1.ActionKind_ACTION_KIND_EDIT)
-			action.Detail = Detail(args.Content)
-			return &Call{Action: action, Run: func(ctx context.Context) (Result, error) {
+			apply := func(old string, exists bool) (string, string, error) {
 				verb := "Created"
-				err := rewrite(ctx, target, true, func(old string, exists bool) (string, error) {
-					if exists {
-						verb = "Replaced"
-					}
-					if !utf8.ValidString(old) && strings.Contains(args.Content, "\uFFFD") {
-						return "", errors.New("the file is not UTF-8, and the characters that read_file shows as \uFFFD would be lost; use edit on the other text")
-					}
-					// read_file shows no carriage returns, so a model never sends them back.
-					if n := strings.Count(old, "\r\n"); 2*n > strings.Count(old, "\n") && !strings.Contains(args.Content, "\r\n") {
-						return strings.ReplaceAll(args.Content, "\n", "\r\n"), nil
-					}
-					return args.Content, nil
-				})
-				return resultOf(fmt.Sprintf("%s %s.", verb, target), err)
-			}}, nil
+				if exists {
+					verb = "Replaced"
+				}
+				text, err := args.apply(old)
+				return text, fmt.Sprintf("%s %s.", verb, target), err
+			}
+			describe := func() string { return args.describe(fspath.Exists(target.real)) }
+			return fileChange{
+				env: env, target: target, tool: rules.ToolWrite, verb: "Replaces all of", create: true, apply: apply, request: describe,
+			}.call(), nil
 		})
+}
+
+func (a writeArgs) apply(old string) (string, error) {
+	if !utf8.ValidString(old) && strings.Contains(a.Content, "\uFFFD") {
+		return "", errors.New("the file is not UTF-8, and the characters that read_file shows as \uFFFD would be lost; use edit on the other text")
+	}
+	// read_file shows no carriage returns, so a model never sends them back.
+	mostlyCRLF := 2*strings.Count(old, "\r\n") > strings.Count(old, "\n")
+	if mostlyCRLF && !strings.Contains(a.Content, "\r\n") {
+		return strings.ReplaceAll(a.Content, "\n", "\r\n"), nil
+	}
+	return a.Content, nil
+}
+
+func (a writeArgs) describe(exists bool) string {
+	switch {
+	case exists && a.Content == "":
+		return "The call empties the file."
+	case exists:
+		return "The call replaces all of the file with this:\n" + PrefixLines("+", a.Content)
+	}
+	return "The call creates the file with this:\n" + PrefixLines("+", a.Content)
 }
 
 // rewrite replaces a file's text with what change makes of it, all at once. Other agents, in this

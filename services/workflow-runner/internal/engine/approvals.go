@@ -97,12 +97,6 @@ func shownRequest(r *request) *runnerv1.Request {
 	if !r.Deadline.IsZero() {
 		shown.Deadline = timestamppb.New(r.Deadline)
 	}
-	// The end of a command, a script or an edit takes effect too, so whoever approves one sees all of it.
-	action := shown.GetAction()
-	whole := action.GetCommand() != "" || action.GetWorkflow() != nil || action.GetKind() == agentv1.ActionKind_ACTION_KIND_EDIT
-	if action != nil && !whole {
-		action.Detail = plaintext.ClipBytes(action.GetDetail(), maxDetailBytes)
-	}
 	return shown
 }
 
