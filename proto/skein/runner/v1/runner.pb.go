@@ -1324,8 +1324,10 @@ func (x *AnswerRequestResponse) GetRun() *Run {
 }
 
 type GetRunRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// If set, a result of over a megabyte may come in parts: `result_part` is the one from this byte on.
+	ResultOffset  *int64 `protobuf:"varint,20,opt,name=result_offset,json=resultOffset,proto3,oneof" json:"result_offset,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1367,6 +1369,13 @@ func (x *GetRunRequest) GetId() string {
 	return ""
 }
 
+func (x *GetRunRequest) GetResultOffset() int64 {
+	if x != nil && x.ResultOffset != nil {
+		return *x.ResultOffset
+	}
+	return 0
+}
+
 type GetRunResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Run   *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
@@ -1376,8 +1385,11 @@ type GetRunResponse struct {
 	// If the latest attempt has not completed but an earlier one did: the last such attempt, and its result.
 	EarlierAttempt    int32  `protobuf:"varint,10,opt,name=earlier_attempt,json=earlierAttempt,proto3" json:"earlier_attempt,omitempty"`
 	EarlierResultJson string `protobuf:"bytes,11,opt,name=earlier_result_json,json=earlierResultJson,proto3" json:"earlier_result_json,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// With `result_offset`, in place of `result_json`: some of its bytes, and how many it has in all. Only the first part has the args.
+	ResultPart    []byte `protobuf:"bytes,20,opt,name=result_part,json=resultPart,proto3" json:"result_part,omitempty"`
+	ResultSize    int64  `protobuf:"varint,21,opt,name=result_size,json=resultSize,proto3" json:"result_size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetRunResponse) Reset() {
@@ -1443,6 +1455,20 @@ func (x *GetRunResponse) GetEarlierResultJson() string {
 		return x.EarlierResultJson
 	}
 	return ""
+}
+
+func (x *GetRunResponse) GetResultPart() []byte {
+	if x != nil {
+		return x.ResultPart
+	}
+	return nil
+}
+
+func (x *GetRunResponse) GetResultSize() int64 {
+	if x != nil {
+		return x.ResultSize
+	}
+	return 0
 }
 
 type GetRunSourceRequest struct {
@@ -3082,9 +3108,11 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x06answer\x18\x04 \x01(\tR\x06answer\x12\x14\n" +
 	"\x05actor\x18\x05 \x01(\tR\x05actor\"?\n" +
 	"\x15AnswerRequestResponse\x12&\n" +
-	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"%\n" +
+	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"a\n" +
 	"\rGetRunRequest\x12\x14\n" +
-	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\"\xcf\x01\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12(\n" +
+	"\rresult_offset\x18\x14 \x01(\x03H\x00R\fresultOffset\x88\x01\x01B\x10\n" +
+	"\x0e_result_offset\"\x91\x02\n" +
 	"\x0eGetRunResponse\x12&\n" +
 	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\x12\x1f\n" +
 	"\vresult_json\x18\x02 \x01(\tR\n" +
@@ -3092,7 +3120,11 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\targs_json\x18\x03 \x01(\tR\bargsJson\x12'\n" +
 	"\x0fearlier_attempt\x18\n" +
 	" \x01(\x05R\x0eearlierAttempt\x12.\n" +
-	"\x13earlier_result_json\x18\v \x01(\tR\x11earlierResultJson\"+\n" +
+	"\x13earlier_result_json\x18\v \x01(\tR\x11earlierResultJson\x12\x1f\n" +
+	"\vresult_part\x18\x14 \x01(\fR\n" +
+	"resultPart\x12\x1f\n" +
+	"\vresult_size\x18\x15 \x01(\x03R\n" +
+	"resultSize\"+\n" +
 	"\x13GetRunSourceRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\".\n" +
 	"\x14GetRunSourceResponse\x12\x16\n" +
@@ -3435,6 +3467,7 @@ func file_skein_runner_v1_runner_proto_init() {
 	file_skein_runner_v1_runner_proto_msgTypes[0].OneofWrappers = []any{}
 	file_skein_runner_v1_runner_proto_msgTypes[1].OneofWrappers = []any{}
 	file_skein_runner_v1_runner_proto_msgTypes[4].OneofWrappers = []any{}
+	file_skein_runner_v1_runner_proto_msgTypes[22].OneofWrappers = []any{}
 	file_skein_runner_v1_runner_proto_msgTypes[32].OneofWrappers = []any{}
 	file_skein_runner_v1_runner_proto_msgTypes[38].OneofWrappers = []any{
 		(*DryRunRequest_Start)(nil),

@@ -1085,6 +1085,13 @@ export declare type GetRunRequest = Message<"skein.runner.v1.GetRunRequest"> & {
    * @generated from field: string id = 1;
    */
   id: string;
+
+  /**
+   * If set, a result of over a megabyte may come in parts: `result_part` is the one from this byte on.
+   *
+   * @generated from field: optional int64 result_offset = 20;
+   */
+  resultOffset?: bigint | undefined;
 };
 
 /**
@@ -1095,6 +1102,13 @@ export declare type GetRunRequestJson = {
    * @generated from field: string id = 1;
    */
   id?: string;
+
+  /**
+   * If set, a result of over a megabyte may come in parts: `result_part` is the one from this byte on.
+   *
+   * @generated from field: optional int64 result_offset = 20;
+   */
+  resultOffset?: string;
 };
 
 /**
@@ -1135,6 +1149,18 @@ export declare type GetRunResponse = Message<"skein.runner.v1.GetRunResponse"> &
    * @generated from field: string earlier_result_json = 11;
    */
   earlierResultJson: string;
+
+  /**
+   * With `result_offset`, in place of `result_json`: some of its bytes, and how many it has in all. Only the first part has the args.
+   *
+   * @generated from field: bytes result_part = 20;
+   */
+  resultPart: Uint8Array;
+
+  /**
+   * @generated from field: int64 result_size = 21;
+   */
+  resultSize: bigint;
 };
 
 /**
@@ -1169,6 +1195,18 @@ export declare type GetRunResponseJson = {
    * @generated from field: string earlier_result_json = 11;
    */
   earlierResultJson?: string;
+
+  /**
+   * With `result_offset`, in place of `result_json`: some of its bytes, and how many it has in all. Only the first part has the args.
+   *
+   * @generated from field: bytes result_part = 20;
+   */
+  resultPart?: string;
+
+  /**
+   * @generated from field: int64 result_size = 21;
+   */
+  resultSize?: string;
 };
 
 /**
