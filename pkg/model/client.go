@@ -3,6 +3,8 @@ package model
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -13,6 +15,10 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/skein/skein/pkg/model/internal/anthropic"
+	"github.com/skein/skein/pkg/model/internal/chat"
+	"github.com/skein/skein/pkg/model/internal/responses"
+	"github.com/skein/skein/pkg/model/internal/wire"
 	"github.com/skein/skein/pkg/secret"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
@@ -20,14 +26,17 @@ import (
 // Client calls one model. It is safe for concurrent use, and worth keeping:
 // its conversations share their encoded instructions and tools.
 type Client struct {
-	pool     *Pool
-	config   *configv1.Model
-	protocol protocol
-	limiter  *limiter
-	learned  *learned
+	pool    *Pool
+	config  *configv1.Model
+	limiter *limiter
+	learned *learned
+	// fallback answers if the endpoint lacks the model. It may be nil, and so may keys.
+	fallback *Client
+	keys     *keyCommand
 
-	url     string
-	header  http.Header
+	base url.URL
+	// initial is the protocol before anything has been learned.
+	initial wire.Protocol
 	extra   map[string]json.RawMessage
 	secrets []string
 	// place names the model and its endpoint in messages.
@@ -36,24 +45,48 @@ type Client struct {
 	unusable *Outage
 
 	mu        sync.Mutex
+	routes    map[wire.Protocol]*route
 	preambles []*preamble
+	warned    map[string]bool
+}
+
+// route is where requests go under a protocol.
+type route struct {
+	protocol wire.Protocol
+	url      string
+	// header has the settings' key, if there is no command for one.
+	header http.Header
 }
 
 type preamble struct {
-	system  string
-	tools   []Tool
-	encoded []byte
+	protocol wire.Protocol
+	system   string
+	tools    []Tool
+	encoded  []byte
 }
 
 // Client returns a client for the model. A fault in its settings is reported by the first request.
 func (p *Pool) Client(config *configv1.Model) *Client {
-	c := &Client{pool: p, config: config, protocol: openAI{}}
-	if config.GetProtocol() == configv1.Protocol_PROTOCOL_ANTHROPIC {
-		c.protocol = anthropic{}
+	c := &Client{pool: p, config: config, routes: map[wire.Protocol]*route{}, warned: map[string]bool{}}
+	c.unusable = c.setAddress()
+	switch config.GetProtocol() {
+	case configv1.Protocol_PROTOCOL_ANTHROPIC:
+		c.initial = anthropic.New(c.base, c.ID())
+	case configv1.Protocol_PROTOCOL_RESPONSES:
+		c.initial = responses.New(c.base, c.ID())
+	default:
+		c.initial = chat.New(c.base, c.ID())
 	}
-	c.unusable = cmp.Or(c.setAddress(), c.setHeader(), c.setExtra())
+	first := c.route(c.initial)
+	c.unusable = cmp.Or(c.unusable, c.checkHeader(first.header), c.setExtra())
 	secret.Add(config.GetApiKey())
-	c.limiter, c.learned = p.shared(account{c.url, fmt.Sprint(c.header)}, deployment{c.url, c.ID()})
+	c.limiter, c.learned = p.shared(deployment{account{first.url, fmt.Sprint(first.header, config.GetKeyCommand())}, c.ID()})
+	if command := config.GetKeyCommand(); command != "" {
+		c.keys = p.keyCommand(command)
+	}
+	if fallback := config.GetFallback(); fallback != nil {
+		c.fallback = p.Client(fallback)
+	}
 	return c
 }
 
@@ -61,36 +94,114 @@ func (p *Pool) Client(config *configv1.Model) *Client {
 func (c *Client) ID() string { return c.config.GetId() }
 
 // Priced reports whether the model's usage has a cost.
-func (c *Client) Priced() bool { return c.config.GetPrice() != nil }
+func (c *Client) Priced() bool {
+	return Priced(c.config) && (c.fallback == nil || c.fallback.Priced())
+}
 
 // String names the model and its endpoint, without credentials.
 func (c *Client) String() string { return c.place }
 
-func (c *Client) setAddress() *Outage {
-	address, err := url.Parse(strings.TrimSpace(c.config.GetBaseUrl()))
-	if err != nil || address.Host == "" || (address.Scheme != "http" && address.Scheme != "https") {
-		c.place = c.ID()
-		return &Outage{BadAddress, fmt.Sprintf("the base URL of %s is not an http:// or https:// address", c.ID())}
+// MaxTools is the most tools that a request may offer; 0 is any number.
+func (c *Client) MaxTools() int {
+	c = c.serving()
+	return cmp.Or(int(c.learned.maxTools.Load()), c.initial.Traits().MaxTools)
+}
+
+// Fingerprint is a digest of all that a reply depends on besides the Request: the endpoint, the model and its parameters.
+// It is the same in every process, and when a key changes.
+func (c *Client) Fingerprint() string {
+	m := c.config
+	parts := []any{
+		m.GetProtocol(), c.base.Scheme, strings.ToLower(c.base.Host), c.base.Path, m.GetId(),
+		m.GetMaxOutputTokens(), m.GetEffort(), m.GetThinkingBudget(), c.extra,
 	}
-	base := strings.TrimRight(address.Path, "/")
-	c.place = fmt.Sprintf("%s at %s://%s%s", c.ID(), address.Scheme, address.Host, base)
-	address.Path = c.protocol.path(base)
-	c.url = address.String()
-	password, _ := address.User.Password()
-	c.secrets = append(c.secrets, password, address.RawQuery)
+	if c.fallback != nil {
+		parts = append(parts, c.fallback.Fingerprint())
+	}
+	sum := sha256.Sum256(wire.Marshal(parts))
+	return hex.EncodeToString(sum[:])
+}
+
+// serving is the client that answers for this one.
+func (c *Client) serving() *Client {
+	if c.fallback != nil && c.learned.missing.Load() {
+		return c.fallback
+	}
+	return c
+}
+
+func (c *Client) protocol() wire.Protocol {
+	if learned := c.learned.protocol.Load(); learned != nil {
+		return *learned
+	}
+	return c.initial
+}
+
+// otherProtocol returns the other one of OpenAI's two protocols, if the fault asks for it.
+func (c *Client) otherProtocol(current wire.Protocol, f *wire.Fault) wire.Protocol {
+	if _, isChat := current.(chat.Protocol); isChat && chat.WantsResponses(f) {
+		return responses.New(c.base, c.ID())
+	}
+	if _, isResponses := current.(responses.Protocol); isResponses && responses.WantsChat(f) {
+		return chat.New(c.base, c.ID())
+	}
 	return nil
 }
 
-func (c *Client) setHeader() *Outage {
-	c.header = http.Header{"Content-Type": {"application/json"}, "User-Agent": {"skein"}}
-	key := strings.TrimSpace(c.config.GetApiKey())
-	c.protocol.authorize(c.header, key)
-	c.secrets = append(c.secrets, key)
-	for name, value := range c.config.GetHeaders() {
-		c.header.Set(name, strings.TrimSpace(value))
-		c.secrets = append(c.secrets, strings.TrimPrefix(c.header.Get(name), "Bearer "))
+func (c *Client) setAddress() *Outage {
+	c.base, c.place = baseOf(c.config), c.ID()
+	if c.base.Host == "" || (c.base.Scheme != "http" && c.base.Scheme != "https") {
+		return &Outage{BadAddress, fmt.Sprintf("the base URL of %s is not an http:// or https:// address", c.ID())}
 	}
-	for name, values := range c.header {
+	c.place = fmt.Sprintf("%s at %s://%s%s", c.ID(), c.base.Scheme, c.base.Host, c.base.Path)
+	password, _ := c.base.User.Password()
+	c.secrets = append(c.secrets, password, c.base.RawQuery)
+	return nil
+}
+
+// baseOf gives the zero URL for one that does not parse.
+func baseOf(config *configv1.Model) url.URL {
+	address, err := url.Parse(strings.TrimSpace(config.GetBaseUrl()))
+	if err != nil {
+		return url.URL{}
+	}
+	address.Path = strings.TrimRight(address.Path, "/")
+	return *address
+}
+
+func (c *Client) route(protocol wire.Protocol) *route {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.routes[protocol] == nil {
+		address, key := protocol.Address(c.base, c.ID()), wire.Key{Value: strings.TrimSpace(c.config.GetApiKey())}
+		c.routes[protocol] = &route{protocol, address.String(), c.newHeader(protocol, key)}
+	}
+	return c.routes[protocol]
+}
+
+// header takes the key that a command printed, or "".
+func (c *Client) header(r *route, key string) http.Header {
+	if key == "" {
+		return r.header
+	}
+	return c.newHeader(r.protocol, wire.Key{Value: key, ShortLived: true})
+}
+
+func (c *Client) newHeader(protocol wire.Protocol, key wire.Key) http.Header {
+	header := http.Header{"Content-Type": {"application/json"}, "User-Agent": {"skein"}}
+	protocol.Authorize(header, key)
+	for name, value := range c.config.GetHeaders() {
+		header.Set(name, strings.TrimSpace(value))
+	}
+	return header
+}
+
+func (c *Client) checkHeader(header http.Header) *Outage {
+	c.secrets = append(c.secrets, strings.TrimSpace(c.config.GetApiKey()))
+	for name := range c.config.GetHeaders() {
+		c.secrets = append(c.secrets, strings.TrimPrefix(header.Get(name), "Bearer "))
+	}
+	for name, values := range header {
 		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(values[0]) {
 			return &Outage{BadKey, fmt.Sprintf("the %q header for %s holds a character that HTTP does not allow", name, c.place)}
 		}
@@ -104,7 +215,7 @@ func (c *Client) setExtra() *Outage {
 			return &Outage{UnknownModel, fmt.Sprintf("the extra request fields for %s are not a JSON object", c.place)}
 		}
 	}
-	for _, ours := range []string{"model", "messages", "system", "tools", "stream"} {
+	for _, ours := range []string{"model", "messages", "input", "system", "instructions", "tools", "stream"} {
 		delete(c.extra, ours)
 	}
 	return nil
@@ -118,19 +229,22 @@ func (c *Client) redact(text string) string {
 			text = strings.ReplaceAll(text, secret, "[redacted]")
 		}
 	}
+	if c.keys != nil {
+		return secret.Redact(text)
+	}
 	return text
 }
 
-func (c *Client) preamble(system string, tools []Tool) []byte {
+func (c *Client) preamble(protocol wire.Protocol, system string, tools []Tool) []byte {
 	const kept = 32
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, p := range c.preambles {
-		if p.system == system && slices.EqualFunc(p.tools, tools, sameTool) {
+		if p.system == system && p.protocol == protocol && slices.EqualFunc(p.tools, tools, sameTool) {
 			return p.encoded
 		}
 	}
-	p := &preamble{system, slices.Clone(tools), c.protocol.preamble(system, tools)}
+	p := &preamble{protocol, system, slices.Clone(tools), protocol.Preamble(system, tools)}
 	c.preambles = slices.Insert(c.preambles[:min(len(c.preambles), kept-1)], 0, p)
 	return p.encoded
 }
@@ -139,15 +253,22 @@ func sameTool(a, b Tool) bool {
 	return a.Name == b.Name && a.Description == b.Description && bytes.Equal(a.Parameters, b.Parameters)
 }
 
-// closing renders a body from the end of its last message.
-func (c *Client) closing(r *Request, q quirks) []byte {
-	options := c.protocol.options(r, c.config, q)
-	options["model"], options["stream"] = c.ID(), true
-	for name, value := range c.extra {
-		// The effort that a script asks for beats the settings' own.
-		if _, asked := options[name]; !asked || !slices.Contains([]string{"reasoning_effort", "thinking", "output_config"}, name) {
-			options[name] = value
-		}
+// call adds the settings to what a request asks for.
+func (c *Client) call(r *Request) wire.Call {
+	call := wire.Call{Model: c.config, Extra: c.extra, Effort: r.Effort, RequireTool: r.RequireTool, Search: r.search}
+	if r.Effort == "" && r.search == nil {
+		call.Effort, call.DefaultEffort = c.config.GetEffort(), true
 	}
-	return append([]byte("],"), marshal(options)[1:]...)
+	return call
+}
+
+// once returns a warning the first time, and then "".
+func (c *Client) once(warning string) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.warned[warning] {
+		return ""
+	}
+	c.warned[warning] = true
+	return warning
 }

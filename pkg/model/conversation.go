@@ -1,137 +1,100 @@
 package model
 
 import (
-	"context"
-	"errors"
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
 	"fmt"
-	"time"
+	"strings"
 
-	"github.com/skein/skein/pkg/telemetry"
+	"github.com/skein/skein/pkg/model/internal/wire"
+	"github.com/skein/skein/pkg/plaintext"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )
 
-const (
-	// bytesPerToken is the usual density of English and code.
-	bytesPerToken = 4
-	// maxAdaptations bounds an endpoint whose complaints contradict each other.
-	maxAdaptations = 8
-)
+// bytesPerToken is the usual density of English and code.
+const bytesPerToken = 4
 
 // Conversation is one agent's series of requests. It encodes each message once.
 // It belongs to one goroutine.
 type Conversation struct {
 	client   *Client
-	messages []encoded
-	replay   reasoningReplay // what the messages were encoded for
-	callIDs  map[string]bool
+	messages []wire.Encoded
+	protocol wire.Protocol // what the messages were encoded for
+	// refused is the signed reasoning that the endpoint would not take back.
+	refused map[string]bool
+	callIDs map[string]bool
+	asked   bool
 
 	// The size of the last answered request, in bytes and as the endpoint counted it.
 	lastBytes, lastTokens int64
 }
 
-type encoded struct {
-	message *agentv1.Message
-	json    []byte
-}
-
 // Begin starts a conversation.
 func (c *Client) Begin() *Conversation { return &Conversation{client: c} }
 
-// Ask returns the model's next turn, retrying for as long as that can help.
-// Its errors are *Rejection, *Outage, ErrHalted, ctx's and r.Admit's.
-func (c *Conversation) Ask(ctx context.Context, r *Request) (Turn, error) {
-	client := c.client
-	if client.unusable != nil {
-		return Turn{}, client.unusable
-	}
-	var turn Turn
-	retries := retries{client: client}
-	var q quirks
-	adaptations := 0
-	for {
-		if err := client.limiter.acquire(ctx, r); err != nil {
-			return turn, err
-		}
-		if adaptations == 0 {
-			q = c.quirks() // another agent may have learned something during the wait
-		}
-		body := c.encode(r, q)
-		measured := telemetry.StartRequest(ctx, client.config)
-		reply, err := client.try(ctx, r, body)
-		client.limiter.release()
-		var used *agentv1.Usage
-		if reply != nil && (err == nil || reply.size > 0) {
-			used = reply.bill(body.size(), client.config.GetPrice())
-			turn.Usage = AddUsage(turn.Usage, used)
-		}
-		measured.End(outcomeOf(err), used)
-		if err == nil {
-			if adaptations > 0 && q.reasoning != replayNotHere {
-				client.learned.set(q)
-			}
-			turn.Message, turn.Warning = c.accept(reply), c.calibrate(body.size(), reply.usage.input)
-			turn.Message.Usage = turn.Usage
-			return turn, nil
-		}
-
-		failed, ok := errors.AsType[*fault](err)
-		if !ok {
-			return turn, err
-		}
-		if reply != nil && reply.size > 0 {
-			r.observe(Activity{Text: "retrying", Discard: true})
-		}
-		if failed.kind == rejected && adaptations < maxAdaptations {
-			if adapted := client.protocol.adapt(failed.complaint, r, q); adapted != q {
-				q, adaptations = adapted, adaptations+1
-				continue
-			}
-		}
-		if err := retries.wait(ctx, r, failed); err != nil {
-			return turn, err
-		}
-	}
-}
-
 // Crowded reports whether the request would leave little of the model's context
-// window for an answer. It is false if the window is not configured.
+// window for an answer. It is false if the window is not known.
 func (c *Conversation) Crowded(r *Request) bool {
-	config := c.client.config
+	config := c.client.serving().config
 	window := config.GetContextWindow()
-	if window == 0 {
-		return false
+	return window > 0 && c.inputTokens(r) > window-min(max(config.GetMaxOutputTokens(), window/8), window/2)
+}
+
+// Estimate gives the input tokens of a request, and their cost. What the last request held counts as cached.
+func (c *Conversation) Estimate(r *Request) *agentv1.Usage {
+	tokens := wire.Tokens{Input: c.inputTokens(r)}
+	tokens.Cached = min(c.lastTokens, tokens.Input)
+	return &agentv1.Usage{
+		InputTokens: tokens.Input, CachedTokens: tokens.Cached, Cost: cost(tokens, c.client.serving().config.GetPrice()), Estimated: true,
 	}
-	size := c.encode(r, c.quirks()).size()
-	tokens := size / bytesPerToken
+}
+
+func (c *Conversation) inputTokens(r *Request) int64 {
+	size := c.encode(r, c.client.protocol()).size()
 	if c.lastTokens > 0 && size >= c.lastBytes {
-		tokens = c.lastTokens + (size-c.lastBytes)/bytesPerToken
+		return c.lastTokens + (size-c.lastBytes)/bytesPerToken
 	}
-	return tokens > window-min(max(config.GetMaxOutputTokens(), window/8), window/2)
+	return size / bytesPerToken
 }
 
-func (c *Conversation) quirks() quirks {
-	q := c.client.learned.get()
-	if c.replay == replayNotHere {
-		q.reasoning = replayNotHere
-	}
-	return q
-}
-
-func (c *Conversation) encode(r *Request, q quirks) body {
-	client := c.client
+// encode renders a body without its options, which are small.
+func (c *Conversation) encode(r *Request, protocol wire.Protocol) body {
 	same := 0
-	for q.reasoning == c.replay && same < min(len(c.messages), len(r.Messages)) && c.messages[same].message == r.Messages[same] {
+	for protocol == c.protocol && same < min(len(c.messages), len(r.Messages)) && c.messages[same].Message == r.Messages[same] {
 		same++
 	}
-	c.messages, c.replay = c.messages[:same], q.reasoning
+	c.messages, c.protocol = c.messages[:same], protocol
+	replay := wire.Replay{ModelID: c.client.ID(), Refused: c.refused}
 	for _, m := range r.Messages[same:] {
-		c.messages = append(c.messages, encoded{m, client.protocol.message(m, client.ID(), q)})
+		c.messages = append(c.messages, wire.Encoded{Message: m, JSON: protocol.Message(m, replay)})
 		for _, call := range m.ToolCalls {
 			c.claim(call.Id)
 		}
 	}
-	pieces := append(body{client.preamble(r.System, r.Tools)}, client.protocol.join(c.messages)...)
-	return append(pieces, client.closing(r, q))
+	joined := protocol.Join(c.messages)
+	return append(append(make(body, 0, len(joined)+2), c.client.preamble(protocol, r.System, r.Tools)), joined...)
+}
+
+// closing renders a body from the end of its last message.
+func closing(options map[string]any) []byte {
+	return append([]byte("],"), wire.Marshal(options)[1:]...)
+}
+
+// dropRefused leaves out from now on the reasoning that a fault is about, and reports whether any of it was still sent.
+func (c *Conversation) dropRefused(f *wire.Fault) (dropped bool) {
+	for _, key := range c.protocol.Refused(f, c.messages) {
+		if key != "" && !c.refused[key] {
+			if c.refused == nil {
+				c.refused = map[string]bool{}
+			}
+			c.refused[key], dropped = true, true
+		}
+	}
+	if dropped {
+		c.messages = nil
+	}
+	return dropped
 }
 
 // claim reports whether a call id is new to the conversation.
@@ -146,6 +109,40 @@ func (c *Conversation) claim(id string) bool {
 	return true
 }
 
+// accept turns a finished draft into a message.
+func (c *Conversation) accept(d *wire.Draft) *agentv1.Message {
+	limit := c.client.config.GetMaxOutputTokens()
+	// Some servers report a call that ran into the limit as complete.
+	ranIntoLimit := len(d.Calls) > 0 && limit > 0 && d.Usage.Output >= limit
+	m := &agentv1.Message{
+		Role: agentv1.Role_ROLE_ASSISTANT, Model: c.client.ID(), Text: d.Text.String(), Reasoning: d.Reasoning.String(),
+		IsError: d.Ending == wire.CutOff || ranIntoLimit,
+	}
+	if d.Kept != nil {
+		m.ProviderJson = string(wire.Marshal(d.Kept))
+	}
+	for _, call := range d.Calls {
+		id := call.ID
+		for !c.claim(id) {
+			id = "call_" + rand.Text()
+		}
+		m.ToolCalls = append(m.ToolCalls, &agentv1.ToolCall{
+			Id: id, Name: cmp.Or(call.Name, "unnamed"), ArgumentsJson: tidyArguments(call.Arguments.String()), ProviderJson: string(call.Extra),
+		})
+	}
+	return m
+}
+
+// tidyArguments undoes harmless slips, and leaves invalid JSON for the caller to report.
+func tidyArguments(arguments string) string {
+	arguments = strings.TrimSpace(plaintext.Valid(arguments))
+	var inner string
+	if strings.HasPrefix(arguments, `"`) && json.Unmarshal([]byte(arguments), &inner) == nil && wire.IsObject([]byte(inner)) {
+		return inner
+	}
+	return cmp.Or(arguments, "{}")
+}
+
 // calibrate learns the request's true size, and warns if the server seems to have dropped much of it.
 func (c *Conversation) calibrate(bytes, tokens int64) (warning string) {
 	const noticeable, sparsest = 24 << 10, 9
@@ -153,40 +150,13 @@ func (c *Conversation) calibrate(bytes, tokens int64) (warning string) {
 		c.lastBytes, c.lastTokens = bytes, tokens
 		return ""
 	}
-	if tokens == 0 || bytes < noticeable || c.client.learned.warnedOfCutInput.Swap(true) {
+	// Signatures and encrypted reasoning are long, and are not counted as text is.
+	for _, m := range c.messages {
+		bytes -= int64(len(m.Message.ProviderJson))
+	}
+	if tokens == 0 || tokens*sparsest >= bytes || bytes < noticeable || c.client.learned.warnedOfCutInput.Swap(true) {
 		return ""
 	}
 	return fmt.Sprintf("%s counted %d input tokens of about %d sent, so it may be cutting long input: "+
 		"enlarge the server's context window, and set the model's contextWindowSize to match", c.client, tokens, bytes/bytesPerToken)
-}
-
-// try sends the request once. Its error is a *fault, unless it is ctx's or the caller's own.
-func (c *Client) try(ctx context.Context, r *Request, body body) (*draft, error) {
-	select {
-	case <-r.Halt:
-		return nil, ErrHalted
-	default:
-	}
-	if r.Admit != nil {
-		if err := r.Admit(ctx); err != nil {
-			return nil, err
-		}
-	}
-	r.observe(Activity{Text: "thinking"})
-	sent := time.Now()
-	reply, failed := c.exchange(ctx, r, body)
-	switch {
-	case failed == nil:
-		c.limiter.succeeded()
-		return reply, nil
-	case ctx.Err() != nil:
-		return reply, ctx.Err()
-	case failed.kind == throttled || failed.kind == overQuota:
-		c.limiter.throttled(sent)
-	}
-	// The hold starts before this request gives up its place to the next.
-	if failed.wait > 0 && failed.wait <= c.pool.Patience.Reset && failed.transient() {
-		c.limiter.hold(failed.wait, fmt.Sprintf("%s; waiting until %s", c.reason(failed, inPassing), time.Now().Add(failed.wait).Format(time.TimeOnly)))
-	}
-	return reply, failed
 }

@@ -12,6 +12,8 @@ import (
 	"net/url"
 	"slices"
 	"time"
+
+	"github.com/skein/skein/pkg/model/internal/wire"
 )
 
 const (
@@ -39,8 +41,17 @@ func (b body) open() (io.ReadCloser, error) {
 	return io.NopCloser(&pieces), nil
 }
 
+// envelope is a request that is ready to go.
+type envelope struct {
+	route *route
+	key   string
+	body  body
+	// begun runs whenever the model is seen to work.
+	begun func()
+}
+
 // exchange sends one request and reads its response. With a fault, the draft is what came before it.
-func (c *Client) exchange(ctx context.Context, r *Request, body body) (*draft, *fault) {
+func (c *Client) exchange(ctx context.Context, r *Request, e envelope) (*wire.Draft, *wire.Fault) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stall := r.Stall
@@ -49,19 +60,19 @@ func (c *Client) exchange(ctx context.Context, r *Request, body body) (*draft, *
 	}
 	watchdog := time.AfterFunc(stall, cancel)
 	defer watchdog.Stop()
-	broken := func(err error) *fault {
+	broken := func(err error) *wire.Fault {
 		if ctx.Err() != nil {
-			return &fault{kind: stalled, message: fmt.Sprintf("no progress for %s", stall)}
+			return &wire.Fault{Kind: wire.Stalled, Message: fmt.Sprintf("no progress for %s", stall)}
 		}
 		return transportFault(err)
 	}
 
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, e.route.url, nil)
 	if err != nil {
 		return nil, broken(err)
 	}
-	request.Header, request.ContentLength, request.GetBody = c.header, body.size(), body.open
-	request.Body, _ = body.open()
+	request.Header, request.ContentLength, request.GetBody = c.header(e.route, e.key), e.body.size(), e.body.open
+	request.Body, _ = e.body.open()
 	response, err := c.pool.http.Do(request)
 	if err != nil {
 		return nil, broken(err)
@@ -69,19 +80,20 @@ func (c *Client) exchange(ctx context.Context, r *Request, body body) (*draft, *
 	defer response.Body.Close()
 	if response.StatusCode >= http.StatusMultipleChoices {
 		said, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes)) // the status is enough to go on
-		return nil, classify(response.StatusCode, response.Header, said)
+		return nil, wire.Classify(response.StatusCode, response.Header, said)
 	}
 
-	reply := &draft{progress: func(activity Activity) {
+	reply := &wire.Draft{Progress: func(p wire.Progress) {
 		watchdog.Reset(stall)
-		r.observe(activity)
+		e.begun()
+		r.observe(Activity{Text: p.Doing, TextDelta: p.Text, ReasoningDelta: p.Reasoning})
 	}}
-	if err := readReply(response.Body, c.protocol.newDecoder(reply), reply); err != nil {
-		failed, ok := errors.AsType[*fault](err)
+	if err := e.route.protocol.Read(response, reply); err != nil {
+		failed, ok := errors.AsType[*wire.Fault](err)
 		if !ok {
 			return reply, broken(err)
 		}
-		failed.wait = max(failed.wait, waitInHeader(response.Header))
+		failed.Wait = max(failed.Wait, wire.WaitInHeader(response.Header))
 		return reply, failed
 	}
 	watchdog.Reset(drainFor)
@@ -89,14 +101,14 @@ func (c *Client) exchange(ctx context.Context, r *Request, body body) (*draft, *
 	return reply, nil
 }
 
-func transportFault(err error) *fault {
+func transportFault(err error) *wire.Fault {
 	// A url.Error quotes the address, which may hold a key.
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapper.Err
 	}
-	f := &fault{kind: unavailable, message: err.Error()}
+	f := &wire.Fault{Kind: wire.Unavailable, Message: err.Error()}
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || errors.Is(err, http.ErrSchemeMismatch) {
-		f.kind = badAddress
+		f.Kind = wire.BadAddress
 	}
 	return f
 }

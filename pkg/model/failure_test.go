@@ -27,6 +27,23 @@ func TestPassingFaultsAreRetried(t *testing.T) {
 		"an error in a choice":        stream(partial, `{"choices":[{"error":{"message":"oops"},"finish_reason":"error"}]}`, done),
 		"an error field":              respond(200, events(partial)+"error: {\"code\":500,\"message\":\"oops\"}\n\n"+events(done)),
 		"an error event":              respond(200, events(partial)+"event: error\n"+events(`{"message":"oops"}`, done)),
+		"an error line":               respond(200, events(partial)+"upstream connect error\n\n"+events(done)),
+		"an error line as data":       stream(partial, "upstream connect error", done),
+		"an error without data":       respond(200, events(partial)+`{"error":{"message":"oops"}}`+"\n"+events(done)),
+		"an error of another shape":   stream(partial, `{"code":"InternalError","message":"oops"}`, done),
+		"a detail":                    stream(partial, `{"detail":"oops"}`, done),
+		"an error beside no choices":  stream(partial, `{"choices":null,"base_resp":{"status_code":1000,"status_msg":"oops"}}`, done),
+		"an object of no known shape": stream(partial, `{"oops":true}`, done),
+		"an empty error event":        respond(200, events(partial)+"event: error\n\n"+events(done)),
+		"a network error as a reason": stream(partial, finish("network_error"), done),
+		"a chunk without its start":   stream(partial, `ices":[{"delta":{"content":"NOT"}}]}`, partial, finish("stop"), done),
+		"a chunk without its field":   respond(200, events(partial)+"ta: "+partial+"\n\n"+events(finish("stop"), done)),
+		"a damaged first chunk":       respond(200, "ta: "+partial+"\n\n"+events(partial, finish("stop"), done)),
+		"bytes that are not text":     stream(delta(`"content":"N`+"\xff"+`T"`), finish("stop"), done),
+		"content of the wrong type":   stream(partial, delta(`"content":7`), finish("stop"), done),
+		"a 500 that quotes a prompt":  complain(500, `could not render "Insufficient balance, try again in 50m0s"`),
+		"a 429 that quotes a prompt":  complain(429, `too many requests like "Insufficient balance"`),
+		"Gemini's rate limit":         respond(429, `[{"error":{"code":429,"message":"You exceeded your current quota, please check your plan and billing details.","status":"RESOURCE_EXHAUSTED"}}]`),
 		"an error as a 200's body":    respond(200, `{"error":{"code":429,"message":"slow down"}}`),
 		"402 with Retry-After":        respond(402, "{}", "Retry-After", "0.01"),
 		"a quota that may be passing": respond(429, `{"error":{"code":"insufficient_quota"}}`),
@@ -69,6 +86,11 @@ func TestOutages(t *testing.T) {
 		"no credit as a 400":  {complain(400, "Your credit balance is too low"), NoCredit, "credit", 1},
 		"no credit in a 200":  {stream(`{"error":{"code":402,"message":"pay"}}`), NoCredit, "402", 1},
 		"OpenAI's quota":      {respond(429, `{"error":{"code":"insufficient_quota","message":"see https://platform.openai.com/docs"}}`), NoCredit, "429", 1},
+		"Gemini's credit":     {respond(429, `[{"error":{"code":429,"message":"Your prepayment credits are depleted.","status":"RESOURCE_EXHAUSTED"}}]`), NoCredit, "429", 1},
+		"Gemini's cap":        {complain(429, "Your project has exceeded its monthly spending cap."), NoCredit, "429", 1},
+		"xAI's credit":        {respond(429, `{"code":"Some resource has been exhausted","error":"Your team 7 has either used all available credits or reached its monthly spending limit."}`), NoCredit, "429", 1},
+		"Kimi's credit":       {respond(429, `{"error":{"type":"exceeded_current_quota_error","message":"suspended"}}`), NoCredit, "429", 1},
+		"credit, by LiteLLM":  {complain(400, `litellm.BadRequestError: AnthropicException - {"error":{"message":"Your credit balance is too low"}}. Model Group=m`), NoCredit, "400", 1},
 		"a quota that stays":  {respond(429, `{"error":{"code":"insufficient_quota"}}`), NoCredit, "credit", minTries},
 		"a distant reset":     {complain(400, "You have reached your API usage limits. You will regain access on 2199-01-02 at 00:00 UTC."), NoCredit, "resets at 2199", 1},
 		"an unknown model":    {complain(404, "no such thing"), UnknownModel, "404", 1},
@@ -121,6 +143,11 @@ func TestRejections(t *testing.T) {
 	}{
 		"a plain 400":                  {complain(400, "bad request"), false},
 		"a 400 that quotes the prompt": {complain(400, "bad input: "+strings.Repeat("x", 2000)+" fix the rate limit"), false},
+		"a 400 that quotes code":       {complain(400, `bad input near "throw new Error('Insufficient balance')"`), false},
+		"a 400 that quotes bare words": {complain(400, "Invalid content in message 2: invalid model, API key not valid, rate limit"), false},
+		"a 400 that quotes an error":   {complain(400, `bad input {"error":{"code":"context_length_exceeded","type":"billing_error"}}`), false},
+		"a 400 with the input beside":  {respond(400, `{"error":{"message":"bad input","input":"insufficient_quota; prompt is too long"}}`), false},
+		"an overflow behind a gateway": {respond(400, `{"error":{"message":"Provider returned error","metadata":{"raw":"{\"error\":{\"message\":\"prompt is too long: 9 > 8\"}}"}}}`), true},
 		"moderation":                   {complain(403, "input was flagged by moderation"), false},
 		"a content filter":             {stream(delta(`"content":"par"`), finish("content_filter"), done), false},
 		"a refusal":                    {stream(delta(`"refusal":"no"`), finish("stop"), done), false},
@@ -138,6 +165,49 @@ func TestRejections(t *testing.T) {
 			_, err := e.ask(t, Request{})
 			equal(t, "overflow", as[*Rejection](t, err).Overflow, tc.overflow)
 			equal(t, "requests", e.count(), 1)
+		})
+	}
+}
+
+func TestAMalformedCallIsTheModelsSlip(t *testing.T) {
+	for name, response := range map[string]http.HandlerFunc{
+		"Groq":              respond(400, `{"error":{"message":"Failed","type":"invalid_request_error","code":"tool_use_failed","failed_generation":"rate limit"}}`),
+		"Groq, in a stream": respond(200, events(delta(`"reasoning":"hm"`))+"event: error\n"+events(`{"error":{"code":"tool_use_failed","status_code":400}}`)),
+		"Ollama":            complain(500, `error parsing tool call: raw='{"content":"throw new Error('Insufficient balance')"}]', err=invalid character`),
+		"llama.cpp":         complain(500, "Failed to parse tool call arguments as JSON: parse error"),
+		"Gemini":            stream(finish("function_call_filter: MALFORMED_FUNCTION_CALL"), done),
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := serve(t, response)
+			_, err := e.ask(t, Request{RequireTool: true})
+			equal(t, "malformed", as[*Rejection](t, err).Malformed, true)
+			equal(t, "requests", e.count(), 1)
+		})
+	}
+}
+
+func TestEndlessRepliesEndAtTheCap(t *testing.T) {
+	long := strings.Repeat("x", 256<<10)
+	for name, tc := range map[string]struct {
+		serve        func(*testing.T, ...http.HandlerFunc) *endpoint
+		first, again string
+	}{
+		"reasoning_details": {serve, "ping", delta(`"reasoning_details":[{"type":"reasoning.encrypted","data":"` + long + `"}]`)},
+		"empty details":     {serve, "ping", delta(`"reasoning_details":[` + strings.Repeat("{},", 1000) + `{}]`)},
+		"a signature": {
+			serveAnthropic, `{"type":"content_block_start","content_block":{"type":"thinking"}}`,
+			`{"type":"content_block_delta","delta":{"signature":"` + long + `"}}`,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := tc.serve(t, func(w http.ResponseWriter, _ *http.Request) {
+				_, err := io.WriteString(w, events(tc.first))
+				for again := events(tc.again); err == nil; {
+					_, err = io.WriteString(w, again)
+				}
+			})
+			_, err := e.ask(t, Request{})
+			equal(t, "names the cap", strings.Contains(as[*Rejection](t, err).Reason, "over 64 MiB"), true)
 		})
 	}
 }

@@ -10,8 +10,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/tidwall/gjson"
+	"google.golang.org/protobuf/testing/protocmp"
 
+	"github.com/skein/skein/pkg/model/internal/wire"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
@@ -116,7 +120,7 @@ func finish(reason string) string {
 }
 
 func complain(status int, message string) http.HandlerFunc {
-	return respond(status, `{"error":{"message":`+string(marshal(message))+`}}`)
+	return respond(status, `{"error":{"message":`+string(wire.Marshal(message))+`}}`)
 }
 
 const done = "[DONE]"
@@ -132,9 +136,9 @@ func as[T error](t *testing.T, err error) T {
 	return typed
 }
 
-func equal[T comparable](t *testing.T, what string, got, want T) {
+func equal[T any](t *testing.T, what string, got, want T) {
 	t.Helper()
-	if got != want {
-		t.Errorf("%s = %v, want %v", what, got, want)
+	if diff := cmp.Diff(want, got, protocmp.Transform(), cmpopts.EquateErrors()); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/skein/skein/pkg/model/internal/wire"
 	"github.com/skein/skein/pkg/telemetry"
 )
 
@@ -13,14 +14,11 @@ func outcomeOf(err error) string {
 	if err == nil {
 		return telemetry.OK
 	}
-	failed, ok := errors.AsType[*fault](err)
+	failed, ok := errors.AsType[*wire.Fault](err)
 	if !ok {
 		return telemetry.Stopped
 	}
-	return [...]string{
-		unavailable: "unavailable", throttled: "throttled", overQuota: "over_quota", stalled: "stalled", rejected: "rejected",
-		overflowed: "overflowed", badKey: "bad_key", noCredit: "no_credit", unknownModel: "unknown_model", noTools: "no_tools", badAddress: "bad_address",
-	}[failed.kind]
+	return string(failed.Kind)
 }
 
 func (p *Pool) sample(gauges telemetry.Gauges) {

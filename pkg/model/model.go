@@ -1,24 +1,19 @@
-// Package model talks to language models over OpenAI's chat completions and
+// Package model talks to language models over OpenAI's chat completions and Responses API and
 // Anthropic's Messages API, and rides out the ways in which endpoints fail.
 package model
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"strings"
 	"time"
 
+	"github.com/skein/skein/pkg/model/internal/wire"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )
 
-// Tool is a function that a model may call.
-type Tool struct {
-	Name        string
-	Description string
-	// Parameters is a JSON Schema of an object.
-	Parameters json.RawMessage
-}
+// Tool is a function that a model may call. Its schema is fitted to the provider on the way.
+type Tool = wire.Tool
 
 // Request asks for a model's next turn.
 type Request struct {
@@ -26,7 +21,7 @@ type Request struct {
 	Tools  []Tool
 	// Messages must not change once sent. Each call in them is followed by its result.
 	Messages []*agentv1.Message
-	// Effort is low, medium, high, xhigh, max or empty.
+	// Effort is low, medium, high, xhigh, max, or empty for that of the settings.
 	Effort string
 	// RequireTool forbids a prose answer, where the model supports that.
 	RequireTool bool
@@ -37,8 +32,12 @@ type Request struct {
 	Halt <-chan struct{}
 	// Admit, if set, runs before each try. Its error ends the request.
 	Admit func(context.Context) error
+	// Spent, if set, runs after each try that was admitted. The usage is nil if the try cost nothing.
+	Spent func(*agentv1.Usage)
 	// Observe, if set, is told of progress, on the caller's goroutine.
 	Observe func(Activity)
+
+	search *wire.Search
 }
 
 // Activity is what an agent is doing now.
@@ -70,6 +69,10 @@ type Rejection struct {
 	Reason string
 	// Overflow means that the request did not fit the model's context.
 	Overflow bool
+	// Malformed means that the server could not parse the model's tool call. The model may do better once it is told.
+	Malformed bool
+	// TooManyTools means that Client.MaxTools has just been lowered.
+	TooManyTools bool
 }
 
 func (r *Rejection) Error() string { return r.Reason }
@@ -102,9 +105,10 @@ func (k OutageKind) Advice() string {
 		BadKey:       "Check the API key, and that it may use this model",
 		NoCredit:     "The account is out of credit: add some, or use another key",
 		UnknownModel: "Check the model's id and the base URL, which usually ends in /v1",
-		NoTools:      "Use a model trained for tools, and turn tool calling on in its server: --jinja for llama.cpp, --enable-auto-tool-choice and --tool-call-parser for vLLM",
-		BadAddress:   "Check the base URL, which usually ends in /v1",
-		Throttled:    "The rate limit has not lifted: try again later, or have it raised",
+		NoTools: "Use a model trained for tools, and turn tool calling on in its server: " +
+			"--jinja for llama.cpp, --enable-auto-tool-choice and --tool-call-parser for vLLM",
+		BadAddress: "Check the base URL, which usually ends in /v1",
+		Throttled:  "The rate limit has not lifted: try again later, or have it raised",
 	}[k]
 }
 

@@ -22,6 +22,7 @@ type Pool struct {
 	mu       sync.Mutex
 	limiters map[account]*limiter
 	learned  map[deployment]*learned
+	keys     map[string]*keyCommand
 
 	stopSampling func()
 }
@@ -29,7 +30,11 @@ type Pool struct {
 // account is what a provider counts requests against.
 type account struct{ url, credentials string }
 
-type deployment struct{ url, model string }
+// deployment is a model at an endpoint. What it accepts may differ by account.
+type deployment struct {
+	account
+	model string
+}
 
 // Patience says how long failures are retried, counted from the endpoint's last good answer.
 type Patience struct {
@@ -43,6 +48,8 @@ type Patience struct {
 	Quota time.Duration
 	// Reset is the furthest announced reset that is waited for.
 	Reset time.Duration
+	// Warming is how long requests wait for another to put their common prefix in the provider's cache.
+	Warming time.Duration
 }
 
 // writeBuffer fits an agent's first request, which then takes one system call.
@@ -66,11 +73,12 @@ func NewPool() *Pool {
 	p := &Pool{
 		Patience: Patience{
 			Backoff: 250 * time.Millisecond, Cold: 5 * time.Second, Down: time.Minute,
-			Throttled: 5 * time.Minute, Quota: 65 * time.Second, Reset: 24 * time.Hour,
+			Throttled: 5 * time.Minute, Quota: 65 * time.Second, Reset: 24 * time.Hour, Warming: 4 * time.Second,
 		},
 		http:     &http.Client{Transport: transport, CheckRedirect: followSameOrigin},
 		limiters: map[account]*limiter{},
 		learned:  map[deployment]*learned{},
+		keys:     map[string]*keyCommand{},
 	}
 	p.stopSampling = telemetry.Sample(p.sample)
 	return p
@@ -91,7 +99,8 @@ func followSameOrigin(next *http.Request, via []*http.Request) error {
 	return nil
 }
 
-func (p *Pool) shared(a account, d deployment) (*limiter, *learned) {
+func (p *Pool) shared(d deployment) (*limiter, *learned) {
+	a := d.account
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.limiters[a] == nil {

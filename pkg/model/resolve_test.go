@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"google.golang.org/protobuf/proto"
+
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
 
@@ -31,5 +33,88 @@ func TestResolve(t *testing.T) {
 	}
 	if _, _, err := Resolve(&configv1.Models{MissingEndpoint: "set one"}, ""); err == nil || err.Error() != "set one" {
 		t.Errorf("no endpoint: %v", err)
+	}
+}
+
+func TestANameMayChooseAProtocol(t *testing.T) {
+	models := &configv1.Models{DefaultModel: "m", Models: []*configv1.Model{
+		{Id: "m", BaseUrl: "claude", Protocol: configv1.Protocol_PROTOCOL_ANTHROPIC}, {Id: "n", BaseUrl: "first"}, {Id: "m", BaseUrl: "second"},
+	}}
+	for requested, want := range map[string][2]string{
+		"anthropic:m": {"m", "claude"}, "openai:m": {"m", "second"}, "OpenAI:qwen3:8b": {"qwen3:8b", "first"}, "qwen3:8b": {"qwen3:8b", "claude"},
+	} {
+		m, _, err := Resolve(models, requested)
+		equal(t, "error", err, nil)
+		equal(t, requested, [2]string{m.GetId(), m.GetBaseUrl()}, want)
+	}
+	models.Models = models.Models[:1]
+	if _, _, err := Resolve(models, "openai:m"); err == nil {
+		t.Error("a protocol with no endpoint was resolved")
+	}
+}
+
+func TestSubagentsHaveADefaultOfTheirOwn(t *testing.T) {
+	models := &configv1.Models{DefaultModel: "main", SubagentModel: "small", Models: []*configv1.Model{{Id: "main"}}}
+	for _, tc := range []struct {
+		requested, want string
+		forced          bool
+	}{{"", "small", false}, {"inherit", "main", false}, {"big", "big", false}, {"big", "small", true}} {
+		models.ForceSubagentModel = tc.forced
+		m, _, _ := ResolveSubagent(models, tc.requested)
+		equal(t, tc.requested, m.GetId(), tc.want)
+	}
+}
+
+func TestAClaudeThatTheEndpointLacksGoesByItsFamily(t *testing.T) {
+	e := serve(t, sayOK(), complain(404, "no such model"), sayOK())
+	models := &configv1.Models{DefaultModel: "m", Models: []*configv1.Model{e.config}, Aliases: map[string]string{"opus": "big"}}
+	for _, tc := range []struct {
+		requested, answers string
+		requests           int
+	}{{"claude-opus-5", "claude-opus-5", 1}, {"claude-opus-4-1", "big", 3}, {"claude-opus-4-1", "big", 4}} {
+		e.config, _, _ = Resolve(models, tc.requested)
+		turn, err := e.ask(t, Request{})
+		equal(t, "error", err, nil)
+		equal(t, "model", turn.Message.GetModel(), tc.answers)
+		equal(t, "requests", e.count(), tc.requests)
+		equal(t, "warns", strings.Contains(turn.Warning, "so big is used"), tc.answers == "big")
+	}
+}
+
+func TestKnownFacts(t *testing.T) {
+	haiku := &configv1.Price{Input: 1, CachedInput: 0.1, CacheWrite: 1.25, Output: 5}
+	for _, id := range []string{
+		"claude-haiku-4-5", "Claude-Haiku-4-5-20251001", "us.anthropic.claude-haiku-4-5-20251001-v1:0", "claude-haiku-4-5@20251001", "anthropic/claude-haiku-4.5",
+	} {
+		m := AddKnownFacts(&configv1.Model{Id: id, BaseUrl: "http://gateway"})
+		equal(t, id, m.Price, haiku)
+		equal(t, id+"'s window", m.ContextWindow, 200_000)
+	}
+	for _, tc := range []struct {
+		url, id string
+		priced  bool
+	}{
+		{"https://api.deepseek.com/v1", "deepseek-v4-pro", true}, {"http://localhost", "deepseek-v4-pro", false}, {"http://localhost", "gpt-oss:20b", false},
+		{"https://api.openai.com/v1", "gpt-4o-2024-11-20", true}, {"https://openrouter.ai/api/v1", "brand/new", true},
+	} {
+		equal(t, tc.url+" "+tc.id, Priced(AddKnownFacts(&configv1.Model{Id: tc.id, BaseUrl: tc.url})), tc.priced)
+	}
+	own := &configv1.Model{Id: "gpt-5", ContextWindow: 9, Price: &configv1.Price{}}
+	equal(t, "settings win", AddKnownFacts(proto.CloneOf(own)), own)
+}
+
+func TestAFingerprintCoversParametersAndNoKey(t *testing.T) {
+	pool := NewPool()
+	defer pool.Close()
+	fingerprint := func(change *configv1.Model) string {
+		m := &configv1.Model{Id: "m", BaseUrl: "http://a/v1", ApiKey: testKey, ExtraBodyJson: `{"a":1,"b":2}`}
+		proto.Merge(m, change)
+		return pool.Client(m).Fingerprint()
+	}
+	for _, same := range []*configv1.Model{{ApiKey: "other"}, {BaseUrl: "http://u:p@a/v1/?key=k"}, {ExtraBodyJson: `{"b":2, "a":1}`}, {ContextWindow: 9}} {
+		equal(t, same.String(), fingerprint(same), fingerprint(nil))
+	}
+	for _, other := range []*configv1.Model{{Id: "n"}, {BaseUrl: "http://b/v1"}, {ExtraBodyJson: `{"a":2}`}, {Effort: "low"}, {MaxOutputTokens: 9}} {
+		equal(t, other.String(), fingerprint(other) == fingerprint(nil), false)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/skein/skein/pkg/model/internal/wire"
 	"github.com/skein/skein/pkg/plaintext"
 )
 
@@ -27,23 +28,23 @@ type retries struct {
 }
 
 // wait returns nil once the request should be sent again, or else why it should not.
-func (s *retries) wait(ctx context.Context, r *Request, f *fault) error {
+func (s *retries) wait(ctx context.Context, r *Request, f *wire.Fault) error {
 	patience := s.client.pool.Patience
 	switch {
-	case f.kind == stalled:
+	case f.Kind == wire.Stalled:
 		if s.stalls++; s.stalls < maxStalls {
 			return nil
 		}
-		return &Rejection{Reason: fmt.Sprintf("%s stalled %d times: %s", s.client, maxStalls, f.message)}
-	case f.kind == rejected, f.kind == overflowed:
-		return &Rejection{Reason: s.client.describe(f), Overflow: f.kind == overflowed}
-	case !f.transient():
+		return &Rejection{Reason: fmt.Sprintf("%s stalled %d times: %s", s.client, maxStalls, f.Message)}
+	case f.Kind == wire.Rejected, f.Kind == wire.Overflowed, f.Kind == wire.Malformed:
+		return &Rejection{Reason: s.client.describe(f), Overflow: f.Kind == wire.Overflowed, Malformed: f.Kind == wire.Malformed}
+	case !f.Transient():
 		return s.client.outage(f)
-	case f.wait > patience.Reset:
+	case f.Wait > patience.Reset:
 		outage := s.client.outage(f)
-		outage.Cause += fmt.Sprintf(" (it resets at %s)", time.Now().Add(f.wait).Format("2006-01-02 15:04 MST"))
+		outage.Cause += fmt.Sprintf(" (it resets at %s)", time.Now().Add(f.Wait).Format("2006-01-02 15:04 MST"))
 		return outage
-	case f.wait > longestHold:
+	case f.Wait > longestHold:
 		// The endpoint has said when it will be back, and the limiter waits for that.
 		s.tries = 0
 		return nil
@@ -56,17 +57,17 @@ func (s *retries) wait(ctx context.Context, r *Request, f *fault) error {
 		return err
 	}
 	backoff := patience.Backoff << min(s.tries-1, 6)
-	delay := max(f.wait, backoff/2) + rand.N(backoff/2+1)
+	delay := max(f.Wait, backoff/2) + rand.N(backoff/2+1)
 	return r.sleep(ctx, delay, fmt.Sprintf("%s; trying again in %s", s.client.reason(f, inPassing), delay.Round(100*time.Millisecond)))
 }
 
-func (s *retries) exhausted(f *fault) error {
+func (s *retries) exhausted(f *wire.Fault) error {
 	patience, answered := s.client.pool.Patience, s.client.limiter.lastAnswer()
 	limit := patience.Down
 	switch {
-	case f.kind == overQuota:
+	case f.Kind == wire.OverQuota:
 		limit = patience.Quota
-	case f.kind != unavailable:
+	case f.Kind != wire.Unavailable:
 		limit = patience.Throttled
 	case answered.IsZero():
 		limit = patience.Cold
@@ -76,22 +77,28 @@ func (s *retries) exhausted(f *fault) error {
 		return nil
 	case time.Since(answered) >= limit:
 		return s.client.outage(f)
-	case f.kind == unavailable && failing >= singledOutAfter*limit:
+	case f.Kind == wire.Unavailable && failing >= singledOutAfter*limit:
 		return &Rejection{Reason: fmt.Sprintf("%s (%d times, while other requests succeeded)", s.client.describe(f), s.tries)}
 	}
 	return nil
 }
 
-func (c *Client) outage(f *fault) *Outage { return &Outage{Kind: f.outageKind(), Cause: c.describe(f)} }
+func (c *Client) outage(f *wire.Fault) *Outage {
+	kind := map[wire.Kind]OutageKind{
+		wire.Throttled: Throttled, wire.OverQuota: NoCredit, wire.NoCredit: NoCredit, wire.BadKey: BadKey,
+		wire.UnknownModel: UnknownModel, wire.NoTools: NoTools, wire.BadAddress: BadAddress,
+	}[f.Kind] // any other is Down
+	return &Outage{Kind: kind, Cause: c.describe(f)}
+}
 
-func (c *Client) describe(f *fault) string { return c.place + ": " + c.reason(f, 500) }
+func (c *Client) describe(f *wire.Fault) string { return c.place + ": " + c.reason(f, 500) }
 
 // inPassing is how much of an endpoint's words a line of progress quotes.
 const inPassing = 80
 
 // reason gives the status and the endpoint's words, on one line and without credentials.
-func (c *Client) reason(f *fault, longest int) string {
-	words := plaintext.ClipBytes(plaintext.OneLine(c.redact(f.message)), longest)
+func (c *Client) reason(f *wire.Fault, longest int) string {
+	words := plaintext.ClipBytes(plaintext.OneLine(c.redact(f.Message)), longest)
 	if words == "" {
 		return f.Error()
 	}

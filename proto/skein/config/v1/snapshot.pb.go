@@ -584,10 +584,12 @@ type Models struct {
 	Aliases map[string]string `protobuf:"bytes,4,rep,name=aliases,proto3" json:"aliases,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// If not empty, the only ids that may be used.
 	Allowed []string `protobuf:"bytes,5,rep,name=allowed,proto3" json:"allowed,omitempty"`
-	// If set, every subagent's model, whatever its script or type asks for.
+	// The model of a subagent whose script and type name none; empty for the default model.
 	SubagentModel string `protobuf:"bytes,6,opt,name=subagent_model,json=subagentModel,proto3" json:"subagent_model,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// Subagents get `subagent_model` whatever their script or type names.
+	ForceSubagentModel bool `protobuf:"varint,7,opt,name=force_subagent_model,json=forceSubagentModel,proto3" json:"force_subagent_model,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Models) Reset() {
@@ -660,6 +662,13 @@ func (x *Models) GetSubagentModel() string {
 		return x.SubagentModel
 	}
 	return ""
+}
+
+func (x *Models) GetForceSubagentModel() bool {
+	if x != nil {
+		return x.ForceSubagentModel
+	}
+	return false
 }
 
 type Model struct {
@@ -1914,14 +1923,15 @@ const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"\x10writable_folders\x18\x03 \x03(\tR\x0fwritableFolders\x12\x14\n" +
 	"\x05hosts\x18\x04 \x03(\tR\x05hosts\x12\x10\n" +
 	"\x03env\x18\x05 \x03(\tR\x03env\x12\x1b\n" +
-	"\tstate_dir\x18\x06 \x01(\tR\bstateDir\"\xc5\x02\n" +
+	"\tstate_dir\x18\x06 \x01(\tR\bstateDir\"\xf7\x02\n" +
 	"\x06Models\x12#\n" +
 	"\rdefault_model\x18\x01 \x01(\tR\fdefaultModel\x12)\n" +
 	"\x10missing_endpoint\x18\x02 \x01(\tR\x0fmissingEndpoint\x12.\n" +
 	"\x06models\x18\x03 \x03(\v2\x16.skein.config.v1.ModelR\x06models\x12>\n" +
 	"\aaliases\x18\x04 \x03(\v2$.skein.config.v1.Models.AliasesEntryR\aaliases\x12\x18\n" +
 	"\aallowed\x18\x05 \x03(\tR\aallowed\x12%\n" +
-	"\x0esubagent_model\x18\x06 \x01(\tR\rsubagentModel\x1a:\n" +
+	"\x0esubagent_model\x18\x06 \x01(\tR\rsubagentModel\x120\n" +
+	"\x14force_subagent_model\x18\a \x01(\bR\x12forceSubagentModel\x1a:\n" +
 	"\fAliasesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbc\x04\n" +

@@ -546,11 +546,18 @@ export declare type Models = Message<"skein.config.v1.Models"> & {
   allowed: string[];
 
   /**
-   * If set, every subagent's model, whatever its script or type asks for.
+   * The model of a subagent whose script and type name none; empty for the default model.
    *
    * @generated from field: string subagent_model = 6;
    */
   subagentModel: string;
+
+  /**
+   * Subagents get `subagent_model` whatever their script or type names.
+   *
+   * @generated from field: bool force_subagent_model = 7;
+   */
+  forceSubagentModel: boolean;
 };
 
 /**
@@ -593,11 +600,18 @@ export declare type ModelsJson = {
   allowed?: string[];
 
   /**
-   * If set, every subagent's model, whatever its script or type asks for.
+   * The model of a subagent whose script and type name none; empty for the default model.
    *
    * @generated from field: string subagent_model = 6;
    */
   subagentModel?: string;
+
+  /**
+   * Subagents get `subagent_model` whatever their script or type names.
+   *
+   * @generated from field: bool force_subagent_model = 7;
+   */
+  forceSubagentModel?: boolean;
 };
 
 /**

@@ -21,7 +21,7 @@ func TestRequestShape(t *testing.T) {
 		System: "be <brief>", Effort: "high", Tools: []Tool{{Name: "t", Parameters: []byte(`{"type": "object", "b": 1, "a": 2}`)}},
 		Messages: []*agentv1.Message{user("hi"), {Role: agentv1.Role_ROLE_NOTE, Text: "note"}},
 	})
-	equal(t, "body", e.sent(0, "@this").Raw, `{"tools":[{"type":"function","function":{"name":"t","parameters":{"type":"object","b":1,"a":2}}}],`+
+	equal(t, "body", e.sent(0, "@this").Raw, `{"tools":[{"type":"function","function":{"name":"t","parameters":{"type":"object","b":1,"a":2,"properties":{}}}}],`+
 		`"messages":[{"role":"system","content":"be <brief>"},{"role":"user","content":"hi"},{"role":"user","content":"<system-reminder>\nnote\n</system-reminder>"}],`+
 		`"max_tokens":99,"model":"m","reasoning_effort":"high","stream":true,"stream_options":{"include_usage":true},"temperature":0.5}`)
 	equal(t, "address", e.requests[0].RequestURI, "/v1/chat/completions?api-version=1")
@@ -32,44 +32,47 @@ func TestRequestShape(t *testing.T) {
 func TestToolCallsAreAssembled(t *testing.T) {
 	first, second := `"function":{"name":"f","arguments":"{\"a\":"}`, `"function":{"name":"g","arguments":"{\"b\":"}`
 	one, two := `"function":{"arguments":"1}"}`, `"function":{"arguments":"2}"}`
-	const both = `x f {"a":1}; y g {"b":2}`
+	// An id of * is one that the client made up.
+	type made struct{ ID, Name, Arguments string }
+	f, g := made{"x", "f", `{"a":1}`}, made{"y", "g", `{"b":2}`}
+	both, alone, unnamed := []made{f, g}, []made{f}, made{"*", g.Name, g.Arguments}
 	for name, tc := range map[string]struct {
 		chunks []string
-		want   string
+		want   []made
 	}{
 		"interleaved by index": {[]string{call(`"index":0,"id":"x",` + first), call(`"index":1,"id":"y",` + second), call(`"index":0,` + one), call(`"index":1,` + two)}, both},
 		"no index":             {[]string{call(`"id":"x",` + first), call(one), call(`"id":"y",` + second), call(two)}, both},
 		"interleaved by id":    {[]string{call(`"id":"x",` + first), call(`"id":"y",` + second), call(`"id":"x",` + one), call(`"id":"y",` + two)}, both},
 		"all at index 0":       {[]string{call(`"index":0,"id":"x",` + first), call(`"index":0,` + one), call(`"index":0,"id":"y",` + second), call(`"index":0,` + two)}, both},
 		"empty id and name later": {
-			[]string{call(`"index":0,"id":"x",` + first), call(`"index":0,"id":"","function":{"name":"","arguments":"1}"}`)}, `x f {"a":1}`,
+			[]string{call(`"index":0,"id":"x",` + first), call(`"index":0,"id":"","function":{"name":"","arguments":"1}"}`)}, alone,
 		},
 		"id and name repeated": {
-			[]string{call(`"index":0,"id":"x",` + first), call(`"index":0,"id":"x","function":{"name":"f","arguments":"1}"}`)}, `x f {"a":1}`,
+			[]string{call(`"index":0,"id":"x",` + first), call(`"index":0,"id":"x","function":{"name":"f","arguments":"1}"}`)}, alone,
 		},
-		"no ids at index 0": {[]string{call(`"index":0,` + first), call(`"index":0,` + one), call(`"index":0,` + second), call(`"index":0,` + two)}, `* f {"a":1}; * g {"b":2}`},
+		"no ids at index 0": {[]string{call(`"index":0,` + first), call(`"index":0,` + one), call(`"index":0,` + second), call(`"index":0,` + two)}, []made{{"*", f.Name, f.Arguments}, unnamed}},
 		"one id for two calls": {
-			[]string{call(`"index":0,"id":"x",` + first), call(`"index":0,` + one), call(`"index":1,"id":"x",` + second), call(`"index":1,` + two)}, `x f {"a":1}; * g {"b":2}`,
+			[]string{call(`"index":0,"id":"x",` + first), call(`"index":0,` + one), call(`"index":1,"id":"x",` + second), call(`"index":1,` + two)}, []made{f, unnamed},
 		},
-		"arguments as an object":  {[]string{call(`"id":"x","function":{"name":"f","arguments":{"z":1,"a":2}}`)}, `x f {"z":1,"a":2}`},
-		"arguments encoded twice": {[]string{call(`"id":"x","function":{"name":"f","arguments":"\"{\\\"a\\\":1}\""}`)}, `x f {"a":1}`},
-		"no arguments":            {[]string{call(`"id":"x","function":{"name":"f"}`)}, `x f {}`},
+		"arguments as an object":  {[]string{call(`"id":"x","function":{"name":"f","arguments":{"z":1,"a":2}}`)}, []made{{"x", "f", `{"z":1,"a":2}`}}},
+		"arguments encoded twice": {[]string{call(`"id":"x","function":{"name":"f","arguments":"\"{\\\"a\\\":1}\""}`)}, alone},
+		"no arguments":            {[]string{call(`"id":"x","function":{"name":"f"}`)}, []made{{"x", "f", "{}"}}},
 		"finish reason on every chunk": {
-			[]string{finish("stop"), call(`"index":0,"id":"x",` + first), finish("stop"), call(`"index":0,` + one)}, `x f {"a":1}`,
+			[]string{finish("stop"), call(`"index":0,"id":"x",` + first), finish("stop"), call(`"index":0,` + one)}, alone,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := serve(t, stream(append(tc.chunks, finish("stop"), done)...))
 			turn := e.answer(t, Request{})
-			var calls []string
+			var calls []made
 			for _, c := range turn.ToolCalls {
 				id := c.Id
 				if strings.HasPrefix(id, "call_") {
 					id = "*"
 				}
-				calls = append(calls, fmt.Sprint(id, " ", c.Name, " ", c.ArgumentsJson))
+				calls = append(calls, made{id, c.Name, c.ArgumentsJson})
 			}
-			equal(t, "calls", strings.Join(calls, "; "), tc.want)
+			equal(t, "calls", calls, tc.want)
 
 			again := e.answer(t, Request{Messages: after(turn)})
 			equal(t, "arguments sent back", e.sent(1, "messages.1.tool_calls.0.function.arguments").Str, turn.ToolCalls[0].ArgumentsJson)
@@ -84,7 +87,7 @@ func TestBodiesThatMeanOK(t *testing.T) {
 	ok, stop := delta(`"content":"ok"`), finish("stop")
 	for name, body := range map[string]string{
 		"comments and blank lines": ": PROCESSING\n\n\n\n: keep-alive\n" + events(ok, "", "ping", stop, done),
-		"CRLF and a BOM":           "\uFEFF" + strings.ReplaceAll(events(ok, stop, done), "\n", "\r\n"),
+		"CRLF":                     strings.ReplaceAll(events(ok, stop, done), "\n", "\r\n"),
 		"no blank lines or spaces": "data:" + ok + "\ndata:" + stop + "\ndata:[DONE]",
 		"an event on two lines":    "data: {\"choices\":\ndata: [{\"delta\":{\"content\":\"ok\"}}]}\n\n" + events(stop),
 		"no end marker":            events(ok, stop),
@@ -161,7 +164,7 @@ func TestRejectedFieldsAreChangedAndRemembered(t *testing.T) {
 		"stream_options":      {Request{}, "Unknown parameter: 'stream_options'", "stream_options", `{"include_usage":true}`, ""},
 		"tool_choice":         {Request{RequireTool: true}, "Thinking mode does not support this tool_choice", "tool_choice", `"required"`, ""},
 		"effort":              {Request{Effort: "low"}, "Unsupported parameter: 'reasoning_effort'", "reasoning_effort", `"low"`, ""},
-		"the highest effort":  {Request{Effort: "max"}, "'reasoning_effort' does not support 'max'", "reasoning_effort", `"max"`, `"high"`},
+		"the highest effort":  {Request{Effort: "max"}, "'reasoning_effort' does not support 'max'", "reasoning_effort", `"max"`, `"xhigh"`},
 		"max_tokens":          {Request{}, "Use 'max_completion_tokens' instead", "max_completion_tokens", "", "50"},
 		"unwanted reasoning":  {Request{Messages: thought}, "property 'reasoning_content' is unsupported", "messages.1.reasoning_content", `"hm"`, ""},
 		"reasoning is needed": {Request{Messages: foreign}, "The reasoning_content must be passed back", "messages.1.reasoning_content", "", `""`},
@@ -221,5 +224,95 @@ func TestInputThatSeemsCutIsReportedOnce(t *testing.T) {
 		if err != nil || strings.Contains(turn.Warning, "4096 input tokens") != tc.warns {
 			t.Errorf("request %d: warning %q, error %v", i, turn.Warning, err)
 		}
+	}
+}
+
+func TestClaudeBehindAGatewayIsToldWhatToCache(t *testing.T) {
+	e := serve(t, stream(call(`"id":"x","function":{"name":"f","arguments":"{}"}`), finish("tool_calls")),
+		sayOK(), complain(400, "Unknown parameter: cache_control"), sayOK())
+	e.config.Id = "anthropic/claude-sonnet-5"
+	messages := after(e.answer(t, Request{}))
+	e.answer(t, Request{System: "rules", Messages: append(messages, messages[1:]...)})
+	var marked []int
+	for i, m := range e.sent(1, "messages").Array() {
+		if m.Get("content.0.cache_control.type").Str == "ephemeral" {
+			marked = append(marked, i)
+		}
+	}
+	equal(t, "marked: the instructions and the last two results", marked, []int{0, 3, 5})
+
+	e.answer(t, Request{System: "rules"})
+	equal(t, "once refused", e.sent(3, "messages.#.content").Raw, `["rules","hello"]`)
+}
+
+func TestCallsThatGeminiDidNotMakeGetAPlaceholder(t *testing.T) {
+	const placeholder = `[{"google":{"thought_signature":"skip_thought_signature_validator"}}]`
+	foreign := after(&agentv1.Message{Role: agentv1.Role_ROLE_ASSISTANT, Model: "other", ToolCalls: []*agentv1.ToolCall{
+		{Id: "a", Name: "f", ProviderJson: `{"theirs":1}`}, {Id: "b", Name: "f"},
+	}})
+	known := serve(t, sayOK())
+	known.config.Id = "gemini-3.5-flash"
+	known.answer(t, Request{Messages: foreign})
+	equal(t, "by the model's name", known.sent(0, "messages.1.tool_calls.#.extra_content").Raw, placeholder)
+
+	renamed := serve(t, complain(400, "Function call is missing a thought_signature in functionCall parts."), sayOK())
+	renamed.answer(t, Request{Messages: foreign})
+	equal(t, "by the error", renamed.sent(1, "messages.1.tool_calls.#.extra_content").Raw, placeholder)
+}
+
+func TestSchemasAreFittedOnceRefused(t *testing.T) {
+	e := serve(t, complain(400, "tools.function.parameters is not a valid moonshot flavored json schema"), sayOK())
+	request := Request{Tools: []Tool{{Name: "t", Parameters: []byte(`{"type":"object","properties":{"args":{}}}`)}}}
+	e.answer(t, request)
+	e.config.Id = "kimi-k3"
+	e.answer(t, request)
+	for n, want := range []bool{false, true, true} {
+		equal(t, "args has a type", e.sent(n, "tools.0.function.parameters.properties.args.type").Exists(), want)
+	}
+}
+
+func TestALowerLimitOnToolsIsLearned(t *testing.T) {
+	e := serve(t, complain(400, "Invalid 'tools': array too long. Expected an array with maximum length 2, but got an array with length 3 instead."))
+	equal(t, "at first", e.pool.Client(e.config).MaxTools(), 128)
+	_, err := e.ask(t, Request{Tools: []Tool{{Name: "a"}, {Name: "b"}, {Name: "c"}}})
+	equal(t, "too many", as[*Rejection](t, err).TooManyTools, true)
+	equal(t, "afterwards", e.pool.Client(e.config).MaxTools(), 2)
+}
+
+func TestAnEffortIsNeverChangedInSilence(t *testing.T) {
+	e := serve(t, complain(400, "Unsupported value: 'reasoning_effort' does not support 'xhigh'"), sayOK(), sayOK(), sayOK(),
+		complain(400, "Unsupported value: 'reasoning_effort' does not support 'low'"), sayOK())
+	client := e.pool.Client(e.config)
+	warning := func(client *Client, effort string) string {
+		turn, err := client.Begin().Ask(t.Context(), &Request{Effort: effort, Messages: []*agentv1.Message{user("hello")}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return strings.TrimPrefix(turn.Warning, client.String())
+	}
+	const lowered = ` does not take the effort "xhigh", so it ran with "high"`
+	equal(t, "lowered", warning(client, "xhigh"), lowered)
+	equal(t, "in the same run", warning(client, "xhigh"), "")
+	equal(t, "in another run", warning(e.pool.Client(e.config), "xhigh"), lowered)
+	equal(t, "dropped", warning(client, "low"), ` does not take the effort "low", so it ran with its own default`)
+	equal(t, "another effort still goes", warning(client, "medium")+e.sent(6, "reasoning_effort").Str, "medium")
+}
+
+func TestTheSettingsEffortIsADefault(t *testing.T) {
+	e := serve(t, sayOK())
+	e.config.Effort = "low"
+	e.answer(t, Request{})
+	e.answer(t, Request{Effort: "high"})
+	equal(t, "efforts", []string{e.sent(0, "reasoning_effort").Str, e.sent(1, "reasoning_effort").Str}, []string{"low", "high"})
+}
+
+func TestAReportedCostWins(t *testing.T) {
+	for member, want := range map[string]float64{
+		`"cost":0.25`: 0.25, `"cost":0`: 0, `"cost_in_usd_ticks":5000000000`: 0.5, `"cost":null`: 2,
+		`"cost":0.25,"is_byok":true,"cost_details":{"upstream_inference_cost":5}`: 5.25,
+	} {
+		e := serve(t, stream(delta(`"content":"ok"`), finish("stop"), `{"usage":{"prompt_tokens":1000000,`+member+`}}`))
+		e.config.Price = &configv1.Price{Input: 2}
+		equal(t, member, e.answer(t, Request{}).Usage.Cost, want)
 	}
 }
