@@ -210,6 +210,7 @@ type Entry struct {
 	//	*Entry_WriteSpan
 	//	*Entry_PathRead
 	//	*Entry_SystemMessage
+	//	*Entry_Superseded
 	Kind          isEntry_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -360,6 +361,15 @@ func (x *Entry) GetSystemMessage() *SystemMessage {
 	return nil
 }
 
+func (x *Entry) GetSuperseded() int64 {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_Superseded); ok {
+			return x.Superseded
+		}
+	}
+	return 0
+}
+
 type isEntry_Kind interface {
 	isEntry_Kind()
 }
@@ -416,6 +426,11 @@ type Entry_SystemMessage struct {
 	SystemMessage *SystemMessage `protobuf:"bytes,12,opt,name=system_message,json=systemMessage,proto3,oneof"`
 }
 
+type Entry_Superseded struct {
+	// The id of a record that is now `superseded`.
+	Superseded int64 `protobuf:"varint,13,opt,name=superseded,proto3,oneof"`
+}
+
 func (*Entry_Attempt) isEntry_Kind() {}
 
 func (*Entry_Record) isEntry_Kind() {}
@@ -439,6 +454,8 @@ func (*Entry_WriteSpan) isEntry_Kind() {}
 func (*Entry_PathRead) isEntry_Kind() {}
 
 func (*Entry_SystemMessage) isEntry_Kind() {}
+
+func (*Entry_Superseded) isEntry_Kind() {}
 
 type Attempt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -587,6 +604,8 @@ type Record struct {
 	Vote    int32  `protobuf:"varint,54,opt,name=vote,proto3" json:"vote,omitempty"`
 	// The position at which a recheck last found that all it saw still holds.
 	Checked int64 `protobuf:"varint,22,opt,name=checked,proto3" json:"checked,omitempty"`
+	// The position at which the files that others had changed were last found not to bear on it.
+	Cleared int64 `protobuf:"varint,27,opt,name=cleared,proto3" json:"cleared,omitempty"`
 	// The record that this one replaced.
 	Previous int64 `protobuf:"varint,23,opt,name=previous,proto3" json:"previous,omitempty"`
 	// The folder that it worked in; empty for the workspace.
@@ -818,6 +837,13 @@ func (x *Record) GetChecked() int64 {
 	return 0
 }
 
+func (x *Record) GetCleared() int64 {
+	if x != nil {
+		return x.Cleared
+	}
+	return 0
+}
+
 func (x *Record) GetPrevious() int64 {
 	if x != nil {
 		return x.Previous
@@ -931,8 +957,9 @@ type Claim struct {
 	Record int64                  `protobuf:"varint,1,opt,name=record,proto3" json:"record,omitempty"`
 	Label  string                 `protobuf:"bytes,2,opt,name=label,proto3" json:"label,omitempty"`
 	Nth    int32                  `protobuf:"varint,3,opt,name=nth,proto3" json:"nth,omitempty"`
-	// Not 0 after a recheck that found no difference: the record's new `checked`.
+	// The record's new `checked` and `cleared`, where they are not 0.
 	Checked       int64 `protobuf:"varint,4,opt,name=checked,proto3" json:"checked,omitempty"`
+	Cleared       int64 `protobuf:"varint,5,opt,name=cleared,proto3" json:"cleared,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -991,6 +1018,13 @@ func (x *Claim) GetNth() int32 {
 func (x *Claim) GetChecked() int64 {
 	if x != nil {
 		return x.Checked
+	}
+	return 0
+}
+
+func (x *Claim) GetCleared() int64 {
+	if x != nil {
+		return x.Cleared
 	}
 	return 0
 }
@@ -1228,11 +1262,10 @@ type FileScan struct {
 	Whole       bool   `protobuf:"varint,3,opt,name=whole,proto3" json:"whole,omitempty"`
 	// What someone other than the run changed, relative to the workspace.
 	Outside []string `protobuf:"bytes,4,rep,name=outside,proto3" json:"outside,omitempty"`
-	// The records whose writes changed files, and the position of the last such write.
-	Writers    []int64 `protobuf:"varint,5,rep,packed,name=writers,proto3" json:"writers,omitempty"`
-	LastChange int64   `protobuf:"varint,6,opt,name=last_change,json=lastChange,proto3" json:"last_change,omitempty"`
+	// The records whose commands changed files.
+	Writers []int64 `protobuf:"varint,5,rep,packed,name=writers,proto3" json:"writers,omitempty"`
 	// It only adds to `outside`, as found just before an edit, and has no time or fingerprint.
-	Partial       bool `protobuf:"varint,7,opt,name=partial,proto3" json:"partial,omitempty"`
+	Partial       bool `protobuf:"varint,6,opt,name=partial,proto3" json:"partial,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1300,13 +1333,6 @@ func (x *FileScan) GetWriters() []int64 {
 		return x.Writers
 	}
 	return nil
-}
-
-func (x *FileScan) GetLastChange() int64 {
-	if x != nil {
-		return x.LastChange
-	}
-	return 0
 }
 
 func (x *FileScan) GetPartial() bool {
@@ -1460,7 +1486,7 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\targs_json\x18\x02 \x01(\tR\bargsJson\x12\x12\n" +
 	"\x04path\x18\x03 \x01(\tR\x04path\"\x1c\n" +
 	"\x06Result\x12\x12\n" +
-	"\x04json\x18\x01 \x01(\tR\x04json\"\xea\x04\n" +
+	"\x04json\x18\x01 \x01(\tR\x04json\"\x8c\x05\n" +
 	"\x05Entry\x125\n" +
 	"\aattempt\x18\x01 \x01(\v2\x19.skein.journal.v1.AttemptH\x00R\aattempt\x122\n" +
 	"\x06record\x18\x02 \x01(\v2\x18.skein.journal.v1.RecordH\x00R\x06record\x12/\n" +
@@ -1475,7 +1501,10 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"write_span\x18\n" +
 	" \x01(\v2\x1b.skein.journal.v1.WriteSpanH\x00R\twriteSpan\x12\x1d\n" +
 	"\tpath_read\x18\v \x01(\tH\x00R\bpathRead\x12H\n" +
-	"\x0esystem_message\x18\f \x01(\v2\x1f.skein.journal.v1.SystemMessageH\x00R\rsystemMessageB\x06\n" +
+	"\x0esystem_message\x18\f \x01(\v2\x1f.skein.journal.v1.SystemMessageH\x00R\rsystemMessage\x12 \n" +
+	"\n" +
+	"superseded\x18\r \x01(\x03H\x00R\n" +
+	"supersededB\x06\n" +
 	"\x04kind\"\x94\x02\n" +
 	"\aAttempt\x12\x1e\n" +
 	"\n" +
@@ -1487,7 +1516,7 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\finstructions\x18\x05 \x01(\fR\finstructions\x12\x18\n" +
 	"\arecheck\x18\x06 \x01(\bR\arecheck\x12#\n" +
 	"\rchanged_files\x18\a \x03(\tR\fchangedFiles\x12\x12\n" +
-	"\x04keep\x18\b \x01(\bR\x04keep\"\xfa\a\n" +
+	"\x04keep\x18\b \x01(\bR\x04keep\"\x94\b\n" +
 	"\x06Record\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x14\n" +
@@ -1527,7 +1556,8 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"miss_cause\x184 \x01(\tR\tmissCause\x12\x18\n" +
 	"\aopening\x185 \x01(\fR\aopening\x12\x12\n" +
 	"\x04vote\x186 \x01(\x05R\x04vote\x12\x18\n" +
-	"\achecked\x18\x16 \x01(\x03R\achecked\x12\x1a\n" +
+	"\achecked\x18\x16 \x01(\x03R\achecked\x12\x18\n" +
+	"\acleared\x18\x1b \x01(\x03R\acleared\x12\x1a\n" +
 	"\bprevious\x18\x17 \x01(\x03R\bprevious\x12\x12\n" +
 	"\x04root\x18\x18 \x01(\tR\x04root\x12\x1c\n" +
 	"\tcontained\x18\x19 \x01(\bR\tcontained\x12\x16\n" +
@@ -1539,12 +1569,13 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"generation\x18\x03 \x01(\x05R\n" +
 	"generation\x12#\n" +
 	"\rattempt_began\x18\x04 \x01(\x03R\fattemptBegan\x12\x16\n" +
-	"\x06heeded\x18\x05 \x01(\bR\x06heeded\"a\n" +
+	"\x06heeded\x18\x05 \x01(\bR\x06heeded\"{\n" +
 	"\x05Claim\x12\x16\n" +
 	"\x06record\x18\x01 \x01(\x03R\x06record\x12\x14\n" +
 	"\x05label\x18\x02 \x01(\tR\x05label\x12\x10\n" +
 	"\x03nth\x18\x03 \x01(\x05R\x03nth\x12\x18\n" +
-	"\achecked\x18\x04 \x01(\x03R\achecked\"\xc2\x01\n" +
+	"\achecked\x18\x04 \x01(\x03R\achecked\x12\x18\n" +
+	"\acleared\x18\x05 \x01(\x03R\acleared\"\xc2\x01\n" +
 	"\x05Input\x12\x1f\n" +
 	"\n" +
 	"agent_type\x18\x01 \x01(\tH\x00R\tagentType\x12%\n" +
@@ -1558,16 +1589,14 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\vfingerprint\x18\x01 \x01(\fR\vfingerprint\"L\n" +
 	"\x06Answer\x12,\n" +
 	"\x04line\x18\x01 \x01(\v2\x18.skein.runner.v1.LogLineR\x04line\x12\x14\n" +
-	"\x05allow\x18\x02 \x03(\tR\x05allow\"\xc5\x01\n" +
+	"\x05allow\x18\x02 \x03(\tR\x05allow\"\xa4\x01\n" +
 	"\bFileScan\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\fR\vfingerprint\x12\x14\n" +
 	"\x05whole\x18\x03 \x01(\bR\x05whole\x12\x18\n" +
 	"\aoutside\x18\x04 \x03(\tR\aoutside\x12\x18\n" +
-	"\awriters\x18\x05 \x03(\x03R\awriters\x12\x1f\n" +
-	"\vlast_change\x18\x06 \x01(\x03R\n" +
-	"lastChange\x12\x18\n" +
-	"\apartial\x18\a \x01(\bR\apartial\"}\n" +
+	"\awriters\x18\x05 \x03(\x03R\awriters\x12\x18\n" +
+	"\apartial\x18\x06 \x01(\bR\apartial\"}\n" +
 	"\tWriteSpan\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x03R\bposition\x12\x16\n" +
 	"\x06record\x18\x02 \x01(\x03R\x06record\x12\x14\n" +
@@ -1667,6 +1696,7 @@ func file_skein_journal_v1_journal_proto_init() {
 		(*Entry_WriteSpan)(nil),
 		(*Entry_PathRead)(nil),
 		(*Entry_SystemMessage)(nil),
+		(*Entry_Superseded)(nil),
 	}
 	file_skein_journal_v1_journal_proto_msgTypes[7].OneofWrappers = []any{
 		(*Input_AgentType)(nil),
