@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
 	"sync"
 	"syscall"
@@ -31,7 +32,17 @@ type Spec struct {
 	// Stdin may be nil. An output that is not a file is copied until Wait returns, and nil is discarded.
 	Stdin          *os.File
 	Stdout, Stderr io.Writer
+	// ExtraFiles become the descriptors from FirstExtraFile on.
+	ExtraFiles []*os.File
+	// BeforeStart, if set, runs on a thread of its own that then starts the process, and ends.
+	// So the process inherits what it does to the thread, and nothing else is affected.
+	BeforeStart func() error
+	// AfterEnd, if set, runs once the process and all that it started have ended, before Done is closed.
+	AfterEnd func()
 }
+
+// FirstExtraFile follows the three standard descriptors and the watcher's pipe.
+const FirstExtraFile = 4
 
 // Process is a running child.
 type Process struct {
@@ -52,7 +63,8 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 	// The child signs in with the watcher itself. It holds the pipe open until it has, so there is
 	// no moment at which Skein's death would leave it unwatched.
 	cmd := exec.Command("/bin/sh", append([]string{"-c", `echo "+ $$" >&3 && exec "$@" 3>&-`, "skein"}, spec.Argv...)...)
-	cmd.Dir, cmd.Env, cmd.ExtraFiles = spec.Dir, append(slices.Clip(spec.Env), w.mark), []*os.File{w.pipe}
+	cmd.Dir, cmd.Env = spec.Dir, append(slices.Clip(spec.Env), w.mark)
+	cmd.ExtraFiles = append([]*os.File{w.pipe}, spec.ExtraFiles...)
 	// With no terminal, a program that wants a password fails instead of waiting.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if spec.Stdin != nil {
@@ -66,7 +78,7 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 		}
 	}
 	if err == nil {
-		err = cmd.Start()
+		err = startAfter(spec.BeforeStart, cmd)
 	}
 	out.handOver()
 	if err != nil {
@@ -92,12 +104,31 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 		killSession(p.pid)
 		w.forget(p.pid)
 		out.drain()
+		if spec.AfterEnd != nil {
+			spec.AfterEnd()
+		}
 		p.exitCode = cmd.ProcessState.ExitCode()
 		if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 			p.exitCode = 128 + int(status.Signal())
 		}
 	}()
 	return p, nil
+}
+
+func startAfter(prepareThread func() error, cmd *exec.Cmd) error {
+	if prepareThread == nil {
+		return cmd.Start()
+	}
+	started := make(chan error)
+	go func() {
+		runtime.LockOSThread() // never unlocked, so that the thread ends with the goroutine
+		err := prepareThread()
+		if err == nil {
+			err = cmd.Start()
+		}
+		started <- err
+	}()
+	return <-started
 }
 
 // PID is the id of the process, and of its group and session.

@@ -26,22 +26,44 @@ const commandWrites = "a command's writes"
 // commandJudge decides one command line.
 type commandJudge struct {
 	*judge
-	line string
+	line, dir string
+	script    *shell.Script
+	writes    bool
+	// writable says whether the sandbox would let it change the project.
+	writable bool
+	// skipsSlowChecks leaves out walking folders and asking git.
+	skipsSlowChecks bool
 	// exact is set when nothing is left to approve: in yolo, or when an allow rule is this very line.
 	exact bool
 	// anyCommand is set in yolo, and by a bare allow rule.
 	anyCommand bool
+
 	// binding holds in every mode, and no allow rule lifts it. liftable is the rest.
 	binding, liftable Decision
+	// exceedsSandbox means that confining the command would not settle what it asks about.
+	exceedsSandbox bool
 }
 
-func (j *judge) command(line, dir string) (d Decision, writes bool) {
-	c := &commandJudge{judge: j, line: strings.TrimSpace(line)}
-	script := shell.Analyze(line, dir, j.home)
-	writes = !script.ReadOnly()
+func (j *judge) newCommandJudge(line, dir string) *commandJudge {
+	c := &commandJudge{judge: j, line: strings.TrimSpace(line), dir: dir, script: shell.Analyze(line, dir, j.home)}
+	c.writes = !c.script.ReadOnly()
 	c.exact = j.allowed(func(r *rule) bool { return r.tool == ToolShell && r.isLine(c.line) })
 	c.anyCommand = j.allowed(func(r *rule) bool { return r.covers(ToolShell) && r.bare() })
+	return c
+}
 
+// command decides a command that is to run outside the sandbox.
+func (j *judge) command(line, dir string) (d Decision, writes bool) {
+	c := j.newCommandJudge(line, dir)
+	c.examine()
+	return c.outside(), c.writes
+}
+
+// outside is the decision on running the command unconfined.
+func (c *commandJudge) outside() Decision { return c.binding.and(c.liftable) }
+
+func (c *commandJudge) examine() {
+	j, script, dir, writes := c.judge, c.script, c.dir, c.writes
 	c.bind(j.restricted(func(r *rule) bool { return r.covers(ToolShell) && r.matchesCommand(c.line) }))
 	if script.Opaque {
 		c.doubt("part of the command cannot be read in advance", func(r *rule) bool { return r.covers(ToolShell) || isFileTool(r.tool) && !r.bare() })
@@ -77,10 +99,12 @@ func (j *judge) command(line, dir string) (d Decision, writes bool) {
 	if c.liftable.Verdict == Ask && c.liftable.AllowRule == "" {
 		c.liftable.AllowRule = "Bash(" + exactPrefix + c.line + ")"
 	}
-	return c.binding.and(c.liftable), writes
 }
 
-func (c *commandJudge) bind(d Decision) { c.binding = c.binding.and(d) }
+func (c *commandJudge) bind(d Decision) {
+	c.binding = c.binding.and(d)
+	c.exceedsSandbox = c.exceedsSandbox || d.Verdict != Allow
+}
 
 func (c *commandJudge) need(d Decision) {
 	if !c.exact {
@@ -89,10 +113,12 @@ func (c *commandJudge) need(d Decision) {
 }
 
 // doubt asks, in every mode, when the command cannot be shown to keep clear of a deny or ask rule.
+// The sandbox settles a doubt about files, since it enforces those rules itself.
 func (c *commandJudge) doubt(why string, concerns func(*rule) bool) {
-	for _, list := range [][]*rule{c.deny, c.ask} {
-		if i := slices.IndexFunc(list, concerns); i >= 0 {
-			c.bind(ask("", "%s, so the rule %s may apply; spell the command out", why, list[i].text))
+	for _, r := range slices.Concat(c.deny, c.ask) {
+		if concerns(r) {
+			c.binding = c.binding.and(ask("", "%s, so the rule %s may apply; spell the command out", why, r.text))
+			c.exceedsSandbox = c.exceedsSandbox || !isFileTool(r.tool)
 		}
 	}
 }
@@ -127,6 +153,10 @@ func (c *commandJudge) step(step *shell.Step, dir string) {
 	c.paths(reading, step.Inputs, c.anyCommand || step.Inner)
 	c.paths(editing, step.Outputs, c.anyCommand || step.Inner)
 
+	c.keepOutOfCheckout(step)
+	if c.skipsSlowChecks {
+		return
+	}
 	for _, tree := range step.Trees {
 		c.tree(tree)
 	}
@@ -220,6 +250,7 @@ func (c *commandJudge) git(git shell.Git, ruled bool) {
 	for _, path := range preview.Printed {
 		f := file{path, path}
 		c.bind(c.reached(f, c.fileRules(ToolRead, reading, f)))
+		c.exceedsSandbox = c.exceedsSandbox || c.fileDefault(ToolRead, reading, f).Verdict != Allow
 		if ruled {
 			c.need(c.reached(f, c.protection(ToolRead, reading, f)))
 		} else {
@@ -253,10 +284,18 @@ func (r *rule) mayStartWith(prefix string) bool {
 	return strings.HasPrefix(fixed, prefix) || open && strings.HasPrefix(prefix, fixed)
 }
 
+// grantsStep sees through harmless wrappers, so that Bash(go test *) covers `timeout 120 go test`.
 func (r *rule) grantsStep(step *shell.Step) bool {
+	unwrapped := step.Unwrapped()
 	// ./scripts/* must not match ./scripts/../../bin/sh.
-	if len(step.Words) > 0 && strings.Contains(step.Words[0], "..") && !strings.Contains(r.spec, "..") {
+	program := step.Words[min(wrapperWords(step, unwrapped), len(step.Words)):]
+	if len(program) > 0 && strings.Contains(program[0], "..") && !strings.Contains(r.spec, "..") {
 		return r.bare()
 	}
-	return r.matchesCommand(step.Source)
+	return r.matchesCommand(step.Source) || r.matchesCommand(unwrapped)
+}
+
+// wrapperWords counts the words that Unwrapped left out.
+func wrapperWords(step *shell.Step, unwrapped string) int {
+	return strings.Count(step.Source[:len(step.Source)-len(unwrapped)], " ")
 }

@@ -59,6 +59,7 @@ func (p *Policy) Decide(action *agentv1.Action) Decision {
 func (p *Policy) Matches(rule string, action *agentv1.Action) bool {
 	t := p.terms()
 	t.mode, t.allow, t.ask, t.deny = ModeYolo, nil, nil, t.compile(rule)
+	t.sandboxMode = SandboxOff
 	return (&Policy{state: &state{now: t}}).decide(action).Verdict != Allow
 }
 

@@ -37,10 +37,3 @@ func Stricter(a, b string) string {
 	}
 	return a
 }
-
-// The values of the setting skein.sandbox.
-const (
-	SandboxOff    = "off"
-	SandboxAuto   = "auto"
-	SandboxAlways = "always"
-)

@@ -19,6 +19,8 @@ type pathPattern struct {
 	wide   []anchored // in lower case
 	// floating, in lower case, is set when the pattern names no place, so that it holds outside the project too.
 	floating string
+	// places are the real folders or files that the pattern starts from.
+	places []string
 }
 
 // anchored is a glob below a literal folder.
@@ -65,6 +67,7 @@ func compilePath(spec, workspace, home string) pathPattern {
 		p.narrow.base = fspath.Real(p.narrow.base)
 	}
 	for _, place := range places {
+		p.places = append(p.places, fspath.Real(place.base))
 		for _, base := range slices.Compact([]string{place.base, fspath.Real(place.base)}) {
 			p.wide = append(p.wide, anchored{strings.ToLower(base), strings.ToLower(place.glob)})
 		}

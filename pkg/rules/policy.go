@@ -45,6 +45,8 @@ func deny(format string, args ...any) Decision {
 	return Decision{Verdict: Deny, Reason: fmt.Sprintf(format, args...)}
 }
 
+func refusedByPlan() Decision { return deny("plan mode refuses anything that may make a change") }
+
 // maxRuleList is the length past which a list of rules is no longer one that a person would read.
 const maxRuleList = 1000
 
@@ -88,6 +90,12 @@ type terms struct {
 	links            []file
 	mode             string
 	allow, ask, deny []*rule
+
+	// sandbox is nil until UseSandbox.
+	sandbox      Sandbox
+	sandboxMode  string
+	sandboxHosts []*rule
+	stateDir     string
 }
 
 // New makes the policy of one run or session. A rule that Validate refuses never matches.
@@ -109,6 +117,10 @@ func New(snapshot *configv1.Snapshot, extraAllow ...string) *Policy {
 	t.allow = t.compile(slices.Concat(permissions.GetAllow(), extraAllow)...)
 	t.ask = t.compile(permissions.GetAsk()...)
 	t.deny = t.compile(permissions.GetDeny()...)
+	t.sandboxMode, t.stateDir = snapshot.GetSandbox().GetMode(), snapshot.GetSandbox().GetStateDir()
+	for _, host := range snapshot.GetSandbox().GetHosts() {
+		t.sandboxHosts = append(t.sandboxHosts, t.compile("WebFetch(domain:"+host+")")...)
+	}
 	p := &Policy{state: &state{now: t}}
 	p.SetMode(permissions.GetApprovalMode())
 	return p
@@ -182,6 +194,7 @@ func (p *Policy) judge(root string) *judge {
 	if j.root = j.workspace; root != "" && root != j.workspace {
 		j.root = fspath.Real(root)
 	}
+	j.enterWorktree()
 	return j
 }
 
@@ -196,7 +209,7 @@ func (p *Policy) decide(action *agentv1.Action) Decision {
 	case agentv1.ActionKind_ACTION_KIND_EDIT:
 		d, writes = j.files(cmp.Or(tool, ToolEdit), editing, action.GetPaths()), true
 	case agentv1.ActionKind_ACTION_KIND_COMMAND:
-		d, writes = j.command(action.GetCommand(), cmp.Or(action.GetDirectory(), j.root))
+		d, writes = j.placedCommand(action)
 	case agentv1.ActionKind_ACTION_KIND_FETCH:
 		d = j.fetch(action.GetUrl())
 	case agentv1.ActionKind_ACTION_KIND_WORKFLOW:
@@ -207,7 +220,7 @@ func (p *Policy) decide(action *agentv1.Action) Decision {
 		d = j.named(tool, action.GetName(), action.GetKind() == agentv1.ActionKind_ACTION_KIND_INTERNAL)
 	}
 	if writes && j.mode == ModePlan {
-		d = d.and(deny("plan mode refuses anything that may make a change"))
+		d = d.and(refusedByPlan())
 	}
 	d.Writes, d.Reason = writes, strings.ToValidUTF8(d.Reason, "?")
 	return d

@@ -8,13 +8,13 @@ import (
 	"github.com/skein/skein/pkg/fspath"
 )
 
-// governing names the files and folders that decide what may run.
-func governing() []string { return []string{".git", ".qwen", ".claude", ".agents", ".mcp.json"} }
+// ProtectedNames lists the files and folders that decide what may run.
+func ProtectedNames() []string { return []string{".git", ".qwen", ".claude", ".agents", ".mcp.json"} }
 
 // protectedLinks finds the project's protected names that are symbolic links. What they lead to is
 // read in their place, so it is protected as they are.
 func protectedLinks(workspace string) (links []file) {
-	for _, name := range append(governing(), ".env", ".qwen/.env", ".qwen/settings.json") {
+	for _, name := range append(ProtectedNames(), ".env", ".qwen/.env", ".qwen/settings.json") {
 		if f := locate(filepath.Join(workspace, name)); f.real != f.given && fspath.Inside(workspace, f.real) && f.real != workspace {
 			links = append(links, f)
 		}
@@ -55,7 +55,7 @@ func (j *judge) protectedName(how access, path string) string {
 	}
 	if how == editing {
 		for name := range strings.SplitSeq(strings.ToLower(j.shown(path)), "/") {
-			if slices.Contains(governing(), name) {
+			if slices.Contains(ProtectedNames(), name) {
 				return name
 			}
 		}

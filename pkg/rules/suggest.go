@@ -11,19 +11,21 @@ import (
 // suggestCommand gives a rule for commands like this one, such as Bash(go test *), so that a hundred
 // agents do not ask a hundred times. It is empty where such a rule would allow anything at all.
 func suggestCommand(step *shell.Step, dir string) string {
-	n := telling(step.Words, dir)
+	source := step.Unwrapped()
+	words := step.Words[min(wrapperWords(step, source), len(step.Words)):]
+	n := wordsThatMatter(words, dir)
 	if n == 0 {
 		return ""
 	}
-	prefix := strings.Join(step.Words[:n], " ")
-	if !isPlain(prefix, " -_./:@+") || !strings.HasPrefix(step.Source+" ", prefix+" ") {
+	prefix := strings.Join(words[:n], " ")
+	if !isPlain(prefix, " -_./:@+") || !strings.HasPrefix(source+" ", prefix+" ") {
 		return ""
 	}
 	return "Bash(" + prefix + " *)"
 }
 
-// telling counts the leading words that say what a command does, or gives 0 if all of them matter.
-func telling(words []string, dir string) int {
+// wordsThatMatter counts the leading words that say what a command does, or gives 0 if all of them matter.
+func wordsThatMatter(words []string, dir string) int {
 	if len(words) == 0 {
 		return 0
 	}
@@ -41,7 +43,7 @@ func telling(words []string, dir string) int {
 	// after gives the count for the command that starts after n words.
 	after := func(n int) int {
 		if upTo(n+1) > 0 {
-			if inner := telling(words[n:], dir); inner > 0 {
+			if inner := wordsThatMatter(words[n:], dir); inner > 0 {
 				return n + inner
 			}
 		}
@@ -50,8 +52,8 @@ func telling(words []string, dir string) int {
 	switch program := strings.TrimRight(filepath.Base(words[0]), "0123456789."); program {
 	case "echo", "printf", "mkdir", "touch":
 		return 1
-	case "timeout":
-		return after(2)
+	case "sed":
+		return inPlaceFlag(words)
 	case "npx", "bunx", "uvx":
 		return after(1)
 	case "python", "node", "ruby", "perl", "php", "lua", "Rscript", "tsx", "bash", "sh", "zsh", "source", "":
@@ -88,4 +90,17 @@ func telling(words []string, dir string) int {
 		return 2
 	}
 	return 1
+}
+
+// inPlaceFlag counts the words of a sed command up to its -i, or gives 0 if that is not among the flags that it starts with.
+func inPlaceFlag(words []string) int {
+	for i, word := range words[1:] {
+		switch {
+		case strings.HasPrefix(word, "-i"), shell.OneOf(word, "--in-place -Ei -ri"):
+			return i + 2
+		case !shell.OneOf(word, "-E -r"):
+			return 0
+		}
+	}
+	return 0
 }

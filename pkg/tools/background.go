@@ -27,18 +27,18 @@ type Background struct {
 	ended   sync.WaitGroup
 }
 
-func (b *Background) start(ctx context.Context, c *command) (string, error) {
+func (b *Background) start(ctx context.Context, c *command) Result {
 	b.mu.Lock()
 	log, life, err := b.admit()
 	b.mu.Unlock()
 	if err != nil {
-		return "", err
+		return Failure("%v", err)
 	}
 	output := &rollingLog{file: log}
 	process, err := c.start(life, output, output)
 	if err != nil {
 		b.release(log)
-		return "", err
+		return Failure("%v", err)
 	}
 	go func() {
 		process.Wait()
@@ -46,6 +46,9 @@ func (b *Background) start(ctx context.Context, c *command) (string, error) {
 	}()
 
 	state := fmt.Sprintf("Running in the background until the run ends; `kill -- -%d` stops it sooner.", process.PID())
+	if c.confined() {
+		state += " It is in the sandbox, where no other command can reach its ports: start a server and its client in one command."
+	}
 	select {
 	case <-process.Done():
 		state = fmt.Sprintf("It has already ended, with exit code %d.", process.Wait())
@@ -55,7 +58,11 @@ func (b *Background) start(ctx context.Context, c *command) (string, error) {
 	// The log is outside the project, where reading would otherwise ask.
 	c.env.Policy.AllowReading(log.Name())
 	sofar, _ := os.ReadFile(log.Name())
-	return fmt.Sprintf("%s Its output goes to %s\n%s", state, log.Name(), plaintext.ClipBytes(string(sofar), maxCommandOutput)), nil
+	printed := plaintext.ClipBytes(string(sofar), maxCommandOutput)
+	refusal, advice := c.refusal(process.Blocked(printed))
+	result := Success(fmt.Sprintf("%s Its output goes to %s\n%s%s", state, log.Name(), printed, advice))
+	result.IsError, result.Refusal = refusal != nil, refusal
+	return result
 }
 
 func (b *Background) admit() (log *os.File, life context.Context, err error) {

@@ -17,11 +17,22 @@ type ExecResult struct {
 	ExitCode       int
 	Stdout, Stderr string
 	TimedOut       bool
+	// Refusal is set if the sandbox blocked part of what the command tried. ExecOutside can then ask for more.
+	Refusal *agentv1.Refusal
 }
 
 // Exec prepares a script's exec(), which the same rules judge as an agent's commands. The error of
 // run is ctx's, or says why there is no faithful result: the command could not start, or printed too much.
 func Exec(env *Env, e *scriptv1.Exec) (action *agentv1.Action, run func(context.Context) (ExecResult, error)) {
+	return prepareExec(env, e, false)
+}
+
+// ExecOutside is Exec as a request to run the command outside the sandbox.
+func ExecOutside(env *Env, e *scriptv1.Exec) (action *agentv1.Action, run func(context.Context) (ExecResult, error)) {
+	return prepareExec(env, e, true)
+}
+
+func prepareExec(env *Env, e *scriptv1.Exec, askOutside bool) (*agentv1.Action, func(context.Context) (ExecResult, error)) {
 	c := newCommand(env, e.GetCommand(), fspath.Real(env.Root), timeLimit(e.GetTimeoutMs(), maxCommandTime, maxExecTime))
 	if len(e.GetArgv()) > 0 {
 		words := make([]string, len(e.GetArgv()))
@@ -30,19 +41,29 @@ func Exec(env *Env, e *scriptv1.Exec) (action *agentv1.Action, run func(context.
 		}
 		c.argv, c.line = e.GetArgv(), strings.Join(words, " ")
 	}
-	return c.action(), func(ctx context.Context) (ExecResult, error) {
+	return c.place(askOutside), func(ctx context.Context) (ExecResult, error) {
 		if err := c.validate(); err != nil {
 			return ExecResult{}, err
 		}
 		stdout, stderr := &Ends{Limit: maxExecOutput}, &Ends{Limit: maxExecOutput}
-		exitCode, timedOut, err := c.run(ctx, stdout, stderr)
-		if err == nil && stdout.Cut() {
+		end, err := c.run(ctx, stdout, stderr)
+		if err != nil {
+			return ExecResult{}, err
+		}
+		if stdout.Cut() {
 			// A script would parse the rest as if it were whole.
 			return ExecResult{}, fmt.Errorf("the command printed more than %d MiB; send its output to a file", maxExecOutput>>20)
 		}
-		return ExecResult{ExitCode: exitCode, Stdout: stdout.String(), Stderr: stderr.String(), TimedOut: timedOut}, err
+		result := ExecResult{ExitCode: end.exitCode, Stdout: stdout.String(), Stderr: stderr.String(), TimedOut: end.timedOut}
+		if c.confined() {
+			// Errors come last, and matching megabytes of data for them would be slow.
+			result.Refusal, _ = c.refusal(end.process.Blocked(lastBytes(result.Stdout) + "\n" + lastBytes(result.Stderr)))
+		}
+		return result, nil
 	}
 }
+
+func lastBytes(text string) string { return text[max(0, len(text)-maxCommandOutput/2):] }
 
 // quote spells one argument as a shell word, for the rules and for people.
 func quote(arg string) string {

@@ -6,12 +6,9 @@ import (
 	"fmt"
 	"io"
 	"mime"
-	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
-	"syscall"
 	"time"
 	"unicode/utf8"
 
@@ -19,6 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/skein/skein/pkg/egress"
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
@@ -113,31 +111,11 @@ func get(ctx context.Context, policy *rules.Policy, target *url.URL) (*http.Resp
 	if password, _ := target.User.Password(); target.User != nil {
 		request.SetBasicAuth(target.User.Username(), password)
 	}
-	proxy, err := http.ProxyFromEnvironment(request)
+	route, err := egress.To(ctx, target, policy.MayConnect)
 	if err != nil {
 		return nil, err
 	}
-	var dialer net.Dialer
-	if proxy == nil {
-		// The check is on the address being dialled: a second lookup could give another.
-		dialer.Control = func(_, address string, _ syscall.RawConn) error {
-			peer, err := netip.ParseAddrPort(address)
-			if err != nil {
-				return err
-			}
-			return policy.MayConnect(target.Hostname(), peer.Addr())
-		}
-	} else {
-		// The proxy does its own lookup, and often ours finds nothing.
-		addresses, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", target.Hostname())
-		for _, address := range addresses {
-			if err := policy.MayConnect(target.Hostname(), address); err != nil {
-				return nil, err
-			}
-		}
-	}
-	transport := &http.Transport{Proxy: http.ProxyURL(proxy), DialContext: dialer.DialContext, DisableKeepAlives: true}
-	return transport.RoundTrip(request)
+	return route.Transport().RoundTrip(request)
 }
 
 func render(response *http.Response, args fetchArgs) (string, error) {

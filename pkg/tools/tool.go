@@ -37,6 +37,8 @@ type Result struct {
 	DetailJSON string
 	// EndTurn stops the agent once this turn's tools have run.
 	EndTurn bool
+	// Refusal is set if the sandbox blocked part of what the call tried.
+	Refusal *agentv1.Refusal
 }
 
 // Env is where an agent's tools work. Agents may share one.
@@ -44,6 +46,8 @@ type Env struct {
 	// Root is the project or worktree that the agent is confined to.
 	Root   string
 	Policy *rules.Policy
+	// ReadOnly is set for an agent whose type changes nothing, such as Explore.
+	ReadOnly bool
 	// Launcher starts every command.
 	Launcher *sandbox.Launcher
 	// CommandEnv is the whole environment of commands.
@@ -53,6 +57,13 @@ type Env struct {
 	Skills       []*configv1.Skill
 	// Background owns the commands started with is_background. With nil, such a call is refused.
 	Background *Background
+}
+
+// In gives the same environment, rooted in another folder.
+func (e *Env) In(root string) *Env {
+	moved := *e
+	moved.Root = root
+	return &moved
 }
 
 type callIDKey struct{}

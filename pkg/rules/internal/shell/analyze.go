@@ -134,6 +134,7 @@ func (a *analyzer) statement(s *syntax.Stmt, at folders) (succeeded, failed fold
 	}
 	switch {
 	case s.Background || s.Coprocess:
+		a.StartsJobs = true
 		return at, at
 	case s.Negated:
 		return failed, succeeded
@@ -234,6 +235,8 @@ func (a *analyzer) inside(parent syntax.Node, at folders) {
 		case *syntax.Stmt:
 			a.statement(node, at)
 			return false
+		case *syntax.Assign:
+			a.noteGitAssignment(node, at)
 		case *syntax.Word:
 			a.substitutions(node, at)
 			for _, dir := range at {

@@ -21,6 +21,10 @@ type Script struct {
 	Mentions []string
 	// Opaque means that it may run commands which Steps does not list.
 	Opaque bool
+	// StartsJobs means that it puts a command in the background with &.
+	StartsJobs bool
+	// GitPlaces holds the paths that it gives to variables such as GIT_DIR.
+	GitPlaces []string
 }
 
 // Kind sorts steps by the approval that they need.
@@ -50,6 +54,9 @@ type Step struct {
 	Reads, Writes, Inputs, Outputs []string
 	Trees                          []Tree
 	Git                            []Git
+
+	// dir is the folder that it runs in, which may be Unknown.
+	dir string
 }
 
 // ReadOnly reports whether the whole command line changes nothing.

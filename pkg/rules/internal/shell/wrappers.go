@@ -31,6 +31,7 @@ func RunsOrTouchesAnything(program string) bool {
 
 // run fills in what the step's program does, and adds the commands that it starts.
 func (a *analyzer) run(step *Step, dir string) {
+	step.dir = dir
 	if a.words += len(step.Words); a.exhausted() {
 		return
 	}
@@ -42,6 +43,12 @@ func (a *analyzer) run(step *Step, dir string) {
 		}
 	}
 	noteWrites(step, dir, program, args)
+	if program == "env" {
+		for _, arg := range args {
+			name, value, _ := strings.Cut(arg, "=")
+			a.noteGitVariable(name, value, dir)
+		}
+	}
 	if OneOf(program, "tar zip rsync scp 7z") {
 		step.addTrees(Tree{}, from(dir, syntaxOf(args, "C").operands...))
 	}

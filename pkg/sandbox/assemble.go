@@ -1,0 +1,236 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/rules"
+	"github.com/skein/skein/pkg/sandbox/internal/gitview"
+)
+
+// maxMounts keeps within bubblewrap's limit on arguments. Its time also grows with the square of their number.
+const maxMounts = 2000
+
+// How long a command waits for a repository's history to be checked, before it runs without it.
+const (
+	historyWait       = 2 * time.Second
+	historyWaitForGit = 30 * time.Second
+)
+
+// assembly puts together the view of one command.
+type assembly struct {
+	*Launcher
+	*guard
+	layout *layout
+}
+
+func (l *Launcher) newGuard(ctx context.Context, b *backend, c Command) (*guard, error) {
+	profile, layout := c.Profile, l.machine.layout()
+	if profile.Root == "/" {
+		return nil, errors.New("the sandbox cannot take the whole file system as its project")
+	}
+	v, folders := l.machine.withFolders(profile.Writable)
+	if !b.overlays {
+		layout.withoutOverlays(v)
+	}
+	a := assembly{l, &guard{profile: profile, view: v, rules: profile.Policy.FileRules(profile.Root), dir: c.Dir, home: layout.home}, layout}
+
+	repositories, err := a.addProject()
+	if err != nil {
+		return nil, err
+	}
+	for _, folder := range slices.Concat(folders, a.rules.Readable) {
+		if err := a.addFolder(fspath.Real(folder)); err != nil {
+			return nil, err
+		}
+	}
+	wait := historyWait
+	if slices.ContainsFunc(c.Argv, func(arg string) bool { return strings.Contains(arg, "git") }) {
+		wait = historyWaitForGit
+	}
+	if err := a.addRepositories(ctx, repositories, wait); err != nil {
+		return nil, err
+	}
+	a.hideNamedPlaces()
+
+	v.prune()
+	v.fencePrivate()
+	if len(v) > maxMounts {
+		return nil, fmt.Errorf("the rules hide or protect more than the sandbox's limit of %d separate files; name their folders instead", maxMounts)
+	}
+	return a.guard, a.preparePrivate()
+}
+
+func (a assembly) addProject() (repositories []string, err error) {
+	root := a.profile.Root
+	for path := range a.view {
+		if fspath.Inside(root, path) {
+			delete(a.view, path)
+		}
+	}
+	switch access := a.rules.Access(root); {
+	case access == rules.Hidden:
+		a.view[root] = mount{kind: empty}
+		return nil, nil
+	case access == rules.Writable && a.profile.Writable:
+		a.view[root] = mount{editable, root}
+	default:
+		a.view[root] = mount{readOnly, root}
+	}
+	return a.restrict(root, a.rules)
+}
+
+// addFolder shows a folder outside the project, less what the rules hide in it.
+func (a assembly) addFolder(folder string) error {
+	if info, err := os.Stat(folder); err != nil || !info.IsDir() || fspath.Inside(a.profile.Root, folder) {
+		return nil
+	}
+	// Judged as from the checkout, so that all worktrees share one index of it.
+	fileRules := a.profile.Policy.FileRules(a.layout.workspace)
+	if fileRules.Access(folder) == rules.Hidden {
+		a.view[folder] = mount{kind: empty}
+		return nil
+	}
+	if a.view[folder].kind != editable {
+		a.view[folder] = mount{readOnly, folder}
+	}
+	_, err := a.restrict(folder, fileRules)
+	return err
+}
+
+// restrict covers the hidden files in a tree, and mounts its protected ones read-only.
+func (a assembly) restrict(tree string, fileRules rules.FileRules) (repositories []string, err error) {
+	listing, err := a.indexes.get(tree, fileRules).List()
+	if err != nil {
+		return nil, fmt.Errorf("look for hidden files: %w", err)
+	}
+	for _, entry := range listing.Restricted {
+		if _, m := a.view.at(entry.Path); entry.Access == rules.Hidden {
+			a.view.hide(entry.Path, entry.IsDir)
+		} else if m.kind == editable {
+			a.view[entry.Path] = mount{readOnly, entry.Path}
+		}
+	}
+	return listing.Repositories, nil
+}
+
+// addRepositories shows the project's repository and those within it, without the objects of hidden files.
+func (a assembly) addRepositories(ctx context.Context, within []string, wait time.Duration) error {
+	root := a.profile.Root
+	var found []gitview.Repository
+	own, inRepository := gitview.Enclosing(root)
+	if inRepository {
+		if err := a.addFolder(own.CommonDir); err != nil {
+			return err
+		}
+		if pointer := filepath.Join(own.Top, ".git"); own.Top != root && pointer != own.CommonDir {
+			a.view.show(pointer, readOnly)
+		}
+		found = append(found, own)
+	}
+	for _, top := range within {
+		// A .git file can name any folder, so it brings in none that is not visible already.
+		if repository, ok := gitview.At(top); ok && top != own.Top && a.view.showsHost(repository.CommonDir) {
+			found = append(found, repository)
+		}
+	}
+	found = slices.DeleteFunc(found, func(r gitview.Repository) bool { return !a.view.showsHost(r.CommonDir) })
+
+	isHidden := func(path string) bool { return !fspath.Inside(root, path) || a.rules.Access(path) == rules.Hidden }
+	question := gitview.Question{Root: root, Key: a.rules.Key, IsHidden: isHidden, Present: a.hiddenPaths(), Wait: wait}
+	for _, repository := range found {
+		a.view.hideIfPresent(filepath.Join(repository.CommonDir, "modules")) // those that are checked out are shown in their turn
+		a.view.hideIfPresent(filepath.Join(repository.CommonDir, "worktrees"))
+	}
+	for _, repository := range found {
+		for _, dir := range []string{repository.CommonDir, repository.GitDir} {
+			if !a.view.showsHost(dir) {
+				a.view[dir] = mount{readOnly, dir}
+				a.view.hideIfPresent(filepath.Join(dir, "modules"))
+			}
+		}
+		a.replaceObjects(repository, a.git.Get(ctx, repository, question))
+	}
+	return ctx.Err()
+}
+
+func (a assembly) replaceObjects(repository gitview.Repository, replacement gitview.View) {
+	if replacement.Whole {
+		return
+	}
+	objects := filepath.Join(repository.CommonDir, "objects")
+	a.historyFiltered = true
+	a.view.hideIfPresent(filepath.Join(repository.CommonDir, "lfs"))
+	if replacement.Objects == "" || !canSubstitute {
+		a.historyWithheld = true
+		a.view.hideIfPresent(objects)
+		return
+	}
+	a.view[fspath.Real(objects)] = mount{readOnly, replacement.Objects}
+	if replacement.Index != "" {
+		a.view[filepath.Join(repository.GitDir, "index")] = mount{readOnly, replacement.Index}
+	}
+}
+
+func (v view) hideIfPresent(path string) {
+	path = fspath.Real(path)
+	if info, err := os.Stat(path); err == nil {
+		v.hide(path, info.IsDir())
+	}
+}
+
+func (a assembly) hiddenPaths() (paths []string) {
+	for _, path := range a.view.paths() {
+		if kind := a.view[path].kind; fspath.Inside(a.profile.Root, path) && (kind == empty || kind == unreadable) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// hideNamedPlaces hides Skein's own folder, and the toolchains and caches that a rule such as Read(~/.m2/**) names.
+func (a assembly) hideNamedPlaces() {
+	if a.layout.stateDir != "" {
+		a.view.hideIfPresent(a.layout.stateDir)
+	}
+	for _, place := range a.rules.Named {
+		if fspath.Inside(a.profile.Root, place) || a.rules.Access(place) != rules.Hidden {
+			continue
+		}
+		for path := range a.view {
+			if path != place && fspath.Inside(place, path) && !fspath.Inside(a.profile.Root, path) {
+				delete(a.view, path)
+			}
+		}
+		a.view.hideIfPresent(place)
+	}
+}
+
+// preparePrivate gives each private mount its folder, in which whatever stands where a mount is to go must be no link.
+func (a assembly) preparePrivate() error {
+	for _, path := range a.view.paths() {
+		if a.view[path].kind == private {
+			source, err := a.scratch.folder("private", a.profile.Root, path)
+			if err != nil {
+				return err
+			}
+			a.view[path] = mount{private, source}
+		}
+		if _, outer := a.view.at(filepath.Dir(path)); outer.kind == private {
+			spot := filepath.Join(outer.source, filepath.Base(path))
+			if info, err := os.Lstat(spot); err == nil && !info.IsDir() && !info.Mode().IsRegular() {
+				if err := os.Remove(spot); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,143 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/proc"
+	"github.com/skein/skein/pkg/sandbox/internal/supervisor"
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
+)
+
+const (
+	hasPrivateTmp = true
+	// canSubstitute means that a mount can show one path of the host at another.
+	canSubstitute = true
+	repairAdvice  = "Ubuntu, Docker and systemd each need a setting for it, which docs/sandbox.md gives"
+	// proxyPort is on the sandbox's own loopback.
+	proxyPort = 31280
+)
+
+// findProgram passes over the project's own folders, where an agent could have put a program of that name.
+func findProgram(snapshot *configv1.Snapshot) (string, error) {
+	for _, dir := range filepath.SplitList(variable(snapshot.GetCommandEnv(), "PATH")) {
+		path := filepath.Join(dir, "bwrap")
+		info, err := os.Stat(path)
+		isProgram := err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
+		if isProgram && filepath.IsAbs(dir) && !fspath.Inside(snapshot.GetWorkspace(), path) && !fspath.Inside(snapshot.GetWorkspace(), fspath.Real(path)) {
+			return path, nil
+		}
+	}
+	return "", errors.New("bubblewrap is not installed: install the package bubblewrap with apt, dnf or pacman")
+}
+
+// candidates has a second entry because overlays need bubblewrap 0.11, and a file system that can bear them.
+func candidates(program string) []*backend {
+	return []*backend{{program: program, overlays: true}, {program: program}}
+}
+
+func (b *backend) start(ctx context.Context, spec proc.Spec, g *guard) (*proc.Process, error) {
+	filter, err := pipeOf(supervisor.ForbiddenCalls())
+	if err != nil {
+		return nil, err
+	}
+	defer filter.Close()
+	watch := supervisor.New(g)
+	proxyLife, stopProxy := context.WithCancel(ctx)
+
+	// Through a shell, a program that is not found exits with 127, as it does outside.
+	argv := append([]string{"/bin/sh", "-c", `exec "$@"`, "skein"}, spec.Argv...)
+	if g.profile.Policy.HasSandboxHosts() {
+		watch.ListenInside(proxyPort, func(listener net.Listener) { go serveProxy(proxyLife, listener, g) })
+		spec.Env = append(spec.Env, proxyVariables(fmt.Sprint("127.0.0.1:", proxyPort), g.profile.Policy)...)
+		// The first connection gives the supervisor the socket that the proxy listens on.
+		prelude := fmt.Sprintf(`{ : < /dev/tcp/127.0.0.1/%d; } 2>/dev/null; exec "$@"`, proxyPort)
+		argv = append([]string{"bash", "--norc", "-c", prelude, "skein"}, spec.Argv...)
+	}
+	// The command's variables are arguments, so that none, such as LD_LIBRARY_PATH, acts on bubblewrap itself.
+	spec.Argv = slices.Concat([]string{b.program}, bubblewrapOptions(g.view, spec), []string{"--"}, argv)
+	spec.Dir, spec.Env, spec.ExtraFiles, spec.BeforeStart = "/", nil, []*os.File{filter}, watch.Attach
+	spec.AfterEnd = func() {
+		stopProxy()
+		watch.Close()
+	}
+	process, err := proc.Start(ctx, spec)
+	if err != nil {
+		spec.AfterEnd()
+	}
+	return process, err
+}
+
+func pipeOf(data []byte) (*os.File, error) {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer writer.Close()
+	if _, err := writer.Write(data); err != nil {
+		_ = reader.Close()
+		return nil, err
+	}
+	return reader, nil
+}
+
+func bubblewrapOptions(v view, spec proc.Spec) []string {
+	options := []string{"--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--seccomp", fmt.Sprint(proc.FirstExtraFile)}
+	sealed := []string{"--remount-ro", "/"}
+	for _, path := range v.paths() {
+		switch m := v[path]; m.kind {
+		case empty:
+			options, sealed = append(options, "--tmpfs", path), append(sealed, "--remount-ro", path)
+		case unreadable:
+			// A device cannot be opened on such a mount. An empty file would pass for the real one's content.
+			options = append(options, "--ro-bind", os.DevNull, path)
+		case readOnly:
+			options = append(options, "--ro-bind-try", m.source, path)
+		case editable, private:
+			options = append(options, "--bind", m.source, path)
+		case overlay:
+			if fspath.Exists(m.source) { // the user may have cleared the cache
+				options = append(options, "--overlay-src", m.source, "--tmp-overlay", path)
+			}
+		case temporary:
+			options = append(options, "--tmpfs", path)
+		case symlink:
+			options = append(options, "--symlink", m.source, path)
+		case devices:
+			options = append(options, "--dev", path)
+		case processes:
+			options = append(options, "--proc", path)
+		}
+	}
+	for _, entry := range spec.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		options = append(options, "--setenv", name, value)
+	}
+	return append(append(options, sealed...), "--chdir", spec.Dir)
+}
+
+// hostListensOn picks the ports on which a server of this machine listens, without connecting to any.
+func hostListensOn(ports []uint16) (listening []uint16) {
+	const listenState = "0A"
+	v4, _ := os.ReadFile("/proc/net/tcp")
+	v6, _ := os.ReadFile("/proc/net/tcp6")
+	for line := range strings.Lines(string(v4) + string(v6)) {
+		fields := strings.Fields(line)
+		for _, port := range ports {
+			if len(fields) > 3 && fields[3] == listenState && strings.HasSuffix(fields[1], fmt.Sprintf(":%04X", port)) {
+				listening = note(listening, port)
+			}
+		}
+	}
+	return listening
+}
+
+// unreportedBlock has nothing to add on Linux, where the supervisor reports each refusal.
+func unreportedBlock(string) string { return "" }

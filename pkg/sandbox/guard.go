@@ -1,0 +1,98 @@
+package sandbox
+
+import (
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/rules"
+)
+
+// maxNoted bounds each list of what a command was refused.
+const maxNoted = 100
+
+// guard decides what one confined command may change, and notes what it was refused.
+type guard struct {
+	profile   *Profile
+	view      view
+	rules     rules.FileRules
+	dir, home string
+	// historyFiltered means that git lacks the objects of hidden files, and historyWithheld that it has none at all.
+	historyFiltered, historyWithheld bool
+
+	mu sync.Mutex
+	// writes always count as blocked. incidentalWrites count only if the output complains of them.
+	writes, incidentalWrites []string
+	// requests are those that the proxy refused, each with its reason.
+	requests []string
+	// leftLoopback is set once the command has tried to look up a name, or to reach another machine.
+	leftLoopback  bool
+	loopbackPorts []uint16
+}
+
+func (g *guard) MayChange(path string) bool {
+	switch _, m := g.view.at(path); m.kind {
+	case editable:
+		return g.rules.Access(path) == rules.Writable
+	case overlay, temporary, private, devices, processes:
+		return true
+	}
+	return false
+}
+
+func (g *guard) Refused(path string, tentative bool) {
+	list := &g.writes
+	if tentative || g.isIncidental(path) {
+		list = &g.incidentalWrites
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	*list = note(*list, path)
+}
+
+// isIncidental is true where programs keep notes for themselves, and go on in silence if they cannot.
+func (g *guard) isIncidental(path string) bool {
+	for _, part := range []string{"/__pycache__/", "/node_modules/.cache/", "/node_modules/.vite/"} {
+		if strings.Contains(path+"/", part) {
+			return true
+		}
+	}
+	if strings.Contains(path, "/.git/") && filepath.Base(path) == "index.lock" {
+		return true // git diff would refresh the index
+	}
+	if fspath.Inside(g.profile.Root, path) || !fspath.Inside(g.home, path) {
+		return false
+	}
+	// Such as ~/.config/go/telemetry, but not ~/.bashrc.
+	top := firstBelow(g.home, path)
+	info, err := os.Stat(top)
+	return strings.HasPrefix(filepath.Base(top), ".") && (err != nil || info.IsDir())
+}
+
+func (g *guard) Connecting(peer netip.AddrPort) {
+	const dnsPort = 53
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if ip := peer.Addr(); peer.Port() == dnsPort || !ip.IsLoopback() && !ip.IsUnspecified() {
+		g.leftLoopback = true
+	} else {
+		g.loopbackPorts = note(g.loopbackPorts, peer.Port())
+	}
+}
+
+func (g *guard) refusedRequest(reason string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.requests = note(g.requests, reason)
+}
+
+func note[T comparable](list []T, item T) []T {
+	if len(list) == maxNoted || slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}

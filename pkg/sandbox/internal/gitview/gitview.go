@@ -1,0 +1,113 @@
+// Package gitview keeps a confined command from reading hidden files out of git's objects.
+//
+// Most repositories hold none, and are shown whole. For one that does, the command gets a copy of
+// the objects without them, so that git status, log and diff still work.
+package gitview
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/skein/skein/pkg/fspath"
+)
+
+// Question says which files are hidden.
+type Question struct {
+	// Root is the project, and Key names its rules. IsHidden gives the same answers for the same Key.
+	Root, Key string
+	IsHidden  func(path string) bool
+	// Present lists the hidden files and folders that exist.
+	Present []string
+	// Wait bounds the wait for an answer, counted from when the repository was first seen as it is now.
+	Wait time.Duration
+}
+
+// View is what to show of a repository. The zero value shows no objects.
+type View struct {
+	// Whole means that the objects hold no hidden file.
+	Whole bool
+	// Objects is a folder to show in place of the repository's. Index, if set, is a file to show in place of its index.
+	Objects, Index string
+}
+
+// Views examines each repository once, and after that only what is added to it. It is safe for concurrent use.
+type Views struct {
+	// Scratch gives the same temporary folder for the same names.
+	Scratch func(names ...string) (string, error)
+
+	mu        sync.Mutex
+	histories map[historyKey]*history
+	life      context.Context
+	end       context.CancelFunc
+	running   sync.WaitGroup
+}
+
+// historyKey is the same for all worktrees of one project.
+type historyKey struct{ commonDir, rootFromTop, rules string }
+
+// Get answers for the repository as it is now.
+func (v *Views) Get(ctx context.Context, r Repository, q Question) View {
+	h, current := v.examination(r, q)
+	select {
+	case <-current.done:
+	default:
+		select {
+		case <-current.done:
+		case <-time.After(time.Until(current.began.Add(q.Wait))):
+			return View{}
+		case <-ctx.Done():
+			return View{}
+		}
+	}
+	view := current.view
+	if view.Objects != "" {
+		view.Index = h.indexes.get(ctx, r, q, h.scratch)
+	}
+	return view
+}
+
+// examination is one look at a repository's objects.
+type examination struct {
+	stamp string
+	began time.Time
+	done  chan struct{}
+	view  View
+}
+
+func (v *Views) examination(r Repository, q Question) (*history, *examination) {
+	rootFromTop, _ := fspath.Within(r.Top, q.Root)
+	key, stamp := historyKey{r.CommonDir, rootFromTop, q.Key}, r.objectsStamp()
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.histories == nil {
+		v.histories = map[historyKey]*history{}
+		v.life, v.end = context.WithCancel(context.Background())
+	}
+	h := v.histories[key]
+	if h == nil {
+		h = &history{scratch: func(name string) (string, error) {
+			return v.Scratch("git", key.commonDir, key.rootFromTop, key.rules, name)
+		}}
+		v.histories[key] = h
+	}
+	if h.latest == nil || h.latest.stamp != stamp {
+		next := &examination{stamp: stamp, began: time.Now(), done: make(chan struct{})}
+		h.latest = next
+		v.running.Go(func() {
+			defer close(next.done)
+			next.view = h.update(v.life, r, q)
+		})
+	}
+	return h, h.latest
+}
+
+// Close stops the examinations that are under way.
+func (v *Views) Close() {
+	v.mu.Lock()
+	if v.end != nil {
+		v.end()
+	}
+	v.mu.Unlock()
+	v.running.Wait()
+}

@@ -1,0 +1,135 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"runtime"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Guard makes the decisions. Paths are absolute, with no symbolic link, as the command sees them.
+type Guard interface {
+	MayChange(path string) bool
+	// Refused is told of each change that was refused. tentative is set where programs often go on without
+	// it, as when they try to open a database for writing before they open it for reading.
+	Refused(path string, tentative bool)
+	// Connecting is told of each address that the command tries to reach.
+	Connecting(netip.AddrPort)
+}
+
+// Supervisor serves one command and all that it starts.
+type Supervisor struct {
+	guard Guard
+	// proxyPort and serveProxy are set until the command's network has its listener.
+	proxyPort  uint16
+	serveProxy func(net.Listener)
+
+	// notifications delivers the calls, and stop is an eventfd that ends the wait for them.
+	notifications, stop int
+	// root is the sandbox's root folder, or -1 while bubblewrap is still setting it up.
+	root int
+	done chan struct{}
+}
+
+// New makes a supervisor, which does nothing until Attach.
+func New(guard Guard) *Supervisor { return &Supervisor{guard: guard, root: -1} }
+
+// ListenInside has serve called with a listener on that port of the sandbox's own loopback. Only a process
+// inside can make such a socket, so the supervisor takes over the first one that tries to connect to the port.
+func (s *Supervisor) ListenInside(port uint16, serve func(net.Listener)) {
+	s.proxyPort, s.serveProxy = port, serve
+}
+
+// Attach puts the calling thread, and so the process that it starts next, under supervision.
+// The thread must be locked, and never be used again.
+func (s *Supervisor) Attach() error {
+	if auditArch == 0 {
+		return fmt.Errorf("there is no system call filter for %s", runtime.GOARCH)
+	}
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return fmt.Errorf("give up new privileges: %w", err)
+	}
+	filter := watchedCalls()
+	program := unix.SockFprog{Len: uint16(len(filter)), Filter: (*unix.SockFilter)(unsafe.Pointer(&filter[0]))}
+	// Without the second flag, a signal could restart a call that has already been carried out.
+	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
+	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))
+	if errno != 0 {
+		return fmt.Errorf("seccomp notifications, which need Linux 5.19, are not available: %w", errno)
+	}
+	stop, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+	if err != nil {
+		_ = unix.Close(int(fd))
+		return err
+	}
+	s.notifications, s.stop, s.done = int(fd), stop, make(chan struct{})
+	// From Linux 6.6, this spares each call a trip through the scheduler.
+	_ = unix.IoctlSetInt(s.notifications, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+	go s.serve()
+	return nil
+}
+
+// Close stops the supervisor. From then on every watched call fails.
+func (s *Supervisor) Close() {
+	if s.done != nil {
+		_, _ = unix.Write(s.stop, []byte{1, 0, 0, 0, 0, 0, 0, 0})
+		<-s.done
+		_ = unix.Close(s.stop)
+	}
+}
+
+func (s *Supervisor) serve() {
+	defer close(s.done)
+	defer unix.Close(s.notifications)
+	defer func() { _ = unix.Close(s.root) }()
+	if becomeDeputy() != nil {
+		return
+	}
+	for {
+		ready := []unix.PollFd{{Fd: int32(s.notifications), Events: unix.POLLIN}, {Fd: int32(s.stop), Events: unix.POLLIN}}
+		if _, err := unix.Poll(ready, -1); errors.Is(err, unix.EINTR) {
+			continue
+		}
+		if ready[0].Revents&unix.POLLIN == 0 || ready[1].Revents != 0 {
+			return
+		}
+		r := &request{Supervisor: s}
+		// This fails if the caller has been interrupted meanwhile.
+		if ioctl(s.notifications, unix.SECCOMP_IOCTL_NOTIF_RECV, &r.notification) == nil {
+			r.answer(r.handle())
+		}
+	}
+}
+
+// becomeDeputy gives the goroutine a thread with no more rights than the command has, and a umask of its own.
+// The thread stays locked, so it ends with the goroutine.
+func becomeDeputy() error {
+	runtime.LockOSThread()
+	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	var capabilities [2]unix.CapUserData
+	if err := unix.Capget(&header, &capabilities[0]); err != nil {
+		return err
+	}
+	capabilities[0].Effective, capabilities[1].Effective = 0, 0
+	return errors.Join(unix.Capset(&header, &capabilities[0]), unix.Unshare(unix.CLONE_FS))
+}
+
+func ioctl[T any](fd int, request uintptr, argument *T) error {
+	_, err := ioctlValue(fd, request, argument)
+	return err
+}
+
+func ioctlValue[T any](fd int, request uintptr, argument *T) (int64, error) {
+	for {
+		value, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), request, uintptr(unsafe.Pointer(argument)))
+		if errno == 0 {
+			return int64(value), nil
+		} else if errno != unix.EINTR {
+			return 0, errno
+		}
+	}
+}

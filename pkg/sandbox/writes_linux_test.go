@@ -1,0 +1,120 @@
+package sandbox_test
+
+import (
+	"path/filepath"
+	"testing"
+)
+
+func TestAReadOnlyProjectStaysAsItIs(t *testing.T) {
+	s := newSite(t, "mkdir src")
+	s.profile.Writable = false
+	for script, blocked := range map[string]string{
+		"touch made 2>/dev/null; true": "writing made",
+		"echo more >> a.txt":           "writing a.txt",
+		"rm a.txt":                     "writing a.txt",
+		"mv a.txt b.txt":               "writing a.txt",
+		"chmod +x a.txt":               "writing a.txt",
+		"cd src && mkdir -p deep/er":   "writing src/deep",
+	} {
+		s.wantBlocked(script, blocked)
+	}
+	// This one does not go through the supervisor, so only the mount stops it.
+	s.run(`perl -e 'open F, "<a.txt"; chmod 0755, *F'`)
+	s.want("mkdir -p src; rm -f nothing; test ! -x a.txt && cat a.txt; ls", "open\na.txt\nsrc")
+	s.want("mkdir src/__pycache__ 2>/dev/null; true", "")
+}
+
+func TestOrdinaryFileWorkBehavesAsOutside(t *testing.T) {
+	const script = `set -e; umask 027; mkdir -p w/a/b; cd w
+		echo one > a/f; echo two >> a/f; (set -C; echo three > a/f) 2>/dev/null || echo exclusive
+		ln a/f hard; ln -s a/new dangling; echo through > dangling; ln -s "$PWD/a" absolute; echo x > absolute/../up
+		mv a/b c; mv hard c/; mv up nowhere/ 2>/dev/null || echo no folder; rmdir a 2>/dev/null || echo not empty
+		printf '#!/bin/sh\necho ran' > run; chmod +x run; ./run; sed -i s/one/uno/ a/f
+		mkfifo pipe; (echo piped > pipe &); sleep 0.05; cat pipe; rm pipe
+		echo err > /dev/stderr; echo teed | tee >(cat > copy) > /dev/null; echo out > /dev/stdout; touch 'sp ace' é
+		ln -s loop loop; (echo > loop) 2>/dev/null || echo loops; (echo > a) 2>/dev/null || echo folder
+		(echo > /dev/tty) 2>/dev/null || echo no terminal
+		cat a/f a/new c/hard; find . -printf '%p %y %m %n\n' | sort; cd ..; rm -r w`
+	s := newSite(t, "")
+	want := s.outside("setsid -w bash -c '" + "eval \"$0\"' \"$(cat <<'END'\n" + script + "\nEND\n)\"")
+	s.want(script, want)
+}
+
+func TestProtectedPathsHoldWhetherTheyExistOrNot(t *testing.T) {
+	s := newSite(t, "git init -q; mkdir -p api/.claude lib; echo rule > api/.claude/x; echo lock > deps.lock; ln -s lib .agents")
+	s.snapshot.Permissions.Deny = []string{"Edit(*.lock)", "Edit(config/prod/**)"}
+	for script, path := range map[string]string{
+		"echo x > .git/hooks/pre-commit":            ".git/hooks/pre-commit",
+		"echo x > .mcp.json":                        ".mcp.json",
+		"mkdir -p new/deep/.QWEN":                   "new/deep/.QWEN",
+		"echo x > .env.local":                       ".env.local",
+		"cp a.txt b; mv b .mcp.json":                ".mcp.json",
+		"ln a.txt .mcp.json":                        ".mcp.json",
+		"ln -s a.txt .claude":                       ".claude",
+		"ln -s .mcp.json alias; echo x > alias":     ".mcp.json",
+		"ln -s . here; mkdir here/.qwen":            ".qwen",
+		"exec 7< .; mkdir /proc/self/fd/7/.qwen":    ".qwen",
+		"echo x > api/.claude/x":                    "api/.claude/x",
+		"mv api elsewhere":                          "api/.claude",
+		"rm .agents":                                ".agents",
+		"echo x > lib/skill.md":                     "lib/skill.md",
+		"echo x > other.lock":                       "other.lock",
+		"mkdir -p staged/prod; mv staged config":    "config/prod",
+		"mkdir /tmp/.qwen; mv /tmp/.qwen ./.qwen":   ".qwen",
+		`perl -e 'truncate "deps.lock", 0'`:         "deps.lock",
+		`perl -e 'open F, "+<deps.lock" or die $!'`: "deps.lock",
+	} {
+		s.wantBlocked(script, "writing "+path)
+	}
+	s.run(`perl -e 'open F, "<deps.lock"; chmod 0755, *F'`)
+	s.want("test ! -x deps.lock && echo x > .env.example", "")
+	s.wantAbsent(".mcp.json", ".qwen", ".claude", ".env.local", "config", "other.lock", ".git/hooks/pre-commit", "lib/skill.md")
+	s.wantFile("deps.lock", "lock\n")
+	s.wantFile("api/.claude/x", "rule\n")
+}
+
+func TestALinkThatChangesDuringTheCheckMakesNoProtectedFile(t *testing.T) {
+	s := newSite(t, "")
+	s.run(`perl -e 'fork ? do { open F, ">link" for 1..3000 } : do { while (1) { for (".mcp.json", "a.txt") { symlink $_, "n"; rename "n", "link" } } }'`)
+	s.wantAbsent(".mcp.json")
+}
+
+func TestTheProjectCannotBeGivenAnotherPath(t *testing.T) {
+	s := newSite(t, "")
+	s.run(`mkdir /tmp/alias; unshare -Urm sh -c 'mount --rbind . /tmp/alias && touch /tmp/alias/.mcp.json'`)
+	s.wantAbsent(".mcp.json")
+	s.want("grep CapEff /proc/self/status", "CapEff:\t0000000000000000")
+}
+
+func TestNothingOutsideTheProjectChanges(t *testing.T) {
+	s := newSite(t, "echo mine > ~/.bashrc; ln -s ~/through out; mkdir -p ~/.cache/go-build ~/tool/bin; echo built > ~/.cache/go-build/old")
+	s.snapshot.CommandEnv[0] += ":" + s.top + "/home/tool/bin"
+	for script, path := range map[string]string{
+		"echo x > ~/made":          "home/made",
+		"echo x >> ~/.bashrc":      "home/.bashrc",
+		"echo x > out":             "home/through",
+		"echo x > ~/tool/bin/made": "home/tool/bin/made",
+		"echo x > ../made":         "made",
+	} {
+		s.wantBlocked(script, "writing "+filepath.Join(s.top, path))
+	}
+	s.wantAbsent("../home/made", "../home/through", "../home/tool/bin/made", "../made")
+	s.wantFile("../home/.bashrc", "mine\n")
+
+	name := "/tmp/" + filepath.Base(filepath.Dir(s.top)) + "-note"
+	s.want("echo kept > "+name+"; cd ~/.cache; echo x > new; echo x > go-build/old; echo x > go-build/new", "")
+	s.want("cat "+name, "kept")
+	s.wantAbsent(name, "../home/.cache/new", "../home/.cache/go-build/new")
+	s.wantFile("../home/.cache/go-build/old", "built\n")
+}
+
+func TestSettingsAddFolders(t *testing.T) {
+	s := newSite(t, "mkdir ../data ../out; echo data > ../data/f; echo SECRET > ../data/.env")
+	s.snapshot.Sandbox.Folders, s.snapshot.Sandbox.WritableFolders = []string{s.top + "/data"}, []string{s.top + "/out"}
+	s.want("cat ../data/f; echo made > ../out/f", "data")
+	s.wantFile("../out/f", "made\n")
+	s.wantBlocked("cat ../data/.env", "reading "+s.top+"/data/.env")
+	s.wantBlocked("rm ../data/f", "writing "+s.top+"/data/f")
+	s.profile.Writable = false
+	s.wantBlocked("rm ../out/f", "writing "+s.top+"/out/f")
+}
