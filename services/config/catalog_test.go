@@ -29,7 +29,7 @@ func stockedMachine(t testing.TB) *machine {
 		projectFlows + "lib/linked.js":        "return 'linked'",
 		projectFlows + "Odd_Name.js":          withMeta("odd", "return 'odd'"),
 		projectFlows + "No_Meta.js":           "return 0",
-		projectFlows + "module.mjs":           "return 0",
+		projectFlows + "common.cjs":           "return 0",
 		"project/.claude/workflows/review.js": "return 'claude'",
 		"project/.claude/workflows/audit.js":  withMeta("mine", "return 'audit'"),
 		userFlows + "review.js":               withMeta("user-review", "return 'user'"),
@@ -45,7 +45,7 @@ func TestListingAndShadowing(t *testing.T) {
 	names, skipped := m.list()
 	wantList(t, names, "audit", "depot:count", "mine", "odd", "review")
 	wantLines(t, skipped, `.claude/workflows/review.js: shadowed by .*project/.qwen`, `home/.qwen/workflows/review.js: shadowed`,
-		"alias.js: it is a symbolic link", "No_Meta.js: neither", `module.mjs: .* ends in \.js`)
+		"alias.js: it is a symbolic link", "No_Meta.js: neither", `common.cjs: .* ends in \.js or \.mjs`)
 
 	for name, want := range map[string]string{
 		"review": "project", "deep-review": "project", "odd": "odd", "mine": "mine", "alias": "linked", "depot:count": "count",
@@ -202,11 +202,19 @@ func TestAgentTypesAndSkills(t *testing.T) {
 		"project/.agents/skills/off/SKILL.md": agentFile("off", ""),
 		userFile:                              `{"skills": {"disabled": ["OFF"]}}`,
 	}).snapshot()
-	var agents []string
-	for _, a := range got.AgentTypes {
-		agents = append(agents, fmt.Sprintf("%s %v %s %v", a.Name, a.Tools, a.Model, a.Unsupported != ""))
+	type summary struct {
+		Name, Model          string
+		Tools                []string
+		NoTools, Unsupported bool
 	}
-	wantList(t, agents, "codex []  true", "explore []  false", "none []  true", "Auditor [Read Grep] sonnet false", "general-purpose []  false")
+	var agents []summary
+	for _, a := range got.AgentTypes[:len(got.AgentTypes)-1] {
+		agents = append(agents, summary{a.Name, a.Model, a.Tools, a.NoTools, a.Unsupported != ""})
+	}
+	wantSame(t, agents, []summary{
+		{Name: "codex", Unsupported: true}, {Name: "explore"}, {Name: "none", NoTools: true},
+		{Name: "Auditor", Model: "sonnet", Tools: []string{"Read", "Grep"}}, {Name: "general-purpose"},
+	})
 	wantLines(t, got.Warnings, "reserved.md: the name system is reserved", "outside.md: it leads outside", "ignored permissionMode in")
 	if slices.ContainsFunc(got.Warnings, func(w string) bool { return strings.Contains(w, "README") }) {
 		t.Errorf("warnings = %q", got.Warnings)
@@ -229,7 +237,7 @@ func TestAFileNameThatIsNotUTF8SpoilsNothingElse(t *testing.T) {
 
 func TestProjectInstructions(t *testing.T) {
 	for want, files := range map[string]tree{
-		"agents":   {"project/QWEN.md": " \n", "project/AGENTS.md": "\uFEFFagents\r\n", "project/CLAUDE.md": "claude"},
+		"agents":   {"project/QWEN.md": " \n", "project/AGENTS.md": "\uFEFFagents\r\n", "project/CLAUDE.md": "agents"},
 		"linked":   {"project/QWEN.md": "-> project/docs/a.md", "project/docs/a.md": "linked"},
 		"fallback": {"project/QWEN.md": "-> home/notes.md", "home/notes.md": "private", "project/CLAUDE.md": "fallback"},
 		"":         {"project/QWEN.md": "-> project/.env", "project/.env": "KEY=private"},

@@ -183,10 +183,10 @@ func TestEnablement(t *testing.T) {
 
 func TestAnExtensionsUnusedPartsAreNamed(t *testing.T) {
 	const dir = "home/.qwen/extensions/depot/"
-	m := newMachine(t, tree{dir + "qwen-extension.json": `{"name": "depot"}`, dir + "commands/count.md": "Count."})
+	m := newMachine(t, tree{dir + "qwen-extension.json": `{"name": "depot"}`, dir + "commands/count.toml": ""})
 	listed, err := m.ListExtensions(t.Context(), &configv1.ListExtensionsRequest{Workspace: m.workspace})
 	m.check(err)
-	if skipped := listed.Extensions[0].Skipped; len(skipped) != 1 || skipped[0].Path != m.path(dir+"commands") {
+	if skipped := listed.Extensions[0].Skipped; len(skipped) != 1 || skipped[0].Path != m.path(dir+"commands/count.toml") {
 		t.Errorf("skipped = %v", skipped)
 	}
 	_, err = m.EnableExtension(t.Context(), &configv1.EnableExtensionRequest{Workspace: m.workspace, Name: "depot", Scope: userScope})

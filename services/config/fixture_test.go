@@ -8,9 +8,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	"go.uber.org/zap"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/testing/protocmp"
 
 	"github.com/skein/skein/pkg/rpc"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
@@ -50,7 +52,10 @@ func newMachine(t testing.TB, files tree, environ ...string) *machine {
 	for i := range environ {
 		environ[i] = strings.ReplaceAll(environ[i], "ROOT", root)
 	}
-	base := []string{"HOME=" + m.path("home"), "QWEN_CODE_SYSTEM_SETTINGS_PATH=" + m.path(systemFile), "PATH=" + os.Getenv("PATH")}
+	base := []string{
+		"HOME=" + m.path("home"), "QWEN_CODE_SYSTEM_SETTINGS_PATH=" + m.path(systemFile),
+		"SKEIN_CLAUDE_MANAGED_DIR=" + m.path("etc/claude"), "PATH=" + os.Getenv("PATH"),
+	}
 	config.New(config.Options{Home: m.path("state"), Environ: append(base, environ...)}).Register(server)
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { _ = conn.Close(); server.Stop() })
@@ -168,5 +173,12 @@ func wantList(t testing.TB, got []string, want ...string) {
 	t.Helper()
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q; want %q", got, want)
+	}
+}
+
+func wantSame[T any](t testing.TB, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got, protocmp.Transform()); diff != "" {
+		t.Errorf("-want +got:\n%s", diff)
 	}
 }

@@ -1,7 +1,6 @@
 package config_test
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -174,16 +173,22 @@ func TestTrust(t *testing.T) {
 		"project/.claude/skills/ship/SKILL.md": "---\ndescription: Ships\nallowed-tools: Bash(git push *)\n---\nShip.",
 		"project/.git/HEAD":                    "", "project/src/a": "", "project/vendor/other/.git/HEAD": "", "beside/a": "",
 	})
-	state := func() string {
-		s := m.snapshot()
-		return fmt.Sprint(s.Permissions.ApprovalMode, s.Permissions.Allow, s.Permissions.Deny, s.Limits.MaxAgents, len(s.McpServers), s.Skills[0].AllowedTools, len(s.Warnings))
+	type inForce struct {
+		Mode                         string
+		Allow, Deny, SkillAllows     []string
+		MaxAgents, Servers, Warnings int
 	}
-	const untrusted = "default[] [WebFetch] 1000 0 [] 4"
-	wantList(t, []string{state()}, untrusted)
+	state := func() inForce {
+		s := m.snapshot()
+		p := s.Permissions
+		return inForce{p.ApprovalMode, p.Allow, p.Deny, s.Skills[0].AllowedTools, int(s.Limits.MaxAgents), len(s.McpServers), len(s.Warnings)}
+	}
+	untrusted := inForce{Mode: "default", Deny: []string{"WebFetch"}, MaxAgents: 1000, Warnings: 4}
+	wantSame(t, state(), untrusted)
 	wantLines(t, m.snapshot().Warnings, "tools.approvalMode, permissions.allow in .* not trusted .*skein trust")
 
 	m.trust(true)
-	wantList(t, []string{state()}, "yolo[Bash] [WebFetch] 5000 1 [Bash(git push *)] 0")
+	wantSame(t, state(), inForce{"yolo", []string{"Bash"}, []string{"WebFetch"}, []string{"Bash(git push *)"}, 5000, 1, 0})
 	wantList(t, m.snapshot().McpServers[0].Args, "5000", "8")
 	_, err := m.SetTrust(t.Context(), &configv1.SetTrustRequest{Workspace: m.root, Trusted: true})
 	m.check(err)
@@ -194,7 +199,7 @@ func TestTrust(t *testing.T) {
 		}
 	}
 	m.trust(false)
-	wantList(t, []string{state()}, untrusted)
+	wantSame(t, state(), untrusted)
 }
 
 func TestMCPServers(t *testing.T) {
@@ -213,13 +218,6 @@ func TestMCPServers(t *testing.T) {
 	}
 	wantList(t, got.Permissions.Allow, "mcp__local")
 	wantLines(t, got.Warnings, "mcpServers.old .* sse", "mcpServers.empty .* command or a url")
-}
-
-func TestRulesLeftInClaudeCodesSettingsGetAWarning(t *testing.T) {
-	m := newMachine(t, tree{"project/.claude/settings.json": `{"permissions": {"allow": ["Bash"], "deny": ["Read(secrets/**)"]}}`})
-	wantLines(t, m.snapshot().Warnings, `permissions.deny in .*/.claude/settings.json: Skein does not read`)
-	m.write(tree{userFile: `{"permissions": {"deny": ["Read(secrets/**)"]}}`})
-	wantList(t, m.snapshot().Warnings)
 }
 
 func TestMaskingHidesNoCommandFromWhoeverIsAskedToTrust(t *testing.T) {

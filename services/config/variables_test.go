@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -35,7 +36,7 @@ func TestVariablesFillInOrder(t *testing.T) {
 	}, "A=process", "B=", "QWEN_SERVER_TOKEN=token").trust(true)
 	m.workspace += "/sub"
 	got := m.snapshot()
-	wantList(t, slices.DeleteFunc(got.CommandEnv, func(v string) bool { return strings.Contains(v, "PATH=") || strings.Contains(v, "HOME=") }),
+	wantList(t, slices.DeleteFunc(got.CommandEnv, func(v string) bool { return regexp.MustCompile("(PATH|HOME|_DIR)=").MatchString(v) }),
 		"A=process", "B=project", "C=moved", "D=qwen", "E=home", "EDITOR=vi", "F=home-$UNKNOWN-x-$QWEN_SERVER_TOKEN", "PORT=80")
 	wantLines(t, got.Warnings, "Git_SSH_Command, QWEN_HOME in", "LD_PRELOAD", "env.TMPDIR")
 }
@@ -50,7 +51,7 @@ func TestCommandsGetNoSecretOfSkeins(t *testing.T) {
 	for _, entry := range got.CommandEnv {
 		names = append(names, entry[:strings.Index(entry, "=")])
 	}
-	wantList(t, names, "GH_TOKEN", "HOME", "PATH", "QWEN_CODE_SYSTEM_SETTINGS_PATH")
+	wantList(t, names, "GH_TOKEN", "HOME", "PATH", "QWEN_CODE_SYSTEM_SETTINGS_PATH", "SKEIN_CLAUDE_MANAGED_DIR")
 }
 
 func TestARuleNeverHoldsAKey(t *testing.T) {

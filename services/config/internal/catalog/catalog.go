@@ -32,40 +32,49 @@ func New(s *settings.Settings) *Catalog { return &Catalog{s} }
 
 // root is a folder of one tier.
 type root struct {
-	dir  string
-	tier configv1.Tier
+	dir     string
+	tier    configv1.Tier
+	dialect configv1.Dialect
+	// project is the folder that a project's root belongs to.
+	project string
 }
 
-// roots gives the folders with a name in each of the tools' directories, strongest first.
+// roots gives the folders with a name in each of the tools' directories, strongest first: the workspace's,
+// those above it in the repository, and the user's.
 func (c *Catalog) roots(name string, tools ...string) []root {
+	s := c.settings
+	tools = append([]string{".qwen"}, tools...)
+	dialects := map[string]configv1.Dialect{".qwen": settings.QwenCode, ".agents": settings.QwenCode, ".claude": settings.ClaudeCode}
+	homes := map[string]string{".qwen": s.QwenHome, ".agents": filepath.Join(s.Home, ".agents"), ".claude": s.ClaudeHome}
 	var roots []root
-	for _, tool := range append([]string{".qwen"}, tools...) {
-		if dir := filepath.Join(c.settings.Workspace, tool); c.settings.IsProject() && dir != c.settings.QwenHome {
-			roots = append(roots, root{filepath.Join(dir, name), project})
+	for _, dir := range slices.Backward(s.ProjectDirs) {
+		for _, tool := range tools {
+			if folder := filepath.Join(dir, tool); !s.IsUserFolder(folder) {
+				roots = append(roots, root{filepath.Join(folder, name), project, dialects[tool], dir})
+			}
 		}
 	}
-	roots = append(roots, root{filepath.Join(c.settings.QwenHome, name), user})
 	for _, tool := range tools {
-		roots = append(roots, root{filepath.Join(c.settings.Home, tool, name), user})
+		roots = append(roots, root{filepath.Join(homes[tool], name), user, dialects[tool], ""})
 	}
 	return roots
 }
 
 func (c *Catalog) workflowRoots() []root { return c.roots("workflows", ".claude") }
 
-var errLinkedRoot = errors.New("a folder of workflows may not be a symbolic link")
+var errLinkedRoot = errors.New("a project's folder of workflows may not be a symbolic link")
 
-// resolve gives a root's real path. It refuses a root that is a symbolic link, and a project's root that lies
-// outside the project: either would let scriptPath reach any file.
+// resolve gives a root's real path. It refuses a project's root that is a symbolic link or lies outside the project:
+// either would let scriptPath reach any file. The user's own may lead into a folder of dotfiles.
 func (c *Catalog) resolve(r root) (string, error) {
 	info, err := os.Lstat(r.dir)
 	switch {
 	case err != nil:
 		return "", err
-	case info.Mode()&fs.ModeSymlink != 0:
+	case info.Mode()&fs.ModeSymlink != 0 && r.tier != user:
 		return "", &fs.PathError{Op: "open", Path: r.dir, Err: errLinkedRoot}
 	case r.tier == project && !c.settings.Trusted:
-		return files.ResolveWithin(c.settings.Workspace, r.dir)
+		return files.ResolveWithin(c.settings.Root, r.dir)
 	}
 	return filepath.EvalSymlinks(r.dir)
 }
@@ -94,22 +103,30 @@ func (c *Catalog) List() (*Listing, error) {
 func (c *Catalog) saved() *Listing {
 	l := &Listing{}
 	owners := map[string]string{}
+	var listed []string
 	var misnamed []*scriptfile.File
 	for _, r := range c.workflowRoots() {
 		dir, err := c.resolve(r)
 		if err != nil && !files.Missing(err) {
 			l.skip(r.dir, files.Cause(err))
 		}
+		if err == nil && slices.Contains(listed, dir) {
+			continue // ~/.qwen/workflows may be a link to ~/.claude/workflows
+		}
+		listed = append(listed, dir)
 		entries, readErr := os.ReadDir(r.dir)
 		if err == nil && readErr != nil {
 			l.skip(r.dir, files.Cause(readErr))
 		}
 		for _, entry := range entries {
 			path := filepath.Join(r.dir, entry.Name())
-			name, isScript := strings.CutSuffix(entry.Name(), ".js")
-			if !isScript || strings.HasPrefix(name, ".") {
-				if suffix := strings.ToLower(filepath.Ext(name)); err == nil && (suffix == ".js" || suffix == ".mjs" || suffix == ".cjs") && name[0] != '.' {
-					l.skip(path, "a workflow's file name ends in .js")
+			if strings.HasPrefix(entry.Name(), ".") {
+				continue
+			}
+			name := scriptfile.Stem(path)
+			if !scriptfile.HasSuffix(path) {
+				if lower := strings.ToLower(path); err == nil && (scriptfile.HasSuffix(lower) || filepath.Ext(lower) == ".cjs") {
+					l.skip(path, "a workflow's file name ends in .js or .mjs")
 				}
 				continue
 			}

@@ -15,6 +15,7 @@ import (
 	"github.com/skein/skein/services/config/internal/extensions"
 	"github.com/skein/skein/services/config/internal/fault"
 	"github.com/skein/skein/services/config/internal/scriptfile"
+	"github.com/skein/skein/services/config/internal/settings"
 )
 
 // ByName loads the workflow with a file name, else with a meta.name.
@@ -26,6 +27,7 @@ func (c *Catalog) ByName(name string) (*scriptfile.File, error) {
 		return nil, err
 	}
 	f.AlsoKnownAs(c.linksTo(f.Path)...)
+	f.LenientOptions = f.LenientOptions || c.inClaudeFolder(f.Path)
 	return f, nil
 }
 
@@ -65,8 +67,8 @@ func first(scripts []*scriptfile.File, matches func(*scriptfile.File) bool) *scr
 // is an error: the next tier's script is not the one that was meant.
 func (c *Catalog) fileNamed(name string) (string, root, error) {
 	for _, r := range c.workflowRoots() {
-		path := filepath.Join(r.dir, name+".js")
-		if _, err := os.Lstat(path); files.Missing(err) {
+		path := r.file(name)
+		if path == "" {
 			continue
 		}
 		if _, err := c.resolve(r); err != nil {
@@ -82,6 +84,24 @@ func (c *Catalog) fileNamed(name string) (string, root, error) {
 		return resolved, r, nil
 	}
 	return "", root{}, nil
+}
+
+// file gives the path of the root's script with a name, or "".
+func (r root) file(name string) string {
+	for _, suffix := range scriptfile.Suffixes {
+		path := filepath.Join(r.dir, name+suffix)
+		if _, err := os.Lstat(path); !files.Missing(err) {
+			return path
+		}
+	}
+	return ""
+}
+
+// inClaudeFolder reports whether a real path lies in one of Claude Code's folders of workflows.
+func (c *Catalog) inClaudeFolder(path string) bool {
+	return strings.Contains(path, "/.claude/workflows/") || slices.ContainsFunc(c.workflowRoots(), func(r root) bool {
+		return r.dialect == settings.ClaudeCode && fspath.Inside(fspath.Real(r.dir), path)
+	})
 }
 
 func (c *Catalog) unknown(name string) error {
@@ -133,7 +153,7 @@ func (c *Catalog) ByPath(written string, anywhere bool) (*scriptfile.File, error
 	} else if err != nil {
 		return nil, err
 	}
-	f.Generated = c.isGenerated(path)
+	f.Generated, f.LenientOptions = c.isGenerated(path), c.inClaudeFolder(path)
 	f.AlsoKnownAs(c.linksTo(path)...)
 	if listed := c.listedAs(f); listed != nil {
 		f.Name, f.Tier = listed.Name, listed.Tier

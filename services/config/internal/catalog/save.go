@@ -42,8 +42,7 @@ func (c *Catalog) Save(request *configv1.SaveWorkflowRequest) (*scriptfile.File,
 	path := filepath.Join(dir, request.Name+".js")
 	err = files.Locked(c.settings.StateDir, func() error {
 		for _, other := range roots {
-			taken := filepath.Join(other.dir, request.Name+".js")
-			if fspath.Exists(taken) && other.tier == r.tier && !request.Replace {
+			if taken := other.file(request.Name); taken != "" && other.tier == r.tier && !request.Replace {
 				return fault.New(fault.ErrExists, "%s already exists", taken)
 			}
 		}
@@ -101,7 +100,7 @@ func (c *Catalog) generatedDir() string {
 }
 
 func (c *Catalog) isGenerated(path string) bool {
-	dir, err := c.resolve(root{dir: c.generatedDir(), tier: user})
+	dir, err := c.resolve(root{dir: c.generatedDir()})
 	return err == nil && fspath.Inside(dir, path)
 }
 

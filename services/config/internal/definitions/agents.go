@@ -1,105 +1,181 @@
 package definitions
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/skein/skein/pkg/files"
+	"github.com/skein/skein/pkg/hooks"
+	"github.com/skein/skein/pkg/rules"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
+	"github.com/skein/skein/services/config/internal/hookfile"
 )
 
-// AddAgents reads a folder's Markdown files, and those up to two folders below, where people group them.
-func (s *Set) AddAgents(folder Folder) { s.addAgents(folder, folder.Path, 2) }
+// Agent is an agent file, with the fields that only the whole catalog can settle.
+type Agent struct {
+	*configv1.AgentType
+	// Skills names those whose text it starts with.
+	Skills []string
+	// ServerNames are MCP servers that the settings define, and ServerDefinitions those that the file does.
+	ServerNames       []string
+	ServerDefinitions map[string]any
+}
 
-func (s *Set) addAgents(folder Folder, dir string, depth int) {
-	var below []string
-	for _, entry := range s.entries(dir) {
-		switch path := filepath.Join(dir, entry.Name()); {
-		case hidden(entry):
-		case entry.IsDir():
-			below = append(below, path)
-		case isMarkdown(path):
-			agent, err := s.readAgent(folder, path)
-			if err != nil {
-				s.skip(path, err)
-			} else if s.claim("agent type", agent.Name, path) {
-				s.AgentTypes = append(s.AgentTypes, agent)
-			}
+// AddAgents reads a folder's Markdown files, and those in the folders below, where people group them.
+func (s *Set) AddAgents(folder Folder) {
+	for path, groups := range s.markdownFiles(folder.Path) {
+		prefix := folder.Prefix
+		// Claude Code names a plugin's agent after its folders too: plugin:folder:name.
+		if prefix != "" && folder.Dialect == claudeCode {
+			prefix += groups
 		}
-	}
-	for _, dir := range below {
-		if depth > 0 {
-			s.addAgents(folder, dir, depth-1)
+		agent, ignored, err := s.readAgent(folder, path, prefix)
+		if err != nil {
+			s.skip(path, err)
+		} else if s.claim("agent type", agent.Name, path) {
+			s.Agents, s.Ignored = append(s.Agents, agent), append(s.Ignored, ignored...)
 		}
 	}
 }
 
-func (s *Set) readAgent(folder Folder, path string) (*configv1.AgentType, error) {
-	d, err := s.read(folder, path)
+func (s *Set) readAgent(folder Folder, path, prefix string) (*Agent, ignoredFields, error) {
+	d, err := read(folder, path, true)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	name := d.Word("name")
-	agent := &configv1.AgentType{
-		Name: folder.Prefix + name, Description: d.Prose("description"), SystemPrompt: d.body,
+	if folder.Prefix != "" {
+		name = cmp.Or(name, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
+	}
+	agent := &Agent{Skills: d.List("skills"), AgentType: &configv1.AgentType{
+		Name: prefix + name, Description: d.Prose("description"), SystemPrompt: folder.expand(d.body),
 		Tools: d.List("tools"), DisallowedTools: d.List("disallowedTools"), Model: d.Word("model"),
 		Tier: folder.Tier, Path: path, Digest: d.digest,
-	}
+	}}
 	switch {
 	case name == "":
-		return nil, errors.New("its header has no name")
+		return nil, nil, errors.New("its header has no name")
 	case !validName(name, 50) || utf8.RuneCountInString(name) < 2:
-		return nil, fmt.Errorf("its name, %.60q, must be 2 to 50 letters, digits, spaces, dots, hyphens and underscores", name)
+		return nil, nil, fmt.Errorf("its name, %.60q, must be 2 to 50 letters, digits, spaces, dots, hyphens and underscores", name)
 	case slices.Contains(strings.Fields("self system user model tool config default main"), strings.ToLower(name)):
-		return nil, fmt.Errorf("the name %s is reserved", name)
+		return nil, nil, fmt.Errorf("the name %s is reserved", name)
 	case agent.Description == "":
-		return nil, errors.New("its header has no description")
+		return nil, nil, errors.New("its header has no description")
 	case agent.SystemPrompt == "":
-		return nil, errors.New("it has no instructions below its header")
+		return nil, nil, errors.New("it has no instructions below its header")
 	}
-	switch all := strings.ToLower(strings.Join(agent.Tools, " ")); {
-	case d.Has("executor"):
+	agent.readTools(d)
+	agent.readLimits(d)
+	agent.readPrograms(d)
+	d.ignoreUnsupported("memory", "initialPrompt", "runConfig", "executionBackend")
+	if d.Has("executor") {
 		agent.Unsupported = "it runs in another program (executor), which Skein cannot start"
-	case all == "*", all == "all", all == "all tools", all == "inherit":
-		agent.Tools = nil
-	case agent.Tools != nil && all == "":
-		// Some programs read this as no tools, others as all of them.
-		agent.Unsupported = fmt.Sprintf("its tools list is empty; name the tools in %s, or remove the field to allow all", path)
 	}
-	return agent, nil
+	return agent, d.ignored, nil
+}
+
+func (a *Agent) readTools(d *document) {
+	switch all := strings.ToLower(strings.Join(a.Tools, " ")); all {
+	case "*", "all", "all tools", "inherit":
+		a.Tools = nil
+	case "":
+		// To Qwen Code a field with no value is an absent one.
+		a.NoTools = a.Tools != nil || d.Named("tools") && d.folder.Dialect == claudeCode
+	}
+	for _, list := range [][]string{a.Tools, a.DisallowedTools} {
+		for i, rule := range list {
+			list[i] = d.folder.expand(rule)
+			// A limit that matched nothing would leave the agent the whole tool.
+			if err := rules.Validate(rule); err != nil && strings.Contains(rule, "(") {
+				a.Unsupported = fmt.Sprintf("%s: %v", d.path, err)
+			}
+		}
+	}
+}
+
+func (a *Agent) readLimits(d *document) {
+	switch isolation := strings.ToLower(d.Word("isolation")); isolation {
+	case "", "none":
+	case "worktree":
+		a.Isolated = true
+	default:
+		a.Unsupported = fmt.Sprintf("its isolation is %.40q, and Skein has only worktree", isolation)
+	}
+	switch effort := strings.ToLower(d.Word("effort")); effort {
+	case "", "inherit":
+	case "low", "medium", "high", "xhigh", "max":
+		a.Effort = effort
+	default:
+		d.ignore("effort", "it must be low, medium, high, xhigh or max")
+	}
+	if turns, err := strconv.ParseInt(d.Word("maxTurns"), 10, 32); err == nil && turns > 0 {
+		a.MaxTurns = int32(turns)
+	} else if d.Has("maxTurns") {
+		d.ignore("maxTurns", "it must be a whole number, 1 or more")
+	}
+	for _, field := range []string{"permissionMode", "approvalMode"} {
+		written := d.Word(field)
+		if strings.EqualFold(written, "dontAsk") {
+			written = rules.ModeDefault // which refuses the same calls when no one is there to ask
+		}
+		if mode, err := rules.ParseMode(written); err != nil {
+			d.ignore(field, err.Error())
+		} else if written != "" {
+			a.ApprovalMode = rules.Stricter(mode, cmp.Or(a.ApprovalMode, mode))
+		}
+	}
+}
+
+// readPrograms reads the hooks and MCP servers. The catalog decides whether they may run.
+func (a *Agent) readPrograms(d *document) {
+	if d.folder.Tier == configv1.Tier_TIER_EXTENSION {
+		for _, field := range []string{"hooks", "mcpServers"} {
+			if d.Has(field) {
+				d.ignore(field, "an extension defines these for itself, where consent covers them, and not in an agent file")
+			}
+		}
+		return
+	}
+	base := &configv1.Hook{Dialect: d.folder.Dialect, Source: d.path, ProjectDirectory: d.folder.Project}
+	for _, hook := range hookfile.Parse(d.data("hooks"), base, func(what, _, reason string) { d.ignore(what, reason) }) {
+		switch hook.Event {
+		case hooks.SessionStart, hooks.UserPromptSubmit:
+			d.ignore("hooks."+hook.Event, "an agent has no such event")
+			continue
+		case hooks.Stop:
+			hook.Event, hook.Matcher = hooks.SubagentStop, ""
+		}
+		a.Hooks = append(a.Hooks, hook)
+	}
+
+	a.ServerDefinitions = map[string]any{}
+	written := d.data("mcpServers")
+	items, isList := written.([]any)
+	if !isList && written != nil {
+		items = []any{written}
+	}
+	for _, item := range items {
+		switch item := item.(type) {
+		case string:
+			a.ServerNames = append(a.ServerNames, strings.FieldsFunc(item, func(r rune) bool { return r == ',' || r == ' ' })...)
+		case map[string]any:
+			for name, definition := range item {
+				a.ServerDefinitions[name] = definition
+			}
+		default:
+			d.ignore("mcpServers", "each item must be a server's name, or its name and definition")
+		}
+	}
 }
 
 func validName(name string, most int) bool {
 	return utf8.RuneCountInString(name) <= most && !strings.ContainsFunc(name, func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !unicode.IsMark(r) && !strings.ContainsRune("-_. ", r)
 	})
-}
-
-// AddBuiltInAgents adds the types that need no file.
-func (s *Set) AddBuiltInAgents() {
-	for _, agent := range []*configv1.AgentType{
-		{
-			Name:        "general-purpose",
-			Description: "Does a task of any kind, with every tool",
-		},
-		{
-			Name:        "Explore",
-			Description: "Searches and reads a codebase to answer a question, and changes nothing",
-			Tools:       []string{"read_file", "grep_search", "glob", "run_shell_command", "web_fetch", "skill"},
-			SystemPrompt: "You explore a codebase to answer a question, and change nothing: use the shell only to read, as with git log. " +
-				"Search broadly first, then read the parts that matter. Report what you found with file paths and line numbers, " +
-				"and say what you looked for and did not find.",
-		},
-	} {
-		agent.Tier = configv1.Tier_TIER_BUILT_IN
-		agent.Digest = files.Digest([]byte(strings.Join(append([]string{agent.Name, agent.SystemPrompt}, agent.Tools...), "\n")))
-		if s.claim("agent type", agent.Name, "") {
-			s.AgentTypes = append(s.AgentTypes, agent)
-		}
-	}
 }

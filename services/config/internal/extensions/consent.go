@@ -3,12 +3,10 @@ package extensions
 import (
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/skein/skein/pkg/files"
-	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/plaintext"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/definitions"
@@ -21,11 +19,13 @@ type Contents struct {
 	*configv1.Extension
 	Scripts        []*scriptfile.File
 	SkippedScripts []*configv1.SkippedFile
-	// digests has what needs consent: each workflow, and each allow rule of a skill.
+	// digests has what needs consent: each workflow, hook and MCP server, and each allow rule of a skill.
 	digests map[string]string
 }
 
+// grant names a rule without the extension's folder, which changes with each version of a plugin.
 func grant(skill *configv1.Skill, rule string) string {
+	rule = strings.ReplaceAll(rule, skill.ExtensionDirectory, "${CLAUDE_PLUGIN_ROOT}")
 	return fmt.Sprintf("%s (skill %s)", rule, skill.Name)
 }
 
@@ -41,15 +41,13 @@ func (e *Extension) contents() *Contents {
 	set := definitions.NewSet()
 	e.AddDefinitions(set)
 	c.Skipped = slices.Concat(c.SkippedScripts, set.Skipped)
-	if e.manifest.MCPServers != nil || e.manifest.Hooks != nil {
-		c.Skipped = append(c.Skipped, &configv1.SkippedFile{Path: e.Dir, Reason: "Skein does not use a manifest's mcpServers or hooks"})
-	}
-	for _, name := range []string{"commands", "hooks", ".mcp.json"} {
-		if path := filepath.Join(e.Dir, name); fspath.Exists(path) {
-			c.Skipped = append(c.Skipped, &configv1.SkippedFile{Path: path, Reason: "Skein uses only an extension's workflows, agents and skills"})
-		}
-	}
-	for _, agent := range set.AgentTypes {
+	programs := e.programs(func(what, source, reason string) {
+		c.Skipped = append(c.Skipped, &configv1.SkippedFile{Path: source, Reason: what + ": " + reason})
+	})
+	digests := programDigests(programs)
+	c.Programs = slices.Sorted(maps.Keys(digests))
+	maps.Copy(c.digests, digests)
+	for _, agent := range set.Agents {
 		c.AgentTypes = append(c.AgentTypes, agent.Name)
 	}
 	for _, skill := range set.Skills {
@@ -131,7 +129,7 @@ func (s *Store) AddDefinitions(set *definitions.Set, ignore func(what, source, r
 				if consented[grant(skill, rule)] != "" {
 					return false
 				}
-				ignore("the allow rule "+rule, skill.Directory, fmt.Sprintf("it is new since consent (see `skein extensions update %s`)", e.Name))
+				ignore("the allow rule "+rule, skill.Path, fmt.Sprintf("it is new since consent (see `skein extensions update %s`)", e.Name))
 				return true
 			})
 		}

@@ -30,9 +30,9 @@ func (s *Store) readEnablement() error {
 	}
 	workspace := s.site.Workspace
 	for _, e := range s.All {
-		e.Enabled = byPathRules(older[e.Name].Overrides, workspace, true)
+		e.Enabled = byPathRules(older[e.Name].Overrides, workspace, e.Enabled)
 		for _, policy := range newer.Extensions {
-			if policy.Name != e.Name {
+			if policy.Name != e.Name || e.origin.Type == fromClaudeCode {
 				continue
 			}
 			e.Enabled = byPathRules(policy.LegacyPathRules, workspace, policy.DefaultActivation != "disabled")

@@ -1,4 +1,5 @@
-// Package extensions installs bundles of workflows, agent types and skills, and keeps the record of consent to them.
+// Package extensions installs bundles of workflows, definitions, hooks and MCP servers, and keeps
+// the record of consent to them.
 package extensions
 
 import (
@@ -39,6 +40,8 @@ const (
 	fromFolder = "local"
 	fromGit    = "git"
 	linked     = "link"
+	// fromClaudeCode is a plugin that Claude Code keeps.
+	fromClaudeCode = "claude"
 )
 
 // Extension is a folder with a manifest.
@@ -48,9 +51,11 @@ type Extension struct {
 	Dir     string
 	Enabled bool
 
-	site     *settings.Site
-	manifest manifest
-	origin   origin
+	site         *settings.Site
+	manifest     manifest
+	manifestPath string
+	dialect      configv1.Dialect
+	origin       origin
 	// slot is its folder among the installed extensions, which for a link holds only the origin.
 	slot string
 }
@@ -61,17 +66,25 @@ type manifest struct {
 	DisplayName any    `json:"displayName"`
 	Description any    `json:"description"`
 	Workflows   any    `json:"workflows"`
+	Agents      any    `json:"agents"`
+	Skills      any    `json:"skills"`
+	Commands    any    `json:"commands"`
 	MCPServers  any    `json:"mcpServers"`
 	Hooks       any    `json:"hooks"`
 }
 
-func open(site *settings.Site, dir string) (*Extension, error) {
+// open reads a folder's manifest. With a pluginName it is one of Claude Code's plugins, which needs none.
+func open(site *settings.Site, dir, pluginName string) (*Extension, error) {
 	dir, err := filepath.EvalSymlinks(dir)
 	if err != nil {
 		return nil, err
 	}
-	e := &Extension{Dir: dir, Enabled: true, site: site}
-	for _, name := range []string{manifestFile, pluginManifest} {
+	e := &Extension{Dir: dir, Enabled: true, site: site, dialect: settings.ClaudeCode}
+	manifests := []string{manifestFile, pluginManifest}
+	if pluginName != "" {
+		manifests = manifests[1:]
+	}
+	for _, name := range manifests {
 		path := filepath.Join(dir, name)
 		document, err := jsonc.Load(path)
 		if files.Missing(err) {
@@ -85,6 +98,13 @@ func open(site *settings.Site, dir string) (*Extension, error) {
 		if e.Name = strings.TrimSpace(e.manifest.Name); !validName(e.Name) {
 			return nil, fmt.Errorf("%s: the name %.70q must be letters, digits, dots, hyphens and underscores, with no dot first", path, e.Name)
 		}
+		if e.manifestPath = path; name == manifestFile {
+			e.dialect = settings.QwenCode
+		}
+		return e, nil
+	}
+	if validName(pluginName) {
+		e.Name = pluginName
 		return e, nil
 	}
 	return nil, fmt.Errorf("%s has no %s or %s", dir, manifestFile, pluginManifest)
@@ -95,12 +115,36 @@ func validName(name string) bool {
 	return name != "" && len(name) <= 100 && name[0] != '.' && strings.Trim(name, allowed) == ""
 }
 
-// AddDefinitions adds the extension's agent types and skills to a set.
+// AddDefinitions adds the extension's agent types, skills and commands to a set: those in the standard folders,
+// and those that the manifest names.
 func (e *Extension) AddDefinitions(set *definitions.Set) {
-	folder := definitions.Folder{Path: filepath.Join(e.Dir, "agents"), Tier: configv1.Tier_TIER_EXTENSION, Prefix: e.Name + ":", Confine: e.Dir}
-	set.AddAgents(folder)
-	folder.Path = filepath.Join(e.Dir, "skills")
-	set.AddSkills(folder)
+	add := func(standard string, named any, read func(definitions.Folder)) {
+		// What the manifest names comes first: a file that it lists goes by its own name, not its folder's.
+		for _, item := range append(asList(named), standard) {
+			if path, ok := item.(string); ok {
+				read(definitions.Folder{
+					Path: e.resolve(path), Tier: configv1.Tier_TIER_EXTENSION, Dialect: e.dialect, Prefix: e.Name + ":", Confine: e.Dir, Extension: e.Dir,
+				})
+			}
+		}
+	}
+	add("agents", e.manifest.Agents, set.AddAgents)
+	add("skills", e.manifest.Skills, set.AddSkills)
+	add("commands", e.manifest.Commands, set.AddCommands)
+}
+
+func asList(written any) []any {
+	if list, isList := written.([]any); isList || written == nil {
+		return slices.Clip(list)
+	}
+	return []any{written}
+}
+
+// resolve makes a path of the manifest absolute.
+func (e *Extension) resolve(written string) string {
+	return fspath.Abs(e.Dir, e.site.Expand(strings.ReplaceAll(strings.TrimSpace(written), `\`, "/"), map[string]string{
+		"extensionPath": e.Dir, "CLAUDE_PLUGIN_ROOT": e.Dir, "workspacePath": e.site.Workspace,
+	}))
 }
 
 // scripts reads the extension's workflows, which go by meta.name.
@@ -122,11 +166,9 @@ func (e *Extension) scripts() (scripts []*scriptfile.File, skipped []*configv1.S
 }
 
 func (e *Extension) scriptPaths(skip func(string, error)) []string {
-	listed, isList := e.manifest.Workflows.([]any)
+	listed := asList(e.manifest.Workflows)
 	if e.manifest.Workflows == nil {
 		listed = []any{"workflows"}
-	} else if !isList {
-		listed = []any{e.manifest.Workflows}
 	}
 	var paths []string
 	for _, item := range listed {
@@ -135,10 +177,7 @@ func (e *Extension) scriptPaths(skip func(string, error)) []string {
 			skip(e.Dir, errors.New("the manifest's workflows must be a path or a list of paths"))
 			continue
 		}
-		path := e.site.Expand(strings.ReplaceAll(strings.TrimSpace(written), `\`, "/"), map[string]string{
-			"extensionPath": e.Dir, "CLAUDE_PLUGIN_ROOT": e.Dir, "workspacePath": e.site.Workspace,
-		})
-		path = fspath.Abs(e.Dir, path)
+		path := e.resolve(written)
 		if err := e.holds(path); err != nil {
 			if e.manifest.Workflows != nil || !files.Missing(err) {
 				skip(path, err)
@@ -150,7 +189,7 @@ func (e *Extension) scriptPaths(skip func(string, error)) []string {
 			paths = append(paths, path)
 		}
 		for _, entry := range entries {
-			if filepath.Ext(entry.Name()) == ".js" {
+			if scriptfile.HasSuffix(entry.Name()) {
 				paths = append(paths, filepath.Join(path, entry.Name()))
 			}
 		}
@@ -168,8 +207,8 @@ func (e *Extension) holds(path string) error {
 }
 
 func (e *Extension) readScript(path string) (*scriptfile.File, error) {
-	if filepath.Ext(path) != ".js" {
-		return nil, errors.New("it is not a .js file")
+	if !scriptfile.HasSuffix(path) {
+		return nil, errors.New("it is not a .js or .mjs file")
 	}
 	if err := e.holds(path); err != nil {
 		return nil, err
@@ -186,6 +225,7 @@ func (e *Extension) readScript(path string) (*scriptfile.File, error) {
 		return nil, fmt.Errorf("its meta.name is %.50q, but %s", f.Meta.Name, scriptfile.NameRule)
 	}
 	f.Name, f.Tier, f.Extension = e.Name+":"+f.Meta.Name, configv1.Tier_TIER_EXTENSION, e.Name
+	f.LenientOptions = e.dialect == settings.ClaudeCode
 	f.AlsoKnownAs(f.Name)
 	return f, nil
 }

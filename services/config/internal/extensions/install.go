@@ -33,7 +33,8 @@ func (s *Store) Install(ctx context.Context, request *configv1.InstallExtensionR
 	}
 	defer cleanUp()
 	slot := filepath.Join(installDir(s.site), e.Name)
-	if fspath.Exists(slot) || s.named(e.Name) != nil {
+	earlier := s.named(e.Name)
+	if fspath.Exists(slot) || earlier != nil && earlier.origin.Type != fromClaudeCode {
 		return nil, false, fault.New(fault.ErrExists, "the extension %s is already installed; update or uninstall it", e.Name)
 	}
 	c := e.contents()
@@ -74,7 +75,7 @@ func (s *Store) originOf(request *configv1.InstallExtensionRequest) (origin, err
 // stage makes a slot out of sight, so that the files that are shown for consent are the files that get installed.
 func (s *Store) stage(ctx context.Context, from origin) (e *Extension, cleanUp func(), err error) {
 	if from.Type != fromGit {
-		if _, err := open(s.site, from.Source); err != nil {
+		if _, err := open(s.site, from.Source, ""); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -100,7 +101,7 @@ func (s *Store) stage(ctx context.Context, from origin) (e *Extension, cleanUp f
 		err = jsonc.Save(filepath.Join(slot, originFile), from)
 	}
 	if err == nil {
-		e, err = open(s.site, dir)
+		e, err = open(s.site, dir, "")
 	}
 	if err != nil {
 		remove()
@@ -203,7 +204,9 @@ func (s *Store) reread(name string) (*configv1.Extension, bool, error) {
 func (s *Store) Uninstall(name string) error {
 	slot := filepath.Join(installDir(s.site), name)
 	e, err := s.find(name)
-	if err == nil {
+	if err == nil && e.origin.Type == fromClaudeCode {
+		return fault.New(fault.ErrRefused, "Claude Code installed %s: uninstall it there, or use `skein extensions disable`", e.Name)
+	} else if err == nil {
 		slot = e.slot
 	} else if !validName(name) || !slices.ContainsFunc(s.Skipped, func(f *configv1.SkippedFile) bool { return f.Path == slot }) {
 		return err

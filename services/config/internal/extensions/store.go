@@ -26,7 +26,7 @@ type Store struct {
 
 // record is what Skein remembers of an extension.
 type record struct {
-	// Consented maps each workflow and grant to its digest. It is null until the extension is first seen.
+	// Consented maps each workflow, grant, hook and MCP server to its digest. It is null until the extension is first seen.
 	Consented map[string]string `json:"consented"`
 	// Enabled is the user's choice for everywhere, and Workspaces holds the exceptions.
 	Enabled    *bool           `json:"enabled,omitempty"`
@@ -55,7 +55,7 @@ func Open(site *settings.Site) (*Store, error) {
 			s.Skipped = append(s.Skipped, &configv1.SkippedFile{Path: slot, Reason: err.Error()})
 		}
 	}
-	if len(s.All) == 0 {
+	if s.addPlugins(); len(s.All) == 0 {
 		return s, nil
 	}
 	if err := jsonc.LoadInto(recordsPath(site), &s.records); err != nil {
@@ -73,7 +73,7 @@ func (s *Store) add(slot string) error {
 	if from.Type == linked {
 		dir = from.Source
 	}
-	e, err := open(s.site, dir)
+	e, err := open(s.site, dir, "")
 	if err != nil {
 		return err
 	}

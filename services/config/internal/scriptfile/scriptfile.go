@@ -20,6 +20,12 @@ func ValidName(name string) bool {
 	return name != "" && len(name) <= 41 && name[0] >= 'a' && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-") == ""
 }
 
+// Suffixes are the endings of a workflow's file name. Of two files with one stem in a folder, the first counts.
+var Suffixes = []string{".js", ".mjs"}
+
+// HasSuffix reports whether a file's name ends as a workflow's does.
+func HasSuffix(path string) bool { return slices.Contains(Suffixes, filepath.Ext(path)) }
+
 // Stem is a file's name without its folder and suffix.
 func Stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
 

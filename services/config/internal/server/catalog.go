@@ -80,12 +80,13 @@ func (s *Server) ListDefinitions(_ context.Context, r *configv1.ListDefinitionsR
 		if err != nil {
 			return nil, err
 		}
-		for _, agent := range set.AgentTypes {
-			agent.SystemPrompt = ""
+		for _, agent := range set.Agents {
+			// Hooks may hold secrets, and have not been admitted here.
+			agent.SystemPrompt, agent.Hooks = "", nil
 		}
 		for _, skill := range set.Skills {
 			skill.Body = ""
 		}
-		return &configv1.ListDefinitionsResponse{AgentTypes: set.AgentTypes, Skills: set.Skills, Skipped: set.Skipped}, nil
+		return &configv1.ListDefinitionsResponse{AgentTypes: set.AgentTypes(), Skills: set.Skills, Skipped: set.Skipped}, nil
 	})
 }

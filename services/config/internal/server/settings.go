@@ -22,12 +22,9 @@ func snapshot(loaded *settings.Settings, model, mode string) (*configv1.Snapshot
 	if err != nil {
 		return nil, err
 	}
-	c := catalog.New(loaded)
-	set, err := c.Definitions()
-	if err != nil {
+	if err := catalog.New(loaded).Complete(made); err != nil {
 		return nil, err
 	}
-	made.AgentTypes, made.Skills, made.ProjectInstructions = set.AgentTypes, set.Skills, c.Instructions()
 	made.Warnings = loaded.Warnings()
 	return made, nil
 }
@@ -39,19 +36,27 @@ func (s *Server) GetSnapshot(_ context.Context, r *configv1.GetSnapshotRequest) 
 	})
 }
 
-func explain(site *settings.Site) (*configv1.ExplainSettingsResponse, error) {
+func explain(site *settings.Site, wholeProject bool) (*configv1.ExplainSettingsResponse, error) {
 	loaded, err := settings.Load(site)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := snapshot(loaded, "", ""); err != nil {
+	made, err := snapshot(loaded, "", "")
+	if err == nil && wholeProject {
+		err = catalog.New(loaded).Survey(made)
+	}
+	if err != nil {
 		return nil, err
 	}
-	return &configv1.ExplainSettingsResponse{Settings: loaded.Explain(), Dropped: loaded.Dropped(), Files: loaded.Files, Trusted: site.Trusted}, nil
+	return &configv1.ExplainSettingsResponse{
+		Settings: loaded.Explain(), Applied: loaded.Applied(), Dropped: loaded.Dropped(), Files: loaded.Files, Trusted: site.Trusted,
+	}, nil
 }
 
 func (s *Server) ExplainSettings(_ context.Context, r *configv1.ExplainSettingsRequest) (*configv1.ExplainSettingsResponse, error) {
-	return atSite(s, r.Workspace, explain)
+	return atSite(s, r.Workspace, func(site *settings.Site) (*configv1.ExplainSettingsResponse, error) {
+		return explain(site, r.WholeProject)
+	})
 }
 
 func (s *Server) SetSetting(_ context.Context, r *configv1.SetSettingRequest) (*configv1.SetSettingResponse, error) {
@@ -62,7 +67,7 @@ func (s *Server) SetSetting(_ context.Context, r *configv1.SetSettingRequest) (*
 		}
 		s.Log.Info("setting changed", zap.String("key", r.Key), zap.String("file", file))
 		response := &configv1.SetSettingResponse{Path: file}
-		now, err := explain(site)
+		now, err := explain(site, false)
 		if err != nil {
 			response.Warning = err.Error()
 			return response, nil
@@ -114,7 +119,7 @@ func (s *Server) Grant(_ context.Context, r *configv1.GrantRequest) (*configv1.G
 
 func (s *Server) GetTrust(_ context.Context, r *configv1.GetTrustRequest) (*configv1.GetTrustResponse, error) {
 	return atSite(s, r.Workspace, func(site *settings.Site) (*configv1.GetTrustResponse, error) {
-		without, err := explain(site.Distrusting())
+		without, err := explain(site.Distrusting(), false)
 		if err != nil {
 			return nil, err
 		}

@@ -32,6 +32,11 @@ func (s *Settings) Ignore(key, source, reason string) {
 	s.drop(drop{key: key, source: source, reason: reason})
 }
 
+// Shadow notes something that is not in force and deserves no warning, such as a file that a stronger one hides.
+func (s *Settings) Shadow(key, source, reason string) {
+	s.drop(drop{key: key, source: source, reason: reason, quiet: true})
+}
+
 // Dropped lists what is not in force, with secrets masked.
 func (s *Settings) Dropped() []*configv1.Dropped {
 	dropped := make([]*configv1.Dropped, len(s.dropped))
@@ -49,7 +54,12 @@ func (s *Settings) Dropped() []*configv1.Dropped {
 // Warnings say what was ignored: one for each file and reason.
 func (s *Settings) Warnings() []string {
 	type group struct{ source, reason string }
+	type entry struct {
+		group
+		key string
+	}
 	var order []group
+	seen := map[entry]bool{}
 	names := map[group][]string{}
 	for _, d := range s.dropped {
 		g := group{d.source, d.reason}
@@ -59,7 +69,9 @@ func (s *Settings) Warnings() []string {
 		if names[g] == nil {
 			order = append(order, g)
 		}
-		names[g] = append(names[g], d.key)
+		if !seen[entry{g, d.key}] {
+			names[g], seen[entry{g, d.key}] = append(names[g], d.key), true
+		}
 	}
 	warnings := make([]string, len(order))
 	for i, g := range order {

@@ -21,6 +21,7 @@ var textVariables = []struct{ name, about string }{
 	{"ANTHROPIC_AUTH_TOKEN", "A bearer token in place of that key"},
 	{"ANTHROPIC_MODEL", "Its model, if model.name is not set"},
 	{"QWEN_HOME", "Moves ~/.qwen"},
+	{"CLAUDE_CONFIG_DIR", "Moves ~/.claude"},
 	{"QWEN_RUNTIME_DIR", "Beats advanced.runtimeOutputDir"},
 	{"QWEN_CODE_SYSTEM_SETTINGS_PATH", "Moves the System settings"},
 	{"QWEN_CODE_SYSTEM_DEFAULTS_PATH", "Moves the SystemDefaults settings"},

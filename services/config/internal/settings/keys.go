@@ -103,7 +103,7 @@ var keys = []key{
 }
 
 // unapplied are Qwen Code's restrictions that Skein lacks. Whoever set one relies on it, and is told.
-var unapplied = []string{"tools.core", "tools.sandbox", "tools.executionSandbox", "hooks", "coreTools", "excludeTools"}
+var unapplied = []string{"tools.core", "tools.sandbox", "tools.executionSandbox", "coreTools", "excludeTools"}
 
 func lockStrictness(value any) int {
 	if value == true {

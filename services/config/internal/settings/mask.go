@@ -4,6 +4,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/skein/skein/pkg/plaintext"
 )
 
 const masked = "********"
@@ -24,6 +26,9 @@ func mask(name string, written any) any {
 	}
 	return maskValue(name, written)
 }
+
+// MaskedJSON shows the value of a key without its secrets.
+func MaskedJSON(name string, written any) string { return plaintext.JSON(mask(name, written)) }
 
 // maskVariable shows only Skein's own variables and those that choose what runs: any other may be a secret, whatever its name.
 func maskVariable(name string, written any) any {

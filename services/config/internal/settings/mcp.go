@@ -15,9 +15,16 @@ import (
 	"github.com/skein/skein/services/config/internal/jsonc"
 )
 
-// readProjectServers adds the servers of .mcp.json under the names that no settings file uses.
+// readProjectServers adds the servers of each .mcp.json, the nearest first, under the names that are still free.
 func (s *Settings) readProjectServers() error {
-	path := filepath.Join(s.Workspace, ".mcp.json")
+	for dir := s.Workspace; ; dir = filepath.Dir(dir) {
+		if err := s.readServerFile(filepath.Join(dir, ".mcp.json")); err != nil || dir == s.Root {
+			return err
+		}
+	}
+}
+
+func (s *Settings) readServerFile(path string) error {
 	document, err := jsonc.Load(path)
 	switch {
 	case files.Missing(err):
@@ -68,28 +75,55 @@ type server struct {
 // mcpServers also gives an allow rule for each server that is marked as trusted.
 func (s *Settings) mcpServers() (servers []*configv1.McpServer, allow []string) {
 	s.eachMember("mcpServers", func(name string, data any) error {
-		var written server
-		if err := jsonc.Convert(data, &written); err != nil {
+		source := s.values["mcpServers"].origins[name]
+		dir := cmp.Or(s.layerOf(source).project, s.Workspace)
+		if filepath.Base(source) == ".mcp.json" {
+			dir = filepath.Dir(source)
+		}
+		made, trusted, err := s.server(name, data, dir)
+		if made == nil {
 			return err
 		}
-		allowed := s.values["mcp.allowed"] == nil || slices.Contains(s.List("mcp.allowed"), name)
-		if written.Disabled || !allowed || slices.Contains(s.List("mcp.excluded"), name) {
-			return nil
-		}
-		made, err := written.build(name)
-		if err != nil {
-			return err
-		}
-		if written.Cwd != "" {
-			made.Directory = s.Abs(written.Cwd, s.Workspace)
-		}
-		if rule := "mcp__" + name; written.Trust && rules.Validate(rule) == nil {
+		if rule := "mcp__" + name; trusted && rules.Validate(rule) == nil {
 			allow = append(allow, rule)
 		}
 		servers = append(servers, made)
+		s.Note("MCP server", name, source)
 		return nil
 	})
 	return servers, allow
+}
+
+// Server reads an MCP server that an agent file or an extension defines, with references to variables expanded.
+// It gives nil for one that is not in force, and notes why.
+func (s *Settings) Server(name string, written any, source string, variables map[string]string) *configv1.McpServer {
+	expanded := expand(written, func(name string) string { return cmp.Or(variables[name], s.env.get(name)) })
+	made, _, err := s.server(name, expanded, s.Workspace)
+	if err != nil {
+		s.Ignore("mcpServers."+name, source, err.Error())
+	} else if made != nil {
+		s.Note("MCP server", name, source)
+	}
+	return made
+}
+
+// server gives nil for a server that is turned off. A command starts in dir, the folder whose file defines it.
+func (s *Settings) server(name string, data any, dir string) (made *configv1.McpServer, trusted bool, err error) {
+	var written server
+	if err := jsonc.Convert(data, &written); err != nil {
+		return nil, false, err
+	}
+	allowed := s.values["mcp.allowed"] == nil || slices.Contains(s.List("mcp.allowed"), name)
+	if written.Disabled || !allowed || slices.Contains(s.List("mcp.excluded"), name) {
+		return nil, false, nil
+	}
+	if made, err = written.build(name); err != nil {
+		return nil, false, err
+	}
+	if written.Cwd != "" || dir != s.Workspace {
+		made.Directory = s.Abs(written.Cwd, dir)
+	}
+	return made, written.Trust, nil
 }
 
 func (w server) build(name string) (*configv1.McpServer, error) {
@@ -112,4 +146,9 @@ func (w server) build(name string) (*configv1.McpServer, error) {
 		return nil, errors.New("its url must start with http:// or https://")
 	}
 	return made, nil
+}
+
+// HasServer reports whether a settings file or a .mcp.json defines a server of that name.
+func (s *Settings) HasServer(name string) bool {
+	return get[map[string]any](s, "mcpServers")[name] != nil
 }

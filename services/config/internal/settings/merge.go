@@ -6,62 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
-	configv1 "github.com/skein/skein/proto/skein/config/v1"
-	"github.com/skein/skein/services/config/internal/jsonc"
 )
-
-// layer is one settings file.
-type layer struct {
-	scope   configv1.Scope
-	path    string
-	members map[string]any
-}
-
-// find gives the value at a dotted key. Null is the same as unset.
-func (l layer) find(name string) any {
-	var found any = l.members
-	for part := range strings.SplitSeq(name, ".") {
-		members, _ := found.(map[string]any)
-		found = members[part]
-	}
-	return found
-}
-
-// readLayers returns the files that exist, weakest first.
-func (s *Settings) readLayers() ([]layer, error) {
-	var layers []layer
-	for _, scope := range []configv1.Scope{ScopeSystemDefaults, ScopeUser, ScopeWorkspace, ScopeSystem} {
-		path := s.File(scope)
-		if path == "" {
-			continue
-		}
-		document, err := jsonc.Load(path)
-		s.Files = append(s.Files, &configv1.SettingsFile{Scope: scope, Path: path, Exists: err == nil})
-		if files.Missing(err) {
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		l := layer{scope, path, document.Members}
-		for _, name := range document.Repeated {
-			s.Ignore("the first "+name, path, "the key appears twice, and only the last counts")
-		}
-		for _, name := range unapplied {
-			if written := l.find(name); !isBlank(written) {
-				s.Ignore(name, path, "Skein does not support it")
-			}
-		}
-		if _, ok := l.members["permissions"].(map[string]any); !ok && !isBlank(l.members["permissions"]) {
-			return nil, fmt.Errorf("%s: permissions: it must be an object, with the lists allow, ask and deny", path)
-		}
-		s.checkSpelling(path, "", l.members)
-		layers = append(layers, l)
-	}
-	return layers, nil
-}
 
 func isBlank(written any) bool {
 	return slices.Contains([]string{"null", "false", "0", `""`, "[]", "{}"}, plaintext.JSON(written))
@@ -108,7 +55,11 @@ func (s *Settings) merge(k *key, layers []layer) error {
 		if written == nil || l.scope == ScopeWorkspace && !s.reaches(k, l, written) {
 			continue
 		}
-		data, err := k.convert(s.expandFrom(k, l.scope, written))
+		expanded := written
+		if !l.isClaude() {
+			expanded = s.expandFrom(k, l.scope, written)
+		}
+		data, err := k.convert(expanded)
 		if err == nil && k.rules {
 			// In Bash(rm -rf $HOME) the reference may be the shell's, so a rule also counts as it is written.
 			literal, _ := toList(written)
@@ -182,14 +133,14 @@ func (s *Settings) tightens(k *key, l layer, data any, layers []layer) bool {
 }
 
 // validRules fails on a broken rule that restricts. It lets off the bare name of a tool that Skein does not know,
-// which is how people turn off the tools of other programs.
+// which is how people turn off the tools of other programs. In Claude Code's files a broken rule gets a warning, as it does there.
 func (s *Settings) validRules(k *key, l layer, list []string) ([]string, error) {
 	var valid []string
 	for _, rule := range list {
 		switch err := validateRule(rule); {
 		case err == nil:
-			valid = append(valid, rule)
-		case k.guard && strings.ContainsAny(rule, "(), "):
+			valid = append(valid, s.translate(l, rule, k.guard)...)
+		case k.guard && !l.isClaude() && strings.ContainsAny(rule, "(), "):
 			return nil, fmt.Errorf("%w; nothing runs until the rule is fixed or removed", err)
 		default:
 			// An allow rule for another program's tool is at home in a shared file.

@@ -1,4 +1,4 @@
-// Package settings works out what is in force in a workspace: the four settings files, the variables, and trust.
+// Package settings works out what is in force in a workspace: the settings files, the variables, and trust.
 package settings
 
 import (
@@ -21,10 +21,17 @@ const (
 // Settings are the values in force at one moment.
 type Settings struct {
 	*Site
-	Files   []*configv1.SettingsFile
-	values  map[string]*value
-	env     variables
-	dropped []drop
+	Files []*configv1.SettingsFile
+	// Hooks are those of the settings files that are in force.
+	Hooks []*configv1.Hook
+
+	layers []layer
+	// hooksOff says why a product's hooks are turned off, if they are.
+	hooksOff map[configv1.Dialect]string
+	values   map[string]*value
+	env      variables
+	dropped  []drop
+	applied  []*configv1.Applied
 	// notes are warnings about something other than a dropped value.
 	notes []string
 }
@@ -47,6 +54,7 @@ func Load(site *Site) (*Settings, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.layers = layers
 	var errs []error
 	for i := range keys {
 		errs = append(errs, s.merge(&keys[i], layers))
@@ -55,7 +63,7 @@ func Load(site *Site) (*Settings, error) {
 		return nil, err
 	}
 	s.readVariables()
-	s.noteClaudeRules()
+	s.readHooks(layers)
 	return s, s.readProjectServers()
 }
 

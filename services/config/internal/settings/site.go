@@ -6,6 +6,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/skein/skein/pkg/fspath"
@@ -20,6 +21,12 @@ type Site struct {
 	Home      string
 	// QwenHome holds the user's settings, workflows and extensions.
 	QwenHome string
+	// ClaudeHome is the same for Claude Code.
+	ClaudeHome string
+	// Root is the top of the workspace's git repository, or else the workspace.
+	Root string
+	// ProjectDirs are the folders from Root down to the workspace. The home folder has none.
+	ProjectDirs []string
 	// StateDir is Skein's own folder.
 	StateDir string
 	Trusted  bool
@@ -50,6 +57,11 @@ func Locate(workspace, stateDir string, environ []string) (*Site, error) {
 	if err := s.readHomeFiles(); err != nil {
 		return nil, err
 	}
+	s.ClaudeHome = s.Abs(cmp.Or(s.own("CLAUDE_CONFIG_DIR"), ".claude"), s.Home)
+	s.Root = workspace
+	if s.ProjectDirs = projectDirs(workspace, s.Home); len(s.ProjectDirs) > 0 {
+		s.Root = s.ProjectDirs[0]
+	}
 	var err error
 	if s.records, err = trust.Load(stateDir); err != nil {
 		return nil, err
@@ -57,6 +69,23 @@ func Locate(workspace, stateDir string, environ []string) (*Site, error) {
 	s.Trusted, s.TrustedBy = s.records.Decide(workspace, s.Home)
 	return s, nil
 }
+
+// projectDirs stops below the home folder, which may be a repository of dotfiles.
+func projectDirs(workspace, home string) []string {
+	if workspace == home {
+		return nil
+	}
+	var dirs []string
+	for dir := workspace; dir != home && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if dirs = slices.Insert(dirs, 0, dir); fspath.Exists(filepath.Join(dir, ".git")) {
+			return dirs
+		}
+	}
+	return []string{workspace}
+}
+
+// IsUserFolder holds for ~/.qwen and ~/.claude, which a variable may have moved into a project.
+func (s *Site) IsUserFolder(dir string) bool { return dir == s.QwenHome || dir == s.ClaudeHome }
 
 // Distrusting is the same site as if no folder were trusted.
 func (s Site) Distrusting() *Site {

@@ -32,10 +32,12 @@ func (s *Settings) Snapshot(model, mode string) (*configv1.Snapshot, error) {
 	}
 	servers, serverRules := s.mcpServers()
 	snapshot := &configv1.Snapshot{
-		Workspace: s.Workspace,
-		HomeDir:   s.Home,
-		Trusted:   s.Trusted,
-		Models:    models,
+		Workspace:   s.Workspace,
+		ProjectRoot: s.Root,
+		Hooks:       s.Hooks,
+		HomeDir:     s.Home,
+		Trusted:     s.Trusted,
+		Models:      models,
 		Permissions: &configv1.Permissions{
 			ApprovalMode: mode,
 			Allow:        unique(slices.Concat(s.List("permissions.allow"), s.List("tools.allowed"), serverRules)),

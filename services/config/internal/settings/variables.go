@@ -54,7 +54,8 @@ var loaderVariables = []string{
 // ownersVariables may come from the process and the home .env files, and from nowhere else.
 var ownersVariables = []string{
 	"QWEN_CODE_ENABLE_WORKFLOWS", "QWEN_CODE_DISABLE_WORKFLOWS", "QWEN_CODE_WORKFLOW_NAME_ONLY",
-	"HOME", "XDG_*", "QWEN_HOME", "QWEN_RUNTIME_DIR", "QWEN_CODE_SYSTEM_*", "QWEN_CODE_TRUSTED_FOLDERS_PATH", "QWEN_SERVER_TOKEN", "SKEIN_*",
+	"HOME", "XDG_*", "QWEN_HOME", "CLAUDE_CONFIG_DIR", "QWEN_RUNTIME_DIR",
+	"QWEN_CODE_SYSTEM_*", "QWEN_CODE_TRUSTED_FOLDERS_PATH", "QWEN_SERVER_TOKEN", "SKEIN_*",
 	"NODE_TLS_REJECT_UNAUTHORIZED", "NODE_EXTRA_CA_CERTS", "QWEN_TLS_*", "SSL_CERT_*", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_*",
 	"QWEN_SANDBOX*", "SANDBOX*", "SEATBELT_PROFILE", "TMPDIR", "TMP", "TEMP", "EDITOR", "VISUAL", "PAGER", "RIPGREP_CONFIG_PATH", "SSH_ASKPASS",
 	"GIT_SSH*", "GIT_ASKPASS", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR", "GIT_PAGER", "GIT_EXTERNAL_DIFF", "GIT_PROXY_COMMAND", "GIT_EXEC_PATH",
@@ -155,8 +156,12 @@ func (s *Settings) readVariables() {
 		if fileMayNotSet(name) || name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") {
 			return errors.New(reserved)
 		}
-		file := slices.IndexFunc(s.Files, func(f *configv1.SettingsFile) bool { return f.Path == source })
-		s.env.fill(name, variable{value, s.Files[file].Scope, source})
+		l := s.layerOf(source)
+		// Claude Code's env beats the process's variables. Those that choose Skein's endpoint and caps keep Skein's order.
+		if l.isClaude() && !matchesAny([]string{"ANTHROPIC_*", "OPENAI_*", "QWEN_*"}, name) {
+			delete(s.env, name)
+		}
+		s.env.fill(name, variable{value, l.scope, source})
 		return nil
 	})
 }
