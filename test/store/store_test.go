@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -114,4 +115,36 @@ func TestRemovingRunsGivesTheSpaceBackAndLeavesNoText(t *testing.T) {
 		t.Errorf("the store went from %d to %d bytes, or still has the text", before, len(after))
 	}
 	s.Run("resume", ids[5], "--json").Want(0)
+}
+
+func TestALargeResultAndALongTranscriptArePrintedWhole(t *testing.T) {
+	const reads, lines = 12, 300_000
+	s := site.Parallel(t)
+	s.Write("notes.txt", strings.Repeat("a line of the notes, which is long enough\n", 800))
+	read := scripted.Use("read_file", `{"file_path":"notes.txt"}`)
+	s.Model.On("read", append(slices.Repeat([]scripted.Reply{read}, reads), scripted.Say("done"))...)
+	script := fmt.Sprintf(`await agent('read'); await exec('echo out; echo err >&2'); return Array.from({ length: %d }, (_, i) => 'é ' + i)`, lines)
+	ran := s.RunScript(script, yolo...).Want(0)
+
+	var shown struct {
+		Result []string
+		Calls  []struct{ Messages []struct{ Role, Text string } }
+	}
+	for _, printed := range []*site.Result{ran, s.Run("show", ran.RunID(), "--transcripts", "--json").Want(0)} {
+		printed.Decode(&shown)
+		for i := range lines {
+			if len(shown.Result) != lines || shown.Result[i] != "é "+strconv.Itoa(i) {
+				t.Fatalf("the result has %d lines, and differs at line %d", len(shown.Result), i)
+			}
+		}
+	}
+	results := 0
+	for _, message := range shown.Calls[0].Messages {
+		if message.Role == "tool" && strings.Count(message.Text, "a line of the notes") > 500 {
+			results++
+		}
+	}
+	if command := shown.Calls[1].Messages; results != reads || command[len(command)-1].Text != "out\nerr\n" {
+		t.Errorf("the agent's transcript has %d of %d results, and the command's is %q", results, reads, command)
+	}
 }

@@ -75,9 +75,9 @@ func PrintData(data string) error {
 	if IsTerminal(os.Stdout) {
 		data = Text(data)
 	}
-	if !strings.HasSuffix(data, "\n") {
-		data += "\n"
-	}
 	_, err := os.Stdout.WriteString(data)
+	if err == nil && !strings.HasSuffix(data, "\n") {
+		_, err = os.Stdout.WriteString("\n")
+	}
 	return err
 }

@@ -167,7 +167,8 @@ type Call struct {
 	LiveReason string          `json:"liveReason,omitempty"`
 	LiveDetail string          `json:"liveDetail,omitempty"`
 	Result     json.RawMessage `json:"result,omitempty"`
-	Messages   []Message       `json:"messages,omitempty"`
+	// Messages is an array of Message, which is written as it is read.
+	Messages json.RawMessage `json:"messages,omitempty"`
 }
 
 // Worktree holds an agent's changes.
@@ -210,19 +211,21 @@ func NewCall(call *runnerv1.Call) Call {
 	return c
 }
 
-// NewTranscript describes a call in full.
+// NewTranscript describes a call in full, but for its Messages.
 func NewTranscript(full *runnerv1.GetCallResponse) Call {
 	c := NewCall(full.GetCall())
 	c.Prompt, c.Result = full.GetPrompt(), json.RawMessage(full.GetResultJson())
-	for _, m := range full.GetMessages() {
-		message := Message{Role: plaintext.EnumWord(m.GetRole()), Text: m.GetText(), Reasoning: m.GetReasoning(), ToolCallID: m.GetToolCallId(), IsError: m.GetIsError()}
-		message.Reused = m.GetReused() != nil
-		for _, call := range m.GetToolCalls() {
-			message.ToolCalls = append(message.ToolCalls, ToolCall{call.GetId(), call.GetName(), call.GetArgumentsJson()})
-		}
-		c.Messages = append(c.Messages, message)
-	}
 	return c
+}
+
+// NewMessage describes one entry of a transcript.
+func NewMessage(m *agentv1.Message) Message {
+	message := Message{Role: plaintext.EnumWord(m.GetRole()), Text: m.GetText(), Reasoning: m.GetReasoning(), ToolCallID: m.GetToolCallId(), IsError: m.GetIsError()}
+	message.Reused = m.GetReused() != nil
+	for _, call := range m.GetToolCalls() {
+		message.ToolCalls = append(message.ToolCalls, ToolCall{call.GetId(), call.GetName(), call.GetArgumentsJson()})
+	}
+	return message
 }
 
 func newCounts(c *runnerv1.AgentCounts) Counts {

@@ -69,14 +69,15 @@ func Question(request *runnerv1.Request) string {
 }
 
 // Value writes JSON for reading: a string as it is, anything else indented.
-func Value(valueJSON string) string {
+func Value[T string | []byte](valueJSON T) string {
 	var text string
-	if strings.HasPrefix(valueJSON, `"`) && json.Unmarshal([]byte(valueJSON), &text) == nil {
+	raw := []byte(valueJSON)
+	if bytes.HasPrefix(raw, []byte(`"`)) && json.Unmarshal(raw, &text) == nil {
 		return text
 	}
 	var indented bytes.Buffer
-	if json.Indent(&indented, []byte(valueJSON), "", "  ") != nil {
-		return valueJSON
+	if json.Indent(&indented, raw, "", "  ") != nil {
+		return string(valueJSON)
 	}
 	return indented.String()
 }

@@ -82,7 +82,7 @@ func (a *attempt) keepOtherCap(ctx context.Context, c *client, id string) error 
 	if a.policy.GetCaps() == nil {
 		return nil
 	}
-	last, err := c.GetRun(ctx, &runnerv1.GetRunRequest{Id: id})
+	last, err := c.GetRun(ctx, &runnerv1.GetRunRequest{Id: id, ResultOffset: new(int64(0))})
 	if !a.flags.Changed("max-cost") {
 		a.caps.MaxCost = last.GetRun().GetCaps().GetMaxCost()
 	}

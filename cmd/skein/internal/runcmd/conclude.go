@@ -22,16 +22,18 @@ const summaryLimit = 10
 
 // conclude prints the result, then the summary, where a long result cannot push it out of sight.
 func (a *attempt) conclude(ctx context.Context, c *client, started *runnerv1.Run, signalled bool) error {
-	ended, err := c.GetRun(ctx, &runnerv1.GetRunRequest{Id: started.GetId()})
+	ended, result, err := c.runWithResult(ctx, started.GetId())
 	if err != nil {
 		return a.lost(started, err)
 	}
 	run := ended.GetRun()
 	switch {
+	case a.app.JSON && len(result) == 0:
+		err = cli.PrintJSON(os.Stdout, report.NewOutcome(run, ""))
 	case a.app.JSON:
-		err = cli.PrintJSON(os.Stdout, report.NewOutcome(run, ended.GetResultJson()))
-	case ended.GetResultJson() != "":
-		err = cli.PrintData(report.Value(ended.GetResultJson()))
+		err = cli.PrintFill(cli.WithGaps(report.NewOutcome(run, string(cli.Gap())), cli.RawJSON(result)))
+	case len(result) > 0:
+		err = cli.PrintData(report.Value(result))
 	}
 
 	var summary bytes.Buffer

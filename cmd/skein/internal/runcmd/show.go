@@ -1,9 +1,11 @@
 package runcmd
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -40,7 +42,7 @@ show that call's transcript instead.`,
 			}
 			if follow {
 				// A watch waits for a server that is away. One that was never there should be reported at once.
-				if _, err := c.GetRun(ctx, &runnerv1.GetRunRequest{Id: id}); err != nil {
+				if _, err := c.GetRun(ctx, &runnerv1.GetRunRequest{Id: id, ResultOffset: new(int64(0))}); err != nil {
 					return err
 				}
 				watching, release := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
@@ -80,37 +82,57 @@ func (c *client) showRun(ctx context.Context, id string, withTranscripts bool) e
 	if err != nil {
 		return err
 	}
-	run := view.GetRun()
-	values, err := c.GetRun(ctx, &runnerv1.GetRunRequest{Id: run.GetId()})
+	values, result, err := c.runWithResult(ctx, view.GetRun().GetId())
 	if err != nil {
 		return err
 	}
-	described := report.NewRun(run, view.GetCalls(), view.GetLogs())
-	described.Result, described.Args = json.RawMessage(values.GetResultJson()), json.RawMessage(values.GetArgsJson())
-	var read transcripts
+	read := &transcripts{}
 	if withTranscripts {
 		if read, err = c.transcripts(ctx, &runnerv1.ReadCallsRequest{Id: id}); err != nil {
 			return err
 		}
-		described.Calls = read.described()
 	}
-	return c.app.Print(described, func(w io.Writer) {
-		describeRun(w, run, values.GetArgsJson())
-		describeSpend(w, view)
-		if len(view.GetLogs()) > 0 {
-			fmt.Fprintln(w, "\nLog:")
+	if c.app.JSON {
+		return cli.PrintFill(runAsJSON(view, values, result, read))
+	}
+
+	run, w := view.GetRun(), bufio.NewWriter(os.Stdout)
+	describeRun(w, run, values.GetArgsJson())
+	describeSpend(w, view)
+	if len(view.GetLogs()) > 0 {
+		fmt.Fprintln(w, "\nLog:")
+	}
+	for _, line := range view.GetLogs() {
+		fmt.Fprintln(w, progress.Log(line))
+	}
+	if err := read.describe(w); err != nil {
+		return errors.Join(w.Flush(), err)
+	}
+	if len(result) > 0 {
+		for _, text := range []string{"\nResult:\n", cli.Text(report.Value(result)), "\n"} {
+			_, _ = w.WriteString(text) // Flush reports a failure
 		}
-		for _, line := range view.GetLogs() {
-			fmt.Fprintln(w, progress.Log(line))
-		}
-		read.describe(w)
-		if result := values.GetResultJson(); result != "" {
-			fmt.Fprintf(w, "\nResult:\n%s\n", cli.Text(report.Value(result)))
-		}
-		fmt.Fprintf(w, "\n%s\n", report.Headline(run, time.Now()))
-		report.Troubles(w, run, len(run.GetFailures()))
-		advise(w, c.app, run, nil)
-	})
+	}
+	fmt.Fprintf(w, "\n%s\n", report.Headline(run, time.Now()))
+	report.Troubles(w, run, len(run.GetFailures()))
+	advise(w, c.app, run, nil)
+	return w.Flush()
+}
+
+func runAsJSON(view *runnerv1.GetRunViewResponse, values *runnerv1.GetRunResponse, result []byte, read *transcripts) cli.Fill {
+	described := report.NewRun(view.GetRun(), view.GetCalls(), view.GetLogs())
+	described.Args = json.RawMessage(values.GetArgsJson())
+	var fills []cli.Fill
+	if len(result) > 0 {
+		described.Result, fills = cli.Gap(), append(fills, cli.RawJSON(result))
+	}
+	if read.empty() {
+		return cli.WithGaps(described, fills...)
+	}
+	return cli.WithGaps(struct {
+		report.Run
+		Calls json.RawMessage `json:"calls"`
+	}{described, cli.Gap()}, append(fills, read.asJSON())...)
 }
 
 func (c *client) showCalls(ctx context.Context, id, which string) error {
@@ -118,10 +140,14 @@ func (c *client) showCalls(ctx context.Context, id, which string) error {
 	if err != nil {
 		return err
 	}
-	if len(read) == 0 {
+	if read.empty() {
 		return fmt.Errorf("no call has the number or label %q; `%s` lists them", which, commandLine(c.app, "show", id))
 	}
-	return c.app.Print(read.described(), read.describe)
+	if c.app.JSON {
+		return cli.PrintFill(read.asJSON())
+	}
+	w := bufio.NewWriter(os.Stdout)
+	return errors.Join(read.describe(w), w.Flush())
 }
 
 func describeRun(w io.Writer, run *runnerv1.Run, argsJSON string) {

@@ -18,49 +18,41 @@ import (
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
-// transcripts are calls read in full.
-type transcripts []*runnerv1.GetCallResponse
-
-func (c *client) transcripts(ctx context.Context, req *runnerv1.ReadCallsRequest) (read transcripts, _ error) {
-	stream, err := c.ReadCalls(ctx, req)
-	for err == nil {
-		var next *runnerv1.ReadCallsResponse
-		if next, err = stream.Recv(); err == nil {
-			read = append(read, next.GetCall())
-		}
-	}
-	if errors.Is(err, io.EOF) {
-		return read, nil
-	}
-	return nil, err
-}
-
 // findCalls reads the call with this number, or else every call with this label.
-func (c *client) findCalls(ctx context.Context, id, which string) (transcripts, error) {
+func (c *client) findCalls(ctx context.Context, id, which string) (*transcripts, error) {
 	if number, err := strconv.ParseUint(strings.TrimPrefix(which, "#"), 10, 32); err == nil {
 		full, err := c.GetCall(ctx, &runnerv1.GetCallRequest{Id: id, Call: uint32(number)})
 		if status.Code(err) != codes.NotFound {
-			return transcripts{full}, err
+			return oneTranscript(full), err
 		}
 	}
 	return c.transcripts(ctx, &runnerv1.ReadCallsRequest{Id: id, Label: &which})
 }
 
-func (t transcripts) described() []report.Call {
-	calls := make([]report.Call, len(t))
-	for i, full := range t {
-		calls[i] = report.NewTranscript(full)
-	}
-	return calls
+// asJSON writes the calls as an array.
+func (t *transcripts) asJSON() cli.Fill {
+	messages := cli.Array(func(element func(cli.Fill) error) error {
+		return t.eachMessage(func(m *agentv1.Message) error { return element(cli.WithGaps(report.NewMessage(m))) })
+	})
+	return cli.Array(func(element func(cli.Fill) error) error {
+		return t.eachCall(func(full *runnerv1.GetCallResponse) error {
+			call := report.NewTranscript(full)
+			if len(full.GetMessages()) == 0 {
+				return errors.Join(element(cli.WithGaps(call)), t.advance())
+			}
+			call.Messages = cli.Gap()
+			return element(cli.WithGaps(call, messages))
+		})
+	})
 }
 
-func (t transcripts) describe(w io.Writer) {
+func (t *transcripts) describe(w io.Writer) error {
 	entry := func(title, text string) {
 		if text != "" {
 			fmt.Fprintf(w, "\n%s\n  %s\n", cli.Line(title), cli.Indent(text, "  "))
 		}
 	}
-	for _, full := range t {
+	return t.eachCall(func(full *runnerv1.GetCallResponse) error {
 		call := full.GetCall()
 		fmt.Fprintf(w, "\n== #%d %s: %s, %s\n", call.GetId(), report.Label(call), plaintext.EnumWord(call.GetStatus()), report.Spend(call.GetUsage()))
 		for _, note := range callNotes(call) {
@@ -70,14 +62,15 @@ func (t transcripts) describe(w io.Writer) {
 			entry(plaintext.EnumWord(call.GetKind()), full.GetPrompt())
 			entry("result", report.Value(full.GetResultJson()))
 		}
-		for _, message := range full.GetMessages() {
+		return t.eachMessage(func(message *agentv1.Message) error {
 			entry("reasoning", message.GetReasoning())
 			entry(speaker(message), message.GetText())
 			for _, toolCall := range message.GetToolCalls() {
 				entry("calls "+toolCall.GetName(), report.Value(toolCall.GetArgumentsJson()))
 			}
-		}
-	}
+			return nil
+		})
+	})
 }
 
 func speaker(message *agentv1.Message) string {

@@ -18,7 +18,10 @@ const (
 
 // GetRun gives a run with its args and result.
 func (s *Server) GetRun(ctx context.Context, req *runnerv1.GetRunRequest) (*runnerv1.GetRunResponse, error) {
-	response, err := s.runs.Reader.Run(ctx, req.GetId())
+	if req.GetResultOffset() < 0 {
+		return nil, status.Error(codes.InvalidArgument, "the result's offset cannot be negative")
+	}
+	response, err := s.runs.Reader.Run(ctx, req)
 	return response, toStatus(err)
 }
 

@@ -38,7 +38,7 @@ type Store struct {
 	hold, insert, lookUp *sql.Stmt
 }
 
-const selectParts = "SELECT part, body, checksum FROM run_content WHERE digest = $1 ORDER BY part"
+const selectParts = "SELECT part, body, checksum FROM run_content WHERE digest = $1 AND part BETWEEN $2 AND $3 ORDER BY part"
 
 // Open expects the tables to exist.
 func Open(ctx context.Context, database *db.DB) (*Store, error) {
@@ -97,7 +97,7 @@ func (s *Store) lock(ctx context.Context, tx *sql.Tx, function string) error {
 }
 
 func (s *Store) intact(ctx context.Context, tx *sql.Tx, t Text) (bool, error) {
-	rows, err := tx.StmtContext(ctx, s.lookUp).QueryContext(ctx, t.Digest[:])
+	rows, err := tx.StmtContext(ctx, s.lookUp).QueryContext(ctx, t.Digest[:], 0, len(t.Text)/partBytes)
 	if err != nil {
 		return false, err
 	}
@@ -138,24 +138,27 @@ func scanPart(rows *sql.Rows, digest Digest) (packed sql.RawBytes, err error) {
 	return packed, nil
 }
 
-// Get reads a text of a known size.
-func (s *Store) Get(ctx context.Context, digest Digest, size int64) (string, error) {
-	var text strings.Builder
-	text.Grow(int(size))
-	buffer := make([]byte, 0, min(size, partBytes))
+// Read writes a text's bytes from one offset up to another. If it fails, what it wrote must not be used.
+func (s *Store) Read(ctx context.Context, w io.Writer, digest Digest, from, to int64) error {
+	buffer := make([]byte, 0, min(to, partBytes))
+	skip, left := from%partBytes, to-from
 	err := s.db.Each(ctx, func(rows *sql.Rows) error {
 		packed, err := scanPart(rows, digest)
 		if err != nil {
 			return err
 		}
 		raw, err := Unpack(buffer, packed)
-		text.Write(raw)
+		if err != nil {
+			return err
+		}
+		written, err := w.Write(raw[min(skip, int64(len(raw))):min(skip+left, int64(len(raw)))])
+		skip, left = 0, left-int64(written)
 		return err
-	}, selectParts, digest[:])
-	if err == nil && int64(text.Len()) != size {
+	}, selectParts, digest[:], from/partBytes, (to-1)/partBytes)
+	if err == nil && left > 0 {
 		err = ErrDamaged
 	}
-	return text.String(), err
+	return err
 }
 
 // Release ends a run's hold on up to limit texts, and removes those that no other run holds.

@@ -29,7 +29,7 @@ func (s *Store) Definition(ctx context.Context, runID string) (*journalv1.Defini
 
 // Result returns the JSON that the run's latest attempt returned, if any.
 func (s *Store) Result(ctx context.Context, run *runnerv1.Run) (string, error) {
-	result, err := latest(ctx, s, query[*journalv1.Result]{runID: run.GetId(), stream: streamResult, after: AttemptStart(run.GetAttempt())})
+	result, err := latest(ctx, s, resultOf(run))
 	return result.GetJson(), err
 }
 

@@ -6,7 +6,9 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io"
 	"math"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -136,18 +138,29 @@ func scanRow[T any, M message[T]](q query[M], r *storedRow, visit func(M, largeF
 // load puts an entry's large fields back.
 func (s *Store) load(ctx context.Context, entry proto.Message, large largeFields) error {
 	for _, reference := range large.references {
-		text, err := s.content.Get(ctx, content.Digest(reference.GetDigest()), reference.GetSize())
-		if errors.Is(err, content.ErrDamaged) {
-			if _, err := s.Run(ctx, large.runID); errors.Is(err, ErrRunNotFound) {
-				return err // it was removed meanwhile
-			}
-			return damagedRow(large.runID, large.row, err)
-		} else if err != nil {
-			return fmt.Errorf("read the journal of %s: %w", large.runID, err)
-		}
-		if err := putBack(entry.ProtoReflect(), reference.GetPath(), text); err != nil {
+		var text strings.Builder
+		text.Grow(int(reference.GetSize()))
+		if err := s.readContent(ctx, &text, large, reference, 0, reference.GetSize()); err != nil {
 			return err
 		}
+		if err := putBack(entry.ProtoReflect(), reference.GetPath(), text.String()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readContent writes up to limit bytes of a large field, from an offset on.
+func (s *Store) readContent(ctx context.Context, w io.Writer, of largeFields, field *journalv1.Reference, offset, limit int64) error {
+	offset = min(offset, field.GetSize())
+	err := s.content.Read(ctx, w, content.Digest(field.GetDigest()), offset, min(offset+limit, field.GetSize()))
+	if errors.Is(err, content.ErrDamaged) {
+		if _, err := s.Run(ctx, of.runID); errors.Is(err, ErrRunNotFound) {
+			return err // it was removed meanwhile
+		}
+		return damagedRow(of.runID, of.row, err)
+	} else if err != nil {
+		return fmt.Errorf("read the journal of %s: %w", of.runID, err)
 	}
 	return nil
 }

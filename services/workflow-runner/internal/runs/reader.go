@@ -3,6 +3,7 @@ package runs
 import (
 	"cmp"
 	"context"
+	"math"
 
 	"github.com/tidwall/gjson"
 	"google.golang.org/protobuf/proto"
@@ -18,19 +19,31 @@ type Reader struct {
 	locator *Locator
 }
 
+// resultPartBytes is how much of a result one answer carries, for a client that takes it in parts.
+const resultPartBytes = 1 << 20
+
 // Run gives a run with its args and result.
-func (r *Reader) Run(ctx context.Context, id string) (*runnerv1.GetRunResponse, error) {
-	at, err := r.locator.locate(ctx, id)
+func (r *Reader) Run(ctx context.Context, req *runnerv1.GetRunRequest) (*runnerv1.GetRunResponse, error) {
+	at, err := r.locator.locate(ctx, req.GetId())
 	if err != nil {
 		return nil, err
 	}
-	definition, err := r.store.Definition(ctx, id)
-	if err != nil {
-		return nil, err
+	response := &runnerv1.GetRunResponse{Run: at.shown()}
+	if req.GetResultOffset() == 0 {
+		definition, err := r.store.Definition(ctx, req.GetId())
+		if err != nil {
+			return nil, err
+		}
+		response.ArgsJson = definition.GetArgsJson()
 	}
-	response := &runnerv1.GetRunResponse{Run: at.shown(), ArgsJson: definition.GetArgsJson()}
 	if at.Run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_COMPLETED {
-		response.ResultJson, err = r.store.Result(ctx, at.Run)
+		limit := int64(math.MaxInt64)
+		if req.ResultOffset != nil {
+			limit = resultPartBytes
+		}
+		var result journal.ResultPart
+		result, err = r.store.ResultPart(ctx, at.Run, req.GetResultOffset(), limit)
+		response.ResultJson, response.ResultPart, response.ResultSize = result.Whole, result.Bytes, result.Size
 	}
 	return response, err
 }

@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"runtime/debug"
 	"strings"
 
 	"github.com/dop251/goja"
@@ -23,7 +24,7 @@ func (r *realm) exportJSON(what string, v goja.Value, limit int) string {
 	if goja.IsUndefined(v) {
 		return ""
 	}
-	size := 0
+	size, freedAt := 0, 0
 	var open []goja.Value // the objects around the value in hand
 	check := func(c goja.FunctionCall) goja.Value {
 		value := c.Argument(1)
@@ -42,6 +43,10 @@ func (r *realm) exportJSON(what string, v goja.Value, limit int) string {
 		// A lower bound, which stops a vast value early.
 		if text, ok := value.(goja.String); ok {
 			size += text.Length()
+		}
+		if size-freedAt > largeResult {
+			freedAt = size
+			debug.FreeOSMemory() // the buffers that the text has outgrown
 		}
 		if size > limit {
 			r.throw("it is larger than %d MiB", limit>>20)

@@ -3,6 +3,7 @@ package vm
 import (
 	"bufio"
 	"os"
+	"runtime/debug"
 	"syscall"
 
 	"google.golang.org/protobuf/encoding/protodelim"
@@ -14,6 +15,9 @@ import (
 
 // batchSize is how many bytes of events wait before they are sent regardless.
 const batchSize = 32 << 10
+
+// largeResult is the size from which a result is worth a collection.
+const largeResult = 8 << 20
 
 // link is the child's end of the dialogue. Its writes block, which is what
 // holds back a script that produces faster than the runner consumes.
@@ -93,6 +97,9 @@ func (l *link) reportIdle() {
 func (l *link) send(message *scriptv1.FromScript) {
 	message.Events = l.events
 	l.events, l.size, l.hasCalls = nil, 0, false
+	if len(message.GetOutcome().GetResultJson()) > largeResult {
+		debug.FreeOSMemory() // the script's values are done with, and both processes are about to copy the result
+	}
 	if _, err := protodelim.MarshalTo(l.out, message); err != nil {
 		panic(err)
 	}
