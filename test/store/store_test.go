@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -121,8 +120,11 @@ func TestALargeResultAndALongTranscriptArePrintedWhole(t *testing.T) {
 	const reads, lines = 12, 300_000
 	s := site.Parallel(t)
 	s.Write("notes.txt", strings.Repeat("a line of the notes, which is long enough\n", 800))
-	read := scripted.Use("read_file", `{"file_path":"notes.txt"}`)
-	s.Model.On("read", append(slices.Repeat([]scripted.Reply{read}, reads), scripted.Say("done"))...)
+	var replies []scripted.Reply
+	for i := range reads {
+		replies = append(replies, scripted.Use("read_file", map[string]any{"file_path": "notes.txt", "offset": i}))
+	}
+	s.Model.On("read", append(replies, scripted.Say("done"))...)
 	script := fmt.Sprintf(`await agent('read'); await exec('echo out; echo err >&2'); return Array.from({ length: %d }, (_, i) => 'é ' + i)`, lines)
 	ran := s.RunScript(script, yolo...).Want(0)
 
