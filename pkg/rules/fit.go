@@ -30,6 +30,9 @@ func (c *commandJudge) needsMore(step *shell.Step) bool {
 	if git, ok := step.GitChange(); ok && git.WritesRepository && !c.canChange(git.Dir+"/.git") {
 		return true
 	}
+	if len(step.Words) > 0 && step.Words[0] == "ln" {
+		return slices.ContainsFunc(step.Writes, func(path string) bool { return !c.canChange(path) }) // a link's target is not read
+	}
 	cannotRead := func(path string) bool { return !c.canRead(path) }
 	cannotChange := func(path string) bool { return !c.canChange(path) }
 	return slices.ContainsFunc(slices.Concat(step.Reads, step.Inputs), cannotRead) ||
