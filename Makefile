@@ -38,9 +38,10 @@ test-fast: ## Run the packages' own tests: no Node, no web shell, and only what 
 
 test: build test/node/node_modules ## Run the tests that need only Go and Node
 	$(GOTEST) $(PACKAGES)
+	@go test -count=1 -v ./pkg/sandbox -run ThisMachineHasASandbox | grep -o "the sandbox's tests are left out.*" || true
 	npm --prefix $(WEB) test
 
-test-all: build ## Run the tests that need more: Chromium, PostgreSQL, Temporal, docker-compose, a release build
+test-all: build ## Run the tests that need more: Chromium, PostgreSQL, Temporal, docker-compose, Python, Rust, a release build
 	npm --prefix $(WEB) run e2e
 	$(GOTEST) -p 1 -tags full $$(git grep -l '^//go:build full' -- '*_test.go' | xargs -n 1 dirname | sort -u | sed 's|^|./|')
 

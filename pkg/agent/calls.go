@@ -183,7 +183,7 @@ func (a *agent) execute(ctx context.Context, call *agentv1.ToolCall, prepared *t
 		return ctx.Err() // it was cut off, which is not the same as failing
 	}
 	m := toolResult(call, result.Text)
-	m.IsError, m.DetailJson = result.IsError, result.DetailJSON
+	m.IsError, m.DetailJson, m.Refusal = result.IsError, result.DetailJSON, result.Refusal
 	a.append(m)
 	if result.EndTurn {
 		a.mu.Lock()

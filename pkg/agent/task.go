@@ -52,7 +52,7 @@ func (k *Kit) Prepare(ctx context.Context, options *scriptv1.Agent) (*Prepared, 
 // specFor adds to a subagent's spec what is particular to one task.
 func (k *Kit) specFor(spec Spec, task Task, halt <-chan struct{}) Spec {
 	if task.Root != "" && task.Root != spec.Env.Root {
-		spec.Env = k.Env(task.Root)
+		spec.Env = spec.Env.In(task.Root)
 	}
 	if task.Call.StallMs != nil {
 		spec.Stall = time.Duration(task.Call.GetStallMs()) * time.Millisecond

@@ -63,7 +63,7 @@ func TestABlockedCommandIsARefusalEvenIfItExitsWithZero(t *testing.T) {
 	b := newBench(t, map[string]string{"build.sh": "touch made 2>/dev/null; echo done"})
 	b.confine(rules.ModeDefault, rules.SandboxAuto)
 	got := b.call(shell, args{"command": "sh build.sh"})
-	const told = "done\n(The sandbox blocked writing made. If the task needs that, run the command again with outside_sandbox.)"
+	const told = "done\n(The sandbox blocked writing made. If the task needs that, run the same command again with outside_sandbox.)"
 	if got.Text != told || !got.IsError || got.Refusal.GetAllowRule() != "Bash(sh build.sh *)" || !got.Refusal.GetUnanswered() {
 		t.Errorf("got %+v", got)
 	}

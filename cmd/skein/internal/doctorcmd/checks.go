@@ -26,6 +26,9 @@ func examine(ctx context.Context, app *cli.App, modelID string) iter.Seq[check] 
 		if !yield(settings) || !yield(checkGit(ctx, snapshot.GetWorkspace())) || !yield(checkStore(ctx, app)) {
 			return
 		}
+		if snapshot != nil && !yield(checkSandbox(snapshot)) {
+			return
+		}
 		client, endpoint := checkEndpoint(ctx, snapshot)
 		if yield(endpoint) {
 			yield(checkToolCall(ctx, client))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -132,6 +133,20 @@ func (t *callTable) keepRefusal(c *call, refusal *agentv1.Refusal) {
 	}
 	c.record.Refusals = append(c.record.Refusals, refusal)
 	t.tally.refused(c.view, refusal)
+}
+
+// liftBlock drops the refusal of a command that the sandbox blocked, once it is allowed to run outside, alone or in a longer line.
+func (t *callTable) liftBlock(c *call, outside *agentv1.Action) {
+	c.record.Refusals = slices.DeleteFunc(c.record.Refusals, func(refusal *agentv1.Refusal) bool {
+		blocked := refusal.GetAction()
+		wasConfined := blocked.GetConfinement() != agentv1.Confinement_CONFINEMENT_UNSPECIFIED
+		if !wasConfined || !strings.Contains(outside.GetCommand(), blocked.GetCommand()) {
+			return false
+		}
+		t.tally.unrefuse(c.view, refusal)
+		return true
+	})
+	t.ledger.Save(c.record)
 }
 
 // finish stores a started call's value. Like the other ways to end a call, it leaves outbox.deliver to the caller.

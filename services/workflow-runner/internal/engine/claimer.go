@@ -33,7 +33,7 @@ type claimer struct {
 }
 
 func newClaimer(c *core, k *kinds) *claimer {
-	return &claimer{core: c, kinds: k, lifted: c.setup.History.LiftedRefusals(c.attended(), c.policy.Decide)}
+	return &claimer{core: c, kinds: k, lifted: c.setup.History.LiftedRefusals(c.attended(), c.policy.Reconsider)}
 }
 
 // claim needs mu.

@@ -73,7 +73,13 @@ func (h *host) Admit(context.Context) error {
 }
 
 func (h *host) Authorize(ctx context.Context, _ *agentv1.ToolCall, action *agentv1.Action) (agent.Grant, error) {
-	return h.approvals.authorize(ctx, h.call, action)
+	grant, err := h.approvals.authorize(ctx, h.call, action)
+	if err == nil && grant.Refusal == nil && action.GetOutsideSandbox() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.calls.liftBlock(h.call, action)
+	}
+	return grant, err
 }
 
 func (h *host) Observe(activity agent.Activity) {

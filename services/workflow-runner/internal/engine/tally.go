@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -172,11 +173,24 @@ func (t *tally) failCall(kind runnerv1.FailureKind, view *runnerv1.Call, cause s
 }
 
 func (t *tally) refused(view *runnerv1.Call, refusal *agentv1.Refusal) {
+	t.fail(refusalFailure(view, refusal))
+}
+
+// unrefuse takes back what refused listed.
+func (t *tally) unrefuse(view *runnerv1.Call, refusal *agentv1.Refusal) {
+	listed := refusalFailure(view, refusal)
+	t.run.Failures = slices.DeleteFunc(t.run.Failures, func(f *runnerv1.Failure) bool { return proto.Equal(f, listed) })
+	t.run.FailureCount--
+	t.changed()
+}
+
+func refusalFailure(view *runnerv1.Call, refusal *agentv1.Refusal) *runnerv1.Failure {
 	action := refusal.GetAction()
-	t.fail(&runnerv1.Failure{
+	text := fmt.Sprintf("%s was refused (%s): %s", action.GetTool(), clip(action.GetSummary()), refusal.GetReason())
+	return &runnerv1.Failure{
 		Kind: runnerv1.FailureKind_FAILURE_KIND_REFUSED, Call: view.GetId(), Label: view.GetLabel(), AllowRule: refusal.GetAllowRule(),
-		Error: fmt.Sprintf("%s was refused (%s): %s", action.GetTool(), clip(action.GetSummary()), refusal.GetReason()),
-	})
+		Error: plaintext.ClipBytes(plaintext.Valid(text), errorBytes),
+	}
 }
 
 func (t *tally) log(line *runnerv1.LogLine) {
