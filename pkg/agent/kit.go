@@ -63,6 +63,9 @@ func (k *Kit) Close() {
 	k.mcp.Close()
 }
 
+// MCPServers connects to the MCP servers, and says what each offers.
+func (k *Kit) MCPServers(ctx context.Context) []mcptools.Status { return k.mcp.Statuses(ctx) }
+
 // Env roots tools in a folder. All of a kit's environments share one limit on commands.
 func (k *Kit) Env(root string) *tools.Env {
 	env := *k.env

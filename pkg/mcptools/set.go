@@ -17,10 +17,20 @@ type Set struct {
 	close   context.CancelFunc
 
 	start sync.Once
-	// ready is closed once tools and warnings are set.
+	// ready is closed once tools, warnings and statuses are set.
 	ready    chan struct{}
 	tools    []tools.Tool
 	warnings []string
+	statuses []Status
+}
+
+// Status is what came of connecting to a server.
+type Status struct {
+	Name string
+	// Tools are named as agents know them.
+	Tools []string
+	// Problem is empty if the server answered.
+	Problem string
 }
 
 // New starts nothing: servers are connected when their tools are first asked for.
@@ -49,6 +59,15 @@ func (s *Set) Tools(ctx context.Context) (all []tools.Tool, warnings []string) {
 	}
 }
 
+// Statuses connects as Tools does, and gives each server's status. If ctx ends first, there are none.
+func (s *Set) Statuses(ctx context.Context) []Status {
+	s.Tools(ctx)
+	if ctx.Err() != nil {
+		return nil
+	}
+	return slices.Clone(s.statuses)
+}
+
 func (s *Set) discover() {
 	defer close(s.ready)
 	offered, failures := make([][]*tool, len(s.servers)), make([]error, len(s.servers))
@@ -63,8 +82,10 @@ func (s *Set) discover() {
 	}
 	taken := map[string]bool{}
 	for i, server := range s.servers {
+		status := Status{Name: server.config.GetName()}
 		if failures[i] != nil {
-			warn("MCP server %q is unavailable, so agents lack its tools: %v%s", server.config.GetName(), failures[i], server.lastWords())
+			status.Problem = tools.Detail(failures[i].Error() + server.lastWords())
+			warn("MCP server %q is unavailable, so agents lack its tools: %s", status.Name, status.Problem)
 		}
 		for _, t := range offered[i] {
 			if taken[t.definition.Name] {
@@ -72,8 +93,9 @@ func (s *Set) discover() {
 				continue
 			}
 			taken[t.definition.Name] = true
-			s.tools = append(s.tools, t)
+			s.tools, status.Tools = append(s.tools, t), append(status.Tools, t.definition.Name)
 		}
+		s.statuses = append(s.statuses, status)
 	}
 }
 

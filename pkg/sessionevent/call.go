@@ -1,10 +1,13 @@
 package sessionevent
 
 import (
+	"encoding/json"
 	"strings"
 
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/skein/skein/pkg/rules"
+	"github.com/skein/skein/pkg/tools"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 
@@ -75,6 +78,15 @@ func (c Call) Ended() bool { return c.Status == CallCompleted || c.Status == Cal
 // Argument is a string that the model gave the tool, or empty.
 func (c Call) Argument(name string) string {
 	return c.Input.GetStructValue().GetFields()[name].GetStringValue()
+}
+
+// Diff gives what an ended edit or write did. ok is false for any other call, and where the file may not be shown.
+func (c Call) Diff() (diff tools.FileDiff, ok bool) {
+	if c.Tool != rules.ToolEdit && c.Tool != rules.ToolWrite || c.Output == nil {
+		return diff, false
+	}
+	encoded, err := c.Output.MarshalJSON()
+	return diff, err == nil && json.Unmarshal(encoded, &diff) == nil
 }
 
 func (c Call) asUpdate() *sessionv1.Update {

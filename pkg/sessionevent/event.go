@@ -21,6 +21,9 @@ const (
 	KindModeChanged     Kind = "approval_mode_changed"
 	KindModelChanged    Kind = "model_changed"
 	KindPlanApproved    Kind = "plan_approved"
+	KindPlanRejected    Kind = "plan_rejected"
+	KindModelWaiting    Kind = "model_waiting"
+	KindRenamed         Kind = "session_metadata_updated"
 	KindArtifactChanged Kind = "artifact_changed"
 	KindTaskChanged     Kind = "task_changed"
 	KindPromptQueued    Kind = "prompt_queued"
@@ -114,6 +117,12 @@ func Decode(e *sessionv1.Event) Payload {
 		return ModelChanged{Previous: data.GetPrevious(), Next: data.GetNext()}
 	case KindPlanApproved:
 		return PlanApproved{Revision: data.GetRevision()}
+	case KindPlanRejected:
+		return PlanRejected{Revision: data.GetRevision()}
+	case KindModelWaiting:
+		return ModelWaiting{Reason: data.GetMessage()}
+	case KindRenamed:
+		return Renamed{Name: data.GetDisplayName()}
 	case KindArtifactChanged:
 		return ArtifactChanged{Artifact: data.GetArtifact()}
 	case KindTaskChanged:

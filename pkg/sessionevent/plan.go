@@ -43,3 +43,10 @@ type PlanApproved struct{ Revision *sessionv1.Revision }
 func (p PlanApproved) encode() *sessionv1.Event {
 	return event(KindPlanApproved, &sessionv1.EventData{Revision: p.Revision})
 }
+
+// PlanRejected says that a person sent a revision back. Its steps are dropped.
+type PlanRejected struct{ Revision *sessionv1.Revision }
+
+func (p PlanRejected) encode() *sessionv1.Event {
+	return event(KindPlanRejected, &sessionv1.EventData{Revision: p.Revision})
+}

@@ -26,6 +26,13 @@ func (p ModelChanged) encode() *sessionv1.Event {
 	return event(KindModelChanged, &sessionv1.EventData{Previous: p.Previous, Next: p.Next})
 }
 
+// Renamed is a name that a person gave the session.
+type Renamed struct{ Name string }
+
+func (p Renamed) encode() *sessionv1.Event {
+	return event(KindRenamed, &sessionv1.EventData{DisplayName: p.Name})
+}
+
 // ArtifactChanged is a deliverable that was written.
 type ArtifactChanged struct{ Artifact *sessionv1.Artifact }
 

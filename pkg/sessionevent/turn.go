@@ -26,8 +26,10 @@ type TurnEnded struct {
 	Cancelled bool
 	// Failure is nil unless the turn failed.
 	Failure *Failure
-	// Usage is that of the turn's own model requests.
-	Usage *agentv1.Usage
+	// These are of the turn's own model requests, without those of its subagents and runs.
+	Model    string
+	Requests *sessionv1.RequestStats
+	Usage    *agentv1.Usage
 }
 
 // Failure is an error that a transcript may show.
@@ -61,7 +63,7 @@ func (p TurnEnded) StopReason() string {
 }
 
 func (p TurnEnded) encode() *sessionv1.Event {
-	data := &sessionv1.EventData{PromptId: p.PromptID, Usage: p.Usage}
+	data := &sessionv1.EventData{PromptId: p.PromptID, Model: p.Model, Requests: p.Requests, Usage: p.Usage}
 	if p.Failure != nil {
 		data.Code, data.Message = string(p.Failure.Code), plaintext.Valid(p.Failure.Message)
 		return event(KindTurnFailed, data)
@@ -72,11 +74,22 @@ func (p TurnEnded) encode() *sessionv1.Event {
 
 func decodeTurnEnd(e *sessionv1.Event) TurnEnded {
 	data := e.GetData()
-	ended := TurnEnded{PromptID: data.GetPromptId(), Cancelled: data.GetStopReason() == stopCancelled, Usage: data.GetUsage()}
+	ended := TurnEnded{
+		PromptID: data.GetPromptId(), Cancelled: data.GetStopReason() == stopCancelled,
+		Model: data.GetModel(), Requests: data.GetRequests(), Usage: data.GetUsage(),
+	}
 	if KindOf(e) == KindTurnFailed {
 		ended.Failure = &Failure{Code: FailureCode(data.GetCode()), Message: data.GetMessage()}
 	}
 	return ended
+}
+
+// ModelWaiting says why the model has not answered yet: it is throttled, or failed and is tried again.
+// It holds until the turn's next event.
+type ModelWaiting struct{ Reason string }
+
+func (p ModelWaiting) encode() *sessionv1.Event {
+	return event(KindModelWaiting, &sessionv1.EventData{Message: plaintext.Valid(p.Reason)})
 }
 
 // UserMessage is a whole prompt.

@@ -39,7 +39,9 @@ func (s *Service) GetWorkflow(ctx context.Context, req *projectionv1.GetWorkflow
 }
 
 // WatchWorkflow sends the whole view, then what changes.
-func (s *Service) WatchWorkflow(req *projectionv1.WatchWorkflowRequest, stream grpc.ServerStreamingServer[projectionv1.WatchWorkflowResponse]) error {
+func (s *Service) WatchWorkflow(
+	req *projectionv1.WatchWorkflowRequest, stream grpc.ServerStreamingServer[projectionv1.WatchWorkflowResponse],
+) error {
 	return s.follow(stream.Context(), req.GetSessionId(), stream.Send)
 }
 

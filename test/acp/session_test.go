@@ -16,11 +16,11 @@ func TestAnEditIsApprovedShownAndReplayed(t *testing.T) {
 	s.Write("a.txt", "old\n")
 	s.Model.On("fix", scripted.Use("edit", object{"file_path": "a.txt", "old_string": "old", "new_string": "new"}), scripted.Say("Fixed."))
 	e := open(t, s)
-	e.then(`update .*"available_commands_update"`).prompt("fix it").then(`update .*"locations":\[{"path":"/.*/a.txt"`, `asked .*"proceed_once".*- old\\n\+ new`)
+	e.then(`update .*"available_commands_update"`).prompt("fix it").then(`update .*"locations":\[{"path":"/.*/a.txt"`, `asked .*"proceed_once".*-old\\n\+new`)
 	if s.Read("a.txt") != "old\n" {
 		t.Error("the file changed before the answer")
 	}
-	e.choose("proceed_once").then(`update .*"newText":"new".*"type":"diff".*"completed"`, `update .*"agent_message_chunk"`, ended)
+	e.choose("proceed_once").then(`update .*"newText":"new\\n".*"type":"diff".*"completed"`, `update .*"agent_message_chunk"`, ended)
 	if said := e.leave(); s.Read("a.txt") != "new\n" || strings.Contains(said, "user_message_chunk") {
 		t.Errorf("want the edit made, and the prompt not echoed:\n%s", said)
 	}

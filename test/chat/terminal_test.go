@@ -120,8 +120,8 @@ func TestAnEditAsksAndARefusalCarriesWords(t *testing.T) {
 	s.Write("a.txt", "old\n")
 	s.Model.On("fix", scripted.Use("edit", object{"file_path": "a.txt", "old_string": "old", "new_string": "new"}),
 		scripted.Use("run_shell_command", object{"command": "rm a.txt"}), scripted.Say("Heard: {tool}"))
-	p := start(t, s).types("fix"+enter).answers(`Edit: allow this\?\s+│ a.txt\s+│ - old\s+│ \+ new`, enter)
-	p.answers(`│ rm a.txt`, "\tkeep it"+enter).sees(`● Edit a.txt\s+⎿ - old`, `Heard:`, `keep\s+it`).quits()
+	p := start(t, s).types("fix"+enter).answers(`Edit: allow this\?\s+│ a.txt\s+│ Changes a.txt(?s:.*)│ -old\s+│ \+new`, enter)
+	p.answers(`│ rm a.txt`, "\tkeep it"+enter).sees(`● Edit a.txt\s+⎿ Changes a.txt(?s:.*)-old`, `Heard:`, `keep\s+it`).quits()
 	if got := s.Read("a.txt"); got != "new\n" {
 		t.Errorf("a.txt holds %q", got)
 	}

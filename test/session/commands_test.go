@@ -14,10 +14,13 @@ func depot() map[string]string {
 	}
 }
 
+// commandList leaves out the commands that every session has.
 func (c *chat) commandList() string {
 	var lines []string
 	for _, command := range c.commands().AvailableCommands {
-		lines = append(lines, command.Name+": "+command.Description)
+		if command.Meta.Source != "builtin" || command.Name == "workflows" {
+			lines = append(lines, command.Name+": "+command.Description)
+		}
 	}
 	return strings.Join(lines, "\n")
 }
@@ -39,7 +42,7 @@ func TestEveryWorkflowIsACommandInEveryMode(t *testing.T) {
 	r.Settings(`{}`)
 	c := r.open("interactive", "")
 	same(t, c.commandList(), "")
-	same(t, c.say("/audit").said(), "/audit")
+	same(t, c.say("/audit").last().Code, "invalid_settings")
 }
 
 func TestAnInteractiveCommandCallsTheToolWithApproval(t *testing.T) {

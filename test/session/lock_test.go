@@ -151,7 +151,7 @@ func TestTheKeywordReminder(t *testing.T) {
 		"needs the word itself":    {unlocked, "interactive", "list my workflows", "^$"},
 		"is for interactive use":   {unlocked, "acp", "use a workflow", "^$"},
 		"needs the tool":           {`{}`, "interactive", "use a workflow", "^$"},
-		"is not added to commands": {unlocked, "interactive", "/unknown workflow", "^$"},
+		"is not added to commands": {unlocked, "interactive", "/some/path workflow", "^$"},
 		"can be turned off":        {`{"tools": {"workflowsEnabled": true}, "ui": {"disableWorkflowKeywordTrigger": true}}`, "interactive", "a workflow", "^$"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -91,7 +91,7 @@ func TestAPlanFromProposalToCompletionAcrossARestart(t *testing.T) {
 
 	folded := events(must(c.sessions.GetTranscript(c.ctx, &sessionv1.GetTranscriptRequest{SessionId: c.id, PlanOnly: true})).Events)
 	same(t, []int{len(folded.of("plan")), len(folded.of("plan_approved")), len(folded.of("tool_call"))}, []int{5, 1, 6})
-	c.want(folded.kinds(), "!agent_message_chunk|turn_|permission_")
+	c.want(folded.kinds(), "!agent_message_chunk|permission_")
 }
 
 func TestEachAnswerToAPlanLeadsToItsMode(t *testing.T) {

@@ -61,7 +61,10 @@ func (s *session) consult(ctx context.Context, request *sessionv1.Interaction, t
 			Content struct{ Answer string }
 		}](s.editor, ctx, acp.ClientMethodElicitationCreate, object{
 			"sessionId": s.id, "toolCallId": toolCall["toolCallId"], "mode": "form", "message": request.Action.Title,
-			"requestedSchema": object{"type": "object", "required": []string{"answer"}, "properties": object{"answer": object{"type": "string", "title": "Answer", "minLength": 1}}},
+			"requestedSchema": object{
+				"type": "object", "required": []string{"answer"},
+				"properties": object{"answer": object{"type": "string", "title": "Answer", "minLength": 1}},
+			},
 		})
 		if err != nil || reply.Action != "accept" {
 			return refusal
@@ -73,7 +76,8 @@ func (s *session) consult(ctx context.Context, request *sessionv1.Interaction, t
 	if request.AcceptsText {
 		offered = offered[len(offered)-1:]
 	}
-	params := object{"sessionId": s.id, "toolCall": toolCall, "options": apijson.Object(&sessionv1.Interaction{Options: offered})["options"]}
+	options := apijson.Object(&sessionv1.Interaction{Options: offered})["options"]
+	params := object{"sessionId": s.id, "toolCall": toolCall, "options": options}
 	if request.Action.Meta.GetWorkflowApproval() {
 		params["_meta"] = object{"workflowApproval": true}
 	}

@@ -46,7 +46,9 @@ func (a *agent) reopen(ctx context.Context, id, cwd string, offered []acp.McpSer
 	if err != nil {
 		return nil, err
 	}
-	loaded, err := a.Sessions.LoadSession(ctx, &sessionv1.LoadSessionRequest{SessionId: id, Cwd: cwd, Mode: sessionMode, McpServers: servers, Allow: a.Policy.Allow, Limit: 1})
+	loaded, err := a.Sessions.LoadSession(ctx, &sessionv1.LoadSessionRequest{
+		SessionId: id, Cwd: cwd, Mode: sessionMode, McpServers: servers, Allow: a.Policy.Allow, Limit: 1,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -122,13 +124,15 @@ func (a *agent) closeSession(ctx context.Context, request *acp.CloseSessionReque
 }
 
 func (a *agent) listSessions(ctx context.Context, request *struct{ Cwd, Cursor string }) (any, error) {
-	listed, err := a.Sessions.ListSessions(ctx, &sessionv1.ListSessionsRequest{Cwd: request.Cwd, Cursor: request.Cursor})
+	listed, err := a.Sessions.ListSessions(ctx, &sessionv1.ListSessionsRequest{Cwd: request.Cwd, Cursor: request.Cursor, SkipBlank: true})
 	if err != nil {
 		return nil, err
 	}
 	sessions := []object{}
 	for _, s := range listed.Sessions {
-		sessions = append(sessions, object{"sessionId": s.SessionId, "cwd": s.WorkspaceCwd, "title": s.DisplayName, "updatedAt": s.UpdatedAt.AsTime().Format(time.RFC3339)})
+		sessions = append(sessions, object{
+			"sessionId": s.SessionId, "cwd": s.WorkspaceCwd, "title": s.DisplayName, "updatedAt": s.UpdatedAt.AsTime().Format(time.RFC3339),
+		})
 	}
 	return object{"sessions": sessions, "nextCursor": listed.NextCursor}, nil
 }

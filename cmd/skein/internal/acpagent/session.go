@@ -31,7 +31,10 @@ type session struct {
 }
 
 func newSession(a *agent, id, workspace string) *session {
-	s := &session{agent: a, id: id, workspace: workspace, turns: map[string]*turn{}, calls: map[string]*call{}, asked: map[string]*question{}}
+	s := &session{
+		agent: a, id: id, workspace: workspace,
+		turns: map[string]*turn{}, calls: map[string]*call{}, asked: map[string]*question{},
+	}
 	s.ctx, s.detach = context.WithCancelCause(a.ctx)
 	return s
 }
@@ -87,6 +90,10 @@ func (s *session) apply(event *sessionv1.Event) {
 			update["sessionUpdate"] = "config_option_update"
 			s.send(update)
 		}
+	case sessionevent.ModelWaiting:
+		s.send(object{"sessionUpdate": "agent_thought_chunk", "content": textBlock("Waiting for the model: " + p.Reason + "\n\n")})
+	case sessionevent.Renamed:
+		s.send(object{"sessionUpdate": "session_info_update", "title": p.Name})
 	case sessionevent.Warning:
 		s.say("Warning: " + p.Text)
 	case sessionevent.TurnEnded:

@@ -4,19 +4,19 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"github.com/skein/skein/cmd/skein/internal/report"
 	"github.com/skein/skein/pkg/apijson"
 	"github.com/skein/skein/pkg/plaintext"
-	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/sessionevent"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 
 // call is a tool call that has not ended.
 type call struct {
-	// diff is set for an edit.
-	diff     object
+	// path is set for a call that reads or changes one file.
+	path     string
 	progress string
 }
 
@@ -39,8 +39,8 @@ func (s *session) update(event *sessionv1.Event) {
 		if p.Result != "" {
 			update["content"] = plainContent(p.Result)
 		}
-		if c := s.calls[p.ID]; c != nil && c.diff != nil && p.Status == sessionevent.CallCompleted {
-			update["content"] = []object{c.diff}
+		if changed, ok := p.Diff(); ok && changed.Hunks != "" && s.calls[p.ID] != nil {
+			update["content"] = diffContent(s.calls[p.ID].path, changed.Hunks)
 		}
 		if p.Ended() {
 			delete(s.calls, p.ID)
@@ -49,7 +49,7 @@ func (s *session) update(event *sessionv1.Event) {
 	s.send(update)
 }
 
-// beginCall adds what lets an editor open the file, and show the change.
+// beginCall adds what lets an editor open the file.
 func (s *session) beginCall(started sessionevent.Call, update object) *call {
 	c, path := &call{}, started.Argument("file_path")
 	if path == "" || started.Kind != sessionevent.ToolRead && started.Kind != sessionevent.ToolEdit {
@@ -59,10 +59,26 @@ func (s *session) beginCall(started sessionevent.Call, update object) *call {
 		path = filepath.Join(s.workspace, path)
 	}
 	update["locations"] = []object{{"path": path}}
-	if started.Tool == rules.ToolEdit {
-		c.diff = object{"type": "diff", "path": path, "oldText": started.Argument("old_string"), "newText": started.Argument("new_string")}
-	}
+	c.path = path
 	return c
+}
+
+// diffContent gives each hunk of a unified diff as the protocol's diff, which has the text before and after.
+func diffContent(path, hunks string) (content []object) {
+	for hunk := range strings.SplitSeq(hunks, "\n@@") {
+		var before, after strings.Builder
+		_, body, _ := strings.Cut(hunk, "\n")
+		for line := range strings.Lines(strings.TrimSuffix(body, "\n") + "\n") {
+			if line[0] == ' ' || line[0] == '-' {
+				before.WriteString(line[1:])
+			}
+			if line[0] == ' ' || line[0] == '+' {
+				after.WriteString(line[1:])
+			}
+		}
+		content = append(content, object{"type": "diff", "path": path, "oldText": before.String(), "newText": after.String()})
+	}
+	return content
 }
 
 // showProgress keeps a line on the call that waits for an agent or a run.

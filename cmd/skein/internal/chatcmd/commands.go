@@ -88,7 +88,7 @@ func (c *choices) open(ctx context.Context, conn grpc.ClientConnInterface, works
 		return created.GetSessionId(), created.GetState(), err
 	}
 	if id = c.resume; c.latest {
-		listed, err := sessions.ListSessions(ctx, &sessionv1.ListSessionsRequest{Cwd: workspace, Size: 1})
+		listed, err := sessions.ListSessions(ctx, &sessionv1.ListSessionsRequest{Cwd: workspace, Size: 1, SkipBlank: true})
 		if err != nil {
 			return "", nil, err
 		}

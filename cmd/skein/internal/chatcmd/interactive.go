@@ -23,15 +23,19 @@ func interactive(ctx context.Context, app *cli.App, c *choices) error {
 	if err != nil {
 		return err
 	}
-	for again := true; again && err == nil; c.resume, c.latest = "", false {
-		var id string
-		if id, _, err = c.open(ctx, conn, workspace, "interactive"); err == nil {
-			again, err = chatui.Run(ctx, chatui.Options{
-				Conn: conn, SessionID: id, Version: app.Version, Created: c.resume == "" && !c.latest, OnServer: app.Server() != "",
-			})
+	for {
+		id, _, err := c.open(ctx, conn, workspace, "interactive")
+		if err != nil {
+			return err
 		}
+		next, err := chatui.Run(ctx, chatui.Options{
+			Conn: conn, SessionID: id, Version: app.Version, Created: c.resume == "" && !c.latest, OnServer: app.Server() != "",
+		})
+		if err != nil || !next.Again {
+			return err
+		}
+		c.resume, c.latest = next.SessionID, false
 	}
-	return err
 }
 
 func useDemo(cmd *cobra.Command, app *cli.App) error {

@@ -100,6 +100,8 @@ func (t *tally) add(event *sessionv1.Event) (done bool) {
 		}
 	case sessionevent.CallUpdated:
 		t.updateCall(p.Call)
+	case sessionevent.ModelWaiting:
+		t.show("waiting for the model: %s", report.Clip(p.Reason, 2*progressWidth))
 	case sessionevent.Warning:
 		t.warn(p.Text)
 	case sessionevent.TurnEnded:
@@ -188,11 +190,14 @@ func (t *tally) addTasks(ctx context.Context, sessions sessionv1.SessionServiceC
 				return err
 			}
 			run := got.Run
-			ended = task{Kind: "workflow", ID: id, Label: run.Name, Status: plaintext.EnumWord(run.Status), Error: run.Error, Failures: run.FailureCount}
+			ended = task{
+				Kind: "workflow", ID: id, Label: run.Name, Status: plaintext.EnumWord(run.Status), Error: run.Error, Failures: run.FailureCount,
+			}
 			t.Tokens += model.TotalTokens(run.Usage)
 		}
 		if t.Tasks = append(t.Tasks, ended); ended.troubled() {
-			t.show("%s %s (%s) is %s, with %s", ended.Kind, cli.Line(ended.Label), id, ended.Status, report.Count(ended.Failures, "failure"))
+			failures := report.Count(ended.Failures, "failure")
+			t.show("%s %s (%s) is %s, with %s", ended.Kind, cli.Line(ended.Label), id, ended.Status, failures)
 		}
 	}
 	return nil

@@ -14,7 +14,6 @@ import (
 	"github.com/skein/skein/pkg/launch"
 	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/sessionevent"
-	"github.com/skein/skein/pkg/tools"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
@@ -22,7 +21,7 @@ import (
 const (
 	resultRows = 4
 	editRows   = 14
-	// answerRows is for a workflow that the person started, as no model will retell its result.
+	// answerRows is for a workflow or a command that the person started, as no model will retell its result.
 	answerRows = 200
 )
 
@@ -83,6 +82,9 @@ func (t *transcript) updateCall(u sessionevent.Call) {
 
 func (c *call) tool() string { return c.begun.Tool }
 
+// typed reports whether the person's command made the call.
+func (c *call) typed() bool { return strings.HasPrefix(c.begun.ID, sessionevent.CommandCallPrefix) }
+
 func (c *call) heading(width int) string {
 	name, title := toolLabel(c.tool()), report.Clip(cmp.Or(c.title, c.begun.Argument("file_path")), width)
 	if c.begun.Kind == sessionevent.ToolSwitchMode {
@@ -104,20 +106,26 @@ func toolLabel(tool string) string {
 
 func (c *call) result(end sessionevent.Call, width int) (short, full []string) {
 	text := end.Result
+	onlyLooks := c.begun.Kind == sessionevent.ToolRead || c.begun.Kind == sessionevent.ToolSearch
+	changed, isDiff := end.Diff()
 	switch {
 	case c.taskID != "" && c.tool() == rules.ToolWorkflow:
 		return c.runResult(text, width)
-	case end.Status == sessionevent.CallFailed:
+	case end.Status == sessionevent.CallFailed && !c.typed():
 		full = wrap(text, width, plain)
-	case c.tool() == "edit":
-		full = diff(tools.PrefixLines("- ", c.begun.Argument("old_string"))+tools.PrefixLines("+ ", c.begun.Argument("new_string")), width)
+	case isDiff:
+		full = diff(changed.String(), width)
+		if changed.Removed == 0 && c.tool() == rules.ToolWrite {
+			break // a new file, of which the start is enough
+		}
 		return fold(full, editRows), full
-	case c.tool() == "write_file":
-		full = diff(tools.PrefixLines("+ ", c.begun.Argument("content")), width)
+	case c.typed():
+		full = wrap(text, width, plain)
+		return fold(full, answerRows), full
 	case c.tool() == "enter_plan_mode":
 		first, _, _ := strings.Cut(text, ". ") // the rest instructs the model
 		return wrap(first, width, progress.Faint), wrap(text, width, progress.Faint)
-	case (c.begun.Kind == sessionevent.ToolRead || c.begun.Kind == sessionevent.ToolSearch) && strings.Contains(strings.TrimSpace(text), "\n"):
+	case onlyLooks && strings.Contains(strings.TrimSpace(text), "\n"):
 		lines := report.Count(strings.Count(strings.TrimSpace(text), "\n")+1, "line")
 		return []string{progress.Faint(lines)}, wrap(text, width, progress.Faint)
 	default:
@@ -142,7 +150,7 @@ func (c *call) runResult(text string, width int) (short, full []string) {
 		short = markdown.Render(value, width)
 	}
 	limit := resultRows
-	if strings.HasPrefix(c.begun.ID, sessionevent.CommandCallPrefix) {
+	if c.typed() {
 		limit = answerRows
 	}
 	short = fold(short, limit)

@@ -41,8 +41,15 @@ type Options struct {
 	OnServer bool
 }
 
-// Run holds a conversation until the person leaves, or asks for a new one.
-func Run(ctx context.Context, options Options) (again bool, err error) {
+// Next is what the person wants after a conversation.
+type Next struct {
+	// Again asks for another: the session with this id, or with none a new one.
+	Again     bool
+	SessionID string
+}
+
+// Run holds a conversation until the person leaves, or asks for another.
+func Run(ctx context.Context, options Options) (Next, error) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	c := &chat{
@@ -55,19 +62,20 @@ func Run(ctx context.Context, options Options) (again bool, err error) {
 	}
 	cursor, err := c.catchUp()
 	if err != nil {
-		return false, err
+		return Next{}, err
 	}
 
 	program := tea.NewProgram(c, tea.WithoutSignalHandler(), tea.WithFPS(30))
 	context.AfterFunc(ctx, func() { program.Send(ended{cli.ExitInterrupted}) })
 	go func() {
-		f := &follower{ctx: ctx, runner: runnerv1.NewRunnerServiceClient(options.Conn), send: program.Send, watched: map[string]chan struct{}{}}
+		runner := runnerv1.NewRunnerServiceClient(options.Conn)
+		f := &follower{ctx: ctx, runner: runner, send: program.Send, watched: map[string]chan struct{}{}}
 		if err := f.follow(c.sessions, options.SessionID, cursor); ctx.Err() == nil {
 			program.Send(ended{err})
 		}
 	}()
 	_, err = program.Run()
-	return c.again, cmp.Or(c.failure, err, c.leave())
+	return c.after, cmp.Or(c.failure, err, c.leave())
 }
 
 // catchUp prints the heading and the end of the transcript, before there is a view to print around.
@@ -121,7 +129,7 @@ func (c *chat) leave() (err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), stopTimeout)
 	defer cancel()
 	if c.Created && !c.used {
-		_, err = c.sessions.DeleteSession(ctx, &sessionv1.DeleteSessionRequest{SessionId: c.SessionID}) // or --continue would pick it
+		_, err = c.sessions.DeleteSession(ctx, &sessionv1.DeleteSessionRequest{SessionId: c.SessionID})
 		return err
 	}
 	if c.busy() {

@@ -22,6 +22,8 @@ func ownCommands() []choice {
 		{"/model", "[model]", "Show or set the model"},
 		{"/stop", "[id]", "Stop background work: one agent or run, or all"},
 		{"/new", "", "Start a new session"},
+		{"/clear", "", "The same as /new"},
+		{"/resume", "[session]", "Go on with another of this project's sessions"},
 		{"/quit", "", "Leave"},
 	}
 }
@@ -35,7 +37,9 @@ func (c *chat) allCommands() []choice {
 	all := ownCommands()
 	for _, command := range c.commands {
 		name := "/" + command.Name
-		if isOwn(name) {
+		if isOwn(name) && command.Meta.GetSource() == "builtin" {
+			continue // the terminal has its own form of it
+		} else if isOwn(name) {
 			name = "/" + name
 		}
 		all = append(all, choice{name, command.Input.GetHint(), command.Description})
@@ -71,12 +75,10 @@ func (c *chat) runCommand(text string) bool {
 		}
 	case "/stop":
 		c.stop(rest)
-	case "/new":
-		if c.wouldStopWork() {
-			c.log.note("Background work is running. Wait for it, or /stop ends it.")
-		} else {
-			c.leaving, c.again = true, true
-		}
+	case "/new", "/clear":
+		c.switchTo(Next{Again: true})
+	case "/resume":
+		c.resume(rest)
 	case "/quit":
 		c.quit()
 	default:
@@ -96,6 +98,8 @@ func (c *chat) help() {
 		{"Ctrl-J, Alt-Enter", "", `New line; so do Shift-Enter and \ Enter`},
 		{"↑ ↓", "", "Earlier prompts"},
 		{"Tab", "", "Complete a /command or an @path"},
+		{"!command", "", "Run a shell command; the model sees its output later"},
+		{"← →", "", "Turn to another open request"},
 		{"Shift-Tab", "", "Switch between default, auto-edit and plan mode"},
 		{"Esc", "", "Stop the turn"},
 		{"Ctrl-O", "", "Print in full what was folded, the latest first"},
@@ -137,7 +141,8 @@ func (c *chat) choose(command, value string) {
 
 func (c *chat) setMode(mode string) {
 	c.wantedMode = mode
-	ask(c, c.sessions.SetApprovalMode, &sessionv1.SetApprovalModeRequest{SessionId: c.SessionID, Mode: mode}, func(set *sessionv1.SetApprovalModeResponse) {
+	request := &sessionv1.SetApprovalModeRequest{SessionId: c.SessionID, Mode: mode}
+	ask(c, c.sessions.SetApprovalMode, request, func(set *sessionv1.SetApprovalModeResponse) {
 		if c.wantedMode == mode && (set.GetMode() != mode || set.GetPrevious() == mode) {
 			c.wantedMode = "" // no event will name it
 		}
@@ -151,7 +156,8 @@ func (c *chat) stop(id string) {
 			continue
 		}
 		found = true
-		ask(c, c.sessions.CancelTask, &sessionv1.CancelTaskRequest{SessionId: c.SessionID, TaskId: task.Id, Kind: task.Kind}, func(reply *sessionv1.CancelTaskResponse) {
+		request := &sessionv1.CancelTaskRequest{SessionId: c.SessionID, TaskId: task.Id, Kind: task.Kind}
+		ask(c, c.sessions.CancelTask, request, func(reply *sessionv1.CancelTaskResponse) {
 			if reply.GetCancelled() {
 				c.log.note("Stopped " + report.Clip(task.Label, 60) + ".")
 			}

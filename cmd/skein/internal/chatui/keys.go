@@ -34,6 +34,8 @@ func (c *chat) press(key tea.KeyPressMsg) {
 		c.hint = confirmQuit
 	case name == "ctrl+c", name == "ctrl+d" && asking == nil && c.input.empty():
 		c.quit()
+	case asking != nil && asking.armed && (name == "left" || name == "right") && (!asking.writing || asking.words.empty()):
+		c.turn(map[string]int{"left": -1, "right": +1}[name])
 	case asking != nil && asking.armed:
 		c.answer(asking, asking.press(key, c.log.width))
 	case asking != nil && (name == "enter" || name == "esc"):

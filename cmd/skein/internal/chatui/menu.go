@@ -37,6 +37,8 @@ func (c *chat) suggestions() []choice {
 			c.menu.choices = paths(c.workspace, word)
 		case strings.HasPrefix(word, "/") && before == "":
 			c.menu.choices = matching(c.allCommands(), "/", word)
+		case strings.TrimSpace(before) == "/resume":
+			c.menu.choices, c.menu.moved = c.sessionChoices(word), true // so Enter takes the first
 		default:
 			c.menu.choices = matching(c.values(strings.TrimSpace(before)), "", word)
 		}

@@ -3,6 +3,7 @@ package chatui
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
@@ -41,6 +42,10 @@ type chat struct {
 	// queued are the prompts whose turns have not begun.
 	queued   []string
 	requests []*request
+	// turnedTo is the request that the person brought to the front, and lastDrawn the one that was there last.
+	turnedTo, lastDrawn *request
+	// others are the sessions that /resume offers.
+	others []*sessionv1.SessionSummary
 
 	log     transcript
 	printer progress.Printer
@@ -53,10 +58,11 @@ type chat struct {
 	view   tea.View
 
 	// outbox holds calls to the service, which go one at a time so that they keep their order.
-	outbox               []func() (then func())
-	calling, ticking     bool
-	used, leaving, again bool
-	failure              error
+	outbox           []func() (then func())
+	calling, ticking bool
+	used, leaving    bool
+	after            Next
+	failure          error
 }
 
 func (c *chat) Init() tea.Cmd {
@@ -139,7 +145,9 @@ func (c *chat) next() tea.Cmd {
 }
 
 // ask queues a call to the service. Its error is shown, and then, if given, gets the reply: nil after an error.
-func ask[Request, Reply, Option any](c *chat, method func(context.Context, Request, ...Option) (*Reply, error), request Request, then func(*Reply)) {
+func ask[Request, Reply, Option any](
+	c *chat, method func(context.Context, Request, ...Option) (*Reply, error), request Request, then func(*Reply),
+) {
 	c.outbox = append(c.outbox, func() func() {
 		reply, err := method(c.ctx, request)
 		return func() {
@@ -186,9 +194,14 @@ func (c *chat) apply(payload sessionevent.Payload) {
 	}
 }
 
+// send queues a prompt, or with a leading ! a shell command.
 func (c *chat) send(text string) {
+	// A change of mode that is on its way goes with the prompt too, so that the prompt fails if the change does.
+	prompt := &sessionv1.PromptRequest{SessionId: c.SessionID, ApprovalMode: c.wantedMode}
+	line, isShell := strings.CutPrefix(text, "!")
+	prompt.Prompt, prompt.Shell = []*sessionv1.ContentBlock{sessionevent.TextBlock(line)}, isShell
 	c.queued, c.used, c.warned = append(c.queued, text), true, false
-	ask(c, c.sessions.Prompt, &sessionv1.PromptRequest{SessionId: c.SessionID, Prompt: []*sessionv1.ContentBlock{{Type: "text", Text: text}}}, func(sent *sessionv1.PromptResponse) {
+	ask(c, c.sessions.Prompt, prompt, func(sent *sessionv1.PromptResponse) {
 		if sent == nil && c.unqueue(text) {
 			c.input.restore(text)
 		}

@@ -44,12 +44,49 @@ func (c *chat) post(asked *sessionv1.Interaction) {
 	}
 }
 
-// asking is the oldest request that has no answer on its way.
+// unanswered gives the requests that have no answer on its way, the oldest first.
+func (c *chat) unanswered() []*request {
+	return slices.DeleteFunc(slices.Clone(c.requests), func(r *request) bool { return r.answered })
+}
+
+// asking is the request in front: the one that the person turned to, or else the oldest.
 func (c *chat) asking() *request {
-	if i := slices.IndexFunc(c.requests, func(r *request) bool { return !r.answered }); i >= 0 {
-		return c.requests[i]
+	open := c.unanswered()
+	if slices.Contains(open, c.turnedTo) {
+		return c.turnedTo
 	}
-	return nil
+	if len(open) == 0 {
+		return nil
+	}
+	return open[0]
+}
+
+// turn brings the next request to the front, or with -1 the one before.
+func (c *chat) turn(step int) {
+	open := c.unanswered()
+	c.turnedTo = open[(slices.Index(open, c.asking())+step+len(open))%len(open)]
+}
+
+// queue says where a request stands among the open ones.
+type queue struct {
+	position, open int
+	// soonest is the earliest deadline of the others; 0 if they have none.
+	soonest float64
+}
+
+func (c *chat) queueOf(front *request) queue {
+	open := c.unanswered()
+	q := queue{position: slices.Index(open, front) + 1, open: len(open)}
+	for _, r := range open {
+		if r != front && r.Deadline > 0 {
+			q.soonest = min(cmp.Or(q.soonest, r.Deadline), r.Deadline)
+		}
+	}
+	return q
+}
+
+func timeLeft(deadline float64, now time.Time) time.Duration {
+	return max(time.UnixMilli(int64(deadline)).Sub(now), 0).Round(time.Second)
 }
 
 func (c *chat) answer(r *request, outcome *sessionv1.Outcome) {
@@ -77,7 +114,12 @@ func (c *chat) settle(resolved sessionevent.RequestResolved) {
 	}
 	verdict := cmp.Or(resolved.Reason, outcome.GetText(), "Refuse")
 	if i := slices.IndexFunc(r.Options, func(o *sessionv1.PermissionOption) bool { return o.OptionId == outcome.GetOptionId() }); i >= 0 {
-		verdict = cmp.Or(outcome.Text, r.Options[i].Name)
+		verdict = r.Options[i].Name
+		if outcome.Text != "" && r.AcceptsText {
+			verdict = outcome.Text
+		} else if outcome.Text != "" {
+			verdict += ": " + outcome.Text
+		}
 	}
 	c.log.note(report.Clip(r.Action.Title, c.log.width) + " → " + verdict)
 }
@@ -120,10 +162,10 @@ func (r *request) press(key tea.KeyPressMsg, width int) *sessionv1.Outcome {
 }
 
 func (r *request) takesWords() bool {
-	return r.Kind != sessionevent.RequestRunTool && r.Kind != sessionevent.RequestCheckpoint
+	return r.Kind != sessionevent.RequestCheckpoint
 }
 
-func (r *request) heading(open int, now time.Time) string {
+func (r *request) heading(q queue, now time.Time) string {
 	text := map[string]string{
 		sessionevent.RequestWorkflow:   "Run this workflow?",
 		sessionevent.RequestPlan:       "Carry out the plan above?",
@@ -133,11 +175,14 @@ func (r *request) heading(open int, now time.Time) string {
 	if r.asker != "" {
 		text += progress.Faint(" · " + report.Clip(r.asker, 30))
 	}
-	if open > 1 {
-		text += progress.Faint(fmt.Sprintf(" · 1 of %d", open))
+	if r.Deadline > 0 {
+		text += caution(fmt.Sprintf(" · refused in %s", timeLeft(r.Deadline, now)))
 	}
-	if left := time.UnixMilli(int64(r.Deadline)).Sub(now); r.Deadline > 0 && left < time.Minute {
-		text += caution(fmt.Sprintf(" · refused in %.0fs", max(left.Seconds(), 0)))
+	if q.open > 1 {
+		text += progress.Faint(fmt.Sprintf(" · %d of %d (←→)", q.position, q.open))
+	}
+	if q.soonest > 0 && (r.Deadline == 0 || q.soonest < r.Deadline) {
+		text += caution(fmt.Sprintf(" · another is refused in %s", timeLeft(q.soonest, now)))
 	}
 	return caution("? ") + text
 }
@@ -152,7 +197,7 @@ func (r *request) body(width int) []string {
 	switch {
 	case r.Kind == sessionevent.RequestPlan:
 		rows = planRows(r.Action, inner)
-	case r.Action.Meta.GetToolName() == "edit":
+	case r.Action.Kind == string(sessionevent.ToolEdit):
 		rows = append(wrap(title, inner, plain), diff(detail, inner)...)
 	case detail == "", strings.HasSuffix(title, "] "+detail):
 		rows = wrap(title, inner, plain)
@@ -182,10 +227,11 @@ func planRows(call *sessionv1.ToolCall, width int) []string {
 }
 
 // rows draws the request in at most height rows. The cursor is nil unless words are being written.
-func (r *request) rows(width, height, open int, now time.Time) (rows []string, cursor *tea.Position) {
+func (r *request) rows(width, height int, q queue, now time.Time) (rows []string, cursor *tea.Position) {
 	r.shown = cmp.Or(r.shown, now)
 	r.armed = now.Sub(r.shown) >= armAfter
-	keys, controls := "↑↓ Enter or a number · Esc: "+strings.ToLower(r.Options[len(r.Options)-1].Name), r.optionRows(width, max(height*2/3, 1))
+	keys := "↑↓ Enter or a number · Esc: " + strings.ToLower(r.Options[len(r.Options)-1].Name)
+	controls := r.optionRows(width, max(height*2/3, 1))
 	if r.takesWords() {
 		keys += " · Tab: refuse and say why"
 	}
@@ -199,7 +245,7 @@ func (r *request) rows(width, height, open int, now time.Time) (rows []string, c
 	if !r.armed {
 		keys = ""
 	}
-	rows = []string{r.heading(open, now)}
+	rows = []string{r.heading(q, now)}
 	if r.Kind != sessionevent.RequestPlan {
 		rows = append(rows, fold(r.body(width), height-len(controls)-2)...)
 	}
@@ -236,7 +282,8 @@ func (r *request) optionRows(width, height int) (rows []string) {
 			mark, paint = accent("› "), accent
 		}
 		number := strconv.Itoa(i+1) + ". "
-		rows = append(rows, markdown.Hang(mark+paint(number), indent+strings.Repeat(" ", len(number)), wrap(r.optionName(i), width-len(indent+number), paint))...)
+		name := wrap(r.optionName(i), width-len(indent+number), paint)
+		rows = append(rows, markdown.Hang(mark+paint(number), indent+strings.Repeat(" ", len(number)), name)...)
 		if i == r.selected {
 			end = len(rows)
 		}

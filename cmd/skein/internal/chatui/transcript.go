@@ -32,8 +32,10 @@ type transcript struct {
 	// speaking is set once the message's first row is final.
 	speaking bool
 	thought  string
-	calls    []*call
-	runs     map[string]*progress.View
+	// waiting is why the model has not answered yet.
+	waiting string
+	calls   []*call
+	runs    map[string]*progress.View
 	// shownAttempts keeps a run's last tree from being printed twice.
 	shownAttempts       map[string]int32
 	todos, printedTodos []*sessionv1.PlanEntry
@@ -64,7 +66,13 @@ func (t *transcript) unfold() bool {
 }
 
 func (t *transcript) apply(payload sessionevent.Payload) {
+	switch payload.(type) {
+	case sessionevent.AgentText, sessionevent.AgentThought, sessionevent.CallStarted, sessionevent.TurnEnded:
+		t.waiting = ""
+	}
 	switch p := payload.(type) {
+	case sessionevent.ModelWaiting:
+		t.waiting = p.Reason
 	case sessionevent.UserMessage:
 		t.endMessage()
 		rows := wrap(p.Text, t.inner(), progress.Bold)

@@ -34,7 +34,11 @@ func (c *chat) draw(now time.Time) tea.View {
 	var cursor *tea.Position
 	if r := c.asking(); r != nil {
 		r.asker = cmp.Or(c.tasks[r.TaskId].GetLabel(), r.asker)
-		controls, cursor = r.rows(width, height-1, len(c.requests), now)
+		if r != c.lastDrawn {
+			r.shown = time.Time{} // one that comes to the front again is read anew
+		}
+		c.lastDrawn = r
+		controls, cursor = r.rows(width, height-1, c.queueOf(r), now)
 	} else {
 		controls, cursor = c.composer(width, height)
 	}
@@ -71,7 +75,8 @@ func (c *chat) footer(width int) string {
 	if c.hint != "" && (c.hint != stopping || c.busy()) {
 		return indent + caution(c.hint)
 	}
-	paint := map[string]func(string) string{rules.ModeDefault: progress.Faint, rules.ModeAutoEdit: good, rules.ModeYolo: bad}[c.state.ApprovalMode]
+	paints := map[string]func(string) string{rules.ModeDefault: progress.Faint, rules.ModeAutoEdit: good, rules.ModeYolo: bad}
+	paint := paints[c.state.ApprovalMode]
 	if paint == nil {
 		paint = accent
 	}
@@ -96,11 +101,16 @@ func (c *chat) status(now time.Time) []string {
 		return nil
 	}
 	doing, elapsed := "Working", now.Sub(cmp.Or(c.busySince, now))
-	if c.log.thought != "" {
+	if c.log.waiting != "" {
+		doing = caution("Waiting for the model")
+	} else if c.log.thought != "" {
 		doing = "Thinking"
 	}
-	rows := []string{"", progress.Spinner(now) + " " + doing + progress.Faint(fmt.Sprintf(" · %s · Esc to stop", elapsed.Truncate(time.Second)))}
-	if c.log.thought != "" {
+	clock := progress.Faint(fmt.Sprintf(" · %s · Esc to stop", elapsed.Truncate(time.Second)))
+	rows := []string{"", progress.Spinner(now) + " " + doing + clock}
+	if c.log.waiting != "" {
+		rows = append(rows, hang(indent, fold(wrap(c.log.waiting, c.log.inner(), caution), resultRows))...)
+	} else if c.log.thought != "" {
 		thought := wrap(plaintext.OneLine(c.log.thought), c.log.inner(), progress.Faint)
 		rows = append(rows, indent+thought[len(thought)-1])
 	}
@@ -154,9 +164,13 @@ func (c *chat) activity(height int, now time.Time) (rows []string) {
 
 func agentRow(task *sessionv1.Task, now time.Time) string {
 	notes := " · " + now.Sub(time.UnixMilli(int64(task.StartTime))).Truncate(time.Second).String()
-	if recent := task.RecentActivities; len(recent) > 0 {
+	if task.Waiting != nil {
+		notes += " · " + report.Clip(task.GetWaiting(), 80)
+	} else if recent := task.RecentActivities; len(recent) > 0 {
 		last := recent[len(recent)-1]
-		notes += fmt.Sprintf(" · %s · %s %s", report.Count(task.Stats.GetToolUses(), "tool call"), toolLabel(last.Name), report.Clip(last.Description, 80))
+		calls := report.Count(task.Stats.GetToolUses(), "tool call")
+		notes += fmt.Sprintf(" · %s · %s %s", calls, toolLabel(last.Name), report.Clip(last.Description, 80))
 	}
-	return progress.Spinner(now) + " " + progress.Bold("Agent") + " " + report.Clip(cmp.Or(task.Description, task.Label), 36) + progress.Faint(notes)
+	label := report.Clip(cmp.Or(task.Description, task.Label), 36)
+	return progress.Spinner(now) + " " + progress.Bold("Agent") + " " + label + progress.Faint(notes)
 }

@@ -22,7 +22,9 @@ type agent struct {
 	title, subagentType string
 	callStatus          sessionevent.CallStatus
 	failure             string
-	callTime            float64
+	// refused: a person or a rule said no. beforeApproval: the plan was not approved yet, so no agent could start.
+	refused, beforeApproval bool
+	callTime                float64
 }
 
 // absorb takes in what a tool call or its update says.
@@ -32,13 +34,13 @@ func (a *agent) absorb(call sessionevent.Call) {
 	a.callStatus = cmp.Or(call.Status, a.callStatus)
 	a.namedTask = cmp.Or(call.TaskID, a.namedTask)
 	if call.Status == sessionevent.CallFailed {
-		a.failure = call.Result
+		a.failure, a.refused = call.Result, call.Refused
 	}
 }
 
 // status is the task's when there is one, and otherwise the call's.
 func (a *agent) status() projectionv1.AgentStatus {
-	if a.task == nil && a.callStatus == sessionevent.CallFailed && a.namedTask == "" {
+	if a.neverStarted() && (a.refused || a.beforeApproval) {
 		return projectionv1.AgentStatus_AGENT_STATUS_REFUSED
 	}
 	switch cmp.Or(a.task.GetStatus(), string(a.callStatus)) {
@@ -56,15 +58,30 @@ func (a *agent) status() projectionv1.AgentStatus {
 	return projectionv1.AgentStatus_AGENT_STATUS_PENDING
 }
 
-// troubled reports whether a real task failed or was cancelled.
-func (a *agent) troubled() bool {
-	return a.task.GetStatus() == sessionevent.TaskFailed || a.task.GetStatus() == sessionevent.TaskCancelled
+func (a *agent) neverStarted() bool {
+	return a.task == nil && a.namedTask == "" && a.callStatus == sessionevent.CallFailed
 }
 
-// startedAfter orders by id too, so that the order in which news came makes no difference.
-func (a *agent) startedAfter(other *agent) bool {
-	return other == nil || cmp.Or(cmp.Compare(a.task.GetStartTime(), other.task.GetStartTime()), cmp.Compare(a.id, other.id)) > 0
+// troubled reports whether the agent failed, could not start, or was cancelled.
+func (a *agent) troubled() bool {
+	status := a.status()
+	return status == projectionv1.AgentStatus_AGENT_STATUS_FAILED || status == projectionv1.AgentStatus_AGENT_STATUS_CANCELLED
 }
+
+// sound reports whether the conversation launched the agent, and it is at work or has succeeded.
+func (a *agent) sound() bool { return a.parent == nil && a.task != nil && !a.troubled() }
+
+func (a *agent) problem() string {
+	if a.task == nil {
+		return a.failure
+	}
+	return a.task.GetError()
+}
+
+func (a *agent) startTime() float64 { return cmp.Or(a.task.GetStartTime(), a.callTime) }
+
+// endTime is that of the start for an agent that never ran.
+func (a *agent) endTime() float64 { return cmp.Or(a.task.GetEndTime(), a.startTime()) }
 
 func (a *agent) describe(assigned bool) *projectionv1.Agent {
 	described := &projectionv1.Agent{
@@ -73,12 +90,9 @@ func (a *agent) describe(assigned bool) *projectionv1.Agent {
 		Title:        cmp.Or(a.title, a.task.GetDescription(), a.task.GetLabel()),
 		SubagentType: cmp.Or(a.task.GetSubagentType(), a.subagentType),
 		Status:       a.status(),
-		Error:        a.task.GetError(),
-		StartTime:    cmp.Or(a.task.GetStartTime(), a.callTime),
+		Error:        a.problem(),
+		StartTime:    a.startTime(),
 		Task:         a.task,
-	}
-	if a.task == nil {
-		described.Error = a.failure
 	}
 	if a.parent != nil {
 		described.ParentId = a.parent.id

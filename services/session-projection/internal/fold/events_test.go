@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/skein/skein/pkg/sessionevent"
 	projectionv1 "github.com/skein/skein/proto/skein/projection/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session-projection/internal/fold"
@@ -42,6 +43,21 @@ func plan(planID string, todos ...string) event { return marked(planID, "approve
 
 func approved(planID string) event {
 	return &sessionv1.Event{Type: "plan_approved", Data: &sessionv1.EventData{Revision: &sessionv1.Revision{PlanId: planID}}}
+}
+
+func rejected() event   { return sessionevent.New(sessionevent.PlanRejected{}) }
+func turnStarts() event { return sessionevent.New(sessionevent.TurnStarted{}) }
+func turnEnds() event   { return sessionevent.New(sessionevent.TurnEnded{}) }
+
+func refused(id string) event {
+	e := callBecomes(id, "failed", "")
+	e.Data.Update.Meta.Refused = true
+	return e
+}
+
+func endingAt(end float64, task event) event {
+	task.Data.Task.EndTime = &end
+	return task
 }
 
 func userMessage() event { return update(&sessionv1.Update{SessionUpdate: "user_message_chunk"}) }

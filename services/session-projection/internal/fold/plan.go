@@ -19,7 +19,8 @@ var approvals = map[sessionevent.Approval]projectionv1.PlanApproval{
 }
 
 // describePlan joins a snapshot that has at least one todo with the totals of its agents.
-func describePlan(snapshot sessionevent.Plan, roster *roster) *projectionv1.Plan {
+// modelAtWork says that a turn is working on the plan; without that, a step that is marked in progress is not running.
+func describePlan(snapshot sessionevent.Plan, roster *roster, modelAtWork bool) *projectionv1.Plan {
 	entries := snapshot.Entries
 	plan := &projectionv1.Plan{
 		Id: snapshot.ID, SourceCallId: snapshot.CallID, Approval: approvals[snapshot.Approval], ActiveAgents: int32(roster.active),
@@ -41,8 +42,8 @@ func describePlan(snapshot sessionevent.Plan, roster *roster) *projectionv1.Plan
 			agents = *linked
 		}
 		step.Status = stepStatus(entry, blocked, agents)
-		if agents.trouble != nil && step.Status != projectionv1.StepStatus_STEP_STATUS_COMPLETED {
-			step.NeedsAttention, step.AttentionAgentId, step.AttentionError = true, agents.trouble.id, agents.trouble.task.GetError()
+		if agents.needsAttention() && step.Status != projectionv1.StepStatus_STEP_STATUS_COMPLETED {
+			step.NeedsAttention, step.AttentionAgentId, step.AttentionError = true, agents.trouble.id, agents.trouble.problem()
 			plan.AttentionSteps++
 		}
 		if completed(entry) {
@@ -51,7 +52,7 @@ func describePlan(snapshot sessionevent.Plan, roster *roster) *projectionv1.Plan
 		plan.Steps = append(plan.Steps, step)
 	}
 	plan.ProgressPercent = 100 * plan.CompletedSteps / int32(len(entries))
-	plan.State, plan.DefaultStepId = planState(plan), defaultStep(plan.Steps).Id
+	plan.State, plan.DefaultStepId = planState(plan, modelAtWork), defaultStep(plan.Steps).Id
 	return plan
 }
 
@@ -79,11 +80,11 @@ func unfinished(step *projectionv1.Step) bool {
 	return step.Status != projectionv1.StepStatus_STEP_STATUS_COMPLETED
 }
 
-func planState(plan *projectionv1.Plan) projectionv1.PlanState {
+func planState(plan *projectionv1.Plan, modelAtWork bool) projectionv1.PlanState {
 	switch {
 	case plan.AttentionSteps > 0:
 		return projectionv1.PlanState_PLAN_STATE_ATTENTION
-	case plan.ActiveAgents > 0, slices.ContainsFunc(plan.Steps, underWay):
+	case plan.ActiveAgents > 0, modelAtWork && slices.ContainsFunc(plan.Steps, underWay):
 		return projectionv1.PlanState_PLAN_STATE_RUNNING
 	case int(plan.CompletedSteps) == len(plan.Steps):
 		return projectionv1.PlanState_PLAN_STATE_COMPLETED

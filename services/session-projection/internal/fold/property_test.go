@@ -47,7 +47,7 @@ func randomSession(r *rand.Rand, length int) []event {
 	for planID, calls := 0, 0; len(events) < length; {
 		someCall := r.IntN(calls + 1)
 		id, status := fmt.Sprint("c", someCall), pick("running", "paused", "completed", "failed", "cancelled")
-		switch r.IntN(9) {
+		switch r.IntN(10) {
 		case 0, 1:
 			planID += r.IntN(5) / 4
 			var todos []string
@@ -65,6 +65,8 @@ func randomSession(r *rand.Rand, length int) []event {
 			events = append(events, task(id, status, float64(someCall)))
 		case 7:
 			events = append(events, child(id, "d"+id, status, float64(someCall)))
+		case 9:
+			events = append(events, []event{rejected(), turnStarts(), turnEnds(), refused(id)}[r.IntN(4)])
 		case 8:
 			events = append(events, userMessage(), artifact(pick("1", "2"), status))
 		}

@@ -1,6 +1,7 @@
 package fold
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -29,8 +30,13 @@ type stepAgents struct {
 	agents []*agent
 	// running and paused count only those that the conversation launched.
 	running, paused int
-	// trouble is the latest one that failed or was cancelled.
-	trouble *agent
+	// trouble is the last to have failed or been cancelled. retry is the last launched of those that run or have succeeded.
+	trouble, retry *agent
+}
+
+// needsAttention holds until an agent is launched after the trouble. One that worked beside it does not make up for it.
+func (s stepAgents) needsAttention() bool {
+	return s.trouble != nil && (s.retry == nil || s.retry.startTime() < s.trouble.endTime())
 }
 
 func newRoster(tasks *tasks) *roster {
@@ -39,13 +45,13 @@ func newRoster(tasks *tasks) *roster {
 
 func (r *roster) closeIfDone() { r.closed = r.closed || r.done }
 
-func (r *roster) addCall(event *sessionv1.Event, call sessionevent.Call) {
+func (r *roster) addCall(event *sessionv1.Event, call sessionevent.Call, beforeApproval bool) {
 	if r.closed {
 		return
 	}
 	a := &agent{
 		id:     "call-" + strconv.FormatUint(uint64(event.GetId()), 10),
-		todoID: call.TodoID, callID: call.ID, callTime: event.GetAt(),
+		todoID: call.TodoID, callID: call.ID, callTime: event.GetAt(), beforeApproval: beforeApproval,
 	}
 	r.byCall[a.callID] = a
 	r.add(a)
@@ -125,15 +131,23 @@ func (r *roster) change(a *agent, edit func()) {
 	r.count(step, a, +1)
 	r.markChanged(a)
 
-	candidates := []*agent{a}
-	if step.trouble == a && !a.troubled() {
-		step.trouble, candidates = nil, step.agents
+	step.trouble = latest(step.trouble, a, step.agents, (*agent).troubled, (*agent).endTime)
+	step.retry = latest(step.retry, a, step.agents, (*agent).sound, (*agent).startTime)
+}
+
+// latest gives the last by time of the agents that qualify, given the one that was so before an agent changed.
+// It looks at all of them only if that very one changed. Ties go by id, so the order in which news came makes no difference.
+func latest(before, changed *agent, all []*agent, qualifies func(*agent) bool, time func(*agent) float64) *agent {
+	last, candidates := before, []*agent{changed}
+	if before == changed {
+		last, candidates = nil, all
 	}
-	for _, candidate := range candidates {
-		if candidate.troubled() && candidate.startedAfter(step.trouble) {
-			step.trouble = candidate
+	for _, a := range candidates {
+		if qualifies(a) && (last == nil || cmp.Or(cmp.Compare(time(a), time(last)), cmp.Compare(a.id, last.id)) > 0) {
+			last = a
 		}
 	}
+	return last
 }
 
 func (r *roster) count(step *stepAgents, a *agent, by int) {

@@ -24,6 +24,13 @@ type View struct {
 	snapshot      sessionevent.Plan
 	// superseded: the last snapshot is not marked.
 	superseded bool
+	// settled is the last plan that was shown without awaiting approval. The view returns to it when a later one is sent back.
+	settled struct {
+		roster   *roster
+		snapshot sessionevent.Plan
+	}
+	// inTurn: a turn is under way. turnOnPlan: it has written the list or launched an agent.
+	inTurn, turnOnPlan bool
 
 	deliverables     []*sessionv1.Artifact
 	deliverableIndex map[string]int
@@ -47,17 +54,26 @@ func (v *View) Apply(event *sessionv1.Event) {
 	case sessionevent.PlanApproved:
 		if v.shown != nil && v.shown.planID == p.Revision.GetPlanId() {
 			v.snapshot.Approval = sessionevent.Approved
+			v.settled.roster, v.settled.snapshot = v.shown, v.snapshot
 		}
+	case sessionevent.PlanRejected:
+		v.show(v.settled.roster, v.settled.snapshot)
+	case sessionevent.TurnStarted:
+		v.inTurn, v.turnOnPlan = true, false
+	case sessionevent.TurnEnded:
+		// A queued prompt that is dropped ends too, but only together with the turn before it.
+		v.inTurn, v.turnOnPlan = false, false
 	case sessionevent.UserMessage:
 		if v.latest != nil {
 			v.latest.closeIfDone()
 		}
 	case sessionevent.CallStarted:
 		if v.latest != nil && p.Tool == rules.ToolAgent {
+			v.turnOnPlan = v.inTurn
 			v.latest.closeIfDone()
 			// A model may use an id again, and the updates that follow are then the new call's.
 			v.eachRoster(func(r *roster) { delete(r.byCall, p.ID) })
-			v.latest.addCall(event, p.Call)
+			v.latest.addCall(event, p.Call, v.snapshot.Approval == sessionevent.AwaitsApproval)
 		}
 	case sessionevent.CallUpdated:
 		if p.Tool == rules.ToolAgent {
@@ -84,9 +100,20 @@ func (v *View) applySnapshot(snapshot sessionevent.Plan) {
 	if v.superseded = !snapshot.Tracked; v.superseded {
 		return
 	}
-	v.whole = v.whole || v.shown != v.latest || len(snapshot.Entries) == 0 || len(v.snapshot.Entries) == 0
-	v.shown, v.snapshot = v.latest, snapshot
-	v.shown.setSteps(snapshot.Entries)
+	v.turnOnPlan = v.inTurn
+	v.show(v.latest, snapshot)
+	if snapshot.Approval != sessionevent.AwaitsApproval {
+		v.settled.roster, v.settled.snapshot = v.latest, snapshot
+	}
+}
+
+// show takes a nil roster for no plan.
+func (v *View) show(agents *roster, snapshot sessionevent.Plan) {
+	v.whole = v.whole || v.shown != agents || len(snapshot.Entries) == 0 || len(v.snapshot.Entries) == 0
+	v.shown, v.snapshot = agents, snapshot
+	if agents != nil {
+		agents.setSteps(snapshot.Entries)
+	}
 }
 
 func (v *View) applyArtifact(artifact *sessionv1.Artifact) {
@@ -105,11 +132,11 @@ func (v *View) applyArtifact(artifact *sessionv1.Artifact) {
 
 // eachRoster visits the rosters that can still be shown.
 func (v *View) eachRoster(visit func(*roster)) {
-	if v.latest != nil {
-		visit(v.latest)
-	}
-	if v.shown != nil && v.shown != v.latest {
-		visit(v.shown)
+	all := []*roster{v.latest, v.shown, v.settled.roster}
+	for i, r := range all {
+		if r != nil && !slices.Contains(all[:i], r) {
+			visit(r)
+		}
 	}
 }
 
@@ -117,7 +144,7 @@ func (v *View) eachRoster(visit func(*roster)) {
 func (v *View) Changes() *projectionv1.WatchWorkflowResponse {
 	changes := &projectionv1.WatchWorkflowResponse{Whole: v.whole}
 	if len(v.snapshot.Entries) > 0 {
-		plan := describePlan(v.snapshot, v.shown)
+		plan := describePlan(v.snapshot, v.shown, v.turnOnPlan && !v.superseded)
 		plan.Superseded = v.superseded && int(plan.CompletedSteps) < len(plan.Steps)
 		if v.whole || !proto.Equal(plan, v.reported) {
 			changes.Plan, v.reported = plan, plan

@@ -20,7 +20,17 @@ func TestView(t *testing.T) {
 		"dependencies block, whatever the todo says": {
 			[]event{plan("p", "a:completed", "b<a", "c:in_progress<b")}, "waiting 33% [b] | a=completed b=ready c=blocked |"},
 		"a todo in progress is selected before an earlier ready one": {
-			[]event{plan("p", "a", "b:in_progress")}, "running 0% [b] | a=ready b=in_progress |"},
+			[]event{turnStarts(), plan("p", "a", "b:in_progress")}, "running 0% [b] | a=ready b=in_progress |"},
+		"a plan does not run once its turn is over, nor in a turn about something else": {
+			[]event{turnStarts(), plan("p", "a:in_progress"), turnEnds(), turnStarts()}, "waiting 0% [a] | a=in_progress |"},
+		"a plan that is sent back leaves none": {
+			[]event{marked("p", "pending", "a"), rejected(), list("p")}, "no plan"},
+		"a plan that is sent back gives way to the finished one, with its agents": {
+			[]event{
+				plan("p", "a"), call("x", "a"), plan("p", "a:completed"),
+				marked("q", "pending", "b"), rejected(), list("q"), task("x", "completed", 1),
+			},
+			"completed 100% [a] | a=completed | x@a=completed"},
 		"a finished plan selects its first step": {
 			[]event{plan("p", "a:completed", "b:completed")}, "completed 100% [a] | a=completed b=completed |"},
 		"a later ordinary list leaves the steps, and ends the plan's calls": {
@@ -45,14 +55,21 @@ func TestView(t *testing.T) {
 		"unassigned agents are listed, and affect no step": {
 			[]event{plan("p", "a"), call("x", ""), call("y", "z"), task("x", "failed", 1), task("y", "running", 2)},
 			"running 0% [a] | a=ready | y@=running x@=failed"},
-		"a later success does not clear attention": {
-			[]event{plan("p", "a:in_progress", "b"), call("x", "b"), task("x", "cancelled", 1), call("y", "b"), task("y", "completed", 2)},
-			"attention 0% [b] | a=in_progress b=ready! | y@b=completed x@b=cancelled"},
-		"completing the step does": {
+		"a retry that succeeds clears attention": {
+			[]event{plan("p", "a"), call("x", "a"), task("x", "cancelled", 1), call("y", "a"), task("y", "completed", 2)},
+			"waiting 0% [a] | a=ready | y@a=completed x@a=cancelled"},
+		"the success of an agent beside it does not": {
+			[]event{plan("p", "a"), call("x", "a"), call("y", "a"), endingAt(3, task("x", "failed", 1)), task("y", "completed", 2)},
+			"attention 0% [a] | a=ready! | y@a=completed x@a=failed"},
+		"an agent that could not start raises attention": {
+			[]event{plan("p", "a"), call("x", "a"), callBecomes("x", "failed", "")}, "attention 0% [a] | a=ready! | x@a=failed"},
+		"one that was launched before the approval does not": {
+			[]event{marked("p", "pending", "a"), call("x", "a"), callBecomes("x", "failed", "")}, "waiting 0% [a] | a=ready | x@a=refused"},
+		"completing the step clears attention": {
 			[]event{plan("p", "a"), call("x", "a"), task("x", "failed", 1), plan("p", "a:completed")},
 			"completed 100% [a] | a=completed | x@a=failed"},
 		"a refused call raises no attention": {
-			[]event{plan("p", "a"), call("x", "a"), callBecomes("x", "failed", "")}, "waiting 0% [a] | a=ready | x@a=refused"},
+			[]event{plan("p", "a"), call("x", "a"), refused("x")}, "waiting 0% [a] | a=ready | x@a=refused"},
 		"descendants raise attention, but do not make the step run": {
 			[]event{child("y", "z", "failed", 3), plan("p", "a"), call("x", "a"), child("x", "y", "running", 2), task("x", "completed", 1)},
 			"attention 0% [a] | a=ready! | z@a=failed y@a=running x@a=completed"},

@@ -30,6 +30,8 @@ func (s *Server) WatchEvents(r *sessionv1.WatchEventsRequest, stream grpc.Server
 	return s.sessions.Watch(stream.Context(), s.router, r, stream.Send)
 }
 
-func (s *Server) WatchSessions(r *sessionv1.WatchSessionsRequest, stream grpc.ServerStreamingServer[sessionv1.WatchSessionsResponse]) error {
+func (s *Server) WatchSessions(
+	r *sessionv1.WatchSessionsRequest, stream grpc.ServerStreamingServer[sessionv1.WatchSessionsResponse],
+) error {
 	return s.sessions.Directory.Watch(stream.Context(), workspaceFilter(r.Cwd), stream.Send)
 }

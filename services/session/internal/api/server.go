@@ -43,7 +43,9 @@ func (s *Server) locate(ctx context.Context, _ string, request any) (route owner
 }
 
 // inSession calls work with an open session, and answers once what it did is stored.
-func inSession[Reply any](ctx context.Context, s *Server, id string, work func(*sessions.Session) (*Reply, error)) (reply *Reply, err error) {
+func inSession[Reply any](
+	ctx context.Context, s *Server, id string, work func(*sessions.Session) (*Reply, error),
+) (reply *Reply, err error) {
 	err = s.sessions.Use(ctx, id, func(session *sessions.Session) (err error) {
 		reply, err = work(session)
 		return err

@@ -7,8 +7,12 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/sessionevent"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/fault"
+	"github.com/skein/skein/services/session/internal/sessions"
+	"github.com/skein/skein/services/session/internal/stats"
+	"github.com/skein/skein/services/session/internal/store"
 	"github.com/skein/skein/services/session/internal/transcript"
 )
 
@@ -43,6 +47,11 @@ func (s *Server) LoadSession(ctx context.Context, r *sessionv1.LoadSessionReques
 	if err != nil {
 		return nil, err
 	}
+	if r.ApprovalMode != "" {
+		if _, err := s.SetApprovalMode(ctx, &sessionv1.SetApprovalModeRequest{SessionId: r.SessionId, Mode: r.ApprovalMode}); err != nil {
+			return nil, err
+		}
+	}
 	view, err := s.sessions.View(ctx, r.SessionId)
 	if err != nil {
 		return nil, err
@@ -61,7 +70,8 @@ func (s *Server) LoadSession(ctx context.Context, r *sessionv1.LoadSessionReques
 }
 
 func (s *Server) ListSessions(ctx context.Context, r *sessionv1.ListSessionsRequest) (*sessionv1.ListSessionsResponse, error) {
-	records, next, err := s.sessions.Store.List(ctx, workspaceFilter(r.Cwd), r.Cursor, pageSize(r.Size, 50, 500))
+	filter := store.Filter{Workspace: workspaceFilter(r.Cwd), Query: r.Query, SkipBlank: r.SkipBlank}
+	records, next, err := s.sessions.Store.Search(ctx, filter, r.Cursor, pageSize(r.Size, 50, 500))
 	answer := &sessionv1.ListSessionsResponse{}
 	if next != "" {
 		answer.NextCursor = &next
@@ -78,6 +88,32 @@ func (s *Server) GetStatus(ctx context.Context, r *sessionv1.GetStatusRequest) (
 		return nil, err
 	}
 	return view.Status(ctx)
+}
+
+func (s *Server) UpdateSession(ctx context.Context, r *sessionv1.UpdateSessionRequest) (*sessionv1.UpdateSessionResponse, error) {
+	updated := &sessionv1.UpdateSessionResponse{SessionId: r.SessionId}
+	return updated, s.sessions.UseEvenIfClosed(ctx, r.SessionId, func(session *sessions.Session) (err error) {
+		updated.DisplayName = session.State.Record().Name
+		if r.DisplayName != nil {
+			updated.DisplayName, err = session.State.Rename(*r.DisplayName)
+		}
+		return err
+	})
+}
+
+func (s *Server) GetStats(ctx context.Context, r *sessionv1.GetStatsRequest) (*sessionv1.GetStatsResponse, error) {
+	view, err := s.sessions.View(ctx, r.SessionId)
+	if err != nil {
+		return nil, err
+	}
+	return stats.Read(ctx, s.sessions.Store, s.sessions.Runner, view.Record)
+}
+
+// Heartbeat has nothing to do in the session: any use of one keeps it loaded.
+func (s *Server) Heartbeat(ctx context.Context, r *sessionv1.HeartbeatRequest) (*sessionv1.HeartbeatResponse, error) {
+	return inSession(ctx, s, r.SessionId, func(*sessions.Session) (*sessionv1.HeartbeatResponse, error) {
+		return &sessionv1.HeartbeatResponse{SessionId: r.SessionId, LastSeenAt: sessionevent.Now()}, nil
+	})
 }
 
 func (s *Server) CloseSession(ctx context.Context, r *sessionv1.CloseSessionRequest) (*sessionv1.CloseSessionResponse, error) {

@@ -1,24 +1,36 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/fault"
 	"github.com/skein/skein/services/session/internal/sessions"
+	"github.com/skein/skein/services/session/internal/turns"
 )
 
-const maxPromptBytes = 4 << 20
+const (
+	maxPromptBytes     = 4 << 20
+	maxPromptIDBytes   = 64
+	promptIDCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
+)
 
 func (s *Server) Prompt(ctx context.Context, r *sessionv1.PromptRequest) (*sessionv1.PromptResponse, error) {
 	text, err := promptText(r.Prompt)
 	if err != nil {
 		return nil, err
 	}
+	if len(r.PromptId) > maxPromptIDBytes || strings.Trim(r.PromptId, promptIDCharacters) != "" {
+		return nil, fault.Invalid("a promptId has up to %d letters, digits, - and _", maxPromptIDBytes)
+	}
+	prompt := turns.Prompt{ID: r.PromptId, Text: text, Shell: r.Shell, Mode: r.ApprovalMode, PlanFirst: r.PlanMode}
 	return inSession(ctx, s, r.SessionId, func(session *sessions.Session) (*sessionv1.PromptResponse, error) {
-		id, after, err := session.Turns.Prompt(ctx, text)
-		return &sessionv1.PromptResponse{PromptId: id, LastEventId: after, EventEpoch: eventEpoch}, err
+		receipt, duplicate, err := session.Turns.Accept(ctx, prompt)
+		return &sessionv1.PromptResponse{
+			PromptId: receipt.PromptID, LastEventId: receipt.After, EventEpoch: eventEpoch, Duplicate: duplicate,
+		}, err
 	})
 }
 
@@ -54,7 +66,7 @@ func (s *Server) SetApprovalMode(ctx context.Context, r *sessionv1.SetApprovalMo
 
 func (s *Server) SetModel(ctx context.Context, r *sessionv1.SetModelRequest) (*sessionv1.SetModelResponse, error) {
 	return inSession(ctx, s, r.SessionId, func(session *sessions.Session) (*sessionv1.SetModelResponse, error) {
-		return session.Choices.SetModel(ctx, r.Model)
+		return session.Choices.SetModel(ctx, cmp.Or(r.Model, r.ModelId))
 	})
 }
 

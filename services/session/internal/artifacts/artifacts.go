@@ -3,9 +3,6 @@ package artifacts
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
 	"io"
 	"os"
 	"path/filepath"
@@ -13,13 +10,8 @@ import (
 	"strings"
 
 	"github.com/skein/skein/pkg/fspath"
-	"github.com/skein/skein/pkg/plaintext"
-	"github.com/skein/skein/pkg/rules"
-	"github.com/skein/skein/pkg/sessionevent"
-	"github.com/skein/skein/pkg/tools"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/fault"
-	"github.com/skein/skein/services/session/internal/state"
 	"github.com/skein/skein/services/session/internal/store"
 )
 
@@ -55,63 +47,7 @@ func artifactType(path string) (kind, mimeType string) {
 	return "", ""
 }
 
-// recordingWriter is write_file, noting the deliverables that it writes.
-type recordingWriter struct {
-	tools.Tool
-	session *state.Session
-}
-
-// Recording gives the same tools, with write_file changed to record the deliverables that it writes.
-func Recording(session *state.Session, offered []tools.Tool) []tools.Tool {
-	offered = slices.Clone(offered)
-	for i, tool := range offered {
-		if tool.Definition().Name == rules.ToolWrite {
-			offered[i] = recordingWriter{tool, session}
-		}
-	}
-	return offered
-}
-
-func (w recordingWriter) Prepare(env *tools.Env, argumentsJSON string) (*tools.Call, error) {
-	call, err := w.Tool.Prepare(env, argumentsJSON)
-	if err != nil || optsOut(argumentsJSON) {
-		return call, err
-	}
-	write := call.Run
-	call.Run = func(ctx context.Context) (tools.Result, error) {
-		result, err := write(ctx)
-		if err == nil && !result.IsError {
-			record(w.session, call.Action.Paths[0], tools.CallID(ctx))
-		}
-		return result, err
-	}
-	return call, nil
-}
-
-func optsOut(argumentsJSON string) bool {
-	var args struct {
-		Record any `json:"record_as_artifact"`
-	}
-	return json.Unmarshal([]byte(argumentsJSON), &args) != nil || args.Record == false || args.Record == "false"
-}
-
-func record(session *state.Session, path, callID string) {
-	relative, err := filepath.Rel(session.Workspace, fspath.Real(path))
-	kind, mimeType := artifactType(relative)
-	if err != nil || !filepath.IsLocal(relative) || kind == "" {
-		return
-	}
-	digest := sha256.Sum256([]byte(relative))
-	artifact := &sessionv1.Artifact{
-		Id: hex.EncodeToString(digest[:8]), Kind: kind, Title: plaintext.Valid(filepath.Base(relative)),
-		WorkspacePath: plaintext.Valid(relative), MimeType: mimeType, ToolCallId: callID, UpdatedAt: sessionevent.Now(),
-	}
-	refresh(session.Workspace, artifact)
-	changed := sessionevent.New(sessionevent.ArtifactChanged{Artifact: artifact})
-	session.Log.Add(store.Batch{Artifacts: []*sessionv1.Artifact{artifact}, Events: []*sessionv1.Event{changed}})
-}
-
-// refresh brings an artifact's status and size up to date, and reports whether its file is there.
+// refresh brings an artifact's status, size and time up to date, and reports whether its file is there.
 // A file that has become a link counts as missing, since a link could lead to one that the rules protect.
 func refresh(workspace string, artifact *sessionv1.Artifact) bool {
 	path := filepath.Join(workspace, artifact.WorkspacePath)
@@ -121,6 +57,7 @@ func refresh(workspace string, artifact *sessionv1.Artifact) bool {
 		return false
 	}
 	artifact.Status, artifact.SizeBytes = "available", float64(info.Size())
+	artifact.UpdatedAt = max(artifact.UpdatedAt, float64(info.ModTime().UnixMilli()))
 	return true
 }
 
@@ -149,7 +86,8 @@ func Read(ctx context.Context, stored *store.Store, session store.Record, id str
 		return nil, nil, gone
 	}
 	if artifact.SizeBytes > maxArtifactBytes {
-		return nil, nil, fault.WrongState.Errorf("%s is over %d MiB; open it in the workspace", artifact.WorkspacePath, maxArtifactBytes>>20)
+		const tooLarge = "%s is over %d MiB; open it in the workspace"
+		return nil, nil, fault.WrongState.Errorf(tooLarge, artifact.WorkspacePath, maxArtifactBytes>>20)
 	}
 	file, err := os.OpenInRoot(session.Workspace, artifact.WorkspacePath)
 	if err != nil {

@@ -44,7 +44,8 @@ func Started(call *agentv1.ToolCall) sessionevent.CallStarted {
 
 // Decided shows what a call would do, once it is known whether it may: it is then in progress, or still pending.
 func Decided(call *agentv1.ToolCall, action *agentv1.Action, status sessionevent.CallStatus) sessionevent.CallUpdated {
-	return sessionevent.CallUpdated{Call: sessionevent.Call{ID: call.Id, Tool: call.Name, Status: status, Title: plaintext.Valid(action.Summary)}}
+	title := plaintext.Valid(action.Summary)
+	return sessionevent.CallUpdated{Call: sessionevent.Call{ID: call.Id, Tool: call.Name, Status: status, Title: title}}
 }
 
 // Launched names the agent or the run that a call has started.

@@ -28,6 +28,7 @@ func TestArguments(t *testing.T) {
 
 func TestARenamedCommandGainsANumberAndIsDisabledByEitherName(t *testing.T) {
 	names := func(disabled ...string) []string {
+		disabled = append(disabled, Names(yielding())...)
 		snapshot := &configv1.Snapshot{WorkflowsEnabled: true, DisabledCommands: disabled, Skills: []*configv1.Skill{
 			{Name: "depot:count"}, {Name: "depot.depot:count"}, {Name: "depot.depot:count1"},
 		}}
@@ -86,4 +87,11 @@ func FuzzACommandLineNeverAddsAParameter(f *testing.F) {
 			t.Errorf("%q gives %s (%v)", line, call, err)
 		}
 	})
+}
+
+func TestAWorkflowKeepsANameThatABuiltInCommandHas(t *testing.T) {
+	table := NewTable(&configv1.Snapshot{WorkflowsEnabled: true}, []*configv1.Workflow{{Name: Cost}}, false)
+	if c, _ := Find(table.ForUser, Cost); c.Source() != SourceWorkflow {
+		t.Errorf("/cost is %+v", c)
+	}
 }

@@ -24,6 +24,14 @@ func Split(prompt string) (name, rest string, ok bool) {
 	return line, "", ok
 }
 
+// LooksLikeName tells a mistyped command from a prompt that starts with a path, such as "/etc/hosts is wrong".
+func LooksLikeName(name string) bool {
+	foreign := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-_:.", r)
+	}
+	return !strings.ContainsFunc(name, foreign)
+}
+
 // argsJSON is the value that the rest of a command's line stands for, or empty for none.
 func argsJSON(rest string) string {
 	rest = strings.TrimSpace(rest)

@@ -14,21 +14,41 @@ import (
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
 
-// Workflows is the built-in command that lists and controls runs.
-const Workflows = "workflows"
+// The names of the built-in commands.
+const (
+	Workflows = "workflows"
+	Compact   = "compact"
+	Clear     = "clear"
+	Cost      = "cost"
+	Rename    = "rename"
+	MCP       = "mcp"
+)
 
-// WorkflowsHint is what it takes.
+// WorkflowsHint is what /workflows takes.
 const WorkflowsHint = "[runId | p <runId>]"
+
+// yielding are the built-in commands that give way to a skill or a workflow of the same name.
+func yielding() []Command {
+	return []Command{
+		{Name: Compact, Description: "Replace the conversation so far with a summary, to free the model's context", hint: "[what to keep]"},
+		{Name: Clear, Description: "Have the model forget the conversation so far"},
+		{Name: Cost, Description: "Show the tokens and the cost of this session"},
+		{Name: Rename, Description: "Rename this session", hint: "<name>"},
+		{Name: MCP, Description: "List the MCP servers and their tools"},
+	}
+}
 
 // AuthoringSkill is the bundled reference for writing scripts.
 const AuthoringSkill = "workflow-authoring"
 
-// Command is a skill, a workflow, or with neither, the built-in.
+// Command is a skill, a workflow, or with neither, a built-in.
 type Command struct {
 	Name        string
 	Description string
 	Skill       *configv1.Skill
 	Workflow    *configv1.Workflow
+	// hint is a built-in's.
+	hint string
 }
 
 // Table holds the commands in force for one turn.
@@ -37,27 +57,33 @@ type Table struct {
 	ForUser []Command
 	// ForModel are the skills by name, then the workflows by name.
 	ForModel []Command
+	// off are the commands that there would be with workflows on.
+	off []string
 }
 
-// NewTable settles collisions. Nothing replaces the built-in, and an extension's workflow replaces nothing.
+// NewTable settles collisions. Nothing replaces /workflows, and an extension's workflow replaces nothing.
 func NewTable(snapshot *configv1.Snapshot, workflows []*configv1.Workflow, nameOnly bool) *Table {
+	var t Table
 	skills := snapshot.Skills
 	slash := map[string]Command{}
 	taken := map[string]bool{}
 	if snapshot.WorkflowsEnabled {
 		taken[Workflows] = true
 		if !disabled(snapshot, Workflows) {
-			slash[Workflows] = Command{Name: Workflows, Description: "List this project's runs, show one, or pause or resume it"}
+			slash[Workflows] = Command{Name: Workflows, Description: "List this project's runs, show one, or pause or resume it", hint: WorkflowsHint}
 		}
 		hidden := slices.ContainsFunc(snapshot.DisabledSkills, func(name string) bool { return strings.EqualFold(name, AuthoringSkill) })
 		if !nameOnly && !hidden && !slices.ContainsFunc(skills, func(s *configv1.Skill) bool { return s.Name == AuthoringSkill }) {
 			skills = append([]*configv1.Skill{authoringSkill()}, skills...)
 		}
 	} else {
+		t.off = []string{Workflows}
+		for _, w := range workflows {
+			t.off = append(t.off, w.Name)
+		}
 		workflows = nil
 	}
 
-	var t Table
 	add := func(c Command, tier configv1.Tier, extension string, forUser bool) {
 		own := c.Name
 		if builtIn := snapshot.WorkflowsEnabled && own == Workflows; builtIn || taken[own] && extension != "" {
@@ -80,12 +106,20 @@ func NewTable(snapshot *configv1.Snapshot, workflows []*configv1.Workflow, nameO
 	for _, w := range workflows {
 		add(Command{Name: w.Name, Description: describe(w), Workflow: w}, w.Tier, w.Extension, true)
 	}
+	for _, c := range yielding() {
+		if _, replaced := slash[c.Name]; !replaced && !disabled(snapshot, c.Name) {
+			slash[c.Name] = c
+		}
+	}
 
 	byName := func(a, b Command) int { return strings.Compare(a.Name, b.Name) }
 	t.ForUser = slices.SortedFunc(maps.Values(slash), byName)
 	slices.SortFunc(t.ForModel, func(a, b Command) int { return cmp.Or(strings.Compare(a.Source(), b.Source()), byName(a, b)) })
 	return &t
 }
+
+// NeedsWorkflows reports whether a name would be a command if workflows were on.
+func (t *Table) NeedsWorkflows(name string) bool { return slices.Contains(t.off, name) }
 
 func freeName(base string, taken map[string]bool) string {
 	name := base
@@ -125,7 +159,7 @@ const (
 
 // Hint says what may follow the name.
 func (c Command) Hint() string {
-	return map[string]string{SourceBuiltIn: WorkflowsHint, SourceWorkflow: "[JSON or text]", SourceSkill: "[arguments]"}[c.Source()]
+	return map[string]string{SourceBuiltIn: c.hint, SourceWorkflow: "[JSON or text]", SourceSkill: "[arguments]"}[c.Source()]
 }
 
 // Source is one of the constants above.

@@ -18,6 +18,7 @@ import (
 	"github.com/skein/skein/services/session/internal/plan"
 	"github.com/skein/skein/services/session/internal/requests"
 	"github.com/skein/skein/services/session/internal/settings"
+	"github.com/skein/skein/services/session/internal/state"
 	"github.com/skein/skein/services/session/internal/store"
 )
 
@@ -59,7 +60,7 @@ func (p Planner) propose(ctx context.Context, proposed proposal) (tools.Result, 
 	if err != nil {
 		return tools.Result{}, err
 	}
-	asked := question{choices: p.Choices, revision: record.Plan.Revision, modeChanges: activity.ModeChanges}
+	asked := question{Planner: p, revision: record.Plan.Revision, modeChanges: activity.ModeChanges}
 	answer, err := p.Inbox.AskPlan(ctx, p.PromptID, proposed.Plan, shown, asked.apply)
 	switch {
 	case errors.Is(err, fault.StaleApproval):
@@ -69,7 +70,11 @@ func (p Planner) propose(ctx context.Context, proposed proposal) (tools.Result, 
 	case answer.Scope == approval.Deny:
 		// With nothing said, the model has nothing to go on until the person speaks.
 		words := approval.Words(answer)
-		return tools.Result{Text: "The person did not approve the plan" + words + ". Plan mode stays on.", EndTurn: words == ""}, nil
+		text := "The person did not approve the plan" + words + ". Plan mode stays on."
+		if asked.revision != nil {
+			text += " The todo list was dropped with it: write all of the revised steps with todo_write before you call exit_plan_mode again."
+		}
+		return tools.Result{Text: text, EndTurn: words == ""}, nil
 	case asked.revision != nil:
 		return tools.Result{Text: "The plan is approved. Carry it out: give each agent the todo_id of its step, " +
 			"start independent steps together, and keep the statuses up to date."}, nil
@@ -100,17 +105,27 @@ func chosenMode(s store.State) string { return cmp.Or(s.AfterPlan, s.BeforePlan,
 
 // question is what held when the person was asked. If it no longer holds, their answer is about something else.
 type question struct {
-	choices     *settings.Choices
+	Planner
 	revision    *plan.Revision
 	modeChanges int
 }
 
 func (q question) apply(_ context.Context, answer *sessionv1.AnswerPermissionRequest) (err error) {
 	if sessionevent.Refuses(answer.Outcome) {
+		q.Session.Update(q.reject)
 		return nil
 	}
-	q.choices.ChangeMode(func(c settings.ModeChange) { err = q.approve(c, answer) })
+	q.Choices.ChangeMode(func(c settings.ModeChange) { err = q.approve(c, answer) })
 	return err
+}
+
+// reject drops the steps that were sent back. Otherwise the approval of a later plan would bind them,
+// if the model revised only its text, and a new list would inherit their edges.
+func (q question) reject(c *state.Change) {
+	if q.revision != nil && c.Plan.Revision == q.revision {
+		c.Emit(sessionevent.PlanRejected{Revision: showRevision(q.revision)})
+		ClearList(c, q.PromptID)
+	}
 }
 
 func (q question) approve(c settings.ModeChange, answer *sessionv1.AnswerPermissionRequest) error {
@@ -125,7 +140,8 @@ func (q question) approve(c settings.ModeChange, answer *sessionv1.AnswerPermiss
 		mode = chosenMode(c.State)
 		expected := answer.ExpectedPlanExecutionMode
 		if mustMatch := c.AfterPlan != "" || expected != ""; mustMatch && !sameMode(expected, mode) {
-			return fault.StaleApproval.Errorf("the approval is stale, because it does not name %s, the mode in which the plan would run", mode)
+			const stale = "the approval is stale, because it does not name %s, the mode in which the plan would run"
+			return fault.StaleApproval.Errorf(stale, mode)
 		}
 	}
 

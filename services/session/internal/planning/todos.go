@@ -71,10 +71,19 @@ func (p Planner) writeTodos(todos plan.Todos, callID string) (tools.Result, erro
 	case standing == sessionevent.Changed:
 		text += " It differs from the plan that the person approved, and is shown to them as changed. Tell them why."
 	case standing == sessionevent.AwaitsApproval && written.Revision == nil && len(todos) > 0:
-		text += " Only a list whose steps are all pending can be put up for approval: write the remaining work that way before exit_plan_mode."
+		text += " Only a list whose steps are all pending can be put up for approval: " +
+			"write the remaining work that way before exit_plan_mode."
 	}
 	detail, err := json.Marshal(todoList{Todos: written.Todos, PlanID: written.ID, SessionWorkflow: standing != ""})
 	return tools.Result{Text: text, DetailJSON: string(detail)}, err
+}
+
+// ClearList drops the todo list, with any approval of it.
+func ClearList(c *state.Change, promptID string) {
+	if len(c.Plan.Todos) > 0 {
+		c.EmitInTurn(promptID, sessionevent.Plan{ID: c.Plan.ID})
+	}
+	c.Plan = plan.State{}
 }
 
 func entries(todos plan.Todos) []*sessionv1.PlanEntry {

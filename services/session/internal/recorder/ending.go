@@ -34,7 +34,7 @@ func (r *Recorder) Finish(ctx context.Context, err error) (ended sessionevent.Tu
 		r.open = nil
 	}
 	ended = TurnEnded(r.source.PromptID, cause)
-	ended.Usage = r.usage
+	ended.Model, ended.Requests, ended.Usage = r.Model, r.meter.stats(), r.meter.usage
 	return ended, cause
 }
 

@@ -10,8 +10,6 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/pkg/agent"
-	"github.com/skein/skein/pkg/launch"
-	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/sessionevent"
@@ -29,12 +27,15 @@ type Subagent interface {
 	// Appended gives the task's new state if the message changed it, and otherwise nil. usage is the total so far.
 	Appended(m *agentv1.Message, usage *agentv1.Usage) *sessionv1.Task
 	CallAllowed(tool, summary string)
+	// Waiting is told why the model has not answered yet, and "" once it does.
+	Waiting(reason string)
 }
 
 // Recorder writes one turn, or one subagent's work, to its transcript.
 type Recorder struct {
-	// Policy decides the tool calls. It must be set before the agent runs.
+	// Policy decides the tool calls, and Model is the id of the model that is asked. Both are set before the agent runs.
 	Policy *rules.Policy
+	Model  string
 
 	session *state.Session
 	inbox   *requests.Inbox
@@ -44,7 +45,9 @@ type Recorder struct {
 	subagent Subagent
 
 	mu    sync.Mutex
-	usage *agentv1.Usage
+	meter meter
+	// waiting is the last reason given for why the model has not answered.
+	waiting string
 	// open are the calls that have no result yet.
 	open     []*agentv1.ToolCall
 	streamed streamedMessage
@@ -63,7 +66,8 @@ func ForTurn(session *state.Session, inbox *requests.Inbox, promptID string) *Re
 
 // ForSubagent records a subagent in a transcript of its own, as one turn with the task's id.
 func ForSubagent(session *state.Session, inbox *requests.Inbox, log *transcript.Log, taskID string, subagent Subagent) *Recorder {
-	return &Recorder{session: session, inbox: inbox, log: log, source: requests.Source{PromptID: taskID, TaskID: taskID}, subagent: subagent}
+	source := requests.Source{PromptID: taskID, TaskID: taskID}
+	return &Recorder{session: session, inbox: inbox, log: log, source: source, subagent: subagent}
 }
 
 // PromptID names the turn.
@@ -98,12 +102,13 @@ func Message(role agentv1.Role, text string) *agentv1.Message {
 func (r *Recorder) Append(m *agentv1.Message) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.usage = model.AddUsage(r.usage, m.Usage)
+	r.meter.received(m.Usage)
+	r.setWaiting("")
 	var batch store.Batch
 	// A subagent is never continued, so the store needs only its events.
 	if r.subagent == nil {
 		batch.Messages = []*agentv1.Message{m}
-	} else if task := r.subagent.Appended(m, r.usage); task != nil {
+	} else if task := r.subagent.Appended(m, r.meter.usage); task != nil {
 		batch.Agents = []*sessionv1.Task{task}
 	}
 	r.Add(batch, r.show(m)...)
@@ -146,10 +151,15 @@ func (r *Recorder) forget(callID string) {
 	r.open = slices.DeleteFunc(r.open, func(call *agentv1.ToolCall) bool { return call.Id == callID })
 }
 
-// Observe passes streamed text on.
+// Observe passes on streamed text, and the reason for a wait.
 func (r *Recorder) Observe(a agent.Activity) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if a.Waiting {
+		r.setWaiting(a.Text)
+	} else if a.TextDelta != "" || a.ReasoningDelta != "" {
+		r.setWaiting("")
+	}
 	if a.Discard && r.streamed.id != "" {
 		r.Emit(sessionevent.MessageDiscarded{MessageID: r.streamed.id})
 		r.streamed = streamedMessage{}
@@ -164,6 +174,20 @@ func (r *Recorder) Observe(a agent.Activity) {
 	}
 }
 
+// setWaiting needs mu. The end of a wait needs no event of its own, as one with the model's words follows.
+func (r *Recorder) setWaiting(reason string) {
+	if reason == r.waiting {
+		return
+	}
+	r.waiting = reason
+	if reason != "" {
+		r.Emit(sessionevent.ModelWaiting{Reason: reason})
+	}
+	if r.subagent != nil {
+		r.subagent.Waiting(reason)
+	}
+}
+
 // Commit stores what was appended.
 func (r *Recorder) Commit(_ context.Context, sync bool) error {
 	if err := r.log.Commit(); err != nil || !sync {
@@ -172,8 +196,13 @@ func (r *Recorder) Commit(_ context.Context, sync bool) error {
 	return r.session.Store.Sync()
 }
 
-// Admit sets no limit of its own.
-func (r *Recorder) Admit(ctx context.Context) error { return ctx.Err() }
+// Admit counts a request, and sets no limit of its own.
+func (r *Recorder) Admit(ctx context.Context) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.meter.sent()
+	return ctx.Err()
+}
 
 // Authorize decides a call by the rules, and asks a person where they say so.
 func (r *Recorder) Authorize(ctx context.Context, call *agentv1.ToolCall, action *agentv1.Action) (agent.Grant, error) {
@@ -192,24 +221,4 @@ func (r *Recorder) Authorize(ctx context.Context, call *agentv1.ToolCall, action
 	// If a launch is cut off, the model must not be told that nothing happened.
 	grant.Writes = grant.Writes || call.Name == rules.ToolAgent || call.Name == rules.ToolWorkflow
 	return grant, nil
-}
-
-// StartCommandCall shows a call that the person's command makes in place of the model.
-func (r *Recorder) StartCommandCall(tool, argumentsJSON string) *agentv1.ToolCall {
-	call := &agentv1.ToolCall{Id: sessionevent.CommandCallPrefix + uuid.NewString(), Name: tool, ArgumentsJson: argumentsJSON}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.open = append(r.open, call)
-	r.Emit(calls.Started(call))
-	return call
-}
-
-// EndCommandCall shows that call's result, and tells the model of it in a user's message.
-// A made-up turn of the model's would lack the signatures that some providers demand.
-func (r *Recorder) EndCommandCall(typed string, result *agentv1.Message) {
-	told := Message(agentv1.Role_ROLE_USER, "The user ran the command "+typed+"\n"+launch.Element("result", result.Text))
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.forget(result.ToolCallId)
-	r.Add(store.Batch{Messages: []*agentv1.Message{told}}, calls.Ended(result))
 }

@@ -2,7 +2,6 @@ package recorder
 
 import (
 	"context"
-	"math"
 	"slices"
 
 	"github.com/skein/skein/pkg/sessionevent"
@@ -28,16 +27,7 @@ type inTurn[T any] struct {
 // ReadUnfinished reads the transcript from where its session last became busy.
 func ReadUnfinished(ctx context.Context, stored *store.Store, record store.Record) (*Unfinished, error) {
 	u := &Unfinished{}
-	for after := record.BusyFrom; ; {
-		events, more, err := stored.Events(ctx, record.ID, store.Range{After: after, Through: math.MaxUint32, Limit: 1000})
-		for _, e := range events {
-			u.add(e)
-			after = e.Id
-		}
-		if err != nil || !more {
-			return u, err
-		}
-	}
+	return u, stored.EachEvent(ctx, record.ID, record.BusyFrom, u.add)
 }
 
 func (u *Unfinished) add(e *sessionv1.Event) {

@@ -22,7 +22,8 @@ func Option(id, name string) *sessionv1.PermissionOption {
 func ActionOptions(rule, lastingID, span string) []*sessionv1.PermissionOption {
 	options := []*sessionv1.PermissionOption{Option(sessionevent.OptionOnce, "Allow once")}
 	if rule != "" {
-		options = append(options, Option(lastingID, "Allow "+rule+" for this "+span), Option(sessionevent.OptionAlways, "Always allow "+rule))
+		options = append(options, Option(lastingID, "Allow "+rule+" for this "+span))
+		options = append(options, Option(sessionevent.OptionAlways, "Always allow "+rule))
 	}
 	return append(options, Option(sessionevent.OptionRefuse, "Refuse"))
 }

@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -64,6 +65,7 @@ func Act(ctx context.Context, tracker *Tracker, r *sessionv1.RunWorkflowActionRe
 		return &sessionv1.RunWorkflowActionResponse{Changed: true}, nil
 	}
 	if r.Action != ActionPause {
+		tracker.Session.Update(func(c *state.Change) { c.NameAfter(cmp.Or(run.Name, run.Id)) })
 		tracker.FollowInBackground(run.Id)
 	}
 	return &sessionv1.RunWorkflowActionResponse{Changed: true, Status: new(Status(run)), TaskId: &run.Id}, nil
@@ -85,7 +87,8 @@ func (a action) check() (performer, error) {
 	}[a.Action]
 	switch {
 	case !known:
-		return nil, fault.Invalid("the action must be run-saved, run-script, pause, resume, retry, rerun or delete-history, not %q", a.Action)
+		const actions = "run-saved, run-script, pause, resume, retry, rerun or delete-history"
+		return nil, fault.Invalid("the action must be %s, not %q", actions, a.Action)
 	case a.TaskId == "":
 		return nil, fault.InvalidWorkflow.Errorf("the action needs a taskId")
 	case a.Action == ActionRunScript && strings.TrimSpace(a.Script) == "":

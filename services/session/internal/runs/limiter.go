@@ -35,6 +35,7 @@ func (l *Limiter) limit(id string) {
 	_, err := l.runner.LimitRun(ctx, &runnerv1.LimitRunRequest{Id: id, ApprovalMode: l.session.Record().ApprovalMode})
 	notLive := status.Code(err) == codes.FailedPrecondition || status.Code(err) == codes.NotFound
 	if err != nil && !notLive && !l.session.Lifetime.Stopped() {
-		l.session.Emit(sessionevent.Warning{Text: "The run " + id + " could not be told of the approval mode: " + status.Convert(err).Message()})
+		text := "The run " + id + " could not be told of the approval mode: " + status.Convert(err).Message()
+		l.session.Emit(sessionevent.Warning{Text: text})
 	}
 }

@@ -18,13 +18,18 @@ const (
 	rewatchDelay   = time.Second
 )
 
-// rest remembers a run, so that the session follows it again whoever takes it up: a person elsewhere, or a recovery.
+// rest remembers the attempt that the session has stopped following. It then follows the next one,
+// whoever starts that: a person elsewhere, or a recovery.
 func (t *Tracker) rest(c *state.Change, run *runnerv1.Run) {
-	if !run.IsSuspended() || slices.Contains(c.Runs, run.Id) {
+	if run == nil || slices.Contains(c.Runs, run.Id) {
 		return
 	}
-	kept := c.Resting[max(0, len(c.Resting)+1-maxRestingRuns):]
-	c.Resting = append(slices.Clip(kept), store.RestingRun{ID: run.Id, Attempt: run.Attempt})
+	c.Resting = append(slices.Clone(c.Resting), store.RestingRun{ID: run.Id, Attempt: run.Attempt, Ended: !run.IsSuspended()})
+	if len(c.Resting) > maxRestingRuns {
+		// The oldest that has ended goes first, as the results of the others are still to come.
+		oldest := max(0, slices.IndexFunc(c.Resting, func(r store.RestingRun) bool { return r.Ended }))
+		c.Resting = slices.Delete(c.Resting, oldest, oldest+1)
+	}
 	t.watchResting(c)
 }
 
@@ -37,7 +42,9 @@ func (t *Tracker) watchResting(c *state.Change) {
 	if t.stopWatching != nil {
 		t.stopWatching()
 	}
-	if len(c.Resting) == 0 {
+	// A headless session ends with its answer, so it has no use for news of a run that someone retries later.
+	worthWatching := func(r store.RestingRun) bool { return !r.Ended || c.Mode != state.Headless }
+	if !slices.ContainsFunc(c.Resting, worthWatching) {
 		return
 	}
 	ctx, stop := context.WithCancel(t.Session.Lifetime.Context())
@@ -92,7 +99,7 @@ func (t *Tracker) restingRunChanged(id string, run *runnerv1.Run) {
 		case run.GetAttempt() > c.Resting[i].Attempt:
 			addRun(c, id)
 			t.followInBackground(c, id)
-		case run == nil || run.Status == runnerv1.RunStatus_RUN_STATUS_CANCELLED:
+		case run == nil:
 			removeResting(c, id)
 		}
 	})

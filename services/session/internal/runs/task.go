@@ -46,7 +46,7 @@ func Task(run *runnerv1.Run) *sessionv1.Task {
 		WorkflowName: state.Optional(run.ResumeName), SourceRunId: state.Optional(run.SourceRunId), CurrentPhase: run.CurrentPhase,
 		AgentsDispatched: agents.GetDispatched(), AgentsCompleted: agents.GetCompleted() + agents.GetCached(),
 		TokensSpent: float64(run.Usage.GetOutputTokens()), TokenBudgetTotal: state.Optional(float64(run.Budget)),
-		PendingApprovalCount: int32(len(run.Requests)),
+		PendingApprovalCount: int32(len(run.Requests)), FailureCount: run.FailureCount, Attempt: run.Attempt,
 	}
 	task.RuntimeMs = cmp.Or(task.GetEndTime(), sessionevent.Now()) - task.StartTime
 	if ref := origin.GetSourceRef(); ref != nil {

@@ -197,10 +197,11 @@ func (t *Tracker) newsOf(id string, last *runnerv1.Run, watchErr error) *store.N
 	}
 	if err != nil {
 		lost := Lost(id, err)
-		return &store.Notice{TaskID: id, Summary: lost, Text: launch.TaskNotification(sessionevent.TaskWorkflow, id, "unknown", lost), Quiet: true}
+		text := launch.TaskNotification(sessionevent.TaskWorkflow, id, "unknown", lost)
+		return &store.Notice{TaskID: id, Summary: lost, Text: text, Quiet: true}
 	}
 	run := report.Run
-	startedAgain := run.IsLive() || last.IsSuspended() && run.Attempt > last.Attempt
+	startedAgain := run.IsLive() || last != nil && !last.IsLive() && run.Attempt > last.Attempt
 	pausedByPerson := run.Status == runnerv1.RunStatus_RUN_STATUS_PAUSED && run.Error == ""
 	if startedAgain || pausedByPerson || run.Status == runnerv1.RunStatus_RUN_STATUS_CANCELLED {
 		return nil

@@ -21,6 +21,7 @@ import (
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/fault"
 	"github.com/skein/skein/services/session/internal/lifetime"
+	"github.com/skein/skein/services/session/internal/runs"
 	"github.com/skein/skein/services/session/internal/settings"
 	"github.com/skein/skein/services/session/internal/state"
 	"github.com/skein/skein/services/session/internal/store"
@@ -182,10 +183,13 @@ func (m *Manager) Close(ctx context.Context, id string) error {
 	return m.closeThen(ctx, id, func(*Session) error { return nil })
 }
 
-// Delete closes a session and erases it.
+// Delete closes a session, cancels its runs and erases it. If a run cannot be stopped, the session is kept.
 func (m *Manager) Delete(ctx context.Context, id string) error {
 	return m.closeThen(ctx, id, func(s *Session) error {
 		record := s.State.Record()
+		if err := runs.CancelAll(ctx, m.Runner, record); err != nil {
+			return err
+		}
 		if err := s.lease.Erase(ctx, state.Sign(ctx, record, &auditv1.Entry{Action: "session.delete"})); err != nil {
 			return err
 		}

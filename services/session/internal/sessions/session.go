@@ -7,6 +7,7 @@ import (
 
 	"github.com/skein/skein/pkg/sessionevent"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
+	"github.com/skein/skein/services/session/internal/artifacts"
 	"github.com/skein/skein/services/session/internal/lifetime"
 	"github.com/skein/skein/services/session/internal/recorder"
 	"github.com/skein/skein/services/session/internal/requests"
@@ -48,13 +49,14 @@ func (m *Manager) newSession(lease *store.Lease, record store.Record) *Session {
 	s.Inbox = requests.NewInbox(s.State, s.environments, m.Config)
 	s.Runs = runs.NewTracker(runs.Options{Session: s.State, Runner: m.Runner, Settings: m.Settings, Inbox: s.Inbox, Wake: wake})
 	s.Choices = settings.NewChoices(s.environments, s.Runs.Limiter.LimitAll)
+	deliverables := artifacts.NewTracker(s.State)
 	s.subagents = subagents.NewSet(subagents.Options{
-		Session: s.State, Inbox: s.Inbox, Home: m.Home, Wake: wake,
+		Session: s.State, Inbox: s.Inbox, Artifacts: deliverables, Home: m.Home, Wake: wake,
 		Publish: func(task *sessionv1.Task) { m.transcripts.Publish(record.ID, task.Id, task) },
 	})
 	s.responder = &turns.Responder{
 		Session: s.State, Settings: m.Settings, Environments: s.environments, Choices: s.Choices,
-		Inbox: s.Inbox, Subagents: s.subagents, Runs: s.Runs,
+		Inbox: s.Inbox, Subagents: s.subagents, Runs: s.Runs, Artifacts: deliverables,
 	}
 	s.Turns = turns.NewQueue(s.responder)
 	return s

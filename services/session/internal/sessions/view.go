@@ -85,12 +85,14 @@ func (v View) Status(ctx context.Context) (*sessionv1.GetStatusResponse, error) 
 		return nil, err
 	}
 	now := &sessionv1.GetStatusResponse{
-		SessionId: v.ID, WorkspaceCwd: v.Workspace, DisplayName: v.Name, Closed: v.Closed, LastEventId: v.Head(0).Last(), State: shown,
+		V: 1, SessionId: v.ID, WorkspaceCwd: v.Workspace, DisplayName: v.Name,
+		Closed: v.Closed, LastEventId: v.Head(0).Last(), State: shown,
 	}
 	switch {
 	case v.session != nil:
 		activity := v.session.State.Activity()
-		now.HasActivePrompt, now.HasBackgroundWork, now.PendingInteractions = activity.Turn, activity.Background(), v.session.Inbox.Pending()
+		now.HasActivePrompt, now.HasBackgroundWork = activity.Turn, activity.Background()
+		now.PendingInteractions = v.session.Inbox.Pending()
 	case v.ParentID != "":
 		now.HasActivePrompt = !v.Closed
 	case v.Busy && !v.Closed:
@@ -98,7 +100,8 @@ func (v View) Status(ctx context.Context) (*sessionv1.GetStatusResponse, error) 
 		if err != nil {
 			return nil, err
 		}
-		now.HasActivePrompt, now.HasBackgroundWork, now.PendingInteractions = left.InTurn(), !left.InTurn() || len(v.Runs) > 0, left.Requests()
+		now.HasActivePrompt, now.HasBackgroundWork = left.InTurn(), !left.InTurn() || len(v.Runs) > 0
+		now.PendingInteractions = left.Requests()
 	}
 	now.IsWaitingForPermission = len(now.PendingInteractions) > 0
 	return now, nil

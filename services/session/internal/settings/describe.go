@@ -63,10 +63,13 @@ func (r *Reader) SupportedCommands(ctx context.Context, record store.Record) (*s
 		},
 	}
 	for _, c := range table.ForUser {
-		supported.AvailableCommands = append(supported.AvailableCommands, &sessionv1.Command{
-			Name: c.Name, Description: c.Description, Input: &sessionv1.CommandInput{Hint: c.Hint()},
-			Meta: &sessionv1.CommandMeta{Source: c.Source(), ModelInvocable: c.ModelInvocable()},
-		})
+		offered := &sessionv1.Command{
+			Name: c.Name, Description: c.Description, Meta: &sessionv1.CommandMeta{Source: c.Source(), ModelInvocable: c.ModelInvocable()},
+		}
+		if c.Hint() != "" {
+			offered.Input = &sessionv1.CommandInput{Hint: c.Hint()}
+		}
+		supported.AvailableCommands = append(supported.AvailableCommands, offered)
 	}
 	if snapshot.HostsDisabledReason == "" {
 		for _, w := range workflows {

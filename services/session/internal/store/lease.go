@@ -146,7 +146,8 @@ func (l *Lease) write(ctx context.Context, statements func(*writer)) error {
 // forPlan reports whether a Session Workflow is folded from the event.
 func forPlan(event *sessionv1.Event) bool {
 	switch sessionevent.KindOf(event) {
-	case sessionevent.KindPlan, sessionevent.KindPlanApproved, sessionevent.KindArtifactChanged, sessionevent.KindUserMessage:
+	case sessionevent.KindPlan, sessionevent.KindPlanApproved, sessionevent.KindPlanRejected, sessionevent.KindArtifactChanged,
+		sessionevent.KindUserMessage, sessionevent.KindTurnStarted, sessionevent.KindTurnCompleted, sessionevent.KindTurnFailed:
 		return true
 	}
 	return event.Data.GetUpdate().GetMeta().GetToolName() == rules.ToolAgent

@@ -41,6 +41,20 @@ func (s *Store) Events(ctx context.Context, id string, r Range) (events []*sessi
 	return events, more, err
 }
 
+// EachEvent visits every stored event after a cursor, a page at a time.
+func (s *Store) EachEvent(ctx context.Context, id string, after uint32, visit func(*sessionv1.Event)) error {
+	for {
+		events, more, err := s.Events(ctx, id, Range{After: after, Through: math.MaxUint32, Limit: 1000})
+		for _, e := range events {
+			visit(e)
+			after = e.Id
+		}
+		if err != nil || !more {
+			return err
+		}
+	}
+}
+
 // Messages gives the model's side of a transcript.
 func (s *Store) Messages(ctx context.Context, id string) ([]*agentv1.Message, error) {
 	return readAll[agentv1.Message](ctx, s, `SELECT body FROM session_messages WHERE session_id = $1 ORDER BY position`, id)

@@ -39,10 +39,12 @@ type State struct {
 	Plan plan.State `json:"plan"`
 	// Runs have started, and the model has not been told how they ended.
 	Runs []string `json:"runs,omitempty"`
-	// Resting runs were paused or cut off, so their results are still to come.
+	// Resting runs have stopped, and may be resumed or retried from anywhere.
 	Resting []RestingRun `json:"resting,omitempty"`
 	// Notices wait for the next turn.
 	Notices []Notice `json:"notices,omitempty"`
+	// Prompts are the latest that came with an id of the client's own.
+	Prompts []Receipt `json:"prompts,omitempty"`
 	// Busy holds from the event after BusyFrom until the session is idle. With no owner, it means that work was cut off.
 	Busy     bool   `json:"busy,omitempty"`
 	BusyFrom uint32 `json:"busyFrom,omitempty"`
@@ -52,6 +54,16 @@ type State struct {
 type RestingRun struct {
 	ID      string `json:"id"`
 	Attempt int32  `json:"attempt"`
+	// Ended is false for a run that was paused or cut off, whose result is still to come.
+	Ended bool `json:"ended,omitempty"`
+}
+
+// Receipt lets a prompt that is sent twice be recognized, and answered as it was the first time.
+type Receipt struct {
+	PromptID string `json:"id"`
+	// Checksum is of the text.
+	Checksum uint32 `json:"checksum"`
+	After    uint32 `json:"after"`
 }
 
 // Notice is news of background work that ended.

@@ -112,11 +112,12 @@ func (s *Store) List(ctx context.Context, workspace, cursor string, size int) (r
 		ORDER BY updated_ms DESC, id DESC LIMIT $4`, workspace, before, beforeID, size+1)
 	if len(records) > size {
 		records = records[:size]
-		last := records[size-1]
-		next = strconv.FormatInt(last.Updated.UnixMilli(), 10) + "_" + last.ID
+		next = cursorAfter(records[size-1])
 	}
 	return records, next, err
 }
+
+func cursorAfter(r Record) string { return strconv.FormatInt(r.Updated.UnixMilli(), 10) + "_" + r.ID }
 
 func (s *Store) records(ctx context.Context, where string, args ...any) (records []Record, err error) {
 	err = s.db.Each(ctx, func(rows *sql.Rows) error {

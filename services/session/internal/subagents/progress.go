@@ -15,6 +15,7 @@ import (
 	"github.com/skein/skein/pkg/sessionevent"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
+	"github.com/skein/skein/services/session/internal/state"
 )
 
 const (
@@ -76,11 +77,16 @@ func (p *progress) Appended(m *agentv1.Message, usage *agentv1.Usage) *sessionv1
 }
 
 func (p *progress) CallAllowed(tool, summary string) {
-	latest := &sessionv1.Activity{Name: tool, Description: plaintext.ClipRunes(plaintext.Valid(summary), maxActivityRunes), At: sessionevent.Now()}
+	summary = plaintext.ClipRunes(plaintext.Valid(summary), maxActivityRunes)
+	latest := &sessionv1.Activity{Name: tool, Description: summary, At: sessionevent.Now()}
 	p.change(func(task *sessionv1.Task) {
 		recent := append(task.RecentActivities, latest)
 		task.RecentActivities = recent[max(0, len(recent)-keptActivities):]
 	})
+}
+
+func (p *progress) Waiting(reason string) {
+	p.change(func(task *sessionv1.Task) { task.Waiting = state.Optional(plaintext.Valid(reason)) })
 }
 
 func appendLine(path string, message *agentv1.Message) error {

@@ -14,6 +14,7 @@ import (
 	"github.com/skein/skein/pkg/sessionevent"
 	"github.com/skein/skein/pkg/worktree"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
+	"github.com/skein/skein/services/session/internal/artifacts"
 	"github.com/skein/skein/services/session/internal/lifetime"
 	"github.com/skein/skein/services/session/internal/recorder"
 	"github.com/skein/skein/services/session/internal/requests"
@@ -25,8 +26,9 @@ import (
 
 // Options are what a session's subagents need.
 type Options struct {
-	Session *state.Session
-	Inbox   *requests.Inbox
+	Session   *state.Session
+	Inbox     *requests.Inbox
+	Artifacts *artifacts.Tracker
 	// Home is Skein's state folder.
 	Home string
 	// Publish gives the session's watchers a task's new state.
@@ -121,7 +123,7 @@ func (s *Set) start(ctx context.Context, env *settings.Environment, callID strin
 		progress: &progress{task: task, publish: s.Publish, logger: session.Logger},
 	}
 	a.recorder = recorder.ForSubagent(session, s.Inbox, a.log, id, a.progress)
-	a.recorder.Policy = env.Policy
+	a.recorder.Policy, a.recorder.Model = env.Policy, spec.ModelID
 	ctx, a.cancel = context.WithCancelCause(ctx)
 
 	registered := make(chan struct{})

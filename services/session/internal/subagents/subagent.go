@@ -12,7 +12,6 @@ import (
 	"github.com/skein/skein/pkg/worktree"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
-	"github.com/skein/skein/services/session/internal/artifacts"
 	"github.com/skein/skein/services/session/internal/lifetime"
 	"github.com/skein/skein/services/session/internal/recorder"
 	"github.com/skein/skein/services/session/internal/settings"
@@ -76,9 +75,9 @@ func (a *subagent) work(ctx context.Context) (said string, err error) {
 
 	spec := a.spec
 	if visit.Root != "" {
-		spec.Env = a.env.Kit.Env(visit.Root)
+		spec.Env = spec.Env.In(visit.Root)
 	}
-	spec.Tools, spec.Identity.Session = artifacts.Recording(a.set.Session, spec.Tools), a.set.Session.ID
+	spec.Tools, spec.Identity.Session = a.set.Artifacts.Wrap(spec.Tools), a.set.Session.ID
 	prompt := recorder.Message(agentv1.Role_ROLE_USER, a.args.Prompt)
 	a.recorder.Append(prompt)
 	outcome, err := agent.Run(ctx, spec, []*agentv1.Message{prompt}, a.recorder)
@@ -90,7 +89,7 @@ func (a *subagent) work(ctx context.Context) (said string, err error) {
 }
 
 func endTask(task *sessionv1.Task, at float64, cause error) {
-	task.Status, task.EndTime = sessionevent.TaskCompleted, &at
+	task.Status, task.EndTime, task.Waiting = sessionevent.TaskCompleted, &at, nil
 	task.RuntimeMs, task.Stats.DurationMs = at-task.StartTime, at-task.StartTime
 	switch {
 	case errors.Is(cause, lifetime.ErrCancelled):

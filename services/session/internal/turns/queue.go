@@ -2,44 +2,45 @@
 package turns
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
 
 	"github.com/google/uuid"
 
-	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rpc"
 	"github.com/skein/skein/pkg/sessionevent"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
-	"github.com/skein/skein/services/session/internal/fault"
+	"github.com/skein/skein/services/session/internal/command"
 	"github.com/skein/skein/services/session/internal/lifetime"
 	"github.com/skein/skein/services/session/internal/recorder"
 	"github.com/skein/skein/services/session/internal/state"
 )
 
-const (
-	maxQueuedPrompts = 64
-	maxNameLength    = 80
-)
+const maxQueuedPrompts = 64
 
 // turn answers one prompt or, with no text, the news of background work.
 type turn struct {
-	id, text string
+	Prompt
 	// call is the prompt's context, kept for its caller and its trace.
 	call   context.Context
 	cancel context.CancelCauseFunc
 	done   chan struct{}
 }
 
-func newTurn(call context.Context, text string) *turn {
-	return &turn{id: uuid.NewString(), text: text, call: call, done: make(chan struct{})}
+func newTurn(call context.Context, p Prompt) *turn {
+	p.ID = cmp.Or(p.ID, uuid.NewString())
+	return &turn{Prompt: p, call: call, done: make(chan struct{})}
 }
 
 // Queue runs a session's turns in the order of their prompts.
 type Queue struct {
 	session   *state.Session
 	responder *Responder
+
+	// accepting lets one prompt in at a time, with its change of mode. It is taken before mu.
+	accepting sync.Mutex
 
 	mu      sync.Mutex
 	active  *turn
@@ -65,26 +66,6 @@ func (q *Queue) update(edit func(*state.Change)) {
 // Wake starts a turn if news of background work waits for one.
 func (q *Queue) Wake() { q.update(func(*state.Change) {}) }
 
-// Prompt queues a turn, and gives the cursor that its events follow.
-func (q *Queue) Prompt(ctx context.Context, text string) (promptID string, after uint32, err error) {
-	q.update(func(c *state.Change) {
-		switch {
-		case q.session.Lifetime.Stopped():
-			err = fault.ErrStopping
-		case len(q.waiting) >= maxQueuedPrompts:
-			err = fault.TooMany.Errorf("%d prompts are waiting already", maxQueuedPrompts)
-		default:
-			t := newTurn(ctx, text)
-			promptID, after, q.waiting = t.id, q.session.Log.Last(), append(q.waiting, t)
-			if q.active != nil {
-				// Stored, so that it gets an ending even if the process dies first.
-				c.EmitInTurn(t.id, sessionevent.PromptQueued{PromptID: t.id, Text: text})
-			}
-		}
-	})
-	return promptID, after, err
-}
-
 // Cancel stops the turn and drops those behind it. It returns once the turn has ended.
 func (q *Queue) Cancel(ctx context.Context) error {
 	var active *turn
@@ -94,7 +75,7 @@ func (q *Queue) Cancel(ctx context.Context) error {
 		}
 		active.cancel(lifetime.CancelledBy(ctx))
 		for _, dropped := range q.waiting {
-			c.EmitInTurn(dropped.id, recorder.PromptDropped(dropped.id, lifetime.ErrCancelled))
+			c.EmitInTurn(dropped.ID, recorder.PromptDropped(dropped.ID, lifetime.ErrCancelled))
 		}
 		q.waiting = nil
 		// The user asked for quiet, so news that has already come waits for their next prompt.
@@ -117,7 +98,7 @@ func (q *Queue) Cancel(ctx context.Context) error {
 func (q *Queue) startNext(c *state.Change) {
 	life := q.session.Lifetime
 	if q.active == nil && len(q.waiting) == 0 && c.HasUrgentNotice() && !life.Stopped() {
-		q.waiting = append(q.waiting, newTurn(context.Background(), ""))
+		q.waiting = append(q.waiting, newTurn(context.Background(), Prompt{}))
 	}
 	for q.active == nil && len(q.waiting) > 0 {
 		next := q.waiting[0]
@@ -128,36 +109,37 @@ func (q *Queue) startNext(c *state.Change) {
 			announce(c, next)
 		} else {
 			cancel(nil)
-			c.EmitInTurn(next.id, recorder.PromptDropped(next.id, context.Cause(life.Context())))
+			c.EmitInTurn(next.ID, recorder.PromptDropped(next.ID, context.Cause(life.Context())))
 		}
 	}
 }
 
 // announce opens a turn in the transcript. The waiting news moves there in the same commit, so it is neither lost nor told twice.
 func announce(c *state.Change, t *turn) {
-	c.EmitInTurn(t.id, sessionevent.TurnStarted{PromptID: t.id})
+	c.EmitInTurn(t.ID, sessionevent.TurnStarted{PromptID: t.ID})
 	for _, n := range c.Notices {
 		c.AddMessage(recorder.Message(agentv1.Role_ROLE_USER, n.Text))
-		c.EmitInTurn(t.id, sessionevent.TaskNotification{TaskID: n.TaskID, Summary: n.Summary})
+		c.EmitInTurn(t.ID, sessionevent.TaskNotification{TaskID: n.TaskID, Summary: n.Summary})
 	}
 	c.Notices = nil
-	if t.text == "" {
+	if t.Text == "" {
 		return
 	}
-	c.EmitInTurn(t.id, sessionevent.UserMessage{Text: t.text})
-	if c.Name == "" {
-		c.Name = plaintext.ClipRunes(plaintext.OneLine(plaintext.ClipRunes(t.text, 10*maxNameLength)), maxNameLength)
+	c.EmitInTurn(t.ID, sessionevent.UserMessage{Text: t.asTyped()})
+	// A command such as /cost says nothing of what the session is about, so that waits until it is looked up.
+	if _, _, slashed := command.Split(t.Text); !slashed {
+		c.NameAfter(t.asTyped())
 	}
 }
 
 // run's first step reads the session's record, and so waits for the change that announces the turn.
 func (q *Queue) run(ctx context.Context, t *turn) {
 	defer close(t.done)
-	record := recorder.ForTurn(q.session, q.responder.Inbox, t.id)
-	ended, _ := record.Finish(ctx, q.responder.respond(ctx, record, t.text))
+	record := recorder.ForTurn(q.session, q.responder.Inbox, t.ID)
+	ended, _ := record.Finish(ctx, q.responder.respond(ctx, record, t.Prompt))
 	q.update(func(c *state.Change) {
 		t.cancel(nil)
 		q.active = nil
-		c.EmitInTurn(t.id, ended)
+		c.EmitInTurn(t.ID, ended)
 	})
 }

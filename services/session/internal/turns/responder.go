@@ -2,6 +2,7 @@ package turns
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/skein/skein/pkg/agent"
@@ -36,6 +37,7 @@ type Responder struct {
 	Inbox        *requests.Inbox
 	Subagents    *subagents.Set
 	Runs         *runs.Tracker
+	Artifacts    *artifacts.Tracker
 	// Background holds the conversation's own background commands, which outlast a turn and a change of settings.
 	Background tools.Background
 }
@@ -53,7 +55,8 @@ type response struct {
 	workflows  *workflowTool
 }
 
-func (r *Responder) respond(ctx context.Context, turn *recorder.Recorder, text string) error {
+func (r *Responder) respond(ctx context.Context, turn *recorder.Recorder, prompt Prompt) error {
+	defer r.Artifacts.Recheck(ctx) // a run or a background command may have changed one
 	env, err := r.Environments.Refresh(ctx)
 	if err != nil {
 		return err
@@ -68,9 +71,14 @@ func (r *Responder) respond(ctx context.Context, turn *recorder.Recorder, text s
 	if _, listed := command.Find(commands.ForModel, command.AuthoringSkill); listed && !env.Policy.Disabled(rules.ToolSkill) {
 		gate.Reference = "Load the skill " + command.AuthoringSkill + " for the full reference before you write a script."
 	}
-	workflows := &workflowTool{ctx: ctx, gate: gate, runs: r.Runs, turn: turn, budget: command.TokenTarget(text)}
-	answering := &response{Responder: r, ctx: ctx, recorder: turn, env: env, clientMode: record.Mode, commands: commands, workflows: workflows}
-	return answering.dispatch(text)
+	workflows := &workflowTool{ctx: ctx, gate: gate, runs: r.Runs, turn: turn, budget: command.TokenTarget(prompt.Text)}
+	answering := &response{
+		Responder: r, ctx: ctx, recorder: turn, env: env, clientMode: record.Mode, commands: commands, workflows: workflows,
+	}
+	if prompt.Shell {
+		return answering.runShell(prompt)
+	}
+	return answering.dispatch(prompt.Text)
 }
 
 // dispatch runs the command that the text names, or else gives the text to the model.
@@ -78,19 +86,40 @@ func (r *response) dispatch(text string) error {
 	name, rest, slashed := command.Split(text)
 	c, known := command.Find(r.commands.ForUser, name)
 	switch {
-	case !slashed || !known:
-		if r.remindsOfWorkflows(text) {
-			return r.converse(text, launch.Reminder(r.workflows.gate.NameOnly))
-		}
-		return r.converse(text)
-	case c.Source() == command.SourceBuiltIn:
-		return workflowsCommand{r.ctx, r.workflows.gate, r.Runs}.run(r.recorder, rest)
+	case !slashed:
+		return r.converseAbout(text)
+	case known && c.Source() == command.SourceBuiltIn:
+		return builtIns{r}.run(c.Name, rest)
+	case !known && r.commands.NeedsWorkflows(name):
+		return &sessionevent.Failure{Code: sessionevent.InvalidSettings, Message: fmt.Sprintf(workflowsAreOff, name)}
+	case !known && r.clientMode == state.Interactive && command.LooksLikeName(name):
+		r.recorder.Say(fmt.Sprintf(unknownCommand, name))
+		return nil
+	}
+	r.Session.Update(func(c *state.Change) { c.NameAfter(text) })
+	switch {
+	case !known:
+		return r.converseAbout(text)
 	case c.Workflow != nil && r.clientMode == state.Interactive:
 		return r.workflows.callDirectly(text, c.Call(rest, r.workflows.gate.NameOnly))
 	default:
 		r.Environments.AllowForSession(c.Skill.GetAllowedTools()...)
 		return r.converse(c.Expand(rest))
 	}
+}
+
+const (
+	workflowsAreOff = "/%s needs workflows, which are off for sessions. To turn them on, set tools.workflowsEnabled to true: " +
+		"in the web shell's Settings, or with `skein config set tools.workflowsEnabled true`."
+	unknownCommand = "There is no command `/%s`, so nothing was sent to the model. Type `/` for the list."
+)
+
+// converseAbout gives the model an ordinary prompt.
+func (r *response) converseAbout(text string) error {
+	if r.remindsOfWorkflows(text) {
+		return r.converse(text, launch.Reminder(r.workflows.gate.NameOnly))
+	}
+	return r.converse(text)
 }
 
 func (r *response) offersWorkflows() bool {
@@ -104,10 +133,9 @@ func (r *response) remindsOfWorkflows(text string) bool {
 
 // converse runs the agent loop on the history, with Skein's notes and the prompt added.
 func (r *response) converse(text string, notes ...string) error {
-	snapshot := r.env.Snapshot
-	config, aliasWarning, err := model.Resolve(snapshot.Models, "")
+	spec, err := r.spec()
 	if err != nil {
-		return &sessionevent.Failure{Code: sessionevent.ModelUnavailable, Message: err.Error()}
+		return err
 	}
 	for _, note := range notes {
 		r.recorder.Append(recorder.Message(agentv1.Role_ROLE_NOTE, note))
@@ -120,24 +148,37 @@ func (r *response) converse(text string, notes ...string) error {
 		return err
 	}
 	planner := planning.Planner{
-		Session: r.Session, Choices: r.Choices, Inbox: r.Inbox, PromptID: r.recorder.PromptID(), Tracked: snapshot.SessionWorkflow,
+		Session: r.Session, Choices: r.Choices, Inbox: r.Inbox, PromptID: r.recorder.PromptID(), Tracked: r.env.Snapshot.SessionWorkflow,
 	}
-	offered := r.tools(planner)
-	r.recorder.Warn(aliasWarning)
-	toolEnv := r.env.Kit.Env(snapshot.Workspace)
-	toolEnv.Background = &r.Background
-
-	outcome, err := agent.Run(r.ctx, agent.Spec{
-		Model: r.env.Kit.Client(config), ModelID: config.Id, System: instructions(snapshot, r.clientMode),
-		Tools: offered, Env: toolEnv, Stall: time.Duration(snapshot.Limits.GetStallSeconds()) * time.Second,
-		Identity: telemetry.Identity{Name: "session", Session: r.Session.ID},
-		MaxTurns: maxRequestsInTurn, BeforeRequest: planner.Notes(r.env.Policy, history),
-	}, history, r.recorder)
+	spec.Tools, spec.BeforeRequest = r.tools(planner), planner.Notes(r.env.Policy, history)
+	outcome, err := agent.Run(r.ctx, spec, history, r.recorder)
 	r.recorder.Warn(outcome.Warnings...)
 	if err == nil && outcome.Failure != "" {
 		return recorder.ModelFailed(outcome.Failure)
 	}
 	return err
+}
+
+// spec describes the conversation's agent, without its tools.
+func (r *response) spec() (agent.Spec, error) {
+	snapshot := r.env.Snapshot
+	config, aliasWarning, err := model.Resolve(snapshot.Models, "")
+	if err != nil {
+		return agent.Spec{}, &sessionevent.Failure{Code: sessionevent.ModelUnavailable, Message: err.Error()}
+	}
+	r.recorder.Model = config.Id
+	r.recorder.Warn(aliasWarning)
+	return agent.Spec{
+		Model: r.env.Kit.Client(config), ModelID: config.Id, System: instructions(snapshot, r.clientMode), Env: r.toolEnv(),
+		Stall: time.Duration(snapshot.Limits.GetStallSeconds()) * time.Second, MaxTurns: maxRequestsInTurn,
+		Identity: telemetry.Identity{Name: "session", Session: r.Session.ID},
+	}, nil
+}
+
+func (r *response) toolEnv() *tools.Env {
+	env := r.env.Kit.Env(r.Session.Workspace)
+	env.Background = &r.Background
+	return env
 }
 
 // history reads what the model sees. It is in memory only during a turn.
@@ -159,7 +200,7 @@ func (r *response) history() ([]*agentv1.Message, error) {
 
 func (r *response) tools(planner planning.Planner) []tools.Tool {
 	// The session has a skill tool of its own, which also knows workflows.
-	offered := artifacts.Recording(r.Session, tools.Builtin(false))
+	offered := r.Artifacts.Wrap(tools.Builtin(false))
 	offered = append(offered, r.Subagents.Tool(r.ctx, r.env, r.recorder), planner.EnterTool(), planner.ExitTool())
 	if snapshot := r.env.Snapshot; snapshot.TodoWrite || snapshot.SessionWorkflow {
 		offered = append(offered, planner.TodoTool())

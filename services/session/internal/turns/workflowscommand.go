@@ -5,32 +5,27 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/google/uuid"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/skein/skein/pkg/launch"
 	"github.com/skein/skein/pkg/plaintext"
-	"github.com/skein/skein/pkg/sessionevent"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/command"
-	"github.com/skein/skein/services/session/internal/recorder"
 	"github.com/skein/skein/services/session/internal/runs"
 )
 
 const listedRuns = 20
 
-// workflowsCommand answers the person alone: the model sees neither the command nor the answer.
+// workflowsCommand is /workflows.
 type workflowsCommand struct {
 	ctx     context.Context
 	gate    launch.Gate
 	tracker *runs.Tracker
 }
 
-func (w workflowsCommand) run(turn *recorder.Recorder, rest string) error {
-	var text string
-	var err error
+func (w workflowsCommand) run(rest string) (text string, err error) {
 	switch words := strings.Fields(rest); {
 	case len(words) == 0:
 		text, err = w.listRuns()
@@ -44,10 +39,7 @@ func (w workflowsCommand) run(turn *recorder.Recorder, rest string) error {
 	if status.Code(err) == codes.NotFound {
 		text, err = plaintext.CodeBlock(status.Convert(err).Message()), nil
 	}
-	if err == nil {
-		turn.Emit(sessionevent.AgentText{MessageID: uuid.NewString(), Text: text})
-	}
-	return err
+	return text, err
 }
 
 func (w workflowsCommand) listRuns() (string, error) {

@@ -123,6 +123,12 @@ func toolMessage(callID, tool string, result tools.Result) *agentv1.Message {
 	return m
 }
 
+func refusedMessage(call *agentv1.ToolCall, what string, refusal *agentv1.Refusal) *agentv1.Message {
+	m := toolMessage(call.Id, call.Name, calls.Failure("The "+what+" did not run: "+refusal.Reason+"."))
+	m.Refusal = refusal
+	return m
+}
+
 // callDirectly runs a workflow's command through the same gate, rules and approval as a model's call, with no request to the model.
 func (w *workflowTool) callDirectly(typed, argumentsJSON string) error {
 	result, err := w.runDirectly(w.turn.StartCommandCall(rules.ToolWorkflow, argumentsJSON))
@@ -142,9 +148,7 @@ func (w *workflowTool) runDirectly(call *agentv1.ToolCall) (*agentv1.Message, er
 		return nil, err
 	}
 	if grant.Refusal != nil {
-		refused := toolMessage(call.Id, call.Name, calls.Failure("The workflow did not run: "+grant.Refusal.Reason+"."))
-		refused.Refusal = grant.Refusal
-		return refused, nil
+		return refusedMessage(call, "workflow", grant.Refusal), nil
 	}
 	result, err := w.launch(tools.WithCallID(w.ctx, call.Id), prepared)
 	return toolMessage(call.Id, call.Name, result), err
