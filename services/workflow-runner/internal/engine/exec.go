@@ -56,6 +56,7 @@ func (k *commands) run(c *call) {
 		return
 	}
 	ctx := k.life.ctx
+	k.setup.Script.AwaitRoom(ctx)
 	action, run := tools.Exec(k.kit.Env(k.workspace()), c.script.GetExec())
 	grant, err := k.approvals.authorize(ctx, c, action)
 	if err != nil || !k.start(c, grant) {

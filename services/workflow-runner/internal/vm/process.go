@@ -7,6 +7,7 @@ package vm
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -26,6 +27,8 @@ const (
 	maxCPU = 10 * time.Second
 	// maxMessage leaves room for the largest result and the events before it.
 	maxMessage = 2 * maxResult
+	// maxQueued is how many bytes may wait for the script before AwaitRoom does.
+	maxQueued = 4 << 20
 )
 
 // ErrClosed is what Send and Recv give after Close.
@@ -45,6 +48,8 @@ type Process struct {
 	queued bytes.Buffer
 	// writing is set while a goroutine empties the queue.
 	writing bool
+	// backlog is open while much is queued, and closed once that is written; nil otherwise.
+	backlog chan struct{}
 }
 
 // Start starts a process that waits for a script.
@@ -69,6 +74,9 @@ func (p *Process) Send(message *scriptv1.ToScript) error {
 	if _, err := protodelim.MarshalTo(&p.queued, message); err != nil {
 		return fmt.Errorf("encode a message for the script: %w", err)
 	}
+	if p.queued.Len() > maxQueued && p.backlog == nil {
+		p.backlog = make(chan struct{})
+	}
 	if !p.writing {
 		p.writing = true
 		go p.writeQueued()
@@ -87,6 +95,24 @@ func (p *Process) writeQueued() {
 		p.mu.Lock()
 	}
 	p.writing = false
+	if p.backlog != nil {
+		close(p.backlog)
+		p.backlog = nil
+	}
+}
+
+// AwaitRoom waits while the script is far behind in reading what it was sent. Work that
+// can produce results faster than a script takes them calls it first, or they would pile up in memory.
+func (p *Process) AwaitRoom(ctx context.Context) {
+	p.mu.Lock()
+	backlog := p.backlog
+	p.mu.Unlock()
+	if backlog != nil {
+		select {
+		case <-backlog:
+		case <-ctx.Done():
+		}
+	}
 }
 
 // Recv waits for the script's next message. If the process dies, that message is
