@@ -14,6 +14,7 @@ import (
 	"github.com/skein/skein/pkg/mcptools"
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/rules"
+	"github.com/skein/skein/pkg/sandbox"
 	"github.com/skein/skein/pkg/telemetry"
 	"github.com/skein/skein/pkg/tools"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
@@ -45,8 +46,9 @@ type systemKey struct {
 func NewKit(snapshot *configv1.Snapshot, pool *model.Pool, policy *rules.Policy) *Kit {
 	env := &tools.Env{
 		Root: snapshot.GetWorkspace(), Policy: policy, CommandEnv: snapshot.GetCommandEnv(),
-		Skills: snapshot.GetSkills(), Background: &tools.Background{},
+		Skills: snapshot.GetSkills(), Background: &tools.Background{}, Launcher: sandbox.New(snapshot),
 	}
+	policy.UseSandbox(env.Launcher)
 	if slots := snapshot.GetLimits().GetCommandConcurrency(); slots > 0 {
 		env.CommandSlots = semaphore.NewWeighted(int64(slots))
 	}
@@ -60,6 +62,7 @@ func NewKit(snapshot *configv1.Snapshot, pool *model.Pool, policy *rules.Policy)
 // Close ends the kit's MCP connections and background commands.
 func (k *Kit) Close() {
 	k.env.Background.Close()
+	k.env.Launcher.Close()
 	k.mcp.Close()
 }
 
@@ -67,11 +70,7 @@ func (k *Kit) Close() {
 func (k *Kit) MCPServers(ctx context.Context) []mcptools.Status { return k.mcp.Statuses(ctx) }
 
 // Env roots tools in a folder. All of a kit's environments share one limit on commands.
-func (k *Kit) Env(root string) *tools.Env {
-	env := *k.env
-	env.Root = root
-	return &env
-}
+func (k *Kit) Env(root string) *tools.Env { return k.env.In(root) }
 
 // Type finds an agent type, ignoring case. "" is general-purpose.
 func (k *Kit) Type(name string) (*configv1.AgentType, error) {
@@ -134,8 +133,28 @@ func (k *Kit) Subagent(ctx context.Context, options *scriptv1.Agent) (spec Spec,
 		return Spec{}, warnings, err
 	}
 	spec.Tools = k.Enabled(tools.SelectKnown(spec.Tools, kind.Tools, kind.DisallowedTools))
+	if k.isReadOnly(kind) {
+		spec.Env = k.Env(k.env.Root)
+		spec.Env.ReadOnly = true
+	}
 	spec.Model, spec.System = k.Client(config), k.system(kind, spec.Tools)
 	return spec, append(warnings, k.unsaid(aliasWarning)...), nil
+}
+
+// isReadOnly is true for a type that can read files and not edit them, such as Explore.
+// One that lists its commands, as in Bash(git commit:*), has said for itself what it may do.
+func (k *Kit) isReadOnly(kind *configv1.AgentType) bool {
+	if len(kind.Tools)+len(kind.DisallowedTools) == 0 {
+		return false
+	}
+	offered := tools.SelectKnown(k.builtin, kind.Tools, kind.DisallowedTools)
+	has := func(names ...string) bool { return len(tools.SelectKnown(offered, names, nil)) > 0 }
+	listsCommands := slices.ContainsFunc(kind.Tools, func(entry string) bool {
+		name, _, hasPattern := strings.Cut(entry, "(")
+		tool, _ := rules.CanonicalTool(strings.TrimSpace(name))
+		return hasPattern && tool == rules.ToolShell
+	})
+	return has(rules.ToolRead) && !has(rules.ToolEdit, rules.ToolWrite) && !listsCommands
 }
 
 // MCPTools returns the tools of the MCP servers, with any new warnings. The list must not be changed.

@@ -217,7 +217,8 @@ func (a assembly) hideNamedPlaces() {
 func (a assembly) preparePrivate() error {
 	for _, path := range a.view.paths() {
 		if a.view[path].kind == private {
-			source, err := a.scratch.folder("private", a.profile.Root, path)
+			// Through a cache, a read-only command could plant something for a writable one to run.
+			source, err := a.scratch.folder("private", a.profile.Root, path, fmt.Sprint(a.profile.Writable && path != "/tmp"))
 			if err != nil {
 				return err
 			}

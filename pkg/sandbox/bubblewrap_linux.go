@@ -53,7 +53,10 @@ func (b *backend) start(ctx context.Context, spec proc.Spec, g *guard) (*proc.Pr
 	proxyLife, stopProxy := context.WithCancel(ctx)
 
 	// Through a shell, a program that is not found exits with 127, as it does outside.
-	argv := append([]string{"/bin/sh", "-c", `exec "$@"`, "skein"}, spec.Argv...)
+	argv := spec.Argv
+	if argv[0] != "bash" {
+		argv = append([]string{"/bin/sh", "-c", `exec "$@"`, "skein"}, argv...)
+	}
 	if g.profile.Policy.HasSandboxHosts() {
 		watch.ListenInside(proxyPort, func(listener net.Listener) { go serveProxy(proxyLife, listener, g) })
 		spec.Env = append(spec.Env, proxyVariables(fmt.Sprint("127.0.0.1:", proxyPort), g.profile.Policy)...)

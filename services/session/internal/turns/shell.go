@@ -3,6 +3,7 @@ package turns
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
@@ -24,7 +25,12 @@ func (r *response) runShell(p Prompt) error {
 func (r *response) shellResult(call *agentv1.ToolCall) (*agentv1.Message, error) {
 	all := tools.Builtin(false)
 	shell := all[slices.IndexFunc(all, func(tool tools.Tool) bool { return tool.Definition().Name == rules.ToolShell })]
-	prepared, err := shell.Prepare(r.toolEnv(), call.ArgumentsJson)
+	// An approved command runs outside the sandbox, and typing one approves it.
+	arguments := call.ArgumentsJson
+	if snapshot := r.env.Snapshot; !snapshot.Member && snapshot.GetSandbox().GetMode() == rules.SandboxAuto {
+		arguments = strings.TrimSuffix(arguments, "}") + `,"outside_sandbox":true}`
+	}
+	prepared, err := shell.Prepare(r.toolEnv(), arguments)
 	if err != nil {
 		return toolMessage(call.Id, call.Name, calls.Failure(err.Error())), r.ctx.Err()
 	}
