@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 )
 
@@ -13,6 +14,8 @@ type Reply struct {
 	Text      string
 	Reasoning string
 	Calls     []Call
+	// Sources are the addresses that the provider's web search found, if the request has Search.
+	Sources []string
 	// Usage defaults to 100 tokens in and 10 out.
 	Usage *Usage
 
@@ -61,15 +64,6 @@ func NewCall(tool string, arguments any) Call {
 
 type object = map[string]any
 
-type wireCall struct {
-	Index    int    `json:"index"`
-	ID       string `json:"id"`
-	Function struct {
-		Name      string `json:"name"`
-		Arguments string `json:"arguments"`
-	} `json:"function"`
-}
-
 func encode(value any) []byte {
 	encoded, err := json.Marshal(value)
 	if err != nil {
@@ -78,35 +72,36 @@ func encode(value any) []byte {
 	return encoded
 }
 
-// body renders the reply. serial makes call ids unique.
-func (r Reply) body(serial int64) (contentType string, body []byte) {
+// body renders the reply to a request. serial makes call ids unique.
+func (r Reply) body(p protocol, request *Request, serial int64) (contentType string, body []byte) {
 	switch {
 	case r.Raw != "":
 		return "text/event-stream", []byte(r.Raw)
 	case r.Status >= http.StatusBadRequest:
 		return "application/json", encode(object{"error": object{"message": cmp.Or(r.Text, http.StatusText(r.Status))}})
 	}
-
-	delta, finish := object{"role": "assistant", "content": r.Text}, "stop"
-	if r.Reasoning != "" {
-		delta["reasoning_content"] = r.Reasoning
+	r.Calls, r.Usage = slices.Clone(r.Calls), cmp.Or(r.Usage, &Usage{Input: 100, Output: 10})
+	for i := range r.Calls {
+		r.Calls[i].ID = cmp.Or(r.Calls[i].ID, fmt.Sprintf("call_%d_%d", serial, i))
 	}
-	if len(r.Calls) > 0 {
-		calls := make([]wireCall, len(r.Calls))
-		for i, call := range r.Calls {
-			calls[i] = wireCall{Index: i, ID: cmp.Or(call.ID, fmt.Sprintf("call_%d_%d", serial, i))}
-			calls[i].Function.Name, calls[i].Function.Arguments = call.Name, call.Arguments
-		}
-		delta["tool_calls"], finish = calls, "tool_calls"
+	return "text/event-stream", p.render(r, request)
+}
+
+// events is a stream in which each event is named after its type.
+type events []byte
+
+func (e *events) add(kind string, members object) {
+	members["type"] = kind
+	*e = fmt.Appendf(*e, "event: %s\ndata: %s\n\n", kind, encode(members))
+}
+
+// seal stands for the signature or the encrypted form of a model's reasoning.
+func seal(reasoning string) string { return "sealed:" + reasoning }
+
+func (r Reply) sources() []object {
+	sources := make([]object, len(r.Sources))
+	for i, address := range r.Sources {
+		sources[i] = object{"url": address}
 	}
-	usage := cmp.Or(r.Usage, &Usage{Input: 100, Output: 10})
-	return "text/event-stream", fmt.Appendf(nil, `data: {"choices":[{"index":0,"delta":%s}]}
-
-data: {"choices":[{"index":0,"delta":{},"finish_reason":%q}]}
-
-data: {"choices":[],"usage":{"prompt_tokens":%d,"completion_tokens":%d,"prompt_tokens_details":{"cached_tokens":%d}}}
-
-data: [DONE]
-
-`, encode(delta), finish, usage.Input, usage.Output, usage.Cached)
+	return sources
 }

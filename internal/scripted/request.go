@@ -3,9 +3,12 @@ package scripted
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 // noteOpening starts Skein's own words to a model, which travel as user messages.
@@ -21,6 +24,8 @@ type Request struct {
 	Model  string
 	System string
 	Tools  []Tool
+	// Search is set if the provider's own web search is offered.
+	Search bool
 	// Messages is the conversation, without the system message.
 	Messages []Message
 
@@ -62,32 +67,42 @@ func (r *Request) ToolNames() []string {
 // Offers reports whether the model may call the tool.
 func (r *Request) Offers(tool string) bool { return slices.Contains(r.ToolNames(), tool) }
 
-func parseRequest(r *http.Request, body []byte) (*Request, error) {
-	var wire struct {
-		Model    string
-		Tools    []struct{ Function Tool }
-		Messages []struct {
-			Role       string
-			Content    string
-			ToolCallID string     `json:"tool_call_id"`
-			ToolCalls  []wireCall `json:"tool_calls"`
+// text is content that comes as a string, or in parts.
+type text string
+
+func (t *text) UnmarshalJSON(data []byte) error {
+	if data[0] != '[' {
+		return json.Unmarshal(data, (*string)(t))
+	}
+	var parts []struct{ Text text }
+	err := json.Unmarshal(data, &parts)
+	for _, part := range parts {
+		*t += part.Text
+	}
+	return err
+}
+
+// fromModel returns the model's turn that is being read, and begins one if the last message is not.
+func (r *Request) fromModel() *Message {
+	if n := len(r.Messages); n == 0 || r.Messages[n-1].Role != "assistant" {
+		r.add(Message{Role: "assistant"})
+	}
+	return &r.Messages[len(r.Messages)-1]
+}
+
+// checkTools refuses what the providers do. A limit of 0 is none.
+func (r *Request) checkTools(limit int) error {
+	if limit > 0 && len(r.Tools) > limit {
+		return fmt.Errorf("invalid 'tools': array too long. Expected an array with maximum length %d, but got %d", limit, len(r.Tools))
+	}
+	for _, tool := range r.Tools {
+		for _, keyword := range []string{"anyOf", "oneOf", "allOf"} {
+			if gjson.GetBytes(tool.Parameters, keyword).Exists() {
+				return fmt.Errorf("invalid schema for %s: %s is not supported at the top level", tool.Name, keyword)
+			}
 		}
 	}
-	if err := json.Unmarshal(body, &wire); err != nil {
-		return nil, err
-	}
-	request := &Request{Context: r.Context(), Header: r.Header, Body: body, Model: wire.Model}
-	for _, tool := range wire.Tools {
-		request.Tools = append(request.Tools, tool.Function)
-	}
-	for _, m := range wire.Messages {
-		message := Message{Role: m.Role, Text: m.Content, ToolCallID: m.ToolCallID}
-		for _, call := range m.ToolCalls {
-			message.Calls = append(message.Calls, Call{ID: call.ID, Name: call.Function.Name, Arguments: call.Function.Arguments})
-		}
-		request.add(message)
-	}
-	return request, nil
+	return nil
 }
 
 func (r *Request) add(m Message) {

@@ -1,5 +1,5 @@
-// Package scripted is a model whose answers come from a Go function. It serves
-// streaming chat completions on loopback, so its callers run their real client.
+// Package scripted is a model whose answers come from a Go function. It streams chat completions,
+// the Responses API and Anthropic's Messages on loopback, so its callers run their real client.
 package scripted
 
 import (
@@ -8,14 +8,14 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"strings"
+	"path"
 	"sync/atomic"
 	"time"
 )
 
 // Server is a running scripted model.
 type Server struct {
-	// URL is the value for OPENAI_BASE_URL.
+	// URL is the value for OPENAI_BASE_URL or ANTHROPIC_BASE_URL.
 	URL string
 
 	answer func(*Request) Reply
@@ -38,8 +38,27 @@ func Start(answer func(*Request) Reply) (*Server, error) {
 // Close drops every connection.
 func (s *Server) Close() { _ = s.server.Close() }
 
+// protocol is one wire format. parse fills a request from its body, and refuses what the real provider would.
+type protocol struct {
+	parse  func(*Request) error
+	render func(Reply, *Request) []byte
+}
+
+func protocolAt(route string) (p protocol, found bool) {
+	switch path.Base(route) {
+	case "completions":
+		return protocol{parseChat, renderChat}, true
+	case "responses":
+		return protocol{parseResponses, renderResponses}, true
+	case "messages":
+		return protocol{parseMessages, renderMessages}, true
+	}
+	return protocol{}, false
+}
+
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
-	if !strings.HasSuffix(r.URL.Path, "/chat/completions") {
+	protocol, found := protocolAt(r.URL.Path)
+	if !found {
 		http.NotFound(w, r)
 		return
 	}
@@ -47,16 +66,17 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return
 	}
-	request, err := parseRequest(r, body)
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
-		return
+	request := &Request{Context: r.Context(), Header: r.Header, Body: body}
+	var reply Reply
+	if err := protocol.parse(request); err != nil {
+		reply = Reply{Status: http.StatusBadRequest, Text: err.Error()}
+	} else {
+		reply = s.answer(request)
 	}
-	reply := s.answer(request)
 	if !reply.wait(r.Context().Done()) {
 		return
 	}
-	contentType, body := reply.body(s.serial.Add(1))
+	contentType, body := reply.body(protocol, request, s.serial.Add(1))
 	w.Header().Set("Content-Type", contentType)
 	for name, value := range reply.Header {
 		w.Header().Set(name, value)

@@ -101,6 +101,9 @@ func (c *Client) Priced() bool {
 // String names the model and its endpoint, without credentials.
 func (c *Client) String() string { return c.place }
 
+// Protocol names the protocol that the model last answered on, or will be asked on first.
+func (c *Client) Protocol() string { return c.serving().protocol().Traits().Name }
+
 // MaxTools is the most tools that a request may offer; 0 is any number.
 func (c *Client) MaxTools() int {
 	c = c.serving()

@@ -1,7 +1,7 @@
 //go:build live
 
-// Package live_test runs the real binary against the model that OPENAI_BASE_URL,
-// OPENAI_API_KEY and OPENAI_MODEL name. It spends a few thousand tokens.
+// Package live_test runs the real binary against the model that the variables
+// OPENAI_* or ANTHROPIC_* name. It spends a few thousand tokens.
 package live_test
 
 import (
@@ -16,12 +16,13 @@ import (
 func liveSite(t *testing.T) *site.Site {
 	s := site.New(t)
 	s.Env = site.Environ(s.Root)
-	for _, name := range []string{"OPENAI_BASE_URL", "OPENAI_MODEL"} {
-		if os.Getenv(name) == "" {
-			t.Fatalf("set %s: these tests need a real model", name)
-		}
+	if os.Getenv("OPENAI_MODEL")+os.Getenv("ANTHROPIC_MODEL") == "" {
+		t.Fatal("these tests need a real model: set OPENAI_BASE_URL and OPENAI_MODEL, or ANTHROPIC_MODEL")
 	}
-	for _, name := range []string{"OPENAI_BASE_URL", "OPENAI_MODEL", "OPENAI_API_KEY", "HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_FILE"} {
+	for _, name := range []string{
+		"OPENAI_BASE_URL", "OPENAI_MODEL", "OPENAI_API_KEY", "ANTHROPIC_BASE_URL", "ANTHROPIC_MODEL", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN",
+		"HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_FILE",
+	} {
 		if value, ok := os.LookupEnv(name); ok {
 			s.Setenv(name, value)
 		}

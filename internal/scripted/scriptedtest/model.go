@@ -65,8 +65,23 @@ func New(t testing.TB) *Model {
 }
 
 // Env points a process or a config service at the model.
-func (m *Model) Env() []string {
-	return []string{"OPENAI_BASE_URL=" + m.URL, "OPENAI_API_KEY=" + Key, "OPENAI_MODEL=" + ID}
+func (m *Model) Env() []string { return m.EnvFor("chat") }
+
+// Protocols names what the model speaks, for EnvFor.
+var Protocols = []string{"chat", "responses", "anthropic"}
+
+// EnvFor is Env for one of the Protocols. It also replaces what Env has set.
+func (m *Model) EnvFor(protocol string) []string { return EnvAt(m.URL, protocol) }
+
+// EnvAt points a process at any scripted model.
+func EnvAt(url, protocol string) []string {
+	switch protocol {
+	case "anthropic":
+		return []string{"OPENAI_BASE_URL=", "OPENAI_MODEL=", "ANTHROPIC_BASE_URL=" + url, "ANTHROPIC_API_KEY=" + Key, "ANTHROPIC_MODEL=" + ID}
+	case "responses":
+		url += "/responses"
+	}
+	return []string{"OPENAI_BASE_URL=" + url, "OPENAI_API_KEY=" + Key, "OPENAI_MODEL=" + ID}
 }
 
 // Config describes the model as a snapshot would.

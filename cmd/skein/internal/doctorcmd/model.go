@@ -35,11 +35,31 @@ func checkEndpoint(ctx context.Context, snapshot *configv1.Snapshot) (*model.Cli
 	if err != nil {
 		return nil, failure(name, err, "Check the model's id and its generationConfig.")
 	}
-	detail := fmt.Sprintf("%s answered in %s", client, time.Since(start).Round(time.Millisecond))
-	if turn.Usage.Estimated {
-		return client, check{name, warned, detail + ", but reported no token usage", "Token counts, costs and budgets will be estimates."}
+	detail := fmt.Sprintf("%s answered in %s, over %s\n%s", client, time.Since(start).Round(time.Millisecond), client.Protocol(), facts(config))
+	switch {
+	case turn.Warning != "":
+		return client, check{name, warned, detail + "\n" + turn.Warning, "Check the model's id and its generationConfig."}
+	case turn.Usage.Estimated:
+		return client, check{name, warned, detail + "\nit reported no token usage", "Token counts, costs and budgets will be estimates."}
 	}
 	return client, check{Name: name, Status: passed, Detail: detail}
+}
+
+// facts says what compaction, a cap on cost and web_search will have to go on.
+func facts(config *configv1.Model) string {
+	window, price, search := "context window unknown", "no price", "no web search of its own"
+	if config.ContextWindow > 0 {
+		window = "context window " + report.Short(config.ContextWindow)
+	}
+	if p := config.Price; p != nil {
+		price = fmt.Sprintf("%g in and %g out for a million tokens", p.Input, p.Output)
+	} else if model.Priced(config) {
+		price = "cost as reported"
+	}
+	if model.CanSearch(config) {
+		search = "web search"
+	}
+	return window + "; " + price + "; " + search
 }
 
 // checkToolCall sends the result back too: some servers fail only then.

@@ -64,7 +64,9 @@ func CanSearch(base url.URL, modelID string) bool {
 	return strings.Contains(strings.ToLower(modelID), "claude") && host != bedrockInvoke && host != bedrockMessages
 }
 
-func (Protocol) Traits() wire.Traits { return wire.Traits{CachesAtMarks: true} }
+func (Protocol) Traits() wire.Traits {
+	return wire.Traits{Name: "the Messages API", CachesAtMarks: true}
+}
 
 // Effort counts a thinking budget as the effort that it was derived from.
 func (p Protocol) Effort(call wire.Call) string {

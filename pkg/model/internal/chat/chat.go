@@ -59,7 +59,7 @@ func New(base url.URL, modelID string) Protocol {
 
 // Traits gives OpenAI's limit on tools, which most other providers have copied.
 func (p Protocol) Traits() wire.Traits {
-	return wire.Traits{MaxTools: 128, CachesAtMarks: p.marksCache}
+	return wire.Traits{Name: "chat completions", MaxTools: 128, CachesAtMarks: p.marksCache}
 }
 
 func (Protocol) Address(base url.URL, _ string) url.URL {

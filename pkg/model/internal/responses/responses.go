@@ -55,7 +55,7 @@ func WantsChat(f *wire.Fault) bool {
 	return unsupported && f.Says("with the responses api", "by responses api", "for responses api", "requested operation", "chat/completions")
 }
 
-func (Protocol) Traits() wire.Traits { return wire.Traits{MaxTools: 128} }
+func (Protocol) Traits() wire.Traits { return wire.Traits{Name: "the Responses API", MaxTools: 128} }
 
 func (Protocol) Address(base url.URL, _ string) url.URL {
 	return wire.OpenAIAddress(wire.WithoutDeployment(base), "/responses")

@@ -42,6 +42,8 @@ type Protocol interface {
 
 // Traits are what a client has to know of a protocol.
 type Traits struct {
+	// Name is for people.
+	Name string
 	// MaxTools is the most tools in a request; 0 is any number.
 	MaxTools int
 	// CachesAtMarks is set if only a prefix that ends at a marked block is cached, as opposed to any prefix.

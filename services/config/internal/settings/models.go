@@ -31,7 +31,10 @@ The same lines work in %s. ` + "`skein doctor`" + ` checks the result.`
 
 // models lists the configured models, the default one first. The caller's choice may be an alias or an id.
 func (s *Settings) models(p *providers, requested string) (*configv1.Models, error) {
-	models := &configv1.Models{Aliases: s.aliases(), Allowed: s.List("skein.allowedModels")}
+	models := &configv1.Models{
+		Aliases: s.aliases(), Allowed: s.List("skein.allowedModels"),
+		SubagentModel: s.variable("CLAUDE_CODE_SUBAGENT_MODEL"), ForceSubagentModel: s.switchedOn("CLAUDE_CODE_SUBAGENT_MODEL_FORCE"),
+	}
 	requested = strings.TrimSpace(requested)
 
 	chosen, problem := s.defaultModel(p, models.Aliases, "")
@@ -60,8 +63,9 @@ func (s *Settings) models(p *providers, requested string) (*configv1.Models, err
 		if warning != "" {
 			s.notes = append(s.notes, warning)
 		}
-		models.DefaultModel = m.Id
-		add(models, m)
+		// It goes first, as another endpoint may have a model with the same id.
+		others := slices.DeleteFunc(models.Models, func(other *configv1.Model) bool { return isTwin(m, other) })
+		models.DefaultModel, models.Models = m.Id, slices.Insert(others, 0, m)
 	}
 	if i := slices.IndexFunc(p.entries, func(e entry) bool { return e.ID == models.DefaultModel }); i >= 0 && p.entries[i].keyless != "" {
 		s.notes = append(s.notes, fmt.Sprintf("the model %s is called without a key: %s", models.DefaultModel, p.entries[i].keyless))
@@ -75,9 +79,14 @@ func namesAModel(d drop) bool {
 }
 
 func add(models *configv1.Models, m *configv1.Model) {
-	if model.Find(models, m.Id) == nil {
+	if !slices.ContainsFunc(models.Models, func(other *configv1.Model) bool { return isTwin(m, other) }) {
 		models.Models = append(models.Models, m)
 	}
+}
+
+// isTwin reports whether no name tells two models apart. openai:id and anthropic:id are different names.
+func isTwin(a, b *configv1.Model) bool {
+	return a.Id == b.Id && model.SameProvider(a.Protocol, b.Protocol)
 }
 
 // modelVariable is the model that a protocol's variables name.
@@ -109,9 +118,14 @@ func (s *Settings) defaultModel(p *providers, aliases map[string]string, id stri
 	if id = cmp.Or(id, s.modelVariable(protocol)); id == "" && len(p.entries) > 0 {
 		id = p.entries[0].ID
 	}
-	id = cmp.Or(aliases[strings.ToLower(id)], id)
+	named, id := model.SplitName(cmp.Or(aliases[strings.ToLower(id)], id))
+	if named == anthropic {
+		protocol = anthropic
+	} else if named != 0 {
+		protocol = openAI
+	}
 
-	if e := p.entry(id, get[string](s, "model.baseUrl")); e != nil {
+	if e := p.entry(id, get[string](s, "model.baseUrl")); e != nil && (named == 0 || e.protocol == protocol) {
 		if e.problem != "" {
 			return nil, e.unusable()
 		}
@@ -169,10 +183,13 @@ func (s *Settings) addOthers(p *providers, models *configv1.Models) {
 	}
 }
 
-var foreignProviders = []string{"gemini", "vertex-ai", "qwen-oauth", "openai-responses"}
+var foreignProviders = []string{"gemini", "vertex-ai", "qwen-oauth"}
 
 func (s *Settings) aliases() map[string]string {
 	aliases := map[string]string{}
+	if fast := get[string](s, "fastModel"); fast != "" {
+		aliases["fast"] = fast
+	}
 	s.eachMember("skein.modelAliases", func(alias string, data any) error {
 		id, _ := data.(string)
 		if id = strings.TrimSpace(id); id == "" {
@@ -192,8 +209,14 @@ func (s *Settings) addPrices(models *configv1.Models) {
 		if err != nil {
 			return err
 		}
-		add(models, model.AtEndpointOf(base, id))
-		model.Find(models, id).Price = price
+		if model.Find(models, id) == nil {
+			add(models, model.AtEndpointOf(base, id))
+		}
+		for _, m := range models.Models {
+			if m.Id == id {
+				m.Price = price
+			}
+		}
 		return nil
 	})
 }

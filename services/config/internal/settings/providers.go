@@ -2,15 +2,13 @@ package settings
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/skein/skein/pkg/plaintext"
+	"github.com/skein/skein/pkg/model"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/jsonc"
 )
@@ -18,18 +16,27 @@ import (
 const (
 	openAI    = configv1.Protocol_PROTOCOL_OPENAI
 	anthropic = configv1.Protocol_PROTOCOL_ANTHROPIC
+	responses = configv1.Protocol_PROTOCOL_RESPONSES
 )
 
-func protocolNamed(name string) configv1.Protocol {
-	return map[string]configv1.Protocol{"openai": openAI, "anthropic": anthropic}[strings.ToLower(name)]
+// protocolNamed gives openAI for both of OpenAI's protocols, which share their variables. api is set if the name chooses one.
+func protocolNamed(name string) (protocol, api configv1.Protocol) {
+	if protocol = model.ProtocolNamed(name); protocol == responses {
+		return openAI, responses
+	}
+	return protocol, 0
 }
 
 // endpoint is a URL with the credentials that were given for it. They travel together,
 // so that a key reaches no other host.
 type endpoint struct {
 	protocol configv1.Protocol
-	url      string
-	key      string
+	// api is the one of OpenAI's two protocols that the settings choose; if 0, the URL decides.
+	api configv1.Protocol
+	url string
+	key string
+	// keyCommand is the one for the URL's host.
+	keyCommand string
 	// bearer is ANTHROPIC_AUTH_TOKEN.
 	bearer string
 	// problem says why the endpoint cannot be used.
@@ -41,19 +48,13 @@ type entry struct {
 	ID               string     `json:"id"`
 	BaseURL          string     `json:"baseUrl"`
 	EnvKey           string     `json:"envKey"`
+	WireAPI          string     `json:"wireApi"`
 	GenerationConfig generation `json:"generationConfig"`
 
 	endpoint
 	provider string
 	// keyless says why the model has no key, if it seems to need one.
 	keyless string
-}
-
-type generation struct {
-	ContextWindowSize number                     `json:"contextWindowSize"`
-	SamplingParams    map[string]json.RawMessage `json:"samplingParams"`
-	ExtraBody         map[string]json.RawMessage `json:"extra_body"`
-	CustomHeaders     map[string]string          `json:"customHeaders"`
 }
 
 // providers is every endpoint that the settings and variables name.
@@ -65,6 +66,8 @@ type providers struct {
 	// options apply to the ambient endpoint of the default model.
 	options generation
 	entries []entry
+	// keyCommands are by host, in lower case.
+	keyCommands map[string]string
 
 	keyVariables []string
 	secrets      []string
@@ -73,10 +76,13 @@ type providers struct {
 func (s *Settings) variable(name string) string { return strings.TrimSpace(s.env.get(name)) }
 
 func (s *Settings) readProviders() *providers {
-	p := &providers{selected: protocolNamed(get[string](s, "security.auth.selectedType"))}
+	selected, api := protocolNamed(get[string](s, "security.auth.selectedType"))
+	p := &providers{selected: selected, keyCommands: s.keyCommands()}
 	p.ambient = map[configv1.Protocol]endpoint{
-		openAI:    s.ambient(p, endpoint{protocol: openAI, key: s.variable("OPENAI_API_KEY")}, "OPENAI_BASE_URL"),
-		anthropic: s.ambient(p, endpoint{protocol: anthropic, key: s.variable("ANTHROPIC_API_KEY"), bearer: s.variable("ANTHROPIC_AUTH_TOKEN")}, "ANTHROPIC_BASE_URL"),
+		openAI: s.ambient(p, endpoint{protocol: openAI, api: api, key: s.variable("OPENAI_API_KEY")}, "OPENAI_BASE_URL"),
+		anthropic: s.ambient(p, endpoint{
+			protocol: anthropic, key: s.variable("ANTHROPIC_API_KEY"), bearer: s.variable("ANTHROPIC_AUTH_TOKEN"),
+		}, "ANTHROPIC_BASE_URL"),
 	}
 	p.secrets = append(p.secrets, get[string](s, "security.auth.apiKey"))
 	if v := s.values["model.generationConfig"]; v != nil {
@@ -120,11 +126,11 @@ func (s *Settings) ambient(p *providers, e endpoint, urlVariable string) endpoin
 			e.key = cmp.Or(e.key, storedKey)
 		}
 	}
-	if e.protocol == anthropic && e.url == "" && e.key+e.bearer != "" {
+	if e.protocol == anthropic && e.url == "" && e.key+e.bearer+p.keyCommand(anthropicURL) != "" {
 		e.url = anthropicURL
 	}
 	if e.url != "" {
-		e.problem = checkURL(origin, e.url)
+		e.problem, e.keyCommand = checkURL(origin, e.url), p.keyCommand(e.url)
 	}
 	return e
 }
@@ -145,12 +151,17 @@ func (s *Settings) readProvider(p *providers, provider string, data any) error {
 	for i, item := range items {
 		e := entry{provider: provider}
 		err := jsonc.Convert(item, &e)
+		// A fault may have ended the decoding before the id.
+		if members, ok := item.(map[string]any); ok && e.ID == "" {
+			e.ID, _ = members["id"].(string)
+		}
 		if e.ID = strings.TrimSpace(e.ID); e.ID == "" {
 			errs = append(errs, fmt.Errorf("entry %d has no id", i+1))
 			continue
 		}
-		e.protocol = protocolNamed(cmp.Or(declared, provider))
+		e.protocol, e.api = protocolNamed(cmp.Or(declared, provider))
 		s.connect(p, &e)
+		err = cmp.Or(err, e.readWireAPI())
 		// A faulty entry stays listed, so that choosing it gives its fault.
 		if err != nil {
 			e.problem = err.Error()
@@ -160,6 +171,45 @@ func (s *Settings) readProvider(p *providers, provider string, data any) error {
 		p.noteHeaders(e.GenerationConfig.CustomHeaders)
 	}
 	return errors.Join(errs...)
+}
+
+func (e *entry) readWireAPI() error {
+	name := strings.ToLower(strings.TrimSpace(e.WireAPI))
+	switch api := map[string]configv1.Protocol{"chat-completions": openAI, "responses": responses}[name]; {
+	case name == "", e.protocol == 0:
+	case e.protocol != openAI:
+		return errors.New("wireApi is only for the openai protocol")
+	case api == 0:
+		return fmt.Errorf("its wireApi must be chat-completions or responses, and is %q", e.WireAPI)
+	default:
+		e.api = api
+	}
+	return nil
+}
+
+// keyCommands are given by host, so that a cloud's token never follows a changed base URL to another provider.
+func (s *Settings) keyCommands() map[string]string {
+	commands := map[string]string{}
+	s.eachMember("skein.keyCommands", func(host string, data any) error {
+		command, _ := data.(string)
+		if strings.TrimSpace(command) == "" {
+			return errors.New("it must be a shell command")
+		}
+		if address, err := url.Parse(host); err == nil && address.Host != "" {
+			host = address.Host
+		}
+		commands[strings.ToLower(strings.TrimSpace(host))] = command
+		return nil
+	})
+	return commands
+}
+
+func (p *providers) keyCommand(baseURL string) string {
+	address, err := url.Parse(baseURL)
+	if err != nil {
+		return ""
+	}
+	return p.keyCommands[strings.ToLower(address.Host)]
 }
 
 // connect gives an entry its URL and key. It borrows the ambient key only for the ambient host.
@@ -173,9 +223,9 @@ func (s *Settings) connect(p *providers, e *entry) {
 	if e.url == "" && strings.EqualFold(e.provider, "anthropic") {
 		e.url = anthropicURL
 	}
-	e.problem = checkURL("its baseUrl", e.url)
+	e.problem, e.keyCommand = checkURL("its baseUrl", e.url), p.keyCommand(e.url)
 	switch e.key = s.variable(e.EnvKey); {
-	case e.key != "":
+	case e.key != "", e.keyCommand != "":
 	case e.EnvKey != "" && (e.BaseURL == "" || !sameOrigin(e.url, ambient.url)):
 		e.keyless = "its envKey names a variable that is not set: " + maskUnlessName(e.EnvKey)
 	case sameOrigin(e.url, ambient.url):
@@ -204,29 +254,4 @@ func sameOrigin(a, b string) bool {
 func isLoopback(written string) bool {
 	u, err := url.Parse(written)
 	return err == nil && slices.Contains([]string{"localhost", "127.0.0.1", "::1"}, u.Hostname())
-}
-
-// model describes a model at this endpoint.
-func (e endpoint) model(id string, options generation) *configv1.Model {
-	m := &configv1.Model{
-		Id: id, Protocol: e.protocol, BaseUrl: strings.TrimRight(e.url, "/"), ApiKey: e.key,
-		ContextWindow: int64(options.ContextWindowSize), Headers: map[string]string{},
-	}
-	if e.bearer != "" {
-		m.ApiKey, m.Headers["Authorization"] = "", "Bearer "+e.bearer
-	}
-	maps.Copy(m.Headers, options.CustomHeaders)
-
-	body := map[string]json.RawMessage{}
-	maps.Copy(body, options.SamplingParams)
-	var most number
-	if json.Unmarshal(body["max_tokens"], &most) == nil {
-		m.MaxOutputTokens = int64(most)
-		delete(body, "max_tokens")
-	}
-	maps.Copy(body, options.ExtraBody)
-	if len(body) > 0 {
-		m.ExtraBodyJson = plaintext.JSON(body)
-	}
-	return m
 }

@@ -91,7 +91,7 @@ func (p *preparation) checkModel(snapshot *configv1.Snapshot, caps *runnerv1.Cap
 	if err != nil {
 		return Refused.errorf("%s", err.Error())
 	}
-	if caps.GetMaxCost() > 0 && chosen.GetPrice() == nil {
+	if caps.GetMaxCost() > 0 && !model.Priced(chosen) {
 		return Refused.errorf("a cap on cost needs a price for the model %q: set one under skein.prices", chosen.GetId())
 	}
 	return nil
