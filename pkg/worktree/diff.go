@@ -20,19 +20,26 @@ import (
 const (
 	// maxTextBytes is the size above which a file is shown as binary.
 	maxTextBytes = 8 << 20
-	// maxPatchBytes bounds the patches in one answer.
-	maxPatchBytes = 24 << 20
+	// maxPatchBytes bounds the patches in one answer, and maxApprovalBytes those in a request for approval.
+	maxPatchBytes    = 24 << 20
+	maxApprovalBytes = 256 << 10
 )
 
 // patchBudget is the room that is left for patches. Nil asks for none.
-type patchBudget struct{ spent atomic.Int64 }
+type patchBudget struct{ left atomic.Int64 }
+
+func newPatchBudget(size int64) *patchBudget {
+	var b patchBudget
+	b.left.Store(size)
+	return &b
+}
 
 func (b *patchBudget) attach(file *changesv1.FileChange, patch string) {
 	if b == nil {
 		return
 	}
-	if size := int64(len(patch)); b.spent.Add(size) > maxPatchBytes {
-		b.spent.Add(-size)
+	if size := int64(len(patch)); b.left.Add(-size) < 0 {
+		b.left.Add(size)
 		file.PatchOmitted = true
 		return
 	}

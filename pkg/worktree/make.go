@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/worktree/internal/disk"
@@ -17,7 +16,7 @@ import (
 // newRecord describes a worktree that starts from a snapshot.
 func (s *Set) newRecord(name, label string, why purpose, shot *snapshot) *record {
 	return &record{
-		Name: name, Label: label, Purpose: why, Created: time.Now(), Path: filepath.Join(s.treesDir(), name),
+		Name: name, Label: label, Purpose: why, Path: filepath.Join(s.treesDir(), name),
 		Base: shot.commit, Head: shot.head, EarlierBranches: shot.branches, file: s.recordFile(name),
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/worktree/internal/disk"
@@ -45,7 +44,6 @@ const (
 type record struct {
 	Name, Label string
 	Purpose     purpose
-	Created     time.Time
 
 	Path, Branch      string
 	Checkout          string
@@ -87,6 +85,11 @@ func (r *record) open() bool { return r.Outcome == "" }
 
 // present reports whether the worktree's files are there.
 func (r *record) present() bool { return r.open() && !r.Unsettled && fspath.Exists(r.Path) }
+
+// hadChanges reports whether the last agent left anything behind.
+func (r *record) hadChanges() bool {
+	return r.Saved.Untracked || r.Saved.Commit != "" && r.Saved.Commit != r.Base
+}
 
 // savedRef keeps the saved work from git's garbage collection, whatever happens to the branch.
 func (r *record) savedRef() string {

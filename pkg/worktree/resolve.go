@@ -40,7 +40,7 @@ func (a *application) prepareResolution(ctx context.Context, result *combination
 	var files strings.Builder
 	for _, conflict := range result.conflicts {
 		r.Conflicted = append(r.Conflicted, conflict.Path)
-		fmt.Fprintf(&files, "- %s: %s\n", plaintext.Quote(conflict.Path), Sides(conflict))
+		fmt.Fprintf(&files, "- %s: %s\n", plaintext.Quote(conflict.Path), sides(conflict))
 	}
 	var branches []string
 	r.PartTrees = map[string]string{}
@@ -58,8 +58,7 @@ func (a *application) prepareResolution(ctx context.Context, result *combination
 	return &changesv1.Resolution{Name: r.Name, Workspace: s.workspace, Script: script}, nil
 }
 
-// Sides names those who changed a file that conflicts.
-func Sides(conflict *changesv1.Conflict) string {
+func sides(conflict *changesv1.Conflict) string {
 	var sides []string
 	for _, label := range conflict.GetLabels() {
 		sides = append(sides, plaintext.Quote(label))
@@ -67,7 +66,15 @@ func Sides(conflict *changesv1.Conflict) string {
 	if conflict.GetCheckout() {
 		sides = append(sides, "the checkout")
 	}
-	return strings.Join(sides, ", ")
+	return strings.Join(sides, " and ")
+}
+
+// DescribeConflicts names each file that conflicts, and who changed it.
+func DescribeConflicts(conflicts []*changesv1.Conflict) (lines []string) {
+	for _, conflict := range conflicts {
+		lines = append(lines, fmt.Sprintf("%s, changed by %s", conflict.GetPath(), sides(conflict)))
+	}
+	return lines
 }
 
 // unresolved gives the files of a resolution that still have conflict markers.

@@ -3,48 +3,52 @@ package worktree
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
-	"time"
 
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/worktree/internal/disk"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
-// Restore is for a resume that is about to reuse a call that finished at some time, and whose work is in
-// the worktree around dir. It brings that worktree back if it was deleted, and reports whether the result still
-// holds. If not, the call must run again. Changes that were applied or discarded stay so, and their results hold.
-func (s *Set) Restore(ctx context.Context, dir string, finished time.Time) (holds bool, err error) {
-	dir = fspath.Abs(s.workspace, dir)
-	if !fspath.Inside(s.treesDir(), dir) {
-		return true, nil // it is not this owner's to answer for
-	}
-	s.tidyAfterCrash(ctx)
-	r := recordAround(s.home, dir)
-	if r == nil {
-		return fspath.Exists(dir), nil
-	}
-	defer s.lockRecord(r)()
+// Intact is for a resume that is about to reuse a result that names a worktree. It reports whether the result
+// still holds: the work is there, or Restore can bring it back, or it was applied or discarded, and stays so.
+func (s *Set) Intact(ctx context.Context, tree *runnerv1.Worktree) (bool, error) {
+	r := recordAround(s.home, tree.GetPath())
 	switch {
-	case r.Created.After(finished):
-		return false, nil // another call has already found it lost
+	case r == nil:
+		return fspath.Exists(tree.GetPath()), nil
 	case r.present() || !r.open():
 		return true, nil
 	case r.Saved.Untracked:
 		return false, nil
 	}
-	c, shot, err := s.sharedSnapshot(ctx)
-	if err != nil {
-		return false, err
+	c, err := s.openCheckout(ctx)
+	if err == nil {
+		err = new(work).readSaved(ctx, c, r)
 	}
-	unlock, err := s.restore(ctx, c, shot, r)
-	if err != nil {
-		if errors.Is(err, errLost) {
-			err = nil
-		}
-		return false, err
+	if errors.Is(err, errLost) {
+		return false, nil
 	}
-	unlock()
-	return true, nil
+	return err == nil, err
+}
+
+// Restore makes an intact worktree again if its folder was deleted.
+func (s *Set) Restore(ctx context.Context, tree *runnerv1.Worktree) error {
+	s.tidyAfterCrash(ctx)
+	r := recordAround(s.home, tree.GetPath())
+	if r == nil {
+		return nil
+	}
+	defer s.lockRecord(r)()
+	if r.present() || !r.open() {
+		return nil
+	}
+	unlock, _, err := s.replace(ctx, r, false)
+	if err == nil {
+		unlock()
+	}
+	return err
 }
 
 // restore makes a deleted worktree again from its saved commit.
@@ -66,8 +70,8 @@ func (s *Set) restore(ctx context.Context, c *checkout, shot *snapshot, r *recor
 }
 
 // replace puts a worktree where one is gone: the same if git still has its work, else one that starts from
-// the checkout. news is for an agent that remembers the old one.
-func (s *Set) replace(ctx context.Context, r *record) (unlock disk.Unlock, news string, err error) {
+// the checkout. Only the worktree's own agent may go on after a loss, and news is what to tell it.
+func (s *Set) replace(ctx context.Context, r *record, own bool) (unlock disk.Unlock, news string, err error) {
 	c, shot, err := s.sharedSnapshot(ctx)
 	if err == nil && r.Unsettled {
 		err = s.tidyOne(ctx, c, r)
@@ -77,13 +81,14 @@ func (s *Set) replace(ctx context.Context, r *record) (unlock disk.Unlock, news 
 	}
 	old := *r
 	if r.open() {
-		unlock, err := s.restore(ctx, c, shot, r)
-		if err == nil && old.Saved.Untracked {
-			r.Created = time.Now() // results that speak of the ignored files no longer hold
-			err = r.save()
+		if !own && r.Saved.Untracked {
+			return nil, "", fmt.Errorf("the worktree %s was deleted, with files that git does not have", r.Path)
 		}
-		if !errors.Is(err, errLost) {
-			return unlock, "Your worktree was deleted, and has been restored from git. Files that git ignores, and your latest edits, may be missing.", err
+		switch unlock, err := s.restore(ctx, c, shot, r); {
+		case !errors.Is(err, errLost):
+			return unlock, "Your worktree was deleted, and restored from git. Ignored files, and your latest edits, may be missing.", err
+		case !own:
+			return nil, "", fmt.Errorf("%s: %w", r.Path, err)
 		}
 		if err := s.dropLost(ctx, c, r); err != nil {
 			return nil, "", err
@@ -92,10 +97,9 @@ func (s *Set) replace(ctx context.Context, r *record) (unlock disk.Unlock, news 
 	*r = *s.newRecord(filepath.Base(old.Path), old.Label, old.Purpose, shot)
 	switch old.Outcome {
 	case applied:
-		r.Created, r.AppliedTree = old.Created, shot.tree
+		r.AppliedTree = shot.tree
 		news = "Your earlier changes were applied to the checkout. Your worktree has been made anew from it."
 	case unchanged:
-		r.Created = old.Created
 	default:
 		news = "Your worktree was deleted, with your changes. You now work in a fresh one, " + s.root(r) + "."
 	}

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -40,6 +41,8 @@ type Call struct {
 	Tree        *runnerv1.Worktree
 	// State is Ready, Working, Unfinished or Superseded.
 	State changesv1.ChangeState
+	// Wrote matters for a call that worked in an earlier call's worktree: if the last writer there did not finish, nor has the change.
+	Wrote bool
 }
 
 // Review reads, applies and discards a set's changes. Its methods take names: changes' names, their
@@ -54,6 +57,8 @@ type Review struct {
 // change is a worktree with all that is known of it.
 type change struct {
 	*record
+	// calls are those that worked in it, and call is the id of the first, which made it.
+	calls []Call
 	call  uint32
 	state changesv1.ChangeState
 	// work is nil until it is captured, and if the worktree has ended or is lost.
@@ -83,7 +88,7 @@ func (ch *change) describe(ctx context.Context, c *checkout, patches *patchBudge
 // load gives the changes that the names select. With no worktree, c is nil.
 func (v Review) load(ctx context.Context, names []string) (c *checkout, selected []*change, err error) {
 	var all []*change
-	callOf := map[string]Call{}
+	callsOf := map[string][]Call{}
 	for _, call := range v.Calls {
 		name := call.Name
 		if call.Tree != nil {
@@ -93,7 +98,7 @@ func (v Review) load(ctx context.Context, names []string) (c *checkout, selected
 			}
 			name = r.Name
 		}
-		callOf[name] = call
+		callsOf[name] = append(callsOf[name], call)
 	}
 	if v.Set.Exists() {
 		if c, err = v.Set.openCheckout(ctx); err == nil {
@@ -106,7 +111,7 @@ func (v Review) load(ctx context.Context, names []string) (c *checkout, selected
 	}
 	for _, r := range records {
 		if r.Outcome != unchanged && r.Purpose != forTest {
-			all = append(all, v.newChange(r, callOf))
+			all = append(all, v.newChange(r, callsOf[r.Name]))
 		}
 	}
 	linkResolutions(all)
@@ -114,10 +119,16 @@ func (v Review) load(ctx context.Context, names []string) (c *checkout, selected
 	return c, selected, err
 }
 
-func (v Review) newChange(r *record, callOf map[string]Call) *change {
-	ch := &change{record: r, state: v.Unclaimed}
-	if call, ok := callOf[r.Name]; ok {
-		ch.call, ch.state, ch.Label = call.ID, call.State, cmp.Or(call.Label, r.Label)
+func (v Review) newChange(r *record, calls []Call) *change {
+	ch := &change{record: r, state: v.Unclaimed, calls: calls}
+	if len(calls) > 0 {
+		ch.call, ch.state, ch.Label = calls[0].ID, calls[0].State, cmp.Or(calls[0].Label, r.Label)
+	}
+	for _, call := range slices.Backward(calls) {
+		if call.Wrote && ch.state == Ready {
+			ch.state = call.State
+			break
+		}
 	}
 	switch {
 	case r.Outcome == applied:
@@ -157,7 +168,9 @@ func (v Review) selectByName(all []*change, names []string) ([]*change, error) {
 	chosen := map[*change]bool{}
 	for _, name := range names {
 		matches := matching(all, name)
-		changedNothing := slices.ContainsFunc(v.Calls, func(call Call) bool { return call.Label == name || call.Name == name })
+		changedNothing := slices.ContainsFunc(v.Calls, func(call Call) bool {
+			return call.Label == name || call.Name == name || isNumberOf(call.ID, name)
+		})
 		if len(matches) == 0 && !changedNothing {
 			var labels []string
 			for _, ch := range all {
@@ -175,16 +188,25 @@ func (v Review) selectByName(all []*change, names []string) ([]*change, error) {
 // matching tries each meaning of a name in turn. A label that an edited script still uses means its present call.
 func matching(all []*change, name string) []*change {
 	for _, means := range []func(*change) bool{
+		func(ch *change) bool {
+			return slices.ContainsFunc(ch.calls, func(call Call) bool { return isNumberOf(call.ID, name) })
+		},
 		func(ch *change) bool { return ch.Name == name },
 		func(ch *change) bool { return ch.Label == name && ch.open() && ch.state != Superseded },
 		func(ch *change) bool { return ch.Label == name },
-		func(ch *change) bool { return ch.call != 0 && "#"+strconv.Itoa(int(ch.call)) == name },
+		func(ch *change) bool {
+			return slices.ContainsFunc(ch.calls, func(call Call) bool { return call.Label == name })
+		},
 	} {
 		if matches := slices.DeleteFunc(slices.Clone(all), func(ch *change) bool { return !means(ch) }); len(matches) > 0 {
 			return matches
 		}
 	}
 	return nil
+}
+
+func isNumberOf(call uint32, name string) bool {
+	return call != 0 && strconv.Itoa(int(call)) == strings.TrimPrefix(name, "#")
 }
 
 // captureAll reads the work of the open changes that lack it.
@@ -201,7 +223,7 @@ func (s *Set) captureAll(ctx context.Context, c *checkout, changes []*change) er
 			switch {
 			case errors.Is(err, errLost) && ch.state == Superseded:
 				ch.work = &work{} // no result rests on it, so it counts as empty
-			case errors.Is(err, errLost), partlyLost:
+			case errors.Is(err, errLost), partlyLost && ch.state != Superseded:
 				ch.state = Lost
 			case err != nil && ch.state == Working && ctx.Err() == nil:
 				// Its agent may have left it, or be in the middle of a git command.
@@ -240,7 +262,7 @@ func (v Review) Changes(ctx context.Context, names []string, withPatches bool) (
 	}
 	var patches *patchBudget
 	if withPatches {
-		patches = &patchBudget{}
+		patches = newPatchBudget(maxPatchBytes)
 	}
 	return describeAll(ctx, c, selected, patches)
 }

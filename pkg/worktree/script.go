@@ -2,9 +2,14 @@ package worktree
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"path/filepath"
+	"runtime"
+	"strings"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/worktree/internal/disk"
 	changesv1 "github.com/skein/skein/proto/skein/changes/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -22,17 +27,37 @@ func (s *Set) Hold(ctx context.Context, name, label string) (root string, tree *
 	return s.root(r), r.proto(), nil
 }
 
+// MadeUp gives a dry run's answer to worktree(), which makes nothing.
+func (s *Set) MadeUp(name string) *runnerv1.Worktree {
+	return &runnerv1.Worktree{Path: filepath.Join(s.treesDir(), name), Branch: s.branchFor(name)}
+}
+
 // Release is for a script that has ended for good. It removes the worktrees that it held, or that were
 // made again for its calls, if they have nothing left to apply.
 func (s *Set) Release(ctx context.Context) error {
 	records, err := s.records()
-	var failures []error
+	if err != nil {
+		return err
+	}
+	var group errgroup.Group
+	group.SetLimit(runtime.NumCPU())
 	for _, r := range records {
-		if r.present() && (r.Purpose == forScript || r.AppliedTree != "") {
-			failures = append(failures, s.release(ctx, r))
+		if r.present() && (r.AppliedTree != "" || r.Purpose == forScript && !r.hadChanges()) {
+			group.Go(func() error { return s.release(ctx, r) })
 		}
 	}
-	return errors.Join(err, errors.Join(failures...))
+	return group.Wait()
+}
+
+// Kept counts the worktrees that had changes when their last agent left. It starts no process.
+func (s *Set) Kept() (count int32) {
+	records, _ := s.records() // a failure shows when the changes are read
+	for _, r := range records {
+		if r.open() && r.hadChanges() {
+			count++
+		}
+	}
+	return count
 }
 
 func (s *Set) release(ctx context.Context, r *record) error {
@@ -66,6 +91,29 @@ func (s *Set) heldAt(root string) (*record, error) {
 
 // HeldChanges gives what a script's worktree has that has not been applied.
 func (s *Set) HeldChanges(ctx context.Context, root string) ([]*changesv1.FileChange, error) {
+	return s.heldChanges(ctx, root, nil)
+}
+
+// HeldPatch gives those changes as a diff for a person to approve. What is too long to show, it says is missing.
+func (s *Set) HeldPatch(ctx context.Context, root string) string {
+	files, err := s.heldChanges(ctx, root, newPatchBudget(maxApprovalBytes))
+	if err != nil {
+		return "The diff cannot be shown: " + plaintext.Valid(err.Error())
+	}
+	var patch strings.Builder
+	var omitted []string
+	for _, file := range files {
+		if patch.WriteString(file.Patch); file.PatchOmitted {
+			omitted = append(omitted, file.Path)
+		}
+	}
+	if len(omitted) > 0 {
+		return fmt.Sprintf("Not shown here, but by `skein diff %s`: %s\n%s", s.owner, plaintext.List(omitted, 50), &patch)
+	}
+	return patch.String()
+}
+
+func (s *Set) heldChanges(ctx context.Context, root string, patches *patchBudget) ([]*changesv1.FileChange, error) {
 	r, err := s.heldAt(root)
 	if err != nil || !r.open() {
 		return nil, err
@@ -78,7 +126,7 @@ func (s *Set) HeldChanges(ctx context.Context, root string) ([]*changesv1.FileCh
 	if err != nil {
 		return nil, fmt.Errorf("read the changes in %s: %w", root, err)
 	}
-	return c.files(ctx, r, w, nil)
+	return c.files(ctx, r, w, patches)
 }
 
 // ApplyHeld applies a script's worktree, which stays. Its changes are from then on measured from what was applied.

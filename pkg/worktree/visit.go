@@ -16,7 +16,7 @@ import (
 
 // Request says where an agent wants to work. With neither Isolated nor WorkingDir, that is the workspace.
 type Request struct {
-	// Name tells the agent from the owner's others: a call's id, or a subagent's.
+	// Name tells the agent from the owner's others: it comes from the id of a call's record, or of a subagent.
 	Name string
 	// Label is what the user knows the agent by.
 	Label      string
@@ -32,6 +32,8 @@ type Visit struct {
 	Root string
 	// Tree is the agent's own worktree, to be recorded before the agent starts; nil if it has none.
 	Tree *runnerv1.Worktree
+	// Shared is the worktree that WorkingDir is in, if that is another of the owner's.
+	Shared *runnerv1.Worktree
 	// Notice tells an agent that continues its transcript that its worktree was replaced.
 	Notice string
 
@@ -131,11 +133,12 @@ func (s *Set) enterFolder(ctx context.Context, root string) (*Visit, error) {
 		if _, err := visit.open(ctx, false); err != nil {
 			return nil, err
 		}
+		if own {
+			visit.Shared = r.proto()
+		}
 	}
 	if err := s.verify(ctx, root); err != nil {
-		if visit.record != nil {
-			visit.unlock()
-		}
+		visit.Abandon()
 		return nil, err
 	}
 	return visit, nil
@@ -149,7 +152,7 @@ func (v *Visit) open(ctx context.Context, own bool) (news string, err error) {
 	v.unlock, err = disk.LockShared(ctx, r.Path)
 	if r.reload(); !r.present() {
 		v.unlock()
-		v.unlock, news, err = s.replace(ctx, r)
+		v.unlock, news, err = s.replace(ctx, r, own)
 	}
 	if err != nil {
 		return "", err
@@ -182,6 +185,13 @@ func (s *Set) verify(ctx context.Context, root string) error {
 		return fmt.Errorf("%s is not a linked worktree of this repository; worktree() or `git worktree add` makes one", root)
 	}
 	return nil
+}
+
+// Abandon ends the visit, and leaves the worktree as it is.
+func (v *Visit) Abandon() {
+	if v.record != nil {
+		v.unlock()
+	}
 }
 
 // Leave ends the visit, and puts what has changed on the worktree's branch. It gives the agent's own worktree

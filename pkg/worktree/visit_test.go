@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
@@ -216,15 +215,19 @@ func TestADeletedWorktreeIsRestoredOrItsAgentRunsAgain(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newProject(t, "echo edited > a")
-			tree, finished := p.agent("1", c.work), time.Now()
+			tree := p.agent("1", c.work)
 			p.sh("rm -rf ../home/worktrees/wf_1; " + c.then)
-			equal(t, "holds", must(p.set.Restore(t.Context(), tree.Path, finished)), c.holds)
-			if !c.holds {
+			equal(t, "holds", must(p.set.Intact(t.Context(), tree)), c.holds)
+			if c.holds {
+				equal(t, "restored", p.set.Restore(t.Context(), tree), nil)
+			} else {
+				if _, err := p.set.Enter(t.Context(), worktree.Request{WorkingDir: tree.Path}); err == nil {
+					t.Error("another agent was let into what is left")
+				}
 				equal(t, "state", p.states()["1"], worktree.Lost)
 				again := isolated("1")
 				again.Previous = tree
 				_, tree = p.visit(again, c.work)
-				equal(t, "another call's result holds", must(p.set.Restore(t.Context(), tree.Path, finished)), false)
 			}
 			equal(t, "files", sh(t, tree.Path, "cat a; git diff --name-only HEAD; git show "+tree.Branch+":new"), "edited\nnew\nx")
 		})
@@ -233,11 +236,12 @@ func TestADeletedWorktreeIsRestoredOrItsAgentRunsAgain(t *testing.T) {
 
 func TestAppliedAndDiscardedChangesStaySo(t *testing.T) {
 	p := newProject(t, "")
-	trees, finished := []*runnerv1.Worktree{p.agent("1", "touch one"), p.agent("2", "touch two")}, time.Now()
+	trees := []*runnerv1.Worktree{p.agent("1", "touch one"), p.agent("2", "touch two")}
 	must(p.review().Discard(t.Context(), []string{"2"}))
 	p.apply(worktree.ApplyOptions{})
 	for _, tree := range trees {
-		equal(t, "holds", must(p.set.Restore(t.Context(), tree.Path, finished)), true)
+		equal(t, "holds", must(p.set.Intact(t.Context(), tree)), true)
+		equal(t, "restored", p.set.Restore(t.Context(), tree), nil)
 	}
 	p.wantNothingLeft()
 

@@ -19,6 +19,7 @@ func Commands(app *cli.App) []*cobra.Command {
 	return []*cobra.Command{
 		runCommand(app), resumeCommand(app), retryCommand(app), rerunCommand(app),
 		runsCommand(app), showCommand(app), checkCommand(app),
+		diffCommand(app), applyCommand(app), discardCommand(app),
 		pauseCommand(app), cancelCommand(app), answerCommand(app), removeCommand(app),
 	}
 }

@@ -44,6 +44,7 @@ func (a *attempt) conclude(ctx context.Context, c *client, started *runnerv1.Run
 		again = append(again, "--demo")
 	}
 	advise(&summary, a.app, run, again)
+	adviseChanges(&summary, a.app, run)
 	if hint := report.ReuseHint(run); hint != "" {
 		fmt.Fprintln(&summary, hint)
 	}

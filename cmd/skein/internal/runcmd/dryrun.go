@@ -91,6 +91,9 @@ func wouldRun(calls []*runnerv1.Call) (live []*runnerv1.Call, counts string) {
 	if n := kinds[runnerv1.CallKind_CALL_KIND_CHECKPOINT]; n > 0 {
 		counts += ", " + report.Count(n, "checkpoint")
 	}
+	if n := kinds[runnerv1.CallKind_CALL_KIND_WORKTREE]; n > 0 {
+		counts += ", " + report.Count(n, "worktree call")
+	}
 	counts += " would run"
 	if reused := len(calls) - len(live); reused > 0 {
 		counts += fmt.Sprintf("; %s would be reused", report.Count(reused, "result"))

@@ -32,7 +32,8 @@ type Entry struct {
 	Id   string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Time *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
 	// run.start, run.resume, run.retry, run.rerun, run.recovery, run.pause, run.cancel, run.interrupt, run.delete,
-	// approval.tool, approval.workflow, approval.plan, approval.checkpoint, session.mode or session.delete.
+	// approval.tool, approval.workflow, approval.plan, approval.checkpoint, session.mode, session.delete,
+	// changes.apply or changes.discard.
 	Action string `protobuf:"bytes,3,opt,name=action,proto3" json:"action,omitempty"`
 	// On a server, the person whose token made the call, or "admin" for the server's own token.
 	// Without one, the caller's own word, such as "cli:ci". It is "skein" if nobody asked.

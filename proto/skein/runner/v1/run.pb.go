@@ -510,7 +510,9 @@ type Run struct {
 	// The run whose replies this one replays.
 	Replay string `protobuf:"bytes,53,opt,name=replay,proto3" json:"replay,omitempty"`
 	// Who started it through a server. A member's run stays confined, whoever resumes it.
-	Owner         *v12.Person `protobuf:"bytes,70,opt,name=owner,proto3" json:"owner,omitempty"`
+	Owner *v12.Person `protobuf:"bytes,70,opt,name=owner,proto3" json:"owner,omitempty"`
+	// How many worktrees held changes when the attempt ended. GetChanges says what has become of them.
+	KeptWorktrees int32 `protobuf:"varint,60,opt,name=kept_worktrees,json=keptWorktrees,proto3" json:"kept_worktrees,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -809,6 +811,13 @@ func (x *Run) GetOwner() *v12.Person {
 		return x.Owner
 	}
 	return nil
+}
+
+func (x *Run) GetKeptWorktrees() int32 {
+	if x != nil {
+		return x.KeptWorktrees
+	}
+	return 0
 }
 
 // Saving counts stored replies, and what they cost when they were new.
@@ -2139,7 +2148,7 @@ var File_skein_runner_v1_run_proto protoreflect.FileDescriptor
 
 const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x19skein/runner/v1/run.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1cskein/script/v1/script.proto\"\x97\f\n" +
+	"\x19skein/runner/v1/run.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1cskein/script/v1/script.proto\"\xbe\f\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1c\n" +
 	"\tworkspace\x18\x02 \x01(\tR\tworkspace\x12\x12\n" +
@@ -2183,7 +2192,8 @@ const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\breusable\x183 \x01(\v2\x17.skein.runner.v1.SavingR\breusable\x12\x14\n" +
 	"\x05reuse\x184 \x01(\bR\x05reuse\x12\x16\n" +
 	"\x06replay\x185 \x01(\tR\x06replay\x12-\n" +
-	"\x05owner\x18F \x01(\v2\x17.skein.access.v1.PersonR\x05owner\"o\n" +
+	"\x05owner\x18F \x01(\v2\x17.skein.access.v1.PersonR\x05owner\x12%\n" +
+	"\x0ekept_worktrees\x18< \x01(\x05R\rkeptWorktrees\"o\n" +
 	"\x06Saving\x12\x14\n" +
 	"\x05turns\x18\x01 \x01(\x05R\x05turns\x12\x16\n" +
 	"\x06tokens\x18\x02 \x01(\x03R\x06tokens\x12\x12\n" +

@@ -6,6 +6,7 @@ package sessions
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"sync"
 	"time"
@@ -195,7 +196,7 @@ func (m *Manager) Delete(ctx context.Context, id string) error {
 		}
 		m.transcripts.Wake(id)
 		m.Directory.announce(summaryChange{Summary: state.Summarize(record, state.Activity{}), Deleted: true})
-		return os.RemoveAll(subagents.OutputFolder(m.Home, record.ID))
+		return errors.Join(m.removeWorktrees(ctx, record), os.RemoveAll(subagents.OutputFolder(m.Home, record.ID)))
 	})
 }
 

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"database/sql"
 
 	"github.com/skein/skein/pkg/audit"
 	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
@@ -18,4 +19,12 @@ func (w *writer) audit(entries ...*auditv1.Entry) {
 	if w.err == nil {
 		w.err = auditTable.Insert(w.ctx, w.tx, entries...)
 	}
+}
+
+// Audit stores an entry about something that changed nothing in the session, and so needs no lease.
+func (s *Store) Audit(ctx context.Context, entry *auditv1.Entry) error {
+	if err := s.db.RetryTx(ctx, func(tx *sql.Tx) error { return auditTable.Insert(ctx, tx, entry) }); err != nil {
+		return err
+	}
+	return s.db.Sync()
 }

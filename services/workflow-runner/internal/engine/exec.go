@@ -11,6 +11,7 @@ import (
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/telemetry"
 	"github.com/skein/skein/pkg/tools"
+	"github.com/skein/skein/pkg/worktree"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
@@ -57,14 +58,21 @@ func (k *commands) run(c *call) {
 	}
 	ctx := k.life.ctx
 	k.setup.Script.AwaitRoom(ctx)
-	action, run := tools.Exec(k.kit.Env(k.workspace()), c.script.GetExec())
+	visit, err := k.worktrees.Enter(ctx, worktree.Request{WorkingDir: c.script.GetExec().GetWorkingDir()})
+	if err != nil {
+		k.conclude(c, agent.Grant{}, tools.ExecResult{}, err)
+		return
+	}
+	action, run := tools.Exec(k.kit.Env(cmp.Or(visit.Root, k.workspace())), c.script.GetExec())
 	grant, err := k.approvals.authorize(ctx, c, action)
 	if err != nil || !k.start(c, grant) {
+		k.leave(ctx, visit)
 		return
 	}
 	traced, span := telemetry.StartTool(ctx, "exec", "")
 	result, err := run(traced)
 	span.End(err != nil || result.ExitCode != 0, ctx.Err())
+	k.leave(ctx, visit)
 	k.conclude(c, grant, result, err)
 }
 

@@ -42,6 +42,7 @@ type kinds struct {
 	commands    *commands
 	checkpoints *checkpoints
 	timers      *timers
+	held        *heldWorktrees
 }
 
 func newKinds(c *core, asking *approvals) *kinds {
@@ -49,6 +50,7 @@ func newKinds(c *core, asking *approvals) *kinds {
 		agents:      newAgents(c, asking),
 		commands:    newCommands(c, asking),
 		checkpoints: &checkpoints{core: c, approvals: asking},
+		held:        newHeldWorktrees(c, asking),
 		timers:      &timers{core: c, made: map[int64]int{}},
 	}
 }
@@ -61,6 +63,8 @@ func (k *kinds) of(sc *scriptv1.Call) kind {
 		return k.commands
 	case *scriptv1.Call_Checkpoint:
 		return k.checkpoints
+	case *scriptv1.Call_Worktree:
+		return k.held
 	default:
 		return k.timers
 	}

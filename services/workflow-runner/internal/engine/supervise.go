@@ -19,7 +19,7 @@ func (a *Attempt) supervise() {
 	a.life.cancel()
 	a.listener.dismissScript()
 	a.kit.Close()
-	a.worktrees.Close(a.life.ctx)
+	a.closeWorktrees()
 	files.finish()
 	a.storeEnding()
 }

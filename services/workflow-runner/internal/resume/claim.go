@@ -32,6 +32,8 @@ type Plan struct {
 	Record *journalv1.Record
 	// Allowed are the record's refused tool calls that may now be made.
 	Allowed []*agentv1.Refusal
+	// LostWorktree is set by the check that found the record's worktree deleted, with its work.
+	LostWorktree bool
 
 	nth int32
 }

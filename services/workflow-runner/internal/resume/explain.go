@@ -25,6 +25,9 @@ func (p Plan) Explain(writer string) string {
 	case runnerv1.LiveReason_LIVE_REASON_FORCED:
 		return "forced to run afresh"
 	}
+	if p.LostWorktree {
+		return "its worktree was deleted, with its changes"
+	}
 	if p.Record.GetSuperseded() {
 		return "stale after another version of the script changed files"
 	}

@@ -22,9 +22,21 @@ func AgentKey(a *scriptv1.Agent, definitionDigest string) Key {
 	return keyOf(slices.Concat(fields, slices.Sorted(slices.Values(a.GetTools())), slices.Sorted(slices.Values(a.GetDisallowedTools())))...)
 }
 
-// ExecKey covers the command and its time limit.
+// ExecKey covers the command, its time limit and its folder.
 func ExecKey(e *scriptv1.Exec) Key {
-	return keyOf(append([]string{"exec", e.GetCommand(), strconv.FormatInt(e.GetTimeoutMs(), 10)}, e.GetArgv()...)...)
+	kind := "exec"
+	if dir := e.GetWorkingDir(); dir != "" {
+		kind += " in " + dir
+	}
+	return keyOf(append([]string{kind, e.GetCommand(), strconv.FormatInt(e.GetTimeoutMs(), 10)}, e.GetArgv()...)...)
+}
+
+// WorktreeKey covers the label of worktree() itself, which has nothing else to tell one from another.
+func WorktreeKey(w *scriptv1.Worktree, label string) Key {
+	if w.GetAction() != scriptv1.WorktreeAction_WORKTREE_ACTION_MAKE {
+		label = ""
+	}
+	return keyOf("worktree", strconv.Itoa(int(w.GetAction())), w.GetPath(), label)
 }
 
 // CheckpointKey covers the question and its choices.

@@ -49,6 +49,7 @@ type Runner struct {
 	Controller *Controller
 	Recovery   *Recovery
 	Reader     *Reader
+	Changes    *Changes
 	Watcher    *Watcher
 	Feed       *Feed
 	Placement  Placement
@@ -85,11 +86,13 @@ func New(ctx context.Context, o Options, serve func() *grpc.Server) (*Runner, er
 		return nil, err
 	}
 
+	reader := &Reader{store: store, locator: locator}
 	stopSampling := telemetry.Sample(func(gauges telemetry.Gauges) { sample(held.live(), gauges) })
 	return &Runner{
 		Store: store, Locator: locator, Preparer: preparer, Launcher: launcher, Controller: controller, Recovery: recovery,
-		Reader: &Reader{store: store, locator: locator}, Watcher: &Watcher{store: store, held: held, locator: locator, peers: peers},
+		Reader: reader, Watcher: &Watcher{store: store, held: held, locator: locator, peers: peers},
 		Feed: feed, Placement: placement,
+		Changes: &Changes{store: store, reader: reader, config: o.Config, home: o.Home},
 		Close: sync.OnceFunc(func() {
 			placement.shutDown()
 			store.Close()

@@ -23,6 +23,7 @@ func (r *realm) installAPI() {
 		r.asyncFunction("workflow", r.workflow),
 		r.asyncFunction("exec", r.exec),
 		r.asyncFunction("checkpoint", r.checkpoint),
+		r.asyncFunction("worktree", r.worktree),
 		r.function("setTimeout", r.setTimeout),
 		r.procedure("clearTimeout", r.clearTimeout),
 		r.procedure("phase", r.phase),
@@ -103,9 +104,10 @@ func (r *realm) exec(c goja.FunctionCall) goja.Value {
 	}
 	request := &scriptv1.Call{Kind: &scriptv1.Call_Exec{Exec: exec}}
 	r.readOptions("exec()", c.Argument(1), options{
-		"label":     func(what string, v goja.Value) { request.Label = r.title(what, v) },
-		"phase":     func(what string, v goja.Value) { request.Phase = r.title(what, v) },
-		"timeoutMs": func(what string, v goja.Value) { exec.TimeoutMs = r.milliseconds(what, v) },
+		"label":      func(what string, v goja.Value) { request.Label = r.title(what, v) },
+		"phase":      func(what string, v goja.Value) { request.Phase = r.title(what, v) },
+		"timeoutMs":  func(what string, v goja.Value) { exec.TimeoutMs = r.milliseconds(what, v) },
+		"workingDir": func(what string, v goja.Value) { exec.WorkingDir = r.filledText(what, v) },
 	})
 	return r.request(request)
 }

@@ -25,6 +25,8 @@ type call struct {
 	timer   *timer // or else:
 	promise *goja.Promise
 	resolvers
+	// complete, if set, adds to the result what JSON cannot carry.
+	complete func(goja.Value)
 }
 
 type timer struct {
@@ -33,10 +35,12 @@ type timer struct {
 }
 
 // request makes a call and gives the promise of its result.
-func (r *realm) request(request *scriptv1.Call) goja.Value {
+func (r *realm) request(request *scriptv1.Call) goja.Value { return r.requestThen(request, nil) }
+
+func (r *realm) requestThen(request *scriptv1.Call, complete func(goja.Value)) goja.Value {
 	promise, settle := r.newPromise()
 	c := r.open(request)
-	c.promise, c.resolvers = promise.Export().(*goja.Promise), settle
+	c.promise, c.resolvers, c.complete = promise.Export().(*goja.Promise), settle, complete
 	return promise
 }
 
@@ -99,9 +103,13 @@ func (l *loop) settle(s *scriptv1.Settlement) {
 func (r *realm) deliver(c *call, s *scriptv1.Settlement) {
 	if s.GetRejection() != "" {
 		call1(c.reject, r.errorOf(r.refusal(c.site, s.GetRejection(), s.GetFatal())))
-	} else {
-		call1(c.resolve, r.makeSearchable(r.fromJSON(s.GetValueJson())))
+		return
 	}
+	result := r.makeSearchable(r.fromJSON(s.GetValueJson()))
+	if c.complete != nil {
+		c.complete(result)
+	}
+	call1(c.resolve, result)
 }
 
 // fire runs a timer's callback. A refused timer has no promise to reject, so it ends the script.

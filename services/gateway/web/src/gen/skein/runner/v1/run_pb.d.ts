@@ -256,6 +256,13 @@ export declare type Run = Message<"skein.runner.v1.Run"> & {
    * @generated from field: skein.access.v1.Person owner = 70;
    */
   owner?: Person | undefined;
+
+  /**
+   * How many worktrees held changes when the attempt ended. GetChanges says what has become of them.
+   *
+   * @generated from field: int32 kept_worktrees = 60;
+   */
+  keptWorktrees: number;
 };
 
 /**
@@ -500,6 +507,13 @@ export declare type RunJson = {
    * @generated from field: skein.access.v1.Person owner = 70;
    */
   owner?: PersonJson;
+
+  /**
+   * How many worktrees held changes when the attempt ended. GetChanges says what has become of them.
+   *
+   * @generated from field: int32 kept_worktrees = 60;
+   */
+  keptWorktrees?: number;
 };
 
 /**

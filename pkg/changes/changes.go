@@ -1,0 +1,146 @@
+// Package changes answers the calls that read, apply and discard changes, for the runner and the session service alike.
+package changes
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/skein/skein/pkg/agent"
+	"github.com/skein/skein/pkg/plaintext"
+	"github.com/skein/skein/pkg/rules"
+	"github.com/skein/skein/pkg/tools"
+	"github.com/skein/skein/pkg/worktree"
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
+	changesv1 "github.com/skein/skein/proto/skein/changes/v1"
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
+	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
+)
+
+const (
+	testTimeoutMs = 2 * 60 * 60 * 1000
+	// testOutputBytes is how much of the end of each of a test's outputs is kept.
+	testOutputBytes = 32 << 10
+)
+
+// Handler answers one call about one run or session. Its errors are gRPC statuses.
+type Handler struct {
+	Review worktree.Review
+	// Settings gives those of the workspace, as they are for the caller.
+	Settings func(context.Context) (*configv1.Snapshot, error)
+	Audit    func(context.Context, *auditv1.Entry) error
+}
+
+// ApplyRequest is either service's ApplyChangesRequest.
+type ApplyRequest interface {
+	GetCalls() []string
+	GetTest() string
+	GetCommit() bool
+	GetBranch() string
+	GetMessage() string
+	GetResolve() bool
+}
+
+// Get describes the named changes, or all.
+func (h Handler) Get(ctx context.Context, names []string, patches bool) ([]*changesv1.Change, error) {
+	defer h.Review.Set.Close(ctx)
+	changes, err := h.Review.Changes(ctx, names, patches)
+	return changes, toStatus(err)
+}
+
+// Discard drops the named changes, or all.
+func (h Handler) Discard(ctx context.Context, names []string) ([]*changesv1.Change, error) {
+	defer h.Review.Set.Close(ctx)
+	discarded, err := h.Review.Discard(ctx, names)
+	if err != nil {
+		return nil, toStatus(err)
+	}
+	return discarded, h.audit(ctx, "changes.discard", discarded, "")
+}
+
+// Apply merges changes into the checkout.
+func (h Handler) Apply(ctx context.Context, req ApplyRequest) (*changesv1.ApplyOutcome, error) {
+	defer h.Review.Set.Close(ctx)
+	snapshot, err := h.Settings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	options := worktree.ApplyOptions{Commit: req.GetCommit(), Branch: req.GetBranch(), Message: req.GetMessage(), Resolve: req.GetResolve()}
+	// A person who asks for something has approved it, so only what the policy denies outright is refused.
+	policy := rules.New(snapshot)
+	policy.SetMode(rules.ModeYolo)
+	if req.GetTest() != "" {
+		options.Test = func(ctx context.Context, root string) (*changesv1.TestResult, error) {
+			return runTest(ctx, snapshot, policy, req.GetTest(), root)
+		}
+	}
+	if snapshot.GetMember() {
+		// The checkout is the server's, so a member changes no more of it than their agents could.
+		options.Approve = func(_ context.Context, paths []string) error {
+			return refusal(policy, &agentv1.Action{Tool: rules.ToolEdit, Kind: agentv1.ActionKind_ACTION_KIND_EDIT, Paths: paths})
+		}
+	}
+	outcome, err := h.Review.Apply(ctx, req.GetCalls(), options)
+	if err != nil {
+		return nil, toStatus(err)
+	}
+	return outcome, h.audit(ctx, "changes.apply", outcome.GetApplied(), req.GetTest())
+}
+
+func refusal(policy *rules.Policy, action *agentv1.Action) error {
+	if decision := policy.Decide(action); decision.Verdict == rules.Deny {
+		return errors.New("nothing was applied: " + decision.Reason)
+	}
+	return nil
+}
+
+// runTest runs the command as a script's exec() would.
+func runTest(ctx context.Context, snapshot *configv1.Snapshot, policy *rules.Policy, command, root string) (*changesv1.TestResult, error) {
+	kit := agent.NewKit(snapshot, nil, policy)
+	defer kit.Close()
+	action, run := tools.Exec(kit.Env(root), &scriptv1.Exec{Command: command, TimeoutMs: testTimeoutMs})
+	if err := refusal(policy, action); err != nil {
+		return nil, err
+	}
+	result, err := run(ctx)
+	return &changesv1.TestResult{ExitCode: int32(result.ExitCode), Output: end(result.Stdout) + end(result.Stderr)}, err
+}
+
+func end(output string) string {
+	if len(output) > testOutputBytes {
+		output = "…" + output[len(output)-testOutputBytes:]
+	}
+	return plaintext.Valid(output)
+}
+
+// audit records what was done, or the test that ran although nothing was.
+func (h Handler) audit(ctx context.Context, action string, changes []*changesv1.Change, test string) error {
+	var subjects []string
+	if test != "" {
+		subjects = append(subjects, "test: "+test)
+	}
+	for _, change := range changes {
+		subjects = append(subjects, change.GetLabel())
+	}
+	if len(subjects) == 0 {
+		return nil
+	}
+	return h.Audit(context.WithoutCancel(ctx), &auditv1.Entry{Action: action, Subject: strings.Join(subjects, "; ")})
+}
+
+// toStatus passes the text on, which is git's or names a file of the project: the caller can act on it.
+func toStatus(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+		return status.FromContextError(err).Err()
+	case errors.Is(err, worktree.ErrNoSuchChange):
+		return status.Error(codes.NotFound, plaintext.Valid(err.Error()))
+	}
+	return status.Error(codes.FailedPrecondition, plaintext.Valid(err.Error()))
+}

@@ -1,0 +1,69 @@
+package runs
+
+import (
+	"context"
+
+	"github.com/skein/skein/pkg/changes"
+	"github.com/skein/skein/pkg/worktree"
+	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
+	changesv1 "github.com/skein/skein/proto/skein/changes/v1"
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/journal"
+)
+
+// Changes finds what a run's isolated agents changed. It needs no lease, so it works on a live run too.
+type Changes struct {
+	store  *journal.Store
+	reader *Reader
+	config configv1.ConfigServiceClient
+	home   string
+}
+
+// Of gives the handler for one call about a run's changes.
+func (c *Changes) Of(ctx context.Context, id string) (changes.Handler, error) {
+	view, err := c.reader.View(ctx, id)
+	if err != nil {
+		return changes.Handler{}, err
+	}
+	run := view.GetRun()
+	review := worktree.Review{
+		Set: worktree.NewSet(c.home, run.GetWorkspace(), run.GetId()), Calls: worktreeCalls(run, view.GetCalls()), Unclaimed: worktree.Unfinished,
+	}
+	// Only an attempt that reached the script's end shows that the script no longer makes a call.
+	if run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_COMPLETED {
+		review.Unclaimed = worktree.Superseded
+	}
+	return changes.Handler{
+		Review: review,
+		Settings: func(ctx context.Context) (*configv1.Snapshot, error) {
+			answer, err := c.config.GetSnapshot(ctx, &configv1.GetSnapshotRequest{Workspace: run.GetWorkspace()})
+			return answer.GetSnapshot(), err
+		},
+		Audit: func(ctx context.Context, entry *auditv1.Entry) error {
+			return c.store.Audit(ctx, journal.AuditEntry(ctx, run, entry))
+		},
+	}, nil
+}
+
+// worktreeCalls gives each call the state of the work that it left in its worktree.
+func worktreeCalls(run *runnerv1.Run, calls []*runnerv1.Call) (known []worktree.Call) {
+	for _, call := range calls {
+		known = append(known, worktree.Call{
+			ID: call.GetId(), Label: call.GetLabel(), Tree: call.GetWorktree(), State: workState(run, call), Wrote: call.GetWrote(),
+		})
+	}
+	return known
+}
+
+func workState(run *runnerv1.Run, call *runnerv1.Call) changesv1.ChangeState {
+	// A script's own worktree is in use until the script has ended.
+	heldByScript := call.GetKind() == runnerv1.CallKind_CALL_KIND_WORKTREE
+	switch {
+	case run.IsLive() && (heldByScript || call.GetEndTime() == nil):
+		return worktree.Working
+	case !hasResult(call), heldByScript && run.GetStatus() != runnerv1.RunStatus_RUN_STATUS_COMPLETED:
+		return worktree.Unfinished
+	}
+	return worktree.Ready
+}
