@@ -56,24 +56,21 @@ func (s *Set) make(ctx context.Context, c *checkout, shot *snapshot, r *record, 
 		return nil, err
 	}
 	r.Checkout, r.CommonDir, r.Packages = c.top, c.commonDir, inventory.Packages
-	if leave, err = disk.LockShared(ctx, spare.Files()); err != nil {
-		return nil, err
-	}
-	if err := s.register(ctx, c, r, spare, inventory); err != nil {
-		leave()
-		return nil, err
-	}
-	return leave, nil
-}
-
-// register turns checked-out files into a worktree. Once begun it is not cancelled, as it takes milliseconds.
-func (s *Set) register(ctx context.Context, c *checkout, r *record, spare pool.Spare, inventory untracked.Inventory) (err error) {
 	unlock, err := c.lockList(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer unlock()
+	// From here it takes milliseconds, so it is not cancelled.
 	ctx = context.WithoutCancel(ctx)
+	if err := s.register(ctx, c, r, spare, inventory); err != nil {
+		return nil, err
+	}
+	return r.use(ctx)
+}
+
+// register turns checked-out files into a worktree. It needs the list locked.
+func (s *Set) register(ctx context.Context, c *checkout, r *record, spare pool.Spare, inventory untracked.Inventory) (err error) {
 	if fspath.Exists(r.Path) {
 		return fmt.Errorf("%s is in the way of a new worktree", r.Path)
 	}

@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -111,9 +112,27 @@ func (r *record) inventory() (*untracked.Inventory, error) {
 	return &inventory, nil
 }
 
+// lockFile is not the worktree's folder, which the file tools lock while they write.
+func (r *record) lockFile() string { return strings.TrimSuffix(r.file, ".json") + ".lock" }
+
+// use marks the worktree as in use. It waits for an apply or a discard that is under way.
+func (r *record) use(ctx context.Context) (disk.Unlock, error) {
+	r.touchLockFile()
+	return disk.LockShared(ctx, r.lockFile())
+}
+
+// reserve keeps everyone else out of the worktree, unless it is in use.
+func (r *record) reserve() (unlock disk.Unlock, free bool) {
+	r.touchLockFile()
+	return disk.TryLock(r.lockFile())
+}
+
+// touchLockFile leaves a failure for the lock to report.
+func (r *record) touchLockFile() { _ = os.WriteFile(r.lockFile(), nil, 0o600) }
+
 // forget deletes the record, and the owner's folder of records if that leaves it empty.
 func (r *record) forget() {
-	for _, path := range []string{r.inventoryFile(), r.file, filepath.Dir(r.file)} {
+	for _, path := range []string{r.inventoryFile(), r.lockFile(), r.file, filepath.Dir(r.file)} {
 		_ = os.Remove(path)
 	}
 }

@@ -193,7 +193,7 @@ func (s *Set) tidyOne(ctx context.Context, c *checkout, r *record) error {
 		return err
 	}
 	if !r.Unsettled {
-		release, abandoned := disk.TryLock(r.Path)
+		release, abandoned := r.reserve()
 		defer release()
 		if r.Purpose != forTest || !abandoned {
 			return nil
@@ -233,7 +233,7 @@ func (s *Set) Remove(ctx context.Context, recorded []*runnerv1.Worktree) (kept [
 }
 
 func (s *Set) removeIfMerged(ctx context.Context, c *checkout, shot *snapshot, r *record) (removed bool) {
-	release, free := disk.TryLock(r.Path)
+	release, free := r.reserve()
 	defer release()
 	if !free {
 		return false

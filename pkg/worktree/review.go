@@ -275,7 +275,7 @@ func (held *reservation) take(ch *change) bool {
 	if ch.state == Working {
 		return false
 	}
-	unlock, free := disk.TryLock(ch.Path)
+	unlock, free := ch.reserve()
 	*held = append(*held, unlock)
 	label := ch.Label
 	ch.reload()

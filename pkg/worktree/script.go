@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/skein/skein/pkg/plaintext"
-	"github.com/skein/skein/pkg/worktree/internal/disk"
 	changesv1 "github.com/skein/skein/proto/skein/changes/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -61,7 +60,7 @@ func (s *Set) Kept() (count int32) {
 }
 
 func (s *Set) release(ctx context.Context, r *record) error {
-	unlock, free := disk.TryLock(r.Path)
+	unlock, free := r.reserve()
 	defer unlock()
 	if !free {
 		return nil

@@ -148,8 +148,7 @@ func (s *Set) enterFolder(ctx context.Context, root string) (*Visit, error) {
 func (v *Visit) open(ctx context.Context, own bool) (news string, err error) {
 	s, r := v.set, v.record
 	defer s.lockRecord(r)()
-	// This waits for an apply or a discard that is under way.
-	v.unlock, err = disk.LockShared(ctx, r.Path)
+	v.unlock, err = r.use(ctx)
 	if r.reload(); !r.present() {
 		v.unlock()
 		v.unlock, news, err = s.replace(ctx, r, own)

@@ -78,32 +78,32 @@ func ReadJSON(path string, value any) error {
 	return nil
 }
 
-// Unlock frees a lock on a folder. Such a lock holds between goroutines and between processes, leaves
-// no file, follows the folder when it is renamed, and ends with its process.
+// Unlock frees a lock on a folder or a file. Such a lock holds between goroutines and between processes,
+// and ends with its process.
 type Unlock func()
 
-func folderLock(dir string) (*flock.Flock, Unlock) {
-	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+func newLock(path string) (*flock.Flock, Unlock) {
+	lock := flock.New(path, flock.SetFlag(os.O_RDONLY))
 	return lock, func() { _ = lock.Unlock() }
 }
 
-// Lock waits for an exclusive lock on a folder.
-func Lock(ctx context.Context, dir string) (Unlock, error) {
-	lock, unlock := folderLock(dir)
+// Lock waits for an exclusive lock.
+func Lock(ctx context.Context, path string) (Unlock, error) {
+	lock, unlock := newLock(path)
 	_, err := lock.TryLockContext(ctx, lockPollInterval)
 	return unlock, err
 }
 
-// LockShared waits for a shared lock on a folder.
-func LockShared(ctx context.Context, dir string) (Unlock, error) {
-	lock, unlock := folderLock(dir)
+// LockShared waits for a shared lock.
+func LockShared(ctx context.Context, path string) (Unlock, error) {
+	lock, unlock := newLock(path)
 	_, err := lock.TryRLockContext(ctx, lockPollInterval)
 	return unlock, err
 }
 
-// TryLock takes an exclusive lock unless the folder is in use. One that does not exist is not.
-func TryLock(dir string) (unlock Unlock, free bool) {
-	lock, unlock := folderLock(dir)
+// TryLock takes an exclusive lock unless someone has one. A path that does not exist is free.
+func TryLock(path string) (unlock Unlock, free bool) {
+	lock, unlock := newLock(path)
 	free, err := lock.TryLock()
 	return unlock, free || errors.Is(err, os.ErrNotExist)
 }
