@@ -70,8 +70,9 @@ func TestTheSessionsOwnCommandsCostNothing(t *testing.T) {
 	c.want(c.say("/mcp").said(), "No MCP server")
 	c.want(c.say("/compact").said(), "nothing to compact")
 	c.want(shell("touch made; echo typed-$((6*7))"), "typed-42")
+	c.want(shell(`sh -c "touch $HOME/outside"`), "Exit code 0")
 	c.want(shell("rm made"), "did not run.*deny rule")
-	same(t, []any{c.Exists("made"), len(c.Model.Requests(""))}, []any{true, 0})
+	same(t, []any{c.Exists("made"), c.Exists(c.Home + "/outside"), len(c.Model.Requests(""))}, []any{true, true, 0})
 
 	c.want(string(c.request().Body), "typed-42", "!/compat|/mcp")
 	c.want(c.say("/cost").said(), `Total +100 tokens in \(0 cached\), 10 out`)

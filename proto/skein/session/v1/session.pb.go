@@ -3267,9 +3267,11 @@ type RunWorkflowActionRequest struct {
 	SourceRef *SourceRef `protobuf:"bytes,6,opt,name=source_ref,json=sourceRef,proto3" json:"source_ref,omitempty"`
 	// For resume and retry, when files changed since the run stopped: reuse
 	// the results, or run the calls with these labels again, or all of them.
-	Keep          bool     `protobuf:"varint,7,opt,name=keep,proto3" json:"keep,omitempty"`
-	Fresh         []string `protobuf:"bytes,8,rep,name=fresh,proto3" json:"fresh,omitempty"`
-	FreshAll      bool     `protobuf:"varint,9,opt,name=fresh_all,json=freshAll,proto3" json:"fresh_all,omitempty"`
+	Keep     bool     `protobuf:"varint,7,opt,name=keep,proto3" json:"keep,omitempty"`
+	Fresh    []string `protobuf:"bytes,8,rep,name=fresh,proto3" json:"fresh,omitempty"`
+	FreshAll bool     `protobuf:"varint,9,opt,name=fresh_all,json=freshAll,proto3" json:"fresh_all,omitempty"`
+	// Or check what each agent read against the files as they are now, and ask the model only from the first difference.
+	Recheck       bool `protobuf:"varint,10,opt,name=recheck,proto3" json:"recheck,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3363,6 +3365,13 @@ func (x *RunWorkflowActionRequest) GetFresh() []string {
 func (x *RunWorkflowActionRequest) GetFreshAll() bool {
 	if x != nil {
 		return x.FreshAll
+	}
+	return false
+}
+
+func (x *RunWorkflowActionRequest) GetRecheck() bool {
+	if x != nil {
+		return x.Recheck
 	}
 	return false
 }
@@ -4731,7 +4740,7 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"artifactId\"h\n" +
 	"\x14ReadArtifactResponse\x126\n" +
 	"\bartifact\x18\x01 \x01(\v2\x1a.skein.session.v1.ArtifactR\bartifact\x12\x18\n" +
-	"\acontent\x18\x02 \x01(\fR\acontent\"\xa8\x02\n" +
+	"\acontent\x18\x02 \x01(\fR\acontent\"\xc2\x02\n" +
 	"\x18RunWorkflowActionRequest\x12#\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x12\x17\n" +
@@ -4743,7 +4752,9 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"source_ref\x18\x06 \x01(\v2\x1b.skein.session.v1.SourceRefR\tsourceRef\x12\x12\n" +
 	"\x04keep\x18\a \x01(\bR\x04keep\x12\x14\n" +
 	"\x05fresh\x18\b \x03(\tR\x05fresh\x12\x1b\n" +
-	"\tfresh_all\x18\t \x01(\bR\bfreshAll\"\xd8\x01\n" +
+	"\tfresh_all\x18\t \x01(\bR\bfreshAll\x12\x18\n" +
+	"\arecheck\x18\n" +
+	" \x01(\bR\arecheck\"\xd8\x01\n" +
 	"\x19RunWorkflowActionResponse\x12\x18\n" +
 	"\achanged\x18\x01 \x01(\bR\achanged\x12\x1b\n" +
 	"\x06status\x18\x02 \x01(\tH\x00R\x06status\x88\x01\x01\x12\x1c\n" +

@@ -176,11 +176,13 @@ func (a action) pause(ctx context.Context, run *runnerv1.Run) (*runnerv1.Run, er
 
 func (a action) resume(ctx context.Context, run *runnerv1.Run) (*runnerv1.Run, error) {
 	if a.Action == ActionRetry && !a.FreshAll && len(a.Fresh) == 0 {
-		retried, err := a.tracker.Runner.RetryRun(ctx, &runnerv1.RetryRunRequest{Id: run.Id, Policy: a.tracker.Policy(), Keep: a.Keep})
+		retried, err := a.tracker.Runner.RetryRun(ctx, &runnerv1.RetryRunRequest{
+			Id: run.Id, Policy: a.tracker.Policy(), Keep: a.Keep, Recheck: a.Recheck,
+		})
 		return retried.GetRun(), err
 	}
 	resumed, err := a.tracker.Runner.ResumeRun(ctx, &runnerv1.ResumeRunRequest{
-		Id: run.Id, Policy: a.tracker.Policy(), Keep: a.Keep, Fresh: a.Fresh, FreshAll: a.FreshAll,
+		Id: run.Id, Policy: a.tracker.Policy(), Keep: a.Keep, Recheck: a.Recheck, Fresh: a.Fresh, FreshAll: a.FreshAll,
 	})
 	return resumed.GetRun(), err
 }

@@ -2,8 +2,8 @@ package turns
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
@@ -14,26 +14,34 @@ import (
 
 // runShell runs a command that the person typed, with no request to the model, which learns of it at the next turn.
 func (r *response) runShell(p Prompt) error {
-	call := r.recorder.StartCommandCall(rules.ToolShell, `{"command":`+plaintext.Quote(p.Text)+`}`)
-	result, err := r.shellResult(call)
+	arguments, prepared, problem := r.prepareShell(p.Text)
+	call := r.recorder.StartCommandCall(rules.ToolShell, arguments)
+	if problem != nil {
+		r.recorder.EndCommandCall(p.asTyped(), toolMessage(call.Id, call.Name, calls.Failure(problem.Error())))
+		return r.ctx.Err()
+	}
+	result, err := r.shellResult(call, prepared)
 	if err == nil {
 		r.recorder.EndCommandCall(p.asTyped(), result)
 	}
 	return err
 }
 
-func (r *response) shellResult(call *agentv1.ToolCall) (*agentv1.Message, error) {
+// prepareShell runs the command outside the sandbox, as the person's own shell would, unless the settings forbid that.
+func (r *response) prepareShell(line string) (argumentsJSON string, prepared *tools.Call, err error) {
 	all := tools.Builtin(false)
 	shell := all[slices.IndexFunc(all, func(tool tools.Tool) bool { return tool.Definition().Name == rules.ToolShell })]
-	// An approved command runs outside the sandbox, and typing one approves it.
-	arguments := call.ArgumentsJson
-	if snapshot := r.env.Snapshot; !snapshot.Member && snapshot.GetSandbox().GetMode() == rules.SandboxAuto {
-		arguments = strings.TrimSuffix(arguments, "}") + `,"outside_sandbox":true}`
+	for _, outside := range []bool{true, false} {
+		argumentsJSON = fmt.Sprintf(`{"command":%s,"outside_sandbox":%t}`, plaintext.Quote(line), outside)
+		prepared, err = shell.Prepare(r.toolEnv(), argumentsJSON)
+		if err != nil || r.env.Policy.Decide(prepared.Action).Verdict != rules.Deny {
+			break
+		}
 	}
-	prepared, err := shell.Prepare(r.toolEnv(), arguments)
-	if err != nil {
-		return toolMessage(call.Id, call.Name, calls.Failure(err.Error())), r.ctx.Err()
-	}
+	return argumentsJSON, prepared, err
+}
+
+func (r *response) shellResult(call *agentv1.ToolCall, prepared *tools.Call) (*agentv1.Message, error) {
 	// Typing a command approves it, but a server's member may not approve everything, and is asked as usual.
 	authorize := r.recorder.AuthorizeTyped
 	if r.env.Snapshot.Member {

@@ -2879,6 +2879,13 @@ export declare type RunWorkflowActionRequest = Message<"skein.session.v1.RunWork
    * @generated from field: bool fresh_all = 9;
    */
   freshAll: boolean;
+
+  /**
+   * Or check what each agent read against the files as they are now, and ask the model only from the first difference.
+   *
+   * @generated from field: bool recheck = 10;
+   */
+  recheck: boolean;
 };
 
 /**
@@ -2938,6 +2945,13 @@ export declare type RunWorkflowActionRequestJson = {
    * @generated from field: bool fresh_all = 9;
    */
   freshAll?: boolean;
+
+  /**
+   * Or check what each agent read against the files as they are now, and ask the model only from the first difference.
+   *
+   * @generated from field: bool recheck = 10;
+   */
+  recheck?: boolean;
 };
 
 /**
