@@ -54,9 +54,11 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
+require github.com/rogpeppe/go-internal v1.15.0
+
 require (
 	github.com/JohannesKaufmann/dom v0.3.1 // indirect
-	github.com/aymanbagabas/go-udiff v0.4.2
+	github.com/aymanbagabas/go-udiff v0.4.2 // indirect
 	github.com/google/go-cmp v0.7.0
 )
 

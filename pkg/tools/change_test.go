@@ -54,8 +54,8 @@ func TestAnApprovalAndAResultShowTheWholeDiffAgainstTheDisk(t *testing.T) {
 	}{
 		{new("x 1\nk\nx 2\r\n"), args{"old_string": "x", "new_string": "y", "replace_all": true},
 			"Changes f (+2 -2).\n@@ -1,3 +1,3 @@\n-x 1\n+y 1\n k\n-x 2\n+y 2"},
-		{new("old\n"), args{"content": "new\n"}, "Replaces all of f (+1 -1).\n@@ -1 +1 @@\n-old\n+new"},
-		{new("old\n"), args{"content": ""}, "Empties f (-1).\n@@ -1 +0,0 @@\n-old"},
+		{new("old\n"), args{"content": "new\n"}, "Replaces all of f (+1 -1).\n@@ -1,1 +1,1 @@\n-old\n+new"},
+		{new("old\n"), args{"content": ""}, "Empties f (-1).\n@@ -1,1 +0,0 @@\n-old"},
 		{new("same\n"), args{"content": "same\n"}, "Leaves f as it is."},
 		{new("a\n"), args{"content": "a\r\n"}, "Changes only the line endings of f."},
 		{nil, args{"content": ""}, "Creates f, with nothing in it."},

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
+	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/skein/skein/pkg/plaintext"
 )
@@ -28,7 +28,7 @@ type FileDiff struct {
 func diffFile(verb, name, before, after string, existed bool) FileDiff {
 	var d FileDiff
 	// Line endings are left out, as every line of a CRLF file would show a control character.
-	unified := udiff.Unified("a", "b", withLF(before), withLF(after))
+	unified := string(diff.Diff("a", []byte(withLF(before)), "b", []byte(withLF(after))))
 	if at := strings.Index(unified, "@@"); at >= 0 {
 		d.Hunks = plaintext.Storable(unified[at:])
 	}

@@ -59,7 +59,7 @@ func TestWordsWithARefusalReachARunsAgent(t *testing.T) {
 	c.Model.On("overwrite", scripted.Use("write_file", object{"file_path": "kept.txt", "content": ""}), scripted.Say("left it"))
 	must(c.act(&sessionv1.RunWorkflowActionRequest{TaskId: "k", Action: "run-script", Script: "return agent('overwrite')"}))
 	asked := c.asked()
-	same(t, cardOf(asked), "Empties kept.txt (-1).\n@@ -1 +0,0 @@\n-old")
+	same(t, cardOf(asked), "Empties kept.txt (-1).\n@@ -1,1 +0,0 @@\n-old")
 	if err := c.reply(asked, "cancel", "append instead", ""); err != nil {
 		t.Fatal(err)
 	}
