@@ -93,8 +93,8 @@ func (c *contention) holder(path string, start, length int64) int32 {
 // SuspendBetweenCommits has Ctrl-Z wait for the commit in flight, so that this process never sleeps
 // with SQLite's lock. It takes over SIGTSTP for good, so it is for a program's main store only.
 func (d *DB) SuspendBetweenCommits() {
-	if d.Postgres() {
-		return // the server ends a transaction that is idle
+	if d.Postgres() || signal.Ignored(syscall.SIGTSTP) {
+		return // PostgreSQL itself ends a transaction that is idle
 	}
 	go func() {
 		suspend, resumed := make(chan os.Signal, 1), make(chan os.Signal, 1)

@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/skein/skein/pkg/db"
 	"github.com/skein/skein/pkg/ownership"
 	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/sessionevent"
@@ -23,6 +24,7 @@ import (
 type Lease struct {
 	id    string
 	lease *ownership.Lease
+	db    *db.DB
 }
 
 // Acquire takes a session, unless another process has it.
@@ -36,7 +38,7 @@ func (s *Store) Acquire(ctx context.Context, id string) (*Lease, error) {
 		lease.Release()
 		return nil, err
 	}
-	return &Lease{id: id, lease: lease}, nil
+	return &Lease{id: id, lease: lease, db: s.db}, nil
 }
 
 // Replica gives the address of another replica that has the session now, or else nothing.
@@ -126,13 +128,17 @@ func (l *Lease) Commit(ctx context.Context, id string, b Batch) error {
 
 // Erase deletes the session with all that belongs to it.
 func (l *Lease) Erase(ctx context.Context, who ...*auditv1.Entry) error {
-	return l.write(ctx, func(w *writer) {
+	err := l.write(ctx, func(w *writer) {
 		w.audit(who...)
 		for _, table := range []string{"session_events", "session_messages", "session_agents", "session_artifacts"} {
 			w.exec(`DELETE FROM `+table+` WHERE session_id IN (SELECT id FROM sessions WHERE id = $1 OR parent_id = $1)`, l.id)
 		}
 		w.exec(`DELETE FROM sessions WHERE id = $1 OR parent_id = $1`, l.id)
 	})
+	if err == nil {
+		_ = l.db.Reclaim(ctx) // the session is gone either way, and the next removal makes up for a failure
+	}
+	return err
 }
 
 func (l *Lease) write(ctx context.Context, statements func(*writer)) error {

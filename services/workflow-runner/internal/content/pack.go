@@ -17,7 +17,7 @@ const (
 )
 
 // compressFrom is the size below which compressing costs more time than it saves space.
-const compressFrom = 384
+const compressFrom = 256
 
 // The codecs are made on first use, and their buffers kept small. Neither can fail with these options.
 var (
