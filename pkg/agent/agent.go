@@ -27,6 +27,15 @@ type Host interface {
 	Observe(Activity)
 }
 
+// Meter is a Host that limits spend, and so must know of requests in flight. Concurrent tools call it too.
+type Meter interface {
+	// Reserve runs in place of Admit, with an estimate of the request's input. It may wait for other
+	// requests to end. The estimate is nil for a stored reply, which is no request.
+	Reserve(ctx context.Context, estimate *agentv1.Usage) error
+	// Spent ends a request that Reserve let through. The usage is nil if it cost nothing.
+	Spent(*agentv1.Usage)
+}
+
 // Grant is the decision on a tool call.
 type Grant struct {
 	// Writes means that the call may change something, and so must never be repeated.

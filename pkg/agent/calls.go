@@ -174,7 +174,7 @@ func (a *agent) authorize(ctx context.Context, call *agentv1.ToolCall, action *a
 
 func (a *agent) execute(ctx context.Context, call *agentv1.ToolCall, prepared *tools.Call) error {
 	ctx, span := telemetry.StartTool(ctx, call.Name, call.Id)
-	result, err := prepared.Run(tools.WithCallID(ctx, call.Id))
+	result, err := prepared.Run(tools.WithCallID(context.WithValue(ctx, searcherKey{}, a), call.Id))
 	span.End(result.IsError, cmp.Or(err, ctx.Err()))
 	if err != nil {
 		return err

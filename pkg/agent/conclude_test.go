@@ -98,3 +98,16 @@ func TestAfterFiveBadAnswersAnAgentGoesOnWhereItWas(t *testing.T) {
 	equal(t, "answer", b.run().JSON, `{"findings":[{"line":1}]}`)
 	equal(t, "reads", strings.Count(b.story(), "run:read"), 1)
 }
+
+func TestAMalformedCallIsToldAndTriedAgain(t *testing.T) {
+	malformed := scripted.Reply{Status: 500, Text: `error parsing tool call: raw='{"a":]', err=invalid character ']'`}
+	b := newBench(t)
+	b.On("task", scripted.Say("done"))
+	b.Once("task", malformed, malformed, malformed, malformed)
+	outcome := b.run()
+	mentions(t, outcome.Failure, "3 malformed tool calls", "invalid character")
+	mentions(t, b.last().Note, "could not be parsed")
+	equal(t, "it can go on", outcome.AtEndpoint, true)
+	equal(t, "answer", b.run().Text, "done")
+	equal(t, "requests", len(b.Requests("")), 5)
+}

@@ -51,7 +51,7 @@ func (d *digester) request(spec *Spec, r *model.Request) *agentv1.RequestDigest 
 	}
 	searches := strconv.FormatBool(slices.ContainsFunc(r.Tools, isSearch))
 	return &agentv1.RequestDigest{
-		Model: newHasher(nil).text(spec.Model.String()).text(r.Effort).text(searches).sum(),
+		Model: newHasher(nil).text(spec.Model.Fingerprint()).text(r.Effort).text(searches).sum(),
 		Tools: d.toolsDigest, Instructions: d.systemDigest, History: d.history(r.Messages),
 		Choice: spec.choice, Folders: d.folders,
 	}

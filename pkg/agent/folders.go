@@ -23,13 +23,13 @@ func (f folders) split(text string) iter.Seq2[string, int] {
 	return func(yield func(string, int) bool) {
 		next := make([]int, len(f))
 		for i, path := range f {
-			next[i] = indexOfPath(text, path, 0)
+			next[i] = indexOfWhole(text, path, 0)
 		}
 		for from := 0; ; {
 			at, which := len(text), -1
 			for i, path := range f {
 				if next[i] < from {
-					next[i] = indexOfPath(text, path, from)
+					next[i] = indexOfWhole(text, path, from)
 				}
 				// The working folder comes first, and so wins over a project that it lies in.
 				if next[i] < at {
@@ -44,9 +44,9 @@ func (f folders) split(text string) iter.Seq2[string, int] {
 	}
 }
 
-// indexOfPath finds a path that is not part of another: /app is in "cd /app/src", but not in
+// indexOfWhole finds a path or a word that is not part of another: /app is in "cd /app/src", but not in
 // "/apple" or "/usr/app". It gives len(text) if there is none.
-func indexOfPath(text, path string, from int) int {
+func indexOfWhole(text, path string, from int) int {
 	for len(path) > len("/") {
 		i := strings.Index(text[from:], path)
 		if i < 0 {

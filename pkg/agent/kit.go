@@ -105,7 +105,7 @@ func (k *Kit) Subagent(ctx context.Context, options *scriptv1.Agent) (spec Spec,
 	if kind.Unsupported != "" {
 		return Spec{}, nil, fmt.Errorf("the agent type %q cannot run here: %s", kind.Name, kind.Unsupported)
 	}
-	config, aliasWarning, err := model.Resolve(k.snapshot.GetModels(), cmp.Or(options.GetModel(), kind.Model))
+	config, aliasWarning, err := model.ResolveSubagent(k.snapshot.GetModels(), cmp.Or(options.GetModel(), kind.Model))
 	if err != nil {
 		return Spec{}, nil, err
 	}
@@ -129,7 +129,8 @@ func (k *Kit) Subagent(ctx context.Context, options *scriptv1.Agent) (spec Spec,
 	if err := ctx.Err(); err != nil {
 		return Spec{}, warnings, err
 	}
-	if spec.Tools, err = tools.Select(slices.Concat(k.builtin, remote), options.GetTools(), options.GetDisallowedTools()); err != nil {
+	search, searchWarning := k.searchFor(config, kind, options, remote)
+	if spec.Tools, err = tools.Select(slices.Concat(k.builtin, search, remote), options.GetTools(), options.GetDisallowedTools()); err != nil {
 		return Spec{}, warnings, err
 	}
 	spec.Tools = k.Enabled(tools.SelectKnown(spec.Tools, kind.Tools, kind.DisallowedTools))
@@ -138,7 +139,7 @@ func (k *Kit) Subagent(ctx context.Context, options *scriptv1.Agent) (spec Spec,
 		spec.Env.ReadOnly = true
 	}
 	spec.Model, spec.System = k.Client(config), k.system(kind, spec.Tools)
-	return spec, append(warnings, k.unsaid(aliasWarning)...), nil
+	return spec, append(warnings, k.unsaid(aliasWarning, searchWarning)...), nil
 }
 
 // isReadOnly is true for a type that can read files and not edit them, such as Explore.
@@ -172,10 +173,11 @@ func (k *Kit) Enabled(list []tools.Tool) []tools.Tool {
 func (k *Kit) Client(config *configv1.Model) *model.Client {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.clients[config.Id] == nil {
-		k.clients[config.Id] = k.pool.Client(config)
+	key := model.Key(config)
+	if k.clients[key] == nil {
+		k.clients[key] = k.pool.Client(config)
 	}
-	return k.clients[config.Id]
+	return k.clients[key]
 }
 
 func (k *Kit) settingsName(id string) bool {

@@ -54,12 +54,20 @@ func (a *agent) explainMiss(request *agentv1.RequestDigest) *Miss {
 	if at := r.find(func(stored *agentv1.RequestDigest) bool { return bytes.Equal(stored.History, request.History) }); at >= 0 {
 		return &Miss{Cause: setupChange(a.spec.Stored, r.messages[at].Request, request)}
 	}
+	// A resumed agent meets the recording in its middle, if its latest turn came from there.
+	if latest := a.log.latestTurn().message; latest != nil && !a.following() {
+		at := r.find(func(stored *agentv1.RequestDigest) bool {
+			return bytes.Equal(stored.Reply, latest.GetRequest().GetReply())
+		})
+		if at < 0 {
+			return &Miss{Cause: "it went on from turns of its own"}
+		}
+		r.next = at + 1
+	}
 	at := r.find(anyRequest)
 	switch {
-	case !a.following() && a.log.turns > 0:
-		return &Miss{Cause: "it went on from turns of its own"}
 	case len(r.messages) == 0:
-		return &Miss{Cause: "the task is new"}
+		return &Miss{Cause: "no earlier agent had this prompt"}
 	case at < 0:
 		return &Miss{Cause: "the earlier agent got no further"}
 	}

@@ -12,9 +12,13 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/telemetry"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )
+
+// longestComplaint bounds what a model is told of its provider's words about a malformed call.
+const longestComplaint = 600
 
 // Run goes on from any prefix of a transcript until the agent answers. The caller
 // has appended the opening user message, and any note.
@@ -155,6 +159,12 @@ func (a *agent) nextTurn(ctx context.Context) error {
 				return nil
 			case rejection == nil:
 				return err
+			case rejection.Malformed:
+				text := malformedNote + plaintext.OneLine(clip(rejection.Reason, longestComplaint))
+				a.appendReply(&agentv1.Message{Role: agentv1.Role_ROLE_NOTE, Text: text, IsError: true}, digest)
+				return nil
+			case rejection.TooManyTools && len(a.definitions()) < len(request.Tools):
+				continue
 			case !rejection.Overflow || !mayCompact:
 				return err
 			}
@@ -169,14 +179,28 @@ func (a *agent) nextTurn(ctx context.Context) error {
 }
 
 func (a *agent) request(system string, messages []*agentv1.Message) *model.Request {
-	return &model.Request{
-		System: system, Messages: messages, Stall: a.spec.Stall, Halt: a.spec.Halt, Admit: a.host.Admit, Observe: a.observe,
+	return &model.Request{System: system, Messages: messages, Stall: a.spec.Stall, Halt: a.spec.Halt, Observe: a.observe}
+}
+
+// meter has the host admit each try of a request. Only a Meter needs the estimate.
+func (a *agent) meter(request *model.Request, estimate func() *agentv1.Usage) {
+	request.Admit = a.host.Admit
+	if meter, ok := a.host.(Meter); ok {
+		input := estimate()
+		request.Admit, request.Spent = func(ctx context.Context) error { return meter.Reserve(ctx, input) }, meter.Spent
 	}
 }
 
 func (a *agent) ask(ctx context.Context, conversation *model.Conversation, request *model.Request) (model.Turn, error) {
 	if err := a.commit(ctx, false); err != nil {
 		return model.Turn{}, err
+	}
+	a.meter(request, func() *agentv1.Usage { return conversation.Estimate(request) })
+	admit := request.Admit
+	request.Admit = func(ctx context.Context) error {
+		a.clock.setWaiting(true)
+		defer a.clock.setWaiting(false)
+		return admit(ctx)
 	}
 	turn, err := conversation.Ask(ctx, request)
 	if turn.Warning != "" {

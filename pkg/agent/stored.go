@@ -105,11 +105,18 @@ func (a *agent) reuse(ctx context.Context, request *agentv1.RequestDigest) (*age
 		return nil, nil
 	}
 
+	// The script's budget holds for a reply from another run. A recheck's has been counted already.
+	if meter, ok := a.host.(Meter); ok && !a.spec.Stored.Recheck {
+		if err := meter.Reserve(ctx, nil); err != nil {
+			return nil, err
+		}
+	}
 	stored := a.recording.messages[at]
 	a.recording.next = at + 1
 	reply := a.copyOfStored(stored)
 	reply.Request, reply.Reused = request, cmp.Or(stored.Usage, stored.Reused, &agentv1.Usage{})
-	request.Reply = stored.Request.Reply
+	// A recheck and a replay accept another model's reply, which must not pass for the present model's later.
+	request.Model, request.Tools, request.Reply = stored.Request.Model, stored.Request.Tools, stored.Request.Reply
 	a.append(reply)
 	return reply, nil
 }

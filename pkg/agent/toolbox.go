@@ -47,7 +47,7 @@ func (a *agent) definitions() []model.Tool {
 	return sent
 }
 
-func (a *agent) toolLimit() int { return maxTools }
+func (a *agent) toolLimit() int { return min(cmp.Or(a.spec.Model.MaxTools(), maxTools), maxTools) }
 
 func isRemote(tool model.Tool) bool { return strings.HasPrefix(tool.Name, rules.MCPPrefix) }
 

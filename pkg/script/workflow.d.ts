@@ -32,6 +32,8 @@ interface AgentOptions {
   workingDir?: string;
   /** Retry a request after this long without progress. The default is 180,000; 0 is off. */
   stallMs?: number;
+  /** Stops the agent this long after it starts, and gives null. */
+  timeoutMs?: number;
 }
 
 interface ExecResult {

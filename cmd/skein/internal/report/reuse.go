@@ -43,6 +43,5 @@ func ReuseHint(run *runnerv1.Run) string {
 	if reusable == nil {
 		return ""
 	}
-	return fmt.Sprintf("Earlier runs had answered %s of this one. --reuse would have saved at least %s.",
-		Count(reusable.GetTurns(), "turn"), Saved(reusable))
+	return fmt.Sprintf("Earlier runs did much of this work. --reuse would have saved about %s.", Saved(reusable))
 }

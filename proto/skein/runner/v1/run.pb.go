@@ -503,12 +503,14 @@ type Run struct {
 	HeldCommands []*HeldCommand `protobuf:"bytes,33,rep,name=held_commands,json=heldCommands,proto3" json:"held_commands,omitempty"`
 	// What stored replies stood in for, over all attempts. It is no part of `usage`.
 	Reused *Saving `protobuf:"bytes,50,opt,name=reused,proto3" json:"reused,omitempty"`
-	// Once a run without reuse has ended: what it paid for although an earlier run held the reply, at least.
+	// Once a run without reuse has ended: an estimate of what reuse would have saved, if that is much.
 	Reusable *Saving `protobuf:"bytes,51,opt,name=reusable,proto3" json:"reusable,omitempty"`
 	// The latest attempt takes replies from earlier runs.
 	Reuse bool `protobuf:"varint,52,opt,name=reuse,proto3" json:"reuse,omitempty"`
 	// The run whose replies this one replays.
 	Replay string `protobuf:"bytes,53,opt,name=replay,proto3" json:"replay,omitempty"`
+	// The labels of agents that take no stored replies.
+	Fresh []string `protobuf:"bytes,54,rep,name=fresh,proto3" json:"fresh,omitempty"`
 	// Who started it through a server. A member's run stays confined, whoever resumes it.
 	Owner *v12.Person `protobuf:"bytes,70,opt,name=owner,proto3" json:"owner,omitempty"`
 	// How many worktrees held changes when the attempt ended. GetChanges says what has become of them.
@@ -804,6 +806,13 @@ func (x *Run) GetReplay() string {
 		return x.Replay
 	}
 	return ""
+}
+
+func (x *Run) GetFresh() []string {
+	if x != nil {
+		return x.Fresh
+	}
+	return nil
 }
 
 func (x *Run) GetOwner() *v12.Person {
@@ -2148,7 +2157,7 @@ var File_skein_runner_v1_run_proto protoreflect.FileDescriptor
 
 const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x19skein/runner/v1/run.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1cskein/script/v1/script.proto\"\xbe\f\n" +
+	"\x19skein/runner/v1/run.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1cskein/script/v1/script.proto\"\xd4\f\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1c\n" +
 	"\tworkspace\x18\x02 \x01(\tR\tworkspace\x12\x12\n" +
@@ -2191,7 +2200,8 @@ const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\x06reused\x182 \x01(\v2\x17.skein.runner.v1.SavingR\x06reused\x123\n" +
 	"\breusable\x183 \x01(\v2\x17.skein.runner.v1.SavingR\breusable\x12\x14\n" +
 	"\x05reuse\x184 \x01(\bR\x05reuse\x12\x16\n" +
-	"\x06replay\x185 \x01(\tR\x06replay\x12-\n" +
+	"\x06replay\x185 \x01(\tR\x06replay\x12\x14\n" +
+	"\x05fresh\x186 \x03(\tR\x05fresh\x12-\n" +
 	"\x05owner\x18F \x01(\v2\x17.skein.access.v1.PersonR\x05owner\x12%\n" +
 	"\x0ekept_worktrees\x18< \x01(\x05R\rkeptWorktrees\"o\n" +
 	"\x06Saving\x12\x14\n" +

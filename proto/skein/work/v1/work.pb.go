@@ -31,14 +31,18 @@ type WorkRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Names a question, and comes back with its reply.
 	Question uint32 `protobuf:"varint,1,opt,name=question,proto3" json:"question,omitempty"`
+	// With `admit`: the request's input. Absent for a stored reply.
+	Estimate *v1.Usage `protobuf:"bytes,9,opt,name=estimate,proto3" json:"estimate,omitempty"`
 	// Types that are valid to be assigned to Kind:
 	//
 	//	*WorkRequest_Hello
 	//	*WorkRequest_Append
 	//	*WorkRequest_Observe
+	//	*WorkRequest_Spent
 	//	*WorkRequest_Commit
 	//	*WorkRequest_Admit
 	//	*WorkRequest_Authorize
+	//	*WorkRequest_Recall
 	//	*WorkRequest_Done
 	Kind          isWorkRequest_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
@@ -82,6 +86,13 @@ func (x *WorkRequest) GetQuestion() uint32 {
 	return 0
 }
 
+func (x *WorkRequest) GetEstimate() *v1.Usage {
+	if x != nil {
+		return x.Estimate
+	}
+	return nil
+}
+
 func (x *WorkRequest) GetKind() isWorkRequest_Kind {
 	if x != nil {
 		return x.Kind
@@ -116,6 +127,15 @@ func (x *WorkRequest) GetObserve() *Activity {
 	return nil
 }
 
+func (x *WorkRequest) GetSpent() *v1.Usage {
+	if x != nil {
+		if x, ok := x.Kind.(*WorkRequest_Spent); ok {
+			return x.Spent
+		}
+	}
+	return nil
+}
+
 func (x *WorkRequest) GetCommit() bool {
 	if x != nil {
 		if x, ok := x.Kind.(*WorkRequest_Commit); ok {
@@ -138,6 +158,15 @@ func (x *WorkRequest) GetAuthorize() *v1.Action {
 	if x != nil {
 		if x, ok := x.Kind.(*WorkRequest_Authorize); ok {
 			return x.Authorize
+		}
+	}
+	return nil
+}
+
+func (x *WorkRequest) GetRecall() *v1.RequestDigest {
+	if x != nil {
+		if x, ok := x.Kind.(*WorkRequest_Recall); ok {
+			return x.Recall
 		}
 	}
 	return nil
@@ -169,8 +198,13 @@ type WorkRequest_Observe struct {
 	Observe *Activity `protobuf:"bytes,4,opt,name=observe,proto3,oneof"`
 }
 
+type WorkRequest_Spent struct {
+	// A try has ended, and used this. Empty if it cost nothing.
+	Spent *v1.Usage `protobuf:"bytes,10,opt,name=spent,proto3,oneof"`
+}
+
 type WorkRequest_Commit struct {
-	// Three questions. A commit's value is whether to sync.
+	// Four questions. A commit's value is whether to sync.
 	Commit bool `protobuf:"varint,5,opt,name=commit,proto3,oneof"`
 }
 
@@ -180,6 +214,10 @@ type WorkRequest_Admit struct {
 
 type WorkRequest_Authorize struct {
 	Authorize *v1.Action `protobuf:"bytes,7,opt,name=authorize,proto3,oneof"`
+}
+
+type WorkRequest_Recall struct {
+	Recall *v1.RequestDigest `protobuf:"bytes,11,opt,name=recall,proto3,oneof"`
 }
 
 type WorkRequest_Done struct {
@@ -193,11 +231,15 @@ func (*WorkRequest_Append) isWorkRequest_Kind() {}
 
 func (*WorkRequest_Observe) isWorkRequest_Kind() {}
 
+func (*WorkRequest_Spent) isWorkRequest_Kind() {}
+
 func (*WorkRequest_Commit) isWorkRequest_Kind() {}
 
 func (*WorkRequest_Admit) isWorkRequest_Kind() {}
 
 func (*WorkRequest_Authorize) isWorkRequest_Kind() {}
+
+func (*WorkRequest_Recall) isWorkRequest_Kind() {}
 
 func (*WorkRequest_Done) isWorkRequest_Kind() {}
 
@@ -331,7 +373,8 @@ type Done struct {
 	AtEndpoint bool                   `protobuf:"varint,5,opt,name=at_endpoint,json=atEndpoint,proto3" json:"at_endpoint,omitempty"`
 	Warnings   []string               `protobuf:"bytes,6,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// Set if the agent stopped short of an outcome.
-	Stop          *Stop `protobuf:"bytes,7,opt,name=stop,proto3" json:"stop,omitempty"`
+	Stop          *Stop  `protobuf:"bytes,7,opt,name=stop,proto3" json:"stop,omitempty"`
+	Doubt         string `protobuf:"bytes,8,opt,name=doubt,proto3" json:"doubt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -415,13 +458,22 @@ func (x *Done) GetStop() *Stop {
 	return nil
 }
 
+func (x *Done) GetDoubt() string {
+	if x != nil {
+		return x.Doubt
+	}
+	return ""
+}
+
 type Stop struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// It saved its turn and can go on, on any runner.
 	Halted bool `protobuf:"varint,1,opt,name=halted,proto3" json:"halted,omitempty"`
 	// Set for an outage.
-	OutageKind    *int32 `protobuf:"varint,2,opt,name=outage_kind,json=outageKind,proto3,oneof" json:"outage_kind,omitempty"`
-	Cause         string `protobuf:"bytes,3,opt,name=cause,proto3" json:"cause,omitempty"`
+	OutageKind *int32 `protobuf:"varint,2,opt,name=outage_kind,json=outageKind,proto3,oneof" json:"outage_kind,omitempty"`
+	Cause      string `protobuf:"bytes,3,opt,name=cause,proto3" json:"cause,omitempty"`
+	// Set for a request that had no stored reply: how it differs.
+	MissDiff      *string `protobuf:"bytes,4,opt,name=miss_diff,json=missDiff,proto3,oneof" json:"miss_diff,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -473,6 +525,13 @@ func (x *Stop) GetOutageKind() int32 {
 func (x *Stop) GetCause() string {
 	if x != nil {
 		return x.Cause
+	}
+	return ""
+}
+
+func (x *Stop) GetMissDiff() string {
+	if x != nil && x.MissDiff != nil {
+		return *x.MissDiff
 	}
 	return ""
 }
@@ -680,7 +739,9 @@ type Reply struct {
 	// The allow rules beyond the snapshot's, which an approval may have added to.
 	Allow []string `protobuf:"bytes,5,rep,name=allow,proto3" json:"allow,omitempty"`
 	// With a decision: the approval mode, which a session may have limited.
-	ApprovalMode  string `protobuf:"bytes,6,opt,name=approval_mode,json=approvalMode,proto3" json:"approval_mode,omitempty"`
+	ApprovalMode string `protobuf:"bytes,6,opt,name=approval_mode,json=approvalMode,proto3" json:"approval_mode,omitempty"`
+	// Answers `recall`.
+	Recording     []*v1.Message `protobuf:"bytes,7,rep,name=recording,proto3" json:"recording,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -755,6 +816,13 @@ func (x *Reply) GetApprovalMode() string {
 		return x.ApprovalMode
 	}
 	return ""
+}
+
+func (x *Reply) GetRecording() []*v1.Message {
+	if x != nil {
+		return x.Recording
+	}
+	return nil
 }
 
 type PingRequest struct {
@@ -841,15 +909,19 @@ var File_skein_work_v1_work_proto protoreflect.FileDescriptor
 
 const file_skein_work_v1_work_proto_rawDesc = "" +
 	"\n" +
-	"\x18skein/work/v1/work.proto\x12\rskein.work.v1\x1a\x1askein/agent/v1/agent.proto\x1a\x1eskein/config/v1/snapshot.proto\x1a\x1cskein/script/v1/script.proto\"\xdc\x02\n" +
+	"\x18skein/work/v1/work.proto\x12\rskein.work.v1\x1a\x1askein/agent/v1/agent.proto\x1a\x1eskein/config/v1/snapshot.proto\x1a\x1cskein/script/v1/script.proto\"\xf7\x03\n" +
 	"\vWorkRequest\x12\x1a\n" +
-	"\bquestion\x18\x01 \x01(\rR\bquestion\x12,\n" +
+	"\bquestion\x18\x01 \x01(\rR\bquestion\x121\n" +
+	"\bestimate\x18\t \x01(\v2\x15.skein.agent.v1.UsageR\bestimate\x12,\n" +
 	"\x05hello\x18\x02 \x01(\v2\x14.skein.work.v1.HelloH\x00R\x05hello\x121\n" +
 	"\x06append\x18\x03 \x01(\v2\x17.skein.agent.v1.MessageH\x00R\x06append\x123\n" +
-	"\aobserve\x18\x04 \x01(\v2\x17.skein.work.v1.ActivityH\x00R\aobserve\x12\x18\n" +
+	"\aobserve\x18\x04 \x01(\v2\x17.skein.work.v1.ActivityH\x00R\aobserve\x12-\n" +
+	"\x05spent\x18\n" +
+	" \x01(\v2\x15.skein.agent.v1.UsageH\x00R\x05spent\x12\x18\n" +
 	"\x06commit\x18\x05 \x01(\bH\x00R\x06commit\x12\x16\n" +
 	"\x05admit\x18\x06 \x01(\bH\x00R\x05admit\x126\n" +
-	"\tauthorize\x18\a \x01(\v2\x16.skein.agent.v1.ActionH\x00R\tauthorize\x12)\n" +
+	"\tauthorize\x18\a \x01(\v2\x16.skein.agent.v1.ActionH\x00R\tauthorize\x127\n" +
+	"\x06recall\x18\v \x01(\v2\x1d.skein.agent.v1.RequestDigestH\x00R\x06recall\x12)\n" +
 	"\x04done\x18\b \x01(\v2\x13.skein.work.v1.DoneH\x00R\x04doneB\x06\n" +
 	"\x04kind\"o\n" +
 	"\x05Hello\x12\x15\n" +
@@ -859,7 +931,7 @@ const file_skein_work_v1_work_proto_rawDesc = "" +
 	"\fhas_snapshot\x18\x04 \x01(\bR\vhasSnapshot\"8\n" +
 	"\bActivity\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x18\n" +
-	"\awaiting\x18\x02 \x01(\bR\awaiting\"\xca\x01\n" +
+	"\awaiting\x18\x02 \x01(\bR\awaiting\"\xe0\x01\n" +
 	"\x04Done\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x12\n" +
 	"\x04json\x18\x02 \x01(\tR\x04json\x12\x1a\n" +
@@ -868,13 +940,17 @@ const file_skein_work_v1_work_proto_rawDesc = "" +
 	"\vat_endpoint\x18\x05 \x01(\bR\n" +
 	"atEndpoint\x12\x1a\n" +
 	"\bwarnings\x18\x06 \x03(\tR\bwarnings\x12'\n" +
-	"\x04stop\x18\a \x01(\v2\x13.skein.work.v1.StopR\x04stop\"j\n" +
+	"\x04stop\x18\a \x01(\v2\x13.skein.work.v1.StopR\x04stop\x12\x14\n" +
+	"\x05doubt\x18\b \x01(\tR\x05doubt\"\x9a\x01\n" +
 	"\x04Stop\x12\x16\n" +
 	"\x06halted\x18\x01 \x01(\bR\x06halted\x12$\n" +
 	"\voutage_kind\x18\x02 \x01(\x05H\x00R\n" +
 	"outageKind\x88\x01\x01\x12\x14\n" +
-	"\x05cause\x18\x03 \x01(\tR\x05causeB\x0e\n" +
-	"\f_outage_kind\"\x85\x01\n" +
+	"\x05cause\x18\x03 \x01(\tR\x05cause\x12 \n" +
+	"\tmiss_diff\x18\x04 \x01(\tH\x01R\bmissDiff\x88\x01\x01B\x0e\n" +
+	"\f_outage_kindB\f\n" +
+	"\n" +
+	"_miss_diff\"\x85\x01\n" +
 	"\fWorkResponse\x12)\n" +
 	"\x04task\x18\x01 \x01(\v2\x13.skein.work.v1.TaskH\x00R\x04task\x12,\n" +
 	"\x05reply\x18\x02 \x01(\v2\x14.skein.work.v1.ReplyH\x00R\x05reply\x12\x14\n" +
@@ -887,14 +963,15 @@ const file_skein_work_v1_work_proto_rawDesc = "" +
 	"\bsnapshot\x18\x04 \x01(\v2\x19.skein.config.v1.SnapshotR\bsnapshot\x12\x14\n" +
 	"\x05allow\x18\x05 \x03(\tR\x05allow\x125\n" +
 	"\x06stored\x18\x06 \x01(\v2\x1d.skein.agent.v1.StoredRepliesR\x06stored\x12!\n" +
-	"\ftrace_parent\x18\x0f \x01(\tR\vtraceParent\"\xd2\x01\n" +
+	"\ftrace_parent\x18\x0f \x01(\tR\vtraceParent\"\x89\x02\n" +
 	"\x05Reply\x12\x1a\n" +
 	"\bquestion\x18\x01 \x01(\rR\bquestion\x12'\n" +
 	"\x04stop\x18\x02 \x01(\v2\x13.skein.work.v1.StopR\x04stop\x12\x16\n" +
 	"\x06writes\x18\x03 \x01(\bR\x06writes\x121\n" +
 	"\arefusal\x18\x04 \x01(\v2\x17.skein.agent.v1.RefusalR\arefusal\x12\x14\n" +
 	"\x05allow\x18\x05 \x03(\tR\x05allow\x12#\n" +
-	"\rapproval_mode\x18\x06 \x01(\tR\fapprovalMode\"$\n" +
+	"\rapproval_mode\x18\x06 \x01(\tR\fapprovalMode\x125\n" +
+	"\trecording\x18\a \x03(\v2\x17.skein.agent.v1.MessageR\trecording\"$\n" +
 	"\vPingRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\"\x0e\n" +
 	"\fPingResponse2\x93\x01\n" +
@@ -926,37 +1003,43 @@ var file_skein_work_v1_work_proto_goTypes = []any{
 	(*Reply)(nil),            // 7: skein.work.v1.Reply
 	(*PingRequest)(nil),      // 8: skein.work.v1.PingRequest
 	(*PingResponse)(nil),     // 9: skein.work.v1.PingResponse
-	(*v1.Message)(nil),       // 10: skein.agent.v1.Message
-	(*v1.Action)(nil),        // 11: skein.agent.v1.Action
-	(*v11.Call)(nil),         // 12: skein.script.v1.Call
-	(*v12.Snapshot)(nil),     // 13: skein.config.v1.Snapshot
-	(*v1.StoredReplies)(nil), // 14: skein.agent.v1.StoredReplies
-	(*v1.Refusal)(nil),       // 15: skein.agent.v1.Refusal
+	(*v1.Usage)(nil),         // 10: skein.agent.v1.Usage
+	(*v1.Message)(nil),       // 11: skein.agent.v1.Message
+	(*v1.Action)(nil),        // 12: skein.agent.v1.Action
+	(*v1.RequestDigest)(nil), // 13: skein.agent.v1.RequestDigest
+	(*v11.Call)(nil),         // 14: skein.script.v1.Call
+	(*v12.Snapshot)(nil),     // 15: skein.config.v1.Snapshot
+	(*v1.StoredReplies)(nil), // 16: skein.agent.v1.StoredReplies
+	(*v1.Refusal)(nil),       // 17: skein.agent.v1.Refusal
 }
 var file_skein_work_v1_work_proto_depIdxs = []int32{
-	1,  // 0: skein.work.v1.WorkRequest.hello:type_name -> skein.work.v1.Hello
-	10, // 1: skein.work.v1.WorkRequest.append:type_name -> skein.agent.v1.Message
-	2,  // 2: skein.work.v1.WorkRequest.observe:type_name -> skein.work.v1.Activity
-	11, // 3: skein.work.v1.WorkRequest.authorize:type_name -> skein.agent.v1.Action
-	3,  // 4: skein.work.v1.WorkRequest.done:type_name -> skein.work.v1.Done
-	4,  // 5: skein.work.v1.Done.stop:type_name -> skein.work.v1.Stop
-	6,  // 6: skein.work.v1.WorkResponse.task:type_name -> skein.work.v1.Task
-	7,  // 7: skein.work.v1.WorkResponse.reply:type_name -> skein.work.v1.Reply
-	12, // 8: skein.work.v1.Task.call:type_name -> skein.script.v1.Call
-	10, // 9: skein.work.v1.Task.history:type_name -> skein.agent.v1.Message
-	13, // 10: skein.work.v1.Task.snapshot:type_name -> skein.config.v1.Snapshot
-	14, // 11: skein.work.v1.Task.stored:type_name -> skein.agent.v1.StoredReplies
-	4,  // 12: skein.work.v1.Reply.stop:type_name -> skein.work.v1.Stop
-	15, // 13: skein.work.v1.Reply.refusal:type_name -> skein.agent.v1.Refusal
-	0,  // 14: skein.work.v1.WorkService.Work:input_type -> skein.work.v1.WorkRequest
-	8,  // 15: skein.work.v1.WorkService.Ping:input_type -> skein.work.v1.PingRequest
-	5,  // 16: skein.work.v1.WorkService.Work:output_type -> skein.work.v1.WorkResponse
-	9,  // 17: skein.work.v1.WorkService.Ping:output_type -> skein.work.v1.PingResponse
-	16, // [16:18] is the sub-list for method output_type
-	14, // [14:16] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	10, // 0: skein.work.v1.WorkRequest.estimate:type_name -> skein.agent.v1.Usage
+	1,  // 1: skein.work.v1.WorkRequest.hello:type_name -> skein.work.v1.Hello
+	11, // 2: skein.work.v1.WorkRequest.append:type_name -> skein.agent.v1.Message
+	2,  // 3: skein.work.v1.WorkRequest.observe:type_name -> skein.work.v1.Activity
+	10, // 4: skein.work.v1.WorkRequest.spent:type_name -> skein.agent.v1.Usage
+	12, // 5: skein.work.v1.WorkRequest.authorize:type_name -> skein.agent.v1.Action
+	13, // 6: skein.work.v1.WorkRequest.recall:type_name -> skein.agent.v1.RequestDigest
+	3,  // 7: skein.work.v1.WorkRequest.done:type_name -> skein.work.v1.Done
+	4,  // 8: skein.work.v1.Done.stop:type_name -> skein.work.v1.Stop
+	6,  // 9: skein.work.v1.WorkResponse.task:type_name -> skein.work.v1.Task
+	7,  // 10: skein.work.v1.WorkResponse.reply:type_name -> skein.work.v1.Reply
+	14, // 11: skein.work.v1.Task.call:type_name -> skein.script.v1.Call
+	11, // 12: skein.work.v1.Task.history:type_name -> skein.agent.v1.Message
+	15, // 13: skein.work.v1.Task.snapshot:type_name -> skein.config.v1.Snapshot
+	16, // 14: skein.work.v1.Task.stored:type_name -> skein.agent.v1.StoredReplies
+	4,  // 15: skein.work.v1.Reply.stop:type_name -> skein.work.v1.Stop
+	17, // 16: skein.work.v1.Reply.refusal:type_name -> skein.agent.v1.Refusal
+	11, // 17: skein.work.v1.Reply.recording:type_name -> skein.agent.v1.Message
+	0,  // 18: skein.work.v1.WorkService.Work:input_type -> skein.work.v1.WorkRequest
+	8,  // 19: skein.work.v1.WorkService.Ping:input_type -> skein.work.v1.PingRequest
+	5,  // 20: skein.work.v1.WorkService.Work:output_type -> skein.work.v1.WorkResponse
+	9,  // 21: skein.work.v1.WorkService.Ping:output_type -> skein.work.v1.PingResponse
+	20, // [20:22] is the sub-list for method output_type
+	18, // [18:20] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_skein_work_v1_work_proto_init() }
@@ -968,9 +1051,11 @@ func file_skein_work_v1_work_proto_init() {
 		(*WorkRequest_Hello)(nil),
 		(*WorkRequest_Append)(nil),
 		(*WorkRequest_Observe)(nil),
+		(*WorkRequest_Spent)(nil),
 		(*WorkRequest_Commit)(nil),
 		(*WorkRequest_Admit)(nil),
 		(*WorkRequest_Authorize)(nil),
+		(*WorkRequest_Recall)(nil),
 		(*WorkRequest_Done)(nil),
 	}
 	file_skein_work_v1_work_proto_msgTypes[4].OneofWrappers = []any{}

@@ -3,6 +3,7 @@ package turns
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/skein/skein/pkg/agent"
@@ -13,6 +14,7 @@ import (
 	"github.com/skein/skein/pkg/telemetry"
 	"github.com/skein/skein/pkg/tools"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/session/internal/artifacts"
 	"github.com/skein/skein/services/session/internal/command"
 	"github.com/skein/skein/services/session/internal/planning"
@@ -150,7 +152,7 @@ func (r *response) converse(text string, notes ...string) error {
 	planner := planning.Planner{
 		Session: r.Session, Choices: r.Choices, Inbox: r.Inbox, PromptID: r.recorder.PromptID(), Tracked: r.env.Snapshot.SessionWorkflow,
 	}
-	spec.Tools, spec.BeforeRequest = r.tools(planner), planner.Notes(r.env.Policy, history)
+	spec.Tools, spec.BeforeRequest = r.tools(planner, model.Find(r.env.Snapshot.Models, spec.ModelID)), planner.Notes(r.env.Policy, history)
 	outcome, err := agent.Run(r.ctx, spec, history, r.recorder)
 	r.recorder.Warn(outcome.Warnings...)
 	if err == nil && outcome.Failure != "" {
@@ -198,7 +200,7 @@ func (r *response) history() ([]*agentv1.Message, error) {
 	return history, nil
 }
 
-func (r *response) tools(planner planning.Planner) []tools.Tool {
+func (r *response) tools(planner planning.Planner, config *configv1.Model) []tools.Tool {
 	// The session has a skill tool of its own, which also knows workflows.
 	offered := r.Artifacts.Wrap(tools.Builtin(false))
 	offered = append(offered, r.Subagents.Tool(r.ctx, r.env, r.recorder), planner.EnterTool(), planner.ExitTool())
@@ -213,5 +215,6 @@ func (r *response) tools(planner planning.Planner) []tools.Tool {
 	}
 	remote, warnings := r.env.Kit.MCPTools(r.ctx)
 	r.recorder.Warn(warnings...)
-	return r.env.Kit.Enabled(append(offered, remote...))
+	search, _ := r.env.Kit.WebSearch(config, remote)
+	return r.env.Kit.Enabled(slices.Concat(offered, search, remote))
 }

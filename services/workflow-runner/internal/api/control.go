@@ -26,6 +26,12 @@ func (s *Server) CancelRun(ctx context.Context, req *runnerv1.CancelRunRequest) 
 	return &runnerv1.CancelRunResponse{Run: run}, toOwnerStatus(err)
 }
 
+// CancelCall stops one agent, and waits for that.
+func (s *Server) CancelCall(ctx context.Context, req *runnerv1.CancelCallRequest) (*runnerv1.CancelCallResponse, error) {
+	call, err := s.runs.Controller.CancelCall(ctx, req.GetId(), req.GetCall())
+	return &runnerv1.CancelCallResponse{Call: call}, toOwnerStatus(err)
+}
+
 // LimitRun holds a live attempt to an approval mode.
 func (s *Server) LimitRun(ctx context.Context, req *runnerv1.LimitRunRequest) (*runnerv1.LimitRunResponse, error) {
 	mode, err := rules.ParseMode(req.GetApprovalMode())

@@ -16,6 +16,7 @@ import (
 var ownersOnly = map[string]bool{
 	runnerv1.RunnerService_PauseRun_FullMethodName:      true,
 	runnerv1.RunnerService_CancelRun_FullMethodName:     true,
+	runnerv1.RunnerService_CancelCall_FullMethodName:    true,
 	runnerv1.RunnerService_LimitRun_FullMethodName:      true,
 	runnerv1.RunnerService_AnswerRequest_FullMethodName: true,
 }

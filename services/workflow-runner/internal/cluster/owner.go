@@ -13,6 +13,7 @@ import (
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/telemetry"
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 	workv1 "github.com/skein/skein/proto/skein/work/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/engine"
@@ -108,6 +109,7 @@ func (c *Cluster) run(ctx context.Context, t *ticket) (agent.Outcome, error) {
 			}
 		}
 		done, successor := t.serve(ctx, worker)
+		t.spent(nil) // a worker that was lost has no request in flight any more
 		if done == nil || done.GetStop().GetHalted() {
 			worker.dismissed <- errReplaced
 			worker = successor
@@ -117,7 +119,7 @@ func (c *Cluster) run(ctx context.Context, t *ticket) (agent.Outcome, error) {
 			successor.dismissed <- errNoWork
 		}
 		return agent.Outcome{
-			Text: done.GetText(), JSON: done.GetJson(), Repaired: done.GetRepaired(),
+			Text: done.GetText(), JSON: done.GetJson(), Repaired: done.GetRepaired(), Doubt: done.GetDoubt(),
 			Failure: done.GetFailure(), AtEndpoint: done.GetAtEndpoint(), Warnings: done.GetWarnings(),
 		}, errorOf(done.GetStop())
 	}
@@ -215,6 +217,17 @@ func (t *ticket) record(request *workv1.WorkRequest) {
 		t.host.Append(message)
 	} else if activity := request.GetObserve(); activity != nil {
 		t.host.Observe(agent.Activity{Text: activity.GetText(), Waiting: activity.GetWaiting()})
+	} else if usage := request.GetSpent(); usage != nil {
+		t.spent(usage)
+	}
+}
+
+func (t *ticket) spent(usage *agentv1.Usage) {
+	if model.TotalTokens(usage) == 0 {
+		usage = nil
+	}
+	if meter, ok := t.host.(agent.Meter); ok {
+		meter.Spent(usage)
 	}
 }
 
@@ -225,7 +238,18 @@ func (t *ticket) answer(ctx context.Context, request *workv1.WorkRequest) *workv
 	case *workv1.WorkRequest_Commit:
 		err = t.host.Commit(ctx, kind.Commit)
 	case *workv1.WorkRequest_Admit:
-		err = t.host.Admit(ctx)
+		if meter, ok := t.host.(agent.Meter); ok {
+			err = meter.Reserve(ctx, request.GetEstimate())
+		} else if request.GetEstimate() != nil {
+			err = t.host.Admit(ctx)
+		}
+	case *workv1.WorkRequest_Recall:
+		if source, ok := t.host.(agent.ReplySource); ok {
+			reply.Recording, err = source.Recall(ctx, kind.Recall)
+		}
+		if err != nil && ctx.Err() == nil {
+			return &workv1.Reply{Question: request.GetQuestion(), Stop: stopOf(err)}
+		}
 	case *workv1.WorkRequest_Authorize:
 		var grant agent.Grant
 		grant, err = t.host.Authorize(ctx, nil, kind.Authorize)
@@ -282,6 +306,9 @@ func (c *Cluster) Answers(ctx context.Context, address, runID string) bool {
 }
 
 func stopOf(err error) *workv1.Stop {
+	if miss, ok := errors.AsType[*agent.Miss](err); ok {
+		return &workv1.Stop{Cause: miss.Cause, MissDiff: &miss.Diff}
+	}
 	if outage, ok := errors.AsType[*model.Outage](err); ok {
 		return &workv1.Stop{OutageKind: new(int32(outage.Kind)), Cause: outage.Cause}
 	}
@@ -297,6 +324,8 @@ func errorOf(stop *workv1.Stop) error {
 		return nil
 	case stop.GetHalted():
 		return agent.ErrHalted
+	case stop.MissDiff != nil:
+		return &agent.Miss{Cause: stop.GetCause(), Diff: stop.GetMissDiff()}
 	case stop.OutageKind != nil:
 		return &model.Outage{Kind: model.OutageKind(stop.GetOutageKind()), Cause: stop.GetCause()}
 	}

@@ -58,7 +58,7 @@ func (c *Cluster) work(activityCtx context.Context, id agentID) error {
 	outcome, err := c.runTask(ctx, h, first.GetTask(), halting.Done())
 	if ctx.Err() == nil {
 		h.send(&workv1.WorkRequest{Kind: &workv1.WorkRequest_Done{Done: &workv1.Done{
-			Text: outcome.Text, Json: outcome.JSON, Repaired: outcome.Repaired,
+			Text: outcome.Text, Json: outcome.JSON, Repaired: outcome.Repaired, Doubt: outcome.Doubt,
 			Failure: outcome.Failure, AtEndpoint: outcome.AtEndpoint, Warnings: outcome.Warnings, Stop: stopOf(err),
 		}}})
 	}
@@ -163,8 +163,22 @@ func (h *remoteHost) Commit(ctx context.Context, sync bool) error {
 }
 
 func (h *remoteHost) Admit(ctx context.Context) error {
-	_, err := h.ask(ctx, &workv1.WorkRequest{Kind: &workv1.WorkRequest_Admit{Admit: true}})
+	defer h.Spent(nil)
+	return h.Reserve(ctx, &agentv1.Usage{})
+}
+
+func (h *remoteHost) Reserve(ctx context.Context, estimate *agentv1.Usage) error {
+	_, err := h.ask(ctx, &workv1.WorkRequest{Kind: &workv1.WorkRequest_Admit{Admit: true}, Estimate: estimate})
 	return err
+}
+
+func (h *remoteHost) Spent(usage *agentv1.Usage) {
+	h.send(&workv1.WorkRequest{Kind: &workv1.WorkRequest_Spent{Spent: cmp.Or(usage, &agentv1.Usage{})}})
+}
+
+func (h *remoteHost) Recall(ctx context.Context, request *agentv1.RequestDigest) ([]*agentv1.Message, error) {
+	reply, err := h.ask(ctx, &workv1.WorkRequest{Kind: &workv1.WorkRequest_Recall{Recall: request}})
+	return reply.GetRecording(), err
 }
 
 func (h *remoteHost) Authorize(ctx context.Context, _ *agentv1.ToolCall, action *agentv1.Action) (agent.Grant, error) {

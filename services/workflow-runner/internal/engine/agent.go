@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -74,30 +76,40 @@ func (k *agents) executorFor(options *scriptv1.Agent) (agent.Executor, error) {
 
 func (k *agents) run(c *call) {
 	k.mu.Lock()
-	admitted := k.spending.admitAgent(c)
-	k.mu.Unlock()
-	if !admitted {
+	// A call that is no longer open was stopped while it waited in the queue.
+	if k.calls.open[c.script.GetId()] == nil || !k.spending.admitAgent(c) {
+		k.mu.Unlock()
 		return
 	}
+	ctx, ended := k.contextFor(c)
+	k.mu.Unlock()
+	defer ended()
+
 	failedBefore := c.plan.Step != resume.Afresh && c.plan.Record.GetState() == resume.FailedAtEndpoint
-	prepared, err := k.prepare(c)
+	prepared, err := k.prepare(ctx, c)
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
 	if !k.start(c, prepared, err) {
 		return
 	}
 	turns := c.record.GetTurns()
-	outcome, err := k.execute(c, prepared)
+	outcome, err := k.execute(ctx, c, prepared)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
 	if failedBefore && outcome.AtEndpoint && c.record.GetTurns() == turns {
 		outcome.Failure += fmt.Sprintf(" (on the same turn as last time; --fresh %q starts the agent over)", c.view.GetLabel())
 	}
 	k.conclude(c, outcome, err)
 }
 
-func (k *agents) prepare(c *call) (*agent.Prepared, error) {
+func (k *agents) prepare(ctx context.Context, c *call) (*agent.Prepared, error) {
 	executor, err := k.executorFor(c.script.GetAgent())
 	if err != nil {
 		return nil, err
 	}
-	prepared, warnings, err := executor.Prepare(k.life.ctx, c.script.GetAgent())
+	prepared, warnings, err := executor.Prepare(ctx, c.script.GetAgent())
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.tally.warn(warnings...)
@@ -120,6 +132,7 @@ func (k *agents) start(c *call, prepared *agent.Prepared, err error) bool {
 	default:
 		c.model = prepared.Model
 		k.calls.start(c)
+		c.replies = k.replies.Agent(c.record, c.plan.Reason == runnerv1.LiveReason_LIVE_REASON_FORCED)
 		k.tell(c, c.plan.Note(c.view.GetLiveDetail()))
 		return true
 	}
@@ -134,15 +147,14 @@ func (k *agents) tell(c *call, note string) {
 }
 
 // execute runs a started agent in its folder, until it answers or stops.
-func (k *agents) execute(c *call, prepared *agent.Prepared) (outcome agent.Outcome, err error) {
-	ctx := k.life.ctx
+func (k *agents) execute(ctx context.Context, c *call, prepared *agent.Prepared) (outcome agent.Outcome, err error) {
 	visit, err := k.enterFolder(ctx, c)
 	if err != nil {
 		return agent.Outcome{Failure: err.Error()}, ctx.Err()
 	}
-	defer func() { outcome.Text += worktree.Note(k.leaveFolder(ctx, c, visit)) }()
+	defer func() { outcome.Text += worktree.Note(k.leaveFolder(k.life.ctx, c, visit)) }()
 
-	task := agent.Task{Call: c.script, Root: visit.Root, History: []*agentv1.Message{c.opening()}}
+	task := agent.Task{Call: c.script, Root: visit.Root, History: []*agentv1.Message{c.opening()}, Stored: c.replies.Use()}
 	if c.plan.Step != resume.Afresh {
 		if err := k.journal.Commit(ctx); err != nil {
 			return agent.Outcome{}, err
@@ -150,6 +162,9 @@ func (k *agents) execute(c *call, prepared *agent.Prepared) (outcome agent.Outco
 		if task.History, err = k.transcript(ctx, c.record); err != nil {
 			return agent.Outcome{}, err
 		}
+		k.mu.Lock()
+		c.replies.Continue(task.History)
+		k.mu.Unlock()
 	}
 	return prepared.Run(ctx, task, &host{agents: k, call: c}, k.life.halted)
 }
@@ -159,8 +174,26 @@ func (k *agents) conclude(c *call, outcome agent.Outcome, err error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.tally.warn(outcome.Warnings...)
+	k.spending.inFlight.end(c, nil)
+	k.spending.inFlight.recorded(c)
+	if stopped, ok := errors.AsType[*stoppedAgent](err); ok {
+		// Its turns so far are sound, so a resume goes on from them.
+		outcome, err = agent.Outcome{Failure: stopped.reason, AtEndpoint: true}, nil
+	}
+	if c.record.Doubt = outcome.Doubt; outcome.Failure != "" || outcome.Doubt != "" {
+		c.replies.Withdraw()
+	} else if err == nil {
+		c.replies.Answered()
+	}
 	outage, isOutage := errors.AsType[*model.Outage](err)
+	miss, isMiss := errors.AsType[*agent.Miss](err)
 	switch {
+	case errors.Is(err, errBudgetSpent):
+		k.spending.reject(c)
+	case isMiss:
+		const format = "the replay of %s has no reply for %s, at its turn %d: %s\n%s"
+		cause := fmt.Sprintf(format, k.tally.run.GetReplay(), c.view.GetLabel(), c.record.GetTurns()+1, miss.Cause, miss.Diff)
+		k.life.fail(strings.TrimSpace(cause))
 	case isOutage:
 		k.life.pause(plaintext.Valid(outage.Error()))
 	case errors.Is(err, agent.ErrHalted), err != nil && k.life.ctx.Err() != nil:

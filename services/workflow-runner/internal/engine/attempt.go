@@ -28,6 +28,7 @@ import (
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
+	"github.com/skein/skein/services/workflow-runner/internal/replies"
 	"github.com/skein/skein/services/workflow-runner/internal/resume"
 	"github.com/skein/skein/services/workflow-runner/internal/vm"
 )
@@ -46,6 +47,8 @@ type Setup struct {
 	// Notices open the run's log.
 	Notices  []*runnerv1.LogLine
 	Snapshot *configv1.Snapshot
+	// Replay, if set, has the only replies that agents get.
+	Replay *replies.Replay
 	// Script has compiled the definition. The attempt closes it.
 	Script *vm.Process
 
@@ -74,11 +77,12 @@ type core struct {
 	// mu is the journal's group lock, so what changes under it is committed together. It guards
 	// the parts below, and the state of any other part that has no lock of its own. A method
 	// that expects it to be held says so with "needs mu".
-	mu     *sync.Mutex
-	tally  *tally
-	life   *lifecycle
-	calls  *callTable
-	outbox *outbox
+	mu      *sync.Mutex
+	tally   *tally
+	life    *lifecycle
+	calls   *callTable
+	outbox  *outbox
+	replies *replies.Attempt
 
 	policy *rules.Policy
 	kit    *agent.Kit
@@ -149,6 +153,7 @@ func (a *Attempt) begin() *scriptv1.Start {
 	defer a.mu.Unlock()
 	setup := a.setup
 	a.calls.ledger = setup.History.Begin(setup.Resume, a.journal.Next(), a.journal.History)
+	a.replies = replies.Begin(setup.Store, a.journal, setup.Run, setup.Replay, setup.History.Records())
 	if setup.NewDefinition {
 		a.journal.Definition(setup.Definition)
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"fmt"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -10,6 +11,7 @@ import (
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/replies"
 	"github.com/skein/skein/services/workflow-runner/internal/resume"
 )
 
@@ -37,6 +39,10 @@ type call struct {
 	began  int64
 	// model is an agent's, once that is known.
 	model string
+	// stop ends an agent that has left the queue, for a cause.
+	stop context.CancelCauseFunc
+	// replies is set once an agent has started.
+	replies *replies.Agent
 }
 
 func newCall(sc *scriptv1.Call, k kind) *call {
@@ -65,4 +71,10 @@ func showProgress(view *runnerv1.Call, record *journalv1.Record) {
 	view.Record, view.Model, view.Usage, view.Worktree = record.GetId(), record.GetModel(), record.GetUsage(), record.GetWorktree()
 	view.Turns, view.ToolCalls, view.Refusals = record.GetTurns(), record.GetToolCalls(), int32(len(record.GetRefusals()))
 	view.Repaired, view.Wrote = record.GetRepaired(), record.GetLastWrite() != nil
+	view.Reused, view.MissCause = record.GetReused(), record.GetMissCause()
+}
+
+// budgeted is what a record counts toward the script's budget. Stored replies count, so that a script takes the same course with them.
+func budgeted(record *journalv1.Record) int64 {
+	return record.GetUsage().GetOutputTokens() + record.GetReused().GetOutputTokens()
 }

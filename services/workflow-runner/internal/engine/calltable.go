@@ -54,7 +54,7 @@ func (t *callTable) noteInput(input *journalv1.Input) {
 // adopt credits a call with what its record did in earlier attempts.
 func (t *callTable) adopt(c *call, lifted map[*agentv1.Refusal]bool) {
 	record := c.plan.Record
-	t.outputTokens += record.GetUsage().GetOutputTokens()
+	t.outputTokens += budgeted(record)
 	if c.view == nil {
 		return
 	}
@@ -72,6 +72,7 @@ func (t *callTable) reuse(c *call) *scriptv1.Settlement {
 	record := c.plan.Record
 	if c.view != nil {
 		c.view.Result, c.view.StartTime, c.view.EndTime = previewOf(record.GetValueJson()), record.GetStartTime(), record.GetEndTime()
+		t.listDoubt(c, record)
 		t.tally.show(c.view, callCached)
 	}
 	return t.close(c, record, &scriptv1.Settlement{Order: record.GetFinished(), ValueJson: record.GetValueJson()})
@@ -157,9 +158,17 @@ func (t *callTable) finish(c *call, valueJSON string) {
 	if c.view != nil {
 		showProgress(c.view, c.record)
 		c.view.Result, c.view.EndTime = previewOf(valueJSON), c.record.GetEndTime()
+		t.listDoubt(c, c.record)
 		t.tally.show(c.view, callCompleted)
 	}
 	t.settle(c, &scriptv1.Settlement{Order: position, ValueJson: valueJSON})
+}
+
+// listDoubt puts an answer that may not be whole beside the run's result.
+func (t *callTable) listDoubt(c *call, record *journalv1.Record) {
+	if doubt := record.GetDoubt(); doubt != "" {
+		t.tally.failCall(runnerv1.FailureKind_FAILURE_KIND_SUSPECT, c.view, doubt)
+	}
 }
 
 // makeUp gives a dry run's answer. A call that wrote before is taken to write again.
@@ -219,7 +228,7 @@ func (t *callTable) settle(c *call, settlement *scriptv1.Settlement) {
 func (t *callTable) close(c *call, record *journalv1.Record, s *scriptv1.Settlement) *scriptv1.Settlement {
 	delete(t.open, c.script.GetId())
 	write := record.GetLastWrite()
-	s.Call, s.OutputTokens = c.script.GetId(), record.GetUsage().GetOutputTokens()
+	s.Call, s.OutputTokens = c.script.GetId(), budgeted(record)
 	s.WriteMark, s.LastWrite, s.WriteAttempt = t.ledger.WriteMark(record), write.GetPosition(), write.GetAttemptBegan()
 	if write != nil {
 		t.writers[s.GetCall()] = c.view.GetLabel()

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -32,6 +33,14 @@ func (h *host) Append(message *agentv1.Message) {
 	if usage := message.GetUsage(); usage != nil {
 		h.spending.add(c, usage)
 	}
+	if message.GetReused() != nil {
+		h.spending.save(c, message)
+	}
+	if h.setup.Replay != nil {
+		record.Model = cmp.Or(message.GetModel(), record.GetModel())
+	}
+	record.MissCause = cmp.Or(clip(message.GetMissCause()), record.GetMissCause())
+	c.replies.Add(message)
 	switch message.GetRole() {
 	case agentv1.Role_ROLE_ASSISTANT:
 		record.Turns++
@@ -49,7 +58,7 @@ func (h *host) Append(message *agentv1.Message) {
 	case message.GetRole() == agentv1.Role_ROLE_TOOL && at >= 0:
 		h.writing = slices.Delete(h.writing, at, at+1)
 		h.calls.wrote(c)
-	case message.GetUsage() != nil || message.GetRefusal() != nil:
+	case message.GetUsage() != nil || message.GetReused() != nil || message.GetRefusal() != nil:
 		h.calls.ledger.Save(record)
 	}
 	showProgress(c.view, record)
@@ -62,14 +71,52 @@ func (h *host) Commit(ctx context.Context, sync bool) error {
 	return h.journal.Commit(ctx)
 }
 
-func (h *host) Admit(context.Context) error {
+// Admit serves an agent that does not say when its requests end.
+func (h *host) Admit(ctx context.Context) error {
+	defer h.Spent(nil)
+	return h.Reserve(ctx, &agentv1.Usage{})
+}
+
+func (h *host) Reserve(ctx context.Context, estimate *agentv1.Usage) error {
+	const activity = "waiting for requests in flight, to keep within a limit on spend"
+	for {
+		h.mu.Lock()
+		wait, err := h.spending.reserve(h.call, estimate)
+		if !wait {
+			h.mu.Unlock()
+			return err
+		}
+		if h.call.view.GetActivity() != activity {
+			h.calls.showActivity(h.call, activity, true)
+		}
+		changed, probeOver := h.spending.inFlight.next()
+		h.mu.Unlock()
+		select {
+		case <-changed:
+		case <-probeOver:
+		case <-h.life.halted:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (h *host) Spent(usage *agentv1.Usage) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.spending.pauseAtCaps()
-	if h.life.halting() {
-		return agent.ErrHalted
+	h.spending.inFlight.end(h.call, usage)
+}
+
+// Recall counts a reply that cannot be read as none, since the model can still be asked.
+func (h *host) Recall(ctx context.Context, request *agentv1.RequestDigest) ([]*agentv1.Message, error) {
+	recording, err := h.call.replies.Recall(ctx, request)
+	if err == nil || ctx.Err() != nil || h.setup.Replay != nil {
+		return recording, err
 	}
-	return nil
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.tally.warn("A stored reply could not be read, so the model was asked: " + err.Error())
+	return nil, nil
 }
 
 func (h *host) Authorize(ctx context.Context, _ *agentv1.ToolCall, action *agentv1.Action) (agent.Grant, error) {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -14,27 +15,72 @@ import (
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 )
 
-// spending holds an attempt's agents to the script's budget and the run's caps. Its methods need mu.
-type spending struct{ *core }
+// errBudgetSpent ends the context of an agent whose next request the budget does not cover.
+var errBudgetSpent = errors.New("the budget is spent")
 
-// admitAgent rejects an agent that the budget no longer covers. One that an earlier attempt admitted goes on.
+// spending holds an attempt's agents to the script's budget and the run's caps. Its methods need mu.
+type spending struct {
+	*core
+	inFlight inFlight
+}
+
+func (s *spending) limits() amount {
+	run := s.tally.run
+	return amount{float64(run.GetBudget()), float64(run.GetCaps().GetMaxTotalTokens()), run.GetCaps().GetMaxCost()}
+}
+
+func (s *spending) spent() amount {
+	recorded := amount{float64(s.calls.outputTokens), float64(s.tally.tokens()), s.tally.run.GetUsage().GetCost()}
+	return recorded.plus(s.inFlight.used())
+}
+
+func (s *spending) budgetSpent() bool { return s.spent().reaches(amount{output: s.limits().output}) }
+
+// admitAgent rejects an agent that the budget no longer covers. One that an earlier
+// attempt admitted may have no request left to make, so it gets as far as its next.
 func (s *spending) admitAgent(c *call) bool {
-	budget := s.tally.run.GetBudget()
-	if budget == 0 || s.calls.outputTokens < budget || c.plan.Reason == runnerv1.LiveReason_LIVE_REASON_INTERRUPTED {
+	if !s.budgetSpent() || c.plan.Reason == runnerv1.LiveReason_LIVE_REASON_INTERRUPTED {
 		return true
 	}
-	c.view.Error, c.view.EndTime = fmt.Sprintf("the budget of %d output tokens is spent", budget), timestamppb.Now()
-	s.tally.show(c.view, callCancelled)
-	s.tally.warn("Agents were not started, because " + c.view.GetError() + ".")
-	s.calls.settle(c, &scriptv1.Settlement{Rejection: c.view.GetError(), Fatal: true})
+	s.reject(c)
 	return false
+}
+
+// reject makes agent() throw. Its record, if it has one, stays open for a resume with a higher budget.
+func (s *spending) reject(c *call) {
+	c.view.Error, c.view.EndTime = fmt.Sprintf("the budget of %d output tokens is spent", s.tally.run.GetBudget()), timestamppb.Now()
+	s.tally.show(c.view, callCancelled)
+	s.tally.warn("Agents were stopped or not started, because " + c.view.GetError() + ".")
+	s.calls.settle(c, &scriptv1.Settlement{Rejection: c.view.GetError(), Fatal: true})
+}
+
+// reserve lets a request go, or ends its agent, or else reports that it must wait for requests in flight.
+// With no estimate the reply is a stored one, which counts toward the budget alone.
+func (s *spending) reserve(c *call, estimate *agentv1.Usage) (wait bool, err error) {
+	s.inFlight.end(c, nil)
+	if estimate != nil {
+		s.pauseAtCaps()
+	}
+	switch limits := s.limits(); {
+	case s.life.halting():
+		return false, agent.ErrHalted
+	case s.budgetSpent():
+		c.stop(errBudgetSpent)
+		return false, errBudgetSpent
+	case estimate == nil || limits == amount{}:
+	case !s.inFlight.hasRoom(s.spent(), limits):
+		return true, nil
+	default:
+		s.inFlight.begin(c, estimate)
+	}
+	return false, nil
 }
 
 // admitModel pauses the run rather than let a model without a price pass under a cap on cost.
 func (s *spending) admitModel(prepared *agent.Prepared) bool {
 	hasPrice := func(m *configv1.Model) bool { return m.GetPrice() != nil }
 	switch {
-	case prepared.Priced:
+	case prepared.Priced, s.setup.Replay != nil:
 	case s.tally.run.GetCaps().GetMaxCost() > 0:
 		const advice = "set one under skein.prices, or resume with --max-cost 0"
 		s.life.pause(fmt.Sprintf("a cap on cost needs a price for the model %q: %s", prepared.Model, advice))
@@ -47,11 +93,11 @@ func (s *spending) admitModel(prepared *agent.Prepared) bool {
 
 // pauseAtCaps is called before each request to a model.
 func (s *spending) pauseAtCaps() {
-	caps := s.tally.run.GetCaps()
-	if tokens, limit := s.tally.tokens(), caps.GetMaxTotalTokens(); limit > 0 && tokens >= limit {
+	caps, spent := s.tally.run.GetCaps(), s.spent()
+	if tokens, limit := int64(spent.tokens), caps.GetMaxTotalTokens(); limit > 0 && tokens >= limit {
 		s.life.pause(fmt.Sprintf("the run has used %d tokens, and its cap is %d; resume with a higher --max-total-tokens", tokens, limit))
 	}
-	if cost, limit := s.tally.run.GetUsage().GetCost(), caps.GetMaxCost(); limit > 0 && cost >= limit {
+	if cost, limit := spent.cost, caps.GetMaxCost(); limit > 0 && cost >= limit {
 		s.life.pause(fmt.Sprintf("the run has cost %.4g, and its cap is %g; resume with a higher --max-cost", cost, limit))
 	}
 }
@@ -61,4 +107,17 @@ func (s *spending) add(c *call, usage *agentv1.Usage) {
 	c.record.Usage = model.AddUsage(c.record.GetUsage(), usage)
 	s.calls.outputTokens += usage.GetOutputTokens()
 	s.tally.spend(c.view, usage)
+	s.inFlight.recorded(c)
+}
+
+// save counts a stored reply.
+func (s *spending) save(c *call, reply *agentv1.Message) {
+	usage := reply.GetReused()
+	saving := &runnerv1.Saving{Tokens: model.TotalTokens(usage), Cost: usage.GetCost(), OutputTokens: usage.GetOutputTokens()}
+	if reply.GetRole() == agentv1.Role_ROLE_ASSISTANT {
+		saving.Turns = 1
+	}
+	c.record.Reused, s.tally.run.Reused = c.record.GetReused().Plus(saving), s.tally.run.GetReused().Plus(saving)
+	s.calls.outputTokens += saving.OutputTokens
+	s.tally.changed()
 }

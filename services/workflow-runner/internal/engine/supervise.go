@@ -21,6 +21,7 @@ func (a *Attempt) supervise() {
 	a.kit.Close()
 	a.closeWorktrees()
 	files.finish()
+	a.closeReplies()
 	a.storeEnding()
 }
 

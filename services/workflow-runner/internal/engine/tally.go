@@ -50,6 +50,7 @@ func newTally(run *runnerv1.Run, w *journal.Writer, limits *configv1.Limits, ear
 	run.Agents, run.Usage = &runnerv1.AgentCounts{}, &agentv1.Usage{}
 	for _, record := range earlier {
 		run.Usage = model.AddUsage(run.GetUsage(), record.GetUsage())
+		run.Reused = run.GetReused().Plus(record.GetReused())
 	}
 	return &tally{run: run, journal: w, limits: limits, phases: map[string]*runnerv1.Phase{}, warned: map[string]bool{}}
 }

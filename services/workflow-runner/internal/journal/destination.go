@@ -91,6 +91,11 @@ func (t *tables) commit(b *batch) error {
 				return err
 			}
 		}
+		for _, change := range b.index {
+			if err := change(ctx, tx, runID); err != nil {
+				return err
+			}
+		}
 		if b.summary != nil {
 			cutOff := b.summary.IsLive() || b.summary.GetStatus() == runnerv1.RunStatus_RUN_STATUS_INTERRUPTED
 			if err := saveSummary(ctx, tx, b.summary, t.attempt.Recover && cutOff && !b.onPurpose); err != nil {

@@ -50,6 +50,9 @@ func (s *Store) Purge(ctx context.Context) error {
 }
 
 func (s *Store) purgeSome(ctx context.Context, tx *sql.Tx, runID string, limit int) error {
+	if done, err := purgeReplies(ctx, tx, runID, limit); err != nil || !done {
+		return err
+	}
 	result, err := tx.ExecContext(ctx, `DELETE FROM run_journal WHERE (run_id, stream, position) IN
 		(SELECT run_id, stream, position FROM run_journal WHERE run_id = $1 LIMIT $2)`, runID, limit)
 	if err != nil {

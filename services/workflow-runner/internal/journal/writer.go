@@ -26,6 +26,7 @@ type batch struct {
 	open    map[int64]*row
 	summary *runnerv1.Run
 	audit   []*auditv1.Entry
+	index   []indexChange
 	// last gives up the lease.
 	last bool
 	// onPurpose says that a person stopped the attempt.
@@ -75,7 +76,7 @@ func newWriter(to destination, position int64) *Writer {
 }
 
 func (w *Writer) store(b *batch) error {
-	if len(b.rows) == 0 && b.summary == nil && len(b.audit) == 0 {
+	if len(b.rows) == 0 && b.summary == nil && len(b.audit) == 0 && len(b.index) == 0 {
 		return nil
 	}
 	if err := w.to.commit(b); err != nil {

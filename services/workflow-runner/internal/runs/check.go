@@ -1,7 +1,9 @@
 package runs
 
 import (
+	"cmp"
 	"context"
+	"strings"
 
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/model"
@@ -29,11 +31,19 @@ func (pr *Preparer) Check(ctx context.Context, req *runnerv1.CheckScriptRequest)
 
 	report := script.Inspect(&scriptv1.Source{File: sourceName(path), Text: text})
 	response := &runnerv1.CheckScriptResponse{Meta: report.Meta, Errors: report.Errors}
-	warned := map[string]bool{"": true}
+	warned, someoneSearches := map[string]bool{"": true}, false
 	for _, site := range report.Sites {
-		_, typeErr := kit.Type(site.AgentType)
-		_, unmapped, modelErr := model.Resolve(snapshot.GetModels(), site.Model)
-		for _, message := range []string{messageOf(typeErr), unmapped, messageOf(modelErr)} {
+		kind, typeErr := kit.Type(site.AgentType)
+		config, unmapped, modelErr := model.ResolveSubagent(snapshot.GetModels(), cmp.Or(site.Model, kind.GetModel()))
+		noSearch := ""
+		if missing := kit.WhyNoSearch(config); modelErr == nil && missing != "" {
+			if agent.NeedsSearch(kind) {
+				noSearch = agent.NoSearchWarning(missing)
+			}
+		} else {
+			someoneSearches = true
+		}
+		for _, message := range []string{messageOf(typeErr), unmapped, messageOf(modelErr), noSearch} {
 			if !warned[message] {
 				warned[message] = true
 				problem := &scriptv1.Problem{Message: message, File: sourceName(path), Line: int32(site.Line), Column: int32(site.Column)}
@@ -41,7 +51,24 @@ func (pr *Preparer) Check(ctx context.Context, req *runnerv1.CheckScriptRequest)
 			}
 		}
 	}
+	config, _, err := model.ResolveSubagent(snapshot.GetModels(), "")
+	if missing, line := kit.WhyNoSearch(config), lineThatSearches(text); err == nil && missing != "" && line > 0 && !someoneSearches {
+		if message := agent.NoSearchWarning(missing); !warned[message] {
+			response.Warnings = append(response.Warnings, &scriptv1.Problem{Message: message, File: sourceName(path), Line: line, Column: 1})
+		}
+	}
 	return response, nil
+}
+
+// lineThatSearches gives the first line of a script that asks for a web search, or 0.
+// Prompts are mostly built from parts, so the whole text is searched and not only the calls.
+func lineThatSearches(source string) (number int32) {
+	for line := range strings.Lines(source) {
+		if number++; agent.MentionsSearch(line) && !strings.Contains(line, "disallowedTools") {
+			return number
+		}
+	}
+	return 0
 }
 
 // addStandInModel gives a snapshot with no endpoint a default model, for work that calls none.

@@ -2,11 +2,14 @@ package runs
 
 import (
 	"context"
+	"errors"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/pkg/ownership"
+	"github.com/skein/skein/pkg/plaintext"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/engine"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
 )
 
@@ -51,6 +54,23 @@ func (c *Controller) Limit(ctx context.Context, id, mode string) error {
 	}
 	at.here.attempt.Limit(mode)
 	return at.here.attempt.Journal().Commit(ctx)
+}
+
+// CancelCall stops one agent of a live run, and waits for that.
+func (c *Controller) CancelCall(ctx context.Context, id string, call uint32) (*runnerv1.Call, error) {
+	at, err := c.live(ctx, id, "asked to stop an agent")
+	if err != nil {
+		return nil, err
+	}
+	stopped, err := at.here.attempt.CancelCall(ctx, call, auditEntry(ctx, "cancel", at.Run))
+	if !errors.Is(err, engine.ErrNoOpenAgent) {
+		return stopped, err
+	}
+	if stopped, err = c.store.Call(ctx, at.Run, call); err != nil {
+		return nil, err
+	}
+	kind, status := plaintext.EnumWord(stopped.GetKind()), plaintext.EnumWord(stopped.GetStatus())
+	return nil, Refused.errorf("%s #%d is %s: %v", kind, call, status, engine.ErrNoOpenAgent)
 }
 
 // Interrupt stops a run at once, as Ctrl-C does, and waits for that. A run that is not live stays as it is.

@@ -79,11 +79,11 @@ func (p *preparation) configure(ctx context.Context, policy *runnerv1.Policy) er
 	p.Run.ApprovalMode, p.Run.Model = snapshot.GetPermissions().GetApprovalMode(), snapshot.GetModels().GetDefaultModel()
 	operators, callers := snapshot.GetLimits().GetMaxOutputTokens(), policy.GetBudget()
 	p.Run.Budget = min(cmp.Or(operators, callers), cmp.Or(callers, operators))
-	return nil
+	return p.chooseReplies(ctx, policy)
 }
 
 func (p *preparation) checkModel(snapshot *configv1.Snapshot, caps *runnerv1.Caps) error {
-	if missing := snapshot.GetModels().GetMissingEndpoint(); missing != "" && !p.DryRun {
+	if missing := snapshot.GetModels().GetMissingEndpoint(); missing != "" && !p.DryRun && p.Run.GetReplay() == "" {
 		return Refused.errorf("%s", missing)
 	}
 	addStandInModel(snapshot)

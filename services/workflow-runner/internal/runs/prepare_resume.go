@@ -22,6 +22,7 @@ func (pr *Preparer) resume(
 	p, err := pr.begin(&runnerv1.Run{
 		Id: last.GetId(), Workspace: last.GetWorkspace(), Name: last.GetName(), CreateTime: last.GetCreateTime(), SourceRunId: last.GetSourceRunId(),
 		Attempt: last.GetAttempt() + 1, StartMode: mode, RequestCount: last.GetRequestCount(),
+		Fresh: last.GetFresh(), Replay: last.GetReplay(),
 	}, dry)
 	if err != nil {
 		return nil, err

@@ -50,7 +50,7 @@ func (pr *Preparer) start(ctx context.Context, id string, req *runnerv1.StartRun
 		return nil, err
 	}
 	defer p.discardOn(&err)
-	p.NewDefinition = true
+	p.NewDefinition, p.Run.Fresh, p.Run.Replay = true, req.GetFresh(), req.GetReplay()
 	if err := p.setArgs(req.GetArgsJson(), req.GetLiteralArgs()); err != nil {
 		return nil, err
 	}

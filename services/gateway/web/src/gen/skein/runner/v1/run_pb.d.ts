@@ -230,7 +230,7 @@ export declare type Run = Message<"skein.runner.v1.Run"> & {
   reused?: Saving | undefined;
 
   /**
-   * Once a run without reuse has ended: what it paid for although an earlier run held the reply, at least.
+   * Once a run without reuse has ended: an estimate of what reuse would have saved, if that is much.
    *
    * @generated from field: skein.runner.v1.Saving reusable = 51;
    */
@@ -249,6 +249,13 @@ export declare type Run = Message<"skein.runner.v1.Run"> & {
    * @generated from field: string replay = 53;
    */
   replay: string;
+
+  /**
+   * The labels of agents that take no stored replies.
+   *
+   * @generated from field: repeated string fresh = 54;
+   */
+  fresh: string[];
 
   /**
    * Who started it through a server. A member's run stays confined, whoever resumes it.
@@ -481,7 +488,7 @@ export declare type RunJson = {
   reused?: SavingJson;
 
   /**
-   * Once a run without reuse has ended: what it paid for although an earlier run held the reply, at least.
+   * Once a run without reuse has ended: an estimate of what reuse would have saved, if that is much.
    *
    * @generated from field: skein.runner.v1.Saving reusable = 51;
    */
@@ -500,6 +507,13 @@ export declare type RunJson = {
    * @generated from field: string replay = 53;
    */
   replay?: string;
+
+  /**
+   * The labels of agents that take no stored replies.
+   *
+   * @generated from field: repeated string fresh = 54;
+   */
+  fresh?: string[];
 
   /**
    * Who started it through a server. A member's run stays confined, whoever resumes it.
