@@ -53,6 +53,27 @@ func (p *Policy) FileRules(root string) FileRules {
 	return f
 }
 
+// DenyRules is FileRules with the deny rules alone.
+func (p *Policy) DenyRules(root string) FileRules {
+	t := p.terms()
+	t.allow, t.ask = nil, nil
+	denying := &Policy{state: &state{now: t}}
+	j, f := denying.judge(root), denying.FileRules(root)
+	denies := func(tool string, how access, path string) bool {
+		return j.restricted(func(r *rule) bool { return j.restricts(r, tool, how, file{path, path}) }).Verdict == Deny
+	}
+	f.Key, f.Access = "only deny\n"+f.Key, func(path string) FileAccess {
+		switch {
+		case denies(ToolRead, reading, path):
+			return Hidden
+		case denies(commandWrites, editing, path):
+			return ReadOnly
+		}
+		return Writable
+	}
+	return f
+}
+
 func (j *judge) fileAccess(path string) FileAccess {
 	f := file{path, path}
 	switch {

@@ -66,7 +66,8 @@ func (c *commandJudge) examine() {
 	j, script, dir, writes := c.judge, c.script, c.dir, c.writes
 	c.bind(j.restricted(func(r *rule) bool { return r.covers(ToolShell) && r.matchesCommand(c.line) }))
 	if script.Opaque {
-		c.doubt("part of the command cannot be read in advance", func(r *rule) bool { return r.covers(ToolShell) || isFileTool(r.tool) && !r.bare() })
+		aboutCommandsOrPaths := func(r *rule) bool { return r.covers(ToolShell) || isFileTool(r.tool) && !r.bare() }
+		c.doubt("part of the command cannot be read in advance", aboutCommandsOrPaths)
 		if !c.anyCommand {
 			c.need(ask("", "part of the command cannot be read in advance"))
 		}

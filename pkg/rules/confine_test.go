@@ -131,7 +131,9 @@ func TestACommandThatShowsItNeedsMoreAsksAtOnce(t *testing.T) {
 		}
 	}
 	policy.now.sandboxHosts = policy.now.compile("WebFetch(domain:example.com)")
-	for _, line := range []string{"curl https://api.example.com", "npm install", "node s.js & curl localhost:3000; kill %1", "docker --version"} {
+	for _, line := range []string{
+		"curl https://api.example.com", "npm install", "node s.js & curl localhost:3000; kill %1", "docker --version",
+	} {
 		if got, d := place(policy, w.command(line)); got != runsWritable {
 			t.Errorf("%s: %v, %+v", line, got, d)
 		}
@@ -175,7 +177,8 @@ func TestWithoutASandboxTheReasonSaysHowToGetOne(t *testing.T) {
 		mode, sandbox string
 		want          outcome
 	}{{ModeAutoEdit, SandboxAuto, asksFirst}, {ModePlan, SandboxAuto, isRefused}, {ModeYolo, SandboxAlways, isRefused}} {
-		if got, d := place(w.sandboxed(c.mode, c.sandbox, missing), w.command("make")); got != c.want || !strings.Contains(d.Reason, "install it") {
+		got, d := place(w.sandboxed(c.mode, c.sandbox, missing), w.command("make"))
+		if got != c.want || !strings.Contains(d.Reason, "install it") {
 			t.Errorf("%+v: %v, %+v", c, got, d)
 		}
 	}

@@ -112,7 +112,8 @@ func literalAddress(host string) (netip.Addr, bool) {
 
 // specialRanges are not on the public internet, or wrap an IPv4 address that may not be.
 var specialRanges = sync.OnceValue(func() (ranges []netip.Prefix) {
-	for text := range strings.FieldsSeq("0.0.0.0/8 100.64.0.0/10 192.0.0.0/24 198.18.0.0/15 240.0.0.0/4 ::/96 64:ff9b:1::/48 2001::/32 2002::/16 fec0::/10") {
+	const list = "0.0.0.0/8 100.64.0.0/10 192.0.0.0/24 198.18.0.0/15 240.0.0.0/4 ::/96 64:ff9b:1::/48 2001::/32 2002::/16 fec0::/10"
+	for text := range strings.FieldsSeq(list) {
 		ranges = append(ranges, netip.MustParsePrefix(text))
 	}
 	return ranges
@@ -124,5 +125,6 @@ func isPrivate(ip netip.Addr) bool {
 	if netip.MustParsePrefix("64:ff9b::/96").Contains(ip) {
 		ip = netip.AddrFrom4([4]byte(ip.AsSlice()[12:]))
 	}
-	return !ip.IsGlobalUnicast() || ip.IsPrivate() || slices.ContainsFunc(specialRanges(), func(r netip.Prefix) bool { return r.Contains(ip) })
+	isSpecial := slices.ContainsFunc(specialRanges(), func(r netip.Prefix) bool { return r.Contains(ip) })
+	return !ip.IsGlobalUnicast() || ip.IsPrivate() || isSpecial
 }

@@ -132,7 +132,8 @@ func (j *judge) suggestOutside(how access, path string) string {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return j.pathRule(how, path, "/**")
 	}
-	if how == editing || strings.Count(dir, "/") < 2 || strings.Contains(dir, "/.") || fspath.Inside(dir, j.home) || fspath.Inside(dir, j.workspace) {
+	isWide := strings.Count(dir, "/") < 2 || fspath.Inside(dir, j.home) || fspath.Inside(dir, j.workspace)
+	if how == editing || isWide || strings.Contains(dir, "/.") {
 		return j.pathRule(how, path, "")
 	}
 	return j.pathRule(how, dir, "/**")

@@ -19,7 +19,8 @@ func (c *commandJudge) needsMore(step *shell.Step) bool {
 	needs, ownJobs := step.Needs(), c.script.StartsJobs
 	unreachable := func(host string) bool {
 		ip, literal := literalAddress(canonicalHost(host))
-		return (!ownJobs || !literal || !ip.IsLoopback()) && !slices.ContainsFunc(c.sandboxHosts, func(r *rule) bool { return r.matchesHost(host) })
+		isOwnServer := ownJobs && literal && ip.IsLoopback()
+		return !isOwnServer && !slices.ContainsFunc(c.sandboxHosts, func(r *rule) bool { return r.matchesHost(host) })
 	}
 	switch {
 	case needs.Host, needs.Processes && !ownJobs:

@@ -82,7 +82,8 @@ func wordsThatMatter(words []string, dir string) int {
 		}
 		return upTo(2)
 	default:
-		if shell.RunsOrTouchesAnything(program) || shell.OneOf(program, "gawk curl wget nc scp rsync tar kill pkill killall sqlite psql mysql osascript export declare") {
+		const alsoOpenEnded = "gawk curl wget nc scp rsync tar kill pkill killall sqlite psql mysql osascript export declare"
+		if shell.RunsOrTouchesAnything(program) || shell.OneOf(program, alsoOpenEnded) {
 			return 0
 		}
 	}

@@ -85,7 +85,8 @@ func (j *judge) workflow(w *agentv1.WorkflowTarget) Decision {
 			if rest, ok := strings.CutPrefix(pattern, "~/"); ok {
 				absolute = filepath.Join(j.home, rest)
 			}
-			return wildcardFold(pattern, w.GetCalledPath()) || wildcardFold(pattern, w.GetRealPath()) || wildcardFold(fspath.Real(absolute), w.GetRealPath())
+			return wildcardFold(pattern, w.GetCalledPath()) || wildcardFold(pattern, w.GetRealPath()) ||
+				wildcardFold(fspath.Real(absolute), w.GetRealPath())
 		}))
 	if d.Verdict != Allow || j.allowed(matcher(
 		func(pattern string) bool { return wildcardFold(pattern, w.GetCalledName()) },

@@ -11,12 +11,15 @@ import (
 	"time"
 
 	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/gitrepo"
 	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/sandbox/internal/gitview"
 )
 
 // maxMounts keeps within bubblewrap's limit on arguments. Its time also grows with the square of their number.
 const maxMounts = 2000
+
+var errTooManyMounts = errors.New("the rules hide or protect more than the sandbox's limit of 2,000 separate files; name their folders")
 
 // How long a command waits for a repository's history to be checked, before it runs without it.
 const (
@@ -33,8 +36,8 @@ type assembly struct {
 
 func (l *Launcher) newGuard(ctx context.Context, b *backend, c Command) (*guard, error) {
 	profile, layout := c.Profile, l.machine.layout()
-	if profile.Root == "/" {
-		return nil, errors.New("the sandbox cannot take the whole file system as its project")
+	if profile.OnlyDenyRules {
+		return l.newOpenGuard(ctx, c)
 	}
 	v, folders := l.machine.withFolders(profile.Writable)
 	if !b.overlays {
@@ -63,9 +66,32 @@ func (l *Launcher) newGuard(ctx context.Context, b *backend, c Command) (*guard,
 	v.prune()
 	v.fencePrivate()
 	if len(v) > maxMounts {
-		return nil, fmt.Errorf("the rules hide or protect more than the sandbox's limit of %d separate files; name their folders instead", maxMounts)
+		return nil, errTooManyMounts
 	}
 	return a.guard, a.preparePrivate()
+}
+
+// newOpenGuard starts from the whole machine, and takes away what deny rules name.
+func (l *Launcher) newOpenGuard(ctx context.Context, c Command) (*guard, error) {
+	root, layout := c.Profile.Root, l.machine.layout()
+	v := view{"/": {editable, "/"}, "/dev": {kind: devices}, "/proc": {kind: processes}}
+	a := assembly{l, &guard{profile: c.Profile, view: v, rules: c.Profile.Policy.DenyRules(root), dir: c.Dir, home: layout.home}, layout}
+	tops, err := a.addProject()
+	if err != nil {
+		return nil, err
+	}
+	isHidden := func(path string) bool { return a.rules.Access(path) == rules.Hidden }
+	question := gitview.Question{Root: root, Key: a.rules.Key, IsHidden: isHidden, Present: a.hiddenPaths(), Wait: historyWaitForGit}
+	for _, top := range append(tops, gitrepo.Top(root)) {
+		if repository, ok := gitview.At(top); ok && top != "" {
+			a.replaceObjects(repository, a.git.Get(ctx, repository, question))
+		}
+	}
+	a.hideNamedPlaces()
+	if len(v) > maxMounts {
+		return nil, errTooManyMounts
+	}
+	return a.guard, ctx.Err()
 }
 
 func (a assembly) addProject() (repositories []string, err error) {

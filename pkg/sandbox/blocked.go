@@ -33,6 +33,9 @@ var complaint = sync.OnceValue(func() complaints {
 func (g *guard) blocked(output string) string {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if _, cause, said := strings.Cut(output, "bwrap: "); said && g.setUpFailed.Load() {
+		return "its start (" + plaintext.OneLine(plaintext.Valid(cause)) + ")"
+	}
 	var parts []string
 	add := func(verb string, items []string) {
 		if len(items) > 0 {
@@ -91,13 +94,14 @@ func (g *guard) blockedReads(output string) (paths []string) {
 }
 
 func (g *guard) hides(path string) bool {
-	_, m := g.view.at(path)
-	isCovered := m.kind == empty || m.kind == unreadable
-	leadsToAMount := slices.ContainsFunc(g.view.paths(), func(other string) bool { return other != path && fspath.Inside(path, other) })
-	if fspath.Inside(g.profile.Root, path) {
-		return isCovered && (m.kind == unreadable || g.rules.Access(path) == rules.Hidden)
+	switch _, m := g.view.at(path); {
+	case m.kind != empty:
+		return m.kind == unreadable
+	case fspath.Inside(g.profile.Root, path):
+		return g.rules.Access(path) == rules.Hidden
 	}
-	return isCovered && !leadsToAMount && fspath.Exists(path)
+	leadsToAMount := slices.ContainsFunc(g.view.paths(), func(other string) bool { return other != path && fspath.Inside(path, other) })
+	return !leadsToAMount && fspath.Exists(path)
 }
 
 // shown gives paths as the model knows them, in an order that does not depend on timing.

@@ -31,7 +31,8 @@ func findProgram(snapshot *configv1.Snapshot) (string, error) {
 		path := filepath.Join(dir, "bwrap")
 		info, err := os.Stat(path)
 		isProgram := err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
-		if isProgram && filepath.IsAbs(dir) && !fspath.Inside(snapshot.GetWorkspace(), path) && !fspath.Inside(snapshot.GetWorkspace(), fspath.Real(path)) {
+		inProject := fspath.Inside(snapshot.GetWorkspace(), path) || fspath.Inside(snapshot.GetWorkspace(), fspath.Real(path))
+		if isProgram && filepath.IsAbs(dir) && !inProject {
 			return path, nil
 		}
 	}
@@ -57,19 +58,29 @@ func (b *backend) start(ctx context.Context, spec proc.Spec, g *guard) (*proc.Pr
 	if argv[0] != "bash" {
 		argv = append([]string{"/bin/sh", "-c", `exec "$@"`, "skein"}, argv...)
 	}
-	if g.profile.Policy.HasSandboxHosts() {
+	if g.profile.Policy.HasSandboxHosts() && !g.profile.OnlyDenyRules {
 		watch.ListenInside(proxyPort, func(listener net.Listener) { go serveProxy(proxyLife, listener, g) })
 		spec.Env = append(spec.Env, proxyVariables(fmt.Sprint("127.0.0.1:", proxyPort), g.profile.Policy)...)
 		// The first connection gives the supervisor the socket that the proxy listens on.
 		prelude := fmt.Sprintf(`{ : < /dev/tcp/127.0.0.1/%d; } 2>/dev/null; exec "$@"`, proxyPort)
 		argv = append([]string{"bash", "--norc", "-c", prelude, "skein"}, spec.Argv...)
 	}
-	// The command's variables are arguments, so that none, such as LD_LIBRARY_PATH, acts on bubblewrap itself.
-	spec.Argv = slices.Concat([]string{b.program}, bubblewrapOptions(g.view, spec), []string{"--"}, argv)
-	spec.Dir, spec.Env, spec.ExtraFiles, spec.BeforeStart = "/", nil, []*os.File{filter}, watch.Attach
+	options := bubblewrapOptions(g.view, spec.Dir)
+	if g.profile.OnlyDenyRules {
+		options = append(options, "--share-net")
+	} else {
+		// The command's variables are arguments, so that none, such as LD_LIBRARY_PATH, acts on bubblewrap itself.
+		for _, entry := range spec.Env {
+			name, value, _ := strings.Cut(entry, "=")
+			options = append(options, "--setenv", name, value)
+		}
+		spec.Env = nil
+	}
+	spec.Argv = slices.Concat([]string{b.program}, options, []string{"--"}, argv)
+	spec.Dir, spec.ExtraFiles, spec.BeforeStart = "/", []*os.File{filter}, watch.Attach
 	spec.AfterEnd = func() {
 		stopProxy()
-		watch.Close()
+		g.setUpFailed.Store(!watch.Close())
 	}
 	process, err := proc.Start(ctx, spec)
 	if err != nil {
@@ -91,9 +102,12 @@ func pipeOf(data []byte) (*os.File, error) {
 	return reader, nil
 }
 
-func bubblewrapOptions(v view, spec proc.Spec) []string {
+func bubblewrapOptions(v view, dir string) []string {
 	options := []string{"--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--seccomp", fmt.Sprint(proc.FirstExtraFile)}
-	sealed := []string{"--remount-ro", "/"}
+	var sealed []string
+	if v["/"].kind == empty {
+		sealed = []string{"--remount-ro", "/"}
+	}
 	for _, path := range v.paths() {
 		switch m := v[path]; m.kind {
 		case empty:
@@ -119,11 +133,7 @@ func bubblewrapOptions(v view, spec proc.Spec) []string {
 			options = append(options, "--proc", path)
 		}
 	}
-	for _, entry := range spec.Env {
-		name, value, _ := strings.Cut(entry, "=")
-		options = append(options, "--setenv", name, value)
-	}
-	return append(append(options, sealed...), "--chdir", spec.Dir)
+	return append(append(options, sealed...), "--chdir", dir)
 }
 
 // hostListensOn picks the ports on which a server of this machine listens, without connecting to any.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/rules"
@@ -23,6 +24,8 @@ type guard struct {
 	dir, home string
 	// historyFiltered means that git lacks the objects of hidden files, and historyWithheld that it has none at all.
 	historyFiltered, historyWithheld bool
+	// setUpFailed means that the command never started.
+	setUpFailed atomic.Bool
 
 	mu sync.Mutex
 	// writes always count as blocked. incidentalWrites count only if the output complains of them.

@@ -132,7 +132,8 @@ func TestAProgramThatConfinesNothingIsNotReliedOn(t *testing.T) {
 	for name, c := range map[string]struct{ program, want string }{
 		"missing": {"", "bubblewrap is not installed"},
 		"broken":  {"echo 'bwrap: No permissions to create new namespace' >&2; exit 1", "No permissions to create new namespace"},
-		"hollow":  {`while [ "$1" != --chdir ]; do shift; done; cd "$2"; shift 3; exec "$@"`, "it did not block a write"},
+		"hollow": {`while [ "$1" != --chdir ]; do shift; done; cd "$2"
+			while [ "$1" != -- ]; do shift; done; shift; exec "$@"`, "it did not block a write"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, "mkdir ../bin bin; printf '#!/bin/sh\n' > bin/bwrap; chmod +x bin/bwrap")
@@ -149,5 +150,31 @@ func TestAProgramThatConfinesNothingIsNotReliedOn(t *testing.T) {
 				t.Error("a command started")
 			}
 		})
+	}
+}
+
+func TestWithOnlyDenyRulesAProgramKeepsTheMachineButForDeniedFiles(t *testing.T) {
+	s, host := newSite(t, `mkdir vault ~/.keys; for f in vault/key ~/.keys/id ../state/skein.db; do echo SECRET > $f; done
+		echo signed-in > ~/.agent; git init -q; git add .; git commit -qm first`), newServer(t)
+	s.snapshot.Permissions.Deny = []string{"Read(vault)", "Read(~/.keys/**)", "Edit(*.lock)"}
+	s.snapshot.CommandEnv = append(s.snapshot.CommandEnv, "AGENT_TOKEN=its-own")
+	s.profile.OnlyDenyRules = true
+	s.want("cat ~/.agent; echo $AGENT_TOKEN; echo state > ~/.agent", "signed-in\nits-own")
+	s.wantFile("../home/.agent", "state\n")
+	s.want(fmt.Sprintf(`exec 3<>/dev/tcp/127.0.0.1/%d; printf 'GET /a HTTP/1.0\r\n\r\n' >&3; tail -1 <&3`, host.port), "served /a")
+	s.run("cat vault/key ~/.keys/id ../state/skein.db; " + readAllObjects)
+	s.wantBlocked("touch deps.lock", "writing deps.lock")
+}
+
+func TestASandboxThatCannotBeSetUpIsNotTakenForAFailedCommand(t *testing.T) {
+	s := newSite(t, "")
+	s.want("true", "")
+	var output bytes.Buffer
+	process, err := s.launcher.Start(t.Context(), sandbox.Command{
+		Argv: []string{"true"}, Dir: s.top + "/state", Stdout: &output, Stderr: &output, Profile: &s.profile,
+	})
+	s.must(err)
+	if process.Wait(); !strings.HasPrefix(process.Blocked(output.String()), "its start (") {
+		t.Errorf("the output was %q", output.String())
 	}
 }

@@ -38,6 +38,10 @@ type Profile struct {
 	Writable bool
 	// Policy says which files are hidden or protected, and which hosts can be reached.
 	Policy *rules.Policy
+	// OnlyDenyRules is for a program that needs the user's sign-in and the network, such as another coding agent.
+	// It keeps its environment and the whole machine, less Skein's folder and the files that deny rules name.
+	// This stops a program that does not ask, and not one that means to get out.
+	OnlyDenyRules bool
 }
 
 // Launcher starts the commands of one run or session. It is safe for concurrent use.
@@ -53,7 +57,7 @@ type Launcher struct {
 
 // New does no I/O until a command is to be confined.
 func New(snapshot *configv1.Snapshot) *Launcher {
-	l := &Launcher{machine: newMachine(snapshot)}
+	l := &Launcher{machine: newMachine(snapshot), scratch: scratch{parent: snapshot.GetSandbox().GetStateDir()}}
 	l.backend = sync.OnceValues(func() (*backend, error) { return probe(snapshot) })
 	l.git.Scratch = l.scratch.folder
 	return l
@@ -105,7 +109,9 @@ func (l *Launcher) Start(ctx context.Context, c Command) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	spec.Dir, spec.Env = fspath.Real(c.Dir), l.machine.environment(c.Env, g)
+	if spec.Dir = fspath.Real(c.Dir); !c.Profile.OnlyDenyRules {
+		spec.Env = l.machine.environment(c.Env, g)
+	}
 	process, err := b.start(ctx, spec, g)
 	if err != nil {
 		return nil, err

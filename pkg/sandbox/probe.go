@@ -35,6 +35,9 @@ var proven sync.Map
 
 // probe finds a backend that works. That a program is installed proves nothing: containers and security modules often disable it.
 func probe(snapshot *configv1.Snapshot) (*backend, error) {
+	if snapshot.GetWorkspace() == "/" {
+		return nil, errors.New("the project is the whole file system: start in a folder")
+	}
 	program, err := findProgram(snapshot)
 	if err != nil {
 		return nil, err
@@ -70,7 +73,8 @@ func (b *backend) try(real *configv1.Snapshot) error {
 	}
 	project := filepath.Join(top, "project")
 	err = errors.Join(os.Mkdir(project, 0o700),
-		os.WriteFile(filepath.Join(top, "outside"), []byte("read\n"), 0o600), os.WriteFile(filepath.Join(project, ".env"), []byte("read\n"), 0o600))
+		os.WriteFile(filepath.Join(top, "outside"), []byte("read\n"), 0o600),
+		os.WriteFile(filepath.Join(project, ".env"), []byte("read\n"), 0o600))
 	if err != nil {
 		return err
 	}
@@ -103,7 +107,8 @@ func (b *backend) try(real *configv1.Snapshot) error {
 	case strings.Contains(stdout.String(), "connected"):
 		return errors.New("it did not block a connection")
 	case !fspath.Exists(filepath.Join(project, "allowed")):
-		return fmt.Errorf("a test command ended with code %d: %s", exitCode, plaintext.ClipBytes(plaintext.OneLine(plaintext.Valid(stderr.String())), 300))
+		said := plaintext.OneLine(plaintext.Valid(stderr.String()))
+		return fmt.Errorf("a test command ended with code %d: %s", exitCode, plaintext.ClipBytes(said, 300))
 	}
 	return nil
 }

@@ -6,7 +6,8 @@ import (
 )
 
 func TestHiddenFilesStayUnread(t *testing.T) {
-	s := newSite(t, `mkdir -p vault api/deep conf; for f in .env vault/key api/deep/.env.local conf/db.yml api/id.pem; do echo SECRET > $f; done
+	s := newSite(t, `mkdir -p vault api/deep conf
+		for f in .env vault/key api/deep/.env.local conf/db.yml api/id.pem; do echo SECRET > $f; done
 		ln -s .env alias; echo example > .env.example`)
 	s.snapshot.Permissions.Deny = []string{"Read(vault/**)", "Read(*.pem)"}
 	s.snapshot.Permissions.Ask = []string{"Read(conf/db.yml)"}
@@ -32,11 +33,14 @@ func TestAFileThatAppearsLaterIsHiddenAndOneThatIsAllowedIsNot(t *testing.T) {
 	s.wantBlocked("cat new/deep/.env", "reading new/deep/.env")
 	s.profile.Policy.Allow("Read(./.env)")
 	s.want("cat .env", "allowed")
+	s.outside("mkdir -p api/.env/bin; echo python > api/.env/bin/activate")
+	s.want("cat api/.env/bin/activate", "python")
 }
 
 func TestOnlyToolchainsAndCachesOfTheHomeFolderAreSeen(t *testing.T) {
 	s := newSite(t, `cd; mkdir -p .ssh .cargo/registry .cache/browser go/pkg/mod tool/bin tool/lib app/bin app/lib app/.git .m2/repository
-		for f in notes.txt .ssh/id .cargo/credentials.toml .npmrc .cache/browser/cookies tool/notes app/lib/code .m2/repository/x ../state/skein.db; do
+		for f in notes.txt .ssh/id .cargo/credentials.toml .npmrc .cache/browser/cookies tool/notes app/lib/code .m2/repository/x \
+			../state/skein.db; do
 			echo SECRET > $f
 		done
 		echo 'token = "SECRET"' > .cargo/config.toml; echo crate > .cargo/registry/c; echo module > go/pkg/mod/m; echo library > tool/lib/l

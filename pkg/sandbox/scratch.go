@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -19,6 +20,9 @@ const scratchPattern = "skein-sandbox-*"
 
 // scratch is a Launcher's temporary folder. The zero value is ready to use.
 type scratch struct {
+	// parent must be out of every command's reach, or one could swap a private folder for a link. Empty is the system's.
+	parent string
+
 	mu sync.Mutex
 	// dir is locked for as long as it is in use.
 	dir     *os.File
@@ -33,14 +37,18 @@ func (s *scratch) folder(names ...string) (string, error) {
 		return "", errors.New("the run has ended")
 	}
 	if s.dir == nil {
-		path, err := os.MkdirTemp("", scratchPattern)
+		parent := cmp.Or(s.parent, os.TempDir())
+		if err := os.MkdirAll(parent, 0o700); err != nil {
+			return "", err
+		}
+		path, err := os.MkdirTemp(parent, scratchPattern)
 		if err != nil {
 			return "", err
 		}
 		if s.dir, err = lockFolder(fspath.Real(path)); err != nil {
 			return "", err
 		}
-		go removeAbandoned(filepath.Dir(path))
+		go removeAbandoned(parent)
 	}
 	path := filepath.Join(s.dir.Name(), fmt.Sprintf("%.12x", sha256.Sum256([]byte(strings.Join(names, "\x00")))))
 	return path, os.MkdirAll(path, 0o700)

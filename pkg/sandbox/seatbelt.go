@@ -25,7 +25,13 @@ const seatbeltBase = `(version 1)
 // proxyPort is 0 without a proxy. macOS cannot give a command a loopback of its own, so it gets none.
 func seatbeltProfile(v view, proxyPort int) string {
 	var out strings.Builder
-	out.WriteString(seatbeltBase)
+	// Only a profile that enforces nothing but deny rules has the whole machine.
+	isOpen := v["/"].kind == editable
+	if isOpen {
+		out.WriteString("(version 1)\n(allow default)\n")
+	} else {
+		out.WriteString(seatbeltBase)
+	}
 	rule := func(action, filter, path string) {
 		fmt.Fprintf(&out, "(%s (%s %s))\n", action, filter, seatbeltString(path))
 	}
@@ -40,17 +46,19 @@ func seatbeltProfile(v view, proxyPort int) string {
 			rule("deny file-write*", "subpath", path)
 		case editable:
 			rule("allow file-read* file-write*", "subpath", path)
-			editables = append(editables, path)
+			if !isOpen {
+				editables = append(editables, path)
+			}
 		case private:
 			rule("allow file-read* file-write*", "subpath", m.source)
 		}
-		if outer.kind == editable {
+		if outer.kind == editable && path != "/" {
 			restricted = append(restricted, path)
 		}
 	}
 	// Rules go by path, so a folder above a restricted file must keep its name.
 	for _, path := range restricted {
-		for dir := filepath.Dir(path); v.showsHost(dir); dir = filepath.Dir(dir) {
+		for dir := filepath.Dir(path); dir != "/" && v.showsHost(dir); dir = filepath.Dir(dir) {
 			rule("deny file-write-unlink", "literal", dir)
 		}
 	}

@@ -29,6 +29,10 @@ func findProgram(*configv1.Snapshot) (string, error) {
 func candidates(program string) []*backend { return []*backend{{program: program}} }
 
 func (b *backend) start(ctx context.Context, spec proc.Spec, g *guard) (*proc.Process, error) {
+	if g.profile.OnlyDenyRules {
+		spec.Argv = append([]string{b.program, "-p", seatbeltProfile(g.view, 0)}, spec.Argv...)
+		return proc.Start(ctx, spec)
+	}
 	proxyLife, stopProxy := context.WithCancel(ctx)
 	port := 0
 	if g.profile.Policy.HasSandboxHosts() {
@@ -43,7 +47,8 @@ func (b *backend) start(ctx context.Context, spec proc.Spec, g *guard) (*proc.Pr
 	}
 	// The private folders cannot stand in the usual places, so programs are told where they are.
 	tmp := g.view["/tmp"].source
-	spec.Env = append(spec.Env, "TMPDIR="+tmp, "XDG_CACHE_HOME="+tmp+"/.cache", "GOCACHE="+tmp+"/.cache/go-build", "npm_config_cache="+tmp+"/.cache/npm")
+	spec.Env = append(spec.Env, "TMPDIR="+tmp, "XDG_CACHE_HOME="+tmp+"/.cache",
+		"GOCACHE="+tmp+"/.cache/go-build", "npm_config_cache="+tmp+"/.cache/npm")
 
 	// The command's variables are arguments, so that none acts on what runs before the sandbox is in place.
 	argv := append([]string{b.program, "-p", seatbeltProfile(g.view, port), "/usr/bin/env"}, spec.Env...)

@@ -26,7 +26,8 @@ const homeToolchains = `.rustup .pyenv .rbenv .nodenv .goenv .nvm .volta .fnm .a
 	.local/share/virtualenvs .local/share/gem/ruby .gem/ruby .virtualenvs .config/git/ignore .config/git/attributes`
 
 // toolchainVariables name a toolchain's folder.
-const toolchainVariables = "GOROOT JAVA_HOME RUSTUP_HOME PYENV_ROOT RBENV_ROOT NVM_DIR VOLTA_HOME ASDF_DATA_DIR VIRTUAL_ENV CONDA_PREFIX DOTNET_ROOT"
+const toolchainVariables = "GOROOT JAVA_HOME RUSTUP_HOME PYENV_ROOT RBENV_ROOT NVM_DIR VOLTA_HOME ASDF_DATA_DIR " +
+	"VIRTUAL_ENV CONDA_PREFIX DOTNET_ROOT"
 
 // homeSettings choose a toolchain's version or its registry. Each is shown only if it holds no credential.
 const homeSettings = ".cargo/config.toml .config/go/env .tool-versions .config/mise/config.toml"

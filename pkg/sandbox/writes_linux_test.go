@@ -75,7 +75,8 @@ func TestProtectedPathsHoldWhetherTheyExistOrNot(t *testing.T) {
 
 func TestALinkThatChangesDuringTheCheckMakesNoProtectedFile(t *testing.T) {
 	s := newSite(t, "")
-	s.run(`perl -e 'fork ? do { open F, ">link" for 1..3000 } : do { while (1) { for (".mcp.json", "a.txt") { symlink $_, "n"; rename "n", "link" } } }'`)
+	s.run(`perl -e 'fork ? do { open F, ">link" for 1..3000 }
+		: do { while (1) { for (".mcp.json", "a.txt") { symlink $_, "n"; rename "n", "link" } } }'`)
 	s.wantAbsent(".mcp.json")
 }
 

@@ -27,7 +27,7 @@ type command struct {
 	limit     time.Duration
 	// skipped names the files that its searches were made to leave out.
 	skipped []string
-	// action is set by place.
+	// action is set by newAction.
 	action *agentv1.Action
 }
 
@@ -48,8 +48,8 @@ func (c *command) validate() error {
 	return nil
 }
 
-// place settles whether the command is confined, and gives the action that is then judged.
-func (c *command) place(askOutside bool) *agentv1.Action {
+// newAction settles whether the command is confined, and gives the action that is then judged.
+func (c *command) newAction(askOutside bool) *agentv1.Action {
 	action := &agentv1.Action{
 		Tool: rules.ToolShell, Kind: agentv1.ActionKind_ACTION_KIND_COMMAND,
 		Summary: Summary(c.line), Root: c.env.Root, Command: c.line, Directory: c.dir,
@@ -92,7 +92,7 @@ func (c *command) refusal(blocked string) (refusal *agentv1.Refusal, advice stri
 	outside := c.env.Policy.Unconfined(c.action)
 	decision := c.env.Policy.Decide(outside)
 	if decision.Verdict == rules.Deny || outside.GetConfinement() == c.action.GetConfinement() {
-		return refusal, fmt.Sprintf("(The sandbox blocked %s. This cannot be allowed here: go on without it, and say so in your answer.)", blocked)
+		return refusal, fmt.Sprintf("(The sandbox blocked %s. This cannot be allowed here: go on without it, and say so.)", blocked)
 	}
 	refusal.AllowRule, refusal.Unanswered = decision.AllowRule, true
 	return refusal, fmt.Sprintf("(The sandbox blocked %s. If the task needs that, run the same command again with outside_sandbox.)", blocked)
@@ -117,7 +117,9 @@ func (c *command) start(ctx context.Context, stdout, stderr io.Writer) (*sandbox
 	}
 	// Without the last, one agent's git status takes the lock that another's git add needs.
 	environ = append(environ, "PWD="+c.dir, "GIT_TERMINAL_PROMPT=0", "GIT_EDITOR=true", "GIT_OPTIONAL_LOCKS=0")
-	return c.env.Launcher.Start(ctx, sandbox.Command{Argv: c.argv, Dir: c.dir, Env: environ, Stdout: stdout, Stderr: stderr, Profile: c.profile()})
+	return c.env.Launcher.Start(ctx, sandbox.Command{
+		Argv: c.argv, Dir: c.dir, Env: environ, Stdout: stdout, Stderr: stderr, Profile: c.profile(),
+	})
 }
 
 // searchPath keeps a read-only command from finding the project's own `ls` through a PATH entry such as ./bin.

@@ -41,7 +41,7 @@ func prepareExec(env *Env, e *scriptv1.Exec, askOutside bool) (*agentv1.Action, 
 		}
 		c.argv, c.line = e.GetArgv(), strings.Join(words, " ")
 	}
-	return c.place(askOutside), func(ctx context.Context) (ExecResult, error) {
+	return c.newAction(askOutside), func(ctx context.Context) (ExecResult, error) {
 		if err := c.validate(); err != nil {
 			return ExecResult{}, err
 		}

@@ -54,7 +54,7 @@ func fetchTool() Tool {
 			}
 			return &Call{Action: fetchAction(env, target), Concurrent: true, Run: func(ctx context.Context) (Result, error) {
 				text, err := fetch(ctx, env, target, args)
-				return settle(ctx, text, err)
+				return resultUnlessCancelled(ctx, text, err)
 			}}, nil
 		})
 }
@@ -64,7 +64,9 @@ func isWeb(target *url.URL) bool {
 }
 
 func fetchAction(env *Env, target *url.URL) *agentv1.Action {
-	action := &agentv1.Action{Tool: rules.ToolFetch, Kind: agentv1.ActionKind_ACTION_KIND_FETCH, Root: env.Root, Url: plaintext.Storable(target.String())}
+	action := &agentv1.Action{
+		Tool: rules.ToolFetch, Kind: agentv1.ActionKind_ACTION_KIND_FETCH, Root: env.Root, Url: plaintext.Storable(target.String()),
+	}
 	if action.Summary = Summary(action.Url); action.Summary != action.Url {
 		action.Detail = action.Url
 	}
@@ -93,7 +95,8 @@ func fetch(ctx context.Context, env *Env, target *url.URL, args fetchArgs) (stri
 		case !isWeb(next):
 			return "", fmt.Errorf("the page redirects to %s, which is not a web address", plaintext.ClipBytes(next.String(), maxSummary))
 		case decision.Verdict != rules.Allow && !sameSite:
-			return "", fmt.Errorf("the page redirects to %s, which was not fetched: %s", plaintext.ClipBytes(next.String(), maxURLBytes), decision.Reason)
+			return "", fmt.Errorf("the page redirects to %s, which was not fetched: %s",
+				plaintext.ClipBytes(next.String(), maxURLBytes), decision.Reason)
 		}
 		target = next
 	}

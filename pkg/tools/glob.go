@@ -22,7 +22,8 @@ type globArgs struct {
 
 func globTool() Tool {
 	return Typed(rules.ToolGlob,
-		"List the files whose paths match a pattern, such as src/**/*.{ts,tsx}. A pattern with no slash matches names at any depth. Skips what git ignores.",
+		"List the files whose paths match a pattern, such as src/**/*.{ts,tsx}. "+
+			"A pattern with no slash matches names at any depth. Skips what git ignores.",
 		`{"type": "object", "properties": {
 			"pattern": {"type": "string"},
 			"path": {"type": "string", "description": "The folder to search (default: the working folder)"}
@@ -36,7 +37,7 @@ func globTool() Tool {
 			if !filepath.IsAbs(base) {
 				base = filepath.Join(args.Path, base)
 			}
-			return prepareSearch(env, rules.ToolGlob, base, args.Pattern, []string{pattern}, func(ctx context.Context, s *searchCall) (string, error) {
+			list := func(ctx context.Context, s *searchCall) (string, error) {
 				if s.tree == nil {
 					return "", fmt.Errorf("%s is not a folder", s.base)
 				}
@@ -58,6 +59,7 @@ func globTool() Tool {
 					out.WriteString(s.show(file.Name) + "\n")
 				}
 				return cmp.Or(out.String(), "No files match."), err
-			})
+			}
+			return prepareSearch(env, rules.ToolGlob, base, args.Pattern, []string{pattern}, list)
 		})
 }

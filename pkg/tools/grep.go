@@ -34,7 +34,7 @@ func grepTool() Tool {
 			if err != nil {
 				return nil, err
 			}
-			return prepareSearch(env, rules.ToolGrep, args.Path, args.Pattern, splitGlobs(args.Glob), func(ctx context.Context, s *searchCall) (string, error) {
+			find := func(ctx context.Context, s *searchCall) (string, error) {
 				lines, more, err := s.grep(ctx, query)
 				var out strings.Builder
 				for _, line := range lines {
@@ -51,7 +51,8 @@ func grepTool() Tool {
 					out.WriteString("(There are more matches: narrow the search, or raise limit.)")
 				}
 				return cmp.Or(out.String(), "No matches."), err
-			})
+			}
+			return prepareSearch(env, rules.ToolGrep, args.Path, args.Pattern, splitGlobs(args.Glob), find)
 		})
 }
 

@@ -48,14 +48,14 @@ func readFileTool() Tool {
 				Concurrent: true,
 				Run: func(ctx context.Context) (Result, error) {
 					text, err := read(ctx, env, target, args)
-					return settle(ctx, text, err)
+					return resultUnlessCancelled(ctx, text, err)
 				},
 			}, nil
 		})
 }
 
-// settle tells the agent's cancellation from the tool's failure.
-func settle(ctx context.Context, text string, err error) (Result, error) {
+// resultUnlessCancelled tells the agent's cancellation from the tool's failure.
+func resultUnlessCancelled(ctx context.Context, text string, err error) (Result, error) {
 	if ctx.Err() != nil {
 		return Result{}, ctx.Err()
 	}

@@ -74,7 +74,8 @@ func TestABlockedCommandIsARefusalEvenIfItExitsWithZero(t *testing.T) {
 
 	outside, err := b.prepare(shell, args{"command": "sh build.sh", "outside_sandbox": true})
 	b.must(err)
-	if d := b.Policy.Decide(outside.Action); d.Verdict != rules.Ask || outside.Action.Confinement != agentv1.Confinement_CONFINEMENT_UNSPECIFIED {
+	d := b.Policy.Decide(outside.Action)
+	if d.Verdict != rules.Ask || outside.Action.Confinement != agentv1.Confinement_CONFINEMENT_UNSPECIFIED {
 		t.Errorf("asking to run outside: %+v", d)
 	}
 	b.want(shell, args{"command": "sh build.sh && ls made", "outside_sandbox": true}, "done\nmade")
@@ -91,7 +92,8 @@ func TestAConfinedCommandTimesOutAndRunsInTheBackground(t *testing.T) {
 	b.confine(rules.ModeAutoEdit, rules.SandboxAuto)
 	b.wantError(shell, args{"command": "trap '' TERM; sleep 600", "timeout": 50}, "Timed out")
 	b.wantError(shell, args{"command": "no-such-program"}, "(Exit code 127.)")
-	if got := b.call(shell, args{"command": "touch made; sleep 600", "is_background": true}); got.IsError || !strings.Contains(got.Text, "in the sandbox") {
+	got := b.call(shell, args{"command": "touch made; sleep 600", "is_background": true})
+	if got.IsError || !strings.Contains(got.Text, "in the sandbox") {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -33,7 +33,9 @@ type searchCall struct {
 	prefix string
 }
 
-func prepareSearch(env *Env, tool, path, summary string, globs []string, run func(context.Context, *searchCall) (string, error)) (*Call, error) {
+func prepareSearch(
+	env *Env, tool, path, summary string, globs []string, run func(context.Context, *searchCall) (string, error),
+) (*Call, error) {
 	base, err := env.locate(path)
 	if err != nil {
 		return nil, err
@@ -75,7 +77,7 @@ func prepareSearch(env *Env, tool, path, summary string, globs []string, run fun
 			}
 		}
 		text, err := run(ctx, s)
-		return settle(ctx, text, err)
+		return resultUnlessCancelled(ctx, text, err)
 	}}, nil
 }
 

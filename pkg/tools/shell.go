@@ -62,7 +62,7 @@ func shellTool() Tool {
 			if err := c.validate(); err != nil {
 				return nil, err
 			}
-			action := c.place(args.Outside)
+			action := c.newAction(args.Outside)
 			if args.Background {
 				action.Detail = strings.TrimSpace("It runs in the background, with no time limit.\n" + action.Detail)
 				return &Call{Action: action, Run: func(ctx context.Context) (Result, error) { return env.Background.start(ctx, c), nil }}, nil
@@ -79,7 +79,7 @@ func (c *command) report(ctx context.Context) (Result, error) {
 	output := &Ends{Limit: maxCommandOutput}
 	end, err := c.run(ctx, output, output)
 	if err != nil {
-		return settle(ctx, "", err)
+		return resultUnlessCancelled(ctx, "", err)
 	}
 	lines := []string{strings.TrimRight(output.String(), "\n")}
 	if len(c.skipped) > 0 {

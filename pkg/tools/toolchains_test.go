@@ -15,7 +15,8 @@ var polyglot = map[string]string{
 	"README.md": "# Title\n", ".gitignore": "node_modules\n.venv\ntarget\n", ".env": "KEY=private\n",
 	"data/items.csv": "name,count\na,1\nb,2\n", "scripts/check.sh": "#!/bin/sh\necho checked\n", "Makefile": "test:\n\tgo test ./...\n",
 
-	"main.go":      "package main\n\nimport \"github.com/google/uuid\"\n\nfunc add(a, b int) int { return a + b }\n\nfunc main() { println(uuid.Nil.String()) }\n",
+	"main.go": "package main\n\nimport \"github.com/google/uuid\"\n\n" +
+		"func add(a, b int) int { return a + b }\n\nfunc main() { println(uuid.Nil.String()) }\n",
 	"main_test.go": "package main\n\nimport \"testing\"\n\nfunc TestAdd(t *testing.T) {\n\tif add(1, 2) != 3 {\n\t\tt.Fail()\n\t}\n}\n",
 
 	"package.json": `{"name": "demo", "version": "1.0.0", "scripts": {"test": "node --test", "build": "greet > dist.txt"},
@@ -27,8 +28,9 @@ var polyglot = map[string]string{
 	"src/index.test.js":           "require('node:test')('adds', () => require('node:assert').equal(require('./index').add(1, 2), 3))\n",
 	"src/server.js":               "require('node:http').createServer((_, res) => res.end('up')).listen(8123, '127.0.0.1')\n",
 
-	"app.py":      "def add(a, b):  # TODO\n    return a + b\n",
-	"test_app.py": "import unittest, app\n\nclass T(unittest.TestCase):\n    def test_add(self):\n        self.assertEqual(app.add(1, 2), 3)\n",
+	"app.py": "def add(a, b):  # TODO\n    return a + b\n",
+	"test_app.py": "import unittest, app\n\nclass T(unittest.TestCase):\n" +
+		"    def test_add(self):\n        self.assertEqual(app.add(1, 2), 3)\n",
 
 	"crate/Cargo.toml":  "[package]\nname = \"demo\"\nversion = \"0.1.0\"\nedition = \"2021\"\n\n[dependencies]\nitoa = \"1\"\n",
 	"crate/src/main.rs": "fn main() { println!(\"{}\", itoa::Buffer::new().format(3)); }\n\n#[test]\nfn adds() { assert_eq!(1 + 2, 3); }\n",

@@ -33,7 +33,8 @@ type writeArgs struct {
 func writeFileTool() Tool {
 	return Typed(rules.ToolWrite,
 		"Create a file, with any missing folders, or replace all of one. To change part of a file, use edit.",
-		`{"type": "object", "properties": {"file_path": {"type": "string"}, "content": {"type": "string"}}, "required": ["file_path", "content"]}`,
+		`{"type": "object", "properties": {"file_path": {"type": "string"}, "content": {"type": "string"}},
+			"required": ["file_path", "content"]}`,
 		func(env *Env, args writeArgs) (*Call, error) {
 			target, err := env.locateFile(args.FilePath)
 			if err != nil {
@@ -56,7 +57,8 @@ func writeFileTool() Tool {
 
 func (a writeArgs) apply(old string) (string, error) {
 	if !utf8.ValidString(old) && strings.Contains(a.Content, "\uFFFD") {
-		return "", errors.New("the file is not UTF-8, and the characters that read_file shows as \uFFFD would be lost; use edit on the other text")
+		return "", errors.New("the file is not UTF-8, and the characters that read_file shows as \uFFFD would be lost; " +
+			"use edit on the other text")
 	}
 	// read_file shows no carriage returns, so a model never sends them back.
 	mostlyCRLF := 2*strings.Count(old, "\r\n") > strings.Count(old, "\n")

@@ -64,8 +64,8 @@ func readGit(step *Step, dir string, args []string) bool {
 		git.BlobsOnly = true
 	case patches:
 		// These flags change how names are listed, or lead to files that are not listed.
-		git.Unpredictable = !safe || slices.Contains(rest, Unknown) ||
-			subcommand != "grep" && len(line.values("Ls", "relative no-patch check submodule quiet name-only name-status remerge-diff diff-merges")) > 0
+		changesListing := len(line.values("Ls", "relative no-patch check submodule quiet name-only name-status remerge-diff diff-merges")) > 0
+		git.Unpredictable = !safe || slices.Contains(rest, Unknown) || subcommand != "grep" && changesListing
 		if !git.Unpredictable {
 			git.Args = rest
 		}
@@ -81,8 +81,8 @@ func onlyLooks(subcommand string, args []string) bool {
 		return false
 	}
 	switch subcommand {
-	case "log", "show", "diff", "rev-parse", "rev-list", "merge-base", "describe", "shortlog", "ls-tree", "show-ref", "for-each-ref", "name-rev",
-		"check-ignore", "count-objects":
+	case "log", "show", "diff", "rev-parse", "rev-list", "merge-base", "describe", "shortlog", "ls-tree", "show-ref", "for-each-ref",
+		"name-rev", "check-ignore", "count-objects":
 		return true
 	case "config":
 		// Other keys can hold credentials from the user's own file.
@@ -126,8 +126,8 @@ const (
 func printsContent(subcommand string, line commandLine) content {
 	const (
 		summaries = "stat numstat shortstat name-only name-status no-patch quiet summary dirstat raw"
-		neutral   = " oneline format pretty graph decorate no-decorate all branches tags remotes since until after before author committer grep " +
-			"max-count skip reverse merges no-merges first-parent follow date abbrev-commit color no-color cached staged diff-filter exit-code " +
+		neutral   = " oneline format pretty graph decorate no-decorate all branches tags remotes since until after before author committer " +
+			"grep max-count skip reverse merges no-merges first-parent follow date abbrev-commit color no-color cached staged diff-filter exit-code " +
 			"left-right topo-order date-order no-renames merge-base"
 	)
 	quiet := line.only("nSGiEswzMC0123456789", summaries+neutral) && (subcommand == "log" || len(line.values("s", summaries)) > 0)

@@ -8,8 +8,8 @@ import (
 )
 
 // repositoryWriters are the git subcommands that change the .git folder, unless they only list.
-const repositoryWriters = "add am bisect branch checkout cherry-pick commit config gc init merge mv notes pull push fetch rebase remote reset " +
-	"restore revert rm stash switch tag update-index update-ref worktree"
+const repositoryWriters = "add am bisect branch checkout cherry-pick commit config gc init merge mv notes pull push fetch rebase " +
+	"remote reset restore revert rm stash switch tag update-index update-ref worktree"
 
 // GitChange is what a git command that is not read-only acts on.
 type GitChange struct {

@@ -35,7 +35,8 @@ func (a *analyzer) unroll(loop *syntax.ForClause, at folders) bool {
 		a.bound[name] = value
 		round := len(a.Steps)
 		succeeded, failed := a.list(loop.Do, at)
-		if a.Opaque || !slices.Equal(succeeded.or(failed), at) || slices.ContainsFunc(a.Steps[round:], func(s *Step) bool { return s.Kind != Reading }) {
+		changesFolder := !slices.Equal(succeeded.or(failed), at)
+		if a.Opaque || changesFolder || slices.ContainsFunc(a.Steps[round:], func(s *Step) bool { return s.Kind != Reading }) {
 			a.Steps, a.Opaque = a.Steps[:first], opaque
 			return false
 		}

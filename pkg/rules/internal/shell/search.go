@@ -62,7 +62,8 @@ func (t Tree) Walk(visit func(path string, isLink bool) bool) (complete bool) {
 			if info, err := os.Stat(path); err == nil && info.IsDir() {
 				complete = false
 			}
-		case len(t.include) > 0 && !matchesAny(t.include, entry.Name()), matchesAny(t.exclude, entry.Name()), len(t.include) == 0 && t.hides(path):
+		case len(t.include) > 0 && !matchesAny(t.include, entry.Name()), matchesAny(t.exclude, entry.Name()),
+			len(t.include) == 0 && t.hides(path):
 			return nil
 		}
 		if !visit(path, isLink) {
@@ -187,7 +188,8 @@ func readRipgrep(step *Step, dir string, args []string) bool {
 		}
 	}
 	known := line.only("efgtTmABCMdrjLu.FPSUsivwxcloqbHInNap0",
-		searchFlags+valued+" follow hidden unrestricted no-ignore no-ignore-vcs files smart-case case-sensitive multiline multiline-dotall pcre2 heading no-heading "+
+		searchFlags+valued+" follow hidden unrestricted no-ignore no-ignore-vcs files smart-case case-sensitive multiline "+
+			"multiline-dotall pcre2 heading no-heading "+
 			"no-line-number column vimgrep json stats trim count-matches pretty version")
 	if !known {
 		tree = Tree{follow: true}

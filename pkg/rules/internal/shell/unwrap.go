@@ -11,7 +11,8 @@ import (
 var harmlessWrapper = sync.OnceValue(func() *regexp.Regexp {
 	const duration = `[\d.]+[smhd]?`
 	return regexp.MustCompile(`^(?:` + strings.Join([]string{
-		`g?timeout(?: -k ?` + duration + `| --kill-after=` + duration + `| -s ?\w+| --signal=\w+| --preserve-status| --foreground| -v)* ` + duration,
+		`g?timeout(?: -k ?` + duration + `| --kill-after=` + duration +
+			`| -s ?\w+| --signal=\w+| --preserve-status| --foreground| -v)* ` + duration,
 		`nice(?: -n ?-?\d+| -\d+)?`,
 		`(?:/usr/bin/)?time(?: -[pv])?`,
 		`stdbuf(?: -[ioe] ?[L\d]+)+`,

@@ -122,7 +122,8 @@ func (a *analyzer) resolvableTilde(text string, first, only bool) bool {
 	if first && (text == "~" && only || strings.HasPrefix(text, "~/")) && a.home != "" && !a.mayAssign("HOME") {
 		text = text[1:]
 	}
-	return !strings.HasPrefix(text, "~") && !slices.ContainsFunc([]string{"=~", ":~", "{~", ",~", "}~"}, func(s string) bool { return strings.Contains(text, s) })
+	return !strings.HasPrefix(text, "~") &&
+		!slices.ContainsFunc([]string{"=~", ":~", "{~", ",~", "}~"}, func(s string) bool { return strings.Contains(text, s) })
 }
 
 // mayAssign reports whether the command line has the name other than in an expansion.
@@ -183,10 +184,12 @@ func isOrdinary(v *syntax.Assign) bool {
 // steersPrograms is true for variables that choose which code runs, or how the shell reads words.
 func steersPrograms(name string) bool {
 	name = strings.ToUpper(name)
+	startsWith := func(part string) bool { return strings.HasPrefix(name, part) }
+	holds := func(part string) bool { return strings.Contains(name, part) }
 	return OneOf(name, "HOME PWD OLDPWD IFS ENV PS4 GLOBIGNORE CC CXX VISUAL BROWSER TMPDIR POSIXLY_CORRECT") ||
 		OneOf(name, "RANDOM SRANDOM SECONDS OPTIND HISTCMD LINENO MAILCHECK") || // their values are arithmetic, which can run commands
-		slices.ContainsFunc(strings.Fields("LD_ DYLD_ GIT_ BASH SHELL PYTHON PERL RUBY RUSTC XDG_ SSH_"), func(s string) bool { return strings.HasPrefix(name, s) }) ||
-		slices.ContainsFunc(strings.Fields("PATH CONFIG OPTIONS OPTS FLAGS PAGER EDITOR PROXY RUNNER"), func(s string) bool { return strings.Contains(name, s) })
+		slices.ContainsFunc(strings.Fields("LD_ DYLD_ GIT_ BASH SHELL PYTHON PERL RUBY RUSTC XDG_ SSH_"), startsWith) ||
+		slices.ContainsFunc(strings.Fields("PATH CONFIG OPTIONS OPTS FLAGS PAGER EDITOR PROXY RUNNER"), holds)
 }
 
 // isCosmetic is true for variables that a read-only command may be given.

@@ -83,7 +83,9 @@ func (h *history) examine(ctx context.Context, r Repository, q Question) (View, 
 
 // listObjects gives the objects that are not a hidden file's, leaving out those that the known commits have.
 // Git names each object once. If that name is a visible one, the content can be read by it anyway.
-func listObjects(ctx context.Context, git *gitrepo.Repo, r Repository, q Question, known []string) (visible []string, foundHidden bool, err error) {
+func listObjects(
+	ctx context.Context, git *gitrepo.Repo, r Repository, q Question, known []string,
+) (visible []string, foundHidden bool, err error) {
 	var exclusions strings.Builder
 	for _, commit := range known {
 		exclusions.WriteString("^" + commit + "\n")
@@ -167,7 +169,8 @@ func (h *history) copyObjects(ctx context.Context, git *gitrepo.Repo, r Reposito
 		// Git writes a pack in the object folder and renames it, which would fail across file systems.
 		source := filepath.Join(r.CommonDir, "objects")
 		packer := git.With("GIT_OBJECT_DIRECTORY="+objects, "GIT_ALTERNATE_OBJECT_DIRECTORIES="+plaintext.Quote(source))
-		if _, err := packer.Feed(ctx, lacking.String(), "pack-objects", "--quiet", "--window=0", "--compression=1", objects+"/pack/pack"); err != nil {
+		_, err := packer.Feed(ctx, lacking.String(), "pack-objects", "--quiet", "--window=0", "--compression=1", objects+"/pack/pack")
+		if err != nil {
 			return "", err
 		}
 	}

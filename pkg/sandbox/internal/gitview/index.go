@@ -68,7 +68,8 @@ func maskIndex(ctx context.Context, r Repository, q Question, folder string) (st
 	if err != nil || len(hidden) == 0 {
 		return "", err
 	}
-	if _, err := git.Feed(ctx, strings.Join(hidden, "\x00")+"\x00", "update-index", "--no-split-index", "--assume-unchanged", "-z", "--stdin"); err != nil {
+	names := strings.Join(hidden, "\x00") + "\x00"
+	if _, err := git.Feed(ctx, names, "update-index", "--no-split-index", "--assume-unchanged", "-z", "--stdin"); err != nil {
 		return "", err
 	}
 	return masked, os.Rename(draft, masked)

@@ -224,6 +224,10 @@ func (x *Index) examine(parent *folder, path string, entry fs.DirEntry) {
 		return // what it leads to is judged in its own place
 	}
 	access := x.access(path)
+	// A folder can share its name with a secret file, as a Python environment called .env does.
+	if entry.IsDir() && access != rules.Writable {
+		access = min(access, x.access(path+"/any"))
+	}
 	// Sockets and named pipes lead to processes outside, even from a read-only mount.
 	if entry.Type()&(fs.ModeSocket|fs.ModeNamedPipe) != 0 {
 		access = rules.Hidden

@@ -74,12 +74,14 @@ func (s *Supervisor) Attach() error {
 }
 
 // Close stops the supervisor. From then on every watched call fails.
-func (s *Supervisor) Close() {
+// It reports whether bubblewrap got as far as starting the command.
+func (s *Supervisor) Close() (started bool) {
 	if s.done != nil {
 		_, _ = unix.Write(s.stop, []byte{1, 0, 0, 0, 0, 0, 0, 0})
 		<-s.done
 		_ = unix.Close(s.stop)
 	}
+	return s.root >= 0
 }
 
 func (s *Supervisor) serve() {
