@@ -27,7 +27,7 @@ type Protocol struct {
 	// thinksUnasked is for the models that think by default, and in silence unless a summary is requested.
 	thinksUnasked bool
 	thinking      thinkingMode
-	effort        wire.EffortLimit
+	effort        wire.RefusedEfforts
 	maxTokens     int64
 
 	noSummary    bool
@@ -81,9 +81,9 @@ func (p Protocol) effortOption(call wire.Call) string {
 	case wire.NoReasoning:
 		return ""
 	case "minimal":
-		return p.effort.Apply("low")
+		return p.effort.Nearest("low")
 	}
-	return p.effort.Apply(call.Effort)
+	return p.effort.Nearest(call.Effort)
 }
 
 func (p Protocol) outputLimit(call wire.Call) int64 {
@@ -101,8 +101,10 @@ func (p Protocol) thinkingOption(call wire.Call) (option map[string]any) {
 	switch {
 	case p.thinking == noThinking, call.Effort == "" && !pinned && !p.thinksUnasked:
 		return nil
-	case call.Effort == wire.NoReasoning:
+	case p.effort.Nearest(call.Effort) == wire.NoReasoning:
 		return map[string]any{"type": "disabled"}
+	case call.Effort == wire.NoReasoning:
+		return nil
 	case p.thinking == adaptiveThinking:
 		option = map[string]any{"type": "adaptive"}
 	case budget >= minThinkingBudget:
@@ -169,13 +171,15 @@ func (p Protocol) Adapt(f *wire.Fault, call wire.Call) (wire.Protocol, bool) {
 	case p.forcesTool(call):
 		// Whatever the words, the reminder alone may do.
 		p.noToolChoice = true
-	case thinks && (f.Mentions("redacted_thinking", "thinking block") || call.Effort == wire.NoReasoning && f.Mentions("thinking")):
-		// A turn that began without thinking has to end without, and some models cannot have it disabled.
+	case thinks && call.Effort == wire.NoReasoning && f.Mentions("thinking"):
+		p.effort = p.effort.With(wire.NoReasoning)
+	case thinks && f.Mentions("redacted_thinking", "thinking block"):
+		// A turn that began without thinking has to end without.
 		p.thinking, lasting = noThinking, false
 	case thinks && f.Mentions("thinking", "adaptive"):
 		p.thinking++
 	case p.effortOption(call) != "" && f.Mentions("effort", "output_config"):
-		p.effort, lasting = p.effort.Lower(call.Effort, f)
+		p.effort = p.effort.With(p.effortOption(call))
 	}
 	return p, lasting
 }

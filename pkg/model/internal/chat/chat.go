@@ -20,7 +20,7 @@ type Protocol struct {
 	signsCalls bool
 	dialect    schema.Dialect
 	reasoning  reasoningReplay
-	effort     wire.EffortLimit
+	effort     wire.RefusedEfforts
 	// offSwitch is how reasoning is turned off, if not by an effort of none.
 	offSwitch struct{ member, value string }
 
@@ -70,7 +70,7 @@ func (p Protocol) Authorize(header http.Header, key wire.Key) {
 	wire.AuthorizeOpenAI(header, key, p.azure)
 }
 
-func (p Protocol) Effort(call wire.Call) string { return p.effort.Apply(call.Effort) }
+func (p Protocol) Effort(call wire.Call) string { return p.effort.Nearest(call.Effort) }
 
 func (p Protocol) Options(call wire.Call) map[string]any {
 	options := map[string]any{"model": call.Model.GetId(), "stream": true}
@@ -100,7 +100,6 @@ func WantsResponses(f *wire.Fault) bool {
 }
 
 func (p Protocol) Adapt(f *wire.Fault, call wire.Call) (wire.Protocol, bool) {
-	lasting := true
 	switch {
 	case !p.noStreamOptions && f.Mentions("stream_options", "include_usage"):
 		p.noStreamOptions = true
@@ -118,7 +117,7 @@ func (p Protocol) Adapt(f *wire.Fault, call wire.Call) (wire.Protocol, bool) {
 		// Whatever the words, the reminder alone may do.
 		p.noToolChoice = true
 	case p.Effort(call) != "" && f.Mentions("effort", "does not support thinking", "think value", "reasoning is mandatory", "enable_thinking"):
-		p.effort, lasting = p.effort.Lower(call.Effort, f)
+		p.effort = p.effort.With(p.Effort(call))
 	case f.Mentions("reasoning_content") && f.Mentions("missing", "passed back", "sent back", "required"):
 		p.reasoning = replayAlways
 	case f.Mentions("reasoning_content", "reasoning_details", "'reasoning'", `"reasoning\"`, ".reasoning"):
@@ -127,7 +126,7 @@ func (p Protocol) Adapt(f *wire.Fault, call wire.Call) (wire.Protocol, bool) {
 		// The marks need content in parts.
 		p.marksCache = false
 	}
-	return p, lasting
+	return p, true
 }
 
 // Refused gives up all signed reasoning so far: a gateway's error counts blocks in a request that we never saw.

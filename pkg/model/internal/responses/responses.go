@@ -19,7 +19,7 @@ import (
 type Protocol struct {
 	azure   bool
 	dialect schema.Dialect
-	effort  wire.EffortLimit
+	effort  wire.RefusedEfforts
 	// reasonsUnasked is for the models that reason by default, and in silence unless a summary is requested.
 	reasonsUnasked bool
 
@@ -65,7 +65,7 @@ func (p Protocol) Authorize(header http.Header, key wire.Key) {
 	wire.AuthorizeOpenAI(header, key, p.azure)
 }
 
-func (p Protocol) Effort(call wire.Call) string { return p.effort.Apply(call.Effort) }
+func (p Protocol) Effort(call wire.Call) string { return p.effort.Nearest(call.Effort) }
 
 func (p Protocol) Options(call wire.Call) map[string]any {
 	options := map[string]any{"model": call.Model.GetId(), "stream": true, "store": false}
@@ -123,7 +123,7 @@ func fromChat(extra map[string]json.RawMessage) map[string]json.RawMessage {
 }
 
 func (p Protocol) Adapt(f *wire.Fault, call wire.Call) (wire.Protocol, bool) {
-	lasting, reasoning := true, p.reasoningOption(call)
+	reasoning := p.reasoningOption(call)
 	switch {
 	case reasoning["summary"] != "" && f.Mentions("reasoning.summary", "reasoning summaries"):
 		// An organization has to be verified to get them.
@@ -136,9 +136,9 @@ func (p Protocol) Adapt(f *wire.Fault, call wire.Call) (wire.Protocol, bool) {
 		// Whatever the words, the reminder alone may do.
 		p.noToolChoice = true
 	case reasoning["effort"] != "" && f.Mentions("effort", "reasoning", "thinking"):
-		p.effort, lasting = p.effort.Lower(call.Effort, f)
+		p.effort = p.effort.With(p.Effort(call))
 	case reasoning["summary"] != "" && f.Mentions("reasoning"):
 		p.noSummary = true
 	}
-	return p, lasting
+	return p, true
 }
