@@ -71,12 +71,16 @@ func renderResponses(r Reply, request *Request) []byte {
 		add(object{"type": "web_search_call", "status": "completed", "action": object{"sources": r.sources()}}, "", "")
 	}
 	if r.Text != "" {
-		add(object{"type": "message", "role": "assistant", "content": []object{{"type": "output_text", "text": r.Text}}}, "output_text", r.Text)
+		content := []object{{"type": "output_text", "text": r.Text}}
+		add(object{"type": "message", "role": "assistant", "content": content}, "output_text", r.Text)
 	}
 	for _, call := range r.Calls {
-		add(object{"type": "function_call", "call_id": call.ID, "name": call.Name, "arguments": call.Arguments}, "function_call_arguments", call.Arguments)
+		item := object{"type": "function_call", "call_id": call.ID, "name": call.Name, "arguments": call.Arguments}
+		add(item, "function_call_arguments", call.Arguments)
 	}
-	usage := object{"input_tokens": r.Usage.Input, "input_tokens_details": object{"cached_tokens": r.Usage.Cached}, "output_tokens": r.Usage.Output}
+	usage := object{
+		"input_tokens": r.Usage.Input, "input_tokens_details": object{"cached_tokens": r.Usage.Cached}, "output_tokens": r.Usage.Output,
+	}
 	stream.add("response.completed", object{"response": object{"status": "completed", "output": output, "usage": usage}})
 	return stream
 }

@@ -35,7 +35,8 @@ func (c *Conversation) ask(ctx context.Context, r *Request) (turn Turn, reply *w
 	}
 	*c = Conversation{client: asked.fallback}
 	turn, reply, err = (&tries{Conversation: c, request: r, usage: turn.Usage}).run(ctx)
-	turn.Warning = joinWarnings(asked.once(fmt.Sprintf("the endpoint has no model %q, so %s is used", asked.ID(), c.client.ID())), turn.Warning)
+	replaced := asked.once(fmt.Sprintf("the endpoint has no model %q, so %s is used", asked.ID(), c.client.ID()))
+	turn.Warning = joinWarnings(replaced, turn.Warning)
 	return turn, reply, err
 }
 

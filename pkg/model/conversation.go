@@ -127,7 +127,8 @@ func (c *Conversation) accept(d *wire.Draft) *agentv1.Message {
 			id = "call_" + rand.Text()
 		}
 		m.ToolCalls = append(m.ToolCalls, &agentv1.ToolCall{
-			Id: id, Name: cmp.Or(call.Name, "unnamed"), ArgumentsJson: tidyArguments(call.Arguments.String()), ProviderJson: string(call.Extra),
+			Id: id, Name: cmp.Or(call.Name, "unnamed"), ArgumentsJson: tidyArguments(call.Arguments.String()),
+			ProviderJson: string(call.Extra),
 		})
 	}
 	return m

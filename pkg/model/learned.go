@@ -24,7 +24,8 @@ type learned struct {
 
 // toolLimitPattern has the words of OpenAI, then those of Groq, xAI, Gemini and others.
 var toolLimitPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?:tools|functions)'?:? [^.]{0,30}(?:\. expected an array with maximum length|maximum number of items is) (\d+)` +
+	return regexp.MustCompile(`(?:tools|functions)'?:? [^.]{0,30}` +
+		`(?:\. expected an array with maximum length|maximum number of items is) (\d+)` +
 		`|maximum tools limit reached.*maximum is (\d+)|(?:at most|maximum of|more than) (\d+) (?:tools|function)`)
 })
 

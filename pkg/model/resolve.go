@@ -19,7 +19,8 @@ var families = []string{"sonnet", "opus", "haiku", "fable"}
 func Resolve(models *configv1.Models, requested string) (m *configv1.Model, warning string, err error) {
 	standard := Find(models, models.GetDefaultModel())
 	if standard == nil {
-		return nil, "", errors.New(cmp.Or(models.GetMissingEndpoint(), "no model is set up: set OPENAI_BASE_URL, OPENAI_API_KEY and OPENAI_MODEL"))
+		const advice = "no model is set up: set OPENAI_BASE_URL, OPENAI_API_KEY and OPENAI_MODEL"
+		return nil, "", errors.New(cmp.Or(models.GetMissingEndpoint(), advice))
 	}
 
 	id := strings.TrimSpace(requested)
@@ -114,8 +115,9 @@ func SameProvider(a, b configv1.Protocol) bool {
 // OpenAIProtocolAt chooses between OpenAI's two protocols by a base URL: its route if it ends in one, or else its host.
 func OpenAIProtocolAt(baseURL string) configv1.Protocol {
 	base := baseOf(&configv1.Model{BaseUrl: baseURL})
-	// Azure's older API, with a deployment in the path, has no Responses route.
-	onlyChat := strings.HasSuffix(base.Path, "/chat/completions") || strings.Contains(base.Path, "/deployments/") || base.Path == "/models"
+	// Azure's older APIs have no Responses route.
+	olderAzure := strings.Contains(base.Path, "/deployments/") || base.Path == "/models"
+	onlyChat := olderAzure || strings.HasSuffix(base.Path, "/chat/completions")
 	if strings.HasSuffix(base.Path, "/responses") || responses.IsNative(base) && !onlyChat {
 		return configv1.Protocol_PROTOCOL_RESPONSES
 	}

@@ -71,13 +71,13 @@ func (m *Model) Env() []string { return m.EnvFor("chat") }
 var Protocols = []string{"chat", "responses", "anthropic"}
 
 // EnvFor is Env for one of the Protocols. It also replaces what Env has set.
-func (m *Model) EnvFor(protocol string) []string { return EnvAt(m.URL, protocol) }
-
-// EnvAt points a process at any scripted model.
-func EnvAt(url, protocol string) []string {
+func (m *Model) EnvFor(protocol string) []string {
+	url := m.URL
 	switch protocol {
 	case "anthropic":
-		return []string{"OPENAI_BASE_URL=", "OPENAI_MODEL=", "ANTHROPIC_BASE_URL=" + url, "ANTHROPIC_API_KEY=" + Key, "ANTHROPIC_MODEL=" + ID}
+		return []string{
+			"OPENAI_BASE_URL=", "OPENAI_MODEL=", "ANTHROPIC_BASE_URL=" + url, "ANTHROPIC_API_KEY=" + Key, "ANTHROPIC_MODEL=" + ID,
+		}
 	case "responses":
 		url += "/responses"
 	}

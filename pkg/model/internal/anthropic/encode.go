@@ -93,7 +93,8 @@ func assistantBlocks(m *agentv1.Message, replay wire.Replay) (blocks []block) {
 		}
 	}
 	addCall := func(call *agentv1.ToolCall) {
-		blocks = append(blocks, block{Type: "tool_use", ID: toolUseID(call.Id), Name: wire.PlainName(call.Name), Input: wire.Arguments(call)})
+		use := block{Type: "tool_use", ID: toolUseID(call.Id), Name: wire.PlainName(call.Name), Input: wire.Arguments(call)}
+		blocks = append(blocks, use)
 	}
 	for _, stored := range wire.Kept[kept](m, replay.ModelID).Blocks {
 		switch {

@@ -100,6 +100,7 @@ func WantsResponses(f *wire.Fault) bool {
 }
 
 func (p Protocol) Adapt(f *wire.Fault, call wire.Call) (wire.Protocol, bool) {
+	aboutEffort := f.Mentions("effort", "does not support thinking", "think value", "reasoning is mandatory", "enable_thinking")
 	switch {
 	case !p.noStreamOptions && f.Mentions("stream_options", "include_usage"):
 		p.noStreamOptions = true
@@ -116,7 +117,7 @@ func (p Protocol) Adapt(f *wire.Fault, call wire.Call) (wire.Protocol, bool) {
 	case call.RequireTool && !p.noToolChoice:
 		// Whatever the words, the reminder alone may do.
 		p.noToolChoice = true
-	case p.Effort(call) != "" && f.Mentions("effort", "does not support thinking", "think value", "reasoning is mandatory", "enable_thinking"):
+	case p.Effort(call) != "" && aboutEffort:
 		p.effort = p.effort.With(p.Effort(call))
 	case f.Mentions("reasoning_content") && f.Mentions("missing", "passed back", "sent back", "required"):
 		p.reasoning = replayAlways

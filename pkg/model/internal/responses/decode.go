@@ -201,7 +201,8 @@ func (d *decoder) assemble() {
 				thoughts = append(thoughts, text)
 			}
 			if it.Encrypted != "" {
-				stored, worthKeeping = append(stored, keptItem{Type: it.Type, ID: it.ID, Encrypted: it.Encrypted, Summary: it.Summary}), true
+				stored = append(stored, keptItem{Type: it.Type, ID: it.ID, Encrypted: it.Encrypted, Summary: it.Summary})
+				worthKeeping = true
 			}
 		case it.Type == "web_search_call" && it.Status != "failed":
 			d.Searches, d.Sources = d.Searches+1, append(d.Sources, it.Action.Sources...)

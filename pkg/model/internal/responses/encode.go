@@ -93,14 +93,17 @@ func assistantItems(m *agentv1.Message, replay wire.Replay) (items []input) {
 		}
 	}
 	addCall := func(call *agentv1.ToolCall) {
-		items = append(items, input{Type: "function_call", CallID: callID(call.Id), Name: wire.PlainName(call.Name), Arguments: string(wire.Arguments(call))})
+		items = append(items, input{
+			Type: "function_call", CallID: callID(call.Id), Name: wire.PlainName(call.Name), Arguments: string(wire.Arguments(call)),
+		})
 	}
 	for _, stored := range wire.Kept[kept](m, replay.ModelID).Items {
 		switch {
 		case stored.Type == "message":
 			addText(stored.Text, stored.Phase)
 		case stored.Type == "reasoning" && !replay.Refused[stored.Encrypted]:
-			items = append(items, input{Type: "reasoning", ID: stored.ID, Encrypted: stored.Encrypted, Summary: append([]part{}, stored.Summary...)})
+			summary := append([]part{}, stored.Summary...) // required, even if it is empty
+			items = append(items, input{Type: "reasoning", ID: stored.ID, Encrypted: stored.Encrypted, Summary: summary})
 		case stored.Type == "function_call" && len(calls) > 0:
 			addCall(calls[0])
 			calls = calls[1:]

@@ -52,7 +52,8 @@ func IsOpenAIs(modelID string) bool {
 // WantsChat reports whether an error says that the model, or the region, has only chat completions.
 func WantsChat(f *wire.Fault) bool {
 	unsupported := f.Says("not supported", "unsupported", "not support", "not enabled")
-	return unsupported && f.Says("with the responses api", "by responses api", "for responses api", "requested operation", "chat/completions")
+	return unsupported &&
+		f.Says("with the responses api", "by responses api", "for responses api", "requested operation", "chat/completions")
 }
 
 func (Protocol) Traits() wire.Traits { return wire.Traits{Name: "the Responses API", MaxTools: 128} }

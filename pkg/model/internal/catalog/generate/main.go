@@ -69,7 +69,8 @@ func run(module string) error {
 	}
 
 	var out bytes.Buffer
-	fmt.Fprintf(&out, "// Code generated from %s. DO NOT EDIT.\n\n/*\nThe data is Catwalk's, under this licence:\n\n%s*/\n\n", module, licence)
+	fmt.Fprintf(&out, "// Code generated from %s. DO NOT EDIT.\n\n", module)
+	fmt.Fprintf(&out, "/*\nThe data is Catwalk's, under this licence:\n\n%s*/\n\n", licence)
 	out.WriteString("package catalog\n\n// entries are sorted by provider and id.\nvar entries = [...]Entry{\n")
 	for _, provider := range providers {
 		models, err := read(archive, module, provider)
