@@ -62,9 +62,12 @@ func (r *rewriter) flush(d *DB) {
 func (d *DB) rewrite(ctx context.Context) error {
 	var used uint64
 	const query = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
-	var disk syscall.Statfs_t
-	if err := errors.Join(d.writer.QueryRowContext(ctx, query).Scan(&used), os.NewSyscallError("statfs", syscall.Statfs(d.file, &disk))); err != nil {
+	if err := d.writer.QueryRowContext(ctx, query).Scan(&used); err != nil {
 		return err
+	}
+	var disk syscall.Statfs_t
+	if err := syscall.Statfs(d.file, &disk); err != nil {
+		return os.NewSyscallError("statfs", err)
 	}
 	// There is a temporary copy, and another in the log. Filling the disk with them would fail other processes' runs.
 	if disk.Bavail*uint64(disk.Bsize) < 2*used {

@@ -52,7 +52,8 @@ func (d *DB) dropBallast(bytes int64) bool {
 // diskFull includes SQLite's failures to write, since it reports a quota and a failure to grow its shared memory as those.
 func diskFull(err error) bool {
 	primary := sqliteCode(err) & 0xff
-	return primary == sqlite3.SQLITE_FULL || primary == sqlite3.SQLITE_IOERR || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+	fromSystem := errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+	return primary == sqlite3.SQLITE_FULL || primary == sqlite3.SQLITE_IOERR || fromSystem
 }
 
 // withRoomToOpen lets a process on a full disk get as far as listing and removing runs.

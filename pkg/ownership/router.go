@@ -55,9 +55,10 @@ type Router struct {
 func (r *Router) Wrap(service grpc.ServiceDesc) *grpc.ServiceDesc {
 	service.Methods = slices.Clone(service.Methods)
 	for i, method := range service.Methods {
-		service.Methods[i].Handler = func(impl any, ctx context.Context, decode func(any) error, outer grpc.UnaryServerInterceptor) (any, error) {
+		routed := func(impl any, ctx context.Context, decode func(any) error, outer grpc.UnaryServerInterceptor) (any, error) {
 			return method.Handler(impl, ctx, decode, r.after(outer))
 		}
+		service.Methods[i].Handler = routed
 	}
 	return &service
 }

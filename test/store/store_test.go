@@ -125,7 +125,8 @@ func TestALargeResultAndALongTranscriptArePrintedWhole(t *testing.T) {
 		replies = append(replies, scripted.Use("read_file", map[string]any{"file_path": "notes.txt", "offset": i}))
 	}
 	s.Model.On("read", append(replies, scripted.Say("done"))...)
-	script := fmt.Sprintf(`await agent('read'); await exec('echo out; echo err >&2'); return Array.from({ length: %d }, (_, i) => 'é ' + i)`, lines)
+	script := fmt.Sprintf(`await agent('read'); await exec('echo out; echo err >&2')
+		return Array.from({ length: %d }, (_, i) => 'é ' + i)`, lines)
 	ran := s.RunScript(script, yolo...).Want(0)
 
 	var shown struct {

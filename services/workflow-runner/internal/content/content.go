@@ -200,7 +200,8 @@ func (s *Store) DamagedRuns(ctx context.Context) (runIDs []string, err error) {
 	for _, digest := range damaged {
 		err = errors.Join(err, s.db.Each(ctx, collect, "SELECT run_id FROM run_content_holders WHERE digest = $1", digest))
 	}
-	const missing = "SELECT DISTINCT run_id FROM run_content_holders h WHERE NOT EXISTS (SELECT 1 FROM run_content c WHERE c.digest = h.digest)"
+	const missing = `SELECT DISTINCT run_id FROM run_content_holders h
+		WHERE NOT EXISTS (SELECT 1 FROM run_content c WHERE c.digest = h.digest)`
 	err = errors.Join(err, s.db.Each(ctx, collect, missing))
 	return runIDs, err
 }

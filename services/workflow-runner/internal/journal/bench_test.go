@@ -34,7 +34,8 @@ func BenchmarkTurn(b *testing.B) {
 			w := store.Begin(journal.Attempt{Lease: must(store.Leases.New(b.Context(), "wf_1")), Number: 1})
 			for turn := 0; b.Loop(); turn++ {
 				w.Message(1, &agentv1.Message{Role: agentv1.Role_ROLE_TOOL, Text: toolResult(turn)})
-				w.History(&journalv1.Entry{Kind: &journalv1.Entry_Record{Record: &journalv1.Record{Id: 1, Key: make([]byte, 32), Turns: int32(turn)}}})
+				record := &journalv1.Record{Id: 1, Key: make([]byte, 32), Turns: int32(turn)}
+				w.History(&journalv1.Entry{Kind: &journalv1.Entry_Record{Record: record}})
 				for range 3 {
 					w.Call(&runnerv1.Call{Id: 1, Label: "review", Prompt: strings.Repeat("Review this file. ", 7), Turns: int32(turn)})
 				}

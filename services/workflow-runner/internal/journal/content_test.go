@@ -57,7 +57,8 @@ func sharesLargeFields(t *testing.T, connect func() *db.DB) {
 		}
 		check(t, w.Commit(ctx))
 	}
-	const storedBytes = "SELECT (SELECT COALESCE(SUM(LENGTH(body)), 0) FROM run_content) + (SELECT COALESCE(SUM(LENGTH(entries)), 0) FROM run_journal)"
+	const storedBytes = `SELECT (SELECT COALESCE(SUM(LENGTH(body)), 0) FROM run_content)
+		+ (SELECT COALESCE(SUM(LENGTH(entries)), 0) FROM run_journal)`
 	if size := number(t, database, storedBytes); size > len(shared)*6/10 {
 		t.Errorf("%d bytes are stored for one text of %d", size, len(shared))
 	}

@@ -142,10 +142,14 @@ func pagesLists(t *testing.T, connect func() *db.DB) {
 	store := open(t, connect())
 	for i := range 9 {
 		created := timestamppb.New(time.Unix(int64(i/4), 0)) // ties must not be lost between pages
-		begin(t, store, &runnerv1.Run{Id: fmt.Sprint("wf_", i), Workspace: fmt.Sprint("/w", i%2), Name: fmt.Sprint("n", i%3), CreateTime: created, Origin: &runnerv1.Origin{SessionId: fmt.Sprint("s", i%4)}})
+		begin(t, store, &runnerv1.Run{
+			Id: fmt.Sprint("wf_", i), Workspace: fmt.Sprint("/w", i%2), Name: fmt.Sprint("n", i%3),
+			CreateTime: created, Origin: &runnerv1.Origin{SessionId: fmt.Sprint("s", i%4)},
+		})
 	}
 	for want, filter := range map[string]journal.Filter{
-		"876543210": {}, "86420": {Workspace: "/w0"}, "51": {SessionID: "s1"}, "60": {Workspace: "/w0", Name: "n0"}, "3210": {Before: time.Unix(1, 0)},
+		"876543210": {}, "86420": {Workspace: "/w0"}, "51": {SessionID: "s1"},
+		"60": {Workspace: "/w0", Name: "n0"}, "3210": {Before: time.Unix(1, 0)},
 	} {
 		got := ""
 		for token, more := "", true; more; more = token != "" {

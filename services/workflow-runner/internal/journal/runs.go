@@ -51,7 +51,8 @@ func (s *Store) eachRun(ctx context.Context, visit func(Stored), where string, a
 		var checksum sql.NullInt64
 		stored := Stored{Run: &runnerv1.Run{}}
 		lease := &stored.Lease
-		err := rows.Scan(&lease.ID, &workspace, &name, &created, &summary, &checksum, &stored.Recover, &lease.Token, &lease.Owner, &lease.Address)
+		err := rows.Scan(&lease.ID, &workspace, &name, &created, &summary, &checksum, &stored.Recover,
+			&lease.Token, &lease.Owner, &lease.Address)
 		if err != nil {
 			return err
 		}
