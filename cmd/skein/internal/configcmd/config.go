@@ -66,6 +66,9 @@ func newDroppedJSON(d *configv1.Dropped) droppedJSON {
 func newConfigJSON(e *configv1.ExplainSettingsResponse) map[string]any {
 	return map[string]any{
 		"trusted": e.Trusted, "settings": each(e.Settings, newSettingJSON), "dropped": each(e.Dropped, newDroppedJSON),
+		"applied": each(e.Applied, func(a *configv1.Applied) map[string]any {
+			return map[string]any{"kind": a.Kind, "name": a.Name, "source": a.Source}
+		}),
 		"files": each(e.Files, func(f *configv1.SettingsFile) map[string]any {
 			return map[string]any{"scope": dashed(f.Scope), "path": f.Path, "exists": f.Exists}
 		}),
@@ -93,6 +96,7 @@ func (c *client) describeConfig(w io.Writer, e *configv1.ExplainSettingsResponse
 			row(w, "", "", "", "# "+setting.Description)
 		}
 	}
+	c.describeRulesAndHooks(w, e.Applied)
 	if len(e.Dropped) > 0 {
 		fmt.Fprintln(w, "\nDropped:")
 	}
@@ -101,11 +105,30 @@ func (c *client) describeConfig(w io.Writer, e *configv1.ExplainSettingsResponse
 	}
 }
 
-// origin names each settings file by its scope, and any other file by its path.
+// describeRulesAndHooks gives each its file, which a key's joined list does not show.
+func (c *client) describeRulesAndHooks(w io.Writer, applied []*configv1.Applied) {
+	heading, source := "\nRules and hooks, by file:\n", ""
+	for _, a := range applied {
+		if a.Kind != "hook" && !strings.HasPrefix(a.Kind, "permissions.") {
+			continue
+		}
+		if a.Source != source {
+			fmt.Fprint(w, heading)
+			heading, source = "", a.Source
+			row(w, "  ", c.shown(source))
+		}
+		row(w, "    ", strings.TrimPrefix(a.Kind, "permissions."), a.Name)
+	}
+}
+
+// origin names a scope's only settings file by the scope, and any other file by its path.
 func (c *client) origin(setting *configv1.Setting, files []*configv1.SettingsFile) string {
 	return cmp.Or(strings.Join(each(setting.Sources, func(source string) string {
 		if i := slices.IndexFunc(files, func(f *configv1.SettingsFile) bool { return f.Path == source }); i >= 0 {
-			return dashed(files[i].Scope)
+			sharesScope := func(f *configv1.SettingsFile) bool { return f != files[i] && f.Scope == files[i].Scope }
+			if !slices.ContainsFunc(files, sharesScope) {
+				return dashed(files[i].Scope)
+			}
 		}
 		return c.shown(source)
 	}), ", "), dashed(setting.Scope))

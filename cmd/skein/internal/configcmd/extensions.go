@@ -51,6 +51,7 @@ type extensionJSON struct {
 	AgentTypes  []string       `json:"agentTypes,omitempty"`
 	Skills      []string       `json:"skills,omitempty"`
 	Grants      []string       `json:"grants,omitempty"`
+	Programs    []string       `json:"programs,omitempty"`
 	Changed     []string       `json:"changed,omitempty"`
 	Skipped     []skippedJSON  `json:"skipped,omitempty"`
 }
@@ -58,7 +59,7 @@ type extensionJSON struct {
 func newExtensionJSON(e *configv1.Extension) extensionJSON {
 	return extensionJSON{
 		e.Name, e.Version, e.Description, e.Path, e.InstallType, e.Source, e.Enabled,
-		each(e.Workflows, newWorkflowJSON), e.AgentTypes, e.Skills, e.Grants, e.Changed, each(e.Skipped, newSkippedJSON),
+		each(e.Workflows, newWorkflowJSON), e.AgentTypes, e.Skills, e.Grants, e.Programs, e.Changed, each(e.Skipped, newSkippedJSON),
 	}
 }
 
@@ -108,6 +109,9 @@ func describeExtension(w io.Writer, e *configv1.Extension) {
 	}
 	for _, grant := range e.Grants {
 		row(w, "  ", "allows", mark(grant))
+	}
+	for _, program := range e.Programs {
+		row(w, "  ", "runs", mark(program))
 	}
 	if len(e.AgentTypes) > 0 {
 		row(w, "  ", "agent types", strings.Join(e.AgentTypes, ", "))

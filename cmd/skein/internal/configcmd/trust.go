@@ -19,8 +19,8 @@ func trustCommand(app *cli.App) *cobra.Command {
 		Use:   "trust",
 		Short: "Let this folder's files loosen your settings",
 		Long: `Until a folder is trusted its files can only tighten: its deny and ask rules and its lock apply, while its
-approval mode, allow rules, endpoints, keys, MCP servers, caps and .env wait. This shows what they would change,
-and records your answer. Trust also covers later changes to those files.`,
+approval mode, allow rules, endpoints, keys, hooks, plugins, MCP servers, caps and .env wait. This shows what they
+would change, and records your answer. Trust also covers later changes to those files.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: connected(app, stack.Config, func(ctx context.Context, c *client, _ []string) error {
