@@ -23,7 +23,7 @@ RUN apt-get update \
 ARG UID=1000
 ARG GID=1000
 RUN groupadd --non-unique --gid "$GID" skein \
-    && useradd --no-log-init --create-home --shell /bin/bash --uid "$UID" --gid "$GID" skein \
+    && useradd --non-unique --no-log-init --create-home --shell /bin/bash --uid "$UID" --gid "$GID" skein \
     && install -d -o skein -g skein /workspace
 COPY --from=binary /skein /usr/local/bin/skein
 USER $UID:$GID

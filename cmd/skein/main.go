@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/status"
 
+	"github.com/skein/skein/cmd/skein/internal/admincmd"
 	"github.com/skein/skein/cmd/skein/internal/auditcmd"
 	"github.com/skein/skein/cmd/skein/internal/chatcmd"
 	"github.com/skein/skein/cmd/skein/internal/cli"
@@ -55,6 +56,7 @@ func execute() cli.Exit {
 	addGroup(root, "Runs:", runcmd.Commands(app), auditcmd.Commands(app))
 	addGroup(root, "Workflows and settings:", configcmd.Commands(app), doctorcmd.Commands(app))
 	addGroup(root, "Sessions and servers:", chatcmd.Commands(app), servecmd.Commands(app), mcpcmd.Commands(app))
+	addGroup(root, "For operators:", admincmd.Commands(app))
 
 	command, err := root.ExecuteContextC(context.Background())
 	if err == nil {

@@ -10,7 +10,9 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+	"unsafe"
 
+	"github.com/tidwall/gjson"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -28,10 +30,16 @@ func Decode(body []byte, into proto.Message, options protojson.UnmarshalOptions)
 	if body[0] != '{' {
 		return fmt.Errorf("the body must be a JSON object, and it starts with %+q", bytes.Runes(body[:min(len(body), utf8.UTFMax)])[0])
 	}
-	body, err := quoteJSONFields(body, into.ProtoReflect().Descriptor())
-	if err != nil {
-		return err
+	if !json.Valid(body) {
+		return fmt.Errorf("the body is not valid JSON: %w", json.Unmarshal(body, new(struct{})))
 	}
+	// The body is not changed from here on, so the string can share its bytes.
+	object := gjson.Parse(unsafe.String(unsafe.SliceData(body), len(body)))
+	walk := requestWalk{budget: MaxValues}
+	if walk.object(object, into.ProtoReflect().Descriptor(), 0); walk.err != nil {
+		return walk.err
+	}
+	body = walk.rewrite(body)
 	if err := options.Unmarshal(body, into); err != nil {
 		return cmp.Or(misfit(body, into.ProtoReflect().Type(), options), err)
 	}
@@ -92,38 +100,6 @@ func names[T any](list interface {
 		all[i] = name(list.Get(i))
 	}
 	return strings.Join(all, ", ")
-}
-
-// quoteJSONFields turns `"args": VALUE` into `"argsJson": "VALUE"`, for any field
-// named so. The value's text is kept, and with it the order of its keys and the digits of its numbers.
-func quoteJSONFields(object []byte, message protoreflect.MessageDescriptor) ([]byte, error) {
-	var members map[string]json.RawMessage
-	if err := json.Unmarshal(object, &members); err != nil {
-		return nil, fmt.Errorf("the body is not valid JSON: %w", err)
-	}
-	changed := false
-	quoted := make(map[string]json.RawMessage, len(members))
-	for name, value := range members {
-		var err error
-		if message.Fields().ByJSONName(name+"Json") != nil {
-			if members[name+"Json"] != nil {
-				return nil, fmt.Errorf("give either %s or %[1]sJson", name)
-			}
-			name, changed = name+"Json", true
-			value, err = json.Marshal(string(value))
-		} else if field := message.Fields().ByJSONName(name); field != nil && ours(field.Message()) && !field.IsMap() && value[0] == '{' {
-			value, err = quoteJSONFields(value, field.Message())
-			changed = changed || !bytes.Equal(value, members[name])
-		}
-		if err != nil {
-			return nil, err
-		}
-		quoted[name] = value
-	}
-	if !changed {
-		return object, nil
-	}
-	return json.Marshal(quoted)
 }
 
 // ours tells Skein's messages from the well-known ones, which have JSON forms of their own.

@@ -39,7 +39,7 @@ func (b *Broker[T]) Enforce(
 		return refuse(decision.Reason+", and there is no one to ask", true)
 	}
 
-	r := &Request[T]{Kind: Action, Owner: owner, Action: action, AllowRule: decision.AllowRule}
+	r := &Request[T]{Kind: Action, Owner: owner, Action: action, AllowRule: decision.AllowRule, NeedsAdmin: decision.NeedsAdmin}
 	if decision.AllowRule != "" {
 		r.policy = policy // no grant covers a request that no rule could allow
 	}

@@ -144,6 +144,9 @@ func (b *Broker[T]) Resolve(ctx context.Context, id string, apply func(*Request[
 	if answer, err = r.check(answer); err != nil {
 		return err
 	}
+	if err := r.checkRole(ctx, answer); err != nil {
+		return err
+	}
 	if r.Kind == Action && answer.Scope == Always {
 		if err := b.saveToSettings(ctx, r.AllowRule); err != nil {
 			return err

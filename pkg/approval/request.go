@@ -6,6 +6,7 @@
 package approval
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/skein/skein/pkg/rpc"
 	"github.com/skein/skein/pkg/rules"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )
@@ -21,6 +23,8 @@ import (
 var (
 	ErrNoRequest = errors.New("no such request waits for an answer")
 	ErrBadAnswer = errors.New("the answer does not fit the request")
+	// ErrNeedsAdmin is a member's yes to more than a member may allow.
+	ErrNeedsAdmin = errors.New("only an admin can allow that")
 	// ErrClosed is an answer that came after Broker.Close.
 	ErrClosed = errors.New("the attempt has stopped")
 )
@@ -51,6 +55,8 @@ type Request[T any] struct {
 	Action *agentv1.Action
 	// AllowRule is what a lasting answer adds. If it is empty, the action can only be allowed once.
 	AllowRule string
+	// NeedsAdmin says that a member can only refuse the action.
+	NeedsAdmin bool
 	// Deadline is when the action is refused for want of an answer. The zero time means never.
 	Deadline time.Time
 
@@ -120,6 +126,19 @@ type Outcome struct {
 // Allowed reports whether the action may run.
 func (o Outcome) Allowed() bool {
 	return o.Ending == Covered || o.Ending == Answered && o.Answer.Scope != Deny
+}
+
+// checkRole keeps a member from allowing what needs an admin, and from changing the settings.
+func (r *Request[T]) checkRole(ctx context.Context, answer Answer) error {
+	switch {
+	case r.Kind != Action, answer.Scope == Deny, !rpc.CallerOf(ctx).Person.IsLimited():
+		return nil
+	case r.NeedsAdmin:
+		return fmt.Errorf("%w: it reaches beyond the workspace and the sandbox", ErrNeedsAdmin)
+	case answer.Scope == Always:
+		return fmt.Errorf("%w: always changes the settings", ErrNeedsAdmin)
+	}
+	return nil
 }
 
 // check refuses an answer that does not fit, and spells a checkpoint's choice as the script does.

@@ -41,11 +41,10 @@ func Declared(ctx context.Context, actor string) context.Context {
 func Sign(ctx context.Context, e *auditv1.Entry) *auditv1.Entry {
 	now, caller := time.Now(), rpc.CallerOf(ctx)
 	e.Id, e.Time = fmt.Sprintf("%s%08x", idAt(now), rand.Uint32()), timestamppb.New(now)
-	unnamed := "skein"
-	if caller.Address != "" {
-		unnamed = "api"
+	e.Actor, e.Address = cmp.Or(fit(caller.Name(), maxActorBytes), "skein"), fit(caller.Address, maxActorBytes)
+	if caller.Person != nil {
+		e.Client = fit(caller.Actor, maxActorBytes)
 	}
-	e.Actor, e.Address = cmp.Or(fit(caller.Actor, maxActorBytes), unnamed), fit(caller.Address, maxActorBytes)
 	e.Subject, e.Answer = fit(e.GetSubject(), maxTextBytes), fit(e.GetAnswer(), maxTextBytes)
 	e.SessionId, e.Digest = fit(e.GetSessionId(), maxActorBytes), fit(e.GetDigest(), maxActorBytes)
 	allow := e.GetAllow() // the caller's, so not changed in place

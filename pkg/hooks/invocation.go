@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/sandbox"
 	"github.com/skein/skein/pkg/tools"
@@ -45,7 +46,8 @@ func (v invocation) answer(ctx context.Context) Answer {
 		return answer
 	}
 	consequence := "the work went on"
-	if v.hook.BlocksOnFailure {
+	// A guard that the sandbox keeps from working must not let a member's call through.
+	if v.hook.BlocksOnFailure || v.snapshot.GetMember() && v.event.Name == PreToolUse {
 		consequence = "that blocks"
 		answer.add(Answer{Verdict: agentv1.HookVerdict_HOOK_VERDICT_DENY, Reason: fmt.Sprintf("the hook failed: %v", err)})
 	}
@@ -62,6 +64,7 @@ func (v invocation) answer(ctx context.Context) Answer {
 const outputMark = ", and printed: "
 
 // run starts the hook outside the sandbox: it is the user's own program, or one that the user has trusted.
+// For a server's member it is confined, since it may run code from the project, which the member can edit.
 func (v invocation) run(ctx context.Context, stdout, stderr io.Writer) (exitCode int, err error) {
 	stdin, feed, err := os.Pipe()
 	if err != nil {
@@ -74,8 +77,14 @@ func (v invocation) run(ctx context.Context, stdout, stderr io.Writer) (exitCode
 	for name, value := range v.hook.Env {
 		environ = append(environ, name+"="+value)
 	}
+	var profile *sandbox.Profile
+	argv := v.argv(project)
+	if v.snapshot.GetMember() {
+		argv = slices.Concat([]string{"env"}, environ[len(v.env.CommandEnv):], argv) // the sandbox drops variables that it does not know
+		profile = &sandbox.Profile{Root: fspath.Real(v.env.Root), Writable: true, Policy: v.env.Policy}
+	}
 	process, err := v.env.Launcher.Start(ctx, sandbox.Command{
-		Argv: v.argv(project), Dir: dir, Env: environ, Stdin: stdin, Stdout: stdout, Stderr: stderr,
+		Argv: argv, Dir: dir, Env: environ, Stdin: stdin, Stdout: stdout, Stderr: stderr, Profile: profile,
 	})
 	_ = stdin.Close() // the process has its own copy
 	if err != nil {

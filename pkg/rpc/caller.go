@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"net/url"
@@ -8,13 +9,17 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/telemetry"
+	accessv1 "github.com/skein/skein/proto/skein/access/v1"
 )
 
 // These are gRPC metadata, and HTTP headers at the gateway.
 const (
 	actorKey   = "skein-actor"
 	addressKey = "skein-address"
+	personKey  = "skein-person"
+	roleKey    = "skein-role"
 	traceKey   = "traceparent"
 )
 
@@ -24,7 +29,12 @@ type Caller struct {
 	Actor string
 	// Address is where the gateway saw the call come from.
 	Address string
+	// Person is whom the gateway has identified; nil if the call passed no gateway.
+	Person *accessv1.Person
 }
+
+// Name is the person's, or else the caller's own word.
+func (c Caller) Name() string { return cmp.Or(c.Person.GetName(), c.Actor) }
 
 type callerKey struct{}
 
@@ -39,15 +49,31 @@ func CallerOf(ctx context.Context) Caller {
 	return caller
 }
 
+// WithPerson has the calls made with ctx stand for the owner of a run or a session, whoever set the work going.
+func WithPerson(ctx context.Context, owner *accessv1.Person) context.Context {
+	caller := CallerOf(ctx)
+	caller.Person = owner
+	return WithCaller(ctx, caller)
+}
+
 // OnBehalf gives ctx the caller and the trace of a call, for work that outlasts it.
 func OnBehalf(ctx, call context.Context) context.Context {
 	return WithCaller(telemetry.Continue(ctx, call), CallerOf(call))
 }
 
-// WithHTTPCaller gives a request its Caller: the actor from its header, and the address from its connection, whatever it claims.
-func WithHTTPCaller(r *http.Request) *http.Request {
-	r.Header.Set(addressKey, url.PathEscape(r.RemoteAddr)) // where a gRPC server behind the HTTP one looks
-	return r.WithContext(WithCaller(r.Context(), Caller{Actor: unescape(r.Header.Get(actorKey)), Address: r.RemoteAddr}))
+// WithHTTPCaller gives a request its Caller. Only the actor is taken from its headers, whatever else they claim.
+func WithHTTPCaller(r *http.Request, person *accessv1.Person) *http.Request {
+	caller := Caller{Actor: unescape(r.Header.Get(actorKey)), Address: r.RemoteAddr, Person: person}
+	for _, pair := range caller.pairs() {
+		r.Header.Set(pair[0], url.PathEscape(pair[1])) // where a gRPC server behind the HTTP one looks
+	}
+	return r.WithContext(WithCaller(r.Context(), caller))
+}
+
+func (c Caller) pairs() [][2]string {
+	return [][2]string{
+		{actorKey, c.Actor}, {addressKey, c.Address}, {personKey, c.Person.GetName()}, {roleKey, plaintext.EnumWord(c.Person.GetRole())},
+	}
 }
 
 func unescape(value string) string {
@@ -73,8 +99,7 @@ func (c actorConn) Invoke(ctx context.Context, method string, request, reply any
 }
 
 func sendContext(ctx context.Context) context.Context {
-	caller := CallerOf(ctx)
-	for _, pair := range [...][2]string{{actorKey, caller.Actor}, {addressKey, caller.Address}, {traceKey, telemetry.TraceParent(ctx)}} {
+	for _, pair := range append(CallerOf(ctx).pairs(), [2]string{traceKey, telemetry.TraceParent(ctx)}) {
 		if pair[1] != "" {
 			// Metadata is ASCII, and a name need not be.
 			ctx = metadata.AppendToOutgoingContext(ctx, pair[0], url.PathEscape(pair[1]))
@@ -90,7 +115,11 @@ func receiveContext(ctx context.Context) context.Context {
 		}
 		return ""
 	}
-	return WithCaller(telemetry.WithTraceParent(ctx, value(traceKey)), Caller{Actor: value(actorKey), Address: value(addressKey)})
+	caller := Caller{Actor: value(actorKey), Address: value(addressKey)}
+	if name := value(personKey); name != "" {
+		caller.Person = &accessv1.Person{Name: name, Role: accessv1.ParseRole(value(roleKey))}
+	}
+	return WithCaller(telemetry.WithTraceParent(ctx, value(traceKey)), caller)
 }
 
 func sendUnary(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {

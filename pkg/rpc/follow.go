@@ -7,8 +7,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-
-	"github.com/skein/skein/pkg/sleep"
 )
 
 // ReconnectFor is how long a command waits for a server that has gone away.
@@ -44,8 +42,10 @@ func Follow[Request, Reply any](
 		if status.Code(err) != codes.Unavailable || time.Since(lost) > patience {
 			return err
 		}
-		if !sleep.For(ctx, reconnectEvery) {
+		select {
+		case <-ctx.Done():
 			return ctx.Err()
+		case <-time.After(reconnectEvery):
 		}
 	}
 }

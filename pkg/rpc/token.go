@@ -19,14 +19,21 @@ import (
 // Authorized reports whether an Authorization header carries the token. Its
 // timing reveals neither the token's content nor its length.
 func Authorized(header, token string) bool {
-	scheme, given, _ := strings.Cut(header, " ")
-	got, want := sha256.Sum256([]byte(strings.TrimSpace(given))), sha256.Sum256([]byte(token))
-	return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && strings.EqualFold(scheme, "Bearer") && token != ""
+	got, want := sha256.Sum256([]byte(Bearer(header))), sha256.Sum256([]byte(token))
+	return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && token != ""
+}
+
+// Bearer is the token of an Authorization header, or empty.
+func Bearer(header string) string {
+	if scheme, token, _ := strings.Cut(header, " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(token)
+	}
+	return ""
 }
 
 // ErrUnauthorized answers a gRPC call that lacks the token.
 func ErrUnauthorized() error {
-	return status.Error(codes.Unauthenticated, "the server's token is missing or wrong; set "+TokenVariable)
+	return status.Error(codes.Unauthenticated, "the token is missing or wrong, or was revoked; set "+TokenVariable)
 }
 
 // Listening are the options of a server on a network: it refuses a call without
@@ -35,7 +42,7 @@ func ErrUnauthorized() error {
 func Listening(token string) []grpc.ServerOption {
 	return []grpc.ServerOption{
 		grpc.InTapHandle(func(ctx context.Context, call *tap.Info) (context.Context, error) {
-			if !Admits(call.FullMethodName, call.Header, token) {
+			if !admits(call.FullMethodName, call.Header, token) {
 				return nil, ErrUnauthorized()
 			}
 			return ctx, nil
@@ -46,7 +53,7 @@ func Listening(token string) []grpc.ServerOption {
 	}
 }
 
-// Admits reports whether a gRPC call may go ahead.
-func Admits(method string, header metadata.MD, token string) bool {
+// admits reports whether a gRPC call may go ahead.
+func admits(method string, header metadata.MD, token string) bool {
 	return method == healthv1.Health_Check_FullMethodName || Authorized(strings.Join(header.Get("authorization"), ","), token)
 }

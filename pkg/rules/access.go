@@ -37,6 +37,7 @@ func (p *Policy) FileRules(root string) FileRules {
 	j.mode = ModeAutoEdit
 	f := FileRules{Access: j.fileAccess, Readable: j.readable}
 	var key strings.Builder
+	fmt.Fprintln(&key, j.member)
 	for i, list := range [][]*rule{j.allow, j.ask, j.deny} {
 		for _, r := range list {
 			if isFileTool(r.tool) || r.tool == "*" {
@@ -92,7 +93,7 @@ func (p *Policy) HasSandboxHosts() bool { return len(p.terms().sandboxHosts) > 0
 // sandbox's hosts as its only allow rules.
 func (p *Policy) ForProxy() *Policy {
 	t := p.terms()
-	t.mode, t.allow = ModeDefault, t.sandboxHosts
+	t.mode, t.allow, t.settingsAllow = ModeDefault, t.sandboxHosts, t.sandboxHosts
 	return &Policy{state: &state{now: t}}
 }
 

@@ -25,6 +25,9 @@ func (j *judge) fetch(address string) Decision {
 	}
 	ip, literal := literalAddress(host)
 	private := literal && isPrivate(ip)
+	if private {
+		j = j.withoutMembersChoices()
+	}
 	if j.allowed(func(r *rule) bool {
 		return matches(r) && (!private || r.namesAddress(ip) || r.host() == host+":"+target.Port())
 	}) {
@@ -44,7 +47,7 @@ func (j *judge) fetch(address string) Decision {
 // resolved to. Whoever owns a public name can point it at a private address, so the address must
 // have been spelled out: in the URL that was approved, or in an allow rule.
 func (p *Policy) MayConnect(host string, ip netip.Addr) error {
-	j := p.judge("")
+	j := p.judge("").withoutMembersChoices()
 	ip = ip.Unmap().WithZone("")
 	names := func(r *rule) bool { return r.covers(ToolFetch) && r.namesAddress(ip) }
 	if i := slices.IndexFunc(j.deny, func(r *rule) bool { return names(r) && !strings.Contains(r.spec, "://") }); i >= 0 {

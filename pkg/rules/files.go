@@ -93,7 +93,9 @@ func (j *judge) fileDefault(tool string, how access, f file) Decision {
 	}
 	inside := fspath.Inside(j.root, f.real)
 	switch {
-	case inside && (how == reading || j.mode == ModeAutoEdit), j.allowed(func(r *rule) bool { return j.grants(r, tool, f) }):
+	case inside && (how == reading || j.mode == ModeAutoEdit):
+		return Decision{}
+	case (inside || !j.member) && j.allowed(func(r *rule) bool { return j.grants(r, tool, f) }):
 		return Decision{}
 	case inside:
 		return ask("Edit(./**)", "editing files needs approval")

@@ -35,6 +35,8 @@ type Decision struct {
 	AllowRule string
 	// Writes means that the action may change something, whatever the mode and the rules say.
 	Writes bool
+	// NeedsAdmin means that it asks, and that a member's own answer is not enough.
+	NeedsAdmin bool
 }
 
 func ask(allowRule, format string, args ...any) Decision {
@@ -96,6 +98,11 @@ type terms struct {
 	sandboxMode  string
 	sandboxHosts []*rule
 	stateDir     string
+
+	ceilings *configv1.Ceilings
+	// member and settingsAllow serve the limits of member.go.
+	member        bool
+	settingsAllow []*rule
 }
 
 // New makes the policy of one run or session. A rule that Validate refuses never matches.
@@ -115,6 +122,10 @@ func New(snapshot *configv1.Snapshot, extraAllow ...string) *Policy {
 	}
 	permissions := snapshot.GetPermissions()
 	t.allow = t.compile(slices.Concat(permissions.GetAllow(), extraAllow)...)
+	t.ceilings, t.member = snapshot.GetCeilings(), snapshot.GetMember()
+	if t.member {
+		t.settingsAllow = t.compile(permissions.GetAllow()...)
+	}
 	t.ask = t.compile(permissions.GetAsk()...)
 	t.deny = t.compile(permissions.GetDeny()...)
 	t.sandboxMode, t.stateDir = snapshot.GetSandbox().GetMode(), snapshot.GetSandbox().GetStateDir()
@@ -160,13 +171,16 @@ func (p *Policy) AllowReading(path string) {
 	p.now.readable = append(p.now.readable, path)
 }
 
-// SetMode changes the mode. An unknown one means the default.
+// SetMode changes the mode, up to the ceiling. An unknown one means the default.
 func (p *Policy) SetMode(mode string) {
 	canonical, _ := ParseMode(mode)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.now.mode = cmp.Or(canonical, ModeDefault)
+	p.now.mode = Stricter(cmp.Or(canonical, ModeDefault), cmp.Or(p.now.ceilings.GetApprovalMode(), ModeYolo))
 }
+
+// Ceilings are those of the snapshot.
+func (p *Policy) Ceilings() *configv1.Ceilings { return p.terms().ceilings }
 
 // Mode gives the mode in its canonical spelling.
 func (p *Policy) Mode() string { return p.terms().mode }
@@ -215,12 +229,18 @@ func (p *Policy) decide(action *agentv1.Action) Decision {
 	case agentv1.ActionKind_ACTION_KIND_WORKFLOW:
 		d = j.workflow(action.GetWorkflow())
 	case agentv1.ActionKind_ACTION_KIND_MCP:
-		d, writes = j.named(tool, "", false), !action.GetReadOnly()
+		d, writes = j.withoutMembersChoices().named(tool, "", false), !action.GetReadOnly()
 	default:
 		d = j.named(tool, action.GetName(), action.GetKind() == agentv1.ActionKind_ACTION_KIND_INTERNAL)
 	}
 	if writes && j.mode == ModePlan {
 		d = d.and(refusedByPlan())
+	}
+	if d.NeedsAdmin = j.member && d.Verdict == Ask && j.needsAdmin(tool, action); d.NeedsAdmin {
+		d.AllowRule, d.Reason = "", d.Reason+" (only an admin can allow it)"
+	}
+	if d.AllowRule != "" && CheckAllowRules(j.ceilings, []string{d.AllowRule}) != nil {
+		d.AllowRule = ""
 	}
 	d.Writes, d.Reason = writes, strings.ToValidUTF8(d.Reason, "?")
 	return d

@@ -29,6 +29,9 @@ func (j *judge) protection(tool string, how access, f file) Decision {
 	if name == "" && j.protectedByLink(how, f) {
 		name = strings.ToLower(escape(filepath.Base(f.real)))
 	}
+	if j.member && (name != "" || j.holdsServerSecrets(f.real)) {
+		return ask("", "%s is protected", j.shown(f.real))
+	}
 	if name == "" || j.allowed(func(r *rule) bool { return strings.Contains(strings.ToLower(r.spec), name) && j.grants(r, tool, f) }) {
 		return Decision{}
 	}

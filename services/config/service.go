@@ -7,6 +7,7 @@ import (
 
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/server"
+	"github.com/skein/skein/services/config/internal/tokens"
 )
 
 // Options are what the service needs from its process.
@@ -27,7 +28,7 @@ func New(o Options) *Service {
 	if o.Log == nil {
 		o.Log = zap.NewNop()
 	}
-	return &Service{&server.Server{StateDir: o.Home, Environ: o.Environ, Log: o.Log}}
+	return &Service{&server.Server{StateDir: o.Home, Environ: o.Environ, Log: o.Log, Tokens: &tokens.Store{StateDir: o.Home}}}
 }
 
 // Register adds the service to a server.

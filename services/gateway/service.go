@@ -2,11 +2,15 @@
 package gateway
 
 import (
+	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
+	"io"
 	"io/fs"
 	"net"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 
@@ -14,7 +18,7 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/metadata"
+	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
 	"github.com/skein/skein/pkg/rpc"
@@ -25,7 +29,9 @@ import (
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/gateway/internal/api"
+	"github.com/skein/skein/services/gateway/internal/auth"
 	"github.com/skein/skein/services/gateway/internal/grpcproxy"
+	"github.com/skein/skein/services/gateway/internal/intake"
 	"github.com/skein/skein/services/gateway/internal/origin"
 	"github.com/skein/skein/services/gateway/internal/rest"
 	"github.com/skein/skein/services/gateway/internal/scope"
@@ -36,7 +42,9 @@ import (
 type Options struct {
 	// Server says what is served. It must name a workspace.
 	Server *gatewayv1.GetServerResponse
-	Token  string
+	// Token is the server's own, which is an admin's.
+	Token string
+	Proxy AuthProxy
 	// Address is where the gateway listens. On loopback, Host is checked and /health needs no token.
 	Address *net.TCPAddr
 	// RequireAuth makes /health need the token on loopback too.
@@ -50,6 +58,9 @@ type Options struct {
 	Log     *zap.Logger
 }
 
+// AuthProxy is a sign-in proxy in front of the gateway.
+type AuthProxy = auth.Proxy
+
 // Backends reach the services.
 type Backends struct {
 	Config, Runner, Session, Projection grpc.ClientConnInterface
@@ -61,7 +72,8 @@ type Backends struct {
 
 // Service is an http.Handler. For gRPC its server must take HTTP/2.
 type Service struct {
-	token         string
+	auth          *auth.Authenticator
+	intake        *intake.Queue
 	publicHealth  bool
 	origins       origin.Policy
 	shell         shell.Files
@@ -94,7 +106,8 @@ func New(o Options, b Backends) (*Service, error) {
 		return nil, err
 	}
 	s := &Service{
-		token: o.Token, origins: origin.Policy{Origins: o.AllowOrigins}, ready: b.Ready, metrics: o.Metrics,
+		auth:   &auth.Authenticator{ServerToken: o.Token, Proxy: o.Proxy, Config: configv1.NewConfigServiceClient(b.Config)},
+		intake: intake.NewQueue(), origins: origin.Policy{Origins: o.AllowOrigins}, ready: b.Ready, metrics: o.Metrics,
 		api: &api.Service{Server: o.Server, Config: configv1.NewConfigServiceClient(b.Config), Runner: runnerv1.NewRunnerServiceClient(b.Runner)},
 	}
 	if o.Address.IP.IsLoopback() {
@@ -104,7 +117,7 @@ func New(o Options, b Backends) (*Service, error) {
 		s.shell = shell.New(o.Web)
 	}
 	s.draining, s.drain = context.WithCancelCause(context.Background())
-	if s.rest, err = rest.New(s.draining, conn); err != nil {
+	if s.rest, err = rest.New(s.draining, conn, s.intake); err != nil {
 		return nil, err
 	}
 	// Streams are left plain, since a proxy may hold a compressed one back.
@@ -127,12 +140,24 @@ func (s *Service) Register(server grpc.ServiceRegistrar) {
 func (s *Service) Drain() { s.drain(rpc.ErrDraining()) }
 
 func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	r = rpc.WithHTTPCaller(r)
-	if r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
-		s.serveGRPC(w, r)
-		return
+	r, done, err := s.auth.Identify(r)
+	defer done()
+	isKnown := rpc.CallerOf(r.Context()).Person != nil
+	switch {
+	case r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc"):
+		if err == nil {
+			err = s.serveGRPC(w, r, isKnown)
+		}
+		if refusal := status.Convert(err); err != nil {
+			w.Header().Set("Content-Type", "application/grpc")
+			w.Header().Set("Grpc-Status", strconv.Itoa(int(refusal.Code())))
+			w.Header().Set("Grpc-Message", url.PathEscape(refusal.Message()))
+		}
+	case err != nil:
+		rest.WriteError(w, err)
+	default:
+		telemetry.ServeHTTP(w, r, isKnown && rest.Owns(r.URL.Path), s.compressed)
 	}
-	telemetry.ServeHTTP(w, r, rest.Owns(r.URL.Path) && rpc.Authorized(r.Header.Get("Authorization"), s.token), s.compressed)
 }
 
 func (s *Service) serveHTTP(w http.ResponseWriter, r *http.Request) {
@@ -141,7 +166,7 @@ func (s *Service) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case !s.origins.Admit(w, r):
 	case s.shell != nil && !isHealth && !isMetrics && !rest.Owns(r.URL.Path) && s.shell.Serve(w, r):
-	case !public && !rpc.Authorized(r.Header.Get("Authorization"), s.token):
+	case !public && rpc.CallerOf(r.Context()).Person == nil:
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		rest.Refuse(w, http.StatusUnauthorized, "", "Unauthorized")
 	case isMetrics:
@@ -157,22 +182,31 @@ func (s *Service) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// serveGRPC checks the token itself: behind an HTTP server, gRPC starts to buffer the body before any interceptor runs.
-func (s *Service) serveGRPC(w http.ResponseWriter, r *http.Request) {
-	authorization := r.Header.Get("Authorization")
-	if !rpc.Admits(r.URL.Path, metadata.Pairs("authorization", authorization), s.token) {
-		refusal := status.Convert(rpc.ErrUnauthorized())
-		w.Header().Set("Content-Type", "application/grpc")
-		w.Header().Set("Grpc-Status", strconv.Itoa(int(refusal.Code())))
-		w.Header().Set("Grpc-Message", refusal.Message())
-		return
+// serveGRPC checks the caller and the size itself: behind an HTTP server, gRPC starts to buffer the body before any interceptor runs.
+func (s *Service) serveGRPC(w http.ResponseWriter, r *http.Request, isKnown bool) error {
+	if !isKnown && r.URL.Path != healthv1.Health_Check_FullMethodName {
+		return rpc.ErrUnauthorized()
 	}
 	limit := int64(1 << 10) // a health check
-	if rpc.Authorized(authorization, s.token) {
-		limit = rest.MaxBodyBytes
+	if isKnown {
+		// A message starts with a flag and its length.
+		var prefix [5]byte
+		n, _ := io.ReadFull(r.Body, prefix[:])
+		size := int64(binary.BigEndian.Uint32(prefix[1:]))
+		done, err := s.intake.Admit(r.Context(), size)
+		if err != nil {
+			return status.Error(codes.ResourceExhausted, err.Error())
+		}
+		defer done()
+		limit = size + intake.SmallBytes
+		r.Body = struct {
+			io.Reader
+			io.Closer
+		}{io.MultiReader(bytes.NewReader(prefix[:n]), r.Body), r.Body}
 	}
 	r.Body = http.MaxBytesReader(w, r.Body, limit)
 	s.grpc.ServeHTTP(w, r)
+	return nil
 }
 
 func (s *Service) health(ctx context.Context) error {

@@ -5,72 +5,95 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
+	"github.com/skein/skein/cmd/skein/internal/expiry"
 	"github.com/skein/skein/cmd/skein/internal/report"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
 func removeCommand(app *cli.App) *cobra.Command {
 	var olderThan string
-	var all bool
+	var all, dryRun bool
+	var filter expiry.Filter
 	cmd := &cobra.Command{
 		Use:               "rm [id...]",
 		Short:             "Delete runs with their journals",
 		Long:              "Delete runs with their journals. A worktree that holds an agent's changes stays.",
-		Example:           "  skein rm --older-than 30d",
+		Example:           "  skein rm --older-than 30d --dry-run",
 		ValidArgsFunction: completeRuns(app, -1, ended),
 		RunE: connected(app, func(ctx context.Context, c *client, ids []string) (err error) {
+			var spared []expiry.Spared
 			switch {
 			case (len(ids) == 0) == (olderThan == ""):
 				return cli.Usagef("give either run ids or --older-than")
 			case olderThan != "":
-				if ids, err = c.oldRuns(ctx, olderThan, all); err != nil {
+				if ids, spared, err = c.oldRuns(ctx, olderThan, all, filter); err != nil {
 					return err
 				}
 			}
-			return c.remove(ctx, ids)
+			if dryRun {
+				return c.previewRemoval(ctx, ids, spared)
+			}
+			return c.remove(ctx, ids, spared)
 		}),
 	}
 	cmd.Flags().StringVar(&olderThan, "older-than", "", "delete this project's runs that stopped more than this `age` ago, such as 12h or 30d")
 	cmd.Flags().BoolVar(&all, "all", false, "with --older-than: in every project")
+	cmd.Flags().BoolVar(&filter.Paused, "paused", false, "with --older-than: paused runs too")
+	cmd.Flags().BoolVar(&filter.Unapplied, "unapplied", false, "with --older-than: runs whose changes were not applied too")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only say which runs would be deleted")
 	return cmd
 }
 
-func (c *client) oldRuns(ctx context.Context, olderThan string, everywhere bool) (ids []string, _ error) {
+func (c *client) oldRuns(ctx context.Context, olderThan string, everywhere bool, f expiry.Filter) ([]string, []expiry.Spared, error) {
 	age, ok := cli.ParseAge(olderThan)
 	if !ok {
-		return nil, cli.Usagef("--older-than takes an age such as 90m, 12h or 30d, not %q", olderThan)
+		return nil, nil, cli.Usagef("--older-than takes an age such as 90m, 12h or 30d, not %q", olderThan)
 	}
-	cutoff := time.Now().Add(-age)
-	request := &runnerv1.ListRunsRequest{Before: timestamppb.New(cutoff)}
+	f.Before = time.Now().Add(-age)
 	if !everywhere {
-		request.Workspace = c.workspace
+		f.Workspace = c.workspace
 	}
-	for run, err := range c.runs(ctx, request) {
+	return expiry.OldRuns(ctx, c, f)
+}
+
+func (c *client) previewRemoval(ctx context.Context, ids []string, spared []expiry.Spared) error {
+	var lines []string
+	for _, id := range ids {
+		found, err := c.GetRunView(ctx, &runnerv1.GetRunViewRequest{Id: id})
 		if err != nil {
-			return nil, err
+			return err
 		}
-		// An old run that was resumed lately is still in use.
-		if ended(run) && run.GetAttemptTime().AsTime().Before(cutoff) && run.GetEndTime().AsTime().Before(cutoff) {
-			ids = append(ids, run.GetId())
-		}
+		lines = append(lines, "  "+id+"  "+cli.Line(found.GetRun().GetName())+"\n")
 	}
-	return ids, nil
+	preview := map[string]any{"wouldRemove": append([]string{}, ids...), "spared": append([]expiry.Spared{}, spared...)}
+	return c.app.Print(preview, func(w io.Writer) {
+		fmt.Fprintf(w, "Would remove %s.\n%s", report.Count(len(ids), "run"), strings.Join(lines, ""))
+		describeSpared(w, spared)
+	})
+}
+
+func describeSpared(w io.Writer, spared []expiry.Spared) {
+	why := map[string]string{"paused": "is paused", "unapplied": "has changes that were not applied"}
+	for _, run := range spared {
+		fmt.Fprintf(w, "%s stays, as it %s; --%s removes it too.\n", run.ID, why[run.Reason], run.Reason)
+	}
 }
 
 // remove deletes what it can, and then reports the rest.
-func (c *client) remove(ctx context.Context, ids []string) error {
+func (c *client) remove(ctx context.Context, ids []string, spared []expiry.Spared) error {
 	done := struct {
 		Removed       []string          `json:"removed"`
 		KeptWorktrees []report.Worktree `json:"keptWorktrees"`
+		Spared        []expiry.Spared   `json:"spared,omitempty"`
 		Warning       string            `json:"warning,omitempty"`
-	}{Removed: []string{}, KeptWorktrees: []report.Worktree{}}
+	}{Removed: []string{}, Spared: spared, KeptWorktrees: []report.Worktree{}}
 	var refusals []error
 	for _, id := range ids {
 		deleted, err := c.DeleteRun(ctx, &runnerv1.DeleteRunRequest{Id: id})
@@ -86,6 +109,7 @@ func (c *client) remove(ctx context.Context, ids []string) error {
 	}
 	return errors.Join(append(refusals, c.app.Print(done, func(w io.Writer) {
 		fmt.Fprintf(w, "Removed %s.\n", report.Count(len(done.Removed), "run"))
+		describeSpared(w, spared)
 		if done.Warning != "" {
 			fmt.Fprintf(w, "Warning: %s.\n", cli.Line(done.Warning))
 		}

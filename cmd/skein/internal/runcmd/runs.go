@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"iter"
 	"os"
 	"time"
 
@@ -14,10 +13,9 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/report"
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/plaintext"
+	"github.com/skein/skein/pkg/rpc"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
-
-const maxPageSize = 500
 
 func runsCommand(app *cli.App) *cobra.Command {
 	var all bool
@@ -36,11 +34,11 @@ func runsCommand(app *cli.App) *cobra.Command {
 				request.Workspace = c.workspace
 			}
 			if limit > 0 {
-				request.PageSize = int32(min(limit, maxPageSize-1)) + 1 // one more shows whether there are more
+				request.PageSize = int32(min(limit, rpc.MaxPageSize-1)) + 1 // one more shows whether there are more
 			}
 			var runs []*runnerv1.Run
 			described, more := []report.Run{}, false
-			for run, err := range c.runs(ctx, request) {
+			for run, err := range rpc.Runs(ctx, c, request) {
 				if err != nil {
 					return err
 				}
@@ -60,30 +58,6 @@ func runsCommand(app *cli.App) *cobra.Command {
 	cmd.Flags().StringVar(&request.Name, "name", "", "list only the runs of this `workflow`")
 	cmd.Flags().IntVarP(&limit, "limit", "n", 20, "list at most `N` runs; 0 lists all")
 	return cmd
-}
-
-// runs pages through a listing.
-func (c *client) runs(ctx context.Context, request *runnerv1.ListRunsRequest) iter.Seq2[*runnerv1.Run, error] {
-	return func(yield func(*runnerv1.Run, error) bool) {
-		if request.GetPageSize() == 0 {
-			request.PageSize = maxPageSize
-		}
-		for {
-			page, err := c.ListRuns(ctx, request)
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			for _, run := range page.GetRuns() {
-				if !yield(run, nil) {
-					return
-				}
-			}
-			if request.PageToken = page.GetNextPageToken(); request.GetPageToken() == "" {
-				return
-			}
-		}
-	}
 }
 
 func describeRuns(w io.Writer, runs []*runnerv1.Run, withWorkspace bool) {

@@ -16,6 +16,9 @@ type flags struct {
 	token, tlsCert, tlsKey   string
 	workspaces, allowOrigins []string
 	noWeb, requireAuth       bool
+	proxyAddresses           []string
+	proxyHeader, proxyRole   string
+	maxLiveRuns              int
 	demo, check              bool
 }
 
@@ -50,6 +53,10 @@ with SKEIN_CONFIG_ADDRESS, SKEIN_RUNNER_ADDRESS and so on.`,
 	set.StringVar(&f.token, "token", "", "the `token` that clients must send (or set "+rpc.TokenVariable+"; default: a new one)")
 	set.StringArrayVar(&f.workspaces, "workspace", nil, "a `folder` to serve; repeatable (default: the current one)")
 	set.StringArrayVar(&f.allowOrigins, "allow-origin", nil, "let pages of this `origin` call the API; repeatable")
+	set.StringArrayVar(&f.proxyAddresses, "auth-proxy", nil, "let the sign-in proxy at this `address` or range say who calls; repeatable")
+	set.StringVar(&f.proxyHeader, "auth-proxy-header", "X-Forwarded-User", "the `header` in which it names the person")
+	set.StringVar(&f.proxyRole, "auth-proxy-role", "viewer", "the `role` of such a person who has no token")
+	set.IntVar(&f.maxLiveRuns, "max-live-runs", 128, "refuse to start more than `N` runs at once on a runner; 0 for no limit")
 	set.StringVar(&f.tlsCert, "tls-cert", os.Getenv("SKEIN_TLS_CERT"), "serve TLS with the certificate in this PEM `file` (or set SKEIN_TLS_CERT)")
 	set.StringVar(&f.tlsKey, "tls-key", os.Getenv("SKEIN_TLS_KEY"), "the PEM `file` with its key (or set SKEIN_TLS_KEY)")
 	set.BoolVar(&f.noWeb, "no-web", false, "serve the API only")

@@ -27,6 +27,7 @@ type plan struct {
 	// advertise is where other replicas reach the runner or session service here.
 	advertise  string
 	temporal   runner.Temporal
+	proxy      gateway.AuthProxy
 	tokenIsNew bool
 	// tls is nil to serve in the clear.
 	tls *tls.Config
@@ -40,7 +41,7 @@ func newPlan(f flags, names []string, given func(flag string) bool) (*plan, erro
 	if given("server") {
 		return nil, cli.Usagef("--server names a server to use; to choose where this one listens, give --host and --port")
 	}
-	for _, name := range []string{"workspace", "allow-origin", "no-web", "require-auth", "service-port"} {
+	for _, name := range []string{"workspace", "allow-origin", "no-web", "require-auth", "service-port", "auth-proxy"} {
 		if given(name) && !p.has(stack.Gateway) {
 			return nil, cli.Usagef("--%s is an option of the gateway, which this process does not run", name)
 		}
@@ -48,7 +49,10 @@ func newPlan(f flags, names []string, given func(flag string) bool) (*plan, erro
 	if f.demo && (len(p.neighbours) > 0 || !p.has(stack.Gateway)) {
 		return nil, cli.Usagef("--demo needs every service in one process")
 	}
-	for _, step := range []func() error{p.checkPorts, p.readAdvertise, p.readTemporal, p.chooseToken, p.resolveWorkspaces, p.parseOrigins, p.loadCertificate} {
+	steps := []func() error{
+		p.checkPorts, p.readAdvertise, p.readTemporal, p.chooseToken, p.readAuthProxy, p.resolveWorkspaces, p.parseOrigins, p.loadCertificate,
+	}
+	for _, step := range steps {
 		if err := step(); err != nil {
 			return nil, err
 		}

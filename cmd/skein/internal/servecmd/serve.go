@@ -71,6 +71,7 @@ func serve(ctx context.Context, app *cli.App, p *plan) error {
 	}
 
 	go trimWhenIdle(ctx)
+	go services.Expire(ctx, p.workspaces)
 
 	if ports.gateway != nil {
 		endpoints = append(endpoints, gatewayEndpoint(ports.gateway, services.Gateway, p, options.Log))
@@ -121,7 +122,7 @@ func stackOptions(app *cli.App, p *plan, ports ports) (stack.Options, error) {
 	options := stack.Options{
 		Only: p.services, Home: home, DatabaseURL: os.Getenv("SKEIN_DATABASE_URL"), Environ: app.Environ, Log: log,
 		Remote: map[stack.Depth]*grpc.ClientConn{},
-		Runner: runner.Options{Server: true, Workspaces: p.workspaces, Temporal: p.temporal}, Peers: remote,
+		Runner: runner.Options{Server: true, Workspaces: p.workspaces, Temporal: p.temporal, MaxLiveRuns: p.maxLiveRuns}, Peers: remote,
 	}
 	if options.Advertise, err = p.advertised(ports.services); err != nil {
 		return options, err
@@ -140,7 +141,8 @@ func stackOptions(app *cli.App, p *plan, ports ports) (stack.Options, error) {
 	if ports.gateway != nil {
 		options.Gateway = gateway.Options{
 			Server: &gatewayv1.GetServerResponse{Version: app.Version, Workspaces: p.workspaces},
-			Token:  p.token, Address: ports.gateway.Addr().(*net.TCPAddr), RequireAuth: p.requireAuth, AllowOrigins: p.allowOrigins, Log: log,
+			Token:  p.token, Proxy: p.proxy,
+			Address: ports.gateway.Addr().(*net.TCPAddr), RequireAuth: p.requireAuth, AllowOrigins: p.allowOrigins, Log: log,
 		}
 		if !p.noWeb {
 			options.Gateway.Web = web.Assets()

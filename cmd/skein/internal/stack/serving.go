@@ -9,8 +9,11 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/skein/skein/cmd/skein/internal/expiry"
 	"github.com/skein/skein/pkg/rpc"
-	"github.com/skein/skein/pkg/sleep"
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 
 // storeWait is how long a server waits for a database that starts beside it.
@@ -31,6 +34,17 @@ func (s *Stack) Recover(ctx context.Context) error {
 		return nil
 	}
 	return s.runner.Recover(ctx)
+}
+
+// Expire removes the workspaces' old runs and sessions from time to time, until ctx ends. Only a gateway's process reaches both.
+func (s *Stack) Expire(ctx context.Context, workspaces []string) {
+	if s.Gateway == nil || !rpc.Await(ctx, s.reach(Config)) {
+		return
+	}
+	expiry.Sweeper{
+		Config: configv1.NewConfigServiceClient(s.reach(Config)), Runner: runnerv1.NewRunnerServiceClient(s.reach(Runner)),
+		Sessions: sessionv1.NewSessionServiceClient(s.reach(Session)), Log: s.options.Log,
+	}.Run(ctx, workspaces)
 }
 
 // Drain lets a runner in a cluster hand its work to the others.
@@ -74,8 +88,10 @@ func (s *Stack) awaitStore(ctx context.Context) error {
 		if attempt == 0 {
 			s.options.Log.Warn("waiting for the database", zap.Error(err))
 		}
-		if !sleep.For(ctx, 500*time.Millisecond) {
+		select {
+		case <-ctx.Done():
 			return fmt.Errorf("reach the database: %w", err)
+		case <-time.After(500 * time.Millisecond):
 		}
 	}
 }

@@ -20,10 +20,3 @@ func (r Resource) FieldIn(request protoreflect.MessageDescriptor) protoreflect.F
 	}
 	return nil
 }
-
-// IsLimited reports whether the person is less than an admin. Nil is not: it stands for
-// a call that passed no gateway, which comes from the user that Skein runs as.
-func (p *Person) IsLimited() bool { return p != nil && p.GetRole() != Role_ROLE_ADMIN }
-
-// AdminName is whom the server's own token stands for.
-const AdminName = "admin"

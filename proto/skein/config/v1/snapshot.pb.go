@@ -230,7 +230,9 @@ type Snapshot struct {
 	Sandbox  *Sandbox  `protobuf:"bytes,50,opt,name=sandbox,proto3" json:"sandbox,omitempty"`
 	Ceilings *Ceilings `protobuf:"bytes,70,opt,name=ceilings,proto3" json:"ceilings,omitempty"`
 	// It was read for a server's member, whose agents must not act as the server's user.
-	Member        bool `protobuf:"varint,71,opt,name=member,proto3" json:"member,omitempty"`
+	Member bool `protobuf:"varint,71,opt,name=member,proto3" json:"member,omitempty"`
+	// A server removes runs and sessions that have been idle for longer; 0 for never.
+	RetentionDays float64 `protobuf:"fixed64,72,opt,name=retention_days,json=retentionDays,proto3" json:"retention_days,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -480,6 +482,13 @@ func (x *Snapshot) GetMember() bool {
 		return x.Member
 	}
 	return false
+}
+
+func (x *Snapshot) GetRetentionDays() float64 {
+	if x != nil {
+		return x.RetentionDays
+	}
+	return 0
 }
 
 // Sandbox says which commands are confined, and what they get besides the project.
@@ -1878,8 +1887,7 @@ var File_skein_config_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1eskein/config/v1/snapshot.proto\x12\x0fskein.config.v1\"\xe9\n" +
-	"\n" +
+	"\x1eskein/config/v1/snapshot.proto\x12\x0fskein.config.v1\"\x90\v\n" +
 	"\bSnapshot\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x19\n" +
 	"\bhome_dir\x18\x02 \x01(\tR\ahomeDir\x12\x18\n" +
@@ -1916,7 +1924,8 @@ const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"\x05reuse\x18) \x01(\bR\x05reuse\x122\n" +
 	"\asandbox\x182 \x01(\v2\x18.skein.config.v1.SandboxR\asandbox\x125\n" +
 	"\bceilings\x18F \x01(\v2\x19.skein.config.v1.CeilingsR\bceilings\x12\x16\n" +
-	"\x06member\x18G \x01(\bR\x06member\"\xa7\x01\n" +
+	"\x06member\x18G \x01(\bR\x06member\x12%\n" +
+	"\x0eretention_days\x18H \x01(\x01R\rretentionDays\"\xa7\x01\n" +
 	"\aSandbox\x12\x12\n" +
 	"\x04mode\x18\x01 \x01(\tR\x04mode\x12\x18\n" +
 	"\afolders\x18\x02 \x03(\tR\afolders\x12)\n" +

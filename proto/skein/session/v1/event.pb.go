@@ -1201,8 +1201,10 @@ type Interaction struct {
 	AcceptsText bool `protobuf:"varint,7,opt,name=accepts_text,json=acceptsText,proto3" json:"accepts_text,omitempty"`
 	// For a plan: what an answer of restore_previous must repeat, if not empty.
 	PlanExecutionMode string `protobuf:"bytes,8,opt,name=plan_execution_mode,json=planExecutionMode,proto3" json:"plan_execution_mode,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// Only an admin can allow it.
+	NeedsAdmin    bool `protobuf:"varint,70,opt,name=needs_admin,json=needsAdmin,proto3" json:"needs_admin,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Interaction) Reset() {
@@ -1289,6 +1291,13 @@ func (x *Interaction) GetPlanExecutionMode() string {
 		return x.PlanExecutionMode
 	}
 	return ""
+}
+
+func (x *Interaction) GetNeedsAdmin() bool {
+	if x != nil {
+		return x.NeedsAdmin
+	}
+	return false
 }
 
 type PermissionOption struct {
@@ -1527,7 +1536,7 @@ const file_skein_session_v1_event_proto_rawDesc = "" +
 	"\x04kind\x18\x04 \x01(\tR\x04kind\x123\n" +
 	"\traw_input\x18\x05 \x01(\v2\x16.google.protobuf.ValueR\brawInput\x127\n" +
 	"\acontent\x18\x06 \x03(\v2\x1d.skein.session.v1.ToolContentR\acontent\x12+\n" +
-	"\x04meta\x18\a \x01(\v2\x16.skein.session.v1.MetaR\x05_meta\"\xba\x02\n" +
+	"\x04meta\x18\a \x01(\v2\x16.skein.session.v1.MetaR\x05_meta\"\xdb\x02\n" +
 	"\vInteraction\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x12\n" +
@@ -1537,7 +1546,9 @@ const file_skein_session_v1_event_proto_rawDesc = "" +
 	"\bdeadline\x18\x05 \x01(\x01R\bdeadline\x12\x17\n" +
 	"\atask_id\x18\x06 \x01(\tR\x06taskId\x12!\n" +
 	"\faccepts_text\x18\a \x01(\bR\vacceptsText\x12.\n" +
-	"\x13plan_execution_mode\x18\b \x01(\tR\x11planExecutionMode\"W\n" +
+	"\x13plan_execution_mode\x18\b \x01(\tR\x11planExecutionMode\x12\x1f\n" +
+	"\vneeds_admin\x18F \x01(\bR\n" +
+	"needsAdmin\"W\n" +
 	"\x10PermissionOption\x12\x1b\n" +
 	"\toption_id\x18\x01 \x01(\tR\boptionId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +

@@ -7,11 +7,11 @@
 package sessionv1
 
 import (
-	_ "github.com/skein/skein/proto/skein/access/v1"
-	v1 "github.com/skein/skein/proto/skein/agent/v1"
-	v13 "github.com/skein/skein/proto/skein/audit/v1"
-	v12 "github.com/skein/skein/proto/skein/changes/v1"
-	v11 "github.com/skein/skein/proto/skein/script/v1"
+	v1 "github.com/skein/skein/proto/skein/access/v1"
+	v11 "github.com/skein/skein/proto/skein/agent/v1"
+	v14 "github.com/skein/skein/proto/skein/audit/v1"
+	v13 "github.com/skein/skein/proto/skein/changes/v1"
+	v12 "github.com/skein/skein/proto/skein/script/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
@@ -657,6 +657,7 @@ type SessionSummary struct {
 	HasActivePrompt        bool                   `protobuf:"varint,5,opt,name=has_active_prompt,json=hasActivePrompt,proto3" json:"has_active_prompt,omitempty"`
 	IsWaitingForPermission bool                   `protobuf:"varint,6,opt,name=is_waiting_for_permission,json=isWaitingForPermission,proto3" json:"is_waiting_for_permission,omitempty"`
 	WorkspaceCwd           string                 `protobuf:"bytes,7,opt,name=workspace_cwd,json=workspaceCwd,proto3" json:"workspace_cwd,omitempty"`
+	Owner                  *v1.Person             `protobuf:"bytes,70,opt,name=owner,proto3" json:"owner,omitempty"`
 	unknownFields          protoimpl.UnknownFields
 	sizeCache              protoimpl.SizeCache
 }
@@ -740,6 +741,13 @@ func (x *SessionSummary) GetWorkspaceCwd() string {
 	return ""
 }
 
+func (x *SessionSummary) GetOwner() *v1.Person {
+	if x != nil {
+		return x.Owner
+	}
+	return nil
+}
+
 type ListSessionsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty for every workspace.
@@ -750,7 +758,9 @@ type ListSessionsRequest struct {
 	// Only sessions whose name has every one of these words, in any letter case, or whose id starts with the text.
 	Query string `protobuf:"bytes,4,opt,name=query,proto3" json:"query,omitempty"`
 	// Leave out sessions in which nothing was ever said or run.
-	SkipBlank     bool `protobuf:"varint,5,opt,name=skip_blank,json=skipBlank,proto3" json:"skip_blank,omitempty"`
+	SkipBlank bool `protobuf:"varint,5,opt,name=skip_blank,json=skipBlank,proto3" json:"skip_blank,omitempty"`
+	// For an admin: everyone's sessions, and not only the caller's own.
+	Everyone      bool `protobuf:"varint,70,opt,name=everyone,proto3" json:"everyone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -816,6 +826,13 @@ func (x *ListSessionsRequest) GetQuery() string {
 func (x *ListSessionsRequest) GetSkipBlank() bool {
 	if x != nil {
 		return x.SkipBlank
+	}
+	return false
+}
+
+func (x *ListSessionsRequest) GetEveryone() bool {
+	if x != nil {
+		return x.Everyone
 	}
 	return false
 }
@@ -1028,7 +1045,9 @@ type GetStatusResponse struct {
 	LastEventId       uint32        `protobuf:"varint,9,opt,name=last_event_id,json=lastEventId,proto3" json:"last_event_id,omitempty"`
 	State             *SessionState `protobuf:"bytes,10,opt,name=state,proto3" json:"state,omitempty"`
 	// Always 1.
-	V             int32 `protobuf:"varint,11,opt,name=v,proto3" json:"v,omitempty"`
+	V int32 `protobuf:"varint,11,opt,name=v,proto3" json:"v,omitempty"`
+	// Who created it through a server. Only that person and admins can reach it.
+	Owner         *v1.Person `protobuf:"bytes,70,opt,name=owner,proto3" json:"owner,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1138,6 +1157,13 @@ func (x *GetStatusResponse) GetV() int32 {
 		return x.V
 	}
 	return 0
+}
+
+func (x *GetStatusResponse) GetOwner() *v1.Person {
+	if x != nil {
+		return x.Owner
+	}
+	return nil
 }
 
 type UpdateSessionRequest struct {
@@ -1302,9 +1328,9 @@ type GetStatsResponse struct {
 	Tools  *ToolStats             `protobuf:"bytes,8,opt,name=tools,proto3" json:"tools,omitempty"`
 	Files  *FileStats             `protobuf:"bytes,9,opt,name=files,proto3" json:"files,omitempty"`
 	// Tokens and cost, by who used them.
-	ConversationUsage *v1.Usage `protobuf:"bytes,10,opt,name=conversation_usage,json=conversationUsage,proto3" json:"conversation_usage,omitempty"`
-	SubagentUsage     *v1.Usage `protobuf:"bytes,11,opt,name=subagent_usage,json=subagentUsage,proto3" json:"subagent_usage,omitempty"`
-	RunUsage          *v1.Usage `protobuf:"bytes,12,opt,name=run_usage,json=runUsage,proto3" json:"run_usage,omitempty"`
+	ConversationUsage *v11.Usage `protobuf:"bytes,10,opt,name=conversation_usage,json=conversationUsage,proto3" json:"conversation_usage,omitempty"`
+	SubagentUsage     *v11.Usage `protobuf:"bytes,11,opt,name=subagent_usage,json=subagentUsage,proto3" json:"subagent_usage,omitempty"`
+	RunUsage          *v11.Usage `protobuf:"bytes,12,opt,name=run_usage,json=runUsage,proto3" json:"run_usage,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
 }
@@ -1402,21 +1428,21 @@ func (x *GetStatsResponse) GetFiles() *FileStats {
 	return nil
 }
 
-func (x *GetStatsResponse) GetConversationUsage() *v1.Usage {
+func (x *GetStatsResponse) GetConversationUsage() *v11.Usage {
 	if x != nil {
 		return x.ConversationUsage
 	}
 	return nil
 }
 
-func (x *GetStatsResponse) GetSubagentUsage() *v1.Usage {
+func (x *GetStatsResponse) GetSubagentUsage() *v11.Usage {
 	if x != nil {
 		return x.SubagentUsage
 	}
 	return nil
 }
 
-func (x *GetStatsResponse) GetRunUsage() *v1.Usage {
+func (x *GetStatsResponse) GetRunUsage() *v11.Usage {
 	if x != nil {
 		return x.RunUsage
 	}
@@ -3582,7 +3608,7 @@ type SavedWorkflow struct {
 	Source        string    `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
 	ScriptPath    string    `protobuf:"bytes,2,opt,name=script_path,json=scriptPath,proto3" json:"script_path,omitempty"`
 	Script        string    `protobuf:"bytes,3,opt,name=script,proto3" json:"script,omitempty"`
-	Meta          *v11.Meta `protobuf:"bytes,4,opt,name=meta,proto3" json:"meta,omitempty"`
+	Meta          *v12.Meta `protobuf:"bytes,4,opt,name=meta,proto3" json:"meta,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3638,7 +3664,7 @@ func (x *SavedWorkflow) GetScript() string {
 	return ""
 }
 
-func (x *SavedWorkflow) GetMeta() *v11.Meta {
+func (x *SavedWorkflow) GetMeta() *v12.Meta {
 	if x != nil {
 		return x.Meta
 	}
@@ -4160,7 +4186,7 @@ func (x *GetChangesRequest) GetPatches() bool {
 
 type GetChangesResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Changes       []*v12.Change          `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
+	Changes       []*v13.Change          `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4195,7 +4221,7 @@ func (*GetChangesResponse) Descriptor() ([]byte, []int) {
 	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{62}
 }
 
-func (x *GetChangesResponse) GetChanges() []*v12.Change {
+func (x *GetChangesResponse) GetChanges() []*v13.Change {
 	if x != nil {
 		return x.Changes
 	}
@@ -4302,7 +4328,7 @@ func (x *ApplyChangesRequest) GetResolve() bool {
 
 type ApplyChangesResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Outcome       *v12.ApplyOutcome      `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	Outcome       *v13.ApplyOutcome      `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4337,7 +4363,7 @@ func (*ApplyChangesResponse) Descriptor() ([]byte, []int) {
 	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{64}
 }
 
-func (x *ApplyChangesResponse) GetOutcome() *v12.ApplyOutcome {
+func (x *ApplyChangesResponse) GetOutcome() *v13.ApplyOutcome {
 	if x != nil {
 		return x.Outcome
 	}
@@ -4399,7 +4425,7 @@ func (x *DiscardChangesRequest) GetCalls() []string {
 
 type DiscardChangesResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Discarded     []*v12.Change          `protobuf:"bytes,1,rep,name=discarded,proto3" json:"discarded,omitempty"`
+	Discarded     []*v13.Change          `protobuf:"bytes,1,rep,name=discarded,proto3" json:"discarded,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4434,7 +4460,7 @@ func (*DiscardChangesResponse) Descriptor() ([]byte, []int) {
 	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{66}
 }
 
-func (x *DiscardChangesResponse) GetDiscarded() []*v12.Change {
+func (x *DiscardChangesResponse) GetDiscarded() []*v13.Change {
 	if x != nil {
 		return x.Discarded
 	}
@@ -4516,7 +4542,7 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\vevent_epoch\x18\n" +
 	" \x01(\tR\n" +
 	"eventEpoch\x12\x19\n" +
-	"\bhas_more\x18\v \x01(\bR\ahasMore\"\xd4\x02\n" +
+	"\bhas_more\x18\v \x01(\bR\ahasMore\"\x83\x03\n" +
 	"\x0eSessionSummary\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12!\n" +
@@ -4527,14 +4553,16 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"updated_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\x12*\n" +
 	"\x11has_active_prompt\x18\x05 \x01(\bR\x0fhasActivePrompt\x129\n" +
 	"\x19is_waiting_for_permission\x18\x06 \x01(\bR\x16isWaitingForPermission\x12#\n" +
-	"\rworkspace_cwd\x18\a \x01(\tR\fworkspaceCwd\"\x8e\x01\n" +
+	"\rworkspace_cwd\x18\a \x01(\tR\fworkspaceCwd\x12-\n" +
+	"\x05owner\x18F \x01(\v2\x17.skein.access.v1.PersonR\x05owner\"\xaa\x01\n" +
 	"\x13ListSessionsRequest\x12\x16\n" +
 	"\x03cwd\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\x03cwd\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x05R\x04size\x12\x16\n" +
 	"\x06cursor\x18\x03 \x01(\tR\x06cursor\x12\x14\n" +
 	"\x05query\x18\x04 \x01(\tR\x05query\x12\x1d\n" +
 	"\n" +
-	"skip_blank\x18\x05 \x01(\bR\tskipBlank\"\x8a\x01\n" +
+	"skip_blank\x18\x05 \x01(\bR\tskipBlank\x12\x1a\n" +
+	"\beveryone\x18F \x01(\bR\beveryone\"\x8a\x01\n" +
 	"\x14ListSessionsResponse\x12<\n" +
 	"\bsessions\x18\x01 \x03(\v2 .skein.session.v1.SessionSummaryR\bsessions\x12$\n" +
 	"\vnext_cursor\x18\x02 \x01(\tH\x00R\n" +
@@ -4548,7 +4576,7 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"deletedIds\"7\n" +
 	"\x10GetStatusRequest\x12#\n" +
 	"\n" +
-	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\"\xe3\x03\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\"\x92\x04\n" +
 	"\x11GetStatusResponse\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12#\n" +
@@ -4562,7 +4590,8 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\rlast_event_id\x18\t \x01(\rR\vlastEventId\x124\n" +
 	"\x05state\x18\n" +
 	" \x01(\v2\x1e.skein.session.v1.SessionStateR\x05state\x12\f\n" +
-	"\x01v\x18\v \x01(\x05R\x01v\"t\n" +
+	"\x01v\x18\v \x01(\x05R\x01v\x12-\n" +
+	"\x05owner\x18F \x01(\v2\x17.skein.access.v1.PersonR\x05owner\"t\n" +
 	"\x14UpdateSessionRequest\x12#\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x12&\n" +
@@ -4964,21 +4993,22 @@ var file_skein_session_v1_session_proto_goTypes = []any{
 	nil,                                  // 69: skein.session.v1.GetStatsResponse.ModelsEntry
 	(*timestamppb.Timestamp)(nil),        // 70: google.protobuf.Timestamp
 	(*Event)(nil),                        // 71: skein.session.v1.Event
-	(*Interaction)(nil),                  // 72: skein.session.v1.Interaction
-	(*ToolStats)(nil),                    // 73: skein.session.v1.ToolStats
-	(*FileStats)(nil),                    // 74: skein.session.v1.FileStats
-	(*v1.Usage)(nil),                     // 75: skein.agent.v1.Usage
-	(*ContentBlock)(nil),                 // 76: skein.session.v1.ContentBlock
-	(*Outcome)(nil),                      // 77: skein.session.v1.Outcome
-	(*Task)(nil),                         // 78: skein.session.v1.Task
-	(*Artifact)(nil),                     // 79: skein.session.v1.Artifact
-	(*SourceRef)(nil),                    // 80: skein.session.v1.SourceRef
-	(*v11.Meta)(nil),                     // 81: skein.script.v1.Meta
-	(*v12.Change)(nil),                   // 82: skein.changes.v1.Change
-	(*v12.ApplyOutcome)(nil),             // 83: skein.changes.v1.ApplyOutcome
-	(*ModelStats)(nil),                   // 84: skein.session.v1.ModelStats
-	(*v13.ListAuditRequest)(nil),         // 85: skein.audit.v1.ListAuditRequest
-	(*v13.ListAuditResponse)(nil),        // 86: skein.audit.v1.ListAuditResponse
+	(*v1.Person)(nil),                    // 72: skein.access.v1.Person
+	(*Interaction)(nil),                  // 73: skein.session.v1.Interaction
+	(*ToolStats)(nil),                    // 74: skein.session.v1.ToolStats
+	(*FileStats)(nil),                    // 75: skein.session.v1.FileStats
+	(*v11.Usage)(nil),                    // 76: skein.agent.v1.Usage
+	(*ContentBlock)(nil),                 // 77: skein.session.v1.ContentBlock
+	(*Outcome)(nil),                      // 78: skein.session.v1.Outcome
+	(*Task)(nil),                         // 79: skein.session.v1.Task
+	(*Artifact)(nil),                     // 80: skein.session.v1.Artifact
+	(*SourceRef)(nil),                    // 81: skein.session.v1.SourceRef
+	(*v12.Meta)(nil),                     // 82: skein.script.v1.Meta
+	(*v13.Change)(nil),                   // 83: skein.changes.v1.Change
+	(*v13.ApplyOutcome)(nil),             // 84: skein.changes.v1.ApplyOutcome
+	(*ModelStats)(nil),                   // 85: skein.session.v1.ModelStats
+	(*v14.ListAuditRequest)(nil),         // 86: skein.audit.v1.ListAuditRequest
+	(*v14.ListAuditResponse)(nil),        // 87: skein.audit.v1.ListAuditResponse
 }
 var file_skein_session_v1_session_proto_depIdxs = []int32{
 	1,  // 0: skein.session.v1.CreateSessionRequest.mcp_servers:type_name -> skein.session.v1.McpServer
@@ -4993,101 +5023,103 @@ var file_skein_session_v1_session_proto_depIdxs = []int32{
 	71, // 9: skein.session.v1.LoadSessionResponse.live_journal:type_name -> skein.session.v1.Event
 	70, // 10: skein.session.v1.SessionSummary.created_at:type_name -> google.protobuf.Timestamp
 	70, // 11: skein.session.v1.SessionSummary.updated_at:type_name -> google.protobuf.Timestamp
-	6,  // 12: skein.session.v1.ListSessionsResponse.sessions:type_name -> skein.session.v1.SessionSummary
-	6,  // 13: skein.session.v1.WatchSessionsResponse.sessions:type_name -> skein.session.v1.SessionSummary
-	72, // 14: skein.session.v1.GetStatusResponse.pending_interactions:type_name -> skein.session.v1.Interaction
-	3,  // 15: skein.session.v1.GetStatusResponse.state:type_name -> skein.session.v1.SessionState
-	69, // 16: skein.session.v1.GetStatsResponse.models:type_name -> skein.session.v1.GetStatsResponse.ModelsEntry
-	73, // 17: skein.session.v1.GetStatsResponse.tools:type_name -> skein.session.v1.ToolStats
-	74, // 18: skein.session.v1.GetStatsResponse.files:type_name -> skein.session.v1.FileStats
-	75, // 19: skein.session.v1.GetStatsResponse.conversation_usage:type_name -> skein.agent.v1.Usage
-	75, // 20: skein.session.v1.GetStatsResponse.subagent_usage:type_name -> skein.agent.v1.Usage
-	75, // 21: skein.session.v1.GetStatsResponse.run_usage:type_name -> skein.agent.v1.Usage
-	76, // 22: skein.session.v1.PromptRequest.prompt:type_name -> skein.session.v1.ContentBlock
-	77, // 23: skein.session.v1.AnswerPermissionRequest.outcome:type_name -> skein.session.v1.Outcome
-	71, // 24: skein.session.v1.GetTranscriptResponse.events:type_name -> skein.session.v1.Event
-	71, // 25: skein.session.v1.WatchEventsResponse.events:type_name -> skein.session.v1.Event
-	78, // 26: skein.session.v1.ListTasksResponse.tasks:type_name -> skein.session.v1.Task
-	78, // 27: skein.session.v1.ListAgentsResponse.tasks:type_name -> skein.session.v1.Task
-	79, // 28: skein.session.v1.ListArtifactsResponse.artifacts:type_name -> skein.session.v1.Artifact
-	79, // 29: skein.session.v1.ReadArtifactResponse.artifact:type_name -> skein.session.v1.Artifact
-	80, // 30: skein.session.v1.RunWorkflowActionRequest.source_ref:type_name -> skein.session.v1.SourceRef
-	53, // 31: skein.session.v1.GetSavedWorkflowResponse.workflow:type_name -> skein.session.v1.SavedWorkflow
-	81, // 32: skein.session.v1.SavedWorkflow.meta:type_name -> skein.script.v1.Meta
-	56, // 33: skein.session.v1.GetSupportedCommandsResponse.available_commands:type_name -> skein.session.v1.Command
-	59, // 34: skein.session.v1.GetSupportedCommandsResponse.saved_workflows:type_name -> skein.session.v1.SavedWorkflowName
-	60, // 35: skein.session.v1.GetSupportedCommandsResponse.workflow_tool_features:type_name -> skein.session.v1.WorkflowToolFeatures
-	57, // 36: skein.session.v1.Command.input:type_name -> skein.session.v1.CommandInput
-	58, // 37: skein.session.v1.Command.meta:type_name -> skein.session.v1.CommandMeta
-	82, // 38: skein.session.v1.GetChangesResponse.changes:type_name -> skein.changes.v1.Change
-	83, // 39: skein.session.v1.ApplyChangesResponse.outcome:type_name -> skein.changes.v1.ApplyOutcome
-	82, // 40: skein.session.v1.DiscardChangesResponse.discarded:type_name -> skein.changes.v1.Change
-	84, // 41: skein.session.v1.GetStatsResponse.ModelsEntry.value:type_name -> skein.session.v1.ModelStats
-	0,  // 42: skein.session.v1.SessionService.CreateSession:input_type -> skein.session.v1.CreateSessionRequest
-	4,  // 43: skein.session.v1.SessionService.LoadSession:input_type -> skein.session.v1.LoadSessionRequest
-	7,  // 44: skein.session.v1.SessionService.ListSessions:input_type -> skein.session.v1.ListSessionsRequest
-	9,  // 45: skein.session.v1.SessionService.WatchSessions:input_type -> skein.session.v1.WatchSessionsRequest
-	11, // 46: skein.session.v1.SessionService.GetStatus:input_type -> skein.session.v1.GetStatusRequest
-	13, // 47: skein.session.v1.SessionService.UpdateSession:input_type -> skein.session.v1.UpdateSessionRequest
-	15, // 48: skein.session.v1.SessionService.GetStats:input_type -> skein.session.v1.GetStatsRequest
-	17, // 49: skein.session.v1.SessionService.Heartbeat:input_type -> skein.session.v1.HeartbeatRequest
-	19, // 50: skein.session.v1.SessionService.CloseSession:input_type -> skein.session.v1.CloseSessionRequest
-	21, // 51: skein.session.v1.SessionService.DeleteSession:input_type -> skein.session.v1.DeleteSessionRequest
-	23, // 52: skein.session.v1.SessionService.Prompt:input_type -> skein.session.v1.PromptRequest
-	25, // 53: skein.session.v1.SessionService.CancelTurn:input_type -> skein.session.v1.CancelTurnRequest
-	27, // 54: skein.session.v1.SessionService.SetApprovalMode:input_type -> skein.session.v1.SetApprovalModeRequest
-	29, // 55: skein.session.v1.SessionService.SetModel:input_type -> skein.session.v1.SetModelRequest
-	31, // 56: skein.session.v1.SessionService.AnswerPermission:input_type -> skein.session.v1.AnswerPermissionRequest
-	33, // 57: skein.session.v1.SessionService.GetTranscript:input_type -> skein.session.v1.GetTranscriptRequest
-	35, // 58: skein.session.v1.SessionService.WatchEvents:input_type -> skein.session.v1.WatchEventsRequest
-	37, // 59: skein.session.v1.SessionService.ListTasks:input_type -> skein.session.v1.ListTasksRequest
-	39, // 60: skein.session.v1.SessionService.ListAgents:input_type -> skein.session.v1.ListAgentsRequest
-	41, // 61: skein.session.v1.SessionService.GetSubagent:input_type -> skein.session.v1.GetSubagentRequest
-	43, // 62: skein.session.v1.SessionService.CancelTask:input_type -> skein.session.v1.CancelTaskRequest
-	45, // 63: skein.session.v1.SessionService.ListArtifacts:input_type -> skein.session.v1.ListArtifactsRequest
-	47, // 64: skein.session.v1.SessionService.ReadArtifact:input_type -> skein.session.v1.ReadArtifactRequest
-	61, // 65: skein.session.v1.SessionService.GetChanges:input_type -> skein.session.v1.GetChangesRequest
-	63, // 66: skein.session.v1.SessionService.ApplyChanges:input_type -> skein.session.v1.ApplyChangesRequest
-	65, // 67: skein.session.v1.SessionService.DiscardChanges:input_type -> skein.session.v1.DiscardChangesRequest
-	49, // 68: skein.session.v1.SessionService.RunWorkflowAction:input_type -> skein.session.v1.RunWorkflowActionRequest
-	51, // 69: skein.session.v1.SessionService.GetSavedWorkflow:input_type -> skein.session.v1.GetSavedWorkflowRequest
-	54, // 70: skein.session.v1.SessionService.GetSupportedCommands:input_type -> skein.session.v1.GetSupportedCommandsRequest
-	85, // 71: skein.session.v1.SessionService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
-	2,  // 72: skein.session.v1.SessionService.CreateSession:output_type -> skein.session.v1.CreateSessionResponse
-	5,  // 73: skein.session.v1.SessionService.LoadSession:output_type -> skein.session.v1.LoadSessionResponse
-	8,  // 74: skein.session.v1.SessionService.ListSessions:output_type -> skein.session.v1.ListSessionsResponse
-	10, // 75: skein.session.v1.SessionService.WatchSessions:output_type -> skein.session.v1.WatchSessionsResponse
-	12, // 76: skein.session.v1.SessionService.GetStatus:output_type -> skein.session.v1.GetStatusResponse
-	14, // 77: skein.session.v1.SessionService.UpdateSession:output_type -> skein.session.v1.UpdateSessionResponse
-	16, // 78: skein.session.v1.SessionService.GetStats:output_type -> skein.session.v1.GetStatsResponse
-	18, // 79: skein.session.v1.SessionService.Heartbeat:output_type -> skein.session.v1.HeartbeatResponse
-	20, // 80: skein.session.v1.SessionService.CloseSession:output_type -> skein.session.v1.CloseSessionResponse
-	22, // 81: skein.session.v1.SessionService.DeleteSession:output_type -> skein.session.v1.DeleteSessionResponse
-	24, // 82: skein.session.v1.SessionService.Prompt:output_type -> skein.session.v1.PromptResponse
-	26, // 83: skein.session.v1.SessionService.CancelTurn:output_type -> skein.session.v1.CancelTurnResponse
-	28, // 84: skein.session.v1.SessionService.SetApprovalMode:output_type -> skein.session.v1.SetApprovalModeResponse
-	30, // 85: skein.session.v1.SessionService.SetModel:output_type -> skein.session.v1.SetModelResponse
-	32, // 86: skein.session.v1.SessionService.AnswerPermission:output_type -> skein.session.v1.AnswerPermissionResponse
-	34, // 87: skein.session.v1.SessionService.GetTranscript:output_type -> skein.session.v1.GetTranscriptResponse
-	36, // 88: skein.session.v1.SessionService.WatchEvents:output_type -> skein.session.v1.WatchEventsResponse
-	38, // 89: skein.session.v1.SessionService.ListTasks:output_type -> skein.session.v1.ListTasksResponse
-	40, // 90: skein.session.v1.SessionService.ListAgents:output_type -> skein.session.v1.ListAgentsResponse
-	42, // 91: skein.session.v1.SessionService.GetSubagent:output_type -> skein.session.v1.GetSubagentResponse
-	44, // 92: skein.session.v1.SessionService.CancelTask:output_type -> skein.session.v1.CancelTaskResponse
-	46, // 93: skein.session.v1.SessionService.ListArtifacts:output_type -> skein.session.v1.ListArtifactsResponse
-	48, // 94: skein.session.v1.SessionService.ReadArtifact:output_type -> skein.session.v1.ReadArtifactResponse
-	62, // 95: skein.session.v1.SessionService.GetChanges:output_type -> skein.session.v1.GetChangesResponse
-	64, // 96: skein.session.v1.SessionService.ApplyChanges:output_type -> skein.session.v1.ApplyChangesResponse
-	66, // 97: skein.session.v1.SessionService.DiscardChanges:output_type -> skein.session.v1.DiscardChangesResponse
-	50, // 98: skein.session.v1.SessionService.RunWorkflowAction:output_type -> skein.session.v1.RunWorkflowActionResponse
-	52, // 99: skein.session.v1.SessionService.GetSavedWorkflow:output_type -> skein.session.v1.GetSavedWorkflowResponse
-	55, // 100: skein.session.v1.SessionService.GetSupportedCommands:output_type -> skein.session.v1.GetSupportedCommandsResponse
-	86, // 101: skein.session.v1.SessionService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
-	72, // [72:102] is the sub-list for method output_type
-	42, // [42:72] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	72, // 12: skein.session.v1.SessionSummary.owner:type_name -> skein.access.v1.Person
+	6,  // 13: skein.session.v1.ListSessionsResponse.sessions:type_name -> skein.session.v1.SessionSummary
+	6,  // 14: skein.session.v1.WatchSessionsResponse.sessions:type_name -> skein.session.v1.SessionSummary
+	73, // 15: skein.session.v1.GetStatusResponse.pending_interactions:type_name -> skein.session.v1.Interaction
+	3,  // 16: skein.session.v1.GetStatusResponse.state:type_name -> skein.session.v1.SessionState
+	72, // 17: skein.session.v1.GetStatusResponse.owner:type_name -> skein.access.v1.Person
+	69, // 18: skein.session.v1.GetStatsResponse.models:type_name -> skein.session.v1.GetStatsResponse.ModelsEntry
+	74, // 19: skein.session.v1.GetStatsResponse.tools:type_name -> skein.session.v1.ToolStats
+	75, // 20: skein.session.v1.GetStatsResponse.files:type_name -> skein.session.v1.FileStats
+	76, // 21: skein.session.v1.GetStatsResponse.conversation_usage:type_name -> skein.agent.v1.Usage
+	76, // 22: skein.session.v1.GetStatsResponse.subagent_usage:type_name -> skein.agent.v1.Usage
+	76, // 23: skein.session.v1.GetStatsResponse.run_usage:type_name -> skein.agent.v1.Usage
+	77, // 24: skein.session.v1.PromptRequest.prompt:type_name -> skein.session.v1.ContentBlock
+	78, // 25: skein.session.v1.AnswerPermissionRequest.outcome:type_name -> skein.session.v1.Outcome
+	71, // 26: skein.session.v1.GetTranscriptResponse.events:type_name -> skein.session.v1.Event
+	71, // 27: skein.session.v1.WatchEventsResponse.events:type_name -> skein.session.v1.Event
+	79, // 28: skein.session.v1.ListTasksResponse.tasks:type_name -> skein.session.v1.Task
+	79, // 29: skein.session.v1.ListAgentsResponse.tasks:type_name -> skein.session.v1.Task
+	80, // 30: skein.session.v1.ListArtifactsResponse.artifacts:type_name -> skein.session.v1.Artifact
+	80, // 31: skein.session.v1.ReadArtifactResponse.artifact:type_name -> skein.session.v1.Artifact
+	81, // 32: skein.session.v1.RunWorkflowActionRequest.source_ref:type_name -> skein.session.v1.SourceRef
+	53, // 33: skein.session.v1.GetSavedWorkflowResponse.workflow:type_name -> skein.session.v1.SavedWorkflow
+	82, // 34: skein.session.v1.SavedWorkflow.meta:type_name -> skein.script.v1.Meta
+	56, // 35: skein.session.v1.GetSupportedCommandsResponse.available_commands:type_name -> skein.session.v1.Command
+	59, // 36: skein.session.v1.GetSupportedCommandsResponse.saved_workflows:type_name -> skein.session.v1.SavedWorkflowName
+	60, // 37: skein.session.v1.GetSupportedCommandsResponse.workflow_tool_features:type_name -> skein.session.v1.WorkflowToolFeatures
+	57, // 38: skein.session.v1.Command.input:type_name -> skein.session.v1.CommandInput
+	58, // 39: skein.session.v1.Command.meta:type_name -> skein.session.v1.CommandMeta
+	83, // 40: skein.session.v1.GetChangesResponse.changes:type_name -> skein.changes.v1.Change
+	84, // 41: skein.session.v1.ApplyChangesResponse.outcome:type_name -> skein.changes.v1.ApplyOutcome
+	83, // 42: skein.session.v1.DiscardChangesResponse.discarded:type_name -> skein.changes.v1.Change
+	85, // 43: skein.session.v1.GetStatsResponse.ModelsEntry.value:type_name -> skein.session.v1.ModelStats
+	0,  // 44: skein.session.v1.SessionService.CreateSession:input_type -> skein.session.v1.CreateSessionRequest
+	4,  // 45: skein.session.v1.SessionService.LoadSession:input_type -> skein.session.v1.LoadSessionRequest
+	7,  // 46: skein.session.v1.SessionService.ListSessions:input_type -> skein.session.v1.ListSessionsRequest
+	9,  // 47: skein.session.v1.SessionService.WatchSessions:input_type -> skein.session.v1.WatchSessionsRequest
+	11, // 48: skein.session.v1.SessionService.GetStatus:input_type -> skein.session.v1.GetStatusRequest
+	13, // 49: skein.session.v1.SessionService.UpdateSession:input_type -> skein.session.v1.UpdateSessionRequest
+	15, // 50: skein.session.v1.SessionService.GetStats:input_type -> skein.session.v1.GetStatsRequest
+	17, // 51: skein.session.v1.SessionService.Heartbeat:input_type -> skein.session.v1.HeartbeatRequest
+	19, // 52: skein.session.v1.SessionService.CloseSession:input_type -> skein.session.v1.CloseSessionRequest
+	21, // 53: skein.session.v1.SessionService.DeleteSession:input_type -> skein.session.v1.DeleteSessionRequest
+	23, // 54: skein.session.v1.SessionService.Prompt:input_type -> skein.session.v1.PromptRequest
+	25, // 55: skein.session.v1.SessionService.CancelTurn:input_type -> skein.session.v1.CancelTurnRequest
+	27, // 56: skein.session.v1.SessionService.SetApprovalMode:input_type -> skein.session.v1.SetApprovalModeRequest
+	29, // 57: skein.session.v1.SessionService.SetModel:input_type -> skein.session.v1.SetModelRequest
+	31, // 58: skein.session.v1.SessionService.AnswerPermission:input_type -> skein.session.v1.AnswerPermissionRequest
+	33, // 59: skein.session.v1.SessionService.GetTranscript:input_type -> skein.session.v1.GetTranscriptRequest
+	35, // 60: skein.session.v1.SessionService.WatchEvents:input_type -> skein.session.v1.WatchEventsRequest
+	37, // 61: skein.session.v1.SessionService.ListTasks:input_type -> skein.session.v1.ListTasksRequest
+	39, // 62: skein.session.v1.SessionService.ListAgents:input_type -> skein.session.v1.ListAgentsRequest
+	41, // 63: skein.session.v1.SessionService.GetSubagent:input_type -> skein.session.v1.GetSubagentRequest
+	43, // 64: skein.session.v1.SessionService.CancelTask:input_type -> skein.session.v1.CancelTaskRequest
+	45, // 65: skein.session.v1.SessionService.ListArtifacts:input_type -> skein.session.v1.ListArtifactsRequest
+	47, // 66: skein.session.v1.SessionService.ReadArtifact:input_type -> skein.session.v1.ReadArtifactRequest
+	61, // 67: skein.session.v1.SessionService.GetChanges:input_type -> skein.session.v1.GetChangesRequest
+	63, // 68: skein.session.v1.SessionService.ApplyChanges:input_type -> skein.session.v1.ApplyChangesRequest
+	65, // 69: skein.session.v1.SessionService.DiscardChanges:input_type -> skein.session.v1.DiscardChangesRequest
+	49, // 70: skein.session.v1.SessionService.RunWorkflowAction:input_type -> skein.session.v1.RunWorkflowActionRequest
+	51, // 71: skein.session.v1.SessionService.GetSavedWorkflow:input_type -> skein.session.v1.GetSavedWorkflowRequest
+	54, // 72: skein.session.v1.SessionService.GetSupportedCommands:input_type -> skein.session.v1.GetSupportedCommandsRequest
+	86, // 73: skein.session.v1.SessionService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
+	2,  // 74: skein.session.v1.SessionService.CreateSession:output_type -> skein.session.v1.CreateSessionResponse
+	5,  // 75: skein.session.v1.SessionService.LoadSession:output_type -> skein.session.v1.LoadSessionResponse
+	8,  // 76: skein.session.v1.SessionService.ListSessions:output_type -> skein.session.v1.ListSessionsResponse
+	10, // 77: skein.session.v1.SessionService.WatchSessions:output_type -> skein.session.v1.WatchSessionsResponse
+	12, // 78: skein.session.v1.SessionService.GetStatus:output_type -> skein.session.v1.GetStatusResponse
+	14, // 79: skein.session.v1.SessionService.UpdateSession:output_type -> skein.session.v1.UpdateSessionResponse
+	16, // 80: skein.session.v1.SessionService.GetStats:output_type -> skein.session.v1.GetStatsResponse
+	18, // 81: skein.session.v1.SessionService.Heartbeat:output_type -> skein.session.v1.HeartbeatResponse
+	20, // 82: skein.session.v1.SessionService.CloseSession:output_type -> skein.session.v1.CloseSessionResponse
+	22, // 83: skein.session.v1.SessionService.DeleteSession:output_type -> skein.session.v1.DeleteSessionResponse
+	24, // 84: skein.session.v1.SessionService.Prompt:output_type -> skein.session.v1.PromptResponse
+	26, // 85: skein.session.v1.SessionService.CancelTurn:output_type -> skein.session.v1.CancelTurnResponse
+	28, // 86: skein.session.v1.SessionService.SetApprovalMode:output_type -> skein.session.v1.SetApprovalModeResponse
+	30, // 87: skein.session.v1.SessionService.SetModel:output_type -> skein.session.v1.SetModelResponse
+	32, // 88: skein.session.v1.SessionService.AnswerPermission:output_type -> skein.session.v1.AnswerPermissionResponse
+	34, // 89: skein.session.v1.SessionService.GetTranscript:output_type -> skein.session.v1.GetTranscriptResponse
+	36, // 90: skein.session.v1.SessionService.WatchEvents:output_type -> skein.session.v1.WatchEventsResponse
+	38, // 91: skein.session.v1.SessionService.ListTasks:output_type -> skein.session.v1.ListTasksResponse
+	40, // 92: skein.session.v1.SessionService.ListAgents:output_type -> skein.session.v1.ListAgentsResponse
+	42, // 93: skein.session.v1.SessionService.GetSubagent:output_type -> skein.session.v1.GetSubagentResponse
+	44, // 94: skein.session.v1.SessionService.CancelTask:output_type -> skein.session.v1.CancelTaskResponse
+	46, // 95: skein.session.v1.SessionService.ListArtifacts:output_type -> skein.session.v1.ListArtifactsResponse
+	48, // 96: skein.session.v1.SessionService.ReadArtifact:output_type -> skein.session.v1.ReadArtifactResponse
+	62, // 97: skein.session.v1.SessionService.GetChanges:output_type -> skein.session.v1.GetChangesResponse
+	64, // 98: skein.session.v1.SessionService.ApplyChanges:output_type -> skein.session.v1.ApplyChangesResponse
+	66, // 99: skein.session.v1.SessionService.DiscardChanges:output_type -> skein.session.v1.DiscardChangesResponse
+	50, // 100: skein.session.v1.SessionService.RunWorkflowAction:output_type -> skein.session.v1.RunWorkflowActionResponse
+	52, // 101: skein.session.v1.SessionService.GetSavedWorkflow:output_type -> skein.session.v1.GetSavedWorkflowResponse
+	55, // 102: skein.session.v1.SessionService.GetSupportedCommands:output_type -> skein.session.v1.GetSupportedCommandsResponse
+	87, // 103: skein.session.v1.SessionService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
+	74, // [74:104] is the sub-list for method output_type
+	44, // [44:74] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_skein_session_v1_session_proto_init() }

@@ -389,7 +389,7 @@ func (x *RecordSpendRequest) GetSpend() []*Spend {
 
 type RecordSpendResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// All that the caller has spent today, in every workspace.
+	// For a request with no spend: all that the caller has spent today, in every workspace.
 	CostToday     float64 `protobuf:"fixed64,1,opt,name=cost_today,json=costToday,proto3" json:"cost_today,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -1,4 +1,4 @@
-// Package server answers the config service's calls. It keeps nothing between them, so a change on disk shows at once.
+// Package server answers the config service's calls. It reads the files for each, so a change on disk shows at once.
 package server
 
 import (
@@ -19,6 +19,7 @@ import (
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/fault"
 	"github.com/skein/skein/services/config/internal/settings"
+	"github.com/skein/skein/services/config/internal/tokens"
 )
 
 // Server implements configv1.ConfigServiceServer.
@@ -27,6 +28,7 @@ type Server struct {
 	StateDir string
 	Environ  []string
 	Log      *zap.Logger
+	Tokens   *tokens.Store
 }
 
 func (s *Server) site(workspace string) (*settings.Site, error) {

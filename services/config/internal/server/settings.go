@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/skein/skein/pkg/plaintext"
+	"github.com/skein/skein/pkg/rpc"
 	"github.com/skein/skein/pkg/rules"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/catalog"
@@ -17,9 +18,12 @@ import (
 )
 
 // snapshot reads everything, after which the settings know all that was dropped.
-func snapshot(loaded *settings.Settings, model, mode string) (*configv1.Snapshot, error) {
-	made, err := loaded.Snapshot(model, mode)
+func snapshot(loaded *settings.Settings, r *configv1.GetSnapshotRequest) (*configv1.Snapshot, error) {
+	made, err := loaded.Snapshot(r.GetModel(), r.GetApprovalMode())
 	if err != nil {
+		return nil, err
+	}
+	if err := loaded.ApplyCeilings(made, r.GetApprovalMode(), r.GetAllow()); err != nil {
 		return nil, err
 	}
 	if err := catalog.New(loaded).Complete(made); err != nil {
@@ -29,9 +33,12 @@ func snapshot(loaded *settings.Settings, model, mode string) (*configv1.Snapshot
 	return made, nil
 }
 
-func (s *Server) GetSnapshot(_ context.Context, r *configv1.GetSnapshotRequest) (*configv1.GetSnapshotResponse, error) {
+func (s *Server) GetSnapshot(ctx context.Context, r *configv1.GetSnapshotRequest) (*configv1.GetSnapshotResponse, error) {
 	return withSettings(s, r.Workspace, func(loaded *settings.Settings) (*configv1.GetSnapshotResponse, error) {
-		made, err := snapshot(loaded, r.Model, r.ApprovalMode)
+		made, err := snapshot(loaded, r)
+		if err == nil && rpc.CallerOf(ctx).Person.IsLimited() {
+			confineToMember(made)
+		}
 		return &configv1.GetSnapshotResponse{Snapshot: made}, err
 	})
 }
@@ -41,7 +48,7 @@ func explain(site *settings.Site, wholeProject bool) (*configv1.ExplainSettingsR
 	if err != nil {
 		return nil, err
 	}
-	made, err := snapshot(loaded, "", "")
+	made, err := snapshot(loaded, nil)
 	if err == nil && wholeProject {
 		err = catalog.New(loaded).Survey(made)
 	}

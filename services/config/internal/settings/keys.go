@@ -15,8 +15,10 @@ type kind string
 const (
 	boolean kind = "boolean"
 	integer kind = "integer"
-	text    kind = "string"
-	list    kind = "list"
+	// An amount is above 0, and may have a fraction.
+	amount kind = "number"
+	text   kind = "string"
+	list   kind = "list"
 	// An object is merged by member: the strongest scope that has a member gives all of it.
 	object kind = "object"
 )
@@ -30,6 +32,8 @@ const (
 	never
 	// tightenOnly admits only a value that is stricter than the one in force without the workspace.
 	tightenOnly
+	// lowestWins is for a ceiling: any file can lower it, and none can raise it.
+	lowestWins
 )
 
 // key is a setting that Skein reads. Files are read key by key, never merged as trees,
@@ -100,6 +104,15 @@ var keys = []key{
 	{name: "skein.sandboxWritableFolders", kind: list, union: true, reach: never, about: "Folders that they can change when they can change the project"},
 	{name: "skein.sandboxHosts", kind: list, union: true, reach: never, about: "Hosts that they can reach, through a proxy"},
 	{name: "skein.sandboxEnv", kind: list, union: true, reach: never, about: "More variables that they get"},
+	{
+		name: "skein.limits.approvalMode", kind: text, reach: lowestWins, guard: true,
+		choices: []string{rules.ModePlan, rules.ModeDefault, rules.ModeAutoEdit, rules.ModeYolo},
+		about:   "The loosest mode that any run or session may have",
+	},
+	{name: "skein.limits.maxCost", kind: amount, reach: lowestWins, guard: true, about: "The most that a run may cost"},
+	{name: "skein.limits.maxTotalTokens", kind: amount, reach: lowestWins, guard: true, about: "The most tokens that a run may use"},
+	{name: "skein.limits.maxDailyCost", kind: amount, reach: lowestWins, guard: true, about: "The most that one person may spend in a day"},
+	{name: "skein.retentionDays", kind: amount, reach: never, about: "A server removes runs and sessions that have been idle this long"},
 	{name: "skein.commandConcurrency", kind: integer, about: "Local commands at once in a run; by default the number of CPUs, and at least 4"},
 	{name: "skein.approvalSeconds", kind: integer, fallback: 1800, about: "How long a run's request for approval waits before it is refused; 0 for ever"},
 }
@@ -144,8 +157,8 @@ func keyNamed(name string) *key {
 // A boolean or a number may come as text, which is all that a $VAR can give.
 func (k *key) convert(value any) (any, error) {
 	word, isText := value.(string)
-	if number, ok := value.(json.Number); ok {
-		word, isText = number.String(), true
+	if digits, ok := value.(json.Number); ok {
+		word, isText = digits.String(), true
 	}
 	switch k.kind {
 	case boolean:
@@ -164,6 +177,11 @@ func (k *key) convert(value any) (any, error) {
 			return int(n), nil
 		}
 		return nil, errors.New("it must be a whole number, 0 or more")
+	case amount:
+		if n, ok := parseNumber(word); ok && n > 0 {
+			return n, nil
+		}
+		return nil, errors.New("it must be a number above 0")
 	case list:
 		return toList(value)
 	case object:
@@ -182,7 +200,7 @@ func (k *key) choose(word string) (any, error) {
 	if k.choices == nil {
 		return word, nil
 	}
-	if k.name == "tools.approvalMode" {
+	if strings.HasSuffix(k.name, ".approvalMode") {
 		return rules.ParseMode(word)
 	}
 	if word = strings.ToLower(word); slices.Contains(k.choices, word) {

@@ -22,7 +22,7 @@ func (s *Settings) checkSpelling(path, prefix string, members map[string]any) {
 		section, isSection := written.(map[string]any)
 		switch {
 		case known == "":
-			if prefix == "skein." || prefix == "permissions." {
+			if strings.HasPrefix(prefix, "skein.") || prefix == "permissions." {
 				s.Ignore(name, path, "there is no such setting")
 			}
 		case strings.Contains(member, "."):
@@ -70,6 +70,7 @@ func (s *Settings) merge(k *key, layers []layer) error {
 			return fmt.Errorf("%s: %s: %w", l.path, k.name, err)
 		case err != nil:
 			s.drop(drop{key: k.name, written: written, source: l.path, reason: err.Error()})
+		case k.reach == lowestWins && !s.lowersCeiling(k, l, data):
 		case l.scope != ScopeWorkspace || k.reach != tightenOnly || s.tightens(k, l, data, layers):
 			s.apply(k, l, data, written)
 		}

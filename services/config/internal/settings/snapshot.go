@@ -57,6 +57,7 @@ func (s *Settings) Snapshot(model, mode string) (*configv1.Snapshot, error) {
 		Sandbox:                s.sandbox(),
 		McpServers:             servers,
 		WebSearchTool:          get[string](s, "skein.webSearch"),
+		RetentionDays:          get[float64](s, "skein.retentionDays"),
 		Reuse:                  get[bool](s, "skein.reuse"),
 	}
 	switch enabled := s.values["tools.workflowsEnabled"]; {

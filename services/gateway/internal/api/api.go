@@ -7,8 +7,10 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/skein/skein/pkg/plaintext"
+	"github.com/skein/skein/pkg/rpc"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	gatewayv1 "github.com/skein/skein/proto/skein/gateway/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -23,8 +25,10 @@ type Service struct {
 }
 
 // GetServer says what this server serves.
-func (s *Service) GetServer(context.Context, *gatewayv1.GetServerRequest) (*gatewayv1.GetServerResponse, error) {
-	return s.Server, nil
+func (s *Service) GetServer(ctx context.Context, _ *gatewayv1.GetServerRequest) (*gatewayv1.GetServerResponse, error) {
+	server := proto.CloneOf(s.Server)
+	server.Caller = rpc.CallerOf(ctx).Person
+	return server, nil
 }
 
 // GetRunResult gives what a completed run returned.

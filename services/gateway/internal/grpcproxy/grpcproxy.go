@@ -47,8 +47,8 @@ type relay struct {
 
 // unary expects an interceptor, which every server from package rpc has.
 func (r relay) unary(_ any, ctx context.Context, receive func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) {
-	request := r.request.New().Interface()
-	if err := receive(request); err != nil {
+	request, err := decode(receive, r.request)
+	if err != nil {
 		return nil, err
 	}
 	return intercept(ctx, request, &grpc.UnaryServerInfo{FullMethod: r.method}, func(ctx context.Context, request any) (any, error) {
@@ -58,8 +58,8 @@ func (r relay) unary(_ any, ctx context.Context, receive func(any) error, interc
 }
 
 func (r relay) stream(_ any, caller grpc.ServerStream) error {
-	request := r.request.New().Interface()
-	if err := caller.RecvMsg(request); err != nil {
+	request, err := decode(caller.RecvMsg, r.request)
+	if err != nil {
 		return err
 	}
 	source, err := r.conn.NewStream(caller.Context(), &grpc.StreamDesc{ServerStreams: true}, r.method)

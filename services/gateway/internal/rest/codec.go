@@ -33,7 +33,7 @@ func (c *codec) Marshal(value any) ([]byte, error) {
 
 func (c *codec) NewDecoder(body io.Reader) runtime.Decoder {
 	return runtime.DecoderFunc(func(request any) error {
-		return apijson.Decode(body.(heldBody).bytes, request.(proto.Message), c.UnmarshalOptions)
+		return apijson.Decode(body.(*heldBody).take(), request.(proto.Message), c.UnmarshalOptions)
 	})
 }
 

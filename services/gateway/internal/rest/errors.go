@@ -12,6 +12,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/skein/skein/services/gateway/internal/auth"
 )
 
 type errorBody struct {
@@ -56,6 +58,9 @@ func describe(err error) (int, errorBody) {
 	case codes.FailedPrecondition:
 		return http.StatusConflict, body
 	case codes.Unauthenticated:
+		if body.Code == auth.RevokedReason {
+			break
+		}
 		// The caller's token was good, or the call would not have got this far.
 		return http.StatusServiceUnavailable, errorBody{Error: "a service refused the gateway's token; all must share one", Code: "unavailable"}
 	}

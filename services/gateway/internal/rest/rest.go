@@ -21,6 +21,7 @@ import (
 	projectionv1 "github.com/skein/skein/proto/skein/projection/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
+	"github.com/skein/skein/services/gateway/internal/intake"
 )
 
 // Owns reports whether a path is the API's, and so never a page. `/session/ID` is both: a page to GET, and a route to DELETE.
@@ -30,9 +31,10 @@ func Owns(urlPath string) bool {
 }
 
 // New returns the routes, for requests whose token has been checked. Streams end when draining does.
-func New(draining context.Context, conn grpc.ClientConnInterface) (http.Handler, error) {
-	canonical, canonicalErr := newMux(conn, canonicalCodec(), onError, artifactHeaders)
-	qwen, qwenErr := newMux(qwenConn{conn}, qwenCodec(), onQwenError, qwenStatus)
+func New(draining context.Context, conn grpc.ClientConnInterface, queue *intake.Queue) (http.Handler, error) {
+	bodies := runtime.WithMiddlewares(bodyReader{queue, sessionv1.NewSessionServiceClient(conn)}.before)
+	canonical, canonicalErr := newMux(conn, bodies, canonicalCodec(), onError, artifactHeaders)
+	qwen, qwenErr := newMux(qwenConn{conn}, bodies, qwenCodec(), onQwenError, qwenStatus)
 	if err := errors.Join(canonicalErr, qwenErr); err != nil {
 		return nil, err
 	}
@@ -41,7 +43,6 @@ func New(draining context.Context, conn grpc.ClientConnInterface) (http.Handler,
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
-		case !readBody(w, r):
 		case r.URL.Path == "/openapi.json" && r.Method == http.MethodGet:
 			w.Header().Set("Content-Type", "application/json")
 			_, _ = io.WriteString(w, openapi.Document)
@@ -53,9 +54,13 @@ func New(draining context.Context, conn grpc.ClientConnInterface) (http.Handler,
 	}), nil
 }
 
-func newMux(conn grpc.ClientConnInterface, codec *codec, failed runtime.ErrorHandlerFunc, beforeReply func(http.ResponseWriter, proto.Message)) (*runtime.ServeMux, error) {
+func newMux(
+	conn grpc.ClientConnInterface, bodies runtime.ServeMuxOption, codec *codec,
+	failed runtime.ErrorHandlerFunc, beforeReply func(http.ResponseWriter, proto.Message),
+) (*runtime.ServeMux, error) {
 	noHeaders := func(string) (string, bool) { return "", false }
 	mux := runtime.NewServeMux(
+		bodies,
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, codec),
 		runtime.WithErrorHandler(failed),
 		runtime.WithRoutingErrorHandler(onNoRoute),

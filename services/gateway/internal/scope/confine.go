@@ -14,24 +14,21 @@ import (
 
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/rpc"
+	"github.com/skein/skein/pkg/script"
 	accessv1 "github.com/skein/skein/proto/skein/access/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 
-// actorOf stands in for a request that names no actor.
-func actorOf(ctx context.Context) string {
-	return cmp.Or(strings.ToValidUTF8(rpc.CallerOf(ctx).Actor, "?"), "api")
-}
-
 // confine refuses a request that reaches outside the workspaces, and names the workspace in one that leaves it open.
-func (c *Conn) confine(ctx context.Context, request proto.Message) error {
+func (c *Conn) confine(ctx context.Context, request proto.Message, needed accessv1.Role) error {
 	switch req := request.(type) {
 	case *runnerv1.DryRunRequest:
 		if req.GetStart() != nil {
-			return c.confine(ctx, req.GetStart())
+			return c.confine(ctx, req.GetStart(), needed)
 		} else if req.GetResume() != nil {
-			return c.confine(ctx, req.GetResume())
+			return c.confine(ctx, req.GetResume(), needed)
 		}
 		return status.Error(codes.InvalidArgument, "give either start or resume")
 	case *configv1.LoadWorkflowRequest:
@@ -40,18 +37,39 @@ func (c *Conn) confine(ctx context.Context, request proto.Message) error {
 		}
 	case *runnerv1.StartRunRequest:
 		req.Origin = cmp.Or(req.Origin, &runnerv1.Origin{})
-		req.Origin.Actor = cmp.Or(req.Origin.Actor, actorOf(ctx))
+		req.Origin.Actor = cmp.Or(req.Origin.Actor, rpc.CallerOf(ctx).Name())
 		// A replay shows the text of the run that it replays.
 		if req.Replay != "" {
 			if _, err := c.runWorkspace(ctx, req.Replay); err != nil {
 				return err
 			}
 		}
-	case *runnerv1.AnswerRequestRequest:
-		req.Actor = cmp.Or(req.Actor, actorOf(ctx))
+	case *sessionv1.ListSessionsRequest:
+		if req.GetEveryone() {
+			if err := checkRole(ctx, accessv1.Role_ROLE_ADMIN, "listing everyone's sessions"); err != nil {
+				return err
+			}
+		}
+	case *runnerv1.ApplyChangesRequest:
+		// A test runs outside the sandbox, and a commit may run the repository's hooks.
+		if req.GetTest() != "" || req.GetCommit() || req.GetBranch() != "" {
+			if err := checkRole(ctx, accessv1.Role_ROLE_ADMIN, "applying with a test or a commit"); err != nil {
+				return err
+			}
+		}
 	}
 
-	workspace, err := c.locate(ctx, request.ProtoReflect())
+	if req, ok := request.(interface{ GetMcpServers() []*sessionv1.McpServer }); ok && len(req.GetMcpServers()) > 0 {
+		if err := checkRole(ctx, accessv1.Role_ROLE_ADMIN, "lending a session MCP servers"); err != nil {
+			return err
+		}
+	}
+	// The runner would refuse it too, but only after it had been copied several times.
+	if req, ok := request.(interface{ GetScript() *runnerv1.Script }); ok && len(req.GetScript().GetSource()) > script.MaxSize {
+		return status.Errorf(codes.InvalidArgument, "the script is over the limit of %d MiB", script.MaxSize>>20)
+	}
+
+	workspace, err := c.locate(ctx, request.ProtoReflect(), needed)
 	if err != nil {
 		return err
 	}
@@ -67,8 +85,8 @@ func (c *Conn) confine(ctx context.Context, request proto.Message) error {
 }
 
 // locate finds a request's workspace through the fields that its contract marks as a resource.
-// A request with no such field is refused, so a new RPC cannot be left open by oversight.
-func (c *Conn) locate(ctx context.Context, req protoreflect.Message) (workspace string, err error) {
+// A request with no such field is refused unless it is for admins, so a new RPC cannot be left open by oversight.
+func (c *Conn) locate(ctx context.Context, req protoreflect.Message, needed accessv1.Role) (workspace string, err error) {
 	contract := req.Descriptor()
 	run := accessv1.Resource_RESOURCE_RUN.FieldIn(contract)
 	session := accessv1.Resource_RESOURCE_SESSION.FieldIn(contract)
@@ -78,7 +96,7 @@ func (c *Conn) locate(ctx context.Context, req protoreflect.Message) (workspace 
 		workspace, err = c.runWorkspace(ctx, req.Get(run).String())
 	case session != nil && (folder == nil || req.Has(session)):
 		workspace, err = c.sessionWorkspace(ctx, req.Get(session).String())
-	case folder != nil, contract.Fields().Len() == 0:
+	case folder != nil, contract.Fields().Len() == 0, needed == accessv1.Role_ROLE_ADMIN:
 		workspace = c.workspaces[0]
 	default:
 		err = status.Errorf(codes.PermissionDenied, "%s names no workspace, run or session", contract.Name())
@@ -111,20 +129,20 @@ func (c *Conn) served(folder string) (string, error) {
 // confineScript keeps a run from reading, and so showing, a file outside its
 // workspace and the catalog. The config service resolves the path, because the
 // gateway may not have the files.
-func (c *Conn) confineScript(ctx context.Context, workspace string, script *runnerv1.Script) error {
+func (c *Conn) confineScript(ctx context.Context, workspace string, named *runnerv1.Script) error {
 	loaded, err := c.config.LoadWorkflow(ctx, &configv1.LoadWorkflowRequest{
-		Workspace: workspace, Target: &configv1.LoadWorkflowRequest_Path{Path: script.Path}, AnyPath: true,
+		Workspace: workspace, Target: &configv1.LoadWorkflowRequest_Path{Path: named.Path}, AnyPath: true,
 	})
 	file := loaded.GetWorkflow()
 	listed := file.GetTier() != configv1.Tier_TIER_UNSPECIFIED || file.GetGenerated()
 	switch {
 	case err == nil && (listed || fspath.Inside(workspace, file.GetPath())):
 		return nil
-	case script.Source != nil:
-		script.Path = "" // a resume would read it
+	case named.Source != nil:
+		named.Path = "" // a resume would read it
 		return nil
-	case err != nil && fspath.Inside(workspace, fspath.Abs(workspace, script.Path)):
+	case err != nil && fspath.Inside(workspace, fspath.Abs(workspace, named.Path)):
 		return err
 	}
-	return status.Errorf(codes.PermissionDenied, "%s is outside the workspace %s; move it there, or send its source", script.Path, workspace)
+	return status.Errorf(codes.PermissionDenied, "%s is outside the workspace %s; move it there, or send its source", named.Path, workspace)
 }

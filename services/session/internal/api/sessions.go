@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/rpc"
 	"github.com/skein/skein/pkg/sessionevent"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/fault"
@@ -70,7 +71,9 @@ func (s *Server) LoadSession(ctx context.Context, r *sessionv1.LoadSessionReques
 }
 
 func (s *Server) ListSessions(ctx context.Context, r *sessionv1.ListSessionsRequest) (*sessionv1.ListSessionsResponse, error) {
-	filter := store.Filter{Workspace: workspaceFilter(r.Cwd), Query: r.Query, SkipBlank: r.SkipBlank}
+	filter := store.Filter{
+		Workspace: workspaceFilter(r.Cwd), Query: r.Query, SkipBlank: r.SkipBlank, Owner: rpc.CallerOf(ctx).Person, Everyone: r.Everyone,
+	}
 	records, next, err := s.sessions.Store.Search(ctx, filter, r.Cursor, pageSize(r.Size, 50, 500))
 	answer := &sessionv1.ListSessionsResponse{}
 	if next != "" {

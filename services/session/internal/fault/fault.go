@@ -29,6 +29,7 @@ const (
 	BadInput    Kind = "bad input"
 	NotFound    Kind = "not found"
 	WrongState  Kind = "wrong state"
+	Forbidden   Kind = "forbidden"
 	TooMany     Kind = "too many"
 	Unavailable Kind = "unavailable"
 )
@@ -41,7 +42,7 @@ var (
 	}
 	unreasoned = map[Kind]codes.Code{
 		BadInput: codes.InvalidArgument, NotFound: codes.NotFound, WrongState: codes.FailedPrecondition,
-		TooMany: codes.ResourceExhausted, Unavailable: codes.Unavailable,
+		TooMany: codes.ResourceExhausted, Unavailable: codes.Unavailable, Forbidden: codes.PermissionDenied,
 	}
 )
 

@@ -145,6 +145,10 @@ func (q question) approve(c settings.ModeChange, answer *sessionv1.AnswerPermiss
 		}
 	}
 
+	if err := rules.CheckCeiling(c.Activity.Ceilings, mode); err != nil {
+		return fault.Invalid("%v", err)
+	}
+
 	c.Plan.Approve()
 	c.Switch(mode, "")
 	if q.revision != nil {

@@ -18,6 +18,7 @@ import (
 // Finish shows the calls that were left without a result as failed, and gives the event that ends the turn.
 // err is what the work returned under ctx. cause is nil, a reason for which it was cut short, or a *sessionevent.Failure.
 func (r *Recorder) Finish(ctx context.Context, err error) (ended sessionevent.TurnEnded, cause error) {
+	r.reportSpend(ctx)
 	switch {
 	case err == nil:
 	case lifetime.CutShort(context.Cause(ctx)):

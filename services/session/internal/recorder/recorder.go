@@ -15,6 +15,7 @@ import (
 	"github.com/skein/skein/pkg/sessionevent"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
+	spendv1 "github.com/skein/skein/proto/skein/spend/v1"
 	"github.com/skein/skein/services/session/internal/calls"
 	"github.com/skein/skein/services/session/internal/requests"
 	"github.com/skein/skein/services/session/internal/state"
@@ -48,6 +49,8 @@ type Recorder struct {
 	meter meter
 	// waiting is the last reason given for why the model has not answered.
 	waiting string
+	// unreported is spend that the runner has not been told of.
+	unreported []*spendv1.Spend
 	// open are the calls that have no result yet.
 	open     []*agentv1.ToolCall
 	streamed streamedMessage
@@ -103,6 +106,7 @@ func (r *Recorder) Append(m *agentv1.Message) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.meter.received(m.Usage)
+	r.noteSpend(m)
 	r.setWaiting("")
 	var batch store.Batch
 	// A subagent is never continued, so the store needs only its events.
@@ -189,15 +193,19 @@ func (r *Recorder) setWaiting(reason string) {
 }
 
 // Commit stores what was appended.
-func (r *Recorder) Commit(_ context.Context, sync bool) error {
+func (r *Recorder) Commit(ctx context.Context, sync bool) error {
+	r.reportSpend(ctx)
 	if err := r.log.Commit(); err != nil || !sync {
 		return err
 	}
 	return r.session.Store.Sync()
 }
 
-// Admit counts a request, and sets no limit of its own.
+// Admit counts a request, unless the owner has nothing left for today.
 func (r *Recorder) Admit(ctx context.Context) error {
+	if err := r.checkDailyCost(ctx); err != nil {
+		return err
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.meter.sent()

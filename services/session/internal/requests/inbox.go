@@ -104,6 +104,8 @@ func (in *Inbox) Answer(ctx context.Context, given *sessionv1.AnswerPermissionRe
 	switch {
 	case errors.Is(err, approval.ErrNoRequest):
 		return fault.RequestNotFound.Errorf("no request %q waits for an answer", given.RequestId)
+	case errors.Is(err, approval.ErrNeedsAdmin):
+		return fault.Forbidden.Errorf("%v", err)
 	case errors.Is(err, fault.StaleApproval), errors.Is(err, fault.RequestNotFound):
 		in.broker.Withdraw(answered, err)
 	}

@@ -56,7 +56,7 @@ func ownRequests(r *request) int {
 func showAction(r *request) *sessionv1.Interaction {
 	shown := &sessionv1.Interaction{
 		Kind: sessionevent.RequestTool, TaskId: r.Owner.taskID, Action: calls.Asked(r.Owner.call.Id, r.Action),
-		Options: ActionOptions(r.AllowRule, sessionevent.OptionSession, "session"),
+		Options: ActionOptions(r.AllowRule, sessionevent.OptionSession, "session"), NeedsAdmin: r.NeedsAdmin,
 	}
 	shown.Action.RawInput = calls.RawValue(r.Owner.call.ArgumentsJson)
 	if r.Action.Kind == agentv1.ActionKind_ACTION_KIND_WORKFLOW {

@@ -81,7 +81,7 @@ func showApproval(callID string, asked *runnerv1.Request) *sessionv1.Interaction
 	}
 	call.Title = "[" + label + "] " + call.Title
 	options := requests.ActionOptions(asked.AllowRule, sessionevent.OptionRun, "run")
-	return &sessionv1.Interaction{Kind: sessionevent.RequestRunTool, Action: call, Options: options}
+	return &sessionv1.Interaction{Kind: sessionevent.RequestRunTool, Action: call, Options: options, NeedsAdmin: asked.NeedsAdmin}
 }
 
 func showCheckpoint(callID string, asked *runnerv1.Request) *sessionv1.Interaction {

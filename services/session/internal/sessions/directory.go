@@ -7,6 +7,7 @@ import (
 
 	"github.com/skein/skein/pkg/db"
 	"github.com/skein/skein/pkg/eventlog"
+	"github.com/skein/skein/pkg/rpc"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/fault"
 	"github.com/skein/skein/services/session/internal/recorder"
@@ -55,15 +56,17 @@ func (d *Directory) Summary(ctx context.Context, record store.Record) *sessionv1
 	return state.Summarize(record, activity)
 }
 
-// Watch sends an empty message, and then the changes in a workspace, or with "" in all.
+// Watch sends an empty message, and then the changes to the caller's sessions in a workspace, or with "" in all.
 func (d *Directory) Watch(ctx context.Context, workspace string, send func(*sessionv1.WatchSessionsResponse) error) error {
 	box, stop := d.changes.Subscribe("")
 	defer stop()
+	own := store.ListKey(rpc.CallerOf(ctx).Person)
 	for first := true; ; first = false {
 		news := &sessionv1.WatchSessionsResponse{}
 		for _, change := range box.Take() {
 			switch {
 			case workspace != "" && change.Summary.WorkspaceCwd != workspace:
+			case store.ListKey(change.Summary.Owner) != own:
 			case change.Deleted:
 				news.DeletedIds = append(news.DeletedIds, change.Summary.SessionId)
 			default:

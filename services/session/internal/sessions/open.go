@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/rpc"
 	"github.com/skein/skein/pkg/rules"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
@@ -35,7 +36,9 @@ func (m *Manager) Create(ctx context.Context, r *sessionv1.CreateSessionRequest)
 	if err := checkCreate(r); err != nil {
 		return "", false, err
 	}
-	got, err := m.Config.GetSnapshot(ctx, &configv1.GetSnapshotRequest{Workspace: r.Cwd, Model: r.Model, ApprovalMode: r.ApprovalMode})
+	got, err := m.Config.GetSnapshot(ctx, &configv1.GetSnapshotRequest{
+		Workspace: r.Cwd, Model: r.Model, ApprovalMode: r.ApprovalMode, Allow: r.Allow,
+	})
 	if err != nil {
 		return "", false, err
 	}
@@ -44,11 +47,12 @@ func (m *Manager) Create(ctx context.Context, r *sessionv1.CreateSessionRequest)
 		return "", false, fault.Invalid("%v", err)
 	}
 
+	owner := rpc.CallerOf(ctx).Person
 	shared := r.SessionScope != "thread"
 	if shared {
 		m.sharing.Lock()
 		defer m.sharing.Unlock()
-		if existing, found, err := m.Store.Shared(ctx, snapshot.Workspace); found || err != nil {
+		if existing, found, err := m.Store.Shared(ctx, snapshot.Workspace, owner); found || err != nil {
 			return existing.ID, found, cmp.Or(err, checkAttach(r, snapshot, existing))
 		}
 	}
@@ -57,6 +61,7 @@ func (m *Manager) Create(ctx context.Context, r *sessionv1.CreateSessionRequest)
 		Created: now, Mode: cmp.Or(r.Mode, state.Interactive), Shared: shared, Model: r.Model, Allow: r.Allow,
 		ApprovalMode: snapshot.Permissions.GetApprovalMode(),
 	}}
+	record.SetOwner(owner)
 	m.Settings.DecideNameOnly(&record, snapshot)
 	if err := m.Store.Create(ctx, record); err != nil {
 		return "", false, err
@@ -92,6 +97,9 @@ func (m *Manager) Reopen(ctx context.Context, record store.Record, r *sessionv1.
 	}
 	wasOpen = m.slots.loaded(record.ID) != nil
 	snapshot, _ := m.Settings.Snapshot(ctx, record) // the state that the caller reads next holds the error
+	if err := rules.CheckAllowRules(snapshot.GetCeilings(), r.Allow); err != nil {
+		return false, fault.Invalid("%v", err)
+	}
 	err = m.UseEvenIfClosed(ctx, record.ID, func(s *Session) error {
 		if len(r.McpServers) > 0 {
 			m.Settings.SetEditorServers(record.ID, r.McpServers)

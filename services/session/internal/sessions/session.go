@@ -39,7 +39,7 @@ type Session struct {
 func (m *Manager) newSession(lease *store.Lease, record store.Record) *Session {
 	s := &Session{lease: lease}
 	s.State = state.New(record, state.Options{
-		Store: m.Store, Lease: lease, Logger: m.Log, Appended: m.transcripts.Wake,
+		Store: m.Store, Lease: lease, Runner: m.Runner, Logger: m.Log, Appended: m.transcripts.Wake,
 		SummaryChanged: func(summary *sessionv1.SessionSummary) { m.Directory.announce(summaryChange{Summary: summary}) },
 		// The next request loads the session anew.
 		Broken: func(error) { go m.unloadIf(record.ID, func(loaded *Session, _ int) bool { return loaded == s }) },

@@ -87,6 +87,7 @@ func (v View) Status(ctx context.Context) (*sessionv1.GetStatusResponse, error) 
 	now := &sessionv1.GetStatusResponse{
 		V: 1, SessionId: v.ID, WorkspaceCwd: v.Workspace, DisplayName: v.Name,
 		Closed: v.Closed, LastEventId: v.Head(0).Last(), State: shown,
+		Owner: v.Owner(),
 	}
 	switch {
 	case v.session != nil:

@@ -68,6 +68,11 @@ func (ch *Choices) SetMode(ctx context.Context, mode string, planFirst bool) (*s
 	if err != nil {
 		return nil, fault.Invalid("%v", err)
 	}
+	// Broken settings stop every turn, and must not keep a person from leaving a mode meanwhile.
+	snapshot, _ := ch.reader.Snapshot(ctx, ch.session.Record())
+	if err := rules.CheckCeiling(snapshot.GetCeilings(), mode); err != nil {
+		return nil, fault.Invalid("%v", err)
+	}
 	afterPlan := ""
 	if planFirst && mode != rules.ModePlan {
 		mode, afterPlan = rules.ModePlan, mode

@@ -50,8 +50,12 @@ func (e *Environments) Refresh(ctx context.Context) (*Environment, error) {
 	if err != nil {
 		return nil, err
 	}
-	e.session.Update(func(c *state.Change) {
+	e.update(func(c *state.Change) {
 		e.reader.DecideNameOnly(c.Record, snapshot)
+		c.Activity.Ceilings = snapshot.Ceilings
+		if rules.CheckCeiling(snapshot.Ceilings, c.ApprovalMode) != nil {
+			ModeChange{c}.Switch(snapshot.Ceilings.ApprovalMode, "") // the ceiling was lowered after the mode was chosen
+		}
 		if !snapshot.SessionWorkflow {
 			c.Plan.Revision = nil
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/skein/skein/pkg/launch"
+	"github.com/skein/skein/pkg/rpc"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
@@ -48,6 +49,7 @@ func (r *Reader) SetEditorServers(sessionID string, servers []*sessionv1.McpServ
 
 // Snapshot reads the settings as they are now, with the session's model and its editor's servers.
 func (r *Reader) Snapshot(ctx context.Context, record store.Record) (*configv1.Snapshot, error) {
+	ctx = rpc.WithPerson(ctx, record.Owner())
 	got, err := r.Config.GetSnapshot(ctx, &configv1.GetSnapshotRequest{Workspace: record.Workspace, Model: record.Model})
 	if err != nil {
 		return nil, err

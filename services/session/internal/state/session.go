@@ -14,6 +14,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/pkg/sessionevent"
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/lifetime"
 	"github.com/skein/skein/services/session/internal/store"
@@ -24,6 +26,7 @@ import (
 type Options struct {
 	Store  *store.Store
 	Lease  *store.Lease
+	Runner runnerv1.RunnerServiceClient
 	Logger *zap.Logger
 	// Appended wakes the watchers of a transcript: the session's, or a subagent's.
 	Appended func(transcriptID string)
@@ -37,6 +40,7 @@ type Options struct {
 type Session struct {
 	ID, Workspace string
 	Store         *store.Store
+	Runner        runnerv1.RunnerServiceClient
 	Logger        *zap.Logger
 	Lifetime      *lifetime.Group
 	Log           *transcript.Log
@@ -60,6 +64,8 @@ type Activity struct {
 	// ModeChanges lets the approval of a plan go stale even if the mode is changed and changed back.
 	ModeChanges int
 	IdleSince   time.Time
+	// Ceilings are those of the settings that the latest turn read.
+	Ceilings *configv1.Ceilings
 }
 
 // Background reports whether subagents or runs are at work.
@@ -71,7 +77,8 @@ func (a Activity) Working() bool { return a.Turn || a.QueuedPrompts > 0 || a.Bac
 // New takes up a record that was read under the lease.
 func New(record store.Record, o Options) *Session {
 	s := &Session{
-		ID: record.ID, Workspace: record.Workspace, Store: o.Store, Logger: o.Logger.With(zap.String("session", record.ID)),
+		ID: record.ID, Workspace: record.Workspace, Store: o.Store, Runner: o.Runner,
+		Logger:   o.Logger.With(zap.String("session", record.ID)),
 		Lifetime: lifetime.NewGroup(), options: o, record: record,
 	}
 	s.Log = s.OpenLog(record.ID, record.LastEvent)
@@ -150,7 +157,7 @@ func (s *Session) trackBusy(c *Change) {
 // Summarize gives a session's line in a list.
 func Summarize(record store.Record, activity Activity) *sessionv1.SessionSummary {
 	return &sessionv1.SessionSummary{
-		SessionId: record.ID, DisplayName: record.Name, WorkspaceCwd: record.Workspace,
+		SessionId: record.ID, DisplayName: record.Name, WorkspaceCwd: record.Workspace, Owner: record.Owner(),
 		CreatedAt: timestamppb.New(record.Created), UpdatedAt: timestamppb.New(record.Updated),
 		HasActivePrompt: activity.Turn, IsWaitingForPermission: activity.OpenRequests > 0,
 	}

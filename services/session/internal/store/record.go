@@ -26,6 +26,9 @@ type State struct {
 	Closed  bool      `json:"closed,omitempty"`
 	Model   string    `json:"model,omitempty"`
 
+	OwnerName string `json:"ownerName,omitempty"`
+	OwnerRole string `json:"ownerRole,omitempty"`
+
 	ApprovalMode string `json:"approvalMode,omitempty"`
 	// BeforePlan is the mode that plan mode replaced, and AfterPlan the one chosen to follow it.
 	BeforePlan string   `json:"beforePlan,omitempty"`

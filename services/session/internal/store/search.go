@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"slices"
 	"strings"
+
+	accessv1 "github.com/skein/skein/proto/skein/access/v1"
 )
 
 // Filter picks sessions for a list.
@@ -15,6 +17,9 @@ type Filter struct {
 	Query string
 	// SkipBlank leaves out sessions in which nothing was ever said or run.
 	SkipBlank bool
+	// Owner keeps to one person's sessions, unless Everyone is set.
+	Owner    *accessv1.Person
+	Everyone bool
 }
 
 // Search is List for the sessions that pass a filter. The page before the last may be followed by an empty one.
@@ -22,7 +27,7 @@ func (s *Store) Search(ctx context.Context, f Filter, cursor string, size int) (
 	// The name lies inside the state's JSON, so it is matched here and not by the database.
 	const rowsPerRead = 500
 	for rows := size; ; rows = rowsPerRead {
-		records, next, err := s.List(ctx, f.Workspace, cursor, rows)
+		records, next, err := s.List(ctx, f, cursor, rows)
 		if err != nil {
 			return nil, "", err
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/skein/skein/pkg/db"
 	"github.com/skein/skein/pkg/ownership"
+	accessv1 "github.com/skein/skein/proto/skein/access/v1"
 	"github.com/skein/skein/services/session/internal/fault"
 )
 
@@ -61,9 +62,9 @@ func (s *Store) Create(ctx context.Context, r Record) error {
 		return err
 	}
 	return s.db.RetryTx(ctx, func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `INSERT INTO sessions (id, parent_id, workspace, shared, updated_ms, last_event, state)
-			VALUES ($1, $2, $3, $4, $5, 0, $6) ON CONFLICT DO NOTHING`,
-			r.ID, r.ParentID, r.Workspace, bit(r.Shared), r.Created.UnixMilli(), state)
+		_, err := tx.ExecContext(ctx, `INSERT INTO sessions (id, parent_id, workspace, shared, updated_ms, last_event, state, list_key)
+			VALUES ($1, $2, $3, $4, $5, 0, $6, $7) ON CONFLICT DO NOTHING`,
+			r.ID, r.ParentID, r.Workspace, bit(r.Shared), r.Created.UnixMilli(), state, ListKey(r.Owner()))
 		return err
 	})
 }
@@ -84,17 +85,18 @@ func (s *Store) Get(ctx context.Context, id string) (Record, error) {
 
 func notFound(id string) error { return fault.SessionNotFound.Errorf("there is no session %q", id) }
 
-// Shared finds the workspace's open shared session.
-func (s *Store) Shared(ctx context.Context, workspace string) (r Record, found bool, err error) {
-	records, err := s.records(ctx, `WHERE parent_id = '' AND workspace = $1 AND shared = 1 ORDER BY updated_ms DESC LIMIT 1`, workspace)
+// Shared finds a person's open shared session in a workspace.
+func (s *Store) Shared(ctx context.Context, workspace string, owner *accessv1.Person) (r Record, found bool, err error) {
+	records, err := s.records(ctx, `WHERE parent_id = '' AND workspace = $1 AND list_key = $2 AND shared = 1
+		ORDER BY updated_ms DESC LIMIT 1`, workspace, ListKey(owner))
 	if len(records) == 0 {
 		return Record{}, false, err
 	}
 	return records[0], true, nil
 }
 
-// List gives a page of sessions, the most recently used first. An empty workspace stands for all.
-func (s *Store) List(ctx context.Context, workspace, cursor string, size int) (records []Record, next string, err error) {
+// List gives a page of sessions, the most recently used first. Of the filter it applies only the workspace and the owner.
+func (s *Store) List(ctx context.Context, f Filter, cursor string, size int) (records []Record, next string, err error) {
 	before, beforeID := int64(1<<62), ""
 	if cursor != "" {
 		var millis string
@@ -103,13 +105,16 @@ func (s *Store) List(ctx context.Context, workspace, cursor string, size int) (r
 			return nil, "", fault.Invalid("the cursor %q is not one that a list gave", cursor)
 		}
 	}
-	// Two queries, because one with OR would sort every session for each page.
-	in := `workspace = $1`
-	if workspace == "" {
+	// Separate queries, because one with OR would sort every session for each page.
+	in, whose := `workspace = $1`, `list_key = $5`
+	if f.Workspace == "" {
 		in = `$1 = ''`
 	}
-	records, err = s.records(ctx, `WHERE parent_id = '' AND `+in+` AND (updated_ms, id) < ($2, $3)
-		ORDER BY updated_ms DESC, id DESC LIMIT $4`, workspace, before, beforeID, size+1)
+	if f.Everyone {
+		whose = `CAST($5 AS TEXT) IS NOT NULL`
+	}
+	records, err = s.records(ctx, `WHERE parent_id = '' AND `+in+` AND `+whose+` AND (updated_ms, id) < ($2, $3)
+		ORDER BY updated_ms DESC, id DESC LIMIT $4`, f.Workspace, before, beforeID, size+1, ListKey(f.Owner))
 	if len(records) > size {
 		records = records[:size]
 		next = cursorAfter(records[size-1])

@@ -152,7 +152,7 @@ func listPages(t *testing.T, connect func() *db.DB) {
 	for workspace, want := range map[string][]string{"/w": {"c", "b", "a", "old"}, "": {"elsewhere", "c", "b", "a", "old"}} {
 		var ids []string
 		for cursor, more := "", true; more; more = cursor != "" {
-			page, next, err := s.List(t.Context(), workspace, cursor, 2)
+			page, next, err := s.List(t.Context(), store.Filter{Workspace: workspace}, cursor, 2)
 			check(t, err)
 			for _, r := range page {
 				ids = append(ids, r.ID)

@@ -109,6 +109,7 @@ func (s *Set) start(ctx context.Context, env *settings.Environment, callID strin
 		ID: TranscriptID(session.ID, id), ParentID: session.ID, Workspace: session.Workspace,
 		State: store.State{Name: args.Description, Created: time.Now()},
 	}
+	own.SetOwner(session.Record().Owner())
 	if err := session.Store.Create(ctx, own); err != nil {
 		return nil, err
 	}

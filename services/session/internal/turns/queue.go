@@ -103,7 +103,12 @@ func (q *Queue) startNext(c *state.Change) {
 	for q.active == nil && len(q.waiting) > 0 {
 		next := q.waiting[0]
 		q.waiting = q.waiting[1:]
-		ctx, cancel := context.WithCancelCause(rpc.OnBehalf(life.Context(), next.call))
+		ctx := rpc.OnBehalf(life.Context(), next.call)
+		// What a member's model starts is that member's, and so confined, even if an admin or a notice began the turn.
+		if owner := c.Owner(); owner.IsLimited() || rpc.CallerOf(ctx).Person == nil {
+			ctx = rpc.WithPerson(ctx, owner)
+		}
+		ctx, cancel := context.WithCancelCause(ctx)
 		if life.Go(func() { q.run(ctx, next) }) {
 			next.cancel, q.active = cancel, next
 			announce(c, next)

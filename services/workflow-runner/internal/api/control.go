@@ -1,11 +1,14 @@
 package api
 
 import (
+	"cmp"
 	"context"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/skein/skein/pkg/audit"
+	"github.com/skein/skein/pkg/rpc"
 	"github.com/skein/skein/pkg/rules"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -43,6 +46,9 @@ func (s *Server) LimitRun(ctx context.Context, req *runnerv1.LimitRunRequest) (*
 
 // AnswerRequest answers an approval or a checkpoint.
 func (s *Server) AnswerRequest(ctx context.Context, req *runnerv1.AnswerRequestRequest) (*runnerv1.AnswerRequestResponse, error) {
+	// The run's log names whom the gateway identified, and the audit record keeps the request's own word beside that.
+	ctx = audit.Declared(ctx, req.GetActor())
+	req.Actor = cmp.Or(rpc.CallerOf(ctx).Person.GetName(), req.GetActor())
 	run, err := s.runs.Controller.Answer(ctx, req)
 	return &runnerv1.AnswerRequestResponse{Run: run}, toOwnerStatus(err)
 }

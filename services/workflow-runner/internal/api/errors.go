@@ -12,10 +12,12 @@ import (
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
 	"github.com/skein/skein/services/workflow-runner/internal/resume"
 	"github.com/skein/skein/services/workflow-runner/internal/runs"
+	"github.com/skein/skein/services/workflow-runner/internal/spend"
 )
 
 var codeOfKind = map[runs.Kind]codes.Code{
 	runs.Invalid: codes.InvalidArgument, runs.Refused: codes.FailedPrecondition, runs.Unavailable: codes.Unavailable,
+	runs.Full: codes.ResourceExhausted,
 }
 
 // toStatus leaves what it does not know to the interceptor, which logs it.
@@ -32,6 +34,10 @@ func toStatus(err error) error {
 		return status.Error(codes.NotFound, err.Error())
 	case unknownLabel, errors.Is(err, journal.ErrPageToken), errors.Is(err, approval.ErrBadAnswer):
 		return status.Error(codes.InvalidArgument, err.Error())
+	case errors.Is(err, spend.ErrBadDay):
+		return status.Error(codes.InvalidArgument, err.Error())
+	case errors.Is(err, approval.ErrNeedsAdmin):
+		return status.Error(codes.PermissionDenied, err.Error())
 	case errors.Is(err, runs.ErrLive), errors.Is(err, ownership.ErrTaken):
 		return status.Error(codes.FailedPrecondition, err.Error())
 	case errors.Is(err, journal.ErrDamaged):

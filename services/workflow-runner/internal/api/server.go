@@ -42,6 +42,9 @@ func (s *Server) Register(server grpc.ServiceRegistrar) {
 }
 
 func (s *Server) locate(ctx context.Context, method string, request any) (ownership.Route, error) {
+	if err := s.checkOwner(ctx, method, request); err != nil {
+		return ownership.Route{}, err
+	}
 	if !ownersOnly[method] {
 		return ownership.Route{}, nil
 	}

@@ -88,7 +88,7 @@ func (a *approvals) Opened(r *request) {
 
 func shownRequest(r *request) *runnerv1.Request {
 	shown := &runnerv1.Request{
-		Id: r.ID, Action: proto.CloneOf(r.Action), AllowRule: r.AllowRule,
+		Id: r.ID, Action: proto.CloneOf(r.Action), AllowRule: r.AllowRule, NeedsAdmin: r.NeedsAdmin,
 		Question: plaintext.ClipBytes(r.Question, maxDetailBytes), Choices: r.Choices,
 	}
 	if r.Owner != nil {

@@ -22,6 +22,8 @@ const (
 	Refused
 	// Unavailable is a request that may succeed if it is sent again.
 	Unavailable
+	// Full is a start or a resume beyond the limit on live runs.
+	Full
 )
 
 // Error is a failure whose text is meant for the caller.

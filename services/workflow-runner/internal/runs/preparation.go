@@ -8,17 +8,20 @@ import (
 	"fmt"
 
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/rpc"
 	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/script"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/engine"
+	"github.com/skein/skein/services/workflow-runner/internal/spend"
 )
 
 // preparation is an attempt that has not started yet. Making one stores nothing, so a start or resume that fails damages nothing.
 type preparation struct {
 	engine.Setup
+	ledger *spend.Ledger
 	// modeCeiling, if set, is the most permissive approval mode that the attempt may have.
 	// Unlike the policy's mode, it is not stored, so later attempts do not inherit it.
 	modeCeiling string
@@ -55,8 +58,8 @@ func (p *preparation) configure(ctx context.Context, policy *runnerv1.Policy) er
 	if caps.GetMaxTotalTokens() < 0 || !(caps.GetMaxCost() >= 0) || policy.GetBudget() < 0 {
 		return Invalid.errorf("a cap or a budget cannot be negative")
 	}
-	answer, err := p.Config.GetSnapshot(ctx, &configv1.GetSnapshotRequest{
-		Workspace: p.Run.GetWorkspace(), Model: policy.GetModel(), ApprovalMode: policy.GetApprovalMode(),
+	answer, err := p.Config.GetSnapshot(rpc.WithPerson(ctx, p.Run.GetOwner()), &configv1.GetSnapshotRequest{
+		Workspace: p.Run.GetWorkspace(), Model: policy.GetModel(), ApprovalMode: policy.GetApprovalMode(), Allow: policy.GetAllow(),
 	})
 	if err != nil {
 		return err
@@ -64,6 +67,12 @@ func (p *preparation) configure(ctx context.Context, policy *runnerv1.Policy) er
 	snapshot := answer.GetSnapshot()
 	if reason := snapshot.GetHostsDisabledReason(); reason != "" {
 		return Refused.errorf("%s", reason)
+	}
+	if caps, err = capsWithin(snapshot.GetCeilings(), caps); err != nil {
+		return err
+	}
+	if err := p.checkDailyCost(ctx, snapshot.GetCeilings().GetMaxDailyCost()); err != nil {
+		return err
 	}
 	if err := p.checkModel(snapshot, caps); err != nil {
 		return err

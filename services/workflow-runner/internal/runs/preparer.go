@@ -9,12 +9,14 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/rpc"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/engine"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
 	"github.com/skein/skein/services/workflow-runner/internal/resume"
+	"github.com/skein/skein/services/workflow-runner/internal/spend"
 	"github.com/skein/skein/services/workflow-runner/internal/vm"
 )
 
@@ -24,28 +26,39 @@ type Preparer struct {
 	config configv1.ConfigServiceClient
 	models *model.Pool
 	home   string
+	spend  *spend.Ledger
+	places *places
 }
 
 // begin starts the script's process at once, so that it boots while the rest is looked up.
 func (pr *Preparer) begin(run *runnerv1.Run, dry bool) (*preparation, error) {
+	free, err := pr.places.take(run.GetStartMode() == runnerv1.StartMode_START_MODE_RECOVERY)
+	if err != nil {
+		return nil, err
+	}
 	process, err := vm.Start()
 	if err != nil {
+		free()
 		return nil, Unavailable.errorf("start the script's process: %v", err)
 	}
+	process.OnClose(free)
 	run.Status, run.AttemptTime = runnerv1.RunStatus_RUN_STATUS_RUNNING, timestamppb.Now()
-	return &preparation{Setup: engine.Setup{
+	return &preparation{ledger: pr.spend, Setup: engine.Setup{
 		Context: context.Background(), Run: run, Script: process, Definition: &journalv1.Definition{}, History: &resume.History{}, DryRun: dry,
 		Config: pr.config, Models: pr.models, Worker: engine.Local, Home: pr.home, Store: pr.store,
 	}}, nil
 }
 
-func newRun(id, workspace string, origin *runnerv1.Origin, mode runnerv1.StartMode) *runnerv1.Run {
-	return &runnerv1.Run{Id: id, Workspace: workspace, Origin: origin, Attempt: 1, StartMode: mode, CreateTime: timestamppb.Now()}
+// newRun makes a run that the caller owns.
+func newRun(ctx context.Context, id, workspace string, origin *runnerv1.Origin, mode runnerv1.StartMode) *runnerv1.Run {
+	return &runnerv1.Run{
+		Id: id, Workspace: workspace, Origin: origin, Owner: rpc.CallerOf(ctx).Person, Attempt: 1, StartMode: mode, CreateTime: timestamppb.Now(),
+	}
 }
 
 // start prepares a new run.
 func (pr *Preparer) start(ctx context.Context, id string, req *runnerv1.StartRunRequest, dry bool) (_ *preparation, err error) {
-	p, err := pr.begin(newRun(id, req.GetWorkspace(), req.GetOrigin(), runnerv1.StartMode_START_MODE_START), dry)
+	p, err := pr.begin(newRun(ctx, id, req.GetWorkspace(), req.GetOrigin(), runnerv1.StartMode_START_MODE_START), dry)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +85,7 @@ func (pr *Preparer) start(ctx context.Context, id string, req *runnerv1.StartRun
 // rerun prepares a new run with an old one's script, args and policy, and none of its results.
 func (pr *Preparer) rerun(ctx context.Context, old *runnerv1.Run, req *runnerv1.RerunRunRequest) (_ *preparation, err error) {
 	origin := cmp.Or(req.GetOrigin(), old.GetOrigin())
-	p, err := pr.begin(newRun(newRunID(), old.GetWorkspace(), origin, runnerv1.StartMode_START_MODE_RERUN), false)
+	p, err := pr.begin(newRun(ctx, newRunID(), old.GetWorkspace(), origin, runnerv1.StartMode_START_MODE_RERUN), false)
 	if err != nil {
 		return nil, err
 	}

@@ -19,6 +19,7 @@ import (
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/cluster"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
+	"github.com/skein/skein/services/workflow-runner/internal/spend"
 )
 
 // Options are what the service needs from its process.
@@ -32,6 +33,8 @@ type Options struct {
 	Server bool
 	// Workspaces, if not empty, are the only ones whose runs Recover takes up.
 	Workspaces []string
+	// MaxLiveRuns bounds the runs that callers can have live here at once; 0 for no bound.
+	MaxLiveRuns int
 	// Advertise is where runners on other machines reach this one, and Peers is
 	// how to call them. Without it, this one answers on a Unix socket.
 	Advertise string
@@ -53,6 +56,7 @@ type Runner struct {
 	Watcher    *Watcher
 	Feed       *Feed
 	Placement  Placement
+	Spend      *spend.Ledger
 
 	// Close interrupts the live runs and waits until they have stopped.
 	Close func()
@@ -76,7 +80,8 @@ func New(ctx context.Context, o Options, serve func() *grpc.Server) (*Runner, er
 
 	locator := &Locator{store: store, held: held, placement: placement}
 	feed := newFeed(locator, o.DB.Channel("skein_runs"), o.Log)
-	preparer := &Preparer{store: store, config: o.Config, models: models, home: o.Home}
+	ledger := spend.NewLedger(o.DB, o.Log)
+	preparer := &Preparer{spend: ledger, places: &places{limit: int64(o.MaxLiveRuns)}, store: store, config: o.Config, models: models, home: o.Home}
 	launcher := &Launcher{
 		store: store, held: held, locator: locator, preparer: preparer, placement: placement, feed: feed, server: o.Server, log: o.Log,
 	}
@@ -91,10 +96,11 @@ func New(ctx context.Context, o Options, serve func() *grpc.Server) (*Runner, er
 	return &Runner{
 		Store: store, Locator: locator, Preparer: preparer, Launcher: launcher, Controller: controller, Recovery: recovery,
 		Reader: reader, Watcher: &Watcher{store: store, held: held, locator: locator, peers: peers},
-		Feed: feed, Placement: placement,
+		Feed: feed, Placement: placement, Spend: ledger,
 		Changes: &Changes{store: store, reader: reader, config: o.Config, home: o.Home},
 		Close: sync.OnceFunc(func() {
 			placement.shutDown()
+			ledger.Close()
 			store.Close()
 			stopSampling()
 			models.Close()

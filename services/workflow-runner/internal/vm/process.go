@@ -38,6 +38,8 @@ var ErrClosed = errors.New("the script's process was closed")
 type Process struct {
 	child  *subprocess.Child
 	closed atomic.Bool
+	// onClose may be nil.
+	onClose func()
 
 	// Only Recv uses these.
 	output *bufio.Reader
@@ -140,4 +142,10 @@ func (p *Process) Recv() (*scriptv1.FromScript, error) {
 func (p *Process) Close() {
 	p.closed.Store(true)
 	p.child.Close()
+	if p.onClose != nil {
+		p.onClose()
+	}
 }
+
+// OnClose has each Close call done. Set it before the process is shared.
+func (p *Process) OnClose(done func()) { p.onClose = done }

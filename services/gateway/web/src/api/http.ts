@@ -49,7 +49,7 @@ export async function request(path: string, init: RequestInit = {}): Promise<Res
     throw new ApiError(0, { error: 'The server cannot be reached.' });
   }
   if (response.ok) return response;
-  if (response.status === 401 && token === useToken.getState().token) forgetToken({ refused: true });
+  if (response.status === 401 && token && token === useToken.getState().token) forgetToken({ refused: true });
   throw new ApiError(response.status, (await response.json().catch(() => ({}))) as ErrorBody);
 }
 

@@ -34,6 +34,12 @@ export function useServer() {
   return useQuery({ queryKey: ['server'], queryFn: () => get<GetServerResponse>('/v1/server'), refetchOnMount: false });
 }
 
+/** Who is signed in, and what their role lets them do. The server checks too. */
+export function useCaller() {
+  const { name = '', role } = useServer().data?.caller ?? {};
+  return { name, isAdmin: role === 'ROLE_ADMIN', isViewer: role === 'ROLE_VIEWER' };
+}
+
 /** The workspace that lists show and new work starts in. */
 export function useWorkspace(): string {
   const served = useServer().data?.workspaces ?? [];

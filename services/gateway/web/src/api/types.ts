@@ -1,4 +1,5 @@
 // The contracts' JSON forms, under short names. Any field may be absent: streams leave out zero values.
+export type { RoleJson as Role } from '@/gen/skein/access/v1/access_pb';
 export type { MessageJson as Message, UsageJson as Usage } from '@/gen/skein/agent/v1/agent_pb';
 export type {
   ApplyOutcomeJson as ApplyOutcome,
@@ -14,6 +15,11 @@ export type {
   ListWorkflowsResponseJson as ListWorkflowsResponse,
   LoadWorkflowResponseJson as LoadWorkflowResponse,
 } from '@/gen/skein/config/v1/config_pb';
+export type {
+  CreateTokenResponseJson as CreateTokenResponse,
+  ListTokensResponseJson as ListTokensResponse,
+  TokenJson as Token,
+} from '@/gen/skein/config/v1/token_pb';
 export type { WorkflowJson as Workflow } from '@/gen/skein/config/v1/workflow_pb';
 export type { GetServerResponseJson as GetServerResponse } from '@/gen/skein/gateway/v1/gateway_pb';
 export type {
@@ -77,3 +83,4 @@ export type {
   SetApprovalModeRequestJson as SetApprovalModeRequest,
 } from '@/gen/skein/session/v1/session_pb';
 export type { ArtifactJson as Artifact, TaskJson as Task } from '@/gen/skein/session/v1/task_pb';
+export type { ListSpendResponseJson as ListSpendResponse, SpendJson as Spend } from '@/gen/skein/spend/v1/spend_pb';

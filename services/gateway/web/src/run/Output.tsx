@@ -84,7 +84,7 @@ export function Script({ run }: { run: Run }) {
           Model: run.model,
           Approvals: modeName(run.approvalMode),
           Budget: Number(run.budget) > 0 && `${formatCount(run.budget)} output tokens`,
-          'Started by': run.origin?.actor,
+          'Started by': run.owner?.name ?? run.origin?.actor,
           Digest: run.digest?.slice(0, 16),
           File: run.scriptPath,
         }}

@@ -1,7 +1,7 @@
 import { Compass } from 'lucide-react';
 import { lazy } from 'react';
-import { Link, Route, Switch, useLocation } from 'wouter';
-import { useServer, useWorkspace } from '@/api/server';
+import { Link, Redirect, Route, Switch, useLocation } from 'wouter';
+import { useCaller, useServer, useWorkspace } from '@/api/server';
 import { useOutages } from '@/api/stream';
 import { useToken } from '@/api/token';
 import { NewTask } from '@/session/NewTask';
@@ -14,6 +14,8 @@ import { Page } from './Page';
 import { Sidebar } from './Sidebar';
 import { TokenPage } from './TokenPage';
 
+const PeoplePage = lazy(() => import('@/team/PeoplePage'));
+const SpendPage = lazy(() => import('@/team/SpendPage'));
 const RunPage = lazy(() => import('@/run/RunPage'));
 const SettingsPage = lazy(() => import('@/settings/SettingsPage'));
 const ComparePage = lazy(() => import('@/workflows/ComparePage'));
@@ -22,12 +24,21 @@ const WorkflowsPage = lazy(() => import('@/workflows/WorkflowsPage'));
 
 export function App() {
   const { token } = useToken();
-  return <div className="app">{token ? <Shell key={token} /> : <TokenPage />}</div>;
+  return <div className="app">{token ? <Shell key={token} /> : <WithoutToken />}</div>;
+}
+
+/** Behind a sign-in proxy, the server knows the person without a token. */
+function WithoutToken() {
+  const { data, isLoading } = useServer();
+  const { refused } = useToken();
+  if (isLoading && refused === undefined) return <Pending />;
+  return data ? <Shell /> : <TokenPage />;
 }
 
 function Shell() {
   const { data, error } = useServer();
   const workspace = useWorkspace();
+  const { isViewer } = useCaller();
   const reconnecting = useOutages() > 0;
   const [path] = useLocation();
   if (!data) return <Pending error={error} />;
@@ -39,9 +50,7 @@ function Shell() {
       <Sidebar />
       <Boundary key={path}>
         <Switch>
-          <Route path="/">
-            <NewTask key={workspace} />
-          </Route>
+          <Route path="/">{isViewer ? <Redirect to="/workflows" replace /> : <NewTask key={workspace} />}</Route>
           <Route path="/session/:id">{({ id }) => <SessionPage id={id} />}</Route>
           <Route path="/workflows">
             <WorkflowsPage key={workspace} />
@@ -53,6 +62,12 @@ function Shell() {
             <SavedPage />
           </Route>
           <Route path="/runs/:id">{({ id }) => <RunPage id={id} />}</Route>
+          <Route path="/spend">
+            <SpendPage />
+          </Route>
+          <Route path="/people">
+            <PeoplePage />
+          </Route>
           <Route path="/settings">
             <SettingsPage />
           </Route>

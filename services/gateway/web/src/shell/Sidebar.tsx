@@ -1,8 +1,8 @@
-import { Folder, Settings, SquarePen, Workflow } from 'lucide-react';
+import { ChartColumn, Folder, Settings, SquarePen, User, Users, Workflow } from 'lucide-react';
 import type { MouseEvent, ReactNode } from 'react';
 import { Link, useLocation } from 'wouter';
 import { url } from '@/api/http';
-import { usePreferences, useServer, useWorkspace } from '@/api/server';
+import { useCaller, usePreferences, useServer, useWorkspace } from '@/api/server';
 import { baseName } from '@/lib/format';
 import { Button } from '@/ui/Button';
 import { Glyph } from '@/ui/Status';
@@ -13,15 +13,7 @@ export function Sidebar() {
   const { workspaces = [], demo } = useServer().data ?? {};
   const workspace = useWorkspace();
   const [path] = useLocation();
-  const sessions = useSessions(workspace);
-  // A session without a name has had no prompt.
-  const listed = sessions.data?.pages.flatMap((page) => page.sessions ?? []).filter((session) => session.displayName);
-
-  const item = (href: string, children: ReactNode, current = path === href) => (
-    <Link key={href} href={href} className="nav-item" aria-current={current ? 'page' : undefined}>
-      {children}
-    </Link>
-  );
+  const { name, isAdmin, isViewer } = useCaller();
 
   function closeOnLink(event: MouseEvent<HTMLElement>) {
     if ((event.target as Element).closest('a')) event.currentTarget.togglePopover(false);
@@ -38,46 +30,31 @@ export function Sidebar() {
           </span>
         )}
       </div>
-      {item(
-        '/',
-        <>
+      {!isViewer && (
+        <NavItem href="/">
           <SquarePen />
           New task
-        </>,
+        </NavItem>
       )}
-      {item(
-        '/workflows',
-        <>
-          <Workflow />
-          Workflows
-        </>,
-        /^\/(workflows|runs)/.test(path),
+      <NavItem href="/workflows" current={/^\/(workflows|runs)/.test(path)}>
+        <Workflow />
+        Workflows
+      </NavItem>
+      {isViewer ? <div className="scroll" /> : <SessionList workspace={workspace} />}
+      <NavItem href="/spend">
+        <ChartColumn />
+        Spend
+      </NavItem>
+      {isAdmin && (
+        <NavItem href="/people">
+          <Users />
+          People
+        </NavItem>
       )}
-      <h2 className="eyebrow">Sessions</h2>
-      <div className="scroll">
-        {listed?.map(({ sessionId, displayName, hasActivePrompt, isWaitingForPermission }) =>
-          item(
-            url`/session/${sessionId}`,
-            <>
-              <span className="clip grow">{displayName}</span>
-              {isWaitingForPermission ? <Glyph state="waiting" /> : hasActivePrompt && <Glyph state="running" />}
-            </>,
-          ),
-        )}
-        {listed?.length === 0 && <p className="muted small nav-note">None yet</p>}
-        {sessions.hasNextPage && (
-          <Button variant="quiet" onClick={() => void sessions.fetchNextPage()}>
-            Show older
-          </Button>
-        )}
-      </div>
-      {item(
-        '/settings',
-        <>
-          <Settings />
-          Settings
-        </>,
-      )}
+      <NavItem href="/settings">
+        <Settings />
+        Settings
+      </NavItem>
       <div className="nav-item muted" title={workspace}>
         <Folder />
         {workspaces.length > 1 ? (
@@ -97,6 +74,46 @@ export function Sidebar() {
           <span className="clip">{baseName(workspace)}</span>
         )}
       </div>
+      {name !== 'admin' && (
+        <div className="nav-item muted">
+          <User />
+          <span className="clip">{name}</span>
+        </div>
+      )}
     </nav>
+  );
+}
+
+function NavItem({ href, current, children }: { href: string; current?: boolean; children: ReactNode }) {
+  const [path] = useLocation();
+  return (
+    <Link href={href} className="nav-item" aria-current={(current ?? path === href) ? 'page' : undefined}>
+      {children}
+    </Link>
+  );
+}
+
+function SessionList({ workspace }: { workspace: string }) {
+  const sessions = useSessions(workspace);
+  // A session without a name has had no prompt.
+  const listed = sessions.data?.pages.flatMap((page) => page.sessions ?? []).filter((session) => session.displayName);
+  return (
+    <>
+      <h2 className="eyebrow">Sessions</h2>
+      <div className="scroll">
+        {listed?.map(({ sessionId, displayName, hasActivePrompt, isWaitingForPermission }) => (
+          <NavItem key={sessionId} href={url`/session/${sessionId}`}>
+            <span className="clip grow">{displayName}</span>
+            {isWaitingForPermission ? <Glyph state="waiting" /> : hasActivePrompt && <Glyph state="running" />}
+          </NavItem>
+        ))}
+        {listed?.length === 0 && <p className="muted small nav-note">None yet</p>}
+        {sessions.hasNextPage && (
+          <Button variant="quiet" onClick={() => void sessions.fetchNextPage()}>
+            Show older
+          </Button>
+        )}
+      </div>
+    </>
   );
 }

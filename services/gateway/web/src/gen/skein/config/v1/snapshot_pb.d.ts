@@ -203,6 +203,13 @@ export declare type Snapshot = Message<"skein.config.v1.Snapshot"> & {
    * @generated from field: bool member = 71;
    */
   member: boolean;
+
+  /**
+   * A server removes runs and sessions that have been idle for longer; 0 for never.
+   *
+   * @generated from field: double retention_days = 72;
+   */
+  retentionDays: number;
 };
 
 /**
@@ -398,6 +405,13 @@ export declare type SnapshotJson = {
    * @generated from field: bool member = 71;
    */
   member?: boolean;
+
+  /**
+   * A server removes runs and sessions that have been idle for longer; 0 for never.
+   *
+   * @generated from field: double retention_days = 72;
+   */
+  retentionDays?: number | "NaN" | "Infinity" | "-Infinity";
 };
 
 /**

@@ -1260,6 +1260,13 @@ export declare type Interaction = Message<"skein.session.v1.Interaction"> & {
    * @generated from field: string plan_execution_mode = 8;
    */
   planExecutionMode: string;
+
+  /**
+   * Only an admin can allow it.
+   *
+   * @generated from field: bool needs_admin = 70;
+   */
+  needsAdmin: boolean;
 };
 
 /**
@@ -1319,6 +1326,13 @@ export declare type InteractionJson = {
    * @generated from field: string plan_execution_mode = 8;
    */
   planExecutionMode?: string;
+
+  /**
+   * Only an admin can allow it.
+   *
+   * @generated from field: bool needs_admin = 70;
+   */
+  needsAdmin?: boolean;
 };
 
 /**

@@ -6,6 +6,7 @@ import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegen
 import type { Message } from "@bufbuild/protobuf";
 import type { Timestamp, TimestampJson } from "@bufbuild/protobuf/wkt";
 import type { ContentBlock, ContentBlockJson, Event, EventJson, Interaction, InteractionJson, Outcome, OutcomeJson } from "./event_pb";
+import type { Person, PersonJson } from "../../access/v1/access_pb";
 import type { FileStats, FileStatsJson, ModelStats, ModelStatsJson, ToolStats, ToolStatsJson } from "./stats_pb";
 import type { Usage, UsageJson } from "../../agent/v1/agent_pb";
 import type { Artifact, ArtifactJson, SourceRef, SourceRefJson, Task, TaskJson } from "./task_pb";
@@ -732,6 +733,11 @@ export declare type SessionSummary = Message<"skein.session.v1.SessionSummary"> 
    * @generated from field: string workspace_cwd = 7;
    */
   workspaceCwd: string;
+
+  /**
+   * @generated from field: skein.access.v1.Person owner = 70;
+   */
+  owner?: Person | undefined;
 };
 
 /**
@@ -774,6 +780,11 @@ export declare type SessionSummaryJson = {
    * @generated from field: string workspace_cwd = 7;
    */
   workspaceCwd?: string;
+
+  /**
+   * @generated from field: skein.access.v1.Person owner = 70;
+   */
+  owner?: PersonJson;
 };
 
 /**
@@ -818,6 +829,13 @@ export declare type ListSessionsRequest = Message<"skein.session.v1.ListSessions
    * @generated from field: bool skip_blank = 5;
    */
   skipBlank: boolean;
+
+  /**
+   * For an admin: everyone's sessions, and not only the caller's own.
+   *
+   * @generated from field: bool everyone = 70;
+   */
+  everyone: boolean;
 };
 
 /**
@@ -856,6 +874,13 @@ export declare type ListSessionsRequestJson = {
    * @generated from field: bool skip_blank = 5;
    */
   skipBlank?: boolean;
+
+  /**
+   * For an admin: everyone's sessions, and not only the caller's own.
+   *
+   * @generated from field: bool everyone = 70;
+   */
+  everyone?: boolean;
 };
 
 /**
@@ -1056,6 +1081,13 @@ export declare type GetStatusResponse = Message<"skein.session.v1.GetStatusRespo
    * @generated from field: int32 v = 11;
    */
   v: number;
+
+  /**
+   * Who created it through a server. Only that person and admins can reach it.
+   *
+   * @generated from field: skein.access.v1.Person owner = 70;
+   */
+  owner?: Person | undefined;
 };
 
 /**
@@ -1122,6 +1154,13 @@ export declare type GetStatusResponseJson = {
    * @generated from field: int32 v = 11;
    */
   v?: number;
+
+  /**
+   * Who created it through a server. Only that person and admins can reach it.
+   *
+   * @generated from field: skein.access.v1.Person owner = 70;
+   */
+  owner?: PersonJson;
 };
 
 /**

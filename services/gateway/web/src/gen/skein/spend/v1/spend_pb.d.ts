@@ -307,7 +307,7 @@ export declare const RecordSpendRequestSchema: GenMessage<RecordSpendRequest, {j
  */
 export declare type RecordSpendResponse = Message<"skein.spend.v1.RecordSpendResponse"> & {
   /**
-   * All that the caller has spent today, in every workspace.
+   * For a request with no spend: all that the caller has spent today, in every workspace.
    *
    * @generated from field: double cost_today = 1;
    */
@@ -319,7 +319,7 @@ export declare type RecordSpendResponse = Message<"skein.spend.v1.RecordSpendRes
  */
 export declare type RecordSpendResponseJson = {
   /**
-   * All that the caller has spent today, in every workspace.
+   * For a request with no spend: all that the caller has spent today, in every workspace.
    *
    * @generated from field: double cost_today = 1;
    */
