@@ -22,6 +22,8 @@ type digester struct {
 	// chain has a link for each message of the last request.
 	chain []link
 
+	client       *model.Client
+	fingerprint  string
 	system       string
 	systemDigest []byte
 	tools        []model.Tool
@@ -35,6 +37,9 @@ type link struct {
 }
 
 func (d *digester) request(spec *Spec, r *model.Request) *agentv1.RequestDigest {
+	if d.client != spec.Model {
+		d.client, d.fingerprint = spec.Model, spec.Model.Fingerprint()
+	}
 	if d.systemDigest == nil || d.system != r.System {
 		d.system, d.systemDigest = r.System, newHasher(d.folders).text(r.System).sum()
 	}
@@ -51,7 +56,7 @@ func (d *digester) request(spec *Spec, r *model.Request) *agentv1.RequestDigest 
 	}
 	searches := strconv.FormatBool(slices.ContainsFunc(r.Tools, isSearch))
 	return &agentv1.RequestDigest{
-		Model: newHasher(nil).text(spec.Model.Fingerprint()).text(r.Effort).text(searches).sum(),
+		Model: newHasher(nil).text(d.fingerprint).text(r.Effort).text(searches).sum(),
 		Tools: d.toolsDigest, Instructions: d.systemDigest, History: d.history(r.Messages),
 		Choice: spec.choice, Folders: d.folders,
 	}

@@ -66,7 +66,11 @@ func (t *transcripts) describe(w io.Writer) error {
 			entry("reasoning", message.GetReasoning())
 			entry(speaker(message), message.GetText())
 			for _, toolCall := range message.GetToolCalls() {
-				entry("calls "+toolCall.GetName(), report.Value(toolCall.GetArgumentsJson()))
+				title := "calls " + toolCall.GetName()
+				if message.GetReused() != nil {
+					title += " (reused)"
+				}
+				entry(title, report.Value(toolCall.GetArgumentsJson()))
 			}
 			return nil
 		})
