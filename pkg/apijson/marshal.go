@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/skein/skein/pkg/rules"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 
@@ -53,12 +54,29 @@ func qwenObject(message protoreflect.Message) map[string]any {
 		if m.GetKind() == "workflow" {
 			orNull(object, "tokenBudgetTotal")
 		}
+	case *sessionv1.SessionState:
+		addChoices(object, m)
+	case *sessionv1.LoadSessionResponse:
+		object["historyHasMore"] = m.GetHasMore()
 	case *sessionv1.GetSavedWorkflowResponse:
 		orNull(object, "workflow")
 	case *sessionv1.SavedWorkflow:
 		orNull(object, "meta")
 	}
 	return object
+}
+
+// addChoices repeats a session's model and approval mode in the shapes of the Agent Client Protocol.
+func addChoices(object map[string]any, state *sessionv1.SessionState) {
+	models, modes := []any{}, []any{}
+	for _, id := range state.GetAvailableModels() {
+		models = append(models, map[string]string{"modelId": id, "name": id})
+	}
+	for _, id := range []string{rules.ModePlan, rules.ModeDefault, rules.ModeAutoEdit, rules.ModeYolo} {
+		modes = append(modes, map[string]string{"id": id, "name": id})
+	}
+	object["models"] = map[string]any{"currentModelId": state.GetModel(), "availableModels": models}
+	object["modes"] = map[string]any{"currentModeId": state.GetApprovalMode(), "availableModes": modes}
 }
 
 // orNull is for a member that is always there.

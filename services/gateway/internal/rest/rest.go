@@ -27,7 +27,11 @@ import (
 // Owns reports whether a path is the API's, and so never a page. `/session/ID` is both: a page to GET, and a route to DELETE.
 func Owns(urlPath string) bool {
 	first, rest, _ := strings.Cut(strings.TrimPrefix(urlPath, "/"), "/")
-	return first == "v1" || first == "workspace" || first == "openapi.json" || first == "session" && strings.Contains(strings.TrimSuffix(rest, "/"), "/")
+	switch first {
+	case "v1", "workspace", "capabilities", "openapi.json":
+		return true
+	}
+	return first == "session" && strings.Contains(strings.TrimSuffix(rest, "/"), "/")
 }
 
 // New returns the routes, for requests whose token has been checked. Streams end when draining does.
