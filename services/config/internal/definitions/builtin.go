@@ -18,7 +18,7 @@ func (s *Set) AddBuiltInAgents() {
 		{
 			Name:        "Explore",
 			Description: "Searches and reads a codebase to answer a question, and changes nothing",
-			Tools:       []string{"read_file", "grep_search", "glob", "run_shell_command", "web_fetch", "skill"},
+			Tools:       []string{"read_file", "grep_search", "glob", "run_shell_command", "web_fetch", "web_search", "skill"},
 			SystemPrompt: "You explore a codebase to answer a question, and change nothing: use the shell only to read, as with git log. " +
 				"Search broadly first, then read the parts that matter. Report what you found with file paths and line numbers, " +
 				"and say what you looked for and did not find.",
@@ -26,7 +26,7 @@ func (s *Set) AddBuiltInAgents() {
 		{
 			Name:         "Plan",
 			Description:  "Studies a codebase and plans a change, and changes nothing",
-			Tools:        []string{"read_file", "grep_search", "glob", "run_shell_command", "web_fetch", "skill"},
+			Tools:        []string{"read_file", "grep_search", "glob", "run_shell_command", "web_fetch", "web_search", "skill"},
 			ApprovalMode: rules.ModePlan,
 			SystemPrompt: "You plan a change, and make none: use the shell only to read, as with git log. " +
 				"Read the code that the change touches, and the conventions around it. Then give the steps in order, each with its files, " +
