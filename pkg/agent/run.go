@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -30,9 +29,7 @@ const longestComplaint = 600
 //
 // The errors are ctx's, ErrHalted, *model.Outage, *Miss, a tool's and the Host's.
 func Run(ctx context.Context, spec Spec, history []*agentv1.Message, host Host) (Outcome, error) {
-	if spec.root != "" && spec.Env.Root != spec.root {
-		spec.System = strings.TrimSuffix(spec.System, workingFolder(spec.root)) + workingCopy(spec.Env.Root)
-	}
+	spec.System = spec.systemIn(spec.Env.Root)
 	ctx, span := telemetry.StartAgent(ctx, spec.Identity, spec.ModelID)
 	timed, clock := startClock(ctx, spec.MaxTime)
 	defer clock.stop()

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
@@ -33,6 +34,8 @@ type Prepared struct {
 	Priced bool
 	// Schema, if set, makes the answer a structured one.
 	Schema *Schema
+	// System gives the system message that it has in a folder.
+	System func(root string) string
 	// Run keeps the contract of the package's Run, where halt is Spec.Halt.
 	Run func(ctx context.Context, task Task, host Host, halt <-chan struct{}) (Outcome, error)
 }
@@ -46,7 +49,7 @@ func (k *Kit) Prepare(ctx context.Context, options *scriptv1.Agent) (*Prepared, 
 	run := func(ctx context.Context, task Task, host Host, halt <-chan struct{}) (Outcome, error) {
 		return Run(ctx, k.specFor(spec, task, halt), task.History, host)
 	}
-	return &Prepared{Model: spec.ModelID, Priced: spec.Model.Priced(), Schema: spec.Schema, Run: run}, warnings, nil
+	return &Prepared{Model: spec.ModelID, Priced: spec.Model.Priced(), Schema: spec.Schema, System: spec.systemIn, Run: run}, warnings, nil
 }
 
 // specFor adds to a subagent's spec what is particular to one task.
@@ -59,4 +62,12 @@ func (k *Kit) specFor(spec Spec, task Task, halt <-chan struct{}) Spec {
 	}
 	spec.Halt, spec.Identity.Call, spec.Stored = halt, task.Call.GetId(), task.Stored
 	return spec
+}
+
+// systemIn gives the system message of an agent that works in root, which is empty for the workspace.
+func (s *Spec) systemIn(root string) string {
+	if s.root == "" || root == "" || root == s.root {
+		return s.System
+	}
+	return strings.TrimSuffix(s.System, workingFolder(s.root)) + workingCopy(root)
 }

@@ -3,185 +3,94 @@ package gitrepo
 import (
 	"bytes"
 	"compress/flate"
-	"context"
 	"crypto/sha1"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"fmt"
+	"hash/fnv"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
-
-	"github.com/skein/skein/pkg/fspath"
 )
 
+// Fingerprint stands for the content of a folder's files. It holds the state of each repository
+// there, under the path of its .git, and an id for each file that the repository's commit does not
+// vouch for. Paths are relative to the top of the outermost repository, or else to the folder.
+//
+// A file's id is "content,stamp". The stamp saves reading a file again, and stands in for the
+// content of one that was not read at all. Either part may be empty.
+type Fingerprint map[string]string
+
 const (
-	// A file above this size is known by its size and time, as reading it at every stop would be slow.
+	// A file above this size is known by its size and time, as reading it would be slow.
 	maxHashedBytes = 32 << 20
 	idDigits       = 16
 	absent         = "-"
+	gitDir         = ".git"
 )
 
-// state is what git status says. Paths are relative to the repository's top.
-type state struct {
-	head  string // empty before the first commit
-	paths []string
+// Encode gives what Apply needs to turn an earlier fingerprint into this one. For the whole, pass nil.
+func (f Fingerprint) Encode(earlier Fingerprint) []byte {
+	var encoded []byte
+	for _, path := range slices.Sorted(maps.Keys(f)) {
+		if earlier[path] != f[path] {
+			encoded = append(encoded, "\x00"+f[path]+" "+path...)
+		}
+	}
+	for path := range earlier {
+		if f[path] == "" {
+			encoded = append(encoded, "\x00 "+path...)
+		}
+	}
+	return encoded
 }
 
-func (r *Repo) status(ctx context.Context, args ...string) (state, error) {
-	// Looking inside a submodule would bring in its configuration.
-	out, err := r.Run(ctx, append([]string{"status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=dirty"}, args...)...)
-	if err != nil {
-		return state{}, err
-	}
-	fieldsBeforePath := map[byte]int{'1': 8, 'u': 10, '?': 1}
-	var s state
-	for _, record := range Records(out) {
-		if head, ok := strings.CutPrefix(record, "# branch.oid "); ok && head != "(initial)" {
-			s.head = head
-		} else if n, ok := fieldsBeforePath[record[0]]; ok {
-			fields := strings.SplitN(record, " ", n+1)
-			s.paths = append(s.paths, strings.TrimSuffix(fields[len(fields)-1], "/"))
+// Apply changes the fingerprint as Encode said. It also reads the first release's form, which
+// starts with "@" and the commit, and which is compressed if it starts with "z".
+func (f Fingerprint) Apply(encoded []byte) (err error) {
+	if packed, ok := bytes.CutPrefix(encoded, []byte("z")); ok {
+		if encoded, err = io.ReadAll(flate.NewReader(bytes.NewReader(packed))); err != nil {
+			return fmt.Errorf("read the fingerprint: %w", err)
 		}
 	}
-	return s, nil
-}
-
-// Fingerprint records the content of the workspace's files, as HEAD and an id for each file that
-// differs from it. Ignored files, workflow scripts and settings are left out. It is nil outside a
-// repository, and changes nothing in one.
-func Fingerprint(ctx context.Context, workspace string) ([]byte, error) {
-	top := Top(workspace)
-	if top == "" {
-		return nil, nil
+	entries := strings.Split(string(encoded), "\x00")
+	if head, ok := strings.CutPrefix(entries[0], "@"); ok {
+		f[gitDir] = head
 	}
-	_, now, err := survey(ctx, workspace)
-	if err != nil {
-		return nil, err
-	}
-	var text strings.Builder
-	text.WriteString("@" + now.head)
-	for _, path := range now.paths {
-		if !setAside(path) {
-			text.WriteString("\x00" + contentID(filepath.Join(top, path), now.head) + " " + path)
-		}
-	}
-	// The compressor takes most of a megabyte, which the usual short list is not worth.
-	if text.Len() < 4096 {
-		return []byte(text.String()), nil
-	}
-	packed := bytes.NewBufferString("z")
-	zip, _ := flate.NewWriter(packed, flate.DefaultCompression) // only a bad level fails
-	_, _ = io.WriteString(zip, text.String())                   // nor can writing to memory
-	err = zip.Close()
-	return packed.Bytes(), err
-}
-
-// Changed names the files, relative to the workspace, whose content is not what the fingerprint
-// recorded. Staging or committing a file does not change it.
-func Changed(ctx context.Context, workspace string, fingerprint []byte) ([]string, error) {
-	top := Top(workspace)
-	if len(fingerprint) == 0 || top == "" {
-		return nil, nil
-	}
-	head, before, err := unpack(fingerprint)
-	if err != nil {
-		return nil, err
-	}
-	repo, now, err := survey(ctx, workspace)
-	if err != nil {
-		return nil, err
-	}
-	committedBefore, err := repo.files(ctx, head)
-	if err != nil {
-		return nil, err
-	}
-	suspects := slices.AppendSeq(now.paths, maps.Keys(before))
-	if now.head != head {
-		committedNow, err := repo.files(ctx, now.head)
-		if err != nil {
-			return nil, err
-		}
-		for _, files := range []map[string]string{committedBefore, committedNow} {
-			for path := range files {
-				if committedBefore[path] != committedNow[path] {
-					suspects = append(suspects, path)
-				}
-			}
-		}
-	}
-	slices.Sort(suspects)
-
-	var changed []string
-	for _, path := range slices.Compact(suspects) {
-		was, ok := before[path]
-		if !ok {
-			if was, ok = committedBefore[path]; !ok {
-				was = absent
-			}
-		}
-		if full := filepath.Join(top, path); !setAside(path) && contentID(full, head) != was {
-			relative, _ := fspath.Within(workspace, full)
-			changed = append(changed, strings.ToValidUTF8(relative, "?"))
-		}
-	}
-	return changed, nil
-}
-
-func survey(ctx context.Context, workspace string) (*Repo, state, error) {
-	repo, err := Open(ctx, workspace)
-	if err != nil {
-		return nil, state{}, err
-	}
-	now, err := repo.status(ctx, "--untracked-files=all", "--", ".")
-	return repo, now, err
-}
-
-func unpack(fingerprint []byte) (head string, ids map[string]string, err error) {
-	if packed, ok := bytes.CutPrefix(fingerprint, []byte("z")); ok {
-		if fingerprint, err = io.ReadAll(flate.NewReader(bytes.NewReader(packed))); err != nil {
-			return "", nil, fmt.Errorf("read the fingerprint: %w", err)
-		}
-	}
-	entries := strings.Split(string(fingerprint), "\x00")
-	ids = map[string]string{}
 	for _, entry := range entries[1:] {
-		id, path, _ := strings.Cut(entry, " ")
-		ids[path] = id
+		if id, path, _ := strings.Cut(entry, " "); id == "" {
+			delete(f, path)
+		} else {
+			f[path] = id
+		}
 	}
-	return strings.TrimPrefix(entries[0], "@"), ids, nil
+	return nil
 }
 
-// files gives the id of each file that a commit has in the repository's working folder.
-func (r *Repo) files(ctx context.Context, commit string) (map[string]string, error) {
-	ids := map[string]string{}
-	if commit == "" {
-		return ids, nil
-	}
-	out, err := r.Run(ctx, "ls-tree", "-r", "-z", "--full-name", "--end-of-options", commit)
-	for _, record := range Records(out) {
-		about, path, _ := strings.Cut(record, "\t")
-		ids[path] = about[strings.LastIndexByte(about, ' ')+1:][:idDigits]
-	}
-	return ids, err
+// fromFirstRelease reports a fingerprint that says nothing of nested repositories.
+func (f Fingerprint) fromFirstRelease() bool {
+	state, inRepository := f[gitDir]
+	return inRepository && !strings.Contains(state, ",")
 }
 
-// setAside reports files that people edit in order to resume.
-func setAside(path string) bool {
-	path = "/" + path
-	return strings.Contains(path, "/.qwen/workflows/") || strings.Contains(path, "/.claude/workflows/") ||
-		strings.HasSuffix(path, "/.qwen/settings.json")
+// stampOf changes whenever the file is written to or replaced.
+func stampOf(info fs.FileInfo) string {
+	numbers := make([]byte, 0, 3*binary.MaxVarintLen64)
+	for _, n := range []int64{info.Size(), info.ModTime().UnixNano(), ChangeTime(info).UnixNano()} {
+		numbers = binary.AppendVarint(numbers, n)
+	}
+	digest := fnv.New64a()
+	digest.Write(numbers)
+	return strconv.FormatUint(digest.Sum64(), 36)
 }
 
 // contentID is the start of the id that git would give the file, in the hash that head is in.
-func contentID(path, head string) string {
-	info, err := os.Lstat(path)
-	if err != nil {
-		return absent
-	}
+func contentID(path string, info fs.FileInfo, head string) string {
 	digest := sha1.New()
 	if len(head) == 2*sha256.Size {
 		digest = sha256.New()

@@ -5,9 +5,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
@@ -40,46 +40,6 @@ func newRepository(t *testing.T) string {
 	return dir
 }
 
-func TestChanged(t *testing.T) {
-	for name, c := range map[string]struct{ before, after, want string }{
-		"nothing":           {"echo x > a; touch new", "touch a sub/b x.log; mkdir -p .qwen/workflows; touch .qwen/workflows/w.js", ""},
-		"edits":             {"echo x > a", "echo y > a; rm sub/b; touch 'n w'; ln -s a link", "a,link,n w,sub/b"},
-		"a revert":          {"echo x > a; touch new", "git checkout -q a; rm new", "a,new"},
-		"committing it":     {"echo x > a; touch new", "git add .; git commit -qm x", ""},
-		"undoing a commit":  {"echo x > a; git commit -qam x", "git reset -q --soft HEAD~", ""},
-		"a commit":          {"", "git mv a c; git commit -qm x", "a,c"},
-		"before any commit": {"rm -rf .git; " + initialize, "git add .; git commit -qm x; echo y > a", "a"},
-		"many files":        {"for i in $(seq 400); do echo $i > f$i; done", "echo > f77", "f77"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			dir := newRepository(t)
-			sh(t, dir, c.before)
-			const inventory = "find .git -type f -exec cksum {} + | sort"
-			untouched := sh(t, dir, inventory)
-			fingerprint, err := gitrepo.Fingerprint(t.Context(), dir)
-			if err != nil || sh(t, dir, inventory) != untouched {
-				t.Fatalf("the repository was changed, or %v", err)
-			}
-			sh(t, dir, c.after)
-			if got, err := gitrepo.Changed(t.Context(), dir, fingerprint); err != nil || strings.Join(got, ",") != c.want {
-				t.Errorf("changed = %q, %v; want %s", got, err, c.want)
-			}
-		})
-	}
-}
-
-func TestAFingerprintCoversOnlyTheWorkspace(t *testing.T) {
-	dir := newRepository(t)
-	fingerprint, _ := gitrepo.Fingerprint(t.Context(), dir+"/sub")
-	sh(t, dir, "echo x > a; echo x > sub/b; git commit -qam x")
-	if got, err := gitrepo.Changed(t.Context(), dir+"/sub", fingerprint); !slices.Equal(got, []string{"b"}) {
-		t.Errorf("changed = %q, %v", got, err)
-	}
-	if fingerprint, err := gitrepo.Fingerprint(t.Context(), t.TempDir()); fingerprint != nil || err != nil {
-		t.Errorf("outside a repository: %q, %v", fingerprint, err)
-	}
-}
-
 func TestARepositoryCannotRunCodeThroughOurCalls(t *testing.T) {
 	dir := newRepository(t)
 	sh(t, dir, `
@@ -90,8 +50,9 @@ func TestARepositoryCannotRunCodeThroughOurCalls(t *testing.T) {
 		git config filter.one.required true
 		git config -f .git/extra filter.two.smudge "$PWD/.git/trap"; git config 'includeIf.onbranch:skein/*.path' "$PWD/.git/extra"
 		touch -t 200101010000 a`)
-	fingerprint, err := gitrepo.Fingerprint(t.Context(), dir)
-	_, changedErr := gitrepo.Changed(t.Context(), dir, fingerprint)
+	scanner := &gitrepo.Scanner{Workspace: dir}
+	first, err := scanner.Scan(t.Context(), nil, time.Now(), nil)
+	_, changedErr := scanner.Scan(t.Context(), first.Fingerprint, time.Now(), nil)
 	preview, previewErr := gitrepo.PreviewCommand(t.Context(), dir, []string{"diff"}, false)
 	if err := errors.Join(err, changedErr, previewErr); err != nil || preview.Program == "" {
 		t.Errorf("preview = %+v, %v", preview, err)

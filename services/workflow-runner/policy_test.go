@@ -147,13 +147,17 @@ func TestARefusedExecThrowsAndIsListed(t *testing.T) {
 func TestAnExecThatWasCutOffIsNotRepeatedUnasked(t *testing.T) {
 	b := newBench(t)
 
-	started := filepath.Join(b.project, "started")
+	started := filepath.Join(b.root, "started")
 	b.check(syscall.Mkfifo(started, 0o600))
-	id := b.start(`return (await exec('echo ran >> log.txt; test -p started && echo > started && sleep 600; true', { label: 'deploy' })).exitCode`)
+	id := b.start(`return (await exec('echo ran >> log.txt; test -p ../started && echo > ../started && sleep 600; true', { label: 'deploy' })).exitCode`)
 	must(os.ReadFile(started))
 	run := b.interrupt(id)
 	b.check(os.Remove(started))
-	if run = run.resume().want(failed, "outcome is unknown"); b.read("log.txt") != "ran\n" {
+	if held := run.dryResume().GetRun().GetHeldCommands(); len(held) != 1 || !held[0].GetCutOff() {
+		t.Errorf("a dry run foresees %v", held)
+	}
+	run = run.resume().want(paused, "outcome is unknown").resume(keep).want(completed, "-1").resume().want(completed, "-1")
+	if b.read("log.txt") != "ran\n" {
 		t.Fatalf("log = %q", b.read("log.txt"))
 	}
 	run.resume(fresh("deploy")).want(completed, "0")

@@ -31,6 +31,15 @@ func fresh(labels ...string) func(*runnerv1.ResumeRunRequest) {
 	return func(r *runnerv1.ResumeRunRequest) { r.Fresh = labels }
 }
 
+func keep(r *runnerv1.ResumeRunRequest) { r.Keep = true }
+
+func recheck(r *runnerv1.ResumeRunRequest) { r.Recheck = true }
+
+func (o outcome) dryResume() *runnerv1.DryRunResponse {
+	request := &runnerv1.DryRunRequest_Resume{Resume: &runnerv1.ResumeRunRequest{Id: o.id()}}
+	return must(o.b.DryRun(o.b.Context(), &runnerv1.DryRunRequest{Kind: request}))
+}
+
 func (b *bench) interrupt(id string) outcome {
 	b.Helper()
 	must(b.CancelRun(b.Context(), &runnerv1.CancelRunRequest{Id: id, Interrupt: true}))
@@ -200,7 +209,7 @@ func TestRacesAndTimersReplayAlike(t *testing.T) {
 	run := b.run(`
 		const within = (ms, work) => { let timer; return Promise.race([work, new Promise((end) => { timer = setTimeout(end, ms, 'late') })]).finally(() => clearTimeout(timer)) }
 		return [await within(3600e3, agent('quick')), await within(1, agent('slow'))]`).want(completed, `["quick","late"]`)
-	if run.GetRun().GetAgents().GetCancelled() != 1 || !run.logged("without awaiting") {
+	if run.GetRun().GetAgents().GetCancelled() != 1 || run.GetRun().GetFailureCount() != 0 || !run.logged("lost a race") {
 		t.Errorf("the loser went unreported: %v", run.GetRunViewResponse)
 	}
 	run.resume().want(completed, `["quick","late"]`).live()
@@ -281,7 +290,7 @@ func TestADryResumeSaysWhatWouldRun(t *testing.T) {
 	b.model.On("fix", shell("echo fix >> log.txt"), scripted.Fail(400))
 	run := b.run(`await agent('plan'); await agent('fix'); await agent('test')`)
 	b.model.Forget()
-	dry := must(b.DryRun(b.Context(), &runnerv1.DryRunRequest{Kind: &runnerv1.DryRunRequest_Resume{Resume: &runnerv1.ResumeRunRequest{Id: run.id()}}}))
+	dry := run.dryResume()
 	var reasons []runnerv1.LiveReason
 	for _, call := range dry.GetCalls() {
 		reasons = append(reasons, call.GetLiveReason())

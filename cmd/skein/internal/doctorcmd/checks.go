@@ -49,7 +49,7 @@ func checkSettings(ctx context.Context, app *cli.App, modelID string) (*configv1
 }
 
 func checkGit(ctx context.Context, workspace string) check {
-	const name, uses = "git", "Worktree isolation, and noticing changed files on resume, need "
+	const name, uses = "git", "Worktree isolation needs "
 	output, err := exec.CommandContext(ctx, "git", "version").Output()
 	if err != nil {
 		return check{name, warned, err.Error(), uses + "git: install it."}
@@ -61,7 +61,7 @@ func checkGit(ctx context.Context, workspace string) check {
 	if gitrepo.Top(workspace) == "" {
 		return check{name, warned, version + "; this folder is not in a repository", uses + "one: run git init."}
 	}
-	if _, err := gitrepo.Fingerprint(ctx, workspace); err != nil {
+	if _, err := (&gitrepo.Scanner{Workspace: workspace}).Scan(ctx, nil, time.Time{}, nil); err != nil {
 		return check{name, failed, err.Error(), "Make git status work in this folder."}
 	}
 	return check{Name: name, Status: passed, Detail: version + "; in the repository " + gitrepo.Top(workspace)}

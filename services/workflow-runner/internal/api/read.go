@@ -47,7 +47,7 @@ func (s *Server) ListRuns(ctx context.Context, req *runnerv1.ListRunsRequest) (*
 
 // GetRunView gives the latest attempt's calls and logs.
 func (s *Server) GetRunView(ctx context.Context, req *runnerv1.GetRunViewRequest) (*runnerv1.GetRunViewResponse, error) {
-	response, err := s.runs.Reader.View(ctx, req.GetId())
+	response, err := s.runs.Reader.View(ctx, req.GetId(), req.GetAttempt())
 	return response, toStatus(err)
 }
 

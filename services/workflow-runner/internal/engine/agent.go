@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"strings"
@@ -26,12 +27,16 @@ type agents struct {
 	approvals *approvals
 	spending  *spending
 	pool      *pool
+	earlier   *earlierVersions
+	// systems has the digest of each system message that the journal has been given. mu guards it.
+	systems map[string][]byte
 	// worker runs the agents that name no executor of their own.
 	worker agent.Executor
 }
 
 func newAgents(c *core, asking *approvals) *agents {
 	k := &agents{core: c, approvals: asking, spending: &spending{core: c}}
+	k.earlier, k.systems = &earlierVersions{core: c, prompts: map[int64]map[string]bool{}}, map[string][]byte{}
 	k.pool = newPool(c, c.setup.Snapshot.GetLimits().GetConcurrency(), k.run)
 	k.worker = c.setup.Worker(Scope{
 		RunID: c.setup.Run.GetId(), Attempt: c.setup.Run.GetAttempt(), Snapshot: c.setup.Snapshot,
@@ -65,6 +70,17 @@ func (k *agents) key(sc *scriptv1.Call) (resume.Key, error) {
 }
 
 func (k *agents) admit(calls []*call) { k.pool.submit(calls) }
+
+func (*agents) needsCheck(c *call) bool { return c.plan.Check != nil || namesWorktree(c) }
+
+func (k *agents) check(ctx context.Context, c *call) error {
+	if namesWorktree(c) {
+		if err := k.restoreWorktree(ctx, c); err != nil {
+			return err
+		}
+	}
+	return k.recheckAgent(ctx, c)
+}
 
 // executorFor chooses where one agent runs.
 func (k *agents) executorFor(options *scriptv1.Agent) (agent.Executor, error) {
@@ -154,19 +170,45 @@ func (k *agents) execute(ctx context.Context, c *call, prepared *agent.Prepared)
 	}
 	defer func() { outcome.Text += worktree.Note(k.leaveFolder(k.life.ctx, c, visit)) }()
 
-	task := agent.Task{Call: c.script, Root: visit.Root, History: []*agentv1.Message{c.opening()}, Stored: c.replies.Use()}
-	if c.plan.Step != resume.Afresh {
-		if err := k.journal.Commit(ctx); err != nil {
-			return agent.Outcome{}, err
-		}
-		if task.History, err = k.transcript(ctx, c.record); err != nil {
-			return agent.Outcome{}, err
-		}
-		k.mu.Lock()
-		c.replies.Continue(task.History)
-		k.mu.Unlock()
+	k.keepSystem(c, prepared.System(visit.Root))
+	task := agent.Task{Call: c.script, Root: visit.Root}
+	if task.History, err = k.history(ctx, c); err != nil {
+		return agent.Outcome{}, err
 	}
-	return prepared.Run(ctx, task, &host{agents: k, call: c}, k.life.halted)
+	if task.Stored, err = k.storedReplies(ctx, c); err != nil {
+		return agent.Outcome{}, err
+	}
+	h := &host{agents: k, call: c}
+	defer h.close()
+	return prepared.Run(ctx, task, h, k.life.halted)
+}
+
+// history gives the transcript that a started agent goes on from.
+func (k *agents) history(ctx context.Context, c *call) ([]*agentv1.Message, error) {
+	if c.plan.Step == resume.Afresh {
+		return k.earlier.tell(ctx, c, []*agentv1.Message{c.opening()})
+	}
+	if err := k.journal.Commit(ctx); err != nil {
+		return nil, err
+	}
+	history, err := k.transcript(ctx, c.record)
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	c.replies.Continue(history)
+	return history, err
+}
+
+// keepSystem stores an agent's system message, for people to read. The record is saved with its next turn.
+func (k *agents) keepSystem(c *call, text string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.systems[text] == nil {
+		sum := sha256.Sum256([]byte(text))
+		k.systems[text] = sum[:8]
+		message := &journalv1.SystemMessage{Digest: k.systems[text], Text: plaintext.Valid(text)}
+		k.journal.History(&journalv1.Entry{Kind: &journalv1.Entry_SystemMessage{SystemMessage: message}})
+	}
+	c.record.System = k.systems[text]
 }
 
 // conclude records how an agent ended. One that was only stopped stays open, for a resume to continue.

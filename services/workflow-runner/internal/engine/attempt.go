@@ -27,6 +27,7 @@ import (
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/filewatch"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
 	"github.com/skein/skein/services/workflow-runner/internal/replies"
 	"github.com/skein/skein/services/workflow-runner/internal/resume"
@@ -42,6 +43,8 @@ type Setup struct {
 	NewDefinition bool
 	History       *resume.History
 	Resume        resume.Options
+	// Project is what earlier attempts knew of the files; nil for a new run.
+	Project *filewatch.Project
 	// RecordedInputs has nested workflows run as the journal holds them, not as they are on disk.
 	RecordedInputs bool
 	// Notices open the run's log.
@@ -84,8 +87,10 @@ type core struct {
 	outbox  *outbox
 	replies *replies.Attempt
 
-	policy *rules.Policy
-	kit    *agent.Kit
+	project *project
+	values  *values
+	policy  *rules.Policy
+	kit     *agent.Kit
 	// worktrees is safe for concurrent use.
 	worktrees *worktree.Set
 }
@@ -134,7 +139,7 @@ func newCore(setup *Setup) *core {
 	c.tally.dry = setup.DryRun
 	c.life = newLifecycle(setup.Context, c.tally, setup.Held)
 	c.outbox = &outbox{script: setup.Script, journal: c.journal}
-	c.calls = newCallTable(c)
+	c.calls, c.project, c.values = newCallTable(c), newProject(c), newValues(c)
 	return c
 }
 
@@ -152,7 +157,8 @@ func (a *Attempt) begin() *scriptv1.Start {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	setup := a.setup
-	a.calls.ledger = setup.History.Begin(setup.Resume, a.journal.Next(), a.journal.History)
+	setup.Resume.Instructions = resume.InstructionsDigest(setup.Snapshot)
+	a.calls.ledger = setup.History.Begin(setup.Resume, a.journal.Next, a.journal.History)
 	a.replies = replies.Begin(setup.Store, a.journal, setup.Run, setup.Replay, setup.History.Records())
 	if setup.NewDefinition {
 		a.journal.Definition(setup.Definition)
@@ -167,7 +173,7 @@ func (a *Attempt) begin() *scriptv1.Start {
 	start := &scriptv1.Start{
 		ArgsJson: setup.Definition.GetArgsJson(), Budget: setup.Run.GetBudget(), Replaying: a.calls.ledger.HoldsResults(),
 	}
-	setup.History, setup.Definition = nil, nil // they can be large, and have served
+	setup.History, setup.Definition, setup.Resume.Scan = nil, nil, nil // they can be large, and have served
 	return start
 }
 

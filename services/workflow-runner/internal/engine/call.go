@@ -43,6 +43,8 @@ type call struct {
 	stop context.CancelCauseFunc
 	// replies is set once an agent has started.
 	replies *replies.Agent
+	// asksBeyondFiles has a stale reader ask the web and MCP servers again too.
+	asksBeyondFiles bool
 }
 
 func newCall(sc *scriptv1.Call, k kind) *call {

@@ -34,6 +34,7 @@ type callTable struct {
 	inputs map[resume.InputID]bool
 	// outputTokens is the script's budget.spent(), and what running agents have added to it.
 	outputTokens int64
+	foresight    foresight
 }
 
 func newCallTable(c *core) *callTable {
@@ -69,13 +70,20 @@ func (t *callTable) adopt(c *call, lifted map[*agentv1.Refusal]bool) {
 
 // reuse settles a call with its record's result.
 func (t *callTable) reuse(c *call) *scriptv1.Settlement {
-	record := c.plan.Record
+	record, valueStart := c.plan.Record, c.plan.ValueStart
 	if c.view != nil {
-		c.view.Result, c.view.StartTime, c.view.EndTime = previewOf(record.GetValueJson()), record.GetStartTime(), record.GetEndTime()
+		c.view.Result = previewOf(cmp.Or(valueStart, record.GetValueJson()))
+		c.view.StartTime, c.view.EndTime = record.GetStartTime(), record.GetEndTime()
 		t.listDoubt(c, record)
 		t.tally.show(c.view, callCached)
 	}
-	return t.close(c, record, &scriptv1.Settlement{Order: record.GetFinished(), ValueJson: record.GetValueJson()})
+	if c.plan.Kept {
+		t.warnOfKept(c)
+	}
+	if valueStart != "" {
+		t.values.deferred[c.script.GetId()] = record.GetId()
+	}
+	return t.close(c, record, &scriptv1.Settlement{Order: record.GetFinished(), ValueJson: record.GetValueJson(), Deferred: valueStart != ""})
 }
 
 // explain says why a resumed run's call is live.
@@ -115,8 +123,7 @@ func (t *callTable) showActivity(c *call, text string, waiting bool) {
 
 // wrote moves the record's last write up to now.
 func (t *callTable) wrote(c *call) {
-	t.ledger.Wrote(c.record, c.began, t.journal.Next())
-	t.tally.wrote = true
+	t.ledger.Wrote(c.record, c.began)
 }
 
 // keepRefusal lists a refused tool call among the run's failures, and in the record for later attempts.
@@ -233,6 +240,9 @@ func (t *callTable) close(c *call, record *journalv1.Record, s *scriptv1.Settlem
 	if write != nil {
 		t.writers[s.GetCall()] = c.view.GetLabel()
 	}
+	if madeUp := t.setup.DryRun && c.record != nil; madeUp && c.claim.Kind == resume.Agent && write == nil {
+		t.foresight.guess(s, t.journal.Next())
+	}
 	return s
 }
 
@@ -241,17 +251,28 @@ func (t *callTable) cancellation(sc *scriptv1.Call) *scriptv1.Settlement {
 }
 
 // abandonOpen shows what never settled as cancelled. Their records stay open for a resume.
+// If the script has returned, they are work left undone, unless they lost a race.
 func (t *callTable) abandonOpen(e *ending) {
-	abandoned := 0
+	outraced, losers := map[uint32]bool{}, 0
+	for _, id := range e.outcome.GetOutraced() {
+		outraced[id] = true
+	}
 	for _, c := range t.sorted() {
-		if c.view != nil {
-			abandoned++
-			c.view.EndTime = timestamppb.Now()
-			t.tally.show(c.view, callCancelled)
+		switch {
+		case c.view == nil:
+			continue
+		case e.status != statusCompleted:
+		case outraced[c.view.GetId()]:
+			losers++
+		default:
+			c.view.Error = "the script returned without awaiting it, so it was stopped; forEach() and map() do not wait, but parallel() does"
+			t.tally.failCall(runnerv1.FailureKind_FAILURE_KIND_UNAWAITED, c.view, c.view.GetError())
 		}
+		c.view.EndTime = timestamppb.Now()
+		t.tally.show(c.view, callCancelled)
 	}
 	clear(t.open)
-	if abandoned > 0 && e.status == statusCompleted {
-		t.tally.warn(fmt.Sprintf("The script returned without awaiting %d of its calls, so they were stopped.", abandoned))
+	if losers > 0 {
+		t.tally.log(&runnerv1.LogLine{Text: fmt.Sprintf("%d of the script's calls lost a race, and were stopped.", losers), System: true})
 	}
 }

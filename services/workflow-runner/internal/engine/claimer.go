@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/resume"
 )
@@ -53,7 +54,11 @@ func (cl *claimer) claim(sc *scriptv1.Call) {
 		return
 	}
 	c.claim = resume.CallOf(sc, key, c.view.GetLabel())
-	c.plan = cl.calls.ledger.Claim(c.claim, func(refusal *agentv1.Refusal) bool { return cl.lifted[refusal] })
+	c.plan = cl.calls.foresight.claim(cl.calls.ledger, c.claim, func(refusal *agentv1.Refusal) bool { return cl.lifted[refusal] })
+	if check := c.plan.Check; check != nil && check.Stale && cl.setup.DryRun {
+		c.plan = c.plan.Stale("")
+		c.plan.Check = nil
+	}
 	cl.calls.open[sc.GetId()] = c
 	if checker, ok := c.kind.(checker); ok && c.plan.Record != nil && checker.needsCheck(c) {
 		cl.tally.show(c.view, callQueued) // so that it counts toward the cap on agents
@@ -75,6 +80,10 @@ func (cl *claimer) keyOf(c *call) (resume.Key, error) {
 
 // follow acts on a call's final plan. It needs mu.
 func (cl *claimer) follow(c *call) {
+	if c.plan.Check != nil && c.plan.Reason != runnerv1.LiveReason_LIVE_REASON_STALE {
+		cl.calls.ledger.Holds(c.plan)
+		c.view.Rechecked = true
+	}
 	if c.plan.Step != resume.Afresh {
 		cl.calls.adopt(c, cl.lifted)
 	}
@@ -106,7 +115,7 @@ func (cl *claimer) replay(scriptGoesOn bool) (settlements []*scriptv1.Settlement
 		cl.life.fail(err.Error())
 	}
 	for _, c := range checked {
-		if !cl.life.closed {
+		if cancelled := cl.calls.open[c.script.GetId()] == nil; !cancelled && !cl.life.closed {
 			cl.follow(c)
 		}
 	}

@@ -2,8 +2,11 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
-	"fmt"
+	"errors"
+	"io/fs"
+	"os/exec"
 	"strings"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -15,6 +18,7 @@ import (
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/journal"
 	"github.com/skein/skein/services/workflow-runner/internal/resume"
 )
 
@@ -50,14 +54,24 @@ func (*commands) describe(sc *scriptv1.Call) (runnerv1.CallKind, string) {
 
 func (*commands) key(sc *scriptv1.Call) (resume.Key, error) { return resume.ExecKey(sc.GetExec()), nil }
 
-func (k *commands) admit(calls []*call) { k.pool.submit(calls) }
+func (*commands) needsCheck(c *call) bool { return c.plan.Check != nil }
+
+func (k *commands) check(ctx context.Context, c *call) error { return k.recheckCommand(ctx, c) }
+
+func (k *commands) admit(calls []*call) { k.pool.submit(k.withhold(calls)) }
 
 func (k *commands) run(c *call) {
-	if k.answerUnrun(c) {
+	if k.setup.DryRun {
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		k.calls.makeUp(c, encodeExec(tools.ExecResult{}))
 		return
 	}
 	ctx := k.life.ctx
 	k.setup.Script.AwaitRoom(ctx)
+	if k.project.present() != nil {
+		return
+	}
 	visit, err := k.worktrees.Enter(ctx, worktree.Request{WorkingDir: c.script.GetExec().GetWorkingDir()})
 	if err != nil {
 		k.conclude(c, agent.Grant{}, tools.ExecResult{}, err)
@@ -65,58 +79,65 @@ func (k *commands) run(c *call) {
 	}
 	action, run := tools.Exec(k.kit.Env(cmp.Or(visit.Root, k.workspace())), c.script.GetExec())
 	grant, err := k.approvals.authorize(ctx, c, action)
-	if err != nil || !k.start(c, grant) {
+	if err != nil || k.project.before(ctx, action, grant) != nil || !k.start(c, action, grant) {
 		k.leave(ctx, visit)
 		return
+	}
+	endSpan := k.project.begin(c, action, grant)
+	result, err := k.execute(ctx, grant, run)
+	endSpan()
+	k.leave(ctx, visit)
+	// What a read-only command printed while the project went missing is no answer, and it can simply run again.
+	if k.project.present() == nil || grant.Writes {
+		k.conclude(c, grant, result, err)
+	}
+}
+
+// execute has the start of a write on disk before it runs.
+func (k *commands) execute(
+	ctx context.Context, grant agent.Grant, run func(context.Context) (tools.ExecResult, error),
+) (tools.ExecResult, error) {
+	if grant.Writes {
+		if err := k.journal.Sync(ctx); err != nil {
+			return tools.ExecResult{}, err
+		}
 	}
 	traced, span := telemetry.StartTool(ctx, "exec", "")
 	result, err := run(traced)
 	span.End(err != nil || result.ExitCode != 0, ctx.Err())
-	k.leave(ctx, visit)
-	k.conclude(c, grant, result, err)
-}
-
-// answerUnrun settles a call whose command is not to run, and reports whether it did.
-func (k *commands) answerUnrun(c *call) bool {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	cutOff := c.plan.Reason == runnerv1.LiveReason_LIVE_REASON_INTERRUPTED && c.plan.Record.GetLastWrite() != nil
-	switch {
-	case cutOff:
-		const message = "%q was cut off, so its outcome is unknown; to run it again, resume with --fresh %q"
-		k.calls.throw(c, "exec()", fmt.Sprintf(message, c.view.GetPrompt(), c.view.GetLabel()))
-	case k.setup.DryRun:
-		k.calls.makeUp(c, encodeExec(tools.ExecResult{}))
-	default:
-		return false
-	}
-	return true
+	return result, err
 }
 
 // start reports whether the command is to run. The record starts together with its write,
 // so that an open record which wrote is always a command that was cut off.
-func (k *commands) start(c *call, grant agent.Grant) bool {
+func (k *commands) start(c *call, action *agentv1.Action, grant agent.Grant) bool {
 	k.mu.Lock()
+	defer k.mu.Unlock()
 	k.calls.start(c)
 	if refusal := grant.Refusal; refusal != nil {
 		k.calls.keepRefusal(c, refusal)
 		telemetry.ToolRefused(k.life.ctx, "exec", "")
 		k.calls.throw(c, "exec()", "the command was refused: "+refusal.GetReason())
-	} else if grant.Writes {
-		k.calls.wrote(c)
-	}
-	k.mu.Unlock()
-	if grant.Refusal != nil {
 		return false
 	}
-	return !grant.Writes || k.journal.Sync(k.life.ctx) == nil
+	c.record.Contained = action.GetConfinement() != agentv1.Confinement_CONFINEMENT_UNSPECIFIED
+	if !k.project.inCheckout(action) {
+		c.record.Root = action.GetRoot()
+	}
+	if grant.Writes {
+		k.calls.wrote(c)
+	}
+	return true
 }
 
 func (k *commands) conclude(c *call, grant agent.Grant, result tools.ExecResult, err error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if err != nil {
-		if k.life.ctx.Err() == nil {
+		if neverRan := errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist); neverRan && c.record != nil {
+			c.record.Contained = true
+		}
+		if k.life.ctx.Err() == nil && !errors.Is(err, journal.ErrUnwritable) {
 			k.calls.throw(c, "exec()", err.Error())
 		}
 		return

@@ -126,7 +126,19 @@ func newChangesValue(files []*changesv1.FileChange) changesValue {
 }
 
 func (k *heldWorktrees) apply(ctx context.Context, c *call) (changesValue, error) {
-	approve := func(ctx context.Context, paths []string) error { return k.approve(ctx, c, paths) }
+	endSpan := func() {}
+	defer func() { endSpan() }()
+	approve := func(ctx context.Context, paths []string) error {
+		if err := k.approve(ctx, c, paths); err != nil {
+			return err
+		}
+		// It makes and removes folders too, so it counts as a command that may change any file.
+		if err := k.project.watcher.BeforeWrite(ctx, nil); err != nil {
+			return err
+		}
+		endSpan = k.project.watcher.BeginWrite(c.record.GetId(), nil)
+		return k.journal.Sync(ctx)
+	}
 	outcome, err := k.worktrees.ApplyHeld(ctx, c.script.GetWorktree().GetPath(), worktree.ApplyOptions{Approve: approve})
 	switch {
 	case err != nil:
@@ -168,7 +180,7 @@ func (k *heldWorktrees) approve(ctx context.Context, c *call, paths []string) er
 	}
 	k.calls.wrote(c)
 	k.mu.Unlock()
-	return k.journal.Sync(ctx)
+	return nil
 }
 
 func (k *heldWorktrees) relativePaths(paths []string) (relative []string) {

@@ -19,6 +19,8 @@ type host struct {
 	call *call
 	// writing holds the tool calls that have started to write and not ended.
 	writing []string
+	// endSpan ends the span of time of the write that was last granted. Writes never run side by side.
+	endSpan func()
 	// unshown says that the transcript has grown since watchers last heard of the call.
 	unshown bool
 }
@@ -57,6 +59,7 @@ func (h *host) Append(message *agentv1.Message) {
 		h.calls.wrote(c)
 	case message.GetRole() == agentv1.Role_ROLE_TOOL && at >= 0:
 		h.writing = slices.Delete(h.writing, at, at+1)
+		h.finishWrite()
 		h.calls.wrote(c)
 	case message.GetUsage() != nil || message.GetReused() != nil || message.GetRefusal() != nil:
 		h.calls.ledger.Save(record)
@@ -78,6 +81,9 @@ func (h *host) Admit(ctx context.Context) error {
 }
 
 func (h *host) Reserve(ctx context.Context, estimate *agentv1.Usage) error {
+	if err := h.project.present(); err != nil {
+		return err
+	}
 	const activity = "waiting for requests in flight, to keep within a limit on spend"
 	for {
 		h.mu.Lock()
@@ -121,12 +127,38 @@ func (h *host) Recall(ctx context.Context, request *agentv1.RequestDigest) ([]*a
 
 func (h *host) Authorize(ctx context.Context, _ *agentv1.ToolCall, action *agentv1.Action) (agent.Grant, error) {
 	grant, err := h.approvals.authorize(ctx, h.call, action)
-	if err == nil && grant.Refusal == nil && action.GetOutsideSandbox() {
-		h.mu.Lock()
-		defer h.mu.Unlock()
+	if err == nil {
+		err = h.project.before(ctx, action, grant)
+	}
+	if err != nil || grant.Refusal != nil {
+		return grant, err
+	}
+	endSpan := h.project.begin(h.call, action, grant)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if grant.Writes {
+		h.finishWrite() // one that a lost worker left behind
+		h.endSpan = endSpan
+	}
+	if action.GetOutsideSandbox() {
 		h.calls.liftBlock(h.call, action)
 	}
-	return grant, err
+	return grant, nil
+}
+
+// finishWrite needs mu.
+func (h *host) finishWrite() {
+	if h.endSpan != nil {
+		h.endSpan()
+		h.endSpan = nil
+	}
+}
+
+// close ends a write that was cut off.
+func (h *host) close() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.finishWrite()
 }
 
 func (h *host) Observe(activity agent.Activity) {

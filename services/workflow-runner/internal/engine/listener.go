@@ -65,6 +65,18 @@ func (l *listener) handle(message *scriptv1.FromScript) {
 	if failedAtOnce {
 		l.outbox.deliver()
 	}
+	if call := message.GetFetch(); call != 0 {
+		l.sendValue(call)
+	}
+}
+
+func (l *listener) sendValue(call uint32) {
+	value, err := l.values.fetch(l.life.ctx, call)
+	if err == nil {
+		l.outbox.send(&scriptv1.ToScript{FetchedJson: &value})
+	} else if l.life.ctx.Err() == nil {
+		l.end(ending{status: statusFailed, cause: plaintext.Valid(err.Error())})
+	}
 }
 
 // apply needs mu.

@@ -13,14 +13,13 @@ import (
 // supervise waits until the attempt has an ending and no work is left running, then shuts it down.
 func (a *Attempt) supervise() {
 	defer close(a.done)
-	files := startFingerprints(a.core)
 	a.awaitClose()
 	a.approvals.broker.Close()
 	a.life.cancel()
 	a.listener.dismissScript()
 	a.kit.Close()
 	a.closeWorktrees()
-	files.finish()
+	a.project.close()
 	a.closeReplies()
 	a.storeEnding()
 }

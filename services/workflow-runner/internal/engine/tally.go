@@ -34,8 +34,6 @@ type tally struct {
 	run     *runnerv1.Run
 	journal *journal.Writer
 	limits  *configv1.Limits
-	// wrote says that some call of this attempt did.
-	wrote bool
 	// dry keeps made-up agents out of the metrics.
 	dry bool
 

@@ -32,17 +32,13 @@ func (c *core) restoreWorktree(ctx context.Context, reused *call) error {
 	case err != nil:
 		return err
 	case !intact:
-		reused.plan.Step, reused.plan.Reason, reused.plan.LostWorktree = resume.Afresh, runnerv1.LiveReason_LIVE_REASON_STALE, true
+		reused.plan = reused.plan.Lost("its worktree was deleted, with its changes")
 		return nil
 	case c.setup.DryRun:
 		return nil
 	}
 	return c.worktrees.Restore(ctx, tree)
 }
-
-func (*agents) needsCheck(c *call) bool { return namesWorktree(c) }
-
-func (k *agents) check(ctx context.Context, c *call) error { return k.restoreWorktree(ctx, c) }
 
 // closeWorktrees removes those that a script held and left unchanged, unless it has only been stopped for now.
 func (c *core) closeWorktrees() {

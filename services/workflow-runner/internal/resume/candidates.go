@@ -30,7 +30,7 @@ func (c *candidates) take(staleBefore int64) *journalv1.Record {
 }
 
 func valid(record *journalv1.Record, staleBefore int64) bool {
-	return !record.GetSuperseded() && record.GetStarted() > staleBefore
+	return !record.GetSuperseded() && seen(record) > staleBefore
 }
 
 // queue remembers how far it has searched, or n identical prompts would take n² steps.

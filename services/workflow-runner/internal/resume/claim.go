@@ -1,7 +1,9 @@
 package resume
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
@@ -9,97 +11,182 @@ import (
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 )
 
-// Step is what a call does with the record that it claimed.
-type Step int
+// Kind is what the rule tells apart among calls.
+type Kind int
 
-// The steps.
+// The kinds.
 const (
-	// Afresh starts a blank record.
-	Afresh Step = iota
-	// Reuse takes the result.
-	Reuse
-	// Continue goes on from the last saved turn.
-	Continue
-	// Restart goes on from the transcript as a new start, told what changed.
-	Restart
+	// Other is a call whose result only a writer before it can make stale, such as a timer.
+	Other Kind = iota
+	Agent
+	Command
+	Checkpoint
 )
-
-// Plan is the answer to a claim.
-type Plan struct {
-	Step   Step
-	Reason runnerv1.LiveReason
-	// Record is the one claimed; nil if there was none.
-	Record *journalv1.Record
-	// Allowed are the record's refused tool calls that may now be made.
-	Allowed []*agentv1.Refusal
-	// LostWorktree is set by the check that found the record's worktree deleted, with its work.
-	LostWorktree bool
-
-	nth int32
-}
 
 // Call is what the rule needs to know of a call.
 type Call struct {
-	Key        Key
-	Label      string
-	Checkpoint bool
+	Key   Key
+	Label string
+	Kind  Kind
 	// The highest WriteMark, and the latest write, among the writers that its lane follows.
 	FollowsMark, FollowsWrite int64
+	// MayFollowWrite is for a dry run: the call follows an agent that would run, and that may or may not write.
+	MayFollowWrite bool
+	// InWorktree says that it works in a worktree that the script named, and not on the checkout.
+	InWorktree bool
+	// Command is a command's text, and Repeatable says that the script lets it run twice.
+	Command    string
+	Repeatable bool
 }
 
 // CallOf describes a script's call to the rule.
 func CallOf(sc *scriptv1.Call, key Key, label string) Call {
-	return Call{Key: key, Label: label, Checkpoint: sc.GetCheckpoint() != nil, FollowsMark: sc.GetFollows(), FollowsWrite: sc.GetFollowsWrite()}
+	call := Call{Key: key, Label: label, FollowsMark: sc.GetFollows(), FollowsWrite: sc.GetFollowsWrite()}
+	switch kind := sc.GetKind().(type) {
+	case *scriptv1.Call_Agent:
+		call.Kind, call.InWorktree = Agent, kind.Agent.GetWorkingDir() != ""
+	case *scriptv1.Call_Exec:
+		call.Kind, call.InWorktree, call.Repeatable = Command, kind.Exec.GetWorkingDir() != "", kind.Exec.GetRepeatable()
+		call.Command = cmp.Or(kind.Exec.GetCommand(), strings.Join(kind.Exec.GetArgv(), " "))
+	case *scriptv1.Call_Checkpoint:
+		call.Kind = Checkpoint
+	}
+	return call
 }
 
-// Claim takes the best record for a call. Each record is given out once.
+// Claim takes the best record for a call, and says what to do with it. Each record is given out once.
 func (l *Ledger) Claim(call Call, nowAllowed func(*agentv1.Refusal) bool) Plan {
 	nth := l.count(call.Key)
 	record := l.unclaimed[call.Key].take(l.staleBefore(call))
 	if record == nil {
-		if l.forced[call.Key] > 0 {
-			l.forced[call.Key]--
-			return Plan{Reason: runnerv1.LiveReason_LIVE_REASON_FORCED, nth: nth}
+		forced := l.forced[call.Key]
+		if len(forced) == 0 {
+			return Plan{Reason: reasonNew, nth: nth}
 		}
-		return Plan{Reason: runnerv1.LiveReason_LIVE_REASON_NEW, nth: nth}
+		l.forced[call.Key] = forced[1:]
+		return Plan{Reason: reasonForced, nth: nth, previous: forced[0].GetId()}
 	}
 	if record.GetState() == Finished {
 		l.results--
 	}
 	if record.GetGeneration() != l.generation || record.GetLabel() != call.Label || record.GetNth() != nth {
-		record.Generation, record.Label, record.Nth = l.generation, call.Label, nth
-		l.save(&journalv1.Entry{Kind: &journalv1.Entry_Claim{Claim: &journalv1.Claim{Record: record.GetId(), Label: call.Label, Nth: nth}}})
+		record.Label, record.Nth = call.Label, nth
+		l.saveClaim(record, &journalv1.Claim{})
 	}
 
-	plan := Plan{Record: record, Step: Continue, nth: nth}
+	plan := Plan{Record: record, ValueStart: l.valueStarts[record.GetId()], nth: nth}
 	for _, refusal := range record.GetRefusals() {
 		if nowAllowed(refusal) {
 			plan.Allowed = append(plan.Allowed, refusal)
 		}
 	}
-	// A writer never restarts blank: that is how a pull request gets opened twice.
-	over := Afresh
-	if record.GetLastWrite() != nil {
-		over = Restart
+	plan.Step, plan.Reason = stepIfValid(record, len(plan.Allowed) > 0)
+	plan = l.judge(plan, call)
+	if call.Kind != Command || record.GetLastWrite() == nil {
+		return plan
 	}
-	switch state := record.GetState(); {
-	case !valid(record, l.staleBefore(call)):
-		plan.Step, plan.Reason = over, runnerv1.LiveReason_LIVE_REASON_STALE
-	case len(plan.Allowed) > 0:
-		plan.Reason = runnerv1.LiveReason_LIVE_REASON_REFUSED
-	case state == Finished:
-		plan.Step = Reuse
-	case state == Open:
-		plan.Reason = runnerv1.LiveReason_LIVE_REASON_INTERRUPTED
-	case state == FailedAtEndpoint:
-		plan.Reason = runnerv1.LiveReason_LIVE_REASON_FAILED
-	default:
-		plan.Step, plan.Reason = over, runnerv1.LiveReason_LIVE_REASON_FAILED
+	if plan.Step == Reuse && call.MayFollowWrite && !mayRepeat(record, call) {
+		plan = plan.Stale("an agent before it runs again, and may change files")
 	}
-	if plan.Step == Continue && record.GetTurns() == 0 && record.GetLastWrite() == nil {
-		plan.Step = Afresh // it has seen nothing yet, and a later start stays valid for longer
+	if plan.Step != Reuse {
+		plan = l.guardCommand(plan, call)
 	}
 	return plan
+}
+
+// stepIfValid is what to do with a record that nothing has made stale.
+func stepIfValid(record *journalv1.Record, refusalLifted bool) (step Step, reason runnerv1.LiveReason) {
+	switch state := record.GetState(); {
+	case refusalLifted:
+		reason = reasonRefused
+	case state == Finished:
+		return Reuse, 0
+	case state == Open:
+		reason = reasonInterrupted
+	case state == FailedAtEndpoint:
+		reason = reasonFailed
+	default:
+		return startOver(record), reasonFailed
+	}
+	if record.GetTurns() == 0 && record.GetLastWrite() == nil {
+		return Afresh, reason // it has seen nothing yet, and a later start stays valid for longer
+	}
+	return Continue, reason
+}
+
+// judge makes a plan stale, or adds a check to it, if what its record saw may no longer hold.
+func (l *Ledger) judge(plan Plan, call Call) Plan {
+	record := plan.Record
+	reader := record.GetLastWrite() == nil
+	// What an agent saw is in its tools' results. One that used no tool has only its prompt, which is in the key.
+	sawSomething := call.Kind == Command || record.GetToolCalls() > 0
+	checkable := plan.Step != Afresh && sawSomething
+
+	overlapped := seen(record) <= call.FollowsWrite
+	if !valid(record, l.staleBefore(call)) || overlapped && !l.mayOverlap(record, call) {
+		if !reader || call.Kind != Agent || !checkable {
+			return plan.Stale("")
+		}
+		plan.Check = &Check{AfterWrite: true, Stale: true}
+		return plan
+	}
+	if call.Kind != Agent && call.Kind != Command || plan.Step == Afresh {
+		return plan
+	}
+
+	s := l.suspect(record, call)
+	switch {
+	case s.instructions && call.Kind == Agent:
+		return plan.Stale("the project's instructions changed")
+	case !checkable:
+	case reader && (overlapped || s.current):
+		plan.Check = &Check{AfterWrite: overlapped}
+	case len(s.files) == 0:
+	case reader || call.Kind == Agent:
+		plan.Check = &Check{Files: s.files, Commands: !reader && !l.changedBy[record.GetId()]}
+	case plan.Step != Reuse:
+	case !l.changedBy[record.GetId()] || call.Repeatable || s.files.NamedIn(call.Command) != "":
+		return plan.Stale(s.files.String())
+	default:
+		// To run it again would make its changes twice, and nothing says that it depends on these files.
+		l.saveClaim(record, &journalv1.Claim{Cleared: l.next()})
+		plan.Kept, plan.Cause = true, s.files.String()
+	}
+	return plan
+}
+
+// mayOverlap reports whether a record can serve a call although it started while a writer that
+// the call follows was at work. That is usual in a hand-made pool; see WriteMark.
+func (l *Ledger) mayOverlap(record *journalv1.Record, call Call) bool {
+	switch {
+	case call.Kind == Checkpoint:
+		return false
+	case record.GetLastWrite() == nil:
+		return true // it is checked
+	}
+	// A "writer" that changed nothing may be another lane's "run the tests", from before this lane's fix.
+	// If the script ran to its end, such a twin would have made the key a shared one.
+	return l.scriptEnded || l.changedBy[record.GetId()] || seen(record) > l.lastChange
+}
+
+// guardCommand keeps a command that may have had effects beyond the project from running twice unasked.
+func (l *Ledger) guardCommand(plan Plan, call Call) Plan {
+	switch record := plan.Record; {
+	case mayRepeat(record, call):
+		plan.Step = Restart
+	case !l.keep:
+		plan.Step = Hold
+	case record.GetState() != Finished:
+		plan.Step = Skip
+	default:
+		plan.Step, plan.Kept = Reuse, true
+		l.saveClaim(record, &journalv1.Claim{Checked: l.next()})
+	}
+	return plan
+}
+
+func mayRepeat(record *journalv1.Record, call Call) bool {
+	return call.Repeatable || record.GetContained()
 }
 
 // count gives the number of this attempt's earlier calls with a key, and adds one.
@@ -121,23 +208,47 @@ func (l *Ledger) staleBefore(call Call) int64 {
 	return call.FollowsMark
 }
 
-// Start carries out a plan other than Reuse at a position, and returns the record to work on.
+// Start carries out a plan other than Reuse and Hold at a position, and returns the record to work on.
 // Until then the claimed record is as it was, so a call that is never admitted loses nothing.
 // The caller saves the record.
 func (l *Ledger) Start(call Call, plan Plan, position int64) *journalv1.Record {
 	record := plan.Record
 	switch plan.Step {
 	case Afresh:
+		previous := plan.previous
 		if record != nil {
+			if previous = record.GetId(); record.GetState() != Finished {
+				previous = record.GetPrevious()
+			}
 			l.retire(record)
 		}
 		l.lastID++
-		record = &journalv1.Record{Id: l.lastID, Key: call.Key[:], Label: call.Label, Generation: l.generation, Started: position, Nth: plan.nth, Checkpoint: call.Checkpoint}
-	case Restart:
+		record = &journalv1.Record{
+			Id: l.lastID, Key: call.Key[:], Label: call.Label, Generation: l.generation, Started: position, Nth: plan.nth,
+			Checkpoint: call.Kind == Checkpoint, Previous: previous,
+		}
+	case Restart, Skip:
 		record.Started, record.Superseded = position, false
 	}
 	// An agent that goes on from its transcript does not try again what is still refused, so that stays undone.
 	record.Refusals = slices.DeleteFunc(record.Refusals, func(r *agentv1.Refusal) bool { return slices.Contains(plan.Allowed, r) })
 	record.State, record.ValueJson, record.Finished, record.EndTime = Open, "", 0, nil
 	return record
+}
+
+// EarlierVersions gives the writers that a new call may be an edited version of: the agents
+// of an earlier script that changed the checkout, and that no call of this one has claimed.
+func (l *Ledger) EarlierVersions(call Call, most int) []*journalv1.Record {
+	var sameLabel, others []*journalv1.Record
+	for _, record := range l.earlierWriters {
+		switch {
+		case record.GetGeneration() == l.generation:
+		case record.GetLabel() == call.Label:
+			sameLabel = append(sameLabel, record)
+		case len(others) < most:
+			others = append(others, record)
+		}
+	}
+	all := append(sameLabel, others...)
+	return all[:min(len(all), most)]
 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/skein/skein/pkg/plaintext"
-	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
 // maxSummaryBytes bounds each refused call in a note.
@@ -14,19 +13,19 @@ const maxSummaryBytes = 2000
 // Explain tells the user why a call runs live. writer is the label of the last writer that its lane follows.
 func (p Plan) Explain(writer string) string {
 	switch p.Reason {
-	case runnerv1.LiveReason_LIVE_REASON_NEW:
+	case reasonNew:
 		return "new to this attempt"
-	case runnerv1.LiveReason_LIVE_REASON_FAILED:
+	case reasonFailed:
 		return "failed last time"
-	case runnerv1.LiveReason_LIVE_REASON_INTERRUPTED:
+	case reasonInterrupted:
 		return "interrupted last time"
-	case runnerv1.LiveReason_LIVE_REASON_REFUSED:
+	case reasonRefused:
 		return "refused last time, and may now run: " + p.Allowed[0].GetAction().GetSummary()
-	case runnerv1.LiveReason_LIVE_REASON_FORCED:
+	case reasonForced:
 		return "forced to run afresh"
 	}
-	if p.LostWorktree {
-		return "its worktree was deleted, with its changes"
+	if p.Cause != "" {
+		return "stale: " + p.Cause
 	}
 	if p.Record.GetSuperseded() {
 		return "stale after another version of the script changed files"
@@ -39,7 +38,7 @@ func (p Plan) Explain(writer string) string {
 func (p Plan) Note(explanation string) string {
 	var news strings.Builder
 	switch {
-	case p.Step == Restart && p.Reason == runnerv1.LiveReason_LIVE_REASON_STALE:
+	case p.Step == Restart && p.Reason == reasonStale:
 		news.WriteString("Your earlier answer may be out of date: " + explanation + ".\n")
 	case p.Step == Restart:
 		news.WriteString("Your earlier try ended without an accepted answer.\n")

@@ -66,3 +66,9 @@ func AgentTypeDigest(definition *configv1.AgentType) string {
 	}
 	return definition.GetDigest()
 }
+
+// InstructionsDigest stands for the project's instructions, which every agent sees although they are in no key.
+func InstructionsDigest(snapshot *configv1.Snapshot) []byte {
+	digest := keyOf(snapshot.GetProjectInstructions())
+	return digest[:]
+}

@@ -3,6 +3,7 @@ package resume
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -15,31 +16,64 @@ type Options struct {
 	Policy *runnerv1.Policy
 	// Changed says that the source, the args or an input is new.
 	Changed bool
-	// Fresh names the labels of records to retire.
-	Fresh    []string
-	FreshAll bool
 	// ByModel says that a model asked for the attempt, and not a person.
 	ByModel bool
+	// Instructions is a digest of the project's instructions.
+	Instructions []byte
+
+	// Fresh and FreshRecords name the records to retire, by label and by id.
+	Fresh        []string
+	FreshRecords []int64
+	FreshAll     bool
+
+	// Scan is the look at the files that was taken for this attempt, if any. The history has had it applied.
+	Scan *journalv1.FileScan
+	// ChangedFiles are those that others changed, less the run's own scripts.
+	ChangedFiles Changes
+	// Keep takes results as they are. With Recheck, or after a pause at a command, it speaks only of held commands.
+	Keep, Recheck bool
+	// WasHeld says that the last attempt paused at a command.
+	WasHeld bool
 }
+
+func (o Options) namesCalls() bool { return len(o.Fresh)+len(o.FreshRecords) > 0 }
 
 // asksAgain reports whether people's answers lapse. A yes was to the run as it was,
 // and a model must not spend it on other work, or twice.
-func (o Options) asksAgain() bool { return o.ByModel && (o.Changed || len(o.Fresh) > 0) }
+func (o Options) asksAgain() bool { return o.ByModel && (o.Changed || o.namesCalls()) }
+
+func (o Options) forces(record *journalv1.Record) bool {
+	named := slices.Contains(o.Fresh, record.GetLabel()) || slices.Contains(o.FreshRecords, record.GetId())
+	return o.FreshAll || named || o.asksAgain() && record.GetCheckpoint()
+}
 
 // Ledger holds the records that one attempt's calls may claim. It is not safe for concurrent use.
 type Ledger struct {
-	save       func(*journalv1.Entry)
+	// next takes a position, and save stores an entry.
+	next func() int64
+	save func(*journalv1.Entry)
+
 	generation int32
 	// began is the attempt's first position.
-	began     int64
-	lastID    int64
-	unclaimed map[Key]*candidates
-	// shared keys were called in several places by an earlier attempt.
+	began  int64
+	lastID int64
+	keep   bool
+
+	unclaimed   map[Key]*candidates
+	valueStarts map[int64]string
+	results     int
+	// forced are the records that the options retired, and earlierWriters the agents that wrote under another script.
+	forced         map[Key][]*journalv1.Record
+	earlierWriters []*journalv1.Record
+	// shared keys were called in several places by an earlier attempt. made counts this attempt's calls.
 	shared map[Key]bool
-	// made counts this attempt's calls.
-	made    map[Key]int32
-	forced  map[Key]int
-	results int
+	made   map[Key]int32
+
+	// These are as the earlier attempts left them.
+	doubts      []doubt
+	changedBy   map[int64]bool
+	lastChange  int64
+	scriptEnded bool
 }
 
 // UnknownLabelError is a label to run again that no record has.
@@ -49,33 +83,29 @@ type UnknownLabelError struct {
 }
 
 func (e *UnknownLabelError) Error() string {
-	return fmt.Sprintf("no call of this run has the label %q; its labels include: %s", e.Label, strings.Join(e.Known, ", "))
+	return fmt.Sprintf("no call of this run has the label or the id %q; its labels include: %s", e.Label, strings.Join(e.Known, ", "))
 }
 
-// Check reports why Begin would not do what the options ask.
-func (h *History) Check(o Options) error {
-	if len(o.Fresh) == 0 {
+// CheckLabel fails if no record has the label.
+func (h *History) CheckLabel(label string) error {
+	labels := map[string]bool{}
+	for _, record := range h.records {
+		labels[record.GetLabel()] = true
+	}
+	if labels[label] {
 		return nil
 	}
-	var labels []string
-	for _, record := range h.Records() {
-		labels = append(labels, record.GetLabel())
-	}
-	for _, label := range o.Fresh {
-		if !slices.Contains(labels, label) {
-			slices.Sort(labels)
-			labels = slices.Compact(labels)
-			return &UnknownLabelError{Label: label, Known: labels[:min(len(labels), 20)]}
-		}
-	}
-	return nil
+	known := slices.Sorted(maps.Keys(labels))
+	return &UnknownLabelError{Label: label, Known: known[:min(len(known), 20)]}
 }
 
-// Begin starts an attempt at a position, and uses the history up. The ledger's changes go to save.
-func (h *History) Begin(o Options, position int64, save func(*journalv1.Entry)) *Ledger {
+// Begin starts an attempt, and uses the history up.
+func (h *History) Begin(o Options, next func() int64, save func(*journalv1.Entry)) *Ledger {
 	l := &Ledger{
-		save: save, generation: h.generation, began: position,
-		unclaimed: map[Key]*candidates{}, shared: map[Key]bool{}, made: map[Key]int32{}, forced: map[Key]int{},
+		next: next, save: save, generation: h.generation, began: next(), keep: o.Keep,
+		unclaimed: map[Key]*candidates{}, valueStarts: h.valueStarts, forced: map[Key][]*journalv1.Record{},
+		shared: map[Key]bool{}, made: map[Key]int32{},
+		changedBy: h.Files.changedBy, lastChange: h.lastChange(), scriptEnded: h.ended,
 	}
 	for _, key := range h.repeated {
 		l.shared[key] = true
@@ -83,42 +113,66 @@ func (h *History) Begin(o Options, position int64, save func(*journalv1.Entry)) 
 	if o.Changed || l.generation == 0 {
 		l.generation++
 	}
-	attempt := &journalv1.Attempt{Generation: l.generation, Policy: o.Policy, RevokesGrants: o.asksAgain()}
+	if o.Scan != nil {
+		save(&journalv1.Entry{Kind: &journalv1.Entry_FileScan{FileScan: o.Scan}})
+	}
+	attempt := l.describeAttempt(o)
 	save(&journalv1.Entry{Kind: &journalv1.Entry_Attempt{Attempt: attempt}})
+	h.raiseDoubts(attempt)
+	l.doubts = h.doubts
 
 	records := h.Records()
 	// Identical calls start in any order, but each must get its own result back.
 	slices.SortStableFunc(records, func(a, b *journalv1.Record) int { return cmp.Compare(a.GetNth(), b.GetNth()) })
 	for _, record := range records {
 		l.lastID = max(l.lastID, record.GetId())
-		if record.GetState() == Retired {
-			continue
-		}
-		key := Key(record.GetKey())
-		// A script that no longer made this call has changed files since.
-		abandoned := h.wrote && record.GetGeneration() < h.generation
-		switch {
-		case o.FreshAll || o.asksAgain() && record.GetCheckpoint() || slices.Contains(o.Fresh, record.GetLabel()):
-			l.forced[key]++
-			l.retire(record)
-			continue
-		case abandoned && h.ended:
-			l.retire(record)
-			continue
-		case abandoned && o.Changed && !record.GetSuperseded():
-			// That script was cut off and may only not have got this far, so a writer keeps its transcript.
-			record.Superseded = true
-			l.Save(record)
-		}
-		if l.unclaimed[key] == nil {
-			l.unclaimed[key] = &candidates{}
-		}
-		l.unclaimed[key].add(record)
-		if record.GetState() == Finished {
-			l.results++
+		if record.GetState() != Retired {
+			l.admit(record, h, o)
 		}
 	}
 	return l
+}
+
+func (l *Ledger) describeAttempt(o Options) *journalv1.Attempt {
+	attempt := &journalv1.Attempt{
+		Generation: l.generation, Position: l.began, Policy: o.Policy, RevokesGrants: o.asksAgain(), Instructions: o.Instructions,
+		Recheck: o.Recheck || !o.Keep, Keep: o.Keep && !o.Recheck && !o.WasHeld,
+	}
+	if attempt.GetRecheck() {
+		attempt.ChangedFiles = o.ChangedFiles
+	}
+	return attempt
+}
+
+// admit offers a record to the attempt's calls, or retires it.
+func (l *Ledger) admit(record *journalv1.Record, h *History, o Options) {
+	key := Key(record.GetKey())
+	// A script that no longer made this call has changed files since.
+	abandoned := h.wrote && record.GetGeneration() < h.generation
+	switch {
+	case o.forces(record):
+		l.forced[key] = append(l.forced[key], record)
+		l.retire(record)
+		return
+	case abandoned && h.ended:
+		l.retire(record)
+		return
+	case abandoned && o.Changed && !record.GetSuperseded():
+		// That script was cut off and may only not have got this far, so a writer keeps its transcript.
+		record.Superseded = true
+		l.save(&journalv1.Entry{Kind: &journalv1.Entry_Superseded{Superseded: record.GetId()}})
+	}
+	if l.unclaimed[key] == nil {
+		l.unclaimed[key] = &candidates{}
+	}
+	l.unclaimed[key].add(record)
+	if record.GetState() == Finished {
+		l.results++
+	}
+	agentWrote := record.GetTurns() > 0 && record.GetLastWrite() != nil && record.GetWorktree() == nil
+	if agentWrote && record.GetGeneration() < l.generation {
+		l.earlierWriters = append(l.earlierWriters, record)
+	}
 }
 
 // HoldsResults reports whether some call could still be answered from the journal.
@@ -127,14 +181,21 @@ func (l *Ledger) HoldsResults() bool { return l.results > 0 }
 // Save stores a record's new state.
 func (l *Ledger) Save(record *journalv1.Record) { l.save(RecordEntry(record)) }
 
+// saveClaim stores a small change to a record, without its value.
+func (l *Ledger) saveClaim(record *journalv1.Record, claim *journalv1.Claim) {
+	claim.Record, claim.Label, claim.Nth = record.GetId(), record.GetLabel(), record.GetNth()
+	applyClaim(record, claim, l.generation)
+	l.save(&journalv1.Entry{Kind: &journalv1.Entry_Claim{Claim: claim}})
+}
+
 func (l *Ledger) retire(record *journalv1.Record) {
 	record.State, record.ValueJson, record.Refusals = Retired, "", nil
 	l.Save(record)
 }
 
-// Wrote notes that a record, which began at a position in this attempt, is about to write.
-func (l *Ledger) Wrote(record *journalv1.Record, began, position int64) {
-	record.LastWrite = &journalv1.Write{Position: position, Began: began, Generation: l.generation, AttemptBegan: l.began}
+// Wrote notes that a record, which began at a position in this attempt, is about to write or just has.
+func (l *Ledger) Wrote(record *journalv1.Record, began int64) {
+	record.LastWrite = &journalv1.Write{Position: l.next(), Began: began, Generation: l.generation, AttemptBegan: l.began}
 	l.Save(record)
 }
 
@@ -147,13 +208,14 @@ func (l *Ledger) Delivered(record *journalv1.Record) {
 
 // WriteMark is the position before which a record with a key of its own is
 // stale for the lanes that follow this one; 0 if this one never wrote.
+//
+// As a rule that is the last write. But in a pool that a script makes by hand, a replay may give an item
+// to another worker, which then follows a writer that the item first ran beside. So while the script is
+// the same, it is enough to have started after the writer did. That does not hold for a writer whose end
+// the script never got to act on: its lane's next call may be the twin of one that ran beside it.
 func (l *Ledger) WriteMark(record *journalv1.Record) int64 {
 	write := record.GetLastWrite()
 	if write.GetGeneration() == l.generation && write.GetHeeded() {
-		// A hand-made pool deals its items to other lanes on a replay. While the
-		// script is the same, what started after the writer did was either behind
-		// it or beside it, and has seen all that it ever would. Unless the
-		// writer was heeded, its lane's next call may be the twin of one beside it.
 		return write.GetBegan()
 	}
 	return write.GetPosition()

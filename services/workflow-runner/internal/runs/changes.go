@@ -22,7 +22,7 @@ type Changes struct {
 
 // Of gives the handler for one call about a run's changes.
 func (c *Changes) Of(ctx context.Context, id string) (changes.Handler, error) {
-	view, err := c.reader.View(ctx, id)
+	view, err := c.reader.View(ctx, id, 0)
 	if err != nil {
 		return changes.Handler{}, err
 	}

@@ -7,7 +7,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/skein/skein/pkg/ownership"
-	"github.com/skein/skein/pkg/plaintext"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/engine"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
@@ -110,15 +109,6 @@ func checkStartMode(mode runnerv1.StartMode, at location) error {
 		return Refused.errorf("run %s completed with no failure, so there is nothing to retry; rerun starts it over", at.Run.GetId())
 	}
 	return nil
-}
-
-func errOutsideChanges(files []string) error {
-	const named, listed = 10, 1000
-	return &Error{
-		Kind:    Refused,
-		Message: "files changed since the run stopped, so its results may be stale: " + plaintext.List(files, named),
-		Detail:  &runnerv1.OutsideChanges{Files: files[:min(len(files), listed)]},
-	}
 }
 
 func (l *Launcher) launchNew(ctx context.Context, p *preparation) (*runnerv1.Run, error) {

@@ -2,16 +2,18 @@ package runs
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"strconv"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/skein/skein/pkg/fspath"
-	"github.com/skein/skein/pkg/gitrepo"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/engine"
+	"github.com/skein/skein/services/workflow-runner/internal/journal"
 	"github.com/skein/skein/services/workflow-runner/internal/resume"
 )
 
@@ -32,9 +34,14 @@ func (pr *Preparer) resume(
 	if err != nil {
 		return nil, err
 	}
-	p.Resume = resume.Options{Fresh: req.GetFresh(), FreshAll: req.GetFreshAll(), ByModel: req.GetOrigin().GetModel()}
-	if err := p.History.Check(p.Resume); err != nil {
-		return nil, err
+	p.Resume = resume.Options{
+		ByModel: req.GetOrigin().GetModel(), FreshAll: req.GetFreshAll(),
+		Keep: req.GetKeep(), Recheck: req.GetRecheck(), WasHeld: len(last.GetHeldCommands()) > 0,
+	}
+	for _, name := range req.GetFresh() {
+		if err := pr.forceCall(ctx, p, last, name); err != nil {
+			return nil, err
+		}
 	}
 	if req.ArgsJson != nil {
 		if err := p.setArgs(req.GetArgsJson(), req.GetLiteralArgs()); err != nil {
@@ -59,35 +66,31 @@ func (pr *Preparer) resume(
 		return nil, err
 	}
 	p.NewDefinition = !proto.Equal(p.Definition, recorded)
-	p.Resume.Changed = p.Definition.GetSource() != recorded.GetSource() || p.Definition.GetArgsJson() != recorded.GetArgsJson() || p.inputsChanged(ctx)
-
-	settled := req.GetKeep() || req.GetFreshAll() || len(req.GetFresh()) > 0
-	if !settled && len(p.History.Fingerprint) > 0 && !p.History.Empty() {
-		if p.outsideChanges, err = gitrepo.Changed(ctx, last.GetWorkspace(), p.History.Fingerprint); err != nil {
-			return nil, Refused.errorf("cannot tell whether files changed since the run stopped: %v; --keep reuses its results anyway", err)
-		}
-		own := p.ownFiles(recorded)
-		p.outsideChanges = slices.DeleteFunc(p.outsideChanges, func(file string) bool { return own[fspath.Real(fspath.Abs(last.GetWorkspace(), file))] })
+	edited := p.Definition.GetSource() != recorded.GetSource() || p.Definition.GetArgsJson() != recorded.GetArgsJson()
+	p.Resume.Changed = edited || p.inputsChanged(ctx)
+	if err := p.findOutsideChanges(ctx, recorded); err != nil {
+		return nil, err
 	}
 	return p, nil
 }
 
-// ownFiles are the run's scripts and agent types, wherever they lie. What a change to them affects shows in the calls' keys.
-func (p *preparation) ownFiles(recorded *journalv1.Definition) map[string]bool {
-	paths := []string{recorded.GetPath(), p.Definition.GetPath()}
-	for _, input := range p.History.Inputs() {
-		paths = append(paths, input.GetFile())
+// forceCall has the calls with a label run again, or else the one call of the last attempt with that id.
+func (pr *Preparer) forceCall(ctx context.Context, p *preparation, last *runnerv1.Run, name string) error {
+	unknown := p.History.CheckLabel(name)
+	if unknown == nil {
+		p.Resume.Fresh = append(p.Resume.Fresh, name)
+		return nil
 	}
-	for _, kind := range p.Snapshot.GetAgentTypes() {
-		if p.History.Inputs()[resume.InputID{AgentType: kind.GetName()}] != nil {
-			paths = append(paths, kind.GetPath())
-		}
+	id, err := strconv.ParseUint(strings.TrimPrefix(name, "#"), 10, 32)
+	if err != nil {
+		return unknown
 	}
-	own := map[string]bool{}
-	for _, path := range paths {
-		own[fspath.Real(fspath.Abs(p.Run.GetWorkspace(), path))] = path != ""
+	call, err := pr.store.Call(ctx, last, uint32(id))
+	if errors.Is(err, journal.ErrCallNotFound) {
+		return unknown
 	}
-	return own
+	p.Resume.FreshRecords = append(p.Resume.FreshRecords, call.GetRecord())
+	return err
 }
 
 // loadHistory fills a preparation with a run's history and definition, and returns the definition as it is stored.

@@ -44,6 +44,8 @@ func (r *Reader) Run(ctx context.Context, req *runnerv1.GetRunRequest) (*runnerv
 		var result journal.ResultPart
 		result, err = r.store.ResultPart(ctx, at.Run, req.GetResultOffset(), limit)
 		response.ResultJson, response.ResultPart, response.ResultSize = result.Whole, result.Bytes, result.Size
+	} else if at.Run.GetAttempt() > 1 && !at.Run.IsLive() {
+		response.EarlierAttempt, response.EarlierResultJson, err = r.store.EarlierResult(ctx, req.GetId())
 	}
 	return response, err
 }
@@ -58,11 +60,16 @@ func (r *Reader) List(ctx context.Context, filter journal.Filter, size int, toke
 	return runs, next, err
 }
 
-// View gives the latest attempt's calls and logs.
-func (r *Reader) View(ctx context.Context, id string) (*runnerv1.GetRunViewResponse, error) {
+// View gives an attempt's calls and logs; with 0, the latest's.
+func (r *Reader) View(ctx context.Context, id string, attempt int32) (*runnerv1.GetRunViewResponse, error) {
 	at, err := r.locator.locate(ctx, id)
 	if err != nil {
 		return nil, err
+	}
+	if earlier, err := earlierAttempt(at.Run, attempt); err != nil {
+		return nil, err
+	} else if earlier {
+		return r.earlierView(ctx, id, attempt)
 	}
 	view, err := r.store.View(ctx, at.Run)
 	if err != nil {
@@ -83,16 +90,13 @@ func (r *Reader) Call(ctx context.Context, req *runnerv1.GetCallRequest) (*runne
 	if err != nil {
 		return nil, err
 	}
-	call, err := r.store.Call(ctx, at.Run, req.GetCall())
+	call, value, err := r.findCall(ctx, at, req.GetCall(), req.GetAttempt())
 	if err != nil {
 		return nil, err
 	}
-	if at.cutOff {
-		cancelOpenCalls([]*runnerv1.Call{call})
-	}
-	full := &runnerv1.GetCallResponse{Call: call, Prompt: call.GetPrompt()}
-	if hasResult(call) {
-		if full.ResultJson, err = r.store.Value(ctx, req.GetId(), call.GetRecord()); err != nil {
+	full := &runnerv1.GetCallResponse{Call: call, Prompt: call.GetPrompt(), ResultJson: value}
+	if req.GetSkipMessages() == 0 {
+		if err := r.addBackground(ctx, req.GetId(), full); err != nil {
 			return nil, err
 		}
 	}
@@ -110,7 +114,7 @@ const partBytes = 256 << 10
 
 // Calls sends calls with their transcripts. It reads the events and the results once, where each Call searches them.
 func (r *Reader) Calls(ctx context.Context, req *runnerv1.ReadCallsRequest, send func(*runnerv1.ReadCallsResponse) error) error {
-	view, err := r.View(ctx, req.GetId())
+	view, err := r.View(ctx, req.GetId(), req.GetAttempt())
 	if err != nil {
 		return err
 	}
@@ -123,10 +127,15 @@ func (r *Reader) Calls(ctx context.Context, req *runnerv1.ReadCallsRequest, send
 			continue
 		}
 		full := &runnerv1.GetCallResponse{Call: call, Prompt: call.GetPrompt()}
-		if hasResult(call) {
-			if full.ResultJson, err = values.JSON(ctx, call.GetRecord()); err != nil {
-				return err
-			}
+		switch {
+		case !hasResult(call):
+		case req.GetAttempt() == 0:
+			full.ResultJson, err = values.JSON(ctx, call.GetRecord())
+		default:
+			full.ResultJson, err = r.store.ValueBefore(ctx, req.GetId(), call.GetRecord(), journal.AttemptStart(req.GetAttempt()+1))
+		}
+		if err != nil {
+			return err
 		}
 		if err := r.sendCall(ctx, req, full, send); err != nil {
 			return err

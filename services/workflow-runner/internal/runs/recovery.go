@@ -58,7 +58,8 @@ func (r *Recovery) resume(ctx context.Context, id string, unresponsive ownership
 			return nil
 		})
 	} else {
-		_, err = r.launcher.resume(ctx, &runnerv1.ResumeRunRequest{Id: id, Keep: true}, runnerv1.StartMode_START_MODE_RECOVERY, unresponsive)
+		_, err = r.launcher.resume(ctx, &runnerv1.ResumeRunRequest{Id: id}, runnerv1.StartMode_START_MODE_RECOVERY, unresponsive)
+		err = r.pauseForChanges(ctx, id, err)
 	}
 	if errors.Is(err, errEnded) {
 		return nil

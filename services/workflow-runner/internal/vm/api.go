@@ -86,6 +86,7 @@ func (r *realm) agent(c goja.FunctionCall) goja.Value {
 			agent.Isolation = r.oneOf(what, v, []string{"worktree", "remote"}, nil)
 		},
 		"workingDir": func(what string, v goja.Value) { agent.WorkingDir = r.filledText(what, v) },
+		"timeoutMs":  func(what string, v goja.Value) { request.TimeoutMs = r.milliseconds(what, v) },
 		"stallMs":    func(what string, v goja.Value) { request.StallMs = new(r.milliseconds(what, v)) },
 	})
 	if agent.Isolation != "" && agent.WorkingDir != "" {
@@ -107,6 +108,7 @@ func (r *realm) exec(c goja.FunctionCall) goja.Value {
 		"label":      func(what string, v goja.Value) { request.Label = r.title(what, v) },
 		"phase":      func(what string, v goja.Value) { request.Phase = r.title(what, v) },
 		"timeoutMs":  func(what string, v goja.Value) { exec.TimeoutMs = r.milliseconds(what, v) },
+		"repeatable": func(what string, v goja.Value) { exec.Repeatable = r.boolean(what, v) },
 		"workingDir": func(what string, v goja.Value) { exec.WorkingDir = r.filledText(what, v) },
 	})
 	return r.request(request)

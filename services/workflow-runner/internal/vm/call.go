@@ -21,6 +21,9 @@ type call struct {
 	lane  *lane
 	after []uint32
 	site  goja.StackFrame
+	// origin is the first call in its line of work, and raced says that its own promise is in a race.
+	origin uint32
+	raced  bool
 
 	timer   *timer // or else:
 	promise *goja.Promise
@@ -41,13 +44,14 @@ func (r *realm) requestThen(request *scriptv1.Call, complete func(goja.Value)) g
 	promise, settle := r.newPromise()
 	c := r.open(request)
 	c.promise, c.resolvers, c.complete = promise.Export().(*goja.Promise), settle, complete
+	r.byPromise[c.promise] = c
 	return promise
 }
 
 func (r *realm) open(request *scriptv1.Call) *call {
 	in := r.lanes.active()
 	r.lastCall++
-	c := &call{id: r.lastCall, realm: r, lane: in, after: in.after, site: r.site()}
+	c := &call{id: r.lastCall, realm: r, lane: in, after: in.after, site: r.site(), origin: r.originOf(in, r.lastCall)}
 	r.calls[c.id] = c
 
 	follows := in.follows()
@@ -80,6 +84,7 @@ func (r *realm) site() goja.StackFrame {
 
 func (l *loop) close(c *call) {
 	delete(l.calls, c.id)
+	delete(l.byPromise, c.promise)
 	l.callBytes -= int(c.size)
 }
 
@@ -89,6 +94,7 @@ func (l *loop) settle(s *scriptv1.Settlement) {
 		return
 	}
 	l.close(c)
+	l.origin = c.origin
 	l.spent += s.GetOutputTokens()
 	l.lanes.settled(c, mark{s.GetWriteMark(), s.GetLastWrite(), c.id, s.GetWriteAttempt()})
 	c.realm.drain(func() {

@@ -38,6 +38,8 @@ type lane struct {
 	after []uint32
 	// woken is the last waking that the lane took in.
 	woken int
+	// race is the latest that it began.
+	race *race
 
 	// Its place in a fan-out; the body has none.
 	fan   *fanOut

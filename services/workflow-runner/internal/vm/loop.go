@@ -30,8 +30,10 @@ type loop struct {
 	budget, spent int64
 
 	calls     map[uint32]*call // made and not yet settled
+	byPromise map[*goja.Promise]*call
 	callBytes int
 	lastCall  uint32
+	origin    uint32                 // of the call whose result began this turn
 	arrived   []*scriptv1.Settlement // by order
 
 	nested   nesting
@@ -48,6 +50,7 @@ type loop struct {
 
 func serve(watchdog *subprocess.Watchdog) {
 	l := &loop{link: newLink(watchdog), calls: map[uint32]*call{}, unhandled: map[*goja.Promise]rejection{}}
+	l.byPromise = map[*goja.Promise]*call{}
 	l.lanes.delivered = map[weak.Pointer[goja.Promise]]mark{}
 	watchdog.OnLimit(func(cause string) {
 		if runtime := l.running.Load(); runtime != nil {
@@ -93,6 +96,7 @@ func (l *loop) run(source *scriptv1.Source) {
 		l.step(source.GetFile())
 	}
 	l.reportUnhandled()
+	l.reportUnfinished()
 }
 
 func (l *loop) step(file string) {
@@ -108,6 +112,9 @@ func (l *loop) step(file string) {
 	case len(l.arrived) > 0:
 		next := l.arrived[0]
 		l.arrived[0], l.arrived = nil, l.arrived[1:]
+		if next.GetDeferred() {
+			next.ValueJson = l.fetch(next.GetCall())
+		}
 		l.turn(func() { l.settle(next) })
 	case len(l.calls) > 0:
 		l.link.reportIdle()
@@ -117,7 +124,29 @@ func (l *loop) step(file string) {
 	}
 }
 
-func (l *loop) receive() {
+// fetch asks for a value that the runner left in the store until its turn came.
+func (l *loop) fetch(call uint32) string {
+	l.link.flush()
+	l.link.send(&scriptv1.FromScript{Fetch: call})
+	for {
+		if message := l.receive(); message.FetchedJson != nil {
+			return message.GetFetchedJson()
+		}
+	}
+}
+
+// reportUnfinished says what became of the work that is still open when the script has returned.
+func (l *loop) reportUnfinished() {
+	if l.outcome.GetProblem() != nil {
+		return
+	}
+	l.outcome.Outraced = l.outraced()
+	for _, unstarted := range l.nested.waiting {
+		l.reportFailure("workflow()", unstarted.caller.refusal(unstarted.site, "the script returned without awaiting it", false))
+	}
+}
+
+func (l *loop) receive() *scriptv1.ToScript {
 	message := l.link.receive()
 	for _, source := range message.GetNested() {
 		l.nested.accept(source)
@@ -130,11 +159,13 @@ func (l *loop) receive() {
 		})
 		l.arrived = slices.Insert(l.arrived, after, s)
 	}
+	return message
 }
 
 func (l *loop) turn(first func()) {
 	l.link.watchdog.Begin()
 	l.lanes.beginTurn()
+	l.origin = 0
 	first()
 	for len(l.handoffs) > 0 && l.outcome == nil {
 		next := l.handoffs[0]

@@ -63,6 +63,7 @@ func newRealm(l *loop, program *script.Program) *realm {
 	r.laneThrew = r.procedure("", func(c goja.FunctionCall) { r.lanes.current.fan.threw(r.lanes.current, c.Argument(0)) })
 
 	r.preparePromises()
+	r.watchRaces()
 	r.installAPI()
 	r.installPolyfills()
 	return r

@@ -128,6 +128,13 @@ func (r *realm) title(what string, v goja.Value) string {
 	return clip(r.text(what, v), maxTitle)
 }
 
+func (r *realm) boolean(what string, v goja.Value) bool {
+	if !v.StrictEquals(r.js.ToValue(v.ToBoolean())) {
+		r.throw("%s must be true or false, not %s", what, kindOf(v))
+	}
+	return v.ToBoolean()
+}
+
 func (r *realm) milliseconds(what string, v goja.Value) int64 {
 	if !goja.IsNumber(v) || goja.IsNaN(v) || goja.IsInfinity(v) || v.ToFloat() < 0 {
 		r.throw("%s must be a number of milliseconds, 0 or more, not %s", what, kindOf(v))

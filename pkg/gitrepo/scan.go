@@ -1,0 +1,382 @@
+package gitrepo
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/skein/skein/pkg/fspath"
+)
+
+const (
+	// A scan reads this much of the files that are new to it. It knows the rest by their stamps.
+	readFiles = 1000
+	readBytes = 32 << 20
+	// maxWalked bounds the files of a folder that git does not list, and maxWatchedInFolder those of an ignored one that was read.
+	maxWalked          = 200_000
+	maxWatchedInFolder = 5000
+	// ClockTick is the most by which the times on files lag behind the clock.
+	ClockTick = 20 * time.Millisecond
+)
+
+// packageFolders count as ignored where there is no repository to say so.
+var packageFolders = []string{"node_modules", ".venv", "venv", "__pycache__", ".cache"}
+
+// Scanner finds out which of a workspace's files have changed, in submodules and nested clones
+// too, and in a folder with no repository. It changes nothing. It is not safe for concurrent use.
+type Scanner struct {
+	Workspace string
+	// Skip is a folder to leave out, such as Skein's own.
+	Skip string
+
+	// submodules are those of each commit that a scan has seen.
+	submodules map[string][]string
+}
+
+// Scan is what a Scanner found.
+type Scan struct {
+	Fingerprint Fingerprint
+	// Changed has absolute paths, in order. A folder stands for a change in it that cannot be named.
+	// Staging or committing a file does not change it.
+	Changed []string
+	// GitMoved says that a repository has another commit, branch or index than before.
+	GitMoved bool
+}
+
+// Scan compares the files with a fingerprint that was taken at a time. With no fingerprint, it goes
+// by the times on the files; with no time either, it only takes a fingerprint.
+//
+// Files that git ignores are left out, unless they are among watched, which holds absolute paths
+// that existed at some moment. So are workflow scripts and settings, which people edit in order to resume.
+func (s *Scanner) Scan(ctx context.Context, before Fingerprint, since time.Time, watched []string) (Scan, error) {
+	top := Top(s.Workspace)
+	p := &pass{
+		Scanner: s, ctx: ctx, base: cmp.Or(top, s.Workspace), before: before, since: since, began: time.Now(),
+		now: Fingerprint{}, visited: map[string]bool{}, ignored: map[string]bool{}, changed: map[string]bool{}, folders: map[string]bool{},
+	}
+	var err error
+	if top == "" {
+		err = p.walk(s.Workspace)
+	} else {
+		err = p.repository(top, s.Workspace)
+	}
+	if err != nil {
+		return Scan{}, err
+	}
+	for _, path := range watched {
+		p.watch(path)
+	}
+	p.visitTheRest()
+	p.findRemovals()
+	return Scan{Fingerprint: p.now, Changed: slices.Sorted(maps.Keys(p.changed)), GitMoved: p.gitMoved}, ctx.Err()
+}
+
+// pass is one scan.
+type pass struct {
+	*Scanner
+	ctx          context.Context
+	base         string
+	before, now  Fingerprint
+	since, began time.Time
+	// head is that of the outermost repository, and says which hash its ids are in.
+	head string
+
+	// These hold absolute paths. folders are those of the files that were judged by their times.
+	visited, ignored, changed, folders map[string]bool
+	gitMoved                           bool
+	filesRead, bytesRead               int64
+}
+
+// key is a path as fingerprints have it. One that lies outside stays absolute.
+func (p *pass) key(path string) string {
+	if relative, ok := fspath.Within(p.base, path); ok {
+		return relative
+	}
+	return path
+}
+
+// byTime reports that there is no fingerprint to compare with, only a time.
+func (p *pass) byTime() bool { return p.before == nil && !p.since.IsZero() }
+
+// repository scans dir, a part of the repository at top.
+func (p *pass) repository(top, dir string) error {
+	repo, err := Open(p.ctx, dir)
+	if err != nil {
+		return err
+	}
+	status, err := repo.status(p.ctx, "--untracked-files=all", "--ignored=matching", "--", ".")
+	if err != nil {
+		return err
+	}
+	for _, path := range status.ignored {
+		if fspath.Inside(filepath.Join(top, path), dir) {
+			return p.walk(dir) // a project in a folder that the repository around it ignores
+		}
+		p.ignored[filepath.Join(top, path)] = true
+	}
+	p.head = cmp.Or(p.head, status.head)
+	committed := p.compareCommits(repo, top, dir, status)
+
+	nested, err := p.submodulesOf(repo, status.head)
+	if err != nil {
+		return err
+	}
+	for _, path := range slices.Concat(nested, status.paths) {
+		full := filepath.Join(top, path)
+		info, _ := os.Lstat(full)
+		if info != nil && info.IsDir() {
+			err = p.nestedRepository(full)
+		} else if !slices.Contains(nested, path) {
+			p.record(full, info, cmp.Or(committed[path], status.committed[path], absent))
+		}
+		if err = cmp.Or(err, p.ctx.Err()); err != nil {
+			return err
+		}
+	}
+	for path, id := range committed {
+		p.compare(filepath.Join(top, path), id)
+	}
+	if p.byTime() && status.head != "" {
+		return repo.eachEntry(p.ctx, status.head, "-r", func(kind, _, path string) {
+			if full := filepath.Join(top, path); kind == "blob" && p.visit(full) {
+				info, _ := os.Lstat(full)
+				p.judgeByTime(full, info)
+			}
+		})
+	}
+	return nil
+}
+
+// compareCommits records a repository's state. It gives the files that its commit has changed, with their earlier ids.
+func (p *pass) compareCommits(repo *Repo, top, dir string, status state) map[string]string {
+	key := p.key(filepath.Join(top, gitDir))
+	p.now[key] = status.head + "," + status.staged
+	earlier, known := p.before[key]
+	if p.before == nil || !known && p.before.fromFirstRelease() {
+		return nil
+	}
+	p.gitMoved = p.gitMoved || earlier != p.now[key]
+	head, _, _ := strings.Cut(earlier, ",")
+	committed, err := repo.differences(p.ctx, head, status.head)
+	if err != nil {
+		p.changed[dir] = true // the earlier commit is gone, as in a new shallow clone
+	}
+	return committed
+}
+
+func (p *pass) submodulesOf(repo *Repo, head string) (paths []string, err error) {
+	paths, known := p.submodules[head]
+	if known {
+		return paths, nil
+	}
+	if paths, err = repo.submodules(p.ctx, head); err == nil {
+		if p.submodules == nil {
+			p.submodules = map[string][]string{}
+		}
+		p.submodules[head] = paths
+	}
+	return paths, err
+}
+
+// nestedRepository scans a submodule or a clone. One that git cannot read is scanned as a plain folder.
+func (p *pass) nestedRepository(dir string) error {
+	if !fspath.Exists(filepath.Join(dir, gitDir)) || !p.visit(dir) {
+		return nil
+	}
+	if err := p.repository(dir, dir); err == nil || p.ctx.Err() != nil {
+		return err
+	}
+	return p.walk(dir)
+}
+
+// walk scans a folder that git does not list.
+func (p *pass) walk(root string) error {
+	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil && path == root:
+			return err
+		case err != nil, path == root:
+			return nil
+		case len(p.now) > maxWalked:
+			return fmt.Errorf("%s has more than %d files, and is not in a git repository", root, maxWalked)
+		case !entry.IsDir():
+			info, _ := entry.Info()
+			p.record(path, info, absent)
+			return p.ctx.Err()
+		case entry.Name() == gitDir, path == p.Skip:
+			return fs.SkipDir
+		case slices.Contains(packageFolders, entry.Name()):
+			p.ignored[path] = true
+			return fs.SkipDir
+		case fspath.Exists(filepath.Join(path, gitDir)):
+			return cmp.Or(p.nestedRepository(path), fs.SkipDir)
+		}
+		return nil
+	})
+}
+
+// watch covers a path that the scan may have left out.
+func (p *pass) watch(path string) {
+	inside := fspath.Inside(p.Workspace, path)
+	info, err := os.Lstat(path)
+	switch {
+	case err != nil:
+		p.record(path, nil, "any") // it was there when it was read
+		p.now[p.key(path)] = absent
+	case p.visited[path], inside && !p.isIgnored(path):
+	case info.Mode().IsRegular() && (inside || !isSystemFile(path)):
+		p.record(path, info, "")
+	case info.IsDir() && inside:
+		left := maxWatchedInFolder
+		_ = filepath.WalkDir(path, func(file string, entry fs.DirEntry, err error) error { // what cannot be read cannot be watched
+			if left--; left < 0 {
+				return fs.SkipAll
+			}
+			if err == nil && entry.Type().IsRegular() {
+				info, _ := entry.Info()
+				p.record(file, info, "")
+			}
+			return nil
+		})
+	}
+}
+
+// isSystemFile reports a file whose content the kernel makes up at each read.
+func isSystemFile(path string) bool {
+	return fspath.Inside("/proc", path) || fspath.Inside("/sys", path)
+}
+
+func (p *pass) isIgnored(path string) bool {
+	for ; len(path) > len(p.Workspace); path = filepath.Dir(path) {
+		if p.ignored[path] {
+			return true
+		}
+	}
+	return false
+}
+
+// visit reports whether a path is still to be judged, and marks it as done.
+func (p *pass) visit(path string) bool {
+	// A workspace may itself lie in that folder, as a worktree does.
+	skipped := fspath.Inside(p.Skip, path) && !fspath.Inside(p.Skip, p.Workspace)
+	if p.visited[path] || setAside(path) || skipped {
+		return false
+	}
+	p.visited[path] = true
+	return true
+}
+
+// setAside reports files that people edit in order to resume.
+func setAside(path string) bool {
+	return strings.Contains(path, "/.qwen/workflows/") || strings.Contains(path, "/.claude/workflows/") ||
+		strings.HasSuffix(path, "/.qwen/settings.json")
+}
+
+// record puts a file in the new fingerprint, and judges it. info is nil if it is missing.
+// otherwise is its earlier id in case the old fingerprint has none; if that is empty too, its time decides.
+func (p *pass) record(path string, info fs.FileInfo, otherwise string) {
+	if !p.visit(path) {
+		return
+	}
+	key := p.key(path)
+	was := cmp.Or(p.before[key], otherwise)
+	id, same := p.identify(path, info, was)
+	p.now[key] = id
+	if p.before == nil || was == "" {
+		p.judgeByTime(path, info)
+	} else if !same {
+		p.changed[path] = true
+	}
+}
+
+// compare judges a file that the new fingerprint needs no entry for.
+func (p *pass) compare(path, otherwise string) {
+	if !p.visit(path) {
+		return
+	}
+	info, _ := os.Lstat(path)
+	if _, same := p.identify(path, info, cmp.Or(p.before[p.key(path)], otherwise)); !same {
+		p.changed[path] = true
+	}
+}
+
+// identify gives a file's id, and says whether its content is that of an earlier id.
+func (p *pass) identify(path string, info fs.FileInfo, earlier string) (id string, same bool) {
+	if info == nil {
+		return absent, earlier == absent
+	}
+	earlierContent, earlierStamp, _ := strings.Cut(earlier, ",")
+	stamp := stampOf(info)
+	if stamp == earlierStamp {
+		return earlier, true
+	}
+	knownContent := len(earlierContent) == idDigits || info.IsDir()
+	affordable := p.filesRead < readFiles && p.bytesRead+info.Size() <= readBytes
+	if !knownContent && !affordable {
+		return "," + stamp, false
+	}
+	p.filesRead, p.bytesRead = p.filesRead+1, p.bytesRead+min(info.Size(), maxHashedBytes)
+	content := contentID(path, info, p.head)
+	if ChangeTime(info).After(p.began.Add(-ClockTick)) {
+		stamp = "" // another write within this tick would leave the stamp as it is
+	}
+	return content + "," + stamp, content == earlierContent
+}
+
+func (p *pass) judgeByTime(path string, info fs.FileInfo) {
+	if p.since.IsZero() {
+		return
+	}
+	if info != nil && !ChangeTime(info).Before(p.since) {
+		p.changed[path] = true
+	}
+	if !p.byTime() {
+		return
+	}
+	for dir := filepath.Dir(path); fspath.Inside(p.Workspace, dir) && !p.folders[dir]; dir = filepath.Dir(dir) {
+		p.folders[dir] = true
+	}
+	if info == nil && p.isNew(os.Lstat(filepath.Dir(path))) {
+		p.changed[path] = true
+	}
+}
+
+func (p *pass) isNew(info fs.FileInfo, err error) bool {
+	return err == nil && !ChangeTime(info).Before(p.since)
+}
+
+// visitTheRest judges what only the old fingerprint has: files that are gone or committed now, and repositories that are gone.
+func (p *pass) visitTheRest() {
+	for key := range p.before {
+		path := fspath.Abs(p.base, key)
+		if filepath.Base(key) != gitDir {
+			p.compare(path, "")
+		} else if p.now[key] == "" {
+			p.changed[filepath.Dir(path)] = true
+		}
+	}
+}
+
+// findRemovals names the folders that have changed although nothing in them is new. Times cannot say what they lost.
+func (p *pass) findRemovals() {
+	named := map[string]bool{}
+	for path := range p.changed {
+		named[filepath.Dir(path)] = true
+	}
+	for dir := range p.folders {
+		if named[dir] || !p.isNew(os.Lstat(dir)) {
+			continue
+		}
+		entries, _ := os.ReadDir(dir) // if it is gone too, it is named
+		if !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() != gitDir && p.isNew(entry.Info()) }) {
+			p.changed[dir] = true
+		}
+	}
+}

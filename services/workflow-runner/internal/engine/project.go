@@ -1,0 +1,101 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/skein/skein/pkg/agent"
+	"github.com/skein/skein/pkg/fspath"
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/filewatch"
+)
+
+// The last scan may take this long. After Ctrl-C or a cancellation it is cut short, and the next resume makes up for it.
+const (
+	lastScanTimeout    = time.Minute
+	hurriedScanTimeout = 300 * time.Millisecond
+)
+
+// project keeps an eye on the workspace: that it is still there, and who changes which of its files.
+// Its methods are called without mu.
+type project struct {
+	*core
+	watcher *filewatch.Watcher
+	// folder is the workspace as the attempt found it.
+	folder fs.FileInfo
+}
+
+func newProject(c *core) *project {
+	known := c.setup.Project
+	if known == nil {
+		known = filewatch.NewProject(c.workspace(), c.setup.Home)
+	}
+	folder, _ := os.Stat(c.workspace()) // if it is gone already, present says so
+	return &project{core: c, watcher: filewatch.New(known, c.setup.History.Files.Read, c.journal), folder: folder}
+}
+
+// present pauses the run if the workspace was moved or deleted, since a model would take the errors for its answer.
+// It fails with agent.ErrHalted.
+func (p *project) present() error {
+	if now, err := os.Stat(p.workspace()); err == nil && os.SameFile(now, p.folder) {
+		return nil
+	}
+	p.end(ending{status: statusPaused, cause: fmt.Sprintf("the project's folder %s was moved or deleted; put it back, then resume", p.workspace())})
+	return agent.ErrHalted
+}
+
+// inCheckout reports whether an action works on the workspace, and not in a worktree.
+func (p *project) inCheckout(action *agentv1.Action) bool {
+	return action.GetRoot() == "" || action.GetRoot() == p.workspace()
+}
+
+// before is called once an action is granted, and may scan the files.
+func (p *project) before(ctx context.Context, action *agentv1.Action, grant agent.Grant) error {
+	switch err := p.present(); {
+	case err != nil, grant.Refusal != nil, !p.inCheckout(action):
+		return err
+	case grant.Writes:
+		return p.watcher.BeforeWrite(ctx, p.pathsWritten(action))
+	}
+	p.watcher.Read(filewatch.PathsOf(action))
+	return nil
+}
+
+// begin follows before. It opens the action's span of time if it writes, until end is called.
+func (p *project) begin(c *call, action *agentv1.Action, grant agent.Grant) (end func()) {
+	if !grant.Writes || grant.Refusal != nil || !p.inCheckout(action) {
+		return func() {}
+	}
+	return p.watcher.BeginWrite(c.record.GetId(), p.pathsWritten(action))
+}
+
+// pathsWritten is empty for a write that may change any file. An edit may, if hooks run around it.
+func (p *project) pathsWritten(action *agentv1.Action) []string {
+	if action.GetKind() != agentv1.ActionKind_ACTION_KIND_EDIT || len(p.setup.Snapshot.GetHooks()) > 0 {
+		return nil
+	}
+	return action.GetPaths()
+}
+
+// close records the files as the attempt leaves them.
+func (p *project) close() {
+	p.mu.Lock()
+	timeout := lastScanTimeout
+	if status := p.life.ending.status; status == statusInterrupted || status == statusCancelled {
+		timeout = hurriedScanTimeout
+	}
+	p.mu.Unlock()
+	if !fspath.Exists(p.workspace()) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	if err := p.watcher.Close(ctx); err != nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.tally.warn("A resume will not be able to tell which files others have changed: " + err.Error())
+	}
+}

@@ -1,0 +1,223 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/rules"
+	"github.com/skein/skein/pkg/tools"
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/filewatch"
+	"github.com/skein/skein/services/workflow-runner/internal/resume"
+)
+
+// A recheck runs a record's reads again, and compares what they give with what it saw. It asks no
+// model and stores nothing. A reader that saw something else then runs on its own stored replies,
+// which stand in for the model's up to the first request that differs.
+
+// recheck is the check of one record.
+type recheck struct {
+	*core
+	check *resume.Check
+	env   *tools.Env
+	// moved turns the paths of a worktree that is gone into those of the checkout that it was a copy of.
+	moved *strings.Replacer
+}
+
+func (c *core) newRecheck(checked *call) *recheck {
+	r := &recheck{core: c, check: checked.plan.Check, env: c.kit.Env(c.workspace()), moved: strings.NewReplacer()}
+	switch root := checked.plan.Record.GetRoot(); {
+	case root == "":
+	case checked.claim.InWorktree:
+		r.env = c.kit.Env(root)
+	default:
+		r.moved = strings.NewReplacer(root, c.workspace())
+	}
+	r.env.Background = nil // a check leaves nothing running
+	return r
+}
+
+// recheckAgent makes the plan stale if the agent would now see something else.
+func (c *core) recheckAgent(ctx context.Context, checked *call) error {
+	if checked.plan.Check == nil {
+		return nil
+	}
+	transcript, err := c.transcript(ctx, checked.plan.Record)
+	if err != nil {
+		return err
+	}
+	r := c.newRecheck(checked)
+	for _, use := range toolUses(transcript) {
+		if differs, err := r.toolDiffers(ctx, use); err != nil {
+			return err
+		} else if differs != "" {
+			checked.plan = checked.plan.Stale(differs)
+			checked.asksBeyondFiles = r.check.AfterWrite && slices.ContainsFunc(toolUses(transcript), toolUse.beyondFiles)
+			break
+		}
+	}
+	return nil
+}
+
+// toolUse is a tool call that was made, with what came of it.
+type toolUse struct {
+	*agentv1.ToolCall
+	wrote bool
+	// result is nil if the call was cut off.
+	result *agentv1.Message
+}
+
+// toolUses leaves out the calls that were refused or never started.
+func toolUses(transcript []*agentv1.Message) (uses []toolUse) {
+	var turn []*agentv1.ToolCall
+	started := map[string]int{}
+	for _, m := range transcript {
+		switch id := m.GetToolCallId(); m.GetRole() {
+		case agentv1.Role_ROLE_ASSISTANT:
+			turn = m.GetToolCalls()
+			clear(started)
+		case agentv1.Role_ROLE_TOOL_START:
+			if i := slices.IndexFunc(turn, func(call *agentv1.ToolCall) bool { return call.GetId() == id }); i >= 0 {
+				started[id], uses = len(uses), append(uses, toolUse{ToolCall: turn[i], wrote: m.GetWrites()})
+			}
+		case agentv1.Role_ROLE_TOOL:
+			if i, ok := started[id]; ok {
+				uses[i].result = m
+			}
+		}
+	}
+	return uses
+}
+
+func (u toolUse) beyondFiles() bool {
+	return u.GetName() == rules.ToolFetch || u.GetName() == rules.ToolSearch || strings.HasPrefix(u.GetName(), rules.MCPPrefix)
+}
+
+// toolDiffers says how a tool call would now come out differently; "" if it would not.
+func (r *recheck) toolDiffers(ctx context.Context, use toolUse) (string, error) {
+	builtin := tools.Builtin(true)
+	at := slices.IndexFunc(builtin, func(tool tools.Tool) bool { return tool.Definition().Name == use.GetName() })
+	switch {
+	case use.wrote:
+		return r.writeDiffers(use), nil
+	case use.beyondFiles() && r.check.AfterWrite:
+		return "a writer has run since it used " + use.GetName(), nil
+	case use.beyondFiles(), use.result == nil, at < 0:
+		return "", nil
+	}
+	prepared, err := builtin[at].Prepare(r.env, r.moved.Replace(use.GetArgumentsJson()))
+	if err != nil {
+		return use.GetName() + " now fails", nil
+	}
+	action := prepared.Action
+	if !r.mayHaveRead(action) {
+		return "", nil
+	}
+	if !r.canRepeat(action) {
+		return describeRead(action) + " cannot be checked", nil
+	}
+	now, err := prepared.Run(ctx)
+	if err = cmp.Or(ctx.Err(), err); err != nil {
+		return "", err
+	}
+	then := r.moved.Replace(use.result.GetText())
+	same := now.Text == then && now.IsError == use.result.GetIsError()
+	if same || r.isHistory(action, then, now.Text) {
+		return "", nil
+	}
+	return describeRead(action) + " changed", nil
+}
+
+// writeDiffers judges a write, which is never run again, by what it names.
+func (r *recheck) writeDiffers(use toolUse) string {
+	// What an edit writes may mention any file. Only the one that it edits counts.
+	named := gjson.GetMany(use.GetArgumentsJson(), "file_path", "command")
+	if changed := r.check.Files.NamedIn(named[0].String() + " " + named[1].String()); changed != "" {
+		return changed + " changed"
+	}
+	if r.check.Commands && use.GetName() == rules.ToolShell {
+		return r.check.Files.String()
+	}
+	return ""
+}
+
+// mayHaveRead reports whether a change that counts lies within an action's reach.
+func (r *recheck) mayHaveRead(action *agentv1.Action) bool {
+	if len(r.check.Files) == 0 {
+		return true
+	}
+	paths := filewatch.PathsOf(action)
+	if action.GetKind() == agentv1.ActionKind_ACTION_KIND_COMMAND {
+		// A command that names files is taken to read those. Any other may read anything.
+		paths = slices.DeleteFunc(paths, func(path string) bool { return !fspath.Exists(path) })
+		command := action.GetCommand()
+		if len(paths) == 0 || strings.ContainsAny(command, "*?[{$`;&|\n") || r.check.Files.NamedIn(command) != "" {
+			return true
+		}
+	}
+	return slices.ContainsFunc(paths, func(path string) bool { return r.check.Files.Touch(filewatch.Name(r.workspace(), path)) })
+}
+
+// isHistory reports a search whose difference is the run's own doing: it finds none of the changed files, then or now.
+func (r *recheck) isHistory(action *agentv1.Action, then, now string) bool {
+	searches := action.GetTool() == rules.ToolGrep || action.GetTool() == rules.ToolGlob
+	return searches && len(r.check.Files) > 0 && r.check.Files.NamedIn(then+"\n"+now) == ""
+}
+
+// canRepeat reports whether the rules let a check make a read. It cannot ask, but a file that a person let
+// the run read may be compared, since no one sees it.
+func (r *recheck) canRepeat(action *agentv1.Action) bool {
+	decision := r.policy.Decide(action)
+	readsFiles := action.GetKind() == agentv1.ActionKind_ACTION_KIND_READ
+	return !decision.Writes && (decision.Verdict == rules.Allow || decision.Verdict == rules.Ask && readsFiles)
+}
+
+func describeRead(action *agentv1.Action) string {
+	switch summary := clip(action.GetSummary()); {
+	case action.GetTool() == rules.ToolRead:
+		return summary
+	case action.GetKind() == agentv1.ActionKind_ACTION_KIND_COMMAND:
+		return "the output of `" + summary + "`"
+	default:
+		return "the result of " + action.GetTool() + " " + summary
+	}
+}
+
+// recheckCommand makes the plan stale if a read-only command now gives something else.
+func (c *core) recheckCommand(ctx context.Context, checked *call) error {
+	if checked.plan.Check == nil {
+		return nil
+	}
+	r := c.newRecheck(checked)
+	action, run := tools.Exec(r.env, checked.script.GetExec())
+	if !r.mayHaveRead(action) {
+		return nil
+	}
+	if !r.canRepeat(action) {
+		checked.plan = checked.plan.Stale(describeRead(action) + " cannot be checked")
+		return nil
+	}
+	then, err := c.values.of(ctx, checked.plan)
+	if err != nil {
+		return err
+	}
+	if now, err := run(ctx); err != nil || encodeExec(now) != then {
+		checked.plan = checked.plan.Stale(describeRead(action) + " changed")
+	}
+	return ctx.Err()
+}
+
+// storedReplies offers a stale reader its own earlier transcript, and any agent what the run takes from other runs.
+func (c *core) storedReplies(ctx context.Context, started *call) (*agentv1.StoredReplies, error) {
+	stored := started.replies.Use()
+	if !started.plan.Replay || stored.GetReplay() {
+		return stored, nil
+	}
+	recording, err := c.transcript(ctx, started.plan.Record)
+	return &agentv1.StoredReplies{Recording: recording, Recheck: !started.asksBeyondFiles}, err
+}

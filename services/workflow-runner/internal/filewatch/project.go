@@ -1,0 +1,113 @@
+package filewatch
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/gitrepo"
+	"github.com/skein/skein/pkg/plaintext"
+	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/resume"
+)
+
+// Project is the workspace's files as a run last knew them. It is not safe for concurrent use.
+type Project struct {
+	scanner gitrepo.Scanner
+	// known is nil before the first scan, which a run makes before its first write.
+	known   gitrepo.Fingerprint
+	scanned time.Time
+}
+
+// NewProject is for a run that knows nothing of the files yet. home is Skein's own folder.
+func NewProject(workspace, home string) *Project {
+	return &Project{scanner: gitrepo.Scanner{Workspace: workspace, Skip: fspath.Real(home)}}
+}
+
+// Resume takes up what earlier attempts knew, and finds out what has happened since. The scan is nil if they never wrote.
+//
+// If it cannot tell what changed, it gives the reason, and a scan in which everything has.
+func (p *Project) Resume(ctx context.Context, files *resume.Files) (*journalv1.FileScan, error) {
+	if len(files.Fingerprints) == 0 && len(files.Spans) == 0 {
+		return nil, nil
+	}
+	spans := slices.Collect(maps.Values(files.Spans))
+	err := p.restore(files)
+	if err == nil {
+		var found *journalv1.FileScan
+		if found, err = p.scan(ctx, spans, files.Read); err == nil {
+			return found, nil
+		}
+	}
+	p.known, p.scanned = nil, time.Time{}
+	everything := &journalv1.FileScan{Outside: []string{"."}, Partial: true}
+	for _, span := range spans {
+		everything.Writers = append(everything.Writers, span.GetRecord())
+	}
+	return everything, err
+}
+
+func (p *Project) restore(files *resume.Files) error {
+	if len(files.Fingerprints) == 0 {
+		return errors.New("the files could not be scanned during the run")
+	}
+	p.known = gitrepo.Fingerprint{}
+	if files.Scanned != 0 {
+		p.scanned = time.Unix(0, files.Scanned)
+	}
+	for _, encoded := range files.Fingerprints {
+		if err := p.known.Apply(encoded); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// scan says who made the changes since the last one, given the run's writes in that time.
+func (p *Project) scan(ctx context.Context, spans []*journalv1.WriteSpan, watched []string) (*journalv1.FileScan, error) {
+	began := time.Now()
+	scan, err := p.scanner.Scan(ctx, p.known, p.scanned, watched)
+	if err != nil {
+		return nil, err
+	}
+	found := &journalv1.FileScan{Time: began.UnixNano(), Fingerprint: scan.Fingerprint.Encode(p.known), Whole: p.known == nil}
+	writes := newWrites(spans, p.scanned)
+	for _, path := range scan.Changed {
+		if !writes.account(path) {
+			found.Outside = append(found.Outside, p.name(path))
+		}
+	}
+	// A commit changes no file, but it does change what git prints.
+	if scan.GitMoved && !writes.account(filepath.Join(gitrepo.Top(p.scanner.Workspace), ".git")) {
+		writes.lastByCommand = began
+	}
+	found.Writers = writes.commandsThatChanged()
+	p.known, p.scanned = scan.Fingerprint, began
+	return found, nil
+}
+
+// changedByOthers picks the paths that were written to since the last scan, and not by the run.
+func (p *Project) changedByOthers(paths []string, spans []*journalv1.WriteSpan) (outside []string) {
+	for _, path := range paths {
+		info, err := os.Lstat(path)
+		if err == nil && gitrepo.ChangeTime(info).After(p.scanned) && !newWrites(spans, p.scanned).account(path) {
+			outside = append(outside, p.name(path))
+		}
+	}
+	return outside
+}
+
+func (p *Project) name(path string) string { return plaintext.Valid(Name(p.scanner.Workspace, path)) }
+
+// Name spells an absolute path as resume.Changes does.
+func Name(workspace, path string) string {
+	if relative, ok := fspath.Within(workspace, path); ok {
+		return relative
+	}
+	return path
+}

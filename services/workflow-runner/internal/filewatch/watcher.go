@@ -1,0 +1,206 @@
+// Package filewatch tells the changes that a run makes to the project's files from those that others make.
+//
+// It records the span of time of each write, and scans the files now and then. A file that has
+// changed is the run's work if its change time lies in the span of a command, or of an edit of that
+// file. So a scan can come at any time, even after the process was killed, and a run that only
+// reads needs none. What it cannot see is an edit by someone else during one of the run's commands.
+package filewatch
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"github.com/skein/skein/pkg/fspath"
+	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
+)
+
+const (
+	// A write in progress is recorded as ending a little ahead, again and again, since a process that is killed cannot say when.
+	minLease, maxLease = 250 * time.Millisecond, 2 * time.Second
+	// scanShare bounds the time spent on scans before commands, to one part in this many of the time between commands.
+	scanShare = 5
+)
+
+// Journal is where a Watcher keeps what it learns.
+type Journal interface {
+	Next() int64
+	History(*journalv1.Entry)
+}
+
+// Watcher follows one attempt. It is safe for concurrent use.
+type Watcher struct {
+	journal Journal
+
+	// scanning lets one write begin at a time, and guards the rest of this group. It is taken before mu.
+	scanning sync.Mutex
+	project  *Project
+	// failure is why a scan failed. There are no more after it.
+	failure  error
+	scanTime time.Duration
+
+	mu sync.Mutex
+	// watched holds the paths that were read or edited, and anythingRead says that this attempt has read at all.
+	watched      map[string]bool
+	anythingRead bool
+	// spans are the writes since the last scan, of which open have not ended.
+	spans []*journalv1.WriteSpan
+	open  int
+	// quiet is how long no write was open since the last scan, up to quietSince.
+	quiet      time.Duration
+	quietSince time.Time
+	began      time.Time
+}
+
+// New goes on from what earlier attempts knew of the project.
+func New(project *Project, read []string, j Journal) *Watcher {
+	w := &Watcher{journal: j, project: project, watched: map[string]bool{}, began: time.Now(), quietSince: time.Now()}
+	for _, path := range read {
+		w.watched[path] = true
+	}
+	return w
+}
+
+// Read notes the paths that a tool is about to read, so that scans cover them even if git ignores them.
+func (w *Watcher) Read(paths []string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.anythingRead = true
+	for _, path := range paths {
+		if !w.watched[path] && path != w.project.scanner.Workspace && utf8.ValidString(path) && fspath.Exists(path) {
+			w.watched[path] = true
+			w.journal.History(&journalv1.Entry{Kind: &journalv1.Entry_PathRead{PathRead: path}})
+		}
+	}
+}
+
+// BeforeWrite looks for others' changes that an edit of paths, or with none a command, could cover up.
+// Its only error is ctx's.
+func (w *Watcher) BeforeWrite(ctx context.Context, paths []string) error {
+	w.scanning.Lock()
+	defer w.scanning.Unlock()
+	if w.project.known == nil || len(paths) == 0 && w.scanIsDue() {
+		w.scan(ctx)
+	} else {
+		w.inspectBeforeEdit(paths)
+	}
+	return ctx.Err()
+}
+
+// BeginWrite follows BeforeWrite. The caller commits the journal before the write, and calls end after it.
+func (w *Watcher) BeginWrite(record int64, paths []string) (end func()) {
+	w.scanning.Lock()
+	defer w.scanning.Unlock()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	start := time.Now()
+	span := &journalv1.WriteSpan{Position: w.journal.Next(), Record: record, Start: start.UnixNano(), Paths: paths}
+	w.spans = append(w.spans, span)
+	if w.open++; w.open == 1 {
+		w.quiet += start.Sub(w.quietSince)
+	}
+	running := &write{Watcher: w, span: span, start: start}
+	running.extend()
+	return sync.OnceFunc(running.end)
+}
+
+// scanIsDue reports whether a scan before a command is worth its time.
+func (w *Watcher) scanIsDue() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.open == 0 && w.quiet+time.Since(w.quietSince) >= scanShare*w.scanTime
+}
+
+// inspectBeforeEdit costs a stat, where a command needs a scan.
+func (w *Watcher) inspectBeforeEdit(paths []string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if outside := w.project.changedByOthers(paths, w.spans); len(outside) > 0 {
+		w.saveScan(&journalv1.FileScan{Outside: outside, Partial: true})
+	}
+}
+
+// scan needs scanning, and that no write is open.
+func (w *Watcher) scan(ctx context.Context) {
+	if w.failure != nil {
+		return
+	}
+	w.mu.Lock()
+	spans, watched := w.spans, slices.Collect(maps.Keys(w.watched))
+	if w.project.known == nil && w.anythingRead {
+		w.project.scanned = w.began // what changed since may have been read before it did
+	}
+	w.mu.Unlock()
+
+	began := time.Now()
+	found, err := w.project.scan(ctx, spans, watched)
+	if err != nil {
+		if ctx.Err() == nil {
+			w.failure = err
+		}
+		return
+	}
+	w.scanTime = time.Since(began)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.spans, w.quiet, w.quietSince = nil, 0, time.Now()
+	w.saveScan(found)
+}
+
+func (w *Watcher) saveScan(found *journalv1.FileScan) {
+	w.journal.History(&journalv1.Entry{Kind: &journalv1.Entry_FileScan{FileScan: found}})
+}
+
+// Close scans once more if there were writes since the last time. If ctx ends first, the next resume makes up for it.
+// The error says why a resume will not be able to tell which files changed.
+func (w *Watcher) Close(ctx context.Context) error {
+	w.scanning.Lock()
+	defer w.scanning.Unlock()
+	w.mu.Lock()
+	due := len(w.spans) > 0 && w.open == 0
+	w.mu.Unlock()
+	if due {
+		w.scan(ctx)
+	}
+	return w.failure
+}
+
+// write is a span that has not ended.
+type write struct {
+	*Watcher
+	span    *journalv1.WriteSpan
+	start   time.Time
+	renewal *time.Timer
+	ended   bool
+}
+
+// extend needs mu.
+func (w *write) extend() {
+	lease := min(max(time.Since(w.start)/4, minLease), maxLease)
+	w.saveUntil(time.Now().Add(lease))
+	w.renewal = time.AfterFunc(lease*2/3, func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if !w.ended {
+			w.extend()
+		}
+	})
+}
+
+func (w *write) end() {
+	w.Read(w.span.GetPaths())
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.renewal.Stop()
+	w.ended, w.quietSince = true, time.Now()
+	w.open--
+	w.saveUntil(time.Now())
+}
+
+func (w *write) saveUntil(end time.Time) {
+	w.span.End = end.UnixNano()
+	w.journal.History(&journalv1.Entry{Kind: &journalv1.Entry_WriteSpan{WriteSpan: w.span}})
+}

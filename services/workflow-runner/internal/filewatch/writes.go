@@ -1,0 +1,117 @@
+package filewatch
+
+import (
+	"cmp"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/gitrepo"
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
+)
+
+// temporaryPrefix starts the name of the file that an edit writes and then renames.
+const temporaryPrefix = ".skein-"
+
+// writes are a run's edits and commands since a scan.
+type writes struct {
+	since    time.Time
+	commands []*journalv1.WriteSpan
+	edits    []*journalv1.WriteSpan
+	// lastByCommand is the latest change that was put down to a command.
+	lastByCommand time.Time
+}
+
+func newWrites(spans []*journalv1.WriteSpan, since time.Time) *writes {
+	w := &writes{since: since.Add(-gitrepo.ClockTick)}
+	for _, span := range spans {
+		if len(span.GetPaths()) == 0 {
+			w.commands = append(w.commands, span)
+		} else {
+			w.edits = append(w.edits, span)
+		}
+	}
+	return w
+}
+
+// account reports whether the writes account for a change to a path.
+func (w *writes) account(path string) bool {
+	at, ownTime := w.changeTime(path)
+	during := func(span *journalv1.WriteSpan) bool {
+		return at.UnixNano() >= span.GetStart()-int64(gitrepo.ClockTick) && at.UnixNano() <= span.GetEnd()
+	}
+	isTemporary := strings.HasPrefix(filepath.Base(path), temporaryPrefix)
+	if slices.ContainsFunc(w.edits, func(edit *journalv1.WriteSpan) bool {
+		return during(edit) && (isTemporary || slices.Contains(edit.GetPaths(), path))
+	}) {
+		return true
+	}
+	// A folder has only the time of the last change in it, which may be an edit's after a command removed the file.
+	hiddenByEdit := !ownTime && len(w.commands) > 0 && slices.ContainsFunc(w.edits, during)
+	if !hiddenByEdit && !slices.ContainsFunc(w.commands, during) {
+		return false
+	}
+	if at.After(w.lastByCommand) {
+		w.lastByCommand = at
+	}
+	return true
+}
+
+// changeTime says when a path changed. A file that was removed, or moved with its folder, has no
+// time of its own for that, so the nearest folder around it that has changed gives it.
+func (w *writes) changeTime(path string) (at time.Time, ownTime bool) {
+	for ownTime = true; path != filepath.Dir(path); path, ownTime = filepath.Dir(path), false {
+		if info, err := os.Lstat(path); err == nil && gitrepo.ChangeTime(info).After(w.since) {
+			return gitrepo.ChangeTime(info), ownTime
+		}
+	}
+	return time.Time{}, false
+}
+
+// commandsThatChanged gives the records of all commands up to the last that changed a file, since a file has only its last time.
+func (w *writes) commandsThatChanged() (records []int64) {
+	if w.lastByCommand.IsZero() {
+		return nil
+	}
+	// Times on files lag, so the command that made the change may seem to have started just after it.
+	last, surest := w.lastByCommand.UnixNano(), int64(math.MaxInt64)
+	for _, span := range w.commands {
+		if span.GetEnd() >= last {
+			surest = min(surest, span.GetStart())
+		}
+	}
+	for _, span := range w.commands {
+		if span.GetStart() <= max(last, min(surest, last+int64(gitrepo.ClockTick))) {
+			records = append(records, span.GetRecord())
+		}
+	}
+	slices.Sort(records)
+	return slices.Compact(records)
+}
+
+// maxWords bounds the work for a command that holds a long text.
+const maxWords = 200
+
+// PathsOf gives what an action reads, as far as can be told. For a command, that is each of its words, taken as a path.
+func PathsOf(action *agentv1.Action) []string {
+	if action.GetKind() != agentv1.ActionKind_ACTION_KIND_COMMAND {
+		return action.GetPaths()
+	}
+	isBreak := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"'<>|&;()=`, r) }
+	var paths []string
+	for word := range strings.FieldsFuncSeq(action.GetCommand(), isBreak) {
+		if !strings.HasPrefix(word, "-") {
+			paths = append(paths, fspath.Abs(cmp.Or(action.GetDirectory(), action.GetRoot()), word))
+		}
+		if len(paths) == maxWords {
+			break
+		}
+	}
+	return paths
+}
