@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,9 +17,9 @@ import (
 )
 
 type entry struct {
-	ID, Action, Actor, Address, RunID, SessionID, Subject, Digest, ApprovalMode, Answer string
-	Allow                                                                               []string
-	ByModel                                                                             bool
+	ID, Action, Actor, Client, Address, RunID, SessionID, Subject, Digest, ApprovalMode, Answer string
+	Allow                                                                                       []string
+	ByModel                                                                                     bool
 }
 
 type page struct {
@@ -31,14 +32,14 @@ func listAudit(s *site.Site, flags ...string) (p page) {
 	return p
 }
 
-// wantStory takes "actor action answer" for each entry, and returns the entries in that order: the oldest first.
+// wantStory takes "actor/client action answer" for each entry, and returns the entries in that order: the oldest first.
 func wantStory(t *testing.T, p page, want ...string) []entry {
 	t.Helper()
 	entries := slices.Clone(p.Entries)
 	slices.Reverse(entries)
 	var got []string
 	for _, e := range entries {
-		got = append(got, strings.TrimSpace(e.Actor+" "+e.Action+" "+e.Answer))
+		got = append(got, strings.TrimSpace(path.Join(e.Actor, e.Client)+" "+e.Action+" "+e.Answer))
 	}
 	if !slices.Equal(got, want) {
 		t.Fatalf("the record is\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
@@ -116,8 +117,8 @@ func TestTheGatewayAddsTheAddress(t *testing.T) {
 	v.call("POST /v1/runs/"+id+"/resume", `{"policy": {"attended": true}}`)
 	s.Run("cancel", id, "--server", v.URL).Want(0)
 
-	all := wantStory(t, listAudit(s, "--server", v.URL), "ci run.start", "skein approval.tool deadline",
-		"api run.start", "starter approval.tool run", "approver approval.tool deny", "cli:tester run.pause", "api run.resume", "cli:tester run.cancel")
+	all := wantStory(t, listAudit(s, "--server", v.URL), "admin/ci run.start", "skein approval.tool deadline",
+		"admin/api run.start", "admin/starter approval.tool run", "admin/approver approval.tool deny", "admin/cli:tester run.pause", "admin run.resume", "admin/cli:tester run.cancel")
 	for _, e := range all {
 		if strings.HasPrefix(e.Address, "127.0.0.1:") == (e.Actor == "skein") {
 			t.Errorf("the address of %+v is wrong", e)
@@ -160,13 +161,13 @@ func oneRecord(t *testing.T, s *site.Site) {
 		site.Must(t, json.Unmarshal([]byte(v.call("GET /v1/audit?pageSize=2&session="+id+"&pageToken="+token, "")), &next))
 		paged.Entries, token = append(paged.Entries, next.Entries...), next.NextPageToken
 	}
-	all := wantStory(t, paged, "api session.mode", "approver approval.plan once", "approver approval.tool deny", "approver approval.workflow session",
-		"starter run.start", "approver approval.checkpoint yes", "api session.delete")
+	all := wantStory(t, paged, "admin session.mode", "admin/approver approval.plan once", "admin/approver approval.tool deny", "admin/approver approval.workflow session",
+		"admin/starter run.start", "admin/approver approval.checkpoint yes", "admin session.delete")
 	if all[1].Digest != digest("Ship.") || all[1].ApprovalMode != "default" || all[3].Digest != digest(script) || !all[4].ByModel {
 		t.Errorf("the entries are %+v", all)
 	}
 	first := listAudit(s, "-n", "6")
-	wantStory(t, listAudit(s, "--page", first.NextPageToken), "api session.mode")
+	wantStory(t, listAudit(s, "--page", first.NextPageToken), "admin session.mode")
 }
 
 func TestAnEditorIsNamed(t *testing.T) {
@@ -200,7 +201,7 @@ func TestARecoveryIsNobodysDoing(t *testing.T) {
 	v.Signal(syscall.SIGKILL)
 	v.Wait()
 	serve(t, s).Await("run ended")
-	wantStory(t, listAudit(s), "starter run.start", "skein run.recovery")
+	wantStory(t, listAudit(s), "admin/starter run.start", "skein run.recovery")
 }
 
 func TestARunIsCancelledByWhoeverCancelsItsTurn(t *testing.T) {
@@ -215,5 +216,5 @@ func TestARunIsCancelledByWhoeverCancelsItsTurn(t *testing.T) {
 	v.prompt(id, "work", "Skein-Actor", "starter")
 	s.Model.Wait("slow", 1)
 	v.call("POST /v1/sessions/"+id+"/cancel", `{}`, "Skein-Actor", "approver")
-	wantStory(t, listAudit(s), "starter run.start", "approver run.cancel")
+	wantStory(t, listAudit(s), "admin/starter run.start", "admin/approver run.cancel")
 }

@@ -19,7 +19,7 @@ func TestRunFromStartToDeletion(t *testing.T) {
 
 	run := v.start(`log("begun"); return {z: Object.keys(args), a: await agent("greet", {label: "greeter"})}`, `"args": {"b": 1, "a": {"y": 1, "x": 2}}`)
 	id := path.Base(run)
-	v.finish(run).want(200, `{"run": {"status": "RUN_STATUS_COMPLETED", "origin": {"actor": "api"}, "usage": {"outputTokens": "10"}, "failures": []}}`)
+	v.finish(run).want(200, `{"run": {"status": "RUN_STATUS_COMPLETED", "owner": {"name": "admin"}, "usage": {"outputTokens": "10"}, "failures": []}}`)
 	if result := v.get(run+"/result").want(200, ""); result.body != `{"z":["b","a"],"a":"hello"}` {
 		t.Errorf("result = %s", result.body)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/skein/skein/pkg/rpc"
 	"github.com/skein/skein/proto/openapi"
+	"github.com/skein/skein/services/gateway/internal/intake"
 )
 
 // The streams are routed by hand, so one that is added to the rules alone would come out in another format.
@@ -27,7 +28,7 @@ func TestEveryDocumentedStreamIsServerSentEvents(t *testing.T) {
 	services := rpc.NewServer(zap.NewNop(), grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error { return nil }))
 	defer services.Stop()
 	go func() { _ = services.Serve(listener) }()
-	handler, err := New(context.Background(), conn)
+	handler, err := New(context.Background(), conn, intake.NewQueue())
 	if err != nil {
 		t.Fatal(err)
 	}

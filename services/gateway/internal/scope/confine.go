@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rpc"
 	"github.com/skein/skein/pkg/script"
 	accessv1 "github.com/skein/skein/proto/skein/access/v1"
@@ -37,7 +38,7 @@ func (c *Conn) confine(ctx context.Context, request proto.Message, needed access
 		}
 	case *runnerv1.StartRunRequest:
 		req.Origin = cmp.Or(req.Origin, &runnerv1.Origin{})
-		req.Origin.Actor = cmp.Or(req.Origin.Actor, rpc.CallerOf(ctx).Name())
+		req.Origin.Actor = cmp.Or(req.Origin.Actor, plaintext.Valid(rpc.CallerOf(ctx).Actor), "api")
 		// A replay shows the text of the run that it replays.
 		if req.Replay != "" {
 			if _, err := c.runWorkspace(ctx, req.Replay); err != nil {
