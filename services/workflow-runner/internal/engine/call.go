@@ -34,6 +34,8 @@ type call struct {
 	view  *runnerv1.Call
 	claim resume.Call
 	plan  resume.Plan
+	// checking says that a check has the plan in hand, without mu.
+	checking bool
 	// record is set once the call has started, at position began.
 	record *journalv1.Record
 	began  int64

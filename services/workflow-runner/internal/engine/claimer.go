@@ -62,7 +62,7 @@ func (cl *claimer) claim(sc *scriptv1.Call) {
 	cl.calls.open[sc.GetId()] = c
 	if checker, ok := c.kind.(checker); ok && c.plan.Record != nil && checker.needsCheck(c) {
 		cl.tally.show(c.view, callQueued) // so that it counts toward the cap on agents
-		cl.toCheck = append(cl.toCheck, c)
+		c.checking, cl.toCheck = true, append(cl.toCheck, c)
 		return
 	}
 	cl.follow(c)
@@ -115,7 +115,7 @@ func (cl *claimer) replay(scriptGoesOn bool) (settlements []*scriptv1.Settlement
 		cl.life.fail(err.Error())
 	}
 	for _, c := range checked {
-		if cancelled := cl.calls.open[c.script.GetId()] == nil; !cancelled && !cl.life.closed {
+		if c.checking = false; !cl.life.closed {
 			cl.follow(c)
 		}
 	}

@@ -40,7 +40,7 @@ func (a *Attempt) CancelCall(ctx context.Context, id uint32, who *auditv1.Entry)
 	a.mu.Lock()
 	c := a.calls.open[id]
 	switch {
-	case c == nil || c.script.GetAgent() == nil || a.life.closed:
+	case c == nil || c.script.GetAgent() == nil || c.checking || a.life.closed:
 		a.mu.Unlock()
 		return nil, ErrNoOpenAgent
 	case c.stop != nil:
