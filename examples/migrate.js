@@ -1,13 +1,16 @@
 // Splits a migration into parts, makes each in its own git worktree, and has each reviewed.
-// Your checkout is not touched, and nothing is merged: the result says where each part is.
+// Your checkout is not touched until you apply the parts.
 //
 //   skein run examples/migrate.js --args '{"task": "Replace moment with date-fns", "test": "npm test"}'
+//   skein diff <id>
+//   skein apply <id> --test 'npm test' --commit
 //
 // It asks before it edits anything, unless args has "confirm": false.
+// With "apply": true it applies the parts that pass their review itself.
 export const meta = {
   name: 'migrate',
   description: 'Carry out a migration in parallel worktrees, with a review of each part',
-  whenToUse: 'For one mechanical change across many files. Args: { task?, test?, maxParts?, confirm? }',
+  whenToUse: 'For one mechanical change across many files. Args: { task?, test?, maxParts?, confirm?, apply? }',
   phases: [
     { title: 'Plan', detail: 'Split the work into parts that share no file' },
     { title: 'Migrate', detail: 'One worktree for each part' },
@@ -20,6 +23,7 @@ const {
   test,
   maxParts = 6,
   confirm = true,
+  apply = false,
 } = typeof args === 'string' ? { task: args } : (args ?? {})
 
 const object = (properties) => ({ type: 'object', properties, required: Object.keys(properties) })
@@ -33,9 +37,8 @@ const PLAN = object({
 const REVIEW = object({ problems: list(text('A file, and what must change in it')) })
 
 phase('Plan')
-const status = await exec(['git', 'status', '--porcelain', '--untracked-files=no'], { label: 'git status' })
-if (status.exitCode !== 0) throw new Error(`a migration needs a git repository: ${status.stderr.trim()}`)
-if (status.stdout.trim()) throw new Error('worktrees start from HEAD, so commit or stash your changes first')
+const head = await exec(['git', 'rev-parse', '--verify', 'HEAD'], { label: 'git' })
+if (head.exitCode !== 0) throw new Error(`a migration needs a git repository with a commit: ${head.stderr.trim()}`)
 
 const plan = await agent(
   `Plan this migration, without editing anything: ${task}
@@ -64,13 +67,6 @@ ${part.files.map((file) => `- ${file}`).join('\n')}`
 const finish = `Keep behaviour the same, and change nothing else. Then run ${test ? `\`${test}\`` : "the project's tests for these files"}
 and fix what you broke. Do not commit. Answer with what you changed and what the tests showed.`
 
-// An agent's report ends with the place of its worktree, if it changed anything.
-async function worktreeOf(part, report) {
-  const { stdout } = await exec(['git', 'worktree', 'list', '--porcelain'], { label: `find ${part.name}` })
-  const [, ...linked] = Array.from(stdout.matchAll(/^worktree (.+)$/gm), (match) => match[1])
-  return linked.sort((a, b) => b.length - a.length).find((path) => report.includes(path))
-}
-
 const review = (part, workingDir, label) =>
   agent(
     `Review one part of a migration. \`git status\` and \`git diff HEAD\` show what was done.
@@ -81,24 +77,37 @@ List places that were missed, changes of behaviour, weakened tests and edits out
     { label: `${label} ${part.name}`, phase: 'Review', agentType: 'Explore', workingDir, schema: REVIEW },
   )
 
-phase('Migrate')
-const results = await pipeline(
-  plan.parts,
-  (part) => agent(`Carry out one part of a migration.\n\n${brief(part)}\n\n${finish}`, { label: `migrate ${part.name}`, isolation: 'worktree' }),
-  async (report, part) => {
-    const worktree = await worktreeOf(part, report)
-    if (!worktree) return { status: 'unchanged', report }
-    let verdict = await review(part, worktree, 'review')
-    if (verdict?.problems.length) {
-      await agent(
-        `A review of this part of a migration found problems. Fix them.\n\n${verdict.problems.join('\n')}\n\n${brief(part)}\n\n${finish}`,
-        { label: `repair ${part.name}`, phase: 'Review', workingDir: worktree },
-      )
-      verdict = await review(part, worktree, 'recheck')
-    }
-    if (!verdict) return { status: 'unreviewed', worktree, report }
-    return { status: verdict.problems.length ? 'needs work' : 'ready', worktree, problems: verdict.problems, report }
-  },
-)
+async function migrate(part) {
+  const tree = await worktree({ label: part.name })
+  const workingDir = tree.path
+  const report = await agent(`Carry out one part of a migration.\n\n${brief(part)}\n\n${finish}`, { label: `migrate ${part.name}`, workingDir })
+  if (report === null) return { status: 'failed' }
+  if ((await tree.changes()).files.length === 0) return { status: 'unchanged', report }
 
-return { task, parts: plan.parts.map((part, i) => ({ ...part, ...(results[i] ?? { status: 'failed' }) })), leftOut: plan.leftOut }
+  let verdict = await review(part, workingDir, 'review')
+  if (verdict?.problems.length) {
+    await agent(
+      `A review of this part of a migration found problems. Fix them.\n\n${verdict.problems.join('\n')}\n\n${brief(part)}\n\n${finish}`,
+      { label: `repair ${part.name}`, phase: 'Review', workingDir },
+    )
+    verdict = await review(part, workingDir, 'recheck')
+  }
+  if (!verdict) return { status: 'unreviewed', tree, report }
+  return { status: verdict.problems.length ? 'needs work' : 'ready', tree, problems: verdict.problems, report }
+}
+
+phase('Migrate')
+const results = await pipeline(plan.parts, migrate)
+
+// The parts are applied once all are done, so that every worktree has started from the same files.
+const parts = []
+for (const [i, part] of plan.parts.entries()) {
+  const { tree, ...result } = results[i] ?? { status: 'failed' }
+  if (apply && result.status === 'ready') {
+    await tree.apply()
+    parts.push({ ...part, ...result, status: 'applied' })
+  } else {
+    parts.push({ ...part, ...result, worktree: tree?.path })
+  }
+}
+return { task, parts, leftOut: plan.leftOut }

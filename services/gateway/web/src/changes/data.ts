@@ -1,0 +1,42 @@
+import { keepPreviousData, useQuery } from '@tanstack/react-query';
+import { get, post } from '@/api/http';
+import { queryClient } from '@/api/server';
+import type { ApplyChangesRequest, ApplyChangesResponse, Change, GetChangesResponse } from '@/api/types';
+
+/** The run or the session that changes belong to. */
+export interface Owner {
+  /** Its path in the API, such as /v1/runs/wf_3f9a. */
+  path: string;
+  /** Changes are read again whenever this does. */
+  version: string;
+}
+
+/** All changes without their patches, or with `call` that call's, with them. */
+export function useChanges({ path, version }: Owner, call?: string) {
+  const query = call === undefined ? '' : `?patches=true&calls=${encodeURIComponent(call)}`;
+  const { data, error } = useQuery({
+    queryKey: ['changes', path, call, version],
+    queryFn: ({ signal }) => get<GetChangesResponse>(`${path}/changes${query}`, signal),
+    placeholderData: keepPreviousData,
+  });
+  return { changes: data && (data.changes ?? []), error };
+}
+
+async function change<Reply>({ path }: Owner, action: string, body: object): Promise<Reply> {
+  try {
+    return await post<Reply>(`${path}/changes/${action}`, body);
+  } finally {
+    void queryClient.invalidateQueries({ queryKey: ['changes', path] });
+  }
+}
+
+export const applyChanges = async (owner: Owner, request: ApplyChangesRequest) =>
+  (await change<ApplyChangesResponse>(owner, 'apply', request)).outcome ?? {};
+
+export const discardChange = (owner: Owner, { name }: Change) => change(owner, 'discard', { calls: [name] });
+
+export const isOpen = ({ state }: Change) => state !== 'CHANGE_STATE_APPLIED' && state !== 'CHANGE_STATE_DISCARDED';
+
+export const canDiscard = (change: Change) => isOpen(change) && change.state !== 'CHANGE_STATE_WORKING';
+
+export const canApply = (change: Change) => canDiscard(change) && change.state !== 'CHANGE_STATE_LOST';

@@ -1,0 +1,86 @@
+package changes_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/skein/skein/internal/scripted"
+	"github.com/skein/skein/test/internal/site"
+)
+
+func TestDiffApplyAndDiscard(t *testing.T) {
+	s := newProject(t)
+	id := s.RunScript(writers("a.txt one", "README two", "c.txt three")).Want(0, "Changes wait in 3 worktrees", "skein apply wf_").RunID()
+	s.Run("diff", id, "--stat").Want(0, `#2 two\n +modified +README +\+1 -1`, "3 changes to 3 files")
+	patch := s.Run("diff", id, "1", "two").Want(0, `\+one`, `-hello`).Stdout
+	s.Git("apply", "--check", s.Write(s.Root+"/patch", patch))
+	s.Run("diff", id, "four").Want(1, `"four"; there are "one"`)
+
+	s.Run("discard", id, "three").Want(0, "Discarded 1 change to 1 file")
+	s.Run("apply", id, "--test", "cat a.txt; exit 7").Want(1, "exited with code 7:\n  one")
+	equal(t, "status", s.Git("status", "--short"), "")
+	s.Run("apply", id, "--test", "grep -q two README", "--commit", "-m", "Both").Want(0, "The test passed", "Applied 2 changes to 2 files, as the commit")
+	equal(t, "commit", s.Git("show", "--format=%s", "--name-only"), "Both\n\nREADME\na.txt")
+	equal(t, "states", states(s, id), map[string]string{"one": "applied", "two": "applied", "three": "discarded"})
+	s.Run("audit").Want(0, "changes.apply", "changes.discard")
+
+	s.Model.Forget()
+	s.Run("resume", id, "--keep").Want(0)
+	equal(t, "prompts after a resume", len(s.Model.Prompts()), 0)
+	wantNothingLeft(t, s)
+}
+
+func TestUnfinishedAndSupersededWorkIsLeftOut(t *testing.T) {
+	s := newProject(t)
+	id := s.RunScript(writers("a.txt old", "b.txt half")).Want(3).RunID()
+	s.Save("main", writers("a.txt new", "b.txt half"))
+	s.Run("resume", id).Want(3)
+	s.Run("apply", id).Want(3, "Applied 1 change", "old.*superseded", "half: unfinished")
+	equal(t, "files", []any{s.Read("a.txt"), s.Exists("b.txt")}, []any{"new\n", false})
+
+	s.Write("b.txt", "half\n")
+	removed := s.Run("rm", id).Want(0, "Kept the worktree")
+	equal(t, "worktrees kept", strings.Count(removed.Stdout, "Kept"), 1)
+}
+
+func TestAnAgentSettlesAConflictForReview(t *testing.T) {
+	s := newProject(t)
+	id := s.RunScript(writers("README left", "README right")).Want(0).RunID()
+	s.Run("apply", id).Want(1, `README, changed by "left" and "right"`, "--resolve")
+	s.Model.On("Settle", scripted.Use("write_file", object{"file_path": "README", "content": "both\n"}), scripted.Say("Kept both."))
+	s.Run("apply", id, "--resolve").Want(4, "Kept both", "skein diff "+id+" resolution")
+	equal(t, "the checkout", s.Read("README"), "hello\n")
+	s.Run("diff", id, "resolution").Want(0, `\+both`)
+	s.Run("apply", id).Want(0)
+	equal(t, "the checkout", s.Read("README"), "both\n")
+	wantNothingLeft(t, s)
+}
+
+func TestApplyingOneByOneOnATerminal(t *testing.T) {
+	s := newProject(t)
+	id := s.RunScript(writers("a one", "b two", "c three")).Want(0).RunID()
+	s.Run("apply", id, "-i").Want(2, "needs a terminal")
+	terminal := s.StartOnTerminal("apply", id, "-i")
+	for _, step := range [][2]string{{`\+one(?s:.*)1/3`, "y"}, {"2/3", "n"}, {"3/3", "d"}} {
+		terminal.Await(step[0])
+		terminal.Type(step[1] + "\r")
+	}
+	terminal.Wait().Want(0)
+	equal(t, "states", states(s, id), map[string]string{"one": "applied", "two": "ready", "three": "discarded"})
+}
+
+func TestAResumeRestoresAWorktreeOrRunsItsAgentAgain(t *testing.T) {
+	s := newProject(t)
+	s.Write(".gitignore", ".qwen/\n*.log\n")
+	id := s.RunScript(writers("a.txt tracked", "b.log ignored")).Want(0).RunID()
+	site.Must(t, os.RemoveAll(s.State+"/worktrees"))
+	s.Model.Forget()
+	s.Run("resume", id, "--dry-run").Want(0, "1 agent would run")
+	equal(t, "a dry run made a worktree", s.Exists(s.State+"/worktrees/"+id), false)
+	s.Run("resume", id).Want(0)
+	equal(t, "prompts", s.Model.Prompts(), []string{"write b.log ignored"})
+	s.Run("apply", id).Want(0)
+	equal(t, "files", s.Read("a.txt")+s.Read("b.log"), "tracked\nignored\n")
+	wantNothingLeft(t, s)
+}

@@ -1,0 +1,56 @@
+package changes_test
+
+import "testing"
+
+const editAndApply = `const tree = await worktree({ label: 'mine' });
+await agent('write a.txt one', { workingDir: tree.path });
+const { stdout } = await exec('cat a.txt', { workingDir: tree.path });
+const { files } = await tree.changes();
+await tree.apply();
+return [Object.keys(tree), stdout, files, await tree.changes()]`
+
+func TestAScriptsApplyAsksAsAnEdit(t *testing.T) {
+	s := newProject(t)
+	s.RunScript(editAndApply, "--dry-run").Want(0)
+	id := s.RunScript(editAndApply).Want(1, `apply\(\): the edit was refused`, `Edit\(`).RunID()
+	equal(t, "applied unasked", s.Exists("a.txt"), false)
+
+	s.Model.Forget()
+	const want = `[["path","branch"], "one\n", [{"path":"a.txt","status":"added","additions":1,"deletions":0}], {"files":[]}]`
+	s.Run("resume", id, "--json", "--approval-mode", "auto-edit").Want(0).WantResult(want)
+	equal(t, "applied", s.Read("a.txt"), "one\n")
+	s.Run("resume", id, "--json").Want(0).WantResult(want)
+	equal(t, "prompts", len(s.Model.Prompts()), 0)
+	wantNothingLeft(t, s)
+}
+
+func TestAScriptsWorktreeLastsThroughAPause(t *testing.T) {
+	s := newProject(t)
+	id := s.RunScript(`const tree = await worktree();
+		await checkpoint('Go on?');
+		const { stdout } = await exec(['git', 'branch', '--show-current'], { workingDir: tree.path });
+		return stdout.trim() === tree.branch`).Want(4).RunID()
+	s.Run("answer", id, "yes").Want(0)
+	s.Run("resume", id, "--json").Want(0).WantResult("true")
+	wantNothingLeft(t, s)
+}
+
+func TestAScriptCanCatchAConflict(t *testing.T) {
+	s := newProject(t)
+	s.RunScript(`const trees = await pipeline(['left', 'right'], async (label) => {
+			const tree = await worktree({ label });
+			await agent('write README ' + label, { workingDir: tree.path });
+			return tree;
+		});
+		await trees[0].apply();
+		const errors = [await trees[1].apply().catch((e) => e.message), await exec('true', { workingDir: '..' }).catch((e) => e.message)];
+		return errors.map((message) => /conflicts in README|not a linked worktree/.exec(message)[0])`, "--approval-mode", "auto-edit").
+		Want(0).WantResult(`["conflicts in README", "not a linked worktree"]`)
+	equal(t, "the checkout", s.Read("README"), "left\n")
+}
+
+func TestAFailedAgentLeavesAScriptsWorktreeUnfinished(t *testing.T) {
+	s := newProject(t)
+	id := s.RunScript(`await agent('write a.txt half', { workingDir: (await worktree({ label: 'part' })).path })`).Want(3).RunID()
+	equal(t, "states", states(s, id), map[string]string{"part": "unfinished"})
+}
