@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -33,6 +34,7 @@ func copyGoPackages(t *testing.T, s *site.Site) (files []string) {
 	for _, pkg := range []string{
 		"compress/bzip2", "compress/gzip", "compress/lzw", "compress/zlib", "container/heap", "container/list", "container/ring",
 		"encoding/csv", "regexp", "text/scanner", "text/tabwriter", "text/template/parse", "image/gif", "image/png",
+		"image/color", "mime/quotedprintable", "encoding/pem",
 	} {
 		paths, err := filepath.Glob(filepath.Join(source, pkg, "*.go"))
 		site.Must(t, err)
@@ -46,7 +48,7 @@ func copyGoPackages(t *testing.T, s *site.Site) (files []string) {
 	s.Write("go.mod", "module example.com/library\n\ngo 1.26\n")
 	s.Setenv("GOCACHE", goEnv(t, "GOCACHE"))
 	s.Commit()
-	return files
+	return slices.Clip(files)
 }
 
 func TestAMigrationEndsAsOneCommit(t *testing.T) {

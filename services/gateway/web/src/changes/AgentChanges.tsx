@@ -15,7 +15,7 @@ interface Props {
 }
 
 /** What one agent changed in its worktree, for its panel. */
-export default function AgentChanges({ owner, call, unchanged }: Props) {
+export function AgentChanges({ owner, call, unchanged }: Props) {
   const { changes, error } = useChanges(owner, call);
   const [dialog, setDialog] = useState<'apply' | 'discard'>();
   const change = changes?.[0];

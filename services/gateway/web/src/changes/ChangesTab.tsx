@@ -36,7 +36,12 @@ export default function ChangesTab({ owner }: { owner: Owner }) {
           <span className="muted grow">
             {accepted.length} of {plural(open.length, 'change')} accepted
           </span>
-          <Button icon={GitMerge} variant="primary" disabled={accepted.length === 0} onClick={() => setApplying(accepted)}>
+          <Button
+            icon={GitMerge}
+            variant="primary"
+            disabled={accepted.length === 0}
+            onClick={() => setApplying(accepted)}
+          >
             Apply…
           </Button>
         </div>

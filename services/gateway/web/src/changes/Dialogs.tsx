@@ -94,8 +94,12 @@ export function ApplyDialog({ owner, changes, onClose }: { owner: Owner; changes
 }
 
 function announce({ applied = [], commit, setAside = [] }: ApplyOutcome) {
-  toast(`Applied ${plural(applied.length, 'change')}${commit ? `, as the commit ${commit.slice(0, 12)}` : ''}.`, 'good');
-  if (setAside.length > 0) toast(`Ignored files that would have overwritten others are in:\n${setAside.join('\n')}`, 'wait');
+  toast(
+    `Applied ${plural(applied.length, 'change')}${commit ? `, as the commit ${commit.slice(0, 12)}` : ''}.`,
+    'good',
+  );
+  if (setAside.length > 0)
+    toast(`Ignored files that would have overwritten others are in:\n${setAside.join('\n')}`, 'wait');
 }
 
 function Obstacle({ outcome: { conflicts = [], test }, onResolve }: { outcome: ApplyOutcome; onResolve: () => void }) {

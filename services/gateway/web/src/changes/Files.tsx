@@ -1,9 +1,9 @@
+import { useState } from 'react';
 import type { Change, ChangeState, FileChange } from '@/api/types';
 import { dotted, plural, spellOutControls } from '@/lib/format';
 import { Fold } from '@/ui/Content';
 import { Diff, DiffStat } from '@/ui/Diff';
 import type { Tone } from '@/ui/Status';
-import { useState } from 'react';
 
 const states: Partial<Record<ChangeState, [label: string, tone: Tone, meaning: string]>> = {
   CHANGE_STATE_READY: ['Ready', 'active', 'Finished, and not yet in the checkout'],

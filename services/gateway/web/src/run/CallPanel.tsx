@@ -3,6 +3,7 @@ import { RotateCcw, Square, X } from 'lucide-react';
 import { useMemo } from 'react';
 import { post, url } from '@/api/http';
 import type { Call, Message } from '@/api/types';
+import { AgentChanges } from '@/changes/AgentChanges';
 import { dotted, formatCount } from '@/lib/format';
 import { useFollowEnd } from '@/lib/hooks';
 import { Button, IconButton } from '@/ui/Button';
@@ -10,6 +11,7 @@ import { Code, Elapsed, Facts, Fold, Notice, Pending, Section } from '@/ui/Conte
 import { JsonValue, Markdown } from '@/ui/Markdown';
 import { Badge, Glyph } from '@/ui/Status';
 import { Thought, ToolCall } from '@/ui/ToolCall';
+import { changesOwner } from './changes';
 import { useCallDetail } from './data';
 import {
   callNews,
@@ -32,7 +34,11 @@ interface Props {
   onRunAgain: (label: string) => void;
 }
 
-const promptTitles: Partial<Record<string, string>> = { CALL_KIND_EXEC: 'Command', CALL_KIND_CHECKPOINT: 'Question' };
+const promptTitles: Partial<Record<string, string>> = {
+  CALL_KIND_EXEC: 'Command',
+  CALL_KIND_CHECKPOINT: 'Question',
+  CALL_KIND_WORKTREE: 'Call',
+};
 
 export function CallPanel({ view: { run, calls }, call, onSelect, onRunAgain }: Props) {
   const { detail, error } = useCallDetail(run.id ?? '', call);
@@ -101,10 +107,12 @@ export function CallPanel({ view: { run, calls }, call, onSelect, onRunAgain }: 
             <Notice tone="reused">An earlier attempt finished this, so it cost nothing this time.</Notice>
           )}
           {call.error && <Notice tone="bad">{call.error}</Notice>}
-          {worktree?.path && (
-            <Section title="Worktree">
-              <Code text={`${worktree.path}\n${worktree.branch ?? ''}`} />
-            </Section>
+          {(worktree || (call.isolated && call.endTime)) && (
+            <AgentChanges
+              owner={changesOwner({ run, calls })}
+              call={String(call.id)}
+              unchanged={working ? 'It has changed nothing so far.' : 'It changed nothing.'}
+            />
           )}
           {dependencies.length > 0 && (
             <Section title="Depends on">

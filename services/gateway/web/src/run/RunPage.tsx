@@ -11,6 +11,7 @@ import { Elapsed, Facts, Pending } from '@/ui/Content';
 import { Badge, Strand } from '@/ui/Status';
 import { Tabs, type Tab } from '@/ui/Tabs';
 import { CallPanel } from './CallPanel';
+import { changesOwner } from './changes';
 import { Controls } from './Controls';
 import { useRunView, useRunWatch } from './data';
 import { costText, countParts, isLive, progressText, runSpan, runState, tokensText, type RunView } from './model';
@@ -21,6 +22,7 @@ import { ResumeDialog, type ResumeDraft } from './ResumeDialog';
 import { savingText } from './reuse';
 import { RunGraph } from './RunGraph';
 
+const ChangesTab = lazy(() => import('@/changes/ChangesTab'));
 const Logs = lazy(() => import('./Logs'));
 const Timeline = lazy(() => import('./Timeline'));
 
@@ -53,6 +55,7 @@ function LoadedRun({ view }: { view: RunView }) {
     { id: 'graph', label: 'Graph' },
     { id: 'timeline', label: 'Timeline' },
     { id: 'result', label: 'Result' },
+    { id: 'changes', label: 'Changes' },
     { id: 'logs', label: 'Logs', count: logs.length || undefined },
     { id: 'failures', label: 'Failures', count: run.failureCount || undefined, tone: 'bad' },
     { id: 'script', label: 'Script' },
@@ -92,6 +95,7 @@ function LoadedRun({ view }: { view: RunView }) {
             )}
             {tab === 'timeline' && <Timeline view={view} selected={selected?.id} onSelect={select} />}
             {tab === 'result' && <Result run={run} />}
+            {tab === 'changes' && <ChangesTab owner={changesOwner(view)} />}
             {tab === 'logs' && <Logs run={run} logs={logs} />}
             {tab === 'failures' && <Failures run={run} onSelect={select} />}
             {tab === 'script' && <Script run={run} />}

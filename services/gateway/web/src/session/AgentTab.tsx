@@ -2,6 +2,7 @@ import { useMutation } from '@tanstack/react-query';
 import { Square } from 'lucide-react';
 import { post, url } from '@/api/http';
 import type { CancelTaskResponse, Task } from '@/api/types';
+import { AgentChanges } from '@/changes/AgentChanges';
 import { dotted } from '@/lib/format';
 import { useFollowEnd } from '@/lib/hooks';
 import { Button } from '@/ui/Button';
@@ -50,6 +51,7 @@ export function AgentTab({
             <Pending error={feed.error} />
           )}
           {task.error && feed.chat?.items.at(-1)?.kind !== 'error' && <Notice tone="bad">{task.error}</Notice>}
+          <AgentChanges owner={{ path: sessionPath(sessionId), version: task.status ?? '' }} call={task.id ?? ''} />
         </div>
       </div>
     </>
