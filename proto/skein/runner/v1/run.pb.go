@@ -1392,9 +1392,12 @@ type Call struct {
 	Error    string `protobuf:"bytes,21,opt,name=error,proto3" json:"error,omitempty"`
 	Refusals int32  `protobuf:"varint,22,opt,name=refusals,proto3" json:"refusals,omitempty"`
 	// A structured answer that was accepted only after a correction.
-	Repaired bool      `protobuf:"varint,23,opt,name=repaired,proto3" json:"repaired,omitempty"`
-	Wrote    bool      `protobuf:"varint,24,opt,name=wrote,proto3" json:"wrote,omitempty"`
+	Repaired bool `protobuf:"varint,23,opt,name=repaired,proto3" json:"repaired,omitempty"`
+	Wrote    bool `protobuf:"varint,24,opt,name=wrote,proto3" json:"wrote,omitempty"`
+	// The worktree that it made, or another of the run's that it worked in.
 	Worktree *Worktree `protobuf:"bytes,25,opt,name=worktree,proto3" json:"worktree,omitempty"`
+	// The agent asked for a worktree of its own. If it has ended with none, it changed nothing.
+	Isolated bool `protobuf:"varint,60,opt,name=isolated,proto3" json:"isolated,omitempty"`
 	// On a resume: why it ran live, and the same in a sentence.
 	LiveReason LiveReason `protobuf:"varint,26,opt,name=live_reason,json=liveReason,proto3,enum=skein.runner.v1.LiveReason" json:"live_reason,omitempty"`
 	LiveDetail string     `protobuf:"bytes,27,opt,name=live_detail,json=liveDetail,proto3" json:"live_detail,omitempty"`
@@ -1615,6 +1618,13 @@ func (x *Call) GetWorktree() *Worktree {
 		return x.Worktree
 	}
 	return nil
+}
+
+func (x *Call) GetIsolated() bool {
+	if x != nil {
+		return x.Isolated
+	}
+	return false
 }
 
 func (x *Call) GetLiveReason() LiveReason {
@@ -2252,7 +2262,7 @@ const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\x05label\x18\x03 \x01(\tR\x05label\x12\x14\n" +
 	"\x05error\x18\x04 \x01(\tR\x05error\x12\x1d\n" +
 	"\n" +
-	"allow_rule\x18\x05 \x01(\tR\tallowRule\"\xe7\b\n" +
+	"allow_rule\x18\x05 \x01(\tR\tallowRule\"\x83\t\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12-\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x19.skein.runner.v1.CallKindR\x04kind\x123\n" +
@@ -2284,7 +2294,8 @@ const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\brefusals\x18\x16 \x01(\x05R\brefusals\x12\x1a\n" +
 	"\brepaired\x18\x17 \x01(\bR\brepaired\x12\x14\n" +
 	"\x05wrote\x18\x18 \x01(\bR\x05wrote\x125\n" +
-	"\bworktree\x18\x19 \x01(\v2\x19.skein.runner.v1.WorktreeR\bworktree\x12<\n" +
+	"\bworktree\x18\x19 \x01(\v2\x19.skein.runner.v1.WorktreeR\bworktree\x12\x1a\n" +
+	"\bisolated\x18< \x01(\bR\bisolated\x12<\n" +
 	"\vlive_reason\x18\x1a \x01(\x0e2\x1b.skein.runner.v1.LiveReasonR\n" +
 	"liveReason\x12\x1f\n" +
 	"\vlive_detail\x18\x1b \x01(\tR\n" +

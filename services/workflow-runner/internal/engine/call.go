@@ -59,6 +59,7 @@ func newCall(sc *scriptv1.Call, k kind) *call {
 		Id: sc.GetId(), Kind: shown, Label: clip(sc.GetLabel()), Phase: clip(sc.GetPhase()), StepId: clip(sc.GetStepId()),
 		Prompt: clip(prompt), DependsOn: sc.GetDependsOn(), AgentType: sc.GetAgent().GetAgentType(), QueueTime: timestamppb.Now(),
 	}
+	c.view.Isolated = sc.GetAgent().GetIsolation() == "worktree"
 	if c.view.GetLabel() == "" {
 		c.view.Label = fmt.Sprintf("%s-%d", plaintext.EnumWord(shown), sc.GetId())
 	}

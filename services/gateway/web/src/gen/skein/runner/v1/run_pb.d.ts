@@ -1179,9 +1179,18 @@ export declare type Call = Message<"skein.runner.v1.Call"> & {
   wrote: boolean;
 
   /**
+   * The worktree that it made, or another of the run's that it worked in.
+   *
    * @generated from field: skein.runner.v1.Worktree worktree = 25;
    */
   worktree?: Worktree | undefined;
+
+  /**
+   * The agent asked for a worktree of its own. If it has ended with none, it changed nothing.
+   *
+   * @generated from field: bool isolated = 60;
+   */
+  isolated: boolean;
 
   /**
    * On a resume: why it ran live, and the same in a sentence.
@@ -1372,9 +1381,18 @@ export declare type CallJson = {
   wrote?: boolean;
 
   /**
+   * The worktree that it made, or another of the run's that it worked in.
+   *
    * @generated from field: skein.runner.v1.Worktree worktree = 25;
    */
   worktree?: WorktreeJson;
+
+  /**
+   * The agent asked for a worktree of its own. If it has ended with none, it changed nothing.
+   *
+   * @generated from field: bool isolated = 60;
+   */
+  isolated?: boolean;
 
   /**
    * On a resume: why it ran live, and the same in a sentence.
