@@ -1,6 +1,7 @@
 package changes_test
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -33,8 +34,8 @@ func copyGoPackages(t *testing.T, s *site.Site) (files []string) {
 	source := filepath.Join(goEnv(t, "GOROOT"), "src")
 	for _, pkg := range []string{
 		"compress/bzip2", "compress/gzip", "compress/lzw", "compress/zlib", "container/heap", "container/list", "container/ring",
-		"encoding/csv", "regexp", "text/scanner", "text/tabwriter", "text/template/parse", "image/gif", "image/png",
-		"image/color", "mime/quotedprintable", "encoding/pem",
+		"encoding/csv", "regexp", "text/scanner", "text/tabwriter", "text/template/parse", "regexp/syntax",
+		"encoding/ascii85", "encoding/base32", "mime/quotedprintable", "encoding/pem",
 	} {
 		paths, err := filepath.Glob(filepath.Join(source, pkg, "*.go"))
 		site.Must(t, err)
@@ -65,8 +66,9 @@ func TestAMigrationEndsAsOneCommit(t *testing.T) {
 	s.Model.On("Review one part", scripted.Use("run_shell_command", object{"command": "git diff HEAD"}), scripted.Structured(object{"problems": []string{}}))
 	s.Model.OnFunc("Carry out", func(r *scripted.Request) scripted.Reply {
 		file := regexp.MustCompile(`(?m)^- (.+)$`).FindStringSubmatch(r.Prompt)[1]
-		if r.Turn == 0 {
-			command := "echo '" + licenseLine + "' | cat - " + file + " > new.tmp && mv new.tmp " + file + " && gofmt -l " + file
+		// After the interrupt, an agent may be told that its command's outcome is unknown. It then runs it again.
+		if r.Turn == 0 || r.Turn < 3 && !strings.Contains(r.LastTool, "Exit code 0") {
+			command := fmt.Sprintf("grep -q SPDX %[1]s || { echo '%[2]s' | cat - %[1]s > new.tmp && mv new.tmp %[1]s; }; gofmt -l %[1]s", file, licenseLine)
 			return scripted.Use("run_shell_command", object{"command": command})
 		}
 		return scripted.Reply{Text: "done " + r.LastTool, Hang: file == files[migrationParts/2] && hanging.Load()}
