@@ -27,7 +27,8 @@ func (b *Broker[T]) Enforce(
 	ctx context.Context, policy *rules.Policy, decision rules.Decision, action *agentv1.Action, owner T,
 ) (agent.Grant, error) {
 	refuse := func(reason string, unanswered bool) (agent.Grant, error) {
-		return agent.Grant{Refusal: &agentv1.Refusal{Action: action, Reason: reason, AllowRule: decision.AllowRule, Unanswered: unanswered}}, nil
+		refusal := &agentv1.Refusal{Action: action, Reason: reason, AllowRule: decision.AllowRule, Unanswered: unanswered}
+		return agent.Grant{Refusal: refusal}, nil
 	}
 	switch {
 	case decision.Verdict == rules.Allow:

@@ -36,7 +36,8 @@ func (c card) render() (summary, detail string) {
 	var lines []string
 	add := func(format string, args ...any) {
 		// A script's own words must not pass for further lines of the card.
-		lines = append(lines, plaintext.ClipRunes(strings.NewReplacer("\n", " ", "\r", " ", "\u2028", " ", "\u2029", " ").Replace(fmt.Sprintf(format, args...)), maxCardLine))
+		line := strings.NewReplacer("\n", " ", "\r", " ", "\u2028", " ", "\u2029", " ").Replace(fmt.Sprintf(format, args...))
+		lines = append(lines, plaintext.ClipRunes(line, maxCardLine))
 	}
 	meta := c.report.Meta
 	if c.saved == nil || c.saved.Generated {

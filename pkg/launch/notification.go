@@ -27,8 +27,10 @@ func (r *Report) Notification() string {
 	elements := []string{
 		Element("result", result),
 		Element("usage", fmt.Sprintf(
-			"agents_dispatched=%d agents_succeeded=%d agents_cached=%d agents_failed=%d agents_cancelled=%d agents_respawned=%d tokens_spent=%d duration_ms=%d",
-			agents.GetDispatched(), agents.GetCompleted(), agents.GetCached(), agents.GetFailed(), agents.GetCancelled(), agents.GetRespawned(),
+			"agents_dispatched=%d agents_succeeded=%d agents_cached=%d agents_failed=%d agents_cancelled=%d "+
+				"agents_respawned=%d tokens_spent=%d duration_ms=%d",
+			agents.GetDispatched(), agents.GetCompleted(), agents.GetCached(),
+			agents.GetFailed(), agents.GetCancelled(), agents.GetRespawned(),
 			run.GetUsage().GetOutputTokens(), max(0, run.EndTime.AsTime().Sub(run.AttemptTime.AsTime()).Milliseconds()))),
 	}
 	if run.FailureCount > 0 {
@@ -52,7 +54,8 @@ func (r *Report) Notification() string {
 
 // TaskNotification wraps news of any background work. Each of more is an Element.
 func TaskNotification(kind, id, status, summary string, more ...string) string {
-	elements := append([]string{Element("kind", kind), Element("task-id", id), Element("status", status), Element("summary", summary)}, more...)
+	elements := []string{Element("kind", kind), Element("task-id", id), Element("status", status), Element("summary", summary)}
+	elements = append(elements, more...)
 	return "<task-notification>\n" + strings.Join(elements, "\n") + "\n</task-notification>"
 }
 

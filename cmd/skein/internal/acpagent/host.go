@@ -37,7 +37,8 @@ func forward[Request any, Pointer interface {
 }
 
 func (a *agent) cancelTask(ctx context.Context, request *struct{ SessionID, TaskID, TaskKind string }) (any, error) {
-	return body(a.Sessions.CancelTask(ctx, &sessionv1.CancelTaskRequest{SessionId: request.SessionID, TaskId: request.TaskID, Kind: request.TaskKind}))
+	task := &sessionv1.CancelTaskRequest{SessionId: request.SessionID, TaskId: request.TaskID, Kind: request.TaskKind}
+	return body(a.Sessions.CancelTask(ctx, task))
 }
 
 func body(reply proto.Message, err error) (any, error) {

@@ -32,7 +32,8 @@ func selector(id, name, current string, values []object) object {
 }
 
 func (a *agent) setMode(ctx context.Context, request *acp.SetSessionModeRequest) (any, error) {
-	_, err := a.Sessions.SetApprovalMode(ctx, &sessionv1.SetApprovalModeRequest{SessionId: string(request.SessionId), Mode: string(request.ModeId)})
+	choice := &sessionv1.SetApprovalModeRequest{SessionId: string(request.SessionId), Mode: string(request.ModeId)}
+	_, err := a.Sessions.SetApprovalMode(ctx, choice)
 	return object{}, err
 }
 

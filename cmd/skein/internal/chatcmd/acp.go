@@ -35,7 +35,8 @@ The editor starts this command, and names each session's folder. The flags set w
 			ctx, release := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 			defer release()
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-			return acpagent.Serve(ctx, acpagent.Options{Sessions: sessionv1.NewSessionServiceClient(conn), Policy: &policy, Version: app.Version}, os.Stdin, os.Stdout)
+			options := acpagent.Options{Sessions: sessionv1.NewSessionServiceClient(conn), Policy: &policy, Version: app.Version}
+			return acpagent.Serve(ctx, options, os.Stdin, os.Stdout)
 		},
 	}
 	cli.AddPolicyFlags(cmd, &policy)

@@ -79,7 +79,9 @@ an agent or run that did not fully succeed, 130 interrupted.`,
 }
 
 // open creates or loads the session that the flags name, in a mode of the session service's.
-func (c *choices) open(ctx context.Context, conn grpc.ClientConnInterface, workspace, mode string) (id string, state *sessionv1.SessionState, err error) {
+func (c *choices) open(
+	ctx context.Context, conn grpc.ClientConnInterface, workspace, mode string,
+) (id string, state *sessionv1.SessionState, err error) {
 	sessions, policy := sessionv1.NewSessionServiceClient(conn), &c.policy
 	if c.resume == "" && !c.latest {
 		created, err := sessions.CreateSession(ctx, &sessionv1.CreateSessionRequest{
@@ -97,7 +99,9 @@ func (c *choices) open(ctx context.Context, conn grpc.ClientConnInterface, works
 		}
 		id = listed.Sessions[0].SessionId
 	}
-	loaded, err := sessions.LoadSession(ctx, &sessionv1.LoadSessionRequest{SessionId: id, Cwd: workspace, Mode: mode, Allow: policy.Allow, Limit: 1})
+	loaded, err := sessions.LoadSession(ctx, &sessionv1.LoadSessionRequest{
+		SessionId: id, Cwd: workspace, Mode: mode, Allow: policy.Allow, Limit: 1,
+	})
 	if err == nil && policy.ApprovalMode != "" {
 		_, err = sessions.SetApprovalMode(ctx, &sessionv1.SetApprovalModeRequest{SessionId: id, Mode: policy.ApprovalMode})
 	}

@@ -68,7 +68,8 @@ func headless(cmd *cobra.Command, app *cli.App, c *choices, prompt string) error
 	sessions := sessionv1.NewSessionServiceClient(conn)
 	watching, release := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer release()
-	sent, err := sessions.Prompt(ctx, &sessionv1.PromptRequest{SessionId: id, Prompt: []*sessionv1.ContentBlock{{Type: "text", Text: prompt}}})
+	blocks := []*sessionv1.ContentBlock{sessionevent.TextBlock(prompt)}
+	sent, err := sessions.Prompt(ctx, &sessionv1.PromptRequest{SessionId: id, Prompt: blocks})
 	if err != nil {
 		return err
 	}

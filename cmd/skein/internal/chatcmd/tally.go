@@ -191,7 +191,8 @@ func (t *tally) addTasks(ctx context.Context, sessions sessionv1.SessionServiceC
 			}
 			run := got.Run
 			ended = task{
-				Kind: "workflow", ID: id, Label: run.Name, Status: plaintext.EnumWord(run.Status), Error: run.Error, Failures: run.FailureCount,
+				Kind: "workflow", ID: id, Label: run.Name,
+				Status: plaintext.EnumWord(run.Status), Error: run.Error, Failures: run.FailureCount,
 			}
 			t.Tokens += model.TotalTokens(run.Usage)
 		}

@@ -65,7 +65,9 @@ func serve(ctx context.Context, app *cli.App, policy *runnerv1.Policy) error {
 	server := mcp.NewServer(&mcp.Implementation{Name: "skein", Version: app.Version}, &mcp.ServerOptions{
 		// From this version on a server may ask only between retries of one call, of which clients allow
 		// about ten. A run asks at any time and any number of times, so clients fall back to an earlier one.
-		SupportedProtocolVersions: slices.DeleteFunc(slices.Clone(mcp.SupportedProtocolVersions()), func(v string) bool { return v >= "2026-07-28" }),
+		SupportedProtocolVersions: slices.DeleteFunc(slices.Clone(mcp.SupportedProtocolVersions()), func(version string) bool {
+			return version >= "2026-07-28"
+		}),
 	})
 	if err := t.register(ctx, server); err != nil {
 		return err

@@ -81,7 +81,8 @@ func (t *toolbox) register(ctx context.Context, server *mcp.Server) error {
 	if err := json.Unmarshal(definition.Parameters, &parameters); err != nil {
 		return err
 	}
-	parameters.Properties["run_in_background"].Description = "Return at once; watch_run gives the result. Use it for a run that may outlast a tool call's time limit."
+	parameters.Properties["run_in_background"].Description = "Return at once; watch_run gives the result. " +
+		"Use it for a run that may outlast a tool call's time limit."
 	// This tool takes its arguments as text, because decoding them would reorder the keys of args.
 	server.AddTool(&mcp.Tool{Name: definition.Name, Description: definition.Description, InputSchema: &parameters},
 		func(ctx context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
@@ -91,7 +92,8 @@ func (t *toolbox) register(ctx context.Context, server *mcp.Server) error {
 	add(server, "list_workflows", "List the saved workflows that the workflow tool can run by name.", true, t.listWorkflows)
 	add(server, "list_runs", "List this project's latest runs, with their ids and states.", true, t.listRuns)
 	add(server, "watch_run", "Wait for a run to stop, and give its result; or give its state if it still runs.", true, t.watch)
-	add(server, "resume_run", "Go on with a run that has stopped, with its own script and args. Finished agents are reused.", false, t.resume)
+	add(server, "resume_run", "Go on with a run that has stopped, with its own script and args. Finished agents are reused.",
+		false, t.resume)
 	add(server, "cancel_run", "Stop a run that a model started. It can be resumed.", false, t.cancel)
 	if !gate.NameOnly {
 		add(server, "script_reference", "Give the reference for writing workflow scripts.", true,
@@ -100,7 +102,9 @@ func (t *toolbox) register(ctx context.Context, server *mcp.Server) error {
 	return nil
 }
 
-func add[In any](server *mcp.Server, name, description string, readOnly bool, run func(context.Context, *mcp.CallToolRequest, In) (string, error)) {
+func add[In any](
+	server *mcp.Server, name, description string, readOnly bool, run func(context.Context, *mcp.CallToolRequest, In) (string, error),
+) {
 	mcp.AddTool(server, &mcp.Tool{Name: name, Description: description, Annotations: &mcp.ToolAnnotations{ReadOnlyHint: readOnly}},
 		func(ctx context.Context, call *mcp.CallToolRequest, in In) (*mcp.CallToolResult, any, error) {
 			return result(run(ctx, call, in)), nil, nil

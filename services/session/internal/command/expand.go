@@ -91,7 +91,8 @@ func (t *Table) list(shorten func(string) string) string {
 	lines := []string{"<available_skills>"}
 	for _, c := range t.ForModel {
 		description := shorten(c.Description + labelled(" — ", c.whenToUse()))
-		lines = append(lines, "<skill>", "<name>", launch.Escape(c.Name), "</name>", "<description>", launch.Escape(description), "</description>", "</skill>")
+		lines = append(lines, "<skill>", "<name>", launch.Escape(c.Name), "</name>",
+			"<description>", launch.Escape(description), "</description>", "</skill>")
 	}
 	return strings.Join(append(lines, "</available_skills>"), "\n")
 }

@@ -70,7 +70,9 @@ func NewTable(snapshot *configv1.Snapshot, workflows []*configv1.Workflow, nameO
 	if snapshot.WorkflowsEnabled {
 		taken[Workflows] = true
 		if !disabled(snapshot, Workflows) {
-			slash[Workflows] = Command{Name: Workflows, Description: "List this project's runs, show one, or pause or resume it", hint: WorkflowsHint}
+			slash[Workflows] = Command{
+				Name: Workflows, Description: "List this project's runs, show one, or pause or resume it", hint: WorkflowsHint,
+			}
 		}
 		hidden := slices.ContainsFunc(snapshot.DisabledSkills, func(name string) bool { return strings.EqualFold(name, AuthoringSkill) })
 		if !nameOnly && !hidden && !slices.ContainsFunc(skills, func(s *configv1.Skill) bool { return s.Name == AuthoringSkill }) {

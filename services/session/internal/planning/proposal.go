@@ -72,7 +72,8 @@ func (p Planner) propose(ctx context.Context, proposed proposal) (tools.Result, 
 		words := approval.Words(answer)
 		text := "The person did not approve the plan" + words + ". Plan mode stays on."
 		if asked.revision != nil {
-			text += " The todo list was dropped with it: write all of the revised steps with todo_write before you call exit_plan_mode again."
+			text += " The todo list was dropped with it: " +
+				"write all of the revised steps with todo_write before you call exit_plan_mode again."
 		}
 		return tools.Result{Text: text, EndTurn: words == ""}, nil
 	case asked.revision != nil:

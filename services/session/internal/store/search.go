@@ -22,7 +22,7 @@ type Filter struct {
 	Everyone bool
 }
 
-// Search is List for the sessions that pass a filter. The page before the last may be followed by an empty one.
+// Search is List for the sessions that pass a filter. The last page may be empty.
 func (s *Store) Search(ctx context.Context, f Filter, cursor string, size int) (found []Record, next string, err error) {
 	// The name lies inside the state's JSON, so it is matched here and not by the database.
 	const rowsPerRead = 500

@@ -72,7 +72,8 @@ func (b builtIns) cost(string) (string, error) {
 }
 
 func usageLine(who string, usage *agentv1.Usage) string {
-	line := fmt.Sprintf("%-13s %d tokens in (%d cached), %d out", who, usage.GetInputTokens(), usage.GetCachedTokens(), usage.GetOutputTokens())
+	line := fmt.Sprintf("%-13s %d tokens in (%d cached), %d out",
+		who, usage.GetInputTokens(), usage.GetCachedTokens(), usage.GetOutputTokens())
 	if usage.GetCost() > 0 {
 		line += fmt.Sprintf(", cost %.4f", usage.Cost)
 	}

@@ -41,7 +41,8 @@ func skillTool(commands *command.Table, environments *settings.Environments) too
 	return tools.Typed(rules.ToolSkill, description, skillParameters, func(_ *tools.Env, args skillArgs) (*tools.Call, error) {
 		c, known := command.Find(commands.ForModel, strings.TrimPrefix(strings.TrimSpace(args.Skill), "/"))
 		if !known {
-			return nil, fmt.Errorf("there is no skill %q; the known ones are %s", args.Skill, strings.Join(command.Names(commands.ForModel), ", "))
+			names := strings.Join(command.Names(commands.ForModel), ", ")
+			return nil, fmt.Errorf("there is no skill %q; the known ones are %s", args.Skill, names)
 		}
 		bundled := c.Skill.GetTier() == configv1.Tier_TIER_BUILT_IN
 		call := calls.Named(rules.ToolSkill, c.Name, "Load the skill "+c.Name, bundled, func(context.Context) (tools.Result, error) {
