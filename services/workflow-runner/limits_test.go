@@ -65,6 +65,20 @@ func TestAGenerousCapLetsAgentsRunTogether(t *testing.T) {
 	b.wait(id).want(completed, "3")
 }
 
+func TestAnAgentThatTimesOutGivesNullAndGoesOnAtAResume(t *testing.T) {
+	b := newBench(t)
+	b.model.On("slow", shell("echo once >> log.txt"), scripted.Reply{Hang: true})
+	o := b.run(`return [await agent('slow', { timeoutMs: 2000 }), await agent('next', { timeoutMs: 60000 })]`).want(completed, `[null,"next"]`)
+	if cause := o.GetRun().GetFailures()[0].GetError(); !strings.Contains(cause, "timeoutMs of 2s") {
+		t.Errorf("failure = %q", cause)
+	}
+	b.model.On("slow", shell("echo twice >> log.txt"), scripted.Say("late"))
+	o.resume().want(completed, `["late","next"]`)
+	if log := b.read("log.txt"); log != "once\n" {
+		t.Errorf("log = %q", log)
+	}
+}
+
 func TestOneAgentIsCancelled(t *testing.T) {
 	b := newBench(t, "QWEN_CODE_MAX_WORKFLOW_CONCURRENCY=1")
 	b.model.On("running", scripted.Reply{Hang: true})

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"syscall"
 	"testing"
 
 	"github.com/skein/skein/pkg/db"
@@ -90,11 +91,20 @@ func BenchmarkFindReply(b *testing.B) {
 				w.IndexReplies(some)
 				must(w.Commit(b.Context()))
 			}
+			must(database.Reclaim(b.Context())) // a store at rest has no long write-ahead log to search
+			before := cpuTime()
 			for n := 0; b.Loop(); n++ {
 				if found, err := store.FindReply(b.Context(), key(n%stored), "wf_2"); err != nil || found == nil {
 					b.Fatal(found, err)
 				}
 			}
+			b.ReportMetric(float64(cpuTime()-before)/float64(b.N), "cpu-ns/op")
 		})
 	}
+}
+
+func cpuTime() int64 {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only for a bad argument
+	return usage.Utime.Nano() + usage.Stime.Nano()
 }
