@@ -23,7 +23,7 @@ func (pr *Preparer) resume(
 ) (_ *preparation, err error) {
 	p, err := pr.begin(&runnerv1.Run{
 		Id: last.GetId(), Workspace: last.GetWorkspace(), Name: last.GetName(), CreateTime: last.GetCreateTime(), SourceRunId: last.GetSourceRunId(),
-		Attempt: last.GetAttempt() + 1, StartMode: mode, RequestCount: last.GetRequestCount(), Owner: last.GetOwner(), Owner: last.GetOwner(),
+		Attempt: last.GetAttempt() + 1, StartMode: mode, RequestCount: last.GetRequestCount(), Owner: last.GetOwner(),
 		Fresh: last.GetFresh(), Replay: last.GetReplay(),
 	}, dry)
 	if err != nil {
