@@ -1,8 +1,11 @@
 package sandbox_test
 
 import (
+	"fmt"
 	"path/filepath"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 func TestAReadOnlyProjectStaysAsItIs(t *testing.T) {
@@ -82,8 +85,9 @@ func TestALinkThatChangesDuringTheCheckMakesNoProtectedFile(t *testing.T) {
 
 func TestTheProjectCannotBeGivenAnotherPath(t *testing.T) {
 	s := newSite(t, "")
-	s.run(`mkdir /tmp/alias; unshare -Urm sh -c 'mount --rbind . /tmp/alias && touch /tmp/alias/.mcp.json'`)
-	s.wantAbsent(".mcp.json")
+	const script = `mkdir /tmp/alias; perl -e 'my ($from, $to) = (".", "/tmp/alias"); syscall %d, %d;
+		print syscall(%d, $from, $to, 0, %d, 0) == 0 ? "mounted" : "refused"'`
+	s.want(fmt.Sprintf(script, unix.SYS_UNSHARE, unix.CLONE_NEWUSER|unix.CLONE_NEWNS, unix.SYS_MOUNT, unix.MS_BIND|unix.MS_REC), "refused")
 	s.want("grep CapEff /proc/self/status", "CapEff:\t0000000000000000")
 }
 
