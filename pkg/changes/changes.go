@@ -98,15 +98,18 @@ func refusal(policy *rules.Policy, action *agentv1.Action) error {
 	return nil
 }
 
-// runTest runs the command as a script's exec() would.
+// runTest runs the command as an approved exec() would.
 func runTest(ctx context.Context, snapshot *configv1.Snapshot, policy *rules.Policy, command, root string) (*changesv1.TestResult, error) {
 	kit := agent.NewKit(snapshot, nil, policy)
 	defer kit.Close()
-	action, run := tools.Exec(kit.Env(root), &scriptv1.Exec{Command: command, TimeoutMs: testTimeoutMs})
+	action, run := tools.ExecApproved(kit.Env(root), &scriptv1.Exec{Command: command, TimeoutMs: testTimeoutMs})
 	if err := refusal(policy, action); err != nil {
 		return nil, err
 	}
 	result, err := run(ctx)
+	if err == nil && result.Refusal != nil {
+		result.ExitCode, result.Stderr = max(result.ExitCode, 1), result.Stderr+"\n("+result.Refusal.GetReason()+")"
+	}
 	return &changesv1.TestResult{ExitCode: int32(result.ExitCode), Output: end(result.Stdout) + end(result.Stderr)}, err
 }
 

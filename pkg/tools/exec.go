@@ -8,6 +8,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/rules"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 )
@@ -30,6 +31,14 @@ func Exec(env *Env, e *scriptv1.Exec) (action *agentv1.Action, run func(context.
 // ExecOutside is Exec as a request to run the command outside the sandbox.
 func ExecOutside(env *Env, e *scriptv1.Exec) (action *agentv1.Action, run func(context.Context) (ExecResult, error)) {
 	return prepareExec(env, e, true)
+}
+
+// ExecApproved is Exec for a command that the user gave, which runs outside the sandbox unless the settings confine all.
+func ExecApproved(env *Env, e *scriptv1.Exec) (action *agentv1.Action, run func(context.Context) (ExecResult, error)) {
+	if action, run = ExecOutside(env, e); env.Policy.Decide(action).Verdict == rules.Deny {
+		return Exec(env, e)
+	}
+	return action, run
 }
 
 func prepareExec(env *Env, e *scriptv1.Exec, askOutside bool) (*agentv1.Action, func(context.Context) (ExecResult, error)) {

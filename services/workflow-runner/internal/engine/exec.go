@@ -77,7 +77,8 @@ func (k *commands) run(c *call) {
 		k.conclude(c, agent.Grant{}, tools.ExecResult{}, err)
 		return
 	}
-	action, run := tools.Exec(k.kit.Env(cmp.Or(visit.Root, k.workspace())), c.script.GetExec())
+	env := k.kit.Env(cmp.Or(visit.Root, k.workspace()))
+	action, run := tools.Exec(env, c.script.GetExec())
 	grant, err := k.approvals.authorize(ctx, c, action)
 	if err != nil || k.project.before(ctx, action, grant) != nil || !k.start(c, action, grant) {
 		k.leave(ctx, visit)
@@ -86,11 +87,60 @@ func (k *commands) run(c *call) {
 	endSpan := k.project.begin(c, action, grant)
 	result, err := k.execute(ctx, grant, run)
 	endSpan()
+	if err == nil && result.Refusal != nil {
+		grant, result, err = k.retryOutside(ctx, c, env, result.Refusal)
+	}
 	k.leave(ctx, visit)
 	// What a read-only command printed while the project went missing is no answer, and it can simply run again.
 	if k.project.present() == nil || grant.Writes {
 		k.conclude(c, grant, result, err)
 	}
+}
+
+// errLeftOpen means that the attempt stopped before a command's second try, which is left to a resume.
+var errLeftOpen = errors.New("the attempt has stopped")
+
+// retryOutside asks to run outside the sandbox a command that it blocked, as a model would. A confined command is safe to repeat.
+func (k *commands) retryOutside(
+	ctx context.Context, c *call, env *tools.Env, blocked *agentv1.Refusal,
+) (grant agent.Grant, result tools.ExecResult, err error) {
+	action, run := tools.ExecOutside(env, c.script.GetExec())
+	action.Detail = strings.TrimSpace(action.GetDetail() + "\nAt the first try, " + blocked.GetReason())
+	// A refusal that no answer could lift is not put to anyone.
+	grant.Refusal = blocked
+	if blocked.GetUnanswered() {
+		if grant, err = k.approvals.authorize(ctx, c, action); err != nil {
+			return grant, result, errLeftOpen
+		}
+	}
+	if err := k.project.before(ctx, action, grant); err != nil {
+		return grant, result, errLeftOpen
+	}
+	if err := k.restart(c, action, grant, blocked); err != nil {
+		return grant, result, err
+	}
+	defer k.project.begin(c, action, grant)()
+	if result, err = k.execute(ctx, grant, run); err == nil && result.Refusal != nil {
+		err = k.restart(c, action, agent.Grant{Refusal: result.Refusal}, result.Refusal)
+	}
+	return grant, result, err
+}
+
+// restart is start for the second try. Its error is the refusal, for the script.
+func (k *commands) restart(c *call, action *agentv1.Action, grant agent.Grant, blocked *agentv1.Refusal) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if grant.Refusal != nil {
+		blocked.Unanswered = grant.Refusal.GetUnanswered()
+		k.calls.keepRefusal(c, blocked)
+		telemetry.ToolRefused(k.life.ctx, "exec", "")
+		return errors.New("the command was refused: " + blocked.GetReason())
+	}
+	c.record.Contained = action.GetConfinement() != agentv1.Confinement_CONFINEMENT_UNSPECIFIED
+	if grant.Writes {
+		k.calls.wrote(c)
+	}
+	return nil
 }
 
 // execute has the start of a write on disk before it runs.
@@ -137,7 +187,7 @@ func (k *commands) conclude(c *call, grant agent.Grant, result tools.ExecResult,
 		if neverRan := errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist); neverRan && c.record != nil {
 			c.record.Contained = true
 		}
-		if k.life.ctx.Err() == nil && !errors.Is(err, journal.ErrUnwritable) {
+		if k.life.ctx.Err() == nil && !errors.Is(err, journal.ErrUnwritable) && !errors.Is(err, errLeftOpen) {
 			k.calls.throw(c, "exec()", err.Error())
 		}
 		return

@@ -206,7 +206,7 @@ func (c *core) recheckCommand(ctx context.Context, checked *call) error {
 	if err != nil {
 		return err
 	}
-	if now, err := run(ctx); err != nil || encodeExec(now) != then {
+	if now, err := run(ctx); err != nil || now.Refusal != nil || encodeExec(now) != then {
 		checked.plan = checked.plan.Stale(describeRead(action) + " changed")
 	}
 	return ctx.Err()

@@ -1,0 +1,123 @@
+package run_test
+
+import (
+	"runtime"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/skein/skein/internal/scripted"
+	"github.com/skein/skein/pkg/sandbox/sandboxtest"
+	"github.com/skein/skein/test/internal/site"
+)
+
+// sandboxed is a site whose build.sh writes a file, and hides its failure to.
+func sandboxed(t *testing.T) *site.Site {
+	sandboxtest.Require(t)
+	s := site.Parallel(t)
+	s.Write("build.sh", "echo built 2>/dev/null > out.txt; echo done")
+	return s
+}
+
+func TestABlockedWriteIsListedUntilAResumeAllowsIt(t *testing.T) {
+	s := sandboxed(t)
+	build := shell("sh build.sh")
+	s.Model.On("build", append(build, build...)...)
+	id := s.RunScript(`return agent('build')`).Want(3, `the sandbox blocked writing out.txt`, `Bash\(sh build.sh \*\)`).RunID()
+	s.Run("resume", id).Want(3)
+	if s.Exists("out.txt") {
+		t.Fatal("a command wrote in the default mode")
+	}
+	s.Run("resume", id, "--approval-mode", "auto-edit").Want(0)
+	if got := s.Read("out.txt"); got != "built\n" {
+		t.Errorf("out.txt = %q", got)
+	}
+}
+
+func TestAModelCanAskToRunABlockedCommandOutside(t *testing.T) {
+	s := sandboxed(t)
+	outside := scripted.Use("run_shell_command", map[string]any{"command": "sh build.sh", "outside_sandbox": true})
+	s.Model.On("build", shell("sh build.sh")[0], outside, scripted.Say("{tool}"))
+	run := s.StartScript(`return agent('build')`, "--attended")
+	run.Await(`asks +wfap_`)
+	s.Run("answer", run.RunID(), "once").Want(0)
+	if run.Wait().Want(0); !s.Exists("out.txt") {
+		t.Error("the approved command did not write")
+	}
+}
+
+func TestABlockedExecAsksToRunOutside(t *testing.T) {
+	s := sandboxed(t)
+	const script = `return exec('sh build.sh').then((ran) => ran.stdout, () => 'threw')`
+	s.RunScript(script).Want(3, `the sandbox blocked writing out.txt`).WantResult(`"threw"`)
+	run := s.StartScript(script, "--attended")
+	run.Await(`asks +wfap_`)
+	id := run.RunID()
+	s.Run("pause", id).Want(0)
+	run.Wait().Want(4)
+	run = s.Start("resume", id, "--attended")
+	run.Await(`asks +wfap_`)
+	s.Run("answer", id, "once").Want(0)
+	if run.Wait().Want(0); !s.Exists("out.txt") {
+		t.Error("the approved command did not write")
+	}
+}
+
+func TestAConfinedExecThatWasCutOffRunsAgain(t *testing.T) {
+	s := sandboxed(t)
+	const script = `return (await exec('test -e started || { touch started; sleep 600; }; echo again')).stdout`
+	run := s.StartScript(script, "--approval-mode", "auto-edit")
+	for !s.Exists("started") {
+		select {
+		case <-run.Ended():
+			t.Fatal(run.Output())
+		case <-time.After(5 * time.Millisecond):
+		}
+	}
+	id := run.RunID()
+	run.Signal(syscall.SIGKILL)
+	run.Wait()
+	s.Run("resume", id, "--json").Want(0).WantResult(`"again\n"`)
+}
+
+func TestAReadOnlyTypeCannotWriteEvenInYolo(t *testing.T) {
+	s := sandboxed(t)
+	s.Commit()
+	s.Write(s.Home+"/.qwen/agents/reviewer.md", "---\nname: reviewer\ndescription: Reviews\ntools: Read, Grep, Bash\n---\nReview.")
+	s.Model.On("build", shell("sh build.sh")...)
+	for _, options := range []string{`{agentType: 'Explore'}`, `{agentType: 'reviewer'}`, `{agentType: 'Explore', isolation: 'worktree'}`} {
+		s.RunScript(`return agent('build', `+options+`)`, "--approval-mode", "yolo").Want(3, `the sandbox blocked writing out.txt`)
+	}
+	if s.Exists("out.txt") {
+		t.Error("a read-only agent wrote")
+	}
+}
+
+func TestAnIsolatedAgentBuildsUnaskedAndCannotChangeTheCheckoutsPackages(t *testing.T) {
+	s := sandboxed(t)
+	s.Write(".gitignore", "node_modules\n")
+	s.Write("node_modules/dep/index.js", "installed\n")
+	s.Write("patch.sh", "echo patched > node_modules/dep/index.js")
+	s.Commit()
+	s.Model.On("build", shell("sh build.sh && cat out.txt node_modules/dep/index.js && git status --short")...)
+	s.Model.On("patch", shell("sh patch.sh")...)
+	s.RunScript(`return agent('build', {isolation: 'worktree'})`).Want(0, `built\\ninstalled\\n\?\? out.txt`)
+	s.RunScript(`return agent('patch', {isolation: 'worktree'})`).Want(3, `the sandbox blocked writing`)
+	if got := s.Read("node_modules/dep/index.js"); got != "installed\n" || s.Exists("out.txt") {
+		t.Errorf("the checkout changed: its package holds %q", got)
+	}
+}
+
+func TestWithoutBubblewrapCommandsAskOrAreRefused(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux can lack its sandbox")
+	}
+	s := site.Parallel(t)
+	s.Setenv("PATH", s.Path("nothing"))
+	const script = `return exec('make').catch(() => 'threw')`
+	s.RunScript(script, "--approval-mode", "auto-edit").Want(3, `install the package bubblewrap`, `Bash\(make \*\)`)
+	s.Settings(`{"skein": {"sandbox": "always"}}`)
+	s.Write(".qwen/settings.json", `{"skein": {"sandbox": "off"}}`)
+	s.RunScript(script, "--approval-mode", "yolo").Want(3, `skein.sandbox is always, and bubblewrap is not installed`)
+	s.Run("doctor").Want(1, `sandbox +bubblewrap is not installed`)
+}
