@@ -62,6 +62,10 @@ type Spec struct {
 	System string
 	Tools  []tools.Tool
 	Env    *tools.Env
+	// Project holds the hooks, the limits of the agent's type, and the instructions of subfolders.
+	Project Project
+	// AgentID names the agent to hooks, if it is no call of a script.
+	AgentID string
 	// Schema, if set, makes the answer a structured one.
 	Schema *Schema
 	// Stored, if set, offers replies that stand in for requests. To look them up, the Host must be a ReplySource.

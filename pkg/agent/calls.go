@@ -76,7 +76,14 @@ func (a *agent) runTools(ctx context.Context, calls []*callState) (err error) {
 				return err
 			}
 		}
-		started, err := a.start(ctx, call.ToolCall, prepared.Action)
+		hooked, prepared, problem, err := a.toolHooks(ctx, call.ToolCall, prepared)
+		if err != nil {
+			return err
+		} else if problem != "" {
+			a.append(errorResult(call.ToolCall, problem))
+			continue
+		}
+		started, err := a.start(ctx, hooked, prepared.Action)
 		switch {
 		case err != nil:
 			return err

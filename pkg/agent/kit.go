@@ -30,6 +30,7 @@ type Kit struct {
 	env      *tools.Env
 	builtin  []tools.Tool
 	mcp      *mcptools.Set
+	projects *projects
 
 	mu      sync.Mutex
 	clients map[string]*model.Client
@@ -53,7 +54,7 @@ func NewKit(snapshot *configv1.Snapshot, pool *model.Pool, policy *rules.Policy)
 		env.CommandSlots = semaphore.NewWeighted(int64(slots))
 	}
 	return &Kit{
-		snapshot: snapshot, pool: pool, env: env, mcp: mcptools.New(snapshot),
+		snapshot: snapshot, pool: pool, env: env, mcp: mcptools.New(snapshot), projects: newProjects(snapshot),
 		builtin: tools.Builtin(slices.ContainsFunc(env.Skills, (*configv1.Skill).GetModelInvocable)),
 		clients: map[string]*model.Client{}, systems: map[systemKey]string{}, warned: map[string]bool{},
 	}
@@ -64,6 +65,7 @@ func (k *Kit) Close() {
 	k.env.Background.Close()
 	k.env.Launcher.Close()
 	k.mcp.Close()
+	k.projects.close()
 }
 
 // MCPServers connects to the MCP servers, and says what each offers.
@@ -109,15 +111,18 @@ func (k *Kit) Subagent(ctx context.Context, options *scriptv1.Agent) (spec Spec,
 	if err != nil {
 		return Spec{}, nil, err
 	}
-	limits := k.snapshot.GetLimits()
+	limits, effort := k.snapshot.GetLimits(), cmp.Or(options.GetEffort(), kind.Effort)
 	spec = Spec{
 		Identity: telemetry.Identity{Name: kind.Name},
-		ModelID:  config.Id, Effort: options.GetEffort(), Env: k.env, root: k.env.Root,
+		ModelID:  config.Id, Effort: effort, Project: k.Project(kind), Env: k.env, root: k.env.Root,
 		MaxTurns:     int(limits.GetAgentMaxTurns()),
 		MaxTime:      time.Duration(limits.GetAgentMaxMinutes()) * time.Minute,
 		Stall:        time.Duration(limits.GetStallSeconds()) * time.Second,
 		guessedModel: !k.settingsName(config.Id),
-		choice:       strings.TrimSpace(cmp.Or(options.GetModel(), kind.Model, "inherit") + " " + options.GetEffort()),
+		choice:       strings.TrimSpace(cmp.Or(options.GetModel(), kind.Model, "inherit") + " " + effort),
+	}
+	if turns := int(kind.MaxTurns); turns > 0 {
+		spec.MaxTurns = min(turns, cmp.Or(spec.MaxTurns, turns))
 	}
 	if schema := options.GetSchemaJson(); schema != "" {
 		if spec.Schema, err = CompileSchema(schema); err != nil {
@@ -126,6 +131,8 @@ func (k *Kit) Subagent(ctx context.Context, options *scriptv1.Agent) (spec Spec,
 	}
 
 	remote, warnings := k.MCPTools(ctx)
+	remote, ownWarnings := k.withOwnServers(ctx, kind, remote)
+	warnings = append(warnings, ownWarnings...)
 	if err := ctx.Err(); err != nil {
 		return Spec{}, warnings, err
 	}
@@ -133,7 +140,7 @@ func (k *Kit) Subagent(ctx context.Context, options *scriptv1.Agent) (spec Spec,
 	if spec.Tools, err = tools.Select(slices.Concat(k.builtin, search, remote), options.GetTools(), options.GetDisallowedTools()); err != nil {
 		return Spec{}, warnings, err
 	}
-	spec.Tools = k.Enabled(tools.SelectKnown(spec.Tools, kind.Tools, kind.DisallowedTools))
+	spec.Tools = k.Enabled(toolsOf(kind, spec.Tools))
 	if k.isReadOnly(kind) {
 		spec.Env = k.Env(k.env.Root)
 		spec.Env.ReadOnly = true

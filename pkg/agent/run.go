@@ -30,6 +30,7 @@ const longestComplaint = 600
 // The errors are ctx's, ErrHalted, *model.Outage, *Miss, a tool's and the Host's.
 func Run(ctx context.Context, spec Spec, history []*agentv1.Message, host Host) (Outcome, error) {
 	spec.System = spec.systemIn(spec.Env.Root)
+	spec.Env = spec.Project.limit(spec.Env)
 	ctx, span := telemetry.StartAgent(ctx, spec.Identity, spec.ModelID)
 	timed, clock := startClock(ctx, spec.MaxTime)
 	defer clock.stop()
@@ -49,7 +50,7 @@ func Run(ctx context.Context, spec Spec, history []*agentv1.Message, host Host) 
 	if err != nil && ctx.Err() == nil {
 		outcome, err = a.explain(ctx, err)
 	}
-	outcome.Warnings = a.warnings
+	outcome.Warnings = append(a.warnings, a.hookWarnings...)
 	span.End(ending(ctx, outcome, err))
 	return outcome, err
 }
@@ -84,9 +85,15 @@ type agent struct {
 	log         transcript
 	uncommitted bool
 	endTurn     bool
+	// stoppedByHook is the reason with which a hook has ended the work.
+	stoppedByHook string
+	hookWarnings  []string
 }
 
 func (a *agent) loop(ctx context.Context) (Outcome, error) {
+	if err := a.startHooks(ctx); err != nil {
+		return Outcome{}, err
+	}
 	for {
 		outcome, done, err := a.finishTurn(ctx)
 		if err != nil {
@@ -94,7 +101,12 @@ func (a *agent) loop(ctx context.Context) (Outcome, error) {
 		}
 		// A recorded agent that failed here may have been resumed, and then have answered.
 		if done && (outcome.Failure == "" || a.followRestart() == nil) {
-			return outcome, nil
+			if sentBack, err := a.stopHooks(ctx, &outcome); err != nil {
+				return Outcome{}, err
+			} else if !sentBack {
+				return outcome, nil
+			}
+			continue
 		}
 		if a.spec.BeforeRequest != nil {
 			for _, m := range a.spec.BeforeRequest(&a.spec) {
@@ -116,6 +128,10 @@ func (a *agent) finishTurn(ctx context.Context) (outcome Outcome, done bool, err
 		if outcome, done := a.conclude(turn); done {
 			return outcome, true, nil
 		}
+		a.noteLocalInstructions(turn)
+	}
+	if reason := a.hookStop(); reason != "" {
+		return a.failure(hookStopped + reason), true, nil
 	}
 	if reason := a.outOfTries(); reason != "" {
 		return a.resumableFailure(reason), true, nil

@@ -49,6 +49,7 @@ const (
 	ModelFailed      FailureCode = "model_failed"
 	Interrupted      FailureCode = "interrupted"
 	InvalidSettings  FailureCode = "invalid_settings"
+	PromptBlocked    FailureCode = "prompt_blocked"
 	Internal         FailureCode = "internal"
 )
 

@@ -26,6 +26,18 @@ func TestAHealthySetUpPasses(t *testing.T) {
 	}
 }
 
+func TestAllThatTheProjectSaysIsListed(t *testing.T) {
+	s := healthy(t)
+	s.Write(".claude/settings.json", `{"permissions": {"deny": ["Read(keys/**)"]}, "hooks": {"Stop": [{"hooks": [{"command": "check"}]}]}}`)
+	s.Write("api/CLAUDE.md", "Words.")
+	s.Write(".claude/commands/ship.md", "Ship.")
+	s.Write(".claude/workflows/job.mjs", "return 1")
+	s.Run("doctor").Want(0, `warning +project`, `  in force +permissions.deny Read\(keys`, `not in force +hooks.Stop "check": .*not trusted`,
+		`api/CLAUDE.md\s+in force +instructions`, `  in force +command /ship`, `  in force +workflow job`)
+	s.Run("trust", "--yes").Want(0)
+	s.Run("doctor").Want(0, `ok +project +5 in force and 0 not`, `hook Stop: check`)
+}
+
 func TestEachFaultIsNamed(t *testing.T) {
 	for name, tc := range map[string]struct {
 		arrange     func(*site.Site)

@@ -65,6 +65,7 @@ func Environ(root string) []string {
 		"HOME=" + filepath.Join(root, "home"), "SKEIN_HOME=" + filepath.Join(root, "state"),
 		"QWEN_CODE_SYSTEM_SETTINGS_PATH=" + filepath.Join(root, "system.json"),
 		"QWEN_CODE_SYSTEM_DEFAULTS_PATH=" + filepath.Join(root, "system-defaults.json"),
+		"SKEIN_CLAUDE_MANAGED_DIR=" + filepath.Join(root, "managed"),
 		"GIT_CONFIG_NOSYSTEM=1", "GIT_AUTHOR_NAME=Test", "GIT_AUTHOR_EMAIL=test@example.com",
 		"GIT_COMMITTER_NAME=Test", "GIT_COMMITTER_EMAIL=test@example.com",
 	}

@@ -20,10 +20,16 @@ import (
 )
 
 // examine gives each check as it ends. The model's come last, as they are the slow ones.
-func examine(ctx context.Context, app *cli.App, modelID string) iter.Seq[check] {
+// It sets found to what the project's files say.
+func examine(ctx context.Context, app *cli.App, modelID string, found *[]finding) iter.Seq[check] {
 	return func(yield func(check) bool) {
 		snapshot, settings := checkSettings(ctx, app, modelID)
-		if !yield(settings) || !yield(checkGit(ctx, snapshot.GetWorkspace())) || !yield(checkStore(ctx, app)) {
+		var err error
+		*found, err = surveyProject(ctx, app)
+		if !yield(settings) || !yield(checkProject(snapshot, *found, err)) {
+			return
+		}
+		if !yield(checkGit(ctx, snapshot.GetWorkspace())) || !yield(checkStore(ctx, app)) {
 			return
 		}
 		if snapshot != nil && !yield(checkSandbox(snapshot)) {

@@ -18,6 +18,7 @@ func Commands(app *cli.App) []*cobra.Command {
 		Use:   "doctor",
 		Short: "Check the settings, the model, git and the store",
 		Long: "Check the settings, the model's endpoint, a tool call, git and the store, and say what to fix.\n" +
+			"It lists all that the project's files say, and whether each is in force.\n" +
 			"It makes three small requests to the model, and exits with 1 if a check fails.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -25,7 +26,8 @@ func Commands(app *cli.App) []*cobra.Command {
 				return cli.Usagef("doctor checks this machine: run it where the server is, without --server or SKEIN_SERVER")
 			}
 			var checks []check
-			for c := range examine(cmd.Context(), app, modelID) {
+			var found []finding
+			for c := range examine(cmd.Context(), app, modelID, &found) {
 				if err := cmd.Context().Err(); err != nil {
 					return err
 				}
@@ -35,7 +37,7 @@ func Commands(app *cli.App) []*cobra.Command {
 			}
 			healthy := !slices.ContainsFunc(checks, func(c check) bool { return c.Status == failed })
 			if app.JSON {
-				if err := cli.PrintJSON(cmd.OutOrStdout(), map[string]any{"ok": healthy, "checks": checks}); err != nil {
+				if err := cli.PrintJSON(cmd.OutOrStdout(), map[string]any{"ok": healthy, "checks": checks, "project": found}); err != nil {
 					return err
 				}
 			}

@@ -449,9 +449,11 @@ func (x *ResolveNameRequest) GetPath() string {
 type ResolveNameResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty if none does.
-	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// As in Workflow.
+	LenientOptions bool `protobuf:"varint,2,opt,name=lenient_options,json=lenientOptions,proto3" json:"lenient_options,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ResolveNameResponse) Reset() {
@@ -489,6 +491,13 @@ func (x *ResolveNameResponse) GetName() string {
 		return x.Name
 	}
 	return ""
+}
+
+func (x *ResolveNameResponse) GetLenientOptions() bool {
+	if x != nil {
+		return x.LenientOptions
+	}
+	return false
 }
 
 type SaveWorkflowRequest struct {
@@ -957,9 +966,10 @@ const file_skein_config_v1_config_proto_rawDesc = "" +
 	"\x06source\x18\x02 \x01(\tR\x06source\"F\n" +
 	"\x12ResolveNameRequest\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x12\n" +
-	"\x04path\x18\x02 \x01(\tR\x04path\")\n" +
+	"\x04path\x18\x02 \x01(\tR\x04path\"R\n" +
 	"\x13ResolveNameResponse\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"\xc9\x01\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12'\n" +
+	"\x0flenient_options\x18\x02 \x01(\bR\x0elenientOptions\"\xc9\x01\n" +
 	"\x13SaveWorkflowRequest\x12\"\n" +
 	"\tworkspace\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\tworkspace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +

@@ -443,9 +443,11 @@ type Start struct {
 	// The cap in output tokens; 0 for none.
 	Budget int64 `protobuf:"varint,2,opt,name=budget,proto3" json:"budget,omitempty"`
 	// The journal holds results that calls may claim.
-	Replaying     bool `protobuf:"varint,3,opt,name=replaying,proto3" json:"replaying,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Replaying bool `protobuf:"varint,3,opt,name=replaying,proto3" json:"replaying,omitempty"`
+	// As in Source, for the script that was compiled.
+	LenientOptions bool `protobuf:"varint,10,opt,name=lenient_options,json=lenientOptions,proto3" json:"lenient_options,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Start) Reset() {
@@ -495,6 +497,13 @@ func (x *Start) GetBudget() int64 {
 func (x *Start) GetReplaying() bool {
 	if x != nil {
 		return x.Replaying
+	}
+	return false
+}
+
+func (x *Start) GetLenientOptions() bool {
+	if x != nil {
+		return x.LenientOptions
 	}
 	return false
 }
@@ -1593,7 +1602,9 @@ type Log struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Text  string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
 	// From console.warn() or console.error().
-	Warning       bool `protobuf:"varint,2,opt,name=warning,proto3" json:"warning,omitempty"`
+	Warning bool `protobuf:"varint,2,opt,name=warning,proto3" json:"warning,omitempty"`
+	// A warning of Skein's about the script, which belongs in the run's warnings.
+	System        bool `protobuf:"varint,3,opt,name=system,proto3" json:"system,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1638,6 +1649,13 @@ func (x *Log) GetText() string {
 func (x *Log) GetWarning() bool {
 	if x != nil {
 		return x.Warning
+	}
+	return false
+}
+
+func (x *Log) GetSystem() bool {
+	if x != nil {
+		return x.System
 	}
 	return false
 }
@@ -1799,11 +1817,13 @@ const file_skein_script_v1_script_proto_rawDesc = "" +
 	"replayOver\x125\n" +
 	"\x06nested\x18\x06 \x03(\v2\x1d.skein.script.v1.NestedSourceR\x06nested\x12&\n" +
 	"\ffetched_json\x18\a \x01(\tH\x00R\vfetchedJson\x88\x01\x01B\x0f\n" +
-	"\r_fetched_json\"Z\n" +
+	"\r_fetched_json\"\x83\x01\n" +
 	"\x05Start\x12\x1b\n" +
 	"\targs_json\x18\x01 \x01(\tR\bargsJson\x12\x16\n" +
 	"\x06budget\x18\x02 \x01(\x03R\x06budget\x12\x1c\n" +
-	"\treplaying\x18\x03 \x01(\bR\treplaying\"\xad\x02\n" +
+	"\treplaying\x18\x03 \x01(\bR\treplaying\x12'\n" +
+	"\x0flenient_options\x18\n" +
+	" \x01(\bR\x0elenientOptions\"\xad\x02\n" +
 	"\n" +
 	"Settlement\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\rR\x04call\x12\x14\n" +
@@ -1903,10 +1923,11 @@ const file_skein_script_v1_script_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1f\n" +
 	"\vscript_path\x18\x03 \x01(\tR\n" +
-	"scriptPath\"3\n" +
+	"scriptPath\"K\n" +
 	"\x03Log\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x18\n" +
-	"\awarning\x18\x02 \x01(\bR\awarning\"W\n" +
+	"\awarning\x18\x02 \x01(\bR\awarning\x12\x16\n" +
+	"\x06system\x18\x03 \x01(\bR\x06system\"W\n" +
 	"\vLaneFailure\x12\x14\n" +
 	"\x05label\x18\x01 \x01(\tR\x05label\x122\n" +
 	"\aproblem\x18\x02 \x01(\v2\x18.skein.script.v1.ProblemR\aproblem\"\x90\x01\n" +

@@ -183,12 +183,16 @@ func (c *Catalog) listedAs(f *scriptfile.File) *configv1.Workflow {
 	return nil
 }
 
-// NameOf gives the name that leads to this very file, or "".
-func (c *Catalog) NameOf(path string) string {
-	if f, err := c.ByPath(path, false); err == nil && f.Tier != configv1.Tier_TIER_UNSPECIFIED {
-		return f.Name
+// NameOf gives the name that leads to this very file, or "", and whether a script there may pass unknown options.
+func (c *Catalog) NameOf(path string) (name string, lenientOptions bool) {
+	f, err := c.ByPath(path, false)
+	if err != nil {
+		return "", c.inClaudeFolder(path)
 	}
-	return ""
+	if f.Tier != configv1.Tier_TIER_UNSPECIFIED {
+		name = f.Name
+	}
+	return name, f.LenientOptions
 }
 
 // underRoot reports whether a real path lies, at any depth, in a tier's folder or among the generated scripts.

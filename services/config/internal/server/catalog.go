@@ -53,7 +53,8 @@ func (s *Server) LoadWorkflow(_ context.Context, r *configv1.LoadWorkflowRequest
 
 func (s *Server) ResolveName(_ context.Context, r *configv1.ResolveNameRequest) (*configv1.ResolveNameResponse, error) {
 	return withCatalog(s, r.Workspace, func(c *catalog.Catalog) (*configv1.ResolveNameResponse, error) {
-		return &configv1.ResolveNameResponse{Name: c.NameOf(r.Path)}, nil
+		name, lenient := c.NameOf(r.Path)
+		return &configv1.ResolveNameResponse{Name: name, LenientOptions: lenient}, nil
 	})
 }
 

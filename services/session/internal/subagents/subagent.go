@@ -74,6 +74,7 @@ func (a *subagent) work(ctx context.Context) (said string, err error) {
 	}()
 
 	spec := a.spec
+	spec.AgentID = a.id
 	if visit.Root != "" {
 		spec.Env = spec.Env.In(visit.Root)
 	}

@@ -42,6 +42,9 @@ type Responder struct {
 	Artifacts    *artifacts.Tracker
 	// Background holds the conversation's own background commands, which outlast a turn and a change of settings.
 	Background tools.Background
+
+	// started says that the SessionStart hooks have run since the session was loaded. Only the turn at work touches it.
+	started bool
 }
 
 // response is one turn at work, with the settings that it read at its start.
@@ -79,6 +82,9 @@ func (r *Responder) respond(ctx context.Context, turn *recorder.Recorder, prompt
 	}
 	if prompt.Shell {
 		return answering.runShell(prompt)
+	}
+	if err := answering.promptHooks(prompt.Text); err != nil {
+		return err
 	}
 	return answering.dispatch(prompt.Text)
 }
@@ -173,7 +179,7 @@ func (r *response) spec() (agent.Spec, error) {
 	return agent.Spec{
 		Model: r.env.Kit.Client(config), ModelID: config.Id, System: instructions(snapshot, r.clientMode), Env: r.toolEnv(),
 		Stall: time.Duration(snapshot.Limits.GetStallSeconds()) * time.Second, MaxTurns: maxRequestsInTurn,
-		Identity: telemetry.Identity{Name: "session", Session: r.Session.ID},
+		Identity: telemetry.Identity{Name: "session", Session: r.Session.ID}, Project: r.env.Kit.Project(nil),
 	}, nil
 }
 

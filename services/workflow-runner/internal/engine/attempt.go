@@ -47,6 +47,8 @@ type Setup struct {
 	Project *filewatch.Project
 	// RecordedInputs has nested workflows run as the journal holds them, not as they are on disk.
 	RecordedInputs bool
+	// LenientOptions makes an unknown option in the script's calls a warning.
+	LenientOptions bool
 	// Notices open the run's log.
 	Notices  []*runnerv1.LogLine
 	Snapshot *configv1.Snapshot
@@ -134,6 +136,7 @@ func newCore(setup *Setup) *core {
 	c := &core{setup: setup, journal: setup.Journal, mu: &setup.Journal.Group}
 	c.policy = rules.New(setup.Snapshot, setup.History.Allowed(setup.Resume)...)
 	c.kit = agent.NewKit(setup.Snapshot, setup.Models, c.policy)
+	c.kit.SetRunID(setup.Run.GetId())
 	c.worktrees = worktree.NewSet(setup.Home, setup.Snapshot.GetWorkspace(), setup.Run.GetId())
 	c.tally = newTally(setup.Run, c.journal, setup.Snapshot.GetLimits(), setup.History.Records())
 	c.tally.dry = setup.DryRun
@@ -172,6 +175,7 @@ func (a *Attempt) begin() *scriptv1.Start {
 	}
 	start := &scriptv1.Start{
 		ArgsJson: setup.Definition.GetArgsJson(), Budget: setup.Run.GetBudget(), Replaying: a.calls.ledger.HoldsResults(),
+		LenientOptions: setup.LenientOptions,
 	}
 	setup.History, setup.Definition, setup.Resume.Scan = nil, nil, nil // they can be large, and have served
 	return start

@@ -91,7 +91,7 @@ func (l *listener) apply(event *scriptv1.Event) {
 	case *scriptv1.Event_Phase:
 		l.tally.enter(kind.Phase)
 	case *scriptv1.Event_Log:
-		l.tally.log(&runnerv1.LogLine{Text: kind.Log.GetText(), Warning: kind.Log.GetWarning()})
+		l.tally.log(&runnerv1.LogLine{Text: kind.Log.GetText(), Warning: kind.Log.GetWarning(), System: kind.Log.GetSystem()})
 	case *scriptv1.Event_LaneFailure:
 		if l.life.closed {
 			return

@@ -89,7 +89,9 @@ func (n *nestedWorkflows) load(id resume.InputID) (*scriptv1.Source, error) {
 			n.tally.warn(fmt.Sprintf("The recorded %s runs, because its file cannot be read: %s", input.GetFile(), cause))
 		}
 	}
-	return &scriptv1.Source{File: input.GetFile(), Text: input.GetSource()}, nil
+	// With its file gone its folder is not known, and it must not fail now on an option that passed before.
+	lenient := loaded.GetWorkflow().GetLenientOptions() || unreadable != nil
+	return &scriptv1.Source{File: input.GetFile(), Text: input.GetSource(), LenientOptions: lenient}, nil
 }
 
 func inputOf(id resume.InputID, loaded *configv1.LoadWorkflowResponse) *journalv1.Input {

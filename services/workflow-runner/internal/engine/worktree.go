@@ -68,9 +68,10 @@ func (c *core) closeWorktrees() {
 // enterFolder gives a started agent the folder that it is confined to.
 func (k *agents) enterFolder(ctx context.Context, c *call) (*worktree.Visit, error) {
 	options := c.script.GetAgent()
+	typeIsolates := options.GetWorkingDir() == "" && k.kit.Isolates(options.GetAgentType())
 	visit, err := k.worktrees.Enter(ctx, worktree.Request{
 		Name: worktreeName(c), Label: c.view.GetLabel(), Previous: c.record.GetWorktree(),
-		Isolated: options.GetIsolation() == "worktree", WorkingDir: options.GetWorkingDir(),
+		Isolated: options.GetIsolation() == "worktree" || typeIsolates, WorkingDir: options.GetWorkingDir(),
 	})
 	if err != nil || visit.Root == "" {
 		return visit, err

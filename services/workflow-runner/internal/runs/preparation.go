@@ -121,12 +121,14 @@ func (p *preparation) compile(ctx context.Context, onDisk bool) error {
 	defer context.AfterFunc(ctx, p.Script.Close)()
 	_ = p.Script.Send(&scriptv1.ToScript{Compile: &scriptv1.Source{File: sourceName(path), Text: source}}) // Recv gives the cause
 
-	if onDisk && path != "" {
+	if path != "" {
 		resolved, err := p.Config.ResolveName(ctx, &configv1.ResolveNameRequest{Workspace: p.Run.GetWorkspace(), Path: path})
 		if err != nil {
 			return err
 		}
-		p.Run.ResumeName = resolved.GetName()
+		if p.LenientOptions = resolved.GetLenientOptions(); onDisk {
+			p.Run.ResumeName = resolved.GetName()
+		}
 	}
 	answer, err := p.Script.Recv()
 	if err != nil {

@@ -46,6 +46,8 @@ type loop struct {
 	running atomic.Pointer[goja.Runtime]
 	outcome *scriptv1.Outcome
 	aborted bool // no more of the script may run
+
+	ignoredOptions map[[2]string]bool // by function and name, those that have had their warning
 }
 
 func serve(watchdog *subprocess.Watchdog) {
@@ -80,6 +82,7 @@ func (l *loop) run(source *scriptv1.Source) {
 	top := newRealm(l, program)
 
 	start := l.link.receive().GetStart()
+	top.lenientOptions = start.GetLenientOptions()
 	l.budget, l.link.replaying = start.GetBudget(), start.GetReplaying()
 	if start.GetReplaying() {
 		debug.SetGCPercent(replayGCPercent)

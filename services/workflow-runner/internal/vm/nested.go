@@ -92,8 +92,8 @@ func (n *nesting) startNext() {
 		c.finish("", &failure{message: script.Describe(problem), problem: problem})
 		return
 	}
-	c.answer = nil
 	child := newRealm(c.caller.loop, program)
+	child.lenientOptions, c.answer = c.answer.GetSource().GetLenientOptions(), nil
 	child.child, child.stepID = true, c.stepID
 	child.start(c.lane, c.argsJSON, c.finish)
 }

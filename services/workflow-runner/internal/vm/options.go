@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 type options map[string]func(what string, v goja.Value)
 
 // readOptions treats undefined and null as absent, and throws on an unknown name.
+// In a script from Claude Code's folders it only warns: there, such an option is passed over.
 func (r *realm) readOptions(function string, v goja.Value, known options) {
 	if absent(v) {
 		return
@@ -24,10 +26,28 @@ func (r *realm) readOptions(function string, v goja.Value, known options) {
 		case absent(value):
 		case ok:
 			read("the "+name+" option of "+function, value)
+		case r.lenientOptions:
+			r.warnOfOption(function, name, known)
 		default:
 			r.throw("%s has no option %q: %s", function, clip(name, 80), suggest(name, slices.Sorted(maps.Keys(known))))
 		}
 	}
+}
+
+func (r *realm) warnOfOption(function, name string, known options) {
+	const mostWarnings = 20
+	key := [2]string{function, name}
+	if r.ignoredOptions[key] || len(r.ignoredOptions) >= mostWarnings {
+		return
+	}
+	if r.ignoredOptions == nil {
+		r.ignoredOptions = map[[2]string]bool{}
+	}
+	r.ignoredOptions[key] = true
+	hint := suggest(name, slices.Sorted(maps.Keys(known)))
+	event := logEvent(fmt.Sprintf("ignored the option %q, which %s does not have: %s", clip(name, 80), function, hint), true)
+	event.GetLog().System = true
+	r.link.emit(event)
 }
 
 func (r *realm) plainObject(what string, v goja.Value) *goja.Object {

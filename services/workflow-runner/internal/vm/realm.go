@@ -43,6 +43,7 @@ type realm struct {
 	origins map[*goja.Object]*failure // of the errors that the script did not make
 
 	warnedOfLocale bool
+	lenientOptions bool
 }
 
 func newRealm(l *loop, program *script.Program) *realm {

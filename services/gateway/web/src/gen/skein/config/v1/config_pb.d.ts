@@ -338,6 +338,13 @@ export declare type ResolveNameResponse = Message<"skein.config.v1.ResolveNameRe
    * @generated from field: string name = 1;
    */
   name: string;
+
+  /**
+   * As in Workflow.
+   *
+   * @generated from field: bool lenient_options = 2;
+   */
+  lenientOptions: boolean;
 };
 
 /**
@@ -350,6 +357,13 @@ export declare type ResolveNameResponseJson = {
    * @generated from field: string name = 1;
    */
   name?: string;
+
+  /**
+   * As in Workflow.
+   *
+   * @generated from field: bool lenient_options = 2;
+   */
+  lenientOptions?: boolean;
 };
 
 /**

@@ -375,6 +375,13 @@ export declare type Start = Message<"skein.script.v1.Start"> & {
    * @generated from field: bool replaying = 3;
    */
   replaying: boolean;
+
+  /**
+   * As in Source, for the script that was compiled.
+   *
+   * @generated from field: bool lenient_options = 10;
+   */
+  lenientOptions: boolean;
 };
 
 /**
@@ -401,6 +408,13 @@ export declare type StartJson = {
    * @generated from field: bool replaying = 3;
    */
   replaying?: boolean;
+
+  /**
+   * As in Source, for the script that was compiled.
+   *
+   * @generated from field: bool lenient_options = 10;
+   */
+  lenientOptions?: boolean;
 };
 
 /**
@@ -1415,6 +1429,13 @@ export declare type Log = Message<"skein.script.v1.Log"> & {
    * @generated from field: bool warning = 2;
    */
   warning: boolean;
+
+  /**
+   * A warning of Skein's about the script, which belongs in the run's warnings.
+   *
+   * @generated from field: bool system = 3;
+   */
+  system: boolean;
 };
 
 /**
@@ -1432,6 +1453,13 @@ export declare type LogJson = {
    * @generated from field: bool warning = 2;
    */
   warning?: boolean;
+
+  /**
+   * A warning of Skein's about the script, which belongs in the run's warnings.
+   *
+   * @generated from field: bool system = 3;
+   */
+  system?: boolean;
 };
 
 /**

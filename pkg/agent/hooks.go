@@ -1,0 +1,166 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/skein/skein/pkg/hooks"
+	"github.com/skein/skein/pkg/tools"
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+)
+
+// Whatever a hook tells the model goes into a note or a tool's result. It is then in the transcript, so an agent
+// that goes on from there runs no hook again for what is behind it.
+const (
+	// HookContext opens the words that a hook adds for a model.
+	HookContext   = "A hook of the user's adds:\n"
+	hookFeedback  = "A hook of the user's objects:\n"
+	hookSendsBack = "A hook of the user's does not accept that you are done. Deal with this, then give your answer again:\n"
+	hookStopped   = "a hook stopped the agent: "
+
+	// maxSendBacks ends the quarrel with a stop hook that is never satisfied.
+	maxSendBacks = 8
+)
+
+// Fire runs the agent's hooks for an event. Run does so for all events but a session's start and its prompts.
+func (s *Spec) Fire(ctx context.Context, event hooks.Event) (hooks.Answer, error) {
+	caller := hooks.Caller{
+		SessionID: cmp.Or(s.Identity.Session, s.Project.runID), AgentID: cmp.Or(s.AgentID, fmt.Sprint("call-", s.Identity.Call)), Env: s.Env,
+	}
+	return s.Project.hooks.Fire(ctx, caller, event)
+}
+
+// fire runs an event's hooks, and keeps their warnings and any order to stop.
+func (a *agent) fire(ctx context.Context, event hooks.Event) (hooks.Answer, error) {
+	answer, err := a.spec.Fire(ctx, event)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.hookWarnings = append(a.hookWarnings, answer.Warnings...)
+	if answer.StopReason != "" && a.stoppedByHook == "" {
+		a.stoppedByHook = answer.StopReason
+	}
+	return answer, err
+}
+
+// startHooks runs when a subagent has not taken a turn yet.
+func (a *agent) startHooks(ctx context.Context) error {
+	begun := func(s *step) bool {
+		return s.message.Role == agentv1.Role_ROLE_ASSISTANT || s.message.Role == agentv1.Role_ROLE_SUMMARY || isNote(s, HookContext)
+	}
+	if !a.spec.Project.subagent || !a.spec.Project.hooks.Has(hooks.SubagentStart) || slices.ContainsFunc(a.log.steps, begun) {
+		return nil
+	}
+	answer, err := a.fire(ctx, hooks.Event{Name: hooks.SubagentStart})
+	if answer.Context != "" {
+		a.note(HookContext + answer.Context)
+	}
+	return err
+}
+
+func isNote(s *step, opening string) bool {
+	return s.message.Role == agentv1.Role_ROLE_NOTE && strings.HasPrefix(s.message.Text, opening)
+}
+
+// stopHooks runs when the agent has ended, and reports whether a hook sent it back to work.
+func (a *agent) stopHooks(ctx context.Context, outcome *Outcome) (sentBack bool, err error) {
+	event := hooks.Event{Name: hooks.Stop, Text: outcome.Text}
+	if a.spec.Project.subagent {
+		event.Name = hooks.SubagentStop
+	}
+	if !a.spec.Project.hooks.Has(event.Name) || a.stoppedByHook != "" {
+		return false, nil
+	}
+	if outcome.JSON != "" {
+		event.Text = outcome.JSON
+	}
+	sendBacks := 0
+	for _, s := range a.log.steps[slices.Index(a.log.steps, a.log.task)+1:] {
+		if isNote(s, hookSendsBack) {
+			sendBacks++
+		}
+	}
+	event.Continued = sendBacks > 0
+	answer, err := a.fire(ctx, event)
+	switch canGoOn := outcome.Failure == "" && !a.endTurn && answer.StopReason == ""; {
+	case err != nil, !answer.Blocked(), !canGoOn:
+		return false, err
+	case sendBacks >= maxSendBacks:
+		outcome.Doubt = "a " + event.Name + " hook still objects to its answer: " + tools.Summary(answer.Reason)
+		a.warnings = append(a.warnings, "An agent stopped although "+outcome.Doubt)
+		return false, nil
+	}
+	a.note(hookSendsBack + answer.Reason)
+	return true, nil
+}
+
+// toolHooks runs the hooks before a call. It gives the call as they left it, with their verdict and the agent's limits
+// in its action for the policy to judge, and with the hooks after it as part of its Run. A problem is for the model to read.
+func (a *agent) toolHooks(ctx context.Context, call *agentv1.ToolCall, prepared *tools.Call) (
+	_ *agentv1.ToolCall, _ *tools.Call, problem string, err error,
+) {
+	set := a.spec.Project.hooks
+	var before hooks.Answer
+	if set.Has(hooks.PreToolUse) {
+		select {
+		case <-a.spec.Halt:
+			return nil, nil, "", ErrHalted
+		default:
+		}
+		if before, err = a.fire(ctx, hooks.Event{Name: hooks.PreToolUse, Call: call, Action: prepared.Action}); err != nil {
+			return nil, nil, "", err
+		}
+	}
+	if before.ArgumentsJSON != "" && !before.Blocked() {
+		call = proto.CloneOf(call)
+		call.ArgumentsJson = before.ArgumentsJSON
+		if prepared, problem = a.prepare(call); problem != "" {
+			return call, nil, "A hook changed this call's arguments to ones that do not fit: " + problem, nil
+		}
+	}
+	if reason := a.hookStop(); reason != "" {
+		before.Verdict, before.Reason = agentv1.HookVerdict_HOOK_VERDICT_DENY, reason
+	}
+	if action := prepared.Action; action != nil {
+		action.Limits, action.HookVerdict, action.HookReason = a.spec.Project.limits, before.Verdict, before.Reason
+	}
+	if set != nil {
+		prepared = a.withHooksAfter(call, *prepared, before.Context)
+	}
+	return call, prepared, "", nil
+}
+
+func (a *agent) withHooksAfter(call *agentv1.ToolCall, prepared tools.Call, contextBefore string) *tools.Call {
+	run := prepared.Run
+	prepared.Run = func(ctx context.Context) (tools.Result, error) {
+		result, err := run(ctx)
+		if err != nil {
+			return result, err
+		}
+		event := hooks.Event{Name: hooks.PostToolUse, Call: call, Action: prepared.Action, Result: result}
+		if result.IsError {
+			event.Name = hooks.PostToolUseFailure
+		}
+		// The call has had its effect, so its result is kept even if the hooks are cut off.
+		after, _ := a.fire(ctx, event)
+		if added := strings.TrimSpace(contextBefore + "\n" + after.Context); added != "" {
+			result.Text += "\n\n" + HookContext + added
+		}
+		if after.Blocked() {
+			result.Text += "\n\n" + hookFeedback + after.Reason
+		}
+		return result, nil
+	}
+	return &prepared
+}
+
+// hookStop gives the reason with which a hook has ended the agent's work, or "".
+func (a *agent) hookStop() string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.stoppedByHook
+}
