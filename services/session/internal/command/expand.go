@@ -10,7 +10,6 @@ import (
 
 	"github.com/skein/skein/pkg/launch"
 	"github.com/skein/skein/pkg/plaintext"
-	"github.com/skein/skein/pkg/tools"
 )
 
 const maxListing = 8000
@@ -54,12 +53,9 @@ func (c Command) Call(rest string, nameOnly bool) string {
 	return "{" + source + labelled(`,"args":`, argsJSON(rest)) + "}"
 }
 
-// Expand gives the words that stand for a skill or a workflow. A workflow goes
+// Expand gives the words that stand for a workflow. It goes
 // by its own name, which is the one that the tool knows, whatever its command is called.
 func (c Command) Expand(rest string) string {
-	if c.Skill != nil {
-		return tools.SkillText(c.Skill, strings.TrimSpace(rest))
-	}
 	name := plaintext.Quote(c.Workflow.Name)
 	paragraphs := []string{
 		"Run the " + name + " workflow.", c.Workflow.Meta.GetDescription(), c.whenToUse(),

@@ -80,7 +80,9 @@ func (s *Set) Tool(ctx context.Context, env *settings.Environment, turn *recorde
 		if err != nil {
 			return nil, err
 		}
-		args.Type = kind.Name
+		if args.Type = kind.Name; kind.Isolated && args.WorkingDir == "" {
+			args.Isolation = "worktree"
+		}
 		spec, warnings, err := env.Kit.Subagent(ctx, &scriptv1.Agent{AgentType: kind.Name})
 		turn.Warn(warnings...)
 		if err != nil {

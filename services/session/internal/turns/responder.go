@@ -110,10 +110,15 @@ func (r *response) dispatch(text string) error {
 		return r.converseAbout(text)
 	case c.Workflow != nil && r.clientMode == state.Interactive:
 		return r.workflows.callDirectly(text, c.Call(rest, r.workflows.gate.NameOnly))
-	default:
-		r.Environments.AllowForSession(c.Skill.GetAllowedTools()...)
+	case c.Skill == nil:
 		return r.converse(c.Expand(rest))
 	}
+	r.Environments.AllowForSession(c.Skill.GetAllowedTools()...)
+	expanded, problems, err := tools.SkillText(r.ctx, r.toolEnv(), c.Skill, rest, true)
+	if r.recorder.Warn(problems...); err != nil {
+		return err
+	}
+	return r.converse(expanded)
 }
 
 const (

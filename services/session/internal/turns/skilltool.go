@@ -14,7 +14,7 @@ import (
 	"github.com/skein/skein/services/session/internal/settings"
 )
 
-const skillDescription = `Load a skill: instructions for one kind of task. When a request matches one below, load it before you start, and follow what it says. Loading runs nothing.
+const skillDescription = `Load a skill: instructions for one kind of task. When a request matches one below, load it before you start, and follow what it says. Loading changes nothing.
 
 `
 
@@ -38,16 +38,20 @@ func (a skillArgs) text() string {
 
 func skillTool(commands *command.Table, environments *settings.Environments) tools.Tool {
 	description := skillDescription + commands.Listing()
-	return tools.Typed(rules.ToolSkill, description, skillParameters, func(_ *tools.Env, args skillArgs) (*tools.Call, error) {
+	return tools.Typed(rules.ToolSkill, description, skillParameters, func(env *tools.Env, args skillArgs) (*tools.Call, error) {
 		c, known := command.Find(commands.ForModel, strings.TrimPrefix(strings.TrimSpace(args.Skill), "/"))
 		if !known {
 			names := strings.Join(command.Names(commands.ForModel), ", ")
 			return nil, fmt.Errorf("there is no skill %q; the known ones are %s", args.Skill, names)
 		}
 		bundled := c.Skill.GetTier() == configv1.Tier_TIER_BUILT_IN
-		call := calls.Named(rules.ToolSkill, c.Name, "Load the skill "+c.Name, bundled, func(context.Context) (tools.Result, error) {
+		call := calls.Named(rules.ToolSkill, c.Name, "Load the skill "+c.Name, bundled, func(ctx context.Context) (tools.Result, error) {
+			if c.Skill == nil {
+				return tools.Result{Text: c.Expand(args.text())}, nil
+			}
 			environments.AllowForSession(c.Skill.GetAllowedTools()...)
-			return tools.Result{Text: c.Expand(args.text())}, nil
+			text, _, err := tools.SkillText(ctx, env, c.Skill, strings.TrimSpace(args.text()), false)
+			return tools.Result{Text: text}, err
 		})
 		call.Action.Detail = c.Description
 		if allowed := c.Skill.GetAllowedTools(); len(allowed) > 0 {
