@@ -2,6 +2,7 @@ package sandbox_test
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -122,4 +123,14 @@ func TestSettingsAddFolders(t *testing.T) {
 	s.wantBlocked("rm ../data/f", "writing "+s.top+"/data/f")
 	s.profile.Writable = false
 	s.wantBlocked("rm ../out/f", "writing "+s.top+"/out/f")
+}
+
+func TestABubblewrapWithoutOverlaysStillKeepsTheCaches(t *testing.T) {
+	s := newSite(t, `mkdir -p ../old ~/go/pkg/mod ~/.cache/go-build; echo module > ~/go/pkg/mod/m
+		printf '#!/bin/sh\ncase "$*" in *--tmp-overlay*) exit 1; esac; exec %s "$@"' "$(command -v bwrap)" > ../old/bwrap; chmod +x ../old/bwrap`)
+	s.snapshot.CommandEnv[0] = "PATH=" + s.top + "/old:" + os.Getenv("PATH")
+	s.want("cat ~/go/pkg/mod/m; echo built > ~/.cache/go-build/new", "module")
+	s.want("cat ~/.cache/go-build/new", "built")
+	s.wantBlocked("rm ~/go/pkg/mod/m", "writing "+s.top+"/home/go/pkg/mod/m")
+	s.wantAbsent("../home/.cache/go-build/new")
 }
