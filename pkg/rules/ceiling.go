@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -53,4 +54,13 @@ func CheckAllowRules(ceilings *configv1.Ceilings, allow []string) error {
 		}
 	}
 	return nil
+}
+
+// CheckUnpriced refuses a model without a price wherever there is a ceiling on cost, which it would pass unseen.
+func CheckUnpriced(ceilings *configv1.Ceilings, model string) error {
+	ceiling := cmp.Or(ceilings.GetMaxDailyCost(), ceilings.GetMaxCost())
+	if ceiling == nil {
+		return nil
+	}
+	return fmt.Errorf("the ceiling on cost in %s needs a price for the model %q: set one under skein.prices", ceiling.GetSource(), model)
 }

@@ -78,6 +78,7 @@ func TestAPersonsDayCoversRunsAndSessions(t *testing.T) {
 		{"person": "ana", "workflow": "(session)", "model": "scripted", "cost": 1},
 		{"person": "bo", "workflow": "inline", "cost": 1}]}`)
 	s.Run("spend", "--by", "person").Want(0, `ana +300 +30 +3\.00`, `Total +400 +40 +4\.00`)
+	ana.finish(bo.start(`return agent("unpriced", {model: "another"})`)).check(`{"run": {"error": "~needs a price"}}`)
 	s.Run("spend", "--since", "yesterday").Want(1, "2027-01-31")
 }
 

@@ -4,10 +4,12 @@ import (
 	"context"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rpc"
 	accessv1 "github.com/skein/skein/proto/skein/access/v1"
+	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 
 // checkRole refuses a caller whose role is below the one that the call needs.
@@ -18,4 +20,31 @@ func checkRole(ctx context.Context, needed accessv1.Role, what string) error {
 	}
 	return rpc.Reasoned(codes.PermissionDenied, "role_required",
 		what+" needs the role "+plaintext.EnumWord(needed)+", and "+person.GetName()+" has the role "+plaintext.EnumWord(person.GetRole()))
+}
+
+// applyRequest is a run's or a session's request to apply changes.
+type applyRequest interface {
+	GetTest() string
+	GetCommit() bool
+	GetBranch() string
+}
+
+// adminOnlyUse names what a request does beyond its call's own role, or is empty.
+func adminOnlyUse(request proto.Message) string {
+	switch req := request.(type) {
+	case applyRequest:
+		// A test runs outside the sandbox, and a commit may run the repository's hooks.
+		if req.GetTest() != "" || req.GetCommit() || req.GetBranch() != "" {
+			return "applying with a test or a commit"
+		}
+	case interface{ GetMcpServers() []*sessionv1.McpServer }:
+		if len(req.GetMcpServers()) > 0 {
+			return "lending a session MCP servers"
+		}
+	case *sessionv1.ListSessionsRequest:
+		if req.GetEveryone() {
+			return "listing everyone's sessions"
+		}
+	}
+	return ""
 }

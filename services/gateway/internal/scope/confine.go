@@ -19,7 +19,6 @@ import (
 	accessv1 "github.com/skein/skein/proto/skein/access/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
-	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 
 // confine refuses a request that reaches outside the workspaces, and names the workspace in one that leaves it open.
@@ -45,23 +44,9 @@ func (c *Conn) confine(ctx context.Context, request proto.Message, needed access
 				return err
 			}
 		}
-	case *sessionv1.ListSessionsRequest:
-		if req.GetEveryone() {
-			if err := checkRole(ctx, accessv1.Role_ROLE_ADMIN, "listing everyone's sessions"); err != nil {
-				return err
-			}
-		}
-	case *runnerv1.ApplyChangesRequest:
-		// A test runs outside the sandbox, and a commit may run the repository's hooks.
-		if req.GetTest() != "" || req.GetCommit() || req.GetBranch() != "" {
-			if err := checkRole(ctx, accessv1.Role_ROLE_ADMIN, "applying with a test or a commit"); err != nil {
-				return err
-			}
-		}
 	}
-
-	if req, ok := request.(interface{ GetMcpServers() []*sessionv1.McpServer }); ok && len(req.GetMcpServers()) > 0 {
-		if err := checkRole(ctx, accessv1.Role_ROLE_ADMIN, "lending a session MCP servers"); err != nil {
+	if what := adminOnlyUse(request); what != "" {
+		if err := checkRole(ctx, accessv1.Role_ROLE_ADMIN, what); err != nil {
 			return err
 		}
 	}

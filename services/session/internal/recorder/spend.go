@@ -5,6 +5,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/rpc"
 	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/sessionevent"
@@ -52,4 +53,12 @@ func (r *Recorder) checkDailyCost(ctx context.Context) error {
 
 func (r *Recorder) askRunner(ctx context.Context, spent []*spendv1.Spend) (*spendv1.RecordSpendResponse, error) {
 	return r.session.Runner.RecordSpend(rpc.WithPerson(ctx, r.session.Record().Owner()), &spendv1.RecordSpendRequest{Spend: spent})
+}
+
+// Run runs an agent with this recorder as its host, unless its spend could not be held to the ceiling for the day.
+func (r *Recorder) Run(ctx context.Context, spec agent.Spec, history []*agentv1.Message) (agent.Outcome, error) {
+	if ceilings := r.Policy.Ceilings(); ceilings.GetMaxDailyCost() != nil && !spec.Model.Priced() {
+		return agent.Outcome{}, &sessionevent.Failure{Code: sessionevent.InvalidSettings, Message: rules.CheckUnpriced(ceilings, spec.ModelID).Error()}
+	}
+	return agent.Run(ctx, spec, history, r)
 }

@@ -81,7 +81,7 @@ func (a *subagent) work(ctx context.Context) (said string, err error) {
 	spec.Tools, spec.Identity.Session = a.set.Artifacts.Wrap(spec.Tools), a.set.Session.ID
 	prompt := recorder.Message(agentv1.Role_ROLE_USER, a.args.Prompt)
 	a.recorder.Append(prompt)
-	outcome, err := agent.Run(ctx, spec, []*agentv1.Message{prompt}, a.recorder)
+	outcome, err := a.recorder.Run(ctx, spec, []*agentv1.Message{prompt})
 	a.recorder.Warn(outcome.Warnings...)
 	if err == nil && outcome.Failure != "" {
 		err = recorder.ModelFailed(outcome.Failure)

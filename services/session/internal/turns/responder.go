@@ -164,7 +164,7 @@ func (r *response) converse(text string, notes ...string) error {
 		Session: r.Session, Choices: r.Choices, Inbox: r.Inbox, PromptID: r.recorder.PromptID(), Tracked: r.env.Snapshot.SessionWorkflow,
 	}
 	spec.Tools, spec.BeforeRequest = r.tools(planner, model.Find(r.env.Snapshot.Models, spec.ModelID)), planner.Notes(r.env.Policy, history)
-	outcome, err := agent.Run(r.ctx, spec, history, r.recorder)
+	outcome, err := r.recorder.Run(r.ctx, spec, history)
 	r.recorder.Warn(outcome.Warnings...)
 	if err == nil && outcome.Failure != "" {
 		return recorder.ModelFailed(outcome.Failure)

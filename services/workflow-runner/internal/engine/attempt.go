@@ -31,6 +31,7 @@ import (
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
 	"github.com/skein/skein/services/workflow-runner/internal/replies"
 	"github.com/skein/skein/services/workflow-runner/internal/resume"
+	"github.com/skein/skein/services/workflow-runner/internal/spend"
 	"github.com/skein/skein/services/workflow-runner/internal/vm"
 )
 
@@ -62,6 +63,7 @@ type Setup struct {
 	Store  *journal.Store
 	Config configv1.ConfigServiceClient
 	Models *model.Pool
+	Spend  *spend.Ledger
 	Worker Worker
 	// Home is $SKEIN_HOME, where worktrees are made.
 	Home string

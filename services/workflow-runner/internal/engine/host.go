@@ -35,6 +35,7 @@ func (h *host) Append(message *agentv1.Message) {
 	if usage := message.GetUsage(); usage != nil {
 		h.spending.add(c, usage)
 	}
+	h.spending.charge(message, record.GetModel())
 	if message.GetReused() != nil {
 		h.spending.save(c, message)
 	}
@@ -86,6 +87,9 @@ func (h *host) Reserve(ctx context.Context, estimate *agentv1.Usage) error {
 	}
 	const activity = "waiting for requests in flight, to keep within a limit on spend"
 	for {
+		if err := h.spending.followDailyCeiling(ctx); err != nil {
+			return err
+		}
 		h.mu.Lock()
 		wait, err := h.spending.reserve(h.call, estimate)
 		if !wait {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/rules"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -22,11 +24,15 @@ var errBudgetSpent = errors.New("the budget is spent")
 type spending struct {
 	*core
 	inFlight inFlight
+	// dailyLimit is the cost at which the run would bring its owner to the ceiling for the day; 0 for none.
+	dailyLimit float64
 }
 
 func (s *spending) limits() amount {
 	run := s.tally.run
-	return amount{float64(run.GetBudget()), float64(run.GetCaps().GetMaxTotalTokens()), run.GetCaps().GetMaxCost()}
+	costCap := run.GetCaps().GetMaxCost()
+	lowerCost := min(cmp.Or(costCap, s.dailyLimit), cmp.Or(s.dailyLimit, costCap))
+	return amount{float64(run.GetBudget()), float64(run.GetCaps().GetMaxTotalTokens()), lowerCost}
 }
 
 func (s *spending) spent() amount {
@@ -79,8 +85,11 @@ func (s *spending) reserve(c *call, estimate *agentv1.Usage) (wait bool, err err
 // admitModel pauses the run rather than let a model without a price pass under a cap on cost.
 func (s *spending) admitModel(prepared *agent.Prepared) bool {
 	hasPrice := func(m *configv1.Model) bool { return m.GetPrice() != nil }
-	switch {
+	switch unpriced := rules.CheckUnpriced(s.setup.Snapshot.GetCeilings(), prepared.Model); {
 	case prepared.Priced, s.setup.Replay != nil:
+	case unpriced != nil:
+		s.life.pause(unpriced.Error())
+		return false
 	case s.tally.run.GetCaps().GetMaxCost() > 0:
 		const advice = "set one under skein.prices, or resume with --max-cost 0"
 		s.life.pause(fmt.Sprintf("a cap on cost needs a price for the model %q: %s", prepared.Model, advice))
@@ -93,12 +102,14 @@ func (s *spending) admitModel(prepared *agent.Prepared) bool {
 
 // pauseAtCaps is called before each request to a model.
 func (s *spending) pauseAtCaps() {
-	caps, spent := s.tally.run.GetCaps(), s.spent()
+	caps, ceilings, spent := s.tally.run.GetCaps(), s.setup.Snapshot.GetCeilings(), s.spent()
 	if tokens, limit := int64(spent.tokens), caps.GetMaxTotalTokens(); limit > 0 && tokens >= limit {
-		s.life.pause(fmt.Sprintf("the run has used %d tokens, and its cap is %d; resume with a higher --max-total-tokens", tokens, limit))
+		advice := raiseCapAdvice(float64(limit), ceilings.GetMaxTotalTokens(), "--max-total-tokens")
+		s.life.pause(fmt.Sprintf("the run has used %d tokens, and its cap is %d; %s", tokens, limit, advice))
 	}
 	if cost, limit := spent.cost, caps.GetMaxCost(); limit > 0 && cost >= limit {
-		s.life.pause(fmt.Sprintf("the run has cost %.4g, and its cap is %g; resume with a higher --max-cost", cost, limit))
+		advice := raiseCapAdvice(limit, ceilings.GetMaxCost(), "--max-cost")
+		s.life.pause(fmt.Sprintf("the run has cost %.4g, and its cap is %g; %s", cost, limit, advice))
 	}
 }
 

@@ -34,7 +34,7 @@ func (p *preparation) checkDailyCost(ctx context.Context, ceiling *configv1.Ceil
 	if ceiling == nil || p.DryRun || p.Run.GetStartMode() == runnerv1.StartMode_START_MODE_RECOVERY {
 		return nil
 	}
-	cost, err := p.ledger.CostToday(ctx, spend.Payer(p.Run.GetOwner()))
+	cost, err := p.Spend.CostToday(ctx, spend.Payer(p.Run.GetOwner()))
 	if err != nil {
 		return err
 	}

@@ -15,13 +15,11 @@ import (
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/engine"
-	"github.com/skein/skein/services/workflow-runner/internal/spend"
 )
 
 // preparation is an attempt that has not started yet. Making one stores nothing, so a start or resume that fails damages nothing.
 type preparation struct {
 	engine.Setup
-	ledger *spend.Ledger
 	// modeCeiling, if set, is the most permissive approval mode that the attempt may have.
 	// Unlike the policy's mode, it is not stored, so later attempts do not inherit it.
 	modeCeiling string

@@ -43,9 +43,9 @@ func (pr *Preparer) begin(run *runnerv1.Run, dry bool) (*preparation, error) {
 	}
 	process.OnClose(free)
 	run.Status, run.AttemptTime = runnerv1.RunStatus_RUN_STATUS_RUNNING, timestamppb.Now()
-	return &preparation{ledger: pr.spend, Setup: engine.Setup{
+	return &preparation{Setup: engine.Setup{
 		Context: context.Background(), Run: run, Script: process, Definition: &journalv1.Definition{}, History: &resume.History{}, DryRun: dry,
-		Config: pr.config, Models: pr.models, Worker: engine.Local, Home: pr.home, Store: pr.store,
+		Config: pr.config, Models: pr.models, Worker: engine.Local, Home: pr.home, Store: pr.store, Spend: pr.spend,
 	}}, nil
 }
 
