@@ -33,6 +33,12 @@ func (s *Set) Intact(ctx context.Context, tree *runnerv1.Worktree) (bool, error)
 	return err == nil, err
 }
 
+// Settled reports whether dir was in a worktree whose changes have been applied or discarded.
+func (s *Set) Settled(dir string) bool {
+	r := recordAround(s.home, dir)
+	return r != nil && (r.Outcome == applied || r.Outcome == discarded)
+}
+
 // Restore makes an intact worktree again if its folder was deleted.
 func (s *Set) Restore(ctx context.Context, tree *runnerv1.Worktree) error {
 	s.tidyAfterCrash(ctx)

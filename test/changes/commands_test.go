@@ -26,7 +26,7 @@ func TestDiffApplyAndDiscard(t *testing.T) {
 	s.Run("audit").Want(0, "changes.apply", "changes.discard")
 
 	s.Model.Forget()
-	s.Run("resume", id, "--keep").Want(0)
+	s.Run("resume", id).Want(0)
 	equal(t, "prompts after a resume", len(s.Model.Prompts()), 0)
 	wantNothingLeft(t, s)
 }

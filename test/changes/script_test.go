@@ -1,6 +1,10 @@
 package changes_test
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/skein/skein/internal/scripted"
+)
 
 const editAndApply = `const tree = await worktree({ label: 'mine' });
 await agent('write a.txt one', { workingDir: tree.path });
@@ -53,4 +57,23 @@ func TestAFailedAgentLeavesAScriptsWorktreeUnfinished(t *testing.T) {
 	s := newProject(t)
 	id := s.RunScript(`await agent('write a.txt half', { workingDir: (await worktree({ label: 'part' })).path })`).Want(3).RunID()
 	equal(t, "states", states(s, id), map[string]string{"part": "unfinished"})
+}
+
+func TestAResumeRepeatsNoReviewOfWhatWasAppliedOrDiscarded(t *testing.T) {
+	t.Parallel()
+	for _, command := range []string{"apply", "discard"} {
+		t.Run(command, func(t *testing.T) {
+			s := newProject(t)
+			s.Model.On("review", scripted.Use("run_shell_command", object{"command": "git diff HEAD"}), scripted.Say("fine"))
+			id := s.RunScript(`const { path: workingDir } = await worktree();
+				await agent('write README new', { workingDir });
+				await exec('cat README', { workingDir });
+				return agent('review', { workingDir })`).Want(0).RunID()
+			s.Run(command, id).Want(0)
+			s.Model.Forget()
+			s.Run("resume", id).Want(0)
+			equal(t, "prompts", len(s.Model.Prompts()), 0)
+			wantNothingLeft(t, s)
+		})
+	}
 }

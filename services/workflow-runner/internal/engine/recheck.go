@@ -29,11 +29,17 @@ type recheck struct {
 	moved *strings.Replacer
 }
 
+// needsRecheck spares a call that worked in a worktree whose changes have since been applied or discarded.
+// What it saw there is history.
+func (c *core) needsRecheck(checked *call) bool {
+	return checked.plan.Check != nil && (!checked.claim.InWorktree || !c.worktrees.Settled(checked.plan.Record.GetRoot()))
+}
+
 func (c *core) newRecheck(checked *call) *recheck {
 	r := &recheck{core: c, check: checked.plan.Check, env: c.kit.Env(c.workspace()), moved: strings.NewReplacer()}
 	switch root := checked.plan.Record.GetRoot(); {
 	case root == "":
-	case checked.claim.InWorktree:
+	case checked.claim.InWorktree && fspath.Exists(root):
 		r.env = c.kit.Env(root)
 	default:
 		r.moved = strings.NewReplacer(root, c.workspace())
@@ -44,7 +50,7 @@ func (c *core) newRecheck(checked *call) *recheck {
 
 // recheckAgent makes the plan stale if the agent would now see something else.
 func (c *core) recheckAgent(ctx context.Context, checked *call) error {
-	if checked.plan.Check == nil {
+	if !c.needsRecheck(checked) {
 		return nil
 	}
 	transcript, err := c.transcript(ctx, checked.plan.Record)
@@ -190,7 +196,7 @@ func describeRead(action *agentv1.Action) string {
 
 // recheckCommand makes the plan stale if a read-only command now gives something else.
 func (c *core) recheckCommand(ctx context.Context, checked *call) error {
-	if checked.plan.Check == nil {
+	if !c.needsRecheck(checked) {
 		return nil
 	}
 	r := c.newRecheck(checked)
