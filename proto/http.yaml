@@ -58,6 +58,11 @@ http:
     - selector: skein.runner.v1.RunnerService.AnswerRequest
       post: /v1/runs/{id}/requests/{request_id}
       body: "*"
+    - selector: skein.runner.v1.RunnerService.ExportRun
+      get: /v1/runs/{id}/export
+    - selector: skein.runner.v1.RunnerService.ImportRun
+      post: /v1/runs/import
+      body: "*"
     - selector: skein.runner.v1.RunnerService.GetChanges
       get: /v1/runs/{id}/changes
     - selector: skein.runner.v1.RunnerService.ApplyChanges

@@ -211,6 +211,7 @@ type Entry struct {
 	//	*Entry_PathRead
 	//	*Entry_SystemMessage
 	//	*Entry_Superseded
+	//	*Entry_Move
 	Kind          isEntry_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -370,6 +371,15 @@ func (x *Entry) GetSuperseded() int64 {
 	return 0
 }
 
+func (x *Entry) GetMove() *Move {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_Move); ok {
+			return x.Move
+		}
+	}
+	return nil
+}
+
 type isEntry_Kind interface {
 	isEntry_Kind()
 }
@@ -431,6 +441,10 @@ type Entry_Superseded struct {
 	Superseded int64 `protobuf:"varint,13,opt,name=superseded,proto3,oneof"`
 }
 
+type Entry_Move struct {
+	Move *Move `protobuf:"bytes,30,opt,name=move,proto3,oneof"`
+}
+
 func (*Entry_Attempt) isEntry_Kind() {}
 
 func (*Entry_Record) isEntry_Kind() {}
@@ -456,6 +470,8 @@ func (*Entry_PathRead) isEntry_Kind() {}
 func (*Entry_SystemMessage) isEntry_Kind() {}
 
 func (*Entry_Superseded) isEntry_Kind() {}
+
+func (*Entry_Move) isEntry_Kind() {}
 
 type Attempt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1475,6 +1491,68 @@ func (x *SystemMessage) GetText() string {
 	return ""
 }
 
+// Move says that the run goes on in another folder, or on another machine. The paths in the entries before it are the old ones.
+type Move struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	From  string                 `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
+	To    string                 `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
+	// The records whose work stayed behind in worktrees.
+	LostRecords   []int64 `protobuf:"varint,3,rep,packed,name=lost_records,json=lostRecords,proto3" json:"lost_records,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Move) Reset() {
+	*x = Move{}
+	mi := &file_skein_journal_v1_journal_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Move) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Move) ProtoMessage() {}
+
+func (x *Move) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_journal_v1_journal_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Move.ProtoReflect.Descriptor instead.
+func (*Move) Descriptor() ([]byte, []int) {
+	return file_skein_journal_v1_journal_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Move) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+func (x *Move) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
+func (x *Move) GetLostRecords() []int64 {
+	if x != nil {
+		return x.LostRecords
+	}
+	return nil
+}
+
 var File_skein_journal_v1_journal_proto protoreflect.FileDescriptor
 
 const file_skein_journal_v1_journal_proto_rawDesc = "" +
@@ -1486,7 +1564,7 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\targs_json\x18\x02 \x01(\tR\bargsJson\x12\x12\n" +
 	"\x04path\x18\x03 \x01(\tR\x04path\"\x1c\n" +
 	"\x06Result\x12\x12\n" +
-	"\x04json\x18\x01 \x01(\tR\x04json\"\x8c\x05\n" +
+	"\x04json\x18\x01 \x01(\tR\x04json\"\xba\x05\n" +
 	"\x05Entry\x125\n" +
 	"\aattempt\x18\x01 \x01(\v2\x19.skein.journal.v1.AttemptH\x00R\aattempt\x122\n" +
 	"\x06record\x18\x02 \x01(\v2\x18.skein.journal.v1.RecordH\x00R\x06record\x12/\n" +
@@ -1504,7 +1582,8 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\x0esystem_message\x18\f \x01(\v2\x1f.skein.journal.v1.SystemMessageH\x00R\rsystemMessage\x12 \n" +
 	"\n" +
 	"superseded\x18\r \x01(\x03H\x00R\n" +
-	"supersededB\x06\n" +
+	"superseded\x12,\n" +
+	"\x04move\x18\x1e \x01(\v2\x16.skein.journal.v1.MoveH\x00R\x04moveB\x06\n" +
 	"\x04kind\"\x94\x02\n" +
 	"\aAttempt\x12\x1e\n" +
 	"\n" +
@@ -1605,7 +1684,11 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\x05paths\x18\x05 \x03(\tR\x05paths\";\n" +
 	"\rSystemMessage\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\fR\x06digest\x12\x12\n" +
-	"\x04text\x18\x02 \x01(\tR\x04text*\xb5\x01\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\"M\n" +
+	"\x04Move\x12\x12\n" +
+	"\x04from\x18\x01 \x01(\tR\x04from\x12\x0e\n" +
+	"\x02to\x18\x02 \x01(\tR\x02to\x12!\n" +
+	"\flost_records\x18\x03 \x03(\x03R\vlostRecords*\xb5\x01\n" +
 	"\vRecordState\x12\x1c\n" +
 	"\x18RECORD_STATE_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11RECORD_STATE_OPEN\x10\x01\x12\x19\n" +
@@ -1627,7 +1710,7 @@ func file_skein_journal_v1_journal_proto_rawDescGZIP() []byte {
 }
 
 var file_skein_journal_v1_journal_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_skein_journal_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_skein_journal_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_skein_journal_v1_journal_proto_goTypes = []any{
 	(RecordState)(0),              // 0: skein.journal.v1.RecordState
 	(*Definition)(nil),            // 1: skein.journal.v1.Definition
@@ -1643,13 +1726,14 @@ var file_skein_journal_v1_journal_proto_goTypes = []any{
 	(*FileScan)(nil),              // 11: skein.journal.v1.FileScan
 	(*WriteSpan)(nil),             // 12: skein.journal.v1.WriteSpan
 	(*SystemMessage)(nil),         // 13: skein.journal.v1.SystemMessage
-	(*v1.Policy)(nil),             // 14: skein.runner.v1.Policy
-	(*v11.Usage)(nil),             // 15: skein.agent.v1.Usage
-	(*v11.Refusal)(nil),           // 16: skein.agent.v1.Refusal
-	(*v1.Worktree)(nil),           // 17: skein.runner.v1.Worktree
-	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
-	(*v1.Saving)(nil),             // 19: skein.runner.v1.Saving
-	(*v1.LogLine)(nil),            // 20: skein.runner.v1.LogLine
+	(*Move)(nil),                  // 14: skein.journal.v1.Move
+	(*v1.Policy)(nil),             // 15: skein.runner.v1.Policy
+	(*v11.Usage)(nil),             // 16: skein.agent.v1.Usage
+	(*v11.Refusal)(nil),           // 17: skein.agent.v1.Refusal
+	(*v1.Worktree)(nil),           // 18: skein.runner.v1.Worktree
+	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
+	(*v1.Saving)(nil),             // 20: skein.runner.v1.Saving
+	(*v1.LogLine)(nil),            // 21: skein.runner.v1.LogLine
 }
 var file_skein_journal_v1_journal_proto_depIdxs = []int32{
 	4,  // 0: skein.journal.v1.Entry.attempt:type_name -> skein.journal.v1.Attempt
@@ -1661,21 +1745,22 @@ var file_skein_journal_v1_journal_proto_depIdxs = []int32{
 	11, // 6: skein.journal.v1.Entry.file_scan:type_name -> skein.journal.v1.FileScan
 	12, // 7: skein.journal.v1.Entry.write_span:type_name -> skein.journal.v1.WriteSpan
 	13, // 8: skein.journal.v1.Entry.system_message:type_name -> skein.journal.v1.SystemMessage
-	14, // 9: skein.journal.v1.Attempt.policy:type_name -> skein.runner.v1.Policy
-	0,  // 10: skein.journal.v1.Record.state:type_name -> skein.journal.v1.RecordState
-	6,  // 11: skein.journal.v1.Record.last_write:type_name -> skein.journal.v1.Write
-	15, // 12: skein.journal.v1.Record.usage:type_name -> skein.agent.v1.Usage
-	16, // 13: skein.journal.v1.Record.refusals:type_name -> skein.agent.v1.Refusal
-	17, // 14: skein.journal.v1.Record.worktree:type_name -> skein.runner.v1.Worktree
-	18, // 15: skein.journal.v1.Record.start_time:type_name -> google.protobuf.Timestamp
-	18, // 16: skein.journal.v1.Record.end_time:type_name -> google.protobuf.Timestamp
-	19, // 17: skein.journal.v1.Record.reused:type_name -> skein.runner.v1.Saving
-	20, // 18: skein.journal.v1.Answer.line:type_name -> skein.runner.v1.LogLine
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	14, // 9: skein.journal.v1.Entry.move:type_name -> skein.journal.v1.Move
+	15, // 10: skein.journal.v1.Attempt.policy:type_name -> skein.runner.v1.Policy
+	0,  // 11: skein.journal.v1.Record.state:type_name -> skein.journal.v1.RecordState
+	6,  // 12: skein.journal.v1.Record.last_write:type_name -> skein.journal.v1.Write
+	16, // 13: skein.journal.v1.Record.usage:type_name -> skein.agent.v1.Usage
+	17, // 14: skein.journal.v1.Record.refusals:type_name -> skein.agent.v1.Refusal
+	18, // 15: skein.journal.v1.Record.worktree:type_name -> skein.runner.v1.Worktree
+	19, // 16: skein.journal.v1.Record.start_time:type_name -> google.protobuf.Timestamp
+	19, // 17: skein.journal.v1.Record.end_time:type_name -> google.protobuf.Timestamp
+	20, // 18: skein.journal.v1.Record.reused:type_name -> skein.runner.v1.Saving
+	21, // 19: skein.journal.v1.Answer.line:type_name -> skein.runner.v1.LogLine
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_skein_journal_v1_journal_proto_init() }
@@ -1697,6 +1782,7 @@ func file_skein_journal_v1_journal_proto_init() {
 		(*Entry_PathRead)(nil),
 		(*Entry_SystemMessage)(nil),
 		(*Entry_Superseded)(nil),
+		(*Entry_Move)(nil),
 	}
 	file_skein_journal_v1_journal_proto_msgTypes[7].OneofWrappers = []any{
 		(*Input_AgentType)(nil),
@@ -1709,7 +1795,7 @@ func file_skein_journal_v1_journal_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_journal_v1_journal_proto_rawDesc), len(file_skein_journal_v1_journal_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -359,7 +359,9 @@ type ResumeRunRequest struct {
 	LiteralArgs bool `protobuf:"varint,10,opt,name=literal_args,json=literalArgs,proto3" json:"literal_args,omitempty"`
 	// Check what each agent read against the files as they are now, and ask the model only from the first difference.
 	// With `keep` as well, only held commands are kept.
-	Recheck       bool `protobuf:"varint,11,opt,name=recheck,proto3" json:"recheck,omitempty"`
+	Recheck bool `protobuf:"varint,11,opt,name=recheck,proto3" json:"recheck,omitempty"`
+	// The project's folder, if it has moved. A server refuses it.
+	MovedTo       string `protobuf:"bytes,30,opt,name=moved_to,json=movedTo,proto3" json:"moved_to,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -471,6 +473,13 @@ func (x *ResumeRunRequest) GetRecheck() bool {
 	return false
 }
 
+func (x *ResumeRunRequest) GetMovedTo() string {
+	if x != nil {
+		return x.MovedTo
+	}
+	return ""
+}
+
 type ResumeRunResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Run           *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
@@ -516,11 +525,13 @@ func (x *ResumeRunResponse) GetRun() *Run {
 }
 
 type RetryRunRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Policy        *Policy                `protobuf:"bytes,2,opt,name=policy,proto3" json:"policy,omitempty"`
-	Keep          bool                   `protobuf:"varint,3,opt,name=keep,proto3" json:"keep,omitempty"`
-	Recheck       bool                   `protobuf:"varint,4,opt,name=recheck,proto3" json:"recheck,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Id      string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Policy  *Policy                `protobuf:"bytes,2,opt,name=policy,proto3" json:"policy,omitempty"`
+	Keep    bool                   `protobuf:"varint,3,opt,name=keep,proto3" json:"keep,omitempty"`
+	Recheck bool                   `protobuf:"varint,4,opt,name=recheck,proto3" json:"recheck,omitempty"`
+	// As in ResumeRunRequest.
+	MovedTo       string `protobuf:"bytes,30,opt,name=moved_to,json=movedTo,proto3" json:"moved_to,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -583,6 +594,13 @@ func (x *RetryRunRequest) GetRecheck() bool {
 	return false
 }
 
+func (x *RetryRunRequest) GetMovedTo() string {
+	if x != nil {
+		return x.MovedTo
+	}
+	return ""
+}
+
 type RetryRunResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Run           *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
@@ -632,7 +650,9 @@ type RerunRunRequest struct {
 	Id     string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Policy *Policy                `protobuf:"bytes,2,opt,name=policy,proto3" json:"policy,omitempty"`
 	// Absent: the old run's.
-	Origin        *Origin `protobuf:"bytes,3,opt,name=origin,proto3" json:"origin,omitempty"`
+	Origin *Origin `protobuf:"bytes,3,opt,name=origin,proto3" json:"origin,omitempty"`
+	// As in ResumeRunRequest.
+	MovedTo       string `protobuf:"bytes,30,opt,name=moved_to,json=movedTo,proto3" json:"moved_to,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -686,6 +706,13 @@ func (x *RerunRunRequest) GetOrigin() *Origin {
 		return x.Origin
 	}
 	return nil
+}
+
+func (x *RerunRunRequest) GetMovedTo() string {
+	if x != nil {
+		return x.MovedTo
+	}
+	return ""
 }
 
 type RerunRunResponse struct {
@@ -2392,8 +2419,12 @@ type DryRunResponse struct {
 	Logs  []*LogLine `protobuf:"bytes,3,rep,name=logs,proto3" json:"logs,omitempty"`
 	// On a resume: the files that it would ask about. `calls` is then what `recheck` would do.
 	OutsideChanges []string `protobuf:"bytes,4,rep,name=outside_changes,json=outsideChanges,proto3" json:"outside_changes,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// What the script returned, given the made-up answers.
+	ResultJson string `protobuf:"bytes,30,opt,name=result_json,json=resultJson,proto3" json:"result_json,omitempty"`
+	// What the agents that would run may cost; absent if no earlier run of the workflow says.
+	Estimate      *Estimate `protobuf:"bytes,31,opt,name=estimate,proto3" json:"estimate,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DryRunResponse) Reset() {
@@ -2454,6 +2485,109 @@ func (x *DryRunResponse) GetOutsideChanges() []string {
 	return nil
 }
 
+func (x *DryRunResponse) GetResultJson() string {
+	if x != nil {
+		return x.ResultJson
+	}
+	return ""
+}
+
+func (x *DryRunResponse) GetEstimate() *Estimate {
+	if x != nil {
+		return x.Estimate
+	}
+	return nil
+}
+
+// Estimate is taken from what the agents of a workflow's earlier runs cost. It counts on no reuse.
+type Estimate struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Input and output together.
+	Tokens int64   `protobuf:"varint,1,opt,name=tokens,proto3" json:"tokens,omitempty"`
+	Cost   float64 `protobuf:"fixed64,2,opt,name=cost,proto3" json:"cost,omitempty"`
+	// The runs that it is taken from.
+	RunIds []string `protobuf:"bytes,3,rep,name=run_ids,json=runIds,proto3" json:"run_ids,omitempty"`
+	// How many agents those runs had on average. A dry run has fewer if their number depends on answers.
+	UsualAgents int32 `protobuf:"varint,4,opt,name=usual_agents,json=usualAgents,proto3" json:"usual_agents,omitempty"`
+	// What those runs cost on average, in all.
+	UsualTokens   int64   `protobuf:"varint,5,opt,name=usual_tokens,json=usualTokens,proto3" json:"usual_tokens,omitempty"`
+	UsualCost     float64 `protobuf:"fixed64,6,opt,name=usual_cost,json=usualCost,proto3" json:"usual_cost,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Estimate) Reset() {
+	*x = Estimate{}
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Estimate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Estimate) ProtoMessage() {}
+
+func (x *Estimate) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Estimate.ProtoReflect.Descriptor instead.
+func (*Estimate) Descriptor() ([]byte, []int) {
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{40}
+}
+
+func (x *Estimate) GetTokens() int64 {
+	if x != nil {
+		return x.Tokens
+	}
+	return 0
+}
+
+func (x *Estimate) GetCost() float64 {
+	if x != nil {
+		return x.Cost
+	}
+	return 0
+}
+
+func (x *Estimate) GetRunIds() []string {
+	if x != nil {
+		return x.RunIds
+	}
+	return nil
+}
+
+func (x *Estimate) GetUsualAgents() int32 {
+	if x != nil {
+		return x.UsualAgents
+	}
+	return 0
+}
+
+func (x *Estimate) GetUsualTokens() int64 {
+	if x != nil {
+		return x.UsualTokens
+	}
+	return 0
+}
+
+func (x *Estimate) GetUsualCost() float64 {
+	if x != nil {
+		return x.UsualCost
+	}
+	return 0
+}
+
 type CheckScriptRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Workspace     string                 `protobuf:"bytes,1,opt,name=workspace,proto3" json:"workspace,omitempty"`
@@ -2464,7 +2598,7 @@ type CheckScriptRequest struct {
 
 func (x *CheckScriptRequest) Reset() {
 	*x = CheckScriptRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[40]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2476,7 +2610,7 @@ func (x *CheckScriptRequest) String() string {
 func (*CheckScriptRequest) ProtoMessage() {}
 
 func (x *CheckScriptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[40]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2489,7 +2623,7 @@ func (x *CheckScriptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckScriptRequest.ProtoReflect.Descriptor instead.
 func (*CheckScriptRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{40}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *CheckScriptRequest) GetWorkspace() string {
@@ -2518,7 +2652,7 @@ type CheckScriptResponse struct {
 
 func (x *CheckScriptResponse) Reset() {
 	*x = CheckScriptResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[41]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2530,7 +2664,7 @@ func (x *CheckScriptResponse) String() string {
 func (*CheckScriptResponse) ProtoMessage() {}
 
 func (x *CheckScriptResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[41]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2543,7 +2677,7 @@ func (x *CheckScriptResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckScriptResponse.ProtoReflect.Descriptor instead.
 func (*CheckScriptResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{41}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *CheckScriptResponse) GetMeta() *v11.Meta {
@@ -2581,7 +2715,7 @@ type ReportApprovalRequest struct {
 
 func (x *ReportApprovalRequest) Reset() {
 	*x = ReportApprovalRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[42]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2593,7 +2727,7 @@ func (x *ReportApprovalRequest) String() string {
 func (*ReportApprovalRequest) ProtoMessage() {}
 
 func (x *ReportApprovalRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[42]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2606,7 +2740,7 @@ func (x *ReportApprovalRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportApprovalRequest.ProtoReflect.Descriptor instead.
 func (*ReportApprovalRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{42}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ReportApprovalRequest) GetWorkspace() string {
@@ -2645,7 +2779,7 @@ type ReportApprovalResponse struct {
 
 func (x *ReportApprovalResponse) Reset() {
 	*x = ReportApprovalResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[43]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2657,7 +2791,7 @@ func (x *ReportApprovalResponse) String() string {
 func (*ReportApprovalResponse) ProtoMessage() {}
 
 func (x *ReportApprovalResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[43]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2670,7 +2804,7 @@ func (x *ReportApprovalResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportApprovalResponse.ProtoReflect.Descriptor instead.
 func (*ReportApprovalResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{43}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{44}
 }
 
 type GetChangesRequest struct {
@@ -2685,7 +2819,7 @@ type GetChangesRequest struct {
 
 func (x *GetChangesRequest) Reset() {
 	*x = GetChangesRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[44]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2697,7 +2831,7 @@ func (x *GetChangesRequest) String() string {
 func (*GetChangesRequest) ProtoMessage() {}
 
 func (x *GetChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[44]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2710,7 +2844,7 @@ func (x *GetChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetChangesRequest.ProtoReflect.Descriptor instead.
 func (*GetChangesRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{44}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *GetChangesRequest) GetId() string {
@@ -2743,7 +2877,7 @@ type GetChangesResponse struct {
 
 func (x *GetChangesResponse) Reset() {
 	*x = GetChangesResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[45]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2755,7 +2889,7 @@ func (x *GetChangesResponse) String() string {
 func (*GetChangesResponse) ProtoMessage() {}
 
 func (x *GetChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[45]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2768,7 +2902,7 @@ func (x *GetChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetChangesResponse.ProtoReflect.Descriptor instead.
 func (*GetChangesResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{45}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *GetChangesResponse) GetChanges() []*v12.Change {
@@ -2799,7 +2933,7 @@ type ApplyChangesRequest struct {
 
 func (x *ApplyChangesRequest) Reset() {
 	*x = ApplyChangesRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[46]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2811,7 +2945,7 @@ func (x *ApplyChangesRequest) String() string {
 func (*ApplyChangesRequest) ProtoMessage() {}
 
 func (x *ApplyChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[46]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2824,7 +2958,7 @@ func (x *ApplyChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyChangesRequest.ProtoReflect.Descriptor instead.
 func (*ApplyChangesRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{46}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *ApplyChangesRequest) GetId() string {
@@ -2885,7 +3019,7 @@ type ApplyChangesResponse struct {
 
 func (x *ApplyChangesResponse) Reset() {
 	*x = ApplyChangesResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[47]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2897,7 +3031,7 @@ func (x *ApplyChangesResponse) String() string {
 func (*ApplyChangesResponse) ProtoMessage() {}
 
 func (x *ApplyChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[47]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2910,7 +3044,7 @@ func (x *ApplyChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyChangesResponse.ProtoReflect.Descriptor instead.
 func (*ApplyChangesResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{47}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *ApplyChangesResponse) GetOutcome() *v12.ApplyOutcome {
@@ -2931,7 +3065,7 @@ type DiscardChangesRequest struct {
 
 func (x *DiscardChangesRequest) Reset() {
 	*x = DiscardChangesRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[48]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2943,7 +3077,7 @@ func (x *DiscardChangesRequest) String() string {
 func (*DiscardChangesRequest) ProtoMessage() {}
 
 func (x *DiscardChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[48]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2956,7 +3090,7 @@ func (x *DiscardChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiscardChangesRequest.ProtoReflect.Descriptor instead.
 func (*DiscardChangesRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{48}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *DiscardChangesRequest) GetId() string {
@@ -2982,7 +3116,7 @@ type DiscardChangesResponse struct {
 
 func (x *DiscardChangesResponse) Reset() {
 	*x = DiscardChangesResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[49]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2994,7 +3128,7 @@ func (x *DiscardChangesResponse) String() string {
 func (*DiscardChangesResponse) ProtoMessage() {}
 
 func (x *DiscardChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[49]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3007,7 +3141,7 @@ func (x *DiscardChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiscardChangesResponse.ProtoReflect.Descriptor instead.
 func (*DiscardChangesResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{49}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *DiscardChangesResponse) GetDiscarded() []*v12.Change {
@@ -3021,7 +3155,7 @@ var File_skein_runner_v1_runner_proto protoreflect.FileDescriptor
 
 const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\n" +
-	"\x1cskein/runner/v1/runner.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1askein/audit/v1/audit.proto\x1a\x1eskein/changes/v1/changes.proto\x1a\x19skein/runner/v1/run.proto\x1a\x1cskein/script/v1/script.proto\x1a\x1askein/spend/v1/spend.proto\"X\n" +
+	"\x1cskein/runner/v1/runner.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1askein/audit/v1/audit.proto\x1a\x1eskein/changes/v1/changes.proto\x1a\x1cskein/runner/v1/export.proto\x1a\x19skein/runner/v1/run.proto\x1a\x1cskein/script/v1/script.proto\x1a\x1askein/spend/v1/spend.proto\"X\n" +
 	"\x06Script\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x1b\n" +
@@ -3046,7 +3180,7 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x05fresh\x18\x14 \x03(\tR\x05fresh\x12\x16\n" +
 	"\x06replay\x18\x15 \x01(\tR\x06replay\":\n" +
 	"\x10StartRunResponse\x12&\n" +
-	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"\x87\x03\n" +
+	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"\xa2\x03\n" +
 	"\x10ResumeRunRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12 \n" +
 	"\targs_json\x18\x02 \x01(\tH\x00R\bargsJson\x88\x01\x01\x12/\n" +
@@ -3059,22 +3193,25 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x06reread\x18\t \x01(\bR\x06reread\x12!\n" +
 	"\fliteral_args\x18\n" +
 	" \x01(\bR\vliteralArgs\x12\x18\n" +
-	"\arecheck\x18\v \x01(\bR\arecheckB\f\n" +
+	"\arecheck\x18\v \x01(\bR\arecheck\x12\x19\n" +
+	"\bmoved_to\x18\x1e \x01(\tR\amovedToB\f\n" +
 	"\n" +
 	"_args_json\";\n" +
 	"\x11ResumeRunResponse\x12&\n" +
-	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"\x86\x01\n" +
+	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"\xa1\x01\n" +
 	"\x0fRetryRunRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12/\n" +
 	"\x06policy\x18\x02 \x01(\v2\x17.skein.runner.v1.PolicyR\x06policy\x12\x12\n" +
 	"\x04keep\x18\x03 \x01(\bR\x04keep\x12\x18\n" +
-	"\arecheck\x18\x04 \x01(\bR\arecheck\":\n" +
+	"\arecheck\x18\x04 \x01(\bR\arecheck\x12\x19\n" +
+	"\bmoved_to\x18\x1e \x01(\tR\amovedTo\":\n" +
 	"\x10RetryRunResponse\x12&\n" +
-	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"\x89\x01\n" +
+	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"\xa4\x01\n" +
 	"\x0fRerunRunRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12/\n" +
 	"\x06policy\x18\x02 \x01(\v2\x17.skein.runner.v1.PolicyR\x06policy\x12/\n" +
-	"\x06origin\x18\x03 \x01(\v2\x17.skein.runner.v1.OriginR\x06origin\":\n" +
+	"\x06origin\x18\x03 \x01(\v2\x17.skein.runner.v1.OriginR\x06origin\x12\x19\n" +
+	"\bmoved_to\x18\x1e \x01(\tR\amovedTo\":\n" +
 	"\x10RerunRunResponse\x12&\n" +
 	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"'\n" +
 	"\x0fPauseRunRequest\x12\x14\n" +
@@ -3191,12 +3328,23 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\rDryRunRequest\x128\n" +
 	"\x05start\x18\x01 \x01(\v2 .skein.runner.v1.StartRunRequestH\x00R\x05start\x12;\n" +
 	"\x06resume\x18\x02 \x01(\v2!.skein.runner.v1.ResumeRunRequestH\x00R\x06resumeB\x06\n" +
-	"\x04kind\"\xbc\x01\n" +
+	"\x04kind\"\x94\x02\n" +
 	"\x0eDryRunResponse\x12&\n" +
 	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\x12+\n" +
 	"\x05calls\x18\x02 \x03(\v2\x15.skein.runner.v1.CallR\x05calls\x12,\n" +
 	"\x04logs\x18\x03 \x03(\v2\x18.skein.runner.v1.LogLineR\x04logs\x12'\n" +
-	"\x0foutside_changes\x18\x04 \x03(\tR\x0eoutsideChanges\"i\n" +
+	"\x0foutside_changes\x18\x04 \x03(\tR\x0eoutsideChanges\x12\x1f\n" +
+	"\vresult_json\x18\x1e \x01(\tR\n" +
+	"resultJson\x125\n" +
+	"\bestimate\x18\x1f \x01(\v2\x19.skein.runner.v1.EstimateR\bestimate\"\xb4\x01\n" +
+	"\bEstimate\x12\x16\n" +
+	"\x06tokens\x18\x01 \x01(\x03R\x06tokens\x12\x12\n" +
+	"\x04cost\x18\x02 \x01(\x01R\x04cost\x12\x17\n" +
+	"\arun_ids\x18\x03 \x03(\tR\x06runIds\x12!\n" +
+	"\fusual_agents\x18\x04 \x01(\x05R\vusualAgents\x12!\n" +
+	"\fusual_tokens\x18\x05 \x01(\x03R\vusualTokens\x12\x1d\n" +
+	"\n" +
+	"usual_cost\x18\x06 \x01(\x01R\tusualCost\"i\n" +
 	"\x12CheckScriptRequest\x12\"\n" +
 	"\tworkspace\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\tworkspace\x12/\n" +
 	"\x06script\x18\x02 \x01(\v2\x17.skein.runner.v1.ScriptR\x06script\"\xa8\x01\n" +
@@ -3231,7 +3379,7 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12\x14\n" +
 	"\x05calls\x18\x02 \x03(\tR\x05calls\"P\n" +
 	"\x16DiscardChangesResponse\x126\n" +
-	"\tdiscarded\x18\x01 \x03(\v2\x18.skein.changes.v1.ChangeR\tdiscarded2\x9f\x13\n" +
+	"\tdiscarded\x18\x01 \x03(\v2\x18.skein.changes.v1.ChangeR\tdiscarded2\xd7\x14\n" +
 	"\rRunnerService\x12U\n" +
 	"\bStartRun\x12 .skein.runner.v1.StartRunRequest\x1a!.skein.runner.v1.StartRunResponse\"\x04\xa8\x9f\x19\x02\x12X\n" +
 	"\tResumeRun\x12!.skein.runner.v1.ResumeRunRequest\x1a\".skein.runner.v1.ResumeRunResponse\"\x04\xa8\x9f\x19\x02\x12U\n" +
@@ -3252,7 +3400,9 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\aGetCall\x12\x1f.skein.runner.v1.GetCallRequest\x1a .skein.runner.v1.GetCallResponse\"\x04\xa8\x9f\x19\x01\x12Z\n" +
 	"\tReadCalls\x12!.skein.runner.v1.ReadCallsRequest\x1a\".skein.runner.v1.ReadCallsResponse\"\x04\xa8\x9f\x19\x010\x01\x12W\n" +
 	"\bWatchRun\x12 .skein.runner.v1.WatchRunRequest\x1a!.skein.runner.v1.WatchRunResponse\"\x04\xa8\x9f\x19\x010\x01\x12Z\n" +
-	"\tWatchRuns\x12!.skein.runner.v1.WatchRunsRequest\x1a\".skein.runner.v1.WatchRunsResponse\"\x04\xa8\x9f\x19\x010\x01\x12[\n" +
+	"\tWatchRuns\x12!.skein.runner.v1.WatchRunsRequest\x1a\".skein.runner.v1.WatchRunsResponse\"\x04\xa8\x9f\x19\x010\x01\x12Z\n" +
+	"\tExportRun\x12!.skein.runner.v1.ExportRunRequest\x1a\".skein.runner.v1.ExportRunResponse\"\x04\xa8\x9f\x19\x010\x01\x12Z\n" +
+	"\tImportRun\x12!.skein.runner.v1.ImportRunRequest\x1a\".skein.runner.v1.ImportRunResponse\"\x04\xa8\x9f\x19\x03(\x01\x12[\n" +
 	"\n" +
 	"GetChanges\x12\".skein.runner.v1.GetChangesRequest\x1a#.skein.runner.v1.GetChangesResponse\"\x04\xa8\x9f\x19\x01\x12a\n" +
 	"\fApplyChanges\x12$.skein.runner.v1.ApplyChangesRequest\x1a%.skein.runner.v1.ApplyChangesResponse\"\x04\xa8\x9f\x19\x02\x12g\n" +
@@ -3276,7 +3426,7 @@ func file_skein_runner_v1_runner_proto_rawDescGZIP() []byte {
 	return file_skein_runner_v1_runner_proto_rawDescData
 }
 
-var file_skein_runner_v1_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 50)
+var file_skein_runner_v1_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
 var file_skein_runner_v1_runner_proto_goTypes = []any{
 	(*Script)(nil),                  // 0: skein.runner.v1.Script
 	(*Policy)(nil),                  // 1: skein.runner.v1.Policy
@@ -3318,144 +3468,154 @@ var file_skein_runner_v1_runner_proto_goTypes = []any{
 	(*WatchRunsResponse)(nil),       // 37: skein.runner.v1.WatchRunsResponse
 	(*DryRunRequest)(nil),           // 38: skein.runner.v1.DryRunRequest
 	(*DryRunResponse)(nil),          // 39: skein.runner.v1.DryRunResponse
-	(*CheckScriptRequest)(nil),      // 40: skein.runner.v1.CheckScriptRequest
-	(*CheckScriptResponse)(nil),     // 41: skein.runner.v1.CheckScriptResponse
-	(*ReportApprovalRequest)(nil),   // 42: skein.runner.v1.ReportApprovalRequest
-	(*ReportApprovalResponse)(nil),  // 43: skein.runner.v1.ReportApprovalResponse
-	(*GetChangesRequest)(nil),       // 44: skein.runner.v1.GetChangesRequest
-	(*GetChangesResponse)(nil),      // 45: skein.runner.v1.GetChangesResponse
-	(*ApplyChangesRequest)(nil),     // 46: skein.runner.v1.ApplyChangesRequest
-	(*ApplyChangesResponse)(nil),    // 47: skein.runner.v1.ApplyChangesResponse
-	(*DiscardChangesRequest)(nil),   // 48: skein.runner.v1.DiscardChangesRequest
-	(*DiscardChangesResponse)(nil),  // 49: skein.runner.v1.DiscardChangesResponse
-	(*Caps)(nil),                    // 50: skein.runner.v1.Caps
-	(*Origin)(nil),                  // 51: skein.runner.v1.Origin
-	(*Run)(nil),                     // 52: skein.runner.v1.Run
-	(*Call)(nil),                    // 53: skein.runner.v1.Call
-	(*Worktree)(nil),                // 54: skein.runner.v1.Worktree
-	(Approval)(0),                   // 55: skein.runner.v1.Approval
-	(*timestamppb.Timestamp)(nil),   // 56: google.protobuf.Timestamp
-	(*LogLine)(nil),                 // 57: skein.runner.v1.LogLine
-	(*v1.Message)(nil),              // 58: skein.agent.v1.Message
-	(*RunEvent)(nil),                // 59: skein.runner.v1.RunEvent
-	(*v11.Meta)(nil),                // 60: skein.script.v1.Meta
-	(*v11.Problem)(nil),             // 61: skein.script.v1.Problem
-	(*v1.Action)(nil),               // 62: skein.agent.v1.Action
-	(*v12.Change)(nil),              // 63: skein.changes.v1.Change
-	(*v12.ApplyOutcome)(nil),        // 64: skein.changes.v1.ApplyOutcome
-	(*v13.ListAuditRequest)(nil),    // 65: skein.audit.v1.ListAuditRequest
-	(*v14.ListSpendRequest)(nil),    // 66: skein.spend.v1.ListSpendRequest
-	(*v14.RecordSpendRequest)(nil),  // 67: skein.spend.v1.RecordSpendRequest
-	(*v13.ListAuditResponse)(nil),   // 68: skein.audit.v1.ListAuditResponse
-	(*v14.ListSpendResponse)(nil),   // 69: skein.spend.v1.ListSpendResponse
-	(*v14.RecordSpendResponse)(nil), // 70: skein.spend.v1.RecordSpendResponse
+	(*Estimate)(nil),                // 40: skein.runner.v1.Estimate
+	(*CheckScriptRequest)(nil),      // 41: skein.runner.v1.CheckScriptRequest
+	(*CheckScriptResponse)(nil),     // 42: skein.runner.v1.CheckScriptResponse
+	(*ReportApprovalRequest)(nil),   // 43: skein.runner.v1.ReportApprovalRequest
+	(*ReportApprovalResponse)(nil),  // 44: skein.runner.v1.ReportApprovalResponse
+	(*GetChangesRequest)(nil),       // 45: skein.runner.v1.GetChangesRequest
+	(*GetChangesResponse)(nil),      // 46: skein.runner.v1.GetChangesResponse
+	(*ApplyChangesRequest)(nil),     // 47: skein.runner.v1.ApplyChangesRequest
+	(*ApplyChangesResponse)(nil),    // 48: skein.runner.v1.ApplyChangesResponse
+	(*DiscardChangesRequest)(nil),   // 49: skein.runner.v1.DiscardChangesRequest
+	(*DiscardChangesResponse)(nil),  // 50: skein.runner.v1.DiscardChangesResponse
+	(*Caps)(nil),                    // 51: skein.runner.v1.Caps
+	(*Origin)(nil),                  // 52: skein.runner.v1.Origin
+	(*Run)(nil),                     // 53: skein.runner.v1.Run
+	(*Call)(nil),                    // 54: skein.runner.v1.Call
+	(*Worktree)(nil),                // 55: skein.runner.v1.Worktree
+	(Approval)(0),                   // 56: skein.runner.v1.Approval
+	(*timestamppb.Timestamp)(nil),   // 57: google.protobuf.Timestamp
+	(*LogLine)(nil),                 // 58: skein.runner.v1.LogLine
+	(*v1.Message)(nil),              // 59: skein.agent.v1.Message
+	(*RunEvent)(nil),                // 60: skein.runner.v1.RunEvent
+	(*v11.Meta)(nil),                // 61: skein.script.v1.Meta
+	(*v11.Problem)(nil),             // 62: skein.script.v1.Problem
+	(*v1.Action)(nil),               // 63: skein.agent.v1.Action
+	(*v12.Change)(nil),              // 64: skein.changes.v1.Change
+	(*v12.ApplyOutcome)(nil),        // 65: skein.changes.v1.ApplyOutcome
+	(*ExportRunRequest)(nil),        // 66: skein.runner.v1.ExportRunRequest
+	(*ImportRunRequest)(nil),        // 67: skein.runner.v1.ImportRunRequest
+	(*v13.ListAuditRequest)(nil),    // 68: skein.audit.v1.ListAuditRequest
+	(*v14.ListSpendRequest)(nil),    // 69: skein.spend.v1.ListSpendRequest
+	(*v14.RecordSpendRequest)(nil),  // 70: skein.spend.v1.RecordSpendRequest
+	(*ExportRunResponse)(nil),       // 71: skein.runner.v1.ExportRunResponse
+	(*ImportRunResponse)(nil),       // 72: skein.runner.v1.ImportRunResponse
+	(*v13.ListAuditResponse)(nil),   // 73: skein.audit.v1.ListAuditResponse
+	(*v14.ListSpendResponse)(nil),   // 74: skein.spend.v1.ListSpendResponse
+	(*v14.RecordSpendResponse)(nil), // 75: skein.spend.v1.RecordSpendResponse
 }
 var file_skein_runner_v1_runner_proto_depIdxs = []int32{
-	50, // 0: skein.runner.v1.Policy.caps:type_name -> skein.runner.v1.Caps
+	51, // 0: skein.runner.v1.Policy.caps:type_name -> skein.runner.v1.Caps
 	0,  // 1: skein.runner.v1.StartRunRequest.script:type_name -> skein.runner.v1.Script
 	1,  // 2: skein.runner.v1.StartRunRequest.policy:type_name -> skein.runner.v1.Policy
-	51, // 3: skein.runner.v1.StartRunRequest.origin:type_name -> skein.runner.v1.Origin
-	52, // 4: skein.runner.v1.StartRunResponse.run:type_name -> skein.runner.v1.Run
+	52, // 3: skein.runner.v1.StartRunRequest.origin:type_name -> skein.runner.v1.Origin
+	53, // 4: skein.runner.v1.StartRunResponse.run:type_name -> skein.runner.v1.Run
 	1,  // 5: skein.runner.v1.ResumeRunRequest.policy:type_name -> skein.runner.v1.Policy
 	0,  // 6: skein.runner.v1.ResumeRunRequest.script:type_name -> skein.runner.v1.Script
-	51, // 7: skein.runner.v1.ResumeRunRequest.origin:type_name -> skein.runner.v1.Origin
-	52, // 8: skein.runner.v1.ResumeRunResponse.run:type_name -> skein.runner.v1.Run
+	52, // 7: skein.runner.v1.ResumeRunRequest.origin:type_name -> skein.runner.v1.Origin
+	53, // 8: skein.runner.v1.ResumeRunResponse.run:type_name -> skein.runner.v1.Run
 	1,  // 9: skein.runner.v1.RetryRunRequest.policy:type_name -> skein.runner.v1.Policy
-	52, // 10: skein.runner.v1.RetryRunResponse.run:type_name -> skein.runner.v1.Run
+	53, // 10: skein.runner.v1.RetryRunResponse.run:type_name -> skein.runner.v1.Run
 	1,  // 11: skein.runner.v1.RerunRunRequest.policy:type_name -> skein.runner.v1.Policy
-	51, // 12: skein.runner.v1.RerunRunRequest.origin:type_name -> skein.runner.v1.Origin
-	52, // 13: skein.runner.v1.RerunRunResponse.run:type_name -> skein.runner.v1.Run
-	52, // 14: skein.runner.v1.PauseRunResponse.run:type_name -> skein.runner.v1.Run
-	52, // 15: skein.runner.v1.CancelRunResponse.run:type_name -> skein.runner.v1.Run
-	53, // 16: skein.runner.v1.CancelCallResponse.call:type_name -> skein.runner.v1.Call
-	54, // 17: skein.runner.v1.DeleteRunResponse.kept_worktrees:type_name -> skein.runner.v1.Worktree
-	55, // 18: skein.runner.v1.AnswerRequestRequest.approval:type_name -> skein.runner.v1.Approval
-	52, // 19: skein.runner.v1.AnswerRequestResponse.run:type_name -> skein.runner.v1.Run
-	52, // 20: skein.runner.v1.GetRunResponse.run:type_name -> skein.runner.v1.Run
-	56, // 21: skein.runner.v1.ListRunsRequest.before:type_name -> google.protobuf.Timestamp
-	52, // 22: skein.runner.v1.ListRunsResponse.runs:type_name -> skein.runner.v1.Run
-	52, // 23: skein.runner.v1.GetRunViewResponse.run:type_name -> skein.runner.v1.Run
-	53, // 24: skein.runner.v1.GetRunViewResponse.calls:type_name -> skein.runner.v1.Call
-	57, // 25: skein.runner.v1.GetRunViewResponse.logs:type_name -> skein.runner.v1.LogLine
-	53, // 26: skein.runner.v1.GetCallResponse.call:type_name -> skein.runner.v1.Call
-	58, // 27: skein.runner.v1.GetCallResponse.messages:type_name -> skein.agent.v1.Message
+	52, // 12: skein.runner.v1.RerunRunRequest.origin:type_name -> skein.runner.v1.Origin
+	53, // 13: skein.runner.v1.RerunRunResponse.run:type_name -> skein.runner.v1.Run
+	53, // 14: skein.runner.v1.PauseRunResponse.run:type_name -> skein.runner.v1.Run
+	53, // 15: skein.runner.v1.CancelRunResponse.run:type_name -> skein.runner.v1.Run
+	54, // 16: skein.runner.v1.CancelCallResponse.call:type_name -> skein.runner.v1.Call
+	55, // 17: skein.runner.v1.DeleteRunResponse.kept_worktrees:type_name -> skein.runner.v1.Worktree
+	56, // 18: skein.runner.v1.AnswerRequestRequest.approval:type_name -> skein.runner.v1.Approval
+	53, // 19: skein.runner.v1.AnswerRequestResponse.run:type_name -> skein.runner.v1.Run
+	53, // 20: skein.runner.v1.GetRunResponse.run:type_name -> skein.runner.v1.Run
+	57, // 21: skein.runner.v1.ListRunsRequest.before:type_name -> google.protobuf.Timestamp
+	53, // 22: skein.runner.v1.ListRunsResponse.runs:type_name -> skein.runner.v1.Run
+	53, // 23: skein.runner.v1.GetRunViewResponse.run:type_name -> skein.runner.v1.Run
+	54, // 24: skein.runner.v1.GetRunViewResponse.calls:type_name -> skein.runner.v1.Call
+	58, // 25: skein.runner.v1.GetRunViewResponse.logs:type_name -> skein.runner.v1.LogLine
+	54, // 26: skein.runner.v1.GetCallResponse.call:type_name -> skein.runner.v1.Call
+	59, // 27: skein.runner.v1.GetCallResponse.messages:type_name -> skein.agent.v1.Message
 	31, // 28: skein.runner.v1.ReadCallsResponse.call:type_name -> skein.runner.v1.GetCallResponse
-	58, // 29: skein.runner.v1.ReadCallsResponse.more_messages:type_name -> skein.agent.v1.Message
-	59, // 30: skein.runner.v1.WatchRunResponse.events:type_name -> skein.runner.v1.RunEvent
-	52, // 31: skein.runner.v1.WatchRunsResponse.runs:type_name -> skein.runner.v1.Run
+	59, // 29: skein.runner.v1.ReadCallsResponse.more_messages:type_name -> skein.agent.v1.Message
+	60, // 30: skein.runner.v1.WatchRunResponse.events:type_name -> skein.runner.v1.RunEvent
+	53, // 31: skein.runner.v1.WatchRunsResponse.runs:type_name -> skein.runner.v1.Run
 	2,  // 32: skein.runner.v1.DryRunRequest.start:type_name -> skein.runner.v1.StartRunRequest
 	4,  // 33: skein.runner.v1.DryRunRequest.resume:type_name -> skein.runner.v1.ResumeRunRequest
-	52, // 34: skein.runner.v1.DryRunResponse.run:type_name -> skein.runner.v1.Run
-	53, // 35: skein.runner.v1.DryRunResponse.calls:type_name -> skein.runner.v1.Call
-	57, // 36: skein.runner.v1.DryRunResponse.logs:type_name -> skein.runner.v1.LogLine
-	0,  // 37: skein.runner.v1.CheckScriptRequest.script:type_name -> skein.runner.v1.Script
-	60, // 38: skein.runner.v1.CheckScriptResponse.meta:type_name -> skein.script.v1.Meta
-	61, // 39: skein.runner.v1.CheckScriptResponse.errors:type_name -> skein.script.v1.Problem
-	61, // 40: skein.runner.v1.CheckScriptResponse.warnings:type_name -> skein.script.v1.Problem
-	62, // 41: skein.runner.v1.ReportApprovalRequest.action:type_name -> skein.agent.v1.Action
-	55, // 42: skein.runner.v1.ReportApprovalRequest.approval:type_name -> skein.runner.v1.Approval
-	63, // 43: skein.runner.v1.GetChangesResponse.changes:type_name -> skein.changes.v1.Change
-	64, // 44: skein.runner.v1.ApplyChangesResponse.outcome:type_name -> skein.changes.v1.ApplyOutcome
-	63, // 45: skein.runner.v1.DiscardChangesResponse.discarded:type_name -> skein.changes.v1.Change
-	2,  // 46: skein.runner.v1.RunnerService.StartRun:input_type -> skein.runner.v1.StartRunRequest
-	4,  // 47: skein.runner.v1.RunnerService.ResumeRun:input_type -> skein.runner.v1.ResumeRunRequest
-	6,  // 48: skein.runner.v1.RunnerService.RetryRun:input_type -> skein.runner.v1.RetryRunRequest
-	8,  // 49: skein.runner.v1.RunnerService.RerunRun:input_type -> skein.runner.v1.RerunRunRequest
-	10, // 50: skein.runner.v1.RunnerService.PauseRun:input_type -> skein.runner.v1.PauseRunRequest
-	12, // 51: skein.runner.v1.RunnerService.LimitRun:input_type -> skein.runner.v1.LimitRunRequest
-	14, // 52: skein.runner.v1.RunnerService.CancelRun:input_type -> skein.runner.v1.CancelRunRequest
-	16, // 53: skein.runner.v1.RunnerService.CancelCall:input_type -> skein.runner.v1.CancelCallRequest
-	18, // 54: skein.runner.v1.RunnerService.DeleteRun:input_type -> skein.runner.v1.DeleteRunRequest
-	20, // 55: skein.runner.v1.RunnerService.AnswerRequest:input_type -> skein.runner.v1.AnswerRequestRequest
-	22, // 56: skein.runner.v1.RunnerService.GetRun:input_type -> skein.runner.v1.GetRunRequest
-	24, // 57: skein.runner.v1.RunnerService.GetRunSource:input_type -> skein.runner.v1.GetRunSourceRequest
-	26, // 58: skein.runner.v1.RunnerService.ListRuns:input_type -> skein.runner.v1.ListRunsRequest
-	28, // 59: skein.runner.v1.RunnerService.GetRunView:input_type -> skein.runner.v1.GetRunViewRequest
-	30, // 60: skein.runner.v1.RunnerService.GetCall:input_type -> skein.runner.v1.GetCallRequest
-	32, // 61: skein.runner.v1.RunnerService.ReadCalls:input_type -> skein.runner.v1.ReadCallsRequest
-	34, // 62: skein.runner.v1.RunnerService.WatchRun:input_type -> skein.runner.v1.WatchRunRequest
-	36, // 63: skein.runner.v1.RunnerService.WatchRuns:input_type -> skein.runner.v1.WatchRunsRequest
-	44, // 64: skein.runner.v1.RunnerService.GetChanges:input_type -> skein.runner.v1.GetChangesRequest
-	46, // 65: skein.runner.v1.RunnerService.ApplyChanges:input_type -> skein.runner.v1.ApplyChangesRequest
-	48, // 66: skein.runner.v1.RunnerService.DiscardChanges:input_type -> skein.runner.v1.DiscardChangesRequest
-	38, // 67: skein.runner.v1.RunnerService.DryRun:input_type -> skein.runner.v1.DryRunRequest
-	40, // 68: skein.runner.v1.RunnerService.CheckScript:input_type -> skein.runner.v1.CheckScriptRequest
-	65, // 69: skein.runner.v1.RunnerService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
-	42, // 70: skein.runner.v1.RunnerService.ReportApproval:input_type -> skein.runner.v1.ReportApprovalRequest
-	66, // 71: skein.runner.v1.RunnerService.ListSpend:input_type -> skein.spend.v1.ListSpendRequest
-	67, // 72: skein.runner.v1.RunnerService.RecordSpend:input_type -> skein.spend.v1.RecordSpendRequest
-	3,  // 73: skein.runner.v1.RunnerService.StartRun:output_type -> skein.runner.v1.StartRunResponse
-	5,  // 74: skein.runner.v1.RunnerService.ResumeRun:output_type -> skein.runner.v1.ResumeRunResponse
-	7,  // 75: skein.runner.v1.RunnerService.RetryRun:output_type -> skein.runner.v1.RetryRunResponse
-	9,  // 76: skein.runner.v1.RunnerService.RerunRun:output_type -> skein.runner.v1.RerunRunResponse
-	11, // 77: skein.runner.v1.RunnerService.PauseRun:output_type -> skein.runner.v1.PauseRunResponse
-	13, // 78: skein.runner.v1.RunnerService.LimitRun:output_type -> skein.runner.v1.LimitRunResponse
-	15, // 79: skein.runner.v1.RunnerService.CancelRun:output_type -> skein.runner.v1.CancelRunResponse
-	17, // 80: skein.runner.v1.RunnerService.CancelCall:output_type -> skein.runner.v1.CancelCallResponse
-	19, // 81: skein.runner.v1.RunnerService.DeleteRun:output_type -> skein.runner.v1.DeleteRunResponse
-	21, // 82: skein.runner.v1.RunnerService.AnswerRequest:output_type -> skein.runner.v1.AnswerRequestResponse
-	23, // 83: skein.runner.v1.RunnerService.GetRun:output_type -> skein.runner.v1.GetRunResponse
-	25, // 84: skein.runner.v1.RunnerService.GetRunSource:output_type -> skein.runner.v1.GetRunSourceResponse
-	27, // 85: skein.runner.v1.RunnerService.ListRuns:output_type -> skein.runner.v1.ListRunsResponse
-	29, // 86: skein.runner.v1.RunnerService.GetRunView:output_type -> skein.runner.v1.GetRunViewResponse
-	31, // 87: skein.runner.v1.RunnerService.GetCall:output_type -> skein.runner.v1.GetCallResponse
-	33, // 88: skein.runner.v1.RunnerService.ReadCalls:output_type -> skein.runner.v1.ReadCallsResponse
-	35, // 89: skein.runner.v1.RunnerService.WatchRun:output_type -> skein.runner.v1.WatchRunResponse
-	37, // 90: skein.runner.v1.RunnerService.WatchRuns:output_type -> skein.runner.v1.WatchRunsResponse
-	45, // 91: skein.runner.v1.RunnerService.GetChanges:output_type -> skein.runner.v1.GetChangesResponse
-	47, // 92: skein.runner.v1.RunnerService.ApplyChanges:output_type -> skein.runner.v1.ApplyChangesResponse
-	49, // 93: skein.runner.v1.RunnerService.DiscardChanges:output_type -> skein.runner.v1.DiscardChangesResponse
-	39, // 94: skein.runner.v1.RunnerService.DryRun:output_type -> skein.runner.v1.DryRunResponse
-	41, // 95: skein.runner.v1.RunnerService.CheckScript:output_type -> skein.runner.v1.CheckScriptResponse
-	68, // 96: skein.runner.v1.RunnerService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
-	43, // 97: skein.runner.v1.RunnerService.ReportApproval:output_type -> skein.runner.v1.ReportApprovalResponse
-	69, // 98: skein.runner.v1.RunnerService.ListSpend:output_type -> skein.spend.v1.ListSpendResponse
-	70, // 99: skein.runner.v1.RunnerService.RecordSpend:output_type -> skein.spend.v1.RecordSpendResponse
-	73, // [73:100] is the sub-list for method output_type
-	46, // [46:73] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	53, // 34: skein.runner.v1.DryRunResponse.run:type_name -> skein.runner.v1.Run
+	54, // 35: skein.runner.v1.DryRunResponse.calls:type_name -> skein.runner.v1.Call
+	58, // 36: skein.runner.v1.DryRunResponse.logs:type_name -> skein.runner.v1.LogLine
+	40, // 37: skein.runner.v1.DryRunResponse.estimate:type_name -> skein.runner.v1.Estimate
+	0,  // 38: skein.runner.v1.CheckScriptRequest.script:type_name -> skein.runner.v1.Script
+	61, // 39: skein.runner.v1.CheckScriptResponse.meta:type_name -> skein.script.v1.Meta
+	62, // 40: skein.runner.v1.CheckScriptResponse.errors:type_name -> skein.script.v1.Problem
+	62, // 41: skein.runner.v1.CheckScriptResponse.warnings:type_name -> skein.script.v1.Problem
+	63, // 42: skein.runner.v1.ReportApprovalRequest.action:type_name -> skein.agent.v1.Action
+	56, // 43: skein.runner.v1.ReportApprovalRequest.approval:type_name -> skein.runner.v1.Approval
+	64, // 44: skein.runner.v1.GetChangesResponse.changes:type_name -> skein.changes.v1.Change
+	65, // 45: skein.runner.v1.ApplyChangesResponse.outcome:type_name -> skein.changes.v1.ApplyOutcome
+	64, // 46: skein.runner.v1.DiscardChangesResponse.discarded:type_name -> skein.changes.v1.Change
+	2,  // 47: skein.runner.v1.RunnerService.StartRun:input_type -> skein.runner.v1.StartRunRequest
+	4,  // 48: skein.runner.v1.RunnerService.ResumeRun:input_type -> skein.runner.v1.ResumeRunRequest
+	6,  // 49: skein.runner.v1.RunnerService.RetryRun:input_type -> skein.runner.v1.RetryRunRequest
+	8,  // 50: skein.runner.v1.RunnerService.RerunRun:input_type -> skein.runner.v1.RerunRunRequest
+	10, // 51: skein.runner.v1.RunnerService.PauseRun:input_type -> skein.runner.v1.PauseRunRequest
+	12, // 52: skein.runner.v1.RunnerService.LimitRun:input_type -> skein.runner.v1.LimitRunRequest
+	14, // 53: skein.runner.v1.RunnerService.CancelRun:input_type -> skein.runner.v1.CancelRunRequest
+	16, // 54: skein.runner.v1.RunnerService.CancelCall:input_type -> skein.runner.v1.CancelCallRequest
+	18, // 55: skein.runner.v1.RunnerService.DeleteRun:input_type -> skein.runner.v1.DeleteRunRequest
+	20, // 56: skein.runner.v1.RunnerService.AnswerRequest:input_type -> skein.runner.v1.AnswerRequestRequest
+	22, // 57: skein.runner.v1.RunnerService.GetRun:input_type -> skein.runner.v1.GetRunRequest
+	24, // 58: skein.runner.v1.RunnerService.GetRunSource:input_type -> skein.runner.v1.GetRunSourceRequest
+	26, // 59: skein.runner.v1.RunnerService.ListRuns:input_type -> skein.runner.v1.ListRunsRequest
+	28, // 60: skein.runner.v1.RunnerService.GetRunView:input_type -> skein.runner.v1.GetRunViewRequest
+	30, // 61: skein.runner.v1.RunnerService.GetCall:input_type -> skein.runner.v1.GetCallRequest
+	32, // 62: skein.runner.v1.RunnerService.ReadCalls:input_type -> skein.runner.v1.ReadCallsRequest
+	34, // 63: skein.runner.v1.RunnerService.WatchRun:input_type -> skein.runner.v1.WatchRunRequest
+	36, // 64: skein.runner.v1.RunnerService.WatchRuns:input_type -> skein.runner.v1.WatchRunsRequest
+	66, // 65: skein.runner.v1.RunnerService.ExportRun:input_type -> skein.runner.v1.ExportRunRequest
+	67, // 66: skein.runner.v1.RunnerService.ImportRun:input_type -> skein.runner.v1.ImportRunRequest
+	45, // 67: skein.runner.v1.RunnerService.GetChanges:input_type -> skein.runner.v1.GetChangesRequest
+	47, // 68: skein.runner.v1.RunnerService.ApplyChanges:input_type -> skein.runner.v1.ApplyChangesRequest
+	49, // 69: skein.runner.v1.RunnerService.DiscardChanges:input_type -> skein.runner.v1.DiscardChangesRequest
+	38, // 70: skein.runner.v1.RunnerService.DryRun:input_type -> skein.runner.v1.DryRunRequest
+	41, // 71: skein.runner.v1.RunnerService.CheckScript:input_type -> skein.runner.v1.CheckScriptRequest
+	68, // 72: skein.runner.v1.RunnerService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
+	43, // 73: skein.runner.v1.RunnerService.ReportApproval:input_type -> skein.runner.v1.ReportApprovalRequest
+	69, // 74: skein.runner.v1.RunnerService.ListSpend:input_type -> skein.spend.v1.ListSpendRequest
+	70, // 75: skein.runner.v1.RunnerService.RecordSpend:input_type -> skein.spend.v1.RecordSpendRequest
+	3,  // 76: skein.runner.v1.RunnerService.StartRun:output_type -> skein.runner.v1.StartRunResponse
+	5,  // 77: skein.runner.v1.RunnerService.ResumeRun:output_type -> skein.runner.v1.ResumeRunResponse
+	7,  // 78: skein.runner.v1.RunnerService.RetryRun:output_type -> skein.runner.v1.RetryRunResponse
+	9,  // 79: skein.runner.v1.RunnerService.RerunRun:output_type -> skein.runner.v1.RerunRunResponse
+	11, // 80: skein.runner.v1.RunnerService.PauseRun:output_type -> skein.runner.v1.PauseRunResponse
+	13, // 81: skein.runner.v1.RunnerService.LimitRun:output_type -> skein.runner.v1.LimitRunResponse
+	15, // 82: skein.runner.v1.RunnerService.CancelRun:output_type -> skein.runner.v1.CancelRunResponse
+	17, // 83: skein.runner.v1.RunnerService.CancelCall:output_type -> skein.runner.v1.CancelCallResponse
+	19, // 84: skein.runner.v1.RunnerService.DeleteRun:output_type -> skein.runner.v1.DeleteRunResponse
+	21, // 85: skein.runner.v1.RunnerService.AnswerRequest:output_type -> skein.runner.v1.AnswerRequestResponse
+	23, // 86: skein.runner.v1.RunnerService.GetRun:output_type -> skein.runner.v1.GetRunResponse
+	25, // 87: skein.runner.v1.RunnerService.GetRunSource:output_type -> skein.runner.v1.GetRunSourceResponse
+	27, // 88: skein.runner.v1.RunnerService.ListRuns:output_type -> skein.runner.v1.ListRunsResponse
+	29, // 89: skein.runner.v1.RunnerService.GetRunView:output_type -> skein.runner.v1.GetRunViewResponse
+	31, // 90: skein.runner.v1.RunnerService.GetCall:output_type -> skein.runner.v1.GetCallResponse
+	33, // 91: skein.runner.v1.RunnerService.ReadCalls:output_type -> skein.runner.v1.ReadCallsResponse
+	35, // 92: skein.runner.v1.RunnerService.WatchRun:output_type -> skein.runner.v1.WatchRunResponse
+	37, // 93: skein.runner.v1.RunnerService.WatchRuns:output_type -> skein.runner.v1.WatchRunsResponse
+	71, // 94: skein.runner.v1.RunnerService.ExportRun:output_type -> skein.runner.v1.ExportRunResponse
+	72, // 95: skein.runner.v1.RunnerService.ImportRun:output_type -> skein.runner.v1.ImportRunResponse
+	46, // 96: skein.runner.v1.RunnerService.GetChanges:output_type -> skein.runner.v1.GetChangesResponse
+	48, // 97: skein.runner.v1.RunnerService.ApplyChanges:output_type -> skein.runner.v1.ApplyChangesResponse
+	50, // 98: skein.runner.v1.RunnerService.DiscardChanges:output_type -> skein.runner.v1.DiscardChangesResponse
+	39, // 99: skein.runner.v1.RunnerService.DryRun:output_type -> skein.runner.v1.DryRunResponse
+	42, // 100: skein.runner.v1.RunnerService.CheckScript:output_type -> skein.runner.v1.CheckScriptResponse
+	73, // 101: skein.runner.v1.RunnerService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
+	44, // 102: skein.runner.v1.RunnerService.ReportApproval:output_type -> skein.runner.v1.ReportApprovalResponse
+	74, // 103: skein.runner.v1.RunnerService.ListSpend:output_type -> skein.spend.v1.ListSpendResponse
+	75, // 104: skein.runner.v1.RunnerService.RecordSpend:output_type -> skein.spend.v1.RecordSpendResponse
+	76, // [76:105] is the sub-list for method output_type
+	47, // [47:76] is the sub-list for method input_type
+	47, // [47:47] is the sub-list for extension type_name
+	47, // [47:47] is the sub-list for extension extendee
+	0,  // [0:47] is the sub-list for field type_name
 }
 
 func init() { file_skein_runner_v1_runner_proto_init() }
@@ -3463,6 +3623,7 @@ func file_skein_runner_v1_runner_proto_init() {
 	if File_skein_runner_v1_runner_proto != nil {
 		return
 	}
+	file_skein_runner_v1_export_proto_init()
 	file_skein_runner_v1_run_proto_init()
 	file_skein_runner_v1_runner_proto_msgTypes[0].OneofWrappers = []any{}
 	file_skein_runner_v1_runner_proto_msgTypes[1].OneofWrappers = []any{}
@@ -3479,7 +3640,7 @@ func file_skein_runner_v1_runner_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_runner_v1_runner_proto_rawDesc), len(file_skein_runner_v1_runner_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   50,
+			NumMessages:   51,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -39,6 +39,8 @@ const (
 	RunnerService_ReadCalls_FullMethodName      = "/skein.runner.v1.RunnerService/ReadCalls"
 	RunnerService_WatchRun_FullMethodName       = "/skein.runner.v1.RunnerService/WatchRun"
 	RunnerService_WatchRuns_FullMethodName      = "/skein.runner.v1.RunnerService/WatchRuns"
+	RunnerService_ExportRun_FullMethodName      = "/skein.runner.v1.RunnerService/ExportRun"
+	RunnerService_ImportRun_FullMethodName      = "/skein.runner.v1.RunnerService/ImportRun"
 	RunnerService_GetChanges_FullMethodName     = "/skein.runner.v1.RunnerService/GetChanges"
 	RunnerService_ApplyChanges_FullMethodName   = "/skein.runner.v1.RunnerService/ApplyChanges"
 	RunnerService_DiscardChanges_FullMethodName = "/skein.runner.v1.RunnerService/DiscardChanges"
@@ -93,12 +95,17 @@ type RunnerServiceClient interface {
 	WatchRun(ctx context.Context, in *WatchRunRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchRunResponse], error)
 	// WatchRuns sends the runs that are live, then each run whose summary changes. A slow reader gets the latest state.
 	WatchRuns(ctx context.Context, in *WatchRunsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchRunsResponse], error)
+	// ExportRun sends a run that is not live as a file, with its replies. Over HTTP the answer is the file itself.
+	ExportRun(ctx context.Context, in *ExportRunRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportRunResponse], error)
+	// ImportRun stores the run in such a file, whole or not at all, with no approval mode, rule or grant. It is for admins,
+	// because every run with reuse believes its replies. Over HTTP the body is the file itself, and the options are in the query.
+	ImportRun(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[ImportRunRequest, ImportRunResponse], error)
 	// GetChanges gives what isolated agents changed. One that changed nothing is not listed.
 	GetChanges(ctx context.Context, in *GetChangesRequest, opts ...grpc.CallOption) (*GetChangesResponse, error)
 	// ApplyChanges merges changes into the checkout, all or nothing. A conflict or a failed test is an outcome, not an error.
 	ApplyChanges(ctx context.Context, in *ApplyChangesRequest, opts ...grpc.CallOption) (*ApplyChangesResponse, error)
 	DiscardChanges(ctx context.Context, in *DiscardChangesRequest, opts ...grpc.CallOption) (*DiscardChangesResponse, error)
-	// DryRun executes a script on made-up answers, with no model or tool, and stores nothing.
+	// DryRun executes a script on made-up answers, and stores nothing. It asks no model, and runs only read-only commands.
 	DryRun(ctx context.Context, in *DryRunRequest, opts ...grpc.CallOption) (*DryRunResponse, error)
 	// CheckScript finds what can be known without running a script.
 	CheckScript(ctx context.Context, in *CheckScriptRequest, opts ...grpc.CallOption) (*CheckScriptResponse, error)
@@ -327,6 +334,38 @@ func (c *runnerServiceClient) WatchRuns(ctx context.Context, in *WatchRunsReques
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type RunnerService_WatchRunsClient = grpc.ServerStreamingClient[WatchRunsResponse]
 
+func (c *runnerServiceClient) ExportRun(ctx context.Context, in *ExportRunRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportRunResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &RunnerService_ServiceDesc.Streams[3], RunnerService_ExportRun_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ExportRunRequest, ExportRunResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type RunnerService_ExportRunClient = grpc.ServerStreamingClient[ExportRunResponse]
+
+func (c *runnerServiceClient) ImportRun(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[ImportRunRequest, ImportRunResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &RunnerService_ServiceDesc.Streams[4], RunnerService_ImportRun_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ImportRunRequest, ImportRunResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type RunnerService_ImportRunClient = grpc.ClientStreamingClient[ImportRunRequest, ImportRunResponse]
+
 func (c *runnerServiceClient) GetChanges(ctx context.Context, in *GetChangesRequest, opts ...grpc.CallOption) (*GetChangesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GetChangesResponse)
@@ -460,12 +499,17 @@ type RunnerServiceServer interface {
 	WatchRun(*WatchRunRequest, grpc.ServerStreamingServer[WatchRunResponse]) error
 	// WatchRuns sends the runs that are live, then each run whose summary changes. A slow reader gets the latest state.
 	WatchRuns(*WatchRunsRequest, grpc.ServerStreamingServer[WatchRunsResponse]) error
+	// ExportRun sends a run that is not live as a file, with its replies. Over HTTP the answer is the file itself.
+	ExportRun(*ExportRunRequest, grpc.ServerStreamingServer[ExportRunResponse]) error
+	// ImportRun stores the run in such a file, whole or not at all, with no approval mode, rule or grant. It is for admins,
+	// because every run with reuse believes its replies. Over HTTP the body is the file itself, and the options are in the query.
+	ImportRun(grpc.ClientStreamingServer[ImportRunRequest, ImportRunResponse]) error
 	// GetChanges gives what isolated agents changed. One that changed nothing is not listed.
 	GetChanges(context.Context, *GetChangesRequest) (*GetChangesResponse, error)
 	// ApplyChanges merges changes into the checkout, all or nothing. A conflict or a failed test is an outcome, not an error.
 	ApplyChanges(context.Context, *ApplyChangesRequest) (*ApplyChangesResponse, error)
 	DiscardChanges(context.Context, *DiscardChangesRequest) (*DiscardChangesResponse, error)
-	// DryRun executes a script on made-up answers, with no model or tool, and stores nothing.
+	// DryRun executes a script on made-up answers, and stores nothing. It asks no model, and runs only read-only commands.
 	DryRun(context.Context, *DryRunRequest) (*DryRunResponse, error)
 	// CheckScript finds what can be known without running a script.
 	CheckScript(context.Context, *CheckScriptRequest) (*CheckScriptResponse, error)
@@ -540,6 +584,12 @@ func (UnimplementedRunnerServiceServer) WatchRun(*WatchRunRequest, grpc.ServerSt
 }
 func (UnimplementedRunnerServiceServer) WatchRuns(*WatchRunsRequest, grpc.ServerStreamingServer[WatchRunsResponse]) error {
 	return status.Error(codes.Unimplemented, "method WatchRuns not implemented")
+}
+func (UnimplementedRunnerServiceServer) ExportRun(*ExportRunRequest, grpc.ServerStreamingServer[ExportRunResponse]) error {
+	return status.Error(codes.Unimplemented, "method ExportRun not implemented")
+}
+func (UnimplementedRunnerServiceServer) ImportRun(grpc.ClientStreamingServer[ImportRunRequest, ImportRunResponse]) error {
+	return status.Error(codes.Unimplemented, "method ImportRun not implemented")
 }
 func (UnimplementedRunnerServiceServer) GetChanges(context.Context, *GetChangesRequest) (*GetChangesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetChanges not implemented")
@@ -892,6 +942,24 @@ func _RunnerService_WatchRuns_Handler(srv interface{}, stream grpc.ServerStream)
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type RunnerService_WatchRunsServer = grpc.ServerStreamingServer[WatchRunsResponse]
 
+func _RunnerService_ExportRun_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ExportRunRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(RunnerServiceServer).ExportRun(m, &grpc.GenericServerStream[ExportRunRequest, ExportRunResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type RunnerService_ExportRunServer = grpc.ServerStreamingServer[ExportRunResponse]
+
+func _RunnerService_ImportRun_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(RunnerServiceServer).ImportRun(&grpc.GenericServerStream[ImportRunRequest, ImportRunResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type RunnerService_ImportRunServer = grpc.ClientStreamingServer[ImportRunRequest, ImportRunResponse]
+
 func _RunnerService_GetChanges_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetChangesRequest)
 	if err := dec(in); err != nil {
@@ -1173,6 +1241,16 @@ var RunnerService_ServiceDesc = grpc.ServiceDesc{
 			StreamName:    "WatchRuns",
 			Handler:       _RunnerService_WatchRuns_Handler,
 			ServerStreams: true,
+		},
+		{
+			StreamName:    "ExportRun",
+			Handler:       _RunnerService_ExportRun_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "ImportRun",
+			Handler:       _RunnerService_ImportRun_Handler,
+			ClientStreams: true,
 		},
 	},
 	Metadata: "skein/runner/v1/runner.proto",

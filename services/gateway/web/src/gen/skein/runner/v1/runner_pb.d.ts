@@ -9,6 +9,7 @@ import type { Timestamp, TimestampJson } from "@bufbuild/protobuf/wkt";
 import type { Action, ActionJson, Message as Message$1, MessageJson } from "../../agent/v1/agent_pb";
 import type { Meta, MetaJson, Problem, ProblemJson } from "../../script/v1/script_pb";
 import type { ApplyOutcome, ApplyOutcomeJson, Change, ChangeJson } from "../../changes/v1/changes_pb";
+import type { ExportRunRequestSchema, ExportRunResponseSchema, ImportRunRequestSchema, ImportRunResponseSchema } from "./export_pb";
 import type { ListAuditRequestSchema, ListAuditResponseSchema } from "../../audit/v1/audit_pb";
 import type { ListSpendRequestSchema, ListSpendResponseSchema, RecordSpendRequestSchema, RecordSpendResponseSchema } from "../../spend/v1/spend_pb";
 
@@ -396,6 +397,13 @@ export declare type ResumeRunRequest = Message<"skein.runner.v1.ResumeRunRequest
    * @generated from field: bool recheck = 11;
    */
   recheck: boolean;
+
+  /**
+   * The project's folder, if it has moved. A server refuses it.
+   *
+   * @generated from field: string moved_to = 30;
+   */
+  movedTo: string;
 };
 
 /**
@@ -473,6 +481,13 @@ export declare type ResumeRunRequestJson = {
    * @generated from field: bool recheck = 11;
    */
   recheck?: boolean;
+
+  /**
+   * The project's folder, if it has moved. A server refuses it.
+   *
+   * @generated from field: string moved_to = 30;
+   */
+  movedTo?: string;
 };
 
 /**
@@ -530,6 +545,13 @@ export declare type RetryRunRequest = Message<"skein.runner.v1.RetryRunRequest">
    * @generated from field: bool recheck = 4;
    */
   recheck: boolean;
+
+  /**
+   * As in ResumeRunRequest.
+   *
+   * @generated from field: string moved_to = 30;
+   */
+  movedTo: string;
 };
 
 /**
@@ -555,6 +577,13 @@ export declare type RetryRunRequestJson = {
    * @generated from field: bool recheck = 4;
    */
   recheck?: boolean;
+
+  /**
+   * As in ResumeRunRequest.
+   *
+   * @generated from field: string moved_to = 30;
+   */
+  movedTo?: string;
 };
 
 /**
@@ -609,6 +638,13 @@ export declare type RerunRunRequest = Message<"skein.runner.v1.RerunRunRequest">
    * @generated from field: skein.runner.v1.Origin origin = 3;
    */
   origin?: Origin | undefined;
+
+  /**
+   * As in ResumeRunRequest.
+   *
+   * @generated from field: string moved_to = 30;
+   */
+  movedTo: string;
 };
 
 /**
@@ -631,6 +667,13 @@ export declare type RerunRunRequestJson = {
    * @generated from field: skein.runner.v1.Origin origin = 3;
    */
   origin?: OriginJson;
+
+  /**
+   * As in ResumeRunRequest.
+   *
+   * @generated from field: string moved_to = 30;
+   */
+  movedTo?: string;
 };
 
 /**
@@ -1959,6 +2002,20 @@ export declare type DryRunResponse = Message<"skein.runner.v1.DryRunResponse"> &
    * @generated from field: repeated string outside_changes = 4;
    */
   outsideChanges: string[];
+
+  /**
+   * What the script returned, given the made-up answers.
+   *
+   * @generated from field: string result_json = 30;
+   */
+  resultJson: string;
+
+  /**
+   * What the agents that would run may cost; absent if no earlier run of the workflow says.
+   *
+   * @generated from field: skein.runner.v1.Estimate estimate = 31;
+   */
+  estimate?: Estimate | undefined;
 };
 
 /**
@@ -1988,6 +2045,20 @@ export declare type DryRunResponseJson = {
    * @generated from field: repeated string outside_changes = 4;
    */
   outsideChanges?: string[];
+
+  /**
+   * What the script returned, given the made-up answers.
+   *
+   * @generated from field: string result_json = 30;
+   */
+  resultJson?: string;
+
+  /**
+   * What the agents that would run may cost; absent if no earlier run of the workflow says.
+   *
+   * @generated from field: skein.runner.v1.Estimate estimate = 31;
+   */
+  estimate?: EstimateJson;
 };
 
 /**
@@ -1995,6 +2066,102 @@ export declare type DryRunResponseJson = {
  * Use `create(DryRunResponseSchema)` to create a new message.
  */
 export declare const DryRunResponseSchema: GenMessage<DryRunResponse, {jsonType: DryRunResponseJson}>;
+
+/**
+ * Estimate is taken from what the agents of a workflow's earlier runs cost. It counts on no reuse.
+ *
+ * @generated from message skein.runner.v1.Estimate
+ */
+export declare type Estimate = Message<"skein.runner.v1.Estimate"> & {
+  /**
+   * Input and output together.
+   *
+   * @generated from field: int64 tokens = 1;
+   */
+  tokens: bigint;
+
+  /**
+   * @generated from field: double cost = 2;
+   */
+  cost: number;
+
+  /**
+   * The runs that it is taken from.
+   *
+   * @generated from field: repeated string run_ids = 3;
+   */
+  runIds: string[];
+
+  /**
+   * How many agents those runs had on average. A dry run has fewer if their number depends on answers.
+   *
+   * @generated from field: int32 usual_agents = 4;
+   */
+  usualAgents: number;
+
+  /**
+   * What those runs cost on average, in all.
+   *
+   * @generated from field: int64 usual_tokens = 5;
+   */
+  usualTokens: bigint;
+
+  /**
+   * @generated from field: double usual_cost = 6;
+   */
+  usualCost: number;
+};
+
+/**
+ * Estimate is taken from what the agents of a workflow's earlier runs cost. It counts on no reuse.
+ *
+ * @generated from message skein.runner.v1.Estimate
+ */
+export declare type EstimateJson = {
+  /**
+   * Input and output together.
+   *
+   * @generated from field: int64 tokens = 1;
+   */
+  tokens?: string;
+
+  /**
+   * @generated from field: double cost = 2;
+   */
+  cost?: number | "NaN" | "Infinity" | "-Infinity";
+
+  /**
+   * The runs that it is taken from.
+   *
+   * @generated from field: repeated string run_ids = 3;
+   */
+  runIds?: string[];
+
+  /**
+   * How many agents those runs had on average. A dry run has fewer if their number depends on answers.
+   *
+   * @generated from field: int32 usual_agents = 4;
+   */
+  usualAgents?: number;
+
+  /**
+   * What those runs cost on average, in all.
+   *
+   * @generated from field: int64 usual_tokens = 5;
+   */
+  usualTokens?: string;
+
+  /**
+   * @generated from field: double usual_cost = 6;
+   */
+  usualCost?: number | "NaN" | "Infinity" | "-Infinity";
+};
+
+/**
+ * Describes the message skein.runner.v1.Estimate.
+ * Use `create(EstimateSchema)` to create a new message.
+ */
+export declare const EstimateSchema: GenMessage<Estimate, {jsonType: EstimateJson}>;
 
 /**
  * @generated from message skein.runner.v1.CheckScriptRequest
@@ -2628,6 +2795,27 @@ export declare const RunnerService: GenService<{
     output: typeof WatchRunsResponseSchema;
   },
   /**
+   * ExportRun sends a run that is not live as a file, with its replies. Over HTTP the answer is the file itself.
+   *
+   * @generated from rpc skein.runner.v1.RunnerService.ExportRun
+   */
+  exportRun: {
+    methodKind: "server_streaming";
+    input: typeof ExportRunRequestSchema;
+    output: typeof ExportRunResponseSchema;
+  },
+  /**
+   * ImportRun stores the run in such a file, whole or not at all, with no approval mode, rule or grant. It is for admins,
+   * because every run with reuse believes its replies. Over HTTP the body is the file itself, and the options are in the query.
+   *
+   * @generated from rpc skein.runner.v1.RunnerService.ImportRun
+   */
+  importRun: {
+    methodKind: "client_streaming";
+    input: typeof ImportRunRequestSchema;
+    output: typeof ImportRunResponseSchema;
+  },
+  /**
    * GetChanges gives what isolated agents changed. One that changed nothing is not listed.
    *
    * @generated from rpc skein.runner.v1.RunnerService.GetChanges
@@ -2656,7 +2844,7 @@ export declare const RunnerService: GenService<{
     output: typeof DiscardChangesResponseSchema;
   },
   /**
-   * DryRun executes a script on made-up answers, with no model or tool, and stores nothing.
+   * DryRun executes a script on made-up answers, and stores nothing. It asks no model, and runs only read-only commands.
    *
    * @generated from rpc skein.runner.v1.RunnerService.DryRun
    */
