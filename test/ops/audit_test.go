@@ -59,7 +59,7 @@ func outlivesARun(t *testing.T, s *site.Site) {
 	s.Run("answer", id, "YES").Want(0)
 	s.Run("cancel", id).Want(0)
 	s.Run("resume", id, "--approval-mode", "yolo").Want(4)
-	s.Run("rm", "--older-than", "0s").Want(0)
+	s.Run("rm", "--older-than", "0s", "--paused").Want(0)
 
 	all := wantStory(t, listAudit(s), "cli:tester run.start", "skein approval.tool unattended",
 		"cli:zoë approval.checkpoint yes", "cli:zoë run.cancel", "cli:zoë run.resume", "cli:zoë run.delete")
