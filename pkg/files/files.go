@@ -102,6 +102,14 @@ func Digest(data []byte) string {
 // Replace writes a file so that a reader or a crash finds the old content or the new.
 // An existing file keeps its mode, and a symbolic link at path is replaced, not followed.
 func Replace(path string, data []byte, mode fs.FileMode) error {
+	return ReplaceWith(path, mode, func(file io.Writer) error {
+		_, err := file.Write(data)
+		return err
+	})
+}
+
+// ReplaceWith is Replace for content that is written in pieces. If write fails, the file stays as it was.
+func ReplaceWith(path string, mode fs.FileMode, write func(io.Writer) error) error {
 	if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {
 		mode = info.Mode().Perm()
 	}
@@ -114,8 +122,11 @@ func Replace(path string, data []byte, mode fs.FileMode) error {
 		return err
 	}
 	defer os.Remove(temp.Name())
-	_, err = temp.Write(data)
-	if err := errors.Join(err, temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
+	if err := write(temp); err != nil {
+		_ = temp.Close() // err is the one to tell
+		return err
+	}
+	if err := errors.Join(temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
 		return err
 	}
 	return os.Rename(temp.Name(), path)

@@ -93,9 +93,12 @@ type actorConn struct {
 	caller Caller
 }
 
-// Invoke is enough, because streams change nothing.
 func (c actorConn) Invoke(ctx context.Context, method string, request, reply any, options ...grpc.CallOption) error {
 	return c.ClientConnInterface.Invoke(WithCaller(ctx, c.caller), method, request, reply, options...)
+}
+
+func (c actorConn) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
+	return c.ClientConnInterface.NewStream(WithCaller(ctx, c.caller), desc, method, options...)
 }
 
 func sendContext(ctx context.Context) context.Context {

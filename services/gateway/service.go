@@ -23,6 +23,7 @@ import (
 
 	"github.com/skein/skein/pkg/rpc"
 	"github.com/skein/skein/pkg/telemetry"
+	accessv1 "github.com/skein/skein/proto/skein/access/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	gatewayv1 "github.com/skein/skein/proto/skein/gateway/v1"
 	projectionv1 "github.com/skein/skein/proto/skein/projection/v1"
@@ -121,7 +122,8 @@ func New(o Options, b Backends) (*Service, error) {
 		return nil, err
 	}
 	// Streams are left plain, since a proxy may hold a compressed one back.
-	gzip, err := gzhttp.NewWrapper(gzhttp.EnableZstd(false), gzhttp.ExceptContentTypes([]string{"text/event-stream", "font/woff2", "image/png"}))
+	plain := []string{"text/event-stream", "font/woff2", "image/png", rest.ExportType}
+	gzip, err := gzhttp.NewWrapper(gzhttp.EnableZstd(false), gzhttp.ExceptContentTypes(plain))
 	if err != nil {
 		return nil, err
 	}
@@ -203,6 +205,10 @@ func (s *Service) serveGRPC(w http.ResponseWriter, r *http.Request, isKnown bool
 			io.Reader
 			io.Closer
 		}{io.MultiReader(bytes.NewReader(prefix[:n]), r.Body), r.Body}
+	}
+	isAdmin := rpc.CallerOf(r.Context()).Person.GetRole() == accessv1.Role_ROLE_ADMIN
+	if isAdmin && r.URL.Path == runnerv1.RunnerService_ImportRun_FullMethodName {
+		limit = 2 * runnerv1.MaxExportBytes // the runner refuses a larger file first, and says why
 	}
 	r.Body = http.MaxBytesReader(w, r.Body, limit)
 	s.grpc.ServeHTTP(w, r)

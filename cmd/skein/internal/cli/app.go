@@ -80,6 +80,9 @@ func (a *App) Workspace() (string, error) {
 	return filepath.EvalSymlinks(dir)
 }
 
+// NamesWorkspace reports whether --workspace was given.
+func (a *App) NamesWorkspace() bool { return a.workspace != "" }
+
 // Connect dials the server, or else starts the services down to depth in this process.
 func (a *App) Connect(ctx context.Context, depth stack.Depth) (grpc.ClientConnInterface, error) {
 	if a.Server() != "" {

@@ -20,6 +20,7 @@ func Commands(app *cli.App) []*cobra.Command {
 		runCommand(app), resumeCommand(app), retryCommand(app), rerunCommand(app),
 		runsCommand(app), showCommand(app), checkCommand(app),
 		diffCommand(app), applyCommand(app), discardCommand(app),
+		exportCommand(app), importCommand(app),
 		pauseCommand(app), cancelCommand(app), answerCommand(app), removeCommand(app),
 	}
 }

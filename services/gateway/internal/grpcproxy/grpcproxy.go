@@ -2,11 +2,13 @@
 package grpcproxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
@@ -27,10 +29,13 @@ func Register(server grpc.ServiceRegistrar, conn *scope.Conn) error {
 		if services[name] == nil {
 			services[name] = &grpc.ServiceDesc{ServiceName: string(name), Metadata: method.ParentFile().Path()}
 		}
-		if service := services[name]; method.IsStreamingServer() {
-			service.Streams = append(service.Streams, grpc.StreamDesc{StreamName: string(method.Name()), Handler: r.stream, ServerStreams: true})
-		} else {
-			service.Methods = append(service.Methods, grpc.MethodDesc{MethodName: string(method.Name()), Handler: r.unary})
+		switch service, call := services[name], string(method.Name()); {
+		case method.IsStreamingServer():
+			service.Streams = append(service.Streams, grpc.StreamDesc{StreamName: call, Handler: r.stream, ServerStreams: true})
+		case method.IsStreamingClient():
+			service.Streams = append(service.Streams, grpc.StreamDesc{StreamName: call, Handler: r.upload, ClientStreams: true})
+		default:
+			service.Methods = append(service.Methods, grpc.MethodDesc{MethodName: call, Handler: r.unary})
 		}
 	}
 	for _, service := range services {
@@ -80,4 +85,24 @@ func (r relay) stream(_ any, caller grpc.ServerStream) error {
 			return err
 		}
 	}
+}
+
+// upload passes on a stream of requests that has one reply.
+func (r relay) upload(_ any, caller grpc.ServerStream) error {
+	backend, err := r.conn.NewStream(caller.Context(), &grpc.StreamDesc{ClientStreams: true}, r.method)
+	// io.EOF says that the caller has sent all, or that the service has answered already.
+	for err == nil {
+		var request proto.Message
+		if request, err = decode(caller.RecvMsg, r.request); err == nil {
+			err = backend.SendMsg(request)
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		return err
+	}
+	reply := r.reply.New().Interface()
+	if err := cmp.Or(backend.CloseSend(), backend.RecvMsg(reply)); err != nil {
+		return err
+	}
+	return caller.SendMsg(reply)
 }

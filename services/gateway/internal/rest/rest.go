@@ -50,6 +50,8 @@ func New(draining context.Context, conn grpc.ClientConnInterface, queue *intake.
 		case r.URL.Path == "/openapi.json" && r.Method == http.MethodGet:
 			w.Header().Set("Content-Type", "application/json")
 			_, _ = io.WriteString(w, openapi.Document)
+		case r.URL.Path == importPath && r.Method == http.MethodPost:
+			importRun(runnerv1.NewRunnerServiceClient(conn), w, r)
 		case strings.HasPrefix(r.URL.Path, "/v1/"):
 			canonical.ServeHTTP(w, r)
 		default:

@@ -9,6 +9,7 @@ import (
 	"github.com/skein/skein/pkg/approval"
 	"github.com/skein/skein/pkg/ownership"
 	"github.com/skein/skein/pkg/rpc"
+	"github.com/skein/skein/services/workflow-runner/internal/export"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
 	"github.com/skein/skein/services/workflow-runner/internal/resume"
 	"github.com/skein/skein/services/workflow-runner/internal/runs"
@@ -33,6 +34,9 @@ func toStatus(err error) error {
 	case errors.Is(err, journal.ErrRunNotFound), errors.Is(err, journal.ErrCallNotFound), errors.Is(err, approval.ErrNoRequest):
 		return status.Error(codes.NotFound, err.Error())
 	case unknownLabel, errors.Is(err, journal.ErrPageToken), errors.Is(err, approval.ErrBadAnswer):
+		return status.Error(codes.InvalidArgument, err.Error())
+	case errors.Is(err, export.ErrNotAnExport), errors.Is(err, export.ErrLaterFormat),
+		errors.Is(err, export.ErrDamaged), errors.Is(err, export.ErrTooLarge):
 		return status.Error(codes.InvalidArgument, err.Error())
 	case errors.Is(err, spend.ErrBadDay):
 		return status.Error(codes.InvalidArgument, err.Error())

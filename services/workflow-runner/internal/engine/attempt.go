@@ -91,6 +91,9 @@ type core struct {
 	outbox  *outbox
 	replies *replies.Attempt
 
+	// firstWorkspace is where the run began, if it has moved since.
+	firstWorkspace string
+
 	project *project
 	values  *values
 	policy  *rules.Policy
@@ -135,7 +138,7 @@ func Start(setup Setup) (*Attempt, error) {
 }
 
 func newCore(setup *Setup) *core {
-	c := &core{setup: setup, journal: setup.Journal, mu: &setup.Journal.Group}
+	c := &core{setup: setup, journal: setup.Journal, mu: &setup.Journal.Group, firstWorkspace: setup.History.FirstWorkspace()}
 	c.policy = rules.New(setup.Snapshot, setup.History.Allowed(setup.Resume)...)
 	c.kit = agent.NewKit(setup.Snapshot, setup.Models, c.policy)
 	c.kit.SetRunID(setup.Run.GetId())
@@ -150,8 +153,13 @@ func newCore(setup *Setup) *core {
 
 func (c *core) workspace() string { return c.setup.Snapshot.GetWorkspace() }
 
+// transcript gives what a record has said and seen, with paths that lead into the present workspace.
 func (c *core) transcript(ctx context.Context, record *journalv1.Record) ([]*agentv1.Message, error) {
-	return c.setup.Store.Transcript(ctx, c.setup.Run.GetId(), record.GetId())
+	messages, err := c.setup.Store.Transcript(ctx, c.setup.Run.GetId(), record.GetId())
+	if c.firstWorkspace != "" {
+		messages = agent.MoveTranscript(messages, c.firstWorkspace, c.workspace())
+	}
+	return messages, err
 }
 
 // attended reports whether there is a person to ask.

@@ -43,7 +43,7 @@ func (p *project) present() error {
 	if now, err := os.Stat(p.workspace()); err == nil && os.SameFile(now, p.folder) {
 		return nil
 	}
-	p.end(ending{status: statusPaused, cause: fmt.Sprintf("the project's folder %s was moved or deleted; put it back, then resume", p.workspace())})
+	p.end(ending{status: statusPaused, cause: fmt.Sprintf("the project's folder %s was moved or deleted; put it back and resume, or resume with --workspace", p.workspace())})
 	return agent.ErrHalted
 }
 

@@ -30,10 +30,12 @@ func (w *Writer) changeIndex(change indexChange) {
 }
 
 // IndexReplies offers replies in the run's transcripts to other runs.
-func (w *Writer) IndexReplies(replies []Reply) {
+func (w *Writer) IndexReplies(replies []Reply) { w.changeIndex(addReplies(replies)) }
+
+func addReplies(replies []Reply) indexChange {
 	// The driver finds each parameter by a search of all, so a longer statement is a slower one.
 	const rowsPerStatement = 32
-	w.changeIndex(func(ctx context.Context, tx *sql.Tx, runID string) error {
+	return func(ctx context.Context, tx *sql.Tx, runID string) error {
 		for rows := range slices.Chunk(replies, rowsPerStatement) {
 			values, args := make([]string, len(rows)), []any{time.Now().UnixMicro(), runID}
 			for i, reply := range rows {
@@ -46,7 +48,7 @@ func (w *Writer) IndexReplies(replies []Reply) {
 			}
 		}
 		return nil
-	})
+	}
 }
 
 // WithdrawReplies stops offering the replies of one of the run's records.

@@ -145,7 +145,7 @@ func saveSummary(ctx context.Context, tx *sql.Tx, run *runnerv1.Run, recoverable
 		flag = 1
 	}
 	_, err = tx.ExecContext(ctx, `INSERT INTO runs VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
-		ON CONFLICT (id) DO UPDATE SET session_id = $3, name = $4, updated = $6, recover = $7, summary = $8, checksum = $9`,
+		ON CONFLICT (id) DO UPDATE SET workspace = $2, session_id = $3, name = $4, updated = $6, recover = $7, summary = $8, checksum = $9`,
 		run.GetId(), run.GetWorkspace(), run.GetOrigin().GetSessionId(), run.GetName(),
 		run.GetCreateTime().AsTime().UnixMicro(), time.Now().UnixMicro(), flag, summary, content.Checksum(summary))
 	return err

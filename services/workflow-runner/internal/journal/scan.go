@@ -53,6 +53,8 @@ type largeFields struct {
 	runID      string
 	row        rowKey
 	references []*journalv1.Reference
+	// entriesAfter is how many entries follow this one in its row.
+	entriesAfter int
 }
 
 // scanShallow is scan without loading the large fields.
@@ -122,7 +124,7 @@ func scanRow[T any, M message[T]](q query[M], r *storedRow, visit func(M, largeF
 		if q.wanted != nil && !q.wanted(entry) {
 			continue
 		}
-		large := largeFields{runID: q.runID, row: r.rowKey}
+		large := largeFields{runID: q.runID, row: r.rowKey, entriesAfter: len(entries) - 1 - n}
 		for _, reference := range unpacked.GetReferences() {
 			if int(reference.GetEntry()) == n {
 				large.references = append(large.references, reference)

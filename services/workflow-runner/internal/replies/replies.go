@@ -196,19 +196,3 @@ func (g *Agent) Recall(ctx context.Context, request *agentv1.RequestDigest) ([]*
 	}
 	return a.store.Transcript(ctx, found.RunID, found.Record)
 }
-
-// Offer indexes the replies of a whole record, such as an imported one, unless its agent failed.
-func Offer(w *journal.Writer, record *journalv1.Record, transcript []*agentv1.Message) {
-	state := record.GetState()
-	sound := state == journalv1.RecordState_RECORD_STATE_FINISHED || state == journalv1.RecordState_RECORD_STATE_OPEN
-	if !sound || record.GetDoubt() != "" {
-		return
-	}
-	var replies []journal.Reply
-	for _, m := range transcript {
-		if m.GetRequest().GetModel() != nil {
-			replies = append(replies, journal.Reply{Key: keyOf(m.Request, record.GetVote()), Record: record.GetId()})
-		}
-	}
-	w.IndexReplies(replies)
-}

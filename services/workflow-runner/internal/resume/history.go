@@ -54,6 +54,8 @@ type History struct {
 	doubts   []doubt
 	// instructions is the digest of the project's instructions, as the last attempt had them.
 	instructions []byte
+	// firstWorkspace is set once the run has moved.
+	firstWorkspace string
 
 	// A generation is a stretch of attempts with the same source, args and inputs.
 	generation int32
@@ -92,6 +94,8 @@ func (h *History) Apply(entry *journalv1.Entry) {
 		h.repeated = append(h.repeated, Key(kind.RepeatedKey))
 	case *journalv1.Entry_Input:
 		h.inputs[IDOf(kind.Input)] = kind.Input
+	case *journalv1.Entry_Move:
+		h.applyMove(kind.Move)
 	case *journalv1.Entry_ScriptEnded:
 		h.ended = true
 	default:

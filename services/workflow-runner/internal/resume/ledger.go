@@ -26,6 +26,8 @@ type Options struct {
 	FreshRecords []int64
 	FreshAll     bool
 
+	// Move is set if the attempt works in another folder than the last. The history has had it applied.
+	Move *journalv1.Move
 	// Scan is the look at the files that was taken for this attempt, if any. The history has had it applied.
 	Scan *journalv1.FileScan
 	// ChangedFiles are those that others changed, less the run's own scripts.
@@ -112,6 +114,9 @@ func (h *History) Begin(o Options, next func() int64, save func(*journalv1.Entry
 	}
 	if o.Changed || l.generation == 0 {
 		l.generation++
+	}
+	if o.Move != nil {
+		save(MoveEntry(o.Move))
 	}
 	if o.Scan != nil {
 		save(&journalv1.Entry{Kind: &journalv1.Entry_FileScan{FileScan: o.Scan}})

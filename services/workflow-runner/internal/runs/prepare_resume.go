@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -22,7 +23,8 @@ func (pr *Preparer) resume(
 	ctx context.Context, last *runnerv1.Run, req *runnerv1.ResumeRunRequest, mode runnerv1.StartMode, dry bool,
 ) (_ *preparation, err error) {
 	p, err := pr.begin(&runnerv1.Run{
-		Id: last.GetId(), Workspace: last.GetWorkspace(), Name: last.GetName(), CreateTime: last.GetCreateTime(), SourceRunId: last.GetSourceRunId(),
+		Id: last.GetId(), Workspace: cmp.Or(req.GetMovedTo(), last.GetWorkspace()),
+		Name: last.GetName(), CreateTime: last.GetCreateTime(), SourceRunId: last.GetSourceRunId(),
 		Attempt: last.GetAttempt() + 1, StartMode: mode, RequestCount: last.GetRequestCount(), Owner: last.GetOwner(),
 		Fresh: last.GetFresh(), Replay: last.GetReplay(),
 	}, dry)
@@ -38,6 +40,7 @@ func (pr *Preparer) resume(
 		ByModel: req.GetOrigin().GetModel(), FreshAll: req.GetFreshAll(),
 		Keep: req.GetKeep(), Recheck: req.GetRecheck(), WasHeld: len(last.GetHeldCommands()) > 0,
 	}
+	p.followProject(last.GetWorkspace())
 	for _, name := range req.GetFresh() {
 		if err := pr.forceCall(ctx, p, last, name); err != nil {
 			return nil, err
@@ -56,7 +59,7 @@ func (pr *Preparer) resume(
 	switch {
 	case req.GetScript() != nil:
 		onDisk = true
-		if p.Definition.Path, p.Definition.Source, err = pr.readScript(ctx, last.GetWorkspace(), req.GetScript(), req.GetOrigin().GetModel()); err != nil {
+		if p.Definition.Path, p.Definition.Source, err = pr.readScript(ctx, p.Run.GetWorkspace(), req.GetScript(), req.GetOrigin().GetModel()); err != nil {
 			return nil, err
 		}
 	case mode != runnerv1.StartMode_START_MODE_RECOVERY:

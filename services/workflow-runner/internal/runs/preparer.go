@@ -85,7 +85,8 @@ func (pr *Preparer) start(ctx context.Context, id string, req *runnerv1.StartRun
 // rerun prepares a new run with an old one's script, args and policy, and none of its results.
 func (pr *Preparer) rerun(ctx context.Context, old *runnerv1.Run, req *runnerv1.RerunRunRequest) (_ *preparation, err error) {
 	origin := cmp.Or(req.GetOrigin(), old.GetOrigin())
-	p, err := pr.begin(newRun(ctx, newRunID(), old.GetWorkspace(), origin, runnerv1.StartMode_START_MODE_RERUN), false)
+	workspace := cmp.Or(req.GetMovedTo(), old.GetWorkspace())
+	p, err := pr.begin(newRun(ctx, newRunID(), workspace, origin, runnerv1.StartMode_START_MODE_RERUN), false)
 	if err != nil {
 		return nil, err
 	}
@@ -93,6 +94,7 @@ func (pr *Preparer) rerun(ctx context.Context, old *runnerv1.Run, req *runnerv1.
 	if _, err := pr.loadHistory(ctx, p, old); err != nil {
 		return nil, err
 	}
+	p.Definition.Path, _ = resume.MovePath(&journalv1.Move{From: old.GetWorkspace(), To: workspace}, p.Definition.GetPath())
 	policy := resume.NextPolicy(p.History.Policy, req.GetPolicy())
 	p.Run.Name, p.Run.SourceRunId, p.NewDefinition = old.GetName(), old.GetId(), true
 	p.History, p.RecordedInputs = &resume.History{}, old.GetOrigin().GetModel()

@@ -52,6 +52,7 @@ type Runner struct {
 	Controller *Controller
 	Recovery   *Recovery
 	Reader     *Reader
+	Importer   *Importer
 	Changes    *Changes
 	Watcher    *Watcher
 	Feed       *Feed
@@ -97,7 +98,8 @@ func New(ctx context.Context, o Options, serve func() *grpc.Server) (*Runner, er
 		Store: store, Locator: locator, Preparer: preparer, Launcher: launcher, Controller: controller, Recovery: recovery,
 		Reader: reader, Watcher: &Watcher{store: store, held: held, locator: locator, peers: peers},
 		Feed: feed, Placement: placement, Spend: ledger,
-		Changes: &Changes{store: store, reader: reader, config: o.Config, home: o.Home},
+		Importer: &Importer{store: store, held: held, locator: locator, feed: feed, config: o.Config, home: o.Home},
+		Changes:  &Changes{store: store, reader: reader, config: o.Config, home: o.Home},
 		Close: sync.OnceFunc(func() {
 			placement.shutDown()
 			ledger.Close()
