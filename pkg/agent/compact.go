@@ -36,7 +36,8 @@ type compaction struct {
 // The history must end in a user's message. With no summary to apply, it gives nil.
 func Compacted(history []*agentv1.Message) []*agentv1.Message {
 	const applied = `{"applied":true}`
-	if !slices.ContainsFunc(history, func(m *agentv1.Message) bool { return m.Role == agentv1.Role_ROLE_SUMMARY && m.DetailJson != applied }) {
+	pending := func(m *agentv1.Message) bool { return m.Role == agentv1.Role_ROLE_SUMMARY && m.DetailJson != applied }
+	if !slices.ContainsFunc(history, pending) {
 		return nil
 	}
 	var t transcript

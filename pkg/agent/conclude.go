@@ -71,7 +71,8 @@ func (a *agent) afterSilence() Outcome {
 	switch introducesCall := strings.HasSuffix(strings.TrimSpace(report), ":"); {
 	case report == "", introducesCall:
 	case a.log.turnsSinceReport == 0:
-		a.warnings = append(a.warnings, "The model fell silent after an agent's last tool call, so its answer is what it wrote beside that call.")
+		const warning = "The model fell silent after an agent's last tool call, so its answer is what it wrote beside that call."
+		a.warnings = append(a.warnings, warning)
 		return Outcome{Text: report}
 	case len(report) >= shortestEarlierReport:
 		doubt := fmt.Sprintf("the model fell silent, so the answer is what it wrote %d tool calls before its last", a.log.turnsSinceReport)

@@ -137,7 +137,8 @@ func (k *Kit) Subagent(ctx context.Context, options *scriptv1.Agent) (spec Spec,
 		return Spec{}, warnings, err
 	}
 	search, searchWarning := k.searchFor(config, kind, options, remote)
-	if spec.Tools, err = tools.Select(slices.Concat(k.builtin, search, remote), options.GetTools(), options.GetDisallowedTools()); err != nil {
+	all := slices.Concat(k.builtin, search, remote)
+	if spec.Tools, err = tools.Select(all, options.GetTools(), options.GetDisallowedTools()); err != nil {
 		return Spec{}, warnings, err
 	}
 	spec.Tools = k.Enabled(toolsOf(kind, spec.Tools))

@@ -220,7 +220,8 @@ func (a *agent) ask(ctx context.Context, conversation *model.Conversation, reque
 		a.warnings = append(a.warnings, turn.Warning)
 	}
 	if err != nil && turn.Usage != nil {
-		a.append(&agentv1.Message{Role: agentv1.Role_ROLE_NOTE, Text: "A reply ended before it was complete, and was dropped.", Usage: turn.Usage})
+		const text = "A reply ended before it was complete, and was dropped."
+		a.append(&agentv1.Message{Role: agentv1.Role_ROLE_NOTE, Text: text, Usage: turn.Usage})
 	}
 	return turn, err
 }

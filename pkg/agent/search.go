@@ -38,11 +38,12 @@ func searchTool(prepare func(*tools.Env, searchArgs, *tools.Call) error) tools.T
 			if strings.TrimSpace(args.Query) == "" || len(args.Query) > longestQuery {
 				return nil, errors.New("query must have some words, and at most 2 KiB")
 			}
+			query := args.withOperators()
 			call := &tools.Call{Concurrent: true, Action: &agentv1.Action{
-				Tool: rules.ToolSearch, Kind: agentv1.ActionKind_ACTION_KIND_OTHER, Root: env.Root, Summary: tools.Summary(args.withOperators()),
+				Tool: rules.ToolSearch, Kind: agentv1.ActionKind_ACTION_KIND_OTHER, Root: env.Root, Summary: tools.Summary(query),
 			}}
-			if call.Action.Summary != args.withOperators() {
-				call.Action.Detail = tools.Detail(args.withOperators())
+			if call.Action.Summary != query {
+				call.Action.Detail = tools.Detail(query)
 			}
 			return call, prepare(env, args, call)
 		})
@@ -80,7 +81,8 @@ func (k *Kit) searchFor(
 	config *configv1.Model, kind *configv1.AgentType, options *scriptv1.Agent, remote []tools.Tool,
 ) (search []tools.Tool, warning string) {
 	// An agent that is denied the MCP tool must not reach it under another name.
-	search, missing := k.WebSearch(config, tools.SelectKnown(remote, nil, slices.Concat(kind.DisallowedTools, options.GetDisallowedTools())))
+	denied := slices.Concat(kind.DisallowedTools, options.GetDisallowedTools())
+	search, missing := k.WebSearch(config, tools.SelectKnown(remote, nil, denied))
 	if missing != "" && (NeedsSearch(kind) || MentionsSearch(options.GetTools()...) || MentionsSearch(options.GetPrompt())) {
 		warning = NoSearchWarning(missing)
 	}
@@ -104,7 +106,7 @@ func (k *Kit) WhyNoSearch(config *configv1.Model) string {
 	case name != "" && !slices.ContainsFunc(k.snapshot.GetMcpServers(), serves):
 		return fmt.Sprintf("skein.webSearch names %s, and no such MCP server is set up; write mcp__server__tool", name)
 	case name == "" && !model.CanSearch(config):
-		return fmt.Sprintf("the provider of %s has no search of its own; name an MCP server's search tool in skein.webSearch", config.GetId())
+		return fmt.Sprintf("the provider of %s has no search; name an MCP server's search tool in skein.webSearch", config.GetId())
 	}
 	return ""
 }

@@ -63,7 +63,8 @@ func explainSchemaError(err error) error {
 		return errors.New(listProblems(invalid.Err))
 	}
 	if load, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
-		return fmt.Errorf("it refers to %s, and other documents are not loaded; move that part under $defs", strings.TrimPrefix(load.URL, "skein:///"))
+		other := strings.TrimPrefix(load.URL, "skein:///")
+		return fmt.Errorf("it refers to %s, and other documents are not loaded; move that part under $defs", other)
 	}
 	return errors.New(strings.ReplaceAll(err.Error(), schemaURL, ""))
 }
