@@ -3,6 +3,7 @@ package worktree_test
 import (
 	"context"
 	"errors"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -221,4 +222,30 @@ func TestAScriptsWorktreeOutlivesItsApply(t *testing.T) {
 	equal(t, "applied", p.sh("sed -n 2p a"), "again")
 	equal(t, "released", p.set.Release(t.Context()), nil)
 	p.wantNothingLeft()
+}
+
+func TestOtherKindsOfCheckout(t *testing.T) {
+	for name, c := range map[string]struct{ setup, workspace, seen string }{
+		"sparse":      {"git sparse-checkout set other", "project", "a"},
+		"linked":      {"git worktree add -q ../linked", "linked", "a sub"},
+		"detached":    {"git checkout -q --detach", "project", "a sub"},
+		"split index": {"git config core.splitIndex true; git update-index --split-index", "project", "a sub"},
+		"CRLF":        {"git config core.autocrlf true; rm a; git checkout -q a", "project", "a sub"},
+		"SHA-256":     {"rm -rf .git; git init -q --object-format=sha256; git add .; git commit -qm first", "project", "a sub"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newProject(t, c.setup)
+			p.dir = filepath.Join(p.dir, "..", c.workspace)
+			p.set = worktree.NewSet(p.home, p.dir, "wf_1")
+			p.sh("echo mine > .gitignore")
+			p.agent("reader", "git status")
+			seen, _ := p.visit(isolated("writer"), "ls | xargs; sed 's/^20/twenty/' a > t; mv t a")
+			equal(t, "seen", seen, c.seen)
+			want := p.sh("sed 's/^20/twenty/' a")
+			p.apply(worktree.ApplyOptions{Commit: true})
+			equal(t, "file", p.sh("cat a"), want)
+			equal(t, "commit", p.sh("git show --format= --numstat; git status -s"), "1\t1\ta\n M .gitignore")
+			p.set.Close(t.Context())
+		})
+	}
 }

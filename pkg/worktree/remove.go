@@ -44,6 +44,21 @@ func (s *Set) end(ctx context.Context, c *checkout, r *record, w *work, how outc
 	return nil
 }
 
+// endWithoutTrace removes an unchanged worktree that no result names, and its record too.
+func (s *Set) endWithoutTrace(ctx context.Context, c *checkout, r *record, w *work) error {
+	if err := s.end(ctx, c, r, w, unchanged); err != nil {
+		return err
+	}
+	// The lock keeps the folder of records from going while a new record is written to it.
+	unlock, err := c.lockList(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	r.forget()
+	return nil
+}
+
 // dropLost removes what is left of a worktree whose work is lost. It gets no outcome, so a resume runs its agent again.
 func (s *Set) dropLost(ctx context.Context, c *checkout, r *record) error {
 	unlock, err := c.lockList(ctx)
@@ -206,6 +221,9 @@ func (s *Set) tidyOne(ctx context.Context, c *checkout, r *record) error {
 // checkout lacks, and gives the others. recorded is those that the owner's journal names.
 func (s *Set) Remove(ctx context.Context, recorded []*runnerv1.Worktree) (kept []*runnerv1.Worktree, err error) {
 	defer s.Close(ctx)
+	if s.scratch.Sweep(ctx); !s.hasWorktrees() {
+		return nil, nil
+	}
 	for _, tree := range recorded {
 		if _, err := s.recordOf(tree, ""); err != nil {
 			return nil, err

@@ -100,7 +100,7 @@ func (v Review) load(ctx context.Context, names []string) (c *checkout, selected
 		}
 		callsOf[name] = append(callsOf[name], call)
 	}
-	if v.Set.Exists() {
+	if v.Set.scratch.Sweep(ctx); v.Set.hasWorktrees() {
 		if c, err = v.Set.openCheckout(ctx); err == nil {
 			err = v.Set.tidy(ctx, c)
 		}

@@ -55,8 +55,12 @@ func (s *Set) branchFor(name string) string {
 	return "skein/" + owner + "-" + name
 }
 
-// Exists reports whether the owner may have worktrees, at the cost of two stats.
-func (s *Set) Exists() bool { return fspath.Exists(s.recordsDir()) || fspath.Exists(s.treesDir()) }
+// Exists reports whether Remove may have anything to do. It starts no process.
+func (s *Set) Exists() bool { return s.hasWorktrees() || len(s.scratch.All()) > 0 }
+
+func (s *Set) hasWorktrees() bool {
+	return fspath.Exists(s.recordsDir()) || fspath.Exists(s.treesDir())
+}
 
 // Close frees what the set holds for agents yet to come. Call it once all have left, with the
 // context of the attempt or the session, even if that is over.

@@ -65,7 +65,7 @@ func (s *Set) Enter(ctx context.Context, req Request) (*Visit, error) {
 // tidyAfterCrash is best effort: a failure here shows again in the work that follows.
 func (s *Set) tidyAfterCrash(ctx context.Context) {
 	s.tidyOnce.Do(func() {
-		if !s.Exists() {
+		if !s.hasWorktrees() {
 			return
 		}
 		if c, err := s.openCheckout(ctx); err == nil {
@@ -101,8 +101,8 @@ func (s *Set) freeName(ctx context.Context, c *checkout, name string) {
 	switch w, err := s.capture(ctx, c, r, false); {
 	case errors.Is(err, errLost):
 		_ = s.dropLost(ctx, c, r)
-	case err == nil && w.nothing(r) && s.end(ctx, c, r, w, unchanged) == nil:
-		r.forget()
+	case err == nil && w.nothing(r):
+		_ = s.endWithoutTrace(ctx, c, r, w)
 	}
 }
 
@@ -237,11 +237,7 @@ func (v *Visit) leave(ctx context.Context) error {
 	if !own {
 		return nil
 	}
-	if err := s.end(ctx, c, r, w, unchanged); err != nil {
-		return err
-	}
-	r.forget()
-	return nil
+	return s.endWithoutTrace(ctx, c, r, w)
 }
 
 // Note is what a text result gains when the agent's worktree stays; empty for nil.

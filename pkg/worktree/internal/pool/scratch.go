@@ -51,18 +51,7 @@ func (s *Scratch) open(ctx context.Context) error {
 		return err
 	}
 	defer unlockParent()
-	entries, err := os.ReadDir(s.Parent)
-	if err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		if path := filepath.Join(s.Parent, entry.Name()); strings.HasPrefix(entry.Name(), scratchPrefix) {
-			if unlock, abandoned := disk.TryLock(path); abandoned {
-				s.startDeleting(path)
-				unlock()
-			}
-		}
-	}
+	s.deleteAbandoned()
 	dir, err := os.MkdirTemp(s.Parent, scratchPrefix)
 	if err != nil {
 		return err
@@ -71,6 +60,36 @@ func (s *Scratch) open(ctx context.Context) error {
 		s.dir = dir
 	}
 	return err
+}
+
+// All gives the scratch folders of every process.
+func (s *Scratch) All() (dirs []string) {
+	entries, _ := os.ReadDir(s.Parent) // there may be no worktrees at all
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), scratchPrefix) {
+			dirs = append(dirs, filepath.Join(s.Parent, entry.Name()))
+		}
+	}
+	return dirs
+}
+
+// Sweep starts deleting the scratch folders whose process died.
+func (s *Scratch) Sweep(ctx context.Context) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if unlockParent, err := disk.Lock(ctx, s.Parent); err == nil {
+		defer unlockParent()
+		s.deleteAbandoned()
+	}
+}
+
+func (s *Scratch) deleteAbandoned() {
+	for _, dir := range s.All() {
+		if unlock, abandoned := disk.TryLock(dir); abandoned {
+			s.startDeleting(dir)
+			unlock()
+		}
+	}
 }
 
 // Delete deletes a folder inside this one, in the background.

@@ -30,8 +30,11 @@ func (c *Changes) Of(ctx context.Context, id string) (changes.Handler, error) {
 	review := worktree.Review{
 		Set: worktree.NewSet(c.home, run.GetWorkspace(), run.GetId()), Calls: worktreeCalls(run, view.GetCalls()), Unclaimed: worktree.Unfinished,
 	}
-	// Only an attempt that reached the script's end shows that the script no longer makes a call.
-	if run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_COMPLETED {
+	switch {
+	case run.IsLive():
+		review.Unclaimed = worktree.Working
+	case run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_COMPLETED:
+		// Only an attempt that reached the script's end shows that the script no longer makes a call.
 		review.Unclaimed = worktree.Superseded
 	}
 	return changes.Handler{
