@@ -96,6 +96,7 @@ func TestScriptsRun(t *testing.T) {
 				t.Parallel()
 				s := site.New(t)
 				s.Write("script.js", script)
+				s.Commit()
 				s.Run("check", "script.js").Want(0)
 				s.Run("run", "script.js", "--dry-run").Want(0, `would run`)
 				if got := s.Run("run", "script.js", "--json").Want(0).Outcome(); got.Agents.Completed == 0 {

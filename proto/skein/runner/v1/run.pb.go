@@ -1682,7 +1682,9 @@ type Worktree struct {
 	Branch     string                 `protobuf:"bytes,2,opt,name=branch,proto3" json:"branch,omitempty"`
 	BaseCommit string                 `protobuf:"bytes,3,opt,name=base_commit,json=baseCommit,proto3" json:"base_commit,omitempty"`
 	// The agent wrote files that git ignores, which the branch lacks.
-	IgnoredFiles  bool `protobuf:"varint,4,opt,name=ignored_files,json=ignoredFiles,proto3" json:"ignored_files,omitempty"`
+	IgnoredFiles bool `protobuf:"varint,4,opt,name=ignored_files,json=ignoredFiles,proto3" json:"ignored_files,omitempty"`
+	// In a run's view: the folder has since been removed, as by an apply or a discard.
+	Gone          bool `protobuf:"varint,5,opt,name=gone,proto3" json:"gone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1741,6 +1743,13 @@ func (x *Worktree) GetBaseCommit() string {
 func (x *Worktree) GetIgnoredFiles() bool {
 	if x != nil {
 		return x.IgnoredFiles
+	}
+	return false
+}
+
+func (x *Worktree) GetGone() bool {
+	if x != nil {
+		return x.Gone
 	}
 	return false
 }
@@ -2305,13 +2314,14 @@ const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\trechecked\x18\x1e \x01(\bR\trechecked\x12/\n" +
 	"\x06reused\x182 \x01(\v2\x17.skein.runner.v1.SavingR\x06reused\x12\x1d\n" +
 	"\n" +
-	"miss_cause\x183 \x01(\tR\tmissCause\"|\n" +
+	"miss_cause\x183 \x01(\tR\tmissCause\"\x90\x01\n" +
 	"\bWorktree\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06branch\x18\x02 \x01(\tR\x06branch\x12\x1f\n" +
 	"\vbase_commit\x18\x03 \x01(\tR\n" +
 	"baseCommit\x12#\n" +
-	"\rignored_files\x18\x04 \x01(\bR\fignoredFiles\"\x7f\n" +
+	"\rignored_files\x18\x04 \x01(\bR\fignoredFiles\x12\x12\n" +
+	"\x04gone\x18\x05 \x01(\bR\x04gone\"\x7f\n" +
 	"\aLogLine\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x18\n" +

@@ -1671,7 +1671,9 @@ func (x *DeleteSessionRequest) GetSessionId() string {
 }
 
 type DeleteSessionResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The paths of its agents' worktrees that hold changes which the checkout lacks. They stay on disk.
+	KeptWorktrees []string `protobuf:"bytes,1,rep,name=kept_worktrees,json=keptWorktrees,proto3" json:"kept_worktrees,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1704,6 +1706,13 @@ func (x *DeleteSessionResponse) ProtoReflect() protoreflect.Message {
 // Deprecated: Use DeleteSessionResponse.ProtoReflect.Descriptor instead.
 func (*DeleteSessionResponse) Descriptor() ([]byte, []int) {
 	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *DeleteSessionResponse) GetKeptWorktrees() []string {
+	if x != nil {
+		return x.KeptWorktrees
+	}
+	return nil
 }
 
 type PromptRequest struct {
@@ -4637,8 +4646,9 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\x14CloseSessionResponse\";\n" +
 	"\x14DeleteSessionRequest\x12#\n" +
 	"\n" +
-	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\"\x17\n" +
-	"\x15DeleteSessionResponse\"\xe1\x01\n" +
+	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\">\n" +
+	"\x15DeleteSessionResponse\x12%\n" +
+	"\x0ekept_worktrees\x18\x01 \x03(\tR\rkeptWorktrees\"\xe1\x01\n" +
 	"\rPromptRequest\x12#\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x126\n" +

@@ -124,5 +124,6 @@ func (s *Server) CloseSession(ctx context.Context, r *sessionv1.CloseSessionRequ
 }
 
 func (s *Server) DeleteSession(ctx context.Context, r *sessionv1.DeleteSessionRequest) (*sessionv1.DeleteSessionResponse, error) {
-	return &sessionv1.DeleteSessionResponse{}, s.sessions.Delete(ctx, r.SessionId)
+	kept, err := s.sessions.Delete(ctx, r.SessionId)
+	return &sessionv1.DeleteSessionResponse{KeptWorktrees: kept}, err
 }

@@ -42,12 +42,11 @@ func (m *Manager) Changes(ctx context.Context, id string) (changes.Handler, erro
 	}, nil
 }
 
-// removeWorktrees leaves those of a deleted session that hold changes which the checkout lacks.
-func (m *Manager) removeWorktrees(ctx context.Context, record store.Record) error {
-	set := worktree.NewSet(m.Home, record.Workspace, record.ID)
-	if !set.Exists() {
-		return nil
+// removeWorktrees leaves those of a deleted session that hold changes which the checkout lacks, and gives their paths.
+func (m *Manager) removeWorktrees(ctx context.Context, record store.Record) (paths []string, err error) {
+	kept, err := worktree.NewSet(m.Home, record.Workspace, record.ID).Remove(ctx, nil)
+	for _, tree := range kept {
+		paths = append(paths, tree.GetPath())
 	}
-	_, err := set.Remove(ctx, nil)
-	return err
+	return paths, err
 }

@@ -185,8 +185,8 @@ func (m *Manager) Close(ctx context.Context, id string) error {
 }
 
 // Delete closes a session, cancels its runs and erases it. If a run cannot be stopped, the session is kept.
-func (m *Manager) Delete(ctx context.Context, id string) error {
-	return m.closeThen(ctx, id, func(s *Session) error {
+func (m *Manager) Delete(ctx context.Context, id string) (keptWorktrees []string, err error) {
+	err = m.closeThen(ctx, id, func(s *Session) (err error) {
 		record := s.State.Record()
 		if err := runs.CancelAll(ctx, m.Runner, record); err != nil {
 			return err
@@ -196,8 +196,10 @@ func (m *Manager) Delete(ctx context.Context, id string) error {
 		}
 		m.transcripts.Wake(id)
 		m.Directory.announce(summaryChange{Summary: state.Summarize(record, state.Activity{}), Deleted: true})
-		return errors.Join(m.removeWorktrees(ctx, record), os.RemoveAll(subagents.OutputFolder(m.Home, record.ID)))
+		keptWorktrees, err = m.removeWorktrees(ctx, record)
+		return errors.Join(err, os.RemoveAll(subagents.OutputFolder(m.Home, record.ID)))
 	})
+	return keptWorktrees, err
 }
 
 // closeThen calls last once the session is closed, while this process still has its lease.

@@ -74,6 +74,7 @@ export type {
   CancelTaskResponseJson as CancelTaskResponse,
   CommandJson as Command,
   CreateSessionResponseJson as CreateSessionResponse,
+  DeleteSessionResponseJson as DeleteSessionResponse,
   GetStatusResponseJson as GetStatusResponse,
   GetSupportedCommandsResponseJson as GetSupportedCommandsResponse,
   GetTranscriptResponseJson as GetTranscriptResponse,

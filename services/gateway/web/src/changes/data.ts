@@ -2,6 +2,7 @@ import { keepPreviousData, useQuery } from '@tanstack/react-query';
 import { get, post } from '@/api/http';
 import { queryClient } from '@/api/server';
 import type { ApplyChangesRequest, ApplyChangesResponse, Change, GetChangesResponse } from '@/api/types';
+import { toast } from '@/ui/Toasts';
 
 /** The run or the session that changes belong to. */
 export interface Owner {
@@ -40,3 +41,8 @@ export const isOpen = ({ state }: Change) => state !== 'CHANGE_STATE_APPLIED' &&
 export const canDiscard = (change: Change) => isOpen(change) && change.state !== 'CHANGE_STATE_WORKING';
 
 export const canApply = (change: Change) => canDiscard(change) && change.state !== 'CHANGE_STATE_LOST';
+
+/** Names the worktrees that a deleted run or session has left behind. */
+export function announceKept(paths: string[] = []) {
+  if (paths.length > 0) toast(`These worktrees hold changes, and stay on disk:\n${paths.join('\n')}`, 'wait');
+}

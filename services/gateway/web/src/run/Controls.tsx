@@ -4,6 +4,7 @@ import { useState } from 'react';
 import { useLocation } from 'wouter';
 import { remove, url } from '@/api/http';
 import type { DeleteRunResponse, Run } from '@/api/types';
+import { announceKept } from '@/changes/data';
 import { Button, IconButton } from '@/ui/Button';
 import { DeleteDialog } from '@/ui/Dialog';
 import { toast } from '@/ui/Toasts';
@@ -36,8 +37,7 @@ export function Controls({ run, onResumeDialog }: { run: Run; onResumeDialog: (d
 
   async function erase() {
     const { keptWorktrees = [] } = await remove<DeleteRunResponse>(url`/v1/runs/${run.id}`);
-    const kept = keptWorktrees.map(({ path }) => path).join('\n');
-    if (kept) toast(`These worktrees hold changes, and stay on disk:\n${kept}`, 'wait');
+    announceKept(keptWorktrees.map(({ path = '' }) => path));
     navigate('/workflows?tab=history', { replace: true });
     noteRuns({ deletedIds: [run.id ?? ''] });
   }

@@ -4,7 +4,8 @@ import { useEffect, useState } from 'react';
 import { useLocation } from 'wouter';
 import { remove } from '@/api/http';
 import { useFollowWorkspace } from '@/api/server';
-import type { GetStatusResponse, Step } from '@/api/types';
+import type { DeleteSessionResponse, GetStatusResponse, Step } from '@/api/types';
+import { announceKept } from '@/changes/data';
 import { NARROW, useMedia, useNewRequest, useQueryString, useTitle } from '@/lib/hooks';
 import { Page } from '@/shell/Page';
 import { Button, IconButton } from '@/ui/Button';
@@ -83,7 +84,7 @@ function Session({ id, feed, status }: { id: string; feed: Feed; status: GetStat
   const openWorkflow = () => openTab(id, workflowTab);
 
   async function erase() {
-    await remove(sessionPath(id));
+    announceKept((await remove<DeleteSessionResponse>(sessionPath(id))).keptWorktrees);
     navigate('/', { replace: true });
   }
 

@@ -1,6 +1,6 @@
 import { useMemo, useState } from 'react';
 import { parsePatch, type DiffLine } from '@/lib/diff';
-import { plural } from '@/lib/format';
+import { plural, spellOutControls } from '@/lib/format';
 
 /** Laying out more lines than this at once stalls the page. */
 const LINE_PAGE = 500;
@@ -9,7 +9,7 @@ const signs: Partial<Record<DiffLine['kind'], string>> = { added: '+', removed: 
 
 /** One file's unified diff, or just lines that start with +, - or a space. */
 export function Diff({ patch, label = 'Diff' }: { patch: string; label?: string }) {
-  const lines = useMemo(() => parsePatch(patch), [patch]);
+  const lines = useMemo(() => parsePatch(spellOutControls(patch)), [patch]);
   const [shown, setShown] = useState(LINE_PAGE);
   if (lines.length === 0) return null;
   const numbered = lines[0]?.kind === 'hunk';

@@ -1473,6 +1473,13 @@ export declare type Worktree = Message<"skein.runner.v1.Worktree"> & {
    * @generated from field: bool ignored_files = 4;
    */
   ignoredFiles: boolean;
+
+  /**
+   * In a run's view: the folder has since been removed, as by an apply or a discard.
+   *
+   * @generated from field: bool gone = 5;
+   */
+  gone: boolean;
 };
 
 /**
@@ -1500,6 +1507,13 @@ export declare type WorktreeJson = {
    * @generated from field: bool ignored_files = 4;
    */
   ignoredFiles?: boolean;
+
+  /**
+   * In a run's view: the folder has since been removed, as by an apply or a discard.
+   *
+   * @generated from field: bool gone = 5;
+   */
+  gone?: boolean;
 };
 
 /**

@@ -1555,12 +1555,24 @@ export declare const DeleteSessionRequestSchema: GenMessage<DeleteSessionRequest
  * @generated from message skein.session.v1.DeleteSessionResponse
  */
 export declare type DeleteSessionResponse = Message<"skein.session.v1.DeleteSessionResponse"> & {
+  /**
+   * The paths of its agents' worktrees that hold changes which the checkout lacks. They stay on disk.
+   *
+   * @generated from field: repeated string kept_worktrees = 1;
+   */
+  keptWorktrees: string[];
 };
 
 /**
  * @generated from message skein.session.v1.DeleteSessionResponse
  */
 export declare type DeleteSessionResponseJson = {
+  /**
+   * The paths of its agents' worktrees that hold changes which the checkout lacks. They stay on disk.
+   *
+   * @generated from field: repeated string kept_worktrees = 1;
+   */
+  keptWorktrees?: string[];
 };
 
 /**
