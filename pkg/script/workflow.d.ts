@@ -42,6 +42,8 @@ interface ExecResult {
   stderr: string;
   /** Present if the command was stopped at its time limit. */
   timedOut?: true;
+  /** Present if it was cut off, and a resume with --keep went on without it. The exit code is then -1. */
+  cutOff?: true;
 }
 
 /** Runs a subagent and gives its validated answer, or null if it failed. */
@@ -80,7 +82,13 @@ declare function workflow<T = any>(
 /** Runs a shell command, or a program and its arguments without a shell. It costs no tokens. */
 declare function exec(
   command: string | readonly string[],
-  options?: { label?: string; phase?: string; timeoutMs?: number },
+  options?: {
+    label?: string;
+    phase?: string;
+    timeoutMs?: number;
+    /** Running it twice does no harm, so a resume may run it again unasked. */
+    repeatable?: boolean;
+  },
 ): Promise<ExecResult>;
 
 /** Waits for a person's answer. With no one to ask, the run pauses. */

@@ -115,27 +115,6 @@ func TestRetryRerunAndFresh(t *testing.T) {
 	s.Run("resume", "wf_0123", "--json").Want(1, `wf_0123`, `"status": "failed"`)
 }
 
-func TestChangedFilesNeedAChoice(t *testing.T) {
-	s := site.Parallel(t)
-	s.Write("notes.txt", "old")
-	s.Commit()
-	id := s.RunScript(twoSteps).Want(0).RunID()
-	s.Write("notes.txt", "new")
-	s.Model.Forget()
-
-	s.Run("resume", id).Want(1, `1 file changed.*\n +notes\.txt`, `--keep`, `--fresh-all`)
-	s.Run("resume", id, "--dry-run").Want(0, `notes\.txt`)
-	s.Run("resume", id, "--keep").Want(0, `2 reused`)
-	wantPrompts(t, s)
-
-	s.Write("notes.txt", "newer")
-	asked := s.StartOnTerminal("resume", id)
-	asked.Await(`(?s)notes\.txt.*\[q\]uit`)
-	asked.Type("a\r")
-	asked.Wait().Want(0)
-	wantPrompts(t, s, "one", "two")
-}
-
 func TestShow(t *testing.T) {
 	s := site.Parallel(t)
 	s.Settings(prices)

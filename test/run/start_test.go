@@ -117,7 +117,7 @@ func TestTheJSONOutcome(t *testing.T) {
 
 	var fields map[string]json.RawMessage
 	ran.Decode(&fields)
-	if got := slices.Sorted(maps.Keys(fields)); strings.Join(got, " ") != "agents error failures result runId status tokens" {
+	if got := slices.Sorted(maps.Keys(fields)); strings.Join(got, " ") != "agents error failures result reused runId status tokens warnings" {
 		t.Errorf("keys = %q", got)
 	}
 	got := ran.Outcome()

@@ -14,7 +14,7 @@ import (
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
-// Outcome is what `run --json` prints. Every key is always there.
+// Outcome is what `run --json` prints. Every key but the last is always there.
 type Outcome struct {
 	RunID    *string         `json:"runId"`
 	Status   string          `json:"status"`
@@ -24,6 +24,17 @@ type Outcome struct {
 	Failures []Failure       `json:"failures"`
 	Tokens   int64           `json:"tokens"`
 	Reused   Saving          `json:"reused"`
+	Warnings []string        `json:"warnings"`
+	// HeldCommands is there only if the run paused at some.
+	HeldCommands []HeldCommand `json:"heldCommands,omitempty"`
+}
+
+// HeldCommand is an exec() that a resume does not run again unasked.
+type HeldCommand struct {
+	Call    uint32 `json:"call"`
+	Label   string `json:"label"`
+	Command string `json:"command"`
+	Reason  string `json:"reason"`
 }
 
 // Counts says how agents ended.
@@ -35,7 +46,7 @@ type Counts struct {
 	Cancelled  int32 `json:"cancelled"`
 }
 
-// Failure is a failed agent, a suspect answer, a refused tool call, or a thunk or stage that threw.
+// Failure is a failed agent, a suspect answer, a refused tool call, a call that was never awaited, or a thunk or stage that threw.
 type Failure struct {
 	Kind      string `json:"kind"`
 	Call      uint32 `json:"call,omitempty"`
@@ -49,7 +60,10 @@ func NewOutcome(run *runnerv1.Run, resultJSON string) Outcome {
 	outcome := Outcome{
 		RunID: orNull(run.GetId()), Status: plaintext.EnumWord(run.GetStatus()), Result: json.RawMessage(cmp.Or(resultJSON, "null")),
 		Error: orNull(Cause(run)), Agents: newCounts(run.GetAgents()), Failures: []Failure{}, Tokens: model.TotalTokens(run.GetUsage()),
-		Reused: newSaving(run.GetReused()),
+		Reused: newSaving(run.GetReused()), Warnings: append([]string{}, run.GetWarnings()...),
+	}
+	for _, held := range run.GetHeldCommands() {
+		outcome.HeldCommands = append(outcome.HeldCommands, HeldCommand{held.GetCall(), held.GetLabel(), held.GetCommand(), held.GetReason()})
 	}
 	for _, f := range run.GetFailures() {
 		outcome.Failures = append(outcome.Failures, Failure{plaintext.EnumWord(f.GetKind()), f.GetCall(), f.GetLabel(), f.GetError(), f.GetAllowRule()})
@@ -88,6 +102,9 @@ type Run struct {
 	Calls          []Call          `json:"calls,omitempty"`
 	Logs           []string        `json:"logs,omitempty"`
 	OutsideChanges []string        `json:"outsideChanges,omitempty"`
+	// EarlierResult is that of EarlierAttempt, while no later one has completed.
+	EarlierAttempt int32           `json:"earlierAttempt,omitempty"`
+	EarlierResult  json.RawMessage `json:"earlierResult,omitempty"`
 }
 
 // Usage counts tokens. Input includes the cached ones.
@@ -123,7 +140,7 @@ func NewRun(run *runnerv1.Run, calls []*runnerv1.Call, logs []*runnerv1.LogLine)
 		Outcome: NewOutcome(run, ""), Name: run.GetName(), ResumeName: run.GetResumeName(), Workspace: run.GetWorkspace(),
 		ScriptPath: run.GetScriptPath(), Attempt: run.GetAttempt(), ApprovalMode: run.GetApprovalMode(), Model: run.GetModel(),
 		StartedBy: run.GetOrigin().GetActor(), StartTime: asTime(run.GetCreateTime()), EndTime: asTime(run.GetEndTime()),
-		Usage: newUsage(run.GetUsage()), FailureCount: run.GetFailureCount(),
+		Usage: newUsage(run.GetUsage()), FailureCount: run.GetFailureCount(), OutsideChanges: run.GetOutsideChanges().GetFiles(),
 	}
 	for _, phase := range run.GetPhases() {
 		r.Phases = append(r.Phases, Phase{phase.GetTitle(), newCounts(phase.GetAgents()), newUsage(phase.GetUsage())})
@@ -144,29 +161,32 @@ func NewRun(run *runnerv1.Run, calls []*runnerv1.Call, logs []*runnerv1.LogLine)
 
 // Call is one agent(), exec() or checkpoint(). Only a transcript has the whole prompt, the result and the messages.
 type Call struct {
-	ID         uint32          `json:"id"`
-	Kind       string          `json:"kind"`
-	Status     string          `json:"status"`
-	Label      string          `json:"label,omitempty"`
-	Phase      string          `json:"phase,omitempty"`
-	Prompt     string          `json:"prompt"`
-	DependsOn  []uint32        `json:"dependsOn,omitempty"`
-	Model      string          `json:"model,omitempty"`
-	AgentType  string          `json:"agentType,omitempty"`
-	StartTime  time.Time       `json:"startTime,omitzero"`
-	EndTime    time.Time       `json:"endTime,omitzero"`
-	Activity   string          `json:"activity,omitempty"`
-	Usage      Usage           `json:"usage"`
-	Turns      int32           `json:"turns"`
-	Reused     Saving          `json:"reused,omitzero"`
-	MissCause  string          `json:"missCause,omitempty"`
-	Error      string          `json:"error,omitempty"`
-	Repaired   bool            `json:"repaired,omitempty"`
-	Wrote      bool            `json:"wrote,omitempty"`
-	Worktree   *Worktree       `json:"worktree,omitempty"`
-	LiveReason string          `json:"liveReason,omitempty"`
-	LiveDetail string          `json:"liveDetail,omitempty"`
-	Result     json.RawMessage `json:"result,omitempty"`
+	ID             uint32          `json:"id"`
+	Kind           string          `json:"kind"`
+	Status         string          `json:"status"`
+	Label          string          `json:"label,omitempty"`
+	Phase          string          `json:"phase,omitempty"`
+	Prompt         string          `json:"prompt"`
+	DependsOn      []uint32        `json:"dependsOn,omitempty"`
+	Model          string          `json:"model,omitempty"`
+	AgentType      string          `json:"agentType,omitempty"`
+	StartTime      time.Time       `json:"startTime,omitzero"`
+	EndTime        time.Time       `json:"endTime,omitzero"`
+	Activity       string          `json:"activity,omitempty"`
+	Usage          Usage           `json:"usage"`
+	Turns          int32           `json:"turns"`
+	Reused         Saving          `json:"reused,omitzero"`
+	MissCause      string          `json:"missCause,omitempty"`
+	Error          string          `json:"error,omitempty"`
+	Repaired       bool            `json:"repaired,omitempty"`
+	Wrote          bool            `json:"wrote,omitempty"`
+	Worktree       *Worktree       `json:"worktree,omitempty"`
+	LiveReason     string          `json:"liveReason,omitempty"`
+	LiveDetail     string          `json:"liveDetail,omitempty"`
+	Result         json.RawMessage `json:"result,omitempty"`
+	Rechecked      bool            `json:"rechecked,omitempty"`
+	PreviousResult json.RawMessage `json:"previousResult,omitempty"`
+	System         string          `json:"system,omitempty"`
 	// Messages is an array of Message, which is written as it is read.
 	Messages json.RawMessage `json:"messages,omitempty"`
 }
@@ -203,7 +223,7 @@ func NewCall(call *runnerv1.Call) Call {
 		StartTime: asTime(call.GetStartTime()), EndTime: asTime(call.GetEndTime()), Activity: call.GetActivity(),
 		Usage: newUsage(call.GetUsage()), Turns: call.GetTurns(), Error: call.GetError(), Repaired: call.GetRepaired(),
 		Wrote: call.GetWrote(), LiveReason: plaintext.EnumWord(call.GetLiveReason()), LiveDetail: call.GetLiveDetail(),
-		Reused: newSaving(call.GetReused()), MissCause: call.GetMissCause(),
+		Reused: newSaving(call.GetReused()), MissCause: call.GetMissCause(), Rechecked: call.GetRechecked(),
 	}
 	if tree := call.GetWorktree(); tree != nil {
 		c.Worktree = &Worktree{tree.GetPath(), tree.GetBranch()}
@@ -215,6 +235,7 @@ func NewCall(call *runnerv1.Call) Call {
 func NewTranscript(full *runnerv1.GetCallResponse) Call {
 	c := NewCall(full.GetCall())
 	c.Prompt, c.Result = full.GetPrompt(), json.RawMessage(full.GetResultJson())
+	c.PreviousResult, c.System = json.RawMessage(full.GetPreviousResultJson()), full.GetSystem()
 	return c
 }
 

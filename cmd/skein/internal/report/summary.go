@@ -51,6 +51,14 @@ func Troubles(w io.Writer, run *runnerv1.Run, limit int) {
 	if rest := int(run.GetFailureCount()) - len(shown); rest > 0 {
 		fmt.Fprintf(w, "  and %d more\n", rest)
 	}
+	// The cause of a pause describes the first.
+	if held := run.GetHeldCommands(); len(held) > 1 || len(held) == 1 && cause == "" {
+		fmt.Fprintln(w, "Commands that may have had effects beyond the project, and so do not run again unasked:")
+		for _, command := range held {
+			label, text := Clip(command.GetLabel(), 60), Clip(command.GetCommand(), 200)
+			fmt.Fprintf(w, "  #%d [%s] %s (%s)\n", command.GetCall(), label, text, cli.Line(command.GetReason()))
+		}
+	}
 	for _, request := range run.GetRequests() {
 		fmt.Fprintf(w, "Waiting for an answer (%s): %s\n", request.GetId(), Question(request))
 	}

@@ -102,7 +102,16 @@ func advise(w io.Writer, app *cli.App, run *runnerv1.Run, flags []string) {
 			wanted = append(wanted, rule)
 		}
 	}
-	if mendable {
+	switch held := run.GetHeldCommands(); {
+	case len(held) > 0:
+		again := ""
+		for _, command := range held {
+			again += fmt.Sprint(" --fresh ", command.GetCall())
+		}
+		fmt.Fprintf(w, "To run what is held again: %s%s\nTo go on without: %s --keep\n", resume(nil), again, resume(nil))
+	case run.GetOutsideChanges() != nil:
+		fmt.Fprintf(w, "To go on, asking again only where an agent would see something else: %s --recheck\n", resume(nil))
+	case mendable:
 		fmt.Fprintf(w, "To go on, reusing finished work: %s\n", resume(nil))
 	}
 	if len(wanted) > 0 {

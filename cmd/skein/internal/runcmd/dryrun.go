@@ -22,7 +22,7 @@ func (c *client) dryRun(ctx context.Context, request *runnerv1.DryRunRequest) er
 	described := report.NewRun(run, dry.GetCalls(), dry.GetLogs())
 	described.OutsideChanges = dry.GetOutsideChanges()
 	err = c.app.Print(described, func(w io.Writer) {
-		fmt.Fprintf(w, "Dry run of %s. No model or tool was called.\n", cli.Line(run.GetName()))
+		fmt.Fprintf(w, "Dry run of %s. No model was called, and nothing was changed.\n", cli.Line(run.GetName()))
 		describePlan(w, dry)
 		for _, line := range dry.GetLogs() {
 			if line.GetSystem() || line.GetWarning() {
@@ -31,6 +31,10 @@ func (c *client) dryRun(ctx context.Context, request *runnerv1.DryRunRequest) er
 		}
 		if len(dry.GetOutsideChanges()) > 0 {
 			listChanges(w, dry.GetOutsideChanges())
+			fmt.Fprintln(w, "A resume would ask about that first. The above is what --recheck would do.")
+		}
+		if len(run.GetHeldCommands()) > 0 {
+			fmt.Fprintln(w, "A resume would pause at these, unless it is given --fresh NUMBER to run one, or --keep to run none.")
 		}
 		report.Troubles(w, run, summaryLimit)
 	})
@@ -42,12 +46,16 @@ func (c *client) dryRun(ctx context.Context, request *runnerv1.DryRunRequest) er
 
 // describePlan lists each phase with the first few calls that would run in it.
 func describePlan(w io.Writer, dry *runnerv1.DryRunResponse) {
+	// Held commands are listed apart, since they would neither run nor be reused.
+	calls := slices.DeleteFunc(slices.Clone(dry.GetCalls()), func(call *runnerv1.Call) bool {
+		return slices.ContainsFunc(dry.GetRun().GetHeldCommands(), func(held *runnerv1.HeldCommand) bool { return held.GetCall() == call.GetId() })
+	})
 	var titles []string
 	for _, phase := range dry.GetRun().GetPhases() {
 		titles = append(titles, phase.GetTitle())
 	}
 	byPhase := map[string][]*runnerv1.Call{}
-	for _, call := range dry.GetCalls() {
+	for _, call := range calls {
 		title := call.GetPhase()
 		if byPhase[title] == nil && !slices.Contains(titles, title) {
 			titles = append(titles, title)
@@ -68,9 +76,9 @@ func describePlan(w io.Writer, dry *runnerv1.DryRunResponse) {
 			fmt.Fprintf(w, "  and %d more\n", rest)
 		}
 	}
-	live, counts := wouldRun(dry.GetCalls())
+	live, counts := wouldRun(calls)
 	fmt.Fprintf(w, "\nIn all: %s.\nCounts that depend on an agent's answer are estimates.\n", counts)
-	if len(live) > 0 && len(live) < len(dry.GetCalls()) {
+	if len(live) > 0 && len(live) < len(calls) {
 		fmt.Fprintln(w, "If a call changes files for the first time, the results that follow it will run again too.")
 	}
 }

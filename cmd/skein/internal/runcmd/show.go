@@ -26,13 +26,20 @@ import (
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
+// showing is what the flags of show ask for.
+type showing struct {
+	transcripts, system bool
+	attempt             int32
+}
+
 func showCommand(app *cli.App) *cobra.Command {
-	var follow, transcripts, source bool
+	var follow, source bool
+	var what showing
 	cmd := &cobra.Command{
 		Use:   "show <id> [call]",
 		Short: "Show a run, or an agent's transcript",
 		Long: `Show a run's state, spend, calls, log and result. With a call's number or label,
-show that call's transcript instead.`,
+show that call's transcript instead, and the answer that it replaced on a resume.`,
 		Args:              cobra.RangeArgs(1, 2),
 		ValidArgsFunction: completeRuns(app, 1, nil),
 		RunE: connected(app, func(ctx context.Context, c *client, args []string) error {
@@ -54,13 +61,15 @@ show that call's transcript instead.`,
 				}
 			}
 			if len(args) == 2 {
-				return c.showCalls(ctx, id, args[1])
+				return c.showCalls(ctx, id, args[1], what)
 			}
-			return c.showRun(ctx, id, transcripts)
+			return c.showRun(ctx, id, what)
 		}),
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "watch a live run until it stops; Ctrl-C stops only the watching")
-	cmd.Flags().BoolVar(&transcripts, "transcripts", false, "add every call's transcript")
+	cmd.Flags().BoolVar(&what.transcripts, "transcripts", false, "add every call's transcript")
+	cmd.Flags().BoolVar(&what.system, "system", false, "with a call: add its system message")
+	cmd.Flags().Int32Var(&what.attempt, "attempt", 0, "show the calls and the log of attempt `N`, counted from 1 (default: the latest)")
 	cmd.Flags().BoolVar(&source, "source", false, "print the script that the latest attempt executed")
 	return cmd
 }
@@ -77,8 +86,8 @@ func (c *client) showSource(ctx context.Context, id string) error {
 	}
 }
 
-func (c *client) showRun(ctx context.Context, id string, withTranscripts bool) error {
-	view, err := c.GetRunView(ctx, &runnerv1.GetRunViewRequest{Id: id})
+func (c *client) showRun(ctx context.Context, id string, what showing) error {
+	view, err := c.GetRunView(ctx, &runnerv1.GetRunViewRequest{Id: id, Attempt: what.attempt})
 	if err != nil {
 		return err
 	}
@@ -86,9 +95,12 @@ func (c *client) showRun(ctx context.Context, id string, withTranscripts bool) e
 	if err != nil {
 		return err
 	}
+	if view.GetRun().GetAttempt() != values.GetRun().GetAttempt() {
+		result = nil // it is a later attempt's
+	}
 	read := &transcripts{}
-	if withTranscripts {
-		if read, err = c.transcripts(ctx, &runnerv1.ReadCallsRequest{Id: id}); err != nil {
+	if what.transcripts {
+		if read, err = c.transcripts(ctx, &runnerv1.ReadCallsRequest{Id: id, Attempt: what.attempt}); err != nil {
 			return err
 		}
 	}
@@ -105,7 +117,7 @@ func (c *client) showRun(ctx context.Context, id string, withTranscripts bool) e
 	for _, line := range view.GetLogs() {
 		fmt.Fprintln(w, progress.Log(line))
 	}
-	if err := read.describe(w); err != nil {
+	if err := read.describe(w, false); err != nil {
 		return errors.Join(w.Flush(), err)
 	}
 	if len(result) > 0 {
@@ -113,15 +125,19 @@ func (c *client) showRun(ctx context.Context, id string, withTranscripts bool) e
 			_, _ = w.WriteString(text) // Flush reports a failure
 		}
 	}
+	if earlier := values.GetEarlierResultJson(); earlier != "" {
+		fmt.Fprintf(w, "\nResult of attempt %d, which no later one has replaced:\n%s\n", values.GetEarlierAttempt(), cli.Text(report.Value(earlier)))
+	}
 	fmt.Fprintf(w, "\n%s\n", report.Headline(run, time.Now()))
 	report.Troubles(w, run, len(run.GetFailures()))
-	advise(w, c.app, run, nil)
+	advise(w, c.app, values.GetRun(), nil)
 	return w.Flush()
 }
 
 func runAsJSON(view *runnerv1.GetRunViewResponse, values *runnerv1.GetRunResponse, result []byte, read *transcripts) cli.Fill {
 	described := report.NewRun(view.GetRun(), view.GetCalls(), view.GetLogs())
 	described.Args = json.RawMessage(values.GetArgsJson())
+	described.EarlierAttempt, described.EarlierResult = values.GetEarlierAttempt(), json.RawMessage(values.GetEarlierResultJson())
 	var fills []cli.Fill
 	if len(result) > 0 {
 		described.Result, fills = cli.Gap(), append(fills, cli.RawJSON(result))
@@ -135,8 +151,8 @@ func runAsJSON(view *runnerv1.GetRunViewResponse, values *runnerv1.GetRunRespons
 	}{described, cli.Gap()}, append(fills, read.asJSON())...)
 }
 
-func (c *client) showCalls(ctx context.Context, id, which string) error {
-	read, err := c.findCalls(ctx, id, which)
+func (c *client) showCalls(ctx context.Context, id, which string, what showing) error {
+	read, err := c.findCalls(ctx, id, which, what.attempt)
 	if err != nil {
 		return err
 	}
@@ -147,7 +163,7 @@ func (c *client) showCalls(ctx context.Context, id, which string) error {
 		return cli.PrintFill(read.asJSON())
 	}
 	w := bufio.NewWriter(os.Stdout)
-	return errors.Join(read.describe(w), w.Flush())
+	return errors.Join(read.describe(w, what.system), w.Flush())
 }
 
 func describeRun(w io.Writer, run *runnerv1.Run, argsJSON string) {
@@ -218,6 +234,9 @@ func describeSpend(w io.Writer, view *runnerv1.GetRunViewResponse) {
 func callNotes(call *runnerv1.Call) (notes []string) {
 	if why := report.WhyLive(call); why != "" {
 		notes = append(notes, "ran live ("+why+")")
+	}
+	if call.GetRechecked() {
+		notes = append(notes, "rechecked: all that it read is unchanged")
 	}
 	if reuse := report.Reuse(call); reuse != "" {
 		notes = append(notes, reuse)

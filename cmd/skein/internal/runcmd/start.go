@@ -19,10 +19,13 @@ import (
 
 const exitCodes = `
 
-Exit codes: 0 completed, 1 failed, 2 usage, 3 completed with failed agents or
+Exit codes: 0 completed, 1 failed, 2 usage, 3 completed with failed or unawaited calls or
 refused tool calls, 4 paused, 130 interrupted or cancelled.`
 
-const keepUsage = "reuse results although files changed since the run stopped"
+const (
+	keepUsage    = "use finished results as they are: recheck none, and run no held command again"
+	recheckUsage = "when files were changed outside the run: ask the model again only where an agent would see something else"
+)
 
 func runCommand(app *cli.App) *cobra.Command {
 	a, args := &attempt{app: app}, &argsFlags{}
@@ -72,12 +75,14 @@ func resumeCommand(app *cli.App) *cobra.Command {
 		Use:   "resume <id>",
 		Short: "Go on with a run, reusing its finished work",
 		Long: `Go on with any run that is not live, a completed one too. The script is read
-again, and only calls that are new, failed, interrupted or stale run.` + exitCodes,
+again, and only calls that are new, failed, interrupted or stale run. What agents
+read is read again, and an agent is asked only if it would see something else.` + exitCodes,
 		ValidArgsFunction: completeRuns(app, 1, ended),
 	}
 	args.add(cmd)
+	cmd.Flags().BoolVar(&request.Recheck, "recheck", false, recheckUsage)
 	cmd.Flags().BoolVar(&request.Keep, "keep", false, keepUsage)
-	cmd.Flags().StringArrayVar(&request.Fresh, "fresh", nil, "run the calls with this `label` again; repeatable")
+	cmd.Flags().StringArrayVar(&request.Fresh, "fresh", nil, "run the calls with this `label` again, or the one call with this number; repeatable")
 	cmd.Flags().BoolVar(&request.FreshAll, "fresh-all", false, "run every call again")
 	cmd.Flags().BoolVar(&a.dryRun, "dry-run", false, "say what would be reused and what would run")
 	return a.command(cmd, func(ctx context.Context, c *client, id string) (_ *runnerv1.Run, err error) {
@@ -109,6 +114,7 @@ func retryCommand(app *cli.App) *cobra.Command {
 		Short:             "Resume a run that failed, was cut off, or has failed agents",
 		ValidArgsFunction: completeRuns(app, 1, func(run *runnerv1.Run) bool { return ended(run) && exitFor(run) != nil }),
 	}
+	cmd.Flags().BoolVar(&request.Recheck, "recheck", false, recheckUsage)
 	cmd.Flags().BoolVar(&request.Keep, "keep", false, keepUsage)
 	return a.command(cmd, func(ctx context.Context, c *client, id string) (*runnerv1.Run, error) {
 		request.Id, request.Policy = id, &a.policy
@@ -143,7 +149,7 @@ func (a *attempt) origin() *runnerv1.Origin {
 	return &runnerv1.Origin{Actor: cli.Actor("cli"), Background: a.detach}
 }
 
-// settleChanges takes the error of a refused resume. If files changed since the run stopped, it asks
+// settleChanges takes the error of a refused resume. If files were changed outside the run, it asks
 // what to do and resumes, or says how to choose when there is no one to ask.
 func (c *client) settleChanges(ctx context.Context, request *runnerv1.ResumeRunRequest, refusal error) (*runnerv1.Run, error) {
 	changes, ok := rpc.Detail[*runnerv1.OutsideChanges](refusal)
@@ -153,13 +159,18 @@ func (c *client) settleChanges(ctx context.Context, request *runnerv1.ResumeRunR
 	var message strings.Builder
 	listChanges(&message, changes.GetFiles())
 	if !interactive() {
-		return nil, fmt.Errorf("%sChoose with `%s` and one of:\n  --keep          reuse the results\n"+
-			"  --fresh LABEL   run those calls again\n  --fresh-all     run every call again",
+		return nil, fmt.Errorf("%sChoose with `%s` and one of:\n"+
+			"  --recheck       ask the model again only where an agent would see something else\n"+
+			"  --keep          use the results as they are\n"+
+			"  --fresh LABEL   recheck, and run those calls again\n"+
+			"  --fresh-all     run every call again",
 			message.String(), commandLine(c.app, "resume", request.GetId()))
 	}
-	fmt.Fprint(os.Stderr, message.String(), "Finished results may be out of date. [k]eep them, run [a]ll again, or [q]uit? ")
+	fmt.Fprint(os.Stderr, message.String(), "Finished results may be out of date. [r]echeck them, [k]eep them, run [a]ll again, or [q]uit? ")
 	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // the end of input quits
 	switch strings.ToLower(strings.TrimSpace(answer)) {
+	case "r", "recheck":
+		request.Recheck = true
 	case "k", "keep":
 		request.Keep = true
 	case "a", "all":
@@ -172,7 +183,7 @@ func (c *client) settleChanges(ctx context.Context, request *runnerv1.ResumeRunR
 }
 
 func listChanges(w io.Writer, files []string) {
-	fmt.Fprintf(w, "%s changed since the run stopped:\n", report.Count(len(files), "file"))
+	fmt.Fprintf(w, "%s changed outside the run:\n", report.Count(len(files), "file"))
 	for _, file := range files[:min(len(files), summaryLimit)] {
 		fmt.Fprintf(w, "  %s\n", cli.Line(file))
 	}

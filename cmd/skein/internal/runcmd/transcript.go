@@ -19,14 +19,14 @@ import (
 )
 
 // findCalls reads the call with this number, or else every call with this label.
-func (c *client) findCalls(ctx context.Context, id, which string) (*transcripts, error) {
+func (c *client) findCalls(ctx context.Context, id, which string, attempt int32) (*transcripts, error) {
 	if number, err := strconv.ParseUint(strings.TrimPrefix(which, "#"), 10, 32); err == nil {
-		full, err := c.GetCall(ctx, &runnerv1.GetCallRequest{Id: id, Call: uint32(number)})
+		full, err := c.GetCall(ctx, &runnerv1.GetCallRequest{Id: id, Call: uint32(number), Attempt: attempt})
 		if status.Code(err) != codes.NotFound {
 			return oneTranscript(full), err
 		}
 	}
-	return c.transcripts(ctx, &runnerv1.ReadCallsRequest{Id: id, Label: &which})
+	return c.transcripts(ctx, &runnerv1.ReadCallsRequest{Id: id, Label: &which, Attempt: attempt})
 }
 
 // asJSON writes the calls as an array.
@@ -46,7 +46,7 @@ func (t *transcripts) asJSON() cli.Fill {
 	})
 }
 
-func (t *transcripts) describe(w io.Writer) error {
+func (t *transcripts) describe(w io.Writer, withSystem bool) error {
 	entry := func(title, text string) {
 		if text != "" {
 			fmt.Fprintf(w, "\n%s\n  %s\n", cli.Line(title), cli.Indent(text, "  "))
@@ -57,6 +57,10 @@ func (t *transcripts) describe(w io.Writer) error {
 		fmt.Fprintf(w, "\n== #%d %s: %s, %s\n", call.GetId(), report.Label(call), plaintext.EnumWord(call.GetStatus()), report.Spend(call.GetUsage()))
 		for _, note := range callNotes(call) {
 			fmt.Fprintf(w, "   %s\n", note)
+		}
+		entry("previous answer, which a resume replaced", report.Value(full.GetPreviousResultJson()))
+		if withSystem {
+			entry("system", full.GetSystem())
 		}
 		if len(full.GetMessages()) == 0 {
 			entry(plaintext.EnumWord(call.GetKind()), full.GetPrompt())

@@ -59,11 +59,16 @@ test("on a phone, a checkpoint comes out from under an agent's panel", async () 
 
 test('a cost cap pauses a run, and files that changed meanwhile need a choice', async () => {
   const { page, model, save, write, visit } = await openSite();
-  save('chain', `for (const step of ['one', 'two', 'three']) await agent('Do ' + step, { label: step });`);
+  save(
+    'chain',
+    `await exec('touch made');
+    for (const step of ['one', 'two', 'three']) await agent('Do ' + step, { label: step });`,
+  );
   model.on('Do ', [{ text: 'Done.' }]);
 
   await visit('/workflows');
   await startRun(page, 'chain', { 'Pause at cost': '0.007' });
+  await button(page, 'Allow once').click();
   await runStatus(page, 'Paused');
   await shows(page.getByRole('main'), '0.0080 of 0.0070');
 
@@ -73,9 +78,9 @@ test('a cost cap pauses a run, and files that changed meanwhile need a choice', 
   await dialog.getByLabel('Pause at cost').fill('');
   await button(dialog, 'Resume').click();
   await shows(dialog, 'Files changed', 'README.md');
-  expect(await button(dialog, 'Resume').isDisabled()).toBe(true);
-  await dialog.getByLabel('Run some agents again').check();
-  await dialog.getByLabel('Agents to run again').selectOption('two');
+  expect(await dialog.getByLabel(/^Recheck/).isChecked()).toBe(true);
+  await dialog.getByLabel('Run some calls again').check();
+  await dialog.getByLabel('Calls to run again').selectOption('two (#3)');
   await photograph(page, 'resume');
   await button(dialog, 'Resume').click();
   await runStatus(page, 'Completed');
@@ -85,6 +90,41 @@ test('a cost cap pauses a run, and files that changed meanwhile need a choice', 
   await button(page, 'Delete run').click();
   await button(dialog, 'Delete').click();
   await shows(page.getByRole('tabpanel'), 'No run has ended yet');
+});
+
+test('a stale command is held until someone chooses to run it again', async () => {
+  const { page, model, save, visit } = await openSite();
+  save(
+    'ship',
+    `await agent('Fix it', { label: 'fix' });
+    return (await exec('echo opened >> ../requests; cat ../requests', { label: 'open' })).stdout;`,
+  );
+  model.on('Fix it', [{ calls: [['write_file', { file_path: 'fix.txt', content: 'x' }]] }, { text: 'Done.' }]);
+
+  await visit('/workflows');
+  await startRun(page, 'ship');
+  await button(page, 'Allow once').click();
+  await shows(page.getByRole('main'), 'echo opened');
+  await button(page, 'Allow once').click();
+  await runStatus(page, 'Completed');
+
+  await button(page, /fix/).click();
+  await button(page, 'Run this again').click();
+  const dialog = page.getByRole('dialog');
+  await button(dialog, 'Resume').click();
+  await button(page, 'Allow once').click();
+  await runStatus(page, 'Paused');
+  await shows(page.getByRole('complementary'), 'Previous answer', 'System message');
+
+  await button(page, 'Resume').click();
+  await shows(dialog, 'open is held', 'echo opened');
+  expect(await button(dialog, 'Resume').isDisabled()).toBe(true);
+  await photograph(page, 'held');
+  await dialog.getByLabel('Go on without').check();
+  await button(dialog, 'Resume').click();
+  await runStatus(page, 'Completed');
+  await tab(page, 'Result').click();
+  await shows(page.getByRole('tabpanel'), 'was not run again');
 });
 
 test('a resume keeps args that were slow to load, and a large result downloads whole', async () => {

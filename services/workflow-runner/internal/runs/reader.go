@@ -134,6 +134,9 @@ func (r *Reader) Calls(ctx context.Context, req *runnerv1.ReadCallsRequest, send
 		default:
 			full.ResultJson, err = r.store.ValueBefore(ctx, req.GetId(), call.GetRecord(), journal.AttemptStart(req.GetAttempt()+1))
 		}
+		if err == nil && req.Label != nil {
+			err = r.addBackground(ctx, req.GetId(), full)
+		}
 		if err != nil {
 			return err
 		}

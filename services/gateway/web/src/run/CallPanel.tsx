@@ -31,7 +31,7 @@ interface Props {
   view: RunView;
   call: Call;
   onSelect: (id: number | undefined) => void;
-  onRunAgain: (label: string) => void;
+  onRunAgain: (id: number) => void;
 }
 
 const promptTitles: Partial<Record<string, string>> = {
@@ -104,7 +104,10 @@ export function CallPanel({ view: { run, calls }, call, onSelect, onRunAgain }: 
             </Notice>
           )}
           {state === 'cached' && (
-            <Notice tone="reused">An earlier attempt finished this, so it cost nothing this time.</Notice>
+            <Notice tone="reused">
+              An earlier attempt finished this, so it cost nothing this time.
+              {call.rechecked && ' All that it read is unchanged.'}
+            </Notice>
           )}
           {call.error && <Notice tone="bad">{call.error}</Notice>}
           {(worktree || (call.isolated && call.endTime)) && (
@@ -153,9 +156,19 @@ export function CallPanel({ view: { run, calls }, call, onSelect, onRunAgain }: 
               )}
             </Section>
           )}
+          {detail?.previousResultJson && (
+            <Fold summary="Previous answer, which a resume replaced">
+              <JsonValue json={detail.previousResultJson} />
+            </Fold>
+          )}
+          {detail?.system && (
+            <Fold summary="System message">
+              <Code text={detail.system} />
+            </Fold>
+          )}
           {label && !isLive(run) && (
             <div>
-              <Button icon={RotateCcw} onClick={() => onRunAgain(label)}>
+              <Button icon={RotateCcw} onClick={() => onRunAgain(call.id ?? 0)}>
                 Run this again
               </Button>
             </div>

@@ -34,6 +34,7 @@ export function Controls({ run, onResumeDialog }: { run: Run; onResumeDialog: (d
   });
   const act = (action: Action) => ({ disabled: isPending, onClick: () => mutate(action) });
   const state = runState(run);
+  const needsChoice = capReached(run) || Boolean(run.heldCommands?.length);
 
   async function erase() {
     const { keptWorktrees = [] } = await remove<DeleteRunResponse>(url`/v1/runs/${run.id}`);
@@ -53,7 +54,7 @@ export function Controls({ run, onResumeDialog }: { run: Run; onResumeDialog: (d
         <Button
           icon={Play}
           variant="primary"
-          {...(capReached(run) ? { onClick: () => onResumeDialog({}) } : act('resume'))}
+          {...(needsChoice ? { onClick: () => onResumeDialog({}) } : act('resume'))}
         >
           Resume
         </Button>

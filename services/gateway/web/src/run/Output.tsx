@@ -46,6 +46,15 @@ export function Failures({ run, onSelect }: { run: Run; onSelect: (call: number)
 
 export function Result({ run }: { run: Run }) {
   const { data, error } = useRunValues(run);
+  if (data?.earlierResultJson)
+    return (
+      <div className="scroll padded">
+        <div className="stack measure">
+          <Notice tone="wait">This is the result of attempt {data.earlierAttempt}. No later one has completed.</Notice>
+          <JsonValue json={data.earlierResultJson} />
+        </div>
+      </div>
+    );
   if (run.status !== 'RUN_STATUS_COMPLETED')
     return (
       <Empty icon={PackageOpen} title="No result yet">
@@ -58,6 +67,11 @@ export function Result({ run }: { run: Run }) {
     <div className="scroll padded">
       <div className="stack measure">
         {run.failureCount ? <Notice tone="wait">This result may be partial: see Failures.</Notice> : null}
+        {run.warnings?.map((warning) => (
+          <Notice key={warning} tone="wait">
+            {warning}
+          </Notice>
+        ))}
         <div>
           <Button icon={Download} onClick={() => download(data.resultJson ?? '', `${run.id ?? ''}.json`)}>
             Download JSON

@@ -11,9 +11,9 @@ import { capReached, type RunView } from './model';
 
 /** What a resume dialog opens with. */
 export interface ResumeDraft {
-  /** Files that changed since the run stopped. */
+  /** Files that were changed outside the run. */
   changed?: string[];
-  /** Labels to run again. */
+  /** The numbers of the calls to run again. */
   fresh?: string[];
 }
 
@@ -23,11 +23,19 @@ export function changedFiles(error: unknown): string[] | undefined {
 }
 
 const choices = {
-  keep: 'Keep finished results',
-  some: 'Run some agents again',
-  all: 'Run every agent again',
+  recheck: 'Recheck: ask again only where an agent would see something else',
+  keep: 'Keep finished results as they are',
+  some: 'Run some calls again',
+  all: 'Run every call again',
 };
 type Choice = keyof typeof choices;
+
+/** With commands held, a recheck alone would only pause at them again. */
+const heldChoices: Partial<Record<Choice, string>> = {
+  some: 'Run these calls again',
+  keep: 'Go on without running the held commands',
+  all: choices.all,
+};
 
 export function ResumeDialog({
   view: { run, calls },
@@ -38,10 +46,12 @@ export function ResumeDialog({
   draft: ResumeDraft;
   onClose: () => void;
 }) {
-  const [changed, setChanged] = useState(draft.changed);
-  // When files changed, no choice is safe enough to be the default.
-  const [choice, setChoice] = useState<Choice | undefined>(draft.fresh ? 'some' : changed ? undefined : 'keep');
-  const [fresh, setFresh] = useState(draft.fresh ?? []);
+  const [changed, setChanged] = useState(draft.changed ?? run.outsideChanges?.files);
+  const held = run.heldCommands ?? [];
+  // Whether to repeat a command is never chosen for the user.
+  const firstChoice = held.length > 0 ? undefined : 'recheck';
+  const [choice, setChoice] = useState<Choice | undefined>(draft.fresh ? 'some' : firstChoice);
+  const [fresh, setFresh] = useState(draft.fresh ?? held.map(({ call }) => String(call)));
   // Only the fields that were edited, because the args may still be on their way.
   const [edited, setEdited] = useState<Partial<AttemptForm>>({});
   const args = useRunValues(run).data?.argsJson ?? '';
@@ -59,16 +69,15 @@ export function ResumeDialog({
       postRun(url`/v1/runs/${run.id}/resume`, {
         argsJson: form.args === args ? undefined : form.args.trim(),
         policy: toPolicy(form),
-        // Only someone who has seen the changed files can accept them.
-        keep: choice === 'keep' && changed !== undefined,
-        fresh: choice === 'some' ? fresh : [],
+        // Changed files are shown before anything is decided about them.
+        recheck: changed !== undefined && (choice === 'recheck' || held.length > 0),
+        keep: choice === 'keep',
+        fresh: choice === 'some' ? fresh.map((id) => `#${id}`) : [],
         freshAll: choice === 'all',
       } satisfies ResumeRunRequest),
     onSuccess: onClose,
     onError(error) {
-      if (!changedFiles(error)) return;
-      setChanged(changedFiles(error));
-      setChoice(undefined);
+      if (changedFiles(error)) setChanged(changedFiles(error));
     },
   });
 
@@ -77,7 +86,7 @@ export function ResumeDialog({
   );
   return (
     <Dialog
-      title={changed ? 'Files changed since this run stopped' : `Resume ${run.name ?? ''}`}
+      title={changed ? 'Files changed outside this run' : `Resume ${run.name ?? ''}`}
       confirm="Resume"
       disabled={resume.isPending || !choice || (choice === 'some' && fresh.length === 0) || Boolean(argsProblem(form))}
       error={changedFiles(resume.error) ? null : resume.error}
@@ -90,14 +99,21 @@ export function ResumeDialog({
           <Code text={changed.join('\n')} />
         </>
       )}
+      {held.map(({ call, label, command, reason }) => (
+        <Notice key={call} tone="wait" title={`${label ?? ''} is held`}>
+          <Code text={command ?? ''} />
+          <p className="sentence">{reason}</p>
+          <span className="muted">It may have had effects beyond the project.</span>
+        </Notice>
+      ))}
       {capReached({ ...run, caps: toPolicy(form).caps }) && (
         <Notice tone="wait">The run has reached its cap. Raise or clear the cap to go on.</Notice>
       )}
       <fieldset className="stack" aria-label="Finished results">
-        {(Object.keys(choices) as Choice[]).map((one) => (
+        {(Object.entries(held.length > 0 ? heldChoices : choices) as [Choice, string][]).map(([one, text]) => (
           <label key={one} className="row">
             <input type="radio" name="choice" checked={choice === one} onChange={() => setChoice(one)} />
-            {choices[one]}
+            {text}
           </label>
         ))}
       </fieldset>
@@ -106,21 +122,18 @@ export function ResumeDialog({
           className="input labels"
           multiple
           size={6}
-          aria-label="Agents to run again"
+          aria-label="Calls to run again"
           value={fresh}
           onChange={(event) => setFresh([...event.target.selectedOptions].map((option) => option.value))}
         >
-          {[...new Set(calls.map((call) => call.label))].map(
-            (label) =>
-              label && (
-                <option key={label} value={label}>
-                  {label}
-                </option>
-              ),
-          )}
+          {calls.map(({ id, label }) => (
+            <option key={id} value={id}>
+              {label} (#{id})
+            </option>
+          ))}
         </select>
       )}
-      {changed || draft.fresh ? <Fold summary="Args, approvals and caps">{fields}</Fold> : fields}
+      {changed || draft.fresh || held.length > 0 ? <Fold summary="Args, approvals and caps">{fields}</Fold> : fields}
     </Dialog>
   );
 }

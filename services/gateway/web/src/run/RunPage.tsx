@@ -108,7 +108,7 @@ function LoadedRun({ view }: { view: RunView }) {
           view={view}
           call={selected}
           onSelect={select}
-          onRunAgain={(label) => setResuming({ fresh: [label] })}
+          onRunAgain={(id) => setResuming({ fresh: [String(id)] })}
         />
       )}
       {resuming && <ResumeDialog view={view} draft={resuming} onClose={() => setResuming(undefined)} />}

@@ -146,7 +146,15 @@ export function useCallDetail(runId: string, call: Call): { detail?: GetCallResp
       try {
         const reply = await get<GetCallResponse>(url`/v1/runs/${runId}/calls/${id}?skipMessages=${messages.length}`);
         for (const message of reply.messages ?? []) messages.push(message);
-        setState({ detail: { ...reply, messages: [...messages] } });
+        // These two come only with the first messages.
+        setState(({ detail }) => ({
+          detail: {
+            ...reply,
+            system: reply.system || detail?.system,
+            previousResultJson: reply.previousResultJson || detail?.previousResultJson,
+            messages: [...messages],
+          },
+        }));
       } catch (error) {
         setState(({ detail }) => ({ detail, error: error as Error }));
       }
