@@ -27,9 +27,9 @@ type call struct {
 	// reuse is nil if the call makes no choice.
 	reuse *bool
 
-	resumeID       string
-	keep, freshAll bool
-	fresh          []string
+	resumeID                string
+	recheck, keep, freshAll bool
+	fresh                   []string
 }
 
 // fields are a call's parameters by their exact names. A struct would also match other letter cases.
@@ -84,7 +84,7 @@ func decode(given fields) (call, error) {
 		"script": {&c.script, text}, "scriptPath": {&c.scriptPath, text}, "name": {&c.name, text},
 		"args": {&args, "JSON"}, "run_in_background": {&c.background, flag},
 		"sourceRef":       {&sourceRef, "an object with the strings id and revision"},
-		"resumeFromRunId": {&c.resumeID, text}, "keep": {&c.keep, flag},
+		"resumeFromRunId": {&c.resumeID, text}, "recheck": {&c.recheck, flag}, "keep": {&c.keep, flag},
 		"fresh": {&c.fresh, "a list of labels"}, "freshAll": {&c.freshAll, flag}, "reuse": {&c.reuse, flag},
 		// Models that know other runtimes send these, which change nothing.
 		"description": {new(any), ""}, "title": {new(any), ""},

@@ -75,6 +75,8 @@ func (c card) repeats() string {
 		return ", running these again: " + strings.Join(c.call.fresh, ", ")
 	case c.call.keep:
 		return ", keeping its results even if files changed"
+	case c.call.recheck:
+		return ", rechecking its results against the changed files"
 	}
 	return ""
 }

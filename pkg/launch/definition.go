@@ -75,8 +75,9 @@ func (g Gate) parameters() json.RawMessage {
 	properties = append(properties,
 		`"args":{"description":"The workflow's input: any JSON value, given as it is and not inside a string. A resume without it keeps the run's own."}`,
 		`"resumeFromRunId":{"type":"string","pattern":"^wf_[0-9a-f]+$","description":"The run to go on with."}`,
-		`"keep":{"type":"boolean","description":"When a resume reports changed files: reuse the finished results all the same."}`,
-		`"fresh":{"type":"array","items":{"type":"string"},"description":"On a resume, or with reuse: labels of agents to run again although they finished."}`,
+		`"recheck":{"type":"boolean","description":"When a resume reports changed files: rerun only what they affect."}`,
+		`"keep":{"type":"boolean","description":"On a resume: use finished results as they are, and run no held command again."}`,
+		`"fresh":{"type":"array","items":{"type":"string"},"description":"On a resume, or with reuse: labels or numbers of calls to run again although they finished."}`,
 		`"freshAll":{"type":"boolean","description":"On a resume: run every agent again."}`,
 		`"reuse":{"type":"boolean","description":"Pay only for what changed since earlier runs. Leave it out for a second opinion."}`,
 		`"sourceRef":{"type":"object","properties":{"id":{"type":"string"},"revision":{"type":"string"}},"required":["id","revision"],"additionalProperties":false,`+

@@ -116,7 +116,8 @@ func (l *Launch) Start(ctx context.Context, policy *runnerv1.Policy, origin *run
 		return started.GetRun(), l.explain(err)
 	}
 	request := &runnerv1.ResumeRunRequest{
-		Id: c.resumeID, Script: l.script, Policy: policy, Origin: origin, Keep: c.keep, Fresh: c.fresh, FreshAll: c.freshAll,
+		Id: c.resumeID, Script: l.script, Policy: policy, Origin: origin,
+		Recheck: c.recheck, Keep: c.keep, Fresh: c.fresh, FreshAll: c.freshAll,
 	}
 	if c.args != "" {
 		request.ArgsJson = &c.args

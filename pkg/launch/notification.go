@@ -36,8 +36,11 @@ func (r *Report) Notification() string {
 	if run.FailureCount > 0 {
 		elements = append(elements, Element("failures", strings.Join(r.failures(), "\n")))
 	}
+	if len(run.Warnings) > 0 {
+		elements = append(elements, Element("warnings", strings.Join(r.warnings(), "\n")))
+	}
 
-	advice := "Each agent's transcript: " + showCommand(run)
+	advice := strings.TrimSpace("Each agent's transcript: " + showCommand(run) + "\n" + r.heldAdvice())
 	call := r.resumeCall(r.gate.Background)
 	switch {
 	case call != "":

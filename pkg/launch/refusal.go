@@ -28,10 +28,11 @@ func describeProblem(problem *scriptv1.Problem) string {
 }
 
 func outsideChanges(id string, files []string) string {
-	return fmt.Sprintf("%s was not resumed, because these files changed since it stopped: %s.\n"+
+	return fmt.Sprintf("%s was not resumed, because these files were changed outside it: %s.\n"+
 		"Its finished results may be out of date. Call again with one of:\n"+
+		"- recheck: true, to ask again only the agents that would now see something else (usually right);\n"+
 		"- keep: true, to reuse them all;\n"+
-		"- fresh: [labels], to run those agents again and reuse the rest;\n"+
+		"- fresh: [labels], to recheck, and to run those agents again;\n"+
 		"- freshAll: true, to run every agent again.\n"+
 		"If you cannot tell whether the changes matter, ask the user.", id, plaintext.List(files, maxChangedFiles))
 }

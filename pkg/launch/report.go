@@ -72,6 +72,12 @@ func (r *Report) Text() string {
 		lines = append(lines, fmt.Sprintf("failures (%d):", run.FailureCount))
 		lines = append(lines, r.failures()...)
 	}
+	if len(run.Warnings) > 0 {
+		lines = append(append(lines, "warnings:"), r.warnings()...)
+	}
+	if advice := r.heldAdvice(); advice != "" {
+		lines = append(lines, advice)
+	}
 	if run.Status == runnerv1.RunStatus_RUN_STATUS_CANCELLED {
 		return strings.Join(lines, "\n")
 	}
@@ -156,6 +162,26 @@ func (r *Report) failures() []string {
 		lines = append(lines, fmt.Sprintf("and %d more", more))
 	}
 	return lines
+}
+
+func (r *Report) warnings() (lines []string) {
+	for _, warning := range r.Run.Warnings[:min(len(r.Run.Warnings), maxFailures)] {
+		lines = append(lines, plaintext.ClipRunes(plaintext.OneLine(warning), maxFailure))
+	}
+	return lines
+}
+
+// heldAdvice puts the choice about held commands in the tool's terms; empty if there are none.
+func (r *Report) heldAdvice() string {
+	var numbers []string
+	for _, held := range r.Run.HeldCommands {
+		numbers = append(numbers, fmt.Sprintf(`"#%d"`, held.Call))
+	}
+	if len(numbers) == 0 {
+		return ""
+	}
+	return "held: ask the user whether these commands may run a second time. If so, resume with fresh: [" +
+		strings.Join(numbers, ", ") + "]; if not, with keep: true."
 }
 
 // modelWroteIt tells a generated script from a saved one, which has a name that leads to it.

@@ -157,15 +157,16 @@ func TestAResumeOffersAChoiceAfterOutsideChanges(t *testing.T) {
 	t.Parallel()
 	c := newRig(t, unlocked).open("acp", "yolo")
 	c.Write("main.go", "one")
-	c.Save("audit", "return [await agent('a', {label: 'first'}), await agent('b', {label: 'second'})]")
+	c.Save("audit", "await exec('touch made'); return [await agent('a', {label: 'first'}), await agent('b', {label: 'second'})]")
 	c.Commit()
 	id := runIDIn(c.call("workflow", object{"name": "audit"}))
 	resume := func(content, choice string) string {
 		c.Write("main.go", content)
 		return c.call("workflow", `{"name": "audit", "resumeFromRunId": "`+id+`"`+choice+`}`)
 	}
-	c.want(resume("two", ""), "was not resumed", "main.go", "keep: true", "fresh: ", "freshAll: true")
+	c.want(resume("two", ""), "was not resumed", "main.go", "recheck: true", "keep: true", "fresh: ", "freshAll: true")
 	c.want(resume("two", `, "keep": true`), "0 completed, 2 cached")
+	c.want(resume("other", `, "recheck": true`), "0 completed, 2 cached", "warnings:", "was not run again")
 	c.want(resume("three", `, "fresh": ["second"]`), "1 completed, 1 cached")
 	c.want(resume("four", `, "freshAll": true`), "2 completed, 0 cached")
 }

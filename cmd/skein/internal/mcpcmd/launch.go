@@ -74,7 +74,8 @@ func (t *toolbox) resume(ctx context.Context, call *mcp.CallToolRequest, in resu
 		return "", err
 	}
 	arguments := map[string]any{
-		"resumeFromRunId": in.RunID, "keep": in.Keep, "fresh": in.Fresh, "freshAll": in.FreshAll, "run_in_background": in.Background,
+		"resumeFromRunId": in.RunID, "recheck": in.Recheck, "keep": in.Keep,
+		"fresh": in.Fresh, "freshAll": in.FreshAll, "run_in_background": in.Background,
 	}
 	switch name := run.GetResumeName(); {
 	case name != "":

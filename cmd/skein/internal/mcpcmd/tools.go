@@ -63,8 +63,9 @@ type watchInput struct {
 
 type resumeInput struct {
 	runInput
-	Keep       bool     `json:"keep,omitempty" jsonschema:"Reuse finished results although files changed since the run stopped."`
-	Fresh      []string `json:"fresh,omitempty" jsonschema:"Labels of agents to run again although they finished."`
+	Recheck    bool     `json:"recheck,omitempty" jsonschema:"If files changed outside the run, rerun only what they affect."`
+	Keep       bool     `json:"keep,omitempty" jsonschema:"Use finished results as they are, and run no held command again."`
+	Fresh      []string `json:"fresh,omitempty" jsonschema:"Labels or numbers of calls to run again although they finished."`
 	FreshAll   bool     `json:"freshAll,omitempty" jsonschema:"Run every agent again."`
 	Background bool     `json:"run_in_background,omitempty" jsonschema:"Return at once; watch_run gives the result."`
 }

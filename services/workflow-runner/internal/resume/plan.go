@@ -60,7 +60,9 @@ type Plan struct {
 // Stale gives the plan for a record that a check has found out of date.
 func (p Plan) Stale(cause string) Plan {
 	p.Step, p.Reason, p.Cause = startOver(p.Record), reasonStale, cause
-	p.Replay = p.Step == Afresh && p.Record.GetTurns() > 0 && p.Check != nil
+	// Replies that led to a failure would lead there again, and an answer that rests on no read has nothing to be rechecked by.
+	wouldGoOn := p.Record.GetState() == Open || p.Record.GetState() == FailedAtEndpoint
+	p.Replay = p.Step == Afresh && p.Record.GetTurns() > 0 && (p.Check != nil || wouldGoOn)
 	return p
 }
 
