@@ -83,7 +83,7 @@ func (a *agent) runTools(ctx context.Context, calls []*callState) (err error) {
 			a.append(errorResult(call.ToolCall, problem))
 			continue
 		}
-		started, err := a.start(ctx, hooked, prepared.Action)
+		started, err := a.start(ctx, hooked, prepared.Action, hooked != call.ToolCall)
 		switch {
 		case err != nil:
 			return err
@@ -130,7 +130,7 @@ func (a *agent) prepare(call *agentv1.ToolCall) (prepared *tools.Call, problem s
 }
 
 // start gets the call authorized and records that it is about to run, or that it was refused.
-func (a *agent) start(ctx context.Context, call *agentv1.ToolCall, action *agentv1.Action) (started bool, err error) {
+func (a *agent) start(ctx context.Context, call *agentv1.ToolCall, action *agentv1.Action, changedByHook bool) (started bool, err error) {
 	grant, err := a.authorize(ctx, call, action)
 	if err != nil {
 		return false, err
@@ -142,7 +142,11 @@ func (a *agent) start(ctx context.Context, call *agentv1.ToolCall, action *agent
 		a.append(result)
 		return false, nil
 	}
-	a.append(&agentv1.Message{Role: agentv1.Role_ROLE_TOOL_START, ToolCallId: call.Id, ToolName: call.Name, Writes: grant.Writes})
+	start := &agentv1.Message{Role: agentv1.Role_ROLE_TOOL_START, ToolCallId: call.Id, ToolName: call.Name, Writes: grant.Writes}
+	if changedByHook {
+		start.ToolCalls = []*agentv1.ToolCall{call} // a recheck repeats what really ran
+	}
+	a.append(start)
 	if grant.Writes {
 		if err := a.commit(ctx, true); err != nil {
 			return false, err

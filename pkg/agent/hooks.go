@@ -164,3 +164,9 @@ func (a *agent) hookStop() string {
 	defer a.mu.Unlock()
 	return a.stoppedByHook
 }
+
+// SameResult reports whether a tool's text is that of a recorded result, less what hooks added to that.
+func SameResult(recorded, text string) bool {
+	added, ok := strings.CutPrefix(recorded, text)
+	return ok && (added == "" || strings.HasPrefix(added, "\n\n"+HookContext) || strings.HasPrefix(added, "\n\n"+hookFeedback))
+}

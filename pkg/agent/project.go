@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/hooks"
 	instructionfiles "github.com/skein/skein/pkg/instructions"
@@ -27,8 +29,8 @@ type Project struct {
 	runID    string
 }
 
-// limit gives the tools a policy under the agent's limits, which searches and the sandbox then follow too.
-func (p Project) limit(env *tools.Env) *tools.Env {
+// Limit gives the tools a policy under the agent's limits, which searches and the sandbox then follow too.
+func (p Project) Limit(env *tools.Env) *tools.Env {
 	if p.limits == nil {
 		return env
 	}
@@ -122,9 +124,9 @@ func (k *Kit) withOwnServers(ctx context.Context, kind *configv1.AgentType, shar
 	p := k.projects
 	p.mu.Lock()
 	if p.servers[kind] == nil {
-		p.servers[kind] = mcptools.New(&configv1.Snapshot{
-			Workspace: p.snapshot.Workspace, CommandEnv: p.snapshot.CommandEnv, McpServers: kind.McpServers,
-		})
+		own := proto.CloneOf(p.snapshot)
+		own.McpServers = kind.McpServers
+		p.servers[kind] = mcptools.New(own)
 	}
 	set := p.servers[kind]
 	p.mu.Unlock()
@@ -143,29 +145,60 @@ func (a *agent) noteLocalInstructions(turn *step) {
 	if a.spec.Project.local == nil {
 		return
 	}
+	found, skipped := a.spec.Project.instructionsFor(a.spec.Env.Root, turn)
+	for _, file := range skipped {
+		a.warnings = append(a.warnings, fmt.Sprintf("ignored %s in %s: %s", file.What, file.Path, file.Reason))
+	}
 	var fresh []instructionfiles.File
-	for i := range turn.calls {
-		path := turn.calls[i].file()
-		if path == "" {
-			continue
-		}
-		found, skipped := a.spec.Project.local.For(a.spec.Env.Root, fspath.Abs(a.spec.Env.Root, path))
-		for _, file := range skipped {
-			a.warnings = append(a.warnings, fmt.Sprintf("ignored everything in %s: %s", file.Path, file.Reason))
-		}
-		for _, f := range found {
-			given := func(s *step) bool {
-				return isNote(s, localInstructions) && strings.Contains(s.message.Text+"\n\n", ":\n\n"+f.Text+"\n\n")
-			}
-			sameText := func(other instructionfiles.File) bool { return other.Text == f.Text }
-			if !slices.ContainsFunc(a.log.steps, given) && !slices.ContainsFunc(fresh, sameText) {
-				fresh = append(fresh, f)
-			}
+	for _, f := range found {
+		sameText := func(other instructionfiles.File) bool { return other.Text == f.Text }
+		if !a.log.wasGiven(f) && !slices.ContainsFunc(fresh, sameText) {
+			fresh = append(fresh, f)
 		}
 	}
 	if len(fresh) > 0 {
 		a.note(localInstructions + instructionfiles.Join(fresh))
 	}
+}
+
+// ChangedInstructions names, relative to root, the instructions that an agent with this transcript would now be given
+// and was not, or was given and would not be.
+func (p Project) ChangedInstructions(root string, messages []*agentv1.Message) (changed []string) {
+	var log transcript
+	for _, m := range messages {
+		if m.Role != agentv1.Role_ROLE_SUMMARY {
+			log.add(m)
+		}
+	}
+	var then, now []string
+	// Nothing follows the last turn, so it brought none.
+	for _, s := range log.steps[:max(len(log.steps)-1, 0)] {
+		if isNote(s, localInstructions) {
+			then = append(then, instructionfiles.Labels(s.message.Text)...)
+		}
+		found, _ := p.instructionsFor(root, s)
+		for _, f := range found {
+			if now = append(now, f.Label); !log.wasGiven(f) {
+				changed = append(changed, f.Label)
+			}
+		}
+	}
+	return append(changed, slices.DeleteFunc(then, func(label string) bool { return slices.Contains(now, label) })...)
+}
+
+// instructionsFor finds the instructions about the files that a turn read or changed.
+func (p Project) instructionsFor(root string, turn *step) (found []instructionfiles.File, skipped []instructionfiles.Skipped) {
+	for i := range turn.calls {
+		if path := turn.calls[i].file(); path != "" {
+			files, unread := p.local.For(root, fspath.Abs(root, path))
+			found, skipped = append(found, files...), append(skipped, unread...)
+		}
+	}
+	return found, skipped
+}
+
+func (t *transcript) wasGiven(f instructionfiles.File) bool {
+	return slices.ContainsFunc(t.steps, func(s *step) bool { return isNote(s, localInstructions) && f.IsIn(s.message.Text) })
 }
 
 // file gives the path that a file tool has worked on, or "".

@@ -30,7 +30,7 @@ const longestComplaint = 600
 // The errors are ctx's, ErrHalted, *model.Outage, *Miss, a tool's and the Host's.
 func Run(ctx context.Context, spec Spec, history []*agentv1.Message, host Host) (Outcome, error) {
 	spec.System = spec.systemIn(spec.Env.Root)
-	spec.Env = spec.Project.limit(spec.Env)
+	spec.Env = spec.Project.Limit(spec.Env)
 	ctx, span := telemetry.StartAgent(ctx, spec.Identity, spec.ModelID)
 	timed, clock := startClock(ctx, spec.MaxTime)
 	defer clock.stop()

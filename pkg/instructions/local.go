@@ -28,7 +28,7 @@ func NewLocal(snapshot *configv1.Snapshot) *Local {
 
 // For gives the instructions about a file, for an agent that works in root, and the files that were skipped in
 // folders that had not been read before.
-func (l *Local) For(root, path string) (found []File, skipped []*configv1.SkippedFile) {
+func (l *Local) For(root, path string) (found []File, skipped []Skipped) {
 	root = fspath.Real(root)
 	path = fspath.Real(path)
 	relative, inside := fspath.Within(root, path)
@@ -59,7 +59,7 @@ func (l *Local) For(root, path string) (found []File, skipped []*configv1.Skippe
 	return found, skipped
 }
 
-func (l *Local) folder(root, dir string) ([]File, []*configv1.SkippedFile) {
+func (l *Local) folder(root, dir string) ([]File, []Skipped) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	key := root + "\x00" + dir // labels depend on the root

@@ -40,10 +40,13 @@ type File struct {
 // Digest is the same for two files with the same text.
 func (f File) Digest() string { return files.Digest([]byte(f.Text)) }
 
+// Skipped is a file, or an import in a file, that is not given to models.
+type Skipped struct{ What, Path, Reason string }
+
 // Reader gathers files in the order in which a model is to read them, each text once.
 type Reader struct {
 	Files   []File
-	Skipped []*configv1.SkippedFile
+	Skipped []Skipped
 
 	snapshot *configv1.Snapshot
 	// root is the agent's working folder: the workspace, or a worktree of it.
@@ -181,9 +184,8 @@ func (r *Reader) addImport(from origin, importer File, written string, depth int
 		refusal = fmt.Errorf("imports go at most %d deep", maxImportDepth)
 	}
 	if refusal != nil {
-		refusal = fmt.Errorf("%s imports it, but %w", importer.Label, refusal)
-	}
-	if text, ok := r.read(path, refusal); ok {
+		r.Skipped = append(r.Skipped, Skipped{"the import @" + written, importer.Path, refusal.Error()})
+	} else if text, ok := r.read(path, nil); ok {
 		r.add(from, File{Path: path, Text: text, Patterns: importer.Patterns, Directory: importer.Directory}, depth)
 	}
 }
@@ -258,7 +260,7 @@ func (r *Reader) read(path string, refusal error) (text string, ok bool) {
 // accept reports whether there is no error, and notes one that is about more than a missing file.
 func (r *Reader) accept(path string, err error) bool {
 	if err != nil && !files.Missing(err) {
-		r.Skipped = append(r.Skipped, &configv1.SkippedFile{Path: path, Reason: files.Cause(err)})
+		r.Skipped = append(r.Skipped, Skipped{"everything", path, files.Cause(err)})
 	}
 	return err == nil
 }
@@ -274,12 +276,3 @@ func (r *Reader) label(path string) string {
 }
 
 func isMarkdown(path string) bool { return strings.EqualFold(filepath.Ext(path), ".md") }
-
-// Join makes one text of several files, each under its name.
-func Join(list []File) string {
-	sections := make([]string, len(list))
-	for i, f := range list {
-		sections[i] = "From " + f.Label + ":\n\n" + f.Text
-	}
-	return strings.Join(sections, "\n\n")
-}

@@ -124,6 +124,3 @@ func (j *judge) allowsEveryStep(script *shell.Script) bool {
 	}
 	return listed && !script.Opaque
 }
-
-// Literal spells a path so that a rule matches just that path, whatever characters it holds.
-func Literal(path string) string { return escape(path) }

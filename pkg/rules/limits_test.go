@@ -1,6 +1,8 @@
 package rules_test
 
 import (
+	"errors"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -78,6 +80,18 @@ func TestAHookLiftsOnlyWhatAnAllowRuleCould(t *testing.T) {
 		if got := policy.Decide(action); got.Verdict != c.want {
 			t.Errorf("%+v: got %+v", c, got)
 		}
+	}
+}
+
+func TestWhatLinkedSettingsLeadToIsProtected(t *testing.T) {
+	_, workspace := limitedPolicy(t, nil)
+	if err := errors.Join(os.Mkdir(workspace+"/.claude", 0o755), os.Symlink("../shared.json", workspace+"/.claude/settings.json")); err != nil {
+		t.Fatal(err)
+	}
+	policy := rules.New(&configv1.Snapshot{Workspace: workspace, Permissions: &configv1.Permissions{ApprovalMode: rules.ModeAutoEdit}})
+	action := &agentv1.Action{Kind: agentv1.ActionKind_ACTION_KIND_EDIT, Paths: []string{workspace + "/shared.json"}}
+	if got := policy.Decide(action); got.Verdict != rules.Ask {
+		t.Errorf("got %+v", got)
 	}
 }
 

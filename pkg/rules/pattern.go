@@ -114,3 +114,6 @@ func escape(path string) string {
 	}
 	return string(out)
 }
+
+// Literal spells a path so that a rule matches just that path, whatever characters it holds.
+func Literal(path string) string { return escape(path) }

@@ -14,7 +14,11 @@ func ProtectedNames() []string { return []string{".git", ".qwen", ".claude", ".a
 // protectedLinks finds the project's protected names that are symbolic links. What they lead to is
 // read in their place, so it is protected as they are.
 func protectedLinks(workspace string) (links []file) {
-	for _, name := range append(ProtectedNames(), ".env", ".qwen/.env", ".qwen/settings.json") {
+	inside := []string{
+		".qwen/.env", ".qwen/settings.json", ".qwen/agents", ".qwen/hooks",
+		".claude/settings.json", ".claude/settings.local.json", ".claude/agents", ".claude/hooks",
+	}
+	for _, name := range slices.Concat(ProtectedNames(), []string{".env"}, inside) {
 		if f := locate(filepath.Join(workspace, name)); f.real != f.given && fspath.Inside(workspace, f.real) && f.real != workspace {
 			links = append(links, f)
 		}

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/skein/skein/pkg/instructions"
 	"github.com/skein/skein/pkg/rules"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
@@ -90,7 +91,7 @@ func TestASubfolderFindsTheRepositorysFiles(t *testing.T) {
 	got := m.snapshot()
 	wantList(t, []string{got.Workspace, got.ProjectRoot, got.AgentTypes[0].Name, got.McpServers[0].Directory},
 		m.workspace, m.path("project"), "critic", m.path("project"))
-	wantSame(t, got.ProjectInstructions, "From ../CLAUDE.md:\n\nAbove.\n\nFrom QWEN.md:\n\nBelow.")
+	wantList(t, instructions.Labels(got.ProjectInstructions), "../CLAUDE.md", "QWEN.md")
 	wantSame(t, got.WorkflowNameOnly, true)
 	denied := map[string]rules.Verdict{"project/api/keys/k": rules.Deny}
 	wantSame(t, m.verdicts(agentv1.ActionKind_ACTION_KIND_READ, denied), denied)
@@ -168,19 +169,14 @@ func TestInstructionsComeFromEveryPlaceOnce(t *testing.T) {
 		userFile: `{"tools": {"approvalMode": "yolo"}, "permissions": {"deny": ["Read(secrets/**)"]}}`,
 	}).trust(true)
 	got := m.snapshot()
-	var labels []string
-	for line := range strings.Lines(got.ProjectInstructions) {
-		if label, ok := strings.CutPrefix(line, "From "); ok {
-			labels = append(labels, strings.TrimPrefix(strings.TrimSuffix(label, ":\n"), m.root))
-		}
-	}
+	labels := instructions.Labels(strings.ReplaceAll(got.ProjectInstructions, m.root, ""))
 	wantList(t, labels, "/etc/claude/CLAUDE.md", "~/.claude/CLAUDE.md", "~/notes.md", "/CLAUDE.md",
 		"QWEN.md", "CLAUDE.md", "docs/a b.md", ".claude/CLAUDE.md", ".claude/rules/x/all.md", "CLAUDE.local.md")
 	wantSame(t, strings.Contains(got.ProjectInstructions, "hidden") || strings.Contains(got.ProjectInstructions, "<!--"), false)
 	wantSame(t, got.PathInstructions, []*configv1.PathInstructions{
 		{Label: ".claude/rules/typing.md", Text: "typed", Patterns: []string{"src/**/*.{ts,tsx}", "lib/**"}, Directory: m.workspace},
 	})
-	wantLines(t, got.Warnings, `\.env: docs/a b.md imports it, .*protected`, `k.md: .*deny rule`, `private.md: .*outside the project; the rule Read`)
+	wantLines(t, got.Warnings, `@../.env in .*a b.md: .*protected`, `k.md in .*deny rule`, `private.md in .*outside the project; the rule Read`)
 }
 
 const richAgent = `tools: Read, Bash(git diff:*)

@@ -58,7 +58,7 @@ func (c *Catalog) noteInstructions(reader *instructions.Reader, when string) {
 		}
 	}
 	for _, file := range reader.Skipped {
-		c.settings.Ignore("everything", file.Path, file.Reason)
+		c.settings.Ignore(file.What, file.Path, file.Reason)
 	}
 }
 

@@ -69,7 +69,9 @@ func (p *progress) Appended(m *agentv1.Message, usage *agentv1.Usage) *sessionv1
 	}
 	return p.change(func(task *sessionv1.Task) {
 		task.Stats.TotalTokens, task.Stats.OutputTokens = float64(model.TotalTokens(usage)), float64(usage.GetOutputTokens())
-		task.Stats.ToolUses += int32(len(m.ToolCalls))
+		if m.Role == agentv1.Role_ROLE_ASSISTANT {
+			task.Stats.ToolUses += int32(len(m.ToolCalls))
+		}
 		if m.Refusal != nil {
 			task.Stats.Refusals++
 		}

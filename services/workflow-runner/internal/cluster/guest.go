@@ -18,6 +18,7 @@ import (
 // guest is what this runner keeps for an attempt whose agents it runs: one
 // connection to the owner, and one kit, so one connection to each MCP server.
 type guest struct {
+	runID string
 	owner workv1.WorkServiceClient
 	runs  Runs
 	lease ownership.Holder
@@ -55,7 +56,7 @@ func (c *Cluster) guestFor(ctx context.Context, id attemptID) (*guest, error) {
 	if err != nil {
 		return nil, err
 	}
-	g = &guest{owner: workv1.NewWorkServiceClient(conn), runs: c.Runs, lease: lease, gone: make(chan struct{})}
+	g = &guest{runID: id.Run, owner: workv1.NewWorkServiceClient(conn), runs: c.Runs, lease: lease, gone: make(chan struct{})}
 	g.ctx, _ = c.WhileLeased(c.left, lease) // it cancels itself
 	c.guests[id] = g
 	context.AfterFunc(g.ctx, func() {
@@ -125,6 +126,7 @@ func (g *guest) kitFor(c *Cluster, snapshot *configv1.Snapshot) (*agent.Kit, err
 	if g.kit == nil && g.ctx.Err() == nil {
 		g.policy = rules.New(snapshot)
 		g.kit = agent.NewKit(snapshot, c.Models, g.policy)
+		g.kit.SetRunID(g.runID)
 	}
 	return g.kit, g.ctx.Err()
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/tools"
@@ -58,6 +59,15 @@ func (c *core) recheckAgent(ctx context.Context, checked *call) error {
 		return err
 	}
 	r := c.newRecheck(checked)
+	kind, _ := c.kit.Type(checked.script.GetAgent().GetAgentType()) // it has a key, so the type is known
+	project := c.kit.Project(kind)
+	r.env = project.Limit(r.env)
+	for _, name := range project.ChangedInstructions(r.env.Root, transcript) {
+		if len(r.check.Files) == 0 || r.check.Files.Touch(filewatch.Name(r.workspace(), fspath.Abs(r.workspace(), name))) {
+			checked.plan = checked.plan.Stale(name + " changed")
+			return nil
+		}
+	}
 	for _, use := range toolUses(transcript) {
 		if differs, err := r.toolDiffers(ctx, use); err != nil {
 			return err
@@ -88,8 +98,10 @@ func toolUses(transcript []*agentv1.Message) (uses []toolUse) {
 			turn = m.GetToolCalls()
 			clear(started)
 		case agentv1.Role_ROLE_TOOL_START:
-			if i := slices.IndexFunc(turn, func(call *agentv1.ToolCall) bool { return call.GetId() == id }); i >= 0 {
-				started[id], uses = len(uses), append(uses, toolUse{ToolCall: turn[i], wrote: m.GetWrites()})
+			// The message holds the call itself if a hook changed it.
+			calls := slices.Concat(m.GetToolCalls(), turn)
+			if i := slices.IndexFunc(calls, func(call *agentv1.ToolCall) bool { return call.GetId() == id }); i >= 0 {
+				started[id], uses = len(uses), append(uses, toolUse{ToolCall: calls[i], wrote: m.GetWrites()})
 			}
 		case agentv1.Role_ROLE_TOOL:
 			if i, ok := started[id]; ok {
@@ -132,7 +144,7 @@ func (r *recheck) toolDiffers(ctx context.Context, use toolUse) (string, error) 
 		return "", err
 	}
 	then := r.moved.Replace(use.result.GetText())
-	same := now.Text == then && now.IsError == use.result.GetIsError()
+	same := agent.SameResult(then, now.Text) && now.IsError == use.result.GetIsError()
 	if same || r.isHistory(action, then, now.Text) {
 		return "", nil
 	}
