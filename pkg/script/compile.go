@@ -33,7 +33,8 @@ type Program struct {
 	// lowered is what Code was compiled from, if that is not wrapped.
 	lowered *lowered
 	lines   []int
-	calls   []*ast.CallExpression
+	// calls are those of agent(), and optionCalls those of any function that takes options.
+	calls, optionCalls []*ast.CallExpression
 }
 
 // Compile checks and compiles a script; with problems, the program has no Code.
@@ -84,8 +85,11 @@ func (p *Program) compile() (faults []fault) {
 	}
 	found := takeSurvey(body)
 	for _, u := range found.uses {
-		if u.refusal == "" {
+		if u.name == "agent" {
 			p.calls = append(p.calls, u.node.(*ast.CallExpression))
+		}
+		if u.refusal == "" {
+			p.optionCalls = append(p.optionCalls, u.node.(*ast.CallExpression))
 		} else if len(faults) < maxProblems {
 			faults = append(faults, fault{offsetOf(u.node), u.refusal})
 		}

@@ -27,7 +27,9 @@ type Report struct {
 	Meta *scriptv1.Meta
 	// Errors is empty if the script is fit to run.
 	Errors []*scriptv1.Problem
-	Sites  []Site
+	// UnknownOptions fail the calls that have them, if the script gets that far.
+	UnknownOptions []*scriptv1.Problem
+	Sites          []Site
 }
 
 // Site is a call of agent() in a script's text. An option that is not a literal is empty.
@@ -77,7 +79,7 @@ func init() {
 
 func inspect(source *scriptv1.Source) Report {
 	program, problems := Compile(source)
-	return Report{Meta: program.Meta, Errors: problems, Sites: program.sites()}
+	return Report{Meta: program.Meta, Errors: problems, UnknownOptions: program.unknownOptions(), Sites: program.sites()}
 }
 
 func (p *Program) sites() (sites []Site) {

@@ -24,7 +24,7 @@ type use struct {
 	name    string
 	scope   *scope
 	node    ast.Node
-	refusal string // empty for agent()
+	refusal string // empty for a function that takes options
 }
 
 type scope struct {
@@ -126,9 +126,10 @@ func (s *survey) walk(node ast.Node, in *scope) {
 func (s *survey) call(call *ast.CallExpression, in *scope) {
 	callee := required(call.Callee)
 	object, property := member(callee)
+	function, _ := callee.(*ast.Identifier)
 	switch {
-	case isName(callee, "agent"):
-		s.uses = append(s.uses, use{"agent", in, call, ""})
+	case function != nil && OptionsOf(string(function.Name)).Names != nil:
+		s.uses = append(s.uses, use{string(function.Name), in, call, ""})
 	case isName(callee, "Date"):
 		s.uses = append(s.uses, use{"Date", in, call, "Date() reads the clock: " + ClockAdvice})
 	case isName(object, "Date") && property == "now":

@@ -46,8 +46,46 @@ interface ExecResult {
   cutOff?: true;
 }
 
+/**
+ * The type of what a JSON Schema admits. It is `any` where the schema does not show that: for a `$ref`,
+ * or for a schema that is kept in a variable without the cast `@type {const}`.
+ */
+type FromSchema<S> = S extends { const: infer Value }
+  ? Value
+  : S extends { enum: readonly (infer Value)[] }
+    ? Value
+    : S extends { type: infer Name }
+      ? string extends Name
+        ? any
+        : FromTypeName<S, Name extends readonly (infer Each)[] ? Each : Name>
+      : S extends { anyOf: readonly (infer Branch)[] } | { oneOf: readonly (infer Branch)[] }
+        ? FromSchema<Branch>
+        : any;
+
+type FromTypeName<S, Name> = Name extends keyof ScalarTypes
+  ? ScalarTypes[Name]
+  : Name extends 'array'
+    ? (S extends { items: infer Item } ? FromSchema<Item> : any)[]
+    : Name extends 'object'
+      ? FromObjectSchema<S, S extends { required: readonly (infer Key)[] } ? Key : never>
+      : any;
+
+interface ScalarTypes {
+  string: string;
+  number: number;
+  integer: number;
+  boolean: boolean;
+  null: null;
+}
+
+type FromObjectSchema<S, RequiredKey> = S extends { properties: infer P }
+  ? { -readonly [K in keyof P as K extends RequiredKey ? K : never]: FromSchema<P[K]> } & {
+      -readonly [K in keyof P as K extends RequiredKey ? never : K]?: FromSchema<P[K]>;
+    }
+  : Record<string, any>;
+
 /** Runs a subagent and gives its validated answer, or null if it failed. */
-declare function agent<T = any>(prompt: string, options: AgentOptions & { schema: object }): Promise<T | null>;
+declare function agent<const S extends object>(prompt: string, options: AgentOptions & { schema: S }): Promise<FromSchema<S> | null>;
 /** Runs a subagent and gives its final text, or null if it failed. */
 declare function agent(prompt: string, options?: AgentOptions): Promise<string | null>;
 

@@ -1,3 +1,4 @@
+// @ts-check
 /// <reference path="./skein.d.ts" />
 
 export const meta = {
@@ -14,7 +15,7 @@ export const meta = {
 const question = args?.question ?? 'What does this project do, and how is it organised?';
 
 phase('Plan');
-// With a schema, agent() gives a validated object instead of text.
+// With a schema, agent() gives a validated object instead of text, and your editor knows its type.
 const plan = await agent(`Look over this project, then split the question into up to four independent parts.\n\n${question}`, {
   label: 'plan',
   agentType: 'Explore',
@@ -36,7 +37,10 @@ const findings = await parallel(
 
 phase('Answer');
 const notes = plan.parts.map((part, i) => `## ${part}\n${findings[i] ?? 'Not investigated: its agent failed.'}`);
-return agent(`Answer the question from these notes, and say what they leave open.\n\n${question}\n\n${notes.join('\n\n')}`, {
+const answer = await agent(`Answer the question from these notes, and say what they leave open.\n\n${question}\n\n${notes.join('\n\n')}`, {
   label: 'answer',
   agentType: 'Explore',
 });
+
+// @ts-ignore: a script returns from its top level, which TypeScript does not expect.
+return answer;

@@ -27,9 +27,9 @@ func checkCommand(app *cli.App) *cobra.Command {
 	return &cobra.Command{
 		Use:   "check <file or name>...",
 		Short: "Check scripts without running them",
-		Long: `Check scripts without running them: syntax, meta, and use of the clock or of
-randomness. Unknown agent types and unmapped model aliases are warnings. Exits
-with 0 when every script is fit to run.`,
+		Long: `Check scripts without running them: syntax, meta, unknown options, and use of
+the clock or of randomness. Unknown agent types and unmapped model aliases are
+warnings. Exits with 0 when every script is fit to run.`,
 		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: completeScripts(app, -1),
 		RunE: connected(app, func(ctx context.Context, c *client, scripts []string) error {

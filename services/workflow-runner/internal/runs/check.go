@@ -31,6 +31,9 @@ func (pr *Preparer) Check(ctx context.Context, req *runnerv1.CheckScriptRequest)
 
 	report := script.Inspect(&scriptv1.Source{File: sourceName(path), Text: text})
 	response := &runnerv1.CheckScriptResponse{Meta: report.Meta, Errors: report.Errors}
+	if err := pr.addUnknownOptions(ctx, req.GetWorkspace(), path, report.UnknownOptions, response); err != nil {
+		return nil, err
+	}
 	warned, someoneSearches := map[string]bool{"": true}, false
 	for _, site := range report.Sites {
 		kind, typeErr := kit.Type(site.AgentType)
@@ -60,6 +63,21 @@ func (pr *Preparer) Check(ctx context.Context, req *runnerv1.CheckScriptRequest)
 	return response, nil
 }
 
+// addUnknownOptions makes them errors or warnings, as a run of that file would.
+func (pr *Preparer) addUnknownOptions(
+	ctx context.Context, workspace, path string, unknown []*scriptv1.Problem, response *runnerv1.CheckScriptResponse,
+) error {
+	if len(unknown) > 0 && path != "" {
+		resolved, err := pr.config.ResolveName(ctx, &configv1.ResolveNameRequest{Workspace: workspace, Path: path})
+		if err != nil || resolved.GetLenientOptions() {
+			response.Warnings = append(response.Warnings, unknown...)
+			return err
+		}
+	}
+	response.Errors = append(response.Errors, unknown...)
+	return nil
+}
+
 // lineThatSearches gives the first line of a script that asks for a web search, or 0.
 // Prompts are mostly built from parts, so the whole text is searched and not only the calls.
 func lineThatSearches(source string) (number int32) {
@@ -71,9 +89,11 @@ func lineThatSearches(source string) (number int32) {
 	return 0
 }
 
+const standInModel = "none"
+
 // addStandInModel gives a snapshot with no endpoint a default model, for work that calls none.
 func addStandInModel(snapshot *configv1.Snapshot) {
 	if models := snapshot.GetModels(); models.GetMissingEndpoint() != "" {
-		models.DefaultModel, models.Allowed, models.Models = "none", nil, append(models.Models, &configv1.Model{Id: "none"})
+		models.DefaultModel, models.Allowed, models.Models = standInModel, nil, append(models.Models, &configv1.Model{Id: standInModel})
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/dop251/goja"
+
+	"github.com/skein/skein/pkg/script"
 )
 
 // options gives the reader of each option that a function takes.
@@ -29,7 +31,7 @@ func (r *realm) readOptions(function string, v goja.Value, known options) {
 		case r.lenientOptions:
 			r.warnOfOption(function, name, known)
 		default:
-			r.throw("%s has no option %q: %s", function, clip(name, 80), suggest(name, slices.Sorted(maps.Keys(known))))
+			r.throw("%s has no option %q: %s", function, clip(name, 80), script.SuggestOption(name, slices.Sorted(maps.Keys(known))))
 		}
 	}
 }
@@ -44,7 +46,7 @@ func (r *realm) warnOfOption(function, name string, known options) {
 		r.ignoredOptions = map[[2]string]bool{}
 	}
 	r.ignoredOptions[key] = true
-	hint := suggest(name, slices.Sorted(maps.Keys(known)))
+	hint := script.SuggestOption(name, slices.Sorted(maps.Keys(known)))
 	event := logEvent(fmt.Sprintf("ignored the option %q, which %s does not have: %s", clip(name, 80), function, hint), true)
 	event.GetLog().System = true
 	r.link.emit(event)
@@ -68,38 +70,4 @@ func (r *realm) oneOf(what string, v goja.Value, choices []string, aliases map[s
 		r.throw("%s must be one of %s, not %s", what, strings.Join(choices, ", "), kindOf(v))
 	}
 	return choice
-}
-
-// suggest names the nearest of names if one is near, and otherwise all of them.
-func suggest(wrong string, names []string) string {
-	wrong = strings.ToLower(clip(wrong, 80))
-	nearest := slices.MinFunc(names, func(a, b string) int {
-		return editDistance(wrong, strings.ToLower(a)) - editDistance(wrong, strings.ToLower(b))
-	})
-	// An allowlist under the name of a denylist would do the opposite of what was meant.
-	if strings.HasPrefix(wrong, "allow") && slices.Contains(names, "tools") {
-		return `did you mean "tools"?`
-	}
-	if editDistance(wrong, strings.ToLower(nearest)) <= max(2, len(nearest)/3) {
-		return `did you mean "` + nearest + `"?`
-	}
-	return "its options are " + strings.Join(names, ", ")
-}
-
-func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }
