@@ -10,8 +10,12 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/progress"
 	"github.com/skein/skein/cmd/skein/internal/report"
+	"github.com/skein/skein/pkg/plaintext"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
+
+// shownResultBytes keeps a long result from pushing the plan out of sight. --json has all of it.
+const shownResultBytes = 2 << 10
 
 func (c *client) dryRun(ctx context.Context, request *runnerv1.DryRunRequest) error {
 	dry, err := c.DryRun(ctx, request)
@@ -20,10 +24,15 @@ func (c *client) dryRun(ctx context.Context, request *runnerv1.DryRunRequest) er
 	}
 	run := dry.GetRun()
 	described := report.NewRun(run, dry.GetCalls(), dry.GetLogs())
-	described.OutsideChanges = dry.GetOutsideChanges()
-	err = c.app.Print(described, func(w io.Writer) {
+	described.Result, described.OutsideChanges = report.NewOutcome(run, dry.GetResultJson()).Result, dry.GetOutsideChanges()
+	withEstimate := struct {
+		report.Run
+		Estimate *estimateJSON `json:"estimate"`
+	}{described, newEstimateJSON(dry.GetEstimate())}
+	err = c.app.Print(withEstimate, func(w io.Writer) {
 		fmt.Fprintf(w, "Dry run of %s. No model was called, and nothing was changed.\n", cli.Line(run.GetName()))
 		describePlan(w, dry)
+		describeEstimate(w, dry)
 		for _, line := range dry.GetLogs() {
 			if line.GetSystem() || line.GetWarning() {
 				fmt.Fprintln(w, progress.Log(line))
@@ -35,6 +44,9 @@ func (c *client) dryRun(ctx context.Context, request *runnerv1.DryRunRequest) er
 		}
 		if len(run.GetHeldCommands()) > 0 {
 			fmt.Fprintln(w, "A resume would pause at these, unless it is given --fresh NUMBER to run one, or --keep to run none.")
+		}
+		if result := dry.GetResultJson(); result != "" {
+			fmt.Fprintf(w, "\nThe result, on made-up answers:\n%s\n", cli.Text(plaintext.ClipBytes(report.Value(result), shownResultBytes)))
 		}
 		report.Troubles(w, run, summaryLimit)
 	})

@@ -43,18 +43,21 @@ func runCommand(app *cli.App) *cobra.Command {
 	var fresh []string
 	var replay string
 	cmd.Flags().StringArrayVar(&fresh, "fresh", nil, "with --reuse: ask the model anew for the agents with this `label`; repeatable")
-	cmd.Flags().StringVar(&replay, "replay", "", "answer from the replies of this `run` alone, and fail at the first request that differs")
-	cmd.Flags().BoolVar(&a.dryRun, "dry-run", false, "execute the script on made-up answers, with no model or tool")
+	cmd.Flags().StringVar(&replay, "replay", "", "answer from the replies of this `run` (an id or an export) alone, and fail at any other request")
+	cmd.Flags().BoolVar(&a.dryRun, "dry-run", false, "execute the script on made-up answers, and run only read-only commands")
 	return a.command(cmd, func(ctx context.Context, c *client, target string) (*runnerv1.Run, error) {
 		if replay != "" && (len(fresh) > 0 || a.policy.GetReuse()) {
 			return nil, cli.Usagef("--replay asks no model, so it takes no --reuse or --fresh")
+		}
+		if replay != "" && a.dryRun {
+			return nil, cli.Usagef("give --replay or --dry-run, not both")
 		}
 		argsJSON, err := args.read()
 		if err != nil {
 			return nil, err
 		}
 		request := &runnerv1.StartRunRequest{Workspace: c.workspace, Policy: &a.policy, Origin: a.origin(), LiteralArgs: args.literal()}
-		request.Fresh, request.Replay = fresh, replay
+		request.Fresh = fresh
 		if argsJSON != nil {
 			request.ArgsJson = *argsJSON
 		}
@@ -63,6 +66,9 @@ func runCommand(app *cli.App) *cobra.Command {
 		}
 		if a.dryRun {
 			return nil, c.dryRun(ctx, &runnerv1.DryRunRequest{Kind: &runnerv1.DryRunRequest_Start{Start: request}})
+		}
+		if request.Replay, err = c.recordedRun(ctx, replay); err != nil {
+			return nil, err
 		}
 		started, err := c.StartRun(ctx, request)
 		return started.GetRun(), err
@@ -90,6 +96,7 @@ read is read again, and an agent is asked only if it would see something else.` 
 			return nil, cli.Usagef("give --keep or --fresh-all, not both")
 		}
 		request.Id, request.Policy, request.Reread, request.LiteralArgs = id, &a.policy, true, args.literal()
+		request.MovedTo = c.movedTo()
 		if request.ArgsJson, err = args.read(); err != nil {
 			return nil, err
 		}
@@ -117,13 +124,13 @@ func retryCommand(app *cli.App) *cobra.Command {
 	cmd.Flags().BoolVar(&request.Recheck, "recheck", false, recheckUsage)
 	cmd.Flags().BoolVar(&request.Keep, "keep", false, keepUsage)
 	return a.command(cmd, func(ctx context.Context, c *client, id string) (*runnerv1.Run, error) {
-		request.Id, request.Policy = id, &a.policy
+		request.Id, request.Policy, request.MovedTo = id, &a.policy, c.movedTo()
 		if err := a.keepOtherCap(ctx, c, id); err != nil {
 			return nil, err
 		}
 		retried, err := c.RetryRun(ctx, request)
 		if err != nil {
-			return c.settleChanges(ctx, &runnerv1.ResumeRunRequest{Id: id, Policy: &a.policy}, err)
+			return c.settleChanges(ctx, &runnerv1.ResumeRunRequest{Id: id, Policy: &a.policy, MovedTo: c.movedTo()}, err)
 		}
 		return retried.GetRun(), nil
 	})
@@ -140,7 +147,7 @@ func rerunCommand(app *cli.App) *cobra.Command {
 		if err := a.keepOtherCap(ctx, c, id); err != nil {
 			return nil, err
 		}
-		started, err := c.RerunRun(ctx, &runnerv1.RerunRunRequest{Id: id, Policy: &a.policy, Origin: a.origin()})
+		started, err := c.RerunRun(ctx, &runnerv1.RerunRunRequest{Id: id, Policy: &a.policy, Origin: a.origin(), MovedTo: c.movedTo()})
 		return started.GetRun(), err
 	})
 }

@@ -61,6 +61,10 @@ func (k *agents) key(sc *scriptv1.Call) (resume.Key, error) {
 		return resume.Key{}, &rejection{message: message, fatal: true}
 	}
 	definition, err := k.kit.Type(options.GetAgentType())
+	if err != nil && k.excuse(err.Error(), options.GetAgentType()) {
+		options.AgentType = ""
+		definition, err = k.kit.Type("")
+	}
 	if err != nil {
 		return resume.Key{}, err
 	}
@@ -126,6 +130,9 @@ func (k *agents) prepare(ctx context.Context, c *call) (*agent.Prepared, error) 
 		return nil, err
 	}
 	prepared, warnings, err := executor.Prepare(ctx, c.script.GetAgent())
+	if err != nil && k.setup.DryRun {
+		prepared, err = k.prepareExcused(ctx, executor, c.script.GetAgent(), err)
+	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.tally.warn(warnings...)

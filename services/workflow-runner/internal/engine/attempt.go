@@ -73,7 +73,7 @@ type Setup struct {
 	Audit *auditv1.Entry
 	// Held keeps live calls back until Release.
 	Held bool
-	// DryRun makes up every live answer.
+	// DryRun makes up every live answer, but for those of read-only commands.
 	DryRun bool
 }
 
@@ -90,6 +90,8 @@ type core struct {
 	calls   *callTable
 	outbox  *outbox
 	replies *replies.Attempt
+	// guesswork is for a dry run.
+	guesswork guesswork
 
 	// firstWorkspace is where the run began, if it has moved since.
 	firstWorkspace string
@@ -144,7 +146,9 @@ func newCore(setup *Setup) *core {
 	c.kit.SetRunID(setup.Run.GetId())
 	c.worktrees = worktree.NewSet(setup.Home, setup.Snapshot.GetWorkspace(), setup.Run.GetId())
 	c.tally = newTally(setup.Run, c.journal, setup.Snapshot.GetLimits(), setup.History.Records())
-	c.tally.dry = setup.DryRun
+	if c.tally.dry = setup.DryRun; setup.DryRun {
+		c.guesswork.written = []string{setup.Definition.GetSource(), setup.Definition.GetArgsJson()}
+	}
 	c.life = newLifecycle(setup.Context, c.tally, setup.Held)
 	c.outbox = &outbox{script: setup.Script, journal: c.journal}
 	c.calls, c.project, c.values = newCallTable(c), newProject(c), newValues(c)

@@ -180,6 +180,7 @@ func (t *callTable) listDoubt(c *call, record *journalv1.Record) {
 
 // makeUp gives a dry run's answer. A call that wrote before is taken to write again.
 func (t *callTable) makeUp(c *call, valueJSON string) {
+	t.guesswork.begun = true
 	t.start(c)
 	if c.plan.Step != resume.Afresh && c.record.GetLastWrite() != nil {
 		t.wrote(c)

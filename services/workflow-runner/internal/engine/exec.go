@@ -62,9 +62,7 @@ func (k *commands) admit(calls []*call) { k.pool.submit(k.withhold(calls)) }
 
 func (k *commands) run(c *call) {
 	if k.setup.DryRun {
-		k.mu.Lock()
-		defer k.mu.Unlock()
-		k.calls.makeUp(c, encodeExec(tools.ExecResult{}))
+		k.runDry(c)
 		return
 	}
 	ctx := k.life.ctx

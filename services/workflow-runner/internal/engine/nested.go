@@ -75,7 +75,7 @@ func (n *nestedWorkflows) load(id resume.InputID) (*scriptv1.Source, error) {
 	if recorded != nil && (n.setup.RecordedInputs || unreadable != nil) {
 		input = recorded
 	} else if unreadable != nil {
-		return nil, unreadable
+		return n.standIn(id, unreadable)
 	}
 	if err := n.approve(id, loaded.GetWorkflow(), input); err != nil {
 		return nil, err
@@ -84,6 +84,9 @@ func (n *nestedWorkflows) load(id resume.InputID) (*scriptv1.Source, error) {
 	defer n.mu.Unlock()
 	if !n.life.closed {
 		n.calls.noteInput(input)
+		if n.setup.DryRun {
+			n.guesswork.written = append(n.guesswork.written, input.GetSource())
+		}
 		if unreadable != nil {
 			cause := status.Convert(unreadable).Message()
 			n.tally.warn(fmt.Sprintf("The recorded %s runs, because its file cannot be read: %s", input.GetFile(), cause))
@@ -92,6 +95,16 @@ func (n *nestedWorkflows) load(id resume.InputID) (*scriptv1.Source, error) {
 	// With its file gone its folder is not known, and it must not fail now on an option that passed before.
 	lenient := loaded.GetWorkflow().GetLenientOptions() || unreadable != nil
 	return &scriptv1.Source{File: input.GetFile(), Text: input.GetSource(), LenientOptions: lenient}, nil
+}
+
+// standIn gives the fault back, unless a dry run excuses the workflow's name.
+func (n *nestedWorkflows) standIn(id resume.InputID, fault error) (*scriptv1.Source, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if name := id.WorkflowName + id.WorkflowPath; n.excuse(status.Convert(fault).Message(), name) {
+		return madeUpWorkflow(name), nil
+	}
+	return nil, fault
 }
 
 func inputOf(id resume.InputID, loaded *configv1.LoadWorkflowResponse) *journalv1.Input {

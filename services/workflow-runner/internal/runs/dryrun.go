@@ -22,7 +22,11 @@ func (l *Launcher) DryRun(ctx context.Context, req *runnerv1.DryRunRequest) (*ru
 	}
 	defer context.AfterFunc(ctx, func() { attempt.Stop(runnerv1.RunStatus_RUN_STATUS_INTERRUPTED, "") })()
 	<-attempt.Done()
-	return &runnerv1.DryRunResponse{Run: attempt.Summary(), Calls: view.Calls(), Logs: view.Logs, OutsideChanges: p.outsideChanges}, nil
+	dry := &runnerv1.DryRunResponse{
+		Run: attempt.Summary(), Calls: view.Calls(), Logs: view.Logs, OutsideChanges: p.outsideChanges, ResultJson: attempt.ResultJSON(),
+	}
+	dry.Estimate, err = estimate(ctx, l.store, dry.GetRun(), dry.GetCalls())
+	return dry, err
 }
 
 func (l *Launcher) prepareDryRun(ctx context.Context, req *runnerv1.DryRunRequest) (*preparation, error) {

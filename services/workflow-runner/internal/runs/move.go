@@ -1,9 +1,21 @@
 package runs
 
 import (
+	"cmp"
+
+	"github.com/skein/skein/pkg/fspath"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/resume"
 )
+
+// workspaceFor gives the folder that a run goes on in: the one that the caller names, else the run's own.
+func workspaceFor(run *runnerv1.Run, movedTo string) (string, error) {
+	if movedTo == "" && !fspath.Exists(run.GetWorkspace()) {
+		return "", Refused.errorf("the project's folder %s is gone; if it has moved, name the new one with --workspace", run.GetWorkspace())
+	}
+	return cmp.Or(movedTo, run.GetWorkspace()), nil
+}
 
 // followProject has an attempt go on in its own workspace, if the last one worked in another. It needs the history and the definition.
 func (p *preparation) followProject(from string) {

@@ -1,7 +1,6 @@
 package runs
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -22,8 +21,12 @@ import (
 func (pr *Preparer) resume(
 	ctx context.Context, last *runnerv1.Run, req *runnerv1.ResumeRunRequest, mode runnerv1.StartMode, dry bool,
 ) (_ *preparation, err error) {
+	workspace, err := workspaceFor(last, req.GetMovedTo())
+	if err != nil {
+		return nil, err
+	}
 	p, err := pr.begin(&runnerv1.Run{
-		Id: last.GetId(), Workspace: cmp.Or(req.GetMovedTo(), last.GetWorkspace()),
+		Id: last.GetId(), Workspace: workspace,
 		Name: last.GetName(), CreateTime: last.GetCreateTime(), SourceRunId: last.GetSourceRunId(),
 		Attempt: last.GetAttempt() + 1, StartMode: mode, RequestCount: last.GetRequestCount(), Owner: last.GetOwner(),
 		Fresh: last.GetFresh(), Replay: last.GetReplay(),

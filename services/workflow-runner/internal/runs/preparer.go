@@ -85,7 +85,10 @@ func (pr *Preparer) start(ctx context.Context, id string, req *runnerv1.StartRun
 // rerun prepares a new run with an old one's script, args and policy, and none of its results.
 func (pr *Preparer) rerun(ctx context.Context, old *runnerv1.Run, req *runnerv1.RerunRunRequest) (_ *preparation, err error) {
 	origin := cmp.Or(req.GetOrigin(), old.GetOrigin())
-	workspace := cmp.Or(req.GetMovedTo(), old.GetWorkspace())
+	workspace, err := workspaceFor(old, req.GetMovedTo())
+	if err != nil {
+		return nil, err
+	}
 	p, err := pr.begin(newRun(ctx, newRunID(), workspace, origin, runnerv1.StartMode_START_MODE_RERUN), false)
 	if err != nil {
 		return nil, err
