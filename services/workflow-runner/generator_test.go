@@ -14,6 +14,8 @@ type node struct {
 	site     string
 	prompt   string
 	writes   bool
+	// command, if set, makes the piece an exec() that stands in for its agent.
+	command string
 }
 
 type generator struct {
@@ -94,8 +96,12 @@ func (n *node) code() string {
 		thunks = append(thunks, "() => "+child.code())
 	}
 	list := "[" + strings.Join(thunks, ", ") + "]"
+	call := fmt.Sprintf("agent(%q)", n.prompt)
+	if n.command != "" {
+		call = fmt.Sprintf("exec(%q).then((ran) => ran.stdout)", n.command)
+	}
 	return map[string]string{
-		"agent":    fmt.Sprintf("agent(%q).then((answer) => log(JSON.stringify({ site: %q, answer })))", n.prompt, n.site),
+		"agent":    fmt.Sprintf("%s.then((answer) => log(JSON.stringify({ site: %q, answer })))", call, n.site),
 		"sequence": "(async () => { for (const step of " + list + ") await step() })()",
 		"parallel": "parallel(" + list + ")",
 		"pipeline": "pipeline(" + list + ", (item) => item, (item) => item())",

@@ -897,7 +897,7 @@ type Write struct {
 	// Where that attempt itself began.
 	AttemptBegan int64 `protobuf:"varint,4,opt,name=attempt_began,json=attemptBegan,proto3" json:"attempt_began,omitempty"`
 	// The writer ended in that attempt, in time for the script to make its next call.
-	Heeded        bool `protobuf:"varint,5,opt,name=heeded,proto3" json:"heeded,omitempty"`
+	Delivered     bool `protobuf:"varint,5,opt,name=delivered,proto3" json:"delivered,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -960,9 +960,9 @@ func (x *Write) GetAttemptBegan() int64 {
 	return 0
 }
 
-func (x *Write) GetHeeded() bool {
+func (x *Write) GetDelivered() bool {
 	if x != nil {
-		return x.Heeded
+		return x.Delivered
 	}
 	return false
 }
@@ -1640,15 +1640,15 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\bprevious\x18\x17 \x01(\x03R\bprevious\x12\x12\n" +
 	"\x04root\x18\x18 \x01(\tR\x04root\x12\x1c\n" +
 	"\tcontained\x18\x19 \x01(\bR\tcontained\x12\x16\n" +
-	"\x06system\x18\x1a \x01(\fR\x06system\"\x96\x01\n" +
+	"\x06system\x18\x1a \x01(\fR\x06system\"\x9c\x01\n" +
 	"\x05Write\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x03R\bposition\x12\x14\n" +
 	"\x05began\x18\x02 \x01(\x03R\x05began\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x03 \x01(\x05R\n" +
 	"generation\x12#\n" +
-	"\rattempt_began\x18\x04 \x01(\x03R\fattemptBegan\x12\x16\n" +
-	"\x06heeded\x18\x05 \x01(\bR\x06heeded\"{\n" +
+	"\rattempt_began\x18\x04 \x01(\x03R\fattemptBegan\x12\x1c\n" +
+	"\tdelivered\x18\x05 \x01(\bR\tdelivered\"{\n" +
 	"\x05Claim\x12\x16\n" +
 	"\x06record\x18\x01 \x01(\x03R\x06record\x12\x14\n" +
 	"\x05label\x18\x02 \x01(\tR\x05label\x12\x10\n" +

@@ -2101,7 +2101,7 @@ type HeldCommand struct {
 	Command string                 `protobuf:"bytes,3,opt,name=command,proto3" json:"command,omitempty"`
 	// Why its result cannot be used as it is.
 	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
-	// It never ended, so there is no result to keep: with `keep`, the call throws.
+	// It never ended, so there is no result to keep: with `keep`, the script gets the exit code -1.
 	CutOff        bool `protobuf:"varint,5,opt,name=cut_off,json=cutOff,proto3" json:"cut_off,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

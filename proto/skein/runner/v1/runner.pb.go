@@ -351,7 +351,7 @@ type ResumeRunRequest struct {
 	// Use results as they are: recheck none, and keep those of held commands. This, `recheck`
 	// and `fresh_all` each settle the changes that someone else made to the files.
 	Keep bool `protobuf:"varint,6,opt,name=keep,proto3" json:"keep,omitempty"`
-	// The calls to run again, each as a label or as the id of a call of the latest attempt. It implies `recheck`.
+	// The calls to run again, each as a label or as the id of a call of the latest attempt ("3" or "#3"). It implies `recheck`.
 	Fresh    []string `protobuf:"bytes,7,rep,name=fresh,proto3" json:"fresh,omitempty"`
 	FreshAll bool     `protobuf:"varint,8,opt,name=fresh_all,json=freshAll,proto3" json:"fresh_all,omitempty"`
 	// A person asks for the file as it is now, so it is read again even if a model started the run.
@@ -1924,7 +1924,7 @@ type GetCallResponse struct {
 	Messages   []*v1.Message          `protobuf:"bytes,4,rep,name=messages,proto3" json:"messages,omitempty"`
 	// The answer that this call's replaced, if a resume ran it again.
 	PreviousResultJson string `protobuf:"bytes,10,opt,name=previous_result_json,json=previousResultJson,proto3" json:"previous_result_json,omitempty"`
-	// An agent's system message. Only GetCall gives these two.
+	// An agent's system message. These two come only for one call or one label, and not with `skip_messages`.
 	System        string `protobuf:"bytes,11,opt,name=system,proto3" json:"system,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

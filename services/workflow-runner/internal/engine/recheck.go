@@ -45,7 +45,8 @@ func (c *core) newRecheck(checked *call) *recheck {
 	default:
 		r.moved = strings.NewReplacer(root, c.workspace())
 	}
-	r.env.Background = nil // a check leaves nothing running
+	c.project.watcher.Read(nil) // a change from now on may outdate what the check finds
+	r.env.Background = nil      // a check leaves nothing running
 	return r
 }
 

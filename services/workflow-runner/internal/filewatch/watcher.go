@@ -55,7 +55,7 @@ type Watcher struct {
 	began      time.Time
 }
 
-// New goes on from what earlier attempts knew of the project.
+// New goes on from what earlier attempts knew of the project, and from the paths that they read.
 func New(project *Project, read []string, j Journal) *Watcher {
 	w := &Watcher{journal: j, project: project, watched: map[string]bool{}, began: time.Now(), quietSince: time.Now()}
 	for _, path := range read {

@@ -207,7 +207,7 @@ func (l *Ledger) Wrote(record *journalv1.Record, began int64) {
 // Delivered notes that the script is about to act on a record's end. The caller saves the record.
 func (l *Ledger) Delivered(record *journalv1.Record) {
 	if write := record.GetLastWrite(); write.GetAttemptBegan() == l.began {
-		write.Heeded = true
+		write.Delivered = true
 	}
 }
 
@@ -220,7 +220,7 @@ func (l *Ledger) Delivered(record *journalv1.Record) {
 // the script never got to act on: its lane's next call may be the twin of one that ran beside it.
 func (l *Ledger) WriteMark(record *journalv1.Record) int64 {
 	write := record.GetLastWrite()
-	if write.GetGeneration() == l.generation && write.GetHeeded() {
+	if write.GetGeneration() == l.generation && write.GetDelivered() {
 		return write.GetBegan()
 	}
 	return write.GetPosition()

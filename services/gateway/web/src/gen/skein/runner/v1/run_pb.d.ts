@@ -1853,7 +1853,7 @@ export declare type HeldCommand = Message<"skein.runner.v1.HeldCommand"> & {
   reason: string;
 
   /**
-   * It never ended, so there is no result to keep: with `keep`, the call throws.
+   * It never ended, so there is no result to keep: with `keep`, the script gets the exit code -1.
    *
    * @generated from field: bool cut_off = 5;
    */
@@ -1889,7 +1889,7 @@ export declare type HeldCommandJson = {
   reason?: string;
 
   /**
-   * It never ended, so there is no result to keep: with `keep`, the call throws.
+   * It never ended, so there is no result to keep: with `keep`, the script gets the exit code -1.
    *
    * @generated from field: bool cut_off = 5;
    */

@@ -367,7 +367,7 @@ export declare type ResumeRunRequest = Message<"skein.runner.v1.ResumeRunRequest
   keep: boolean;
 
   /**
-   * The calls to run again, each as a label or as the id of a call of the latest attempt. It implies `recheck`.
+   * The calls to run again, each as a label or as the id of a call of the latest attempt ("3" or "#3"). It implies `recheck`.
    *
    * @generated from field: repeated string fresh = 7;
    */
@@ -451,7 +451,7 @@ export declare type ResumeRunRequestJson = {
   keep?: boolean;
 
   /**
-   * The calls to run again, each as a label or as the id of a call of the latest attempt. It implies `recheck`.
+   * The calls to run again, each as a label or as the id of a call of the latest attempt ("3" or "#3"). It implies `recheck`.
    *
    * @generated from field: repeated string fresh = 7;
    */
@@ -1626,7 +1626,7 @@ export declare type GetCallResponse = Message<"skein.runner.v1.GetCallResponse">
   previousResultJson: string;
 
   /**
-   * An agent's system message. Only GetCall gives these two.
+   * An agent's system message. These two come only for one call or one label, and not with `skip_messages`.
    *
    * @generated from field: string system = 11;
    */
@@ -1665,7 +1665,7 @@ export declare type GetCallResponseJson = {
   previousResultJson?: string;
 
   /**
-   * An agent's system message. Only GetCall gives these two.
+   * An agent's system message. These two come only for one call or one label, and not with `skip_messages`.
    *
    * @generated from field: string system = 11;
    */
