@@ -235,7 +235,8 @@ func (r *Reader) checkRules(path string, anywhere bool) error {
 	if r.policy.SetMode(rules.ModeDefault); anywhere {
 		r.policy.SetMode(rules.ModeYolo)
 	}
-	d := r.policy.Decide(&agentv1.Action{Tool: rules.ToolRead, Kind: agentv1.ActionKind_ACTION_KIND_READ, Root: r.root, Paths: []string{path}})
+	read := &agentv1.Action{Tool: rules.ToolRead, Kind: agentv1.ActionKind_ACTION_KIND_READ, Root: r.root, Paths: []string{path}}
+	d := r.policy.Decide(read)
 	switch {
 	case d.Verdict == rules.Allow:
 		return nil

@@ -46,7 +46,9 @@ func skillTool() Tool {
 // SkillText gives a skill's instructions with its arguments, and the output of its inline commands, in their places.
 // A command runs only if the policy allows it unasked and, unless mayWrite is set, it changes nothing. For one that
 // does not run or that fails, the text says so, and problems has the same for the user. The error is ctx's.
-func SkillText(ctx context.Context, env *Env, skill *configv1.Skill, args string, mayWrite bool) (text string, problems []string, err error) {
+func SkillText(
+	ctx context.Context, env *Env, skill *configv1.Skill, args string, mayWrite bool,
+) (text string, problems []string, err error) {
 	text = skilltext.Expand(skill, args, func(line string) string {
 		output, problem := inlineCommand(ctx, env, skill, line, mayWrite)
 		if problem == "" {

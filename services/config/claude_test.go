@@ -120,12 +120,13 @@ func TestWhatWaitsForTrustAndWhatIsNeverTakenOver(t *testing.T) {
 		claudeUserFile: `{"theme": "dark", "model": "opus", ` + hooksJSON("Stop", "mine") + `}`,
 		claudeProjectFile: `{"$schema": "x", "outputStyle": "terse", "env": {"MODE": "$HOME", "CLAUDE_CONFIG_DIR": "."},
 			"permissions": {"allow": ["Bash"], "deny": ["PowerShell(rm *)"], "defaultMode": "bypassPermissions"},
-			"hooks": {"Notification": [{"hooks": []}], "PreToolUse": [{"hooks": [{"type": "prompt"}, {"command": "guard", "timeout": 5}]}]}}`,
+			"hooks": {"Notification": [{"hooks": []}], 
+				"PreToolUse": [{"matcher": "bash|Edit", "hooks": [{"type": "prompt"}, {"command": "guard", "timeout": "5"}]}]}}`,
 		workspaceFile: `{` + hooksJSON("PostToolUse", "format") + `}`,
 	}, "MODE=process")
 	got := m.snapshot()
 	wantList(t, append(hookCommands(got.Hooks), got.Permissions.Allow...), "mine")
-	wantLines(t, got.Warnings, `permissions.allow, env.MODE, hooks.PreToolUse in .*not trusted`, `hooks.PostToolUse\(Bash\) in .*not trusted`)
+	wantLines(t, got.Warnings, `permissions.allow, env.MODE, hooks.PreToolUse.* in .*not trusted`, `hooks.PostToolUse\(Bash\) in .*not trusted`)
 	shown, err := m.GetTrust(t.Context(), &configv1.GetTrustRequest{Workspace: m.workspace})
 	m.check(err)
 	wantSame(t, slices.ContainsFunc(shown.Trust.Changes, func(d *configv1.Dropped) bool { return d.ValueJson == `"guard"` }), true)
@@ -134,7 +135,9 @@ func TestWhatWaitsForTrustAndWhatIsNeverTakenOver(t *testing.T) {
 	wantList(t, append(hookCommands(got.Hooks), got.Permissions.ApprovalMode), "mine", "guard", "format", "default")
 	wantSame(t, got.Hooks[1].TimeoutMs, 5000)
 	wantLines(t, got.CommandEnv, `^MODE=\$HOME$`)
-	unapplied := []string{"outputStyle", "permissions.defaultMode", "PowerShell", "hooks.Notification", "not prompt", "env.CLAUDE_CONFIG_DIR"}
+	unapplied := []string{
+		"outputStyle", "permissions.defaultMode", "PowerShell", "hooks.Notification", "not prompt", "env.CLAUDE_CONFIG_DIR", "spelled Bash",
+	}
 	wantLines(t, got.Warnings, unapplied...)
 	wantSame(t, len(got.Warnings), len(unapplied))
 

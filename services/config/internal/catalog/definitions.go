@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -32,7 +31,7 @@ func (c *Catalog) Complete(snapshot *configv1.Snapshot) error {
 	for _, agent := range set.Agents {
 		c.preloadSkills(agent, set.Skills)
 		c.admitPrograms(agent, snapshot)
-		if mode := snapshot.Permissions.ApprovalMode; rules.Stricter(mode, cmp.Or(agent.ApprovalMode, mode)) != cmp.Or(agent.ApprovalMode, mode) {
+		if own := agent.ApprovalMode; own != "" && rules.Stricter(snapshot.Permissions.ApprovalMode, own) != own {
 			c.ignoreField(agent.Tier, "permissionMode", agent.Path, "an agent file can only tighten the mode")
 		}
 		if agent.Unsupported != "" {

@@ -75,9 +75,9 @@ func (s *Set) add(d *document, groups, name, dir string) {
 		return
 	}
 	skill := &configv1.Skill{
-		Name: d.folder.Prefix + groups + name, Description: cmp.Or(d.Prose("description"), firstLine(d.body)), WhenToUse: d.Prose("when_to_use"),
+		Name: d.folder.Prefix + groups + name, Description: cmp.Or(d.Prose("description"), firstLine(d.body)),
 		Body: d.folder.expand(d.body), Path: d.path, Directory: dir, ExtensionDirectory: d.folder.Extension, Tier: d.folder.Tier,
-		AllowedTools: d.List("allowedTools"), ArgumentNames: d.List("arguments"),
+		WhenToUse: d.Prose("when_to_use"), AllowedTools: d.List("allowedTools"), ArgumentNames: d.List("arguments"),
 		ModelInvocable: !d.Switch("disable-model-invocation", false), UserInvocable: d.Switch("user-invocable", true),
 	}
 	for i, rule := range skill.AllowedTools {

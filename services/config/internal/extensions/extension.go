@@ -123,7 +123,8 @@ func (e *Extension) AddDefinitions(set *definitions.Set) {
 		for _, item := range append(asList(named), standard) {
 			if path, ok := item.(string); ok {
 				read(definitions.Folder{
-					Path: e.resolve(path), Tier: configv1.Tier_TIER_EXTENSION, Dialect: e.dialect, Prefix: e.Name + ":", Confine: e.Dir, Extension: e.Dir,
+					Path: e.resolve(path), Tier: configv1.Tier_TIER_EXTENSION, Dialect: e.dialect,
+					Prefix: e.Name + ":", Confine: e.Dir, Extension: e.Dir,
 				})
 			}
 		}

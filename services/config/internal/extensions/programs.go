@@ -37,7 +37,8 @@ func (e *Extension) programs(ignore ignoreFunc) (all []program) {
 		base := &configv1.Hook{Dialect: e.dialect, Source: part.source}
 		for _, hook := range hookfile.Parse(part.members, base, ignore) {
 			definition := []any{hook.Command, hook.Args, hook.Env, hook.Condition}
-			all = append(all, program{label: "hook " + hookfile.Describe(hook), digest: e.digest(definition), source: part.source, hook: hook})
+			label := "hook " + hookfile.Describe(hook)
+			all = append(all, program{label: label, digest: e.digest(definition), source: part.source, hook: hook})
 		}
 	}
 	servers := map[string]program{}
@@ -111,7 +112,8 @@ func (e *Extension) digest(definition any) string {
 func (e *Extension) variables() map[string]string {
 	data := filepath.Join(e.site.StateDir, "extension-data", e.Name)
 	if e.origin.Type == fromClaudeCode {
-		data = filepath.Join(e.site.ClaudeHome, "plugins", "data", strings.NewReplacer("@", "-", ".", "-", "/", "-").Replace(e.origin.Source))
+		id := strings.NewReplacer("@", "-", ".", "-", "/", "-").Replace(e.origin.Source)
+		data = filepath.Join(e.site.ClaudeHome, "plugins", "data", id)
 	}
 	return map[string]string{"CLAUDE_PLUGIN_ROOT": e.Dir, "CLAUDE_PLUGIN_DATA": data}
 }

@@ -2,6 +2,7 @@
 package hookfile
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -68,6 +69,9 @@ func parseGroup(written any, base *configv1.Hook, report func(reason string)) (p
 			parsed = append(parsed, hook)
 		}
 	}
+	if word, name := hooks.Misspelled(base.Dialect, group.Matcher); word != "" && strings.Contains(base.Event, "ToolUse") {
+		report(fmt.Sprintf("only %s in its matcher, which matches no tool: it is spelled %s", word, name))
+	}
 	return parsed
 }
 
@@ -75,7 +79,7 @@ func fill(hook *configv1.Hook, written any) error {
 	var item struct {
 		Type, Command, If, Shell, OnFailure string
 		Args                                []string
-		Timeout                             float64
+		Timeout                             json.Number
 		Async, AsyncRewake                  bool
 		Env                                 map[string]string
 	}
@@ -91,7 +95,8 @@ func fill(hook *configv1.Hook, written any) error {
 	}
 	hook.Command, hook.Args, hook.Condition = item.Command, item.Args, item.If
 	hook.Background, hook.BlocksOnFailure = item.Async || item.AsyncRewake, item.OnFailure == "block"
-	hook.TimeoutMs = timeout(hook.Dialect, item.Timeout).Milliseconds()
+	seconds, _ := item.Timeout.Float64() // 0 if it is absent
+	hook.TimeoutMs = timeout(hook.Dialect, seconds).Milliseconds()
 	if len(item.Env) > 0 {
 		maps.Copy(item.Env, hook.Env)
 		hook.Env = item.Env

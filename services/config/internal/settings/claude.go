@@ -32,8 +32,8 @@ var claudeKeys = struct{ read, restricting, cosmetic []string }{
 	},
 	// These are about Claude Code's own screen and upkeep, or about what `skein trust` decides here.
 	cosmetic: []string{
-		"$schema", "theme", "statusLine", "spinnerTipsEnabled", "spinnerVerbs", "cleanupPeriodDays", "autoUpdatesChannel", "companyAnnouncements",
-		"extraKnownMarketplaces", "enableAllProjectMcpServers", "enabledMcpjsonServers",
+		"$schema", "theme", "statusLine", "spinnerTipsEnabled", "spinnerVerbs", "cleanupPeriodDays", "autoUpdatesChannel",
+		"companyAnnouncements", "extraKnownMarketplaces", "enableAllProjectMcpServers", "enabledMcpjsonServers",
 	},
 }
 
@@ -50,10 +50,11 @@ func (s *Settings) adoptClaudeFile(l layer) map[string]any {
 		matters := slices.Contains(claudeKeys.restricting, name) || l.scope == ScopeWorkspace && !slices.Contains(claudeKeys.cosmetic, name)
 		s.drop(drop{key: name, source: l.path, reason: reason, quiet: !matters && !misspelled})
 	}
-	adopted := map[string]any{"permissions": s.adoptClaudePermissions(l), "mcp": map[string]any{"excluded": l.members["disabledMcpjsonServers"]}}
-	for _, name := range claudeKeys.read[1:] {
+	adopted := map[string]any{"mcp": map[string]any{"excluded": l.members["disabledMcpjsonServers"]}}
+	for _, name := range claudeKeys.read {
 		adopted[name] = l.members[name]
 	}
+	adopted["permissions"] = s.adoptClaudePermissions(l)
 	if plugins := l.members["enabledPlugins"]; l.scope == ScopeWorkspace && !s.Trusted && !isBlank(plugins) {
 		s.AwaitTrust("enabledPlugins", plugins, l.path)
 	}
