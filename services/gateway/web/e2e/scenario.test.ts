@@ -134,7 +134,7 @@ test('a plan is approved, followed, and reopened after a restart', async () => {
   await visit(`${session}?view=cockpit`);
   await shows(button(graph, /Inspect the README/), 'Completed', 'Read the README');
   expect(await button(graph, /Completed/).count()).toBe(4);
-  expect(new URL(page.url()).search).toBe('?view=cockpit');
+  expect(Object.fromEntries(new URL(page.url()).searchParams)).toEqual({ view: 'cockpit', workspace });
   await button(selected, /Read the README.*3k tokens/).click();
   await shows(panel.getByRole('tabpanel'), 'It asks for Node 18.');
   await button(page, 'Chat').click();

@@ -4,6 +4,8 @@ import { createRoot } from 'react-dom/client';
 import { queryClient, usePreferences } from './api/server';
 import { restoreToken } from './api/token';
 import { App } from './shell/App';
+import { ignoreSecondClicks } from './shell/presses';
+import { reloadAfterMissingCode } from './shell/reload';
 import './styles/base.css';
 import './styles/controls.css';
 import './styles/content.css';
@@ -20,6 +22,8 @@ function applyTheme() {
 }
 
 restoreToken();
+ignoreSecondClicks();
+reloadAfterMissingCode();
 applyTheme();
 usePreferences.subscribe(applyTheme);
 

@@ -21,6 +21,14 @@ export function isTransient(error: unknown): boolean {
   return !(error instanceof ApiError) || error.status === 0 || error.status >= 500;
 }
 
+/** Whether the server, or a proxy's way to it, is down. */
+export function isOutage(error: unknown): boolean {
+  return error instanceof ApiError && [0, 502, 503, 504].includes(error.status);
+}
+
+/** The milliseconds to wait after so many failures. */
+export const backoff = (failures: number): number => Math.min(200 * 2 ** failures, 4000);
+
 export function hasCode(error: unknown, code: string): boolean {
   return error instanceof ApiError && error.body.code === code;
 }
@@ -60,4 +68,6 @@ async function json<Reply>(path: string, init?: RequestInit): Promise<Reply> {
 export const get = <Reply>(path: string, signal?: AbortSignal) => json<Reply>(path, { signal });
 export const post = <Reply>(path: string, body: object = {}) =>
   json<Reply>(path, { method: 'POST', body: JSON.stringify(body) });
+export const patch = <Reply>(path: string, body: object) =>
+  json<Reply>(path, { method: 'PATCH', body: JSON.stringify(body) });
 export const remove = <Reply>(path: string) => json<Reply>(path, { method: 'DELETE', keepalive: true });

@@ -1,16 +1,21 @@
 import { MutationCache, QueryClient, useQuery } from '@tanstack/react-query';
-import { useEffect } from 'react';
 import { create } from 'zustand';
 import { persist } from 'zustand/middleware';
+import { shareAcrossTabs } from '@/lib/storage';
 import { toast } from '@/ui/Toasts';
-import { get, isTransient } from './http';
+import { backoff, get, isOutage, isTransient } from './http';
 import { useToken } from './token';
 import type { GetServerResponse } from './types';
 
 export const queryClient = new QueryClient({
   defaultOptions: {
     // The server is often on this machine, so the browser's idea of being offline says nothing.
-    queries: { networkMode: 'always', retry: (failures, error) => failures < 3 && isTransient(error) },
+    queries: {
+      networkMode: 'always',
+      // An outage is waited out, however long it lasts.
+      retry: (failures, error) => isOutage(error) || (failures < 3 && isTransient(error)),
+      retryDelay: backoff,
+    },
     mutations: { networkMode: 'always' },
   },
   // A failed action is never silent: it gets a toast, unless its form shows the error.
@@ -26,8 +31,14 @@ useToken.subscribe(() => queryClient.clear());
 
 export type Theme = 'system' | 'light' | 'dark';
 
-export const usePreferences = create(
-  persist<{ theme: Theme; workspace?: string }>(() => ({ theme: 'system' }), { name: 'skein.preferences' }),
+interface Preferences {
+  theme: Theme;
+  /** Text results are shown as Markdown, and not as they were written. */
+  formatResults?: boolean;
+}
+
+export const usePreferences = shareAcrossTabs(
+  create(persist<Preferences>(() => ({ theme: 'system' }), { name: 'skein.preferences' })),
 );
 
 export function useServer() {
@@ -38,18 +49,4 @@ export function useServer() {
 export function useCaller() {
   const { name = '', role } = useServer().data?.caller ?? {};
   return { name, isAdmin: role === 'ROLE_ADMIN', isViewer: role === 'ROLE_VIEWER' };
-}
-
-/** The workspace that lists show and new work starts in. */
-export function useWorkspace(): string {
-  const served = useServer().data?.workspaces ?? [];
-  const chosen = usePreferences((preferences) => preferences.workspace);
-  return served.find((workspace) => workspace === chosen) ?? served[0] ?? '';
-}
-
-/** Moves the lists to the workspace of the session or run that was opened. */
-export function useFollowWorkspace(workspace: string | undefined) {
-  useEffect(() => {
-    if (workspace) usePreferences.setState({ workspace });
-  }, [workspace]);
 }

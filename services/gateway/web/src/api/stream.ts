@@ -1,6 +1,6 @@
 import { createParser } from 'eventsource-parser';
 import { create } from 'zustand';
-import { isTransient, request } from './http';
+import { backoff, isTransient, request } from './http';
 import { inSlot, TurnOver } from './slots';
 
 /** The server sends a heartbeat every 15 seconds, so this much silence is a dead connection. */
@@ -61,7 +61,7 @@ export async function persist(
         if (!scope.aborted && !(error instanceof TurnOver)) {
           if (!isTransient(error)) throw error;
           if (failures++ === 0) useOutages.setState((count) => count + 1);
-          await sleep(Math.min(200 * 2 ** failures, 4000), scope);
+          await sleep(backoff(failures), scope);
         }
       } finally {
         turn.abort();

@@ -221,8 +221,8 @@ function Flow({ nodes, bands = [], selected, locate, inline, onSelect }: GraphPr
           ))}
         </ViewportPortal>
         <Panel position="bottom-left" className="graph-tools card">
-          <IconButton icon={Minus} label="Zoom out" onClick={() => zoomBy(0.8)} />
-          <IconButton icon={Plus} label="Zoom in" onClick={() => zoomBy(1.25)} />
+          <IconButton icon={Minus} label="Zoom out" data-repeats onClick={() => zoomBy(0.8)} />
+          <IconButton icon={Plus} label="Zoom in" data-repeats onClick={() => zoomBy(1.25)} />
           <IconButton icon={Maximize} label="Fit to view" onClick={() => setView('whole')} />
           {locate && (
             <Button

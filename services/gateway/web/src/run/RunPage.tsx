@@ -1,8 +1,8 @@
 import { lazy, useCallback, useState } from 'react';
 import { Link } from 'wouter';
 import { url } from '@/api/http';
-import { useFollowWorkspace } from '@/api/server';
 import type { Run } from '@/api/types';
+import { useFollowWorkspace } from '@/api/workspace';
 import { formatCost, formatCount, formatMoment } from '@/lib/format';
 import { NARROW, useMedia, useNewRequest, useQueryString, useTitle } from '@/lib/hooks';
 import { Page } from '@/shell/Page';

@@ -1,5 +1,6 @@
 import { create } from 'zustand';
 import { persist } from 'zustand/middleware';
+import { shareAcrossTabs } from '@/lib/storage';
 
 /** `id` is that of the task or the artifact. */
 export interface PanelTab {
@@ -20,8 +21,8 @@ export const tabKey = ({ kind, id }: PanelTab): string => `${kind}:${id}`;
 
 const REMEMBERED_SESSIONS = 50;
 
-const usePanels = create(
-  persist<{ panels: [sessionId: string, PanelState][] }>(() => ({ panels: [] }), { name: 'skein.panels' }),
+const usePanels = shareAcrossTabs(
+  create(persist<{ panels: [sessionId: string, PanelState][] }>(() => ({ panels: [] }), { name: 'skein.panels' })),
 );
 
 const closed: PanelState = { tabs: [] };

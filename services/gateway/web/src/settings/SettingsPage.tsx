@@ -1,9 +1,10 @@
 import { useMutation, useQuery } from '@tanstack/react-query';
 import { useId, type ReactNode } from 'react';
 import { get, post, url } from '@/api/http';
-import { usePreferences, useServer, useWorkspace, type Theme } from '@/api/server';
+import { usePreferences, useServer, type Theme } from '@/api/server';
 import { forgetToken } from '@/api/token';
 import type { ExplainSettingsResponse, SetSettingResponse } from '@/api/types';
+import { useWorkspace } from '@/api/workspace';
 import { useTitle } from '@/lib/hooks';
 import { Page } from '@/shell/Page';
 import { Button } from '@/ui/Button';

@@ -1,9 +1,11 @@
-import { Compass } from 'lucide-react';
-import { lazy } from 'react';
-import { Link, Redirect, Route, Switch, useLocation } from 'wouter';
-import { useCaller, useServer, useWorkspace } from '@/api/server';
+import { Compass, FolderX, Unplug } from 'lucide-react';
+import { lazy, useCallback } from 'react';
+import { Link, Redirect, Route, Router, Switch, useLocation } from 'wouter';
+import { isOutage } from '@/api/http';
+import { useCaller, useServer } from '@/api/server';
 import { useOutages } from '@/api/stream';
 import { useToken } from '@/api/token';
+import { useFollowWorkspace, useWorkspace, useWorkspaceLocation, withWorkspace, workspaceName } from '@/api/workspace';
 import { NewTask } from '@/session/NewTask';
 import { SessionPage } from '@/session/SessionPage';
 import { Boundary } from '@/ui/Boundary';
@@ -29,31 +31,68 @@ export function App() {
 
 /** Behind a sign-in proxy, the server knows the person without a token. */
 function WithoutToken() {
-  const { data, isLoading } = useServer();
+  const { data, isLoading, failureReason } = useServer();
   const { refused } = useToken();
-  if (isLoading && refused === undefined) return <Pending />;
+  if (isLoading && refused === undefined) return <Unreached error={failureReason} />;
   return data ? <Shell /> : <TokenPage />;
 }
 
+function Unreached({ error }: { error: Error | null }) {
+  return isOutage(error) ? (
+    <Empty icon={Unplug} title="The server cannot be reached">
+      This page goes on when it is back.
+    </Empty>
+  ) : (
+    <Pending error={error} />
+  );
+}
+
 function Shell() {
-  const { data, error } = useServer();
+  const { data, failureReason } = useServer();
+  const workspace = useWorkspace();
+  const hrefs = useCallback((href: string) => withWorkspace(href, workspace), [workspace]);
+  if (!data) return <Unreached error={failureReason} />;
+  if (!data.workspaces?.includes(workspace)) return <UnknownWorkspace served={data.workspaces ?? []} />;
+  return (
+    <Router hook={useWorkspaceLocation} hrefs={hrefs}>
+      <Pages />
+    </Router>
+  );
+}
+
+/** Another workspace may have a workflow of the same name, so none stands in for this one. */
+function UnknownWorkspace({ served }: { served: string[] }) {
+  const workspace = useWorkspace();
+  const choices = served.map((one) => (
+    <Link key={one} className="button" href={withWorkspace('/', one)}>
+      Open {workspaceName(one, served)}
+    </Link>
+  ));
+  return (
+    <Empty icon={FolderX} title="This server does not serve that workspace" action={choices}>
+      {workspace}
+    </Empty>
+  );
+}
+
+function Pages() {
   const workspace = useWorkspace();
   const { isViewer } = useCaller();
   const reconnecting = useOutages() > 0;
   const [path] = useLocation();
-  if (!data) return <Pending error={error} />;
+  useFollowWorkspace(workspace);
   return (
     <>
       <a className="button skip" href="#main">
         Skip to content
       </a>
       <Sidebar />
-      <Boundary key={path}>
+      <Boundary key={`${workspace} ${path}`}>
         <Switch>
-          <Route path="/">{isViewer ? <Redirect to="/workflows" replace /> : <NewTask key={workspace} />}</Route>
+          <Route path="/">{isViewer ? <Redirect to="/workflows" replace /> : <NewTask />}</Route>
           <Route path="/session/:id">{({ id }) => <SessionPage id={id} />}</Route>
           <Route path="/workflows">
-            <WorkflowsPage key={workspace} />
+            <WorkflowsPage />
           </Route>
           <Route path="/workflows/compare">
             <ComparePage />

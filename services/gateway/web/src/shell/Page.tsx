@@ -1,7 +1,9 @@
 import { PanelLeft } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
+import { useServer } from '@/api/server';
 import { IconButton } from '@/ui/Button';
+import { WorkspaceName } from '@/ui/WorkspaceName';
 
 interface Props {
   title: string;
@@ -12,6 +14,7 @@ interface Props {
 }
 
 export function Page({ title, parent, aside, children }: Props) {
+  const { workspaces = [] } = useServer().data ?? {};
   return (
     <main id="main" className="fill" tabIndex={-1}>
       <header className="bar">
@@ -29,6 +32,7 @@ export function Page({ title, parent, aside, children }: Props) {
         <h1 className="clip grow" title={title}>
           {title}
         </h1>
+        {workspaces.length > 1 && <WorkspaceName />}
         {aside}
       </header>
       {children}

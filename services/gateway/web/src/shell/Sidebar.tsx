@@ -2,7 +2,8 @@ import { ChartColumn, Folder, Settings, SquarePen, User, Users, Workflow } from 
 import type { MouseEvent, ReactNode } from 'react';
 import { Link, useLocation } from 'wouter';
 import { url } from '@/api/http';
-import { useCaller, usePreferences, useServer, useWorkspace } from '@/api/server';
+import { useCaller, useServer } from '@/api/server';
+import { useWorkspace, withWorkspace, workspaceName } from '@/api/workspace';
 import { baseName } from '@/lib/format';
 import { Button } from '@/ui/Button';
 import { Glyph } from '@/ui/Status';
@@ -12,7 +13,7 @@ import { useSessions } from './sessions';
 export function Sidebar() {
   const { workspaces = [], demo } = useServer().data ?? {};
   const workspace = useWorkspace();
-  const [path] = useLocation();
+  const [path, navigate] = useLocation();
   const { name, isAdmin, isViewer } = useCaller();
 
   function closeOnLink(event: MouseEvent<HTMLElement>) {
@@ -20,68 +21,85 @@ export function Sidebar() {
   }
 
   return (
-    <nav id="sidebar" className="sidebar" popover="auto" aria-label="Main" onClick={closeOnLink}>
-      <div className="row brand">
-        <img src="/icon.svg" alt="" width={24} height={24} />
-        <span className="grow">Skein</span>
-        {demo && (
-          <span className="badge" data-tone="wait" title="The model is scripted.">
-            Demo
-          </span>
-        )}
-      </div>
-      {!isViewer && (
-        <NavItem href="/">
-          <SquarePen />
-          New task
-        </NavItem>
-      )}
-      <NavItem href="/workflows" current={/^\/(workflows|runs)/.test(path)}>
-        <Workflow />
-        Workflows
-      </NavItem>
-      {isViewer ? <div className="scroll" /> : <SessionList workspace={workspace} />}
-      <NavItem href="/spend">
-        <ChartColumn />
-        Spend
-      </NavItem>
-      {isAdmin && (
-        <NavItem href="/people">
-          <Users />
-          People
-        </NavItem>
-      )}
-      <NavItem href="/settings">
-        <Settings />
-        Settings
-      </NavItem>
-      <div className="nav-item muted" title={workspace}>
-        <Folder />
-        {workspaces.length > 1 ? (
-          <select
-            className="bare grow"
-            aria-label="Workspace"
-            value={workspace}
-            onChange={(event) => usePreferences.setState({ workspace: event.target.value })}
-          >
-            {workspaces.map((one) => (
-              <option key={one} value={one}>
-                {workspaces.some((other) => other !== one && baseName(other) === baseName(one)) ? one : baseName(one)}
-              </option>
-            ))}
-          </select>
-        ) : (
-          <span className="clip">{baseName(workspace)}</span>
-        )}
-      </div>
-      {name !== 'admin' && (
-        <div className="nav-item muted">
-          <User />
-          <span className="clip">{name}</span>
+    <>
+      <nav id="sidebar" className="sidebar" popover="auto" aria-label="Main" onClick={closeOnLink}>
+        <div className="row brand">
+          <img src="/icon.svg" alt="" width={24} height={24} />
+          <span className="grow">Skein</span>
+          {demo && (
+            <span className="badge" data-tone="wait" title="The model is scripted.">
+              Demo
+            </span>
+          )}
         </div>
-      )}
-    </nav>
+        {!isViewer && (
+          <NavItem href="/">
+            <SquarePen />
+            New task
+          </NavItem>
+        )}
+        <NavItem href="/workflows" current={/^\/(workflows|runs)/.test(path)}>
+          <Workflow />
+          Workflows
+        </NavItem>
+        {isViewer ? <div className="scroll" /> : <SessionList workspace={workspace} />}
+        <NavItem href="/spend">
+          <ChartColumn />
+          Spend
+        </NavItem>
+        {isAdmin && (
+          <NavItem href="/people">
+            <Users />
+            People
+          </NavItem>
+        )}
+        <NavItem href="/settings">
+          <Settings />
+          Settings
+        </NavItem>
+        <div className="nav-item muted" title={workspace}>
+          <Folder />
+          {workspaces.length > 1 ? (
+            <select
+              className="bare grow"
+              aria-label="Workspace"
+              value={workspace}
+              onChange={(event) => navigate(withWorkspace(counterpart(path), event.target.value))}
+            >
+              {workspaces.map((one) => (
+                <option key={one} value={one}>
+                  {workspaceName(one, workspaces)}
+                </option>
+              ))}
+            </select>
+          ) : (
+            <span className="clip">{baseName(workspace)}</span>
+          )}
+        </div>
+        {name !== 'admin' && (
+          <div className="nav-item muted">
+            <User />
+            <span className="clip">{name}</span>
+          </div>
+        )}
+      </nav>
+      {/* A popover's own backdrop lets a press through to the page. */}
+      <button
+        type="button"
+        className="scrim"
+        aria-label="Close menu"
+        tabIndex={-1}
+        popoverTarget="sidebar"
+        popoverTargetAction="hide"
+      />
+    </>
   );
+}
+
+/** Where a switch of workspace leads. A session, a run or a saved workflow belongs to one, and is left behind. */
+function counterpart(path: string): string {
+  if (path.startsWith('/session/')) return '/';
+  return path.startsWith('/runs/') ? '/workflows' : `/${path.split('/')[1] ?? ''}`;
 }
 
 function NavItem({ href, current, children }: { href: string; current?: boolean; children: ReactNode }) {

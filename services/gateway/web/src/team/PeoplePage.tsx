@@ -117,7 +117,15 @@ function CreateDialog({
     onSuccess: onCreated,
   });
   return (
-    <Dialog title="New token" confirm="Create" disabled={isPending} error={error} onSubmit={mutate} onClose={onClose}>
+    <Dialog
+      title="New token"
+      confirm="Create"
+      serverWide
+      disabled={isPending}
+      error={error}
+      onSubmit={mutate}
+      onClose={onClose}
+    >
       <label className="field">
         <span>Name</span>
         <input className="input" required autoComplete="off" value={name} onChange={(e) => setName(e.target.value)} />
@@ -159,6 +167,7 @@ function RevokeDialog({ token, onClose }: { token: Token; onClose: () => void })
     <Dialog
       title={`Revoke this token of ${token.name}?`}
       confirm="Revoke"
+      serverWide
       danger
       disabled={isPending}
       error={error}

@@ -2,9 +2,9 @@ import { keepPreviousData, useQuery } from '@tanstack/react-query';
 import { ChartColumn } from 'lucide-react';
 import { useState } from 'react';
 import { get, url } from '@/api/http';
-import { useWorkspace } from '@/api/server';
 import type { ListSpendResponse } from '@/api/types';
-import { baseName, formatCost, formatCount } from '@/lib/format';
+import { useWorkspace } from '@/api/workspace';
+import { formatCost, formatCount } from '@/lib/format';
 import { useTitle } from '@/lib/hooks';
 import { Page } from '@/shell/Page';
 import { Empty, Notice, Pending } from '@/ui/Content';
@@ -29,7 +29,7 @@ export default function SpendPage() {
     refetchInterval: 15_000,
   });
   return (
-    <Page title="Spend" aside={<span className="muted">{baseName(workspace)}</span>}>
+    <Page title="Spend">
       <div className="scroll padded">
         <div className="stack loose sheet measure">
           <div className="fields">

@@ -38,10 +38,7 @@ export function Ask({ kind, title, behind, deadline, note, rule, actions, childr
           Allowing it for longer adds the rule <code>{spellOutControls(rule)}</code>
         </p>
       )}
-      {/* The next request takes this one's place, so the second half of a double click must not answer it. */}
-      <footer className="row wrap" onClickCapture={(event) => event.detail > 1 && event.stopPropagation()}>
-        {actions}
-      </footer>
+      <footer className="row wrap">{actions}</footer>
     </section>
   );
 }

@@ -2,12 +2,15 @@ import { useMutation } from '@tanstack/react-query';
 import { useId, useLayoutEffect, useRef, type ReactNode } from 'react';
 import { Button } from './Button';
 import { Notice } from './Content';
+import { WorkspaceName } from './WorkspaceName';
 
 interface Props {
   title: string;
   /** The text of the button that submits. */
   confirm: string;
   danger?: boolean;
+  /** It acts on the whole server, so it names no workspace. */
+  serverWide?: boolean;
   disabled?: boolean;
   error?: Error | null;
   onSubmit: () => void;
@@ -16,7 +19,7 @@ interface Props {
 }
 
 /** A modal form, open for as long as it is mounted. */
-export function Dialog({ title, confirm, danger, disabled, error, onSubmit, onClose, children }: Props) {
+export function Dialog({ title, confirm, danger, serverWide, disabled, error, onSubmit, onClose, children }: Props) {
   const ref = useRef<HTMLDialogElement>(null);
   const titleId = useId();
   useLayoutEffect(() => ref.current?.showModal(), []);
@@ -29,7 +32,10 @@ export function Dialog({ title, confirm, danger, disabled, error, onSubmit, onCl
           onSubmit();
         }}
       >
-        <h2 id={titleId}>{title}</h2>
+        <header className="stack tight">
+          <h2 id={titleId}>{title}</h2>
+          {!serverWide && <WorkspaceName />}
+        </header>
         {children}
         {error && <Notice tone="bad">{error.message}</Notice>}
         <footer className="row">

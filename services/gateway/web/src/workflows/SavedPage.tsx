@@ -1,7 +1,7 @@
 import { useQuery } from '@tanstack/react-query';
 import { get, url } from '@/api/http';
-import { useWorkspace } from '@/api/server';
 import type { LoadWorkflowResponse } from '@/api/types';
+import { useWorkspace } from '@/api/workspace';
 import { useQueryString, useTitle } from '@/lib/hooks';
 import { useRuns, useRunWatch } from '@/run/data';
 import { Page } from '@/shell/Page';
