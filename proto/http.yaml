@@ -258,3 +258,23 @@ http:
       delete: /v1/tokens/{token}
     - selector: skein.runner.v1.RunnerService.ListSpend
       get: /v1/spend
+
+    # Triggers
+    - selector: skein.triggers.v1.TriggerService.CreateTrigger
+      post: /v1/triggers
+      body: "*"
+    - selector: skein.triggers.v1.TriggerService.ListTriggers
+      get: /v1/triggers
+    - selector: skein.triggers.v1.TriggerService.GetTrigger
+      get: /v1/triggers/{name}
+    - selector: skein.triggers.v1.TriggerService.DeleteTrigger
+      delete: /v1/triggers/{name}
+    - selector: skein.triggers.v1.TriggerService.RunTrigger
+      post: /v1/triggers/{name}/run
+      body: "*"
+    - selector: skein.triggers.v1.TriggerService.PauseTrigger
+      post: /v1/triggers/{name}/pause
+      body: "*"
+    - selector: skein.triggers.v1.TriggerService.ConfirmTrigger
+      post: /v1/triggers/{name}/confirm
+      body: "*"

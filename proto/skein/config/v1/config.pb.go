@@ -29,7 +29,9 @@ type GetSnapshotRequest struct {
 	Model        string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
 	ApprovalMode string `protobuf:"bytes,3,opt,name=approval_mode,json=approvalMode,proto3" json:"approval_mode,omitempty"`
 	// The caller's own allow rules, to be checked against the ceiling on the mode. They are not added to the snapshot.
-	Allow         []string `protobuf:"bytes,10,rep,name=allow,proto3" json:"allow,omitempty"`
+	Allow []string `protobuf:"bytes,10,rep,name=allow,proto3" json:"allow,omitempty"`
+	// A checkout to work in. Its settings and the workspace's both count, and neither is trusted.
+	Checkout      string `protobuf:"bytes,40,opt,name=checkout,proto3" json:"checkout,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -90,6 +92,13 @@ func (x *GetSnapshotRequest) GetAllow() []string {
 		return x.Allow
 	}
 	return nil
+}
+
+func (x *GetSnapshotRequest) GetCheckout() string {
+	if x != nil {
+		return x.Checkout
+	}
+	return ""
 }
 
 type GetSnapshotResponse struct {
@@ -940,13 +949,14 @@ var File_skein_config_v1_config_proto protoreflect.FileDescriptor
 
 const file_skein_config_v1_config_proto_rawDesc = "" +
 	"\n" +
-	"\x1cskein/config/v1/config.proto\x12\x0fskein.config.v1\x1a\x1cskein/access/v1/access.proto\x1a\x1fskein/config/v1/extension.proto\x1a\x1eskein/config/v1/settings.proto\x1a\x1eskein/config/v1/snapshot.proto\x1a\x1bskein/config/v1/token.proto\x1a\x1eskein/config/v1/workflow.proto\"\x83\x01\n" +
+	"\x1cskein/config/v1/config.proto\x12\x0fskein.config.v1\x1a\x1cskein/access/v1/access.proto\x1a\x1fskein/config/v1/extension.proto\x1a\x1cskein/config/v1/notice.proto\x1a\x1eskein/config/v1/settings.proto\x1a\x1eskein/config/v1/snapshot.proto\x1a\x1bskein/config/v1/token.proto\x1a\x1eskein/config/v1/workflow.proto\"\x9f\x01\n" +
 	"\x12GetSnapshotRequest\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12#\n" +
 	"\rapproval_mode\x18\x03 \x01(\tR\fapprovalMode\x12\x14\n" +
 	"\x05allow\x18\n" +
-	" \x03(\tR\x05allow\"L\n" +
+	" \x03(\tR\x05allow\x12\x1a\n" +
+	"\bcheckout\x18( \x01(\tR\bcheckout\"L\n" +
 	"\x13GetSnapshotResponse\x125\n" +
 	"\bsnapshot\x18\x01 \x01(\v2\x19.skein.config.v1.SnapshotR\bsnapshot\":\n" +
 	"\x14ListWorkflowsRequest\x12\"\n" +
@@ -997,7 +1007,7 @@ const file_skein_config_v1_config_proto_rawDesc = "" +
 	"\vagent_types\x18\x01 \x03(\v2\x1a.skein.config.v1.AgentTypeR\n" +
 	"agentTypes\x12.\n" +
 	"\x06skills\x18\x02 \x03(\v2\x16.skein.config.v1.SkillR\x06skills\x126\n" +
-	"\askipped\x18\x03 \x03(\v2\x1c.skein.config.v1.SkippedFileR\askipped2\x8d\x10\n" +
+	"\askipped\x18\x03 \x03(\v2\x1c.skein.config.v1.SkippedFileR\askipped2\x85\x11\n" +
 	"\rConfigService\x12X\n" +
 	"\vGetSnapshot\x12#.skein.config.v1.GetSnapshotRequest\x1a$.skein.config.v1.GetSnapshotResponse\x12d\n" +
 	"\rListWorkflows\x12%.skein.config.v1.ListWorkflowsRequest\x1a&.skein.config.v1.ListWorkflowsResponse\"\x04\xa8\x9f\x19\x01\x12a\n" +
@@ -1021,7 +1031,8 @@ const file_skein_config_v1_config_proto_rawDesc = "" +
 	"\n" +
 	"ListTokens\x12\".skein.config.v1.ListTokensRequest\x1a#.skein.config.v1.ListTokensResponse\"\x04\xa8\x9f\x19\x03\x12^\n" +
 	"\vRevokeToken\x12#.skein.config.v1.RevokeTokenRequest\x1a$.skein.config.v1.RevokeTokenResponse\"\x04\xa8\x9f\x19\x03\x12[\n" +
-	"\fAuthenticate\x12$.skein.config.v1.AuthenticateRequest\x1a%.skein.config.v1.AuthenticateResponseB?Z=github.com/skein/skein/proto/skein/config/v1;configv1b\x06proto3"
+	"\fAuthenticate\x12$.skein.config.v1.AuthenticateRequest\x1a%.skein.config.v1.AuthenticateResponse\x12v\n" +
+	"\x15GetNoticeDestinations\x12-.skein.config.v1.GetNoticeDestinationsRequest\x1a..skein.config.v1.GetNoticeDestinationsResponseB?Z=github.com/skein/skein/proto/skein/config/v1;configv1b\x06proto3"
 
 var (
 	file_skein_config_v1_config_proto_rawDescOnce sync.Once
@@ -1037,54 +1048,56 @@ func file_skein_config_v1_config_proto_rawDescGZIP() []byte {
 
 var file_skein_config_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_skein_config_v1_config_proto_goTypes = []any{
-	(*GetSnapshotRequest)(nil),         // 0: skein.config.v1.GetSnapshotRequest
-	(*GetSnapshotResponse)(nil),        // 1: skein.config.v1.GetSnapshotResponse
-	(*ListWorkflowsRequest)(nil),       // 2: skein.config.v1.ListWorkflowsRequest
-	(*ListWorkflowsResponse)(nil),      // 3: skein.config.v1.ListWorkflowsResponse
-	(*LoadWorkflowRequest)(nil),        // 4: skein.config.v1.LoadWorkflowRequest
-	(*LoadWorkflowResponse)(nil),       // 5: skein.config.v1.LoadWorkflowResponse
-	(*ResolveNameRequest)(nil),         // 6: skein.config.v1.ResolveNameRequest
-	(*ResolveNameResponse)(nil),        // 7: skein.config.v1.ResolveNameResponse
-	(*SaveWorkflowRequest)(nil),        // 8: skein.config.v1.SaveWorkflowRequest
-	(*SaveWorkflowResponse)(nil),       // 9: skein.config.v1.SaveWorkflowResponse
-	(*StoreInlineScriptRequest)(nil),   // 10: skein.config.v1.StoreInlineScriptRequest
-	(*StoreInlineScriptResponse)(nil),  // 11: skein.config.v1.StoreInlineScriptResponse
-	(*GrantRequest)(nil),               // 12: skein.config.v1.GrantRequest
-	(*GrantResponse)(nil),              // 13: skein.config.v1.GrantResponse
-	(*ListDefinitionsRequest)(nil),     // 14: skein.config.v1.ListDefinitionsRequest
-	(*ListDefinitionsResponse)(nil),    // 15: skein.config.v1.ListDefinitionsResponse
-	(*Snapshot)(nil),                   // 16: skein.config.v1.Snapshot
-	(*Workflow)(nil),                   // 17: skein.config.v1.Workflow
-	(*SkippedFile)(nil),                // 18: skein.config.v1.SkippedFile
-	(Tier)(0),                          // 19: skein.config.v1.Tier
-	(*AgentType)(nil),                  // 20: skein.config.v1.AgentType
-	(*Skill)(nil),                      // 21: skein.config.v1.Skill
-	(*ExplainSettingsRequest)(nil),     // 22: skein.config.v1.ExplainSettingsRequest
-	(*SetSettingRequest)(nil),          // 23: skein.config.v1.SetSettingRequest
-	(*GetTrustRequest)(nil),            // 24: skein.config.v1.GetTrustRequest
-	(*SetTrustRequest)(nil),            // 25: skein.config.v1.SetTrustRequest
-	(*ListExtensionsRequest)(nil),      // 26: skein.config.v1.ListExtensionsRequest
-	(*InstallExtensionRequest)(nil),    // 27: skein.config.v1.InstallExtensionRequest
-	(*UpdateExtensionRequest)(nil),     // 28: skein.config.v1.UpdateExtensionRequest
-	(*EnableExtensionRequest)(nil),     // 29: skein.config.v1.EnableExtensionRequest
-	(*UninstallExtensionRequest)(nil),  // 30: skein.config.v1.UninstallExtensionRequest
-	(*CreateTokenRequest)(nil),         // 31: skein.config.v1.CreateTokenRequest
-	(*ListTokensRequest)(nil),          // 32: skein.config.v1.ListTokensRequest
-	(*RevokeTokenRequest)(nil),         // 33: skein.config.v1.RevokeTokenRequest
-	(*AuthenticateRequest)(nil),        // 34: skein.config.v1.AuthenticateRequest
-	(*ExplainSettingsResponse)(nil),    // 35: skein.config.v1.ExplainSettingsResponse
-	(*SetSettingResponse)(nil),         // 36: skein.config.v1.SetSettingResponse
-	(*GetTrustResponse)(nil),           // 37: skein.config.v1.GetTrustResponse
-	(*SetTrustResponse)(nil),           // 38: skein.config.v1.SetTrustResponse
-	(*ListExtensionsResponse)(nil),     // 39: skein.config.v1.ListExtensionsResponse
-	(*InstallExtensionResponse)(nil),   // 40: skein.config.v1.InstallExtensionResponse
-	(*UpdateExtensionResponse)(nil),    // 41: skein.config.v1.UpdateExtensionResponse
-	(*EnableExtensionResponse)(nil),    // 42: skein.config.v1.EnableExtensionResponse
-	(*UninstallExtensionResponse)(nil), // 43: skein.config.v1.UninstallExtensionResponse
-	(*CreateTokenResponse)(nil),        // 44: skein.config.v1.CreateTokenResponse
-	(*ListTokensResponse)(nil),         // 45: skein.config.v1.ListTokensResponse
-	(*RevokeTokenResponse)(nil),        // 46: skein.config.v1.RevokeTokenResponse
-	(*AuthenticateResponse)(nil),       // 47: skein.config.v1.AuthenticateResponse
+	(*GetSnapshotRequest)(nil),            // 0: skein.config.v1.GetSnapshotRequest
+	(*GetSnapshotResponse)(nil),           // 1: skein.config.v1.GetSnapshotResponse
+	(*ListWorkflowsRequest)(nil),          // 2: skein.config.v1.ListWorkflowsRequest
+	(*ListWorkflowsResponse)(nil),         // 3: skein.config.v1.ListWorkflowsResponse
+	(*LoadWorkflowRequest)(nil),           // 4: skein.config.v1.LoadWorkflowRequest
+	(*LoadWorkflowResponse)(nil),          // 5: skein.config.v1.LoadWorkflowResponse
+	(*ResolveNameRequest)(nil),            // 6: skein.config.v1.ResolveNameRequest
+	(*ResolveNameResponse)(nil),           // 7: skein.config.v1.ResolveNameResponse
+	(*SaveWorkflowRequest)(nil),           // 8: skein.config.v1.SaveWorkflowRequest
+	(*SaveWorkflowResponse)(nil),          // 9: skein.config.v1.SaveWorkflowResponse
+	(*StoreInlineScriptRequest)(nil),      // 10: skein.config.v1.StoreInlineScriptRequest
+	(*StoreInlineScriptResponse)(nil),     // 11: skein.config.v1.StoreInlineScriptResponse
+	(*GrantRequest)(nil),                  // 12: skein.config.v1.GrantRequest
+	(*GrantResponse)(nil),                 // 13: skein.config.v1.GrantResponse
+	(*ListDefinitionsRequest)(nil),        // 14: skein.config.v1.ListDefinitionsRequest
+	(*ListDefinitionsResponse)(nil),       // 15: skein.config.v1.ListDefinitionsResponse
+	(*Snapshot)(nil),                      // 16: skein.config.v1.Snapshot
+	(*Workflow)(nil),                      // 17: skein.config.v1.Workflow
+	(*SkippedFile)(nil),                   // 18: skein.config.v1.SkippedFile
+	(Tier)(0),                             // 19: skein.config.v1.Tier
+	(*AgentType)(nil),                     // 20: skein.config.v1.AgentType
+	(*Skill)(nil),                         // 21: skein.config.v1.Skill
+	(*ExplainSettingsRequest)(nil),        // 22: skein.config.v1.ExplainSettingsRequest
+	(*SetSettingRequest)(nil),             // 23: skein.config.v1.SetSettingRequest
+	(*GetTrustRequest)(nil),               // 24: skein.config.v1.GetTrustRequest
+	(*SetTrustRequest)(nil),               // 25: skein.config.v1.SetTrustRequest
+	(*ListExtensionsRequest)(nil),         // 26: skein.config.v1.ListExtensionsRequest
+	(*InstallExtensionRequest)(nil),       // 27: skein.config.v1.InstallExtensionRequest
+	(*UpdateExtensionRequest)(nil),        // 28: skein.config.v1.UpdateExtensionRequest
+	(*EnableExtensionRequest)(nil),        // 29: skein.config.v1.EnableExtensionRequest
+	(*UninstallExtensionRequest)(nil),     // 30: skein.config.v1.UninstallExtensionRequest
+	(*CreateTokenRequest)(nil),            // 31: skein.config.v1.CreateTokenRequest
+	(*ListTokensRequest)(nil),             // 32: skein.config.v1.ListTokensRequest
+	(*RevokeTokenRequest)(nil),            // 33: skein.config.v1.RevokeTokenRequest
+	(*AuthenticateRequest)(nil),           // 34: skein.config.v1.AuthenticateRequest
+	(*GetNoticeDestinationsRequest)(nil),  // 35: skein.config.v1.GetNoticeDestinationsRequest
+	(*ExplainSettingsResponse)(nil),       // 36: skein.config.v1.ExplainSettingsResponse
+	(*SetSettingResponse)(nil),            // 37: skein.config.v1.SetSettingResponse
+	(*GetTrustResponse)(nil),              // 38: skein.config.v1.GetTrustResponse
+	(*SetTrustResponse)(nil),              // 39: skein.config.v1.SetTrustResponse
+	(*ListExtensionsResponse)(nil),        // 40: skein.config.v1.ListExtensionsResponse
+	(*InstallExtensionResponse)(nil),      // 41: skein.config.v1.InstallExtensionResponse
+	(*UpdateExtensionResponse)(nil),       // 42: skein.config.v1.UpdateExtensionResponse
+	(*EnableExtensionResponse)(nil),       // 43: skein.config.v1.EnableExtensionResponse
+	(*UninstallExtensionResponse)(nil),    // 44: skein.config.v1.UninstallExtensionResponse
+	(*CreateTokenResponse)(nil),           // 45: skein.config.v1.CreateTokenResponse
+	(*ListTokensResponse)(nil),            // 46: skein.config.v1.ListTokensResponse
+	(*RevokeTokenResponse)(nil),           // 47: skein.config.v1.RevokeTokenResponse
+	(*AuthenticateResponse)(nil),          // 48: skein.config.v1.AuthenticateResponse
+	(*GetNoticeDestinationsResponse)(nil), // 49: skein.config.v1.GetNoticeDestinationsResponse
 }
 var file_skein_config_v1_config_proto_depIdxs = []int32{
 	16, // 0: skein.config.v1.GetSnapshotResponse.snapshot:type_name -> skein.config.v1.Snapshot
@@ -1117,29 +1130,31 @@ var file_skein_config_v1_config_proto_depIdxs = []int32{
 	32, // 27: skein.config.v1.ConfigService.ListTokens:input_type -> skein.config.v1.ListTokensRequest
 	33, // 28: skein.config.v1.ConfigService.RevokeToken:input_type -> skein.config.v1.RevokeTokenRequest
 	34, // 29: skein.config.v1.ConfigService.Authenticate:input_type -> skein.config.v1.AuthenticateRequest
-	1,  // 30: skein.config.v1.ConfigService.GetSnapshot:output_type -> skein.config.v1.GetSnapshotResponse
-	3,  // 31: skein.config.v1.ConfigService.ListWorkflows:output_type -> skein.config.v1.ListWorkflowsResponse
-	5,  // 32: skein.config.v1.ConfigService.LoadWorkflow:output_type -> skein.config.v1.LoadWorkflowResponse
-	7,  // 33: skein.config.v1.ConfigService.ResolveName:output_type -> skein.config.v1.ResolveNameResponse
-	9,  // 34: skein.config.v1.ConfigService.SaveWorkflow:output_type -> skein.config.v1.SaveWorkflowResponse
-	11, // 35: skein.config.v1.ConfigService.StoreInlineScript:output_type -> skein.config.v1.StoreInlineScriptResponse
-	13, // 36: skein.config.v1.ConfigService.Grant:output_type -> skein.config.v1.GrantResponse
-	15, // 37: skein.config.v1.ConfigService.ListDefinitions:output_type -> skein.config.v1.ListDefinitionsResponse
-	35, // 38: skein.config.v1.ConfigService.ExplainSettings:output_type -> skein.config.v1.ExplainSettingsResponse
-	36, // 39: skein.config.v1.ConfigService.SetSetting:output_type -> skein.config.v1.SetSettingResponse
-	37, // 40: skein.config.v1.ConfigService.GetTrust:output_type -> skein.config.v1.GetTrustResponse
-	38, // 41: skein.config.v1.ConfigService.SetTrust:output_type -> skein.config.v1.SetTrustResponse
-	39, // 42: skein.config.v1.ConfigService.ListExtensions:output_type -> skein.config.v1.ListExtensionsResponse
-	40, // 43: skein.config.v1.ConfigService.InstallExtension:output_type -> skein.config.v1.InstallExtensionResponse
-	41, // 44: skein.config.v1.ConfigService.UpdateExtension:output_type -> skein.config.v1.UpdateExtensionResponse
-	42, // 45: skein.config.v1.ConfigService.EnableExtension:output_type -> skein.config.v1.EnableExtensionResponse
-	43, // 46: skein.config.v1.ConfigService.UninstallExtension:output_type -> skein.config.v1.UninstallExtensionResponse
-	44, // 47: skein.config.v1.ConfigService.CreateToken:output_type -> skein.config.v1.CreateTokenResponse
-	45, // 48: skein.config.v1.ConfigService.ListTokens:output_type -> skein.config.v1.ListTokensResponse
-	46, // 49: skein.config.v1.ConfigService.RevokeToken:output_type -> skein.config.v1.RevokeTokenResponse
-	47, // 50: skein.config.v1.ConfigService.Authenticate:output_type -> skein.config.v1.AuthenticateResponse
-	30, // [30:51] is the sub-list for method output_type
-	9,  // [9:30] is the sub-list for method input_type
+	35, // 30: skein.config.v1.ConfigService.GetNoticeDestinations:input_type -> skein.config.v1.GetNoticeDestinationsRequest
+	1,  // 31: skein.config.v1.ConfigService.GetSnapshot:output_type -> skein.config.v1.GetSnapshotResponse
+	3,  // 32: skein.config.v1.ConfigService.ListWorkflows:output_type -> skein.config.v1.ListWorkflowsResponse
+	5,  // 33: skein.config.v1.ConfigService.LoadWorkflow:output_type -> skein.config.v1.LoadWorkflowResponse
+	7,  // 34: skein.config.v1.ConfigService.ResolveName:output_type -> skein.config.v1.ResolveNameResponse
+	9,  // 35: skein.config.v1.ConfigService.SaveWorkflow:output_type -> skein.config.v1.SaveWorkflowResponse
+	11, // 36: skein.config.v1.ConfigService.StoreInlineScript:output_type -> skein.config.v1.StoreInlineScriptResponse
+	13, // 37: skein.config.v1.ConfigService.Grant:output_type -> skein.config.v1.GrantResponse
+	15, // 38: skein.config.v1.ConfigService.ListDefinitions:output_type -> skein.config.v1.ListDefinitionsResponse
+	36, // 39: skein.config.v1.ConfigService.ExplainSettings:output_type -> skein.config.v1.ExplainSettingsResponse
+	37, // 40: skein.config.v1.ConfigService.SetSetting:output_type -> skein.config.v1.SetSettingResponse
+	38, // 41: skein.config.v1.ConfigService.GetTrust:output_type -> skein.config.v1.GetTrustResponse
+	39, // 42: skein.config.v1.ConfigService.SetTrust:output_type -> skein.config.v1.SetTrustResponse
+	40, // 43: skein.config.v1.ConfigService.ListExtensions:output_type -> skein.config.v1.ListExtensionsResponse
+	41, // 44: skein.config.v1.ConfigService.InstallExtension:output_type -> skein.config.v1.InstallExtensionResponse
+	42, // 45: skein.config.v1.ConfigService.UpdateExtension:output_type -> skein.config.v1.UpdateExtensionResponse
+	43, // 46: skein.config.v1.ConfigService.EnableExtension:output_type -> skein.config.v1.EnableExtensionResponse
+	44, // 47: skein.config.v1.ConfigService.UninstallExtension:output_type -> skein.config.v1.UninstallExtensionResponse
+	45, // 48: skein.config.v1.ConfigService.CreateToken:output_type -> skein.config.v1.CreateTokenResponse
+	46, // 49: skein.config.v1.ConfigService.ListTokens:output_type -> skein.config.v1.ListTokensResponse
+	47, // 50: skein.config.v1.ConfigService.RevokeToken:output_type -> skein.config.v1.RevokeTokenResponse
+	48, // 51: skein.config.v1.ConfigService.Authenticate:output_type -> skein.config.v1.AuthenticateResponse
+	49, // 52: skein.config.v1.ConfigService.GetNoticeDestinations:output_type -> skein.config.v1.GetNoticeDestinationsResponse
+	31, // [31:53] is the sub-list for method output_type
+	9,  // [9:31] is the sub-list for method input_type
 	9,  // [9:9] is the sub-list for extension type_name
 	9,  // [9:9] is the sub-list for extension extendee
 	0,  // [0:9] is the sub-list for field type_name
@@ -1151,6 +1166,7 @@ func file_skein_config_v1_config_proto_init() {
 		return
 	}
 	file_skein_config_v1_extension_proto_init()
+	file_skein_config_v1_notice_proto_init()
 	file_skein_config_v1_settings_proto_init()
 	file_skein_config_v1_snapshot_proto_init()
 	file_skein_config_v1_token_proto_init()

@@ -19,27 +19,28 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	ConfigService_GetSnapshot_FullMethodName        = "/skein.config.v1.ConfigService/GetSnapshot"
-	ConfigService_ListWorkflows_FullMethodName      = "/skein.config.v1.ConfigService/ListWorkflows"
-	ConfigService_LoadWorkflow_FullMethodName       = "/skein.config.v1.ConfigService/LoadWorkflow"
-	ConfigService_ResolveName_FullMethodName        = "/skein.config.v1.ConfigService/ResolveName"
-	ConfigService_SaveWorkflow_FullMethodName       = "/skein.config.v1.ConfigService/SaveWorkflow"
-	ConfigService_StoreInlineScript_FullMethodName  = "/skein.config.v1.ConfigService/StoreInlineScript"
-	ConfigService_Grant_FullMethodName              = "/skein.config.v1.ConfigService/Grant"
-	ConfigService_ListDefinitions_FullMethodName    = "/skein.config.v1.ConfigService/ListDefinitions"
-	ConfigService_ExplainSettings_FullMethodName    = "/skein.config.v1.ConfigService/ExplainSettings"
-	ConfigService_SetSetting_FullMethodName         = "/skein.config.v1.ConfigService/SetSetting"
-	ConfigService_GetTrust_FullMethodName           = "/skein.config.v1.ConfigService/GetTrust"
-	ConfigService_SetTrust_FullMethodName           = "/skein.config.v1.ConfigService/SetTrust"
-	ConfigService_ListExtensions_FullMethodName     = "/skein.config.v1.ConfigService/ListExtensions"
-	ConfigService_InstallExtension_FullMethodName   = "/skein.config.v1.ConfigService/InstallExtension"
-	ConfigService_UpdateExtension_FullMethodName    = "/skein.config.v1.ConfigService/UpdateExtension"
-	ConfigService_EnableExtension_FullMethodName    = "/skein.config.v1.ConfigService/EnableExtension"
-	ConfigService_UninstallExtension_FullMethodName = "/skein.config.v1.ConfigService/UninstallExtension"
-	ConfigService_CreateToken_FullMethodName        = "/skein.config.v1.ConfigService/CreateToken"
-	ConfigService_ListTokens_FullMethodName         = "/skein.config.v1.ConfigService/ListTokens"
-	ConfigService_RevokeToken_FullMethodName        = "/skein.config.v1.ConfigService/RevokeToken"
-	ConfigService_Authenticate_FullMethodName       = "/skein.config.v1.ConfigService/Authenticate"
+	ConfigService_GetSnapshot_FullMethodName           = "/skein.config.v1.ConfigService/GetSnapshot"
+	ConfigService_ListWorkflows_FullMethodName         = "/skein.config.v1.ConfigService/ListWorkflows"
+	ConfigService_LoadWorkflow_FullMethodName          = "/skein.config.v1.ConfigService/LoadWorkflow"
+	ConfigService_ResolveName_FullMethodName           = "/skein.config.v1.ConfigService/ResolveName"
+	ConfigService_SaveWorkflow_FullMethodName          = "/skein.config.v1.ConfigService/SaveWorkflow"
+	ConfigService_StoreInlineScript_FullMethodName     = "/skein.config.v1.ConfigService/StoreInlineScript"
+	ConfigService_Grant_FullMethodName                 = "/skein.config.v1.ConfigService/Grant"
+	ConfigService_ListDefinitions_FullMethodName       = "/skein.config.v1.ConfigService/ListDefinitions"
+	ConfigService_ExplainSettings_FullMethodName       = "/skein.config.v1.ConfigService/ExplainSettings"
+	ConfigService_SetSetting_FullMethodName            = "/skein.config.v1.ConfigService/SetSetting"
+	ConfigService_GetTrust_FullMethodName              = "/skein.config.v1.ConfigService/GetTrust"
+	ConfigService_SetTrust_FullMethodName              = "/skein.config.v1.ConfigService/SetTrust"
+	ConfigService_ListExtensions_FullMethodName        = "/skein.config.v1.ConfigService/ListExtensions"
+	ConfigService_InstallExtension_FullMethodName      = "/skein.config.v1.ConfigService/InstallExtension"
+	ConfigService_UpdateExtension_FullMethodName       = "/skein.config.v1.ConfigService/UpdateExtension"
+	ConfigService_EnableExtension_FullMethodName       = "/skein.config.v1.ConfigService/EnableExtension"
+	ConfigService_UninstallExtension_FullMethodName    = "/skein.config.v1.ConfigService/UninstallExtension"
+	ConfigService_CreateToken_FullMethodName           = "/skein.config.v1.ConfigService/CreateToken"
+	ConfigService_ListTokens_FullMethodName            = "/skein.config.v1.ConfigService/ListTokens"
+	ConfigService_RevokeToken_FullMethodName           = "/skein.config.v1.ConfigService/RevokeToken"
+	ConfigService_Authenticate_FullMethodName          = "/skein.config.v1.ConfigService/Authenticate"
+	ConfigService_GetNoticeDestinations_FullMethodName = "/skein.config.v1.ConfigService/GetNoticeDestinations"
 )
 
 // ConfigServiceClient is the client API for ConfigService service.
@@ -85,6 +86,8 @@ type ConfigServiceClient interface {
 	RevokeToken(ctx context.Context, in *RevokeTokenRequest, opts ...grpc.CallOption) (*RevokeTokenResponse, error)
 	// Authenticate tells the gateway whose a token is.
 	Authenticate(ctx context.Context, in *AuthenticateRequest, opts ...grpc.CallOption) (*AuthenticateResponse, error)
+	// GetNoticeDestinations reads skein.notices, which no project has a say in. The answer holds secrets.
+	GetNoticeDestinations(ctx context.Context, in *GetNoticeDestinationsRequest, opts ...grpc.CallOption) (*GetNoticeDestinationsResponse, error)
 }
 
 type configServiceClient struct {
@@ -305,6 +308,16 @@ func (c *configServiceClient) Authenticate(ctx context.Context, in *Authenticate
 	return out, nil
 }
 
+func (c *configServiceClient) GetNoticeDestinations(ctx context.Context, in *GetNoticeDestinationsRequest, opts ...grpc.CallOption) (*GetNoticeDestinationsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetNoticeDestinationsResponse)
+	err := c.cc.Invoke(ctx, ConfigService_GetNoticeDestinations_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ConfigServiceServer is the server API for ConfigService service.
 // All implementations must embed UnimplementedConfigServiceServer
 // for forward compatibility.
@@ -348,6 +361,8 @@ type ConfigServiceServer interface {
 	RevokeToken(context.Context, *RevokeTokenRequest) (*RevokeTokenResponse, error)
 	// Authenticate tells the gateway whose a token is.
 	Authenticate(context.Context, *AuthenticateRequest) (*AuthenticateResponse, error)
+	// GetNoticeDestinations reads skein.notices, which no project has a say in. The answer holds secrets.
+	GetNoticeDestinations(context.Context, *GetNoticeDestinationsRequest) (*GetNoticeDestinationsResponse, error)
 	mustEmbedUnimplementedConfigServiceServer()
 }
 
@@ -420,6 +435,9 @@ func (UnimplementedConfigServiceServer) RevokeToken(context.Context, *RevokeToke
 }
 func (UnimplementedConfigServiceServer) Authenticate(context.Context, *AuthenticateRequest) (*AuthenticateResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Authenticate not implemented")
+}
+func (UnimplementedConfigServiceServer) GetNoticeDestinations(context.Context, *GetNoticeDestinationsRequest) (*GetNoticeDestinationsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetNoticeDestinations not implemented")
 }
 func (UnimplementedConfigServiceServer) mustEmbedUnimplementedConfigServiceServer() {}
 func (UnimplementedConfigServiceServer) testEmbeddedByValue()                       {}
@@ -820,6 +838,24 @@ func _ConfigService_Authenticate_Handler(srv interface{}, ctx context.Context, d
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ConfigService_GetNoticeDestinations_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetNoticeDestinationsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ConfigServiceServer).GetNoticeDestinations(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ConfigService_GetNoticeDestinations_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ConfigServiceServer).GetNoticeDestinations(ctx, req.(*GetNoticeDestinationsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ConfigService_ServiceDesc is the grpc.ServiceDesc for ConfigService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -910,6 +946,10 @@ var ConfigService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Authenticate",
 			Handler:    _ConfigService_Authenticate_Handler,
+		},
+		{
+			MethodName: "GetNoticeDestinations",
+			Handler:    _ConfigService_GetNoticeDestinations_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

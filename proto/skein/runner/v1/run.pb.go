@@ -515,6 +515,10 @@ type Run struct {
 	Owner *v12.Person `protobuf:"bytes,70,opt,name=owner,proto3" json:"owner,omitempty"`
 	// How many worktrees held changes when the attempt ended. GetChanges says what has become of them.
 	KeptWorktrees int32 `protobuf:"varint,60,opt,name=kept_worktrees,json=keptWorktrees,proto3" json:"kept_worktrees,omitempty"`
+	// Set if it works in a checkout of its own, and not in the workspace's folder.
+	Checkout *Checkout `protobuf:"bytes,90,opt,name=checkout,proto3" json:"checkout,omitempty"`
+	// If it was started with an idempotency key: the SHA-256 of that request.
+	RequestDigest string `protobuf:"bytes,91,opt,name=request_digest,json=requestDigest,proto3" json:"request_digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -829,6 +833,82 @@ func (x *Run) GetKeptWorktrees() int32 {
 	return 0
 }
 
+func (x *Run) GetCheckout() *Checkout {
+	if x != nil {
+		return x.Checkout
+	}
+	return nil
+}
+
+func (x *Run) GetRequestDigest() string {
+	if x != nil {
+		return x.RequestDigest
+	}
+	return ""
+}
+
+// Checkout is a clean copy of a fetched commit. Its settings are never trusted.
+type Checkout struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Ref    string                 `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
+	Commit string                 `protobuf:"bytes,2,opt,name=commit,proto3" json:"commit,omitempty"`
+	// The workspace's counterpart in it.
+	Path          string `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Checkout) Reset() {
+	*x = Checkout{}
+	mi := &file_skein_runner_v1_run_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Checkout) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Checkout) ProtoMessage() {}
+
+func (x *Checkout) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_runner_v1_run_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Checkout.ProtoReflect.Descriptor instead.
+func (*Checkout) Descriptor() ([]byte, []int) {
+	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Checkout) GetRef() string {
+	if x != nil {
+		return x.Ref
+	}
+	return ""
+}
+
+func (x *Checkout) GetCommit() string {
+	if x != nil {
+		return x.Commit
+	}
+	return ""
+}
+
+func (x *Checkout) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
 // Saving counts stored replies, and what they cost when they were new.
 type Saving struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -844,7 +924,7 @@ type Saving struct {
 
 func (x *Saving) Reset() {
 	*x = Saving{}
-	mi := &file_skein_runner_v1_run_proto_msgTypes[1]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -856,7 +936,7 @@ func (x *Saving) String() string {
 func (*Saving) ProtoMessage() {}
 
 func (x *Saving) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_run_proto_msgTypes[1]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -869,7 +949,7 @@ func (x *Saving) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Saving.ProtoReflect.Descriptor instead.
 func (*Saving) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{1}
+	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Saving) GetTurns() int32 {
@@ -912,14 +992,16 @@ type Origin struct {
 	Background bool       `protobuf:"varint,5,opt,name=background,proto3" json:"background,omitempty"`
 	SourceRef  *SourceRef `protobuf:"bytes,6,opt,name=source_ref,json=sourceRef,proto3" json:"source_ref,omitempty"`
 	// For the audit record, such as "cli:ci".
-	Actor         string `protobuf:"bytes,7,opt,name=actor,proto3" json:"actor,omitempty"`
+	Actor string `protobuf:"bytes,7,opt,name=actor,proto3" json:"actor,omitempty"`
+	// The trigger that started it, so only its confirmed script runs, and nested workflows answer to the rules.
+	Trigger       string `protobuf:"bytes,40,opt,name=trigger,proto3" json:"trigger,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Origin) Reset() {
 	*x = Origin{}
-	mi := &file_skein_runner_v1_run_proto_msgTypes[2]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -931,7 +1013,7 @@ func (x *Origin) String() string {
 func (*Origin) ProtoMessage() {}
 
 func (x *Origin) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_run_proto_msgTypes[2]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -944,7 +1026,7 @@ func (x *Origin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Origin.ProtoReflect.Descriptor instead.
 func (*Origin) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{2}
+	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Origin) GetModel() bool {
@@ -996,6 +1078,13 @@ func (x *Origin) GetActor() string {
 	return ""
 }
 
+func (x *Origin) GetTrigger() string {
+	if x != nil {
+		return x.Trigger
+	}
+	return ""
+}
+
 type SourceRef struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1006,7 +1095,7 @@ type SourceRef struct {
 
 func (x *SourceRef) Reset() {
 	*x = SourceRef{}
-	mi := &file_skein_runner_v1_run_proto_msgTypes[3]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1018,7 +1107,7 @@ func (x *SourceRef) String() string {
 func (*SourceRef) ProtoMessage() {}
 
 func (x *SourceRef) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_run_proto_msgTypes[3]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1031,7 +1120,7 @@ func (x *SourceRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SourceRef.ProtoReflect.Descriptor instead.
 func (*SourceRef) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{3}
+	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *SourceRef) GetId() string {
@@ -1060,7 +1149,7 @@ type Caps struct {
 
 func (x *Caps) Reset() {
 	*x = Caps{}
-	mi := &file_skein_runner_v1_run_proto_msgTypes[4]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1072,7 +1161,7 @@ func (x *Caps) String() string {
 func (*Caps) ProtoMessage() {}
 
 func (x *Caps) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_run_proto_msgTypes[4]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1085,7 +1174,7 @@ func (x *Caps) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Caps.ProtoReflect.Descriptor instead.
 func (*Caps) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{4}
+	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Caps) GetMaxTotalTokens() int64 {
@@ -1121,7 +1210,7 @@ type AgentCounts struct {
 
 func (x *AgentCounts) Reset() {
 	*x = AgentCounts{}
-	mi := &file_skein_runner_v1_run_proto_msgTypes[5]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1133,7 +1222,7 @@ func (x *AgentCounts) String() string {
 func (*AgentCounts) ProtoMessage() {}
 
 func (x *AgentCounts) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_run_proto_msgTypes[5]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1146,7 +1235,7 @@ func (x *AgentCounts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentCounts.ProtoReflect.Descriptor instead.
 func (*AgentCounts) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{5}
+	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *AgentCounts) GetDispatched() int32 {
@@ -1219,7 +1308,7 @@ type Phase struct {
 
 func (x *Phase) Reset() {
 	*x = Phase{}
-	mi := &file_skein_runner_v1_run_proto_msgTypes[6]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1231,7 +1320,7 @@ func (x *Phase) String() string {
 func (*Phase) ProtoMessage() {}
 
 func (x *Phase) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_run_proto_msgTypes[6]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1244,7 +1333,7 @@ func (x *Phase) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Phase.ProtoReflect.Descriptor instead.
 func (*Phase) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{6}
+	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Phase) GetTitle() string {
@@ -1297,7 +1386,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_skein_runner_v1_run_proto_msgTypes[7]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1309,7 +1398,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_run_proto_msgTypes[7]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1322,7 +1411,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{7}
+	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Failure) GetKind() FailureKind {
@@ -1417,7 +1506,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_skein_runner_v1_run_proto_msgTypes[8]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1429,7 +1518,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_run_proto_msgTypes[8]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1442,7 +1531,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{8}
+	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Call) GetId() uint32 {
@@ -1691,7 +1780,7 @@ type Worktree struct {
 
 func (x *Worktree) Reset() {
 	*x = Worktree{}
-	mi := &file_skein_runner_v1_run_proto_msgTypes[9]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1703,7 +1792,7 @@ func (x *Worktree) String() string {
 func (*Worktree) ProtoMessage() {}
 
 func (x *Worktree) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_run_proto_msgTypes[9]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1716,7 +1805,7 @@ func (x *Worktree) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Worktree.ProtoReflect.Descriptor instead.
 func (*Worktree) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{9}
+	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Worktree) GetPath() string {
@@ -1767,7 +1856,7 @@ type LogLine struct {
 
 func (x *LogLine) Reset() {
 	*x = LogLine{}
-	mi := &file_skein_runner_v1_run_proto_msgTypes[10]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1779,7 +1868,7 @@ func (x *LogLine) String() string {
 func (*LogLine) ProtoMessage() {}
 
 func (x *LogLine) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_run_proto_msgTypes[10]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1792,7 +1881,7 @@ func (x *LogLine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogLine.ProtoReflect.Descriptor instead.
 func (*LogLine) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{10}
+	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *LogLine) GetTime() *timestamppb.Timestamp {
@@ -1847,7 +1936,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_skein_runner_v1_run_proto_msgTypes[11]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1859,7 +1948,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_run_proto_msgTypes[11]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1872,7 +1961,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{11}
+	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Request) GetId() string {
@@ -1955,7 +2044,7 @@ type RunEvent struct {
 
 func (x *RunEvent) Reset() {
 	*x = RunEvent{}
-	mi := &file_skein_runner_v1_run_proto_msgTypes[12]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1967,7 +2056,7 @@ func (x *RunEvent) String() string {
 func (*RunEvent) ProtoMessage() {}
 
 func (x *RunEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_run_proto_msgTypes[12]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1980,7 +2069,7 @@ func (x *RunEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunEvent.ProtoReflect.Descriptor instead.
 func (*RunEvent) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{12}
+	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RunEvent) GetCursor() int64 {
@@ -2058,7 +2147,7 @@ type OutsideChanges struct {
 
 func (x *OutsideChanges) Reset() {
 	*x = OutsideChanges{}
-	mi := &file_skein_runner_v1_run_proto_msgTypes[13]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2070,7 +2159,7 @@ func (x *OutsideChanges) String() string {
 func (*OutsideChanges) ProtoMessage() {}
 
 func (x *OutsideChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_run_proto_msgTypes[13]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2083,7 +2172,7 @@ func (x *OutsideChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutsideChanges.ProtoReflect.Descriptor instead.
 func (*OutsideChanges) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{13}
+	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *OutsideChanges) GetFiles() []string {
@@ -2109,7 +2198,7 @@ type HeldCommand struct {
 
 func (x *HeldCommand) Reset() {
 	*x = HeldCommand{}
-	mi := &file_skein_runner_v1_run_proto_msgTypes[14]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2121,7 +2210,7 @@ func (x *HeldCommand) String() string {
 func (*HeldCommand) ProtoMessage() {}
 
 func (x *HeldCommand) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_run_proto_msgTypes[14]
+	mi := &file_skein_runner_v1_run_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2134,7 +2223,7 @@ func (x *HeldCommand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeldCommand.ProtoReflect.Descriptor instead.
 func (*HeldCommand) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{14}
+	return file_skein_runner_v1_run_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *HeldCommand) GetCall() uint32 {
@@ -2176,7 +2265,7 @@ var File_skein_runner_v1_run_proto protoreflect.FileDescriptor
 
 const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x19skein/runner/v1/run.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1cskein/script/v1/script.proto\"\xd4\f\n" +
+	"\x19skein/runner/v1/run.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1cskein/script/v1/script.proto\"\xb2\r\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1c\n" +
 	"\tworkspace\x18\x02 \x01(\tR\tworkspace\x12\x12\n" +
@@ -2222,12 +2311,18 @@ const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\x06replay\x185 \x01(\tR\x06replay\x12\x14\n" +
 	"\x05fresh\x186 \x03(\tR\x05fresh\x12-\n" +
 	"\x05owner\x18F \x01(\v2\x17.skein.access.v1.PersonR\x05owner\x12%\n" +
-	"\x0ekept_worktrees\x18< \x01(\x05R\rkeptWorktrees\"o\n" +
+	"\x0ekept_worktrees\x18< \x01(\x05R\rkeptWorktrees\x125\n" +
+	"\bcheckout\x18Z \x01(\v2\x19.skein.runner.v1.CheckoutR\bcheckout\x12%\n" +
+	"\x0erequest_digest\x18[ \x01(\tR\rrequestDigest\"H\n" +
+	"\bCheckout\x12\x10\n" +
+	"\x03ref\x18\x01 \x01(\tR\x03ref\x12\x16\n" +
+	"\x06commit\x18\x02 \x01(\tR\x06commit\x12\x12\n" +
+	"\x04path\x18\x03 \x01(\tR\x04path\"o\n" +
 	"\x06Saving\x12\x14\n" +
 	"\x05turns\x18\x01 \x01(\x05R\x05turns\x12\x16\n" +
 	"\x06tokens\x18\x02 \x01(\x03R\x06tokens\x12\x12\n" +
 	"\x04cost\x18\x03 \x01(\x01R\x04cost\x12#\n" +
-	"\routput_tokens\x18\x04 \x01(\x03R\foutputTokens\"\xed\x01\n" +
+	"\routput_tokens\x18\x04 \x01(\x03R\foutputTokens\"\x87\x02\n" +
 	"\x06Origin\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\bR\x05model\x12\x1b\n" +
 	"\tname_only\x18\x02 \x01(\bR\bnameOnly\x12\x1d\n" +
@@ -2240,7 +2335,8 @@ const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"background\x129\n" +
 	"\n" +
 	"source_ref\x18\x06 \x01(\v2\x1a.skein.runner.v1.SourceRefR\tsourceRef\x12\x14\n" +
-	"\x05actor\x18\a \x01(\tR\x05actor\"7\n" +
+	"\x05actor\x18\a \x01(\tR\x05actor\x12\x18\n" +
+	"\atrigger\x18( \x01(\tR\atrigger\"7\n" +
 	"\tSourceRef\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\tR\brevision\"K\n" +
@@ -2421,7 +2517,7 @@ func file_skein_runner_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_skein_runner_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_skein_runner_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_skein_runner_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_skein_runner_v1_run_proto_goTypes = []any{
 	(RunStatus)(0),                // 0: skein.runner.v1.RunStatus
 	(StartMode)(0),                // 1: skein.runner.v1.StartMode
@@ -2431,74 +2527,76 @@ var file_skein_runner_v1_run_proto_goTypes = []any{
 	(LiveReason)(0),               // 5: skein.runner.v1.LiveReason
 	(Approval)(0),                 // 6: skein.runner.v1.Approval
 	(*Run)(nil),                   // 7: skein.runner.v1.Run
-	(*Saving)(nil),                // 8: skein.runner.v1.Saving
-	(*Origin)(nil),                // 9: skein.runner.v1.Origin
-	(*SourceRef)(nil),             // 10: skein.runner.v1.SourceRef
-	(*Caps)(nil),                  // 11: skein.runner.v1.Caps
-	(*AgentCounts)(nil),           // 12: skein.runner.v1.AgentCounts
-	(*Phase)(nil),                 // 13: skein.runner.v1.Phase
-	(*Failure)(nil),               // 14: skein.runner.v1.Failure
-	(*Call)(nil),                  // 15: skein.runner.v1.Call
-	(*Worktree)(nil),              // 16: skein.runner.v1.Worktree
-	(*LogLine)(nil),               // 17: skein.runner.v1.LogLine
-	(*Request)(nil),               // 18: skein.runner.v1.Request
-	(*RunEvent)(nil),              // 19: skein.runner.v1.RunEvent
-	(*OutsideChanges)(nil),        // 20: skein.runner.v1.OutsideChanges
-	(*HeldCommand)(nil),           // 21: skein.runner.v1.HeldCommand
-	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
-	(*v1.Meta)(nil),               // 23: skein.script.v1.Meta
-	(*v1.Problem)(nil),            // 24: skein.script.v1.Problem
-	(*v11.Usage)(nil),             // 25: skein.agent.v1.Usage
-	(*v12.Person)(nil),            // 26: skein.access.v1.Person
-	(*v11.Action)(nil),            // 27: skein.agent.v1.Action
+	(*Checkout)(nil),              // 8: skein.runner.v1.Checkout
+	(*Saving)(nil),                // 9: skein.runner.v1.Saving
+	(*Origin)(nil),                // 10: skein.runner.v1.Origin
+	(*SourceRef)(nil),             // 11: skein.runner.v1.SourceRef
+	(*Caps)(nil),                  // 12: skein.runner.v1.Caps
+	(*AgentCounts)(nil),           // 13: skein.runner.v1.AgentCounts
+	(*Phase)(nil),                 // 14: skein.runner.v1.Phase
+	(*Failure)(nil),               // 15: skein.runner.v1.Failure
+	(*Call)(nil),                  // 16: skein.runner.v1.Call
+	(*Worktree)(nil),              // 17: skein.runner.v1.Worktree
+	(*LogLine)(nil),               // 18: skein.runner.v1.LogLine
+	(*Request)(nil),               // 19: skein.runner.v1.Request
+	(*RunEvent)(nil),              // 20: skein.runner.v1.RunEvent
+	(*OutsideChanges)(nil),        // 21: skein.runner.v1.OutsideChanges
+	(*HeldCommand)(nil),           // 22: skein.runner.v1.HeldCommand
+	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
+	(*v1.Meta)(nil),               // 24: skein.script.v1.Meta
+	(*v1.Problem)(nil),            // 25: skein.script.v1.Problem
+	(*v11.Usage)(nil),             // 26: skein.agent.v1.Usage
+	(*v12.Person)(nil),            // 27: skein.access.v1.Person
+	(*v11.Action)(nil),            // 28: skein.agent.v1.Action
 }
 var file_skein_runner_v1_run_proto_depIdxs = []int32{
 	0,  // 0: skein.runner.v1.Run.status:type_name -> skein.runner.v1.RunStatus
-	22, // 1: skein.runner.v1.Run.create_time:type_name -> google.protobuf.Timestamp
-	22, // 2: skein.runner.v1.Run.attempt_time:type_name -> google.protobuf.Timestamp
-	22, // 3: skein.runner.v1.Run.end_time:type_name -> google.protobuf.Timestamp
-	23, // 4: skein.runner.v1.Run.meta:type_name -> skein.script.v1.Meta
-	9,  // 5: skein.runner.v1.Run.origin:type_name -> skein.runner.v1.Origin
-	24, // 6: skein.runner.v1.Run.problem:type_name -> skein.script.v1.Problem
-	12, // 7: skein.runner.v1.Run.agents:type_name -> skein.runner.v1.AgentCounts
-	25, // 8: skein.runner.v1.Run.usage:type_name -> skein.agent.v1.Usage
-	13, // 9: skein.runner.v1.Run.phases:type_name -> skein.runner.v1.Phase
-	14, // 10: skein.runner.v1.Run.failures:type_name -> skein.runner.v1.Failure
-	18, // 11: skein.runner.v1.Run.requests:type_name -> skein.runner.v1.Request
-	11, // 12: skein.runner.v1.Run.caps:type_name -> skein.runner.v1.Caps
+	23, // 1: skein.runner.v1.Run.create_time:type_name -> google.protobuf.Timestamp
+	23, // 2: skein.runner.v1.Run.attempt_time:type_name -> google.protobuf.Timestamp
+	23, // 3: skein.runner.v1.Run.end_time:type_name -> google.protobuf.Timestamp
+	24, // 4: skein.runner.v1.Run.meta:type_name -> skein.script.v1.Meta
+	10, // 5: skein.runner.v1.Run.origin:type_name -> skein.runner.v1.Origin
+	25, // 6: skein.runner.v1.Run.problem:type_name -> skein.script.v1.Problem
+	13, // 7: skein.runner.v1.Run.agents:type_name -> skein.runner.v1.AgentCounts
+	26, // 8: skein.runner.v1.Run.usage:type_name -> skein.agent.v1.Usage
+	14, // 9: skein.runner.v1.Run.phases:type_name -> skein.runner.v1.Phase
+	15, // 10: skein.runner.v1.Run.failures:type_name -> skein.runner.v1.Failure
+	19, // 11: skein.runner.v1.Run.requests:type_name -> skein.runner.v1.Request
+	12, // 12: skein.runner.v1.Run.caps:type_name -> skein.runner.v1.Caps
 	1,  // 13: skein.runner.v1.Run.start_mode:type_name -> skein.runner.v1.StartMode
-	20, // 14: skein.runner.v1.Run.outside_changes:type_name -> skein.runner.v1.OutsideChanges
-	21, // 15: skein.runner.v1.Run.held_commands:type_name -> skein.runner.v1.HeldCommand
-	8,  // 16: skein.runner.v1.Run.reused:type_name -> skein.runner.v1.Saving
-	8,  // 17: skein.runner.v1.Run.reusable:type_name -> skein.runner.v1.Saving
-	26, // 18: skein.runner.v1.Run.owner:type_name -> skein.access.v1.Person
-	10, // 19: skein.runner.v1.Origin.source_ref:type_name -> skein.runner.v1.SourceRef
-	12, // 20: skein.runner.v1.Phase.agents:type_name -> skein.runner.v1.AgentCounts
-	25, // 21: skein.runner.v1.Phase.usage:type_name -> skein.agent.v1.Usage
-	22, // 22: skein.runner.v1.Phase.start_time:type_name -> google.protobuf.Timestamp
-	22, // 23: skein.runner.v1.Phase.end_time:type_name -> google.protobuf.Timestamp
-	2,  // 24: skein.runner.v1.Failure.kind:type_name -> skein.runner.v1.FailureKind
-	3,  // 25: skein.runner.v1.Call.kind:type_name -> skein.runner.v1.CallKind
-	4,  // 26: skein.runner.v1.Call.status:type_name -> skein.runner.v1.CallStatus
-	22, // 27: skein.runner.v1.Call.queue_time:type_name -> google.protobuf.Timestamp
-	22, // 28: skein.runner.v1.Call.start_time:type_name -> google.protobuf.Timestamp
-	22, // 29: skein.runner.v1.Call.end_time:type_name -> google.protobuf.Timestamp
-	22, // 30: skein.runner.v1.Call.activity_time:type_name -> google.protobuf.Timestamp
-	25, // 31: skein.runner.v1.Call.usage:type_name -> skein.agent.v1.Usage
-	16, // 32: skein.runner.v1.Call.worktree:type_name -> skein.runner.v1.Worktree
-	5,  // 33: skein.runner.v1.Call.live_reason:type_name -> skein.runner.v1.LiveReason
-	8,  // 34: skein.runner.v1.Call.reused:type_name -> skein.runner.v1.Saving
-	22, // 35: skein.runner.v1.LogLine.time:type_name -> google.protobuf.Timestamp
-	27, // 36: skein.runner.v1.Request.action:type_name -> skein.agent.v1.Action
-	22, // 37: skein.runner.v1.Request.deadline:type_name -> google.protobuf.Timestamp
-	7,  // 38: skein.runner.v1.RunEvent.run:type_name -> skein.runner.v1.Run
-	15, // 39: skein.runner.v1.RunEvent.call:type_name -> skein.runner.v1.Call
-	17, // 40: skein.runner.v1.RunEvent.log:type_name -> skein.runner.v1.LogLine
-	41, // [41:41] is the sub-list for method output_type
-	41, // [41:41] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	21, // 14: skein.runner.v1.Run.outside_changes:type_name -> skein.runner.v1.OutsideChanges
+	22, // 15: skein.runner.v1.Run.held_commands:type_name -> skein.runner.v1.HeldCommand
+	9,  // 16: skein.runner.v1.Run.reused:type_name -> skein.runner.v1.Saving
+	9,  // 17: skein.runner.v1.Run.reusable:type_name -> skein.runner.v1.Saving
+	27, // 18: skein.runner.v1.Run.owner:type_name -> skein.access.v1.Person
+	8,  // 19: skein.runner.v1.Run.checkout:type_name -> skein.runner.v1.Checkout
+	11, // 20: skein.runner.v1.Origin.source_ref:type_name -> skein.runner.v1.SourceRef
+	13, // 21: skein.runner.v1.Phase.agents:type_name -> skein.runner.v1.AgentCounts
+	26, // 22: skein.runner.v1.Phase.usage:type_name -> skein.agent.v1.Usage
+	23, // 23: skein.runner.v1.Phase.start_time:type_name -> google.protobuf.Timestamp
+	23, // 24: skein.runner.v1.Phase.end_time:type_name -> google.protobuf.Timestamp
+	2,  // 25: skein.runner.v1.Failure.kind:type_name -> skein.runner.v1.FailureKind
+	3,  // 26: skein.runner.v1.Call.kind:type_name -> skein.runner.v1.CallKind
+	4,  // 27: skein.runner.v1.Call.status:type_name -> skein.runner.v1.CallStatus
+	23, // 28: skein.runner.v1.Call.queue_time:type_name -> google.protobuf.Timestamp
+	23, // 29: skein.runner.v1.Call.start_time:type_name -> google.protobuf.Timestamp
+	23, // 30: skein.runner.v1.Call.end_time:type_name -> google.protobuf.Timestamp
+	23, // 31: skein.runner.v1.Call.activity_time:type_name -> google.protobuf.Timestamp
+	26, // 32: skein.runner.v1.Call.usage:type_name -> skein.agent.v1.Usage
+	17, // 33: skein.runner.v1.Call.worktree:type_name -> skein.runner.v1.Worktree
+	5,  // 34: skein.runner.v1.Call.live_reason:type_name -> skein.runner.v1.LiveReason
+	9,  // 35: skein.runner.v1.Call.reused:type_name -> skein.runner.v1.Saving
+	23, // 36: skein.runner.v1.LogLine.time:type_name -> google.protobuf.Timestamp
+	28, // 37: skein.runner.v1.Request.action:type_name -> skein.agent.v1.Action
+	23, // 38: skein.runner.v1.Request.deadline:type_name -> google.protobuf.Timestamp
+	7,  // 39: skein.runner.v1.RunEvent.run:type_name -> skein.runner.v1.Run
+	16, // 40: skein.runner.v1.RunEvent.call:type_name -> skein.runner.v1.Call
+	18, // 41: skein.runner.v1.RunEvent.log:type_name -> skein.runner.v1.LogLine
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_skein_runner_v1_run_proto_init() }
@@ -2506,7 +2604,7 @@ func file_skein_runner_v1_run_proto_init() {
 	if File_skein_runner_v1_run_proto != nil {
 		return
 	}
-	file_skein_runner_v1_run_proto_msgTypes[12].OneofWrappers = []any{
+	file_skein_runner_v1_run_proto_msgTypes[13].OneofWrappers = []any{
 		(*RunEvent_Run)(nil),
 		(*RunEvent_Call)(nil),
 		(*RunEvent_Log)(nil),
@@ -2517,7 +2615,7 @@ func file_skein_runner_v1_run_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_runner_v1_run_proto_rawDesc), len(file_skein_runner_v1_run_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

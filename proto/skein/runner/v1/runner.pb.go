@@ -202,7 +202,12 @@ type StartRunRequest struct {
 	// With reuse: the labels of agents that ask the model anew. Their replies replace the stored ones.
 	Fresh []string `protobuf:"bytes,20,rep,name=fresh,proto3" json:"fresh,omitempty"`
 	// Answer from this run's replies alone, and fail at the first request that it did not make.
-	Replay        string `protobuf:"bytes,21,opt,name=replay,proto3" json:"replay,omitempty"`
+	Replay string `protobuf:"bytes,21,opt,name=replay,proto3" json:"replay,omitempty"`
+	// Requests with one key, from one person in one workspace, start one run and each get it, for as long
+	// as the run is kept. A request that differs from the first is refused.
+	IdempotencyKey string `protobuf:"bytes,40,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	// Work in a clean checkout of this ref, fetched from the project's origin. On a server it is for admins.
+	GitRef        string `protobuf:"bytes,41,opt,name=git_ref,json=gitRef,proto3" json:"git_ref,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -293,6 +298,20 @@ func (x *StartRunRequest) GetReplay() string {
 	return ""
 }
 
+func (x *StartRunRequest) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
+	}
+	return ""
+}
+
+func (x *StartRunRequest) GetGitRef() string {
+	if x != nil {
+		return x.GitRef
+	}
+	return ""
+}
+
 type StartRunResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Run           *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
@@ -361,7 +380,9 @@ type ResumeRunRequest struct {
 	// With `keep` as well, only held commands are kept.
 	Recheck bool `protobuf:"varint,11,opt,name=recheck,proto3" json:"recheck,omitempty"`
 	// The project's folder, if it has moved. A server refuses it.
-	MovedTo       string `protobuf:"bytes,30,opt,name=moved_to,json=movedTo,proto3" json:"moved_to,omitempty"`
+	MovedTo string `protobuf:"bytes,30,opt,name=moved_to,json=movedTo,proto3" json:"moved_to,omitempty"`
+	// Go on as the last attempt was: with its script, in no looser a mode, and attended if it was.
+	Unchanged     bool `protobuf:"varint,40,opt,name=unchanged,proto3" json:"unchanged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -478,6 +499,13 @@ func (x *ResumeRunRequest) GetMovedTo() string {
 		return x.MovedTo
 	}
 	return ""
+}
+
+func (x *ResumeRunRequest) GetUnchanged() bool {
+	if x != nil {
+		return x.Unchanged
+	}
+	return false
 }
 
 type ResumeRunResponse struct {
@@ -1236,7 +1264,9 @@ type AnswerRequestRequest struct {
 	// For a checkpoint.
 	Answer string `protobuf:"bytes,4,opt,name=answer,proto3" json:"answer,omitempty"`
 	// For the audit record.
-	Actor         string `protobuf:"bytes,5,opt,name=actor,proto3" json:"actor,omitempty"`
+	Actor string `protobuf:"bytes,5,opt,name=actor,proto3" json:"actor,omitempty"`
+	// Do not resume the run.
+	StayPaused    bool `protobuf:"varint,40,opt,name=stay_paused,json=stayPaused,proto3" json:"stay_paused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1306,9 +1336,18 @@ func (x *AnswerRequestRequest) GetActor() string {
 	return ""
 }
 
+func (x *AnswerRequestRequest) GetStayPaused() bool {
+	if x != nil {
+		return x.StayPaused
+	}
+	return false
+}
+
 type AnswerRequestResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Run           *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Run   *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	// The answer is stored, but the run could not be resumed: why.
+	Warning       string `protobuf:"bytes,40,opt,name=warning,proto3" json:"warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1348,6 +1387,13 @@ func (x *AnswerRequestResponse) GetRun() *Run {
 		return x.Run
 	}
 	return nil
+}
+
+func (x *AnswerRequestResponse) GetWarning() string {
+	if x != nil {
+		return x.Warning
+	}
+	return ""
 }
 
 type GetRunRequest struct {
@@ -1595,8 +1641,10 @@ type ListRunsRequest struct {
 	// Only runs created before this.
 	Before *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=before,proto3" json:"before,omitempty"`
 	// 50 by default, 500 at most.
-	PageSize      int32  `protobuf:"varint,5,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	PageToken     string `protobuf:"bytes,6,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageSize  int32  `protobuf:"varint,5,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken string `protobuf:"bytes,6,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Only these runs; 500 at most.
+	Ids           []string `protobuf:"bytes,40,rep,name=ids,proto3" json:"ids,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1671,6 +1719,13 @@ func (x *ListRunsRequest) GetPageToken() string {
 		return x.PageToken
 	}
 	return ""
+}
+
+func (x *ListRunsRequest) GetIds() []string {
+	if x != nil {
+		return x.Ids
+	}
+	return nil
 }
 
 type ListRunsResponse struct {
@@ -2226,8 +2281,10 @@ func (x *WatchRunResponse) GetEvents() []*RunEvent {
 type WatchRunsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Each filter is optional.
-	Workspace     string `protobuf:"bytes,1,opt,name=workspace,proto3" json:"workspace,omitempty"`
-	SessionId     string `protobuf:"bytes,2,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	Workspace string `protobuf:"bytes,1,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	SessionId string `protobuf:"bytes,2,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	// Send the runs that changed after this time too, for a reader that was away.
+	Since         *timestamppb.Timestamp `protobuf:"bytes,40,opt,name=since,proto3" json:"since,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2274,6 +2331,13 @@ func (x *WatchRunsRequest) GetSessionId() string {
 		return x.SessionId
 	}
 	return ""
+}
+
+func (x *WatchRunsRequest) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
 }
 
 type WatchRunsResponse struct {
@@ -3169,7 +3233,7 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x04caps\x18\x05 \x01(\v2\x15.skein.runner.v1.CapsR\x04caps\x12\x16\n" +
 	"\x06budget\x18\x06 \x01(\x03R\x06budget\x12\x19\n" +
 	"\x05reuse\x18\x14 \x01(\bH\x00R\x05reuse\x88\x01\x01B\b\n" +
-	"\x06_reuse\"\xb6\x02\n" +
+	"\x06_reuse\"\xf8\x02\n" +
 	"\x0fStartRunRequest\x12\"\n" +
 	"\tworkspace\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\tworkspace\x12/\n" +
 	"\x06script\x18\x02 \x01(\v2\x17.skein.runner.v1.ScriptR\x06script\x12\x1b\n" +
@@ -3178,9 +3242,11 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x06origin\x18\x05 \x01(\v2\x17.skein.runner.v1.OriginR\x06origin\x12!\n" +
 	"\fliteral_args\x18\x06 \x01(\bR\vliteralArgs\x12\x14\n" +
 	"\x05fresh\x18\x14 \x03(\tR\x05fresh\x12\x16\n" +
-	"\x06replay\x18\x15 \x01(\tR\x06replay\":\n" +
+	"\x06replay\x18\x15 \x01(\tR\x06replay\x12'\n" +
+	"\x0fidempotency_key\x18( \x01(\tR\x0eidempotencyKey\x12\x17\n" +
+	"\agit_ref\x18) \x01(\tR\x06gitRef\":\n" +
 	"\x10StartRunResponse\x12&\n" +
-	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"\xa2\x03\n" +
+	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"\xc0\x03\n" +
 	"\x10ResumeRunRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12 \n" +
 	"\targs_json\x18\x02 \x01(\tH\x00R\bargsJson\x88\x01\x01\x12/\n" +
@@ -3194,7 +3260,8 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\fliteral_args\x18\n" +
 	" \x01(\bR\vliteralArgs\x12\x18\n" +
 	"\arecheck\x18\v \x01(\bR\arecheck\x12\x19\n" +
-	"\bmoved_to\x18\x1e \x01(\tR\amovedToB\f\n" +
+	"\bmoved_to\x18\x1e \x01(\tR\amovedTo\x12\x1c\n" +
+	"\tunchanged\x18( \x01(\bR\tunchangedB\f\n" +
 	"\n" +
 	"_args_json\";\n" +
 	"\x11ResumeRunResponse\x12&\n" +
@@ -3236,16 +3303,19 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\"o\n" +
 	"\x11DeleteRunResponse\x12@\n" +
 	"\x0ekept_worktrees\x18\x01 \x03(\v2\x19.skein.runner.v1.WorktreeR\rkeptWorktrees\x12\x18\n" +
-	"\awarning\x18\x05 \x01(\tR\awarning\"\xb0\x01\n" +
+	"\awarning\x18\x05 \x01(\tR\awarning\"\xd1\x01\n" +
 	"\x14AnswerRequestRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x02 \x01(\tR\trequestId\x125\n" +
 	"\bapproval\x18\x03 \x01(\x0e2\x19.skein.runner.v1.ApprovalR\bapproval\x12\x16\n" +
 	"\x06answer\x18\x04 \x01(\tR\x06answer\x12\x14\n" +
-	"\x05actor\x18\x05 \x01(\tR\x05actor\"?\n" +
+	"\x05actor\x18\x05 \x01(\tR\x05actor\x12\x1f\n" +
+	"\vstay_paused\x18( \x01(\bR\n" +
+	"stayPaused\"Y\n" +
 	"\x15AnswerRequestResponse\x12&\n" +
-	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"a\n" +
+	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\x12\x18\n" +
+	"\awarning\x18( \x01(\tR\awarning\"a\n" +
 	"\rGetRunRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12(\n" +
 	"\rresult_offset\x18\x14 \x01(\x03H\x00R\fresultOffset\x88\x01\x01B\x10\n" +
@@ -3265,7 +3335,7 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x13GetRunSourceRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\".\n" +
 	"\x14GetRunSourceResponse\x12\x16\n" +
-	"\x06source\x18\x01 \x01(\tR\x06source\"\xde\x01\n" +
+	"\x06source\x18\x01 \x01(\tR\x06source\"\xf0\x01\n" +
 	"\x0fListRunsRequest\x12\"\n" +
 	"\tworkspace\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\tworkspace\x12#\n" +
 	"\n" +
@@ -3274,7 +3344,8 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x06before\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x06before\x12\x1b\n" +
 	"\tpage_size\x18\x05 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x06 \x01(\tR\tpageToken\"d\n" +
+	"page_token\x18\x06 \x01(\tR\tpageToken\x12\x10\n" +
+	"\x03ids\x18( \x03(\tR\x03ids\"d\n" +
 	"\x10ListRunsResponse\x12(\n" +
 	"\x04runs\x18\x01 \x03(\v2\x14.skein.runner.v1.RunR\x04runs\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"C\n" +
@@ -3316,11 +3387,12 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x03R\x05after\"E\n" +
 	"\x10WatchRunResponse\x121\n" +
-	"\x06events\x18\x01 \x03(\v2\x19.skein.runner.v1.RunEventR\x06events\"[\n" +
+	"\x06events\x18\x01 \x03(\v2\x19.skein.runner.v1.RunEventR\x06events\"\x8d\x01\n" +
 	"\x10WatchRunsRequest\x12\"\n" +
 	"\tworkspace\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\tworkspace\x12#\n" +
 	"\n" +
-	"session_id\x18\x02 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\"^\n" +
+	"session_id\x18\x02 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x120\n" +
+	"\x05since\x18( \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"^\n" +
 	"\x11WatchRunsResponse\x12(\n" +
 	"\x04runs\x18\x01 \x03(\v2\x14.skein.runner.v1.RunR\x04runs\x12\x1f\n" +
 	"\vdeleted_ids\x18\x02 \x03(\tR\n" +
@@ -3537,85 +3609,86 @@ var file_skein_runner_v1_runner_proto_depIdxs = []int32{
 	31, // 28: skein.runner.v1.ReadCallsResponse.call:type_name -> skein.runner.v1.GetCallResponse
 	59, // 29: skein.runner.v1.ReadCallsResponse.more_messages:type_name -> skein.agent.v1.Message
 	60, // 30: skein.runner.v1.WatchRunResponse.events:type_name -> skein.runner.v1.RunEvent
-	53, // 31: skein.runner.v1.WatchRunsResponse.runs:type_name -> skein.runner.v1.Run
-	2,  // 32: skein.runner.v1.DryRunRequest.start:type_name -> skein.runner.v1.StartRunRequest
-	4,  // 33: skein.runner.v1.DryRunRequest.resume:type_name -> skein.runner.v1.ResumeRunRequest
-	53, // 34: skein.runner.v1.DryRunResponse.run:type_name -> skein.runner.v1.Run
-	54, // 35: skein.runner.v1.DryRunResponse.calls:type_name -> skein.runner.v1.Call
-	58, // 36: skein.runner.v1.DryRunResponse.logs:type_name -> skein.runner.v1.LogLine
-	40, // 37: skein.runner.v1.DryRunResponse.estimate:type_name -> skein.runner.v1.Estimate
-	0,  // 38: skein.runner.v1.CheckScriptRequest.script:type_name -> skein.runner.v1.Script
-	61, // 39: skein.runner.v1.CheckScriptResponse.meta:type_name -> skein.script.v1.Meta
-	62, // 40: skein.runner.v1.CheckScriptResponse.errors:type_name -> skein.script.v1.Problem
-	62, // 41: skein.runner.v1.CheckScriptResponse.warnings:type_name -> skein.script.v1.Problem
-	63, // 42: skein.runner.v1.ReportApprovalRequest.action:type_name -> skein.agent.v1.Action
-	56, // 43: skein.runner.v1.ReportApprovalRequest.approval:type_name -> skein.runner.v1.Approval
-	64, // 44: skein.runner.v1.GetChangesResponse.changes:type_name -> skein.changes.v1.Change
-	65, // 45: skein.runner.v1.ApplyChangesResponse.outcome:type_name -> skein.changes.v1.ApplyOutcome
-	64, // 46: skein.runner.v1.DiscardChangesResponse.discarded:type_name -> skein.changes.v1.Change
-	2,  // 47: skein.runner.v1.RunnerService.StartRun:input_type -> skein.runner.v1.StartRunRequest
-	4,  // 48: skein.runner.v1.RunnerService.ResumeRun:input_type -> skein.runner.v1.ResumeRunRequest
-	6,  // 49: skein.runner.v1.RunnerService.RetryRun:input_type -> skein.runner.v1.RetryRunRequest
-	8,  // 50: skein.runner.v1.RunnerService.RerunRun:input_type -> skein.runner.v1.RerunRunRequest
-	10, // 51: skein.runner.v1.RunnerService.PauseRun:input_type -> skein.runner.v1.PauseRunRequest
-	12, // 52: skein.runner.v1.RunnerService.LimitRun:input_type -> skein.runner.v1.LimitRunRequest
-	14, // 53: skein.runner.v1.RunnerService.CancelRun:input_type -> skein.runner.v1.CancelRunRequest
-	16, // 54: skein.runner.v1.RunnerService.CancelCall:input_type -> skein.runner.v1.CancelCallRequest
-	18, // 55: skein.runner.v1.RunnerService.DeleteRun:input_type -> skein.runner.v1.DeleteRunRequest
-	20, // 56: skein.runner.v1.RunnerService.AnswerRequest:input_type -> skein.runner.v1.AnswerRequestRequest
-	22, // 57: skein.runner.v1.RunnerService.GetRun:input_type -> skein.runner.v1.GetRunRequest
-	24, // 58: skein.runner.v1.RunnerService.GetRunSource:input_type -> skein.runner.v1.GetRunSourceRequest
-	26, // 59: skein.runner.v1.RunnerService.ListRuns:input_type -> skein.runner.v1.ListRunsRequest
-	28, // 60: skein.runner.v1.RunnerService.GetRunView:input_type -> skein.runner.v1.GetRunViewRequest
-	30, // 61: skein.runner.v1.RunnerService.GetCall:input_type -> skein.runner.v1.GetCallRequest
-	32, // 62: skein.runner.v1.RunnerService.ReadCalls:input_type -> skein.runner.v1.ReadCallsRequest
-	34, // 63: skein.runner.v1.RunnerService.WatchRun:input_type -> skein.runner.v1.WatchRunRequest
-	36, // 64: skein.runner.v1.RunnerService.WatchRuns:input_type -> skein.runner.v1.WatchRunsRequest
-	66, // 65: skein.runner.v1.RunnerService.ExportRun:input_type -> skein.runner.v1.ExportRunRequest
-	67, // 66: skein.runner.v1.RunnerService.ImportRun:input_type -> skein.runner.v1.ImportRunRequest
-	45, // 67: skein.runner.v1.RunnerService.GetChanges:input_type -> skein.runner.v1.GetChangesRequest
-	47, // 68: skein.runner.v1.RunnerService.ApplyChanges:input_type -> skein.runner.v1.ApplyChangesRequest
-	49, // 69: skein.runner.v1.RunnerService.DiscardChanges:input_type -> skein.runner.v1.DiscardChangesRequest
-	38, // 70: skein.runner.v1.RunnerService.DryRun:input_type -> skein.runner.v1.DryRunRequest
-	41, // 71: skein.runner.v1.RunnerService.CheckScript:input_type -> skein.runner.v1.CheckScriptRequest
-	68, // 72: skein.runner.v1.RunnerService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
-	43, // 73: skein.runner.v1.RunnerService.ReportApproval:input_type -> skein.runner.v1.ReportApprovalRequest
-	69, // 74: skein.runner.v1.RunnerService.ListSpend:input_type -> skein.spend.v1.ListSpendRequest
-	70, // 75: skein.runner.v1.RunnerService.RecordSpend:input_type -> skein.spend.v1.RecordSpendRequest
-	3,  // 76: skein.runner.v1.RunnerService.StartRun:output_type -> skein.runner.v1.StartRunResponse
-	5,  // 77: skein.runner.v1.RunnerService.ResumeRun:output_type -> skein.runner.v1.ResumeRunResponse
-	7,  // 78: skein.runner.v1.RunnerService.RetryRun:output_type -> skein.runner.v1.RetryRunResponse
-	9,  // 79: skein.runner.v1.RunnerService.RerunRun:output_type -> skein.runner.v1.RerunRunResponse
-	11, // 80: skein.runner.v1.RunnerService.PauseRun:output_type -> skein.runner.v1.PauseRunResponse
-	13, // 81: skein.runner.v1.RunnerService.LimitRun:output_type -> skein.runner.v1.LimitRunResponse
-	15, // 82: skein.runner.v1.RunnerService.CancelRun:output_type -> skein.runner.v1.CancelRunResponse
-	17, // 83: skein.runner.v1.RunnerService.CancelCall:output_type -> skein.runner.v1.CancelCallResponse
-	19, // 84: skein.runner.v1.RunnerService.DeleteRun:output_type -> skein.runner.v1.DeleteRunResponse
-	21, // 85: skein.runner.v1.RunnerService.AnswerRequest:output_type -> skein.runner.v1.AnswerRequestResponse
-	23, // 86: skein.runner.v1.RunnerService.GetRun:output_type -> skein.runner.v1.GetRunResponse
-	25, // 87: skein.runner.v1.RunnerService.GetRunSource:output_type -> skein.runner.v1.GetRunSourceResponse
-	27, // 88: skein.runner.v1.RunnerService.ListRuns:output_type -> skein.runner.v1.ListRunsResponse
-	29, // 89: skein.runner.v1.RunnerService.GetRunView:output_type -> skein.runner.v1.GetRunViewResponse
-	31, // 90: skein.runner.v1.RunnerService.GetCall:output_type -> skein.runner.v1.GetCallResponse
-	33, // 91: skein.runner.v1.RunnerService.ReadCalls:output_type -> skein.runner.v1.ReadCallsResponse
-	35, // 92: skein.runner.v1.RunnerService.WatchRun:output_type -> skein.runner.v1.WatchRunResponse
-	37, // 93: skein.runner.v1.RunnerService.WatchRuns:output_type -> skein.runner.v1.WatchRunsResponse
-	71, // 94: skein.runner.v1.RunnerService.ExportRun:output_type -> skein.runner.v1.ExportRunResponse
-	72, // 95: skein.runner.v1.RunnerService.ImportRun:output_type -> skein.runner.v1.ImportRunResponse
-	46, // 96: skein.runner.v1.RunnerService.GetChanges:output_type -> skein.runner.v1.GetChangesResponse
-	48, // 97: skein.runner.v1.RunnerService.ApplyChanges:output_type -> skein.runner.v1.ApplyChangesResponse
-	50, // 98: skein.runner.v1.RunnerService.DiscardChanges:output_type -> skein.runner.v1.DiscardChangesResponse
-	39, // 99: skein.runner.v1.RunnerService.DryRun:output_type -> skein.runner.v1.DryRunResponse
-	42, // 100: skein.runner.v1.RunnerService.CheckScript:output_type -> skein.runner.v1.CheckScriptResponse
-	73, // 101: skein.runner.v1.RunnerService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
-	44, // 102: skein.runner.v1.RunnerService.ReportApproval:output_type -> skein.runner.v1.ReportApprovalResponse
-	74, // 103: skein.runner.v1.RunnerService.ListSpend:output_type -> skein.spend.v1.ListSpendResponse
-	75, // 104: skein.runner.v1.RunnerService.RecordSpend:output_type -> skein.spend.v1.RecordSpendResponse
-	76, // [76:105] is the sub-list for method output_type
-	47, // [47:76] is the sub-list for method input_type
-	47, // [47:47] is the sub-list for extension type_name
-	47, // [47:47] is the sub-list for extension extendee
-	0,  // [0:47] is the sub-list for field type_name
+	57, // 31: skein.runner.v1.WatchRunsRequest.since:type_name -> google.protobuf.Timestamp
+	53, // 32: skein.runner.v1.WatchRunsResponse.runs:type_name -> skein.runner.v1.Run
+	2,  // 33: skein.runner.v1.DryRunRequest.start:type_name -> skein.runner.v1.StartRunRequest
+	4,  // 34: skein.runner.v1.DryRunRequest.resume:type_name -> skein.runner.v1.ResumeRunRequest
+	53, // 35: skein.runner.v1.DryRunResponse.run:type_name -> skein.runner.v1.Run
+	54, // 36: skein.runner.v1.DryRunResponse.calls:type_name -> skein.runner.v1.Call
+	58, // 37: skein.runner.v1.DryRunResponse.logs:type_name -> skein.runner.v1.LogLine
+	40, // 38: skein.runner.v1.DryRunResponse.estimate:type_name -> skein.runner.v1.Estimate
+	0,  // 39: skein.runner.v1.CheckScriptRequest.script:type_name -> skein.runner.v1.Script
+	61, // 40: skein.runner.v1.CheckScriptResponse.meta:type_name -> skein.script.v1.Meta
+	62, // 41: skein.runner.v1.CheckScriptResponse.errors:type_name -> skein.script.v1.Problem
+	62, // 42: skein.runner.v1.CheckScriptResponse.warnings:type_name -> skein.script.v1.Problem
+	63, // 43: skein.runner.v1.ReportApprovalRequest.action:type_name -> skein.agent.v1.Action
+	56, // 44: skein.runner.v1.ReportApprovalRequest.approval:type_name -> skein.runner.v1.Approval
+	64, // 45: skein.runner.v1.GetChangesResponse.changes:type_name -> skein.changes.v1.Change
+	65, // 46: skein.runner.v1.ApplyChangesResponse.outcome:type_name -> skein.changes.v1.ApplyOutcome
+	64, // 47: skein.runner.v1.DiscardChangesResponse.discarded:type_name -> skein.changes.v1.Change
+	2,  // 48: skein.runner.v1.RunnerService.StartRun:input_type -> skein.runner.v1.StartRunRequest
+	4,  // 49: skein.runner.v1.RunnerService.ResumeRun:input_type -> skein.runner.v1.ResumeRunRequest
+	6,  // 50: skein.runner.v1.RunnerService.RetryRun:input_type -> skein.runner.v1.RetryRunRequest
+	8,  // 51: skein.runner.v1.RunnerService.RerunRun:input_type -> skein.runner.v1.RerunRunRequest
+	10, // 52: skein.runner.v1.RunnerService.PauseRun:input_type -> skein.runner.v1.PauseRunRequest
+	12, // 53: skein.runner.v1.RunnerService.LimitRun:input_type -> skein.runner.v1.LimitRunRequest
+	14, // 54: skein.runner.v1.RunnerService.CancelRun:input_type -> skein.runner.v1.CancelRunRequest
+	16, // 55: skein.runner.v1.RunnerService.CancelCall:input_type -> skein.runner.v1.CancelCallRequest
+	18, // 56: skein.runner.v1.RunnerService.DeleteRun:input_type -> skein.runner.v1.DeleteRunRequest
+	20, // 57: skein.runner.v1.RunnerService.AnswerRequest:input_type -> skein.runner.v1.AnswerRequestRequest
+	22, // 58: skein.runner.v1.RunnerService.GetRun:input_type -> skein.runner.v1.GetRunRequest
+	24, // 59: skein.runner.v1.RunnerService.GetRunSource:input_type -> skein.runner.v1.GetRunSourceRequest
+	26, // 60: skein.runner.v1.RunnerService.ListRuns:input_type -> skein.runner.v1.ListRunsRequest
+	28, // 61: skein.runner.v1.RunnerService.GetRunView:input_type -> skein.runner.v1.GetRunViewRequest
+	30, // 62: skein.runner.v1.RunnerService.GetCall:input_type -> skein.runner.v1.GetCallRequest
+	32, // 63: skein.runner.v1.RunnerService.ReadCalls:input_type -> skein.runner.v1.ReadCallsRequest
+	34, // 64: skein.runner.v1.RunnerService.WatchRun:input_type -> skein.runner.v1.WatchRunRequest
+	36, // 65: skein.runner.v1.RunnerService.WatchRuns:input_type -> skein.runner.v1.WatchRunsRequest
+	66, // 66: skein.runner.v1.RunnerService.ExportRun:input_type -> skein.runner.v1.ExportRunRequest
+	67, // 67: skein.runner.v1.RunnerService.ImportRun:input_type -> skein.runner.v1.ImportRunRequest
+	45, // 68: skein.runner.v1.RunnerService.GetChanges:input_type -> skein.runner.v1.GetChangesRequest
+	47, // 69: skein.runner.v1.RunnerService.ApplyChanges:input_type -> skein.runner.v1.ApplyChangesRequest
+	49, // 70: skein.runner.v1.RunnerService.DiscardChanges:input_type -> skein.runner.v1.DiscardChangesRequest
+	38, // 71: skein.runner.v1.RunnerService.DryRun:input_type -> skein.runner.v1.DryRunRequest
+	41, // 72: skein.runner.v1.RunnerService.CheckScript:input_type -> skein.runner.v1.CheckScriptRequest
+	68, // 73: skein.runner.v1.RunnerService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
+	43, // 74: skein.runner.v1.RunnerService.ReportApproval:input_type -> skein.runner.v1.ReportApprovalRequest
+	69, // 75: skein.runner.v1.RunnerService.ListSpend:input_type -> skein.spend.v1.ListSpendRequest
+	70, // 76: skein.runner.v1.RunnerService.RecordSpend:input_type -> skein.spend.v1.RecordSpendRequest
+	3,  // 77: skein.runner.v1.RunnerService.StartRun:output_type -> skein.runner.v1.StartRunResponse
+	5,  // 78: skein.runner.v1.RunnerService.ResumeRun:output_type -> skein.runner.v1.ResumeRunResponse
+	7,  // 79: skein.runner.v1.RunnerService.RetryRun:output_type -> skein.runner.v1.RetryRunResponse
+	9,  // 80: skein.runner.v1.RunnerService.RerunRun:output_type -> skein.runner.v1.RerunRunResponse
+	11, // 81: skein.runner.v1.RunnerService.PauseRun:output_type -> skein.runner.v1.PauseRunResponse
+	13, // 82: skein.runner.v1.RunnerService.LimitRun:output_type -> skein.runner.v1.LimitRunResponse
+	15, // 83: skein.runner.v1.RunnerService.CancelRun:output_type -> skein.runner.v1.CancelRunResponse
+	17, // 84: skein.runner.v1.RunnerService.CancelCall:output_type -> skein.runner.v1.CancelCallResponse
+	19, // 85: skein.runner.v1.RunnerService.DeleteRun:output_type -> skein.runner.v1.DeleteRunResponse
+	21, // 86: skein.runner.v1.RunnerService.AnswerRequest:output_type -> skein.runner.v1.AnswerRequestResponse
+	23, // 87: skein.runner.v1.RunnerService.GetRun:output_type -> skein.runner.v1.GetRunResponse
+	25, // 88: skein.runner.v1.RunnerService.GetRunSource:output_type -> skein.runner.v1.GetRunSourceResponse
+	27, // 89: skein.runner.v1.RunnerService.ListRuns:output_type -> skein.runner.v1.ListRunsResponse
+	29, // 90: skein.runner.v1.RunnerService.GetRunView:output_type -> skein.runner.v1.GetRunViewResponse
+	31, // 91: skein.runner.v1.RunnerService.GetCall:output_type -> skein.runner.v1.GetCallResponse
+	33, // 92: skein.runner.v1.RunnerService.ReadCalls:output_type -> skein.runner.v1.ReadCallsResponse
+	35, // 93: skein.runner.v1.RunnerService.WatchRun:output_type -> skein.runner.v1.WatchRunResponse
+	37, // 94: skein.runner.v1.RunnerService.WatchRuns:output_type -> skein.runner.v1.WatchRunsResponse
+	71, // 95: skein.runner.v1.RunnerService.ExportRun:output_type -> skein.runner.v1.ExportRunResponse
+	72, // 96: skein.runner.v1.RunnerService.ImportRun:output_type -> skein.runner.v1.ImportRunResponse
+	46, // 97: skein.runner.v1.RunnerService.GetChanges:output_type -> skein.runner.v1.GetChangesResponse
+	48, // 98: skein.runner.v1.RunnerService.ApplyChanges:output_type -> skein.runner.v1.ApplyChangesResponse
+	50, // 99: skein.runner.v1.RunnerService.DiscardChanges:output_type -> skein.runner.v1.DiscardChangesResponse
+	39, // 100: skein.runner.v1.RunnerService.DryRun:output_type -> skein.runner.v1.DryRunResponse
+	42, // 101: skein.runner.v1.RunnerService.CheckScript:output_type -> skein.runner.v1.CheckScriptResponse
+	73, // 102: skein.runner.v1.RunnerService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
+	44, // 103: skein.runner.v1.RunnerService.ReportApproval:output_type -> skein.runner.v1.ReportApprovalResponse
+	74, // 104: skein.runner.v1.RunnerService.ListSpend:output_type -> skein.spend.v1.ListSpendResponse
+	75, // 105: skein.runner.v1.RunnerService.RecordSpend:output_type -> skein.spend.v1.RecordSpendResponse
+	77, // [77:106] is the sub-list for method output_type
+	48, // [48:77] is the sub-list for method input_type
+	48, // [48:48] is the sub-list for extension type_name
+	48, // [48:48] is the sub-list for extension extendee
+	0,  // [0:48] is the sub-list for field type_name
 }
 
 func init() { file_skein_runner_v1_runner_proto_init() }

@@ -78,7 +78,7 @@ type RunnerServiceClient interface {
 	// CancelCall stops one agent of a live run. The script gets null for it, and goes on.
 	CancelCall(ctx context.Context, in *CancelCallRequest, opts ...grpc.CallOption) (*CancelCallResponse, error)
 	DeleteRun(ctx context.Context, in *DeleteRunRequest, opts ...grpc.CallOption) (*DeleteRunResponse, error)
-	// AnswerRequest answers an approval or a checkpoint. A paused run stays paused.
+	// AnswerRequest answers an approval or a checkpoint. On a server, the answer to a paused run's last checkpoint resumes it.
 	AnswerRequest(ctx context.Context, in *AnswerRequestRequest, opts ...grpc.CallOption) (*AnswerRequestResponse, error)
 	GetRun(ctx context.Context, in *GetRunRequest, opts ...grpc.CallOption) (*GetRunResponse, error)
 	// GetRunSource gives the script that the latest attempt executed.
@@ -482,7 +482,7 @@ type RunnerServiceServer interface {
 	// CancelCall stops one agent of a live run. The script gets null for it, and goes on.
 	CancelCall(context.Context, *CancelCallRequest) (*CancelCallResponse, error)
 	DeleteRun(context.Context, *DeleteRunRequest) (*DeleteRunResponse, error)
-	// AnswerRequest answers an approval or a checkpoint. A paused run stays paused.
+	// AnswerRequest answers an approval or a checkpoint. On a server, the answer to a paused run's last checkpoint resumes it.
 	AnswerRequest(context.Context, *AnswerRequestRequest) (*AnswerRequestResponse, error)
 	GetRun(context.Context, *GetRunRequest) (*GetRunResponse, error)
 	// GetRunSource gives the script that the latest attempt executed.

@@ -9,6 +9,7 @@ import type { SkippedFile, SkippedFileJson, Workflow, WorkflowJson } from "./wor
 import type { ExplainSettingsRequestSchema, ExplainSettingsResponseSchema, GetTrustRequestSchema, GetTrustResponseSchema, SetSettingRequestSchema, SetSettingResponseSchema, SetTrustRequestSchema, SetTrustResponseSchema } from "./settings_pb";
 import type { EnableExtensionRequestSchema, EnableExtensionResponseSchema, InstallExtensionRequestSchema, InstallExtensionResponseSchema, ListExtensionsRequestSchema, ListExtensionsResponseSchema, UninstallExtensionRequestSchema, UninstallExtensionResponseSchema, UpdateExtensionRequestSchema, UpdateExtensionResponseSchema } from "./extension_pb";
 import type { AuthenticateRequestSchema, AuthenticateResponseSchema, CreateTokenRequestSchema, CreateTokenResponseSchema, ListTokensRequestSchema, ListTokensResponseSchema, RevokeTokenRequestSchema, RevokeTokenResponseSchema } from "./token_pb";
+import type { GetNoticeDestinationsRequestSchema, GetNoticeDestinationsResponseSchema } from "./notice_pb";
 
 /**
  * Describes the file skein/config/v1/config.proto.
@@ -42,6 +43,13 @@ export declare type GetSnapshotRequest = Message<"skein.config.v1.GetSnapshotReq
    * @generated from field: repeated string allow = 10;
    */
   allow: string[];
+
+  /**
+   * A checkout to work in. Its settings and the workspace's both count, and neither is trusted.
+   *
+   * @generated from field: string checkout = 40;
+   */
+  checkout: string;
 };
 
 /**
@@ -71,6 +79,13 @@ export declare type GetSnapshotRequestJson = {
    * @generated from field: repeated string allow = 10;
    */
   allow?: string[];
+
+  /**
+   * A checkout to work in. Its settings and the workspace's both count, and neither is trusted.
+   *
+   * @generated from field: string checkout = 40;
+   */
+  checkout?: string;
 };
 
 /**
@@ -901,6 +916,16 @@ export declare const ConfigService: GenService<{
     methodKind: "unary";
     input: typeof AuthenticateRequestSchema;
     output: typeof AuthenticateResponseSchema;
+  },
+  /**
+   * GetNoticeDestinations reads skein.notices, which no project has a say in. The answer holds secrets.
+   *
+   * @generated from rpc skein.config.v1.ConfigService.GetNoticeDestinations
+   */
+  getNoticeDestinations: {
+    methodKind: "unary";
+    input: typeof GetNoticeDestinationsRequestSchema;
+    output: typeof GetNoticeDestinationsResponseSchema;
   },
 }>;
 

@@ -270,6 +270,20 @@ export declare type Run = Message<"skein.runner.v1.Run"> & {
    * @generated from field: int32 kept_worktrees = 60;
    */
   keptWorktrees: number;
+
+  /**
+   * Set if it works in a checkout of its own, and not in the workspace's folder.
+   *
+   * @generated from field: skein.runner.v1.Checkout checkout = 90;
+   */
+  checkout?: Checkout | undefined;
+
+  /**
+   * If it was started with an idempotency key: the SHA-256 of that request.
+   *
+   * @generated from field: string request_digest = 91;
+   */
+  requestDigest: string;
 };
 
 /**
@@ -528,6 +542,20 @@ export declare type RunJson = {
    * @generated from field: int32 kept_worktrees = 60;
    */
   keptWorktrees?: number;
+
+  /**
+   * Set if it works in a checkout of its own, and not in the workspace's folder.
+   *
+   * @generated from field: skein.runner.v1.Checkout checkout = 90;
+   */
+  checkout?: CheckoutJson;
+
+  /**
+   * If it was started with an idempotency key: the SHA-256 of that request.
+   *
+   * @generated from field: string request_digest = 91;
+   */
+  requestDigest?: string;
 };
 
 /**
@@ -535,6 +563,60 @@ export declare type RunJson = {
  * Use `create(RunSchema)` to create a new message.
  */
 export declare const RunSchema: GenMessage<Run, {jsonType: RunJson}>;
+
+/**
+ * Checkout is a clean copy of a fetched commit. Its settings are never trusted.
+ *
+ * @generated from message skein.runner.v1.Checkout
+ */
+export declare type Checkout = Message<"skein.runner.v1.Checkout"> & {
+  /**
+   * @generated from field: string ref = 1;
+   */
+  ref: string;
+
+  /**
+   * @generated from field: string commit = 2;
+   */
+  commit: string;
+
+  /**
+   * The workspace's counterpart in it.
+   *
+   * @generated from field: string path = 3;
+   */
+  path: string;
+};
+
+/**
+ * Checkout is a clean copy of a fetched commit. Its settings are never trusted.
+ *
+ * @generated from message skein.runner.v1.Checkout
+ */
+export declare type CheckoutJson = {
+  /**
+   * @generated from field: string ref = 1;
+   */
+  ref?: string;
+
+  /**
+   * @generated from field: string commit = 2;
+   */
+  commit?: string;
+
+  /**
+   * The workspace's counterpart in it.
+   *
+   * @generated from field: string path = 3;
+   */
+  path?: string;
+};
+
+/**
+ * Describes the message skein.runner.v1.Checkout.
+ * Use `create(CheckoutSchema)` to create a new message.
+ */
+export declare const CheckoutSchema: GenMessage<Checkout, {jsonType: CheckoutJson}>;
 
 /**
  * Saving counts stored replies, and what they cost when they were new.
@@ -650,6 +732,13 @@ export declare type Origin = Message<"skein.runner.v1.Origin"> & {
    * @generated from field: string actor = 7;
    */
   actor: string;
+
+  /**
+   * The trigger that started it, so only its confirmed script runs, and nested workflows answer to the rules.
+   *
+   * @generated from field: string trigger = 40;
+   */
+  trigger: string;
 };
 
 /**
@@ -698,6 +787,13 @@ export declare type OriginJson = {
    * @generated from field: string actor = 7;
    */
   actor?: string;
+
+  /**
+   * The trigger that started it, so only its confirmed script runs, and nested workflows answer to the rules.
+   *
+   * @generated from field: string trigger = 40;
+   */
+  trigger?: string;
 };
 
 /**

@@ -235,6 +235,21 @@ export declare type StartRunRequest = Message<"skein.runner.v1.StartRunRequest">
    * @generated from field: string replay = 21;
    */
   replay: string;
+
+  /**
+   * Requests with one key, from one person in one workspace, start one run and each get it, for as long
+   * as the run is kept. A request that differs from the first is refused.
+   *
+   * @generated from field: string idempotency_key = 40;
+   */
+  idempotencyKey: string;
+
+  /**
+   * Work in a clean checkout of this ref, fetched from the project's origin. On a server it is for admins.
+   *
+   * @generated from field: string git_ref = 41;
+   */
+  gitRef: string;
 };
 
 /**
@@ -288,6 +303,21 @@ export declare type StartRunRequestJson = {
    * @generated from field: string replay = 21;
    */
   replay?: string;
+
+  /**
+   * Requests with one key, from one person in one workspace, start one run and each get it, for as long
+   * as the run is kept. A request that differs from the first is refused.
+   *
+   * @generated from field: string idempotency_key = 40;
+   */
+  idempotencyKey?: string;
+
+  /**
+   * Work in a clean checkout of this ref, fetched from the project's origin. On a server it is for admins.
+   *
+   * @generated from field: string git_ref = 41;
+   */
+  gitRef?: string;
 };
 
 /**
@@ -404,6 +434,13 @@ export declare type ResumeRunRequest = Message<"skein.runner.v1.ResumeRunRequest
    * @generated from field: string moved_to = 30;
    */
   movedTo: string;
+
+  /**
+   * Go on as the last attempt was: with its script, in no looser a mode, and attended if it was.
+   *
+   * @generated from field: bool unchanged = 40;
+   */
+  unchanged: boolean;
 };
 
 /**
@@ -488,6 +525,13 @@ export declare type ResumeRunRequestJson = {
    * @generated from field: string moved_to = 30;
    */
   movedTo?: string;
+
+  /**
+   * Go on as the last attempt was: with its script, in no looser a mode, and attended if it was.
+   *
+   * @generated from field: bool unchanged = 40;
+   */
+  unchanged?: boolean;
 };
 
 /**
@@ -1050,6 +1094,13 @@ export declare type AnswerRequestRequest = Message<"skein.runner.v1.AnswerReques
    * @generated from field: string actor = 5;
    */
   actor: string;
+
+  /**
+   * Do not resume the run.
+   *
+   * @generated from field: bool stay_paused = 40;
+   */
+  stayPaused: boolean;
 };
 
 /**
@@ -1086,6 +1137,13 @@ export declare type AnswerRequestRequestJson = {
    * @generated from field: string actor = 5;
    */
   actor?: string;
+
+  /**
+   * Do not resume the run.
+   *
+   * @generated from field: bool stay_paused = 40;
+   */
+  stayPaused?: boolean;
 };
 
 /**
@@ -1102,6 +1160,13 @@ export declare type AnswerRequestResponse = Message<"skein.runner.v1.AnswerReque
    * @generated from field: skein.runner.v1.Run run = 1;
    */
   run?: Run | undefined;
+
+  /**
+   * The answer is stored, but the run could not be resumed: why.
+   *
+   * @generated from field: string warning = 40;
+   */
+  warning: string;
 };
 
 /**
@@ -1112,6 +1177,13 @@ export declare type AnswerRequestResponseJson = {
    * @generated from field: skein.runner.v1.Run run = 1;
    */
   run?: RunJson;
+
+  /**
+   * The answer is stored, but the run could not be resumed: why.
+   *
+   * @generated from field: string warning = 40;
+   */
+  warning?: string;
 };
 
 /**
@@ -1349,6 +1421,13 @@ export declare type ListRunsRequest = Message<"skein.runner.v1.ListRunsRequest">
    * @generated from field: string page_token = 6;
    */
   pageToken: string;
+
+  /**
+   * Only these runs; 500 at most.
+   *
+   * @generated from field: repeated string ids = 40;
+   */
+  ids: string[];
 };
 
 /**
@@ -1390,6 +1469,13 @@ export declare type ListRunsRequestJson = {
    * @generated from field: string page_token = 6;
    */
   pageToken?: string;
+
+  /**
+   * Only these runs; 500 at most.
+   *
+   * @generated from field: repeated string ids = 40;
+   */
+  ids?: string[];
 };
 
 /**
@@ -1867,6 +1953,13 @@ export declare type WatchRunsRequest = Message<"skein.runner.v1.WatchRunsRequest
    * @generated from field: string session_id = 2;
    */
   sessionId: string;
+
+  /**
+   * Send the runs that changed after this time too, for a reader that was away.
+   *
+   * @generated from field: google.protobuf.Timestamp since = 40;
+   */
+  since?: Timestamp | undefined;
 };
 
 /**
@@ -1884,6 +1977,13 @@ export declare type WatchRunsRequestJson = {
    * @generated from field: string session_id = 2;
    */
   sessionId?: string;
+
+  /**
+   * Send the runs that changed after this time too, for a reader that was away.
+   *
+   * @generated from field: google.protobuf.Timestamp since = 40;
+   */
+  since?: TimestampJson;
 };
 
 /**
@@ -2707,7 +2807,7 @@ export declare const RunnerService: GenService<{
     output: typeof DeleteRunResponseSchema;
   },
   /**
-   * AnswerRequest answers an approval or a checkpoint. A paused run stays paused.
+   * AnswerRequest answers an approval or a checkpoint. On a server, the answer to a paused run's last checkpoint resumes it.
    *
    * @generated from rpc skein.runner.v1.RunnerService.AnswerRequest
    */
