@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"testing"
+	"time"
 
 	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/sandbox"
@@ -43,9 +44,14 @@ func BenchmarkCommand(b *testing.B) {
 		run(launcher, &s.profile)
 		for name, profile := range map[string]*sandbox.Profile{"outside": nil, "confined": &s.profile} {
 			b.Run(size+name, func(b *testing.B) {
+				// On a busy machine, the quickest is the figure that holds.
+				quickest := time.Hour
 				for b.Loop() {
+					began := time.Now()
 					run(launcher, profile)
+					quickest = min(quickest, time.Since(began))
 				}
+				b.ReportMetric(quickest.Seconds()*1000, "quickest-ms")
 			})
 		}
 	}

@@ -21,6 +21,9 @@ func (r *request) handle() error {
 	switch {
 	case r.root < 0, call == unix.SYS_PRCTL:
 		return errHandBack
+	case call == unix.SYS_UMASK:
+		r.umaskChanged = true
+		return errHandBack
 	case call == unix.SYS_CONNECT:
 		return r.connect(int(int32(a[0])), a[1])
 	case call == unix.SYS_RENAMEAT2:

@@ -26,7 +26,7 @@ func always(calls ...uint32) (rules []rule) {
 // watchedCalls is the filter that hands calls to the supervisor.
 func watchedCalls() []bpf.RawInstruction {
 	rules := always(unix.SYS_MKDIRAT, unix.SYS_MKNODAT, unix.SYS_SYMLINKAT, unix.SYS_LINKAT, unix.SYS_RENAMEAT2, unix.SYS_UNLINKAT,
-		unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2, unix.SYS_TRUNCATE, unix.SYS_CONNECT)
+		unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2, unix.SYS_TRUNCATE, unix.SYS_CONNECT, unix.SYS_UMASK)
 	rules = append(rules,
 		rule{call: unix.SYS_OPENAT, argument: 2, anyBit: writeFlags},
 		rule{call: unix.SYS_PRCTL, argument: 0, equals: unix.PR_SET_SECCOMP},

@@ -125,6 +125,9 @@ func (r *request) status(field string, base int) (int, error) {
 
 // adoptUmask has what is made next get the mode that the caller would have given it.
 func (r *request) adoptUmask() error {
+	if !r.umaskChanged {
+		return nil
+	}
 	mask, err := r.status("Umask", 8)
 	if err == nil {
 		unix.Umask(mask)

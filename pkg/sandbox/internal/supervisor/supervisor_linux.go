@@ -32,7 +32,9 @@ type Supervisor struct {
 	notifications, stop int
 	// root is the sandbox's root folder, or -1 while bubblewrap is still setting it up.
 	root int
-	done chan struct{}
+	// umaskChanged is set once any process has set its umask. Until then all have Skein's, and none need be looked up.
+	umaskChanged bool
+	done         chan struct{}
 }
 
 // New makes a supervisor, which does nothing until Attach.
