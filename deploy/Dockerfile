@@ -17,7 +17,7 @@ RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache
 # Agents' commands run in this image, so add your project's tools to it.
 FROM debian:trixie-slim
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends bash ca-certificates git \
+    && apt-get install -y --no-install-recommends bash bubblewrap ca-certificates git \
     && rm -rf /var/lib/apt/lists/*
 # Those of the workspace's owner, or agents cannot write to it.
 ARG UID=1000
