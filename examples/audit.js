@@ -1,6 +1,8 @@
-// Audits many files, a few to an agent, and has every finding checked by another.
+// Audits many files, one to an agent, and has every finding checked by another.
+// A prompt names only its own file, so with --reuse a second run pays only for the files that changed.
 //
 //   skein run examples/audit.js
+//   skein run examples/audit.js --reuse
 //   skein run examples/audit.js --args '{"path": "services", "focus": "unchecked errors", "maxFiles": 200}'
 export const meta = {
   name: 'audit',
@@ -8,8 +10,8 @@ export const meta = {
   whenToUse: 'To search existing code for one kind of problem. Args: { path?, focus?, maxFiles? }',
   phases: [
     { title: 'Select', detail: 'List source files, the most often changed first' },
-    { title: 'Audit', detail: 'Read them in small groups' },
-    { title: 'Check', detail: 'Try to refute what each group found' },
+    { title: 'Audit', detail: 'One agent for each file' },
+    { title: 'Check', detail: 'Try to refute each finding' },
   ],
 }
 
@@ -19,7 +21,6 @@ const {
   maxFiles = 24,
 } = typeof args === 'string' ? { focus: args } : (args ?? {})
 
-const GROUP_SIZE = 4
 const SEVERITIES = ['high', 'medium', 'low']
 const SOURCE = /\.(c|cc|cpp|cs|dart|ex|go|h|java|[cm]?[jt]sx?|kt|lua|php|py|rb|rs|scala|sh|sql|svelte|swift|vue|zig)$/
 const SKIPPED = /(^|\/)(\.git|vendor|node_modules|dist|testdata|fixtures|tests?)\/|[._](test|spec|pb|pb\.gw|gen|min|d)\.\w+$/
@@ -32,8 +33,9 @@ const FINDINGS = object({
     items: object({
       file: text('Path from the project root'),
       line: { type: 'integer' },
-      problem: text('What goes wrong, and the input or sequence of events that causes it'),
       severity: { type: 'string', enum: SEVERITIES },
+      title: text('What goes wrong, in one line'),
+      detail: text('The input or sequence of events that causes it'),
       fix: text('The smallest change that cures it'),
     }),
   },
@@ -54,24 +56,22 @@ const history = tracked && (await lines(['git', 'log', '-z', '-n', '200', '--nam
 const changes = Map.groupBy(history ?? [], (file) => file)
 const churn = (file) => changes.get(file)?.length ?? 0
 const sources = listed.filter((file) => SOURCE.test(file) && !SKIPPED.test(file)).sort()
-if (sources.length === 0) return `There is no source file to audit under ${path}.`
-// Sorted by name again, so that neighbours are read together.
+if (sources.length === 0) return { findings: [], note: `There is no source file to audit under ${path}.` }
 const files = sources.toSorted((a, b) => churn(b) - churn(a)).slice(0, maxFiles).sort()
 log(`Auditing ${files.length} of ${sources.length} source files`)
 
-const groups = Object.values(Object.groupBy(files, (_, i) => Math.floor(i / GROUP_SIZE)))
 const audited = await pipeline(
-  groups,
-  (group) =>
+  files,
+  (file) =>
     agent(
-      `Audit these files for ${focus}.
+      `Audit this file for ${focus}.
 
-${group.map((file) => `- ${file}`).join('\n')}
+- ${file}
 
-Read each one whole, and read the code that it calls wherever a conclusion depends on it.
+Read it whole, and read the code that it calls wherever a conclusion depends on it.
 Report a problem only if you can say what triggers it. Leave out style, naming and missing comments.
-Give the five most serious at most. An empty list is a good answer for sound code.`,
-      { label: `audit ${group[0]}`, phase: 'Audit', agentType: 'Explore', schema: FINDINGS },
+Give the three most serious at most. An empty list is a good answer for sound code.`,
+      { label: `audit ${file}`, phase: 'Audit', agentType: 'Explore', schema: FINDINGS },
     ),
   ({ findings }) =>
     pipeline(findings, async (finding) => ({
@@ -79,7 +79,8 @@ Give the five most serious at most. An empty list is a good answer for sound cod
       verdict: await agent(
         `An audit claims this about ${finding.file}, line ${finding.line}:
 
-${finding.problem}
+${finding.title}
+${finding.detail}
 
 Try to refute it. Read that code and its callers, and look for a guard, an invariant or a test that rules it out.
 It is real only if you can trace a way for it to happen.`,
@@ -88,12 +89,15 @@ It is real only if you can trace a way for it to happen.`,
     })),
 )
 
-const findings = audited.flat().filter(Boolean)
-findings.sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity))
-const failedFiles = groups.filter((_, i) => !audited[i]).flat()
+const reported = audited.flat().filter(Boolean)
+// A check that failed has refuted nothing, so its finding stays, marked as unchecked.
+const findings = reported
+  .filter(({ verdict }) => verdict?.real !== false)
+  .map((finding) => ({ ...finding, status: finding.verdict ? 'confirmed' : 'unchecked' }))
+  .sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity))
+const failedFiles = files.filter((_, i) => !audited[i])
 return {
-  confirmed: findings.filter((finding) => finding.verdict?.real),
-  unchecked: findings.filter((finding) => !finding.verdict),
-  refuted: findings.filter((finding) => finding.verdict?.real === false).length,
+  findings,
+  refuted: reported.length - findings.length,
   files: { audited: files.length - failedFiles.length, overLimit: sources.length - files.length, failed: failedFiles },
 }

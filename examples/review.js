@@ -1,20 +1,21 @@
-// Reviews a change from three angles. Two sceptics then try to refute each finding.
+// Reviews a change, one file to an agent. Two sceptics then try to refute each finding.
 // Without a base, it reviews the uncommitted changes, or else the last commit.
+// A prompt holds its own file's diff and no commit id, so with --reuse a new push pays only for the files that it touches.
 //
 //   skein run examples/review.js
-//   skein run examples/review.js --args '{"base": "main"}'
+//   skein run examples/review.js --args '{"base": "main"}' --reuse
 export const meta = {
   name: 'review',
   description: 'Review a change, and keep only the findings that survive attempts to refute them',
-  whenToUse: 'Before a commit or a merge. Args: { base?, maxFindings? }',
+  whenToUse: 'Before a commit or a merge. Args: { base?, maxFiles? }',
   phases: [
     { title: 'Scope', detail: 'Find what changed' },
-    { title: 'Review', detail: 'One reviewer for each angle' },
+    { title: 'Review', detail: 'One reviewer for each file' },
     { title: 'Verify', detail: 'Two sceptics for each finding' },
   ],
 }
 
-const { base, maxFindings = 12 } = typeof args === 'string' ? { base: args } : (args ?? {})
+const { base, maxFiles = 200 } = typeof args === 'string' ? { base: args } : (args ?? {})
 
 const ANGLES = {
   correctness: 'wrong results: boundaries, empty and missing values, error paths, ordering, concurrency, resources that are never released',
@@ -23,9 +24,10 @@ const ANGLES = {
 }
 const SCEPTICS = {
   trace: 'Follow the code line by line with the input that the claim names, and see whether it really does what is claimed.',
-  context: 'Read the callers, the tests and the code from before the change. See whether that input can occur, and whether the behaviour is intended or was already there.',
+  context: 'Read the callers and the tests. See whether that input can occur, and whether the behaviour is intended or was already there.',
 }
 const SEVERITIES = ['high', 'medium', 'low']
+const MAX_DIFF = 40_000
 
 const object = (properties) => ({ type: 'object', properties, required: Object.keys(properties) })
 const text = (description) => ({ type: 'string', description })
@@ -35,8 +37,9 @@ const FINDINGS = object({
     items: object({
       file: text('Path from the project root'),
       line: { type: 'integer', description: 'In the new version' },
-      claim: text('What goes wrong, and the input or sequence of events that causes it'),
       severity: { type: 'string', enum: SEVERITIES },
+      title: text('What goes wrong, in one line'),
+      detail: text('The input or sequence of events that causes it'),
       fix: text('The smallest change that cures it'),
     }),
   },
@@ -44,80 +47,92 @@ const FINDINGS = object({
 const VOTE = object({ reason: text('What you read, and what it shows'), holds: { type: 'boolean' } })
 
 async function git(...words) {
-  const { exitCode, stdout, stderr } = await exec(['git', ...words], { label: `git ${words[0]}` })
+  const { exitCode, stdout, stderr } = await exec(['git', ...words], { label: `git ${words[0]}`, phase: 'Scope' })
   if (exitCode !== 0) throw new Error(`git ${words.join(' ')}: ${stderr.trim()}`)
-  return stdout.split(/[\0\n]/).filter(Boolean)
+  return stdout
 }
+const names = (output) => output.split(/[\0\n]/).filter(Boolean)
 
+// `show` is the git command that prints the change.
 async function findChange() {
-  const [from = 'HEAD'] = base ? await git('merge-base', base, 'HEAD') : await git('rev-parse', 'HEAD')
-  const changed = await git('diff', '--name-only', '-z', from)
-  const added = await git('ls-files', '-z', '--others', '--exclude-standard')
-  if (base || changed.length + added.length > 0) return { command: `git diff ${from}`, changed, added }
-  const committed = await git('log', '-n', '1', '--first-parent', '--name-only', '-z', '--format=')
-  return { command: `git show --first-parent ${from}`, changed: committed, added }
+  const [from] = names(base ? await git('merge-base', base, 'HEAD') : await git('rev-parse', 'HEAD'))
+  const changedBy = async (show) => names(await git(...show, '--name-only', '-z'))
+  const uncommitted = ['diff', '--relative', '--no-renames', from]
+  const changed = await changedBy(uncommitted)
+  const added = names(await git('ls-files', '-z', '--others', '--exclude-standard'))
+  if (base || changed.length + added.length > 0) return { show: uncommitted, changed, added }
+  const lastCommit = ['show', '--relative', '--no-renames', '--first-parent', '--format=', from]
+  return { show: lastCommit, changed: await changedBy(lastCommit), added }
 }
 
 phase('Scope')
-const { command, changed, added } = await findChange()
-if (changed.length + added.length === 0) return 'There is no change to review.'
-log(`Reviewing ${changed.length + added.length} files: ${command}`)
-const scope = [
-  `\`${command}\` shows the change; add \`-- <file>\` to see one file at a time.`,
-  ...changed.map((file) => `- ${file}`),
-  ...added.map((file) => `- ${file} (new, and not in that diff: read it whole)`),
-].join('\n')
+const { show, changed, added } = await findChange()
+const change = `git ${show.join(' ')}`
+const files = [...changed, ...added]
+if (files.length === 0) return { change, findings: [], note: 'There is no change to review.' }
+// To review only some would let the rest pass as clean.
+if (files.length > maxFiles) throw new Error(`the change touches ${files.length} files; to review them all, raise maxFiles from ${maxFiles}`)
+log(`Reviewing ${files.length} files: ${change}`)
 
-phase('Review')
-const angles = Object.keys(ANGLES)
-const reviews = await pipeline(angles, (angle) =>
+async function describeChange(file) {
+  if (added.includes(file)) return 'The file is new, so all of it is the change.'
+  const diff = await git(...show, '--', `:(literal)${file}`)
+  return diff.length > MAX_DIFF ? `${diff.slice(0, MAX_DIFF)}\n(The diff is cut here. Read the rest in the file.)` : diff
+}
+
+const review = (file, diff) =>
   agent(
-    `Review a change to this project, looking only for ${ANGLES[angle]}.
+    `Review the change to this file.
 
-${scope}
+- ${file}
 
-Read the code around each edit, not just the diff. Report only what this change introduces, and only if you can say
-what triggers it. Leave out style. An empty list is a good answer for a sound change.`,
-    { label: `review ${angle}`, agentType: 'Explore', schema: FINDINGS },
-  ),
-)
+Look for:
+${Object.values(ANGLES).map((angle, i) => `${i + 1}. ${angle}`).join('\n')}
 
-// Claims about the same line are verified together.
-const reported = reviews.flatMap((review) => review?.findings ?? [])
-reported.sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity))
-const findings = [...Map.groupBy(reported, ({ file, line }) => `${file}:${line}`).values()].map((same) => ({
-  ...same[0],
-  claim: [...new Set(same.map(({ claim }) => claim))].join('\n'),
-}))
+Read the code around each edit and the code that uses it, not just the diff. Report only what this change introduces, and only if
+you can say what triggers it. Leave out style. Give the three most serious at most. An empty list is a good answer for a sound change.
 
-phase('Verify')
-const verified = await pipeline(findings.slice(0, maxFindings), async (finding) => ({
-  ...finding,
-  votes: await pipeline(Object.keys(SCEPTICS), (sceptic) =>
-    agent(
-      `A reviewer claims this about ${finding.file}, line ${finding.line}, in the change that \`${command}\` shows:
+${diff}`,
+    { label: `review ${file}`, phase: 'Review', agentType: 'Explore', schema: FINDINGS },
+  )
 
-${finding.claim}
+const challenge = (finding, diff, sceptic) =>
+  agent(
+    `A reviewer claims this about ${finding.file}, line ${finding.line}, after the change below:
+
+${finding.title}
+${finding.detail}
 
 Your job is to refute it. ${SCEPTICS[sceptic]}
-The claim holds only if you tried and could not.`,
-      { label: `${sceptic} ${finding.file}:${finding.line}`, agentType: 'Explore', schema: VOTE },
-    ),
-  ),
-}))
+The claim holds only if you tried and could not.
 
-// A sceptic that failed has not agreed.
-function standing({ votes }) {
+${diff}`,
+    { label: `${sceptic} ${finding.file}:${finding.line}`, phase: 'Verify', agentType: 'Explore', schema: VOTE },
+  )
+
+// A sceptic that failed has neither agreed nor refuted.
+function statusOf(votes) {
   if (votes.includes(null)) return 'unverified'
   if (votes.every((vote) => vote.holds)) return 'confirmed'
   return votes.some((vote) => vote.holds) ? 'disputed' : 'refuted'
 }
-const { confirmed = [], disputed = [], refuted = [], unverified = [] } = Object.groupBy(verified, standing)
+
+const reviewed = await pipeline(files, describeChange, async (diff, file) => {
+  const answer = await review(file, diff)
+  if (!answer) return null
+  return pipeline(answer.findings, async (finding) => {
+    const votes = await pipeline(Object.keys(SCEPTICS), (sceptic) => challenge(finding, diff, sceptic))
+    return { ...finding, status: statusOf(votes), votes }
+  })
+})
+
+const reported = reviewed.flat().filter(Boolean)
+const findings = reported.filter(({ status }) => status !== 'refuted')
+findings.sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity))
+const failedFiles = files.filter((_, i) => !reviewed[i])
 return {
-  change: command,
-  confirmed,
-  disputed,
-  unverified: [...unverified, ...findings.slice(maxFindings)],
-  refuted: refuted.length,
-  failedAngles: angles.filter((_, i) => !reviews[i]),
+  change,
+  findings,
+  refuted: reported.length - findings.length,
+  files: { reviewed: files.length - failedFiles.length, failed: failedFiles },
 }

@@ -24,8 +24,11 @@ type Server struct {
 }
 
 // Start serves answer on a free port. It is called from many goroutines, and may block.
-func Start(answer func(*Request) Reply) (*Server, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+func Start(answer func(*Request) Reply) (*Server, error) { return StartOn(0, answer) }
+
+// StartOn is Start on a given port of the loopback address.
+func StartOn(port int, answer func(*Request) Reply) (*Server, error) {
+	listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
 	if err != nil {
 		return nil, fmt.Errorf("start the scripted model: %w", err)
 	}

@@ -46,7 +46,7 @@ func main() {
 	if b.runs < 1 {
 		log.Fatal("-runs must be at least 1")
 	}
-	if err := errors.Join(b.compare(), b.interfaces(), b.scale()); err != nil {
+	if err := errors.Join(b.compare(), b.interfaces(), b.scale(), b.reuse()); err != nil {
 		log.Fatal(err)
 	}
 }

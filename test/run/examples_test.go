@@ -1,6 +1,7 @@
 package run_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,31 +19,66 @@ func demoSite(t *testing.T) *site.Site {
 	return s
 }
 
-type findings struct {
-	Result struct {
-		Confirmed []struct {
-			File string
-			Line int
+type finding struct {
+	File, Severity, Status string
+	Line                   int
+}
+
+// runExample gives an example's findings, and the labels of the agents that paid for a turn.
+func runExample(s *site.Site, name string, flags ...string) (found []finding, paid []string) {
+	id := s.Run(append([]string{"run", site.Repo("examples", name), "--demo"}, flags...)...).Want(0, `not an AI`).RunID()
+	var run struct {
+		Result struct{ Findings []finding }
+		Calls  []struct {
+			Label string
+			Usage struct{ Input int }
 		}
 	}
+	s.Run("show", id, "--json").Want(0).Decode(&run)
+	for _, call := range run.Calls {
+		if call.Usage.Input > 0 {
+			paid = append(paid, call.Label)
+		}
+	}
+	return run.Result.Findings, slices.Sorted(slices.Values(paid))
 }
 
 func TestTheAuditExample(t *testing.T) {
 	s := demoSite(t)
-	var got findings
-	s.Run("run", site.Repo("examples", "audit.js"), "--demo", "--json").Want(0, `not an AI`, `2 agents`).Decode(&got)
-	if found := got.Result.Confirmed; len(found) != 1 || found[0].File != "wide.go" || found[0].Line != 3 {
-		t.Errorf("confirmed = %+v, want the long line", found)
+	s.Run("run", site.Repo("examples", "audit.js"), "--dry-run").Want(0, `Audit: 2 agents would run`)
+	want := []finding{{"wide.go", "low", "confirmed", 3}}
+	if found, paid := runExample(s, "audit.js"); !slices.Equal(found, want) || len(paid) != 3 {
+		t.Errorf("findings = %+v from %q, want the long line from three agents", found, paid)
+	}
+
+	s.Write("added.go", "package p\n")
+	s.Commit()
+	if found, paid := runExample(s, "audit.js", "--reuse"); !slices.Equal(found, want) || !slices.Equal(paid, []string{"audit added.go"}) {
+		t.Errorf("findings = %+v, paid for %q; want the same, for the price of the new file", found, paid)
 	}
 }
 
 func TestTheReviewExample(t *testing.T) {
 	s := demoSite(t)
+	s.Git("tag", "base")
 	s.Write("tidy.go", "package p\n// "+strings.Repeat("n", 150)+"\n")
-	var got findings
-	s.Run("run", site.Repo("examples", "review.js"), "--demo", "--json").Want(0, `5 agents`).Decode(&got)
-	if found := got.Result.Confirmed; len(found) != 1 || found[0].File != "tidy.go" || found[0].Line != 2 {
-		t.Errorf("confirmed = %+v, want only the changed line", found)
+	s.Run("run", site.Repo("examples", "review.js"), "--dry-run").Want(0, `Review: 1 agent would run`)
+	want := []finding{{"tidy.go", "low", "confirmed", 2}}
+	if found, paid := runExample(s, "review.js"); !slices.Equal(found, want) || len(paid) != 3 {
+		t.Errorf("findings = %+v from %q, want only the changed line, from three agents", found, paid)
+	}
+
+	s.Write("a [new] file.go", "package p\n")
+	s.Commit()
+	// The second time it finds the same change as the last commit.
+	for _, next := range []struct {
+		args string
+		paid []string
+	}{{`{"base": "base"}`, []string{"review a [new] file.go"}}, {`{}`, nil}} {
+		args, wantPaid := next.args, next.paid
+		if found, paid := runExample(s, "review.js", "--reuse", "--args", args); !slices.Equal(found, want) || !slices.Equal(paid, wantPaid) {
+			t.Errorf("with %s: findings = %+v, paid for %q; want the same findings, and to pay for %q", args, found, paid, wantPaid)
+		}
 	}
 }
 

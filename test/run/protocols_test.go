@@ -55,8 +55,8 @@ func fill(schema gjson.Result, text string) any {
 func TestTheExamplesRunOnEveryProtocol(t *testing.T) {
 	for _, protocol := range scriptedtest.Protocols {
 		for example, tc := range map[string]struct{ args, path, want string }{
-			"audit.js":   {`{}`, "confirmed.0.verdict.reason", "markerNew"},
-			"review.js":  {`{}`, "confirmed.0.votes.1.reason", "markerNew"},
+			"audit.js":   {`{}`, "findings.0.verdict.reason", "markerNew"},
+			"review.js":  {`{}`, "findings.0.votes.1.reason", "markerNew"},
 			"migrate.js": {`{"confirm": false}`, "parts.0.status", "ready"},
 		} {
 			t.Run(protocol+"/"+example, func(t *testing.T) {

@@ -4,6 +4,7 @@ package demo
 
 import (
 	"context"
+	"hash/crc32"
 	"slices"
 	"time"
 
@@ -23,19 +24,26 @@ const PlanPrompt = "Compare this project's README with its package manifest, and
 // Model is the demo model, serving on loopback.
 type Model struct{ *scripted.Server }
 
-// Start starts the model.
-func Start() (Model, error) {
-	server, err := scripted.Start(func(request *scripted.Request) scripted.Reply {
-		reply := answer(request)
-		// Four bytes to a token is close enough for the meters to move as they would.
-		output := len(reply.Text)
-		for _, call := range reply.Calls {
-			output += len(call.Arguments)
-		}
-		reply.Usage = &scripted.Usage{Input: int64(len(request.Body) / 4), Output: int64(output/4 + 1)}
-		return reply
-	})
+// Start starts the model for the store in a folder. Stored replies are reused only for the same endpoint,
+// so it takes the same port each time, unless that is in use.
+func Start(home string) (Model, error) {
+	const firstPort, ports = 20_000, 10_000
+	server, err := scripted.StartOn(firstPort+int(crc32.ChecksumIEEE([]byte(home))%ports), meteredAnswer)
+	if err != nil {
+		server, err = scripted.Start(meteredAnswer)
+	}
 	return Model{server}, err
+}
+
+// meteredAnswer counts four bytes to a token, which is close enough for the meters to move as they would.
+func meteredAnswer(request *scripted.Request) scripted.Reply {
+	reply := answer(request)
+	output := len(reply.Text)
+	for _, call := range reply.Calls {
+		output += len(call.Arguments)
+	}
+	reply.Usage = &scripted.Usage{Input: int64(len(request.Body) / 4), Output: int64(output/4 + 1)}
+	return reply
 }
 
 // Environ is base with the variables that make this the default model.
@@ -49,7 +57,11 @@ func UseIfNoModel(ctx context.Context, app *cli.App) (used bool, err error) {
 	if err != nil || settings.GetModels().GetDefaultModel() != "" {
 		return false, err
 	}
-	model, err := Start()
+	home, err := app.Home()
+	if err != nil {
+		return false, err
+	}
+	model, err := Start(home)
 	if err != nil {
 		return false, err
 	}

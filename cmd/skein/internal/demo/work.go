@@ -15,7 +15,7 @@ import (
 
 // The only fault that the demo can find is a long line. It reports those over suspectWidth, and upholds those over faultWidth.
 const (
-	suspectWidth = 80
+	suspectWidth = 120
 	faultWidth   = 130
 )
 
@@ -35,7 +35,7 @@ func work(request *scripted.Request) scripted.Reply {
 
 	switch {
 	case asks("findings"):
-		return findLongLines(request, strings.Contains(string(schemaJSON), `"claim"`))
+		return findLongLine(request)
 	case asks("real"):
 		return measureLine(request, "real")
 	case asks("holds"):
@@ -65,12 +65,12 @@ func madeUp(schemaJSON json.RawMessage) scripted.Reply {
 	return scripted.Structured(schema.Example())
 }
 
-// listedFiles are the first few entries of a prompt's list.
-func listedFiles(prompt string) (files []string) {
-	for _, match := range regexp.MustCompile(`(?m)^- (.+?)(?: \(new, .*)?$`).FindAllStringSubmatch(prompt, 4) {
-		files = append(files, match[1])
+// listedFile is the first entry of a prompt's list, if it has one.
+func listedFile(prompt string) string {
+	if match := regexp.MustCompile(`(?m)^- (.+)$`).FindStringSubmatch(prompt); match != nil {
+		return match[1]
 	}
-	return files
+	return ""
 }
 
 // line is a line of a file, as read_file numbers it.
@@ -91,26 +91,19 @@ func numbered(result string) (lines []line) {
 	return lines
 }
 
-// findLongLines reads the listed files, one a turn, and reports the longest line among them.
-func findLongLines(request *scripted.Request, asClaim bool) scripted.Reply {
-	files, read := listedFiles(request.Prompt), results(request)["read_file"]
-	if len(read) < len(files) {
-		return scripted.Use("read_file", object{"file_path": files[len(read)]})
+// findLongLine reads the file that the prompt lists, and reports its longest line.
+func findLongLine(request *scripted.Request) scripted.Reply {
+	file, findings, widest := listedFile(request.Prompt), []object{}, suspectWidth
+	if file != "" && request.Turn == 0 {
+		return scripted.Use("read_file", object{"file_path": file})
 	}
-	field := "problem"
-	if asClaim {
-		field = "claim"
-	}
-	findings, widest := []object{}, suspectWidth
-	for i, file := range files {
-		for _, l := range numbered(read[i]) {
-			if l.width() > widest {
-				widest = l.width()
-				findings = []object{{
-					"file": file, "line": l.number, "severity": "low", "fix": "Wrap the line.",
-					field: fmt.Sprintf("Demo finding: the longest line that this agent read, at %d characters.", widest),
-				}}
-			}
+	for _, l := range numbered(request.LastTool) {
+		if l.width() > widest {
+			widest = l.width()
+			findings = []object{{
+				"file": file, "line": l.number, "severity": "low", "title": fmt.Sprintf("Demo finding: a line of %d characters", widest),
+				"detail": "It is the longest line in the file. The demo model can find nothing else.", "fix": "Wrap the line.",
+			}}
 		}
 	}
 	return scripted.Structured(object{"findings": findings})
@@ -156,8 +149,8 @@ func planNotes(request *scripted.Request) scripted.Reply {
 }
 
 func writeNote(request *scripted.Request) scripted.Reply {
-	if files := listedFiles(request.Prompt); len(files) > 0 && request.Turn == 0 {
-		return scripted.Use("write_file", object{"file_path": files[0] + ".demo-note", "content": Notice + "\n"})
+	if file := listedFile(request.Prompt); file != "" && request.Turn == 0 {
+		return scripted.Use("write_file", object{"file_path": file + ".demo-note", "content": Notice + "\n"})
 	}
 	return scripted.Say("Demo report: " + request.LastTool)
 }

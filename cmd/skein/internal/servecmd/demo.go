@@ -18,7 +18,7 @@ func useDemo(app *cli.App, options *stack.Options) error {
 		return err
 	}
 	options.Home, options.DatabaseURL = demo.Home(options.Home), ""
-	model, err := demo.Start()
+	model, err := demo.Start(options.Home)
 	if err != nil {
 		return err
 	}
