@@ -21,7 +21,7 @@ interface AgentOptions {
   /** A configured model, an alias or a literal id. */
   model?: string;
   effort?: 'low' | 'medium' | 'med' | 'high' | 'xhigh' | 'x-high' | 'max';
-  /** `general-purpose`, `Explore`, or a type from an agents folder or an extension. */
+  /** `general-purpose`, `Explore`, `Plan`, or a type from an agents folder or an extension. */
   agentType?: string;
   /** Only these tools. It can narrow, never widen, and cannot be empty. */
   tools?: readonly string[];
