@@ -175,6 +175,7 @@ func (c *checkout) deleteBranches(ctx context.Context, names ...string) {
 }
 
 // tidy finishes what a crash cut off: an apply, and the making or removal of the owner's worktrees.
+// It also follows a checkout that has moved.
 func (s *Set) tidy(ctx context.Context, c *checkout) error {
 	if fspath.Exists(s.intentFile(c)) {
 		unlock, err := s.lockFiles(ctx, c)
@@ -189,9 +190,12 @@ func (s *Set) tidy(ctx context.Context, c *checkout) error {
 	}
 	for _, r := range records {
 		if r.Unsettled || r.Purpose == forTest {
-			if err := s.tidyOne(ctx, c, r); err != nil {
-				return err
-			}
+			err = s.tidyOne(ctx, c, r)
+		} else if r.present() && r.Checkout != c.top {
+			err = c.relink(r)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil

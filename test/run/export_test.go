@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/skein/skein/internal/scripted"
@@ -195,4 +196,39 @@ func TestWorkspaceFollowsAProjectThatHasMoved(t *testing.T) {
 	if !moved.Exists("apart.txt") {
 		t.Error("the worktree's changes did not follow the project")
 	}
+}
+
+func TestAnAgentsWorktreeFollowsAProjectThatHasMoved(t *testing.T) {
+	s := site.Parallel(t)
+	write := scripted.Use("write_file", map[string]string{"file_path": "apart.txt", "content": "x"})
+	s.Model.On("apart", write, scripted.Fail(401))
+	s.Save("main", `return agent('apart', { isolation: 'worktree' })`)
+	s.Commit()
+	id := s.Run("run", "main").Want(4).RunID()
+
+	moved := *s
+	moved.Project = filepath.Join(s.Root, "moved")
+	site.Must(t, os.Rename(s.Project, moved.Project))
+	s.Model.On("apart", append([]scripted.Reply{write}, shell("git status --short")...)...)
+	moved.Run("resume", id, "--workspace", ".").Want(0, `(\?\?|A) +apart\.txt`)
+}
+
+func TestAKilledRunsUnseenEditsAreAskedAbout(t *testing.T) {
+	s := site.Parallel(t)
+	s.Model.On("edit", scripted.Use("write_file", map[string]string{"file_path": "made.txt", "content": "x"}), scripted.Say("edited"))
+	s.Model.Once("last", scripted.Reply{Hang: true})
+	s.Save("main", `await agent('edit'); return agent('last')`)
+	s.Commit()
+	run := s.Start("run", "main", "--approval-mode", "auto-edit")
+	id := run.RunID()
+	s.Model.Wait("last", 1)
+	s.Run("export", id).Want(1, "still running")
+	run.SignalGroup(syscall.SIGKILL)
+	run.Wait()
+
+	other := elsewhere(s, id)
+	other.Run("show", id, "--json").Want(0, `"status": "interrupted"`)
+	other.Run("resume", id).Want(1, `made\.txt`)
+	other.Run("resume", id, "--recheck", "--approval-mode", "auto-edit").Want(0)
+	wantPrompts(t, s, "edit", "last")
 }

@@ -11,6 +11,7 @@ import { toast } from '@/ui/Toasts';
 import { noteRuns, postRun } from './data';
 import { capReached, isLive, isUnfinished, runState } from './model';
 import { changedFiles, type ResumeDraft } from './ResumeDialog';
+import { ExportButton } from './Transfer';
 
 type Action = 'pause' | 'cancel' | 'resume' | 'retry' | 'rerun';
 
@@ -81,6 +82,7 @@ export function Controls({ run, onResumeDialog }: { run: Run; onResumeDialog: (d
             label="Compare runs"
             onClick={() => navigate(url`/workflows/compare?a=${run.id}`)}
           />
+          <ExportButton id={run.id ?? ''} />
           <IconButton icon={Trash2} label="Delete run" onClick={() => setDeleting(true)} />
         </div>
       )}

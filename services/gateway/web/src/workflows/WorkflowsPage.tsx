@@ -8,6 +8,7 @@ import { useWorkspace } from '@/api/workspace';
 import { useQueryString, useTitle } from '@/lib/hooks';
 import { useRuns, useRunWatch } from '@/run/data';
 import { isUnfinished } from '@/run/model';
+import { ImportButton } from '@/run/Transfer';
 import { Page } from '@/shell/Page';
 import { Button } from '@/ui/Button';
 import { Empty, Pending } from '@/ui/Content';
@@ -74,6 +75,7 @@ export default function WorkflowsPage() {
     <Page title="Workflows">
       <div className="tab-bar">
         <Tabs label="Workflows" tabs={tabs} selected={tab} onSelect={(id) => setParams({ tab: id })} />
+        <ImportButton workspace={workspace} />
       </div>
       <div className="scroll padded" role="tabpanel" aria-label={tab}>
         <div className="stack sheet">
