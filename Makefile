@@ -30,8 +30,10 @@ install: build ## Copy it to $PREFIX/bin (default: ~/.local/bin)
 	install -d '$(PREFIX)/bin'
 	install bin/skein '$(PREFIX)/bin/skein'
 
-demo: build ## Audit this repository, with your model or a scripted one
+demo: build ## Audit this repository, with your model or a scripted one, and then again with reuse
 	bin/skein run examples/audit.js --demo
+	@printf '\nOnce more, with --reuse. No file has changed, so there is next to nothing to pay for.\n\n'
+	bin/skein run examples/audit.js --demo --reuse >/dev/null
 
 test-fast: ## Run the packages' own tests: no Node, no web shell, and only what changed
 	go test $(UNITS)
