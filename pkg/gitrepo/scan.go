@@ -46,8 +46,8 @@ type Scan struct {
 	// Changed has absolute paths, in order. A folder stands for a change in it that cannot be named.
 	// Staging or committing a file does not change it.
 	Changed []string
-	// GitMoved says that a repository has another commit, branch or index than before.
-	GitMoved bool
+	// MovedGitDirs belong to the repositories that have another commit, branch or index than before.
+	MovedGitDirs []string
 }
 
 // Scan compares the files with a fingerprint that was taken at a time. With no fingerprint, it goes
@@ -75,7 +75,7 @@ func (s *Scanner) Scan(ctx context.Context, before Fingerprint, since time.Time,
 	}
 	p.visitTheRest()
 	p.findRemovals()
-	return Scan{Fingerprint: p.now, Changed: slices.Sorted(maps.Keys(p.changed)), GitMoved: p.gitMoved}, ctx.Err()
+	return Scan{Fingerprint: p.now, Changed: slices.Sorted(maps.Keys(p.changed)), MovedGitDirs: p.movedGitDirs}, ctx.Err()
 }
 
 // pass is one scan.
@@ -90,7 +90,7 @@ type pass struct {
 
 	// These hold absolute paths. folders are those of the files that were judged by their times.
 	visited, ignored, changed, folders map[string]bool
-	gitMoved                           bool
+	movedGitDirs                       []string
 	filesRead, bytesRead               int64
 }
 
@@ -162,13 +162,24 @@ func (p *pass) compareCommits(repo *Repo, top, dir string, status state) map[str
 	if p.before == nil || !known && p.before.fromFirstRelease() {
 		return nil
 	}
-	p.gitMoved = p.gitMoved || earlier != p.now[key]
+	if earlier != p.now[key] {
+		p.movedGitDirs = append(p.movedGitDirs, gitDirOf(top))
+	}
 	head, _, _ := strings.Cut(earlier, ",")
 	committed, err := repo.differences(p.ctx, head, status.head)
 	if err != nil {
 		p.changed[dir] = true // the earlier commit is gone, as in a new shallow clone
 	}
 	return committed
+}
+
+// gitDirOf follows a .git that is a file, as in a worktree or a submodule.
+func gitDirOf(top string) string {
+	pointer, _ := os.ReadFile(filepath.Join(top, gitDir)) // a folder cannot be read
+	if target, ok := strings.CutPrefix(string(pointer), "gitdir: "); ok {
+		return fspath.Abs(top, strings.TrimSpace(target))
+	}
+	return filepath.Join(top, gitDir)
 }
 
 func (p *pass) submodulesOf(repo *Repo, head string) (paths []string, err error) {

@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/skein/skein/internal/scripted"
-	"github.com/skein/skein/pkg/gitrepo"
 	"github.com/skein/skein/pkg/rpc"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -95,7 +94,6 @@ type office struct {
 }
 
 func (o *office) edit() {
-	time.Sleep(gitrepo.ClockTick) // or its time could be that of a command which has just ended
 	o.version++
 	name := inputs[o.random.IntN(len(inputs))]
 	o.edited[name] = true
@@ -283,10 +281,8 @@ func (o *office) await(runner *bench, id string, stopped <-chan string) (*bench,
 	case "interrupt", "cancel":
 		must(runner.CancelRun(o.Context(), &runnerv1.CancelRunRequest{Id: id, Interrupt: how == "interrupt"}))
 	case "kill":
-		o.check(runner.store.Close()) // so that nothing more is stored, not even the ending
-		fallthrough
+		runner = runner.kill(true)
 	case "restart":
-		stopWatching()
 		runner.service.Close()
 		runner = o.process(true)
 	}

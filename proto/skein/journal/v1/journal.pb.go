@@ -624,6 +624,8 @@ type Record struct {
 	Cleared int64 `protobuf:"varint,27,opt,name=cleared,proto3" json:"cleared,omitempty"`
 	// The record that this one replaced.
 	Previous int64 `protobuf:"varint,23,opt,name=previous,proto3" json:"previous,omitempty"`
+	// The record whose replies it was offered, as a stale reader.
+	Recording int64 `protobuf:"varint,28,opt,name=recording,proto3" json:"recording,omitempty"`
 	// The folder that it worked in; empty for the workspace.
 	Root string `protobuf:"bytes,24,opt,name=root,proto3" json:"root,omitempty"`
 	// For a command: a sandbox kept it from having effects beyond the project.
@@ -863,6 +865,13 @@ func (x *Record) GetCleared() int64 {
 func (x *Record) GetPrevious() int64 {
 	if x != nil {
 		return x.Previous
+	}
+	return 0
+}
+
+func (x *Record) GetRecording() int64 {
+	if x != nil {
+		return x.Recording
 	}
 	return 0
 }
@@ -1595,7 +1604,7 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\finstructions\x18\x05 \x01(\fR\finstructions\x12\x18\n" +
 	"\arecheck\x18\x06 \x01(\bR\arecheck\x12#\n" +
 	"\rchanged_files\x18\a \x03(\tR\fchangedFiles\x12\x12\n" +
-	"\x04keep\x18\b \x01(\bR\x04keep\"\x94\b\n" +
+	"\x04keep\x18\b \x01(\bR\x04keep\"\xb2\b\n" +
 	"\x06Record\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x14\n" +
@@ -1637,7 +1646,8 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\x04vote\x186 \x01(\x05R\x04vote\x12\x18\n" +
 	"\achecked\x18\x16 \x01(\x03R\achecked\x12\x18\n" +
 	"\acleared\x18\x1b \x01(\x03R\acleared\x12\x1a\n" +
-	"\bprevious\x18\x17 \x01(\x03R\bprevious\x12\x12\n" +
+	"\bprevious\x18\x17 \x01(\x03R\bprevious\x12\x1c\n" +
+	"\trecording\x18\x1c \x01(\x03R\trecording\x12\x12\n" +
 	"\x04root\x18\x18 \x01(\tR\x04root\x12\x1c\n" +
 	"\tcontained\x18\x19 \x01(\bR\tcontained\x12\x16\n" +
 	"\x06system\x18\x1a \x01(\fR\x06system\"\x9c\x01\n" +

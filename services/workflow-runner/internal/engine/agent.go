@@ -186,7 +186,7 @@ func (k *agents) execute(ctx context.Context, c *call, prepared *agent.Prepared)
 		return agent.Outcome{}, err
 	}
 	h := &host{agents: k, call: c}
-	defer h.close()
+	defer h.finishWrite()
 	return prepared.Run(ctx, task, h, k.life.halted)
 }
 
@@ -202,6 +202,13 @@ func (k *agents) history(ctx context.Context, c *call) ([]*agentv1.Message, erro
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	c.replies.Continue(history)
+	// A record is not saved for each result, so an interruption may have left its count behind.
+	c.record.ToolCalls = 0
+	for _, message := range history {
+		if message.GetRole() == agentv1.Role_ROLE_TOOL {
+			c.record.ToolCalls++
+		}
+	}
 	return history, err
 }
 

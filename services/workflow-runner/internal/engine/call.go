@@ -45,8 +45,8 @@ type call struct {
 	stop context.CancelCauseFunc
 	// replies is set once an agent has started.
 	replies *replies.Agent
-	// asksBeyondFiles has a stale reader ask the web and MCP servers again too.
-	asksBeyondFiles bool
+	// remoteResultsStand spares a stale reader asking the web and MCP servers again.
+	remoteResultsStand bool
 }
 
 func newCall(sc *scriptv1.Call, k kind) *call {

@@ -54,7 +54,7 @@ func (e *earlierVersions) tell(ctx context.Context, c *call, history []*agentv1.
 
 func (e *earlierVersions) find(ctx context.Context, c *call) (best *journalv1.Record, err error) {
 	// One that starts afresh after an interruption or a failure has not been told yet, or no longer knows.
-	if c.plan.Step != resume.Afresh || c.plan.Replay || c.plan.Reason == runnerv1.LiveReason_LIVE_REASON_FORCED {
+	if c.plan.Step != resume.Afresh || c.plan.Recording != 0 || c.plan.Reason == runnerv1.LiveReason_LIVE_REASON_FORCED {
 		return nil, nil
 	}
 	e.mu.Lock()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/skein/skein/pkg/agent"
@@ -19,14 +20,17 @@ type host struct {
 	call *call
 	// writing holds the tool calls that have started to write and not ended.
 	writing []string
-	// endSpan ends the span of time of the write that was last granted. Writes never run side by side.
-	endSpan func()
+	// endSpan ends the span of time of the write that was last granted. No other tool runs beside a write.
+	endSpan atomic.Pointer[func()]
 	// unshown says that the transcript has grown since watchers last heard of the call.
 	unshown bool
 }
 
 func (h *host) Append(message *agentv1.Message) {
 	c, record := h.call, h.call.record
+	if message.GetRole() == agentv1.Role_ROLE_TOOL {
+		h.finishWrite()
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.journal.Message(record.GetId(), message)
@@ -60,7 +64,6 @@ func (h *host) Append(message *agentv1.Message) {
 		h.calls.wrote(c)
 	case message.GetRole() == agentv1.Role_ROLE_TOOL && at >= 0:
 		h.writing = slices.Delete(h.writing, at, at+1)
-		h.finishWrite()
 		h.calls.wrote(c)
 	case message.GetUsage() != nil || message.GetReused() != nil || message.GetRefusal() != nil:
 		h.calls.ledger.Save(record)
@@ -137,32 +140,23 @@ func (h *host) Authorize(ctx context.Context, _ *agentv1.ToolCall, action *agent
 	if err != nil || grant.Refusal != nil {
 		return grant, err
 	}
-	endSpan := h.project.begin(h.call, action, grant)
-	h.mu.Lock()
-	defer h.mu.Unlock()
 	if grant.Writes {
 		h.finishWrite() // one that a lost worker left behind
-		h.endSpan = endSpan
+		h.endSpan.Store(new(h.project.begin(h.call, action, grant)))
 	}
 	if action.GetOutsideSandbox() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
 		h.calls.liftBlock(h.call, action)
 	}
 	return grant, nil
 }
 
-// finishWrite needs mu.
+// finishWrite may wait a moment, so it is called without mu.
 func (h *host) finishWrite() {
-	if h.endSpan != nil {
-		h.endSpan()
-		h.endSpan = nil
+	if end := h.endSpan.Swap(nil); end != nil {
+		(*end)()
 	}
-}
-
-// close ends a write that was cut off.
-func (h *host) close() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.finishWrite()
 }
 
 func (h *host) Observe(activity agent.Activity) {

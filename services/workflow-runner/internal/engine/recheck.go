@@ -69,12 +69,18 @@ func (c *core) recheckAgent(ctx context.Context, checked *call) error {
 			return nil
 		}
 	}
-	for _, use := range toolUses(transcript) {
+	uses := toolUses(transcript)
+	if len(uses) == 0 && r.check.Stale && checked.plan.Step == resume.Reuse {
+		// Its only call gave its answer, which so has nothing to be rechecked by.
+		checked.plan.Check = nil
+		checked.plan = checked.plan.Stale("")
+	}
+	for _, use := range uses {
 		if differs, err := r.toolDiffers(ctx, use); err != nil {
 			return err
 		} else if differs != "" {
 			checked.plan = checked.plan.Stale(differs)
-			checked.asksBeyondFiles = r.check.AfterWrite && slices.ContainsFunc(toolUses(transcript), toolUse.beyondFiles)
+			checked.remoteResultsStand = !r.check.AfterWrite || !slices.ContainsFunc(uses, toolUse.beyondFiles)
 			break
 		}
 	}
@@ -234,9 +240,9 @@ func (c *core) recheckCommand(ctx context.Context, checked *call) error {
 // storedReplies offers a stale reader its own earlier transcript, and any agent what the run takes from other runs.
 func (c *core) storedReplies(ctx context.Context, started *call) (*agentv1.StoredReplies, error) {
 	stored := started.replies.Use()
-	if !started.plan.Replay || stored.GetReplay() {
+	if started.plan.Recording == 0 || stored.GetReplay() {
 		return stored, nil
 	}
-	recording, err := c.transcript(ctx, started.plan.Record)
-	return &agentv1.StoredReplies{Recording: recording, Recheck: !started.asksBeyondFiles}, err
+	recording, err := c.setup.Store.Transcript(ctx, c.setup.Run.GetId(), started.plan.Recording)
+	return &agentv1.StoredReplies{Recording: recording, Recheck: started.remoteResultsStand}, err
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -83,8 +82,8 @@ func (p *Project) scan(ctx context.Context, spans []*journalv1.WriteSpan, watche
 		}
 	}
 	// A commit changes no file, but it does change what git prints.
-	if scan.GitMoved && !writes.account(filepath.Join(gitrepo.Top(p.scanner.Workspace), ".git")) {
-		writes.lastByCommand = began
+	for _, dir := range scan.MovedGitDirs {
+		writes.account(dir)
 	}
 	found.Writers = writes.commandsThatChanged()
 	p.known, p.scanned = scan.Fingerprint, began

@@ -15,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/gitrepo"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 )
 
@@ -92,19 +93,35 @@ func (w *Watcher) BeforeWrite(ctx context.Context, paths []string) error {
 
 // BeginWrite follows BeforeWrite. The caller commits the journal before the write, and calls end after it.
 func (w *Watcher) BeginWrite(record int64, paths []string) (end func()) {
+	running := w.openSpan(record, paths)
+	if len(paths) > 0 {
+		return sync.OnceFunc(running.end)
+	}
+	// Times on files lag. Without these short waits, a change just before or after a command could pass for its own.
+	gitrepo.AwaitFileClock(running.start)
+	return sync.OnceFunc(func() {
+		running.end()
+		gitrepo.AwaitFileClock(time.Now())
+	})
+}
+
+func (w *Watcher) openSpan(record int64, paths []string) *write {
 	w.scanning.Lock()
 	defer w.scanning.Unlock()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	start := time.Now()
 	span := &journalv1.WriteSpan{Position: w.journal.Next(), Record: record, Start: start.UnixNano(), Paths: paths}
+	if len(paths) > 0 {
+		span.Start -= int64(gitrepo.ClockTick) // its files have just been inspected, so it need not wait
+	}
 	w.spans = append(w.spans, span)
 	if w.open++; w.open == 1 {
 		w.quiet += start.Sub(w.quietSince)
 	}
 	running := &write{Watcher: w, span: span, start: start}
 	running.extend()
-	return sync.OnceFunc(running.end)
+	return running
 }
 
 // scanIsDue reports whether a scan before a command is worth its time.

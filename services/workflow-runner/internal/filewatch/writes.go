@@ -2,7 +2,6 @@ package filewatch
 
 import (
 	"cmp"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -44,7 +43,7 @@ func newWrites(spans []*journalv1.WriteSpan, since time.Time) *writes {
 func (w *writes) account(path string) bool {
 	at, ownTime := w.changeTime(path)
 	during := func(span *journalv1.WriteSpan) bool {
-		return at.UnixNano() >= span.GetStart()-int64(gitrepo.ClockTick) && at.UnixNano() <= span.GetEnd()
+		return span.GetStart() <= at.UnixNano() && at.UnixNano() <= span.GetEnd()
 	}
 	isTemporary := strings.HasPrefix(filepath.Base(path), temporaryPrefix)
 	if slices.ContainsFunc(w.edits, func(edit *journalv1.WriteSpan) bool {
@@ -79,15 +78,8 @@ func (w *writes) commandsThatChanged() (records []int64) {
 	if w.lastByCommand.IsZero() {
 		return nil
 	}
-	// Times on files lag, so the command that made the change may seem to have started just after it.
-	last, surest := w.lastByCommand.UnixNano(), int64(math.MaxInt64)
 	for _, span := range w.commands {
-		if span.GetEnd() >= last {
-			surest = min(surest, span.GetStart())
-		}
-	}
-	for _, span := range w.commands {
-		if span.GetStart() <= max(last, min(surest, last+int64(gitrepo.ClockTick))) {
+		if span.GetStart() <= w.lastByCommand.UnixNano() {
 			records = append(records, span.GetRecord())
 		}
 	}

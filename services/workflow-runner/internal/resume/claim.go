@@ -81,7 +81,15 @@ func (l *Ledger) Claim(call Call, nowAllowed func(*agentv1.Refusal) bool) Plan {
 		}
 	}
 	plan.Step, plan.Reason = stepIfValid(record, len(plan.Allowed) > 0)
-	plan = l.judge(plan, call)
+	unpaid := record.GetState() == Open && record.GetUsage() == nil && record.GetLastWrite() == nil
+	if unpaid && record.GetRecording() != 0 {
+		// It was cut off while it took its earlier replies, so it takes them again, which is a check in itself.
+		plan.Step, plan.Recording = Afresh, record.GetRecording()
+		return plan
+	}
+	if plan = l.judge(plan, call); plan.Check != nil {
+		plan.checkBegan = l.next()
+	}
 	if call.Kind != Command || record.GetLastWrite() == nil {
 		return plan
 	}
@@ -119,7 +127,8 @@ func (l *Ledger) judge(plan Plan, call Call) Plan {
 	record := plan.Record
 	reader := record.GetLastWrite() == nil
 	// What an agent saw is in its tools' results. One that used no tool has only its prompt, which is in the key.
-	sawSomething := call.Kind == Command || record.GetToolCalls() > 0
+	// A record that was cut off may have a result in its transcript that it has not counted yet.
+	sawSomething := call.Kind == Command || record.GetToolCalls() > 0 || record.GetState() != Finished
 	checkable := plan.Step != Afresh && sawSomething
 
 	overlapped := seen(record) <= call.FollowsWrite
@@ -225,7 +234,7 @@ func (l *Ledger) Start(call Call, plan Plan, position int64) *journalv1.Record {
 		l.lastID++
 		record = &journalv1.Record{
 			Id: l.lastID, Key: call.Key[:], Label: call.Label, Generation: l.generation, Started: position, Nth: plan.nth,
-			Checkpoint: call.Kind == Checkpoint, Previous: previous,
+			Checkpoint: call.Kind == Checkpoint, Previous: previous, Recording: plan.Recording,
 		}
 	case Restart, Skip:
 		record.Started, record.Superseded = position, false

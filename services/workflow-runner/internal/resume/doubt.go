@@ -108,8 +108,8 @@ func isMarkdown(path string) bool { return strings.HasSuffix(path, ".md") }
 // Holds records that a plan's check found no difference, so that later attempts need not repeat it.
 func (l *Ledger) Holds(plan Plan) {
 	if len(plan.Check.Files) > 0 {
-		l.saveClaim(plan.Record, &journalv1.Claim{Cleared: l.next()})
+		l.saveClaim(plan.Record, &journalv1.Claim{Cleared: plan.checkBegan})
 	} else {
-		l.saveClaim(plan.Record, &journalv1.Claim{Checked: l.next()})
+		l.saveClaim(plan.Record, &journalv1.Claim{Checked: plan.checkBegan})
 	}
 }

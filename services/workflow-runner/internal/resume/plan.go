@@ -44,8 +44,8 @@ type Plan struct {
 	Check *Check
 	// Cause says what made the record stale, unless that was a writer that the call follows.
 	Cause string
-	// Replay offers a reader its own earlier replies, so that it pays only from the first turn that differs.
-	Replay bool
+	// Recording, if not 0, is the record whose replies a reader is offered, so that it pays only from the first turn that differs.
+	Recording int64
 	// Kept marks the result of a command that is used although it may be stale. The user is told.
 	Kept bool
 	// Allowed are the record's refused tool calls that may now be made.
@@ -55,6 +55,8 @@ type Plan struct {
 
 	nth      int32
 	previous int64
+	// checkBegan is the position that a check vouches for. A write may come before it is over.
+	checkBegan int64
 }
 
 // Stale gives the plan for a record that a check has found out of date.
@@ -62,7 +64,9 @@ func (p Plan) Stale(cause string) Plan {
 	p.Step, p.Reason, p.Cause = startOver(p.Record), reasonStale, cause
 	// Replies that led to a failure would lead there again, and an answer that rests on no read has nothing to be rechecked by.
 	wouldGoOn := p.Record.GetState() == Open || p.Record.GetState() == FailedAtEndpoint
-	p.Replay = p.Step == Afresh && p.Record.GetTurns() > 0 && (p.Check != nil || wouldGoOn)
+	if p.Step == Afresh && p.Record.GetTurns() > 0 && (p.Check != nil || wouldGoOn) {
+		p.Recording = p.Record.GetId()
+	}
 	return p
 }
 
