@@ -53,7 +53,8 @@ func PreviewCommand(ctx context.Context, dir string, args []string, blobsOnly bo
 	}
 	blobs, rest, err := repo.takeBlobs(ctx, top, args[1:])
 	// With no revision left, git would fall back on HEAD.
-	if err != nil || blobsOnly || len(blobs) > 0 && !slices.ContainsFunc(rest, func(arg string) bool { return !strings.HasPrefix(arg, "-") }) {
+	namesRevision := slices.ContainsFunc(rest, func(arg string) bool { return !strings.HasPrefix(arg, "-") })
+	if err != nil || blobsOnly || len(blobs) > 0 && !namesRevision {
 		return Preview{Printed: blobs}, err
 	}
 	printed, err := repo.printed(ctx, top, args[0], rest)
@@ -66,7 +67,8 @@ func namesProgram(s setting) bool {
 		return !slices.Contains([]string{"", "true", "false"}, s.value)
 	case "filter.clean", "filter.smudge", "filter.process":
 		return !slices.Contains(lfsFilters, s.value)
-	case "diff.external", "diff.command", "diff.textconv", "gpg.program", "merge.driver", "hook.command", "remote.uploadpack", "lfs.clean", "lfs.path":
+	case "diff.external", "diff.command", "diff.textconv", "gpg.program", "merge.driver", "hook.command", "remote.uploadpack",
+		"lfs.clean", "lfs.path":
 		return true
 	case "remote.url":
 		return strings.HasPrefix(s.value, "ext::")

@@ -26,9 +26,9 @@ interface AgentOptions {
   /** Only these tools. It can narrow, never widen, and cannot be empty. */
   tools?: readonly string[];
   disallowedTools?: readonly string[];
-  /** Work in a fresh git worktree of HEAD, which is kept if it changed. */
+  /** Work in a git worktree that starts from the checkout as it is. If it changed, it waits for `skein apply`. */
   isolation?: 'worktree';
-  /** Work in an existing linked worktree. Not with `isolation`. */
+  /** Work in the `path` of a `worktree()`, or in another linked worktree. Not with `isolation`. */
   workingDir?: string;
   /** Retry a request after this long without progress. The default is 180,000; 0 is off. */
   stallMs?: number;
@@ -126,8 +126,36 @@ declare function exec(
     timeoutMs?: number;
     /** Running it twice does no harm, so a resume may run it again unasked. */
     repeatable?: boolean;
+    /** Run in the `path` of a `worktree()`, or in another linked worktree. */
+    workingDir?: string;
   },
 ): Promise<ExecResult>;
+
+interface FileChange {
+  /** From the top of the repository. */
+  path: string;
+  status: 'added' | 'modified' | 'deleted' | 'renamed';
+  /** For a renamed file. */
+  oldPath?: string;
+  additions: number;
+  deletions: number;
+  binary?: true;
+  /** Git ignores it, so it is on no branch. */
+  ignored?: true;
+}
+
+interface Worktree {
+  /** For the `workingDir` of `agent()` and `exec()`. */
+  readonly path: string;
+  readonly branch: string;
+  /** What has changed in it, and is not yet applied. */
+  changes(options?: { label?: string; phase?: string }): Promise<{ files: FileChange[] }>;
+  /** Merges that into the checkout, all or nothing. It asks as an edit does, and rejects on a refusal or a conflict. */
+  apply(options?: { label?: string; phase?: string }): Promise<{ files: FileChange[] }>;
+}
+
+/** Makes a git worktree from the checkout as it is. It stays until the run ends, and after that if it has changes. */
+declare function worktree(options?: { label?: string; phase?: string }): Promise<Worktree>;
 
 /** Waits for a person's answer. With no one to ask, the run pauses. */
 declare function checkpoint<const Choice extends string = string>(

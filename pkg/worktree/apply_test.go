@@ -70,12 +70,16 @@ func TestAConflictChangesNothing(t *testing.T) {
 		left, right, user string
 		want              *changesv1.Conflict
 	}{
-		"two agents":        {setLine("2", "l"), setLine("2", "r"), "", &changesv1.Conflict{Path: "a", Labels: []string{"left", "right"}}},
-		"the user":          {setLine("2", "l"), "touch x", setLine("2", "u"), &changesv1.Conflict{Path: "a", Labels: []string{"left"}, Checkout: true}},
-		"a file, a folder":  {"touch x", "mkdir x; touch x/y", "", &changesv1.Conflict{Path: "x", Labels: []string{"left", "right"}}},
-		"an ignored file":   {"echo l > x.log; git add -f x.log", "touch x", "echo u > x.log", &changesv1.Conflict{Path: "x.log", Labels: []string{"left"}, Checkout: true}},
-		"an ignored link":   {"mkdir x.log; touch x.log/y; git add -f x.log", "touch x", "ln -s .. x.log", &changesv1.Conflict{Path: "x.log/y", Labels: []string{"left"}, Checkout: true}},
-		"an edit git skips": {"echo l > a", "touch x", "git update-index --skip-worktree a; echo u > a", &changesv1.Conflict{Path: "a", Labels: []string{"left"}, Checkout: true}},
+		"two agents": {setLine("2", "l"), setLine("2", "r"), "", &changesv1.Conflict{Path: "a", Labels: []string{"left", "right"}}},
+		"the user": {setLine("2", "l"), "touch x", setLine("2", "u"),
+			&changesv1.Conflict{Path: "a", Labels: []string{"left"}, Checkout: true}},
+		"a file, a folder": {"touch x", "mkdir x; touch x/y", "", &changesv1.Conflict{Path: "x", Labels: []string{"left", "right"}}},
+		"an ignored file": {"echo l > x.log; git add -f x.log", "touch x", "echo u > x.log",
+			&changesv1.Conflict{Path: "x.log", Labels: []string{"left"}, Checkout: true}},
+		"an ignored link": {"mkdir x.log; touch x.log/y; git add -f x.log", "touch x", "ln -s .. x.log",
+			&changesv1.Conflict{Path: "x.log/y", Labels: []string{"left"}, Checkout: true}},
+		"an edit git skips": {"echo l > a", "touch x", "git update-index --skip-worktree a; echo u > a",
+			&changesv1.Conflict{Path: "a", Labels: []string{"left"}, Checkout: true}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newProject(t, "")
@@ -83,7 +87,8 @@ func TestAConflictChangesNothing(t *testing.T) {
 			p.agent("right", c.right)
 			p.sh(c.user)
 			before := p.sh(inventory)
-			equal(t, "outcome", p.apply(worktree.ApplyOptions{Commit: true}), &changesv1.ApplyOutcome{Conflicts: []*changesv1.Conflict{c.want}})
+			equal(t, "outcome", p.apply(worktree.ApplyOptions{Commit: true}),
+				&changesv1.ApplyOutcome{Conflicts: []*changesv1.Conflict{c.want}})
 			equal(t, "the checkout", p.sh(inventory), before)
 			equal(t, "states", p.states(), map[string]changesv1.ChangeState{"left": worktree.Ready, "right": worktree.Ready})
 		})
@@ -114,7 +119,8 @@ func TestACommitLeavesTheUsersEditsAsTheyWere(t *testing.T) {
 			p.agent("2", "rm sub/b")
 			outcome := p.apply(worktree.ApplyOptions{Commit: branch == "", Branch: branch, Message: "Migrate"})
 			equal(t, "commit", p.sh("git log --format='%s by %an'; git rev-parse HEAD"), "Migrate by Test\nfirst by Test\n"+outcome.Commit)
-			equal(t, "status", p.sh("git show --format= --name-only; git status -s; ls -l a | cut -c1-10"), "a\nnew\nsub/b\nMM a\n?? notes\n-rw-------")
+			equal(t, "status", p.sh("git show --format= --name-only; git status -s; ls -l a | cut -c1-10"),
+				"a\nnew\nsub/b\nMM a\n?? notes\n-rw-------")
 			equal(t, "lines", p.sh("(git show; git diff --cached; git diff) | grep '^+[a-z]'"), "+two\n+staged\n+unstaged")
 			if branch != "" {
 				equal(t, "branches", p.sh("git branch --show-current; git log --format=%s main"), "feature\nfirst")
@@ -175,7 +181,8 @@ func TestOnlyReadyChangesAreAppliedUnnamed(t *testing.T) {
 	for _, change := range must(review.Apply(t.Context(), nil, worktree.ApplyOptions{})).Skipped {
 		skipped[change.Name] = change.State
 	}
-	equal(t, "skipped", skipped, map[string]changesv1.ChangeState{"2": worktree.Unfinished, "4": worktree.Superseded, "5": worktree.Working})
+	equal(t, "skipped", skipped,
+		map[string]changesv1.ChangeState{"2": worktree.Unfinished, "4": worktree.Superseded, "5": worktree.Working})
 	if _, err := review.Discard(t.Context(), nil); err == nil {
 		t.Error("a worktree in use was discarded")
 	}
@@ -197,7 +204,8 @@ func TestAResolutionStandsInForItsParts(t *testing.T) {
 	resolver := &project{t: t, set: worktree.NewSet(p.home, p.dir, "wf_2")}
 	resolver.visit(worktree.Request{WorkingDir: p.home + "/worktrees/wf_1/" + name}, "grep -v '^[<=>]' a > t; mv t a")
 	resolver.set.Close(t.Context())
-	equal(t, "states", p.states(), map[string]changesv1.ChangeState{"left": worktree.Superseded, "right": worktree.Superseded, name: worktree.Ready})
+	equal(t, "states", p.states(),
+		map[string]changesv1.ChangeState{"left": worktree.Superseded, "right": worktree.Superseded, name: worktree.Ready})
 	p.apply(worktree.ApplyOptions{})
 	equal(t, "files", p.sh("head -4 a; ls left.log right"), "1\nl\nr\n3\nleft.log\nright")
 	p.wantNothingLeft()

@@ -95,7 +95,8 @@ func commit(ctx context.Context, git *gitrepo.Repo, tree, message string, parent
 }
 
 func asSkein(git *gitrepo.Repo) *gitrepo.Repo {
-	return git.With("GIT_AUTHOR_NAME=Skein", "GIT_AUTHOR_EMAIL=skein@localhost", "GIT_COMMITTER_NAME=Skein", "GIT_COMMITTER_EMAIL=skein@localhost")
+	return git.With("GIT_AUTHOR_NAME=Skein", "GIT_AUTHOR_EMAIL=skein@localhost", "GIT_COMMITTER_NAME=Skein",
+		"GIT_COMMITTER_EMAIL=skein@localhost")
 }
 
 // merge gives the tree that has the changes from base to ours, and from base to theirs. Files that

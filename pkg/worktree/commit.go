@@ -81,7 +81,7 @@ func (c *checkout) checkNewBranch(ctx context.Context, name string) error {
 func (c *checkout) mergeForCommit(ctx context.Context, base, ours, theirs string) (string, error) {
 	tree, conflicts, err := c.merge(ctx, base, ours, theirs)
 	if len(conflicts) > 0 {
-		return "", fmt.Errorf("the changes to %s build on uncommitted edits in the checkout; commit those first, or apply without committing",
+		return "", fmt.Errorf("the changes to %s build on uncommitted edits; commit those first, or apply without committing",
 			plaintext.List(conflicts, 10))
 	}
 	return tree, err

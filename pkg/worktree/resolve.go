@@ -108,7 +108,8 @@ func (a *application) checkPartsUnchanged() error {
 	for _, resolution := range a.withParts() {
 		for _, part := range resolution.parts {
 			if part.work != nil && part.work.tree != resolution.PartTrees[part.Name] {
-				return fmt.Errorf("%s has changed since %s was made; discard that, and resolve again", plaintext.Quote(part.label()), resolution.Name)
+				return fmt.Errorf("%s has changed since %s was made; discard that, and resolve again", plaintext.Quote(part.label()),
+					resolution.Name)
 			}
 		}
 	}

@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/skein/skein/pkg/plaintext"
-	"github.com/skein/skein/pkg/worktree/internal/disk"
 	changesv1 "github.com/skein/skein/proto/skein/changes/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -176,7 +175,8 @@ func (v Review) selectByName(all []*change, names []string) ([]*change, error) {
 			for _, ch := range all {
 				labels = append(labels, plaintext.Quote(ch.label()))
 			}
-			return nil, fmt.Errorf("%w: %s; there are %s", ErrNoSuchChange, plaintext.Quote(name), cmp.Or(plaintext.List(labels, 10), "none"))
+			return nil,
+				fmt.Errorf("%w: %s; there are %s", ErrNoSuchChange, plaintext.Quote(name), cmp.Or(plaintext.List(labels, 10), "none"))
 		}
 		for _, ch := range matches {
 			chosen[ch] = true
@@ -265,72 +265,4 @@ func (v Review) Changes(ctx context.Context, names []string, withPatches bool) (
 		patches = newPatchBudget(maxPatchBytes)
 	}
 	return describeAll(ctx, c, selected, patches)
-}
-
-// reservation keeps agents, and other applies and discards, out of some worktrees.
-type reservation []disk.Unlock
-
-// take reports whether the change is now reserved. If it is in use, its state says so.
-func (held *reservation) take(ch *change) bool {
-	if ch.state == Working {
-		return false
-	}
-	unlock, free := ch.reserve()
-	*held = append(*held, unlock)
-	label := ch.Label
-	ch.reload()
-	ch.Label = label
-	if !free {
-		ch.state = Working
-	}
-	return free && ch.open()
-}
-
-func (held *reservation) release() {
-	for _, unlock := range *held {
-		unlock()
-	}
-}
-
-func errInUse(ch *change) error {
-	return fmt.Errorf("the worktree of %s is in use; wait for its agent, or stop it", plaintext.Quote(ch.label()))
-}
-
-// Discard removes the named changes, or all, with their worktrees and branches. If one is in use, it removes none.
-func (v Review) Discard(ctx context.Context, names []string) ([]*changesv1.Change, error) {
-	c, selected, err := v.load(ctx, names)
-	if err != nil {
-		return nil, err
-	}
-	var held reservation
-	defer held.release()
-	var doomed []*change
-	for _, ch := range selected {
-		switch {
-		case !ch.open():
-		case held.take(ch):
-			doomed = append(doomed, ch)
-		case ch.state == Working:
-			return nil, errInUse(ch)
-		}
-	}
-	// A worktree that can no longer be read can still be dropped.
-	for _, ch := range doomed {
-		ch.work, _ = v.Set.capture(ctx, c, ch.record, false)
-		ch.state = Discarded
-	}
-	described, err := describeAll(ctx, c, doomed, nil)
-	if err != nil {
-		return nil, err
-	}
-	for _, ch := range doomed {
-		how := discarded
-		if ch.isEmpty() {
-			how = unchanged
-		}
-		if err := v.Set.end(ctx, c, ch.record, ch.work, how); err != nil {
-			return nil, err
-		}
-	}
-	return described, nil
 }

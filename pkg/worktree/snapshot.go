@@ -107,7 +107,8 @@ func (s *Set) writeTree(ctx context.Context, git *gitrepo.Repo, gitDir string, n
 		}
 	}
 	if len(now.written) > 0 {
-		if _, err := git.Feed(ctx, nulTerminated(now.written), "update-index", "--add", "--remove", "--replace", "-z", "--stdin"); err != nil {
+		update := []string{"update-index", "--add", "--remove", "--replace", "-z", "--stdin"}
+		if _, err := git.Feed(ctx, nulTerminated(now.written), update...); err != nil {
 			return "", err
 		}
 	}

@@ -123,14 +123,16 @@ func TestInstalledPackagesLeadToTheWorktreesOwnCode(t *testing.T) {
 	equal(t, "the checkout", p.sh(inventory), before)
 	layout, _ := worktree.Describe(p.home, kept.Path+"/sub")
 	equal(t, "layout", layout, worktree.Layout{
-		Top: kept.Path, GitDir: p.dir + "/.git/worktrees/1", CommonDir: p.dir + "/.git", Packages: []string{p.dir + "/env", p.dir + "/node_modules"},
+		Top: kept.Path, GitDir: p.dir + "/.git/worktrees/1", CommonDir: p.dir + "/.git",
+		Packages: []string{p.dir + "/env", p.dir + "/node_modules"},
 	})
 	_, ours := worktree.Describe(p.home, p.dir)
 	equal(t, "the checkout is Skein's", ours, false)
 }
 
 func TestWorktreeincludeCopiesIgnoredFiles(t *testing.T) {
-	p := newProject(t, `mkdir -p out/gen node_modules/dep; echo 1 | tee .env sub/.env out/gen/code out/other x.log node_modules/dep/.env node_modules/dep/x
+	p := newProject(t, `mkdir -p out/gen node_modules/dep
+		echo 1 | tee .env sub/.env out/gen/code out/other x.log node_modules/dep/.env node_modules/dep/x
 		printf '\357\273\277.env\r\n# generated\r\nout/gen/\r\n' > .worktreeinclude`)
 	out, kept := p.visit(isolated("1"), "find . -type f | sort | xargs")
 	equal(t, "files", out, "./.env ./.git ./.gitignore ./.worktreeinclude ./a ./out/gen/code ./sub/.env ./sub/b")
@@ -158,7 +160,8 @@ func TestTheRepositorysOwnGitLFSWorks(t *testing.T) {
 	if _, err := exec.LookPath("git-lfs"); err != nil {
 		t.Skip("git-lfs is not installed")
 	}
-	p := newProject(t, `git lfs install --local; git lfs track '*.bin'; echo large > x.bin; echo absent > y.bin; git add .; git commit -qm lfs
+	p := newProject(t, `git lfs install --local; git lfs track '*.bin'
+		echo large > x.bin; echo absent > y.bin; git add .; git commit -qm lfs
 		git show HEAD:y.bin > y.bin; rm $(grep -rl absent .git/lfs/objects)`)
 	out, _ := p.visit(isolated("1"), "cat x.bin; head -c 8 y.bin; echo larger > x.bin")
 	equal(t, "seen", out, "large\nversion ")
@@ -184,7 +187,8 @@ func TestSafeDirectoryFromTheEnvironmentIsKept(t *testing.T) {
 
 func TestAWorkingFolderMustBeInALinkedWorktree(t *testing.T) {
 	p := newProject(t, "git worktree add -q ../mine; git init -q ../other")
-	for dir, want := range map[string]bool{"../mine": true, "../mine/sub": true, ".": false, "sub": false, "..": false, "../other": false, "no": false} {
+	for dir, want := range map[string]bool{"../mine": true, "../mine/sub": true, ".": false, "sub": false, "..": false,
+		"../other": false, "no": false} {
 		_, err := p.set.Enter(t.Context(), worktree.Request{WorkingDir: dir})
 		equal(t, dir, err == nil, want)
 	}
@@ -203,7 +207,8 @@ func TestAWorkspaceMayBeASubfolderAndHoldTheHome(t *testing.T) {
 }
 
 func TestADeletedWorktreeIsRestoredOrItsAgentRunsAgain(t *testing.T) {
-	const eraseCommits = `git worktree prune; git for-each-ref --format='delete %(refname)' | grep -v main | git update-ref --stdin; git gc -q --prune=now`
+	const eraseCommits = `git worktree prune; git for-each-ref --format='delete %(refname)' | grep -v main | git update-ref --stdin
+		git gc -q --prune=now`
 	for name, c := range map[string]struct {
 		work, then string
 		holds      bool
@@ -271,7 +276,8 @@ func TestAnInterruptedAgentLeavesNoCleanWorktree(t *testing.T) {
 func TestAWorktreeOfTheFirstReleaseIsTakenUp(t *testing.T) {
 	p := newProject(t, "git worktree add -qb skein/wf_1-7 ../home/worktrees/wf_1/7; echo x > ../home/worktrees/wf_1/7/new")
 	tree := &runnerv1.Worktree{Path: p.home + "/worktrees/wf_1/7", Branch: "skein/wf_1-7", BaseCommit: p.sh("git rev-parse HEAD")}
-	must(p.review(worktree.Call{Label: "old", Tree: tree, State: worktree.Ready}).Apply(t.Context(), []string{"old"}, worktree.ApplyOptions{}))
+	must(p.review(worktree.Call{Label: "old", Tree: tree, State: worktree.Ready}).Apply(t.Context(), []string{"old"},
+		worktree.ApplyOptions{}))
 	equal(t, "applied", p.sh("cat new"), "x")
 	p.wantNothingLeft()
 }

@@ -53,7 +53,9 @@ func (w *work) reusable(r *record) bool {
 		return false
 	}
 	splitIndex, _ := filepath.Glob(filepath.Join(w.gitDir, "sharedindex.*"))
-	return len(splitIndex) == 0 && !fspath.Exists(filepath.Join(w.gitDir, "info/sparse-checkout")) && !fspath.Exists(filepath.Join(w.gitDir, "modules"))
+	sparse := fspath.Exists(filepath.Join(w.gitDir, "info/sparse-checkout"))
+	fetchedSubmodules := fspath.Exists(filepath.Join(w.gitDir, "modules"))
+	return len(splitIndex) == 0 && !sparse && !fetchedSubmodules
 }
 
 // capture reads a worktree's work, from its saved commit if the folder is gone. With alone, no one

@@ -35,7 +35,8 @@ func BenchmarkIsolatedReaders(b *testing.B) {
 	s.Model.On("read ", read, scripted.Say("done"))
 	s.Model.On("wait ", scripted.Reply{Hang: true})
 	script := func(prompt string) string {
-		return fmt.Sprintf(`return parallel(Array.from({ length: %d }, (_, i) => () => agent('%s ' + i, { isolation: 'worktree' })))`, readers, prompt)
+		return fmt.Sprintf(`return parallel(Array.from({ length: %d }, (_, i) => () => agent('%s ' + i, { isolation: 'worktree' })))`,
+			readers, prompt)
 	}
 	// Files are deleted in the background, which counts.
 	awaitDeletion := func() {

@@ -20,9 +20,11 @@ func TestDiffApplyAndDiscard(t *testing.T) {
 	s.Run("discard", id, "three").Want(0, "Discarded 1 change to 1 file")
 	s.Run("apply", id, "--test", "cat a.txt; exit 7").Want(1, "exited with code 7:\n  one")
 	equal(t, "status", s.Git("status", "--short"), "")
-	s.Run("apply", id, "--test", "grep -q two README", "--commit", "-m", "Both").Want(0, "The test passed", "Applied 2 changes to 2 files, as the commit")
+	s.Run("apply", id, "--test", "grep -q two README", "--commit", "-m", "Both").Want(0, "The test passed",
+		"Applied 2 changes to 2 files, as the commit")
 	equal(t, "commit", s.Git("show", "--format=%s", "--name-only"), "Both\n\nREADME\na.txt")
 	equal(t, "states", states(s, id), map[string]string{"one": "applied", "two": "applied", "three": "discarded"})
+	equal(t, "show names a worktree", strings.Contains(s.Run("show", id).Want(0).Stdout, ": worktree "), false)
 	s.Run("audit").Want(0, "changes.apply", "changes.discard")
 
 	s.Model.Forget()

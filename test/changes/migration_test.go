@@ -63,12 +63,14 @@ func TestAMigrationEndsAsOneCommit(t *testing.T) {
 	var hanging atomic.Bool
 	hanging.Store(true)
 	s.Model.On("Plan this", scripted.Structured(object{"recipe": "Add a licence line.", "parts": parts, "leftOut": ""}))
-	s.Model.On("Review one part", scripted.Use("run_shell_command", object{"command": "git diff HEAD"}), scripted.Structured(object{"problems": []string{}}))
+	s.Model.On("Review one part", scripted.Use("run_shell_command", object{"command": "git diff HEAD"}),
+		scripted.Structured(object{"problems": []string{}}))
 	s.Model.OnFunc("Carry out", func(r *scripted.Request) scripted.Reply {
 		file := regexp.MustCompile(`(?m)^- (.+)$`).FindStringSubmatch(r.Prompt)[1]
 		// After the interrupt, an agent may be told that its command's outcome is unknown. It then runs it again.
 		if r.Turn == 0 || r.Turn < 3 && !strings.Contains(r.LastTool, "Exit code 0") {
-			command := fmt.Sprintf("grep -q SPDX %[1]s || { echo '%[2]s' | cat - %[1]s > new.tmp && mv new.tmp %[1]s; }; gofmt -l %[1]s", file, licenseLine)
+			const addLine = "grep -q SPDX %[1]s || { echo '%[2]s' | cat - %[1]s > new.tmp && mv new.tmp %[1]s; }; gofmt -l %[1]s"
+			command := fmt.Sprintf(addLine, file, licenseLine)
 			return scripted.Use("run_shell_command", object{"command": command})
 		}
 		return scripted.Reply{Text: "done " + r.LastTool, Hang: file == files[migrationParts/2] && hanging.Load()}

@@ -225,7 +225,7 @@ func NewCall(call *runnerv1.Call) Call {
 		Wrote: call.GetWrote(), LiveReason: plaintext.EnumWord(call.GetLiveReason()), LiveDetail: call.GetLiveDetail(),
 		Reused: newSaving(call.GetReused()), MissCause: call.GetMissCause(), Rechecked: call.GetRechecked(),
 	}
-	if tree := call.GetWorktree(); tree != nil {
+	if tree := call.GetWorktree(); tree != nil && !tree.GetGone() {
 		c.Worktree = &Worktree{tree.GetPath(), tree.GetBranch()}
 	}
 	return c

@@ -143,7 +143,8 @@ func (c *changesClient) describeOutcome(w io.Writer, outcome *changesv1.ApplyOut
 		}
 		return
 	case test.GetExitCode() != 0:
-		fmt.Fprintf(w, "Nothing was applied, because the test exited with code %d:\n  %s\n", test.GetExitCode(), cli.Indent(test.GetOutput(), "  "))
+		fmt.Fprintf(w, "Nothing was applied, because the test exited with code %d:\n  %s\n", test.GetExitCode(),
+			cli.Indent(test.GetOutput(), "  "))
 		return
 	case test != nil:
 		fmt.Fprintln(w, "The test passed.")

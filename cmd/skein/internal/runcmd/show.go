@@ -250,7 +250,7 @@ func callNotes(call *runnerv1.Call) (notes []string) {
 	if call.GetRepaired() {
 		notes = append(notes, "its structured answer was accepted after a correction")
 	}
-	if tree := call.GetWorktree(); tree != nil {
+	if tree := call.GetWorktree(); tree != nil && !tree.GetGone() {
 		notes = append(notes, cli.Line("worktree "+tree.GetPath()+", branch "+tree.GetBranch()))
 	}
 	return notes

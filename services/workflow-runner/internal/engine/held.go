@@ -120,7 +120,8 @@ type fileValue struct {
 func newChangesValue(files []*changesv1.FileChange) changesValue {
 	value := changesValue{Files: []fileValue{}}
 	for _, f := range files {
-		value.Files = append(value.Files, fileValue{f.Path, plaintext.EnumWord(f.Status), f.OldPath, f.Additions, f.Deletions, f.Binary, f.Ignored})
+		value.Files = append(value.Files,
+			fileValue{f.Path, plaintext.EnumWord(f.Status), f.OldPath, f.Additions, f.Deletions, f.Binary, f.Ignored})
 	}
 	return value
 }

@@ -79,7 +79,7 @@ func (k *agents) enterFolder(ctx context.Context, c *call) (*worktree.Visit, err
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.tell(c, visit.Notice)
-	c.record.Root = visit.Root
+	c.record.Root, c.view.Isolated = visit.Root, visit.Tree != nil
 	k.setWorktree(c, cmp.Or(visit.Tree, visit.Shared))
 	return visit, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/skein/skein/pkg/changes"
+	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/worktree"
 	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
 	changesv1 "github.com/skein/skein/proto/skein/changes/v1"
@@ -28,7 +29,8 @@ func (c *Changes) Of(ctx context.Context, id string) (changes.Handler, error) {
 	}
 	run := view.GetRun()
 	review := worktree.Review{
-		Set: worktree.NewSet(c.home, run.GetWorkspace(), run.GetId()), Calls: worktreeCalls(run, view.GetCalls()), Unclaimed: worktree.Unfinished,
+		Set: worktree.NewSet(c.home, run.GetWorkspace(), run.GetId()), Calls: worktreeCalls(run, view.GetCalls()),
+		Unclaimed: worktree.Unfinished,
 	}
 	switch {
 	case run.IsLive():
@@ -69,4 +71,13 @@ func workState(run *runnerv1.Run, call *runnerv1.Call) changesv1.ChangeState {
 		return worktree.Unfinished
 	}
 	return worktree.Ready
+}
+
+// markGoneWorktrees brings a view up to date: the journal does not hear of an apply or a discard.
+func markGoneWorktrees(calls []*runnerv1.Call) {
+	for _, call := range calls {
+		if tree := call.GetWorktree(); tree != nil {
+			tree.Gone = !fspath.Exists(tree.GetPath())
+		}
+	}
 }

@@ -76,6 +76,7 @@ func (r *Reader) View(ctx context.Context, id string, attempt int32) (*runnerv1.
 		return nil, err
 	}
 	response := &runnerv1.GetRunViewResponse{Run: at.shown(), Calls: view.Calls(), Logs: view.Logs, Cursor: view.Cursor}
+	markGoneWorktrees(response.GetCalls())
 	if view.Run.GetCursor() > at.Run.GetCursor() {
 		response.Run = view.Run
 	} else if at.cutOff {
