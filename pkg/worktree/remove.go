@@ -251,6 +251,9 @@ func (s *Set) Remove(ctx context.Context, recorded []*runnerv1.Worktree) (kept [
 			r.forget()
 		}
 	}
+	if len(kept) == 0 && ctx.Err() == nil {
+		return nil, os.RemoveAll(s.recordsDir()) // a kill can leave the draft of a record
+	}
 	return kept, ctx.Err()
 }
 
