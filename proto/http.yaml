@@ -31,6 +31,8 @@ http:
       get: /v1/runs/{id}/view
     - selector: skein.runner.v1.RunnerService.GetRunSource
       get: /v1/runs/{id}/source
+    - selector: skein.runner.v1.RunnerService.GetCallDigests
+      get: /v1/runs/{id}/digests
     - selector: skein.runner.v1.RunnerService.GetCall
       get: /v1/runs/{id}/calls/{call}
     - selector: skein.runner.v1.RunnerService.ReadCalls
@@ -108,6 +110,8 @@ http:
       additional_bindings:
         - post: /session
           body: "*"
+    - selector: skein.session.v1.SessionService.PreviewSession
+      get: /v1/session-preview
     - selector: skein.session.v1.SessionService.ListSessions
       get: /v1/sessions
       additional_bindings:

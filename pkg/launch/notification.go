@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/skein/skein/pkg/plaintext"
 )
@@ -31,7 +32,7 @@ func (r *Report) Notification() string {
 				"agents_respawned=%d tokens_spent=%d duration_ms=%d",
 			agents.GetDispatched(), agents.GetCompleted(), agents.GetCached(),
 			agents.GetFailed(), agents.GetCancelled(), agents.GetRespawned(),
-			run.GetUsage().GetOutputTokens(), max(0, run.EndTime.AsTime().Sub(run.AttemptTime.AsTime()).Milliseconds()))),
+			run.GetUsage().GetOutputTokens(), run.WorkingTime(time.Now()).Milliseconds())),
 	}
 	if run.FailureCount > 0 {
 		elements = append(elements, Element("failures", strings.Join(r.failures(), "\n")))

@@ -72,7 +72,7 @@ func (v *View) header(callTokens int64, now time.Time) string {
 		spent += " · " + report.Short(saved) + " reused"
 	}
 	return fmt.Sprintf("%s %s", Bold(report.Clip(run.GetName(), 32)), Faint(fmt.Sprintf("· %s · %s · %s",
-		plaintext.EnumWord(run.GetStatus()), spent, report.Elapsed(run.GetAttemptTime(), run.GetEndTime(), now))))
+		plaintext.EnumWord(run.GetStatus()), spent, report.Duration(run.WorkingTime(now)))))
 }
 
 // The claims of calls to a line of their own, strongest first.

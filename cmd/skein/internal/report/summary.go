@@ -26,7 +26,7 @@ func Headline(run *runnerv1.Run, now time.Time) string {
 		line += fmt.Sprintf(", %s reused (%s)", Count(reused.GetTurns(), "turn"), Saved(reused))
 	}
 	if run.GetEndTime() != nil || run.IsLive() {
-		line += ", " + Elapsed(run.GetAttemptTime(), run.GetEndTime(), now)
+		line += ", " + Duration(run.WorkingTime(now))
 	}
 	return line
 }

@@ -71,7 +71,12 @@ func Elapsed(start, end *timestamppb.Timestamp, now time.Time) string {
 	if end != nil {
 		now = end.AsTime()
 	}
-	switch d := max(now.Sub(start.AsTime()), 0); {
+	return Duration(max(now.Sub(start.AsTime()), 0))
+}
+
+// Duration writes a length of time in a few characters.
+func Duration(d time.Duration) string {
+	switch {
 	case d < 10*time.Second:
 		return fmt.Sprintf("%.1fs", d.Seconds())
 	case d < time.Minute:

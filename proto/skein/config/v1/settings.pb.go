@@ -101,7 +101,9 @@ type Setting struct {
 	// boolean, integer, string, list or object; or variable, for one that is not a key.
 	Type string `protobuf:"bytes,6,opt,name=type,proto3" json:"type,omitempty"`
 	// If not empty, the values that it takes.
-	Choices       []string `protobuf:"bytes,7,rep,name=choices,proto3" json:"choices,omitempty"`
+	Choices []string `protobuf:"bytes,7,rep,name=choices,proto3" json:"choices,omitempty"`
+	// The variable that overrides this key, if one does.
+	Variable      string `protobuf:"bytes,8,opt,name=variable,proto3" json:"variable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -183,6 +185,13 @@ func (x *Setting) GetChoices() []string {
 		return x.Choices
 	}
 	return nil
+}
+
+func (x *Setting) GetVariable() string {
+	if x != nil {
+		return x.Variable
+	}
+	return ""
 }
 
 // Dropped is something that a file says and that is not in force.
@@ -911,7 +920,7 @@ var File_skein_config_v1_settings_proto protoreflect.FileDescriptor
 
 const file_skein_config_v1_settings_proto_rawDesc = "" +
 	"\n" +
-	"\x1eskein/config/v1/settings.proto\x12\x0fskein.config.v1\x1a\x1cskein/access/v1/access.proto\"\xd2\x01\n" +
+	"\x1eskein/config/v1/settings.proto\x12\x0fskein.config.v1\x1a\x1cskein/access/v1/access.proto\"\xee\x01\n" +
 	"\aSetting\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1d\n" +
 	"\n" +
@@ -920,7 +929,8 @@ const file_skein_config_v1_settings_proto_rawDesc = "" +
 	"\asources\x18\x04 \x03(\tR\asources\x12 \n" +
 	"\vdescription\x18\x05 \x01(\tR\vdescription\x12\x12\n" +
 	"\x04type\x18\x06 \x01(\tR\x04type\x12\x18\n" +
-	"\achoices\x18\a \x03(\tR\achoices\"\x8d\x01\n" +
+	"\achoices\x18\a \x03(\tR\achoices\x12\x1a\n" +
+	"\bvariable\x18\b \x01(\tR\bvariable\"\x8d\x01\n" +
 	"\aDropped\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1d\n" +
 	"\n" +

@@ -515,6 +515,8 @@ type Run struct {
 	Owner *v12.Person `protobuf:"bytes,70,opt,name=owner,proto3" json:"owner,omitempty"`
 	// How many worktrees held changes when the attempt ended. GetChanges says what has become of them.
 	KeptWorktrees int32 `protobuf:"varint,60,opt,name=kept_worktrees,json=keptWorktrees,proto3" json:"kept_worktrees,omitempty"`
+	// How long the attempts before the latest took together. The time between attempts does not count.
+	EarlierMillis int64 `protobuf:"varint,80,opt,name=earlier_millis,json=earlierMillis,proto3" json:"earlier_millis,omitempty"`
 	// Set if it works in a checkout of its own, and not in the workspace's folder.
 	Checkout *Checkout `protobuf:"bytes,90,opt,name=checkout,proto3" json:"checkout,omitempty"`
 	// If it was started with an idempotency key: the SHA-256 of that request.
@@ -829,6 +831,13 @@ func (x *Run) GetOwner() *v12.Person {
 func (x *Run) GetKeptWorktrees() int32 {
 	if x != nil {
 		return x.KeptWorktrees
+	}
+	return 0
+}
+
+func (x *Run) GetEarlierMillis() int64 {
+	if x != nil {
+		return x.EarlierMillis
 	}
 	return 0
 }
@@ -2265,7 +2274,7 @@ var File_skein_runner_v1_run_proto protoreflect.FileDescriptor
 
 const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x19skein/runner/v1/run.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1cskein/script/v1/script.proto\"\xb2\r\n" +
+	"\x19skein/runner/v1/run.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1cskein/script/v1/script.proto\"\xd9\r\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1c\n" +
 	"\tworkspace\x18\x02 \x01(\tR\tworkspace\x12\x12\n" +
@@ -2311,7 +2320,8 @@ const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\x06replay\x185 \x01(\tR\x06replay\x12\x14\n" +
 	"\x05fresh\x186 \x03(\tR\x05fresh\x12-\n" +
 	"\x05owner\x18F \x01(\v2\x17.skein.access.v1.PersonR\x05owner\x12%\n" +
-	"\x0ekept_worktrees\x18< \x01(\x05R\rkeptWorktrees\x125\n" +
+	"\x0ekept_worktrees\x18< \x01(\x05R\rkeptWorktrees\x12%\n" +
+	"\x0eearlier_millis\x18P \x01(\x03R\rearlierMillis\x125\n" +
 	"\bcheckout\x18Z \x01(\v2\x19.skein.runner.v1.CheckoutR\bcheckout\x12%\n" +
 	"\x0erequest_digest\x18[ \x01(\tR\rrequestDigest\"H\n" +
 	"\bCheckout\x12\x10\n" +

@@ -28,6 +28,59 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// IfEdited says what a rerun does if the script's file is no longer what the old run executed.
+type IfEdited int32
+
+const (
+	// Run the file as it is now, with a warning.
+	IfEdited_IF_EDITED_UNSPECIFIED IfEdited = 0
+	// Fail with FAILED_PRECONDITION, which has an EditedScript as detail.
+	IfEdited_IF_EDITED_REFUSE IfEdited = 1
+	// Run what the old run executed.
+	IfEdited_IF_EDITED_RUN_RECORDED IfEdited = 2
+)
+
+// Enum value maps for IfEdited.
+var (
+	IfEdited_name = map[int32]string{
+		0: "IF_EDITED_UNSPECIFIED",
+		1: "IF_EDITED_REFUSE",
+		2: "IF_EDITED_RUN_RECORDED",
+	}
+	IfEdited_value = map[string]int32{
+		"IF_EDITED_UNSPECIFIED":  0,
+		"IF_EDITED_REFUSE":       1,
+		"IF_EDITED_RUN_RECORDED": 2,
+	}
+)
+
+func (x IfEdited) Enum() *IfEdited {
+	p := new(IfEdited)
+	*p = x
+	return p
+}
+
+func (x IfEdited) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (IfEdited) Descriptor() protoreflect.EnumDescriptor {
+	return file_skein_runner_v1_runner_proto_enumTypes[0].Descriptor()
+}
+
+func (IfEdited) Type() protoreflect.EnumType {
+	return &file_skein_runner_v1_runner_proto_enumTypes[0]
+}
+
+func (x IfEdited) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use IfEdited.Descriptor instead.
+func (IfEdited) EnumDescriptor() ([]byte, []int) {
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{0}
+}
+
 // Script names what to run: exactly one of `name`, `path` and `source`, or
 // `path` with the `source` that was read from it and approved.
 type Script struct {
@@ -680,7 +733,8 @@ type RerunRunRequest struct {
 	// Absent: the old run's.
 	Origin *Origin `protobuf:"bytes,3,opt,name=origin,proto3" json:"origin,omitempty"`
 	// As in ResumeRunRequest.
-	MovedTo       string `protobuf:"bytes,30,opt,name=moved_to,json=movedTo,proto3" json:"moved_to,omitempty"`
+	MovedTo       string   `protobuf:"bytes,30,opt,name=moved_to,json=movedTo,proto3" json:"moved_to,omitempty"`
+	IfEdited      IfEdited `protobuf:"varint,80,opt,name=if_edited,json=ifEdited,proto3,enum=skein.runner.v1.IfEdited" json:"if_edited,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -743,6 +797,57 @@ func (x *RerunRunRequest) GetMovedTo() string {
 	return ""
 }
 
+func (x *RerunRunRequest) GetIfEdited() IfEdited {
+	if x != nil {
+		return x.IfEdited
+	}
+	return IfEdited_IF_EDITED_UNSPECIFIED
+}
+
+type EditedScript struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EditedScript) Reset() {
+	*x = EditedScript{}
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EditedScript) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EditedScript) ProtoMessage() {}
+
+func (x *EditedScript) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EditedScript.ProtoReflect.Descriptor instead.
+func (*EditedScript) Descriptor() ([]byte, []int) {
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *EditedScript) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
 type RerunRunResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Run           *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
@@ -752,7 +857,7 @@ type RerunRunResponse struct {
 
 func (x *RerunRunResponse) Reset() {
 	*x = RerunRunResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[9]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -764,7 +869,7 @@ func (x *RerunRunResponse) String() string {
 func (*RerunRunResponse) ProtoMessage() {}
 
 func (x *RerunRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[9]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -777,7 +882,7 @@ func (x *RerunRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RerunRunResponse.ProtoReflect.Descriptor instead.
 func (*RerunRunResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{9}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RerunRunResponse) GetRun() *Run {
@@ -796,7 +901,7 @@ type PauseRunRequest struct {
 
 func (x *PauseRunRequest) Reset() {
 	*x = PauseRunRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[10]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -808,7 +913,7 @@ func (x *PauseRunRequest) String() string {
 func (*PauseRunRequest) ProtoMessage() {}
 
 func (x *PauseRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[10]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -821,7 +926,7 @@ func (x *PauseRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseRunRequest.ProtoReflect.Descriptor instead.
 func (*PauseRunRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{10}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *PauseRunRequest) GetId() string {
@@ -840,7 +945,7 @@ type PauseRunResponse struct {
 
 func (x *PauseRunResponse) Reset() {
 	*x = PauseRunResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[11]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -852,7 +957,7 @@ func (x *PauseRunResponse) String() string {
 func (*PauseRunResponse) ProtoMessage() {}
 
 func (x *PauseRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[11]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -865,7 +970,7 @@ func (x *PauseRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseRunResponse.ProtoReflect.Descriptor instead.
 func (*PauseRunResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{11}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PauseRunResponse) GetRun() *Run {
@@ -886,7 +991,7 @@ type LimitRunRequest struct {
 
 func (x *LimitRunRequest) Reset() {
 	*x = LimitRunRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[12]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -898,7 +1003,7 @@ func (x *LimitRunRequest) String() string {
 func (*LimitRunRequest) ProtoMessage() {}
 
 func (x *LimitRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[12]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -911,7 +1016,7 @@ func (x *LimitRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LimitRunRequest.ProtoReflect.Descriptor instead.
 func (*LimitRunRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{12}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *LimitRunRequest) GetId() string {
@@ -936,7 +1041,7 @@ type LimitRunResponse struct {
 
 func (x *LimitRunResponse) Reset() {
 	*x = LimitRunResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[13]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -948,7 +1053,7 @@ func (x *LimitRunResponse) String() string {
 func (*LimitRunResponse) ProtoMessage() {}
 
 func (x *LimitRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[13]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -961,7 +1066,7 @@ func (x *LimitRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LimitRunResponse.ProtoReflect.Descriptor instead.
 func (*LimitRunResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{13}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{14}
 }
 
 type CancelRunRequest struct {
@@ -975,7 +1080,7 @@ type CancelRunRequest struct {
 
 func (x *CancelRunRequest) Reset() {
 	*x = CancelRunRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[14]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -987,7 +1092,7 @@ func (x *CancelRunRequest) String() string {
 func (*CancelRunRequest) ProtoMessage() {}
 
 func (x *CancelRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[14]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1000,7 +1105,7 @@ func (x *CancelRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRunRequest.ProtoReflect.Descriptor instead.
 func (*CancelRunRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{14}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *CancelRunRequest) GetId() string {
@@ -1026,7 +1131,7 @@ type CancelRunResponse struct {
 
 func (x *CancelRunResponse) Reset() {
 	*x = CancelRunResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[15]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1038,7 +1143,7 @@ func (x *CancelRunResponse) String() string {
 func (*CancelRunResponse) ProtoMessage() {}
 
 func (x *CancelRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[15]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1051,7 +1156,7 @@ func (x *CancelRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRunResponse.ProtoReflect.Descriptor instead.
 func (*CancelRunResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{15}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *CancelRunResponse) GetRun() *Run {
@@ -1071,7 +1176,7 @@ type CancelCallRequest struct {
 
 func (x *CancelCallRequest) Reset() {
 	*x = CancelCallRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[16]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1083,7 +1188,7 @@ func (x *CancelCallRequest) String() string {
 func (*CancelCallRequest) ProtoMessage() {}
 
 func (x *CancelCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[16]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1096,7 +1201,7 @@ func (x *CancelCallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelCallRequest.ProtoReflect.Descriptor instead.
 func (*CancelCallRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{16}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *CancelCallRequest) GetId() string {
@@ -1122,7 +1227,7 @@ type CancelCallResponse struct {
 
 func (x *CancelCallResponse) Reset() {
 	*x = CancelCallResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[17]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1134,7 +1239,7 @@ func (x *CancelCallResponse) String() string {
 func (*CancelCallResponse) ProtoMessage() {}
 
 func (x *CancelCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[17]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1147,7 +1252,7 @@ func (x *CancelCallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelCallResponse.ProtoReflect.Descriptor instead.
 func (*CancelCallResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{17}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *CancelCallResponse) GetCall() *Call {
@@ -1166,7 +1271,7 @@ type DeleteRunRequest struct {
 
 func (x *DeleteRunRequest) Reset() {
 	*x = DeleteRunRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[18]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1178,7 +1283,7 @@ func (x *DeleteRunRequest) String() string {
 func (*DeleteRunRequest) ProtoMessage() {}
 
 func (x *DeleteRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[18]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1191,7 +1296,7 @@ func (x *DeleteRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRunRequest.ProtoReflect.Descriptor instead.
 func (*DeleteRunRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{18}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *DeleteRunRequest) GetId() string {
@@ -1213,7 +1318,7 @@ type DeleteRunResponse struct {
 
 func (x *DeleteRunResponse) Reset() {
 	*x = DeleteRunResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[19]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1225,7 +1330,7 @@ func (x *DeleteRunResponse) String() string {
 func (*DeleteRunResponse) ProtoMessage() {}
 
 func (x *DeleteRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[19]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1238,7 +1343,7 @@ func (x *DeleteRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRunResponse.ProtoReflect.Descriptor instead.
 func (*DeleteRunResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{19}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *DeleteRunResponse) GetKeptWorktrees() []*Worktree {
@@ -1273,7 +1378,7 @@ type AnswerRequestRequest struct {
 
 func (x *AnswerRequestRequest) Reset() {
 	*x = AnswerRequestRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[20]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1285,7 +1390,7 @@ func (x *AnswerRequestRequest) String() string {
 func (*AnswerRequestRequest) ProtoMessage() {}
 
 func (x *AnswerRequestRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[20]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1298,7 +1403,7 @@ func (x *AnswerRequestRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerRequestRequest.ProtoReflect.Descriptor instead.
 func (*AnswerRequestRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{20}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *AnswerRequestRequest) GetId() string {
@@ -1354,7 +1459,7 @@ type AnswerRequestResponse struct {
 
 func (x *AnswerRequestResponse) Reset() {
 	*x = AnswerRequestResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[21]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1366,7 +1471,7 @@ func (x *AnswerRequestResponse) String() string {
 func (*AnswerRequestResponse) ProtoMessage() {}
 
 func (x *AnswerRequestResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[21]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1379,7 +1484,7 @@ func (x *AnswerRequestResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerRequestResponse.ProtoReflect.Descriptor instead.
 func (*AnswerRequestResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{21}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *AnswerRequestResponse) GetRun() *Run {
@@ -1407,7 +1512,7 @@ type GetRunRequest struct {
 
 func (x *GetRunRequest) Reset() {
 	*x = GetRunRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[22]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1419,7 +1524,7 @@ func (x *GetRunRequest) String() string {
 func (*GetRunRequest) ProtoMessage() {}
 
 func (x *GetRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[22]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1432,7 +1537,7 @@ func (x *GetRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunRequest.ProtoReflect.Descriptor instead.
 func (*GetRunRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{22}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *GetRunRequest) GetId() string {
@@ -1467,7 +1572,7 @@ type GetRunResponse struct {
 
 func (x *GetRunResponse) Reset() {
 	*x = GetRunResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[23]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1479,7 +1584,7 @@ func (x *GetRunResponse) String() string {
 func (*GetRunResponse) ProtoMessage() {}
 
 func (x *GetRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[23]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1492,7 +1597,7 @@ func (x *GetRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunResponse.ProtoReflect.Descriptor instead.
 func (*GetRunResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{23}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *GetRunResponse) GetRun() *Run {
@@ -1553,7 +1658,7 @@ type GetRunSourceRequest struct {
 
 func (x *GetRunSourceRequest) Reset() {
 	*x = GetRunSourceRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[24]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1565,7 +1670,7 @@ func (x *GetRunSourceRequest) String() string {
 func (*GetRunSourceRequest) ProtoMessage() {}
 
 func (x *GetRunSourceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[24]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1578,7 +1683,7 @@ func (x *GetRunSourceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunSourceRequest.ProtoReflect.Descriptor instead.
 func (*GetRunSourceRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{24}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *GetRunSourceRequest) GetId() string {
@@ -1597,7 +1702,7 @@ type GetRunSourceResponse struct {
 
 func (x *GetRunSourceResponse) Reset() {
 	*x = GetRunSourceResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[25]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1609,7 +1714,7 @@ func (x *GetRunSourceResponse) String() string {
 func (*GetRunSourceResponse) ProtoMessage() {}
 
 func (x *GetRunSourceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[25]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1622,7 +1727,7 @@ func (x *GetRunSourceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunSourceResponse.ProtoReflect.Descriptor instead.
 func (*GetRunSourceResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{25}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *GetRunSourceResponse) GetSource() string {
@@ -1643,6 +1748,8 @@ type ListRunsRequest struct {
 	// 50 by default, 500 at most.
 	PageSize  int32  `protobuf:"varint,5,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	PageToken string `protobuf:"bytes,6,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Only paused runs.
+	Paused bool `protobuf:"varint,7,opt,name=paused,proto3" json:"paused,omitempty"`
 	// Only these runs; 500 at most.
 	Ids           []string `protobuf:"bytes,40,rep,name=ids,proto3" json:"ids,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1651,7 +1758,7 @@ type ListRunsRequest struct {
 
 func (x *ListRunsRequest) Reset() {
 	*x = ListRunsRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[26]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1663,7 +1770,7 @@ func (x *ListRunsRequest) String() string {
 func (*ListRunsRequest) ProtoMessage() {}
 
 func (x *ListRunsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[26]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1676,7 +1783,7 @@ func (x *ListRunsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRunsRequest.ProtoReflect.Descriptor instead.
 func (*ListRunsRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{26}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListRunsRequest) GetWorkspace() string {
@@ -1721,6 +1828,13 @@ func (x *ListRunsRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *ListRunsRequest) GetPaused() bool {
+	if x != nil {
+		return x.Paused
+	}
+	return false
+}
+
 func (x *ListRunsRequest) GetIds() []string {
 	if x != nil {
 		return x.Ids
@@ -1738,7 +1852,7 @@ type ListRunsResponse struct {
 
 func (x *ListRunsResponse) Reset() {
 	*x = ListRunsResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[27]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1750,7 +1864,7 @@ func (x *ListRunsResponse) String() string {
 func (*ListRunsResponse) ProtoMessage() {}
 
 func (x *ListRunsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[27]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1763,7 +1877,7 @@ func (x *ListRunsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRunsResponse.ProtoReflect.Descriptor instead.
 func (*ListRunsResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{27}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ListRunsResponse) GetRuns() []*Run {
@@ -1791,7 +1905,7 @@ type GetRunViewRequest struct {
 
 func (x *GetRunViewRequest) Reset() {
 	*x = GetRunViewRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[28]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1803,7 +1917,7 @@ func (x *GetRunViewRequest) String() string {
 func (*GetRunViewRequest) ProtoMessage() {}
 
 func (x *GetRunViewRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[28]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1816,7 +1930,7 @@ func (x *GetRunViewRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunViewRequest.ProtoReflect.Descriptor instead.
 func (*GetRunViewRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{28}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *GetRunViewRequest) GetId() string {
@@ -1845,7 +1959,7 @@ type GetRunViewResponse struct {
 
 func (x *GetRunViewResponse) Reset() {
 	*x = GetRunViewResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[29]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1857,7 +1971,7 @@ func (x *GetRunViewResponse) String() string {
 func (*GetRunViewResponse) ProtoMessage() {}
 
 func (x *GetRunViewResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[29]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1870,7 +1984,7 @@ func (x *GetRunViewResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunViewResponse.ProtoReflect.Descriptor instead.
 func (*GetRunViewResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{29}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *GetRunViewResponse) GetRun() *Run {
@@ -1901,6 +2015,149 @@ func (x *GetRunViewResponse) GetCursor() int64 {
 	return 0
 }
 
+type GetCallDigestsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetCallDigestsRequest) Reset() {
+	*x = GetCallDigestsRequest{}
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetCallDigestsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetCallDigestsRequest) ProtoMessage() {}
+
+func (x *GetCallDigestsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetCallDigestsRequest.ProtoReflect.Descriptor instead.
+func (*GetCallDigestsRequest) Descriptor() ([]byte, []int) {
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *GetCallDigestsRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+type GetCallDigestsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By Call.record.
+	Records       map[int64]*CallDigests `protobuf:"bytes,1,rep,name=records,proto3" json:"records,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetCallDigestsResponse) Reset() {
+	*x = GetCallDigestsResponse{}
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetCallDigestsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetCallDigestsResponse) ProtoMessage() {}
+
+func (x *GetCallDigestsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetCallDigestsResponse.ProtoReflect.Descriptor instead.
+func (*GetCallDigestsResponse) Descriptor() ([]byte, []int) {
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *GetCallDigestsResponse) GetRecords() map[int64]*CallDigests {
+	if x != nil {
+		return x.Records
+	}
+	return nil
+}
+
+type CallDigests struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Equal for calls with the same prompt and options.
+	Request []byte `protobuf:"bytes,1,opt,name=request,proto3" json:"request,omitempty"`
+	// Equal for equal results. Empty while there is none.
+	Result        []byte `protobuf:"bytes,2,opt,name=result,proto3" json:"result,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CallDigests) Reset() {
+	*x = CallDigests{}
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CallDigests) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CallDigests) ProtoMessage() {}
+
+func (x *CallDigests) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CallDigests.ProtoReflect.Descriptor instead.
+func (*CallDigests) Descriptor() ([]byte, []int) {
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *CallDigests) GetRequest() []byte {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+func (x *CallDigests) GetResult() []byte {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
 type GetCallRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1915,7 +2172,7 @@ type GetCallRequest struct {
 
 func (x *GetCallRequest) Reset() {
 	*x = GetCallRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[30]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1927,7 +2184,7 @@ func (x *GetCallRequest) String() string {
 func (*GetCallRequest) ProtoMessage() {}
 
 func (x *GetCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[30]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1940,7 +2197,7 @@ func (x *GetCallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallRequest.ProtoReflect.Descriptor instead.
 func (*GetCallRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{30}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *GetCallRequest) GetId() string {
@@ -1987,7 +2244,7 @@ type GetCallResponse struct {
 
 func (x *GetCallResponse) Reset() {
 	*x = GetCallResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[31]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1999,7 +2256,7 @@ func (x *GetCallResponse) String() string {
 func (*GetCallResponse) ProtoMessage() {}
 
 func (x *GetCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[31]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2012,7 +2269,7 @@ func (x *GetCallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallResponse.ProtoReflect.Descriptor instead.
 func (*GetCallResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{31}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *GetCallResponse) GetCall() *Call {
@@ -2072,7 +2329,7 @@ type ReadCallsRequest struct {
 
 func (x *ReadCallsRequest) Reset() {
 	*x = ReadCallsRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[32]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2084,7 +2341,7 @@ func (x *ReadCallsRequest) String() string {
 func (*ReadCallsRequest) ProtoMessage() {}
 
 func (x *ReadCallsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[32]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2097,7 +2354,7 @@ func (x *ReadCallsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadCallsRequest.ProtoReflect.Descriptor instead.
 func (*ReadCallsRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{32}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ReadCallsRequest) GetId() string {
@@ -2139,7 +2396,7 @@ type ReadCallsResponse struct {
 
 func (x *ReadCallsResponse) Reset() {
 	*x = ReadCallsResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[33]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2151,7 +2408,7 @@ func (x *ReadCallsResponse) String() string {
 func (*ReadCallsResponse) ProtoMessage() {}
 
 func (x *ReadCallsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[33]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2164,7 +2421,7 @@ func (x *ReadCallsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadCallsResponse.ProtoReflect.Descriptor instead.
 func (*ReadCallsResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{33}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ReadCallsResponse) GetCall() *GetCallResponse {
@@ -2192,7 +2449,7 @@ type WatchRunRequest struct {
 
 func (x *WatchRunRequest) Reset() {
 	*x = WatchRunRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[34]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2204,7 +2461,7 @@ func (x *WatchRunRequest) String() string {
 func (*WatchRunRequest) ProtoMessage() {}
 
 func (x *WatchRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[34]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2217,7 +2474,7 @@ func (x *WatchRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRunRequest.ProtoReflect.Descriptor instead.
 func (*WatchRunRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{34}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *WatchRunRequest) GetId() string {
@@ -2243,7 +2500,7 @@ type WatchRunResponse struct {
 
 func (x *WatchRunResponse) Reset() {
 	*x = WatchRunResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[35]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2255,7 +2512,7 @@ func (x *WatchRunResponse) String() string {
 func (*WatchRunResponse) ProtoMessage() {}
 
 func (x *WatchRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[35]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2268,7 +2525,7 @@ func (x *WatchRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRunResponse.ProtoReflect.Descriptor instead.
 func (*WatchRunResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{35}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *WatchRunResponse) GetEvents() []*RunEvent {
@@ -2291,7 +2548,7 @@ type WatchRunsRequest struct {
 
 func (x *WatchRunsRequest) Reset() {
 	*x = WatchRunsRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[36]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2303,7 +2560,7 @@ func (x *WatchRunsRequest) String() string {
 func (*WatchRunsRequest) ProtoMessage() {}
 
 func (x *WatchRunsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[36]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2316,7 +2573,7 @@ func (x *WatchRunsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRunsRequest.ProtoReflect.Descriptor instead.
 func (*WatchRunsRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{36}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *WatchRunsRequest) GetWorkspace() string {
@@ -2351,7 +2608,7 @@ type WatchRunsResponse struct {
 
 func (x *WatchRunsResponse) Reset() {
 	*x = WatchRunsResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[37]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2363,7 +2620,7 @@ func (x *WatchRunsResponse) String() string {
 func (*WatchRunsResponse) ProtoMessage() {}
 
 func (x *WatchRunsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[37]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2376,7 +2633,7 @@ func (x *WatchRunsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRunsResponse.ProtoReflect.Descriptor instead.
 func (*WatchRunsResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{37}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *WatchRunsResponse) GetRuns() []*Run {
@@ -2406,7 +2663,7 @@ type DryRunRequest struct {
 
 func (x *DryRunRequest) Reset() {
 	*x = DryRunRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[38]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2418,7 +2675,7 @@ func (x *DryRunRequest) String() string {
 func (*DryRunRequest) ProtoMessage() {}
 
 func (x *DryRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[38]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2431,7 +2688,7 @@ func (x *DryRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DryRunRequest.ProtoReflect.Descriptor instead.
 func (*DryRunRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{38}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *DryRunRequest) GetKind() isDryRunRequest_Kind {
@@ -2493,7 +2750,7 @@ type DryRunResponse struct {
 
 func (x *DryRunResponse) Reset() {
 	*x = DryRunResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[39]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2505,7 +2762,7 @@ func (x *DryRunResponse) String() string {
 func (*DryRunResponse) ProtoMessage() {}
 
 func (x *DryRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[39]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2518,7 +2775,7 @@ func (x *DryRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DryRunResponse.ProtoReflect.Descriptor instead.
 func (*DryRunResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{39}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *DryRunResponse) GetRun() *Run {
@@ -2582,7 +2839,7 @@ type Estimate struct {
 
 func (x *Estimate) Reset() {
 	*x = Estimate{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[40]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2594,7 +2851,7 @@ func (x *Estimate) String() string {
 func (*Estimate) ProtoMessage() {}
 
 func (x *Estimate) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[40]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2607,7 +2864,7 @@ func (x *Estimate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Estimate.ProtoReflect.Descriptor instead.
 func (*Estimate) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{40}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Estimate) GetTokens() int64 {
@@ -2662,7 +2919,7 @@ type CheckScriptRequest struct {
 
 func (x *CheckScriptRequest) Reset() {
 	*x = CheckScriptRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[41]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2674,7 +2931,7 @@ func (x *CheckScriptRequest) String() string {
 func (*CheckScriptRequest) ProtoMessage() {}
 
 func (x *CheckScriptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[41]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2687,7 +2944,7 @@ func (x *CheckScriptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckScriptRequest.ProtoReflect.Descriptor instead.
 func (*CheckScriptRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{41}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *CheckScriptRequest) GetWorkspace() string {
@@ -2716,7 +2973,7 @@ type CheckScriptResponse struct {
 
 func (x *CheckScriptResponse) Reset() {
 	*x = CheckScriptResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[42]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2728,7 +2985,7 @@ func (x *CheckScriptResponse) String() string {
 func (*CheckScriptResponse) ProtoMessage() {}
 
 func (x *CheckScriptResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[42]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2741,7 +2998,7 @@ func (x *CheckScriptResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckScriptResponse.ProtoReflect.Descriptor instead.
 func (*CheckScriptResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{42}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *CheckScriptResponse) GetMeta() *v11.Meta {
@@ -2779,7 +3036,7 @@ type ReportApprovalRequest struct {
 
 func (x *ReportApprovalRequest) Reset() {
 	*x = ReportApprovalRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[43]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2791,7 +3048,7 @@ func (x *ReportApprovalRequest) String() string {
 func (*ReportApprovalRequest) ProtoMessage() {}
 
 func (x *ReportApprovalRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[43]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2804,7 +3061,7 @@ func (x *ReportApprovalRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportApprovalRequest.ProtoReflect.Descriptor instead.
 func (*ReportApprovalRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{43}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *ReportApprovalRequest) GetWorkspace() string {
@@ -2843,7 +3100,7 @@ type ReportApprovalResponse struct {
 
 func (x *ReportApprovalResponse) Reset() {
 	*x = ReportApprovalResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[44]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2855,7 +3112,7 @@ func (x *ReportApprovalResponse) String() string {
 func (*ReportApprovalResponse) ProtoMessage() {}
 
 func (x *ReportApprovalResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[44]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2868,7 +3125,7 @@ func (x *ReportApprovalResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportApprovalResponse.ProtoReflect.Descriptor instead.
 func (*ReportApprovalResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{44}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{48}
 }
 
 type GetChangesRequest struct {
@@ -2883,7 +3140,7 @@ type GetChangesRequest struct {
 
 func (x *GetChangesRequest) Reset() {
 	*x = GetChangesRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[45]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2895,7 +3152,7 @@ func (x *GetChangesRequest) String() string {
 func (*GetChangesRequest) ProtoMessage() {}
 
 func (x *GetChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[45]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2908,7 +3165,7 @@ func (x *GetChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetChangesRequest.ProtoReflect.Descriptor instead.
 func (*GetChangesRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{45}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *GetChangesRequest) GetId() string {
@@ -2941,7 +3198,7 @@ type GetChangesResponse struct {
 
 func (x *GetChangesResponse) Reset() {
 	*x = GetChangesResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[46]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2953,7 +3210,7 @@ func (x *GetChangesResponse) String() string {
 func (*GetChangesResponse) ProtoMessage() {}
 
 func (x *GetChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[46]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2966,7 +3223,7 @@ func (x *GetChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetChangesResponse.ProtoReflect.Descriptor instead.
 func (*GetChangesResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{46}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *GetChangesResponse) GetChanges() []*v12.Change {
@@ -2997,7 +3254,7 @@ type ApplyChangesRequest struct {
 
 func (x *ApplyChangesRequest) Reset() {
 	*x = ApplyChangesRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[47]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3009,7 +3266,7 @@ func (x *ApplyChangesRequest) String() string {
 func (*ApplyChangesRequest) ProtoMessage() {}
 
 func (x *ApplyChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[47]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3022,7 +3279,7 @@ func (x *ApplyChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyChangesRequest.ProtoReflect.Descriptor instead.
 func (*ApplyChangesRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{47}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *ApplyChangesRequest) GetId() string {
@@ -3083,7 +3340,7 @@ type ApplyChangesResponse struct {
 
 func (x *ApplyChangesResponse) Reset() {
 	*x = ApplyChangesResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[48]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3095,7 +3352,7 @@ func (x *ApplyChangesResponse) String() string {
 func (*ApplyChangesResponse) ProtoMessage() {}
 
 func (x *ApplyChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[48]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3108,7 +3365,7 @@ func (x *ApplyChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyChangesResponse.ProtoReflect.Descriptor instead.
 func (*ApplyChangesResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{48}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *ApplyChangesResponse) GetOutcome() *v12.ApplyOutcome {
@@ -3129,7 +3386,7 @@ type DiscardChangesRequest struct {
 
 func (x *DiscardChangesRequest) Reset() {
 	*x = DiscardChangesRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[49]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3141,7 +3398,7 @@ func (x *DiscardChangesRequest) String() string {
 func (*DiscardChangesRequest) ProtoMessage() {}
 
 func (x *DiscardChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[49]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3154,7 +3411,7 @@ func (x *DiscardChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiscardChangesRequest.ProtoReflect.Descriptor instead.
 func (*DiscardChangesRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{49}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *DiscardChangesRequest) GetId() string {
@@ -3180,7 +3437,7 @@ type DiscardChangesResponse struct {
 
 func (x *DiscardChangesResponse) Reset() {
 	*x = DiscardChangesResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[50]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3192,7 +3449,7 @@ func (x *DiscardChangesResponse) String() string {
 func (*DiscardChangesResponse) ProtoMessage() {}
 
 func (x *DiscardChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[50]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3205,7 +3462,7 @@ func (x *DiscardChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiscardChangesResponse.ProtoReflect.Descriptor instead.
 func (*DiscardChangesResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{50}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *DiscardChangesResponse) GetDiscarded() []*v12.Change {
@@ -3273,12 +3530,15 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\arecheck\x18\x04 \x01(\bR\arecheck\x12\x19\n" +
 	"\bmoved_to\x18\x1e \x01(\tR\amovedTo\":\n" +
 	"\x10RetryRunResponse\x12&\n" +
-	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"\xa4\x01\n" +
+	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"\xdc\x01\n" +
 	"\x0fRerunRunRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12/\n" +
 	"\x06policy\x18\x02 \x01(\v2\x17.skein.runner.v1.PolicyR\x06policy\x12/\n" +
 	"\x06origin\x18\x03 \x01(\v2\x17.skein.runner.v1.OriginR\x06origin\x12\x19\n" +
-	"\bmoved_to\x18\x1e \x01(\tR\amovedTo\":\n" +
+	"\bmoved_to\x18\x1e \x01(\tR\amovedTo\x126\n" +
+	"\tif_edited\x18P \x01(\x0e2\x19.skein.runner.v1.IfEditedR\bifEdited\"\"\n" +
+	"\fEditedScript\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\":\n" +
 	"\x10RerunRunResponse\x12&\n" +
 	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"'\n" +
 	"\x0fPauseRunRequest\x12\x14\n" +
@@ -3335,7 +3595,7 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x13GetRunSourceRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\".\n" +
 	"\x14GetRunSourceResponse\x12\x16\n" +
-	"\x06source\x18\x01 \x01(\tR\x06source\"\xf0\x01\n" +
+	"\x06source\x18\x01 \x01(\tR\x06source\"\x88\x02\n" +
 	"\x0fListRunsRequest\x12\"\n" +
 	"\tworkspace\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\tworkspace\x12#\n" +
 	"\n" +
@@ -3344,7 +3604,8 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x06before\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x06before\x12\x1b\n" +
 	"\tpage_size\x18\x05 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x06 \x01(\tR\tpageToken\x12\x10\n" +
+	"page_token\x18\x06 \x01(\tR\tpageToken\x12\x16\n" +
+	"\x06paused\x18\a \x01(\bR\x06paused\x12\x10\n" +
 	"\x03ids\x18( \x03(\tR\x03ids\"d\n" +
 	"\x10ListRunsResponse\x12(\n" +
 	"\x04runs\x18\x01 \x03(\v2\x14.skein.runner.v1.RunR\x04runs\x12&\n" +
@@ -3357,7 +3618,17 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\x12+\n" +
 	"\x05calls\x18\x02 \x03(\v2\x15.skein.runner.v1.CallR\x05calls\x12,\n" +
 	"\x04logs\x18\x03 \x03(\v2\x18.skein.runner.v1.LogLineR\x04logs\x12\x16\n" +
-	"\x06cursor\x18\x04 \x01(\x03R\x06cursor\"y\n" +
+	"\x06cursor\x18\x04 \x01(\x03R\x06cursor\"-\n" +
+	"\x15GetCallDigestsRequest\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\"\xc2\x01\n" +
+	"\x16GetCallDigestsResponse\x12N\n" +
+	"\arecords\x18\x01 \x03(\v24.skein.runner.v1.GetCallDigestsResponse.RecordsEntryR\arecords\x1aX\n" +
+	"\fRecordsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x03R\x03key\x122\n" +
+	"\x05value\x18\x02 \x01(\v2\x1c.skein.runner.v1.CallDigestsR\x05value:\x028\x01\"?\n" +
+	"\vCallDigests\x12\x18\n" +
+	"\arequest\x18\x01 \x01(\fR\arequest\x12\x16\n" +
+	"\x06result\x18\x02 \x01(\fR\x06result\"y\n" +
 	"\x0eGetCallRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12\x12\n" +
 	"\x04call\x18\x02 \x01(\rR\x04call\x12#\n" +
@@ -3451,7 +3722,11 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12\x14\n" +
 	"\x05calls\x18\x02 \x03(\tR\x05calls\"P\n" +
 	"\x16DiscardChangesResponse\x126\n" +
-	"\tdiscarded\x18\x01 \x03(\v2\x18.skein.changes.v1.ChangeR\tdiscarded2\xd7\x14\n" +
+	"\tdiscarded\x18\x01 \x03(\v2\x18.skein.changes.v1.ChangeR\tdiscarded*W\n" +
+	"\bIfEdited\x12\x19\n" +
+	"\x15IF_EDITED_UNSPECIFIED\x10\x00\x12\x14\n" +
+	"\x10IF_EDITED_REFUSE\x10\x01\x12\x1a\n" +
+	"\x16IF_EDITED_RUN_RECORDED\x10\x022\xc0\x15\n" +
 	"\rRunnerService\x12U\n" +
 	"\bStartRun\x12 .skein.runner.v1.StartRunRequest\x1a!.skein.runner.v1.StartRunResponse\"\x04\xa8\x9f\x19\x02\x12X\n" +
 	"\tResumeRun\x12!.skein.runner.v1.ResumeRunRequest\x1a\".skein.runner.v1.ResumeRunResponse\"\x04\xa8\x9f\x19\x02\x12U\n" +
@@ -3468,7 +3743,8 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\fGetRunSource\x12$.skein.runner.v1.GetRunSourceRequest\x1a%.skein.runner.v1.GetRunSourceResponse\"\x04\xa8\x9f\x19\x01\x12U\n" +
 	"\bListRuns\x12 .skein.runner.v1.ListRunsRequest\x1a!.skein.runner.v1.ListRunsResponse\"\x04\xa8\x9f\x19\x01\x12[\n" +
 	"\n" +
-	"GetRunView\x12\".skein.runner.v1.GetRunViewRequest\x1a#.skein.runner.v1.GetRunViewResponse\"\x04\xa8\x9f\x19\x01\x12R\n" +
+	"GetRunView\x12\".skein.runner.v1.GetRunViewRequest\x1a#.skein.runner.v1.GetRunViewResponse\"\x04\xa8\x9f\x19\x01\x12g\n" +
+	"\x0eGetCallDigests\x12&.skein.runner.v1.GetCallDigestsRequest\x1a'.skein.runner.v1.GetCallDigestsResponse\"\x04\xa8\x9f\x19\x01\x12R\n" +
 	"\aGetCall\x12\x1f.skein.runner.v1.GetCallRequest\x1a .skein.runner.v1.GetCallResponse\"\x04\xa8\x9f\x19\x01\x12Z\n" +
 	"\tReadCalls\x12!.skein.runner.v1.ReadCallsRequest\x1a\".skein.runner.v1.ReadCallsResponse\"\x04\xa8\x9f\x19\x010\x01\x12W\n" +
 	"\bWatchRun\x12 .skein.runner.v1.WatchRunRequest\x1a!.skein.runner.v1.WatchRunResponse\"\x04\xa8\x9f\x19\x010\x01\x12Z\n" +
@@ -3498,197 +3774,209 @@ func file_skein_runner_v1_runner_proto_rawDescGZIP() []byte {
 	return file_skein_runner_v1_runner_proto_rawDescData
 }
 
-var file_skein_runner_v1_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
+var file_skein_runner_v1_runner_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_skein_runner_v1_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 56)
 var file_skein_runner_v1_runner_proto_goTypes = []any{
-	(*Script)(nil),                  // 0: skein.runner.v1.Script
-	(*Policy)(nil),                  // 1: skein.runner.v1.Policy
-	(*StartRunRequest)(nil),         // 2: skein.runner.v1.StartRunRequest
-	(*StartRunResponse)(nil),        // 3: skein.runner.v1.StartRunResponse
-	(*ResumeRunRequest)(nil),        // 4: skein.runner.v1.ResumeRunRequest
-	(*ResumeRunResponse)(nil),       // 5: skein.runner.v1.ResumeRunResponse
-	(*RetryRunRequest)(nil),         // 6: skein.runner.v1.RetryRunRequest
-	(*RetryRunResponse)(nil),        // 7: skein.runner.v1.RetryRunResponse
-	(*RerunRunRequest)(nil),         // 8: skein.runner.v1.RerunRunRequest
-	(*RerunRunResponse)(nil),        // 9: skein.runner.v1.RerunRunResponse
-	(*PauseRunRequest)(nil),         // 10: skein.runner.v1.PauseRunRequest
-	(*PauseRunResponse)(nil),        // 11: skein.runner.v1.PauseRunResponse
-	(*LimitRunRequest)(nil),         // 12: skein.runner.v1.LimitRunRequest
-	(*LimitRunResponse)(nil),        // 13: skein.runner.v1.LimitRunResponse
-	(*CancelRunRequest)(nil),        // 14: skein.runner.v1.CancelRunRequest
-	(*CancelRunResponse)(nil),       // 15: skein.runner.v1.CancelRunResponse
-	(*CancelCallRequest)(nil),       // 16: skein.runner.v1.CancelCallRequest
-	(*CancelCallResponse)(nil),      // 17: skein.runner.v1.CancelCallResponse
-	(*DeleteRunRequest)(nil),        // 18: skein.runner.v1.DeleteRunRequest
-	(*DeleteRunResponse)(nil),       // 19: skein.runner.v1.DeleteRunResponse
-	(*AnswerRequestRequest)(nil),    // 20: skein.runner.v1.AnswerRequestRequest
-	(*AnswerRequestResponse)(nil),   // 21: skein.runner.v1.AnswerRequestResponse
-	(*GetRunRequest)(nil),           // 22: skein.runner.v1.GetRunRequest
-	(*GetRunResponse)(nil),          // 23: skein.runner.v1.GetRunResponse
-	(*GetRunSourceRequest)(nil),     // 24: skein.runner.v1.GetRunSourceRequest
-	(*GetRunSourceResponse)(nil),    // 25: skein.runner.v1.GetRunSourceResponse
-	(*ListRunsRequest)(nil),         // 26: skein.runner.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),        // 27: skein.runner.v1.ListRunsResponse
-	(*GetRunViewRequest)(nil),       // 28: skein.runner.v1.GetRunViewRequest
-	(*GetRunViewResponse)(nil),      // 29: skein.runner.v1.GetRunViewResponse
-	(*GetCallRequest)(nil),          // 30: skein.runner.v1.GetCallRequest
-	(*GetCallResponse)(nil),         // 31: skein.runner.v1.GetCallResponse
-	(*ReadCallsRequest)(nil),        // 32: skein.runner.v1.ReadCallsRequest
-	(*ReadCallsResponse)(nil),       // 33: skein.runner.v1.ReadCallsResponse
-	(*WatchRunRequest)(nil),         // 34: skein.runner.v1.WatchRunRequest
-	(*WatchRunResponse)(nil),        // 35: skein.runner.v1.WatchRunResponse
-	(*WatchRunsRequest)(nil),        // 36: skein.runner.v1.WatchRunsRequest
-	(*WatchRunsResponse)(nil),       // 37: skein.runner.v1.WatchRunsResponse
-	(*DryRunRequest)(nil),           // 38: skein.runner.v1.DryRunRequest
-	(*DryRunResponse)(nil),          // 39: skein.runner.v1.DryRunResponse
-	(*Estimate)(nil),                // 40: skein.runner.v1.Estimate
-	(*CheckScriptRequest)(nil),      // 41: skein.runner.v1.CheckScriptRequest
-	(*CheckScriptResponse)(nil),     // 42: skein.runner.v1.CheckScriptResponse
-	(*ReportApprovalRequest)(nil),   // 43: skein.runner.v1.ReportApprovalRequest
-	(*ReportApprovalResponse)(nil),  // 44: skein.runner.v1.ReportApprovalResponse
-	(*GetChangesRequest)(nil),       // 45: skein.runner.v1.GetChangesRequest
-	(*GetChangesResponse)(nil),      // 46: skein.runner.v1.GetChangesResponse
-	(*ApplyChangesRequest)(nil),     // 47: skein.runner.v1.ApplyChangesRequest
-	(*ApplyChangesResponse)(nil),    // 48: skein.runner.v1.ApplyChangesResponse
-	(*DiscardChangesRequest)(nil),   // 49: skein.runner.v1.DiscardChangesRequest
-	(*DiscardChangesResponse)(nil),  // 50: skein.runner.v1.DiscardChangesResponse
-	(*Caps)(nil),                    // 51: skein.runner.v1.Caps
-	(*Origin)(nil),                  // 52: skein.runner.v1.Origin
-	(*Run)(nil),                     // 53: skein.runner.v1.Run
-	(*Call)(nil),                    // 54: skein.runner.v1.Call
-	(*Worktree)(nil),                // 55: skein.runner.v1.Worktree
-	(Approval)(0),                   // 56: skein.runner.v1.Approval
-	(*timestamppb.Timestamp)(nil),   // 57: google.protobuf.Timestamp
-	(*LogLine)(nil),                 // 58: skein.runner.v1.LogLine
-	(*v1.Message)(nil),              // 59: skein.agent.v1.Message
-	(*RunEvent)(nil),                // 60: skein.runner.v1.RunEvent
-	(*v11.Meta)(nil),                // 61: skein.script.v1.Meta
-	(*v11.Problem)(nil),             // 62: skein.script.v1.Problem
-	(*v1.Action)(nil),               // 63: skein.agent.v1.Action
-	(*v12.Change)(nil),              // 64: skein.changes.v1.Change
-	(*v12.ApplyOutcome)(nil),        // 65: skein.changes.v1.ApplyOutcome
-	(*ExportRunRequest)(nil),        // 66: skein.runner.v1.ExportRunRequest
-	(*ImportRunRequest)(nil),        // 67: skein.runner.v1.ImportRunRequest
-	(*v13.ListAuditRequest)(nil),    // 68: skein.audit.v1.ListAuditRequest
-	(*v14.ListSpendRequest)(nil),    // 69: skein.spend.v1.ListSpendRequest
-	(*v14.RecordSpendRequest)(nil),  // 70: skein.spend.v1.RecordSpendRequest
-	(*ExportRunResponse)(nil),       // 71: skein.runner.v1.ExportRunResponse
-	(*ImportRunResponse)(nil),       // 72: skein.runner.v1.ImportRunResponse
-	(*v13.ListAuditResponse)(nil),   // 73: skein.audit.v1.ListAuditResponse
-	(*v14.ListSpendResponse)(nil),   // 74: skein.spend.v1.ListSpendResponse
-	(*v14.RecordSpendResponse)(nil), // 75: skein.spend.v1.RecordSpendResponse
+	(IfEdited)(0),                   // 0: skein.runner.v1.IfEdited
+	(*Script)(nil),                  // 1: skein.runner.v1.Script
+	(*Policy)(nil),                  // 2: skein.runner.v1.Policy
+	(*StartRunRequest)(nil),         // 3: skein.runner.v1.StartRunRequest
+	(*StartRunResponse)(nil),        // 4: skein.runner.v1.StartRunResponse
+	(*ResumeRunRequest)(nil),        // 5: skein.runner.v1.ResumeRunRequest
+	(*ResumeRunResponse)(nil),       // 6: skein.runner.v1.ResumeRunResponse
+	(*RetryRunRequest)(nil),         // 7: skein.runner.v1.RetryRunRequest
+	(*RetryRunResponse)(nil),        // 8: skein.runner.v1.RetryRunResponse
+	(*RerunRunRequest)(nil),         // 9: skein.runner.v1.RerunRunRequest
+	(*EditedScript)(nil),            // 10: skein.runner.v1.EditedScript
+	(*RerunRunResponse)(nil),        // 11: skein.runner.v1.RerunRunResponse
+	(*PauseRunRequest)(nil),         // 12: skein.runner.v1.PauseRunRequest
+	(*PauseRunResponse)(nil),        // 13: skein.runner.v1.PauseRunResponse
+	(*LimitRunRequest)(nil),         // 14: skein.runner.v1.LimitRunRequest
+	(*LimitRunResponse)(nil),        // 15: skein.runner.v1.LimitRunResponse
+	(*CancelRunRequest)(nil),        // 16: skein.runner.v1.CancelRunRequest
+	(*CancelRunResponse)(nil),       // 17: skein.runner.v1.CancelRunResponse
+	(*CancelCallRequest)(nil),       // 18: skein.runner.v1.CancelCallRequest
+	(*CancelCallResponse)(nil),      // 19: skein.runner.v1.CancelCallResponse
+	(*DeleteRunRequest)(nil),        // 20: skein.runner.v1.DeleteRunRequest
+	(*DeleteRunResponse)(nil),       // 21: skein.runner.v1.DeleteRunResponse
+	(*AnswerRequestRequest)(nil),    // 22: skein.runner.v1.AnswerRequestRequest
+	(*AnswerRequestResponse)(nil),   // 23: skein.runner.v1.AnswerRequestResponse
+	(*GetRunRequest)(nil),           // 24: skein.runner.v1.GetRunRequest
+	(*GetRunResponse)(nil),          // 25: skein.runner.v1.GetRunResponse
+	(*GetRunSourceRequest)(nil),     // 26: skein.runner.v1.GetRunSourceRequest
+	(*GetRunSourceResponse)(nil),    // 27: skein.runner.v1.GetRunSourceResponse
+	(*ListRunsRequest)(nil),         // 28: skein.runner.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),        // 29: skein.runner.v1.ListRunsResponse
+	(*GetRunViewRequest)(nil),       // 30: skein.runner.v1.GetRunViewRequest
+	(*GetRunViewResponse)(nil),      // 31: skein.runner.v1.GetRunViewResponse
+	(*GetCallDigestsRequest)(nil),   // 32: skein.runner.v1.GetCallDigestsRequest
+	(*GetCallDigestsResponse)(nil),  // 33: skein.runner.v1.GetCallDigestsResponse
+	(*CallDigests)(nil),             // 34: skein.runner.v1.CallDigests
+	(*GetCallRequest)(nil),          // 35: skein.runner.v1.GetCallRequest
+	(*GetCallResponse)(nil),         // 36: skein.runner.v1.GetCallResponse
+	(*ReadCallsRequest)(nil),        // 37: skein.runner.v1.ReadCallsRequest
+	(*ReadCallsResponse)(nil),       // 38: skein.runner.v1.ReadCallsResponse
+	(*WatchRunRequest)(nil),         // 39: skein.runner.v1.WatchRunRequest
+	(*WatchRunResponse)(nil),        // 40: skein.runner.v1.WatchRunResponse
+	(*WatchRunsRequest)(nil),        // 41: skein.runner.v1.WatchRunsRequest
+	(*WatchRunsResponse)(nil),       // 42: skein.runner.v1.WatchRunsResponse
+	(*DryRunRequest)(nil),           // 43: skein.runner.v1.DryRunRequest
+	(*DryRunResponse)(nil),          // 44: skein.runner.v1.DryRunResponse
+	(*Estimate)(nil),                // 45: skein.runner.v1.Estimate
+	(*CheckScriptRequest)(nil),      // 46: skein.runner.v1.CheckScriptRequest
+	(*CheckScriptResponse)(nil),     // 47: skein.runner.v1.CheckScriptResponse
+	(*ReportApprovalRequest)(nil),   // 48: skein.runner.v1.ReportApprovalRequest
+	(*ReportApprovalResponse)(nil),  // 49: skein.runner.v1.ReportApprovalResponse
+	(*GetChangesRequest)(nil),       // 50: skein.runner.v1.GetChangesRequest
+	(*GetChangesResponse)(nil),      // 51: skein.runner.v1.GetChangesResponse
+	(*ApplyChangesRequest)(nil),     // 52: skein.runner.v1.ApplyChangesRequest
+	(*ApplyChangesResponse)(nil),    // 53: skein.runner.v1.ApplyChangesResponse
+	(*DiscardChangesRequest)(nil),   // 54: skein.runner.v1.DiscardChangesRequest
+	(*DiscardChangesResponse)(nil),  // 55: skein.runner.v1.DiscardChangesResponse
+	nil,                             // 56: skein.runner.v1.GetCallDigestsResponse.RecordsEntry
+	(*Caps)(nil),                    // 57: skein.runner.v1.Caps
+	(*Origin)(nil),                  // 58: skein.runner.v1.Origin
+	(*Run)(nil),                     // 59: skein.runner.v1.Run
+	(*Call)(nil),                    // 60: skein.runner.v1.Call
+	(*Worktree)(nil),                // 61: skein.runner.v1.Worktree
+	(Approval)(0),                   // 62: skein.runner.v1.Approval
+	(*timestamppb.Timestamp)(nil),   // 63: google.protobuf.Timestamp
+	(*LogLine)(nil),                 // 64: skein.runner.v1.LogLine
+	(*v1.Message)(nil),              // 65: skein.agent.v1.Message
+	(*RunEvent)(nil),                // 66: skein.runner.v1.RunEvent
+	(*v11.Meta)(nil),                // 67: skein.script.v1.Meta
+	(*v11.Problem)(nil),             // 68: skein.script.v1.Problem
+	(*v1.Action)(nil),               // 69: skein.agent.v1.Action
+	(*v12.Change)(nil),              // 70: skein.changes.v1.Change
+	(*v12.ApplyOutcome)(nil),        // 71: skein.changes.v1.ApplyOutcome
+	(*ExportRunRequest)(nil),        // 72: skein.runner.v1.ExportRunRequest
+	(*ImportRunRequest)(nil),        // 73: skein.runner.v1.ImportRunRequest
+	(*v13.ListAuditRequest)(nil),    // 74: skein.audit.v1.ListAuditRequest
+	(*v14.ListSpendRequest)(nil),    // 75: skein.spend.v1.ListSpendRequest
+	(*v14.RecordSpendRequest)(nil),  // 76: skein.spend.v1.RecordSpendRequest
+	(*ExportRunResponse)(nil),       // 77: skein.runner.v1.ExportRunResponse
+	(*ImportRunResponse)(nil),       // 78: skein.runner.v1.ImportRunResponse
+	(*v13.ListAuditResponse)(nil),   // 79: skein.audit.v1.ListAuditResponse
+	(*v14.ListSpendResponse)(nil),   // 80: skein.spend.v1.ListSpendResponse
+	(*v14.RecordSpendResponse)(nil), // 81: skein.spend.v1.RecordSpendResponse
 }
 var file_skein_runner_v1_runner_proto_depIdxs = []int32{
-	51, // 0: skein.runner.v1.Policy.caps:type_name -> skein.runner.v1.Caps
-	0,  // 1: skein.runner.v1.StartRunRequest.script:type_name -> skein.runner.v1.Script
-	1,  // 2: skein.runner.v1.StartRunRequest.policy:type_name -> skein.runner.v1.Policy
-	52, // 3: skein.runner.v1.StartRunRequest.origin:type_name -> skein.runner.v1.Origin
-	53, // 4: skein.runner.v1.StartRunResponse.run:type_name -> skein.runner.v1.Run
-	1,  // 5: skein.runner.v1.ResumeRunRequest.policy:type_name -> skein.runner.v1.Policy
-	0,  // 6: skein.runner.v1.ResumeRunRequest.script:type_name -> skein.runner.v1.Script
-	52, // 7: skein.runner.v1.ResumeRunRequest.origin:type_name -> skein.runner.v1.Origin
-	53, // 8: skein.runner.v1.ResumeRunResponse.run:type_name -> skein.runner.v1.Run
-	1,  // 9: skein.runner.v1.RetryRunRequest.policy:type_name -> skein.runner.v1.Policy
-	53, // 10: skein.runner.v1.RetryRunResponse.run:type_name -> skein.runner.v1.Run
-	1,  // 11: skein.runner.v1.RerunRunRequest.policy:type_name -> skein.runner.v1.Policy
-	52, // 12: skein.runner.v1.RerunRunRequest.origin:type_name -> skein.runner.v1.Origin
-	53, // 13: skein.runner.v1.RerunRunResponse.run:type_name -> skein.runner.v1.Run
-	53, // 14: skein.runner.v1.PauseRunResponse.run:type_name -> skein.runner.v1.Run
-	53, // 15: skein.runner.v1.CancelRunResponse.run:type_name -> skein.runner.v1.Run
-	54, // 16: skein.runner.v1.CancelCallResponse.call:type_name -> skein.runner.v1.Call
-	55, // 17: skein.runner.v1.DeleteRunResponse.kept_worktrees:type_name -> skein.runner.v1.Worktree
-	56, // 18: skein.runner.v1.AnswerRequestRequest.approval:type_name -> skein.runner.v1.Approval
-	53, // 19: skein.runner.v1.AnswerRequestResponse.run:type_name -> skein.runner.v1.Run
-	53, // 20: skein.runner.v1.GetRunResponse.run:type_name -> skein.runner.v1.Run
-	57, // 21: skein.runner.v1.ListRunsRequest.before:type_name -> google.protobuf.Timestamp
-	53, // 22: skein.runner.v1.ListRunsResponse.runs:type_name -> skein.runner.v1.Run
-	53, // 23: skein.runner.v1.GetRunViewResponse.run:type_name -> skein.runner.v1.Run
-	54, // 24: skein.runner.v1.GetRunViewResponse.calls:type_name -> skein.runner.v1.Call
-	58, // 25: skein.runner.v1.GetRunViewResponse.logs:type_name -> skein.runner.v1.LogLine
-	54, // 26: skein.runner.v1.GetCallResponse.call:type_name -> skein.runner.v1.Call
-	59, // 27: skein.runner.v1.GetCallResponse.messages:type_name -> skein.agent.v1.Message
-	31, // 28: skein.runner.v1.ReadCallsResponse.call:type_name -> skein.runner.v1.GetCallResponse
-	59, // 29: skein.runner.v1.ReadCallsResponse.more_messages:type_name -> skein.agent.v1.Message
-	60, // 30: skein.runner.v1.WatchRunResponse.events:type_name -> skein.runner.v1.RunEvent
-	57, // 31: skein.runner.v1.WatchRunsRequest.since:type_name -> google.protobuf.Timestamp
-	53, // 32: skein.runner.v1.WatchRunsResponse.runs:type_name -> skein.runner.v1.Run
-	2,  // 33: skein.runner.v1.DryRunRequest.start:type_name -> skein.runner.v1.StartRunRequest
-	4,  // 34: skein.runner.v1.DryRunRequest.resume:type_name -> skein.runner.v1.ResumeRunRequest
-	53, // 35: skein.runner.v1.DryRunResponse.run:type_name -> skein.runner.v1.Run
-	54, // 36: skein.runner.v1.DryRunResponse.calls:type_name -> skein.runner.v1.Call
-	58, // 37: skein.runner.v1.DryRunResponse.logs:type_name -> skein.runner.v1.LogLine
-	40, // 38: skein.runner.v1.DryRunResponse.estimate:type_name -> skein.runner.v1.Estimate
-	0,  // 39: skein.runner.v1.CheckScriptRequest.script:type_name -> skein.runner.v1.Script
-	61, // 40: skein.runner.v1.CheckScriptResponse.meta:type_name -> skein.script.v1.Meta
-	62, // 41: skein.runner.v1.CheckScriptResponse.errors:type_name -> skein.script.v1.Problem
-	62, // 42: skein.runner.v1.CheckScriptResponse.warnings:type_name -> skein.script.v1.Problem
-	63, // 43: skein.runner.v1.ReportApprovalRequest.action:type_name -> skein.agent.v1.Action
-	56, // 44: skein.runner.v1.ReportApprovalRequest.approval:type_name -> skein.runner.v1.Approval
-	64, // 45: skein.runner.v1.GetChangesResponse.changes:type_name -> skein.changes.v1.Change
-	65, // 46: skein.runner.v1.ApplyChangesResponse.outcome:type_name -> skein.changes.v1.ApplyOutcome
-	64, // 47: skein.runner.v1.DiscardChangesResponse.discarded:type_name -> skein.changes.v1.Change
-	2,  // 48: skein.runner.v1.RunnerService.StartRun:input_type -> skein.runner.v1.StartRunRequest
-	4,  // 49: skein.runner.v1.RunnerService.ResumeRun:input_type -> skein.runner.v1.ResumeRunRequest
-	6,  // 50: skein.runner.v1.RunnerService.RetryRun:input_type -> skein.runner.v1.RetryRunRequest
-	8,  // 51: skein.runner.v1.RunnerService.RerunRun:input_type -> skein.runner.v1.RerunRunRequest
-	10, // 52: skein.runner.v1.RunnerService.PauseRun:input_type -> skein.runner.v1.PauseRunRequest
-	12, // 53: skein.runner.v1.RunnerService.LimitRun:input_type -> skein.runner.v1.LimitRunRequest
-	14, // 54: skein.runner.v1.RunnerService.CancelRun:input_type -> skein.runner.v1.CancelRunRequest
-	16, // 55: skein.runner.v1.RunnerService.CancelCall:input_type -> skein.runner.v1.CancelCallRequest
-	18, // 56: skein.runner.v1.RunnerService.DeleteRun:input_type -> skein.runner.v1.DeleteRunRequest
-	20, // 57: skein.runner.v1.RunnerService.AnswerRequest:input_type -> skein.runner.v1.AnswerRequestRequest
-	22, // 58: skein.runner.v1.RunnerService.GetRun:input_type -> skein.runner.v1.GetRunRequest
-	24, // 59: skein.runner.v1.RunnerService.GetRunSource:input_type -> skein.runner.v1.GetRunSourceRequest
-	26, // 60: skein.runner.v1.RunnerService.ListRuns:input_type -> skein.runner.v1.ListRunsRequest
-	28, // 61: skein.runner.v1.RunnerService.GetRunView:input_type -> skein.runner.v1.GetRunViewRequest
-	30, // 62: skein.runner.v1.RunnerService.GetCall:input_type -> skein.runner.v1.GetCallRequest
-	32, // 63: skein.runner.v1.RunnerService.ReadCalls:input_type -> skein.runner.v1.ReadCallsRequest
-	34, // 64: skein.runner.v1.RunnerService.WatchRun:input_type -> skein.runner.v1.WatchRunRequest
-	36, // 65: skein.runner.v1.RunnerService.WatchRuns:input_type -> skein.runner.v1.WatchRunsRequest
-	66, // 66: skein.runner.v1.RunnerService.ExportRun:input_type -> skein.runner.v1.ExportRunRequest
-	67, // 67: skein.runner.v1.RunnerService.ImportRun:input_type -> skein.runner.v1.ImportRunRequest
-	45, // 68: skein.runner.v1.RunnerService.GetChanges:input_type -> skein.runner.v1.GetChangesRequest
-	47, // 69: skein.runner.v1.RunnerService.ApplyChanges:input_type -> skein.runner.v1.ApplyChangesRequest
-	49, // 70: skein.runner.v1.RunnerService.DiscardChanges:input_type -> skein.runner.v1.DiscardChangesRequest
-	38, // 71: skein.runner.v1.RunnerService.DryRun:input_type -> skein.runner.v1.DryRunRequest
-	41, // 72: skein.runner.v1.RunnerService.CheckScript:input_type -> skein.runner.v1.CheckScriptRequest
-	68, // 73: skein.runner.v1.RunnerService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
-	43, // 74: skein.runner.v1.RunnerService.ReportApproval:input_type -> skein.runner.v1.ReportApprovalRequest
-	69, // 75: skein.runner.v1.RunnerService.ListSpend:input_type -> skein.spend.v1.ListSpendRequest
-	70, // 76: skein.runner.v1.RunnerService.RecordSpend:input_type -> skein.spend.v1.RecordSpendRequest
-	3,  // 77: skein.runner.v1.RunnerService.StartRun:output_type -> skein.runner.v1.StartRunResponse
-	5,  // 78: skein.runner.v1.RunnerService.ResumeRun:output_type -> skein.runner.v1.ResumeRunResponse
-	7,  // 79: skein.runner.v1.RunnerService.RetryRun:output_type -> skein.runner.v1.RetryRunResponse
-	9,  // 80: skein.runner.v1.RunnerService.RerunRun:output_type -> skein.runner.v1.RerunRunResponse
-	11, // 81: skein.runner.v1.RunnerService.PauseRun:output_type -> skein.runner.v1.PauseRunResponse
-	13, // 82: skein.runner.v1.RunnerService.LimitRun:output_type -> skein.runner.v1.LimitRunResponse
-	15, // 83: skein.runner.v1.RunnerService.CancelRun:output_type -> skein.runner.v1.CancelRunResponse
-	17, // 84: skein.runner.v1.RunnerService.CancelCall:output_type -> skein.runner.v1.CancelCallResponse
-	19, // 85: skein.runner.v1.RunnerService.DeleteRun:output_type -> skein.runner.v1.DeleteRunResponse
-	21, // 86: skein.runner.v1.RunnerService.AnswerRequest:output_type -> skein.runner.v1.AnswerRequestResponse
-	23, // 87: skein.runner.v1.RunnerService.GetRun:output_type -> skein.runner.v1.GetRunResponse
-	25, // 88: skein.runner.v1.RunnerService.GetRunSource:output_type -> skein.runner.v1.GetRunSourceResponse
-	27, // 89: skein.runner.v1.RunnerService.ListRuns:output_type -> skein.runner.v1.ListRunsResponse
-	29, // 90: skein.runner.v1.RunnerService.GetRunView:output_type -> skein.runner.v1.GetRunViewResponse
-	31, // 91: skein.runner.v1.RunnerService.GetCall:output_type -> skein.runner.v1.GetCallResponse
-	33, // 92: skein.runner.v1.RunnerService.ReadCalls:output_type -> skein.runner.v1.ReadCallsResponse
-	35, // 93: skein.runner.v1.RunnerService.WatchRun:output_type -> skein.runner.v1.WatchRunResponse
-	37, // 94: skein.runner.v1.RunnerService.WatchRuns:output_type -> skein.runner.v1.WatchRunsResponse
-	71, // 95: skein.runner.v1.RunnerService.ExportRun:output_type -> skein.runner.v1.ExportRunResponse
-	72, // 96: skein.runner.v1.RunnerService.ImportRun:output_type -> skein.runner.v1.ImportRunResponse
-	46, // 97: skein.runner.v1.RunnerService.GetChanges:output_type -> skein.runner.v1.GetChangesResponse
-	48, // 98: skein.runner.v1.RunnerService.ApplyChanges:output_type -> skein.runner.v1.ApplyChangesResponse
-	50, // 99: skein.runner.v1.RunnerService.DiscardChanges:output_type -> skein.runner.v1.DiscardChangesResponse
-	39, // 100: skein.runner.v1.RunnerService.DryRun:output_type -> skein.runner.v1.DryRunResponse
-	42, // 101: skein.runner.v1.RunnerService.CheckScript:output_type -> skein.runner.v1.CheckScriptResponse
-	73, // 102: skein.runner.v1.RunnerService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
-	44, // 103: skein.runner.v1.RunnerService.ReportApproval:output_type -> skein.runner.v1.ReportApprovalResponse
-	74, // 104: skein.runner.v1.RunnerService.ListSpend:output_type -> skein.spend.v1.ListSpendResponse
-	75, // 105: skein.runner.v1.RunnerService.RecordSpend:output_type -> skein.spend.v1.RecordSpendResponse
-	77, // [77:106] is the sub-list for method output_type
-	48, // [48:77] is the sub-list for method input_type
-	48, // [48:48] is the sub-list for extension type_name
-	48, // [48:48] is the sub-list for extension extendee
-	0,  // [0:48] is the sub-list for field type_name
+	57, // 0: skein.runner.v1.Policy.caps:type_name -> skein.runner.v1.Caps
+	1,  // 1: skein.runner.v1.StartRunRequest.script:type_name -> skein.runner.v1.Script
+	2,  // 2: skein.runner.v1.StartRunRequest.policy:type_name -> skein.runner.v1.Policy
+	58, // 3: skein.runner.v1.StartRunRequest.origin:type_name -> skein.runner.v1.Origin
+	59, // 4: skein.runner.v1.StartRunResponse.run:type_name -> skein.runner.v1.Run
+	2,  // 5: skein.runner.v1.ResumeRunRequest.policy:type_name -> skein.runner.v1.Policy
+	1,  // 6: skein.runner.v1.ResumeRunRequest.script:type_name -> skein.runner.v1.Script
+	58, // 7: skein.runner.v1.ResumeRunRequest.origin:type_name -> skein.runner.v1.Origin
+	59, // 8: skein.runner.v1.ResumeRunResponse.run:type_name -> skein.runner.v1.Run
+	2,  // 9: skein.runner.v1.RetryRunRequest.policy:type_name -> skein.runner.v1.Policy
+	59, // 10: skein.runner.v1.RetryRunResponse.run:type_name -> skein.runner.v1.Run
+	2,  // 11: skein.runner.v1.RerunRunRequest.policy:type_name -> skein.runner.v1.Policy
+	58, // 12: skein.runner.v1.RerunRunRequest.origin:type_name -> skein.runner.v1.Origin
+	0,  // 13: skein.runner.v1.RerunRunRequest.if_edited:type_name -> skein.runner.v1.IfEdited
+	59, // 14: skein.runner.v1.RerunRunResponse.run:type_name -> skein.runner.v1.Run
+	59, // 15: skein.runner.v1.PauseRunResponse.run:type_name -> skein.runner.v1.Run
+	59, // 16: skein.runner.v1.CancelRunResponse.run:type_name -> skein.runner.v1.Run
+	60, // 17: skein.runner.v1.CancelCallResponse.call:type_name -> skein.runner.v1.Call
+	61, // 18: skein.runner.v1.DeleteRunResponse.kept_worktrees:type_name -> skein.runner.v1.Worktree
+	62, // 19: skein.runner.v1.AnswerRequestRequest.approval:type_name -> skein.runner.v1.Approval
+	59, // 20: skein.runner.v1.AnswerRequestResponse.run:type_name -> skein.runner.v1.Run
+	59, // 21: skein.runner.v1.GetRunResponse.run:type_name -> skein.runner.v1.Run
+	63, // 22: skein.runner.v1.ListRunsRequest.before:type_name -> google.protobuf.Timestamp
+	59, // 23: skein.runner.v1.ListRunsResponse.runs:type_name -> skein.runner.v1.Run
+	59, // 24: skein.runner.v1.GetRunViewResponse.run:type_name -> skein.runner.v1.Run
+	60, // 25: skein.runner.v1.GetRunViewResponse.calls:type_name -> skein.runner.v1.Call
+	64, // 26: skein.runner.v1.GetRunViewResponse.logs:type_name -> skein.runner.v1.LogLine
+	56, // 27: skein.runner.v1.GetCallDigestsResponse.records:type_name -> skein.runner.v1.GetCallDigestsResponse.RecordsEntry
+	60, // 28: skein.runner.v1.GetCallResponse.call:type_name -> skein.runner.v1.Call
+	65, // 29: skein.runner.v1.GetCallResponse.messages:type_name -> skein.agent.v1.Message
+	36, // 30: skein.runner.v1.ReadCallsResponse.call:type_name -> skein.runner.v1.GetCallResponse
+	65, // 31: skein.runner.v1.ReadCallsResponse.more_messages:type_name -> skein.agent.v1.Message
+	66, // 32: skein.runner.v1.WatchRunResponse.events:type_name -> skein.runner.v1.RunEvent
+	63, // 33: skein.runner.v1.WatchRunsRequest.since:type_name -> google.protobuf.Timestamp
+	59, // 34: skein.runner.v1.WatchRunsResponse.runs:type_name -> skein.runner.v1.Run
+	3,  // 35: skein.runner.v1.DryRunRequest.start:type_name -> skein.runner.v1.StartRunRequest
+	5,  // 36: skein.runner.v1.DryRunRequest.resume:type_name -> skein.runner.v1.ResumeRunRequest
+	59, // 37: skein.runner.v1.DryRunResponse.run:type_name -> skein.runner.v1.Run
+	60, // 38: skein.runner.v1.DryRunResponse.calls:type_name -> skein.runner.v1.Call
+	64, // 39: skein.runner.v1.DryRunResponse.logs:type_name -> skein.runner.v1.LogLine
+	45, // 40: skein.runner.v1.DryRunResponse.estimate:type_name -> skein.runner.v1.Estimate
+	1,  // 41: skein.runner.v1.CheckScriptRequest.script:type_name -> skein.runner.v1.Script
+	67, // 42: skein.runner.v1.CheckScriptResponse.meta:type_name -> skein.script.v1.Meta
+	68, // 43: skein.runner.v1.CheckScriptResponse.errors:type_name -> skein.script.v1.Problem
+	68, // 44: skein.runner.v1.CheckScriptResponse.warnings:type_name -> skein.script.v1.Problem
+	69, // 45: skein.runner.v1.ReportApprovalRequest.action:type_name -> skein.agent.v1.Action
+	62, // 46: skein.runner.v1.ReportApprovalRequest.approval:type_name -> skein.runner.v1.Approval
+	70, // 47: skein.runner.v1.GetChangesResponse.changes:type_name -> skein.changes.v1.Change
+	71, // 48: skein.runner.v1.ApplyChangesResponse.outcome:type_name -> skein.changes.v1.ApplyOutcome
+	70, // 49: skein.runner.v1.DiscardChangesResponse.discarded:type_name -> skein.changes.v1.Change
+	34, // 50: skein.runner.v1.GetCallDigestsResponse.RecordsEntry.value:type_name -> skein.runner.v1.CallDigests
+	3,  // 51: skein.runner.v1.RunnerService.StartRun:input_type -> skein.runner.v1.StartRunRequest
+	5,  // 52: skein.runner.v1.RunnerService.ResumeRun:input_type -> skein.runner.v1.ResumeRunRequest
+	7,  // 53: skein.runner.v1.RunnerService.RetryRun:input_type -> skein.runner.v1.RetryRunRequest
+	9,  // 54: skein.runner.v1.RunnerService.RerunRun:input_type -> skein.runner.v1.RerunRunRequest
+	12, // 55: skein.runner.v1.RunnerService.PauseRun:input_type -> skein.runner.v1.PauseRunRequest
+	14, // 56: skein.runner.v1.RunnerService.LimitRun:input_type -> skein.runner.v1.LimitRunRequest
+	16, // 57: skein.runner.v1.RunnerService.CancelRun:input_type -> skein.runner.v1.CancelRunRequest
+	18, // 58: skein.runner.v1.RunnerService.CancelCall:input_type -> skein.runner.v1.CancelCallRequest
+	20, // 59: skein.runner.v1.RunnerService.DeleteRun:input_type -> skein.runner.v1.DeleteRunRequest
+	22, // 60: skein.runner.v1.RunnerService.AnswerRequest:input_type -> skein.runner.v1.AnswerRequestRequest
+	24, // 61: skein.runner.v1.RunnerService.GetRun:input_type -> skein.runner.v1.GetRunRequest
+	26, // 62: skein.runner.v1.RunnerService.GetRunSource:input_type -> skein.runner.v1.GetRunSourceRequest
+	28, // 63: skein.runner.v1.RunnerService.ListRuns:input_type -> skein.runner.v1.ListRunsRequest
+	30, // 64: skein.runner.v1.RunnerService.GetRunView:input_type -> skein.runner.v1.GetRunViewRequest
+	32, // 65: skein.runner.v1.RunnerService.GetCallDigests:input_type -> skein.runner.v1.GetCallDigestsRequest
+	35, // 66: skein.runner.v1.RunnerService.GetCall:input_type -> skein.runner.v1.GetCallRequest
+	37, // 67: skein.runner.v1.RunnerService.ReadCalls:input_type -> skein.runner.v1.ReadCallsRequest
+	39, // 68: skein.runner.v1.RunnerService.WatchRun:input_type -> skein.runner.v1.WatchRunRequest
+	41, // 69: skein.runner.v1.RunnerService.WatchRuns:input_type -> skein.runner.v1.WatchRunsRequest
+	72, // 70: skein.runner.v1.RunnerService.ExportRun:input_type -> skein.runner.v1.ExportRunRequest
+	73, // 71: skein.runner.v1.RunnerService.ImportRun:input_type -> skein.runner.v1.ImportRunRequest
+	50, // 72: skein.runner.v1.RunnerService.GetChanges:input_type -> skein.runner.v1.GetChangesRequest
+	52, // 73: skein.runner.v1.RunnerService.ApplyChanges:input_type -> skein.runner.v1.ApplyChangesRequest
+	54, // 74: skein.runner.v1.RunnerService.DiscardChanges:input_type -> skein.runner.v1.DiscardChangesRequest
+	43, // 75: skein.runner.v1.RunnerService.DryRun:input_type -> skein.runner.v1.DryRunRequest
+	46, // 76: skein.runner.v1.RunnerService.CheckScript:input_type -> skein.runner.v1.CheckScriptRequest
+	74, // 77: skein.runner.v1.RunnerService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
+	48, // 78: skein.runner.v1.RunnerService.ReportApproval:input_type -> skein.runner.v1.ReportApprovalRequest
+	75, // 79: skein.runner.v1.RunnerService.ListSpend:input_type -> skein.spend.v1.ListSpendRequest
+	76, // 80: skein.runner.v1.RunnerService.RecordSpend:input_type -> skein.spend.v1.RecordSpendRequest
+	4,  // 81: skein.runner.v1.RunnerService.StartRun:output_type -> skein.runner.v1.StartRunResponse
+	6,  // 82: skein.runner.v1.RunnerService.ResumeRun:output_type -> skein.runner.v1.ResumeRunResponse
+	8,  // 83: skein.runner.v1.RunnerService.RetryRun:output_type -> skein.runner.v1.RetryRunResponse
+	11, // 84: skein.runner.v1.RunnerService.RerunRun:output_type -> skein.runner.v1.RerunRunResponse
+	13, // 85: skein.runner.v1.RunnerService.PauseRun:output_type -> skein.runner.v1.PauseRunResponse
+	15, // 86: skein.runner.v1.RunnerService.LimitRun:output_type -> skein.runner.v1.LimitRunResponse
+	17, // 87: skein.runner.v1.RunnerService.CancelRun:output_type -> skein.runner.v1.CancelRunResponse
+	19, // 88: skein.runner.v1.RunnerService.CancelCall:output_type -> skein.runner.v1.CancelCallResponse
+	21, // 89: skein.runner.v1.RunnerService.DeleteRun:output_type -> skein.runner.v1.DeleteRunResponse
+	23, // 90: skein.runner.v1.RunnerService.AnswerRequest:output_type -> skein.runner.v1.AnswerRequestResponse
+	25, // 91: skein.runner.v1.RunnerService.GetRun:output_type -> skein.runner.v1.GetRunResponse
+	27, // 92: skein.runner.v1.RunnerService.GetRunSource:output_type -> skein.runner.v1.GetRunSourceResponse
+	29, // 93: skein.runner.v1.RunnerService.ListRuns:output_type -> skein.runner.v1.ListRunsResponse
+	31, // 94: skein.runner.v1.RunnerService.GetRunView:output_type -> skein.runner.v1.GetRunViewResponse
+	33, // 95: skein.runner.v1.RunnerService.GetCallDigests:output_type -> skein.runner.v1.GetCallDigestsResponse
+	36, // 96: skein.runner.v1.RunnerService.GetCall:output_type -> skein.runner.v1.GetCallResponse
+	38, // 97: skein.runner.v1.RunnerService.ReadCalls:output_type -> skein.runner.v1.ReadCallsResponse
+	40, // 98: skein.runner.v1.RunnerService.WatchRun:output_type -> skein.runner.v1.WatchRunResponse
+	42, // 99: skein.runner.v1.RunnerService.WatchRuns:output_type -> skein.runner.v1.WatchRunsResponse
+	77, // 100: skein.runner.v1.RunnerService.ExportRun:output_type -> skein.runner.v1.ExportRunResponse
+	78, // 101: skein.runner.v1.RunnerService.ImportRun:output_type -> skein.runner.v1.ImportRunResponse
+	51, // 102: skein.runner.v1.RunnerService.GetChanges:output_type -> skein.runner.v1.GetChangesResponse
+	53, // 103: skein.runner.v1.RunnerService.ApplyChanges:output_type -> skein.runner.v1.ApplyChangesResponse
+	55, // 104: skein.runner.v1.RunnerService.DiscardChanges:output_type -> skein.runner.v1.DiscardChangesResponse
+	44, // 105: skein.runner.v1.RunnerService.DryRun:output_type -> skein.runner.v1.DryRunResponse
+	47, // 106: skein.runner.v1.RunnerService.CheckScript:output_type -> skein.runner.v1.CheckScriptResponse
+	79, // 107: skein.runner.v1.RunnerService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
+	49, // 108: skein.runner.v1.RunnerService.ReportApproval:output_type -> skein.runner.v1.ReportApprovalResponse
+	80, // 109: skein.runner.v1.RunnerService.ListSpend:output_type -> skein.spend.v1.ListSpendResponse
+	81, // 110: skein.runner.v1.RunnerService.RecordSpend:output_type -> skein.spend.v1.RecordSpendResponse
+	81, // [81:111] is the sub-list for method output_type
+	51, // [51:81] is the sub-list for method input_type
+	51, // [51:51] is the sub-list for extension type_name
+	51, // [51:51] is the sub-list for extension extendee
+	0,  // [0:51] is the sub-list for field type_name
 }
 
 func init() { file_skein_runner_v1_runner_proto_init() }
@@ -3701,9 +3989,9 @@ func file_skein_runner_v1_runner_proto_init() {
 	file_skein_runner_v1_runner_proto_msgTypes[0].OneofWrappers = []any{}
 	file_skein_runner_v1_runner_proto_msgTypes[1].OneofWrappers = []any{}
 	file_skein_runner_v1_runner_proto_msgTypes[4].OneofWrappers = []any{}
-	file_skein_runner_v1_runner_proto_msgTypes[22].OneofWrappers = []any{}
-	file_skein_runner_v1_runner_proto_msgTypes[32].OneofWrappers = []any{}
-	file_skein_runner_v1_runner_proto_msgTypes[38].OneofWrappers = []any{
+	file_skein_runner_v1_runner_proto_msgTypes[23].OneofWrappers = []any{}
+	file_skein_runner_v1_runner_proto_msgTypes[36].OneofWrappers = []any{}
+	file_skein_runner_v1_runner_proto_msgTypes[42].OneofWrappers = []any{
 		(*DryRunRequest_Start)(nil),
 		(*DryRunRequest_Resume)(nil),
 	}
@@ -3712,13 +4000,14 @@ func file_skein_runner_v1_runner_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_runner_v1_runner_proto_rawDesc), len(file_skein_runner_v1_runner_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   51,
+			NumEnums:      1,
+			NumMessages:   56,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_skein_runner_v1_runner_proto_goTypes,
 		DependencyIndexes: file_skein_runner_v1_runner_proto_depIdxs,
+		EnumInfos:         file_skein_runner_v1_runner_proto_enumTypes,
 		MessageInfos:      file_skein_runner_v1_runner_proto_msgTypes,
 	}.Build()
 	File_skein_runner_v1_runner_proto = out.File

@@ -35,6 +35,7 @@ const (
 	RunnerService_GetRunSource_FullMethodName   = "/skein.runner.v1.RunnerService/GetRunSource"
 	RunnerService_ListRuns_FullMethodName       = "/skein.runner.v1.RunnerService/ListRuns"
 	RunnerService_GetRunView_FullMethodName     = "/skein.runner.v1.RunnerService/GetRunView"
+	RunnerService_GetCallDigests_FullMethodName = "/skein.runner.v1.RunnerService/GetCallDigests"
 	RunnerService_GetCall_FullMethodName        = "/skein.runner.v1.RunnerService/GetCall"
 	RunnerService_ReadCalls_FullMethodName      = "/skein.runner.v1.RunnerService/ReadCalls"
 	RunnerService_WatchRun_FullMethodName       = "/skein.runner.v1.RunnerService/WatchRun"
@@ -67,7 +68,7 @@ type RunnerServiceClient interface {
 	ResumeRun(ctx context.Context, in *ResumeRunRequest, opts ...grpc.CallOption) (*ResumeRunResponse, error)
 	// RetryRun resumes a run that failed, was cut off, or completed with failures.
 	RetryRun(ctx context.Context, in *RetryRunRequest, opts ...grpc.CallOption) (*RetryRunResponse, error)
-	// RerunRun starts a new run with the script and args of one that has ended.
+	// RerunRun starts a new run with the args and the policy of one that has ended. It reads the script's file again.
 	RerunRun(ctx context.Context, in *RerunRunRequest, opts ...grpc.CallOption) (*RerunRunResponse, error)
 	// PauseRun lets each agent finish its current turn, and returns at once.
 	PauseRun(ctx context.Context, in *PauseRunRequest, opts ...grpc.CallOption) (*PauseRunResponse, error)
@@ -87,6 +88,8 @@ type RunnerServiceClient interface {
 	ListRuns(ctx context.Context, in *ListRunsRequest, opts ...grpc.CallOption) (*ListRunsResponse, error)
 	// GetRunView gives the latest attempt's calls and logs, and the cursor to watch from.
 	GetRunView(ctx context.Context, in *GetRunViewRequest, opts ...grpc.CallOption) (*GetRunViewResponse, error)
+	// GetCallDigests gives what it takes to compare the calls of two runs without reading each.
+	GetCallDigests(ctx context.Context, in *GetCallDigestsRequest, opts ...grpc.CallOption) (*GetCallDigestsResponse, error)
 	// GetCall gives one call with its transcript.
 	GetCall(ctx context.Context, in *GetCallRequest, opts ...grpc.CallOption) (*GetCallResponse, error)
 	// ReadCalls sends the latest attempt's calls with their transcripts, in the order in which the script made them.
@@ -261,6 +264,16 @@ func (c *runnerServiceClient) GetRunView(ctx context.Context, in *GetRunViewRequ
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GetRunViewResponse)
 	err := c.cc.Invoke(ctx, RunnerService_GetRunView_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *runnerServiceClient) GetCallDigests(ctx context.Context, in *GetCallDigestsRequest, opts ...grpc.CallOption) (*GetCallDigestsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetCallDigestsResponse)
+	err := c.cc.Invoke(ctx, RunnerService_GetCallDigests_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -471,7 +484,7 @@ type RunnerServiceServer interface {
 	ResumeRun(context.Context, *ResumeRunRequest) (*ResumeRunResponse, error)
 	// RetryRun resumes a run that failed, was cut off, or completed with failures.
 	RetryRun(context.Context, *RetryRunRequest) (*RetryRunResponse, error)
-	// RerunRun starts a new run with the script and args of one that has ended.
+	// RerunRun starts a new run with the args and the policy of one that has ended. It reads the script's file again.
 	RerunRun(context.Context, *RerunRunRequest) (*RerunRunResponse, error)
 	// PauseRun lets each agent finish its current turn, and returns at once.
 	PauseRun(context.Context, *PauseRunRequest) (*PauseRunResponse, error)
@@ -491,6 +504,8 @@ type RunnerServiceServer interface {
 	ListRuns(context.Context, *ListRunsRequest) (*ListRunsResponse, error)
 	// GetRunView gives the latest attempt's calls and logs, and the cursor to watch from.
 	GetRunView(context.Context, *GetRunViewRequest) (*GetRunViewResponse, error)
+	// GetCallDigests gives what it takes to compare the calls of two runs without reading each.
+	GetCallDigests(context.Context, *GetCallDigestsRequest) (*GetCallDigestsResponse, error)
 	// GetCall gives one call with its transcript.
 	GetCall(context.Context, *GetCallRequest) (*GetCallResponse, error)
 	// ReadCalls sends the latest attempt's calls with their transcripts, in the order in which the script made them.
@@ -572,6 +587,9 @@ func (UnimplementedRunnerServiceServer) ListRuns(context.Context, *ListRunsReque
 }
 func (UnimplementedRunnerServiceServer) GetRunView(context.Context, *GetRunViewRequest) (*GetRunViewResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetRunView not implemented")
+}
+func (UnimplementedRunnerServiceServer) GetCallDigests(context.Context, *GetCallDigestsRequest) (*GetCallDigestsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetCallDigests not implemented")
 }
 func (UnimplementedRunnerServiceServer) GetCall(context.Context, *GetCallRequest) (*GetCallResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetCall not implemented")
@@ -891,6 +909,24 @@ func _RunnerService_GetRunView_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _RunnerService_GetCallDigests_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetCallDigestsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RunnerServiceServer).GetCallDigests(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RunnerService_GetCallDigests_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RunnerServiceServer).GetCallDigests(ctx, req.(*GetCallDigestsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _RunnerService_GetCall_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetCallRequest)
 	if err := dec(in); err != nil {
@@ -1184,6 +1220,10 @@ var RunnerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetRunView",
 			Handler:    _RunnerService_GetRunView_Handler,
+		},
+		{
+			MethodName: "GetCallDigests",
+			Handler:    _RunnerService_GetCallDigests_Handler,
 		},
 		{
 			MethodName: "GetCall",

@@ -297,6 +297,102 @@ func (x *CreateSessionResponse) GetState() *SessionState {
 	return nil
 }
 
+type PreviewSessionRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cwd           string                 `protobuf:"bytes,1,opt,name=cwd,proto3" json:"cwd,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PreviewSessionRequest) Reset() {
+	*x = PreviewSessionRequest{}
+	mi := &file_skein_session_v1_session_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PreviewSessionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PreviewSessionRequest) ProtoMessage() {}
+
+func (x *PreviewSessionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_session_v1_session_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PreviewSessionRequest.ProtoReflect.Descriptor instead.
+func (*PreviewSessionRequest) Descriptor() ([]byte, []int) {
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *PreviewSessionRequest) GetCwd() string {
+	if x != nil {
+		return x.Cwd
+	}
+	return ""
+}
+
+type PreviewSessionResponse struct {
+	state             protoimpl.MessageState `protogen:"open.v1"`
+	State             *SessionState          `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
+	AvailableCommands []*Command             `protobuf:"bytes,2,rep,name=available_commands,json=availableCommands,proto3" json:"available_commands,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *PreviewSessionResponse) Reset() {
+	*x = PreviewSessionResponse{}
+	mi := &file_skein_session_v1_session_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PreviewSessionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PreviewSessionResponse) ProtoMessage() {}
+
+func (x *PreviewSessionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_session_v1_session_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PreviewSessionResponse.ProtoReflect.Descriptor instead.
+func (*PreviewSessionResponse) Descriptor() ([]byte, []int) {
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *PreviewSessionResponse) GetState() *SessionState {
+	if x != nil {
+		return x.State
+	}
+	return nil
+}
+
+func (x *PreviewSessionResponse) GetAvailableCommands() []*Command {
+	if x != nil {
+		return x.AvailableCommands
+	}
+	return nil
+}
+
 // SessionState is what a composer shows.
 type SessionState struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -323,7 +419,7 @@ type SessionState struct {
 
 func (x *SessionState) Reset() {
 	*x = SessionState{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[3]
+	mi := &file_skein_session_v1_session_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -335,7 +431,7 @@ func (x *SessionState) String() string {
 func (*SessionState) ProtoMessage() {}
 
 func (x *SessionState) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[3]
+	mi := &file_skein_session_v1_session_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -348,7 +444,7 @@ func (x *SessionState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionState.ProtoReflect.Descriptor instead.
 func (*SessionState) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{3}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *SessionState) GetMode() string {
@@ -441,7 +537,7 @@ type LoadSessionRequest struct {
 
 func (x *LoadSessionRequest) Reset() {
 	*x = LoadSessionRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[4]
+	mi := &file_skein_session_v1_session_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -453,7 +549,7 @@ func (x *LoadSessionRequest) String() string {
 func (*LoadSessionRequest) ProtoMessage() {}
 
 func (x *LoadSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[4]
+	mi := &file_skein_session_v1_session_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -466,7 +562,7 @@ func (x *LoadSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadSessionRequest.ProtoReflect.Descriptor instead.
 func (*LoadSessionRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{4}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *LoadSessionRequest) GetSessionId() string {
@@ -542,7 +638,7 @@ type LoadSessionResponse struct {
 
 func (x *LoadSessionResponse) Reset() {
 	*x = LoadSessionResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[5]
+	mi := &file_skein_session_v1_session_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -554,7 +650,7 @@ func (x *LoadSessionResponse) String() string {
 func (*LoadSessionResponse) ProtoMessage() {}
 
 func (x *LoadSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[5]
+	mi := &file_skein_session_v1_session_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -567,7 +663,7 @@ func (x *LoadSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadSessionResponse.ProtoReflect.Descriptor instead.
 func (*LoadSessionResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{5}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *LoadSessionResponse) GetSessionId() string {
@@ -664,7 +760,7 @@ type SessionSummary struct {
 
 func (x *SessionSummary) Reset() {
 	*x = SessionSummary{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[6]
+	mi := &file_skein_session_v1_session_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -676,7 +772,7 @@ func (x *SessionSummary) String() string {
 func (*SessionSummary) ProtoMessage() {}
 
 func (x *SessionSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[6]
+	mi := &file_skein_session_v1_session_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -689,7 +785,7 @@ func (x *SessionSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionSummary.ProtoReflect.Descriptor instead.
 func (*SessionSummary) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{6}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *SessionSummary) GetSessionId() string {
@@ -767,7 +863,7 @@ type ListSessionsRequest struct {
 
 func (x *ListSessionsRequest) Reset() {
 	*x = ListSessionsRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[7]
+	mi := &file_skein_session_v1_session_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -779,7 +875,7 @@ func (x *ListSessionsRequest) String() string {
 func (*ListSessionsRequest) ProtoMessage() {}
 
 func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[7]
+	mi := &file_skein_session_v1_session_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -792,7 +888,7 @@ func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsRequest.ProtoReflect.Descriptor instead.
 func (*ListSessionsRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{7}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListSessionsRequest) GetCwd() string {
@@ -847,7 +943,7 @@ type ListSessionsResponse struct {
 
 func (x *ListSessionsResponse) Reset() {
 	*x = ListSessionsResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[8]
+	mi := &file_skein_session_v1_session_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -859,7 +955,7 @@ func (x *ListSessionsResponse) String() string {
 func (*ListSessionsResponse) ProtoMessage() {}
 
 func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[8]
+	mi := &file_skein_session_v1_session_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -872,7 +968,7 @@ func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsResponse.ProtoReflect.Descriptor instead.
 func (*ListSessionsResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{8}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListSessionsResponse) GetSessions() []*SessionSummary {
@@ -899,7 +995,7 @@ type WatchSessionsRequest struct {
 
 func (x *WatchSessionsRequest) Reset() {
 	*x = WatchSessionsRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[9]
+	mi := &file_skein_session_v1_session_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -911,7 +1007,7 @@ func (x *WatchSessionsRequest) String() string {
 func (*WatchSessionsRequest) ProtoMessage() {}
 
 func (x *WatchSessionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[9]
+	mi := &file_skein_session_v1_session_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -924,7 +1020,7 @@ func (x *WatchSessionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchSessionsRequest.ProtoReflect.Descriptor instead.
 func (*WatchSessionsRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{9}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *WatchSessionsRequest) GetCwd() string {
@@ -944,7 +1040,7 @@ type WatchSessionsResponse struct {
 
 func (x *WatchSessionsResponse) Reset() {
 	*x = WatchSessionsResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[10]
+	mi := &file_skein_session_v1_session_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -956,7 +1052,7 @@ func (x *WatchSessionsResponse) String() string {
 func (*WatchSessionsResponse) ProtoMessage() {}
 
 func (x *WatchSessionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[10]
+	mi := &file_skein_session_v1_session_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -969,7 +1065,7 @@ func (x *WatchSessionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchSessionsResponse.ProtoReflect.Descriptor instead.
 func (*WatchSessionsResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{10}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *WatchSessionsResponse) GetSessions() []*SessionSummary {
@@ -995,7 +1091,7 @@ type GetStatusRequest struct {
 
 func (x *GetStatusRequest) Reset() {
 	*x = GetStatusRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[11]
+	mi := &file_skein_session_v1_session_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1007,7 +1103,7 @@ func (x *GetStatusRequest) String() string {
 func (*GetStatusRequest) ProtoMessage() {}
 
 func (x *GetStatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[11]
+	mi := &file_skein_session_v1_session_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1020,7 +1116,7 @@ func (x *GetStatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStatusRequest.ProtoReflect.Descriptor instead.
 func (*GetStatusRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{11}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GetStatusRequest) GetSessionId() string {
@@ -1054,7 +1150,7 @@ type GetStatusResponse struct {
 
 func (x *GetStatusResponse) Reset() {
 	*x = GetStatusResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[12]
+	mi := &file_skein_session_v1_session_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1066,7 +1162,7 @@ func (x *GetStatusResponse) String() string {
 func (*GetStatusResponse) ProtoMessage() {}
 
 func (x *GetStatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[12]
+	mi := &file_skein_session_v1_session_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1079,7 +1175,7 @@ func (x *GetStatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStatusResponse.ProtoReflect.Descriptor instead.
 func (*GetStatusResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{12}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetStatusResponse) GetSessionId() string {
@@ -1177,7 +1273,7 @@ type UpdateSessionRequest struct {
 
 func (x *UpdateSessionRequest) Reset() {
 	*x = UpdateSessionRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[13]
+	mi := &file_skein_session_v1_session_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1189,7 +1285,7 @@ func (x *UpdateSessionRequest) String() string {
 func (*UpdateSessionRequest) ProtoMessage() {}
 
 func (x *UpdateSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[13]
+	mi := &file_skein_session_v1_session_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1202,7 +1298,7 @@ func (x *UpdateSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateSessionRequest.ProtoReflect.Descriptor instead.
 func (*UpdateSessionRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{13}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *UpdateSessionRequest) GetSessionId() string {
@@ -1229,7 +1325,7 @@ type UpdateSessionResponse struct {
 
 func (x *UpdateSessionResponse) Reset() {
 	*x = UpdateSessionResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[14]
+	mi := &file_skein_session_v1_session_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1241,7 +1337,7 @@ func (x *UpdateSessionResponse) String() string {
 func (*UpdateSessionResponse) ProtoMessage() {}
 
 func (x *UpdateSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[14]
+	mi := &file_skein_session_v1_session_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1254,7 +1350,7 @@ func (x *UpdateSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateSessionResponse.ProtoReflect.Descriptor instead.
 func (*UpdateSessionResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{14}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *UpdateSessionResponse) GetSessionId() string {
@@ -1280,7 +1376,7 @@ type GetStatsRequest struct {
 
 func (x *GetStatsRequest) Reset() {
 	*x = GetStatsRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[15]
+	mi := &file_skein_session_v1_session_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1292,7 +1388,7 @@ func (x *GetStatsRequest) String() string {
 func (*GetStatsRequest) ProtoMessage() {}
 
 func (x *GetStatsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[15]
+	mi := &file_skein_session_v1_session_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1305,7 +1401,7 @@ func (x *GetStatsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStatsRequest.ProtoReflect.Descriptor instead.
 func (*GetStatsRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{15}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetStatsRequest) GetSessionId() string {
@@ -1337,7 +1433,7 @@ type GetStatsResponse struct {
 
 func (x *GetStatsResponse) Reset() {
 	*x = GetStatsResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[16]
+	mi := &file_skein_session_v1_session_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1349,7 +1445,7 @@ func (x *GetStatsResponse) String() string {
 func (*GetStatsResponse) ProtoMessage() {}
 
 func (x *GetStatsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[16]
+	mi := &file_skein_session_v1_session_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1362,7 +1458,7 @@ func (x *GetStatsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStatsResponse.ProtoReflect.Descriptor instead.
 func (*GetStatsResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{16}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *GetStatsResponse) GetV() int32 {
@@ -1458,7 +1554,7 @@ type HeartbeatRequest struct {
 
 func (x *HeartbeatRequest) Reset() {
 	*x = HeartbeatRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[17]
+	mi := &file_skein_session_v1_session_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1470,7 +1566,7 @@ func (x *HeartbeatRequest) String() string {
 func (*HeartbeatRequest) ProtoMessage() {}
 
 func (x *HeartbeatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[17]
+	mi := &file_skein_session_v1_session_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1483,7 +1579,7 @@ func (x *HeartbeatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeartbeatRequest.ProtoReflect.Descriptor instead.
 func (*HeartbeatRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{17}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *HeartbeatRequest) GetSessionId() string {
@@ -1504,7 +1600,7 @@ type HeartbeatResponse struct {
 
 func (x *HeartbeatResponse) Reset() {
 	*x = HeartbeatResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[18]
+	mi := &file_skein_session_v1_session_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1516,7 +1612,7 @@ func (x *HeartbeatResponse) String() string {
 func (*HeartbeatResponse) ProtoMessage() {}
 
 func (x *HeartbeatResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[18]
+	mi := &file_skein_session_v1_session_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1529,7 +1625,7 @@ func (x *HeartbeatResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeartbeatResponse.ProtoReflect.Descriptor instead.
 func (*HeartbeatResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{18}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *HeartbeatResponse) GetSessionId() string {
@@ -1555,7 +1651,7 @@ type CloseSessionRequest struct {
 
 func (x *CloseSessionRequest) Reset() {
 	*x = CloseSessionRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[19]
+	mi := &file_skein_session_v1_session_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1567,7 +1663,7 @@ func (x *CloseSessionRequest) String() string {
 func (*CloseSessionRequest) ProtoMessage() {}
 
 func (x *CloseSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[19]
+	mi := &file_skein_session_v1_session_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1580,7 +1676,7 @@ func (x *CloseSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseSessionRequest.ProtoReflect.Descriptor instead.
 func (*CloseSessionRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{19}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *CloseSessionRequest) GetSessionId() string {
@@ -1598,7 +1694,7 @@ type CloseSessionResponse struct {
 
 func (x *CloseSessionResponse) Reset() {
 	*x = CloseSessionResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[20]
+	mi := &file_skein_session_v1_session_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1610,7 +1706,7 @@ func (x *CloseSessionResponse) String() string {
 func (*CloseSessionResponse) ProtoMessage() {}
 
 func (x *CloseSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[20]
+	mi := &file_skein_session_v1_session_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1623,7 +1719,7 @@ func (x *CloseSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseSessionResponse.ProtoReflect.Descriptor instead.
 func (*CloseSessionResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{20}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{22}
 }
 
 type DeleteSessionRequest struct {
@@ -1635,7 +1731,7 @@ type DeleteSessionRequest struct {
 
 func (x *DeleteSessionRequest) Reset() {
 	*x = DeleteSessionRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[21]
+	mi := &file_skein_session_v1_session_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1647,7 +1743,7 @@ func (x *DeleteSessionRequest) String() string {
 func (*DeleteSessionRequest) ProtoMessage() {}
 
 func (x *DeleteSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[21]
+	mi := &file_skein_session_v1_session_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1660,7 +1756,7 @@ func (x *DeleteSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSessionRequest.ProtoReflect.Descriptor instead.
 func (*DeleteSessionRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{21}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *DeleteSessionRequest) GetSessionId() string {
@@ -1680,7 +1776,7 @@ type DeleteSessionResponse struct {
 
 func (x *DeleteSessionResponse) Reset() {
 	*x = DeleteSessionResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[22]
+	mi := &file_skein_session_v1_session_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1692,7 +1788,7 @@ func (x *DeleteSessionResponse) String() string {
 func (*DeleteSessionResponse) ProtoMessage() {}
 
 func (x *DeleteSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[22]
+	mi := &file_skein_session_v1_session_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1705,7 +1801,7 @@ func (x *DeleteSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSessionResponse.ProtoReflect.Descriptor instead.
 func (*DeleteSessionResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{22}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *DeleteSessionResponse) GetKeptWorktrees() []string {
@@ -1734,7 +1830,7 @@ type PromptRequest struct {
 
 func (x *PromptRequest) Reset() {
 	*x = PromptRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[23]
+	mi := &file_skein_session_v1_session_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1746,7 +1842,7 @@ func (x *PromptRequest) String() string {
 func (*PromptRequest) ProtoMessage() {}
 
 func (x *PromptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[23]
+	mi := &file_skein_session_v1_session_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1759,7 +1855,7 @@ func (x *PromptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PromptRequest.ProtoReflect.Descriptor instead.
 func (*PromptRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{23}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *PromptRequest) GetSessionId() string {
@@ -1818,7 +1914,7 @@ type PromptResponse struct {
 
 func (x *PromptResponse) Reset() {
 	*x = PromptResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[24]
+	mi := &file_skein_session_v1_session_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1830,7 +1926,7 @@ func (x *PromptResponse) String() string {
 func (*PromptResponse) ProtoMessage() {}
 
 func (x *PromptResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[24]
+	mi := &file_skein_session_v1_session_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1843,7 +1939,7 @@ func (x *PromptResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PromptResponse.ProtoReflect.Descriptor instead.
 func (*PromptResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{24}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *PromptResponse) GetPromptId() string {
@@ -1883,7 +1979,7 @@ type CancelTurnRequest struct {
 
 func (x *CancelTurnRequest) Reset() {
 	*x = CancelTurnRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[25]
+	mi := &file_skein_session_v1_session_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1895,7 +1991,7 @@ func (x *CancelTurnRequest) String() string {
 func (*CancelTurnRequest) ProtoMessage() {}
 
 func (x *CancelTurnRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[25]
+	mi := &file_skein_session_v1_session_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1908,7 +2004,7 @@ func (x *CancelTurnRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelTurnRequest.ProtoReflect.Descriptor instead.
 func (*CancelTurnRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{25}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *CancelTurnRequest) GetSessionId() string {
@@ -1926,7 +2022,7 @@ type CancelTurnResponse struct {
 
 func (x *CancelTurnResponse) Reset() {
 	*x = CancelTurnResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[26]
+	mi := &file_skein_session_v1_session_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1938,7 +2034,7 @@ func (x *CancelTurnResponse) String() string {
 func (*CancelTurnResponse) ProtoMessage() {}
 
 func (x *CancelTurnResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[26]
+	mi := &file_skein_session_v1_session_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1951,7 +2047,7 @@ func (x *CancelTurnResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelTurnResponse.ProtoReflect.Descriptor instead.
 func (*CancelTurnResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{26}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{28}
 }
 
 type SetApprovalModeRequest struct {
@@ -1966,7 +2062,7 @@ type SetApprovalModeRequest struct {
 
 func (x *SetApprovalModeRequest) Reset() {
 	*x = SetApprovalModeRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[27]
+	mi := &file_skein_session_v1_session_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1978,7 +2074,7 @@ func (x *SetApprovalModeRequest) String() string {
 func (*SetApprovalModeRequest) ProtoMessage() {}
 
 func (x *SetApprovalModeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[27]
+	mi := &file_skein_session_v1_session_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1991,7 +2087,7 @@ func (x *SetApprovalModeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetApprovalModeRequest.ProtoReflect.Descriptor instead.
 func (*SetApprovalModeRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{27}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *SetApprovalModeRequest) GetSessionId() string {
@@ -2029,7 +2125,7 @@ type SetApprovalModeResponse struct {
 
 func (x *SetApprovalModeResponse) Reset() {
 	*x = SetApprovalModeResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[28]
+	mi := &file_skein_session_v1_session_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2041,7 +2137,7 @@ func (x *SetApprovalModeResponse) String() string {
 func (*SetApprovalModeResponse) ProtoMessage() {}
 
 func (x *SetApprovalModeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[28]
+	mi := &file_skein_session_v1_session_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2054,7 +2150,7 @@ func (x *SetApprovalModeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetApprovalModeResponse.ProtoReflect.Descriptor instead.
 func (*SetApprovalModeResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{28}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *SetApprovalModeResponse) GetSessionId() string {
@@ -2105,7 +2201,7 @@ type SetModelRequest struct {
 
 func (x *SetModelRequest) Reset() {
 	*x = SetModelRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[29]
+	mi := &file_skein_session_v1_session_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2117,7 +2213,7 @@ func (x *SetModelRequest) String() string {
 func (*SetModelRequest) ProtoMessage() {}
 
 func (x *SetModelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[29]
+	mi := &file_skein_session_v1_session_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2130,7 +2226,7 @@ func (x *SetModelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetModelRequest.ProtoReflect.Descriptor instead.
 func (*SetModelRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{29}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *SetModelRequest) GetSessionId() string {
@@ -2165,7 +2261,7 @@ type SetModelResponse struct {
 
 func (x *SetModelResponse) Reset() {
 	*x = SetModelResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[30]
+	mi := &file_skein_session_v1_session_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2177,7 +2273,7 @@ func (x *SetModelResponse) String() string {
 func (*SetModelResponse) ProtoMessage() {}
 
 func (x *SetModelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[30]
+	mi := &file_skein_session_v1_session_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2190,7 +2286,7 @@ func (x *SetModelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetModelResponse.ProtoReflect.Descriptor instead.
 func (*SetModelResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{30}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *SetModelResponse) GetSessionId() string {
@@ -2227,7 +2323,7 @@ type AnswerPermissionRequest struct {
 
 func (x *AnswerPermissionRequest) Reset() {
 	*x = AnswerPermissionRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[31]
+	mi := &file_skein_session_v1_session_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2239,7 +2335,7 @@ func (x *AnswerPermissionRequest) String() string {
 func (*AnswerPermissionRequest) ProtoMessage() {}
 
 func (x *AnswerPermissionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[31]
+	mi := &file_skein_session_v1_session_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2252,7 +2348,7 @@ func (x *AnswerPermissionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerPermissionRequest.ProtoReflect.Descriptor instead.
 func (*AnswerPermissionRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{31}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *AnswerPermissionRequest) GetSessionId() string {
@@ -2291,7 +2387,7 @@ type AnswerPermissionResponse struct {
 
 func (x *AnswerPermissionResponse) Reset() {
 	*x = AnswerPermissionResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[32]
+	mi := &file_skein_session_v1_session_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2303,7 +2399,7 @@ func (x *AnswerPermissionResponse) String() string {
 func (*AnswerPermissionResponse) ProtoMessage() {}
 
 func (x *AnswerPermissionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[32]
+	mi := &file_skein_session_v1_session_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2316,7 +2412,7 @@ func (x *AnswerPermissionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerPermissionResponse.ProtoReflect.Descriptor instead.
 func (*AnswerPermissionResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{32}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{34}
 }
 
 type GetTranscriptRequest struct {
@@ -2338,7 +2434,7 @@ type GetTranscriptRequest struct {
 
 func (x *GetTranscriptRequest) Reset() {
 	*x = GetTranscriptRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[33]
+	mi := &file_skein_session_v1_session_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2350,7 +2446,7 @@ func (x *GetTranscriptRequest) String() string {
 func (*GetTranscriptRequest) ProtoMessage() {}
 
 func (x *GetTranscriptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[33]
+	mi := &file_skein_session_v1_session_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2363,7 +2459,7 @@ func (x *GetTranscriptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTranscriptRequest.ProtoReflect.Descriptor instead.
 func (*GetTranscriptRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{33}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *GetTranscriptRequest) GetSessionId() string {
@@ -2414,7 +2510,7 @@ type GetTranscriptResponse struct {
 
 func (x *GetTranscriptResponse) Reset() {
 	*x = GetTranscriptResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[34]
+	mi := &file_skein_session_v1_session_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2426,7 +2522,7 @@ func (x *GetTranscriptResponse) String() string {
 func (*GetTranscriptResponse) ProtoMessage() {}
 
 func (x *GetTranscriptResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[34]
+	mi := &file_skein_session_v1_session_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2439,7 +2535,7 @@ func (x *GetTranscriptResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTranscriptResponse.ProtoReflect.Descriptor instead.
 func (*GetTranscriptResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{34}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *GetTranscriptResponse) GetEvents() []*Event {
@@ -2481,7 +2577,7 @@ type WatchEventsRequest struct {
 
 func (x *WatchEventsRequest) Reset() {
 	*x = WatchEventsRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[35]
+	mi := &file_skein_session_v1_session_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2493,7 +2589,7 @@ func (x *WatchEventsRequest) String() string {
 func (*WatchEventsRequest) ProtoMessage() {}
 
 func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[35]
+	mi := &file_skein_session_v1_session_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2506,7 +2602,7 @@ func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEventsRequest.ProtoReflect.Descriptor instead.
 func (*WatchEventsRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{35}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *WatchEventsRequest) GetSessionId() string {
@@ -2553,7 +2649,7 @@ type WatchEventsResponse struct {
 
 func (x *WatchEventsResponse) Reset() {
 	*x = WatchEventsResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[36]
+	mi := &file_skein_session_v1_session_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2565,7 +2661,7 @@ func (x *WatchEventsResponse) String() string {
 func (*WatchEventsResponse) ProtoMessage() {}
 
 func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[36]
+	mi := &file_skein_session_v1_session_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2578,7 +2674,7 @@ func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEventsResponse.ProtoReflect.Descriptor instead.
 func (*WatchEventsResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{36}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *WatchEventsResponse) GetEvents() []*Event {
@@ -2599,7 +2695,7 @@ type ListTasksRequest struct {
 
 func (x *ListTasksRequest) Reset() {
 	*x = ListTasksRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[37]
+	mi := &file_skein_session_v1_session_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2611,7 +2707,7 @@ func (x *ListTasksRequest) String() string {
 func (*ListTasksRequest) ProtoMessage() {}
 
 func (x *ListTasksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[37]
+	mi := &file_skein_session_v1_session_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2624,7 +2720,7 @@ func (x *ListTasksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTasksRequest.ProtoReflect.Descriptor instead.
 func (*ListTasksRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{37}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ListTasksRequest) GetSessionId() string {
@@ -2653,7 +2749,7 @@ type ListTasksResponse struct {
 
 func (x *ListTasksResponse) Reset() {
 	*x = ListTasksResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[38]
+	mi := &file_skein_session_v1_session_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2665,7 +2761,7 @@ func (x *ListTasksResponse) String() string {
 func (*ListTasksResponse) ProtoMessage() {}
 
 func (x *ListTasksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[38]
+	mi := &file_skein_session_v1_session_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2678,7 +2774,7 @@ func (x *ListTasksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTasksResponse.ProtoReflect.Descriptor instead.
 func (*ListTasksResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{38}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ListTasksResponse) GetV() int32 {
@@ -2718,7 +2814,7 @@ type ListAgentsRequest struct {
 
 func (x *ListAgentsRequest) Reset() {
 	*x = ListAgentsRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[39]
+	mi := &file_skein_session_v1_session_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2730,7 +2826,7 @@ func (x *ListAgentsRequest) String() string {
 func (*ListAgentsRequest) ProtoMessage() {}
 
 func (x *ListAgentsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[39]
+	mi := &file_skein_session_v1_session_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2743,7 +2839,7 @@ func (x *ListAgentsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAgentsRequest.ProtoReflect.Descriptor instead.
 func (*ListAgentsRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{39}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ListAgentsRequest) GetSessionId() string {
@@ -2765,7 +2861,7 @@ type ListAgentsResponse struct {
 
 func (x *ListAgentsResponse) Reset() {
 	*x = ListAgentsResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[40]
+	mi := &file_skein_session_v1_session_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2777,7 +2873,7 @@ func (x *ListAgentsResponse) String() string {
 func (*ListAgentsResponse) ProtoMessage() {}
 
 func (x *ListAgentsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[40]
+	mi := &file_skein_session_v1_session_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2790,7 +2886,7 @@ func (x *ListAgentsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAgentsResponse.ProtoReflect.Descriptor instead.
 func (*ListAgentsResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{40}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *ListAgentsResponse) GetV() int32 {
@@ -2832,7 +2928,7 @@ type GetSubagentRequest struct {
 
 func (x *GetSubagentRequest) Reset() {
 	*x = GetSubagentRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[41]
+	mi := &file_skein_session_v1_session_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2844,7 +2940,7 @@ func (x *GetSubagentRequest) String() string {
 func (*GetSubagentRequest) ProtoMessage() {}
 
 func (x *GetSubagentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[41]
+	mi := &file_skein_session_v1_session_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2857,7 +2953,7 @@ func (x *GetSubagentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSubagentRequest.ProtoReflect.Descriptor instead.
 func (*GetSubagentRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{41}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *GetSubagentRequest) GetSessionId() string {
@@ -2888,7 +2984,7 @@ type GetSubagentResponse struct {
 
 func (x *GetSubagentResponse) Reset() {
 	*x = GetSubagentResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[42]
+	mi := &file_skein_session_v1_session_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2900,7 +2996,7 @@ func (x *GetSubagentResponse) String() string {
 func (*GetSubagentResponse) ProtoMessage() {}
 
 func (x *GetSubagentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[42]
+	mi := &file_skein_session_v1_session_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2913,7 +3009,7 @@ func (x *GetSubagentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSubagentResponse.ProtoReflect.Descriptor instead.
 func (*GetSubagentResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{42}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *GetSubagentResponse) GetSessionId() string {
@@ -2970,7 +3066,7 @@ type CancelTaskRequest struct {
 
 func (x *CancelTaskRequest) Reset() {
 	*x = CancelTaskRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[43]
+	mi := &file_skein_session_v1_session_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2982,7 +3078,7 @@ func (x *CancelTaskRequest) String() string {
 func (*CancelTaskRequest) ProtoMessage() {}
 
 func (x *CancelTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[43]
+	mi := &file_skein_session_v1_session_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2995,7 +3091,7 @@ func (x *CancelTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelTaskRequest.ProtoReflect.Descriptor instead.
 func (*CancelTaskRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{43}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *CancelTaskRequest) GetSessionId() string {
@@ -3031,7 +3127,7 @@ type CancelTaskResponse struct {
 
 func (x *CancelTaskResponse) Reset() {
 	*x = CancelTaskResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[44]
+	mi := &file_skein_session_v1_session_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3043,7 +3139,7 @@ func (x *CancelTaskResponse) String() string {
 func (*CancelTaskResponse) ProtoMessage() {}
 
 func (x *CancelTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[44]
+	mi := &file_skein_session_v1_session_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3056,7 +3152,7 @@ func (x *CancelTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelTaskResponse.ProtoReflect.Descriptor instead.
 func (*CancelTaskResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{44}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *CancelTaskResponse) GetCancelled() bool {
@@ -3089,7 +3185,7 @@ type ListArtifactsRequest struct {
 
 func (x *ListArtifactsRequest) Reset() {
 	*x = ListArtifactsRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[45]
+	mi := &file_skein_session_v1_session_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3101,7 +3197,7 @@ func (x *ListArtifactsRequest) String() string {
 func (*ListArtifactsRequest) ProtoMessage() {}
 
 func (x *ListArtifactsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[45]
+	mi := &file_skein_session_v1_session_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3114,7 +3210,7 @@ func (x *ListArtifactsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListArtifactsRequest.ProtoReflect.Descriptor instead.
 func (*ListArtifactsRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{45}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *ListArtifactsRequest) GetSessionId() string {
@@ -3135,7 +3231,7 @@ type ListArtifactsResponse struct {
 
 func (x *ListArtifactsResponse) Reset() {
 	*x = ListArtifactsResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[46]
+	mi := &file_skein_session_v1_session_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3147,7 +3243,7 @@ func (x *ListArtifactsResponse) String() string {
 func (*ListArtifactsResponse) ProtoMessage() {}
 
 func (x *ListArtifactsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[46]
+	mi := &file_skein_session_v1_session_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3160,7 +3256,7 @@ func (x *ListArtifactsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListArtifactsResponse.ProtoReflect.Descriptor instead.
 func (*ListArtifactsResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{46}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *ListArtifactsResponse) GetV() int32 {
@@ -3194,7 +3290,7 @@ type ReadArtifactRequest struct {
 
 func (x *ReadArtifactRequest) Reset() {
 	*x = ReadArtifactRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[47]
+	mi := &file_skein_session_v1_session_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3206,7 +3302,7 @@ func (x *ReadArtifactRequest) String() string {
 func (*ReadArtifactRequest) ProtoMessage() {}
 
 func (x *ReadArtifactRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[47]
+	mi := &file_skein_session_v1_session_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3219,7 +3315,7 @@ func (x *ReadArtifactRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadArtifactRequest.ProtoReflect.Descriptor instead.
 func (*ReadArtifactRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{47}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *ReadArtifactRequest) GetSessionId() string {
@@ -3247,7 +3343,7 @@ type ReadArtifactResponse struct {
 
 func (x *ReadArtifactResponse) Reset() {
 	*x = ReadArtifactResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[48]
+	mi := &file_skein_session_v1_session_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3259,7 +3355,7 @@ func (x *ReadArtifactResponse) String() string {
 func (*ReadArtifactResponse) ProtoMessage() {}
 
 func (x *ReadArtifactResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[48]
+	mi := &file_skein_session_v1_session_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3272,7 +3368,7 @@ func (x *ReadArtifactResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadArtifactResponse.ProtoReflect.Descriptor instead.
 func (*ReadArtifactResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{48}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *ReadArtifactResponse) GetArtifact() *Artifact {
@@ -3313,7 +3409,7 @@ type RunWorkflowActionRequest struct {
 
 func (x *RunWorkflowActionRequest) Reset() {
 	*x = RunWorkflowActionRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[49]
+	mi := &file_skein_session_v1_session_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3325,7 +3421,7 @@ func (x *RunWorkflowActionRequest) String() string {
 func (*RunWorkflowActionRequest) ProtoMessage() {}
 
 func (x *RunWorkflowActionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[49]
+	mi := &file_skein_session_v1_session_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3338,7 +3434,7 @@ func (x *RunWorkflowActionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunWorkflowActionRequest.ProtoReflect.Descriptor instead.
 func (*RunWorkflowActionRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{49}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *RunWorkflowActionRequest) GetSessionId() string {
@@ -3427,7 +3523,7 @@ type RunWorkflowActionResponse struct {
 
 func (x *RunWorkflowActionResponse) Reset() {
 	*x = RunWorkflowActionResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[50]
+	mi := &file_skein_session_v1_session_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3439,7 +3535,7 @@ func (x *RunWorkflowActionResponse) String() string {
 func (*RunWorkflowActionResponse) ProtoMessage() {}
 
 func (x *RunWorkflowActionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[50]
+	mi := &file_skein_session_v1_session_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3452,7 +3548,7 @@ func (x *RunWorkflowActionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunWorkflowActionResponse.ProtoReflect.Descriptor instead.
 func (*RunWorkflowActionResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{50}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *RunWorkflowActionResponse) GetChanged() bool {
@@ -3500,7 +3596,7 @@ type GetSavedWorkflowRequest struct {
 
 func (x *GetSavedWorkflowRequest) Reset() {
 	*x = GetSavedWorkflowRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[51]
+	mi := &file_skein_session_v1_session_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3512,7 +3608,7 @@ func (x *GetSavedWorkflowRequest) String() string {
 func (*GetSavedWorkflowRequest) ProtoMessage() {}
 
 func (x *GetSavedWorkflowRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[51]
+	mi := &file_skein_session_v1_session_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3525,7 +3621,7 @@ func (x *GetSavedWorkflowRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSavedWorkflowRequest.ProtoReflect.Descriptor instead.
 func (*GetSavedWorkflowRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{51}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *GetSavedWorkflowRequest) GetSessionId() string {
@@ -3555,7 +3651,7 @@ type GetSavedWorkflowResponse struct {
 
 func (x *GetSavedWorkflowResponse) Reset() {
 	*x = GetSavedWorkflowResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[52]
+	mi := &file_skein_session_v1_session_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3567,7 +3663,7 @@ func (x *GetSavedWorkflowResponse) String() string {
 func (*GetSavedWorkflowResponse) ProtoMessage() {}
 
 func (x *GetSavedWorkflowResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[52]
+	mi := &file_skein_session_v1_session_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3580,7 +3676,7 @@ func (x *GetSavedWorkflowResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSavedWorkflowResponse.ProtoReflect.Descriptor instead.
 func (*GetSavedWorkflowResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{52}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *GetSavedWorkflowResponse) GetV() int32 {
@@ -3624,7 +3720,7 @@ type SavedWorkflow struct {
 
 func (x *SavedWorkflow) Reset() {
 	*x = SavedWorkflow{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[53]
+	mi := &file_skein_session_v1_session_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3636,7 +3732,7 @@ func (x *SavedWorkflow) String() string {
 func (*SavedWorkflow) ProtoMessage() {}
 
 func (x *SavedWorkflow) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[53]
+	mi := &file_skein_session_v1_session_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3649,7 +3745,7 @@ func (x *SavedWorkflow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedWorkflow.ProtoReflect.Descriptor instead.
 func (*SavedWorkflow) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{53}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *SavedWorkflow) GetSource() string {
@@ -3689,7 +3785,7 @@ type GetSupportedCommandsRequest struct {
 
 func (x *GetSupportedCommandsRequest) Reset() {
 	*x = GetSupportedCommandsRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[54]
+	mi := &file_skein_session_v1_session_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3701,7 +3797,7 @@ func (x *GetSupportedCommandsRequest) String() string {
 func (*GetSupportedCommandsRequest) ProtoMessage() {}
 
 func (x *GetSupportedCommandsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[54]
+	mi := &file_skein_session_v1_session_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3714,7 +3810,7 @@ func (x *GetSupportedCommandsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSupportedCommandsRequest.ProtoReflect.Descriptor instead.
 func (*GetSupportedCommandsRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{54}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *GetSupportedCommandsRequest) GetSessionId() string {
@@ -3742,7 +3838,7 @@ type GetSupportedCommandsResponse struct {
 
 func (x *GetSupportedCommandsResponse) Reset() {
 	*x = GetSupportedCommandsResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[55]
+	mi := &file_skein_session_v1_session_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3754,7 +3850,7 @@ func (x *GetSupportedCommandsResponse) String() string {
 func (*GetSupportedCommandsResponse) ProtoMessage() {}
 
 func (x *GetSupportedCommandsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[55]
+	mi := &file_skein_session_v1_session_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3767,7 +3863,7 @@ func (x *GetSupportedCommandsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSupportedCommandsResponse.ProtoReflect.Descriptor instead.
 func (*GetSupportedCommandsResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{55}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *GetSupportedCommandsResponse) GetV() int32 {
@@ -3833,7 +3929,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[56]
+	mi := &file_skein_session_v1_session_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3845,7 +3941,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[56]
+	mi := &file_skein_session_v1_session_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3858,7 +3954,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{56}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *Command) GetName() string {
@@ -3898,7 +3994,7 @@ type CommandInput struct {
 
 func (x *CommandInput) Reset() {
 	*x = CommandInput{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[57]
+	mi := &file_skein_session_v1_session_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3910,7 +4006,7 @@ func (x *CommandInput) String() string {
 func (*CommandInput) ProtoMessage() {}
 
 func (x *CommandInput) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[57]
+	mi := &file_skein_session_v1_session_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3923,7 +4019,7 @@ func (x *CommandInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandInput.ProtoReflect.Descriptor instead.
 func (*CommandInput) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{57}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *CommandInput) GetHint() string {
@@ -3944,7 +4040,7 @@ type CommandMeta struct {
 
 func (x *CommandMeta) Reset() {
 	*x = CommandMeta{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[58]
+	mi := &file_skein_session_v1_session_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3956,7 +4052,7 @@ func (x *CommandMeta) String() string {
 func (*CommandMeta) ProtoMessage() {}
 
 func (x *CommandMeta) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[58]
+	mi := &file_skein_session_v1_session_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3969,7 +4065,7 @@ func (x *CommandMeta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandMeta.ProtoReflect.Descriptor instead.
 func (*CommandMeta) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{58}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *CommandMeta) GetSource() string {
@@ -3997,7 +4093,7 @@ type SavedWorkflowName struct {
 
 func (x *SavedWorkflowName) Reset() {
 	*x = SavedWorkflowName{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[59]
+	mi := &file_skein_session_v1_session_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4009,7 +4105,7 @@ func (x *SavedWorkflowName) String() string {
 func (*SavedWorkflowName) ProtoMessage() {}
 
 func (x *SavedWorkflowName) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[59]
+	mi := &file_skein_session_v1_session_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4022,7 +4118,7 @@ func (x *SavedWorkflowName) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedWorkflowName.ProtoReflect.Descriptor instead.
 func (*SavedWorkflowName) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{59}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *SavedWorkflowName) GetName() string {
@@ -4055,7 +4151,7 @@ type WorkflowToolFeatures struct {
 
 func (x *WorkflowToolFeatures) Reset() {
 	*x = WorkflowToolFeatures{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[60]
+	mi := &file_skein_session_v1_session_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4067,7 +4163,7 @@ func (x *WorkflowToolFeatures) String() string {
 func (*WorkflowToolFeatures) ProtoMessage() {}
 
 func (x *WorkflowToolFeatures) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[60]
+	mi := &file_skein_session_v1_session_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4080,7 +4176,7 @@ func (x *WorkflowToolFeatures) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkflowToolFeatures.ProtoReflect.Descriptor instead.
 func (*WorkflowToolFeatures) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{60}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *WorkflowToolFeatures) GetSourceRef() bool {
@@ -4144,7 +4240,7 @@ type GetChangesRequest struct {
 
 func (x *GetChangesRequest) Reset() {
 	*x = GetChangesRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[61]
+	mi := &file_skein_session_v1_session_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4156,7 +4252,7 @@ func (x *GetChangesRequest) String() string {
 func (*GetChangesRequest) ProtoMessage() {}
 
 func (x *GetChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[61]
+	mi := &file_skein_session_v1_session_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4169,7 +4265,7 @@ func (x *GetChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetChangesRequest.ProtoReflect.Descriptor instead.
 func (*GetChangesRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{61}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *GetChangesRequest) GetSessionId() string {
@@ -4202,7 +4298,7 @@ type GetChangesResponse struct {
 
 func (x *GetChangesResponse) Reset() {
 	*x = GetChangesResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[62]
+	mi := &file_skein_session_v1_session_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4214,7 +4310,7 @@ func (x *GetChangesResponse) String() string {
 func (*GetChangesResponse) ProtoMessage() {}
 
 func (x *GetChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[62]
+	mi := &file_skein_session_v1_session_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4227,7 +4323,7 @@ func (x *GetChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetChangesResponse.ProtoReflect.Descriptor instead.
 func (*GetChangesResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{62}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *GetChangesResponse) GetChanges() []*v13.Change {
@@ -4258,7 +4354,7 @@ type ApplyChangesRequest struct {
 
 func (x *ApplyChangesRequest) Reset() {
 	*x = ApplyChangesRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[63]
+	mi := &file_skein_session_v1_session_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4270,7 +4366,7 @@ func (x *ApplyChangesRequest) String() string {
 func (*ApplyChangesRequest) ProtoMessage() {}
 
 func (x *ApplyChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[63]
+	mi := &file_skein_session_v1_session_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4283,7 +4379,7 @@ func (x *ApplyChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyChangesRequest.ProtoReflect.Descriptor instead.
 func (*ApplyChangesRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{63}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *ApplyChangesRequest) GetSessionId() string {
@@ -4344,7 +4440,7 @@ type ApplyChangesResponse struct {
 
 func (x *ApplyChangesResponse) Reset() {
 	*x = ApplyChangesResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[64]
+	mi := &file_skein_session_v1_session_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4356,7 +4452,7 @@ func (x *ApplyChangesResponse) String() string {
 func (*ApplyChangesResponse) ProtoMessage() {}
 
 func (x *ApplyChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[64]
+	mi := &file_skein_session_v1_session_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4369,7 +4465,7 @@ func (x *ApplyChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyChangesResponse.ProtoReflect.Descriptor instead.
 func (*ApplyChangesResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{64}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *ApplyChangesResponse) GetOutcome() *v13.ApplyOutcome {
@@ -4390,7 +4486,7 @@ type DiscardChangesRequest struct {
 
 func (x *DiscardChangesRequest) Reset() {
 	*x = DiscardChangesRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[65]
+	mi := &file_skein_session_v1_session_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4402,7 +4498,7 @@ func (x *DiscardChangesRequest) String() string {
 func (*DiscardChangesRequest) ProtoMessage() {}
 
 func (x *DiscardChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[65]
+	mi := &file_skein_session_v1_session_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4415,7 +4511,7 @@ func (x *DiscardChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiscardChangesRequest.ProtoReflect.Descriptor instead.
 func (*DiscardChangesRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{65}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{67}
 }
 
 func (x *DiscardChangesRequest) GetSessionId() string {
@@ -4441,7 +4537,7 @@ type DiscardChangesResponse struct {
 
 func (x *DiscardChangesResponse) Reset() {
 	*x = DiscardChangesResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[66]
+	mi := &file_skein_session_v1_session_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4453,7 +4549,7 @@ func (x *DiscardChangesResponse) String() string {
 func (*DiscardChangesResponse) ProtoMessage() {}
 
 func (x *DiscardChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[66]
+	mi := &file_skein_session_v1_session_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4466,7 +4562,7 @@ func (x *DiscardChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiscardChangesResponse.ProtoReflect.Descriptor instead.
 func (*DiscardChangesResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{66}
+	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{68}
 }
 
 func (x *DiscardChangesResponse) GetDiscarded() []*v13.Change {
@@ -4511,7 +4607,12 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\tclient_id\x18\x04 \x01(\tR\bclientId\x129\n" +
 	"\n" +
 	"created_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x124\n" +
-	"\x05state\x18\x06 \x01(\v2\x1e.skein.session.v1.SessionStateR\x05state\"\xbe\x03\n" +
+	"\x05state\x18\x06 \x01(\v2\x1e.skein.session.v1.SessionStateR\x05state\"/\n" +
+	"\x15PreviewSessionRequest\x12\x16\n" +
+	"\x03cwd\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\x03cwd\"\x98\x01\n" +
+	"\x16PreviewSessionResponse\x124\n" +
+	"\x05state\x18\x01 \x01(\v2\x1e.skein.session.v1.SessionStateR\x05state\x12H\n" +
+	"\x12available_commands\x18\x02 \x03(\v2\x19.skein.session.v1.CommandR\x11availableCommands\"\xbe\x03\n" +
 	"\fSessionState\x12\x12\n" +
 	"\x04mode\x18\x01 \x01(\tR\x04mode\x12#\n" +
 	"\rapproval_mode\x18\x02 \x01(\tR\fapprovalMode\x123\n" +
@@ -4880,9 +4981,10 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x12\x14\n" +
 	"\x05calls\x18\x02 \x03(\tR\x05calls\"P\n" +
 	"\x16DiscardChangesResponse\x126\n" +
-	"\tdiscarded\x18\x01 \x03(\v2\x18.skein.changes.v1.ChangeR\tdiscarded2\xd7\x17\n" +
+	"\tdiscarded\x18\x01 \x03(\v2\x18.skein.changes.v1.ChangeR\tdiscarded2\xc2\x18\n" +
 	"\x0eSessionService\x12f\n" +
-	"\rCreateSession\x12&.skein.session.v1.CreateSessionRequest\x1a'.skein.session.v1.CreateSessionResponse\"\x04\xa8\x9f\x19\x02\x12`\n" +
+	"\rCreateSession\x12&.skein.session.v1.CreateSessionRequest\x1a'.skein.session.v1.CreateSessionResponse\"\x04\xa8\x9f\x19\x02\x12i\n" +
+	"\x0ePreviewSession\x12'.skein.session.v1.PreviewSessionRequest\x1a(.skein.session.v1.PreviewSessionResponse\"\x04\xa8\x9f\x19\x02\x12`\n" +
 	"\vLoadSession\x12$.skein.session.v1.LoadSessionRequest\x1a%.skein.session.v1.LoadSessionResponse\"\x04\xa8\x9f\x19\x02\x12c\n" +
 	"\fListSessions\x12%.skein.session.v1.ListSessionsRequest\x1a&.skein.session.v1.ListSessionsResponse\"\x04\xa8\x9f\x19\x02\x12h\n" +
 	"\rWatchSessions\x12&.skein.session.v1.WatchSessionsRequest\x1a'.skein.session.v1.WatchSessionsResponse\"\x04\xa8\x9f\x19\x020\x01\x12Z\n" +
@@ -4929,207 +5031,213 @@ func file_skein_session_v1_session_proto_rawDescGZIP() []byte {
 	return file_skein_session_v1_session_proto_rawDescData
 }
 
-var file_skein_session_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 70)
+var file_skein_session_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 72)
 var file_skein_session_v1_session_proto_goTypes = []any{
 	(*CreateSessionRequest)(nil),         // 0: skein.session.v1.CreateSessionRequest
 	(*McpServer)(nil),                    // 1: skein.session.v1.McpServer
 	(*CreateSessionResponse)(nil),        // 2: skein.session.v1.CreateSessionResponse
-	(*SessionState)(nil),                 // 3: skein.session.v1.SessionState
-	(*LoadSessionRequest)(nil),           // 4: skein.session.v1.LoadSessionRequest
-	(*LoadSessionResponse)(nil),          // 5: skein.session.v1.LoadSessionResponse
-	(*SessionSummary)(nil),               // 6: skein.session.v1.SessionSummary
-	(*ListSessionsRequest)(nil),          // 7: skein.session.v1.ListSessionsRequest
-	(*ListSessionsResponse)(nil),         // 8: skein.session.v1.ListSessionsResponse
-	(*WatchSessionsRequest)(nil),         // 9: skein.session.v1.WatchSessionsRequest
-	(*WatchSessionsResponse)(nil),        // 10: skein.session.v1.WatchSessionsResponse
-	(*GetStatusRequest)(nil),             // 11: skein.session.v1.GetStatusRequest
-	(*GetStatusResponse)(nil),            // 12: skein.session.v1.GetStatusResponse
-	(*UpdateSessionRequest)(nil),         // 13: skein.session.v1.UpdateSessionRequest
-	(*UpdateSessionResponse)(nil),        // 14: skein.session.v1.UpdateSessionResponse
-	(*GetStatsRequest)(nil),              // 15: skein.session.v1.GetStatsRequest
-	(*GetStatsResponse)(nil),             // 16: skein.session.v1.GetStatsResponse
-	(*HeartbeatRequest)(nil),             // 17: skein.session.v1.HeartbeatRequest
-	(*HeartbeatResponse)(nil),            // 18: skein.session.v1.HeartbeatResponse
-	(*CloseSessionRequest)(nil),          // 19: skein.session.v1.CloseSessionRequest
-	(*CloseSessionResponse)(nil),         // 20: skein.session.v1.CloseSessionResponse
-	(*DeleteSessionRequest)(nil),         // 21: skein.session.v1.DeleteSessionRequest
-	(*DeleteSessionResponse)(nil),        // 22: skein.session.v1.DeleteSessionResponse
-	(*PromptRequest)(nil),                // 23: skein.session.v1.PromptRequest
-	(*PromptResponse)(nil),               // 24: skein.session.v1.PromptResponse
-	(*CancelTurnRequest)(nil),            // 25: skein.session.v1.CancelTurnRequest
-	(*CancelTurnResponse)(nil),           // 26: skein.session.v1.CancelTurnResponse
-	(*SetApprovalModeRequest)(nil),       // 27: skein.session.v1.SetApprovalModeRequest
-	(*SetApprovalModeResponse)(nil),      // 28: skein.session.v1.SetApprovalModeResponse
-	(*SetModelRequest)(nil),              // 29: skein.session.v1.SetModelRequest
-	(*SetModelResponse)(nil),             // 30: skein.session.v1.SetModelResponse
-	(*AnswerPermissionRequest)(nil),      // 31: skein.session.v1.AnswerPermissionRequest
-	(*AnswerPermissionResponse)(nil),     // 32: skein.session.v1.AnswerPermissionResponse
-	(*GetTranscriptRequest)(nil),         // 33: skein.session.v1.GetTranscriptRequest
-	(*GetTranscriptResponse)(nil),        // 34: skein.session.v1.GetTranscriptResponse
-	(*WatchEventsRequest)(nil),           // 35: skein.session.v1.WatchEventsRequest
-	(*WatchEventsResponse)(nil),          // 36: skein.session.v1.WatchEventsResponse
-	(*ListTasksRequest)(nil),             // 37: skein.session.v1.ListTasksRequest
-	(*ListTasksResponse)(nil),            // 38: skein.session.v1.ListTasksResponse
-	(*ListAgentsRequest)(nil),            // 39: skein.session.v1.ListAgentsRequest
-	(*ListAgentsResponse)(nil),           // 40: skein.session.v1.ListAgentsResponse
-	(*GetSubagentRequest)(nil),           // 41: skein.session.v1.GetSubagentRequest
-	(*GetSubagentResponse)(nil),          // 42: skein.session.v1.GetSubagentResponse
-	(*CancelTaskRequest)(nil),            // 43: skein.session.v1.CancelTaskRequest
-	(*CancelTaskResponse)(nil),           // 44: skein.session.v1.CancelTaskResponse
-	(*ListArtifactsRequest)(nil),         // 45: skein.session.v1.ListArtifactsRequest
-	(*ListArtifactsResponse)(nil),        // 46: skein.session.v1.ListArtifactsResponse
-	(*ReadArtifactRequest)(nil),          // 47: skein.session.v1.ReadArtifactRequest
-	(*ReadArtifactResponse)(nil),         // 48: skein.session.v1.ReadArtifactResponse
-	(*RunWorkflowActionRequest)(nil),     // 49: skein.session.v1.RunWorkflowActionRequest
-	(*RunWorkflowActionResponse)(nil),    // 50: skein.session.v1.RunWorkflowActionResponse
-	(*GetSavedWorkflowRequest)(nil),      // 51: skein.session.v1.GetSavedWorkflowRequest
-	(*GetSavedWorkflowResponse)(nil),     // 52: skein.session.v1.GetSavedWorkflowResponse
-	(*SavedWorkflow)(nil),                // 53: skein.session.v1.SavedWorkflow
-	(*GetSupportedCommandsRequest)(nil),  // 54: skein.session.v1.GetSupportedCommandsRequest
-	(*GetSupportedCommandsResponse)(nil), // 55: skein.session.v1.GetSupportedCommandsResponse
-	(*Command)(nil),                      // 56: skein.session.v1.Command
-	(*CommandInput)(nil),                 // 57: skein.session.v1.CommandInput
-	(*CommandMeta)(nil),                  // 58: skein.session.v1.CommandMeta
-	(*SavedWorkflowName)(nil),            // 59: skein.session.v1.SavedWorkflowName
-	(*WorkflowToolFeatures)(nil),         // 60: skein.session.v1.WorkflowToolFeatures
-	(*GetChangesRequest)(nil),            // 61: skein.session.v1.GetChangesRequest
-	(*GetChangesResponse)(nil),           // 62: skein.session.v1.GetChangesResponse
-	(*ApplyChangesRequest)(nil),          // 63: skein.session.v1.ApplyChangesRequest
-	(*ApplyChangesResponse)(nil),         // 64: skein.session.v1.ApplyChangesResponse
-	(*DiscardChangesRequest)(nil),        // 65: skein.session.v1.DiscardChangesRequest
-	(*DiscardChangesResponse)(nil),       // 66: skein.session.v1.DiscardChangesResponse
-	nil,                                  // 67: skein.session.v1.McpServer.EnvEntry
-	nil,                                  // 68: skein.session.v1.McpServer.HeadersEntry
-	nil,                                  // 69: skein.session.v1.GetStatsResponse.ModelsEntry
-	(*timestamppb.Timestamp)(nil),        // 70: google.protobuf.Timestamp
-	(*Event)(nil),                        // 71: skein.session.v1.Event
-	(*v1.Person)(nil),                    // 72: skein.access.v1.Person
-	(*Interaction)(nil),                  // 73: skein.session.v1.Interaction
-	(*ToolStats)(nil),                    // 74: skein.session.v1.ToolStats
-	(*FileStats)(nil),                    // 75: skein.session.v1.FileStats
-	(*v11.Usage)(nil),                    // 76: skein.agent.v1.Usage
-	(*ContentBlock)(nil),                 // 77: skein.session.v1.ContentBlock
-	(*Outcome)(nil),                      // 78: skein.session.v1.Outcome
-	(*Task)(nil),                         // 79: skein.session.v1.Task
-	(*Artifact)(nil),                     // 80: skein.session.v1.Artifact
-	(*SourceRef)(nil),                    // 81: skein.session.v1.SourceRef
-	(*v12.Meta)(nil),                     // 82: skein.script.v1.Meta
-	(*v13.Change)(nil),                   // 83: skein.changes.v1.Change
-	(*v13.ApplyOutcome)(nil),             // 84: skein.changes.v1.ApplyOutcome
-	(*ModelStats)(nil),                   // 85: skein.session.v1.ModelStats
-	(*v14.ListAuditRequest)(nil),         // 86: skein.audit.v1.ListAuditRequest
-	(*v14.ListAuditResponse)(nil),        // 87: skein.audit.v1.ListAuditResponse
+	(*PreviewSessionRequest)(nil),        // 3: skein.session.v1.PreviewSessionRequest
+	(*PreviewSessionResponse)(nil),       // 4: skein.session.v1.PreviewSessionResponse
+	(*SessionState)(nil),                 // 5: skein.session.v1.SessionState
+	(*LoadSessionRequest)(nil),           // 6: skein.session.v1.LoadSessionRequest
+	(*LoadSessionResponse)(nil),          // 7: skein.session.v1.LoadSessionResponse
+	(*SessionSummary)(nil),               // 8: skein.session.v1.SessionSummary
+	(*ListSessionsRequest)(nil),          // 9: skein.session.v1.ListSessionsRequest
+	(*ListSessionsResponse)(nil),         // 10: skein.session.v1.ListSessionsResponse
+	(*WatchSessionsRequest)(nil),         // 11: skein.session.v1.WatchSessionsRequest
+	(*WatchSessionsResponse)(nil),        // 12: skein.session.v1.WatchSessionsResponse
+	(*GetStatusRequest)(nil),             // 13: skein.session.v1.GetStatusRequest
+	(*GetStatusResponse)(nil),            // 14: skein.session.v1.GetStatusResponse
+	(*UpdateSessionRequest)(nil),         // 15: skein.session.v1.UpdateSessionRequest
+	(*UpdateSessionResponse)(nil),        // 16: skein.session.v1.UpdateSessionResponse
+	(*GetStatsRequest)(nil),              // 17: skein.session.v1.GetStatsRequest
+	(*GetStatsResponse)(nil),             // 18: skein.session.v1.GetStatsResponse
+	(*HeartbeatRequest)(nil),             // 19: skein.session.v1.HeartbeatRequest
+	(*HeartbeatResponse)(nil),            // 20: skein.session.v1.HeartbeatResponse
+	(*CloseSessionRequest)(nil),          // 21: skein.session.v1.CloseSessionRequest
+	(*CloseSessionResponse)(nil),         // 22: skein.session.v1.CloseSessionResponse
+	(*DeleteSessionRequest)(nil),         // 23: skein.session.v1.DeleteSessionRequest
+	(*DeleteSessionResponse)(nil),        // 24: skein.session.v1.DeleteSessionResponse
+	(*PromptRequest)(nil),                // 25: skein.session.v1.PromptRequest
+	(*PromptResponse)(nil),               // 26: skein.session.v1.PromptResponse
+	(*CancelTurnRequest)(nil),            // 27: skein.session.v1.CancelTurnRequest
+	(*CancelTurnResponse)(nil),           // 28: skein.session.v1.CancelTurnResponse
+	(*SetApprovalModeRequest)(nil),       // 29: skein.session.v1.SetApprovalModeRequest
+	(*SetApprovalModeResponse)(nil),      // 30: skein.session.v1.SetApprovalModeResponse
+	(*SetModelRequest)(nil),              // 31: skein.session.v1.SetModelRequest
+	(*SetModelResponse)(nil),             // 32: skein.session.v1.SetModelResponse
+	(*AnswerPermissionRequest)(nil),      // 33: skein.session.v1.AnswerPermissionRequest
+	(*AnswerPermissionResponse)(nil),     // 34: skein.session.v1.AnswerPermissionResponse
+	(*GetTranscriptRequest)(nil),         // 35: skein.session.v1.GetTranscriptRequest
+	(*GetTranscriptResponse)(nil),        // 36: skein.session.v1.GetTranscriptResponse
+	(*WatchEventsRequest)(nil),           // 37: skein.session.v1.WatchEventsRequest
+	(*WatchEventsResponse)(nil),          // 38: skein.session.v1.WatchEventsResponse
+	(*ListTasksRequest)(nil),             // 39: skein.session.v1.ListTasksRequest
+	(*ListTasksResponse)(nil),            // 40: skein.session.v1.ListTasksResponse
+	(*ListAgentsRequest)(nil),            // 41: skein.session.v1.ListAgentsRequest
+	(*ListAgentsResponse)(nil),           // 42: skein.session.v1.ListAgentsResponse
+	(*GetSubagentRequest)(nil),           // 43: skein.session.v1.GetSubagentRequest
+	(*GetSubagentResponse)(nil),          // 44: skein.session.v1.GetSubagentResponse
+	(*CancelTaskRequest)(nil),            // 45: skein.session.v1.CancelTaskRequest
+	(*CancelTaskResponse)(nil),           // 46: skein.session.v1.CancelTaskResponse
+	(*ListArtifactsRequest)(nil),         // 47: skein.session.v1.ListArtifactsRequest
+	(*ListArtifactsResponse)(nil),        // 48: skein.session.v1.ListArtifactsResponse
+	(*ReadArtifactRequest)(nil),          // 49: skein.session.v1.ReadArtifactRequest
+	(*ReadArtifactResponse)(nil),         // 50: skein.session.v1.ReadArtifactResponse
+	(*RunWorkflowActionRequest)(nil),     // 51: skein.session.v1.RunWorkflowActionRequest
+	(*RunWorkflowActionResponse)(nil),    // 52: skein.session.v1.RunWorkflowActionResponse
+	(*GetSavedWorkflowRequest)(nil),      // 53: skein.session.v1.GetSavedWorkflowRequest
+	(*GetSavedWorkflowResponse)(nil),     // 54: skein.session.v1.GetSavedWorkflowResponse
+	(*SavedWorkflow)(nil),                // 55: skein.session.v1.SavedWorkflow
+	(*GetSupportedCommandsRequest)(nil),  // 56: skein.session.v1.GetSupportedCommandsRequest
+	(*GetSupportedCommandsResponse)(nil), // 57: skein.session.v1.GetSupportedCommandsResponse
+	(*Command)(nil),                      // 58: skein.session.v1.Command
+	(*CommandInput)(nil),                 // 59: skein.session.v1.CommandInput
+	(*CommandMeta)(nil),                  // 60: skein.session.v1.CommandMeta
+	(*SavedWorkflowName)(nil),            // 61: skein.session.v1.SavedWorkflowName
+	(*WorkflowToolFeatures)(nil),         // 62: skein.session.v1.WorkflowToolFeatures
+	(*GetChangesRequest)(nil),            // 63: skein.session.v1.GetChangesRequest
+	(*GetChangesResponse)(nil),           // 64: skein.session.v1.GetChangesResponse
+	(*ApplyChangesRequest)(nil),          // 65: skein.session.v1.ApplyChangesRequest
+	(*ApplyChangesResponse)(nil),         // 66: skein.session.v1.ApplyChangesResponse
+	(*DiscardChangesRequest)(nil),        // 67: skein.session.v1.DiscardChangesRequest
+	(*DiscardChangesResponse)(nil),       // 68: skein.session.v1.DiscardChangesResponse
+	nil,                                  // 69: skein.session.v1.McpServer.EnvEntry
+	nil,                                  // 70: skein.session.v1.McpServer.HeadersEntry
+	nil,                                  // 71: skein.session.v1.GetStatsResponse.ModelsEntry
+	(*timestamppb.Timestamp)(nil),        // 72: google.protobuf.Timestamp
+	(*Event)(nil),                        // 73: skein.session.v1.Event
+	(*v1.Person)(nil),                    // 74: skein.access.v1.Person
+	(*Interaction)(nil),                  // 75: skein.session.v1.Interaction
+	(*ToolStats)(nil),                    // 76: skein.session.v1.ToolStats
+	(*FileStats)(nil),                    // 77: skein.session.v1.FileStats
+	(*v11.Usage)(nil),                    // 78: skein.agent.v1.Usage
+	(*ContentBlock)(nil),                 // 79: skein.session.v1.ContentBlock
+	(*Outcome)(nil),                      // 80: skein.session.v1.Outcome
+	(*Task)(nil),                         // 81: skein.session.v1.Task
+	(*Artifact)(nil),                     // 82: skein.session.v1.Artifact
+	(*SourceRef)(nil),                    // 83: skein.session.v1.SourceRef
+	(*v12.Meta)(nil),                     // 84: skein.script.v1.Meta
+	(*v13.Change)(nil),                   // 85: skein.changes.v1.Change
+	(*v13.ApplyOutcome)(nil),             // 86: skein.changes.v1.ApplyOutcome
+	(*ModelStats)(nil),                   // 87: skein.session.v1.ModelStats
+	(*v14.ListAuditRequest)(nil),         // 88: skein.audit.v1.ListAuditRequest
+	(*v14.ListAuditResponse)(nil),        // 89: skein.audit.v1.ListAuditResponse
 }
 var file_skein_session_v1_session_proto_depIdxs = []int32{
 	1,  // 0: skein.session.v1.CreateSessionRequest.mcp_servers:type_name -> skein.session.v1.McpServer
-	67, // 1: skein.session.v1.McpServer.env:type_name -> skein.session.v1.McpServer.EnvEntry
-	68, // 2: skein.session.v1.McpServer.headers:type_name -> skein.session.v1.McpServer.HeadersEntry
-	70, // 3: skein.session.v1.CreateSessionResponse.created_at:type_name -> google.protobuf.Timestamp
-	3,  // 4: skein.session.v1.CreateSessionResponse.state:type_name -> skein.session.v1.SessionState
-	1,  // 5: skein.session.v1.LoadSessionRequest.mcp_servers:type_name -> skein.session.v1.McpServer
-	70, // 6: skein.session.v1.LoadSessionResponse.created_at:type_name -> google.protobuf.Timestamp
-	3,  // 7: skein.session.v1.LoadSessionResponse.state:type_name -> skein.session.v1.SessionState
-	71, // 8: skein.session.v1.LoadSessionResponse.compacted_replay:type_name -> skein.session.v1.Event
-	71, // 9: skein.session.v1.LoadSessionResponse.live_journal:type_name -> skein.session.v1.Event
-	70, // 10: skein.session.v1.SessionSummary.created_at:type_name -> google.protobuf.Timestamp
-	70, // 11: skein.session.v1.SessionSummary.updated_at:type_name -> google.protobuf.Timestamp
-	72, // 12: skein.session.v1.SessionSummary.owner:type_name -> skein.access.v1.Person
-	6,  // 13: skein.session.v1.ListSessionsResponse.sessions:type_name -> skein.session.v1.SessionSummary
-	6,  // 14: skein.session.v1.WatchSessionsResponse.sessions:type_name -> skein.session.v1.SessionSummary
-	73, // 15: skein.session.v1.GetStatusResponse.pending_interactions:type_name -> skein.session.v1.Interaction
-	3,  // 16: skein.session.v1.GetStatusResponse.state:type_name -> skein.session.v1.SessionState
-	72, // 17: skein.session.v1.GetStatusResponse.owner:type_name -> skein.access.v1.Person
-	69, // 18: skein.session.v1.GetStatsResponse.models:type_name -> skein.session.v1.GetStatsResponse.ModelsEntry
-	74, // 19: skein.session.v1.GetStatsResponse.tools:type_name -> skein.session.v1.ToolStats
-	75, // 20: skein.session.v1.GetStatsResponse.files:type_name -> skein.session.v1.FileStats
-	76, // 21: skein.session.v1.GetStatsResponse.conversation_usage:type_name -> skein.agent.v1.Usage
-	76, // 22: skein.session.v1.GetStatsResponse.subagent_usage:type_name -> skein.agent.v1.Usage
-	76, // 23: skein.session.v1.GetStatsResponse.run_usage:type_name -> skein.agent.v1.Usage
-	77, // 24: skein.session.v1.PromptRequest.prompt:type_name -> skein.session.v1.ContentBlock
-	78, // 25: skein.session.v1.AnswerPermissionRequest.outcome:type_name -> skein.session.v1.Outcome
-	71, // 26: skein.session.v1.GetTranscriptResponse.events:type_name -> skein.session.v1.Event
-	71, // 27: skein.session.v1.WatchEventsResponse.events:type_name -> skein.session.v1.Event
-	79, // 28: skein.session.v1.ListTasksResponse.tasks:type_name -> skein.session.v1.Task
-	79, // 29: skein.session.v1.ListAgentsResponse.tasks:type_name -> skein.session.v1.Task
-	80, // 30: skein.session.v1.ListArtifactsResponse.artifacts:type_name -> skein.session.v1.Artifact
-	80, // 31: skein.session.v1.ReadArtifactResponse.artifact:type_name -> skein.session.v1.Artifact
-	81, // 32: skein.session.v1.RunWorkflowActionRequest.source_ref:type_name -> skein.session.v1.SourceRef
-	53, // 33: skein.session.v1.GetSavedWorkflowResponse.workflow:type_name -> skein.session.v1.SavedWorkflow
-	82, // 34: skein.session.v1.SavedWorkflow.meta:type_name -> skein.script.v1.Meta
-	56, // 35: skein.session.v1.GetSupportedCommandsResponse.available_commands:type_name -> skein.session.v1.Command
-	59, // 36: skein.session.v1.GetSupportedCommandsResponse.saved_workflows:type_name -> skein.session.v1.SavedWorkflowName
-	60, // 37: skein.session.v1.GetSupportedCommandsResponse.workflow_tool_features:type_name -> skein.session.v1.WorkflowToolFeatures
-	57, // 38: skein.session.v1.Command.input:type_name -> skein.session.v1.CommandInput
-	58, // 39: skein.session.v1.Command.meta:type_name -> skein.session.v1.CommandMeta
-	83, // 40: skein.session.v1.GetChangesResponse.changes:type_name -> skein.changes.v1.Change
-	84, // 41: skein.session.v1.ApplyChangesResponse.outcome:type_name -> skein.changes.v1.ApplyOutcome
-	83, // 42: skein.session.v1.DiscardChangesResponse.discarded:type_name -> skein.changes.v1.Change
-	85, // 43: skein.session.v1.GetStatsResponse.ModelsEntry.value:type_name -> skein.session.v1.ModelStats
-	0,  // 44: skein.session.v1.SessionService.CreateSession:input_type -> skein.session.v1.CreateSessionRequest
-	4,  // 45: skein.session.v1.SessionService.LoadSession:input_type -> skein.session.v1.LoadSessionRequest
-	7,  // 46: skein.session.v1.SessionService.ListSessions:input_type -> skein.session.v1.ListSessionsRequest
-	9,  // 47: skein.session.v1.SessionService.WatchSessions:input_type -> skein.session.v1.WatchSessionsRequest
-	11, // 48: skein.session.v1.SessionService.GetStatus:input_type -> skein.session.v1.GetStatusRequest
-	13, // 49: skein.session.v1.SessionService.UpdateSession:input_type -> skein.session.v1.UpdateSessionRequest
-	15, // 50: skein.session.v1.SessionService.GetStats:input_type -> skein.session.v1.GetStatsRequest
-	17, // 51: skein.session.v1.SessionService.Heartbeat:input_type -> skein.session.v1.HeartbeatRequest
-	19, // 52: skein.session.v1.SessionService.CloseSession:input_type -> skein.session.v1.CloseSessionRequest
-	21, // 53: skein.session.v1.SessionService.DeleteSession:input_type -> skein.session.v1.DeleteSessionRequest
-	23, // 54: skein.session.v1.SessionService.Prompt:input_type -> skein.session.v1.PromptRequest
-	25, // 55: skein.session.v1.SessionService.CancelTurn:input_type -> skein.session.v1.CancelTurnRequest
-	27, // 56: skein.session.v1.SessionService.SetApprovalMode:input_type -> skein.session.v1.SetApprovalModeRequest
-	29, // 57: skein.session.v1.SessionService.SetModel:input_type -> skein.session.v1.SetModelRequest
-	31, // 58: skein.session.v1.SessionService.AnswerPermission:input_type -> skein.session.v1.AnswerPermissionRequest
-	33, // 59: skein.session.v1.SessionService.GetTranscript:input_type -> skein.session.v1.GetTranscriptRequest
-	35, // 60: skein.session.v1.SessionService.WatchEvents:input_type -> skein.session.v1.WatchEventsRequest
-	37, // 61: skein.session.v1.SessionService.ListTasks:input_type -> skein.session.v1.ListTasksRequest
-	39, // 62: skein.session.v1.SessionService.ListAgents:input_type -> skein.session.v1.ListAgentsRequest
-	41, // 63: skein.session.v1.SessionService.GetSubagent:input_type -> skein.session.v1.GetSubagentRequest
-	43, // 64: skein.session.v1.SessionService.CancelTask:input_type -> skein.session.v1.CancelTaskRequest
-	45, // 65: skein.session.v1.SessionService.ListArtifacts:input_type -> skein.session.v1.ListArtifactsRequest
-	47, // 66: skein.session.v1.SessionService.ReadArtifact:input_type -> skein.session.v1.ReadArtifactRequest
-	61, // 67: skein.session.v1.SessionService.GetChanges:input_type -> skein.session.v1.GetChangesRequest
-	63, // 68: skein.session.v1.SessionService.ApplyChanges:input_type -> skein.session.v1.ApplyChangesRequest
-	65, // 69: skein.session.v1.SessionService.DiscardChanges:input_type -> skein.session.v1.DiscardChangesRequest
-	49, // 70: skein.session.v1.SessionService.RunWorkflowAction:input_type -> skein.session.v1.RunWorkflowActionRequest
-	51, // 71: skein.session.v1.SessionService.GetSavedWorkflow:input_type -> skein.session.v1.GetSavedWorkflowRequest
-	54, // 72: skein.session.v1.SessionService.GetSupportedCommands:input_type -> skein.session.v1.GetSupportedCommandsRequest
-	86, // 73: skein.session.v1.SessionService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
-	2,  // 74: skein.session.v1.SessionService.CreateSession:output_type -> skein.session.v1.CreateSessionResponse
-	5,  // 75: skein.session.v1.SessionService.LoadSession:output_type -> skein.session.v1.LoadSessionResponse
-	8,  // 76: skein.session.v1.SessionService.ListSessions:output_type -> skein.session.v1.ListSessionsResponse
-	10, // 77: skein.session.v1.SessionService.WatchSessions:output_type -> skein.session.v1.WatchSessionsResponse
-	12, // 78: skein.session.v1.SessionService.GetStatus:output_type -> skein.session.v1.GetStatusResponse
-	14, // 79: skein.session.v1.SessionService.UpdateSession:output_type -> skein.session.v1.UpdateSessionResponse
-	16, // 80: skein.session.v1.SessionService.GetStats:output_type -> skein.session.v1.GetStatsResponse
-	18, // 81: skein.session.v1.SessionService.Heartbeat:output_type -> skein.session.v1.HeartbeatResponse
-	20, // 82: skein.session.v1.SessionService.CloseSession:output_type -> skein.session.v1.CloseSessionResponse
-	22, // 83: skein.session.v1.SessionService.DeleteSession:output_type -> skein.session.v1.DeleteSessionResponse
-	24, // 84: skein.session.v1.SessionService.Prompt:output_type -> skein.session.v1.PromptResponse
-	26, // 85: skein.session.v1.SessionService.CancelTurn:output_type -> skein.session.v1.CancelTurnResponse
-	28, // 86: skein.session.v1.SessionService.SetApprovalMode:output_type -> skein.session.v1.SetApprovalModeResponse
-	30, // 87: skein.session.v1.SessionService.SetModel:output_type -> skein.session.v1.SetModelResponse
-	32, // 88: skein.session.v1.SessionService.AnswerPermission:output_type -> skein.session.v1.AnswerPermissionResponse
-	34, // 89: skein.session.v1.SessionService.GetTranscript:output_type -> skein.session.v1.GetTranscriptResponse
-	36, // 90: skein.session.v1.SessionService.WatchEvents:output_type -> skein.session.v1.WatchEventsResponse
-	38, // 91: skein.session.v1.SessionService.ListTasks:output_type -> skein.session.v1.ListTasksResponse
-	40, // 92: skein.session.v1.SessionService.ListAgents:output_type -> skein.session.v1.ListAgentsResponse
-	42, // 93: skein.session.v1.SessionService.GetSubagent:output_type -> skein.session.v1.GetSubagentResponse
-	44, // 94: skein.session.v1.SessionService.CancelTask:output_type -> skein.session.v1.CancelTaskResponse
-	46, // 95: skein.session.v1.SessionService.ListArtifacts:output_type -> skein.session.v1.ListArtifactsResponse
-	48, // 96: skein.session.v1.SessionService.ReadArtifact:output_type -> skein.session.v1.ReadArtifactResponse
-	62, // 97: skein.session.v1.SessionService.GetChanges:output_type -> skein.session.v1.GetChangesResponse
-	64, // 98: skein.session.v1.SessionService.ApplyChanges:output_type -> skein.session.v1.ApplyChangesResponse
-	66, // 99: skein.session.v1.SessionService.DiscardChanges:output_type -> skein.session.v1.DiscardChangesResponse
-	50, // 100: skein.session.v1.SessionService.RunWorkflowAction:output_type -> skein.session.v1.RunWorkflowActionResponse
-	52, // 101: skein.session.v1.SessionService.GetSavedWorkflow:output_type -> skein.session.v1.GetSavedWorkflowResponse
-	55, // 102: skein.session.v1.SessionService.GetSupportedCommands:output_type -> skein.session.v1.GetSupportedCommandsResponse
-	87, // 103: skein.session.v1.SessionService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
-	74, // [74:104] is the sub-list for method output_type
-	44, // [44:74] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	69, // 1: skein.session.v1.McpServer.env:type_name -> skein.session.v1.McpServer.EnvEntry
+	70, // 2: skein.session.v1.McpServer.headers:type_name -> skein.session.v1.McpServer.HeadersEntry
+	72, // 3: skein.session.v1.CreateSessionResponse.created_at:type_name -> google.protobuf.Timestamp
+	5,  // 4: skein.session.v1.CreateSessionResponse.state:type_name -> skein.session.v1.SessionState
+	5,  // 5: skein.session.v1.PreviewSessionResponse.state:type_name -> skein.session.v1.SessionState
+	58, // 6: skein.session.v1.PreviewSessionResponse.available_commands:type_name -> skein.session.v1.Command
+	1,  // 7: skein.session.v1.LoadSessionRequest.mcp_servers:type_name -> skein.session.v1.McpServer
+	72, // 8: skein.session.v1.LoadSessionResponse.created_at:type_name -> google.protobuf.Timestamp
+	5,  // 9: skein.session.v1.LoadSessionResponse.state:type_name -> skein.session.v1.SessionState
+	73, // 10: skein.session.v1.LoadSessionResponse.compacted_replay:type_name -> skein.session.v1.Event
+	73, // 11: skein.session.v1.LoadSessionResponse.live_journal:type_name -> skein.session.v1.Event
+	72, // 12: skein.session.v1.SessionSummary.created_at:type_name -> google.protobuf.Timestamp
+	72, // 13: skein.session.v1.SessionSummary.updated_at:type_name -> google.protobuf.Timestamp
+	74, // 14: skein.session.v1.SessionSummary.owner:type_name -> skein.access.v1.Person
+	8,  // 15: skein.session.v1.ListSessionsResponse.sessions:type_name -> skein.session.v1.SessionSummary
+	8,  // 16: skein.session.v1.WatchSessionsResponse.sessions:type_name -> skein.session.v1.SessionSummary
+	75, // 17: skein.session.v1.GetStatusResponse.pending_interactions:type_name -> skein.session.v1.Interaction
+	5,  // 18: skein.session.v1.GetStatusResponse.state:type_name -> skein.session.v1.SessionState
+	74, // 19: skein.session.v1.GetStatusResponse.owner:type_name -> skein.access.v1.Person
+	71, // 20: skein.session.v1.GetStatsResponse.models:type_name -> skein.session.v1.GetStatsResponse.ModelsEntry
+	76, // 21: skein.session.v1.GetStatsResponse.tools:type_name -> skein.session.v1.ToolStats
+	77, // 22: skein.session.v1.GetStatsResponse.files:type_name -> skein.session.v1.FileStats
+	78, // 23: skein.session.v1.GetStatsResponse.conversation_usage:type_name -> skein.agent.v1.Usage
+	78, // 24: skein.session.v1.GetStatsResponse.subagent_usage:type_name -> skein.agent.v1.Usage
+	78, // 25: skein.session.v1.GetStatsResponse.run_usage:type_name -> skein.agent.v1.Usage
+	79, // 26: skein.session.v1.PromptRequest.prompt:type_name -> skein.session.v1.ContentBlock
+	80, // 27: skein.session.v1.AnswerPermissionRequest.outcome:type_name -> skein.session.v1.Outcome
+	73, // 28: skein.session.v1.GetTranscriptResponse.events:type_name -> skein.session.v1.Event
+	73, // 29: skein.session.v1.WatchEventsResponse.events:type_name -> skein.session.v1.Event
+	81, // 30: skein.session.v1.ListTasksResponse.tasks:type_name -> skein.session.v1.Task
+	81, // 31: skein.session.v1.ListAgentsResponse.tasks:type_name -> skein.session.v1.Task
+	82, // 32: skein.session.v1.ListArtifactsResponse.artifacts:type_name -> skein.session.v1.Artifact
+	82, // 33: skein.session.v1.ReadArtifactResponse.artifact:type_name -> skein.session.v1.Artifact
+	83, // 34: skein.session.v1.RunWorkflowActionRequest.source_ref:type_name -> skein.session.v1.SourceRef
+	55, // 35: skein.session.v1.GetSavedWorkflowResponse.workflow:type_name -> skein.session.v1.SavedWorkflow
+	84, // 36: skein.session.v1.SavedWorkflow.meta:type_name -> skein.script.v1.Meta
+	58, // 37: skein.session.v1.GetSupportedCommandsResponse.available_commands:type_name -> skein.session.v1.Command
+	61, // 38: skein.session.v1.GetSupportedCommandsResponse.saved_workflows:type_name -> skein.session.v1.SavedWorkflowName
+	62, // 39: skein.session.v1.GetSupportedCommandsResponse.workflow_tool_features:type_name -> skein.session.v1.WorkflowToolFeatures
+	59, // 40: skein.session.v1.Command.input:type_name -> skein.session.v1.CommandInput
+	60, // 41: skein.session.v1.Command.meta:type_name -> skein.session.v1.CommandMeta
+	85, // 42: skein.session.v1.GetChangesResponse.changes:type_name -> skein.changes.v1.Change
+	86, // 43: skein.session.v1.ApplyChangesResponse.outcome:type_name -> skein.changes.v1.ApplyOutcome
+	85, // 44: skein.session.v1.DiscardChangesResponse.discarded:type_name -> skein.changes.v1.Change
+	87, // 45: skein.session.v1.GetStatsResponse.ModelsEntry.value:type_name -> skein.session.v1.ModelStats
+	0,  // 46: skein.session.v1.SessionService.CreateSession:input_type -> skein.session.v1.CreateSessionRequest
+	3,  // 47: skein.session.v1.SessionService.PreviewSession:input_type -> skein.session.v1.PreviewSessionRequest
+	6,  // 48: skein.session.v1.SessionService.LoadSession:input_type -> skein.session.v1.LoadSessionRequest
+	9,  // 49: skein.session.v1.SessionService.ListSessions:input_type -> skein.session.v1.ListSessionsRequest
+	11, // 50: skein.session.v1.SessionService.WatchSessions:input_type -> skein.session.v1.WatchSessionsRequest
+	13, // 51: skein.session.v1.SessionService.GetStatus:input_type -> skein.session.v1.GetStatusRequest
+	15, // 52: skein.session.v1.SessionService.UpdateSession:input_type -> skein.session.v1.UpdateSessionRequest
+	17, // 53: skein.session.v1.SessionService.GetStats:input_type -> skein.session.v1.GetStatsRequest
+	19, // 54: skein.session.v1.SessionService.Heartbeat:input_type -> skein.session.v1.HeartbeatRequest
+	21, // 55: skein.session.v1.SessionService.CloseSession:input_type -> skein.session.v1.CloseSessionRequest
+	23, // 56: skein.session.v1.SessionService.DeleteSession:input_type -> skein.session.v1.DeleteSessionRequest
+	25, // 57: skein.session.v1.SessionService.Prompt:input_type -> skein.session.v1.PromptRequest
+	27, // 58: skein.session.v1.SessionService.CancelTurn:input_type -> skein.session.v1.CancelTurnRequest
+	29, // 59: skein.session.v1.SessionService.SetApprovalMode:input_type -> skein.session.v1.SetApprovalModeRequest
+	31, // 60: skein.session.v1.SessionService.SetModel:input_type -> skein.session.v1.SetModelRequest
+	33, // 61: skein.session.v1.SessionService.AnswerPermission:input_type -> skein.session.v1.AnswerPermissionRequest
+	35, // 62: skein.session.v1.SessionService.GetTranscript:input_type -> skein.session.v1.GetTranscriptRequest
+	37, // 63: skein.session.v1.SessionService.WatchEvents:input_type -> skein.session.v1.WatchEventsRequest
+	39, // 64: skein.session.v1.SessionService.ListTasks:input_type -> skein.session.v1.ListTasksRequest
+	41, // 65: skein.session.v1.SessionService.ListAgents:input_type -> skein.session.v1.ListAgentsRequest
+	43, // 66: skein.session.v1.SessionService.GetSubagent:input_type -> skein.session.v1.GetSubagentRequest
+	45, // 67: skein.session.v1.SessionService.CancelTask:input_type -> skein.session.v1.CancelTaskRequest
+	47, // 68: skein.session.v1.SessionService.ListArtifacts:input_type -> skein.session.v1.ListArtifactsRequest
+	49, // 69: skein.session.v1.SessionService.ReadArtifact:input_type -> skein.session.v1.ReadArtifactRequest
+	63, // 70: skein.session.v1.SessionService.GetChanges:input_type -> skein.session.v1.GetChangesRequest
+	65, // 71: skein.session.v1.SessionService.ApplyChanges:input_type -> skein.session.v1.ApplyChangesRequest
+	67, // 72: skein.session.v1.SessionService.DiscardChanges:input_type -> skein.session.v1.DiscardChangesRequest
+	51, // 73: skein.session.v1.SessionService.RunWorkflowAction:input_type -> skein.session.v1.RunWorkflowActionRequest
+	53, // 74: skein.session.v1.SessionService.GetSavedWorkflow:input_type -> skein.session.v1.GetSavedWorkflowRequest
+	56, // 75: skein.session.v1.SessionService.GetSupportedCommands:input_type -> skein.session.v1.GetSupportedCommandsRequest
+	88, // 76: skein.session.v1.SessionService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
+	2,  // 77: skein.session.v1.SessionService.CreateSession:output_type -> skein.session.v1.CreateSessionResponse
+	4,  // 78: skein.session.v1.SessionService.PreviewSession:output_type -> skein.session.v1.PreviewSessionResponse
+	7,  // 79: skein.session.v1.SessionService.LoadSession:output_type -> skein.session.v1.LoadSessionResponse
+	10, // 80: skein.session.v1.SessionService.ListSessions:output_type -> skein.session.v1.ListSessionsResponse
+	12, // 81: skein.session.v1.SessionService.WatchSessions:output_type -> skein.session.v1.WatchSessionsResponse
+	14, // 82: skein.session.v1.SessionService.GetStatus:output_type -> skein.session.v1.GetStatusResponse
+	16, // 83: skein.session.v1.SessionService.UpdateSession:output_type -> skein.session.v1.UpdateSessionResponse
+	18, // 84: skein.session.v1.SessionService.GetStats:output_type -> skein.session.v1.GetStatsResponse
+	20, // 85: skein.session.v1.SessionService.Heartbeat:output_type -> skein.session.v1.HeartbeatResponse
+	22, // 86: skein.session.v1.SessionService.CloseSession:output_type -> skein.session.v1.CloseSessionResponse
+	24, // 87: skein.session.v1.SessionService.DeleteSession:output_type -> skein.session.v1.DeleteSessionResponse
+	26, // 88: skein.session.v1.SessionService.Prompt:output_type -> skein.session.v1.PromptResponse
+	28, // 89: skein.session.v1.SessionService.CancelTurn:output_type -> skein.session.v1.CancelTurnResponse
+	30, // 90: skein.session.v1.SessionService.SetApprovalMode:output_type -> skein.session.v1.SetApprovalModeResponse
+	32, // 91: skein.session.v1.SessionService.SetModel:output_type -> skein.session.v1.SetModelResponse
+	34, // 92: skein.session.v1.SessionService.AnswerPermission:output_type -> skein.session.v1.AnswerPermissionResponse
+	36, // 93: skein.session.v1.SessionService.GetTranscript:output_type -> skein.session.v1.GetTranscriptResponse
+	38, // 94: skein.session.v1.SessionService.WatchEvents:output_type -> skein.session.v1.WatchEventsResponse
+	40, // 95: skein.session.v1.SessionService.ListTasks:output_type -> skein.session.v1.ListTasksResponse
+	42, // 96: skein.session.v1.SessionService.ListAgents:output_type -> skein.session.v1.ListAgentsResponse
+	44, // 97: skein.session.v1.SessionService.GetSubagent:output_type -> skein.session.v1.GetSubagentResponse
+	46, // 98: skein.session.v1.SessionService.CancelTask:output_type -> skein.session.v1.CancelTaskResponse
+	48, // 99: skein.session.v1.SessionService.ListArtifacts:output_type -> skein.session.v1.ListArtifactsResponse
+	50, // 100: skein.session.v1.SessionService.ReadArtifact:output_type -> skein.session.v1.ReadArtifactResponse
+	64, // 101: skein.session.v1.SessionService.GetChanges:output_type -> skein.session.v1.GetChangesResponse
+	66, // 102: skein.session.v1.SessionService.ApplyChanges:output_type -> skein.session.v1.ApplyChangesResponse
+	68, // 103: skein.session.v1.SessionService.DiscardChanges:output_type -> skein.session.v1.DiscardChangesResponse
+	52, // 104: skein.session.v1.SessionService.RunWorkflowAction:output_type -> skein.session.v1.RunWorkflowActionResponse
+	54, // 105: skein.session.v1.SessionService.GetSavedWorkflow:output_type -> skein.session.v1.GetSavedWorkflowResponse
+	57, // 106: skein.session.v1.SessionService.GetSupportedCommands:output_type -> skein.session.v1.GetSupportedCommandsResponse
+	89, // 107: skein.session.v1.SessionService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
+	77, // [77:108] is the sub-list for method output_type
+	46, // [46:77] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_skein_session_v1_session_proto_init() }
@@ -5140,20 +5248,20 @@ func file_skein_session_v1_session_proto_init() {
 	file_skein_session_v1_event_proto_init()
 	file_skein_session_v1_stats_proto_init()
 	file_skein_session_v1_task_proto_init()
-	file_skein_session_v1_session_proto_msgTypes[3].OneofWrappers = []any{}
-	file_skein_session_v1_session_proto_msgTypes[8].OneofWrappers = []any{}
-	file_skein_session_v1_session_proto_msgTypes[13].OneofWrappers = []any{}
-	file_skein_session_v1_session_proto_msgTypes[28].OneofWrappers = []any{}
-	file_skein_session_v1_session_proto_msgTypes[44].OneofWrappers = []any{}
-	file_skein_session_v1_session_proto_msgTypes[50].OneofWrappers = []any{}
-	file_skein_session_v1_session_proto_msgTypes[60].OneofWrappers = []any{}
+	file_skein_session_v1_session_proto_msgTypes[5].OneofWrappers = []any{}
+	file_skein_session_v1_session_proto_msgTypes[10].OneofWrappers = []any{}
+	file_skein_session_v1_session_proto_msgTypes[15].OneofWrappers = []any{}
+	file_skein_session_v1_session_proto_msgTypes[30].OneofWrappers = []any{}
+	file_skein_session_v1_session_proto_msgTypes[46].OneofWrappers = []any{}
+	file_skein_session_v1_session_proto_msgTypes[52].OneofWrappers = []any{}
+	file_skein_session_v1_session_proto_msgTypes[62].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_session_v1_session_proto_rawDesc), len(file_skein_session_v1_session_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   70,
+			NumMessages:   72,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

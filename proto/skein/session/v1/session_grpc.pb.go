@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	SessionService_CreateSession_FullMethodName        = "/skein.session.v1.SessionService/CreateSession"
+	SessionService_PreviewSession_FullMethodName       = "/skein.session.v1.SessionService/PreviewSession"
 	SessionService_LoadSession_FullMethodName          = "/skein.session.v1.SessionService/LoadSession"
 	SessionService_ListSessions_FullMethodName         = "/skein.session.v1.SessionService/ListSessions"
 	SessionService_WatchSessions_FullMethodName        = "/skein.session.v1.SessionService/WatchSessions"
@@ -70,6 +71,8 @@ const (
 //	session_closed           FAILED_PRECONDITION: LoadSession opens it again
 type SessionServiceClient interface {
 	CreateSession(ctx context.Context, in *CreateSessionRequest, opts ...grpc.CallOption) (*CreateSessionResponse, error)
+	// PreviewSession gives the state and the commands that a new session would have, and creates none.
+	PreviewSession(ctx context.Context, in *PreviewSessionRequest, opts ...grpc.CallOption) (*PreviewSessionResponse, error)
 	// LoadSession reopens a session, and gives the end of its transcript. Its lock becomes the stricter of then and now.
 	LoadSession(ctx context.Context, in *LoadSessionRequest, opts ...grpc.CallOption) (*LoadSessionResponse, error)
 	// ListSessions gives the most recently used first.
@@ -136,6 +139,16 @@ func (c *sessionServiceClient) CreateSession(ctx context.Context, in *CreateSess
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CreateSessionResponse)
 	err := c.cc.Invoke(ctx, SessionService_CreateSession_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sessionServiceClient) PreviewSession(ctx context.Context, in *PreviewSessionRequest, opts ...grpc.CallOption) (*PreviewSessionResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PreviewSessionResponse)
+	err := c.cc.Invoke(ctx, SessionService_PreviewSession_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -468,6 +481,8 @@ func (c *sessionServiceClient) ListAudit(ctx context.Context, in *v1.ListAuditRe
 //	session_closed           FAILED_PRECONDITION: LoadSession opens it again
 type SessionServiceServer interface {
 	CreateSession(context.Context, *CreateSessionRequest) (*CreateSessionResponse, error)
+	// PreviewSession gives the state and the commands that a new session would have, and creates none.
+	PreviewSession(context.Context, *PreviewSessionRequest) (*PreviewSessionResponse, error)
 	// LoadSession reopens a session, and gives the end of its transcript. Its lock becomes the stricter of then and now.
 	LoadSession(context.Context, *LoadSessionRequest) (*LoadSessionResponse, error)
 	// ListSessions gives the most recently used first.
@@ -532,6 +547,9 @@ type UnimplementedSessionServiceServer struct{}
 
 func (UnimplementedSessionServiceServer) CreateSession(context.Context, *CreateSessionRequest) (*CreateSessionResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CreateSession not implemented")
+}
+func (UnimplementedSessionServiceServer) PreviewSession(context.Context, *PreviewSessionRequest) (*PreviewSessionResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method PreviewSession not implemented")
 }
 func (UnimplementedSessionServiceServer) LoadSession(context.Context, *LoadSessionRequest) (*LoadSessionResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method LoadSession not implemented")
@@ -655,6 +673,24 @@ func _SessionService_CreateSession_Handler(srv interface{}, ctx context.Context,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(SessionServiceServer).CreateSession(ctx, req.(*CreateSessionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SessionService_PreviewSession_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PreviewSessionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SessionServiceServer).PreviewSession(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SessionService_PreviewSession_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SessionServiceServer).PreviewSession(ctx, req.(*PreviewSessionRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1177,6 +1213,10 @@ var SessionService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "CreateSession",
 			Handler:    _SessionService_CreateSession_Handler,
+		},
+		{
+			MethodName: "PreviewSession",
+			Handler:    _SessionService_PreviewSession_Handler,
 		},
 		{
 			MethodName: "LoadSession",

@@ -63,7 +63,7 @@ func (s *Settings) explainKey(k *key) *configv1.Setting {
 	}
 	override := func(variable string, value bool) {
 		if s.variable(variable) == "1" {
-			shown = value
+			shown, setting.Variable = value, variable
 			s.setOrigin(setting, variable)
 		}
 	}

@@ -47,28 +47,40 @@ func (m *Manager) Create(ctx context.Context, r *sessionv1.CreateSessionRequest)
 		return "", false, fault.Invalid("%v", err)
 	}
 
-	owner := rpc.CallerOf(ctx).Person
-	shared := r.SessionScope != "thread"
-	if shared {
+	if r.SessionScope != "thread" {
 		m.sharing.Lock()
 		defer m.sharing.Unlock()
-		if existing, found, err := m.Store.Shared(ctx, snapshot.Workspace, owner); found || err != nil {
+		if existing, found, err := m.Store.Shared(ctx, snapshot.Workspace, rpc.CallerOf(ctx).Person); found || err != nil {
 			return existing.ID, found, cmp.Or(err, checkAttach(r, snapshot, existing))
 		}
 	}
-	now := time.Now()
-	record := store.Record{ID: uuid.NewString(), Workspace: snapshot.Workspace, Updated: now, State: store.State{
-		Created: now, Mode: cmp.Or(r.Mode, state.Interactive), Shared: shared, Model: r.Model, Allow: r.Allow,
-		ApprovalMode: snapshot.Permissions.GetApprovalMode(),
-	}}
-	record.SetOwner(owner)
-	m.Settings.DecideNameOnly(&record, snapshot)
+	record := m.newRecord(ctx, r, snapshot)
 	if err := m.Store.Create(ctx, record); err != nil {
 		return "", false, err
 	}
 	m.Settings.SetEditorServers(record.ID, r.McpServers)
 	m.Directory.announce(summaryChange{Summary: state.Summarize(record, state.Activity{})})
 	return record.ID, false, nil
+}
+
+// Preview gives the record that a new session would start with. It stores nothing.
+func (m *Manager) Preview(ctx context.Context, workspace string) (store.Record, error) {
+	got, err := m.Config.GetSnapshot(ctx, &configv1.GetSnapshotRequest{Workspace: workspace})
+	if err != nil {
+		return store.Record{}, err
+	}
+	return m.newRecord(ctx, &sessionv1.CreateSessionRequest{}, got.Snapshot), nil
+}
+
+func (m *Manager) newRecord(ctx context.Context, r *sessionv1.CreateSessionRequest, snapshot *configv1.Snapshot) store.Record {
+	now := time.Now()
+	record := store.Record{ID: uuid.NewString(), Workspace: snapshot.Workspace, Updated: now, State: store.State{
+		Created: now, Mode: cmp.Or(r.Mode, state.Interactive), Shared: r.SessionScope != "thread", Model: r.Model, Allow: r.Allow,
+		ApprovalMode: snapshot.Permissions.GetApprovalMode(),
+	}}
+	record.SetOwner(rpc.CallerOf(ctx).Person)
+	m.Settings.DecideNameOnly(&record, snapshot)
+	return record
 }
 
 func checkCreate(r *sessionv1.CreateSessionRequest) error {

@@ -36,7 +36,7 @@ func (s *Server) ListRuns(ctx context.Context, req *runnerv1.ListRunsRequest) (*
 	if req.GetPageSize() < 0 {
 		return nil, status.Error(codes.InvalidArgument, "the page size cannot be negative")
 	}
-	filter := journal.Filter{Workspace: req.GetWorkspace(), SessionID: req.GetSessionId(), Name: req.GetName()}
+	filter := journal.Filter{Workspace: req.GetWorkspace(), SessionID: req.GetSessionId(), Name: req.GetName(), Paused: req.GetPaused()}
 	if req.GetBefore() != nil {
 		filter.Before = req.GetBefore().AsTime()
 	}
@@ -49,6 +49,12 @@ func (s *Server) ListRuns(ctx context.Context, req *runnerv1.ListRunsRequest) (*
 func (s *Server) GetRunView(ctx context.Context, req *runnerv1.GetRunViewRequest) (*runnerv1.GetRunViewResponse, error) {
 	response, err := s.runs.Reader.View(ctx, req.GetId(), req.GetAttempt())
 	return response, toStatus(err)
+}
+
+// GetCallDigests gives the digests of each call's request and result.
+func (s *Server) GetCallDigests(ctx context.Context, req *runnerv1.GetCallDigestsRequest) (*runnerv1.GetCallDigestsResponse, error) {
+	records, err := s.runs.Reader.Digests(ctx, req.GetId())
+	return &runnerv1.GetCallDigestsResponse{Records: records}, toStatus(err)
 }
 
 // GetCall gives one call with its transcript.

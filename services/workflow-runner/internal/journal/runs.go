@@ -24,6 +24,8 @@ var ErrPageToken = errors.New("the page token is not valid")
 type Stored struct {
 	Run   *runnerv1.Run
 	Lease ownership.Holder
+	// Updated is when the summary was committed.
+	Updated time.Time
 	// Recover says that a server should take the run up if nothing works on it.
 	Recover bool
 	// Damage is set if the summary cannot be read. Run then stands in for it, so that the run can be listed and removed.
@@ -34,9 +36,10 @@ type Stored struct {
 type Filter struct {
 	Workspace, SessionID, Name string
 	Before                     time.Time
+	Paused                     bool
 }
 
-const selectRuns = `SELECT id, workspace, name, created, summary, checksum, recover,
+const selectRuns = `SELECT id, workspace, name, created, updated, summary, checksum, recover,
 	COALESCE(token, ''), COALESCE(owner, ''), COALESCE(address, '') FROM runs LEFT JOIN run_leases ON run_id = id WHERE `
 
 func (s *Store) selectRuns(ctx context.Context, where string, args ...any) (found []Stored, err error) {
@@ -47,11 +50,11 @@ func (s *Store) selectRuns(ctx context.Context, where string, args ...any) (foun
 func (s *Store) eachRun(ctx context.Context, visit func(Stored), where string, args ...any) error {
 	err := s.db.Each(ctx, func(rows *sql.Rows) error {
 		var workspace, name, summary sql.RawBytes
-		var created int64
+		var created, updated int64
 		var checksum sql.NullInt64
 		stored := Stored{Run: &runnerv1.Run{}}
 		lease := &stored.Lease
-		err := rows.Scan(&lease.ID, &workspace, &name, &created, &summary, &checksum, &stored.Recover,
+		err := rows.Scan(&lease.ID, &workspace, &name, &created, &updated, &summary, &checksum, &stored.Recover,
 			&lease.Token, &lease.Owner, &lease.Address)
 		if err != nil {
 			return err
@@ -66,6 +69,7 @@ func (s *Store) eachRun(ctx context.Context, visit func(Stored), where string, a
 				Status: runnerv1.RunStatus_RUN_STATUS_FAILED, Error: stored.Damage.Error(),
 			}
 		}
+		stored.Updated = time.UnixMicro(updated)
 		visit(stored)
 		return nil
 	}, selectRuns+where, args...)
@@ -117,7 +121,18 @@ func (s *Store) List(ctx context.Context, filter Filter, size int, token string)
 		}
 		and("(created, id) < (?, ?)", created, id)
 	}
-	found, err := s.selectRuns(ctx, where+" ORDER BY created DESC, id DESC LIMIT "+strconv.Itoa(size+1), args...)
+	where += " ORDER BY created DESC, id DESC"
+	// The status is inside the summary, so the database cannot tell how many rows fill a page of paused runs.
+	if !filter.Paused {
+		where += " LIMIT " + strconv.Itoa(size+1)
+	}
+	var found []Stored
+	err := s.eachRun(ctx, func(stored Stored) {
+		matches := !filter.Paused || stored.Run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_PAUSED
+		if matches && len(found) <= size {
+			found = append(found, stored)
+		}
+	}, where, args...)
 	if err != nil || len(found) <= size {
 		return found, "", err
 	}

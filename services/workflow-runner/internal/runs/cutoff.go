@@ -3,14 +3,17 @@ package runs
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
 // inferEnding shows a run whose process died, or could not store its ending. It changes nothing in the store.
-func inferEnding(run, unstored *runnerv1.Run) {
+func inferEnding(run, unstored *runnerv1.Run, lastSeen time.Time) {
+	run.EndTime = timestamppb.New(lastSeen)
 	run.Status, run.Error = runnerv1.RunStatus_RUN_STATUS_INTERRUPTED, "its process died"
 	if unstored.GetAttempt() == run.GetAttempt() {
 		// The stored counts trail the work by a moment, and this process knows how it ended.

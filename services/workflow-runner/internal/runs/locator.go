@@ -113,7 +113,7 @@ func (l *Locator) ownerOf(ctx context.Context, stored journal.Stored) (at locati
 		}
 		if stored.Lease.Token == at.Lease.Token && stored.Run.GetCursor() == at.Run.GetCursor() {
 			at.cutOff = true
-			inferEnding(at.Run, l.held.unstoredEnding(id))
+			inferEnding(at.Run, l.held.unstoredEnding(id), at.Updated)
 			return at, nil
 		}
 	}
@@ -173,7 +173,7 @@ func (l *Locator) take(ctx context.Context, h *holding, at *location) error {
 	alreadyInferred := at.cutOff && now.Run.IsLive() && now.Run.GetAttempt() == at.Run.GetAttempt()
 	if !alreadyInferred {
 		if at.Stored, at.cutOff = now, now.Run.IsLive(); at.cutOff {
-			inferEnding(at.Run, nil)
+			inferEnding(at.Run, nil, now.Updated)
 		}
 	}
 	return nil

@@ -29,7 +29,7 @@ func (pr *Preparer) resume(
 		Id: last.GetId(), Workspace: workspace,
 		Name: last.GetName(), CreateTime: last.GetCreateTime(), SourceRunId: last.GetSourceRunId(),
 		Attempt: last.GetAttempt() + 1, StartMode: mode, RequestCount: last.GetRequestCount(), Owner: last.GetOwner(),
-		Fresh: last.GetFresh(), Replay: last.GetReplay(),
+		Fresh: last.GetFresh(), Replay: last.GetReplay(), EarlierMillis: last.WorkingTime(last.GetAttemptTime().AsTime()).Milliseconds(),
 	}, dry)
 	if err != nil {
 		return nil, err

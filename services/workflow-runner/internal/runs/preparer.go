@@ -3,6 +3,7 @@ package runs
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"path/filepath"
 	"strings"
 
@@ -101,7 +102,20 @@ func (pr *Preparer) rerun(ctx context.Context, old *runnerv1.Run, req *runnerv1.
 	policy := resume.NextPolicy(p.History.Policy, req.GetPolicy())
 	p.Run.Name, p.Run.SourceRunId, p.NewDefinition = old.GetName(), old.GetId(), true
 	p.History, p.RecordedInputs = &resume.History{}, old.GetOrigin().GetModel()
-	if err := p.complete(ctx, policy, pr.reread(ctx, p)); err != nil {
+	recorded := p.Definition.GetSource()
+	onDisk := pr.reread(ctx, p)
+	path, edited := p.Definition.GetPath(), p.Definition.GetSource() != recorded
+	switch {
+	case !edited:
+	case req.GetIfEdited() == runnerv1.IfEdited_IF_EDITED_REFUSE:
+		message := fmt.Sprintf("%s has been edited since %s ran it", path, old.GetId())
+		return nil, &Error{Kind: Refused, Message: message, Detail: &runnerv1.EditedScript{Path: path}}
+	case req.GetIfEdited() == runnerv1.IfEdited_IF_EDITED_RUN_RECORDED:
+		p.Definition.Source, onDisk = recorded, false
+	default:
+		p.notice(true, "%s has been edited since %s ran it, and runs as it is now.", path, old.GetId())
+	}
+	if err := p.complete(ctx, policy, onDisk); err != nil {
 		return nil, err
 	}
 	return p, nil

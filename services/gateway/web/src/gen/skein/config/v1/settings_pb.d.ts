@@ -62,6 +62,13 @@ export declare type Setting = Message<"skein.config.v1.Setting"> & {
    * @generated from field: repeated string choices = 7;
    */
   choices: string[];
+
+  /**
+   * The variable that overrides this key, if one does.
+   *
+   * @generated from field: string variable = 8;
+   */
+  variable: string;
 };
 
 /**
@@ -116,6 +123,13 @@ export declare type SettingJson = {
    * @generated from field: repeated string choices = 7;
    */
   choices?: string[];
+
+  /**
+   * The variable that overrides this key, if one does.
+   *
+   * @generated from field: string variable = 8;
+   */
+  variable?: string;
 };
 
 /**

@@ -272,6 +272,13 @@ export declare type Run = Message<"skein.runner.v1.Run"> & {
   keptWorktrees: number;
 
   /**
+   * How long the attempts before the latest took together. The time between attempts does not count.
+   *
+   * @generated from field: int64 earlier_millis = 80;
+   */
+  earlierMillis: bigint;
+
+  /**
    * Set if it works in a checkout of its own, and not in the workspace's folder.
    *
    * @generated from field: skein.runner.v1.Checkout checkout = 90;
@@ -542,6 +549,13 @@ export declare type RunJson = {
    * @generated from field: int32 kept_worktrees = 60;
    */
   keptWorktrees?: number;
+
+  /**
+   * How long the attempts before the latest took together. The time between attempts does not count.
+   *
+   * @generated from field: int64 earlier_millis = 80;
+   */
+  earlierMillis?: string;
 
   /**
    * Set if it works in a checkout of its own, and not in the workspace's folder.

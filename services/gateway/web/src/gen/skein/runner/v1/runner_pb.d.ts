@@ -2,7 +2,7 @@
 // @generated from file skein/runner/v1/runner.proto (package skein.runner.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
+import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import type { Message } from "@bufbuild/protobuf";
 import type { Approval, ApprovalJson, Call, CallJson, Caps, CapsJson, LogLine, LogLineJson, Origin, OriginJson, Run, RunEvent, RunEventJson, RunJson, Worktree, WorktreeJson } from "./run_pb";
 import type { Timestamp, TimestampJson } from "@bufbuild/protobuf/wkt";
@@ -689,6 +689,11 @@ export declare type RerunRunRequest = Message<"skein.runner.v1.RerunRunRequest">
    * @generated from field: string moved_to = 30;
    */
   movedTo: string;
+
+  /**
+   * @generated from field: skein.runner.v1.IfEdited if_edited = 80;
+   */
+  ifEdited: IfEdited;
 };
 
 /**
@@ -718,6 +723,11 @@ export declare type RerunRunRequestJson = {
    * @generated from field: string moved_to = 30;
    */
   movedTo?: string;
+
+  /**
+   * @generated from field: skein.runner.v1.IfEdited if_edited = 80;
+   */
+  ifEdited?: IfEditedJson;
 };
 
 /**
@@ -725,6 +735,32 @@ export declare type RerunRunRequestJson = {
  * Use `create(RerunRunRequestSchema)` to create a new message.
  */
 export declare const RerunRunRequestSchema: GenMessage<RerunRunRequest, {jsonType: RerunRunRequestJson}>;
+
+/**
+ * @generated from message skein.runner.v1.EditedScript
+ */
+export declare type EditedScript = Message<"skein.runner.v1.EditedScript"> & {
+  /**
+   * @generated from field: string path = 1;
+   */
+  path: string;
+};
+
+/**
+ * @generated from message skein.runner.v1.EditedScript
+ */
+export declare type EditedScriptJson = {
+  /**
+   * @generated from field: string path = 1;
+   */
+  path?: string;
+};
+
+/**
+ * Describes the message skein.runner.v1.EditedScript.
+ * Use `create(EditedScriptSchema)` to create a new message.
+ */
+export declare const EditedScriptSchema: GenMessage<EditedScript, {jsonType: EditedScriptJson}>;
 
 /**
  * @generated from message skein.runner.v1.RerunRunResponse
@@ -1423,6 +1459,13 @@ export declare type ListRunsRequest = Message<"skein.runner.v1.ListRunsRequest">
   pageToken: string;
 
   /**
+   * Only paused runs.
+   *
+   * @generated from field: bool paused = 7;
+   */
+  paused: boolean;
+
+  /**
    * Only these runs; 500 at most.
    *
    * @generated from field: repeated string ids = 40;
@@ -1469,6 +1512,13 @@ export declare type ListRunsRequestJson = {
    * @generated from field: string page_token = 6;
    */
   pageToken?: string;
+
+  /**
+   * Only paused runs.
+   *
+   * @generated from field: bool paused = 7;
+   */
+  paused?: boolean;
 
   /**
    * Only these runs; 500 at most.
@@ -1615,6 +1665,106 @@ export declare type GetRunViewResponseJson = {
  * Use `create(GetRunViewResponseSchema)` to create a new message.
  */
 export declare const GetRunViewResponseSchema: GenMessage<GetRunViewResponse, {jsonType: GetRunViewResponseJson}>;
+
+/**
+ * @generated from message skein.runner.v1.GetCallDigestsRequest
+ */
+export declare type GetCallDigestsRequest = Message<"skein.runner.v1.GetCallDigestsRequest"> & {
+  /**
+   * @generated from field: string id = 1;
+   */
+  id: string;
+};
+
+/**
+ * @generated from message skein.runner.v1.GetCallDigestsRequest
+ */
+export declare type GetCallDigestsRequestJson = {
+  /**
+   * @generated from field: string id = 1;
+   */
+  id?: string;
+};
+
+/**
+ * Describes the message skein.runner.v1.GetCallDigestsRequest.
+ * Use `create(GetCallDigestsRequestSchema)` to create a new message.
+ */
+export declare const GetCallDigestsRequestSchema: GenMessage<GetCallDigestsRequest, {jsonType: GetCallDigestsRequestJson}>;
+
+/**
+ * @generated from message skein.runner.v1.GetCallDigestsResponse
+ */
+export declare type GetCallDigestsResponse = Message<"skein.runner.v1.GetCallDigestsResponse"> & {
+  /**
+   * By Call.record.
+   *
+   * @generated from field: map<int64, skein.runner.v1.CallDigests> records = 1;
+   */
+  records: { [key: string]: CallDigests };
+};
+
+/**
+ * @generated from message skein.runner.v1.GetCallDigestsResponse
+ */
+export declare type GetCallDigestsResponseJson = {
+  /**
+   * By Call.record.
+   *
+   * @generated from field: map<int64, skein.runner.v1.CallDigests> records = 1;
+   */
+  records?: { [key: string]: CallDigestsJson };
+};
+
+/**
+ * Describes the message skein.runner.v1.GetCallDigestsResponse.
+ * Use `create(GetCallDigestsResponseSchema)` to create a new message.
+ */
+export declare const GetCallDigestsResponseSchema: GenMessage<GetCallDigestsResponse, {jsonType: GetCallDigestsResponseJson}>;
+
+/**
+ * @generated from message skein.runner.v1.CallDigests
+ */
+export declare type CallDigests = Message<"skein.runner.v1.CallDigests"> & {
+  /**
+   * Equal for calls with the same prompt and options.
+   *
+   * @generated from field: bytes request = 1;
+   */
+  request: Uint8Array;
+
+  /**
+   * Equal for equal results. Empty while there is none.
+   *
+   * @generated from field: bytes result = 2;
+   */
+  result: Uint8Array;
+};
+
+/**
+ * @generated from message skein.runner.v1.CallDigests
+ */
+export declare type CallDigestsJson = {
+  /**
+   * Equal for calls with the same prompt and options.
+   *
+   * @generated from field: bytes request = 1;
+   */
+  request?: string;
+
+  /**
+   * Equal for equal results. Empty while there is none.
+   *
+   * @generated from field: bytes result = 2;
+   */
+  result?: string;
+};
+
+/**
+ * Describes the message skein.runner.v1.CallDigests.
+ * Use `create(CallDigestsSchema)` to create a new message.
+ */
+export declare const CallDigestsSchema: GenMessage<CallDigests, {jsonType: CallDigestsJson}>;
 
 /**
  * @generated from message skein.runner.v1.GetCallRequest
@@ -2710,6 +2860,46 @@ export declare type DiscardChangesResponseJson = {
 export declare const DiscardChangesResponseSchema: GenMessage<DiscardChangesResponse, {jsonType: DiscardChangesResponseJson}>;
 
 /**
+ * IfEdited says what a rerun does if the script's file is no longer what the old run executed.
+ *
+ * @generated from enum skein.runner.v1.IfEdited
+ */
+export enum IfEdited {
+  /**
+   * Run the file as it is now, with a warning.
+   *
+   * @generated from enum value: IF_EDITED_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * Fail with FAILED_PRECONDITION, which has an EditedScript as detail.
+   *
+   * @generated from enum value: IF_EDITED_REFUSE = 1;
+   */
+  REFUSE = 1,
+
+  /**
+   * Run what the old run executed.
+   *
+   * @generated from enum value: IF_EDITED_RUN_RECORDED = 2;
+   */
+  RUN_RECORDED = 2,
+}
+
+/**
+ * IfEdited says what a rerun does if the script's file is no longer what the old run executed.
+ *
+ * @generated from enum skein.runner.v1.IfEdited
+ */
+export declare type IfEditedJson = "IF_EDITED_UNSPECIFIED" | "IF_EDITED_REFUSE" | "IF_EDITED_RUN_RECORDED";
+
+/**
+ * Describes the enum skein.runner.v1.IfEdited.
+ */
+export declare const IfEditedSchema: GenEnum<IfEdited, IfEditedJson>;
+
+/**
  * RunnerService executes workflow scripts. Any runner on a store can read and
  * control any run in it. A call that does not fit the run's state fails with
  * FAILED_PRECONDITION, and says why.
@@ -2749,7 +2939,7 @@ export declare const RunnerService: GenService<{
     output: typeof RetryRunResponseSchema;
   },
   /**
-   * RerunRun starts a new run with the script and args of one that has ended.
+   * RerunRun starts a new run with the args and the policy of one that has ended. It reads the script's file again.
    *
    * @generated from rpc skein.runner.v1.RunnerService.RerunRun
    */
@@ -2853,6 +3043,16 @@ export declare const RunnerService: GenService<{
     methodKind: "unary";
     input: typeof GetRunViewRequestSchema;
     output: typeof GetRunViewResponseSchema;
+  },
+  /**
+   * GetCallDigests gives what it takes to compare the calls of two runs without reading each.
+   *
+   * @generated from rpc skein.runner.v1.RunnerService.GetCallDigests
+   */
+  getCallDigests: {
+    methodKind: "unary";
+    input: typeof GetCallDigestsRequestSchema;
+    output: typeof GetCallDigestsResponseSchema;
   },
   /**
    * GetCall gives one call with its transcript.

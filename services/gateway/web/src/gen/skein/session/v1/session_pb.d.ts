@@ -294,6 +294,68 @@ export declare type CreateSessionResponseJson = {
 export declare const CreateSessionResponseSchema: GenMessage<CreateSessionResponse, {jsonType: CreateSessionResponseJson}>;
 
 /**
+ * @generated from message skein.session.v1.PreviewSessionRequest
+ */
+export declare type PreviewSessionRequest = Message<"skein.session.v1.PreviewSessionRequest"> & {
+  /**
+   * @generated from field: string cwd = 1;
+   */
+  cwd: string;
+};
+
+/**
+ * @generated from message skein.session.v1.PreviewSessionRequest
+ */
+export declare type PreviewSessionRequestJson = {
+  /**
+   * @generated from field: string cwd = 1;
+   */
+  cwd?: string;
+};
+
+/**
+ * Describes the message skein.session.v1.PreviewSessionRequest.
+ * Use `create(PreviewSessionRequestSchema)` to create a new message.
+ */
+export declare const PreviewSessionRequestSchema: GenMessage<PreviewSessionRequest, {jsonType: PreviewSessionRequestJson}>;
+
+/**
+ * @generated from message skein.session.v1.PreviewSessionResponse
+ */
+export declare type PreviewSessionResponse = Message<"skein.session.v1.PreviewSessionResponse"> & {
+  /**
+   * @generated from field: skein.session.v1.SessionState state = 1;
+   */
+  state?: SessionState | undefined;
+
+  /**
+   * @generated from field: repeated skein.session.v1.Command available_commands = 2;
+   */
+  availableCommands: Command[];
+};
+
+/**
+ * @generated from message skein.session.v1.PreviewSessionResponse
+ */
+export declare type PreviewSessionResponseJson = {
+  /**
+   * @generated from field: skein.session.v1.SessionState state = 1;
+   */
+  state?: SessionStateJson;
+
+  /**
+   * @generated from field: repeated skein.session.v1.Command available_commands = 2;
+   */
+  availableCommands?: CommandJson[];
+};
+
+/**
+ * Describes the message skein.session.v1.PreviewSessionResponse.
+ * Use `create(PreviewSessionResponseSchema)` to create a new message.
+ */
+export declare const PreviewSessionResponseSchema: GenMessage<PreviewSessionResponse, {jsonType: PreviewSessionResponseJson}>;
+
+/**
  * SessionState is what a composer shows.
  *
  * @generated from message skein.session.v1.SessionState
@@ -3930,6 +3992,16 @@ export declare const SessionService: GenService<{
     methodKind: "unary";
     input: typeof CreateSessionRequestSchema;
     output: typeof CreateSessionResponseSchema;
+  },
+  /**
+   * PreviewSession gives the state and the commands that a new session would have, and creates none.
+   *
+   * @generated from rpc skein.session.v1.SessionService.PreviewSession
+   */
+  previewSession: {
+    methodKind: "unary";
+    input: typeof PreviewSessionRequestSchema;
+    output: typeof PreviewSessionResponseSchema;
   },
   /**
    * LoadSession reopens a session, and gives the end of its transcript. Its lock becomes the stricter of then and now.
