@@ -3,6 +3,7 @@ package scripted
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 )
 
 func parseResponses(request *Request) error {
@@ -56,13 +57,13 @@ func renderResponses(r Reply, request *Request) []byte {
 	add := func(item object, deltaType, delta string) {
 		index := len(output)
 		item["id"], output = fmt.Sprint("item_", index), append(output, item)
-		stream.add("response.output_item.added", object{"output_index": index, "item": object{"type": item["type"], "id": item["id"]}})
+		stream.add("response.output_item.added", object{"output_index": index, "item": begun(item)})
 		if delta != "" {
 			stream.add("response."+deltaType+".delta", object{"output_index": index, "delta": delta})
 		}
 		stream.add("response.output_item.done", object{"output_index": index, "item": item})
 	}
-	stream.add("response.created", object{"response": object{"status": "in_progress"}})
+	stream.add("response.created", object{"response": object{"id": "resp_1", "status": "in_progress"}})
 	if r.Reasoning != "" {
 		summary := []object{{"type": "summary_text", "text": r.Reasoning}}
 		add(object{"type": "reasoning", "summary": summary, "encrypted_content": seal(r.Reasoning)}, "reasoning_summary_text", r.Reasoning)
@@ -80,7 +81,20 @@ func renderResponses(r Reply, request *Request) []byte {
 	}
 	usage := object{
 		"input_tokens": r.Usage.Input, "input_tokens_details": object{"cached_tokens": r.Usage.Cached}, "output_tokens": r.Usage.Output,
+		"total_tokens": r.Usage.Input + r.Usage.Output,
 	}
-	stream.add("response.completed", object{"response": object{"status": "completed", "output": output, "usage": usage}})
+	stream.add("response.completed", object{"response": object{"id": "resp_1", "status": "completed", "output": output, "usage": usage}})
 	return stream
+}
+
+// begun gives an item as it is announced, without what the deltas bring.
+func begun(item object) object {
+	empty := maps.Clone(item)
+	delete(empty, "encrypted_content")
+	for field, nothing := range (object{"content": []object{}, "summary": []object{}, "arguments": ""}) {
+		if empty[field] != nil {
+			empty[field] = nothing
+		}
+	}
+	return empty
 }

@@ -296,9 +296,11 @@ type Message struct {
 	// Set if this is a stored reply that stood in for a request: what it cost when it was new. `usage` is then empty.
 	Reused *Usage `protobuf:"bytes,21,opt,name=reused,proto3" json:"reused,omitempty"`
 	// On the first reply that an agent with stored replies had to pay for: why, such as "src/db.go changed".
-	MissCause     string `protobuf:"bytes,22,opt,name=miss_cause,json=missCause,proto3" json:"miss_cause,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	MissCause string `protobuf:"bytes,22,opt,name=miss_cause,json=missCause,proto3" json:"miss_cause,omitempty"`
+	// On a note: the id under which an executor keeps the conversation from here on.
+	ExecutorSession string `protobuf:"bytes,80,opt,name=executor_session,json=executorSession,proto3" json:"executor_session,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Message) Reset() {
@@ -446,6 +448,13 @@ func (x *Message) GetReused() *Usage {
 func (x *Message) GetMissCause() string {
 	if x != nil {
 		return x.MissCause
+	}
+	return ""
+}
+
+func (x *Message) GetExecutorSession() string {
+	if x != nil {
+		return x.ExecutorSession
 	}
 	return ""
 }
@@ -1191,7 +1200,7 @@ var File_skein_agent_v1_agent_proto protoreflect.FileDescriptor
 
 const file_skein_agent_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x1askein/agent/v1/agent.proto\x12\x0eskein.agent.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x83\x05\n" +
+	"\x1askein/agent/v1/agent.proto\x12\x0eskein.agent.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xae\x05\n" +
 	"\aMessage\x12(\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x14.skein.agent.v1.RoleR\x04role\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12.\n" +
@@ -1214,7 +1223,8 @@ const file_skein_agent_v1_agent_proto_rawDesc = "" +
 	"\arequest\x18\x14 \x01(\v2\x1d.skein.agent.v1.RequestDigestR\arequest\x12-\n" +
 	"\x06reused\x18\x15 \x01(\v2\x15.skein.agent.v1.UsageR\x06reused\x12\x1d\n" +
 	"\n" +
-	"miss_cause\x18\x16 \x01(\tR\tmissCause\"\xc1\x01\n" +
+	"miss_cause\x18\x16 \x01(\tR\tmissCause\x12)\n" +
+	"\x10executor_session\x18P \x01(\tR\x0fexecutorSession\"\xc1\x01\n" +
 	"\rRequestDigest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\fR\x05model\x12\x14\n" +
 	"\x05tools\x18\x02 \x01(\fR\x05tools\x12\"\n" +

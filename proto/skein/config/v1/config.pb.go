@@ -31,7 +31,9 @@ type GetSnapshotRequest struct {
 	// The caller's own allow rules, to be checked against the ceiling on the mode. They are not added to the snapshot.
 	Allow []string `protobuf:"bytes,10,rep,name=allow,proto3" json:"allow,omitempty"`
 	// A checkout to work in. Its settings and the workspace's both count, and neither is trusted.
-	Checkout      string `protobuf:"bytes,40,opt,name=checkout,proto3" json:"checkout,omitempty"`
+	Checkout string `protobuf:"bytes,40,opt,name=checkout,proto3" json:"checkout,omitempty"`
+	// The caller's choice of a default executor. With one, `model` is that program's.
+	Executor      string `protobuf:"bytes,80,opt,name=executor,proto3" json:"executor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -97,6 +99,13 @@ func (x *GetSnapshotRequest) GetAllow() []string {
 func (x *GetSnapshotRequest) GetCheckout() string {
 	if x != nil {
 		return x.Checkout
+	}
+	return ""
+}
+
+func (x *GetSnapshotRequest) GetExecutor() string {
+	if x != nil {
+		return x.Executor
 	}
 	return ""
 }
@@ -949,14 +958,15 @@ var File_skein_config_v1_config_proto protoreflect.FileDescriptor
 
 const file_skein_config_v1_config_proto_rawDesc = "" +
 	"\n" +
-	"\x1cskein/config/v1/config.proto\x12\x0fskein.config.v1\x1a\x1cskein/access/v1/access.proto\x1a\x1fskein/config/v1/extension.proto\x1a\x1cskein/config/v1/notice.proto\x1a\x1eskein/config/v1/settings.proto\x1a\x1eskein/config/v1/snapshot.proto\x1a\x1bskein/config/v1/token.proto\x1a\x1eskein/config/v1/workflow.proto\"\x9f\x01\n" +
+	"\x1cskein/config/v1/config.proto\x12\x0fskein.config.v1\x1a\x1cskein/access/v1/access.proto\x1a\x1fskein/config/v1/extension.proto\x1a\x1cskein/config/v1/notice.proto\x1a\x1eskein/config/v1/settings.proto\x1a\x1eskein/config/v1/snapshot.proto\x1a\x1bskein/config/v1/token.proto\x1a\x1eskein/config/v1/workflow.proto\"\xbb\x01\n" +
 	"\x12GetSnapshotRequest\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12#\n" +
 	"\rapproval_mode\x18\x03 \x01(\tR\fapprovalMode\x12\x14\n" +
 	"\x05allow\x18\n" +
 	" \x03(\tR\x05allow\x12\x1a\n" +
-	"\bcheckout\x18( \x01(\tR\bcheckout\"L\n" +
+	"\bcheckout\x18( \x01(\tR\bcheckout\x12\x1a\n" +
+	"\bexecutor\x18P \x01(\tR\bexecutor\"L\n" +
 	"\x13GetSnapshotResponse\x125\n" +
 	"\bsnapshot\x18\x01 \x01(\v2\x19.skein.config.v1.SnapshotR\bsnapshot\":\n" +
 	"\x14ListWorkflowsRequest\x12\"\n" +

@@ -233,8 +233,12 @@ type Snapshot struct {
 	Member bool `protobuf:"varint,71,opt,name=member,proto3" json:"member,omitempty"`
 	// A server removes runs and sessions that have been idle for longer; 0 for never.
 	RetentionDays float64 `protobuf:"fixed64,72,opt,name=retention_days,json=retentionDays,proto3" json:"retention_days,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// The known ones, whether or not they are installed, and those of the settings.
+	Executors []*Executor `protobuf:"bytes,80,rep,name=executors,proto3" json:"executors,omitempty"`
+	// The one that runs a workflow's agents unless they name another; empty for the model.
+	DefaultExecutor string `protobuf:"bytes,81,opt,name=default_executor,json=defaultExecutor,proto3" json:"default_executor,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Snapshot) Reset() {
@@ -489,6 +493,20 @@ func (x *Snapshot) GetRetentionDays() float64 {
 		return x.RetentionDays
 	}
 	return 0
+}
+
+func (x *Snapshot) GetExecutors() []*Executor {
+	if x != nil {
+		return x.Executors
+	}
+	return nil
+}
+
+func (x *Snapshot) GetDefaultExecutor() string {
+	if x != nil {
+		return x.DefaultExecutor
+	}
+	return ""
 }
 
 // Sandbox says which commands are confined, and what they get besides the project.
@@ -982,8 +1000,10 @@ type Limits struct {
 	WarnTokens      int64 `protobuf:"varint,10,opt,name=warn_tokens,json=warnTokens,proto3" json:"warn_tokens,omitempty"`
 	// How long a run's request for approval waits for an answer.
 	ApprovalSeconds int32 `protobuf:"varint,11,opt,name=approval_seconds,json=approvalSeconds,proto3" json:"approval_seconds,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Calls that executors work on at once.
+	ExecutorConcurrency int32 `protobuf:"varint,80,opt,name=executor_concurrency,json=executorConcurrency,proto3" json:"executor_concurrency,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *Limits) Reset() {
@@ -1093,6 +1113,13 @@ func (x *Limits) GetApprovalSeconds() int32 {
 	return 0
 }
 
+func (x *Limits) GetExecutorConcurrency() int32 {
+	if x != nil {
+		return x.ExecutorConcurrency
+	}
+	return 0
+}
+
 type AgentType struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Matched ignoring case. An extension's is `extension:name`.
@@ -1119,8 +1146,10 @@ type AgentType struct {
 	// The loosest mode that it works in; empty for any.
 	ApprovalMode string `protobuf:"bytes,24,opt,name=approval_mode,json=approvalMode,proto3" json:"approval_mode,omitempty"`
 	// Servers and hooks for agents of this type alone.
-	McpServers    []*McpServer `protobuf:"bytes,25,rep,name=mcp_servers,json=mcpServers,proto3" json:"mcp_servers,omitempty"`
-	Hooks         []*Hook      `protobuf:"bytes,26,rep,name=hooks,proto3" json:"hooks,omitempty"`
+	McpServers []*McpServer `protobuf:"bytes,25,rep,name=mcp_servers,json=mcpServers,proto3" json:"mcp_servers,omitempty"`
+	Hooks      []*Hook      `protobuf:"bytes,26,rep,name=hooks,proto3" json:"hooks,omitempty"`
+	// The program that runs it. One that has only a name is the snapshot's of that name.
+	Executor      *Executor `protobuf:"bytes,80,opt,name=executor,proto3" json:"executor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1270,6 +1299,13 @@ func (x *AgentType) GetMcpServers() []*McpServer {
 func (x *AgentType) GetHooks() []*Hook {
 	if x != nil {
 		return x.Hooks
+	}
+	return nil
+}
+
+func (x *AgentType) GetExecutor() *Executor {
+	if x != nil {
+		return x.Executor
 	}
 	return nil
 }
@@ -1883,11 +1919,99 @@ func (x *Ceiling) GetSource() string {
 	return ""
 }
 
+// Executor is another coding agent, which does an agent's work over the Agent Client Protocol.
+type Executor struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// A path, or a name to look up in PATH. Empty for the usual command of the known program `name`.
+	Command string            `protobuf:"bytes,2,opt,name=command,proto3" json:"command,omitempty"`
+	Args    []string          `protobuf:"bytes,3,rep,name=args,proto3" json:"args,omitempty"`
+	Env     map[string]string `protobuf:"bytes,4,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// For calls that name none; empty for the program's own choice.
+	Model string `protobuf:"bytes,5,opt,name=model,proto3" json:"model,omitempty"`
+	// For a program that reports no cost.
+	Price         *Price `protobuf:"bytes,6,opt,name=price,proto3" json:"price,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Executor) Reset() {
+	*x = Executor{}
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Executor) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Executor) ProtoMessage() {}
+
+func (x *Executor) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_config_v1_snapshot_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Executor.ProtoReflect.Descriptor instead.
+func (*Executor) Descriptor() ([]byte, []int) {
+	return file_skein_config_v1_snapshot_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Executor) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Executor) GetCommand() string {
+	if x != nil {
+		return x.Command
+	}
+	return ""
+}
+
+func (x *Executor) GetArgs() []string {
+	if x != nil {
+		return x.Args
+	}
+	return nil
+}
+
+func (x *Executor) GetEnv() map[string]string {
+	if x != nil {
+		return x.Env
+	}
+	return nil
+}
+
+func (x *Executor) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *Executor) GetPrice() *Price {
+	if x != nil {
+		return x.Price
+	}
+	return nil
+}
+
 var File_skein_config_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1eskein/config/v1/snapshot.proto\x12\x0fskein.config.v1\"\x90\v\n" +
+	"\x1eskein/config/v1/snapshot.proto\x12\x0fskein.config.v1\"\xf4\v\n" +
 	"\bSnapshot\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x19\n" +
 	"\bhome_dir\x18\x02 \x01(\tR\ahomeDir\x12\x18\n" +
@@ -1925,7 +2049,9 @@ const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"\asandbox\x182 \x01(\v2\x18.skein.config.v1.SandboxR\asandbox\x125\n" +
 	"\bceilings\x18F \x01(\v2\x19.skein.config.v1.CeilingsR\bceilings\x12\x16\n" +
 	"\x06member\x18G \x01(\bR\x06member\x12%\n" +
-	"\x0eretention_days\x18H \x01(\x01R\rretentionDays\"\xa7\x01\n" +
+	"\x0eretention_days\x18H \x01(\x01R\rretentionDays\x127\n" +
+	"\texecutors\x18P \x03(\v2\x19.skein.config.v1.ExecutorR\texecutors\x12)\n" +
+	"\x10default_executor\x18Q \x01(\tR\x0fdefaultExecutor\"\xa7\x01\n" +
 	"\aSandbox\x12\x12\n" +
 	"\x04mode\x18\x01 \x01(\tR\x04mode\x12\x18\n" +
 	"\afolders\x18\x02 \x03(\tR\afolders\x12)\n" +
@@ -1973,7 +2099,7 @@ const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"\rapproval_mode\x18\x01 \x01(\tR\fapprovalMode\x12\x14\n" +
 	"\x05allow\x18\x02 \x03(\tR\x05allow\x12\x10\n" +
 	"\x03ask\x18\x03 \x03(\tR\x03ask\x12\x12\n" +
-	"\x04deny\x18\x04 \x03(\tR\x04deny\"\xb4\x03\n" +
+	"\x04deny\x18\x04 \x03(\tR\x04deny\"\xe7\x03\n" +
 	"\x06Limits\x12\x1d\n" +
 	"\n" +
 	"max_agents\x18\x01 \x01(\x05R\tmaxAgents\x12 \n" +
@@ -1989,7 +2115,8 @@ const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"\vwarn_tokens\x18\n" +
 	" \x01(\x03R\n" +
 	"warnTokens\x12)\n" +
-	"\x10approval_seconds\x18\v \x01(\x05R\x0fapprovalSeconds\"\xb1\x04\n" +
+	"\x10approval_seconds\x18\v \x01(\x05R\x0fapprovalSeconds\x121\n" +
+	"\x14executor_concurrency\x18P \x01(\x05R\x13executorConcurrency\"\xe8\x04\n" +
 	"\tAgentType\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12#\n" +
@@ -2009,7 +2136,8 @@ const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"\rapproval_mode\x18\x18 \x01(\tR\fapprovalMode\x12;\n" +
 	"\vmcp_servers\x18\x19 \x03(\v2\x1a.skein.config.v1.McpServerR\n" +
 	"mcpServers\x12+\n" +
-	"\x05hooks\x18\x1a \x03(\v2\x15.skein.config.v1.HookR\x05hooks\"\xbe\x03\n" +
+	"\x05hooks\x18\x1a \x03(\v2\x15.skein.config.v1.HookR\x05hooks\x125\n" +
+	"\bexecutor\x18P \x01(\v2\x19.skein.config.v1.ExecutorR\bexecutor\"\xbe\x03\n" +
 	"\x05Skill\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x1e\n" +
@@ -2077,7 +2205,17 @@ const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"\x0emax_daily_cost\x18\x05 \x01(\v2\x18.skein.config.v1.CeilingR\fmaxDailyCost\"7\n" +
 	"\aCeiling\x12\x14\n" +
 	"\x05value\x18\x01 \x01(\x01R\x05value\x12\x16\n" +
-	"\x06source\x18\x02 \x01(\tR\x06source*i\n" +
+	"\x06source\x18\x02 \x01(\tR\x06source\"\xfe\x01\n" +
+	"\bExecutor\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\acommand\x18\x02 \x01(\tR\acommand\x12\x12\n" +
+	"\x04args\x18\x03 \x03(\tR\x04args\x124\n" +
+	"\x03env\x18\x04 \x03(\v2\".skein.config.v1.Executor.EnvEntryR\x03env\x12\x14\n" +
+	"\x05model\x18\x05 \x01(\tR\x05model\x12,\n" +
+	"\x05price\x18\x06 \x01(\v2\x16.skein.config.v1.PriceR\x05price\x1a6\n" +
+	"\bEnvEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*i\n" +
 	"\bProtocol\x12\x18\n" +
 	"\x14PROTOCOL_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fPROTOCOL_OPENAI\x10\x01\x12\x16\n" +
@@ -2107,7 +2245,7 @@ func file_skein_config_v1_snapshot_proto_rawDescGZIP() []byte {
 }
 
 var file_skein_config_v1_snapshot_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_skein_config_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_skein_config_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_skein_config_v1_snapshot_proto_goTypes = []any{
 	(Protocol)(0),            // 0: skein.config.v1.Protocol
 	(Tier)(0),                // 1: skein.config.v1.Tier
@@ -2126,11 +2264,13 @@ var file_skein_config_v1_snapshot_proto_goTypes = []any{
 	(*PathInstructions)(nil), // 14: skein.config.v1.PathInstructions
 	(*Ceilings)(nil),         // 15: skein.config.v1.Ceilings
 	(*Ceiling)(nil),          // 16: skein.config.v1.Ceiling
-	nil,                      // 17: skein.config.v1.Models.AliasesEntry
-	nil,                      // 18: skein.config.v1.Model.HeadersEntry
-	nil,                      // 19: skein.config.v1.McpServer.EnvEntry
-	nil,                      // 20: skein.config.v1.McpServer.HeadersEntry
-	nil,                      // 21: skein.config.v1.Hook.EnvEntry
+	(*Executor)(nil),         // 17: skein.config.v1.Executor
+	nil,                      // 18: skein.config.v1.Models.AliasesEntry
+	nil,                      // 19: skein.config.v1.Model.HeadersEntry
+	nil,                      // 20: skein.config.v1.McpServer.EnvEntry
+	nil,                      // 21: skein.config.v1.McpServer.HeadersEntry
+	nil,                      // 22: skein.config.v1.Hook.EnvEntry
+	nil,                      // 23: skein.config.v1.Executor.EnvEntry
 }
 var file_skein_config_v1_snapshot_proto_depIdxs = []int32{
 	5,  // 0: skein.config.v1.Snapshot.models:type_name -> skein.config.v1.Models
@@ -2143,28 +2283,32 @@ var file_skein_config_v1_snapshot_proto_depIdxs = []int32{
 	14, // 7: skein.config.v1.Snapshot.path_instructions:type_name -> skein.config.v1.PathInstructions
 	4,  // 8: skein.config.v1.Snapshot.sandbox:type_name -> skein.config.v1.Sandbox
 	15, // 9: skein.config.v1.Snapshot.ceilings:type_name -> skein.config.v1.Ceilings
-	6,  // 10: skein.config.v1.Models.models:type_name -> skein.config.v1.Model
-	17, // 11: skein.config.v1.Models.aliases:type_name -> skein.config.v1.Models.AliasesEntry
-	0,  // 12: skein.config.v1.Model.protocol:type_name -> skein.config.v1.Protocol
-	18, // 13: skein.config.v1.Model.headers:type_name -> skein.config.v1.Model.HeadersEntry
-	7,  // 14: skein.config.v1.Model.price:type_name -> skein.config.v1.Price
-	6,  // 15: skein.config.v1.Model.fallback:type_name -> skein.config.v1.Model
-	1,  // 16: skein.config.v1.AgentType.tier:type_name -> skein.config.v1.Tier
-	12, // 17: skein.config.v1.AgentType.mcp_servers:type_name -> skein.config.v1.McpServer
-	13, // 18: skein.config.v1.AgentType.hooks:type_name -> skein.config.v1.Hook
-	1,  // 19: skein.config.v1.Skill.tier:type_name -> skein.config.v1.Tier
-	19, // 20: skein.config.v1.McpServer.env:type_name -> skein.config.v1.McpServer.EnvEntry
-	20, // 21: skein.config.v1.McpServer.headers:type_name -> skein.config.v1.McpServer.HeadersEntry
-	2,  // 22: skein.config.v1.Hook.dialect:type_name -> skein.config.v1.Dialect
-	21, // 23: skein.config.v1.Hook.env:type_name -> skein.config.v1.Hook.EnvEntry
-	16, // 24: skein.config.v1.Ceilings.max_cost:type_name -> skein.config.v1.Ceiling
-	16, // 25: skein.config.v1.Ceilings.max_total_tokens:type_name -> skein.config.v1.Ceiling
-	16, // 26: skein.config.v1.Ceilings.max_daily_cost:type_name -> skein.config.v1.Ceiling
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	17, // 10: skein.config.v1.Snapshot.executors:type_name -> skein.config.v1.Executor
+	6,  // 11: skein.config.v1.Models.models:type_name -> skein.config.v1.Model
+	18, // 12: skein.config.v1.Models.aliases:type_name -> skein.config.v1.Models.AliasesEntry
+	0,  // 13: skein.config.v1.Model.protocol:type_name -> skein.config.v1.Protocol
+	19, // 14: skein.config.v1.Model.headers:type_name -> skein.config.v1.Model.HeadersEntry
+	7,  // 15: skein.config.v1.Model.price:type_name -> skein.config.v1.Price
+	6,  // 16: skein.config.v1.Model.fallback:type_name -> skein.config.v1.Model
+	1,  // 17: skein.config.v1.AgentType.tier:type_name -> skein.config.v1.Tier
+	12, // 18: skein.config.v1.AgentType.mcp_servers:type_name -> skein.config.v1.McpServer
+	13, // 19: skein.config.v1.AgentType.hooks:type_name -> skein.config.v1.Hook
+	17, // 20: skein.config.v1.AgentType.executor:type_name -> skein.config.v1.Executor
+	1,  // 21: skein.config.v1.Skill.tier:type_name -> skein.config.v1.Tier
+	20, // 22: skein.config.v1.McpServer.env:type_name -> skein.config.v1.McpServer.EnvEntry
+	21, // 23: skein.config.v1.McpServer.headers:type_name -> skein.config.v1.McpServer.HeadersEntry
+	2,  // 24: skein.config.v1.Hook.dialect:type_name -> skein.config.v1.Dialect
+	22, // 25: skein.config.v1.Hook.env:type_name -> skein.config.v1.Hook.EnvEntry
+	16, // 26: skein.config.v1.Ceilings.max_cost:type_name -> skein.config.v1.Ceiling
+	16, // 27: skein.config.v1.Ceilings.max_total_tokens:type_name -> skein.config.v1.Ceiling
+	16, // 28: skein.config.v1.Ceilings.max_daily_cost:type_name -> skein.config.v1.Ceiling
+	23, // 29: skein.config.v1.Executor.env:type_name -> skein.config.v1.Executor.EnvEntry
+	7,  // 30: skein.config.v1.Executor.price:type_name -> skein.config.v1.Price
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_skein_config_v1_snapshot_proto_init() }
@@ -2178,7 +2322,7 @@ func file_skein_config_v1_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_config_v1_snapshot_proto_rawDesc), len(file_skein_config_v1_snapshot_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   19,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -631,7 +631,9 @@ type Record struct {
 	// For a command: a sandbox kept it from having effects beyond the project.
 	Contained bool `protobuf:"varint,25,opt,name=contained,proto3" json:"contained,omitempty"`
 	// The digest of an agent's SystemMessage.
-	System        []byte `protobuf:"bytes,26,opt,name=system,proto3" json:"system,omitempty"`
+	System []byte `protobuf:"bytes,26,opt,name=system,proto3" json:"system,omitempty"`
+	// The program that did an agent's work. What it read cannot be rechecked.
+	Executor      string `protobuf:"bytes,80,opt,name=executor,proto3" json:"executor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -895,6 +897,13 @@ func (x *Record) GetSystem() []byte {
 		return x.System
 	}
 	return nil
+}
+
+func (x *Record) GetExecutor() string {
+	if x != nil {
+		return x.Executor
+	}
+	return ""
 }
 
 type Write struct {
@@ -1604,7 +1613,7 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\finstructions\x18\x05 \x01(\fR\finstructions\x12\x18\n" +
 	"\arecheck\x18\x06 \x01(\bR\arecheck\x12#\n" +
 	"\rchanged_files\x18\a \x03(\tR\fchangedFiles\x12\x12\n" +
-	"\x04keep\x18\b \x01(\bR\x04keep\"\xb2\b\n" +
+	"\x04keep\x18\b \x01(\bR\x04keep\"\xce\b\n" +
 	"\x06Record\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x14\n" +
@@ -1650,7 +1659,8 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\trecording\x18\x1c \x01(\x03R\trecording\x12\x12\n" +
 	"\x04root\x18\x18 \x01(\tR\x04root\x12\x1c\n" +
 	"\tcontained\x18\x19 \x01(\bR\tcontained\x12\x16\n" +
-	"\x06system\x18\x1a \x01(\fR\x06system\"\x9c\x01\n" +
+	"\x06system\x18\x1a \x01(\fR\x06system\x12\x1a\n" +
+	"\bexecutor\x18P \x01(\tR\bexecutor\"\x9c\x01\n" +
 	"\x05Write\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x03R\bposition\x12\x14\n" +
 	"\x05began\x18\x02 \x01(\x03R\x05began\x12\x1e\n" +

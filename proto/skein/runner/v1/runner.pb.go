@@ -158,7 +158,9 @@ type Policy struct {
 	// A target for `budget` in output tokens, which can only lower the operator's cap.
 	Budget int64 `protobuf:"varint,6,opt,name=budget,proto3" json:"budget,omitempty"`
 	// Take replies from earlier runs. Absent: the last attempt's choice, else the setting skein.reuse.
-	Reuse         *bool `protobuf:"varint,20,opt,name=reuse,proto3,oneof" json:"reuse,omitempty"`
+	Reuse *bool `protobuf:"varint,20,opt,name=reuse,proto3,oneof" json:"reuse,omitempty"`
+	// The program that runs agents which name none, or "skein" for the model. Empty: the last attempt's, else the setting.
+	Executor      string `protobuf:"bytes,80,opt,name=executor,proto3" json:"executor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -240,6 +242,13 @@ func (x *Policy) GetReuse() bool {
 		return *x.Reuse
 	}
 	return false
+}
+
+func (x *Policy) GetExecutor() string {
+	if x != nil {
+		return x.Executor
+	}
+	return ""
 }
 
 type StartRunRequest struct {
@@ -3481,7 +3490,7 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x1b\n" +
 	"\x06source\x18\x03 \x01(\tH\x00R\x06source\x88\x01\x01B\t\n" +
-	"\a_source\"\xdd\x01\n" +
+	"\a_source\"\xf9\x01\n" +
 	"\x06Policy\x12#\n" +
 	"\rapproval_mode\x18\x01 \x01(\tR\fapprovalMode\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x14\n" +
@@ -3489,7 +3498,8 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\battended\x18\x04 \x01(\bR\battended\x12)\n" +
 	"\x04caps\x18\x05 \x01(\v2\x15.skein.runner.v1.CapsR\x04caps\x12\x16\n" +
 	"\x06budget\x18\x06 \x01(\x03R\x06budget\x12\x19\n" +
-	"\x05reuse\x18\x14 \x01(\bH\x00R\x05reuse\x88\x01\x01B\b\n" +
+	"\x05reuse\x18\x14 \x01(\bH\x00R\x05reuse\x88\x01\x01\x12\x1a\n" +
+	"\bexecutor\x18P \x01(\tR\bexecutorB\b\n" +
 	"\x06_reuse\"\xf8\x02\n" +
 	"\x0fStartRunRequest\x12\"\n" +
 	"\tworkspace\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\tworkspace\x12/\n" +

@@ -1210,8 +1210,10 @@ type Agent struct {
 	Tools           []string `protobuf:"bytes,6,rep,name=tools,proto3" json:"tools,omitempty"`
 	DisallowedTools []string `protobuf:"bytes,7,rep,name=disallowed_tools,json=disallowedTools,proto3" json:"disallowed_tools,omitempty"`
 	// worktree or remote.
-	Isolation     string `protobuf:"bytes,8,opt,name=isolation,proto3" json:"isolation,omitempty"`
-	WorkingDir    string `protobuf:"bytes,9,opt,name=working_dir,json=workingDir,proto3" json:"working_dir,omitempty"`
+	Isolation  string `protobuf:"bytes,8,opt,name=isolation,proto3" json:"isolation,omitempty"`
+	WorkingDir string `protobuf:"bytes,9,opt,name=working_dir,json=workingDir,proto3" json:"working_dir,omitempty"`
+	// The program that does the work, or "skein" for the model.
+	Executor      string `protobuf:"bytes,80,opt,name=executor,proto3" json:"executor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1305,6 +1307,13 @@ func (x *Agent) GetIsolation() string {
 func (x *Agent) GetWorkingDir() string {
 	if x != nil {
 		return x.WorkingDir
+	}
+	return ""
+}
+
+func (x *Agent) GetExecutor() string {
+	if x != nil {
+		return x.Executor
 	}
 	return ""
 }
@@ -1885,7 +1894,7 @@ const file_skein_script_v1_script_proto_rawDesc = "" +
 	"\n" +
 	"timeout_ms\x18\x14 \x01(\x03R\ttimeoutMsB\x06\n" +
 	"\x04kindB\v\n" +
-	"\t_stall_ms\"\x8d\x02\n" +
+	"\t_stall_ms\"\xa9\x02\n" +
 	"\x05Agent\x12\x16\n" +
 	"\x06prompt\x18\x01 \x01(\tR\x06prompt\x12\x1f\n" +
 	"\vschema_json\x18\x02 \x01(\tR\n" +
@@ -1898,7 +1907,8 @@ const file_skein_script_v1_script_proto_rawDesc = "" +
 	"\x10disallowed_tools\x18\a \x03(\tR\x0fdisallowedTools\x12\x1c\n" +
 	"\tisolation\x18\b \x01(\tR\tisolation\x12\x1f\n" +
 	"\vworking_dir\x18\t \x01(\tR\n" +
-	"workingDir\"\x94\x01\n" +
+	"workingDir\x12\x1a\n" +
+	"\bexecutor\x18P \x01(\tR\bexecutor\"\x94\x01\n" +
 	"\x04Exec\x12\x18\n" +
 	"\acommand\x18\x01 \x01(\tR\acommand\x12\x12\n" +
 	"\x04argv\x18\x02 \x03(\tR\x04argv\x12\x1d\n" +

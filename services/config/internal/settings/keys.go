@@ -93,6 +93,9 @@ var keys = []key{
 	{name: "skein.allowedModels", kind: list, guard: true, about: "If set, the only model ids that may be used"},
 	{name: "skein.keyCommands", kind: object, reach: never, about: "By host, a shell command that prints a short-lived key"},
 	{name: "skein.prices", kind: object, about: "By model id, what a million tokens cost: input, cachedInput, cacheWrite and output"},
+	{name: "skein.executors", kind: object, about: "Coding agents by name, each with its command, args and env"},
+	{name: "skein.executor", kind: text, about: "The one that runs a workflow's agents unless they name another; by default the model does"},
+	{name: "skein.executorConcurrency", kind: integer, fallback: 8, about: "Executors' programs at once in a run"},
 	{name: "skein.reuse", kind: boolean, fallback: false, about: "Runs take the replies of earlier runs to requests that have not changed"},
 	{name: "skein.webSearch", kind: text, about: "The MCP tool behind web_search, as mcp__server__tool; by default the provider's own search"},
 	{

@@ -122,6 +122,13 @@ export declare type Message = Message$1<"skein.agent.v1.Message"> & {
    * @generated from field: string miss_cause = 22;
    */
   missCause: string;
+
+  /**
+   * On a note: the id under which an executor keeps the conversation from here on.
+   *
+   * @generated from field: string executor_session = 80;
+   */
+  executorSession: string;
 };
 
 /**
@@ -233,6 +240,13 @@ export declare type MessageJson = {
    * @generated from field: string miss_cause = 22;
    */
   missCause?: string;
+
+  /**
+   * On a note: the id under which an executor keeps the conversation from here on.
+   *
+   * @generated from field: string executor_session = 80;
+   */
+  executorSession?: string;
 };
 
 /**

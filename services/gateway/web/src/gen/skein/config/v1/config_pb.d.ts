@@ -50,6 +50,13 @@ export declare type GetSnapshotRequest = Message<"skein.config.v1.GetSnapshotReq
    * @generated from field: string checkout = 40;
    */
   checkout: string;
+
+  /**
+   * The caller's choice of a default executor. With one, `model` is that program's.
+   *
+   * @generated from field: string executor = 80;
+   */
+  executor: string;
 };
 
 /**
@@ -86,6 +93,13 @@ export declare type GetSnapshotRequestJson = {
    * @generated from field: string checkout = 40;
    */
   checkout?: string;
+
+  /**
+   * The caller's choice of a default executor. With one, `model` is that program's.
+   *
+   * @generated from field: string executor = 80;
+   */
+  executor?: string;
 };
 
 /**

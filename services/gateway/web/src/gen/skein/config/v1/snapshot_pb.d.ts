@@ -210,6 +210,20 @@ export declare type Snapshot = Message<"skein.config.v1.Snapshot"> & {
    * @generated from field: double retention_days = 72;
    */
   retentionDays: number;
+
+  /**
+   * The known ones, whether or not they are installed, and those of the settings.
+   *
+   * @generated from field: repeated skein.config.v1.Executor executors = 80;
+   */
+  executors: Executor[];
+
+  /**
+   * The one that runs a workflow's agents unless they name another; empty for the model.
+   *
+   * @generated from field: string default_executor = 81;
+   */
+  defaultExecutor: string;
 };
 
 /**
@@ -412,6 +426,20 @@ export declare type SnapshotJson = {
    * @generated from field: double retention_days = 72;
    */
   retentionDays?: number | "NaN" | "Infinity" | "-Infinity";
+
+  /**
+   * The known ones, whether or not they are installed, and those of the settings.
+   *
+   * @generated from field: repeated skein.config.v1.Executor executors = 80;
+   */
+  executors?: ExecutorJson[];
+
+  /**
+   * The one that runs a workflow's agents unless they name another; empty for the model.
+   *
+   * @generated from field: string default_executor = 81;
+   */
+  defaultExecutor?: string;
 };
 
 /**
@@ -994,6 +1022,13 @@ export declare type Limits = Message<"skein.config.v1.Limits"> & {
    * @generated from field: int32 approval_seconds = 11;
    */
   approvalSeconds: number;
+
+  /**
+   * Calls that executors work on at once.
+   *
+   * @generated from field: int32 executor_concurrency = 80;
+   */
+  executorConcurrency: number;
 };
 
 /**
@@ -1062,6 +1097,13 @@ export declare type LimitsJson = {
    * @generated from field: int32 approval_seconds = 11;
    */
   approvalSeconds?: number;
+
+  /**
+   * Calls that executors work on at once.
+   *
+   * @generated from field: int32 executor_concurrency = 80;
+   */
+  executorConcurrency?: number;
 };
 
 /**
@@ -1176,6 +1218,13 @@ export declare type AgentType = Message<"skein.config.v1.AgentType"> & {
    * @generated from field: repeated skein.config.v1.Hook hooks = 26;
    */
   hooks: Hook[];
+
+  /**
+   * The program that runs it. One that has only a name is the snapshot's of that name.
+   *
+   * @generated from field: skein.config.v1.Executor executor = 80;
+   */
+  executor?: Executor | undefined;
 };
 
 /**
@@ -1284,6 +1333,13 @@ export declare type AgentTypeJson = {
    * @generated from field: repeated skein.config.v1.Hook hooks = 26;
    */
   hooks?: HookJson[];
+
+  /**
+   * The program that runs it. One that has only a name is the snapshot's of that name.
+   *
+   * @generated from field: skein.config.v1.Executor executor = 80;
+   */
+  executor?: ExecutorJson;
 };
 
 /**
@@ -1947,6 +2003,98 @@ export declare type CeilingJson = {
  * Use `create(CeilingSchema)` to create a new message.
  */
 export declare const CeilingSchema: GenMessage<Ceiling, {jsonType: CeilingJson}>;
+
+/**
+ * Executor is another coding agent, which does an agent's work over the Agent Client Protocol.
+ *
+ * @generated from message skein.config.v1.Executor
+ */
+export declare type Executor = Message<"skein.config.v1.Executor"> & {
+  /**
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * A path, or a name to look up in PATH. Empty for the usual command of the known program `name`.
+   *
+   * @generated from field: string command = 2;
+   */
+  command: string;
+
+  /**
+   * @generated from field: repeated string args = 3;
+   */
+  args: string[];
+
+  /**
+   * @generated from field: map<string, string> env = 4;
+   */
+  env: { [key: string]: string };
+
+  /**
+   * For calls that name none; empty for the program's own choice.
+   *
+   * @generated from field: string model = 5;
+   */
+  model: string;
+
+  /**
+   * For a program that reports no cost.
+   *
+   * @generated from field: skein.config.v1.Price price = 6;
+   */
+  price?: Price | undefined;
+};
+
+/**
+ * Executor is another coding agent, which does an agent's work over the Agent Client Protocol.
+ *
+ * @generated from message skein.config.v1.Executor
+ */
+export declare type ExecutorJson = {
+  /**
+   * @generated from field: string name = 1;
+   */
+  name?: string;
+
+  /**
+   * A path, or a name to look up in PATH. Empty for the usual command of the known program `name`.
+   *
+   * @generated from field: string command = 2;
+   */
+  command?: string;
+
+  /**
+   * @generated from field: repeated string args = 3;
+   */
+  args?: string[];
+
+  /**
+   * @generated from field: map<string, string> env = 4;
+   */
+  env?: { [key: string]: string };
+
+  /**
+   * For calls that name none; empty for the program's own choice.
+   *
+   * @generated from field: string model = 5;
+   */
+  model?: string;
+
+  /**
+   * For a program that reports no cost.
+   *
+   * @generated from field: skein.config.v1.Price price = 6;
+   */
+  price?: PriceJson;
+};
+
+/**
+ * Describes the message skein.config.v1.Executor.
+ * Use `create(ExecutorSchema)` to create a new message.
+ */
+export declare const ExecutorSchema: GenMessage<Executor, {jsonType: ExecutorJson}>;
 
 /**
  * @generated from enum skein.config.v1.Protocol

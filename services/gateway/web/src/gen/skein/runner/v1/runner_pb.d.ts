@@ -122,6 +122,13 @@ export declare type Policy = Message<"skein.runner.v1.Policy"> & {
    * @generated from field: optional bool reuse = 20;
    */
   reuse?: boolean | undefined;
+
+  /**
+   * The program that runs agents which name none, or "skein" for the model. Empty: the last attempt's, else the setting.
+   *
+   * @generated from field: string executor = 80;
+   */
+  executor: string;
 };
 
 /**
@@ -176,6 +183,13 @@ export declare type PolicyJson = {
    * @generated from field: optional bool reuse = 20;
    */
   reuse?: boolean;
+
+  /**
+   * The program that runs agents which name none, or "skein" for the model. Empty: the last attempt's, else the setting.
+   *
+   * @generated from field: string executor = 80;
+   */
+  executor?: string;
 };
 
 /**

@@ -1120,6 +1120,13 @@ export declare type Agent = Message<"skein.script.v1.Agent"> & {
    * @generated from field: string working_dir = 9;
    */
   workingDir: string;
+
+  /**
+   * The program that does the work, or "skein" for the model.
+   *
+   * @generated from field: string executor = 80;
+   */
+  executor: string;
 };
 
 /**
@@ -1176,6 +1183,13 @@ export declare type AgentJson = {
    * @generated from field: string working_dir = 9;
    */
   workingDir?: string;
+
+  /**
+   * The program that does the work, or "skein" for the model.
+   *
+   * @generated from field: string executor = 80;
+   */
+  executor?: string;
 };
 
 /**
