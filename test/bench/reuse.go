@@ -126,7 +126,7 @@ func (a auditor) answer(request *scripted.Request) scripted.Reply {
 	file, isCheck := named[1]+named[2], named[2] != ""
 	findings := []object{}
 	if hash(file)%5 == 0 {
-		findings = append(findings, object{"file": file, "line": 1, "severity": "low", "title": "A fault", "detail": "How it comes", "fix": "A cure"})
+		findings = append(findings, object{"file": file, "line": 1, "severity": "low", "title": "A fault", "detail": "Why", "fix": "How"})
 	}
 	reply := scripted.Structured(object{"findings": findings})
 	if reads := append([]string{file}, a.beside(file)...); request.Turn < len(reads) {

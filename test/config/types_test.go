@@ -50,7 +50,8 @@ func TestTheStarterPassesTheTypeCheckAndSchemasGiveTypes(t *testing.T) {
 	s := site.Parallel(t)
 	s.Run("new", "triage").Want(0)
 	tsc := site.Repo("services", "gateway", "web", "node_modules", ".bin", "tsc")
-	check := exec.CommandContext(t.Context(), tsc, "--noEmit", "--allowJs", "--checkJs", "--strict", "--target", "es2022", "--module", "es2022",
+	check := exec.CommandContext(t.Context(), tsc, "--noEmit", "--allowJs", "--checkJs", "--strict",
+		"--target", "es2022", "--module", "es2022",
 		s.Path(".qwen/workflows/triage.js"), s.Save("typed", typed))
 	check.Dir = s.Project
 	if output, err := check.CombinedOutput(); err != nil {

@@ -14,7 +14,8 @@ func TestCheckCatchesAnUnknownOption(t *testing.T) {
 	s := site.Parallel(t)
 	const typos = "const timeout = 1\nawait agent('a', { lable: 'x' })\nawait exec('ls', { timeout })"
 	s.Save("typos", typos)
-	s.Run("check", "typos").Want(1, `error: .*typos\.js:2:20: agent\(\) has no option "lable": did you mean "label"`, `3:20: exec\(\) has no option "timeout"`)
+	s.Run("check", "typos").Want(1, `error: .*typos\.js:2:20: agent\(\) has no option "lable": did you mean "label"`,
+		`3:20: exec\(\) has no option "timeout"`)
 	s.Write(".claude/workflows/theirs.js", typos)
 	s.Run("check", "theirs").Want(0, `warning: .*"lable"`)
 

@@ -39,7 +39,8 @@ func TestADryRunRunsReadOnlyCommandsAndEstimates(t *testing.T) {
 func TestADryRunFailsOnlyOnWhatTheScriptItselfGotWrong(t *testing.T) {
 	s := site.Parallel(t)
 	s.Settings(`{"permissions": {"deny": ["Bash(git push*)"]}}`)
-	const pick = `const { kind } = await agent('pick', { schema: { type: 'object', properties: { kind: { type: 'string' } }, required: ['kind'] } });`
+	const pick = `const { kind } = await agent('pick',
+		{ schema: { type: 'object', properties: { kind: { type: 'string' } }, required: ['kind'] } });`
 	for _, built := range []string{
 		`await workflow('fix-' + kind)`, `await agent('go', { agentType: kind })`, `await agent('go', { tools: [kind] })`,
 		`if ((await exec(['cat', kind])).exitCode) throw new Error('unreadable')`,

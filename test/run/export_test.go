@@ -1,8 +1,11 @@
 package run_test
 
 import (
+	"crypto/rand"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -15,7 +18,7 @@ import (
 func elsewhere(s *site.Site, id string) *site.Site {
 	other := *s
 	other.Project, other.State = filepath.Join(s.Root, "clone"), filepath.Join(s.Root, "other-state")
-	other.Env = append(append([]string{}, s.Env...), "SKEIN_HOME="+other.State)
+	other.Env = append(slices.Clone(s.Env), "SKEIN_HOME="+other.State)
 	s.Run("export", id, "--output", "../run.skein").Want(0, "Wrote "+id)
 	s.Git("clone", "--quiet", ".", other.Project)
 	other.Run("import", "../run.skein").Want(0, "Imported "+id)
@@ -88,7 +91,8 @@ func TestAnAgentGoesOnInTheNewCheckout(t *testing.T) {
 	s.Model.On("work", scripted.Say("done"))
 	other.Run("resume", id, "--json").Want(0).WantResult(`"done"`)
 	requests := s.Model.Requests("work")
-	if body := string(requests[0].Body); len(requests) != 1 || strings.Contains(body, s.Project) || !strings.Contains(body, other.Path("a.txt")) {
+	body := string(requests[0].Body)
+	if len(requests) != 1 || strings.Contains(body, s.Project) || !strings.Contains(body, other.Path("a.txt")) {
 		t.Errorf("want one request, whose paths lead into the clone; got %d:\n%s", len(requests), body)
 	}
 }
@@ -231,4 +235,36 @@ func TestAKilledRunsUnseenEditsAreAskedAbout(t *testing.T) {
 	other.Run("resume", id).Want(1, `made\.txt`)
 	other.Run("resume", id, "--recheck", "--approval-mode", "auto-edit").Want(0)
 	wantPrompts(t, s, "edit", "last")
+}
+
+func BenchmarkExport(b *testing.B) {
+	const agents, reads = 500, 4
+	s := site.New(b)
+	for i := range agents * reads {
+		var text strings.Builder
+		for range 300 {
+			fmt.Fprintf(&text, "x := f(%q) // some ordinary words of code\n", rand.Text()[:16])
+		}
+		s.Write(fmt.Sprint(i/reads, "-", i%reads), text.String())
+	}
+	s.Model.OnFunc("", func(r *scripted.Request) scripted.Reply {
+		if r.Turn == reads {
+			return scripted.Say("read")
+		}
+		return scripted.Use("read_file", map[string]string{"file_path": fmt.Sprint(r.Prompt, "-", r.Turn)})
+	})
+	script := fmt.Sprintf("await parallel([...Array(%d)].map((_, i) => () => agent(String(i))))", agents)
+	id := s.RunScript(script, "--quiet").Want(0).Outcome().RunID
+	s.Run("export", id).Want(0)
+	for name, args := range map[string][]string{"export": {"export", id}, "import": {"import", id + ".skein"}} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				command := s.Command(args...)
+				if name == "import" {
+					command.Env = append(slices.Clone(s.Env), "SKEIN_HOME="+b.TempDir())
+				}
+				site.Must(b, command.Run())
+			}
+		})
+	}
 }

@@ -13,5 +13,7 @@ func TestReleasedPostgresStoresOpenAndGoOn(t *testing.T) {
 	forEachRelease(t, func(t *testing.T, release string) {
 		s := newSite(t)
 		goOn(t, s, restore(t, s, release, "postgres", postgres.NewDatabase(release)))
+		s = newSite(t)
+		goOn(t, s, exportAndImport(s, restore(t, s, release, "postgres", postgres.NewDatabase(release+"_exported"))))
 	})
 }

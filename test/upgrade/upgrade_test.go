@@ -25,6 +25,24 @@ func TestReleasedSQLiteStoresOpenAndGoOn(t *testing.T) {
 	})
 }
 
+func TestReleasedRunsAreExportedAndGoOn(t *testing.T) {
+	forEachRelease(t, func(t *testing.T, release string) {
+		s := newSite(t)
+		goOn(t, s, exportAndImport(s, restore(t, s, release, "sqlite", "")))
+	})
+}
+
+// exportAndImport replaces each run with its export. The reports no longer hold, since an import drops who started a run.
+func exportAndImport(s *site.Site, stored recording) recording {
+	for _, id := range stored.Runs {
+		s.Run("export", id, "--output", "../run.skein").Want(0)
+		s.Run("rm", id).Want(0)
+		s.Run("import", "../run.skein").Want(0)
+	}
+	stored.Reports = nil
+	return stored
+}
+
 func forEachRelease(t *testing.T, test func(t *testing.T, release string)) {
 	releases, err := os.ReadDir("testdata")
 	if site.Must(t, err); len(releases) == 0 {

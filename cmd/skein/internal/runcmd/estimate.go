@@ -35,7 +35,8 @@ func describeEstimate(w io.Writer, dry *runnerv1.DryRunResponse) {
 	spend := func(tokens int64, cost float64) string {
 		return report.Spend(&agentv1.Usage{InputTokens: tokens, Cost: cost})
 	}
-	fmt.Fprintf(w, "Estimate: %s without reuse, going by %s.\n", spend(e.GetTokens(), e.GetCost()), report.Count(len(e.GetRunIds()), "earlier run"))
+	runs := report.Count(len(e.GetRunIds()), "earlier run")
+	fmt.Fprintf(w, "Estimate: %s without reuse, going by %s.\n", spend(e.GetTokens(), e.GetCost()), runs)
 	if isStart := dry.GetRun().GetAttempt() == 1; isStart && e.GetUsualAgents() != agents.GetDispatched() {
 		fmt.Fprintf(w, "On real answers it has taken %s and %s.\n",
 			report.Count(e.GetUsualAgents(), "agent"), spend(e.GetUsualTokens(), e.GetUsualCost()))

@@ -113,7 +113,8 @@ func (c *client) printImport(imported *runnerv1.ImportRunResponse) error {
 	state := plaintext.EnumWord(run.GetStatus())
 	described := map[string]any{
 		"runId": run.GetId(), "name": run.GetName(), "status": state, "workspace": run.GetWorkspace(),
-		"alreadyStored": imported.GetAlreadyStored(), "replies": imported.GetReplies(), "warnings": append([]string{}, imported.GetWarnings()...),
+		"alreadyStored": imported.GetAlreadyStored(), "replies": imported.GetReplies(),
+		"warnings": append([]string{}, imported.GetWarnings()...),
 	}
 	return c.app.Print(described, func(w io.Writer) {
 		if imported.GetAlreadyStored() {

@@ -166,12 +166,16 @@ func (c *client) settleChanges(ctx context.Context, request *runnerv1.ResumeRunR
 	var message strings.Builder
 	listChanges(&message, changes.GetFiles())
 	if !interactive() {
+		again := []string{"resume", request.GetId()}
+		if request.GetMovedTo() != "" {
+			again = append(again, "--workspace", request.GetMovedTo())
+		}
 		return nil, fmt.Errorf("%sChoose with `%s` and one of:\n"+
 			"  --recheck       ask the model again only where an agent would see something else\n"+
 			"  --keep          use the results as they are\n"+
 			"  --fresh LABEL   recheck, and run those calls again\n"+
 			"  --fresh-all     run every call again",
-			message.String(), commandLine(c.app, "resume", request.GetId()))
+			message.String(), commandLine(c.app, again...))
 	}
 	fmt.Fprint(os.Stderr, message.String(), "Finished results may be out of date. [r]echeck them, [k]eep them, run [a]ll again, or [q]uit? ")
 	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // the end of input quits

@@ -41,7 +41,9 @@ func (c *core) excuse(fault string, texts ...string) bool {
 }
 
 // prepareExcused prepares an agent of a dry run without the names that could not be found, if they are excused.
-func (k *agents) prepareExcused(ctx context.Context, executor agent.Executor, options *scriptv1.Agent, fault error) (*agent.Prepared, error) {
+func (k *agents) prepareExcused(
+	ctx context.Context, executor agent.Executor, options *scriptv1.Agent, fault error,
+) (*agent.Prepared, error) {
 	k.mu.Lock()
 	excused := k.excuse(fault.Error(), slices.Concat([]string{options.GetModel()}, options.GetTools(), options.GetDisallowedTools())...)
 	k.mu.Unlock()

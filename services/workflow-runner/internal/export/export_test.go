@@ -41,7 +41,8 @@ func sample() parts {
 	all := parts{
 		{Kind: &journalv1.ExportPart_Run{Run: &runnerv1.Run{
 			Id: "wf_01", Workspace: "/old", Attempt: 1, CreateTime: &timestamppb.Timestamp{Seconds: 1}, Agents: &runnerv1.AgentCounts{},
-			ApprovalMode: "yolo", ScriptPath: "/old/w.js", ResumeName: "w", Owner: &accessv1.Person{Name: "admin", Role: accessv1.Role_ROLE_ADMIN},
+			ApprovalMode: "yolo", ScriptPath: "/old/w.js", ResumeName: "w",
+			Owner:    &accessv1.Person{Name: "admin", Role: accessv1.Role_ROLE_ADMIN},
 			Origin:   &runnerv1.Origin{SessionId: "theirs", NameOnly: true},
 			Requests: []*runnerv1.Request{{Action: &agentv1.Action{}}, {Question: "Go on?"}},
 		}}},

@@ -41,7 +41,9 @@ func (s *Store) Export(ctx context.Context, runID string, visit func(*journalv1.
 	return nil
 }
 
-func exportStream[T any, M message[T]](ctx context.Context, s *Store, runID string, stream int64, visit func(*journalv1.ExportPart) error) error {
+func exportStream[T any, M message[T]](
+	ctx context.Context, s *Store, runID string, stream int64, visit func(*journalv1.ExportPart) error,
+) error {
 	return scanShallow(ctx, s, query[M]{runID: runID, stream: stream}, func(entry M, large largeFields) error {
 		if err := s.load(ctx, entry, large); err != nil {
 			return err

@@ -64,7 +64,7 @@ func (im *Importer) Import(ctx context.Context, req *runnerv1.ImportRunRequest, 
 	case err != nil:
 		return nil, err
 	case !isAsFarAs(stored.Run, verified.Run):
-		return nil, Refused.errorf("the store has run %s in another state than the file; remove it with `skein rm`, then import it", adoption.ID)
+		return nil, Refused.errorf("the store has run %s in another state than the file; `skein rm` it, then import", adoption.ID)
 	default:
 		response.AlreadyStored = true
 	}
@@ -106,7 +106,9 @@ func (im *Importer) spool(upload io.Reader) (*os.File, error) {
 	return file, nil
 }
 
-func (im *Importer) write(ctx context.Context, file io.Reader, adoption *export.Adoption, offersReplies bool) (*runnerv1.ImportRunResponse, error) {
+func (im *Importer) write(
+	ctx context.Context, file io.Reader, adoption *export.Adoption, offersReplies bool,
+) (*runnerv1.ImportRunResponse, error) {
 	h, err := im.reserve(ctx, adoption.ID)
 	if err != nil {
 		return nil, err

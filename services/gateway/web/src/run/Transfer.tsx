@@ -6,7 +6,7 @@ import { request, url } from '@/api/http';
 import { useCaller } from '@/api/server';
 import type { ImportRunResponseJson } from '@/gen/skein/runner/v1/export_pb';
 import { download } from '@/lib/download';
-import { Button, IconButton } from '@/ui/Button';
+import { IconButton } from '@/ui/Button';
 import { toast } from '@/ui/Toasts';
 
 /** Downloads a run that is not live, as `skein export` writes it. */
@@ -34,15 +34,7 @@ export function ImportButton({ workspace }: { workspace: string }) {
   if (!useCaller().isAdmin) return null;
   return (
     <>
-      <Button
-        icon={Upload}
-        variant="quiet"
-        title="Its results and replies are believed, so import only a file that you trust"
-        disabled={isPending}
-        onClick={() => picker.current?.click()}
-      >
-        Import a run
-      </Button>
+      <IconButton icon={Upload} label="Import a run" disabled={isPending} onClick={() => picker.current?.click()} />
       <input
         ref={picker}
         type="file"
