@@ -64,7 +64,7 @@ http:
       get: /v1/runs/{id}/export
     - selector: skein.runner.v1.RunnerService.ImportRun
       post: /v1/runs/import
-      body: "*"
+      body: data
     - selector: skein.runner.v1.RunnerService.GetChanges
       get: /v1/runs/{id}/changes
     - selector: skein.runner.v1.RunnerService.ApplyChanges

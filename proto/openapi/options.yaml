@@ -77,3 +77,13 @@ openapiOptions:
           "200":
             description: Any JSON value.
             schema: { jsonSchema: { description: What the script returned. } }
+    - method: skein.runner.v1.RunnerService.ExportRun
+      option:
+        produces: [application/vnd.skein.export]
+        responses:
+          "200":
+            description: The file, as a download.
+            schema: { jsonSchema: { type: [STRING], format: binary } }
+    - method: skein.runner.v1.RunnerService.ImportRun
+      option:
+        consumes: [application/octet-stream]
