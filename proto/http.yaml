@@ -60,6 +60,10 @@ http:
     - selector: skein.runner.v1.RunnerService.AnswerRequest
       post: /v1/runs/{id}/requests/{request_id}
       body: "*"
+    - selector: skein.runner.v1.RunnerService.GetFindings
+      get: /v1/runs/{id}/findings
+    - selector: skein.runner.v1.RunnerService.ReadReport
+      get: /v1/runs/{id}/report
     - selector: skein.runner.v1.RunnerService.ExportRun
       get: /v1/runs/{id}/export
     - selector: skein.runner.v1.RunnerService.ImportRun

@@ -511,6 +511,8 @@ type Run struct {
 	Replay string `protobuf:"bytes,53,opt,name=replay,proto3" json:"replay,omitempty"`
 	// The labels of agents that take no stored replies.
 	Fresh []string `protobuf:"bytes,54,rep,name=fresh,proto3" json:"fresh,omitempty"`
+	// Where the result has its list of findings, if a caller said.
+	FindingsPath string `protobuf:"bytes,100,opt,name=findings_path,json=findingsPath,proto3" json:"findings_path,omitempty"`
 	// Who started it through a server. A member's run stays confined, whoever resumes it.
 	Owner *v12.Person `protobuf:"bytes,70,opt,name=owner,proto3" json:"owner,omitempty"`
 	// How many worktrees held changes when the attempt ended. GetChanges says what has become of them.
@@ -819,6 +821,13 @@ func (x *Run) GetFresh() []string {
 		return x.Fresh
 	}
 	return nil
+}
+
+func (x *Run) GetFindingsPath() string {
+	if x != nil {
+		return x.FindingsPath
+	}
+	return ""
 }
 
 func (x *Run) GetOwner() *v12.Person {
@@ -2274,7 +2283,7 @@ var File_skein_runner_v1_run_proto protoreflect.FileDescriptor
 
 const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x19skein/runner/v1/run.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1cskein/script/v1/script.proto\"\xd9\r\n" +
+	"\x19skein/runner/v1/run.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1cskein/script/v1/script.proto\"\xfe\r\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1c\n" +
 	"\tworkspace\x18\x02 \x01(\tR\tworkspace\x12\x12\n" +
@@ -2318,7 +2327,8 @@ const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\breusable\x183 \x01(\v2\x17.skein.runner.v1.SavingR\breusable\x12\x14\n" +
 	"\x05reuse\x184 \x01(\bR\x05reuse\x12\x16\n" +
 	"\x06replay\x185 \x01(\tR\x06replay\x12\x14\n" +
-	"\x05fresh\x186 \x03(\tR\x05fresh\x12-\n" +
+	"\x05fresh\x186 \x03(\tR\x05fresh\x12#\n" +
+	"\rfindings_path\x18d \x01(\tR\ffindingsPath\x12-\n" +
 	"\x05owner\x18F \x01(\v2\x17.skein.access.v1.PersonR\x05owner\x12%\n" +
 	"\x0ekept_worktrees\x18< \x01(\x05R\rkeptWorktrees\x12%\n" +
 	"\x0eearlier_millis\x18P \x01(\x03R\rearlierMillis\x125\n" +

@@ -159,6 +159,8 @@ type Policy struct {
 	Budget int64 `protobuf:"varint,6,opt,name=budget,proto3" json:"budget,omitempty"`
 	// Take replies from earlier runs. Absent: the last attempt's choice, else the setting skein.reuse.
 	Reuse *bool `protobuf:"varint,20,opt,name=reuse,proto3,oneof" json:"reuse,omitempty"`
+	// Where the result has its list of findings, such as `report.issues`. Empty: the last attempt's choice, else `findings`.
+	FindingsPath string `protobuf:"bytes,50,opt,name=findings_path,json=findingsPath,proto3" json:"findings_path,omitempty"`
 	// The program that runs agents which name none, or "skein" for the model. Empty: the last attempt's, else the setting.
 	Executor      string `protobuf:"bytes,80,opt,name=executor,proto3" json:"executor,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -242,6 +244,13 @@ func (x *Policy) GetReuse() bool {
 		return *x.Reuse
 	}
 	return false
+}
+
+func (x *Policy) GetFindingsPath() string {
+	if x != nil {
+		return x.FindingsPath
+	}
+	return ""
 }
 
 func (x *Policy) GetExecutor() string {
@@ -3485,12 +3494,12 @@ var File_skein_runner_v1_runner_proto protoreflect.FileDescriptor
 
 const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\n" +
-	"\x1cskein/runner/v1/runner.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1askein/audit/v1/audit.proto\x1a\x1eskein/changes/v1/changes.proto\x1a\x1cskein/runner/v1/export.proto\x1a\x19skein/runner/v1/run.proto\x1a\x1cskein/script/v1/script.proto\x1a\x1askein/spend/v1/spend.proto\"X\n" +
+	"\x1cskein/runner/v1/runner.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1askein/audit/v1/audit.proto\x1a\x1eskein/changes/v1/changes.proto\x1a\x1cskein/runner/v1/export.proto\x1a\x1cskein/runner/v1/report.proto\x1a\x19skein/runner/v1/run.proto\x1a\x1cskein/script/v1/script.proto\x1a\x1askein/spend/v1/spend.proto\"X\n" +
 	"\x06Script\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x1b\n" +
 	"\x06source\x18\x03 \x01(\tH\x00R\x06source\x88\x01\x01B\t\n" +
-	"\a_source\"\xf9\x01\n" +
+	"\a_source\"\x9e\x02\n" +
 	"\x06Policy\x12#\n" +
 	"\rapproval_mode\x18\x01 \x01(\tR\fapprovalMode\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x14\n" +
@@ -3498,7 +3507,8 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\battended\x18\x04 \x01(\bR\battended\x12)\n" +
 	"\x04caps\x18\x05 \x01(\v2\x15.skein.runner.v1.CapsR\x04caps\x12\x16\n" +
 	"\x06budget\x18\x06 \x01(\x03R\x06budget\x12\x19\n" +
-	"\x05reuse\x18\x14 \x01(\bH\x00R\x05reuse\x88\x01\x01\x12\x1a\n" +
+	"\x05reuse\x18\x14 \x01(\bH\x00R\x05reuse\x88\x01\x01\x12#\n" +
+	"\rfindings_path\x182 \x01(\tR\ffindingsPath\x12\x1a\n" +
 	"\bexecutor\x18P \x01(\tR\bexecutorB\b\n" +
 	"\x06_reuse\"\xf8\x02\n" +
 	"\x0fStartRunRequest\x12\"\n" +
@@ -3736,7 +3746,7 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\bIfEdited\x12\x19\n" +
 	"\x15IF_EDITED_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10IF_EDITED_REFUSE\x10\x01\x12\x1a\n" +
-	"\x16IF_EDITED_RUN_RECORDED\x10\x022\xc0\x15\n" +
+	"\x16IF_EDITED_RUN_RECORDED\x10\x022\xff\x16\n" +
 	"\rRunnerService\x12U\n" +
 	"\bStartRun\x12 .skein.runner.v1.StartRunRequest\x1a!.skein.runner.v1.StartRunResponse\"\x04\xa8\x9f\x19\x02\x12X\n" +
 	"\tResumeRun\x12!.skein.runner.v1.ResumeRunRequest\x1a\".skein.runner.v1.ResumeRunResponse\"\x04\xa8\x9f\x19\x02\x12U\n" +
@@ -3758,7 +3768,10 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\aGetCall\x12\x1f.skein.runner.v1.GetCallRequest\x1a .skein.runner.v1.GetCallResponse\"\x04\xa8\x9f\x19\x01\x12Z\n" +
 	"\tReadCalls\x12!.skein.runner.v1.ReadCallsRequest\x1a\".skein.runner.v1.ReadCallsResponse\"\x04\xa8\x9f\x19\x010\x01\x12W\n" +
 	"\bWatchRun\x12 .skein.runner.v1.WatchRunRequest\x1a!.skein.runner.v1.WatchRunResponse\"\x04\xa8\x9f\x19\x010\x01\x12Z\n" +
-	"\tWatchRuns\x12!.skein.runner.v1.WatchRunsRequest\x1a\".skein.runner.v1.WatchRunsResponse\"\x04\xa8\x9f\x19\x010\x01\x12Z\n" +
+	"\tWatchRuns\x12!.skein.runner.v1.WatchRunsRequest\x1a\".skein.runner.v1.WatchRunsResponse\"\x04\xa8\x9f\x19\x010\x01\x12^\n" +
+	"\vGetFindings\x12#.skein.runner.v1.GetFindingsRequest\x1a$.skein.runner.v1.GetFindingsResponse\"\x04\xa8\x9f\x19\x01\x12]\n" +
+	"\n" +
+	"ReadReport\x12\".skein.runner.v1.ReadReportRequest\x1a#.skein.runner.v1.ReadReportResponse\"\x04\xa8\x9f\x19\x010\x01\x12Z\n" +
 	"\tExportRun\x12!.skein.runner.v1.ExportRunRequest\x1a\".skein.runner.v1.ExportRunResponse\"\x04\xa8\x9f\x19\x010\x01\x12Z\n" +
 	"\tImportRun\x12!.skein.runner.v1.ImportRunRequest\x1a\".skein.runner.v1.ImportRunResponse\"\x04\xa8\x9f\x19\x03(\x01\x12[\n" +
 	"\n" +
@@ -3859,16 +3872,20 @@ var file_skein_runner_v1_runner_proto_goTypes = []any{
 	(*v1.Action)(nil),               // 69: skein.agent.v1.Action
 	(*v12.Change)(nil),              // 70: skein.changes.v1.Change
 	(*v12.ApplyOutcome)(nil),        // 71: skein.changes.v1.ApplyOutcome
-	(*ExportRunRequest)(nil),        // 72: skein.runner.v1.ExportRunRequest
-	(*ImportRunRequest)(nil),        // 73: skein.runner.v1.ImportRunRequest
-	(*v13.ListAuditRequest)(nil),    // 74: skein.audit.v1.ListAuditRequest
-	(*v14.ListSpendRequest)(nil),    // 75: skein.spend.v1.ListSpendRequest
-	(*v14.RecordSpendRequest)(nil),  // 76: skein.spend.v1.RecordSpendRequest
-	(*ExportRunResponse)(nil),       // 77: skein.runner.v1.ExportRunResponse
-	(*ImportRunResponse)(nil),       // 78: skein.runner.v1.ImportRunResponse
-	(*v13.ListAuditResponse)(nil),   // 79: skein.audit.v1.ListAuditResponse
-	(*v14.ListSpendResponse)(nil),   // 80: skein.spend.v1.ListSpendResponse
-	(*v14.RecordSpendResponse)(nil), // 81: skein.spend.v1.RecordSpendResponse
+	(*GetFindingsRequest)(nil),      // 72: skein.runner.v1.GetFindingsRequest
+	(*ReadReportRequest)(nil),       // 73: skein.runner.v1.ReadReportRequest
+	(*ExportRunRequest)(nil),        // 74: skein.runner.v1.ExportRunRequest
+	(*ImportRunRequest)(nil),        // 75: skein.runner.v1.ImportRunRequest
+	(*v13.ListAuditRequest)(nil),    // 76: skein.audit.v1.ListAuditRequest
+	(*v14.ListSpendRequest)(nil),    // 77: skein.spend.v1.ListSpendRequest
+	(*v14.RecordSpendRequest)(nil),  // 78: skein.spend.v1.RecordSpendRequest
+	(*GetFindingsResponse)(nil),     // 79: skein.runner.v1.GetFindingsResponse
+	(*ReadReportResponse)(nil),      // 80: skein.runner.v1.ReadReportResponse
+	(*ExportRunResponse)(nil),       // 81: skein.runner.v1.ExportRunResponse
+	(*ImportRunResponse)(nil),       // 82: skein.runner.v1.ImportRunResponse
+	(*v13.ListAuditResponse)(nil),   // 83: skein.audit.v1.ListAuditResponse
+	(*v14.ListSpendResponse)(nil),   // 84: skein.spend.v1.ListSpendResponse
+	(*v14.RecordSpendResponse)(nil), // 85: skein.spend.v1.RecordSpendResponse
 }
 var file_skein_runner_v1_runner_proto_depIdxs = []int32{
 	57, // 0: skein.runner.v1.Policy.caps:type_name -> skein.runner.v1.Caps
@@ -3941,49 +3958,53 @@ var file_skein_runner_v1_runner_proto_depIdxs = []int32{
 	37, // 67: skein.runner.v1.RunnerService.ReadCalls:input_type -> skein.runner.v1.ReadCallsRequest
 	39, // 68: skein.runner.v1.RunnerService.WatchRun:input_type -> skein.runner.v1.WatchRunRequest
 	41, // 69: skein.runner.v1.RunnerService.WatchRuns:input_type -> skein.runner.v1.WatchRunsRequest
-	72, // 70: skein.runner.v1.RunnerService.ExportRun:input_type -> skein.runner.v1.ExportRunRequest
-	73, // 71: skein.runner.v1.RunnerService.ImportRun:input_type -> skein.runner.v1.ImportRunRequest
-	50, // 72: skein.runner.v1.RunnerService.GetChanges:input_type -> skein.runner.v1.GetChangesRequest
-	52, // 73: skein.runner.v1.RunnerService.ApplyChanges:input_type -> skein.runner.v1.ApplyChangesRequest
-	54, // 74: skein.runner.v1.RunnerService.DiscardChanges:input_type -> skein.runner.v1.DiscardChangesRequest
-	43, // 75: skein.runner.v1.RunnerService.DryRun:input_type -> skein.runner.v1.DryRunRequest
-	46, // 76: skein.runner.v1.RunnerService.CheckScript:input_type -> skein.runner.v1.CheckScriptRequest
-	74, // 77: skein.runner.v1.RunnerService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
-	48, // 78: skein.runner.v1.RunnerService.ReportApproval:input_type -> skein.runner.v1.ReportApprovalRequest
-	75, // 79: skein.runner.v1.RunnerService.ListSpend:input_type -> skein.spend.v1.ListSpendRequest
-	76, // 80: skein.runner.v1.RunnerService.RecordSpend:input_type -> skein.spend.v1.RecordSpendRequest
-	4,  // 81: skein.runner.v1.RunnerService.StartRun:output_type -> skein.runner.v1.StartRunResponse
-	6,  // 82: skein.runner.v1.RunnerService.ResumeRun:output_type -> skein.runner.v1.ResumeRunResponse
-	8,  // 83: skein.runner.v1.RunnerService.RetryRun:output_type -> skein.runner.v1.RetryRunResponse
-	11, // 84: skein.runner.v1.RunnerService.RerunRun:output_type -> skein.runner.v1.RerunRunResponse
-	13, // 85: skein.runner.v1.RunnerService.PauseRun:output_type -> skein.runner.v1.PauseRunResponse
-	15, // 86: skein.runner.v1.RunnerService.LimitRun:output_type -> skein.runner.v1.LimitRunResponse
-	17, // 87: skein.runner.v1.RunnerService.CancelRun:output_type -> skein.runner.v1.CancelRunResponse
-	19, // 88: skein.runner.v1.RunnerService.CancelCall:output_type -> skein.runner.v1.CancelCallResponse
-	21, // 89: skein.runner.v1.RunnerService.DeleteRun:output_type -> skein.runner.v1.DeleteRunResponse
-	23, // 90: skein.runner.v1.RunnerService.AnswerRequest:output_type -> skein.runner.v1.AnswerRequestResponse
-	25, // 91: skein.runner.v1.RunnerService.GetRun:output_type -> skein.runner.v1.GetRunResponse
-	27, // 92: skein.runner.v1.RunnerService.GetRunSource:output_type -> skein.runner.v1.GetRunSourceResponse
-	29, // 93: skein.runner.v1.RunnerService.ListRuns:output_type -> skein.runner.v1.ListRunsResponse
-	31, // 94: skein.runner.v1.RunnerService.GetRunView:output_type -> skein.runner.v1.GetRunViewResponse
-	33, // 95: skein.runner.v1.RunnerService.GetCallDigests:output_type -> skein.runner.v1.GetCallDigestsResponse
-	36, // 96: skein.runner.v1.RunnerService.GetCall:output_type -> skein.runner.v1.GetCallResponse
-	38, // 97: skein.runner.v1.RunnerService.ReadCalls:output_type -> skein.runner.v1.ReadCallsResponse
-	40, // 98: skein.runner.v1.RunnerService.WatchRun:output_type -> skein.runner.v1.WatchRunResponse
-	42, // 99: skein.runner.v1.RunnerService.WatchRuns:output_type -> skein.runner.v1.WatchRunsResponse
-	77, // 100: skein.runner.v1.RunnerService.ExportRun:output_type -> skein.runner.v1.ExportRunResponse
-	78, // 101: skein.runner.v1.RunnerService.ImportRun:output_type -> skein.runner.v1.ImportRunResponse
-	51, // 102: skein.runner.v1.RunnerService.GetChanges:output_type -> skein.runner.v1.GetChangesResponse
-	53, // 103: skein.runner.v1.RunnerService.ApplyChanges:output_type -> skein.runner.v1.ApplyChangesResponse
-	55, // 104: skein.runner.v1.RunnerService.DiscardChanges:output_type -> skein.runner.v1.DiscardChangesResponse
-	44, // 105: skein.runner.v1.RunnerService.DryRun:output_type -> skein.runner.v1.DryRunResponse
-	47, // 106: skein.runner.v1.RunnerService.CheckScript:output_type -> skein.runner.v1.CheckScriptResponse
-	79, // 107: skein.runner.v1.RunnerService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
-	49, // 108: skein.runner.v1.RunnerService.ReportApproval:output_type -> skein.runner.v1.ReportApprovalResponse
-	80, // 109: skein.runner.v1.RunnerService.ListSpend:output_type -> skein.spend.v1.ListSpendResponse
-	81, // 110: skein.runner.v1.RunnerService.RecordSpend:output_type -> skein.spend.v1.RecordSpendResponse
-	81, // [81:111] is the sub-list for method output_type
-	51, // [51:81] is the sub-list for method input_type
+	72, // 70: skein.runner.v1.RunnerService.GetFindings:input_type -> skein.runner.v1.GetFindingsRequest
+	73, // 71: skein.runner.v1.RunnerService.ReadReport:input_type -> skein.runner.v1.ReadReportRequest
+	74, // 72: skein.runner.v1.RunnerService.ExportRun:input_type -> skein.runner.v1.ExportRunRequest
+	75, // 73: skein.runner.v1.RunnerService.ImportRun:input_type -> skein.runner.v1.ImportRunRequest
+	50, // 74: skein.runner.v1.RunnerService.GetChanges:input_type -> skein.runner.v1.GetChangesRequest
+	52, // 75: skein.runner.v1.RunnerService.ApplyChanges:input_type -> skein.runner.v1.ApplyChangesRequest
+	54, // 76: skein.runner.v1.RunnerService.DiscardChanges:input_type -> skein.runner.v1.DiscardChangesRequest
+	43, // 77: skein.runner.v1.RunnerService.DryRun:input_type -> skein.runner.v1.DryRunRequest
+	46, // 78: skein.runner.v1.RunnerService.CheckScript:input_type -> skein.runner.v1.CheckScriptRequest
+	76, // 79: skein.runner.v1.RunnerService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
+	48, // 80: skein.runner.v1.RunnerService.ReportApproval:input_type -> skein.runner.v1.ReportApprovalRequest
+	77, // 81: skein.runner.v1.RunnerService.ListSpend:input_type -> skein.spend.v1.ListSpendRequest
+	78, // 82: skein.runner.v1.RunnerService.RecordSpend:input_type -> skein.spend.v1.RecordSpendRequest
+	4,  // 83: skein.runner.v1.RunnerService.StartRun:output_type -> skein.runner.v1.StartRunResponse
+	6,  // 84: skein.runner.v1.RunnerService.ResumeRun:output_type -> skein.runner.v1.ResumeRunResponse
+	8,  // 85: skein.runner.v1.RunnerService.RetryRun:output_type -> skein.runner.v1.RetryRunResponse
+	11, // 86: skein.runner.v1.RunnerService.RerunRun:output_type -> skein.runner.v1.RerunRunResponse
+	13, // 87: skein.runner.v1.RunnerService.PauseRun:output_type -> skein.runner.v1.PauseRunResponse
+	15, // 88: skein.runner.v1.RunnerService.LimitRun:output_type -> skein.runner.v1.LimitRunResponse
+	17, // 89: skein.runner.v1.RunnerService.CancelRun:output_type -> skein.runner.v1.CancelRunResponse
+	19, // 90: skein.runner.v1.RunnerService.CancelCall:output_type -> skein.runner.v1.CancelCallResponse
+	21, // 91: skein.runner.v1.RunnerService.DeleteRun:output_type -> skein.runner.v1.DeleteRunResponse
+	23, // 92: skein.runner.v1.RunnerService.AnswerRequest:output_type -> skein.runner.v1.AnswerRequestResponse
+	25, // 93: skein.runner.v1.RunnerService.GetRun:output_type -> skein.runner.v1.GetRunResponse
+	27, // 94: skein.runner.v1.RunnerService.GetRunSource:output_type -> skein.runner.v1.GetRunSourceResponse
+	29, // 95: skein.runner.v1.RunnerService.ListRuns:output_type -> skein.runner.v1.ListRunsResponse
+	31, // 96: skein.runner.v1.RunnerService.GetRunView:output_type -> skein.runner.v1.GetRunViewResponse
+	33, // 97: skein.runner.v1.RunnerService.GetCallDigests:output_type -> skein.runner.v1.GetCallDigestsResponse
+	36, // 98: skein.runner.v1.RunnerService.GetCall:output_type -> skein.runner.v1.GetCallResponse
+	38, // 99: skein.runner.v1.RunnerService.ReadCalls:output_type -> skein.runner.v1.ReadCallsResponse
+	40, // 100: skein.runner.v1.RunnerService.WatchRun:output_type -> skein.runner.v1.WatchRunResponse
+	42, // 101: skein.runner.v1.RunnerService.WatchRuns:output_type -> skein.runner.v1.WatchRunsResponse
+	79, // 102: skein.runner.v1.RunnerService.GetFindings:output_type -> skein.runner.v1.GetFindingsResponse
+	80, // 103: skein.runner.v1.RunnerService.ReadReport:output_type -> skein.runner.v1.ReadReportResponse
+	81, // 104: skein.runner.v1.RunnerService.ExportRun:output_type -> skein.runner.v1.ExportRunResponse
+	82, // 105: skein.runner.v1.RunnerService.ImportRun:output_type -> skein.runner.v1.ImportRunResponse
+	51, // 106: skein.runner.v1.RunnerService.GetChanges:output_type -> skein.runner.v1.GetChangesResponse
+	53, // 107: skein.runner.v1.RunnerService.ApplyChanges:output_type -> skein.runner.v1.ApplyChangesResponse
+	55, // 108: skein.runner.v1.RunnerService.DiscardChanges:output_type -> skein.runner.v1.DiscardChangesResponse
+	44, // 109: skein.runner.v1.RunnerService.DryRun:output_type -> skein.runner.v1.DryRunResponse
+	47, // 110: skein.runner.v1.RunnerService.CheckScript:output_type -> skein.runner.v1.CheckScriptResponse
+	83, // 111: skein.runner.v1.RunnerService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
+	49, // 112: skein.runner.v1.RunnerService.ReportApproval:output_type -> skein.runner.v1.ReportApprovalResponse
+	84, // 113: skein.runner.v1.RunnerService.ListSpend:output_type -> skein.spend.v1.ListSpendResponse
+	85, // 114: skein.runner.v1.RunnerService.RecordSpend:output_type -> skein.spend.v1.RecordSpendResponse
+	83, // [83:115] is the sub-list for method output_type
+	51, // [51:83] is the sub-list for method input_type
 	51, // [51:51] is the sub-list for extension type_name
 	51, // [51:51] is the sub-list for extension extendee
 	0,  // [0:51] is the sub-list for field type_name
@@ -3995,6 +4016,7 @@ func file_skein_runner_v1_runner_proto_init() {
 		return
 	}
 	file_skein_runner_v1_export_proto_init()
+	file_skein_runner_v1_report_proto_init()
 	file_skein_runner_v1_run_proto_init()
 	file_skein_runner_v1_runner_proto_msgTypes[0].OneofWrappers = []any{}
 	file_skein_runner_v1_runner_proto_msgTypes[1].OneofWrappers = []any{}

@@ -40,6 +40,8 @@ const (
 	RunnerService_ReadCalls_FullMethodName      = "/skein.runner.v1.RunnerService/ReadCalls"
 	RunnerService_WatchRun_FullMethodName       = "/skein.runner.v1.RunnerService/WatchRun"
 	RunnerService_WatchRuns_FullMethodName      = "/skein.runner.v1.RunnerService/WatchRuns"
+	RunnerService_GetFindings_FullMethodName    = "/skein.runner.v1.RunnerService/GetFindings"
+	RunnerService_ReadReport_FullMethodName     = "/skein.runner.v1.RunnerService/ReadReport"
 	RunnerService_ExportRun_FullMethodName      = "/skein.runner.v1.RunnerService/ExportRun"
 	RunnerService_ImportRun_FullMethodName      = "/skein.runner.v1.RunnerService/ImportRun"
 	RunnerService_GetChanges_FullMethodName     = "/skein.runner.v1.RunnerService/GetChanges"
@@ -98,6 +100,10 @@ type RunnerServiceClient interface {
 	WatchRun(ctx context.Context, in *WatchRunRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchRunResponse], error)
 	// WatchRuns sends the runs that are live, then each run whose summary changes. A slow reader gets the latest state.
 	WatchRuns(ctx context.Context, in *WatchRunsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchRunsResponse], error)
+	// GetFindings gives the findings in a run's result.
+	GetFindings(ctx context.Context, in *GetFindingsRequest, opts ...grpc.CallOption) (*GetFindingsResponse, error)
+	// ReadReport sends a run's findings, failures, changes and spend as a file. Over HTTP the answer is the file itself.
+	ReadReport(ctx context.Context, in *ReadReportRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadReportResponse], error)
 	// ExportRun sends a run that is not live as a file, with its replies. Over HTTP the answer is the file itself.
 	ExportRun(ctx context.Context, in *ExportRunRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportRunResponse], error)
 	// ImportRun stores the run in such a file, whole or not at all, with no approval mode, rule or grant. It is for admins,
@@ -347,9 +353,38 @@ func (c *runnerServiceClient) WatchRuns(ctx context.Context, in *WatchRunsReques
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type RunnerService_WatchRunsClient = grpc.ServerStreamingClient[WatchRunsResponse]
 
+func (c *runnerServiceClient) GetFindings(ctx context.Context, in *GetFindingsRequest, opts ...grpc.CallOption) (*GetFindingsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetFindingsResponse)
+	err := c.cc.Invoke(ctx, RunnerService_GetFindings_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *runnerServiceClient) ReadReport(ctx context.Context, in *ReadReportRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadReportResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &RunnerService_ServiceDesc.Streams[3], RunnerService_ReadReport_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ReadReportRequest, ReadReportResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type RunnerService_ReadReportClient = grpc.ServerStreamingClient[ReadReportResponse]
+
 func (c *runnerServiceClient) ExportRun(ctx context.Context, in *ExportRunRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportRunResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &RunnerService_ServiceDesc.Streams[3], RunnerService_ExportRun_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &RunnerService_ServiceDesc.Streams[4], RunnerService_ExportRun_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -368,7 +403,7 @@ type RunnerService_ExportRunClient = grpc.ServerStreamingClient[ExportRunRespons
 
 func (c *runnerServiceClient) ImportRun(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[ImportRunRequest, ImportRunResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &RunnerService_ServiceDesc.Streams[4], RunnerService_ImportRun_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &RunnerService_ServiceDesc.Streams[5], RunnerService_ImportRun_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -514,6 +549,10 @@ type RunnerServiceServer interface {
 	WatchRun(*WatchRunRequest, grpc.ServerStreamingServer[WatchRunResponse]) error
 	// WatchRuns sends the runs that are live, then each run whose summary changes. A slow reader gets the latest state.
 	WatchRuns(*WatchRunsRequest, grpc.ServerStreamingServer[WatchRunsResponse]) error
+	// GetFindings gives the findings in a run's result.
+	GetFindings(context.Context, *GetFindingsRequest) (*GetFindingsResponse, error)
+	// ReadReport sends a run's findings, failures, changes and spend as a file. Over HTTP the answer is the file itself.
+	ReadReport(*ReadReportRequest, grpc.ServerStreamingServer[ReadReportResponse]) error
 	// ExportRun sends a run that is not live as a file, with its replies. Over HTTP the answer is the file itself.
 	ExportRun(*ExportRunRequest, grpc.ServerStreamingServer[ExportRunResponse]) error
 	// ImportRun stores the run in such a file, whole or not at all, with no approval mode, rule or grant. It is for admins,
@@ -602,6 +641,12 @@ func (UnimplementedRunnerServiceServer) WatchRun(*WatchRunRequest, grpc.ServerSt
 }
 func (UnimplementedRunnerServiceServer) WatchRuns(*WatchRunsRequest, grpc.ServerStreamingServer[WatchRunsResponse]) error {
 	return status.Error(codes.Unimplemented, "method WatchRuns not implemented")
+}
+func (UnimplementedRunnerServiceServer) GetFindings(context.Context, *GetFindingsRequest) (*GetFindingsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetFindings not implemented")
+}
+func (UnimplementedRunnerServiceServer) ReadReport(*ReadReportRequest, grpc.ServerStreamingServer[ReadReportResponse]) error {
+	return status.Error(codes.Unimplemented, "method ReadReport not implemented")
 }
 func (UnimplementedRunnerServiceServer) ExportRun(*ExportRunRequest, grpc.ServerStreamingServer[ExportRunResponse]) error {
 	return status.Error(codes.Unimplemented, "method ExportRun not implemented")
@@ -978,6 +1023,35 @@ func _RunnerService_WatchRuns_Handler(srv interface{}, stream grpc.ServerStream)
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type RunnerService_WatchRunsServer = grpc.ServerStreamingServer[WatchRunsResponse]
 
+func _RunnerService_GetFindings_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetFindingsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RunnerServiceServer).GetFindings(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RunnerService_GetFindings_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RunnerServiceServer).GetFindings(ctx, req.(*GetFindingsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RunnerService_ReadReport_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ReadReportRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(RunnerServiceServer).ReadReport(m, &grpc.GenericServerStream[ReadReportRequest, ReadReportResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type RunnerService_ReadReportServer = grpc.ServerStreamingServer[ReadReportResponse]
+
 func _RunnerService_ExportRun_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(ExportRunRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -1230,6 +1304,10 @@ var RunnerService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _RunnerService_GetCall_Handler,
 		},
 		{
+			MethodName: "GetFindings",
+			Handler:    _RunnerService_GetFindings_Handler,
+		},
+		{
 			MethodName: "GetChanges",
 			Handler:    _RunnerService_GetChanges_Handler,
 		},
@@ -1280,6 +1358,11 @@ var RunnerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "WatchRuns",
 			Handler:       _RunnerService_WatchRuns_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "ReadReport",
+			Handler:       _RunnerService_ReadReport_Handler,
 			ServerStreams: true,
 		},
 		{

@@ -258,6 +258,13 @@ export declare type Run = Message<"skein.runner.v1.Run"> & {
   fresh: string[];
 
   /**
+   * Where the result has its list of findings, if a caller said.
+   *
+   * @generated from field: string findings_path = 100;
+   */
+  findingsPath: string;
+
+  /**
    * Who started it through a server. A member's run stays confined, whoever resumes it.
    *
    * @generated from field: skein.access.v1.Person owner = 70;
@@ -535,6 +542,13 @@ export declare type RunJson = {
    * @generated from field: repeated string fresh = 54;
    */
   fresh?: string[];
+
+  /**
+   * Where the result has its list of findings, if a caller said.
+   *
+   * @generated from field: string findings_path = 100;
+   */
+  findingsPath?: string;
 
   /**
    * Who started it through a server. A member's run stays confined, whoever resumes it.

@@ -9,6 +9,7 @@ import type { Timestamp, TimestampJson } from "@bufbuild/protobuf/wkt";
 import type { Action, ActionJson, Message as Message$1, MessageJson } from "../../agent/v1/agent_pb";
 import type { Meta, MetaJson, Problem, ProblemJson } from "../../script/v1/script_pb";
 import type { ApplyOutcome, ApplyOutcomeJson, Change, ChangeJson } from "../../changes/v1/changes_pb";
+import type { GetFindingsRequestSchema, GetFindingsResponseSchema, ReadReportRequestSchema, ReadReportResponseSchema } from "./report_pb";
 import type { ExportRunRequestSchema, ExportRunResponseSchema, ImportRunRequestSchema, ImportRunResponseSchema } from "./export_pb";
 import type { ListAuditRequestSchema, ListAuditResponseSchema } from "../../audit/v1/audit_pb";
 import type { ListSpendRequestSchema, ListSpendResponseSchema, RecordSpendRequestSchema, RecordSpendResponseSchema } from "../../spend/v1/spend_pb";
@@ -124,6 +125,13 @@ export declare type Policy = Message<"skein.runner.v1.Policy"> & {
   reuse?: boolean | undefined;
 
   /**
+   * Where the result has its list of findings, such as `report.issues`. Empty: the last attempt's choice, else `findings`.
+   *
+   * @generated from field: string findings_path = 50;
+   */
+  findingsPath: string;
+
+  /**
    * The program that runs agents which name none, or "skein" for the model. Empty: the last attempt's, else the setting.
    *
    * @generated from field: string executor = 80;
@@ -183,6 +191,13 @@ export declare type PolicyJson = {
    * @generated from field: optional bool reuse = 20;
    */
   reuse?: boolean;
+
+  /**
+   * Where the result has its list of findings, such as `report.issues`. Empty: the last attempt's choice, else `findings`.
+   *
+   * @generated from field: string findings_path = 50;
+   */
+  findingsPath?: string;
 
   /**
    * The program that runs agents which name none, or "skein" for the model. Empty: the last attempt's, else the setting.
@@ -3107,6 +3122,26 @@ export declare const RunnerService: GenService<{
     methodKind: "server_streaming";
     input: typeof WatchRunsRequestSchema;
     output: typeof WatchRunsResponseSchema;
+  },
+  /**
+   * GetFindings gives the findings in a run's result.
+   *
+   * @generated from rpc skein.runner.v1.RunnerService.GetFindings
+   */
+  getFindings: {
+    methodKind: "unary";
+    input: typeof GetFindingsRequestSchema;
+    output: typeof GetFindingsResponseSchema;
+  },
+  /**
+   * ReadReport sends a run's findings, failures, changes and spend as a file. Over HTTP the answer is the file itself.
+   *
+   * @generated from rpc skein.runner.v1.RunnerService.ReadReport
+   */
+  readReport: {
+    methodKind: "server_streaming";
+    input: typeof ReadReportRequestSchema;
+    output: typeof ReadReportResponseSchema;
   },
   /**
    * ExportRun sends a run that is not live as a file, with its replies. Over HTTP the answer is the file itself.
