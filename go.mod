@@ -57,8 +57,13 @@ require (
 require github.com/rogpeppe/go-internal v1.15.0
 
 require (
+	github.com/netresearch/go-cron v0.15.1
+	github.com/standard-webhooks/standard-webhooks/libraries v1.3.0
+)
+
+require (
 	github.com/JohannesKaufmann/dom v0.3.1 // indirect
-	github.com/aymanbagabas/go-udiff v0.4.2 // indirect
+	github.com/aymanbagabas/go-udiff v0.4.2
 	github.com/google/go-cmp v0.7.0
 )
 

@@ -21,6 +21,7 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/mcpcmd"
 	"github.com/skein/skein/cmd/skein/internal/runcmd"
 	"github.com/skein/skein/cmd/skein/internal/servecmd"
+	"github.com/skein/skein/cmd/skein/internal/triggercmd"
 	"github.com/skein/skein/pkg/secret"
 )
 
@@ -53,7 +54,7 @@ func execute() cli.Exit {
 	}
 	app.AddFlags(root.PersistentFlags())
 	cobra.EnableCommandSorting = false
-	addGroup(root, "Runs:", runcmd.Commands(app), auditcmd.Commands(app))
+	addGroup(root, "Runs:", runcmd.Commands(app), triggercmd.Commands(app), auditcmd.Commands(app))
 	addGroup(root, "Workflows and settings:", configcmd.Commands(app), doctorcmd.Commands(app))
 	addGroup(root, "Sessions and servers:", chatcmd.Commands(app), servecmd.Commands(app), mcpcmd.Commands(app))
 	addGroup(root, "For operators:", admincmd.Commands(app))

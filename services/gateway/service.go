@@ -29,6 +29,7 @@ import (
 	projectionv1 "github.com/skein/skein/proto/skein/projection/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
+	triggersv1 "github.com/skein/skein/proto/skein/triggers/v1"
 	"github.com/skein/skein/services/gateway/internal/api"
 	"github.com/skein/skein/services/gateway/internal/auth"
 	"github.com/skein/skein/services/gateway/internal/grpcproxy"
@@ -37,6 +38,7 @@ import (
 	"github.com/skein/skein/services/gateway/internal/rest"
 	"github.com/skein/skein/services/gateway/internal/scope"
 	"github.com/skein/skein/services/gateway/internal/shell"
+	"github.com/skein/skein/services/gateway/internal/webhook"
 )
 
 // Options are what the service needs from its process.
@@ -64,7 +66,7 @@ type AuthProxy = auth.Proxy
 
 // Backends reach the services.
 type Backends struct {
-	Config, Runner, Session, Projection grpc.ClientConnInterface
+	Config, Runner, Session, Projection, Triggers grpc.ClientConnInterface
 	// Self reaches the server that Register was given.
 	Self grpc.ClientConnInterface
 	// Ready gives nil while all of them answer.
@@ -79,6 +81,7 @@ type Service struct {
 	origins       origin.Policy
 	shell         shell.Files
 	rest, metrics http.Handler
+	webhooks      http.Handler
 	grpc          *grpc.Server
 	api           *api.Service
 	// compressed is serveHTTP behind gzip.
@@ -101,14 +104,16 @@ func New(o Options, b Backends) (*Service, error) {
 		runnerv1.RunnerService_ServiceDesc.ServiceName:         b.Runner,
 		sessionv1.SessionService_ServiceDesc.ServiceName:       b.Session,
 		projectionv1.ProjectionService_ServiceDesc.ServiceName: b.Projection,
+		triggersv1.TriggerService_ServiceDesc.ServiceName:      b.Triggers,
 		gatewayv1.GatewayService_ServiceDesc.ServiceName:       b.Self,
 	})
 	if err != nil {
 		return nil, err
 	}
 	s := &Service{
-		auth:   &auth.Authenticator{ServerToken: o.Token, Proxy: o.Proxy, Config: configv1.NewConfigServiceClient(b.Config)},
-		intake: intake.NewQueue(), origins: origin.Policy{Origins: o.AllowOrigins}, ready: b.Ready, metrics: o.Metrics,
+		auth:     &auth.Authenticator{ServerToken: o.Token, Proxy: o.Proxy, Config: configv1.NewConfigServiceClient(b.Config)},
+		webhooks: webhook.New(triggersv1.NewTriggerServiceClient(b.Triggers), o.Server.GetWorkspaces()),
+		intake:   intake.NewQueue(), origins: origin.Policy{Origins: o.AllowOrigins}, ready: b.Ready, metrics: o.Metrics,
 		api: &api.Service{Server: o.Server, Config: configv1.NewConfigServiceClient(b.Config), Runner: runnerv1.NewRunnerServiceClient(b.Runner)},
 	}
 	if o.Address.IP.IsLoopback() {
@@ -155,6 +160,8 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Grpc-Status", strconv.Itoa(int(refusal.Code())))
 			w.Header().Set("Grpc-Message", url.PathEscape(refusal.Message()))
 		}
+	case webhook.Owns(r.URL.Path):
+		s.webhooks.ServeHTTP(w, r)
 	case err != nil:
 		rest.WriteError(w, err)
 	default:

@@ -30,6 +30,14 @@ func AddReuseFlag(cmd *cobra.Command, policy *runnerv1.Policy) {
 	})
 }
 
+// AddCapFlags declares --max-total-tokens, --max-cost and --budget.
+func AddCapFlags(cmd *cobra.Command, caps *runnerv1.Caps, policy *runnerv1.Policy) {
+	flags := cmd.Flags()
+	flags.Int64Var(&caps.MaxTotalTokens, "max-total-tokens", 0, "pause once the run has used `N` tokens, input and output together")
+	flags.Float64Var(&caps.MaxCost, "max-cost", 0, "pause once the run has cost this `amount`, at the prices in the settings")
+	flags.Int64Var(&policy.Budget, "budget", 0, "set the script's budget to `N` output tokens")
+}
+
 // CheckPolicy reports a bad value of those flags as a usage error.
 func CheckPolicy(policy *runnerv1.Policy) error {
 	if mode := policy.GetApprovalMode(); mode != "" {

@@ -42,17 +42,19 @@ func (a *attempt) command(cmd *cobra.Command, start starter) *cobra.Command {
 	a.flags = cmd.Flags()
 	cli.AddPolicyFlags(cmd, &a.policy)
 	cli.AddReuseFlag(cmd, &a.policy)
-	a.flags.Int64Var(&a.caps.MaxTotalTokens, "max-total-tokens", 0, "pause once the run has used `N` tokens, input and output together")
-	a.flags.Float64Var(&a.caps.MaxCost, "max-cost", 0, "pause once the run has cost this `amount`, at the prices in the settings")
-	a.flags.Int64Var(&a.policy.Budget, "budget", 0, "set the script's budget to `N` output tokens")
+	cli.AddCapFlags(cmd, &a.caps, &a.policy)
+	a.addOutputFlags()
 	a.flags.BoolVar(&a.policy.Attended, "attended", false, "wait for answers to approvals and checkpoints (default: on a terminal)")
-	a.flags.BoolVar(&a.detach, "detach", false, "leave the run to the server and print its id; needs --server")
 	a.flags.BoolVar(&a.demo, "demo", false, "if no model is set up, use the built-in scripted one")
-	a.flags.BoolVarP(&a.quiet, "quiet", "q", false, "show no progress")
 
 	cmd.Args = cobra.ExactArgs(1)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return a.execute(cmd.Context(), args[0], start) }
 	return cmd
+}
+
+func (a *attempt) addOutputFlags() {
+	a.flags.BoolVar(&a.detach, "detach", false, "leave the run to the server and print its id; needs --server")
+	a.flags.BoolVarP(&a.quiet, "quiet", "q", false, "show no progress")
 }
 
 func (a *attempt) validate() error {
@@ -113,6 +115,11 @@ func (a *attempt) execute(ctx context.Context, target string, start starter) err
 	if err != nil || run == nil {
 		return a.notStarted(err)
 	}
+	return a.watch(ctx, c, run)
+}
+
+// watch follows an attempt that has begun, and reports how it ended.
+func (a *attempt) watch(ctx context.Context, c *client, run *runnerv1.Run) error {
 	stop, release := signal.NotifyContext(ctx, a.stopSignals()...)
 	defer release()
 	context.AfterFunc(stop, release) // a second signal ends the process at once

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -109,12 +110,14 @@ func (c *client) cancelCall(ctx context.Context, id, which string) error {
 
 func answerCommand(app *cli.App) *cobra.Command {
 	var requestID string
+	var stayPaused bool
 	cmd := &cobra.Command{
 		Use:   "answer <id> [answer]",
 		Short: "Answer a run's checkpoint or request for approval",
 		Long: `Answer a checkpoint with text, or with one of its choices. Answer a request for
 approval with once, run (for the rest of the run), always or deny. With no
-answer, list what the run asks. A paused run goes on when it is resumed.`,
+answer, list what the run asks. With --server, the answer to a paused run's last
+checkpoint resumes it. Otherwise it goes on with skein resume.`,
 		Args:              cobra.RangeArgs(1, 2),
 		ValidArgsFunction: completeRuns(app, 1, func(run *runnerv1.Run) bool { return len(run.GetRequests()) > 0 }),
 		RunE: connected(app, func(ctx context.Context, c *client, args []string) error {
@@ -129,14 +132,19 @@ answer, list what the run asks. A paused run goes on when it is resumed.`,
 			if err != nil {
 				return err
 			}
+			answer.StayPaused = stayPaused
 			answered, err := c.AnswerRequest(ctx, answer)
 			if err != nil {
 				return err
+			}
+			if warning := answered.GetWarning(); warning != "" {
+				fmt.Fprintln(os.Stderr, "skein:", cli.Line(warning))
 			}
 			return c.printState(answered.GetRun())
 		}),
 	}
 	cmd.Flags().StringVar(&requestID, "request", "", "the request's `id`, when the run has several")
+	cmd.Flags().BoolVar(&stayPaused, "stay-paused", false, "do not have the server resume the run")
 	return cmd
 }
 

@@ -14,6 +14,7 @@ import (
 type flags struct {
 	host, port, servicePort  string
 	token, tlsCert, tlsKey   string
+	publicURL                string
 	workspaces, allowOrigins []string
 	noWeb, requireAuth       bool
 	proxyAddresses           []string
@@ -32,9 +33,9 @@ func Commands(app *cli.App) []*cobra.Command {
 go on after a restart.
 
 With no argument every service runs in this process. Otherwise name some of
-config, runner, session, projection and gateway, and say where the others are
-with SKEIN_CONFIG_ADDRESS, SKEIN_RUNNER_ADDRESS and so on.`,
-		ValidArgs: []string{"config", "runner", "session", "projection", "gateway"},
+config, runner, triggers, session, projection and gateway, and say where the
+others are with SKEIN_CONFIG_ADDRESS, SKEIN_RUNNER_ADDRESS and so on.`,
+		ValidArgs: []string{"config", "runner", "triggers", "session", "projection", "gateway"},
 		RunE: func(command *cobra.Command, names []string) error {
 			if f.check {
 				return check(command.Context(), app, f)
@@ -53,6 +54,7 @@ with SKEIN_CONFIG_ADDRESS, SKEIN_RUNNER_ADDRESS and so on.`,
 	set.StringVar(&f.token, "token", "", "the `token` that clients must send (or set "+rpc.TokenVariable+"; default: a new one)")
 	set.StringArrayVar(&f.workspaces, "workspace", nil, "a `folder` to serve; repeatable (default: the current one)")
 	set.StringArrayVar(&f.allowOrigins, "allow-origin", nil, "let pages of this `origin` call the API; repeatable")
+	set.StringVar(&f.publicURL, "public-url", os.Getenv("SKEIN_PUBLIC_URL"), "the `URL` for links in notices (or set SKEIN_PUBLIC_URL)")
 	set.StringArrayVar(&f.proxyAddresses, "auth-proxy", nil, "let the sign-in proxy at this `address` or range say who calls; repeatable")
 	set.StringVar(&f.proxyHeader, "auth-proxy-header", "X-Forwarded-User", "the `header` in which it names the person")
 	set.StringVar(&f.proxyRole, "auth-proxy-role", "viewer", "the `role` of such a person who has no token")

@@ -50,7 +50,8 @@ func newPlan(f flags, names []string, given func(flag string) bool) (*plan, erro
 		return nil, cli.Usagef("--demo needs every service in one process")
 	}
 	steps := []func() error{
-		p.checkPorts, p.readAdvertise, p.readTemporal, p.chooseToken, p.readAuthProxy, p.resolveWorkspaces, p.parseOrigins, p.loadCertificate,
+		p.checkPorts, p.readAdvertise, p.readTemporal, p.chooseToken, p.readAuthProxy, p.resolveWorkspaces,
+		p.parseOrigins, p.parsePublicURL, p.loadCertificate,
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {
@@ -77,7 +78,8 @@ func (p *plan) chooseServices(names []string) error {
 	}
 	for _, service := range p.services {
 		for _, called := range service.Calls() {
-			if p.has(called) {
+			// A server can do without triggers.
+			if p.has(called) || called == stack.Triggers && os.Getenv(addressVariable(called)) == "" {
 				continue
 			}
 			if p.neighbours[called] = os.Getenv(addressVariable(called)); p.neighbours[called] == "" {

@@ -72,6 +72,9 @@ func serve(ctx context.Context, app *cli.App, p *plan) error {
 
 	go trimWhenIdle(ctx)
 	go services.Expire(ctx, p.workspaces)
+	// Only after the recovery, or a run that is about to go on would count as interrupted.
+	var firing sync.WaitGroup
+	firing.Go(func() { <-recovered; services.Fire(ctx) })
 
 	if ports.gateway != nil {
 		endpoints = append(endpoints, gatewayEndpoint(ports.gateway, services.Gateway, p, options.Log))
@@ -94,7 +97,7 @@ func serve(ctx context.Context, app *cli.App, p *plan) error {
 	stop() // a second signal ends the process at once, which loses nothing finished
 	options.Log.Info("shutting down")
 	drain(endpoints, services)
-	<-recovered
+	firing.Wait()
 	return err
 }
 
@@ -121,7 +124,7 @@ func stackOptions(app *cli.App, p *plan, ports ports) (stack.Options, error) {
 	remote.Token = p.token
 	options := stack.Options{
 		Only: p.services, Home: home, DatabaseURL: os.Getenv("SKEIN_DATABASE_URL"), Environ: app.Environ, Log: log,
-		Remote: map[stack.Depth]*grpc.ClientConn{},
+		Remote: map[stack.Depth]*grpc.ClientConn{}, PublicURL: p.linkBase(ports),
 		Runner: runner.Options{Server: true, Workspaces: p.workspaces, Temporal: p.temporal, MaxLiveRuns: p.maxLiveRuns}, Peers: remote,
 	}
 	if options.Advertise, err = p.advertised(ports.services); err != nil {

@@ -20,12 +20,15 @@ import (
 const storeWait = time.Minute
 
 func (d Depth) String() string {
-	return [...]string{"config", "runner", "session", "projection", "gateway"}[d]
+	return [...]string{"config", "runner", "triggers", "session", "projection", "gateway"}[d]
 }
 
 // Calls lists the services that this one calls.
 func (d Depth) Calls() []Depth {
-	return [...][]Depth{Runner: {Config}, Session: {Config, Runner}, Projection: {Session}, Gateway: {Config, Runner, Session, Projection}}[d]
+	return [...][]Depth{
+		Runner: {Config}, Triggers: {Config, Runner}, Session: {Config, Runner}, Projection: {Session},
+		Gateway: {Config, Runner, Triggers, Session, Projection},
+	}[d]
 }
 
 // Recover takes up the runs that a restart cut off, as soon as the config service answers.

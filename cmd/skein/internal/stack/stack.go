@@ -17,6 +17,7 @@ import (
 	"github.com/skein/skein/services/gateway"
 	"github.com/skein/skein/services/session"
 	projection "github.com/skein/skein/services/session-projection"
+	"github.com/skein/skein/services/triggers"
 	runner "github.com/skein/skein/services/workflow-runner"
 )
 
@@ -27,6 +28,7 @@ type Depth int
 const (
 	Config Depth = iota
 	Runner
+	Triggers
 	Session
 	Projection
 	Gateway
@@ -51,6 +53,8 @@ type Options struct {
 	// Advertise is where Exposed answers, for replicas to pass calls on. Peers is how to call theirs.
 	Advertise string
 	Peers     rpc.Remote
+	// PublicURL is what the links in notices start with.
+	PublicURL string
 	// Runner holds the runner's options other than those above.
 	Runner  runner.Options
 	Gateway gateway.Options
@@ -63,10 +67,11 @@ type Stack struct {
 	// Gateway is nil unless it was started.
 	Gateway *gateway.Service
 
-	options Options
-	store   *db.DB
-	runner  *runner.Service
-	closers []func()
+	options  Options
+	store    *db.DB
+	runner   *runner.Service
+	triggers *triggers.Service
+	closers  []func()
 }
 
 // Start starts the services.
@@ -78,7 +83,7 @@ func Start(ctx context.Context, o Options) (*Stack, error) {
 	server := rpc.NewServer(o.Log)
 	s := &Stack{Conn: conn, options: o, closers: []func(){server.Stop, func() { _ = conn.Close() }}}
 	for service := Config; service <= Gateway; service++ {
-		if o.Only == nil && service > o.Depth || o.Only != nil && !slices.Contains(o.Only, service) {
+		if !o.wants(service) {
 			continue
 		}
 		started, err := s.start(ctx, service)
@@ -95,9 +100,17 @@ func Start(ctx context.Context, o Options) (*Stack, error) {
 	return s, nil
 }
 
+func (o Options) wants(service Depth) bool {
+	if o.Only != nil {
+		return slices.Contains(o.Only, service)
+	}
+	// No service that a command starts calls the triggers service.
+	return service == o.Depth || service < o.Depth && service != Triggers
+}
+
 func (s *Stack) start(ctx context.Context, service Depth) (started interface{ Register(grpc.ServiceRegistrar) }, err error) {
 	o := s.options
-	if (service == Runner || service == Session) && s.store == nil {
+	if (service == Runner || service == Triggers || service == Session) && s.store == nil {
 		if err := s.openStore(ctx); err != nil {
 			return nil, err
 		}
@@ -113,6 +126,8 @@ func (s *Stack) start(ctx context.Context, service Depth) (started interface{ Re
 			s.closers = append(s.closers, s.runner.Close)
 		}
 		return s.runner, err
+	case Triggers:
+		return s.startTriggers(ctx)
 	case Session:
 		sessions, err := session.New(ctx, session.Options{
 			Home: o.Home, DB: s.store, Log: o.Log, Advertise: o.Advertise, Peers: o.Peers,
@@ -127,7 +142,7 @@ func (s *Stack) start(ctx context.Context, service Depth) (started interface{ Re
 	default:
 		s.Gateway, err = gateway.New(o.Gateway, gateway.Backends{
 			Config: s.reach(Config), Runner: s.reach(Runner), Session: s.reach(Session), Projection: s.reach(Projection),
-			Self: s.Conn, Ready: s.allReady,
+			Triggers: s.reachTriggers(), Self: s.Conn, Ready: s.allReady,
 		})
 		return s.Gateway, err
 	}

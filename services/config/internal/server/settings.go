@@ -34,7 +34,18 @@ func snapshot(loaded *settings.Settings, r *configv1.GetSnapshotRequest) (*confi
 }
 
 func (s *Server) GetSnapshot(ctx context.Context, r *configv1.GetSnapshotRequest) (*configv1.GetSnapshotResponse, error) {
-	return withSettings(s, r.Workspace, func(loaded *settings.Settings) (*configv1.GetSnapshotResponse, error) {
+	return atSite(s, r.Workspace, func(site *settings.Site) (*configv1.GetSnapshotResponse, error) {
+		if r.Checkout != "" {
+			checkout, err := s.site(r.Checkout)
+			if err != nil {
+				return nil, err
+			}
+			site = checkout.AsCheckoutOf(site)
+		}
+		loaded, err := settings.Load(site)
+		if err != nil {
+			return nil, err
+		}
 		made, err := snapshot(loaded, r)
 		if err == nil && rpc.CallerOf(ctx).Person.IsLimited() {
 			confineToMember(made)

@@ -115,6 +115,7 @@ var keys = []key{
 	{name: "skein.limits.maxCost", kind: amount, reach: lowestWins, guard: true, about: "The most that a run may cost"},
 	{name: "skein.limits.maxTotalTokens", kind: amount, reach: lowestWins, guard: true, about: "The most tokens that a run may use"},
 	{name: "skein.limits.maxDailyCost", kind: amount, reach: lowestWins, guard: true, about: "The most that one person may spend in a day"},
+	{name: noticesKey, kind: object, reach: never, about: "By name, a webhook or a command that a server tells when a run ends, pauses or needs an answer"},
 	{name: "skein.retentionDays", kind: amount, reach: never, about: "A server removes runs and sessions that have been idle this long"},
 	{name: "skein.commandConcurrency", kind: integer, about: "Local commands at once in a run; by default the number of CPUs, and at least 4"},
 	{name: "skein.approvalSeconds", kind: integer, fallback: 1800, about: "How long a run's request for approval waits before it is refused; 0 for ever"},

@@ -46,9 +46,9 @@ func (s *Site) settingsFiles() []layer {
 		{scope: ScopeUser, dialect: ClaudeCode, path: filepath.Join(s.ClaudeHome, "settings.json")},
 		{scope: ScopeUser, dialect: QwenCode, path: s.File(ScopeUser)},
 	}
-	for _, dir := range s.ProjectDirs {
+	for holder, dir := range s.settingsDirs {
 		add := func(dialect configv1.Dialect, folder, name string) {
-			if folder = filepath.Join(dir, folder); !s.IsUserFolder(folder) {
+			if folder = filepath.Join(holder, folder); !s.IsUserFolder(folder) {
 				all = append(all, layer{scope: ScopeWorkspace, dialect: dialect, path: filepath.Join(folder, name), project: dir})
 			}
 		}

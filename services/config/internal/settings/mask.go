@@ -21,6 +21,9 @@ func secretName(name string) bool {
 
 // mask hides the secrets in the value of a key.
 func mask(name string, written any) any {
+	if strings.HasPrefix(name, noticesKey) {
+		return maskNotices(name, written)
+	}
 	if variable, ok := strings.CutPrefix(name, "env."); ok {
 		return maskVariable(variable, written)
 	}

@@ -34,6 +34,8 @@ type Site struct {
 	TrustedBy string
 
 	records trust.Records
+	// originalDirs, in a checkout, are the ProjectDirs of the project that it is a checkout of.
+	originalDirs []string
 	// process and homeFiles are the user's own variables.
 	process   variables
 	homeFiles variables

@@ -94,7 +94,7 @@ func (s *Settings) commandEnv(p *providers) []string {
 	isSecret := func(name string) bool {
 		return matchesAny(keyVariables, name) || matchesAny(serverSecrets, name) || slices.Contains(p.keyVariables, name)
 	}
-	secrets := slices.Clone(p.secrets)
+	secrets := slices.Concat(p.secrets, s.noticeSecrets())
 	for name, v := range s.env {
 		if isSecret(name) {
 			secrets = append(secrets, strings.TrimSpace(v.value))

@@ -21,6 +21,7 @@ import (
 	projectionv1 "github.com/skein/skein/proto/skein/projection/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
+	triggersv1 "github.com/skein/skein/proto/skein/triggers/v1"
 	"github.com/skein/skein/services/gateway/internal/intake"
 )
 
@@ -86,6 +87,7 @@ func newMux(
 		runnerv1.RegisterRunnerServiceHandlerClient(ctx, mux, runnerv1.NewRunnerServiceClient(conn)),
 		sessionv1.RegisterSessionServiceHandlerClient(ctx, mux, sessionv1.NewSessionServiceClient(conn)),
 		projectionv1.RegisterProjectionServiceHandlerClient(ctx, mux, projectionv1.NewProjectionServiceClient(conn)),
+		triggersv1.RegisterTriggerServiceHandlerClient(ctx, mux, triggersv1.NewTriggerServiceClient(conn)),
 	)
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rpc"
 	accessv1 "github.com/skein/skein/proto/skein/access/v1"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 
@@ -40,6 +41,11 @@ func adminOnlyUse(request proto.Message) string {
 	case interface{ GetMcpServers() []*sessionv1.McpServer }:
 		if len(req.GetMcpServers()) > 0 {
 			return "lending a session MCP servers"
+		}
+	case *runnerv1.StartRunRequest:
+		// The fetch uses the credentials of the server's user.
+		if req.GetGitRef() != "" {
+			return "running in a checkout of a ref"
 		}
 	case *sessionv1.ListSessionsRequest:
 		if req.GetEveryone() {

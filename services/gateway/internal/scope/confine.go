@@ -53,6 +53,9 @@ func (c *Conn) confine(ctx context.Context, request proto.Message, needed access
 	if req, ok := request.(interface{ GetMovedTo() string }); ok && req.GetMovedTo() != "" {
 		return status.Error(codes.PermissionDenied, "a server's run stays in its workspace; to move it, export it and import it")
 	}
+	if req, ok := request.(interface{ GetOrigin() *runnerv1.Origin }); ok && req.GetOrigin().GetTrigger() != "" {
+		return status.Error(codes.PermissionDenied, "only a trigger can name itself as a run's origin")
+	}
 	// The runner would refuse it too, but only after it had been copied several times.
 	if req, ok := request.(interface{ GetScript() *runnerv1.Script }); ok && len(req.GetScript().GetSource()) > script.MaxSize {
 		return status.Errorf(codes.InvalidArgument, "the script is over the limit of %d MiB", script.MaxSize>>20)

@@ -50,7 +50,12 @@ func (s *Server) AnswerRequest(ctx context.Context, req *runnerv1.AnswerRequestR
 	ctx = audit.Declared(ctx, req.GetActor())
 	req.Actor = cmp.Or(rpc.CallerOf(ctx).Person.GetName(), req.GetActor())
 	run, err := s.runs.Controller.Answer(ctx, req)
-	return &runnerv1.AnswerRequestResponse{Run: run}, toOwnerStatus(err)
+	response := &runnerv1.AnswerRequestResponse{Run: run}
+	isCheckpoint := req.GetApproval() == runnerv1.Approval_APPROVAL_UNSPECIFIED
+	if err == nil && isCheckpoint && !req.GetStayPaused() {
+		response.Run, response.Warning = s.runs.Launcher.ResumeAnswered(ctx, run)
+	}
+	return response, toOwnerStatus(err)
 }
 
 // DeleteRun removes a run's journal, and those of its worktrees that hold no changes.

@@ -36,7 +36,10 @@ func (s *Server) ListRuns(ctx context.Context, req *runnerv1.ListRunsRequest) (*
 	if req.GetPageSize() < 0 {
 		return nil, status.Error(codes.InvalidArgument, "the page size cannot be negative")
 	}
-	filter := journal.Filter{Workspace: req.GetWorkspace(), SessionID: req.GetSessionId(), Name: req.GetName(), Paused: req.GetPaused()}
+	if len(req.GetIds()) > maxPageSize {
+		return nil, status.Errorf(codes.InvalidArgument, "give at most %d ids", maxPageSize)
+	}
+	filter := journal.Filter{Workspace: req.GetWorkspace(), SessionID: req.GetSessionId(), Name: req.GetName(), IDs: req.GetIds(), Paused: req.GetPaused()}
 	if req.GetBefore() != nil {
 		filter.Before = req.GetBefore().AsTime()
 	}

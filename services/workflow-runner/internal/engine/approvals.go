@@ -43,7 +43,7 @@ type approvals struct {
 func newApprovals(c *core) *approvals {
 	a := &approvals{core: c, allow: c.setup.History.Allowed(c.setup.Resume)}
 	a.broker = approval.NewBroker[*call](a, approval.Options{
-		Span: "run", Config: c.setup.Config, Workspace: c.workspace(), Attended: c.attended, Halt: c.life.halted,
+		Span: "run", Config: c.setup.Config, Workspace: c.setup.Run.GetWorkspace(), Attended: c.attended, Halt: c.life.halted,
 		Timeout: time.Duration(c.setup.Snapshot.GetLimits().GetApprovalSeconds()) * time.Second, MaxOpen: maxShownApprovals,
 	})
 	return a

@@ -117,14 +117,14 @@ func inputOf(id resume.InputID, loaded *configv1.LoadWorkflowResponse) *journalv
 	return input
 }
 
-// approve holds a nested workflow to the rules, in a model's run as if the model had called it itself.
+// approve holds a nested workflow to the rules, in a model's or a trigger's run as if a model had called it.
 // Bytes that an earlier attempt ran need no new approval, but a deny rule still stops them.
 func (n *nestedWorkflows) approve(id resume.InputID, onDisk *configv1.Workflow, input *journalv1.Input) error {
 	workflow := &configv1.Workflow{
 		Name: onDisk.GetName(), Names: onDisk.GetNames(), Generated: onDisk.GetGenerated(), Path: input.GetFile(), Digest: input.GetDigest(),
 	}
 	action := rules.WorkflowAction(workflow, id.WorkflowName, id.WorkflowPath)
-	if !n.setup.Run.GetOrigin().GetModel() {
+	if !n.setup.Run.GetOrigin().RunsApprovedScripts() {
 		if d := n.policy.DecideForHost(action); d.Verdict == rules.Deny {
 			return n.refuse(&agentv1.Refusal{Action: action, Reason: d.Reason})
 		}

@@ -37,6 +37,7 @@ type Filter struct {
 	Workspace, SessionID, Name string
 	Before                     time.Time
 	Paused                     bool
+	IDs                        []string
 }
 
 const selectRuns = `SELECT id, workspace, name, created, updated, summary, checksum, recover,
@@ -109,6 +110,13 @@ func (s *Store) List(ctx context.Context, filter Filter, size int, token string)
 	}
 	if filter.Name != "" {
 		and("name = ?", filter.Name)
+	}
+	if len(filter.IDs) > 0 {
+		ids := make([]any, len(filter.IDs))
+		for i, id := range filter.IDs {
+			ids[i] = id
+		}
+		and("id IN (?"+strings.Repeat(", ?", len(ids)-1)+")", ids...)
 	}
 	if !filter.Before.IsZero() {
 		and("created < ?", filter.Before.UnixMicro())

@@ -31,9 +31,9 @@ func Inherit(last *runnerv1.Run, stored *runnerv1.Policy, req *runnerv1.ResumeRu
 		// A person's flags for an earlier attempt do not pass to a script of the model's choosing.
 		next.Policy.ApprovalMode, next.Policy.Allow = req.GetPolicy().GetApprovalMode(), req.GetPolicy().GetAllow()
 	}
-	// What a model started was approved as it was then. Only a new approval, or a person, brings in other bytes.
-	next.RecordedInputs = last.GetOrigin().GetModel() && req.GetScript() == nil && !req.GetReread()
-	if mode == runnerv1.StartMode_START_MODE_RECOVERY {
+	// What a model or a trigger started was approved as it was then. Only a new approval, or a person, brings in other bytes.
+	next.RecordedInputs = last.GetOrigin().RunsApprovedScripts() && req.GetScript() == nil && !req.GetReread()
+	if mode == runnerv1.StartMode_START_MODE_RECOVERY || req.GetUnchanged() {
 		// No one asked for this attempt, so it goes on as the last one was.
 		next.Policy.Attended, next.ModeCeiling = stored.GetAttended(), last.GetApprovalMode()
 		next.ResumeName, next.RecordedInputs = last.GetResumeName(), true
@@ -48,7 +48,7 @@ func nextOrigin(last, given *runnerv1.Origin) *runnerv1.Origin {
 	}
 	next := proto.CloneOf(given)
 	next.Model, next.NameOnly = next.GetModel() || last.GetModel(), next.GetNameOnly() || last.GetNameOnly()
-	next.SourceRef = cmp.Or(next.GetSourceRef(), last.GetSourceRef())
+	next.SourceRef, next.Trigger = cmp.Or(next.GetSourceRef(), last.GetSourceRef()), last.GetTrigger()
 	return next
 }
 

@@ -29,7 +29,7 @@ func (c *Changes) Of(ctx context.Context, id string) (changes.Handler, error) {
 	}
 	run := view.GetRun()
 	review := worktree.Review{
-		Set: worktree.NewSet(c.home, run.GetWorkspace(), run.GetId()), Calls: worktreeCalls(run, view.GetCalls()),
+		Set: worktree.NewSet(c.home, run.Folder(), run.GetId()), Calls: worktreeCalls(run, view.GetCalls()),
 		Unclaimed: worktree.Unfinished,
 	}
 	switch {
@@ -42,7 +42,8 @@ func (c *Changes) Of(ctx context.Context, id string) (changes.Handler, error) {
 	return changes.Handler{
 		Review: review,
 		Settings: func(ctx context.Context) (*configv1.Snapshot, error) {
-			answer, err := c.config.GetSnapshot(ctx, &configv1.GetSnapshotRequest{Workspace: run.GetWorkspace()})
+			request := &configv1.GetSnapshotRequest{Workspace: run.GetWorkspace(), Checkout: run.GetCheckout().GetPath()}
+			answer, err := c.config.GetSnapshot(ctx, request)
 			return answer.GetSnapshot(), err
 		},
 		Audit: func(ctx context.Context, entry *auditv1.Entry) error {

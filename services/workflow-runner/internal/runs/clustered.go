@@ -63,6 +63,9 @@ func (*clustered) MovesRuns() bool { return true }
 
 func (p *clustered) place(ctx context.Context, req *runnerv1.StartRunRequest) (string, *runnerv1.Run, error) {
 	seeds := metadata.ValueFromIncomingContext(ctx, placedKey)
+	if req.GetGitRef() != "" {
+		return newRunID(), nil, nil // a fetch may well outlast placeTimeout
+	}
 	if len(seeds) == 0 {
 		started, err := p.startElsewhere(ctx, req)
 		return newRunID(), started, err

@@ -37,6 +37,9 @@ func (c *Controller) delete(ctx context.Context, id string) (kept []*runnerv1.Wo
 	if kept, err = c.removeWorktrees(ctx, at.Run); err != nil {
 		return nil, err
 	}
+	if !tidyCheckout(ctx, c.home, at.Run) {
+		kept = append(kept, &runnerv1.Worktree{Path: at.Run.Folder(), BaseCommit: at.Run.GetCheckout().GetCommit()})
+	}
 	if err := c.store.Delete(ctx, h.lease, auditEntry(ctx, "delete", at.Run)); err != nil {
 		return nil, err
 	}
@@ -46,7 +49,7 @@ func (c *Controller) delete(ctx context.Context, id string) (kept []*runnerv1.Wo
 }
 
 func (c *Controller) removeWorktrees(ctx context.Context, run *runnerv1.Run) (kept []*runnerv1.Worktree, err error) {
-	set := worktree.NewSet(c.home, run.GetWorkspace(), run.GetId())
+	set := worktree.NewSet(c.home, run.Folder(), run.GetId())
 	if !set.Exists() {
 		return nil, nil
 	}

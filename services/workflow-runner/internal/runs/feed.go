@@ -62,12 +62,16 @@ func (f *Feed) Watch(ctx context.Context, req *runnerv1.WatchRunsRequest, send f
 	defer unsubscribe()
 	defer f.keepSweeping()()
 
-	runs, err := f.active(ctx, time.Now())
+	since, catchesUp := time.Now(), req.GetSince() != nil
+	if catchesUp {
+		since = req.GetSince().AsTime()
+	}
+	runs, err := f.active(ctx, since)
 	if err != nil {
 		return err
 	}
-	runs = slices.DeleteFunc(runs, func(run *runnerv1.Run) bool { return !run.IsLive() || !matches(req, run) })
-	if err := send(&runnerv1.WatchRunsResponse{Runs: runs}); err != nil {
+	runs = slices.DeleteFunc(runs, func(run *runnerv1.Run) bool { return !run.IsLive() && !catchesUp || !matches(req, run) })
+	if err := sendInPages(runs, send); err != nil {
 		return err
 	}
 	// The mailbox may hold older states of the runs in the first message.
@@ -95,6 +99,17 @@ func (f *Feed) Watch(ctx context.Context, req *runnerv1.WatchRunsRequest, send f
 			}
 		}
 	}
+}
+
+// sendInPages sends one message at least. A reader that was long away has more to hear than fits in one.
+func sendInPages(runs []*runnerv1.Run, send func(*runnerv1.WatchRunsResponse) error) error {
+	const pageSize = 500
+	for ; len(runs) > pageSize; runs = runs[pageSize:] {
+		if err := send(&runnerv1.WatchRunsResponse{Runs: runs[:pageSize]}); err != nil {
+			return err
+		}
+	}
+	return send(&runnerv1.WatchRunsResponse{Runs: runs})
 }
 
 func matches(filter *runnerv1.WatchRunsRequest, run *runnerv1.Run) bool {

@@ -48,7 +48,7 @@ func (im *Importer) Import(ctx context.Context, req *runnerv1.ImportRunRequest, 
 	}
 
 	adoption := &export.Adoption{
-		ID: verified.Run.GetId(), From: verified.Run.GetWorkspace(),
+		ID: verified.Run.GetId(), From: verified.Run.Folder(),
 		Workspace: settings.GetSnapshot().GetWorkspace(), Owner: rpc.CallerOf(ctx).Person,
 	}
 	if req.GetForReplay() {

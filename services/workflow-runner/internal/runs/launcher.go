@@ -30,6 +30,9 @@ type Launcher struct {
 
 // Start starts a new run, here or on another runner.
 func (l *Launcher) Start(ctx context.Context, req *runnerv1.StartRunRequest) (*runnerv1.Run, error) {
+	if req.GetIdempotencyKey() != "" {
+		return l.startOnce(ctx, req)
+	}
 	id, started, err := l.placement.place(ctx, req)
 	if started != nil || err != nil {
 		return started, err
@@ -146,7 +149,12 @@ func (l *Launcher) launch(ctx context.Context, h *holding, p *preparation) (_ *r
 	if p.Held {
 		time.AfterFunc(watcherGrace, attempt.Release)
 	}
-	l.held.run(h, attempt, ended)
+	home := p.Home
+	l.held.run(h, attempt, func(ending *runnerv1.Run) {
+		if ended(ending); !ending.IsSuspended() {
+			tidyCheckout(context.Background(), home, ending)
+		}
+	})
 	l.placement.supervise(h)
 	return attempt.Opening(), nil
 }

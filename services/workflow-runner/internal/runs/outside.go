@@ -18,7 +18,7 @@ import (
 // findOutsideChanges looks for the files that someone other than the run has changed, and decides whether to ask about them.
 func (p *preparation) findOutsideChanges(ctx context.Context, recorded *journalv1.Definition) error {
 	files := &p.History.Files
-	p.Project = filewatch.NewProject(p.Run.GetWorkspace(), p.Home)
+	p.Project = filewatch.NewProject(p.Run.Folder(), p.Home)
 	scan, unknown := p.Project.Resume(ctx, files)
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -36,7 +36,7 @@ func (p *preparation) findOutsideChanges(ctx context.Context, recorded *journalv
 
 	own := p.ownFiles(recorded)
 	p.Resume.ChangedFiles = slices.DeleteFunc(files.Outside(), func(file string) bool {
-		return own[fspath.Real(fspath.Abs(p.Run.GetWorkspace(), file))]
+		return own[fspath.Real(fspath.Abs(p.Run.Folder(), file))]
 	})
 	if p.History.MustAsk(p.Resume) {
 		p.outsideChanges = p.Resume.ChangedFiles
@@ -58,7 +58,7 @@ func (p *preparation) ownFiles(recorded *journalv1.Definition) map[string]bool {
 	own := map[string]bool{}
 	for _, path := range paths {
 		if path != "" {
-			own[fspath.Real(fspath.Abs(p.Run.GetWorkspace(), path))] = true
+			own[fspath.Real(fspath.Abs(p.Run.Folder(), path))] = true
 		}
 	}
 	return own

@@ -27,10 +27,13 @@ type preparation struct {
 	outsideChanges []string
 }
 
-// discardOn closes the script's process if the preparation has failed.
+// discardOn closes the script's process, and removes a new run's checkout, if the preparation has failed.
 func (p *preparation) discardOn(err *error) {
 	if *err != nil {
 		p.Script.Close()
+	}
+	if *err != nil && p.Run.GetAttempt() == 1 {
+		tidyCheckout(context.Background(), p.Home, p.Run)
 	}
 }
 
@@ -58,6 +61,7 @@ func (p *preparation) configure(ctx context.Context, policy *runnerv1.Policy) er
 	}
 	answer, err := p.Config.GetSnapshot(rpc.WithPerson(ctx, p.Run.GetOwner()), &configv1.GetSnapshotRequest{
 		Workspace: p.Run.GetWorkspace(), Model: policy.GetModel(), ApprovalMode: policy.GetApprovalMode(), Allow: policy.GetAllow(),
+		Checkout: p.Run.GetCheckout().GetPath(),
 	})
 	if err != nil {
 		return err
@@ -82,7 +86,9 @@ func (p *preparation) configure(ctx context.Context, policy *runnerv1.Policy) er
 		snapshot.Permissions.ApprovalMode = rules.Stricter(snapshot.GetPermissions().GetApprovalMode(), p.modeCeiling)
 	}
 	p.Snapshot, p.Resume.Policy = snapshot, policy
-	p.Run.Workspace, p.Run.Caps = snapshot.GetWorkspace(), caps
+	if p.Run.Caps = caps; p.Run.GetCheckout() == nil {
+		p.Run.Workspace = snapshot.GetWorkspace()
+	}
 	p.Run.ApprovalMode, p.Run.Model = snapshot.GetPermissions().GetApprovalMode(), snapshot.GetModels().GetDefaultModel()
 	operators, callers := snapshot.GetLimits().GetMaxOutputTokens(), policy.GetBudget()
 	p.Run.Budget = min(cmp.Or(operators, callers), cmp.Or(callers, operators))

@@ -29,7 +29,7 @@ func (pr *Preparer) resume(
 		Id: last.GetId(), Workspace: workspace,
 		Name: last.GetName(), CreateTime: last.GetCreateTime(), SourceRunId: last.GetSourceRunId(),
 		Attempt: last.GetAttempt() + 1, StartMode: mode, RequestCount: last.GetRequestCount(), Owner: last.GetOwner(),
-		Fresh: last.GetFresh(), Replay: last.GetReplay(), EarlierMillis: last.WorkingTime(last.GetAttemptTime().AsTime()).Milliseconds(),
+		Fresh: last.GetFresh(), Replay: last.GetReplay(), RequestDigest: last.GetRequestDigest(), EarlierMillis: last.WorkingTime(last.GetAttemptTime().AsTime()).Milliseconds(),
 	}, dry)
 	if err != nil {
 		return nil, err
@@ -42,6 +42,9 @@ func (pr *Preparer) resume(
 	p.Resume = resume.Options{
 		ByModel: req.GetOrigin().GetModel(), FreshAll: req.GetFreshAll(),
 		Keep: req.GetKeep(), Recheck: req.GetRecheck(), WasHeld: len(last.GetHeldCommands()) > 0,
+	}
+	if err := p.keepCheckout(ctx, last); err != nil {
+		return nil, err
 	}
 	p.followProject(last.GetWorkspace())
 	for _, name := range req.GetFresh() {

@@ -72,6 +72,9 @@ func (pr *Preparer) start(ctx context.Context, id string, req *runnerv1.StartRun
 	if err != nil {
 		return nil, err
 	}
+	if err := p.checkOutRef(ctx, req.GetGitRef()); err != nil {
+		return nil, err
+	}
 	if err := p.complete(ctx, req.GetPolicy(), true); err != nil {
 		return nil, err
 	}
@@ -101,7 +104,10 @@ func (pr *Preparer) rerun(ctx context.Context, old *runnerv1.Run, req *runnerv1.
 	p.Definition.Path, _ = resume.MovePath(&journalv1.Move{From: old.GetWorkspace(), To: workspace}, p.Definition.GetPath())
 	policy := resume.NextPolicy(p.History.Policy, req.GetPolicy())
 	p.Run.Name, p.Run.SourceRunId, p.NewDefinition = old.GetName(), old.GetId(), true
-	p.History, p.RecordedInputs = &resume.History{}, old.GetOrigin().GetModel()
+	p.History, p.RecordedInputs = &resume.History{}, old.GetOrigin().RunsApprovedScripts()
+	if err := p.keepCheckout(ctx, old); err != nil {
+		return nil, err
+	}
 	recorded := p.Definition.GetSource()
 	onDisk := pr.reread(ctx, p)
 	path, edited := p.Definition.GetPath(), p.Definition.GetSource() != recorded

@@ -1,0 +1,63 @@
+package notices
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
+	"github.com/skein/skein/services/triggers/internal/store"
+)
+
+// Outbox stores notices until they are delivered. It keeps a destination's name, and none of its secrets.
+type Outbox struct {
+	store     *store.Store
+	config    configv1.ConfigServiceClient
+	publicURL string
+	// added wakes this process's sender.
+	added chan struct{}
+}
+
+// NewOutbox takes the address that links start with, which may be empty for no links.
+func NewOutbox(s *store.Store, config configv1.ConfigServiceClient, publicURL string) *Outbox {
+	return &Outbox{store: s, config: config, publicURL: publicURL, added: make(chan struct{}, 1)}
+}
+
+// Add stores a notice for each destination that wants the event. Adding an event twice does no harm.
+func (o *Outbox) Add(ctx context.Context, events ...Event) error {
+	if len(events) == 0 {
+		return nil
+	}
+	settings, err := o.settings(ctx)
+	if err != nil {
+		return err
+	}
+	for _, e := range events {
+		for _, to := range settings.GetDestinations() {
+			if !e.isFor(to) {
+				continue
+			}
+			notice := store.Notice{ID: e.id(), Destination: to.GetName(), Created: time.Now(), Body: e.body(o.publicURL)}
+			if err := o.store.AddNotice(ctx, notice, !e.silent); err != nil {
+				return fmt.Errorf("store a notice: %w", err)
+			}
+			o.wake()
+		}
+	}
+	return nil
+}
+
+func (o *Outbox) settings(ctx context.Context) (*configv1.GetNoticeDestinationsResponse, error) {
+	settings, err := o.config.GetNoticeDestinations(ctx, &configv1.GetNoticeDestinationsRequest{})
+	if err != nil {
+		return nil, fmt.Errorf("read skein.notices: %w", err)
+	}
+	return settings, nil
+}
+
+func (o *Outbox) wake() {
+	select {
+	case o.added <- struct{}{}:
+	default:
+	}
+}

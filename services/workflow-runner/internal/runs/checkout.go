@@ -1,0 +1,59 @@
+package runs
+
+import (
+	"context"
+
+	"github.com/skein/skein/pkg/gitrepo"
+	"github.com/skein/skein/pkg/worktree"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/checkout"
+)
+
+// checkOutRef gives a new run a checkout of a ref, if it names one.
+func (p *preparation) checkOutRef(ctx context.Context, ref string) error {
+	switch {
+	case ref == "":
+		return nil
+	case !gitrepo.IsRefName(ref):
+		return Invalid.errorf("%q is not the name of a git ref", ref)
+	case p.DryRun:
+		return Invalid.errorf("a dry run fetches no ref")
+	}
+	return p.checkOut(ctx, &runnerv1.Checkout{Ref: ref})
+}
+
+// keepCheckout has a resume or a rerun work on the commit that `last` did, if that had a checkout.
+func (p *preparation) keepCheckout(ctx context.Context, last *runnerv1.Run) error {
+	switch {
+	case last.GetCheckout() == nil:
+		return nil
+	case p.Run.GetWorkspace() != last.GetWorkspace():
+		return Refused.errorf("run %s works in a checkout of its own; to move it, export it and import it", last.GetId())
+	case checkout.Of(p.Home, p.Run.GetId()).Exists():
+		p.Run.Checkout = last.GetCheckout()
+		return nil
+	}
+	return p.checkOut(ctx, last.GetCheckout())
+}
+
+func (p *preparation) checkOut(ctx context.Context, want *runnerv1.Checkout) error {
+	made, err := checkout.Of(p.Home, p.Run.GetId()).Make(ctx, p.Run.GetWorkspace(), want)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	} else if err != nil {
+		return Refused.errorf("cannot check out %s: %v", want.GetRef(), err)
+	}
+	p.Run.Checkout = made
+	p.notice(false, "The run works in a clean checkout of %s, at %.12s, whose settings are not trusted.", made.GetRef(), made.GetCommit())
+	return nil
+}
+
+// tidyCheckout removes a run's checkout unless it holds something that the run made. It reports whether none is left.
+func tidyCheckout(ctx context.Context, home string, run *runnerv1.Run) (gone bool) {
+	if run.GetCheckout() == nil {
+		return true
+	}
+	// Worktrees keep their commits in the checkout's repository.
+	hasWorktrees := worktree.NewSet(home, run.Folder(), run.GetId()).Exists()
+	return !hasWorktrees && checkout.Of(home, run.GetId()).RemoveIfUntouched(ctx, run.GetCheckout().GetCommit())
+}
