@@ -38,7 +38,7 @@ func versionsIn(text string) map[string]int {
 	return versions
 }
 
-// fixReviewCheck is two lanes that end in the same call. One is slow, so that the other's check runs beside its fix.
+// fixReviewCheck is two lanes that end in the same call. The first has a slow fix, so that the other's check runs beside it.
 func (g *generator) fixReviewCheck() *node {
 	lanes := &node{kind: "parallel"}
 	for range 2 {
@@ -88,6 +88,8 @@ type office struct {
 	stopAt   int
 	stop     func() scripted.Reply
 	asked    int
+	// If these are set, the next request with the one prompt fails, and that with the other is where the run stops.
+	failOn, stopOn string
 	// settled has the requests whose replies the run is known to hold, since it acted on them. latest has each agent's last.
 	settled map[string]bool
 	latest  map[string]string
@@ -122,8 +124,13 @@ func (o *office) answer(r *scripted.Request) scripted.Reply {
 	if o.eventful && o.random.IntN(12) == 0 {
 		o.edit()
 	}
-	if o.stopAt--; o.stopAt == 0 {
+	if o.stopAt--; o.stopAt == 0 && o.stopOn == "" || o.stopOn == r.Prompt {
+		o.stopAt, o.stopOn = 0, ""
 		return o.stop()
+	}
+	if o.failOn == r.Prompt {
+		o.failOn = ""
+		return scripted.Fail(400)
 	}
 	if o.eventful && o.random.IntN(12) == 0 {
 		return scripted.Fail(400)
@@ -166,7 +173,7 @@ func TestResumeGivesWhatThePresentFilesCallFor(t *testing.T) {
 
 func checkFilesProperty(b *bench, seed uint64) {
 	const attempts = 5
-	g := &generator{Rand: rand.New(rand.NewPCG(seed, 4)), repeats: seed%2 == 0}
+	g := &generator{Rand: rand.New(rand.NewPCG(seed, 4)), repeats: seed%4 == 2}
 	root := g.script(2)
 	switch seed % 4 {
 	case 0:
@@ -193,6 +200,10 @@ func checkFilesProperty(b *bench, seed uint64) {
 	o.settled, o.latest = map[string]bool{}, map[string]string{}
 	for _, name := range inputs {
 		b.write(name, name+"=1;")
+	}
+	if lanes := root.children; seed%4 == 0 {
+		// Then only the second lane has made its check, and on the resume the first gets there before it.
+		o.failOn, o.stopOn = lanes[1].children[0].prompt, lanes[0].children[1].prompt
 	}
 	b.model.OnFunc("", o.answer)
 	runner, id := b.process(true), ""
@@ -231,8 +242,12 @@ func (o *office) plan(mayEdit, eventful bool) (stopped chan string, present map[
 		maps.Copy(present, versionsIn(o.read(name)))
 	}
 	o.eventful, o.asked, o.stopAt = eventful, 0, 0
-	if eventful && o.random.IntN(4) > 0 {
-		how := []string{"pause", "interrupt", "cancel", "outage", "restart", "kill"}[o.random.IntN(6)]
+	if !eventful {
+		o.stopOn = ""
+	}
+	if o.stopOn != "" || eventful && o.random.IntN(4) > 0 {
+		ways := []string{"pause", "interrupt", "cancel", "outage", "restart", "kill", "kill", "kill"}
+		how := ways[o.random.IntN(len(ways))]
 		o.stopAt = 1 + o.random.IntN(12)
 		o.stop = func() scripted.Reply {
 			if how == "outage" {
