@@ -238,6 +238,14 @@ func TestAStaleCommandRunsAgainOnlyWhenSomeoneSaysSo(t *testing.T) {
 	}
 }
 
+func TestWhatATestPrintedIsNotServedAfterAnEdit(t *testing.T) {
+	b := newBench(t)
+	file := placesToRead["an ignored file"](b)
+	run := b.run(`return (await exec('touch ../ran; cat `+file+`')).stdout`).resume().want(completed, `"OLD"`)
+	b.write(file, "NEW")
+	run.resume().want(paused, file+" changed").resume(fresh("1")).want(completed, `"NEW"`)
+}
+
 func TestAnEditedWriterIsToldWhatItsEarlierVersionChanged(t *testing.T) {
 	b := newBench(t)
 	b.model.On("Append", shell("echo v1 >> log.txt"), scripted.Say("done"))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/skein/skein/pkg/agent"
@@ -58,10 +59,18 @@ func (p *project) before(ctx context.Context, action *agentv1.Action, grant agen
 	case err != nil, grant.Refusal != nil, !p.inCheckout(action):
 		return err
 	case grant.Writes:
-		return p.watcher.BeforeWrite(ctx, p.pathsWritten(action))
+		err := p.watcher.BeforeWrite(ctx, p.pathsWritten(action))
+		// It reads the files that it names, too. A folder or a path elsewhere is more likely where its output goes.
+		p.watcher.Read(slices.DeleteFunc(slices.Clone(filewatch.PathsOf(action)), func(path string) bool { return !p.holdsFile(path) }))
+		return err
 	}
 	p.watcher.Read(filewatch.PathsOf(action))
 	return nil
+}
+
+func (p *project) holdsFile(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.Mode().IsRegular() && fspath.Inside(p.workspace(), path)
 }
 
 // begin follows before. It opens the action's span of time if it writes, until end is called.
