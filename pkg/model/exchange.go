@@ -96,6 +96,9 @@ func (c *Client) exchange(ctx context.Context, r *Request, e envelope) (*wire.Dr
 		failed.Wait = max(failed.Wait, wire.WaitInHeader(response.Header))
 		return reply, failed
 	}
+	if dropped := c.checkToolsArrived(ctx, r, e, response.Header); dropped != nil {
+		return reply, dropped
+	}
 	watchdog.Reset(drainFor)
 	_, _ = io.Copy(io.Discard, response.Body)
 	return reply, nil

@@ -18,6 +18,8 @@ type learned struct {
 	// missing is set once the endpoint has said that it lacks the model.
 	missing          atomic.Bool
 	warnedOfCutInput atomic.Bool
+	// showsTools is set once llama.cpp is known to pass tools on to the model.
+	showsTools atomic.Bool
 
 	prefixes prefixes
 }
