@@ -11,6 +11,7 @@ x-environment: &environment
   SKEIN_HOME: /home/skein/state
   SKEIN_CONFIG_ADDRESS: config:4170
   SKEIN_RUNNER_ADDRESS: runner:4170
+  SKEIN_TRIGGERS_ADDRESS: triggers:4170
   SKEIN_SESSION_ADDRESS: session:4170
   SKEIN_PROJECTION_ADDRESS: projection:4170
   # Passed on if set. See docs/operations.md.
@@ -90,6 +91,18 @@ services:
 
   runner: *runner
 
+  triggers:
+    <<: *service
+    command: [serve, triggers]
+    environment:
+      <<: [*environment, *store]
+      # Where the links in notices lead.
+      SKEIN_PUBLIC_URL: ${SKEIN_PUBLIC_URL:-http://localhost:${SKEIN_PORT:-4170}}
+    # A notice's command runs in the home folder.
+    volumes: ["home:/home/skein"]
+    depends_on:
+      postgres: {condition: service_healthy}
+
   session:
     <<: *service
     command: [serve, session]
@@ -108,7 +121,7 @@ services:
     environment:
       POSTGRES_USER: skein
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set it to the output of openssl rand -hex 24}
-    # A runner or session service opens up to 16.
+    # A service with a store opens up to 16.
     command: [postgres, -c, max_connections=300]
     volumes: ["postgres:/var/lib/postgresql"]
     restart: unless-stopped

@@ -53,8 +53,8 @@ func TestComposeFile(t *testing.T) {
 	}
 
 	for profile, want := range map[string]struct{ services, temporal string }{
-		"":        {"config gateway postgres projection runner session", ""},
-		"cluster": {"config gateway more-runners postgres projection runner session temporal", "temporal:7233"},
+		"":        {"config gateway postgres projection runner session triggers", ""},
+		"cluster": {"config gateway more-runners postgres projection runner session temporal triggers", "temporal:7233"},
 	} {
 		services, err := readCompose(slices.Concat(site.Environ(root), required, []string{"COMPOSE_PROFILES=" + profile, "OPENAI_API_KEY=key"}))
 		site.Must(t, err)

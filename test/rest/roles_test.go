@@ -80,8 +80,8 @@ func TestEveryCallWithEveryRole(t *testing.T) {
 	t.Run("in one process", func(t *testing.T) { tryEveryCall(t, serve(t, site.Parallel(t))) })
 	t.Run("split", func(t *testing.T) {
 		t.Parallel()
-		s := newSplit(t, "")
-		for _, service := range []string{"config", "runner", "session", "projection"} {
+		s := newSplit(t, "", "triggers")
+		for _, service := range []string{"config", "runner", "triggers", "session", "projection"} {
 			s.up(service)
 		}
 		v := s.up("gateway")
@@ -126,7 +126,8 @@ func tryEveryCall(t *testing.T, v *server) {
 // checkDeclaredRole keeps a contract from giving a role more than the manual does.
 func checkDeclaredRole(t *testing.T, route string, method protoreflect.MethodDescriptor) {
 	role, changes := accessv1.RoleOf(method), !strings.HasPrefix(route, "GET ")
-	isForAdmins := changes && (method.Parent().Name() == "ConfigService" || strings.Contains(route, "settings")) || strings.Contains(route, "/tokens")
+	isForAdmins := changes && (method.Parent().Name() == "ConfigService" || method.Parent().Name() == "TriggerService" ||
+		strings.Contains(route, "settings")) || strings.Contains(route, "/tokens")
 	if changes && role == accessv1.Role_ROLE_VIEWER || isForAdmins && role != accessv1.Role_ROLE_ADMIN {
 		t.Errorf("%s is open to %s", route, role)
 	}

@@ -28,10 +28,11 @@ type split struct {
 	held map[string]net.Listener
 }
 
-func newSplit(t *testing.T, scheme string) *split {
+// newSplit takes the services that a server can do without, if it is to have them.
+func newSplit(t *testing.T, scheme string, more ...string) *split {
 	s := &split{site.New(t), t, map[string]net.Listener{}}
 	s.Setenv("QWEN_SERVER_TOKEN", "shared")
-	for _, service := range []string{"config", "runner", "session", "projection", "gateway"} {
+	for _, service := range append(more, "config", "runner", "session", "projection", "gateway") {
 		s.hold(service, "127.0.0.1:0")
 		s.Setenv("SKEIN_"+strings.ToUpper(service)+"_ADDRESS", scheme+s.held[service].Addr().String())
 	}
