@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -13,6 +14,29 @@ func Valid(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
 
 // Storable is Valid, and also replaces NUL, which PostgreSQL's text refuses.
 func Storable(text string) string { return strings.ReplaceAll(Valid(text), "\x00", "\uFFFD") }
+
+// Printable replaces the characters that would steer a terminal, or reorder the text around them. It keeps lines and tabs.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case r == '\n', r == '\t':
+			return r
+		case r == '\r':
+			return -1
+		case unicode.IsControl(r), unicode.Is(unicode.Bidi_Control, r):
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}
+
+// Count puts a number before a noun with a regular plural.
+func Count[N int | int32](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
 
 // OneLine trims text, and turns each run of white space into one space.
 func OneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

@@ -13,6 +13,7 @@ const (
 	ExitUsage       Exit = 2
 	ExitPartial     Exit = 3
 	ExitPaused      Exit = 4
+	ExitFindings    Exit = 5
 	ExitInterrupted Exit = 130
 )
 

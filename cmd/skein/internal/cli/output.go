@@ -6,7 +6,6 @@ import (
 	"os"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"golang.org/x/term"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -45,19 +44,7 @@ func PrintJSON(w io.Writer, value any) error {
 }
 
 // Text makes words from a script, a model or a file safe for a terminal, keeping lines and tabs.
-func Text(s string) string {
-	return strings.Map(func(r rune) rune {
-		switch {
-		case r == '\n', r == '\t':
-			return r
-		case r == '\r':
-			return -1
-		case unicode.IsControl(r), unicode.Is(unicode.Bidi_Control, r):
-			return unicode.ReplacementChar
-		}
-		return r
-	}, s)
-}
+func Text(s string) string { return plaintext.Printable(s) }
 
 // Line is Text on one line.
 func Line(s string) string { return plaintext.OneLine(Text(s)) }

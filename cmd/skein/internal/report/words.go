@@ -20,12 +20,7 @@ import (
 )
 
 // Count puts a number before a noun with a regular plural.
-func Count[N int | int32](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
+func Count[N int | int32](n N, noun string) string { return plaintext.Count(n, noun) }
 
 // Short writes a count in at most six columns.
 func Short(n int64) string {

@@ -30,6 +30,7 @@ type attempt struct {
 	flags  *pflag.FlagSet
 	policy runnerv1.Policy
 	caps   runnerv1.Caps
+	failOn gate
 
 	detach, quiet, dryRun, demo bool
 }
@@ -43,6 +44,8 @@ func (a *attempt) command(cmd *cobra.Command, start starter) *cobra.Command {
 	cli.AddPolicyFlags(cmd, &a.policy)
 	cli.AddReuseFlag(cmd, &a.policy)
 	cli.AddCapFlags(cmd, &a.caps, &a.policy)
+	addFindingsFlag(cmd, &a.policy.FindingsPath)
+	a.failOn.addFlag(cmd)
 	a.addOutputFlags()
 	a.flags.BoolVar(&a.policy.Attended, "attended", false, "wait for answers to approvals and checkpoints (default: on a terminal)")
 	a.flags.BoolVar(&a.demo, "demo", false, "if no model is set up, use the built-in scripted one")
@@ -66,6 +69,12 @@ func (a *attempt) validate() error {
 	}
 	if a.detach && a.app.Server() == "" {
 		return cli.Usagef("--detach needs a server to own the run: start `skein serve`, and pass --server")
+	}
+	if a.detach && a.failOn.isSet() {
+		return cli.Usagef("--detach does not wait for the findings: give --fail-on to `skein report` once the run has ended")
+	}
+	if a.dryRun && a.failOn.isSet() {
+		fmt.Fprintln(os.Stderr, "A dry run's findings are made up, so --fail-on does not judge them.")
 	}
 	if a.demo && a.app.Server() != "" {
 		return cli.Usagef("a server uses its own model, so --demo belongs on `skein serve`")

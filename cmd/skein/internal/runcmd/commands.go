@@ -18,7 +18,7 @@ import (
 func Commands(app *cli.App) []*cobra.Command {
 	return []*cobra.Command{
 		runCommand(app), resumeCommand(app), retryCommand(app), rerunCommand(app),
-		runsCommand(app), showCommand(app), checkCommand(app),
+		runsCommand(app), showCommand(app), reportCommand(app), checkCommand(app),
 		diffCommand(app), applyCommand(app), discardCommand(app),
 		exportCommand(app), importCommand(app),
 		pauseCommand(app), cancelCommand(app), answerCommand(app), removeCommand(app),

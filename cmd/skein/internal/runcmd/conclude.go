@@ -33,7 +33,7 @@ func (a *attempt) conclude(ctx context.Context, c *client, started *runnerv1.Run
 	case a.app.JSON:
 		err = cli.PrintFill(cli.WithGaps(report.NewOutcome(run, string(cli.Gap())), cli.RawJSON(result)))
 	case len(result) > 0:
-		err = cli.PrintData(report.Value(result))
+		err = printResult(a.app, run, result)
 	}
 
 	var summary bytes.Buffer
@@ -55,7 +55,7 @@ func (a *attempt) conclude(ctx context.Context, c *client, started *runnerv1.Run
 	if signalled && run.GetStatus() != runnerv1.RunStatus_RUN_STATUS_COMPLETED {
 		return cli.ExitInterrupted
 	}
-	return exitFor(run)
+	return a.judge(run, result)
 }
 
 func exitFor(run *runnerv1.Run) error {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,8 +12,6 @@ import (
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/report"
-	"github.com/skein/skein/pkg/files"
-	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/plaintext"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -51,14 +48,7 @@ func (c *client) export(ctx context.Context, id, path string) error {
 		}
 		return write(os.Stdout)
 	}
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return cli.Usagef("--output: %s is not a regular file; give - for stdout", path)
-	}
-	absolute, err := filepath.Abs(path)
-	if err != nil {
-		return err
-	}
-	if err := files.ReplaceWith(fspath.Real(absolute), 0o600, write); err != nil {
+	if err := writeOutput(path, write); err != nil {
 		return err
 	}
 	info, err := os.Stat(path)

@@ -30,6 +30,7 @@ import (
 type showing struct {
 	transcripts, system bool
 	attempt             int32
+	findings            string
 }
 
 func showCommand(app *cli.App) *cobra.Command {
@@ -70,6 +71,7 @@ show that call's transcript instead, and the answer that it replaced on a resume
 	cmd.Flags().BoolVar(&what.transcripts, "transcripts", false, "add every call's transcript")
 	cmd.Flags().BoolVar(&what.system, "system", false, "with a call: add its system message")
 	cmd.Flags().Int32Var(&what.attempt, "attempt", 0, "show the calls and the log of attempt `N`, counted from 1 (default: the latest)")
+	addFindingsFlag(cmd, &what.findings)
 	cmd.Flags().BoolVar(&source, "source", false, "print the script that the latest attempt executed")
 	return cmd
 }
@@ -121,7 +123,11 @@ func (c *client) showRun(ctx context.Context, id string, what showing) error {
 		return errors.Join(w.Flush(), err)
 	}
 	if len(result) > 0 {
-		for _, text := range []string{"\nResult:\n", cli.Text(report.Value(result)), "\n"} {
+		shown, isTable := resultText(c.app, run, result, what.findings)
+		if !isTable {
+			shown = cli.Text(shown)
+		}
+		for _, text := range []string{"\nResult:\n", shown, "\n"} {
 			_, _ = w.WriteString(text) // Flush reports a failure
 		}
 	}

@@ -20,7 +20,8 @@ import (
 const exitCodes = `
 
 Exit codes: 0 completed, 1 failed, 2 usage, 3 completed with failed or unawaited calls or
-refused tool calls, 4 paused, 130 interrupted or cancelled.`
+refused tool calls, 4 paused, 5 has a finding that --fail-on covers, 130 interrupted
+or cancelled.`
 
 const (
 	keepUsage    = "use finished results as they are: recheck none, and run no held command again"

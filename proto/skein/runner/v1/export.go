@@ -44,14 +44,8 @@ func Export(ctx context.Context, client RunnerServiceClient, id string, file io.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stream, err := client.ExportRun(ctx, &ExportRunRequest{Id: id})
-	for err == nil {
-		var next *ExportRunResponse
-		if next, err = stream.Recv(); err == nil {
-			_, err = file.Write(next.GetData())
-		}
+	if err != nil {
+		return err
 	}
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
+	return receiveFile(stream.Recv, file)
 }

@@ -1,7 +1,7 @@
 package rest
 
 import (
-	"mime"
+	"io"
 	"net/http"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
@@ -14,34 +14,11 @@ import (
 // importPath is served apart from the other routes, which hold a whole body in memory.
 const importPath = "/v1/runs/import"
 
-// exportRun answers with the file itself, where the generated handler would send its pieces as JSON.
+// exportRun answers with the file itself.
 func exportRun(runs runnerv1.RunnerServiceClient) runtime.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request, fields map[string]string) {
-		file := &attachment{w: w, name: fields["id"] + ".skein"}
-		switch err := runnerv1.Export(r.Context(), runs, fields["id"], file); {
-		case err == nil:
-		case file.begun:
-			panic(http.ErrAbortHandler) // the only way left to say that the download is not whole
-		default:
-			WriteError(w, err)
-		}
+		download(w, fields["id"]+".skein", ExportType, func(file io.Writer) error { return runnerv1.Export(r.Context(), runs, fields["id"], file) })
 	}
-}
-
-// attachment sets a download's headers with its first bytes, so that an error before them is still JSON.
-type attachment struct {
-	w     http.ResponseWriter
-	name  string
-	begun bool
-}
-
-func (a *attachment) Write(data []byte) (int, error) {
-	if !a.begun {
-		a.w.Header().Set("Content-Type", ExportType)
-		a.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": a.name}))
-	}
-	a.begun = true
-	return a.w.Write(data)
 }
 
 // ExportType is the media type of an export, which is compressed already.

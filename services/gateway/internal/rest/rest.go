@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"mime"
 	"net/http"
 	"path"
 	"strings"
@@ -91,12 +90,10 @@ func newMux(
 	)
 }
 
-// artifactHeaders make a file that a model wrote a download, with no origin and no scripts if it is opened all the same.
+// artifactHeaders make a file that a model wrote a download.
 func artifactHeaders(w http.ResponseWriter, reply proto.Message) {
 	if file, ok := reply.(*sessionv1.ReadArtifactResponse); ok {
 		name := path.Base(file.GetArtifact().GetWorkspacePath())
-		w.Header().Set("Content-Type", cmp.Or(file.GetArtifact().GetMimeType(), "application/octet-stream"))
-		w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
-		w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'; frame-ancestors 'none'")
+		setDownloadHeaders(w, name, cmp.Or(file.GetArtifact().GetMimeType(), "application/octet-stream"))
 	}
 }

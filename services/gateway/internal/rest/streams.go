@@ -27,6 +27,7 @@ func addStreams(draining context.Context, conn grpc.ClientConnInterface, canonic
 	qwenEvents := stream(draining, sessions.WatchEvents, qwenFrames, qwenClosing)
 	return errors.Join(
 		canonical.HandlePath(http.MethodGet, "/v1/runs/{id}/export", exportRun(runs)),
+		canonical.HandlePath(http.MethodGet, "/v1/runs/{id}/report", reportOfRun(runs)),
 		canonical.HandlePath(http.MethodGet, "/v1/runs/{id}/events", stream(draining, runs.WatchRun, runFrames, namedClosing)),
 		canonical.HandlePath(http.MethodGet, "/v1/runs/{id}/calls", stream(draining, runs.ReadCalls, oneFrame, namedClosing)),
 		canonical.HandlePath(http.MethodGet, "/v1/watch/runs", stream(draining, runs.WatchRuns, oneFrame, namedClosing)),

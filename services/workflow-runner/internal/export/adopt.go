@@ -63,7 +63,9 @@ func (a *Adoption) adoptHistory(entry *journalv1.Entry) {
 	case *journalv1.Entry_Attempt:
 		// What is kept is named, so that a permission which is added to Policy later does not slip through.
 		if was := kind.Attempt.GetPolicy(); was != nil {
-			kind.Attempt.Policy = &runnerv1.Policy{Model: was.GetModel(), Caps: was.GetCaps(), Budget: was.GetBudget(), Reuse: was.Reuse}
+			kind.Attempt.Policy = &runnerv1.Policy{
+				Model: was.GetModel(), Caps: was.GetCaps(), Budget: was.GetBudget(), Reuse: was.Reuse, FindingsPath: was.GetFindingsPath(),
+			}
 		}
 	case *journalv1.Entry_Answer:
 		kind.Answer.Allow = nil

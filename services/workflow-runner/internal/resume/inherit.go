@@ -61,6 +61,7 @@ func NextPolicy(last, given *runnerv1.Policy) *runnerv1.Policy {
 		Attended:     given.GetAttended(),
 		Caps:         cmp.Or(given.GetCaps(), last.GetCaps()),
 		Budget:       cmp.Or(given.GetBudget(), last.GetBudget()),
+		FindingsPath: cmp.Or(given.GetFindingsPath(), last.GetFindingsPath()),
 	}
 	if len(next.GetAllow()) == 0 {
 		next.Allow = last.GetAllow()

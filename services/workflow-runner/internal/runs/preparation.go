@@ -92,6 +92,7 @@ func (p *preparation) configure(ctx context.Context, policy *runnerv1.Policy) er
 	p.Run.ApprovalMode, p.Run.Model = snapshot.GetPermissions().GetApprovalMode(), snapshot.GetModels().GetDefaultModel()
 	operators, callers := snapshot.GetLimits().GetMaxOutputTokens(), policy.GetBudget()
 	p.Run.Budget = min(cmp.Or(operators, callers), cmp.Or(callers, operators))
+	p.Run.FindingsPath = policy.GetFindingsPath()
 	return p.chooseReplies(ctx, policy)
 }
 
