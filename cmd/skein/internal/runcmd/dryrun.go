@@ -60,7 +60,8 @@ func (c *client) dryRun(ctx context.Context, request *runnerv1.DryRunRequest) er
 func describePlan(w io.Writer, dry *runnerv1.DryRunResponse) {
 	// Held commands are listed apart, since they would neither run nor be reused.
 	calls := slices.DeleteFunc(slices.Clone(dry.GetCalls()), func(call *runnerv1.Call) bool {
-		return slices.ContainsFunc(dry.GetRun().GetHeldCommands(), func(held *runnerv1.HeldCommand) bool { return held.GetCall() == call.GetId() })
+		isThisCall := func(held *runnerv1.HeldCommand) bool { return held.GetCall() == call.GetId() }
+		return slices.ContainsFunc(dry.GetRun().GetHeldCommands(), isThisCall)
 	})
 	var titles []string
 	for _, phase := range dry.GetRun().GetPhases() {

@@ -132,7 +132,8 @@ func (c *client) showRun(ctx context.Context, id string, what showing) error {
 		}
 	}
 	if earlier := values.GetEarlierResultJson(); earlier != "" {
-		fmt.Fprintf(w, "\nResult of attempt %d, which no later one has replaced:\n%s\n", values.GetEarlierAttempt(), cli.Text(report.Value(earlier)))
+		fmt.Fprintf(w, "\nResult of attempt %d, which no later one has replaced:\n", values.GetEarlierAttempt())
+		fmt.Fprintln(w, cli.Text(report.Value(earlier)))
 	}
 	fmt.Fprintf(w, "\n%s\n", report.Headline(run, time.Now()))
 	report.Troubles(w, run, len(run.GetFailures()))

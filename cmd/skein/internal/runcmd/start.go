@@ -89,7 +89,7 @@ read is read again, and an agent is asked only if it would see something else.` 
 	args.add(cmd)
 	cmd.Flags().BoolVar(&request.Recheck, "recheck", false, recheckUsage)
 	cmd.Flags().BoolVar(&request.Keep, "keep", false, keepUsage)
-	cmd.Flags().StringArrayVar(&request.Fresh, "fresh", nil, "run the calls with this `label` again, or the one call with this number; repeatable")
+	cmd.Flags().StringArrayVar(&request.Fresh, "fresh", nil, "run the calls with this `label` or number again; repeatable")
 	cmd.Flags().BoolVar(&request.FreshAll, "fresh-all", false, "run every call again")
 	cmd.Flags().BoolVar(&a.dryRun, "dry-run", false, "say what would be reused and what would run")
 	return a.command(cmd, func(ctx context.Context, c *client, id string) (_ *runnerv1.Run, err error) {

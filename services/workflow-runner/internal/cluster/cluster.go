@@ -90,7 +90,8 @@ type Cluster struct {
 
 // Join returns at once, and keeps trying to reach Temporal.
 func Join(o Options) (*Cluster, error) {
-	options := client.Options{Namespace: o.Temporal.Namespace, Identity: o.Address, Logger: temporallog.NewStructuredLogger(slog.New(slog.DiscardHandler))}
+	silent := temporallog.NewStructuredLogger(slog.New(slog.DiscardHandler))
+	options := client.Options{Namespace: o.Temporal.Namespace, Identity: o.Address, Logger: silent}
 	var secure bool
 	if options.HostPort, secure = strings.CutPrefix(strings.TrimPrefix(o.Temporal.Address, "http://"), "https://"); secure {
 		options.ConnectionOptions.TLS = &tls.Config{MinVersion: tls.VersionTLS12}
@@ -122,7 +123,8 @@ func Join(o Options) (*Cluster, error) {
 		})
 	})
 	c.holding.Go(func() {
-		c.serve(c.left, ownQueue(c.ID), worker.Options{DisableWorkflowWorker: true, MaxConcurrentActivityExecutionSize: maxRuns}, func(w worker.Worker) {
+		options := worker.Options{DisableWorkflowWorker: true, MaxConcurrentActivityExecutionSize: maxRuns}
+		c.serve(c.left, ownQueue(c.ID), options, func(w worker.Worker) {
 			w.RegisterActivityWithOptions(c.hold, activity.RegisterOptions{Name: holdName})
 		})
 	})
@@ -174,7 +176,8 @@ func (c *Cluster) Close() {
 // start begins a workflow once, however often it is called, and waits out Temporal's absence.
 func (c *Cluster) start(ctx context.Context, id, name string, args ...any) (client.WorkflowRun, error) {
 	options := client.StartWorkflowOptions{
-		ID: id, TaskQueue: runQueue, WorkflowTaskTimeout: workflowTaskTimeout, WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
+		ID: id, TaskQueue: runQueue, WorkflowTaskTimeout: workflowTaskTimeout,
+		WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
 	}
 	for {
 		run, err := c.client.ExecuteWorkflow(ctx, options, name, args...)

@@ -199,6 +199,7 @@ func (h *remoteHost) Observe(activity agent.Activity) {
 	}
 	h.mu.Unlock()
 	if news {
-		h.send(&workv1.WorkRequest{Kind: &workv1.WorkRequest_Observe{Observe: &workv1.Activity{Text: activity.Text, Waiting: activity.Waiting}}})
+		observed := &workv1.Activity{Text: activity.Text, Waiting: activity.Waiting}
+		h.send(&workv1.WorkRequest{Kind: &workv1.WorkRequest_Observe{Observe: observed}})
 	}
 }

@@ -44,7 +44,8 @@ func (p *project) present() error {
 	if now, err := os.Stat(p.workspace()); err == nil && os.SameFile(now, p.folder) {
 		return nil
 	}
-	p.end(ending{status: statusPaused, cause: fmt.Sprintf("the project's folder %s was moved or deleted; put it back and resume, or resume with --workspace", p.workspace())})
+	const cause = "the project's folder %s was moved or deleted; put it back and resume, or resume with --workspace"
+	p.end(ending{status: statusPaused, cause: fmt.Sprintf(cause, p.workspace())})
 	return agent.ErrHalted
 }
 

@@ -28,7 +28,8 @@ func (k *commands) withhold(calls []*call) (toRun []*call) {
 			k.hold(c)
 			settled = settled || k.setup.DryRun
 		case resume.Skip:
-			k.tally.warn(fmt.Sprintf("The command %q gave no result last time and was not run again, so its outcome is unknown.", c.view.GetLabel()))
+			const warning = "The command %q gave no result last time and was not run again, so its outcome is unknown."
+			k.tally.warn(fmt.Sprintf(warning, c.view.GetLabel()))
 			k.calls.start(c)
 			k.calls.finish(c, cutOffValue)
 			settled = true

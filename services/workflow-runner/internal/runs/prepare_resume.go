@@ -29,7 +29,8 @@ func (pr *Preparer) resume(
 		Id: last.GetId(), Workspace: workspace,
 		Name: last.GetName(), CreateTime: last.GetCreateTime(), SourceRunId: last.GetSourceRunId(),
 		Attempt: last.GetAttempt() + 1, StartMode: mode, RequestCount: last.GetRequestCount(), Owner: last.GetOwner(),
-		Fresh: last.GetFresh(), Replay: last.GetReplay(), RequestDigest: last.GetRequestDigest(), EarlierMillis: last.WorkingTime(last.GetAttemptTime().AsTime()).Milliseconds(),
+		Fresh: last.GetFresh(), Replay: last.GetReplay(), RequestDigest: last.GetRequestDigest(),
+		EarlierMillis: last.WorkingTime(last.GetAttemptTime().AsTime()).Milliseconds(),
 	}, dry)
 	if err != nil {
 		return nil, err
@@ -65,7 +66,8 @@ func (pr *Preparer) resume(
 	switch {
 	case req.GetScript() != nil:
 		onDisk = true
-		if p.Definition.Path, p.Definition.Source, err = pr.readScript(ctx, p.Run.GetWorkspace(), req.GetScript(), req.GetOrigin().GetModel()); err != nil {
+		p.Definition.Path, p.Definition.Source, err = pr.readScript(ctx, p.Run.GetWorkspace(), req.GetScript(), p.Resume.ByModel)
+		if err != nil {
 			return nil, err
 		}
 	case mode != runnerv1.StartMode_START_MODE_RECOVERY:
@@ -141,7 +143,8 @@ func (p *preparation) inputsChanged(ctx context.Context) bool {
 				return true
 			}
 		} else if !p.RecordedInputs {
-			if loaded, err := p.Config.LoadWorkflow(ctx, engine.NestedLoad(p.Run, id)); err == nil && loaded.GetWorkflow().GetDigest() != input.GetDigest() {
+			loaded, err := p.Config.LoadWorkflow(ctx, engine.NestedLoad(p.Run, id))
+			if err == nil && loaded.GetWorkflow().GetDigest() != input.GetDigest() {
 				return true
 			}
 		}
