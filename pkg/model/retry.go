@@ -102,5 +102,9 @@ func (c *Client) reason(f *wire.Fault, longest int) string {
 	if words == "" {
 		return f.Error()
 	}
-	return f.Error() + ": " + strings.ToValidUTF8(words, "")
+	words = strings.ToValidUTF8(words, "")
+	if f.Status == 0 && f.Kind == wire.NoTools {
+		return words // the answer itself was whole
+	}
+	return f.Error() + ": " + words
 }
