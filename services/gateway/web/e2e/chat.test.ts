@@ -112,28 +112,16 @@ test('with more streams in view than the browser has connections, every window g
 });
 
 test('two quick choices of mode both hold on a slow link', async () => {
-  const { page, visit } = await openSite({ settings: { tools: { approvalMode: 'yolo' } } });
+  const { page, model, visit } = await openSite({ settings: { tools: { approvalMode: 'yolo' } } });
   const slow = gate();
+  model.on('Hello', [{ text: 'Hi.' }]);
   await visit('/');
+  await say(page, 'Hello');
+  await shows(page.getByRole('log'), 'Hi.');
   await page.route('**/approval-mode', (route) => slow.then(() => route.continue()));
   await page.getByLabel('Approval mode').selectOption('Ask first');
   await button(page, 'Plan').click();
   const planned = page.waitForRequest((request) => request.postData()?.includes('"planMode":true') ?? false);
   slow.open();
   expect((await planned).postDataJSON()).toEqual({ mode: 'default', planMode: true });
-});
-
-test('the lists follow the workspace of the session that is opened', async () => {
-  const { page, model, visit } = await openSite({ otherWorkspaces: ['harbour'] });
-  model.on('Hello', [{ text: 'Hi.' }]);
-
-  await visit('/');
-  await page.getByLabel('Workspace').selectOption('harbour');
-  await shows(page.getByRole('main'), 'done in harbour');
-  await say(page, 'Hello');
-  await shows(page.getByRole('log'), 'Hi.');
-  await page.getByLabel('Workspace').selectOption('lantern');
-  await shows(page.getByRole('navigation'), 'None yet');
-  await page.reload();
-  await shows(page.getByRole('link', { name: 'Hello' }));
 });

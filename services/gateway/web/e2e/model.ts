@@ -13,6 +13,8 @@ export interface ModelRequest {
   prompt: string;
   /** How many times the model has answered since then. */
   turn: number;
+  /** The latest message, such as a tool's result. */
+  latest?: string;
 }
 
 export interface Reply {
@@ -21,6 +23,8 @@ export interface Reply {
   calls?: [name: string, args: object][];
   /** Rejects the request with status 400. */
   error?: string;
+  /** Rejects it with status 429, and asks for a wait of so many seconds. */
+  throttle?: number;
 }
 
 type Part = (request: ModelRequest) => Reply | Promise<Reply>;
@@ -48,7 +52,16 @@ export async function startModel() {
     const part = partFor(asked) || ((): Reply => ({ error: 'The test has no part for this prompt.' }));
     prompts.push(textOf(asked));
     const turn = messages.slice(at).filter(({ role }) => role === 'assistant').length;
-    const { text = [], calls = [], error } = await part({ prompt: textOf(asked), turn });
+    const {
+      text = [],
+      calls = [],
+      error,
+      throttle,
+    } = await part({ prompt: textOf(asked), turn, latest: textOf(messages.at(-1) ?? asked) });
+    if (throttle) {
+      response.writeHead(429, { 'retry-after': String(throttle) }).end('{"error":{"message":"Slow down."}}');
+      return;
+    }
     if (error) {
       response
         .writeHead(400, { 'content-type': 'application/json' })

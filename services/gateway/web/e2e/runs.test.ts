@@ -142,7 +142,7 @@ test('a resume keeps args that were slow to load, and a large result downloads w
   loading.open();
   await expect.poll(() => page.getByLabel('Args').inputValue()).toContain('skein');
   await button(page.getByRole('dialog'), 'Resume').click();
-  await shows(page.getByRole('main'), 'Attempt 2');
+  await shows(page.getByRole('main'), /Attempts\s*2/);
   await button(page, /Reused.*skeinskein/).click();
   await tab(page, 'Result').click();
   await shows(page.getByRole('tabpanel'), 'Show more');

@@ -24,6 +24,8 @@ export async function serve({
   workspace,
   others,
   modelUrl,
+  flags,
+  env,
 }: {
   port: number;
   home: string;
@@ -31,6 +33,8 @@ export async function serve({
   /** More workspaces to serve. */
   others: string[];
   modelUrl: string;
+  flags: string[];
+  env: Record<string, string>;
 }) {
   // The developer's own keys, settings and store stay out.
   const inherited = Object.entries(process.env).filter(
@@ -42,6 +46,7 @@ export async function serve({
     ...[workspace, ...others].flatMap((folder) => ['--workspace', folder]),
     '--token',
     TOKEN,
+    ...flags,
   ];
   const child = spawn(launcher ?? binary, launcher ? args : ['serve', ...args], {
     cwd: workspace,
@@ -53,6 +58,9 @@ export async function serve({
       OPENAI_BASE_URL: modelUrl,
       OPENAI_API_KEY: 'unused',
       OPENAI_MODEL: 'scripted',
+      QWEN_CODE_SYSTEM_SETTINGS_PATH: join(home, 'system.json'),
+      QWEN_CODE_SYSTEM_DEFAULTS_PATH: join(home, 'system-defaults.json'),
+      ...env,
     },
     stdio: ['ignore', 'ignore', 'pipe'],
   });

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { gate } from './model';
 import { askForPlan, planSettings, proposal, steps } from './plan';
 import { TOKEN } from './server';
-import { button, gone, openSite, photograph, query, region, runStatus, say, shows, tab } from './site';
+import { button, gone, openSite, phone, photograph, query, region, runStatus, say, shows, tab } from './site';
 
 test('an answer streams as Markdown, and the chat goes on across a restart without polling', async () => {
   const { page, model, visit, restart } = await openSite();
@@ -76,8 +76,7 @@ test('the keyboard completes a command, and its run unfolds in the chat', async 
 });
 
 test('on a phone, the token is typed in, the canvas stays in view, and the app can be installed', async () => {
-  const device = { viewport: { width: 390, height: 844 }, hasTouch: true, isMobile: true };
-  const { page, model, origin } = await openSite({ settings: planSettings, device });
+  const { page, model, origin } = await openSite({ settings: planSettings, device: phone });
   const proposing = gate();
   model.on('Plan the check', [proposal[0] ?? {}, { ...proposal[1], text: [proposing] }, { text: 'Still planning.' }]);
 

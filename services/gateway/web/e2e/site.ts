@@ -1,8 +1,8 @@
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { chromium, type BrowserContextOptions, type Locator, type Page } from 'playwright-core';
+import { chromium, firefox, type BrowserContextOptions, type Locator, type Page } from 'playwright-core';
 import { expect, onTestFinished } from 'vitest';
 import { startModel } from './model';
 import { freePort, serve, TOKEN } from './server';
@@ -15,12 +15,38 @@ function write(path: string, text: string) {
   writeFileSync(path, text);
 }
 
-/** A real server on a fresh home and git repository, a scripted model, and a page in Chromium; all for one test. */
+export const phone = { viewport: { width: 390, height: 844 }, hasTouch: true, isMobile: true };
+
+interface SiteOptions {
+  /** The user's settings, the System settings and the system's defaults. */
+  settings?: object;
+  system?: object;
+  systemDefaults?: object;
+  /** For `skein serve`. */
+  flags?: string[];
+  env?: Record<string, string>;
+  device?: BrowserContextOptions;
+  otherWorkspaces?: string[];
+}
+
+function launchBrowser() {
+  const onPath = (name: string) => execFileSync('sh', ['-c', `command -v ${name}`], { encoding: 'utf8' }).trim();
+  // This channel drives a stock Firefox, over WebDriver BiDi.
+  return process.env.SKEIN_E2E_BROWSER === 'firefox'
+    ? firefox.launch({ channel: 'moz-firefox', executablePath: onPath('firefox-esr') })
+    : chromium.launch({ executablePath: onPath('chromium') });
+}
+
+/** A real server on a fresh home and git repository, a scripted model, and a page in a browser; all for one test. */
 export async function openSite({
   settings = {},
+  system = {},
+  systemDefaults = {},
+  flags = [],
+  env = {},
   device = {},
   otherWorkspaces = [],
-}: { settings?: object; device?: BrowserContextOptions; otherWorkspaces?: string[] } = {}) {
+}: SiteOptions = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'skein-web-')));
   onTestFinished(() => rmSync(root, { recursive: true }));
   const [home, workspace] = [join(root, 'home'), join(root, 'lantern')];
@@ -28,6 +54,8 @@ export async function openSite({
     join(home, '.qwen/settings.json'),
     JSON.stringify({ skein: { prices: { scripted: { input: 2, output: 12 } } }, ...settings }),
   );
+  write(join(home, 'system.json'), JSON.stringify(system));
+  write(join(home, 'system-defaults.json'), JSON.stringify(systemDefaults));
   write(join(workspace, 'README.md'), '# Lantern\n\nA static site generator. It needs Node 18.\n');
   write(join(workspace, 'package.json'), '{ "name": "lantern", "engines": { "node": ">=20" } }\n');
   const git = (...args: string[]) =>
@@ -41,13 +69,11 @@ export async function openSite({
 
   const model = await startModel();
   onTestFinished(() => model.close());
-  const place = { port: await freePort(), home, workspace, others, modelUrl: model.url };
+  const place = { port: await freePort(), home, workspace, others, modelUrl: model.url, flags, env };
   let stop = await serve(place);
   onTestFinished(() => stop());
 
-  const browser = await chromium.launch({
-    executablePath: execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim(),
-  });
+  const browser = await launchBrowser();
   onTestFinished(() => browser.close());
   const origin = `http://127.0.0.1:${place.port}`;
   const context = await browser.newContext({ baseURL: origin, viewport: { width: 1440, height: 900 }, ...device });
@@ -67,7 +93,19 @@ export async function openSite({
     page,
     model,
     origin,
+    home,
     workspace,
+    others,
+    read: (path: string) => readFileSync(join(workspace, path), 'utf8'),
+    /** Calls the API as the server's admin. */
+    api: async <Reply>(path: string, body?: object) => {
+      const response = await fetch(origin + path, {
+        headers: { authorization: `Bearer ${TOKEN}`, 'content-type': 'application/json' },
+        ...(body && { method: 'POST', body: JSON.stringify(body) }),
+      });
+      expect(response.ok, await response.clone().text()).toBe(true);
+      return (await response.json()) as Reply;
+    },
     write: (path: string, text: string) => write(join(workspace, path), text),
     save: (name: string, script: string) => write(join(workspace, `.qwen/workflows/${name}.js`), script),
     visit: (path: string) => page.goto(`${path}${path.includes('?') ? '&' : '?'}token=${TOKEN}`),
@@ -96,6 +134,15 @@ export const query = (page: Page, name: string) => new URL(page.url()).searchPar
 export async function say(page: Page, text: string) {
   await page.getByRole('textbox', { name: 'Message' }).fill(text);
   await button(page, 'Send').click();
+}
+
+/** A double click whose second half lands on the control that has taken the first one's place. */
+export async function doubleClick(control: Locator, successor: Locator) {
+  const { mouse } = control.page();
+  await control.click();
+  await successor.hover();
+  await mouse.down({ clickCount: 2 });
+  await mouse.up({ clickCount: 2 });
 }
 
 export async function startRun(page: Page, name: string, fields: Record<string, string> = {}) {

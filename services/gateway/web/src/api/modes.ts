@@ -5,6 +5,9 @@ export const executionModes = new Map([
   ['yolo', 'Allow all'],
 ]);
 
+/** The strictest first. */
+export const allModes = ['plan', ...executionModes.keys()];
+
 export function modeName(mode: string | undefined): string | undefined {
   return mode === 'plan' ? 'Read only' : (executionModes.get(mode ?? '') ?? mode);
 }

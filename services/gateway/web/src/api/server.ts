@@ -5,7 +5,7 @@ import { shareAcrossTabs } from '@/lib/storage';
 import { toast } from '@/ui/Toasts';
 import { backoff, get, isOutage, isTransient } from './http';
 import { useToken } from './token';
-import type { GetServerResponse } from './types';
+import type { GetServerResponse, Person } from './types';
 
 export const queryClient = new QueryClient({
   defaultOptions: {
@@ -48,5 +48,8 @@ export function useServer() {
 /** Who is signed in, and what their role lets them do. The server checks too. */
 export function useCaller() {
   const { name = '', role } = useServer().data?.caller ?? {};
-  return { name, isAdmin: role === 'ROLE_ADMIN', isViewer: role === 'ROLE_VIEWER' };
+  const [isAdmin, isViewer] = [role === 'ROLE_ADMIN', role === 'ROLE_VIEWER'];
+  /** Whether the caller may stop, resume, answer or remove what `owner` started. */
+  const mayControl = (owner: Person | undefined) => isAdmin || (!isViewer && owner?.name === name);
+  return { name, isAdmin, isViewer, mayControl };
 }

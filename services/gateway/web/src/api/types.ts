@@ -1,5 +1,5 @@
 // The contracts' JSON forms, under short names. Any field may be absent: streams leave out zero values.
-export type { RoleJson as Role } from '@/gen/skein/access/v1/access_pb';
+export type { PersonJson as Person, RoleJson as Role } from '@/gen/skein/access/v1/access_pb';
 export type { MessageJson as Message, UsageJson as Usage } from '@/gen/skein/agent/v1/agent_pb';
 export type {
   ApplyOutcomeJson as ApplyOutcome,
@@ -10,6 +10,7 @@ export type {
 export type {
   ExplainSettingsResponseJson as ExplainSettingsResponse,
   SetSettingResponseJson as SetSettingResponse,
+  SettingJson as Setting,
 } from '@/gen/skein/config/v1/settings_pb';
 export type {
   ListWorkflowsResponseJson as ListWorkflowsResponse,
@@ -49,6 +50,7 @@ export type {
   ApplyChangesRequestJson as ApplyChangesRequest,
   ApplyChangesResponseJson as ApplyChangesResponse,
   DeleteRunResponseJson as DeleteRunResponse,
+  GetCallDigestsResponseJson as GetCallDigestsResponse,
   GetCallResponseJson as GetCallResponse,
   GetChangesResponseJson as GetChangesResponse,
   GetRunResponseJson as GetRunResponse,
@@ -56,6 +58,7 @@ export type {
   GetRunViewResponseJson as GetRunViewResponse,
   ListRunsResponseJson as ListRunsResponse,
   PolicyJson as Policy,
+  RerunRunRequestJson as RerunRunRequest,
   ResumeRunRequestJson as ResumeRunRequest,
   StartRunRequestJson as StartRunRequest,
   StartRunResponseJson as StartRunResponse,
@@ -79,6 +82,8 @@ export type {
   GetSupportedCommandsResponseJson as GetSupportedCommandsResponse,
   GetTranscriptResponseJson as GetTranscriptResponse,
   ListSessionsResponseJson as ListSessionsResponse,
+  PreviewSessionResponseJson as PreviewSessionResponse,
+  PromptRequestJson as PromptRequest,
   SessionStateJson as SessionState,
   SessionSummaryJson as SessionSummary,
   SetApprovalModeRequestJson as SetApprovalModeRequest,

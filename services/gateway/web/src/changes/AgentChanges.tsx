@@ -2,7 +2,7 @@ import { GitMerge, Trash2 } from 'lucide-react';
 import { useState } from 'react';
 import { Button } from '@/ui/Button';
 import { Code, Notice, Section } from '@/ui/Content';
-import { canApply, canDiscard, isOpen, useChanges, type Owner } from './data';
+import { canApply, canDiscard, isOpen, useChanges, useMayChange, type Owner } from './data';
 import { ApplyDialog, DiscardDialog } from './Dialogs';
 import { Files, StateBadge } from './Files';
 
@@ -19,6 +19,7 @@ export function AgentChanges({ owner, call, unchanged }: Props) {
   const { changes, error } = useChanges(owner, call);
   const [dialog, setDialog] = useState<'apply' | 'discard'>();
   const change = changes?.[0];
+  const mayChange = useMayChange(owner);
   if (error) return <Notice tone="bad">{error.message}</Notice>;
   if (!change) {
     return changes && unchanged ? (
@@ -32,7 +33,7 @@ export function AgentChanges({ owner, call, unchanged }: Props) {
     <Section title="Changes" aside={<StateBadge change={change} />}>
       <Files files={change.files} />
       {isOpen(change) && <Code text={`${change.path ?? ''}\n${change.branch ?? ''}`} />}
-      {canDiscard(change) && (
+      {mayChange && canDiscard(change) && (
         <div className="row wrap">
           <Button icon={GitMerge} disabled={!canApply(change)} onClick={() => setDialog('apply')}>
             Apply…

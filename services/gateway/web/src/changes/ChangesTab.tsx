@@ -5,7 +5,7 @@ import { plural } from '@/lib/format';
 import { Button, IconButton } from '@/ui/Button';
 import { Empty, Fold, Pending } from '@/ui/Content';
 import { DiffStat } from '@/ui/Diff';
-import { canApply, canDiscard, isOpen, useChanges, type Owner } from './data';
+import { canApply, canDiscard, isOpen, useChanges, useMayChange, type Owner } from './data';
 import { ApplyDialog, DiscardDialog } from './Dialogs';
 import { Files, StateBadge } from './Files';
 
@@ -17,6 +17,7 @@ export default function ChangesTab({ owner }: { owner: Owner }) {
   const [choices, setChoices] = useState<Partial<Record<string, boolean>>>({});
   const [applying, setApplying] = useState<Change[]>();
   const [discarding, setDiscarding] = useState<Change>();
+  const mayChange = useMayChange(owner);
   if (!changes) return <Pending error={error} />;
   if (changes.length === 0) {
     return (
@@ -31,7 +32,7 @@ export default function ChangesTab({ owner }: { owner: Owner }) {
   );
   return (
     <div className="scroll padded stack">
-      {open.length > 0 && (
+      {mayChange && open.length > 0 && (
         <div className="row">
           <span className="muted grow">
             {accepted.length} of {plural(open.length, 'change')} accepted
@@ -54,7 +55,7 @@ export default function ChangesTab({ owner }: { owner: Owner }) {
             </h3>
             <StateBadge change={change} />
             <span className="grow" />
-            {canApply(change) && (
+            {mayChange && canApply(change) && (
               <label className="row">
                 <input
                   type="checkbox"
@@ -64,7 +65,9 @@ export default function ChangesTab({ owner }: { owner: Owner }) {
                 Accept
               </label>
             )}
-            {canDiscard(change) && <IconButton icon={Trash2} label="Discard" onClick={() => setDiscarding(change)} />}
+            {mayChange && canDiscard(change) && (
+              <IconButton icon={Trash2} label="Discard" onClick={() => setDiscarding(change)} />
+            )}
           </header>
           {Boolean(change.files?.length) && (
             <Fold unfolded={open.length <= UNFOLDED_CHANGES} summary={<Totals change={change} />}>

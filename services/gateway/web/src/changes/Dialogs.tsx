@@ -2,6 +2,7 @@ import { useMutation } from '@tanstack/react-query';
 import { useState } from 'react';
 import { useLocation } from 'wouter';
 import { url } from '@/api/http';
+import { useCaller } from '@/api/server';
 import type { ApplyOutcome, Change } from '@/api/types';
 import { plural } from '@/lib/format';
 import { postRun } from '@/run/data';
@@ -36,6 +37,8 @@ export function DiscardDialog({ owner, change, onClose }: { owner: Owner; change
 
 export function ApplyDialog({ owner, changes, onClose }: { owner: Owner; changes: Change[]; onClose: () => void }) {
   const [, navigate] = useLocation();
+  // A test or a commit runs as the server's user.
+  const { isAdmin } = useCaller();
   const [test, setTest] = useState('');
   const [commit, setCommit] = useState(false);
   const [message, setMessage] = useState('');
@@ -81,8 +84,8 @@ export function ApplyDialog({ owner, changes, onClose }: { owner: Owner; changes
       onClose={onClose}
     >
       <p className="muted">All are merged into the checkout, or none. Your uncommitted edits stay.</p>
-      {field('Test first', test, setTest, 'A command that must pass, such as npm test')}
-      <label className="row">
+      {isAdmin && field('Test first', test, setTest, 'A command that must pass, such as npm test')}
+      <label className="row" hidden={!isAdmin}>
         <input type="checkbox" checked={commit} onChange={(event) => setCommit(event.target.checked)} />
         Commit the changes
       </label>

@@ -1,7 +1,7 @@
 import { keepPreviousData, useQuery } from '@tanstack/react-query';
 import { get, post } from '@/api/http';
-import { queryClient } from '@/api/server';
-import type { ApplyChangesRequest, ApplyChangesResponse, Change, GetChangesResponse } from '@/api/types';
+import { queryClient, useCaller } from '@/api/server';
+import type { ApplyChangesRequest, ApplyChangesResponse, Change, GetChangesResponse, Run } from '@/api/types';
 import { toast } from '@/ui/Toasts';
 
 /** The run or the session that changes belong to. */
@@ -10,6 +10,13 @@ export interface Owner {
   path: string;
   /** Changes are read again whenever this does. */
   version: string;
+  /** For a run: who started it. A session that can be read is the caller's to change. */
+  run?: Pick<Run, 'owner'>;
+}
+
+export function useMayChange({ run }: Owner): boolean {
+  const { mayControl } = useCaller();
+  return !run || mayControl(run.owner);
 }
 
 /** All changes without their patches, or with `call` that call's, with them. */

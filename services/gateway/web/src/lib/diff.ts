@@ -67,3 +67,11 @@ function markDifference(removed: DiffLine, added: DiffLine | undefined) {
   if ((start + end).trim() === '') return; // the whole line differs
   for (const line of [removed, added]) line.changed = [start.length, line.text.length - end.length];
 }
+
+/** Parts an edit's description into its opening sentence and its hunks, of which there may be none. */
+export function splitEdit(detail: string): { sentence: string; patch: string } {
+  const at = detail.search(new RegExp(HUNK, 'm'));
+  return at < 0
+    ? { sentence: detail, patch: '' }
+    : { sentence: detail.slice(0, at).trimEnd(), patch: detail.slice(at) };
+}

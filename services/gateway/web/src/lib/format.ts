@@ -21,6 +21,12 @@ export function formatDuration(ms: number): string {
   return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
+/** The time that is left, as minutes and seconds. */
+export function formatCountdown(ms: number): string {
+  const seconds = Math.max(0, Math.floor(ms / 1000));
+  return seconds < 3600 ? `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, '0')}` : formatDuration(ms);
+}
+
 /** Prices are bare numbers in the settings, so a cost has no currency sign. */
 export function formatCost(cost: number): string {
   if (cost > 0 && cost < 0.0001) return '<0.0001';
@@ -52,6 +58,15 @@ export function formatClock(time: string | number | undefined): string {
 
 export function formatMoment(time: string | number | undefined): string {
   return time ? dayAndTime.format(toMillis(time)) : '';
+}
+
+/** A moment of today as its time, and an earlier one as its day. */
+export function formatRecent(time: string | undefined): string {
+  if (!time) return '';
+  const [date, today] = [new Date(time), new Date()];
+  if (date.toDateString() === today.toDateString()) return date.toLocaleTimeString(undefined, { timeStyle: 'short' });
+  const year = date.getFullYear() === today.getFullYear() ? undefined : 'numeric';
+  return date.toLocaleDateString(undefined, { year, month: 'short', day: 'numeric' });
 }
 
 export function baseName(path: string): string {

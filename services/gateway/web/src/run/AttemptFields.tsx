@@ -1,4 +1,5 @@
-import { executionModes, modeName } from '@/api/modes';
+import { modeName } from '@/api/modes';
+import { useAllowedModes } from '@/api/settings';
 import type { Policy } from '@/api/types';
 
 /** What a person may choose for a start or a resume, as typed. */
@@ -42,6 +43,7 @@ export function AttemptFields({ form, unchosenMode, onChange }: Props) {
     onChange: (event: { target: { value: string } }) => onChange({ [name]: event.target.value }),
   });
   const problem = argsProblem(form);
+  const modes = useAllowedModes();
   return (
     <>
       <div className="field">
@@ -66,7 +68,7 @@ export function AttemptFields({ form, unchosenMode, onChange }: Props) {
           <span>Approvals</span>
           <select className="input" {...bind('approvalMode')}>
             <option value="">{unchosenMode}</option>
-            {['plan', ...executionModes.keys()].map((mode) => (
+            {modes.map((mode) => (
               <option key={mode} value={mode}>
                 {modeName(mode)}
               </option>

@@ -2,14 +2,17 @@ import { useMutation } from '@tanstack/react-query';
 import { RotateCcw, Square, X } from 'lucide-react';
 import { useMemo } from 'react';
 import { post, url } from '@/api/http';
+import { useCaller } from '@/api/server';
 import type { Call, Message } from '@/api/types';
 import { AgentChanges } from '@/changes/AgentChanges';
 import { dotted, formatCount } from '@/lib/format';
 import { useFollowEnd } from '@/lib/hooks';
+import { parseJson } from '@/lib/json';
 import { Button, IconButton } from '@/ui/Button';
-import { Code, Elapsed, Facts, Fold, Notice, Pending, Section } from '@/ui/Content';
-import { JsonValue, Markdown } from '@/ui/Markdown';
-import { Badge, Glyph } from '@/ui/Status';
+import { Clip, Code, Elapsed, Facts, Fold, Notice, Pending, Section } from '@/ui/Content';
+import { JsonValue } from '@/ui/JsonValue';
+import { Markdown } from '@/ui/Markdown';
+import { Badge, Glyph, type State } from '@/ui/Status';
 import { Thought, ToolCall } from '@/ui/ToolCall';
 import { changesOwner } from './changes';
 import { useCallDetail } from './data';
@@ -44,9 +47,11 @@ export function CallPanel({ view: { run, calls }, call, onSelect, onRunAgain }: 
   const { detail, error } = useCallDetail(run.id ?? '', call);
   const state = callState(call);
   const working = call.status === 'CALL_STATUS_RUNNING';
+  const unanswered = working || call.status === 'CALL_STATUS_CANCELLED' ? state : 'cancelled';
   const scroller = useFollowEnd(working);
   const { usage, worktree, label } = call;
   const why = whyLive(call);
+  const mayControl = useCaller().mayControl(run.owner);
   const dependencies = useMemo(
     () => calls.filter((other) => call.dependsOn?.includes(other.id ?? 0)),
     [calls, call.dependsOn],
@@ -64,8 +69,8 @@ export function CallPanel({ view: { run, calls }, call, onSelect, onRunAgain }: 
   return (
     <aside className="panel" aria-label="Agent" onKeyDown={(event) => event.key === 'Escape' && onSelect(undefined)}>
       <header className="bar">
-        <h2 className="clip" title={callTitle(call)}>
-          {callTitle(call)}
+        <h2 className="row">
+          <Clip text={callTitle(call)} />
         </h2>
         <Badge state={state} />
         <span className="grow" />
@@ -123,7 +128,7 @@ export function CallPanel({ view: { run, calls }, call, onSelect, onRunAgain }: 
                 {dependencies.map((other) => (
                   <button key={other.id} type="button" className="chip" onClick={() => onSelect(other.id)}>
                     <Glyph state={callState(other)} />
-                    <span className="clip">{callTitle(other)}</span>
+                    <Clip text={callTitle(other)} />
                   </button>
                 ))}
               </div>
@@ -135,7 +140,7 @@ export function CallPanel({ view: { run, calls }, call, onSelect, onRunAgain }: 
           {(!detail || error) && <Pending error={error} />}
           {call.kind === 'CALL_KIND_AGENT' && messages && messages.length > 0 && (
             <Section title="Transcript">
-              <Transcript messages={messages} working={working} workspace={worktree?.path || run.workspace} />
+              <Transcript messages={messages} unanswered={unanswered} workspace={worktree?.path || run.workspace} />
             </Section>
           )}
           {(working || state === 'queued') && (
@@ -144,7 +149,7 @@ export function CallPanel({ view: { run, calls }, call, onSelect, onRunAgain }: 
               <span className="verbatim grow">{callNews(call)}</span>
             </p>
           )}
-          {call.kind === 'CALL_KIND_AGENT' && isLive(run) && (working || state === 'queued') && (
+          {mayControl && call.kind === 'CALL_KIND_AGENT' && isLive(run) && (working || state === 'queued') && (
             <StopAgent runId={run.id} callId={call.id} />
           )}
           {detail?.resultJson && !call.error && (
@@ -166,7 +171,7 @@ export function CallPanel({ view: { run, calls }, call, onSelect, onRunAgain }: 
               <Code text={detail.system} />
             </Fold>
           )}
-          {label && !isLive(run) && (
+          {mayControl && label && !isLive(run) && (
             <div>
               <Button icon={RotateCcw} onClick={() => onRunAgain(call.id ?? 0)}>
                 Run this again
@@ -196,11 +201,16 @@ function StopAgent({ runId, callId }: { runId: string | undefined; callId: numbe
 }
 
 function CommandResult({ json }: { json: string }) {
-  const { exitCode, stdout, stderr } = JSON.parse(json) as { exitCode: number; stdout: string; stderr: string };
+  const { exitCode, stdout, stderr, timedOut } = JSON.parse(json) as {
+    exitCode: number;
+    stdout: string;
+    stderr: string;
+    timedOut?: boolean;
+  };
   return (
     <>
       <p className="toned" data-tone={exitCode === 0 ? 'idle' : 'bad'}>
-        Exit code {exitCode}
+        {timedOut ? 'Timed out' : `Exit code ${exitCode}`}
       </p>
       {stdout && <Code text={stdout} />}
       {stderr && (
@@ -221,11 +231,12 @@ const noteTitles: Partial<Record<string, string>> = {
 
 function Transcript({
   messages,
-  working,
+  unanswered,
   workspace,
 }: {
   messages: Message[];
-  working: boolean;
+  /** The state of a tool call that has no result. */
+  unanswered: State;
   workspace: string | undefined;
 }) {
   return (
@@ -255,7 +266,6 @@ function Transcript({
             const result = messages.find(
               (other, at) => at > index && other.role === 'ROLE_TOOL' && other.toolCallId === id,
             );
-            const unanswered = working ? 'running' : 'cancelled';
             const state = result ? (result.isError ? 'failed' : 'completed') : unanswered;
             return (
               <ToolCall
@@ -264,6 +274,7 @@ function Transcript({
                 argumentsJson={argumentsJson}
                 state={state}
                 output={result?.text}
+                detail={parseJson(result?.detailJson)}
                 workspace={workspace}
               />
             );

@@ -1,8 +1,9 @@
 import { useMutation } from '@tanstack/react-query';
-import { Columns2, Pause, Play, Repeat, RotateCcw, SlidersHorizontal, Square, Trash2 } from 'lucide-react';
+import { Columns2, Pause, Play, RotateCcw, SlidersHorizontal, Square, Trash2 } from 'lucide-react';
 import { useState } from 'react';
 import { useLocation } from 'wouter';
 import { remove, url } from '@/api/http';
+import { useCaller } from '@/api/server';
 import type { DeleteRunResponse, Run } from '@/api/types';
 import { announceKept } from '@/changes/data';
 import { Button, IconButton } from '@/ui/Button';
@@ -10,15 +11,16 @@ import { DeleteDialog } from '@/ui/Dialog';
 import { toast } from '@/ui/Toasts';
 import { noteRuns, postRun } from './data';
 import { capReached, isLive, isUnfinished, runState } from './model';
+import { Rerun } from './Rerun';
 import { changedFiles, type ResumeDraft } from './ResumeDialog';
-import { ExportButton } from './Transfer';
 
-type Action = 'pause' | 'cancel' | 'resume' | 'retry' | 'rerun';
+type Action = 'pause' | 'cancel' | 'resume' | 'retry';
 
 /** The actions that fit the run's status. */
 export function Controls({ run, onResumeDialog }: { run: Run; onResumeDialog: (draft: ResumeDraft) => void }) {
   const [, navigate] = useLocation();
   const [deleting, setDeleting] = useState(false);
+  const { mayControl } = useCaller();
   const { mutate, isPending } = useMutation({
     meta: { showsError: true },
     mutationFn: (action: Action) =>
@@ -26,7 +28,6 @@ export function Controls({ run, onResumeDialog }: { run: Run; onResumeDialog: (d
         url`/v1/runs/${run.id}/${action}`,
         action === 'pause' || action === 'cancel' ? {} : { policy: { attended: true } },
       ),
-    onSuccess: (next) => next.id !== run.id && navigate(url`/runs/${next.id}`),
     onError(error) {
       const changed = changedFiles(error);
       if (changed) onResumeDialog({ changed });
@@ -44,6 +45,10 @@ export function Controls({ run, onResumeDialog }: { run: Run; onResumeDialog: (d
     noteRuns({ deletedIds: [run.id ?? ''] });
   }
 
+  const compare = (
+    <IconButton icon={Columns2} label="Compare runs" onClick={() => navigate(url`/workflows/compare?a=${run.id}`)} />
+  );
+  if (!mayControl(run.owner)) return !isLive(run) && compare;
   return (
     <div className="row wrap run-controls">
       {run.status === 'RUN_STATUS_RUNNING' && (
@@ -70,19 +75,12 @@ export function Controls({ run, onResumeDialog }: { run: Run; onResumeDialog: (d
           Stop
         </Button>
       ) : (
-        <Button icon={Repeat} title="Start a new run with the same script and args" {...act('rerun')}>
-          Rerun
-        </Button>
+        <Rerun run={run} />
       )}
       {!isLive(run) && (
         <div className="row tight">
           <IconButton icon={SlidersHorizontal} label="Resume with changes" onClick={() => onResumeDialog({})} />
-          <IconButton
-            icon={Columns2}
-            label="Compare runs"
-            onClick={() => navigate(url`/workflows/compare?a=${run.id}`)}
-          />
-          <ExportButton id={run.id ?? ''} />
+          {compare}
           <IconButton icon={Trash2} label="Delete run" onClick={() => setDeleting(true)} />
         </div>
       )}

@@ -8,7 +8,7 @@ import { formatCount } from '@/lib/format';
 import { indentJson } from '@/lib/json';
 import { Button } from '@/ui/Button';
 import { Code, Empty, Facts, Notice, Pending, Section } from '@/ui/Content';
-import { JsonValue } from '@/ui/Markdown';
+import { JsonValue } from '@/ui/JsonValue';
 import { useRunValues } from './data';
 
 export function Failures({ run, onSelect }: { run: Run; onSelect: (call: number) => void }) {

@@ -1,48 +1,58 @@
 import { useMutation } from '@tanstack/react-query';
 import { url } from '@/api/http';
+import { useCaller } from '@/api/server';
 import type { AnswerRequestRequest, Approval, Request, Run } from '@/api/types';
 import { dotted, toMillis } from '@/lib/format';
-import { Ask, Evidence, TextAnswer } from '@/ui/Ask';
+import { Ask, Evidence, NEEDS_ADMIN, RequestQueue, Words } from '@/ui/Ask';
 import { Button } from '@/ui/Button';
 import { toolVerb } from '@/ui/ToolCall';
 import { postRun } from './data';
 import { isLive } from './model';
 
-/** The oldest of a run's approvals and checkpoints. */
+/** A run's open approvals and checkpoints. */
 export function Requests({ run }: { run: Run }) {
-  const [request, ...others] = run.requests ?? [];
-  return request && <RequestCard key={request.id} run={run} request={request} behind={others.length} />;
+  const open = (run.requests ?? []).map((request) => ({
+    id: request.id ?? '',
+    title: request.action ? dotted(request.label, request.action.summary) : (request.question ?? ''),
+    deadline: toMillis(request.deadline),
+    card: <RequestCard run={run} request={request} />,
+  }));
+  return <RequestQueue requests={open} />;
 }
 
-function RequestCard({ run, request, behind }: { run: Run; request: Request; behind: number }) {
+function RequestCard({ run, request }: { run: Run; request: Request }) {
+  const { isAdmin, mayControl } = useCaller();
   const { mutate, isPending, isSuccess } = useMutation({
     mutationFn: (answer: AnswerRequestRequest) => postRun(url`/v1/runs/${run.id}/requests/${request.id}`, answer),
   });
   const disabled = isPending || isSuccess;
-  const { action, allowRule, choices = [] } = request;
+  const { action, choices = [] } = request;
+  const mayAnswer = mayControl(run.owner);
+  const whoAnswers = !mayAnswer && 'Only whoever started the run, or an admin, can answer.';
 
   if (!action) {
+    const answers =
+      choices.length > 0 ? (
+        choices.map((answer) => (
+          <Button key={answer} disabled={disabled} onClick={() => mutate({ answer })}>
+            {answer}
+          </Button>
+        ))
+      ) : (
+        <Words label="Your answer" submit="Answer" disabled={disabled} onSubmit={(answer) => mutate({ answer })} />
+      );
     return (
       <Ask
         kind="Checkpoint"
         title={request.question ?? ''}
-        behind={behind}
-        note={!isLive(run) && 'The answer is kept, and the run goes on when you resume it.'}
-        actions={
-          choices.length > 0 ? (
-            choices.map((answer) => (
-              <Button key={answer} disabled={disabled} onClick={() => mutate({ answer })}>
-                {answer}
-              </Button>
-            ))
-          ) : (
-            <TextAnswer disabled={disabled} onAnswer={(answer) => mutate({ answer })} />
-          )
-        }
+        note={whoAnswers || (!isLive(run) && 'The answer is kept, and the run goes on when you resume it.')}
+        actions={mayAnswer && answers}
       />
     );
   }
 
+  const barred = request.needsAdmin && !isAdmin;
+  const rule = mayAnswer && !barred ? request.allowRule : undefined;
   const choice = (approval: Approval, text: string) => (
     <Button
       variant={approval === 'APPROVAL_ONCE' ? 'primary' : undefined}
@@ -52,24 +62,32 @@ function RequestCard({ run, request, behind }: { run: Run; request: Request; beh
       {text}
     </Button>
   );
+  const answers = (
+    <>
+      {!barred && choice('APPROVAL_ONCE', 'Allow once')}
+      {rule && choice('APPROVAL_RUN', 'Allow for this run')}
+      {rule && isAdmin && choice('APPROVAL_ALWAYS', 'Always allow')}
+      <Words
+        refusal
+        label="Why not? (optional)"
+        submit="Refuse"
+        disabled={disabled}
+        onSubmit={(answer) => mutate({ approval: 'APPROVAL_DENY', answer })}
+      />
+    </>
+  );
+  const isEdit = action.kind === 'ACTION_KIND_EDIT' && Boolean(action.detail);
   return (
     <Ask
       kind="Approval"
       title={dotted(request.label, toolVerb(action.tool ?? ''))}
-      behind={behind}
       deadline={toMillis(request.deadline)}
-      rule={allowRule}
-      actions={
-        <>
-          {choice('APPROVAL_ONCE', 'Allow once')}
-          {allowRule && choice('APPROVAL_RUN', 'Allow for this run')}
-          {allowRule && choice('APPROVAL_ALWAYS', 'Always allow')}
-          {choice('APPROVAL_DENY', 'Refuse')}
-        </>
-      }
+      note={whoAnswers || (barred && NEEDS_ADMIN)}
+      rule={rule}
+      actions={mayAnswer && answers}
     >
-      <Evidence text={action.command || action.summary || ''} />
-      {action.detail && action.detail !== action.command && <Evidence text={action.detail} />}
+      {!isEdit && <Evidence text={action.command || action.summary || ''} />}
+      {action.detail && action.detail !== action.command && <Evidence text={action.detail} isEdit={isEdit} />}
     </Ask>
   );
 }

@@ -3,7 +3,7 @@ import { useMemo } from 'react';
 import type { Call } from '@/api/types';
 import { Graph, type GraphNode } from '@/graph/Graph';
 import { dotted, plural } from '@/lib/format';
-import { Elapsed, Empty } from '@/ui/Content';
+import { Clip, Elapsed, Empty } from '@/ui/Content';
 import { Glyph, labelOf, toneOf, type State, type Tone } from '@/ui/Status';
 import { arrange, type Cluster } from './columns';
 import { callNews, callSpan, callState, callTitle, spendText, totalTokens, whyLive } from './model';
@@ -58,8 +58,8 @@ function toNode({ id, column, calls, after }: Cluster): GraphNode {
   }
   const states = calls.map(callState);
   const state =
-    (['waiting', 'running', 'queued', 'failed', 'cancelled', 'completed'] as const).find((one) =>
-      states.includes(one),
+    (['waiting', 'running', 'queued', 'failed', 'paused', 'interrupted', 'cancelled', 'completed'] as const).find(
+      (one) => states.includes(one),
     ) ?? 'cached';
   const { height } = weaveGrid(calls.length);
   return {
@@ -78,7 +78,7 @@ function CallCard({ call }: { call: Call }) {
     <>
       <span className="row">
         <Glyph state={callState(call)} />
-        <b className="clip grow">{callTitle(call)}</b>
+        <Clip className="name grow" text={callTitle(call)} />
         <span className="small muted figure">
           {call.status === 'CALL_STATUS_CACHED' ? 'Reused' : <Elapsed {...callSpan(call)} />}
         </span>

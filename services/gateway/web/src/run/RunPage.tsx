@@ -1,6 +1,7 @@
 import { lazy, useCallback, useState } from 'react';
 import { Link } from 'wouter';
 import { url } from '@/api/http';
+import { useCaller } from '@/api/server';
 import type { Run } from '@/api/types';
 import { useFollowWorkspace } from '@/api/workspace';
 import { formatCost, formatCount, formatMoment } from '@/lib/format';
@@ -16,6 +17,7 @@ import { Controls } from './Controls';
 import { useRunView, useRunWatch } from './data';
 import { costText, countParts, isLive, progressText, runSpan, runState, tokensText, type RunView } from './model';
 import { Failures, Result, Script } from './Output';
+import { RunPhases } from './Phases';
 import { RunError } from './Problem';
 import { Requests } from './Requests';
 import { ResumeDialog, type ResumeDraft } from './ResumeDialog';
@@ -49,7 +51,7 @@ function LoadedRun({ view }: { view: RunView }) {
   const select = useCallback((call: number | undefined) => setParams({ call: call?.toString() }), [setParams]);
   const selected = calls.find((call) => String(call.id) === params.get('call'));
   const panelCoversPage = useMedia(NARROW);
-  useNewRequest(run.requests?.[0]?.id, () => panelCoversPage && select(undefined));
+  useNewRequest(run.requests?.at(-1)?.id, () => panelCoversPage && select(undefined));
 
   const tabs: Tab<string>[] = [
     { id: 'graph', label: 'Graph' },
@@ -76,6 +78,7 @@ function LoadedRun({ view }: { view: RunView }) {
             <Controls run={run} onResumeDialog={setResuming} />
           </div>
           <Strand parts={countParts(run.agents)} label={`${progressText(run.agents)} agents done`} />
+          <RunPhases run={run} />
           <Totals run={run} />
           <RunError run={run} />
           <Requests run={run} />
@@ -120,6 +123,7 @@ function Totals({ run }: { run: Run }) {
   const { agents, usage, caps, attempt = 1, origin, sourceRunId } = run;
   const [maxTokens, maxCost] = [Number(caps?.maxTotalTokens ?? 0), Number(caps?.maxCost ?? 0)];
   const cost = costText(usage);
+  const { mayControl } = useCaller();
   return (
     <Facts
       facts={{
@@ -129,12 +133,10 @@ function Totals({ run }: { run: Run }) {
         Cost: maxCost ? `${cost ?? '0'} of ${formatCost(maxCost)}` : cost,
         Saved: savingText(run.reused),
         'Reuse would have saved': savingText(run.reusable),
-        [attempt > 1 ? `Attempt ${attempt}` : 'Time']: runSpan(run).start !== undefined && (
-          <Elapsed {...runSpan(run)} />
-        ),
-
+        Time: runSpan(run).start !== undefined && <Elapsed {...runSpan(run)} />,
+        Attempts: attempt > 1 && attempt,
         Started: formatMoment(run.createTime),
-        From: origin?.sessionId && (
+        From: origin?.sessionId && mayControl(run.owner) && (
           <Link className="link" href={url`/session/${origin.sessionId}`}>
             Session
           </Link>

@@ -4,7 +4,7 @@ import { memo, useEffect, useMemo, useRef, useState, type KeyboardEvent } from '
 import type { Call } from '@/api/types';
 import { formatDuration, toMillis } from '@/lib/format';
 import { useNow, useQueryString } from '@/lib/hooks';
-import { Elapsed, Empty } from '@/ui/Content';
+import { Clip, Elapsed, Empty } from '@/ui/Content';
 import { Glyph, labelOf, toneOf, type State } from '@/ui/Status';
 import {
   callNews,
@@ -21,7 +21,17 @@ import {
 import { reuseBadge } from './reuse';
 
 const ROW_HEIGHT = 48;
-const filterStates: State[] = ['running', 'waiting', 'queued', 'completed', 'cached', 'failed', 'cancelled'];
+const filterStates: State[] = [
+  'running',
+  'waiting',
+  'queued',
+  'completed',
+  'cached',
+  'failed',
+  'paused',
+  'interrupted',
+  'cancelled',
+];
 
 interface Props {
   view: RunView;
@@ -199,7 +209,7 @@ const Row = memo(function Row({ call, index, count, selected, origin, end, onSel
         <Glyph state={state} />
         <span className="grow">
           <span className="row">
-            <b className="clip">{callTitle(call)}</b>
+            <Clip className="name" text={callTitle(call)} />
             {why && (
               <span className="badge" data-tone="idle" title={call.liveDetail}>
                 {why}

@@ -17,7 +17,7 @@ import type {
   WatchRunsResponse,
 } from '@/api/types';
 import { toast } from '@/ui/Toasts';
-import { applyEvents, isLive, isNewer, type RunView } from './model';
+import { applyEvents, isLive, isNewer, isUnfinished, markStopped, type RunView } from './model';
 
 /** News of runs since the watch last connected, by id. Null marks a deleted run. */
 const useNews = create<{ runs: Map<string, Run | null>; connection: number }>(() => ({
@@ -60,11 +60,14 @@ export function useRunWatch(workspace: string | undefined) {
 }
 
 /** A workspace's runs, or those of one workflow, the newest first. */
-export function useRuns(workspace: string, name?: string) {
+export function useRuns(workspace: string, name?: string, { paused = false, enabled = true } = {}) {
   const query = useInfiniteQuery({
-    queryKey: ['runs', workspace, name],
+    queryKey: ['runs', workspace, name, paused],
+    enabled,
     queryFn: ({ pageParam }) =>
-      get<ListRunsResponse>(url`/v1/runs?workspace=${workspace}&name=${name}&pageSize=100&pageToken=${pageParam}`),
+      get<ListRunsResponse>(
+        url`/v1/runs?workspace=${workspace}&name=${name}&paused=${String(paused)}&pageSize=100&pageToken=${pageParam}`,
+      ),
     initialPageParam: '',
     getNextPageParam: (page) => page.nextPageToken || undefined,
   });
@@ -82,6 +85,18 @@ export function useRuns(workspace: string, name?: string) {
   }, [query.data, news, workspace, name]);
   return { runs, query };
 }
+
+/** The live and the paused runs, given the latest. A paused one may be older than any page that has been read. */
+export function useUnfinishedRuns(workspace: string, latest: ReturnType<typeof useRuns>) {
+  const enabled = latest.query.hasNextPage;
+  const paused = useRuns(workspace, undefined, { paused: true, enabled });
+  const { runs, query } = enabled ? paused : latest;
+  // The watch adds the live runs to either list.
+  return { runs: runs?.filter(isUnfinished), query };
+}
+
+/** Whether the watch has seen the run deleted. */
+export const useIsDeleted = (id: string): boolean => useNews(({ runs }) => runs.get(id) === null);
 
 /** A run with its calls and logs, kept current. One that is not live is read again when the watch has news of it. */
 export function useRunView(id: string): { view?: RunView; error?: Error } {
@@ -124,7 +139,8 @@ export function useRunView(id: string): { view?: RunView; error?: Error } {
       unsubscribe();
     };
   }, [id]);
-  return state;
+  const { view, error } = state;
+  return useMemo(() => ({ view: view && { ...view, calls: markStopped(view.run, view.calls) }, error }), [view, error]);
 }
 
 /** The args and the result, which change only with the attempt and the status. */

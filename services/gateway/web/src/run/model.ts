@@ -58,10 +58,28 @@ export const isUnfinished = (run: Run): boolean => isLive(run) || run.status ===
 
 export const isNewer = (run: Run, than: Run): boolean => Number(run.cursor ?? 0) > Number(than.cursor ?? 0);
 
-/** The span of the latest attempt. A run whose process died has no end, and so no span. */
+/** A span as long as all attempts together, which is what the usage covers too. */
 export function runSpan(run: Run): { start: number | undefined; end: number | undefined } {
   const end = toMillis(run.endTime);
-  return { start: isLive(run) || end ? toMillis(run.attemptTime) : undefined, end };
+  const start = isLive(run) || end ? toMillis(run.attemptTime) : undefined;
+  return { start: start && start - Number(run.earlierMillis ?? 0), end };
+}
+
+/** A call that stopped with its run, for a resume to take up, has that run's state. */
+type ShownCall = Call & { stoppedAs?: State };
+
+const resumableStates: Partial<Record<RunStatus, State>> = {
+  RUN_STATUS_PAUSING: 'paused',
+  RUN_STATUS_PAUSED: 'paused',
+  RUN_STATUS_INTERRUPTED: 'interrupted',
+};
+
+/** The runner has one status for every call that was stopped. This tells those that were not cancelled apart. */
+export function markStopped(run: Run, calls: Call[]): ShownCall[] {
+  const stoppedAs = run.status && resumableStates[run.status];
+  return stoppedAs
+    ? calls.map((call) => (call.status === 'CALL_STATUS_CANCELLED' ? { ...call, stoppedAs } : call))
+    : calls;
 }
 
 const callStates: Record<CallStatus, State> = {
@@ -74,7 +92,10 @@ const callStates: Record<CallStatus, State> = {
   CALL_STATUS_CACHED: 'cached',
 };
 
-export function callState(call: Call): State {
+export function callState(call: ShownCall): State {
+  if (call.stoppedAs) return call.stoppedAs;
+  // The script got a result, but to the reader the command failed.
+  if (call.kind === 'CALL_KIND_EXEC' && exitCodeOf(call.result ?? '')) return 'failed';
   const state = callStates[call.status ?? 'CALL_STATUS_UNSPECIFIED'];
   return state === 'running' && call.waiting ? 'waiting' : state;
 }
@@ -94,7 +115,7 @@ export function callNews(call: Call): string {
   if (call.error) return call.error;
   if (call.status === 'CALL_STATUS_QUEUED') return call.activity || 'Waiting for a free slot';
   if (call.status === 'CALL_STATUS_RUNNING') return call.activity || 'Working';
-  if (call.status === 'CALL_STATUS_CANCELLED') return 'Stopped; a resume takes it up';
+  if (call.status === 'CALL_STATUS_CANCELLED') return 'A resume takes it up';
   if (call.missCause) return `Paid: ${call.missCause}`;
   return (call.kind === 'CALL_KIND_EXEC' ? commandGist : gist)(call.result ?? '');
 }
@@ -109,10 +130,17 @@ function gist(result: string): string {
 
 /** A command's exit code unless it is 0, and the start of what it printed. The JSON may be cut short. */
 function commandGist(result: string): string {
-  const code = /"exitCode":(-?\d+)/.exec(result)?.[1];
+  const code = exitCodeOf(result);
   const printed = /"std(?:out|err)":"((?:[^"\\]|\\.)+)/.exec(result)?.[1];
-  return dotted(code && code !== '0' && `Exit code ${code}`, printed && flatten(printed).trim()) || 'No output';
+  return (
+    dotted(
+      code && (result.includes('"timedOut":true') ? 'Timed out' : `Exit code ${code}`),
+      printed && flatten(printed).trim(),
+    ) || 'No output'
+  );
 }
+
+const exitCodeOf = (result: string) => Number(/"exitCode":(-?\d+)/.exec(result)?.[1] ?? 0);
 
 const flatten = (jsonText: string) => jsonText.replace(/\\(u\w{4}|.)/g, ' ');
 

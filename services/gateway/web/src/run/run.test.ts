@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import type { Call } from '@/api/types';
 import { pairCalls } from '@/workflows/pairCalls';
 import { arrange } from './columns';
-import { applyEvents, callNews, capReached, runState, type RunView } from './model';
+import { applyEvents, callNews, capReached, runSpan, runState, type RunView } from './model';
 
 describe('applyEvents', () => {
   const view: RunView = { run: { attempt: 1 }, calls: [{ id: 1 }, { id: 4 }], logs: [{ text: 'a' }] };
@@ -90,6 +90,30 @@ describe('arrange', () => {
     const columns = new Map(clusters.map(({ id, column }) => [id, column]));
     for (const { column, after } of clusters) for (const id of after) expect(columns.get(id)).toBeLessThan(column);
   });
+});
+
+test('votes with the same answers in another order do not differ, and unlabelled calls pair by their request', () => {
+  const call = (id: number, request: string, result: string) => ({
+    id,
+    label: `agent-${id}`,
+    status: 'CALL_STATUS_COMPLETED' as const,
+    digests: { request, result },
+  });
+  const pairs = pairCalls(
+    [call(1, 'vote', 'yes'), call(2, 'vote', 'no'), call(3, 'sum', 'tie')],
+    [call(1, 'sum', 'draw'), call(2, 'vote', 'no'), call(3, 'vote', 'yes')],
+  );
+  expect(pairs.map(({ a, b, differs }) => [a?.id, b?.id, differs])).toEqual([
+    [1, 3, false],
+    [2, 2, false],
+    [3, 1, true],
+  ]);
+});
+
+test("a run's time covers all its attempts, and not the time between them", () => {
+  const run = { attemptTime: '2026-01-01T10:00:00Z', endTime: '2026-01-01T10:00:02Z', earlierMillis: '5000' };
+  const { start = 0, end = 0 } = runSpan(run);
+  expect(end - start).toBe(7000);
 });
 
 test('calls pair by label, and repeats by order', () => {

@@ -50,6 +50,7 @@ export function AgentTab({
           ) : (
             <Pending error={feed.error} />
           )}
+          {task.waiting && <Notice tone="wait">{task.waiting}</Notice>}
           {task.error && feed.chat?.items.at(-1)?.kind !== 'error' && <Notice tone="bad">{task.error}</Notice>}
           <AgentChanges owner={{ path: sessionPath(sessionId), version: task.status ?? '' }} call={task.id ?? ''} />
         </div>

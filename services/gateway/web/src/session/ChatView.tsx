@@ -1,14 +1,16 @@
-import { useId } from 'react';
+import { useEffect, useId } from 'react';
 import type { GetStatusResponse, PlanEntry } from '@/api/types';
 import { useFollowEnd } from '@/lib/hooks';
 import { Button } from '@/ui/Button';
 import { Notice } from '@/ui/Content';
 import { Glyph, Strand } from '@/ui/Status';
 import { Composer } from './Composer';
-import { sendPrompt, type Feed } from './data';
+import type { Feed } from './data';
+import { confirmSent, useDraft } from './drafts';
 import { Messages, Unsent } from './Messages';
-import { Permission } from './Permission';
+import { Permissions } from './Permission';
 import { todoState } from './plan';
+import { sendPrompt } from './sending';
 import { TodoList } from './Tiles';
 
 interface Props {
@@ -21,8 +23,15 @@ interface Props {
 
 export function ChatView({ sessionId, feed, status, onOpenWorkflow }: Props) {
   const scroller = useFollowEnd();
-  const [request, ...others] = status.pendingInteractions ?? [];
+  const requests = status.pendingInteractions ?? [];
   const todos = feed.chat?.todos ?? [];
+
+  // The transcript may know that a message arrived although the reply was lost.
+  const sentId = useDraft(sessionId).sent?.id;
+  const arrived = sentId !== undefined && feed.chat?.promptIds.has(sentId);
+  useEffect(() => {
+    if (arrived) confirmSent(sessionId, sentId);
+  }, [arrived, sessionId, sentId]);
 
   function dock() {
     if (status.closed) {
@@ -34,28 +43,20 @@ export function ChatView({ sessionId, feed, status, onOpenWorkflow }: Props) {
         </Notice>
       );
     }
-    if (request) {
-      return (
-        <Permission
-          key={request.requestId}
-          sessionId={sessionId}
-          request={request}
-          task={feed.chat?.tasks.get(request.taskId ?? '')}
-          behind={others.length}
-        />
-      );
-    }
     return (
-      <Composer
-        sessionId={sessionId}
-        state={status.state ?? {}}
-        busy={status.hasActivePrompt ?? false}
-        draftKey={sessionId}
-        onSend={(prompt) => {
-          scroller.current?.scrollTo({ top: scroller.current.scrollHeight });
-          return sendPrompt(sessionId, prompt);
-        }}
-      />
+      <>
+        <Permissions sessionId={sessionId} requests={requests} tasks={feed.chat?.tasks} />
+        <Composer
+          sessionId={sessionId}
+          draftKey={sessionId}
+          state={status.state ?? {}}
+          busy={status.hasActivePrompt}
+          deliver={(message) => {
+            scroller.current?.scrollTo({ top: scroller.current.scrollHeight });
+            return sendPrompt(sessionId, message);
+          }}
+        />
+      </>
     );
   }
 
@@ -71,10 +72,10 @@ export function ChatView({ sessionId, feed, status, onOpenWorkflow }: Props) {
       >
         <div className="column transcript">
           <Messages feed={feed} sessionId={sessionId} workspace={status.workspaceCwd} />
-          {status.hasActivePrompt && !request && (
+          {status.hasActivePrompt && requests.length === 0 && (
             <p className="row muted working">
-              <Glyph state="running" />
-              Working
+              <Glyph state={feed.chat?.waiting ? 'waiting' : 'running'} />
+              <span className="verbatim sentence grow">{feed.chat?.waiting ?? 'Working'}</span>
             </p>
           )}
           <div className="flow">

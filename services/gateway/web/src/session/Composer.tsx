@@ -2,69 +2,58 @@ import { useMutation, useQuery } from '@tanstack/react-query';
 import { ArrowUp, ListChecks, Square } from 'lucide-react';
 import { useState, type KeyboardEvent } from 'react';
 import { Link } from 'wouter';
-import { get, post } from '@/api/http';
-import { executionModes } from '@/api/modes';
-import type { GetSupportedCommandsResponse, SessionState, SetApprovalModeRequest } from '@/api/types';
+import { get, isTransient, post } from '@/api/http';
+import { modeName } from '@/api/modes';
+import { useCaller } from '@/api/server';
+import { useAllowedModes } from '@/api/settings';
+import type { Command, GetSupportedCommandsResponse, SessionState } from '@/api/types';
 import { useMedia } from '@/lib/hooks';
+import { LockNote } from '@/settings/LockNote';
 import { Button, IconButton } from '@/ui/Button';
 import { reveal } from '@/ui/Tabs';
+import { useChoices } from './choices';
 import { matchCommands } from './commands';
 import { sessionPath } from './data';
-import { restoreDraft, setDraft, useDraft } from './drafts';
+import { editDraft, useDraft } from './drafts';
+import { useSend, type Outgoing } from './sending';
 
 interface Props {
-  sessionId: string;
-  state: SessionState;
-  busy: boolean;
+  /** Absent for a new task, whose session is made when its first message is sent. */
+  sessionId?: string;
   draftKey: string;
-  onSend: (text: string) => Promise<unknown>;
+  state: SessionState;
+  /** A new task's commands. A session's are read when they are needed. */
+  commands?: Command[];
+  busy?: boolean;
+  deliver: (message: Outgoing) => Promise<void>;
 }
 
-export function Composer({ sessionId, state, busy, draftKey, onSend }: Props) {
-  const text = useDraft(draftKey);
-  const path = sessionPath(sessionId);
+export function Composer({ sessionId, draftKey, state, commands, busy, deliver }: Props) {
+  const { text = '', sent } = useDraft(draftKey);
+  const path = sessionPath(sessionId ?? '');
   const touch = useMedia('(pointer: coarse)');
   const [highlighted, setHighlighted] = useState(0);
   const [dismissed, setDismissed] = useState(false);
-  const commands = useQuery({
+  const supported = useQuery({
     queryKey: ['commands', sessionId],
     queryFn: () => get<GetSupportedCommandsResponse>(`${path}/supported-commands`),
-    enabled: text.startsWith('/'),
+    enabled: sessionId !== undefined && text.startsWith('/'),
   });
-  const matches = dismissed ? [] : matchCommands(commands.data?.availableCommands ?? [], text);
+  const matches = dismissed ? [] : matchCommands(commands ?? supported.data?.availableCommands ?? [], text);
 
-  // One scope keeps them in order, so a prompt never overtakes the mode that was chosen for it.
-  const scope = { id: sessionId };
-  const [stateBeforeMode, setStateBeforeMode] = useState<SessionState>();
-  const setMode = useMutation({
-    scope,
-    onSuccess: () => setStateBeforeMode(state),
-    mutationFn: (body: SetApprovalModeRequest) => post(`${path}/approval-mode`, body),
-  });
-  const setModel = useMutation({ scope, mutationFn: (model: string) => post(`${path}/model`, { model }) });
-  const send = useMutation({
-    scope,
-    mutationFn: onSend,
-    // What could not be sent goes back into the box.
-    onError: (_error, sent) => restoreDraft(draftKey, sent),
-  });
+  const { choice, deferred, model, choose, chooseModel } = useChoices(draftKey, sessionId, state);
+  const { mode, planMode: planning } = choice;
+  const modes = useAllowedModes().filter((one) => one !== 'plan');
+  const readOnly = modes.length === 0;
+  const sending = useSend(draftKey, deliver);
+  const submit = () => sending.send(readOnly ? undefined : choice);
   const cancel = useMutation({ mutationFn: () => post(`${path}/cancel`) });
-
-  // A choice stands until the status catches up; otherwise a quick second one would undo it.
-  const chosen = setMode.isPending || (setMode.isSuccess && stateBeforeMode === state) ? setMode.variables : undefined;
-  const planning = chosen?.planMode ?? state.approvalMode === 'plan';
-  const mode = chosen?.mode ?? ((planning ? state.planExecutionMode : state.approvalMode) || 'default');
+  const { isAdmin } = useCaller();
 
   function edit(next: string) {
-    setDraft(draftKey, next);
+    editDraft(draftKey, { text: next });
     setHighlighted(0);
     setDismissed(false);
-  }
-
-  function submit() {
-    if (!text.trim()) return;
-    send.mutate(text);
-    edit('');
   }
 
   function onKeyDown(event: KeyboardEvent) {
@@ -113,47 +102,72 @@ export function Composer({ sessionId, state, busy, draftKey, onSend }: Props) {
             ? 'Describe the task. Nothing changes until you approve a plan.'
             : 'Describe a task, or type / for commands'
         }
-        rows={2}
+        rows={1}
         autoFocus={!touch}
         value={text}
         onChange={(event) => edit(event.target.value)}
         onKeyDown={onKeyDown}
       />
       <div className="row composer-tools">
-        <Button icon={ListChecks} aria-pressed={planning} onClick={() => setMode.mutate({ mode, planMode: !planning })}>
+        <Button
+          icon={ListChecks}
+          aria-pressed={planning}
+          disabled={readOnly}
+          onClick={() => choose({ mode, planMode: !planning })}
+        >
           {state.sessionWorkflow ? 'Plan & Review' : 'Plan'}
         </Button>
         <select
           className="bare muted"
           aria-label="Approval mode"
+          hidden={readOnly}
           value={mode}
-          onChange={(event) => setMode.mutate({ mode: event.target.value, planMode: planning })}
+          onChange={(event) => choose({ mode: event.target.value, planMode: planning })}
         >
-          {[...executionModes].map(([value, name]) => (
-            <option key={value} value={value}>
-              {name}
+          {[...new Set([...modes, mode])].map((one) => (
+            <option key={one} value={one}>
+              {modeName(one)}
             </option>
           ))}
         </select>
         <span className="grow" />
-        {state.model && (
+        {model && (
           <select
             className="bare muted model"
             aria-label="Model"
-            value={state.model}
-            onChange={(event) => setModel.mutate(event.target.value)}
+            value={model}
+            onChange={(event) => chooseModel(event.target.value)}
           >
-            {[...new Set([...(state.availableModels ?? []), state.model])].map((model) => (
-              <option key={model}>{model}</option>
+            {[...new Set([...(state.availableModels ?? []), model])].map((one) => (
+              <option key={one}>{one}</option>
             ))}
           </select>
         )}
         {busy && <IconButton variant={undefined} icon={Square} label="Stop" onClick={() => cancel.mutate()} />}
         {(!busy || text) && (
-          <IconButton variant="primary" icon={ArrowUp} label="Send" disabled={!text.trim()} onClick={submit} />
+          <IconButton
+            variant="primary"
+            icon={ArrowUp}
+            label="Send"
+            disabled={sending.isPending || !text.trim()}
+            onClick={submit}
+          />
         )}
       </div>
-      {planning && !state.sessionWorkflow && (
+      {sending.error && sent && (
+        <p className="small toned composer-hint" data-tone="bad" role="alert">
+          {isTransient(sending.error)
+            ? `${sending.error.message} Send it again: if it did arrive, it will not run twice.`
+            : `Not sent: ${sending.error.message}`}
+        </p>
+      )}
+      {deferred && (
+        <p className="small toned composer-hint" data-tone="wait">
+          This mode is not in force yet. It goes with your next message.
+        </p>
+      )}
+      {state.workflowsEnabled && state.workflowNameOnly && <LockNote className="composer-hint" />}
+      {planning && !state.sessionWorkflow && isAdmin && (
         <p className="small muted composer-hint">
           To review plans as a graph and follow their agents,{' '}
           <Link className="link" href="/settings">

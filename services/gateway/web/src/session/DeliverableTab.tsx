@@ -18,19 +18,26 @@ export function DeliverableTab({
   id: string;
   version: string | undefined;
 }) {
-  const { data, error } = useQuery({
+  const { data, error, refetch } = useQuery({
     queryKey: ['deliverable', sessionId, id, version],
     queryFn: () => load(sessionId, id),
     gcTime: 0,
   });
-  if (!data) return <Pending error={error} />;
+  if (!data || error) return <Pending error={error} />;
   const { artifact, bytes, image, text } = data;
+
+  /** The file may have changed with no word of it, as when a person edits it. */
+  async function downloadLatest() {
+    const latest = await refetch();
+    if (latest.isSuccess) download(latest.data.bytes, baseName(artifact.workspacePath ?? id));
+  }
+
   return (
     <>
       <div className="row tab-head">
         <code className="clip grow">{artifact.workspacePath}</code>
         <span className="muted small figure">{formatBytes(bytes.size)}</span>
-        <Button icon={Download} onClick={() => download(bytes, baseName(artifact.workspacePath ?? id))}>
+        <Button icon={Download} onClick={() => void downloadLatest()}>
           Download
         </Button>
       </div>

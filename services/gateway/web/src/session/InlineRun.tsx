@@ -3,6 +3,7 @@ import { Link, useLocation } from 'wouter';
 import { url } from '@/api/http';
 import { useRunView } from '@/run/data';
 import { progressText, runState, spendText } from '@/run/model';
+import { RunPhases } from '@/run/Phases';
 import { RunError } from '@/run/Problem';
 import { RunGraph } from '@/run/RunGraph';
 import { Pending } from '@/ui/Content';
@@ -27,6 +28,7 @@ export function InlineRun({ id }: { id: string }) {
           <ArrowUpRight />
         </Link>
       </div>
+      <RunPhases run={run} />
       <RunError run={run} />
       <RunGraph
         inline

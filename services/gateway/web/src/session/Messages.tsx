@@ -2,6 +2,7 @@ import { useMutation } from '@tanstack/react-query';
 import { ListTodo } from 'lucide-react';
 import { memo } from 'react';
 import type { Task } from '@/api/types';
+import { plural } from '@/lib/format';
 import { isRecord } from '@/lib/json';
 import { spendText } from '@/run/model';
 import { Button } from '@/ui/Button';
@@ -119,7 +120,7 @@ const toolStates: Partial<Record<string, State>> = {
 };
 
 function Tool({
-  tool: { name, status, input, output, refused },
+  tool: { name, status, input, output, detail, refused },
   task,
   unfolded,
   workspace,
@@ -134,18 +135,31 @@ function Tool({
     name === 'exit_plan_mode' && isRecord(input) && typeof input.plan === 'string' ? (
       <Markdown text={input.plan} />
     ) : undefined;
+  // Why a workflow did not start, such as the name-only lock, is for the person to see.
+  const notStarted = name === 'workflow' && !task && status === 'failed' && output;
+  // What the call said of an earlier attempt is no longer true.
+  const outdated = (task?.attempt ?? 1) > 1;
   return (
-    <ToolCall
-      // An unfolded run holds one of the browser's few connections.
-      group={task && 'runs'}
-      unfolded={unfolded}
-      name={name}
-      argumentsJson={JSON.stringify(input)}
-      state={state}
-      output={output}
-      workspace={workspace}
-    >
-      {task?.id ? <InlineRun key={task.status} id={task.id} /> : plan}
-    </ToolCall>
+    <>
+      <ToolCall
+        // An unfolded run holds one of the browser's few connections.
+        group={task && 'runs'}
+        unfolded={unfolded}
+        name={name}
+        argumentsJson={JSON.stringify(input)}
+        state={state}
+        output={outdated || notStarted ? undefined : output}
+        detail={detail}
+        note={task?.failureCount ? plural(task.failureCount, 'failure') : undefined}
+        workspace={workspace}
+      >
+        {task?.id ? <InlineRun key={`${task.attempt ?? 1} ${task.status ?? ''}`} id={task.id} /> : plan}
+      </ToolCall>
+      {notStarted && (
+        <Notice tone="wait" title="The workflow did not start">
+          {output}
+        </Notice>
+      )}
+    </>
   );
 }

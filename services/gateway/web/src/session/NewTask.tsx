@@ -1,79 +1,77 @@
+import { useQuery } from '@tanstack/react-query';
 import { CornerDownRight } from 'lucide-react';
-import { useEffect, useRef, useState } from 'react';
-import { useLocation } from 'wouter';
-import { post, remove, url } from '@/api/http';
+import { useState } from 'react';
+import { Redirect } from 'wouter';
+import { get, hasCode, post, url } from '@/api/http';
 import { useServer } from '@/api/server';
-import type { CreateSessionResponse } from '@/api/types';
+import type { CreateSessionResponse, PreviewSessionResponse } from '@/api/types';
 import { useWorkspace } from '@/api/workspace';
 import { baseName } from '@/lib/format';
 import { useTitle } from '@/lib/hooks';
 import { Page } from '@/shell/Page';
 import { Notice, Pending } from '@/ui/Content';
 import { Composer } from './Composer';
-import { sendPrompt, sessionPath, useFeed } from './data';
-import { NEW_TASK, setDraft } from './drafts';
+import { sessionPath } from './data';
+import { confirmSent, draftOf, editDraft, handOverDraft, newTaskKey } from './drafts';
+import { sendPrompt, type Outgoing } from './sending';
 
-/** The composer needs a session for its modes, models and commands, so this page makes one, and erases it if it gets no prompt. */
 export function NewTask() {
   const workspace = useWorkspace();
-  const [session, setSession] = useState<{ id?: string; error?: Error }>({});
-  const [visit, setVisit] = useState(0);
-  const used = useRef(false);
-  const [, navigate] = useLocation();
+  const { data, error } = useQuery({
+    queryKey: ['session-preview', workspace],
+    queryFn: () => get<PreviewSessionResponse>(url`/v1/session-preview?cwd=${workspace}`),
+    // The settings may have changed since the last visit, and a message must not go out under their old mode.
+    gcTime: 0,
+  });
   useTitle(undefined);
-
-  useEffect(() => {
-    const left = new AbortController();
-    let id: string | undefined;
-    function discard() {
-      left.abort();
-      if (id && !used.current) remove(sessionPath(id)).catch(console.warn);
-      id = undefined;
-    }
-    post<CreateSessionResponse>('/v1/sessions', { cwd: workspace, sessionScope: 'thread' }).then(
-      ({ sessionId }) => {
-        id = sessionId;
-        if (left.signal.aborted) discard();
-        else setSession({ id });
-      },
-      (error: unknown) => setSession({ error: error as Error }),
-    );
-    // The browser may bring the page back from its cache, and it then needs a new session.
-    const leave = () => {
-      discard();
-      setVisit(visit + 1);
-    };
-    addEventListener('pagehide', leave, { signal: left.signal });
-    return discard;
-  }, [workspace, visit]);
-
-  async function send(text: string) {
-    used.current = true;
-    await sendPrompt(session.id ?? '', text);
-    navigate(url`/session/${session.id}`);
-  }
-
   return (
     <Page title="New task">
       <div className="scroll welcome">
         <div className="stack loose column">
           <Threads />
           <h2>What should be done in {baseName(workspace)}?</h2>
-          {session.id ? <Draft key={session.id} id={session.id} onSend={send} /> : <Pending error={session.error} />}
+          {data ? <FirstMessage workspace={workspace} preview={data} /> : <Pending error={error} />}
         </div>
       </div>
     </Page>
   );
 }
 
-function Draft({ id, onSend }: { id: string; onSend: (text: string) => Promise<void> }) {
-  const { status, error } = useFeed(id);
+/** Makes the session only now, so that a visit to the page leaves no blank one. A second try uses the same. */
+async function startSession(workspace: string, message: Outgoing) {
+  const key = newTaskKey(workspace);
+  if (!draftOf(key).sessionId) {
+    const { sessionId } = await post<CreateSessionResponse>('/v1/sessions', { cwd: workspace, sessionScope: 'thread' });
+    editDraft(key, { sessionId });
+  }
+  const { sessionId = '', model } = draftOf(key);
+  try {
+    if (model) await post(`${sessionPath(sessionId)}/model`, { model });
+    await sendPrompt(sessionId, message);
+  } catch (error) {
+    if (hasCode(error, 'session_not_found')) editDraft(key, { sessionId: undefined });
+    throw error;
+  }
+  confirmSent(key, message.id);
+  handOverDraft(key, sessionId);
+  return sessionId;
+}
+
+function FirstMessage({ workspace, preview }: { workspace: string; preview: PreviewSessionResponse }) {
+  const { state = {}, availableCommands = [] } = preview;
   const { demoPrompts = [] } = useServer().data ?? {};
-  if (!status?.state) return <Pending error={error} />;
+  const [sessionId, setSessionId] = useState<string>();
+  const draftKey = newTaskKey(workspace);
+  if (sessionId) return <Redirect to={url`/session/${sessionId}`} />;
   return (
     <>
-      <Composer sessionId={id} state={status.state} busy={false} draftKey={NEW_TASK} onSend={onSend} />
-      {status.state.warnings?.map((warning) => (
+      <Composer
+        draftKey={draftKey}
+        state={state}
+        commands={availableCommands}
+        deliver={(message) => startSession(workspace, message).then(setSessionId)}
+      />
+      {state.warnings?.map((warning) => (
         <Notice key={warning} tone="wait">
           {warning}
         </Notice>
@@ -87,7 +85,7 @@ function Draft({ id, onSend }: { id: string; onSend: (text: string) => Promise<v
               type="button"
               className="tile"
               onClick={() => {
-                setDraft(NEW_TASK, prompt);
+                editDraft(draftKey, { text: prompt });
                 document.getElementById('message')?.focus();
               }}
             >

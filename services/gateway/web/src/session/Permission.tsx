@@ -1,10 +1,11 @@
 import { useMutation } from '@tanstack/react-query';
 import { post, url } from '@/api/http';
 import { modeName } from '@/api/modes';
+import { useCaller } from '@/api/server';
 import type { AnswerPermissionRequest, Interaction, Step, Task } from '@/api/types';
 import { dotted, plural } from '@/lib/format';
 import { NARROW, useMedia } from '@/lib/hooks';
-import { Ask, Evidence, TextAnswer } from '@/ui/Ask';
+import { Ask, Evidence, NEEDS_ADMIN, RequestQueue, Words } from '@/ui/Ask';
 import { Button } from '@/ui/Button';
 import { Markdown } from '@/ui/Markdown';
 import { toolVerb } from '@/ui/ToolCall';
@@ -17,8 +18,29 @@ interface Props {
   sessionId: string;
   request: Interaction;
   /** The agent or the run that asks. */
-  task: Task | undefined;
-  behind: number;
+  asker: string | undefined;
+}
+
+/** A session's open requests. */
+export function Permissions({
+  sessionId,
+  requests,
+  tasks,
+}: {
+  sessionId: string;
+  requests: Interaction[];
+  tasks: Map<string, Task> | undefined;
+}) {
+  const open = requests.map((request) => {
+    const asker = tasks?.get(request.taskId ?? '')?.label;
+    return {
+      id: request.requestId ?? '',
+      title: request.kind === 'plan' ? 'Plan review' : dotted(asker, request.action?.title),
+      deadline: Number(request.deadline ?? 0),
+      card: <Permission sessionId={sessionId} request={request} asker={asker} />,
+    };
+  });
+  return <RequestQueue requests={open} />;
 }
 
 /** The server's names for these spell out the rule, which can be longer than the card is wide. */
@@ -28,7 +50,8 @@ const shortNames: Partial<Record<string, string>> = {
   proceed_always: 'Always allow',
 };
 
-export function Permission({ sessionId, request, task, behind }: Props) {
+function Permission({ sessionId, request, asker }: Props) {
+  const { isAdmin } = useCaller();
   const { requestId, kind, action, options = [], acceptsText, planExecutionMode } = request;
   const { mutate, isPending, isSuccess } = useMutation({
     mutationFn: (answer: { optionId: string | undefined; text?: string }) =>
@@ -39,7 +62,17 @@ export function Permission({ sessionId, request, task, behind }: Props) {
   });
   const disabled = isPending || isSuccess;
   const detail = contentText(action?.content);
-  const common = { behind, deadline: Number(request.deadline ?? 0) };
+  const deadline = Number(request.deadline ?? 0);
+  const refusal = (label: string, submit: string) => (
+    <Words
+      key="cancel"
+      refusal
+      label={label}
+      submit={submit}
+      disabled={disabled}
+      onSubmit={(text) => mutate({ optionId: 'cancel', text })}
+    />
+  );
 
   if (kind === 'plan') {
     const steps = revisionSteps(action?._meta?.qwenTodoApproval?.entries ?? []);
@@ -48,7 +81,7 @@ export function Permission({ sessionId, request, task, behind }: Props) {
       : options.find(({ optionId }) => optionId === 'restore_previous')?.name;
     return (
       <Ask
-        {...common}
+        deadline={deadline}
         kind="Plan review"
         title={steps.length > 0 ? `Approve this plan of ${plural(steps.length, 'step')}?` : 'Approve this plan?'}
         note={
@@ -60,9 +93,7 @@ export function Permission({ sessionId, request, task, behind }: Props) {
             <Button variant="primary" disabled={disabled} onClick={() => mutate({ optionId: 'restore_previous' })}>
               {approve}
             </Button>
-            <Button disabled={disabled} onClick={() => mutate({ optionId: 'cancel' })}>
-              Keep planning
-            </Button>
+            {refusal('What should change? (optional)', 'Keep planning')}
           </>
         }
       >
@@ -72,31 +103,45 @@ export function Permission({ sessionId, request, task, behind }: Props) {
     );
   }
 
-  const asker = task?.label;
+  const isCheckpoint = kind === 'checkpoint';
+  const barred = request.needsAdmin && !isAdmin;
+  // "Always" changes the settings, which is an admin's right.
+  const offered = options.filter(
+    ({ optionId }) => optionId === 'cancel' || (!barred && (isAdmin || optionId !== 'proceed_always')),
+  );
+
+  function choice({ optionId = '', name = '' }: (typeof options)[number]) {
+    if (optionId === 'cancel' && !isCheckpoint) return refusal('Why not? (optional)', name);
+    if (optionId === 'answer' && acceptsText) {
+      const answer = (text: string) => mutate({ optionId, text });
+      return <Words key={optionId} label="Your answer" submit="Answer" disabled={disabled} onSubmit={answer} />;
+    }
+    return (
+      <Button
+        key={optionId}
+        variant={optionId === 'proceed_once' ? 'primary' : undefined}
+        disabled={disabled}
+        onClick={() => mutate({ optionId })}
+      >
+        {shortNames[optionId] ?? name}
+      </Button>
+    );
+  }
+
+  const rule = options.find(({ optionId }) => optionId === 'proceed_always')?.name?.replace(/^Always allow /, '');
+  const isEdit = action?.kind === 'edit';
+  const detailSaysAll = detail && (kind === 'workflow' || isEdit || detail === action?.title);
   return (
     <Ask
-      {...common}
-      kind={kind === 'checkpoint' ? 'Checkpoint' : 'Approval'}
-      title={kind === 'checkpoint' ? (action?.title ?? '') : dotted(asker, toolVerb(action?._meta?.toolName ?? ''))}
-      note={kind === 'checkpoint' && asker && `Asked by the workflow ${asker}.`}
-      rule={options.find(({ optionId }) => optionId === 'proceed_always')?.name?.replace(/^Always allow /, '')}
-      actions={options.map(({ optionId = '', name }) =>
-        acceptsText && optionId === 'answer' ? (
-          <TextAnswer key={optionId} disabled={disabled} onAnswer={(text) => mutate({ optionId, text })} />
-        ) : (
-          <Button
-            key={optionId}
-            variant={optionId === 'proceed_once' ? 'primary' : undefined}
-            disabled={disabled}
-            onClick={() => mutate({ optionId })}
-          >
-            {shortNames[optionId] ?? name}
-          </Button>
-        ),
-      )}
+      deadline={deadline}
+      kind={isCheckpoint ? 'Checkpoint' : 'Approval'}
+      title={isCheckpoint ? (action?.title ?? '') : dotted(asker, toolVerb(action?._meta?.toolName ?? ''))}
+      note={barred ? NEEDS_ADMIN : isCheckpoint && asker && `Asked by the workflow ${asker}.`}
+      rule={barred ? undefined : rule}
+      actions={offered.map(choice)}
     >
-      {kind !== 'checkpoint' && action?.title && !(kind === 'workflow' && detail) && <Evidence text={action.title} />}
-      {detail && detail !== action?.title && <Evidence text={detail} />}
+      {!isCheckpoint && action?.title && !detailSaysAll && <Evidence text={action.title} />}
+      {detail && !(isCheckpoint && detailSaysAll) && <Evidence text={detail} isEdit={isEdit} />}
     </Ask>
   );
 }

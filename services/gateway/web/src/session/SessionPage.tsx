@@ -1,5 +1,5 @@
 import { useMutation } from '@tanstack/react-query';
-import { MessageSquare, PanelRightOpen, Trash2, Workflow } from 'lucide-react';
+import { MessageSquare, PanelRightOpen, Pencil, Trash2, Workflow } from 'lucide-react';
 import { useEffect, useState } from 'react';
 import { useLocation } from 'wouter';
 import { remove } from '@/api/http';
@@ -12,10 +12,12 @@ import { Button, IconButton } from '@/ui/Button';
 import { Empty, Pending } from '@/ui/Content';
 import { DeleteDialog } from '@/ui/Dialog';
 import { ChatView } from './ChatView';
-import { sendPrompt, sessionPath, useFeed, useProjection, type Feed } from './data';
+import { sessionPath, useFeed, useProjection, type Feed } from './data';
 import { Inspector, PlanSummary } from './Inspector';
 import { hidePanel, openTab, tabKey, usePanel, workflowTab } from './panel';
 import { PlanGraph } from './PlanGraph';
+import { RenameDialog } from './RenameDialog';
+import { newPromptId, sendPrompt } from './sending';
 import { SidePanel } from './SidePanel';
 
 export function SessionPage({ id }: { id: string }) {
@@ -68,12 +70,14 @@ function Session({ id, feed, status }: { id: string; feed: Feed; status: GetStat
   const enabled = status.state?.sessionWorkflow ?? false;
   const { projection, error } = useProjection(id, enabled);
   const plan = projection?.plan;
-  const requestId = status.pendingInteractions?.[0]?.requestId;
+  const requestId = status.pendingInteractions?.at(-1)?.requestId;
   const { cockpit, stepId, select, showChat, showCockpit } = useView(id, enabled, requestId);
   const [deleting, setDeleting] = useState(false);
+  const [renaming, setRenaming] = useState(false);
   const [, navigate] = useLocation();
   const retry = useMutation({
-    mutationFn: (step: Step) => sendPrompt(id, `Retry the step "${step.id ?? ''}": ${step.text ?? ''}`),
+    mutationFn: (step: Step) =>
+      sendPrompt(id, { id: newPromptId(), text: `Retry the step "${step.id ?? ''}": ${step.text ?? ''}` }),
   });
 
   const panel = usePanel(id);
@@ -121,6 +125,7 @@ function Session({ id, feed, status }: { id: string; feed: Feed; status: GetStat
                 Workflow
               </Button>
             )}
+            <IconButton icon={Pencil} label="Rename session" onClick={() => setRenaming(true)} />
             <IconButton icon={Trash2} label="Delete session" onClick={() => setDeleting(true)} />
             {active && panel.hidden && (
               <IconButton icon={PanelRightOpen} label="Show panel" onClick={() => hidePanel(id, false)} />
@@ -163,15 +168,16 @@ function Session({ id, feed, status }: { id: string; feed: Feed; status: GetStat
                 reduced={cockpit}
                 onSelect={select}
                 onExpand={showCockpit}
-                onRetry={retry.mutate}
+                onRetry={(step) => retry.isPending || retry.mutate(step)}
               />
             )
           }
         />
       )}
+      {renaming && <RenameDialog id={id} name={status.displayName ?? ''} onClose={() => setRenaming(false)} />}
       {deleting && (
         <DeleteDialog noun="session" erase={erase} onClose={() => setDeleting(false)}>
-          Its agents stop, and its transcript is erased. Files that it wrote stay.
+          Its agents and its runs stop, and its transcript is erased. Files that it wrote stay.
         </DeleteDialog>
       )}
     </>

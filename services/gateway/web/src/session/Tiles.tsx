@@ -1,7 +1,7 @@
 import { FileText } from 'lucide-react';
 import type { Artifact, PlanEntry, Task } from '@/api/types';
 import { formatBytes } from '@/lib/format';
-import { Elapsed } from '@/ui/Content';
+import { Clip, Elapsed } from '@/ui/Content';
 import { Glyph, type State } from '@/ui/Status';
 import { toolVerb } from '@/ui/ToolCall';
 import { openTab } from './panel';
@@ -32,6 +32,7 @@ interface AgentProps {
 /** An agent with its activity and usage, which opens its transcript. */
 export function AgentCard({ sessionId, title = 'Agent', state, task, error = task?.error }: AgentProps) {
   const activity = task?.recentActivities?.at(-1);
+  const doing = activity ? `${toolVerb(activity.name ?? '')} ${activity.description ?? ''}` : '';
   return (
     <button
       type="button"
@@ -42,7 +43,7 @@ export function AgentCard({ sessionId, title = 'Agent', state, task, error = tas
       <Glyph state={state} />
       <span className="grow">
         <span className="row">
-          <b className="clip">{title}</b>
+          <Clip className="name" text={title} />
           <span className="muted small grow clip">{task?.subagentType}</span>
           {task && (
             <span className="muted small figure">
@@ -56,9 +57,7 @@ export function AgentCard({ sessionId, title = 'Agent', state, task, error = tas
               {error}
             </span>
           ) : (
-            <span className="clip grow">
-              {activity && `${toolVerb(activity.name ?? '')} ${activity.description ?? ''}`}
-            </span>
+            <Clip className="grow" text={task?.waiting ?? doing} />
           )}
           {task && <span className="figure">{taskUsage(task)}</span>}
         </span>
@@ -77,7 +76,7 @@ export function Deliverable({
   return (
     <button type="button" className="tile" onClick={() => openTab(sessionId, { kind: 'deliverable', id, title })}>
       <FileText className="muted" />
-      <b className="clip grow">{title}</b>
+      <Clip className="name grow" text={title} />
       <span className="muted small figure">{status === 'missing' ? 'Missing' : formatBytes(Number(sizeBytes))}</span>
     </button>
   );

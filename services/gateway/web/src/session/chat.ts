@@ -7,6 +7,7 @@ export interface ToolItem {
   status: string;
   input: unknown;
   output?: string;
+  detail?: unknown;
   taskId?: string;
   refused?: boolean;
 }
@@ -26,18 +27,29 @@ export interface Chat {
   tasks: Map<string, Task>;
   /** Messages that wait behind the turn. */
   queued: { promptId: string | undefined; text: string }[];
+  /** The ids of the messages that have arrived. */
+  promptIds: Set<string>;
+  /** Why the model has not answered yet, while it is throttled or retried. */
+  waiting?: string;
 }
 
-export const emptyChat: Chat = { items: [], todos: [], tasks: new Map(), queued: [] };
+export const emptyChat: Chat = { items: [], todos: [], tasks: new Map(), queued: [], promptIds: new Set() };
 
 export const contentText = (content: ToolContent[] | undefined): string =>
   content?.map((part) => part.content?.text).join('\n') ?? '';
 
 /** Folds events into a chat. Items that did not change keep their identity, so they need not render. */
 export function foldChat(before: Chat, events: SessionEvent[]): Chat {
-  const chat = { ...before, items: [...before.items], tasks: new Map(before.tasks) };
+  const chat = {
+    ...before,
+    items: [...before.items],
+    tasks: new Map(before.tasks),
+    promptIds: new Set(before.promptIds),
+  };
   for (const { id = 0, type, data = {} } of events) {
     const key = String(id);
+    if (data.promptId) chat.promptIds.add(data.promptId);
+    if (type === 'session_update' || type?.startsWith('turn_')) chat.waiting = undefined;
     const waited = type?.startsWith('turn_') && chat.queued.find(({ promptId }) => promptId === data.promptId);
     if (waited) {
       chat.queued = chat.queued.filter((other) => other !== waited);
@@ -52,14 +64,22 @@ export function foldChat(before: Chat, events: SessionEvent[]): Chat {
       case 'session_update':
         applyUpdate(chat, key, data.update ?? {});
         break;
+      case 'model_waiting':
+        chat.waiting = data.message;
+        break;
       case 'task_changed':
         if (data.task?.id) chat.tasks.set(data.task.id, data.task);
         break;
       case 'artifact_changed':
+        // A file has one tile, where it was last written.
+        chat.items = chat.items.filter((item) => item.kind !== 'artifact' || item.artifact.id !== data.artifact?.id);
         if (data.artifact) chat.items.push({ key, kind: 'artifact', artifact: data.artifact });
         break;
       case 'plan_approved':
         chat.items.push({ key, kind: 'note', text: 'Plan approved' });
+        break;
+      case 'plan_rejected':
+        chat.items.push({ key, kind: 'note', text: 'Plan sent back' });
         break;
       case 'permission_resolved':
       case 'warning':
@@ -105,7 +125,8 @@ function applyUpdate(chat: Chat, key: string, update: Update) {
       chat.todos = update.entries ?? [];
       // The list takes the place of the call that wrote it.
       const at = findTool(items, update._meta?.qwenTranscript?.planToolCallId);
-      items[at < 0 ? items.length : at] = { key, kind: 'todos', entries: chat.todos };
+      if (at >= 0) items[at] = { key, kind: 'todos', entries: chat.todos };
+      else if (chat.todos.length > 0) items.push({ key, kind: 'todos', entries: chat.todos });
       break;
     }
     case 'tool_call':
@@ -132,6 +153,7 @@ function withUpdate(tool: ToolItem, update: Update): ToolItem {
     status: update.status || tool.status,
     input: update.rawInput ?? tool.input,
     output: contentText(update.toolContent) || tool.output,
+    detail: update.rawOutput ?? tool.detail,
     taskId: update._meta?.taskId || tool.taskId,
     refused: update._meta?.refused || tool.refused,
   };

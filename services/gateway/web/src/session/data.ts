@@ -7,12 +7,6 @@ import { applyChange, type Projection } from './plan';
 
 export const sessionPath = (id: string): string => url`/v1/sessions/${id}`;
 
-/** Takes the session over first: one that `skein chat -p` last used would refuse every request unasked. */
-export async function sendPrompt(id: string, text: string) {
-  await post(`${sessionPath(id)}/load`, { limit: 1, mode: 'interactive' });
-  return post(`${sessionPath(id)}/prompt`, { prompt: [{ type: 'text', text }] });
-}
-
 export interface Feed {
   chat?: Chat;
   status?: GetStatusResponse;

@@ -72,9 +72,12 @@ const agentStates: Record<AgentStatus, State> = {
 
 export const agentState = (agent: Agent): State => agentStates[agent.status ?? 'AGENT_STATUS_UNSPECIFIED'];
 
-export const taskState = ({ status }: Task): State =>
-  (['running', 'pausing', 'paused', 'completed', 'failed', 'cancelled'] as const).find((state) => state === status) ??
-  'queued';
+export function taskState({ status, failureCount, waiting }: Task): State {
+  if (status === 'completed' && failureCount) return 'partial';
+  if (status === 'running' && waiting) return 'waiting';
+  const known = ['running', 'pausing', 'paused', 'completed', 'failed', 'cancelled'] as const;
+  return known.find((state) => state === status) ?? 'queued';
+}
 
 export function taskSpan({ status, startTime = 0, runtimeMs = 0 }: Task) {
   const start = Number(startTime);

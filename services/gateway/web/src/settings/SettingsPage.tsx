@@ -1,8 +1,9 @@
-import { useMutation, useQuery } from '@tanstack/react-query';
+import { useMutation } from '@tanstack/react-query';
 import { useId, type ReactNode } from 'react';
-import { get, post, url } from '@/api/http';
-import { usePreferences, useServer, type Theme } from '@/api/server';
-import { forgetToken } from '@/api/token';
+import { post } from '@/api/http';
+import { useCaller, usePreferences, useServer, type Theme } from '@/api/server';
+import { describeOrigin, isFixed, useSetting, useSettings } from '@/api/settings';
+import { forgetToken, useToken } from '@/api/token';
 import type { ExplainSettingsResponse, SetSettingResponse } from '@/api/types';
 import { useWorkspace } from '@/api/workspace';
 import { useTitle } from '@/lib/hooks';
@@ -37,27 +38,9 @@ export default function SettingsPage() {
   const workspace = useWorkspace();
   const { version } = useServer().data ?? {};
   const { theme } = usePreferences();
+  const { token } = useToken();
   useTitle('Settings');
-  const { data, error, refetch } = useQuery({
-    queryKey: ['settings', workspace],
-    queryFn: () => get<ExplainSettingsResponse>(url`/v1/settings?workspace=${workspace}`),
-  });
-  const change = useMutation({
-    mutationFn: ({ key, on }: { key: string; on: boolean }) =>
-      post<SetSettingResponse>('/v1/settings', {
-        workspace,
-        scope: 'SCOPE_USER',
-        key,
-        // An explicit false would bar the Workflows page and the command line too, so that key is removed instead.
-        valueJson: key === 'tools.workflowsEnabled' && !on ? '' : String(on),
-      }),
-    onSettled: () => refetch(),
-  });
-  const isOn = (key: string) =>
-    change.isPending && change.variables.key === key
-      ? change.variables.on
-      : data?.settings?.find((setting) => setting.key === key)?.valueJson === 'true';
-
+  const { data, error } = useSettings();
   return (
     <Page title="Settings" aside={<code className="muted">{version}</code>}>
       <div className="scroll padded">
@@ -68,23 +51,9 @@ export default function SettingsPage() {
               <Section key={title} title={title}>
                 <div className="card divided">
                   {entries.map(({ key, name, detail }) => (
-                    <Entry key={key} name={name} detail={detail}>
-                      {(id) => (
-                        <input
-                          id={id}
-                          type="checkbox"
-                          role="switch"
-                          className="switch"
-                          checked={isOn(key)}
-                          onChange={(event) => change.mutate({ key, on: event.target.checked })}
-                        />
-                      )}
-                    </Entry>
+                    <Switch key={key} settingKey={key} name={name} detail={detail} />
                   ))}
                 </div>
-                {change.data?.warning && entries.some(({ key }) => key === change.variables.key) && (
-                  <Notice tone="wait">{change.data.warning}</Notice>
-                )}
               </Section>
             ))}
           <Section title="This device">
@@ -103,9 +72,11 @@ export default function SettingsPage() {
                   </select>
                 )}
               </Entry>
-              <Entry name="Token" detail="Forget it, and this page asks for it again.">
-                {() => <Button onClick={() => forgetToken({ refused: false })}>Forget</Button>}
-              </Entry>
+              {token && (
+                <Entry name="Token" detail="Forget it, and every tab of this browser asks for it again.">
+                  {() => <Button onClick={() => forgetToken({ refused: false })}>Forget</Button>}
+                </Entry>
+              )}
             </div>
           </Section>
           {data && <InForce workspace={workspace} explained={data} />}
@@ -115,13 +86,60 @@ export default function SettingsPage() {
   );
 }
 
+const WORKFLOWS = 'tools.workflowsEnabled';
+
+/** Edits the user's settings. It cannot be moved where that would have no effect, and then says why. */
+function Switch({ settingKey: key, name, detail }: { settingKey: string; name: string; detail: string }) {
+  const workspace = useWorkspace();
+  const { refetch } = useSettings();
+  const setting = useSetting(key) ?? {};
+  const { isAdmin } = useCaller();
+  const store = (valueJson: string) =>
+    post<SetSettingResponse>('/v1/settings', { workspace, scope: 'SCOPE_USER', key, valueJson });
+  const change = useMutation({
+    async mutationFn(on: boolean) {
+      if (on || key !== WORKFLOWS) return store(String(on));
+      // An explicit false bars the Workflows page and the command line too, so it is the last resort.
+      const removed = await store('');
+      return removed.setting?.valueJson === 'true' ? store('false') : removed;
+    },
+    onSettled: () => refetch(),
+  });
+
+  const fixed = isFixed(setting);
+  const barsHosts = key === WORKFLOWS && setting.valueJson === 'false' && setting.scope !== 'SCOPE_DEFAULT';
+  const note = [
+    fixed ? `Fixed by ${describeOrigin(setting)}.` : !isAdmin && 'Only an admin can change this.',
+    setting.scope === 'SCOPE_SYSTEM_DEFAULTS' && `Set by ${describeOrigin(setting)}.`,
+    barsHosts && 'The Workflows page and the command line cannot start workflows either.',
+    change.data?.warning,
+  ];
+  return (
+    <Entry name={name} detail={detail} note={note.filter(Boolean).join(' ')}>
+      {(id) => (
+        <input
+          id={id}
+          type="checkbox"
+          role="switch"
+          className="switch"
+          disabled={fixed || !isAdmin}
+          checked={change.isPending ? change.variables : setting.valueJson === 'true'}
+          onChange={(event) => change.mutate(event.target.checked)}
+        />
+      )}
+    </Entry>
+  );
+}
+
 function Entry({
   name,
   detail,
+  note,
   children,
 }: {
   name: string;
   detail?: string;
+  note?: string;
   children: (controlId: string) => ReactNode;
 }) {
   const id = useId();
@@ -132,6 +150,11 @@ function Entry({
           <b>{name}</b>
         </label>
         {detail && <p className="muted">{detail}</p>}
+        {note && (
+          <p className="small toned verbatim" data-tone="wait">
+            {note}
+          </p>
+        )}
       </div>
       {children(id)}
     </div>

@@ -1,10 +1,10 @@
 import { ChartColumn, Folder, Settings, SquarePen, User, Users, Workflow } from 'lucide-react';
-import type { MouseEvent, ReactNode } from 'react';
+import { useState, type MouseEvent, type ReactNode } from 'react';
 import { Link, useLocation } from 'wouter';
 import { url } from '@/api/http';
 import { useCaller, useServer } from '@/api/server';
 import { useWorkspace, withWorkspace, workspaceName } from '@/api/workspace';
-import { baseName } from '@/lib/format';
+import { baseName, formatMoment, formatRecent } from '@/lib/format';
 import { Button } from '@/ui/Button';
 import { Glyph } from '@/ui/Status';
 import { useSessions } from './sessions';
@@ -42,7 +42,7 @@ export function Sidebar() {
           <Workflow />
           Workflows
         </NavItem>
-        {isViewer ? <div className="scroll" /> : <SessionList workspace={workspace} />}
+        {isViewer ? <div className="scroll" /> : <SessionList key={workspace} workspace={workspace} />}
         <NavItem href="/spend">
           <ChartColumn />
           Spend
@@ -112,20 +112,33 @@ function NavItem({ href, current, children }: { href: string; current?: boolean;
 }
 
 function SessionList({ workspace }: { workspace: string }) {
-  const sessions = useSessions(workspace);
-  // A session without a name has had no prompt.
-  const listed = sessions.data?.pages.flatMap((page) => page.sessions ?? []).filter((session) => session.displayName);
+  const [search, setSearch] = useState('');
+  const sessions = useSessions(workspace, search.trim());
+  const listed = sessions.data?.pages.flatMap((page) => page.sessions ?? []);
   return (
     <>
       <h2 className="eyebrow">Sessions</h2>
+      <input
+        className="input session-search"
+        type="search"
+        aria-label="Search sessions"
+        placeholder="Search"
+        value={search}
+        onChange={(event) => setSearch(event.target.value)}
+      />
       <div className="scroll">
-        {listed?.map(({ sessionId, displayName, hasActivePrompt, isWaitingForPermission }) => (
+        {listed?.map(({ sessionId, displayName, updatedAt, hasActivePrompt, isWaitingForPermission }) => (
           <NavItem key={sessionId} href={url`/session/${sessionId}`}>
-            <span className="clip grow">{displayName}</span>
+            <span className="clip grow" title={displayName}>
+              {displayName}
+            </span>
             {isWaitingForPermission ? <Glyph state="waiting" /> : hasActivePrompt && <Glyph state="running" />}
+            <time className="muted small figure" dateTime={updatedAt} title={formatMoment(updatedAt)}>
+              {formatRecent(updatedAt)}
+            </time>
           </NavItem>
         ))}
-        {listed?.length === 0 && <p className="muted small nav-note">None yet</p>}
+        {listed?.length === 0 && <p className="muted small nav-note">{search ? 'None matches' : 'None yet'}</p>}
         {sessions.hasNextPage && (
           <Button variant="quiet" onClick={() => void sessions.fetchNextPage()}>
             Show older

@@ -1,19 +1,21 @@
-import { useInfiniteQuery } from '@tanstack/react-query';
+import { keepPreviousData, useInfiniteQuery } from '@tanstack/react-query';
 import { useEffect } from 'react';
 import { get, url } from '@/api/http';
 import { coalesce, persist, readStream } from '@/api/stream';
 import type { ListSessionsResponse } from '@/api/types';
 import { toast } from '@/ui/Toasts';
 
-/** A workspace's sessions, read again whenever the server has news of one. */
-export function useSessions(workspace: string) {
+/** A workspace's sessions whose names have the words of `search`, read again whenever the server has news of one. */
+export function useSessions(workspace: string, search: string) {
   const query = useInfiniteQuery({
-    queryKey: ['sessions', workspace],
-    queryFn: ({ pageParam }) => get<ListSessionsResponse>(url`/v1/sessions?cwd=${workspace}&cursor=${pageParam}`),
+    queryKey: ['sessions', workspace, search],
+    queryFn: ({ pageParam }) =>
+      get<ListSessionsResponse>(url`/v1/sessions?cwd=${workspace}&skipBlank=true&query=${search}&cursor=${pageParam}`),
     initialPageParam: '',
     getNextPageParam: (page) => page.nextCursor || undefined,
-    // The effect below does all the reading.
-    enabled: false,
+    placeholderData: keepPreviousData,
+    // The watch does that.
+    refetchOnWindowFocus: false,
   });
   const { refetch } = query;
 

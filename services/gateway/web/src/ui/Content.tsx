@@ -95,6 +95,16 @@ export function Section({ title, aside, children }: { title: string; aside?: Rea
   );
 }
 
+/** One line of text. If it ends in a path and is too long, its start is cut, since paths differ at their end. */
+export function Clip({ text, className = '' }: { text: string; className?: string }) {
+  const endsInPath = text.slice(text.lastIndexOf(' ') + 1).includes('/');
+  return (
+    <span className={`clip ${endsInPath ? 'keep-end' : ''} ${className}`} title={text}>
+      <bdi>{text}</bdi>
+    </span>
+  );
+}
+
 /** Labelled values. Those that are absent are left out. */
 export function Facts({ facts }: { facts: Record<string, ReactNode> }) {
   return (

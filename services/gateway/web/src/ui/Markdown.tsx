@@ -1,10 +1,9 @@
 import { Lexer, type MarkedToken, type Token, type Tokens } from 'marked';
 import { Fragment, memo, useMemo, type ReactNode } from 'react';
-import { indentJson, parseJson } from '@/lib/json';
 import { Code, TEXT_PAGE } from './Content';
 
 /**
- * Markdown as React elements. No HTML is ever parsed, so markup in the source
+ * Markdown as React elements. No markup is ever parsed, so that in the source
  * shows as text; and an image is only a link, so a model cannot make the page fetch anything.
  */
 export const Markdown = memo(function Markdown({ text }: { text: string }) {
@@ -18,15 +17,6 @@ export const Markdown = memo(function Markdown({ text }: { text: string }) {
     </div>
   );
 });
-
-/** A JSON value: a string as Markdown, anything else as indented JSON. */
-export function JsonValue({ json }: { json: string }) {
-  const shown = useMemo(() => {
-    const value = parseJson(json);
-    return typeof value === 'string' && value ? { prose: value } : { code: indentJson(json) };
-  }, [json]);
-  return shown.prose === undefined ? <Code text={shown.code} tall /> : <Markdown text={shown.prose} />;
-}
 
 /** Undefined for text too long or too deeply nested to format. */
 function lex(text: string): Token[] | undefined {
@@ -80,6 +70,8 @@ function render(token: MarkedToken): ReactNode {
     case 'br':
       return <br />;
     case 'strong':
+      // Models write bold with stars, and mean a name by __init__.
+      return /^__\w+__$/.test(token.raw) ? token.raw : <strong>{renderAll(token.tokens)}</strong>;
     case 'em':
     case 'del':
       return <token.type>{renderAll(token.tokens)}</token.type>;
@@ -90,7 +82,7 @@ function render(token: MarkedToken): ReactNode {
     case 'image':
       return renderLink(token, token.text || token.href);
     case 'text':
-      return token.tokens ? renderAll(token.tokens) : token.text;
+      return token.tokens ? renderAll(token.tokens) : decodeEntities(token.text);
     case 'escape':
       return token.text;
     case 'html':
@@ -98,10 +90,20 @@ function render(token: MarkedToken): ReactNode {
   }
 }
 
+/** Only a lone entity such as `&amp;` is given to the browser's parser, never the text around it. */
+function decodeEntities(text: string): string {
+  return text.replace(/&#?\w{1,32};/g, (entity) => {
+    const decoded = new DOMParser().parseFromString(`<pre> ${entity}`, 'text/html').body.textContent.slice(1);
+    // HTML would read `&notable;` as `&not` and the rest.
+    return decoded.length <= 2 ? decoded : entity;
+  });
+}
+
 function renderLink({ href, raw }: Tokens.Link | Tokens.Image, label: ReactNode): ReactNode {
   if (!/^(https?:\/\/|mailto:)/i.test(href)) return raw;
+  const address = decodeEntities(href);
   return (
-    <a href={href} title={href} target="_blank" rel="noreferrer">
+    <a href={address} title={address} target="_blank" rel="noreferrer">
       {label}
     </a>
   );

@@ -1,53 +1,72 @@
 import { useQuery } from '@tanstack/react-query';
 import { Columns2 } from 'lucide-react';
-import { useState, type ReactNode } from 'react';
+import { useMemo, useState, type ReactNode } from 'react';
 import { Link } from 'wouter';
 import { get, url } from '@/api/http';
 import { modeName } from '@/api/modes';
-import type { Call, GetCallResponse, GetRunResponse, GetRunViewResponse, Run } from '@/api/types';
-import { useWorkspace } from '@/api/workspace';
+import type { Call, GetCallDigestsResponse, GetRunResponse, GetRunViewResponse, Run } from '@/api/types';
+import { useFollowWorkspace, useWorkspace } from '@/api/workspace';
 import { dotted, formatDuration, formatMoment } from '@/lib/format';
 import { useQueryString, useTitle } from '@/lib/hooks';
 import { indentJson } from '@/lib/json';
-import { useRuns } from '@/run/data';
-import { callNews, callState, costText, progressText, runSpan, runState, spendText, tokensText } from '@/run/model';
+import { useIsDeleted, useRuns, useRunWatch } from '@/run/data';
+import {
+  callNews,
+  callState,
+  costText,
+  markStopped,
+  progressText,
+  runSpan,
+  runState,
+  spendText,
+  tokensText,
+} from '@/run/model';
 import { Page } from '@/shell/Page';
 import { Button } from '@/ui/Button';
 import { Code, Empty, Pending, Section } from '@/ui/Content';
 import { Glyph, labelOf } from '@/ui/Status';
-import { findDifferent, pairCalls } from './pairCalls';
+import { pairCalls, type ComparedCall } from './pairCalls';
 
 interface Side {
   run: Run;
-  calls: Call[];
+  calls: ComparedCall[];
   args: string;
   result: string;
 }
 
-function useSide(id: string) {
-  return useQuery({
+function useSide(id: string): { data?: Side; error: Error | null } {
+  const deleted = useIsDeleted(id);
+  const { data, error } = useQuery({
     queryKey: ['comparison', id],
     enabled: id !== '',
+    // A run that was kept from an earlier visit may have been resumed or deleted since.
+    gcTime: 0,
     async queryFn(): Promise<Side> {
-      const [values, view] = await Promise.all([
+      const [values, { run = {}, calls = [] }, { records = {} }] = await Promise.all([
         get<GetRunResponse>(url`/v1/runs/${id}`),
         get<GetRunViewResponse>(url`/v1/runs/${id}/view`),
+        get<GetCallDigestsResponse>(url`/v1/runs/${id}/digests`),
       ]);
       return {
-        run: view.run ?? {},
-        calls: view.calls ?? [],
+        run,
+        calls: markStopped(run, calls).map((call) => ({ ...call, digests: records[call.record ?? ''] })),
         args: values.argsJson ?? '',
         result: values.resultJson ?? '',
       };
     },
   });
+  if (deleted) return { error: new Error(`The run ${id} was deleted.`) };
+  return { data: error ? undefined : data, error };
 }
 
 export default function ComparePage() {
   const [params, setParams] = useQueryString();
   const ids = { a: params.get('a') ?? '', b: params.get('b') ?? '' };
   const [a, b] = [useSide(ids.a), useSide(ids.b)];
-  const { runs = [] } = useRuns(useWorkspace());
+  const workspace = useWorkspace();
+  const { runs = [] } = useRuns(workspace);
+  useRunWatch(workspace);
+  useFollowWorkspace(a.data?.run.workspace);
   useTitle('Compare runs');
   const choices = new Map([...runs, a.data?.run, b.data?.run].flatMap((run) => (run ? [[run.id, run] as const] : [])));
   return (
@@ -101,27 +120,13 @@ const measures: Record<string, (run: Run) => string | undefined> = {
   Error: (run) => run.error,
 };
 
-async function wholeResult(run: Run, call: Call, signal: AbortSignal) {
-  const everyMessage = 2 ** 31 - 1;
-  const path = url`/v1/runs/${run.id}/calls/${call.id}?skipMessages=${everyMessage}`;
-  return (await get<GetCallResponse>(path, signal)).resultJson;
-}
-
 const PAGE = 100;
 
 function Comparison({ a, b }: { a: Side; b: Side }) {
   const [onlyDifferent, setOnlyDifferent] = useState(false);
   const [shown, setShown] = useState(PAGE);
-  const all = pairCalls(a.calls, b.calls);
-  const { data: different, error } = useQuery({
-    queryKey: ['differences', a.run.id, a.run.cursor, b.run.id, b.run.cursor],
-    queryFn: ({ signal }) => findDifferent(all, (side, call) => wholeResult({ a, b }[side].run, call, signal)),
-    staleTime: Infinity,
-  });
-  if (!different) return <Pending error={error} />;
-  const pairs = all
-    .map((pair, index) => ({ ...pair, differs: different[index] ?? true }))
-    .filter((pair) => !onlyDifferent || pair.differs);
+  const all = useMemo(() => pairCalls(a.calls, b.calls), [a, b]);
+  const pairs = all.filter((pair) => !onlyDifferent || pair.differs);
   const table = (rows: ReactNode) => (
     <div className="card table comparison">
       <table>

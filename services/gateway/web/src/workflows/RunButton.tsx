@@ -3,6 +3,7 @@ import { Play } from 'lucide-react';
 import { useState } from 'react';
 import { useLocation } from 'wouter';
 import { errorDetail, url } from '@/api/http';
+import { useCaller } from '@/api/server';
 import type { StartRunRequest, Workflow } from '@/api/types';
 import { useWorkspace } from '@/api/workspace';
 import { argsProblem, AttemptFields, toPolicy, type AttemptForm } from '@/run/AttemptFields';
@@ -13,6 +14,7 @@ import { Dialog } from '@/ui/Dialog';
 
 export function RunButton({ workflow, primary }: { workflow: Workflow; primary?: boolean }) {
   const [open, setOpen] = useState(false);
+  if (useCaller().isViewer) return null;
   return (
     <>
       <Button

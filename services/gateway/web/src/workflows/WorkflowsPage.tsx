@@ -3,12 +3,14 @@ import { Activity, Columns2, History } from 'lucide-react';
 import { useState } from 'react';
 import { useLocation } from 'wouter';
 import { get, url } from '@/api/http';
+import { useSetting } from '@/api/settings';
 import type { ListWorkflowsResponse } from '@/api/types';
 import { useWorkspace } from '@/api/workspace';
 import { useQueryString, useTitle } from '@/lib/hooks';
-import { useRuns, useRunWatch } from '@/run/data';
+import { useRuns, useRunWatch, useUnfinishedRuns } from '@/run/data';
 import { isUnfinished } from '@/run/model';
 import { ImportButton } from '@/run/Transfer';
+import { LOCK, LockNote } from '@/settings/LockNote';
 import { Page } from '@/shell/Page';
 import { Button } from '@/ui/Button';
 import { Empty, Pending } from '@/ui/Content';
@@ -27,8 +29,11 @@ export default function WorkflowsPage() {
     queryKey: ['catalog', workspace],
     queryFn: () => get<ListWorkflowsResponse>(url`/v1/workflows?workspace=${workspace}`),
   });
-  const { runs, query } = useRuns(workspace);
-  const running = runs?.filter(isUnfinished);
+  const latest = useRuns(workspace);
+  const unfinished = useUnfinishedRuns(workspace, latest);
+  const { runs, query } = latest;
+  const running = unfinished.runs;
+  const locked = useSetting(LOCK)?.valueJson === 'true';
   const history = runs?.filter((run) => !isUnfinished(run));
 
   const tabs: Tab<string>[] = [
@@ -40,10 +45,12 @@ export default function WorkflowsPage() {
   const toggle = (id: string) =>
     setPicked(picked.includes(id) ? picked.filter((other) => other !== id) : [...picked.slice(-1), id]);
 
+  const listing = tab === 'running' ? unfinished.query : query;
+
   function content() {
     if (tab === 'saved')
       return catalog.data ? <Catalog catalog={catalog.data} runs={runs ?? []} /> : <Pending error={catalog.error} />;
-    if (!running || !history) return <Pending error={query.error} />;
+    if (!running || !history) return <Pending error={query.error ?? unfinished.query.error} />;
     if (tab === 'running') {
       return running.length > 0 ? (
         <RunList runs={running} />
@@ -79,9 +86,10 @@ export default function WorkflowsPage() {
       </div>
       <div className="scroll padded" role="tabpanel" aria-label={tab}>
         <div className="stack sheet">
+          {tab === 'saved' && locked && <LockNote />}
           {content()}
-          {tab !== 'saved' && query.hasNextPage && (
-            <Button onClick={() => void query.fetchNextPage()}>Show older runs</Button>
+          {tab !== 'saved' && listing.hasNextPage && (
+            <Button onClick={() => void listing.fetchNextPage()}>Show older runs</Button>
           )}
         </div>
       </div>

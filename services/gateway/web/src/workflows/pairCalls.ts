@@ -1,46 +1,61 @@
 import type { Call } from '@/api/types';
-import { callTitle } from '@/run/model';
+import { callState, callTitle } from '@/run/model';
+
+/** A call with the digests of its whole request and result, of which it holds only the start. */
+export type ComparedCall = Call & { digests?: { request?: string; result?: string } };
 
 export interface Pair {
   title: string;
-  a?: Call;
-  b?: Call;
+  a?: ComparedCall;
+  b?: ComparedCall;
+  differs: boolean;
 }
 
-/** Matches two runs' calls by phase and label, and repeated ones by their order. */
-export function pairCalls(a: Call[], b: Call[]): Pair[] {
-  const pairs = new Map<string, Pair>();
-  for (const [side, calls] of [
-    ['a', a],
-    ['b', b],
-  ] as const) {
-    const seen = new Map<string, number>();
-    for (const call of calls) {
-      const name = JSON.stringify([call.phase ?? '', callTitle(call)]);
-      const nth = (seen.get(name) ?? 0) + 1;
-      seen.set(name, nth);
-      const key = `${name}${nth}`;
-      pairs.set(key, { title: callTitle(call), ...pairs.get(key), [side]: call });
-    }
-  }
-  return [...pairs.values()];
+/** The runner numbers a call that has no label, in an order that depends on timing. */
+const nameOf = (call: Call) => [call.phase ?? '', callTitle(call).replace(/^agent-\d+$/, '')];
+
+function outcomeOf(call: ComparedCall): string | undefined {
+  const returned = call.status === 'CALL_STATUS_COMPLETED' || call.status === 'CALL_STATUS_CACHED';
+  return returned ? (call.digests?.result ?? call.result) : call.error || callState(call);
 }
 
-/** Whether each pair's outcomes differ. A call holds only the start of a long result, so a tie there is read in full. */
-export async function findDifferent(
-  pairs: Pair[],
-  wholeResult: (side: 'a' | 'b', call: Call) => Promise<string | undefined>,
-): Promise<boolean[]> {
-  const different: boolean[] = [];
-  for (const { a, b } of pairs) {
-    if (!a || !b || (a.error || a.result) !== (b.error || b.result)) {
-      different.push(true);
-    } else if (a.result?.endsWith('…')) {
-      const [one, other] = await Promise.all([wholeResult('a', a), wholeResult('b', b)]);
-      different.push(one !== other);
-    } else {
-      different.push(false);
+/** What makes two calls counterparts, the surest sign first. */
+const likenesses: ((call: ComparedCall) => unknown[])[] = [
+  // Votes share a request, and which of them answered what means nothing.
+  (call) => [nameOf(call), call.digests?.request ?? call.prompt, outcomeOf(call)],
+  (call) => [nameOf(call), call.digests?.request ?? call.prompt],
+  (call) => [nameOf(call), call.prompt],
+  (call) => [nameOf(call), outcomeOf(call)],
+  nameOf,
+];
+
+/** Matches two runs' calls by what they asked, since the order of calls changes from run to run. */
+export function pairCalls(a: ComparedCall[], b: ComparedCall[]): Pair[] {
+  const partners = new Map<ComparedCall, ComparedCall>();
+  const unpaired = new Set(b);
+  for (const likeness of likenesses) {
+    const waiting = new Map<string, ComparedCall[]>();
+    for (const call of [...unpaired].reverse()) {
+      const key = JSON.stringify(likeness(call));
+      if (!waiting.get(key)?.push(call)) waiting.set(key, [call]);
+    }
+    for (const call of a) {
+      const partner = partners.has(call) ? undefined : waiting.get(JSON.stringify(likeness(call)))?.pop();
+      if (!partner) continue;
+      partners.set(call, partner);
+      unpaired.delete(partner);
     }
   }
-  return different;
+  return [
+    ...a.map((call) => {
+      const partner = partners.get(call);
+      return {
+        title: callTitle(call),
+        a: call,
+        b: partner,
+        differs: !partner || outcomeOf(call) !== outcomeOf(partner),
+      };
+    }),
+    ...[...unpaired].map((call) => ({ title: callTitle(call), b: call, differs: true })),
+  ];
 }
