@@ -89,7 +89,8 @@ test("all of a run's open requests show their deadlines, and are answered in any
   await expect.poll(() => open.getByRole('timer').count()).toBe(2);
   await button(open, 'Ship it?').click();
   await page.getByLabel('Your answer').fill('Not yet');
-  await button(open, /b\.txt \d+:\d\d left/).click();
+  await shows(button(open, /b\.txt/), /\d+:\d\d left/);
+  await button(open, /b\.txt/).click();
   await photograph(page, 'open-requests');
   await button(page, 'Allow once').click();
   await gone(button(open, /b\.txt/));

@@ -17,10 +17,11 @@ test('no page loads more than 250 KB of gzipped JavaScript at first', async () =
   }
 
   const pages = {
-    chat: weigh('index'),
+    newTask: weigh('index'),
+    chat: weigh('index', 'SessionPage'),
     workflows: weigh('index', 'WorkflowsPage'),
-    canvas: weigh('index', 'Canvas'),
-    run: weigh('index', 'RunPage', 'Canvas'),
+    canvas: weigh('index', 'SessionPage', 'Canvas'),
+    run: weigh('index', 'RunPage', 'Canvas', 'CallPanel'),
   };
   console.info(pages);
   for (const [page, bytes] of Object.entries(pages)) expect(bytes, page).toBeLessThanOrEqual(LIMIT);

@@ -43,7 +43,7 @@ const promptTitles: Partial<Record<string, string>> = {
   CALL_KIND_WORKTREE: 'Call',
 };
 
-export function CallPanel({ view: { run, calls }, call, onSelect, onRunAgain }: Props) {
+export default function CallPanel({ view: { run, calls }, call, onSelect, onRunAgain }: Props) {
   const { detail, error } = useCallDetail(run.id ?? '', call);
   const state = callState(call);
   const working = call.status === 'CALL_STATUS_RUNNING';

@@ -3,11 +3,11 @@ import { url } from '@/api/http';
 import { useCaller } from '@/api/server';
 import type { AnswerRequestRequest, Approval, Request, Run } from '@/api/types';
 import { dotted, toMillis } from '@/lib/format';
-import { Ask, Evidence, NEEDS_ADMIN, RequestQueue, Words } from '@/ui/Ask';
+import { Ask, Evidence, namesFile, NEEDS_ADMIN, RequestQueue, Words } from '@/ui/Ask';
 import { Button } from '@/ui/Button';
 import { toolVerb } from '@/ui/ToolCall';
 import { postRun } from './data';
-import { isLive } from './model';
+import { isLive, isUnfinished } from './model';
 
 /** A run's open approvals and checkpoints. */
 export function Requests({ run }: { run: Run }) {
@@ -22,8 +22,14 @@ export function Requests({ run }: { run: Run }) {
 
 function RequestCard({ run, request }: { run: Run; request: Request }) {
   const { isAdmin, mayControl } = useCaller();
+  // A pause with no cause is one that a person asked for, and an answer does not undo it.
+  const stayPaused = !run.error || !isUnfinished(run);
+  const afterAnswer = stayPaused
+    ? 'The answer is kept, and the run goes on when you resume it.'
+    : 'The run goes on once its checkpoints are answered.';
   const { mutate, isPending, isSuccess } = useMutation({
-    mutationFn: (answer: AnswerRequestRequest) => postRun(url`/v1/runs/${run.id}/requests/${request.id}`, answer),
+    mutationFn: (answer: AnswerRequestRequest) =>
+      postRun(url`/v1/runs/${run.id}/requests/${request.id}`, { ...answer, stayPaused }),
   });
   const disabled = isPending || isSuccess;
   const { action, choices = [] } = request;
@@ -45,7 +51,7 @@ function RequestCard({ run, request }: { run: Run; request: Request }) {
       <Ask
         kind="Checkpoint"
         title={request.question ?? ''}
-        note={whoAnswers || (!isLive(run) && 'The answer is kept, and the run goes on when you resume it.')}
+        note={whoAnswers || (!isLive(run) && afterAnswer)}
         actions={mayAnswer && answers}
       />
     );
@@ -76,7 +82,7 @@ function RequestCard({ run, request }: { run: Run; request: Request }) {
       />
     </>
   );
-  const isEdit = action.kind === 'ACTION_KIND_EDIT' && Boolean(action.detail);
+  const isEdit = action.kind === 'ACTION_KIND_EDIT';
   return (
     <Ask
       kind="Approval"
@@ -86,7 +92,9 @@ function RequestCard({ run, request }: { run: Run; request: Request }) {
       rule={rule}
       actions={mayAnswer && answers}
     >
-      {!isEdit && <Evidence text={action.command || action.summary || ''} />}
+      {!(isEdit && namesFile(action.detail, action.summary)) && (
+        <Evidence text={action.command || action.summary || ''} />
+      )}
       {action.detail && action.detail !== action.command && <Evidence text={action.detail} isEdit={isEdit} />}
     </Ask>
   );

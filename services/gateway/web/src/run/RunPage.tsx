@@ -1,4 +1,4 @@
-import { lazy, useCallback, useState } from 'react';
+import { lazy, Suspense, useCallback, useState } from 'react';
 import { Link } from 'wouter';
 import { url } from '@/api/http';
 import { useCaller } from '@/api/server';
@@ -11,7 +11,6 @@ import { Boundary } from '@/ui/Boundary';
 import { Elapsed, Facts, Pending } from '@/ui/Content';
 import { Badge, Strand } from '@/ui/Status';
 import { Tabs, type Tab } from '@/ui/Tabs';
-import { CallPanel } from './CallPanel';
 import { changesOwner } from './changes';
 import { Controls } from './Controls';
 import { useRunView, useRunWatch } from './data';
@@ -24,6 +23,7 @@ import { ResumeDialog, type ResumeDraft } from './ResumeDialog';
 import { savingText } from './reuse';
 import { RunGraph } from './RunGraph';
 
+const CallPanel = lazy(() => import('./CallPanel'));
 const ChangesTab = lazy(() => import('@/changes/ChangesTab'));
 const Logs = lazy(() => import('./Logs'));
 const Timeline = lazy(() => import('./Timeline'));
@@ -106,13 +106,15 @@ function LoadedRun({ view }: { view: RunView }) {
         </div>
       </Page>
       {selected && (
-        <CallPanel
-          key={`${run.attempt ?? 0}/${selected.id ?? 0}`}
-          view={view}
-          call={selected}
-          onSelect={select}
-          onRunAgain={(id) => setResuming({ fresh: [String(id)] })}
-        />
+        <Suspense>
+          <CallPanel
+            key={`${run.attempt ?? 0}/${selected.id ?? 0}`}
+            view={view}
+            call={selected}
+            onSelect={select}
+            onRunAgain={(id) => setResuming({ fresh: [String(id)] })}
+          />
+        </Suspense>
       )}
       {resuming && <ResumeDialog view={view} draft={resuming} onClose={() => setResuming(undefined)} />}
     </>

@@ -182,7 +182,8 @@ export function useCallDetail(runId: string, call: Call): { detail?: GetCallResp
 
 /** Posts to a route that answers with a run, and lets every view know of it. */
 export async function postRun(path: string, body?: object): Promise<Run> {
-  const { run = {} } = await post<StartRunResponse>(path, body);
+  const { run = {}, warning } = await post<StartRunResponse & { warning?: string }>(path, body);
+  if (warning) toast(warning, 'wait');
   noteRuns({ runs: [run] });
   return run;
 }

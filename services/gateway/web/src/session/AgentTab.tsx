@@ -13,7 +13,7 @@ import { sessionPath, useFeed } from './data';
 import { Messages } from './Messages';
 import { taskSpan, taskState, taskUsage } from './plan';
 
-export function AgentTab({
+export default function AgentTab({
   sessionId,
   task,
   workspace,

@@ -9,7 +9,7 @@ import { Code, Empty, Pending } from '@/ui/Content';
 import { sessionPath } from './data';
 
 /** `version` changes whenever the file is written again. */
-export function DeliverableTab({
+export default function DeliverableTab({
   sessionId,
   id,
   version,

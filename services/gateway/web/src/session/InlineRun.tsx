@@ -20,7 +20,7 @@ export function InlineRun({ id }: { id: string }) {
     <>
       <div className="row wrap">
         <Badge state={runState(run)} />
-        <span className="muted small grow">
+        <span className="muted small run-status">
           {progressText(run.agents)} agents · {spendText(run.usage)}
         </span>
         <Link className="button quiet" href={url`/runs/${id}`}>

@@ -5,7 +5,7 @@ import { useCaller } from '@/api/server';
 import type { AnswerPermissionRequest, Interaction, Step, Task } from '@/api/types';
 import { dotted, plural } from '@/lib/format';
 import { NARROW, useMedia } from '@/lib/hooks';
-import { Ask, Evidence, NEEDS_ADMIN, RequestQueue, Words } from '@/ui/Ask';
+import { Ask, Evidence, namesFile, NEEDS_ADMIN, RequestQueue, Words } from '@/ui/Ask';
 import { Button } from '@/ui/Button';
 import { Markdown } from '@/ui/Markdown';
 import { toolVerb } from '@/ui/ToolCall';
@@ -130,7 +130,8 @@ function Permission({ sessionId, request, asker }: Props) {
 
   const rule = options.find(({ optionId }) => optionId === 'proceed_always')?.name?.replace(/^Always allow /, '');
   const isEdit = action?.kind === 'edit';
-  const detailSaysAll = detail && (kind === 'workflow' || isEdit || detail === action?.title);
+  const detailSaysAll =
+    detail && (kind === 'workflow' || detail === action?.title || (isEdit && namesFile(detail, action.title)));
   return (
     <Ask
       deadline={deadline}

@@ -20,7 +20,7 @@ import { RenameDialog } from './RenameDialog';
 import { newPromptId, sendPrompt } from './sending';
 import { SidePanel } from './SidePanel';
 
-export function SessionPage({ id }: { id: string }) {
+export default function SessionPage({ id }: { id: string }) {
   const feed = useFeed(id);
   useFollowWorkspace(feed.status?.workspaceCwd);
   useTitle(feed.status?.displayName);

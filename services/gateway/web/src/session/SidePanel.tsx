@@ -1,12 +1,14 @@
 import { PanelRightClose, X } from 'lucide-react';
-import type { ReactNode } from 'react';
+import { lazy, type ReactNode } from 'react';
+import { Boundary } from '@/ui/Boundary';
 import { IconButton } from '@/ui/Button';
 import { Pending } from '@/ui/Content';
 import { Tabs } from '@/ui/Tabs';
-import { AgentTab } from './AgentTab';
 import type { Feed } from './data';
-import { DeliverableTab } from './DeliverableTab';
 import { closeTab, hidePanel, openTab, tabKey, type PanelTab } from './panel';
+
+const AgentTab = lazy(() => import('./AgentTab'));
+const DeliverableTab = lazy(() => import('./DeliverableTab'));
 
 interface Props {
   sessionId: string;
@@ -59,7 +61,7 @@ export function SidePanel({ sessionId, feed: { chat, status }, tabs, active, ins
         <IconButton icon={PanelRightClose} label="Hide panel" onClick={() => hidePanel(sessionId, true)} />
       </header>
       <div key={tabKey(active)} className="fill" role="tabpanel" aria-label={active.title}>
-        {content()}
+        <Boundary>{content()}</Boundary>
       </div>
     </aside>
   );

@@ -104,6 +104,9 @@ export function Ask({ kind, title, deadline, note, rule, actions, children }: Pr
 
 export const NEEDS_ADMIN = 'This reaches beyond what a member may do, so only an admin can allow it.';
 
+/** Whether an edit's opening sentence has the file's whole name, which then needs no line of its own. */
+export const namesFile = (detail = '', file = ''): boolean => splitEdit(detail).sentence.includes(` ${file} `);
+
 /** What is being approved. Characters that would hide or reorder text are spelt out. */
 export function Evidence({ text, isEdit }: { text: string; isEdit?: boolean }) {
   const shown = spellOutControls(text);
