@@ -143,7 +143,7 @@ func TestAnAgentThatFailsTwiceOnOneTurnKeepsTheOthers(t *testing.T) {
 	b := newBench(t)
 	b.model.On("look", scripted.Use("glob", map[string]string{"pattern": "*"}), scripted.Fail(400))
 	run := b.run(`return agent('look', { label: 'eyes' })`).resume()
-	if cause := run.GetRun().GetFailures()[0].GetError(); !strings.Contains(cause, `--fresh "eyes"`) {
+	if cause := run.GetRun().GetFailures()[0].GetError(); !strings.Contains(cause, `running "eyes" fresh`) {
 		t.Errorf("cause = %q", cause)
 	}
 	b.model.On("look", scripted.Say("from the start"), scripted.Say("went on"))

@@ -64,6 +64,24 @@ func TestEachAnswerToAnApproval(t *testing.T) {
 	}
 }
 
+func TestAnyOpenRequestCanBeReadAndRefusedWithWords(t *testing.T) {
+	s := site.Parallel(t)
+	s.Write("list.txt", "apple\npear\napple\n")
+	s.Model.On("tidy",
+		scripted.Use("read_file", map[string]string{"file_path": "list.txt"}),
+		scripted.Use("edit", map[string]any{"file_path": "list.txt", "old_string": "apple", "new_string": "fig", "replace_all": true}),
+		scripted.Say("{tool}"))
+	s.Save("main", `return parallel([() => checkpoint('Ship it?'), () => agent('tidy', { label: 'tidier' })])`)
+	terminal := s.StartOnTerminal("run", "main")
+	terminal.Await(`(?s)Checkpoint \(1 of 2\).*Your answer.*refused in \d\S+ · tidier: .*list\.txt`)
+	terminal.Type("ye\x1b[C")
+	terminal.Await(`(?s)\(2 of 2\) · refused in.*-apple.*\+fig.*-apple.*\+fig.*\[Tab\].*no deadline`)
+	terminal.Type("\tany\r")
+	terminal.Await(`(?s)Checkpoint *\n.*Your answer: ye`)
+	terminal.Type("s\r")
+	terminal.Wait().Want(3, `"yes"`, `said "any"`)
+}
+
 func TestCheckpointsAreAnsweredOnTheTerminal(t *testing.T) {
 	s := site.Parallel(t)
 	s.Save("main", `return [await checkpoint('Which?', { choices: ['red', 'blue'] }), await checkpoint('Why?')].join(' because ')`)

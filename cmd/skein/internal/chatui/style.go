@@ -35,16 +35,7 @@ func wrap(text string, width int, paint func(string) string) []string {
 // diff colours lines by their first character.
 func diff(text string, width int) (rows []string) {
 	for line := range strings.Lines(text) {
-		paint := plain
-		switch line[0] {
-		case '+':
-			paint = good
-		case '-':
-			paint = bad
-		case '@', '\\':
-			paint = progress.Faint
-		}
-		rows = append(rows, wrap(line, width, paint)...)
+		rows = append(rows, wrap(line, width, progress.DiffPaint(line))...)
 	}
 	return rows
 }

@@ -3,6 +3,7 @@ package runcmd
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/progress"
 	"github.com/skein/skein/cmd/skein/internal/report"
 	"github.com/skein/skein/pkg/plaintext"
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
@@ -30,6 +32,11 @@ type prompt struct {
 	typed   string
 	// misfit is set when the last thing entered was none of the choices.
 	misfit bool
+	// refusing is set while the words that go with a refusal are being typed.
+	refusing bool
+
+	rows      []string
+	rowsWidth int
 }
 
 func (p *prompt) paste(text string) {
@@ -43,11 +50,19 @@ func (p *prompt) press(key tea.KeyPressMsg) *runnerv1.AnswerRequestRequest {
 	switch {
 	case p == nil || !p.armed:
 		return nil
-	case p.request.GetAction() != nil:
+	case p.request.GetAction() != nil && !p.refusing:
+		p.typed, p.refusing = "", key.String() == "tab"
 		return p.approve(strings.ToLower(key.String()))
 	}
 	switch key.String() {
+	case "esc":
+		p.refusing = false
 	case "enter":
+		if p.refusing {
+			return &runnerv1.AnswerRequestRequest{
+				RequestId: p.request.GetId(), Approval: runnerv1.Approval_APPROVAL_DENY, Answer: strings.TrimSpace(p.typed),
+			}
+		}
 		text, ok := matchChoice(p.request.GetChoices(), strings.TrimSpace(p.typed))
 		if p.typed, p.misfit = "", !ok; ok {
 			return &runnerv1.AnswerRequestRequest{RequestId: p.request.GetId(), Answer: text}
@@ -102,45 +117,97 @@ func (p *prompt) body() string {
 	if detail := action.GetDetail(); detail != "" && detail != text {
 		text += "\n" + detail
 	}
-	return strings.TrimRight(cli.Text(text), "\n")
+	text = strings.TrimRight(cli.Text(text), "\n")
+	sentence, hunks, isDiff := strings.Cut(text, "\n@@")
+	if !isDiff || action.GetKind() != agentv1.ActionKind_ACTION_KIND_EDIT {
+		return text
+	}
+	lines := []string{sentence}
+	for line := range strings.SplitSeq("@@"+hunks, "\n") {
+		lines = append(lines, progress.DiffPaint(line)(line))
+	}
+	return strings.Join(lines, "\n")
 }
 
-func (p *prompt) draw(width, height, open int, now time.Time) string {
+// listedRequests is how many of the other open requests are named under the one in front.
+const listedRequests = 3
+
+// draw shows the request in about height rows, with what else is open.
+func (p *prompt) draw(width, height int, open []*prompt, now time.Time) string {
 	p.armed = now.Sub(p.shown) >= armAfter
-	title := "Checkpoint"
-	if action := p.request.GetAction(); action != nil {
-		title = fmt.Sprintf("%s asks to use %s", report.Clip(cmp.Or(p.request.GetLabel(), "An agent"), 30), cli.Line(action.GetTool()))
+	title := progress.Bold(p.title())
+	if len(open) > 1 {
+		title += progress.Faint(fmt.Sprintf(" (%d of %d)", slices.Index(open, p)+1, len(open)))
 	}
-	title = progress.Bold(title)
-	if open > 1 {
-		title += progress.Faint(fmt.Sprintf(" (1 of %d)", open))
+	if left := p.timeLeft(now); left != "" {
+		title += progress.Faint(" · " + left)
 	}
-	if deadline := p.request.GetDeadline(); deadline != nil && deadline.AsTime().Sub(now) < time.Minute {
-		title += progress.Faint(fmt.Sprintf(" · refused in %.0fs", max(deadline.AsTime().Sub(now).Seconds(), 0)))
+	if p.rowsWidth != width { // a diff may be a megabyte long
+		p.rows, p.rowsWidth = progress.Wrap(p.body(), max(width-2, 10)), width
 	}
 
-	keys, body := progress.Wrap(p.keys(width), width), progress.Wrap(p.body(), max(width-2, 10))
-	if room := max(height-len(keys)-2, 1); len(body) > room+1 {
-		body = append(body[:room], progress.Bold(fmt.Sprintf("… %d more lines: Ctrl-O prints them all", len(body)-room)))
+	keys, others, body := progress.Wrap(p.keys(width), width), p.others(width, open, now), p.rows
+	if room := max(height-len(keys)-len(others)-2, 1); len(body) > room+1 {
+		more := fmt.Sprintf("… %d more lines: Ctrl-O prints them all", len(body)-room)
+		body = append(body[:room:room], ansi.ResetStyle+progress.Bold(more))
 	}
 	if !p.armed {
 		clear(keys)
 	}
-	return title + "\n│ " + strings.Join(body, "\n│ ") + "\n" + strings.Join(keys, "\n")
+	return title + "\n│ " + strings.Join(body, "\n│ ") + "\n" + strings.Join(append(keys, others...), "\n")
+}
+
+func (p *prompt) title() string {
+	action := p.request.GetAction()
+	if action == nil {
+		return "Checkpoint"
+	}
+	return fmt.Sprintf("%s asks to use %s", report.Clip(cmp.Or(p.request.GetLabel(), "An agent"), 30), cli.Line(action.GetTool()))
+}
+
+// timeLeft is empty for a request that waits for ever.
+func (p *prompt) timeLeft(now time.Time) string {
+	if p.request.GetDeadline() == nil {
+		return ""
+	}
+	return fmt.Sprintf("refused in %s", max(p.request.GetDeadline().AsTime().Sub(now), 0).Round(time.Second))
+}
+
+// others names the other open requests, those that expire soonest first.
+func (p *prompt) others(width int, open []*prompt, now time.Time) (rows []string) {
+	others := slices.DeleteFunc(slices.Clone(open), func(other *prompt) bool { return other == p })
+	expiry := func(p *prompt) int64 { return cmp.Or(p.request.GetDeadline().GetSeconds(), math.MaxInt64) }
+	slices.SortStableFunc(others, func(a, b *prompt) int { return cmp.Compare(expiry(a), expiry(b)) })
+	if len(others) > 0 {
+		rows = append(rows, progress.Faint(fmt.Sprintf("[←→] %d more waiting:", len(others))))
+	}
+	for _, other := range others[:min(len(others), listedRequests)] {
+		left := cmp.Or(other.timeLeft(now), "no deadline")
+		subject := cmp.Or(other.request.GetAction().GetSummary(), other.request.GetQuestion())
+		rows = append(rows, progress.Faint("  "+report.Clip(left+" · "+other.request.GetLabel()+": "+subject, max(width-3, 10))))
+	}
+	return rows
 }
 
 func (p *prompt) keys(width int) string {
-	if p.request.GetAction() == nil {
-		lead := "Your answer: "
-		if p.misfit && len(p.request.GetChoices()) > 0 {
-			lead = "Your answer (a choice or its number): "
-		}
-		typed := strings.ReplaceAll(cli.Text(p.typed), "\n", "↵")
-		return lead + ansi.TruncateLeft(typed, max(ansi.StringWidth(typed)+len(lead)+4-width, 0), "…") + "▏"
+	switch {
+	case p.refusing:
+		return p.input("Refuse, and tell it (Esc goes back): ", width)
+	case p.request.GetAction() != nil:
+	case p.misfit && len(p.request.GetChoices()) > 0:
+		return p.input("Your answer (a choice or its number): ", width)
+	default:
+		return p.input("Your answer: ", width)
 	}
-	keys := "[y] allow once  [n] refuse"
+	keys := "[y] allow once  [n] refuse  [Tab] refuse with words"
 	if rule := p.request.GetAllowRule(); rule != "" {
 		keys += "\n[r] for this run, or [a] always, allow " + report.Clip(rule, 3*width)
 	}
 	return keys
+}
+
+// input shows the end of what has been typed.
+func (p *prompt) input(lead string, width int) string {
+	typed := strings.ReplaceAll(cli.Text(p.typed), "\n", "↵")
+	return lead + ansi.TruncateLeft(typed, max(ansi.StringWidth(typed)+len(lead)+4-width, 0), "…") + "▏"
 }

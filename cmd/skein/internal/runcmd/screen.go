@@ -1,7 +1,9 @@
 package runcmd
 
 import (
+	"cmp"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -24,7 +26,7 @@ type (
 	notAnswered struct{ cause error }
 )
 
-// screen is the live tree, with the log above it and the oldest open request under it.
+// screen is the live tree, with the log above it and the open requests under it.
 type screen struct {
 	quiet, asks bool
 	answer      func(*runnerv1.AnswerRequestRequest) error
@@ -32,7 +34,9 @@ type screen struct {
 	view          progress.View
 	printer       progress.Printer
 	width, height int
-	prompt        *prompt
+	// open has a prompt for each open request, the oldest first, and prompt is the one in front.
+	open   []*prompt
+	prompt *prompt
 	// answered is the request whose answer is on its way.
 	answered        string
 	stopping, ended bool
@@ -96,6 +100,12 @@ func (s *screen) press(key tea.KeyPressMsg) tea.Cmd {
 		return nil
 	case "ctrl+z":
 		return tea.Suspend
+	case "left":
+		s.turn(-1)
+		return nil
+	case "right":
+		s.turn(1)
+		return nil
 	case "ctrl+o":
 		if s.prompt != nil {
 			s.printer.Add(s.prompt.body())
@@ -124,7 +134,7 @@ func (s *screen) draw(now time.Time) {
 	case s.stopping:
 		footer = "\n" + progress.Faint("Stopping…")
 	case s.prompt != nil:
-		footer = "\n\n" + s.prompt.draw(s.width, height*2/3, len(s.view.Run.GetRequests()), now)
+		footer = "\n\n" + s.prompt.draw(s.width, height*2/3, s.open, now)
 	}
 	if s.quiet {
 		s.drawn = strings.TrimLeft(footer, "\n")
@@ -133,17 +143,33 @@ func (s *screen) draw(now time.Time) {
 	s.drawn = s.view.Tree(s.width, height-strings.Count(footer, "\n"), now) + footer
 }
 
-// pickRequest keeps the prompt on its request for as long as that is open.
+// pickRequest keeps the prompt on its request for as long as that is open, and then turns to the oldest.
 func (s *screen) pickRequest(now time.Time) {
-	var next *prompt
+	known := map[string]*prompt{}
+	for _, p := range s.open {
+		known[p.request.GetId()] = p
+	}
+	s.open = nil
 	for _, request := range s.view.Run.GetRequests() {
-		switch {
-		case !s.asks || s.stopping || !s.view.Run.IsLive() || request.GetId() == s.answered:
-		case s.prompt != nil && s.prompt.request.GetId() == request.GetId():
-			return
-		case next == nil:
-			next = &prompt{request: request, shown: now}
+		if s.asks && !s.stopping && s.view.Run.IsLive() && request.GetId() != s.answered {
+			s.open = append(s.open, cmp.Or(known[request.GetId()], &prompt{request: request}))
 		}
 	}
-	s.prompt = next
+	switch {
+	case len(s.open) == 0:
+		s.prompt = nil
+	case !slices.Contains(s.open, s.prompt):
+		s.show(s.open[0], now)
+	}
+}
+
+// turn brings the next request to the front, or with -1 the one before.
+func (s *screen) turn(step int) {
+	if len(s.open) > 1 {
+		s.show(s.open[(slices.Index(s.open, s.prompt)+step+len(s.open))%len(s.open)], time.Now())
+	}
+}
+
+func (s *screen) show(p *prompt, now time.Time) {
+	s.prompt, p.shown, p.armed = p, now, false
 }

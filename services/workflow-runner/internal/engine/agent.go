@@ -119,7 +119,7 @@ func (k *agents) run(c *call) {
 		err = context.Cause(ctx)
 	}
 	if failedBefore && outcome.AtEndpoint && c.record.GetTurns() == turns {
-		outcome.Failure += fmt.Sprintf(" (on the same turn as last time; --fresh %q starts the agent over)", c.view.GetLabel())
+		outcome.Failure += fmt.Sprintf(" (on the same turn as last time; running %q fresh starts the agent over)", c.view.GetLabel())
 	}
 	k.conclude(c, outcome, err)
 }

@@ -91,7 +91,7 @@ func (s *spending) admitModel(prepared *agent.Prepared) bool {
 		s.life.pause(unpriced.Error())
 		return false
 	case s.tally.run.GetCaps().GetMaxCost() > 0:
-		const advice = "set one under skein.prices, or resume with --max-cost 0"
+		const advice = "set one under skein.prices, or resume with the cap on cost set to 0"
 		s.life.pause(fmt.Sprintf("a cap on cost needs a price for the model %q: %s", prepared.Model, advice))
 		return false
 	case slices.ContainsFunc(s.setup.Snapshot.GetModels().GetModels(), hasPrice):

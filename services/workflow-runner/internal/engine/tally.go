@@ -152,7 +152,7 @@ func (t *tally) spend(view *runnerv1.Call, usage *agentv1.Usage) {
 	before := t.tokens()
 	t.run.Usage = model.AddUsage(t.run.GetUsage(), usage)
 	if limit := t.limits.GetWarnTokens(); limit > 0 && before <= limit && t.tokens() > limit {
-		t.warn(fmt.Sprintf("This run has used more than %d tokens. --max-total-tokens sets a cap.", limit))
+		t.warn(fmt.Sprintf("This run has used more than %d tokens. A cap on tokens would pause it.", limit))
 	}
 	t.changed()
 }

@@ -73,13 +73,13 @@ func describeHeld(held []*runnerv1.HeldCommand) string {
 		others = fmt.Sprintf(" (and so may %d more)", len(held)-1)
 	}
 	return fmt.Sprintf("the command %q (%s) is held back: %s. It may have had effects beyond the project%s. "+
-		"Resume with --fresh %d to run it again, or with --keep to go on without",
+		"A resume can run call %d again, or go on without",
 		first.GetLabel(), first.GetCommand(), first.GetReason(), others, first.GetCall())
 }
 
 // warnOfKept tells the user of a command's result that may be out of date. It needs mu.
 func (t *callTable) warnOfKept(c *call) {
-	const message = "The command %q was not run again, and its result may be out of date (%s). --fresh %d runs it."
+	const message = "The command %q was not run again, and its result may be out of date (%s). A resume can run call %d fresh."
 	t.tally.warn(fmt.Sprintf(message, c.view.GetLabel(), c.plan.Explain(t.writers[c.script.GetFollowsCall()]), c.view.GetId()))
 }
 

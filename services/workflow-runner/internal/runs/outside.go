@@ -88,7 +88,7 @@ func (r *Recovery) pauseForChanges(ctx context.Context, id string, err error) er
 			return errEnded
 		}
 		run.Status, run.OutsideChanges = runnerv1.RunStatus_RUN_STATUS_PAUSED, changes
-		run.Error = refusal.Message + "; resume with --recheck, or with --keep"
+		run.Error = refusal.Message + "; a resume can recheck those results, or keep them"
 		return nil
 	})
 	return err
