@@ -13,6 +13,7 @@ import { noteRuns, postRun } from './data';
 import { capReached, isLive, isUnfinished, runState } from './model';
 import { Rerun } from './Rerun';
 import { changedFiles, type ResumeDraft } from './ResumeDialog';
+import { ExportButton } from './Transfer';
 
 type Action = 'pause' | 'cancel' | 'resume' | 'retry';
 
@@ -45,10 +46,13 @@ export function Controls({ run, onResumeDialog }: { run: Run; onResumeDialog: (d
     noteRuns({ deletedIds: [run.id ?? ''] });
   }
 
-  const compare = (
-    <IconButton icon={Columns2} label="Compare runs" onClick={() => navigate(url`/workflows/compare?a=${run.id}`)} />
+  const forAnyone = (
+    <>
+      <IconButton icon={Columns2} label="Compare runs" onClick={() => navigate(url`/workflows/compare?a=${run.id}`)} />
+      <ExportButton id={run.id ?? ''} />
+    </>
   );
-  if (!mayControl(run.owner)) return !isLive(run) && compare;
+  if (!mayControl(run.owner)) return !isLive(run) && <div className="row tight">{forAnyone}</div>;
   return (
     <div className="row wrap run-controls">
       {run.status === 'RUN_STATUS_RUNNING' && (
@@ -80,7 +84,7 @@ export function Controls({ run, onResumeDialog }: { run: Run; onResumeDialog: (d
       {!isLive(run) && (
         <div className="row tight">
           <IconButton icon={SlidersHorizontal} label="Resume with changes" onClick={() => onResumeDialog({})} />
-          {compare}
+          {forAnyone}
           <IconButton icon={Trash2} label="Delete run" onClick={() => setDeleting(true)} />
         </div>
       )}
