@@ -2,7 +2,9 @@ package agent
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
+	"sync"
 )
 
 const (
@@ -65,20 +67,30 @@ func (a *agent) checkProgress() (outcome Outcome, done bool) {
 // afterSilence ends an agent that has no more to say. Some models write their report beside
 // their last tool call, and take it for given.
 func (a *agent) afterSilence() Outcome {
-	// Shorter words from further back are remarks such as "Let me look at the tests".
-	const shortestEarlierReport = 200
-	report := a.log.report
-	switch introducesCall := strings.HasSuffix(strings.TrimSpace(report), ":"); {
-	case report == "", introducesCall:
-	case a.log.turnsSinceReport == 0:
-		const warning = "The model fell silent after an agent's last tool call, so its answer is what it wrote beside that call."
-		a.warnings = append(a.warnings, warning)
-		return Outcome{Text: report}
-	case len(report) >= shortestEarlierReport:
+	// Shorter words may be a remark such as "The tests come next".
+	const shortestSureReport = 200
+	report, atLastCall := a.log.report, a.log.turnsSinceReport == 0
+	isLong := len(report) >= shortestSureReport
+	switch {
+	case report == "", !isLong && (!atLastCall || announcesWork(report)):
+		return a.failure("the model gave no answer, even when it was asked again")
+	case !atLastCall:
 		doubt := fmt.Sprintf("the model fell silent, so the answer is what it wrote %d tool calls before its last", a.log.turnsSinceReport)
 		return Outcome{Text: report, Doubt: doubt}
+	case isLong && !announcesWork(report):
+		a.warnings = append(a.warnings, "The model fell silent after an agent's last tool call, so its answer is what it wrote beside that call.")
+		return Outcome{Text: report}
 	}
-	return a.failure("the model gave no answer, even when it was asked again")
+	return Outcome{Text: report, Doubt: "the model fell silent, so the answer is what it wrote beside its last tool call"}
+}
+
+// announcementPattern matches a text whose last sentence leads up to a call, as in "Let me read the tests."
+var announcementPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)(:|：|\.\.\.|…)$|\b(let me|let['’]s|i['’]ll|i will|i['’]m going to|i need to)\b([^.!?\n]|\.\S)*[.!]?$`)
+})
+
+func announcesWork(text string) bool {
+	return announcementPattern().MatchString(strings.TrimSpace(text))
 }
 
 // doubtAbout notices a model that gave up on its real answer, and sent a stub that the schema accepts.

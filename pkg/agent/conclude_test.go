@@ -23,7 +23,10 @@ func TestSilenceGivesTheReportOrFails(t *testing.T) {
 		answer   string
 		doubtful bool
 	}{
-		"a report beside the last call": {[]scripted.Reply{beside("Three faults.", use("read")), silence}, "Three faults.", false},
+		"a report beside the last call": {[]scripted.Reply{beside("Three faults.", use("read")), silence}, "Three faults.", true},
+		"a long one":                    {[]scripted.Reply{beside(long, use("read")), silence}, long, false},
+		"a long one that was to go on":  {[]scripted.Reply{beside(long+"I'll check.", use("read")), silence}, long + "I'll check.", true},
+		"an announcement":               {[]scripted.Reply{beside("Fine. Let me read main.go first.", use("read")), silence}, "", false},
 		"an answer when asked again":    {[]scripted.Reply{beside("Looking.", use("read")), silence, scripted.Say("None.")}, "None.", false},
 		"a long report further back":    {[]scripted.Reply{beside(long, use("read")), use("write"), silence}, long, true},
 		"a remark further back":         {[]scripted.Reply{beside("Let me look.", use("read")), use("write"), silence}, "", false},

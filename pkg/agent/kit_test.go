@@ -129,3 +129,13 @@ func TestAnotherRootIsNamedAndUsed(t *testing.T) {
 	mentions(t, b.last().System, worktree)
 	equal(t, "the checkout is named", strings.Contains(b.last().System, kit.env.Root), false)
 }
+
+func TestAnAgentFilesEffortIsSentUnlessTheScriptHasItsOwn(t *testing.T) {
+	b := newBench(t)
+	kit := newKit(b, func(s *configv1.Snapshot) { s.AgentTypes[0].Effort = "high" })
+	for own, want := range map[string]string{"": "high", "low": "low"} {
+		b.become(kit, &scriptv1.Agent{AgentType: "auditor", Effort: own})
+		b.run()
+		mentions(t, string(b.last().Body), `"reasoning_effort":"`+want+`"`)
+	}
+}

@@ -34,3 +34,16 @@ func TestTooManyToolsAreLookedUp(t *testing.T) {
 	equal(t, "tools after asking for all", len(requests[3].Tools), maxTools)
 	equal(t, "the latest found is sent", slices.Contains(requests[4].ToolNames(), names[0]), true)
 }
+
+func TestALowerLimitOnToolsHasTheRestLookedUp(t *testing.T) {
+	b := newBench(t)
+	for i := range 20 {
+		b.tool(fmt.Sprint("mcp__big__tool_", i), func(context.Context) (tools.Result, error) { return tools.Result{}, nil })
+	}
+	b.On("task", scripted.Say("done"))
+	b.Once("task", scripted.Reply{Status: 400, Text: "'tools' : maximum number of items is 10"})
+	equal(t, "answer", b.run().Text, "done")
+	if got, want := b.last().ToolNames(), []string{"read", "write", toolSearch}; !slices.Equal(got, want) {
+		t.Errorf("the retry has the tools %v, want %v", got, want)
+	}
+}

@@ -59,6 +59,8 @@ type tries struct {
 	passing     bool
 	adaptations int
 	renewedKey  bool
+	// lackedStopReason is set once a reply has been dropped for want of a stop reason.
+	lackedStopReason bool
 }
 
 func (t *tries) run(ctx context.Context) (Turn, *wire.Draft, error) {
@@ -130,6 +132,9 @@ func (t *tries) try(ctx context.Context) (*wire.Draft, error) {
 	r.observe(Activity{Text: wire.Thinking})
 	measured := telemetry.StartRequest(ctx, client.config)
 	reply, err := client.send(ctx, r, t.sent)
+	if err == nil {
+		err = t.checkStopReason(reply)
+	}
 	var used *agentv1.Usage
 	if reply != nil && (err == nil || reply.Started || reply.Usage.Input > 0) {
 		used = bill(reply, t.size, client.config.GetPrice())
@@ -140,6 +145,23 @@ func (t *tries) try(ctx context.Context) (*wire.Draft, error) {
 		r.Spent(used)
 	}
 	return reply, err
+}
+
+// checkStopReason refuses text that ends in [DONE] with no stop reason: gateways close a stream so when their
+// upstream dies. A few servers never give a reason, which shows when the second try has none either.
+func (t *tries) checkStopReason(reply *wire.Draft) error {
+	learned := t.client.learned
+	switch {
+	case len(reply.Calls) > 0: // half a call is not valid JSON, and the model is told so
+	case reply.Ending != wire.Unfinished:
+		learned.givesStopReasons.Store(true)
+	case learned.givesStopReasons.Load(), !learned.omitsStopReasons.Load() && !t.lackedStopReason:
+		t.lackedStopReason = true
+		return &wire.Fault{Kind: wire.Unavailable, Message: "the response ended with no stop reason"}
+	default:
+		learned.omitsStopReasons.Store(true)
+	}
+	return nil
 }
 
 func (t *tries) prepare(ctx context.Context) error {

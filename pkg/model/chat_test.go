@@ -91,8 +91,8 @@ func TestBodiesThatMeanOK(t *testing.T) {
 		"no blank lines or spaces": "data:" + ok + "\ndata:" + stop + "\ndata:[DONE]",
 		"an event on two lines":    "data: {\"choices\":\ndata: [{\"delta\":{\"content\":\"ok\"}}]}\n\n" + events(stop),
 		"no end marker":            events(ok, stop),
-		"no finish reason":         events(ok, done),
-		"a null error":             events(`{"error":null,"choices":[{"delta":{"content":"ok","tool_calls":null},"finish_reason":null}]}`, done),
+		"whole, with no reason":    `{"choices":[{"message":{"content":"ok"}}]}`,
+		"a null error":             events(`{"error":null,"choices":[{"delta":{"content":"ok","tool_calls":null},"finish_reason":null}]}`, stop, done),
 		"content in parts":         events(delta(`"content":[{"type":"thinking","thinking":[{"text":"hm"}]},{"type":"text","text":"ok"}]`), stop),
 		"reasoning in the text":    events(delta(`"content":"<think>hm</think>\n\nok"`), stop),
 		"not streamed":             "\n \n{\n \"choices\": [{\"message\": {\"content\": \"ok\"}, \"finish_reason\": \"stop\"}]\n}",
@@ -103,6 +103,37 @@ func TestBodiesThatMeanOK(t *testing.T) {
 			equal(t, "requests", e.count(), 1)
 		})
 	}
+}
+
+func TestTextWithNoStopReasonIsAnAnswerOnlyFromAServerThatNeverGivesOne(t *testing.T) {
+	half := stream(delta(`"content":"half"`), done)
+	gateway := serve(t, half, sayOK(), half, half, half, sayOK())
+	for range 2 {
+		equal(t, "from a gateway whose upstream died", gateway.answer(t, Request{}).Text, "ok")
+	}
+	claude := serveAnthropic(t, stream(messageStart, opens("text"), `{"type":"content_block_delta","delta":{"text":"half"}}`, messageStop),
+		wholeMessage("end_turn"))
+	equal(t, "on the Messages API", claude.answer(t, Request{}).Text, "ok")
+
+	terse := serve(t, stream(delta(`"content":"ok"`), done))
+	for range 3 {
+		equal(t, "from a server that gives none", terse.answer(t, Request{}).Text, "ok")
+	}
+	equal(t, "its requests", terse.count(), 4)
+}
+
+func TestBehindAGatewayOnlyTheRefusedTurnLosesItsReasoning(t *testing.T) {
+	var messages []*agentv1.Message
+	for _, signature := range []string{"first", "second", "third"} {
+		kept := `{"reasoning_details":[{"type":"reasoning.text","signature":"` + signature + `"}]}`
+		messages = append(messages, after(&agentv1.Message{Role: agentv1.Role_ROLE_ASSISTANT, Model: "m", Text: "so", ProviderJson: kept})...)
+	}
+	refuse := complain(400, "messages.3.content.0: Invalid `signature` in `thinking` block")
+	e := serve(t, refuse, refuse, sayOK())
+	e.answer(t, Request{Messages: append(messages, user("and"))})
+	const signatures = "messages.#.reasoning_details.0.signature"
+	equal(t, "the retry", e.sent(1, signatures).Raw, `["first","third"]`)
+	equal(t, "when that did not help", e.sent(2, signatures).Raw, `[]`)
 }
 
 func TestTruncationIsMarked(t *testing.T) {

@@ -20,6 +20,8 @@ const (
 	maxErrorBytes = 64 << 10
 	// drainFor is how long a finished response has to end, so that its connection can be reused.
 	drainFor = 250 * time.Millisecond
+	// silentStalls is how many times the stall limit a model may think in silence.
+	silentStalls = 10
 )
 
 // body is a request in pieces, which other requests share.
@@ -54,15 +56,17 @@ type envelope struct {
 func (c *Client) exchange(ctx context.Context, r *Request, e envelope) (*wire.Draft, *wire.Fault) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	const never = 10 * 365 * 24 * time.Hour
 	stall := r.Stall
-	if stall <= 0 {
-		stall = 1 << 62
+	if stall <= 0 || stall > never {
+		stall = never
 	}
+	limit := stall
 	watchdog := time.AfterFunc(stall, cancel)
 	defer watchdog.Stop()
 	broken := func(err error) *wire.Fault {
 		if ctx.Err() != nil {
-			return &wire.Fault{Kind: wire.Stalled, Message: fmt.Sprintf("no progress for %s", stall)}
+			return &wire.Fault{Kind: wire.Stalled, Message: fmt.Sprintf("no progress for %s", limit)}
 		}
 		return transportFault(err)
 	}
@@ -84,7 +88,10 @@ func (c *Client) exchange(ctx context.Context, r *Request, e envelope) (*wire.Dr
 	}
 
 	reply := &wire.Draft{Progress: func(p wire.Progress) {
-		watchdog.Reset(stall)
+		if limit = stall; p.Silent {
+			limit *= silentStalls
+		}
+		watchdog.Reset(limit)
 		e.begun()
 		r.observe(Activity{Text: p.Doing, TextDelta: p.Text, ReasoningDelta: p.Reasoning})
 	}}

@@ -36,6 +36,8 @@ func TestPassingFaultsAreRetried(t *testing.T) {
 		"an object of no known shape": stream(partial, `{"oops":true}`, done),
 		"an empty error event":        respond(200, events(partial)+"event: error\n\n"+events(done)),
 		"a network error as a reason": stream(partial, finish("network_error"), done),
+		"a timeout as a reason":       stream(partial, finish("timeout"), done),
+		"a cancelled reply":           stream(partial, finish("cancelled"), done),
 		"a chunk without its start":   stream(partial, `ices":[{"delta":{"content":"NOT"}}]}`, partial, finish("stop"), done),
 		"a chunk without its field":   respond(200, events(partial)+"ta: "+partial+"\n\n"+events(finish("stop"), done)),
 		"a damaged first chunk":       respond(200, "ta: "+partial+"\n\n"+events(partial, finish("stop"), done)),

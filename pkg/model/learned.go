@@ -20,6 +20,8 @@ type learned struct {
 	warnedOfCutInput atomic.Bool
 	// showsTools is set once llama.cpp is known to pass tools on to the model.
 	showsTools atomic.Bool
+	// givesStopReasons and omitsStopReasons say how the endpoint ends an answer in text. At first neither is known.
+	givesStopReasons, omitsStopReasons atomic.Bool
 
 	prefixes prefixes
 }

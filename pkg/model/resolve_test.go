@@ -95,6 +95,7 @@ func TestKnownFacts(t *testing.T) {
 		priced  bool
 	}{
 		{"https://api.deepseek.com/v1", "deepseek-v4-pro", true}, {"http://localhost", "deepseek-v4-pro", false}, {"http://localhost", "gpt-oss:20b", false},
+		{"https://api.openai.com/v1", "gpt-5.6", true},
 		{"https://api.openai.com/v1", "gpt-4o-2024-11-20", true}, {"https://openrouter.ai/api/v1", "brand/new", true},
 	} {
 		equal(t, tc.url+" "+tc.id, Priced(AddKnownFacts(&configv1.Model{Id: tc.id, BaseUrl: tc.url})), tc.priced)

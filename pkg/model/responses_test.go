@@ -139,3 +139,20 @@ func TestKeepAlivesDuringReasoningAreProgress(t *testing.T) {
 	e.answer(t, Request{Stall: time.Second})
 	equal(t, "requests", e.count(), 1)
 }
+
+func TestReasoningMayBeSilentForLongerThanTheStallLimit(t *testing.T) {
+	t.Parallel()
+	opening := events(`{"type":"response.output_item.added","item":{"type":"reasoning"}}`)
+	const comment = ": nothing\n"
+	e := serveResponses(t, afterOpening(opening, drip(comment, 300, completed(messageItem("ok")))))
+	e.answer(t, Request{Stall: time.Second})
+	equal(t, "requests", e.count(), 1)
+
+	_, err := serveResponses(t, afterOpening(opening, drip(comment, 1<<30, ""))).ask(t, Request{Stall: 30 * time.Millisecond})
+	equal(t, "for ever is a stall", strings.Contains(as[*Rejection](t, err).Reason, "stalled"), true)
+}
+
+func TestACostThatAResponseReportsWins(t *testing.T) {
+	e := serveResponses(t, respond(200, strings.Replace(completed(messageItem("ok")), `"usage":{`, `"usage":{"cost_in_usd_ticks":5e9,`, 1)))
+	equal(t, "cost", e.answer(t, Request{}).Usage.Cost, 0.5)
+}

@@ -38,8 +38,7 @@ type usage struct {
 	CacheRead  int64 `json:"cache_read_input_tokens"`
 	CacheWrite int64 `json:"cache_creation_input_tokens"`
 	Output     int64 `json:"output_tokens"`
-	// Cost is OpenRouter's.
-	Cost any `json:"cost"`
+	wire.Charge
 }
 
 type decoder struct {
@@ -173,9 +172,7 @@ func (d *decoder) count(u usage) {
 	c.Input, c.Output = cmp.Or(u.Input, c.Input), cmp.Or(u.Output, c.Output)
 	c.CacheRead, c.CacheWrite = cmp.Or(u.CacheRead, c.CacheRead), cmp.Or(u.CacheWrite, c.CacheWrite)
 	d.Usage = wire.Tokens{Input: c.Input + c.CacheRead + c.CacheWrite, Cached: c.CacheRead, CacheWrite: c.CacheWrite, Output: c.Output}
-	if cost, reported := u.Cost.(float64); reported {
-		d.Cost = &cost
-	}
+	d.Cost = cmp.Or(u.Dollars(), d.Cost)
 }
 
 func (d *decoder) stop(reason string) error {

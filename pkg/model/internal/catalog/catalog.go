@@ -47,7 +47,8 @@ func Find(base url.URL, modelID string) (Entry, bool) {
 	if !wire.ContainsAny(id, "claude", "gpt", "gemini", "grok", "o1", "o3", "o4") {
 		return Entry{}, false
 	}
-	for _, name := range []string{id, MakersID(id)} {
+	// From GPT-5.6 on, OpenAI's bare version is an alias of its Sol model.
+	for _, name := range []string{id, MakersID(id), MakersID(id) + "-sol"} {
 		for _, maker := range makers {
 			if entry, found := find(maker, name); found {
 				return entry, true

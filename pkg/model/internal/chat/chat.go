@@ -5,7 +5,13 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
+	"sync"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/skein/skein/pkg/model/internal/schema"
 	"github.com/skein/skein/pkg/model/internal/wire"
@@ -130,15 +136,25 @@ func (p Protocol) Adapt(f *wire.Fault, call wire.Call) (wire.Protocol, bool) {
 	return p, true
 }
 
-// Refused gives up all signed reasoning so far: a gateway's error counts blocks in a request that we never saw.
+var turnPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`messages\.(\d{1,6})\.content\.`) })
+
+// Refused is the signed reasoning of the turn that an error points at, or all so far if it points at none.
 func (Protocol) Refused(f *wire.Fault, messages []wire.Encoded) (keys []string) {
 	badSignature := f.Mentions("signature") && f.Mentions("thinking", "thought") && !f.Mentions("missing")
 	if !badSignature && !f.Mentions("encrypted content", "encrypted_content") {
 		return nil
 	}
-	for _, m := range messages {
-		keys = append(keys, m.Message.ProviderJson)
-		for _, call := range m.Message.ToolCalls {
+	turns := slices.DeleteFunc(slices.Clone(messages), func(m wire.Encoded) bool { return !m.ByModel() })
+	// The error counts the messages that the gateway sent to Claude, in which the user and the model alternate.
+	if found := turnPattern().FindStringSubmatch(f.Body()); found != nil {
+		n, _ := strconv.Atoi(found[1])
+		if n%2 == 1 && n/2 < len(turns) && gjson.GetBytes(turns[n/2].JSON, "reasoning_details").Exists() {
+			turns = turns[n/2 : n/2+1]
+		}
+	}
+	for _, turn := range turns {
+		keys = append(keys, turn.Message.ProviderJson)
+		for _, call := range turn.Message.ToolCalls {
 			keys = append(keys, call.ProviderJson)
 		}
 	}

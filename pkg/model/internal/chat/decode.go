@@ -33,18 +33,8 @@ type usage struct {
 		Cached     int64 `json:"cached_tokens"`
 		CacheWrite int64 `json:"cache_write_tokens"`
 	} `json:"prompt_tokens_details"`
-
-	// Cost is OpenRouter's charge. With the user's own key, the provider behind it charges too.
-	Cost        any  `json:"cost"`
-	OwnKey      bool `json:"is_byok"`
-	CostDetails struct {
-		Upstream float64 `json:"upstream_inference_cost"`
-	} `json:"cost_details"`
-	// Ticks is xAI's charge.
-	Ticks float64 `json:"cost_in_usd_ticks"`
+	wire.Charge
 }
-
-const ticksPerDollar = 1e10
 
 type delta struct {
 	Content          any               `json:"content"`
@@ -121,14 +111,7 @@ func (d *decoder) count(u *usage) {
 			Output: max(u.Completion, u.Total-u.Prompt), // Gemini counts thinking in the total alone
 		}
 	}
-	switch cost, reported := u.Cost.(float64); {
-	case reported && u.OwnKey:
-		d.Cost = new(cost + u.CostDetails.Upstream)
-	case reported:
-		d.Cost = &cost
-	case u.Ticks > 0:
-		d.Cost = new(u.Ticks / ticksPerDollar)
-	}
+	d.Cost = cmp.Or(u.Dollars(), d.Cost)
 }
 
 func (d *decoder) stop(reason string) error {
@@ -136,11 +119,11 @@ func (d *decoder) stop(reason string) error {
 	case reason == "", reason == "null":
 	case strings.Contains(reason, "malformed_function_call"):
 		return &wire.Fault{Kind: wire.Malformed, Message: "the server could not parse the tool call"}
-	case strings.Contains(reason, "error"), reason == "abort", reason == "insufficient_system_resource":
+	case wire.ContainsAny(reason, "error", "abort", "cancel", "timeout", "fail", "interrupt", "insufficient_system_resource"):
 		return fmt.Errorf("the server stopped with %q", reason)
-	case wire.ContainsAny(reason, "content_filter", "safety", "sensitive", "recitation", "refusal"):
+	case wire.ContainsAny(reason, "content_filter", "safety", "sensitive", "recitation", "refusal", "prohibited", "blocklist", "guardrail"):
 		d.Ending = wire.Declined
-	case reason == "length", reason == "max_tokens", reason == "model_length", reason == "model_context_window_exceeded":
+	case wire.ContainsAny(reason, "length", "max_tokens", "max_output_tokens", "token_limit", "context_window"):
 		d.Ending = max(d.Ending, wire.CutOff)
 	default:
 		d.Ending = max(d.Ending, wire.Complete)

@@ -35,8 +35,7 @@ type response struct {
 			Cached     int64 `json:"cached_tokens"`
 			CacheWrite int64 `json:"cache_write_tokens"`
 		} `json:"input_tokens_details"`
-		// Cost is OpenRouter's.
-		Cost any `json:"cost"`
+		wire.Charge
 	} `json:"usage"`
 }
 
@@ -91,7 +90,7 @@ func (d *decoder) Event(data []byte) (last bool, err error) {
 	switch kind := strings.TrimPrefix(e.Type, "response."); kind {
 	case "ping", "keepalive", "keep_alive", "in_progress":
 		if d.silentWork != "" {
-			d.Working(d.silentWork)
+			d.report(wire.Progress{Doing: d.silentWork})
 		}
 	case "output_item.added", "output_item.done":
 		if e.Item == nil {
@@ -123,10 +122,16 @@ func (d *decoder) put(index int, it *item, done bool) {
 	} else {
 		d.byIndex[index], d.items = len(d.items), append(d.items, it)
 	}
-	d.Working(cmp.Or(silentWork[it.Type], wire.Writing))
 	if d.silentWork = silentWork[it.Type]; done {
 		d.silentWork = ""
 	}
+	d.report(wire.Progress{Doing: cmp.Or(silentWork[it.Type], wire.Writing)})
+}
+
+// report allows for silence while a reasoning item is open: OpenAI promises no keep-alives there.
+func (d *decoder) report(progress wire.Progress) {
+	d.Started, progress.Silent = true, d.silentWork == wire.Thinking
+	d.Progress(progress)
 }
 
 func (d *decoder) extend(e *event) {
@@ -146,15 +151,13 @@ func (d *decoder) extend(e *event) {
 	}
 	it := d.items[d.byIndex[e.Index]]
 	it.streamed, d.Size = append(it.streamed, e.Delta...), d.Size+len(e.Delta)
-	d.Progress(progress)
+	d.report(progress)
 }
 
 func (d *decoder) end(r *response) error {
 	u := r.Usage
 	d.Usage = wire.Tokens{Input: u.Input, Cached: u.Details.Cached, CacheWrite: u.Details.CacheWrite, Output: u.Output}
-	if cost, reported := u.Cost.(float64); reported {
-		d.Cost = &cost
-	}
+	d.Cost = cmp.Or(u.Dollars(), d.Cost)
 	switch {
 	case wire.Present(r.Error):
 		return wire.Classify(0, nil, r.Error)

@@ -30,7 +30,11 @@ type Draft struct {
 }
 
 // Progress is a sign of work.
-type Progress struct{ Doing, Text, Reasoning string }
+type Progress struct {
+	Doing, Text, Reasoning string
+	// Silent says that the model may now work for long without any event, not even a keep-alive.
+	Silent bool
+}
 
 // What a model may be doing.
 const (

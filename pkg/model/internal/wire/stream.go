@@ -49,6 +49,9 @@ func ReadEvents(response io.Reader, decoder Decoder, reply *Draft) error {
 	if err := events.close(); err != nil {
 		return err
 	}
+	if !events.streamed && reply.Size > 0 {
+		reply.Ending = max(reply.Ending, Complete) // JSON that parses is whole
+	}
 	switch {
 	case reply.Ending == Declined:
 		return &Fault{Kind: Rejected, Message: "the model or a content filter declined to answer. " + reply.Text.String()}
