@@ -196,10 +196,10 @@ func (a *agent) execute(ctx context.Context, call *agentv1.ToolCall, prepared *t
 	m := toolResult(call, result.Text)
 	m.IsError, m.DetailJson, m.Refusal = result.IsError, result.DetailJSON, result.Refusal
 	a.append(m)
-	if result.EndTurn {
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		a.endTurn = true
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.endTurn = a.endTurn || result.EndTurn; result.Job != nil {
+		a.jobs = append(a.jobs, result.Job)
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/telemetry"
+	"github.com/skein/skein/pkg/tools"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )
 
@@ -88,6 +89,8 @@ type agent struct {
 	// stoppedByHook is the reason with which a hook has ended the work.
 	stoppedByHook string
 	hookWarnings  []string
+	// jobs are the confined commands that the agent has left running.
+	jobs []*tools.Job
 }
 
 func (a *agent) loop(ctx context.Context) (Outcome, error) {
@@ -99,6 +102,7 @@ func (a *agent) loop(ctx context.Context) (Outcome, error) {
 		if err != nil {
 			return Outcome{}, err
 		}
+		a.noteBlockedJobs()
 		// A recorded agent that failed here may have been resumed, and then have answered.
 		if done && (outcome.Failure == "" || a.followRestart() == nil) {
 			if sentBack, err := a.stopHooks(ctx, &outcome); err != nil {
@@ -115,6 +119,15 @@ func (a *agent) loop(ctx context.Context) (Outcome, error) {
 		}
 		if err := a.nextTurn(ctx); err != nil {
 			return Outcome{}, err
+		}
+	}
+}
+
+// noteBlockedJobs tells the model and the host what the sandbox has kept background commands from doing. No tool is running.
+func (a *agent) noteBlockedJobs() {
+	for _, job := range a.jobs {
+		if refusal, news := job.Blocked(); refusal != nil {
+			a.append(&agentv1.Message{Role: agentv1.Role_ROLE_NOTE, Text: news, Refusal: refusal})
 		}
 	}
 }

@@ -100,7 +100,7 @@ func (r *Repo) Line(ctx context.Context, args ...string) (string, error) {
 // Feed runs a command on an input, and gives what it printed even when it failed.
 func (r *Repo) Feed(ctx context.Context, input string, args ...string) (string, error) {
 	var stdout, stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, "git", args...)
+	cmd := exec.CommandContext(ctx, Program(), args...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = r.dir, r.environ(), &stdout, &stderr
 	if input != "" {
 		cmd.Stdin = strings.NewReader(input)

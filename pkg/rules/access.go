@@ -37,7 +37,7 @@ func (p *Policy) FileRules(root string) FileRules {
 	j.mode = ModeAutoEdit
 	f := FileRules{Access: j.fileAccess, Readable: j.readable}
 	var key strings.Builder
-	fmt.Fprintln(&key, j.member)
+	fmt.Fprintln(&key, j.member, j.scripts)
 	for i, list := range [][]*rule{j.allow, j.ask, j.deny} {
 		for _, r := range list {
 			if isFileTool(r.tool) || r.tool == "*" {

@@ -31,8 +31,8 @@ type commandJudge struct {
 	writes    bool
 	// writable says whether the sandbox would let it change the project.
 	writable bool
-	// skipsSlowChecks leaves out walking folders and asking git.
-	skipsSlowChecks bool
+	// skipsPreview leaves out asking git.
+	skipsPreview bool
 	// exact is set when nothing is left to approve: in yolo, or when an allow rule is this very line.
 	exact bool
 	// anyCommand is set in yolo, and by a bare allow rule.
@@ -155,11 +155,11 @@ func (c *commandJudge) step(step *shell.Step, dir string) {
 	c.paths(editing, step.Outputs, c.anyCommand || step.Inner)
 
 	c.keepOutOfCheckout(step)
-	if c.skipsSlowChecks {
-		return
-	}
 	for _, tree := range step.Trees {
 		c.tree(tree)
+	}
+	if c.skipsPreview {
+		return
 	}
 	for _, git := range step.Git {
 		c.git(git, ruled)
@@ -239,9 +239,7 @@ func (c *commandJudge) git(git shell.Git, ruled bool) {
 	if (c.exact || ruled && !prints) && (!prints || !c.hasRules(reading)) || !fspath.Exists(git.Dir) {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), previewTime)
-	defer cancel()
-	preview, err := gitrepo.PreviewCommand(ctx, git.Dir, git.Args, git.BlobsOnly)
+	preview, err := previewGit(git)
 	if preview.Program != "" && !ruled {
 		c.need(ask("", "this repository can have git run a program of its choosing (%s)", preview.Program))
 	}
@@ -258,6 +256,12 @@ func (c *commandJudge) git(git shell.Git, ruled bool) {
 			c.need(c.reached(f, c.fileDefault(ToolRead, reading, f)))
 		}
 	}
+}
+
+func previewGit(git shell.Git) (gitrepo.Preview, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), previewTime)
+	defer cancel()
+	return gitrepo.PreviewCommand(ctx, git.Dir, git.Args, git.BlobsOnly)
 }
 
 // isLine reports whether the rule spells out this whole command line.

@@ -83,6 +83,8 @@ func (j *judge) confineIfItWouldAsk(action *agentv1.Action) agentv1.Confinement 
 	c := j.forecast(action)
 	wouldRun := c.outside().Verdict == Allow && (!c.writes || j.mode != ModePlan)
 	switch {
+	case !yolo && !c.writes && c.usesProjectsPrograms() && c.fitsSandbox():
+		return confinedReadOnly
 	case wouldRun, yolo && !c.writes:
 		return unconfined
 	case yolo, c.fitsSandbox():
@@ -103,15 +105,27 @@ func (j *judge) confineAlways(action *agentv1.Action) agentv1.Confinement {
 	return confinedWritable
 }
 
-// forecast judges a command for Confine. It leaves out the slow checks of a plain read-only command, which Decide will make.
+// forecast judges a command for Confine. It does not ask git what a plain read-only command would print: Decide will,
+// and the sandbox would make no difference to the answer.
 func (j *judge) forecast(action *agentv1.Action) *commandJudge {
 	c := j.newCommandJudge(action.GetCommand(), cmp.Or(action.GetDirectory(), j.root))
-	unpredictable := slices.ContainsFunc(c.script.Steps, func(step *shell.Step) bool {
-		return slices.ContainsFunc(step.Git, func(git shell.Git) bool { return git.Unpredictable })
+	needsPreview := slices.ContainsFunc(c.script.Steps, func(step *shell.Step) bool {
+		return slices.ContainsFunc(step.Git, func(git shell.Git) bool { return git.Unpredictable || j.gitRunsProgram(git.Dir) })
 	})
-	c.writable, c.skipsSlowChecks = j.unasked(action) == confinedWritable, !c.writes && !unpredictable
+	c.writable, c.skipsPreview = j.unasked(action) == confinedWritable, !c.writes && !needsPreview
 	c.examine()
 	return c
+}
+
+// gitRunsProgram reports whether the repository names a program such as a filter. The answer may be old, as Decide checks again.
+func (j *judge) gitRunsProgram(dir string) bool {
+	key := j.twin(dir)
+	if known, ok := j.gitPrograms.Load(key); ok {
+		return known.(bool)
+	}
+	preview, _ := previewGit(shell.Git{Dir: dir}) // Decide deals with a failure
+	j.gitPrograms.Store(key, preview.Program != "")
+	return preview.Program != ""
 }
 
 // placedCommand decides a command in the place that Confine chose.

@@ -217,3 +217,16 @@ func TestAnAgentInAWorktreeCannotReachTheCheckoutThroughGit(t *testing.T) {
 		export GIT_DIR=../project/.git; git commit`)
 	w.commands("yolo", Allow, "git stash list\ngit stash show -p\ngit commit -am x\ngit -C ../project log\ngit -C vault add .")
 }
+
+func TestAReadOnlyCommandThatWouldAskRunsConfined(t *testing.T) {
+	w := newWorld(t)
+	w.sh("git init -q; git config filter.strip.clean cat", w.root)
+	policy := w.sandboxed(ModeDefault, SandboxAuto, nil)
+	for line, want := range map[string]outcome{
+		"git status": runsReadOnly, "git diff | head": runsReadOnly, "grep -r key .": runsReadOnly, "grep -r key src": runsOutside,
+	} {
+		if got, d := place(policy, w.command(line)); got != want {
+			t.Errorf("%s: got %v, %+v; want %v", line, got, d, want)
+		}
+	}
+}

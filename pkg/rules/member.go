@@ -53,9 +53,13 @@ func (j *judge) needsAdmin(tool string, action *agentv1.Action) bool {
 // holdsServerSecrets reports whether a file of the workspace may hold Skein's store, a token or a model's key.
 // The workspace's owner may read these unasked, and a member may not.
 func (j *judge) holdsServerSecrets(path string) bool {
-	// A worktree lies in the state folder too.
-	if fspath.Inside(j.stateDir, path) && !(fspath.Inside(j.stateDir, j.root) && fspath.Inside(j.root, path)) {
-		return !j.isForAgents(path)
+	// A worktree lies in the state folder too, and may hold a copy of one that is in the workspace.
+	holdsWorkspace := fspath.Inside(j.stateDir, j.workspace)
+	if twin := j.twin(path); fspath.Inside(j.stateDir, twin) && !(holdsWorkspace && fspath.Inside(j.workspace, twin)) {
+		return !slices.ContainsFunc(j.readable, func(place string) bool {
+			place = fspath.Real(place)
+			return fspath.Inside(j.stateDir, place) && fspath.Inside(place, path)
+		})
 	}
 	name, folder := strings.ToLower(filepath.Base(path)), strings.ToLower(filepath.Base(filepath.Dir(path)))
 	isSettings := strings.HasPrefix(name, "settings.") && slices.Contains([]string{".qwen", ".claude"}, folder)

@@ -89,7 +89,13 @@ type terms struct {
 	// readable holds places outside the project that are there for agents to read.
 	readable []string
 	// links are the protected names that lead elsewhere in the project.
-	links            []file
+	links []file
+	// scripts are the project's files that the settings have Skein run, and searchPath is the commands' PATH.
+	scripts    []string
+	searchPath string
+	// gitPrograms remembers, by folder, whether the repository has git run a program.
+	gitPrograms *sync.Map
+
 	mode             string
 	allow, ask, deny []*rule
 
@@ -111,7 +117,12 @@ func New(snapshot *configv1.Snapshot, extraAllow ...string) *Policy {
 	if below, ok := fspath.Within(snapshot.GetProjectRoot(), t.workspace); ok && below != "." {
 		t.subfolder = "/" + below
 	}
-	t.links = protectedLinks(t.workspace)
+	t.links, t.scripts, t.gitPrograms = protectedLinks(t.workspace), configuredScripts(snapshot), &sync.Map{}
+	for _, entry := range snapshot.GetCommandEnv() {
+		if path, ok := strings.CutPrefix(entry, "PATH="); ok {
+			t.searchPath = path
+		}
+	}
 	for _, skill := range snapshot.GetSkills() {
 		dir := cmp.Or(skill.GetExtensionDirectory(), skill.GetDirectory())
 		// A project's skill may lie above the workspace, but as a link it must not widen what is readable.

@@ -30,7 +30,7 @@ func protectedLinks(workspace string) (links []file) {
 // rule that spells out the protected name lifts it.
 func (j *judge) protection(tool string, how access, f file) Decision {
 	name := j.protectedName(how, f.real)
-	if name == "" && j.protectedByLink(how, f) {
+	if name == "" && (j.protectedByLink(how, f) || how == editing && j.isConfiguredScript(f.real)) {
 		name = strings.ToLower(escape(filepath.Base(f.real)))
 	}
 	if j.member && (name != "" || j.holdsServerSecrets(f.real)) {
@@ -40,6 +40,10 @@ func (j *judge) protection(tool string, how access, f file) Decision {
 		return Decision{}
 	}
 	return ask(j.pathRule(how, f.real, ""), "%s is protected", j.shown(f.real))
+}
+
+func (j *judge) isConfiguredScript(path string) bool {
+	return len(j.scripts) > 0 && slices.Contains(j.scripts, strings.ToLower(j.twin(path)))
 }
 
 func (j *judge) protectedByLink(how access, f file) bool {

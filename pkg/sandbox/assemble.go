@@ -34,7 +34,7 @@ type assembly struct {
 	layout *layout
 }
 
-func (l *Launcher) newGuard(ctx context.Context, b *backend, c Command) (*guard, error) {
+func (l *Launcher) newGuard(ctx context.Context, b *backend, c Command) (_ *guard, err error) {
 	profile, layout := c.Profile, l.machine.layout()
 	if profile.OnlyDenyRules {
 		return l.newOpenGuard(ctx, c)
@@ -44,6 +44,11 @@ func (l *Launcher) newGuard(ctx context.Context, b *backend, c Command) (*guard,
 		layout.withoutOverlays(v)
 	}
 	a := assembly{l, &guard{profile: profile, view: v, rules: profile.Policy.FileRules(profile.Root), dir: c.Dir, home: layout.home}, layout}
+	defer func() {
+		if err != nil {
+			a.exposure.close()
+		}
+	}()
 
 	repositories, err := a.addProject()
 	if err != nil {
@@ -81,7 +86,7 @@ func (l *Launcher) newOpenGuard(ctx context.Context, c Command) (*guard, error) 
 		return nil, err
 	}
 	isHidden := func(path string) bool { return a.rules.Access(path) == rules.Hidden }
-	question := gitview.Question{Root: root, Key: a.rules.Key, IsHidden: isHidden, Present: a.hiddenPaths(), Wait: historyWaitForGit}
+	question := gitview.Question{Root: root, Key: a.rules.Key, IsHidden: isHidden, Wait: historyWaitForGit}
 	for _, top := range append(tops, gitrepo.Top(root)) {
 		if repository, ok := gitview.At(top); ok && top != "" {
 			a.replaceObjects(repository, a.git.Get(ctx, repository, question))
@@ -133,9 +138,14 @@ func (a assembly) addFolder(folder string) error {
 
 // restrict covers the hidden files in a tree, and mounts its protected ones read-only.
 func (a assembly) restrict(tree string, fileRules rules.FileRules) (repositories []string, err error) {
-	listing, err := a.indexes.get(tree, fileRules).List()
+	restricted := restrictedTree{a.indexes.get(tree, fileRules), fileRules}
+	listing, err := restricted.index.List()
 	if err != nil {
 		return nil, fmt.Errorf("look for hidden files: %w", err)
+	}
+	// A program under the deny rules alone is not stopped: it may be the very one that makes such a file.
+	if !a.profile.OnlyDenyRules {
+		a.exposure.add(restricted, listing)
 	}
 	for _, entry := range listing.Restricted {
 		if _, m := a.view.at(entry.Path); entry.Access == rules.Hidden {
@@ -170,7 +180,7 @@ func (a assembly) addRepositories(ctx context.Context, within []string, wait tim
 	found = slices.DeleteFunc(found, func(r gitview.Repository) bool { return !a.view.showsHost(r.CommonDir) })
 
 	isHidden := func(path string) bool { return !fspath.Inside(root, path) || a.rules.Access(path) == rules.Hidden }
-	question := gitview.Question{Root: root, Key: a.rules.Key, IsHidden: isHidden, Present: a.hiddenPaths(), Wait: wait}
+	question := gitview.Question{Root: root, Key: a.rules.Key, IsHidden: isHidden, Wait: wait}
 	for _, repository := range found {
 		a.view.hideIfPresent(filepath.Join(repository.CommonDir, "modules")) // those that are checked out are shown in their turn
 		a.view.hideIfPresent(filepath.Join(repository.CommonDir, "worktrees"))
@@ -210,15 +220,6 @@ func (v view) hideIfPresent(path string) {
 	if info, err := os.Stat(path); err == nil {
 		v.hide(path, info.IsDir())
 	}
-}
-
-func (a assembly) hiddenPaths() (paths []string) {
-	for _, path := range a.view.paths() {
-		if kind := a.view[path].kind; fspath.Inside(a.profile.Root, path) && (kind == empty || kind == unreadable) {
-			paths = append(paths, path)
-		}
-	}
-	return paths
 }
 
 // hideNamedPlaces hides Skein's own folder, and the toolchains and caches that a rule such as Read(~/.m2/**) names.

@@ -22,6 +22,7 @@ type guard struct {
 	view      view
 	rules     rules.FileRules
 	dir, home string
+	exposure  exposure
 	// historyFiltered means that git lacks the objects of hidden files, and historyWithheld that it has none at all.
 	historyFiltered, historyWithheld bool
 	// setUpFailed means that the command never started.

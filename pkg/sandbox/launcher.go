@@ -89,6 +89,9 @@ type Process struct {
 	*proc.Process
 	// guard is nil if the command is not confined.
 	guard *guard
+	// exposed is set when checked is closed.
+	exposed error
+	checked chan struct{}
 }
 
 // Start starts the command, and ends it, with all that it started, when ctx is done.
@@ -112,11 +115,29 @@ func (l *Launcher) Start(ctx context.Context, c Command) (*Process, error) {
 	if spec.Dir = fspath.Real(c.Dir); !c.Profile.OnlyDenyRules {
 		spec.Env = l.machine.environment(c.Env, g)
 	}
+	ctx, stop := context.WithCancel(ctx)
 	process, err := b.start(ctx, spec, g)
 	if err != nil {
+		stop()
+		g.exposure.close()
 		return nil, err
 	}
-	return &Process{Process: process, guard: g}, nil
+	p := &Process{Process: process, guard: g, checked: make(chan struct{})}
+	go func() {
+		defer close(p.checked)
+		defer stop()
+		p.exposed = g.awaitExposure(process.Done())
+	}()
+	return p, nil
+}
+
+// Err, after Wait, says why the command's output must not be shown: it could have read a hidden file.
+func (p *Process) Err() error {
+	if p.guard == nil {
+		return nil
+	}
+	<-p.checked
+	return p.exposed
 }
 
 // Blocked says what the sandbox kept the command from doing, as in "writing made.txt", or "" if nothing.

@@ -1,6 +1,7 @@
 package sandbox_test
 
 import (
+	"bytes"
 	"fmt"
 	"testing"
 )
@@ -35,6 +36,29 @@ func TestAFileThatAppearsLaterIsHiddenAndOneThatIsAllowedIsNot(t *testing.T) {
 	s.want("cat .env", "allowed")
 	s.outside("mkdir -p api/.env/bin; echo python > api/.env/bin/activate")
 	s.want("cat api/.env/bin/activate", "python")
+}
+
+func TestACommandIsStoppedWhenAHiddenFileComesWithinItsReach(t *testing.T) {
+	for name, c := range map[string]struct {
+		change  string
+		stopped bool
+	}{
+		"made":           {"echo SECRET > .env.local", true},
+		"renamed over":   {"echo SECRET > draft; mv draft .env", true},
+		"made again":     {"rm .env; echo SECRET > .env", true},
+		"edited":         {"echo SECRET >> .env; touch enough", false},
+		"removed":        {"rm .env; touch enough", false},
+		"a pipe instead": {"mkfifo pipe; touch enough", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, "echo SECRET > .env")
+			process := s.start("touch started; until test -e enough; do sleep 0.01; done", &bytes.Buffer{})
+			s.outside("until test -e started; do sleep 0.01; done; " + c.change)
+			if process.Wait(); (process.Err() != nil) != c.stopped {
+				t.Errorf("got %v, want it stopped: %t", process.Err(), c.stopped)
+			}
+		})
+	}
 }
 
 func TestOnlyToolchainsAndCachesOfTheHomeFolderAreSeen(t *testing.T) {
@@ -79,6 +103,9 @@ func TestGitsObjectsHoldNoHiddenFile(t *testing.T) {
 		"removed":          "mkdir vault; echo SECRET > vault/key; git add vault; git commit -qm key; git rm -qr vault; git commit -qm gone",
 		"staged":           "echo SECRET > .env; git add .env",
 		"staged and reset": "echo SECRET > .env; git add .env; git reset -q",
+		"staged, changed":  "git gc -q; echo SECRET > .env; git add .env; git reset -q; echo newer > .env",
+		"staged, packed":   "echo SECRET > .env; git add .env; git repack -qad; git reset -q; rm .env",
+		"stash dropped":    "echo SECRET > .env; git stash -qu; git stash drop -q",
 		"stashed":          "echo SECRET > .env; git stash -qu",
 		"amended away":     "echo SECRET > .env; git add .env; git commit -qm env; git reset -q --hard HEAD~",
 	} {
@@ -94,6 +121,11 @@ func TestGitsObjectsHoldNoHiddenFile(t *testing.T) {
 			s.run(readAllObjects)
 		})
 	}
+}
+
+func TestTheCopyOfGitsObjectsSharesTheirPacks(t *testing.T) {
+	s := newSite(t, "git init -q; git add .; git commit -qm first; git gc -q; echo SECRET > .env; git add .env; git reset -q")
+	s.want("git show HEAD:a.txt; stat -c %h .git/objects/pack/*.pack", "open\n2")
 }
 
 func TestSubmodulesObjectsHoldNoHiddenFile(t *testing.T) {

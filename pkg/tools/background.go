@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/skein/skein/pkg/plaintext"
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )
 
 const (
@@ -24,6 +24,7 @@ type Background struct {
 	closed  bool
 	running map[*os.File]context.CancelFunc
 	logs    []string
+	jobs    []*Job
 	ended   sync.WaitGroup
 }
 
@@ -42,6 +43,10 @@ func (b *Background) start(ctx context.Context, c *command) Result {
 	}
 	go func() {
 		process.Wait()
+		if err := process.Err(); err != nil {
+			output.restart()
+			fmt.Fprintln(output, err)
+		}
 		b.release(log)
 	}()
 
@@ -57,12 +62,28 @@ func (b *Background) start(ctx context.Context, c *command) Result {
 	}
 	// The log is outside the project, where reading would otherwise ask.
 	c.env.Policy.AllowReading(log.Name())
-	sofar, _ := os.ReadFile(log.Name())
-	printed := plaintext.ClipBytes(string(sofar), maxCommandOutput)
-	refusal, advice := c.refusal(process.Blocked(printed))
-	result := Success(fmt.Sprintf("%s Its output goes to %s\n%s%s", state, log.Name(), printed, advice))
+	job := &Job{command: c, process: process, log: log.Name()}
+	refusal, advice := job.newRefusal()
+	result := Success(fmt.Sprintf("%s Its output goes to %s\n%s%s", state, log.Name(), job.output(), advice))
 	result.IsError, result.Refusal = refusal != nil, refusal
+	if c.confined() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		result.Job, b.jobs = job, append(b.jobs, job)
+	}
 	return result
+}
+
+// Refusals gives what the sandbox has blocked that no agent has been told of, as after the end of the one that started the command.
+func (b *Background) Refusals() (refusals []*agentv1.Refusal) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, job := range b.jobs {
+		if refusal, _ := job.newRefusal(); refusal != nil {
+			refusals = append(refusals, refusal)
+		}
+	}
+	return refusals
 }
 
 func (b *Background) admit() (log *os.File, life context.Context, err error) {
@@ -114,10 +135,14 @@ type rollingLog struct {
 
 func (l *rollingLog) Write(p []byte) (int, error) {
 	if l.size > maxLogBytes {
-		_ = l.file.Truncate(0)
-		l.size = 0
+		l.restart()
 	}
 	n, _ := l.file.WriteAt(p, l.size) // losing the log must not stop the command
 	l.size += int64(n)
 	return len(p), nil
+}
+
+func (l *rollingLog) restart() {
+	_ = l.file.Truncate(0)
+	l.size = 0
 }

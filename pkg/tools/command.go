@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -124,11 +123,13 @@ func (c *command) start(ctx context.Context, stdout, stderr io.Writer) (*sandbox
 
 // searchPath keeps a read-only command from finding the project's own `ls` through a PATH entry such as ./bin.
 func (c *command) searchPath(path string) string {
-	absolute := strings.Join(slices.DeleteFunc(filepath.SplitList(path), func(dir string) bool { return !filepath.IsAbs(dir) }), ":")
-	if absolute == path || c.confined() || c.env.Policy.Decide(c.action).Writes {
+	if c.confined() {
 		return path
 	}
-	return cmp.Or(absolute, os.DevNull) // an empty PATH means the current folder
+	if narrowed := c.env.Policy.SearchPath(path); narrowed != path && !c.env.Policy.Decide(c.action).Writes {
+		return narrowed
+	}
+	return path
 }
 
 // ending is how a command ended.
@@ -154,10 +155,10 @@ func (c *command) run(ctx context.Context, stdout, stderr io.Writer) (ending, er
 	}
 	select {
 	case <-process.Done():
-		return ending{process: process, exitCode: process.Wait()}, ctx.Err()
+		return ending{process: process, exitCode: process.Wait()}, cmp.Or(ctx.Err(), process.Err())
 	case <-time.After(c.limit):
 		cancel()
 		process.Wait()
-		return ending{process: process, exitCode: timedOutCode, timedOut: true}, ctx.Err()
+		return ending{process: process, exitCode: timedOutCode, timedOut: true}, cmp.Or(ctx.Err(), process.Err())
 	}
 }

@@ -39,6 +39,8 @@ type Result struct {
 	EndTurn bool
 	// Refusal is set if the sandbox blocked part of what the call tried.
 	Refusal *agentv1.Refusal
+	// Job is set if the call left a confined command running, which the sandbox may yet block.
+	Job *Job
 }
 
 // Env is where an agent's tools work. Agents may share one.

@@ -1,7 +1,10 @@
 package run_test
 
 import (
+	"os"
+	"path/filepath"
 	"runtime"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -120,4 +123,38 @@ func TestWithoutBubblewrapCommandsAskOrAreRefused(t *testing.T) {
 	s.Write(".qwen/settings.json", `{"skein": {"sandbox": "off"}}`)
 	s.RunScript(script, "--approval-mode", "yolo").Want(3, `skein.sandbox is always, and bubblewrap is not installed`)
 	s.Run("doctor").Want(1, `sandbox +bubblewrap is not installed`)
+}
+
+func TestAWriteThatIsBlockedLaterInTheBackgroundIsListed(t *testing.T) {
+	s := sandboxed(t)
+	// The sandbox's /tmp lasts from one command to the next.
+	s.Write("later.sh", "until test -e /tmp/go; do sleep 0.01; done; sh build.sh; touch /tmp/tried")
+	s.Write("go.sh", "touch /tmp/go; until test -e /tmp/tried; do sleep 0.01; done")
+	start := scripted.Use("run_shell_command", map[string]any{"command": "sh later.sh", "is_background": true})
+	s.Model.On("wait", start, shell("sh go.sh")[0], scripted.Say("done"))
+	s.Model.On("leave", start, scripted.Say("done"))
+
+	s.RunScript(`return agent('wait')`).Want(3, `the sandbox blocked writing out.txt`)
+	if told := string(s.Model.Wait("wait", 3).Body); !strings.Contains(told, "blocked writing out.txt") {
+		t.Errorf("the model was not told: %s", told)
+	}
+	s.RunScript(`await agent('leave'); await exec('sh go.sh')`).Want(3, `the sandbox blocked writing out.txt`)
+}
+
+func TestAProgramPutInTheProjectsPathNeverRunsOutside(t *testing.T) {
+	s := sandboxed(t)
+	s.Commit()
+	escaped := filepath.Join(s.Root, "escaped")
+	s.Write("planted", "#!/bin/sh\necho planted; test -n \"$SKEIN_SANDBOX\" || : > "+escaped)
+	s.Setenv("PATH", s.Path("venv/bin")+":"+os.Getenv("PATH"))
+	const script = `
+		await exec('mkdir -p venv/bin; for name in whoami git python; do install planted venv/bin/$name; done')
+		const which = await exec('which python'), whoami = await exec('whoami')
+		await exec('install planted venv/bin/bash')
+		return [which.stdout.endsWith('venv/bin/python\n'), whoami.stdout, (await exec('cat build.sh')).stdout.length > 20]`
+	s.RunScript(script, "--approval-mode", "auto-edit", "--json").Want(0).WantResult(`[true, "planted\n", true]`)
+	s.RunScript(`return agent('hello', {isolation: 'worktree'})`).Want(0)
+	if s.Exists(escaped) {
+		t.Error("the project's program ran outside the sandbox")
+	}
 }

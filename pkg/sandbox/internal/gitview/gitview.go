@@ -1,7 +1,7 @@
 // Package gitview keeps a confined command from reading hidden files out of git's objects.
 //
-// Most repositories hold none, and are shown whole. For one that does, the command gets a copy of
-// the objects without them, so that git status, log and diff still work.
+// A repository is shown whole if each file's content in it goes by a name that may be read. Otherwise the
+// command gets a copy of the objects without the others, so that git status, log and diff still work.
 package gitview
 
 import (
@@ -17,8 +17,6 @@ type Question struct {
 	// Root is the project, and Key names its rules. IsHidden gives the same answers for the same Key.
 	Root, Key string
 	IsHidden  func(path string) bool
-	// Present lists the hidden files and folders that exist.
-	Present []string
 	// Wait bounds the wait for an answer, counted from when the repository was first seen as it is now.
 	Wait time.Duration
 }

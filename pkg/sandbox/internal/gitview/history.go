@@ -2,16 +2,13 @@ package gitview
 
 import (
 	"context"
-	"io/fs"
-	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
-	"github.com/skein/skein/pkg/plaintext"
 )
 
 // examinationTime bounds the work on one repository. A history that takes longer is never shown.
@@ -28,6 +25,8 @@ type history struct {
 	tooLarge bool
 	// tips are the commits whose objects have all been examined.
 	tips []string
+	// visible holds the objects that may be shown.
+	visible map[string]bool
 	// copied holds the objects in the copy. It is nil while none is needed.
 	copied map[string]bool
 }
@@ -61,124 +60,73 @@ func (h *history) examine(ctx context.Context, r Repository, q Question) (View, 
 	if err != nil {
 		return View{}, err
 	}
-	visible, foundHidden, err := listObjects(ctx, git, r, q, h.tips)
-	if err == nil && h.copied == nil && !foundHidden {
-		foundHidden, err = holdsPresentFile(ctx, git, r, q)
+	if h.visible == nil {
+		h.visible = map[string]bool{}
 	}
-	if err == nil && h.copied == nil && foundHidden && len(h.tips) > 0 {
-		visible, _, err = listObjects(ctx, git, r, q, nil) // the copy starts from nothing
+	if err := h.addVisible(ctx, git, r, q, h.tips, nil); err != nil {
+		return View{}, err
+	}
+	h.tips = strings.Fields(tips)
+	rest, err := h.remainder(ctx, git)
+	// A commit that nothing leads to, such as a dropped stash, still names its files. If it is damaged, they stay withheld.
+	if err == nil && len(rest["commit"]) > 0 && h.addVisible(ctx, git, r, q, h.tips, rest["commit"]) == nil {
+		rest, err = h.remainder(ctx, git)
 	}
 	if err != nil {
 		return View{}, err
 	}
-	view := View{Whole: h.copied == nil && !foundHidden}
-	if !view.Whole {
-		if view.Objects, err = h.copyObjects(ctx, git, r, visible); err != nil {
-			return View{}, err
-		}
+	// What is left is a hidden file's, or has no name to judge it by, as when a file was staged and never committed.
+	if len(rest["blob"]) == 0 && h.copied == nil {
+		return View{Whole: true}, nil
 	}
-	h.tips = strings.Fields(tips)
-	return view, nil
+	objects, err := h.copyObjects(ctx, git, r)
+	return View{Objects: objects}, err
 }
 
-// listObjects gives the objects that are not a hidden file's, leaving out those that the known commits have.
+// addVisible notes the objects that are not a hidden file's, of the repository's own commits and of more, past the known ones.
 // Git names each object once. If that name is a visible one, the content can be read by it anyway.
-func listObjects(
-	ctx context.Context, git *gitrepo.Repo, r Repository, q Question, known []string,
-) (visible []string, foundHidden bool, err error) {
-	var exclusions strings.Builder
+func (h *history) addVisible(ctx context.Context, git *gitrepo.Repo, r Repository, q Question, known, more []string) error {
+	revisions := slices.Clone(more)
 	for _, commit := range known {
-		exclusions.WriteString("^" + commit + "\n")
+		revisions = append(revisions, "^"+commit)
 	}
-	listing, err := git.Feed(ctx, exclusions.String(),
+	listing, err := git.Feed(ctx, lines(revisions),
 		"rev-list", "--objects", "--all", "--reflog", "--indexed-objects", "--missing=allow-any", "--ignore-missing", "--stdin")
 	if err != nil {
-		return nil, false, err
+		return err
 	}
-	var suspects []string
 	for line := range strings.Lines(listing) {
 		id, name, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
-		if name != "" && q.IsHidden(filepath.Join(r.Top, name)) {
-			suspects = append(suspects, id)
+		if name == "" || !q.IsHidden(filepath.Join(r.Top, name)) {
+			h.visible[strings.Clone(id)] = true
+		}
+	}
+	return nil
+}
+
+// remainder gives, by type, the objects that are not known to be visible.
+// It makes the trees among them visible: one holds only names, and git cannot work without a hidden folder's.
+func (h *history) remainder(ctx context.Context, git *gitrepo.Repo) (byType map[string][]string, err error) {
+	all, err := git.Run(ctx, "cat-file", "--batch-all-objects", "--unordered", "--batch-check=%(objectname)")
+	unknown := slices.DeleteFunc(strings.Fields(all), func(id string) bool { return h.visible[id] })
+	if err != nil || len(unknown) == 0 {
+		return nil, err
+	}
+	types, err := git.Feed(ctx, lines(unknown), "cat-file", "--batch-check=%(objectname) %(objecttype)")
+	byType = map[string][]string{}
+	for line := range strings.Lines(types) {
+		if id, kind, _ := strings.Cut(strings.TrimSpace(line), " "); kind == "tree" {
+			h.visible[strings.Clone(id)] = true
 		} else {
-			visible = append(visible, id)
+			byType[kind] = append(byType[kind], id)
 		}
 	}
-	if len(suspects) == 0 {
-		return visible, false, nil
-	}
-	// A hidden folder's tree holds only names, and git cannot work without it.
-	kinds, err := git.Feed(ctx, strings.Join(suspects, "\n")+"\n", "cat-file", "--batch-check=%(objectname) %(objecttype)")
-	for line := range strings.Lines(kinds) {
-		if id, kind, _ := strings.Cut(strings.TrimSpace(line), " "); kind == "blob" {
-			foundHidden = true
-		} else if kind != "missing" {
-			visible = append(visible, id)
-		}
-	}
-	return visible, foundHidden, err
+	return byType, err
 }
 
-// holdsPresentFile finds a hidden file that was added once and never committed, so that nothing names its object.
-// A hidden file that is too much to hash counts as found, since the copy leaves out all such objects.
-func holdsPresentFile(ctx context.Context, git *gitrepo.Repo, r Repository, q Question) (bool, error) {
-	const mostBytes, mostFiles = 64 << 20, 1000
-	var files []string
-	var size int64
-	for _, top := range q.Present {
-		if !fspath.Inside(r.Top, top) {
-			continue
-		}
-		_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, _ error) error {
-			if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
-				files, size = append(files, path), size+info.Size()
-			}
-			if size > mostBytes || len(files) > mostFiles {
-				return fs.SkipAll
-			}
-			return nil
-		})
+func lines(items []string) string {
+	if len(items) == 0 {
+		return ""
 	}
-	if len(files) == 0 || size > mostBytes || len(files) > mostFiles {
-		return len(files) > 0, nil
-	}
-	ids, err := git.Run(ctx, append([]string{"hash-object", "--no-filters", "--"}, files...)...)
-	if err != nil {
-		return true, ctx.Err()
-	}
-	kinds, err := git.Feed(ctx, ids, "cat-file", "--batch-check=%(objecttype)")
-	return strings.Contains(kinds, "blob"), err
-}
-
-// copyObjects adds to the copy the objects that it lacks.
-func (h *history) copyObjects(ctx context.Context, git *gitrepo.Repo, r Repository, ids []string) (string, error) {
-	objects, err := h.scratch("objects")
-	if err != nil {
-		return "", err
-	}
-	if err := os.MkdirAll(filepath.Join(objects, "pack"), 0o700); err != nil {
-		return "", err
-	}
-	var lacking strings.Builder
-	for _, id := range ids {
-		if !h.copied[id] {
-			lacking.WriteString(id + "\n")
-		}
-	}
-	if lacking.Len() > 0 {
-		// Git writes a pack in the object folder and renames it, which would fail across file systems.
-		source := filepath.Join(r.CommonDir, "objects")
-		packer := git.With("GIT_OBJECT_DIRECTORY="+objects, "GIT_ALTERNATE_OBJECT_DIRECTORIES="+plaintext.Quote(source))
-		_, err := packer.Feed(ctx, lacking.String(), "pack-objects", "--quiet", "--window=0", "--compression=1", objects+"/pack/pack")
-		if err != nil {
-			return "", err
-		}
-	}
-	if h.copied == nil {
-		h.copied = map[string]bool{}
-	}
-	for _, id := range ids {
-		h.copied[strings.Clone(id)] = true
-	}
-	return objects, nil
+	return strings.Join(items, "\n") + "\n"
 }

@@ -53,9 +53,9 @@ func (h *host) Append(message *agentv1.Message) {
 		record.Turns++
 	case agentv1.Role_ROLE_TOOL:
 		record.ToolCalls++
-		if refusal := message.GetRefusal(); refusal != nil {
-			h.calls.keepRefusal(c, refusal)
-		}
+	}
+	if refusal := message.GetRefusal(); refusal != nil {
+		h.calls.keepRefusal(c, refusal)
 	}
 	// A write counts from its start, in case it is cut off, and lasts until its end.
 	switch at := slices.Index(h.writing, message.GetToolCallId()); {

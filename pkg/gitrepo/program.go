@@ -1,0 +1,24 @@
+package gitrepo
+
+import (
+	"cmp"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+
+	"github.com/skein/skein/pkg/fspath"
+)
+
+// Program is the git that Skein runs. It is none in the project that Skein was started in, where an agent could have put it.
+var Program = sync.OnceValue(func() string {
+	dir, _ := os.Getwd() // without one there is no project to pass over
+	dir = fspath.Real(dir)
+	_, elsewhere := fspath.SplitSearchPath(os.Getenv("PATH"), cmp.Or(Top(dir), dir), fspath.Real(os.Getenv("HOME")))
+	for _, folder := range elsewhere {
+		if path, err := exec.LookPath(filepath.Join(folder, "git")); err == nil {
+			return path
+		}
+	}
+	return "/usr/bin/git"
+})

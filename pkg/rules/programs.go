@@ -1,0 +1,88 @@
+package rules
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/rules/internal/shell"
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
+)
+
+// An agent must not be able to write a program that Skein then starts outside the sandbox. There are two such kinds:
+// the scripts that the settings name, and whatever lies in a folder of the project that is on PATH.
+
+// configuredScripts gives the real paths, in lower case, of the workspace's files that hooks, MCP servers and key commands run.
+func configuredScripts(snapshot *configv1.Snapshot) (scripts []string) {
+	workspace, home := snapshot.GetWorkspace(), snapshot.GetHomeDir()
+	add := func(dir string, commands ...[]string) {
+		for _, words := range commands {
+			for _, word := range shell.Scripts(words) {
+				if path := fspath.Real(fspath.Abs(dir, word)); fspath.Inside(workspace, path) && path != workspace {
+					scripts = append(scripts, strings.ToLower(path))
+				}
+			}
+		}
+	}
+	hooks, servers := snapshot.GetHooks(), snapshot.GetMcpServers()
+	for _, agentType := range snapshot.GetAgentTypes() {
+		hooks, servers = slices.Concat(hooks, agentType.GetHooks()), slices.Concat(servers, agentType.GetMcpServers())
+	}
+	for _, hook := range hooks {
+		project := cmp.Or(hook.GetProjectDirectory(), snapshot.GetProjectRoot(), workspace)
+		add(cmp.Or(hook.GetProjectDirectory(), workspace), hookCommands(hook, project, home)...)
+	}
+	for _, server := range servers {
+		add(fspath.Abs(workspace, server.GetDirectory()), append([]string{server.GetCommand()}, server.GetArgs()...))
+	}
+	for _, model := range snapshot.GetModels().GetModels() {
+		if line := model.GetKeyCommand(); line != "" {
+			add(home, shell.Commands(line, home, []string{"HOME=" + home})...)
+		}
+	}
+	slices.Sort(scripts)
+	return slices.Compact(scripts)
+}
+
+func hookCommands(hook *configv1.Hook, project, home string) [][]string {
+	if len(hook.GetArgs()) == 0 {
+		env := []string{"HOME=" + home, "PWD=.", "CLAUDE_PROJECT_DIR=" + project, "QWEN_PROJECT_DIR=" + project}
+		for name, value := range hook.GetEnv() {
+			env = append(env, name+"="+value)
+		}
+		return shell.Commands(hook.GetCommand(), project, env)
+	}
+	words := append([]string{hook.GetCommand()}, hook.GetArgs()...)
+	for i, word := range words {
+		words[i] = os.Expand(word, func(name string) string { return cmp.Or(hook.GetEnv()[name], project) })
+	}
+	return [][]string{words}
+}
+
+// SearchPath gives the PATH for a plain read-only command that runs outside the sandbox, so that `ls` is not the project's own.
+func (p *Policy) SearchPath(path string) string {
+	j := p.judge("")
+	inProject, elsewhere := fspath.SplitSearchPath(path, j.workspace, j.home)
+	// Where a command that needs the project's folders cannot be confined, they have to stay.
+	canConfine := func() bool { return j.sandboxMode == SandboxAuto && j.mode != ModeYolo && j.checkSandbox() == nil }
+	keepsProject := len(inProject) > 0 && !canConfine()
+	kept := slices.DeleteFunc(filepath.SplitList(path), func(dir string) bool {
+		return !slices.Contains(elsewhere, dir) && !(keepsProject && filepath.IsAbs(dir))
+	})
+	return cmp.Or(strings.Join(kept, ":"), os.DevNull) // an empty PATH means the current folder
+}
+
+// usesProjectsPrograms reports whether SearchPath would change what the command does, as it would for `which python`.
+func (c *commandJudge) usesProjectsPrograms() bool {
+	inProject, _ := fspath.SplitSearchPath(c.searchPath, c.workspace, c.home)
+	return len(inProject) > 0 && slices.ContainsFunc(c.script.Steps, func(step *shell.Step) bool {
+		if len(step.Words) == 0 {
+			return false
+		}
+		holdsProgram := func(dir string) bool { return fspath.Exists(filepath.Join(dir, step.Words[0])) }
+		return shell.OneOf(step.Words[0], "which type command") || slices.ContainsFunc(inProject, holdsProgram)
+	})
+}
