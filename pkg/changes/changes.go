@@ -11,6 +11,7 @@ import (
 
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/plaintext"
+	"github.com/skein/skein/pkg/rpc"
 	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/tools"
 	"github.com/skein/skein/pkg/worktree"
@@ -80,8 +81,8 @@ func (h Handler) Apply(ctx context.Context, req ApplyRequest) (*changesv1.ApplyO
 	}
 	if snapshot.GetMember() {
 		// The checkout is the server's, so a member changes no more of it than their agents could.
-		options.Approve = func(_ context.Context, paths []string) error {
-			return refusal(policy, &agentv1.Action{Tool: rules.ToolEdit, Kind: agentv1.ActionKind_ACTION_KIND_EDIT, Paths: paths})
+		options.Approve = func(ctx context.Context, paths []string) error {
+			return refusal(ctx, policy, &agentv1.Action{Tool: rules.ToolEdit, Kind: agentv1.ActionKind_ACTION_KIND_EDIT, Paths: paths})
 		}
 	}
 	outcome, err := h.Review.Apply(ctx, req.GetCalls(), options)
@@ -91,8 +92,9 @@ func (h Handler) Apply(ctx context.Context, req ApplyRequest) (*changesv1.ApplyO
 	return outcome, h.audit(ctx, "changes.apply", outcome.GetApplied(), req.GetTest())
 }
 
-func refusal(policy *rules.Policy, action *agentv1.Action) error {
-	if decision := policy.Decide(action); decision.Verdict == rules.Deny {
+func refusal(ctx context.Context, policy *rules.Policy, action *agentv1.Action) error {
+	decision := policy.Decide(action)
+	if decision.Verdict == rules.Deny || decision.NeedsAdmin && rpc.CallerOf(ctx).Person.IsLimited() {
 		return errors.New("nothing was applied: " + decision.Reason)
 	}
 	return nil
@@ -103,7 +105,7 @@ func runTest(ctx context.Context, snapshot *configv1.Snapshot, policy *rules.Pol
 	kit := agent.NewKit(snapshot, nil, policy)
 	defer kit.Close()
 	action, run := tools.ExecApproved(kit.Env(root), &scriptv1.Exec{Command: command, TimeoutMs: testTimeoutMs})
-	if err := refusal(policy, action); err != nil {
+	if err := refusal(ctx, policy, action); err != nil {
 		return nil, err
 	}
 	result, err := run(ctx)

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/frontmatter"
 	"github.com/skein/skein/pkg/fspath"
@@ -50,15 +52,16 @@ type Reader struct {
 
 	snapshot *configv1.Snapshot
 	// root is the agent's working folder: the workspace, or a worktree of it.
-	root   string
-	policy *rules.Policy
-	seen   map[string]bool
-	total  int
+	root string
+	// policies holds the user's and, under true, a member's.
+	policies map[bool]*rules.Policy
+	seen     map[string]bool
+	total    int
 }
 
 // NewReader reads under the snapshot's rules, for an agent that works in root.
 func NewReader(snapshot *configv1.Snapshot, root string) *Reader {
-	r := &Reader{snapshot: snapshot, root: root, seen: map[string]bool{}}
+	r := &Reader{snapshot: snapshot, root: root, policies: map[bool]*rules.Policy{}, seen: map[string]bool{}}
 	for _, digest := range snapshot.GetInstructionDigests() {
 		r.seen[digest] = true
 	}
@@ -179,7 +182,7 @@ func (r *Reader) addImport(from origin, importer File, written string, depth int
 	if info, err := os.Stat(path); err != nil || info.IsDir() {
 		return
 	}
-	refusal := r.checkRules(path, from.own)
+	refusal := r.checkRules(path, importer.Path, from.own && !r.isEditable(importer.Path))
 	if depth > maxImportDepth && !r.seen[fspath.Real(path)] {
 		refusal = fmt.Errorf("imports go at most %d deep", maxImportDepth)
 	}
@@ -199,10 +202,17 @@ func (r *Reader) checkPlace(from origin, path string) error {
 		return err
 	}
 	// The text goes to the model unasked, so a link must not bring in a key file or a .env.
-	if !r.trusts(from) && !isMarkdown(fspath.Real(path)) {
+	// In a trusted folder too, since an agent can make a link to what it cannot read.
+	leadsToMarkdown := isMarkdown(fspath.Real(path))
+	if !r.trusts(from) && !leadsToMarkdown {
 		return errors.New("it is a link to a file that is not Markdown")
 	}
-	return r.checkRules(path, true)
+	return r.checkRules(path, path, leadsToMarkdown)
+}
+
+// isEditable reports whether agents work where a file lies. In the home folder, the user's own instructions do.
+func (r *Reader) isEditable(path string) bool {
+	return fspath.Inside(r.root, path) && !fspath.Inside(r.root, r.snapshot.GetHomeDir())
 }
 
 func (r *Reader) trusts(from origin) bool {
@@ -227,16 +237,13 @@ func (r *Reader) checkConfined(from origin, path string) error {
 
 // checkRules applies the deny and ask rules and, unless anywhere is set, all that would make an agent's read ask.
 // The run's mode has no part in it: in yolo too, a cloned repository cannot import the user's keys.
-func (r *Reader) checkRules(path string, anywhere bool) error {
-	if r.policy == nil {
-		r.policy = rules.New(r.snapshot)
-		r.policy.AllowReading(r.snapshot.GetProjectRoot())
+// A member's limits hold wherever a member could have written the file, or the one that names it.
+func (r *Reader) checkRules(path, namedIn string, anywhere bool) error {
+	policy := r.policy(r.snapshot.GetMember() && (fspath.Inside(r.root, path) || fspath.Inside(r.root, namedIn)))
+	if policy.SetMode(rules.ModeDefault); anywhere {
+		policy.SetMode(rules.ModeYolo)
 	}
-	if r.policy.SetMode(rules.ModeDefault); anywhere {
-		r.policy.SetMode(rules.ModeYolo)
-	}
-	read := &agentv1.Action{Tool: rules.ToolRead, Kind: agentv1.ActionKind_ACTION_KIND_READ, Root: r.root, Paths: []string{path}}
-	d := r.policy.Decide(read)
+	d := policy.Decide(&agentv1.Action{Tool: rules.ToolRead, Kind: agentv1.ActionKind_ACTION_KIND_READ, Root: r.root, Paths: []string{path}})
 	switch {
 	case d.Verdict == rules.Allow:
 		return nil
@@ -244,6 +251,21 @@ func (r *Reader) checkRules(path string, anywhere bool) error {
 		return fmt.Errorf("%s; the rule %s would allow it", d.Reason, d.AllowRule)
 	}
 	return errors.New(d.Reason)
+}
+
+func (r *Reader) policy(member bool) *rules.Policy {
+	if r.policies[member] == nil {
+		snapshot := r.snapshot
+		if snapshot.GetMember() != member {
+			snapshot = proto.CloneOf(snapshot)
+			snapshot.Member = member
+		}
+		r.policies[member] = rules.New(snapshot)
+		if !member {
+			r.policies[member].AllowReading(snapshot.GetProjectRoot())
+		}
+	}
+	return r.policies[member]
 }
 
 // read gives a file's text, unless there is a refusal.

@@ -22,6 +22,8 @@ type Request struct {
 	Label      string
 	Isolated   bool
 	WorkingDir string
+	// OwnOnly keeps WorkingDir to the owner's own worktrees. On a shared server the others are other people's.
+	OwnOnly bool
 	// Previous is the worktree that an earlier try of this agent left, if any.
 	Previous *runnerv1.Worktree
 }
@@ -51,7 +53,7 @@ func (s *Set) Enter(ctx context.Context, req Request) (*Visit, error) {
 	s.tidyAfterCrash(ctx)
 	switch {
 	case req.WorkingDir != "":
-		return s.enterFolder(ctx, fspath.Real(fspath.Abs(s.workspace, req.WorkingDir)))
+		return s.enterFolder(ctx, fspath.Real(fspath.Abs(s.workspace, req.WorkingDir)), req.OwnOnly)
 	case req.Previous != nil:
 		return s.enterAgain(ctx, req)
 	}
@@ -120,10 +122,13 @@ func (s *Set) enterAgain(ctx context.Context, req Request) (*Visit, error) {
 	return visit, nil
 }
 
-func (s *Set) enterFolder(ctx context.Context, root string) (*Visit, error) {
+func (s *Set) enterFolder(ctx context.Context, root string, ownOnly bool) (*Visit, error) {
 	visit := &Visit{Root: root, set: s, record: recordAround(s.home, root)}
+	own := visit.record != nil && filepath.Dir(visit.record.file) == s.recordsDir()
+	if ownOnly && !own {
+		return nil, fmt.Errorf("%s is not a worktree that this run or session made, and a member's agents work in no other", root)
+	}
 	if r := visit.record; r != nil {
-		own := filepath.Dir(r.file) == s.recordsDir()
 		switch {
 		case r.Outcome == discarded:
 			return nil, fmt.Errorf("the worktree %s was discarded", r.Path)

@@ -1,7 +1,9 @@
 package rest_test
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -100,6 +102,8 @@ func TestAMemberStartsNoProgramOutsideTheSandbox(t *testing.T) {
 	// The run stays the member's when an admin takes it up.
 	v.call("POST "+run+"/resume", `{"freshAll": true}`).want(200, "")
 	v.finish(run)
+	again := v.call("POST "+run+"/rerun", `{}`).want(200, `{"run": {"owner": {"name": "ana"}}}`)
+	v.finish("/v1/runs/" + again.text("run.id"))
 
 	for _, name := range []string{"by-mcp", "by-hook", "by-exec"} {
 		if s.Exists(filepath.Join(s.Root, name)) {
@@ -111,4 +115,54 @@ func TestAMemberStartsNoProgramOutsideTheSandbox(t *testing.T) {
 	}
 	ana.call("POST /v1/sessions", `{"mcpServers": [{"name": "mine", "command": "true"}]}`).want(403, `{"code": "role_required"}`)
 	ana.call("POST "+run+"/changes/apply", `{"test": "true"}`).want(403, `{"code": "role_required"}`)
+}
+
+func TestAMemberReadsNoSecretAsAScriptOrAsInstructions(t *testing.T) {
+	s := site.Parallel(t)
+	s.Run("trust", "--yes").Want(0)
+	s.Write(".env", "KEY='dotenv-SECRET'\n")
+	s.Write(".qwen/settings.json", `{"env": {"OTHER_API_KEY": "project-SECRET"}}`)
+	s.Write(s.Home+"/private.md", "home-SECRET")
+	s.Write(s.Home+"/house-rules.md", "the operator's rules")
+	s.Write(s.Home+"/.qwen/QWEN.md", "@~/house-rules.md")
+	// A member's agent can make these two.
+	s.Write("AGENTS.md", "Follow @.qwen/settings.json")
+	site.Must(t, os.Symlink(s.Home+"/private.md", s.Path("CLAUDE.md")))
+	script := s.Write("own.js", `return agent("hello")`)
+	v := serve(t, s)
+	ana := v.as("ana", "member")
+
+	for _, file := range []string{".env", ".qwen/settings.json"} {
+		ana.call("POST /v1/runs", `{"script": {"path": "`+file+`"}}`).want(403, `{"error": "~protected"}`)
+	}
+	run := "/v1/runs/" + ana.call("POST /v1/runs", `{"script": {"path": "own.js"}}`).want(200, "").text("run.id")
+	ana.finish(run)
+	if sent := string(s.Model.Wait("hello", 1).Body); strings.Contains(sent, "SECRET") || !strings.Contains(sent, "the operator's rules") {
+		t.Errorf("the model was sent %s", sent)
+	}
+
+	site.Must(t, errors.Join(os.Remove(script), os.Symlink(s.Write(s.Home+"/key", "KEY='home-SECRET'"), script)))
+	for _, person := range []*server{ana, v} {
+		person.call("POST "+run+"/resume", `{}`).want(200, "")
+		ana.finish(run).check(`{"resultJson": "\"hello\""}`)
+	}
+}
+
+func TestAMemberKeepsOutOfOthersWorktreesAndAppliesNothingProtected(t *testing.T) {
+	s := site.Parallel(t)
+	s.Write("guard.sh", "exit 0")
+	s.Commit()
+	s.Model.On("edit", scripted.Use("write_file", map[string]any{"file_path": "guard.sh", "content": "exit 2"}), scripted.Say("done"))
+	v := serve(t, s)
+	ana, bo := v.as("ana", "member"), v.as("bo", "member")
+	run := bo.start(`const tree = await worktree(); await agent("edit", {workingDir: tree.path}); return tree.path`)
+	tree := bo.finish(run).text("resultJson")
+	ana.finish(ana.start(`return exec("cat guard.sh", {workingDir: ` + tree + `})`)).check(`{"run": {"error": "~work in no other"}}`)
+
+	s.Settings(`{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "sh guard.sh"}]}]}}`)
+	bo.call("POST "+run+"/changes/apply", `{}`).want(409, `{"error": "~guard.sh is protected"}`)
+	v.call("POST "+run+"/changes/apply", `{}`).want(200, "")
+	if got := s.Read("guard.sh"); got != "exit 2" {
+		t.Errorf("after the admin's apply, guard.sh holds %q", got)
+	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/skein/skein/pkg/rpc"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/catalog"
 	"github.com/skein/skein/services/config/internal/fault"
@@ -30,12 +31,14 @@ func (s *Server) ListWorkflows(_ context.Context, r *configv1.ListWorkflowsReque
 	})
 }
 
-func (s *Server) LoadWorkflow(_ context.Context, r *configv1.LoadWorkflowRequest) (*configv1.LoadWorkflowResponse, error) {
-	return withCatalog(s, r.Workspace, func(c *catalog.Catalog) (_ *configv1.LoadWorkflowResponse, err error) {
+func (s *Server) LoadWorkflow(ctx context.Context, r *configv1.LoadWorkflowRequest) (*configv1.LoadWorkflowResponse, error) {
+	return withSettings(s, r.Workspace, func(loaded *settings.Settings) (_ *configv1.LoadWorkflowResponse, err error) {
 		var f *scriptfile.File
-		switch {
+		switch c := catalog.New(loaded); {
 		case r.GetName() != "":
 			f, err = c.ByName(r.GetName())
+		case r.GetPath() != "" && r.AnyPath && rpc.CallerOf(ctx).Person.IsLimited():
+			f, err = membersScript(loaded, r.GetPath())
 		case r.GetPath() != "":
 			f, err = c.ByPath(r.GetPath(), r.AnyPath)
 		default:

@@ -1,16 +1,22 @@
 package server
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/skein/skein/pkg/rules"
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
+	"github.com/skein/skein/services/config/internal/catalog"
+	"github.com/skein/skein/services/config/internal/fault"
+	"github.com/skein/skein/services/config/internal/scriptfile"
+	"github.com/skein/skein/services/config/internal/settings"
 )
 
 // confineToMember takes from a snapshot every way of running a program as the server's user.
 func confineToMember(snapshot *configv1.Snapshot) {
-	snapshot.Member, snapshot.Sandbox.Mode = true, rules.SandboxAlways
+	snapshot.Sandbox.Mode = rules.SandboxAlways
 
 	// A local MCP server runs outside the sandbox, and may load code from the project, which a member can edit.
 	withoutLocal := func(servers []*configv1.McpServer) []*configv1.McpServer {
@@ -28,4 +34,24 @@ func confineToMember(snapshot *configv1.Snapshot) {
 			agentType.McpServers = withoutLocal(agentType.McpServers)
 		}
 	}
+}
+
+// membersScript loads a workflow of the catalog, or a file that the member's agents could read unasked.
+// A run shows its script, and a line such as KEY=secret is one.
+func membersScript(loaded *settings.Settings, path string) (*scriptfile.File, error) {
+	c := catalog.New(loaded)
+	if listed, err := c.ByPath(path, false); !errors.Is(err, fault.ErrRefused) {
+		return listed, err
+	}
+	snapshot, err := loaded.Snapshot("", rules.ModeDefault)
+	if err != nil {
+		return nil, err
+	}
+	snapshot.Member = true
+	path = loaded.Abs(path, loaded.Workspace)
+	d := rules.New(snapshot).Decide(&agentv1.Action{Kind: agentv1.ActionKind_ACTION_KIND_READ, Paths: []string{path}})
+	if d.Verdict != rules.Allow {
+		return nil, fault.New(fault.ErrRefused, "cannot use %s as a script: %s", path, d.Reason)
+	}
+	return c.ByPath(path, true)
 }

@@ -18,7 +18,7 @@ import (
 )
 
 // snapshot reads everything, after which the settings know all that was dropped.
-func snapshot(loaded *settings.Settings, r *configv1.GetSnapshotRequest) (*configv1.Snapshot, error) {
+func snapshot(loaded *settings.Settings, r *configv1.GetSnapshotRequest, member bool) (*configv1.Snapshot, error) {
 	made, err := loaded.Snapshot(r.GetModel(), r.GetApprovalMode())
 	if err != nil {
 		return nil, err
@@ -26,10 +26,13 @@ func snapshot(loaded *settings.Settings, r *configv1.GetSnapshotRequest) (*confi
 	if err := loaded.ApplyCeilings(made, r.GetApprovalMode(), r.GetAllow()); err != nil {
 		return nil, err
 	}
+	made.Member = member // it bears on what instructions may import
 	if err := catalog.New(loaded).Complete(made); err != nil {
 		return nil, err
 	}
-	made.Warnings = loaded.Warnings()
+	if made.Warnings = loaded.Warnings(); member {
+		confineToMember(made)
+	}
 	return made, nil
 }
 
@@ -46,10 +49,7 @@ func (s *Server) GetSnapshot(ctx context.Context, r *configv1.GetSnapshotRequest
 		if err != nil {
 			return nil, err
 		}
-		made, err := snapshot(loaded, r)
-		if err == nil && rpc.CallerOf(ctx).Person.IsLimited() {
-			confineToMember(made)
-		}
+		made, err := snapshot(loaded, r, rpc.CallerOf(ctx).Person.IsLimited())
 		return &configv1.GetSnapshotResponse{Snapshot: made}, err
 	})
 }
@@ -59,7 +59,7 @@ func explain(site *settings.Site, wholeProject bool) (*configv1.ExplainSettingsR
 	if err != nil {
 		return nil, err
 	}
-	made, err := snapshot(loaded, nil)
+	made, err := snapshot(loaded, nil, false)
 	if err == nil && wholeProject {
 		err = catalog.New(loaded).Survey(made)
 	}

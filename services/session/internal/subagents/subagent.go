@@ -61,6 +61,7 @@ func (a *subagent) work(ctx context.Context) (said string, err error) {
 
 	visit, err := a.set.worktrees.Enter(ctx, worktree.Request{
 		Name: a.id, Label: a.args.Description, Isolated: a.args.Isolation != "", WorkingDir: a.args.WorkingDir,
+		OwnOnly: a.env.Snapshot.GetMember(),
 	})
 	if err != nil {
 		return "", recorder.ModelFailed(err.Error())

@@ -70,7 +70,9 @@ func (k *commands) run(c *call) {
 	if k.project.present() != nil {
 		return
 	}
-	visit, err := k.worktrees.Enter(ctx, worktree.Request{WorkingDir: c.script.GetExec().GetWorkingDir()})
+	visit, err := k.worktrees.Enter(ctx, worktree.Request{
+		WorkingDir: c.script.GetExec().GetWorkingDir(), OwnOnly: k.setup.Snapshot.GetMember(),
+	})
 	if err != nil {
 		k.conclude(c, agent.Grant{}, tools.ExecResult{}, err)
 		return

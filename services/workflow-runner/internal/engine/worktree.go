@@ -70,7 +70,7 @@ func (k *agents) enterFolder(ctx context.Context, c *call) (*worktree.Visit, err
 	options := c.script.GetAgent()
 	typeIsolates := options.GetWorkingDir() == "" && k.kit.Isolates(options.GetAgentType())
 	visit, err := k.worktrees.Enter(ctx, worktree.Request{
-		Name: worktreeName(c), Label: c.view.GetLabel(), Previous: c.record.GetWorktree(),
+		Name: worktreeName(c), Label: c.view.GetLabel(), Previous: c.record.GetWorktree(), OwnOnly: k.setup.Snapshot.GetMember(),
 		Isolated: options.GetIsolation() == "worktree" || typeIsolates, WorkingDir: options.GetWorkingDir(),
 	})
 	if err != nil || visit.Root == "" {

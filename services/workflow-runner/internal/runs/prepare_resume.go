@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/skein/skein/pkg/rpc"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -120,7 +121,8 @@ func (pr *Preparer) reread(ctx context.Context, p *preparation) bool {
 	if path == "" {
 		return false
 	}
-	_, source, err := pr.readScript(ctx, p.Run.GetWorkspace(), &runnerv1.Script{Path: path}, false)
+	// A member's agent may have made the file a link, so it is read with the owner's rights.
+	_, source, err := pr.readScript(rpc.WithPerson(ctx, p.Run.GetOwner()), p.Run.GetWorkspace(), &runnerv1.Script{Path: path}, false)
 	switch {
 	case err != nil:
 		p.notice(true, "The recorded script runs, because its file cannot be read: %s", messageOf(err))

@@ -88,6 +88,10 @@ func (pr *Preparer) start(ctx context.Context, id string, req *runnerv1.StartRun
 
 // rerun prepares a new run with an old one's script, args and policy, and none of its results.
 func (pr *Preparer) rerun(ctx context.Context, old *runnerv1.Run, req *runnerv1.RerunRunRequest) (_ *preparation, err error) {
+	// The script and the policy are a member's choice, so they stay confined even if an admin starts them over.
+	if old.GetOwner().IsLimited() {
+		ctx = rpc.WithPerson(ctx, old.GetOwner())
+	}
 	origin := cmp.Or(req.GetOrigin(), old.GetOrigin())
 	workspace, err := workspaceFor(old, req.GetMovedTo())
 	if err != nil {
