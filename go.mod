@@ -61,6 +61,8 @@ require (
 	github.com/standard-webhooks/standard-webhooks/libraries v1.3.0
 )
 
+require github.com/yuin/goldmark v1.8.2
+
 require (
 	github.com/JohannesKaufmann/dom v0.3.1 // indirect
 	github.com/aymanbagabas/go-udiff v0.4.2

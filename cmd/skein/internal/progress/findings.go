@@ -15,7 +15,7 @@ const (
 	// maxFindingRows keeps the most severe findings within a terminal's history.
 	maxFindingRows = 200
 	// With more findings than this, each gets only its title.
-	maxDetailedRows = 20
+	maxDetailedRows = 12
 	maxDetailRunes  = 600
 	// minTextWidth is the least room in which a finding's words are put beside its place, and not below it.
 	minTextWidth = 40
