@@ -86,7 +86,7 @@ func roundTrip(t *testing.T, connect func() *db.DB) {
 	check(t, lease.Commit(ctx, "s", store.Batch{Agents: []*sessionv1.Task{{Id: "z", Status: "completed"}}}))
 
 	wantTexts(t, reader, "s", "one", odd)
-	if shared, found, err := reader.Shared(ctx, "/w"); !found || shared.Name != odd {
+	if shared, found, err := reader.Shared(ctx, "/w", nil); !found || shared.Name != odd {
 		t.Errorf("the shared session is %+v, %v", shared, err)
 	}
 	if agents, err := reader.Agents(ctx, "s"); len(agents) != 2 || agents[0].Status != "completed" {
