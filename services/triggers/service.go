@@ -49,7 +49,7 @@ func New(ctx context.Context, o Options) (*Service, error) {
 		return nil, err
 	}
 	serves := func(workspace string) bool { return len(o.Workspaces) == 0 || slices.Contains(o.Workspaces, workspace) }
-	outbox := notices.NewOutbox(tables, o.Config, o.PublicURL)
+	outbox := notices.NewOutbox(tables, o.Config, o.Runner, o.PublicURL)
 	starter := &triggers.Starter{Store: tables, Config: o.Config, Runner: o.Runner, Outbox: outbox, Log: o.Log}
 	dispatcher := triggers.NewDispatcher(triggers.Scheduler{Store: tables, Serves: serves}, starter)
 	s := &Service{

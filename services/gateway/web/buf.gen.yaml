@@ -13,6 +13,7 @@ inputs:
       - ../../../proto/skein/script
       - ../../../proto/skein/session
       - ../../../proto/skein/spend
+      - ../../../proto/skein/triggers
 plugins:
   # Declarations only: the shell speaks JSON, and ships no protobuf runtime.
   - local: protoc-gen-es

@@ -18,7 +18,7 @@ import (
 	triggersv1 "github.com/skein/skein/proto/skein/triggers/v1"
 )
 
-// Event is something to tell. It holds nothing that a model wrote or read: no result, question or error.
+// Event is something to tell. It holds nothing that a model wrote or read: no result, question or error, only counts.
 type Event struct {
 	// key is the same whenever, and wherever, the event is noticed.
 	key string
@@ -41,6 +41,7 @@ type eventData struct {
 	Attempt   int32   `json:"attempt,omitempty"`
 	Status    string  `json:"status,omitempty"`
 	RequestID string  `json:"requestId,omitempty"`
+	Findings  string  `json:"findings,omitempty"`
 	Failures  int32   `json:"failures"`
 	Cost      float64 `json:"cost"`
 	URL       string  `json:"url,omitempty"`
@@ -132,6 +133,9 @@ func (e Event) isFor(to *configv1.NoticeDestination) bool {
 func (e Event) body(publicURL string) []byte {
 	// In Slack, <!channel> is a mention. In its relatives, so is @channel.
 	text := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b").Replace(e.text)
+	if e.data.Findings != "" {
+		text += "\n" + e.data.Findings
+	}
 	if publicURL != "" {
 		e.data.URL = publicURL + e.page + "?workspace=" + url.QueryEscape(e.data.Workspace)
 		text += "\n" + e.data.URL

@@ -3,9 +3,12 @@ package notices
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/skein/skein/pkg/findings"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/triggers/internal/store"
 )
 
@@ -13,14 +16,15 @@ import (
 type Outbox struct {
 	store     *store.Store
 	config    configv1.ConfigServiceClient
+	runner    runnerv1.RunnerServiceClient
 	publicURL string
 	// added wakes this process's sender.
 	added chan struct{}
 }
 
 // NewOutbox takes the address that links start with, which may be empty for no links.
-func NewOutbox(s *store.Store, config configv1.ConfigServiceClient, publicURL string) *Outbox {
-	return &Outbox{store: s, config: config, publicURL: publicURL, added: make(chan struct{}, 1)}
+func NewOutbox(s *store.Store, config configv1.ConfigServiceClient, runner runnerv1.RunnerServiceClient, publicURL string) *Outbox {
+	return &Outbox{store: s, config: config, runner: runner, publicURL: publicURL, added: make(chan struct{}, 1)}
 }
 
 // Add stores a notice for each destination that wants the event. Adding an event twice does no harm.
@@ -33,6 +37,9 @@ func (o *Outbox) Add(ctx context.Context, events ...Event) error {
 		return err
 	}
 	for _, e := range events {
+		if slices.ContainsFunc(settings.GetDestinations(), e.isFor) {
+			e.data.Findings = o.countFindings(ctx, e)
+		}
 		for _, to := range settings.GetDestinations() {
 			if !e.isFor(to) {
 				continue
@@ -45,6 +52,18 @@ func (o *Outbox) Add(ctx context.Context, events ...Event) error {
 		}
 	}
 	return nil
+}
+
+// countFindings gives such words as "3 findings: 1 high, 2 low", or none if the result has no list.
+func (o *Outbox) countFindings(ctx context.Context, e Event) string {
+	if e.name != "completed" {
+		return ""
+	}
+	list, err := o.runner.GetFindings(ctx, &runnerv1.GetFindingsRequest{Id: e.data.RunID})
+	if err != nil || list.GetMissing() != "" {
+		return "" // the notice is worth sending without them
+	}
+	return findings.Summary(list)
 }
 
 func (o *Outbox) settings(ctx context.Context) (*configv1.GetNoticeDestinationsResponse, error) {

@@ -34,10 +34,12 @@ interface Props {
   form: AttemptForm;
   /** What no choice of approval mode, or of reuse, stands for. */
   unchosenMode: string;
+  /** The args come from elsewhere. */
+  withoutArgs?: boolean;
   onChange: (edit: Partial<AttemptForm>) => void;
 }
 
-export function AttemptFields({ form, unchosenMode, onChange }: Props) {
+export function AttemptFields({ form, unchosenMode, withoutArgs, onChange }: Props) {
   const bind = (name: keyof AttemptForm) => ({
     value: form[name] ?? '',
     onChange: (event: { target: { value: string } }) => onChange({ [name]: event.target.value }),
@@ -46,23 +48,25 @@ export function AttemptFields({ form, unchosenMode, onChange }: Props) {
   const modes = useAllowedModes();
   return (
     <>
-      <div className="field">
-        <label htmlFor="args">Args</label>
-        <textarea
-          id="args"
-          className="input mono"
-          rows={4}
-          placeholder='{ "topic": "…" }'
-          spellCheck={false}
-          autoCapitalize="off"
-          aria-invalid={Boolean(problem)}
-          aria-describedby="args-hint"
-          {...bind('args')}
-        />
-        <p id="args-hint" className="small toned" data-tone={problem ? 'bad' : 'idle'}>
-          {problem ?? 'Any JSON value, which the script reads as args. Leave it empty for none.'}
-        </p>
-      </div>
+      {!withoutArgs && (
+        <div className="field">
+          <label htmlFor="args">Args</label>
+          <textarea
+            id="args"
+            className="input mono"
+            rows={4}
+            placeholder='{ "topic": "…" }'
+            spellCheck={false}
+            autoCapitalize="off"
+            aria-invalid={Boolean(problem)}
+            aria-describedby="args-hint"
+            {...bind('args')}
+          />
+          <p id="args-hint" className="small toned" data-tone={problem ? 'bad' : 'idle'}>
+            {problem ?? 'Any JSON value, which the script reads as args. Leave it empty for none.'}
+          </p>
+        </div>
+      )}
       <div className="fields">
         <label className="field">
           <span>Approvals</span>

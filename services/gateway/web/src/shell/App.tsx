@@ -7,6 +7,7 @@ import { useOutages } from '@/api/stream';
 import { useToken } from '@/api/token';
 import { useFollowWorkspace, useWorkspace, useWorkspaceLocation, withWorkspace, workspaceName } from '@/api/workspace';
 import { NewTask } from '@/session/NewTask';
+import { useRunNotifications } from '@/triggers/notifications';
 import { Boundary } from '@/ui/Boundary';
 import { Empty, Pending } from '@/ui/Content';
 import { Badge } from '@/ui/Status';
@@ -22,6 +23,7 @@ const SessionPage = lazy(() => import('@/session/SessionPage'));
 const SettingsPage = lazy(() => import('@/settings/SettingsPage'));
 const ComparePage = lazy(() => import('@/workflows/ComparePage'));
 const SavedPage = lazy(() => import('@/workflows/SavedPage'));
+const TriggersPage = lazy(() => import('@/triggers/TriggersPage'));
 const WorkflowsPage = lazy(() => import('@/workflows/WorkflowsPage'));
 
 export function App() {
@@ -81,6 +83,7 @@ function Pages() {
   const reconnecting = useOutages() > 0;
   const [path] = useLocation();
   useFollowWorkspace(workspace);
+  useRunNotifications(workspace);
   return (
     <>
       <a className="button skip" href="#main">
@@ -101,6 +104,9 @@ function Pages() {
             <SavedPage />
           </Route>
           <Route path="/runs/:id">{({ id }) => <RunPage id={id} />}</Route>
+          <Route path="/triggers">
+            <TriggersPage />
+          </Route>
           <Route path="/spend">
             <SpendPage />
           </Route>

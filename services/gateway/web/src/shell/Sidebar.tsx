@@ -1,4 +1,4 @@
-import { ChartColumn, Folder, Settings, SquarePen, User, Users, Workflow } from 'lucide-react';
+import { CalendarClock, ChartColumn, Folder, Settings, SquarePen, User, Users, Workflow } from 'lucide-react';
 import { useState, type MouseEvent, type ReactNode } from 'react';
 import { Link, useLocation } from 'wouter';
 import { url } from '@/api/http';
@@ -41,6 +41,10 @@ export function Sidebar() {
         <NavItem href="/workflows" current={/^\/(workflows|runs)/.test(path)}>
           <Workflow />
           Workflows
+        </NavItem>
+        <NavItem href="/triggers">
+          <CalendarClock />
+          Triggers
         </NavItem>
         {isViewer ? <div className="scroll" /> : <SessionList key={workspace} workspace={workspace} />}
         <NavItem href="/spend">
