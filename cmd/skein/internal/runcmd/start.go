@@ -141,7 +141,7 @@ func rerunCommand(app *cli.App) *cobra.Command {
 	a := &attempt{app: app}
 	cmd := &cobra.Command{
 		Use:               "rerun <id>",
-		Short:             "Start a new run with the script and args of an earlier one",
+		Short:             "Start a new run like an earlier one, from its file as it is now",
 		ValidArgsFunction: completeRuns(app, 1, ended),
 	}
 	return a.command(cmd, func(ctx context.Context, c *client, id string) (*runnerv1.Run, error) {

@@ -453,9 +453,11 @@ type ResumeRunRequest struct {
 	// The project's folder, if it has moved. A server refuses it.
 	MovedTo string `protobuf:"bytes,30,opt,name=moved_to,json=movedTo,proto3" json:"moved_to,omitempty"`
 	// Go on as the last attempt was: with its script, in no looser a mode, and attended if it was.
-	Unchanged     bool `protobuf:"varint,40,opt,name=unchanged,proto3" json:"unchanged,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Unchanged bool `protobuf:"varint,40,opt,name=unchanged,proto3" json:"unchanged,omitempty"`
+	// `fresh` does not settle the changes that someone else made, so a person sees them before paying for a recheck.
+	AskAboutChanges bool `protobuf:"varint,80,opt,name=ask_about_changes,json=askAboutChanges,proto3" json:"ask_about_changes,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *ResumeRunRequest) Reset() {
@@ -575,6 +577,13 @@ func (x *ResumeRunRequest) GetMovedTo() string {
 func (x *ResumeRunRequest) GetUnchanged() bool {
 	if x != nil {
 		return x.Unchanged
+	}
+	return false
+}
+
+func (x *ResumeRunRequest) GetAskAboutChanges() bool {
+	if x != nil {
+		return x.AskAboutChanges
 	}
 	return false
 }
@@ -3523,7 +3532,7 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x0fidempotency_key\x18( \x01(\tR\x0eidempotencyKey\x12\x17\n" +
 	"\agit_ref\x18) \x01(\tR\x06gitRef\":\n" +
 	"\x10StartRunResponse\x12&\n" +
-	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"\xc0\x03\n" +
+	"\x03run\x18\x01 \x01(\v2\x14.skein.runner.v1.RunR\x03run\"\xec\x03\n" +
 	"\x10ResumeRunRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12 \n" +
 	"\targs_json\x18\x02 \x01(\tH\x00R\bargsJson\x88\x01\x01\x12/\n" +
@@ -3538,7 +3547,8 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	" \x01(\bR\vliteralArgs\x12\x18\n" +
 	"\arecheck\x18\v \x01(\bR\arecheck\x12\x19\n" +
 	"\bmoved_to\x18\x1e \x01(\tR\amovedTo\x12\x1c\n" +
-	"\tunchanged\x18( \x01(\bR\tunchangedB\f\n" +
+	"\tunchanged\x18( \x01(\bR\tunchanged\x12*\n" +
+	"\x11ask_about_changes\x18P \x01(\bR\x0faskAboutChangesB\f\n" +
 	"\n" +
 	"_args_json\";\n" +
 	"\x11ResumeRunResponse\x12&\n" +

@@ -38,9 +38,12 @@ test('what the operator fixed shows as fixed, and by what, wherever it matters',
 });
 
 test('people are given tokens, are offered only what their role allows, and have their spend shown', async () => {
-  const { page, model, save, api, visit } = await openSite();
+  const { page, model, workspace, save, api, visit } = await openSite();
   save('notes', `await agent('Write the notes', { label: 'notes' });`);
-  model.on('Write the notes', [{ calls: [['write_file', { file_path: 'NOTES.md', content: 'Notes' }]] }]);
+  model.on('Write the notes', [
+    { calls: [['write_file', { file_path: 'NOTES.md', content: 'Notes' }]] },
+    { calls: [['write_file', { file_path: join(workspace, '../outside.md'), content: 'Notes' }]] },
+  ]);
   async function signIn(token: string | undefined, path: string) {
     const window = await page.context().newPage();
     await window.goto(`${path}#token=${token ?? ''}`);
@@ -78,9 +81,12 @@ test('people are given tokens, are offered only what their role allows, and have
   }
 
   await button(ana, 'Allow once').click();
-  await runStatus(ana, 'Completed');
+  await shows(region(ana, 'Approval'), 'outside.md', 'only an admin can allow it');
+  expect(await button(ana, /^Allow/).count()).toBe(0);
+  await button(ana, 'Refuse').click();
+  await runStatus(ana, 'Completed with failures');
   await page.getByRole('link', { name: 'Spend' }).click();
-  await shows(page.getByRole('row', { name: /ana/ }), '3k', '0.0080');
+  await shows(page.getByRole('row', { name: /ana/ }), '4.5k', '0.0120');
   await photograph(page, 'spend');
   await page.getByRole('link', { name: 'People' }).click();
   await button(page, /Revoke .* of ana/).click();

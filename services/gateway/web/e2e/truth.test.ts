@@ -1,8 +1,9 @@
 import { expect, test } from 'vitest';
 import type { StartRunResponse } from '@/api/types';
 import { gate } from './model';
+import { askForPlan, explore, planSettings, proposal, todos } from './plan';
 import { TOKEN } from './server';
-import { button, gone, openSite, photograph, runStatus, say, shows, startRun, tab } from './site';
+import { button, gone, openSite, photograph, region, runStatus, say, shows, startRun, tab } from './site';
 
 test('a run that is retried from its page is true in the chat, folded or not', async () => {
   const { page, model, save, visit } = await openSite({
@@ -110,16 +111,23 @@ test('a comparison pairs calls by what they asked, in few requests, and lets go 
 });
 
 test('one of three agents with a label runs again, and a rerun asks about an edited script', async () => {
-  const { page, model, save, visit } = await openSite();
-  save('trio', `await parallel([1, 2, 3].map((n) => () => agent('Verify ' + n, { label: 'verify' }))); return 'old';`);
+  const { page, model, save, write, visit } = await openSite();
+  save(
+    'trio',
+    `await agent('Write it'); await parallel([1, 2, 3].map((n) => () => agent('Verify ' + n, { label: 'verify' }))); return 'old';`,
+  );
+  model.on('Write it', [{ calls: [['write_file', { file_path: 'made.txt', content: 'Made' }]] }]);
   model.on('Verify', ({ prompt }) => ({ text: `${prompt} holds` }));
   await visit('/workflows');
   await button(page, 'Run trio').click();
   await page.getByLabel('Approvals').selectOption('Allow all');
   await button(page, 'Start run').click();
   await runStatus(page, 'Completed');
+  write('README.md', 'Changed by a person.');
   await button(page, /Verify 2 holds/).click();
   await button(page, 'Run this again').click();
+  await button(page.getByRole('dialog'), 'Resume').click();
+  await shows(page.getByRole('dialog'), 'Files changed', 'README.md');
   await button(page.getByRole('dialog'), 'Resume').click();
   await shows(page.getByRole('main'), /Attempts\s*2/);
   await runStatus(page, 'Completed');
@@ -137,6 +145,7 @@ test('one of three agents with a label runs again, and a rerun asks about an edi
     await photograph(page, 'rerun-edited');
     await button(page.getByRole('dialog'), 'Rerun').click();
     await shows(page.getByRole('main'), 'Rerun of');
+    if (result === 'old') await button(page, 'Allow once').click();
     await tab(page, 'Result').click();
     await shows(page.getByRole('tabpanel'), result);
     await tab(page, 'Script').click();
@@ -153,4 +162,53 @@ test('a paused run is listed, however many have ended since', async () => {
   await visit('/workflows?tab=running');
   await shows(page.getByRole('listitem'), 'elder', 'Paused');
   await gone(page.getByText('Nothing is running'));
+});
+
+test('a plan that is sent back is gone, and attention ends with one retry that succeeds', async () => {
+  const { page, model, visit } = await openSite({ settings: planSettings });
+  const revised = [{ id: 'only', content: 'Only read the README' }];
+  model.on('Plan the check', [
+    ...proposal,
+    { calls: [todos(0, 0, revised)] },
+    proposal[1] ?? {},
+    { calls: [explore('Reader', 'Describe the README.', 'only')] },
+    { text: 'The reader failed.' },
+  ]);
+  model.on('Describe the README.', [{ error: 'Flagged.' }]);
+  model.on('Retry the step', [{ calls: [explore('Second reader', 'Read it again.', 'only')] }, { text: 'It worked.' }]);
+  model.on('Read it again.', [{ text: 'It needs Node 18.' }]);
+  await visit('/');
+  await askForPlan(page, 'Plan the check');
+  await button(page, 'Keep planning').click();
+  await shows(region(page, 'Plan review'), 'plan of 1 step');
+  await button(page, /^Approve/).click();
+  await shows(page.getByRole('log'), 'The reader failed.');
+  await button(page, 'Workflow').click();
+  await shows(region(page, 'Summary'), 'Needs attention', '0 of 1 step');
+
+  await button(page, 'Ask to retry').dblclick();
+  await shows(page.getByRole('log'), 'It worked.');
+  await gone(region(page, 'Needs attention'));
+  await gone(region(page, 'Summary').getByText('Running'));
+  expect(await page.getByRole('log').getByText('Retry the step').count()).toBe(1);
+});
+
+test("a session's own commands cost nothing, and deleting it stops its run", async () => {
+  const { page, model, save, visit } = await openSite({
+    settings: { tools: { workflowsEnabled: true, approvalMode: 'yolo' } },
+  });
+  save('endless', `await agent('Never end');`);
+  model.on('Never end', [{ text: [gate()] }]);
+  model.on('Begin', [{ calls: [['workflow', { name: 'endless', run_in_background: true }]] }, { text: 'Begun.' }]);
+  await visit('/');
+  await say(page, '/nonsense');
+  await shows(page.getByRole('log'), /nonsense.*nonsense/);
+  expect(model.count('')).toBe(0);
+  await say(page, 'Begin');
+  await shows(page.getByRole('log'), 'Begun.');
+  await button(page, 'Delete session').click();
+  await button(page.getByRole('dialog'), 'Delete').click();
+  await shows(page.getByRole('main'), 'What should be done');
+  await visit('/workflows?tab=history');
+  await shows(page.getByRole('listitem'), 'endless', 'Cancelled');
 });

@@ -50,7 +50,7 @@ func (h *History) lastChange() (position int64) {
 // MustAsk reports whether a person has to say what becomes of results that others' changes may have made stale.
 // A run that has changed nothing is simply rechecked, since nothing was built on its results but other results.
 func (h *History) MustAsk(o Options) bool {
-	decided := o.Keep || o.Recheck || o.FreshAll || o.namesCalls()
+	decided := o.Keep || o.Recheck || o.FreshAll || o.namesCalls() && !o.AskAboutChanges
 	return !decided && len(o.ChangedFiles) > 0 && h.lastChange() > 0
 }
 

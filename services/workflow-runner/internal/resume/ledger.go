@@ -34,6 +34,8 @@ type Options struct {
 	ChangedFiles Changes
 	// Keep takes results as they are. With Recheck, or after a pause at a command, it speaks only of held commands.
 	Keep, Recheck bool
+	// AskAboutChanges keeps calls that are named to run again from standing for a choice about changed files.
+	AskAboutChanges bool
 	// WasHeld says that the last attempt paused at a command.
 	WasHeld bool
 }

@@ -44,6 +44,7 @@ func (pr *Preparer) resume(
 	p.Resume = resume.Options{
 		ByModel: req.GetOrigin().GetModel(), FreshAll: req.GetFreshAll(),
 		Keep: req.GetKeep(), Recheck: req.GetRecheck(), WasHeld: len(last.GetHeldCommands()) > 0,
+		AskAboutChanges: req.GetAskAboutChanges(),
 	}
 	if err := p.keepCheckout(ctx, last); err != nil {
 		return nil, err

@@ -25,7 +25,7 @@ export function changedFiles(error: unknown): string[] | undefined {
 const choices = {
   recheck: 'Recheck: ask again only where an agent would see something else',
   keep: 'Keep finished results as they are',
-  some: 'Run some calls again',
+  some: 'Run some calls again, and recheck the rest',
   all: 'Run every call again',
 };
 type Choice = keyof typeof choices;
@@ -71,6 +71,7 @@ export function ResumeDialog({
         policy: toPolicy(form),
         // Changed files are shown before anything is decided about them.
         recheck: changed !== undefined && (choice === 'recheck' || held.length > 0),
+        askAboutChanges: changed === undefined,
         keep: choice === 'keep',
         fresh: choice === 'some' ? fresh.map((id) => `#${id}`) : [],
         freshAll: choice === 'all',

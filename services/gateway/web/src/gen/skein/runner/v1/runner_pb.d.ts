@@ -470,6 +470,13 @@ export declare type ResumeRunRequest = Message<"skein.runner.v1.ResumeRunRequest
    * @generated from field: bool unchanged = 40;
    */
   unchanged: boolean;
+
+  /**
+   * `fresh` does not settle the changes that someone else made, so a person sees them before paying for a recheck.
+   *
+   * @generated from field: bool ask_about_changes = 80;
+   */
+  askAboutChanges: boolean;
 };
 
 /**
@@ -561,6 +568,13 @@ export declare type ResumeRunRequestJson = {
    * @generated from field: bool unchanged = 40;
    */
   unchanged?: boolean;
+
+  /**
+   * `fresh` does not settle the changes that someone else made, so a person sees them before paying for a recheck.
+   *
+   * @generated from field: bool ask_about_changes = 80;
+   */
+  askAboutChanges?: boolean;
 };
 
 /**
