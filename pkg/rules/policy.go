@@ -212,6 +212,8 @@ type judge struct {
 	root string
 	// envFiles, if set, gathers the names of the .env files that searches would come upon.
 	envFiles map[string]bool
+	// holdsUsersEdits is set in a worktree that started from uncommitted edits.
+	holdsUsersEdits bool
 }
 
 func (p *Policy) judge(root string) *judge {

@@ -17,13 +17,14 @@ func (j *judge) enterWorktree() {
 	}
 	if layout, ok := worktree.Describe(j.stateDir, j.root); ok {
 		j.readable = slices.Concat(j.readable, layout.Packages)
+		j.holdsUsersEdits = layout.HoldsUsersEdits
 		if j.mode == ModeDefault {
 			j.mode = ModeAutoEdit
 		}
 	}
 }
 
-// keepOutOfCheckout refuses, in every mode, a git command by which an agent in a worktree would change the user's work.
+// keepOutOfCheckout refuses, in every mode, a git command by which an agent in a worktree would change or publish the user's work.
 func (c *commandJudge) keepOutOfCheckout(step *shell.Step) {
 	git, ok := step.GitChange()
 	if !ok || c.root == c.workspace {
@@ -31,6 +32,10 @@ func (c *commandJudge) keepOutOfCheckout(step *shell.Step) {
 	}
 	if git.Stashes {
 		c.bind(deny("the stash is shared with the main checkout, and this agent works in a worktree: commit, or save a patch with git diff"))
+	}
+	if git.Pushes && c.holdsUsersEdits {
+		c.bind(deny("this worktree's history holds the user's uncommitted edits and untracked files, and a push would publish them: " +
+			"once the agent has ended, its branch is free of them, and can be pushed from the checkout"))
 	}
 	checkout, own := strings.TrimSuffix(c.workspace, c.subfolder), strings.TrimSuffix(c.root, c.subfolder)
 	for _, path := range slices.Concat([]string{git.Dir}, git.Places, c.script.GitPlaces) {

@@ -165,6 +165,19 @@ func TestATestRunsOnTheCombinedResult(t *testing.T) {
 	p.wantNothingLeft()
 }
 
+func TestAnEditOfAWorktreeDuringTheTestIsKept(t *testing.T) {
+	p := newProject(t, "")
+	tree := p.agent("1", "echo one > one")
+	p.apply(worktree.ApplyOptions{Test: func(context.Context, string) (*changesv1.TestResult, error) {
+		sh(t, tree.Path, "echo two > two")
+		return &changesv1.TestResult{}, nil
+	}})
+	equal(t, "applied", p.sh("git status -s"), "?? one")
+	p.apply(worktree.ApplyOptions{})
+	equal(t, "applied next", p.sh("git status -s"), "?? one\n?? two")
+	p.wantNothingLeft()
+}
+
 func TestOnlyReadyChangesAreAppliedUnnamed(t *testing.T) {
 	p := newProject(t, "")
 	review := p.review(

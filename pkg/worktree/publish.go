@@ -19,7 +19,7 @@ func (s *Set) publish(ctx context.Context, c *checkout, r *record, w *work) erro
 	if err != nil {
 		return err
 	}
-	tip, err := c.withoutUsersEdits(ctx, r, w, work, message)
+	tip, err := s.withoutUsersEdits(ctx, c, r, w, work, message)
 	if err != nil {
 		return err
 	}
@@ -65,17 +65,31 @@ func (c *checkout) commitOn(ctx context.Context, parent, tree, message string) (
 	return commit(ctx, c.git, tree, message, parent)
 }
 
-// withoutUsersEdits moves work that started from uncommitted edits onto the checkout's commit, so that merging
-// or pushing the branch does not commit those edits. If the work builds on them, they have to stay.
-func (c *checkout) withoutUsersEdits(ctx context.Context, r *record, w *work, work, message string) (string, error) {
-	if r.Base == r.Head || w.start != r.Base {
+// withoutUsersEdits moves work that started from uncommitted edits onto the checkout's commit, so that merging or pushing
+// the branch does not commit those edits. If the work builds on them, the files that the agent changed are taken whole.
+func (s *Set) withoutUsersEdits(ctx context.Context, c *checkout, r *record, w *work, work, message string) (string, error) {
+	if !r.holdsUsersEdits() {
 		return work, nil
 	}
-	tree, conflicts, err := c.merge(ctx, r.Base+"^{tree}", r.Head+"^{tree}", w.tree)
-	if err != nil || len(conflicts) > 0 {
-		return work, ctx.Err()
+	onto := w.start
+	if onto == r.Base {
+		onto = r.Head
 	}
-	return c.commitOn(ctx, r.Head, tree, message)
+	ontoTree, err := resolve(ctx, c.git, onto+"^{tree}")
+	if err != nil || ontoTree == w.origin && onto == w.start {
+		return work, err
+	}
+	tree, conflicts, err := c.merge(ctx, w.origin, ontoTree, w.tree)
+	if err != nil || len(conflicts) > 0 { // an old git cannot merge
+		changed, err := differences(ctx, c.git, w.origin, w.tree)
+		if err != nil {
+			return "", err
+		}
+		if tree, err = s.editTree(ctx, c.git, ontoTree, changed); err != nil {
+			return "", err
+		}
+	}
+	return c.commitOn(ctx, onto, tree, message)
 }
 
 // reattach undoes what publish did to HEAD, so that whoever goes on working is on the branch.

@@ -87,6 +87,9 @@ func (r *record) open() bool { return r.Outcome == "" }
 // present reports whether the worktree's files are there.
 func (r *record) present() bool { return r.open() && !r.Unsettled && fspath.Exists(r.Path) }
 
+// holdsUsersEdits reports whether Base is a commit of what the user has not committed.
+func (r *record) holdsUsersEdits() bool { return r.Base != r.Head }
+
 // hadChanges reports whether the last agent left anything behind.
 func (r *record) hadChanges() bool {
 	return r.Saved.Untracked || r.Saved.Commit != "" && r.Saved.Commit != r.Base

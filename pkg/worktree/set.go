@@ -88,6 +88,8 @@ type Layout struct {
 	GitDir, CommonDir string
 	// Packages are the checkout's folders of installed packages, which the worktree links into.
 	Packages []string
+	// HoldsUsersEdits means that its history has a commit of the user's uncommitted edits and untracked files.
+	HoldsUsersEdits bool
 }
 
 // Describe reports whether root lies in a worktree that Skein made under home. It starts no process.
@@ -96,7 +98,7 @@ func Describe(home, root string) (Layout, bool) {
 	if r == nil {
 		return Layout{}, false
 	}
-	layout := Layout{Top: r.Path, GitDir: r.GitDir, CommonDir: r.CommonDir}
+	layout := Layout{Top: r.Path, GitDir: r.GitDir, CommonDir: r.CommonDir, HoldsUsersEdits: r.holdsUsersEdits()}
 	for _, path := range r.Packages {
 		full := filepath.Join(r.Checkout, path)
 		if _, err := os.Stat(full); err == nil && fspath.Real(full) == full {

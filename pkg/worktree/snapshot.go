@@ -115,6 +115,26 @@ func (s *Set) writeTree(ctx context.Context, git *gitrepo.Repo, gitDir string, n
 	return git.Line(ctx, "write-tree")
 }
 
+// editTree gives a tree, or a commit's, with each entry's path as it is after that entry.
+func (s *Set) editTree(ctx context.Context, git *gitrepo.Repo, tree string, entries []entry) (string, error) {
+	git, remove, err := s.temporaryIndex(ctx, git, "")
+	if err != nil {
+		return "", err
+	}
+	defer remove()
+	if _, err := git.Run(ctx, "read-tree", tree); err != nil {
+		return "", err
+	}
+	var edits strings.Builder
+	for _, e := range entries {
+		edits.WriteString(e.after())
+	}
+	if _, err := git.Feed(ctx, edits.String(), "update-index", "-z", "--index-info"); err != nil {
+		return "", err
+	}
+	return git.Line(ctx, "write-tree")
+}
+
 // snapshot is the checkout at one moment, with its uncommitted edits and untracked files.
 type snapshot struct {
 	status

@@ -234,7 +234,7 @@ func (v *Visit) leave(ctx context.Context) error {
 	case err != nil:
 		return err
 	case own && w.nothing(r):
-	case w.git == nil, w.nothing(r) && r.Saved.Commit == "":
+	case w.git == nil, w.nothing(r) && r.Saved.Commit == "" && !r.holdsUsersEdits():
 		return nil
 	default:
 		return s.publish(ctx, c, r, w)

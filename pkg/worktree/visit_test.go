@@ -77,6 +77,45 @@ func TestTheBranchHoldsTheChangesAndNoneOfTheUsers(t *testing.T) {
 	}
 }
 
+func TestTheUsersEditsNeverPassForTheAgents(t *testing.T) {
+	for name, rewrite := range map[string]string{
+		"amended":    "git commit -qa --amend -m mine",
+		"soft reset": "git reset -q --soft main",
+		"reset":      "git reset -q main",
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newProject(t, setLine("15", "users")+"echo secret > notes; git rm -q sub/b")
+			tree := p.agent("1", setLine("2", "agents")+rewrite)
+			const lines = " | grep -E '^[-+][a-z0-9]'"
+			equal(t, "on the branch", p.sh("git diff main "+tree.Branch+lines), "-2\n+agents")
+			equal(t, "its history", p.sh("git log --format= --name-only main.."+tree.Branch), "a")
+			p.apply(worktree.ApplyOptions{Commit: true})
+			equal(t, "committed", p.sh("git show"+lines), "-2\n+agents")
+			equal(t, "status", p.sh("git status -s"), " M a\nD  sub/b\n?? notes")
+		})
+	}
+}
+
+func TestABranchThatBuildsOnOneOfTheUsersFilesHoldsNoOther(t *testing.T) {
+	p := newProject(t, "echo draft > draft; echo secret > notes; echo mine >> a")
+	tree := p.agent("1", "echo more >> draft")
+	equal(t, "its history", p.sh("git log --format= --name-only main.."+tree.Branch), "draft")
+	equal(t, "the file", p.sh("git show "+tree.Branch+":draft"), "draft\nmore")
+}
+
+func TestTheBranchOfAnUnchangedWorktreeHoldsNoneOfTheUsersEdits(t *testing.T) {
+	p := newProject(t, "echo secret > notes")
+	root, tree, err := p.set.Hold(t.Context(), "1", "")
+	must(0, err)
+	for range 2 {
+		seen, _ := p.visit(worktree.Request{WorkingDir: root}, "git branch --show-current; git status -s; cat notes")
+		equal(t, "seen", seen, tree.Branch+"\nsecret")
+		equal(t, "the branch", p.sh("git rev-parse "+tree.Branch), p.sh("git rev-parse main"))
+	}
+	must(0, p.set.Release(t.Context()))
+	p.wantNothingLeft()
+}
+
 func TestAContinuedAgentIsBackOnItsBranch(t *testing.T) {
 	p := newProject(t, "")
 	again := isolated("1")

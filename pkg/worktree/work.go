@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,8 @@ type work struct {
 
 	// The change is from the tree base to the tree tree. start is the commit that it builds on.
 	base, tree, start string
+	// origin is the tree that the agent started from. It is base until a script applies the work.
+	origin string
 	// last is the latest commit of the agent's, or start.
 	last string
 	// tip is where the worktree's branch is.
@@ -76,7 +79,7 @@ func (s *Set) capture(ctx context.Context, c *checkout, r *record, alone bool) (
 	if err != nil {
 		return nil, err
 	}
-	if err := w.findBase(ctx, c, r); err != nil {
+	if err := s.findBase(ctx, c, r, w); err != nil {
 		return nil, err
 	}
 	return w, s.keepSubmodulesInPlace(ctx, c, w)
@@ -179,7 +182,7 @@ func (c *checkout) isAncestor(ctx context.Context, ancestor, commit string) bool
 
 // findBase measures from where the agent's history leaves the worktree's. An agent that starts over from
 // main drops the user's uncommitted edits from its files, and that must not count as undoing them.
-func (w *work) findBase(ctx context.Context, c *checkout, r *record) (err error) {
+func (s *Set) findBase(ctx context.Context, c *checkout, r *record, w *work) (err error) {
 	w.start = r.Base
 	if w.last != r.Base {
 		common, err := c.git.Line(ctx, "merge-base", r.Base, w.last)
@@ -191,45 +194,37 @@ func (w *work) findBase(ctx context.Context, c *checkout, r *record) (err error)
 	}
 	w.tipMerged = w.tip == "" || w.tip == r.Base || c.isAncestor(ctx, w.tip, w.last)
 	switch {
-	case r.AppliedTree != "":
-		w.base = r.AppliedTree
 	case w.git != nil && w.clean() && w.head == w.start && w.last == w.start:
-		w.base = w.tree
+		w.origin = w.tree
+	case r.holdsUsersEdits() && w.start != r.Base:
+		w.origin, err = s.withRetainedEdits(ctx, c, r, w)
 	default:
-		w.base, err = c.git.Line(ctx, "rev-parse", w.start+"^{tree}")
+		w.origin, err = c.git.Line(ctx, "rev-parse", w.start+"^{tree}")
 	}
+	w.base = cmp.Or(r.AppliedTree, w.origin)
 	return err
 }
 
-// keepSubmodulesInPlace undoes a move of a submodule to a commit that only the worktree's copy of it
-// has. What the agent changed in there is among the untracked files.
-func (s *Set) keepSubmodulesInPlace(ctx context.Context, c *checkout, w *work) error {
-	if len(w.inventory.Submodules) == 0 {
-		return nil
-	}
-	entries, err := differences(ctx, c.git, w.base, w.tree)
-	var undo strings.Builder
-	for _, e := range entries {
-		if e.oldMode == submoduleMode && e.newMode == submoduleMode && slices.Contains(w.inventory.Submodules, e.path) {
-			undo.WriteString(e.before())
-		}
-	}
-	if err != nil || undo.Len() == 0 {
-		return err
-	}
-	git, remove, err := s.temporaryIndex(ctx, c.git, "")
+// withRetainedEdits gives start's tree with those of the user's uncommitted edits that the worktree still has.
+// `git commit --amend` and `git reset --soft` drop the commit that held them, and that must not make them the agent's.
+func (s *Set) withRetainedEdits(ctx context.Context, c *checkout, r *record, w *work) (string, error) {
+	edits, err := differences(ctx, c.git, r.Head, r.Base)
 	if err != nil {
-		return err
+		return "", err
 	}
-	defer remove()
-	if _, err := git.Run(ctx, "read-tree", w.tree); err != nil {
-		return err
+	withAllEdits, _, err := c.merge(ctx, r.Head+"^{tree}", w.tree, r.Base+"^{tree}")
+	if err != nil {
+		return "", err
 	}
-	if _, err := git.Feed(ctx, undo.String(), "update-index", "-z", "--index-info"); err != nil {
-		return err
+	lacking, err := differences(ctx, c.git, w.tree, withAllEdits)
+	if err != nil {
+		return "", err
 	}
-	w.tree, err = git.Line(ctx, "write-tree")
-	return err
+	dropped := map[string]bool{}
+	for _, e := range lacking {
+		dropped[e.path] = true
+	}
+	return s.editTree(ctx, c.git, w.start, slices.DeleteFunc(edits, func(e entry) bool { return dropped[e.path] }))
 }
 
 // contains reports whether the checkout already has all of the work.
@@ -241,4 +236,21 @@ func (c *checkout) contains(ctx context.Context, shot *snapshot, w *work) bool {
 	}
 	tree, conflicts, err := c.merge(ctx, w.base, shot.tree, w.tree)
 	return err == nil && len(conflicts) == 0 && tree == shot.tree
+}
+
+// keepSubmodulesInPlace undoes a move of a submodule to a commit that only the worktree's copy of it
+// has. What the agent changed in there is among the untracked files.
+func (s *Set) keepSubmodulesInPlace(ctx context.Context, c *checkout, w *work) error {
+	if len(w.inventory.Submodules) == 0 {
+		return nil
+	}
+	undo, err := differences(ctx, c.git, w.tree, w.base)
+	undo = slices.DeleteFunc(undo, func(e entry) bool {
+		return e.oldMode != submoduleMode || e.newMode != submoduleMode || !slices.Contains(w.inventory.Submodules, e.path)
+	})
+	if err != nil || len(undo) == 0 {
+		return err
+	}
+	w.tree, err = s.editTree(ctx, c.git, w.tree, undo)
+	return err
 }

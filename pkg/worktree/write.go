@@ -66,7 +66,9 @@ func (a *application) write(ctx context.Context, result *combination) error {
 	in := &intent{Files: swap.Plan{Top: c.top, Stage: c.stageDir()}, Commit: result.commit, file: s.intentFile(c)}
 	works := map[string]*work{}
 	for _, ch := range a.withParts() {
-		works[ch.file] = ch.work
+		if a.options.Test == nil { // a test takes long enough for someone to edit the worktree, so it is read again
+			works[ch.file] = ch.work
+		}
 		entry := appliedChange{Record: ch.file, Keep: a.keepWorktrees, Tree: ch.work.tree}
 		if a.keepWorktrees {
 			entry.Untracked = ch.work.untracked
@@ -216,7 +218,7 @@ func (s *Set) markApplied(ctx context.Context, c *checkout, change appliedChange
 		return err
 	}
 	if w == nil && !change.Keep {
-		// After a crash, someone may have gone on working in it.
+		// During a test or after a crash, someone may have gone on working in it.
 		w, _ = s.capture(ctx, c, r, false)
 		change.Keep = w != nil && w.tree != change.Tree
 	}

@@ -77,3 +77,20 @@ func TestAResumeRepeatsNoReviewOfWhatWasAppliedOrDiscarded(t *testing.T) {
 		})
 	}
 }
+
+func TestAPushPublishesNoneOfTheUsersFiles(t *testing.T) {
+	s := newProject(t)
+	remote := s.Root + "/remote.git"
+	s.Git("init", "--quiet", "--bare", remote)
+	s.Git("remote", "add", "origin", remote)
+	const script = `const tree = await worktree();
+		await agent('write a.txt one', { workingDir: tree.path });
+		const inside = await exec('git push -q origin HEAD', { workingDir: tree.path }).then((r) => r.exitCode, (e) => e.message);
+		await exec(['git', 'push', '-q', 'origin', tree.branch]);
+		return /would publish them/.test(inside) ? 'refused' : inside`
+	s.RunScript(script, "--approval-mode", "yolo").Want(0).WantResult("0")
+
+	s.Write(".env", "TOKEN=secret\n")
+	s.RunScript(script, "--approval-mode", "yolo").Want(3).WantResult(`"refused"`)
+	equal(t, "files pushed", s.Git("-C", remote, "log", "--all", "--format=", "--name-only", "--", "a.txt", ".env"), "a.txt\na.txt")
+}

@@ -2,6 +2,7 @@ package shell
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -19,6 +20,8 @@ type GitChange struct {
 	Places []string
 	// WritesRepository is set if it is known to change the .git folder, and Stashes if it changes the stash.
 	WritesRepository, Stashes bool
+	// Pushes is set if it sends commits to another repository.
+	Pushes bool
 }
 
 // GitChange describes the step, if it is such a command.
@@ -31,6 +34,7 @@ func (s *Step) GitChange() (change GitChange, ok bool) {
 		return change, false
 	}
 	change = GitChange{Dir: s.dir, WritesRepository: OneOf(rest[0], repositoryWriters), Stashes: rest[0] == "stash"}
+	change.Pushes = OneOf(rest[0], "push send-pack") || rest[0] == "subtree" && slices.Contains(rest, "push")
 	for i := 0; i < len(options); i++ {
 		name, value, attached := strings.Cut(options[i], "=")
 		if !attached && OneOf(name, "-C -c --git-dir --work-tree") && i+1 < len(options) {
