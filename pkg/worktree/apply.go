@@ -74,7 +74,7 @@ func (a *application) choose(ctx context.Context, selected []*change, named bool
 			others = append(others, ch)
 		}
 	}
-	if err := a.set.captureAll(ctx, a.checkout, slices.Concat(reserved, others)); err != nil {
+	if err := captureAll(ctx, a.checkout, slices.Concat(reserved, others)); err != nil {
 		return nil, err
 	}
 	for _, ch := range reserved {
@@ -97,7 +97,7 @@ func (a *application) choose(ctx context.Context, selected []*change, named bool
 	}
 	isPart := func(ch *change) bool { return slices.Contains(parts, ch) }
 	a.changes = slices.DeleteFunc(a.changes, isPart)
-	if err := a.set.captureAll(ctx, a.checkout, parts); err != nil {
+	if err := captureAll(ctx, a.checkout, parts); err != nil {
 		return nil, err
 	}
 	return slices.DeleteFunc(others, isPart), a.checkPartsUnchanged()
@@ -111,7 +111,7 @@ func (a *application) run(ctx context.Context) (*changesv1.ApplyOutcome, error) 
 	// Asking and testing take long, so they look at a trial, with the checkout unlocked.
 	var approved []string
 	if a.options.Approve != nil || a.options.Test != nil {
-		_, shot, err := a.set.sharedSnapshot(ctx)
+		_, shot, err := a.set.snapshots.shared(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -145,12 +145,12 @@ func (a *application) run(ctx context.Context) (*changesv1.ApplyOutcome, error) 
 
 // land combines the changes with the checkout as it is now, and writes the result unless it has conflicts.
 func (a *application) land(ctx context.Context, approved []string, outcome *changesv1.ApplyOutcome) (*combination, error) {
-	unlock, err := a.set.lockFiles(ctx, a.checkout)
+	unlock, err := a.set.intents.lockFiles(ctx, a.checkout)
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
-	shot, err := a.set.takeSnapshot(ctx, a.checkout)
+	shot, err := a.set.snapshots.take(ctx, a.checkout)
 	if err != nil {
 		return nil, err
 	}
@@ -188,24 +188,24 @@ func (a *application) test(ctx context.Context, trial *combination) (*changesv1.
 		return nil, nil
 	}
 	s := a.set
-	r := s.newRecord(s.unusedName("test"), "", forTest, trial.snapshot)
-	unlock, err := s.make(ctx, a.checkout, trial.snapshot, r, trial.tree)
+	r := s.registry.newRecord(s.registry.unusedName("test"), "", forTest, trial.snapshot)
+	unlock, err := s.maker.make(ctx, a.checkout, trial.snapshot, r, trial.tree)
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
 	// If this fails, the next command removes the worktree.
-	defer func() { _ = s.end(context.WithoutCancel(ctx), a.checkout, r, nil, discarded) }()
+	defer func() { _ = s.remover.end(context.WithoutCancel(ctx), a.checkout, r, nil, discarded) }()
 	if err := trial.copyUntracked(r.Path); err != nil {
 		return nil, err
 	}
-	return a.options.Test(ctx, s.root(r))
+	return a.options.Test(ctx, s.workspace.twinIn(r))
 }
 
 // setAside saves the ignored files that cannot go to their place in the checkout.
 func (a *application) setAside(result *combination) (folders []string, err error) {
 	for _, file := range result.displaced {
-		folder := filepath.Join(a.set.home, setAsideFolder, a.set.owner, file.change.Name)
+		folder := filepath.Join(a.set.registry.home, setAsideFolder, a.set.registry.owner, file.change.Name)
 		if err := replaceWithCopy(file.source(), filepath.Join(folder, file.Path)); err != nil {
 			return nil, err
 		}
@@ -225,11 +225,11 @@ func (a *application) clearRedundant(ctx context.Context, others []*change) (res
 		how := unchanged
 		if !ch.isEmpty() {
 			if how = applied; shot == nil {
-				_, shot, _ = a.set.sharedSnapshot(ctx)
+				_, shot, _ = a.set.snapshots.shared(ctx)
 			}
 		}
 		redundant := ch.isEmpty() || shot != nil && ch.state != Lost && a.checkout.contains(ctx, shot, ch.work)
-		if !redundant || a.set.end(ctx, a.checkout, ch.record, ch.work, how) != nil {
+		if !redundant || a.set.remover.end(ctx, a.checkout, ch.record, ch.work, how) != nil {
 			rest = append(rest, ch)
 		}
 	}

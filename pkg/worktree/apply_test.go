@@ -226,7 +226,7 @@ func TestAResolutionStandsInForItsParts(t *testing.T) {
 
 func TestAScriptsWorktreeOutlivesItsApply(t *testing.T) {
 	p := newProject(t, "")
-	root, _, err := p.set.Hold(t.Context(), "1", "")
+	root, _, err := p.set.Held().Make(t.Context(), "1", "")
 	equal(t, "held", err, nil)
 	var asked [][]string
 	options := worktree.ApplyOptions{Approve: func(_ context.Context, paths []string) error {
@@ -235,13 +235,13 @@ func TestAScriptsWorktreeOutlivesItsApply(t *testing.T) {
 	}}
 	for _, work := range []string{setLine("2", "two") + "touch x.log", setLine("two", "again")} {
 		p.visit(worktree.Request{WorkingDir: root}, work)
-		equal(t, "first file", must(p.set.HeldChanges(t.Context(), root))[0].Path, "a")
-		must(p.set.ApplyHeld(t.Context(), root, options))
-		equal(t, "left to apply", must(p.set.HeldChanges(t.Context(), root)), nil)
+		equal(t, "first file", must(p.set.Held().Changes(t.Context(), root))[0].Path, "a")
+		must(p.set.Held().Apply(t.Context(), root, options))
+		equal(t, "left to apply", must(p.set.Held().Changes(t.Context(), root)), nil)
 	}
 	equal(t, "asked", asked, [][]string{{p.dir + "/a", p.dir + "/x.log"}, {p.dir + "/a"}})
 	equal(t, "applied", p.sh("sed -n 2p a"), "again")
-	equal(t, "released", p.set.Release(t.Context()), nil)
+	equal(t, "released", p.set.Held().Release(t.Context()), nil)
 	p.wantNothingLeft()
 }
 

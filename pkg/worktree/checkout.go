@@ -16,26 +16,7 @@ import (
 type checkout struct {
 	git                    *gitrepo.Repo
 	top, gitDir, commonDir string
-}
-
-// openCheckout reads the repository's configuration anew, which may have changed since the last call.
-func (s *Set) openCheckout(ctx context.Context) (*checkout, error) {
-	top := gitrepo.Top(s.workspace)
-	if top == "" {
-		return nil, gitrepo.ErrNotRepository
-	}
-	git, err := gitrepo.Open(ctx, top)
-	if err != nil {
-		return nil, err
-	}
-	out, err := git.Line(ctx, "rev-parse", "--git-dir", "--git-common-dir")
-	if err != nil {
-		return nil, err
-	}
-	gitDir, commonDir, _ := strings.Cut(out, "\n")
-	return &checkout{
-		git: git, top: fspath.Real(top), gitDir: fspath.Real(fspath.Abs(top, gitDir)), commonDir: fspath.Real(fspath.Abs(top, commonDir)),
-	}, nil
+	indexes                indexes
 }
 
 // lockList keeps others from changing the list of worktrees, which git reads and writes with no lock of

@@ -159,7 +159,7 @@ func (a *application) unseenEdits(ctx context.Context, entries []entry) ([]strin
 	if replaced.Len() == 0 {
 		return nil, nil
 	}
-	git, remove, err := a.set.temporaryIndex(ctx, a.checkout.git, "")
+	git, remove, err := a.checkout.indexes.temporary(ctx, a.checkout.git, "")
 	if err != nil {
 		return nil, err
 	}

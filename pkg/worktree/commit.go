@@ -88,7 +88,7 @@ func (c *checkout) mergeForCommit(ctx context.Context, base, ours, theirs string
 }
 
 func (a *application) planIndex(ctx context.Context, headTree, committedTree string) (stage []byte, err error) {
-	git, remove, err := a.set.temporaryIndex(ctx, a.checkout.git, a.checkout.gitDir)
+	git, remove, err := a.checkout.indexes.temporary(ctx, a.checkout.git, a.checkout.gitDir)
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +110,7 @@ func (a *application) planIndex(ctx context.Context, headTree, committedTree str
 
 func (a *application) defaultMessage() string {
 	var message strings.Builder
-	fmt.Fprintf(&message, "Apply the changes of %s\n", a.set.owner)
+	fmt.Fprintf(&message, "Apply the changes of %s\n", a.set.registry.owner)
 	for _, ch := range a.withParts() {
 		fmt.Fprintf(&message, "\n- %s", plaintext.OneLine(plaintext.Storable(ch.label())))
 	}

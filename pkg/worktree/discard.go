@@ -26,7 +26,7 @@ func (v Review) Discard(ctx context.Context, names []string) ([]*changesv1.Chang
 	}
 	// A worktree that can no longer be read can still be dropped.
 	for _, ch := range doomed {
-		ch.work, _ = v.Set.capture(ctx, c, ch.record, false)
+		ch.work, _ = capture(ctx, c, ch.record, false)
 		ch.state = Discarded
 	}
 	described, err := describeAll(ctx, c, doomed, nil)
@@ -38,7 +38,7 @@ func (v Review) Discard(ctx context.Context, names []string) ([]*changesv1.Chang
 		if ch.isEmpty() {
 			how = unchanged
 		}
-		if err := v.Set.end(ctx, c, ch.record, ch.work, how); err != nil {
+		if err := v.Set.remover.end(ctx, c, ch.record, ch.work, how); err != nil {
 			return nil, err
 		}
 	}

@@ -13,41 +13,27 @@ import (
 	"github.com/skein/skein/pkg/worktree/internal/untracked"
 )
 
-// newRecord describes a worktree that starts from a snapshot.
-func (s *Set) newRecord(name, label string, why purpose, shot *snapshot) *record {
-	return &record{
-		Name: name, Label: label, Purpose: why, Path: filepath.Join(s.treesDir(), name),
-		Base: shot.commit, Head: shot.head, EarlierBranches: shot.branches, file: s.recordFile(name),
-	}
-}
-
-// numbered gives the first of name, name-2, name-3 and so on that is free.
-func numbered(name string, taken func(string) bool) string {
-	free := name
-	for n := 2; taken(free); n++ {
-		free = fmt.Sprint(name, "-", n)
-	}
-	return free
-}
-
-// unusedName gives a name that none of the owner's worktrees has had.
-func (s *Set) unusedName(name string) string {
-	return numbered(name, func(name string) bool {
-		return fspath.Exists(s.recordFile(name)) || fspath.Exists(filepath.Join(s.treesDir(), name))
-	})
+// maker makes worktrees, and makes again those that were deleted.
+type maker struct {
+	registry  *registry
+	workspace *workspace
+	snapshots *snapshots
+	remover   *remover
+	pool      *pool.Pool
+	scratch   *pool.Scratch
 }
 
 // make gives r a worktree whose files are content, a commit or a tree, and marks it as in use until leave is
 // called. The files are complete before git hears of them, so no one ever sees half a checkout.
-func (s *Set) make(ctx context.Context, c *checkout, shot *snapshot, r *record, content string) (leave disk.Unlock, err error) {
-	spare, err := s.pool.Get(ctx, c.git, c.gitDir, content)
+func (m *maker) make(ctx context.Context, c *checkout, shot *snapshot, r *record, content string) (leave disk.Unlock, err error) {
+	spare, err := m.pool.Get(ctx, c.git, c.gitDir, content)
 	if err != nil {
 		return nil, err
 	}
 	defer func() {
 		_ = os.Remove(spare.Index())
 		if os.Remove(spare.Dir) != nil {
-			s.scratch.Delete(spare.Dir)
+			m.scratch.Delete(spare.Dir)
 		}
 	}()
 	supply := untracked.Supply{Checkout: c.top, Ignored: shot.ignored, Files: spare.Files(), Worktree: r.Path}
@@ -63,14 +49,14 @@ func (s *Set) make(ctx context.Context, c *checkout, shot *snapshot, r *record, 
 	defer unlock()
 	// From here it takes milliseconds, so it is not cancelled.
 	ctx = context.WithoutCancel(ctx)
-	if err := s.register(ctx, c, r, spare, inventory); err != nil {
+	if err := m.register(ctx, c, r, spare, inventory); err != nil {
 		return nil, err
 	}
 	return r.use(ctx)
 }
 
 // register turns checked-out files into a worktree. It needs the list locked.
-func (s *Set) register(ctx context.Context, c *checkout, r *record, spare pool.Spare, inventory untracked.Inventory) (err error) {
+func (m *maker) register(ctx context.Context, c *checkout, r *record, spare pool.Spare, inventory untracked.Inventory) (err error) {
 	if fspath.Exists(r.Path) {
 		return fmt.Errorf("%s is in the way of a new worktree", r.Path)
 	}
@@ -83,7 +69,7 @@ func (s *Set) register(ctx context.Context, c *checkout, r *record, spare pool.S
 	case r.Purpose == forTest:
 		add = append(add, "--detach", "--", r.Path, r.Base)
 	default:
-		r.Branch = numbered(s.branchFor(r.Name), func(branch string) bool {
+		r.Branch = numbered(m.registry.branchFor(r.Name), func(branch string) bool {
 			tip, _ := resolve(ctx, c.git, "refs/heads/"+branch)
 			return tip != ""
 		})
@@ -96,7 +82,7 @@ func (s *Set) register(ctx context.Context, c *checkout, r *record, spare pool.S
 	defer func() {
 		if err != nil {
 			r.Unsettled = true
-			err = errors.Join(err, s.settle(ctx, c, r))
+			err = errors.Join(err, m.remover.settle(ctx, c, r))
 		}
 	}()
 	if _, err := c.git.Run(ctx, add...); err != nil {
@@ -111,10 +97,92 @@ func (s *Set) register(ctx context.Context, c *checkout, r *record, spare pool.S
 		os.Rename(filepath.Join(r.Path, ".git"), filepath.Join(spare.Files(), ".git")),
 		os.Remove(r.Path),
 		os.Rename(spare.Files(), r.Path),
-		os.MkdirAll(s.root(r), 0o777), // a workspace with no tracked file has no twin yet
+		os.MkdirAll(m.workspace.twinIn(r), 0o777), // a workspace with no tracked file has no twin yet
 	); err != nil {
 		return err
 	}
 	r.Unsettled = false
 	return r.save()
+}
+
+func (m *maker) makeNamed(ctx context.Context, name, label string, why purpose) (*record, disk.Unlock, error) {
+	c, shot, err := m.snapshots.shared(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	m.freeName(ctx, c, name)
+	r := m.registry.newRecord(m.registry.unusedName(name), label, why, shot)
+	unlock, err := m.make(ctx, c, shot, r, shot.commit)
+	return r, unlock, err
+}
+
+// freeName removes an earlier worktree of that name if it holds nothing. A crash can come between
+// making a worktree and journaling it.
+func (m *maker) freeName(ctx context.Context, c *checkout, name string) {
+	r, _ := readRecord(m.registry.recordFile(name))
+	if r == nil || !r.open() {
+		return
+	}
+	switch w, err := capture(ctx, c, r, false); {
+	case errors.Is(err, errLost):
+		_ = dropLost(ctx, c, r)
+	case err == nil && w.nothing(r):
+		_ = m.remover.endWithoutTrace(ctx, c, r, w)
+	}
+}
+
+// restore makes a deleted worktree again from its saved commit.
+func (m *maker) restore(ctx context.Context, c *checkout, shot *snapshot, r *record) (disk.Unlock, error) {
+	w, err := capture(ctx, c, r, false)
+	if err != nil {
+		return nil, err
+	}
+	unlock, err := m.make(ctx, c, shot, r, r.Saved.Commit)
+	if err != nil {
+		return nil, err
+	}
+	// The branch may have been deleted too.
+	if err := publish(ctx, c, r, w); err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
+}
+
+// replace puts a worktree where one is gone: the same if git still has its work, else one that starts from
+// the checkout. Only the worktree's own agent may go on after a loss, and news is what to tell it.
+func (m *maker) replace(ctx context.Context, r *record, own bool) (unlock disk.Unlock, news string, err error) {
+	c, shot, err := m.snapshots.shared(ctx)
+	if err == nil && r.Unsettled {
+		err = m.remover.settleIfAbandoned(ctx, c, r)
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	old := *r
+	if r.open() {
+		if !own && r.Saved.Untracked {
+			return nil, "", fmt.Errorf("the worktree %s was deleted, with files that git does not have", r.Path)
+		}
+		switch unlock, err := m.restore(ctx, c, shot, r); {
+		case !errors.Is(err, errLost):
+			return unlock, "Your worktree was deleted, and restored from git. Ignored files, and your latest edits, may be missing.", err
+		case !own:
+			return nil, "", fmt.Errorf("%s: %w", r.Path, err)
+		}
+		if err := dropLost(ctx, c, r); err != nil {
+			return nil, "", err
+		}
+	}
+	*r = *m.registry.newRecord(filepath.Base(old.Path), old.Label, old.Purpose, shot)
+	switch old.Outcome {
+	case applied:
+		r.AppliedTree = shot.tree
+		news = "Your earlier changes were applied to the checkout. Your worktree has been made anew from it."
+	case unchanged:
+	default:
+		news = "Your worktree was deleted, with your changes. You now work in a fresh one, " + m.workspace.twinIn(r) + "."
+	}
+	unlock, err = m.make(ctx, c, shot, r, shot.commit)
+	return unlock, news, err
 }

@@ -13,13 +13,13 @@ const maxSubjectRunes = 72
 
 // publish saves a worktree's work as a commit, and puts it on the branch. HEAD stays where it is, off the
 // branch if need be, so that `git diff HEAD` in the worktree still shows what is uncommitted.
-func (s *Set) publish(ctx context.Context, c *checkout, r *record, w *work) error {
+func publish(ctx context.Context, c *checkout, r *record, w *work) error {
 	message := plaintext.ClipRunes(plaintext.OneLine(plaintext.Storable(cmp.Or(r.Label, r.Name))), maxSubjectRunes)
 	work, err := c.commitOn(ctx, w.last, w.tree, message)
 	if err != nil {
 		return err
 	}
-	tip, err := s.withoutUsersEdits(ctx, c, r, w, work, message)
+	tip, err := withoutUsersEdits(ctx, c, r, w, work, message)
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func (c *checkout) commitOn(ctx context.Context, parent, tree, message string) (
 
 // withoutUsersEdits moves work that started from uncommitted edits onto the checkout's commit, so that merging or pushing
 // the branch does not commit those edits. If the work builds on them, the files that the agent changed are taken whole.
-func (s *Set) withoutUsersEdits(ctx context.Context, c *checkout, r *record, w *work, work, message string) (string, error) {
+func withoutUsersEdits(ctx context.Context, c *checkout, r *record, w *work, work, message string) (string, error) {
 	if !r.holdsUsersEdits() {
 		return work, nil
 	}
@@ -85,7 +85,7 @@ func (s *Set) withoutUsersEdits(ctx context.Context, c *checkout, r *record, w *
 		if err != nil {
 			return "", err
 		}
-		if tree, err = s.editTree(ctx, c.git, ontoTree, changed); err != nil {
+		if tree, err = c.indexes.editTree(ctx, c.git, ontoTree, changed); err != nil {
 			return "", err
 		}
 	}

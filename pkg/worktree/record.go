@@ -1,15 +1,12 @@
 package worktree
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
-	"sync"
 
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/worktree/internal/disk"
@@ -164,56 +161,6 @@ func recordAround(home, dir string) *record {
 		return nil
 	}
 	return r
-}
-
-func (s *Set) recordFile(name string) string { return filepath.Join(s.recordsDir(), name+".json") }
-
-// records gives the owner's records, numbered names in their numbers' order.
-func (s *Set) records() (records []*record, err error) {
-	entries, err := os.ReadDir(s.recordsDir())
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	for _, entry := range entries {
-		if filepath.Ext(entry.Name()) != ".json" {
-			continue
-		}
-		r, err := readRecord(filepath.Join(s.recordsDir(), entry.Name()))
-		if err != nil {
-			return nil, err
-		}
-		if r != nil {
-			records = append(records, r)
-		}
-	}
-	slices.SortFunc(records, func(a, b *record) int { return cmp.Or(len(a.Name)-len(b.Name), strings.Compare(a.Name, b.Name)) })
-	return records, nil
-}
-
-// recordOf gives the record of a worktree that the owner's journal names. For one that was made before
-// there were records, it writes one.
-func (s *Set) recordOf(tree *runnerv1.Worktree, label string) (*record, error) {
-	name := filepath.Base(tree.GetPath())
-	if r, err := readRecord(s.recordFile(name)); r != nil || err != nil {
-		return r, err
-	}
-	r := &record{
-		Name: name, Label: label, Path: tree.GetPath(), Branch: tree.GetBranch(), Base: tree.GetBaseCommit(), Head: tree.GetBaseCommit(),
-		file: s.recordFile(name),
-	}
-	if !fspath.Exists(r.Path) {
-		return r, nil
-	}
-	return r, r.save()
-}
-
-// lockRecord makes r this goroutine's, and brings it up to date.
-func (s *Set) lockRecord(r *record) (unlock func()) {
-	value, _ := s.recordLocks.LoadOrStore(r.file, &sync.Mutex{})
-	mu := value.(*sync.Mutex)
-	mu.Lock()
-	r.reload()
-	return mu.Unlock
 }
 
 func (r *record) reload() {

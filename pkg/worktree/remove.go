@@ -11,11 +11,16 @@ import (
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/worktree/internal/disk"
 	"github.com/skein/skein/pkg/worktree/internal/pool"
-	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
+// remover takes worktrees away, with their branches. The files of an unchanged one go to the pool.
+type remover struct {
+	pool    *pool.Pool
+	scratch *pool.Scratch
+}
+
 // end gives a worktree its outcome, and removes it with its branches. w is its work, or nil if that is lost.
-func (s *Set) end(ctx context.Context, c *checkout, r *record, w *work, how outcome) error {
+func (rm *remover) end(ctx context.Context, c *checkout, r *record, w *work, how outcome) error {
 	unlock, err := c.lockList(ctx)
 	if err != nil {
 		return err
@@ -33,9 +38,9 @@ func (s *Set) end(ctx context.Context, c *checkout, r *record, w *work, how outc
 		return err
 	}
 	if w != nil && w.reusable(r) {
-		s.recycle(ctx, r, w)
+		rm.recycle(ctx, r, w)
 	}
-	if err := s.settle(ctx, c, r); err != nil {
+	if err := rm.settle(ctx, c, r); err != nil {
 		return err
 	}
 	if w != nil && len(w.ownBranches) > 0 {
@@ -45,8 +50,8 @@ func (s *Set) end(ctx context.Context, c *checkout, r *record, w *work, how outc
 }
 
 // endWithoutTrace removes an unchanged worktree that no result names, and its record too.
-func (s *Set) endWithoutTrace(ctx context.Context, c *checkout, r *record, w *work) error {
-	if err := s.end(ctx, c, r, w, unchanged); err != nil {
+func (rm *remover) endWithoutTrace(ctx context.Context, c *checkout, r *record, w *work) error {
+	if err := rm.end(ctx, c, r, w, unchanged); err != nil {
 		return err
 	}
 	// The lock keeps the folder of records from going while a new record is written to it.
@@ -60,7 +65,7 @@ func (s *Set) endWithoutTrace(ctx context.Context, c *checkout, r *record, w *wo
 }
 
 // dropLost removes what is left of a worktree whose work is lost. It gets no outcome, so a resume runs its agent again.
-func (s *Set) dropLost(ctx context.Context, c *checkout, r *record) error {
+func dropLost(ctx context.Context, c *checkout, r *record) error {
 	unlock, err := c.lockList(ctx)
 	if err != nil {
 		return err
@@ -75,17 +80,17 @@ func (s *Set) dropLost(ctx context.Context, c *checkout, r *record) error {
 }
 
 // recycle moves an unchanged worktree's files to the pool. If that fails they are deleted like any others.
-func (s *Set) recycle(ctx context.Context, r *record, w *work) {
-	spare, err := s.pool.Empty(ctx)
+func (rm *remover) recycle(ctx context.Context, r *record, w *work) {
+	spare, err := rm.pool.Empty(ctx)
 	if err != nil {
 		return
 	}
 	spare.Content = r.Base
 	if errors.Join(disk.Copy(filepath.Join(w.gitDir, "index"), spare.Index()), os.Rename(r.Path, spare.Files()), strip(spare, w)) != nil {
-		s.scratch.Delete(spare.Dir)
+		rm.scratch.Delete(spare.Dir)
 		return
 	}
-	s.pool.Put(spare)
+	rm.pool.Put(spare)
 }
 
 // strip moves all but the tracked files out of a spare's folder.
@@ -107,18 +112,18 @@ func strip(spare pool.Spare, w *work) error {
 }
 
 // settle removes what there is of a worktree that has ended, or that was never finished. It needs the list locked.
-func (s *Set) settle(ctx context.Context, c *checkout, r *record) error {
+func (rm *remover) settle(ctx context.Context, c *checkout, r *record) error {
 	if fspath.Exists(r.Path) {
-		bin, err := s.scratch.Path(ctx)
+		bin, err := rm.scratch.Path(ctx)
 		if err != nil {
 			return err
 		}
 		if err := os.Rename(r.Path, bin); err != nil {
 			return err
 		}
-		s.scratch.Delete(bin)
+		rm.scratch.Delete(bin)
 	}
-	if parent := filepath.Dir(r.Path); parent != s.scratch.Parent {
+	if parent := filepath.Dir(r.Path); parent != rm.scratch.Parent {
 		_ = os.Remove(parent) // only if empty
 	}
 	c.unregister(r)
@@ -174,34 +179,7 @@ func (c *checkout) deleteBranches(ctx context.Context, names ...string) {
 	_, _ = c.git.Run(ctx, append([]string{"branch", "--delete", "--force", "--"}, names...)...)
 }
 
-// tidy finishes what a crash cut off: an apply, and the making or removal of the owner's worktrees.
-// It also follows a checkout that has moved.
-func (s *Set) tidy(ctx context.Context, c *checkout) error {
-	if fspath.Exists(s.intentFile(c)) {
-		unlock, err := s.lockFiles(ctx, c)
-		if err != nil {
-			return err
-		}
-		unlock()
-	}
-	records, err := s.records()
-	if err != nil {
-		return err
-	}
-	for _, r := range records {
-		if r.Unsettled || r.Purpose == forTest {
-			err = s.tidyOne(ctx, c, r)
-		} else if r.present() && r.Checkout != c.top {
-			err = c.relink(r)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *Set) tidyOne(ctx context.Context, c *checkout, r *record) error {
+func (rm *remover) settleIfAbandoned(ctx context.Context, c *checkout, r *record) error {
 	// A live process holds this lock for as long as it leaves a record unsettled.
 	unlock, err := c.lockList(ctx)
 	if err != nil {
@@ -218,62 +196,26 @@ func (s *Set) tidyOne(ctx context.Context, c *checkout, r *record) error {
 			return nil
 		}
 	}
-	return s.settle(context.WithoutCancel(ctx), c, r)
+	return rm.settle(context.WithoutCancel(ctx), c, r)
 }
 
-// Remove is for an owner that is being deleted. It removes the worktrees that hold nothing that the
-// checkout lacks, and gives the others. recorded is those that the owner's journal names.
-func (s *Set) Remove(ctx context.Context, recorded []*runnerv1.Worktree) (kept []*runnerv1.Worktree, err error) {
-	defer s.Close(ctx)
-	if s.scratch.Sweep(ctx); !s.hasWorktrees() {
-		return nil, nil
-	}
-	for _, tree := range recorded {
-		if _, err := s.recordOf(tree, ""); err != nil {
-			return nil, err
-		}
-	}
-	// If the repository is gone or unreadable, nothing shows that a worktree may go.
-	c, shot, err := s.sharedSnapshot(ctx)
-	readable := err == nil && s.tidy(ctx, c) == nil
-	records, err := s.records()
-	if err != nil {
-		return nil, err
-	}
-	for _, r := range records {
-		stays := r.open() && fspath.Exists(r.Path)
-		if r.open() && readable {
-			stays = !s.removeIfMerged(ctx, c, shot, r)
-		}
-		if stays {
-			kept = append(kept, r.proto())
-		} else if ctx.Err() == nil {
-			r.forget()
-		}
-	}
-	if len(kept) == 0 && ctx.Err() == nil {
-		return nil, os.RemoveAll(s.recordsDir()) // a kill can leave the draft of a record
-	}
-	return kept, ctx.Err()
-}
-
-func (s *Set) removeIfMerged(ctx context.Context, c *checkout, shot *snapshot, r *record) (removed bool) {
+func (rm *remover) removeIfMerged(ctx context.Context, c *checkout, shot *snapshot, r *record) (removed bool) {
 	release, free := r.reserve()
 	defer release()
 	if !free {
 		return false
 	}
-	w, err := s.capture(ctx, c, r, false)
+	w, err := capture(ctx, c, r, false)
 	switch {
 	case errors.Is(err, errLost):
-		return s.end(ctx, c, r, nil, discarded) == nil
+		return rm.end(ctx, c, r, nil, discarded) == nil
 	case err != nil:
 		return false
 	case c.contains(ctx, shot, w):
-		return s.end(ctx, c, r, w, applied) == nil
+		return rm.end(ctx, c, r, w, applied) == nil
 	}
 	// From now on the user has only the folder and the branch, so the branch must be up to date.
-	if !r.present() || s.publish(ctx, c, r, w) == nil && r.Saved.Tip != "" {
+	if !r.present() || publish(ctx, c, r, w) == nil && r.Saved.Tip != "" {
 		_ = c.deleteSavedRef(ctx, r)
 	}
 	return false

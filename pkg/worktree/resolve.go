@@ -35,8 +35,8 @@ func (a *application) prepareResolution(ctx context.Context, result *combination
 			plaintext.List(result.blocked, 10))
 	}
 	s := a.set
-	name := s.unusedName("resolution")
-	r := s.newRecord(name, name, forResolution, result.snapshot)
+	name := s.registry.unusedName("resolution")
+	r := s.registry.newRecord(name, name, forResolution, result.snapshot)
 	var files strings.Builder
 	for _, conflict := range result.conflicts {
 		r.Conflicted = append(r.Conflicted, conflict.Path)
@@ -48,14 +48,14 @@ func (a *application) prepareResolution(ctx context.Context, result *combination
 		r.Replaces, r.PartTrees[ch.Name] = append(r.Replaces, ch.Name), ch.work.tree
 		branches = append(branches, fmt.Sprintf("%s (%s)", ch.Branch, plaintext.Quote(ch.label())))
 	}
-	unlock, err := s.make(ctx, a.checkout, result.snapshot, r, result.tree)
+	unlock, err := s.maker.make(ctx, a.checkout, result.snapshot, r, result.tree)
 	if err != nil {
 		return nil, err
 	}
 	unlock()
 	prompt := fmt.Sprintf(resolutionPrompt, files.String(), strings.Join(branches, ", "))
 	script := fmt.Sprintf(resolutionScript, plaintext.Quote(prompt), plaintext.Quote(r.Path))
-	return &changesv1.Resolution{Name: r.Name, Workspace: s.workspace, Script: script}, nil
+	return &changesv1.Resolution{Name: r.Name, Workspace: s.workspace.dir, Script: script}, nil
 }
 
 func sides(conflict *changesv1.Conflict) string {

@@ -91,7 +91,7 @@ func (v Review) load(ctx context.Context, names []string) (c *checkout, selected
 	for _, call := range v.Calls {
 		name := call.Name
 		if call.Tree != nil {
-			r, err := v.Set.recordOf(call.Tree, call.Label)
+			r, err := v.Set.registry.recordOf(call.Tree, call.Label)
 			if err != nil {
 				return nil, nil, err
 			}
@@ -99,12 +99,12 @@ func (v Review) load(ctx context.Context, names []string) (c *checkout, selected
 		}
 		callsOf[name] = append(callsOf[name], call)
 	}
-	if v.Set.scratch.Sweep(ctx); v.Set.hasWorktrees() {
-		if c, err = v.Set.openCheckout(ctx); err == nil {
-			err = v.Set.tidy(ctx, c)
+	if v.Set.scratch.Sweep(ctx); v.Set.registry.hasWorktrees() {
+		if c, err = v.Set.workspace.openCheckout(ctx); err == nil {
+			err = v.Set.recovery.run(ctx, c)
 		}
 	}
-	records, recordsErr := v.Set.records()
+	records, recordsErr := v.Set.registry.records()
 	if err := errors.Join(err, recordsErr); err != nil {
 		return nil, nil, err
 	}
@@ -210,7 +210,7 @@ func isNumberOf(call uint32, name string) bool {
 }
 
 // captureAll reads the work of the open changes that lack it.
-func (s *Set) captureAll(ctx context.Context, c *checkout, changes []*change) error {
+func captureAll(ctx context.Context, c *checkout, changes []*change) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.NumCPU())
 	for _, ch := range changes {
@@ -218,7 +218,7 @@ func (s *Set) captureAll(ctx context.Context, c *checkout, changes []*change) er
 			continue
 		}
 		group.Go(func() (err error) {
-			ch.work, err = s.capture(ctx, c, ch.record, false)
+			ch.work, err = capture(ctx, c, ch.record, false)
 			partlyLost := err == nil && !ch.present() && ch.Saved.Untracked
 			switch {
 			case errors.Is(err, errLost) && ch.state == Superseded:
@@ -257,7 +257,7 @@ func (v Review) Changes(ctx context.Context, names []string, withPatches bool) (
 	if err != nil {
 		return nil, err
 	}
-	if err := v.Set.captureAll(ctx, c, selected); err != nil {
+	if err := captureAll(ctx, c, selected); err != nil {
 		return nil, err
 	}
 	var patches *patchBudget

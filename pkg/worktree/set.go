@@ -9,12 +9,11 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/worktree/internal/pool"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
 // How long tidying up may go on once its context has ended. Together they keep Ctrl-C under two seconds.
@@ -24,43 +23,40 @@ const (
 )
 
 // Set is the worktrees of one run or one session. It is safe for concurrent use, and several
-// processes may each have a Set for one owner.
+// processes may each have a Set for one owner. It wires the package's parts together.
 type Set struct {
-	home, workspace, owner string
-
+	registry  *registry
+	workspace *workspace
+	snapshots *snapshots
+	maker     *maker
+	remover   *remover
+	intents   *intentLog
+	recovery  *recovery
 	scratch   *pool.Scratch
 	pool      *pool.Pool
-	snapshots snapshots
-	tidyOnce  sync.Once
-	// recordLocks holds a *sync.Mutex for each record's file, since agents can share a worktree.
-	recordLocks sync.Map
 }
 
-// NewSet starts nothing and writes nothing. home is $SKEIN_HOME, and owner is the id of the run or the session.
-func NewSet(home, workspace, owner string) *Set {
+// NewSet starts nothing and writes nothing. home is $SKEIN_HOME, dir is the workspace, and owner is the id of the run or the session.
+func NewSet(home, dir, owner string) *Set {
 	home = fspath.Real(home)
-	scratch := &pool.Scratch{Parent: filepath.Join(home, worktreesFolder)}
-	return &Set{
-		home: home, workspace: workspace, owner: owner,
-		scratch: scratch, pool: pool.New(scratch), snapshots: snapshots{turn: make(chan struct{}, 1)},
+	s := &Set{registry: &registry{home: home, owner: owner}, scratch: &pool.Scratch{Parent: filepath.Join(home, worktreesFolder)}}
+	s.pool = pool.New(s.scratch)
+	s.workspace = &workspace{dir: dir, indexes: indexes{s.scratch}}
+	s.remover = &remover{pool: s.pool, scratch: s.scratch}
+	s.intents = &intentLog{home: home, remover: s.remover}
+	s.snapshots = &snapshots{home: home, workspace: s.workspace, intents: s.intents, turn: make(chan struct{}, 1)}
+	s.recovery = &recovery{registry: s.registry, workspace: s.workspace, intents: s.intents, remover: s.remover}
+	s.maker = &maker{
+		registry: s.registry, workspace: s.workspace, snapshots: s.snapshots, remover: s.remover, pool: s.pool, scratch: s.scratch,
 	}
+	return s
 }
 
-func (s *Set) treesDir() string   { return filepath.Join(s.home, worktreesFolder, s.owner) }
-func (s *Set) recordsDir() string { return filepath.Join(s.home, recordsFolder, s.owner) }
-
-// branchFor shortens a session's id, which is a UUID, to its first group.
-func (s *Set) branchFor(name string) string {
-	owner, _, _ := strings.Cut(s.owner, "-")
-	return "skein/" + owner + "-" + name
-}
+// Held gives the worktrees that a script holds.
+func (s *Set) Held() Held { return Held{s} }
 
 // Exists reports whether Remove may have anything to do. It starts no process.
-func (s *Set) Exists() bool { return s.hasWorktrees() || len(s.scratch.All()) > 0 }
-
-func (s *Set) hasWorktrees() bool {
-	return fspath.Exists(s.recordsDir()) || fspath.Exists(s.treesDir())
-}
+func (s *Set) Exists() bool { return s.registry.hasWorktrees() || len(s.scratch.All()) > 0 }
 
 // Close frees what the set holds for agents yet to come. Call it once all have left, with the
 // context of the attempt or the session, even if that is over.
@@ -106,4 +102,51 @@ func Describe(home, root string) (Layout, bool) {
 		}
 	}
 	return layout, true
+}
+
+// Kept counts the worktrees that had changes when their last agent left. It starts no process.
+func (s *Set) Kept() (count int32) {
+	records, _ := s.registry.records() // a failure shows when the changes are read
+	for _, r := range records {
+		if r.open() && r.hadChanges() {
+			count++
+		}
+	}
+	return count
+}
+
+// Remove is for an owner that is being deleted. It removes the worktrees that hold nothing that the
+// checkout lacks, and gives the others. recorded is those that the owner's journal names.
+func (s *Set) Remove(ctx context.Context, recorded []*runnerv1.Worktree) (kept []*runnerv1.Worktree, err error) {
+	defer s.Close(ctx)
+	if s.scratch.Sweep(ctx); !s.registry.hasWorktrees() {
+		return nil, nil
+	}
+	for _, tree := range recorded {
+		if _, err := s.registry.recordOf(tree, ""); err != nil {
+			return nil, err
+		}
+	}
+	// If the repository is gone or unreadable, nothing shows that a worktree may go.
+	c, shot, err := s.snapshots.shared(ctx)
+	readable := err == nil && s.recovery.run(ctx, c) == nil
+	records, err := s.registry.records()
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range records {
+		stays := r.open() && fspath.Exists(r.Path)
+		if r.open() && readable {
+			stays = !s.remover.removeIfMerged(ctx, c, shot, r)
+		}
+		if stays {
+			kept = append(kept, r.proto())
+		} else if ctx.Err() == nil {
+			r.forget()
+		}
+	}
+	if len(kept) == 0 && ctx.Err() == nil {
+		return nil, os.RemoveAll(s.registry.recordsDir()) // a kill can leave the draft of a record
+	}
+	return kept, ctx.Err()
 }

@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/skein/skein/pkg/fspath"
-	"github.com/skein/skein/pkg/gitrepo"
 	"github.com/skein/skein/pkg/worktree/internal/disk"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -50,66 +48,22 @@ func (s *Set) Enter(ctx context.Context, req Request) (*Visit, error) {
 	if req.WorkingDir == "" && !req.Isolated {
 		return &Visit{}, nil
 	}
-	s.tidyAfterCrash(ctx)
+	s.recovery.runOnce(ctx)
 	switch {
 	case req.WorkingDir != "":
-		return s.enterFolder(ctx, fspath.Real(fspath.Abs(s.workspace, req.WorkingDir)), req.OwnOnly)
+		return s.enterFolder(ctx, fspath.Real(fspath.Abs(s.workspace.dir, req.WorkingDir)), req.OwnOnly)
 	case req.Previous != nil:
 		return s.enterAgain(ctx, req)
 	}
-	r, unlock, err := s.makeNamed(ctx, req.Name, req.Label, forAgent)
+	r, unlock, err := s.maker.makeNamed(ctx, req.Name, req.Label, forAgent)
 	if err != nil {
 		return nil, err
 	}
-	return &Visit{Root: s.root(r), Tree: r.proto(), set: s, record: r, unlock: unlock}, nil
-}
-
-// tidyAfterCrash is best effort: a failure here shows again in the work that follows.
-func (s *Set) tidyAfterCrash(ctx context.Context) {
-	s.tidyOnce.Do(func() {
-		if !s.hasWorktrees() {
-			return
-		}
-		if c, err := s.openCheckout(ctx); err == nil {
-			_ = s.tidy(ctx, c)
-		}
-	})
-}
-
-// root gives the workspace's twin inside the worktree: its top, unless the workspace is a subfolder.
-func (s *Set) root(r *record) string {
-	relative, _ := fspath.Within(gitrepo.Top(s.workspace), s.workspace)
-	return filepath.Join(r.Path, relative)
-}
-
-func (s *Set) makeNamed(ctx context.Context, name, label string, why purpose) (*record, disk.Unlock, error) {
-	c, shot, err := s.sharedSnapshot(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	s.freeName(ctx, c, name)
-	r := s.newRecord(s.unusedName(name), label, why, shot)
-	unlock, err := s.make(ctx, c, shot, r, shot.commit)
-	return r, unlock, err
-}
-
-// freeName removes an earlier worktree of that name if it holds nothing. A crash can come between
-// making a worktree and journaling it.
-func (s *Set) freeName(ctx context.Context, c *checkout, name string) {
-	r, _ := readRecord(s.recordFile(name))
-	if r == nil || !r.open() {
-		return
-	}
-	switch w, err := s.capture(ctx, c, r, false); {
-	case errors.Is(err, errLost):
-		_ = s.dropLost(ctx, c, r)
-	case err == nil && w.nothing(r):
-		_ = s.endWithoutTrace(ctx, c, r, w)
-	}
+	return &Visit{Root: s.workspace.twinIn(r), Tree: r.proto(), set: s, record: r, unlock: unlock}, nil
 }
 
 func (s *Set) enterAgain(ctx context.Context, req Request) (*Visit, error) {
-	r, err := s.recordOf(req.Previous, req.Label)
+	r, err := s.registry.recordOf(req.Previous, req.Label)
 	if err != nil {
 		return nil, err
 	}
@@ -118,13 +72,13 @@ func (s *Set) enterAgain(ctx context.Context, req Request) (*Visit, error) {
 	if err != nil {
 		return nil, err
 	}
-	visit.Root, visit.Tree, visit.Notice = s.root(r), r.proto(), news
+	visit.Root, visit.Tree, visit.Notice = s.workspace.twinIn(r), r.proto(), news
 	return visit, nil
 }
 
 func (s *Set) enterFolder(ctx context.Context, root string, ownOnly bool) (*Visit, error) {
-	visit := &Visit{Root: root, set: s, record: recordAround(s.home, root)}
-	own := visit.record != nil && filepath.Dir(visit.record.file) == s.recordsDir()
+	visit := &Visit{Root: root, set: s, record: recordAround(s.registry.home, root)}
+	own := visit.record != nil && filepath.Dir(visit.record.file) == s.registry.recordsDir()
 	if ownOnly && !own {
 		return nil, fmt.Errorf("%s is not a worktree that this run or session made, and a member's agents work in no other", root)
 	}
@@ -142,7 +96,7 @@ func (s *Set) enterFolder(ctx context.Context, root string, ownOnly bool) (*Visi
 			visit.Shared = r.proto()
 		}
 	}
-	if err := s.verify(ctx, root); err != nil {
+	if err := s.workspace.verifyLinked(ctx, root); err != nil {
 		visit.Abandon()
 		return nil, err
 	}
@@ -152,18 +106,18 @@ func (s *Set) enterFolder(ctx context.Context, root string, ownOnly bool) (*Visi
 // open takes up a worktree that was made earlier. If it is gone, one is put in its place, and news says so.
 func (v *Visit) open(ctx context.Context, own bool) (news string, err error) {
 	s, r := v.set, v.record
-	defer s.lockRecord(r)()
+	defer s.registry.lock(r)()
 	v.unlock, err = r.use(ctx)
 	if r.reload(); !r.present() {
 		v.unlock()
-		v.unlock, news, err = s.replace(ctx, r, own)
+		v.unlock, news, err = s.maker.replace(ctx, r, own)
 	}
 	if err != nil {
 		return "", err
 	}
 	// A guest in an agent's worktree leaves that agent's changes on its branch.
 	if (own || r.Purpose == forScript) && r.Saved.Tip != "" {
-		c, err := s.openCheckout(ctx)
+		c, err := s.workspace.openCheckout(ctx)
 		if err == nil {
 			err = c.reattach(ctx, r)
 		}
@@ -173,22 +127,6 @@ func (v *Visit) open(ctx context.Context, own bool) (news string, err error) {
 		}
 	}
 	return news, nil
-}
-
-// verify checks that root lies in a linked worktree of the workspace's repository.
-func (s *Set) verify(ctx context.Context, root string) error {
-	c, err := s.openCheckout(ctx)
-	if err != nil {
-		return err
-	}
-	if info, err := os.Stat(root); err != nil || !info.IsDir() {
-		return fmt.Errorf("%s is not a folder", root)
-	}
-	top := gitrepo.Top(root)
-	if top == "" || c.gitDirOf(&record{Path: top}) == "" {
-		return fmt.Errorf("%s is not a linked worktree of this repository; worktree() or `git worktree add` makes one", root)
-	}
-	return nil
 }
 
 // Abandon ends the visit, and leaves the worktree as it is.
@@ -210,7 +148,7 @@ func (v *Visit) Leave(ctx context.Context) (kept *runnerv1.Worktree, err error) 
 	defer v.unlock()
 	ctx, cancel := withGrace(ctx, leaveGrace)
 	defer cancel()
-	defer v.set.lockRecord(v.record)()
+	defer v.set.registry.lock(v.record)()
 	if err = v.leave(ctx); errors.Is(err, context.Canceled) {
 		err = nil
 	}
@@ -222,12 +160,12 @@ func (v *Visit) Leave(ctx context.Context) (kept *runnerv1.Worktree, err error) 
 
 func (v *Visit) leave(ctx context.Context) error {
 	s, r := v.set, v.record
-	c, err := s.openCheckout(ctx)
+	c, err := s.workspace.openCheckout(ctx)
 	if err != nil {
 		return err
 	}
 	own := v.Tree != nil
-	w, err := s.capture(ctx, c, r, own)
+	w, err := capture(ctx, c, r, own)
 	switch {
 	case errors.Is(err, errLost):
 		w = nil
@@ -237,12 +175,12 @@ func (v *Visit) leave(ctx context.Context) error {
 	case w.git == nil, w.nothing(r) && r.Saved.Commit == "" && !r.holdsUsersEdits():
 		return nil
 	default:
-		return s.publish(ctx, c, r, w)
+		return publish(ctx, c, r, w)
 	}
 	if !own {
 		return nil
 	}
-	return s.endWithoutTrace(ctx, c, r, w)
+	return s.remover.endWithoutTrace(ctx, c, r, w)
 }
 
 // Note is what a text result gains when the agent's worktree stays; empty for nil.

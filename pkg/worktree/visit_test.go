@@ -105,14 +105,14 @@ func TestABranchThatBuildsOnOneOfTheUsersFilesHoldsNoOther(t *testing.T) {
 
 func TestTheBranchOfAnUnchangedWorktreeHoldsNoneOfTheUsersEdits(t *testing.T) {
 	p := newProject(t, "echo secret > notes")
-	root, tree, err := p.set.Hold(t.Context(), "1", "")
+	root, tree, err := p.set.Held().Make(t.Context(), "1", "")
 	must(0, err)
 	for range 2 {
 		seen, _ := p.visit(worktree.Request{WorkingDir: root}, "git branch --show-current; git status -s; cat notes")
 		equal(t, "seen", seen, tree.Branch+"\nsecret")
 		equal(t, "the branch", p.sh("git rev-parse "+tree.Branch), p.sh("git rev-parse main"))
 	}
-	must(0, p.set.Release(t.Context()))
+	must(0, p.set.Held().Release(t.Context()))
 	p.wantNothingLeft()
 }
 
@@ -292,7 +292,7 @@ func TestAppliedAndDiscardedChangesStaySo(t *testing.T) {
 	// A reviewer that runs later gets the files back for as long as the run lasts.
 	out, _ := p.visit(worktree.Request{WorkingDir: trees[0].Path}, "ls one")
 	equal(t, "seen", out, "one")
-	equal(t, "released", p.set.Release(t.Context()), nil)
+	equal(t, "released", p.set.Held().Release(t.Context()), nil)
 	equal(t, "state", p.states()["1"], worktree.Applied)
 	p.wantNothingLeft()
 }

@@ -63,7 +63,7 @@ func (w *work) reusable(r *record) bool {
 
 // capture reads a worktree's work, from its saved commit if the folder is gone. With alone, no one
 // else is in the worktree, so git may store in its index what it has learned about the files.
-func (s *Set) capture(ctx context.Context, c *checkout, r *record, alone bool) (w *work, err error) {
+func capture(ctx context.Context, c *checkout, r *record, alone bool) (w *work, err error) {
 	w = &work{}
 	if w.inventory, err = r.inventory(); err != nil {
 		return nil, err
@@ -72,17 +72,17 @@ func (s *Set) capture(ctx context.Context, c *checkout, r *record, alone bool) (
 		return nil, err
 	}
 	if r.present() {
-		err = s.readFolder(ctx, c, r, w, alone)
+		err = w.readFolder(ctx, c, r, alone)
 	} else {
 		err = w.readSaved(ctx, c, r)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if err := s.findBase(ctx, c, r, w); err != nil {
+	if err := w.findBase(ctx, c, r); err != nil {
 		return nil, err
 	}
-	return w, s.keepSubmodulesInPlace(ctx, c, w)
+	return w, w.keepSubmodulesInPlace(ctx, c)
 }
 
 func (w *work) readSaved(ctx context.Context, c *checkout, r *record) (err error) {
@@ -98,7 +98,7 @@ func (w *work) readSaved(ctx context.Context, c *checkout, r *record) (err error
 	return nil
 }
 
-func (s *Set) readFolder(ctx context.Context, c *checkout, r *record, w *work, alone bool) (err error) {
+func (w *work) readFolder(ctx context.Context, c *checkout, r *record, alone bool) (err error) {
 	if w.gitDir = c.gitDirOf(r); w.gitDir == "" {
 		return fmt.Errorf("git no longer lists the worktree %s", r.Path)
 	}
@@ -115,7 +115,7 @@ func (s *Set) readFolder(ctx context.Context, c *checkout, r *record, w *work, a
 	if w.last = w.head; w.head == "" {
 		w.last, w.staged = r.Base, true // the agent is on a branch with no commit yet
 	}
-	if w.tree, err = s.writeTree(ctx, w.git, w.gitDir, w.status); err != nil {
+	if w.tree, err = c.indexes.writeTree(ctx, w.git, w.gitDir, w.status); err != nil {
 		return err
 	}
 	scan := untracked.Scan{Top: r.Path, Inventory: w.inventory, Ignored: w.ignored, Repositories: w.repositories}
@@ -182,7 +182,7 @@ func (c *checkout) isAncestor(ctx context.Context, ancestor, commit string) bool
 
 // findBase measures from where the agent's history leaves the worktree's. An agent that starts over from
 // main drops the user's uncommitted edits from its files, and that must not count as undoing them.
-func (s *Set) findBase(ctx context.Context, c *checkout, r *record, w *work) (err error) {
+func (w *work) findBase(ctx context.Context, c *checkout, r *record) (err error) {
 	w.start = r.Base
 	if w.last != r.Base {
 		common, err := c.git.Line(ctx, "merge-base", r.Base, w.last)
@@ -197,7 +197,7 @@ func (s *Set) findBase(ctx context.Context, c *checkout, r *record, w *work) (er
 	case w.git != nil && w.clean() && w.head == w.start && w.last == w.start:
 		w.origin = w.tree
 	case r.holdsUsersEdits() && w.start != r.Base:
-		w.origin, err = s.withRetainedEdits(ctx, c, r, w)
+		w.origin, err = w.withRetainedEdits(ctx, c, r)
 	default:
 		w.origin, err = c.git.Line(ctx, "rev-parse", w.start+"^{tree}")
 	}
@@ -207,7 +207,7 @@ func (s *Set) findBase(ctx context.Context, c *checkout, r *record, w *work) (er
 
 // withRetainedEdits gives start's tree with those of the user's uncommitted edits that the worktree still has.
 // `git commit --amend` and `git reset --soft` drop the commit that held them, and that must not make them the agent's.
-func (s *Set) withRetainedEdits(ctx context.Context, c *checkout, r *record, w *work) (string, error) {
+func (w *work) withRetainedEdits(ctx context.Context, c *checkout, r *record) (string, error) {
 	edits, err := differences(ctx, c.git, r.Head, r.Base)
 	if err != nil {
 		return "", err
@@ -224,7 +224,7 @@ func (s *Set) withRetainedEdits(ctx context.Context, c *checkout, r *record, w *
 	for _, e := range lacking {
 		dropped[e.path] = true
 	}
-	return s.editTree(ctx, c.git, w.start, slices.DeleteFunc(edits, func(e entry) bool { return dropped[e.path] }))
+	return c.indexes.editTree(ctx, c.git, w.start, slices.DeleteFunc(edits, func(e entry) bool { return dropped[e.path] }))
 }
 
 // contains reports whether the checkout already has all of the work.
@@ -240,7 +240,7 @@ func (c *checkout) contains(ctx context.Context, shot *snapshot, w *work) bool {
 
 // keepSubmodulesInPlace undoes a move of a submodule to a commit that only the worktree's copy of it
 // has. What the agent changed in there is among the untracked files.
-func (s *Set) keepSubmodulesInPlace(ctx context.Context, c *checkout, w *work) error {
+func (w *work) keepSubmodulesInPlace(ctx context.Context, c *checkout) error {
 	if len(w.inventory.Submodules) == 0 {
 		return nil
 	}
@@ -251,6 +251,6 @@ func (s *Set) keepSubmodulesInPlace(ctx context.Context, c *checkout, w *work) e
 	if err != nil || len(undo) == 0 {
 		return err
 	}
-	w.tree, err = s.editTree(ctx, c.git, w.tree, undo)
+	w.tree, err = c.indexes.editTree(ctx, c.git, w.tree, undo)
 	return err
 }

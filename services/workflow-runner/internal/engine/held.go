@@ -68,7 +68,7 @@ func (k *heldWorktrees) run(c *call) {
 		value = newChangesValue(nil)
 	case action == readChanges:
 		var files []*changesv1.FileChange
-		files, err = k.worktrees.HeldChanges(ctx, c.script.GetWorktree().GetPath())
+		files, err = k.worktrees.Held().Changes(ctx, c.script.GetWorktree().GetPath())
 		value = newChangesValue(files)
 	default:
 		value, err = k.apply(ctx, c)
@@ -92,10 +92,10 @@ type worktreeValue struct {
 
 func (k *heldWorktrees) make(ctx context.Context, c *call) (worktreeValue, error) {
 	if k.setup.DryRun {
-		tree := k.worktrees.MadeUp(worktreeName(c))
+		tree := k.worktrees.Held().MadeUp(worktreeName(c))
 		return worktreeValue{tree.GetPath(), tree.GetBranch()}, nil
 	}
-	root, tree, err := k.worktrees.Hold(ctx, worktreeName(c), c.view.GetLabel())
+	root, tree, err := k.worktrees.Held().Make(ctx, worktreeName(c), c.view.GetLabel())
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	c.record.Worktree = tree
@@ -140,7 +140,7 @@ func (k *heldWorktrees) apply(ctx context.Context, c *call) (changesValue, error
 		endSpan = k.project.watcher.BeginWrite(c.record.GetId(), nil)
 		return k.journal.Sync(ctx)
 	}
-	outcome, err := k.worktrees.ApplyHeld(ctx, c.script.GetWorktree().GetPath(), worktree.ApplyOptions{Approve: approve})
+	outcome, err := k.worktrees.Held().Apply(ctx, c.script.GetWorktree().GetPath(), worktree.ApplyOptions{Approve: approve})
 	switch {
 	case err != nil:
 		return changesValue{}, err
@@ -168,7 +168,7 @@ func (k *heldWorktrees) approve(ctx context.Context, c *call, paths []string) er
 	summary := fmt.Sprintf("apply %s: %s", root, plaintext.List(k.relativePaths(paths), 5))
 	grant, err := k.approvals.authorize(ctx, c, &agentv1.Action{
 		Tool: rules.ToolEdit, Kind: agentv1.ActionKind_ACTION_KIND_EDIT, Root: k.workspace(), Paths: validPaths(paths),
-		Summary: summary, Detail: k.worktrees.HeldPatch(ctx, root),
+		Summary: summary, Detail: k.worktrees.Held().Patch(ctx, root),
 	})
 	if err != nil {
 		return errors.Join(errUnanswered, err)

@@ -50,7 +50,7 @@ func (c *core) closeWorktrees() {
 	if ended := status != statusPaused && status != statusInterrupted; ended && !c.setup.DryRun {
 		ctx, cancel := context.WithTimeout(context.Background(), releaseTimeout)
 		defer cancel()
-		err = c.worktrees.Release(ctx)
+		err = c.worktrees.Held().Release(ctx)
 		closing, cancel = context.WithTimeout(ctx, deleteTimeout)
 		defer cancel()
 	}

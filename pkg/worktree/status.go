@@ -1,0 +1,68 @@
+package worktree
+
+import (
+	"context"
+	"strings"
+
+	"github.com/skein/skein/pkg/gitrepo"
+)
+
+// status is how a folder's files differ from its HEAD.
+type status struct {
+	// head is empty before the first commit, and branch when HEAD is detached.
+	head, branch string
+	staged       bool
+	// written and deleted differ from the index. added is the part of written that the index lacks.
+	written, deleted, added []string
+	ignored                 []string
+	// repositories are untracked folders with a .git of their own.
+	repositories []string
+}
+
+func (s status) clean() bool { return !s.staged && len(s.written) == 0 && len(s.deleted) == 0 }
+
+// readStatus leaves out the untracked paths for which skip is true.
+func readStatus(ctx context.Context, git *gitrepo.Repo, skip func(path string) bool) (status, error) {
+	out, err := git.Run(ctx, "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames",
+		"--untracked-files=all", "--ignored=matching", "--ignore-submodules=all")
+	var s status
+	for _, record := range gitrepo.Records(out) {
+		kind, rest, _ := strings.Cut(record, " ")
+		switch path, isFolder := strings.CutSuffix(rest, "/"); {
+		case kind == "#":
+			s.readHeader(rest)
+		case kind == "1":
+			s.readTracked(rest[0], rest[1], strings.SplitN(rest, " ", 8)[7])
+		case kind == "u":
+			s.readTracked('U', 'U', strings.SplitN(rest, " ", 10)[9])
+		case kind == "!":
+			s.ignored = append(s.ignored, path)
+		case skip(path):
+		case isFolder:
+			s.repositories = append(s.repositories, path)
+		default:
+			s.written, s.added = append(s.written, path), append(s.added, path)
+		}
+	}
+	return s, err
+}
+
+func (s *status) readHeader(header string) {
+	switch key, value, _ := strings.Cut(header, " "); {
+	case key == "branch.oid" && value != "(initial)":
+		s.head = value
+	case key == "branch.head" && value != "(detached)":
+		s.branch = value
+	}
+}
+
+func (s *status) readTracked(inIndex, inFolder byte, path string) {
+	s.staged = s.staged || inIndex != '.'
+	switch inFolder {
+	case '.':
+	case 'D':
+		s.deleted = append(s.deleted, path)
+	default:
+		s.written = append(s.written, path)
+	}
+}
