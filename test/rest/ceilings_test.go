@@ -54,8 +54,9 @@ func TestARunPausesAtItsCeiling(t *testing.T) {
 	s.RunScript(`return 1`).Want(1, `system\.json: skein.limits.maxCost`)
 }
 
-func TestAPersonsDayCoversRunsAndSessions(t *testing.T) {
-	s := site.Parallel(t)
+func TestAPersonsDayCoversRunsAndSessions(t *testing.T) { spendADay(t, site.Parallel(t)) }
+
+func spendADay(t *testing.T, s *site.Site) {
 	systemSettings(s, `{"skein": {`+priced+`, "limits": {"maxDailyCost": 3}}}`)
 	v := serve(t, s)
 	ana, bo := v.as("ana", "member"), v.as("bo", "member")
@@ -77,6 +78,13 @@ func TestAPersonsDayCoversRunsAndSessions(t *testing.T) {
 		{"person": "ana", "workflow": "inline", "model": "scripted", "cost": 2},
 		{"person": "ana", "workflow": "(session)", "model": "scripted", "cost": 1},
 		{"person": "bo", "workflow": "inline", "cost": 1}]}`)
+	v.get("/v1/spend?by=DIMENSION_DAY&person=bo").check(`{"rows": [{"cost": 1}]}`)
+	const anas = `{"sessions": [{}]}`
+	ana.get("/v1/sessions").check(anas)
+	v.get("/v1/sessions?everyone=true").check(anas)
+	for _, other := range []*server{bo, v} {
+		other.get("/v1/sessions").check(`{"sessions": []}`)
+	}
 	s.Run("spend", "--by", "person").Want(0, `ana +300 +30 +3\.00`, `Total +400 +40 +4\.00`)
 	ana.finish(bo.start(`return agent("unpriced", {model: "another"})`)).check(`{"run": {"error": "~needs a price"}}`)
 	s.Run("spend", "--since", "yesterday").Want(1, "2027-01-31")
