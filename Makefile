@@ -31,9 +31,9 @@ install: build ## Copy it to $PREFIX/bin (default: ~/.local/bin)
 	install bin/skein '$(PREFIX)/bin/skein'
 
 demo: build ## Audit this repository, with your model or a scripted one, and then again with reuse
-	bin/skein run examples/audit.js --demo
+	bin/skein run examples/audit.js --demo --args '{"maxFiles": 7}' >/dev/null
 	@printf '\nOnce more, with --reuse. No file has changed, so there is next to nothing to pay for.\n\n'
-	bin/skein run examples/audit.js --demo --reuse >/dev/null
+	bin/skein run examples/audit.js --demo --args '{"maxFiles": 7}' --reuse
 
 test-fast: ## Run the packages' own tests: no Node, no web shell, and only what changed
 	go test $(UNITS)
@@ -43,7 +43,7 @@ test: build test/node/node_modules ## Run the tests that need only Go and Node
 	@go test -count=1 -v ./pkg/sandbox -run ThisMachineHasASandbox | grep -o "the sandbox's tests are left out.*" || true
 	npm --prefix $(WEB) test
 
-test-all: build ## Run the tests that need more: Chromium, PostgreSQL, Temporal, docker-compose, Python, Rust, a release build
+test-all: build ## Run the tests that need more: Chromium, PostgreSQL, Temporal, docker-compose, actionlint, ShellCheck, Python, Rust, a release build
 	npm --prefix $(WEB) run e2e
 	$(GOTEST) -p 1 -tags full $$(git grep -l '^//go:build full' -- '*_test.go' | xargs -n 1 dirname | sort -u | sed 's|^|./|')
 

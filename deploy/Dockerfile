@@ -26,6 +26,7 @@ RUN groupadd --non-unique --gid "$GID" skein \
     && useradd --non-unique --no-log-init --create-home --shell /bin/bash --uid "$UID" --gid "$GID" skein \
     && install -d -o skein -g skein /workspace
 COPY --from=binary /skein /usr/local/bin/skein
+COPY deploy/skein-ci /usr/local/bin/skein-ci
 USER $UID:$GID
 ENV HOME=/home/skein SKEIN_HOST=0.0.0.0
 WORKDIR /workspace

@@ -84,6 +84,13 @@ openapiOptions:
           "200":
             description: The file, as a download.
             schema: { jsonSchema: { type: [STRING], format: binary } }
+    - method: skein.runner.v1.RunnerService.ReadReport
+      option:
+        produces: [text/markdown, text/html, application/sarif+json]
+        responses:
+          "200":
+            description: The report, as a download.
+            schema: { jsonSchema: { type: [STRING], format: binary } }
     - method: skein.runner.v1.RunnerService.ImportRun
       option:
         consumes: [application/octet-stream]

@@ -12,6 +12,7 @@ import { toast } from '@/ui/Toasts';
 import { noteRuns, postRun } from './data';
 import { capReached, isLive, isUnfinished, runState } from './model';
 import { Rerun } from './Rerun';
+import { ReportButton } from './ReportButton';
 import { changedFiles, type ResumeDraft } from './ResumeDialog';
 import { ExportButton } from './Transfer';
 
@@ -49,6 +50,7 @@ export function Controls({ run, onResumeDialog }: { run: Run; onResumeDialog: (d
   const forAnyone = (
     <>
       <IconButton icon={Columns2} label="Compare runs" onClick={() => navigate(url`/workflows/compare?a=${run.id}`)} />
+      <ReportButton id={run.id ?? ''} />
       <ExportButton id={run.id ?? ''} />
     </>
   );

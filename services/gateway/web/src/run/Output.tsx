@@ -10,6 +10,7 @@ import { Button } from '@/ui/Button';
 import { Code, Empty, Facts, Notice, Pending, Section } from '@/ui/Content';
 import { JsonValue } from '@/ui/JsonValue';
 import { useRunValues } from './data';
+import { FindingsOr } from './FindingsTable';
 
 export function Failures({ run, onSelect }: { run: Run; onSelect: (call: number) => void }) {
   const { failures = [], failureCount = 0 } = run;
@@ -77,7 +78,9 @@ export function Result({ run }: { run: Run }) {
             Download JSON
           </Button>
         </div>
-        <JsonValue json={data.resultJson} />
+        <FindingsOr run={run}>
+          <JsonValue json={data.resultJson} />
+        </FindingsOr>
       </div>
     </div>
   );
