@@ -197,6 +197,7 @@ func TestARunInACleanCheckout(t *testing.T) {
 	wrote := start("write", "auto-edit")
 	kept := v.finish(wrote).want(200, `{"run": {"failureCount": 0}}`).text("run.checkout.path")
 	v.call("POST /v1/runs", `{"script": {"name": "job"}, "gitRef": "absent"}`).want(409, `{"error": "~cannot check out absent"}`)
+	v.call("POST "+wrote+"/changes/apply", `{}`).want(409, `{"error": "~not in the project"}`)
 	v.call("DELETE "+wrote, "").want(200, `{"keptWorktrees": [{"path": "`+kept+`"}]}`)
 	v.stop(syscall.SIGTERM)
 	left, err := os.ReadDir(filepath.Dir(kept))

@@ -29,6 +29,7 @@ const (
 	// Each of the two kinds of trigger fires at least this often.
 	firingsOfAKind = 50
 	schedules      = 10
+	minKills       = 10
 	secret         = "a secret of the sender's"
 )
 
@@ -55,12 +56,13 @@ func (p *pair) dial() *grpc.ClientConn {
 	return conn
 }
 
-// deliver sends a body until both servers have acknowledged it, as a sender that repeats itself would.
+// deliver sends a body to each server in turn until it has been acknowledged twice, as a sender that repeats itself would.
 func (p *pair) deliver(path, body string) {
 	mac := hmac.New(sha256.New, []byte(secret))
 	mac.Write([]byte(body))
-	for acknowledged := 0; acknowledged < 2 && p.t.Context().Err() == nil; time.Sleep(20 * time.Millisecond) {
-		request, _ := http.NewRequestWithContext(p.t.Context(), "POST", p.servers[acknowledged].Load().URL+path, strings.NewReader(body))
+	for try, acknowledged := 0, 0; acknowledged < 2 && p.t.Context().Err() == nil; try++ {
+		time.Sleep(40 * time.Millisecond)
+		request, _ := http.NewRequestWithContext(p.t.Context(), "POST", p.servers[try%2].Load().URL+path, strings.NewReader(body))
 		request.Header.Set("X-Hub-Signature-256", fmt.Sprintf("sha256=%x", mac.Sum(nil)))
 		if response, err := http.DefaultClient.Do(request); err == nil {
 			if _ = response.Body.Close(); response.StatusCode == http.StatusAccepted {
@@ -68,6 +70,12 @@ func (p *pair) deliver(path, body string) {
 			}
 		}
 	}
+}
+
+func (p *pair) countRuns() int {
+	list, err := runnerv1.NewRunnerServiceClient(p.dial()).ListRuns(p.t.Context(), &runnerv1.ListRunsRequest{PageSize: 500})
+	site.Must(p.t, err)
+	return len(list.GetRuns())
 }
 
 // settled gives the triggers once none has a firing that has yet to start, or a run that has yet to complete.
@@ -122,21 +130,12 @@ func TestEachFiringStartsOneRunWhileReplicasAreKilled(t *testing.T) {
 		delivered.Store(true)
 	}()
 
-	scheduledRuns := func() int {
-		runs := map[string]bool{}
-		for _, n := range inbox.All() {
-			if len(n.Data.Trigger) == len("t0") {
-				runs[n.Data.RunID] = true
-			}
-		}
-		return len(runs)
-	}
 	random, kills := rand.New(rand.NewPCG(1, 2)), 0
 	site.Eventually(t, "enough firings", func() bool {
 		time.Sleep(time.Duration(random.IntN(1000)) * time.Millisecond)
 		p.restart(random.IntN(2))
 		kills++
-		return delivered.Load() && scheduledRuns() >= firingsOfAKind
+		return delivered.Load() && kills >= minKills && p.countRuns() >= 2*firingsOfAKind
 	})
 	triggers = triggersv1.NewTriggerServiceClient(p.dial())
 	for _, name := range names[:schedules] {

@@ -155,7 +155,9 @@ func summarizeChanges(changes []*changesv1.Change) string {
 // adviseChanges says how to get at the changes that a run has left.
 func adviseChanges(w io.Writer, app *cli.App, run *runnerv1.Run) {
 	if kept := run.GetKeptWorktrees(); kept > 0 && run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_COMPLETED {
-		fmt.Fprintf(w, "Changes wait in %s. To read them: %s\nTo merge them into the checkout: %s\n",
-			report.Count(kept, "worktree"), commandLine(app, "diff", run.GetId()), commandLine(app, "apply", run.GetId()))
+		fmt.Fprintf(w, "Changes wait in %s. To read them: %s\n", report.Count(kept, "worktree"), commandLine(app, "diff", run.GetId()))
+		if run.GetCheckout() == nil {
+			fmt.Fprintf(w, "To merge them into the checkout: %s\n", commandLine(app, "apply", run.GetId()))
+		}
 	}
 }

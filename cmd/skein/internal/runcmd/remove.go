@@ -114,6 +114,10 @@ func (c *client) remove(ctx context.Context, ids []string, spared []expiry.Spare
 			fmt.Fprintf(w, "Warning: %s.\n", cli.Line(done.Warning))
 		}
 		for _, tree := range done.KeptWorktrees {
+			if tree.Branch == "" {
+				fmt.Fprintf(w, "Kept %s, which holds changes.\n", cli.Line(tree.Path))
+				continue
+			}
 			fmt.Fprintf(w, "Kept the worktree %s (branch %s), which holds changes.\n", cli.Line(tree.Path), cli.Line(tree.Branch))
 		}
 	}))...)

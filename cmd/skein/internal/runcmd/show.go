@@ -186,6 +186,7 @@ func describeRun(w io.Writer, run *runnerv1.Run, argsJSON string) {
 		{"Status", fmt.Sprintf("%s (attempt %d)", plaintext.EnumWord(run.GetStatus()), run.GetAttempt())},
 		{"Started", started},
 		{"Project", run.GetWorkspace()},
+		{"Checkout", strings.TrimSpace(run.GetCheckout().GetRef() + " " + run.GetCheckout().GetCommit())},
 		{"Script", run.GetScriptPath()},
 		{"Resume name", run.GetResumeName()},
 		{"Args", report.Clip(argsJSON, 300)},

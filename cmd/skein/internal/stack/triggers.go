@@ -32,7 +32,8 @@ func (s *Stack) Fire(ctx context.Context) {
 // reachTriggers allows for a server that is split, and has no use for that service.
 func (s *Stack) reachTriggers() grpc.ClientConnInterface {
 	if s.options.Remote[Triggers] == nil && s.options.Only != nil && !slices.Contains(s.options.Only, Triggers) {
-		return absentService{status.Error(codes.FailedPrecondition, "this server runs no triggers service; start one, and set SKEIN_TRIGGERS_ADDRESS")}
+		const advice = "this server runs no triggers service; start one, and set SKEIN_TRIGGERS_ADDRESS"
+		return absentService{status.Error(codes.FailedPrecondition, advice)}
 	}
 	return s.reach(Triggers)
 }

@@ -49,7 +49,8 @@ func review(found *triggersv1.GetTriggerResponse, agreed bool) error {
 	if t.GetConfirmDigest() == "" {
 		return errors.New(t.GetBlocked())
 	}
-	fmt.Fprintf(os.Stderr, "%s waits, because %s.\n%s", cli.Line(t.GetSpec().GetName()), cli.Line(t.GetBlocked()), cli.Text(found.GetScriptDiff()))
+	fmt.Fprintf(os.Stderr, "%s waits, because %s.\n", cli.Line(t.GetSpec().GetName()), cli.Line(t.GetBlocked()))
+	fmt.Fprint(os.Stderr, cli.Text(found.GetScriptDiff()))
 	if agreed {
 		return nil
 	}

@@ -9,7 +9,9 @@ import (
 	"github.com/skein/skein/services/config/internal/settings"
 )
 
-func (s *Server) GetNoticeDestinations(context.Context, *configv1.GetNoticeDestinationsRequest) (*configv1.GetNoticeDestinationsResponse, error) {
+func (s *Server) GetNoticeDestinations(
+	context.Context, *configv1.GetNoticeDestinationsRequest,
+) (*configv1.GetNoticeDestinationsResponse, error) {
 	return atSite(s, "/", func(site *settings.Site) (*configv1.GetNoticeDestinationsResponse, error) {
 		loaded, err := settings.Load(site.WithoutProject())
 		if err != nil {

@@ -23,11 +23,14 @@ func TestFirings(t *testing.T) {
 		name, cron, zone, after string
 		want                    []string
 	}{
-		{"a skipped hour", "30 2 * * *", "Europe/Berlin", "2027-03-27 12:00 +0100", []string{"2027-03-28 03:00 +0200", "2027-03-29 02:30 +0200"}},
+		{"a skipped hour", "30 2 * * *", "Europe/Berlin", "2027-03-27 12:00 +0100",
+			[]string{"2027-03-28 03:00 +0200", "2027-03-29 02:30 +0200"}},
 		{"a repeated hour", "30 2 * * *", "Europe/Berlin", "2027-10-30 12:00 +0200", []string{"2027-10-31 02:30 +0200", "2027-11-01 02:30 +0100"}},
 		{"from inside the repeat", "30 1 * * *", "America/New_York", "2027-11-07 01:10 -0500", []string{"2027-11-08 01:30 -0500"}},
-		{"every hour keeps its pace", "0 * * * *", "Europe/Berlin", "2027-10-31 01:30 +0200", []string{"2027-10-31 02:00 +0200", "2027-10-31 02:00 +0100"}},
-		{"a skipped midnight", "@daily", "America/Santiago", "2027-09-04 12:00 -0400", []string{"2027-09-05 01:00 -0300", "2027-09-06 00:00 -0300"}},
+		{"every hour keeps its pace", "0 * * * *", "Europe/Berlin", "2027-10-31 01:30 +0200",
+			[]string{"2027-10-31 02:00 +0200", "2027-10-31 02:00 +0100"}},
+		{"a skipped midnight", "@daily", "America/Santiago", "2027-09-04 12:00 -0400",
+			[]string{"2027-09-05 01:00 -0300", "2027-09-06 00:00 -0300"}},
 		{"either field of the day", "0 0 13 * FRI", "", "2027-01-09 00:00 +0000", []string{"2027-01-13 00:00 +0000", "2027-01-15 00:00 +0000"}},
 		{"Sunday as 7", " 0 0 * * 7\r\n", "UTC", "2027-01-01 00:00 +0000", []string{"2027-01-03 00:00 +0000"}},
 		{"an interval", "@every 90m", "Asia/Kolkata", "2027-01-01 00:00 +0000", []string{"2027-01-01 01:30 +0000"}},

@@ -65,7 +65,8 @@ func (s *Store) Cursor(ctx context.Context, scope string, now time.Time) (time.T
 		return time.Time{}, err
 	}
 	var since int64
-	err := s.db.Each(ctx, func(rows *sql.Rows) error { return rows.Scan(&since) }, "SELECT since FROM notice_cursors WHERE workspaces = $1", scope)
+	scan := func(rows *sql.Rows) error { return rows.Scan(&since) }
+	err := s.db.Each(ctx, scan, "SELECT since FROM notice_cursors WHERE workspaces = $1", scope)
 	return fromMicros(since), err
 }
 

@@ -44,14 +44,16 @@ func standingOf(ctx context.Context, config configv1.ConfigServiceClient, t stor
 }
 
 func loadScript(ctx context.Context, config configv1.ConfigServiceClient, workspace, name string) (*configv1.LoadWorkflowResponse, error) {
-	return config.LoadWorkflow(ctx, &configv1.LoadWorkflowRequest{Workspace: workspace, Target: &configv1.LoadWorkflowRequest_Name{Name: name}})
+	byName := &configv1.LoadWorkflowRequest_Name{Name: name}
+	return config.LoadWorkflow(ctx, &configv1.LoadWorkflowRequest{Workspace: workspace, Target: byName})
 }
 
 func hasAdminToken(ctx context.Context, config configv1.ConfigServiceClient, person *accessv1.Person) (bool, error) {
 	if person == nil {
 		return false, nil
 	}
-	found, err := config.Authenticate(ctx, &configv1.AuthenticateRequest{Credential: &configv1.AuthenticateRequest_Name{Name: person.GetName()}})
+	byName := &configv1.AuthenticateRequest_Name{Name: person.GetName()}
+	found, err := config.Authenticate(ctx, &configv1.AuthenticateRequest{Credential: byName})
 	return found.GetPerson().GetRole() == accessv1.Role_ROLE_ADMIN, err
 }
 

@@ -18,6 +18,9 @@ func (s *Server) GetChanges(ctx context.Context, req *runnerv1.GetChangesRequest
 
 // ApplyChanges merges changes into the checkout.
 func (s *Server) ApplyChanges(ctx context.Context, req *runnerv1.ApplyChangesRequest) (*runnerv1.ApplyChangesResponse, error) {
+	if err := s.runs.Changes.CheckApplicable(ctx, req.GetId()); err != nil {
+		return nil, toStatus(err)
+	}
 	handler, err := s.runs.Changes.Of(ctx, req.GetId())
 	if err != nil {
 		return nil, toStatus(err)

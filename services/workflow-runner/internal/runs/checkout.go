@@ -57,3 +57,13 @@ func tidyCheckout(ctx context.Context, home string, run *runnerv1.Run) (gone boo
 	hasWorktrees := worktree.NewSet(home, run.Folder(), run.GetId()).Exists()
 	return !hasWorktrees && checkout.Of(home, run.GetId()).RemoveIfUntouched(ctx, run.GetCheckout().GetCommit())
 }
+
+// CheckApplicable refuses to merge the changes of a run that has a checkout. They would land there, and never reach the project.
+func (c *Changes) CheckApplicable(ctx context.Context, id string) error {
+	stored, err := c.store.Run(ctx, id)
+	if err != nil || stored.Run.GetCheckout() == nil {
+		return err
+	}
+	return Refused.errorf("run %s worked in a checkout of %s, not in the project; take its changes with `skein diff %[1]s | git apply`",
+		id, stored.Run.GetCheckout().GetRef())
+}
