@@ -14,7 +14,10 @@ import (
 var Program = sync.OnceValue(func() string {
 	dir, _ := os.Getwd() // without one there is no project to pass over
 	dir = fspath.Real(dir)
-	_, elsewhere := fspath.SplitSearchPath(os.Getenv("PATH"), cmp.Or(Top(dir), dir), fspath.Real(os.Getenv("HOME")))
+	inProject, elsewhere := fspath.SplitSearchPath(os.Getenv("PATH"), cmp.Or(Top(dir), dir), fspath.Real(os.Getenv("HOME")))
+	if len(inProject) == 0 {
+		return "git"
+	}
 	for _, folder := range elsewhere {
 		if path, err := exec.LookPath(filepath.Join(folder, "git")); err == nil {
 			return path

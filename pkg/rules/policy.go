@@ -117,12 +117,12 @@ func New(snapshot *configv1.Snapshot, extraAllow ...string) *Policy {
 	if below, ok := fspath.Within(snapshot.GetProjectRoot(), t.workspace); ok && below != "." {
 		t.subfolder = "/" + below
 	}
-	t.links, t.scripts, t.gitPrograms = protectedLinks(t.workspace), configuredScripts(snapshot), &sync.Map{}
 	for _, entry := range snapshot.GetCommandEnv() {
 		if path, ok := strings.CutPrefix(entry, "PATH="); ok {
 			t.searchPath = path
 		}
 	}
+	t.links, t.scripts, t.gitPrograms = protectedLinks(t.workspace), configuredScripts(snapshot, t.searchPath), &sync.Map{}
 	for _, skill := range snapshot.GetSkills() {
 		dir := cmp.Or(skill.GetExtensionDirectory(), skill.GetDirectory())
 		// A project's skill may lie above the workspace, but as a link it must not widen what is readable.

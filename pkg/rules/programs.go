@@ -16,11 +16,18 @@ import (
 // the scripts that the settings name, and whatever lies in a folder of the project that is on PATH.
 
 // configuredScripts gives the real paths, in lower case, of the workspace's files that hooks, MCP servers and key commands run.
-func configuredScripts(snapshot *configv1.Snapshot) (scripts []string) {
+func configuredScripts(snapshot *configv1.Snapshot, searchPath string) (scripts []string) {
 	workspace, home := snapshot.GetWorkspace(), snapshot.GetHomeDir()
+	projectsFolders, _ := fspath.SplitSearchPath(searchPath, workspace, home)
 	add := func(dir string, commands ...[]string) {
 		for _, words := range commands {
-			for _, word := range shell.Scripts(words) {
+			named := shell.Scripts(words)
+			for _, folder := range projectsFolders {
+				if program := words[0]; program != "" && !strings.Contains(program, "/") {
+					named = append(named, filepath.Join(folder, program))
+				}
+			}
+			for _, word := range named {
 				if path := fspath.Real(fspath.Abs(dir, word)); fspath.Inside(workspace, path) && path != workspace {
 					scripts = append(scripts, strings.ToLower(path))
 				}
@@ -53,7 +60,7 @@ func hookCommands(hook *configv1.Hook, project, home string) [][]string {
 		for name, value := range hook.GetEnv() {
 			env = append(env, name+"="+value)
 		}
-		return shell.Commands(hook.GetCommand(), project, env)
+		return append(shell.Commands(hook.GetCommand(), project, env), []string{"bash"})
 	}
 	words := append([]string{hook.GetCommand()}, hook.GetArgs()...)
 	for i, word := range words {

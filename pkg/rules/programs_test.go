@@ -11,6 +11,7 @@ func TestTheScriptsThatTheSettingsRunAreProtected(t *testing.T) {
 	w.sh("echo true > src/real; ln -s src/real linked", w.root)
 	snapshot := &configv1.Snapshot{
 		Workspace: w.root, HomeDir: w.top + "/home", Permissions: &configv1.Permissions{ApprovalMode: ModeAutoEdit},
+		CommandEnv: []string{"PATH=" + w.root + "/venv/bin:/usr/bin"},
 		Hooks: []*configv1.Hook{
 			{Command: `"$CLAUDE_PROJECT_DIR"/scripts/guard --strict a.txt >> hook.log`},
 			{Command: `jq . | uv run $(git rev-parse --show-toplevel)/check.py && ./linked src`},
@@ -23,6 +24,7 @@ func TestTheScriptsThatTheSettingsRunAreProtected(t *testing.T) {
 	policy := New(snapshot)
 	for path, want := range map[string]Verdict{
 		"scripts/guard": Ask, "check.py": Ask, "src/real": Ask, "lint": Ask, "own.mjs": Ask, "mcp/server.ts": Ask, "key": Ask,
+		"venv/bin/bash": Ask, "venv/bin/jq": Ask, "venv/bin/pytest": Allow,
 		"a.txt": Allow, "hook.log": Allow, "src/m.go": Allow, "scripts/other": Allow, "mcp/data.json": Allow,
 	} {
 		for _, w.root = range []string{w.top + "/project", w.top + "/tree"} {

@@ -56,7 +56,7 @@ func checkSettings(ctx context.Context, app *cli.App, modelID string) (*configv1
 
 func checkGit(ctx context.Context, workspace string) check {
 	const name, uses = "git", "Worktree isolation needs "
-	output, err := exec.CommandContext(ctx, "git", "version").Output()
+	output, err := exec.CommandContext(ctx, gitrepo.Program(), "version").Output()
 	if err != nil {
 		return check{name, warned, err.Error(), uses + "git: install it."}
 	}

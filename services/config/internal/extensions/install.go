@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/gitrepo"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/fault"
 	"github.com/skein/skein/services/config/internal/jsonc"
@@ -134,7 +135,7 @@ func (s *Store) clone(ctx context.Context, from origin, dir string) error {
 	if from.Ref != "" {
 		args = append(args, "--branch="+from.Ref)
 	}
-	git := exec.CommandContext(ctx, "git", append(args, "--", from.Source, dir)...)
+	git := exec.CommandContext(ctx, gitrepo.Program(), append(args, "--", from.Source, dir)...)
 	git.Env, git.WaitDelay = append(s.site.Environ(), "GIT_TERMINAL_PROMPT=0"), time.Second
 	if output, err := git.CombinedOutput(); err != nil {
 		return fmt.Errorf("git cannot clone %s: %s", settings.MaskURL(from.Source), cmp.Or(strings.TrimSpace(string(output)), err.Error()))
