@@ -11,7 +11,7 @@ import { parseJson } from '@/lib/json';
 import { Button, IconButton } from '@/ui/Button';
 import { Clip, Code, Elapsed, Facts, Fold, Notice, Pending, Section } from '@/ui/Content';
 import { JsonValue } from '@/ui/JsonValue';
-import { Markdown } from '@/ui/Markdown';
+import { LazyMarkdown } from '@/ui/LazyMarkdown';
 import { Badge, Glyph, type State } from '@/ui/Status';
 import { Thought, ToolCall } from '@/ui/ToolCall';
 import { changesOwner } from './changes';
@@ -260,7 +260,7 @@ function Transcript({
             </div>
           ),
           message.reasoning && <Thought key="thought" text={message.reasoning} />,
-          message.text && <Markdown key="text" text={message.text} />,
+          message.text && <LazyMarkdown key="text" text={message.text} />,
           message.toolCalls?.map(({ id, name = '', argumentsJson = '' }, position) => {
             // Some endpoints use the same call ids in every turn.
             const result = messages.find(

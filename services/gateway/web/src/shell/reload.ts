@@ -8,7 +8,9 @@ const LOOP_MS = 10_000;
 /** A browser never asks twice for a module, so a page whose code an outage or an upgrade withheld has to be reloaded. */
 export function reloadAfterMissingCode() {
   async function reloadWhenServed() {
-    await persist(new AbortController().signal, async (signal) => void (await request('/health', { signal })));
+    await persist(new AbortController().signal, async (signal) => {
+      await request('/health', { signal });
+    });
     if (Date.now() - Number(sessionStorage.getItem(RELOADED)) < LOOP_MS) return;
     sessionStorage.setItem(RELOADED, String(Date.now()));
     location.reload();

@@ -2,7 +2,7 @@ import { useMemo } from 'react';
 import { usePreferences } from '@/api/server';
 import { indentJson, parseJson } from '@/lib/json';
 import { Code } from './Content';
-import { Markdown } from './Markdown';
+import { LazyMarkdown } from './LazyMarkdown';
 
 /** A JSON value, indented. A string shows as it was written, since it may be no Markdown, or else formatted. */
 export function JsonValue({ json }: { json: string }) {
@@ -14,7 +14,7 @@ export function JsonValue({ json }: { json: string }) {
   if (shown.text === undefined) return <Code text={shown.code} tall />;
   return (
     <>
-      {formatted ? <Markdown text={shown.text} /> : <Code text={shown.text} tall />}
+      {formatted ? <LazyMarkdown text={shown.text} /> : <Code text={shown.text} tall />}
       <label className="row small muted">
         <input
           type="checkbox"
