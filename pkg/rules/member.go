@@ -55,7 +55,9 @@ func (j *judge) needsAdmin(tool string, action *agentv1.Action) bool {
 func (j *judge) holdsServerSecrets(path string) bool {
 	// A worktree lies in the state folder too, and may hold a copy of one that is in the workspace.
 	holdsWorkspace := fspath.Inside(j.stateDir, j.workspace)
-	if twin := j.twin(path); fspath.Inside(j.stateDir, twin) && !(holdsWorkspace && fspath.Inside(j.workspace, twin)) {
+	twin := j.twin(path)
+	isProjectFile := holdsWorkspace && fspath.Inside(j.workspace, twin)
+	if fspath.Inside(j.stateDir, twin) && !isProjectFile {
 		return !slices.ContainsFunc(j.readable, func(place string) bool {
 			place = fspath.Real(place)
 			return fspath.Inside(j.stateDir, place) && fspath.Inside(place, path)

@@ -77,7 +77,8 @@ func (p *Policy) SearchPath(path string) string {
 	canConfine := func() bool { return j.sandboxMode == SandboxAuto && j.mode != ModeYolo && j.checkSandbox() == nil }
 	keepsProject := len(inProject) > 0 && !canConfine()
 	kept := slices.DeleteFunc(filepath.SplitList(path), func(dir string) bool {
-		return !slices.Contains(elsewhere, dir) && !(keepsProject && filepath.IsAbs(dir))
+		isKept := slices.Contains(elsewhere, dir) || keepsProject && filepath.IsAbs(dir)
+		return !isKept
 	})
 	return cmp.Or(strings.Join(kept, ":"), os.DevNull) // an empty PATH means the current folder
 }

@@ -6,7 +6,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	. "github.com/skein/skein/pkg/sessionevent" //nolint:staticcheck // the table names every payload
+	. "github.com/skein/skein/pkg/sessionevent" // the table names every payload
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 

@@ -112,5 +112,5 @@ func (w *watcher) changes() (changed, replaced []string, complete bool) {
 
 func (w *watcher) close() {
 	watchesInUse.Add(-int64(len(w.watches)))
-	go unix.Close(w.fd) //nolint:errcheck // the kernel takes tens of milliseconds over it, and nothing was written
+	go unix.Close(w.fd) // the kernel takes tens of milliseconds over it, and nothing was written
 }

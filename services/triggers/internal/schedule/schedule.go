@@ -34,7 +34,7 @@ func Parse(expression, zoneName string) (Schedule, error) {
 	if strings.Contains(expression, "TZ=") {
 		return Schedule{}, errors.New("give the time zone apart from the cron expression")
 	}
-	times, err := cron.NewParser(syntax).Parse(strings.TrimSpace(expression))
+	times, err := cron.MustNewParser(syntax).Parse(strings.TrimSpace(expression))
 	if err != nil {
 		return Schedule{}, fmt.Errorf("%q is not a cron expression such as \"0 3 * * *\": %w", expression, err)
 	}
