@@ -41,7 +41,7 @@ func (t *toolbox) launch(ctx context.Context, call *mcp.CallToolRequest, argumen
 		return "", err
 	}
 	user := person{call.Session}
-	if err := t.authorize(ctx, user, snapshot, prepared.Action); err != nil {
+	if err := t.authorize(ctx, user, snapshot, "the workflow", prepared.Action); err != nil {
 		return "", err
 	}
 
@@ -151,6 +151,9 @@ func (t *toolbox) outcome(ctx context.Context, id string) (string, error) {
 		return "", err
 	}
 	text := ended.Text()
+	if ended.Run.GetKeptWorktrees() > 0 {
+		text += "\nIsolated agents left changes in worktrees. get_changes shows them, and apply_changes merges them into the checkout."
+	}
 	for _, request := range ended.Run.GetRequests() {
 		text += fmt.Sprintf("\nOnly the user can answer, with `skein answer %s --request %s ANSWER`: %s", id, request.GetId(), report.Question(request))
 	}

@@ -96,6 +96,8 @@ func (t *toolbox) register(ctx context.Context, server *mcp.Server) error {
 	add(server, "resume_run", "Go on with a run that has stopped, with its own script and args. Finished agents are reused.",
 		false, t.resume)
 	add(server, "cancel_run", "Stop a run that a model started. It can be resumed.", false, t.cancel)
+	add(server, "get_changes", "Show what a run's isolated agents changed in their worktrees, as diffs.", true, t.getChanges)
+	add(server, "apply_changes", "Merge a run's finished changes into the checkout, all or nothing, uncommitted.", false, t.applyChanges)
 	if !gate.NameOnly {
 		add(server, "script_reference", "Give the reference for writing workflow scripts.", true,
 			func(context.Context, *mcp.CallToolRequest, struct{}) (string, error) { return script.Reference, nil })
