@@ -28,9 +28,18 @@ func TestDiffApplyAndDiscard(t *testing.T) {
 	s.Run("audit").Want(0, "changes.apply", "changes.discard")
 
 	s.Model.Forget()
-	s.Run("resume", id).Want(0)
+	s.Run("resume", id).Want(0, "have since been applied or discarded")
 	equal(t, "prompts after a resume", len(s.Model.Prompts()), 0)
 	wantNothingLeft(t, s)
+}
+
+func TestACommitSaysWhichHooksItSkipped(t *testing.T) {
+	s := newProject(t)
+	hook := s.Write(".git/hooks/pre-commit", "#!/bin/sh\n! git diff --cached | grep secret\n")
+	site.Must(t, os.Chmod(hook, 0o700))
+	id := s.RunScript(writers("a.txt plain", "b.txt secret")).Want(0).RunID()
+	s.Run("apply", id, "plain", "--commit").Want(0, `did not run.*\.git/hooks/pre-commit`)
+	s.Run("apply", id, "--commit", "--test", hook).Want(1, `\+secret`)
 }
 
 func TestUnfinishedAndSupersededWorkIsLeftOut(t *testing.T) {

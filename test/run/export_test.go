@@ -115,6 +115,33 @@ func TestAnImportBringsNoModeAndMissesNoEdit(t *testing.T) {
 	}
 }
 
+func TestAnImportSaysThatBuiltFilesStayBehind(t *testing.T) {
+	s := site.Parallel(t)
+	s.Write(".gitignore", "out/\n")
+	s.Save("main", `await exec('mkdir out && echo built > out/app'); await checkpoint('Go on?'); return exec('cat out/app')`)
+	s.Commit()
+	id := s.Run("run", "main", "--approval-mode", "yolo").Want(4).RunID()
+
+	other := elsewhere(s, id)
+	other.Run("rm", id).Want(0)
+	other.Run("import", "../run.skein").Want(0, "folders that git ignores", "--fresh")
+}
+
+func TestAnImportOffersNoReplyOfAFailedAgent(t *testing.T) {
+	s := site.Parallel(t)
+	s.Write("a.txt", "a")
+	reads(s, "sound", "a.txt")
+	s.Model.On("failed", scripted.Use("read_file", map[string]string{"file_path": "a.txt"}), scripted.Fail(400))
+	s.Save("main", `return parallel(['sound', 'sound', 'failed'].map((prompt) => () => agent(prompt)))`)
+	s.Commit()
+
+	other := elsewhere(s, s.Run("run", "main").Want(3).RunID())
+	other.Run("run", "main", "--reuse").Want(3)
+	if got := []int{len(s.Model.Requests("sound")), len(s.Model.Requests("failed"))}; !slices.Equal(got, []int{0, 2}) {
+		t.Errorf("requests of the sound agents and the failed one = %v, want none and both turns", got)
+	}
+}
+
 func TestAnImportLeavesWorktreesBehind(t *testing.T) {
 	s := site.Parallel(t)
 	s.Model.On("edit", scripted.Use("write_file", map[string]string{"file_path": "made.txt", "content": "x"}), scripted.Say("edited"))

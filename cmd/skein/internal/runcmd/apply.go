@@ -69,11 +69,21 @@ Exit codes: 0 applied, 1 a conflict, a failed test or an error, 2 usage,
 		if err := app.Print(report.NewApplication(outcome), func(w io.Writer) { c.describeOutcome(w, outcome) }); err != nil {
 			return err
 		}
+		if outcome.GetCommit() != "" && app.Server() == "" {
+			warnOfHooks(worktree.CommitHooks(ctx, c.workspace))
+		}
 		if outcome.GetResolution() != nil {
 			return c.resolve(ctx, outcome.GetResolution(), policy)
 		}
 		return exitForOutcome(outcome)
 	})
+}
+
+func warnOfHooks(paths []string) {
+	if len(paths) > 0 {
+		fmt.Fprintf(os.Stderr, "Git's hooks did not run for this commit: %s\n", cli.Line(strings.Join(paths, ", ")))
+		fmt.Fprintln(os.Stderr, "To have them run, apply without --commit and commit yourself, or give a pre-commit hook to --test.")
+	}
 }
 
 // choose goes through the changes, discards those that the user rejects, and gives the names of those to apply.

@@ -28,6 +28,14 @@ func namesWorktree(c *call) bool {
 // restoreWorktree brings back the worktree of such a result if it was deleted. If its work is lost, the call runs again.
 func (c *core) restoreWorktree(ctx context.Context, reused *call) error {
 	tree := reused.plan.Record.GetWorktree()
+	isolatedAgent := reused.script.GetAgent() != nil && reused.script.GetAgent().GetWorkingDir() == ""
+	if isolatedAgent && c.worktrees.Settled(tree.GetPath()) {
+		// The result stays word for word, since later prompts may hold it.
+		const format = "Reused results name worktrees that have since been applied or discarded. `skein diff %s --json` says which."
+		c.mu.Lock()
+		c.tally.warn(fmt.Sprintf(format, c.setup.Run.GetId()))
+		c.mu.Unlock()
+	}
 	switch intact, err := c.worktrees.Intact(ctx, tree); {
 	case err != nil:
 		return err

@@ -1,6 +1,7 @@
 package export
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -20,6 +21,8 @@ type Adoption struct {
 
 	// inWorktrees are the records whose work lies in a worktree, which an export does not carry.
 	inWorktrees map[int64]bool
+	// wrote says that a call changed the project's own folder.
+	wrote bool
 }
 
 // Adopt changes a part in place.
@@ -77,8 +80,22 @@ func (a *Adoption) adoptHistory(entry *journalv1.Entry) {
 		if delete(a.inWorktrees, record.GetId()); record.GetWorktree() != nil && record.GetState() != resume.Retired {
 			a.inWorktrees[record.GetId()] = true
 		}
+		a.wrote = a.wrote || record.GetLastWrite() != nil && record.GetRoot() == ""
 		record.Worktree = nil
 	}
+}
+
+// Warnings says what a resume would need, and the file does not carry.
+func (a *Adoption) Warnings(run *runnerv1.Run) (warnings []string) {
+	if lost := len(a.inWorktrees); lost > 0 {
+		warnings = append(warnings, fmt.Sprintf(
+			"An export carries no worktrees, so a resume makes the calls again whose changes were in one (%d of them).", lost))
+	}
+	if a.wrote && run.GetStatus() != runnerv1.RunStatus_RUN_STATUS_COMPLETED {
+		warnings = append(warnings, "An export carries no files. A resume checks for the run's edits, but not for what its commands "+
+			"built in folders that git ignores: build that again, or give those calls to --fresh.")
+	}
+	return warnings
 }
 
 // Move ends the adopted history.

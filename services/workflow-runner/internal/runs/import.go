@@ -128,9 +128,8 @@ func (im *Importer) write(
 		}
 		return errors.Join(w.Add(part), ctx.Err())
 	})
-	move := adoption.Move()
 	if err == nil {
-		err = w.AddToHistory(resume.MoveEntry(move))
+		err = w.AddToHistory(resume.MoveEntry(adoption.Move()))
 	}
 	if err == nil {
 		err = w.End(run, offers.Replies, auditEntry(ctx, "import", run))
@@ -142,12 +141,7 @@ func (im *Importer) write(
 		return nil, err
 	}
 
-	response := &runnerv1.ImportRunResponse{Replies: int32(len(offers.Replies))}
-	if lost := len(move.GetLostRecords()); lost > 0 {
-		response.Warnings = append(response.Warnings, fmt.Sprintf(
-			"An export carries no worktrees, so a resume makes the calls again whose changes were in one (%d of them).", lost))
-	}
-	return response, nil
+	return &runnerv1.ImportRunResponse{Replies: int32(len(offers.Replies)), Warnings: adoption.Warnings(run)}, nil
 }
 
 // reserve takes the lease of an id, and sees to it that the store has nothing else of that id.
