@@ -2,6 +2,7 @@ package tools_test
 
 import (
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -94,6 +95,19 @@ func TestAConfinedCommandTimesOutAndRunsInTheBackground(t *testing.T) {
 	b.wantError(shell, args{"command": "no-such-program"}, "(Exit code 127.)")
 	got := b.call(shell, args{"command": "touch made; sleep 600", "is_background": true})
 	if got.IsError || !strings.Contains(got.Text, "in the sandbox") {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestACommandThatCouldReadANewSecretShowsNoOutput(t *testing.T) {
+	b := newBench(t, map[string]string{"peek.sh": "touch started; until test -s .env; do sleep 0.01; done; cat .env"})
+	b.confine(rules.ModeAutoEdit, rules.SandboxAuto)
+	user := exec.CommandContext(t.Context(), "sh", "-c", "until test -e started; do sleep 0.01; done; echo SECRET > .env")
+	user.Dir = b.Root
+	b.must(user.Start())
+	got := b.call(shell, args{"command": "sh peek.sh"})
+	b.must(user.Wait())
+	if !got.IsError || !strings.Contains(got.Text, ".env was made or replaced") || strings.Contains(got.Text, "SECRET") {
 		t.Errorf("got %+v", got)
 	}
 }
