@@ -11,8 +11,8 @@ import (
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
 
-// families are Claude's, whose names scripts use as aliases.
-var families = []string{"sonnet", "opus", "haiku", "fable"}
+// Families are Claude's, whose names scripts use as aliases.
+var Families = []string{"sonnet", "opus", "haiku", "fable"}
 
 // Resolve finds the model that a script, an agent type or a user asked for: an alias,
 // a configured model or a literal id, which may name its protocol, as in openai:gpt-5. "" is the default model.
@@ -23,14 +23,17 @@ func Resolve(models *configv1.Models, requested string) (m *configv1.Model, warn
 		return nil, "", errors.New(cmp.Or(models.GetMissingEndpoint(), advice))
 	}
 
-	id := strings.TrimSpace(requested)
+	if requested = strings.TrimSpace(requested); Find(models, requested) == nil {
+		requested = WithoutWindowMark(requested)
+	}
+	id := requested
 	alias := strings.ToLower(id)
 	switch target := models.GetAliases()[alias]; {
 	case target != "":
 		id = target
 	case id == "", alias == "inherit":
 		id = standard.Id
-	case (alias == "fast" || slices.Contains(families, alias)) && Find(models, id) == nil:
+	case (alias == "fast" || slices.Contains(Families, alias)) && Find(models, id) == nil:
 		id = standard.Id
 		warning = fmt.Sprintf("the model alias %q is not mapped, so %s is used; map it under skein.modelAliases", alias, id)
 	}
@@ -42,13 +45,16 @@ func Resolve(models *configv1.Models, requested string) (m *configv1.Model, warn
 		return nil, "", fmt.Errorf("the model %q is not allowed; the settings allow %s", m.Id, strings.Join(allowed, ", "))
 	}
 	// A script that was written for Claude Code may name a Claude that this endpoint lacks.
-	if family := familyOf(id); family != "" && id == strings.TrimSpace(requested) && Find(models, id) == nil {
+	if family := familyOf(id); family != "" && id == requested && Find(models, id) == nil {
 		if fallback, _, err := Resolve(models, family); err == nil && fallback.Id != id {
 			m.Fallback = fallback
 		}
 	}
 	return m, warning, nil
 }
+
+// WithoutWindowMark drops the [1m] with which Claude Code's users ask for a long context. It is no part of an id.
+func WithoutWindowMark(name string) string { return strings.TrimSuffix(name, "[1m]") }
 
 // ResolveSubagent is Resolve for a subagent, which may have a default model of its own.
 func ResolveSubagent(models *configv1.Models, requested string) (m *configv1.Model, warning string, err error) {
@@ -126,8 +132,8 @@ func OpenAIProtocolAt(baseURL string) configv1.Protocol {
 
 func familyOf(id string) string {
 	if id = strings.ToLower(id); strings.HasPrefix(id, "claude-") {
-		if i := slices.IndexFunc(families, func(family string) bool { return strings.Contains(id, family) }); i >= 0 {
-			return families[i]
+		if i := slices.IndexFunc(Families, func(family string) bool { return strings.Contains(id, family) }); i >= 0 {
+			return Families[i]
 		}
 	}
 	return ""

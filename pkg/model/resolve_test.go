@@ -17,6 +17,7 @@ func TestResolve(t *testing.T) {
 	}
 	for requested, want := range map[string]string{
 		"": "main home", "inherit": "main home", "Opus": "big away", "big": "big away", "haiku": "main home", "literal": "literal home",
+		"opus[1m]": "big away",
 	} {
 		m, warning, err := Resolve(models, requested)
 		if err != nil {

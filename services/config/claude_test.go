@@ -9,7 +9,9 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/skein/skein/pkg/instructions"
+	"github.com/skein/skein/pkg/rpc"
 	"github.com/skein/skein/pkg/rules"
+	accessv1 "github.com/skein/skein/proto/skein/access/v1"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
@@ -137,6 +139,7 @@ func TestWhatWaitsForTrustAndWhatIsNeverTakenOver(t *testing.T) {
 	wantLines(t, got.CommandEnv, `^MODE=\$HOME$`)
 	unapplied := []string{
 		"outputStyle", "permissions.defaultMode", "PowerShell", "hooks.Notification", "not prompt", "env.CLAUDE_CONFIG_DIR", "spelled Bash",
+		"^ignored model in .*home/.claude/settings.json",
 	}
 	wantLines(t, got.Warnings, unapplied...)
 	wantSame(t, len(got.Warnings), len(unapplied))
@@ -303,4 +306,78 @@ func TestClaudeCodesFilesAsPeopleSaveThem(t *testing.T) {
 		}
 		t.Run(form, func(t *testing.T) { wantSame(t, read(saved), want) })
 	}
+}
+
+func TestWhatTheUsersOwnFilesSayInVainSharesOneWarning(t *testing.T) {
+	got := newMachine(t, tree{
+		"home/.claude/agents/a.md":       agentFile("critic", "memory: user"),
+		"home/.claude/skills/s/SKILL.md": "---\nmodel: opus\ndisallowed-tools: Bash\n---\nStyle.",
+	}).snapshot()
+	wantLines(t, got.Warnings, `^ignored memory in .*a.md.* model in .*SKILL.md`, `^ignored disallowed-tools in`)
+	wantSame(t, len(got.Warnings), 2)
+}
+
+func TestServersThatClaudeCodeStoredForTheUser(t *testing.T) {
+	m := newMachine(t, tree{
+		repository: "", "project/api/a": "",
+		"project/.mcp.json": `{"mcpServers": {"db": {"command": "shared"}, "docs": {"command": "shared"}, "refused": {"command": "shared"}}}`,
+	})
+	state := `{"mcpServers": {"docs": {"command": "user"}, "off": {"command": "user"}}, "projects": {
+		"/elsewhere": {"mcpServers": {"far": {"command": "local"}}},
+		"` + m.workspace + `": {"mcpServers": {"db": {"command": "local"}}, "disabledMcpServers": ["off"], "disabledMcpjsonServers": ["refused"]}}}`
+	servers := func() map[string]string {
+		commands := map[string]string{}
+		for _, server := range m.snapshot().McpServers {
+			commands[server.Name] = server.Command
+		}
+		return commands
+	}
+	m.write(tree{"home/.claude.json": state})
+	wantSame(t, servers(), map[string]string{"docs": "user"})
+	m.trust(true).workspace = m.path("project/api")
+	wantSame(t, servers(), map[string]string{"db": "local", "docs": "shared"})
+
+	m.write(tree{"home/.claude.json": strings.Replace(state, `"command": "local"}}, "dis`, `"url": "https://mine.example"}}, "dis`, 1)})
+	member := rpc.WithPerson(t.Context(), &accessv1.Person{Name: "ana", Role: accessv1.Role_ROLE_MEMBER})
+	theirs, err := m.GetSnapshot(member, &configv1.GetSnapshotRequest{Workspace: m.workspace})
+	m.check(err)
+	wantSame(t, []int{len(m.snapshot().McpServers), len(theirs.Snapshot.McpServers)}, []int{2, 0})
+
+	m.write(tree{"home/.claude.json": state[:40]})
+	wantLines(t, m.snapshot().Warnings, `MCP servers in .*claude.json: it is not valid JSON`)
+}
+
+func TestAKeyInClaudeCodesEnvStaysWithItsHost(t *testing.T) {
+	type endpoint struct{ URL, Key, Bearer string }
+	const anthropic, gateway, other = "https://api.anthropic.com", "https://gateway.example", "https://other.example"
+	for name, tc := range map[string]struct {
+		inFile  string
+		process []string
+		want    endpoint
+	}{
+		"the file alone":      {"API_KEY", nil, endpoint{gateway, "theirs", ""}},
+		"the same in both":    {"API_KEY", []string{"ANTHROPIC_API_KEY=theirs"}, endpoint{gateway, "theirs", ""}},
+		"a key of my own":     {"API_KEY", []string{"ANTHROPIC_API_KEY=mine"}, endpoint{anthropic, "mine", ""}},
+		"a host of my own":    {"API_KEY", []string{"ANTHROPIC_BASE_URL=" + other}, endpoint{other, "", ""}},
+		"a token in the file": {"AUTH_TOKEN", []string{"ANTHROPIC_BASE_URL=" + other, "ANTHROPIC_API_KEY=mine"}, endpoint{other, "mine", ""}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			env := `{"env": {"ANTHROPIC_BASE_URL": "` + gateway + `", "ANTHROPIC_` + tc.inFile + `": "theirs"}}`
+			got := newMachine(t, tree{claudeUserFile: env}, append(tc.process, "ANTHROPIC_MODEL=m")...).snapshot()
+			m := got.Models.Models[0]
+			wantSame(t, endpoint{m.BaseUrl, m.ApiKey, m.Headers["Authorization"]}, tc.want)
+			wantSame(t, len(got.Warnings) > 0, tc.want.URL != gateway)
+		})
+	}
+}
+
+func TestClaudeCodesVariablesMapItsAliasesAtAnthropicsEndpoint(t *testing.T) {
+	files := tree{userFile: `{"skein": {"modelAliases": {"opus": "mine"}}}`}
+	environ := []string{"ANTHROPIC_API_KEY=k", "ANTHROPIC_MODEL=main[1m]", "ANTHROPIC_DEFAULT_HAIKU_MODEL=small", "ANTHROPIC_DEFAULT_OPUS_MODEL=big"}
+	models := newMachine(t, files, environ...).snapshot().Models
+	wantSame(t, models.DefaultModel, "main")
+	wantSame(t, models.Aliases, map[string]string{"haiku": "small", "opus": "mine"})
+
+	elsewhere := newMachine(t, files, append(environ, "OPENAI_BASE_URL=http://localhost/v1", "OPENAI_MODEL=local")...)
+	wantSame(t, elsewhere.snapshot().Models.Aliases, map[string]string{"opus": "mine"})
 }

@@ -90,7 +90,8 @@ func (c *Catalog) definitions() (*definitions.Set, *extensions.Store, error) {
 		s.Ignore("everything", broken.Path, broken.Reason)
 	}
 	for _, field := range set.Ignored {
-		if field.Reason == definitions.Unsupported && field.Field != "hooks" {
+		restricts := field.Field == "hooks" || field.Field == "disallowed-tools"
+		if field.Reason == definitions.Unsupported && !restricts {
 			c.ignoreField(field.Tier, field.Field, field.Path, field.Reason)
 		} else {
 			s.Ignore(field.Field, field.Path, field.Reason)
@@ -99,12 +100,11 @@ func (c *Catalog) definitions() (*definitions.Set, *extensions.Store, error) {
 	return set, store, nil
 }
 
-// ignoreField warns only of a project's files: the user's and the extensions' would warn in every project, at every run.
 func (c *Catalog) ignoreField(tier configv1.Tier, field, path, reason string) {
 	if tier == project {
 		c.settings.Ignore(field, path, reason)
 	} else {
-		c.settings.Shadow(field, path, reason)
+		c.settings.IgnoreBriefly(field, path, reason)
 	}
 }
 

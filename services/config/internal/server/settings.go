@@ -18,7 +18,7 @@ import (
 )
 
 // snapshot reads everything, after which the settings know all that was dropped.
-func snapshot(loaded *settings.Settings, r *configv1.GetSnapshotRequest, member bool) (*configv1.Snapshot, error) {
+func snapshot(loaded *settings.Settings, r *configv1.GetSnapshotRequest) (*configv1.Snapshot, error) {
 	made, err := loaded.Snapshot(r.GetModel(), r.GetApprovalMode())
 	if err != nil {
 		return nil, err
@@ -26,11 +26,11 @@ func snapshot(loaded *settings.Settings, r *configv1.GetSnapshotRequest, member 
 	if err := loaded.ApplyCeilings(made, r.GetApprovalMode(), r.GetAllow()); err != nil {
 		return nil, err
 	}
-	made.Member = member // it bears on what instructions may import
+	made.Member = loaded.ForMember // it bears on what instructions may import
 	if err := catalog.New(loaded).Complete(made); err != nil {
 		return nil, err
 	}
-	if made.Warnings = loaded.Warnings(); member {
+	if made.Warnings = loaded.Warnings(); made.Member {
 		confineToMember(made)
 	}
 	return made, nil
@@ -45,11 +45,12 @@ func (s *Server) GetSnapshot(ctx context.Context, r *configv1.GetSnapshotRequest
 			}
 			site = checkout.AsCheckoutOf(site)
 		}
+		site.ForMember = rpc.CallerOf(ctx).Person.IsLimited()
 		loaded, err := settings.Load(site)
 		if err != nil {
 			return nil, err
 		}
-		made, err := snapshot(loaded, r, rpc.CallerOf(ctx).Person.IsLimited())
+		made, err := snapshot(loaded, r)
 		return &configv1.GetSnapshotResponse{Snapshot: made}, err
 	})
 }
@@ -59,7 +60,7 @@ func explain(site *settings.Site, wholeProject bool) (*configv1.ExplainSettingsR
 	if err != nil {
 		return nil, err
 	}
-	made, err := snapshot(loaded, nil, false)
+	made, err := snapshot(loaded, nil)
 	if err == nil && wholeProject {
 		err = catalog.New(loaded).Survey(made)
 	}

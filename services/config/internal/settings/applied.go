@@ -7,11 +7,6 @@ import (
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
 
-// Note records something that a file says and that is in force.
-func (s *Settings) Note(kind, name, source string) {
-	s.applied = append(s.applied, &configv1.Applied{Kind: kind, Name: name, Source: source})
-}
-
 // Applied lists what is in force, item by item: each rule as it is written, each variable by name, and all that was noted.
 func (s *Settings) Applied() (applied []*configv1.Applied) {
 	for _, l := range s.layers {

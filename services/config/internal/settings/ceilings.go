@@ -7,7 +7,7 @@ import (
 
 // lowersCeiling reports whether a file's value is below that of every file before it.
 // So the lowest ceiling holds, whichever scope sets it.
-func (s *Settings) lowersCeiling(k *key, l layer, data any) bool {
+func (s loader) lowersCeiling(k *key, l layer, data any) bool {
 	current := s.values[k.name]
 	if current == nil {
 		return true

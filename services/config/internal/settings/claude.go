@@ -19,13 +19,13 @@ func (s *Site) ManagedDir() string {
 	return s.Abs(cmp.Or(s.process.get("SKEIN_CLAUDE_MANAGED_DIR"), dir), s.Home)
 }
 
-// claudeKeys says what becomes of the keys of Claude Code's settings. A key that is not here is reported if a project sets it.
+// claudeKeys says what becomes of the keys of Claude Code's settings. A key that is not here gets a warning.
 var claudeKeys = struct{ read, restricting, cosmetic []string }{
 	read: []string{
 		"permissions", "env", "hooks", "disableAllHooks", "enabledPlugins", "disabledMcpjsonServers",
 		"allowManagedHooksOnly", "allowManagedPermissionRulesOnly",
 	},
-	// Whoever set one of these relies on it, so it is reported from any file.
+	// Whoever set one of these relies on it, so it has a warning of its own in the user's file too.
 	restricting: []string{
 		"sandbox", "allowedMcpServers", "deniedMcpServers", "allowManagedMcpServersOnly", "availableModels", "claudeMd", "claudeMdExcludes",
 		"disableWorkflows", "disableSkillShellExecution", "strictPluginOnlyCustomization",
@@ -34,21 +34,27 @@ var claudeKeys = struct{ read, restricting, cosmetic []string }{
 	cosmetic: []string{
 		"$schema", "theme", "statusLine", "spinnerTipsEnabled", "spinnerVerbs", "cleanupPeriodDays", "autoUpdatesChannel",
 		"companyAnnouncements", "extraKnownMarketplaces", "enableAllProjectMcpServers", "enabledMcpjsonServers",
+		"editorMode", "feedbackSurveyState", "skipDangerousModePermissionPrompt", "verbose", "voiceEnabled",
 	},
 }
 
 // adoptClaudeFile gives what a file of Claude Code's says under Skein's keys, and reports the rest.
-func (s *Settings) adoptClaudeFile(l layer) map[string]any {
+func (s loader) adoptClaudeFile(l layer) map[string]any {
 	for _, name := range slices.Sorted(maps.Keys(l.members)) {
 		if slices.Contains(claudeKeys.read, name) || isBlank(l.members[name]) {
 			continue
 		}
-		reason, misspelled := "Skein does not take it from Claude Code's settings", false
-		if known := spelling(claudeKeys.read, name); known != "" {
-			reason, misspelled = "it is spelled "+known, true
+		const reason = "Skein does not take it from Claude Code's settings"
+		switch known := spelling(claudeKeys.read, name); {
+		case known != "":
+			s.Ignore(name, l.path, "it is spelled "+known)
+		case slices.Contains(claudeKeys.cosmetic, name):
+			s.Shadow(name, l.path, reason)
+		case l.scope == ScopeUser && !slices.Contains(claudeKeys.restricting, name):
+			s.IgnoreBriefly(name, l.path, reason)
+		default:
+			s.Ignore(name, l.path, reason)
 		}
-		matters := slices.Contains(claudeKeys.restricting, name) || l.scope == ScopeWorkspace && !slices.Contains(claudeKeys.cosmetic, name)
-		s.drop(drop{key: name, source: l.path, reason: reason, quiet: !matters && !misspelled})
 	}
 	adopted := map[string]any{"mcp": map[string]any{"excluded": l.members["disabledMcpjsonServers"]}}
 	for _, name := range claudeKeys.read {
@@ -61,7 +67,7 @@ func (s *Settings) adoptClaudeFile(l layer) map[string]any {
 	return adopted
 }
 
-func (s *Settings) adoptClaudePermissions(l layer) map[string]any {
+func (s loader) adoptClaudePermissions(l layer) map[string]any {
 	written, _ := l.members["permissions"].(map[string]any)
 	lists := []string{"allow", "ask", "deny", "additionalDirectories"}
 	adopted := map[string]any{}
@@ -95,7 +101,7 @@ func managedSays(layers []layer, name string) bool {
 }
 
 // keepManagedRules obeys allowManagedPermissionRulesOnly as far as it restricts: other files' deny and ask rules still apply.
-func (s *Settings) keepManagedRules(layers []layer) {
+func (s loader) keepManagedRules(layers []layer) {
 	if !managedSays(layers, "allowManagedPermissionRulesOnly") {
 		return
 	}

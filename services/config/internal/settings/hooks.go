@@ -6,7 +6,7 @@ import (
 )
 
 // readHooks gathers the hooks of every file. An administrator's can be turned off only by an administrator.
-func (s *Settings) readHooks(layers []layer) {
+func (s loader) readHooks(layers []layer) {
 	s.hooksOff = map[configv1.Dialect]string{}
 	offForSystem := map[configv1.Dialect]bool{}
 	for _, l := range layers {

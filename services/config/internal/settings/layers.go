@@ -63,7 +63,7 @@ func (s *Site) settingsFiles() []layer {
 }
 
 // readLayers returns the files that exist, weakest first.
-func (s *Settings) readLayers() ([]layer, error) {
+func (s loader) readLayers() ([]layer, error) {
 	var layers []layer
 	for _, l := range s.settingsFiles() {
 		document, err := jsonc.Load(l.path)
@@ -94,7 +94,7 @@ func (s *Settings) readLayers() ([]layer, error) {
 	return layers, nil
 }
 
-func (s *Settings) checkQwenFile(l layer) {
+func (s loader) checkQwenFile(l layer) {
 	for _, name := range unapplied {
 		if !isBlank(l.find(name)) {
 			s.Ignore(name, l.path, "Skein does not support it")

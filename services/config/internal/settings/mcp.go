@@ -4,56 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/rules"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/config/internal/jsonc"
 )
-
-// readProjectServers adds the servers of each .mcp.json, the nearest first, under the names that are still free.
-func (s *Settings) readProjectServers() error {
-	for dir := s.Workspace; ; dir = filepath.Dir(dir) {
-		if err := s.readServerFile(filepath.Join(dir, ".mcp.json")); err != nil || dir == s.Root {
-			return err
-		}
-	}
-}
-
-func (s *Settings) readServerFile(path string) error {
-	document, err := jsonc.Load(path)
-	switch {
-	case files.Missing(err):
-		return nil
-	case err != nil && s.Trusted:
-		return err
-	case err != nil:
-		s.Ignore("everything", path, strings.TrimPrefix(files.Cause(err), path+": "))
-		return nil
-	}
-	servers, ok := document.Members["mcpServers"].(map[string]any)
-	if !ok && len(document.Members) > 0 {
-		s.Ignore("everything", path, "the servers belong in an object named mcpServers")
-	}
-	for _, name := range slices.Sorted(maps.Keys(servers)) {
-		switch v := s.values["mcpServers"]; {
-		case v != nil && v.origins[name] != "":
-			s.drop(drop{key: "mcpServers." + name, source: path, reason: v.origins[name] + " has a server of that name", quiet: true})
-		case !s.Trusted:
-			s.AwaitTrust("mcpServers."+name, servers[name], path)
-		default:
-			v = cmp.Or(v, &value{scope: ScopeWorkspace})
-			v.setMember(name, expand(servers[name], s.env.get), servers[name], path)
-			v.sources = unique(append(v.sources, path))
-			s.values["mcpServers"] = v
-		}
-	}
-	return nil
-}
 
 // server takes Qwen Code's fields and Claude Code's.
 type server struct {

@@ -15,7 +15,7 @@ func isBlank(written any) bool {
 }
 
 // checkSpelling reports near misses of known keys. Other unknown keys are Qwen Code's business.
-func (s *Settings) checkSpelling(path, prefix string, members map[string]any) {
+func (s loader) checkSpelling(path, prefix string, members map[string]any) {
 	for _, member := range slices.Sorted(maps.Keys(members)) {
 		name, written := prefix+member, members[member]
 		known, isKey := knownAs(name)
@@ -49,7 +49,7 @@ func knownAs(name string) (known string, isKey bool) {
 	return "", false
 }
 
-func (s *Settings) merge(k *key, layers []layer) error {
+func (s loader) merge(k *key, layers []layer) error {
 	for _, l := range layers {
 		written := l.find(k.name)
 		if written == nil || l.scope == ScopeWorkspace && !s.reaches(k, l, written) {
@@ -85,11 +85,11 @@ func harmless(k *key, l layer, written any) bool {
 }
 
 // reaches reports whether the workspace has any say in a key.
-func (s *Settings) reaches(k *key, l layer, written any) bool {
+func (s loader) reaches(k *key, l layer, written any) bool {
 	switch {
 	case k.reach == never:
 		// Repeating what holds anyway deserves no warning.
-		quiet := written == true && get[bool](s, k.name)
+		quiet := written == true && get[bool](s.Settings, k.name)
 		s.drop(drop{key: k.name, written: written, source: l.path, reason: "a workspace cannot set it", quiet: quiet})
 	case k.reach != whenTrusted || s.Trusted:
 		return true
@@ -109,7 +109,7 @@ func (s *Settings) reaches(k *key, l layer, written any) bool {
 }
 
 // tightens compares the workspace's value with the one in force without the workspace.
-func (s *Settings) tightens(k *key, l layer, data any, layers []layer) bool {
+func (s loader) tightens(k *key, l layer, data any, layers []layer) bool {
 	d := drop{key: k.name, written: data, source: l.path}
 	if system := layers[len(layers)-1]; system.scope == ScopeSystem {
 		if _, err := k.convert(s.expandFrom(k, ScopeSystem, system.find(k.name))); err == nil {
@@ -135,7 +135,7 @@ func (s *Settings) tightens(k *key, l layer, data any, layers []layer) bool {
 
 // validRules fails on a broken rule that restricts. It lets off the bare name of a tool that Skein does not know,
 // which is how people turn off the tools of other programs. In Claude Code's files a broken rule gets a warning, as it does there.
-func (s *Settings) validRules(k *key, l layer, list []string) ([]string, error) {
+func (s loader) validRules(k *key, l layer, list []string) ([]string, error) {
 	var valid []string
 	for _, rule := range list {
 		switch err := validateRule(rule); {
@@ -165,7 +165,7 @@ func validateRule(list string) error {
 	return nil
 }
 
-func (s *Settings) apply(k *key, l layer, data, written any) {
+func (s loader) apply(k *key, l layer, data, written any) {
 	v := s.values[k.name]
 	if v == nil || !k.union && k.kind != object {
 		v = &value{}

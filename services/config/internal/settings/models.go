@@ -30,27 +30,31 @@ or Anthropic's:
 The same lines work in %s. ` + "`skein doctor`" + ` checks the result.`
 
 // models lists the configured models, the default one first. The caller's choice may be an alias or an id.
-func (s *Settings) models(p *providers, requested string) (*configv1.Models, error) {
+func (p *providers) models(requested string) (*configv1.Models, error) {
 	models := &configv1.Models{
-		Aliases: s.aliases(), Allowed: s.List("skein.allowedModels"),
-		SubagentModel: s.variable("CLAUDE_CODE_SUBAGENT_MODEL"), ForceSubagentModel: s.switchedOn("CLAUDE_CODE_SUBAGENT_MODEL_FORCE"),
+		Aliases: p.aliases(), Allowed: p.settings.List("skein.allowedModels"),
+		SubagentModel:      p.settings.variable("CLAUDE_CODE_SUBAGENT_MODEL"),
+		ForceSubagentModel: p.settings.switchedOn("CLAUDE_CODE_SUBAGENT_MODEL_FORCE"),
 	}
 	requested = strings.TrimSpace(requested)
 
-	chosen, problem := s.defaultModel(p, models.Aliases, "")
+	chosen, problem := p.defaultModel(models.Aliases, "")
 	if chosen == nil && requested != "" {
-		chosen, problem = s.defaultModel(p, models.Aliases, requested)
+		chosen, problem = p.defaultModel(models.Aliases, requested)
 	}
 	if chosen == nil {
-		if i := slices.IndexFunc(s.dropped, namesAModel); i >= 0 {
-			problem += fmt.Sprintf(", and %s in %s waits for `skein trust`", s.dropped[i].key, s.dropped[i].source)
+		if i := slices.IndexFunc(p.settings.dropped, namesAModel); i >= 0 {
+			problem += fmt.Sprintf(", and %s in %s waits for `skein trust`", p.settings.dropped[i].key, p.settings.dropped[i].source)
 		}
-		models.MissingEndpoint = fmt.Sprintf("no model is set up: %s.\n\n"+howToSetUp, problem, s.QwenHome+"/.env")
+		models.MissingEndpoint = fmt.Sprintf("no model is set up: %s.\n\n"+howToSetUp, problem, p.settings.QwenHome+"/.env")
 		return models, nil
+	}
+	if chosen.Protocol == anthropic {
+		p.addFamilyAliases(models.Aliases)
 	}
 	models.DefaultModel = chosen.Id
 	add(models, chosen)
-	s.addOthers(p, models)
+	p.addOthers(models)
 
 	if requested != "" {
 		m, warning, err := model.Resolve(models, requested)
@@ -61,16 +65,16 @@ func (s *Settings) models(p *providers, requested string) (*configv1.Models, err
 			return nil, fault.New(fault.ErrInvalid, "%s", e.unusable())
 		}
 		if warning != "" {
-			s.notes = append(s.notes, warning)
+			p.settings.warn(warning)
 		}
 		// It goes first, as another endpoint may have a model with the same id.
 		others := slices.DeleteFunc(models.Models, func(other *configv1.Model) bool { return isTwin(m, other) })
 		models.DefaultModel, models.Models = m.Id, slices.Insert(others, 0, m)
 	}
 	if i := slices.IndexFunc(p.entries, func(e entry) bool { return e.ID == models.DefaultModel }); i >= 0 && p.entries[i].keyless != "" {
-		s.notes = append(s.notes, fmt.Sprintf("the model %s is called without a key: %s", models.DefaultModel, p.entries[i].keyless))
+		p.settings.warn(fmt.Sprintf("the model %s is called without a key: %s", models.DefaultModel, p.entries[i].keyless))
 	}
-	s.addPrices(models)
+	p.addPrices(models)
 	return models, nil
 }
 
@@ -90,17 +94,17 @@ func isTwin(a, b *configv1.Model) bool {
 }
 
 // modelVariable is the model that a protocol's variables name.
-func (s *Settings) modelVariable(protocol configv1.Protocol) string {
+func (p *providers) modelVariable(protocol configv1.Protocol) string {
 	if protocol == anthropic {
-		return s.variable("ANTHROPIC_MODEL")
+		return model.WithoutWindowMark(p.settings.variable("ANTHROPIC_MODEL"))
 	}
-	return cmp.Or(s.variable("OPENAI_MODEL"), s.variable("QWEN_MODEL"))
+	return cmp.Or(p.settings.variable("OPENAI_MODEL"), p.settings.variable("QWEN_MODEL"))
 }
 
 // fullestProtocol is the one whose variables come nearest to naming both an endpoint and a model. OpenAI's wins a tie.
-func (s *Settings) fullestProtocol(p *providers, id string) configv1.Protocol {
+func (p *providers) fullestProtocol(id string) configv1.Protocol {
 	score := func(protocol configv1.Protocol) int {
-		return min(1, len(p.ambient[protocol].url)) + min(1, len(cmp.Or(id, s.modelVariable(protocol))))
+		return min(1, len(p.ambient[protocol].url)) + min(1, len(cmp.Or(id, p.modelVariable(protocol))))
 	}
 	if score(anthropic) > score(openAI) {
 		return anthropic
@@ -109,13 +113,14 @@ func (s *Settings) fullestProtocol(p *providers, id string) configv1.Protocol {
 }
 
 // defaultModel finds the model with an id, or the one that the settings choose, or says what is lacking.
-func (s *Settings) defaultModel(p *providers, aliases map[string]string, id string) (*configv1.Model, string) {
+func (p *providers) defaultModel(aliases map[string]string, id string) (*configv1.Model, string) {
 	// A model.name chosen under another protocol, such as Qwen's own sign-in, means nothing at these endpoints.
-	if name := get[string](s, "model.name"); id == "" && (p.selected != 0 || get[string](s, "security.auth.selectedType") == "") {
-		id = name
+	foreignSignIn := p.selected == 0 && get[string](p.settings, "security.auth.selectedType") != ""
+	if id == "" && !foreignSignIn {
+		id = get[string](p.settings, "model.name")
 	}
-	protocol := cmp.Or(p.selected, s.fullestProtocol(p, id))
-	if id = cmp.Or(id, s.modelVariable(protocol)); id == "" && len(p.entries) > 0 {
+	protocol := cmp.Or(p.selected, p.fullestProtocol(id))
+	if id = cmp.Or(id, p.modelVariable(protocol)); id == "" && len(p.entries) > 0 {
 		id = p.entries[0].ID
 	}
 	named, id := model.SplitName(cmp.Or(aliases[strings.ToLower(id)], id))
@@ -125,7 +130,7 @@ func (s *Settings) defaultModel(p *providers, aliases map[string]string, id stri
 		protocol = openAI
 	}
 
-	if e := p.entry(id, get[string](s, "model.baseUrl")); e != nil && (named == 0 || e.protocol == protocol) {
+	if e := p.entry(id, get[string](p.settings, "model.baseUrl")); e != nil && (named == 0 || e.protocol == protocol) {
 		if e.problem != "" {
 			return nil, e.unusable()
 		}
@@ -164,20 +169,20 @@ func (p *providers) entry(id, baseURL string) *entry {
 	return first
 }
 
-func (s *Settings) addOthers(p *providers, models *configv1.Models) {
+func (p *providers) addOthers(models *configv1.Models) {
 	for _, e := range p.entries {
 		if e.problem == "" {
 			add(models, e.model(e.ID, e.GenerationConfig))
 			continue
 		}
 		// Qwen Code users list providers that Skein cannot speak to, and need not hear of it on every run.
-		s.drop(drop{
+		p.settings.drop(drop{
 			key: fmt.Sprintf("modelProviders.%s: %s", e.provider, e.ID), reason: e.problem,
-			source: s.values["modelProviders"].origins[e.provider], quiet: slices.Contains(foreignProviders, e.provider),
+			source: p.settings.values["modelProviders"].origins[e.provider], quiet: slices.Contains(foreignProviders, e.provider),
 		})
 	}
 	for _, protocol := range []configv1.Protocol{openAI, anthropic} {
-		if e, id := p.ambient[protocol], s.modelVariable(protocol); id != "" && e.url != "" && e.problem == "" {
+		if e, id := p.ambient[protocol], p.modelVariable(protocol); id != "" && e.url != "" && e.problem == "" {
 			add(models, e.model(id, generation{}))
 		}
 	}
@@ -185,12 +190,12 @@ func (s *Settings) addOthers(p *providers, models *configv1.Models) {
 
 var foreignProviders = []string{"gemini", "vertex-ai", "qwen-oauth"}
 
-func (s *Settings) aliases() map[string]string {
+func (p *providers) aliases() map[string]string {
 	aliases := map[string]string{}
-	if fast := get[string](s, "fastModel"); fast != "" {
+	if fast := get[string](p.settings, "fastModel"); fast != "" {
 		aliases["fast"] = fast
 	}
-	s.eachMember("skein.modelAliases", func(alias string, data any) error {
+	p.settings.eachMember("skein.modelAliases", func(alias string, data any) error {
 		id, _ := data.(string)
 		if id = strings.TrimSpace(id); id == "" {
 			return errors.New("it must be a model's id")
@@ -201,10 +206,19 @@ func (s *Settings) aliases() map[string]string {
 	return aliases
 }
 
+// addFamilyAliases takes Claude Code's variables, such as ANTHROPIC_DEFAULT_HAIKU_MODEL, for the aliases that are not mapped.
+func (p *providers) addFamilyAliases(aliases map[string]string) {
+	for _, family := range model.Families {
+		if id := p.settings.variable("ANTHROPIC_DEFAULT_" + strings.ToUpper(family) + "_MODEL"); id != "" && aliases[family] == "" {
+			aliases[family] = model.WithoutWindowMark(id)
+		}
+	}
+}
+
 // addPrices lists a model that has a price and no entry, at the default endpoint, where its id would go anyway.
-func (s *Settings) addPrices(models *configv1.Models) {
+func (p *providers) addPrices(models *configv1.Models) {
 	base := proto.CloneOf(model.Find(models, models.DefaultModel))
-	s.eachMember("skein.prices", func(id string, data any) error {
+	p.settings.eachMember("skein.prices", func(id string, data any) error {
 		price, err := readPrice(data)
 		if err != nil {
 			return err

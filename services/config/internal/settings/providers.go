@@ -57,8 +57,9 @@ type entry struct {
 	keyless string
 }
 
-// providers is every endpoint that the settings and variables name.
+// providers is every endpoint that the settings and variables name, and finds the models at them.
 type providers struct {
+	settings *Settings
 	// selected is security.auth.selectedType, if Skein speaks it.
 	selected configv1.Protocol
 	// ambient has the endpoints of OPENAI_*, ANTHROPIC_* and security.auth.
@@ -77,10 +78,11 @@ func (s *Settings) variable(name string) string { return strings.TrimSpace(s.env
 
 func (s *Settings) readProviders() *providers {
 	selected, api := protocolNamed(get[string](s, "security.auth.selectedType"))
-	p := &providers{selected: selected, keyCommands: s.keyCommands()}
+	p := &providers{settings: s, selected: selected}
+	p.keyCommands = p.readKeyCommands()
 	p.ambient = map[configv1.Protocol]endpoint{
-		openAI: s.ambient(p, endpoint{protocol: openAI, api: api, key: s.variable("OPENAI_API_KEY")}, "OPENAI_BASE_URL"),
-		anthropic: s.ambient(p, endpoint{
+		openAI: p.completeAmbient(endpoint{protocol: openAI, api: api, key: s.variable("OPENAI_API_KEY")}, "OPENAI_BASE_URL"),
+		anthropic: p.completeAmbient(endpoint{
 			protocol: anthropic, key: s.variable("ANTHROPIC_API_KEY"), bearer: s.variable("ANTHROPIC_AUTH_TOKEN"),
 		}, "ANTHROPIC_BASE_URL"),
 	}
@@ -91,7 +93,7 @@ func (s *Settings) readProviders() *providers {
 		}
 		p.noteHeaders(p.options.CustomHeaders)
 	}
-	s.eachMember("modelProviders", func(provider string, data any) error { return s.readProvider(p, provider, data) })
+	s.eachMember("modelProviders", func(provider string, data any) error { return p.readProvider(provider, data) })
 	// Of two entries with one id, the selected protocol's comes first.
 	slices.SortStableFunc(p.entries, func(a, b entry) int { return cmp.Compare(p.rank(a.protocol), p.rank(b.protocol)) })
 	return p
@@ -109,13 +111,13 @@ func (p *providers) noteHeaders(headers map[string]string) {
 	}
 }
 
-// ambient completes the endpoint that a protocol's variables describe. Many providers speak OpenAI's protocol and
+// completeAmbient completes the endpoint that a protocol's variables describe. Many providers speak OpenAI's protocol and
 // their keys all go by OPENAI_API_KEY, so that protocol has no default URL.
-func (s *Settings) ambient(p *providers, e endpoint, urlVariable string) endpoint {
-	e.url = s.variable(urlVariable)
+func (p *providers) completeAmbient(e endpoint, urlVariable string) endpoint {
+	e.url = p.settings.variable(urlVariable)
 	origin := urlVariable
 	if e.protocol == cmp.Or(p.selected, openAI) {
-		storedURL, storedKey := get[string](s, "security.auth.baseUrl"), get[string](s, "security.auth.apiKey")
+		storedURL, storedKey := get[string](p.settings, "security.auth.baseUrl"), get[string](p.settings, "security.auth.apiKey")
 		switch {
 		case e.url == "" && storedURL != "":
 			e.url, e.key, origin = storedURL, cmp.Or(storedKey, e.key), "security.auth.baseUrl"
@@ -137,8 +139,8 @@ func (s *Settings) ambient(p *providers, e endpoint, urlVariable string) endpoin
 
 const anthropicURL = "https://api.anthropic.com"
 
-func (s *Settings) readProvider(p *providers, provider string, data any) error {
-	declared, _ := get[map[string]any](s, "providerProtocol")[provider].(string)
+func (p *providers) readProvider(provider string, data any) error {
+	declared, _ := get[map[string]any](p.settings, "providerProtocol")[provider].(string)
 	if wrapped, ok := data.(map[string]any); ok {
 		inside, _ := wrapped["protocol"].(string)
 		declared, data = cmp.Or(declared, inside), wrapped["models"]
@@ -160,7 +162,7 @@ func (s *Settings) readProvider(p *providers, provider string, data any) error {
 			continue
 		}
 		e.protocol, e.api = protocolNamed(cmp.Or(declared, provider))
-		s.connect(p, &e)
+		p.connect(&e)
 		err = cmp.Or(err, e.readWireAPI())
 		// A faulty entry stays listed, so that choosing it gives its fault.
 		if err != nil {
@@ -187,10 +189,10 @@ func (e *entry) readWireAPI() error {
 	return nil
 }
 
-// keyCommands are given by host, so that a cloud's token never follows a changed base URL to another provider.
-func (s *Settings) keyCommands() map[string]string {
+// readKeyCommands gives them by host, so that a cloud's token never follows a changed base URL to another provider.
+func (p *providers) readKeyCommands() map[string]string {
 	commands := map[string]string{}
-	s.eachMember("skein.keyCommands", func(host string, data any) error {
+	p.settings.eachMember("skein.keyCommands", func(host string, data any) error {
 		command, _ := data.(string)
 		if strings.TrimSpace(command) == "" {
 			return errors.New("it must be a shell command")
@@ -213,7 +215,7 @@ func (p *providers) keyCommand(baseURL string) string {
 }
 
 // connect gives an entry its URL and key. It borrows the ambient key only for the ambient host.
-func (s *Settings) connect(p *providers, e *entry) {
+func (p *providers) connect(e *entry) {
 	if e.protocol == 0 {
 		e.problem = fmt.Sprintf("Skein speaks the openai and anthropic protocols; if %s is one of them, say so in providerProtocol.%[1]s", e.provider)
 		return
@@ -224,7 +226,7 @@ func (s *Settings) connect(p *providers, e *entry) {
 		e.url = anthropicURL
 	}
 	e.problem, e.keyCommand = checkURL("its baseUrl", e.url), p.keyCommand(e.url)
-	switch e.key = s.variable(e.EnvKey); {
+	switch e.key = p.settings.variable(e.EnvKey); {
 	case e.key != "", e.keyCommand != "":
 	case e.EnvKey != "" && (e.BaseURL == "" || !sameOrigin(e.url, ambient.url)):
 		e.keyless = "its envKey names a variable that is not set: " + maskUnlessName(e.EnvKey)

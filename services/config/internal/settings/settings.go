@@ -4,6 +4,7 @@ package settings
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
@@ -21,6 +22,7 @@ const (
 // Settings are the values in force at one moment.
 type Settings struct {
 	*Site
+	Report
 	Files []*configv1.SettingsFile
 	// Hooks are those of the settings files that are in force.
 	Hooks []*configv1.Hook
@@ -30,10 +32,6 @@ type Settings struct {
 	hooksOff map[configv1.Dialect]string
 	values   map[string]*value
 	env      variables
-	dropped  []drop
-	applied  []*configv1.Applied
-	// notes are warnings about something other than a dropped value.
-	notes []string
 }
 
 // value is a key's value, and where it came from.
@@ -47,9 +45,12 @@ type value struct {
 	origins map[string]string
 }
 
+// loader fills in Settings from the files and the variables. Nothing changes a value afterwards.
+type loader struct{ *Settings }
+
 // Load reads everything. It fails on a file that does not parse, and on a restriction that it cannot understand.
 func Load(site *Site) (*Settings, error) {
-	s := &Settings{Site: site, values: map[string]*value{}, dropped: append([]drop(nil), site.homeDropped...)}
+	s := loader{&Settings{Site: site, values: map[string]*value{}, Report: Report{dropped: slices.Clone(site.homeDropped)}}}
 	layers, err := s.readLayers()
 	if err != nil {
 		return nil, err
@@ -64,7 +65,7 @@ func Load(site *Site) (*Settings, error) {
 	}
 	s.readVariables()
 	s.readHooks(layers)
-	return s, s.readProjectServers()
+	return s.Settings, s.readServerFiles()
 }
 
 func get[T any](s *Settings, name string) T {

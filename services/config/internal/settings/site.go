@@ -32,6 +32,8 @@ type Site struct {
 	Trusted  bool
 	// TrustedBy is the folder whose record decides Trusted, if one does.
 	TrustedBy string
+	// ForMember is set for a server's member, who must not act with the accounts that its user connected to Claude Code.
+	ForMember bool
 
 	records trust.Records
 	// originalDirs, in a checkout, are the ProjectDirs of the project that it is a checkout of.

@@ -26,7 +26,7 @@ func (s *Settings) Snapshot(model, mode string) (*configv1.Snapshot, error) {
 		return nil, fault.New(fault.ErrInvalid, "%w", err)
 	}
 	providers := s.readProviders()
-	models, err := s.models(providers, model)
+	models, err := providers.models(model)
 	if err != nil {
 		return nil, err
 	}

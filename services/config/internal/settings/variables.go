@@ -141,12 +141,13 @@ func (s *Site) readHomeFile(dir string, into variables) error {
 }
 
 // readVariables fills in, strongest first: the process, the project's .env, the home files and the env setting.
-func (s *Settings) readVariables() {
+func (s loader) readVariables() {
 	s.env = maps.Clone(s.process)
 	s.readProjectFile()
 	for name, v := range s.homeFiles {
 		s.env.fill(name, v)
 	}
+	displaced := s.displacedEndpoints()
 	s.eachMember("env", func(name string, data any) error {
 		switch data.(type) {
 		case map[string]any, []any:
@@ -157,6 +158,9 @@ func (s *Settings) readVariables() {
 			return errors.New(reserved)
 		}
 		l := s.layerOf(source)
+		if l.isClaude() && matchesAny(displaced, name) && s.env.get(name) != value {
+			return errors.New("your own variables name another endpoint or key, and the two are not mixed")
+		}
 		// Claude Code's env beats the process's variables. Those that choose Skein's endpoint and caps keep Skein's order.
 		if l.isClaude() && !matchesAny([]string{"ANTHROPIC_*", "OPENAI_*", "QWEN_*"}, name) {
 			delete(s.env, name)
@@ -166,8 +170,29 @@ func (s *Settings) readVariables() {
 	})
 }
 
+// displacedEndpoints gives patterns for the variables of each endpoint in Claude Code's env that stronger variables contradict.
+// Filling in only what those leave unset would send the key of one provider to the host of another.
+func (s loader) displacedEndpoints() (patterns []string) {
+	members := get[map[string]any](s.Settings, "env")
+	inFile := func(name string) string {
+		if value, _ := members[name].(string); value != "" && s.layerOf(s.values["env"].origins[name]).isClaude() {
+			return value
+		}
+		return ""
+	}
+	differs := func(name string) bool { return s.env.get(name) != "" && s.env.get(name) != inFile(name) }
+	for _, prefix := range []string{"ANTHROPIC_", "OPENAI_"} {
+		url, key, token := prefix+"BASE_URL", prefix+"API_KEY", prefix+"AUTH_TOKEN"
+		hasKey := inFile(key)+inFile(token) != ""
+		if hasKey && (differs(key) || differs(token) || inFile(url) != "" && differs(url)) {
+			patterns = append(patterns, prefix+"*")
+		}
+	}
+	return patterns
+}
+
 // readProjectFile walks up to the first trusted .env, and notes the nearest one if that is not trusted.
-func (s *Settings) readProjectFile() {
+func (s loader) readProjectFile() {
 	noted := false
 	for dir := s.Workspace; dir != s.Home && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		for _, name := range []string{".qwen/.env", ".env"} {
@@ -195,7 +220,7 @@ func (s *Settings) readProjectFile() {
 	}
 }
 
-func (s *Settings) exclude(read map[string]string, path string) {
+func (s loader) exclude(read map[string]string, path string) {
 	excluded := s.List("advanced.excludedEnvVars")
 	if s.values["advanced.excludedEnvVars"] == nil {
 		excluded = []string{"DEBUG", "DEBUG_MODE"}
@@ -208,7 +233,7 @@ func (s *Settings) exclude(read map[string]string, path string) {
 	}
 }
 
-func (s *Settings) applyProjectFile(path string, read map[string]string, trusted bool) {
+func (s loader) applyProjectFile(path string, read map[string]string, trusted bool) {
 	for _, name := range slices.Sorted(maps.Keys(read)) {
 		switch {
 		case fileMayNotSet(name):

@@ -125,6 +125,9 @@ func (k *agents) run(c *call) {
 }
 
 func (k *agents) prepare(ctx context.Context, c *call) (*agent.Prepared, error) {
+	if err := k.policy.MayRunAgentType(c.script.GetAgent().GetAgentType()); err != nil {
+		return nil, err
+	}
 	executor, err := k.executorFor(c.script.GetAgent())
 	if err != nil {
 		return nil, err

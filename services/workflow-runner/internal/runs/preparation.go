@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"fmt"
 
+	"github.com/skein/skein/pkg/hooks"
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/rpc"
 	"github.com/skein/skein/pkg/rules"
@@ -80,6 +81,9 @@ func (p *preparation) configure(ctx context.Context, policy *runnerv1.Policy) er
 		return err
 	}
 	for _, warning := range snapshot.GetWarnings() {
+		p.notice(true, "%s", warning)
+	}
+	if warning := hooks.WarningWithoutSession(snapshot.GetHooks()); warning != "" && p.Run.GetOrigin().GetSessionId() == "" {
 		p.notice(true, "%s", warning)
 	}
 	if p.modeCeiling != "" {

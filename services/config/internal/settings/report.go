@@ -7,6 +7,14 @@ import (
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
 
+// Report gathers what the files say and whether each thing is in force, for warnings, `skein config` and `skein doctor`.
+type Report struct {
+	dropped []drop
+	applied []*configv1.Applied
+	// notes are warnings about something other than a dropped value.
+	notes []string
+}
+
 // drop is something that a file says and that is not in force.
 type drop struct {
 	key, source, reason string
@@ -16,31 +24,45 @@ type drop struct {
 	variable bool
 	// quiet keeps it out of a run's warnings; `skein config` still shows it.
 	quiet bool
+	// brief has it share one warning with all others of its kind.
+	brief bool
 }
 
 const untrusted = "the folder is not trusted"
 
-func (s *Settings) drop(d drop) { s.dropped = append(s.dropped, d) }
+func (r *Report) drop(d drop) { r.dropped = append(r.dropped, d) }
+
+func (r *Report) warn(text string) { r.notes = append(r.notes, text) }
 
 // AwaitTrust notes something in a project's file that is ignored for want of trust.
-func (s *Settings) AwaitTrust(key string, written any, source string) {
-	s.drop(drop{key: key, written: written, source: source, reason: untrusted, awaitsTrust: true})
+func (r *Report) AwaitTrust(key string, written any, source string) {
+	r.drop(drop{key: key, written: written, source: source, reason: untrusted, awaitsTrust: true})
 }
 
 // Ignore notes something in a file that is never applied.
-func (s *Settings) Ignore(key, source, reason string) {
-	s.drop(drop{key: key, source: source, reason: reason})
+func (r *Report) Ignore(key, source, reason string) {
+	r.drop(drop{key: key, source: source, reason: reason})
+}
+
+// IgnoreBriefly is Ignore for the user's own files and those of extensions. They count in every project, so they share one warning.
+func (r *Report) IgnoreBriefly(key, source, reason string) {
+	r.drop(drop{key: key, source: source, reason: reason, brief: true})
+}
+
+// Note records something that a file says and that is in force.
+func (r *Report) Note(kind, name, source string) {
+	r.applied = append(r.applied, &configv1.Applied{Kind: kind, Name: name, Source: source})
 }
 
 // Shadow notes something that is not in force and deserves no warning, such as a file that a stronger one hides.
-func (s *Settings) Shadow(key, source, reason string) {
-	s.drop(drop{key: key, source: source, reason: reason, quiet: true})
+func (r *Report) Shadow(key, source, reason string) {
+	r.drop(drop{key: key, source: source, reason: reason, quiet: true})
 }
 
 // Dropped lists what is not in force, with secrets masked.
-func (s *Settings) Dropped() []*configv1.Dropped {
-	dropped := make([]*configv1.Dropped, len(s.dropped))
-	for i, d := range s.dropped {
+func (r *Report) Dropped() []*configv1.Dropped {
+	dropped := make([]*configv1.Dropped, len(r.dropped))
+	for i, d := range r.dropped {
 		dropped[i] = &configv1.Dropped{Key: d.key, Source: d.source, Reason: d.reason, AwaitsTrust: d.awaitsTrust}
 		if d.variable {
 			dropped[i].ValueJson = plaintext.JSON(maskVariable(d.key, d.written))
@@ -52,18 +74,22 @@ func (s *Settings) Dropped() []*configv1.Dropped {
 }
 
 // Warnings say what was ignored: one for each file and reason.
-func (s *Settings) Warnings() []string {
+func (r *Report) Warnings() []string {
 	type group struct{ source, reason string }
 	type entry struct {
 		group
 		key string
 	}
 	var order []group
+	var brief []string
 	seen := map[entry]bool{}
 	names := map[group][]string{}
-	for _, d := range s.dropped {
+	for _, d := range r.dropped {
 		g := group{d.source, d.reason}
-		if d.quiet {
+		if d.brief {
+			brief = append(brief, d.key+" in "+d.source)
+		}
+		if d.quiet || d.brief {
 			continue
 		}
 		if names[g] == nil {
@@ -81,5 +107,9 @@ func (s *Settings) Warnings() []string {
 			warnings[i] += " (see `skein trust`)"
 		}
 	}
-	return append(warnings, s.notes...)
+	if len(brief) > 0 {
+		const shown = 3
+		warnings = append(warnings, "ignored "+plaintext.List(brief, shown)+" (see `skein doctor`)")
+	}
+	return append(warnings, r.notes...)
 }
