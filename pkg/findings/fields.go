@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -54,7 +55,7 @@ func readFields(entry gjson.Result) fields {
 // text gives the first of the named values that is not empty, and is none of those taken already.
 func (f fields) text(names []string, taken ...string) string {
 	for _, name := range names {
-		if text := asText(f[name]); text != "" && (len(taken) == 0 || text != taken[0]) {
+		if text := asText(f[name]); text != "" && !slices.Contains(taken, text) {
 			return text
 		}
 	}

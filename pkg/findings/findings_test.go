@@ -80,6 +80,13 @@ func TestOtherListsAreOffered(t *testing.T) {
 	}
 }
 
+func TestBesideTheList(t *testing.T) {
+	got := findings.Beside(`{"skipped":["a"],"report":{"issues":[],"note":"half"}}`, "report.issues")
+	if want := []findings.Member{{Name: "skipped", Text: `["a"]`}, {Name: "report.note", Text: "half"}}; !slices.Equal(got, want) {
+		t.Errorf("members = %q, want %q", got, want)
+	}
+}
+
 func TestOnlyAWholeListReadsAsClean(t *testing.T) {
 	partial := completed()
 	partial.FailureCount = 2

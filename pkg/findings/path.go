@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -80,16 +81,22 @@ func listsIn(result gjson.Result) (paths []string) {
 	return paths
 }
 
-// Beside gives the members of a result other than the list at path, as names and JSON.
-func Beside(resultJSON, path string) (members [][2]string) {
-	result, steps := gjson.Parse(resultJSON), splitPath(path)
-	if !result.IsObject() {
-		return nil
-	}
-	for key, value := range result.ForEach {
-		if len(steps) > 0 && key.String() != steps[0] {
-			members = append(members, [2]string{key.String(), value.Raw})
+// Member is a part of a result. Its text is JSON, unless it is a string.
+type Member struct{ Name, Text string }
+
+// Beside gives the members of each object on the way to the list at path, other than those that the path goes through.
+func Beside(resultJSON, path string) (members []Member) {
+	value, prefix := gjson.Parse(resultJSON), ""
+	for _, step := range splitPath(path) {
+		if !value.IsObject() || step == everyItem {
+			break
 		}
+		for key, other := range value.ForEach {
+			if key.String() != step {
+				members = append(members, Member{prefix + key.String(), cmp.Or(other.Str, other.Raw)})
+			}
+		}
+		value, prefix = child(value, step), prefix+step+"."
 	}
 	return members
 }

@@ -32,7 +32,7 @@ func project(t *testing.T) *site.Site {
 		"file": "b.go", "line": 1, "severity": "high", "title": "A wrong name", "detail": "Always.", "fix": "Rename it.",
 	}))
 	s.Model.On("package broken", scripted.Fail(400))
-	s.Model.On("Review the change", finds())
+	s.Model.On("Review the", finds()) // the longest pattern wins
 	s.Write("README.md", "# App\n")
 	s.Commit()
 	bash(s, guide(t, "sh"), "SKEIN_SOURCE="+site.Repo()).Wait().Want(0, `review completed: 1 agent`)

@@ -103,16 +103,15 @@ func describeFindings(w io.Writer, app *cli.App, run *runnerv1.Run, list *findin
 
 	members := findings.Beside(resultJSON, list.GetPath())
 	for _, member := range members[:min(len(members), mostMembers)] {
-		name, value := member[0], member[1]
-		if strings.HasPrefix(value, `"`) {
-			value = report.Value(value)
-		}
-		line := plaintext.ClipRunes(name+": "+value, memberRunes)
-		shortened = shortened || line != name+": "+value
+		whole := member.Name + ": " + member.Text
+		line := plaintext.ClipRunes(whole, memberRunes)
+		shortened = shortened || line != whole
 		fmt.Fprintln(w, cli.Line(line))
 	}
 	if shortened || len(members) > mostMembers {
 		fmt.Fprintf(w, "This is shortened. For all of it: %s\n", commandLine(app, "report", run.GetId(), "--format", "html", "-o", "report.html"))
+	} else {
+		fmt.Fprintln(w, progress.Faint("The whole result: "+commandLine(app, "show", run.GetId(), "--json")))
 	}
 }
 

@@ -33,6 +33,15 @@ func (r *Report) Markdown(w io.Writer) error {
 		page.WriteString("### Result\n\n" + markdownText(plaintext.ClipRunes(readable(r.ResultJSON), maxResultRunes)) + "\n\n")
 	}
 
+	// These often say what was left out, such as the files past a script's limit.
+	var others [][]string
+	if r.List.GetMissing() == "" {
+		for _, member := range findings.Beside(r.ResultJSON, r.List.GetPath()) {
+			others = append(others, cells(member.Name, member.Text))
+		}
+	}
+	page.table("Also in the result", []string{"Name", "Value"}, others, maxTableBytes)
+
 	var failures, warnings [][]string
 	for _, failure := range r.Failures() {
 		failures = append(failures, cells(failure.Label, failure.Kind, failure.Error))
