@@ -1,9 +1,6 @@
 package docs_test
 
 import (
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -13,10 +10,6 @@ import (
 
 func TestTheGuideToANightlyAudit(t *testing.T) {
 	s, chat := site.Parallel(t), site.NewInbox(t)
-	binary, err := site.Binary()
-	site.Must(t, err)
-	site.Must(t, os.Symlink(binary, filepath.Join(s.Root, "skein")))
-	s.Setenv("PATH", s.Root+":"+os.Getenv("PATH"))
 	s.Setenv("SLACK_WEBHOOK", chat.URL)
 	s.Model.On("", scripted.Structured(map[string]any{"findings": []any{}}))
 	audit := read(t, site.Repo("examples", "audit.js"))
@@ -26,19 +19,14 @@ func TestTheGuideToANightlyAudit(t *testing.T) {
 	s.Serve()
 
 	steps := blocks(t, site.Repo("docs", "triggers.md"), "sh")
-	follow := func(commands string) *site.Result {
-		shell := exec.CommandContext(t.Context(), "sh", "-ec", commands)
-		shell.Dir, shell.Env = s.Project, s.Env
-		return s.Launch(shell).Wait()
-	}
-	run := follow(steps[0]).Want(0, `clean checkout of main`, `nightly +audit +0 3 \* \* \* Europe/Berlin .* completed wf_`).RunID()
+	run := follow(t, s, steps[0]).Want(0, `clean checkout of main`, `nightly +audit +0 3 \* \* \* Europe/Berlin .* completed wf_`).RunID()
 	if notice := chat.Await("run.completed", run); notice.Data.Trigger != "nightly" || !strings.Contains(notice.Text, "findings") {
 		t.Errorf("notice = %s, want it to name the trigger and count the findings", notice.Body)
 	}
 
 	s.Save("audit", audit+"// An edit.\n")
 	s.Run("triggers", "run", "nightly").Want(1, "script has changed")
-	follow(steps[1]).Want(0, `\+// An edit`)
+	follow(t, s, steps[1]).Want(0, `\+// An edit`)
 	s.Model.Forget()
 	s.Run("triggers", "run", "nightly").Want(0)
 	if asked := s.Model.Prompts(); len(asked) > 0 {
