@@ -89,26 +89,27 @@ func (s *Schema) check(arguments string) (answer string, err error) {
 	return answer, nil
 }
 
-func (a *agent) isAnswer(call *callState) bool {
-	return a.spec.Schema != nil && call.Name == answerTool
+// isAnswer is false for every call of an agent that has no schema, where s is nil.
+func (s *Schema) isAnswer(call *callState) bool {
+	return s != nil && call.Name == answerTool
 }
 
-func (a *agent) judgeAnswer(turn *step, call *agentv1.ToolCall) *agentv1.Message {
-	if _, err := a.spec.Schema.check(call.ArgumentsJson); err != nil {
+func (s *Schema) judgeAnswer(turn *step, call *agentv1.ToolCall) *agentv1.Message {
+	if _, err := s.check(call.ArgumentsJson); err != nil {
 		return errorResult(call, err.Error()+"\n"+invalidAnswer)
 	}
 	for i := range turn.calls {
-		if other := &turn.calls[i]; !a.isAnswer(other) && other.result.GetIsError() {
+		if other := &turn.calls[i]; !s.isAnswer(other) && other.result.GetIsError() {
 			return errorResult(call, prematureAnswer)
 		}
 	}
 	return toolResult(call, "Accepted.")
 }
 
-func (a *agent) acceptedAnswer(turn *step) (answer string, ok bool) {
+func (s *Schema) acceptedAnswer(turn *step) (answer string, ok bool) {
 	for i := range turn.calls {
-		if call := &turn.calls[i]; a.isAnswer(call) && !call.result.IsError {
-			answer, err := a.spec.Schema.check(call.ArgumentsJson)
+		if call := &turn.calls[i]; s.isAnswer(call) && !call.result.IsError {
+			answer, err := s.check(call.ArgumentsJson)
 			return answer, err == nil
 		}
 	}

@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -25,7 +24,7 @@ func (a *agent) runCalls(ctx context.Context, turn *step) error {
 			a.append(errorResult(call.ToolCall, unknownOutcome))
 		case turn.message.IsError && i == len(turn.calls)-1:
 			a.append(errorResult(call.ToolCall, cutOffCall))
-		case a.isAnswer(call):
+		case a.spec.Schema.isAnswer(call):
 			answers = append(answers, call)
 		default:
 			work = append(work, call)
@@ -37,7 +36,7 @@ func (a *agent) runCalls(ctx context.Context, turn *step) error {
 		}
 	}
 	for _, call := range answers {
-		a.append(a.judgeAnswer(turn, call.ToolCall))
+		a.append(a.spec.Schema.judgeAnswer(turn, call.ToolCall))
 	}
 	return nil
 }
@@ -61,11 +60,11 @@ func (a *agent) runTools(ctx context.Context, calls []*callState) (err error) {
 	}()
 
 	for _, call := range calls {
-		if result := a.standingResult(call.ToolCall); result != nil {
+		if result := a.stored.standingResult(call.ToolCall); result != nil {
 			a.append(result)
 			continue
 		}
-		prepared, problem := a.prepare(call.ToolCall)
+		prepared, problem := a.tools.prepare(call.ToolCall)
 		if problem != "" {
 			a.append(errorResult(call.ToolCall, problem))
 			continue
@@ -76,7 +75,7 @@ func (a *agent) runTools(ctx context.Context, calls []*callState) (err error) {
 				return err
 			}
 		}
-		hooked, prepared, problem, err := a.toolHooks(ctx, call.ToolCall, prepared)
+		hooked, prepared, problem, err := a.hooks.beforeTool(ctx, call.ToolCall, prepared)
 		if err != nil {
 			return err
 		} else if problem != "" {
@@ -103,30 +102,6 @@ func (a *agent) runTools(ctx context.Context, calls []*callState) (err error) {
 		}
 	}
 	return nil
-}
-
-// prepare returns the validated call, or else what to tell the model.
-func (a *agent) prepare(call *agentv1.ToolCall) (prepared *tools.Call, problem string) {
-	tool := a.tool(call.Name)
-	if tool == nil {
-		var names []string
-		for _, definition := range a.definitions() {
-			names = append(names, definition.Name)
-		}
-		return nil, fmt.Sprintf("There is no tool named %q. Your tools: %s.", call.Name, cmp.Or(strings.Join(names, ", "), "none"))
-	}
-	if !json.Valid([]byte(call.ArgumentsJson)) {
-		return nil, invalidArguments
-	}
-	prepared, err := tool.Prepare(a.spec.Env, call.ArgumentsJson)
-	switch {
-	case err == nil:
-		return prepared, ""
-	case call.ArgumentsJson == "{}":
-		return nil, err.Error() + "\n" + emptyArguments
-	default:
-		return nil, err.Error()
-	}
 }
 
 // start gets the call authorized and records that it is about to run, or that it was refused.

@@ -16,16 +16,16 @@ const (
 // conclude judges a turn whose calls have all been answered. If the agent is not done, it says what is missing.
 func (a *agent) conclude(turn *step) (outcome Outcome, done bool) {
 	m := turn.message
-	if answer, ok := a.acceptedAnswer(turn); ok {
-		return Outcome{Text: m.Text, JSON: answer, Repaired: a.log.badAnswers > 0, Doubt: a.doubtAbout(answer)}, true
+	if answer, ok := a.spec.Schema.acceptedAnswer(turn); ok {
+		return Outcome{Text: m.Text, JSON: answer, Repaired: a.log.badAnswers > 0, Doubt: a.log.doubtAbout(answer)}, true
 	}
-	switch {
+	switch slips := a.log.outOfTries(a.spec.Schema != nil); {
 	case a.endTurn:
 		return Outcome{Text: m.Text}, true
 	case a.log.cutOffs >= maxCutOffs:
-		return a.failure(fmt.Sprintf("the model's output limit cut off %d replies in a row", maxCutOffs)), true
-	case a.outOfTries() != "":
-		return a.resumableFailure(a.outOfTries()), true
+		return a.log.failure(fmt.Sprintf("the model's output limit cut off %d replies in a row", maxCutOffs)), true
+	case slips != "":
+		return a.log.resumableFailure(slips), true
 	case len(m.ToolCalls) > 0:
 		return a.checkProgress()
 	case m.IsError:
@@ -35,7 +35,7 @@ func (a *agent) conclude(turn *step) (outcome Outcome, done bool) {
 	case a.log.silences == 1:
 		a.note(silenceNote)
 	case a.log.silences > 1:
-		return a.afterSilence(), true
+		return a.log.afterSilence(), true
 	default:
 		return Outcome{Text: m.Text}, true
 	}
@@ -43,12 +43,12 @@ func (a *agent) conclude(turn *step) (outcome Outcome, done bool) {
 }
 
 // outOfTries says which of the model's slips has come too often. The work before it is still good.
-func (a *agent) outOfTries() string {
+func (c *counts) outOfTries(structured bool) string {
 	switch {
-	case a.spec.Schema != nil && a.log.badAnswers >= maxAnswerTries:
-		return fmt.Sprintf("no valid structured answer in %d tries: %s", maxAnswerTries, a.log.lastBadAnswer)
-	case a.log.malformed >= maxMalformed:
-		return fmt.Sprintf("the model made %d malformed tool calls in a row: %s", maxMalformed, a.log.lastMalformed)
+	case structured && c.badAnswers >= maxAnswerTries:
+		return fmt.Sprintf("no valid structured answer in %d tries: %s", maxAnswerTries, c.lastBadAnswer)
+	case c.malformed >= maxMalformed:
+		return fmt.Sprintf("the model made %d malformed tool calls in a row: %s", maxMalformed, c.lastMalformed)
 	}
 	return ""
 }
@@ -57,7 +57,7 @@ func (a *agent) outOfTries() string {
 func (a *agent) checkProgress() (outcome Outcome, done bool) {
 	switch repeats := a.log.progress.repeats; {
 	case repeats >= repeatsToFail:
-		return a.failure(fmt.Sprintf("it went on repeating the same calls with the same results, for %d turns", repeats)), true
+		return a.log.failure(fmt.Sprintf("it went on repeating the same calls with the same results, for %d turns", repeats)), true
 	case repeats == repeatsToWarn:
 		a.note(repetitionNote)
 	}
@@ -66,20 +66,20 @@ func (a *agent) checkProgress() (outcome Outcome, done bool) {
 
 // afterSilence ends an agent that has no more to say. Some models write their report beside
 // their last tool call, and take it for given.
-func (a *agent) afterSilence() Outcome {
+func (c *counts) afterSilence() Outcome {
 	// Shorter words may be a remark such as "The tests come next".
 	const shortestSureReport = 200
-	report, atLastCall := a.log.report, a.log.turnsSinceReport == 0
+	report, atLastCall := c.report, c.turnsSinceReport == 0
 	isLong := len(report) >= shortestSureReport
 	switch {
 	case report == "", !isLong && (!atLastCall || announcesWork(report)):
-		return a.failure("the model gave no answer, even when it was asked again")
+		return c.failure("the model gave no answer, even when it was asked again")
 	case !atLastCall:
-		doubt := fmt.Sprintf("the model fell silent, so the answer is what it wrote %d tool calls before its last", a.log.turnsSinceReport)
+		doubt := fmt.Sprintf("the model fell silent, so the answer is what it wrote %d tool calls before its last", c.turnsSinceReport)
 		return Outcome{Text: report, Doubt: doubt}
 	case isLong && !announcesWork(report):
-		a.warnings = append(a.warnings, "The model fell silent after an agent's last tool call, so its answer is what it wrote beside that call.")
-		return Outcome{Text: report}
+		const warning = "The model fell silent after an agent's last tool call, so its answer is what it wrote beside that call."
+		return Outcome{Text: report, Warnings: []string{warning}}
 	}
 	return Outcome{Text: report, Doubt: "the model fell silent, so the answer is what it wrote beside its last tool call"}
 }
@@ -94,26 +94,26 @@ func announcesWork(text string) bool {
 }
 
 // doubtAbout notices a model that gave up on its real answer, and sent a stub that the schema accepts.
-func (a *agent) doubtAbout(answer string) string {
+func (c *counts) doubtAbout(answer string) string {
 	const long, shrinkage = 300, 8
-	longest := a.log.longestRejected
+	longest := c.longestRejected
 	// One reply in prose is often the reasoning behind a short verdict.
-	if a.log.badAnswers > 1 {
-		longest = max(longest, a.log.longestProse)
+	if c.badAnswers > 1 {
+		longest = max(longest, c.longestProse)
 	}
 	if longest < long || len(answer)*shrinkage > longest {
 		return ""
 	}
 	return fmt.Sprintf("its answer of %d bytes may be a stub: an answer of %d bytes was rejected before it (%s)",
-		len(answer), longest, a.log.lastBadAnswer)
+		len(answer), longest, c.lastBadAnswer)
 }
 
-func (a *agent) failure(reason string) Outcome {
-	return Outcome{Failure: reason, Text: a.log.lastWords}
+func (c *counts) failure(reason string) Outcome {
+	return Outcome{Failure: reason, Text: c.lastWords}
 }
 
-func (a *agent) resumableFailure(reason string) Outcome {
-	outcome := a.failure(reason)
+func (c *counts) resumableFailure(reason string) Outcome {
+	outcome := c.failure(reason)
 	outcome.AtEndpoint = true
 	return outcome
 }

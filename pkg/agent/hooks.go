@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"google.golang.org/protobuf/proto"
 
@@ -35,29 +36,44 @@ func (s *Spec) Fire(ctx context.Context, event hooks.Event) (hooks.Answer, error
 	return s.Project.hooks.Fire(ctx, caller, event)
 }
 
+// agentHooks runs the hooks of one agent, and passes on what they say.
+type agentHooks struct {
+	spec  *Spec
+	log   *transcript
+	tools toolbox
+	// note tells the model something.
+	note func(text string)
+
+	// mu guards the rest while tools run side by side.
+	mu sync.Mutex
+	// stopReason is set once a hook has ended the agent's work.
+	stopReason string
+	warnings   []string
+}
+
 // fire runs an event's hooks, and keeps their warnings and any order to stop.
-func (a *agent) fire(ctx context.Context, event hooks.Event) (hooks.Answer, error) {
-	answer, err := a.spec.Fire(ctx, event)
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.hookWarnings = append(a.hookWarnings, answer.Warnings...)
-	if answer.StopReason != "" && a.stoppedByHook == "" {
-		a.stoppedByHook = answer.StopReason
+func (h *agentHooks) fire(ctx context.Context, event hooks.Event) (hooks.Answer, error) {
+	answer, err := h.spec.Fire(ctx, event)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.warnings = append(h.warnings, answer.Warnings...)
+	if answer.StopReason != "" && h.stopReason == "" {
+		h.stopReason = answer.StopReason
 	}
 	return answer, err
 }
 
-// startHooks runs when a subagent has not taken a turn yet.
-func (a *agent) startHooks(ctx context.Context) error {
+// atStart runs when a subagent has not taken a turn yet.
+func (h *agentHooks) atStart(ctx context.Context) error {
 	begun := func(s *step) bool {
 		return s.message.Role == agentv1.Role_ROLE_ASSISTANT || s.message.Role == agentv1.Role_ROLE_SUMMARY || isNote(s, HookContext)
 	}
-	if !a.spec.Project.subagent || !a.spec.Project.hooks.Has(hooks.SubagentStart) || slices.ContainsFunc(a.log.steps, begun) {
+	if !h.spec.Project.subagent || !h.spec.Project.hooks.Has(hooks.SubagentStart) || slices.ContainsFunc(h.log.steps, begun) {
 		return nil
 	}
-	answer, err := a.fire(ctx, hooks.Event{Name: hooks.SubagentStart})
+	answer, err := h.fire(ctx, hooks.Event{Name: hooks.SubagentStart})
 	if answer.Context != "" {
-		a.note(HookContext + answer.Context)
+		h.note(HookContext + answer.Context)
 	}
 	return err
 }
@@ -66,75 +82,75 @@ func isNote(s *step, opening string) bool {
 	return s.message.Role == agentv1.Role_ROLE_NOTE && strings.HasPrefix(s.message.Text, opening)
 }
 
-// stopHooks runs when the agent has ended, and reports whether a hook sent it back to work.
-func (a *agent) stopHooks(ctx context.Context, outcome *Outcome) (sentBack bool, err error) {
+// atStop runs when the agent has ended, and reports whether a hook sent it back to work.
+func (h *agentHooks) atStop(ctx context.Context, outcome *Outcome, endedByTool bool) (sentBack bool, err error) {
 	event := hooks.Event{Name: hooks.Stop, Text: outcome.Text}
-	if a.spec.Project.subagent {
+	if h.spec.Project.subagent {
 		event.Name = hooks.SubagentStop
 	}
-	if !a.spec.Project.hooks.Has(event.Name) || a.stoppedByHook != "" {
+	if !h.spec.Project.hooks.Has(event.Name) || h.stopReason != "" {
 		return false, nil
 	}
 	if outcome.JSON != "" {
 		event.Text = outcome.JSON
 	}
 	sendBacks := 0
-	for _, s := range a.log.steps[slices.Index(a.log.steps, a.log.task)+1:] {
+	for _, s := range h.log.steps[slices.Index(h.log.steps, h.log.task)+1:] {
 		if isNote(s, hookSendsBack) {
 			sendBacks++
 		}
 	}
 	event.Continued = sendBacks > 0
-	answer, err := a.fire(ctx, event)
-	switch canGoOn := outcome.Failure == "" && !a.endTurn && answer.StopReason == ""; {
+	answer, err := h.fire(ctx, event)
+	switch canGoOn := outcome.Failure == "" && !endedByTool && answer.StopReason == ""; {
 	case err != nil, !answer.Blocked(), !canGoOn:
 		return false, err
 	case sendBacks >= maxSendBacks:
 		outcome.Doubt = "a " + event.Name + " hook still objects to its answer: " + tools.Summary(answer.Reason)
-		a.warnings = append(a.warnings, "An agent stopped although "+outcome.Doubt)
+		h.warnings = append(h.warnings, "An agent stopped although "+outcome.Doubt)
 		return false, nil
 	}
-	a.note(hookSendsBack + answer.Reason)
+	h.note(hookSendsBack + answer.Reason)
 	return true, nil
 }
 
-// toolHooks runs the hooks before a call. It gives the call as they left it, with their verdict and the agent's limits
+// beforeTool runs the hooks before a call. It gives the call as they left it, with their verdict and the agent's limits
 // in its action for the policy to judge, and with the hooks after it as part of its Run. A problem is for the model to read.
-func (a *agent) toolHooks(ctx context.Context, call *agentv1.ToolCall, prepared *tools.Call) (
+func (h *agentHooks) beforeTool(ctx context.Context, call *agentv1.ToolCall, prepared *tools.Call) (
 	_ *agentv1.ToolCall, _ *tools.Call, problem string, err error,
 ) {
-	set := a.spec.Project.hooks
+	set := h.spec.Project.hooks
 	var before hooks.Answer
 	if set.Has(hooks.PreToolUse) {
 		select {
-		case <-a.spec.Halt:
+		case <-h.spec.Halt:
 			return nil, nil, "", ErrHalted
 		default:
 		}
-		if before, err = a.fire(ctx, hooks.Event{Name: hooks.PreToolUse, Call: call, Action: prepared.Action}); err != nil {
+		if before, err = h.fire(ctx, hooks.Event{Name: hooks.PreToolUse, Call: call, Action: prepared.Action}); err != nil {
 			return nil, nil, "", err
 		}
 	}
 	if before.ArgumentsJSON != "" && !before.Blocked() {
 		call = proto.CloneOf(call)
 		call.ArgumentsJson = before.ArgumentsJSON
-		if prepared, problem = a.prepare(call); problem != "" {
+		if prepared, problem = h.tools.prepare(call); problem != "" {
 			return call, nil, "A hook changed this call's arguments to ones that do not fit: " + problem, nil
 		}
 	}
-	if reason := a.hookStop(); reason != "" {
+	if reason := h.stopped(); reason != "" {
 		before.Verdict, before.Reason = agentv1.HookVerdict_HOOK_VERDICT_DENY, reason
 	}
 	if action := prepared.Action; action != nil {
-		action.Limits, action.HookVerdict, action.HookReason = a.spec.Project.limits, before.Verdict, before.Reason
+		action.Limits, action.HookVerdict, action.HookReason = h.spec.Project.limits, before.Verdict, before.Reason
 	}
 	if set != nil {
-		prepared = a.withHooksAfter(call, *prepared, before.Context)
+		prepared = h.withHooksAfter(call, *prepared, before.Context)
 	}
 	return call, prepared, "", nil
 }
 
-func (a *agent) withHooksAfter(call *agentv1.ToolCall, prepared tools.Call, contextBefore string) *tools.Call {
+func (h *agentHooks) withHooksAfter(call *agentv1.ToolCall, prepared tools.Call, contextBefore string) *tools.Call {
 	run := prepared.Run
 	prepared.Run = func(ctx context.Context) (tools.Result, error) {
 		result, err := run(ctx)
@@ -146,7 +162,7 @@ func (a *agent) withHooksAfter(call *agentv1.ToolCall, prepared tools.Call, cont
 			event.Name = hooks.PostToolUseFailure
 		}
 		// The call has had its effect, so its result is kept even if the hooks are cut off.
-		after, _ := a.fire(ctx, event)
+		after, _ := h.fire(ctx, event)
 		if added := strings.TrimSpace(contextBefore + "\n" + after.Context); added != "" {
 			result.Text += "\n\n" + HookContext + added
 		}
@@ -158,11 +174,11 @@ func (a *agent) withHooksAfter(call *agentv1.ToolCall, prepared tools.Call, cont
 	return &prepared
 }
 
-// hookStop gives the reason with which a hook has ended the agent's work, or "".
-func (a *agent) hookStop() string {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.stoppedByHook
+// stopped gives the reason with which a hook has ended the agent's work, or "".
+func (h *agentHooks) stopped() string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.stopReason
 }
 
 // SameResult reports whether a tool's text is that of a recorded result, less what hooks added to that.

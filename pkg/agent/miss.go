@@ -49,13 +49,13 @@ func setupChange(use *agentv1.StoredReplies, stored, present *agentv1.RequestDig
 }
 
 // explainMiss compares a request with the one that the recorded agent made at this point.
-func (a *agent) explainMiss(request *agentv1.RequestDigest) *Miss {
-	r := a.recording
+func (s *storedReplies) explainMiss(request *agentv1.RequestDigest) *Miss {
+	r := s.recording
 	if at := r.find(func(stored *agentv1.RequestDigest) bool { return bytes.Equal(stored.History, request.History) }); at >= 0 {
-		return &Miss{Cause: setupChange(a.spec.Stored, r.messages[at].Request, request)}
+		return &Miss{Cause: setupChange(s.use, r.messages[at].Request, request)}
 	}
 	// A resumed agent meets the recording in its middle, if its latest turn came from there.
-	if latest := a.log.latestTurn().message; latest != nil && !a.following() {
+	if latest := s.log.latestTurn().message; latest != nil && !s.following() {
 		at := r.find(func(stored *agentv1.RequestDigest) bool {
 			return bytes.Equal(stored.Reply, latest.GetRequest().GetReply())
 		})
@@ -76,11 +76,11 @@ func (a *agent) explainMiss(request *agentv1.RequestDigest) *Miss {
 	for _, m := range r.messages[:at] {
 		earlier.add(m)
 	}
-	then, now := earlier.messages(), a.log.messages()
-	thenIn, nowIn := folders(r.messages[at].Request.Folders), a.digests.folders
+	then, now := earlier.messages(), s.log.messages()
+	thenIn, nowIn := folders(r.messages[at].Request.Folders), s.digests.folders
 	for i := range min(len(then), len(now)) {
 		if !bytes.Equal(thenIn.extend(nil, then[i]), nowIn.extend(nil, now[i])) {
-			return &Miss{Cause: a.describeChange(then[i], now[i]), Diff: firstDifference(thenIn.move(then[i].Text, nowIn), now[i].Text)}
+			return &Miss{Cause: s.describeChange(then[i], now[i]), Diff: firstDifference(thenIn.move(then[i].Text, nowIn), now[i].Text)}
 		}
 	}
 	return &Miss{Cause: historyChanged}
@@ -88,17 +88,17 @@ func (a *agent) explainMiss(request *agentv1.RequestDigest) *Miss {
 
 const historyChanged = "what the agent is told changed"
 
-func (a *agent) describeChange(then, now *agentv1.Message) string {
+func (s *storedReplies) describeChange(then, now *agentv1.Message) string {
 	const longest = 120
 	if now.Role == agentv1.Role_ROLE_USER {
 		return "the prompt changed"
 	}
-	call := a.log.callOf(now)
+	call := s.log.callOf(now)
 	if call == nil {
 		return historyChanged
 	}
 	var summary string
-	if prepared, _ := a.prepare(call); prepared != nil {
+	if prepared, _ := s.tools.prepare(call); prepared != nil {
 		summary = plaintext.ClipBytes(prepared.Action.GetSummary(), longest)
 	}
 	whole := strings.TrimSpace(call.Name + " " + summary)

@@ -35,15 +35,8 @@ func Run(ctx context.Context, spec Spec, history []*agentv1.Message, host Host) 
 	ctx, span := telemetry.StartAgent(ctx, spec.Identity, spec.ModelID)
 	timed, clock := startClock(ctx, spec.MaxTime)
 	defer clock.stop()
-	a := &agent{spec: spec, host: host, clock: clock}
-	a.digests.folders = slices.Compact(folders{spec.Env.Root, cmp.Or(spec.root, spec.Env.Root)})
-	if spec.Stored != nil {
-		a.recording = newRecording(spec.Stored.Recording, a.digests.folders)
-	}
-	for _, m := range history {
-		a.log.add(m)
-	}
-	if a.outOfTries() != "" {
+	a := newAgent(spec, history, host, clock)
+	if a.log.outOfTries(a.spec.Schema != nil) != "" {
 		a.append(&agentv1.Message{Role: agentv1.Role_ROLE_RESTART, Text: moreTriesNote})
 	}
 
@@ -51,7 +44,7 @@ func Run(ctx context.Context, spec Spec, history []*agentv1.Message, host Host) 
 	if err != nil && ctx.Err() == nil {
 		outcome, err = a.explain(ctx, err)
 	}
-	outcome.Warnings = append(a.warnings, a.hookWarnings...)
+	outcome.Warnings = slices.Concat(a.warnings, outcome.Warnings, a.hooks.warnings)
 	span.End(ending(ctx, outcome, err))
 	return outcome, err
 }
@@ -67,6 +60,7 @@ func ending(ctx context.Context, outcome Outcome, err error) string {
 	return "failed"
 }
 
+// agent is the loop: it asks the model, runs its calls, and records both.
 type agent struct {
 	spec  Spec
 	host  Host
@@ -76,25 +70,36 @@ type agent struct {
 	conversation *model.Conversation
 	warnings     []string
 
-	digests digester
-	// recording is nil if no stored reply can be taken any more. missCause then waits for the next reply.
-	recording *recording
-	missCause string
+	tools  toolbox
+	hooks  agentHooks
+	stored storedReplies
 
 	// mu guards the rest while tools run side by side.
 	mu          sync.Mutex
 	log         transcript
 	uncommitted bool
 	endTurn     bool
-	// stoppedByHook is the reason with which a hook has ended the work.
-	stoppedByHook string
-	hookWarnings  []string
 	// jobs are the confined commands that the agent has left running.
 	jobs []*tools.Job
 }
 
+func newAgent(spec Spec, history []*agentv1.Message, host Host, clock *clock) *agent {
+	a := &agent{spec: spec, host: host, clock: clock}
+	a.tools = toolbox{spec: &a.spec, log: &a.log}
+	a.hooks = agentHooks{spec: &a.spec, log: &a.log, tools: a.tools, note: a.note}
+	a.stored = storedReplies{use: spec.Stored, host: host, log: &a.log, tools: a.tools, append: a.append}
+	a.stored.digests.folders = slices.Compact(folders{spec.Env.Root, cmp.Or(spec.root, spec.Env.Root)})
+	if spec.Stored != nil {
+		a.stored.recording = newRecording(spec.Stored.Recording, a.stored.digests.folders)
+	}
+	for _, m := range history {
+		a.log.add(m)
+	}
+	return a
+}
+
 func (a *agent) loop(ctx context.Context) (Outcome, error) {
-	if err := a.startHooks(ctx); err != nil {
+	if err := a.hooks.atStart(ctx); err != nil {
 		return Outcome{}, err
 	}
 	for {
@@ -104,8 +109,8 @@ func (a *agent) loop(ctx context.Context) (Outcome, error) {
 		}
 		a.noteBlockedJobs()
 		// A recorded agent that failed here may have been resumed, and then have answered.
-		if done && (outcome.Failure == "" || a.followRestart() == nil) {
-			if sentBack, err := a.stopHooks(ctx, &outcome); err != nil {
+		if done && (outcome.Failure == "" || a.stored.followRestart() == nil) {
+			if sentBack, err := a.hooks.atStop(ctx, &outcome, a.endTurn); err != nil {
 				return Outcome{}, err
 			} else if !sentBack {
 				return outcome, nil
@@ -143,14 +148,14 @@ func (a *agent) finishTurn(ctx context.Context) (outcome Outcome, done bool, err
 		}
 		a.noteLocalInstructions(turn)
 	}
-	if reason := a.hookStop(); reason != "" {
-		return a.failure(hookStopped + reason), true, nil
+	if reason := a.hooks.stopped(); reason != "" {
+		return a.log.failure(hookStopped + reason), true, nil
 	}
-	if reason := a.outOfTries(); reason != "" {
-		return a.resumableFailure(reason), true, nil
+	if reason := a.log.outOfTries(a.spec.Schema != nil); reason != "" {
+		return a.log.resumableFailure(reason), true, nil
 	}
 	if limit := a.spec.MaxTurns; limit > 0 && a.log.turns >= limit {
-		return a.failure(fmt.Sprintf("no answer within the limit of %d turns", limit)), true, nil
+		return a.log.failure(fmt.Sprintf("no answer within the limit of %d turns", limit)), true, nil
 	}
 	return Outcome{}, false, nil
 }
@@ -162,11 +167,11 @@ func (a *agent) nextTurn(ctx context.Context) error {
 	}
 	for compactions := 0; ; {
 		request := a.request(a.spec.System, a.log.messages())
-		request.Tools, request.Effort = a.definitions(), a.spec.Effort
+		request.Tools, request.Effort = a.tools.definitions(), a.spec.Effort
 		request.RequireTool = a.spec.Schema != nil && a.log.lastWasProse
-		digest := a.digests.request(&a.spec, request)
+		digest := a.stored.digests.request(&a.spec, request)
 
-		stored, err := a.reuse(ctx, digest)
+		stored, err := a.stored.reuse(ctx, digest)
 		switch role := stored.GetRole(); {
 		case role == agentv1.Role_ROLE_SUMMARY, role == agentv1.Role_ROLE_RESTART:
 			continue // it has changed the history, and is no turn
@@ -181,15 +186,15 @@ func (a *agent) nextTurn(ctx context.Context) error {
 			rejection, _ := errors.AsType[*model.Rejection](err)
 			switch {
 			case err == nil:
-				a.appendReply(turn.Message, digest)
+				a.stored.appendReply(turn.Message, digest)
 				return nil
 			case rejection == nil:
 				return err
 			case rejection.Malformed:
 				text := malformedNote + plaintext.OneLine(clip(rejection.Reason, longestComplaint))
-				a.appendReply(&agentv1.Message{Role: agentv1.Role_ROLE_NOTE, Text: text, IsError: true}, digest)
+				a.stored.appendReply(&agentv1.Message{Role: agentv1.Role_ROLE_NOTE, Text: text, IsError: true}, digest)
 				return nil
-			case rejection.TooManyTools && len(a.definitions()) < len(request.Tools):
+			case rejection.TooManyTools && len(a.tools.definitions()) < len(request.Tools):
 				continue
 			case !rejection.Overflow || !mayCompact:
 				return err
@@ -199,7 +204,7 @@ func (a *agent) nextTurn(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		a.appendReply(summary, digest)
+		a.stored.appendReply(summary, digest)
 		compactions++
 	}
 }
@@ -250,9 +255,9 @@ func (a *agent) explain(ctx context.Context, err error) (Outcome, error) {
 	outage, _ := errors.AsType[*model.Outage](err)
 	switch {
 	case a.clock.ranOut():
-		return a.failure(fmt.Sprintf("no answer within the time limit of %s", a.spec.MaxTime)), nil
+		return a.log.failure(fmt.Sprintf("no answer within the time limit of %s", a.spec.MaxTime)), nil
 	case rejected, outage != nil && a.spec.guessedModel && (outage.Kind == model.UnknownModel || outage.Kind == model.NoTools):
-		outcome := a.failure(err.Error())
+		outcome := a.log.failure(err.Error())
 		if isOverflow(err) {
 			outcome.Failure = "the task does not fit the model's context: " + outcome.Failure
 		}
@@ -289,7 +294,7 @@ func (a *agent) append(m *agentv1.Message) {
 func (a *agent) commit(ctx context.Context, sync bool) error {
 	a.mu.Lock()
 	// Stored replies are free to take again, so they can wait for a later commit.
-	needed := sync || a.uncommitted && !a.following()
+	needed := sync || a.uncommitted && !a.stored.following()
 	a.uncommitted = a.uncommitted && !needed
 	a.mu.Unlock()
 	if !needed {

@@ -71,110 +71,125 @@ func (r *recording) sinceLastReply() []*agentv1.Message {
 // lastFolders are those in which the last reply that was taken had been given.
 func (r *recording) lastFolders() folders { return r.messages[r.next-1].Request.Folders }
 
+// storedReplies has an agent follow a recording for as long as its requests are the same, and marks its own replies for later agents.
+type storedReplies struct {
+	// use is nil if no replies are offered.
+	use    *agentv1.StoredReplies
+	host   Host
+	log    *transcript
+	tools  toolbox
+	append func(*agentv1.Message)
+
+	digests digester
+	// recording is nil if no stored reply can be taken any more. missCause then waits for the next reply.
+	recording *recording
+	missCause string
+}
+
 // following reports whether the agent's latest reply was a stored one.
-func (a *agent) following() bool { return a.recording != nil && a.recording.next > 0 }
+func (s *storedReplies) following() bool { return s.recording != nil && s.recording.next > 0 }
 
 // reuse appends the stored reply to a request, and returns it. With none, it ends the use of stored replies.
-func (a *agent) reuse(ctx context.Context, request *agentv1.RequestDigest) (*agentv1.Message, error) {
-	if a.recording == nil {
+func (s *storedReplies) reuse(ctx context.Context, request *agentv1.RequestDigest) (*agentv1.Message, error) {
+	if s.recording == nil {
 		return nil, nil
 	}
-	same := func(stored *agentv1.RequestDigest) bool { return SameRequest(a.spec.Stored, stored, request) }
-	at := a.recording.find(same)
+	same := func(stored *agentv1.RequestDigest) bool { return SameRequest(s.use, stored, request) }
+	at := s.recording.find(same)
 	if at < 0 {
-		if restart := a.followRestart(); restart != nil {
+		if restart := s.followRestart(); restart != nil {
 			return restart, nil
 		}
 	}
-	if source, ok := a.host.(ReplySource); at < 0 && ok && a.spec.Stored.LookUp {
+	if source, ok := s.host.(ReplySource); at < 0 && ok && s.use.LookUp {
 		messages, err := source.Recall(ctx, request)
 		if err != nil {
 			return nil, err
 		}
 		other := &recording{messages: messages}
-		if at = other.find(same); at >= 0 || !a.following() {
-			a.recording = other
+		if at = other.find(same); at >= 0 || !s.following() {
+			s.recording = other
 		}
 	}
 	if at < 0 {
-		miss := a.explainMiss(request)
-		if a.spec.Stored.Offline {
+		miss := s.explainMiss(request)
+		if s.use.Offline {
 			return nil, miss
 		}
-		a.recording, a.missCause = nil, miss.Cause
+		s.recording, s.missCause = nil, miss.Cause
 		return nil, nil
 	}
 
 	// The script's budget holds for a reply from another run. A recheck's has been counted already.
-	if meter, ok := a.host.(Meter); ok && !a.spec.Stored.Recheck {
+	if meter, ok := s.host.(Meter); ok && !s.use.Recheck {
 		if err := meter.Reserve(ctx, nil); err != nil {
 			return nil, err
 		}
 	}
-	stored := a.recording.messages[at]
-	a.recording.next = at + 1
-	reply := a.copyOfStored(stored)
+	stored := s.recording.messages[at]
+	s.recording.next = at + 1
+	reply := s.copyOfStored(stored)
 	reply.Request, reply.Reused = request, cmp.Or(stored.Usage, stored.Reused, &agentv1.Usage{})
 	// A recheck and a replay accept another model's reply, which must not pass for the present model's later.
 	request.Model, request.Tools, request.Reply = stored.Request.Model, stored.Request.Tools, stored.Request.Reply
-	a.append(reply)
+	s.append(reply)
 	return reply, nil
 }
 
 // copyOfStored makes a message of the recording the present agent's own, at no cost.
-func (a *agent) copyOfStored(stored *agentv1.Message) *agentv1.Message {
-	m := a.recording.lastFolders().moveMessage(stored, a.digests.folders)
+func (s *storedReplies) copyOfStored(stored *agentv1.Message) *agentv1.Message {
+	m := s.recording.lastFolders().moveMessage(stored, s.digests.folders)
 	m.Time, m.Usage, m.MissCause = nil, nil, ""
 	return m
 }
 
 // followRestart goes on as the recorded agent did when a resume told it to, if it had got just as far.
 // It returns the last note that it appended, or nil.
-func (a *agent) followRestart() (last *agentv1.Message) {
-	if !a.following() {
+func (s *storedReplies) followRestart() (last *agentv1.Message) {
+	if !s.following() {
 		return nil
 	}
 	var notes []*agentv1.Message
-	for _, m := range a.recording.sinceLastReply() {
+	for _, m := range s.recording.sinceLastReply() {
 		if m.Role == agentv1.Role_ROLE_RESTART {
-			notes = append(notes, a.copyOfStored(m))
+			notes = append(notes, s.copyOfStored(m))
 		}
 	}
 	if len(notes) == 0 {
 		return nil
 	}
-	history := a.digests.history(append(a.log.messages(), notes...))
-	if a.recording.find(func(stored *agentv1.RequestDigest) bool { return slices.Equal(stored.History, history) }) < 0 {
+	history := s.digests.history(append(s.log.messages(), notes...))
+	if s.recording.find(func(stored *agentv1.RequestDigest) bool { return slices.Equal(stored.History, history) }) < 0 {
 		return nil
 	}
 	for _, last = range notes {
-		a.append(last)
+		s.append(last)
 	}
 	return last
 }
 
 // standingResult gives the recorded result of a call that is not to run again, or nil.
-func (a *agent) standingResult(call *agentv1.ToolCall) *agentv1.Message {
-	if !a.following() {
+func (s *storedReplies) standingResult(call *agentv1.ToolCall) *agentv1.Message {
+	if !s.following() {
 		return nil
 	}
 	searches := call.Name == rules.ToolSearch
 	beyondFiles := searches || call.Name == rules.ToolFetch || strings.HasPrefix(call.Name, rules.MCPPrefix)
-	if stands := a.spec.Stored.Recheck && beyondFiles || a.spec.Stored.Replay && searches; !stands {
+	if stands := s.use.Recheck && beyondFiles || s.use.Replay && searches; !stands {
 		return nil
 	}
-	for _, m := range a.recording.sinceLastReply() {
+	for _, m := range s.recording.sinceLastReply() {
 		// A call that was refused is judged again.
 		if m.Role == agentv1.Role_ROLE_TOOL && m.ToolCallId == call.Id && m.Refusal == nil {
-			return a.copyOfStored(m)
+			return s.copyOfStored(m)
 		}
 	}
 	return nil
 }
 
 // appendReply appends what a request brought, marked so that a later agent can take it.
-func (a *agent) appendReply(reply *agentv1.Message, request *agentv1.RequestDigest) {
+func (s *storedReplies) appendReply(reply *agentv1.Message, request *agentv1.RequestDigest) {
 	request.Reply = replyDigest(reply)
-	reply.Request, reply.MissCause, a.missCause = request, a.missCause, ""
-	a.append(reply)
+	reply.Request, reply.MissCause, s.missCause = request, s.missCause, ""
+	s.append(reply)
 }

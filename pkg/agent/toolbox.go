@@ -24,22 +24,28 @@ const (
 	toolsPerSearch = 8
 )
 
+// toolbox is an agent's tools: which of them the model is sent, and which one a call is for.
+type toolbox struct {
+	spec *Spec
+	log  *transcript
+}
+
 // definitions are the tools to send. If there are too many, those of MCP servers
 // are held back until the model has found them with tool_search.
-func (a *agent) definitions() []model.Tool {
-	all := make([]model.Tool, 0, len(a.spec.Tools)+1)
-	for _, tool := range a.spec.Tools {
+func (b toolbox) definitions() []model.Tool {
+	all := make([]model.Tool, 0, len(b.spec.Tools)+1)
+	for _, tool := range b.spec.Tools {
 		all = append(all, tool.Definition())
 	}
-	if a.spec.Schema != nil {
-		all = append(all, a.spec.Schema.tool)
+	if b.spec.Schema != nil {
+		all = append(all, b.spec.Schema.tool)
 	}
-	if len(all) <= a.toolLimit() {
+	if len(all) <= b.limit() {
 		return all
 	}
-	sent := append(slices.DeleteFunc(slices.Clone(all), isRemote), a.toolSearch().Definition())
-	room := max(a.toolLimit()-len(sent), 0)
-	for _, name := range a.log.foundTools[max(len(a.log.foundTools)-room, 0):] {
+	sent := append(slices.DeleteFunc(slices.Clone(all), isRemote), b.searchTool().Definition())
+	room := max(b.limit()-len(sent), 0)
+	for _, name := range b.log.foundTools[max(len(b.log.foundTools)-room, 0):] {
 		if i := slices.IndexFunc(all, func(tool model.Tool) bool { return tool.Name == name }); i >= 0 {
 			sent = append(sent, all[i])
 		}
@@ -47,30 +53,54 @@ func (a *agent) definitions() []model.Tool {
 	return sent
 }
 
-func (a *agent) toolLimit() int { return min(cmp.Or(a.spec.Model.MaxTools(), maxTools), maxTools) }
+func (b toolbox) limit() int { return min(cmp.Or(b.spec.Model.MaxTools(), maxTools), maxTools) }
 
 func isRemote(tool model.Tool) bool { return strings.HasPrefix(tool.Name, rules.MCPPrefix) }
 
-// tool finds a tool by its name, whether or not it was sent. It gives nil for none.
-func (a *agent) tool(name string) tools.Tool {
-	if i := slices.IndexFunc(a.spec.Tools, func(tool tools.Tool) bool { return tool.Definition().Name == name }); i >= 0 {
-		return a.spec.Tools[i]
+// find looks a tool up by its name, whether or not it was sent. It gives nil for none.
+func (b toolbox) find(name string) tools.Tool {
+	if i := slices.IndexFunc(b.spec.Tools, func(tool tools.Tool) bool { return tool.Definition().Name == name }); i >= 0 {
+		return b.spec.Tools[i]
 	}
 	if name == toolSearch {
-		return a.toolSearch()
+		return b.searchTool()
 	}
 	return nil
+}
+
+// prepare returns the validated call, or else what to tell the model.
+func (b toolbox) prepare(call *agentv1.ToolCall) (prepared *tools.Call, problem string) {
+	tool := b.find(call.Name)
+	if tool == nil {
+		var names []string
+		for _, definition := range b.definitions() {
+			names = append(names, definition.Name)
+		}
+		return nil, fmt.Sprintf("There is no tool named %q. Your tools: %s.", call.Name, cmp.Or(strings.Join(names, ", "), "none"))
+	}
+	if !json.Valid([]byte(call.ArgumentsJson)) {
+		return nil, invalidArguments
+	}
+	prepared, err := tool.Prepare(b.spec.Env, call.ArgumentsJson)
+	switch {
+	case err == nil:
+		return prepared, ""
+	case call.ArgumentsJson == "{}":
+		return nil, err.Error() + "\n" + emptyArguments
+	default:
+		return nil, err.Error()
+	}
 }
 
 type toolSearchArgs struct {
 	Query string `json:"query"`
 }
 
-func (a *agent) toolSearch() tools.Tool {
+func (b toolbox) searchTool() tools.Tool {
 	const longestList = 16 << 10
 	var held []model.Tool
 	var names []string
-	for _, tool := range a.spec.Tools {
+	for _, tool := range b.spec.Tools {
 		if definition := tool.Definition(); isRemote(definition) {
 			held, names = append(held, definition), append(names, definition.Name)
 		}
