@@ -109,7 +109,7 @@ func (r *Report) Warnings() []string {
 	}
 	if len(brief) > 0 {
 		const shown = 3
-		warnings = append(warnings, "ignored "+plaintext.List(brief, shown)+" (see `skein doctor`)")
+		warnings = append(warnings, "ignored "+plaintext.List(brief, shown)+" (see `skein config`)")
 	}
 	return append(warnings, r.notes...)
 }
