@@ -3,7 +3,7 @@ package examples
 
 import "embed"
 
-// Scripts holds each example under its file name.
+// Scripts holds each example under its file name, but for pair.js, which would start real programs.
 //
-//go:embed *.js
+//go:embed audit.js migrate.js review.js
 var Scripts embed.FS

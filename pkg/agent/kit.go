@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/skein/skein/pkg/executor/programs"
 	"github.com/skein/skein/pkg/mcptools"
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/rules"
@@ -89,6 +90,9 @@ func (k *Kit) Type(name string) (*configv1.AgentType, error) {
 	if strings.EqualFold(name, defaultType) {
 		return plainAgent(), nil
 	}
+	if kind := executorType(name); kind != nil {
+		return kind, nil
+	}
 	var known []string
 	for _, kind := range k.snapshot.GetAgentTypes() {
 		known = append(known, kind.Name)
@@ -104,12 +108,12 @@ var plainAgent = sync.OnceValue(func() *configv1.AgentType {
 // with the settings' limits. Its error says why there can be no such agent.
 // A kit gives each warning once.
 func (k *Kit) Subagent(ctx context.Context, options *scriptv1.Agent) (spec Spec, warnings []string, err error) {
-	kind, err := k.Type(options.GetAgentType())
+	kind, err := k.runnableType(options.GetAgentType())
 	if err != nil {
 		return Spec{}, nil, err
 	}
-	if kind.Unsupported != "" {
-		return Spec{}, nil, fmt.Errorf("the agent type %q cannot run here: %s", kind.Name, kind.Unsupported)
+	if cmp.Or(options.GetExecutor(), kind.Executor.GetName(), programs.None) != programs.None {
+		return Spec{}, nil, fmt.Errorf("the agent type %q has an executor, which only a workflow can use", kind.Name)
 	}
 	config, aliasWarning, err := model.ResolveSubagent(k.snapshot.GetModels(), cmp.Or(options.GetModel(), kind.Model))
 	if err != nil {
@@ -119,14 +123,11 @@ func (k *Kit) Subagent(ctx context.Context, options *scriptv1.Agent) (spec Spec,
 	spec = Spec{
 		Identity: telemetry.Identity{Name: kind.Name},
 		ModelID:  config.Id, Effort: effort, Project: k.Project(kind), Env: k.env, root: k.env.Root,
-		MaxTurns:     int(limits.GetAgentMaxTurns()),
+		MaxTurns:     k.maxTurns(kind),
 		MaxTime:      time.Duration(limits.GetAgentMaxMinutes()) * time.Minute,
 		Stall:        time.Duration(limits.GetStallSeconds()) * time.Second,
 		guessedModel: !k.settingsName(config.Id),
 		choice:       strings.TrimSpace(cmp.Or(options.GetModel(), kind.Model, "inherit") + " " + effort),
-	}
-	if turns := int(kind.MaxTurns); turns > 0 {
-		spec.MaxTurns = min(turns, cmp.Or(spec.MaxTurns, turns))
 	}
 	if schema := options.GetSchemaJson(); schema != "" {
 		if spec.Schema, err = CompileSchema(schema); err != nil {

@@ -96,6 +96,9 @@ const (
 	NoTools
 	BadAddress
 	Throttled
+	// These two are an executor's.
+	UsageLimit
+	SignedOut
 )
 
 // Advice says what to do about the outage.
@@ -109,6 +112,8 @@ func (k OutageKind) Advice() string {
 			"--jinja for llama.cpp, --enable-auto-tool-choice and --tool-call-parser for vLLM",
 		BadAddress: "Check the base URL, which usually ends in /v1",
 		Throttled:  "The rate limit has not lifted: try again later, or have it raised",
+		UsageLimit: "Resume the run once the limit has lifted",
+		SignedOut:  "Sign in with that program itself, then resume the run",
 	}[k]
 }
 

@@ -51,6 +51,11 @@ func bill(d *wire.Draft, requestBytes int64, price *configv1.Price) *agentv1.Usa
 	return usage
 }
 
+// Cost prices usage that another program has reported.
+func Cost(usage *agentv1.Usage, price *configv1.Price) float64 {
+	return cost(wire.Tokens{Input: usage.GetInputTokens(), Cached: usage.GetCachedTokens(), Output: usage.GetOutputTokens()}, price)
+}
+
 func cost(t wire.Tokens, price *configv1.Price) float64 {
 	written := min(max(0, t.CacheWrite), t.Input-t.Cached)
 	return (float64(t.Input-t.Cached-written)*price.GetInput() +

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -54,25 +55,36 @@ func (p *Policy) FileRules(root string) FileRules {
 	return f
 }
 
-// DenyRules is FileRules with the deny rules alone.
-func (p *Policy) DenyRules(root string) FileRules {
-	t := p.terms()
-	t.allow, t.ask = nil, nil
-	denying := &Policy{state: &state{now: t}}
-	j, f := denying.judge(root), denying.FileRules(root)
-	denies := func(tool string, how access, path string) bool {
-		return j.restricted(func(r *rule) bool { return j.restricts(r, tool, how, file{path, path}) }).Verdict == Deny
+// OpenFileRules is FileRules for a program that asks before it edits, and not before it reads. They hide
+// what a deny or ask rule names and the .env files that would ask, and protect only what may never be edited.
+func (p *Policy) OpenFileRules(root string) FileRules {
+	j, f := p.judge(root), p.FileRules(root)
+	verdict := func(tool string, how access, at file) Verdict {
+		return j.restricted(func(r *rule) bool { return j.restricts(r, tool, how, at) }).Verdict
 	}
-	f.Key, f.Access = "only deny\n"+f.Key, func(path string) FileAccess {
+	f.Key, f.Access = fmt.Sprintln("open", j.mode == ModeYolo)+f.Key, func(path string) FileAccess {
+		at := file{path, path}
+		isSecret := isEnvFile(filepath.Base(path)) && j.protection(ToolRead, reading, at).Verdict != Allow
 		switch {
-		case denies(ToolRead, reading, path):
+		case isSecret, verdict(ToolRead, reading, at) != Allow:
 			return Hidden
-		case denies(commandWrites, editing, path):
+		case verdict(commandWrites, editing, at) == Deny:
 			return ReadOnly
 		}
 		return Writable
 	}
 	return f
+}
+
+// Restrictions gives the deny and ask rules that are about a tool, by its canonical name.
+func (p *Policy) Restrictions(tool string) (texts []string) {
+	t := p.terms()
+	for _, r := range slices.Concat(t.deny, t.ask) {
+		if r.covers(tool) {
+			texts = append(texts, r.text)
+		}
+	}
+	return texts
 }
 
 func (j *judge) fileAccess(path string) FileAccess {

@@ -36,7 +36,7 @@ type assembly struct {
 
 func (l *Launcher) newGuard(ctx context.Context, b *backend, c Command) (_ *guard, err error) {
 	profile, layout := c.Profile, l.machine.layout()
-	if profile.OnlyDenyRules {
+	if profile.Open {
 		return l.newOpenGuard(ctx, c)
 	}
 	v, folders := l.machine.withFolders(profile.Writable)
@@ -76,11 +76,17 @@ func (l *Launcher) newGuard(ctx context.Context, b *backend, c Command) (_ *guar
 	return a.guard, a.preparePrivate()
 }
 
-// newOpenGuard starts from the whole machine, and takes away what deny rules name.
+// newOpenGuard starts from the whole machine, and takes away what the rules hide.
 func (l *Launcher) newOpenGuard(ctx context.Context, c Command) (*guard, error) {
 	root, layout := c.Profile.Root, l.machine.layout()
 	v := view{"/": {editable, "/"}, "/dev": {kind: devices}, "/proc": {kind: processes}}
-	a := assembly{l, &guard{profile: c.Profile, view: v, rules: c.Profile.Policy.DenyRules(root), dir: c.Dir, home: layout.home}, layout}
+	a := assembly{l, &guard{profile: c.Profile, view: v, rules: c.Profile.Policy.OpenFileRules(root), dir: c.Dir, home: layout.home}, layout}
+	// From a worktree, the checkout is in sight too.
+	if checkout := layout.workspace; checkout != root {
+		if _, err := a.restrict(checkout, c.Profile.Policy.OpenFileRules(checkout)); err != nil {
+			return nil, err
+		}
+	}
 	tops, err := a.addProject()
 	if err != nil {
 		return nil, err
@@ -143,8 +149,8 @@ func (a assembly) restrict(tree string, fileRules rules.FileRules) (repositories
 	if err != nil {
 		return nil, fmt.Errorf("look for hidden files: %w", err)
 	}
-	// A program under the deny rules alone is not stopped: it may be the very one that makes such a file.
-	if !a.profile.OnlyDenyRules {
+	// A program with an open profile is not stopped: it may be the very one that makes such a file.
+	if !a.profile.Open {
 		a.exposure.add(restricted, listing)
 	}
 	for _, entry := range listing.Restricted {

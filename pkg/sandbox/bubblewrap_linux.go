@@ -58,7 +58,7 @@ func (b *backend) start(ctx context.Context, spec proc.Spec, g *guard) (*proc.Pr
 	if argv[0] != "bash" {
 		argv = append([]string{"/bin/sh", "-c", `exec "$@"`, "skein"}, argv...)
 	}
-	if g.profile.Policy.HasSandboxHosts() && !g.profile.OnlyDenyRules {
+	if g.profile.Policy.HasSandboxHosts() && !g.profile.Open {
 		watch.ListenInside(proxyPort, func(listener net.Listener) { go serveProxy(proxyLife, listener, g) })
 		spec.Env = append(spec.Env, proxyVariables(fmt.Sprint("127.0.0.1:", proxyPort), g.profile.Policy)...)
 		// The first connection gives the supervisor the socket that the proxy listens on.
@@ -66,7 +66,7 @@ func (b *backend) start(ctx context.Context, spec proc.Spec, g *guard) (*proc.Pr
 		argv = append([]string{"bash", "--norc", "-c", prelude, "skein"}, spec.Argv...)
 	}
 	options := bubblewrapOptions(g.view, spec.Dir)
-	if g.profile.OnlyDenyRules {
+	if g.profile.Open {
 		options = append(options, "--share-net")
 	} else {
 		// The command's variables are arguments, so that none, such as LD_LIBRARY_PATH, acts on bubblewrap itself.

@@ -153,12 +153,12 @@ func TestAProgramThatConfinesNothingIsNotReliedOn(t *testing.T) {
 	}
 }
 
-func TestWithOnlyDenyRulesAProgramKeepsTheMachineButForDeniedFiles(t *testing.T) {
+func TestWithAnOpenProfileAProgramKeepsTheMachineButForDeniedFiles(t *testing.T) {
 	s, host := newSite(t, `mkdir vault ~/.keys; for f in vault/key ~/.keys/id ../state/skein.db; do echo SECRET > $f; done
 		echo signed-in > ~/.agent; git init -q; git add .; git commit -qm first`), newServer(t)
 	s.snapshot.Permissions.Deny = []string{"Read(vault)", "Read(~/.keys/**)", "Edit(*.lock)"}
 	s.snapshot.CommandEnv = append(s.snapshot.CommandEnv, "AGENT_TOKEN=its-own")
-	s.profile.OnlyDenyRules = true
+	s.profile.Open = true
 	s.want("cat ~/.agent; echo $AGENT_TOKEN; echo state > ~/.agent", "signed-in\nits-own")
 	s.wantFile("../home/.agent", "state\n")
 	s.want(fmt.Sprintf(`exec 3<>/dev/tcp/127.0.0.1/%d; printf 'GET /a HTTP/1.0\r\n\r\n' >&3; tail -1 <&3`, host.port), "served /a")

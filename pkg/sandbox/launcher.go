@@ -38,10 +38,10 @@ type Profile struct {
 	Writable bool
 	// Policy says which files are hidden or protected, and which hosts can be reached.
 	Policy *rules.Policy
-	// OnlyDenyRules is for a program that needs the user's sign-in and the network, such as another coding agent.
-	// It keeps its environment and the whole machine, less Skein's folder and the files that deny rules name.
+	// Open is for a program that needs the user's sign-in and the network, such as another coding agent.
+	// It keeps its environment and the whole machine, less Skein's folder and the files that the rules hide.
 	// This stops a program that does not ask, and not one that means to get out.
-	OnlyDenyRules bool
+	Open bool
 }
 
 // Launcher starts the commands of one run or session. It is safe for concurrent use.
@@ -112,7 +112,7 @@ func (l *Launcher) Start(ctx context.Context, c Command) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	if spec.Dir = fspath.Real(c.Dir); !c.Profile.OnlyDenyRules {
+	if spec.Dir = fspath.Real(c.Dir); !c.Profile.Open {
 		spec.Env = l.machine.environment(c.Env, g)
 	}
 	ctx, stop := context.WithCancel(ctx)

@@ -29,7 +29,7 @@ func findProgram(*configv1.Snapshot) (string, error) {
 func candidates(program string) []*backend { return []*backend{{program: program}} }
 
 func (b *backend) start(ctx context.Context, spec proc.Spec, g *guard) (*proc.Process, error) {
-	if g.profile.OnlyDenyRules {
+	if g.profile.Open {
 		spec.Argv = append([]string{b.program, "-p", seatbeltProfile(g.view, 0)}, spec.Argv...)
 		return proc.Start(ctx, spec)
 	}

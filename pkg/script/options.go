@@ -24,7 +24,7 @@ func OptionsOf(function string) Options {
 	switch function {
 	case "agent":
 		return Options{1, strings.Fields(
-			"agentType disallowedTools effort isolation label model phase schema stallMs stepId timeoutMs tools workingDir")}
+			"agentType disallowedTools effort executor isolation label model phase schema stallMs stepId timeoutMs tools workingDir")}
 	case "exec":
 		return Options{1, strings.Fields("label phase repeatable timeoutMs workingDir")}
 	case "checkpoint":

@@ -23,6 +23,8 @@ interface AgentOptions {
   effort?: 'low' | 'medium' | 'med' | 'high' | 'xhigh' | 'x-high' | 'max';
   /** `general-purpose`, `Explore`, `Plan`, or a type from an agents folder or an extension. */
   agentType?: string;
+  /** Another coding agent does the work: claude, codex, qwen, gemini, or one under skein.executors. "skein" is the model. */
+  executor?: string;
   /** Only these tools. It can narrow, never widen, and cannot be empty. */
   tools?: readonly string[];
   disallowedTools?: readonly string[];

@@ -39,9 +39,12 @@ func Add(values ...string) {
 	slices.SortStableFunc(known, func(a, b string) int { return len(b) - len(a) })
 }
 
+// AddEnvironment is Add for the credentials among NAME=value pairs.
+func AddEnvironment(environ []string) { Add(inEnvironment(environ)...) }
+
 // Redact removes what was given to Add, and the credentials in the environment.
 func Redact(text string) string {
-	environment.Do(func() { Add(inEnvironment(os.Environ())...) })
+	environment.Do(func() { AddEnvironment(os.Environ()) })
 	mu.RLock()
 	defer mu.RUnlock()
 	for _, value := range known {

@@ -24,6 +24,11 @@ type FileDiff struct {
 	Removed int    `json:"removed"`
 }
 
+// Diff is for a change that another program is about to make. With no text before, the file is new.
+func Diff(name, before, after string) FileDiff {
+	return diffFile("Changes", name, before, after, before != "")
+}
+
 // diffFile compares a file's text before and after. verb starts the summary if the file exists, and stays without being emptied.
 func diffFile(verb, name, before, after string, existed bool) FileDiff {
 	var d FileDiff

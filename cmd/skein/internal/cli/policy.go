@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/skein/skein/pkg/executor/programs"
 	"github.com/skein/skein/pkg/rules"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -36,6 +37,14 @@ func AddCapFlags(cmd *cobra.Command, caps *runnerv1.Caps, policy *runnerv1.Polic
 	flags.Int64Var(&caps.MaxTotalTokens, "max-total-tokens", 0, "pause once the run has used `N` tokens, input and output together")
 	flags.Float64Var(&caps.MaxCost, "max-cost", 0, "pause once the run has cost this `amount`, at the prices in the settings")
 	flags.Int64Var(&policy.Budget, "budget", 0, "set the script's budget to `N` output tokens")
+}
+
+// AddExecutorFlag declares --executor.
+func AddExecutorFlag(cmd *cobra.Command, policy *runnerv1.Policy) {
+	const usage = "have the coding agent of this `name` do the work: claude, codex, qwen, gemini, one of yours, or skein for the model"
+	cmd.Flags().StringVar(&policy.Executor, "executor", "", usage)
+	names := cobra.FixedCompletions(append(programs.Names(), programs.None), cobra.ShellCompDirectiveNoFileComp)
+	_ = cmd.RegisterFlagCompletionFunc("executor", names) // fails only for an undeclared flag
 }
 
 // CheckPolicy reports a bad value of those flags as a usage error.

@@ -35,6 +35,9 @@ func examine(ctx context.Context, app *cli.App, modelID string, found *[]finding
 		if snapshot != nil && !yield(checkSandbox(snapshot)) {
 			return
 		}
+		if executors, relevant := checkExecutors(snapshot); relevant && !yield(executors) {
+			return
+		}
 		client, endpoint := checkEndpoint(ctx, snapshot)
 		if yield(endpoint) {
 			yield(checkToolCall(ctx, client))

@@ -23,6 +23,9 @@ func checkEndpoint(ctx context.Context, snapshot *configv1.Snapshot) (*model.Cli
 	if snapshot == nil {
 		return nil, check{Name: name, Status: skipped, Detail: "it needs the settings"}
 	}
+	if snapshot.GetDefaultExecutor() != "" && snapshot.GetModels().GetMissingEndpoint() != "" {
+		return nil, check{Name: name, Status: skipped, Detail: "no model is set up; workflows need none, and a chat does"}
+	}
 	config, _, err := model.Resolve(snapshot.Models, "")
 	if err != nil {
 		return nil, check{Name: name, Status: failed, Detail: err.Error()}

@@ -48,6 +48,7 @@ apply, and approvals are asked through elicitation or refused.`,
 	}
 	cli.AddPolicyFlags(cmd, policy)
 	cli.AddReuseFlag(cmd, policy)
+	cli.AddExecutorFlag(cmd, policy)
 	return []*cobra.Command{cmd}
 }
 

@@ -43,6 +43,7 @@ func (a *attempt) command(cmd *cobra.Command, start starter) *cobra.Command {
 	a.flags = cmd.Flags()
 	cli.AddPolicyFlags(cmd, &a.policy)
 	cli.AddReuseFlag(cmd, &a.policy)
+	cli.AddExecutorFlag(cmd, &a.policy)
 	cli.AddCapFlags(cmd, &a.caps, &a.policy)
 	addFindingsFlag(cmd, &a.policy.FindingsPath)
 	a.failOn.addFlag(cmd)

@@ -31,6 +31,7 @@ func (c *Catalog) Complete(snapshot *configv1.Snapshot) error {
 	for _, agent := range set.Agents {
 		c.preloadSkills(agent, set.Skills)
 		c.admitPrograms(agent, snapshot)
+		c.admitExecutor(agent)
 		if own := agent.ApprovalMode; own != "" && rules.Stricter(snapshot.Permissions.ApprovalMode, own) != own {
 			c.ignoreField(agent.Tier, "permissionMode", agent.Path, "an agent file can only tighten the mode")
 		}

@@ -25,6 +25,8 @@ type Agent struct {
 	// ServerNames are MCP servers that the settings define, and ServerDefinitions those that the file does.
 	ServerNames       []string
 	ServerDefinitions map[string]any
+	// WrittenExecutor is a name or an object.
+	WrittenExecutor any
 }
 
 // AddAgents reads a folder's Markdown files, and those in the folders below, where people group them.
@@ -74,8 +76,8 @@ func (s *Set) readAgent(folder Folder, path, prefix string) (*Agent, ignoredFiel
 	agent.readLimits(d)
 	agent.readPrograms(d)
 	d.ignoreUnsupported("memory", "initialPrompt", "runConfig", "executionBackend")
-	if d.Has("executor") {
-		agent.Unsupported = "it runs in another program (executor), which Skein cannot start"
+	if agent.WrittenExecutor = d.data("executor"); d.Has("executor") && agent.WrittenExecutor == nil {
+		agent.Unsupported = "its executor cannot be read"
 	}
 	return agent, d.ignored, nil
 }

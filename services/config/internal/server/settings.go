@@ -19,10 +19,16 @@ import (
 
 // snapshot reads everything, after which the settings know all that was dropped.
 func snapshot(loaded *settings.Settings, r *configv1.GetSnapshotRequest) (*configv1.Snapshot, error) {
-	made, err := loaded.Snapshot(r.GetModel(), r.GetApprovalMode())
+	// A model that comes with an executor is that program's, and the endpoint need not know it.
+	model, executorsModel := r.GetModel(), ""
+	if r.GetExecutor() != "" && loaded.DefaultExecutor(r.GetExecutor()) != "" {
+		model, executorsModel = "", model
+	}
+	made, err := loaded.Snapshot(model, r.GetApprovalMode())
 	if err != nil {
 		return nil, err
 	}
+	loaded.AddExecutors(made, loaded.DefaultExecutor(r.GetExecutor()), executorsModel)
 	if err := loaded.ApplyCeilings(made, r.GetApprovalMode(), r.GetAllow()); err != nil {
 		return nil, err
 	}

@@ -62,16 +62,17 @@ func (s *Settings) limits() *configv1.Limits {
 	}
 	guideline := float64(script.AdvisedAgents(get[string](s, "tools.workflowSizeGuideline")))
 	return &configv1.Limits{
-		MaxAgents:          int32(n["MAX_WORKFLOW_AGENTS"]),
-		Concurrency:        int32(n["MAX_WORKFLOW_CONCURRENCY"]),
-		CommandConcurrency: int32(cmp.Or(get[int](s, "skein.commandConcurrency"), max(4, runtime.NumCPU()))),
-		MaxRunSeconds:      n["MAX_WORKFLOW_SECONDS"],
-		MaxOutputTokens:    int64(n["MAX_TOKENS_PER_WORKFLOW"]),
-		AgentMaxTurns:      int32(n["WORKFLOW_AGENT_MAX_TURNS"]),
-		AgentMaxMinutes:    int32(n["WORKFLOW_AGENT_MAX_MINUTES"]),
-		StallSeconds:       int32(n["WORKFLOW_STALL_SECONDS"]),
-		WarnAgents:         int32(cmp.Or(n["WORKFLOW_SIZE_WARNING_AGENTS"], guideline, 25)),
-		WarnTokens:         int64(n["WORKFLOW_SIZE_WARNING_TOKENS"]),
-		ApprovalSeconds:    int32(get[int](s, "skein.approvalSeconds")),
+		MaxAgents:           int32(n["MAX_WORKFLOW_AGENTS"]),
+		Concurrency:         int32(n["MAX_WORKFLOW_CONCURRENCY"]),
+		ExecutorConcurrency: int32(max(1, get[int](s, "skein.executorConcurrency"))),
+		CommandConcurrency:  int32(cmp.Or(get[int](s, "skein.commandConcurrency"), max(4, runtime.NumCPU()))),
+		MaxRunSeconds:       n["MAX_WORKFLOW_SECONDS"],
+		MaxOutputTokens:     int64(n["MAX_TOKENS_PER_WORKFLOW"]),
+		AgentMaxTurns:       int32(n["WORKFLOW_AGENT_MAX_TURNS"]),
+		AgentMaxMinutes:     int32(n["WORKFLOW_AGENT_MAX_MINUTES"]),
+		StallSeconds:        int32(n["WORKFLOW_STALL_SECONDS"]),
+		WarnAgents:          int32(cmp.Or(n["WORKFLOW_SIZE_WARNING_AGENTS"], guideline, 25)),
+		WarnTokens:          int64(n["WORKFLOW_SIZE_WARNING_TOKENS"]),
+		ApprovalSeconds:     int32(get[int](s, "skein.approvalSeconds")),
 	}
 }

@@ -98,7 +98,7 @@ func (s *Set) Tool(ctx context.Context, env *settings.Environment, turn *recorde
 func listTypes(types []*configv1.AgentType) string {
 	var list strings.Builder
 	for _, kind := range types {
-		if kind.Unsupported == "" {
+		if kind.Unsupported == "" && kind.Executor == nil {
 			fmt.Fprintf(&list, "- %s: %s\n", kind.Name, plaintext.ClipRunes(plaintext.OneLine(kind.Description), 400))
 		}
 	}

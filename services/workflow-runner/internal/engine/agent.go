@@ -30,6 +30,8 @@ type agents struct {
 	earlier   *earlierVersions
 	// systems has the digest of each system message that the journal has been given. mu guards it.
 	systems map[string][]byte
+	// executorPool queues the calls that other programs work on, which take far more memory.
+	executorPool *pool
 	// worker runs the agents that name no executor of their own.
 	worker agent.Executor
 }
@@ -37,7 +39,9 @@ type agents struct {
 func newAgents(c *core, asking *approvals) *agents {
 	k := &agents{core: c, approvals: asking, spending: &spending{core: c}}
 	k.earlier, k.systems = &earlierVersions{core: c, prompts: map[int64]map[string]bool{}}, map[string][]byte{}
-	k.pool = newPool(c, c.setup.Snapshot.GetLimits().GetConcurrency(), k.run)
+	limits := c.setup.Snapshot.GetLimits()
+	k.pool = newPool(c, limits.GetConcurrency(), k.run)
+	k.executorPool = newPool(c, min(limits.GetConcurrency(), limits.GetExecutorConcurrency()), k.run)
 	k.worker = c.setup.Worker(Scope{
 		RunID: c.setup.Run.GetId(), Attempt: c.setup.Run.GetAttempt(), Snapshot: c.setup.Snapshot,
 		Local: c.kit, Allowed: asking.allowed, Mode: c.policy.Mode,
@@ -70,10 +74,21 @@ func (k *agents) key(sc *scriptv1.Call) (resume.Key, error) {
 	}
 	digest := resume.AgentTypeDigest(definition)
 	k.calls.noteInput(&journalv1.Input{Kind: &journalv1.Input_AgentType{AgentType: definition.GetName()}, Digest: digest})
-	return resume.AgentKey(options, digest), nil
+	return resume.AgentKey(options, digest, k.executors.Name(options)), nil
 }
 
-func (k *agents) admit(calls []*call) { k.pool.submit(calls) }
+func (k *agents) admit(calls []*call) {
+	var onModel, onExecutors []*call
+	for _, c := range calls {
+		if k.executors.Name(c.script.GetAgent()) == "" {
+			onModel = append(onModel, c)
+		} else {
+			onExecutors = append(onExecutors, c)
+		}
+	}
+	k.pool.submit(onModel)
+	k.executorPool.submit(onExecutors)
+}
 
 func (*agents) needsCheck(c *call) bool { return c.plan.Check != nil || namesWorktree(c) }
 
@@ -86,10 +101,19 @@ func (k *agents) check(ctx context.Context, c *call) error {
 	return k.recheckAgent(ctx, c)
 }
 
+// errNoModel is for an agent that needs the model, in a run that began without one for the sake of its executors.
+var errNoModel = errors.New("no model is set up")
+
 // executorFor chooses where one agent runs.
 func (k *agents) executorFor(options *scriptv1.Agent) (agent.Executor, error) {
 	if options.GetIsolation() == "remote" {
 		return nil, errors.New("isolation: 'remote' is not available; use 'worktree'")
+	}
+	if k.executors.Name(options) != "" {
+		return k.executors, nil // in a cluster too, since the sign-in and the sessions are this machine's
+	}
+	if models := k.setup.Snapshot.GetModels(); models.GetDefaultModel() == "" && models.GetMissingEndpoint() != "" {
+		return nil, errNoModel
 	}
 	return k.worker, nil
 }
@@ -148,6 +172,8 @@ func (k *agents) start(c *call, prepared *agent.Prepared, err error) bool {
 	defer k.mu.Unlock()
 	switch {
 	case k.life.ctx.Err() != nil:
+	case errors.Is(err, errNoModel):
+		k.life.pause(c.view.GetLabel() + " has no executor, and " + k.setup.Snapshot.GetModels().GetMissingEndpoint())
 	case err != nil:
 		k.calls.fail(c, err.Error())
 	case !k.spending.admitModel(prepared):
@@ -158,6 +184,7 @@ func (k *agents) start(c *call, prepared *agent.Prepared, err error) bool {
 	default:
 		c.model = prepared.Model
 		k.calls.start(c)
+		c.record.Executor = k.executors.Name(c.script.GetAgent()) // saved once it has a session
 		c.replies = k.replies.Agent(c.record, c.plan.Reason == runnerv1.LiveReason_LIVE_REASON_FORCED)
 		k.tell(c, c.plan.Note(c.view.GetLiveDetail()))
 		return true
@@ -187,6 +214,12 @@ func (k *agents) execute(ctx context.Context, c *call, prepared *agent.Prepared)
 	}
 	if task.Stored, err = k.storedReplies(ctx, c); err != nil {
 		return agent.Outcome{}, err
+	}
+	if c.record.GetExecutor() != "" {
+		// Its reads cannot be rechecked, so a resume needs to know the files as they are now.
+		if err := k.project.watcher.BeforeWrite(ctx, nil); err != nil {
+			return agent.Outcome{}, err
+		}
 	}
 	h := &host{agents: k, call: c}
 	defer h.finishWrite()

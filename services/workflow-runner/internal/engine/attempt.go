@@ -18,6 +18,7 @@ import (
 	"sync"
 
 	"github.com/skein/skein/pkg/agent"
+	"github.com/skein/skein/pkg/executor"
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/worktree"
@@ -100,6 +101,8 @@ type core struct {
 	values  *values
 	policy  *rules.Policy
 	kit     *agent.Kit
+	// executors is safe for concurrent use.
+	executors *executor.Set
 	// worktrees is safe for concurrent use.
 	worktrees *worktree.Set
 }
@@ -143,6 +146,7 @@ func newCore(setup *Setup) *core {
 	c := &core{setup: setup, journal: setup.Journal, mu: &setup.Journal.Group, firstWorkspace: setup.History.FirstWorkspace()}
 	c.policy = rules.New(setup.Snapshot, setup.History.Allowed(setup.Resume)...)
 	c.kit = agent.NewKit(setup.Snapshot, setup.Models, c.policy)
+	c.executors = executor.NewSet(setup.Snapshot, c.kit)
 	c.kit.SetRunID(setup.Run.GetId())
 	c.worktrees = worktree.NewSet(setup.Home, setup.Snapshot.GetWorkspace(), setup.Run.GetId())
 	c.tally = newTally(setup.Run, c.journal, setup.Snapshot.GetLimits(), setup.History.Records())

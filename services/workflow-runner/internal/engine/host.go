@@ -65,7 +65,7 @@ func (h *host) Append(message *agentv1.Message) {
 	case message.GetRole() == agentv1.Role_ROLE_TOOL && at >= 0:
 		h.writing = slices.Delete(h.writing, at, at+1)
 		h.calls.wrote(c)
-	case message.GetUsage() != nil || message.GetReused() != nil || message.GetRefusal() != nil:
+	case message.GetUsage() != nil, message.GetReused() != nil, message.GetRefusal() != nil, record.GetExecutor() != "":
 		h.calls.ledger.Save(record)
 	}
 	showProgress(c.view, record)

@@ -19,6 +19,7 @@ func (a *Attempt) supervise() {
 	a.life.cancel()
 	a.listener.dismissScript()
 	a.listBackgroundRefusals()
+	a.executors.Close()
 	a.kit.Close()
 	a.closeWorktrees()
 	a.project.close()

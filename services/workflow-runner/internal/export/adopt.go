@@ -68,6 +68,7 @@ func (a *Adoption) adoptHistory(entry *journalv1.Entry) {
 		if was := kind.Attempt.GetPolicy(); was != nil {
 			kind.Attempt.Policy = &runnerv1.Policy{
 				Model: was.GetModel(), Caps: was.GetCaps(), Budget: was.GetBudget(), Reuse: was.Reuse, FindingsPath: was.GetFindingsPath(),
+				Executor: was.GetExecutor(),
 			}
 		}
 	case *journalv1.Entry_Answer:

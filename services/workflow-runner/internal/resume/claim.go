@@ -116,7 +116,8 @@ func stepIfValid(record *journalv1.Record, refusalLifted bool) (step Step, reaso
 	default:
 		return startOver(record), reasonFailed
 	}
-	if record.GetTurns() == 0 && record.GetLastWrite() == nil {
+	// An executor may have done more than it has told.
+	if record.GetTurns() == 0 && record.GetLastWrite() == nil && record.GetExecutor() == "" {
 		return Afresh, reason // it has seen nothing yet, and a later start stays valid for longer
 	}
 	return Continue, reason
@@ -131,9 +132,11 @@ func (l *Ledger) judge(plan Plan, call Call) Plan {
 	sawSomething := call.Kind == Command || record.GetToolCalls() > 0 || record.GetState() != Finished
 	checkable := plan.Step != Afresh && sawSomething
 
+	onExecutor := record.GetExecutor() != ""
+
 	overlapped := seen(record) <= call.FollowsWrite
 	if !valid(record, l.staleBefore(call)) || overlapped && !l.mayOverlap(record, call) {
-		if !reader || call.Kind != Agent || !checkable {
+		if !reader || call.Kind != Agent || !checkable || onExecutor {
 			return plan.Stale("")
 		}
 		plan.Check = &Check{AfterWrite: true, Stale: true}
@@ -147,7 +150,9 @@ func (l *Ledger) judge(plan Plan, call Call) Plan {
 	switch {
 	case s.instructions && call.Kind == Agent:
 		return plan.Stale("the project's instructions changed")
-	case !checkable:
+	case onExecutor && len(s.files) > 0:
+		return plan.Stale(s.files.String())
+	case !checkable, onExecutor:
 	case reader && (overlapped || s.current):
 		plan.Check = &Check{AfterWrite: overlapped}
 	case len(s.files) == 0:
@@ -171,7 +176,7 @@ func (l *Ledger) mayOverlap(record *journalv1.Record, call Call) bool {
 	case call.Kind == Checkpoint:
 		return false
 	case record.GetLastWrite() == nil:
-		return true // it is checked
+		return record.GetExecutor() == "" // it is checked, where it can be
 	}
 	// A "writer" that changed nothing may be another lane's "run the tests", from before this lane's fix.
 	// If the script ran to its end, such a twin would have made the key a shared one.

@@ -49,9 +49,16 @@ func (h *History) lastChange() (position int64) {
 
 // MustAsk reports whether a person has to say what becomes of results that others' changes may have made stale.
 // A run that has changed nothing is simply rechecked, since nothing was built on its results but other results.
+// What an executor read cannot be rechecked.
 func (h *History) MustAsk(o Options) bool {
 	decided := o.Keep || o.Recheck || o.FreshAll || o.namesCalls() && !o.AskAboutChanges
-	return !decided && len(o.ChangedFiles) > 0 && h.lastChange() > 0
+	return !decided && len(o.ChangedFiles) > 0 && (h.lastChange() > 0 || h.usedExecutor())
+}
+
+func (h *History) usedExecutor() bool {
+	return slices.ContainsFunc(h.Records(), func(record *journalv1.Record) bool {
+		return record.GetExecutor() != "" && record.GetTurns() > 0 && record.GetState() != journalv1.RecordState_RECORD_STATE_RETIRED
+	})
 }
 
 // Check says what to compare with the present before a record is used. The caller then tells
@@ -92,7 +99,7 @@ func (l *Ledger) suspect(record *journalv1.Record, call Call) (s suspicion) {
 		sawCheckout := !call.InWorktree && (reader || inCheckout)
 		switch {
 		case d.position < seen(record):
-		case reader && seen(record) > lastChange:
+		case reader && seen(record) > lastChange && record.GetExecutor() == "":
 			s.current, s.instructions = true, s.instructions || d.instructions
 		case sawCheckout && len(d.files) > 0 && d.position > record.GetCleared():
 			s.files = append(s.files, d.files...)

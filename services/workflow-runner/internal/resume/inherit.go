@@ -57,6 +57,7 @@ func NextPolicy(last, given *runnerv1.Policy) *runnerv1.Policy {
 	next := &runnerv1.Policy{
 		ApprovalMode: cmp.Or(given.GetApprovalMode(), last.GetApprovalMode()),
 		Model:        cmp.Or(given.GetModel(), last.GetModel()),
+		Executor:     cmp.Or(given.GetExecutor(), last.GetExecutor()),
 		Allow:        given.GetAllow(),
 		Attended:     given.GetAttended(),
 		Caps:         cmp.Or(given.GetCaps(), last.GetCaps()),

@@ -14,10 +14,14 @@ import (
 type Key [16]byte
 
 // AgentKey covers the prompt, the options that affect the work, and the agent definition's digest.
-func AgentKey(a *scriptv1.Agent, definitionDigest string) Key {
+// The executor counts however it was chosen, and is empty for the model.
+func AgentKey(a *scriptv1.Agent, definitionDigest, executor string) Key {
 	fields := []string{
 		"agent", a.GetPrompt(), a.GetSchemaJson(), a.GetModel(), a.GetEffort(), a.GetAgentType(), definitionDigest,
 		a.GetIsolation(), a.GetWorkingDir(), strconv.Itoa(len(a.GetTools())),
+	}
+	if executor != "" {
+		fields[0] += " on " + executor
 	}
 	return keyOf(slices.Concat(fields, slices.Sorted(slices.Values(a.GetTools())), slices.Sorted(slices.Values(a.GetDisallowedTools())))...)
 }

@@ -56,7 +56,7 @@ func (s *story) newLane() { s.followsMark, s.followsWrite = 0, 0 }
 
 // A name says what a call is: "$ text" is a command, "? text" a checkpoint, and any other an agent.
 func (s *story) call(name string) resume.Call {
-	call := resume.Call{Key: resume.AgentKey(&scriptv1.Agent{Prompt: name}, ""), Label: name, Kind: resume.Agent}
+	call := resume.Call{Key: resume.AgentKey(&scriptv1.Agent{Prompt: name}, "", ""), Label: name, Kind: resume.Agent}
 	call.FollowsMark, call.FollowsWrite = s.followsMark, s.followsWrite
 	if command, ok := strings.CutPrefix(name, "$ "); ok {
 		call.Kind, call.Command, call.Repeatable = resume.Command, command, strings.HasSuffix(command, "(repeatable)")

@@ -62,6 +62,7 @@ func (p *preparation) configure(ctx context.Context, policy *runnerv1.Policy) er
 	}
 	answer, err := p.Config.GetSnapshot(rpc.WithPerson(ctx, p.Run.GetOwner()), &configv1.GetSnapshotRequest{
 		Workspace: p.Run.GetWorkspace(), Model: policy.GetModel(), ApprovalMode: policy.GetApprovalMode(), Allow: policy.GetAllow(),
+		Executor: policy.GetExecutor(),
 		Checkout: p.Run.GetCheckout().GetPath(),
 	})
 	if err != nil {
@@ -77,7 +78,7 @@ func (p *preparation) configure(ctx context.Context, policy *runnerv1.Policy) er
 	if err := p.checkDailyCost(ctx, snapshot.GetCeilings().GetMaxDailyCost()); err != nil {
 		return err
 	}
-	if err := p.checkModel(snapshot, caps); err != nil {
+	if err := p.checkWorkers(snapshot, policy, caps); err != nil {
 		return err
 	}
 	for _, warning := range snapshot.GetWarnings() {
@@ -93,7 +94,7 @@ func (p *preparation) configure(ctx context.Context, policy *runnerv1.Policy) er
 	if p.Run.Caps = caps; p.Run.GetCheckout() == nil {
 		p.Run.Workspace = snapshot.GetWorkspace()
 	}
-	p.Run.ApprovalMode, p.Run.Model = snapshot.GetPermissions().GetApprovalMode(), snapshot.GetModels().GetDefaultModel()
+	p.Run.ApprovalMode, p.Run.Model = snapshot.GetPermissions().GetApprovalMode(), cmp.Or(snapshot.GetDefaultExecutor(), snapshot.GetModels().GetDefaultModel())
 	operators, callers := snapshot.GetLimits().GetMaxOutputTokens(), policy.GetBudget()
 	p.Run.Budget = min(cmp.Or(operators, callers), cmp.Or(callers, operators))
 	p.Run.FindingsPath = policy.GetFindingsPath()

@@ -3,6 +3,7 @@ package vm
 import (
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dop251/goja"
@@ -74,6 +75,9 @@ func (r *realm) agent(c goja.FunctionCall) goja.Value {
 		"model": func(what string, v goja.Value) { agent.Model = r.text(what, v) },
 		"effort": func(what string, v goja.Value) {
 			agent.Effort = r.oneOf(what, v, []string{"low", "medium", "high", "xhigh", "max"}, map[string]string{"med": "medium", "x-high": "xhigh"})
+		},
+		"executor": func(what string, v goja.Value) {
+			agent.Executor = strings.ToLower(strings.TrimSpace(r.filledText(what, v)))
 		},
 		"agentType": func(what string, v goja.Value) { agent.AgentType = r.filledText(what, v) },
 		"tools": func(what string, v goja.Value) {
