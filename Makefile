@@ -43,7 +43,7 @@ test: build test/node/node_modules ## Run the tests that need only Go and Node
 	@go test -count=1 -v ./pkg/sandbox -run ThisMachineHasASandbox | grep -o "the sandbox's tests are left out.*" || true
 	npm --prefix $(WEB) test
 
-test-all: build ## Run the tests that need more: Chromium, PostgreSQL, Temporal, docker-compose, actionlint, ShellCheck, Python, Rust, a release build
+test-all: build test/executors/programs/node_modules ## Run the tests that need more: Node 22, Chromium, PostgreSQL, Temporal, docker-compose, actionlint, ShellCheck, Python, Rust, a release build
 	npm --prefix $(WEB) run e2e
 	$(GOTEST) -p 1 -tags full $$(git grep -l '^//go:build full' -- '*_test.go' | xargs -n 1 dirname | sort -u | sed 's|^|./|')
 
@@ -92,6 +92,8 @@ clean: ## Remove what was built
 .cache/web-built: $(WEB)/node_modules $(shell find $(WEB)/src $(WEB)/public) $(WEB)/index.html $(WEB)/vite.config.ts
 	npm --prefix $(WEB) run build
 	@mkdir -p .cache && touch $@
+
+test/executors/programs/node_modules: export npm_config_ignore_scripts = true
 
 %/node_modules: %/package-lock.json
 	npm --prefix $* ci --no-audit --no-fund
