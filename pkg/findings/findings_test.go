@@ -53,7 +53,8 @@ func TestTheNamesOfFields(t *testing.T) {
 func TestPaths(t *testing.T) {
 	const result = `{"findings":3,"a":{"b":["x"]},"each":[{"l":["y"]},{"l":[["z"]]}],"some":[{"l":["y"]},{}],"#":["w"]}`
 	for path, want := range map[string][]string{
-		"a.b": {"x"}, ".a.b": {"x"}, "$.a.b[]": {"x"}, "a.*": {"x"}, "each[1].l": {"z"}, "each[].l": {"y", "z"}, "each.*.l": {"y", "z"}, "#": {"w"},
+		"a.b": {"x"}, ".a.b": {"x"}, "$.a.b[]": {"x"}, "a.*": {"x"}, "each[1].l": {"z"},
+		"each[].l": {"y", "z"}, "each.*.l": {"y", "z"}, "#": {"w"},
 		"": nil, ".": nil, "a": nil, "some.*.l": nil, "each.#.l": nil, "a.b.c": nil,
 	} {
 		list := findings.Read(completed(), result, path)
@@ -100,7 +101,8 @@ func TestOnlyAWholeListReadsAsClean(t *testing.T) {
 		{partial, `{"findings":[]}`, "Incomplete: the run had 2 failures, so findings may be missing"},
 		{partial, `{"findings":[{"sev":"nit"},{"sev":"p1"},{},{"sev":"low"}]}`,
 			"4 findings: 1 of unknown severity, 1 high, 2 low. Incomplete: the run had 2 failures, so there may be more"},
-		{&runnerv1.Run{Status: runnerv1.RunStatus_RUN_STATUS_PAUSED}, ``, "No list of findings: the run has no result: its status is paused"},
+		{&runnerv1.Run{Status: runnerv1.RunStatus_RUN_STATUS_PAUSED}, ``,
+			"No list of findings: the run has no result: its status is paused"},
 	} {
 		if got := findings.Summary(findings.Read(c.run, c.result, "")); got != c.want {
 			t.Errorf("%s: %q, want %q", c.result, got, c.want)

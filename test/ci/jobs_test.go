@@ -66,7 +66,8 @@ func wantPaid(t *testing.T, s *site.Site, want ...string) {
 func (j job) want(t *testing.T, code int, summary string, uploaded bool) job {
 	t.Helper()
 	if j.code != code || !strings.Contains(j.summary, summary) || (j.sarif != "") != uploaded {
-		t.Fatalf("want exit code %d, %q and upload = %v; got %d and %v:\n%s\n%s", code, summary, uploaded, j.code, j.sarif != "", j.summary, j.log)
+		t.Fatalf("want exit code %d, %q and upload = %v; got %d and %v:\n%s\n%s",
+			code, summary, uploaded, j.code, j.sarif != "", j.summary, j.log)
 	}
 	return j
 }
@@ -165,7 +166,8 @@ func TestAChangeCannotLoosenTheJob(t *testing.T) {
 		for (const file of ['allowed', 'unruled']) await exec('touch ' + file).catch(() => {});
 		return { findings: [] }`)
 	s.Commit()
-	done := (&github{t: t, site: s, with: map[string]string{"allow": "Bash(ls)\n\nBash(touch allowed)\n"}}).run().want(t, 3, "refused", false)
+	g := &github{t: t, site: s, with: map[string]string{"allow": "Bash(ls)\n\nBash(touch allowed)\n"}}
+	done := g.run().want(t, 3, "refused", false)
 	if !s.Exists("allowed") || s.Exists("unruled") {
 		t.Error("want only the command that the job allows to have run")
 	}

@@ -16,7 +16,8 @@ func TestActionlintAndShellCheck(t *testing.T) {
 	source := read(t, "deploy", "github-action", "action.yml")
 	s.Write("action/action.yml", source)
 	// With the action in the same repository, actionlint checks its metadata and the guide's inputs.
-	s.Write(".github/workflows/guide.yml", regexp.MustCompile(`\S+/deploy/github-action@\S+`).ReplaceAllString(guide(t, "yaml"), "./action"))
+	published := regexp.MustCompile(`\S+/deploy/github-action@\S+`)
+	s.Write(".github/workflows/guide.yml", published.ReplaceAllString(guide(t, "yaml"), "./action"))
 
 	// It does not look at an action's steps, so it gets them as a workflow's.
 	type object = map[string]any

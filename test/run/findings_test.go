@@ -162,7 +162,8 @@ func TestAReportHasChangesAndTranscriptsAsText(t *testing.T) {
 	s.Write("README.md", "hello\n")
 	s.Commit()
 	const markup = `<img src=//example.com/x> @octocat`
-	s.Model.On("edit", scripted.Use("write_file", map[string]string{"file_path": "new.txt", "content": markup + "\n"}), scripted.Say("said "+markup))
+	write := scripted.Use("write_file", map[string]string{"file_path": "new.txt", "content": markup + "\n"})
+	s.Model.On("edit", write, scripted.Say("said "+markup))
 	id := s.RunScript(`phase(args); log(args);
 		await agent('edit', { isolation: 'worktree', label: args });
 		await parallel([() => { throw new Error(args) }]);

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/skein/skein/cmd/skein/internal/report"
 	"github.com/skein/skein/pkg/apijson"
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/sessionevent"
@@ -87,7 +86,7 @@ func (s *session) showProgress(task *sessionv1.Task) {
 	if c == nil || task.Status != sessionevent.TaskRunning {
 		return
 	}
-	line := report.Count(task.Stats.GetToolUses(), "tool call")
+	line := plaintext.Count(task.Stats.GetToolUses(), "tool call")
 	if task.Kind == sessionevent.TaskWorkflow {
 		line = fmt.Sprintf("%s: %d/%d agents", cmp.Or(task.CurrentPhase, task.Id), task.AgentsCompleted, task.AgentsDispatched)
 	}

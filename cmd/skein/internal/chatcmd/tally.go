@@ -197,7 +197,7 @@ func (t *tally) addTasks(ctx context.Context, sessions sessionv1.SessionServiceC
 			t.Tokens += model.TotalTokens(run.Usage)
 		}
 		if t.Tasks = append(t.Tasks, ended); ended.troubled() {
-			failures := report.Count(ended.Failures, "failure")
+			failures := plaintext.Count(ended.Failures, "failure")
 			t.show("%s %s (%s) is %s, with %s", ended.Kind, cli.Line(ended.Label), id, ended.Status, failures)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/progress"
 	"github.com/skein/skein/cmd/skein/internal/report"
 	"github.com/skein/skein/pkg/launch"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/sessionevent"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -126,7 +127,7 @@ func (c *call) result(end sessionevent.Call, width int) (short, full []string) {
 		first, _, _ := strings.Cut(text, ". ") // the rest instructs the model
 		return wrap(first, width, progress.Faint), wrap(text, width, progress.Faint)
 	case onlyLooks && strings.Contains(strings.TrimSpace(text), "\n"):
-		lines := report.Count(strings.Count(strings.TrimSpace(text), "\n")+1, "line")
+		lines := plaintext.Count(strings.Count(strings.TrimSpace(text), "\n")+1, "line")
 		return []string{progress.Faint(lines)}, wrap(text, width, progress.Faint)
 	default:
 		full = wrap(text, width, progress.Faint)

@@ -9,7 +9,6 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
-	"github.com/skein/skein/cmd/skein/internal/report"
 	"github.com/skein/skein/pkg/plaintext"
 )
 
@@ -89,7 +88,7 @@ func (e *editor) paste(text string) {
 		e.insert(text)
 		return
 	}
-	mark := fmt.Sprintf("[pasted %s]", report.Count(lines, "line"))
+	mark := fmt.Sprintf("[pasted %s]", plaintext.Count(lines, "line"))
 	e.replace(e.cursor, e.cursor, unit{text, accent(mark), len(mark)})
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/markdown"
 	"github.com/skein/skein/cmd/skein/internal/progress"
-	"github.com/skein/skein/cmd/skein/internal/report"
+	"github.com/skein/skein/pkg/plaintext"
 )
 
 // indent is as wide as a mark. Only Skein's own marks start a row, so no text can pass for one.
@@ -46,5 +46,5 @@ func fold(rows []string, limit int) []string {
 		return rows
 	}
 	kept := max(limit-1, 0)
-	return append(rows[:kept:kept], progress.Faint(fmt.Sprintf("… %s (Ctrl-O)", report.Count(len(rows)-kept, "more line"))))
+	return append(rows[:kept:kept], progress.Faint(fmt.Sprintf("… %s (Ctrl-O)", plaintext.Count(len(rows)-kept, "more line"))))
 }

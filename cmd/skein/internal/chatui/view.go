@@ -168,7 +168,7 @@ func agentRow(task *sessionv1.Task, now time.Time) string {
 		notes += " · " + report.Clip(task.GetWaiting(), 80)
 	} else if recent := task.RecentActivities; len(recent) > 0 {
 		last := recent[len(recent)-1]
-		calls := report.Count(task.Stats.GetToolUses(), "tool call")
+		calls := plaintext.Count(task.Stats.GetToolUses(), "tool call")
 		notes += fmt.Sprintf(" · %s · %s %s", calls, toolLabel(last.Name), report.Clip(last.Description, 80))
 	}
 	label := report.Clip(cmp.Or(task.Description, task.Label), 36)

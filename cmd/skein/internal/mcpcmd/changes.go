@@ -128,7 +128,7 @@ func (t *toolbox) applyChanges(ctx context.Context, call *mcp.CallToolRequest, i
 	if conflicts := worktree.DescribeConflicts(outcome.GetConflicts()); len(conflicts) > 0 {
 		return "", fmt.Errorf("nothing was applied, because of conflicts in %s", strings.Join(conflicts, "; "))
 	}
-	text := fmt.Sprintf("Applied %s.%s", report.Count(len(outcome.GetApplied()), "change"), &leftOut)
+	text := fmt.Sprintf("Applied %s.%s", plaintext.Count(len(outcome.GetApplied()), "change"), &leftOut)
 	for _, folder := range outcome.GetSetAside() {
 		text += "\nIgnored files that would have overwritten others are in " + folder + "."
 	}

@@ -34,7 +34,7 @@ func (v *View) Tree(width, height int, now time.Time) string {
 	tallies, hidden := fit(tallies, max((height-1)/2, 1))
 	lines := []string{v.header(tokens, now)}
 	if hidden > 0 {
-		lines = append(lines, Faint(fmt.Sprintf("… %s not shown", report.Count(hidden, "phase"))))
+		lines = append(lines, Faint(fmt.Sprintf("… %s not shown", plaintext.Count(hidden, "phase"))))
 	}
 	chosen := choose(tallies, height-len(lines)-len(tallies))
 
@@ -233,7 +233,7 @@ func callLine(call *runnerv1.Call, branch string, labelWidth, width int, now tim
 		}
 		mark, note = Paint(ansi.Green, "✓"), Faint(note)
 		if call.GetRefusals() > 0 {
-			mark, note = Paint(ansi.Yellow, "!"), Paint(ansi.Yellow, report.Count(call.GetRefusals(), "tool call")+" refused")
+			mark, note = Paint(ansi.Yellow, "!"), Paint(ansi.Yellow, plaintext.Count(call.GetRefusals(), "tool call")+" refused")
 		}
 	case stopped:
 		mark, note = Faint("■"), Faint("stopped")

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
+	"github.com/skein/skein/pkg/plaintext"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -32,9 +33,9 @@ func Reuse(call *runnerv1.Call) string {
 	case reused == 0:
 		return "paid: " + cause
 	case cause == "":
-		return Count(reused, "turn") + " reused"
+		return plaintext.Count(reused, "turn") + " reused"
 	}
-	return fmt.Sprintf("paid: %s; %d of %s reused", cause, reused, Count(call.GetTurns(), "turn"))
+	return fmt.Sprintf("paid: %s; %d of %s reused", cause, reused, plaintext.Count(call.GetTurns(), "turn"))
 }
 
 // ReuseHint is empty unless a run would have saved much by reuse.

@@ -19,11 +19,11 @@ import (
 func Headline(run *runnerv1.Run, now time.Time) string {
 	state := plaintext.EnumWord(run.GetStatus())
 	if run.GetFailureCount() > 0 && run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_COMPLETED {
-		state += " with " + Count(run.GetFailureCount(), "failure")
+		state += " with " + plaintext.Count(run.GetFailureCount(), "failure")
 	}
 	line := fmt.Sprintf("%s %s: %s, %s", cli.Line(run.GetName()), state, Agents(run.GetAgents()), Spend(run.GetUsage()))
 	if reused := run.GetReused(); reused.GetTurns() > 0 {
-		line += fmt.Sprintf(", %s reused (%s)", Count(reused.GetTurns(), "turn"), Saved(reused))
+		line += fmt.Sprintf(", %s reused (%s)", plaintext.Count(reused.GetTurns(), "turn"), Saved(reused))
 	}
 	if run.GetEndTime() != nil || run.IsLive() {
 		line += ", " + Duration(run.WorkingTime(now))

@@ -19,9 +19,6 @@ import (
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 )
 
-// Count puts a number before a noun with a regular plural.
-func Count[N int | int32](n N, noun string) string { return plaintext.Count(n, noun) }
-
 // Short writes a count in at most six columns.
 func Short(n int64) string {
 	switch {
@@ -115,7 +112,7 @@ func Agents(counts *runnerv1.AgentCounts) string {
 		Part{counts.GetCompleted(), "completed"}, Part{counts.GetCached(), "reused"}, Part{counts.GetFailed(), "failed"},
 		Part{counts.GetCancelled(), "stopped"}, Part{counts.GetRunning(), "running"}, Part{counts.GetQueued(), "queued"},
 	)
-	text := Count(counts.GetDispatched(), "agent")
+	text := plaintext.Count(counts.GetDispatched(), "agent")
 	if counts.GetCompleted() != counts.GetDispatched() && parts != "" {
 		text += " (" + parts + ")"
 	}

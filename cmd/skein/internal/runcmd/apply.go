@@ -15,6 +15,7 @@ import (
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/report"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/worktree"
 	changesv1 "github.com/skein/skein/proto/skein/changes/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -144,7 +145,7 @@ func askAbout(input *bufio.Reader, subject string) string {
 func (c *changesClient) describeOutcome(w io.Writer, outcome *changesv1.ApplyOutcome) {
 	switch test := outcome.GetTest(); {
 	case len(outcome.GetConflicts()) > 0:
-		fmt.Fprintf(w, "Nothing was applied, because of conflicts in %s:\n", report.Count(len(outcome.GetConflicts()), "file"))
+		fmt.Fprintf(w, "Nothing was applied, because of conflicts in %s:\n", plaintext.Count(len(outcome.GetConflicts()), "file"))
 		for _, line := range worktree.DescribeConflicts(outcome.GetConflicts()) {
 			fmt.Fprintf(w, "  %s\n", cli.Line(line))
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/report"
 	"github.com/skein/skein/cmd/skein/internal/stack"
+	"github.com/skein/skein/pkg/plaintext"
 	changesv1 "github.com/skein/skein/proto/skein/changes/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
@@ -76,7 +77,7 @@ func completeChanges(ctx context.Context, app *cli.App, id, prefix string) (offe
 	changes, _ := c.get(ctx, nil, false) // an error offers nothing
 	for _, change := range changes {
 		if report.IsOpen(change) && strings.HasPrefix(change.GetLabel(), prefix) {
-			offers = append(offers, cobra.CompletionWithDesc(cli.Line(change.GetLabel()), report.Count(len(change.GetFiles()), "file")))
+			offers = append(offers, cobra.CompletionWithDesc(cli.Line(change.GetLabel()), plaintext.Count(len(change.GetFiles()), "file")))
 		}
 	}
 	return offers
@@ -149,13 +150,13 @@ func summarizeChanges(changes []*changesv1.Change) string {
 			paths[file.GetPath()] = true
 		}
 	}
-	return report.Count(len(changes), "change") + " to " + report.Count(len(paths), "file")
+	return plaintext.Count(len(changes), "change") + " to " + plaintext.Count(len(paths), "file")
 }
 
 // adviseChanges says how to get at the changes that a run has left.
 func adviseChanges(w io.Writer, app *cli.App, run *runnerv1.Run) {
 	if kept := run.GetKeptWorktrees(); kept > 0 && run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_COMPLETED {
-		fmt.Fprintf(w, "Changes wait in %s. To read them: %s\n", report.Count(kept, "worktree"), commandLine(app, "diff", run.GetId()))
+		fmt.Fprintf(w, "Changes wait in %s. To read them: %s\n", plaintext.Count(kept, "worktree"), commandLine(app, "diff", run.GetId()))
 		if run.GetCheckout() == nil {
 			fmt.Fprintf(w, "To merge them into the checkout: %s\n", commandLine(app, "apply", run.GetId()))
 		}

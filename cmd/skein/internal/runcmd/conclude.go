@@ -14,6 +14,7 @@ import (
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/report"
+	"github.com/skein/skein/pkg/plaintext"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
@@ -118,7 +119,8 @@ func advise(w io.Writer, app *cli.App, run *runnerv1.Run, flags []string) {
 		fmt.Fprintf(w, "To allow what was refused and go on: %s\n", resume(wanted[:min(len(wanted), summaryLimit)]))
 	}
 	if rest := len(wanted) - summaryLimit; rest > 0 {
-		fmt.Fprintf(w, "That leaves out %s. --approval-mode auto-edit allows every edit, and yolo everything.\n", report.Count(rest, "rule"))
+		fmt.Fprintf(w, "That leaves out %s. --approval-mode auto-edit allows every edit, and yolo everything.\n",
+			plaintext.Count(rest, "rule"))
 	}
 }
 

@@ -97,7 +97,7 @@ func printChanges(changes []*changesv1.Change, stat bool) error {
 	}
 	for _, state := range []changesv1.ChangeState{worktree.Applied, worktree.Discarded} {
 		if closed[state] > 0 {
-			fmt.Fprintf(os.Stderr, "Already %s: %s.\n", plaintext.EnumWord(state), report.Count(closed[state], "change"))
+			fmt.Fprintf(os.Stderr, "Already %s: %s.\n", plaintext.EnumWord(state), plaintext.Count(closed[state], "change"))
 		}
 	}
 	return printDiff(text.String())

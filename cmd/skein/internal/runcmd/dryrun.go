@@ -105,19 +105,19 @@ func wouldRun(calls []*runnerv1.Call) (live []*runnerv1.Call, counts string) {
 			kinds[call.GetKind()]++
 		}
 	}
-	counts = report.Count(kinds[runnerv1.CallKind_CALL_KIND_AGENT], "agent")
+	counts = plaintext.Count(kinds[runnerv1.CallKind_CALL_KIND_AGENT], "agent")
 	if n := kinds[runnerv1.CallKind_CALL_KIND_EXEC]; n > 0 {
-		counts += ", " + report.Count(n, "command")
+		counts += ", " + plaintext.Count(n, "command")
 	}
 	if n := kinds[runnerv1.CallKind_CALL_KIND_CHECKPOINT]; n > 0 {
-		counts += ", " + report.Count(n, "checkpoint")
+		counts += ", " + plaintext.Count(n, "checkpoint")
 	}
 	if n := kinds[runnerv1.CallKind_CALL_KIND_WORKTREE]; n > 0 {
-		counts += ", " + report.Count(n, "worktree call")
+		counts += ", " + plaintext.Count(n, "worktree call")
 	}
 	counts += " would run"
 	if reused := len(calls) - len(live); reused > 0 {
-		counts += fmt.Sprintf("; %s would be reused", report.Count(reused, "result"))
+		counts += fmt.Sprintf("; %s would be reused", plaintext.Count(reused, "result"))
 	}
 	return live, counts
 }

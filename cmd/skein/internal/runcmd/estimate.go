@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/skein/skein/cmd/skein/internal/report"
+	"github.com/skein/skein/pkg/plaintext"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -35,10 +36,10 @@ func describeEstimate(w io.Writer, dry *runnerv1.DryRunResponse) {
 	spend := func(tokens int64, cost float64) string {
 		return report.Spend(&agentv1.Usage{InputTokens: tokens, Cost: cost})
 	}
-	runs := report.Count(len(e.GetRunIds()), "earlier run")
+	runs := plaintext.Count(len(e.GetRunIds()), "earlier run")
 	fmt.Fprintf(w, "Estimate: %s without reuse, going by %s.\n", spend(e.GetTokens(), e.GetCost()), runs)
 	if isStart := dry.GetRun().GetAttempt() == 1; isStart && e.GetUsualAgents() != agents.GetDispatched() {
 		fmt.Fprintf(w, "On real answers it has taken %s and %s.\n",
-			report.Count(e.GetUsualAgents(), "agent"), spend(e.GetUsualTokens(), e.GetUsualCost()))
+			plaintext.Count(e.GetUsualAgents(), "agent"), spend(e.GetUsualTokens(), e.GetUsualCost()))
 	}
 }

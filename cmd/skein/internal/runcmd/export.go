@@ -11,7 +11,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
-	"github.com/skein/skein/cmd/skein/internal/report"
 	"github.com/skein/skein/pkg/plaintext"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -111,7 +110,7 @@ func (c *client) printImport(imported *runnerv1.ImportRunResponse) error {
 			fmt.Fprintf(w, "The store has %s already, in %s.\n", run.GetId(), cli.Line(run.GetWorkspace()))
 			return
 		}
-		turns := report.Count(int(imported.GetReplies()), "turn")
+		turns := plaintext.Count(int(imported.GetReplies()), "turn")
 		fmt.Fprintf(w, "Imported %s (%s, %s), with %s for --reuse.\n", run.GetId(), cli.Line(run.GetName()), state, turns)
 		for _, warning := range imported.GetWarnings() {
 			fmt.Fprintln(w, cli.Line(warning))

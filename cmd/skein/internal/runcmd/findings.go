@@ -51,7 +51,8 @@ func (g *gate) judge(run *runnerv1.Run, list *findings.List) error {
 	case err != nil:
 		return fmt.Errorf("--fail-on: %w", err)
 	case count > 0:
-		fmt.Fprintf(os.Stderr, "--fail-on: %s of severity %s or worse\n", plaintext.Count(count, "finding"), plaintext.EnumWord(g.threshold))
+		found, threshold := plaintext.Count(count, "finding"), plaintext.EnumWord(g.threshold)
+		fmt.Fprintf(os.Stderr, "--fail-on: %s of severity %s or worse\n", found, threshold)
 		return cli.ExitFindings
 	case run.GetFailureCount() == 0 && len(list.GetGaps()) > 0:
 		return fmt.Errorf("--fail-on: %s, so findings may be missing", list.GetGaps()[0])
@@ -86,7 +87,8 @@ func resultText(app *cli.App, run *runnerv1.Run, result []byte, path string) (te
 		return report.Value(result), false
 	}
 	var table strings.Builder
-	describeFindings(&colorprofile.Writer{Forward: &table, Profile: colorprofile.Detect(os.Stdout, os.Environ())}, app, run, list, resultJSON, width)
+	styled := &colorprofile.Writer{Forward: &table, Profile: colorprofile.Detect(os.Stdout, os.Environ())}
+	describeFindings(styled, app, run, list, resultJSON, width)
 	return table.String(), true
 }
 
@@ -109,7 +111,7 @@ func describeFindings(w io.Writer, app *cli.App, run *runnerv1.Run, list *findin
 		fmt.Fprintln(w, cli.Line(line))
 	}
 	if shortened || len(members) > mostMembers {
-		fmt.Fprintf(w, "This is shortened. For all of it: %s\n", commandLine(app, "report", run.GetId(), "--format", "html", "-o", "report.html"))
+		fmt.Fprintf(w, "This is shortened. For all of it: %s\n", commandLine(app, "report", run.GetId(), "-o", "report.html"))
 	} else {
 		fmt.Fprintln(w, progress.Faint("The whole result: "+commandLine(app, "show", run.GetId(), "--json")))
 	}

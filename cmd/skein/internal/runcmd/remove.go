@@ -14,6 +14,7 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/expiry"
 	"github.com/skein/skein/cmd/skein/internal/report"
+	"github.com/skein/skein/pkg/plaintext"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
@@ -74,7 +75,7 @@ func (c *client) previewRemoval(ctx context.Context, ids []string, spared []expi
 	}
 	preview := map[string]any{"wouldRemove": append([]string{}, ids...), "spared": append([]expiry.Spared{}, spared...)}
 	return c.app.Print(preview, func(w io.Writer) {
-		fmt.Fprintf(w, "Would remove %s.\n%s", report.Count(len(ids), "run"), strings.Join(lines, ""))
+		fmt.Fprintf(w, "Would remove %s.\n%s", plaintext.Count(len(ids), "run"), strings.Join(lines, ""))
 		describeSpared(w, spared)
 	})
 }
@@ -108,7 +109,7 @@ func (c *client) remove(ctx context.Context, ids []string, spared []expiry.Spare
 		}
 	}
 	return errors.Join(append(refusals, c.app.Print(done, func(w io.Writer) {
-		fmt.Fprintf(w, "Removed %s.\n", report.Count(len(done.Removed), "run"))
+		fmt.Fprintf(w, "Removed %s.\n", plaintext.Count(len(done.Removed), "run"))
 		describeSpared(w, spared)
 		if done.Warning != "" {
 			fmt.Fprintf(w, "Warning: %s.\n", cli.Line(done.Warning))

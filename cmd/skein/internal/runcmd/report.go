@@ -45,7 +45,7 @@ With --json and no format, print the findings alone.`,
 		}),
 	}
 	formats := []string{"markdown", "html", "sarif"}
-	cmd.Flags().StringVar(&request.Format, "format", "", "the `format`: markdown, html or sarif (default: by the name of --output, else markdown)")
+	cmd.Flags().StringVar(&request.Format, "format", "", "the `format`: markdown, html or sarif (default: markdown, or as --output ends)")
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 	cmd.Flags().StringVarP(&output, "output", "o", standardStream, "the `file` to write, or - for stdout")
 	addFindingsFlag(cmd, &request.Findings)
@@ -82,8 +82,8 @@ func (c *client) findingsAsJSON(ctx context.Context, request *runnerv1.ReadRepor
 	all := []map[string]any{}
 	for _, f := range list.GetFindings() {
 		all = append(all, map[string]any{
-			"file": f.GetFile(), "line": f.GetLine(), "endLine": f.GetEndLine(), "severity": findings.SeverityWord(f), "title": f.GetTitle(),
-			"detail": f.GetDetail(), "fix": f.GetFix(), "category": f.GetCategory(), "status": f.GetStatus(),
+			"file": f.GetFile(), "line": f.GetLine(), "endLine": f.GetEndLine(), "severity": findings.SeverityWord(f),
+			"title": f.GetTitle(), "detail": f.GetDetail(), "fix": f.GetFix(), "category": f.GetCategory(), "status": f.GetStatus(),
 		})
 	}
 	return cli.PrintJSON(file, map[string]any{"findings": all, "gaps": append([]string{}, list.GetGaps()...)})

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
-	"github.com/skein/skein/cmd/skein/internal/report"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rpc"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -195,7 +195,7 @@ func (c *client) settleChanges(ctx context.Context, request *runnerv1.ResumeRunR
 }
 
 func listChanges(w io.Writer, files []string) {
-	fmt.Fprintf(w, "%s changed outside the run:\n", report.Count(len(files), "file"))
+	fmt.Fprintf(w, "%s changed outside the run:\n", plaintext.Count(len(files), "file"))
 	for _, file := range files[:min(len(files), summaryLimit)] {
 		fmt.Fprintf(w, "  %s\n", cli.Line(file))
 	}

@@ -21,7 +21,9 @@ func reportOfRun(runs runnerv1.RunnerServiceClient) runtime.HandlerFunc {
 			return
 		}
 		mediaType, extension := runnerv1.ReportFile(request.GetFormat())
-		download(w, request.GetId()+extension, mediaType, func(file io.Writer) error { return runnerv1.Report(r.Context(), runs, request, file) })
+		download(w, request.GetId()+extension, mediaType, func(file io.Writer) error {
+			return runnerv1.Report(r.Context(), runs, request, file)
+		})
 	}
 }
 

@@ -17,7 +17,9 @@ const importPath = "/v1/runs/import"
 // exportRun answers with the file itself.
 func exportRun(runs runnerv1.RunnerServiceClient) runtime.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request, fields map[string]string) {
-		download(w, fields["id"]+".skein", ExportType, func(file io.Writer) error { return runnerv1.Export(r.Context(), runs, fields["id"], file) })
+		download(w, fields["id"]+".skein", ExportType, func(file io.Writer) error {
+			return runnerv1.Export(r.Context(), runs, fields["id"], file)
+		})
 	}
 }
 

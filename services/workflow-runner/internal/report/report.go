@@ -77,7 +77,8 @@ type Failure struct {
 // Failures are those that the run's summary holds. UnlistedFailures counts the rest.
 func (r *Report) Failures() (all []Failure) {
 	for _, f := range r.Run.GetFailures() {
-		all = append(all, Failure{f.GetCall(), cmp.Or(f.GetLabel(), fmt.Sprint("call ", f.GetCall())), plaintext.EnumWord(f.GetKind()), f.GetError()})
+		label := cmp.Or(f.GetLabel(), fmt.Sprint("call ", f.GetCall()))
+		all = append(all, Failure{f.GetCall(), label, plaintext.EnumWord(f.GetKind()), f.GetError()})
 	}
 	return all
 }
@@ -143,8 +144,8 @@ func (r *Report) Saving() string {
 
 // Origin says which run this is.
 func (r *Report) Origin() string {
-	run := r.Run
-	text := fmt.Sprintf("Run %s, attempt %d, started %s UTC", run.GetId(), run.GetAttempt(), run.GetCreateTime().AsTime().Format(time.DateTime))
+	run, started := r.Run, r.Run.GetCreateTime().AsTime().Format(time.DateTime)
+	text := fmt.Sprintf("Run %s, attempt %d, started %s UTC", run.GetId(), run.GetAttempt(), started)
 	if run.GetModel() != "" {
 		text += ", on " + run.GetModel()
 	}

@@ -63,7 +63,8 @@ func TestAnyTextStaysTextInMarkdown(t *testing.T) {
 
 // large is a run with this many findings, each from a call that waited for up to 100 others.
 func large(count int) *Report {
-	entry := plaintext.JSON(map[string]any{"file": "a.go", "line": 1, "severity": "low", "title": "T", "detail": strings.Repeat("<word> ", 50)})
+	detail := strings.Repeat("<word> ", 50)
+	entry := plaintext.JSON(map[string]any{"file": "a.go", "line": 1, "severity": "low", "title": "T", "detail": detail})
 	r := &Report{
 		Run:        &runnerv1.Run{Status: runnerv1.RunStatus_RUN_STATUS_COMPLETED, Workspace: "/p"},
 		ResultJSON: `{"findings":[` + strings.Repeat(entry+",", count-1) + entry + `]}`, Repository: "/p",

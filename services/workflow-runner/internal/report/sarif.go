@@ -133,9 +133,9 @@ func (r *Report) sarifProperties() object {
 		changes = append(changes, object{"label": change.GetLabel(), "state": plaintext.EnumWord(change.GetState()), "files": files})
 	}
 	properties := object{
-		"runId": run.GetId(), "workflow": run.GetName(), "status": plaintext.EnumWord(run.GetStatus()), "failureCount": run.GetFailureCount(),
+		"runId": run.GetId(), "workflow": run.GetName(), "status": plaintext.EnumWord(run.GetStatus()),
 		"inputTokens": run.GetUsage().GetInputTokens(), "outputTokens": run.GetUsage().GetOutputTokens(), "cost": run.GetUsage().GetCost(),
-		"reusedTokens": run.GetReused().GetTokens(), "changes": changes,
+		"reusedTokens": run.GetReused().GetTokens(), "failureCount": run.GetFailureCount(), "changes": changes,
 	}
 	if r.ChangesError != "" {
 		properties["changesError"] = r.ChangesError

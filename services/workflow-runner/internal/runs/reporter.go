@@ -52,7 +52,8 @@ func (r Reporter) gather(ctx context.Context, req *runnerv1.ReadReportRequest) (
 	}
 	run := values.GetRun()
 	list := findings.Read(run, values.GetResultJson(), req.GetFindings())
-	if completed := run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_COMPLETED; completed && req.GetFindings() != "" && list.GetMissing() != "" {
+	completed := run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_COMPLETED
+	if completed && req.GetFindings() != "" && list.GetMissing() != "" {
 		return nil, Invalid.errorf("%v", findings.Missing(list))
 	}
 	view, err := r.Reader.View(ctx, run.GetId(), run.GetAttempt())
