@@ -29,6 +29,9 @@ interface SiteOptions {
   otherWorkspaces?: string[];
 }
 
+/** Firefox has no command to emulate these. */
+const unemulatedMedia = { colorScheme: null, reducedMotion: null, forcedColors: null, contrast: null };
+
 function launchBrowser() {
   const onPath = (name: string) => execFileSync('sh', ['-c', `command -v ${name}`], { encoding: 'utf8' }).trim();
   // This channel drives a stock Firefox, over WebDriver BiDi.
@@ -76,7 +79,12 @@ export async function openSite({
   const browser = await launchBrowser();
   onTestFinished(() => browser.close());
   const origin = `http://127.0.0.1:${place.port}`;
-  const context = await browser.newContext({ baseURL: origin, viewport: { width: 1440, height: 900 }, ...device });
+  const context = await browser.newContext({
+    baseURL: origin,
+    viewport: { width: 1440, height: 900 },
+    ...unemulatedMedia,
+    ...device,
+  });
   context.setDefaultTimeout(60_000);
   // Every test fails on an exception, or on anything that the content security policy had to block.
   const faults: string[] = [];

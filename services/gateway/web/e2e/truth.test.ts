@@ -179,6 +179,7 @@ test('a plan that is sent back is gone, and attention ends with one retry that s
   model.on('Read it again.', [{ text: 'It needs Node 18.' }]);
   await visit('/');
   await askForPlan(page, 'Plan the check');
+  await page.getByLabel('What should change?').fill('Do less');
   await button(page, 'Keep planning').click();
   await shows(region(page, 'Plan review'), 'plan of 1 step');
   await button(page, /^Approve/).click();

@@ -93,7 +93,7 @@ function Permission({ sessionId, request, asker }: Props) {
             <Button variant="primary" disabled={disabled} onClick={() => mutate({ optionId: 'restore_previous' })}>
               {approve}
             </Button>
-            {refusal('What should change? (optional)', 'Keep planning')}
+            {refusal('What should change?', 'Keep planning')}
           </>
         }
       >
