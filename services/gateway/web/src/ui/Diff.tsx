@@ -1,6 +1,7 @@
-import { useMemo, useState } from 'react';
+import { useEffect, useMemo, useState } from 'react';
 import { parsePatch, type DiffLine } from '@/lib/diff';
 import { plural, spellOutControls } from '@/lib/format';
+import type { Token } from '@/lib/syntax';
 
 /** Laying out more lines than this at once stalls the page. */
 const LINE_PAGE = 500;
@@ -11,6 +12,7 @@ const signs: Partial<Record<DiffLine['kind'], string>> = { added: '+', removed: 
 export function Diff({ patch, label = 'Diff' }: { patch: string; label?: string }) {
   const lines = useMemo(() => parsePatch(spellOutControls(patch)), [patch]);
   const [shown, setShown] = useState(LINE_PAGE);
+  const tokenize = useTokenizer(patch);
   if (lines.length === 0) return null;
   const numbered = lines[0]?.kind === 'hunk';
   return (
@@ -23,7 +25,7 @@ export function Diff({ patch, label = 'Diff' }: { patch: string; label?: string 
               {numbered && <td className="number" data-text={line.newNumber} />}
               <td className="sign" data-text={signs[line.kind]} />
               <td className="verbatim">
-                <LineText line={line} />
+                <LineText line={line} tokenize={tokenize} />
               </td>
             </tr>
           ))}
@@ -38,15 +40,47 @@ export function Diff({ patch, label = 'Diff' }: { patch: string; label?: string 
   );
 }
 
-function LineText({ line: { kind, text, changed } }: { line: DiffLine }) {
+type Tokenizer = (line: string) => Token[];
+
+/** Gives plain text until the highlighter has loaded, and for a patch that names no file. */
+function useTokenizer(patch: string): Tokenizer {
+  const path = /^diff --git .* "?b\/(.*?)"?$/m.exec(patch)?.[1];
+  const [syntax, setSyntax] = useState<typeof import('@/lib/syntax')>();
+  useEffect(() => {
+    // A diff reads well enough without colours, so a failure to load them is not shown.
+    if (path) import('@/lib/syntax').then(setSyntax, () => undefined);
+  }, [path]);
+  return (text) => (syntax && path ? syntax.tokenizeLine(text, path) : [{ text }]);
+}
+
+/** Draws the part of a line between two offsets. */
+function paint(tokens: Token[], from: number, to = Infinity) {
+  let end = 0;
+  return tokens.map(({ text, kind }, index) => {
+    const start = end;
+    end += text.length;
+    const part = text.slice(Math.max(from - start, 0), Math.max(to - start, 0));
+    return part && kind ? (
+      <span key={index} data-token={kind}>
+        {part}
+      </span>
+    ) : (
+      part
+    );
+  });
+}
+
+function LineText({ line: { kind, text, changed }, tokenize }: { line: DiffLine; tokenize: Tokenizer }) {
+  if (kind === 'hunk' || kind === 'note') return text;
+  const tokens = tokenize(text);
   const content = changed ? (
     <>
-      {text.slice(0, changed[0])}
-      <mark>{text.slice(...changed)}</mark>
-      {text.slice(changed[1])}
+      {paint(tokens, 0, changed[0])}
+      <mark>{paint(tokens, ...changed)}</mark>
+      {paint(tokens, changed[1])}
     </>
   ) : (
-    text
+    paint(tokens, 0)
   );
   if (kind === 'added') return <ins>{content}</ins>;
   return kind === 'removed' ? <del>{content}</del> : content;
