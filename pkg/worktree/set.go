@@ -55,7 +55,10 @@ func NewSet(home, dir, owner string) *Set {
 // Held gives the worktrees that a script holds.
 func (s *Set) Held() Held { return Held{s} }
 
-// Exists reports whether Remove may have anything to do. It starts no process.
+// HasWorktrees reports whether the owner has a worktree, or the record of one. It starts no process.
+func (s *Set) HasWorktrees() bool { return s.registry.hasWorktrees() }
+
+// Exists reports whether Remove may have anything to do, which includes what others left behind in a crash. It starts no process.
 func (s *Set) Exists() bool { return s.registry.hasWorktrees() || len(s.scratch.All()) > 0 }
 
 // Close frees what the set holds for agents yet to come. Call it once all have left, with the

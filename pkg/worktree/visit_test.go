@@ -149,6 +149,12 @@ func TestAgentsOfSeveralSetsWorkAtOnce(t *testing.T) {
 	p.wantNothingLeft()
 }
 
+func TestAnotherOwnersAgentGivesASetNoWorktree(t *testing.T) {
+	p := newProject(t, "")
+	p.agent("1", "touch new")
+	equal(t, "have worktrees", []bool{p.set.HasWorktrees(), worktree.NewSet(p.home, p.dir, "wf_2").HasWorktrees()}, []bool{true, false})
+}
+
 func TestInstalledPackagesLeadToTheWorktreesOwnCode(t *testing.T) {
 	p := newProject(t, `
 		mkdir -p node_modules/dep node_modules/@org node_modules/.bin node_modules/.cache env/bin env/lib/python3.12/site-packages/six

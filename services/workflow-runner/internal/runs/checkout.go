@@ -54,7 +54,7 @@ func tidyCheckout(ctx context.Context, home string, run *runnerv1.Run) (gone boo
 		return true
 	}
 	// Worktrees keep their commits in the checkout's repository.
-	hasWorktrees := worktree.NewSet(home, run.Folder(), run.GetId()).Exists()
+	hasWorktrees := worktree.NewSet(home, run.Folder(), run.GetId()).HasWorktrees()
 	return !hasWorktrees && checkout.Of(home, run.GetId()).RemoveIfUntouched(ctx, run.GetCheckout().GetCommit())
 }
 
