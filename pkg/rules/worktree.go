@@ -9,6 +9,9 @@ import (
 	"github.com/skein/skein/pkg/worktree"
 )
 
+// StateDir is $SKEIN_HOME, which holds the worktrees that Skein makes.
+func (p *Policy) StateDir() string { return p.terms().stateDir }
+
 // enterWorktree adjusts the judge for a worktree that Skein made. Its installed packages are links into the
 // checkout's, and nothing that is done there reaches the checkout until the user applies it.
 func (j *judge) enterWorktree() {

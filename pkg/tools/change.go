@@ -8,6 +8,7 @@ import (
 
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
+	"github.com/skein/skein/pkg/worktree"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )
 
@@ -58,6 +59,9 @@ func (c fileChange) call() *Call {
 			detail = diff.json()
 			return text, nil
 		})
+		if err == nil {
+			err = worktree.NoteWritten(c.env.Policy.StateDir(), c.target.real)
+		}
 		result, failure := resultOf(outcome, err)
 		if err == nil {
 			result.DetailJSON = detail

@@ -132,7 +132,7 @@ func (r *record) touchLockFile() { _ = os.WriteFile(r.lockFile(), nil, 0o600) }
 
 // forget deletes the record, and the owner's folder of records if that leaves it empty.
 func (r *record) forget() {
-	for _, path := range []string{r.inventoryFile(), r.lockFile(), r.file, filepath.Dir(r.file)} {
+	for _, path := range []string{r.inventoryFile(), r.writtenFile(), r.lockFile(), r.file, filepath.Dir(r.file)} {
 		_ = os.Remove(path)
 	}
 }

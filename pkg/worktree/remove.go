@@ -138,7 +138,7 @@ func (rm *remover) settle(ctx context.Context, c *checkout, r *record) error {
 		r.forget()
 		return nil
 	}
-	_ = os.Remove(r.inventoryFile())
+	_, _ = os.Remove(r.inventoryFile()), os.Remove(r.writtenFile())
 	r.EarlierBranches = nil
 	return r.save()
 }

@@ -119,6 +119,9 @@ func (w *work) readFolder(ctx context.Context, c *checkout, r *record, alone boo
 		return err
 	}
 	scan := untracked.Scan{Top: r.Path, Inventory: w.inventory, Ignored: w.ignored, Repositories: w.repositories}
+	if scan.Written, err = r.written(); err != nil {
+		return err
+	}
 	if w.untracked, err = scan.Run(ctx, w.git); err != nil {
 		return err
 	}

@@ -42,6 +42,16 @@ func TestACommitSaysWhichHooksItSkipped(t *testing.T) {
 	s.Run("apply", id, "--commit", "--test", hook).Want(1, `\+secret`)
 }
 
+func TestAFileWrittenAmongPackagesOrInACacheIsKept(t *testing.T) {
+	s := newProject(t)
+	s.Write(".gitignore", ".qwen/\ndeps/\n.next/\n")
+	s.Write("deps/lib/code", "installed\n")
+	id := s.RunScript(writers("deps/report.md one", ".next/notes/report.md two")).Want(0, "Changes wait in 2 worktrees").RunID()
+	s.Run("apply", id).Want(0, "2 changes to 2 files")
+	equal(t, "files", s.Read("deps/report.md")+s.Read(".next/notes/report.md")+s.Read("deps/lib/code"), "one\ntwo\ninstalled\n")
+	wantNothingLeft(t, s)
+}
+
 func TestUnfinishedAndSupersededWorkIsLeftOut(t *testing.T) {
 	s := newProject(t)
 	id := s.RunScript(writers("a.txt old", "b.txt half")).Want(3).RunID()

@@ -42,6 +42,8 @@ type Scan struct {
 	Inventory *Inventory
 	// Ignored and Repositories are from git status: ignored paths, and folders that hold a repository of their own.
 	Ignored, Repositories []string
+	// Written are the files that an agent wrote itself. They count even in a cache, or among packages.
+	Written []string
 
 	found map[string]File
 }
@@ -54,6 +56,14 @@ func (s *Scan) Run(ctx context.Context, git *gitrepo.Repo) ([]File, error) {
 	}
 	for _, path := range s.Ignored {
 		if err := s.addNew(ctx, path, true); err != nil {
+			return nil, err
+		}
+	}
+	for _, path := range s.Written {
+		if !Under(s.Ignored, path) {
+			continue
+		}
+		if err := s.addFiles(ctx, path, true, nil); err != nil {
 			return nil, err
 		}
 	}
@@ -126,6 +136,10 @@ func (s *Scan) addNew(ctx context.Context, path string, ignored bool) error {
 	if parent := filepath.Dir(path); parent != "." && skip(parent, true) {
 		return nil
 	}
+	return s.addFiles(ctx, path, ignored, skip)
+}
+
+func (s *Scan) addFiles(ctx context.Context, path string, ignored bool, skip func(path string, isDir bool) bool) error {
 	return walkFiles(ctx, s.Top, path, skip, func(file string) error {
 		_, copied := s.Inventory.Copies[file]
 		if _, seen := s.found[file]; !seen && !copied {
