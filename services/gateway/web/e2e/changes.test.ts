@@ -40,7 +40,7 @@ test("a run's changes are read, tested, resolved, discarded and applied", async 
   await tab(page, 'Changes').click();
   const changesPage = page.url();
   await shows(region(page, 'title').getByRole('insertion'), '# Lantern 2');
-  await shows(region(page, 'title').getByRole('insertion').locator('[data-token]').first(), '# Lantern');
+  await shows(region(page, 'title').getByRole('insertion').locator('[data-token=section]'), '#');
   await photograph(page, 'changes');
   const dialog = page.getByRole('dialog');
   await button(region(page, 'junk'), 'Discard').click();
