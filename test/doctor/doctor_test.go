@@ -55,6 +55,10 @@ func TestEachFaultIsNamed(t *testing.T) {
 		"no tool calling": {func(s *site.Site) { s.Model.On("notes.txt", scripted.Say("I cannot")) }, 1, "tool call failed", "--jinja"},
 		"broken settings": {func(s *site.Site) { s.Settings("{\n  oops") }, 1, "settings failed", "settings.json"},
 		"no git":          {func(s *site.Site) { s.Setenv("PATH", s.Home) }, 0, "git warning", "install"},
+		"an old git": {func(s *site.Site) {
+			site.Must(t, os.Chmod(s.Write(s.Home+"/git", "#!/bin/sh\necho git version 2.34.1\n"), 0o700))
+			s.Setenv("PATH", s.Home)
+		}, 0, "git warning", "2.38"},
 		"a damaged store": {func(s *site.Site) {
 			s.Write(filepath.Join(s.State, "skein.db"), strings.Repeat("no database ", 100))
 		}, 1, "store failed", "SKEIN_HOME"},

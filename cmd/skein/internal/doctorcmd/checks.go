@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"iter"
 	"os"
 	"os/exec"
@@ -64,6 +65,10 @@ func checkGit(ctx context.Context, workspace string) check {
 		return check{name, warned, err.Error(), uses + "git: install it."}
 	}
 	version := strings.TrimSpace(string(output))
+	var major, minor int
+	if _, err := fmt.Sscanf(version, "git version %d.%d", &major, &minor); err == nil && (major < 2 || major == 2 && minor < 38) {
+		return check{name, warned, version, "Applying agents' changes needs git 2.38 or later: upgrade it."}
+	}
 	if workspace == "" {
 		return check{Name: name, Status: passed, Detail: version}
 	}
