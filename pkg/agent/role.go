@@ -33,11 +33,14 @@ func (k *Kit) Role(options *scriptv1.Agent) (Role, error) {
 	}
 	// The names of another program's MCP tools are not known here.
 	isMCP := func(name string) bool { return strings.HasPrefix(name, rules.MCPPrefix) }
-	if _, err := tools.Select(k.builtin, slices.DeleteFunc(slices.Clone(options.GetTools()), isMCP), options.GetDisallowedTools()); err != nil {
+	named := slices.DeleteFunc(slices.Clone(options.GetTools()), isMCP)
+	if _, err := tools.Select(k.builtin, named, options.GetDisallowedTools()); err != nil {
 		return Role{}, err
 	}
 	project := k.Project(kind)
-	return Role{Type: kind, Project: project, Limits: project.limits, ReadOnly: k.isReadOnly(kind), MaxTurns: k.maxTurns(kind), options: options}, nil
+	return Role{
+		Type: kind, Project: project, Limits: project.limits, ReadOnly: k.isReadOnly(kind), MaxTurns: k.maxTurns(kind), options: options,
+	}, nil
 }
 
 func (k *Kit) runnableType(name string) (*configv1.AgentType, error) {

@@ -44,7 +44,7 @@ func (s *spec) checkRules(snapshot *configv1.Snapshot) (warnings []string, err e
 	isNotRun := func(hook *configv1.Hook) bool { return hook.GetEvent() != hooks.PreToolUse }
 	switch kind := s.role.Type; {
 	case len(kind.GetMcpServers()) > 0:
-		return nil, fmt.Errorf("the agent type %q has MCP servers of its own, and an executor has only those of its own settings", kind.GetName())
+		return nil, fmt.Errorf("the agent type %q has MCP servers of its own, which an executor cannot be given", kind.GetName())
 	case slices.ContainsFunc(kind.GetHooks(), isNotRun):
 		return nil, fmt.Errorf("the agent type %q has hooks other than PreToolUse, which do not run for an executor", kind.GetName())
 	case len(snapshot.GetHooks())+len(kind.GetHooks()) > 0:

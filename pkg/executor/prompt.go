@@ -57,7 +57,8 @@ func sessionOf(history []*agentv1.Message) string {
 func (s *spec) firstPrompt(task agent.Task, loaded bool) []string {
 	opening := s.instructions
 	if task.Root != "" {
-		opening += "\n\nYour folder is a separate git worktree. Where the task names a file in the main checkout, use the same file in your folder."
+		opening += "\n\nYour folder is a separate git worktree. " +
+			"Where the task names a file in the main checkout, use the same file in your folder."
 	}
 	parts := []string{opening + "\n\n# The task\n", task.History[0].GetText()}
 	if made := callsThatWrote(task.History); made != "" {

@@ -216,7 +216,7 @@ func (t *turn) finish(ctx context.Context, call *toolCall) (err error) {
 		}
 	}
 	if _, brokeRule := errors.AsType[violation](err); brokeRule {
-		call.status, call.content, call.output = "failed", gjson.Result{}, gjson.Parse(`"The call went against a rule, so its result is not kept."`)
+		call.status, call.output = "failed", gjson.Parse(`"The call went against a rule, so its result is not kept."`)
 	}
 	t.refusal = grant.Refusal
 	t.recorder.end(call, grant.Refusal)

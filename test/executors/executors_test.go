@@ -218,9 +218,25 @@ func TestRulesDecideWhatTheProgramAsksAbout(t *testing.T) {
 	same(t, r.Exists("c.txt"), false)
 }
 
+func TestAPersonIsAskedAndAPauseWithdrawsTheQuestion(t *testing.T) {
+	r := newRig(t)
+	running := r.StartScript(ask("run touch early; run touch made; say done"), "--executor", "fake", "--attended")
+	id := running.RunID()
+	running.Await("wfap_1")
+	r.Run("pause", id).Want(0)
+	same(t, running.Wait().Outcome().Status, "paused")
+
+	running = r.Start("resume", id, "--json", "--attended")
+	request := running.Await(`wfap_\d+`)[0]
+	r.Run("answer", id, request, "once").Want(0)
+	running.Wait().Want(0).WantResult(`"done"`)
+	same(t, []bool{r.Exists("early"), r.Exists("made")}, []bool{false, true})
+}
+
 func TestAHookCanBlockACall(t *testing.T) {
 	r := newRig(t)
-	hook := object{"matcher": "Bash", "hooks": []object{{"type": "command", "command": "if grep -q 'touch no'; then echo never >&2; exit 2; fi"}}}
+	const command = "if grep -q 'touch no'; then echo never >&2; exit 2; fi"
+	hook := object{"matcher": "Bash", "hooks": []object{{"type": "command", "command": command}}}
 	r.Write(filepath.Join(r.Home, ".claude", "settings.json"), jsonOf(object{"hooks": object{"PreToolUse": []object{hook}}}))
 	r.run(ask("run touch yes; run touch no; say a"), "--approval-mode", "yolo").Want(3, "a hook blocked it: never")
 	same(t, []bool{r.Exists("yes"), r.Exists("no")}, []bool{true, false})
@@ -341,18 +357,24 @@ func TestTheExecutorIsPartOfTheKey(t *testing.T) {
 }
 
 func TestChangedFilesMakeAResumeAsk(t *testing.T) {
-	r := newRig(t)
-	r.Write("a.txt", "old")
-	r.Commit()
-	id := r.run(ask("read a.txt; say {result}")).Want(0).RunID()
-	r.Run("resume", id, "--json").Want(0).WantResult(`"old"`)
-	r.Write("a.txt", "new")
-	wantText(t, r.Run("resume", id).Stderr, "a.txt", "--keep")
-	r.wantSent("session/prompt", 1)
-	r.Run("resume", id, "--json", "--recheck").Want(0).WantResult(`"new"`)
-	r.Write("a.txt", "newer")
-	r.Run("resume", id, "--json", "--keep").Want(0).WantResult(`"new"`)
-	r.wantSent("session/prompt", 2)
+	for name, inGit := range map[string]bool{"in git": true, "outside git": false} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.Write("a.txt", "old")
+			if inGit {
+				r.Commit()
+			}
+			id := r.run(ask("read a.txt; say {result}")).Want(0).RunID()
+			r.Run("resume", id, "--json").Want(0).WantResult(`"old"`)
+			r.Write("a.txt", "new")
+			wantText(t, r.Run("resume", id).Stderr, "a.txt", "--keep")
+			r.wantSent("session/prompt", 1)
+			r.Run("resume", id, "--json", "--recheck").Want(0).WantResult(`"new"`)
+			r.Write("a.txt", "newer")
+			r.Run("resume", id, "--json", "--keep").Want(0).WantResult(`"new"`)
+			r.wantSent("session/prompt", 2)
+		})
+	}
 }
 
 func TestAnInterruptedCallGoesOn(t *testing.T) {

@@ -42,7 +42,8 @@ var qwen = program{
 		entry := `{"id": %q, "baseUrl": %q, "envKey": "OPENAI_API_KEY"}`
 		s.Settings(fmt.Sprintf(`{"modelProviders": {"openai": [`+entry+`, `+entry+`]}, "model": {"name": "usual"},
 			"security": {"auth": {"selectedType": "openai"}}, "tools": {"approvalMode": "yolo"},
-			"memory": {"enableManagedAutoMemory": false}, "ui": {"enableFollowupSuggestions": false}}`, "usual", s.Model.URL, "other", s.Model.URL))
+			"memory": {"enableManagedAutoMemory": false}, "ui": {"enableFollowupSuggestions": false}}`,
+			"usual", s.Model.URL, "other", s.Model.URL))
 	},
 	run: func(command string) scripted.Reply {
 		return scripted.Use("run_shell_command", object{"command": command})
@@ -59,7 +60,8 @@ var claude = program{
 	signIn: func(s *rig) {
 		s.Setenv("ANTHROPIC_BASE_URL", strings.TrimSuffix(s.Model.URL, "/v1"))
 		s.Setenv("ANTHROPIC_API_KEY", "claudes-own-key")
-		s.Write(filepath.Join(s.Home, ".claude", "settings.json"), `{"permissions": {"defaultMode": "acceptEdits", "allow": ["Bash(touch no*)"]}}`)
+		s.Write(filepath.Join(s.Home, ".claude", "settings.json"),
+			`{"permissions": {"defaultMode": "acceptEdits", "allow": ["Bash(touch no*)"]}}`)
 	},
 	run:  func(command string) scripted.Reply { return scripted.Use("Bash", object{"command": command}) },
 	read: func(path string) scripted.Reply { return scripted.Use("Read", object{"file_path": path}) },
@@ -215,7 +217,8 @@ func TestAnEditInAWorktree(t *testing.T) {
 func TestAKillAndAUsageLimitLoseNothing(t *testing.T) {
 	eachProgram(t, func(r *rig, p program) {
 		r.on("task-long", p.run("echo once >> made.txt"), scripted.Reply{Hang: true})
-		running := r.StartScript(`return [await agent('task-short'), await agent('task-long')]`, "--executor", p.name, "--approval-mode", "yolo")
+		const script = `return [await agent('task-short'), await agent('task-long')]`
+		running := r.StartScript(script, "--executor", p.name, "--approval-mode", "yolo")
 		id := running.RunID()
 		for len(r.requestsOf("task-long")) < 2 {
 			select {
