@@ -17,7 +17,7 @@ func TestLimits(t *testing.T) {
 		"QWEN_CODE_WORKFLOW_STALL_SECONDS=0", "QWEN_CODE_WORKFLOW_AGENT_MAX_TURNS=0", "QWEN_CODE_MAX_TOKENS_PER_WORKFLOW= 25 ").snapshot()
 	want := &configv1.Limits{
 		MaxAgents: 1000, Concurrency: 4096, CommandConcurrency: 3, MaxRunSeconds: 0.5, MaxOutputTokens: 25,
-		AgentMaxTurns: 200, AgentMaxMinutes: 60, WarnAgents: 15, WarnTokens: 1_500_000, ApprovalSeconds: 1800,
+		AgentMaxTurns: 200, AgentMaxMinutes: 60, WarnAgents: 15, WarnTokens: 1_500_000, ApprovalSeconds: 1800, ExecutorConcurrency: 8,
 	}
 	if !proto.Equal(got.Limits, want) {
 		t.Errorf("limits = %v", got.Limits)
