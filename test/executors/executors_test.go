@@ -228,7 +228,7 @@ func TestAPersonIsAskedAndAPauseWithdrawsTheQuestion(t *testing.T) {
 
 	running = r.Start("resume", id, "--json", "--attended")
 	request := running.Await(`wfap_\d+`)[0]
-	r.Run("answer", id, request, "once").Want(0)
+	r.Run("answer", id, "once", "--request", request).Want(0)
 	running.Wait().Want(0).WantResult(`"done"`)
 	same(t, []bool{r.Exists("early"), r.Exists("made")}, []bool{false, true})
 }
