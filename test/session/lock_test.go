@@ -16,7 +16,8 @@ const refusedByLock = `tools\.workflowNameOnly`
 
 func (c *chat) isLocked() bool {
 	c.t.Helper()
-	refused := strings.Contains(c.call("workflow", object{"script": "return 1"}), "workflowNameOnly")
+	// The key alone is no sign of a refusal: a run's report repeats the settings' warnings, which may name it.
+	refused := strings.Contains(c.call("workflow", object{"script": "return 1"}), "`script` is refused")
 	same(c.t, c.commands().WorkflowToolFeatures.GetNameOnly(), refused)
 	same(c.t, c.status().State.WorkflowNameOnly, refused)
 	return refused
