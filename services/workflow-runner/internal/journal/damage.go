@@ -53,6 +53,11 @@ func (s *Store) Check(ctx context.Context) (damage []error, err error) {
 	if damage, err = s.checkRows(ctx, ""); err != nil {
 		return nil, err
 	}
+	lost, err := s.findLostRows(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	damage = append(damage, lost...)
 	err = s.eachRun(ctx, func(stored Stored) {
 		if stored.Damage != nil {
 			damage = append(damage, stored.Damage)

@@ -24,7 +24,9 @@ type Attempt struct {
 
 // Begin returns the Writer of a new attempt.
 func (s *Store) Begin(attempt Attempt) *Writer {
-	return newWriter(s.tablesFor(attempt), AttemptStart(attempt.Number))
+	to := s.tablesFor(attempt)
+	to.rows.recount = attempt.Number > 1
+	return newWriter(to, AttemptStart(attempt.Number))
 }
 
 // Amend returns a Writer that adds to the last attempt of a run that is not live.
@@ -35,15 +37,17 @@ func (s *Store) Amend(ctx context.Context, lease *ownership.Lease, stored Stored
 	if err != nil {
 		return nil, fmt.Errorf("read the journal of %s: %w", lease.ID, err)
 	}
-	attempt := Attempt{Lease: lease, Number: stored.Run.GetAttempt(), Recover: stored.Recover}
-	return newWriter(s.tablesFor(attempt), max(position, stored.Run.GetCursor())), nil
+	to := s.tablesFor(Attempt{Lease: lease, Number: stored.Run.GetAttempt(), Recover: stored.Recover})
+	to.rows.recount = true
+	return newWriter(to, max(position, stored.Run.GetCursor())), nil
 }
 
 type tables struct {
 	store   *Store
 	attempt Attempt
-	// held are texts that this attempt has stored already. Only commit uses it.
+	// Only commit uses these. held are texts that this attempt has stored already.
 	held map[content.Digest]bool
+	rows rowCount
 }
 
 func (s *Store) tablesFor(attempt Attempt) *tables {
@@ -81,6 +85,11 @@ func (t *tables) commit(b *batch) error {
 	}
 	// No one's cancellation may stop a commit that others share.
 	ctx, runID := context.Background(), t.attempt.Lease.ID
+	t.rows.add(b.rows)
+	counted := t.rows
+	if b.summary != nil {
+		t.rows = rowCount{lastPosition: counted.lastPosition}
+	}
 	return write(ctx, func(tx *sql.Tx) error {
 		if err := t.store.content.Put(ctx, tx, runID, texts); err != nil {
 			return err
@@ -98,7 +107,10 @@ func (t *tables) commit(b *batch) error {
 		}
 		if b.summary != nil {
 			cutOff := b.summary.IsLive() || b.summary.GetStatus() == runnerv1.RunStatus_RUN_STATUS_INTERRUPTED
-			if err := saveSummary(ctx, tx, b.summary, t.attempt.Recover && cutOff && !b.onPurpose); err != nil {
+			if err := saveSummary(ctx, tx, b.summary, t.attempt.Recover && cutOff && !b.onPurpose, counted); err != nil {
+				return err
+			}
+			if err := counted.catchUp(ctx, tx, runID); err != nil {
 				return err
 			}
 		}

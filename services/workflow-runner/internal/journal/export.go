@@ -14,6 +14,10 @@ import (
 
 // Export hands all of a run's entries to visit, by stream and position, and never holds them all.
 func (s *Store) Export(ctx context.Context, runID string, visit func(*journalv1.ExportPart) error) error {
+	// An import counts the rows anew, so a loss would pass unnoticed from then on.
+	if err := s.CheckComplete(ctx, runID); err != nil {
+		return err
+	}
 	var streams []int64
 	err := s.db.Each(ctx, func(rows *sql.Rows) error {
 		streams = append(streams, 0)

@@ -158,7 +158,7 @@ func (s *Store) Recoverable(ctx context.Context) ([]Stored, error) {
 	return s.selectRuns(ctx, "recover = 1")
 }
 
-func saveSummary(ctx context.Context, tx *sql.Tx, run *runnerv1.Run, recoverable bool) error {
+func saveSummary(ctx context.Context, tx *sql.Tx, run *runnerv1.Run, recoverable bool, rows rowCount) error {
 	summary, err := proto.Marshal(run)
 	if err != nil {
 		return err
@@ -167,9 +167,11 @@ func saveSummary(ctx context.Context, tx *sql.Tx, run *runnerv1.Run, recoverable
 	if recoverable {
 		flag = 1
 	}
-	_, err = tx.ExecContext(ctx, `INSERT INTO runs VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
-		ON CONFLICT (id) DO UPDATE SET workspace = $2, session_id = $3, name = $4, updated = $6, recover = $7, summary = $8, checksum = $9`,
+	_, err = tx.ExecContext(ctx, `INSERT INTO runs VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
+		ON CONFLICT (id) DO UPDATE SET workspace = $2, session_id = $3, name = $4, updated = $6, recover = $7, summary = $8, checksum = $9,
+			row_count = runs.row_count + $10, counted_to = $11`,
 		run.GetId(), run.GetWorkspace(), run.GetOrigin().GetSessionId(), run.GetName(),
-		run.GetCreateTime().AsTime().UnixMicro(), time.Now().UnixMicro(), flag, summary, content.Checksum(summary))
+		run.GetCreateTime().AsTime().UnixMicro(), time.Now().UnixMicro(), flag, summary, content.Checksum(summary),
+		rows.added, max(rows.lastPosition, run.GetCursor()))
 	return err
 }

@@ -108,6 +108,9 @@ func (pr *Preparer) forceCall(ctx context.Context, p *preparation, last *runnerv
 
 // loadHistory fills a preparation with a run's history and definition, and returns the definition as it is stored.
 func (pr *Preparer) loadHistory(ctx context.Context, p *preparation, last *runnerv1.Run) (*journalv1.Definition, error) {
+	if err := pr.store.CheckComplete(ctx, last.GetId()); err != nil {
+		return nil, err
+	}
 	recorded, err := pr.store.Definition(ctx, last.GetId())
 	if err != nil {
 		return nil, err
