@@ -27,6 +27,16 @@ func (s *Store) Definition(ctx context.Context, runID string) (*journalv1.Defini
 	return definition, err
 }
 
+// ScriptPaths gives the files of all the scripts that a run's attempts executed.
+func (s *Store) ScriptPaths(ctx context.Context, runID string) (paths []string, err error) {
+	q := query[*journalv1.Definition]{runID: runID, stream: streamDefinition}
+	err = scanShallow(ctx, s, q, func(definition *journalv1.Definition, _ largeFields) error {
+		paths = append(paths, definition.GetPath())
+		return nil
+	})
+	return paths, err
+}
+
 // Result returns the JSON that the run's latest attempt returned, if any.
 func (s *Store) Result(ctx context.Context, run *runnerv1.Run) (string, error) {
 	result, err := latest(ctx, s, resultOf(run))

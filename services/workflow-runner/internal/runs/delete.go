@@ -3,7 +3,10 @@ package runs
 import (
 	"context"
 	"errors"
+	"os"
+	"strings"
 
+	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/ownership"
 	"github.com/skein/skein/pkg/worktree"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -11,7 +14,7 @@ import (
 	"github.com/skein/skein/services/workflow-runner/internal/resume"
 )
 
-// Delete removes a run's journal, and those of its worktrees that hold no changes.
+// Delete removes a run's journal, the file made for its inline script, and those of its worktrees that hold no changes.
 func (c *Controller) Delete(ctx context.Context, id string) (*runnerv1.DeleteRunResponse, error) {
 	deleted := &runnerv1.DeleteRunResponse{}
 	err := c.store.WithRoom(ctx, func() (err error) {
@@ -37,6 +40,9 @@ func (c *Controller) delete(ctx context.Context, id string) (kept []*runnerv1.Wo
 	if kept, err = c.removeWorktrees(ctx, at.Run); err != nil {
 		return nil, err
 	}
+	if err := c.removeInlineScript(ctx, at.Run); err != nil {
+		return nil, err
+	}
 	if !tidyCheckout(ctx, c.home, at.Run) {
 		kept = append(kept, &runnerv1.Worktree{Path: at.Run.Folder(), BaseCommit: at.Run.GetCheckout().GetCommit()})
 	}
@@ -46,6 +52,23 @@ func (c *Controller) delete(ctx context.Context, id string) (kept []*runnerv1.Wo
 	c.held.forgetEnding(id)
 	c.feed.deleted(at.Run)
 	return kept, nil
+}
+
+// removeInlineScript removes the file that storeInline had made. It bears the run's id, so no other run's script is touched.
+func (c *Controller) removeInlineScript(ctx context.Context, run *runnerv1.Run) error {
+	paths, err := c.store.ScriptPaths(ctx, run.GetId())
+	if err != nil && !errors.Is(err, journal.ErrDamaged) {
+		return err
+	}
+	for _, path := range append(paths, run.GetScriptPath()) {
+		if !strings.HasSuffix(path, "/workflows/generated/inline/"+run.GetId()+".js") || !fspath.Exists(path) {
+			continue
+		}
+		if err := os.Remove(path); err != nil {
+			return Refused.errorf("the script of run %s cannot be removed: %v", run.GetId(), err)
+		}
+	}
+	return nil
 }
 
 func (c *Controller) removeWorktrees(ctx context.Context, run *runnerv1.Run) (kept []*runnerv1.Worktree, err error) {
