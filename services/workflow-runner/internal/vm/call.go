@@ -21,9 +21,11 @@ type call struct {
 	lane  *lane
 	after []uint32
 	site  goja.StackFrame
-	// origin is the first call in its line of work, and raced says that its own promise is in a race.
+	// origin is the first call in its line of work.
 	origin uint32
-	raced  bool
+	// awaited says that something waits for its promise, and race is a Promise.race() or Promise.any() that does.
+	awaited bool
+	race    *goja.Promise
 
 	timer   *timer // or else:
 	promise *goja.Promise

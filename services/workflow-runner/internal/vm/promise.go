@@ -40,6 +40,9 @@ func (r *realm) preparePromises() {
 	constructor := r.function("get constructor", func(c goja.FunctionCall) goja.Value {
 		if promise, ok := c.This.Export().(*goja.Promise); ok {
 			r.lanes.awaited(promise)
+			if open := r.byPromise[promise]; open != nil {
+				open.awaited = true
+			}
 		}
 		return r.promiseClass
 	})
