@@ -24,6 +24,8 @@ const (
 	maxWatchedInFolder = 5000
 	// ClockTick is the most by which the times on files lag behind the clock.
 	ClockTick = 20 * time.Millisecond
+	// IgnoredBelow follows a folder's path among the watched ones. It stands for the ignored files there, less those of packages.
+	IgnoredBelow = "/**"
 )
 
 // packageFolders count as ignored where there is no repository to say so.
@@ -71,7 +73,11 @@ func (s *Scanner) Scan(ctx context.Context, before Fingerprint, since time.Time,
 		return Scan{}, err
 	}
 	for _, path := range watched {
-		p.watch(path)
+		if folder, ok := strings.CutSuffix(path, IgnoredBelow); ok {
+			p.watchIgnored(folder)
+		} else {
+			p.watch(path)
+		}
 	}
 	p.visitTheRest()
 	p.findRemovals()
@@ -256,6 +262,14 @@ func (p *pass) watch(path string) {
 			}
 			return nil
 		})
+	}
+}
+
+func (p *pass) watchIgnored(folder string) {
+	for path := range p.ignored {
+		if fspath.Inside(folder, path) && !slices.Contains(packageFolders, filepath.Base(path)) {
+			p.watch(path)
+		}
 	}
 }
 

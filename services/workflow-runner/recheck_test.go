@@ -1,7 +1,10 @@
 package runner_test
 
 import (
+	"database/sql"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -137,7 +140,7 @@ func TestAKilledRunKnowsItsOwnChangesFromOthers(t *testing.T) {
 	b.write("f", "NEW")
 
 	b.check(server.service.Recover(b.Context()))
-	run := server.wait(id).want(paused, "--recheck")
+	run := server.wait(id).want(paused, "can recheck those results")
 	if files := run.GetRun().GetOutsideChanges().GetFiles(); !slices.Equal(files, []string{"f"}) {
 		t.Errorf("the recovery asks about %q", files)
 	}
@@ -272,6 +275,12 @@ func TestCallsLeftOpenAreFailuresUnlessTheyLostARace(t *testing.T) {
 		`const work = (async () => { await agent('quick'); await agent('slow') })(); await Promise.race([work, ` + timeout + `])`: 0,
 		`agent('slow, forgotten'); await Promise.race([agent('slow'), ` + timeout + `])`:                                          1,
 		`await Promise.race([agent('slow').then(String), agent('quick')]); agent('slow, forgotten')`:                              1,
+		`Promise.race([agent('slow'), agent('slow, too')])`:                                                                       2,
+		`Promise.race([agent('slow').then(String), agent('slow, too').then(String)])`:                                             2,
+		`agent('slow, forgotten'); await Promise.race([agent('slow').then(String), agent('quick')])`:                              1,
+		`agent('slow, forgotten').then(String); await Promise.race([agent('quick').then(String)])`:                                1,
+		`await Promise.race([(async () => agent('slow'))(), agent('quick')]); await Promise.race([agent('quick').then(String)])`:  0,
+		`await Promise.race(new Set([agent('slow'), agent('quick')]))`:                                                            0,
 		`await Promise.all([agent('slow'), Promise.reject(1)]).catch(() => {})`:                                                   1,
 	} {
 		t.Run(script, func(t *testing.T) {
@@ -281,6 +290,58 @@ func TestCallsLeftOpenAreFailuresUnlessTheyLostARace(t *testing.T) {
 				t.Errorf("failures = %v; want %d", run.GetFailures(), want)
 			}
 		})
+	}
+}
+
+func TestARaceThatMayHideForgottenCallsGetsAWarning(t *testing.T) {
+	b := newBench(t)
+	b.model.On("slow", hang)
+	const race = `await Promise.race([ask('slow'), ask('quick')]); async function ask(prompt) { return await agent(prompt) }`
+	for script, want := range map[string]bool{race: false, `['slow a', 'slow b'].forEach(ask); ` + race: true} {
+		warnings := b.run(script).want(completed, "").GetRun().GetWarnings()
+		if got := slices.ContainsFunc(warnings, func(text string) bool { return strings.Contains(text, "3 of its calls") }); got != want {
+			t.Errorf("%s gave the warnings %q", script, warnings)
+		}
+	}
+}
+
+func TestAnIgnoredFileIsWatchedIfACommandReadItWithoutNamingIt(t *testing.T) {
+	for _, command := range []string{"cat bui*/f", "grep -rh --exclude-dir=.git --exclude-dir=.qwen -e OLD -e NEW ."} {
+		t.Run(command, func(t *testing.T) {
+			b := newBench(t)
+			file := placesToRead["an ignored file"](b)
+			b.model.On("look", shell(command), scripted.Say("{tool}"))
+			b.writer("fix")
+			run := b.run("const seen = "+look+"; await agent('fix'); return seen").resume().want(completed, `"OLD"`).paid(0)
+			b.write(file, "NEW")
+			run.asks(file).resume(recheck).want(completed, `"NEW"`)
+		})
+	}
+}
+
+func TestAResumeNoticesALostRow(t *testing.T) {
+	b := newBench(t)
+	run := b.run(`await exec('echo opened >> ../requests'); await agent('a')`).resume().want(completed, "")
+	const lose = "DELETE FROM run_journal WHERE stream = -1 AND position = (SELECT MAX(position) FROM run_journal WHERE stream = -1)"
+	b.check(b.store.Tx(b.Context(), func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(b.Context(), lose)
+		return err
+	}))
+	if err := run.tryResume(); err == nil || !strings.Contains(err.Error(), "has lost 1 of its") {
+		t.Errorf("a resume gave %v", err)
+	}
+	must(b.DeleteRun(b.Context(), &runnerv1.DeleteRunRequest{Id: run.id()}))
+}
+
+func TestRemovingARunRemovesTheFileOfItsInlineScriptAlone(t *testing.T) {
+	b := newBench(t)
+	run := b.run("return 1", func(r *runnerv1.StartRunRequest) { r.Script = &runnerv1.Script{Source: new("return 'private'")} })
+	generated := run.GetRun().GetScriptPath()
+	must(os.Stat(generated))
+	run = run.resume(func(r *runnerv1.ResumeRunRequest) { r.Script = &runnerv1.Script{Name: "main"} }).want(completed, "1")
+	must(b.DeleteRun(b.Context(), &runnerv1.DeleteRunRequest{Id: run.id()}))
+	if _, err := os.Stat(generated); !errors.Is(err, fs.ErrNotExist) || b.read(".qwen/workflows/main.js") == "" {
+		t.Errorf("%s: %v; the saved script holds %q", generated, err, b.read(".qwen/workflows/main.js"))
 	}
 }
 

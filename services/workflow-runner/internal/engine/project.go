@@ -62,10 +62,14 @@ func (p *project) before(ctx context.Context, action *agentv1.Action, grant agen
 	case grant.Writes:
 		err := p.watcher.BeforeWrite(ctx, p.pathsWritten(action))
 		// It reads the files that it names, too. A folder or a path elsewhere is more likely where its output goes.
-		p.watcher.Read(slices.DeleteFunc(slices.Clone(filewatch.PathsOf(action)), func(path string) bool { return !p.holdsFile(path) }))
+		named := slices.DeleteFunc(slices.Clone(filewatch.PathsOf(action)), func(path string) bool { return !p.holdsFile(path) })
+		if len(p.pathsWritten(action)) == 0 {
+			p.watcher.Inspect(named)
+		}
+		p.watcher.Read(named)
 		return err
 	}
-	p.watcher.Read(filewatch.PathsOf(action))
+	p.watcher.Read(filewatch.PathsRead(action))
 	return nil
 }
 

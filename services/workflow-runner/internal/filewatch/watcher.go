@@ -9,10 +9,14 @@ package filewatch
 import (
 	"context"
 	"maps"
+	"math"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 	"unicode/utf8"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
@@ -22,8 +26,8 @@ import (
 const (
 	// A write in progress is recorded as ending a little ahead, again and again, since a process that is killed cannot say when.
 	minLease, maxLease = 250 * time.Millisecond, 2 * time.Second
-	// scanShare bounds the time spent on scans before commands, to one part in this many of the time between commands.
-	scanShare = 5
+	// Commands that follow each other within commandGap count as one, so a script's series of them needs no scans in between.
+	commandGap = 50 * time.Millisecond
 )
 
 // Journal is where a Watcher keeps what it learns.
@@ -40,25 +44,22 @@ type Watcher struct {
 	scanning sync.Mutex
 	project  *Project
 	// failure is why a scan failed. There are no more after it.
-	failure  error
-	scanTime time.Duration
+	failure error
 
 	mu sync.Mutex
 	// watched holds the paths that were read or edited, and anythingRead says that this attempt has read at all.
 	watched      map[string]bool
 	anythingRead bool
-	// spans are the writes since the last scan, of which open have not ended.
-	spans []*journalv1.WriteSpan
-	open  int
-	// quiet is how long no write was open since the last scan, up to quietSince.
-	quiet      time.Duration
-	quietSince time.Time
-	began      time.Time
+	// spans are the writes since the last scan, and open are those of them that have not ended.
+	spans, open []*journalv1.WriteSpan
+	// idleSince is when the last command or scan ended.
+	idleSince time.Time
+	began     time.Time
 }
 
 // New goes on from what earlier attempts knew of the project, and from the paths that they read.
 func New(project *Project, read []string, j Journal) *Watcher {
-	w := &Watcher{journal: j, project: project, watched: map[string]bool{}, began: time.Now(), quietSince: time.Now()}
+	w := &Watcher{journal: j, project: project, watched: map[string]bool{}, began: time.Now()}
 	for _, path := range read {
 		w.watched[path] = true
 	}
@@ -71,7 +72,10 @@ func (w *Watcher) Read(paths []string) {
 	defer w.mu.Unlock()
 	w.anythingRead = true
 	for _, path := range paths {
-		if !w.watched[path] && path != w.project.scanner.Workspace && utf8.ValidString(path) && fspath.Exists(path) {
+		if w.watched[path] || path == w.project.scanner.Workspace || !utf8.ValidString(path) {
+			continue
+		}
+		if fspath.Exists(strings.TrimSuffix(path, gitrepo.IgnoredBelow)) {
 			w.watched[path] = true
 			w.journal.History(&journalv1.Entry{Kind: &journalv1.Entry_PathRead{PathRead: path}})
 		}
@@ -86,9 +90,16 @@ func (w *Watcher) BeforeWrite(ctx context.Context, paths []string) error {
 	if w.project.known == nil || len(paths) == 0 && w.scanIsDue() {
 		w.scan(ctx)
 	} else {
-		w.inspectBeforeEdit(paths)
+		w.inspect(paths)
 	}
 	return ctx.Err()
+}
+
+// Inspect looks for others' changes to the files that a command names, which may have come too late for its scan.
+func (w *Watcher) Inspect(paths []string) {
+	w.scanning.Lock()
+	defer w.scanning.Unlock()
+	w.inspect(paths)
 }
 
 // BeginWrite follows BeforeWrite. The caller commits the journal before the write, and calls end after it.
@@ -115,24 +126,23 @@ func (w *Watcher) openSpan(record int64, paths []string) *write {
 	if len(paths) > 0 {
 		span.Start -= int64(gitrepo.ClockTick) // its files have just been inspected, so it need not wait
 	}
-	w.spans = append(w.spans, span)
-	if w.open++; w.open == 1 {
-		w.quiet += start.Sub(w.quietSince)
-	}
+	w.spans, w.open = append(w.spans, span), append(w.open, span)
 	running := &write{Watcher: w, span: span, start: start}
 	running.extend()
 	return running
 }
 
-// scanIsDue reports whether a scan before a command is worth its time.
+func isCommand(span *journalv1.WriteSpan) bool { return len(span.GetPaths()) == 0 }
+
+// scanIsDue reports whether there has been a time with no command running, in which others' changes can be told from the run's.
 func (w *Watcher) scanIsDue() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.open == 0 && w.quiet+time.Since(w.quietSince) >= scanShare*w.scanTime
+	return !slices.ContainsFunc(w.open, isCommand) && time.Since(w.idleSince) >= commandGap
 }
 
-// inspectBeforeEdit costs a stat, where a command needs a scan.
-func (w *Watcher) inspectBeforeEdit(paths []string) {
+// inspect costs a stat for each path, far less than a scan. It needs scanning.
+func (w *Watcher) inspect(paths []string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if outside := w.project.changedByOthers(paths, w.spans); len(outside) > 0 {
@@ -140,19 +150,22 @@ func (w *Watcher) inspectBeforeEdit(paths []string) {
 	}
 }
 
-// scan needs scanning, and that no write is open.
+// scan needs scanning, and that no command is running. An edit may be, and may end meanwhile.
 func (w *Watcher) scan(ctx context.Context) {
 	if w.failure != nil {
 		return
 	}
 	w.mu.Lock()
-	spans, watched := w.spans, slices.Collect(maps.Keys(w.watched))
+	spans, unfinished, watched := slices.Clone(w.spans), slices.Clone(w.open), slices.Collect(maps.Keys(w.watched))
+	for _, span := range unfinished {
+		endless := proto.CloneOf(span)
+		endless.End, spans[slices.Index(spans, span)] = math.MaxInt64, endless
+	}
 	if w.project.known == nil && w.anythingRead {
 		w.project.scanned = w.began // what changed since may have been read before it did
 	}
 	w.mu.Unlock()
 
-	began := time.Now()
 	found, err := w.project.scan(ctx, spans, watched)
 	if err != nil {
 		if ctx.Err() == nil {
@@ -160,11 +173,17 @@ func (w *Watcher) scan(ctx context.Context) {
 		}
 		return
 	}
-	w.scanTime = time.Since(began)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.spans, w.quiet, w.quietSince = nil, 0, time.Now()
+	w.spans, w.idleSince = unfinished, time.Now()
 	w.saveScan(found)
+	for _, span := range unfinished {
+		w.saveSpan(span) // in the journal, a scan closes the account of all spans before it
+	}
+}
+
+func (w *Watcher) saveSpan(span *journalv1.WriteSpan) {
+	w.journal.History(&journalv1.Entry{Kind: &journalv1.Entry_WriteSpan{WriteSpan: span}})
 }
 
 func (w *Watcher) saveScan(found *journalv1.FileScan) {
@@ -177,7 +196,7 @@ func (w *Watcher) Close(ctx context.Context) error {
 	w.scanning.Lock()
 	defer w.scanning.Unlock()
 	w.mu.Lock()
-	due := len(w.spans) > 0 && w.open == 0
+	due := len(w.spans) > 0 && len(w.open) == 0
 	w.mu.Unlock()
 	if due {
 		w.scan(ctx)
@@ -212,12 +231,14 @@ func (w *write) end() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.renewal.Stop()
-	w.ended, w.quietSince = true, time.Now()
-	w.open--
+	w.ended, w.open = true, slices.DeleteFunc(w.open, func(span *journalv1.WriteSpan) bool { return span == w.span })
+	if isCommand(w.span) {
+		w.idleSince = time.Now()
+	}
 	w.saveUntil(time.Now())
 }
 
 func (w *write) saveUntil(end time.Time) {
 	w.span.End = end.UnixNano()
-	w.journal.History(&journalv1.Entry{Kind: &journalv1.Entry_WriteSpan{WriteSpan: w.span}})
+	w.saveSpan(w.span)
 }

@@ -1,17 +1,13 @@
 package filewatch
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
-	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
-	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 )
 
@@ -30,7 +26,7 @@ type writes struct {
 func newWrites(spans []*journalv1.WriteSpan, since time.Time) *writes {
 	w := &writes{since: since.Add(-gitrepo.ClockTick)}
 	for _, span := range spans {
-		if len(span.GetPaths()) == 0 {
+		if isCommand(span) {
 			w.commands = append(w.commands, span)
 		} else {
 			w.edits = append(w.edits, span)
@@ -85,25 +81,4 @@ func (w *writes) commandsThatChanged() (records []int64) {
 	}
 	slices.Sort(records)
 	return slices.Compact(records)
-}
-
-// maxWords bounds the work for a command that holds a long text.
-const maxWords = 200
-
-// PathsOf gives what an action reads, as far as can be told. For a command, that is each of its words, taken as a path.
-func PathsOf(action *agentv1.Action) []string {
-	if action.GetKind() != agentv1.ActionKind_ACTION_KIND_COMMAND {
-		return action.GetPaths()
-	}
-	isBreak := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"'<>|&;()=`, r) }
-	var paths []string
-	for word := range strings.FieldsFuncSeq(action.GetCommand(), isBreak) {
-		if !strings.HasPrefix(word, "-") {
-			paths = append(paths, fspath.Abs(cmp.Or(action.GetDirectory(), action.GetRoot()), word))
-		}
-		if len(paths) == maxWords {
-			break
-		}
-	}
-	return paths
 }
