@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/skein/skein/pkg/fspath"
@@ -64,9 +65,8 @@ func clone(ctx context.Context, top, into string, want *runnerv1.Checkout) (comm
 	remote, _ := project.Line(ctx, "remote", "get-url", "origin") // a project with no origin is its own
 	remote = cmp.Or(remote, top)
 	defer func() {
-		// A URL can hold a token.
-		if err != nil && strings.Contains(remote, "@") {
-			err = errors.New(strings.ReplaceAll(err.Error(), remote, "origin"))
+		if err != nil {
+			err = errors.New(withoutCredentials(err.Error()))
 		}
 	}()
 	_, err = project.Run(ctx, "clone", "--quiet", "--no-checkout", "--no-local", "--origin=origin", "--template=",
@@ -90,6 +90,12 @@ func clone(ctx context.Context, top, into string, want *runnerv1.Checkout) (comm
 	}
 	_, err = repo.Run(ctx, "checkout", "--quiet", "--detach", commit)
 	return commit, err
+}
+
+// withoutCredentials drops what stands before the host of each URL in a message. A token may be the
+// password or the user's name, and git repeats it in URLs of its own making, as when it asks for a password.
+func withoutCredentials(message string) string {
+	return regexp.MustCompile(`://\S*@`).ReplaceAllString(message, "://")
 }
 
 func transport() []string {
