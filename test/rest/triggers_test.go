@@ -4,6 +4,8 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -78,6 +80,17 @@ func TestAWebhook(t *testing.T) {
 	v.deliver(path, "4").want(409, `{"error": "~paused"}`)
 	v.call("DELETE /v1/triggers/echo", "").want(200, "")
 	v.deliver(path, "5").want(404, "")
+}
+
+func TestAWebhooksAddressHasNoToken(t *testing.T) {
+	s := site.Parallel(t)
+	s.Save("echo", `return args`)
+	v := serve(t, s)
+	path := v.webhook("echo", "")
+	shown := s.Run("triggers", "show", "echo", "--server", v.URL+"/?token="+v.Token).Want(0).Stdout
+	if !strings.Contains(shown, v.URL+path) || strings.Contains(shown, v.Token) {
+		t.Errorf("want the address %s, and no token, in:\n%s", v.URL+path, shown)
+	}
 }
 
 func TestBadTriggersAreRefusedAtOnce(t *testing.T) {
@@ -204,6 +217,30 @@ func TestARunInACleanCheckout(t *testing.T) {
 	if err != nil || len(left) != 1 || !s.Exists(filepath.Join(kept, "made.txt")) || s.Exists("made.txt") {
 		t.Errorf("checkouts = %v, %v; want only the one with the agent's file", left, err)
 	}
+}
+
+func TestAFailedFetchIsTriedAgain(t *testing.T) {
+	s := site.Parallel(t)
+	s.Save("job", `return args`)
+	s.Commit()
+	remote := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("WWW-Authenticate", `Basic realm="git"`)
+		w.WriteHeader(http.StatusUnauthorized)
+	}))
+	defer remote.Close()
+	s.Git("remote", "add", "origin", strings.Replace(remote.URL, "://", "://classified@", 1)+"/app.git")
+	v := serve(t, s)
+	request := fmt.Sprintf(`{"secret": %q, "spec": {"name": "job", "workflow": "job", "gitRef": "main", "webhook": {}}}`, hookSecret)
+	v.deliver(v.call("POST /v1/triggers", request).want(200, "").text("trigger.webhookPath"), "7").want(202, "")
+
+	shown := v.awaitTrigger("job", `{"firings": [{"reason": "~cannot check out main"}]}`)
+	if strings.Contains(shown.body, "classified") {
+		t.Errorf("the token in the remote's URL is shown: %s", shown.body)
+	}
+	shown.want(200, `{"trigger": {"firings": [{"state": "FIRING_STATE_STARTING"}]}}`)
+	s.Git("remote", "set-url", "origin", s.Project)
+	run := v.awaitTrigger("job", `{"firings": [`+completedFiring+`]}`).text("trigger.firings.0.runId")
+	v.get("/v1/runs/"+run+"/result").want(200, `7`)
 }
 
 func TestAnIdempotencyKey(t *testing.T) {

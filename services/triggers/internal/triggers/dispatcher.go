@@ -12,7 +12,9 @@ import (
 const (
 	// tickInterval is how late a schedule can be, and how soon a replica takes up what another left.
 	tickInterval = 500 * time.Millisecond
-	retryPause   = 2 * time.Second
+	// The pause before a firing is tried again grows, with the time that it has been failing, from the one to the other.
+	shortestRetryPause = 2 * time.Second
+	longestRetryPause  = 30 * time.Second
 	// blockedPause is how often a blocked trigger's script is read again, in case the edit was taken back.
 	blockedPause = 5 * time.Second
 	// maxStartsAtOnce keeps the many triggers that are due at midnight from all fetching together.
@@ -29,12 +31,15 @@ type Dispatcher struct {
 	// working has the triggers that a goroutine works on, and resting those that wait before another try.
 	working map[string]bool
 	resting map[string]time.Time
+	// failingSince has the triggers whose last try failed, with the time of the first such try in a row.
+	failingSince map[string]time.Time
 }
 
 // NewDispatcher returns one that does nothing until Run.
 func NewDispatcher(scheduler Scheduler, starter *Starter) *Dispatcher {
 	return &Dispatcher{
-		scheduler: scheduler, starter: starter, woken: make(chan struct{}, 1), working: map[string]bool{}, resting: map[string]time.Time{},
+		scheduler: scheduler, starter: starter, woken: make(chan struct{}, 1),
+		working: map[string]bool{}, resting: map[string]time.Time{}, failingSince: map[string]time.Time{},
 	}
 }
 
@@ -90,18 +95,31 @@ func (d *Dispatcher) take(id string) bool {
 }
 
 func (d *Dispatcher) release(id string, err error) {
+	failingFor, now := d.failingFor(id), time.Now()
 	d.mu.Lock()
 	delete(d.working, id)
+	delete(d.failingSince, id)
 	if errors.Is(err, errBlocked) {
-		d.resting[id] = time.Now().Add(blockedPause)
+		d.resting[id] = now.Add(blockedPause)
 	} else if err != nil {
-		d.resting[id] = time.Now().Add(retryPause)
+		d.failingSince[id] = now.Add(-failingFor)
+		d.resting[id] = now.Add(min(max(failingFor/2, shortestRetryPause), longestRetryPause))
 		d.starter.Log.Debug("a firing will be tried again", zap.String("trigger", id), zap.Error(err))
 	}
 	d.mu.Unlock()
 	if err == nil {
 		d.Wake(id) // another trigger may be waiting for its place
 	}
+}
+
+// failingFor is how long all of this replica's tries for a trigger have failed.
+func (d *Dispatcher) failingFor(id string) time.Duration {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if since, isFailing := d.failingSince[id]; isFailing {
+		return time.Since(since)
+	}
+	return 0
 }
 
 func (d *Dispatcher) work(ctx context.Context, id string) error {
@@ -114,7 +132,7 @@ func (d *Dispatcher) work(ctx context.Context, id string) error {
 		if err != nil {
 			return err
 		}
-		if err := d.starter.step(ctx, t, f); err != nil {
+		if err := d.starter.step(ctx, t, f, d.failingFor(id)); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -23,6 +24,8 @@ const (
 	// A start that gets no answer in this time is tried again. One with a ref has to fetch it first.
 	startTimeout = time.Minute
 	fetchTimeout = 20 * time.Minute
+	// refusalPatience is how long a refusal that may pass, as that of a failed fetch, is tried again.
+	refusalPatience = 10 * time.Minute
 	// runsCheckedForLife are the last runs among which a live one makes a schedule skip.
 	runsCheckedForLife = 10
 )
@@ -68,10 +71,10 @@ func (s *Starter) RunNow(ctx context.Context, t store.Trigger, args *string) (*t
 	return f.GetFiring(), err
 }
 
-// step moves an open firing on by one state.
-func (s *Starter) step(ctx context.Context, t store.Trigger, f *triggersv1.StoredFiring) error {
+// step moves an open firing on by one state. failingFor is how long the trigger's earlier tries have been failing.
+func (s *Starter) step(ctx context.Context, t store.Trigger, f *triggersv1.StoredFiring, failingFor time.Duration) error {
 	if f.GetFiring().GetState() == starting {
-		return s.start(ctx, t, f)
+		return s.start(ctx, t, f, failingFor)
 	}
 	reason, err := s.reasonToSkip(ctx, t, f.GetFiring())
 	if err != nil {
@@ -147,7 +150,7 @@ func (s *Starter) startRun(ctx context.Context, f *triggersv1.StoredFiring) (*ru
 	return response.GetRun(), err
 }
 
-func (s *Starter) start(ctx context.Context, t store.Trigger, f *triggersv1.StoredFiring) error {
+func (s *Starter) start(ctx context.Context, t store.Trigger, f *triggersv1.StoredFiring, failingFor time.Duration) error {
 	run, err := s.startRun(ctx, f)
 	reason := status.Convert(err).Message()
 	switch {
@@ -156,7 +159,7 @@ func (s *Starter) start(ctx context.Context, t store.Trigger, f *triggersv1.Stor
 		f.Firing.RunId = run.GetId()
 		// Another replica's try may have been refused, as for a fetch that failed. The run is what counts.
 		return errors.Join(s.advance(ctx, t, f, starting), s.advance(ctx, t, f, failed))
-	case isRefusal(err):
+	case isFinal(err, failingFor):
 		if err := s.Outbox.Add(ctx, notices.NotStarted(t.GetTrigger(), f.GetFiring().GetId())); err != nil {
 			return err
 		}
@@ -166,6 +169,12 @@ func (s *Starter) start(ctx context.Context, t store.Trigger, f *triggersv1.Stor
 		return errors.Join(err, s.advance(ctx, t, f, starting))
 	}
 	return err
+}
+
+// isFinal reports whether a firing should fail for err. A webhook's delivery would be lost with it, since a repeat is ignored.
+func isFinal(err error, failingFor time.Duration) bool {
+	_, mayPass := rpc.Detail[*errdetails.RetryInfo](err)
+	return isRefusal(err) && (!mayPass || failingFor > refusalPatience)
 }
 
 // ended drops the script and the args, which the run has now.

@@ -2,6 +2,9 @@ package runs
 
 import (
 	"context"
+	"fmt"
+
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
 
 	"github.com/skein/skein/pkg/gitrepo"
 	"github.com/skein/skein/pkg/worktree"
@@ -41,7 +44,8 @@ func (p *preparation) checkOut(ctx context.Context, want *runnerv1.Checkout) err
 	if ctx.Err() != nil {
 		return ctx.Err()
 	} else if err != nil {
-		return Refused.errorf("cannot check out %s: %v", want.GetRef(), err)
+		// The remote may be away for a moment, or not have the ref yet.
+		return &Error{Kind: Refused, Message: fmt.Sprintf("cannot check out %s: %v", want.GetRef(), err), Detail: &errdetails.RetryInfo{}}
 	}
 	p.Run.Checkout = made
 	p.notice(false, "The run works in a clean checkout of %s, at %.12s, whose settings are not trusted.", made.GetRef(), made.GetCommit())
