@@ -24,8 +24,10 @@ func (l *Launcher) ResumeAnswered(ctx context.Context, run *runnerv1.Run) (_ *ru
 	if run.GetStatus() != runnerv1.RunStatus_RUN_STATUS_PAUSED {
 		return run, ""
 	}
-	resumed, err := l.Resume(ctx, &runnerv1.ResumeRunRequest{Id: run.GetId(), Unchanged: true})
+	resumed, err := l.resumeUnchanged(ctx, run)
 	if errors.Is(err, ErrLive) {
+		// The attempt may have paused just after it took the answer, and not have let go of the run yet.
+		go l.resumeOncePaused(ctx, run)
 		return run, ""
 	} else if err != nil {
 		return run, "the answer is stored, but the run stays paused: " + messageOf(err)
@@ -42,7 +44,14 @@ func (l *Launcher) resumeOncePaused(ctx context.Context, pausing *runnerv1.Run) 
 	if err != nil || run.GetAttempt() != pausing.GetAttempt() {
 		return // someone else has resumed it, or removed it
 	}
-	if _, warning := l.ResumeAnswered(ctx, run); warning != "" {
-		logFor(l.log, run).Warn("an answered run was not resumed", zap.String("cause", warning))
+	if run.GetStatus() != runnerv1.RunStatus_RUN_STATUS_PAUSED || len(run.GetRequests()) > 0 {
+		return
 	}
+	if _, err := l.resumeUnchanged(ctx, run); err != nil && !errors.Is(err, ErrLive) {
+		logFor(l.log, run).Warn("an answered run was not resumed", zap.String("cause", messageOf(err)))
+	}
+}
+
+func (l *Launcher) resumeUnchanged(ctx context.Context, run *runnerv1.Run) (*runnerv1.Run, error) {
+	return l.Resume(ctx, &runnerv1.ResumeRunRequest{Id: run.GetId(), Unchanged: true})
 }
