@@ -88,6 +88,62 @@ func TestACommandHearsOfFailuresOnly(t *testing.T) {
 	}
 }
 
+func TestAnImportSendsNoNotice(t *testing.T) {
+	s, inbox := site.Parallel(t), site.NewInbox(t)
+	s.Settings(`{"skein": {"notices": {"team": {"url": "` + inbox.URL + `"}}}}`)
+	imported, file := s.RunScript(`return 1`).Want(0).RunID(), filepath.Join(s.Root, "run.skein")
+	s.Run("export", imported, "--output", file).Want(0)
+	s.Run("rm", imported).Want(0)
+	v := serve(t, s)
+	s.Run("import", file, "--server", v.URL+"?token="+v.Token).Want(0)
+
+	inbox.Await("run.completed", path.Base(v.start(`return 2`)))
+	if got := inbox.All(); len(got) != 1 {
+		t.Fatalf("%d notices, the first of which says %q; want only that of the new run", len(got), got[0].Text)
+	}
+	v.call("POST /v1/runs/"+imported+"/resume", `{}`).want(200, "")
+	inbox.Await("run.completed", imported)
+}
+
+func TestANoticeDoesNotMislead(t *testing.T) {
+	s, inbox := site.Parallel(t), site.NewInbox(t)
+	s.Settings(`{"skein": {"notices": {"team": {"url": "` + inbox.URL + `"}}}}`)
+	run := serve(t, s).start(`export const meta = { name: "![](https://x.example/a)", description: "d" }
+		return { classified: [{ severity: "critical", title: "T" }] }`)
+	lines := strings.Split(inbox.Await("run.completed", path.Base(run)).Text, "\n")
+	for _, markup := range []string{"](", "://", "x.example"} {
+		if strings.Contains(lines[0], markup) {
+			t.Errorf("a chat would make a link or an image of the %q in %q", markup, lines[0])
+		}
+	}
+	if !strings.Contains(lines[1], "not counted") || strings.Contains(lines[1], "classified") {
+		t.Errorf("the notice says %q; want a word of the findings that it did not count, and none of the result's", lines)
+	}
+}
+
+func TestAnAnswerWhileTheRunIsStillPausing(t *testing.T) {
+	s, hold := site.Parallel(t), make(chan struct{})
+	slow := scripted.Use("list_directory", `{"path": "."}`)
+	slow.Hold = hold
+	s.Model.On("slow", slow, scripted.Say("done"))
+	quickHold := make(chan struct{})
+	quick := scripted.Say("ready")
+	quick.Hold = quickHold
+	s.Model.On("quick", quick)
+	v := serve(t, s)
+	run := v.start(`return Promise.all([agent("slow"), agent("quick").then(() => checkpoint("Go on?"))])`)
+	s.Model.Wait("slow", 1)
+	close(quickHold)
+	site.Eventually(t, "the question", func() bool {
+		return v.get(run).has(`{"run": {"status": "RUN_STATUS_PAUSING", "requests": [{}]}}`)
+	})
+
+	v.call("POST "+run+"/requests/wfap_1", `{"answer": "yes"}`).want(200, `{"run": {"status": "RUN_STATUS_PAUSING"}}`)
+	close(hold)
+	site.Eventually(t, "the run to go on", func() bool { return v.get(run).has(`{"run": {"status": "RUN_STATUS_COMPLETED"}}`) })
+	v.get(run+"/result").want(200, `["done", "yes"]`)
+}
+
 func TestFaultyDestinationsAreNamed(t *testing.T) {
 	s := site.Parallel(t)
 	s.Settings(`{"skein": {"notices": {"a": {"url": "$UNSET"}, "b": {"command": "true", "on": ["done"]}, "c": {"URL": "x"}}}}`)

@@ -129,10 +129,17 @@ func (e Event) isFor(to *configv1.NoticeDestination) bool {
 	return wantsEvent && (len(triggers) == 0 || namesTrigger)
 }
 
+// chatText keeps a workflow's name, which a model may have chosen, from acting in a chat. In Slack, <!channel> is a mention, and
+// even a bare host name is a link that it may fetch for a preview. Its relatives also take @channel, and Markdown's links and images.
+func chatText(text string) string {
+	return strings.NewReplacer(
+		"&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b", ".", ".\u200b", ":", ":\u200b", "]", "]\u200b",
+	).Replace(text)
+}
+
 // body is a Standard Webhooks payload, with the `text` that Slack and its like show.
 func (e Event) body(publicURL string) []byte {
-	// In Slack, <!channel> is a mention. In its relatives, so is @channel.
-	text := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b").Replace(e.text)
+	text := chatText(e.text)
 	if e.data.Findings != "" {
 		text += "\n" + e.data.Findings
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/skein/skein/pkg/findings"
+	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/triggers/internal/store"
@@ -37,9 +38,10 @@ func (o *Outbox) Add(ctx context.Context, events ...Event) error {
 		return err
 	}
 	for _, e := range events {
-		if slices.ContainsFunc(settings.GetDestinations(), e.isFor) {
-			e.data.Findings = o.countFindings(ctx, e)
+		if !slices.ContainsFunc(settings.GetDestinations(), e.isFor) || o.isOfImport(ctx, e) {
+			continue
 		}
+		e.data.Findings = o.countFindings(ctx, e)
 		for _, to := range settings.GetDestinations() {
 			if !e.isFor(to) {
 				continue
@@ -54,16 +56,32 @@ func (o *Outbox) Add(ctx context.Context, events ...Event) error {
 	return nil
 }
 
-// countFindings gives such words as "3 findings: 1 high, 2 low", or none if the result has no list.
+// isOfImport reports whether an event happened on another machine: its run was imported, and has not been resumed or cancelled since.
+func (o *Outbox) isOfImport(ctx context.Context, e Event) bool {
+	if e.data.RunID == "" {
+		return false
+	}
+	// In doubt, a notice too many is better than one too few.
+	last, _ := o.runner.ListAudit(ctx, &auditv1.ListAuditRequest{Run: e.data.RunID, Action: "run", PageSize: 1})
+	return len(last.GetEntries()) > 0 && last.GetEntries()[0].GetAction() == "run.import"
+}
+
+// countFindings gives such words as "3 findings: 1 high, 2 low", or none for a workflow that reports no findings.
 func (o *Outbox) countFindings(ctx context.Context, e Event) string {
 	if e.name != "completed" {
 		return ""
 	}
 	list, err := o.runner.GetFindings(ctx, &runnerv1.GetFindingsRequest{Id: e.data.RunID})
-	if err != nil || list.GetMissing() != "" {
-		return "" // the notice is worth sending without them
+	// A bare "completed" would be taken for a run that found nothing. The paths stay out, as a model may have named them.
+	switch {
+	case err != nil:
+		return "Its findings could not be read"
+	case list.GetMissing() == "":
+		return findings.Summary(list)
+	case list.GetPath() != findings.DefaultPath || len(list.GetOtherPaths()) > 0:
+		return "Its findings were not counted: the result has no list where one was expected"
 	}
-	return findings.Summary(list)
+	return ""
 }
 
 func (o *Outbox) settings(ctx context.Context) (*configv1.GetNoticeDestinationsResponse, error) {
