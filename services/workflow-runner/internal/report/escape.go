@@ -81,9 +81,24 @@ func sarifText(text string) string {
 			out.WriteRune(r)
 		}
 		out.WriteRune(r)
-		if opensTag := r == '<' && isWordAt(runes, i+1); opensTag || makesReference(runes, i) {
+		if opensHTML(runes, i) || makesReference(runes, i) {
 			out.WriteRune(zeroWidthSpace)
 		}
 	}
 	return out.String()
+}
+
+// opensHTML reports whether text[i] starts a tag, a comment, or a character reference such as &commat; or &#x40;, which are both an @.
+func opensHTML(text []rune, i int) bool {
+	switch text[i] {
+	case '<':
+		return isWordAt(text, i+1) || i+1 < len(text) && strings.ContainsRune("/!?", text[i+1])
+	case '&':
+		end := i + 1
+		for isWordAt(text, end) {
+			end++
+		}
+		return end < len(text) && (text[end] == ';' || text[end] == '#')
+	}
+	return false
 }
