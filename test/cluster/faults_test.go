@@ -28,6 +28,7 @@ func TestCluster(t *testing.T) {
 		{"control through any replica", s.testControl},
 		{"approvals through any replica", s.testApprovals},
 		{"sessions through any replica", s.testSessions},
+		{"a schedule's runs on workers", s.testTriggers},
 		{"stored replies and the budget on workers", s.testStoredReplies},
 		{"kill the script's runner", s.lose(syscall.SIGKILL, true)},
 		{"kill an agent's runner", s.lose(syscall.SIGKILL, false)},
