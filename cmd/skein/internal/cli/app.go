@@ -48,6 +48,12 @@ func (a *App) AddFlags(flags *pflag.FlagSet) {
 // Server is the address of the server to use; empty when the services run in this process.
 func (a *App) Server() string { return cmp.Or(a.server, os.Getenv("SKEIN_SERVER")) }
 
+// ServerToShow is Server without its query, which may hold the user's token.
+func (a *App) ServerToShow() string {
+	server, _, _ := strings.Cut(a.Server(), "?")
+	return server
+}
+
 // Actor names this user for the audit record.
 func Actor(via string) string {
 	return via + ":" + cmp.Or(strings.ToValidUTF8(os.Getenv("USER"), "?"), strconv.Itoa(os.Getuid()))

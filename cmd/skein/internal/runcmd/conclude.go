@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -133,8 +132,8 @@ func allowFlags(rules []string) (flags []string) {
 
 // commandLine is a command that can be pasted into a shell, although its words may come from a model.
 func commandLine(app *cli.App, words ...string) string {
-	if server, _, _ := strings.Cut(app.Server(), "?"); server != "" && os.Getenv("SKEIN_SERVER") != app.Server() {
-		words = append(slices.Clone(words), "--server", server) // without the token that a query may hold
+	if server := app.ServerToShow(); server != "" && os.Getenv("SKEIN_SERVER") != app.Server() {
+		words = append(slices.Clone(words), "--server", server)
 	}
 	line := "skein"
 	for _, word := range words {

@@ -76,9 +76,7 @@ func (c *client) describeState(w io.Writer, t *triggersv1.Trigger) {
 	case t.GetPaused():
 		fmt.Fprintf(w, "%s is paused.\n", name)
 	case t.GetWebhookPath() != "":
-		// This address is handed to a sender, and the query of --server may hold the caller's token.
-		server, _, _ := strings.Cut(c.app.Server(), "?")
-		fmt.Fprintf(w, "%s runs %s for deliveries to %s%s\n", name, workflow, strings.TrimSuffix(server, "/"), t.GetWebhookPath())
+		fmt.Fprintf(w, "%s runs %s for deliveries to %s%s\n", name, workflow, strings.TrimSuffix(c.app.ServerToShow(), "/"), t.GetWebhookPath())
 	default:
 		fmt.Fprintf(w, "%s next runs %s at %s.\n", name, workflow, localTime(t.GetNextTime()))
 	}
