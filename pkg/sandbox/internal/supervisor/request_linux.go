@@ -36,8 +36,8 @@ type response struct {
 
 // newDescriptor is the kernel's struct seccomp_notif_addfd.
 type newDescriptor struct {
-	id                               uint64
-	flags, source, target, openFlags uint32
+	id                           uint64
+	_, source, target, openFlags uint32 // the first is flags
 }
 
 var (
