@@ -14,7 +14,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/klauspost/compress/gzhttp"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -126,13 +125,9 @@ func New(o Options, b Backends) (*Service, error) {
 	if s.rest, err = rest.New(s.draining, conn, s.intake); err != nil {
 		return nil, err
 	}
-	// Streams are left plain, since a proxy may hold a compressed one back.
-	plain := []string{"text/event-stream", "font/woff2", "image/png", rest.ExportType}
-	gzip, err := gzhttp.NewWrapper(gzhttp.EnableZstd(false), gzhttp.ExceptContentTypes(plain))
-	if err != nil {
+	if s.compressed, err = compress(http.HandlerFunc(s.serveHTTP)); err != nil {
 		return nil, err
 	}
-	s.compressed = gzip(http.HandlerFunc(s.serveHTTP))
 	s.grpc = rpc.NewServer(o.Log, rpc.EndStreams(s.draining))
 	rpc.Introspect(s.grpc, s.health)
 	return s, grpcproxy.Register(s.grpc, conn)
