@@ -6,6 +6,7 @@ import { url } from '@/api/http';
 import { readStream } from '@/api/stream';
 import type { Run, WatchRunsResponse } from '@/api/types';
 import { withWorkspace } from '@/api/workspace';
+import { toMillis } from '@/lib/format';
 import { shareAcrossTabs } from '@/lib/storage';
 import { isLive, runState } from '@/run/model';
 import { labelOf } from '@/ui/Status';
@@ -33,30 +34,44 @@ export function useRunNotifications(workspace: string) {
   }, [wanted, workspace]);
 }
 
-async function watch(workspace: string, signal: AbortSignal) {
+/** Makes a function that gives the words for a run's news, each once. `since` is when the news may have begun. */
+export function newsReader() {
   const told = new Set<string>();
-  const began = Date.now();
-  let heard = began;
-
-  function tell(run: Run) {
+  const seenLive = new Set<string | undefined>();
+  return (run: Run, since: number): string | undefined => {
+    if (isLive(run)) seenLive.add(run.id);
+    // An import, for one, brings up a run that stopped earlier.
+    const stoppedEarlier = !seenLive.has(run.id) && (toMillis(run.endTime) ?? since) < since;
     const [request] = run.requests ?? [];
     const key = [run.id, run.attempt, request?.id ?? run.status].join();
-    if (told.has(key) || (isLive(run) && !request)) return;
+    if (stoppedEarlier || told.has(key) || (isLive(run) && !request)) return undefined;
     told.add(key);
     // A pause at a checkpoint has been told as the question.
     if (request && !isLive(run)) told.add([run.id, run.attempt, run.status].join());
-    show(run, request ? 'Needs an answer' : labelOf(runState(run)));
-  }
+    return request ? 'Needs an answer' : labelOf(runState(run));
+  };
+}
+
+async function watch(workspace: string, signal: AbortSignal) {
+  const newsOf = newsReader();
+  const began = Date.now();
+  let heard = began;
 
   while (!signal.aborted) {
     const since = new Date(Math.max(began, heard - OVERLAP_MS)).toISOString();
+    let catchingUp = true;
     await readStream<WatchRunsResponse>(
       url`/v1/watch/runs?workspace=${workspace}&since=${since}`,
       signal,
       () => {},
       (frames) => {
+        const newsSince = (catchingUp ? heard : Date.now()) - OVERLAP_MS;
+        catchingUp = false;
         heard = Date.now();
-        frames.flatMap(({ runs = [] }) => runs).forEach(tell);
+        for (const run of frames.flatMap(({ runs = [] }) => runs)) {
+          const news = newsOf(run, newsSince);
+          if (news) show(run, news);
+        }
       },
     ).catch(() => {}); // The page itself says when the server is away.
     await new Promise((resolve) => setTimeout(resolve, RECONNECT_MS));
