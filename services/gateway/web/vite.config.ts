@@ -21,6 +21,8 @@ export default defineConfig({
     outDir: 'dist/site',
     // The content security policy allows no data: fonts.
     assetsInlineLimit: 0,
+    // Every target preloads modules itself.
+    modulePreload: { polyfill: false },
     // The first releases with light-dark().
     target: ['chrome123', 'firefox120', 'safari17.5'],
   },

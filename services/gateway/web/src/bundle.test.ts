@@ -22,6 +22,8 @@ test('no page loads more than 250 KB of gzipped JavaScript at first', async () =
     workflows: weigh('index', 'WorkflowsPage'),
     canvas: weigh('index', 'SessionPage', 'Canvas'),
     run: weigh('index', 'RunPage', 'Canvas', 'CallPanel'),
+    runWithDiff: weigh('index', 'RunPage', 'Canvas', 'CallPanel', 'syntax'),
+    formattedResult: weigh('index', 'RunPage', 'CallPanel', 'Markdown'),
   };
   console.info(pages);
   for (const [page, bytes] of Object.entries(pages)) expect(bytes, page).toBeLessThanOrEqual(LIMIT);

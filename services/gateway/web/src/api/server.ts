@@ -33,7 +33,7 @@ export type Theme = 'system' | 'light' | 'dark';
 
 interface Preferences {
   theme: Theme;
-  /** Text results are shown as Markdown, and not as they were written. */
+  /** A run's text results and transcripts are shown as Markdown, and not as they were written. */
   formatResults?: boolean;
 }
 

@@ -11,7 +11,7 @@ import { parseJson } from '@/lib/json';
 import { Button, IconButton } from '@/ui/Button';
 import { Clip, Code, Elapsed, Facts, Fold, Notice, Pending, Section } from '@/ui/Content';
 import { JsonValue } from '@/ui/JsonValue';
-import { LazyMarkdown } from '@/ui/LazyMarkdown';
+import { FormatToggle, PlainOrMarkdown } from '@/ui/PlainOrMarkdown';
 import { Badge, Glyph, type State } from '@/ui/Status';
 import { Thought, ToolCall } from '@/ui/ToolCall';
 import { changesOwner } from './changes';
@@ -65,6 +65,7 @@ export default function CallPanel({ view: { run, calls }, call, onSelect, onRunA
         message.role !== 'ROLE_ASSISTANT' ||
         JSON.stringify(message.text) !== detail.resultJson,
     );
+  const hasProse = messages?.some((message) => message.role === 'ROLE_ASSISTANT' && message.text);
 
   return (
     <aside className="panel" aria-label="Agent" onKeyDown={(event) => event.key === 'Escape' && onSelect(undefined)}>
@@ -139,7 +140,7 @@ export default function CallPanel({ view: { run, calls }, call, onSelect, onRunA
           </Section>
           {(!detail || error) && <Pending error={error} />}
           {call.kind === 'CALL_KIND_AGENT' && messages && messages.length > 0 && (
-            <Section title="Transcript">
+            <Section title="Transcript" aside={hasProse && <FormatToggle />}>
               <Transcript messages={messages} unanswered={unanswered} workspace={worktree?.path || run.workspace} />
             </Section>
           )}
@@ -260,7 +261,9 @@ function Transcript({
             </div>
           ),
           message.reasoning && <Thought key="thought" text={message.reasoning} />,
-          message.text && <LazyMarkdown key="text" text={message.text} />,
+          message.text && (
+            <PlainOrMarkdown key="text" text={message.text} plain={<p className="verbatim">{message.text}</p>} />
+          ),
           message.toolCalls?.map(({ id, name = '', argumentsJson = '' }, position) => {
             // Some endpoints use the same call ids in every turn.
             const result = messages.find(
