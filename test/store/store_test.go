@@ -82,8 +82,18 @@ func TestAFlippedBitIsNamedByTheResumeAndByDoctor(t *testing.T) {
 	s.Model.On("count", scripted.Say("total 1000"))
 	sound := s.RunScript(`return 1`).Want(0).RunID()
 	id := s.RunScript(`return (await agent('count')).length`).Want(0).RunID()
-	file := filepath.Join(s.State, "skein.db")
-	s.Write(file, strings.ReplaceAll(s.Read(file), "total 1000", "total 9000"))
+	// Rows are compressed, so the answer's own bytes cannot be looked for. Stream -1 holds the results.
+	site.Must(t, dbtest.Open(t, s.State, "").Tx(t.Context(), func(tx *sql.Tx) error {
+		var position int64
+		var row []byte
+		last := tx.QueryRowContext(t.Context(), `SELECT position, entries FROM run_journal WHERE run_id = $1 AND stream = -1 ORDER BY position DESC`, id)
+		if err := last.Scan(&position, &row); err != nil {
+			return err
+		}
+		row[len(row)/2] ^= 8
+		_, err := tx.ExecContext(t.Context(), `UPDATE run_journal SET entries = $1 WHERE run_id = $2 AND stream = -1 AND position = $3`, row, id, position)
+		return err
+	}))
 
 	s.Run("resume", id).Want(1, "run "+id+" is damaged.*checksum")
 	s.Run("doctor").Want(1, `failed +store`, "run "+id+" is damaged")
