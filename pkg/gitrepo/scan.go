@@ -50,6 +50,7 @@ type Scan struct {
 	Changed []string
 	// MovedGitDirs belong to the repositories that have another commit, branch or index than before.
 	MovedGitDirs []string
+	Ignored      Ignored
 }
 
 // Scan compares the files with a fingerprint that was taken at a time. With no fingerprint, it goes
@@ -81,7 +82,8 @@ func (s *Scanner) Scan(ctx context.Context, before Fingerprint, since time.Time,
 	}
 	p.visitTheRest()
 	p.findRemovals()
-	return Scan{Fingerprint: p.now, Changed: slices.Sorted(maps.Keys(p.changed)), MovedGitDirs: p.movedGitDirs}, ctx.Err()
+	ignored := p.recordIgnored()
+	return Scan{Fingerprint: p.now, Changed: slices.Sorted(maps.Keys(p.changed)), MovedGitDirs: p.movedGitDirs, Ignored: ignored}, ctx.Err()
 }
 
 // pass is one scan.
@@ -289,13 +291,16 @@ func (p *pass) isIgnored(path string) bool {
 
 // visit reports whether a path is still to be judged, and marks it as done.
 func (p *pass) visit(path string) bool {
-	// A workspace may itself lie in that folder, as a worktree does.
-	skipped := fspath.Inside(p.Skip, path) && !fspath.Inside(p.Skip, p.Workspace)
-	if p.visited[path] || setAside(path) || skipped {
+	if p.visited[path] || setAside(path) || p.skips(path) {
 		return false
 	}
 	p.visited[path] = true
 	return true
+}
+
+func (s *Scanner) skips(path string) bool {
+	// A workspace may itself lie in that folder, as a worktree does.
+	return fspath.Inside(s.Skip, path) && !fspath.Inside(s.Skip, s.Workspace)
 }
 
 // setAside reports files that people edit in order to resume.
@@ -380,6 +385,9 @@ func (p *pass) isNew(info fs.FileInfo, err error) bool {
 // visitTheRest judges what only the old fingerprint has: files that are gone or committed now, and repositories that are gone.
 func (p *pass) visitTheRest() {
 	for key := range p.before {
+		if strings.HasSuffix(key, ignoredMark) {
+			continue
+		}
 		path := fspath.Abs(p.base, key)
 		if filepath.Base(key) != gitDir {
 			p.compare(path, "")

@@ -85,7 +85,7 @@ func TestALaneFollowsAWriterWhosePromiseHadSettled(t *testing.T) {
 			b.model.Once("gap", scripted.Fail(400))
 			run := b.run(fmt.Sprintf(`let shared; await parallel([
 				async () => { %s; log('fixed') },
-				async () => { const own = agent('own'); await agent('gap'); %s; await agent('test') }])`, c.first, c.second))
+				async () => { const own = agent('own'); await agent('gap'); %s; await agent('test'); await own }])`, c.first, c.second))
 
 			gap, release := held(scripted.Say("gap"))
 			b.model.On("gap", gap)

@@ -127,6 +127,18 @@ func TestAnImportSaysThatBuiltFilesStayBehind(t *testing.T) {
 	other.Run("import", "../run.skein").Want(0, "folders that git ignores", "--fresh")
 }
 
+func TestAResumeNoticesThatBuiltFilesStayedBehind(t *testing.T) {
+	s := site.Parallel(t)
+	s.Write(".gitignore", "out/\n")
+	s.Write("build.sh", "mkdir -p out && printf built > out/app")
+	s.Save("main", `await exec('sh build.sh', { repeatable: true }); await agent('last'); return (await exec('cat out/app')).stdout`)
+	s.Model.Once("last", scripted.Fail(401))
+	s.Commit()
+	id := s.Run("run", "main", "--approval-mode", "yolo").Want(4).RunID()
+
+	elsewhere(s, id).Run("resume", id, "--approval-mode", "yolo", "--json").Want(0).WantResult(`"built"`)
+}
+
 func TestAnImportOffersNoReplyOfAFailedAgent(t *testing.T) {
 	s := site.Parallel(t)
 	s.Write("a.txt", "a")

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/fspath"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
@@ -69,8 +71,22 @@ func (p *project) before(ctx context.Context, action *agentv1.Action, grant agen
 		p.watcher.Read(named)
 		return err
 	}
+	if p.runsConfinedProgram(action) {
+		p.watcher.ReadAnything()
+	}
 	p.watcher.Read(filewatch.PathsRead(action))
 	return nil
+}
+
+// runsConfinedProgram reports a command such as `npm test`, which only the sandbox keeps from writing. It may open any file.
+func (c *core) runsConfinedProgram(action *agentv1.Action) bool {
+	const unconfined = agentv1.Confinement_CONFINEMENT_UNSPECIFIED
+	if action.GetConfinement() == unconfined {
+		return false
+	}
+	outside := proto.CloneOf(action)
+	outside.Confinement = unconfined
+	return c.policy.Decide(outside).Writes
 }
 
 func (p *project) holdsFile(path string) bool {

@@ -173,7 +173,7 @@ func (r *recheck) writeDiffers(use toolUse) string {
 
 // mayHaveRead reports whether a change that counts lies within an action's reach.
 func (r *recheck) mayHaveRead(action *agentv1.Action) bool {
-	if len(r.check.Files) == 0 {
+	if len(r.check.Files) == 0 || r.runsConfinedProgram(action) {
 		return true
 	}
 	paths := filewatch.PathsOf(action)

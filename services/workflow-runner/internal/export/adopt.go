@@ -93,8 +93,8 @@ func (a *Adoption) Warnings(run *runnerv1.Run) (warnings []string) {
 			"An export carries no worktrees, so a resume makes the calls again whose changes were in one (%d of them).", lost))
 	}
 	if a.wrote && run.GetStatus() != runnerv1.RunStatus_RUN_STATUS_COMPLETED {
-		warnings = append(warnings, "An export carries no files. A resume checks for the run's edits, but not for what its commands "+
-			"built in folders that git ignores: build that again, or give those calls to --fresh.")
+		warnings = append(warnings, "An export carries no files. A resume counts the run's edits as changed files if they are missing, "+
+			"and so too what its commands built in folders that git ignores: give those calls to --fresh.")
 	}
 	return warnings
 }

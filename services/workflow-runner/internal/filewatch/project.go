@@ -21,6 +21,9 @@ type Project struct {
 	// known is nil before the first scan, which a run makes before its first write.
 	known   gitrepo.Fingerprint
 	scanned time.Time
+	// ignored is what the last scan found. ranCommand says that the run has made a write which may have read any file.
+	ignored    gitrepo.Ignored
+	ranCommand bool
 }
 
 // NewProject is for a run that knows nothing of the files yet. home is Skein's own folder.
@@ -31,7 +34,9 @@ func NewProject(workspace, home string) *Project {
 // Resume takes up what earlier attempts knew, and finds out what has happened since. The scan is nil if they never wrote.
 //
 // If it cannot tell what changed, it gives the reason, and a scan in which everything has.
-func (p *Project) Resume(ctx context.Context, files *resume.Files) (*journalv1.FileScan, error) {
+func (p *Project) Resume(ctx context.Context, history *resume.History) (*journalv1.FileScan, error) {
+	files := &history.Files
+	p.ranCommand = files.FirstCommand != 0
 	if len(files.Fingerprints) == 0 && len(files.Spans) == 0 {
 		return nil, nil
 	}
@@ -39,7 +44,7 @@ func (p *Project) Resume(ctx context.Context, files *resume.Files) (*journalv1.F
 	err := p.restore(files)
 	if err == nil {
 		var found *journalv1.FileScan
-		if found, err = p.scan(ctx, spans, files.Read); err == nil {
+		if found, err = p.scanAndSweep(ctx, spans, history); err == nil {
 			return found, nil
 		}
 	}
@@ -49,6 +54,35 @@ func (p *Project) Resume(ctx context.Context, files *resume.Files) (*journalv1.F
 		everything.Writers = append(everything.Writers, span.GetRecord())
 	}
 	return everything, err
+}
+
+// scanAndSweep is a resume's scan, which also looks into the ignored files.
+func (p *Project) scanAndSweep(ctx context.Context, spans []*journalv1.WriteSpan, history *resume.History) (*journalv1.FileScan, error) {
+	lastScanned := p.scanned
+	found, err := p.scan(ctx, spans, history.Files.Read)
+	if err != nil {
+		return nil, err
+	}
+	found.Outside = append(found.Outside, p.ignoredByOthers(p.ignored.Replaced, newWrites(spans, lastScanned), history.Files.Read)...)
+	gitrepo.AwaitFileClock(p.scanned) // the next sweep starts from that time, so this one must see all that is dated earlier
+	for _, path := range p.sweep(ctx, p.ignored.Paths, history) {
+		found.Outside = append(found.Outside, p.name(path))
+	}
+	return found, ctx.Err()
+}
+
+// ignoredByOthers names those of some changed, ignored paths that the run may have read and did not change itself.
+func (p *Project) ignoredByOthers(paths []string, own *writes, read []string) (outside []string) {
+	if len(paths) == 0 {
+		return nil
+	}
+	r := p.reachOf(read)
+	for _, path := range paths {
+		if r.covers(path) && !own.account(path) {
+			outside = append(outside, p.name(path))
+		}
+	}
+	return outside
 }
 
 func (p *Project) restore(files *resume.Files) error {
@@ -70,7 +104,7 @@ func (p *Project) restore(files *resume.Files) error {
 // scan says who made the changes since the last one, given the run's writes in that time.
 func (p *Project) scan(ctx context.Context, spans []*journalv1.WriteSpan, watched []string) (*journalv1.FileScan, error) {
 	began := time.Now()
-	scan, err := p.scanner.Scan(ctx, p.known, p.scanned, watched)
+	scan, err := p.scanner.Scan(ctx, p.known, p.scanned, slices.DeleteFunc(slices.Clone(watched), isAnyFile))
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +120,9 @@ func (p *Project) scan(ctx context.Context, spans []*journalv1.WriteSpan, watche
 		writes.account(dir)
 	}
 	found.Writers = writes.commandsThatChanged()
-	p.known, p.scanned = scan.Fingerprint, began
+	p.ranCommand = p.ranCommand || slices.ContainsFunc(spans, isCommand)
+	found.Outside = append(found.Outside, p.ignoredByOthers(scan.Ignored.Gone, newWrites(spans, p.scanned), watched)...)
+	p.known, p.scanned, p.ignored = scan.Fingerprint, began, scan.Ignored
 	return found, nil
 }
 

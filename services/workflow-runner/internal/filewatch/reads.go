@@ -39,6 +39,11 @@ func directoryOf(action *agentv1.Action) string {
 	return cmp.Or(action.GetDirectory(), action.GetRoot())
 }
 
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
 // searchesIgnored matches the commands that go through folders with no regard for .gitignore, such as `grep -rn` and `find`.
 var searchesIgnored = sync.OnceValue(func() *regexp.Regexp {
 	const program, arguments = `(^|[\s|&;(])`, `\s([^|&;]*\s)?`

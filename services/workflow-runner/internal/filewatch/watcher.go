@@ -75,12 +75,15 @@ func (w *Watcher) Read(paths []string) {
 		if w.watched[path] || path == w.project.scanner.Workspace || !utf8.ValidString(path) {
 			continue
 		}
-		if fspath.Exists(strings.TrimSuffix(path, gitrepo.IgnoredBelow)) {
+		if isAnyFile(path) || fspath.Exists(strings.TrimSuffix(path, gitrepo.IgnoredBelow)) {
 			w.watched[path] = true
 			w.journal.History(&journalv1.Entry{Kind: &journalv1.Entry_PathRead{PathRead: path}})
 		}
 	}
 }
+
+// ReadAnything notes that a program is about to run which cannot write, but may open any file.
+func (w *Watcher) ReadAnything() { w.Read([]string{anyFile}) }
 
 // BeforeWrite looks for others' changes that an edit of paths, or with none a command, could cover up.
 // Its only error is ctx's.

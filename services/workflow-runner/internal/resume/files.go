@@ -17,6 +17,11 @@ type Files struct {
 	Scanned      int64
 	// Spans are the run's writes that the last scan does not account for, by their positions.
 	Spans map[int64]*journalv1.WriteSpan
+	// AttemptSpans are all the writes of the last attempt. Swept is when the resume that began it looked at the ignored files.
+	AttemptSpans map[int64]*journalv1.WriteSpan
+	Swept        int64
+	// FirstCommand is when the run first began a write other than an edit; 0 if it never has.
+	FirstCommand int64
 	// Read are the paths that tools were given to read.
 	Read []string
 	// Unknown says that the first release wrote and then was killed, so that others' changes cannot be told from its own.
@@ -39,8 +44,11 @@ func (f *Files) apply(entry *journalv1.Entry) {
 	case *journalv1.Entry_WriteSpan:
 		span := kind.WriteSpan
 		put(&f.Spans, span.GetPosition(), span)
+		put(&f.AttemptSpans, span.GetPosition(), span)
 		if isEdit := len(span.GetPaths()) > 0; isEdit {
 			put(&f.changedBy, span.GetRecord(), true)
+		} else if f.FirstCommand == 0 {
+			f.FirstCommand = span.GetStart()
 		}
 	case *journalv1.Entry_FileScan:
 		f.applyScan(kind.FileScan)
@@ -61,6 +69,11 @@ func (f *Files) applyScan(scan *journalv1.FileScan) {
 		f.Fingerprints = nil
 	}
 	f.Fingerprints, f.Scanned, f.Spans, f.Unknown = append(f.Fingerprints, scan.GetFingerprint()), scan.GetTime(), nil, false
+}
+
+// beginAttempt follows the scan that a resume makes.
+func (f *Files) beginAttempt() {
+	f.Swept, f.AttemptSpans = f.Scanned, nil
 }
 
 func (f *Files) wroteUnscanned(record int64) {

@@ -9,6 +9,7 @@ package resume
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -115,6 +116,7 @@ func (h *History) applyAttempt(attempt *journalv1.Attempt) {
 	if attempt.GetRevokesGrants() {
 		h.grants = nil
 	}
+	h.Files.beginAttempt()
 	h.raiseDoubts(attempt)
 }
 
@@ -146,6 +148,17 @@ func applyClaim(record *journalv1.Record, claim *journalv1.Claim, generation int
 // Records returns every record, retired ones too, oldest first. A large value may be left out.
 func (h *History) Records() []*journalv1.Record {
 	return slices.SortedFunc(maps.Values(h.records), func(a, b *journalv1.Record) int { return cmp.Compare(a.GetId(), b.GetId()) })
+}
+
+// FirstStart is when the earliest record began, in nanoseconds since 1970.
+func (h *History) FirstStart() int64 {
+	first := int64(math.MaxInt64)
+	for _, record := range h.records {
+		if start := record.GetStartTime(); start != nil {
+			first = min(first, start.AsTime().UnixNano())
+		}
+	}
+	return first
 }
 
 // Inputs returns the nested workflows and agent types that the latest generation used.

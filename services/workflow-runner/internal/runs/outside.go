@@ -19,7 +19,7 @@ import (
 func (p *preparation) findOutsideChanges(ctx context.Context, recorded *journalv1.Definition) error {
 	files := &p.History.Files
 	p.Project = filewatch.NewProject(p.Run.Folder(), p.Home)
-	scan, unknown := p.Project.Resume(ctx, files)
+	scan, unknown := p.Project.Resume(ctx, p.History)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}

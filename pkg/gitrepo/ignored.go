@@ -1,0 +1,99 @@
+package gitrepo
+
+import (
+	"context"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/skein/skein/pkg/fspath"
+)
+
+const (
+	// ignoredMark ends a fingerprint's key for something that git ignores. No file's key ends that way.
+	ignoredMark = "/"
+	// A scan takes the stamps of this many ignored paths. Of the rest it knows only that they exist.
+	maxStampedIgnored = 1000
+	unstamped         = ","
+	// maxNamedInFolder is the most changes in an ignored folder that are named one by one.
+	maxNamedInFolder = 10
+)
+
+// Ignored is what a scan learns of the paths that git ignores, without looking into the folders among them. All are absolute.
+type Ignored struct {
+	Paths []string
+	// Gone were there at the last scan.
+	Gone []string
+	// Replaced are older than the last scan, yet not what it saw, as in another checkout.
+	Replaced []string
+}
+
+// recordIgnored puts the ignored paths in the new fingerprint, and compares them with the old.
+func (p *pass) recordIgnored() (found Ignored) {
+	found.Paths = slices.DeleteFunc(slices.Sorted(maps.Keys(p.ignored)), p.isOwn)
+	for i, path := range found.Paths {
+		key := p.key(path) + ignoredMark
+		if p.now[key] = unstamped; i >= maxStampedIgnored {
+			continue
+		}
+		info, err := os.Lstat(path)
+		if err != nil {
+			continue
+		}
+		p.now[key] = unstamped + stampOf(info)
+		differs := p.before != nil && p.before[key] != unstamped && p.before[key] != p.now[key]
+		if differs && ChangeTime(info).Before(p.since.Add(-ClockTick)) {
+			found.Replaced = append(found.Replaced, path)
+		}
+	}
+	for key := range p.before {
+		if name, ok := strings.CutSuffix(key, ignoredMark); ok && p.now[key] == "" {
+			if path := fspath.Abs(p.base, name); !fspath.Exists(path) {
+				found.Gone = append(found.Gone, path)
+			}
+		}
+	}
+	return found
+}
+
+// isOwn reports an ignored path that belongs to Skein, git or the desktop, and is no input of a project's programs.
+func (s *Scanner) isOwn(path string) bool {
+	name := filepath.Base(path)
+	isSkeins := strings.HasPrefix(name, ".skein-") || strings.HasSuffix(name, ".skein") || s.skips(path)
+	isSettings := setAside(path) || setAside(path+"/") || strings.HasSuffix(path, "/.claude/settings.local.json")
+	return isSkeins || isSettings || name == gitDir || name == ".DS_Store"
+}
+
+// Sweep walks an ignored file or folder, however large, and gives the paths whose last change counts.
+// A folder stands for the files that it has lost, and root stands for more changes than are worth naming.
+func (s *Scanner) Sweep(ctx context.Context, root string, counts func(path string, changed time.Time) bool) []string {
+	// This process's output may be going to a file in the project, as with `skein resume > run.log`.
+	stdout, _ := os.Stdout.Stat()
+	stderr, _ := os.Stderr.Stat()
+	changed := map[string]bool{}
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error { // a program could not read it either
+		if err != nil {
+			return nil
+		}
+		info, err := entry.Info()
+		if err == nil && counts(path, ChangeTime(info)) {
+			delete(changed, filepath.Dir(path)) // a new file explains its folder's time
+			if !s.isOwn(path) && !os.SameFile(info, stdout) && !os.SameFile(info, stderr) {
+				changed[path] = true
+			}
+		}
+		switch {
+		case len(changed) > maxNamedInFolder:
+			changed = map[string]bool{root: true}
+			return fs.SkipAll
+		case entry.IsDir() && s.isOwn(path):
+			return fs.SkipDir
+		}
+		return ctx.Err()
+	})
+	return slices.Sorted(maps.Keys(changed))
+}

@@ -1,0 +1,133 @@
+package filewatch
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+	"sort"
+	"strings"
+	"time"
+
+	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/gitrepo"
+	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/resume"
+)
+
+// A program opens files that its command does not name, as `npm test` does .env and node_modules. There are too
+// many ignored files to scan during a run, so a resume sweeps them instead: it looks for change times that lie
+// after the first such command and outside all of the run's writes.
+
+// anyFile is among the paths read once a program has run that could not write, but could open anything.
+const anyFile = "*"
+
+func isAnyFile(path string) bool { return path == anyFile }
+
+// reach says which ignored files a run may have read without naming them.
+type reach struct {
+	everything bool
+	// searched are folders that a command went through, ignored files and all.
+	searched []string
+	// named are the other paths that were read. A scan covers only so much of an ignored folder among them.
+	named []string
+}
+
+func (p *Project) reachOf(read []string) reach {
+	r := reach{everything: p.ranCommand}
+	for _, path := range read {
+		if folder, ok := strings.CutSuffix(path, gitrepo.IgnoredBelow); ok {
+			r.searched = append(r.searched, folder)
+		} else if isAnyFile(path) {
+			r.everything = true
+		} else {
+			r.named = append(r.named, path)
+		}
+	}
+	return r
+}
+
+// covers reports whether the whole of an ignored path is within reach.
+func (r reach) covers(ignored string) bool {
+	return r.everything || slices.ContainsFunc(r.searched, func(folder string) bool { return fspath.Inside(folder, ignored) })
+}
+
+// namedFolders gives the folders that were named, and that are ignored or lie in an ignored one.
+func (r reach) namedFolders(ignored []string) (folders []string) {
+	for _, path := range r.named {
+		for dir := path; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+			if _, isIgnored := slices.BinarySearch(ignored, dir); isIgnored && isFolder(path) {
+				folders = append(folders, path)
+				break
+			}
+		}
+	}
+	return folders
+}
+
+// sweep gives the ignored paths within reach that others have changed, and that no earlier resume has dealt with.
+func (p *Project) sweep(ctx context.Context, ignored []string, history *resume.History) (changed []string) {
+	files := &history.Files
+	r, own := p.reachOf(files.Read), newOwnTimes(files.AttemptSpans)
+	look := func(root string, since int64) {
+		since = max(since, files.Swept)
+		changed = append(changed, p.scanner.Sweep(ctx, root, func(path string, at time.Time) bool {
+			return at.UnixNano() >= since && !own.include(path, at.UnixNano())
+		})...)
+	}
+	// Reads have no times of their own, so they count from the start of the run's first call.
+	firstRead := history.FirstStart()
+	readers := reach{everything: slices.Contains(files.Read, anyFile), searched: r.searched}
+	for _, root := range ignored {
+		if readers.covers(root) {
+			look(root, firstRead)
+		} else if r.everything {
+			look(root, files.FirstCommand)
+		}
+	}
+	for _, folder := range r.namedFolders(ignored) {
+		look(folder, firstRead)
+	}
+	return changed
+}
+
+// ownTimes says quickly, for any number of files, whether a change fell within one of the run's writes.
+type ownTimes struct {
+	// commands are in order, and do not overlap.
+	commands []period
+	// edits has the periods for each edited file, and for each folder around it.
+	edits map[string][]period
+}
+
+type period struct{ start, end int64 }
+
+func newOwnTimes(spans map[int64]*journalv1.WriteSpan) ownTimes {
+	own := ownTimes{edits: map[string][]period{}}
+	var commands []period
+	for _, span := range spans {
+		during := period{span.GetStart(), span.GetEnd()}
+		if isCommand(span) {
+			commands = append(commands, during)
+		}
+		for _, path := range span.GetPaths() {
+			for ; path != filepath.Dir(path); path = filepath.Dir(path) {
+				own.edits[path] = append(own.edits[path], during)
+			}
+		}
+	}
+	slices.SortFunc(commands, func(a, b period) int { return cmp.Compare(a.start, b.start) })
+	for _, next := range commands {
+		if last := len(own.commands) - 1; last >= 0 && next.start <= own.commands[last].end {
+			own.commands[last].end = max(own.commands[last].end, next.end)
+		} else {
+			own.commands = append(own.commands, next)
+		}
+	}
+	return own
+}
+
+func (o ownTimes) include(path string, at int64) bool {
+	holds := func(p period) bool { return p.start <= at && at <= p.end }
+	i := sort.Search(len(o.commands), func(i int) bool { return o.commands[i].end >= at })
+	return i < len(o.commands) && holds(o.commands[i]) || slices.ContainsFunc(o.edits[path], holds)
+}
