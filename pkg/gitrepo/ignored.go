@@ -19,6 +19,8 @@ const (
 	// A scan takes the stamps of this many ignored paths. Of the rest it knows only that they exist.
 	maxStampedIgnored = 1000
 	unstamped         = ","
+	// output is the id of an ignored file that Skein's output went to, as with `skein run > run.log`. It never counts as changed.
+	output = "output"
 	// maxNamedInFolder is the most changes in an ignored folder that are named one by one.
 	maxNamedInFolder = 10
 )
@@ -34,14 +36,19 @@ type Ignored struct {
 
 // recordIgnored puts the ignored paths in the new fingerprint, and compares them with the old.
 func (p *pass) recordIgnored() (found Ignored) {
-	found.Paths = slices.DeleteFunc(slices.Sorted(maps.Keys(p.ignored)), p.isOwn)
-	for i, path := range found.Paths {
+	isOutput := outputFiles()
+	for i, path := range slices.DeleteFunc(slices.Sorted(maps.Keys(p.ignored)), p.isOwn) {
 		key := p.key(path) + ignoredMark
-		if p.now[key] = unstamped; i >= maxStampedIgnored {
+		var info fs.FileInfo
+		if i < maxStampedIgnored {
+			info, _ = os.Lstat(path)
+		}
+		if p.before[key] == output || isOutput(info) {
+			p.now[key] = output
 			continue
 		}
-		info, err := os.Lstat(path)
-		if err != nil {
+		found.Paths, p.now[key] = append(found.Paths, path), unstamped
+		if info == nil {
 			continue
 		}
 		p.now[key] = unstamped + stampOf(info)
@@ -50,14 +57,21 @@ func (p *pass) recordIgnored() (found Ignored) {
 			found.Replaced = append(found.Replaced, path)
 		}
 	}
-	for key := range p.before {
-		if name, ok := strings.CutSuffix(key, ignoredMark); ok && p.now[key] == "" {
+	for key, id := range p.before {
+		if name, ok := strings.CutSuffix(key, ignoredMark); ok && p.now[key] == "" && id != output {
 			if path := fspath.Abs(p.base, name); !fspath.Exists(path) {
 				found.Gone = append(found.Gone, path)
 			}
 		}
 	}
 	return found
+}
+
+// outputFiles gives a test for the files that this process prints to.
+func outputFiles() func(fs.FileInfo) bool {
+	stdout, _ := os.Stdout.Stat()
+	stderr, _ := os.Stderr.Stat()
+	return func(info fs.FileInfo) bool { return os.SameFile(info, stdout) || os.SameFile(info, stderr) }
 }
 
 // isOwn reports an ignored path that belongs to Skein, git or the desktop, and is no input of a project's programs.
@@ -71,9 +85,6 @@ func (s *Scanner) isOwn(path string) bool {
 // Sweep walks an ignored file or folder, however large, and gives the paths whose last change counts.
 // A folder stands for the files that it has lost, and root stands for more changes than are worth naming.
 func (s *Scanner) Sweep(ctx context.Context, root string, counts func(path string, changed time.Time) bool) []string {
-	// This process's output may be going to a file in the project, as with `skein resume > run.log`.
-	stdout, _ := os.Stdout.Stat()
-	stderr, _ := os.Stderr.Stat()
 	changed := map[string]bool{}
 	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error { // a program could not read it either
 		if err != nil {
@@ -82,7 +93,7 @@ func (s *Scanner) Sweep(ctx context.Context, root string, counts func(path strin
 		info, err := entry.Info()
 		if err == nil && counts(path, ChangeTime(info)) {
 			delete(changed, filepath.Dir(path)) // a new file explains its folder's time
-			if !s.isOwn(path) && !os.SameFile(info, stdout) && !os.SameFile(info, stderr) {
+			if !s.isOwn(path) && !outputFiles()(info) {
 				changed[path] = true
 			}
 		}

@@ -112,6 +112,25 @@ func TestAScanWithNoFingerprintGoesByTimes(t *testing.T) {
 	}
 }
 
+func TestAnIgnoredFileThatTookTheOutputStaysOutOfLaterScans(t *testing.T) {
+	dir := newRepository(t)
+	sh(t, dir, "touch other.log")
+	log, err := os.Create(filepath.Join(dir, "run.log"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+	stderr := os.Stderr
+	os.Stderr = log
+	first, _ := scan(t, dir, nil, time.Time{})
+	os.Stderr = stderr
+
+	later, err := (&gitrepo.Scanner{Workspace: dir}).Scan(t.Context(), first, nextTick(), nil)
+	if want := []string{filepath.Join(dir, "other.log")}; err != nil || !slices.Equal(later.Ignored.Paths, want) {
+		t.Errorf("ignored = %q, %v; want %q", later.Ignored.Paths, err, want)
+	}
+}
+
 func TestAScanCoversOnlyTheWorkspace(t *testing.T) {
 	dir := newRepository(t)
 	sh(t, dir, "mkdir own.log; touch own.log/f")
