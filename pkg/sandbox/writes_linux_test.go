@@ -134,3 +134,12 @@ func TestABubblewrapWithoutOverlaysStillKeepsTheCaches(t *testing.T) {
 	s.wantBlocked("rm ~/go/pkg/mod/m", "writing "+s.top+"/home/go/pkg/mod/m")
 	s.wantAbsent("../home/.cache/go-build/new")
 }
+
+func TestAProcessThatIsKilledWhileItOpensAFileHoldsUpNoOther(t *testing.T) {
+	newSite(t, "").want(`exec 2>/dev/null
+		for i in $(seq 60); do
+			for j in 1 2 3; do (while :; do : >> a.txt; done) & done
+			sleep 0.005; kill -9 $(jobs -p); wait
+		done
+		echo served > made; cat made`, "served")
+}

@@ -41,6 +41,10 @@ func (r *request) open(folder, address uint64, flags int, mode uint32) error {
 		if !errors.Is(err, unix.ENOENT) || e.isDescriptor {
 			return err
 		}
+		// The kernel also says ENOENT of a caller that has been killed, and would go on saying it.
+		if err := r.stillWaiting(); err != nil {
+			return err
+		}
 		// If another process has made the file meanwhile, it is opened as an existing one.
 		if err := r.openNew(e, flags, mode); !errors.Is(err, unix.EEXIST) {
 			return err
