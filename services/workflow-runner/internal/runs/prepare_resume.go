@@ -3,7 +3,6 @@ package runs
 import (
 	"context"
 	"errors"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -143,9 +142,7 @@ func (pr *Preparer) reread(ctx context.Context, p *preparation) bool {
 func (p *preparation) inputsChanged(ctx context.Context) bool {
 	for id, input := range p.History.Inputs() {
 		if id.AgentType != "" {
-			if !slices.ContainsFunc(p.Snapshot.GetAgentTypes(), func(t *configv1.AgentType) bool {
-				return t.GetName() == id.AgentType && resume.AgentTypeDigest(t) == input.GetDigest()
-			}) {
+			if agentTypeDigest(p.Snapshot, id.AgentType) != input.GetDigest() {
 				return true
 			}
 		} else if !p.RecordedInputs {
@@ -156,4 +153,14 @@ func (p *preparation) inputsChanged(ctx context.Context) bool {
 		}
 	}
 	return false
+}
+
+// agentTypeDigest is empty for a type that no file defines. Built-in ones, such as codex, need not be in the snapshot.
+func agentTypeDigest(snapshot *configv1.Snapshot, name string) string {
+	for _, kind := range snapshot.GetAgentTypes() {
+		if kind.GetName() == name {
+			return resume.AgentTypeDigest(kind)
+		}
+	}
+	return ""
 }
