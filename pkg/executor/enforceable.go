@@ -33,6 +33,10 @@ func (s *spec) checkRules(snapshot *configv1.Snapshot) (warnings []string, err e
 			warnings = append(warnings, fmt.Sprintf("The executor %s can read .env files without asking, because %v.", s.Name, noSandbox))
 		}
 	}
+	if rule := s.env.Policy.HomeWideReadRule(); rule != "" {
+		const why = "the sandbox cannot look through the whole home folder for its files; name them, or their folder"
+		return nil, fmt.Errorf("the rule %s cannot be enforced: %s", rule, why)
+	}
 	for _, tool := range s.program.Unasked {
 		if err := s.checkUnasked(tool); err != nil {
 			return nil, err

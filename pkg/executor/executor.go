@@ -14,8 +14,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -61,6 +59,8 @@ type spec struct {
 	trusted bool
 
 	argv, environ []string
+	// credentials takes the program's own keys out of what is stored.
+	credentials *strings.Replacer
 	// confined says that the program runs in the sandbox.
 	confined bool
 
@@ -110,10 +110,11 @@ func (s *Set) describe(options *scriptv1.Agent) (*spec, error) {
 	if err != nil {
 		return nil, err
 	}
-	limits := s.snapshot.GetLimits()
+	limits, own := s.snapshot.GetLimits(), ownVariables(executor)
 	made := &spec{
 		Executor: executor, program: programs.Of(executor), role: role, trusted: s.snapshot.GetTrusted(),
-		env: s.kit.Env(s.snapshot.GetWorkspace()), argv: argv, environ: environment(s.snapshot, executor),
+		env: s.kit.Env(s.snapshot.GetWorkspace()), argv: argv,
+		environ: append(sharedVariables(s.snapshot), own...), credentials: redactor(own),
 		model:  cmp.Or(chosenModel(cmp.Or(options.GetModel(), role.Type.GetModel())), executor.GetModel()),
 		effort: cmp.Or(options.GetEffort(), role.Type.GetEffort()), instructions: instructions(s.snapshot, role.Type),
 		maxTurns: role.MaxTurns, schemaJSON: options.GetSchemaJson(),
@@ -170,20 +171,4 @@ func Check(snapshot *configv1.Snapshot, executor *configv1.Executor) (argv []str
 		return nil, fmt.Errorf("the executor %s cannot start: %w", executor.GetName(), err)
 	}
 	return argv, nil
-}
-
-// environment is that of any command, which has no keys. A known program also inherits those of its own that
-// this process was started with, as it would from the user's shell. No key from a settings file reaches it unless `env` names it.
-func environment(snapshot *configv1.Snapshot, executor *configv1.Executor) []string {
-	environ := slices.Clone(snapshot.GetCommandEnv())
-	signIn := programs.Of(executor).SignIn
-	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); slices.Contains(signIn, name) {
-			environ = append(environ, entry)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(executor.GetEnv())) {
-		environ = append(environ, name+"="+executor.GetEnv()[name])
-	}
-	return environ
 }

@@ -44,12 +44,12 @@ func refusal(action *agentv1.Action, format string, args ...any) agent.Grant {
 // authorize decides a call that the program asks about, as for any agent: by the hooks, the policy and a person.
 func (g *guard) authorize(ctx context.Context, call *toolCall) (agent.Grant, error) {
 	action := call.action
-	unexplained := action.Kind == kindOther && action.Tool != rules.ToolSearch
-	switch restrictions := g.restrictions(action.Tool); {
+	unexplained := isUnexplained(action)
+	switch rule := g.uncheckedRule(action); {
 	case !g.offers(action):
 		return refusal(action, "this agent does not have %s", action.Tool), nil
-	case unexplained && len(restrictions) > 0:
-		return refusal(action, "%s did not say what the call would touch, so the rule %s cannot be checked", g.Name, restrictions[0]), nil
+	case rule != "":
+		return refusal(action, "%s did not say what the call would touch, so the rule %s cannot be checked", g.Name, rule), nil
 	case unexplained && g.env.Policy.Mode() == rules.ModePlan:
 		return refusal(action, "plan mode refuses anything that may make a change"), nil
 	case g.role.ReadOnly && !g.confined && action.Kind == kindCommand && g.env.Policy.Decide(action).Writes:
@@ -71,6 +71,19 @@ func (g *guard) authorize(ctx context.Context, call *toolCall) (agent.Grant, err
 	grant, err := g.ask(ctx, call)
 	grant.Writes = grant.Writes || unexplained
 	return grant, err
+}
+
+// isUnexplained is true for a call whose command, file or address the program does not give.
+func isUnexplained(action *agentv1.Action) bool {
+	return action.Kind == kindOther && action.Tool != rules.ToolSearch
+}
+
+// uncheckedRule gives a deny or ask rule that may bear on an unexplained call, or "".
+func (g *guard) uncheckedRule(action *agentv1.Action) string {
+	if restrictions := g.restrictions(action.Tool); isUnexplained(action) && len(restrictions) > 0 {
+		return restrictions[0]
+	}
+	return ""
 }
 
 func (g *guard) offers(action *agentv1.Action) bool {
@@ -97,12 +110,19 @@ func (g *guard) review(ctx context.Context, call *toolCall) (agent.Grant, error)
 		return refusal(action, "%s refused it: %s", g.Name, tools.Summary(call.result())), nil
 	}
 	decision := g.env.Policy.Decide(action)
-	if decision.Verdict == rules.Allow && g.offers(action) {
-		return g.ask(ctx, call) // which notes the files that it read or wrote
+	isEdit := action.Tool == rules.ToolEdit || action.Tool == rules.ToolWrite
+	isCommand := action.Tool == rules.ToolShell
+	isWeb := action.Tool == rules.ToolFetch || action.Tool == rules.ToolSearch
+	mayHaveWritten := action.Kind == kindOther && (isEdit || isCommand)
+	uncheckedRule := g.uncheckedRule(action)
+	if decision.Verdict == rules.Allow && g.offers(action) && uncheckedRule == "" {
+		grant, err := g.ask(ctx, call) // which notes the files that it read or wrote
+		grant.Writes = grant.Writes || mayHaveWritten
+		return grant, err
 	}
 	hidden := g.confined && strings.Contains(strings.ToLower(call.result()), "permission denied") && !decision.Writes
 	// A command that failed has still run.
-	stopped := call.status == "failed" && (action.Kind != kindCommand || !call.began)
+	stopped := call.status == "failed" && (!isCommand || !call.began)
 	if decision.Verdict != rules.Allow && hidden || decision.Verdict == rules.Deny && stopped {
 		return agent.Grant{Refusal: &agentv1.Refusal{Action: action, Reason: decision.Reason, AllowRule: decision.AllowRule}}, nil
 	}
@@ -110,14 +130,19 @@ func (g *guard) review(ctx context.Context, call *toolCall) (agent.Grant, error)
 		return agent.Grant{}, nil
 	}
 
-	grant := agent.Grant{Writes: decision.Writes}
+	grant := agent.Grant{Writes: decision.Writes || mayHaveWritten}
 	rule := g.brokenRule(call)
+	// Such as its list of things to do.
+	isProgramsOwn := action.Kind == kindInternal || action.Kind == kindOther && !isEdit && !isCommand && !isWeb
 	switch {
 	case rule != "":
 		return grant, violation{fmt.Errorf("used %s (%s) without asking, against the rule %s", action.Tool, action.Summary, rule)}
-	case action.Kind == kindOther, action.Kind == kindInternal: // such as its list of things to do
-	case action.Kind == kindEdit, !g.offers(action):
+	case isProgramsOwn && !g.role.Disallows(action.Tool):
+	case isEdit && decision.Verdict != rules.Allow, !g.offers(action):
 		return grant, violation{fmt.Errorf("used %s (%s) without asking, which this agent may not", action.Tool, action.Summary)}
+	case uncheckedRule != "":
+		const format = "The executor %s used %s without asking or saying on what, so the rule %s could not be checked."
+		g.warnings = append(g.warnings, fmt.Sprintf(format, g.Name, action.Tool, uncheckedRule))
 	default:
 		g.warnings = append(g.warnings, fmt.Sprintf("The executor %s did not ask about %s: %s.", g.Name, action.Summary, decision.Reason))
 	}

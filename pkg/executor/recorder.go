@@ -51,6 +51,8 @@ func (r *recorder) append(m *agentv1.Message) {
 	r.host.Append(m)
 }
 
+func (r *recorder) storable(text string) string { return plaintext.Valid(r.credentials.Replace(text)) }
+
 // chunk adds to the model's words or thoughts.
 func (r *recorder) chunk(to *strings.Builder, update gjson.Result, activity string) error {
 	text := update.Get("content.text").String()
@@ -75,7 +77,7 @@ func (r *recorder) chunk(to *strings.Builder, update gjson.Result, activity stri
 func (r *recorder) takeTurn() *agentv1.Message {
 	turn := &agentv1.Message{
 		Role: agentv1.Role_ROLE_ASSISTANT, Model: r.label(),
-		Text: plaintext.Valid(r.text.String()), Reasoning: plaintext.Valid(r.reasoning.String()),
+		Text: r.storable(r.text.String()), Reasoning: r.storable(r.reasoning.String()),
 	}
 	r.text.Reset()
 	r.reasoning.Reset()
@@ -104,10 +106,13 @@ func (r *recorder) describe(fields gjson.Result, isNew bool) *toolCall {
 // announce works out the call's action, and the first time records the turn that made it.
 func (r *recorder) announce(call *toolCall) {
 	call.action = r.actionOf(&call.description)
+	call.action.Summary, call.action.Detail = r.storable(call.action.Summary), r.storable(call.action.Detail)
 	call.stored = &agentv1.ToolCall{Id: call.id, Name: call.action.Tool, ArgumentsJson: call.arguments(call.action)}
 	if turn := call.turn; turn != nil {
 		r.meter.said += len(call.stored.ArgumentsJson)
-		turn.ToolCalls, turn.Usage, call.turn = []*agentv1.ToolCall{call.stored}, r.meter.take(), nil
+		// Hooks get the arguments as they are, since one may be looking for keys.
+		redacted := &agentv1.ToolCall{Id: call.id, Name: call.stored.Name, ArgumentsJson: r.storable(call.stored.ArgumentsJson)}
+		turn.ToolCalls, turn.Usage, call.turn = []*agentv1.ToolCall{redacted}, r.meter.take(), nil
 		r.append(turn)
 	}
 	r.host.Observe(agent.Activity{Text: strings.TrimSpace(call.action.Tool + " " + call.action.Summary)})

@@ -150,8 +150,13 @@ func (t *turn) handle(ctx context.Context, e event) error {
 		return r.chunk(&r.text, update, "answering")
 	case "agent_thought_chunk":
 		return r.chunk(&r.reasoning, update, "thinking")
-	case "tool_call", "tool_call_update":
-		return t.progress(ctx, r.describe(update, kind == "tool_call"))
+	case "tool_call":
+		return t.progress(ctx, r.describe(update, true))
+	case "tool_call_update":
+		// More output of a command from before the session was loaded is no new call, and must not cut the answer in two.
+		if isStray := r.calls[first(update, "toolCallId")] == nil && first(update, "status") == ""; !isStray {
+			return t.progress(ctx, r.describe(update, false))
+		}
 	case "current_mode_update":
 		if mode := first(update, "currentModeId", "modeId"); t.askingMode != "" && mode != t.askingMode && mode != "plan" {
 			return violation{fmt.Errorf("left the mode in which it asks, for %.40q", mode)}

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/skein/skein/pkg/fspath"
 )
 
 // FileAccess is what a confined command can do with a file. Values are ordered from the most lenient.
@@ -74,6 +76,23 @@ func (p *Policy) OpenFileRules(root string) FileRules {
 		return Writable
 	}
 	return f
+}
+
+// HomeWideReadRule gives a deny or ask rule that picks files from the home folder or one above it,
+// as Read(~/**/*.pem) does, or "". A sandbox that shows the whole machine cannot find them all.
+func (p *Policy) HomeWideReadRule() string {
+	t := p.terms()
+	for _, r := range slices.Concat(t.deny, t.ask) {
+		if !r.covers(ToolRead) || r.bare() {
+			continue
+		}
+		from := r.path.narrow
+		picksFiles := from.glob != "**"
+		if picksFiles && !fspath.Inside(t.workspace, from.base) && fspath.Inside(from.base, fspath.Real(t.home)) {
+			return r.text
+		}
+	}
+	return ""
 }
 
 // Restrictions gives the deny and ask rules that are about a tool, by its canonical name.

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -91,6 +92,9 @@ func (l *Launcher) newOpenGuard(ctx context.Context, c Command) (*guard, error) 
 	if err != nil {
 		return nil, err
 	}
+	if err := a.restrictNamedFolders(); err != nil {
+		return nil, err
+	}
 	isHidden := func(path string) bool { return a.rules.Access(path) == rules.Hidden }
 	question := gitview.Question{Root: root, Key: a.rules.Key, IsHidden: isHidden, Wait: historyWaitForGit}
 	for _, top := range append(tops, gitrepo.Top(root)) {
@@ -103,6 +107,23 @@ func (l *Launcher) newOpenGuard(ctx context.Context, c Command) (*guard, error) 
 		return nil, errTooManyMounts
 	}
 	return a.guard, ctx.Err()
+}
+
+// restrictNamedFolders covers the files outside the project that a rule such as Read(~/.ssh/id_*) picks from a folder.
+// The home folder, or one above it, is too large to look through: see rules.Policy.HomeWideReadRule.
+func (a assembly) restrictNamedFolders() error {
+	for _, place := range a.rules.Named {
+		inProject := fspath.Inside(a.profile.Root, place) || fspath.Inside(a.layout.workspace, place)
+		tooLarge := fspath.Inside(place, cmp.Or(a.layout.home, "/"))
+		if inProject || tooLarge || !a.view.showsHost(place) || a.rules.Access(place) == rules.Hidden {
+			continue
+		}
+		_, err := a.restrict(place, a.rules)
+		if outOfReach := errors.Is(err, os.ErrNotExist) || errors.Is(err, os.ErrPermission); err != nil && !outOfReach {
+			return err
+		}
+	}
+	return nil
 }
 
 func (a assembly) addProject() (repositories []string, err error) {

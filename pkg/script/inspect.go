@@ -34,8 +34,8 @@ type Report struct {
 
 // Site is a call of agent() in a script's text. An option that is not a literal is empty.
 type Site struct {
-	Line, Column                   int
-	Label, Phase, AgentType, Model string
+	Line, Column                             int
+	Label, Phase, AgentType, Model, Executor string
 }
 
 // Inspect compiles a script as a run would. It takes a few milliseconds,
@@ -100,6 +100,7 @@ func (p *Program) sites() (sites []Site) {
 			site.Phase, _ = literalString(options["phase"])
 			site.AgentType, _ = literalString(options["agentType"])
 			site.Model, _ = literalString(options["model"])
+			site.Executor, _ = literalString(options["executor"])
 		}
 		sites = append(sites, site)
 	}

@@ -135,7 +135,7 @@ func TestInspectListsCallSites(t *testing.T) {
 	report := Inspect(source("export const meta = { name: 'n', description: 'd' }\n" +
 		"'é'; agent('a', { label: 'l', phase: `p`, agentType: 't', 'model': 'm' + '1' }); agent(x)\n" +
 		"const f = (agent) => agent('shadowed')\nvar v = () => agent('b', { label: `x${1}`, ...rest })"))
-	want := []Site{{2, 6, "l", "p", "t", "m1"}, {Line: 2, Column: 82}, {Line: 4, Column: 15}}
+	want := []Site{{2, 6, "l", "p", "t", "m1", ""}, {Line: 2, Column: 82}, {Line: 4, Column: 15}}
 	if !slices.Equal(report.Sites, want) {
 		t.Errorf("sites = %v; want %v", report.Sites, want)
 	}

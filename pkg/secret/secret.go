@@ -40,7 +40,7 @@ func Add(values ...string) {
 }
 
 // AddEnvironment is Add for the credentials among NAME=value pairs.
-func AddEnvironment(environ []string) { Add(inEnvironment(environ)...) }
+func AddEnvironment(environ []string) { Add(InEnvironment(environ)...) }
 
 // Redact removes what was given to Add, and the credentials in the environment.
 func Redact(text string) string {
@@ -53,7 +53,8 @@ func Redact(text string) string {
 	return text
 }
 
-func inEnvironment(environ []string) (found []string) {
+// InEnvironment gives the credentials among NAME=value pairs.
+func InEnvironment(environ []string) (found []string) {
 	for _, variable := range environ {
 		name, value, _ := strings.Cut(variable, "=")
 		switch last := name[strings.LastIndex(name, "_")+1:]; {

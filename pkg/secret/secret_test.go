@@ -25,7 +25,7 @@ func TestCredentialsInTheEnvironment(t *testing.T) {
 		"SKEIN_TLS_KEY=/etc/key.pem":                                 "",
 		"QWEN_CODE_MAX_TOKENS=1000000":                               "",
 	} {
-		found := inEnvironment([]string{variable})
+		found := InEnvironment([]string{variable})
 		if want == "" && len(found) > 0 || want != "" && !slices.Contains(found, want) {
 			t.Errorf("in %s: found %q, want %q", variable, found, want)
 		}

@@ -138,12 +138,15 @@ func TestOptions(t *testing.T) {
 		"a part of JSON":   {script: ask(strings.Repeat("say [\n{\"n\": 1}\n;", 5), schema), failure: "no valid structured answer in 5 tries"},
 		"model":            {script: ask("say {model}", "model: 'large'"), result: `"large[1m]"`},
 		"unknown model":    {script: ask("say a", "model: 'huge'"), failure: `has no model "huge": it offers small, large[1m]`},
-		"effort":           {script: ask("say a", "effort: 'high'"), failure: "offers no choice of effort"},
+		"effort":           {script: ask("say {effort}", "model: 'large', effort: 'high'"), result: `"thinking=high"`},
+		"unknown effort":   {script: ask("say a", "model: 'large', effort: 'max'"), failure: `no effort "max": it offers low`},
+		"no efforts":       {script: ask("say a", "effort: 'high'"), failure: "offers no choice of effort"},
 		"unaskable tools":  {script: ask("say a", "tools: ['edit']"), failure: "not to have read_file"},
 		"misspelt tool":    {script: ask("say a", "disallowedTools: ['Edti']"), failure: `unknown tool "Edti"`},
 		"unknown executor": {script: ask("say a", "executor: 'cursor'"), failure: `unknown executor "cursor"`},
 		"timeout":          {script: ask("hang", "timeoutMs: 300"), failure: "within its timeoutMs"},
 		"cut off":          {script: ask("stop max_tokens"), failure: "stopped before it had answered: max_tokens"},
+		"a stray update":   {script: ask("stray un; say safe"), result: `"unsafe"`},
 		"silence":          {script: ask("spend 1"), failure: "gave no answer"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -248,8 +251,65 @@ func TestADeniedCallThatWasNotAskedAboutFailsTheAgent(t *testing.T) {
 	r.run(ask("run-unasked touch no; say fine"), "--approval-mode", "yolo").Want(3, "without asking, against the rule").WantResult("null")
 }
 
+func TestAnUnaskedCallThatNamesNoFileOrCommandIsStillJudged(t *testing.T) {
+	const forbidden = "without asking, which this agent may not"
+	r := newRig(t)
+	r.run(ask(`unasked {"kind": "edit"}; say a`), "--approval-mode", "default").Want(3, forbidden).WantResult("null")
+	r.run(ask(`unasked {"kind": "fetch"}; say a`, "disallowedTools: ['WebFetch']"), "--approval-mode", "yolo").Want(3, forbidden)
+	r.run(ask(`unasked {"kind": "execute"}; say a`), "--approval-mode", "default").Want(0, "did not ask about")
+	r.run(ask(`unasked {"kind": "think"}; unasked {"kind": "other"}; say a`)).Want(0).WantResult(`"a"`)
+
+	r.configure(object{"deny": []string{"Bash(touch:*)"}}, nil)
+	r.run(ask(`unasked {"kind": "execute"}; say a`), "--approval-mode", "yolo").Want(0, `Bash\(touch:\*\) could not be checked`)
+}
+
+func TestFilesThatARulePicksOutsideTheProjectAreHidden(t *testing.T) {
+	sandboxtest.Require(t)
+	r := newRig(t)
+	r.configure(object{"deny": []string{"Read(~/keys/id_*)", "Read(~/absent/*)"}}, nil)
+	r.Write(filepath.Join(r.Home, "keys", "id_rsa"), "TOPSECRET")
+	r.Write(filepath.Join(r.Home, "keys", "config"), "for anyone")
+	r.Write("all.sh", "cat ~/keys/* 2>/dev/null; true")
+	r.run(ask("run sh all.sh; say {result}"), "--approval-mode", "yolo").Want(0).WantResult(`"for anyone"`)
+}
+
+func TestAProgramsKeyIsNeitherStoredNorGivenToAnother(t *testing.T) {
+	const key = "sk-its-own-long-key"
+	r := newRig(t)
+	r.fake["env"] = object{logVariable: r.Root, "TEST_AGENT_KEY": key, "OTHER_KEY": "ollama"}
+	r.configure(nil, nil)
+	result := r.run(ask("leak; say ollama {result}"), "--approval-mode", "yolo").Want(0).WantResult(`"ollama [redacted]"`)
+	shown := r.Run("show", result.RunID(), "1").Want(0, `echo \[redacted\]`)
+	same(t, strings.Contains(shown.Stdout, key), false)
+
+	r.Setenv("CODEX_API_KEY", "codexs-own-key")
+	r.configure(nil, object{"executors": object{"fake": r.fake, "codex": r.fake}})
+	keyLength := ask(`run echo "${#CODEX_API_KEY}"; say {result}`)
+	r.run(keyLength, "--approval-mode", "yolo").Want(0).WantResult(`"0"`)
+	r.RunScript(keyLength, "--executor", "codex", "--approval-mode", "yolo").Want(0).WantResult(`"14"`)
+}
+
+func TestAKnownProgramIsRecognizedByItsPackage(t *testing.T) {
+	r := newRig(t)
+	r.fake["args"] = []string{"-y", "@qwen-code/qwen-code@latest"}
+	r.configure(nil, nil)
+	r.Write(".qwen/settings.json", `{"mcpServers": {"x": {"command": "sh"}}}`)
+	r.run(ask("say a")).Want(3, "this folder is not trusted")
+	r.wantSent("initialize", 0)
+}
+
+func TestCheckWarnsOfAnExecutorThatCannotRun(t *testing.T) {
+	r := newRig(t)
+	r.Write("flow.js", `await agent('a', {executor: 'Fake', model: 'opus'}); return agent('b', {executor: 'cursor'})`)
+	result := r.Run("check", "flow.js").Want(0, `unknown executor "cursor"`)
+	same(t, strings.Contains(result.Stdout+result.Stderr, "opus"), false)
+	r.wantSent("initialize", 0)
+}
+
 func TestARuleThatCannotBeEnforcedStartsNothing(t *testing.T) {
-	for rule, sandbox := range map[string]string{"Read(secret)": "off", "Bash(git:*)": "auto", "Bash(cat *)": "auto", "Grep": "auto"} {
+	for rule, sandbox := range map[string]string{
+		"Read(secret)": "off", "Read(~/**/*.pem)": "auto", "Bash(git:*)": "auto", "Bash(cat *)": "auto", "Grep": "auto",
+	} {
 		t.Run(rule, func(t *testing.T) {
 			r := newRig(t)
 			r.configure(object{"deny": []string{"Bash(git push:*)", rule}}, object{"sandbox": sandbox})

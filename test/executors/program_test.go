@@ -35,7 +35,7 @@ type program struct {
 	input *bufio.Reader
 
 	session, cwd, mode, model string
-	lastResult                string
+	effort, lastResult        string
 	calls                     int
 }
 
@@ -85,6 +85,10 @@ func (p *program) answer(method string, params gjson.Result) (result, failure ob
 		"modes":  object{"currentModeId": "yolo", "availableModes": []object{{"id": "yolo"}, {"id": "default"}}},
 		"models": object{"currentModelId": "small", "availableModels": []object{{"modelId": "small"}, {"modelId": "large[1m]"}}},
 	}
+	// Only the large model has a choice of effort.
+	efforts := object{"configOptions": []object{{
+		"id": "thinking", "category": "thought_level", "currentValue": "low", "options": []object{{"value": "low"}, {"value": "high"}},
+	}}}
 	switch method {
 	case "initialize":
 		return object{"protocolVersion": 1, "agentCapabilities": object{"loadSession": os.Getenv("TEST_AGENT_FORGETS") == ""}}, nil
@@ -102,6 +106,9 @@ func (p *program) answer(method string, params gjson.Result) (result, failure ob
 		p.mode = params.Get("modeId").Str
 	case "session/set_model":
 		p.model = params.Get("modelId").Str
+		return efforts, nil
+	case "session/set_config_option":
+		p.effort = params.Get("configId").Str + "=" + params.Get("value").Str
 	case "session/prompt":
 		return p.prompt(params.Get("prompt.1.text").Str)
 	}
@@ -124,7 +131,7 @@ func (p *program) prompt(task string) (result, failure object) {
 		_ = os.WriteFile(saved, []byte(task), 0o600)
 		switch verb, operand, _ := strings.Cut(strings.TrimSpace(step), " "); verb {
 		case "say":
-			p.say(strings.NewReplacer("{result}", p.lastResult, "{model}", p.model).Replace(operand))
+			p.say(strings.NewReplacer("{result}", p.lastResult, "{model}", p.model, "{effort}", p.effort).Replace(operand))
 			return ended, nil
 		case "error":
 			code, message, _ := strings.Cut(operand, " ")
@@ -157,6 +164,16 @@ func (p *program) do(verb, operand string) bool {
 		return p.tool(object{"kind": "execute", "title": "Shell", "rawInput": object{"command": operand}}, verb == "run", shell(operand))
 	case "run-unexplained":
 		return p.tool(object{"kind": "execute", "title": "Shell"}, true, shell(operand))
+	case "unasked":
+		return p.tool(gjson.Parse(operand).Value().(object), false, shell("true"))
+	case "stray":
+		p.say(operand)
+		p.update("tool_call_update", object{"toolCallId": "earlier", "rawOutput": "more output"})
+	case "leak":
+		key := os.Getenv("TEST_AGENT_KEY")
+		p.say(key[:5])
+		p.say(key[5:])
+		return p.do("run", "echo "+key)
 	case "write":
 		write := func() ([]byte, error) { return nil, os.WriteFile(path, []byte("written\n"), 0o644) }
 		return p.tool(object{"kind": "edit", "title": "Write", "locations": file}, true, write)

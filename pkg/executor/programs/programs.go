@@ -35,7 +35,7 @@ type Program struct {
 	Args []string
 	// Unasked are the tools that it may use without asking. For the shell that means read-only commands.
 	Unasked []string
-	// SignIn names the variables by which it may be signed in. Skein keeps them from other commands.
+	// SignIn names the variables by which it may be signed in. Skein keeps them from the other programs.
 	SignIn []string
 	// ProjectSettings are the files from which it would run a project's hooks or servers, trusted or not.
 	ProjectSettings []string
@@ -55,7 +55,7 @@ func all() []Program {
 			Name: Codex, Command: "codex-acp", Package: "@zed-industries/codex-acp",
 			// In its own sandbox it asks about nothing, and that sandbox cannot start inside Skein's. It never asks about a search.
 			Args:    []string{"-c", `approval_policy="untrusted"`, "-c", `sandbox_mode="danger-full-access"`, "-c", `web_search="disabled"`},
-			Unasked: reads, SignIn: []string{"OPENAI_API_KEY"},
+			Unasked: reads, SignIn: []string{"OPENAI_API_KEY", "CODEX_API_KEY"},
 			Notices: []string{"Model metadata for `", "Context compacted"},
 		},
 		{
@@ -76,12 +76,23 @@ func all() []Program {
 // Names lists the known programs.
 func Names() []string { return []string{Claude, Codex, Qwen, Gemini} }
 
-// Of recognizes an executor by its command, or else by its name.
+// SignInVariables lists those of all the known programs.
+func SignInVariables() (names []string) {
+	for _, program := range all() {
+		names = append(names, program.SignIn...)
+	}
+	return names
+}
+
+// Of recognizes an executor by its command, by a package among its arguments as for npx, or else by its name.
 func Of(executor *configv1.Executor) Program {
 	known := all()
 	byCommand := func(p Program) bool { return p.Command == filepath.Base(executor.GetCommand()) }
+	byPackage := func(p Program) bool {
+		return slices.ContainsFunc(executor.GetArgs(), func(arg string) bool { return strings.HasPrefix(arg+"@", p.Package+"@") })
+	}
 	byName := func(p Program) bool { return p.Name == executor.GetName() }
-	for _, matches := range []func(Program) bool{byCommand, byName} {
+	for _, matches := range []func(Program) bool{byCommand, byPackage, byName} {
 		if i := slices.IndexFunc(known, matches); i >= 0 {
 			return known[i]
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/skein/skein/pkg/agent"
+	"github.com/skein/skein/pkg/executor"
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/script"
@@ -35,7 +36,25 @@ func (pr *Preparer) Check(ctx context.Context, req *runnerv1.CheckScriptRequest)
 		return nil, err
 	}
 	warned, someoneSearches := map[string]bool{"": true}, false
+	warn := func(site script.Site, messages ...string) {
+		for _, message := range messages {
+			if !warned[message] {
+				warned[message] = true
+				problem := &scriptv1.Problem{Message: message, File: sourceName(path), Line: int32(site.Line), Column: int32(site.Column)}
+				response.Warnings = append(response.Warnings, problem)
+			}
+		}
+	}
+	executors := executor.NewSet(snapshot, kit)
 	for _, site := range report.Sites {
+		options := &scriptv1.Agent{AgentType: site.AgentType, Model: site.Model, Executor: strings.ToLower(strings.TrimSpace(site.Executor))}
+		if executors.Name(options) != "" {
+			// Its models and its search are the program's own, and not known until it runs.
+			_, _, err := executors.Prepare(ctx, options)
+			warn(site, messageOf(err))
+			someoneSearches = true
+			continue
+		}
 		kind, typeErr := kit.Type(site.AgentType)
 		config, unmapped, modelErr := model.ResolveSubagent(snapshot.GetModels(), cmp.Or(site.Model, kind.GetModel()))
 		noSearch := ""
@@ -46,13 +65,7 @@ func (pr *Preparer) Check(ctx context.Context, req *runnerv1.CheckScriptRequest)
 		} else {
 			someoneSearches = true
 		}
-		for _, message := range []string{messageOf(typeErr), unmapped, messageOf(modelErr), noSearch} {
-			if !warned[message] {
-				warned[message] = true
-				problem := &scriptv1.Problem{Message: message, File: sourceName(path), Line: int32(site.Line), Column: int32(site.Column)}
-				response.Warnings = append(response.Warnings, problem)
-			}
-		}
+		warn(site, messageOf(typeErr), unmapped, messageOf(modelErr), noSearch)
 	}
 	config, _, err := model.ResolveSubagent(snapshot.GetModels(), "")
 	if missing, line := kit.WhyNoSearch(config), lineThatSearches(text); err == nil && missing != "" && line > 0 && !someoneSearches {
