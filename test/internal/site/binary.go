@@ -6,26 +6,17 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"sync"
 
 	"github.com/gofrs/flock"
-
-	"github.com/skein/skein/pkg/fspath"
 )
 
 // Repo is the path of a file in this repository.
 func Repo(elements ...string) string {
-	return filepath.Join(append([]string{repoRoot}, elements...)...)
+	_, here, _, _ := runtime.Caller(0)
+	return filepath.Join(append([]string{filepath.Dir(here), "..", "..", ".."}, elements...)...)
 }
-
-// repoRoot is the nearest folder with go.work, above the one that the test started in.
-var repoRoot = func() string {
-	dir, _ := os.Getwd()
-	for dir != filepath.Dir(dir) && !fspath.Exists(filepath.Join(dir, "go.work")) {
-		dir = filepath.Dir(dir)
-	}
-	return dir
-}()
 
 // Binary is $SKEIN_BIN, or else the binary built from this checkout. The go command's
 // test cache does not see that build's inputs, so run these tests with -count=1.
