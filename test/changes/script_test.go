@@ -1,6 +1,7 @@
 package changes_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/skein/skein/internal/scripted"
@@ -91,6 +92,7 @@ func TestAPushPublishesNoneOfTheUsersFiles(t *testing.T) {
 	s.RunScript(script, "--approval-mode", "yolo").Want(0).WantResult("0")
 
 	s.Write(".env", "TOKEN=secret\n")
-	s.RunScript(script, "--approval-mode", "yolo").Want(3).WantResult(`"refused"`)
+	// With the same text, two runs in one second would make the same commit.
+	s.RunScript(strings.Replace(script, "a.txt one", "a.txt two", 1), "--approval-mode", "yolo").Want(3).WantResult(`"refused"`)
 	equal(t, "files pushed", s.Git("-C", remote, "log", "--all", "--format=", "--name-only", "--", "a.txt", ".env"), "a.txt\na.txt")
 }
