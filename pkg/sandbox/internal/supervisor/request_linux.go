@@ -36,8 +36,11 @@ type response struct {
 
 // newDescriptor is the kernel's struct seccomp_notif_addfd.
 type newDescriptor struct {
-	id                           uint64
-	_, source, target, openFlags uint32 // the first is flags
+	id        uint64
+	_         uint32 // flags
+	source    uint32
+	_         uint32 // the number to give it in the caller
+	openFlags uint32
 }
 
 var (
