@@ -68,6 +68,8 @@ func New(project *Project, read []string, j Journal) *Watcher {
 
 // Read notes the paths that a tool is about to read, so that scans cover them even if git ignores them.
 func (w *Watcher) Read(paths []string) {
+	// Times on files lag, so an edit just after the very first read could be dated before the attempt began.
+	gitrepo.AwaitFileClock(w.began)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.anythingRead = true
