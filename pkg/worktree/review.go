@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"runtime"
 	"slices"
 	"strconv"
@@ -114,6 +115,9 @@ func (v Review) load(ctx context.Context, names []string) (c *checkout, selected
 		}
 	}
 	linkResolutions(all)
+	// Records are numbered as agents happen to start. People expect the script's order, and then what no call has made.
+	order := func(ch *change) uint32 { return cmp.Or(ch.call, math.MaxUint32) }
+	slices.SortStableFunc(all, func(a, b *change) int { return cmp.Compare(order(a), order(b)) })
 	selected, err = v.selectByName(all, names)
 	return c, selected, err
 }
