@@ -33,8 +33,13 @@ func sh(t *testing.T, dir, script string) string {
 
 const initialize = "git init -q; git config user.name Test; git config user.email test@example.com; "
 
+// newRepository also makes the test parallel.
 func newRepository(t *testing.T) string {
 	t.Parallel()
+	return initRepository(t)
+}
+
+func initRepository(t *testing.T) string {
 	dir := filepath.Join(fspath.Real(t.TempDir()), "project")
 	sh(t, "/", "mkdir -p "+dir+"/sub; cd "+dir+"; "+initialize+"echo a > a; echo b > sub/b; echo '*.log' > .gitignore; git add .; git commit -qm first")
 	return dir

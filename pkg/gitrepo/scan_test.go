@@ -112,8 +112,9 @@ func TestAScanWithNoFingerprintGoesByTimes(t *testing.T) {
 	}
 }
 
+// Not parallel: it replaces os.Stderr, which every scan reads.
 func TestAnIgnoredFileThatTookTheOutputStaysOutOfLaterScans(t *testing.T) {
-	dir := newRepository(t)
+	dir := initRepository(t)
 	sh(t, dir, "touch other.log")
 	log, err := os.Create(filepath.Join(dir, "run.log"))
 	if err != nil {
