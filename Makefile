@@ -4,6 +4,8 @@ PREFIX    ?= $(HOME)/.local
 VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST      ?= dist
+FUZZTIME  ?= 2m
+FUZZ      ?= .
 
 MODULES  := . proto
 PACKAGES := ./... ./proto/...
@@ -18,7 +20,7 @@ GOTEST   := SKEIN_BIN='$(CURDIR)/bin/skein' go test -count=1 -timeout 30m
 export CGO_ENABLED := 0
 export PATH := $(TOOLS):$(PATH)
 
-.PHONY: help build install demo test-fast test test-all test-race test-live lint generate baseline tidy bench dist clean
+.PHONY: help build install demo test-fast test test-all test-race test-live fuzz lint generate baseline tidy bench dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
@@ -52,6 +54,13 @@ test-race: ## Run the fast tests under the race detector (needs a C compiler)
 
 test-live: build ## Try a text agent, a tool call and a structured answer on the model that OPENAI_* names
 	$(GOTEST) -v -tags live ./test/live
+
+# The go command fuzzes one target at a time. A failing input is saved under testdata/fuzz, where it becomes a test.
+fuzz: ## Fuzz each parser for $FUZZTIME (default: 2m); $FUZZ picks targets by package or name
+	@failed=; for found in $$(git grep -oE '^func Fuzz[[:alnum:]_]+' -- '*_test.go' | sed 's|/[^/]*:func |:|' | grep -E '$(FUZZ)'); do \
+	  echo "$$found"; \
+	  go test "./$${found%:*}" -run '^$$' -fuzz "^$${found#*:}\$$" -fuzztime '$(FUZZTIME)' || failed="$$failed $$found"; \
+	done; [ -z "$$failed" ] || { echo "Failed:$$failed" >&2; exit 1; }
 
 lint: $(TOOLS)/buf $(TOOLS)/golangci-lint $(WEB)/node_modules test/node/node_modules ## Run buf, golangci-lint, ESLint and tsc
 	buf lint
