@@ -70,12 +70,12 @@ http:
       post: /v1/runs/import
       body: data
     - selector: skein.runner.v1.RunnerService.GetChanges
-      get: /v1/runs/{id}/changes
+      get: /v1/runs/{run_id}/changes
     - selector: skein.runner.v1.RunnerService.ApplyChanges
-      post: /v1/runs/{id}/changes/apply
+      post: /v1/runs/{run_id}/changes/apply
       body: "*"
     - selector: skein.runner.v1.RunnerService.DiscardChanges
-      post: /v1/runs/{id}/changes/discard
+      post: /v1/runs/{run_id}/changes/discard
       body: "*"
     - selector: skein.runner.v1.RunnerService.DryRun
       post: /v1/scripts/dry-run

@@ -36,35 +36,25 @@ type Handler struct {
 	Audit    func(context.Context, *auditv1.Entry) error
 }
 
-// ApplyRequest is either service's ApplyChangesRequest.
-type ApplyRequest interface {
-	GetCalls() []string
-	GetTest() string
-	GetCommit() bool
-	GetBranch() string
-	GetMessage() string
-	GetResolve() bool
-}
-
 // Get describes the named changes, or all.
-func (h Handler) Get(ctx context.Context, names []string, patches bool) ([]*changesv1.Change, error) {
+func (h Handler) Get(ctx context.Context, req *changesv1.GetChangesRequest) (*changesv1.GetChangesResponse, error) {
 	defer h.Review.Set.Close(ctx)
-	changes, err := h.Review.Changes(ctx, names, patches)
-	return changes, toStatus(err)
+	changes, err := h.Review.Changes(ctx, req.GetCalls(), req.GetPatches())
+	return &changesv1.GetChangesResponse{Changes: changes}, toStatus(err)
 }
 
 // Discard drops the named changes, or all.
-func (h Handler) Discard(ctx context.Context, names []string) ([]*changesv1.Change, error) {
+func (h Handler) Discard(ctx context.Context, req *changesv1.DiscardChangesRequest) (*changesv1.DiscardChangesResponse, error) {
 	defer h.Review.Set.Close(ctx)
-	discarded, err := h.Review.Discard(ctx, names)
+	discarded, err := h.Review.Discard(ctx, req.GetCalls())
 	if err != nil {
 		return nil, toStatus(err)
 	}
-	return discarded, h.audit(ctx, "changes.discard", discarded, "")
+	return &changesv1.DiscardChangesResponse{Discarded: discarded}, h.audit(ctx, "changes.discard", discarded, "")
 }
 
 // Apply merges changes into the checkout.
-func (h Handler) Apply(ctx context.Context, req ApplyRequest) (*changesv1.ApplyOutcome, error) {
+func (h Handler) Apply(ctx context.Context, req *changesv1.ApplyChangesRequest) (*changesv1.ApplyChangesResponse, error) {
 	defer h.Review.Set.Close(ctx)
 	snapshot, err := h.Settings(ctx)
 	if err != nil {
@@ -89,7 +79,7 @@ func (h Handler) Apply(ctx context.Context, req ApplyRequest) (*changesv1.ApplyO
 	if err != nil {
 		return nil, toStatus(err)
 	}
-	return outcome, h.audit(ctx, "changes.apply", outcome.GetApplied(), req.GetTest())
+	return &changesv1.ApplyChangesResponse{Outcome: outcome}, h.audit(ctx, "changes.apply", outcome.GetApplied(), req.GetTest())
 }
 
 func refusal(ctx context.Context, policy *rules.Policy, action *agentv1.Action) error {

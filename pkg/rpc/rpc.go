@@ -70,7 +70,7 @@ func about(log *zap.Logger, request any) *zap.Logger {
 	}
 	fields := message.ProtoReflect()
 	for name, resource := range map[string]accessv1.Resource{"run": accessv1.Resource_RESOURCE_RUN, "session": accessv1.Resource_RESOURCE_SESSION} {
-		if id := resource.FieldIn(fields.Descriptor()); id != nil {
+		if id := resource.FieldIn(fields.Descriptor()); id != nil && fields.Has(id) {
 			log = log.With(telemetry.IDField(name, fields.Get(id).String()))
 		}
 	}

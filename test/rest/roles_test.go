@@ -54,10 +54,21 @@ type caller struct {
 	conn *grpc.ClientConn
 }
 
+// fieldFor gives the field of a call's request that names the resource. Where a request can name a run or a session,
+// the service decides.
+func fieldFor(resource accessv1.Resource, method protoreflect.MethodDescriptor) protoreflect.FieldDescriptor {
+	field := resource.FieldIn(method.Input())
+	ofSessions := method.Parent().Name() == "SessionService"
+	if field != nil && method.Input().Oneofs().ByName("owner") != nil && ofSessions != (resource == accessv1.Resource_RESOURCE_SESSION) {
+		return nil
+	}
+	return field
+}
+
 // wanted states the rule. The run and the session are ana's.
 func (c caller) wanted(method protoreflect.MethodDescriptor) string {
 	needed := accessv1.RoleOf(method)
-	names := func(resource accessv1.Resource) bool { return resource.FieldIn(method.Input()) != nil }
+	names := func(resource accessv1.Resource) bool { return fieldFor(resource, method) != nil }
 	switch {
 	case c.role == accessv1.Role_ROLE_UNSPECIFIED:
 		return stranger
@@ -194,7 +205,7 @@ func (c caller) tryGRPC(method protoreflect.MethodDescriptor, own *belongings, w
 	defer cancel()
 	request := dynamicpb.NewMessage(method.Input())
 	for resource, id := range map[accessv1.Resource]string{accessv1.Resource_RESOURCE_RUN: own.run, accessv1.Resource_RESOURCE_SESSION: own.session} {
-		if field := resource.FieldIn(method.Input()); field != nil {
+		if field := fieldFor(resource, method); field != nil {
 			request.Set(field, protoreflect.ValueOfString(id))
 		}
 	}
@@ -214,7 +225,9 @@ func (c caller) tryGRPC(method protoreflect.MethodDescriptor, own *belongings, w
 func (c caller) tryHTTP(route string, method protoreflect.MethodDescriptor, own *belongings, want string) string {
 	ctx, cancel := c.within(method, want)
 	defer cancel()
-	route = strings.NewReplacer("{id}", own.run, "{sessionId}", own.session, "{cwd}", url.PathEscape(c.Workspaces[0])).Replace(route)
+	route = strings.NewReplacer(
+		"{id}", own.run, "{runId}", own.run, "{sessionId}", own.session, "{cwd}", url.PathEscape(c.Workspaces[0]),
+	).Replace(route)
 	route = regexp.MustCompile(`\{.*?\}`).ReplaceAllString(route, "1")
 	response, err := c.client.Do(c.request(route, http.NoBody).WithContext(ctx))
 	if err != nil {

@@ -41,7 +41,7 @@ func OldRuns(ctx context.Context, runner runnerv1.RunnerServiceClient, f Filter)
 		case run.IsLive(), usedLately:
 		case run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_PAUSED && !f.Paused:
 			spared = append(spared, Spared{run.GetId(), "paused"})
-		case !f.Unapplied && mayHoldWork(runner.GetChanges(ctx, &runnerv1.GetChangesRequest{Id: run.GetId()})):
+		case !f.Unapplied && mayHoldWork(runner.GetChanges(ctx, changesv1.Addressed(&changesv1.GetChangesRequest{}, run.GetId()))):
 			spared = append(spared, Spared{run.GetId(), "unapplied"})
 		default:
 			ids = append(ids, run.GetId())
@@ -51,7 +51,7 @@ func OldRuns(ctx context.Context, runner runnerv1.RunnerServiceClient, f Filter)
 }
 
 // mayHoldWork reports whether a run or a session has changes that were neither applied nor discarded. In doubt, it has.
-func mayHoldWork[Reply interface{ GetChanges() []*changesv1.Change }](reply Reply, err error) bool {
+func mayHoldWork(reply *changesv1.GetChangesResponse, err error) bool {
 	settled := []changesv1.ChangeState{
 		changesv1.ChangeState_CHANGE_STATE_APPLIED, changesv1.ChangeState_CHANGE_STATE_DISCARDED, changesv1.ChangeState_CHANGE_STATE_LOST,
 	}

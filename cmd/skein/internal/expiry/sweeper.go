@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/skein/skein/pkg/rpc"
+	changesv1 "github.com/skein/skein/proto/skein/changes/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
@@ -89,5 +90,5 @@ func (s Sweeper) isInUse(ctx context.Context, id string) bool {
 			return true
 		}
 	}
-	return mayHoldWork(s.Sessions.GetChanges(ctx, &sessionv1.GetChangesRequest{SessionId: id}))
+	return mayHoldWork(s.Sessions.GetChanges(ctx, changesv1.Addressed(&changesv1.GetChangesRequest{}, id)))
 }

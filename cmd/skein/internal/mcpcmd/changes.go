@@ -40,7 +40,7 @@ func (t *toolbox) readChanges(ctx context.Context, in changesInput) (runChanges,
 	if err != nil {
 		return runChanges{}, err
 	}
-	got, err := t.runner.GetChanges(ctx, &runnerv1.GetChangesRequest{Id: in.RunID, Calls: in.Calls, Patches: true})
+	got, err := t.runner.GetChanges(ctx, changesv1.Addressed(&changesv1.GetChangesRequest{Calls: in.Calls, Patches: true}, in.RunID))
 	return runChanges{changes: got.GetChanges(), run: run, top: gitrepo.Top(run.Folder())}, err
 }
 
@@ -120,7 +120,7 @@ func (t *toolbox) applyChanges(ctx context.Context, call *mcp.CallToolRequest, i
 		return "", err
 	}
 
-	answer, err := t.runner.ApplyChanges(ctx, &runnerv1.ApplyChangesRequest{Id: in.RunID, Calls: names})
+	answer, err := t.runner.ApplyChanges(ctx, changesv1.Addressed(&changesv1.ApplyChangesRequest{Calls: names}, in.RunID))
 	if err != nil {
 		return "", err
 	}

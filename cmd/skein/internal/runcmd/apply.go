@@ -22,7 +22,7 @@ import (
 )
 
 func applyCommand(app *cli.App) *cobra.Command {
-	request, policy := &runnerv1.ApplyChangesRequest{}, &runnerv1.Policy{}
+	request, policy := &changesv1.ApplyChangesRequest{}, &runnerv1.Policy{}
 	var oneByOne bool
 	cmd := &cobra.Command{
 		Use:   "apply <id> [call...]",
@@ -89,11 +89,11 @@ func warnOfHooks(paths []string) {
 
 // choose goes through the changes, discards those that the user rejects, and gives the names of those to apply.
 func (c *changesClient) choose(ctx context.Context, calls []string) (chosen []string, err error) {
-	changes, err := c.get(ctx, calls, true)
+	listed, err := c.get(ctx, calls, true)
 	if err != nil {
 		return nil, err
 	}
-	changes = slices.DeleteFunc(changes, func(change *changesv1.Change) bool {
+	changes := slices.DeleteFunc(listed.GetChanges(), func(change *changesv1.Change) bool {
 		return !report.IsOpen(change) || change.GetState() == worktree.Working || change.GetState() == worktree.Lost
 	})
 	var rejected []string
@@ -211,10 +211,11 @@ func (c *changesClient) resolve(ctx context.Context, resolution *changesv1.Resol
 	if err != nil {
 		return err
 	}
-	changes, err := c.get(ctx, []string{name}, false)
+	listed, err := c.get(ctx, []string{name}, false)
 	if err != nil {
 		return err
 	}
+	changes := listed.GetChanges()
 	report.Troubles(os.Stderr, ended.GetRun(), summaryLimit)
 	completed := ended.GetRun().GetStatus() == runnerv1.RunStatus_RUN_STATUS_COMPLETED
 	if !completed || len(changes) == 0 || changes[0].GetState() != worktree.Ready {

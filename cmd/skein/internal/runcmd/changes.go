@@ -9,7 +9,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
@@ -28,9 +27,8 @@ The id is a run's or a session's. Name a call by its number or its label.`
 // changesClient reaches the changes of one run or one session.
 type changesClient struct {
 	*client
-	id string
-	// sessions is nil for a run.
-	sessions sessionv1.SessionServiceClient
+	id      string
+	changes changesv1.Client
 }
 
 // changesCommand completes a command whose arguments are an id and some calls.
@@ -55,7 +53,7 @@ func changesCommand(app *cli.App, cmd *cobra.Command, body func(context.Context,
 
 func connectChanges(ctx context.Context, app *cli.App, id string) (*changesClient, error) {
 	depth := stack.Runner
-	if uuid.Validate(id) == nil {
+	if changesv1.IsSessionID(id) {
 		depth = stack.Session
 	}
 	conn, workspace, err := app.Open(ctx, depth)
@@ -63,8 +61,9 @@ func connectChanges(ctx context.Context, app *cli.App, id string) (*changesClien
 		return nil, err
 	}
 	c := &changesClient{client: &client{runnerv1.NewRunnerServiceClient(conn), app, workspace}, id: id}
+	c.changes = c.RunnerServiceClient
 	if depth == stack.Session {
-		c.sessions = sessionv1.NewSessionServiceClient(conn)
+		c.changes = sessionv1.NewSessionServiceClient(conn)
 	}
 	return c, nil
 }
@@ -74,8 +73,8 @@ func completeChanges(ctx context.Context, app *cli.App, id, prefix string) (offe
 	if err != nil {
 		return nil
 	}
-	changes, _ := c.get(ctx, nil, false) // an error offers nothing
-	for _, change := range changes {
+	listed, _ := c.get(ctx, nil, false) // an error offers nothing
+	for _, change := range listed.GetChanges() {
 		if report.IsOpen(change) && strings.HasPrefix(change.GetLabel(), prefix) {
 			offers = append(offers, cobra.CompletionWithDesc(cli.Line(change.GetLabel()), plaintext.Count(len(change.GetFiles()), "file")))
 		}
@@ -83,30 +82,15 @@ func completeChanges(ctx context.Context, app *cli.App, id, prefix string) (offe
 	return offers
 }
 
-func (c *changesClient) get(ctx context.Context, calls []string, patches bool) ([]*changesv1.Change, error) {
-	if c.sessions != nil {
-		answer, err := c.sessions.GetChanges(ctx, &sessionv1.GetChangesRequest{SessionId: c.id, Calls: calls, Patches: patches})
-		return answer.GetChanges(), err
-	}
-	answer, err := c.GetChanges(ctx, &runnerv1.GetChangesRequest{Id: c.id, Calls: calls, Patches: patches})
-	return answer.GetChanges(), err
+func (c *changesClient) get(ctx context.Context, calls []string, patches bool) (*changesv1.GetChangesResponse, error) {
+	return c.changes.GetChanges(ctx, changesv1.Addressed(&changesv1.GetChangesRequest{Calls: calls, Patches: patches}, c.id))
 }
 
 // apply lets Ctrl-C cancel the call, so that a test is stopped and its worktree removed.
-func (c *changesClient) apply(ctx context.Context, r *runnerv1.ApplyChangesRequest) (*changesv1.ApplyOutcome, error) {
+func (c *changesClient) apply(ctx context.Context, r *changesv1.ApplyChangesRequest) (*changesv1.ApplyOutcome, error) {
 	ctx, release := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer release()
-	var answer interface {
-		GetOutcome() *changesv1.ApplyOutcome
-	}
-	var err error
-	if r.Id = c.id; c.sessions == nil {
-		answer, err = c.ApplyChanges(ctx, r)
-	} else {
-		answer, err = c.sessions.ApplyChanges(ctx, &sessionv1.ApplyChangesRequest{
-			SessionId: c.id, Calls: r.Calls, Test: r.Test, Commit: r.Commit, Branch: r.Branch, Message: r.Message, Resolve: r.Resolve,
-		})
-	}
+	answer, err := c.changes.ApplyChanges(ctx, changesv1.Addressed(r, c.id))
 	if err != nil && ctx.Err() != nil {
 		fmt.Fprintf(os.Stderr, "Interrupted. All was applied, or nothing: `%s` says which.\n", commandLine(c.app, "diff", c.id, "--stat"))
 		return nil, cli.ExitInterrupted
@@ -115,11 +99,7 @@ func (c *changesClient) apply(ctx context.Context, r *runnerv1.ApplyChangesReque
 }
 
 func (c *changesClient) discard(ctx context.Context, calls []string) ([]*changesv1.Change, error) {
-	if c.sessions != nil {
-		answer, err := c.sessions.DiscardChanges(ctx, &sessionv1.DiscardChangesRequest{SessionId: c.id, Calls: calls})
-		return answer.GetDiscarded(), err
-	}
-	answer, err := c.DiscardChanges(ctx, &runnerv1.DiscardChangesRequest{Id: c.id, Calls: calls})
+	answer, err := c.changes.DiscardChanges(ctx, changesv1.Addressed(&changesv1.DiscardChangesRequest{Calls: calls}, c.id))
 	return answer.GetDiscarded(), err
 }
 

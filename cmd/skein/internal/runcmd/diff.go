@@ -38,7 +38,8 @@ func diffCommand(app *cli.App) *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&stat, "stat", false, "list the files, with counts of lines in place of patches")
 	return changesCommand(app, cmd, func(ctx context.Context, c *changesClient, calls []string) error {
-		changes, err := c.get(ctx, calls, !stat)
+		listed, err := c.get(ctx, calls, !stat)
+		changes := listed.GetChanges()
 		if err == nil && len(changes) > 1 {
 			err = c.fetchOmittedPatches(ctx, changes)
 		}
@@ -72,7 +73,7 @@ func (c *changesClient) fetchOmittedPatches(ctx context.Context, changes []*chan
 		if err != nil {
 			return err
 		}
-		copy(changes[i:i+1], alone)
+		copy(changes[i:i+1], alone.GetChanges())
 	}
 	return nil
 }

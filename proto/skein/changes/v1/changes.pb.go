@@ -9,6 +9,7 @@
 package changesv1
 
 import (
+	_ "github.com/skein/skein/proto/skein/access/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -147,6 +148,488 @@ func (FileStatus) EnumDescriptor() ([]byte, []int) {
 	return file_skein_changes_v1_changes_proto_rawDescGZIP(), []int{1}
 }
 
+type GetChangesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The runner takes the first, and the session service the second.
+	//
+	// Types that are valid to be assigned to Owner:
+	//
+	//	*GetChangesRequest_RunId
+	//	*GetChangesRequest_SessionId
+	Owner isGetChangesRequest_Owner `protobuf_oneof:"owner"`
+	// Names or labels of changes; empty for all.
+	Calls         []string `protobuf:"bytes,3,rep,name=calls,proto3" json:"calls,omitempty"`
+	Patches       bool     `protobuf:"varint,4,opt,name=patches,proto3" json:"patches,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetChangesRequest) Reset() {
+	*x = GetChangesRequest{}
+	mi := &file_skein_changes_v1_changes_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetChangesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetChangesRequest) ProtoMessage() {}
+
+func (x *GetChangesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_changes_v1_changes_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetChangesRequest.ProtoReflect.Descriptor instead.
+func (*GetChangesRequest) Descriptor() ([]byte, []int) {
+	return file_skein_changes_v1_changes_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *GetChangesRequest) GetOwner() isGetChangesRequest_Owner {
+	if x != nil {
+		return x.Owner
+	}
+	return nil
+}
+
+func (x *GetChangesRequest) GetRunId() string {
+	if x != nil {
+		if x, ok := x.Owner.(*GetChangesRequest_RunId); ok {
+			return x.RunId
+		}
+	}
+	return ""
+}
+
+func (x *GetChangesRequest) GetSessionId() string {
+	if x != nil {
+		if x, ok := x.Owner.(*GetChangesRequest_SessionId); ok {
+			return x.SessionId
+		}
+	}
+	return ""
+}
+
+func (x *GetChangesRequest) GetCalls() []string {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+func (x *GetChangesRequest) GetPatches() bool {
+	if x != nil {
+		return x.Patches
+	}
+	return false
+}
+
+type isGetChangesRequest_Owner interface {
+	isGetChangesRequest_Owner()
+}
+
+type GetChangesRequest_RunId struct {
+	RunId string `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3,oneof"`
+}
+
+type GetChangesRequest_SessionId struct {
+	SessionId string `protobuf:"bytes,2,opt,name=session_id,json=sessionId,proto3,oneof"`
+}
+
+func (*GetChangesRequest_RunId) isGetChangesRequest_Owner() {}
+
+func (*GetChangesRequest_SessionId) isGetChangesRequest_Owner() {}
+
+type GetChangesResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Changes []*Change              `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
+	// The folder of files that were saved from removed worktrees, and are in no change; empty if there are none.
+	SetAside      string `protobuf:"bytes,2,opt,name=set_aside,json=setAside,proto3" json:"set_aside,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetChangesResponse) Reset() {
+	*x = GetChangesResponse{}
+	mi := &file_skein_changes_v1_changes_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetChangesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetChangesResponse) ProtoMessage() {}
+
+func (x *GetChangesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_changes_v1_changes_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetChangesResponse.ProtoReflect.Descriptor instead.
+func (*GetChangesResponse) Descriptor() ([]byte, []int) {
+	return file_skein_changes_v1_changes_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *GetChangesResponse) GetChanges() []*Change {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+func (x *GetChangesResponse) GetSetAside() string {
+	if x != nil {
+		return x.SetAside
+	}
+	return ""
+}
+
+type ApplyChangesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The runner takes the first, and the session service the second.
+	//
+	// Types that are valid to be assigned to Owner:
+	//
+	//	*ApplyChangesRequest_RunId
+	//	*ApplyChangesRequest_SessionId
+	Owner isApplyChangesRequest_Owner `protobuf_oneof:"owner"`
+	// Names or labels of changes; empty for all that are ready.
+	Calls []string `protobuf:"bytes,3,rep,name=calls,proto3" json:"calls,omitempty"`
+	// A shell command that must pass on the combined result first.
+	Test string `protobuf:"bytes,4,opt,name=test,proto3" json:"test,omitempty"`
+	// Commit the changes, and none of the checkout's own edits. Git's hooks run, and one that refuses fails the call.
+	Commit bool `protobuf:"varint,5,opt,name=commit,proto3" json:"commit,omitempty"`
+	// Switch to a new branch of this name, and commit there.
+	Branch string `protobuf:"bytes,6,opt,name=branch,proto3" json:"branch,omitempty"`
+	// The commit's message; by default it lists the changes.
+	Message string `protobuf:"bytes,7,opt,name=message,proto3" json:"message,omitempty"`
+	// After a conflict, prepare a resolution.
+	Resolve bool `protobuf:"varint,8,opt,name=resolve,proto3" json:"resolve,omitempty"`
+	// Commit without running git's hooks.
+	NoVerify      bool `protobuf:"varint,9,opt,name=no_verify,json=noVerify,proto3" json:"no_verify,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApplyChangesRequest) Reset() {
+	*x = ApplyChangesRequest{}
+	mi := &file_skein_changes_v1_changes_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApplyChangesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApplyChangesRequest) ProtoMessage() {}
+
+func (x *ApplyChangesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_changes_v1_changes_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApplyChangesRequest.ProtoReflect.Descriptor instead.
+func (*ApplyChangesRequest) Descriptor() ([]byte, []int) {
+	return file_skein_changes_v1_changes_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ApplyChangesRequest) GetOwner() isApplyChangesRequest_Owner {
+	if x != nil {
+		return x.Owner
+	}
+	return nil
+}
+
+func (x *ApplyChangesRequest) GetRunId() string {
+	if x != nil {
+		if x, ok := x.Owner.(*ApplyChangesRequest_RunId); ok {
+			return x.RunId
+		}
+	}
+	return ""
+}
+
+func (x *ApplyChangesRequest) GetSessionId() string {
+	if x != nil {
+		if x, ok := x.Owner.(*ApplyChangesRequest_SessionId); ok {
+			return x.SessionId
+		}
+	}
+	return ""
+}
+
+func (x *ApplyChangesRequest) GetCalls() []string {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+func (x *ApplyChangesRequest) GetTest() string {
+	if x != nil {
+		return x.Test
+	}
+	return ""
+}
+
+func (x *ApplyChangesRequest) GetCommit() bool {
+	if x != nil {
+		return x.Commit
+	}
+	return false
+}
+
+func (x *ApplyChangesRequest) GetBranch() string {
+	if x != nil {
+		return x.Branch
+	}
+	return ""
+}
+
+func (x *ApplyChangesRequest) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *ApplyChangesRequest) GetResolve() bool {
+	if x != nil {
+		return x.Resolve
+	}
+	return false
+}
+
+func (x *ApplyChangesRequest) GetNoVerify() bool {
+	if x != nil {
+		return x.NoVerify
+	}
+	return false
+}
+
+type isApplyChangesRequest_Owner interface {
+	isApplyChangesRequest_Owner()
+}
+
+type ApplyChangesRequest_RunId struct {
+	RunId string `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3,oneof"`
+}
+
+type ApplyChangesRequest_SessionId struct {
+	SessionId string `protobuf:"bytes,2,opt,name=session_id,json=sessionId,proto3,oneof"`
+}
+
+func (*ApplyChangesRequest_RunId) isApplyChangesRequest_Owner() {}
+
+func (*ApplyChangesRequest_SessionId) isApplyChangesRequest_Owner() {}
+
+type ApplyChangesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Outcome       *ApplyOutcome          `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApplyChangesResponse) Reset() {
+	*x = ApplyChangesResponse{}
+	mi := &file_skein_changes_v1_changes_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApplyChangesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApplyChangesResponse) ProtoMessage() {}
+
+func (x *ApplyChangesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_changes_v1_changes_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApplyChangesResponse.ProtoReflect.Descriptor instead.
+func (*ApplyChangesResponse) Descriptor() ([]byte, []int) {
+	return file_skein_changes_v1_changes_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ApplyChangesResponse) GetOutcome() *ApplyOutcome {
+	if x != nil {
+		return x.Outcome
+	}
+	return nil
+}
+
+type DiscardChangesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The runner takes the first, and the session service the second.
+	//
+	// Types that are valid to be assigned to Owner:
+	//
+	//	*DiscardChangesRequest_RunId
+	//	*DiscardChangesRequest_SessionId
+	Owner isDiscardChangesRequest_Owner `protobuf_oneof:"owner"`
+	// Names or labels of changes; empty for all.
+	Calls         []string `protobuf:"bytes,3,rep,name=calls,proto3" json:"calls,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DiscardChangesRequest) Reset() {
+	*x = DiscardChangesRequest{}
+	mi := &file_skein_changes_v1_changes_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DiscardChangesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DiscardChangesRequest) ProtoMessage() {}
+
+func (x *DiscardChangesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_changes_v1_changes_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DiscardChangesRequest.ProtoReflect.Descriptor instead.
+func (*DiscardChangesRequest) Descriptor() ([]byte, []int) {
+	return file_skein_changes_v1_changes_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *DiscardChangesRequest) GetOwner() isDiscardChangesRequest_Owner {
+	if x != nil {
+		return x.Owner
+	}
+	return nil
+}
+
+func (x *DiscardChangesRequest) GetRunId() string {
+	if x != nil {
+		if x, ok := x.Owner.(*DiscardChangesRequest_RunId); ok {
+			return x.RunId
+		}
+	}
+	return ""
+}
+
+func (x *DiscardChangesRequest) GetSessionId() string {
+	if x != nil {
+		if x, ok := x.Owner.(*DiscardChangesRequest_SessionId); ok {
+			return x.SessionId
+		}
+	}
+	return ""
+}
+
+func (x *DiscardChangesRequest) GetCalls() []string {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+type isDiscardChangesRequest_Owner interface {
+	isDiscardChangesRequest_Owner()
+}
+
+type DiscardChangesRequest_RunId struct {
+	RunId string `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3,oneof"`
+}
+
+type DiscardChangesRequest_SessionId struct {
+	SessionId string `protobuf:"bytes,2,opt,name=session_id,json=sessionId,proto3,oneof"`
+}
+
+func (*DiscardChangesRequest_RunId) isDiscardChangesRequest_Owner() {}
+
+func (*DiscardChangesRequest_SessionId) isDiscardChangesRequest_Owner() {}
+
+type DiscardChangesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Discarded     []*Change              `protobuf:"bytes,1,rep,name=discarded,proto3" json:"discarded,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DiscardChangesResponse) Reset() {
+	*x = DiscardChangesResponse{}
+	mi := &file_skein_changes_v1_changes_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DiscardChangesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DiscardChangesResponse) ProtoMessage() {}
+
+func (x *DiscardChangesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_changes_v1_changes_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DiscardChangesResponse.ProtoReflect.Descriptor instead.
+func (*DiscardChangesResponse) Descriptor() ([]byte, []int) {
+	return file_skein_changes_v1_changes_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *DiscardChangesResponse) GetDiscarded() []*Change {
+	if x != nil {
+		return x.Discarded
+	}
+	return nil
+}
+
 // Change is the work in one worktree.
 type Change struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -168,7 +651,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_skein_changes_v1_changes_proto_msgTypes[0]
+	mi := &file_skein_changes_v1_changes_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -180,7 +663,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_changes_v1_changes_proto_msgTypes[0]
+	mi := &file_skein_changes_v1_changes_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -193,7 +676,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_skein_changes_v1_changes_proto_rawDescGZIP(), []int{0}
+	return file_skein_changes_v1_changes_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Change) GetName() string {
@@ -277,7 +760,7 @@ type FileChange struct {
 
 func (x *FileChange) Reset() {
 	*x = FileChange{}
-	mi := &file_skein_changes_v1_changes_proto_msgTypes[1]
+	mi := &file_skein_changes_v1_changes_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -289,7 +772,7 @@ func (x *FileChange) String() string {
 func (*FileChange) ProtoMessage() {}
 
 func (x *FileChange) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_changes_v1_changes_proto_msgTypes[1]
+	mi := &file_skein_changes_v1_changes_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -302,7 +785,7 @@ func (x *FileChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileChange.ProtoReflect.Descriptor instead.
 func (*FileChange) Descriptor() ([]byte, []int) {
-	return file_skein_changes_v1_changes_proto_rawDescGZIP(), []int{1}
+	return file_skein_changes_v1_changes_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *FileChange) GetPath() string {
@@ -392,7 +875,7 @@ type ApplyOutcome struct {
 	Test      *TestResult `protobuf:"bytes,4,opt,name=test,proto3" json:"test,omitempty"`
 	// The new commit, if one was asked for and there was anything to commit.
 	Commit string `protobuf:"bytes,5,opt,name=commit,proto3" json:"commit,omitempty"`
-	// Where ignored files were put that would have overwritten others.
+	// Where files were put that were not applied: ignored ones that would have overwritten others, and what commands left in caches.
 	SetAside []string `protobuf:"bytes,6,rep,name=set_aside,json=setAside,proto3" json:"set_aside,omitempty"`
 	// With `resolve`, after a conflict.
 	Resolution    *Resolution `protobuf:"bytes,7,opt,name=resolution,proto3" json:"resolution,omitempty"`
@@ -402,7 +885,7 @@ type ApplyOutcome struct {
 
 func (x *ApplyOutcome) Reset() {
 	*x = ApplyOutcome{}
-	mi := &file_skein_changes_v1_changes_proto_msgTypes[2]
+	mi := &file_skein_changes_v1_changes_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -414,7 +897,7 @@ func (x *ApplyOutcome) String() string {
 func (*ApplyOutcome) ProtoMessage() {}
 
 func (x *ApplyOutcome) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_changes_v1_changes_proto_msgTypes[2]
+	mi := &file_skein_changes_v1_changes_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -427,7 +910,7 @@ func (x *ApplyOutcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyOutcome.ProtoReflect.Descriptor instead.
 func (*ApplyOutcome) Descriptor() ([]byte, []int) {
-	return file_skein_changes_v1_changes_proto_rawDescGZIP(), []int{2}
+	return file_skein_changes_v1_changes_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ApplyOutcome) GetApplied() []*Change {
@@ -492,7 +975,7 @@ type Conflict struct {
 
 func (x *Conflict) Reset() {
 	*x = Conflict{}
-	mi := &file_skein_changes_v1_changes_proto_msgTypes[3]
+	mi := &file_skein_changes_v1_changes_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -504,7 +987,7 @@ func (x *Conflict) String() string {
 func (*Conflict) ProtoMessage() {}
 
 func (x *Conflict) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_changes_v1_changes_proto_msgTypes[3]
+	mi := &file_skein_changes_v1_changes_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -517,7 +1000,7 @@ func (x *Conflict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Conflict.ProtoReflect.Descriptor instead.
 func (*Conflict) Descriptor() ([]byte, []int) {
-	return file_skein_changes_v1_changes_proto_rawDescGZIP(), []int{3}
+	return file_skein_changes_v1_changes_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Conflict) GetPath() string {
@@ -552,7 +1035,7 @@ type TestResult struct {
 
 func (x *TestResult) Reset() {
 	*x = TestResult{}
-	mi := &file_skein_changes_v1_changes_proto_msgTypes[4]
+	mi := &file_skein_changes_v1_changes_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -564,7 +1047,7 @@ func (x *TestResult) String() string {
 func (*TestResult) ProtoMessage() {}
 
 func (x *TestResult) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_changes_v1_changes_proto_msgTypes[4]
+	mi := &file_skein_changes_v1_changes_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -577,7 +1060,7 @@ func (x *TestResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TestResult.ProtoReflect.Descriptor instead.
 func (*TestResult) Descriptor() ([]byte, []int) {
-	return file_skein_changes_v1_changes_proto_rawDescGZIP(), []int{4}
+	return file_skein_changes_v1_changes_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *TestResult) GetExitCode() int32 {
@@ -608,7 +1091,7 @@ type Resolution struct {
 
 func (x *Resolution) Reset() {
 	*x = Resolution{}
-	mi := &file_skein_changes_v1_changes_proto_msgTypes[5]
+	mi := &file_skein_changes_v1_changes_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -620,7 +1103,7 @@ func (x *Resolution) String() string {
 func (*Resolution) ProtoMessage() {}
 
 func (x *Resolution) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_changes_v1_changes_proto_msgTypes[5]
+	mi := &file_skein_changes_v1_changes_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -633,7 +1116,7 @@ func (x *Resolution) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resolution.ProtoReflect.Descriptor instead.
 func (*Resolution) Descriptor() ([]byte, []int) {
-	return file_skein_changes_v1_changes_proto_rawDescGZIP(), []int{5}
+	return file_skein_changes_v1_changes_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Resolution) GetName() string {
@@ -661,7 +1144,39 @@ var File_skein_changes_v1_changes_proto protoreflect.FileDescriptor
 
 const file_skein_changes_v1_changes_proto_rawDesc = "" +
 	"\n" +
-	"\x1eskein/changes/v1/changes.proto\x12\x10skein.changes.v1\"\xf7\x01\n" +
+	"\x1eskein/changes/v1/changes.proto\x12\x10skein.changes.v1\x1a\x1cskein/access/v1/access.proto\"\x92\x01\n" +
+	"\x11GetChangesRequest\x12\x1d\n" +
+	"\x06run_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02H\x00R\x05runId\x12%\n" +
+	"\n" +
+	"session_id\x18\x02 \x01(\tB\x04\xb0\x9f\x19\x03H\x00R\tsessionId\x12\x14\n" +
+	"\x05calls\x18\x03 \x03(\tR\x05calls\x12\x18\n" +
+	"\apatches\x18\x04 \x01(\bR\apatchesB\a\n" +
+	"\x05owner\"e\n" +
+	"\x12GetChangesResponse\x122\n" +
+	"\achanges\x18\x01 \x03(\v2\x18.skein.changes.v1.ChangeR\achanges\x12\x1b\n" +
+	"\tset_aside\x18\x02 \x01(\tR\bsetAside\"\x8f\x02\n" +
+	"\x13ApplyChangesRequest\x12\x1d\n" +
+	"\x06run_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02H\x00R\x05runId\x12%\n" +
+	"\n" +
+	"session_id\x18\x02 \x01(\tB\x04\xb0\x9f\x19\x03H\x00R\tsessionId\x12\x14\n" +
+	"\x05calls\x18\x03 \x03(\tR\x05calls\x12\x12\n" +
+	"\x04test\x18\x04 \x01(\tR\x04test\x12\x16\n" +
+	"\x06commit\x18\x05 \x01(\bR\x06commit\x12\x16\n" +
+	"\x06branch\x18\x06 \x01(\tR\x06branch\x12\x18\n" +
+	"\amessage\x18\a \x01(\tR\amessage\x12\x18\n" +
+	"\aresolve\x18\b \x01(\bR\aresolve\x12\x1b\n" +
+	"\tno_verify\x18\t \x01(\bR\bnoVerifyB\a\n" +
+	"\x05owner\"P\n" +
+	"\x14ApplyChangesResponse\x128\n" +
+	"\aoutcome\x18\x01 \x01(\v2\x1e.skein.changes.v1.ApplyOutcomeR\aoutcome\"|\n" +
+	"\x15DiscardChangesRequest\x12\x1d\n" +
+	"\x06run_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02H\x00R\x05runId\x12%\n" +
+	"\n" +
+	"session_id\x18\x02 \x01(\tB\x04\xb0\x9f\x19\x03H\x00R\tsessionId\x12\x14\n" +
+	"\x05calls\x18\x03 \x03(\tR\x05callsB\a\n" +
+	"\x05owner\"P\n" +
+	"\x16DiscardChangesResponse\x126\n" +
+	"\tdiscarded\x18\x01 \x03(\v2\x18.skein.changes.v1.ChangeR\tdiscarded\"\xf7\x01\n" +
 	"\x06Change\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05label\x18\x02 \x01(\tR\x05label\x12\x12\n" +
@@ -738,31 +1253,40 @@ func file_skein_changes_v1_changes_proto_rawDescGZIP() []byte {
 }
 
 var file_skein_changes_v1_changes_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_skein_changes_v1_changes_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_skein_changes_v1_changes_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_skein_changes_v1_changes_proto_goTypes = []any{
-	(ChangeState)(0),     // 0: skein.changes.v1.ChangeState
-	(FileStatus)(0),      // 1: skein.changes.v1.FileStatus
-	(*Change)(nil),       // 2: skein.changes.v1.Change
-	(*FileChange)(nil),   // 3: skein.changes.v1.FileChange
-	(*ApplyOutcome)(nil), // 4: skein.changes.v1.ApplyOutcome
-	(*Conflict)(nil),     // 5: skein.changes.v1.Conflict
-	(*TestResult)(nil),   // 6: skein.changes.v1.TestResult
-	(*Resolution)(nil),   // 7: skein.changes.v1.Resolution
+	(ChangeState)(0),               // 0: skein.changes.v1.ChangeState
+	(FileStatus)(0),                // 1: skein.changes.v1.FileStatus
+	(*GetChangesRequest)(nil),      // 2: skein.changes.v1.GetChangesRequest
+	(*GetChangesResponse)(nil),     // 3: skein.changes.v1.GetChangesResponse
+	(*ApplyChangesRequest)(nil),    // 4: skein.changes.v1.ApplyChangesRequest
+	(*ApplyChangesResponse)(nil),   // 5: skein.changes.v1.ApplyChangesResponse
+	(*DiscardChangesRequest)(nil),  // 6: skein.changes.v1.DiscardChangesRequest
+	(*DiscardChangesResponse)(nil), // 7: skein.changes.v1.DiscardChangesResponse
+	(*Change)(nil),                 // 8: skein.changes.v1.Change
+	(*FileChange)(nil),             // 9: skein.changes.v1.FileChange
+	(*ApplyOutcome)(nil),           // 10: skein.changes.v1.ApplyOutcome
+	(*Conflict)(nil),               // 11: skein.changes.v1.Conflict
+	(*TestResult)(nil),             // 12: skein.changes.v1.TestResult
+	(*Resolution)(nil),             // 13: skein.changes.v1.Resolution
 }
 var file_skein_changes_v1_changes_proto_depIdxs = []int32{
-	0, // 0: skein.changes.v1.Change.state:type_name -> skein.changes.v1.ChangeState
-	3, // 1: skein.changes.v1.Change.files:type_name -> skein.changes.v1.FileChange
-	1, // 2: skein.changes.v1.FileChange.status:type_name -> skein.changes.v1.FileStatus
-	2, // 3: skein.changes.v1.ApplyOutcome.applied:type_name -> skein.changes.v1.Change
-	2, // 4: skein.changes.v1.ApplyOutcome.skipped:type_name -> skein.changes.v1.Change
-	5, // 5: skein.changes.v1.ApplyOutcome.conflicts:type_name -> skein.changes.v1.Conflict
-	6, // 6: skein.changes.v1.ApplyOutcome.test:type_name -> skein.changes.v1.TestResult
-	7, // 7: skein.changes.v1.ApplyOutcome.resolution:type_name -> skein.changes.v1.Resolution
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	8,  // 0: skein.changes.v1.GetChangesResponse.changes:type_name -> skein.changes.v1.Change
+	10, // 1: skein.changes.v1.ApplyChangesResponse.outcome:type_name -> skein.changes.v1.ApplyOutcome
+	8,  // 2: skein.changes.v1.DiscardChangesResponse.discarded:type_name -> skein.changes.v1.Change
+	0,  // 3: skein.changes.v1.Change.state:type_name -> skein.changes.v1.ChangeState
+	9,  // 4: skein.changes.v1.Change.files:type_name -> skein.changes.v1.FileChange
+	1,  // 5: skein.changes.v1.FileChange.status:type_name -> skein.changes.v1.FileStatus
+	8,  // 6: skein.changes.v1.ApplyOutcome.applied:type_name -> skein.changes.v1.Change
+	8,  // 7: skein.changes.v1.ApplyOutcome.skipped:type_name -> skein.changes.v1.Change
+	11, // 8: skein.changes.v1.ApplyOutcome.conflicts:type_name -> skein.changes.v1.Conflict
+	12, // 9: skein.changes.v1.ApplyOutcome.test:type_name -> skein.changes.v1.TestResult
+	13, // 10: skein.changes.v1.ApplyOutcome.resolution:type_name -> skein.changes.v1.Resolution
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_skein_changes_v1_changes_proto_init() }
@@ -770,13 +1294,25 @@ func file_skein_changes_v1_changes_proto_init() {
 	if File_skein_changes_v1_changes_proto != nil {
 		return
 	}
+	file_skein_changes_v1_changes_proto_msgTypes[0].OneofWrappers = []any{
+		(*GetChangesRequest_RunId)(nil),
+		(*GetChangesRequest_SessionId)(nil),
+	}
+	file_skein_changes_v1_changes_proto_msgTypes[2].OneofWrappers = []any{
+		(*ApplyChangesRequest_RunId)(nil),
+		(*ApplyChangesRequest_SessionId)(nil),
+	}
+	file_skein_changes_v1_changes_proto_msgTypes[4].OneofWrappers = []any{
+		(*DiscardChangesRequest_RunId)(nil),
+		(*DiscardChangesRequest_SessionId)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_changes_v1_changes_proto_rawDesc), len(file_skein_changes_v1_changes_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   6,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

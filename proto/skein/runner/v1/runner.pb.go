@@ -1338,7 +1338,9 @@ type DeleteRunResponse struct {
 	// Worktrees with an agent's changes, which stay on disk.
 	KeptWorktrees []*Worktree `protobuf:"bytes,1,rep,name=kept_worktrees,json=keptWorktrees,proto3" json:"kept_worktrees,omitempty"`
 	// The run is gone, but its space was not given back: why.
-	Warning       string `protobuf:"bytes,5,opt,name=warning,proto3" json:"warning,omitempty"`
+	Warning string `protobuf:"bytes,5,opt,name=warning,proto3" json:"warning,omitempty"`
+	// The folder of files that were set aside from its worktrees, which stays too; empty if there are none.
+	SetAside      string `protobuf:"bytes,6,opt,name=set_aside,json=setAside,proto3" json:"set_aside,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1383,6 +1385,13 @@ func (x *DeleteRunResponse) GetKeptWorktrees() []*Worktree {
 func (x *DeleteRunResponse) GetWarning() string {
 	if x != nil {
 		return x.Warning
+	}
+	return ""
+}
+
+func (x *DeleteRunResponse) GetSetAside() string {
+	if x != nil {
+		return x.SetAside
 	}
 	return ""
 }
@@ -3155,350 +3164,6 @@ func (*ReportApprovalResponse) Descriptor() ([]byte, []int) {
 	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{48}
 }
 
-type GetChangesRequest struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// Names or labels of changes; empty for all.
-	Calls         []string `protobuf:"bytes,2,rep,name=calls,proto3" json:"calls,omitempty"`
-	Patches       bool     `protobuf:"varint,3,opt,name=patches,proto3" json:"patches,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *GetChangesRequest) Reset() {
-	*x = GetChangesRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[49]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *GetChangesRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*GetChangesRequest) ProtoMessage() {}
-
-func (x *GetChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[49]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use GetChangesRequest.ProtoReflect.Descriptor instead.
-func (*GetChangesRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{49}
-}
-
-func (x *GetChangesRequest) GetId() string {
-	if x != nil {
-		return x.Id
-	}
-	return ""
-}
-
-func (x *GetChangesRequest) GetCalls() []string {
-	if x != nil {
-		return x.Calls
-	}
-	return nil
-}
-
-func (x *GetChangesRequest) GetPatches() bool {
-	if x != nil {
-		return x.Patches
-	}
-	return false
-}
-
-type GetChangesResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Changes       []*v12.Change          `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *GetChangesResponse) Reset() {
-	*x = GetChangesResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[50]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *GetChangesResponse) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*GetChangesResponse) ProtoMessage() {}
-
-func (x *GetChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[50]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use GetChangesResponse.ProtoReflect.Descriptor instead.
-func (*GetChangesResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{50}
-}
-
-func (x *GetChangesResponse) GetChanges() []*v12.Change {
-	if x != nil {
-		return x.Changes
-	}
-	return nil
-}
-
-type ApplyChangesRequest struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// Names or labels of changes; empty for all that are ready.
-	Calls []string `protobuf:"bytes,2,rep,name=calls,proto3" json:"calls,omitempty"`
-	// A shell command that must pass on the combined result first.
-	Test string `protobuf:"bytes,3,opt,name=test,proto3" json:"test,omitempty"`
-	// Commit the changes, and none of the checkout's own edits.
-	Commit bool `protobuf:"varint,4,opt,name=commit,proto3" json:"commit,omitempty"`
-	// Switch to a new branch of this name, and commit there.
-	Branch string `protobuf:"bytes,5,opt,name=branch,proto3" json:"branch,omitempty"`
-	// The commit's message; by default it lists the changes.
-	Message string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
-	// After a conflict, prepare a resolution.
-	Resolve       bool `protobuf:"varint,7,opt,name=resolve,proto3" json:"resolve,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ApplyChangesRequest) Reset() {
-	*x = ApplyChangesRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[51]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ApplyChangesRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*ApplyChangesRequest) ProtoMessage() {}
-
-func (x *ApplyChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[51]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ApplyChangesRequest.ProtoReflect.Descriptor instead.
-func (*ApplyChangesRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{51}
-}
-
-func (x *ApplyChangesRequest) GetId() string {
-	if x != nil {
-		return x.Id
-	}
-	return ""
-}
-
-func (x *ApplyChangesRequest) GetCalls() []string {
-	if x != nil {
-		return x.Calls
-	}
-	return nil
-}
-
-func (x *ApplyChangesRequest) GetTest() string {
-	if x != nil {
-		return x.Test
-	}
-	return ""
-}
-
-func (x *ApplyChangesRequest) GetCommit() bool {
-	if x != nil {
-		return x.Commit
-	}
-	return false
-}
-
-func (x *ApplyChangesRequest) GetBranch() string {
-	if x != nil {
-		return x.Branch
-	}
-	return ""
-}
-
-func (x *ApplyChangesRequest) GetMessage() string {
-	if x != nil {
-		return x.Message
-	}
-	return ""
-}
-
-func (x *ApplyChangesRequest) GetResolve() bool {
-	if x != nil {
-		return x.Resolve
-	}
-	return false
-}
-
-type ApplyChangesResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Outcome       *v12.ApplyOutcome      `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ApplyChangesResponse) Reset() {
-	*x = ApplyChangesResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[52]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ApplyChangesResponse) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*ApplyChangesResponse) ProtoMessage() {}
-
-func (x *ApplyChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[52]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ApplyChangesResponse.ProtoReflect.Descriptor instead.
-func (*ApplyChangesResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{52}
-}
-
-func (x *ApplyChangesResponse) GetOutcome() *v12.ApplyOutcome {
-	if x != nil {
-		return x.Outcome
-	}
-	return nil
-}
-
-type DiscardChangesRequest struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// Names or labels of changes; empty for all.
-	Calls         []string `protobuf:"bytes,2,rep,name=calls,proto3" json:"calls,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *DiscardChangesRequest) Reset() {
-	*x = DiscardChangesRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[53]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *DiscardChangesRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*DiscardChangesRequest) ProtoMessage() {}
-
-func (x *DiscardChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[53]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use DiscardChangesRequest.ProtoReflect.Descriptor instead.
-func (*DiscardChangesRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{53}
-}
-
-func (x *DiscardChangesRequest) GetId() string {
-	if x != nil {
-		return x.Id
-	}
-	return ""
-}
-
-func (x *DiscardChangesRequest) GetCalls() []string {
-	if x != nil {
-		return x.Calls
-	}
-	return nil
-}
-
-type DiscardChangesResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Discarded     []*v12.Change          `protobuf:"bytes,1,rep,name=discarded,proto3" json:"discarded,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *DiscardChangesResponse) Reset() {
-	*x = DiscardChangesResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[54]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *DiscardChangesResponse) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*DiscardChangesResponse) ProtoMessage() {}
-
-func (x *DiscardChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[54]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use DiscardChangesResponse.ProtoReflect.Descriptor instead.
-func (*DiscardChangesResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{54}
-}
-
-func (x *DiscardChangesResponse) GetDiscarded() []*v12.Change {
-	if x != nil {
-		return x.Discarded
-	}
-	return nil
-}
-
 var File_skein_runner_v1_runner_proto protoreflect.FileDescriptor
 
 const file_skein_runner_v1_runner_proto_rawDesc = "" +
@@ -3590,10 +3255,11 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x12CancelCallResponse\x12)\n" +
 	"\x04call\x18\x01 \x01(\v2\x15.skein.runner.v1.CallR\x04call\"(\n" +
 	"\x10DeleteRunRequest\x12\x14\n" +
-	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\"o\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\"\x8c\x01\n" +
 	"\x11DeleteRunResponse\x12@\n" +
 	"\x0ekept_worktrees\x18\x01 \x03(\v2\x19.skein.runner.v1.WorktreeR\rkeptWorktrees\x12\x18\n" +
-	"\awarning\x18\x05 \x01(\tR\awarning\"\xd1\x01\n" +
+	"\awarning\x18\x05 \x01(\tR\awarning\x12\x1b\n" +
+	"\tset_aside\x18\x06 \x01(\tR\bsetAside\"\xd1\x01\n" +
 	"\x14AnswerRequestRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12\x1d\n" +
 	"\n" +
@@ -3731,32 +3397,11 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\bapproval\x18\x03 \x01(\x0e2\x19.skein.runner.v1.ApprovalR\bapproval\x12\x1d\n" +
 	"\n" +
 	"allow_rule\x18\x04 \x01(\tR\tallowRule\"\x18\n" +
-	"\x16ReportApprovalResponse\"Y\n" +
-	"\x11GetChangesRequest\x12\x14\n" +
-	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12\x14\n" +
-	"\x05calls\x18\x02 \x03(\tR\x05calls\x12\x18\n" +
-	"\apatches\x18\x03 \x01(\bR\apatches\"H\n" +
-	"\x12GetChangesResponse\x122\n" +
-	"\achanges\x18\x01 \x03(\v2\x18.skein.changes.v1.ChangeR\achanges\"\xb9\x01\n" +
-	"\x13ApplyChangesRequest\x12\x14\n" +
-	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12\x14\n" +
-	"\x05calls\x18\x02 \x03(\tR\x05calls\x12\x12\n" +
-	"\x04test\x18\x03 \x01(\tR\x04test\x12\x16\n" +
-	"\x06commit\x18\x04 \x01(\bR\x06commit\x12\x16\n" +
-	"\x06branch\x18\x05 \x01(\tR\x06branch\x12\x18\n" +
-	"\amessage\x18\x06 \x01(\tR\amessage\x12\x18\n" +
-	"\aresolve\x18\a \x01(\bR\aresolve\"P\n" +
-	"\x14ApplyChangesResponse\x128\n" +
-	"\aoutcome\x18\x01 \x01(\v2\x1e.skein.changes.v1.ApplyOutcomeR\aoutcome\"C\n" +
-	"\x15DiscardChangesRequest\x12\x14\n" +
-	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12\x14\n" +
-	"\x05calls\x18\x02 \x03(\tR\x05calls\"P\n" +
-	"\x16DiscardChangesResponse\x126\n" +
-	"\tdiscarded\x18\x01 \x03(\v2\x18.skein.changes.v1.ChangeR\tdiscarded*W\n" +
+	"\x16ReportApprovalResponse*W\n" +
 	"\bIfEdited\x12\x19\n" +
 	"\x15IF_EDITED_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10IF_EDITED_REFUSE\x10\x01\x12\x1a\n" +
-	"\x16IF_EDITED_RUN_RECORDED\x10\x022\xff\x16\n" +
+	"\x16IF_EDITED_RUN_RECORDED\x10\x022\x85\x17\n" +
 	"\rRunnerService\x12U\n" +
 	"\bStartRun\x12 .skein.runner.v1.StartRunRequest\x1a!.skein.runner.v1.StartRunResponse\"\x04\xa8\x9f\x19\x02\x12X\n" +
 	"\tResumeRun\x12!.skein.runner.v1.ResumeRunRequest\x1a\".skein.runner.v1.ResumeRunResponse\"\x04\xa8\x9f\x19\x02\x12U\n" +
@@ -3783,11 +3428,11 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\n" +
 	"ReadReport\x12\".skein.runner.v1.ReadReportRequest\x1a#.skein.runner.v1.ReadReportResponse\"\x04\xa8\x9f\x19\x010\x01\x12Z\n" +
 	"\tExportRun\x12!.skein.runner.v1.ExportRunRequest\x1a\".skein.runner.v1.ExportRunResponse\"\x04\xa8\x9f\x19\x010\x01\x12Z\n" +
-	"\tImportRun\x12!.skein.runner.v1.ImportRunRequest\x1a\".skein.runner.v1.ImportRunResponse\"\x04\xa8\x9f\x19\x03(\x01\x12[\n" +
+	"\tImportRun\x12!.skein.runner.v1.ImportRunRequest\x1a\".skein.runner.v1.ImportRunResponse\"\x04\xa8\x9f\x19\x03(\x01\x12]\n" +
 	"\n" +
-	"GetChanges\x12\".skein.runner.v1.GetChangesRequest\x1a#.skein.runner.v1.GetChangesResponse\"\x04\xa8\x9f\x19\x01\x12a\n" +
-	"\fApplyChanges\x12$.skein.runner.v1.ApplyChangesRequest\x1a%.skein.runner.v1.ApplyChangesResponse\"\x04\xa8\x9f\x19\x02\x12g\n" +
-	"\x0eDiscardChanges\x12&.skein.runner.v1.DiscardChangesRequest\x1a'.skein.runner.v1.DiscardChangesResponse\"\x04\xa8\x9f\x19\x02\x12O\n" +
+	"GetChanges\x12#.skein.changes.v1.GetChangesRequest\x1a$.skein.changes.v1.GetChangesResponse\"\x04\xa8\x9f\x19\x01\x12c\n" +
+	"\fApplyChanges\x12%.skein.changes.v1.ApplyChangesRequest\x1a&.skein.changes.v1.ApplyChangesResponse\"\x04\xa8\x9f\x19\x02\x12i\n" +
+	"\x0eDiscardChanges\x12'.skein.changes.v1.DiscardChangesRequest\x1a(.skein.changes.v1.DiscardChangesResponse\"\x04\xa8\x9f\x19\x02\x12O\n" +
 	"\x06DryRun\x12\x1e.skein.runner.v1.DryRunRequest\x1a\x1f.skein.runner.v1.DryRunResponse\"\x04\xa8\x9f\x19\x02\x12^\n" +
 	"\vCheckScript\x12#.skein.runner.v1.CheckScriptRequest\x1a$.skein.runner.v1.CheckScriptResponse\"\x04\xa8\x9f\x19\x02\x12P\n" +
 	"\tListAudit\x12 .skein.audit.v1.ListAuditRequest\x1a!.skein.audit.v1.ListAuditResponse\x12g\n" +
@@ -3808,216 +3453,211 @@ func file_skein_runner_v1_runner_proto_rawDescGZIP() []byte {
 }
 
 var file_skein_runner_v1_runner_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_skein_runner_v1_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 56)
+var file_skein_runner_v1_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 50)
 var file_skein_runner_v1_runner_proto_goTypes = []any{
-	(IfEdited)(0),                   // 0: skein.runner.v1.IfEdited
-	(*Script)(nil),                  // 1: skein.runner.v1.Script
-	(*Policy)(nil),                  // 2: skein.runner.v1.Policy
-	(*StartRunRequest)(nil),         // 3: skein.runner.v1.StartRunRequest
-	(*StartRunResponse)(nil),        // 4: skein.runner.v1.StartRunResponse
-	(*ResumeRunRequest)(nil),        // 5: skein.runner.v1.ResumeRunRequest
-	(*ResumeRunResponse)(nil),       // 6: skein.runner.v1.ResumeRunResponse
-	(*RetryRunRequest)(nil),         // 7: skein.runner.v1.RetryRunRequest
-	(*RetryRunResponse)(nil),        // 8: skein.runner.v1.RetryRunResponse
-	(*RerunRunRequest)(nil),         // 9: skein.runner.v1.RerunRunRequest
-	(*EditedScript)(nil),            // 10: skein.runner.v1.EditedScript
-	(*RerunRunResponse)(nil),        // 11: skein.runner.v1.RerunRunResponse
-	(*PauseRunRequest)(nil),         // 12: skein.runner.v1.PauseRunRequest
-	(*PauseRunResponse)(nil),        // 13: skein.runner.v1.PauseRunResponse
-	(*LimitRunRequest)(nil),         // 14: skein.runner.v1.LimitRunRequest
-	(*LimitRunResponse)(nil),        // 15: skein.runner.v1.LimitRunResponse
-	(*CancelRunRequest)(nil),        // 16: skein.runner.v1.CancelRunRequest
-	(*CancelRunResponse)(nil),       // 17: skein.runner.v1.CancelRunResponse
-	(*CancelCallRequest)(nil),       // 18: skein.runner.v1.CancelCallRequest
-	(*CancelCallResponse)(nil),      // 19: skein.runner.v1.CancelCallResponse
-	(*DeleteRunRequest)(nil),        // 20: skein.runner.v1.DeleteRunRequest
-	(*DeleteRunResponse)(nil),       // 21: skein.runner.v1.DeleteRunResponse
-	(*AnswerRequestRequest)(nil),    // 22: skein.runner.v1.AnswerRequestRequest
-	(*AnswerRequestResponse)(nil),   // 23: skein.runner.v1.AnswerRequestResponse
-	(*GetRunRequest)(nil),           // 24: skein.runner.v1.GetRunRequest
-	(*GetRunResponse)(nil),          // 25: skein.runner.v1.GetRunResponse
-	(*GetRunSourceRequest)(nil),     // 26: skein.runner.v1.GetRunSourceRequest
-	(*GetRunSourceResponse)(nil),    // 27: skein.runner.v1.GetRunSourceResponse
-	(*ListRunsRequest)(nil),         // 28: skein.runner.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),        // 29: skein.runner.v1.ListRunsResponse
-	(*GetRunViewRequest)(nil),       // 30: skein.runner.v1.GetRunViewRequest
-	(*GetRunViewResponse)(nil),      // 31: skein.runner.v1.GetRunViewResponse
-	(*GetCallDigestsRequest)(nil),   // 32: skein.runner.v1.GetCallDigestsRequest
-	(*GetCallDigestsResponse)(nil),  // 33: skein.runner.v1.GetCallDigestsResponse
-	(*CallDigests)(nil),             // 34: skein.runner.v1.CallDigests
-	(*GetCallRequest)(nil),          // 35: skein.runner.v1.GetCallRequest
-	(*GetCallResponse)(nil),         // 36: skein.runner.v1.GetCallResponse
-	(*ReadCallsRequest)(nil),        // 37: skein.runner.v1.ReadCallsRequest
-	(*ReadCallsResponse)(nil),       // 38: skein.runner.v1.ReadCallsResponse
-	(*WatchRunRequest)(nil),         // 39: skein.runner.v1.WatchRunRequest
-	(*WatchRunResponse)(nil),        // 40: skein.runner.v1.WatchRunResponse
-	(*WatchRunsRequest)(nil),        // 41: skein.runner.v1.WatchRunsRequest
-	(*WatchRunsResponse)(nil),       // 42: skein.runner.v1.WatchRunsResponse
-	(*DryRunRequest)(nil),           // 43: skein.runner.v1.DryRunRequest
-	(*DryRunResponse)(nil),          // 44: skein.runner.v1.DryRunResponse
-	(*Estimate)(nil),                // 45: skein.runner.v1.Estimate
-	(*CheckScriptRequest)(nil),      // 46: skein.runner.v1.CheckScriptRequest
-	(*CheckScriptResponse)(nil),     // 47: skein.runner.v1.CheckScriptResponse
-	(*ReportApprovalRequest)(nil),   // 48: skein.runner.v1.ReportApprovalRequest
-	(*ReportApprovalResponse)(nil),  // 49: skein.runner.v1.ReportApprovalResponse
-	(*GetChangesRequest)(nil),       // 50: skein.runner.v1.GetChangesRequest
-	(*GetChangesResponse)(nil),      // 51: skein.runner.v1.GetChangesResponse
-	(*ApplyChangesRequest)(nil),     // 52: skein.runner.v1.ApplyChangesRequest
-	(*ApplyChangesResponse)(nil),    // 53: skein.runner.v1.ApplyChangesResponse
-	(*DiscardChangesRequest)(nil),   // 54: skein.runner.v1.DiscardChangesRequest
-	(*DiscardChangesResponse)(nil),  // 55: skein.runner.v1.DiscardChangesResponse
-	nil,                             // 56: skein.runner.v1.GetCallDigestsResponse.RecordsEntry
-	(*Caps)(nil),                    // 57: skein.runner.v1.Caps
-	(*Origin)(nil),                  // 58: skein.runner.v1.Origin
-	(*Run)(nil),                     // 59: skein.runner.v1.Run
-	(*Call)(nil),                    // 60: skein.runner.v1.Call
-	(*Worktree)(nil),                // 61: skein.runner.v1.Worktree
-	(Approval)(0),                   // 62: skein.runner.v1.Approval
-	(*timestamppb.Timestamp)(nil),   // 63: google.protobuf.Timestamp
-	(*LogLine)(nil),                 // 64: skein.runner.v1.LogLine
-	(*v1.Message)(nil),              // 65: skein.agent.v1.Message
-	(*RunEvent)(nil),                // 66: skein.runner.v1.RunEvent
-	(*v11.Meta)(nil),                // 67: skein.script.v1.Meta
-	(*v11.Problem)(nil),             // 68: skein.script.v1.Problem
-	(*v1.Action)(nil),               // 69: skein.agent.v1.Action
-	(*v12.Change)(nil),              // 70: skein.changes.v1.Change
-	(*v12.ApplyOutcome)(nil),        // 71: skein.changes.v1.ApplyOutcome
-	(*GetFindingsRequest)(nil),      // 72: skein.runner.v1.GetFindingsRequest
-	(*ReadReportRequest)(nil),       // 73: skein.runner.v1.ReadReportRequest
-	(*ExportRunRequest)(nil),        // 74: skein.runner.v1.ExportRunRequest
-	(*ImportRunRequest)(nil),        // 75: skein.runner.v1.ImportRunRequest
-	(*v13.ListAuditRequest)(nil),    // 76: skein.audit.v1.ListAuditRequest
-	(*v14.ListSpendRequest)(nil),    // 77: skein.spend.v1.ListSpendRequest
-	(*v14.RecordSpendRequest)(nil),  // 78: skein.spend.v1.RecordSpendRequest
-	(*GetFindingsResponse)(nil),     // 79: skein.runner.v1.GetFindingsResponse
-	(*ReadReportResponse)(nil),      // 80: skein.runner.v1.ReadReportResponse
-	(*ExportRunResponse)(nil),       // 81: skein.runner.v1.ExportRunResponse
-	(*ImportRunResponse)(nil),       // 82: skein.runner.v1.ImportRunResponse
-	(*v13.ListAuditResponse)(nil),   // 83: skein.audit.v1.ListAuditResponse
-	(*v14.ListSpendResponse)(nil),   // 84: skein.spend.v1.ListSpendResponse
-	(*v14.RecordSpendResponse)(nil), // 85: skein.spend.v1.RecordSpendResponse
+	(IfEdited)(0),                      // 0: skein.runner.v1.IfEdited
+	(*Script)(nil),                     // 1: skein.runner.v1.Script
+	(*Policy)(nil),                     // 2: skein.runner.v1.Policy
+	(*StartRunRequest)(nil),            // 3: skein.runner.v1.StartRunRequest
+	(*StartRunResponse)(nil),           // 4: skein.runner.v1.StartRunResponse
+	(*ResumeRunRequest)(nil),           // 5: skein.runner.v1.ResumeRunRequest
+	(*ResumeRunResponse)(nil),          // 6: skein.runner.v1.ResumeRunResponse
+	(*RetryRunRequest)(nil),            // 7: skein.runner.v1.RetryRunRequest
+	(*RetryRunResponse)(nil),           // 8: skein.runner.v1.RetryRunResponse
+	(*RerunRunRequest)(nil),            // 9: skein.runner.v1.RerunRunRequest
+	(*EditedScript)(nil),               // 10: skein.runner.v1.EditedScript
+	(*RerunRunResponse)(nil),           // 11: skein.runner.v1.RerunRunResponse
+	(*PauseRunRequest)(nil),            // 12: skein.runner.v1.PauseRunRequest
+	(*PauseRunResponse)(nil),           // 13: skein.runner.v1.PauseRunResponse
+	(*LimitRunRequest)(nil),            // 14: skein.runner.v1.LimitRunRequest
+	(*LimitRunResponse)(nil),           // 15: skein.runner.v1.LimitRunResponse
+	(*CancelRunRequest)(nil),           // 16: skein.runner.v1.CancelRunRequest
+	(*CancelRunResponse)(nil),          // 17: skein.runner.v1.CancelRunResponse
+	(*CancelCallRequest)(nil),          // 18: skein.runner.v1.CancelCallRequest
+	(*CancelCallResponse)(nil),         // 19: skein.runner.v1.CancelCallResponse
+	(*DeleteRunRequest)(nil),           // 20: skein.runner.v1.DeleteRunRequest
+	(*DeleteRunResponse)(nil),          // 21: skein.runner.v1.DeleteRunResponse
+	(*AnswerRequestRequest)(nil),       // 22: skein.runner.v1.AnswerRequestRequest
+	(*AnswerRequestResponse)(nil),      // 23: skein.runner.v1.AnswerRequestResponse
+	(*GetRunRequest)(nil),              // 24: skein.runner.v1.GetRunRequest
+	(*GetRunResponse)(nil),             // 25: skein.runner.v1.GetRunResponse
+	(*GetRunSourceRequest)(nil),        // 26: skein.runner.v1.GetRunSourceRequest
+	(*GetRunSourceResponse)(nil),       // 27: skein.runner.v1.GetRunSourceResponse
+	(*ListRunsRequest)(nil),            // 28: skein.runner.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),           // 29: skein.runner.v1.ListRunsResponse
+	(*GetRunViewRequest)(nil),          // 30: skein.runner.v1.GetRunViewRequest
+	(*GetRunViewResponse)(nil),         // 31: skein.runner.v1.GetRunViewResponse
+	(*GetCallDigestsRequest)(nil),      // 32: skein.runner.v1.GetCallDigestsRequest
+	(*GetCallDigestsResponse)(nil),     // 33: skein.runner.v1.GetCallDigestsResponse
+	(*CallDigests)(nil),                // 34: skein.runner.v1.CallDigests
+	(*GetCallRequest)(nil),             // 35: skein.runner.v1.GetCallRequest
+	(*GetCallResponse)(nil),            // 36: skein.runner.v1.GetCallResponse
+	(*ReadCallsRequest)(nil),           // 37: skein.runner.v1.ReadCallsRequest
+	(*ReadCallsResponse)(nil),          // 38: skein.runner.v1.ReadCallsResponse
+	(*WatchRunRequest)(nil),            // 39: skein.runner.v1.WatchRunRequest
+	(*WatchRunResponse)(nil),           // 40: skein.runner.v1.WatchRunResponse
+	(*WatchRunsRequest)(nil),           // 41: skein.runner.v1.WatchRunsRequest
+	(*WatchRunsResponse)(nil),          // 42: skein.runner.v1.WatchRunsResponse
+	(*DryRunRequest)(nil),              // 43: skein.runner.v1.DryRunRequest
+	(*DryRunResponse)(nil),             // 44: skein.runner.v1.DryRunResponse
+	(*Estimate)(nil),                   // 45: skein.runner.v1.Estimate
+	(*CheckScriptRequest)(nil),         // 46: skein.runner.v1.CheckScriptRequest
+	(*CheckScriptResponse)(nil),        // 47: skein.runner.v1.CheckScriptResponse
+	(*ReportApprovalRequest)(nil),      // 48: skein.runner.v1.ReportApprovalRequest
+	(*ReportApprovalResponse)(nil),     // 49: skein.runner.v1.ReportApprovalResponse
+	nil,                                // 50: skein.runner.v1.GetCallDigestsResponse.RecordsEntry
+	(*Caps)(nil),                       // 51: skein.runner.v1.Caps
+	(*Origin)(nil),                     // 52: skein.runner.v1.Origin
+	(*Run)(nil),                        // 53: skein.runner.v1.Run
+	(*Call)(nil),                       // 54: skein.runner.v1.Call
+	(*Worktree)(nil),                   // 55: skein.runner.v1.Worktree
+	(Approval)(0),                      // 56: skein.runner.v1.Approval
+	(*timestamppb.Timestamp)(nil),      // 57: google.protobuf.Timestamp
+	(*LogLine)(nil),                    // 58: skein.runner.v1.LogLine
+	(*v1.Message)(nil),                 // 59: skein.agent.v1.Message
+	(*RunEvent)(nil),                   // 60: skein.runner.v1.RunEvent
+	(*v11.Meta)(nil),                   // 61: skein.script.v1.Meta
+	(*v11.Problem)(nil),                // 62: skein.script.v1.Problem
+	(*v1.Action)(nil),                  // 63: skein.agent.v1.Action
+	(*GetFindingsRequest)(nil),         // 64: skein.runner.v1.GetFindingsRequest
+	(*ReadReportRequest)(nil),          // 65: skein.runner.v1.ReadReportRequest
+	(*ExportRunRequest)(nil),           // 66: skein.runner.v1.ExportRunRequest
+	(*ImportRunRequest)(nil),           // 67: skein.runner.v1.ImportRunRequest
+	(*v12.GetChangesRequest)(nil),      // 68: skein.changes.v1.GetChangesRequest
+	(*v12.ApplyChangesRequest)(nil),    // 69: skein.changes.v1.ApplyChangesRequest
+	(*v12.DiscardChangesRequest)(nil),  // 70: skein.changes.v1.DiscardChangesRequest
+	(*v13.ListAuditRequest)(nil),       // 71: skein.audit.v1.ListAuditRequest
+	(*v14.ListSpendRequest)(nil),       // 72: skein.spend.v1.ListSpendRequest
+	(*v14.RecordSpendRequest)(nil),     // 73: skein.spend.v1.RecordSpendRequest
+	(*GetFindingsResponse)(nil),        // 74: skein.runner.v1.GetFindingsResponse
+	(*ReadReportResponse)(nil),         // 75: skein.runner.v1.ReadReportResponse
+	(*ExportRunResponse)(nil),          // 76: skein.runner.v1.ExportRunResponse
+	(*ImportRunResponse)(nil),          // 77: skein.runner.v1.ImportRunResponse
+	(*v12.GetChangesResponse)(nil),     // 78: skein.changes.v1.GetChangesResponse
+	(*v12.ApplyChangesResponse)(nil),   // 79: skein.changes.v1.ApplyChangesResponse
+	(*v12.DiscardChangesResponse)(nil), // 80: skein.changes.v1.DiscardChangesResponse
+	(*v13.ListAuditResponse)(nil),      // 81: skein.audit.v1.ListAuditResponse
+	(*v14.ListSpendResponse)(nil),      // 82: skein.spend.v1.ListSpendResponse
+	(*v14.RecordSpendResponse)(nil),    // 83: skein.spend.v1.RecordSpendResponse
 }
 var file_skein_runner_v1_runner_proto_depIdxs = []int32{
-	57, // 0: skein.runner.v1.Policy.caps:type_name -> skein.runner.v1.Caps
+	51, // 0: skein.runner.v1.Policy.caps:type_name -> skein.runner.v1.Caps
 	1,  // 1: skein.runner.v1.StartRunRequest.script:type_name -> skein.runner.v1.Script
 	2,  // 2: skein.runner.v1.StartRunRequest.policy:type_name -> skein.runner.v1.Policy
-	58, // 3: skein.runner.v1.StartRunRequest.origin:type_name -> skein.runner.v1.Origin
-	59, // 4: skein.runner.v1.StartRunResponse.run:type_name -> skein.runner.v1.Run
+	52, // 3: skein.runner.v1.StartRunRequest.origin:type_name -> skein.runner.v1.Origin
+	53, // 4: skein.runner.v1.StartRunResponse.run:type_name -> skein.runner.v1.Run
 	2,  // 5: skein.runner.v1.ResumeRunRequest.policy:type_name -> skein.runner.v1.Policy
 	1,  // 6: skein.runner.v1.ResumeRunRequest.script:type_name -> skein.runner.v1.Script
-	58, // 7: skein.runner.v1.ResumeRunRequest.origin:type_name -> skein.runner.v1.Origin
-	59, // 8: skein.runner.v1.ResumeRunResponse.run:type_name -> skein.runner.v1.Run
+	52, // 7: skein.runner.v1.ResumeRunRequest.origin:type_name -> skein.runner.v1.Origin
+	53, // 8: skein.runner.v1.ResumeRunResponse.run:type_name -> skein.runner.v1.Run
 	2,  // 9: skein.runner.v1.RetryRunRequest.policy:type_name -> skein.runner.v1.Policy
-	59, // 10: skein.runner.v1.RetryRunResponse.run:type_name -> skein.runner.v1.Run
+	53, // 10: skein.runner.v1.RetryRunResponse.run:type_name -> skein.runner.v1.Run
 	2,  // 11: skein.runner.v1.RerunRunRequest.policy:type_name -> skein.runner.v1.Policy
-	58, // 12: skein.runner.v1.RerunRunRequest.origin:type_name -> skein.runner.v1.Origin
+	52, // 12: skein.runner.v1.RerunRunRequest.origin:type_name -> skein.runner.v1.Origin
 	0,  // 13: skein.runner.v1.RerunRunRequest.if_edited:type_name -> skein.runner.v1.IfEdited
-	59, // 14: skein.runner.v1.RerunRunResponse.run:type_name -> skein.runner.v1.Run
-	59, // 15: skein.runner.v1.PauseRunResponse.run:type_name -> skein.runner.v1.Run
-	59, // 16: skein.runner.v1.CancelRunResponse.run:type_name -> skein.runner.v1.Run
-	60, // 17: skein.runner.v1.CancelCallResponse.call:type_name -> skein.runner.v1.Call
-	61, // 18: skein.runner.v1.DeleteRunResponse.kept_worktrees:type_name -> skein.runner.v1.Worktree
-	62, // 19: skein.runner.v1.AnswerRequestRequest.approval:type_name -> skein.runner.v1.Approval
-	59, // 20: skein.runner.v1.AnswerRequestResponse.run:type_name -> skein.runner.v1.Run
-	59, // 21: skein.runner.v1.GetRunResponse.run:type_name -> skein.runner.v1.Run
-	63, // 22: skein.runner.v1.ListRunsRequest.before:type_name -> google.protobuf.Timestamp
-	59, // 23: skein.runner.v1.ListRunsResponse.runs:type_name -> skein.runner.v1.Run
-	59, // 24: skein.runner.v1.GetRunViewResponse.run:type_name -> skein.runner.v1.Run
-	60, // 25: skein.runner.v1.GetRunViewResponse.calls:type_name -> skein.runner.v1.Call
-	64, // 26: skein.runner.v1.GetRunViewResponse.logs:type_name -> skein.runner.v1.LogLine
-	56, // 27: skein.runner.v1.GetCallDigestsResponse.records:type_name -> skein.runner.v1.GetCallDigestsResponse.RecordsEntry
-	60, // 28: skein.runner.v1.GetCallResponse.call:type_name -> skein.runner.v1.Call
-	65, // 29: skein.runner.v1.GetCallResponse.messages:type_name -> skein.agent.v1.Message
+	53, // 14: skein.runner.v1.RerunRunResponse.run:type_name -> skein.runner.v1.Run
+	53, // 15: skein.runner.v1.PauseRunResponse.run:type_name -> skein.runner.v1.Run
+	53, // 16: skein.runner.v1.CancelRunResponse.run:type_name -> skein.runner.v1.Run
+	54, // 17: skein.runner.v1.CancelCallResponse.call:type_name -> skein.runner.v1.Call
+	55, // 18: skein.runner.v1.DeleteRunResponse.kept_worktrees:type_name -> skein.runner.v1.Worktree
+	56, // 19: skein.runner.v1.AnswerRequestRequest.approval:type_name -> skein.runner.v1.Approval
+	53, // 20: skein.runner.v1.AnswerRequestResponse.run:type_name -> skein.runner.v1.Run
+	53, // 21: skein.runner.v1.GetRunResponse.run:type_name -> skein.runner.v1.Run
+	57, // 22: skein.runner.v1.ListRunsRequest.before:type_name -> google.protobuf.Timestamp
+	53, // 23: skein.runner.v1.ListRunsResponse.runs:type_name -> skein.runner.v1.Run
+	53, // 24: skein.runner.v1.GetRunViewResponse.run:type_name -> skein.runner.v1.Run
+	54, // 25: skein.runner.v1.GetRunViewResponse.calls:type_name -> skein.runner.v1.Call
+	58, // 26: skein.runner.v1.GetRunViewResponse.logs:type_name -> skein.runner.v1.LogLine
+	50, // 27: skein.runner.v1.GetCallDigestsResponse.records:type_name -> skein.runner.v1.GetCallDigestsResponse.RecordsEntry
+	54, // 28: skein.runner.v1.GetCallResponse.call:type_name -> skein.runner.v1.Call
+	59, // 29: skein.runner.v1.GetCallResponse.messages:type_name -> skein.agent.v1.Message
 	36, // 30: skein.runner.v1.ReadCallsResponse.call:type_name -> skein.runner.v1.GetCallResponse
-	65, // 31: skein.runner.v1.ReadCallsResponse.more_messages:type_name -> skein.agent.v1.Message
-	66, // 32: skein.runner.v1.WatchRunResponse.events:type_name -> skein.runner.v1.RunEvent
-	63, // 33: skein.runner.v1.WatchRunsRequest.since:type_name -> google.protobuf.Timestamp
-	59, // 34: skein.runner.v1.WatchRunsResponse.runs:type_name -> skein.runner.v1.Run
+	59, // 31: skein.runner.v1.ReadCallsResponse.more_messages:type_name -> skein.agent.v1.Message
+	60, // 32: skein.runner.v1.WatchRunResponse.events:type_name -> skein.runner.v1.RunEvent
+	57, // 33: skein.runner.v1.WatchRunsRequest.since:type_name -> google.protobuf.Timestamp
+	53, // 34: skein.runner.v1.WatchRunsResponse.runs:type_name -> skein.runner.v1.Run
 	3,  // 35: skein.runner.v1.DryRunRequest.start:type_name -> skein.runner.v1.StartRunRequest
 	5,  // 36: skein.runner.v1.DryRunRequest.resume:type_name -> skein.runner.v1.ResumeRunRequest
-	59, // 37: skein.runner.v1.DryRunResponse.run:type_name -> skein.runner.v1.Run
-	60, // 38: skein.runner.v1.DryRunResponse.calls:type_name -> skein.runner.v1.Call
-	64, // 39: skein.runner.v1.DryRunResponse.logs:type_name -> skein.runner.v1.LogLine
+	53, // 37: skein.runner.v1.DryRunResponse.run:type_name -> skein.runner.v1.Run
+	54, // 38: skein.runner.v1.DryRunResponse.calls:type_name -> skein.runner.v1.Call
+	58, // 39: skein.runner.v1.DryRunResponse.logs:type_name -> skein.runner.v1.LogLine
 	45, // 40: skein.runner.v1.DryRunResponse.estimate:type_name -> skein.runner.v1.Estimate
 	1,  // 41: skein.runner.v1.CheckScriptRequest.script:type_name -> skein.runner.v1.Script
-	67, // 42: skein.runner.v1.CheckScriptResponse.meta:type_name -> skein.script.v1.Meta
-	68, // 43: skein.runner.v1.CheckScriptResponse.errors:type_name -> skein.script.v1.Problem
-	68, // 44: skein.runner.v1.CheckScriptResponse.warnings:type_name -> skein.script.v1.Problem
-	69, // 45: skein.runner.v1.ReportApprovalRequest.action:type_name -> skein.agent.v1.Action
-	62, // 46: skein.runner.v1.ReportApprovalRequest.approval:type_name -> skein.runner.v1.Approval
-	70, // 47: skein.runner.v1.GetChangesResponse.changes:type_name -> skein.changes.v1.Change
-	71, // 48: skein.runner.v1.ApplyChangesResponse.outcome:type_name -> skein.changes.v1.ApplyOutcome
-	70, // 49: skein.runner.v1.DiscardChangesResponse.discarded:type_name -> skein.changes.v1.Change
-	34, // 50: skein.runner.v1.GetCallDigestsResponse.RecordsEntry.value:type_name -> skein.runner.v1.CallDigests
-	3,  // 51: skein.runner.v1.RunnerService.StartRun:input_type -> skein.runner.v1.StartRunRequest
-	5,  // 52: skein.runner.v1.RunnerService.ResumeRun:input_type -> skein.runner.v1.ResumeRunRequest
-	7,  // 53: skein.runner.v1.RunnerService.RetryRun:input_type -> skein.runner.v1.RetryRunRequest
-	9,  // 54: skein.runner.v1.RunnerService.RerunRun:input_type -> skein.runner.v1.RerunRunRequest
-	12, // 55: skein.runner.v1.RunnerService.PauseRun:input_type -> skein.runner.v1.PauseRunRequest
-	14, // 56: skein.runner.v1.RunnerService.LimitRun:input_type -> skein.runner.v1.LimitRunRequest
-	16, // 57: skein.runner.v1.RunnerService.CancelRun:input_type -> skein.runner.v1.CancelRunRequest
-	18, // 58: skein.runner.v1.RunnerService.CancelCall:input_type -> skein.runner.v1.CancelCallRequest
-	20, // 59: skein.runner.v1.RunnerService.DeleteRun:input_type -> skein.runner.v1.DeleteRunRequest
-	22, // 60: skein.runner.v1.RunnerService.AnswerRequest:input_type -> skein.runner.v1.AnswerRequestRequest
-	24, // 61: skein.runner.v1.RunnerService.GetRun:input_type -> skein.runner.v1.GetRunRequest
-	26, // 62: skein.runner.v1.RunnerService.GetRunSource:input_type -> skein.runner.v1.GetRunSourceRequest
-	28, // 63: skein.runner.v1.RunnerService.ListRuns:input_type -> skein.runner.v1.ListRunsRequest
-	30, // 64: skein.runner.v1.RunnerService.GetRunView:input_type -> skein.runner.v1.GetRunViewRequest
-	32, // 65: skein.runner.v1.RunnerService.GetCallDigests:input_type -> skein.runner.v1.GetCallDigestsRequest
-	35, // 66: skein.runner.v1.RunnerService.GetCall:input_type -> skein.runner.v1.GetCallRequest
-	37, // 67: skein.runner.v1.RunnerService.ReadCalls:input_type -> skein.runner.v1.ReadCallsRequest
-	39, // 68: skein.runner.v1.RunnerService.WatchRun:input_type -> skein.runner.v1.WatchRunRequest
-	41, // 69: skein.runner.v1.RunnerService.WatchRuns:input_type -> skein.runner.v1.WatchRunsRequest
-	72, // 70: skein.runner.v1.RunnerService.GetFindings:input_type -> skein.runner.v1.GetFindingsRequest
-	73, // 71: skein.runner.v1.RunnerService.ReadReport:input_type -> skein.runner.v1.ReadReportRequest
-	74, // 72: skein.runner.v1.RunnerService.ExportRun:input_type -> skein.runner.v1.ExportRunRequest
-	75, // 73: skein.runner.v1.RunnerService.ImportRun:input_type -> skein.runner.v1.ImportRunRequest
-	50, // 74: skein.runner.v1.RunnerService.GetChanges:input_type -> skein.runner.v1.GetChangesRequest
-	52, // 75: skein.runner.v1.RunnerService.ApplyChanges:input_type -> skein.runner.v1.ApplyChangesRequest
-	54, // 76: skein.runner.v1.RunnerService.DiscardChanges:input_type -> skein.runner.v1.DiscardChangesRequest
-	43, // 77: skein.runner.v1.RunnerService.DryRun:input_type -> skein.runner.v1.DryRunRequest
-	46, // 78: skein.runner.v1.RunnerService.CheckScript:input_type -> skein.runner.v1.CheckScriptRequest
-	76, // 79: skein.runner.v1.RunnerService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
-	48, // 80: skein.runner.v1.RunnerService.ReportApproval:input_type -> skein.runner.v1.ReportApprovalRequest
-	77, // 81: skein.runner.v1.RunnerService.ListSpend:input_type -> skein.spend.v1.ListSpendRequest
-	78, // 82: skein.runner.v1.RunnerService.RecordSpend:input_type -> skein.spend.v1.RecordSpendRequest
-	4,  // 83: skein.runner.v1.RunnerService.StartRun:output_type -> skein.runner.v1.StartRunResponse
-	6,  // 84: skein.runner.v1.RunnerService.ResumeRun:output_type -> skein.runner.v1.ResumeRunResponse
-	8,  // 85: skein.runner.v1.RunnerService.RetryRun:output_type -> skein.runner.v1.RetryRunResponse
-	11, // 86: skein.runner.v1.RunnerService.RerunRun:output_type -> skein.runner.v1.RerunRunResponse
-	13, // 87: skein.runner.v1.RunnerService.PauseRun:output_type -> skein.runner.v1.PauseRunResponse
-	15, // 88: skein.runner.v1.RunnerService.LimitRun:output_type -> skein.runner.v1.LimitRunResponse
-	17, // 89: skein.runner.v1.RunnerService.CancelRun:output_type -> skein.runner.v1.CancelRunResponse
-	19, // 90: skein.runner.v1.RunnerService.CancelCall:output_type -> skein.runner.v1.CancelCallResponse
-	21, // 91: skein.runner.v1.RunnerService.DeleteRun:output_type -> skein.runner.v1.DeleteRunResponse
-	23, // 92: skein.runner.v1.RunnerService.AnswerRequest:output_type -> skein.runner.v1.AnswerRequestResponse
-	25, // 93: skein.runner.v1.RunnerService.GetRun:output_type -> skein.runner.v1.GetRunResponse
-	27, // 94: skein.runner.v1.RunnerService.GetRunSource:output_type -> skein.runner.v1.GetRunSourceResponse
-	29, // 95: skein.runner.v1.RunnerService.ListRuns:output_type -> skein.runner.v1.ListRunsResponse
-	31, // 96: skein.runner.v1.RunnerService.GetRunView:output_type -> skein.runner.v1.GetRunViewResponse
-	33, // 97: skein.runner.v1.RunnerService.GetCallDigests:output_type -> skein.runner.v1.GetCallDigestsResponse
-	36, // 98: skein.runner.v1.RunnerService.GetCall:output_type -> skein.runner.v1.GetCallResponse
-	38, // 99: skein.runner.v1.RunnerService.ReadCalls:output_type -> skein.runner.v1.ReadCallsResponse
-	40, // 100: skein.runner.v1.RunnerService.WatchRun:output_type -> skein.runner.v1.WatchRunResponse
-	42, // 101: skein.runner.v1.RunnerService.WatchRuns:output_type -> skein.runner.v1.WatchRunsResponse
-	79, // 102: skein.runner.v1.RunnerService.GetFindings:output_type -> skein.runner.v1.GetFindingsResponse
-	80, // 103: skein.runner.v1.RunnerService.ReadReport:output_type -> skein.runner.v1.ReadReportResponse
-	81, // 104: skein.runner.v1.RunnerService.ExportRun:output_type -> skein.runner.v1.ExportRunResponse
-	82, // 105: skein.runner.v1.RunnerService.ImportRun:output_type -> skein.runner.v1.ImportRunResponse
-	51, // 106: skein.runner.v1.RunnerService.GetChanges:output_type -> skein.runner.v1.GetChangesResponse
-	53, // 107: skein.runner.v1.RunnerService.ApplyChanges:output_type -> skein.runner.v1.ApplyChangesResponse
-	55, // 108: skein.runner.v1.RunnerService.DiscardChanges:output_type -> skein.runner.v1.DiscardChangesResponse
-	44, // 109: skein.runner.v1.RunnerService.DryRun:output_type -> skein.runner.v1.DryRunResponse
-	47, // 110: skein.runner.v1.RunnerService.CheckScript:output_type -> skein.runner.v1.CheckScriptResponse
-	83, // 111: skein.runner.v1.RunnerService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
-	49, // 112: skein.runner.v1.RunnerService.ReportApproval:output_type -> skein.runner.v1.ReportApprovalResponse
-	84, // 113: skein.runner.v1.RunnerService.ListSpend:output_type -> skein.spend.v1.ListSpendResponse
-	85, // 114: skein.runner.v1.RunnerService.RecordSpend:output_type -> skein.spend.v1.RecordSpendResponse
-	83, // [83:115] is the sub-list for method output_type
-	51, // [51:83] is the sub-list for method input_type
-	51, // [51:51] is the sub-list for extension type_name
-	51, // [51:51] is the sub-list for extension extendee
-	0,  // [0:51] is the sub-list for field type_name
+	61, // 42: skein.runner.v1.CheckScriptResponse.meta:type_name -> skein.script.v1.Meta
+	62, // 43: skein.runner.v1.CheckScriptResponse.errors:type_name -> skein.script.v1.Problem
+	62, // 44: skein.runner.v1.CheckScriptResponse.warnings:type_name -> skein.script.v1.Problem
+	63, // 45: skein.runner.v1.ReportApprovalRequest.action:type_name -> skein.agent.v1.Action
+	56, // 46: skein.runner.v1.ReportApprovalRequest.approval:type_name -> skein.runner.v1.Approval
+	34, // 47: skein.runner.v1.GetCallDigestsResponse.RecordsEntry.value:type_name -> skein.runner.v1.CallDigests
+	3,  // 48: skein.runner.v1.RunnerService.StartRun:input_type -> skein.runner.v1.StartRunRequest
+	5,  // 49: skein.runner.v1.RunnerService.ResumeRun:input_type -> skein.runner.v1.ResumeRunRequest
+	7,  // 50: skein.runner.v1.RunnerService.RetryRun:input_type -> skein.runner.v1.RetryRunRequest
+	9,  // 51: skein.runner.v1.RunnerService.RerunRun:input_type -> skein.runner.v1.RerunRunRequest
+	12, // 52: skein.runner.v1.RunnerService.PauseRun:input_type -> skein.runner.v1.PauseRunRequest
+	14, // 53: skein.runner.v1.RunnerService.LimitRun:input_type -> skein.runner.v1.LimitRunRequest
+	16, // 54: skein.runner.v1.RunnerService.CancelRun:input_type -> skein.runner.v1.CancelRunRequest
+	18, // 55: skein.runner.v1.RunnerService.CancelCall:input_type -> skein.runner.v1.CancelCallRequest
+	20, // 56: skein.runner.v1.RunnerService.DeleteRun:input_type -> skein.runner.v1.DeleteRunRequest
+	22, // 57: skein.runner.v1.RunnerService.AnswerRequest:input_type -> skein.runner.v1.AnswerRequestRequest
+	24, // 58: skein.runner.v1.RunnerService.GetRun:input_type -> skein.runner.v1.GetRunRequest
+	26, // 59: skein.runner.v1.RunnerService.GetRunSource:input_type -> skein.runner.v1.GetRunSourceRequest
+	28, // 60: skein.runner.v1.RunnerService.ListRuns:input_type -> skein.runner.v1.ListRunsRequest
+	30, // 61: skein.runner.v1.RunnerService.GetRunView:input_type -> skein.runner.v1.GetRunViewRequest
+	32, // 62: skein.runner.v1.RunnerService.GetCallDigests:input_type -> skein.runner.v1.GetCallDigestsRequest
+	35, // 63: skein.runner.v1.RunnerService.GetCall:input_type -> skein.runner.v1.GetCallRequest
+	37, // 64: skein.runner.v1.RunnerService.ReadCalls:input_type -> skein.runner.v1.ReadCallsRequest
+	39, // 65: skein.runner.v1.RunnerService.WatchRun:input_type -> skein.runner.v1.WatchRunRequest
+	41, // 66: skein.runner.v1.RunnerService.WatchRuns:input_type -> skein.runner.v1.WatchRunsRequest
+	64, // 67: skein.runner.v1.RunnerService.GetFindings:input_type -> skein.runner.v1.GetFindingsRequest
+	65, // 68: skein.runner.v1.RunnerService.ReadReport:input_type -> skein.runner.v1.ReadReportRequest
+	66, // 69: skein.runner.v1.RunnerService.ExportRun:input_type -> skein.runner.v1.ExportRunRequest
+	67, // 70: skein.runner.v1.RunnerService.ImportRun:input_type -> skein.runner.v1.ImportRunRequest
+	68, // 71: skein.runner.v1.RunnerService.GetChanges:input_type -> skein.changes.v1.GetChangesRequest
+	69, // 72: skein.runner.v1.RunnerService.ApplyChanges:input_type -> skein.changes.v1.ApplyChangesRequest
+	70, // 73: skein.runner.v1.RunnerService.DiscardChanges:input_type -> skein.changes.v1.DiscardChangesRequest
+	43, // 74: skein.runner.v1.RunnerService.DryRun:input_type -> skein.runner.v1.DryRunRequest
+	46, // 75: skein.runner.v1.RunnerService.CheckScript:input_type -> skein.runner.v1.CheckScriptRequest
+	71, // 76: skein.runner.v1.RunnerService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
+	48, // 77: skein.runner.v1.RunnerService.ReportApproval:input_type -> skein.runner.v1.ReportApprovalRequest
+	72, // 78: skein.runner.v1.RunnerService.ListSpend:input_type -> skein.spend.v1.ListSpendRequest
+	73, // 79: skein.runner.v1.RunnerService.RecordSpend:input_type -> skein.spend.v1.RecordSpendRequest
+	4,  // 80: skein.runner.v1.RunnerService.StartRun:output_type -> skein.runner.v1.StartRunResponse
+	6,  // 81: skein.runner.v1.RunnerService.ResumeRun:output_type -> skein.runner.v1.ResumeRunResponse
+	8,  // 82: skein.runner.v1.RunnerService.RetryRun:output_type -> skein.runner.v1.RetryRunResponse
+	11, // 83: skein.runner.v1.RunnerService.RerunRun:output_type -> skein.runner.v1.RerunRunResponse
+	13, // 84: skein.runner.v1.RunnerService.PauseRun:output_type -> skein.runner.v1.PauseRunResponse
+	15, // 85: skein.runner.v1.RunnerService.LimitRun:output_type -> skein.runner.v1.LimitRunResponse
+	17, // 86: skein.runner.v1.RunnerService.CancelRun:output_type -> skein.runner.v1.CancelRunResponse
+	19, // 87: skein.runner.v1.RunnerService.CancelCall:output_type -> skein.runner.v1.CancelCallResponse
+	21, // 88: skein.runner.v1.RunnerService.DeleteRun:output_type -> skein.runner.v1.DeleteRunResponse
+	23, // 89: skein.runner.v1.RunnerService.AnswerRequest:output_type -> skein.runner.v1.AnswerRequestResponse
+	25, // 90: skein.runner.v1.RunnerService.GetRun:output_type -> skein.runner.v1.GetRunResponse
+	27, // 91: skein.runner.v1.RunnerService.GetRunSource:output_type -> skein.runner.v1.GetRunSourceResponse
+	29, // 92: skein.runner.v1.RunnerService.ListRuns:output_type -> skein.runner.v1.ListRunsResponse
+	31, // 93: skein.runner.v1.RunnerService.GetRunView:output_type -> skein.runner.v1.GetRunViewResponse
+	33, // 94: skein.runner.v1.RunnerService.GetCallDigests:output_type -> skein.runner.v1.GetCallDigestsResponse
+	36, // 95: skein.runner.v1.RunnerService.GetCall:output_type -> skein.runner.v1.GetCallResponse
+	38, // 96: skein.runner.v1.RunnerService.ReadCalls:output_type -> skein.runner.v1.ReadCallsResponse
+	40, // 97: skein.runner.v1.RunnerService.WatchRun:output_type -> skein.runner.v1.WatchRunResponse
+	42, // 98: skein.runner.v1.RunnerService.WatchRuns:output_type -> skein.runner.v1.WatchRunsResponse
+	74, // 99: skein.runner.v1.RunnerService.GetFindings:output_type -> skein.runner.v1.GetFindingsResponse
+	75, // 100: skein.runner.v1.RunnerService.ReadReport:output_type -> skein.runner.v1.ReadReportResponse
+	76, // 101: skein.runner.v1.RunnerService.ExportRun:output_type -> skein.runner.v1.ExportRunResponse
+	77, // 102: skein.runner.v1.RunnerService.ImportRun:output_type -> skein.runner.v1.ImportRunResponse
+	78, // 103: skein.runner.v1.RunnerService.GetChanges:output_type -> skein.changes.v1.GetChangesResponse
+	79, // 104: skein.runner.v1.RunnerService.ApplyChanges:output_type -> skein.changes.v1.ApplyChangesResponse
+	80, // 105: skein.runner.v1.RunnerService.DiscardChanges:output_type -> skein.changes.v1.DiscardChangesResponse
+	44, // 106: skein.runner.v1.RunnerService.DryRun:output_type -> skein.runner.v1.DryRunResponse
+	47, // 107: skein.runner.v1.RunnerService.CheckScript:output_type -> skein.runner.v1.CheckScriptResponse
+	81, // 108: skein.runner.v1.RunnerService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
+	49, // 109: skein.runner.v1.RunnerService.ReportApproval:output_type -> skein.runner.v1.ReportApprovalResponse
+	82, // 110: skein.runner.v1.RunnerService.ListSpend:output_type -> skein.spend.v1.ListSpendResponse
+	83, // 111: skein.runner.v1.RunnerService.RecordSpend:output_type -> skein.spend.v1.RecordSpendResponse
+	80, // [80:112] is the sub-list for method output_type
+	48, // [48:80] is the sub-list for method input_type
+	48, // [48:48] is the sub-list for extension type_name
+	48, // [48:48] is the sub-list for extension extendee
+	0,  // [0:48] is the sub-list for field type_name
 }
 
 func init() { file_skein_runner_v1_runner_proto_init() }
@@ -4043,7 +3683,7 @@ func file_skein_runner_v1_runner_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_runner_v1_runner_proto_rawDesc), len(file_skein_runner_v1_runner_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   56,
+			NumMessages:   50,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

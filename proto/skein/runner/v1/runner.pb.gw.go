@@ -17,6 +17,7 @@ import (
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"github.com/grpc-ecosystem/grpc-gateway/v2/utilities"
+	"github.com/skein/skein/proto/skein/changes/v1"
 	"github.com/skein/skein/proto/skein/spend/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -1097,21 +1098,26 @@ func request_RunnerService_ImportRun_0(ctx context.Context, marshaler runtime.Ma
 	return msg, metadata, err
 }
 
-var filter_RunnerService_GetChanges_0 = &utilities.DoubleArray{Encoding: map[string]int{"id": 0}, Base: []int{1, 1, 0}, Check: []int{0, 1, 2}}
+var filter_RunnerService_GetChanges_0 = &utilities.DoubleArray{Encoding: map[string]int{"run_id": 0}, Base: []int{1, 1, 0}, Check: []int{0, 1, 2}}
 
 func request_RunnerService_GetChanges_0(ctx context.Context, marshaler runtime.Marshaler, client RunnerServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq GetChangesRequest
+		protoReq changesv1.GetChangesRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
-	val, ok := pathParams["id"]
+	val, ok := pathParams["run_id"]
 	if !ok {
-		return nil, metadata, status.Errorf(codes.InvalidArgument, "missing parameter %s", "id")
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "missing parameter %s", "run_id")
 	}
-	protoReq.Id, err = runtime.String(val)
+	if protoReq.Owner == nil {
+		protoReq.Owner = &changesv1.GetChangesRequest_RunId{}
+	} else if _, ok := protoReq.Owner.(*changesv1.GetChangesRequest_RunId); !ok {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "expect type: *changesv1.GetChangesRequest_RunId, but: %t\n", protoReq.Owner)
+	}
+	protoReq.Owner.(*changesv1.GetChangesRequest_RunId).RunId, err = runtime.String(val)
 	if err != nil {
-		return nil, metadata, status.Errorf(codes.InvalidArgument, "type mismatch, parameter: %s, error: %v", "id", err)
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "type mismatch, parameter: %s, error: %v", "run_id", err)
 	}
 	if err := req.ParseForm(); err != nil {
 		return nil, metadata, status.Errorf(codes.InvalidArgument, "%v", err)
@@ -1128,17 +1134,22 @@ func request_RunnerService_GetChanges_0(ctx context.Context, marshaler runtime.M
 
 func local_request_RunnerService_GetChanges_0(ctx context.Context, marshaler runtime.Marshaler, server RunnerServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq GetChangesRequest
+		protoReq changesv1.GetChangesRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
-	val, ok := pathParams["id"]
+	val, ok := pathParams["run_id"]
 	if !ok {
-		return nil, metadata, status.Errorf(codes.InvalidArgument, "missing parameter %s", "id")
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "missing parameter %s", "run_id")
 	}
-	protoReq.Id, err = runtime.String(val)
+	if protoReq.Owner == nil {
+		protoReq.Owner = &changesv1.GetChangesRequest_RunId{}
+	} else if _, ok := protoReq.Owner.(*changesv1.GetChangesRequest_RunId); !ok {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "expect type: *changesv1.GetChangesRequest_RunId, but: %t\n", protoReq.Owner)
+	}
+	protoReq.Owner.(*changesv1.GetChangesRequest_RunId).RunId, err = runtime.String(val)
 	if err != nil {
-		return nil, metadata, status.Errorf(codes.InvalidArgument, "type mismatch, parameter: %s, error: %v", "id", err)
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "type mismatch, parameter: %s, error: %v", "run_id", err)
 	}
 	if err := req.ParseForm(); err != nil {
 		return nil, metadata, status.Errorf(codes.InvalidArgument, "%v", err)
@@ -1152,7 +1163,7 @@ func local_request_RunnerService_GetChanges_0(ctx context.Context, marshaler run
 
 func request_RunnerService_ApplyChanges_0(ctx context.Context, marshaler runtime.Marshaler, client RunnerServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq ApplyChangesRequest
+		protoReq changesv1.ApplyChangesRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -1165,13 +1176,18 @@ func request_RunnerService_ApplyChanges_0(ctx context.Context, marshaler runtime
 			return nil, metadata, status.Error(codes.InvalidArgument, "unexpected data after request body")
 		}
 	}
-	val, ok := pathParams["id"]
+	val, ok := pathParams["run_id"]
 	if !ok {
-		return nil, metadata, status.Errorf(codes.InvalidArgument, "missing parameter %s", "id")
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "missing parameter %s", "run_id")
 	}
-	protoReq.Id, err = runtime.String(val)
+	if protoReq.Owner == nil {
+		protoReq.Owner = &changesv1.ApplyChangesRequest_RunId{}
+	} else if _, ok := protoReq.Owner.(*changesv1.ApplyChangesRequest_RunId); !ok {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "expect type: *changesv1.ApplyChangesRequest_RunId, but: %t\n", protoReq.Owner)
+	}
+	protoReq.Owner.(*changesv1.ApplyChangesRequest_RunId).RunId, err = runtime.String(val)
 	if err != nil {
-		return nil, metadata, status.Errorf(codes.InvalidArgument, "type mismatch, parameter: %s, error: %v", "id", err)
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "type mismatch, parameter: %s, error: %v", "run_id", err)
 	}
 	if req.Body != nil {
 		_, _ = io.Copy(io.Discard, req.Body)
@@ -1182,7 +1198,7 @@ func request_RunnerService_ApplyChanges_0(ctx context.Context, marshaler runtime
 
 func local_request_RunnerService_ApplyChanges_0(ctx context.Context, marshaler runtime.Marshaler, server RunnerServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq ApplyChangesRequest
+		protoReq changesv1.ApplyChangesRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -1195,13 +1211,18 @@ func local_request_RunnerService_ApplyChanges_0(ctx context.Context, marshaler r
 			return nil, metadata, status.Error(codes.InvalidArgument, "unexpected data after request body")
 		}
 	}
-	val, ok := pathParams["id"]
+	val, ok := pathParams["run_id"]
 	if !ok {
-		return nil, metadata, status.Errorf(codes.InvalidArgument, "missing parameter %s", "id")
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "missing parameter %s", "run_id")
 	}
-	protoReq.Id, err = runtime.String(val)
+	if protoReq.Owner == nil {
+		protoReq.Owner = &changesv1.ApplyChangesRequest_RunId{}
+	} else if _, ok := protoReq.Owner.(*changesv1.ApplyChangesRequest_RunId); !ok {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "expect type: *changesv1.ApplyChangesRequest_RunId, but: %t\n", protoReq.Owner)
+	}
+	protoReq.Owner.(*changesv1.ApplyChangesRequest_RunId).RunId, err = runtime.String(val)
 	if err != nil {
-		return nil, metadata, status.Errorf(codes.InvalidArgument, "type mismatch, parameter: %s, error: %v", "id", err)
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "type mismatch, parameter: %s, error: %v", "run_id", err)
 	}
 	msg, err := server.ApplyChanges(ctx, &protoReq)
 	return msg, metadata, err
@@ -1209,7 +1230,7 @@ func local_request_RunnerService_ApplyChanges_0(ctx context.Context, marshaler r
 
 func request_RunnerService_DiscardChanges_0(ctx context.Context, marshaler runtime.Marshaler, client RunnerServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq DiscardChangesRequest
+		protoReq changesv1.DiscardChangesRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -1222,13 +1243,18 @@ func request_RunnerService_DiscardChanges_0(ctx context.Context, marshaler runti
 			return nil, metadata, status.Error(codes.InvalidArgument, "unexpected data after request body")
 		}
 	}
-	val, ok := pathParams["id"]
+	val, ok := pathParams["run_id"]
 	if !ok {
-		return nil, metadata, status.Errorf(codes.InvalidArgument, "missing parameter %s", "id")
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "missing parameter %s", "run_id")
 	}
-	protoReq.Id, err = runtime.String(val)
+	if protoReq.Owner == nil {
+		protoReq.Owner = &changesv1.DiscardChangesRequest_RunId{}
+	} else if _, ok := protoReq.Owner.(*changesv1.DiscardChangesRequest_RunId); !ok {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "expect type: *changesv1.DiscardChangesRequest_RunId, but: %t\n", protoReq.Owner)
+	}
+	protoReq.Owner.(*changesv1.DiscardChangesRequest_RunId).RunId, err = runtime.String(val)
 	if err != nil {
-		return nil, metadata, status.Errorf(codes.InvalidArgument, "type mismatch, parameter: %s, error: %v", "id", err)
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "type mismatch, parameter: %s, error: %v", "run_id", err)
 	}
 	if req.Body != nil {
 		_, _ = io.Copy(io.Discard, req.Body)
@@ -1239,7 +1265,7 @@ func request_RunnerService_DiscardChanges_0(ctx context.Context, marshaler runti
 
 func local_request_RunnerService_DiscardChanges_0(ctx context.Context, marshaler runtime.Marshaler, server RunnerServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq DiscardChangesRequest
+		protoReq changesv1.DiscardChangesRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -1252,13 +1278,18 @@ func local_request_RunnerService_DiscardChanges_0(ctx context.Context, marshaler
 			return nil, metadata, status.Error(codes.InvalidArgument, "unexpected data after request body")
 		}
 	}
-	val, ok := pathParams["id"]
+	val, ok := pathParams["run_id"]
 	if !ok {
-		return nil, metadata, status.Errorf(codes.InvalidArgument, "missing parameter %s", "id")
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "missing parameter %s", "run_id")
 	}
-	protoReq.Id, err = runtime.String(val)
+	if protoReq.Owner == nil {
+		protoReq.Owner = &changesv1.DiscardChangesRequest_RunId{}
+	} else if _, ok := protoReq.Owner.(*changesv1.DiscardChangesRequest_RunId); !ok {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "expect type: *changesv1.DiscardChangesRequest_RunId, but: %t\n", protoReq.Owner)
+	}
+	protoReq.Owner.(*changesv1.DiscardChangesRequest_RunId).RunId, err = runtime.String(val)
 	if err != nil {
-		return nil, metadata, status.Errorf(codes.InvalidArgument, "type mismatch, parameter: %s, error: %v", "id", err)
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "type mismatch, parameter: %s, error: %v", "run_id", err)
 	}
 	msg, err := server.DiscardChanges(ctx, &protoReq)
 	return msg, metadata, err
@@ -1790,7 +1821,7 @@ func RegisterRunnerServiceHandlerServer(ctx context.Context, mux *runtime.ServeM
 		var stream runtime.ServerTransportStream
 		ctx = grpc.NewContextWithServerTransportStream(ctx, &stream)
 		inboundMarshaler, outboundMarshaler := runtime.MarshalerForRequest(mux, req)
-		annotatedContext, err := runtime.AnnotateIncomingContext(ctx, mux, req, "/skein.runner.v1.RunnerService/GetChanges", runtime.WithHTTPPathPattern("/v1/runs/{id}/changes"))
+		annotatedContext, err := runtime.AnnotateIncomingContext(ctx, mux, req, "/skein.runner.v1.RunnerService/GetChanges", runtime.WithHTTPPathPattern("/v1/runs/{run_id}/changes"))
 		if err != nil {
 			runtime.HTTPError(ctx, mux, outboundMarshaler, w, req, err)
 			return
@@ -1810,7 +1841,7 @@ func RegisterRunnerServiceHandlerServer(ctx context.Context, mux *runtime.ServeM
 		var stream runtime.ServerTransportStream
 		ctx = grpc.NewContextWithServerTransportStream(ctx, &stream)
 		inboundMarshaler, outboundMarshaler := runtime.MarshalerForRequest(mux, req)
-		annotatedContext, err := runtime.AnnotateIncomingContext(ctx, mux, req, "/skein.runner.v1.RunnerService/ApplyChanges", runtime.WithHTTPPathPattern("/v1/runs/{id}/changes/apply"))
+		annotatedContext, err := runtime.AnnotateIncomingContext(ctx, mux, req, "/skein.runner.v1.RunnerService/ApplyChanges", runtime.WithHTTPPathPattern("/v1/runs/{run_id}/changes/apply"))
 		if err != nil {
 			runtime.HTTPError(ctx, mux, outboundMarshaler, w, req, err)
 			return
@@ -1830,7 +1861,7 @@ func RegisterRunnerServiceHandlerServer(ctx context.Context, mux *runtime.ServeM
 		var stream runtime.ServerTransportStream
 		ctx = grpc.NewContextWithServerTransportStream(ctx, &stream)
 		inboundMarshaler, outboundMarshaler := runtime.MarshalerForRequest(mux, req)
-		annotatedContext, err := runtime.AnnotateIncomingContext(ctx, mux, req, "/skein.runner.v1.RunnerService/DiscardChanges", runtime.WithHTTPPathPattern("/v1/runs/{id}/changes/discard"))
+		annotatedContext, err := runtime.AnnotateIncomingContext(ctx, mux, req, "/skein.runner.v1.RunnerService/DiscardChanges", runtime.WithHTTPPathPattern("/v1/runs/{run_id}/changes/discard"))
 		if err != nil {
 			runtime.HTTPError(ctx, mux, outboundMarshaler, w, req, err)
 			return
@@ -2342,7 +2373,7 @@ func RegisterRunnerServiceHandlerClient(ctx context.Context, mux *runtime.ServeM
 		ctx, cancel := context.WithCancel(req.Context())
 		defer cancel()
 		inboundMarshaler, outboundMarshaler := runtime.MarshalerForRequest(mux, req)
-		annotatedContext, err := runtime.AnnotateContext(ctx, mux, req, "/skein.runner.v1.RunnerService/GetChanges", runtime.WithHTTPPathPattern("/v1/runs/{id}/changes"))
+		annotatedContext, err := runtime.AnnotateContext(ctx, mux, req, "/skein.runner.v1.RunnerService/GetChanges", runtime.WithHTTPPathPattern("/v1/runs/{run_id}/changes"))
 		if err != nil {
 			runtime.HTTPError(ctx, mux, outboundMarshaler, w, req, err)
 			return
@@ -2359,7 +2390,7 @@ func RegisterRunnerServiceHandlerClient(ctx context.Context, mux *runtime.ServeM
 		ctx, cancel := context.WithCancel(req.Context())
 		defer cancel()
 		inboundMarshaler, outboundMarshaler := runtime.MarshalerForRequest(mux, req)
-		annotatedContext, err := runtime.AnnotateContext(ctx, mux, req, "/skein.runner.v1.RunnerService/ApplyChanges", runtime.WithHTTPPathPattern("/v1/runs/{id}/changes/apply"))
+		annotatedContext, err := runtime.AnnotateContext(ctx, mux, req, "/skein.runner.v1.RunnerService/ApplyChanges", runtime.WithHTTPPathPattern("/v1/runs/{run_id}/changes/apply"))
 		if err != nil {
 			runtime.HTTPError(ctx, mux, outboundMarshaler, w, req, err)
 			return
@@ -2376,7 +2407,7 @@ func RegisterRunnerServiceHandlerClient(ctx context.Context, mux *runtime.ServeM
 		ctx, cancel := context.WithCancel(req.Context())
 		defer cancel()
 		inboundMarshaler, outboundMarshaler := runtime.MarshalerForRequest(mux, req)
-		annotatedContext, err := runtime.AnnotateContext(ctx, mux, req, "/skein.runner.v1.RunnerService/DiscardChanges", runtime.WithHTTPPathPattern("/v1/runs/{id}/changes/discard"))
+		annotatedContext, err := runtime.AnnotateContext(ctx, mux, req, "/skein.runner.v1.RunnerService/DiscardChanges", runtime.WithHTTPPathPattern("/v1/runs/{run_id}/changes/discard"))
 		if err != nil {
 			runtime.HTTPError(ctx, mux, outboundMarshaler, w, req, err)
 			return
@@ -2483,9 +2514,9 @@ var (
 	pattern_RunnerService_ReadReport_0     = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "runs", "id", "report"}, ""))
 	pattern_RunnerService_ExportRun_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "runs", "id", "export"}, ""))
 	pattern_RunnerService_ImportRun_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 2, 2}, []string{"v1", "runs", "import"}, ""))
-	pattern_RunnerService_GetChanges_0     = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "runs", "id", "changes"}, ""))
-	pattern_RunnerService_ApplyChanges_0   = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 2, 4}, []string{"v1", "runs", "id", "changes", "apply"}, ""))
-	pattern_RunnerService_DiscardChanges_0 = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 2, 4}, []string{"v1", "runs", "id", "changes", "discard"}, ""))
+	pattern_RunnerService_GetChanges_0     = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3}, []string{"v1", "runs", "run_id", "changes"}, ""))
+	pattern_RunnerService_ApplyChanges_0   = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 2, 4}, []string{"v1", "runs", "run_id", "changes", "apply"}, ""))
+	pattern_RunnerService_DiscardChanges_0 = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2, 2, 3, 2, 4}, []string{"v1", "runs", "run_id", "changes", "discard"}, ""))
 	pattern_RunnerService_DryRun_0         = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 2, 2}, []string{"v1", "scripts", "dry-run"}, ""))
 	pattern_RunnerService_CheckScript_0    = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 2, 2}, []string{"v1", "scripts", "check"}, ""))
 	pattern_RunnerService_ReportApproval_0 = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 2, 2}, []string{"v1", "audit", "approvals"}, ""))

@@ -8,8 +8,9 @@ package runnerv1
 
 import (
 	context "context"
-	v1 "github.com/skein/skein/proto/skein/audit/v1"
-	v11 "github.com/skein/skein/proto/skein/spend/v1"
+	v11 "github.com/skein/skein/proto/skein/audit/v1"
+	v1 "github.com/skein/skein/proto/skein/changes/v1"
+	v12 "github.com/skein/skein/proto/skein/spend/v1"
 	grpc "google.golang.org/grpc"
 	codes "google.golang.org/grpc/codes"
 	status "google.golang.org/grpc/status"
@@ -110,22 +111,22 @@ type RunnerServiceClient interface {
 	// because every run with reuse believes its replies. Over HTTP the body is the file itself, and the options are in the query.
 	ImportRun(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[ImportRunRequest, ImportRunResponse], error)
 	// GetChanges gives what isolated agents changed. One that changed nothing is not listed.
-	GetChanges(ctx context.Context, in *GetChangesRequest, opts ...grpc.CallOption) (*GetChangesResponse, error)
+	GetChanges(ctx context.Context, in *v1.GetChangesRequest, opts ...grpc.CallOption) (*v1.GetChangesResponse, error)
 	// ApplyChanges merges changes into the checkout, all or nothing. A conflict or a failed test is an outcome, not an error.
-	ApplyChanges(ctx context.Context, in *ApplyChangesRequest, opts ...grpc.CallOption) (*ApplyChangesResponse, error)
-	DiscardChanges(ctx context.Context, in *DiscardChangesRequest, opts ...grpc.CallOption) (*DiscardChangesResponse, error)
+	ApplyChanges(ctx context.Context, in *v1.ApplyChangesRequest, opts ...grpc.CallOption) (*v1.ApplyChangesResponse, error)
+	DiscardChanges(ctx context.Context, in *v1.DiscardChangesRequest, opts ...grpc.CallOption) (*v1.DiscardChangesResponse, error)
 	// DryRun executes a script on made-up answers, and stores nothing. It asks no model, and runs only read-only commands.
 	DryRun(ctx context.Context, in *DryRunRequest, opts ...grpc.CallOption) (*DryRunResponse, error)
 	// CheckScript finds what can be known without running a script.
 	CheckScript(ctx context.Context, in *CheckScriptRequest, opts ...grpc.CallOption) (*CheckScriptResponse, error)
 	// ListAudit gives the runner's part of the audit record.
-	ListAudit(ctx context.Context, in *v1.ListAuditRequest, opts ...grpc.CallOption) (*v1.ListAuditResponse, error)
+	ListAudit(ctx context.Context, in *v11.ListAuditRequest, opts ...grpc.CallOption) (*v11.ListAuditResponse, error)
 	// ReportApproval adds to that record the answer that a client got when it asked a person whether a workflow may run.
 	ReportApproval(ctx context.Context, in *ReportApprovalRequest, opts ...grpc.CallOption) (*ReportApprovalResponse, error)
 	// ListSpend sums what runs and sessions cost, those that were removed too.
-	ListSpend(ctx context.Context, in *v11.ListSpendRequest, opts ...grpc.CallOption) (*v11.ListSpendResponse, error)
+	ListSpend(ctx context.Context, in *v12.ListSpendRequest, opts ...grpc.CallOption) (*v12.ListSpendResponse, error)
 	// RecordSpend adds what a session spent.
-	RecordSpend(ctx context.Context, in *v11.RecordSpendRequest, opts ...grpc.CallOption) (*v11.RecordSpendResponse, error)
+	RecordSpend(ctx context.Context, in *v12.RecordSpendRequest, opts ...grpc.CallOption) (*v12.RecordSpendResponse, error)
 }
 
 type runnerServiceClient struct {
@@ -414,9 +415,9 @@ func (c *runnerServiceClient) ImportRun(ctx context.Context, opts ...grpc.CallOp
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type RunnerService_ImportRunClient = grpc.ClientStreamingClient[ImportRunRequest, ImportRunResponse]
 
-func (c *runnerServiceClient) GetChanges(ctx context.Context, in *GetChangesRequest, opts ...grpc.CallOption) (*GetChangesResponse, error) {
+func (c *runnerServiceClient) GetChanges(ctx context.Context, in *v1.GetChangesRequest, opts ...grpc.CallOption) (*v1.GetChangesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(GetChangesResponse)
+	out := new(v1.GetChangesResponse)
 	err := c.cc.Invoke(ctx, RunnerService_GetChanges_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
@@ -424,9 +425,9 @@ func (c *runnerServiceClient) GetChanges(ctx context.Context, in *GetChangesRequ
 	return out, nil
 }
 
-func (c *runnerServiceClient) ApplyChanges(ctx context.Context, in *ApplyChangesRequest, opts ...grpc.CallOption) (*ApplyChangesResponse, error) {
+func (c *runnerServiceClient) ApplyChanges(ctx context.Context, in *v1.ApplyChangesRequest, opts ...grpc.CallOption) (*v1.ApplyChangesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(ApplyChangesResponse)
+	out := new(v1.ApplyChangesResponse)
 	err := c.cc.Invoke(ctx, RunnerService_ApplyChanges_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
@@ -434,9 +435,9 @@ func (c *runnerServiceClient) ApplyChanges(ctx context.Context, in *ApplyChanges
 	return out, nil
 }
 
-func (c *runnerServiceClient) DiscardChanges(ctx context.Context, in *DiscardChangesRequest, opts ...grpc.CallOption) (*DiscardChangesResponse, error) {
+func (c *runnerServiceClient) DiscardChanges(ctx context.Context, in *v1.DiscardChangesRequest, opts ...grpc.CallOption) (*v1.DiscardChangesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(DiscardChangesResponse)
+	out := new(v1.DiscardChangesResponse)
 	err := c.cc.Invoke(ctx, RunnerService_DiscardChanges_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
@@ -464,9 +465,9 @@ func (c *runnerServiceClient) CheckScript(ctx context.Context, in *CheckScriptRe
 	return out, nil
 }
 
-func (c *runnerServiceClient) ListAudit(ctx context.Context, in *v1.ListAuditRequest, opts ...grpc.CallOption) (*v1.ListAuditResponse, error) {
+func (c *runnerServiceClient) ListAudit(ctx context.Context, in *v11.ListAuditRequest, opts ...grpc.CallOption) (*v11.ListAuditResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(v1.ListAuditResponse)
+	out := new(v11.ListAuditResponse)
 	err := c.cc.Invoke(ctx, RunnerService_ListAudit_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
@@ -484,9 +485,9 @@ func (c *runnerServiceClient) ReportApproval(ctx context.Context, in *ReportAppr
 	return out, nil
 }
 
-func (c *runnerServiceClient) ListSpend(ctx context.Context, in *v11.ListSpendRequest, opts ...grpc.CallOption) (*v11.ListSpendResponse, error) {
+func (c *runnerServiceClient) ListSpend(ctx context.Context, in *v12.ListSpendRequest, opts ...grpc.CallOption) (*v12.ListSpendResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(v11.ListSpendResponse)
+	out := new(v12.ListSpendResponse)
 	err := c.cc.Invoke(ctx, RunnerService_ListSpend_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
@@ -494,9 +495,9 @@ func (c *runnerServiceClient) ListSpend(ctx context.Context, in *v11.ListSpendRe
 	return out, nil
 }
 
-func (c *runnerServiceClient) RecordSpend(ctx context.Context, in *v11.RecordSpendRequest, opts ...grpc.CallOption) (*v11.RecordSpendResponse, error) {
+func (c *runnerServiceClient) RecordSpend(ctx context.Context, in *v12.RecordSpendRequest, opts ...grpc.CallOption) (*v12.RecordSpendResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(v11.RecordSpendResponse)
+	out := new(v12.RecordSpendResponse)
 	err := c.cc.Invoke(ctx, RunnerService_RecordSpend_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
@@ -559,22 +560,22 @@ type RunnerServiceServer interface {
 	// because every run with reuse believes its replies. Over HTTP the body is the file itself, and the options are in the query.
 	ImportRun(grpc.ClientStreamingServer[ImportRunRequest, ImportRunResponse]) error
 	// GetChanges gives what isolated agents changed. One that changed nothing is not listed.
-	GetChanges(context.Context, *GetChangesRequest) (*GetChangesResponse, error)
+	GetChanges(context.Context, *v1.GetChangesRequest) (*v1.GetChangesResponse, error)
 	// ApplyChanges merges changes into the checkout, all or nothing. A conflict or a failed test is an outcome, not an error.
-	ApplyChanges(context.Context, *ApplyChangesRequest) (*ApplyChangesResponse, error)
-	DiscardChanges(context.Context, *DiscardChangesRequest) (*DiscardChangesResponse, error)
+	ApplyChanges(context.Context, *v1.ApplyChangesRequest) (*v1.ApplyChangesResponse, error)
+	DiscardChanges(context.Context, *v1.DiscardChangesRequest) (*v1.DiscardChangesResponse, error)
 	// DryRun executes a script on made-up answers, and stores nothing. It asks no model, and runs only read-only commands.
 	DryRun(context.Context, *DryRunRequest) (*DryRunResponse, error)
 	// CheckScript finds what can be known without running a script.
 	CheckScript(context.Context, *CheckScriptRequest) (*CheckScriptResponse, error)
 	// ListAudit gives the runner's part of the audit record.
-	ListAudit(context.Context, *v1.ListAuditRequest) (*v1.ListAuditResponse, error)
+	ListAudit(context.Context, *v11.ListAuditRequest) (*v11.ListAuditResponse, error)
 	// ReportApproval adds to that record the answer that a client got when it asked a person whether a workflow may run.
 	ReportApproval(context.Context, *ReportApprovalRequest) (*ReportApprovalResponse, error)
 	// ListSpend sums what runs and sessions cost, those that were removed too.
-	ListSpend(context.Context, *v11.ListSpendRequest) (*v11.ListSpendResponse, error)
+	ListSpend(context.Context, *v12.ListSpendRequest) (*v12.ListSpendResponse, error)
 	// RecordSpend adds what a session spent.
-	RecordSpend(context.Context, *v11.RecordSpendRequest) (*v11.RecordSpendResponse, error)
+	RecordSpend(context.Context, *v12.RecordSpendRequest) (*v12.RecordSpendResponse, error)
 	mustEmbedUnimplementedRunnerServiceServer()
 }
 
@@ -654,13 +655,13 @@ func (UnimplementedRunnerServiceServer) ExportRun(*ExportRunRequest, grpc.Server
 func (UnimplementedRunnerServiceServer) ImportRun(grpc.ClientStreamingServer[ImportRunRequest, ImportRunResponse]) error {
 	return status.Error(codes.Unimplemented, "method ImportRun not implemented")
 }
-func (UnimplementedRunnerServiceServer) GetChanges(context.Context, *GetChangesRequest) (*GetChangesResponse, error) {
+func (UnimplementedRunnerServiceServer) GetChanges(context.Context, *v1.GetChangesRequest) (*v1.GetChangesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetChanges not implemented")
 }
-func (UnimplementedRunnerServiceServer) ApplyChanges(context.Context, *ApplyChangesRequest) (*ApplyChangesResponse, error) {
+func (UnimplementedRunnerServiceServer) ApplyChanges(context.Context, *v1.ApplyChangesRequest) (*v1.ApplyChangesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ApplyChanges not implemented")
 }
-func (UnimplementedRunnerServiceServer) DiscardChanges(context.Context, *DiscardChangesRequest) (*DiscardChangesResponse, error) {
+func (UnimplementedRunnerServiceServer) DiscardChanges(context.Context, *v1.DiscardChangesRequest) (*v1.DiscardChangesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DiscardChanges not implemented")
 }
 func (UnimplementedRunnerServiceServer) DryRun(context.Context, *DryRunRequest) (*DryRunResponse, error) {
@@ -669,16 +670,16 @@ func (UnimplementedRunnerServiceServer) DryRun(context.Context, *DryRunRequest) 
 func (UnimplementedRunnerServiceServer) CheckScript(context.Context, *CheckScriptRequest) (*CheckScriptResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CheckScript not implemented")
 }
-func (UnimplementedRunnerServiceServer) ListAudit(context.Context, *v1.ListAuditRequest) (*v1.ListAuditResponse, error) {
+func (UnimplementedRunnerServiceServer) ListAudit(context.Context, *v11.ListAuditRequest) (*v11.ListAuditResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListAudit not implemented")
 }
 func (UnimplementedRunnerServiceServer) ReportApproval(context.Context, *ReportApprovalRequest) (*ReportApprovalResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReportApproval not implemented")
 }
-func (UnimplementedRunnerServiceServer) ListSpend(context.Context, *v11.ListSpendRequest) (*v11.ListSpendResponse, error) {
+func (UnimplementedRunnerServiceServer) ListSpend(context.Context, *v12.ListSpendRequest) (*v12.ListSpendResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListSpend not implemented")
 }
-func (UnimplementedRunnerServiceServer) RecordSpend(context.Context, *v11.RecordSpendRequest) (*v11.RecordSpendResponse, error) {
+func (UnimplementedRunnerServiceServer) RecordSpend(context.Context, *v12.RecordSpendRequest) (*v12.RecordSpendResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RecordSpend not implemented")
 }
 func (UnimplementedRunnerServiceServer) mustEmbedUnimplementedRunnerServiceServer() {}
@@ -1071,7 +1072,7 @@ func _RunnerService_ImportRun_Handler(srv interface{}, stream grpc.ServerStream)
 type RunnerService_ImportRunServer = grpc.ClientStreamingServer[ImportRunRequest, ImportRunResponse]
 
 func _RunnerService_GetChanges_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(GetChangesRequest)
+	in := new(v1.GetChangesRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
@@ -1083,13 +1084,13 @@ func _RunnerService_GetChanges_Handler(srv interface{}, ctx context.Context, dec
 		FullMethod: RunnerService_GetChanges_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(RunnerServiceServer).GetChanges(ctx, req.(*GetChangesRequest))
+		return srv.(RunnerServiceServer).GetChanges(ctx, req.(*v1.GetChangesRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
 
 func _RunnerService_ApplyChanges_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(ApplyChangesRequest)
+	in := new(v1.ApplyChangesRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
@@ -1101,13 +1102,13 @@ func _RunnerService_ApplyChanges_Handler(srv interface{}, ctx context.Context, d
 		FullMethod: RunnerService_ApplyChanges_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(RunnerServiceServer).ApplyChanges(ctx, req.(*ApplyChangesRequest))
+		return srv.(RunnerServiceServer).ApplyChanges(ctx, req.(*v1.ApplyChangesRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
 
 func _RunnerService_DiscardChanges_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(DiscardChangesRequest)
+	in := new(v1.DiscardChangesRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
@@ -1119,7 +1120,7 @@ func _RunnerService_DiscardChanges_Handler(srv interface{}, ctx context.Context,
 		FullMethod: RunnerService_DiscardChanges_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(RunnerServiceServer).DiscardChanges(ctx, req.(*DiscardChangesRequest))
+		return srv.(RunnerServiceServer).DiscardChanges(ctx, req.(*v1.DiscardChangesRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1161,7 +1162,7 @@ func _RunnerService_CheckScript_Handler(srv interface{}, ctx context.Context, de
 }
 
 func _RunnerService_ListAudit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(v1.ListAuditRequest)
+	in := new(v11.ListAuditRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
@@ -1173,7 +1174,7 @@ func _RunnerService_ListAudit_Handler(srv interface{}, ctx context.Context, dec 
 		FullMethod: RunnerService_ListAudit_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(RunnerServiceServer).ListAudit(ctx, req.(*v1.ListAuditRequest))
+		return srv.(RunnerServiceServer).ListAudit(ctx, req.(*v11.ListAuditRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1197,7 +1198,7 @@ func _RunnerService_ReportApproval_Handler(srv interface{}, ctx context.Context,
 }
 
 func _RunnerService_ListSpend_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(v11.ListSpendRequest)
+	in := new(v12.ListSpendRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
@@ -1209,13 +1210,13 @@ func _RunnerService_ListSpend_Handler(srv interface{}, ctx context.Context, dec 
 		FullMethod: RunnerService_ListSpend_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(RunnerServiceServer).ListSpend(ctx, req.(*v11.ListSpendRequest))
+		return srv.(RunnerServiceServer).ListSpend(ctx, req.(*v12.ListSpendRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
 
 func _RunnerService_RecordSpend_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(v11.RecordSpendRequest)
+	in := new(v12.RecordSpendRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
@@ -1227,7 +1228,7 @@ func _RunnerService_RecordSpend_Handler(srv interface{}, ctx context.Context, de
 		FullMethod: RunnerService_RecordSpend_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(RunnerServiceServer).RecordSpend(ctx, req.(*v11.RecordSpendRequest))
+		return srv.(RunnerServiceServer).RecordSpend(ctx, req.(*v12.RecordSpendRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }

@@ -4228,350 +4228,6 @@ func (x *WorkflowToolFeatures) GetNameOnly() bool {
 	return false
 }
 
-type GetChangesRequest struct {
-	state     protoimpl.MessageState `protogen:"open.v1"`
-	SessionId string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
-	// Names or labels of changes; empty for all.
-	Calls         []string `protobuf:"bytes,2,rep,name=calls,proto3" json:"calls,omitempty"`
-	Patches       bool     `protobuf:"varint,3,opt,name=patches,proto3" json:"patches,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *GetChangesRequest) Reset() {
-	*x = GetChangesRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[63]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *GetChangesRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*GetChangesRequest) ProtoMessage() {}
-
-func (x *GetChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[63]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use GetChangesRequest.ProtoReflect.Descriptor instead.
-func (*GetChangesRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{63}
-}
-
-func (x *GetChangesRequest) GetSessionId() string {
-	if x != nil {
-		return x.SessionId
-	}
-	return ""
-}
-
-func (x *GetChangesRequest) GetCalls() []string {
-	if x != nil {
-		return x.Calls
-	}
-	return nil
-}
-
-func (x *GetChangesRequest) GetPatches() bool {
-	if x != nil {
-		return x.Patches
-	}
-	return false
-}
-
-type GetChangesResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Changes       []*v13.Change          `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *GetChangesResponse) Reset() {
-	*x = GetChangesResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[64]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *GetChangesResponse) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*GetChangesResponse) ProtoMessage() {}
-
-func (x *GetChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[64]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use GetChangesResponse.ProtoReflect.Descriptor instead.
-func (*GetChangesResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{64}
-}
-
-func (x *GetChangesResponse) GetChanges() []*v13.Change {
-	if x != nil {
-		return x.Changes
-	}
-	return nil
-}
-
-type ApplyChangesRequest struct {
-	state     protoimpl.MessageState `protogen:"open.v1"`
-	SessionId string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
-	// Names or labels of changes; empty for all that are ready.
-	Calls []string `protobuf:"bytes,2,rep,name=calls,proto3" json:"calls,omitempty"`
-	// A shell command that must pass on the combined result first.
-	Test string `protobuf:"bytes,3,opt,name=test,proto3" json:"test,omitempty"`
-	// Commit the changes, and none of the checkout's own edits.
-	Commit bool `protobuf:"varint,4,opt,name=commit,proto3" json:"commit,omitempty"`
-	// Switch to a new branch of this name, and commit there.
-	Branch string `protobuf:"bytes,5,opt,name=branch,proto3" json:"branch,omitempty"`
-	// The commit's message; by default it lists the changes.
-	Message string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
-	// After a conflict, prepare a resolution.
-	Resolve       bool `protobuf:"varint,7,opt,name=resolve,proto3" json:"resolve,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ApplyChangesRequest) Reset() {
-	*x = ApplyChangesRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[65]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ApplyChangesRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*ApplyChangesRequest) ProtoMessage() {}
-
-func (x *ApplyChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[65]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ApplyChangesRequest.ProtoReflect.Descriptor instead.
-func (*ApplyChangesRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{65}
-}
-
-func (x *ApplyChangesRequest) GetSessionId() string {
-	if x != nil {
-		return x.SessionId
-	}
-	return ""
-}
-
-func (x *ApplyChangesRequest) GetCalls() []string {
-	if x != nil {
-		return x.Calls
-	}
-	return nil
-}
-
-func (x *ApplyChangesRequest) GetTest() string {
-	if x != nil {
-		return x.Test
-	}
-	return ""
-}
-
-func (x *ApplyChangesRequest) GetCommit() bool {
-	if x != nil {
-		return x.Commit
-	}
-	return false
-}
-
-func (x *ApplyChangesRequest) GetBranch() string {
-	if x != nil {
-		return x.Branch
-	}
-	return ""
-}
-
-func (x *ApplyChangesRequest) GetMessage() string {
-	if x != nil {
-		return x.Message
-	}
-	return ""
-}
-
-func (x *ApplyChangesRequest) GetResolve() bool {
-	if x != nil {
-		return x.Resolve
-	}
-	return false
-}
-
-type ApplyChangesResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Outcome       *v13.ApplyOutcome      `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ApplyChangesResponse) Reset() {
-	*x = ApplyChangesResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[66]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ApplyChangesResponse) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*ApplyChangesResponse) ProtoMessage() {}
-
-func (x *ApplyChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[66]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ApplyChangesResponse.ProtoReflect.Descriptor instead.
-func (*ApplyChangesResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{66}
-}
-
-func (x *ApplyChangesResponse) GetOutcome() *v13.ApplyOutcome {
-	if x != nil {
-		return x.Outcome
-	}
-	return nil
-}
-
-type DiscardChangesRequest struct {
-	state     protoimpl.MessageState `protogen:"open.v1"`
-	SessionId string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
-	// Names or labels of changes; empty for all.
-	Calls         []string `protobuf:"bytes,2,rep,name=calls,proto3" json:"calls,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *DiscardChangesRequest) Reset() {
-	*x = DiscardChangesRequest{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[67]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *DiscardChangesRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*DiscardChangesRequest) ProtoMessage() {}
-
-func (x *DiscardChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[67]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use DiscardChangesRequest.ProtoReflect.Descriptor instead.
-func (*DiscardChangesRequest) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{67}
-}
-
-func (x *DiscardChangesRequest) GetSessionId() string {
-	if x != nil {
-		return x.SessionId
-	}
-	return ""
-}
-
-func (x *DiscardChangesRequest) GetCalls() []string {
-	if x != nil {
-		return x.Calls
-	}
-	return nil
-}
-
-type DiscardChangesResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Discarded     []*v13.Change          `protobuf:"bytes,1,rep,name=discarded,proto3" json:"discarded,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *DiscardChangesResponse) Reset() {
-	*x = DiscardChangesResponse{}
-	mi := &file_skein_session_v1_session_proto_msgTypes[68]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *DiscardChangesResponse) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*DiscardChangesResponse) ProtoMessage() {}
-
-func (x *DiscardChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_session_v1_session_proto_msgTypes[68]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use DiscardChangesResponse.ProtoReflect.Descriptor instead.
-func (*DiscardChangesResponse) Descriptor() ([]byte, []int) {
-	return file_skein_session_v1_session_proto_rawDescGZIP(), []int{68}
-}
-
-func (x *DiscardChangesResponse) GetDiscarded() []*v13.Change {
-	if x != nil {
-		return x.Discarded
-	}
-	return nil
-}
-
 var File_skein_session_v1_session_proto protoreflect.FileDescriptor
 
 const file_skein_session_v1_session_proto_rawDesc = "" +
@@ -4957,31 +4613,7 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\x10retry_historical\x18\x06 \x01(\bR\x0fretryHistorical\x12 \n" +
 	"\tname_only\x18\a \x01(\bH\x00R\bnameOnly\x88\x01\x01B\f\n" +
 	"\n" +
-	"_name_only\"h\n" +
-	"\x11GetChangesRequest\x12#\n" +
-	"\n" +
-	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x12\x14\n" +
-	"\x05calls\x18\x02 \x03(\tR\x05calls\x12\x18\n" +
-	"\apatches\x18\x03 \x01(\bR\apatches\"H\n" +
-	"\x12GetChangesResponse\x122\n" +
-	"\achanges\x18\x01 \x03(\v2\x18.skein.changes.v1.ChangeR\achanges\"\xc8\x01\n" +
-	"\x13ApplyChangesRequest\x12#\n" +
-	"\n" +
-	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x12\x14\n" +
-	"\x05calls\x18\x02 \x03(\tR\x05calls\x12\x12\n" +
-	"\x04test\x18\x03 \x01(\tR\x04test\x12\x16\n" +
-	"\x06commit\x18\x04 \x01(\bR\x06commit\x12\x16\n" +
-	"\x06branch\x18\x05 \x01(\tR\x06branch\x12\x18\n" +
-	"\amessage\x18\x06 \x01(\tR\amessage\x12\x18\n" +
-	"\aresolve\x18\a \x01(\bR\aresolve\"P\n" +
-	"\x14ApplyChangesResponse\x128\n" +
-	"\aoutcome\x18\x01 \x01(\v2\x1e.skein.changes.v1.ApplyOutcomeR\aoutcome\"R\n" +
-	"\x15DiscardChangesRequest\x12#\n" +
-	"\n" +
-	"session_id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x03R\tsessionId\x12\x14\n" +
-	"\x05calls\x18\x02 \x03(\tR\x05calls\"P\n" +
-	"\x16DiscardChangesResponse\x126\n" +
-	"\tdiscarded\x18\x01 \x03(\v2\x18.skein.changes.v1.ChangeR\tdiscarded2\xc2\x18\n" +
+	"_name_only2\xc2\x18\n" +
 	"\x0eSessionService\x12f\n" +
 	"\rCreateSession\x12&.skein.session.v1.CreateSessionRequest\x1a'.skein.session.v1.CreateSessionResponse\"\x04\xa8\x9f\x19\x02\x12i\n" +
 	"\x0ePreviewSession\x12'.skein.session.v1.PreviewSessionRequest\x1a(.skein.session.v1.PreviewSessionResponse\"\x04\xa8\x9f\x19\x02\x12`\n" +
@@ -5011,9 +4643,9 @@ const file_skein_session_v1_session_proto_rawDesc = "" +
 	"\rListArtifacts\x12&.skein.session.v1.ListArtifactsRequest\x1a'.skein.session.v1.ListArtifactsResponse\"\x04\xa8\x9f\x19\x02\x12c\n" +
 	"\fReadArtifact\x12%.skein.session.v1.ReadArtifactRequest\x1a&.skein.session.v1.ReadArtifactResponse\"\x04\xa8\x9f\x19\x02\x12]\n" +
 	"\n" +
-	"GetChanges\x12#.skein.session.v1.GetChangesRequest\x1a$.skein.session.v1.GetChangesResponse\"\x04\xa8\x9f\x19\x02\x12c\n" +
-	"\fApplyChanges\x12%.skein.session.v1.ApplyChangesRequest\x1a&.skein.session.v1.ApplyChangesResponse\"\x04\xa8\x9f\x19\x02\x12i\n" +
-	"\x0eDiscardChanges\x12'.skein.session.v1.DiscardChangesRequest\x1a(.skein.session.v1.DiscardChangesResponse\"\x04\xa8\x9f\x19\x02\x12r\n" +
+	"GetChanges\x12#.skein.changes.v1.GetChangesRequest\x1a$.skein.changes.v1.GetChangesResponse\"\x04\xa8\x9f\x19\x02\x12c\n" +
+	"\fApplyChanges\x12%.skein.changes.v1.ApplyChangesRequest\x1a&.skein.changes.v1.ApplyChangesResponse\"\x04\xa8\x9f\x19\x02\x12i\n" +
+	"\x0eDiscardChanges\x12'.skein.changes.v1.DiscardChangesRequest\x1a(.skein.changes.v1.DiscardChangesResponse\"\x04\xa8\x9f\x19\x02\x12r\n" +
 	"\x11RunWorkflowAction\x12*.skein.session.v1.RunWorkflowActionRequest\x1a+.skein.session.v1.RunWorkflowActionResponse\"\x04\xa8\x9f\x19\x02\x12o\n" +
 	"\x10GetSavedWorkflow\x12).skein.session.v1.GetSavedWorkflowRequest\x1a*.skein.session.v1.GetSavedWorkflowResponse\"\x04\xa8\x9f\x19\x02\x12{\n" +
 	"\x14GetSupportedCommands\x12-.skein.session.v1.GetSupportedCommandsRequest\x1a..skein.session.v1.GetSupportedCommandsResponse\"\x04\xa8\x9f\x19\x02\x12V\n" +
@@ -5031,7 +4663,7 @@ func file_skein_session_v1_session_proto_rawDescGZIP() []byte {
 	return file_skein_session_v1_session_proto_rawDescData
 }
 
-var file_skein_session_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 72)
+var file_skein_session_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 66)
 var file_skein_session_v1_session_proto_goTypes = []any{
 	(*CreateSessionRequest)(nil),         // 0: skein.session.v1.CreateSessionRequest
 	(*McpServer)(nil),                    // 1: skein.session.v1.McpServer
@@ -5096,148 +4728,143 @@ var file_skein_session_v1_session_proto_goTypes = []any{
 	(*CommandMeta)(nil),                  // 60: skein.session.v1.CommandMeta
 	(*SavedWorkflowName)(nil),            // 61: skein.session.v1.SavedWorkflowName
 	(*WorkflowToolFeatures)(nil),         // 62: skein.session.v1.WorkflowToolFeatures
-	(*GetChangesRequest)(nil),            // 63: skein.session.v1.GetChangesRequest
-	(*GetChangesResponse)(nil),           // 64: skein.session.v1.GetChangesResponse
-	(*ApplyChangesRequest)(nil),          // 65: skein.session.v1.ApplyChangesRequest
-	(*ApplyChangesResponse)(nil),         // 66: skein.session.v1.ApplyChangesResponse
-	(*DiscardChangesRequest)(nil),        // 67: skein.session.v1.DiscardChangesRequest
-	(*DiscardChangesResponse)(nil),       // 68: skein.session.v1.DiscardChangesResponse
-	nil,                                  // 69: skein.session.v1.McpServer.EnvEntry
-	nil,                                  // 70: skein.session.v1.McpServer.HeadersEntry
-	nil,                                  // 71: skein.session.v1.GetStatsResponse.ModelsEntry
-	(*timestamppb.Timestamp)(nil),        // 72: google.protobuf.Timestamp
-	(*Event)(nil),                        // 73: skein.session.v1.Event
-	(*v1.Person)(nil),                    // 74: skein.access.v1.Person
-	(*Interaction)(nil),                  // 75: skein.session.v1.Interaction
-	(*ToolStats)(nil),                    // 76: skein.session.v1.ToolStats
-	(*FileStats)(nil),                    // 77: skein.session.v1.FileStats
-	(*v11.Usage)(nil),                    // 78: skein.agent.v1.Usage
-	(*ContentBlock)(nil),                 // 79: skein.session.v1.ContentBlock
-	(*Outcome)(nil),                      // 80: skein.session.v1.Outcome
-	(*Task)(nil),                         // 81: skein.session.v1.Task
-	(*Artifact)(nil),                     // 82: skein.session.v1.Artifact
-	(*SourceRef)(nil),                    // 83: skein.session.v1.SourceRef
-	(*v12.Meta)(nil),                     // 84: skein.script.v1.Meta
-	(*v13.Change)(nil),                   // 85: skein.changes.v1.Change
-	(*v13.ApplyOutcome)(nil),             // 86: skein.changes.v1.ApplyOutcome
-	(*ModelStats)(nil),                   // 87: skein.session.v1.ModelStats
-	(*v14.ListAuditRequest)(nil),         // 88: skein.audit.v1.ListAuditRequest
-	(*v14.ListAuditResponse)(nil),        // 89: skein.audit.v1.ListAuditResponse
+	nil,                                  // 63: skein.session.v1.McpServer.EnvEntry
+	nil,                                  // 64: skein.session.v1.McpServer.HeadersEntry
+	nil,                                  // 65: skein.session.v1.GetStatsResponse.ModelsEntry
+	(*timestamppb.Timestamp)(nil),        // 66: google.protobuf.Timestamp
+	(*Event)(nil),                        // 67: skein.session.v1.Event
+	(*v1.Person)(nil),                    // 68: skein.access.v1.Person
+	(*Interaction)(nil),                  // 69: skein.session.v1.Interaction
+	(*ToolStats)(nil),                    // 70: skein.session.v1.ToolStats
+	(*FileStats)(nil),                    // 71: skein.session.v1.FileStats
+	(*v11.Usage)(nil),                    // 72: skein.agent.v1.Usage
+	(*ContentBlock)(nil),                 // 73: skein.session.v1.ContentBlock
+	(*Outcome)(nil),                      // 74: skein.session.v1.Outcome
+	(*Task)(nil),                         // 75: skein.session.v1.Task
+	(*Artifact)(nil),                     // 76: skein.session.v1.Artifact
+	(*SourceRef)(nil),                    // 77: skein.session.v1.SourceRef
+	(*v12.Meta)(nil),                     // 78: skein.script.v1.Meta
+	(*ModelStats)(nil),                   // 79: skein.session.v1.ModelStats
+	(*v13.GetChangesRequest)(nil),        // 80: skein.changes.v1.GetChangesRequest
+	(*v13.ApplyChangesRequest)(nil),      // 81: skein.changes.v1.ApplyChangesRequest
+	(*v13.DiscardChangesRequest)(nil),    // 82: skein.changes.v1.DiscardChangesRequest
+	(*v14.ListAuditRequest)(nil),         // 83: skein.audit.v1.ListAuditRequest
+	(*v13.GetChangesResponse)(nil),       // 84: skein.changes.v1.GetChangesResponse
+	(*v13.ApplyChangesResponse)(nil),     // 85: skein.changes.v1.ApplyChangesResponse
+	(*v13.DiscardChangesResponse)(nil),   // 86: skein.changes.v1.DiscardChangesResponse
+	(*v14.ListAuditResponse)(nil),        // 87: skein.audit.v1.ListAuditResponse
 }
 var file_skein_session_v1_session_proto_depIdxs = []int32{
 	1,  // 0: skein.session.v1.CreateSessionRequest.mcp_servers:type_name -> skein.session.v1.McpServer
-	69, // 1: skein.session.v1.McpServer.env:type_name -> skein.session.v1.McpServer.EnvEntry
-	70, // 2: skein.session.v1.McpServer.headers:type_name -> skein.session.v1.McpServer.HeadersEntry
-	72, // 3: skein.session.v1.CreateSessionResponse.created_at:type_name -> google.protobuf.Timestamp
+	63, // 1: skein.session.v1.McpServer.env:type_name -> skein.session.v1.McpServer.EnvEntry
+	64, // 2: skein.session.v1.McpServer.headers:type_name -> skein.session.v1.McpServer.HeadersEntry
+	66, // 3: skein.session.v1.CreateSessionResponse.created_at:type_name -> google.protobuf.Timestamp
 	5,  // 4: skein.session.v1.CreateSessionResponse.state:type_name -> skein.session.v1.SessionState
 	5,  // 5: skein.session.v1.PreviewSessionResponse.state:type_name -> skein.session.v1.SessionState
 	58, // 6: skein.session.v1.PreviewSessionResponse.available_commands:type_name -> skein.session.v1.Command
 	1,  // 7: skein.session.v1.LoadSessionRequest.mcp_servers:type_name -> skein.session.v1.McpServer
-	72, // 8: skein.session.v1.LoadSessionResponse.created_at:type_name -> google.protobuf.Timestamp
+	66, // 8: skein.session.v1.LoadSessionResponse.created_at:type_name -> google.protobuf.Timestamp
 	5,  // 9: skein.session.v1.LoadSessionResponse.state:type_name -> skein.session.v1.SessionState
-	73, // 10: skein.session.v1.LoadSessionResponse.compacted_replay:type_name -> skein.session.v1.Event
-	73, // 11: skein.session.v1.LoadSessionResponse.live_journal:type_name -> skein.session.v1.Event
-	72, // 12: skein.session.v1.SessionSummary.created_at:type_name -> google.protobuf.Timestamp
-	72, // 13: skein.session.v1.SessionSummary.updated_at:type_name -> google.protobuf.Timestamp
-	74, // 14: skein.session.v1.SessionSummary.owner:type_name -> skein.access.v1.Person
+	67, // 10: skein.session.v1.LoadSessionResponse.compacted_replay:type_name -> skein.session.v1.Event
+	67, // 11: skein.session.v1.LoadSessionResponse.live_journal:type_name -> skein.session.v1.Event
+	66, // 12: skein.session.v1.SessionSummary.created_at:type_name -> google.protobuf.Timestamp
+	66, // 13: skein.session.v1.SessionSummary.updated_at:type_name -> google.protobuf.Timestamp
+	68, // 14: skein.session.v1.SessionSummary.owner:type_name -> skein.access.v1.Person
 	8,  // 15: skein.session.v1.ListSessionsResponse.sessions:type_name -> skein.session.v1.SessionSummary
 	8,  // 16: skein.session.v1.WatchSessionsResponse.sessions:type_name -> skein.session.v1.SessionSummary
-	75, // 17: skein.session.v1.GetStatusResponse.pending_interactions:type_name -> skein.session.v1.Interaction
+	69, // 17: skein.session.v1.GetStatusResponse.pending_interactions:type_name -> skein.session.v1.Interaction
 	5,  // 18: skein.session.v1.GetStatusResponse.state:type_name -> skein.session.v1.SessionState
-	74, // 19: skein.session.v1.GetStatusResponse.owner:type_name -> skein.access.v1.Person
-	71, // 20: skein.session.v1.GetStatsResponse.models:type_name -> skein.session.v1.GetStatsResponse.ModelsEntry
-	76, // 21: skein.session.v1.GetStatsResponse.tools:type_name -> skein.session.v1.ToolStats
-	77, // 22: skein.session.v1.GetStatsResponse.files:type_name -> skein.session.v1.FileStats
-	78, // 23: skein.session.v1.GetStatsResponse.conversation_usage:type_name -> skein.agent.v1.Usage
-	78, // 24: skein.session.v1.GetStatsResponse.subagent_usage:type_name -> skein.agent.v1.Usage
-	78, // 25: skein.session.v1.GetStatsResponse.run_usage:type_name -> skein.agent.v1.Usage
-	79, // 26: skein.session.v1.PromptRequest.prompt:type_name -> skein.session.v1.ContentBlock
-	80, // 27: skein.session.v1.AnswerPermissionRequest.outcome:type_name -> skein.session.v1.Outcome
-	73, // 28: skein.session.v1.GetTranscriptResponse.events:type_name -> skein.session.v1.Event
-	73, // 29: skein.session.v1.WatchEventsResponse.events:type_name -> skein.session.v1.Event
-	81, // 30: skein.session.v1.ListTasksResponse.tasks:type_name -> skein.session.v1.Task
-	81, // 31: skein.session.v1.ListAgentsResponse.tasks:type_name -> skein.session.v1.Task
-	82, // 32: skein.session.v1.ListArtifactsResponse.artifacts:type_name -> skein.session.v1.Artifact
-	82, // 33: skein.session.v1.ReadArtifactResponse.artifact:type_name -> skein.session.v1.Artifact
-	83, // 34: skein.session.v1.RunWorkflowActionRequest.source_ref:type_name -> skein.session.v1.SourceRef
+	68, // 19: skein.session.v1.GetStatusResponse.owner:type_name -> skein.access.v1.Person
+	65, // 20: skein.session.v1.GetStatsResponse.models:type_name -> skein.session.v1.GetStatsResponse.ModelsEntry
+	70, // 21: skein.session.v1.GetStatsResponse.tools:type_name -> skein.session.v1.ToolStats
+	71, // 22: skein.session.v1.GetStatsResponse.files:type_name -> skein.session.v1.FileStats
+	72, // 23: skein.session.v1.GetStatsResponse.conversation_usage:type_name -> skein.agent.v1.Usage
+	72, // 24: skein.session.v1.GetStatsResponse.subagent_usage:type_name -> skein.agent.v1.Usage
+	72, // 25: skein.session.v1.GetStatsResponse.run_usage:type_name -> skein.agent.v1.Usage
+	73, // 26: skein.session.v1.PromptRequest.prompt:type_name -> skein.session.v1.ContentBlock
+	74, // 27: skein.session.v1.AnswerPermissionRequest.outcome:type_name -> skein.session.v1.Outcome
+	67, // 28: skein.session.v1.GetTranscriptResponse.events:type_name -> skein.session.v1.Event
+	67, // 29: skein.session.v1.WatchEventsResponse.events:type_name -> skein.session.v1.Event
+	75, // 30: skein.session.v1.ListTasksResponse.tasks:type_name -> skein.session.v1.Task
+	75, // 31: skein.session.v1.ListAgentsResponse.tasks:type_name -> skein.session.v1.Task
+	76, // 32: skein.session.v1.ListArtifactsResponse.artifacts:type_name -> skein.session.v1.Artifact
+	76, // 33: skein.session.v1.ReadArtifactResponse.artifact:type_name -> skein.session.v1.Artifact
+	77, // 34: skein.session.v1.RunWorkflowActionRequest.source_ref:type_name -> skein.session.v1.SourceRef
 	55, // 35: skein.session.v1.GetSavedWorkflowResponse.workflow:type_name -> skein.session.v1.SavedWorkflow
-	84, // 36: skein.session.v1.SavedWorkflow.meta:type_name -> skein.script.v1.Meta
+	78, // 36: skein.session.v1.SavedWorkflow.meta:type_name -> skein.script.v1.Meta
 	58, // 37: skein.session.v1.GetSupportedCommandsResponse.available_commands:type_name -> skein.session.v1.Command
 	61, // 38: skein.session.v1.GetSupportedCommandsResponse.saved_workflows:type_name -> skein.session.v1.SavedWorkflowName
 	62, // 39: skein.session.v1.GetSupportedCommandsResponse.workflow_tool_features:type_name -> skein.session.v1.WorkflowToolFeatures
 	59, // 40: skein.session.v1.Command.input:type_name -> skein.session.v1.CommandInput
 	60, // 41: skein.session.v1.Command.meta:type_name -> skein.session.v1.CommandMeta
-	85, // 42: skein.session.v1.GetChangesResponse.changes:type_name -> skein.changes.v1.Change
-	86, // 43: skein.session.v1.ApplyChangesResponse.outcome:type_name -> skein.changes.v1.ApplyOutcome
-	85, // 44: skein.session.v1.DiscardChangesResponse.discarded:type_name -> skein.changes.v1.Change
-	87, // 45: skein.session.v1.GetStatsResponse.ModelsEntry.value:type_name -> skein.session.v1.ModelStats
-	0,  // 46: skein.session.v1.SessionService.CreateSession:input_type -> skein.session.v1.CreateSessionRequest
-	3,  // 47: skein.session.v1.SessionService.PreviewSession:input_type -> skein.session.v1.PreviewSessionRequest
-	6,  // 48: skein.session.v1.SessionService.LoadSession:input_type -> skein.session.v1.LoadSessionRequest
-	9,  // 49: skein.session.v1.SessionService.ListSessions:input_type -> skein.session.v1.ListSessionsRequest
-	11, // 50: skein.session.v1.SessionService.WatchSessions:input_type -> skein.session.v1.WatchSessionsRequest
-	13, // 51: skein.session.v1.SessionService.GetStatus:input_type -> skein.session.v1.GetStatusRequest
-	15, // 52: skein.session.v1.SessionService.UpdateSession:input_type -> skein.session.v1.UpdateSessionRequest
-	17, // 53: skein.session.v1.SessionService.GetStats:input_type -> skein.session.v1.GetStatsRequest
-	19, // 54: skein.session.v1.SessionService.Heartbeat:input_type -> skein.session.v1.HeartbeatRequest
-	21, // 55: skein.session.v1.SessionService.CloseSession:input_type -> skein.session.v1.CloseSessionRequest
-	23, // 56: skein.session.v1.SessionService.DeleteSession:input_type -> skein.session.v1.DeleteSessionRequest
-	25, // 57: skein.session.v1.SessionService.Prompt:input_type -> skein.session.v1.PromptRequest
-	27, // 58: skein.session.v1.SessionService.CancelTurn:input_type -> skein.session.v1.CancelTurnRequest
-	29, // 59: skein.session.v1.SessionService.SetApprovalMode:input_type -> skein.session.v1.SetApprovalModeRequest
-	31, // 60: skein.session.v1.SessionService.SetModel:input_type -> skein.session.v1.SetModelRequest
-	33, // 61: skein.session.v1.SessionService.AnswerPermission:input_type -> skein.session.v1.AnswerPermissionRequest
-	35, // 62: skein.session.v1.SessionService.GetTranscript:input_type -> skein.session.v1.GetTranscriptRequest
-	37, // 63: skein.session.v1.SessionService.WatchEvents:input_type -> skein.session.v1.WatchEventsRequest
-	39, // 64: skein.session.v1.SessionService.ListTasks:input_type -> skein.session.v1.ListTasksRequest
-	41, // 65: skein.session.v1.SessionService.ListAgents:input_type -> skein.session.v1.ListAgentsRequest
-	43, // 66: skein.session.v1.SessionService.GetSubagent:input_type -> skein.session.v1.GetSubagentRequest
-	45, // 67: skein.session.v1.SessionService.CancelTask:input_type -> skein.session.v1.CancelTaskRequest
-	47, // 68: skein.session.v1.SessionService.ListArtifacts:input_type -> skein.session.v1.ListArtifactsRequest
-	49, // 69: skein.session.v1.SessionService.ReadArtifact:input_type -> skein.session.v1.ReadArtifactRequest
-	63, // 70: skein.session.v1.SessionService.GetChanges:input_type -> skein.session.v1.GetChangesRequest
-	65, // 71: skein.session.v1.SessionService.ApplyChanges:input_type -> skein.session.v1.ApplyChangesRequest
-	67, // 72: skein.session.v1.SessionService.DiscardChanges:input_type -> skein.session.v1.DiscardChangesRequest
-	51, // 73: skein.session.v1.SessionService.RunWorkflowAction:input_type -> skein.session.v1.RunWorkflowActionRequest
-	53, // 74: skein.session.v1.SessionService.GetSavedWorkflow:input_type -> skein.session.v1.GetSavedWorkflowRequest
-	56, // 75: skein.session.v1.SessionService.GetSupportedCommands:input_type -> skein.session.v1.GetSupportedCommandsRequest
-	88, // 76: skein.session.v1.SessionService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
-	2,  // 77: skein.session.v1.SessionService.CreateSession:output_type -> skein.session.v1.CreateSessionResponse
-	4,  // 78: skein.session.v1.SessionService.PreviewSession:output_type -> skein.session.v1.PreviewSessionResponse
-	7,  // 79: skein.session.v1.SessionService.LoadSession:output_type -> skein.session.v1.LoadSessionResponse
-	10, // 80: skein.session.v1.SessionService.ListSessions:output_type -> skein.session.v1.ListSessionsResponse
-	12, // 81: skein.session.v1.SessionService.WatchSessions:output_type -> skein.session.v1.WatchSessionsResponse
-	14, // 82: skein.session.v1.SessionService.GetStatus:output_type -> skein.session.v1.GetStatusResponse
-	16, // 83: skein.session.v1.SessionService.UpdateSession:output_type -> skein.session.v1.UpdateSessionResponse
-	18, // 84: skein.session.v1.SessionService.GetStats:output_type -> skein.session.v1.GetStatsResponse
-	20, // 85: skein.session.v1.SessionService.Heartbeat:output_type -> skein.session.v1.HeartbeatResponse
-	22, // 86: skein.session.v1.SessionService.CloseSession:output_type -> skein.session.v1.CloseSessionResponse
-	24, // 87: skein.session.v1.SessionService.DeleteSession:output_type -> skein.session.v1.DeleteSessionResponse
-	26, // 88: skein.session.v1.SessionService.Prompt:output_type -> skein.session.v1.PromptResponse
-	28, // 89: skein.session.v1.SessionService.CancelTurn:output_type -> skein.session.v1.CancelTurnResponse
-	30, // 90: skein.session.v1.SessionService.SetApprovalMode:output_type -> skein.session.v1.SetApprovalModeResponse
-	32, // 91: skein.session.v1.SessionService.SetModel:output_type -> skein.session.v1.SetModelResponse
-	34, // 92: skein.session.v1.SessionService.AnswerPermission:output_type -> skein.session.v1.AnswerPermissionResponse
-	36, // 93: skein.session.v1.SessionService.GetTranscript:output_type -> skein.session.v1.GetTranscriptResponse
-	38, // 94: skein.session.v1.SessionService.WatchEvents:output_type -> skein.session.v1.WatchEventsResponse
-	40, // 95: skein.session.v1.SessionService.ListTasks:output_type -> skein.session.v1.ListTasksResponse
-	42, // 96: skein.session.v1.SessionService.ListAgents:output_type -> skein.session.v1.ListAgentsResponse
-	44, // 97: skein.session.v1.SessionService.GetSubagent:output_type -> skein.session.v1.GetSubagentResponse
-	46, // 98: skein.session.v1.SessionService.CancelTask:output_type -> skein.session.v1.CancelTaskResponse
-	48, // 99: skein.session.v1.SessionService.ListArtifacts:output_type -> skein.session.v1.ListArtifactsResponse
-	50, // 100: skein.session.v1.SessionService.ReadArtifact:output_type -> skein.session.v1.ReadArtifactResponse
-	64, // 101: skein.session.v1.SessionService.GetChanges:output_type -> skein.session.v1.GetChangesResponse
-	66, // 102: skein.session.v1.SessionService.ApplyChanges:output_type -> skein.session.v1.ApplyChangesResponse
-	68, // 103: skein.session.v1.SessionService.DiscardChanges:output_type -> skein.session.v1.DiscardChangesResponse
-	52, // 104: skein.session.v1.SessionService.RunWorkflowAction:output_type -> skein.session.v1.RunWorkflowActionResponse
-	54, // 105: skein.session.v1.SessionService.GetSavedWorkflow:output_type -> skein.session.v1.GetSavedWorkflowResponse
-	57, // 106: skein.session.v1.SessionService.GetSupportedCommands:output_type -> skein.session.v1.GetSupportedCommandsResponse
-	89, // 107: skein.session.v1.SessionService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
-	77, // [77:108] is the sub-list for method output_type
-	46, // [46:77] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	79, // 42: skein.session.v1.GetStatsResponse.ModelsEntry.value:type_name -> skein.session.v1.ModelStats
+	0,  // 43: skein.session.v1.SessionService.CreateSession:input_type -> skein.session.v1.CreateSessionRequest
+	3,  // 44: skein.session.v1.SessionService.PreviewSession:input_type -> skein.session.v1.PreviewSessionRequest
+	6,  // 45: skein.session.v1.SessionService.LoadSession:input_type -> skein.session.v1.LoadSessionRequest
+	9,  // 46: skein.session.v1.SessionService.ListSessions:input_type -> skein.session.v1.ListSessionsRequest
+	11, // 47: skein.session.v1.SessionService.WatchSessions:input_type -> skein.session.v1.WatchSessionsRequest
+	13, // 48: skein.session.v1.SessionService.GetStatus:input_type -> skein.session.v1.GetStatusRequest
+	15, // 49: skein.session.v1.SessionService.UpdateSession:input_type -> skein.session.v1.UpdateSessionRequest
+	17, // 50: skein.session.v1.SessionService.GetStats:input_type -> skein.session.v1.GetStatsRequest
+	19, // 51: skein.session.v1.SessionService.Heartbeat:input_type -> skein.session.v1.HeartbeatRequest
+	21, // 52: skein.session.v1.SessionService.CloseSession:input_type -> skein.session.v1.CloseSessionRequest
+	23, // 53: skein.session.v1.SessionService.DeleteSession:input_type -> skein.session.v1.DeleteSessionRequest
+	25, // 54: skein.session.v1.SessionService.Prompt:input_type -> skein.session.v1.PromptRequest
+	27, // 55: skein.session.v1.SessionService.CancelTurn:input_type -> skein.session.v1.CancelTurnRequest
+	29, // 56: skein.session.v1.SessionService.SetApprovalMode:input_type -> skein.session.v1.SetApprovalModeRequest
+	31, // 57: skein.session.v1.SessionService.SetModel:input_type -> skein.session.v1.SetModelRequest
+	33, // 58: skein.session.v1.SessionService.AnswerPermission:input_type -> skein.session.v1.AnswerPermissionRequest
+	35, // 59: skein.session.v1.SessionService.GetTranscript:input_type -> skein.session.v1.GetTranscriptRequest
+	37, // 60: skein.session.v1.SessionService.WatchEvents:input_type -> skein.session.v1.WatchEventsRequest
+	39, // 61: skein.session.v1.SessionService.ListTasks:input_type -> skein.session.v1.ListTasksRequest
+	41, // 62: skein.session.v1.SessionService.ListAgents:input_type -> skein.session.v1.ListAgentsRequest
+	43, // 63: skein.session.v1.SessionService.GetSubagent:input_type -> skein.session.v1.GetSubagentRequest
+	45, // 64: skein.session.v1.SessionService.CancelTask:input_type -> skein.session.v1.CancelTaskRequest
+	47, // 65: skein.session.v1.SessionService.ListArtifacts:input_type -> skein.session.v1.ListArtifactsRequest
+	49, // 66: skein.session.v1.SessionService.ReadArtifact:input_type -> skein.session.v1.ReadArtifactRequest
+	80, // 67: skein.session.v1.SessionService.GetChanges:input_type -> skein.changes.v1.GetChangesRequest
+	81, // 68: skein.session.v1.SessionService.ApplyChanges:input_type -> skein.changes.v1.ApplyChangesRequest
+	82, // 69: skein.session.v1.SessionService.DiscardChanges:input_type -> skein.changes.v1.DiscardChangesRequest
+	51, // 70: skein.session.v1.SessionService.RunWorkflowAction:input_type -> skein.session.v1.RunWorkflowActionRequest
+	53, // 71: skein.session.v1.SessionService.GetSavedWorkflow:input_type -> skein.session.v1.GetSavedWorkflowRequest
+	56, // 72: skein.session.v1.SessionService.GetSupportedCommands:input_type -> skein.session.v1.GetSupportedCommandsRequest
+	83, // 73: skein.session.v1.SessionService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
+	2,  // 74: skein.session.v1.SessionService.CreateSession:output_type -> skein.session.v1.CreateSessionResponse
+	4,  // 75: skein.session.v1.SessionService.PreviewSession:output_type -> skein.session.v1.PreviewSessionResponse
+	7,  // 76: skein.session.v1.SessionService.LoadSession:output_type -> skein.session.v1.LoadSessionResponse
+	10, // 77: skein.session.v1.SessionService.ListSessions:output_type -> skein.session.v1.ListSessionsResponse
+	12, // 78: skein.session.v1.SessionService.WatchSessions:output_type -> skein.session.v1.WatchSessionsResponse
+	14, // 79: skein.session.v1.SessionService.GetStatus:output_type -> skein.session.v1.GetStatusResponse
+	16, // 80: skein.session.v1.SessionService.UpdateSession:output_type -> skein.session.v1.UpdateSessionResponse
+	18, // 81: skein.session.v1.SessionService.GetStats:output_type -> skein.session.v1.GetStatsResponse
+	20, // 82: skein.session.v1.SessionService.Heartbeat:output_type -> skein.session.v1.HeartbeatResponse
+	22, // 83: skein.session.v1.SessionService.CloseSession:output_type -> skein.session.v1.CloseSessionResponse
+	24, // 84: skein.session.v1.SessionService.DeleteSession:output_type -> skein.session.v1.DeleteSessionResponse
+	26, // 85: skein.session.v1.SessionService.Prompt:output_type -> skein.session.v1.PromptResponse
+	28, // 86: skein.session.v1.SessionService.CancelTurn:output_type -> skein.session.v1.CancelTurnResponse
+	30, // 87: skein.session.v1.SessionService.SetApprovalMode:output_type -> skein.session.v1.SetApprovalModeResponse
+	32, // 88: skein.session.v1.SessionService.SetModel:output_type -> skein.session.v1.SetModelResponse
+	34, // 89: skein.session.v1.SessionService.AnswerPermission:output_type -> skein.session.v1.AnswerPermissionResponse
+	36, // 90: skein.session.v1.SessionService.GetTranscript:output_type -> skein.session.v1.GetTranscriptResponse
+	38, // 91: skein.session.v1.SessionService.WatchEvents:output_type -> skein.session.v1.WatchEventsResponse
+	40, // 92: skein.session.v1.SessionService.ListTasks:output_type -> skein.session.v1.ListTasksResponse
+	42, // 93: skein.session.v1.SessionService.ListAgents:output_type -> skein.session.v1.ListAgentsResponse
+	44, // 94: skein.session.v1.SessionService.GetSubagent:output_type -> skein.session.v1.GetSubagentResponse
+	46, // 95: skein.session.v1.SessionService.CancelTask:output_type -> skein.session.v1.CancelTaskResponse
+	48, // 96: skein.session.v1.SessionService.ListArtifacts:output_type -> skein.session.v1.ListArtifactsResponse
+	50, // 97: skein.session.v1.SessionService.ReadArtifact:output_type -> skein.session.v1.ReadArtifactResponse
+	84, // 98: skein.session.v1.SessionService.GetChanges:output_type -> skein.changes.v1.GetChangesResponse
+	85, // 99: skein.session.v1.SessionService.ApplyChanges:output_type -> skein.changes.v1.ApplyChangesResponse
+	86, // 100: skein.session.v1.SessionService.DiscardChanges:output_type -> skein.changes.v1.DiscardChangesResponse
+	52, // 101: skein.session.v1.SessionService.RunWorkflowAction:output_type -> skein.session.v1.RunWorkflowActionResponse
+	54, // 102: skein.session.v1.SessionService.GetSavedWorkflow:output_type -> skein.session.v1.GetSavedWorkflowResponse
+	57, // 103: skein.session.v1.SessionService.GetSupportedCommands:output_type -> skein.session.v1.GetSupportedCommandsResponse
+	87, // 104: skein.session.v1.SessionService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
+	74, // [74:105] is the sub-list for method output_type
+	43, // [43:74] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_skein_session_v1_session_proto_init() }
@@ -5261,7 +4888,7 @@ func file_skein_session_v1_session_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_session_v1_session_proto_rawDesc), len(file_skein_session_v1_session_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   72,
+			NumMessages:   66,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

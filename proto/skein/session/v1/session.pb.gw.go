@@ -18,6 +18,7 @@ import (
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"github.com/grpc-ecosystem/grpc-gateway/v2/utilities"
 	"github.com/skein/skein/proto/skein/audit/v1"
+	"github.com/skein/skein/proto/skein/changes/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/grpclog"
@@ -2355,7 +2356,7 @@ var filter_SessionService_GetChanges_0 = &utilities.DoubleArray{Encoding: map[st
 
 func request_SessionService_GetChanges_0(ctx context.Context, marshaler runtime.Marshaler, client SessionServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq GetChangesRequest
+		protoReq changesv1.GetChangesRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -2363,7 +2364,12 @@ func request_SessionService_GetChanges_0(ctx context.Context, marshaler runtime.
 	if !ok {
 		return nil, metadata, status.Errorf(codes.InvalidArgument, "missing parameter %s", "session_id")
 	}
-	protoReq.SessionId, err = runtime.String(val)
+	if protoReq.Owner == nil {
+		protoReq.Owner = &changesv1.GetChangesRequest_SessionId{}
+	} else if _, ok := protoReq.Owner.(*changesv1.GetChangesRequest_SessionId); !ok {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "expect type: *changesv1.GetChangesRequest_SessionId, but: %t\n", protoReq.Owner)
+	}
+	protoReq.Owner.(*changesv1.GetChangesRequest_SessionId).SessionId, err = runtime.String(val)
 	if err != nil {
 		return nil, metadata, status.Errorf(codes.InvalidArgument, "type mismatch, parameter: %s, error: %v", "session_id", err)
 	}
@@ -2382,7 +2388,7 @@ func request_SessionService_GetChanges_0(ctx context.Context, marshaler runtime.
 
 func local_request_SessionService_GetChanges_0(ctx context.Context, marshaler runtime.Marshaler, server SessionServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq GetChangesRequest
+		protoReq changesv1.GetChangesRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -2390,7 +2396,12 @@ func local_request_SessionService_GetChanges_0(ctx context.Context, marshaler ru
 	if !ok {
 		return nil, metadata, status.Errorf(codes.InvalidArgument, "missing parameter %s", "session_id")
 	}
-	protoReq.SessionId, err = runtime.String(val)
+	if protoReq.Owner == nil {
+		protoReq.Owner = &changesv1.GetChangesRequest_SessionId{}
+	} else if _, ok := protoReq.Owner.(*changesv1.GetChangesRequest_SessionId); !ok {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "expect type: *changesv1.GetChangesRequest_SessionId, but: %t\n", protoReq.Owner)
+	}
+	protoReq.Owner.(*changesv1.GetChangesRequest_SessionId).SessionId, err = runtime.String(val)
 	if err != nil {
 		return nil, metadata, status.Errorf(codes.InvalidArgument, "type mismatch, parameter: %s, error: %v", "session_id", err)
 	}
@@ -2406,7 +2417,7 @@ func local_request_SessionService_GetChanges_0(ctx context.Context, marshaler ru
 
 func request_SessionService_ApplyChanges_0(ctx context.Context, marshaler runtime.Marshaler, client SessionServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq ApplyChangesRequest
+		protoReq changesv1.ApplyChangesRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -2423,7 +2434,12 @@ func request_SessionService_ApplyChanges_0(ctx context.Context, marshaler runtim
 	if !ok {
 		return nil, metadata, status.Errorf(codes.InvalidArgument, "missing parameter %s", "session_id")
 	}
-	protoReq.SessionId, err = runtime.String(val)
+	if protoReq.Owner == nil {
+		protoReq.Owner = &changesv1.ApplyChangesRequest_SessionId{}
+	} else if _, ok := protoReq.Owner.(*changesv1.ApplyChangesRequest_SessionId); !ok {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "expect type: *changesv1.ApplyChangesRequest_SessionId, but: %t\n", protoReq.Owner)
+	}
+	protoReq.Owner.(*changesv1.ApplyChangesRequest_SessionId).SessionId, err = runtime.String(val)
 	if err != nil {
 		return nil, metadata, status.Errorf(codes.InvalidArgument, "type mismatch, parameter: %s, error: %v", "session_id", err)
 	}
@@ -2436,7 +2452,7 @@ func request_SessionService_ApplyChanges_0(ctx context.Context, marshaler runtim
 
 func local_request_SessionService_ApplyChanges_0(ctx context.Context, marshaler runtime.Marshaler, server SessionServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq ApplyChangesRequest
+		protoReq changesv1.ApplyChangesRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -2453,7 +2469,12 @@ func local_request_SessionService_ApplyChanges_0(ctx context.Context, marshaler 
 	if !ok {
 		return nil, metadata, status.Errorf(codes.InvalidArgument, "missing parameter %s", "session_id")
 	}
-	protoReq.SessionId, err = runtime.String(val)
+	if protoReq.Owner == nil {
+		protoReq.Owner = &changesv1.ApplyChangesRequest_SessionId{}
+	} else if _, ok := protoReq.Owner.(*changesv1.ApplyChangesRequest_SessionId); !ok {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "expect type: *changesv1.ApplyChangesRequest_SessionId, but: %t\n", protoReq.Owner)
+	}
+	protoReq.Owner.(*changesv1.ApplyChangesRequest_SessionId).SessionId, err = runtime.String(val)
 	if err != nil {
 		return nil, metadata, status.Errorf(codes.InvalidArgument, "type mismatch, parameter: %s, error: %v", "session_id", err)
 	}
@@ -2463,7 +2484,7 @@ func local_request_SessionService_ApplyChanges_0(ctx context.Context, marshaler 
 
 func request_SessionService_DiscardChanges_0(ctx context.Context, marshaler runtime.Marshaler, client SessionServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq DiscardChangesRequest
+		protoReq changesv1.DiscardChangesRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -2480,7 +2501,12 @@ func request_SessionService_DiscardChanges_0(ctx context.Context, marshaler runt
 	if !ok {
 		return nil, metadata, status.Errorf(codes.InvalidArgument, "missing parameter %s", "session_id")
 	}
-	protoReq.SessionId, err = runtime.String(val)
+	if protoReq.Owner == nil {
+		protoReq.Owner = &changesv1.DiscardChangesRequest_SessionId{}
+	} else if _, ok := protoReq.Owner.(*changesv1.DiscardChangesRequest_SessionId); !ok {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "expect type: *changesv1.DiscardChangesRequest_SessionId, but: %t\n", protoReq.Owner)
+	}
+	protoReq.Owner.(*changesv1.DiscardChangesRequest_SessionId).SessionId, err = runtime.String(val)
 	if err != nil {
 		return nil, metadata, status.Errorf(codes.InvalidArgument, "type mismatch, parameter: %s, error: %v", "session_id", err)
 	}
@@ -2493,7 +2519,7 @@ func request_SessionService_DiscardChanges_0(ctx context.Context, marshaler runt
 
 func local_request_SessionService_DiscardChanges_0(ctx context.Context, marshaler runtime.Marshaler, server SessionServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq DiscardChangesRequest
+		protoReq changesv1.DiscardChangesRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -2510,7 +2536,12 @@ func local_request_SessionService_DiscardChanges_0(ctx context.Context, marshale
 	if !ok {
 		return nil, metadata, status.Errorf(codes.InvalidArgument, "missing parameter %s", "session_id")
 	}
-	protoReq.SessionId, err = runtime.String(val)
+	if protoReq.Owner == nil {
+		protoReq.Owner = &changesv1.DiscardChangesRequest_SessionId{}
+	} else if _, ok := protoReq.Owner.(*changesv1.DiscardChangesRequest_SessionId); !ok {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "expect type: *changesv1.DiscardChangesRequest_SessionId, but: %t\n", protoReq.Owner)
+	}
+	protoReq.Owner.(*changesv1.DiscardChangesRequest_SessionId).SessionId, err = runtime.String(val)
 	if err != nil {
 		return nil, metadata, status.Errorf(codes.InvalidArgument, "type mismatch, parameter: %s, error: %v", "session_id", err)
 	}

@@ -8,7 +8,8 @@ package sessionv1
 
 import (
 	context "context"
-	v1 "github.com/skein/skein/proto/skein/audit/v1"
+	v11 "github.com/skein/skein/proto/skein/audit/v1"
+	v1 "github.com/skein/skein/proto/skein/changes/v1"
 	grpc "google.golang.org/grpc"
 	codes "google.golang.org/grpc/codes"
 	status "google.golang.org/grpc/status"
@@ -115,16 +116,16 @@ type SessionServiceClient interface {
 	// ReadArtifact gives the file as it is now, up to 32 MiB.
 	ReadArtifact(ctx context.Context, in *ReadArtifactRequest, opts ...grpc.CallOption) (*ReadArtifactResponse, error)
 	// GetChanges gives what isolated agents changed. One that changed nothing is not listed.
-	GetChanges(ctx context.Context, in *GetChangesRequest, opts ...grpc.CallOption) (*GetChangesResponse, error)
+	GetChanges(ctx context.Context, in *v1.GetChangesRequest, opts ...grpc.CallOption) (*v1.GetChangesResponse, error)
 	// ApplyChanges merges changes into the checkout, all or nothing. A conflict or a failed test is an outcome, not an error.
-	ApplyChanges(ctx context.Context, in *ApplyChangesRequest, opts ...grpc.CallOption) (*ApplyChangesResponse, error)
-	DiscardChanges(ctx context.Context, in *DiscardChangesRequest, opts ...grpc.CallOption) (*DiscardChangesResponse, error)
+	ApplyChanges(ctx context.Context, in *v1.ApplyChangesRequest, opts ...grpc.CallOption) (*v1.ApplyChangesResponse, error)
+	DiscardChanges(ctx context.Context, in *v1.DiscardChangesRequest, opts ...grpc.CallOption) (*v1.DiscardChangesResponse, error)
 	// RunWorkflowAction is for hosts, so neither the rules nor the lock apply to what it starts.
 	RunWorkflowAction(ctx context.Context, in *RunWorkflowActionRequest, opts ...grpc.CallOption) (*RunWorkflowActionResponse, error)
 	GetSavedWorkflow(ctx context.Context, in *GetSavedWorkflowRequest, opts ...grpc.CallOption) (*GetSavedWorkflowResponse, error)
 	GetSupportedCommands(ctx context.Context, in *GetSupportedCommandsRequest, opts ...grpc.CallOption) (*GetSupportedCommandsResponse, error)
 	// ListAudit gives the whole audit record: this service's entries and the runner's.
-	ListAudit(ctx context.Context, in *v1.ListAuditRequest, opts ...grpc.CallOption) (*v1.ListAuditResponse, error)
+	ListAudit(ctx context.Context, in *v11.ListAuditRequest, opts ...grpc.CallOption) (*v11.ListAuditResponse, error)
 }
 
 type sessionServiceClient struct {
@@ -393,9 +394,9 @@ func (c *sessionServiceClient) ReadArtifact(ctx context.Context, in *ReadArtifac
 	return out, nil
 }
 
-func (c *sessionServiceClient) GetChanges(ctx context.Context, in *GetChangesRequest, opts ...grpc.CallOption) (*GetChangesResponse, error) {
+func (c *sessionServiceClient) GetChanges(ctx context.Context, in *v1.GetChangesRequest, opts ...grpc.CallOption) (*v1.GetChangesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(GetChangesResponse)
+	out := new(v1.GetChangesResponse)
 	err := c.cc.Invoke(ctx, SessionService_GetChanges_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
@@ -403,9 +404,9 @@ func (c *sessionServiceClient) GetChanges(ctx context.Context, in *GetChangesReq
 	return out, nil
 }
 
-func (c *sessionServiceClient) ApplyChanges(ctx context.Context, in *ApplyChangesRequest, opts ...grpc.CallOption) (*ApplyChangesResponse, error) {
+func (c *sessionServiceClient) ApplyChanges(ctx context.Context, in *v1.ApplyChangesRequest, opts ...grpc.CallOption) (*v1.ApplyChangesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(ApplyChangesResponse)
+	out := new(v1.ApplyChangesResponse)
 	err := c.cc.Invoke(ctx, SessionService_ApplyChanges_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
@@ -413,9 +414,9 @@ func (c *sessionServiceClient) ApplyChanges(ctx context.Context, in *ApplyChange
 	return out, nil
 }
 
-func (c *sessionServiceClient) DiscardChanges(ctx context.Context, in *DiscardChangesRequest, opts ...grpc.CallOption) (*DiscardChangesResponse, error) {
+func (c *sessionServiceClient) DiscardChanges(ctx context.Context, in *v1.DiscardChangesRequest, opts ...grpc.CallOption) (*v1.DiscardChangesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(DiscardChangesResponse)
+	out := new(v1.DiscardChangesResponse)
 	err := c.cc.Invoke(ctx, SessionService_DiscardChanges_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
@@ -453,9 +454,9 @@ func (c *sessionServiceClient) GetSupportedCommands(ctx context.Context, in *Get
 	return out, nil
 }
 
-func (c *sessionServiceClient) ListAudit(ctx context.Context, in *v1.ListAuditRequest, opts ...grpc.CallOption) (*v1.ListAuditResponse, error) {
+func (c *sessionServiceClient) ListAudit(ctx context.Context, in *v11.ListAuditRequest, opts ...grpc.CallOption) (*v11.ListAuditResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(v1.ListAuditResponse)
+	out := new(v11.ListAuditResponse)
 	err := c.cc.Invoke(ctx, SessionService_ListAudit_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
@@ -525,16 +526,16 @@ type SessionServiceServer interface {
 	// ReadArtifact gives the file as it is now, up to 32 MiB.
 	ReadArtifact(context.Context, *ReadArtifactRequest) (*ReadArtifactResponse, error)
 	// GetChanges gives what isolated agents changed. One that changed nothing is not listed.
-	GetChanges(context.Context, *GetChangesRequest) (*GetChangesResponse, error)
+	GetChanges(context.Context, *v1.GetChangesRequest) (*v1.GetChangesResponse, error)
 	// ApplyChanges merges changes into the checkout, all or nothing. A conflict or a failed test is an outcome, not an error.
-	ApplyChanges(context.Context, *ApplyChangesRequest) (*ApplyChangesResponse, error)
-	DiscardChanges(context.Context, *DiscardChangesRequest) (*DiscardChangesResponse, error)
+	ApplyChanges(context.Context, *v1.ApplyChangesRequest) (*v1.ApplyChangesResponse, error)
+	DiscardChanges(context.Context, *v1.DiscardChangesRequest) (*v1.DiscardChangesResponse, error)
 	// RunWorkflowAction is for hosts, so neither the rules nor the lock apply to what it starts.
 	RunWorkflowAction(context.Context, *RunWorkflowActionRequest) (*RunWorkflowActionResponse, error)
 	GetSavedWorkflow(context.Context, *GetSavedWorkflowRequest) (*GetSavedWorkflowResponse, error)
 	GetSupportedCommands(context.Context, *GetSupportedCommandsRequest) (*GetSupportedCommandsResponse, error)
 	// ListAudit gives the whole audit record: this service's entries and the runner's.
-	ListAudit(context.Context, *v1.ListAuditRequest) (*v1.ListAuditResponse, error)
+	ListAudit(context.Context, *v11.ListAuditRequest) (*v11.ListAuditResponse, error)
 	mustEmbedUnimplementedSessionServiceServer()
 }
 
@@ -617,13 +618,13 @@ func (UnimplementedSessionServiceServer) ListArtifacts(context.Context, *ListArt
 func (UnimplementedSessionServiceServer) ReadArtifact(context.Context, *ReadArtifactRequest) (*ReadArtifactResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReadArtifact not implemented")
 }
-func (UnimplementedSessionServiceServer) GetChanges(context.Context, *GetChangesRequest) (*GetChangesResponse, error) {
+func (UnimplementedSessionServiceServer) GetChanges(context.Context, *v1.GetChangesRequest) (*v1.GetChangesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetChanges not implemented")
 }
-func (UnimplementedSessionServiceServer) ApplyChanges(context.Context, *ApplyChangesRequest) (*ApplyChangesResponse, error) {
+func (UnimplementedSessionServiceServer) ApplyChanges(context.Context, *v1.ApplyChangesRequest) (*v1.ApplyChangesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ApplyChanges not implemented")
 }
-func (UnimplementedSessionServiceServer) DiscardChanges(context.Context, *DiscardChangesRequest) (*DiscardChangesResponse, error) {
+func (UnimplementedSessionServiceServer) DiscardChanges(context.Context, *v1.DiscardChangesRequest) (*v1.DiscardChangesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DiscardChanges not implemented")
 }
 func (UnimplementedSessionServiceServer) RunWorkflowAction(context.Context, *RunWorkflowActionRequest) (*RunWorkflowActionResponse, error) {
@@ -635,7 +636,7 @@ func (UnimplementedSessionServiceServer) GetSavedWorkflow(context.Context, *GetS
 func (UnimplementedSessionServiceServer) GetSupportedCommands(context.Context, *GetSupportedCommandsRequest) (*GetSupportedCommandsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetSupportedCommands not implemented")
 }
-func (UnimplementedSessionServiceServer) ListAudit(context.Context, *v1.ListAuditRequest) (*v1.ListAuditResponse, error) {
+func (UnimplementedSessionServiceServer) ListAudit(context.Context, *v11.ListAuditRequest) (*v11.ListAuditResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListAudit not implemented")
 }
 func (UnimplementedSessionServiceServer) mustEmbedUnimplementedSessionServiceServer() {}
@@ -1078,7 +1079,7 @@ func _SessionService_ReadArtifact_Handler(srv interface{}, ctx context.Context, 
 }
 
 func _SessionService_GetChanges_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(GetChangesRequest)
+	in := new(v1.GetChangesRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
@@ -1090,13 +1091,13 @@ func _SessionService_GetChanges_Handler(srv interface{}, ctx context.Context, de
 		FullMethod: SessionService_GetChanges_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(SessionServiceServer).GetChanges(ctx, req.(*GetChangesRequest))
+		return srv.(SessionServiceServer).GetChanges(ctx, req.(*v1.GetChangesRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
 
 func _SessionService_ApplyChanges_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(ApplyChangesRequest)
+	in := new(v1.ApplyChangesRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
@@ -1108,13 +1109,13 @@ func _SessionService_ApplyChanges_Handler(srv interface{}, ctx context.Context, 
 		FullMethod: SessionService_ApplyChanges_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(SessionServiceServer).ApplyChanges(ctx, req.(*ApplyChangesRequest))
+		return srv.(SessionServiceServer).ApplyChanges(ctx, req.(*v1.ApplyChangesRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
 
 func _SessionService_DiscardChanges_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(DiscardChangesRequest)
+	in := new(v1.DiscardChangesRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
@@ -1126,7 +1127,7 @@ func _SessionService_DiscardChanges_Handler(srv interface{}, ctx context.Context
 		FullMethod: SessionService_DiscardChanges_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(SessionServiceServer).DiscardChanges(ctx, req.(*DiscardChangesRequest))
+		return srv.(SessionServiceServer).DiscardChanges(ctx, req.(*v1.DiscardChangesRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1186,7 +1187,7 @@ func _SessionService_GetSupportedCommands_Handler(srv interface{}, ctx context.C
 }
 
 func _SessionService_ListAudit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(v1.ListAuditRequest)
+	in := new(v11.ListAuditRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
@@ -1198,7 +1199,7 @@ func _SessionService_ListAudit_Handler(srv interface{}, ctx context.Context, dec
 		FullMethod: SessionService_ListAudit_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(SessionServiceServer).ListAudit(ctx, req.(*v1.ListAuditRequest))
+		return srv.(SessionServiceServer).ListAudit(ctx, req.(*v11.ListAuditRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rpc"
 	accessv1 "github.com/skein/skein/proto/skein/access/v1"
+	changesv1 "github.com/skein/skein/proto/skein/changes/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
@@ -23,17 +24,10 @@ func checkRole(ctx context.Context, needed accessv1.Role, what string) error {
 		what+" needs the role "+plaintext.EnumWord(needed)+", and "+person.GetName()+" has the role "+plaintext.EnumWord(person.GetRole()))
 }
 
-// applyRequest is a run's or a session's request to apply changes.
-type applyRequest interface {
-	GetTest() string
-	GetCommit() bool
-	GetBranch() string
-}
-
 // adminOnlyUse names what a request does beyond its call's own role, or is empty.
 func adminOnlyUse(request proto.Message) string {
 	switch req := request.(type) {
-	case applyRequest:
+	case *changesv1.ApplyChangesRequest:
 		// A test runs outside the sandbox, and a commit may run the repository's hooks.
 		if req.GetTest() != "" || req.GetCommit() || req.GetBranch() != "" {
 			return "applying with a test or a commit"

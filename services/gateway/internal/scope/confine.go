@@ -84,7 +84,7 @@ func (c *Conn) locate(ctx context.Context, req protoreflect.Message, needed acce
 	session := accessv1.Resource_RESOURCE_SESSION.FieldIn(contract)
 	folder := accessv1.Resource_RESOURCE_WORKSPACE.FieldIn(contract)
 	switch {
-	case run != nil:
+	case run != nil && (session == nil || !req.Has(session)):
 		workspace, err = c.runWorkspace(ctx, req.Get(run).String())
 	case session != nil && (folder == nil || req.Has(session)):
 		workspace, err = c.sessionWorkspace(ctx, req.Get(session).String())

@@ -79,5 +79,6 @@ func (r Reporter) changes(ctx context.Context, id string, patches bool) ([]*chan
 	if err != nil {
 		return nil, err
 	}
-	return handler.Get(ctx, nil, patches)
+	listed, err := handler.Get(ctx, &changesv1.GetChangesRequest{Patches: patches})
+	return listed.GetChanges(), err
 }

@@ -2,10 +2,13 @@
 export type { PersonJson as Person, RoleJson as Role } from '@/gen/skein/access/v1/access_pb';
 export type { MessageJson as Message, UsageJson as Usage } from '@/gen/skein/agent/v1/agent_pb';
 export type {
+  ApplyChangesRequestJson as ApplyChangesRequest,
+  ApplyChangesResponseJson as ApplyChangesResponse,
   ApplyOutcomeJson as ApplyOutcome,
   ChangeJson as Change,
   ChangeStateJson as ChangeState,
   FileChangeJson as FileChange,
+  GetChangesResponseJson as GetChangesResponse,
 } from '@/gen/skein/changes/v1/changes_pb';
 export type {
   ExplainSettingsResponseJson as ExplainSettingsResponse,
@@ -47,12 +50,9 @@ export type {
 } from '@/gen/skein/runner/v1/run_pb';
 export type {
   AnswerRequestRequestJson as AnswerRequestRequest,
-  ApplyChangesRequestJson as ApplyChangesRequest,
-  ApplyChangesResponseJson as ApplyChangesResponse,
   DeleteRunResponseJson as DeleteRunResponse,
   GetCallDigestsResponseJson as GetCallDigestsResponse,
   GetCallResponseJson as GetCallResponse,
-  GetChangesResponseJson as GetChangesResponse,
   GetRunResponseJson as GetRunResponse,
   GetRunSourceResponseJson as GetRunSourceResponse,
   GetRunViewResponseJson as GetRunViewResponse,

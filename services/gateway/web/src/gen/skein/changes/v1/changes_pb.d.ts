@@ -13,6 +13,369 @@ import type { Message } from "@bufbuild/protobuf";
 export declare const file_skein_changes_v1_changes: GenFile;
 
 /**
+ * @generated from message skein.changes.v1.GetChangesRequest
+ */
+export declare type GetChangesRequest = Message<"skein.changes.v1.GetChangesRequest"> & {
+  /**
+   * The runner takes the first, and the session service the second.
+   *
+   * @generated from oneof skein.changes.v1.GetChangesRequest.owner
+   */
+  owner: {
+    /**
+     * @generated from field: string run_id = 1;
+     */
+    value: string;
+    case: "runId";
+  } | {
+    /**
+     * @generated from field: string session_id = 2;
+     */
+    value: string;
+    case: "sessionId";
+  } | { case: undefined; value?: undefined };
+
+  /**
+   * Names or labels of changes; empty for all.
+   *
+   * @generated from field: repeated string calls = 3;
+   */
+  calls: string[];
+
+  /**
+   * @generated from field: bool patches = 4;
+   */
+  patches: boolean;
+};
+
+/**
+ * @generated from message skein.changes.v1.GetChangesRequest
+ */
+export declare type GetChangesRequestJson = {
+  /**
+   * @generated from field: string run_id = 1;
+   */
+  runId?: string;
+
+  /**
+   * @generated from field: string session_id = 2;
+   */
+  sessionId?: string;
+
+  /**
+   * Names or labels of changes; empty for all.
+   *
+   * @generated from field: repeated string calls = 3;
+   */
+  calls?: string[];
+
+  /**
+   * @generated from field: bool patches = 4;
+   */
+  patches?: boolean;
+};
+
+/**
+ * Describes the message skein.changes.v1.GetChangesRequest.
+ * Use `create(GetChangesRequestSchema)` to create a new message.
+ */
+export declare const GetChangesRequestSchema: GenMessage<GetChangesRequest, {jsonType: GetChangesRequestJson}>;
+
+/**
+ * @generated from message skein.changes.v1.GetChangesResponse
+ */
+export declare type GetChangesResponse = Message<"skein.changes.v1.GetChangesResponse"> & {
+  /**
+   * @generated from field: repeated skein.changes.v1.Change changes = 1;
+   */
+  changes: Change[];
+
+  /**
+   * The folder of files that were saved from removed worktrees, and are in no change; empty if there are none.
+   *
+   * @generated from field: string set_aside = 2;
+   */
+  setAside: string;
+};
+
+/**
+ * @generated from message skein.changes.v1.GetChangesResponse
+ */
+export declare type GetChangesResponseJson = {
+  /**
+   * @generated from field: repeated skein.changes.v1.Change changes = 1;
+   */
+  changes?: ChangeJson[];
+
+  /**
+   * The folder of files that were saved from removed worktrees, and are in no change; empty if there are none.
+   *
+   * @generated from field: string set_aside = 2;
+   */
+  setAside?: string;
+};
+
+/**
+ * Describes the message skein.changes.v1.GetChangesResponse.
+ * Use `create(GetChangesResponseSchema)` to create a new message.
+ */
+export declare const GetChangesResponseSchema: GenMessage<GetChangesResponse, {jsonType: GetChangesResponseJson}>;
+
+/**
+ * @generated from message skein.changes.v1.ApplyChangesRequest
+ */
+export declare type ApplyChangesRequest = Message<"skein.changes.v1.ApplyChangesRequest"> & {
+  /**
+   * The runner takes the first, and the session service the second.
+   *
+   * @generated from oneof skein.changes.v1.ApplyChangesRequest.owner
+   */
+  owner: {
+    /**
+     * @generated from field: string run_id = 1;
+     */
+    value: string;
+    case: "runId";
+  } | {
+    /**
+     * @generated from field: string session_id = 2;
+     */
+    value: string;
+    case: "sessionId";
+  } | { case: undefined; value?: undefined };
+
+  /**
+   * Names or labels of changes; empty for all that are ready.
+   *
+   * @generated from field: repeated string calls = 3;
+   */
+  calls: string[];
+
+  /**
+   * A shell command that must pass on the combined result first.
+   *
+   * @generated from field: string test = 4;
+   */
+  test: string;
+
+  /**
+   * Commit the changes, and none of the checkout's own edits. Git's hooks run, and one that refuses fails the call.
+   *
+   * @generated from field: bool commit = 5;
+   */
+  commit: boolean;
+
+  /**
+   * Switch to a new branch of this name, and commit there.
+   *
+   * @generated from field: string branch = 6;
+   */
+  branch: string;
+
+  /**
+   * The commit's message; by default it lists the changes.
+   *
+   * @generated from field: string message = 7;
+   */
+  message: string;
+
+  /**
+   * After a conflict, prepare a resolution.
+   *
+   * @generated from field: bool resolve = 8;
+   */
+  resolve: boolean;
+
+  /**
+   * Commit without running git's hooks.
+   *
+   * @generated from field: bool no_verify = 9;
+   */
+  noVerify: boolean;
+};
+
+/**
+ * @generated from message skein.changes.v1.ApplyChangesRequest
+ */
+export declare type ApplyChangesRequestJson = {
+  /**
+   * @generated from field: string run_id = 1;
+   */
+  runId?: string;
+
+  /**
+   * @generated from field: string session_id = 2;
+   */
+  sessionId?: string;
+
+  /**
+   * Names or labels of changes; empty for all that are ready.
+   *
+   * @generated from field: repeated string calls = 3;
+   */
+  calls?: string[];
+
+  /**
+   * A shell command that must pass on the combined result first.
+   *
+   * @generated from field: string test = 4;
+   */
+  test?: string;
+
+  /**
+   * Commit the changes, and none of the checkout's own edits. Git's hooks run, and one that refuses fails the call.
+   *
+   * @generated from field: bool commit = 5;
+   */
+  commit?: boolean;
+
+  /**
+   * Switch to a new branch of this name, and commit there.
+   *
+   * @generated from field: string branch = 6;
+   */
+  branch?: string;
+
+  /**
+   * The commit's message; by default it lists the changes.
+   *
+   * @generated from field: string message = 7;
+   */
+  message?: string;
+
+  /**
+   * After a conflict, prepare a resolution.
+   *
+   * @generated from field: bool resolve = 8;
+   */
+  resolve?: boolean;
+
+  /**
+   * Commit without running git's hooks.
+   *
+   * @generated from field: bool no_verify = 9;
+   */
+  noVerify?: boolean;
+};
+
+/**
+ * Describes the message skein.changes.v1.ApplyChangesRequest.
+ * Use `create(ApplyChangesRequestSchema)` to create a new message.
+ */
+export declare const ApplyChangesRequestSchema: GenMessage<ApplyChangesRequest, {jsonType: ApplyChangesRequestJson}>;
+
+/**
+ * @generated from message skein.changes.v1.ApplyChangesResponse
+ */
+export declare type ApplyChangesResponse = Message<"skein.changes.v1.ApplyChangesResponse"> & {
+  /**
+   * @generated from field: skein.changes.v1.ApplyOutcome outcome = 1;
+   */
+  outcome?: ApplyOutcome | undefined;
+};
+
+/**
+ * @generated from message skein.changes.v1.ApplyChangesResponse
+ */
+export declare type ApplyChangesResponseJson = {
+  /**
+   * @generated from field: skein.changes.v1.ApplyOutcome outcome = 1;
+   */
+  outcome?: ApplyOutcomeJson;
+};
+
+/**
+ * Describes the message skein.changes.v1.ApplyChangesResponse.
+ * Use `create(ApplyChangesResponseSchema)` to create a new message.
+ */
+export declare const ApplyChangesResponseSchema: GenMessage<ApplyChangesResponse, {jsonType: ApplyChangesResponseJson}>;
+
+/**
+ * @generated from message skein.changes.v1.DiscardChangesRequest
+ */
+export declare type DiscardChangesRequest = Message<"skein.changes.v1.DiscardChangesRequest"> & {
+  /**
+   * The runner takes the first, and the session service the second.
+   *
+   * @generated from oneof skein.changes.v1.DiscardChangesRequest.owner
+   */
+  owner: {
+    /**
+     * @generated from field: string run_id = 1;
+     */
+    value: string;
+    case: "runId";
+  } | {
+    /**
+     * @generated from field: string session_id = 2;
+     */
+    value: string;
+    case: "sessionId";
+  } | { case: undefined; value?: undefined };
+
+  /**
+   * Names or labels of changes; empty for all.
+   *
+   * @generated from field: repeated string calls = 3;
+   */
+  calls: string[];
+};
+
+/**
+ * @generated from message skein.changes.v1.DiscardChangesRequest
+ */
+export declare type DiscardChangesRequestJson = {
+  /**
+   * @generated from field: string run_id = 1;
+   */
+  runId?: string;
+
+  /**
+   * @generated from field: string session_id = 2;
+   */
+  sessionId?: string;
+
+  /**
+   * Names or labels of changes; empty for all.
+   *
+   * @generated from field: repeated string calls = 3;
+   */
+  calls?: string[];
+};
+
+/**
+ * Describes the message skein.changes.v1.DiscardChangesRequest.
+ * Use `create(DiscardChangesRequestSchema)` to create a new message.
+ */
+export declare const DiscardChangesRequestSchema: GenMessage<DiscardChangesRequest, {jsonType: DiscardChangesRequestJson}>;
+
+/**
+ * @generated from message skein.changes.v1.DiscardChangesResponse
+ */
+export declare type DiscardChangesResponse = Message<"skein.changes.v1.DiscardChangesResponse"> & {
+  /**
+   * @generated from field: repeated skein.changes.v1.Change discarded = 1;
+   */
+  discarded: Change[];
+};
+
+/**
+ * @generated from message skein.changes.v1.DiscardChangesResponse
+ */
+export declare type DiscardChangesResponseJson = {
+  /**
+   * @generated from field: repeated skein.changes.v1.Change discarded = 1;
+   */
+  discarded?: ChangeJson[];
+};
+
+/**
+ * Describes the message skein.changes.v1.DiscardChangesResponse.
+ * Use `create(DiscardChangesResponseSchema)` to create a new message.
+ */
+export declare const DiscardChangesResponseSchema: GenMessage<DiscardChangesResponse, {jsonType: DiscardChangesResponseJson}>;
+
+/**
  * Change is the work in one worktree.
  *
  * @generated from message skein.changes.v1.Change
@@ -314,7 +677,7 @@ export declare type ApplyOutcome = Message<"skein.changes.v1.ApplyOutcome"> & {
   commit: string;
 
   /**
-   * Where ignored files were put that would have overwritten others.
+   * Where files were put that were not applied: ignored ones that would have overwritten others, and what commands left in caches.
    *
    * @generated from field: repeated string set_aside = 6;
    */
@@ -364,7 +727,7 @@ export declare type ApplyOutcomeJson = {
   commit?: string;
 
   /**
-   * Where ignored files were put that would have overwritten others.
+   * Where files were put that were not applied: ignored ones that would have overwritten others, and what commands left in caches.
    *
    * @generated from field: repeated string set_aside = 6;
    */

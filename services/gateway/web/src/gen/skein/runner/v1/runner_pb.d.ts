@@ -8,9 +8,9 @@ import type { Approval, ApprovalJson, Call, CallJson, Caps, CapsJson, LogLine, L
 import type { Timestamp, TimestampJson } from "@bufbuild/protobuf/wkt";
 import type { Action, ActionJson, Message as Message$1, MessageJson } from "../../agent/v1/agent_pb";
 import type { Meta, MetaJson, Problem, ProblemJson } from "../../script/v1/script_pb";
-import type { ApplyOutcome, ApplyOutcomeJson, Change, ChangeJson } from "../../changes/v1/changes_pb";
 import type { GetFindingsRequestSchema, GetFindingsResponseSchema, ReadReportRequestSchema, ReadReportResponseSchema } from "./report_pb";
 import type { ExportRunRequestSchema, ExportRunResponseSchema, ImportRunRequestSchema, ImportRunResponseSchema } from "./export_pb";
+import type { ApplyChangesRequestSchema, ApplyChangesResponseSchema, DiscardChangesRequestSchema, DiscardChangesResponseSchema, GetChangesRequestSchema, GetChangesResponseSchema } from "../../changes/v1/changes_pb";
 import type { ListAuditRequestSchema, ListAuditResponseSchema } from "../../audit/v1/audit_pb";
 import type { ListSpendRequestSchema, ListSpendResponseSchema, RecordSpendRequestSchema, RecordSpendResponseSchema } from "../../spend/v1/spend_pb";
 
@@ -1112,6 +1112,13 @@ export declare type DeleteRunResponse = Message<"skein.runner.v1.DeleteRunRespon
    * @generated from field: string warning = 5;
    */
   warning: string;
+
+  /**
+   * The folder of files that were set aside from its worktrees, which stays too; empty if there are none.
+   *
+   * @generated from field: string set_aside = 6;
+   */
+  setAside: string;
 };
 
 /**
@@ -1131,6 +1138,13 @@ export declare type DeleteRunResponseJson = {
    * @generated from field: string warning = 5;
    */
   warning?: string;
+
+  /**
+   * The folder of files that were set aside from its worktrees, which stays too; empty if there are none.
+   *
+   * @generated from field: string set_aside = 6;
+   */
+  setAside?: string;
 };
 
 /**
@@ -2623,284 +2637,6 @@ export declare type ReportApprovalResponseJson = {
  * Use `create(ReportApprovalResponseSchema)` to create a new message.
  */
 export declare const ReportApprovalResponseSchema: GenMessage<ReportApprovalResponse, {jsonType: ReportApprovalResponseJson}>;
-
-/**
- * @generated from message skein.runner.v1.GetChangesRequest
- */
-export declare type GetChangesRequest = Message<"skein.runner.v1.GetChangesRequest"> & {
-  /**
-   * @generated from field: string id = 1;
-   */
-  id: string;
-
-  /**
-   * Names or labels of changes; empty for all.
-   *
-   * @generated from field: repeated string calls = 2;
-   */
-  calls: string[];
-
-  /**
-   * @generated from field: bool patches = 3;
-   */
-  patches: boolean;
-};
-
-/**
- * @generated from message skein.runner.v1.GetChangesRequest
- */
-export declare type GetChangesRequestJson = {
-  /**
-   * @generated from field: string id = 1;
-   */
-  id?: string;
-
-  /**
-   * Names or labels of changes; empty for all.
-   *
-   * @generated from field: repeated string calls = 2;
-   */
-  calls?: string[];
-
-  /**
-   * @generated from field: bool patches = 3;
-   */
-  patches?: boolean;
-};
-
-/**
- * Describes the message skein.runner.v1.GetChangesRequest.
- * Use `create(GetChangesRequestSchema)` to create a new message.
- */
-export declare const GetChangesRequestSchema: GenMessage<GetChangesRequest, {jsonType: GetChangesRequestJson}>;
-
-/**
- * @generated from message skein.runner.v1.GetChangesResponse
- */
-export declare type GetChangesResponse = Message<"skein.runner.v1.GetChangesResponse"> & {
-  /**
-   * @generated from field: repeated skein.changes.v1.Change changes = 1;
-   */
-  changes: Change[];
-};
-
-/**
- * @generated from message skein.runner.v1.GetChangesResponse
- */
-export declare type GetChangesResponseJson = {
-  /**
-   * @generated from field: repeated skein.changes.v1.Change changes = 1;
-   */
-  changes?: ChangeJson[];
-};
-
-/**
- * Describes the message skein.runner.v1.GetChangesResponse.
- * Use `create(GetChangesResponseSchema)` to create a new message.
- */
-export declare const GetChangesResponseSchema: GenMessage<GetChangesResponse, {jsonType: GetChangesResponseJson}>;
-
-/**
- * @generated from message skein.runner.v1.ApplyChangesRequest
- */
-export declare type ApplyChangesRequest = Message<"skein.runner.v1.ApplyChangesRequest"> & {
-  /**
-   * @generated from field: string id = 1;
-   */
-  id: string;
-
-  /**
-   * Names or labels of changes; empty for all that are ready.
-   *
-   * @generated from field: repeated string calls = 2;
-   */
-  calls: string[];
-
-  /**
-   * A shell command that must pass on the combined result first.
-   *
-   * @generated from field: string test = 3;
-   */
-  test: string;
-
-  /**
-   * Commit the changes, and none of the checkout's own edits.
-   *
-   * @generated from field: bool commit = 4;
-   */
-  commit: boolean;
-
-  /**
-   * Switch to a new branch of this name, and commit there.
-   *
-   * @generated from field: string branch = 5;
-   */
-  branch: string;
-
-  /**
-   * The commit's message; by default it lists the changes.
-   *
-   * @generated from field: string message = 6;
-   */
-  message: string;
-
-  /**
-   * After a conflict, prepare a resolution.
-   *
-   * @generated from field: bool resolve = 7;
-   */
-  resolve: boolean;
-};
-
-/**
- * @generated from message skein.runner.v1.ApplyChangesRequest
- */
-export declare type ApplyChangesRequestJson = {
-  /**
-   * @generated from field: string id = 1;
-   */
-  id?: string;
-
-  /**
-   * Names or labels of changes; empty for all that are ready.
-   *
-   * @generated from field: repeated string calls = 2;
-   */
-  calls?: string[];
-
-  /**
-   * A shell command that must pass on the combined result first.
-   *
-   * @generated from field: string test = 3;
-   */
-  test?: string;
-
-  /**
-   * Commit the changes, and none of the checkout's own edits.
-   *
-   * @generated from field: bool commit = 4;
-   */
-  commit?: boolean;
-
-  /**
-   * Switch to a new branch of this name, and commit there.
-   *
-   * @generated from field: string branch = 5;
-   */
-  branch?: string;
-
-  /**
-   * The commit's message; by default it lists the changes.
-   *
-   * @generated from field: string message = 6;
-   */
-  message?: string;
-
-  /**
-   * After a conflict, prepare a resolution.
-   *
-   * @generated from field: bool resolve = 7;
-   */
-  resolve?: boolean;
-};
-
-/**
- * Describes the message skein.runner.v1.ApplyChangesRequest.
- * Use `create(ApplyChangesRequestSchema)` to create a new message.
- */
-export declare const ApplyChangesRequestSchema: GenMessage<ApplyChangesRequest, {jsonType: ApplyChangesRequestJson}>;
-
-/**
- * @generated from message skein.runner.v1.ApplyChangesResponse
- */
-export declare type ApplyChangesResponse = Message<"skein.runner.v1.ApplyChangesResponse"> & {
-  /**
-   * @generated from field: skein.changes.v1.ApplyOutcome outcome = 1;
-   */
-  outcome?: ApplyOutcome | undefined;
-};
-
-/**
- * @generated from message skein.runner.v1.ApplyChangesResponse
- */
-export declare type ApplyChangesResponseJson = {
-  /**
-   * @generated from field: skein.changes.v1.ApplyOutcome outcome = 1;
-   */
-  outcome?: ApplyOutcomeJson;
-};
-
-/**
- * Describes the message skein.runner.v1.ApplyChangesResponse.
- * Use `create(ApplyChangesResponseSchema)` to create a new message.
- */
-export declare const ApplyChangesResponseSchema: GenMessage<ApplyChangesResponse, {jsonType: ApplyChangesResponseJson}>;
-
-/**
- * @generated from message skein.runner.v1.DiscardChangesRequest
- */
-export declare type DiscardChangesRequest = Message<"skein.runner.v1.DiscardChangesRequest"> & {
-  /**
-   * @generated from field: string id = 1;
-   */
-  id: string;
-
-  /**
-   * Names or labels of changes; empty for all.
-   *
-   * @generated from field: repeated string calls = 2;
-   */
-  calls: string[];
-};
-
-/**
- * @generated from message skein.runner.v1.DiscardChangesRequest
- */
-export declare type DiscardChangesRequestJson = {
-  /**
-   * @generated from field: string id = 1;
-   */
-  id?: string;
-
-  /**
-   * Names or labels of changes; empty for all.
-   *
-   * @generated from field: repeated string calls = 2;
-   */
-  calls?: string[];
-};
-
-/**
- * Describes the message skein.runner.v1.DiscardChangesRequest.
- * Use `create(DiscardChangesRequestSchema)` to create a new message.
- */
-export declare const DiscardChangesRequestSchema: GenMessage<DiscardChangesRequest, {jsonType: DiscardChangesRequestJson}>;
-
-/**
- * @generated from message skein.runner.v1.DiscardChangesResponse
- */
-export declare type DiscardChangesResponse = Message<"skein.runner.v1.DiscardChangesResponse"> & {
-  /**
-   * @generated from field: repeated skein.changes.v1.Change discarded = 1;
-   */
-  discarded: Change[];
-};
-
-/**
- * @generated from message skein.runner.v1.DiscardChangesResponse
- */
-export declare type DiscardChangesResponseJson = {
-  /**
-   * @generated from field: repeated skein.changes.v1.Change discarded = 1;
-   */
-  discarded?: ChangeJson[];
-};
-
-/**
- * Describes the message skein.runner.v1.DiscardChangesResponse.
- * Use `create(DiscardChangesResponseSchema)` to create a new message.
- */
-export declare const DiscardChangesResponseSchema: GenMessage<DiscardChangesResponse, {jsonType: DiscardChangesResponseJson}>;
 
 /**
  * IfEdited says what a rerun does if the script's file is no longer what the old run executed.
