@@ -212,6 +212,7 @@ type Entry struct {
 	//	*Entry_SystemMessage
 	//	*Entry_Superseded
 	//	*Entry_Move
+	//	*Entry_EnvironmentItem
 	Kind          isEntry_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -380,6 +381,15 @@ func (x *Entry) GetMove() *Move {
 	return nil
 }
 
+func (x *Entry) GetEnvironmentItem() *EnvironmentItem {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_EnvironmentItem); ok {
+			return x.EnvironmentItem
+		}
+	}
+	return nil
+}
+
 type isEntry_Kind interface {
 	isEntry_Kind()
 }
@@ -445,6 +455,10 @@ type Entry_Move struct {
 	Move *Move `protobuf:"bytes,30,opt,name=move,proto3,oneof"`
 }
 
+type Entry_EnvironmentItem struct {
+	EnvironmentItem *EnvironmentItem `protobuf:"bytes,14,opt,name=environment_item,json=environmentItem,proto3,oneof"`
+}
+
 func (*Entry_Attempt) isEntry_Kind() {}
 
 func (*Entry_Record) isEntry_Kind() {}
@@ -473,6 +487,8 @@ func (*Entry_Superseded) isEntry_Kind() {}
 
 func (*Entry_Move) isEntry_Kind() {}
 
+func (*Entry_EnvironmentItem) isEntry_Kind() {}
+
 type Attempt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Rises whenever the source, the args or an input differ from the last attempt's.
@@ -489,9 +505,13 @@ type Attempt struct {
 	// It rechecks whatever may have seen these files, which someone else changed.
 	ChangedFiles []string `protobuf:"bytes,7,rep,name=changed_files,json=changedFiles,proto3" json:"changed_files,omitempty"`
 	// It takes the results as they are, so earlier attempts' doubts end.
-	Keep          bool `protobuf:"varint,8,opt,name=keep,proto3" json:"keep,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Keep bool `protobuf:"varint,8,opt,name=keep,proto3" json:"keep,omitempty"`
+	// When it began, in nanoseconds since 1970.
+	Time int64 `protobuf:"varint,9,opt,name=time,proto3" json:"time,omitempty"`
+	// It rechecks whatever ran a command that names one of these EnvironmentItems.
+	ChangedEnvironment []string `protobuf:"bytes,10,rep,name=changed_environment,json=changedEnvironment,proto3" json:"changed_environment,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Attempt) Reset() {
@@ -580,6 +600,20 @@ func (x *Attempt) GetKeep() bool {
 	return false
 }
 
+func (x *Attempt) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+func (x *Attempt) GetChangedEnvironment() []string {
+	if x != nil {
+		return x.ChangedEnvironment
+	}
+	return nil
+}
+
 // Record is the work of one call, which later attempts may reuse or continue.
 type Record struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -633,9 +667,13 @@ type Record struct {
 	// The digest of an agent's SystemMessage.
 	System []byte `protobuf:"bytes,26,opt,name=system,proto3" json:"system,omitempty"`
 	// The program that did an agent's work. What it read cannot be rechecked.
-	Executor      string `protobuf:"bytes,80,opt,name=executor,proto3" json:"executor,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Executor string `protobuf:"bytes,80,opt,name=executor,proto3" json:"executor,omitempty"`
+	// The EnvironmentItems that its commands named.
+	Environment []string `protobuf:"bytes,81,rep,name=environment,proto3" json:"environment,omitempty"`
+	// It ran a program that may read anything, and that a recheck cannot run again.
+	UncheckedProgram bool `protobuf:"varint,82,opt,name=unchecked_program,json=uncheckedProgram,proto3" json:"unchecked_program,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Record) Reset() {
@@ -904,6 +942,20 @@ func (x *Record) GetExecutor() string {
 		return x.Executor
 	}
 	return ""
+}
+
+func (x *Record) GetEnvironment() []string {
+	if x != nil {
+		return x.Environment
+	}
+	return nil
+}
+
+func (x *Record) GetUncheckedProgram() bool {
+	if x != nil {
+		return x.UncheckedProgram
+	}
+	return false
 }
 
 type Write struct {
@@ -1386,7 +1438,11 @@ type WriteSpan struct {
 	Start int64 `protobuf:"varint,3,opt,name=start,proto3" json:"start,omitempty"`
 	End   int64 `protobuf:"varint,4,opt,name=end,proto3" json:"end,omitempty"`
 	// The absolute paths of an edit. A command has none, as it may change any file.
-	Paths         []string `protobuf:"bytes,5,rep,name=paths,proto3" json:"paths,omitempty"`
+	Paths []string `protobuf:"bytes,5,rep,name=paths,proto3" json:"paths,omitempty"`
+	// While a command runs: when it was last known to. Changes between this and `end` are in doubt after a kill.
+	Alive int64 `protobuf:"varint,6,opt,name=alive,proto3" json:"alive,omitempty"`
+	// While a command runs: a file that is made once a killed process's commands have ended. Its time then replaces `end`.
+	EndMarker     string `protobuf:"bytes,7,opt,name=end_marker,json=endMarker,proto3" json:"end_marker,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1456,6 +1512,75 @@ func (x *WriteSpan) GetPaths() []string {
 	return nil
 }
 
+func (x *WriteSpan) GetAlive() int64 {
+	if x != nil {
+		return x.Alive
+	}
+	return 0
+}
+
+func (x *WriteSpan) GetEndMarker() string {
+	if x != nil {
+		return x.EndMarker
+	}
+	return ""
+}
+
+// EnvironmentItem is a program or a variable that a command named. A later entry with the same name replaces this one.
+type EnvironmentItem struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A program as the command spelled it, or "$" and a variable's name.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Of the program's path, size and time, or of the variable's value. Empty if there is none.
+	Digest        []byte `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EnvironmentItem) Reset() {
+	*x = EnvironmentItem{}
+	mi := &file_skein_journal_v1_journal_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EnvironmentItem) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EnvironmentItem) ProtoMessage() {}
+
+func (x *EnvironmentItem) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_journal_v1_journal_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EnvironmentItem.ProtoReflect.Descriptor instead.
+func (*EnvironmentItem) Descriptor() ([]byte, []int) {
+	return file_skein_journal_v1_journal_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *EnvironmentItem) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *EnvironmentItem) GetDigest() []byte {
+	if x != nil {
+		return x.Digest
+	}
+	return nil
+}
+
 // SystemMessage is stored once for all the agents that share it.
 type SystemMessage struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1467,7 +1592,7 @@ type SystemMessage struct {
 
 func (x *SystemMessage) Reset() {
 	*x = SystemMessage{}
-	mi := &file_skein_journal_v1_journal_proto_msgTypes[12]
+	mi := &file_skein_journal_v1_journal_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1479,7 +1604,7 @@ func (x *SystemMessage) String() string {
 func (*SystemMessage) ProtoMessage() {}
 
 func (x *SystemMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_journal_v1_journal_proto_msgTypes[12]
+	mi := &file_skein_journal_v1_journal_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1492,7 +1617,7 @@ func (x *SystemMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SystemMessage.ProtoReflect.Descriptor instead.
 func (*SystemMessage) Descriptor() ([]byte, []int) {
-	return file_skein_journal_v1_journal_proto_rawDescGZIP(), []int{12}
+	return file_skein_journal_v1_journal_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SystemMessage) GetDigest() []byte {
@@ -1522,7 +1647,7 @@ type Move struct {
 
 func (x *Move) Reset() {
 	*x = Move{}
-	mi := &file_skein_journal_v1_journal_proto_msgTypes[13]
+	mi := &file_skein_journal_v1_journal_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1534,7 +1659,7 @@ func (x *Move) String() string {
 func (*Move) ProtoMessage() {}
 
 func (x *Move) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_journal_v1_journal_proto_msgTypes[13]
+	mi := &file_skein_journal_v1_journal_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1547,7 +1672,7 @@ func (x *Move) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Move.ProtoReflect.Descriptor instead.
 func (*Move) Descriptor() ([]byte, []int) {
-	return file_skein_journal_v1_journal_proto_rawDescGZIP(), []int{13}
+	return file_skein_journal_v1_journal_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Move) GetFrom() string {
@@ -1582,7 +1707,7 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\targs_json\x18\x02 \x01(\tR\bargsJson\x12\x12\n" +
 	"\x04path\x18\x03 \x01(\tR\x04path\"\x1c\n" +
 	"\x06Result\x12\x12\n" +
-	"\x04json\x18\x01 \x01(\tR\x04json\"\xba\x05\n" +
+	"\x04json\x18\x01 \x01(\tR\x04json\"\x8a\x06\n" +
 	"\x05Entry\x125\n" +
 	"\aattempt\x18\x01 \x01(\v2\x19.skein.journal.v1.AttemptH\x00R\aattempt\x122\n" +
 	"\x06record\x18\x02 \x01(\v2\x18.skein.journal.v1.RecordH\x00R\x06record\x12/\n" +
@@ -1601,8 +1726,9 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\n" +
 	"superseded\x18\r \x01(\x03H\x00R\n" +
 	"superseded\x12,\n" +
-	"\x04move\x18\x1e \x01(\v2\x16.skein.journal.v1.MoveH\x00R\x04moveB\x06\n" +
-	"\x04kind\"\x94\x02\n" +
+	"\x04move\x18\x1e \x01(\v2\x16.skein.journal.v1.MoveH\x00R\x04move\x12N\n" +
+	"\x10environment_item\x18\x0e \x01(\v2!.skein.journal.v1.EnvironmentItemH\x00R\x0fenvironmentItemB\x06\n" +
+	"\x04kind\"\xd9\x02\n" +
 	"\aAttempt\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x05R\n" +
@@ -1613,7 +1739,10 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\finstructions\x18\x05 \x01(\fR\finstructions\x12\x18\n" +
 	"\arecheck\x18\x06 \x01(\bR\arecheck\x12#\n" +
 	"\rchanged_files\x18\a \x03(\tR\fchangedFiles\x12\x12\n" +
-	"\x04keep\x18\b \x01(\bR\x04keep\"\xce\b\n" +
+	"\x04keep\x18\b \x01(\bR\x04keep\x12\x12\n" +
+	"\x04time\x18\t \x01(\x03R\x04time\x12/\n" +
+	"\x13changed_environment\x18\n" +
+	" \x03(\tR\x12changedEnvironment\"\x9d\t\n" +
 	"\x06Record\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x14\n" +
@@ -1660,7 +1789,9 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\x04root\x18\x18 \x01(\tR\x04root\x12\x1c\n" +
 	"\tcontained\x18\x19 \x01(\bR\tcontained\x12\x16\n" +
 	"\x06system\x18\x1a \x01(\fR\x06system\x12\x1a\n" +
-	"\bexecutor\x18P \x01(\tR\bexecutor\"\x9c\x01\n" +
+	"\bexecutor\x18P \x01(\tR\bexecutor\x12 \n" +
+	"\venvironment\x18Q \x03(\tR\venvironment\x12+\n" +
+	"\x11unchecked_program\x18R \x01(\bR\x10uncheckedProgram\"\x9c\x01\n" +
 	"\x05Write\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x03R\bposition\x12\x14\n" +
 	"\x05began\x18\x02 \x01(\x03R\x05began\x12\x1e\n" +
@@ -1695,13 +1826,19 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\x05whole\x18\x03 \x01(\bR\x05whole\x12\x18\n" +
 	"\aoutside\x18\x04 \x03(\tR\aoutside\x12\x18\n" +
 	"\awriters\x18\x05 \x03(\x03R\awriters\x12\x18\n" +
-	"\apartial\x18\x06 \x01(\bR\apartial\"}\n" +
+	"\apartial\x18\x06 \x01(\bR\apartial\"\xb2\x01\n" +
 	"\tWriteSpan\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x03R\bposition\x12\x16\n" +
 	"\x06record\x18\x02 \x01(\x03R\x06record\x12\x14\n" +
 	"\x05start\x18\x03 \x01(\x03R\x05start\x12\x10\n" +
 	"\x03end\x18\x04 \x01(\x03R\x03end\x12\x14\n" +
-	"\x05paths\x18\x05 \x03(\tR\x05paths\";\n" +
+	"\x05paths\x18\x05 \x03(\tR\x05paths\x12\x14\n" +
+	"\x05alive\x18\x06 \x01(\x03R\x05alive\x12\x1d\n" +
+	"\n" +
+	"end_marker\x18\a \x01(\tR\tendMarker\"=\n" +
+	"\x0fEnvironmentItem\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06digest\x18\x02 \x01(\fR\x06digest\";\n" +
 	"\rSystemMessage\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\fR\x06digest\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\"M\n" +
@@ -1730,7 +1867,7 @@ func file_skein_journal_v1_journal_proto_rawDescGZIP() []byte {
 }
 
 var file_skein_journal_v1_journal_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_skein_journal_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_skein_journal_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_skein_journal_v1_journal_proto_goTypes = []any{
 	(RecordState)(0),              // 0: skein.journal.v1.RecordState
 	(*Definition)(nil),            // 1: skein.journal.v1.Definition
@@ -1745,15 +1882,16 @@ var file_skein_journal_v1_journal_proto_goTypes = []any{
 	(*Answer)(nil),                // 10: skein.journal.v1.Answer
 	(*FileScan)(nil),              // 11: skein.journal.v1.FileScan
 	(*WriteSpan)(nil),             // 12: skein.journal.v1.WriteSpan
-	(*SystemMessage)(nil),         // 13: skein.journal.v1.SystemMessage
-	(*Move)(nil),                  // 14: skein.journal.v1.Move
-	(*v1.Policy)(nil),             // 15: skein.runner.v1.Policy
-	(*v11.Usage)(nil),             // 16: skein.agent.v1.Usage
-	(*v11.Refusal)(nil),           // 17: skein.agent.v1.Refusal
-	(*v1.Worktree)(nil),           // 18: skein.runner.v1.Worktree
-	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
-	(*v1.Saving)(nil),             // 20: skein.runner.v1.Saving
-	(*v1.LogLine)(nil),            // 21: skein.runner.v1.LogLine
+	(*EnvironmentItem)(nil),       // 13: skein.journal.v1.EnvironmentItem
+	(*SystemMessage)(nil),         // 14: skein.journal.v1.SystemMessage
+	(*Move)(nil),                  // 15: skein.journal.v1.Move
+	(*v1.Policy)(nil),             // 16: skein.runner.v1.Policy
+	(*v11.Usage)(nil),             // 17: skein.agent.v1.Usage
+	(*v11.Refusal)(nil),           // 18: skein.agent.v1.Refusal
+	(*v1.Worktree)(nil),           // 19: skein.runner.v1.Worktree
+	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
+	(*v1.Saving)(nil),             // 21: skein.runner.v1.Saving
+	(*v1.LogLine)(nil),            // 22: skein.runner.v1.LogLine
 }
 var file_skein_journal_v1_journal_proto_depIdxs = []int32{
 	4,  // 0: skein.journal.v1.Entry.attempt:type_name -> skein.journal.v1.Attempt
@@ -1764,23 +1902,24 @@ var file_skein_journal_v1_journal_proto_depIdxs = []int32{
 	10, // 5: skein.journal.v1.Entry.answer:type_name -> skein.journal.v1.Answer
 	11, // 6: skein.journal.v1.Entry.file_scan:type_name -> skein.journal.v1.FileScan
 	12, // 7: skein.journal.v1.Entry.write_span:type_name -> skein.journal.v1.WriteSpan
-	13, // 8: skein.journal.v1.Entry.system_message:type_name -> skein.journal.v1.SystemMessage
-	14, // 9: skein.journal.v1.Entry.move:type_name -> skein.journal.v1.Move
-	15, // 10: skein.journal.v1.Attempt.policy:type_name -> skein.runner.v1.Policy
-	0,  // 11: skein.journal.v1.Record.state:type_name -> skein.journal.v1.RecordState
-	6,  // 12: skein.journal.v1.Record.last_write:type_name -> skein.journal.v1.Write
-	16, // 13: skein.journal.v1.Record.usage:type_name -> skein.agent.v1.Usage
-	17, // 14: skein.journal.v1.Record.refusals:type_name -> skein.agent.v1.Refusal
-	18, // 15: skein.journal.v1.Record.worktree:type_name -> skein.runner.v1.Worktree
-	19, // 16: skein.journal.v1.Record.start_time:type_name -> google.protobuf.Timestamp
-	19, // 17: skein.journal.v1.Record.end_time:type_name -> google.protobuf.Timestamp
-	20, // 18: skein.journal.v1.Record.reused:type_name -> skein.runner.v1.Saving
-	21, // 19: skein.journal.v1.Answer.line:type_name -> skein.runner.v1.LogLine
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	14, // 8: skein.journal.v1.Entry.system_message:type_name -> skein.journal.v1.SystemMessage
+	15, // 9: skein.journal.v1.Entry.move:type_name -> skein.journal.v1.Move
+	13, // 10: skein.journal.v1.Entry.environment_item:type_name -> skein.journal.v1.EnvironmentItem
+	16, // 11: skein.journal.v1.Attempt.policy:type_name -> skein.runner.v1.Policy
+	0,  // 12: skein.journal.v1.Record.state:type_name -> skein.journal.v1.RecordState
+	6,  // 13: skein.journal.v1.Record.last_write:type_name -> skein.journal.v1.Write
+	17, // 14: skein.journal.v1.Record.usage:type_name -> skein.agent.v1.Usage
+	18, // 15: skein.journal.v1.Record.refusals:type_name -> skein.agent.v1.Refusal
+	19, // 16: skein.journal.v1.Record.worktree:type_name -> skein.runner.v1.Worktree
+	20, // 17: skein.journal.v1.Record.start_time:type_name -> google.protobuf.Timestamp
+	20, // 18: skein.journal.v1.Record.end_time:type_name -> google.protobuf.Timestamp
+	21, // 19: skein.journal.v1.Record.reused:type_name -> skein.runner.v1.Saving
+	22, // 20: skein.journal.v1.Answer.line:type_name -> skein.runner.v1.LogLine
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_skein_journal_v1_journal_proto_init() }
@@ -1803,6 +1942,7 @@ func file_skein_journal_v1_journal_proto_init() {
 		(*Entry_SystemMessage)(nil),
 		(*Entry_Superseded)(nil),
 		(*Entry_Move)(nil),
+		(*Entry_EnvironmentItem)(nil),
 	}
 	file_skein_journal_v1_journal_proto_msgTypes[7].OneofWrappers = []any{
 		(*Input_AgentType)(nil),
@@ -1815,7 +1955,7 @@ func file_skein_journal_v1_journal_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_journal_v1_journal_proto_rawDesc), len(file_skein_journal_v1_journal_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

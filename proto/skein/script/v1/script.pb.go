@@ -1007,9 +1007,12 @@ type Call struct {
 	// The `stallMs` option, which is no part of the call's key.
 	StallMs *int64 `protobuf:"varint,12,opt,name=stall_ms,json=stallMs,proto3,oneof" json:"stall_ms,omitempty"`
 	// An agent's `timeoutMs` option, which is no part of the key either; 0 for none.
-	TimeoutMs     int64 `protobuf:"varint,20,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	TimeoutMs int64 `protobuf:"varint,20,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
+	// The highest `write_attempt` of all the calls that have settled, in any lane. This lane may have
+	// waited for them in a way that does not show, such as through a variable.
+	SettledWriteAttempt int64 `protobuf:"varint,21,opt,name=settled_write_attempt,json=settledWriteAttempt,proto3" json:"settled_write_attempt,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *Call) Reset() {
@@ -1160,6 +1163,13 @@ func (x *Call) GetStallMs() int64 {
 func (x *Call) GetTimeoutMs() int64 {
 	if x != nil {
 		return x.TimeoutMs
+	}
+	return 0
+}
+
+func (x *Call) GetSettledWriteAttempt() int64 {
+	if x != nil {
+		return x.SettledWriteAttempt
 	}
 	return 0
 }
@@ -1871,7 +1881,7 @@ const file_skein_script_v1_script_proto_rawDesc = "" +
 	"\x05phase\x18\x04 \x01(\tH\x00R\x05phase\x12(\n" +
 	"\x03log\x18\x05 \x01(\v2\x14.skein.script.v1.LogH\x00R\x03log\x12A\n" +
 	"\flane_failure\x18\x06 \x01(\v2\x1c.skein.script.v1.LaneFailureH\x00R\vlaneFailureB\x06\n" +
-	"\x04kind\"\xb5\x04\n" +
+	"\x04kind\"\xe9\x04\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x14\n" +
 	"\x05label\x18\x02 \x01(\tR\x05label\x12\x14\n" +
@@ -1892,7 +1902,8 @@ const file_skein_script_v1_script_proto_rawDesc = "" +
 	"\bworktree\x18\x0e \x01(\v2\x19.skein.script.v1.WorktreeH\x00R\bworktree\x12\x1e\n" +
 	"\bstall_ms\x18\f \x01(\x03H\x01R\astallMs\x88\x01\x01\x12\x1d\n" +
 	"\n" +
-	"timeout_ms\x18\x14 \x01(\x03R\ttimeoutMsB\x06\n" +
+	"timeout_ms\x18\x14 \x01(\x03R\ttimeoutMs\x122\n" +
+	"\x15settled_write_attempt\x18\x15 \x01(\x03R\x13settledWriteAttemptB\x06\n" +
 	"\x04kindB\v\n" +
 	"\t_stall_ms\"\xa9\x02\n" +
 	"\x05Agent\x12\x16\n" +

@@ -962,6 +962,14 @@ export declare type Call = Message<"skein.script.v1.Call"> & {
    * @generated from field: int64 timeout_ms = 20;
    */
   timeoutMs: bigint;
+
+  /**
+   * The highest `write_attempt` of all the calls that have settled, in any lane. This lane may have
+   * waited for them in a way that does not show, such as through a variable.
+   *
+   * @generated from field: int64 settled_write_attempt = 21;
+   */
+  settledWriteAttempt: bigint;
 };
 
 /**
@@ -1058,6 +1066,14 @@ export declare type CallJson = {
    * @generated from field: int64 timeout_ms = 20;
    */
   timeoutMs?: string;
+
+  /**
+   * The highest `write_attempt` of all the calls that have settled, in any lane. This lane may have
+   * waited for them in a way that does not show, such as through a variable.
+   *
+   * @generated from field: int64 settled_write_attempt = 21;
+   */
+  settledWriteAttempt?: string;
 };
 
 /**
