@@ -51,8 +51,9 @@ const (
 type ConfigServiceClient interface {
 	// GetSnapshot fails with FAILED_PRECONDITION, naming file and line, on settings that do not parse.
 	GetSnapshot(ctx context.Context, in *GetSnapshotRequest, opts ...grpc.CallOption) (*GetSnapshotResponse, error)
+	// ListWorkflows lists the saved workflows.
 	ListWorkflows(ctx context.Context, in *ListWorkflowsRequest, opts ...grpc.CallOption) (*ListWorkflowsResponse, error)
-	// LoadWorkflow reads a script once. An unknown name is NOT_FOUND, and lists the known ones.
+	// LoadWorkflow gives a saved workflow with its source. An unknown name is NOT_FOUND, and lists the known ones.
 	LoadWorkflow(ctx context.Context, in *LoadWorkflowRequest, opts ...grpc.CallOption) (*LoadWorkflowResponse, error)
 	// ResolveName gives the name that leads to this very file, if one does.
 	ResolveName(ctx context.Context, in *ResolveNameRequest, opts ...grpc.CallOption) (*ResolveNameResponse, error)
@@ -72,6 +73,7 @@ type ConfigServiceClient interface {
 	GetTrust(ctx context.Context, in *GetTrustRequest, opts ...grpc.CallOption) (*GetTrustResponse, error)
 	// SetTrust records or revokes trust.
 	SetTrust(ctx context.Context, in *SetTrustRequest, opts ...grpc.CallOption) (*SetTrustResponse, error)
+	// ListExtensions lists the installed extensions.
 	ListExtensions(ctx context.Context, in *ListExtensionsRequest, opts ...grpc.CallOption) (*ListExtensionsResponse, error)
 	// InstallExtension copies or links an extension. Without consent it only describes it.
 	InstallExtension(ctx context.Context, in *InstallExtensionRequest, opts ...grpc.CallOption) (*InstallExtensionResponse, error)
@@ -81,8 +83,9 @@ type ConfigServiceClient interface {
 	UninstallExtension(ctx context.Context, in *UninstallExtensionRequest, opts ...grpc.CallOption) (*UninstallExtensionResponse, error)
 	// CreateToken gives a person a token for the server.
 	CreateToken(ctx context.Context, in *CreateTokenRequest, opts ...grpc.CallOption) (*CreateTokenResponse, error)
+	// ListTokens lists people's tokens, without their secrets.
 	ListTokens(ctx context.Context, in *ListTokensRequest, opts ...grpc.CallOption) (*ListTokensResponse, error)
-	// RevokeToken also ends the streams that the token has open.
+	// RevokeToken ends a token, and the streams that it has open.
 	RevokeToken(ctx context.Context, in *RevokeTokenRequest, opts ...grpc.CallOption) (*RevokeTokenResponse, error)
 	// Authenticate tells the gateway whose a token is.
 	Authenticate(ctx context.Context, in *AuthenticateRequest, opts ...grpc.CallOption) (*AuthenticateResponse, error)
@@ -326,8 +329,9 @@ func (c *configServiceClient) GetNoticeDestinations(ctx context.Context, in *Get
 type ConfigServiceServer interface {
 	// GetSnapshot fails with FAILED_PRECONDITION, naming file and line, on settings that do not parse.
 	GetSnapshot(context.Context, *GetSnapshotRequest) (*GetSnapshotResponse, error)
+	// ListWorkflows lists the saved workflows.
 	ListWorkflows(context.Context, *ListWorkflowsRequest) (*ListWorkflowsResponse, error)
-	// LoadWorkflow reads a script once. An unknown name is NOT_FOUND, and lists the known ones.
+	// LoadWorkflow gives a saved workflow with its source. An unknown name is NOT_FOUND, and lists the known ones.
 	LoadWorkflow(context.Context, *LoadWorkflowRequest) (*LoadWorkflowResponse, error)
 	// ResolveName gives the name that leads to this very file, if one does.
 	ResolveName(context.Context, *ResolveNameRequest) (*ResolveNameResponse, error)
@@ -347,6 +351,7 @@ type ConfigServiceServer interface {
 	GetTrust(context.Context, *GetTrustRequest) (*GetTrustResponse, error)
 	// SetTrust records or revokes trust.
 	SetTrust(context.Context, *SetTrustRequest) (*SetTrustResponse, error)
+	// ListExtensions lists the installed extensions.
 	ListExtensions(context.Context, *ListExtensionsRequest) (*ListExtensionsResponse, error)
 	// InstallExtension copies or links an extension. Without consent it only describes it.
 	InstallExtension(context.Context, *InstallExtensionRequest) (*InstallExtensionResponse, error)
@@ -356,8 +361,9 @@ type ConfigServiceServer interface {
 	UninstallExtension(context.Context, *UninstallExtensionRequest) (*UninstallExtensionResponse, error)
 	// CreateToken gives a person a token for the server.
 	CreateToken(context.Context, *CreateTokenRequest) (*CreateTokenResponse, error)
+	// ListTokens lists people's tokens, without their secrets.
 	ListTokens(context.Context, *ListTokensRequest) (*ListTokensResponse, error)
-	// RevokeToken also ends the streams that the token has open.
+	// RevokeToken ends a token, and the streams that it has open.
 	RevokeToken(context.Context, *RevokeTokenRequest) (*RevokeTokenResponse, error)
 	// Authenticate tells the gateway whose a token is.
 	Authenticate(context.Context, *AuthenticateRequest) (*AuthenticateResponse, error)

@@ -32,9 +32,9 @@ const (
 //
 // ProjectionService derives the view from a session's transcript and tasks. It stores and controls nothing.
 type ProjectionServiceClient interface {
-	// GetWorkflow gives the view as it is now.
+	// GetWorkflow gives the Session Workflow view: the plan's steps, their agents and the deliverables.
 	GetWorkflow(ctx context.Context, in *GetWorkflowRequest, opts ...grpc.CallOption) (*GetWorkflowResponse, error)
-	// WatchWorkflow sends the whole view, then what changes. It ends once the session is closed.
+	// WatchWorkflow sends that whole view, then what changes. It ends once the session is closed.
 	WatchWorkflow(ctx context.Context, in *WatchWorkflowRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchWorkflowResponse], error)
 }
 
@@ -81,9 +81,9 @@ type ProjectionService_WatchWorkflowClient = grpc.ServerStreamingClient[WatchWor
 //
 // ProjectionService derives the view from a session's transcript and tasks. It stores and controls nothing.
 type ProjectionServiceServer interface {
-	// GetWorkflow gives the view as it is now.
+	// GetWorkflow gives the Session Workflow view: the plan's steps, their agents and the deliverables.
 	GetWorkflow(context.Context, *GetWorkflowRequest) (*GetWorkflowResponse, error)
-	// WatchWorkflow sends the whole view, then what changes. It ends once the session is closed.
+	// WatchWorkflow sends that whole view, then what changes. It ends once the session is closed.
 	WatchWorkflow(*WatchWorkflowRequest, grpc.ServerStreamingServer[WatchWorkflowResponse]) error
 	mustEmbedUnimplementedProjectionServiceServer()
 }

@@ -64,8 +64,8 @@ const (
 // control any run in it. A call that does not fit the run's state fails with
 // FAILED_PRECONDITION, and says why.
 type RunnerServiceClient interface {
-	// StartRun returns once the run is stored. A script that does not compile is
-	// INVALID_ARGUMENT with a skein.script.v1.Problem as detail, and starts no run.
+	// StartRun starts a script, and returns once the run is stored. A script that does not compile is INVALID_ARGUMENT with a
+	// skein.script.v1.Problem as detail, and starts no run.
 	StartRun(ctx context.Context, in *StartRunRequest, opts ...grpc.CallOption) (*StartRunResponse, error)
 	// ResumeRun begins a new attempt of any run that is not live. If it fails, nothing has changed.
 	ResumeRun(ctx context.Context, in *ResumeRunRequest, opts ...grpc.CallOption) (*ResumeRunResponse, error)
@@ -81,13 +81,15 @@ type RunnerServiceClient interface {
 	CancelRun(ctx context.Context, in *CancelRunRequest, opts ...grpc.CallOption) (*CancelRunResponse, error)
 	// CancelCall stops one agent of a live run. The script gets null for it, and goes on.
 	CancelCall(ctx context.Context, in *CancelCallRequest, opts ...grpc.CallOption) (*CancelCallResponse, error)
+	// DeleteRun removes a run that is not live, with its transcripts.
 	DeleteRun(ctx context.Context, in *DeleteRunRequest, opts ...grpc.CallOption) (*DeleteRunResponse, error)
 	// AnswerRequest answers an approval or a checkpoint. On a server, the answer to a paused run's last checkpoint resumes it.
 	AnswerRequest(ctx context.Context, in *AnswerRequestRequest, opts ...grpc.CallOption) (*AnswerRequestResponse, error)
+	// GetRun gives a run's summary: its status, counts, spend and open requests.
 	GetRun(ctx context.Context, in *GetRunRequest, opts ...grpc.CallOption) (*GetRunResponse, error)
 	// GetRunSource gives the script that the latest attempt executed.
 	GetRunSource(ctx context.Context, in *GetRunSourceRequest, opts ...grpc.CallOption) (*GetRunSourceResponse, error)
-	// ListRuns gives the newest first.
+	// ListRuns lists runs, the newest first.
 	ListRuns(ctx context.Context, in *ListRunsRequest, opts ...grpc.CallOption) (*ListRunsResponse, error)
 	// GetRunView gives the latest attempt's calls and logs, and the cursor to watch from.
 	GetRunView(ctx context.Context, in *GetRunViewRequest, opts ...grpc.CallOption) (*GetRunViewResponse, error)
@@ -114,6 +116,7 @@ type RunnerServiceClient interface {
 	GetChanges(ctx context.Context, in *v1.GetChangesRequest, opts ...grpc.CallOption) (*v1.GetChangesResponse, error)
 	// ApplyChanges merges changes into the checkout, all or nothing. A conflict or a failed test is an outcome, not an error.
 	ApplyChanges(ctx context.Context, in *v1.ApplyChangesRequest, opts ...grpc.CallOption) (*v1.ApplyChangesResponse, error)
+	// DiscardChanges drops the changes of some calls, or of all, with their worktrees.
 	DiscardChanges(ctx context.Context, in *v1.DiscardChangesRequest, opts ...grpc.CallOption) (*v1.DiscardChangesResponse, error)
 	// DryRun executes a script on made-up answers, and stores nothing. It asks no model, and runs only read-only commands.
 	DryRun(ctx context.Context, in *DryRunRequest, opts ...grpc.CallOption) (*DryRunResponse, error)
@@ -121,7 +124,7 @@ type RunnerServiceClient interface {
 	CheckScript(ctx context.Context, in *CheckScriptRequest, opts ...grpc.CallOption) (*CheckScriptResponse, error)
 	// ListAudit gives the runner's part of the audit record.
 	ListAudit(ctx context.Context, in *v11.ListAuditRequest, opts ...grpc.CallOption) (*v11.ListAuditResponse, error)
-	// ReportApproval adds to that record the answer that a client got when it asked a person whether a workflow may run.
+	// ReportApproval adds to the audit record the answer that a client got when it asked a person whether a workflow may run.
 	ReportApproval(ctx context.Context, in *ReportApprovalRequest, opts ...grpc.CallOption) (*ReportApprovalResponse, error)
 	// ListSpend sums what runs and sessions cost, those that were removed too.
 	ListSpend(ctx context.Context, in *v12.ListSpendRequest, opts ...grpc.CallOption) (*v12.ListSpendResponse, error)
@@ -513,8 +516,8 @@ func (c *runnerServiceClient) RecordSpend(ctx context.Context, in *v12.RecordSpe
 // control any run in it. A call that does not fit the run's state fails with
 // FAILED_PRECONDITION, and says why.
 type RunnerServiceServer interface {
-	// StartRun returns once the run is stored. A script that does not compile is
-	// INVALID_ARGUMENT with a skein.script.v1.Problem as detail, and starts no run.
+	// StartRun starts a script, and returns once the run is stored. A script that does not compile is INVALID_ARGUMENT with a
+	// skein.script.v1.Problem as detail, and starts no run.
 	StartRun(context.Context, *StartRunRequest) (*StartRunResponse, error)
 	// ResumeRun begins a new attempt of any run that is not live. If it fails, nothing has changed.
 	ResumeRun(context.Context, *ResumeRunRequest) (*ResumeRunResponse, error)
@@ -530,13 +533,15 @@ type RunnerServiceServer interface {
 	CancelRun(context.Context, *CancelRunRequest) (*CancelRunResponse, error)
 	// CancelCall stops one agent of a live run. The script gets null for it, and goes on.
 	CancelCall(context.Context, *CancelCallRequest) (*CancelCallResponse, error)
+	// DeleteRun removes a run that is not live, with its transcripts.
 	DeleteRun(context.Context, *DeleteRunRequest) (*DeleteRunResponse, error)
 	// AnswerRequest answers an approval or a checkpoint. On a server, the answer to a paused run's last checkpoint resumes it.
 	AnswerRequest(context.Context, *AnswerRequestRequest) (*AnswerRequestResponse, error)
+	// GetRun gives a run's summary: its status, counts, spend and open requests.
 	GetRun(context.Context, *GetRunRequest) (*GetRunResponse, error)
 	// GetRunSource gives the script that the latest attempt executed.
 	GetRunSource(context.Context, *GetRunSourceRequest) (*GetRunSourceResponse, error)
-	// ListRuns gives the newest first.
+	// ListRuns lists runs, the newest first.
 	ListRuns(context.Context, *ListRunsRequest) (*ListRunsResponse, error)
 	// GetRunView gives the latest attempt's calls and logs, and the cursor to watch from.
 	GetRunView(context.Context, *GetRunViewRequest) (*GetRunViewResponse, error)
@@ -563,6 +568,7 @@ type RunnerServiceServer interface {
 	GetChanges(context.Context, *v1.GetChangesRequest) (*v1.GetChangesResponse, error)
 	// ApplyChanges merges changes into the checkout, all or nothing. A conflict or a failed test is an outcome, not an error.
 	ApplyChanges(context.Context, *v1.ApplyChangesRequest) (*v1.ApplyChangesResponse, error)
+	// DiscardChanges drops the changes of some calls, or of all, with their worktrees.
 	DiscardChanges(context.Context, *v1.DiscardChangesRequest) (*v1.DiscardChangesResponse, error)
 	// DryRun executes a script on made-up answers, and stores nothing. It asks no model, and runs only read-only commands.
 	DryRun(context.Context, *DryRunRequest) (*DryRunResponse, error)
@@ -570,7 +576,7 @@ type RunnerServiceServer interface {
 	CheckScript(context.Context, *CheckScriptRequest) (*CheckScriptResponse, error)
 	// ListAudit gives the runner's part of the audit record.
 	ListAudit(context.Context, *v11.ListAuditRequest) (*v11.ListAuditResponse, error)
-	// ReportApproval adds to that record the answer that a client got when it asked a person whether a workflow may run.
+	// ReportApproval adds to the audit record the answer that a client got when it asked a person whether a workflow may run.
 	ReportApproval(context.Context, *ReportApprovalRequest) (*ReportApprovalResponse, error)
 	// ListSpend sums what runs and sessions cost, those that were removed too.
 	ListSpend(context.Context, *v12.ListSpendRequest) (*v12.ListSpendResponse, error)

@@ -71,15 +71,17 @@ const (
 //	session_in_use           ABORTED: another process works in it
 //	session_closed           FAILED_PRECONDITION: LoadSession opens it again
 type SessionServiceClient interface {
+	// CreateSession starts a session. Unless its scope is `thread`, callers share one session for each workspace.
 	CreateSession(ctx context.Context, in *CreateSessionRequest, opts ...grpc.CallOption) (*CreateSessionResponse, error)
 	// PreviewSession gives the state and the commands that a new session would have, and creates none.
 	PreviewSession(ctx context.Context, in *PreviewSessionRequest, opts ...grpc.CallOption) (*PreviewSessionResponse, error)
 	// LoadSession reopens a session, and gives the end of its transcript. Its lock becomes the stricter of then and now.
 	LoadSession(ctx context.Context, in *LoadSessionRequest, opts ...grpc.CallOption) (*LoadSessionResponse, error)
-	// ListSessions gives the most recently used first.
+	// ListSessions gives the sessions, the most recently used first.
 	ListSessions(ctx context.Context, in *ListSessionsRequest, opts ...grpc.CallOption) (*ListSessionsResponse, error)
 	// WatchSessions sends an empty message, then each summary that changes in this process.
 	WatchSessions(ctx context.Context, in *WatchSessionsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchSessionsResponse], error)
+	// GetStatus gives a session's state, with its mode and the models that it can use.
 	GetStatus(ctx context.Context, in *GetStatusRequest, opts ...grpc.CallOption) (*GetStatusResponse, error)
 	// UpdateSession renames a session, open or closed.
 	UpdateSession(ctx context.Context, in *UpdateSessionRequest, opts ...grpc.CallOption) (*UpdateSessionResponse, error)
@@ -95,36 +97,43 @@ type SessionServiceClient interface {
 	Prompt(ctx context.Context, in *PromptRequest, opts ...grpc.CallOption) (*PromptResponse, error)
 	// CancelTurn stops the turn and those queued behind it, and returns when it has stopped. Background work goes on.
 	CancelTurn(ctx context.Context, in *CancelTurnRequest, opts ...grpc.CallOption) (*CancelTurnResponse, error)
+	// SetApprovalMode changes what the session's agents may do without asking.
 	SetApprovalMode(ctx context.Context, in *SetApprovalModeRequest, opts ...grpc.CallOption) (*SetApprovalModeResponse, error)
-	// SetModel takes effect at the next turn.
+	// SetModel changes the session's model from the next turn on.
 	SetModel(ctx context.Context, in *SetModelRequest, opts ...grpc.CallOption) (*SetModelResponse, error)
-	// AnswerPermission answers any Interaction.
+	// AnswerPermission answers one of the session's open requests, such as for approval.
 	AnswerPermission(ctx context.Context, in *AnswerPermissionRequest, opts ...grpc.CallOption) (*AnswerPermissionResponse, error)
+	// GetTranscript gives a page of the session's stored events.
 	GetTranscript(ctx context.Context, in *GetTranscriptRequest, opts ...grpc.CallOption) (*GetTranscriptResponse, error)
 	// WatchEvents sends what follows a cursor, then replay_complete, then events as
 	// they happen. It ends once the session is closed. A slow reader holds nothing up.
 	WatchEvents(ctx context.Context, in *WatchEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchEventsResponse], error)
-	// ListTasks gives the oldest start first, and leaves out foreground agents that have ended.
+	// ListTasks gives the session's tasks, the oldest first, without foreground agents that have ended.
 	ListTasks(ctx context.Context, in *ListTasksRequest, opts ...grpc.CallOption) (*ListTasksResponse, error)
 	// ListAgents gives every subagent, the oldest start first.
 	ListAgents(ctx context.Context, in *ListAgentsRequest, opts ...grpc.CallOption) (*ListAgentsResponse, error)
 	// GetSubagent names the read-only session that holds a subagent's transcript.
 	// LoadSession, GetTranscript and WatchEvents take that id, live or afterwards.
 	GetSubagent(ctx context.Context, in *GetSubagentRequest, opts ...grpc.CallOption) (*GetSubagentResponse, error)
+	// CancelTask stops one of the session's tasks.
 	CancelTask(ctx context.Context, in *CancelTaskRequest, opts ...grpc.CallOption) (*CancelTaskResponse, error)
+	// ListArtifacts lists the files that the session has produced.
 	ListArtifacts(ctx context.Context, in *ListArtifactsRequest, opts ...grpc.CallOption) (*ListArtifactsResponse, error)
-	// ReadArtifact gives the file as it is now, up to 32 MiB.
+	// ReadArtifact gives such a file as it is now, up to 32 MiB.
 	ReadArtifact(ctx context.Context, in *ReadArtifactRequest, opts ...grpc.CallOption) (*ReadArtifactResponse, error)
 	// GetChanges gives what isolated agents changed. One that changed nothing is not listed.
 	GetChanges(ctx context.Context, in *v1.GetChangesRequest, opts ...grpc.CallOption) (*v1.GetChangesResponse, error)
 	// ApplyChanges merges changes into the checkout, all or nothing. A conflict or a failed test is an outcome, not an error.
 	ApplyChanges(ctx context.Context, in *v1.ApplyChangesRequest, opts ...grpc.CallOption) (*v1.ApplyChangesResponse, error)
+	// DiscardChanges drops the changes of some agents, or of all, with their worktrees.
 	DiscardChanges(ctx context.Context, in *v1.DiscardChangesRequest, opts ...grpc.CallOption) (*v1.DiscardChangesResponse, error)
-	// RunWorkflowAction is for hosts, so neither the rules nor the lock apply to what it starts.
+	// RunWorkflowAction starts or controls a run for a host program, so neither the rules nor the lock apply to what it starts.
 	RunWorkflowAction(ctx context.Context, in *RunWorkflowActionRequest, opts ...grpc.CallOption) (*RunWorkflowActionResponse, error)
+	// GetSavedWorkflow gives a saved workflow by its name.
 	GetSavedWorkflow(ctx context.Context, in *GetSavedWorkflowRequest, opts ...grpc.CallOption) (*GetSavedWorkflowResponse, error)
+	// GetSupportedCommands lists the slash commands, and says what the workflow tool may do.
 	GetSupportedCommands(ctx context.Context, in *GetSupportedCommandsRequest, opts ...grpc.CallOption) (*GetSupportedCommandsResponse, error)
-	// ListAudit gives the whole audit record: this service's entries and the runner's.
+	// ListAudit gives the audit record of runs and sessions: who started, stopped, removed and approved what.
 	ListAudit(ctx context.Context, in *v11.ListAuditRequest, opts ...grpc.CallOption) (*v11.ListAuditResponse, error)
 }
 
@@ -481,15 +490,17 @@ func (c *sessionServiceClient) ListAudit(ctx context.Context, in *v11.ListAuditR
 //	session_in_use           ABORTED: another process works in it
 //	session_closed           FAILED_PRECONDITION: LoadSession opens it again
 type SessionServiceServer interface {
+	// CreateSession starts a session. Unless its scope is `thread`, callers share one session for each workspace.
 	CreateSession(context.Context, *CreateSessionRequest) (*CreateSessionResponse, error)
 	// PreviewSession gives the state and the commands that a new session would have, and creates none.
 	PreviewSession(context.Context, *PreviewSessionRequest) (*PreviewSessionResponse, error)
 	// LoadSession reopens a session, and gives the end of its transcript. Its lock becomes the stricter of then and now.
 	LoadSession(context.Context, *LoadSessionRequest) (*LoadSessionResponse, error)
-	// ListSessions gives the most recently used first.
+	// ListSessions gives the sessions, the most recently used first.
 	ListSessions(context.Context, *ListSessionsRequest) (*ListSessionsResponse, error)
 	// WatchSessions sends an empty message, then each summary that changes in this process.
 	WatchSessions(*WatchSessionsRequest, grpc.ServerStreamingServer[WatchSessionsResponse]) error
+	// GetStatus gives a session's state, with its mode and the models that it can use.
 	GetStatus(context.Context, *GetStatusRequest) (*GetStatusResponse, error)
 	// UpdateSession renames a session, open or closed.
 	UpdateSession(context.Context, *UpdateSessionRequest) (*UpdateSessionResponse, error)
@@ -505,36 +516,43 @@ type SessionServiceServer interface {
 	Prompt(context.Context, *PromptRequest) (*PromptResponse, error)
 	// CancelTurn stops the turn and those queued behind it, and returns when it has stopped. Background work goes on.
 	CancelTurn(context.Context, *CancelTurnRequest) (*CancelTurnResponse, error)
+	// SetApprovalMode changes what the session's agents may do without asking.
 	SetApprovalMode(context.Context, *SetApprovalModeRequest) (*SetApprovalModeResponse, error)
-	// SetModel takes effect at the next turn.
+	// SetModel changes the session's model from the next turn on.
 	SetModel(context.Context, *SetModelRequest) (*SetModelResponse, error)
-	// AnswerPermission answers any Interaction.
+	// AnswerPermission answers one of the session's open requests, such as for approval.
 	AnswerPermission(context.Context, *AnswerPermissionRequest) (*AnswerPermissionResponse, error)
+	// GetTranscript gives a page of the session's stored events.
 	GetTranscript(context.Context, *GetTranscriptRequest) (*GetTranscriptResponse, error)
 	// WatchEvents sends what follows a cursor, then replay_complete, then events as
 	// they happen. It ends once the session is closed. A slow reader holds nothing up.
 	WatchEvents(*WatchEventsRequest, grpc.ServerStreamingServer[WatchEventsResponse]) error
-	// ListTasks gives the oldest start first, and leaves out foreground agents that have ended.
+	// ListTasks gives the session's tasks, the oldest first, without foreground agents that have ended.
 	ListTasks(context.Context, *ListTasksRequest) (*ListTasksResponse, error)
 	// ListAgents gives every subagent, the oldest start first.
 	ListAgents(context.Context, *ListAgentsRequest) (*ListAgentsResponse, error)
 	// GetSubagent names the read-only session that holds a subagent's transcript.
 	// LoadSession, GetTranscript and WatchEvents take that id, live or afterwards.
 	GetSubagent(context.Context, *GetSubagentRequest) (*GetSubagentResponse, error)
+	// CancelTask stops one of the session's tasks.
 	CancelTask(context.Context, *CancelTaskRequest) (*CancelTaskResponse, error)
+	// ListArtifacts lists the files that the session has produced.
 	ListArtifacts(context.Context, *ListArtifactsRequest) (*ListArtifactsResponse, error)
-	// ReadArtifact gives the file as it is now, up to 32 MiB.
+	// ReadArtifact gives such a file as it is now, up to 32 MiB.
 	ReadArtifact(context.Context, *ReadArtifactRequest) (*ReadArtifactResponse, error)
 	// GetChanges gives what isolated agents changed. One that changed nothing is not listed.
 	GetChanges(context.Context, *v1.GetChangesRequest) (*v1.GetChangesResponse, error)
 	// ApplyChanges merges changes into the checkout, all or nothing. A conflict or a failed test is an outcome, not an error.
 	ApplyChanges(context.Context, *v1.ApplyChangesRequest) (*v1.ApplyChangesResponse, error)
+	// DiscardChanges drops the changes of some agents, or of all, with their worktrees.
 	DiscardChanges(context.Context, *v1.DiscardChangesRequest) (*v1.DiscardChangesResponse, error)
-	// RunWorkflowAction is for hosts, so neither the rules nor the lock apply to what it starts.
+	// RunWorkflowAction starts or controls a run for a host program, so neither the rules nor the lock apply to what it starts.
 	RunWorkflowAction(context.Context, *RunWorkflowActionRequest) (*RunWorkflowActionResponse, error)
+	// GetSavedWorkflow gives a saved workflow by its name.
 	GetSavedWorkflow(context.Context, *GetSavedWorkflowRequest) (*GetSavedWorkflowResponse, error)
+	// GetSupportedCommands lists the slash commands, and says what the workflow tool may do.
 	GetSupportedCommands(context.Context, *GetSupportedCommandsRequest) (*GetSupportedCommandsResponse, error)
-	// ListAudit gives the whole audit record: this service's entries and the runner's.
+	// ListAudit gives the audit record of runs and sessions: who started, stopped, removed and approved what.
 	ListAudit(context.Context, *v11.ListAuditRequest) (*v11.ListAuditResponse, error)
 	mustEmbedUnimplementedSessionServiceServer()
 }

@@ -36,7 +36,7 @@ const (
 // TriggerService starts saved workflows on a schedule or from a webhook. Only admins
 // change triggers, because a trigger's runs act as its owner while nobody watches.
 type TriggerServiceClient interface {
-	// CreateTrigger confirms the workflow's script as it is now.
+	// CreateTrigger adds a schedule or a webhook, and confirms its workflow's script as it is now.
 	CreateTrigger(ctx context.Context, in *CreateTriggerRequest, opts ...grpc.CallOption) (*CreateTriggerResponse, error)
 	// ListTriggers gives each trigger with its last 5 firings.
 	ListTriggers(ctx context.Context, in *ListTriggersRequest, opts ...grpc.CallOption) (*ListTriggersResponse, error)
@@ -48,7 +48,7 @@ type TriggerServiceClient interface {
 	PauseTrigger(ctx context.Context, in *PauseTriggerRequest, opts ...grpc.CallOption) (*PauseTriggerResponse, error)
 	// ConfirmTrigger accepts an edited script, and starts the firings that waited for that.
 	ConfirmTrigger(ctx context.Context, in *ConfirmTriggerRequest, opts ...grpc.CallOption) (*ConfirmTriggerResponse, error)
-	// DeleteTrigger leaves the runs that the trigger started.
+	// DeleteTrigger removes a trigger. The runs that it started stay.
 	DeleteTrigger(ctx context.Context, in *DeleteTriggerRequest, opts ...grpc.CallOption) (*DeleteTriggerResponse, error)
 	// DeliverWebhook takes what the gateway received at a webhook's path. The signature is its only credential.
 	DeliverWebhook(ctx context.Context, in *DeliverWebhookRequest, opts ...grpc.CallOption) (*DeliverWebhookResponse, error)
@@ -149,7 +149,7 @@ func (c *triggerServiceClient) DeliverWebhook(ctx context.Context, in *DeliverWe
 // TriggerService starts saved workflows on a schedule or from a webhook. Only admins
 // change triggers, because a trigger's runs act as its owner while nobody watches.
 type TriggerServiceServer interface {
-	// CreateTrigger confirms the workflow's script as it is now.
+	// CreateTrigger adds a schedule or a webhook, and confirms its workflow's script as it is now.
 	CreateTrigger(context.Context, *CreateTriggerRequest) (*CreateTriggerResponse, error)
 	// ListTriggers gives each trigger with its last 5 firings.
 	ListTriggers(context.Context, *ListTriggersRequest) (*ListTriggersResponse, error)
@@ -161,7 +161,7 @@ type TriggerServiceServer interface {
 	PauseTrigger(context.Context, *PauseTriggerRequest) (*PauseTriggerResponse, error)
 	// ConfirmTrigger accepts an edited script, and starts the firings that waited for that.
 	ConfirmTrigger(context.Context, *ConfirmTriggerRequest) (*ConfirmTriggerResponse, error)
-	// DeleteTrigger leaves the runs that the trigger started.
+	// DeleteTrigger removes a trigger. The runs that it started stay.
 	DeleteTrigger(context.Context, *DeleteTriggerRequest) (*DeleteTriggerResponse, error)
 	// DeliverWebhook takes what the gateway received at a webhook's path. The signature is its only credential.
 	DeliverWebhook(context.Context, *DeliverWebhookRequest) (*DeliverWebhookResponse, error)

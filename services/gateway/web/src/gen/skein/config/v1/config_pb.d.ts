@@ -742,6 +742,8 @@ export declare const ConfigService: GenService<{
     output: typeof GetSnapshotResponseSchema;
   },
   /**
+   * ListWorkflows lists the saved workflows.
+   *
    * @generated from rpc skein.config.v1.ConfigService.ListWorkflows
    */
   listWorkflows: {
@@ -750,7 +752,7 @@ export declare const ConfigService: GenService<{
     output: typeof ListWorkflowsResponseSchema;
   },
   /**
-   * LoadWorkflow reads a script once. An unknown name is NOT_FOUND, and lists the known ones.
+   * LoadWorkflow gives a saved workflow with its source. An unknown name is NOT_FOUND, and lists the known ones.
    *
    * @generated from rpc skein.config.v1.ConfigService.LoadWorkflow
    */
@@ -850,6 +852,8 @@ export declare const ConfigService: GenService<{
     output: typeof SetTrustResponseSchema;
   },
   /**
+   * ListExtensions lists the installed extensions.
+   *
    * @generated from rpc skein.config.v1.ConfigService.ListExtensions
    */
   listExtensions: {
@@ -904,6 +908,8 @@ export declare const ConfigService: GenService<{
     output: typeof CreateTokenResponseSchema;
   },
   /**
+   * ListTokens lists people's tokens, without their secrets.
+   *
    * @generated from rpc skein.config.v1.ConfigService.ListTokens
    */
   listTokens: {
@@ -912,7 +918,7 @@ export declare const ConfigService: GenService<{
     output: typeof ListTokensResponseSchema;
   },
   /**
-   * RevokeToken also ends the streams that the token has open.
+   * RevokeToken ends a token, and the streams that it has open.
    *
    * @generated from rpc skein.config.v1.ConfigService.RevokeToken
    */

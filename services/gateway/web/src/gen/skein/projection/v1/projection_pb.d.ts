@@ -849,7 +849,7 @@ export declare const AgentStatusSchema: GenEnum<AgentStatus, AgentStatusJson>;
  */
 export declare const ProjectionService: GenService<{
   /**
-   * GetWorkflow gives the view as it is now.
+   * GetWorkflow gives the Session Workflow view: the plan's steps, their agents and the deliverables.
    *
    * @generated from rpc skein.projection.v1.ProjectionService.GetWorkflow
    */
@@ -859,7 +859,7 @@ export declare const ProjectionService: GenService<{
     output: typeof GetWorkflowResponseSchema;
   },
   /**
-   * WatchWorkflow sends the whole view, then what changes. It ends once the session is closed.
+   * WatchWorkflow sends that whole view, then what changes. It ends once the session is closed.
    *
    * @generated from rpc skein.projection.v1.ProjectionService.WatchWorkflow
    */

@@ -2687,8 +2687,8 @@ export declare const IfEditedSchema: GenEnum<IfEdited, IfEditedJson>;
  */
 export declare const RunnerService: GenService<{
   /**
-   * StartRun returns once the run is stored. A script that does not compile is
-   * INVALID_ARGUMENT with a skein.script.v1.Problem as detail, and starts no run.
+   * StartRun starts a script, and returns once the run is stored. A script that does not compile is INVALID_ARGUMENT with a
+   * skein.script.v1.Problem as detail, and starts no run.
    *
    * @generated from rpc skein.runner.v1.RunnerService.StartRun
    */
@@ -2768,6 +2768,8 @@ export declare const RunnerService: GenService<{
     output: typeof CancelCallResponseSchema;
   },
   /**
+   * DeleteRun removes a run that is not live, with its transcripts.
+   *
    * @generated from rpc skein.runner.v1.RunnerService.DeleteRun
    */
   deleteRun: {
@@ -2786,6 +2788,8 @@ export declare const RunnerService: GenService<{
     output: typeof AnswerRequestResponseSchema;
   },
   /**
+   * GetRun gives a run's summary: its status, counts, spend and open requests.
+   *
    * @generated from rpc skein.runner.v1.RunnerService.GetRun
    */
   getRun: {
@@ -2804,7 +2808,7 @@ export declare const RunnerService: GenService<{
     output: typeof GetRunSourceResponseSchema;
   },
   /**
-   * ListRuns gives the newest first.
+   * ListRuns lists runs, the newest first.
    *
    * @generated from rpc skein.runner.v1.RunnerService.ListRuns
    */
@@ -2935,6 +2939,8 @@ export declare const RunnerService: GenService<{
     output: typeof ApplyChangesResponseSchema;
   },
   /**
+   * DiscardChanges drops the changes of some calls, or of all, with their worktrees.
+   *
    * @generated from rpc skein.runner.v1.RunnerService.DiscardChanges
    */
   discardChanges: {
@@ -2973,7 +2979,7 @@ export declare const RunnerService: GenService<{
     output: typeof ListAuditResponseSchema;
   },
   /**
-   * ReportApproval adds to that record the answer that a client got when it asked a person whether a workflow may run.
+   * ReportApproval adds to the audit record the answer that a client got when it asked a person whether a workflow may run.
    *
    * @generated from rpc skein.runner.v1.RunnerService.ReportApproval
    */

@@ -3708,6 +3708,8 @@ export declare const WorkflowToolFeaturesSchema: GenMessage<WorkflowToolFeatures
  */
 export declare const SessionService: GenService<{
   /**
+   * CreateSession starts a session. Unless its scope is `thread`, callers share one session for each workspace.
+   *
    * @generated from rpc skein.session.v1.SessionService.CreateSession
    */
   createSession: {
@@ -3736,7 +3738,7 @@ export declare const SessionService: GenService<{
     output: typeof LoadSessionResponseSchema;
   },
   /**
-   * ListSessions gives the most recently used first.
+   * ListSessions gives the sessions, the most recently used first.
    *
    * @generated from rpc skein.session.v1.SessionService.ListSessions
    */
@@ -3756,6 +3758,8 @@ export declare const SessionService: GenService<{
     output: typeof WatchSessionsResponseSchema;
   },
   /**
+   * GetStatus gives a session's state, with its mode and the models that it can use.
+   *
    * @generated from rpc skein.session.v1.SessionService.GetStatus
    */
   getStatus: {
@@ -3834,6 +3838,8 @@ export declare const SessionService: GenService<{
     output: typeof CancelTurnResponseSchema;
   },
   /**
+   * SetApprovalMode changes what the session's agents may do without asking.
+   *
    * @generated from rpc skein.session.v1.SessionService.SetApprovalMode
    */
   setApprovalMode: {
@@ -3842,7 +3848,7 @@ export declare const SessionService: GenService<{
     output: typeof SetApprovalModeResponseSchema;
   },
   /**
-   * SetModel takes effect at the next turn.
+   * SetModel changes the session's model from the next turn on.
    *
    * @generated from rpc skein.session.v1.SessionService.SetModel
    */
@@ -3852,7 +3858,7 @@ export declare const SessionService: GenService<{
     output: typeof SetModelResponseSchema;
   },
   /**
-   * AnswerPermission answers any Interaction.
+   * AnswerPermission answers one of the session's open requests, such as for approval.
    *
    * @generated from rpc skein.session.v1.SessionService.AnswerPermission
    */
@@ -3862,6 +3868,8 @@ export declare const SessionService: GenService<{
     output: typeof AnswerPermissionResponseSchema;
   },
   /**
+   * GetTranscript gives a page of the session's stored events.
+   *
    * @generated from rpc skein.session.v1.SessionService.GetTranscript
    */
   getTranscript: {
@@ -3881,7 +3889,7 @@ export declare const SessionService: GenService<{
     output: typeof WatchEventsResponseSchema;
   },
   /**
-   * ListTasks gives the oldest start first, and leaves out foreground agents that have ended.
+   * ListTasks gives the session's tasks, the oldest first, without foreground agents that have ended.
    *
    * @generated from rpc skein.session.v1.SessionService.ListTasks
    */
@@ -3912,6 +3920,8 @@ export declare const SessionService: GenService<{
     output: typeof GetSubagentResponseSchema;
   },
   /**
+   * CancelTask stops one of the session's tasks.
+   *
    * @generated from rpc skein.session.v1.SessionService.CancelTask
    */
   cancelTask: {
@@ -3920,6 +3930,8 @@ export declare const SessionService: GenService<{
     output: typeof CancelTaskResponseSchema;
   },
   /**
+   * ListArtifacts lists the files that the session has produced.
+   *
    * @generated from rpc skein.session.v1.SessionService.ListArtifacts
    */
   listArtifacts: {
@@ -3928,7 +3940,7 @@ export declare const SessionService: GenService<{
     output: typeof ListArtifactsResponseSchema;
   },
   /**
-   * ReadArtifact gives the file as it is now, up to 32 MiB.
+   * ReadArtifact gives such a file as it is now, up to 32 MiB.
    *
    * @generated from rpc skein.session.v1.SessionService.ReadArtifact
    */
@@ -3958,6 +3970,8 @@ export declare const SessionService: GenService<{
     output: typeof ApplyChangesResponseSchema;
   },
   /**
+   * DiscardChanges drops the changes of some agents, or of all, with their worktrees.
+   *
    * @generated from rpc skein.session.v1.SessionService.DiscardChanges
    */
   discardChanges: {
@@ -3966,7 +3980,7 @@ export declare const SessionService: GenService<{
     output: typeof DiscardChangesResponseSchema;
   },
   /**
-   * RunWorkflowAction is for hosts, so neither the rules nor the lock apply to what it starts.
+   * RunWorkflowAction starts or controls a run for a host program, so neither the rules nor the lock apply to what it starts.
    *
    * @generated from rpc skein.session.v1.SessionService.RunWorkflowAction
    */
@@ -3976,6 +3990,8 @@ export declare const SessionService: GenService<{
     output: typeof RunWorkflowActionResponseSchema;
   },
   /**
+   * GetSavedWorkflow gives a saved workflow by its name.
+   *
    * @generated from rpc skein.session.v1.SessionService.GetSavedWorkflow
    */
   getSavedWorkflow: {
@@ -3984,6 +4000,8 @@ export declare const SessionService: GenService<{
     output: typeof GetSavedWorkflowResponseSchema;
   },
   /**
+   * GetSupportedCommands lists the slash commands, and says what the workflow tool may do.
+   *
    * @generated from rpc skein.session.v1.SessionService.GetSupportedCommands
    */
   getSupportedCommands: {
@@ -3992,7 +4010,7 @@ export declare const SessionService: GenService<{
     output: typeof GetSupportedCommandsResponseSchema;
   },
   /**
-   * ListAudit gives the whole audit record: this service's entries and the runner's.
+   * ListAudit gives the audit record of runs and sessions: who started, stopped, removed and approved what.
    *
    * @generated from rpc skein.session.v1.SessionService.ListAudit
    */

@@ -1304,7 +1304,7 @@ export declare const FiringStateSchema: GenEnum<FiringState, FiringStateJson>;
  */
 export declare const TriggerService: GenService<{
   /**
-   * CreateTrigger confirms the workflow's script as it is now.
+   * CreateTrigger adds a schedule or a webhook, and confirms its workflow's script as it is now.
    *
    * @generated from rpc skein.triggers.v1.TriggerService.CreateTrigger
    */
@@ -1364,7 +1364,7 @@ export declare const TriggerService: GenService<{
     output: typeof ConfirmTriggerResponseSchema;
   },
   /**
-   * DeleteTrigger leaves the runs that the trigger started.
+   * DeleteTrigger removes a trigger. The runs that it started stay.
    *
    * @generated from rpc skein.triggers.v1.TriggerService.DeleteTrigger
    */
