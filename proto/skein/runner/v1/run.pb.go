@@ -523,8 +523,10 @@ type Run struct {
 	Checkout *Checkout `protobuf:"bytes,90,opt,name=checkout,proto3" json:"checkout,omitempty"`
 	// If it was started with an idempotency key: the SHA-256 of that request.
 	RequestDigest string `protobuf:"bytes,91,opt,name=request_digest,json=requestDigest,proto3" json:"request_digest,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// For an imported run, the attempt that it had reached. The attempts up to that one ran on another machine.
+	ImportedAttempt int32 `protobuf:"varint,110,opt,name=imported_attempt,json=importedAttempt,proto3" json:"imported_attempt,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Run) Reset() {
@@ -863,6 +865,13 @@ func (x *Run) GetRequestDigest() string {
 		return x.RequestDigest
 	}
 	return ""
+}
+
+func (x *Run) GetImportedAttempt() int32 {
+	if x != nil {
+		return x.ImportedAttempt
+	}
+	return 0
 }
 
 // Checkout is a clean copy of a fetched commit. Its settings are never trusted.
@@ -2283,7 +2292,7 @@ var File_skein_runner_v1_run_proto protoreflect.FileDescriptor
 
 const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x19skein/runner/v1/run.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1cskein/script/v1/script.proto\"\xfe\r\n" +
+	"\x19skein/runner/v1/run.proto\x12\x0fskein.runner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cskein/access/v1/access.proto\x1a\x1askein/agent/v1/agent.proto\x1a\x1cskein/script/v1/script.proto\"\xa9\x0e\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1c\n" +
 	"\tworkspace\x18\x02 \x01(\tR\tworkspace\x12\x12\n" +
@@ -2333,7 +2342,8 @@ const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\x0ekept_worktrees\x18< \x01(\x05R\rkeptWorktrees\x12%\n" +
 	"\x0eearlier_millis\x18P \x01(\x03R\rearlierMillis\x125\n" +
 	"\bcheckout\x18Z \x01(\v2\x19.skein.runner.v1.CheckoutR\bcheckout\x12%\n" +
-	"\x0erequest_digest\x18[ \x01(\tR\rrequestDigest\"H\n" +
+	"\x0erequest_digest\x18[ \x01(\tR\rrequestDigest\x12)\n" +
+	"\x10imported_attempt\x18n \x01(\x05R\x0fimportedAttempt\"H\n" +
 	"\bCheckout\x12\x10\n" +
 	"\x03ref\x18\x01 \x01(\tR\x03ref\x12\x16\n" +
 	"\x06commit\x18\x02 \x01(\tR\x06commit\x12\x12\n" +

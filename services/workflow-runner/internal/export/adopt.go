@@ -56,6 +56,7 @@ func (a *Adoption) adoptRun(run *runnerv1.Run) {
 	run.Id, run.Workspace, run.Owner, run.ScriptPath = a.ID, a.Workspace, a.Owner, a.scriptPath(run.GetScriptPath())
 	run.ApprovalMode, run.ResumeName, run.KeptWorktrees = "", "", 0
 	run.Checkout = nil
+	run.ImportedAttempt = run.GetAttempt()
 	// These two only tighten what the run's nested workflows may be.
 	run.Origin = &runnerv1.Origin{Model: run.GetOrigin().RunsApprovedScripts(), NameOnly: run.GetOrigin().GetNameOnly()}
 	run.Requests = slices.DeleteFunc(run.Requests, func(r *runnerv1.Request) bool { return r.GetAction() != nil || r.GetAllowRule() != "" })

@@ -136,6 +136,7 @@ func TestAnAdoptedRunHasNoPermissionAndNamesNothingOutsideItsWorkspace(t *testin
 	run := want[theRun].GetRun()
 	run.Workspace, run.ScriptPath, run.Owner, run.ApprovalMode, run.ResumeName = "/new", "/new/w.js", importer, "", ""
 	run.Origin.SessionId, run.Requests = "", run.Requests[1:]
+	run.ImportedAttempt = 1
 	want[theDefinition].GetDefinition().Path = ""
 	want[theAttempt].GetHistory().GetAttempt().Policy = &runnerv1.Policy{Model: "m"}
 	want[theAnswer].GetHistory().GetAnswer().Allow = nil

@@ -40,11 +40,12 @@ export function newsReader() {
   const seenLive = new Set<string | undefined>();
   return (run: Run, since: number): string | undefined => {
     if (isLive(run)) seenLive.add(run.id);
-    // An import, for one, brings up a run that stopped earlier.
+    const ranElsewhere = (run.attempt ?? 1) <= (run.importedAttempt ?? 0);
     const stoppedEarlier = !seenLive.has(run.id) && (toMillis(run.endTime) ?? since) < since;
     const [request] = run.requests ?? [];
     const key = [run.id, run.attempt, request?.id ?? run.status].join();
-    if (stoppedEarlier || told.has(key) || (isLive(run) && !request)) return undefined;
+    const isWorking = isLive(run) && !request;
+    if (ranElsewhere || stoppedEarlier || isWorking || told.has(key)) return undefined;
     told.add(key);
     // A pause at a checkpoint has been told as the question.
     if (request && !isLive(run)) told.add([run.id, run.attempt, run.status].join());

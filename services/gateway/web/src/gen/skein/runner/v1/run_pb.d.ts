@@ -298,6 +298,13 @@ export declare type Run = Message<"skein.runner.v1.Run"> & {
    * @generated from field: string request_digest = 91;
    */
   requestDigest: string;
+
+  /**
+   * For an imported run, the attempt that it had reached. The attempts up to that one ran on another machine.
+   *
+   * @generated from field: int32 imported_attempt = 110;
+   */
+  importedAttempt: number;
 };
 
 /**
@@ -584,6 +591,13 @@ export declare type RunJson = {
    * @generated from field: string request_digest = 91;
    */
   requestDigest?: string;
+
+  /**
+   * For an imported run, the attempt that it had reached. The attempts up to that one ran on another machine.
+   *
+   * @generated from field: int32 imported_attempt = 110;
+   */
+  importedAttempt?: number;
 };
 
 /**
