@@ -28,7 +28,12 @@ func Read(path string, limit int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return readAndClose(file, limit)
+}
+
+func readAndClose(file *os.File, limit int64) ([]byte, error) {
 	defer file.Close()
+	path := file.Name()
 	info, err := file.Stat()
 	switch {
 	case err != nil:
@@ -85,6 +90,7 @@ func Cause(err error) string {
 }
 
 // ResolveWithin follows the symbolic links in path, and fails if they lead out of dir, which has none.
+// Read the path that it gives with ReadResolved.
 func ResolveWithin(dir, path string) (string, error) {
 	resolved, err := filepath.EvalSymlinks(path)
 	if err == nil && !fspath.Inside(dir, resolved) {

@@ -4,6 +4,7 @@ package fspath
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -21,15 +22,20 @@ func Real(path string) string {
 // Resolve is Real, and also tells whether the path leads through a link such as /proc/self/cwd,
 // which another process would follow to somewhere else.
 func Resolve(path string) (resolved string, perProcess bool) {
-	resolved, links := "/", 0
+	resolved, links := Trace(path)
+	return resolved, slices.ContainsFunc(links, func(link string) bool { return Inside("/proc", link) })
+}
+
+// Trace is Real, and also gives the real place of each link that the path leads through.
+func Trace(path string) (resolved string, links []string) {
+	resolved = "/"
 	for path != "" {
 		var name string
 		name, path, _ = strings.Cut(path, "/")
 		next := filepath.Join(resolved, name)
-		if name != "" && links < maxLinks {
+		if name != "" && len(links) < maxLinks {
 			if target, err := os.Readlink(next); err == nil {
-				links++
-				perProcess = perProcess || Inside("/proc", next)
+				links = append(links, next)
 				path = target + "/" + path
 				if filepath.IsAbs(target) {
 					resolved = "/"
@@ -39,7 +45,7 @@ func Resolve(path string) (resolved string, perProcess bool) {
 		}
 		resolved = next
 	}
-	return resolved, perProcess
+	return resolved, links
 }
 
 // Within gives path relative to dir, if it is dir (".") or lies below it. Both must be clean.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -101,18 +102,18 @@ func (r *Reader) AddFolder(dir string) {
 }
 
 func (r *Reader) addFile(from origin, path string) {
-	if text, ok := r.read(path, r.checkPlace(from, path)); ok {
+	if text, ok := r.readFound(from, path); ok {
 		r.add(from, File{Path: path, Text: text}, 0)
 	}
 }
 
 func (r *Reader) addRules(from origin, dir string, depth int) {
 	target := fspath.Real(dir)
-	if depth == 0 || r.seen[target] {
+	if depth == 0 || r.seen[target] || !fspath.Exists(target) {
 		return // links may form a circle
 	}
 	r.seen[target] = true
-	if !r.accept(dir, r.checkConfined(from, dir)) {
+	if !r.accept(dir, r.checkConfined(from, target)) {
 		return
 	}
 	entries, err := os.ReadDir(dir)
@@ -129,7 +130,7 @@ func (r *Reader) addRules(from origin, dir string, depth int) {
 }
 
 func (r *Reader) addRule(from origin, path string) {
-	text, ok := r.read(path, r.checkPlace(from, path))
+	text, ok := r.readFound(from, path)
 	if !ok {
 		return
 	}
@@ -182,32 +183,42 @@ func (r *Reader) addImport(from origin, importer File, written string, depth int
 	if info, err := os.Stat(path); err != nil || info.IsDir() {
 		return
 	}
-	refusal := r.checkRules(path, importer.Path, from.own && !r.isEditable(importer.Path))
-	if depth > maxImportDepth && !r.seen[fspath.Real(path)] {
+	target := fspath.Real(path)
+	refusal := r.checkRules(path, target, importer.Path, from.own && !r.isEditable(importer.Path))
+	if depth > maxImportDepth && !r.seen[target] {
 		refusal = fmt.Errorf("imports go at most %d deep", maxImportDepth)
 	}
 	if refusal != nil {
 		r.Skipped = append(r.Skipped, Skipped{"the import @" + written, importer.Path, refusal.Error()})
-	} else if text, ok := r.read(path, nil); ok {
+	} else if text, ok := r.read(path, target); ok {
 		r.add(from, File{Path: path, Text: text, Patterns: importer.Patterns, Directory: importer.Directory}, depth)
 	}
 }
 
-// checkPlace says why a file that was found by its name may not be read.
-func (r *Reader) checkPlace(from origin, path string) error {
-	if _, err := os.Lstat(path); err != nil || from.own {
-		return err
+// readFound reads a file that was found by its name, if it may be read.
+func (r *Reader) readFound(from origin, path string) (text string, ok bool) {
+	if _, err := os.Lstat(path); !r.accept(path, err) {
+		return "", false
 	}
-	if err := r.checkConfined(from, path); err != nil {
+	target := fspath.Real(path)
+	if !from.own && !r.accept(path, r.checkPlace(from, path, target)) {
+		return "", false
+	}
+	return r.read(path, target)
+}
+
+// checkPlace says why a file may not be read. target is where its links lead.
+func (r *Reader) checkPlace(from origin, path, target string) error {
+	if err := r.checkConfined(from, target); err != nil {
 		return err
 	}
 	// The text goes to the model unasked, so a link must not bring in a key file or a .env.
-	// In a trusted folder too, since an agent can make a link to what it cannot read.
-	leadsToMarkdown := isMarkdown(fspath.Real(path))
-	if !r.trusts(from) && !leadsToMarkdown {
+	if !r.trusts(from) && !isMarkdown(target) {
 		return errors.New("it is a link to a file that is not Markdown")
 	}
-	return r.checkRules(path, path, leadsToMarkdown)
+	// A trusted folder's link counts as an import, since an agent can make a link to what it cannot read.
+	// Any other file has been confined to its own folder, which may lie above the project.
+	return r.checkRules(path, target, path, !r.trusts(from))
 }
 
 // isEditable reports whether agents work where a file lies. In the home folder, the user's own instructions do.
@@ -221,7 +232,7 @@ func (r *Reader) trusts(from origin) bool {
 }
 
 // checkConfined keeps the links of a folder that is not trusted from leading out of its project.
-func (r *Reader) checkConfined(from origin, path string) error {
+func (r *Reader) checkConfined(from origin, target string) error {
 	if r.trusts(from) {
 		return nil
 	}
@@ -231,19 +242,23 @@ func (r *Reader) checkConfined(from origin, path string) error {
 			limit = wider
 		}
 	}
-	_, err := files.ResolveWithin(limit, path)
-	return err
+	if !fspath.Inside(limit, target) {
+		return fmt.Errorf("it leads outside %s", limit)
+	}
+	return nil
 }
 
 // checkRules applies the deny and ask rules and, unless anywhere is set, all that would make an agent's read ask.
 // The run's mode has no part in it: in yolo too, a cloned repository cannot import the user's keys.
 // A member's limits hold wherever a member could have written the file, or the one that names it.
-func (r *Reader) checkRules(path, namedIn string, anywhere bool) error {
+func (r *Reader) checkRules(path, target, namedIn string, anywhere bool) error {
 	policy := r.policy(r.snapshot.GetMember() && (fspath.Inside(r.root, path) || fspath.Inside(r.root, namedIn)))
 	if policy.SetMode(rules.ModeDefault); anywhere {
 		policy.SetMode(rules.ModeYolo)
 	}
-	d := policy.Decide(&agentv1.Action{Tool: rules.ToolRead, Kind: agentv1.ActionKind_ACTION_KIND_READ, Root: r.root, Paths: []string{path}})
+	d := policy.Decide(&agentv1.Action{
+		Tool: rules.ToolRead, Kind: agentv1.ActionKind_ACTION_KIND_READ, Root: r.root, Paths: slices.Compact([]string{path, target}),
+	})
 	switch {
 	case d.Verdict == rules.Allow:
 		return nil
@@ -268,12 +283,9 @@ func (r *Reader) policy(member bool) *rules.Policy {
 	return r.policies[member]
 }
 
-// read gives a file's text, unless there is a refusal.
-func (r *Reader) read(path string, refusal error) (text string, ok bool) {
-	if !r.accept(path, refusal) {
-		return "", false
-	}
-	data, err := files.Read(path, maxFile)
+// read gives the text at target, which is where path led when it was checked.
+func (r *Reader) read(path, target string) (text string, ok bool) {
+	data, err := files.ReadResolved(target, maxFile)
 	if err == nil {
 		text, err = files.Decode(path, data)
 	}

@@ -95,12 +95,7 @@ func (c fileChange) preview() (*preview, string) {
 }
 
 func (c fileChange) read() (text string, exists bool, err error) {
-	dir, name, err := c.target.confine()
-	if err != nil {
-		return "", false, err
-	}
-	defer dir.Close()
-	raw, _, err := readForRewrite(c.target, dir, name)
+	raw, _, err := readForRewrite(c.target)
 	if c.create && errors.Is(err, fs.ErrNotExist) {
 		return "", false, nil
 	}

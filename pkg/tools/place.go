@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -8,8 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
+	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/plaintext"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
@@ -61,12 +62,19 @@ func (p place) action(tool string, kind agentv1.ActionKind) *agentv1.Action {
 	}
 }
 
+// checkRoot fails if the agent has nowhere to work, as when its worktree was removed.
+func (p place) checkRoot() error {
+	if !fspath.Exists(p.root) {
+		return fmt.Errorf("the working folder %s no longer exists", p.root)
+	}
+	return nil
+}
+
 // confine opens a folder that the place cannot leave, whatever links appear meanwhile, and gives
 // the place's name in it.
 func (p place) confine() (dir *os.Root, name string, err error) {
-	// Without its root, as when a worktree was removed, an agent has nowhere to work.
-	if !fspath.Exists(p.root) {
-		return nil, "", fmt.Errorf("the working folder %s no longer exists", p.root)
+	if err := p.checkRoot(); err != nil {
+		return nil, "", err
 	}
 	top := p.root
 	if !fspath.Inside(top, p.real) {
@@ -79,7 +87,7 @@ func (p place) confine() (dir *os.Root, name string, err error) {
 	}
 	if fspath.Real(p.real) != p.real {
 		_ = dir.Close()
-		return nil, "", fmt.Errorf("%s became a symbolic link after the call was approved", p)
+		return nil, "", p.explain(files.ErrLink)
 	}
 	name, _ = fspath.Within(top, p.real)
 	return dir, name, nil
@@ -87,23 +95,13 @@ func (p place) confine() (dir *os.Root, name string, err error) {
 
 // open opens the place for reading, be it a file or a folder.
 func (p place) open() (*os.File, fs.FileInfo, error) {
-	dir, name, err := p.confine()
+	file, err := files.OpenResolved(p.real)
 	if err != nil {
-		return nil, nil, err
-	}
-	defer dir.Close()
-	return p.openIn(dir, name)
-}
-
-func (p place) openIn(dir *os.Root, name string) (*os.File, fs.FileInfo, error) {
-	// Opening a named pipe would otherwise wait for a writer.
-	file, err := dir.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, nil, p.explain(err)
+		return nil, nil, cmp.Or(p.checkRoot(), p.explain(err))
 	}
 	info, err := file.Stat()
 	if err == nil && !info.Mode().IsRegular() && !info.IsDir() {
-		err = errors.New("not a regular file")
+		err = files.ErrNotRegular
 	}
 	if err != nil {
 		_ = file.Close()
@@ -114,6 +112,9 @@ func (p place) openIn(dir *os.Root, name string) (*os.File, fs.FileInfo, error) 
 
 // explain names the place instead of the system call.
 func (p place) explain(err error) error {
+	if errors.Is(err, files.ErrLink) {
+		return fmt.Errorf("%s became a symbolic link after the call was approved", p)
+	}
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
 		err = cause.Err
 	}

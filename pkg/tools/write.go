@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
@@ -102,13 +103,16 @@ func rewrite(ctx context.Context, target place, create bool, change func(old str
 		return target.explain(err)
 	}
 	defer folder.Close()
+	if err := files.CheckOpened(folder, filepath.Join(root.Name(), filepath.Dir(path))); err != nil {
+		return target.explain(err)
+	}
 	if err := lock(ctx, folder); err != nil {
 		return err
 	}
 	defer func() { _ = syscall.Flock(int(folder.Fd()), syscall.LOCK_UN) }() // a child being forked may share the descriptor
 
 	name := filepath.Base(path)
-	raw, info, err := readForRewrite(target, dir, name)
+	raw, info, err := readForRewrite(target)
 	if err != nil && (!create || !errors.Is(err, fs.ErrNotExist)) {
 		return err
 	}
@@ -138,8 +142,8 @@ func lock(ctx context.Context, folder *os.File) error {
 	}
 }
 
-func readForRewrite(target place, dir *os.Root, name string) ([]byte, fs.FileInfo, error) {
-	file, info, err := target.openIn(dir, name)
+func readForRewrite(target place) ([]byte, fs.FileInfo, error) {
+	file, info, err := target.open()
 	if err != nil {
 		return nil, nil, err
 	}

@@ -111,8 +111,8 @@ func (c *Catalog) ignoreField(tier configv1.Tier, field, path, reason string) {
 
 func (c *Catalog) folder(r root) definitions.Folder {
 	folder := definitions.Folder{Path: r.dir, Tier: r.tier, Dialect: r.dialect, Project: r.project}
-	if r.tier == project && !c.settings.Trusted {
-		folder.Confine = c.settings.Root
+	if r.tier == project {
+		folder.Confine, folder.Trusted = c.settings.Root, c.settings.Trusted
 	}
 	return folder
 }

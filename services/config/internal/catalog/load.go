@@ -134,7 +134,11 @@ func (c *Catalog) unknown(name string) error {
 
 // ByPath loads a file. Unless anywhere is set, it must be a saved, generated or extension's workflow.
 func (c *Catalog) ByPath(written string, anywhere bool) (*scriptfile.File, error) {
-	path := fspath.Real(c.settings.Abs(written, c.settings.Workspace))
+	return c.ByResolvedPath(written, fspath.Real(c.settings.Abs(written, c.settings.Workspace)), anywhere)
+}
+
+// ByResolvedPath is ByPath for a caller that has followed the links, and has checked the path that they lead to.
+func (c *Catalog) ByResolvedPath(written, path string, anywhere bool) (*scriptfile.File, error) {
 	if !c.underRoot(path) {
 		scripts, _, err := c.extensionScripts("")
 		if err != nil {

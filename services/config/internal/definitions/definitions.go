@@ -7,10 +7,13 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/frontmatter"
+	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/rules"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
 
@@ -25,6 +28,8 @@ type Folder struct {
 	Prefix string
 	// Confine, if set, is a folder that symbolic links may not lead out of.
 	Confine string
+	// Trusted lets the links that only the user can make lead out of it.
+	Trusted bool
 	// Project or Extension is the folder that it belongs to, unless it is the user's.
 	Project, Extension string
 }
@@ -138,18 +143,43 @@ type document struct {
 	ignored            ignoredFields
 }
 
-func read(folder Folder, path string, needsHeader bool) (*document, error) {
-	if folder.Confine != "" {
-		target, err := files.ResolveWithin(folder.Confine, path)
-		if err != nil {
-			return nil, err
-		}
-		// Its first line may go to the model unasked, so a link must not bring in a key file or a .env.
-		if !isMarkdown(target) {
-			return nil, errors.New("it is a link to a file that is not Markdown")
-		}
+// resolve follows the links in a file's path, and fails if they lead where they may not.
+func (f Folder) resolve(path string) (string, error) {
+	target, links := fspath.Trace(path)
+	if !f.confines(links) {
+		return target, nil
 	}
-	text, err := files.Text(path)
+	target, err := files.ResolveWithin(f.Confine, path)
+	// Its first line may go to the model unasked, so a link must not bring in a key file or a .env.
+	if err == nil && !isMarkdown(target) {
+		return "", errors.New("it is a link to a file that is not Markdown")
+	}
+	return target, err
+}
+
+// confines reports whether a path through these links must stay in Confine. Trust covers the links in a protected
+// folder such as .claude, and not those in the rest of the project, which an agent or a server's member can make.
+func (f Folder) confines(links []string) bool {
+	if !f.Trusted {
+		return f.Confine != ""
+	}
+	isProtected := func(name string) bool { return slices.Contains(rules.ProtectedNames(), name) }
+	return slices.ContainsFunc(links, func(link string) bool {
+		below, inProject := fspath.Within(f.Confine, link)
+		return inProject && !slices.ContainsFunc(strings.Split(below, "/"), isProtected)
+	})
+}
+
+func read(folder Folder, path string, needsHeader bool) (*document, error) {
+	target, err := folder.resolve(path)
+	if err != nil {
+		return nil, err
+	}
+	data, err := files.ReadResolved(target, files.MaxSize)
+	if err != nil {
+		return nil, err
+	}
+	text, err := files.Decode(path, data)
 	if err != nil {
 		return nil, err
 	}

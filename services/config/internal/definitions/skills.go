@@ -34,7 +34,7 @@ func (s *Set) AddSkills(folder Folder) {
 func (s *Set) addSkill(folder Folder, dir string) {
 	path := filepath.Join(dir, SkillFile)
 	d, err := read(folder, path, false)
-	if err == nil && folder.Confine != "" {
+	if _, links := fspath.Trace(dir); err == nil && folder.confines(links) {
 		_, err = files.ResolveWithin(folder.Confine, dir)
 	}
 	switch {

@@ -39,7 +39,7 @@ type File struct {
 
 // Read reads a script whose path has its symbolic links resolved. The file is not yet part of any tier.
 func Read(path string, limit int64) (*File, error) {
-	data, err := files.Read(path, limit)
+	data, err := files.ReadResolved(path, limit)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/rules"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
@@ -49,9 +50,10 @@ func membersScript(loaded *settings.Settings, path string) (*scriptfile.File, er
 	}
 	snapshot.Member = true
 	path = loaded.Abs(path, loaded.Workspace)
-	d := rules.New(snapshot).Decide(&agentv1.Action{Kind: agentv1.ActionKind_ACTION_KIND_READ, Paths: []string{path}})
+	target := fspath.Real(path)
+	d := rules.New(snapshot).Decide(&agentv1.Action{Kind: agentv1.ActionKind_ACTION_KIND_READ, Paths: []string{path, target}})
 	if d.Verdict != rules.Allow {
 		return nil, fault.New(fault.ErrRefused, "cannot use %s as a script: %s", path, d.Reason)
 	}
-	return c.ByPath(path, true)
+	return c.ByResolvedPath(path, target, true)
 }

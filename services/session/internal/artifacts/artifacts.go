@@ -3,12 +3,12 @@ package artifacts
 
 import (
 	"context"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/fspath"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/fault"
@@ -89,11 +89,9 @@ func Read(ctx context.Context, stored *store.Store, session store.Record, id str
 		const tooLarge = "%s is over %d MiB; open it in the workspace"
 		return nil, nil, fault.WrongState.Errorf(tooLarge, artifact.WorkspacePath, maxArtifactBytes>>20)
 	}
-	file, err := os.OpenInRoot(session.Workspace, artifact.WorkspacePath)
+	content, err := files.ReadResolved(filepath.Join(session.Workspace, artifact.WorkspacePath), maxArtifactBytes)
 	if err != nil {
 		return nil, nil, gone
 	}
-	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, maxArtifactBytes))
-	return artifact, content, err
+	return artifact, content, nil
 }
