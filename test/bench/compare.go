@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/skein/skein/test/internal/site"
@@ -18,34 +19,51 @@ type entrant struct {
 	start system
 }
 
-func entrants() []entrant {
-	all := []entrant{{"Skein", skein}}
-	if folder := os.Getenv("LANGGRAPH"); folder != "" {
-		all = append(all, entrant{"LangGraph", process(func(r *rig, j job) (*exec.Cmd, error) {
-			program, err := os.ReadFile(site.Repo("test", "node", "langgraph-peer.mjs"))
-			// A program given as text finds its packages from the current folder.
-			command := r.command("node", "--input-type=module", "--eval", string(program), encode(j.args()), filepath.Join(r.root, "checkpoints.db"))
-			command.Dir = folder
-			return command, err
-		})})
-	} else {
-		log.Print("LANGGRAPH is not set, so LangGraph is not measured.")
-	}
-	if words := strings.Fields(os.Getenv("QWEN")); len(words) > 0 {
-		all = append(all, entrant{"Qwen Code", process(func(r *rig, _ job) (*exec.Cmd, error) {
-			flags := []string{"--auth-type", "openai", "--allowed-tools", "workflow", "-p", launchPrompt}
-			return r.command(words[0], slices.Concat(words[1:], flags)...), nil
-		})})
-	} else {
-		log.Print("QWEN is not set, so Qwen Code is not measured.")
-	}
-	return all
+// peers are measured if their variable is set. start is given its value.
+var peers = []struct {
+	name, variable string
+	start          func(value string, r *rig, j job) (*exec.Cmd, error)
+}{
+	{"LangGraph", "LANGGRAPH", langGraph},
+	{"Qwen Code", "QWEN", qwenCode},
+	{"Claude Code", "CLAUDE", claudeCode},
 }
 
-// compare gives each system the same jobs, in turn, so that a busy spell on the machine touches them all.
-func (b *bench) compare() error {
-	systems := entrants()
-	printHeader("Work", "System", "Wall s", "CPU s", "Peak MiB", "Without mapped files", "First request KB", "Wall against Skein", "Memory against Skein (without)")
+func langGraph(folder string, r *rig, j job) (*exec.Cmd, error) {
+	program, err := os.ReadFile(site.Repo("test", "node", "langgraph-peer.mjs"))
+	command := r.command("node", "--input-type=module", "--eval", string(program), encode(j.args()), filepath.Join(r.root, "checkpoints.db"))
+	// A program given as text finds its packages from the current folder.
+	command.Dir = folder
+	return command, err
+}
+
+func qwenCode(commandLine string, r *rig, _ job) (*exec.Cmd, error) {
+	words := append(strings.Fields(commandLine), "--auth-type", "openai", "--allowed-tools", "workflow", "-p", launchPrompt)
+	return r.command(words[0], words[1:]...), nil
+}
+
+func claudeCode(program string, r *rig, j job) (*exec.Cmd, error) {
+	command := r.command(program, "-p", launchPrompt, "--allowedTools", "Workflow")
+	command.Env = append(command.Env, "ANTHROPIC_BASE_URL="+r.modelURL, "ANTHROPIC_API_KEY=bench", "CLAUDE_CODE_TMPDIR="+r.root,
+		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", fmt.Sprint("CLAUDE_CODE_WORKFLOW_MAX_CONCURRENT_AGENTS=", j.args()["concurrency"]))
+	return command, r.write(".claude/workflows/bench.js", workflow)
+}
+
+var entrants = sync.OnceValue(func() []entrant {
+	all := []entrant{{"Skein", skein}}
+	for _, peer := range peers {
+		value := strings.TrimSpace(os.Getenv(peer.variable))
+		if value == "" {
+			log.Printf("%s is not set, so %s is not measured.", peer.variable, peer.name)
+			continue
+		}
+		all = append(all, entrant{peer.name, process(func(r *rig, j job) (*exec.Cmd, error) { return peer.start(value, r, j) })})
+	}
+	return all
+})
+
+func (b *bench) compare() {
+	t := b.table("Against the peers", "Work", "System", "Wall s", "CPU s", "Peak MiB", "First request KB", "CPU / Skein's", "Memory / Skein's")
 	for _, work := range []struct {
 		name string
 		job  job
@@ -54,31 +72,33 @@ func (b *bench) compare() error {
 		{"1,000 agents side by side", job{lanes: 1000, steps: 1}},
 		{"A chain of 200 agents", job{lanes: 1, steps: 200}},
 		{"100 items through 3 stages, 2 tool calls each", job{lanes: 100, steps: 3, reads: 2}},
-		{"1,000 agents on a 500 ms model (floor: 8 s)", job{lanes: 1000, steps: 1, latency: 500 * time.Millisecond}},
+		{"64 agents that each read 20 files of 18 KB", job{lanes: 64, steps: 1, reads: 20, fileBytes: 18_000}},
+		{"1,000 agents on a 500 ms model, which needs 8 s", job{lanes: 1000, steps: 1, latency: 500 * time.Millisecond}},
 	} {
-		if !b.only.MatchString(work.name) {
-			continue
-		}
-		figures, err := b.medians(func() (all []float64, _ error) {
-			for _, entrant := range systems {
-				own, err := withRig(func(r *rig) ([]float64, error) {
-					spent, seen, err := r.do(entrant.start, work.job)
-					return []float64{spent.wall, spent.cpu, spent.resident, spent.anonymous, float64(seen.firstBytes) / 1000}, err
-				})
-				if err != nil {
-					return nil, fmt.Errorf("%s on %s: %w", work.name, entrant.name, err)
-				}
-				all = append(all, own...)
-			}
-			return all, nil
-		})
-		if err != nil {
-			return err
-		}
-		for i, own := range slices.Collect(slices.Chunk(figures, 5)) {
-			fmt.Printf("| %s | %s | %.3f | %.3f | %.0f | %.0f | %.1f | %.1fx | %.1fx (%.1fx) |\n",
-				work.name, systems[i].name, own[0], own[1], own[2], own[3], own[4], own[0]/figures[0], own[2]/figures[2], own[3]/figures[3])
-		}
+		t.rows(work.name, func() ([][]string, error) { return b.compareOn(work.job) })
 	}
-	return nil
+}
+
+// compareOn gives each system the job in turn, so that a busy spell on the machine touches them all.
+func (b *bench) compareOn(j job) (rows [][]string, _ error) {
+	const wall, cpu, peak, request, count = 0, 1, 2, 3, 4
+	figures, err := b.medians(func() (all []float64, _ error) {
+		for _, entrant := range entrants() {
+			own, err := withRig(func(r *rig) ([]float64, error) {
+				spent, seen, err := r.do(entrant.start, j)
+				return []float64{wall: spent.wall, cpu: spent.cpu, peak: spent.resident, request: float64(seen.firstBytes) / 1000}, err
+			})
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", entrant.name, err)
+			}
+			all = append(all, own...)
+		}
+		return all, nil
+	})
+	for own := range slices.Chunk(figures, count) {
+		numbers := cells("%.2f|%.2f|%.0f|%.1f|%.1f|%.1f",
+			own[wall], own[cpu], own[peak], own[request], own[cpu]/figures[cpu], own[peak]/figures[peak])
+		rows = append(rows, append([]string{entrants()[len(rows)].name}, numbers...))
+	}
+	return rows, err
 }

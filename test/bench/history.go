@@ -99,8 +99,8 @@ func (r *rig) copyRun(id string, n int) (string, error) {
 		copies AS (SELECT n, printf('wf_%012x', n) AS copy FROM numbers) `
 	return fmt.Sprintf("wf_%012x", n), store.Tx(ctx, func(tx *sql.Tx) error {
 		for _, statement := range []string{
-			`INSERT INTO runs SELECT copy, workspace, session_id, name, created - n, updated - n, recover, CAST(replace(summary, $1, copy) AS BLOB),
-				NULL, row_count, counted_to FROM runs, copies WHERE id = $1`,
+			`INSERT INTO runs SELECT copy, workspace, session_id, name, created - n, updated - n, recover,
+				CAST(replace(summary, $1, copy) AS BLOB), NULL, row_count, counted_to FROM runs, copies WHERE id = $1`,
 			`INSERT INTO run_journal SELECT copy, stream, position, low_id, high_id, entries, checksum
 				FROM run_journal, copies WHERE run_id = $1`,
 			`INSERT INTO run_audit SELECT id || n, workspace, copy, session_id, actor, action, CAST(replace(entry, $1, copy) AS BLOB)

@@ -14,7 +14,7 @@ import (
 type opener func(r *rig, use func(system) error) error
 
 // interfaces does the same jobs through each interface. A command's time includes its start. A server is already up.
-func (b *bench) interfaces() error {
+func (b *bench) interfaces() {
 	command := func(work system) opener {
 		return func(_ *rig, use func(system) error) error { return use(work) }
 	}
@@ -24,7 +24,7 @@ func (b *bench) interfaces() error {
 		}
 	}
 	jobs := []job{{lanes: 1, steps: 1}, {lanes: 1000, steps: 1}, {lanes: 1, steps: 1, reads: 200}}
-	printHeader("Interface", "One agent, s", "1,000 agents, s", "An agent of 200 turns, s")
+	t := b.table("Through each interface", "Interface", "One agent, s", "1,000 agents, s", "An agent of 200 turns, s")
 	for _, row := range []struct {
 		name string
 		open opener
@@ -36,31 +36,28 @@ func (b *bench) interfaces() error {
 		{"ACP, a new session and a prompt", overACP},
 		{"MCP, a tool call", overMCP},
 	} {
-		if !b.only.MatchString(row.name) {
-			continue
-		}
-		walls, err := withRig(func(r *rig) (medians []float64, _ error) {
-			err := row.open(r, func(work system) (err error) {
-				medians, err = b.medians(func() (walls []float64, _ error) {
-					for _, j := range jobs {
-						spent, _, err := r.do(work, j)
-						if err != nil {
-							return nil, err
-						}
-						walls = append(walls, spent.wall)
-					}
-					return walls, nil
+		t.row(row.name, func() ([]string, error) {
+			walls, err := withRig(func(r *rig) (walls []float64, _ error) {
+				err := row.open(r, func(work system) (err error) {
+					walls, err = b.medians(func() ([]float64, error) { return r.timeEach(work, jobs) })
+					return err
 				})
-				return err
+				return walls, err
 			})
-			return medians, err
+			return cells("%.3f|%.3f|%.3f", walls...), err
 		})
-		if err != nil {
-			return fmt.Errorf("%s: %w", row.name, err)
-		}
-		fmt.Printf("| %s | %.3f | %.3f | %.3f |\n", row.name, walls[0], walls[1], walls[2])
 	}
-	return nil
+}
+
+func (r *rig) timeEach(work system, jobs []job) (walls []float64, _ error) {
+	for _, j := range jobs {
+		spent, _, err := r.do(work, j)
+		if err != nil {
+			return nil, err
+		}
+		walls = append(walls, spent.wall)
+	}
+	return walls, nil
 }
 
 // timed is the system that asks a process which is already running.
@@ -79,7 +76,8 @@ func overACP(r *rig, use func(system) error) error {
 			if _, err := p.call("session/new", object{"cwd": r.project, "mcpServers": []any{}}, &session); err != nil {
 				return "", err
 			}
-			return p.call("session/prompt", object{"sessionId": session.SessionID, "prompt": []object{{"type": "text", "text": launchPrompt}}}, nil)
+			prompt := []object{{"type": "text", "text": launchPrompt}}
+			return p.call("session/prompt", object{"sessionId": session.SessionID, "prompt": prompt}, nil)
 		}))
 	})
 }
@@ -91,7 +89,8 @@ func overMCP(r *rig, use func(system) error) error {
 			return err
 		}
 		return use(timed(func(j job) (string, error) {
-			return p.call("tools/call", object{"name": "workflow", "arguments": object{"name": "bench", "args": j.args()}, "_meta": object{"progressToken": 1}}, nil)
+			arguments := object{"name": "bench", "args": j.args()}
+			return p.call("tools/call", object{"name": "workflow", "arguments": arguments, "_meta": object{"progressToken": 1}}, nil)
 		}))
 	})
 }

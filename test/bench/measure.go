@@ -14,7 +14,23 @@ import (
 type cost struct {
 	wall, cpu float64
 	memory
-	stdout string
+	// stdout is the start of what it printed, and printed how many bytes that was in all.
+	stdout  string
+	printed int
+}
+
+// output keeps only the start of what is written, since some commands print hundreds of megabytes.
+type output struct {
+	start strings.Builder
+	size  int
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	const kept = 16 << 20
+	if o.size += len(p); o.start.Len() < kept {
+		o.start.Write(p)
+	}
+	return len(p), nil
 }
 
 // memory is in MiB. anonymous leaves out mapped files, which are mostly the program's text: the system can drop those.
@@ -22,7 +38,8 @@ type memory struct{ resident, anonymous float64 }
 
 // measure runs a command to its end.
 func measure(command *exec.Cmd) (cost, error) {
-	var stdout, stderr strings.Builder
+	var stdout output
+	var stderr strings.Builder
 	command.Stdout, command.Stderr = &stdout, &stderr
 	start := time.Now()
 	if err := command.Start(); err != nil {
@@ -39,7 +56,7 @@ func measure(command *exec.Cmd) (cost, error) {
 				peak <- highest
 				return
 			// A short run needs close samples. On a long one they would only take CPU from it.
-			case <-time.After(min(2*time.Millisecond+time.Since(start)/20, 25*time.Millisecond)):
+			case <-time.After(min(2*time.Millisecond+time.Since(start)/20, 20*time.Millisecond)):
 			}
 		}
 	}()
@@ -47,7 +64,7 @@ func measure(command *exec.Cmd) (cost, error) {
 	wall := time.Since(start)
 	close(ended)
 	state := command.ProcessState
-	spent := cost{wall.Seconds(), (state.UserTime() + state.SystemTime()).Seconds(), <-peak, stdout.String()}
+	spent := cost{wall.Seconds(), (state.UserTime() + state.SystemTime()).Seconds(), <-peak, stdout.start.String(), stdout.size}
 	if err != nil {
 		return spent, fmt.Errorf("%s: %w\n%s", command.Path, err, stderr.String()[max(stderr.Len()-2000, 0):])
 	}

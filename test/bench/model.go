@@ -3,11 +3,11 @@ package main
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
-	"io"
 	"net/http"
 	"regexp"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -23,9 +23,16 @@ const launchPrompt = "bench-launch"
 
 type object = map[string]any
 
-type toolCall struct {
-	name      string
-	arguments object
+// toolCall has its arguments as JSON, in which taskPlaceholder stands for the agent's prompt.
+type toolCall struct{ name, arguments string }
+
+const taskPlaceholder = "{task}"
+
+func (c *toolCall) forTask(task string) *toolCall {
+	if c == nil {
+		return nil
+	}
+	return &toolCall{c.name, strings.ReplaceAll(c.arguments, taskPlaceholder, task)}
 }
 
 // model answers each task by repeating its prompt, after it has made the job's tool calls one by one.
@@ -34,6 +41,8 @@ type model struct {
 	mu  sync.Mutex
 	job job
 	log modelLog
+	// replies numbers the replies, so that no two tool calls have the same id.
+	replies atomic.Int64
 }
 
 // modelLog is what the model saw of one job's agents.
@@ -53,39 +62,47 @@ func (m *model) begin(j job) modelLog {
 	return last
 }
 
+// reply is a text, or else a tool call.
+type reply struct {
+	number int64
+	text   string
+	call   *toolCall
+}
+
 func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	body, err := io.ReadAll(r.Body)
-	if err != nil {
+	body := bytes.NewBuffer(make([]byte, 0, max(r.ContentLength, 0)+bytes.MinRead))
+	if _, err := body.ReadFrom(r.Body); err != nil {
 		return
 	}
-	turn := bytes.Count(body, []byte(`"role":"tool"`))
-	text, call := "ok", (*toolCall)(nil)
-	switch at := bytes.Index(body, []byte("bench-task-")); {
-	case at >= 0 && taskPattern.Match(body[at:]):
-		text, call = string(taskPattern.Find(body[at:])), m.task(body, turn)
+	switch request := body.Bytes(); r.URL.Path {
+	case "/v1/chat/completions":
+		sendCompletion(w, m.answer(request, `"role":"tool"`), bytes.Contains(request, []byte(`"stream":true`)))
+	case "/v1/messages":
+		sendMessage(w, m.answer(request, `"type":"tool_result"`))
+	default:
+		http.NotFound(w, r)
+	}
+}
+
+// answer tells the turn by how often the request has the protocol's mark of a tool's result.
+func (m *model) answer(body []byte, resultMark string) reply {
+	turn := bytes.Count(body, []byte(resultMark))
+	answer := reply{number: m.replies.Add(1), text: "ok"}
+	switch task := findTask(body); {
+	case task != "":
+		answer.text, answer.call = task, m.task(body, turn).forTask(task)
 	case bytes.Contains(body, []byte(launchPrompt)) && turn == 0:
 		m.mu.Lock()
-		call = &toolCall{"workflow", object{"name": "bench", "args": m.job.args()}}
+		answer.call = &toolCall{"workflow", encode(object{"name": "bench", "args": m.job.args()})}
 		m.mu.Unlock()
 	case resultPattern.Match(body):
-		text = string(resultPattern.Find(body))
+		answer.text = string(resultPattern.Find(body))
 	}
+	return answer
+}
 
-	message, finish := object{"role": "assistant", "content": text}, "stop"
-	if call != nil {
-		function := object{"name": call.name, "arguments": encode(call.arguments)}
-		message["content"], finish = "", "tool_calls"
-		message["tool_calls"] = []object{{"index": 0, "id": fmt.Sprint("call_", turn), "type": "function", "function": function}}
-	}
-	field, contentType, frame := "message", "application/json", "%s"
-	if bytes.Contains(body, []byte(`"stream":true`)) {
-		field, contentType, frame = "delta", "text/event-stream", "data: %s\n\ndata: [DONE]\n\n"
-	}
-	w.Header().Set("Content-Type", contentType)
-	fmt.Fprintf(w, frame, encode(object{
-		"id": "bench", "model": "bench", "choices": []object{{"index": 0, field: message, "finish_reason": finish}},
-		"usage": object{"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110},
-	}))
+func findTask(request []byte) string {
+	return string(taskPattern.Find(request[max(bytes.Index(request, []byte("bench-task-")), 0):]))
 }
 
 // task takes the job's time over one turn, and returns the turn's tool call, if it has one.

@@ -21,26 +21,20 @@ const reuseCommits = 20
 
 // reuse audits this repository at each of its latest commits, after one audit that pays for everything.
 // The figures are counts, so they are taken once.
-func (b *bench) reuse() error {
-	headed := false
+func (b *bench) reuse() {
+	t := b.table("What reuse saves", "Each agent reads", "Files", "Files that a commit changed", "Tokens paid", "Times fewer")
 	for _, row := range []struct {
 		name       string
 		neighbours int
-	}{{"Reuse: an agent reads its file", 0}, {"Reuse: an agent reads its file and 2 beside it", 2}} {
-		if !b.only.MatchString(row.name) {
-			continue
-		}
-		figures, err := withRig(func(r *rig) ([]float64, error) { return auditAlongCommits(r, row.neighbours) })
-		if err != nil {
-			return fmt.Errorf("%s: %w", row.name, err)
-		}
-		if !headed {
-			printHeader(fmt.Sprintf("examples/audit.js along %d commits", reuseCommits), "Files", "Files changed", "Tokens paid", "Times fewer")
-		}
-		headed = true
-		fmt.Printf("| %s | %.0f | %.1f%% | %.1f%% | %.0f |\n", row.name, figures[0], 100*figures[1], 100*figures[2], 1/figures[2])
+	}{{"Its file", 0}, {"Its file and two beside it", 2}} {
+		t.row(row.name, func() ([]string, error) {
+			figures, err := withRig(func(r *rig) ([]float64, error) { return auditAlongCommits(r, row.neighbours) })
+			if err != nil {
+				return nil, err
+			}
+			return cells("%.0f|%.1f%%|%.1f%%|%.0f", figures[0], 100*figures[1], 100*figures[2], 1/figures[2]), nil
+		})
 	}
-	return nil
 }
 
 // auditAlongCommits gives the mean number of files, the share of them that a commit changed, and the share of tokens that was paid.

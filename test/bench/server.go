@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -8,8 +9,11 @@ import (
 	"net/http"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/skein/skein/pkg/rpc"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -55,32 +59,46 @@ func (r *rig) withServer(use func(*server) error) error {
 	return use(v)
 }
 
-// fetch reads a REST reply, or a stream, to its end.
-func (v *server) fetch(method, path, body string) (string, error) {
+// fetch reads a REST reply, or a stream, to its end. header has names and values in turn.
+func (v *server) fetch(method, path, body string, header ...string) (string, error) {
 	request, err := http.NewRequestWithContext(context.Background(), method, v.URL+path, strings.NewReader(body))
 	if err != nil {
 		return "", err
 	}
 	request.Header.Set("Authorization", "Bearer "+v.Token)
+	for pair := range slices.Chunk(header, 2) {
+		request.Header.Set(pair[0], pair[1])
+	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return "", err
 	}
 	defer response.Body.Close()
 	reply, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode != http.StatusOK {
+	if err == nil && response.StatusCode >= http.StatusMultipleChoices {
 		err = fmt.Errorf("%s %s: %s: %s", method, path, response.Status, reply)
 	}
 	return string(reply), err
 }
 
-func (v *server) overREST(j job) (string, error) {
-	started, err := v.fetch(http.MethodPost, "/v1/runs", encode(object{"script": object{"name": "bench"}, "args": j.args()}))
+func (v *server) overREST(j job) (string, error) { return v.runWith(j, object{}) }
+
+// runWith adds fields to the request that starts the job.
+func (v *server) runWith(j job, fields object) (string, error) {
+	fields["script"], fields["args"] = object{"name": "bench"}, j.args()
+	return v.finish("/v1/runs", fields)
+}
+
+// finish posts a request that sets a run going, follows its events, and gives its result.
+func (v *server) finish(path string, request object) (string, error) {
+	started, err := v.fetch(http.MethodPost, path, encode(request))
 	if err != nil {
 		return "", err
 	}
 	run := "/v1/runs/" + runIDPattern.FindString(started)
-	if _, err := v.fetch(http.MethodGet, run+"/events", ""); err != nil {
+	// Only this attempt's events count, which follow the cursor that its start gave.
+	after := cmp.Or(gjson.Get(started, "run.cursor").String(), "0")
+	if _, err := v.fetch(http.MethodGet, run+"/events?after="+after, ""); err != nil {
 		return "", err
 	}
 	return v.fetch(http.MethodGet, run+"/result", "")
