@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -29,10 +28,7 @@ import (
 var version = "dev"
 
 func main() {
-	// Skein mostly waits for models, so it can spare the collector time for a smaller heap.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
-	}
+	paceCollector()
 	os.Exit(int(execute()))
 }
 
