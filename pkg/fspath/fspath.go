@@ -28,6 +28,9 @@ func Resolve(path string) (resolved string, perProcess bool) {
 
 // Trace is Real, and also gives the real place of each link that the path leads through.
 func Trace(path string) (resolved string, links []string) {
+	if filepath.IsAbs(path) && isDirect(path) {
+		return filepath.Clean(path), nil
+	}
 	resolved = "/"
 	for path != "" {
 		var name string

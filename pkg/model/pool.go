@@ -1,7 +1,6 @@
 package model
 
 import (
-	"net"
 	"net/http"
 	"sync"
 	"time"
@@ -59,7 +58,7 @@ const writeBuffer = 8 << 10
 func NewPool() *Pool {
 	transport := &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: 20 * time.Second}).DialContext,
+		DialContext:         dial,
 		TLSHandshakeTimeout: 20 * time.Second,
 		ForceAttemptHTTP2:   true,
 		HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second},

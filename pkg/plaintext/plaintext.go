@@ -10,7 +10,12 @@ import (
 )
 
 // Valid makes outside bytes fit for a protobuf string.
-func Valid(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+func Valid(text string) string {
+	if utf8.ValidString(text) { // many times faster than the repair's own check
+		return text
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
 
 // Storable is Valid, and also replaces NUL, which PostgreSQL's text refuses.
 func Storable(text string) string { return strings.ReplaceAll(Valid(text), "\x00", "\uFFFD") }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
@@ -62,6 +63,16 @@ func resultUnlessCancelled(ctx context.Context, text string, err error) (Result,
 	return resultOf(text, err)
 }
 
+// readBuffer is the memory that a read works in. Reads are the commonest tool calls, so it is used again.
+type readBuffer struct {
+	lines *bufio.Reader
+	out   []byte
+}
+
+var readBuffers = sync.Pool{New: func() any {
+	return &readBuffer{lines: bufio.NewReaderSize(nil, search.SniffBytes), out: make([]byte, 0, MaxOutput+1<<10)}
+}}
+
 func read(ctx context.Context, env *Env, target place, args readArgs) (string, error) {
 	file, info, err := target.open()
 	if err != nil {
@@ -71,7 +82,10 @@ func read(ctx context.Context, env *Env, target place, args readArgs) (string, e
 	if info.IsDir() {
 		return listFolder(env, target, file)
 	}
-	lines := bufio.NewReaderSize(plaintext.NewReader(file), search.SniffBytes)
+	buffers := readBuffers.Get().(*readBuffer)
+	defer readBuffers.Put(buffers)
+	lines := buffers.lines
+	lines.Reset(plaintext.NewReader(file))
 	if start, _ := lines.Peek(search.SniffBytes); search.IsBinary(start) {
 		return "", fmt.Errorf("%s is a binary file of %d bytes", target, info.Size())
 	}
@@ -79,7 +93,7 @@ func read(ctx context.Context, env *Env, target place, args readArgs) (string, e
 		args.Limit = defaultReadLines
 	}
 
-	out := make([]byte, 0, min(info.Size()+info.Size()/4+64, 8<<10))
+	out := buffers.out[:0]
 	var line []byte
 	for number := 1; ; number++ {
 		var cut bool
