@@ -43,9 +43,6 @@ func (a *agent) runCalls(ctx context.Context, turn *step) error {
 
 // runTools runs calls in order, but neighbouring concurrent ones side by side.
 func (a *agent) runTools(ctx context.Context, calls []*callState) (err error) {
-	if err := a.commit(ctx, false); err != nil {
-		return err
-	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	var running errgroup.Group
@@ -71,6 +68,10 @@ func (a *agent) runTools(ctx context.Context, calls []*callState) (err error) {
 		}
 		if !prepared.Concurrent {
 			_ = running.Wait() // a failure has cancelled ctx, which start checks
+		}
+		// Reading a file leaves no trace, so its call is committed along with its result.
+		onlyReads := prepared.Concurrent && prepared.Action.GetKind() == agentv1.ActionKind_ACTION_KIND_READ && !a.hooks.watchTools()
+		if !onlyReads {
 			if err := a.commit(ctx, false); err != nil {
 				return err
 			}

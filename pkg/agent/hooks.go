@@ -63,6 +63,12 @@ func (h *agentHooks) fire(ctx context.Context, event hooks.Event) (hooks.Answer,
 	return answer, err
 }
 
+// watchTools reports whether a tool call may run a hook.
+func (h *agentHooks) watchTools() bool {
+	set := h.spec.Project.hooks
+	return set.Has(hooks.PreToolUse) || set.Has(hooks.PostToolUse) || set.Has(hooks.PostToolUseFailure)
+}
+
 // atStart runs when a subagent has not taken a turn yet.
 func (h *agentHooks) atStart(ctx context.Context) error {
 	begun := func(s *step) bool {

@@ -23,8 +23,8 @@ const longestComplaint = 600
 // Run goes on from any prefix of a transcript until the agent answers. The caller
 // has appended the opening user message, and any note.
 //
-// Whatever Run appends is committed before a tool or a request acts on it, and the
-// start of a write is synced. A write that started is never repeated. The final turn
+// Whatever Run appends is committed before a request, or a tool that does more than read files, acts on it.
+// The start of a write is synced. A write that started is never repeated. The final turn
 // is left uncommitted, for the caller to commit with the result. Every message with
 // Usage counts toward spend.
 //

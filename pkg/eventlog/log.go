@@ -19,6 +19,12 @@ const (
 	Never time.Duration = math.MaxInt64
 )
 
+// With many writers, a commit that closely follows the last one first waits for others to join it, like PostgreSQL's commit_delay.
+const (
+	manyWriters = 8
+	commitGap   = 5 * time.Millisecond
+)
+
 // Options say where a Log's batches go. B is the service's own type for what one commit stores.
 type Options[B any] struct {
 	// Cursor is that of the last entry that is stored already.
@@ -44,6 +50,11 @@ type Log[B any] struct {
 	// appended and stored count calls of Append, since not every one moves the cursor.
 	appended, stored int64
 	committing       bool
+	// writers counts those that have joined, and waiting the calls of Commit that the pending batch has.
+	writers, waiting int
+	// gathered ends the wait for company.
+	gathered   chan struct{}
+	lastCommit time.Time
 	// advanced is closed and replaced after each commit.
 	advanced chan struct{}
 	timer    *time.Timer
@@ -63,7 +74,7 @@ type State[B any] struct {
 // New returns a log with nothing pending.
 func New[B any](options Options[B]) *Log[B] {
 	return &Log[B]{
-		options: options, failed: make(chan struct{}), advanced: make(chan struct{}),
+		options: options, failed: make(chan struct{}), advanced: make(chan struct{}), gathered: make(chan struct{}, 1),
 		state: State[B]{Last: options.Cursor, Stored: options.Cursor},
 	}
 }
@@ -109,10 +120,28 @@ func (l *Log[B]) commitWithin(delay time.Duration) {
 	})
 }
 
+// Join counts a goroutine that will commit again and again, until it calls leave.
+func (l *Log[B]) Join() (leave func()) {
+	l.countWriters(+1)
+	return func() { l.countWriters(-1) }
+}
+
+func (l *Log[B]) countWriters(change int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.writers += change
+}
+
 // Commit returns once all that was appended is stored. If ctx ends, only the wait for another's commit does.
 func (l *Log[B]) Commit(ctx context.Context) error {
 	l.mu.Lock()
 	wanted := l.appended
+	if l.waiting++; l.hasCompany() {
+		select {
+		case l.gathered <- struct{}{}:
+		default:
+		}
+	}
 	for l.err == nil && l.stored < wanted {
 		advanced, busy := l.advanced, l.committing
 		l.committing = true
@@ -133,6 +162,7 @@ func (l *Log[B]) Commit(ctx context.Context) error {
 
 // commitPending is called by the one goroutine that has set committing.
 func (l *Log[B]) commitPending() error {
+	l.gather()
 	appended, last := l.cut()
 	err := l.options.Store(&l.state.InFlight)
 
@@ -154,6 +184,26 @@ func (l *Log[B]) commitPending() error {
 	return err
 }
 
+// hasCompany needs mu.
+func (l *Log[B]) hasCompany() bool { return l.writers < manyWriters || l.waiting >= l.writers/2 }
+
+func (l *Log[B]) gather() {
+	l.mu.Lock()
+	wait := commitGap - time.Since(l.lastCommit)
+	ready := wait <= 0 || l.hasCompany()
+	select {
+	case <-l.gathered: // left from an earlier batch
+	default:
+	}
+	l.mu.Unlock()
+	if !ready {
+		select {
+		case <-l.gathered:
+		case <-time.After(wait):
+		}
+	}
+}
+
 // cut makes the pending batch the one in flight, and says how far it reaches.
 func (l *Log[B]) cut() (appended, last int64) {
 	if group := l.options.Group; group != nil {
@@ -164,6 +214,7 @@ func (l *Log[B]) cut() (appended, last int64) {
 	defer l.mu.Unlock()
 	var empty B
 	l.state.InFlight, l.state.Pending = l.state.Pending, empty
+	l.waiting, l.lastCommit = 0, time.Now()
 	return l.appended, l.state.Last
 }
 

@@ -112,3 +112,29 @@ func TestASlowWatcherGetsTheLatestOfWhatItWants(t *testing.T) {
 		t.Error("the topic is still watched")
 	}
 }
+
+func TestManyWritersShareCommitsAndAFewNeverWait(t *testing.T) {
+	for _, c := range []struct{ writers, commits int }{{4, 40}, {64, 9}} {
+		synctest.Test(t, func(t *testing.T) {
+			commits := 0
+			log := eventlog.New(eventlog.Options[int]{Store: func(*int) error { commits++; return nil }})
+			for range c.writers {
+				defer log.Join()()
+			}
+			var all sync.WaitGroup
+			for range 40 {
+				all.Go(func() {
+					log.Append(func(*eventlog.State[int]) (time.Duration, error) { return eventlog.Never, nil })
+					began := time.Now()
+					if err := log.Commit(t.Context()); err != nil || time.Since(began) > 5*time.Millisecond {
+						t.Errorf("a commit took %v: %v", time.Since(began), err)
+					}
+				})
+				time.Sleep(990 * time.Microsecond)
+			}
+			if all.Wait(); commits != c.commits {
+				t.Errorf("%d writers made %d commits, want %d", c.writers, commits, c.commits)
+			}
+		})
+	}
+}

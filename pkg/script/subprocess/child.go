@@ -48,6 +48,13 @@ func Enter(role string, work func(*Watchdog)) {
 	// Where this is refused or ignored, the watchdog still enforces MaxMemory.
 	_ = syscall.Setrlimit(syscall.RLIMIT_DATA, &syscall.Rlimit{Cur: maxMapped, Max: maxMapped})
 
+	// Waiting in a blocked read would keep the runtime's monitor thread polling.
+	if syscall.SetNonblock(syscall.Stdin, true) == nil {
+		inherited := os.Stdin
+		defer runtime.KeepAlive(inherited) // collecting it would close the descriptor
+		os.Stdin = os.NewFile(uintptr(syscall.Stdin), inherited.Name())
+	}
+
 	w := &Watchdog{cpu: cpu, parent: os.Getppid(), wake: make(chan struct{}, 1)}
 	go w.watch()
 	// During init the main goroutine is tied to its thread, which slows every switch.

@@ -17,7 +17,7 @@ const (
 )
 
 // compressFrom is the size below which compressing costs more time than it saves space.
-const compressFrom = 256
+const compressFrom = 1 << 10
 
 // The codecs are made on first use, and their buffers kept small. Neither can fail with these options.
 var (

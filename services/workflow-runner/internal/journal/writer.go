@@ -166,6 +166,9 @@ func (w *Writer) add(stream int64, entry proto.Message) {
 	})
 }
 
+// Join counts a goroutine that will commit again and again, until it calls leave. Many of them share their commits.
+func (w *Writer) Join() (leave func()) { return w.log.Join() }
+
 // Commit returns once all that was added is safe from the death of this process.
 func (w *Writer) Commit(ctx context.Context) error { return w.log.Commit(ctx) }
 
