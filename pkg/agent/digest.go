@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/skein/skein/pkg/intern"
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/rules"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
@@ -109,8 +110,8 @@ func replyDigest(m *agentv1.Message) []byte {
 type hasher struct {
 	hash    hash.Hash
 	folders folders
-	// buffer spares a copy of each long text, since the hash takes only bytes.
-	buffer [512]byte
+	// buffer spares a copy of each text, since the hash takes only bytes.
+	buffer [128]byte
 }
 
 func newHasher(f folders) *hasher { return &hasher{hash: sha256.New(), folders: f} }
@@ -125,6 +126,10 @@ func (h *hasher) text(text string) *hasher {
 
 func (h *hasher) literal(text string) *hasher {
 	h.number(len(text))
+	if len(text) >= intern.Long {
+		digest := intern.Of(text).Digest()
+		text = string(digest[:])
+	}
 	for text != "" {
 		n := copy(h.buffer[:], text)
 		h.hash.Write(h.buffer[:n])

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skein/skein/pkg/intern"
 	"github.com/skein/skein/pkg/plaintext"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )
@@ -50,6 +51,8 @@ type callState struct {
 	*agentv1.ToolCall
 	writeStarted bool
 	result       *agentv1.Message
+	// shared keeps a long result on offer to other agents that get the same one.
+	shared *intern.Text
 }
 
 func (t *transcript) add(m *agentv1.Message) {
@@ -120,7 +123,9 @@ func (t *transcript) addResult(m *agentv1.Message) {
 	if call == nil {
 		return
 	}
-	call.result = m
+	if call.result = m; len(m.Text) >= intern.Long {
+		call.shared = intern.Of(m.Text)
+	}
 	if call.Name == answerTool && m.IsError {
 		t.badAnswers++
 		t.lastBadAnswer, _, _ = strings.Cut(m.Text, "\n")
@@ -196,7 +201,10 @@ func (c *callState) settled() *agentv1.Message {
 }
 
 func toolResult(call *agentv1.ToolCall, text string) *agentv1.Message {
-	return &agentv1.Message{Role: agentv1.Role_ROLE_TOOL, ToolCallId: call.Id, ToolName: call.Name, Text: plaintext.Valid(text)}
+	if text = plaintext.Valid(text); len(text) >= intern.Long {
+		text = intern.Of(text).String()
+	}
+	return &agentv1.Message{Role: agentv1.Role_ROLE_TOOL, ToolCallId: call.Id, ToolName: call.Name, Text: text}
 }
 
 func errorResult(call *agentv1.ToolCall, text string) *agentv1.Message {

@@ -103,7 +103,7 @@ func (t *tries) awaitWarming(ctx context.Context) (err error) {
 	t.asked = true
 	protocol := t.client.protocol()
 	preamble := t.encode(t.request, protocol)[0]
-	keys := prefixKeys(preamble, t.messages[0].JSON, protocol.Traits().CachesAtMarks)
+	keys := prefixKeys(preamble, t.messages[0].JSON.Bytes(), protocol.Traits().CachesAtMarks)
 	t.warming, err = t.client.learned.prefixes.enter(ctx, t.request, keys, t.client.pool.Patience.Warming)
 	return err
 }

@@ -110,7 +110,7 @@ func TestConnectionsAndEncodingsAreReused(t *testing.T) {
 					t.Error(err)
 					return
 				}
-				if encoding := &conversation.messages[0].JSON[0]; first == nil {
+				if encoding := &conversation.messages[0].JSON[0][0]; first == nil {
 					first = encoding
 				} else if first != encoding {
 					t.Error("the first message was encoded again")

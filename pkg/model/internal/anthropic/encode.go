@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -72,15 +71,15 @@ func (p Protocol) Preamble(system string, tools []wire.Tool) []byte {
 }
 
 // Message encodes content blocks alone, for Join to group by speaker.
-func (Protocol) Message(m *agentv1.Message, replay wire.Replay) []byte {
+func (Protocol) Message(m *agentv1.Message, replay wire.Replay) wire.Pieces {
 	switch m.Role {
 	case agentv1.Role_ROLE_ASSISTANT:
-		return wire.MarshalItems(assistantBlocks(m, replay))
+		return wire.Pieces{wire.MarshalItems(assistantBlocks(m, replay))}
 	case agentv1.Role_ROLE_TOOL:
 		text := wire.TextOr(m.Text, wire.NoOutput)
-		return wire.Marshal(block{Type: "tool_result", ToolUseID: toolUseID(m.ToolCallId), Content: text, IsError: m.IsError})
+		return wire.MarshalAround(block{Type: "tool_result", ToolUseID: toolUseID(m.ToolCallId), Content: "", IsError: m.IsError}, text)
 	default:
-		return wire.Marshal(block{Type: "text", Text: wire.TextOr(wire.UserText(m), "(empty)")})
+		return wire.Pieces{wire.Marshal(block{Type: "text", Text: wire.TextOr(wire.UserText(m), "(empty)")})}
 	}
 }
 
@@ -133,11 +132,11 @@ func toolUseID(id string) string {
 	return fitted.String()
 }
 
-func (Protocol) Join(messages []wire.Encoded) [][]byte {
+func (Protocol) Join(messages []wire.Encoded) wire.Pieces {
 	marks := wire.CacheMarks(messages)
 	comma, end, mark := []byte(","), []byte("]}"), []byte(wire.CacheMark)
 	user, assistant := []byte(`{"role":"user","content":[`), []byte(`{"role":"assistant","content":[`)
-	pieces := make([][]byte, 0, 4*len(messages)+len(marks))
+	pieces := make(wire.Pieces, 0, 5*len(messages)+len(marks))
 	for i, m := range messages {
 		if i > 0 {
 			pieces = append(pieces, comma)
@@ -149,11 +148,11 @@ func (Protocol) Join(messages []wire.Encoded) [][]byte {
 		}
 		switch {
 		case !wire.EndsTurn(messages, i):
-			pieces = append(pieces, m.JSON)
+			pieces = append(pieces, m.JSON...)
 		case i == marks[0] || i == marks[1]:
-			pieces = append(pieces, m.JSON[:len(m.JSON)-1], mark, end)
+			pieces = append(m.JSON.AppendTo(pieces, len("}"), mark), end)
 		default:
-			pieces = append(pieces, m.JSON, end)
+			pieces = append(append(pieces, m.JSON...), end)
 		}
 	}
 	return pieces
@@ -166,7 +165,7 @@ func (p Protocol) Refused(f *wire.Fault, messages []wire.Encoded) (seals []strin
 	if !f.Mentions("thinking") || !f.Mentions("signature", "cannot be modified", "`data`", "different conversation") {
 		return nil
 	}
-	sent := gjson.Parse("[" + string(slices.Concat(p.Join(messages)...)) + "]")
+	sent := gjson.Parse("[" + string(p.Join(messages).Bytes()) + "]")
 	add := func(blocks ...gjson.Result) {
 		for _, b := range blocks {
 			if strings.HasSuffix(b.Get("type").Str, "thinking") {

@@ -148,7 +148,7 @@ func (Protocol) Refused(f *wire.Fault, messages []wire.Encoded) (keys []string) 
 	// The error counts the messages that the gateway sent to Claude, in which the user and the model alternate.
 	if found := turnPattern().FindStringSubmatch(f.Body()); found != nil {
 		n, _ := strconv.Atoi(found[1])
-		if n%2 == 1 && n/2 < len(turns) && gjson.GetBytes(turns[n/2].JSON, "reasoning_details").Exists() {
+		if n%2 == 1 && n/2 < len(turns) && gjson.GetBytes(turns[n/2].JSON.Bytes(), "reasoning_details").Exists() {
 			turns = turns[n/2 : n/2+1]
 		}
 	}

@@ -25,8 +25,8 @@ type kept struct {
 
 type message struct {
 	Role             string           `json:"role"`
-	Content          string           `json:"content"`
 	ToolCallID       string           `json:"tool_call_id,omitempty"`
+	Content          string           `json:"content"`
 	ToolCalls        []toolCall       `json:"tool_calls,omitempty"`
 	ReasoningContent *string          `json:"reasoning_content,omitempty"`
 	Reasoning        string           `json:"reasoning,omitempty"`
@@ -80,17 +80,17 @@ func (p Protocol) Preamble(system string, tools []wire.Tool) []byte {
 	if system == "" {
 		return out
 	}
-	out = append(out, p.textMessage("system", system, "")...)
+	out = append(out, p.textMessage("system", system, "").Bytes()...)
 	if p.marksCache {
 		out = append(out[:len(out)-len(unmarkedEnd)], markedEnd...)
 	}
 	return append(out, ',')
 }
 
-func (p Protocol) Message(m *agentv1.Message, replay wire.Replay) []byte {
+func (p Protocol) Message(m *agentv1.Message, replay wire.Replay) wire.Pieces {
 	switch m.Role {
 	case agentv1.Role_ROLE_ASSISTANT:
-		return wire.Marshal(p.assistantMessage(m, replay))
+		return wire.Pieces{wire.Marshal(p.assistantMessage(m, replay))}
 	case agentv1.Role_ROLE_TOOL:
 		return p.textMessage("tool", wire.TextOr(m.Text, wire.NoOutput), m.ToolCallId)
 	default:
@@ -98,11 +98,11 @@ func (p Protocol) Message(m *agentv1.Message, replay wire.Replay) []byte {
 	}
 }
 
-func (p Protocol) textMessage(role, text, callID string) []byte {
+func (p Protocol) textMessage(role, text, callID string) wire.Pieces {
 	if p.marksCache {
-		return wire.Marshal(markable{Role: role, ToolCallID: callID, Content: [1]part{{"text", wire.TextOr(text, "(empty)")}}})
+		return wire.MarshalAround(markable{Role: role, ToolCallID: callID, Content: [1]part{{Type: "text"}}}, wire.TextOr(text, "(empty)"))
 	}
-	return wire.Marshal(message{Role: role, ToolCallID: callID, Content: text})
+	return wire.MarshalAround(message{Role: role, ToolCallID: callID}, text)
 }
 
 func (p Protocol) assistantMessage(m *agentv1.Message, replay wire.Replay) message {
@@ -139,17 +139,14 @@ func (p Protocol) assistantMessage(m *agentv1.Message, replay wire.Replay) messa
 	return out
 }
 
-func (p Protocol) Join(messages []wire.Encoded) [][]byte {
-	pieces := wire.JoinWithCommas(messages)
-	if !p.marksCache {
-		return pieces
-	}
-	// The later mark comes first, so inserting a piece moves nothing that is still to be marked.
-	for _, i := range wire.CacheMarks(messages) {
-		if i >= 0 {
-			encoded := messages[i].JSON
-			pieces = slices.Replace(pieces, 2*i, 2*i+1, encoded[:len(encoded)-len(unmarkedEnd)], []byte(markedEnd))
+func (p Protocol) Join(messages []wire.Encoded) wire.Pieces {
+	if p.marksCache {
+		messages = slices.Clone(messages)
+		for _, i := range wire.CacheMarks(messages) {
+			if i >= 0 {
+				messages[i].JSON = messages[i].JSON.AppendTo(nil, len(unmarkedEnd), []byte(markedEnd))
+			}
 		}
 	}
-	return pieces
+	return wire.JoinWithCommas(messages)
 }

@@ -39,10 +39,10 @@ type input struct {
 	Content *string `json:"content,omitempty"`
 	Phase   string  `json:"phase,omitempty"`
 
-	CallID    string `json:"call_id,omitempty"`
-	Name      string `json:"name,omitempty"`
-	Arguments string `json:"arguments,omitempty"`
-	Output    string `json:"output,omitempty"`
+	CallID    string  `json:"call_id,omitempty"`
+	Name      string  `json:"name,omitempty"`
+	Arguments string  `json:"arguments,omitempty"`
+	Output    *string `json:"output,omitempty"`
 
 	ID        string `json:"id,omitempty"`
 	Encrypted string `json:"encrypted_content,omitempty"`
@@ -73,14 +73,15 @@ func (p Protocol) Preamble(system string, tools []wire.Tool) []byte {
 	return append(out, `"input":[`...)
 }
 
-func (Protocol) Message(m *agentv1.Message, replay wire.Replay) []byte {
+func (Protocol) Message(m *agentv1.Message, replay wire.Replay) wire.Pieces {
 	switch m.Role {
 	case agentv1.Role_ROLE_ASSISTANT:
-		return wire.MarshalItems(assistantItems(m, replay))
+		return wire.Pieces{wire.MarshalItems(assistantItems(m, replay))}
 	case agentv1.Role_ROLE_TOOL:
-		return wire.Marshal(input{Type: "function_call_output", CallID: callID(m.ToolCallId), Output: wire.TextOr(m.Text, wire.NoOutput)})
+		result := input{Type: "function_call_output", CallID: callID(m.ToolCallId), Output: new("")}
+		return wire.MarshalAround(result, wire.TextOr(m.Text, wire.NoOutput))
 	default:
-		return wire.Marshal(input{Type: "message", Role: "user", Content: new(wire.UserText(m))})
+		return wire.MarshalAround(input{Type: "message", Role: "user", Content: new("")}, wire.UserText(m))
 	}
 }
 
@@ -131,7 +132,7 @@ func callID(id string) string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(id)))
 }
 
-func (Protocol) Join(messages []wire.Encoded) [][]byte { return wire.JoinWithCommas(messages) }
+func (Protocol) Join(messages []wire.Encoded) wire.Pieces { return wire.JoinWithCommas(messages) }
 
 // Refused is the reasoning that an error names, or all so far if it names none. Another organization's key cannot decrypt it.
 func (Protocol) Refused(f *wire.Fault, messages []wire.Encoded) []string {

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/skein/skein/pkg/intern"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )
 
@@ -25,6 +27,29 @@ func Marshal(value any) []byte {
 		panic(fmt.Errorf("encode a model request: %w", err))
 	}
 	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
+}
+
+// Pieces are JSON in parts, which other requests may share.
+type Pieces [][]byte
+
+// Bytes puts the pieces together.
+func (p Pieces) Bytes() []byte { return slices.Concat(p...) }
+
+// AppendTo adds the pieces to a list, with their last bytes replaced.
+func (p Pieces) AppendTo(list Pieces, drop int, ending []byte) Pieces {
+	last := p[len(p)-1]
+	return append(append(list, p[:len(p)-1]...), last[:len(last)-drop], ending)
+}
+
+// MarshalAround encodes a value whose last string is empty, with text in that string's place.
+// Agents that send the same long text, such as a file that they all read, then share its encoding.
+func MarshalAround(value any, text string) Pieces {
+	outline := Marshal(value)
+	at := bytes.LastIndex(outline, []byte(`""`))
+	if len(text) < intern.Long {
+		return Pieces{outline[:at], Marshal(text), outline[at+2:]}
+	}
+	return Pieces{outline[:at], intern.Of(text).JSON(), outline[at+2:]}
 }
 
 // MarshalItems encodes a list without its brackets.
@@ -69,14 +94,14 @@ func TextOr(text, fallback string) string {
 func (e Encoded) ByModel() bool { return e.Message.Role == agentv1.Role_ROLE_ASSISTANT }
 
 // JoinWithCommas lists the messages as they are.
-func JoinWithCommas(messages []Encoded) [][]byte {
+func JoinWithCommas(messages []Encoded) Pieces {
 	comma := []byte(",")
-	pieces := make([][]byte, 0, 2*len(messages))
+	pieces := make(Pieces, 0, 3*len(messages))
 	for i, m := range messages {
 		if i > 0 {
 			pieces = append(pieces, comma)
 		}
-		pieces = append(pieces, m.JSON)
+		pieces = append(pieces, m.JSON...)
 	}
 	return pieces
 }

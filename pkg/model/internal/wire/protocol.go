@@ -23,9 +23,9 @@ type Protocol interface {
 
 	// Preamble renders a body from its opening brace up to its first message.
 	Preamble(system string, tools []Tool) []byte
-	Message(m *agentv1.Message, replay Replay) []byte
+	Message(m *agentv1.Message, replay Replay) Pieces
 	// Join returns the pieces of the list of messages.
-	Join(messages []Encoded) [][]byte
+	Join(messages []Encoded) Pieces
 	// Options returns the body's other members.
 	Options(call Call) map[string]any
 	// Effort is what the model really gets of call.Effort, or "" for nothing.
@@ -68,7 +68,7 @@ type Tool struct {
 // Encoded is a message with its encoding.
 type Encoded struct {
 	Message *agentv1.Message
-	JSON    []byte
+	JSON    Pieces
 }
 
 // Replay says which of a transcript's reasoning may go back.

@@ -10,9 +10,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/skein/skein/pkg/db"
+	"github.com/skein/skein/pkg/intern"
 )
 
 // partBytes is how much of a text one row holds, so that no text is ever copied whole on its way in or out.
@@ -25,12 +25,7 @@ var ErrDamaged = errors.New("a stored text is missing or fails its checksum")
 type Digest = [sha256.Size]byte
 
 // Sum gives a text's digest.
-func Sum(text string) (digest Digest) {
-	hash := sha256.New()
-	// The wrapper hides the reader's WriteTo, which would copy the whole text.
-	_, _ = io.CopyBuffer(hash, struct{ io.Reader }{strings.NewReader(text)}, make([]byte, 4<<10))
-	return Digest(hash.Sum(nil))
-}
+func Sum(text string) Digest { return intern.Of(text).Digest() }
 
 // Store is the tables of texts, and of which run holds which.
 type Store struct {
