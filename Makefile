@@ -69,9 +69,10 @@ lint: $(TOOLS)/buf $(TOOLS)/golangci-lint $(WEB)/node_modules test/node/node_mod
 	npm --prefix $(WEB) run lint
 	npm --prefix test/node run lint
 
-generate: $(TOOLS)/buf $(WEB)/node_modules ## Regenerate Go, OpenAPI and TypeScript from the contracts
+generate: $(TOOLS)/buf $(WEB)/node_modules ## Regenerate Go, OpenAPI and TypeScript from the contracts, and the manual's tables from the code
 	buf generate
 	npm --prefix $(WEB) run generate
+	go run ./cmd/skein/internal/docgen
 
 baseline: $(TOOLS)/buf ## At a release, record the contracts that later ones must stay compatible with
 	buf build --exclude-source-info -o proto/released.binpb

@@ -10,7 +10,7 @@ import (
 // textVariables are the variables that Skein reads, besides the limits.
 var textVariables = []struct{ name, about string }{
 	{enableVariable, "1 turns on tools.workflowsEnabled"},
-	{disableVariable, "1 turns workflows off, for hosts too"},
+	{disableVariable, "1 lets no workflow run, whatever else is set"},
 	{lockVariable, "1 turns on tools.workflowNameOnly"},
 	{"OPENAI_BASE_URL", "An OpenAI-compatible endpoint"},
 	{"OPENAI_API_KEY", "Its key"},
