@@ -71,11 +71,7 @@ func (r Remote) Dial(address string, options ...grpc.DialOption) (*grpc.ClientCo
 		grpc.WithDisableServiceConfig(),
 		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig":[{"round_robin":{}}]}`),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: pingTimeout}),
-		// gRPC's own backoff grows to two minutes, long after a neighbour is back.
-		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 2 * time.Second},
-			MinConnectTimeout: 10 * time.Second,
-		}),
+		ReconnectSoon(),
 	}
 	if scheme == "https" {
 		config, err := r.tlsConfig()
@@ -91,6 +87,14 @@ func (r Remote) Dial(address string, options ...grpc.DialOption) (*grpc.ClientCo
 		target, all = "list:///"+members[0].Addr, append(all, grpc.WithResolvers(list))
 	}
 	return Dial(target, append(all, options...)...)
+}
+
+// ReconnectSoon replaces gRPC's own backoff, which grows to two minutes, long after a neighbour is back.
+func ReconnectSoon() grpc.DialOption {
+	return grpc.WithConnectParams(grpc.ConnectParams{
+		Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 2 * time.Second},
+		MinConnectTimeout: 10 * time.Second,
+	})
 }
 
 // parseAddress returns a URL whose scheme is http or https and whose host has a port.

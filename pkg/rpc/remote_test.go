@@ -20,9 +20,9 @@ func TestAListSharesTheCalls(t *testing.T) {
 			t.Fatal(err)
 		}
 		server := NewServer(zap.NewNop(), Listening("token")...)
-		Introspect(server, func(context.Context) error {
+		Introspect(server, func(context.Context) (string, error) {
 			calls[i].Add(1)
-			return nil
+			return "", nil
 		})
 		go func() { _ = server.Serve(listener) }()
 		defer server.Stop()
@@ -35,7 +35,7 @@ func TestAListSharesTheCalls(t *testing.T) {
 	defer conn.Close()
 	// The first calls may all go to the replica that connected first.
 	for deadline := time.Now().Add(time.Minute); calls[0].Load() < 3 || calls[1].Load() < 3; {
-		if err := Probe(t.Context(), conn); time.Now().After(deadline) {
+		if _, err := Probe(t.Context(), conn); time.Now().After(deadline) {
 			t.Fatalf("the replicas got %d and %d calls: %v", calls[0].Load(), calls[1].Load(), err)
 		}
 	}

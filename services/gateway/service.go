@@ -68,8 +68,8 @@ type Backends struct {
 	Config, Runner, Session, Projection, Triggers grpc.ClientConnInterface
 	// Self reaches the server that Register was given.
 	Self grpc.ClientConnInterface
-	// Ready gives nil while all of them answer.
-	Ready func(context.Context) error
+	// Ready passes while all of them answer.
+	Ready rpc.HealthCheck
 }
 
 // Service is an http.Handler. For gRPC its server must take HTTP/2.
@@ -85,7 +85,7 @@ type Service struct {
 	api           *api.Service
 	// compressed is serveHTTP behind gzip.
 	compressed http.HandlerFunc
-	ready      func(context.Context) error
+	ready      rpc.HealthCheck
 	draining   context.Context
 	drain      context.CancelCauseFunc
 }
@@ -176,11 +176,12 @@ func (s *Service) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	case isMetrics:
 		s.metrics.ServeHTTP(w, r)
 	case isHealth:
-		if err := s.health(r.Context()); err != nil {
+		warning, err := s.health(r.Context())
+		if err != nil {
 			rest.WriteError(w, status.Error(codes.Unavailable, status.Convert(err).Message()))
 			return
 		}
-		rest.WriteJSON(w, http.StatusOK, map[string]string{"status": "ok"})
+		rest.WriteJSON(w, http.StatusOK, rpc.HealthReport(warning))
 	default:
 		s.rest.ServeHTTP(w, r)
 	}
@@ -217,9 +218,9 @@ func (s *Service) serveGRPC(w http.ResponseWriter, r *http.Request, isKnown bool
 	return nil
 }
 
-func (s *Service) health(ctx context.Context) error {
+func (s *Service) health(ctx context.Context) (warning string, err error) {
 	if err := context.Cause(s.draining); err != nil {
-		return err
+		return "", err
 	}
 	return s.ready(ctx)
 }

@@ -3,6 +3,8 @@ package runner
 
 import (
 	"context"
+	"os"
+	"strings"
 
 	"google.golang.org/grpc"
 
@@ -17,6 +19,14 @@ type Options = runs.Options
 
 // Temporal says how a runner joins others.
 type Temporal = cluster.Temporal
+
+// TemporalFromEnv reads where Temporal is. The address is empty outside a cluster.
+func TemporalFromEnv() Temporal {
+	return Temporal{
+		Address:   strings.TrimSpace(os.Getenv("SKEIN_TEMPORAL_ADDRESS")),
+		Namespace: strings.TrimSpace(os.Getenv("SKEIN_TEMPORAL_NAMESPACE")),
+	}
+}
 
 // Service implements skein.runner.v1.
 type Service struct {
@@ -44,6 +54,9 @@ func (s *Service) Register(server grpc.ServiceRegistrar) { s.server.Register(ser
 
 // Recover resumes the runs that a server started and a restart cut off. Call it once config answers.
 func (s *Service) Recover(ctx context.Context) error { return s.runs.Recovery.RecoverAll(ctx) }
+
+// Warning says what does not work although runs do; empty if all is well.
+func (s *Service) Warning() string { return s.runs.Placement.Warning() }
 
 // Drain hands a cluster runner's work to the others. Call it while its server still
 // carries streams, which agents on other runners need to finish their turn.

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/skein/skein/internal/scripted"
-	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/test/internal/site"
 )
 
@@ -16,7 +15,7 @@ import (
 func (s *stack) timeRun(b *testing.B, script string, agents int) (took time.Duration) {
 	for _, n := range []int{12, agents} {
 		began := time.Now()
-		s.finish(b, s.gateway, startRun(b, s.gateway, s.Project, fmt.Sprintf(script, n), nil), runnerv1.RunStatus_RUN_STATUS_COMPLETED)
+		s.finish(b, s.gateway, startRun(b, s.gateway, s.Project, fmt.Sprintf(script, n), nil), completed)
 		took = time.Since(began)
 	}
 	return took
@@ -33,7 +32,8 @@ func BenchmarkRunners(b *testing.B) {
 	var alone time.Duration
 	for _, runners := range []int{1, 3} {
 		b.Run(fmt.Sprint(runners), func(b *testing.B) {
-			s := up(b, nil, "COMPOSE_PROFILES=cluster", "SKEIN_RUNNER_CAPACITY=4", "QWEN_CODE_MAX_WORKFLOW_CONCURRENCY=24", fmt.Sprint("SKEIN_MORE_RUNNERS=", runners-1))
+			s := up(b, nil, "COMPOSE_PROFILES=cluster", "SKEIN_RUNNER_CAPACITY=4", "QWEN_CODE_MAX_WORKFLOW_CONCURRENCY=24",
+				fmt.Sprint("SKEIN_MORE_RUNNERS=", runners-1))
 			s.Model.On("work", scripted.Reply{Text: "done", Delay: 500 * time.Millisecond})
 			took := s.timeRun(b, fanOut, agents)
 			b.ReportMetric(float64(took), "ns/op")
@@ -47,7 +47,8 @@ func BenchmarkRunners(b *testing.B) {
 	}
 }
 
-// BenchmarkAgentCost has agents ask a model that answers at once, so the time is Skein's own. Run it with -benchtime 1x.
+// BenchmarkAgentCost has agents ask a model that answers at once, so the time is Skein's own.
+// In "placed" the run's owner is full, so every agent goes through Temporal. Run it with -benchtime 1x.
 func BenchmarkAgentCost(b *testing.B) {
 	for _, mode := range []struct {
 		name string
@@ -64,6 +65,20 @@ func BenchmarkAgentCost(b *testing.B) {
 			b.ReportMetric(s.timeRun(b, chain, 200).Seconds()*1000/200, "ms/agent-in-a-chain")
 		})
 	}
+	b.Run("placed", func(b *testing.B) {
+		s := up(b, nil, "COMPOSE_PROFILES=cluster", fmt.Sprint("SKEIN_RUNNER_CAPACITY=", capacity))
+		owner := s.runners()[0]
+		s.fill(b, owner)
+		perAgent := func(script string, agents int) float64 {
+			began := time.Now()
+			s.finish(b, s.gateway, s.startOn(b, owner, inline(fmt.Sprintf(script, agents), nil)), completed)
+			return time.Since(began).Seconds() * 1000 / float64(agents)
+		}
+		perAgent(fanOut, 12) // opens the connections
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(perAgent(fanOut, 200), "ms/agent-in-parallel")
+		b.ReportMetric(perAgent(chain, 20), "ms/agent-in-a-chain")
+	})
 }
 
 // embedded is `skein serve`: one process, on SQLite.

@@ -32,7 +32,8 @@ type service struct {
 // readCompose resolves docker-compose.yml in this environment alone.
 func readCompose(env []string) (map[string]service, error) {
 	var complaints strings.Builder
-	config := exec.Command("docker-compose", "--file", site.Repo("docker-compose.yml"), "--env-file", "/dev/null", "config", "--format", "json")
+	path := site.Repo("docker-compose.yml")
+	config := exec.Command("docker-compose", "--file", path, "--env-file", "/dev/null", "config", "--format", "json")
 	config.Env, config.Stderr = env, &complaints
 	output, err := config.Output()
 	if err != nil || complaints.Len() > 0 {
@@ -47,7 +48,8 @@ func TestComposeFile(t *testing.T) {
 	required := []string{"QWEN_SERVER_TOKEN=token", "POSTGRES_PASSWORD=password", "SKEIN_WORKSPACE=" + root}
 	for i, left := range required {
 		name, _, _ := strings.Cut(left, "=")
-		if _, err := readCompose(slices.Concat(site.Environ(root), required[:i], required[i+1:])); err == nil || !strings.Contains(err.Error(), name) {
+		_, err := readCompose(slices.Concat(site.Environ(root), required[:i], required[i+1:]))
+		if err == nil || !strings.Contains(err.Error(), name) {
 			t.Errorf("without %s: %v; want it asked for", name, err)
 		}
 	}

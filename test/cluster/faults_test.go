@@ -6,6 +6,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -25,11 +26,13 @@ func TestCluster(t *testing.T) {
 		name string
 		run  func(*testing.T)
 	}{
+		{"an owner with room places nothing", s.testRoomOnOwner},
+		{"the limit of each runner", s.testLimits},
 		{"control through any replica", s.testControl},
 		{"approvals through any replica", s.testApprovals},
 		{"sessions through any replica", s.testSessions},
-		{"a schedule's runs on workers", s.testTriggers},
-		{"stored replies and the budget on workers", s.testStoredReplies},
+		{"a schedule's runs", s.testTriggers},
+		{"agents on other runners than the owner", s.testPlacedAgents},
 		{"kill the script's runner", s.lose(syscall.SIGKILL, true)},
 		{"kill an agent's runner", s.lose(syscall.SIGKILL, false)},
 		{"freeze the script's runner", s.lose(syscall.SIGSTOP, true)},
@@ -40,6 +43,7 @@ func TestCluster(t *testing.T) {
 		{"start beside a frozen runner", s.testStartBesideFrozen},
 		{"restart postgres", s.restart("postgres")},
 		{"restart temporal", s.restart("temporal")},
+		{"work while temporal is down", s.testOutage},
 		{"restart config", s.restart("config")},
 		{"restart gateway", s.restart("gateway")},
 		{"histories", s.testHistories},
@@ -87,12 +91,18 @@ func (s *stack) lose(signal syscall.Signal, ofScript bool) func(*testing.T) {
 	}
 }
 
-// thaw wants a runner that comes back to write nothing, to the journal or the workspace.
+// thaw wants a runner that comes back to write nothing, to the journal or the workspace. It may have frozen between
+// recording a command and starting it, which no check can rule out; that agent was told that the outcome is unknown.
 func (s *stack) thaw(t *testing.T, j *job, frozen *container) {
 	state := func() string {
 		var rows, updated int64
-		site.Must(t, s.store.QueryRowContext(t.Context(), "SELECT (SELECT COUNT(*) FROM run_journal WHERE run_id = $1), updated FROM runs WHERE id = $1", j.id).Scan(&rows, &updated))
-		return fmt.Sprintf("%d journal rows, updated at %d, %d agents' lines", rows, updated, len(j.written()))
+		const query = "SELECT (SELECT COUNT(*) FROM run_journal WHERE run_id = $1), updated FROM runs WHERE id = $1"
+		site.Must(t, s.store.QueryRowContext(t.Context(), query, j.id).Scan(&rows, &updated))
+		written := j.written()
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		maps.DeleteFunc(written, func(agent, _ int) bool { return j.unsure[agent] })
+		return fmt.Sprintf("%d journal rows, updated at %d, %d agents' lines", rows, updated, len(written))
 	}
 	before := state()
 	s.processes[frozen].Signal(syscall.SIGCONT)

@@ -16,14 +16,20 @@ import (
 	"github.com/skein/skein/test/internal/site"
 )
 
+func (s *stack) temporal(t *testing.T) client.Client {
+	t.Helper()
+	silent := log.NewStructuredLogger(slog.New(slog.DiscardHandler))
+	temporal, err := client.DialContext(patient(t), client.Options{HostPort: s.one("temporal").address(), Logger: silent})
+	site.Must(t, err)
+	t.Cleanup(temporal.Close)
+	return temporal
+}
+
 // testHistories reads all that Temporal has kept of the earlier trials, with their failures.
 func (s *stack) testHistories(t *testing.T) {
 	// Far below one event for each agent of a job.
 	const mostEvents, mostBytes = 40, 8 << 10
-	ctx := patient(t)
-	temporal, err := client.DialContext(ctx, client.Options{HostPort: s.one("temporal").address(), Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
-	site.Must(t, err)
-	defer temporal.Close()
+	ctx, temporal := patient(t), s.temporal(t)
 
 	workflows, longest, largest := 0, 0, 0
 	for request := (&workflowservice.ListWorkflowExecutionsRequest{PageSize: 1000}); ; {
@@ -32,7 +38,8 @@ func (s *stack) testHistories(t *testing.T) {
 		for _, listed := range page.GetExecutions() {
 			var stored []byte
 			events, id := 0, listed.GetExecution()
-			for history := temporal.GetWorkflowHistory(ctx, id.GetWorkflowId(), id.GetRunId(), false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); history.HasNext(); events++ {
+			history := temporal.GetWorkflowHistory(ctx, id.GetWorkflowId(), id.GetRunId(), false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+			for ; history.HasNext(); events++ {
 				event, err := history.Next()
 				site.Must(t, err)
 				stored, err = proto.MarshalOptions{}.MarshalAppend(stored, event)
@@ -50,7 +57,7 @@ func (s *stack) testHistories(t *testing.T) {
 		}
 	}
 	t.Logf("%d histories, of at most %d events and %d bytes", workflows, longest, largest)
-	if workflows < agents || longest > mostEvents || largest > mostBytes {
-		t.Errorf("want at least %d histories, of at most %d events and %d bytes", agents, mostEvents, mostBytes)
+	if workflows < concurrency || longest > mostEvents || largest > mostBytes {
+		t.Errorf("want at least %d histories, of at most %d events and %d bytes", concurrency, mostEvents, mostBytes)
 	}
 }

@@ -106,7 +106,9 @@ func (j *job) see(events []*runnerv1.RunEvent) {
 			j.last = run
 		}
 		var i int
-		if _, err := fmt.Sscan(event.GetCall().GetLabel(), &i); err == nil && event.GetCall().GetStatus() == runnerv1.CallStatus_CALL_STATUS_COMPLETED && j.finished[i].IsZero() {
+		_, err := fmt.Sscan(event.GetCall().GetLabel(), &i)
+		agentCompleted := err == nil && event.GetCall().GetStatus() == runnerv1.CallStatus_CALL_STATUS_COMPLETED
+		if agentCompleted && j.finished[i].IsZero() {
 			j.finished[i] = time.Now()
 		}
 	}
@@ -148,7 +150,7 @@ func (j *job) moved(t *testing.T, since time.Time) (took time.Duration) {
 // complete wants a watcher that was there all along to see the run complete.
 func (j *job) complete(t *testing.T) {
 	t.Helper()
-	if err := <-j.watched; err != nil || j.last.GetStatus() != runnerv1.RunStatus_RUN_STATUS_COMPLETED {
+	if err := <-j.watched; err != nil || j.last.GetStatus() != completed {
 		t.Fatalf("the watcher last saw %v, and ended with %v\n%s", j.last, err, j.logs())
 	}
 }
@@ -158,7 +160,7 @@ func (j *job) complete(t *testing.T) {
 func (j *job) check(t *testing.T, fault time.Time) (cutOff int) {
 	t.Helper()
 	var results []string
-	site.Must(t, json.Unmarshal([]byte(j.finish(t, j.gateway, j.id, runnerv1.RunStatus_RUN_STATUS_COMPLETED).GetResultJson()), &results))
+	site.Must(t, json.Unmarshal([]byte(j.finish(t, j.gateway, j.id, completed).GetResultJson()), &results))
 	if len(results) != agents {
 		t.Fatalf("%d results; want %d", len(results), agents)
 	}

@@ -23,6 +23,8 @@ type container struct {
 	service, port    string
 	run, healthcheck []string
 	env              []string
+	// metrics is where a runner serves them.
+	metrics string
 }
 
 func (c *container) address() string { return "127.0.0.1:" + c.port }

@@ -15,14 +15,16 @@ import (
 	"github.com/skein/skein/test/internal/site"
 )
 
+// testControl has its first run on a full runner, so that the agent is placed, and the others on runners with room.
 func (s *stack) testControl(t *testing.T) {
 	ctx := patient(t)
+	s.fill(t, s.runners()[0])
 	for i, replica := range s.runners() {
 		via, prompt, hold := runnerAt(t, replica), fmt.Sprint("control ", i), make(chan struct{})
 		first := scripted.Use("list_directory", `{"path": "."}`)
 		first.Hold = hold
 		s.Model.On(prompt, first, scripted.Reply{Hang: true})
-		id := startRun(t, s.gateway, s.Project, fmt.Sprintf("return agent(%q)", prompt), nil)
+		id := s.startOn(t, replica, inline(fmt.Sprintf("return agent(%q)", prompt), nil))
 		s.Model.Wait(prompt, 1)
 
 		_, others := s.roles(t, id)
@@ -48,7 +50,8 @@ func (s *stack) testControl(t *testing.T) {
 func (s *stack) testApprovals(t *testing.T) {
 	ctx := patient(t)
 	s.Model.On("approve", scripted.Use("run_shell_command", `{"command": "echo ran >> approved"}`), scripted.Say("done"))
-	id := startRun(t, s.gateway, s.Project, `for (const n of [1, 2, 3]) await agent("approve " + n)`, &runnerv1.Policy{Attended: true})
+	s.fill(t, s.runners()[0])
+	id := s.startOn(t, s.runners()[0], inline(`for (const n of [1, 2, 3]) await agent("approve " + n)`, &runnerv1.Policy{Attended: true}))
 	var feeds []runnerv1.RunnerService_WatchRunsClient
 	for _, replica := range s.runners() {
 		feed, err := runnerAt(t, replica).WatchRuns(ctx, &runnerv1.WatchRunsRequest{Workspace: s.Project})
@@ -65,10 +68,11 @@ func (s *stack) testApprovals(t *testing.T) {
 			}
 			return request != nil
 		})
-		_, err := runnerAt(t, replica).AnswerRequest(ctx, &runnerv1.AnswerRequestRequest{Id: id, RequestId: request.GetId(), Approval: runnerv1.Approval_APPROVAL_ONCE})
+		answer := &runnerv1.AnswerRequestRequest{Id: id, RequestId: request.GetId(), Approval: runnerv1.Approval_APPROVAL_ONCE}
+		_, err := runnerAt(t, replica).AnswerRequest(ctx, answer)
 		site.Must(t, err)
 	}
-	s.finish(t, s.gateway, id, runnerv1.RunStatus_RUN_STATUS_COMPLETED)
+	s.finish(t, s.gateway, id, completed)
 	if got := s.Read("approved"); got != "ran\nran\nran\n" {
 		t.Errorf("the approved commands wrote %q", got)
 	}
@@ -83,6 +87,7 @@ func (s *stack) testApprovals(t *testing.T) {
 // testStartBesideFrozen wants each start to give one run, although Temporal may pick the frozen runner.
 func (s *stack) testStartBesideFrozen(t *testing.T) {
 	frozen, via := s.runners()[0], runnerAt(t, s.runners()[1])
+	s.fill(t, s.runners()[1]) // or it would keep each start
 	runs := func() (n int) {
 		site.Must(t, s.store.QueryRowContext(t.Context(), "SELECT COUNT(*) FROM runs").Scan(&n))
 		return n
@@ -91,7 +96,7 @@ func (s *stack) testStartBesideFrozen(t *testing.T) {
 	s.processes[frozen].Signal(syscall.SIGSTOP)
 	const starts = 4
 	for range starts {
-		s.finish(t, via, startRun(t, via, s.Project, `return 1`, nil), runnerv1.RunStatus_RUN_STATUS_COMPLETED)
+		s.finish(t, via, startRun(t, via, s.Project, `return 1`, nil), completed)
 	}
 	s.processes[frozen].Signal(syscall.SIGCONT)
 	s.stop(frozen, syscall.SIGTERM)
@@ -105,12 +110,15 @@ func (s *stack) testStartBesideFrozen(t *testing.T) {
 func (s *stack) testStartOnUnreachable(t *testing.T) {
 	deaf := httptest.NewServer(nil) // it speaks no gRPC
 	defer deaf.Close()
+	via := s.runners()[1]
+	s.fill(t, via) // or it would keep each start
 	extra := *s.one("runner")
-	extra.env = slices.Concat(extra.env, []string{"SKEIN_PORT=" + freePort(), "SKEIN_ADVERTISE_ADDRESS=" + deaf.URL})
+	extra.env = slices.Concat(extra.env, []string{"SKEIN_METRICS_ADDRESS=", "SKEIN_PORT=" + freePort(), "SKEIN_ADVERTISE_ADDRESS=" + deaf.URL})
 	s.start(t, &extra)
 	defer s.stop(&extra, syscall.SIGTERM)
+	client := runnerAt(t, via)
 	s.await(t, "a start to be placed on it", func() (fenced bool) {
-		s.finish(t, s.gateway, startRun(t, s.gateway, s.Project, `return 1`, nil), runnerv1.RunStatus_RUN_STATUS_COMPLETED)
+		s.finish(t, s.gateway, startRun(t, client, s.Project, `return 1`, nil), completed)
 		site.Must(t, s.store.QueryRowContext(t.Context(), "SELECT EXISTS (SELECT FROM run_leases WHERE owner = '')").Scan(&fenced))
 		return fenced
 	})

@@ -9,12 +9,11 @@ import (
 
 	"github.com/skein/skein/internal/scripted"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
-	"github.com/skein/skein/test/internal/site"
 )
 
 // testStoredReplies has workers take replies from the run's owner, and tell it of their spend.
-func (s *stack) testStoredReplies(t *testing.T) {
-	const completed, failed = runnerv1.RunStatus_RUN_STATUS_COMPLETED, runnerv1.RunStatus_RUN_STATUS_FAILED
+func (s *stack) testStoredReplies(t *testing.T, owner *container) {
+	const failed = runnerv1.RunStatus_RUN_STATUS_FAILED
 	script := `return (await parallel([0, 1, 2, 3].map((i) => () => agent('stored ' + i)))).filter((a) => a.includes('FAULT')).length`
 	for i := range 4 {
 		file := fmt.Sprint("stored", i)
@@ -24,11 +23,9 @@ func (s *stack) testStoredReplies(t *testing.T) {
 	run := func(policy *runnerv1.Policy, replay string, want runnerv1.RunStatus, requests int) *runnerv1.GetRunResponse {
 		t.Helper()
 		s.Model.Forget()
-		started, err := s.gateway.StartRun(patient(t), &runnerv1.StartRunRequest{
-			Workspace: s.Project, Script: &runnerv1.Script{Source: &script}, Policy: policy, Replay: replay,
-		})
-		site.Must(t, err)
-		ended := s.finish(t, s.gateway, started.GetRun().GetId(), want)
+		request := inline(script, policy)
+		request.Replay = replay
+		ended := s.finish(t, s.gateway, s.startOn(t, owner, request), want)
 		if got := len(s.Model.Requests("stored")); got != requests {
 			t.Fatalf("%d requests, want %d, in %v", got, requests, ended.GetRun())
 		}

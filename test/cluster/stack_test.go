@@ -24,6 +24,9 @@ const (
 	token = "shared"
 	// patience is long so that only a hang reaches it, however busy the machine.
 	patience = 3 * time.Minute
+	settings = `{"skein": {"commandConcurrency": 64}}`
+
+	completed = runnerv1.RunStatus_RUN_STATUS_COMPLETED
 )
 
 // stack is `docker compose up`.
@@ -43,14 +46,22 @@ func up(t testing.TB, replicas map[string]int, variables ...string) *stack {
 	s := &stack{Site: site.New(t), postgres: dbtest.StartPostgres(t), processes: map[*container]*site.Process{}}
 	s.store = dbtest.Open(t, s.State, s.postgres.URL)
 	s.Setenv("QWEN_SERVER_TOKEN", token)
-	s.Settings(`{"skein": {"commandConcurrency": 64}}`)
+	s.Settings(settings)
+	required := []string{"POSTGRES_PASSWORD=unused", "SKEIN_WORKSPACE=" + s.Project, "SKEIN_PORT=" + freePort()}
 	var err error
 	s.containers, err = machine{
-		env:  slices.Concat(s.Env, variables, []string{"POSTGRES_PASSWORD=unused", "SKEIN_WORKSPACE=" + s.Project, "SKEIN_PORT=" + freePort()}),
+		env:  slices.Concat(s.Env, variables, required),
 		home: s.Home, databaseURL: s.postgres.URL, replicas: replicas,
 	}.layOut()
 	site.Must(t, err)
+	for _, runner := range s.runners() {
+		runner.metrics = "127.0.0.1:" + freePort()
+		runner.env = append(runner.env, "SKEIN_METRICS_ADDRESS="+runner.metrics)
+	}
 	s.start(t, s.containers...)
+	if len(s.all("temporal")) > 0 {
+		s.awaitGauge(t, temporalUp, 1, s.runners()...)
+	}
 	s.gateway = runnerv1.NewRunnerServiceClient(dial(t, s.one("gateway")))
 	return s
 }
@@ -134,20 +145,32 @@ func patient(t testing.TB) context.Context {
 
 func startRun(t testing.TB, via runnerv1.RunnerServiceClient, workspace, script string, policy *runnerv1.Policy) string {
 	t.Helper()
-	started, err := via.StartRun(patient(t), &runnerv1.StartRunRequest{Workspace: workspace, Script: &runnerv1.Script{Source: &script}, Policy: policy})
+	request := inline(script, policy)
+	request.Workspace = workspace
+	started, err := via.StartRun(patient(t), request)
 	site.Must(t, err)
 	return started.GetRun().GetId()
 }
 
-// finish waits until the run is not live, and wants it to have this status.
+// finish is end for a run that must have no failures.
 func (s *stack) finish(t testing.TB, via runnerv1.RunnerServiceClient, id string, want runnerv1.RunStatus) *runnerv1.GetRunResponse {
+	t.Helper()
+	got := s.end(t, via, id, want)
+	if got.GetRun().GetFailureCount() > 0 {
+		t.Fatalf("the run has failures: %v\n%s", got, s.logs())
+	}
+	return got
+}
+
+// end waits until the run is not live, and wants it to have this status.
+func (s *stack) end(t testing.TB, via runnerv1.RunnerServiceClient, id string, want runnerv1.RunStatus) *runnerv1.GetRunResponse {
 	t.Helper()
 	if err := rpc.WaitForRun(patient(t), via, id, func(*runnerv1.Run) {}); err != nil {
 		t.Fatalf("watch %s: %v\n%s", id, err, s.logs())
 	}
 	got, err := via.GetRun(patient(t), &runnerv1.GetRunRequest{Id: id})
 	site.Must(t, err)
-	if run := got.GetRun(); run.GetStatus() != want || run.GetFailureCount() > 0 {
+	if run := got.GetRun(); run.GetStatus() != want {
 		t.Fatalf("the run ended as %v; want %v\n%s", run, want, s.logs())
 	}
 	return got

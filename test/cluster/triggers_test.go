@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/skein/skein/internal/scripted"
-	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	triggersv1 "github.com/skein/skein/proto/skein/triggers/v1"
 	"github.com/skein/skein/test/internal/site"
 )
@@ -37,7 +36,7 @@ func (s *stack) testTriggers(t *testing.T) {
 		return true
 	})
 	for _, id := range runs {
-		if got := s.finish(t, s.gateway, id, runnerv1.RunStatus_RUN_STATUS_COMPLETED).GetResultJson(); got != `"audited"` {
+		if got := s.finish(t, s.gateway, id, completed).GetResultJson(); got != `"audited"` {
 			t.Errorf("run %s gave %s", id, got)
 		}
 	}

@@ -33,6 +33,9 @@ func examine(ctx context.Context, app *cli.App, modelID string, found *[]finding
 		if !yield(checkGit(ctx, snapshot.GetWorkspace())) || !yield(checkStore(ctx, app)) {
 			return
 		}
+		if temporal, relevant := checkTemporal(ctx); relevant && !yield(temporal) {
+			return
+		}
 		if snapshot != nil && !yield(checkSandbox(snapshot)) {
 			return
 		}

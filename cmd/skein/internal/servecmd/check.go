@@ -29,12 +29,18 @@ func check(ctx context.Context, app *cli.App, f flags) error {
 		return err
 	}
 	defer conn.Close()
-	if err := rpc.Probe(ctx, conn); err != nil {
+	warning, err := rpc.Probe(ctx, conn)
+	switch {
+	case err != nil:
 		return fmt.Errorf("%s is not healthy: %w", address, err)
+	case app.JSON:
+		report := rpc.HealthReport(warning)
+		report["url"] = address
+		return cli.PrintJSON(os.Stdout, report)
+	case warning != "":
+		_, err = fmt.Println(address, "works, but", warning)
+	default:
+		_, err = fmt.Println(address, "is healthy")
 	}
-	if app.JSON {
-		return cli.PrintJSON(os.Stdout, map[string]string{"url": address, "status": "ok"})
-	}
-	_, err = fmt.Println(address, "is healthy")
 	return err
 }

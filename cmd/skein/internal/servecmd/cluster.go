@@ -9,6 +9,7 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/stack"
 	"github.com/skein/skein/pkg/rpc"
+	runner "github.com/skein/skein/services/workflow-runner"
 )
 
 const (
@@ -41,11 +42,11 @@ func checkAddress(variable, address string) error {
 
 func (p *plan) readTemporal() error {
 	const addressVariable, capacityVariable = "SKEIN_TEMPORAL_ADDRESS", "SKEIN_RUNNER_CAPACITY"
-	address := strings.TrimSpace(os.Getenv(addressVariable))
-	if address == "" || !p.has(stack.Runner) || p.demo {
+	temporal := runner.TemporalFromEnv()
+	if temporal.Address == "" || !p.has(stack.Runner) || p.demo {
 		return nil
 	}
-	p.temporal.Address, p.temporal.Namespace = address, strings.TrimSpace(os.Getenv("SKEIN_TEMPORAL_NAMESPACE"))
+	p.temporal = temporal
 	if text := strings.TrimSpace(os.Getenv(capacityVariable)); text != "" {
 		capacity, err := strconv.ParseUint(text, 10, 16)
 		if err != nil || capacity == 0 {
@@ -54,9 +55,10 @@ func (p *plan) readTemporal() error {
 		p.temporal.Capacity = int(capacity)
 	}
 	if os.Getenv("SKEIN_DATABASE_URL") == "" || p.advertise == "" {
-		return cli.Usagef("with Temporal, a runner needs PostgreSQL (SKEIN_DATABASE_URL) and an address at which other runners reach it (%s)", advertiseVariable)
+		const format = "with Temporal, a runner needs PostgreSQL (SKEIN_DATABASE_URL) and an address at which other runners reach it (%s)"
+		return cli.Usagef(format, advertiseVariable)
 	}
-	return checkAddress(addressVariable, address)
+	return checkAddress(addressVariable, temporal.Address)
 }
 
 // advertised is the address at which other replicas reach the services on this listener.
@@ -89,7 +91,8 @@ func onlyAddress(all []net.Addr) (net.IP, error) {
 		}
 	}
 	if len(found) != 1 {
-		return nil, cli.Usagef("%s is %s, but this machine's addresses are %v: set it to host:port, or listen on one with --host", advertiseVariable, ownAddress, found)
+		const format = "%s is %s, but this machine's addresses are %v: set it to host:port, or listen on one with --host"
+		return nil, cli.Usagef(format, advertiseVariable, ownAddress, found)
 	}
 	return found[0], nil
 }

@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,27 +58,35 @@ func (s *Stack) Drain() {
 	}
 }
 
-// Ready gives nil if this process can work. Its neighbours do not count, or one failure would have them all restarted.
-func (s *Stack) Ready(ctx context.Context) error {
+// Ready is this process's rpc.HealthCheck. Its neighbours do not count, or one failure would have them all restarted.
+func (s *Stack) Ready(ctx context.Context) (warning string, err error) {
 	if s.store != nil && s.store.PingContext(ctx) != nil {
-		return errors.New("the database does not answer")
+		return "", errors.New("the database does not answer")
 	}
-	return nil
+	if s.runner != nil {
+		warning = s.runner.Warning()
+	}
+	return warning, nil
 }
 
 // allReady is the gateway's health, which tells clients whether the whole server works.
-func (s *Stack) allReady(ctx context.Context) error {
+func (s *Stack) allReady(ctx context.Context) (string, error) {
 	var checks errgroup.Group
-	checks.Go(func() error { return s.Ready(ctx) })
+	var warnings [Gateway + 1]string
+	checks.Go(func() (err error) {
+		warnings[Gateway], err = s.Ready(ctx)
+		return err
+	})
 	for service, conn := range s.options.Remote {
-		checks.Go(func() error {
-			if err := rpc.Probe(ctx, conn); err != nil {
+		checks.Go(func() (err error) {
+			if warnings[service], err = rpc.Probe(ctx, conn); err != nil {
 				return fmt.Errorf("the %s service is not ready: %w", service, err)
 			}
 			return nil
 		})
 	}
-	return checks.Wait()
+	err := checks.Wait()
+	return cmp.Or(warnings[:]...), err
 }
 
 func (s *Stack) awaitStore(ctx context.Context) error {

@@ -1,16 +1,12 @@
-// Package cluster spreads runs and their agents over runners with Temporal,
-// which places work, notices a dead runner and tries again. Temporal sees ids
-// only: an agent's prompt and turns travel between its runner and the run's owner.
+// Package cluster spreads runs and their agents over runners with Temporal, which places work, notices a dead runner
+// and tries again. An agent runs on its run's owner while that has room, so runs go on when Temporal is down.
+// Temporal sees ids only: a placed agent's prompt and turns travel between its runner and the run's owner.
 package cluster
 
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
-	"fmt"
-	"log/slog"
-	"strings"
 	"sync"
 	"time"
 
@@ -18,7 +14,6 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
-	temporallog "go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 	"go.uber.org/zap"
@@ -26,6 +21,7 @@ import (
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/ownership"
 	"github.com/skein/skein/pkg/rpc"
+	"github.com/skein/skein/pkg/telemetry"
 	workv1 "github.com/skein/skein/proto/skein/work/v1"
 )
 
@@ -41,15 +37,6 @@ const (
 	reconnect = 500 * time.Millisecond
 )
 
-// Temporal says how to join the other runners.
-type Temporal struct {
-	// Address is host:port, or https://host:port for TLS.
-	Address   string
-	Namespace string
-	// Capacity is how many agents this runner works on at once.
-	Capacity int
-}
-
 // Runs is this runner's side of the runs that the cluster looks after.
 type Runs interface {
 	Lease(ctx context.Context, runID string) (ownership.Holder, error)
@@ -57,6 +44,8 @@ type Runs interface {
 	Holding(runID string) <-chan struct{}
 	// TakeUp resumes a run that was cut off, unless its owner answers. It reports whether the attempt is over.
 	TakeUp(ctx context.Context, runID string, attempt int32) (over bool, err error)
+	// Recover sees to it that unfinished runs go on: all of them, or only those whose owner is gone.
+	Recover(ctx context.Context, onlyOrphans bool)
 }
 
 // Options are what a Cluster needs from its runner.
@@ -74,7 +63,11 @@ type Options struct {
 type Cluster struct {
 	workv1.UnimplementedWorkServiceServer
 	Options
-	client client.Client
+	client       client.Client
+	slots        *slots
+	availability availability
+	// returned has a value once Temporal is back, until the sweep takes it.
+	returned chan struct{}
 
 	// leaving ends when the runner starts to stop, and left when it has stopped.
 	leaving, left  context.Context
@@ -88,21 +81,30 @@ type Cluster struct {
 	guests  map[attemptID]*guest
 }
 
-// Join returns at once, and keeps trying to reach Temporal.
-func Join(o Options) (*Cluster, error) {
-	silent := temporallog.NewStructuredLogger(slog.New(slog.DiscardHandler))
-	options := client.Options{Namespace: o.Temporal.Namespace, Identity: o.Address, Logger: silent}
-	var secure bool
-	if options.HostPort, secure = strings.CutPrefix(strings.TrimPrefix(o.Temporal.Address, "http://"), "https://"); secure {
-		options.ConnectionOptions.TLS = &tls.Config{MinVersion: tls.VersionTLS12}
-	}
-	temporal, err := client.NewLazyClient(options)
+// New connects to nothing until Join.
+func New(o Options) (*Cluster, error) {
+	temporal, err := o.Temporal.dial(o.Address)
 	if err != nil {
-		return nil, fmt.Errorf("connect to Temporal: %w", err)
+		return nil, err
 	}
-	c := &Cluster{Options: o, client: temporal, tickets: map[agentID]*ticket{}, guests: map[attemptID]*guest{}}
+	c := &Cluster{
+		Options: o, client: temporal, slots: newSlots(cmp.Or(o.Temporal.Capacity, defaultCapacity)),
+		availability: availability{changed: make(chan struct{})}, returned: make(chan struct{}, 1),
+		tickets: map[agentID]*ticket{}, guests: map[attemptID]*guest{},
+	}
 	c.leaving, c.leave = context.WithCancel(context.Background())
 	c.left, c.abandon = context.WithCancel(context.Background())
+	return c, nil
+}
+
+// Join returns at once, and keeps trying to reach Temporal.
+func (c *Cluster) Join() error {
+	defaults, err := worker.NewFixedSizeTuner(worker.FixedSizeTunerOptions{})
+	if err != nil {
+		return err
+	}
+	go c.watchTemporal()
+	c.sharing.Go(c.sweep)
 
 	// The workflows are a few steps long, and a cached one would wait for a runner that may be frozen.
 	worker.SetStickyWorkflowCacheSize(0)
@@ -117,7 +119,7 @@ func Join(o Options) (*Cluster, error) {
 		})
 	})
 	c.sharing.Go(func() {
-		options := worker.Options{DisableWorkflowWorker: true, MaxConcurrentActivityExecutionSize: cmp.Or(o.Temporal.Capacity, defaultCapacity)}
+		options := worker.Options{DisableWorkflowWorker: true, Tuner: agentTuner{defaults, c.slots}}
 		c.serve(c.leaving, agentQueue, options, func(w worker.Worker) {
 			w.RegisterActivityWithOptions(c.work, activity.RegisterOptions{Name: agentName})
 		})
@@ -128,13 +130,26 @@ func Join(o Options) (*Cluster, error) {
 			w.RegisterActivityWithOptions(c.hold, activity.RegisterOptions{Name: holdName})
 		})
 	})
-	return c, nil
+	return nil
+}
+
+// HasRoom reports whether one more agent could start here at once.
+func (c *Cluster) HasRoom() bool { return c.slots.hasRoom() }
+
+// Sample reports this runner's load, and whether it reaches Temporal.
+func (c *Cluster) Sample(gauges telemetry.Gauges) {
+	c.slots.sample(gauges)
+	connected := 0
+	if c.Connected() {
+		connected = 1
+	}
+	gauges.Add("skein_temporal_up", connected)
 }
 
 // serve polls a task queue until ctx ends, and then waits for its activities.
 func (c *Cluster) serve(ctx context.Context, queue string, options worker.Options, register func(worker.Worker)) {
 	options.MaxHeartbeatThrottleInterval, options.WorkerStopTimeout = pulse, DrainTime
-	for complained := false; ctx.Err() == nil; complained = true {
+	for complained := false; c.awaitTemporal(ctx); complained = true {
 		failed, fail := context.WithCancelCause(ctx)
 		options.OnFatalError = fail
 		w := worker.New(c.client, queue, options)
@@ -179,14 +194,15 @@ func (c *Cluster) start(ctx context.Context, id, name string, args ...any) (clie
 		ID: id, TaskQueue: runQueue, WorkflowTaskTimeout: workflowTaskTimeout,
 		WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
 	}
-	for {
+	for c.awaitTemporal(ctx) {
 		run, err := c.client.ExecuteWorkflow(ctx, options, name, args...)
 		_, invalid := errors.AsType[*serviceerror.InvalidArgument](err)
-		final := err == nil || invalid || c.left.Err() != nil
-		if final || !wait(ctx, reconnect) {
+		if final := err == nil || invalid || c.left.Err() != nil; final {
 			return run, err
 		}
+		wait(ctx, reconnect)
 	}
+	return nil, ctx.Err()
 }
 
 // wait reports whether the time passed before ctx ended.

@@ -74,36 +74,6 @@ func (c *Cluster) guestFor(ctx context.Context, id attemptID) (*guest, error) {
 	return g, nil
 }
 
-// WhileLeased ends when the lease does. A frozen owner's connections stay open, so they cannot tell.
-func (c *Cluster) WhileLeased(ctx context.Context, lease ownership.Holder) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	go func() {
-		defer cancel()
-		for wait(ctx, pulse) {
-			if lost, _ := leaseLost(ctx, c.Runs, lease); lost {
-				return
-			}
-		}
-	}()
-	return ctx, cancel
-}
-
-func leaseLost(ctx context.Context, runs Runs, lease ownership.Holder) (bool, error) {
-	now, err := runs.Lease(ctx, lease.ID)
-	if errors.Is(err, journal.ErrRunNotFound) {
-		return true, nil
-	}
-	return err == nil && now.Token != lease.Token, err
-}
-
-// checkLease halts an agent whose owner has lost the run.
-func (g *guest) checkLease(ctx context.Context) error {
-	if lost, err := leaseLost(ctx, g.runs, g.lease); lost || err != nil {
-		return agent.ErrHalted
-	}
-	return nil
-}
-
 func (c *Cluster) dismissGuests() {
 	c.mu.Lock()
 	guests := slices.Collect(maps.Values(c.guests))

@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -14,7 +13,6 @@ import (
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/telemetry"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
-	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 	workv1 "github.com/skein/skein/proto/skein/work/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/engine"
 )
@@ -22,11 +20,11 @@ import (
 // maxSilence is how long a worker that Temporal has replaced may say nothing before it is cut off.
 const maxSilence = 3 * pulse
 
-// ticket is an agent that waits for a worker, or has one. One goroutine, in Cluster.run, drives it.
+// ticket is an agent that waits for a worker, or has one. One goroutine, in Cluster.place, drives it.
 type ticket struct {
 	scope engine.Scope
 	task  agent.Task
-	host  agent.Host
+	host  engine.Host
 	halt  <-chan struct{}
 	// arrivals brings each worker that Temporal sends.
 	arrivals chan *arrival
@@ -44,86 +42,6 @@ var (
 	errNoWork   = status.Error(codes.NotFound, "the agent needs no more work")
 	errReplaced = status.Error(codes.Aborted, "the agent goes on elsewhere")
 )
-
-// Executor is the engine.Worker that has each agent run on whichever runner has room.
-func (c *Cluster) Executor(scope engine.Scope) agent.Executor {
-	return &executor{cluster: c, scope: scope}
-}
-
-type executor struct {
-	cluster *Cluster
-	scope   engine.Scope
-}
-
-// Prepare checks the options here. The runner that gets the task has the same settings, and prepares it again.
-func (e *executor) Prepare(ctx context.Context, options *scriptv1.Agent) (*agent.Prepared, []string, error) {
-	prepared, warnings, err := e.scope.Local.Prepare(ctx, options)
-	if err != nil {
-		return nil, warnings, err
-	}
-	prepared.Run = func(ctx context.Context, task agent.Task, host agent.Host, halt <-chan struct{}) (agent.Outcome, error) {
-		t := &ticket{scope: e.scope, task: task, host: host, halt: halt, arrivals: make(chan *arrival), over: make(chan struct{})}
-		return e.cluster.run(ctx, t)
-	}
-	return prepared, warnings, nil
-}
-
-// run hands an agent to Temporal, and serves each worker that comes for it until one is done.
-func (c *Cluster) run(ctx context.Context, t *ticket) (agent.Outcome, error) {
-	id := agentID{attemptID{t.scope.RunID, t.scope.Attempt}, t.task.Call.GetId()}
-	c.mu.Lock()
-	c.tickets[id] = t
-	c.mu.Unlock()
-	defer func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		delete(c.tickets, id)
-		close(t.over)
-	}()
-
-	starting, stopStarting := context.WithCancel(ctx)
-	defer stopStarting()
-	refused := make(chan error, 1)
-	go func() {
-		for again := true; again; again = wait(starting, reminder) {
-			_, err := c.start(starting, fmt.Sprintf("%s/%d/%d", id.Run, id.Attempt, id.Call), agentName, id)
-			if err != nil && starting.Err() == nil {
-				refused <- fmt.Errorf("hand the agent to Temporal: %w", err)
-				return
-			}
-		}
-	}()
-
-	var worker *arrival
-	for {
-		if worker == nil {
-			t.host.Observe(agent.Activity{Text: "waiting for a runner", Waiting: true})
-			select {
-			case worker = <-t.arrivals:
-			case err := <-refused:
-				return agent.Outcome{}, err
-			case <-t.halt:
-				return agent.Outcome{}, agent.ErrHalted
-			case <-ctx.Done():
-				return agent.Outcome{}, ctx.Err()
-			}
-		}
-		done, successor := t.serve(ctx, worker)
-		t.spent(nil) // a worker that was lost has no request in flight any more
-		if done == nil || done.GetStop().GetHalted() {
-			worker.dismissed <- errReplaced
-			worker = successor
-			continue
-		}
-		if worker.dismissed <- nil; successor != nil {
-			successor.dismissed <- errNoWork
-		}
-		return agent.Outcome{
-			Text: done.GetText(), JSON: done.GetJson(), Repaired: done.GetRepaired(), Doubt: done.GetDoubt(),
-			Failure: done.GetFailure(), AtEndpoint: done.GetAtEndpoint(), Warnings: done.GetWarnings(),
-		}, errorOf(done.GetStop())
-	}
-}
 
 // serve is the host of one worker, until it is done or lost. Temporal may send a
 // successor while it is well, as after Temporal's own restart; it then finishes
@@ -226,9 +144,7 @@ func (t *ticket) spent(usage *agentv1.Usage) {
 	if model.TotalTokens(usage) == 0 {
 		usage = nil
 	}
-	if meter, ok := t.host.(agent.Meter); ok {
-		meter.Spent(usage)
-	}
+	t.host.Spent(usage)
 }
 
 func (t *ticket) answer(ctx context.Context, request *workv1.WorkRequest) *workv1.Reply {
@@ -238,15 +154,9 @@ func (t *ticket) answer(ctx context.Context, request *workv1.WorkRequest) *workv
 	case *workv1.WorkRequest_Commit:
 		err = t.host.Commit(ctx, kind.Commit)
 	case *workv1.WorkRequest_Admit:
-		if meter, ok := t.host.(agent.Meter); ok {
-			err = meter.Reserve(ctx, request.GetEstimate())
-		} else if request.GetEstimate() != nil {
-			err = t.host.Admit(ctx)
-		}
+		err = t.host.Reserve(ctx, request.GetEstimate())
 	case *workv1.WorkRequest_Recall:
-		if source, ok := t.host.(agent.ReplySource); ok {
-			reply.Recording, err = source.Recall(ctx, kind.Recall)
-		}
+		reply.Recording, err = t.host.Recall(ctx, kind.Recall)
 		if err != nil && ctx.Err() == nil {
 			return &workv1.Reply{Question: request.GetQuestion(), Stop: stopOf(err)}
 		}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"go.temporal.io/sdk/temporal"
 	"go.uber.org/zap"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -18,8 +19,18 @@ import (
 	workv1 "github.com/skein/skein/proto/skein/work/v1"
 )
 
+// errFull turns an agent away when the runner's own have taken the room since it polled. That is no reason to back off.
+var errFull = temporal.NewApplicationErrorWithOptions("the runner is full", "", temporal.ApplicationErrorOptions{
+	NextRetryDelay: retryDelay,
+})
+
 // work is the agent activity. Its error has Temporal send the agent to a runner again.
 func (c *Cluster) work(activityCtx context.Context, id agentID) error {
+	release := c.slots.tryPlaced()
+	if release == nil {
+		return errFull
+	}
+	defer release()
 	defer beat(activityCtx)()
 	g, err := c.guestFor(activityCtx, id.attemptID)
 	if err != nil {
@@ -145,21 +156,11 @@ func (h *remoteHost) Append(message *agentv1.Message) {
 	h.send(&workv1.WorkRequest{Kind: &workv1.WorkRequest_Append{Append: message}})
 }
 
-// Commit with sync is the last step before a write. If it was slow, this runner or the owner may
-// have been frozen and replaced meanwhile, so the answer counts only once it comes promptly.
 func (h *remoteHost) Commit(ctx context.Context, sync bool) error {
-	for doubt := false; ; doubt = true {
-		asked := time.Now()
-		if doubt {
-			if err := h.guest.checkLease(ctx); err != nil {
-				return err
-			}
-		}
+	return commitPromptly(ctx, h.guest.runs, h.guest.lease, sync, func(ctx context.Context, sync bool) error {
 		_, err := h.ask(ctx, &workv1.WorkRequest{Kind: &workv1.WorkRequest_Commit{Commit: sync}})
-		if err != nil || !sync || time.Since(asked) < maxSilence-pulse {
-			return err
-		}
-	}
+		return err
+	})
 }
 
 func (h *remoteHost) Admit(ctx context.Context) error {

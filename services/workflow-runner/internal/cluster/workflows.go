@@ -34,6 +34,7 @@ const (
 	heartbeatTimeout    = 3 * time.Second
 	workflowTaskTimeout = 2 * time.Second
 	pingTimeout         = 2 * time.Second
+	retryDelay          = 100 * time.Millisecond
 	// forever stands in for no limit, which Temporal does not offer.
 	forever = 10 * 365 * 24 * time.Hour
 )
@@ -52,7 +53,7 @@ type agentID struct {
 func untilDone(ctx workflow.Context, queue string) workflow.Context {
 	return workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		TaskQueue: queue, StartToCloseTimeout: forever, HeartbeatTimeout: heartbeatTimeout,
-		RetryPolicy: &temporal.RetryPolicy{InitialInterval: 100 * time.Millisecond, MaximumInterval: 2 * time.Second},
+		RetryPolicy: &temporal.RetryPolicy{InitialInterval: retryDelay, MaximumInterval: 2 * time.Second},
 	})
 }
 
@@ -95,12 +96,26 @@ func (c *Cluster) Guard(ctx context.Context, runID string, attempt int32, owner 
 	return err
 }
 
-// KeepGuarded follows Guard, and returns when ctx or the lease ends.
-func (c *Cluster) KeepGuarded(ctx context.Context, lease ownership.Holder, attempt int32) {
+// KeepGuarded returns when ctx or the lease ends. Unless the attempt is guarded already, it calls Guard as soon as Temporal answers.
+func (c *Cluster) KeepGuarded(ctx context.Context, lease ownership.Holder, attempt int32, guarded bool) {
 	ctx, cancel := c.WhileLeased(ctx, lease)
 	defer cancel()
-	for wait(ctx, reminder) {
+	for again := !guarded || wait(ctx, reminder); again; again = wait(ctx, reminder) {
 		_ = c.Guard(ctx, lease.ID, attempt, lease.Owner) // tried again at the next reminder
+	}
+}
+
+// sweep looks for runs that Temporal has not heard of, because their owner stopped before it could tell.
+func (c *Cluster) sweep() {
+	for {
+		select {
+		case <-c.returned:
+			c.Runs.Recover(c.leaving, false)
+		case <-time.After(reminder):
+			c.Runs.Recover(c.leaving, true)
+		case <-c.leaving.Done():
+			return
+		}
 	}
 }
 

@@ -8,6 +8,15 @@ import (
 // Worker chooses where an attempt's agents run, unless a call names a place of its own.
 type Worker func(Scope) agent.Executor
 
+// Host is all that the agent.Host offers which an attempt gives its agents.
+type Host interface {
+	agent.Host
+	agent.Meter
+	agent.ReplySource
+}
+
+var _ Host = (*host)(nil)
+
 // Scope is what the agents of an attempt share, wherever they run.
 type Scope struct {
 	RunID    string

@@ -15,6 +15,7 @@ import (
 
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/ownership"
+	"github.com/skein/skein/pkg/telemetry"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	workv1 "github.com/skein/skein/proto/skein/work/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/cluster"
@@ -31,16 +32,17 @@ const (
 	placedKey = "skein-placed"
 	// placeTimeout is for Temporal to pick a runner, and again for that runner to start the run.
 	placeTimeout = 5 * time.Second
-	// guardTimeout is how long a start or resume waits for Temporal.
-	guardTimeout = 20 * time.Second
+	// guardTimeout is how long a start or resume waits for Temporal before it goes ahead without.
+	guardTimeout = time.Second
 )
 
-// clustered is the Placement in which Temporal picks the runners, and notices when one dies.
+// clustered is the Placement in which Temporal finds another runner for what a full one cannot take, and notices when one dies.
 type clustered struct {
 	cluster  *cluster.Cluster
 	store    *journal.Store
 	recovery *Recovery
 	held     *holdings
+	places   *places
 	peers    *ownership.Router
 	log      *zap.Logger
 }
@@ -49,10 +51,14 @@ func (p *clustered) join(o Options, models *model.Pool) (err error) {
 	if !o.DB.Postgres() || o.Advertise == "" {
 		return errors.New("with Temporal, a runner needs PostgreSQL and an address to advertise")
 	}
-	p.cluster, err = cluster.Join(cluster.Options{
-		Temporal: o.Temporal, ID: p.store.Leases.Owner(), Address: o.Advertise, Peers: o.Peers, Runs: takeover{p}, Models: models, Log: o.Log,
+	p.cluster, err = cluster.New(cluster.Options{
+		Temporal: o.Temporal, ID: p.store.Leases.Owner(), Address: o.Advertise, Peers: o.Peers,
+		Runs: takeover{p}, Models: models, Log: o.Log,
 	})
-	return err
+	if err != nil {
+		return err
+	}
+	return p.cluster.Join()
 }
 
 func (p *clustered) Register(server grpc.ServiceRegistrar) {
@@ -60,6 +66,15 @@ func (p *clustered) Register(server grpc.ServiceRegistrar) {
 }
 
 func (*clustered) MovesRuns() bool { return true }
+
+func (p *clustered) Warning() string {
+	if p.cluster.Connected() {
+		return ""
+	}
+	return "Temporal does not answer, so each run and its agents stay on the runner that took it"
+}
+
+func (p *clustered) sample(gauges telemetry.Gauges) { p.cluster.Sample(gauges) }
 
 func (p *clustered) place(ctx context.Context, req *runnerv1.StartRunRequest) (string, *runnerv1.Run, error) {
 	seeds := metadata.ValueFromIncomingContext(ctx, placedKey)
@@ -77,8 +92,11 @@ func (p *clustered) place(ctx context.Context, req *runnerv1.StartRunRequest) (s
 	return id, nil, nil
 }
 
-// startElsewhere gives nothing if Temporal picks this runner, or none, or one that does not answer.
+// startElsewhere gives nothing if this runner has room, or if Temporal picks this runner, or none, or one that does not answer.
 func (p *clustered) startElsewhere(ctx context.Context, req *runnerv1.StartRunRequest) (*runnerv1.Run, error) {
+	if hasRoom := p.cluster.HasRoom() && !p.places.full(); hasRoom || !p.cluster.Connected() {
+		return nil, nil
+	}
 	placing, cancel := context.WithTimeout(ctx, placeTimeout)
 	defer cancel()
 	address, err := p.cluster.Place(placing)
@@ -116,14 +134,12 @@ func (p *clustered) resolveUnansweredStart(ctx context.Context, id string) (*run
 	return stored.Run, nil
 }
 
-// admit has Temporal watch over an attempt before it starts, so that no death can leave it unwatched.
-func (p *clustered) admit(ctx context.Context, h *holding, attempt int32) (engine.Worker, error) {
+// admit has Temporal watch over an attempt before it starts. If Temporal is down or slow, supervise makes up for that.
+func (p *clustered) admit(ctx context.Context, h *holding, attempt int32) engine.Worker {
 	ctx, cancel := context.WithTimeout(ctx, guardTimeout)
 	defer cancel()
-	if err := p.cluster.Guard(ctx, h.lease.ID, attempt, h.lease.Owner); err != nil {
-		return nil, Unavailable.errorf("Temporal at %s did not take the run: %v", p.cluster.Temporal.Address, err)
-	}
-	return p.cluster.Executor, nil
+	h.guarded = p.cluster.Connected() && p.cluster.Guard(ctx, h.lease.ID, attempt, h.lease.Owner) == nil
+	return p.cluster.Worker(h.lease.Holder)
 }
 
 // supervise ends an attempt that was taken over, even if it has nothing to commit and so would not notice.
@@ -131,7 +147,7 @@ func (p *clustered) supervise(h *holding) {
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() { <-h.released; cancel() }()
 	go func() {
-		p.cluster.KeepGuarded(ctx, h.lease.Holder, h.attempt.Number())
+		p.cluster.KeepGuarded(ctx, h.lease.Holder, h.attempt.Number(), h.guarded)
 		h.attempt.Stop(runnerv1.RunStatus_RUN_STATUS_INTERRUPTED, "")
 	}()
 }
@@ -145,9 +161,18 @@ func (p *clustered) routeTo(holder ownership.Holder) ownership.Route {
 	return route
 }
 
-// recover tells Temporal of the run again, in case Temporal has lost its own data.
+// recover tells Temporal of the run, which it may have lost or never heard of.
+// While Temporal is down, this runner takes the run up itself if the owner is gone, as on a single machine.
 func (p *clustered) recover(ctx context.Context, stored journal.Stored) error {
-	return p.cluster.Guard(ctx, stored.Run.GetId(), stored.Run.GetAttempt(), stored.Lease.Owner)
+	id := stored.Run.GetId()
+	if p.cluster.AwaitFirstCheck(ctx); p.cluster.Connected() {
+		guarding, cancel := context.WithTimeout(ctx, placeTimeout)
+		defer cancel()
+		if p.cluster.Guard(guarding, id, stored.Run.GetAttempt(), stored.Lease.Owner) == nil {
+			return nil
+		}
+	}
+	return p.recovery.takeOver(ctx, id, ownership.Holder{})
 }
 
 // shutDown lets agents finish their turn, since their runs go on at once elsewhere.

@@ -20,6 +20,8 @@ type holding struct {
 	// decided is closed once attempt is set, or will never be.
 	decided chan struct{}
 	attempt *engine.Attempt
+	// guarded says that Temporal knew of the attempt when it started.
+	guarded bool
 	// released is closed when the process has let go of the run.
 	released chan struct{}
 }

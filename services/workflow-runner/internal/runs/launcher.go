@@ -124,12 +124,8 @@ func (l *Launcher) launchNew(ctx context.Context, p *preparation) (*runnerv1.Run
 }
 
 // launch stores a prepared attempt and runs it, or else releases the run.
-func (l *Launcher) launch(ctx context.Context, h *holding, p *preparation) (_ *runnerv1.Run, err error) {
-	if p.Worker, err = l.placement.admit(ctx, h, p.Run.GetAttempt()); err != nil {
-		p.Script.Close()
-		l.held.release(h)
-		return nil, err
-	}
+func (l *Launcher) launch(ctx context.Context, h *holding, p *preparation) (*runnerv1.Run, error) {
+	p.Worker = l.placement.admit(ctx, h, p.Run.GetAttempt())
 	if p.Definition.GetPath() == "" && p.NewDefinition {
 		p.storeInline(ctx)
 	}

@@ -12,7 +12,8 @@ import (
 // workspaceFor gives the folder that a run goes on in: the one that the caller names, else the run's own.
 func workspaceFor(run *runnerv1.Run, movedTo string) (string, error) {
 	if movedTo == "" && !fspath.Exists(run.GetWorkspace()) {
-		return "", Refused.errorf("the project's folder %s is gone; if it has moved, `skein resume --workspace FOLDER` names the new one", run.GetWorkspace())
+		const format = "the project's folder %s is gone; if it has moved, `skein resume --workspace FOLDER` names the new one"
+		return "", Refused.errorf(format, run.GetWorkspace())
 	}
 	return cmp.Or(movedTo, run.GetWorkspace()), nil
 }

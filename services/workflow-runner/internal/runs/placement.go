@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/skein/skein/pkg/ownership"
+	"github.com/skein/skein/pkg/telemetry"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/engine"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
@@ -23,11 +24,15 @@ type Placement interface {
 	Register(grpc.ServiceRegistrar)
 	// MovesRuns reports whether another runner takes up a run that was cut off, without waiting for a restart.
 	MovesRuns() bool
+	// Warning says what does not work although runs do; empty if all is well.
+	Warning() string
 
+	// sample adds its own metrics.
+	sample(telemetry.Gauges)
 	// place gives the run if another runner has started it, or else the id under which this one should.
 	place(context.Context, *runnerv1.StartRunRequest) (id string, started *runnerv1.Run, err error)
 	// admit is called before an attempt starts, and gives the worker for its agents.
-	admit(ctx context.Context, h *holding, attempt int32) (engine.Worker, error)
+	admit(ctx context.Context, h *holding, attempt int32) engine.Worker
 	// supervise is called once the attempt has started, and does not wait.
 	supervise(*holding)
 	// routeTo says how to call the holder of a lease.
@@ -48,13 +53,15 @@ func (*singleMachine) Register(grpc.ServiceRegistrar) {}
 
 func (*singleMachine) MovesRuns() bool { return false }
 
+func (*singleMachine) Warning() string { return "" }
+
+func (*singleMachine) sample(telemetry.Gauges) {}
+
 func (*singleMachine) place(context.Context, *runnerv1.StartRunRequest) (string, *runnerv1.Run, error) {
 	return newRunID(), nil, nil
 }
 
-func (*singleMachine) admit(context.Context, *holding, int32) (engine.Worker, error) {
-	return engine.Local, nil
-}
+func (*singleMachine) admit(context.Context, *holding, int32) engine.Worker { return engine.Local }
 
 func (*singleMachine) supervise(*holding) {}
 

@@ -12,6 +12,8 @@ type places struct {
 	taken atomic.Int64
 }
 
+func (p *places) full() bool { return p.limit > 0 && p.taken.Load() >= p.limit }
+
 // take reserves a place, before the script's process starts. A recovery gets one even beyond the limit, as its run was accepted long ago.
 func (p *places) take(isRecovery bool) (free func(), err error) {
 	free = sync.OnceFunc(func() { p.taken.Add(-1) })

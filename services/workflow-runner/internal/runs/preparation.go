@@ -94,7 +94,8 @@ func (p *preparation) configure(ctx context.Context, policy *runnerv1.Policy) er
 	if p.Run.Caps = caps; p.Run.GetCheckout() == nil {
 		p.Run.Workspace = snapshot.GetWorkspace()
 	}
-	p.Run.ApprovalMode, p.Run.Model = snapshot.GetPermissions().GetApprovalMode(), cmp.Or(snapshot.GetDefaultExecutor(), snapshot.GetModels().GetDefaultModel())
+	p.Run.ApprovalMode = snapshot.GetPermissions().GetApprovalMode()
+	p.Run.Model = cmp.Or(snapshot.GetDefaultExecutor(), snapshot.GetModels().GetDefaultModel())
 	operators, callers := snapshot.GetLimits().GetMaxOutputTokens(), policy.GetBudget()
 	p.Run.Budget = min(cmp.Or(operators, callers), cmp.Or(callers, operators))
 	p.Run.FindingsPath = policy.GetFindingsPath()

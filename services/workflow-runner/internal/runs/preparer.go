@@ -132,7 +132,9 @@ func (pr *Preparer) rerun(ctx context.Context, old *runnerv1.Run, req *runnerv1.
 }
 
 // readScript gives the bytes that a Script names, and their file if they have one.
-func (pr *Preparer) readScript(ctx context.Context, workspace string, named *runnerv1.Script, forModel bool) (path, source string, err error) {
+func (pr *Preparer) readScript(
+	ctx context.Context, workspace string, named *runnerv1.Script, forModel bool,
+) (path, source string, err error) {
 	request := &configv1.LoadWorkflowRequest{Workspace: workspace, AnyPath: !forModel, ForModel: forModel}
 	switch name, path, given := named.GetName(), named.GetPath(), named != nil && named.Source != nil; {
 	case name == "" && given:

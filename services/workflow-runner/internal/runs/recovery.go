@@ -30,13 +30,21 @@ type Recovery struct {
 }
 
 // RecoverAll takes up the runs that a restart cut off. One that cannot go on stays interrupted.
-func (r *Recovery) RecoverAll(ctx context.Context) error {
+func (r *Recovery) RecoverAll(ctx context.Context) error { return r.recoverAll(ctx, false) }
+
+// recoverAll can be limited to the runs whose owner is gone.
+func (r *Recovery) recoverAll(ctx context.Context, onlyOrphans bool) error {
 	candidates, err := r.store.Recoverable(ctx)
 	for _, stored := range candidates {
 		if len(r.workspaces) > 0 && !slices.Contains(r.workspaces, stored.Run.GetWorkspace()) {
 			continue
 		}
-		if err := r.placement.recover(ctx, stored); err != nil && !errors.Is(err, ErrLive) {
+		if onlyOrphans {
+			if at, err := r.locator.ownerOf(ctx, stored); err != nil || !at.moving {
+				continue
+			}
+		}
+		if err := r.placement.recover(ctx, stored); err != nil && !errors.Is(err, ErrLive) && ctx.Err() == nil {
 			logFor(r.log, stored.Run).Warn("a run was not recovered", zap.Error(err))
 		}
 	}
@@ -63,6 +71,15 @@ func (r *Recovery) resume(ctx context.Context, id string, unresponsive ownership
 	}
 	if errors.Is(err, errEnded) {
 		return nil
+	}
+	return err
+}
+
+// takeOver is resume for a caller that tries again after an error, so it gives up on a run for which that would not help.
+func (r *Recovery) takeOver(ctx context.Context, id string, unresponsive ownership.Holder) error {
+	err := r.resume(ctx, id, unresponsive)
+	if permanent(err) {
+		return r.giveUp(ctx, id, err)
 	}
 	return err
 }

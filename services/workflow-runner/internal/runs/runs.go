@@ -72,17 +72,18 @@ func New(ctx context.Context, o Options, serve func() *grpc.Server) (*Runner, er
 	models, held, peers := model.NewPool(), newHoldings(store.Leases, o.Server), &ownership.Router{Peers: o.Peers}
 	recovery := &Recovery{store: store, workspaces: o.Workspaces, log: o.Log}
 
+	places := &places{limit: int64(o.MaxLiveRuns)}
 	var placement Placement = &singleMachine{recovery: recovery, held: held}
 	join := func() error { return nil }
 	if o.Temporal.Address != "" {
-		spread := &clustered{store: store, recovery: recovery, held: held, peers: peers, log: o.Log}
+		spread := &clustered{store: store, recovery: recovery, held: held, places: places, peers: peers, log: o.Log}
 		placement, join = spread, func() error { return spread.join(o, models) }
 	}
 
 	locator := &Locator{store: store, held: held, placement: placement}
 	feed := newFeed(locator, o.DB.Channel("skein_runs"), o.Log)
 	ledger := spend.NewLedger(o.DB, o.Log)
-	preparer := &Preparer{spend: ledger, places: &places{limit: int64(o.MaxLiveRuns)}, store: store, config: o.Config, models: models, home: o.Home}
+	preparer := &Preparer{spend: ledger, places: places, store: store, config: o.Config, models: models, home: o.Home}
 	launcher := &Launcher{
 		store: store, held: held, locator: locator, preparer: preparer, placement: placement, feed: feed, server: o.Server, log: o.Log,
 	}
@@ -93,7 +94,10 @@ func New(ctx context.Context, o Options, serve func() *grpc.Server) (*Runner, er
 	}
 
 	reader := &Reader{store: store, locator: locator}
-	stopSampling := telemetry.Sample(func(gauges telemetry.Gauges) { sample(held.live(), gauges) })
+	stopSampling := telemetry.Sample(func(gauges telemetry.Gauges) {
+		sample(held.live(), gauges)
+		placement.sample(gauges)
+	})
 	return &Runner{
 		Store: store, Locator: locator, Preparer: preparer, Launcher: launcher, Controller: controller, Recovery: recovery,
 		Reader: reader, Watcher: &Watcher{store: store, held: held, locator: locator, peers: peers},

@@ -25,6 +25,12 @@ func (t takeover) Holding(runID string) <-chan struct{} {
 	return nil
 }
 
+func (t takeover) Recover(ctx context.Context, onlyOrphans bool) {
+	if err := t.p.recovery.recoverAll(ctx, onlyOrphans); err != nil && ctx.Err() == nil {
+		t.p.log.Warn("could not look for interrupted runs", zap.Error(err))
+	}
+}
+
 func (t takeover) TakeUp(ctx context.Context, runID string, attempt int32) (over bool, err error) {
 	recovery := t.p.recovery
 	at, err := recovery.locator.locate(ctx, runID)
@@ -41,10 +47,7 @@ func (t takeover) TakeUp(ctx context.Context, runID string, attempt int32) (over
 		return true, t.p.cluster.Guard(ctx, runID, at.Run.GetAttempt(), at.Lease.Owner)
 	}
 
-	if err = recovery.resume(ctx, runID, at.Lease); permanent(err) {
-		err = recovery.giveUp(ctx, runID, err)
-	}
-	if err != nil {
+	if err = recovery.takeOver(ctx, runID, at.Lease); err != nil {
 		// The cause stays out of Temporal's history, which holds ids only.
 		t.p.log.Warn("a run was not taken up; trying on", zap.String("run", runID), zap.Error(err))
 		return true, errors.New("the run was not taken up; see the runner's log")
