@@ -40,6 +40,10 @@ func goFigures(folder, name string, rounds int, wanted ...string) ([]float64, er
 	if err != nil {
 		return nil, err
 	}
+	return pickFigures(figures, name, wanted)
+}
+
+func pickFigures(figures map[string]float64, name string, wanted []string) ([]float64, error) {
 	picked := make([]float64, len(wanted))
 	for i, key := range wanted {
 		var reported bool

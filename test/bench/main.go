@@ -57,6 +57,7 @@ func main() {
 		b.store,
 		b.features,
 		b.reuse,
+		b.cluster,
 	} {
 		section()
 	}
