@@ -82,6 +82,12 @@ func (s *Scanner) isOwn(path string) bool {
 	return isSkeins || isSettings || name == gitDir || name == ".DS_Store"
 }
 
+// NeverCounts reports a path whose changes are no reason to doubt a result, such as a workflow's script or Skein's own output.
+func (s *Scanner) NeverCounts(path string) bool {
+	info, _ := os.Lstat(path)
+	return s.isOwn(path) || outputFiles()(info)
+}
+
 // Sweep walks an ignored file or folder, however large, and gives the paths whose last change counts.
 // A folder stands for the files that it has lost, and root stands for more changes than are worth naming.
 func (s *Scanner) Sweep(ctx context.Context, root string, counts func(path string, changed time.Time) bool) []string {

@@ -34,6 +34,11 @@ func TestMain(m *testing.M) {
 	if script == "" {
 		os.Exit(m.Run())
 	}
+	if _, release, err := proc.EndMarker(); err != nil {
+		panic(err)
+	} else if os.Getenv("KEEP_MARKER") == "" {
+		release()
+	}
 	for _, script := range []string{"true", script, "true"} {
 		if _, err := proc.Start(context.Background(), spec(script, os.Stdout)); err != nil {
 			panic(err)

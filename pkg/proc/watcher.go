@@ -5,24 +5,29 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"sync"
 	"syscall"
 )
 
 // watcherScript keeps a list of process groups from "+ id" and "- id" lines. Its input ends when
 // Skein does, however that happens. It then kills the groups, and after them every process that
-// has its mark in its environment, which catches those that left their group. It is a shell script
-// because a second copy of Skein would take twenty times the memory.
+// has its mark in its environment, which catches those that left their group. Lines with ">" and "<"
+// count those who want the end marker. It is a shell script because a second copy of Skein would
+// take twenty times the memory.
 const watcherScript = `
 trap '' HUP INT TERM
-groups=' '
+groups=' ' wanted=0
 while read -r sign id; do
 	case "$sign $groups" in
+	">"*) wanted=$((wanted + 1)) ;;
+	"<"*) wanted=$((wanted - 1)) ;;
 	+*) groups="$groups$id " ;;
 	*" $id "*) groups="${groups%% $id *} ${groups#* $id }" ;;
 	esac
 done
 for id in $groups; do kill -KILL "-$id"; done
+[ "$wanted" -eq 0 ] || (set -C; : >"$marker")
 for round in 1 2 3; do
 	marked=$(` + listMarked + `)
 	[ -n "$marked" ] || break
@@ -35,6 +40,8 @@ type watcher struct {
 	pipe *os.File
 	// mark goes into each child's environment.
 	mark string
+	// endMarker is the file that it makes once it has killed them.
+	endMarker string
 }
 
 var watching struct {
@@ -54,15 +61,16 @@ func currentWatcher() (*watcher, error) {
 	}
 	defer input.Close()
 	id := rand.Text()
+	endMarker := filepath.Join(os.TempDir(), "skein-killed-"+rand.Text())
 	cmd := exec.Command("/bin/sh", "-c", watcherScript, "skein-watcher")
 	cmd.Stdin, cmd.Dir = input, "/"
-	cmd.Env = []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH"), "owner=" + id}
+	cmd.Env = []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH"), "owner=" + id, "marker=" + endMarker}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // out of reach of a signal to Skein's group
 	if err := cmd.Start(); err != nil {
 		_ = pipe.Close()
 		return nil, fmt.Errorf("start the process watcher: %w", err)
 	}
-	watching.current = &watcher{pipe: pipe, mark: "SKEIN_OWNER=" + id}
+	watching.current = &watcher{pipe: pipe, mark: "SKEIN_OWNER=" + id, endMarker: endMarker}
 	go func() {
 		_ = cmd.Wait() // only if someone killed it; the next child gets a new one
 		watching.Lock()
@@ -75,4 +83,17 @@ func currentWatcher() (*watcher, error) {
 // forget keeps the watcher from killing a stranger that is later given the same id.
 func (w *watcher) forget(group int) {
 	_, _ = fmt.Fprintln(w.pipe, "-", group)
+}
+
+// EndMarker gives the path of a file that is made if this process dies before it has called release.
+// The file's time then says when its children were ended, which the process itself could not record.
+func EndMarker() (path string, release func(), err error) {
+	w, err := currentWatcher()
+	if err != nil {
+		return "", nil, err
+	}
+	if _, err := fmt.Fprintln(w.pipe, ">"); err != nil {
+		return "", nil, fmt.Errorf("write to the process watcher: %w", err)
+	}
+	return w.endMarker, func() { _, _ = fmt.Fprintln(w.pipe, "<") }, nil // a watcher that is gone makes no file
 }

@@ -64,7 +64,7 @@ func TestAnIgnoredFileThatAProgramOpenedIsNoticed(t *testing.T) {
 				change := sync.OnceFunc(func() { c.change(b) })
 				b.model.OnFunc(moment, func(*scripted.Request) scripted.Reply {
 					change()
-					time.Sleep(3 * gitrepo.ClockTick) // or the commands on either side would count as one
+					gitrepo.AwaitFileClock(time.Now())
 					return scripted.Say("ok")
 				})
 				run := b.run("const tested = " + runTests + `

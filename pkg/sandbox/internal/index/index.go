@@ -15,6 +15,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/skein/skein/pkg/dirwatch"
+
 	"github.com/skein/skein/pkg/rules"
 )
 
@@ -49,7 +51,7 @@ type Index struct {
 	// notable holds the folders that add something to the listing.
 	notable map[string]*folder
 	// watcher is nil while changes are found by the folders' times.
-	watcher     *watcher
+	watcher     *dirwatch.Watcher
 	cannotWatch bool
 }
 
@@ -94,7 +96,7 @@ func (x *Index) Close() {
 
 func (x *Index) stopWatching() {
 	if x.cannotWatch = true; x.watcher != nil {
-		x.watcher.close()
+		x.watcher.Close()
 		x.watcher = nil
 	}
 }
@@ -129,7 +131,7 @@ func (x *Index) refresh() error {
 }
 
 func (x *Index) startWatching() {
-	if x.watcher = newWatcher(x.root); x.watcher == nil {
+	if x.watcher = dirwatch.New(x.root, dirwatch.Names); x.watcher == nil {
 		x.stopWatching()
 	}
 	for path := range x.folders {
@@ -138,7 +140,7 @@ func (x *Index) startWatching() {
 }
 
 func (x *Index) watch(path string) {
-	if x.watcher != nil && !x.watcher.add(path) {
+	if x.watcher != nil && !x.watcher.Add(path) {
 		x.stopWatching()
 	}
 }
@@ -160,7 +162,8 @@ func (x *Index) poll() (changed []string) {
 
 // notified gives the folders in which the watcher saw a change.
 func (x *Index) notified() (changed []string) {
-	changed, replaced, complete := x.watcher.changes()
+	found := x.watcher.Changes()
+	changed, replaced, complete := found.Folders, found.Replaced, found.Complete
 	if !complete {
 		replaced = []string{x.root}
 	}
@@ -261,7 +264,7 @@ func (x *Index) forget(path string) {
 	delete(x.folders, path)
 	delete(x.notable, path)
 	if x.watcher != nil {
-		x.watcher.remove(path)
+		x.watcher.Remove(path)
 	}
 	for _, subfolder := range f.subfolders {
 		x.forget(subfolder)

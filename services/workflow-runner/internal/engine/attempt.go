@@ -16,6 +16,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/executor"
@@ -122,6 +123,7 @@ type Attempt struct {
 
 // Start commits the attempt's first entries and sets the script going.
 func Start(setup Setup) (*Attempt, error) {
+	setup.Resume.Time = time.Now().UnixNano()
 	c := newCore(&setup)
 	a := &Attempt{core: c, approvals: newApprovals(c), done: make(chan struct{})}
 	a.kinds = newKinds(c, a.approvals)

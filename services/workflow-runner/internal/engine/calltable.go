@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -35,6 +36,8 @@ type callTable struct {
 	// outputTokens is the script's budget.spent(), and what running agents have added to it.
 	outputTokens int64
 	foresight    foresight
+	// unchecked has the labels of the reused calls that ran a program which a recheck cannot run again.
+	unchecked []string
 }
 
 func newCallTable(c *core) *callTable {
@@ -79,6 +82,8 @@ func (t *callTable) reuse(c *call) *scriptv1.Settlement {
 	}
 	if c.plan.Kept {
 		t.warnOfKept(c)
+	} else if record.GetUncheckedProgram() {
+		t.unchecked = append(t.unchecked, strconv.Quote(c.view.GetLabel()))
 	}
 	if valueStart != "" {
 		t.values.deferred[c.script.GetId()] = record.GetId()

@@ -31,6 +31,8 @@ type claimer struct {
 	replayed []*scriptv1.Settlement
 	// held are live calls that wait until the replay has run dry, since the script may end without them.
 	held []*call
+
+	recent recentChanges
 }
 
 func newClaimer(c *core, k *kinds) *claimer {
@@ -60,12 +62,18 @@ func (cl *claimer) claim(sc *scriptv1.Call) {
 		c.plan.Check = nil
 	}
 	cl.calls.open[sc.GetId()] = c
-	if checker, ok := c.kind.(checker); ok && c.plan.Record != nil && checker.needsCheck(c) {
+	if c.plan.ChangesSince != 0 || c.needsCheck() {
 		cl.tally.show(c.view, callQueued) // so that it counts toward the cap on agents
 		c.checking, cl.toCheck = true, append(cl.toCheck, c)
 		return
 	}
 	cl.follow(c)
+}
+
+// needsCheck needs mu.
+func (c *call) needsCheck() bool {
+	checker, ok := c.kind.(checker)
+	return ok && c.plan.Record != nil && checker.needsCheck(c)
 }
 
 func (cl *claimer) keyOf(c *call) (resume.Key, error) {
@@ -124,6 +132,11 @@ func (cl *claimer) replay(scriptGoesOn bool) (settlements []*scriptv1.Settlement
 }
 
 func (cl *claimer) runChecks() error {
+	for _, c := range cl.toCheck {
+		if err := cl.decide(c); err != nil {
+			return err
+		}
+	}
 	checks, ctx := errgroup.WithContext(cl.life.ctx)
 	checks.SetLimit(max(1, int(cl.setup.Snapshot.GetLimits().GetCommandConcurrency())))
 	for _, c := range cl.toCheck {

@@ -143,6 +143,8 @@ func (h *host) Authorize(ctx context.Context, _ *agentv1.ToolCall, action *agent
 	if grant.Writes {
 		h.finishWrite() // one that a lost worker left behind
 		h.endSpan.Store(new(h.project.begin(h.call, action, grant)))
+	} else if action.GetKind() == agentv1.ActionKind_ACTION_KIND_COMMAND {
+		h.project.noteInputs(h.call, action, grant)
 	}
 	if action.GetOutsideSandbox() {
 		h.mu.Lock()

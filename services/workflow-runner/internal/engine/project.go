@@ -13,6 +13,7 @@ import (
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/fspath"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/cmdline"
 	"github.com/skein/skein/services/workflow-runner/internal/filewatch"
 )
 
@@ -26,7 +27,8 @@ const (
 // Its methods are called without mu.
 type project struct {
 	*core
-	watcher *filewatch.Watcher
+	watcher     *filewatch.Watcher
+	environment *filewatch.Environment
 	// folder is the workspace as the attempt found it.
 	folder fs.FileInfo
 }
@@ -37,7 +39,10 @@ func newProject(c *core) *project {
 		known = filewatch.NewProject(c.workspace(), c.setup.Home)
 	}
 	folder, _ := os.Stat(c.workspace()) // if it is gone already, present says so
-	return &project{core: c, watcher: filewatch.New(known, c.setup.History.Files.Read, c.journal), folder: folder}
+	return &project{
+		core: c, folder: folder, watcher: filewatch.New(known, c.setup.History.Files.Read, c.journal),
+		environment: filewatch.NewEnvironment(c.workspace(), c.setup.Snapshot.GetCommandEnv(), c.setup.History),
+	}
 }
 
 // present pauses the run if the workspace was moved or deleted, since a model would take the errors for its answer.
@@ -94,8 +99,31 @@ func (p *project) holdsFile(path string) bool {
 	return err == nil && info.Mode().IsRegular() && fspath.Inside(p.workspace(), path)
 }
 
+// noteInputs adds to a started call's record what a command takes from outside the project's files.
+func (p *project) noteInputs(c *call, action *agentv1.Action, grant agent.Grant) {
+	inputs := cmdline.InputsOf(action.GetCommand())
+	p.environment.Note(inputs.Environment, p.journal)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	record, changed := c.record, false
+	for _, name := range inputs.Environment {
+		if !slices.Contains(record.GetEnvironment(), name) {
+			record.Environment, changed = append(record.Environment, name), true
+		}
+	}
+	if inputs.AnyFile && grant.Writes && !record.GetUncheckedProgram() {
+		record.UncheckedProgram, changed = true, true
+	}
+	if changed {
+		p.calls.ledger.Save(record)
+	}
+}
+
 // begin follows before. It opens the action's span of time if it writes, until end is called.
 func (p *project) begin(c *call, action *agentv1.Action, grant agent.Grant) (end func()) {
+	if action.GetKind() == agentv1.ActionKind_ACTION_KIND_COMMAND && grant.Refusal == nil {
+		p.noteInputs(c, action, grant)
+	}
 	if !grant.Writes || grant.Refusal != nil || !p.inCheckout(action) {
 		return func() {}
 	}
@@ -112,6 +140,7 @@ func (p *project) pathsWritten(action *agentv1.Action) []string {
 
 // close records the files as the attempt leaves them.
 func (p *project) close() {
+	defer p.watcher.Release()
 	p.mu.Lock()
 	timeout := lastScanTimeout
 	if status := p.life.ending.status; status == statusInterrupted || status == statusCancelled {

@@ -64,7 +64,7 @@ func (c *core) recheckAgent(ctx context.Context, checked *call) error {
 	project := c.kit.Project(kind)
 	r.env = project.Limit(r.env)
 	for _, name := range project.ChangedInstructions(r.env.Root, transcript) {
-		if len(r.check.Files) == 0 || r.check.Files.Touch(filewatch.Name(r.workspace(), fspath.Abs(r.workspace(), name))) {
+		if len(r.check.Files) == 0 || r.touches(fspath.Abs(r.env.Root, name)) {
 			checked.plan = checked.plan.Stale(name + " changed")
 			return nil
 		}
@@ -158,14 +158,21 @@ func (r *recheck) toolDiffers(ctx context.Context, use toolUse) (string, error) 
 	return describeRead(action) + " changed", nil
 }
 
-// writeDiffers judges a write, which is never run again, by what it names.
+// writeDiffers judges a write, which is never run again, by what it names. A program such as a test may have read any file.
 func (r *recheck) writeDiffers(use toolUse) string {
 	// What an edit writes may mention any file. Only the one that it edits counts.
-	named := gjson.GetMany(use.GetArgumentsJson(), "file_path", "command")
+	named := gjson.GetMany(use.GetArgumentsJson(), "file_path", "command", "directory")
 	if changed := r.check.Files.NamedIn(named[0].String() + " " + named[1].String()); changed != "" {
 		return changed + " changed"
 	}
-	if r.check.Commands && use.GetName() == rules.ToolShell {
+	if use.GetName() != rules.ToolShell || len(r.check.Files) == 0 {
+		return ""
+	}
+	command := named[1].String()
+	if named[2].String() != "" {
+		command = "cd elsewhere; " + command // so its paths do not start from the project
+	}
+	if r.check.Commands || r.check.Files.Affect(command) {
 		return r.check.Files.String()
 	}
 	return ""
@@ -185,7 +192,12 @@ func (r *recheck) mayHaveRead(action *agentv1.Action) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(paths, func(path string) bool { return r.check.Files.Touch(filewatch.Name(r.workspace(), path)) })
+	return slices.ContainsFunc(paths, r.touches)
+}
+
+// touches reports whether one of the changes that count lies at, in or around an absolute path.
+func (r *recheck) touches(path string) bool {
+	return r.check.Files.Touch(filewatch.Name(r.env.Root, path))
 }
 
 // isHistory reports a search whose difference is the run's own doing: it finds none of the changed files, then or now.

@@ -65,6 +65,7 @@ func (a *Attempt) storeEnding() {
 	run, ending := a.tally.run, a.life.ending
 	a.kinds.timers.stop()
 	a.calls.abandonOpen(ending)
+	a.calls.warnOfUnchecked()
 	a.approvals.dropUnanswerable(ending)
 	run.Status, run.Error, run.Problem, run.EndTime = ending.status, ending.cause, ending.outcome.GetProblem(), timestamppb.Now()
 	if ending.status == statusCompleted {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/tools"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -81,6 +82,15 @@ func describeHeld(held []*runnerv1.HeldCommand) string {
 func (t *callTable) warnOfKept(c *call) {
 	const message = "The command %q was not run again, and its result may be out of date (%s). A resume can run call %d fresh."
 	t.tally.warn(fmt.Sprintf(message, c.view.GetLabel(), c.plan.Explain(t.writers[c.script.GetFollowsCall()]), c.view.GetId()))
+}
+
+// warnOfUnchecked tells the user which reused results rest on programs whose other inputs Skein cannot see. It needs mu.
+func (t *callTable) warnOfUnchecked() {
+	const message = "These reused results rest on commands that a recheck cannot run again: %s. " +
+		"If something outside the project has changed for them, such as a service or a global package, a resume can run them fresh."
+	if len(t.unchecked) > 0 {
+		t.tally.warn(fmt.Sprintf(message, plaintext.List(t.unchecked, 10)))
+	}
 }
 
 // foresight lets a dry run foresee held commands. It cannot know whether an agent that has not written yet will.

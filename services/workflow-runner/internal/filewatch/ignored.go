@@ -3,6 +3,7 @@ package filewatch
 import (
 	"cmp"
 	"context"
+	"maps"
 	"path/filepath"
 	"slices"
 	"sort"
@@ -33,8 +34,8 @@ type reach struct {
 	named []string
 }
 
-func (p *Project) reachOf(read []string) reach {
-	r := reach{everything: p.ranCommand}
+func reachOf(read []string, ranCommand bool) reach {
+	r := reach{everything: ranCommand}
 	for _, path := range read {
 		if folder, ok := strings.CutSuffix(path, gitrepo.IgnoredBelow); ok {
 			r.searched = append(r.searched, folder)
@@ -55,40 +56,67 @@ func (r reach) covers(ignored string) bool {
 // namedFolders gives the folders that were named, and that are ignored or lie in an ignored one.
 func (r reach) namedFolders(ignored []string) (folders []string) {
 	for _, path := range r.named {
-		for dir := path; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-			if _, isIgnored := slices.BinarySearch(ignored, dir); isIgnored && isFolder(path) {
-				folders = append(folders, path)
-				break
-			}
+		if liesInAny(ignored, path) && isFolder(path) {
+			folders = append(folders, path)
 		}
 	}
 	return folders
 }
 
-// sweep gives the ignored paths within reach that others have changed, and that no earlier resume has dealt with.
-func (p *Project) sweep(ctx context.Context, ignored []string, history *resume.History) (changed []string) {
+// ignoredLook says which changes to ignored files count. Its times are in nanoseconds since 1970.
+type ignoredLook struct {
+	read []string
+	own  ownTimes
+	// Reads have no times of their own, so they all count from firstRead. firstCommand is 0 if there was none.
+	firstRead, firstCommand int64
+	// swept is the time up to which an earlier look has dealt with all changes.
+	swept int64
+}
+
+func lookOf(history *resume.History) ignoredLook {
 	files := &history.Files
-	r, own := p.reachOf(files.Read), newOwnTimes(files.AttemptSpans)
-	look := func(root string, since int64) {
-		since = max(since, files.Swept)
+	return ignoredLook{
+		read: files.Read, own: newOwnTimes(slices.Collect(maps.Values(files.AttemptSpans))),
+		firstRead: history.FirstStart(), firstCommand: files.FirstCommand, swept: files.Swept,
+	}
+}
+
+// roots gives the ignored paths that the run may have read, each with the time from which a change in it counts.
+func (l ignoredLook) roots(ignored []string) map[string]int64 {
+	roots, readers := map[string]int64{}, reachOf(l.read, false)
+	for _, root := range ignored {
+		if readers.covers(root) {
+			roots[root] = max(l.firstRead, l.swept)
+		} else if l.firstCommand != 0 {
+			roots[root] = max(l.firstCommand, l.swept)
+		}
+	}
+	for _, folder := range readers.namedFolders(ignored) {
+		roots[folder] = max(l.firstRead, l.swept)
+	}
+	return roots
+}
+
+// sweep gives the paths in those roots that others have changed.
+func (p *Project) sweep(ctx context.Context, roots map[string]int64, own ownTimes) (changed []string) {
+	for root, since := range roots {
 		changed = append(changed, p.scanner.Sweep(ctx, root, func(path string, at time.Time) bool {
 			return at.UnixNano() >= since && !own.include(path, at.UnixNano())
 		})...)
 	}
-	// Reads have no times of their own, so they count from the start of the run's first call.
-	firstRead := history.FirstStart()
-	readers := reach{everything: slices.Contains(files.Read, anyFile), searched: r.searched}
-	for _, root := range ignored {
-		if readers.covers(root) {
-			look(root, firstRead)
-		} else if r.everything {
-			look(root, files.FirstCommand)
+	return changed
+}
+
+// isIgnored goes by the last scan.
+func (p *Project) isIgnored(path string) bool { return liesInAny(p.ignored.Paths, path) }
+
+func liesInAny(sortedRoots []string, path string) bool {
+	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
+		if _, found := slices.BinarySearch(sortedRoots, path); found {
+			return true
 		}
 	}
-	for _, folder := range r.namedFolders(ignored) {
-		look(folder, firstRead)
-	}
-	return changed
+	return false
 }
 
 // ownTimes says quickly, for any number of files, whether a change fell within one of the run's writes.
@@ -101,7 +129,7 @@ type ownTimes struct {
 
 type period struct{ start, end int64 }
 
-func newOwnTimes(spans map[int64]*journalv1.WriteSpan) ownTimes {
+func newOwnTimes(spans []*journalv1.WriteSpan) ownTimes {
 	own := ownTimes{edits: map[string][]period{}}
 	var commands []period
 	for _, span := range spans {

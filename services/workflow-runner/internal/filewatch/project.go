@@ -37,11 +37,14 @@ func NewProject(workspace, home string) *Project {
 func (p *Project) Resume(ctx context.Context, history *resume.History) (*journalv1.FileScan, error) {
 	files := &history.Files
 	p.ranCommand = files.FirstCommand != 0
-	if len(files.Fingerprints) == 0 && len(files.Spans) == 0 {
+	if len(files.Fingerprints) == 0 && len(files.Spans) == 0 && len(files.Unscanned) == 0 {
 		return nil, nil
 	}
+	for _, span := range files.AttemptSpans {
+		endIfKilled(span)
+	}
 	spans := slices.Collect(maps.Values(files.Spans))
-	err := p.restore(files)
+	err := p.restore(history)
 	if err == nil {
 		var found *journalv1.FileScan
 		if found, err = p.scanAndSweep(ctx, spans, history); err == nil {
@@ -56,6 +59,18 @@ func (p *Project) Resume(ctx context.Context, history *resume.History) (*journal
 	return everything, err
 }
 
+// endIfKilled settles when a command ended whose process was killed. Without a marker, as after a power cut,
+// it is when the command was last known to run, so that later changes are in doubt.
+func endIfKilled(span *journalv1.WriteSpan) {
+	if span.GetAlive() == 0 {
+		return
+	}
+	span.End = span.GetAlive()
+	if marker, err := os.Lstat(span.GetEndMarker()); err == nil {
+		span.End = max(span.GetEnd(), gitrepo.ChangeTime(marker).UnixNano())
+	}
+}
+
 // scanAndSweep is a resume's scan, which also looks into the ignored files.
 func (p *Project) scanAndSweep(ctx context.Context, spans []*journalv1.WriteSpan, history *resume.History) (*journalv1.FileScan, error) {
 	lastScanned := p.scanned
@@ -65,8 +80,14 @@ func (p *Project) scanAndSweep(ctx context.Context, spans []*journalv1.WriteSpan
 	}
 	found.Outside = append(found.Outside, p.ignoredByOthers(p.ignored.Replaced, newWrites(spans, lastScanned), history.Files.Read)...)
 	gitrepo.AwaitFileClock(p.scanned) // the next sweep starts from that time, so this one must see all that is dated earlier
-	for _, path := range p.sweep(ctx, p.ignored.Paths, history) {
-		found.Outside = append(found.Outside, p.name(path))
+	look := lookOf(history)
+	found.Outside = append(found.Outside, p.names(p.sweep(ctx, look.roots(p.ignored.Paths), look.own))...)
+	if files := &history.Files; len(files.Unscanned) > 0 && len(files.Fingerprints) > 0 {
+		missed, err := p.missedByFirstRelease(ctx, spans, history)
+		if err != nil {
+			return nil, err
+		}
+		found.Outside = append(found.Outside, p.names(missed)...)
 	}
 	return found, ctx.Err()
 }
@@ -76,7 +97,7 @@ func (p *Project) ignoredByOthers(paths []string, own *writes, read []string) (o
 	if len(paths) == 0 {
 		return nil
 	}
-	r := p.reachOf(read)
+	r := reachOf(read, p.ranCommand)
 	for _, path := range paths {
 		if r.covers(path) && !own.account(path) {
 			outside = append(outside, p.name(path))
@@ -85,7 +106,12 @@ func (p *Project) ignoredByOthers(paths []string, own *writes, read []string) (o
 	return outside
 }
 
-func (p *Project) restore(files *resume.Files) error {
+func (p *Project) restore(history *resume.History) error {
+	files := &history.Files
+	if len(files.Fingerprints) == 0 && len(files.Unscanned) > 0 {
+		p.scanned = time.Unix(0, history.FirstStart()) // the first release was killed, so there are only the times on the files
+		return nil
+	}
 	if len(files.Fingerprints) == 0 {
 		return errors.New("the files could not be scanned during the run")
 	}
@@ -131,13 +157,34 @@ func (p *Project) changedByOthers(paths []string, spans []*journalv1.WriteSpan) 
 	for _, path := range paths {
 		info, err := os.Lstat(path)
 		if err == nil && gitrepo.ChangeTime(info).After(p.scanned) && !newWrites(spans, p.scanned).account(path) {
-			outside = append(outside, p.name(path))
+			outside = append(outside, path)
 		}
 	}
 	return outside
 }
 
+func (p *Project) names(paths []string) (names []string) {
+	for _, path := range paths {
+		names = append(names, p.name(path))
+	}
+	return names
+}
+
 func (p *Project) name(path string) string { return plaintext.Valid(Name(p.scanner.Workspace, path)) }
+
+// ChangedSince names the files in a folder that anyone has changed since a time, ignored ones too. If it cannot tell, all have.
+func ChangedSince(ctx context.Context, folder, home string, since time.Time) resume.Changes {
+	p := NewProject(folder, home)
+	scan, err := p.scanner.Scan(ctx, nil, since, nil)
+	if err != nil {
+		return resume.Changes{"."}
+	}
+	roots := map[string]int64{}
+	for _, root := range scan.Ignored.Paths {
+		roots[root] = since.UnixNano()
+	}
+	return p.names(append(scan.Changed, p.sweep(ctx, roots, ownTimes{})...))
+}
 
 // Name spells an absolute path as resume.Changes does.
 func Name(workspace, path string) string {

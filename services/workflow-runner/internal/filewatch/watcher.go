@@ -7,6 +7,7 @@
 package filewatch
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"math"
@@ -18,16 +19,19 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/skein/skein/pkg/dirwatch"
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
+	"github.com/skein/skein/pkg/proc"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 )
 
 const (
 	// A write in progress is recorded as ending a little ahead, again and again, since a process that is killed cannot say when.
 	minLease, maxLease = 250 * time.Millisecond, 2 * time.Second
-	// Commands that follow each other within commandGap count as one, so a script's series of them needs no scans in between.
-	commandGap = 50 * time.Millisecond
+	// A scan between two commands also says which of them changed files. A quick series of commands goes
+	// without, unless someone else has changed something.
+	scanInterval = 50 * time.Millisecond
 )
 
 // Journal is where a Watcher keeps what it learns.
@@ -45,6 +49,10 @@ type Watcher struct {
 	project  *Project
 	// failure is why a scan failed. There are no more after it.
 	failure error
+	gaps
+	// endMarker is set once a command has begun. See proc.EndMarker.
+	endMarker     string
+	releaseMarker func()
 
 	mu sync.Mutex
 	// watched holds the paths that were read or edited, and anythingRead says that this attempt has read at all.
@@ -60,6 +68,7 @@ type Watcher struct {
 // New goes on from what earlier attempts knew of the project, and from the paths that they read.
 func New(project *Project, read []string, j Journal) *Watcher {
 	w := &Watcher{journal: j, project: project, watched: map[string]bool{}, began: time.Now()}
+	w.newKernelWatcher = dirwatch.New
 	for _, path := range read {
 		w.watched[path] = true
 	}
@@ -92,10 +101,18 @@ func (w *Watcher) ReadAnything() { w.Read([]string{anyFile}) }
 func (w *Watcher) BeforeWrite(ctx context.Context, paths []string) error {
 	w.scanning.Lock()
 	defer w.scanning.Unlock()
-	if w.project.known == nil || len(paths) == 0 && w.scanIsDue() {
+	isEdit := len(paths) > 0
+	if isEdit && w.project.known == nil {
 		w.scan(ctx)
 	} else {
 		w.inspect(paths)
+	}
+	switch {
+	case w.commandIsRunning():
+	case !isEdit:
+		w.lookIntoGap(ctx, w.scanIsDue())
+	case w.folders != nil, slices.ContainsFunc(paths, w.project.isIgnored):
+		w.lookIntoGap(ctx, false)
 	}
 	return ctx.Err()
 }
@@ -124,14 +141,22 @@ func (w *Watcher) BeginWrite(record int64, paths []string) (end func()) {
 func (w *Watcher) openSpan(record int64, paths []string) *write {
 	w.scanning.Lock()
 	defer w.scanning.Unlock()
+	if len(paths) == 0 {
+		if w.releaseMarker == nil {
+			w.endMarker, w.releaseMarker, _ = proc.EndMarker() // if this fails, so does the command
+		}
+		w.closeGap()
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	start := time.Now()
 	span := &journalv1.WriteSpan{Position: w.journal.Next(), Record: record, Start: start.UnixNano(), Paths: paths}
 	if len(paths) > 0 {
 		span.Start -= int64(gitrepo.ClockTick) // its files have just been inspected, so it need not wait
+	} else {
+		span.EndMarker, w.firstCommand = w.endMarker, cmp.Or(w.firstCommand, span.GetStart())
 	}
-	w.spans, w.open = append(w.spans, span), append(w.open, span)
+	w.spans, w.open, w.recent = append(w.spans, span), append(w.open, span), append(w.recent, span)
 	running := &write{Watcher: w, span: span, start: start}
 	running.extend()
 	return running
@@ -139,20 +164,25 @@ func (w *Watcher) openSpan(record int64, paths []string) *write {
 
 func isCommand(span *journalv1.WriteSpan) bool { return len(span.GetPaths()) == 0 }
 
-// scanIsDue reports whether there has been a time with no command running, in which others' changes can be told from the run's.
+func (w *Watcher) commandIsRunning() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.ContainsFunc(w.open, isCommand)
+}
+
+// scanIsDue reports whether to scan before a command even if no folder has news. It needs scanning.
 func (w *Watcher) scanIsDue() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return !slices.ContainsFunc(w.open, isCommand) && time.Since(w.idleSince) >= commandGap
+	noticesCoverFiles := w.folders != nil && w.folders.kernel != nil
+	return w.project.known == nil || !noticesCoverFiles || time.Since(w.idleSince) >= scanInterval
 }
 
 // inspect costs a stat for each path, far less than a scan. It needs scanning.
 func (w *Watcher) inspect(paths []string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if outside := w.project.changedByOthers(paths, w.spans); len(outside) > 0 {
-		w.saveScan(&journalv1.FileScan{Outside: outside, Partial: true})
-	}
+	w.reportOutside(w.project.changedByOthers(paths, w.spans))
 }
 
 // scan needs scanning, and that no command is running. An edit may be, and may end meanwhile.
@@ -209,6 +239,19 @@ func (w *Watcher) Close(ctx context.Context) error {
 	return w.failure
 }
 
+// Release frees what the Watcher holds in the system. No write may begin after it.
+func (w *Watcher) Release() {
+	w.scanning.Lock()
+	defer w.scanning.Unlock()
+	if w.folders != nil {
+		w.folders.close()
+	}
+	if w.releaseMarker != nil {
+		w.releaseMarker()
+		w.releaseMarker = nil
+	}
+}
+
 // write is a span that has not ended.
 type write struct {
 	*Watcher
@@ -221,6 +264,9 @@ type write struct {
 // extend needs mu.
 func (w *write) extend() {
 	lease := min(max(time.Since(w.start)/4, minLease), maxLease)
+	if isCommand(w.span) {
+		w.span.Alive = time.Now().UnixNano()
+	}
 	w.saveUntil(time.Now().Add(lease))
 	w.renewal = time.AfterFunc(lease*2/3, func() {
 		w.mu.Lock()
@@ -233,12 +279,19 @@ func (w *write) extend() {
 
 func (w *write) end() {
 	w.Read(w.span.GetPaths())
+	if isCommand(w.span) {
+		w.scanning.Lock()
+		defer w.scanning.Unlock()
+		if w.folders != nil {
+			w.folders.notices() // these came while the command ran, so they pass for its work
+		}
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.renewal.Stop()
 	w.ended, w.open = true, slices.DeleteFunc(w.open, func(span *journalv1.WriteSpan) bool { return span == w.span })
 	if isCommand(w.span) {
-		w.idleSince = time.Now()
+		w.idleSince, w.span.Alive, w.span.EndMarker = time.Now(), 0, ""
 	}
 	w.saveUntil(time.Now())
 }

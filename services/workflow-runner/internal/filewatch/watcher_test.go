@@ -1,18 +1,24 @@
 package filewatch
 
 import (
-	"errors"
+	"crypto/rand"
+	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/skein/skein/pkg/dirwatch"
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/resume"
 )
@@ -37,46 +43,213 @@ func (j *foldedJournal) History(entry *journalv1.Entry) {
 	j.history.Apply(proto.CloneOf(entry))
 }
 
-func TestAnEditIsNoticedAlthoughTheNextCommandWritesOverIt(t *testing.T) {
+// project is a repository that ignores out/, with a Watcher on it.
+type project struct {
+	*testing.T
+	*Watcher
+	root, home string
+	folded     *foldedJournal
+}
+
+// forEachWayToWatch runs a test with the kernel's notices, where there are any, and with polling.
+func forEachWayToWatch(t *testing.T, test func(p *project)) {
+	for name, polls := range map[string]bool{"notices": false, "polling": true} {
+		t.Run(name, func(t *testing.T) {
+			p := newProject(t)
+			if polls {
+				p.newKernelWatcher = func(string, dirwatch.Scope) *dirwatch.Watcher { return nil }
+			}
+			test(p)
+		})
+	}
+}
+
+func newProject(t *testing.T) *project {
+	t.Parallel()
+	p := &project{T: t, root: fspath.Real(t.TempDir()), home: t.TempDir(), folded: &foldedJournal{}}
+	p.must(exec.CommandContext(t.Context(), "git", "init", "-q", p.root).Run())
+	p.must(os.WriteFile(p.path(".gitignore"), []byte("out/\n"), 0o600))
+	p.write("shared", "src/a", "src/b", "out/p/a", "out/p/b")
+	nextTick()
+	p.Watcher = New(NewProject(p.root, p.home), nil, p.folded)
+	t.Cleanup(p.Release)
+	p.folded.History(&journalv1.Entry{Kind: &journalv1.Entry_Attempt{Attempt: &journalv1.Attempt{Generation: 1, Position: 1}}})
+	return p
+}
+
+// nextTick keeps what comes before and after it apart on the file system's clock.
+func nextTick() { gitrepo.AwaitFileClock(time.Now()) }
+
+func (p *project) must(err error) {
+	p.Helper()
+	if err != nil {
+		p.Fatal(err)
+	}
+}
+
+func (p *project) path(name string) string { return filepath.Join(p.root, name) }
+
+func (p *project) write(names ...string) {
+	for _, name := range names {
+		p.must(os.MkdirAll(filepath.Dir(p.path(name)), 0o700))
+		p.must(os.WriteFile(p.path(name), []byte(rand.Text()), 0o600))
+	}
+}
+
+func (p *project) remove(name string) { p.must(os.Remove(p.path(name))) }
+
+// command is one of the run's, which writes these files.
+func (p *project) command(names ...string) {
+	p.must(p.BeforeWrite(p.Context(), nil))
+	defer p.BeginWrite(1, nil)()
+	p.write(names...)
+}
+
+func (p *project) edit(name string) {
+	paths := []string{p.path(name)}
+	p.must(p.BeforeWrite(p.Context(), paths))
+	defer p.BeginWrite(2, paths)()
+	p.write(name)
+}
+
+// wantOutside checks what a resume would put down to others.
+func (p *project) wantOutside(want ...string) {
+	p.Helper()
+	p.folded.mu.Lock()
+	defer p.folded.mu.Unlock()
+	history := &p.folded.history
+	scan, err := NewProject(p.root, p.home).Resume(p.Context(), history)
+	p.must(err)
+	history.Apply(&journalv1.Entry{Kind: &journalv1.Entry_FileScan{FileScan: scan}})
+	if got := history.Files.Outside(); !slices.Equal(got, want) {
+		p.Errorf("others changed %q; want %q", got, want)
+	}
+}
+
+func TestAChangeBetweenTwoWritesIsNotCoveredUp(t *testing.T) {
 	for name, c := range map[string]struct {
-		pause               time.Duration
-		named, besideAnEdit bool
+		others, run func(*project)
+		want        []string
 	}{
-		"after a pause":                 {pause: commandGap},
-		"while an edit is under way":    {pause: commandGap, besideAnEdit: true},
-		"at once, if it names the file": {named: true},
+		"none": {func(*project) {}, func(p *project) { p.edit("out/new/x"); p.command("shared", "out/p/c"); p.command("out/new/y") }, nil},
+		"an edit that the next command writes over": {
+			func(p *project) { p.write("shared") }, func(p *project) { p.command("shared") }, []string{"shared"},
+		},
+		"the same, while an edit is under way": {
+			func(p *project) { p.write("shared") },
+			func(p *project) {
+				defer p.BeginWrite(2, []string{p.path("edited")})()
+				p.command("shared")
+				p.write("edited")
+			},
+			[]string{"shared"},
+		},
+		"a removal beside the command's new file": {
+			func(p *project) { p.remove("src/a") }, func(p *project) { p.command("src/c") }, []string{"src/a"},
+		},
+		"the same in an ignored folder": {
+			func(p *project) { p.remove("out/p/a") }, func(p *project) { p.command("out/p/c") }, []string{"out/p"},
+		},
+		"the same beside an edit's new file": {
+			func(p *project) { p.remove("out/p/a") }, func(p *project) { p.edit("out/p/c") }, []string{"out/p"},
+		},
+		"the same in a folder that the run made": {
+			func(p *project) { p.remove("out/made/a") }, func(p *project) { p.command("out/made/c") }, []string{"out/made"},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			workspace, journal := fspath.Real(t.TempDir()), &foldedJournal{}
-			w := New(NewProject(workspace, t.TempDir()), nil, journal)
-			shared, edited := filepath.Join(workspace, "shared"), filepath.Join(workspace, "edited")
-			write := func(path, text string) error { return os.WriteFile(path, []byte(text), 0o600) }
-			command := func(text string) error {
-				err := w.BeforeWrite(t.Context(), nil)
-				if c.named {
-					w.Inspect([]string{shared})
-				}
-				defer w.BeginWrite(1, nil)()
-				return errors.Join(err, write(shared, text))
-			}
+			forEachWayToWatch(t, func(p *project) {
+				p.command("shared", "out/made/a")
+				c.others(p)
+				nextTick()
+				c.run(p)
+				p.must(p.Close(p.Context()))
+				p.wantOutside(c.want...)
+			})
+		})
+	}
+}
 
-			err := errors.Join(command("first"), write(shared, "someone else's"))
-			gitrepo.AwaitFileClock(time.Now())
-			time.Sleep(c.pause)
-			endEdit := func() {}
-			if c.besideAnEdit {
-				endEdit = w.BeginWrite(2, []string{edited})
+func TestAChangeAfterTheScanBeforeACommandIsNoticed(t *testing.T) {
+	p := newProject(t)
+	p.command()
+	p.must(p.BeforeWrite(t.Context(), nil))
+	if p.folders.kernel == nil {
+		t.Skip("this file system gives no notices")
+	}
+	p.write("shared", "out/p/a")
+	end := p.BeginWrite(1, nil)
+	p.write("shared", "out/p/a")
+	end()
+	p.wantOutside("out/p/a", "shared")
+}
+
+func TestAKilledCommandEndsAtItsMarker(t *testing.T) {
+	for name, c := range map[string]struct {
+		marker string
+		want   []string
+	}{
+		"with one, its own changes are known": {"marker", []string{"later"}},
+		"without, they are in doubt":          {"missing", []string{"later", "own"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newProject(t)
+			p.must(p.BeforeWrite(t.Context(), nil))
+			now := time.Now()
+			p.saveSpan(&journalv1.WriteSpan{
+				Position: 9, Record: 1, Start: now.UnixNano(), Alive: now.UnixNano(), End: now.Add(time.Hour).UnixNano(),
+				EndMarker: filepath.Join(p.home, c.marker),
+			})
+			nextTick()
+			p.write("own")
+			p.must(os.WriteFile(filepath.Join(p.home, "marker"), nil, 0o600))
+			nextTick()
+			p.write("later")
+			p.wantOutside(c.want...)
+		})
+	}
+}
+
+func TestARunOfTheFirstReleaseIsJudgedByItsTranscripts(t *testing.T) {
+	for name, c := range map[string]struct {
+		during, after func(*project)
+		killed        bool
+		want          []string
+	}{
+		"nothing changed":              {},
+		"nothing changed after a kill": {killed: true},
+		"an ignored file":              {after: func(p *project) { p.write("out/p/a") }, want: []string{"out/p/a"}},
+		"a removed ignored folder":     {after: func(p *project) { p.must(os.RemoveAll(p.path("out"))) }, want: []string{"."}},
+		"an edit during the run":       {during: func(p *project) { p.write("src/a") }, want: []string{"src/a"}},
+		"an edit after a kill":         {after: func(p *project) { p.write("src/a") }, killed: true, want: []string{"src/a"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newProject(t)
+			step := func(change func(*project)) *timestamppb.Timestamp {
+				if nextTick(); change != nil {
+					change(p)
+				}
+				defer nextTick()
+				return timestamppb.Now()
 			}
-			if err = errors.Join(err, command("second")); c.besideAnEdit {
-				err = errors.Join(err, write(edited, "the run's"))
+			record := &journalv1.Record{Id: 1, StartTime: step(nil), LastWrite: &journalv1.Write{Position: 2}}
+			transcript := []*agentv1.Message{
+				{Role: agentv1.Role_ROLE_TOOL_START, ToolCallId: "a", Writes: true, Time: step(nil)},
+				{Role: agentv1.Role_ROLE_TOOL, ToolCallId: "a", Time: step(func(p *project) { p.write("shared", "out/p/b") })},
 			}
-			endEdit()
-			if err := errors.Join(err, w.Close(t.Context())); err != nil {
-				t.Fatal(err)
+			record.EndTime = step(c.during)
+			p.folded.History(&journalv1.Entry{Kind: &journalv1.Entry_Attempt{Attempt: &journalv1.Attempt{Generation: 1}}})
+			p.folded.History(resume.RecordEntry(record))
+			if !c.killed {
+				scan, err := p.project.scanner.Scan(t.Context(), nil, time.Time{}, nil)
+				p.must(err)
+				maps.DeleteFunc(scan.Fingerprint, func(key, _ string) bool { return strings.HasSuffix(key, "/") }) // it left ignored paths out
+				tree := &journalv1.Tree{Fingerprint: scan.Fingerprint.Encode(nil)}
+				p.folded.History(&journalv1.Entry{Kind: &journalv1.Entry_Tree{Tree: tree}})
 			}
-			if got := journal.history.Files.Outside(); !slices.Equal(got, resume.Changes{"shared"}) {
-				t.Errorf("others changed %q", got)
-			}
+			step(c.after)
+			RecoverSpans(&p.folded.history, 1, transcript)
+			p.wantOutside(c.want...)
 		})
 	}
 }

@@ -3,12 +3,12 @@ package resume
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/cmdline"
 )
 
 // Kind is what the rule tells apart among calls.
@@ -30,6 +30,8 @@ type Call struct {
 	Kind  Kind
 	// The highest WriteMark, and the latest write, among the writers that its lane follows.
 	FollowsMark, FollowsWrite int64
+	// SettledWriteAttempt is where the latest attempt began in which a call wrote that has settled by now, in any lane.
+	SettledWriteAttempt int64
 	// MayFollowWrite is for a dry run: the call follows an agent that would run, and that may or may not write.
 	MayFollowWrite bool
 	// InWorktree says that it works in a worktree that the script named, and not on the checkout.
@@ -42,12 +44,13 @@ type Call struct {
 // CallOf describes a script's call to the rule.
 func CallOf(sc *scriptv1.Call, key Key, label string) Call {
 	call := Call{Key: key, Label: label, FollowsMark: sc.GetFollows(), FollowsWrite: sc.GetFollowsWrite()}
+	call.SettledWriteAttempt = sc.GetSettledWriteAttempt()
 	switch kind := sc.GetKind().(type) {
 	case *scriptv1.Call_Agent:
 		call.Kind, call.InWorktree = Agent, kind.Agent.GetWorkingDir() != ""
 	case *scriptv1.Call_Exec:
 		call.Kind, call.InWorktree, call.Repeatable = Command, kind.Exec.GetWorkingDir() != "", kind.Exec.GetRepeatable()
-		call.Command = cmp.Or(kind.Exec.GetCommand(), strings.Join(kind.Exec.GetArgv(), " "))
+		call.Command = cmp.Or(kind.Exec.GetCommand(), cmdline.Quote(kind.Exec.GetArgv()))
 	case *scriptv1.Call_Checkpoint:
 		call.Kind = Checkpoint
 	}
@@ -87,10 +90,16 @@ func (l *Ledger) Claim(call Call, nowAllowed func(*agentv1.Refusal) bool) Plan {
 		plan.Step, plan.Recording = Afresh, record.GetRecording()
 		return plan
 	}
-	if plan = l.judge(plan, call); plan.Check != nil {
+	return l.Decide(plan, call, nil)
+}
+
+// Decide finishes a plan that has ChangesSince, given those changes.
+func (l *Ledger) Decide(plan Plan, call Call, changedSince Changes) Plan {
+	record := plan.Record
+	if plan = l.judge(plan, call, changedSince); plan.Check != nil {
 		plan.checkBegan = l.next()
 	}
-	if call.Kind != Command || record.GetLastWrite() == nil {
+	if call.Kind != Command || record.GetLastWrite() == nil || plan.ChangesSince != 0 {
 		return plan
 	}
 	if plan.Step == Reuse && call.MayFollowWrite && !mayRepeat(record, call) {
@@ -124,8 +133,9 @@ func stepIfValid(record *journalv1.Record, refusalLifted bool) (step Step, reaso
 }
 
 // judge makes a plan stale, or adds a check to it, if what its record saw may no longer hold.
-func (l *Ledger) judge(plan Plan, call Call) Plan {
-	record := plan.Record
+func (l *Ledger) judge(plan Plan, call Call, changedSince Changes) Plan {
+	record, compared := plan.Record, plan.ChangesSince != 0
+	plan.ChangesSince = 0
 	reader := record.GetLastWrite() == nil
 	// What an agent saw is in its tools' results. One that used no tool has only its prompt, which is in the key.
 	// A record that was cut off may have a result in its transcript that it has not counted yet.
@@ -147,25 +157,40 @@ func (l *Ledger) judge(plan Plan, call Call) Plan {
 	}
 
 	s := l.suspect(record, call)
+	files := slices.Concat(s.files, s.environment, changedSince)
 	switch {
 	case s.instructions && call.Kind == Agent:
 		return plan.Stale("the project's instructions changed")
-	case onExecutor && len(s.files) > 0:
-		return plan.Stale(s.files.String())
-	case !checkable, onExecutor:
-	case reader && (overlapped || s.current):
+	case len(s.environment) > 0 && (!reader || onExecutor):
+		return plan.Stale(s.environment.String())
+	case onExecutor && len(files) > 0:
+		return plan.Stale(files.String())
+	case !checkable && !onExecutor:
+	case reader && !onExecutor && (overlapped || s.current):
 		plan.Check = &Check{AfterWrite: overlapped}
-	case len(s.files) == 0:
-	case reader || call.Kind == Agent:
-		plan.Check = &Check{Files: s.files, Commands: !reader && !l.changedBy[record.GetId()]}
-	case plan.Step != Reuse:
-	case !l.changedBy[record.GetId()] || call.Repeatable || s.files.NamedIn(call.Command) != "":
-		return plan.Stale(s.files.String())
-	default:
-		// To run it again would make its changes twice, and nothing says that it depends on these files.
-		l.saveClaim(record, &journalv1.Claim{Cleared: l.next()})
-		plan.Kept, plan.Cause = true, s.files.String()
+	case !compared && l.unorderedSince(record, call) != 0:
+		plan.ChangesSince = l.unorderedSince(record, call)
+	case compared || len(files) > 0:
+		return l.judgeByFiles(plan, call, files)
 	}
+	return plan
+}
+
+// judgeByFiles is for a record to which only these changes matter, as it is older than some of the run's own.
+func (l *Ledger) judgeByFiles(plan Plan, call Call, files Changes) Plan {
+	record := plan.Record
+	reader, changedFiles := record.GetLastWrite() == nil, l.changedBy[record.GetId()]
+	switch {
+	case len(files) == 0:
+	case reader || call.Kind == Agent:
+		plan.Check = &Check{Files: files, Commands: !reader && !changedFiles}
+		return plan
+	case plan.Step != Reuse:
+		return plan
+	case !changedFiles || call.Repeatable || files.Affect(call.Command):
+		return plan.Stale(files.String())
+	}
+	l.saveClaim(record, &journalv1.Claim{Cleared: l.next()})
 	return plan
 }
 

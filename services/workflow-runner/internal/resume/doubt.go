@@ -16,6 +16,8 @@ type doubt struct {
 	lastChange, lastInWorktree int64
 	// files are what others had changed.
 	files Changes
+	// environment has the programs and variables that had changed.
+	environment []string
 	// instructions says that the project's instructions had changed.
 	instructions bool
 }
@@ -24,13 +26,17 @@ type doubt struct {
 func (h *History) raiseDoubts(attempt *journalv1.Attempt) {
 	newInstructions := h.instructions != nil && !bytes.Equal(h.instructions, attempt.GetInstructions())
 	h.instructions, h.Files.outside = attempt.GetInstructions(), nil
+	put(&h.attemptTimes, attempt.GetPosition(), attempt.GetTime())
 	if attempt.GetKeep() {
 		h.doubts = nil
 	}
 	if !attempt.GetRecheck() || len(h.records) == 0 {
 		return
 	}
-	d := doubt{position: attempt.GetPosition(), lastChange: h.lastChange(), files: attempt.GetChangedFiles(), instructions: newInstructions}
+	d := doubt{
+		position: attempt.GetPosition(), lastChange: h.lastChange(),
+		files: attempt.GetChangedFiles(), environment: attempt.GetChangedEnvironment(), instructions: newInstructions,
+	}
 	for _, record := range h.records {
 		if record.GetRoot() != "" {
 			d.lastInWorktree = max(d.lastInWorktree, record.GetLastWrite().GetPosition())
@@ -85,29 +91,52 @@ type suspicion struct {
 	// current is for a reader that none of the run's changes had come after, so that any difference is news.
 	current      bool
 	files        Changes
+	environment  Changes
 	instructions bool
 }
 
 func (l *Ledger) suspect(record *journalv1.Record, call Call) (s suspicion) {
-	reader, inCheckout := record.GetLastWrite() == nil, record.GetRoot() == "" && record.GetWorktree() == nil
+	reader := record.GetLastWrite() == nil
 	for _, d := range l.doubts {
 		lastChange := d.lastChange
 		if call.InWorktree {
 			lastChange = d.lastInWorktree
 		}
-		// An isolated reader saw a copy of the checkout. A writer's copy has gone its own way, to be merged.
-		sawCheckout := !call.InWorktree && (reader || inCheckout)
+		if d.position > max(seen(record), record.GetCleared()) {
+			for _, name := range d.environment {
+				if slices.Contains(record.GetEnvironment(), name) {
+					s.environment = append(s.environment, name)
+				}
+			}
+		}
 		switch {
 		case d.position < seen(record):
 		case reader && seen(record) > lastChange && record.GetExecutor() == "":
 			s.current, s.instructions = true, s.instructions || d.instructions
-		case sawCheckout && len(d.files) > 0 && d.position > record.GetCleared():
+		case sawCheckout(record, call) && len(d.files) > 0 && d.position > record.GetCleared():
 			s.files = append(s.files, d.files...)
 			// The run may have rewritten them itself.
 			s.instructions = s.instructions || d.instructions && slices.ContainsFunc(d.files, isMarkdown)
 		}
 	}
 	return s
+}
+
+// sawCheckout counts an isolated reader, which saw a copy of the checkout. A writer's copy has gone its own way, to be merged.
+func sawCheckout(record *journalv1.Record, call Call) bool {
+	inCheckout := record.GetRoot() == "" && record.GetWorktree() == nil
+	return !call.InWorktree && (inCheckout || record.GetLastWrite() == nil)
+}
+
+// unorderedSince is for a call that comes after a writer of another lane has run again. Nothing shows that its lane waited
+// for that writer, but it may have, through a variable. So the files that changed since that writer's attempt began are in
+// doubt. It gives that time, or 0 if the record is no older.
+func (l *Ledger) unorderedSince(record *journalv1.Record, call Call) int64 {
+	known := max(seen(record), record.GetCleared(), record.GetLastWrite().GetPosition())
+	if known > call.SettledWriteAttempt || !call.InWorktree && !sawCheckout(record, call) {
+		return 0
+	}
+	return max(l.attemptTimes[call.SettledWriteAttempt], 1) // an attempt of the first release has no time
 }
 
 func isMarkdown(path string) bool { return strings.HasSuffix(path, ".md") }

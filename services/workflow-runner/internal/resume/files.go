@@ -2,12 +2,14 @@ package resume
 
 import (
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/skein/skein/pkg/plaintext"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/cmdline"
 )
 
 // Files is what a run knows of the project's files. A run that never wrote knows nothing, and needs not: its readers are rechecked.
@@ -24,8 +26,10 @@ type Files struct {
 	FirstCommand int64
 	// Read are the paths that tools were given to read.
 	Read []string
-	// Unknown says that the first release wrote and then was killed, so that others' changes cannot be told from its own.
-	Unknown bool
+	// Unscanned are the records that wrote under the first release, until a scan has accounted for them.
+	Unscanned map[int64]bool
+	// Environment has the digests of the programs and variables that commands named.
+	Environment map[string][]byte
 
 	// outside are the files that others changed, and that no attempt has dealt with yet.
 	outside map[string]bool
@@ -37,8 +41,10 @@ func (f *Files) apply(entry *journalv1.Entry) {
 	switch kind := entry.GetKind().(type) {
 	case *journalv1.Entry_Tree:
 		if fingerprint := kind.Tree.GetFingerprint(); len(fingerprint) > 0 {
-			f.Fingerprints, f.Unknown = [][]byte{fingerprint}, false
+			f.Fingerprints = [][]byte{fingerprint}
 		}
+	case *journalv1.Entry_EnvironmentItem:
+		put(&f.Environment, kind.EnvironmentItem.GetName(), kind.EnvironmentItem.GetDigest())
 	case *journalv1.Entry_PathRead:
 		f.Read = append(f.Read, kind.PathRead)
 	case *journalv1.Entry_WriteSpan:
@@ -68,7 +74,8 @@ func (f *Files) applyScan(scan *journalv1.FileScan) {
 	if scan.GetWhole() {
 		f.Fingerprints = nil
 	}
-	f.Fingerprints, f.Scanned, f.Spans, f.Unknown = append(f.Fingerprints, scan.GetFingerprint()), scan.GetTime(), nil, false
+	f.Fingerprints, f.Scanned = append(f.Fingerprints, scan.GetFingerprint()), scan.GetTime()
+	f.Spans, f.Unscanned = nil, nil
 }
 
 // beginAttempt follows the scan that a resume makes.
@@ -76,13 +83,26 @@ func (f *Files) beginAttempt() {
 	f.Swept, f.AttemptSpans = f.Scanned, nil
 }
 
-func (f *Files) wroteUnscanned(record int64) {
-	f.Fingerprints, f.Unknown = nil, true
-	put(&f.changedBy, record, true)
+func (f *Files) wroteUnscanned(record *journalv1.Record) {
+	f.Fingerprints = nil
+	put(&f.Unscanned, record.GetId(), true)
+	put(&f.changedBy, record.GetId(), true)
+	if f.FirstCommand == 0 { // the write may have been one
+		f.FirstCommand = record.GetStartTime().AsTime().UnixNano()
+	}
 }
 
 // Outside gives the files that others changed, and that no attempt has dealt with yet.
-func (f *Files) Outside() Changes { return slices.Sorted(maps.Keys(f.outside)) }
+func (f *Files) Outside() Changes {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(f.outside)), func(file string) bool {
+		for folder := path.Dir(file); folder != path.Dir(folder); folder = path.Dir(folder) {
+			if f.outside[folder] {
+				return true
+			}
+		}
+		return false
+	})
+}
 
 func put[K comparable, V any](m *map[K]V, key K, value V) {
 	if *m == nil {
@@ -98,6 +118,15 @@ type Changes []string
 func (c Changes) Touch(path string) bool {
 	holds := func(dir, file string) bool { return dir == "." || file == dir || strings.HasPrefix(file, dir+"/") }
 	return slices.ContainsFunc(c, func(changed string) bool { return holds(changed, path) || holds(path, changed) })
+}
+
+// Affect reports whether a command may have read one of the changed files.
+func (c Changes) Affect(command string) bool {
+	if len(c) == 0 {
+		return false
+	}
+	inputs := cmdline.InputsOf(command)
+	return inputs.AnyFile || slices.ContainsFunc(inputs.Files, c.Touch) || c.NamedIn(command) != ""
 }
 
 // NamedIn gives a changed file that a text, such as a command, mentions; "" for none.

@@ -53,6 +53,8 @@ type History struct {
 	// repeated are the keys that some attempt called more than once.
 	repeated []Key
 	doubts   []doubt
+	// attemptTimes says when the attempt with each first position began.
+	attemptTimes map[int64]int64
 	// instructions is the digest of the project's instructions, as the last attempt had them.
 	instructions []byte
 	// firstWorkspace is set once the run has moved.
@@ -125,7 +127,7 @@ func (h *History) applyRecord(record *journalv1.Record) {
 	if record.GetLastWrite().GetPosition() != h.records[id].GetLastWrite().GetPosition() {
 		h.wrote = true
 		if h.unscanned && record.GetWorktree() == nil {
-			h.Files.wroteUnscanned(id)
+			h.Files.wroteUnscanned(record)
 		}
 	}
 	delete(h.valueStarts, id)
@@ -159,6 +161,14 @@ func (h *History) FirstStart() int64 {
 		}
 	}
 	return first
+}
+
+// LastEnd is when the latest record ended, in nanoseconds since 1970.
+func (h *History) LastEnd() (last int64) {
+	for _, record := range h.records {
+		last = max(last, record.GetStartTime().AsTime().UnixNano(), record.GetEndTime().AsTime().UnixNano())
+	}
+	return last
 }
 
 // Inputs returns the nested workflows and agent types that the latest generation used.

@@ -20,6 +20,8 @@ type Options struct {
 	ByModel bool
 	// Instructions is a digest of the project's instructions.
 	Instructions []byte
+	// Time is when the attempt begins, in nanoseconds since 1970.
+	Time int64
 
 	// Fresh and FreshRecords name the records to retire, by label and by id.
 	Fresh        []string
@@ -32,6 +34,10 @@ type Options struct {
 	Scan *journalv1.FileScan
 	// ChangedFiles are those that others changed, less the run's own scripts.
 	ChangedFiles Changes
+	// Environment has the programs and variables that are no longer what they were, and ChangedEnvironment names
+	// those that the run did not change itself.
+	Environment        []*journalv1.EnvironmentItem
+	ChangedEnvironment []string
 	// Keep takes results as they are. With Recheck, or after a pause at a command, it speaks only of held commands.
 	Keep, Recheck bool
 	// AskAboutChanges keeps calls that are named to run again from standing for a choice about changed files.
@@ -62,6 +68,9 @@ type Ledger struct {
 	began  int64
 	lastID int64
 	keep   bool
+	// lastWrite is the position of this attempt's latest write.
+	lastWrite    int64
+	attemptTimes map[int64]int64
 
 	unclaimed   map[Key]*candidates
 	valueStarts map[int64]string
@@ -123,10 +132,13 @@ func (h *History) Begin(o Options, next func() int64, save func(*journalv1.Entry
 	if o.Scan != nil {
 		save(&journalv1.Entry{Kind: &journalv1.Entry_FileScan{FileScan: o.Scan}})
 	}
+	for _, item := range o.Environment {
+		save(&journalv1.Entry{Kind: &journalv1.Entry_EnvironmentItem{EnvironmentItem: item}})
+	}
 	attempt := l.describeAttempt(o)
 	save(&journalv1.Entry{Kind: &journalv1.Entry_Attempt{Attempt: attempt}})
 	h.raiseDoubts(attempt)
-	l.doubts = h.doubts
+	l.doubts, l.attemptTimes = h.doubts, h.attemptTimes
 
 	records := h.Records()
 	// Identical calls start in any order, but each must get its own result back.
@@ -143,10 +155,10 @@ func (h *History) Begin(o Options, next func() int64, save func(*journalv1.Entry
 func (l *Ledger) describeAttempt(o Options) *journalv1.Attempt {
 	attempt := &journalv1.Attempt{
 		Generation: l.generation, Position: l.began, Policy: o.Policy, RevokesGrants: o.asksAgain(), Instructions: o.Instructions,
-		Recheck: o.Recheck || !o.Keep, Keep: o.Keep && !o.Recheck && !o.WasHeld,
+		Recheck: o.Recheck || !o.Keep, Keep: o.Keep && !o.Recheck && !o.WasHeld, Time: o.Time,
 	}
 	if attempt.GetRecheck() {
-		attempt.ChangedFiles = o.ChangedFiles
+		attempt.ChangedFiles, attempt.ChangedEnvironment = o.ChangedFiles, o.ChangedEnvironment
 	}
 	return attempt
 }
@@ -202,9 +214,13 @@ func (l *Ledger) retire(record *journalv1.Record) {
 
 // Wrote notes that a record, which began at a position in this attempt, is about to write or just has.
 func (l *Ledger) Wrote(record *journalv1.Record, began int64) {
-	record.LastWrite = &journalv1.Write{Position: l.next(), Began: began, Generation: l.generation, AttemptBegan: l.began}
+	l.lastWrite = l.next()
+	record.LastWrite = &journalv1.Write{Position: l.lastWrite, Began: began, Generation: l.generation, AttemptBegan: l.began}
 	l.Save(record)
 }
+
+// LastWrite is the position of the attempt's latest write; 0 if it has made none.
+func (l *Ledger) LastWrite() int64 { return l.lastWrite }
 
 // Delivered notes that the script is about to act on a record's end. The caller saves the record.
 func (l *Ledger) Delivered(record *journalv1.Record) {

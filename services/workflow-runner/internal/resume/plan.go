@@ -40,6 +40,8 @@ type Plan struct {
 	Reason runnerv1.LiveReason
 	// Record is the one claimed; nil if there was none.
 	Record *journalv1.Record
+	// ChangesSince, if not 0, leaves the plan undecided. Ledger.Decide then needs the files that changed since that time.
+	ChangesSince int64
 	// Check, if set, must be made before Step is taken.
 	Check *Check
 	// Cause says what made the record stale, unless that was a writer that the call follows.

@@ -196,7 +196,11 @@ func TestTheRule(t *testing.T) {
 		// By the record's own state.
 		{"a call with no record is new", func(s *story) { s.attempt(plain) }, "it", verdict{Reason: isNew}},
 		{"an answer that rests on no read is reused", func(s *story) { s.start("it").ends(); s.attempt(plain) }, "it", reused},
-		{"each record serves one call", func(s *story) { s.start("it").ends(); s.attempt(plain); s.reuse("it") }, "it", verdict{Reason: isNew}},
+		{"each record serves one call", func(s *story) {
+			s.start("it").ends()
+			s.attempt(plain)
+			s.reuse("it")
+		}, "it", verdict{Reason: isNew}},
 		{"an interrupted writer goes on", func(s *story) {
 			s.start("it").edits()
 			s.attempt(plain)
@@ -328,18 +332,31 @@ func TestTheRule(t *testing.T) {
 			s.reuse("it")
 			s.attempt(plain)
 		}, "it", reused},
-		{"so is a writer", func(s *story) { s.start("it").edits().ends(); s.someoneEdits("a.go"); s.attempt(recheck) }, "it", against},
+		{"so is a writer", func(s *story) {
+			s.start("it").edits().ends()
+			s.someoneEdits("a.go")
+			s.attempt(recheck)
+		}, "it", against},
 		{"what a test printed cannot be checked", func(s *story) {
 			s.start("it").runs().ends()
 			s.someoneEdits("a.go")
 			s.attempt(plain)
 		}, "it", verdict{Step: resume.Reuse, Check: &resume.Check{Files: resume.Changes{"a.go"}, Commands: true}}},
-		{"so such a command is stale", func(s *story) { s.start("$ test").runs().ends(); s.someoneEdits("a.go"); s.attempt(plain) }, "$ test", held},
-		{"a command that made changes is kept, with a warning", func(s *story) {
+		{"so such a command is stale", func(s *story) {
+			s.start("$ test").runs().ends()
+			s.someoneEdits("a.go")
+			s.attempt(plain)
+		}, "$ test", held},
+		{"so is a program that made changes, which may have read the file", func(s *story) {
 			s.start("$ generate").edits().ends()
 			s.someoneEdits("a.go")
 			s.attempt(recheck)
-		}, "$ generate", verdict{Step: resume.Reuse, Kept: true}},
+		}, "$ generate", held},
+		{"but not a command that opens only what it names", func(s *story) {
+			s.start("$ cp b.go c.go").edits().ends()
+			s.someoneEdits("a.go")
+			s.attempt(recheck)
+		}, "$ cp b.go c.go", reused},
 		{"unless it names the file", func(s *story) {
 			s.start("$ cp a.go b.go").edits().ends()
 			s.someoneEdits("a.go")

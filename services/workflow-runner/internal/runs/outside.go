@@ -16,8 +16,15 @@ import (
 )
 
 // findOutsideChanges looks for the files that someone other than the run has changed, and decides whether to ask about them.
-func (p *preparation) findOutsideChanges(ctx context.Context, recorded *journalv1.Definition) error {
+func (p *preparation) findOutsideChanges(ctx context.Context, store *journal.Store, recorded *journalv1.Definition) error {
 	files := &p.History.Files
+	for record := range files.Unscanned {
+		transcript, err := store.Transcript(ctx, p.Run.GetId(), record)
+		if err != nil {
+			return err
+		}
+		filewatch.RecoverSpans(p.History, record, transcript)
+	}
 	p.Project = filewatch.NewProject(p.Run.Folder(), p.Home)
 	scan, unknown := p.Project.Resume(ctx, p.History)
 	if ctx.Err() != nil {
@@ -26,9 +33,8 @@ func (p *preparation) findOutsideChanges(ctx context.Context, recorded *journalv
 	if unknown != nil {
 		p.notice(true, "Any file may have changed, since they cannot be compared: %v", unknown)
 	}
-	if files.Unknown {
-		p.notice(true, "An earlier release of Skein was killed during this run, so changes that others made since cannot all be noticed.")
-	}
+	environment := filewatch.NewEnvironment(p.Run.Folder(), p.Snapshot.GetCommandEnv(), p.History)
+	p.Resume.Environment, p.Resume.ChangedEnvironment = environment.Compare(p.History)
 	if scan != nil {
 		p.Resume.Scan = scan
 		p.History.Apply(&journalv1.Entry{Kind: &journalv1.Entry_FileScan{FileScan: scan}})

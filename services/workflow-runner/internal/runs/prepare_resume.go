@@ -80,7 +80,7 @@ func (pr *Preparer) resume(
 	p.NewDefinition = !proto.Equal(p.Definition, recorded)
 	edited := p.Definition.GetSource() != recorded.GetSource() || p.Definition.GetArgsJson() != recorded.GetArgsJson()
 	p.Resume.Changed = edited || p.inputsChanged(ctx)
-	if err := p.findOutsideChanges(ctx, recorded); err != nil {
+	if err := p.findOutsideChanges(ctx, pr.store, recorded); err != nil {
 		return nil, err
 	}
 	return p, nil

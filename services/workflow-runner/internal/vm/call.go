@@ -59,6 +59,7 @@ func (r *realm) open(request *scriptv1.Call) *call {
 	follows := in.follows()
 	request.Id, request.DependsOn = c.id, in.after
 	request.Follows, request.FollowsWrite, request.FollowsCall = follows.position, follows.lastWrite, follows.call
+	request.SettledWriteAttempt = r.lanes.all.attempt
 	request.Phase, request.StepId = cmp.Or(request.Phase, in.phase), cmp.Or(request.StepId, r.stepID)
 	c.size = int32(r.link.emit(&scriptv1.Event{Kind: &scriptv1.Event_Call{Call: request}}))
 	r.callBytes += int(c.size)

@@ -1,25 +1,17 @@
-package index
+package dirwatch
 
 import (
 	"encoding/binary"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
-
-// changeTime is the one time of a file that no program can set.
-func changeTime(info fs.FileInfo) time.Time {
-	return time.Unix(info.Sys().(*syscall.Stat_t).Ctim.Unix())
-}
 
 // watchesInUse counts those of the whole process, which keeps to watchLimit so that the user's editor has some left.
 var watchesInUse atomic.Int64
@@ -30,15 +22,16 @@ var watchLimit = sync.OnceValue(func() int64 {
 	return limit / 2
 })
 
-// watcher reads inotify when it is asked, not in the background, so it knows of every change made before the question.
-type watcher struct {
+// Watcher reads inotify. It is not safe for concurrent use.
+type Watcher struct {
+	scope   Scope
 	fd      int
 	paths   map[int32]string
 	watches map[string]int32
 }
 
-// newWatcher gives nil if it cannot watch, as on a network file system, where other machines' changes go unseen.
-func newWatcher(root string) *watcher {
+// New gives nil if it cannot watch, as on a network file system, where other machines' changes go unseen.
+func New(root string, scope Scope) *Watcher {
 	const zfsMagic = 0x2fc12fc1
 	var fileSystem unix.Statfs_t
 	_ = unix.Statfs(root, &fileSystem)
@@ -52,15 +45,18 @@ func newWatcher(root string) *watcher {
 	if err != nil {
 		return nil
 	}
-	return &watcher{fd: fd, paths: map[int32]string{}, watches: map[string]int32{}}
+	return &Watcher{scope: scope, fd: fd, paths: map[int32]string{}, watches: map[string]int32{}}
 }
 
-// add reports false if there are no watches left.
-func (w *watcher) add(path string) bool {
+// Add watches one folder, without those in it. It reports false if there are no watches left.
+func (w *Watcher) Add(path string) bool {
 	if _, watched := w.watches[path]; watched {
 		return true
 	}
-	const events = unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE | unix.IN_ATTRIB | unix.IN_ONLYDIR | unix.IN_DONT_FOLLOW
+	var events uint32 = unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE | unix.IN_ATTRIB | unix.IN_ONLYDIR | unix.IN_DONT_FOLLOW
+	if w.scope == Contents {
+		events |= unix.IN_MODIFY | unix.IN_EXCL_UNLINK
+	}
 	id, err := unix.InotifyAddWatch(w.fd, path, events)
 	if err != nil {
 		// A folder that is gone or unreadable is its parent's business.
@@ -74,7 +70,8 @@ func (w *watcher) add(path string) bool {
 	return watchesInUse.Add(1) <= watchLimit()
 }
 
-func (w *watcher) remove(path string) {
+// Remove ends the watch on a folder.
+func (w *Watcher) Remove(path string) {
 	if id, watched := w.watches[path]; watched {
 		_, _ = unix.InotifyRmWatch(w.fd, uint32(id)) // a removed folder has lost its watch already
 		delete(w.watches, path)
@@ -83,13 +80,14 @@ func (w *watcher) remove(path string) {
 	}
 }
 
-// changes gives the folders whose entries have changed, and the paths at which another folder may now stand.
-func (w *watcher) changes() (changed, replaced []string, complete bool) {
+// Changes gives what has happened since the last call.
+func (w *Watcher) Changes() (found Changes) {
 	var buffer [16 << 10]byte
-	for complete = true; ; {
+	for found.Complete = true; ; {
 		n, err := unix.Read(w.fd, buffer[:])
 		if err != nil {
-			return changed, replaced, complete && errors.Is(err, unix.EAGAIN)
+			found.Complete = found.Complete && errors.Is(err, unix.EAGAIN)
+			return found
 		}
 		for events := buffer[:n]; len(events) > 0; {
 			var event unix.InotifyEvent
@@ -97,20 +95,22 @@ func (w *watcher) changes() (changed, replaced []string, complete bool) {
 			name := unix.ByteSliceToString(events[unix.SizeofInotifyEvent:][:event.Len])
 			events = events[unix.SizeofInotifyEvent+event.Len:]
 
-			complete = complete && event.Mask&unix.IN_Q_OVERFLOW == 0
+			found.Complete = found.Complete && event.Mask&unix.IN_Q_OVERFLOW == 0
 			folder, known := w.paths[event.Wd]
-			if !known || name == "" || event.Mask == unix.IN_ATTRIB {
+			if !known || name == "" || w.scope == Names && event.Mask == unix.IN_ATTRIB {
 				continue
 			}
-			changed = append(changed, folder)
+			path := filepath.Join(folder, name)
+			found.Paths, found.Folders = append(found.Paths, path), append(found.Folders, folder)
 			if event.Mask&unix.IN_ISDIR != 0 && event.Mask&unix.IN_ATTRIB == 0 {
-				replaced = append(replaced, filepath.Join(folder, name))
+				found.Replaced = append(found.Replaced, path)
 			}
 		}
 	}
 }
 
-func (w *watcher) close() {
+// Close frees the watches.
+func (w *Watcher) Close() {
 	watchesInUse.Add(-int64(len(w.watches)))
 	go unix.Close(w.fd) // the kernel takes tens of milliseconds over it, and nothing was written
 }

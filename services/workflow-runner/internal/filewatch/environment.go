@@ -1,0 +1,120 @@
+package filewatch
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/gitrepo"
+	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/resume"
+)
+
+// digestBytes is enough to notice a change, and too little to give a secret away.
+const digestBytes = 4
+
+// Environment remembers the programs and variables that a run's commands name, so that a resume notices
+// an upgraded compiler. It is safe for concurrent use.
+type Environment struct {
+	workspace string
+	variables []string
+
+	mu sync.Mutex
+	// known are the names whose digests the journal has, or is about to get.
+	known map[string]bool
+}
+
+// NewEnvironment is for commands that start with these variables, as NAME=value.
+func NewEnvironment(workspace string, variables []string, history *resume.History) *Environment {
+	e := &Environment{workspace: workspace, variables: variables, known: map[string]bool{}}
+	for name := range history.Files.Environment {
+		e.known[name] = true
+	}
+	return e
+}
+
+// Note stores the digests of those names that are new to the run.
+func (e *Environment) Note(names []string, j Journal) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, name := range names {
+		if !e.known[name] {
+			e.known[name] = true
+			item, _ := e.look(name)
+			j.History(&journalv1.Entry{Kind: &journalv1.Entry_EnvironmentItem{EnvironmentItem: item}})
+		}
+	}
+}
+
+// Compare gives the items that differ from what the history has, and the names of those that the run did not install itself.
+// It follows Project.Resume, which settles when a killed run's commands ended.
+func (e *Environment) Compare(history *resume.History) (items []*journalv1.EnvironmentItem, byOthers []string) {
+	own := newOwnTimes(slices.Collect(maps.Values(history.Files.AttemptSpans)))
+	for _, name := range slices.Sorted(maps.Keys(history.Files.Environment)) {
+		item, program := e.look(name)
+		if slices.Equal(item.GetDigest(), history.Files.Environment[name]) {
+			continue
+		}
+		if items = append(items, item); !own.changed(program) && !own.changed(fspath.Real(program)) {
+			byOthers = append(byOthers, name)
+		}
+	}
+	return items, byOthers
+}
+
+// look gives an item as it is now, and the path of a program.
+func (e *Environment) look(name string) (item *journalv1.EnvironmentItem, program string) {
+	var state string
+	if variable, ok := strings.CutPrefix(name, "$"); ok {
+		state = e.value(variable)
+	} else {
+		program, state = e.find(name)
+	}
+	item = &journalv1.EnvironmentItem{Name: name}
+	if state != "" {
+		sum := sha256.Sum256([]byte(name + "=" + state))
+		item.Digest = sum[:digestBytes]
+	}
+	return item, program
+}
+
+func (e *Environment) value(variable string) string {
+	for _, entry := range slices.Backward(e.variables) {
+		if value, ok := strings.CutPrefix(entry, variable+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// find looks a program up as the shell does. It leaves out the project's own, which count among its files.
+func (e *Environment) find(name string) (program, state string) {
+	candidates := []string{name}
+	if !strings.Contains(name, "/") {
+		candidates = nil
+		for _, folder := range filepath.SplitList(e.value("PATH")) {
+			candidates = append(candidates, filepath.Join(folder, name))
+		}
+	}
+	for _, path := range candidates {
+		if !filepath.IsAbs(path) || fspath.Inside(e.workspace, path) {
+			continue
+		}
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+			return path, fmt.Sprint(fspath.Real(path), " ", info.Size(), " ", info.ModTime().UnixNano())
+		}
+	}
+	return "", ""
+}
+
+// changed reports whether a path's last change was the run's.
+func (o ownTimes) changed(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && o.include(path, gitrepo.ChangeTime(info).UnixNano())
+}
