@@ -34,10 +34,8 @@ func TestMain(m *testing.M) {
 	if script == "" {
 		os.Exit(m.Run())
 	}
-	if _, release, err := proc.EndMarker(); err != nil {
+	if _, _, err := proc.EndMarker(); err != nil {
 		panic(err)
-	} else if os.Getenv("KEEP_MARKER") == "" {
-		release()
 	}
 	for _, script := range []string{"true", script, "true"} {
 		if _, err := proc.Start(context.Background(), spec(script, os.Stdout)); err != nil {
@@ -118,13 +116,18 @@ func TestNothingOutlivesAKilledOwner(t *testing.T) {
 		unmarked = `env -i /bin/sh -c 'echo up; exec /bin/sleep 100' &` + "\n"
 	)
 	owner := exec.Command(os.Args[0])
-	owner.Env, owner.Stdout = append(os.Environ(), "OWN_SCRIPT="+family+daemon+unmarked+"wait"), w.writer
+	temporary := t.TempDir()
+	owner.Env, owner.Stdout = append(os.Environ(), "OWN_SCRIPT="+family+daemon+unmarked+"wait", "TMPDIR="+temporary), w.writer
 	owner.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := owner.Start(); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _, _ = owner.Process.Kill(), owner.Wait() })
 	w.endsAfter(5, func() { _ = syscall.Kill(-owner.Process.Pid, syscall.SIGKILL) })
+	// The watcher makes the marker before it looks for the daemon.
+	if markers, err := os.ReadDir(temporary); err != nil || len(markers) != 1 {
+		t.Errorf("end markers = %v, %v; want one", markers, err)
+	}
 }
 
 func BenchmarkStart(b *testing.B) {

@@ -51,7 +51,7 @@ func (p *project) present() error {
 	if now, err := os.Stat(p.workspace()); err == nil && os.SameFile(now, p.folder) {
 		return nil
 	}
-	const cause = "the project's folder %s was moved or deleted; put it back and resume, or use `skein resume --workspace FOLDER`"
+	const cause = "the project's folder %s was moved or deleted; put it back and resume, or resume the run in its new folder"
 	p.end(ending{status: statusPaused, cause: fmt.Sprintf(cause, p.workspace())})
 	return agent.ErrHalted
 }
