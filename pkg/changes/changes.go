@@ -28,6 +28,9 @@ const (
 	testOutputBytes = 32 << 10
 )
 
+// ReasonHooks marks the error of an apply that git's hooks stopped, and that would go ahead without them.
+const ReasonHooks = "commit_hooks"
+
 // Handler answers one call about one run or session. Its errors are gRPC statuses.
 type Handler struct {
 	Review worktree.Review
@@ -40,7 +43,7 @@ type Handler struct {
 func (h Handler) Get(ctx context.Context, req *changesv1.GetChangesRequest) (*changesv1.GetChangesResponse, error) {
 	defer h.Review.Set.Close(ctx)
 	changes, err := h.Review.Changes(ctx, req.GetCalls(), req.GetPatches())
-	return &changesv1.GetChangesResponse{Changes: changes}, toStatus(err)
+	return &changesv1.GetChangesResponse{Changes: changes, SetAside: h.Review.Set.SetAside()}, toStatus(err)
 }
 
 // Discard drops the named changes, or all.
@@ -60,13 +63,20 @@ func (h Handler) Apply(ctx context.Context, req *changesv1.ApplyChangesRequest) 
 	if err != nil {
 		return nil, err
 	}
-	options := worktree.ApplyOptions{Commit: req.GetCommit(), Branch: req.GetBranch(), Message: req.GetMessage(), Resolve: req.GetResolve()}
+	options := worktree.ApplyOptions{
+		Commit: req.GetCommit(), Branch: req.GetBranch(), Message: req.GetMessage(), Resolve: req.GetResolve(),
+		// Hooks run with the rights of the server's user, which a member does not have.
+		Trusted: snapshot.GetTrusted() && !snapshot.GetMember(), NoVerify: req.GetNoVerify(),
+	}
 	// A person who asks for something has approved it, so only what the policy denies outright is refused.
 	policy := rules.New(snapshot)
 	policy.SetMode(rules.ModeYolo)
+	options.RunHook = func(ctx context.Context, root, dir string, argv []string) (*changesv1.TestResult, error) {
+		return runApproved(ctx, snapshot, policy, "cd "+tools.CommandLine(dir)+" && "+tools.CommandLine(argv...), root)
+	}
 	if req.GetTest() != "" {
 		options.Test = func(ctx context.Context, root string) (*changesv1.TestResult, error) {
-			return runTest(ctx, snapshot, policy, req.GetTest(), root)
+			return runApproved(ctx, snapshot, policy, req.GetTest(), root)
 		}
 	}
 	if snapshot.GetMember() {
@@ -90,8 +100,10 @@ func refusal(ctx context.Context, policy *rules.Policy, action *agentv1.Action) 
 	return nil
 }
 
-// runTest runs the command as an approved exec() would.
-func runTest(ctx context.Context, snapshot *configv1.Snapshot, policy *rules.Policy, command, root string) (*changesv1.TestResult, error) {
+// runApproved runs a test or a hook as an approved exec() would.
+func runApproved(
+	ctx context.Context, snapshot *configv1.Snapshot, policy *rules.Policy, command, root string,
+) (*changesv1.TestResult, error) {
 	kit := agent.NewKit(snapshot, nil, policy)
 	defer kit.Close()
 	action, run := tools.ExecApproved(kit.Env(root), &scriptv1.Exec{Command: command, TimeoutMs: testTimeoutMs})
@@ -134,6 +146,8 @@ func toStatus(err error) error {
 		return nil
 	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return status.FromContextError(err).Err()
+	case errors.Is(err, worktree.ErrHooks):
+		return rpc.Reasoned(codes.FailedPrecondition, ReasonHooks, plaintext.Valid(err.Error()))
 	case errors.Is(err, worktree.ErrNoSuchChange):
 		return status.Error(codes.NotFound, plaintext.Valid(err.Error()))
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/sandbox"
+	"github.com/skein/skein/pkg/worktree"
 )
 
 // maxUnclosed retires a program that cannot close sessions, before it has grown large.
@@ -27,7 +28,11 @@ type pool struct {
 
 // take gives a warm program if there is one for the spec, and otherwise starts one.
 func (p *pool) take(ctx context.Context, s *spec) (*process, error) {
-	command := sandbox.Command{Argv: s.argv, Dir: s.env.Root, Env: s.environ}
+	environ, err := worktree.GuardGit(s.env.Policy.StateDir(), s.env.Root, s.environ)
+	if err != nil {
+		return nil, err
+	}
+	command := sandbox.Command{Argv: s.argv, Dir: s.env.Root, Env: environ}
 	key := fmt.Sprintf("%q %q %q", command.Argv, command.Dir, command.Env)
 	if s.confined {
 		writable := !s.role.ReadOnly && s.env.Policy.Mode() != rules.ModePlan

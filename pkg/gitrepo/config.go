@@ -52,12 +52,24 @@ func disarm(own []setting) (overrides []setting) {
 			}
 		case "merge.driver":
 			overrides = append(overrides, setting{s.key, "git merge-file %A %O %B"})
-		case "gpg.program":
+		case "gpg.program", "gpg.defaultkeycommand":
 			overrides = append(overrides, setting{s.key, "false"})
 		}
 	}
 	return overrides
 }
+
+// Trusted gives a copy whose calls use the repository's hooks, and the programs that it names for signing.
+func (r *Repo) Trusted() *Repo {
+	other := *r
+	other.overrides = slices.DeleteFunc(slices.Clone(r.overrides), func(s setting) bool { return s.key == "core.hooksPath" || s.signs() })
+	return &other
+}
+
+// NamesSigningProgram reports whether the repository names a program for signing that calls do not run.
+func (r *Repo) NamesSigningProgram() bool { return slices.ContainsFunc(r.overrides, setting.signs) }
+
+func (s setting) signs() bool { return strings.HasPrefix(s.key, "gpg.") }
 
 // DisabledFilters names the repository's own filters, which calls do not run.
 func (r *Repo) DisabledFilters() (names []string) {

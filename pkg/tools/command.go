@@ -15,6 +15,7 @@ import (
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/sandbox"
+	"github.com/skein/skein/pkg/worktree"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )
 
@@ -116,6 +117,12 @@ func (c *command) start(ctx context.Context, stdout, stderr io.Writer) (*sandbox
 	}
 	// Without the last, one agent's git status takes the lock that another's git add needs.
 	environ = append(environ, "PWD="+c.dir, "GIT_TERMINAL_PROMPT=0", "GIT_EDITOR=true", "GIT_OPTIONAL_LOCKS=0")
+	if !c.confined() {
+		var err error
+		if environ, err = worktree.GuardGit(c.env.Policy.StateDir(), fspath.Real(c.env.Root), environ); err != nil {
+			return nil, err
+		}
+	}
 	return c.env.Launcher.Start(ctx, sandbox.Command{
 		Argv: c.argv, Dir: c.dir, Env: environ, Stdout: stdout, Stderr: stderr, Profile: c.profile(),
 	})

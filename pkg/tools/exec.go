@@ -44,11 +44,7 @@ func ExecApproved(env *Env, e *scriptv1.Exec) (action *agentv1.Action, run func(
 func prepareExec(env *Env, e *scriptv1.Exec, askOutside bool) (*agentv1.Action, func(context.Context) (ExecResult, error)) {
 	c := newCommand(env, e.GetCommand(), fspath.Real(env.Root), timeLimit(e.GetTimeoutMs(), maxCommandTime, maxExecTime))
 	if len(e.GetArgv()) > 0 {
-		words := make([]string, len(e.GetArgv()))
-		for i, arg := range e.GetArgv() {
-			words[i] = quote(arg)
-		}
-		c.argv, c.line = e.GetArgv(), strings.Join(words, " ")
+		c.argv, c.line = e.GetArgv(), CommandLine(e.GetArgv()...)
 	}
 	return c.newAction(askOutside), func(ctx context.Context) (ExecResult, error) {
 		if err := c.validate(); err != nil {
@@ -73,6 +69,15 @@ func prepareExec(env *Env, e *scriptv1.Exec, askOutside bool) (*agentv1.Action, 
 }
 
 func lastBytes(text string) string { return text[max(0, len(text)-maxCommandOutput/2):] }
+
+// CommandLine spells arguments as a shell would take them.
+func CommandLine(argv ...string) string {
+	words := make([]string, len(argv))
+	for i, arg := range argv {
+		words[i] = quote(arg)
+	}
+	return strings.Join(words, " ")
+}
 
 // quote spells one argument as a shell word, for the rules and for people.
 func quote(arg string) string {

@@ -3,7 +3,6 @@ package worktree
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 
 	"github.com/skein/skein/pkg/plaintext"
@@ -21,7 +20,15 @@ type ApplyOptions struct {
 	Branch, Message string
 	// Resolve prepares a resolution if there are conflicts.
 	Resolve bool
+
+	// Trusted lets a commit run the repository's own programs: its hooks, and what it names for signing.
+	// Without it, hooks that check a commit stop the apply. NoVerify skips all hooks.
+	Trusted, NoVerify bool
+	// RunHook runs a program in dir, on behalf of the workspace or its twin, root. It is needed with Trusted.
+	RunHook func(ctx context.Context, root, dir string, argv []string) (*changesv1.TestResult, error)
 }
+
+func (o ApplyOptions) commits() bool { return o.Commit || o.Branch != "" }
 
 // Apply merges the named changes, or all that are ready, into the checkout, and removes their worktrees.
 // It changes all files or none, even if the process is killed.
@@ -37,6 +44,7 @@ func (v Review) Apply(ctx context.Context, names []string, options ApplyOptions)
 	if err != nil {
 		return nil, err
 	}
+	earlier := v.Set.setAsideFolders()
 	outcome, err := a.run(ctx)
 	if err != nil {
 		return nil, err
@@ -44,6 +52,7 @@ func (v Review) Apply(ctx context.Context, names []string, options ApplyOptions)
 	if succeeded := len(outcome.Conflicts) == 0 && outcome.GetTest().GetExitCode() == 0; succeeded {
 		others = a.clearRedundant(ctx, others)
 	}
+	outcome.SetAside = slices.DeleteFunc(v.Set.setAsideFolders(), func(folder string) bool { return slices.Contains(earlier, folder) })
 	outcome.Skipped, err = describeAll(ctx, c, others, nil)
 	return outcome, err
 }
@@ -56,6 +65,8 @@ type application struct {
 	changes  []*change
 	// keepWorktrees is for a script, which may go on working in them.
 	keepWorktrees bool
+	// verdict is nil unless git's hooks have passed the commit.
+	verdict *verdict
 }
 
 // choose picks the changes to apply, and gives the open ones that it passes over.
@@ -108,9 +119,14 @@ func (a *application) run(ctx context.Context) (*changesv1.ApplyOutcome, error) 
 	if len(a.changes) == 0 {
 		return outcome, nil
 	}
-	// Asking and testing take long, so they look at a trial, with the checkout unlocked.
+	hooks, err := a.findHooks(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// Asking, hooks and tests take long, so they look at a trial, with the checkout unlocked.
 	var approved []string
-	if a.options.Approve != nil || a.options.Test != nil {
+	checked := len(hooks.checks()) > 0
+	if a.options.Approve != nil || a.options.Test != nil || checked {
 		_, shot, err := a.set.snapshots.shared(ctx)
 		if err != nil {
 			return nil, err
@@ -122,6 +138,17 @@ func (a *application) run(ctx context.Context) (*changesv1.ApplyOutcome, error) 
 		if approved = trial.paths(a.checkout); a.options.Approve != nil && len(approved) > 0 {
 			if err := a.options.Approve(ctx, approved); err != nil {
 				return nil, err
+			}
+		}
+		if checked {
+			if a.verdict, err = a.runChecks(ctx, trial, hooks); err != nil {
+				return nil, err
+			}
+			// The test must see what the hooks edited.
+			if a.verdict.editedTree != a.verdict.tree {
+				if trial, err = a.combine(ctx, shot); err != nil || len(trial.conflicts) > 0 {
+					return a.conflicted(ctx, trial, err)
+				}
 			}
 		}
 		if outcome.Test, err = a.test(ctx, trial); err != nil || outcome.Test.GetExitCode() != 0 {
@@ -140,6 +167,9 @@ func (a *application) run(ctx context.Context) (*changesv1.ApplyOutcome, error) 
 		ch.State = Applied
 	}
 	outcome.Applied = described
+	if outcome.Commit != "" && hooks[postCommit] != "" {
+		_ = a.runHook(ctx, a.set.workspace.dir, a.checkout.top, hooks[postCommit]) // as in git, it cannot undo the commit
+	}
 	return outcome, nil
 }
 
@@ -165,7 +195,12 @@ func (a *application) land(ctx context.Context, approved []string, outcome *chan
 			}
 		}
 	}
-	if outcome.SetAside, err = a.setAside(result); err != nil {
+	if result.commit.Tree != "" {
+		if result.commit.ID, err = a.commitAsUser(ctx, result.commit); err != nil {
+			return nil, err
+		}
+	}
+	if outcome.SetAside, err = result.setAside(ctx); err != nil {
 		return nil, err
 	}
 	outcome.Commit = result.commit.ID
@@ -181,37 +216,6 @@ func (a *application) conflicted(ctx context.Context, result *combination, err e
 		outcome.Resolution, err = a.prepareResolution(ctx, result)
 	}
 	return outcome, err
-}
-
-func (a *application) test(ctx context.Context, trial *combination) (*changesv1.TestResult, error) {
-	if a.options.Test == nil {
-		return nil, nil
-	}
-	s := a.set
-	r := s.registry.newRecord(s.registry.unusedName("test"), "", forTest, trial.snapshot)
-	unlock, err := s.maker.make(ctx, a.checkout, trial.snapshot, r, trial.tree)
-	if err != nil {
-		return nil, err
-	}
-	defer unlock()
-	// If this fails, the next command removes the worktree.
-	defer func() { _ = s.remover.end(context.WithoutCancel(ctx), a.checkout, r, nil, discarded) }()
-	if err := trial.copyUntracked(r.Path); err != nil {
-		return nil, err
-	}
-	return a.options.Test(ctx, s.workspace.twinIn(r))
-}
-
-// setAside saves the ignored files that cannot go to their place in the checkout.
-func (a *application) setAside(result *combination) (folders []string, err error) {
-	for _, file := range result.displaced {
-		folder := filepath.Join(a.set.registry.home, setAsideFolder, a.set.registry.owner, file.change.Name)
-		if err := replaceWithCopy(file.source(), filepath.Join(folder, file.Path)); err != nil {
-			return nil, err
-		}
-		folders = append(folders, folder)
-	}
-	return slices.Compact(folders), nil
 }
 
 // clearRedundant removes the worktrees that hold nothing that the checkout lacks, and gives the rest.

@@ -63,6 +63,9 @@ func (a *application) combine(ctx context.Context, shot *snapshot) (b *combinati
 		}
 		conflicted = append(conflicted, paths...)
 	}
+	if b.tree, err = a.withHooksEdits(ctx, b.tree); err != nil {
+		return nil, err
+	}
 	if b.entries, err = differences(ctx, a.checkout.git, shot.tree, b.tree); err != nil {
 		return nil, err
 	}
@@ -87,7 +90,7 @@ func (a *application) combine(ctx context.Context, shot *snapshot) (b *combinati
 		b.conflicts, err = a.explain(ctx, b, conflicted)
 		return b, err
 	}
-	if a.options.Commit || a.options.Branch != "" {
+	if a.options.commits() {
 		b.commit, err = a.planCommit(ctx, shot)
 	}
 	return b, err

@@ -1,7 +1,6 @@
 package worktree
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,9 +11,9 @@ import (
 	"github.com/skein/skein/pkg/plaintext"
 )
 
-// plannedCommit is a commit that exists, and that no branch points to yet. ID is empty if there is nothing to commit.
+// plannedCommit is a commit that no branch points to yet. Tree is empty if there is nothing to commit, and ID until it is made.
 type plannedCommit struct {
-	ID, Parent string
+	ID, Tree, Parent string
 	// NewBranch is the branch to make and switch to; empty to stay on the present one.
 	NewBranch string
 	// Stage is input for `git update-index`, which brings the index in line with the commit.
@@ -57,10 +56,14 @@ func (a *application) planCommit(ctx context.Context, shot *snapshot) (plan plan
 	if tree == headTree {
 		return plan, nil
 	}
-	if plan.Stage, err = a.planIndex(ctx, headTree, tree); err != nil {
-		return plan, err
+	if v := a.verdict; v != nil {
+		if v.parent != shot.head || v.tree != tree {
+			return plan, errors.New("nothing was applied: the branch moved while git's hooks ran; apply again")
+		}
+		tree = v.editedTree
 	}
-	plan.ID, err = c.commitAsUser(ctx, tree, shot.head, cmp.Or(a.options.Message, a.defaultMessage()))
+	plan.Tree = tree
+	plan.Stage, err = a.planIndex(ctx, headTree, tree)
 	return plan, err
 }
 
@@ -108,7 +111,13 @@ func (a *application) planIndex(ctx context.Context, headTree, committedTree str
 	return stage, err
 }
 
-func (a *application) defaultMessage() string {
+func (a *application) message() string {
+	switch {
+	case a.verdict != nil:
+		return a.verdict.message
+	case strings.TrimSpace(a.options.Message) != "":
+		return a.options.Message
+	}
 	var message strings.Builder
 	fmt.Fprintf(&message, "Apply the changes of %s\n", a.set.registry.owner)
 	for _, ch := range a.withParts() {
@@ -118,14 +127,24 @@ func (a *application) defaultMessage() string {
 }
 
 // commitAsUser signs if the user's commits are signed, and stands in for a user who has given git no name.
-func (c *checkout) commitAsUser(ctx context.Context, tree, parent, message string) (string, error) {
-	git, args := c.git, []string{"commit-tree", tree, "-p", parent}
+func (a *application) commitAsUser(ctx context.Context, plan plannedCommit) (string, error) {
+	git, args := a.checkout.git, []string{"commit-tree", plan.Tree, "-p", plan.Parent}
+	if a.options.Trusted {
+		git = git.Trusted()
+	}
 	if _, err := git.Run(ctx, "var", "GIT_COMMITTER_IDENT"); err != nil {
 		git = asSkein(git)
 	}
 	if sign, _ := git.Line(ctx, "config", "--type=bool", "commit.gpgSign"); sign == "true" {
 		args = append(args, "--gpg-sign")
 	}
-	id, err := git.Feed(ctx, strings.TrimSpace(message)+"\n", args...)
+	message, err := git.Feed(ctx, a.message(), "stripspace")
+	if err != nil {
+		return "", err
+	}
+	id, err := git.Feed(ctx, message, args...)
+	if err != nil && !a.options.Trusted && git.NamesSigningProgram() {
+		return "", errors.New("nothing was applied: this repository names its own program to sign commits, which runs only in a trusted folder")
+	}
 	return strings.TrimSpace(id), err
 }

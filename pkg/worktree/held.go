@@ -25,8 +25,13 @@ func (h Held) Make(ctx context.Context, name, label string) (root string, tree *
 	if err != nil {
 		return "", nil, err
 	}
-	unlock()
-	return h.set.workspace.twinIn(r), r.proto(), nil
+	visit := &Visit{set: h.set, record: r, unlock: unlock}
+	if r.holdsUsersEdits() {
+		_, err = visit.Leave(ctx) // this takes them off the branch
+	} else {
+		visit.Abandon()
+	}
+	return h.set.workspace.twinIn(r), r.proto(), err
 }
 
 // MadeUp gives a dry run's answer to worktree(), which makes nothing.
@@ -99,7 +104,7 @@ func (h Held) Patch(ctx context.Context, root string) string {
 		}
 	}
 	if len(omitted) > 0 {
-		return fmt.Sprintf("Not shown here, but by `skein diff %s`: %s\n%s", h.set.registry.owner, plaintext.List(omitted, 50), &patch)
+		return fmt.Sprintf("Too long to show here, but among the run's changes: %s\n%s", plaintext.List(omitted, 50), &patch)
 	}
 	return patch.String()
 }

@@ -97,11 +97,11 @@ func (l *intentLog) conclude(ctx context.Context, c *checkout, in *intent, works
 		}
 	} else {
 		if err := c.finishCommit(ctx, in.Commit); err != nil {
-			return fmt.Errorf("the changes are committed, and the next skein diff or apply will finish the rest: %w", err)
+			return fmt.Errorf("the changes are committed, and the rest will be finished when they are next read: %w", err)
 		}
 		for _, change := range in.Changes {
 			if err := l.markApplied(ctx, c, change, works[change.Record]); err != nil {
-				return fmt.Errorf("the changes are applied, and the next skein diff or apply will clear them away: %w", err)
+				return fmt.Errorf("the changes are applied, and will be cleared away when they are next read: %w", err)
 			}
 		}
 	}
@@ -147,7 +147,8 @@ func (l *intentLog) markApplied(ctx context.Context, c *checkout, change applied
 		w, _ = capture(ctx, c, r, false)
 		change.Keep = w != nil && w.tree != change.Tree
 	}
-	if !change.Keep {
+	// A worktree whose leftovers cannot be saved stays too.
+	if !change.Keep && w.saveLeftovers(ctx, c, r) == nil {
 		return l.remover.end(ctx, c, r, w, applied)
 	}
 	inventory, err := r.inventory()

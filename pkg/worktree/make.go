@@ -41,7 +41,8 @@ func (m *maker) make(ctx context.Context, c *checkout, shot *snapshot, r *record
 	if err != nil {
 		return nil, err
 	}
-	r.Checkout, r.CommonDir, r.Packages = c.top, c.commonDir, inventory.Packages
+	r.Checkout, r.CheckoutGitDir, r.CommonDir, r.Packages = c.top, c.gitDir, c.commonDir, inventory.Packages
+	r.Exposed = r.holdsUsersEdits() && r.Purpose != forTest
 	unlock, err := c.lockList(ctx)
 	if err != nil {
 		return nil, err
@@ -66,6 +67,8 @@ func (m *maker) register(ctx context.Context, c *checkout, r *record, spare pool
 	switch {
 	case r.Saved.Head != "":
 		add = append(add, "--detach", "--", r.Path, r.Saved.Head)
+	case r.Purpose == forTest && r.Branch != "":
+		add = append(add, "--no-track", "-b", r.Branch, "--", r.Path, r.Base)
 	case r.Purpose == forTest:
 		add = append(add, "--detach", "--", r.Path, r.Base)
 	default:

@@ -23,6 +23,10 @@ func publish(ctx context.Context, c *checkout, r *record, w *work) error {
 	if err != nil {
 		return err
 	}
+	rewrites, err := c.planRewrites(ctx, r, w)
+	if err != nil {
+		return err
+	}
 	if len(w.added) > 0 {
 		// This makes `git diff HEAD` show new files. It fails only if another agent holds the index.
 		_, _ = w.git.With("GIT_LITERAL_PATHSPECS=1").Feed(ctx, nulTerminated(w.added),
@@ -41,19 +45,36 @@ func publish(ctx context.Context, c *checkout, r *record, w *work) error {
 	if ours {
 		r.Saved.Tip = tip
 	}
+	r.Rewritten = rewrites
+	_, headIsRewritten := rewrites[w.branch]
+	if headIsRewritten {
+		r.DetachedFrom = w.branch
+	}
 	if err := r.save(); err != nil {
 		return err
 	}
-	if _, err := c.git.Run(ctx, "update-ref", r.savedRef(), work); err != nil || !ours || tip == w.tip {
+	if _, err := c.git.Run(ctx, "update-ref", r.savedRef(), work); err != nil {
 		return err
 	}
-	if w.branch == r.Branch {
+	branchMoves := ours && tip != w.tip
+	if headIsRewritten || branchMoves && w.branch == r.Branch {
 		if _, err := w.git.Run(ctx, "update-ref", "--no-deref", "HEAD", w.head); err != nil {
 			return err
 		}
 	}
-	_, err = c.git.Run(ctx, "branch", "--force", "--no-track", "--", r.Branch, tip)
-	return err
+	for name, rewritten := range rewrites {
+		c.moveBranch(ctx, name, rewritten.From, rewritten.To)
+	}
+	if branchMoves {
+		if _, err := c.git.Run(ctx, "branch", "--force", "--no-track", "--", r.Branch, tip); err != nil {
+			return err
+		}
+	}
+	if !r.Exposed {
+		return nil
+	}
+	r.Exposed = false
+	return r.save()
 }
 
 // commitOn gives a commit with that tree: parent, if it has it already.
@@ -79,20 +100,14 @@ func withoutUsersEdits(ctx context.Context, c *checkout, r *record, w *work, wor
 	if err != nil || ontoTree == w.origin && onto == w.start {
 		return work, err
 	}
-	tree, conflicts, err := c.merge(ctx, w.origin, ontoTree, w.tree)
-	if err != nil || len(conflicts) > 0 { // an old git cannot merge
-		changed, err := differences(ctx, c.git, w.origin, w.tree)
-		if err != nil {
-			return "", err
-		}
-		if tree, err = c.indexes.editTree(ctx, c.git, ontoTree, changed); err != nil {
-			return "", err
-		}
+	tree, err := c.transplant(ctx, w.origin, w.tree, ontoTree)
+	if err != nil {
+		return "", err
 	}
 	return c.commitOn(ctx, onto, tree, message)
 }
 
-// reattach undoes what publish did to HEAD, so that whoever goes on working is on the branch.
+// reattach undoes what publish did to HEAD and to the agent's own branches, so that work goes on where it stopped.
 func (c *checkout) reattach(ctx context.Context, r *record) error {
 	gitDir := c.gitDirOf(r)
 	if r.Saved.Tip == "" || gitDir == "" {
@@ -104,16 +119,23 @@ func (c *checkout) reattach(ctx context.Context, r *record) error {
 	}
 	defer unlock()
 	ctx = context.WithoutCancel(ctx)
+	branch, tip := r.Branch, r.Saved.Tip
+	for name, rewritten := range r.Rewritten {
+		if c.moveBranch(ctx, name, rewritten.To, rewritten.From) && name == r.DetachedFrom {
+			branch, tip = name, rewritten.From
+		}
+	}
 	git := c.git.In(gitDir, r.Path)
 	if _, err := git.Run(ctx, "symbolic-ref", "--quiet", "HEAD"); err == nil {
 		return nil
 	}
-	if tip, err := resolve(ctx, c.git, "refs/heads/"+r.Branch); err != nil || tip != r.Saved.Tip {
+	head, err := resolve(ctx, git, "HEAD")
+	if err != nil || !c.moveBranch(ctx, branch, tip, head) {
+		return err // the user has moved the branch on, or has it checked out
+	}
+	if _, err := git.Run(ctx, "symbolic-ref", "HEAD", "refs/heads/"+branch); err != nil || r.DetachedFrom == "" {
 		return err
 	}
-	if _, err := git.Run(ctx, "branch", "--force", "--no-track", "--", r.Branch, "HEAD"); err != nil {
-		return nil // the user has the branch checked out
-	}
-	_, err = git.Run(ctx, "symbolic-ref", "HEAD", "refs/heads/"+r.Branch)
-	return err
+	r.DetachedFrom = ""
+	return r.save()
 }

@@ -18,6 +18,7 @@ const (
 	worktreesFolder = "worktrees"
 	recordsFolder   = "changes"
 	setAsideFolder  = "set-aside"
+	guardFolder     = "git-guard"
 )
 
 // outcome is how a worktree ended; empty until it has.
@@ -43,10 +44,10 @@ type record struct {
 	Name, Label string
 	Purpose     purpose
 
-	Path, Branch      string
-	Checkout          string
-	GitDir, CommonDir string
-	Packages          []string
+	Path, Branch             string
+	Checkout, CheckoutGitDir string
+	GitDir, CommonDir        string
+	Packages                 []string
 
 	// Base is the commit that the worktree started from. It is Head, the checkout's commit at the
 	// time, or a child of Head that holds the checkout's uncommitted edits.
@@ -55,6 +56,12 @@ type record struct {
 	EarlierBranches []string
 	// Saved is the work as it was when the last agent left.
 	Saved saved
+	// Rewritten holds the agent's own branches from which the user's edits were taken out, by name.
+	Rewritten map[string]rewrite
+	// DetachedFrom is the one of them that HEAD was on.
+	DetachedFrom string
+	// Exposed is set while branches may hold the user's edits: from when someone enters until the work is published.
+	Exposed bool
 	// AppliedTree is the content that the script last applied. Changes are then measured from it.
 	AppliedTree string
 

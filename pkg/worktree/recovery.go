@@ -18,7 +18,7 @@ type recovery struct {
 	once      sync.Once
 }
 
-// run finishes what a crash cut off: an apply, and the making or removal of the owner's worktrees.
+// run finishes what a crash cut off: an apply, and the making, leaving or removal of the owner's worktrees.
 // It also follows a checkout that has moved.
 func (rec *recovery) run(ctx context.Context, c *checkout) error {
 	if fspath.Exists(rec.intents.fileFor(c)) {
@@ -41,8 +41,31 @@ func (rec *recovery) run(ctx context.Context, c *checkout) error {
 		if err != nil {
 			return err
 		}
+		if r.Exposed && r.present() {
+			_ = publishIfAbandoned(ctx, c, r) // a worktree that cannot be read must not hide the others
+		}
 	}
 	return nil
+}
+
+// publishIfAbandoned does what an agent that was killed could not do as it left.
+func publishIfAbandoned(ctx context.Context, c *checkout, r *record) error {
+	// Whoever makes a worktree holds this lock until it is marked as in use.
+	unlock, err := c.lockList(ctx)
+	if err != nil {
+		return err
+	}
+	release, free := r.reserve()
+	defer release()
+	unlock()
+	if r.reload(); !free || !r.Exposed || !r.present() {
+		return nil
+	}
+	w, err := capture(ctx, c, r, true)
+	if err != nil {
+		return err
+	}
+	return publish(ctx, c, r, w)
 }
 
 // runOnce is best effort: a failure here shows again in the work that follows.
@@ -67,6 +90,6 @@ func (c *checkout) relink(r *record) error {
 	if err := files.Replace(filepath.Join(r.Path, ".git"), []byte("gitdir: "+gitDir+"\n"), 0o644); err != nil {
 		return err
 	}
-	r.Checkout, r.GitDir, r.CommonDir = c.top, gitDir, c.commonDir
+	r.Checkout, r.CheckoutGitDir, r.GitDir, r.CommonDir = c.top, c.gitDir, gitDir, c.commonDir
 	return r.save()
 }

@@ -20,7 +20,23 @@ type remover struct {
 }
 
 // end gives a worktree its outcome, and removes it with its branches. w is its work, or nil if that is lost.
+// Unless it is discarded, what commands left in its caches is set aside first.
 func (rm *remover) end(ctx context.Context, c *checkout, r *record, w *work, how outcome) error {
+	if how != discarded {
+		if err := w.saveLeftovers(ctx, c, r); err != nil {
+			return err
+		}
+	}
+	reusable := w != nil && w.reusable(r)
+	if reusable {
+		// Git's status does not show empty folders, which the next agent must not find.
+		_, err := w.git.Run(ctx, "clean", "--force", "-d", "--quiet")
+		reusable = err == nil
+	}
+	var rewrites map[string]rewrite
+	if w != nil {
+		rewrites, _ = c.planRewrites(ctx, r, w) // a branch that cannot be rewritten is no reason to keep the folder
+	}
 	unlock, err := c.lockList(ctx)
 	if err != nil {
 		return err
@@ -37,11 +53,14 @@ func (rm *remover) end(ctx context.Context, c *checkout, r *record, w *work, how
 	if err := r.save(); err != nil {
 		return err
 	}
-	if w != nil && w.reusable(r) {
+	if reusable {
 		rm.recycle(ctx, r, w)
 	}
 	if err := rm.settle(ctx, c, r); err != nil {
 		return err
+	}
+	for name, rewritten := range rewrites {
+		c.moveBranch(ctx, name, rewritten.From, rewritten.To)
 	}
 	if w != nil && len(w.ownBranches) > 0 {
 		c.deleteBranches(ctx, w.ownBranches...)
@@ -106,6 +125,9 @@ func strip(spare pool.Spare, w *work) error {
 		}
 		if err := os.Rename(full, filepath.Join(bin, "entry")); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
+		}
+		// A folder that ignores itself is listed entry by entry, and is now empty.
+		for dir := filepath.Dir(full); dir != spare.Files() && os.Remove(dir) == nil; dir = filepath.Dir(dir) {
 		}
 	}
 	return nil

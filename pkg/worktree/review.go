@@ -179,8 +179,8 @@ func (v Review) selectByName(all []*change, names []string) ([]*change, error) {
 			for _, ch := range all {
 				labels = append(labels, plaintext.Quote(ch.label()))
 			}
-			return nil,
-				fmt.Errorf("%w: %s; there are %s", ErrNoSuchChange, plaintext.Quote(name), cmp.Or(plaintext.List(slices.Sorted(slices.Values(labels)), 10), "none"))
+			slices.Sort(labels)
+			return nil, fmt.Errorf("%w: %s; there are %s", ErrNoSuchChange, plaintext.Quote(name), cmp.Or(plaintext.List(labels, 10), "none"))
 		}
 		for _, ch := range matches {
 			chosen[ch] = true

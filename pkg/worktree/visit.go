@@ -115,6 +115,13 @@ func (v *Visit) open(ctx context.Context, own bool) (news string, err error) {
 	if err != nil {
 		return "", err
 	}
+	if r.holdsUsersEdits() && !r.Exposed {
+		r.Exposed = true
+		if err := r.save(); err != nil {
+			v.unlock()
+			return "", err
+		}
+	}
 	// A guest in an agent's worktree leaves that agent's changes on its branch.
 	if (own || r.Purpose == forScript) && r.Saved.Tip != "" {
 		c, err := s.workspace.openCheckout(ctx)

@@ -127,7 +127,7 @@ func TestAContinuedAgentIsBackOnItsBranch(t *testing.T) {
 
 func TestReusedFilesCarryNothingOver(t *testing.T) {
 	p := newProject(t, "mkdir -p node_modules/dep; echo 1 > .env; echo .env > .worktreeinclude")
-	first, _ := p.visit(isolated("1"), "mkdir out; touch out/a.pyc node_modules/installed; ls -i sub/b")
+	first, _ := p.visit(isolated("1"), "mkdir out empty; touch out/a.pyc node_modules/installed; ls -i sub/b")
 	p.sh("echo edited > a; echo 2 > .env")
 	second, _ := p.visit(isolated("2"), "ls -i sub/b; cat a .env; ls . node_modules; git status --short")
 	equal(t, "seen", second, first+"\nedited\n2\n.:\na\nnode_modules\nsub\n\nnode_modules:\ndep")
@@ -339,7 +339,7 @@ func TestARepositoryCannotRunCodeThroughAWorktree(t *testing.T) {
 	p.agent("1", "echo top | cat - a > t; mv t a; touch -t 200101010000 c sub/b")
 	p.agent("2", "echo end >> a")
 	must(p.review().Changes(t.Context(), nil, true))
-	p.apply(worktree.ApplyOptions{Commit: true})
+	p.apply(worktree.ApplyOptions{Commit: true, NoVerify: true})
 	equal(t, "merged", p.sh("head -1 a; tail -1 a"), "top\nend")
 	p.agent("3", "echo x > sub/b")
 	if _, err := p.review().Apply(t.Context(), nil, worktree.ApplyOptions{}); err == nil || !strings.Contains(err.Error(), `filter "one"`) {

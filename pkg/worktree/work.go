@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
@@ -35,8 +33,12 @@ type work struct {
 	tip       string
 	untracked []untracked.File
 	inventory *untracked.Inventory
+	// scan found the untracked files. It is nil if the folder is gone.
+	scan *untracked.Scan
 	// ownBranches are those that the agent made, and whose commits are part of the change.
 	ownBranches []string
+	// madeBranches gives the commit of each branch that the agent made, if the worktree started from uncommitted edits.
+	madeBranches map[string]string
 	// tipMerged means that the branch holds no commit besides those up to last.
 	tipMerged bool
 }
@@ -118,61 +120,14 @@ func (w *work) readFolder(ctx context.Context, c *checkout, r *record, alone boo
 	if w.tree, err = c.indexes.writeTree(ctx, w.git, w.gitDir, w.status); err != nil {
 		return err
 	}
-	scan := untracked.Scan{Top: r.Path, Inventory: w.inventory, Ignored: w.ignored, Repositories: w.repositories}
-	if scan.Written, err = r.written(); err != nil {
+	w.scan = &untracked.Scan{Top: r.Path, Inventory: w.inventory, Ignored: w.ignored, Repositories: w.repositories}
+	if w.scan.Written, err = r.written(); err != nil {
 		return err
 	}
-	if w.untracked, err = scan.Run(ctx, w.git); err != nil {
+	if w.untracked, err = w.scan.Run(ctx, w.git); err != nil {
 		return err
 	}
 	return w.findCommitsElsewhere(ctx, c, r)
-}
-
-// findCommitsElsewhere finds the agent's own branches. If it committed on a branch and then went back to
-// where it started, the work is on that branch.
-func (w *work) findCommitsElsewhere(ctx context.Context, c *checkout, r *record) error {
-	var leftBehind string
-	if w.tip != "" && w.tip != r.Base && w.tip != r.Saved.Tip {
-		leftBehind = w.tip
-	}
-	reflog, _ := os.ReadFile(filepath.Join(w.gitDir, "logs/HEAD"))
-	var own map[string]string
-	hasLeftItsBranch := w.branch != r.Branch || strings.Contains(string(reflog), "\tcheckout: ")
-	if hasLeftItsBranch && r.Checkout != "" {
-		var err error
-		if own, err = c.branches(ctx); err != nil {
-			return err
-		}
-	}
-	for name, tip := range own {
-		visited := name == w.branch || strings.Contains(string(reflog), " to "+name+"\n")
-		switch {
-		case !visited || slices.Contains(r.EarlierBranches, name):
-			delete(own, name)
-		case tip != r.Base && leftBehind == "" && committedHere(string(reflog), tip):
-			leftBehind = tip
-		}
-	}
-	if leftBehind != "" && w.head == r.Base && w.clean() {
-		var err error
-		if w.tree, err = resolve(ctx, c.git, leftBehind+"^{tree}"); err != nil {
-			return err
-		}
-		w.last = leftBehind
-	}
-	for name, tip := range own {
-		if c.isAncestor(ctx, tip, w.last) {
-			w.ownBranches = append(w.ownBranches, name)
-		}
-	}
-	return nil
-}
-
-// committedHere reads a reflog, whose lines are "old new who when\twhat".
-func committedHere(reflog, commit string) bool {
-	return slices.ContainsFunc(strings.Split(reflog, "\n"), func(line string) bool {
-		return strings.Contains(line, " "+commit+" ") && strings.Contains(line, "\tcommit")
-	})
 }
 
 func (c *checkout) isAncestor(ctx context.Context, ancestor, commit string) bool {
@@ -211,23 +166,11 @@ func (w *work) findBase(ctx context.Context, c *checkout, r *record) (err error)
 // withRetainedEdits gives start's tree with those of the user's uncommitted edits that the worktree still has.
 // `git commit --amend` and `git reset --soft` drop the commit that held them, and that must not make them the agent's.
 func (w *work) withRetainedEdits(ctx context.Context, c *checkout, r *record) (string, error) {
-	edits, err := differences(ctx, c.git, r.Head, r.Base)
+	edits, err := c.retainedEdits(ctx, r, w.tree)
 	if err != nil {
 		return "", err
 	}
-	withAllEdits, _, err := c.merge(ctx, r.Head+"^{tree}", w.tree, r.Base+"^{tree}")
-	if err != nil {
-		return "", err
-	}
-	lacking, err := differences(ctx, c.git, w.tree, withAllEdits)
-	if err != nil {
-		return "", err
-	}
-	dropped := map[string]bool{}
-	for _, e := range lacking {
-		dropped[e.path] = true
-	}
-	return c.indexes.editTree(ctx, c.git, w.start, slices.DeleteFunc(edits, func(e entry) bool { return dropped[e.path] }))
+	return c.indexes.editTree(ctx, c.git, w.start, edits)
 }
 
 // contains reports whether the checkout already has all of the work.

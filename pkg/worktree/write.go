@@ -17,7 +17,8 @@ func (a *application) write(ctx context.Context, result *combination) error {
 	in := &intent{Files: swap.Plan{Top: c.top, Stage: c.stageDir()}, Commit: result.commit, file: s.intents.fileFor(c)}
 	works := map[string]*work{}
 	for _, ch := range a.withParts() {
-		if a.options.Test == nil { // a test takes long enough for someone to edit the worktree, so it is read again
+		// A test or a hook takes long enough for someone to edit the worktree, so it is then read again.
+		if a.options.Test == nil && a.verdict == nil {
 			works[ch.file] = ch.work
 		}
 		entry := appliedChange{Record: ch.file, Keep: a.keepWorktrees, Tree: ch.work.tree}

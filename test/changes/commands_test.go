@@ -33,13 +33,44 @@ func TestDiffApplyAndDiscard(t *testing.T) {
 	wantNothingLeft(t, s)
 }
 
-func TestACommitSaysWhichHooksItSkipped(t *testing.T) {
+func TestACommitMustPassGitsHooks(t *testing.T) {
 	s := newProject(t)
-	hook := s.Write(".git/hooks/pre-commit", "#!/bin/sh\n! git diff --cached | grep secret\n")
+	// It uses the stash, as lint-staged does.
+	hook := s.Write(".git/hooks/pre-commit", "#!/bin/sh -e\ngit stash -q\ngit stash pop -q --index\n! git diff --cached | grep secret\n")
 	site.Must(t, os.Chmod(hook, 0o700))
 	id := s.RunScript(writers("a.txt plain", "b.txt secret")).Want(0).RunID()
-	s.Run("apply", id, "plain", "--commit").Want(0, `did not run.*\.git/hooks/pre-commit`)
-	s.Run("apply", id, "--commit", "--test", hook).Want(1, `\+secret`)
+	s.Run("apply", id, "plain", "--commit").Want(1, "only in a trusted folder", "skein trust.*--no-verify")
+	s.Run("trust", "--yes").Want(0)
+	s.Run("apply", id, "--commit").Want(1, `pre-commit exited with code 1\n\+secret`)
+	equal(t, "status", s.Git("status", "--short"), "")
+	s.Run("apply", id, "plain", "--commit").Want(0)
+	s.Run("apply", id, "--commit", "--no-verify").Want(0)
+	equal(t, "commits", s.Git("log", "-2", "--format=", "--name-only"), "b.txt\na.txt")
+	wantNothingLeft(t, s)
+}
+
+func TestWhatACommandLeavesAmongPackagesIsNamedAndKept(t *testing.T) {
+	s := newProject(t)
+	s.Write(".gitignore", ".qwen/\nnode_modules/\n")
+	s.Write("node_modules/dep/index.js", "installed\n")
+	s.Model.On("report", scripted.Use("run_shell_command", object{"command": "echo found > node_modules/report.md"}), scripted.Say("done"))
+	const named = `set aside in \S+/set-aside/wf_`
+	id := s.RunScript(`return agent('report', { isolation: 'worktree' })`, "--approval-mode", "yolo").Want(0, named).RunID()
+	s.Run("diff", id).Want(0, "No changes wait", named)
+	s.Run("rm", id).Want(0, named)
+	equal(t, "the file", s.Read(s.State+"/set-aside/"+id+"/w1/node_modules/report.md"), "found\n")
+	wantNothingLeft(t, s)
+}
+
+func TestAnAllowedScriptCannotTakeTheUsersStash(t *testing.T) {
+	s := newProject(t)
+	s.Write("tidy.sh", "git stash pop\ngit -C '"+s.Project+"' reset --hard\n")
+	s.Write("README", "stashed\n")
+	s.Git("stash")
+	s.Write("README", "edited\n")
+	s.RunScript(`const { stderr } = await exec('sh tidy.sh', { workingDir: (await worktree()).path });
+		return stderr.match(/Skein refuses/g).length`, "--approval-mode", "yolo").Want(0).WantResult("2")
+	equal(t, "the user's work", []string{s.Git("show", "stash:README"), s.Read("README")}, []string{"stashed", "edited\n"})
 }
 
 func TestAFileWrittenAmongPackagesOrInACacheIsKept(t *testing.T) {

@@ -60,7 +60,7 @@ func TestAnImportShowsTheSameRunAndOffersItsReplies(t *testing.T) {
 	other.Run("import", "../run.skein").Want(0, "Imported")
 	other.Run("resume", id).Want(0)
 	other.Run("export", id, "--output", "../later.skein").Want(0)
-	s.Run("import", "../later.skein").Want(1, "another state", "skein rm")
+	s.Run("import", "../later.skein").Want(1, "another state", "remove that run")
 }
 
 func TestAnImportedRunRechecksTheNewCheckout(t *testing.T) {

@@ -5,6 +5,12 @@ import (
 	changesv1 "github.com/skein/skein/proto/skein/changes/v1"
 )
 
+// Diff is what `skein diff --json` prints.
+type Diff struct {
+	Changes  []Change `json:"changes"`
+	SetAside string   `json:"setAside,omitempty"`
+}
+
 // Change is the work in one worktree, as --json prints it.
 type Change struct {
 	Name     string       `json:"name"`
@@ -51,7 +57,8 @@ func NewChanges(changes []*changesv1.Change) []Change {
 		for _, f := range change.Files {
 			c.Files = append(c.Files, FileChange{
 				Path: f.Path, Status: plaintext.EnumWord(f.Status), OldPath: f.OldPath, OldMode: f.OldMode, NewMode: f.NewMode,
-				Additions: f.Additions, Deletions: f.Deletions, Binary: f.Binary, Ignored: f.Ignored, Patch: f.Patch, PatchOmitted: f.PatchOmitted,
+				Additions: f.Additions, Deletions: f.Deletions, Binary: f.Binary, Ignored: f.Ignored,
+				Patch: f.Patch, PatchOmitted: f.PatchOmitted,
 			})
 		}
 		all = append(all, c)

@@ -40,6 +40,7 @@ Exit codes: 0 applied, 1 a conflict, a failed test or an error, 2 usage,
 	flags.BoolVar(&request.Commit, "commit", false, "commit the changes, and none of your own edits")
 	flags.StringVar(&request.Branch, "branch", "", "switch to a new branch with this `name`, and commit there")
 	flags.StringVarP(&request.Message, "message", "m", "", "the commit's `message`")
+	flags.BoolVar(&request.NoVerify, "no-verify", false, "commit without running git's hooks")
 	flags.BoolVar(&request.Resolve, "resolve", false, "have an agent settle conflicts, as a change to review")
 	flags.BoolVarP(&oneByOne, "interactive", "i", false, "show each change, and ask what to do with it")
 	cli.AddPolicyFlags(cmd, policy)
@@ -47,8 +48,8 @@ Exit codes: 0 applied, 1 a conflict, a failed test or an error, 2 usage,
 		switch {
 		case flags.Changed("test") && request.Test == "", flags.Changed("branch") && request.Branch == "":
 			return cli.Usagef("--test and --branch cannot be empty")
-		case request.Message != "" && !request.Commit && request.Branch == "":
-			return cli.Usagef("--message needs --commit or --branch")
+		case (request.Message != "" || request.NoVerify) && !request.Commit && request.Branch == "":
+			return cli.Usagef("--message and --no-verify need --commit or --branch")
 		case oneByOne && (!interactive() || app.JSON):
 			return cli.Usagef("--interactive needs a terminal, and no --json")
 		}
@@ -70,21 +71,11 @@ Exit codes: 0 applied, 1 a conflict, a failed test or an error, 2 usage,
 		if err := app.Print(report.NewApplication(outcome), func(w io.Writer) { c.describeOutcome(w, outcome) }); err != nil {
 			return err
 		}
-		if outcome.GetCommit() != "" && app.Server() == "" {
-			warnOfHooks(worktree.CommitHooks(ctx, c.workspace))
-		}
 		if outcome.GetResolution() != nil {
 			return c.resolve(ctx, outcome.GetResolution(), policy)
 		}
 		return exitForOutcome(outcome)
 	})
-}
-
-func warnOfHooks(paths []string) {
-	if len(paths) > 0 {
-		fmt.Fprintf(os.Stderr, "Git's hooks did not run for this commit: %s\n", cli.Line(strings.Join(paths, ", ")))
-		fmt.Fprintln(os.Stderr, "To have them run, apply without --commit and commit yourself, or give a pre-commit hook to --test.")
-	}
 }
 
 // choose goes through the changes, discards those that the user rejects, and gives the names of those to apply.
@@ -166,7 +157,7 @@ func (c *changesClient) describeOutcome(w io.Writer, outcome *changesv1.ApplyOut
 	}
 	fmt.Fprintln(w, ".")
 	for _, folder := range outcome.GetSetAside() {
-		fmt.Fprintf(w, "Ignored files that would have overwritten others are in %s.\n", cli.Line(folder))
+		describeSetAside(w, folder)
 	}
 	if skipped := outcome.GetSkipped(); len(skipped) > 0 {
 		fmt.Fprintln(w, "Left as they are, until you name them to `skein apply` or `skein discard`:")

@@ -10,11 +10,15 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc/status"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/report"
 	"github.com/skein/skein/cmd/skein/internal/stack"
+	"github.com/skein/skein/pkg/changes"
 	"github.com/skein/skein/pkg/plaintext"
+	"github.com/skein/skein/pkg/rpc"
 	changesv1 "github.com/skein/skein/proto/skein/changes/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
@@ -95,6 +99,9 @@ func (c *changesClient) apply(ctx context.Context, r *changesv1.ApplyChangesRequ
 		fmt.Fprintf(os.Stderr, "Interrupted. All was applied, or nothing: `%s` says which.\n", commandLine(c.app, "diff", c.id, "--stat"))
 		return nil, cli.ExitInterrupted
 	}
+	if info, ok := rpc.Detail[*errdetails.ErrorInfo](err); ok && info.GetReason() == changes.ReasonHooks {
+		return nil, fmt.Errorf("%s\n`skein trust` lets hooks run, and --no-verify commits without them", status.Convert(err).Message())
+	}
 	return answer.GetOutcome(), err
 }
 
@@ -119,6 +126,12 @@ func discardCommand(app *cli.App) *cobra.Command {
 	})
 }
 
+func describeSetAside(w io.Writer, folder string) {
+	if folder != "" {
+		fmt.Fprintf(w, "Files that git ignores, and that were not applied, are set aside in %s.\n", cli.Line(folder))
+	}
+}
+
 // summarizeChanges gives words such as "2 changes to 5 files".
 func summarizeChanges(changes []*changesv1.Change) string {
 	if len(changes) == 0 {
@@ -137,8 +150,10 @@ func summarizeChanges(changes []*changesv1.Change) string {
 func adviseChanges(w io.Writer, app *cli.App, run *runnerv1.Run) {
 	if kept := run.GetKeptWorktrees(); kept > 0 && run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_COMPLETED {
 		fmt.Fprintf(w, "Changes wait in %s. To read them: %s\n", plaintext.Count(kept, "worktree"), commandLine(app, "diff", run.GetId()))
-		if run.GetCheckout() == nil {
-			fmt.Fprintf(w, "To merge them into the checkout: %s\n", commandLine(app, "apply", run.GetId()))
+		merge := commandLine(app, "apply", run.GetId())
+		if run.GetCheckout() != nil {
+			merge = commandLine(app, "diff", run.GetId()) + " | git apply"
 		}
+		fmt.Fprintf(w, "To merge them into the checkout: %s\n", merge)
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/report"
+	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/plaintext"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -109,6 +110,8 @@ func advise(w io.Writer, app *cli.App, run *runnerv1.Run, flags []string) {
 			again += fmt.Sprint(" --fresh ", command.GetCall())
 		}
 		fmt.Fprintf(w, "To run what is held again: %s%s\nTo go on without: %s --keep\n", resume(nil), again, resume(nil))
+	case mendable && app.Server() == "" && !fspath.Exists(run.GetWorkspace()):
+		fmt.Fprintf(w, "To go on in the project's new folder: %s --workspace FOLDER\n", resume(nil))
 	case run.GetOutsideChanges() != nil:
 		fmt.Fprintf(w, "To go on, asking again only where an agent would see something else: %s --recheck\n", resume(nil))
 	case mendable:

@@ -47,9 +47,10 @@ func diffCommand(app *cli.App) *cobra.Command {
 			return err
 		}
 		if app.JSON {
-			err = cli.PrintJSON(os.Stdout, map[string]any{"changes": report.NewChanges(changes)})
+			err = cli.PrintJSON(os.Stdout, report.Diff{Changes: report.NewChanges(changes), SetAside: listed.GetSetAside()})
 		} else {
 			err = printChanges(changes, stat)
+			describeSetAside(os.Stderr, listed.GetSetAside())
 		}
 		if err == nil && slices.ContainsFunc(changes, lacksPatch) {
 			fmt.Fprintln(os.Stderr, "Some patches are too large to show. `git diff` in the worktree has them.")

@@ -92,6 +92,7 @@ func (c *client) remove(ctx context.Context, ids []string, spared []expiry.Spare
 	done := struct {
 		Removed       []string          `json:"removed"`
 		KeptWorktrees []report.Worktree `json:"keptWorktrees"`
+		SetAside      []string          `json:"setAside,omitempty"`
 		Spared        []expiry.Spared   `json:"spared,omitempty"`
 		Warning       string            `json:"warning,omitempty"`
 	}{Removed: []string{}, Spared: spared, KeptWorktrees: []report.Worktree{}}
@@ -104,6 +105,9 @@ func (c *client) remove(ctx context.Context, ids []string, spared []expiry.Spare
 		}
 		// Each removal also finishes what an earlier one could not, so only the last warning holds.
 		done.Removed, done.Warning = append(done.Removed, id), deleted.GetWarning()
+		if folder := deleted.GetSetAside(); folder != "" {
+			done.SetAside = append(done.SetAside, folder)
+		}
 		for _, tree := range deleted.GetKeptWorktrees() {
 			done.KeptWorktrees = append(done.KeptWorktrees, report.Worktree{Path: tree.GetPath(), Branch: tree.GetBranch()})
 		}
@@ -113,6 +117,9 @@ func (c *client) remove(ctx context.Context, ids []string, spared []expiry.Spare
 		describeSpared(w, spared)
 		if done.Warning != "" {
 			fmt.Fprintf(w, "Warning: %s.\n", cli.Line(done.Warning))
+		}
+		for _, folder := range done.SetAside {
+			describeSetAside(w, folder)
 		}
 		for _, tree := range done.KeptWorktrees {
 			if tree.Branch == "" {

@@ -147,10 +147,15 @@ func (s *Supply) mirrorFile(from, to string, info fs.FileInfo) error {
 	if !bytes.Contains(content, []byte(s.Checkout)) || bytes.IndexByte(content, 0) >= 0 || fspath.Exists(to) {
 		return disk.Copy(from, to)
 	}
+	return os.WriteFile(to, relocate(content, s.Checkout, s.Worktree), info.Mode().Perm())
+}
+
+// relocate gives a text with the paths that lead into one folder leading into another.
+func relocate(text []byte, from, to string) []byte {
 	var pairs []string
 	for _, end := range []string{"/", "\n", `"`, "'"} {
-		pairs = append(pairs, s.Checkout+end, s.Worktree+end)
+		pairs = append(pairs, from+end, to+end)
 	}
-	moved := strings.NewReplacer(pairs...).Replace(string(content) + "\n")
-	return os.WriteFile(to, []byte(strings.TrimSuffix(moved, "\n")), info.Mode().Perm())
+	moved := strings.NewReplacer(pairs...).Replace(string(text) + "\n")
+	return []byte(strings.TrimSuffix(moved, "\n"))
 }

@@ -26,7 +26,7 @@ type File struct {
 	Ignored bool
 }
 
-// Caches are ignored files that tools make again by themselves. They alone do not count as an agent's work.
+// Caches are ignored files that tools make again by themselves. They do not count as a change, but see Leftovers.
 var (
 	cacheNames = []string{
 		"node_modules", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox", ".coverage",
@@ -46,6 +46,8 @@ type Scan struct {
 	Written []string
 
 	found map[string]File
+	// passedOver are the caches and packages that Run did not look into.
+	passedOver []string
 }
 
 // Run gives the changes, sorted by path.
@@ -130,7 +132,11 @@ func (s *Scan) nested(ctx context.Context, dir string, listing ...string) error 
 
 func (s *Scan) addNew(ctx context.Context, path string, ignored bool) error {
 	skip := func(path string, isDir bool) bool {
-		return Under(s.Inventory.Packages, path) || ignored && s.isCache(path, isDir)
+		skipped := Under(s.Inventory.Packages, path) || ignored && s.isCache(path, isDir)
+		if skipped {
+			s.passedOver = append(s.passedOver, path)
+		}
+		return skipped
 	}
 	// A cache that ignores itself is listed entry by entry.
 	if parent := filepath.Dir(path); parent != "." && skip(parent, true) {

@@ -42,11 +42,16 @@ func (m *Manager) Changes(ctx context.Context, id string) (changes.Handler, erro
 	}, nil
 }
 
-// removeWorktrees leaves those of a deleted session that hold changes which the checkout lacks, and gives their paths.
+// removeWorktrees leaves those of a deleted session that hold changes which the checkout lacks, and gives their paths
+// and that of the files that were set aside.
 func (m *Manager) removeWorktrees(ctx context.Context, record store.Record) (paths []string, err error) {
-	kept, err := worktree.NewSet(m.Home, record.Workspace, record.ID).Remove(ctx, nil)
+	set := worktree.NewSet(m.Home, record.Workspace, record.ID)
+	kept, err := set.Remove(ctx, nil)
 	for _, tree := range kept {
 		paths = append(paths, tree.GetPath())
+	}
+	if folder := set.SetAside(); folder != "" {
+		paths = append(paths, folder)
 	}
 	return paths, err
 }

@@ -31,9 +31,8 @@ func (c *core) restoreWorktree(ctx context.Context, reused *call) error {
 	isolatedAgent := reused.script.GetAgent() != nil && reused.script.GetAgent().GetWorkingDir() == ""
 	if isolatedAgent && c.worktrees.Settled(tree.GetPath()) {
 		// The result stays word for word, since later prompts may hold it.
-		const format = "Reused results name worktrees that have since been applied or discarded. `skein diff %s --json` says which."
 		c.mu.Lock()
-		c.tally.warn(fmt.Sprintf(format, c.setup.Run.GetId()))
+		c.tally.warn("Reused results name worktrees that have since been applied or discarded. The run's changes say which.")
 		c.mu.Unlock()
 	}
 	switch intact, err := c.worktrees.Intact(ctx, tree); {
@@ -63,11 +62,14 @@ func (c *core) closeWorktrees() {
 		defer cancel()
 	}
 	c.worktrees.Close(closing)
-	kept := c.worktrees.Kept()
+	kept, setAside := c.worktrees.Kept(), c.worktrees.SetAside()
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.tally.run.KeptWorktrees = kept
+	if setAside != "" {
+		c.tally.warn("Files that agents left in caches or other ignored folders are set aside in " + setAside + ".")
+	}
 	if err != nil {
 		c.tally.warn(fmt.Sprintf("A worktree was left in place: %v", err))
 	}

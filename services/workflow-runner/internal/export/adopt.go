@@ -95,7 +95,7 @@ func (a *Adoption) Warnings(run *runnerv1.Run) (warnings []string) {
 	}
 	if a.wrote && run.GetStatus() != runnerv1.RunStatus_RUN_STATUS_COMPLETED {
 		warnings = append(warnings, "An export carries no files. A resume counts the run's edits as changed files if they are missing, "+
-			"and so too what its commands built in folders that git ignores: give those calls to --fresh.")
+			"and so too what its commands built in folders that git ignores: have the resume run those calls again.")
 	}
 	return warnings
 }

@@ -68,6 +68,7 @@ func (c *Changes) CheckApplicable(ctx context.Context, id string) error {
 	if err != nil || stored.Run.GetCheckout() == nil {
 		return err
 	}
-	return Refused.errorf("run %s worked in a checkout of %s, not in the project; take its changes with `skein diff %[1]s | git apply`",
+	return Refused.errorf(
+		"run %s worked in a checkout of %s, not in the project; read its changes as a patch, and give that to `git apply`",
 		id, stored.Run.GetCheckout().GetRef())
 }

@@ -24,6 +24,7 @@ func (c *Controller) Delete(ctx context.Context, id string) (*runnerv1.DeleteRun
 	if err != nil {
 		return nil, err
 	}
+	deleted.SetAside = worktree.NewSet(c.home, "", id).SetAside()
 	// The run is gone whatever happens now, so a caller who gives up must not leave its rows behind.
 	if err := c.store.Purge(context.WithoutCancel(ctx)); err != nil {
 		deleted.Warning = "the store's files still hold what was removed, until the next removal: " + err.Error()

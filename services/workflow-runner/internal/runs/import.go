@@ -64,7 +64,7 @@ func (im *Importer) Import(ctx context.Context, req *runnerv1.ImportRunRequest, 
 	case err != nil:
 		return nil, err
 	case !isAsFarAs(stored.Run, verified.Run):
-		return nil, Refused.errorf("the store has run %s in another state than the file; `skein rm` it, then import", adoption.ID)
+		return nil, Refused.errorf("the store has run %s in another state than the file; remove that run, then import", adoption.ID)
 	default:
 		response.AlreadyStored = true
 	}
