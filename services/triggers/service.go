@@ -38,6 +38,7 @@ type Options struct {
 type Service struct {
 	server     *api.Server
 	dispatcher *triggers.Dispatcher
+	auditor    triggers.Auditor
 	watcher    notices.Watcher
 	sender     *notices.Sender
 }
@@ -52,13 +53,15 @@ func New(ctx context.Context, o Options) (*Service, error) {
 	outbox := notices.NewOutbox(tables, o.Config, o.Runner, o.PublicURL)
 	starter := &triggers.Starter{Store: tables, Config: o.Config, Runner: o.Runner, Outbox: outbox, Log: o.Log}
 	dispatcher := triggers.NewDispatcher(triggers.Scheduler{Store: tables, Serves: serves}, starter)
+	auditor := triggers.Auditor{Store: tables, Runner: o.Runner, Log: o.Log}
 	s := &Service{
 		server: &api.Server{
 			Reader:  &triggers.Reader{Store: tables, Config: o.Config, Runner: o.Runner},
-			Editor:  &triggers.Editor{Store: tables, Config: o.Config, Runner: o.Runner, Dispatcher: dispatcher, Log: o.Log},
+			Editor:  &triggers.Editor{Store: tables, Config: o.Config, Runner: o.Runner, Dispatcher: dispatcher, Auditor: auditor, Log: o.Log},
 			Starter: starter, Inbox: triggers.Inbox{Store: tables, Dispatcher: dispatcher},
 		},
 		dispatcher: dispatcher,
+		auditor:    auditor,
 		watcher:    notices.Watcher{Outbox: outbox, Runner: o.Runner, Workspaces: o.Workspaces, Log: o.Log},
 		sender:     &notices.Sender{Outbox: outbox, Log: o.Log},
 	}
@@ -77,6 +80,7 @@ func (s *Service) Register(server grpc.ServiceRegistrar) {
 func (s *Service) Run(ctx context.Context) {
 	var loops sync.WaitGroup
 	loops.Go(func() { s.dispatcher.Run(ctx) })
+	loops.Go(func() { s.auditor.Run(ctx) })
 	loops.Go(func() { s.watcher.Run(ctx) })
 	loops.Go(func() { s.sender.Run(ctx) })
 	loops.Wait()

@@ -54,7 +54,7 @@ func Commands(app *cli.App) []*cobra.Command {
 	set.StringVar(&f.request.Run, "run", "", "only those of the run with this `id`")
 	set.StringVar(&f.request.Session, "session", "", "only those of the session with this `id`, and of its runs")
 	set.StringVar(&f.request.Actor, "actor", "", "only those of this `actor`, such as cli:ci")
-	set.StringVar(&f.request.Action, "action", "", "only this `action`, such as run.start, or all of run, approval or session")
+	set.StringVar(&f.request.Action, "action", "", "only this `action`, such as run.start, or all of run, approval, session or trigger")
 	set.StringVar(&f.since, "since", "", "only those from this `time` on: an age such as 12h or 30d, a date, or RFC 3339")
 	set.StringVar(&f.before, "before", "", "only those before this `time`")
 	set.IntVarP(&f.limit, "limit", "n", 50, "list at most `N` entries; 0 lists all")

@@ -33,7 +33,7 @@ type Entry struct {
 	Time *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
 	// run.start, run.resume, run.retry, run.rerun, run.recovery, run.pause, run.cancel, run.interrupt, run.delete,
 	// approval.tool, approval.workflow, approval.plan, approval.checkpoint, session.mode, session.delete,
-	// changes.apply or changes.discard.
+	// changes.apply, changes.discard, or trigger.create, .replace, .pause, .resume, .confirm or .delete.
 	Action string `protobuf:"bytes,3,opt,name=action,proto3" json:"action,omitempty"`
 	// On a server, the person whose token made the call, or "admin" for the server's own token.
 	// Without one, the caller's own word, such as "cli:ci". It is "skein" if nobody asked.
@@ -45,7 +45,7 @@ type Entry struct {
 	Workspace string `protobuf:"bytes,7,opt,name=workspace,proto3" json:"workspace,omitempty"`
 	RunId     string `protobuf:"bytes,8,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
 	SessionId string `protobuf:"bytes,9,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
-	// The workflow, the tool call or the question, cut at 2,000 bytes.
+	// The workflow, the trigger, the tool call or the question, cut at 2,000 bytes.
 	Subject string `protobuf:"bytes,10,opt,name=subject,proto3" json:"subject,omitempty"`
 	// SHA-256 of the script, or of a plan's text.
 	Digest       string `protobuf:"bytes,11,opt,name=digest,proto3" json:"digest,omitempty"`

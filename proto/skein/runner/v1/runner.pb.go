@@ -9,8 +9,8 @@ package runnerv1
 import (
 	_ "github.com/skein/skein/proto/skein/access/v1"
 	v1 "github.com/skein/skein/proto/skein/agent/v1"
-	v13 "github.com/skein/skein/proto/skein/audit/v1"
-	v12 "github.com/skein/skein/proto/skein/changes/v1"
+	v12 "github.com/skein/skein/proto/skein/audit/v1"
+	v13 "github.com/skein/skein/proto/skein/changes/v1"
 	v11 "github.com/skein/skein/proto/skein/script/v1"
 	v14 "github.com/skein/skein/proto/skein/spend/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
@@ -3058,6 +3058,86 @@ func (x *CheckScriptResponse) GetWarnings() []*v11.Problem {
 	return nil
 }
 
+type RecordAuditRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Entry         *v12.Entry             `protobuf:"bytes,1,opt,name=entry,proto3" json:"entry,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RecordAuditRequest) Reset() {
+	*x = RecordAuditRequest{}
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[47]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RecordAuditRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RecordAuditRequest) ProtoMessage() {}
+
+func (x *RecordAuditRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[47]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RecordAuditRequest.ProtoReflect.Descriptor instead.
+func (*RecordAuditRequest) Descriptor() ([]byte, []int) {
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{47}
+}
+
+func (x *RecordAuditRequest) GetEntry() *v12.Entry {
+	if x != nil {
+		return x.Entry
+	}
+	return nil
+}
+
+type RecordAuditResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RecordAuditResponse) Reset() {
+	*x = RecordAuditResponse{}
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[48]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RecordAuditResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RecordAuditResponse) ProtoMessage() {}
+
+func (x *RecordAuditResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[48]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RecordAuditResponse.ProtoReflect.Descriptor instead.
+func (*RecordAuditResponse) Descriptor() ([]byte, []int) {
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{48}
+}
+
 type ReportApprovalRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Workspace string                 `protobuf:"bytes,1,opt,name=workspace,proto3" json:"workspace,omitempty"`
@@ -3072,7 +3152,7 @@ type ReportApprovalRequest struct {
 
 func (x *ReportApprovalRequest) Reset() {
 	*x = ReportApprovalRequest{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[47]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3084,7 +3164,7 @@ func (x *ReportApprovalRequest) String() string {
 func (*ReportApprovalRequest) ProtoMessage() {}
 
 func (x *ReportApprovalRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[47]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3097,7 +3177,7 @@ func (x *ReportApprovalRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportApprovalRequest.ProtoReflect.Descriptor instead.
 func (*ReportApprovalRequest) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{47}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *ReportApprovalRequest) GetWorkspace() string {
@@ -3136,7 +3216,7 @@ type ReportApprovalResponse struct {
 
 func (x *ReportApprovalResponse) Reset() {
 	*x = ReportApprovalResponse{}
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[48]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3148,7 +3228,7 @@ func (x *ReportApprovalResponse) String() string {
 func (*ReportApprovalResponse) ProtoMessage() {}
 
 func (x *ReportApprovalResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skein_runner_v1_runner_proto_msgTypes[48]
+	mi := &file_skein_runner_v1_runner_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3161,7 +3241,7 @@ func (x *ReportApprovalResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportApprovalResponse.ProtoReflect.Descriptor instead.
 func (*ReportApprovalResponse) Descriptor() ([]byte, []int) {
-	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{48}
+	return file_skein_runner_v1_runner_proto_rawDescGZIP(), []int{50}
 }
 
 var File_skein_runner_v1_runner_proto protoreflect.FileDescriptor
@@ -3390,7 +3470,10 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x13CheckScriptResponse\x12)\n" +
 	"\x04meta\x18\x01 \x01(\v2\x15.skein.script.v1.MetaR\x04meta\x120\n" +
 	"\x06errors\x18\x02 \x03(\v2\x18.skein.script.v1.ProblemR\x06errors\x124\n" +
-	"\bwarnings\x18\x03 \x03(\v2\x18.skein.script.v1.ProblemR\bwarnings\"\xc1\x01\n" +
+	"\bwarnings\x18\x03 \x03(\v2\x18.skein.script.v1.ProblemR\bwarnings\"A\n" +
+	"\x12RecordAuditRequest\x12+\n" +
+	"\x05entry\x18\x01 \x01(\v2\x15.skein.audit.v1.EntryR\x05entry\"\x15\n" +
+	"\x13RecordAuditResponse\"\xc1\x01\n" +
 	"\x15ReportApprovalRequest\x12\"\n" +
 	"\tworkspace\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x01R\tworkspace\x12.\n" +
 	"\x06action\x18\x02 \x01(\v2\x16.skein.agent.v1.ActionR\x06action\x125\n" +
@@ -3401,7 +3484,7 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\bIfEdited\x12\x19\n" +
 	"\x15IF_EDITED_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10IF_EDITED_REFUSE\x10\x01\x12\x1a\n" +
-	"\x16IF_EDITED_RUN_RECORDED\x10\x022\x85\x17\n" +
+	"\x16IF_EDITED_RUN_RECORDED\x10\x022\xdf\x17\n" +
 	"\rRunnerService\x12U\n" +
 	"\bStartRun\x12 .skein.runner.v1.StartRunRequest\x1a!.skein.runner.v1.StartRunResponse\"\x04\xa8\x9f\x19\x02\x12X\n" +
 	"\tResumeRun\x12!.skein.runner.v1.ResumeRunRequest\x1a\".skein.runner.v1.ResumeRunResponse\"\x04\xa8\x9f\x19\x02\x12U\n" +
@@ -3435,7 +3518,8 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\x0eDiscardChanges\x12'.skein.changes.v1.DiscardChangesRequest\x1a(.skein.changes.v1.DiscardChangesResponse\"\x04\xa8\x9f\x19\x02\x12O\n" +
 	"\x06DryRun\x12\x1e.skein.runner.v1.DryRunRequest\x1a\x1f.skein.runner.v1.DryRunResponse\"\x04\xa8\x9f\x19\x02\x12^\n" +
 	"\vCheckScript\x12#.skein.runner.v1.CheckScriptRequest\x1a$.skein.runner.v1.CheckScriptResponse\"\x04\xa8\x9f\x19\x02\x12P\n" +
-	"\tListAudit\x12 .skein.audit.v1.ListAuditRequest\x1a!.skein.audit.v1.ListAuditResponse\x12g\n" +
+	"\tListAudit\x12 .skein.audit.v1.ListAuditRequest\x1a!.skein.audit.v1.ListAuditResponse\x12X\n" +
+	"\vRecordAudit\x12#.skein.runner.v1.RecordAuditRequest\x1a$.skein.runner.v1.RecordAuditResponse\x12g\n" +
 	"\x0eReportApproval\x12&.skein.runner.v1.ReportApprovalRequest\x1a'.skein.runner.v1.ReportApprovalResponse\"\x04\xa8\x9f\x19\x02\x12V\n" +
 	"\tListSpend\x12 .skein.spend.v1.ListSpendRequest\x1a!.skein.spend.v1.ListSpendResponse\"\x04\xa8\x9f\x19\x01\x12V\n" +
 	"\vRecordSpend\x12\".skein.spend.v1.RecordSpendRequest\x1a#.skein.spend.v1.RecordSpendResponseB?Z=github.com/skein/skein/proto/skein/runner/v1;runnerv1b\x06proto3"
@@ -3453,7 +3537,7 @@ func file_skein_runner_v1_runner_proto_rawDescGZIP() []byte {
 }
 
 var file_skein_runner_v1_runner_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_skein_runner_v1_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 50)
+var file_skein_runner_v1_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 52)
 var file_skein_runner_v1_runner_proto_goTypes = []any{
 	(IfEdited)(0),                      // 0: skein.runner.v1.IfEdited
 	(*Script)(nil),                     // 1: skein.runner.v1.Script
@@ -3503,161 +3587,167 @@ var file_skein_runner_v1_runner_proto_goTypes = []any{
 	(*Estimate)(nil),                   // 45: skein.runner.v1.Estimate
 	(*CheckScriptRequest)(nil),         // 46: skein.runner.v1.CheckScriptRequest
 	(*CheckScriptResponse)(nil),        // 47: skein.runner.v1.CheckScriptResponse
-	(*ReportApprovalRequest)(nil),      // 48: skein.runner.v1.ReportApprovalRequest
-	(*ReportApprovalResponse)(nil),     // 49: skein.runner.v1.ReportApprovalResponse
-	nil,                                // 50: skein.runner.v1.GetCallDigestsResponse.RecordsEntry
-	(*Caps)(nil),                       // 51: skein.runner.v1.Caps
-	(*Origin)(nil),                     // 52: skein.runner.v1.Origin
-	(*Run)(nil),                        // 53: skein.runner.v1.Run
-	(*Call)(nil),                       // 54: skein.runner.v1.Call
-	(*Worktree)(nil),                   // 55: skein.runner.v1.Worktree
-	(Approval)(0),                      // 56: skein.runner.v1.Approval
-	(*timestamppb.Timestamp)(nil),      // 57: google.protobuf.Timestamp
-	(*LogLine)(nil),                    // 58: skein.runner.v1.LogLine
-	(*v1.Message)(nil),                 // 59: skein.agent.v1.Message
-	(*RunEvent)(nil),                   // 60: skein.runner.v1.RunEvent
-	(*v11.Meta)(nil),                   // 61: skein.script.v1.Meta
-	(*v11.Problem)(nil),                // 62: skein.script.v1.Problem
-	(*v1.Action)(nil),                  // 63: skein.agent.v1.Action
-	(*GetFindingsRequest)(nil),         // 64: skein.runner.v1.GetFindingsRequest
-	(*ReadReportRequest)(nil),          // 65: skein.runner.v1.ReadReportRequest
-	(*ExportRunRequest)(nil),           // 66: skein.runner.v1.ExportRunRequest
-	(*ImportRunRequest)(nil),           // 67: skein.runner.v1.ImportRunRequest
-	(*v12.GetChangesRequest)(nil),      // 68: skein.changes.v1.GetChangesRequest
-	(*v12.ApplyChangesRequest)(nil),    // 69: skein.changes.v1.ApplyChangesRequest
-	(*v12.DiscardChangesRequest)(nil),  // 70: skein.changes.v1.DiscardChangesRequest
-	(*v13.ListAuditRequest)(nil),       // 71: skein.audit.v1.ListAuditRequest
-	(*v14.ListSpendRequest)(nil),       // 72: skein.spend.v1.ListSpendRequest
-	(*v14.RecordSpendRequest)(nil),     // 73: skein.spend.v1.RecordSpendRequest
-	(*GetFindingsResponse)(nil),        // 74: skein.runner.v1.GetFindingsResponse
-	(*ReadReportResponse)(nil),         // 75: skein.runner.v1.ReadReportResponse
-	(*ExportRunResponse)(nil),          // 76: skein.runner.v1.ExportRunResponse
-	(*ImportRunResponse)(nil),          // 77: skein.runner.v1.ImportRunResponse
-	(*v12.GetChangesResponse)(nil),     // 78: skein.changes.v1.GetChangesResponse
-	(*v12.ApplyChangesResponse)(nil),   // 79: skein.changes.v1.ApplyChangesResponse
-	(*v12.DiscardChangesResponse)(nil), // 80: skein.changes.v1.DiscardChangesResponse
-	(*v13.ListAuditResponse)(nil),      // 81: skein.audit.v1.ListAuditResponse
-	(*v14.ListSpendResponse)(nil),      // 82: skein.spend.v1.ListSpendResponse
-	(*v14.RecordSpendResponse)(nil),    // 83: skein.spend.v1.RecordSpendResponse
+	(*RecordAuditRequest)(nil),         // 48: skein.runner.v1.RecordAuditRequest
+	(*RecordAuditResponse)(nil),        // 49: skein.runner.v1.RecordAuditResponse
+	(*ReportApprovalRequest)(nil),      // 50: skein.runner.v1.ReportApprovalRequest
+	(*ReportApprovalResponse)(nil),     // 51: skein.runner.v1.ReportApprovalResponse
+	nil,                                // 52: skein.runner.v1.GetCallDigestsResponse.RecordsEntry
+	(*Caps)(nil),                       // 53: skein.runner.v1.Caps
+	(*Origin)(nil),                     // 54: skein.runner.v1.Origin
+	(*Run)(nil),                        // 55: skein.runner.v1.Run
+	(*Call)(nil),                       // 56: skein.runner.v1.Call
+	(*Worktree)(nil),                   // 57: skein.runner.v1.Worktree
+	(Approval)(0),                      // 58: skein.runner.v1.Approval
+	(*timestamppb.Timestamp)(nil),      // 59: google.protobuf.Timestamp
+	(*LogLine)(nil),                    // 60: skein.runner.v1.LogLine
+	(*v1.Message)(nil),                 // 61: skein.agent.v1.Message
+	(*RunEvent)(nil),                   // 62: skein.runner.v1.RunEvent
+	(*v11.Meta)(nil),                   // 63: skein.script.v1.Meta
+	(*v11.Problem)(nil),                // 64: skein.script.v1.Problem
+	(*v12.Entry)(nil),                  // 65: skein.audit.v1.Entry
+	(*v1.Action)(nil),                  // 66: skein.agent.v1.Action
+	(*GetFindingsRequest)(nil),         // 67: skein.runner.v1.GetFindingsRequest
+	(*ReadReportRequest)(nil),          // 68: skein.runner.v1.ReadReportRequest
+	(*ExportRunRequest)(nil),           // 69: skein.runner.v1.ExportRunRequest
+	(*ImportRunRequest)(nil),           // 70: skein.runner.v1.ImportRunRequest
+	(*v13.GetChangesRequest)(nil),      // 71: skein.changes.v1.GetChangesRequest
+	(*v13.ApplyChangesRequest)(nil),    // 72: skein.changes.v1.ApplyChangesRequest
+	(*v13.DiscardChangesRequest)(nil),  // 73: skein.changes.v1.DiscardChangesRequest
+	(*v12.ListAuditRequest)(nil),       // 74: skein.audit.v1.ListAuditRequest
+	(*v14.ListSpendRequest)(nil),       // 75: skein.spend.v1.ListSpendRequest
+	(*v14.RecordSpendRequest)(nil),     // 76: skein.spend.v1.RecordSpendRequest
+	(*GetFindingsResponse)(nil),        // 77: skein.runner.v1.GetFindingsResponse
+	(*ReadReportResponse)(nil),         // 78: skein.runner.v1.ReadReportResponse
+	(*ExportRunResponse)(nil),          // 79: skein.runner.v1.ExportRunResponse
+	(*ImportRunResponse)(nil),          // 80: skein.runner.v1.ImportRunResponse
+	(*v13.GetChangesResponse)(nil),     // 81: skein.changes.v1.GetChangesResponse
+	(*v13.ApplyChangesResponse)(nil),   // 82: skein.changes.v1.ApplyChangesResponse
+	(*v13.DiscardChangesResponse)(nil), // 83: skein.changes.v1.DiscardChangesResponse
+	(*v12.ListAuditResponse)(nil),      // 84: skein.audit.v1.ListAuditResponse
+	(*v14.ListSpendResponse)(nil),      // 85: skein.spend.v1.ListSpendResponse
+	(*v14.RecordSpendResponse)(nil),    // 86: skein.spend.v1.RecordSpendResponse
 }
 var file_skein_runner_v1_runner_proto_depIdxs = []int32{
-	51, // 0: skein.runner.v1.Policy.caps:type_name -> skein.runner.v1.Caps
+	53, // 0: skein.runner.v1.Policy.caps:type_name -> skein.runner.v1.Caps
 	1,  // 1: skein.runner.v1.StartRunRequest.script:type_name -> skein.runner.v1.Script
 	2,  // 2: skein.runner.v1.StartRunRequest.policy:type_name -> skein.runner.v1.Policy
-	52, // 3: skein.runner.v1.StartRunRequest.origin:type_name -> skein.runner.v1.Origin
-	53, // 4: skein.runner.v1.StartRunResponse.run:type_name -> skein.runner.v1.Run
+	54, // 3: skein.runner.v1.StartRunRequest.origin:type_name -> skein.runner.v1.Origin
+	55, // 4: skein.runner.v1.StartRunResponse.run:type_name -> skein.runner.v1.Run
 	2,  // 5: skein.runner.v1.ResumeRunRequest.policy:type_name -> skein.runner.v1.Policy
 	1,  // 6: skein.runner.v1.ResumeRunRequest.script:type_name -> skein.runner.v1.Script
-	52, // 7: skein.runner.v1.ResumeRunRequest.origin:type_name -> skein.runner.v1.Origin
-	53, // 8: skein.runner.v1.ResumeRunResponse.run:type_name -> skein.runner.v1.Run
+	54, // 7: skein.runner.v1.ResumeRunRequest.origin:type_name -> skein.runner.v1.Origin
+	55, // 8: skein.runner.v1.ResumeRunResponse.run:type_name -> skein.runner.v1.Run
 	2,  // 9: skein.runner.v1.RetryRunRequest.policy:type_name -> skein.runner.v1.Policy
-	53, // 10: skein.runner.v1.RetryRunResponse.run:type_name -> skein.runner.v1.Run
+	55, // 10: skein.runner.v1.RetryRunResponse.run:type_name -> skein.runner.v1.Run
 	2,  // 11: skein.runner.v1.RerunRunRequest.policy:type_name -> skein.runner.v1.Policy
-	52, // 12: skein.runner.v1.RerunRunRequest.origin:type_name -> skein.runner.v1.Origin
+	54, // 12: skein.runner.v1.RerunRunRequest.origin:type_name -> skein.runner.v1.Origin
 	0,  // 13: skein.runner.v1.RerunRunRequest.if_edited:type_name -> skein.runner.v1.IfEdited
-	53, // 14: skein.runner.v1.RerunRunResponse.run:type_name -> skein.runner.v1.Run
-	53, // 15: skein.runner.v1.PauseRunResponse.run:type_name -> skein.runner.v1.Run
-	53, // 16: skein.runner.v1.CancelRunResponse.run:type_name -> skein.runner.v1.Run
-	54, // 17: skein.runner.v1.CancelCallResponse.call:type_name -> skein.runner.v1.Call
-	55, // 18: skein.runner.v1.DeleteRunResponse.kept_worktrees:type_name -> skein.runner.v1.Worktree
-	56, // 19: skein.runner.v1.AnswerRequestRequest.approval:type_name -> skein.runner.v1.Approval
-	53, // 20: skein.runner.v1.AnswerRequestResponse.run:type_name -> skein.runner.v1.Run
-	53, // 21: skein.runner.v1.GetRunResponse.run:type_name -> skein.runner.v1.Run
-	57, // 22: skein.runner.v1.ListRunsRequest.before:type_name -> google.protobuf.Timestamp
-	53, // 23: skein.runner.v1.ListRunsResponse.runs:type_name -> skein.runner.v1.Run
-	53, // 24: skein.runner.v1.GetRunViewResponse.run:type_name -> skein.runner.v1.Run
-	54, // 25: skein.runner.v1.GetRunViewResponse.calls:type_name -> skein.runner.v1.Call
-	58, // 26: skein.runner.v1.GetRunViewResponse.logs:type_name -> skein.runner.v1.LogLine
-	50, // 27: skein.runner.v1.GetCallDigestsResponse.records:type_name -> skein.runner.v1.GetCallDigestsResponse.RecordsEntry
-	54, // 28: skein.runner.v1.GetCallResponse.call:type_name -> skein.runner.v1.Call
-	59, // 29: skein.runner.v1.GetCallResponse.messages:type_name -> skein.agent.v1.Message
+	55, // 14: skein.runner.v1.RerunRunResponse.run:type_name -> skein.runner.v1.Run
+	55, // 15: skein.runner.v1.PauseRunResponse.run:type_name -> skein.runner.v1.Run
+	55, // 16: skein.runner.v1.CancelRunResponse.run:type_name -> skein.runner.v1.Run
+	56, // 17: skein.runner.v1.CancelCallResponse.call:type_name -> skein.runner.v1.Call
+	57, // 18: skein.runner.v1.DeleteRunResponse.kept_worktrees:type_name -> skein.runner.v1.Worktree
+	58, // 19: skein.runner.v1.AnswerRequestRequest.approval:type_name -> skein.runner.v1.Approval
+	55, // 20: skein.runner.v1.AnswerRequestResponse.run:type_name -> skein.runner.v1.Run
+	55, // 21: skein.runner.v1.GetRunResponse.run:type_name -> skein.runner.v1.Run
+	59, // 22: skein.runner.v1.ListRunsRequest.before:type_name -> google.protobuf.Timestamp
+	55, // 23: skein.runner.v1.ListRunsResponse.runs:type_name -> skein.runner.v1.Run
+	55, // 24: skein.runner.v1.GetRunViewResponse.run:type_name -> skein.runner.v1.Run
+	56, // 25: skein.runner.v1.GetRunViewResponse.calls:type_name -> skein.runner.v1.Call
+	60, // 26: skein.runner.v1.GetRunViewResponse.logs:type_name -> skein.runner.v1.LogLine
+	52, // 27: skein.runner.v1.GetCallDigestsResponse.records:type_name -> skein.runner.v1.GetCallDigestsResponse.RecordsEntry
+	56, // 28: skein.runner.v1.GetCallResponse.call:type_name -> skein.runner.v1.Call
+	61, // 29: skein.runner.v1.GetCallResponse.messages:type_name -> skein.agent.v1.Message
 	36, // 30: skein.runner.v1.ReadCallsResponse.call:type_name -> skein.runner.v1.GetCallResponse
-	59, // 31: skein.runner.v1.ReadCallsResponse.more_messages:type_name -> skein.agent.v1.Message
-	60, // 32: skein.runner.v1.WatchRunResponse.events:type_name -> skein.runner.v1.RunEvent
-	57, // 33: skein.runner.v1.WatchRunsRequest.since:type_name -> google.protobuf.Timestamp
-	53, // 34: skein.runner.v1.WatchRunsResponse.runs:type_name -> skein.runner.v1.Run
+	61, // 31: skein.runner.v1.ReadCallsResponse.more_messages:type_name -> skein.agent.v1.Message
+	62, // 32: skein.runner.v1.WatchRunResponse.events:type_name -> skein.runner.v1.RunEvent
+	59, // 33: skein.runner.v1.WatchRunsRequest.since:type_name -> google.protobuf.Timestamp
+	55, // 34: skein.runner.v1.WatchRunsResponse.runs:type_name -> skein.runner.v1.Run
 	3,  // 35: skein.runner.v1.DryRunRequest.start:type_name -> skein.runner.v1.StartRunRequest
 	5,  // 36: skein.runner.v1.DryRunRequest.resume:type_name -> skein.runner.v1.ResumeRunRequest
-	53, // 37: skein.runner.v1.DryRunResponse.run:type_name -> skein.runner.v1.Run
-	54, // 38: skein.runner.v1.DryRunResponse.calls:type_name -> skein.runner.v1.Call
-	58, // 39: skein.runner.v1.DryRunResponse.logs:type_name -> skein.runner.v1.LogLine
+	55, // 37: skein.runner.v1.DryRunResponse.run:type_name -> skein.runner.v1.Run
+	56, // 38: skein.runner.v1.DryRunResponse.calls:type_name -> skein.runner.v1.Call
+	60, // 39: skein.runner.v1.DryRunResponse.logs:type_name -> skein.runner.v1.LogLine
 	45, // 40: skein.runner.v1.DryRunResponse.estimate:type_name -> skein.runner.v1.Estimate
 	1,  // 41: skein.runner.v1.CheckScriptRequest.script:type_name -> skein.runner.v1.Script
-	61, // 42: skein.runner.v1.CheckScriptResponse.meta:type_name -> skein.script.v1.Meta
-	62, // 43: skein.runner.v1.CheckScriptResponse.errors:type_name -> skein.script.v1.Problem
-	62, // 44: skein.runner.v1.CheckScriptResponse.warnings:type_name -> skein.script.v1.Problem
-	63, // 45: skein.runner.v1.ReportApprovalRequest.action:type_name -> skein.agent.v1.Action
-	56, // 46: skein.runner.v1.ReportApprovalRequest.approval:type_name -> skein.runner.v1.Approval
-	34, // 47: skein.runner.v1.GetCallDigestsResponse.RecordsEntry.value:type_name -> skein.runner.v1.CallDigests
-	3,  // 48: skein.runner.v1.RunnerService.StartRun:input_type -> skein.runner.v1.StartRunRequest
-	5,  // 49: skein.runner.v1.RunnerService.ResumeRun:input_type -> skein.runner.v1.ResumeRunRequest
-	7,  // 50: skein.runner.v1.RunnerService.RetryRun:input_type -> skein.runner.v1.RetryRunRequest
-	9,  // 51: skein.runner.v1.RunnerService.RerunRun:input_type -> skein.runner.v1.RerunRunRequest
-	12, // 52: skein.runner.v1.RunnerService.PauseRun:input_type -> skein.runner.v1.PauseRunRequest
-	14, // 53: skein.runner.v1.RunnerService.LimitRun:input_type -> skein.runner.v1.LimitRunRequest
-	16, // 54: skein.runner.v1.RunnerService.CancelRun:input_type -> skein.runner.v1.CancelRunRequest
-	18, // 55: skein.runner.v1.RunnerService.CancelCall:input_type -> skein.runner.v1.CancelCallRequest
-	20, // 56: skein.runner.v1.RunnerService.DeleteRun:input_type -> skein.runner.v1.DeleteRunRequest
-	22, // 57: skein.runner.v1.RunnerService.AnswerRequest:input_type -> skein.runner.v1.AnswerRequestRequest
-	24, // 58: skein.runner.v1.RunnerService.GetRun:input_type -> skein.runner.v1.GetRunRequest
-	26, // 59: skein.runner.v1.RunnerService.GetRunSource:input_type -> skein.runner.v1.GetRunSourceRequest
-	28, // 60: skein.runner.v1.RunnerService.ListRuns:input_type -> skein.runner.v1.ListRunsRequest
-	30, // 61: skein.runner.v1.RunnerService.GetRunView:input_type -> skein.runner.v1.GetRunViewRequest
-	32, // 62: skein.runner.v1.RunnerService.GetCallDigests:input_type -> skein.runner.v1.GetCallDigestsRequest
-	35, // 63: skein.runner.v1.RunnerService.GetCall:input_type -> skein.runner.v1.GetCallRequest
-	37, // 64: skein.runner.v1.RunnerService.ReadCalls:input_type -> skein.runner.v1.ReadCallsRequest
-	39, // 65: skein.runner.v1.RunnerService.WatchRun:input_type -> skein.runner.v1.WatchRunRequest
-	41, // 66: skein.runner.v1.RunnerService.WatchRuns:input_type -> skein.runner.v1.WatchRunsRequest
-	64, // 67: skein.runner.v1.RunnerService.GetFindings:input_type -> skein.runner.v1.GetFindingsRequest
-	65, // 68: skein.runner.v1.RunnerService.ReadReport:input_type -> skein.runner.v1.ReadReportRequest
-	66, // 69: skein.runner.v1.RunnerService.ExportRun:input_type -> skein.runner.v1.ExportRunRequest
-	67, // 70: skein.runner.v1.RunnerService.ImportRun:input_type -> skein.runner.v1.ImportRunRequest
-	68, // 71: skein.runner.v1.RunnerService.GetChanges:input_type -> skein.changes.v1.GetChangesRequest
-	69, // 72: skein.runner.v1.RunnerService.ApplyChanges:input_type -> skein.changes.v1.ApplyChangesRequest
-	70, // 73: skein.runner.v1.RunnerService.DiscardChanges:input_type -> skein.changes.v1.DiscardChangesRequest
-	43, // 74: skein.runner.v1.RunnerService.DryRun:input_type -> skein.runner.v1.DryRunRequest
-	46, // 75: skein.runner.v1.RunnerService.CheckScript:input_type -> skein.runner.v1.CheckScriptRequest
-	71, // 76: skein.runner.v1.RunnerService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
-	48, // 77: skein.runner.v1.RunnerService.ReportApproval:input_type -> skein.runner.v1.ReportApprovalRequest
-	72, // 78: skein.runner.v1.RunnerService.ListSpend:input_type -> skein.spend.v1.ListSpendRequest
-	73, // 79: skein.runner.v1.RunnerService.RecordSpend:input_type -> skein.spend.v1.RecordSpendRequest
-	4,  // 80: skein.runner.v1.RunnerService.StartRun:output_type -> skein.runner.v1.StartRunResponse
-	6,  // 81: skein.runner.v1.RunnerService.ResumeRun:output_type -> skein.runner.v1.ResumeRunResponse
-	8,  // 82: skein.runner.v1.RunnerService.RetryRun:output_type -> skein.runner.v1.RetryRunResponse
-	11, // 83: skein.runner.v1.RunnerService.RerunRun:output_type -> skein.runner.v1.RerunRunResponse
-	13, // 84: skein.runner.v1.RunnerService.PauseRun:output_type -> skein.runner.v1.PauseRunResponse
-	15, // 85: skein.runner.v1.RunnerService.LimitRun:output_type -> skein.runner.v1.LimitRunResponse
-	17, // 86: skein.runner.v1.RunnerService.CancelRun:output_type -> skein.runner.v1.CancelRunResponse
-	19, // 87: skein.runner.v1.RunnerService.CancelCall:output_type -> skein.runner.v1.CancelCallResponse
-	21, // 88: skein.runner.v1.RunnerService.DeleteRun:output_type -> skein.runner.v1.DeleteRunResponse
-	23, // 89: skein.runner.v1.RunnerService.AnswerRequest:output_type -> skein.runner.v1.AnswerRequestResponse
-	25, // 90: skein.runner.v1.RunnerService.GetRun:output_type -> skein.runner.v1.GetRunResponse
-	27, // 91: skein.runner.v1.RunnerService.GetRunSource:output_type -> skein.runner.v1.GetRunSourceResponse
-	29, // 92: skein.runner.v1.RunnerService.ListRuns:output_type -> skein.runner.v1.ListRunsResponse
-	31, // 93: skein.runner.v1.RunnerService.GetRunView:output_type -> skein.runner.v1.GetRunViewResponse
-	33, // 94: skein.runner.v1.RunnerService.GetCallDigests:output_type -> skein.runner.v1.GetCallDigestsResponse
-	36, // 95: skein.runner.v1.RunnerService.GetCall:output_type -> skein.runner.v1.GetCallResponse
-	38, // 96: skein.runner.v1.RunnerService.ReadCalls:output_type -> skein.runner.v1.ReadCallsResponse
-	40, // 97: skein.runner.v1.RunnerService.WatchRun:output_type -> skein.runner.v1.WatchRunResponse
-	42, // 98: skein.runner.v1.RunnerService.WatchRuns:output_type -> skein.runner.v1.WatchRunsResponse
-	74, // 99: skein.runner.v1.RunnerService.GetFindings:output_type -> skein.runner.v1.GetFindingsResponse
-	75, // 100: skein.runner.v1.RunnerService.ReadReport:output_type -> skein.runner.v1.ReadReportResponse
-	76, // 101: skein.runner.v1.RunnerService.ExportRun:output_type -> skein.runner.v1.ExportRunResponse
-	77, // 102: skein.runner.v1.RunnerService.ImportRun:output_type -> skein.runner.v1.ImportRunResponse
-	78, // 103: skein.runner.v1.RunnerService.GetChanges:output_type -> skein.changes.v1.GetChangesResponse
-	79, // 104: skein.runner.v1.RunnerService.ApplyChanges:output_type -> skein.changes.v1.ApplyChangesResponse
-	80, // 105: skein.runner.v1.RunnerService.DiscardChanges:output_type -> skein.changes.v1.DiscardChangesResponse
-	44, // 106: skein.runner.v1.RunnerService.DryRun:output_type -> skein.runner.v1.DryRunResponse
-	47, // 107: skein.runner.v1.RunnerService.CheckScript:output_type -> skein.runner.v1.CheckScriptResponse
-	81, // 108: skein.runner.v1.RunnerService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
-	49, // 109: skein.runner.v1.RunnerService.ReportApproval:output_type -> skein.runner.v1.ReportApprovalResponse
-	82, // 110: skein.runner.v1.RunnerService.ListSpend:output_type -> skein.spend.v1.ListSpendResponse
-	83, // 111: skein.runner.v1.RunnerService.RecordSpend:output_type -> skein.spend.v1.RecordSpendResponse
-	80, // [80:112] is the sub-list for method output_type
-	48, // [48:80] is the sub-list for method input_type
-	48, // [48:48] is the sub-list for extension type_name
-	48, // [48:48] is the sub-list for extension extendee
-	0,  // [0:48] is the sub-list for field type_name
+	63, // 42: skein.runner.v1.CheckScriptResponse.meta:type_name -> skein.script.v1.Meta
+	64, // 43: skein.runner.v1.CheckScriptResponse.errors:type_name -> skein.script.v1.Problem
+	64, // 44: skein.runner.v1.CheckScriptResponse.warnings:type_name -> skein.script.v1.Problem
+	65, // 45: skein.runner.v1.RecordAuditRequest.entry:type_name -> skein.audit.v1.Entry
+	66, // 46: skein.runner.v1.ReportApprovalRequest.action:type_name -> skein.agent.v1.Action
+	58, // 47: skein.runner.v1.ReportApprovalRequest.approval:type_name -> skein.runner.v1.Approval
+	34, // 48: skein.runner.v1.GetCallDigestsResponse.RecordsEntry.value:type_name -> skein.runner.v1.CallDigests
+	3,  // 49: skein.runner.v1.RunnerService.StartRun:input_type -> skein.runner.v1.StartRunRequest
+	5,  // 50: skein.runner.v1.RunnerService.ResumeRun:input_type -> skein.runner.v1.ResumeRunRequest
+	7,  // 51: skein.runner.v1.RunnerService.RetryRun:input_type -> skein.runner.v1.RetryRunRequest
+	9,  // 52: skein.runner.v1.RunnerService.RerunRun:input_type -> skein.runner.v1.RerunRunRequest
+	12, // 53: skein.runner.v1.RunnerService.PauseRun:input_type -> skein.runner.v1.PauseRunRequest
+	14, // 54: skein.runner.v1.RunnerService.LimitRun:input_type -> skein.runner.v1.LimitRunRequest
+	16, // 55: skein.runner.v1.RunnerService.CancelRun:input_type -> skein.runner.v1.CancelRunRequest
+	18, // 56: skein.runner.v1.RunnerService.CancelCall:input_type -> skein.runner.v1.CancelCallRequest
+	20, // 57: skein.runner.v1.RunnerService.DeleteRun:input_type -> skein.runner.v1.DeleteRunRequest
+	22, // 58: skein.runner.v1.RunnerService.AnswerRequest:input_type -> skein.runner.v1.AnswerRequestRequest
+	24, // 59: skein.runner.v1.RunnerService.GetRun:input_type -> skein.runner.v1.GetRunRequest
+	26, // 60: skein.runner.v1.RunnerService.GetRunSource:input_type -> skein.runner.v1.GetRunSourceRequest
+	28, // 61: skein.runner.v1.RunnerService.ListRuns:input_type -> skein.runner.v1.ListRunsRequest
+	30, // 62: skein.runner.v1.RunnerService.GetRunView:input_type -> skein.runner.v1.GetRunViewRequest
+	32, // 63: skein.runner.v1.RunnerService.GetCallDigests:input_type -> skein.runner.v1.GetCallDigestsRequest
+	35, // 64: skein.runner.v1.RunnerService.GetCall:input_type -> skein.runner.v1.GetCallRequest
+	37, // 65: skein.runner.v1.RunnerService.ReadCalls:input_type -> skein.runner.v1.ReadCallsRequest
+	39, // 66: skein.runner.v1.RunnerService.WatchRun:input_type -> skein.runner.v1.WatchRunRequest
+	41, // 67: skein.runner.v1.RunnerService.WatchRuns:input_type -> skein.runner.v1.WatchRunsRequest
+	67, // 68: skein.runner.v1.RunnerService.GetFindings:input_type -> skein.runner.v1.GetFindingsRequest
+	68, // 69: skein.runner.v1.RunnerService.ReadReport:input_type -> skein.runner.v1.ReadReportRequest
+	69, // 70: skein.runner.v1.RunnerService.ExportRun:input_type -> skein.runner.v1.ExportRunRequest
+	70, // 71: skein.runner.v1.RunnerService.ImportRun:input_type -> skein.runner.v1.ImportRunRequest
+	71, // 72: skein.runner.v1.RunnerService.GetChanges:input_type -> skein.changes.v1.GetChangesRequest
+	72, // 73: skein.runner.v1.RunnerService.ApplyChanges:input_type -> skein.changes.v1.ApplyChangesRequest
+	73, // 74: skein.runner.v1.RunnerService.DiscardChanges:input_type -> skein.changes.v1.DiscardChangesRequest
+	43, // 75: skein.runner.v1.RunnerService.DryRun:input_type -> skein.runner.v1.DryRunRequest
+	46, // 76: skein.runner.v1.RunnerService.CheckScript:input_type -> skein.runner.v1.CheckScriptRequest
+	74, // 77: skein.runner.v1.RunnerService.ListAudit:input_type -> skein.audit.v1.ListAuditRequest
+	48, // 78: skein.runner.v1.RunnerService.RecordAudit:input_type -> skein.runner.v1.RecordAuditRequest
+	50, // 79: skein.runner.v1.RunnerService.ReportApproval:input_type -> skein.runner.v1.ReportApprovalRequest
+	75, // 80: skein.runner.v1.RunnerService.ListSpend:input_type -> skein.spend.v1.ListSpendRequest
+	76, // 81: skein.runner.v1.RunnerService.RecordSpend:input_type -> skein.spend.v1.RecordSpendRequest
+	4,  // 82: skein.runner.v1.RunnerService.StartRun:output_type -> skein.runner.v1.StartRunResponse
+	6,  // 83: skein.runner.v1.RunnerService.ResumeRun:output_type -> skein.runner.v1.ResumeRunResponse
+	8,  // 84: skein.runner.v1.RunnerService.RetryRun:output_type -> skein.runner.v1.RetryRunResponse
+	11, // 85: skein.runner.v1.RunnerService.RerunRun:output_type -> skein.runner.v1.RerunRunResponse
+	13, // 86: skein.runner.v1.RunnerService.PauseRun:output_type -> skein.runner.v1.PauseRunResponse
+	15, // 87: skein.runner.v1.RunnerService.LimitRun:output_type -> skein.runner.v1.LimitRunResponse
+	17, // 88: skein.runner.v1.RunnerService.CancelRun:output_type -> skein.runner.v1.CancelRunResponse
+	19, // 89: skein.runner.v1.RunnerService.CancelCall:output_type -> skein.runner.v1.CancelCallResponse
+	21, // 90: skein.runner.v1.RunnerService.DeleteRun:output_type -> skein.runner.v1.DeleteRunResponse
+	23, // 91: skein.runner.v1.RunnerService.AnswerRequest:output_type -> skein.runner.v1.AnswerRequestResponse
+	25, // 92: skein.runner.v1.RunnerService.GetRun:output_type -> skein.runner.v1.GetRunResponse
+	27, // 93: skein.runner.v1.RunnerService.GetRunSource:output_type -> skein.runner.v1.GetRunSourceResponse
+	29, // 94: skein.runner.v1.RunnerService.ListRuns:output_type -> skein.runner.v1.ListRunsResponse
+	31, // 95: skein.runner.v1.RunnerService.GetRunView:output_type -> skein.runner.v1.GetRunViewResponse
+	33, // 96: skein.runner.v1.RunnerService.GetCallDigests:output_type -> skein.runner.v1.GetCallDigestsResponse
+	36, // 97: skein.runner.v1.RunnerService.GetCall:output_type -> skein.runner.v1.GetCallResponse
+	38, // 98: skein.runner.v1.RunnerService.ReadCalls:output_type -> skein.runner.v1.ReadCallsResponse
+	40, // 99: skein.runner.v1.RunnerService.WatchRun:output_type -> skein.runner.v1.WatchRunResponse
+	42, // 100: skein.runner.v1.RunnerService.WatchRuns:output_type -> skein.runner.v1.WatchRunsResponse
+	77, // 101: skein.runner.v1.RunnerService.GetFindings:output_type -> skein.runner.v1.GetFindingsResponse
+	78, // 102: skein.runner.v1.RunnerService.ReadReport:output_type -> skein.runner.v1.ReadReportResponse
+	79, // 103: skein.runner.v1.RunnerService.ExportRun:output_type -> skein.runner.v1.ExportRunResponse
+	80, // 104: skein.runner.v1.RunnerService.ImportRun:output_type -> skein.runner.v1.ImportRunResponse
+	81, // 105: skein.runner.v1.RunnerService.GetChanges:output_type -> skein.changes.v1.GetChangesResponse
+	82, // 106: skein.runner.v1.RunnerService.ApplyChanges:output_type -> skein.changes.v1.ApplyChangesResponse
+	83, // 107: skein.runner.v1.RunnerService.DiscardChanges:output_type -> skein.changes.v1.DiscardChangesResponse
+	44, // 108: skein.runner.v1.RunnerService.DryRun:output_type -> skein.runner.v1.DryRunResponse
+	47, // 109: skein.runner.v1.RunnerService.CheckScript:output_type -> skein.runner.v1.CheckScriptResponse
+	84, // 110: skein.runner.v1.RunnerService.ListAudit:output_type -> skein.audit.v1.ListAuditResponse
+	49, // 111: skein.runner.v1.RunnerService.RecordAudit:output_type -> skein.runner.v1.RecordAuditResponse
+	51, // 112: skein.runner.v1.RunnerService.ReportApproval:output_type -> skein.runner.v1.ReportApprovalResponse
+	85, // 113: skein.runner.v1.RunnerService.ListSpend:output_type -> skein.spend.v1.ListSpendResponse
+	86, // 114: skein.runner.v1.RunnerService.RecordSpend:output_type -> skein.spend.v1.RecordSpendResponse
+	82, // [82:115] is the sub-list for method output_type
+	49, // [49:82] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_skein_runner_v1_runner_proto_init() }
@@ -3683,7 +3773,7 @@ func file_skein_runner_v1_runner_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skein_runner_v1_runner_proto_rawDesc), len(file_skein_runner_v1_runner_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   50,
+			NumMessages:   52,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -51,6 +51,7 @@ const (
 	RunnerService_DryRun_FullMethodName         = "/skein.runner.v1.RunnerService/DryRun"
 	RunnerService_CheckScript_FullMethodName    = "/skein.runner.v1.RunnerService/CheckScript"
 	RunnerService_ListAudit_FullMethodName      = "/skein.runner.v1.RunnerService/ListAudit"
+	RunnerService_RecordAudit_FullMethodName    = "/skein.runner.v1.RunnerService/RecordAudit"
 	RunnerService_ReportApproval_FullMethodName = "/skein.runner.v1.RunnerService/ReportApproval"
 	RunnerService_ListSpend_FullMethodName      = "/skein.runner.v1.RunnerService/ListSpend"
 	RunnerService_RecordSpend_FullMethodName    = "/skein.runner.v1.RunnerService/RecordSpend"
@@ -124,6 +125,8 @@ type RunnerServiceClient interface {
 	CheckScript(ctx context.Context, in *CheckScriptRequest, opts ...grpc.CallOption) (*CheckScriptResponse, error)
 	// ListAudit gives the runner's part of the audit record.
 	ListAudit(ctx context.Context, in *v11.ListAuditRequest, opts ...grpc.CallOption) (*v11.ListAuditResponse, error)
+	// RecordAudit adds another service's signed entry to the audit record. A repeat is stored once.
+	RecordAudit(ctx context.Context, in *RecordAuditRequest, opts ...grpc.CallOption) (*RecordAuditResponse, error)
 	// ReportApproval adds to the audit record the answer that a client got when it asked a person whether a workflow may run.
 	ReportApproval(ctx context.Context, in *ReportApprovalRequest, opts ...grpc.CallOption) (*ReportApprovalResponse, error)
 	// ListSpend sums what runs and sessions cost, those that were removed too.
@@ -478,6 +481,16 @@ func (c *runnerServiceClient) ListAudit(ctx context.Context, in *v11.ListAuditRe
 	return out, nil
 }
 
+func (c *runnerServiceClient) RecordAudit(ctx context.Context, in *RecordAuditRequest, opts ...grpc.CallOption) (*RecordAuditResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RecordAuditResponse)
+	err := c.cc.Invoke(ctx, RunnerService_RecordAudit_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *runnerServiceClient) ReportApproval(ctx context.Context, in *ReportApprovalRequest, opts ...grpc.CallOption) (*ReportApprovalResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ReportApprovalResponse)
@@ -576,6 +589,8 @@ type RunnerServiceServer interface {
 	CheckScript(context.Context, *CheckScriptRequest) (*CheckScriptResponse, error)
 	// ListAudit gives the runner's part of the audit record.
 	ListAudit(context.Context, *v11.ListAuditRequest) (*v11.ListAuditResponse, error)
+	// RecordAudit adds another service's signed entry to the audit record. A repeat is stored once.
+	RecordAudit(context.Context, *RecordAuditRequest) (*RecordAuditResponse, error)
 	// ReportApproval adds to the audit record the answer that a client got when it asked a person whether a workflow may run.
 	ReportApproval(context.Context, *ReportApprovalRequest) (*ReportApprovalResponse, error)
 	// ListSpend sums what runs and sessions cost, those that were removed too.
@@ -678,6 +693,9 @@ func (UnimplementedRunnerServiceServer) CheckScript(context.Context, *CheckScrip
 }
 func (UnimplementedRunnerServiceServer) ListAudit(context.Context, *v11.ListAuditRequest) (*v11.ListAuditResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListAudit not implemented")
+}
+func (UnimplementedRunnerServiceServer) RecordAudit(context.Context, *RecordAuditRequest) (*RecordAuditResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RecordAudit not implemented")
 }
 func (UnimplementedRunnerServiceServer) ReportApproval(context.Context, *ReportApprovalRequest) (*ReportApprovalResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReportApproval not implemented")
@@ -1185,6 +1203,24 @@ func _RunnerService_ListAudit_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _RunnerService_RecordAudit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RecordAuditRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RunnerServiceServer).RecordAudit(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RunnerService_RecordAudit_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RunnerServiceServer).RecordAudit(ctx, req.(*RecordAuditRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _RunnerService_ReportApproval_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ReportApprovalRequest)
 	if err := dec(in); err != nil {
@@ -1337,6 +1373,10 @@ var RunnerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListAudit",
 			Handler:    _RunnerService_ListAudit_Handler,
+		},
+		{
+			MethodName: "RecordAudit",
+			Handler:    _RunnerService_RecordAudit_Handler,
 		},
 		{
 			MethodName: "ReportApproval",

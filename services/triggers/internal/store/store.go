@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/skein/skein/pkg/db"
+	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
 	triggersv1 "github.com/skein/skein/proto/skein/triggers/v1"
 )
 
@@ -118,21 +119,31 @@ func (s *Store) WithOpenFirings(ctx context.Context) ([]Ref, error) {
 	return s.refs(ctx, "id IN (SELECT trigger_id FROM trigger_firings WHERE state < 3)")
 }
 
-// Add stores a new trigger.
-func (s *Store) Add(ctx context.Context, t Trigger) error {
+// Add stores a new trigger, with the audit entry that tells of it.
+func (s *Store) Add(ctx context.Context, t Trigger, entry *auditv1.Entry) error {
 	data, err := proto.Marshal(t.StoredTrigger)
 	if err != nil {
 		return err
 	}
-	_, err = s.exec(ctx, "INSERT INTO triggers VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING",
-		t.ID(), t.GetTrigger().GetWorkspace(), t.Spec().GetName(), micros(t.Next), micros(t.Planned), data)
+	err = s.db.RetryTx(ctx, func(tx *sql.Tx) error {
+		c := &Change{t, ctx, tx}
+		err := c.exec("INSERT INTO triggers VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING",
+			t.GetTrigger().GetWorkspace(), t.Spec().GetName(), micros(t.Next), micros(t.Planned), data)
+		if err != nil {
+			return err
+		}
+		// The id, not the count of rows, tells a name that is taken from a try that was committed before.
+		if err := tx.QueryRowContext(ctx, "SELECT 1 FROM triggers WHERE id = $1", t.ID()).Scan(new(int)); errors.Is(err, sql.ErrNoRows) {
+			return ErrExists
+		} else if err != nil {
+			return err
+		}
+		return c.Audit(entry)
+	})
 	if err != nil {
 		return err
 	}
-	if _, err = s.ByID(ctx, t.ID()); errors.Is(err, ErrNotFound) {
-		return ErrExists
-	}
-	return err
+	return s.db.SyncSoon()
 }
 
 // exec runs a statement that does no harm if it is run twice, and reports whether it changed a row.

@@ -26,6 +26,7 @@ type Editor struct {
 	Config     configv1.ConfigServiceClient
 	Runner     runnerv1.RunnerServiceClient
 	Dispatcher *Dispatcher
+	Auditor    Auditor
 	Log        *zap.Logger
 }
 
@@ -38,17 +39,17 @@ func (e *Editor) Create(ctx context.Context, req *triggersv1.CreateTriggerReques
 	t.Secret = strings.TrimSpace(req.GetSecret())
 	old, err := e.Store.ByName(ctx, t.GetTrigger().GetWorkspace(), t.Spec().GetName())
 	if err == nil && req.GetReplace() {
-		return old.ID(), e.change(ctx, old, "trigger replaced", func(c *store.Change) error { return replace(c, t) })
+		return old.ID(), e.change(ctx, old, "trigger.replace", func(c *store.Change) error { return replace(c, t) })
 	}
 	if err := checkSecret(t.Spec(), t.GetSecret()); err != nil {
 		return "", err
 	}
-	if err := e.Store.Add(ctx, t); errors.Is(err, store.ErrExists) {
+	if err := e.Store.Add(ctx, t, auditEntry(ctx, "trigger.create", t)); errors.Is(err, store.ErrExists) {
 		return "", errorf(ErrExists, "there is a trigger named %s already; replace it, or choose another name", t.Spec().GetName())
 	} else if err != nil {
 		return "", err
 	}
-	e.logChange(ctx, t, "trigger created")
+	e.report(ctx, t, "trigger.create")
 	return t.ID(), nil
 }
 
@@ -120,8 +121,8 @@ func replace(c *store.Change, next store.Trigger) error {
 
 // SetPaused pauses a trigger, or lets it go on from now.
 func (e *Editor) SetPaused(ctx context.Context, t store.Trigger, paused bool) error {
-	event := map[bool]string{true: "trigger paused", false: "trigger resumed"}[paused]
-	return e.change(ctx, t, event, func(c *store.Change) error {
+	action := map[bool]string{true: "trigger.pause", false: "trigger.resume"}[paused]
+	return e.change(ctx, t, action, func(c *store.Change) error {
 		if c.GetTrigger().GetPaused() == paused {
 			return nil
 		}
@@ -151,7 +152,7 @@ func (e *Editor) Confirm(ctx context.Context, t store.Trigger, digest string) er
 	if err != nil {
 		return err
 	}
-	return e.change(ctx, t, "trigger confirmed", func(c *store.Change) error {
+	return e.change(ctx, t, "trigger.confirm", func(c *store.Change) error {
 		if c.Spec().GetWorkflow() != t.Spec().GetWorkflow() {
 			return errorf(ErrRefused, "the trigger has just been replaced; review it again")
 		}
@@ -165,26 +166,32 @@ func (e *Editor) Confirm(ctx context.Context, t store.Trigger, digest string) er
 
 // Delete removes a trigger and its firings.
 func (e *Editor) Delete(ctx context.Context, t store.Trigger) error {
-	return e.change(ctx, t, "trigger removed", (*store.Change).Delete)
+	return e.change(ctx, t, "trigger.delete", (*store.Change).Delete)
 }
 
-func (e *Editor) change(ctx context.Context, t store.Trigger, event string, change func(*store.Change) error) error {
+func (e *Editor) change(ctx context.Context, t store.Trigger, action string, change func(*store.Change) error) error {
 	err := e.Store.Change(ctx, t.ID(), func(c *store.Change) error {
 		if err := change(c); err != nil {
 			return err
 		}
 		t = c.Trigger
+		if err := c.Audit(auditEntry(ctx, action, t)); err != nil {
+			return err
+		}
 		return c.Save()
 	})
 	if err == nil {
-		e.logChange(ctx, t, event)
+		e.report(ctx, t, action)
 		e.Dispatcher.Wake(t.ID())
 	}
 	return err
 }
 
-func (e *Editor) logChange(ctx context.Context, t store.Trigger, event string) {
-	logFor(e.Log, t).Info(event, zap.String("digest", t.GetTrigger().GetDigest()), zap.String("actor", rpc.CallerOf(ctx).Name()))
+// report puts a committed change in the log and in the audit record.
+func (e *Editor) report(ctx context.Context, t store.Trigger, action string) {
+	logFor(e.Log, t).Info("trigger changed",
+		zap.String("action", action), zap.String("digest", t.GetTrigger().GetDigest()), zap.String("actor", rpc.CallerOf(ctx).Name()))
+	e.Auditor.Send(ctx)
 }
 
 func logFor(log *zap.Logger, t store.Trigger) *zap.Logger {

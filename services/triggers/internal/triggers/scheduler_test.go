@@ -47,7 +47,7 @@ func TestAnHourlyScheduleUnderTwoReplicas(t *testing.T) {
 				Id: "trg_1", Spec: &triggersv1.Spec{Schedule: &triggersv1.Schedule{Cron: "@hourly"}},
 			}}}
 			must(t, plan(&hourly, made))
-			must(t, replicas[0].Store.Add(ctx, hourly))
+			must(t, replicas[0].Store.Add(ctx, hourly, auditEntry(ctx, "trigger.create", hourly)))
 
 			for _, now := range c.clock {
 				var ticks errgroup.Group

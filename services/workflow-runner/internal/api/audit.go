@@ -17,6 +17,14 @@ func (s *Server) ListAudit(ctx context.Context, req *auditv1.ListAuditRequest) (
 	return s.runs.Store.ListAudit(ctx, req)
 }
 
+// RecordAudit stores an entry that another service has signed.
+func (s *Server) RecordAudit(ctx context.Context, req *runnerv1.RecordAuditRequest) (*runnerv1.RecordAuditResponse, error) {
+	if req.GetEntry().GetId() == "" {
+		return nil, status.Error(codes.InvalidArgument, "give a signed entry")
+	}
+	return &runnerv1.RecordAuditResponse{}, s.runs.Store.Audit(ctx, req.GetEntry())
+}
+
 // ReportApproval records an answer that a client got by itself.
 func (s *Server) ReportApproval(ctx context.Context, req *runnerv1.ReportApprovalRequest) (*runnerv1.ReportApprovalResponse, error) {
 	if req.GetAction() == nil || req.GetApproval() <= 0 || req.GetApproval() > runnerv1.Approval_APPROVAL_ALWAYS {
