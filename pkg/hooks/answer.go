@@ -28,6 +28,8 @@ type Answer struct {
 	Context string
 	// StopReason, if not empty, ends the agent's work.
 	StopReason string
+	// Variables, as NAME=value, are for the commands of a session that is starting.
+	Variables []string
 	// Warnings are for the user.
 	Warnings []string
 }
@@ -44,6 +46,7 @@ func (a *Answer) add(other Answer) {
 	a.ArgumentsJSON = cmp.Or(other.ArgumentsJSON, a.ArgumentsJSON)
 	a.Context = joinLines(a.Context, other.Context)
 	a.StopReason = cmp.Or(a.StopReason, other.StopReason)
+	a.Variables = append(a.Variables, other.Variables...)
 	a.Warnings = append(a.Warnings, other.Warnings...)
 }
 

@@ -3,8 +3,8 @@ package hooks
 import (
 	"cmp"
 	"encoding/json"
-	"os"
 	"strings"
+	"time"
 
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
@@ -48,12 +48,16 @@ func (e Event) subjects(dialect configv1.Dialect, agentType string) []string {
 }
 
 // input is the JSON that a hook reads on stdin.
-func (s *Set) input(h *configv1.Hook, caller Caller, e Event) string {
+func (s *Set) input(h *configv1.Hook, caller Caller, e Event, transcriptPath string) string {
 	input := map[string]any{
 		"hook_event_name": e.Name, "session_id": caller.SessionID, "cwd": cmp.Or(e.Action.GetDirectory(), caller.Env.Root),
-		"permission_mode": modeName(h.Dialect, caller.Env.Policy.Mode()),
-		// Transcripts are in the store. A hook that opens this path finds an empty one, and does not crash.
-		"transcript_path": os.DevNull,
+		"permission_mode": modeName(h.Dialect, caller.Env.Policy.Mode()), "transcript_path": transcriptPath,
+	}
+	if h.Dialect != claudeCode {
+		input["timestamp"] = timestamp(time.Now())
+		if e.Call != nil {
+			input["tool_call_id"] = e.Call.Id
+		}
 	}
 	if s.agentType != "" {
 		input["agent_id"], input["agent_type"] = caller.AgentID, s.agentType
@@ -72,7 +76,7 @@ func (s *Set) input(h *configv1.Hook, caller Caller, e Event) string {
 	case UserPromptSubmit:
 		input["prompt"] = e.Text
 	case SubagentStop:
-		input["agent_transcript_path"] = os.DevNull
+		input["agent_transcript_path"] = transcriptPath
 		fallthrough
 	case Stop:
 		input["last_assistant_message"], input["stop_hook_active"] = e.Text, e.Continued

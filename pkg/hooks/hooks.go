@@ -4,13 +4,16 @@ package hooks
 
 import (
 	"context"
+	"os"
 	"slices"
 	"strings"
 	"sync"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/tools"
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
 
@@ -42,12 +45,17 @@ type Runner struct {
 	mu     sync.Mutex
 	sets   map[*configv1.AgentType]*Set
 	warned map[string]bool
+	// transcripts has those of the agents at work, by id.
+	transcripts map[string]*transcript
 }
 
 // NewRunner starts nothing until an event has a hook.
 func NewRunner(snapshot *configv1.Snapshot) *Runner {
 	life, end := context.WithCancel(context.Background())
-	return &Runner{snapshot: snapshot, life: life, end: end, sets: map[*configv1.AgentType]*Set{}, warned: map[string]bool{}}
+	return &Runner{
+		snapshot: snapshot, life: life, end: end,
+		sets: map[*configv1.AgentType]*Set{}, warned: map[string]bool{}, transcripts: map[string]*transcript{},
+	}
 }
 
 // Close ends the hooks that still run in the background.
@@ -96,6 +104,15 @@ func (r *Runner) inBackground(run func(context.Context)) {
 	}
 }
 
+func (r *Runner) transcriptOf(agentID string) *transcript {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.transcripts[agentID] == nil {
+		r.transcripts[agentID] = &transcript{}
+	}
+	return r.transcripts[agentID]
+}
+
 // Set is the hooks that apply to one kind of agent. A nil Set has none.
 type Set struct {
 	runner    *Runner
@@ -112,9 +129,25 @@ type hook struct {
 type Caller struct {
 	// SessionID is the id of its run or session.
 	SessionID string
-	// AgentID is empty for a session's own conversation.
+	// AgentID is unique in the run or the session.
 	AgentID string
 	Env     *tools.Env
+	// Messages gives its conversation so far, or is nil. It is called only when a hook is about to run.
+	Messages func() ([]*agentv1.Message, error)
+}
+
+// Ended removes an agent's transcript. If a hook in the background may still read it, it stays until the launcher is closed.
+func (s *Set) Ended(agentID string) {
+	if s == nil {
+		return
+	}
+	s.runner.mu.Lock()
+	t := s.runner.transcripts[agentID]
+	delete(s.runner.transcripts, agentID)
+	s.runner.mu.Unlock()
+	if t != nil && t.backgroundReaders.Load() == 0 {
+		t.remove()
+	}
 }
 
 // Has reports whether any hook is set for an event.
@@ -128,11 +161,24 @@ func (s *Set) Fire(ctx context.Context, caller Caller, event Event) (Answer, err
 	}
 	selected := s.selectFor(caller, event)
 	answers := make([]Answer, len(selected))
+	var joined Answer
 	var running sync.WaitGroup
 	for i, h := range selected {
-		run := invocation{hook: h, snapshot: s.runner.snapshot, env: caller.Env, event: event, input: s.input(h, caller, event)}
+		run := invocation{hook: h, snapshot: s.runner.snapshot, env: caller.Env, event: event}
+		t := s.runner.transcriptOf(caller.AgentID)
+		var err error
+		// A guard still runs when the disk is full.
+		if run.transcript, err = t.update(h.Dialect, caller, s.agentType != ""); err != nil {
+			run.transcript = os.DevNull
+			joined.Warnings = append(joined.Warnings, "hooks got an empty transcript: "+files.Cause(err))
+		}
+		run.input = s.input(h, caller, event, run.transcript)
 		if h.Background {
-			s.runner.inBackground(func(ctx context.Context) { run.answer(ctx) })
+			t.backgroundReaders.Add(1)
+			s.runner.inBackground(func(ctx context.Context) {
+				defer t.backgroundReaders.Add(-1)
+				run.answer(ctx)
+			})
 		} else {
 			running.Go(func() { answers[i] = run.answer(ctx) })
 		}
@@ -141,7 +187,6 @@ func (s *Set) Fire(ctx context.Context, caller Caller, event Event) (Answer, err
 	if err := ctx.Err(); err != nil {
 		return Answer{}, err
 	}
-	var joined Answer
 	for _, answer := range answers {
 		joined.add(answer)
 	}

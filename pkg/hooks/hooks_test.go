@@ -14,6 +14,7 @@ import (
 
 	"github.com/skein/skein/pkg/hooks"
 	"github.com/skein/skein/pkg/rules"
+	"github.com/skein/skein/pkg/sandbox"
 	"github.com/skein/skein/pkg/tools"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
@@ -47,7 +48,9 @@ func newBench(t testing.TB, list ...*configv1.Hook) *bench {
 	snapshot := &configv1.Snapshot{Workspace: dir, Hooks: list, Permissions: &configv1.Permissions{ApprovalMode: rules.ModeAutoEdit}}
 	runner := hooks.NewRunner(snapshot)
 	t.Cleanup(runner.Close)
-	env := &tools.Env{Root: dir, Policy: rules.New(snapshot), CommandEnv: []string{"PATH=" + os.Getenv("PATH")}}
+	launcher := sandbox.New(&configv1.Snapshot{Sandbox: &configv1.Sandbox{StateDir: t.TempDir()}})
+	t.Cleanup(launcher.Close)
+	env := &tools.Env{Root: dir, Policy: rules.New(snapshot), CommandEnv: []string{"PATH=" + os.Getenv("PATH")}, Launcher: launcher}
 	return &bench{t, dir, runner.For(&configv1.AgentType{Name: "critic"}), hooks.Caller{SessionID: "run", AgentID: "7", Env: env}}
 }
 
@@ -100,14 +103,16 @@ func TestEachProductsHookGetsItsOwnNames(t *testing.T) {
 	b.fire(event)
 	want := map[string]any{
 		"hook_event_name": "PostToolUse", "session_id": "run", "agent_id": "7", "agent_type": "critic", "cwd": b.dir,
-		"transcript_path": os.DevNull, "permission_mode": "acceptEdits", "tool_name": "Write", "tool_use_id": "c1",
+		"transcript_path": b.input("claude")["transcript_path"], "permission_mode": "acceptEdits", "tool_name": "Write", "tool_use_id": "c1",
 		"tool_input":    map[string]any{"file_path": b.dir + "/a.txt", "content": "<é>"},
 		"tool_response": map[string]any{"filePath": b.dir + "/a.txt", "success": true},
 	}
 	same(t, "Claude Code's", b.input("claude"), want)
 	want["permission_mode"], want["tool_name"] = "auto_edit", "write_file"
 	want["tool_response"] = map[string]any{"llmContent": "Wrote it.", "returnDisplay": "Wrote it."}
-	same(t, "Qwen Code's", b.input("qwen"), want)
+	got := b.input("qwen")
+	want["tool_call_id"], want["timestamp"], want["transcript_path"] = "c1", got["timestamp"], got["transcript_path"]
+	same(t, "Qwen Code's", got, want)
 }
 
 func TestWhichHooksMatch(t *testing.T) {
@@ -164,7 +169,8 @@ func TestExitCodesAndJSONCount(t *testing.T) {
 
 func TestTheStrictestAnswerWinsAndACopyRunsOnce(t *testing.T) {
 	const objects = "echo no >&2; exit 2"
-	b := newBench(t, &configv1.Hook{Command: objects}, &configv1.Hook{Command: `echo '{"decision": "approve"}'`}, &configv1.Hook{Command: objects})
+	b := newBench(t,
+		&configv1.Hook{Command: objects}, &configv1.Hook{Command: `echo '{"decision": "approve"}'`}, &configv1.Hook{Command: objects})
 	same(t, "answer", b.beforeCommand("make"), hooks.Answer{Verdict: deny, Reason: "no"})
 }
 

@@ -30,18 +30,15 @@ type invocation struct {
 	env      *tools.Env
 	event    Event
 	input    string
+	// transcript and envFile are paths. envFile is empty but at a session's start.
+	transcript, envFile string
 }
 
 func (v invocation) answer(ctx context.Context) Answer {
 	limit := time.Duration(v.hook.TimeoutMs) * time.Millisecond
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it did not end within %s", limit))
 	defer cancel()
-	stdout, stderr := &tools.Ends{Limit: maxOutput}, &tools.Ends{Limit: maxText}
-	var answer Answer
-	exitCode, err := v.run(ctx, stdout, stderr)
-	if err == nil {
-		answer, err = interpret(v.event, exitCode, stdout.String(), stderr.String())
-	}
+	answer, err := v.ask(ctx)
 	if err == nil {
 		return answer
 	}
@@ -60,6 +57,28 @@ func (v invocation) answer(ctx context.Context) Answer {
 	return answer
 }
 
+// ask runs the hook. Its error says why the hook counts as failed, beside whatever of its answer holds.
+func (v invocation) ask(ctx context.Context) (answer Answer, err error) {
+	// A member's hook may run the member's code, and variables such as PATH decide what the sandbox shows.
+	if v.event.Name == SessionStart && !v.snapshot.GetMember() {
+		if v.envFile, err = v.newEnvFile(); err != nil {
+			return answer, err
+		}
+		defer os.Remove(v.envFile)
+	}
+	stdout, stderr := &tools.Ends{Limit: maxOutput}, &tools.Ends{Limit: maxText}
+	exitCode, err := v.run(ctx, stdout, stderr)
+	if err != nil {
+		return answer, err
+	}
+	answer, err = interpret(v.event, exitCode, stdout.String(), stderr.String())
+	if v.envFile != "" {
+		variables, unread := v.readEnvFile(ctx)
+		answer.Variables, err = variables, cmp.Or(err, unread)
+	}
+	return answer, err
+}
+
 // outputMark comes before the part of a warning that differs from call to call.
 const outputMark = ", and printed: "
 
@@ -71,20 +90,18 @@ func (v invocation) run(ctx context.Context, stdout, stderr io.Writer) (exitCode
 		return 0, err
 	}
 	defer feed.Close()
-	project := cmp.Or(v.hook.ProjectDirectory, v.snapshot.GetProjectRoot(), v.snapshot.GetWorkspace())
-	dir := v.directory()
-	environ := append(slices.Clone(v.env.CommandEnv), "CLAUDE_PROJECT_DIR="+project, "QWEN_PROJECT_DIR="+project, "PWD="+dir)
-	for name, value := range v.hook.Env {
-		environ = append(environ, name+"="+value)
-	}
 	var profile *sandbox.Profile
-	argv := v.argv(project)
+	argv, variables := v.argv(), v.variables()
 	if v.snapshot.GetMember() {
-		argv = slices.Concat([]string{"env"}, environ[len(v.env.CommandEnv):], argv) // the sandbox drops variables that it does not know
+		argv = slices.Concat([]string{"env"}, variables, argv) // the sandbox drops variables that it does not know
 		profile = &sandbox.Profile{Root: fspath.Real(v.env.Root), Writable: true, Policy: v.env.Policy}
+		if v.transcript != os.DevNull {
+			profile.Input = filepath.Dir(v.transcript)
+		}
 	}
 	process, err := v.env.Launcher.Start(ctx, sandbox.Command{
-		Argv: argv, Dir: dir, Env: environ, Stdin: stdin, Stdout: stdout, Stderr: stderr, Profile: profile,
+		Argv: argv, Dir: v.directory(), Env: slices.Concat(v.env.CommandEnv, variables),
+		Stdin: stdin, Stdout: stdout, Stderr: stderr, Profile: profile,
 	})
 	_ = stdin.Close() // the process has its own copy
 	if err != nil {
@@ -98,12 +115,30 @@ func (v invocation) run(ctx context.Context, stdout, stderr io.Writer) (exitCode
 	return exitCode, context.Cause(ctx)
 }
 
-func (v invocation) argv(project string) []string {
+func (v invocation) project() string {
+	return cmp.Or(v.hook.ProjectDirectory, v.snapshot.GetProjectRoot(), v.snapshot.GetWorkspace())
+}
+
+// variables are those that a hook gets beyond a command's.
+func (v invocation) variables() []string {
+	list := []string{"PWD=" + v.directory()}
+	for _, product := range []string{"CLAUDE", "QWEN", "GEMINI"} { // Qwen Code sets all three
+		list = append(list, product+"_PROJECT_DIR="+v.project())
+	}
+	// Empty at other events, so that no hook writes to the file of a Claude Code session that started Skein.
+	list = append(list, "CLAUDE_ENV_FILE="+v.envFile)
+	for name, value := range v.hook.Env {
+		list = append(list, name+"="+value)
+	}
+	return list
+}
+
+func (v invocation) argv() []string {
 	if len(v.hook.Args) == 0 {
 		return []string{"bash", "--norc", "-c", "--", v.hook.Command}
 	}
 	// There is no shell to expand these.
-	pairs := []string{"${CLAUDE_PROJECT_DIR}", project}
+	pairs := []string{"${CLAUDE_PROJECT_DIR}", v.project()}
 	for name, value := range v.hook.Env {
 		pairs = append(pairs, "${"+name+"}", value)
 	}

@@ -1,14 +1,15 @@
 package rules
 
-import "fmt"
+import "strings"
 
-// MayRunAgentType applies a deny rule such as Agent(Explore) to a script's agent. A bare Agent is
+// DecideAgentType applies a deny or ask rule such as Agent(Explore) to a script's agent. A bare Agent is
 // about a session's tool alone, and leaves scripts their agents.
-func (p *Policy) MayRunAgentType(name string) error {
-	for _, r := range p.terms().deny {
-		if name != "" && !r.bare() && r.covers(ToolAgent) && wildcardFold(r.spec, name) {
-			return fmt.Errorf("the deny rule %s forbids the agent type %s", r.text, name)
-		}
+func (p *Policy) DecideAgentType(name string) Decision {
+	if name == "" {
+		return Decision{}
 	}
-	return nil
+	j := judge{terms: p.terms()}
+	return j.restricted(func(r *rule) bool {
+		return !r.bare() && r.covers(ToolAgent) && wildcardFold(strings.TrimSuffix(r.spec, " *"), name)
+	})
 }

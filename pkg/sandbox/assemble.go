@@ -68,6 +68,9 @@ func (l *Launcher) newGuard(ctx context.Context, b *backend, c Command) (_ *guar
 		return nil, err
 	}
 	a.hideNamedPlaces()
+	if profile.Input != "" {
+		v[profile.Input] = mount{readOnly, profile.Input}
+	}
 
 	v.prune()
 	v.fencePrivate()

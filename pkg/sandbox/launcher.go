@@ -38,6 +38,8 @@ type Profile struct {
 	Writable bool
 	// Policy says which files are hidden or protected, and which hosts can be reached.
 	Policy *rules.Policy
+	// Input, if set, is one of the launcher's private folders, which the command may read.
+	Input string
 	// Open is for a program that needs the user's sign-in and the network, such as another coding agent.
 	// It keeps its environment and the whole machine, less Skein's folder and the files that the rules hide.
 	// This stops a program that does not ask, and not one that means to get out.

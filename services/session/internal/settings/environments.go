@@ -3,6 +3,7 @@ package settings
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	"github.com/skein/skein/services/session/internal/state"
@@ -37,6 +39,8 @@ type Environments struct {
 	mu sync.Mutex
 	// inUse holds the latest last. Subagents may still work in the earlier ones.
 	inUse []*Environment
+	// variables are what the hooks of the session's start have set, as NAME=value.
+	variables []string
 }
 
 // NewEnvironments reads nothing until Refresh.
@@ -68,21 +72,48 @@ func (e *Environments) Refresh(ctx context.Context) (*Environment, error) {
 func (e *Environments) environmentFor(snapshot *configv1.Snapshot) (env *Environment, unused []*Environment) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	addVariables(snapshot, e.variables)
 	if n := len(e.inUse); n > 0 && e.inUse[n-1].extendTo(snapshot) {
 		return e.inUse[n-1], nil
 	}
-	record, activity := e.session.Snapshot()
+	if _, activity := e.session.Snapshot(); activity.Subagents == 0 {
+		unused, e.inUse = e.inUse, nil
+	}
+	return e.add(snapshot), unused
+}
+
+// add makes the latest environment. It needs mu.
+func (e *Environments) add(snapshot *configv1.Snapshot) *Environment {
+	record := e.session.Record()
 	policy := rules.New(snapshot, record.Allow...)
 	policy.SetMode(record.ApprovalMode)
-	env = &Environment{
+	env := &Environment{
 		Snapshot: snapshot, Policy: policy, Kit: agent.NewKit(snapshot, e.pool, policy), settingsRules: snapshot.Permissions.Allow,
 		AgentSlots: semaphore.NewWeighted(int64(max(1, snapshot.Limits.GetConcurrency()))),
 	}
-	if activity.Subagents == 0 {
-		unused, e.inUse = e.inUse, nil
-	}
 	e.inUse = append(e.inUse, env)
-	return env, unused
+	return env
+}
+
+// SetVariables adds variables to the session's commands, and gives the environment that follows the current one.
+// That one stays open, since hooks may still run in its background.
+func (e *Environments) SetVariables(current *Environment, variables []string) *Environment {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.variables = variables
+	snapshot := proto.CloneOf(current.Snapshot)
+	addVariables(snapshot, variables)
+	return e.add(snapshot)
+}
+
+// addVariables also lets them into the sandbox: they were set for commands, wherever those run.
+func addVariables(snapshot *configv1.Snapshot, variables []string) {
+	for _, entry := range variables {
+		name, _, _ := strings.Cut(entry, "=")
+		replaced := func(old string) bool { return strings.HasPrefix(old, name+"=") }
+		snapshot.CommandEnv = append(slices.DeleteFunc(snapshot.CommandEnv, replaced), plaintext.Valid(entry))
+		snapshot.Sandbox.Env = append(snapshot.Sandbox.Env, name)
+	}
 }
 
 // extendTo takes on a snapshot that differs at most by new allow rules, as after "always allow". It reports false for any other.

@@ -53,6 +53,10 @@ func (r *response) startHooks() error {
 		r.recorder.Warn("a SessionStart hook says: " + answer.Reason)
 	}
 	r.addContext(answer)
+	if len(answer.Variables) > 0 {
+		r.env = r.Environments.SetVariables(r.env, answer.Variables)
+		r.recorder.Policy = r.env.Policy
+	}
 	r.started = err == nil
 	return err
 }

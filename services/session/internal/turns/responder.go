@@ -118,7 +118,11 @@ func (r *response) dispatch(text string) error {
 	if r.recorder.Warn(problems...); err != nil {
 		return err
 	}
-	return r.converse(expanded)
+	attached, err := r.attachments(c.Skill, rest)
+	if err != nil {
+		return err
+	}
+	return r.converse(expanded, attached...)
 }
 
 const (

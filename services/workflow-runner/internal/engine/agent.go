@@ -12,6 +12,7 @@ import (
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/plaintext"
+	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/worktree"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
@@ -131,6 +132,9 @@ func (k *agents) run(c *call) {
 
 	failedBefore := c.plan.Step != resume.Afresh && c.plan.Record.GetState() == resume.FailedAtEndpoint
 	prepared, err := k.prepare(ctx, c)
+	if errors.Is(err, agent.ErrHalted) {
+		return // a pause cut a question short, and a resume asks it again
+	}
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
@@ -148,8 +152,25 @@ func (k *agents) run(c *call) {
 	k.conclude(c, outcome, err)
 }
 
+// authorizeType applies the deny and ask rules that name the call's agent type. A dry run starts no agent, so it does not ask.
+func (k *agents) authorizeType(ctx context.Context, c *call) error {
+	name := c.script.GetAgent().GetAgentType()
+	decision := k.policy.DecideAgentType(name)
+	if decision.Verdict == rules.Allow || decision.Verdict == rules.Ask && k.setup.DryRun {
+		return nil
+	}
+	grant, err := k.approvals.enforce(ctx, c, decision, &agentv1.Action{
+		Tool: rules.ToolAgent, Kind: agentv1.ActionKind_ACTION_KIND_INTERNAL, Name: name,
+		Summary: clip(name + ": " + c.view.GetLabel()), Detail: plaintext.ClipBytes(c.script.GetAgent().GetPrompt(), maxDetailBytes),
+	})
+	if err == nil && grant.Refusal != nil {
+		return fmt.Errorf("the agent type %s was refused: %s", name, grant.Refusal.GetReason())
+	}
+	return err
+}
+
 func (k *agents) prepare(ctx context.Context, c *call) (*agent.Prepared, error) {
-	if err := k.policy.MayRunAgentType(c.script.GetAgent().GetAgentType()); err != nil {
+	if err := k.authorizeType(ctx, c); err != nil {
 		return nil, err
 	}
 	executor, err := k.executorFor(c.script.GetAgent())

@@ -51,7 +51,10 @@ func newApprovals(c *core) *approvals {
 
 // authorize decides an action by the policy, and asks if it must.
 func (a *approvals) authorize(ctx context.Context, asker *call, action *agentv1.Action) (agent.Grant, error) {
-	decision := a.policy.Decide(action)
+	return a.enforce(ctx, asker, a.policy.Decide(action), action)
+}
+
+func (a *approvals) enforce(ctx context.Context, asker *call, decision rules.Decision, action *agentv1.Action) (agent.Grant, error) {
 	if decision.Verdict == rules.Ask && a.attended() && asker != nil {
 		a.mu.Lock()
 		a.calls.showActivity(asker, "waiting for approval: "+clip(action.GetSummary()), true)

@@ -8,10 +8,10 @@ import type { Approval, ApprovalJson, Call, CallJson, Caps, CapsJson, LogLine, L
 import type { Timestamp, TimestampJson } from "@bufbuild/protobuf/wkt";
 import type { Action, ActionJson, Message as Message$1, MessageJson } from "../../agent/v1/agent_pb";
 import type { Meta, MetaJson, Problem, ProblemJson } from "../../script/v1/script_pb";
+import type { Entry, EntryJson, ListAuditRequestSchema, ListAuditResponseSchema } from "../../audit/v1/audit_pb";
 import type { GetFindingsRequestSchema, GetFindingsResponseSchema, ReadReportRequestSchema, ReadReportResponseSchema } from "./report_pb";
 import type { ExportRunRequestSchema, ExportRunResponseSchema, ImportRunRequestSchema, ImportRunResponseSchema } from "./export_pb";
 import type { ApplyChangesRequestSchema, ApplyChangesResponseSchema, DiscardChangesRequestSchema, DiscardChangesResponseSchema, GetChangesRequestSchema, GetChangesResponseSchema } from "../../changes/v1/changes_pb";
-import type { ListAuditRequestSchema, ListAuditResponseSchema } from "../../audit/v1/audit_pb";
 import type { ListSpendRequestSchema, ListSpendResponseSchema, RecordSpendRequestSchema, RecordSpendResponseSchema } from "../../spend/v1/spend_pb";
 
 /**
@@ -2557,6 +2557,50 @@ export declare type CheckScriptResponseJson = {
 export declare const CheckScriptResponseSchema: GenMessage<CheckScriptResponse, {jsonType: CheckScriptResponseJson}>;
 
 /**
+ * @generated from message skein.runner.v1.RecordAuditRequest
+ */
+export declare type RecordAuditRequest = Message<"skein.runner.v1.RecordAuditRequest"> & {
+  /**
+   * @generated from field: skein.audit.v1.Entry entry = 1;
+   */
+  entry?: Entry | undefined;
+};
+
+/**
+ * @generated from message skein.runner.v1.RecordAuditRequest
+ */
+export declare type RecordAuditRequestJson = {
+  /**
+   * @generated from field: skein.audit.v1.Entry entry = 1;
+   */
+  entry?: EntryJson;
+};
+
+/**
+ * Describes the message skein.runner.v1.RecordAuditRequest.
+ * Use `create(RecordAuditRequestSchema)` to create a new message.
+ */
+export declare const RecordAuditRequestSchema: GenMessage<RecordAuditRequest, {jsonType: RecordAuditRequestJson}>;
+
+/**
+ * @generated from message skein.runner.v1.RecordAuditResponse
+ */
+export declare type RecordAuditResponse = Message<"skein.runner.v1.RecordAuditResponse"> & {
+};
+
+/**
+ * @generated from message skein.runner.v1.RecordAuditResponse
+ */
+export declare type RecordAuditResponseJson = {
+};
+
+/**
+ * Describes the message skein.runner.v1.RecordAuditResponse.
+ * Use `create(RecordAuditResponseSchema)` to create a new message.
+ */
+export declare const RecordAuditResponseSchema: GenMessage<RecordAuditResponse, {jsonType: RecordAuditResponseJson}>;
+
+/**
  * @generated from message skein.runner.v1.ReportApprovalRequest
  */
 export declare type ReportApprovalRequest = Message<"skein.runner.v1.ReportApprovalRequest"> & {
@@ -2977,6 +3021,16 @@ export declare const RunnerService: GenService<{
     methodKind: "unary";
     input: typeof ListAuditRequestSchema;
     output: typeof ListAuditResponseSchema;
+  },
+  /**
+   * RecordAudit adds another service's signed entry to the audit record. A repeat is stored once.
+   *
+   * @generated from rpc skein.runner.v1.RunnerService.RecordAudit
+   */
+  recordAudit: {
+    methodKind: "unary";
+    input: typeof RecordAuditRequestSchema;
+    output: typeof RecordAuditResponseSchema;
   },
   /**
    * ReportApproval adds to the audit record the answer that a client got when it asked a person whether a workflow may run.
