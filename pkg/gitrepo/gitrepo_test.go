@@ -41,7 +41,8 @@ func newRepository(t *testing.T) string {
 
 func initRepository(t *testing.T) string {
 	dir := filepath.Join(fspath.Real(t.TempDir()), "project")
-	sh(t, "/", "mkdir -p "+dir+"/sub; cd "+dir+"; "+initialize+"echo a > a; echo b > sub/b; echo '*.log' > .gitignore; git add .; git commit -qm first")
+	sh(t, "/", "mkdir -p "+dir+"/sub; cd "+dir+"; "+initialize+
+		"echo a > a; echo b > sub/b; echo '*.log' > .gitignore; git add .; git commit -qm first")
 	return dir
 }
 

@@ -51,23 +51,39 @@ func TestAScanNamesWhatChangedSinceAFingerprint(t *testing.T) {
 		before, after string
 		read, want    files
 	}{
-		"nothing":              {before: "echo x > a; touch new", after: "touch a new sub/b x.log; mkdir -p .qwen/workflows; touch .qwen/workflows/w.js"},
-		"edits":                {before: "echo x > a", after: "echo y > a; rm sub/b; touch 'n w'; ln -s a link", want: files{"a", "link", "n w", "sub/b"}},
-		"a revert":             {before: "echo x > a; touch new", after: "git checkout -q a; rm new", want: files{"a", "new"}},
-		"committing it":        {before: "echo x > a; touch new", after: "git add .; git commit -qm x"},
-		"undoing a commit":     {before: "echo x > a; git commit -qam x", after: "git reset -q --soft HEAD~"},
-		"a commit":             {after: "git mv a c; git commit -qm x", want: files{"a", "c"}},
-		"before any commit":    {before: "rm -rf .git; " + initialize, after: "git add .; git commit -qm x; echo y > a", want: files{"a"}},
-		"more than are read":   {before: "for i in $(seq 1200); do echo $i > f$i; done", after: "echo > f1; echo 000 > f999", want: files{"f1", "f999"}},
-		"a submodule":          {before: addSubmodule, after: "echo x > lib/l", want: files{"lib/l"}},
-		"a submodule's commit": {before: addSubmodule, after: "cd lib; " + initialize + "echo x > l; git commit -qam x", want: files{"lib/l"}},
-		"a nested clone":       {before: addClone, after: "echo x > clone/c", want: files{"clone/c"}},
-		"a clone removed":      {before: addClone, after: "rm -rf clone", want: files{"clone"}},
-		"no repository":        {before: "rm -rf .git; mkdir node_modules", after: "echo x > a; rm sub/b; touch node_modules/m .gitignore", want: files{"a", "sub/b"}},
-		"ignored files":        {before: "touch r.log u.log", after: "echo x > r.log; echo x > u.log", read: files{"r.log", "a"}, want: files{"r.log"}},
-		"an ignored folder":    {before: "mkdir d.log; touch d.log/f", after: "rm d.log/f; touch d.log/g", read: files{"d.log"}, want: files{"d.log/f", "d.log/g"}},
-		"a file outside":       {before: "touch ../o", after: "echo x > ../o", read: files{"../o"}, want: files{"../o"}},
-		"a read file is gone":  {after: "git rm -q a; git commit -qm x", read: files{"a"}, want: files{"a"}},
+		"nothing": {
+			before: "echo x > a; touch new", after: "touch a new sub/b x.log; mkdir -p .qwen/workflows; touch .qwen/workflows/w.js",
+		},
+		"edits": {
+			before: "echo x > a", after: "echo y > a; rm sub/b; touch 'n w'; ln -s a link", want: files{"a", "link", "n w", "sub/b"},
+		},
+		"a revert":          {before: "echo x > a; touch new", after: "git checkout -q a; rm new", want: files{"a", "new"}},
+		"committing it":     {before: "echo x > a; touch new", after: "git add .; git commit -qm x"},
+		"undoing a commit":  {before: "echo x > a; git commit -qam x", after: "git reset -q --soft HEAD~"},
+		"a commit":          {after: "git mv a c; git commit -qm x", want: files{"a", "c"}},
+		"before any commit": {before: "rm -rf .git; " + initialize, after: "git add .; git commit -qm x; echo y > a", want: files{"a"}},
+		"more than are read": {
+			before: "for i in $(seq 1200); do echo $i > f$i; done", after: "echo > f1; echo 000 > f999", want: files{"f1", "f999"},
+		},
+		"a submodule": {before: addSubmodule, after: "echo x > lib/l", want: files{"lib/l"}},
+		"a submodule's commit": {
+			before: addSubmodule, after: "cd lib; " + initialize + "echo x > l; git commit -qam x", want: files{"lib/l"},
+		},
+		"a nested clone":  {before: addClone, after: "echo x > clone/c", want: files{"clone/c"}},
+		"a clone removed": {before: addClone, after: "rm -rf clone", want: files{"clone"}},
+		"no repository": {
+			before: "rm -rf .git; mkdir node_modules", after: "echo x > a; rm sub/b; touch node_modules/m .gitignore",
+			want: files{"a", "sub/b"},
+		},
+		"ignored files": {
+			before: "touch r.log u.log", after: "echo x > r.log; echo x > u.log", read: files{"r.log", "a"}, want: files{"r.log"},
+		},
+		"an ignored folder": {
+			before: "mkdir d.log; touch d.log/f", after: "rm d.log/f; touch d.log/g", read: files{"d.log"},
+			want: files{"d.log/f", "d.log/g"},
+		},
+		"a file outside":      {before: "touch ../o", after: "echo x > ../o", read: files{"../o"}, want: files{"../o"}},
+		"a read file is gone": {after: "git rm -q a; git commit -qm x", read: files{"a"}, want: files{"a"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := newRepository(t)
@@ -86,7 +102,8 @@ func TestAScanNamesWhatChangedSinceAFingerprint(t *testing.T) {
 			}
 
 			stored := gitrepo.Fingerprint{}
-			if err := errors.Join(stored.Apply(first.Encode(nil)), stored.Apply(second.Encode(first))); err != nil || !maps.Equal(stored, second) {
+			if err := errors.Join(stored.Apply(first.Encode(nil)), stored.Apply(second.Encode(first))); err != nil ||
+				!maps.Equal(stored, second) {
 				t.Errorf("stored = %v, %v; want %v", stored, err, second)
 			}
 			if _, again := scan(t, dir, second, nextTick(), c.read...); len(again) > 0 {
@@ -98,7 +115,8 @@ func TestAScanNamesWhatChangedSinceAFingerprint(t *testing.T) {
 
 func TestAScanWithNoFingerprintGoesByTimes(t *testing.T) {
 	for after, want := range map[string][]string{
-		"true": nil, "touch x.log": nil, "echo x > a; git commit -qam x": {"a"}, "rm a": {"a"}, "touch sub/new": {"sub/new"}, "rm sub/old": {"sub"},
+		"true": nil, "touch x.log": nil, "echo x > a; git commit -qam x": {"a"}, "rm a": {"a"}, "touch sub/new": {"sub/new"},
+		"rm sub/old": {"sub"},
 	} {
 		t.Run(after, func(t *testing.T) {
 			dir := newRepository(t)

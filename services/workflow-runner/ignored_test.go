@@ -150,8 +150,10 @@ func TestAnotherCheckoutsIgnoredFilesAreNotTheRuns(t *testing.T) {
 		renamed bool
 	}{
 		"it lacks what was built": {prepare: func(b *bench) { b.git("clone", "-q", ".", "../other") }},
-		"it has an older build":   {prepare: func(b *bench) { b.git("clone", "-q", ".", "../other"); b.write("../other/out/app", "older") }},
-		"it is the same folder":   {prepare: func(*bench) {}, renamed: true},
+		"it has an older build": {
+			prepare: func(b *bench) { b.git("clone", "-q", ".", "../other"); b.write("../other/out/app", "older") },
+		},
+		"it is the same folder": {prepare: func(*bench) {}, renamed: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBench(t)

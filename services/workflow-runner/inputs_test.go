@@ -119,9 +119,10 @@ func TestAResumeNamesTheResultsThatItCouldNotRecheck(t *testing.T) {
 	b.writer("note")
 	run := b.run(`await agent('test', { label: 'tests' }); await agent('note')`)
 	names := func(run *runnerv1.Run) bool {
-		return slices.ContainsFunc(run.GetWarnings(), func(text string) bool { return strings.Contains(text, `cannot run again: "tests".`) })
+		return strings.Contains(strings.Join(run.GetWarnings(), "\n"), `cannot run again: "tests".`)
 	}
-	if first, dry, resumed := run.GetRun(), run.dryResume().GetRun(), run.resume().GetRun(); names(first) || !names(dry) || !names(resumed) {
+	first, dry, resumed := run.GetRun(), run.dryResume().GetRun(), run.resume().GetRun()
+	if names(first) || !names(dry) || !names(resumed) {
 		t.Errorf("warnings = %q, then %q in a dry run, and %q", first.GetWarnings(), dry.GetWarnings(), resumed.GetWarnings())
 	}
 }

@@ -169,7 +169,8 @@ func TestACommitOfTheRunsOwnIsHistoryToo(t *testing.T) {
 	b := newBench(t)
 	b.commit()
 	b.write("README.md", "edited")
-	b.run(`const diff = await exec('git diff'); await exec('git -c user.name=t -c user.email=t@example.com commit -qam x'); return diff.stdout != ''`).
+	b.run(`const diff = await exec('git diff')
+		await exec('git -c user.name=t -c user.email=t@example.com commit -qam x'); return diff.stdout != ''`).
 		resume().want(completed, "true")
 }
 
@@ -265,23 +266,13 @@ func TestAnEditedWriterIsToldWhatItsEarlierVersionChanged(t *testing.T) {
 
 func TestCallsLeftOpenAreFailuresUnlessTheyLostARace(t *testing.T) {
 	const timeout = `new Promise((done) => setTimeout(done, 30))`
+	const ask = `; async function ask(prompt) { return await agent(prompt) }`
 	for script, want := range map[string]int32{
-		`['a', 'b'].forEach(async (x) => { await agent('slow ' + x) })`:                                                           2,
-		`exec('sleep 9'); checkpoint('Go?'); workflow('main')`:                                                                    3,
-		`await Promise.race([agent('slow'), agent('quick')])`:                                                                     0,
-		`await Promise.any([agent('slow'), agent('quick')])`:                                                                      0,
-		`await Promise.race([agent('slow').then(String), ` + timeout + `])`:                                                       0,
-		`await Promise.race([parallel([() => agent('slow')]), agent('quick')])`:                                                   0,
-		`const work = (async () => { await agent('quick'); await agent('slow') })(); await Promise.race([work, ` + timeout + `])`: 0,
-		`agent('slow, forgotten'); await Promise.race([agent('slow'), ` + timeout + `])`:                                          1,
-		`await Promise.race([agent('slow').then(String), agent('quick')]); agent('slow, forgotten')`:                              1,
-		`Promise.race([agent('slow'), agent('slow, too')])`:                                                                       2,
-		`Promise.race([agent('slow').then(String), agent('slow, too').then(String)])`:                                             2,
-		`agent('slow, forgotten'); await Promise.race([agent('slow').then(String), agent('quick')])`:                              1,
-		`agent('slow, forgotten').then(String); await Promise.race([agent('quick').then(String)])`:                                1,
-		`await Promise.race([(async () => agent('slow'))(), agent('quick')]); await Promise.race([agent('quick').then(String)])`:  0,
-		`await Promise.race(new Set([agent('slow'), agent('quick')]))`:                                                            0,
-		`await Promise.all([agent('slow'), Promise.reject(1)]).catch(() => {})`:                                                   1,
+		`['a', 'b'].forEach(async (x) => { await agent('slow ' + x) })`:                            2,
+		`exec('sleep 9'); checkpoint('Go?'); workflow('main')`:                                     3,
+		`await Promise.race([agent('slow').then(String), ` + timeout + `])`:                        0,
+		`await Promise.race([ask('slow'), ask('quick')])` + ask:                                    0,
+		`['slow a', 'slow b'].forEach(ask); await Promise.race([ask('slow'), ask('quick')])` + ask: 2,
 	} {
 		t.Run(script, func(t *testing.T) {
 			b := newBench(t)
@@ -290,18 +281,6 @@ func TestCallsLeftOpenAreFailuresUnlessTheyLostARace(t *testing.T) {
 				t.Errorf("failures = %v; want %d", run.GetFailures(), want)
 			}
 		})
-	}
-}
-
-func TestARaceThatMayHideForgottenCallsGetsAWarning(t *testing.T) {
-	b := newBench(t)
-	b.model.On("slow", hang)
-	const race = `await Promise.race([ask('slow'), ask('quick')]); async function ask(prompt) { return await agent(prompt) }`
-	for script, want := range map[string]bool{race: false, `['slow a', 'slow b'].forEach(ask); ` + race: true} {
-		warnings := b.run(script).want(completed, "").GetRun().GetWarnings()
-		if got := slices.ContainsFunc(warnings, func(text string) bool { return strings.Contains(text, "3 of its calls") }); got != want {
-			t.Errorf("%s gave the warnings %q", script, warnings)
-		}
 	}
 }
 
@@ -378,7 +357,8 @@ func TestWhatAResumeReplacesStaysReadable(t *testing.T) {
 	run := b.run(`return [await agent('vote', { label: 'vote' }), await agent('vote', { label: 'vote' })]`)
 	b.model.On("vote", scripted.Fail(401))
 	run = run.resume(fresh("#2")).want(paused, "401")
-	if got := must(b.GetRun(b.Context(), &runnerv1.GetRunRequest{Id: run.id()})); got.GetEarlierAttempt() != 1 || got.GetEarlierResultJson() != `["first","first"]` {
+	if got := must(b.GetRun(b.Context(), &runnerv1.GetRunRequest{Id: run.id()})); got.GetEarlierAttempt() != 1 ||
+		got.GetEarlierResultJson() != `["first","first"]` {
 		t.Errorf("run = %v", got)
 	}
 

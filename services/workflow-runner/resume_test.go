@@ -49,12 +49,14 @@ func (b *bench) interrupt(id string) outcome {
 func TestOneFailureAmongManyRunsAlone(t *testing.T) {
 	b := newBench(t)
 	b.model.Once("item 7.", scripted.Fail(400))
-	run := b.run(`return (await parallel(Array.from({ length: 60 }, (_, i) => () => agent('item ' + i + '.')))).filter(Boolean).length`).want(completed, "59")
+	run := b.run(`const answers = await parallel(Array.from({ length: 60 }, (_, i) => () => agent('item ' + i + '.')))
+		return answers.filter(Boolean).length`).want(completed, "59")
 	if failures := run.GetRun().GetFailures(); len(failures) != 1 || !strings.Contains(failures[0].GetError(), "400") {
 		t.Fatalf("failures = %v", failures)
 	}
 	run = run.resume().want(completed, "60").live("item 7.").because("item 7.", asFailed, "failed")
-	if want := (&runnerv1.AgentCounts{Dispatched: 60, Cached: 59, Completed: 1, Respawned: 1}); !proto.Equal(run.GetRun().GetAgents(), want) {
+	want := &runnerv1.AgentCounts{Dispatched: 60, Cached: 59, Completed: 1, Respawned: 1}
+	if !proto.Equal(run.GetRun().GetAgents(), want) {
 		t.Errorf("agents = %v; want %v", run.GetRun().GetAgents(), want)
 	}
 	if got := run.GetRun().GetUsage().GetOutputTokens(); got != 600 {
@@ -108,7 +110,8 @@ func TestAPoolThatDealsItsItemsAnewRepeatsNone(t *testing.T) {
 	slow.Hold = lastStarted
 	b.model.Once("job1", slow)
 	b.model.Once("job0", scripted.Fail(400))
-	id := b.start(`const jobs = [0, 1, 2, 3, 4]; const worker = async () => { while (jobs.length) await agent('job' + jobs.shift()) }; await parallel([worker, worker])`)
+	id := b.start(`const jobs = [0, 1, 2, 3, 4]; const worker = async () => { while (jobs.length) await agent('job' + jobs.shift()) };
+		await parallel([worker, worker])`)
 	b.model.Wait("job4", 1)
 	close(lastStarted)
 	b.wait(id).resume().live("job0").resume().live()
@@ -207,7 +210,8 @@ func TestRacesAndTimersReplayAlike(t *testing.T) {
 	b := newBench(t)
 	b.model.On("slow", hang)
 	run := b.run(`
-		const within = (ms, work) => { let timer; return Promise.race([work, new Promise((end) => { timer = setTimeout(end, ms, 'late') })]).finally(() => clearTimeout(timer)) }
+		const within = (ms, work) => { let timer;
+		return Promise.race([work, new Promise((end) => { timer = setTimeout(end, ms, 'late') })]).finally(() => clearTimeout(timer)) }
 		return [await within(3600e3, agent('quick')), await within(1, agent('slow'))]`).want(completed, `["quick","late"]`)
 	if run.GetRun().GetAgents().GetCancelled() != 1 || run.GetRun().GetFailureCount() != 0 || !run.logged("lost a race") {
 		t.Errorf("the loser went unreported: %v", run.GetRunViewResponse)
@@ -224,7 +228,8 @@ func TestCachedResultsCountTowardTheBudget(t *testing.T) {
 func TestAResumeThatCannotStartChangesNothing(t *testing.T) {
 	b := newBench(t)
 	run := b.run(`return agent('a')`)
-	b.wantError(run.tryResume(func(r *runnerv1.ResumeRunRequest) { r.ArgsJson, r.FreshAll = new("{"), true }), codes.InvalidArgument, "JSON")
+	b.wantError(run.tryResume(func(r *runnerv1.ResumeRunRequest) { r.ArgsJson, r.FreshAll = new("{"), true }), codes.InvalidArgument,
+		"JSON")
 	b.save("main", "const = 1")
 	b.wantError(run.tryResume(func(r *runnerv1.ResumeRunRequest) { r.FreshAll = true }), codes.InvalidArgument, "main.js:1")
 	if after := b.wait(run.id()); !proto.Equal(after.GetRunViewResponse, run.GetRunViewResponse) {
@@ -238,7 +243,8 @@ func TestAResumeThatCannotStartChangesNothing(t *testing.T) {
 
 func TestArgsAreKeptUnlessGiven(t *testing.T) {
 	b := newBench(t)
-	b.run(`return [await agent(args.topic), Object.keys(args)]`, func(r *runnerv1.StartRunRequest) { r.ArgsJson = `"{\"topic\": \"x\", \"a\": 1}"` }).
+	b.run(`return [await agent(args.topic), Object.keys(args)]`,
+		func(r *runnerv1.StartRunRequest) { r.ArgsJson = `"{\"topic\": \"x\", \"a\": 1}"` }).
 		resume().want(completed, `["x",["topic","a"]]`).live().
 		resume(func(r *runnerv1.ResumeRunRequest) { r.ArgsJson = new(`{"topic":"y"}`) }).want(completed, `["y",["topic"]]`).live("y")
 }

@@ -243,7 +243,8 @@ func TestARunOfTheFirstReleaseIsJudgedByItsTranscripts(t *testing.T) {
 			if !c.killed {
 				scan, err := p.project.scanner.Scan(t.Context(), nil, time.Time{}, nil)
 				p.must(err)
-				maps.DeleteFunc(scan.Fingerprint, func(key, _ string) bool { return strings.HasSuffix(key, "/") }) // it left ignored paths out
+				isIgnored := func(key, _ string) bool { return strings.HasSuffix(key, "/") }
+				maps.DeleteFunc(scan.Fingerprint, isIgnored)
 				tree := &journalv1.Tree{Fingerprint: scan.Fingerprint.Encode(nil)}
 				p.folded.History(&journalv1.Entry{Kind: &journalv1.Entry_Tree{Tree: tree}})
 			}

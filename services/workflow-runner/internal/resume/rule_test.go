@@ -436,7 +436,8 @@ func TestWhatAnAttemptInherits(t *testing.T) {
 		want    resume.Inheritance
 	}{
 		"flags stay, but not who watches": {
-			stored: &policy{ApprovalMode: "yolo", Attended: true}, mode: resumed, want: resume.Inheritance{Policy: &policy{ApprovalMode: "yolo"}},
+			stored: &policy{ApprovalMode: "yolo", Attended: true}, mode: resumed,
+			want: resume.Inheritance{Policy: &policy{ApprovalMode: "yolo"}},
 		},
 		"new flags replace the old": {
 			stored: flags, request: &request{Policy: &policy{Allow: []string{"Edit"}, Model: "n"}}, mode: resumed,

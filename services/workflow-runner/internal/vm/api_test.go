@@ -13,52 +13,91 @@ import (
 
 func TestResults(t *testing.T) {
 	for name, c := range map[string]struct{ script, want string }{
-		"nothing":                 {`await agent('a')`, ``},
-		"key order and any text":  {`return { z: await agent('żółw 🐢'), a: 1 }`, `{"z":"żółw 🐢","a":1}`},
-		"half an emoji":           {`return [await agent('x' + '🐢'.slice(0, 1)), '🐢'.slice(0, 1)]`, `["x�","\ud83d"]`},
-		"no args and no cap":      {`await agent('a'); return [typeof args, budget.total, budget.remaining() === Infinity, budget.spent()]`, `["undefined",null,true,10]`},
-		"shadowed globals":        {`const args = 1, log = 2; let budget = 3; function phase() { return 4 } return [args, log, budget, phase()]`, `[1,2,3,4]`},
-		"strict mode":             {`try { stray = 1 } catch (e) { return [e.name, this === undefined] }`, `["ReferenceError",true]`},
-		"meta can be read":        {`export const meta = { name: 'n', description: 'd', v: -1 }; return [meta.name, meta.v]`, `["n",-1]`},
-		"meta can be shadowed":    {`export const meta = { name: 'n', description: 'd' }; const meta = 7; return meta`, `7`},
-		"nothing of the host":     {`return [typeof require, typeof process, typeof fetch, log.constructor('return typeof process')()]`, `["undefined","undefined","undefined","undefined"]`},
-		"replaced built-ins":      {`JSON.parse = JSON.stringify = Promise.prototype.then = Function.prototype.call = null; return await parallel([() => agent('a')])`, `["a"]`},
-		"parallel":                {`return parallel([() => agent('a'), async () => { throw 1 }, () => {}, () => 0, () => agent('fail'), () => ({ then: (f) => f(5) })])`, `["a",null,null,0,null,5]`},
+		"nothing":                {`await agent('a')`, ``},
+		"key order and any text": {`return { z: await agent('żółw 🐢'), a: 1 }`, `{"z":"żółw 🐢","a":1}`},
+		"half an emoji":          {`return [await agent('x' + '🐢'.slice(0, 1)), '🐢'.slice(0, 1)]`, `["x�","\ud83d"]`},
+		"no args and no cap": {
+			`await agent('a'); return [typeof args, budget.total, budget.remaining() === Infinity, budget.spent()]`,
+			`["undefined",null,true,10]`,
+		},
+		"shadowed globals": {
+			`const args = 1, log = 2; let budget = 3; function phase() { return 4 } return [args, log, budget, phase()]`, `[1,2,3,4]`,
+		},
+		"strict mode":          {`try { stray = 1 } catch (e) { return [e.name, this === undefined] }`, `["ReferenceError",true]`},
+		"meta can be read":     {`export const meta = { name: 'n', description: 'd', v: -1 }; return [meta.name, meta.v]`, `["n",-1]`},
+		"meta can be shadowed": {`export const meta = { name: 'n', description: 'd' }; const meta = 7; return meta`, `7`},
+		"nothing of the host": {
+			`return [typeof require, typeof process, typeof fetch, log.constructor('return typeof process')()]`,
+			`["undefined","undefined","undefined","undefined"]`,
+		},
+		"replaced built-ins": {
+			`JSON.parse = JSON.stringify = Promise.prototype.then = Function.prototype.call = null;
+				return await parallel([() => agent('a')])`, `["a"]`,
+		},
+		"parallel": {
+			`return parallel([() => agent('a'), async () => { throw 1 }, () => {}, () => 0, () => agent('fail'),
+				() => ({ then: (f) => f(5) })])`, `["a",null,null,0,null,5]`,
+		},
 		"one promise, two lanes":  {`const p = agent('a'); return parallel([() => p, () => p])`, `["a","a"]`},
 		"a settled promise":       {`const p = agent('a'); await p; return parallel([() => p])`, `["a"]`},
 		"values pass as they are": {`const m = new Map(); return (await parallel([() => m]))[0] === m`, `true`},
-		"empty fan-outs":          {`return [await parallel([]), await pipeline([], (x) => x), await pipeline([1, undefined])]`, `[[],[],[1,null]]`},
+		"empty fan-outs": {
+			`return [await parallel([]), await pipeline([], (x) => x), await pipeline([1, undefined])]`, `[[],[],[1,null]]`,
+		},
 		"pipeline": {
-			`return pipeline([0, 1, 2, 3, null], (n) => { if (n === 2) throw new Error(); return [false, null, 0, undefined][n] }, (p, item, i) => [p, item, i])`,
+			`return pipeline([0, 1, 2, 3, null], (n) => { if (n === 2) throw new Error();
+				return [false, null, 0, undefined][n] }, (p, item, i) => [p, item, i])`,
 			`[[false,0,0],null,null,[null,3,3],null]`,
 		},
 		"a rejection is caught":  {`return agent('reject me').catch((e) => [e instanceof Error, e.message])`, `[true,"reject me"]`},
 		"exec and checkpoint":    {`return [(await exec('ls')).stdout, await checkpoint('Go on?')]`, `["out","yes"]`},
 		"a timer with arguments": {`return new Promise((done) => setTimeout((a, b) => done(a + b), 5, 1, 2))`, `3`},
 		"the clock at run time": {
-			`const D = Date, { random } = Math; return [() => D.now(), () => D(), () => new D(), random].map((f) => { try { f() } catch (e) { return e.name } })`,
+			`const D = Date, { random } = Math;
+				return [() => D.now(), () => D(), () => new D(), random].map((f) => { try { f() } catch (e) { return e.name } })`,
 			`["TypeError","TypeError","TypeError","TypeError"]`,
 		},
-		"a given date":            {`return [new Date('2030-05-06T01:00:00Z').getHours(), Date.UTC(1970, 0, 2)]`, `[1,86400000]`},
-		"async generators":        {`class C { async *m() { yield 1; yield* [2] } } const o = { async *m() { yield await agent('a') } }; const all = []; for await (const x of new C().m()) all.push(x); for await (const x of o.m()) all.push(x); return all`, `[1,2,"a"]`},
-		"optional spread":         {`const no = undefined; return [7, no?.a.b(...[1]).c, no?.(...[1]), Math?.max(...[1, 2])]`, `[7,null,null,2]`},
-		"Array.fromAsync":         {`return [await Array.fromAsync([agent('a'), 'b'], (x, i) => x + i), await Array.fromAsync({ length: 1, 0: agent('c') })]`, `[["a0","b1"],["c"]]`},
-		"fromAsync in a reaction": {`const seen = []; const p = Promise.resolve([1]); await Promise.all([p.then(Array.fromAsync).then(() => seen.push('b')), p.then(() => seen.push('a'))]); return seen`, `["a","b"]`},
-		"captureStackTrace":       {`const o = { name: 'Mine', message: 'm' }; Error.captureStackTrace(o); return o.stack.split('\n')[0]`, `"Mine: m"`},
+		"a given date": {`return [new Date('2030-05-06T01:00:00Z').getHours(), Date.UTC(1970, 0, 2)]`, `[1,86400000]`},
+		"async generators": {
+			`class C { async *m() { yield 1; yield* [2] } } const o = { async *m() { yield await agent('a') } }; const all = [];
+				for await (const x of new C().m()) all.push(x); for await (const x of o.m()) all.push(x); return all`, `[1,2,"a"]`,
+		},
+		"optional spread": {
+			`const no = undefined; return [7, no?.a.b(...[1]).c, no?.(...[1]), Math?.max(...[1, 2])]`, `[7,null,null,2]`,
+		},
+		"Array.fromAsync": {
+			`return [await Array.fromAsync([agent('a'), 'b'], (x, i) => x + i), await Array.fromAsync({ length: 1, 0: agent('c') })]`,
+			`[["a0","b1"],["c"]]`,
+		},
+		"fromAsync in a reaction": {
+			`const seen = []; const p = Promise.resolve([1]);
+				await Promise.all([p.then(Array.fromAsync).then(() => seen.push('b')), p.then(() => seen.push('a'))]); return seen`,
+			`["a","b"]`,
+		},
+		"captureStackTrace": {
+			`const o = { name: 'Mine', message: 'm' }; Error.captureStackTrace(o); return o.stack.split('\n')[0]`, `"Mine: m"`,
+		},
 		"matchAll": {
-			`const find = (s) => [...String.prototype.matchAll.call(s, /\d/g)].map((m) => m.input === String(s) && m.index); return ['é1😀2', '\ud83d1', 34, await agent('é\n5')].map(find)`,
+			`const find = (s) => [...String.prototype.matchAll.call(s, /\d/g)].map((m) => m.input === String(s) && m.index);
+				return ['é1😀2', '\ud83d1', 34, await agent('é\n5')].map(find)`,
 			`[[1,4],[1],[0,1],[2]]`,
 		},
 		"searching megabytes outside ASCII": {
-			`const text = 'é 12\n'.repeat(2e5), answer = await agent(text), number = /\d+/g; let n = 0; while (number.exec(answer)) n++; for (const _ of text.matchAll(number)) n++; return n`,
+			`const text = 'é 12\n'.repeat(2e5), answer = await agent(text), number = /\d+/g; let n = 0; while (number.exec(answer)) n++;
+				for (const _ of text.matchAll(number)) n++; return n`,
 			`400000`,
 		},
 		"localeCompare": {
-			`const by = (o) => (a, b) => a.localeCompare(b, undefined, o); return [['f10', 'f9', 'f0', 'F1', 'f0a'].sort(by({ numeric: true })), ['B', 'a', 'A'].sort(by()), ['base', 'accent', 'case', 'variant'].map((sensitivity) => [by({ sensitivity })('a', 'A'), by({ sensitivity })('a', 'á')]), 'ä'.localeCompare('z', 'sv')]`,
+			`const by = (o) => (a, b) => a.localeCompare(b, undefined, o);
+				return [['f10', 'f9', 'f0', 'F1', 'f0a'].sort(by({ numeric: true })), ['B', 'a', 'A'].sort(by()), ['base', 'accent',
+				'case', 'variant'].map((sensitivity) => [by({ sensitivity })('a', 'A'), by({ sensitivity })('a', 'á')]),
+				'ä'.localeCompare('z', 'sv')]`,
 			`[["f0","f0a","F1","f9","f10"],["a","A","B"],[[0,0],[0,-1],[-1,0],[-1,-1]],1]`,
 		},
 		"toLocaleString": {
-			`return [9876543.21987.toLocaleString(), (-1000).toLocaleString('en-US'), 1.005.toLocaleString('en', { maximumFractionDigits: 2 }), 0.256.toLocaleString('en', { style: 'percent' }), (-5).toLocaleString('en', { style: 'currency', currency: 'USD' }), (12345n).toLocaleString(), Infinity.toLocaleString(), [1000].toLocaleString()]`,
+			`return [9876543.21987.toLocaleString(), (-1000).toLocaleString('en-US'), 1.005.toLocaleString('en',
+				{ maximumFractionDigits: 2 }), 0.256.toLocaleString('en', { style: 'percent' }), (-5).toLocaleString('en',
+				{ style: 'currency', currency: 'USD' }), (12345n).toLocaleString(), Infinity.toLocaleString(), [1000].toLocaleString()]`,
 			`["9,876,543.22","-1,000","1.01","26%","-$5.00","12,345","∞","1,000"]`,
 		},
 	} {
@@ -110,7 +149,8 @@ func TestMalformedCallsRejectAndStartNothing(t *testing.T) {
 
 func TestCallsCarryTheirOptions(t *testing.T) {
 	h := run(t, `phase('P'); await Promise.all([
-		agent('a', { label: 7, phase: 'Q', stepId: 's', schema: { type: 'object', b: 1, a: 2 }, model: 'm', effort: 'X-High', agentType: 'T',
+		agent('a', { label: 7, phase: 'Q', stepId: 's', schema: { type: 'object', b: 1, a: 2 }, model: 'm', effort: 'X-High',
+		agentType: 'T',
 			tools: ['Read'], disallowedTools: ['Bash'], isolation: 'worktree', stallMs: 0, workingDir: undefined, other: undefined }),
 		exec(['git', ''], { label: 'g', timeoutMs: 5 }),
 		checkpoint('q', { choices: ['y', 'n'] })])`)
@@ -135,7 +175,8 @@ func TestArgsAndBudget(t *testing.T) {
 
 func TestLogsShowAnyValue(t *testing.T) {
 	h := run(t, `const loop = {}; loop.loop = loop
-		log('a', 1, { b: [2] }, undefined); console.error(new RangeError('r')); console.info(loop, Object.create(null)); log('é'.repeat(1e6))`)
+		log('a', 1, { b: [2] }, undefined); console.error(new RangeError('r')); console.info(loop, Object.create(null));
+		log('é'.repeat(1e6))`)
 	if want := []string{`a 1 {"b":[2]} undefined`, "RangeError: r", "[object Object] {}"}; !slices.Equal(h.logs[:3], want) {
 		t.Errorf("logs = %q; want %q", h.logs[:3], want)
 	}
@@ -146,7 +187,8 @@ func TestLogsShowAnyValue(t *testing.T) {
 
 func TestClearedTimersNeverFire(t *testing.T) {
 	h := run(t, `const seen = []; clearTimeout(setTimeout(() => seen.push('early'), 1)); clearTimeout(undefined)
-		let late; await new Promise((done) => { setTimeout(() => { clearTimeout(late); done() }); late = setTimeout(() => seen.push('late')) })
+		let late; await new Promise((done) => { setTimeout(() => { clearTimeout(late); done() });
+		late = setTimeout(() => seen.push('late')) })
 		await agent('a'); return seen`)
 	h.wantResult(t, `[]`)
 	if !slices.Equal(h.cleared, []uint32{1, 3}) {
@@ -176,7 +218,8 @@ func TestNoErrorIsSilent(t *testing.T) {
 }
 
 func TestAFatalRejectionWaitsForTheOtherLanes(t *testing.T) {
-	h := run(t, `await parallel([() => pipeline([1], () => agent('fatal: cap')), async () => { await agent('a'); await agent('b'); log('ended') }])`)
+	h := run(t, `await parallel([() => pipeline([1], () => agent('fatal: cap')), async () => { await agent('a'); await agent('b');
+		log('ended') }])`)
 	h.wantProblem(t, "fatal: cap")
 	if !h.outcome.GetFatal() || !slices.Equal(h.logs, []string{"ended"}) || len(h.failures) > 0 {
 		t.Errorf("fatal = %v, logs = %q, failures = %v", h.outcome.GetFatal(), h.logs, h.failures)
@@ -187,16 +230,21 @@ func TestErrorsAreAtTheAuthorsPlace(t *testing.T) {
 	const meta = "\uFEFFexport const meta = { name: 'é',\r\n description: 'd' }; "
 	const lowered = "async function* g() {}\r\n"
 	for text, want := range map[string]string{
-		`throw new Error('first')`:                                           "main.js:1:7: first",
-		meta + `throw new RangeError('r')`:                                   "main.js:2:28: RangeError: r",
-		meta + lowered + `'🐢é'; throw new Error('low')`:                      "main.js:3:13: low",
-		"'\u2028'; throw new Error('separator')":                             "main.js:1:12: separator",
-		`throw { code: 1 }`:                                                  `main.js: {"code":1}`,
-		"await 0\nreturn { a: [agent('a')] }":                                `main.js: TypeError: the script's result cannot be given as JSON: it holds a Promise under "0": an await is missing`,
-		`return new Set()`:                                                   "main.js: TypeError: the script's result cannot be given as JSON: it holds a Set: use an array or a plain object",
-		`let a = []; for (let i = 0; i < 1e4; i++) a = [1, {}, a]; return a`: "main.js: TypeError: the script's result cannot be given as JSON: it is nested more than 1000 deep",
-		`return () => 1`:                                                     "main.js: TypeError: the script's result cannot be given as JSON: it is a function",
-		`return ['x'.repeat(65 << 20)]`:                                      "main.js: TypeError: the script's result cannot be given as JSON: it is larger than 64 MiB",
+		`throw new Error('first')`:                      "main.js:1:7: first",
+		meta + `throw new RangeError('r')`:              "main.js:2:28: RangeError: r",
+		meta + lowered + `'🐢é'; throw new Error('low')`: "main.js:3:13: low",
+		"'\u2028'; throw new Error('separator')":        "main.js:1:12: separator",
+		`throw { code: 1 }`:                             `main.js: {"code":1}`,
+		"await 0\nreturn { a: [agent('a')] }": "" +
+			`main.js: TypeError: the script's result cannot be given as JSON: it holds a Promise under "0": an await is missing`,
+		`return new Set()`: "" +
+			"main.js: TypeError: the script's result cannot be given as JSON: it holds a Set: use an array or a plain object",
+		`let a = []; for (let i = 0; i < 1e4; i++) a = [1, {}, a]; return a`: "" +
+			"main.js: TypeError: the script's result cannot be given as JSON: it is nested more than 1000 deep",
+		`return () => 1`: "" +
+			"main.js: TypeError: the script's result cannot be given as JSON: it is a function",
+		`return ['x'.repeat(65 << 20)]`: "" +
+			"main.js: TypeError: the script's result cannot be given as JSON: it is larger than 64 MiB",
 	} {
 		if got := script.Describe(run(t, text).outcome.GetProblem()); got != want {
 			t.Errorf("%q\ngot  %s\nwant %s", text, got, want)
@@ -206,7 +254,8 @@ func TestErrorsAreAtTheAuthorsPlace(t *testing.T) {
 
 func TestNestedWorkflows(t *testing.T) {
 	saved := map[string]string{
-		"child":  `phase('Inner'); log('inside'); args.n++; globalThis.inner = 1; return [await agent('c' + args.n), typeof outer, await workflow('child').catch((e) => /one level/.test(e.message))]`,
+		"child": `phase('Inner'); log('inside'); args.n++; globalThis.inner = 1;
+			return [await agent('c' + args.n), typeof outer, await workflow('child').catch((e) => /one level/.test(e.message))]`,
 		"echo":   `return args`,
 		"throws": "\nthrow new RangeError('deep')",
 		"broken": "\n\nconst = 1",
@@ -214,14 +263,16 @@ func TestNestedWorkflows(t *testing.T) {
 	}
 	t.Run("has its own globals and a copy of args", func(t *testing.T) {
 		h := (&host{saved: saved}).run(t, `globalThis.outer = 1; const mine = { n: 1 }
-			return [await workflow('child', mine, { stepId: 's' }), mine.n, typeof inner, await workflow({ scriptPath: 'echo' }, '{"a":1}'), await workflow('echo', 'text')]`)
+			return [await workflow('child', mine, { stepId: 's' }), mine.n, typeof inner, await workflow({ scriptPath: 'echo' },
+			'{"a":1}'), await workflow('echo', 'text')]`)
 		h.wantResult(t, `[["c2","undefined",true],1,"undefined",{"a":1},"text"]`)
 		if c := h.call(t, "c2"); c.GetPhase() != "Inner" || c.GetStepId() != "s" || h.logs[0] != "inside" || h.phases[0] != "Inner" {
 			t.Errorf("call = %v, logs = %q, phases = %q", c, h.logs, h.phases)
 		}
 	})
 	t.Run("runs many at once", func(t *testing.T) {
-		(&host{saved: saved}).run(t, `return (await pipeline([1, 2, 3], (n) => workflow('child', { n }))).map((r) => r[0])`).wantResult(t, `["c2","c3","c4"]`)
+		(&host{saved: saved}).run(t, `return (await pipeline([1, 2, 3], (n) => workflow('child', { n }))).map((r) => r[0])`).wantResult(t,
+			`["c2","c3","c4"]`)
 	})
 	for call, want := range map[string]string{
 		`workflow('throws')`:                   "throws.js:2:7: RangeError: deep",

@@ -21,11 +21,6 @@ type call struct {
 	lane  *lane
 	after []uint32
 	site  goja.StackFrame
-	// origin is the first call in its line of work.
-	origin uint32
-	// awaited says that something waits for its promise, and race is a Promise.race() or Promise.any() that does.
-	awaited bool
-	race    *goja.Promise
 
 	timer   *timer // or else:
 	promise *goja.Promise
@@ -43,17 +38,16 @@ type timer struct {
 func (r *realm) request(request *scriptv1.Call) goja.Value { return r.requestThen(request, nil) }
 
 func (r *realm) requestThen(request *scriptv1.Call, complete func(goja.Value)) goja.Value {
-	promise, settle := r.newPromise()
+	promise, settle := r.promises.make()
 	c := r.open(request)
 	c.promise, c.resolvers, c.complete = promise.Export().(*goja.Promise), settle, complete
-	r.byPromise[c.promise] = c
 	return promise
 }
 
 func (r *realm) open(request *scriptv1.Call) *call {
 	in := r.lanes.active()
 	r.lastCall++
-	c := &call{id: r.lastCall, realm: r, lane: in, after: in.after, site: r.site(), origin: r.originOf(in, r.lastCall)}
+	c := &call{id: r.lastCall, realm: r, lane: in, after: in.after, site: r.site()}
 	r.calls[c.id] = c
 
 	follows := in.follows()
@@ -78,16 +72,8 @@ func (r *realm) limitOpenCalls() {
 	}
 }
 
-// site is where the script called the function that is running.
-func (r *realm) site() goja.StackFrame {
-	var frames [2]goja.StackFrame
-	r.js.CaptureCallStack(len(frames), frames[:0])
-	return frames[1]
-}
-
 func (l *loop) close(c *call) {
 	delete(l.calls, c.id)
-	delete(l.byPromise, c.promise)
 	l.callBytes -= int(c.size)
 }
 
@@ -97,7 +83,6 @@ func (l *loop) settle(s *scriptv1.Settlement) {
 		return
 	}
 	l.close(c)
-	l.origin = c.origin
 	l.spent += s.GetOutputTokens()
 	l.lanes.settled(c, mark{s.GetWriteMark(), s.GetLastWrite(), c.id, s.GetWriteAttempt()})
 	c.realm.drain(func() {
@@ -111,10 +96,10 @@ func (l *loop) settle(s *scriptv1.Settlement) {
 
 func (r *realm) deliver(c *call, s *scriptv1.Settlement) {
 	if s.GetRejection() != "" {
-		call1(c.reject, r.errorOf(r.refusal(c.site, s.GetRejection(), s.GetFatal())))
+		call1(c.reject, r.failures.errorOf(r.failures.refusal(c.site, s.GetRejection(), s.GetFatal())))
 		return
 	}
-	result := r.makeSearchable(r.fromJSON(s.GetValueJson()))
+	result := makeSearchable(r.js, r.json.decode(s.GetValueJson()))
 	if c.complete != nil {
 		c.complete(result)
 	}
@@ -124,12 +109,12 @@ func (r *realm) deliver(c *call, s *scriptv1.Settlement) {
 // fire runs a timer's callback. A refused timer has no promise to reject, so it ends the script.
 func (r *realm) fire(c *call, s *scriptv1.Settlement) {
 	if s.GetRejection() != "" {
-		r.outcome = &scriptv1.Outcome{Problem: r.refusal(c.site, s.GetRejection(), false).problem, Fatal: s.GetFatal()}
+		r.outcome = &scriptv1.Outcome{Problem: r.failures.refusal(c.site, s.GetRejection(), false).problem, Fatal: s.GetFatal()}
 		return
 	}
 	r.lanes.within(c.lane, func() {
 		if ex := r.js.Try(func() { r.invoke(c.timer.callback, c.timer.arguments...) }); ex != nil {
-			r.reportFailure("setTimeout", r.failureOf(ex.Value()))
+			r.reportFailure("setTimeout", r.failures.of(ex.Value()))
 		}
 	})
 }

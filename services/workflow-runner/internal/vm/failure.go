@@ -8,6 +8,7 @@ import (
 
 	"github.com/dop251/goja"
 
+	"github.com/skein/skein/pkg/script"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 )
 
@@ -22,32 +23,44 @@ type failure struct {
 	fatal bool
 }
 
-// refusal is the runner's rejection of the call made at site.
-func (r *realm) refusal(site goja.StackFrame, reason string, fatal bool) *failure {
-	return &failure{message: reason, problem: r.program.Locate([]goja.StackFrame{site}, reason), fatal: fatal}
+// failures turns a realm's errors into failures, and back.
+type failures struct {
+	*interpreter
+	program *script.Program
+	// origins are those of the errors that the script did not make.
+	origins map[*goja.Object]*failure
 }
 
-// errorOf makes an Error that failureOf will know again.
-func (r *realm) errorOf(f *failure) *goja.Object {
-	object := r.construct(r.errorClass, r.js.ToValue(f.message))
+func newFailures(in *interpreter, program *script.Program) *failures {
+	return &failures{interpreter: in, program: program, origins: map[*goja.Object]*failure{}}
+}
+
+// refusal is the runner's rejection of the call made at site.
+func (fs *failures) refusal(site goja.StackFrame, reason string, fatal bool) *failure {
+	return &failure{message: reason, problem: fs.program.Locate([]goja.StackFrame{site}, reason), fatal: fatal}
+}
+
+// errorOf makes an Error that `of` will know again.
+func (fs *failures) errorOf(f *failure) *goja.Object {
+	object := fs.construct(fs.errorClass, fs.js.ToValue(f.message))
 	if f.name != "" {
-		r.define(object, "name", r.js.ToValue(f.name))
+		fs.define(object, "name", fs.js.ToValue(f.name))
 	}
-	r.origins[object] = f
+	fs.origins[object] = f
 	return object
 }
 
-// failureOf describes whatever a script threw.
-func (r *realm) failureOf(thrown goja.Value) *failure {
+// of describes whatever a script threw.
+func (fs *failures) of(thrown goja.Value) *failure {
 	object, _ := thrown.(*goja.Object)
-	if f, ok := r.origins[object]; ok {
+	if f, ok := fs.origins[object]; ok {
 		return f
 	}
 	f := &failure{}
 	if object != nil && object.ClassName() == "Error" {
-		_ = r.js.Try(func() { f.name, f.message = r.display(object.Get("name")), r.display(object.Get("message")) })
+		_ = fs.js.Try(func() { f.name, f.message = fs.display(object.Get("name")), fs.display(object.Get("message")) })
 	} else {
-		f.message = r.display(thrown)
+		f.message = fs.display(thrown)
 	}
 	// goja says this of null too, which is what a failed agent gives.
 	if f.name == "TypeError" && strings.HasPrefix(f.message, "Cannot read property") && strings.HasSuffix(f.message, " of undefined") {
@@ -60,9 +73,9 @@ func (r *realm) failureOf(thrown goja.Value) *failure {
 	// Throwing it again is the only way to read an error's stack.
 	var stack []goja.StackFrame
 	if object != nil {
-		stack = r.js.Try(func() { panic(object) }).Stack()
+		stack = fs.js.Try(func() { panic(object) }).Stack()
 	}
-	f.problem = r.program.Locate(stack, clip(text, maxMessageText))
+	f.problem = fs.program.Locate(stack, clip(text, maxMessageText))
 	return f
 }
 
@@ -87,7 +100,7 @@ func (l *loop) reportUnhandled() {
 	})
 	for _, promise := range promises {
 		if at, ok := l.unhandled[promise]; ok && !l.aborted {
-			at.realm.drain(func() { l.reportFailure("unhandled rejection", at.realm.failureOf(promise.Result())) })
+			at.realm.drain(func() { l.reportFailure("unhandled rejection", at.realm.failures.of(promise.Result())) })
 		}
 	}
 }

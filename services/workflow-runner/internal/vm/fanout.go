@@ -13,13 +13,32 @@ import (
 // would, because goja takes time quadratic in their depth to unwind them.
 const maxForkDepth = 500
 
+// fanOuts are a realm's parallel() and pipeline().
+type fanOuts struct {
+	*realm
+	// One pair of reactions serves every lane.
+	laneGave, laneThrew goja.Value
+	// forking counts the fan-outs on the stack.
+	forking int
+}
+
+func newFanOuts(r *realm) *fanOuts {
+	ls := &r.lanes
+	return &fanOuts{
+		realm:     r,
+		laneGave:  r.procedure("", func(c goja.FunctionCall) { ls.current.fan.gave(ls.current, c.Argument(0)) }),
+		laneThrew: r.procedure("", func(c goja.FunctionCall) { ls.current.fan.threw(ls.current, c.Argument(0)) }),
+	}
+}
+
 // fanOut is one parallel() or pipeline().
 //
 // All that happens before its last lane ends happens in the lanes themselves.
 // Had the parent a reaction for each, it would follow every writer as it
 // finished, and so would the siblings that are still at work.
 type fanOut struct {
-	*realm
+	*fanOuts
+	strand strand
 	name   string
 	parent *lane
 	items  []goja.Value // a pipeline's
@@ -35,23 +54,23 @@ type fanOut struct {
 	mark           mark
 }
 
-func (r *realm) parallel(c goja.FunctionCall) goja.Value {
-	thunks := r.elements("the argument of parallel()", c.Argument(0))
+func (fs *fanOuts) parallel(c goja.FunctionCall) goja.Value {
+	thunks := fs.read.elements("the argument of parallel()", c.Argument(0))
 	for i, thunk := range thunks {
 		if !isFunction(thunk) {
-			r.throw("parallel() takes functions, such as () => agent(...), and element %d is %s", i, kindOf(thunk))
+			fs.throw("parallel() takes functions, such as () => agent(...), and element %d is %s", i, kindOf(thunk))
 		}
 	}
-	f := &fanOut{realm: r, name: "parallel"}
+	f := &fanOut{fanOuts: fs, name: "parallel"}
 	return f.fork(len(thunks), func(l *lane) { f.await(l, thunks[l.index]) })
 }
 
-func (r *realm) pipeline(c goja.FunctionCall) goja.Value {
-	f := &fanOut{realm: r, name: "pipeline", items: r.elements("the first argument of pipeline()", c.Argument(0))}
+func (fs *fanOuts) pipeline(c goja.FunctionCall) goja.Value {
+	f := &fanOut{fanOuts: fs, name: "pipeline", items: fs.read.elements("the first argument of pipeline()", c.Argument(0))}
 	f.stages = slices.Clone(c.Arguments[1:])
 	for i, stage := range f.stages {
 		if !isFunction(stage) {
-			r.throw("stage %d of pipeline() must be a function, not %s", i+1, kindOf(stage))
+			fs.throw("stage %d of pipeline() must be a function, not %s", i+1, kindOf(stage))
 		}
 	}
 	return f.fork(len(f.items), func(l *lane) { f.gave(l, f.items[l.index]) })
@@ -59,7 +78,7 @@ func (r *realm) pipeline(c goja.FunctionCall) goja.Value {
 
 func (f *fanOut) fork(count int, begin func(*lane)) goja.Value {
 	var promise *goja.Object
-	promise, f.done = f.newPromise()
+	promise, f.done = f.promises.make()
 	f.parent = f.lanes.active()
 	f.forked, f.results, f.left = f.parent.after, make([]any, count), count
 	if count == 0 {
@@ -80,9 +99,9 @@ func (f *fanOut) fork(count int, begin func(*lane)) goja.Value {
 func (f *fanOut) await(l *lane, function goja.Value, arguments ...goja.Value) {
 	ex := f.js.Try(func() {
 		if value := f.invoke(function, arguments...); isAsync(function) {
-			f.react(value.ToObject(f.js), f.laneGave, f.laneThrew)
+			f.promises.react(value.ToObject(f.js), f.laneGave, f.laneThrew)
 		} else {
-			f.onSettled(value, f.laneGave, f.laneThrew)
+			f.promises.onSettled(value, f.laneGave, f.laneThrew)
 		}
 	})
 	if ex != nil {
@@ -109,7 +128,7 @@ func (f *fanOut) gave(l *lane, value goja.Value) {
 }
 
 func (f *fanOut) threw(l *lane, thrown goja.Value) {
-	if failure := f.failureOf(thrown); !failure.fatal {
+	if failure := f.failures.of(thrown); !failure.fatal {
 		f.reportFailure(f.label(l), failure)
 	} else if f.fatal == nil {
 		f.fatal = thrown
@@ -123,6 +142,7 @@ func (f *fanOut) end(l *lane, result goja.Value) {
 	if goja.IsUndefined(result) {
 		result = goja.Null()
 	}
+	f.lanes.races.reached(&f.strand)
 	f.results[l.index] = result
 	f.mark.raise(l.mark)
 	if !slices.Equal(l.after, f.forked) {

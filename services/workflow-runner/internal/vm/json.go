@@ -7,20 +7,31 @@ import (
 	"github.com/dop251/goja"
 )
 
-func (r *realm) fromJSON(text string) goja.Value {
+// jsonCodec carries values into and out of a realm, as JSON text.
+type jsonCodec struct {
+	*interpreter
+	failures *failures
+	parse    native
+}
+
+func newJSONCodec(in *interpreter, f *failures) *jsonCodec {
+	return &jsonCodec{interpreter: in, failures: f, parse: in.builtin("JSON", "parse").Export().(native)}
+}
+
+func (j *jsonCodec) decode(text string) goja.Value {
 	if text == "" {
 		return goja.Undefined()
 	}
 	// JSON.parse sets up a decoder of 2 KB, even for a text with nothing to decode.
 	if text[0] == '"' && !strings.Contains(text, `\`) {
-		return r.js.ToValue(text[1 : len(text)-1])
+		return j.js.ToValue(text[1 : len(text)-1])
 	}
-	return call1(r.parse, r.js.ToValue(text))
+	return call1(j.parse, j.js.ToValue(text))
 }
 
-// exportJSON gives a value as JSON text, or "" for undefined. It throws where
+// encode gives a value as JSON text, or "" for undefined. It throws where
 // JSON.stringify would silently turn data into {}.
-func (r *realm) exportJSON(what string, v goja.Value, limit int) string {
+func (j *jsonCodec) encode(what string, v goja.Value, limit int) string {
 	if goja.IsUndefined(v) {
 		return ""
 	}
@@ -30,15 +41,15 @@ func (r *realm) exportJSON(what string, v goja.Value, limit int) string {
 		value := c.Argument(1)
 		switch tag := tagOf(value); tag {
 		case "Promise":
-			r.throw("it holds a Promise%s: an await is missing", under(c.Argument(0)))
+			j.throw("it holds a Promise%s: an await is missing", under(c.Argument(0)))
 		case "Map", "Set":
-			r.throw("it holds a %s%s: use an array or a plain object", tag, under(c.Argument(0)))
+			j.throw("it holds a %s%s: use an array or a plain object", tag, under(c.Argument(0)))
 		}
 		for len(open) > 0 && open[len(open)-1] != c.This {
 			open = open[:len(open)-1]
 		}
 		if open = append(open, value); len(open) > maxDepth {
-			r.throw("it is nested more than %d deep", maxDepth)
+			j.throw("it is nested more than %d deep", maxDepth)
 		}
 		// A lower bound, which stops a vast value early.
 		if text, ok := value.(goja.String); ok {
@@ -49,20 +60,21 @@ func (r *realm) exportJSON(what string, v goja.Value, limit int) string {
 			debug.FreeOSMemory() // the buffers that the text has outgrown
 		}
 		if size > limit {
-			r.throw("it is larger than %d MiB", limit>>20)
+			j.throw("it is larger than %d MiB", limit>>20)
 		}
 		return value
 	}
 	var encoded goja.Value
-	if ex := r.js.Try(func() { encoded = r.stringify(goja.FunctionCall{Arguments: []goja.Value{v, r.js.ToValue(check)}}) }); ex != nil {
-		r.throw("%s cannot be given as JSON: %s", what, r.failureOf(ex.Value()).message)
+	arguments := []goja.Value{v, j.js.ToValue(check)}
+	if ex := j.js.Try(func() { encoded = j.stringify(goja.FunctionCall{Arguments: arguments}) }); ex != nil {
+		j.throw("%s cannot be given as JSON: %s", what, j.failures.of(ex.Value()).message)
 	}
 	if goja.IsUndefined(encoded) {
-		r.throw("%s cannot be given as JSON: it is %s", what, kindOf(v))
+		j.throw("%s cannot be given as JSON: it is %s", what, kindOf(v))
 	}
 	text := encoded.String()
 	if len(text) > limit {
-		r.throw("%s cannot be given as JSON: it is larger than %d MiB", what, limit>>20)
+		j.throw("%s cannot be given as JSON: it is larger than %d MiB", what, limit>>20)
 	}
 	return text
 }

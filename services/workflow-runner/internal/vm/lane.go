@@ -38,8 +38,6 @@ type lane struct {
 	after []uint32
 	// woken is the last waking that the lane took in.
 	woken int
-	// race is the latest that it began.
-	race *race
 
 	// Its place in a fan-out; the body has none.
 	fan   *fanOut
@@ -84,6 +82,8 @@ type lanes struct {
 	all mark
 	// delivered has what each call's promise woke, for the lanes that await it later.
 	delivered map[weak.Pointer[goja.Promise]]mark
+
+	races races
 }
 
 func (ls *lanes) beginTurn() { ls.wake, ls.waker = mark{}, nil }
@@ -152,9 +152,24 @@ func (ls *lanes) within(l *lane, f func()) {
 	ls.current = outer
 }
 
-func (ls *lanes) Grab() any { return ls.current }
+// stranded is the context of a reaction that belongs to a strand. Most have only a lane.
+type stranded struct {
+	lane   *lane
+	strand *strand
+}
+
+func (ls *lanes) Grab() any {
+	if ls.races.current != nil {
+		return stranded{ls.current, ls.races.current}
+	}
+	return ls.current
+}
 
 func (ls *lanes) Resumed(grabbed any) {
+	if context, ok := grabbed.(stranded); ok {
+		ls.races.reached(context.strand)
+		grabbed = context.lane
+	}
 	if ls.current = grabbed.(*lane); ls.current != nil {
 		ls.awaken(ls.current)
 	}

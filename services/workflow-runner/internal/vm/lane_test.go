@@ -39,12 +39,14 @@ func TestLanesFollowWriters(t *testing.T) {
 			follows: map[string]string{"b": "", "joined": "write"},
 		},
 		"nor of one that returned its promise from an async function": {
-			script:  `await parallel([async () => agent('write'), async () => { await agent('a'); await agent('b') }]); await agent('joined')`,
+			script: `await parallel([async () => agent('write'), async () => { await agent('a'); await agent('b') }]);
+				await agent('joined')`,
 			order:   []string{"write", "a"},
 			follows: map[string]string{"b": "", "joined": "write"},
 		},
 		"nor of a sibling's own fan-out": {
-			script:  `await parallel([() => parallel([() => agent('write')]), async () => { await agent('a'); await agent('b') }]); await agent('joined')`,
+			script: `await parallel([() => parallel([() => agent('write')]), async () => { await agent('a'); await agent('b') }]);
+				await agent('joined')`,
 			order:   []string{"write", "a"},
 			follows: map[string]string{"b": "", "joined": "write"},
 		},
@@ -54,7 +56,8 @@ func TestLanesFollowWriters(t *testing.T) {
 			follows: map[string]string{"test0": "write0", "test1": "write1", "all": "write0"},
 		},
 		"of a child only once it has joined": {
-			script:  `const p = parallel([() => agent('write'), () => agent('slow')]); await agent('a'); await agent('b'); await p; await agent('c')`,
+			script: `const p = parallel([() => agent('write'), () => agent('slow')]); await agent('a'); await agent('b'); await p;
+				await agent('c')`,
 			order:   []string{"write", "a", "b", "slow"},
 			follows: map[string]string{"b": "", "c": "write"},
 		},
@@ -68,24 +71,30 @@ func TestLanesFollowWriters(t *testing.T) {
 		},
 		"that the waking lane follows": {
 			script: `const gate = Promise.withResolvers()
-				await parallel([async () => { await agent('write'); await agent('read'); gate.resolve() }, async () => { await gate.promise; await agent('woken') }])`,
+				await parallel([async () => { await agent('write'); await agent('read');
+				gate.resolve() }, async () => { await gate.promise; await agent('woken') }])`,
 			follows: map[string]string{"woken": "write"},
 		},
 		"of another lane's fan-out that it awaited": {
-			script:  `let p; await parallel([() => p = parallel([() => agent('write'), () => agent('read')]), async () => { await p; await agent('woken') }])`,
+			script: `let p; await parallel([() => p = parallel([() => agent('write'), () => agent('read')]), async () => { await p;
+				await agent('woken') }])`,
 			order:   []string{"write", "read"},
 			follows: map[string]string{"woken": "write"},
 		},
 		"through a timer": {
-			script:  `await parallel([async () => { await agent('write'); await new Promise((done) => setTimeout(() => done(agent('timed')))) }])`,
+			script: `await parallel([async () => { await agent('write');
+				await new Promise((done) => setTimeout(() => done(agent('timed')))) }])`,
 			follows: map[string]string{"timed": "write"},
 		},
 		"into and out of a nested workflow": {
-			script:  `await parallel([async () => { await agent('write outer'); await workflow('child'); await agent('after') }, () => agent('a').then(() => agent('b'))])`,
+			script: `await parallel([async () => { await agent('write outer'); await workflow('child');
+				await agent('after') }, () => agent('a').then(() => agent('b'))])`,
 			follows: map[string]string{"write inner": "write outer", "after": "write inner", "b": ""},
 		},
 		"through an async generator": {
-			script:  `async function* g() { yield agent('write'); yield agent('next') } await parallel([async () => { for await (const _ of g()); }, () => agent('a').then(() => agent('b'))])`,
+			script: `async function* g() { yield agent('write');
+				yield agent('next') } await parallel([async () => { for await (const _ of g());
+				}, () => agent('a').then(() => agent('b'))])`,
 			follows: map[string]string{"next": "write", "b": ""},
 		},
 	} {
@@ -139,7 +148,8 @@ func TestCallsDependOnTheLatestResults(t *testing.T) {
 
 func TestAPhaseHoldsForItsLane(t *testing.T) {
 	h := run(t, `phase('Outer')
-		const lanes = parallel([async () => { phase('Own'); await agent('a', { phase: 'Once' }); await agent('own') }, async () => { await agent('b'); await agent('inherited') }])
+		const lanes = parallel([async () => { phase('Own'); await agent('a', { phase: 'Once' });
+		await agent('own') }, async () => { await agent('b'); await agent('inherited') }])
 		phase('Next'); await lanes; await agent('parent')`)
 	for prompt, want := range map[string]string{"a": "Once", "own": "Own", "inherited": "Outer", "parent": "Next"} {
 		if got := h.call(t, prompt).GetPhase(); got != want {
@@ -165,7 +175,8 @@ func TestReplayWaitsForClaimsBeforeTheNextResult(t *testing.T) {
 		}
 	}
 	exchange(&scriptv1.ToScript{Start: &scriptv1.Start{Replaying: true}}, 2, true, false)
-	exchange(&scriptv1.ToScript{Claims: true, Settlements: []*scriptv1.Settlement{settlement(1, 30, "3"), settlement(2, 10, "1")}}, 1, true, false)
+	exchange(&scriptv1.ToScript{Claims: true, Settlements: []*scriptv1.Settlement{settlement(1, 30, "3"), settlement(2, 10, "1")}}, 1,
+		true, false)
 	exchange(&scriptv1.ToScript{Claims: true, Settlements: []*scriptv1.Settlement{settlement(3, 20, "2")}}, 1, true, false)
 	exchange(&scriptv1.ToScript{Claims: true, ReplayOver: true}, 0, false, true)
 	send(t, p, &scriptv1.ToScript{Settlements: []*scriptv1.Settlement{settlement(4, 40, "4")}})

@@ -30,6 +30,9 @@ type link struct {
 	size     int
 	hasCalls bool // among events
 
+	// muted drops all further events, once the script has returned.
+	muted bool
+
 	replaying bool
 	claimsDue int  // messages that the runner has yet to answer with claims
 	owesIdle  bool // the runner holds calls back until it hears that the script is idle
@@ -57,6 +60,9 @@ func (l *link) receive() *scriptv1.ToScript {
 
 // emit queues an event and gives its size.
 func (l *link) emit(event *scriptv1.Event) int {
+	if l.muted {
+		return 0
+	}
 	size := proto.Size(event)
 	l.events = append(l.events, event)
 	l.hasCalls = l.hasCalls || event.GetCall() != nil
@@ -68,7 +74,7 @@ func (l *link) emit(event *scriptv1.Event) int {
 
 // flush sends the queued events without saying that the script is idle.
 func (l *link) flush() {
-	if len(l.events) == 0 {
+	if len(l.events) == 0 || l.muted {
 		return
 	}
 	asks := l.replaying && l.hasCalls

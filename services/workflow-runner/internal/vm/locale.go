@@ -38,7 +38,7 @@ func localeOf(v goja.Value) string {
 	return v.String()
 }
 
-func (r *realm) localeCompare() native {
+func (p *polyfills) localeCompare() native {
 	type settings struct {
 		locale     string
 		ignoreCase bool
@@ -46,7 +46,7 @@ func (r *realm) localeCompare() native {
 	collators := map[settings]*collate.Collator{}
 	return func(c goja.FunctionCall) goja.Value {
 		if absent(c.This) {
-			r.throw("localeCompare() was called on %s", kindOf(c.This))
+			p.throw("localeCompare() was called on %s", kindOf(c.This))
 		}
 		sensitivity := field(c.Argument(2), "sensitivity").String()
 		s := settings{localeOf(c.Argument(1)), sensitivity == "base" || sensitivity == "accent"}
@@ -71,14 +71,14 @@ func (r *realm) localeCompare() native {
 			}
 			return text
 		}
-		return r.js.ToValue(collators[s].CompareString(key(c.This), key(c.Argument(0))))
+		return p.js.ToValue(collators[s].CompareString(key(c.This), key(c.Argument(0))))
 	}
 }
 
 var digitRuns = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[0-9]+`) })
 
 // formatNumber is toLocaleString for English. What it cannot do as V8 would, it says in the log.
-func (r *realm) formatNumber(c goja.FunctionCall) goja.Value {
+func (p *polyfills) formatNumber(c goja.FunctionCall) goja.Value {
 	options := c.Argument(1)
 	prefix, suffix, fewest, most := "", "", int64(0), int64(3)
 	locale := localeOf(c.Argument(0))
@@ -108,16 +108,16 @@ func (r *realm) formatNumber(c goja.FunctionCall) goja.Value {
 			}
 		}
 	}
-	if !exact && !r.warnedOfLocale {
-		r.warnedOfLocale = true
-		r.log("a number's toLocaleString() is always en-US here, and takes only fraction digits, useGrouping, percent and USD", true)
+	if !exact && !p.warnedOfLocale {
+		p.warnedOfLocale = true
+		p.log("a number's toLocaleString() is always en-US here, and takes only fraction digits, useGrouping, percent and USD", true)
 	}
 
 	decimal := c.This.String()
 	if _, big := c.This.Export().(*big.Int); !big {
 		number := c.This.ToFloat()
 		if math.IsNaN(number) {
-			return r.js.ToValue(prefix + "NaN" + suffix)
+			return p.js.ToValue(prefix + "NaN" + suffix)
 		}
 		// V8 rounds the shortest decimal form, so 1.005 goes up.
 		decimal = strconv.FormatFloat(number, 'f', -1, 64)
@@ -128,7 +128,7 @@ func (r *realm) formatNumber(c goja.FunctionCall) goja.Value {
 	}
 	value, finite := new(big.Rat).SetString(decimal)
 	if !finite {
-		return r.js.ToValue(prefix + "∞" + suffix)
+		return p.js.ToValue(prefix + "∞" + suffix)
 	}
 	if suffix == "%" {
 		value.Mul(value, big.NewRat(100, 1))
@@ -142,5 +142,5 @@ func (r *realm) formatNumber(c goja.FunctionCall) goja.Value {
 	if fraction = fraction[:fewest] + strings.TrimRight(fraction[fewest:], "0"); fraction != "" {
 		whole += "." + fraction
 	}
-	return r.js.ToValue(prefix + whole + suffix)
+	return p.js.ToValue(prefix + whole + suffix)
 }

@@ -30,10 +30,8 @@ type loop struct {
 	budget, spent int64
 
 	calls     map[uint32]*call // made and not yet settled
-	byPromise map[*goja.Promise]*call
 	callBytes int
 	lastCall  uint32
-	origin    uint32                 // of the call whose result began this turn
 	arrived   []*scriptv1.Settlement // by order
 
 	nested   nesting
@@ -52,7 +50,7 @@ type loop struct {
 
 func serve(watchdog *subprocess.Watchdog) {
 	l := &loop{link: newLink(watchdog), calls: map[uint32]*call{}, unhandled: map[*goja.Promise]rejection{}}
-	l.byPromise = map[*goja.Promise]*call{}
+	l.ignoredOptions = map[[2]string]bool{}
 	l.lanes.delivered = map[weak.Pointer[goja.Promise]]mark{}
 	watchdog.OnLimit(func(cause string) {
 		if runtime := l.running.Load(); runtime != nil {
@@ -82,7 +80,7 @@ func (l *loop) run(source *scriptv1.Source) {
 	top := newRealm(l, program)
 
 	start := l.link.receive().GetStart()
-	top.lenientOptions = start.GetLenientOptions()
+	top.read.lenient = start.GetLenientOptions()
 	l.budget, l.link.replaying = start.GetBudget(), start.GetReplaying()
 	if start.GetReplaying() {
 		debug.SetGCPercent(replayGCPercent)
@@ -143,10 +141,12 @@ func (l *loop) reportUnfinished() {
 	if l.outcome.GetProblem() != nil {
 		return
 	}
-	l.outcome.Outraced = l.outraced()
 	for _, unstarted := range l.nested.waiting {
-		l.reportFailure("workflow()", unstarted.caller.refusal(unstarted.site, "the script returned without awaiting it", false))
+		l.reportFailure("workflow()", unstarted.caller.failures.refusal(unstarted.site, "the script returned without awaiting it", false))
 	}
+	l.nested.waiting = nil
+	losers := l.lanes.races.losers(l)
+	l.outcome.Outraced = losers
 }
 
 func (l *loop) receive() *scriptv1.ToScript {
@@ -168,7 +168,6 @@ func (l *loop) receive() *scriptv1.ToScript {
 func (l *loop) turn(first func()) {
 	l.link.watchdog.Begin()
 	l.lanes.beginTurn()
-	l.origin = 0
 	first()
 	for len(l.handoffs) > 0 && l.outcome == nil {
 		next := l.handoffs[0]

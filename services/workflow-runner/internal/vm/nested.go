@@ -28,48 +28,48 @@ type nestedCall struct {
 	resolvers
 }
 
-func (r *realm) workflow(c goja.FunctionCall) goja.Value {
-	if r.child {
-		r.throw("workflow() goes one level deep, and this script was itself started by workflow()")
+func (g *globals) workflow(c goja.FunctionCall) goja.Value {
+	if g.child {
+		g.throw("workflow() goes one level deep, and this script was itself started by workflow()")
 	}
 	request := &scriptv1.NestedRequest{}
 	if _, ok := c.Argument(0).(*goja.Object); !ok {
-		request.Name = r.filledText("the name given to workflow()", c.Argument(0))
+		request.Name = g.read.filledText("the name given to workflow()", c.Argument(0))
 	} else {
-		r.readOptions("workflow({ scriptPath })", c.Argument(0), options{
-			"scriptPath": func(what string, v goja.Value) { request.ScriptPath = r.filledText(what, v) },
+		g.read.options("workflow({ scriptPath })", c.Argument(0), options{
+			"scriptPath": func(what string, v goja.Value) { request.ScriptPath = g.read.filledText(what, v) },
 		})
 		if request.ScriptPath == "" {
-			r.throw("workflow() takes a name or { scriptPath }")
+			g.throw("workflow() takes a name or { scriptPath }")
 		}
 	}
-	made := &nestedCall{caller: r, lane: r.lanes.active(), site: r.site()}
-	r.readOptions("workflow()", c.Argument(2), options{
-		"stepId": func(what string, v goja.Value) { made.stepID = r.title(what, v) },
+	made := &nestedCall{caller: g.realm, lane: g.lanes.active(), site: g.site()}
+	g.read.options("workflow()", c.Argument(2), options{
+		"stepId": func(what string, v goja.Value) { made.stepID = g.read.title(what, v) },
 	})
-	made.argsJSON = r.nestedArgs(c.Argument(1))
+	made.argsJSON = g.nestedArgs(c.Argument(1))
 
 	var promise *goja.Object
-	promise, made.resolvers = r.newPromise()
-	r.nested.last++
-	request.Id = r.nested.last
-	r.nested.waiting = append(r.nested.waiting, made)
-	r.link.emit(&scriptv1.Event{Kind: &scriptv1.Event_Nested{Nested: request}})
-	r.limitOpenCalls()
+	promise, made.resolvers = g.promises.make()
+	g.nested.last++
+	request.Id = g.nested.last
+	g.nested.waiting = append(g.nested.waiting, made)
+	g.link.emit(&scriptv1.Event{Kind: &scriptv1.Event_Nested{Nested: request}})
+	g.limitOpenCalls()
 	return promise
 }
 
 // nestedArgs decodes JSON text as the runner does, so that a workflow gets the same args from every caller.
-func (r *realm) nestedArgs(v goja.Value) string {
+func (g *globals) nestedArgs(v goja.Value) string {
 	const what = "the args of workflow()"
 	if goja.IsString(v) {
-		text := strings.TrimSpace(r.text(what, v))
+		text := strings.TrimSpace(g.read.text(what, v))
 		if (strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[")) && json.Valid([]byte(text)) {
-			r.log(what+" were JSON text, and have been decoded", false)
+			g.log(what+" were JSON text, and have been decoded", false)
 			return text
 		}
 	}
-	return r.exportJSON(what, v, maxInput)
+	return g.json.encode(what, v, maxInput)
 }
 
 func (n *nesting) accept(answer *scriptv1.NestedSource) {
@@ -84,7 +84,7 @@ func (n *nesting) startNext() {
 	c := n.waiting[0]
 	n.waiting[0], n.waiting = nil, n.waiting[1:]
 	if reason := c.answer.GetRejection(); reason != "" {
-		c.finish("", c.caller.refusal(c.site, reason, false))
+		c.finish("", c.caller.failures.refusal(c.site, reason, false))
 		return
 	}
 	program, problem := n.compile(c.answer.GetSource())
@@ -93,7 +93,7 @@ func (n *nesting) startNext() {
 		return
 	}
 	child := newRealm(c.caller.loop, program)
-	child.lenientOptions, c.answer = c.answer.GetSource().GetLenientOptions(), nil
+	child.read.lenient, c.answer = c.answer.GetSource().GetLenientOptions(), nil
 	child.child, child.stepID = true, c.stepID
 	child.start(c.lane, c.argsJSON, c.finish)
 }
@@ -121,9 +121,9 @@ func (c *nestedCall) finish(resultJSON string, f *failure) {
 		r.lanes.raiseWake(c.lane.follows())
 		r.drain(func() {
 			if f != nil {
-				call1(c.reject, r.errorOf(f))
+				call1(c.reject, r.failures.errorOf(f))
 			} else {
-				call1(c.resolve, r.fromJSON(resultJSON))
+				call1(c.resolve, r.json.decode(resultJSON))
 			}
 		})
 	})

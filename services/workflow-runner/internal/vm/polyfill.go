@@ -6,23 +6,29 @@ import (
 	"github.com/dop251/goja"
 )
 
-// installPolyfills adds what goja lacks, and replaces what it silently does otherwise than V8.
-func (r *realm) installPolyfills() {
-	r.define(r.builtin("String", "prototype"), "localeCompare", r.function("localeCompare", r.localeCompare()))
-	r.speedUpMatchAll(r.builtin("String", "prototype"))
-	formatNumber := r.function("toLocaleString", r.formatNumber)
-	r.define(r.builtin("Number", "prototype"), "toLocaleString", formatNumber)
-	r.define(r.builtin("BigInt", "prototype"), "toLocaleString", formatNumber)
+// polyfills add what goja lacks, and replace what it silently does otherwise than V8.
+type polyfills struct {
+	*interpreter
+	log            func(text string, warning bool)
+	warnedOfLocale bool
+}
+
+func (p *polyfills) install() {
+	p.define(p.builtin("String", "prototype"), "localeCompare", p.function("localeCompare", p.localeCompare()))
+	p.speedUpMatchAll(p.builtin("String", "prototype"))
+	formatNumber := p.function("toLocaleString", p.formatNumber)
+	p.define(p.builtin("Number", "prototype"), "toLocaleString", formatNumber)
+	p.define(p.builtin("BigInt", "prototype"), "toLocaleString", formatNumber)
 	for _, name := range []string{"toLocaleString", "toLocaleDateString", "toLocaleTimeString"} {
-		r.warnOfIgnoredOptions(r.builtin("Date", "prototype"), name)
+		p.warnOfIgnoredOptions(p.builtin("Date", "prototype"), name)
 	}
-	r.define(r.errorClass, "captureStackTrace", r.procedure("captureStackTrace", r.captureStackTrace))
-	r.define(r.builtin("Array"), "fromAsync", r.function("fromAsync", func(c goja.FunctionCall) goja.Value {
-		function, err := r.js.RunProgram(fromAsync())
+	p.define(p.errorClass, "captureStackTrace", p.procedure("captureStackTrace", p.captureStackTrace))
+	p.define(p.builtin("Array"), "fromAsync", p.function("fromAsync", func(c goja.FunctionCall) goja.Value {
+		function, err := p.js.RunProgram(fromAsync())
 		if err != nil {
 			panic(err)
 		}
-		return r.invoke(function, c.Arguments...)
+		return p.invoke(function, c.Arguments...)
 	}))
 }
 
@@ -37,30 +43,37 @@ var fromAsync = sync.OnceValue(func() *goja.Program {
 	})`, true)
 })
 
-func (r *realm) captureStackTrace(c goja.FunctionCall) {
+func (p *polyfills) captureStackTrace(c goja.FunctionCall) {
 	target, ok := c.Argument(0).(*goja.Object)
 	if !ok {
-		r.throw("Error.captureStackTrace() takes an object, not %s", kindOf(c.Argument(0)))
+		p.throw("Error.captureStackTrace() takes an object, not %s", kindOf(c.Argument(0)))
 	}
 	message := target.Get("message")
 	if message == nil {
 		message = goja.Undefined()
 	}
-	here := r.construct(r.errorClass, message)
+	here := p.construct(p.errorClass, message)
 	if name := target.Get("name"); name != nil {
-		r.define(here, "name", name)
+		p.define(here, "name", name)
 	}
-	r.define(target, "stack", here.Get("stack"))
+	p.define(target, "stack", here.Get("stack"))
 }
 
-func (r *realm) warnOfIgnoredOptions(prototype *goja.Object, name string) {
+func (p *polyfills) warnOfIgnoredOptions(prototype *goja.Object, name string) {
 	original := prototype.Get(name).Export().(native)
 	warned := false
-	r.define(prototype, name, r.function(name, func(c goja.FunctionCall) goja.Value {
+	p.define(prototype, name, p.function(name, func(c goja.FunctionCall) goja.Value {
 		if !warned && (!absent(c.Argument(0)) || !absent(c.Argument(1))) {
 			warned = true
-			r.log("a date's "+name+"() ignores its locale and options here: use toISOString()", true)
+			p.log("a date's "+name+"() ignores its locale and options here: use toISOString()", true)
 		}
+		return original(c)
+	}))
+}
+func (p *polyfills) speedUpMatchAll(prototype *goja.Object) {
+	original := prototype.Get("matchAll").Export().(native)
+	p.define(prototype, "matchAll", p.function("matchAll", func(c goja.FunctionCall) goja.Value {
+		c.This = searchable(p.js, c.This)
 		return original(c)
 	}))
 }

@@ -90,7 +90,8 @@ func TestSendDoesNotWaitForTheScript(t *testing.T) {
 		return (await all).map((text) => text[0] + text.length)`)
 	send(t, p, &scriptv1.ToScript{Start: &scriptv1.Start{}})
 	for i, letter := range []string{"a", "b", "c"} {
-		send(t, p, &scriptv1.ToScript{Settlements: []*scriptv1.Settlement{{Call: uint32(i + 1), ValueJson: `"` + strings.Repeat(letter, 1e6) + `"`}}})
+		send(t, p, &scriptv1.ToScript{Settlements: []*scriptv1.Settlement{{Call: uint32(i + 1), ValueJson: `"` + strings.Repeat(letter,
+			1e6) + `"`}}})
 	}
 	h := &host{}
 	for h.outcome == nil {
@@ -180,7 +181,8 @@ func BenchmarkFanOut(b *testing.B) {
 	for _, lanes := range []int{1, 1000, 10_000} {
 		b.Run(fmt.Sprint(lanes), func(b *testing.B) {
 			for b.Loop() {
-				run(b, fmt.Sprintf(`await parallel(Array.from({ length: %d }, (_, i) => () => agent('item ' + i)))`, lanes)).wantResult(b, "")
+				run(b, fmt.Sprintf(`await parallel(Array.from({ length: %d }, (_, i) => () => agent('item ' + i)))`, lanes)).wantResult(b,
+					"")
 			}
 		})
 	}

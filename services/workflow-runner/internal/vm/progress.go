@@ -47,20 +47,20 @@ func (l *loop) reportFailure(label string, f *failure) {
 	l.emitWithin(&l.quota.failures, "failures", event)
 }
 
-func (r *realm) logger(name string, warning bool) *goja.Object {
-	return r.procedure(name, func(c goja.FunctionCall) {
+func (g *globals) logger(name string, warning bool) *goja.Object {
+	return g.procedure(name, func(c goja.FunctionCall) {
 		words := make([]string, len(c.Arguments))
 		for i, argument := range c.Arguments {
-			words[i] = clip(r.display(argument), maxMessageText)
+			words[i] = clip(g.display(argument), maxMessageText)
 		}
-		r.log(strings.Join(words, " "), warning)
+		g.log(strings.Join(words, " "), warning)
 		// At once: the last line before a hang or a crash is the one that its author needs.
-		r.link.flush()
+		g.link.flush()
 	})
 }
 
-func (r *realm) phase(c goja.FunctionCall) {
-	title := clip(r.display(c.Argument(0)), maxTitle)
-	r.lanes.active().phase = title
-	r.emitWithin(&r.quota.progress, "log lines and phases", &scriptv1.Event{Kind: &scriptv1.Event_Phase{Phase: title}})
+func (g *globals) phase(c goja.FunctionCall) {
+	title := clip(g.display(c.Argument(0)), maxTitle)
+	g.lanes.active().phase = title
+	g.emitWithin(&g.quota.progress, "log lines and phases", &scriptv1.Event{Kind: &scriptv1.Event_Phase{Phase: title}})
 }

@@ -6,7 +6,8 @@ import "github.com/dop251/goja"
 // most of a kilobyte, and every promise and every then() comes with two, which
 // would be the larger part of a lane's memory. None of them is kept here.
 type promises struct {
-	promiseClass         *goja.Object
+	*interpreter
+	class                *goja.Object
 	then, promiseResolve native
 
 	executor goja.Value
@@ -18,52 +19,64 @@ type promises struct {
 // resolvers settle a promise.
 type resolvers struct{ resolve, reject native }
 
-func (r *realm) preparePromises() {
-	r.promiseClass = r.builtin("Promise")
-	r.then = r.builtin("Promise", "prototype", "then").Export().(native)
-	r.promiseResolve = r.builtin("Promise", "resolve").Export().(native)
-	r.executor = r.procedure("", func(c goja.FunctionCall) {
-		r.made = resolvers{c.Argument(0).Export().(native), c.Argument(1).Export().(native)}
+// newPromises has awaited called for each promise that is about to get a reaction.
+func newPromises(in *interpreter, awaited func(*goja.Promise)) *promises {
+	p := &promises{interpreter: in}
+	p.class = p.builtin("Promise")
+	p.then = p.builtin("Promise", "prototype", "then").Export().(native)
+	p.promiseResolve = p.builtin("Promise", "resolve").Export().(native)
+	p.executor = p.procedure("", func(c goja.FunctionCall) {
+		p.made = resolvers{c.Argument(0).Export().(native), c.Argument(1).Export().(native)}
 	})
 
-	ignore := r.procedure("", func(goja.FunctionCall) {})
-	species := r.js.ToValue(func(c goja.ConstructorCall) *goja.Object {
-		r.invoke(c.Argument(0), ignore, ignore)
+	ignore := p.procedure("", func(goja.FunctionCall) {})
+	species := p.js.ToValue(func(c goja.ConstructorCall) *goja.Object {
+		p.invoke(c.Argument(0), ignore, ignore)
 		return ignore
 	})
-	class := r.js.CreateObject(nil)
+	class := p.js.CreateObject(nil)
 	_ = class.SetSymbol(goja.SymSpecies, species)
-	r.deadEnd = r.js.CreateObject(nil)
-	r.define(r.deadEnd, "constructor", class)
+	p.deadEnd = p.js.CreateObject(nil)
+	p.define(p.deadEnd, "constructor", class)
 
 	// await, then() and the combinators all read a promise's constructor, and give no other sign.
-	constructor := r.function("get constructor", func(c goja.FunctionCall) goja.Value {
+	constructor := p.function("get constructor", func(c goja.FunctionCall) goja.Value {
 		if promise, ok := c.This.Export().(*goja.Promise); ok {
-			r.lanes.awaited(promise)
-			if open := r.byPromise[promise]; open != nil {
-				open.awaited = true
-			}
+			awaited(promise)
 		}
-		return r.promiseClass
+		return p.class
 	})
-	_ = r.builtin("Promise", "prototype").DefineAccessorProperty("constructor", constructor, nil, goja.FLAG_TRUE, goja.FLAG_FALSE)
+	_ = p.builtin("Promise", "prototype").DefineAccessorProperty("constructor", constructor, nil, goja.FLAG_TRUE, goja.FLAG_FALSE)
+	return p
 }
 
-func (r *realm) newPromise() (*goja.Object, resolvers) {
-	promise := r.construct(r.promiseClass, r.executor)
-	return promise, r.made
+func (p *promises) make() (*goja.Object, resolvers) {
+	promise := p.construct(p.class, p.executor)
+	return promise, p.made
 }
 
 // onSettled awaits a value in the current lane. Neither reaction may throw.
-func (r *realm) onSettled(value, fulfilled, rejected goja.Value) {
-	r.react(r.promiseResolve(goja.FunctionCall{This: r.promiseClass, Arguments: []goja.Value{value}}).(*goja.Object), fulfilled, rejected)
+func (p *promises) onSettled(value, fulfilled, rejected goja.Value) {
+	p.react(p.promiseResolve(goja.FunctionCall{This: p.class, Arguments: []goja.Value{value}}).(*goja.Object), fulfilled, rejected)
 }
 
 // react is onSettled for a promise that no other lane can have settled.
-func (r *realm) react(promise *goja.Object, fulfilled, rejected goja.Value) {
+func (p *promises) react(promise *goja.Object, fulfilled, rejected goja.Value) {
 	// A frozen promise refuses both changes, and only costs more.
 	prototype := promise.Prototype()
-	_ = promise.SetPrototype(r.deadEnd)
-	r.then(goja.FunctionCall{This: promise, Arguments: []goja.Value{fulfilled, rejected}})
+	_ = promise.SetPrototype(p.deadEnd)
+	p.then(goja.FunctionCall{This: promise, Arguments: []goja.Value{fulfilled, rejected}})
 	_ = promise.SetPrototype(prototype)
+}
+
+// asyncFunction turns what f throws into a rejection.
+func (p *promises) asyncFunction(name string, f native) *goja.Object {
+	return p.function(name, func(c goja.FunctionCall) (promise goja.Value) {
+		if ex := p.js.Try(func() { promise = f(c) }); ex != nil {
+			var settle resolvers
+			promise, settle = p.make()
+			call1(settle.reject, ex.Value())
+		}
+		return promise
+	})
 }

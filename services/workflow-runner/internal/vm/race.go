@@ -1,154 +1,150 @@
 package vm
 
 import (
-	"cmp"
-	"fmt"
+	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/dop251/goja"
+
+	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 )
 
-// A call that is still open when the script returns is work left undone, unless it lost a race.
+// A call that is still open when the script returns is work left undone, unless it lost a race: a Promise.race()
+// or a Promise.any() that was decided while one of its entrants still waited for the call.
 //
-// A call's own promise shows when it enters one. Any other promise, such as an async function's, does not say
-// which calls it waits for. While such an entrant is pending, the awaited work that the lane had under way counts
-// as being in the race, together with the calls that this work goes on to make. If there is more of that work
-// than there are entrants, some of it may have been forgotten instead, and the run gets a warning.
+// A promise does not say what it waits for, so that is found out by trying. Once the script's result is fixed, and
+// with nothing more reaching the runner, each open call gets a made-up result. If that leads on to a decided race,
+// the call was a loser. If it leads nowhere, as after forEach(async …), it was forgotten.
 
-// race is a Promise.race() or a Promise.any() over promises that are not calls' own.
-type race struct {
-	promise  *goja.Promise
-	entrants []*goja.Promise
-	// lastCall is the latest that was made before it.
-	lastCall uint32
-	// resumed says that the script has gone on from its result.
-	resumed bool
-	// earlier is the lane's race before this one, if that still had an entrant at work.
-	earlier *race
+const (
+	// The calls that a probe leads to are given null at first, as failed agents are. Then they throw, which ends most loops.
+	nullResults = 10
+	// A probe gives up after maxFollowUps of them, and all probes together after maxOpenCalls.
+	maxFollowUps = 1000
+)
+
+// strand is a piece of waiting work: a combinator such as Promise.all(), a fan-out, or what one probe set off.
+// Strands that wait for each other are merged, so that all the calls behind one entrant share its fate.
+type strand struct {
+	merged *strand
+	// promise is a combinator's.
+	promise *goja.Promise
+	// isRace says that it is a race which no probe has reached yet, and decided that it was over before the first one did.
+	isRace, decided bool
+	// lost says that the strand has led to a decided race.
+	lost bool
 }
 
-func isPending(promise *goja.Promise) bool { return promise.State() == goja.PromiseStatePending }
-
-func (r *race) pendingEntrants() (count int) {
-	for _, entrant := range r.entrants {
-		if isPending(entrant) {
-			count++
+func (s *strand) root() *strand {
+	for s.merged != nil {
+		if s.merged.merged != nil {
+			s.merged = s.merged.merged
 		}
+		s = s.merged
 	}
-	return count
+	return s
 }
 
-func (r *realm) watchRaces() {
-	for _, name := range []string{"race", "any"} {
-		original := r.promiseClass.Get(name).Export().(native)
-		r.define(r.promiseClass, name, r.function(name, func(c goja.FunctionCall) goja.Value {
-			result := original(c)
-			if promise, ok := result.Export().(*goja.Promise); ok {
-				r.beginRace(promise, c.Argument(0))
+func (s *strand) isSettled() bool {
+	return s.promise != nil && s.promise.State() != goja.PromiseStatePending
+}
+
+// races finds the losers among a script's open calls.
+type races struct {
+	// begun says that the script has made a race. Without one there is no loser to look for.
+	begun bool
+	// current is the strand that a new reaction to a promise belongs to; nil for none.
+	current *strand
+	// probe is set while one is under way, and ofTimer says that it began with a timer.
+	probe   *strand
+	ofTimer bool
+}
+
+// watch has a realm's combinators put their reactions in a strand.
+func (rs *races) watch(p *promises) {
+	for name, isRace := range map[string]bool{"race": true, "any": true, "all": false, "allSettled": false} {
+		original := p.class.Get(name).Export().(native)
+		p.define(p.class, name, p.function(name, func(c goja.FunctionCall) goja.Value {
+			if rs.probe != nil {
+				return original(c)
 			}
+			outer, combinator := rs.current, &strand{isRace: isRace}
+			rs.current, rs.begun = combinator, rs.begun || isRace
+			defer func() { rs.current = outer }()
+			result := original(c)
+			combinator.promise, _ = result.Export().(*goja.Promise)
 			return result
 		}))
 	}
 }
 
-func (r *realm) beginRace(promise *goja.Promise, list goja.Value) {
-	begun := &race{promise: promise, lastCall: r.lastCall}
-	if array, ok := asArray(list); ok {
-		if begun.entrants = r.markEntrants(promise, array); len(begun.entrants) == 0 {
-			return
-		}
+// reached is told of each strand that the script is about to go on with.
+func (rs *races) reached(s *strand) {
+	if rs.probe == nil {
+		return
 	}
-	in := r.lanes.active()
-	for begun.earlier = in.race; begun.earlier != nil && begun.earlier.isOver(); {
-		begun.earlier = begun.earlier.earlier
+	if s.isRace {
+		s.isRace, s.decided = false, s.isSettled()
 	}
-	in.race = begun
+	switch probe, other := rs.probe.root(), s.root(); {
+	case s.decided:
+		probe.lost = true
+	case rs.ofTimer && s.isSettled():
+		// One deadline may be in many races, which does not make them wait for each other.
+	case probe != other:
+		other.merged, probe.lost = probe, probe.lost || other.lost
+	}
 }
 
-// isOver reports that no entrant is at work. Those of a Set or a generator are not known, so any may be.
-func (r *race) isOver() bool {
-	return len(r.entrants) > 0 && !slices.ContainsFunc(r.entrants, isPending)
-}
-
-// markEntrants marks the calls whose promises are in a race. It gives the other pending promises, unless timers account for them.
-func (r *realm) markEntrants(race *goja.Promise, array *goja.Object) (others []*goja.Promise) {
-	length, timers := array.Get("length").ToInteger(), 0
-	for i := range length {
-		element, ok := array.Get(strconv.FormatInt(i, 10)).(*goja.Object)
-		if !ok || tagOf(element) != "Promise" {
-			continue
-		}
-		promise, _ := element.Export().(*goja.Promise)
-		switch c := r.byPromise[promise]; {
-		case c != nil && (c.race == nil || isPending(c.race)):
-			c.race = race
-		case c == nil && promise != nil && isPending(promise):
-			others = append(others, promise)
-		}
-	}
-	for id := r.lastCall; id > 0 && int64(r.lastCall-id) < length; id-- {
-		if c := r.calls[id]; c != nil && c.timer != nil {
-			timers++
-		}
-	}
-	if len(others) <= timers {
+// losers gives the open calls that lost a race. No more of the script can run in earnest after it.
+func (rs *races) losers(l *loop) (ids []uint32) {
+	if !rs.begun {
 		return nil
 	}
-	return others
-}
+	outcome, lastMade := l.outcome, l.lastCall
+	l.outcome, l.link.muted = nil, true
+	defer func() { l.outcome = outcome }()
 
-// originOf gives the first call in the line of work that a lane's new call continues.
-// The code that goes on from a race's result begins a new line.
-func (l *loop) originOf(in *lane, id uint32) uint32 {
-	for ; in != nil; in = in.parent {
-		if in.race != nil && !in.race.resumed && !isPending(in.race.promise) {
-			in.race.resumed, l.origin = true, 0
-		}
-	}
-	return cmp.Or(l.origin, id)
-}
-
-// outraced gives the open calls that lost a race, and warns if that is in doubt.
-func (l *loop) outraced() (ids []uint32) {
-	// The calls in each race's own lane. Those of a fan-out inside it are all behind one promise.
-	presumed := map[*race]int{}
-	for _, c := range l.calls {
-		if c.race != nil && !isPending(c.race) {
-			ids = append(ids, c.id)
-		} else if lost, in := c.presumedRace(); lost != nil {
-			if ids = append(ids, c.id); in == c.lane {
-				presumed[lost]++
+	open, probes := slices.Sorted(maps.Keys(l.calls)), map[uint32]*strand{}
+	// Timers go last, so that a timeout does not end the work which a call's probe has yet to go through.
+	for _, timers := range []bool{false, true} {
+		for _, id := range open {
+			if c := l.calls[id]; c != nil && (c.timer != nil) == timers && !l.aborted {
+				rs.probe, rs.ofTimer = &strand{}, timers
+				rs.current, probes[id] = rs.probe, rs.probe
+				playOut(l, c, lastMade+maxOpenCalls)
 			}
 		}
 	}
-	doubtful := 0
-	for lost, calls := range presumed {
-		if calls > lost.pendingEntrants() {
-			doubtful += calls
-		}
-	}
-	if doubtful > 0 {
-		const doubt = "The script returned with %d of its calls open, which were stopped as losers of a race. " +
-			"Any that it began outside the race and did not await is work left undone."
-		warning := logEvent(fmt.Sprintf(doubt, doubtful), true)
-		warning.GetLog().System = true // which puts it among the run's warnings
-		l.link.emit(warning)
-	}
-	return ids
+	return slices.DeleteFunc(open, func(id uint32) bool { return probes[id] == nil || !probes[id].root().lost })
 }
 
-// presumedRace gives the decided race that may have a pending entrant waiting for the call, and that race's lane.
-func (c *call) presumedRace() (*race, *lane) {
-	if !c.awaited {
-		return nil, nil
-	}
-	for in := c.lane; in != nil; in = in.parent {
-		for r := in.race; r != nil && c.origin <= r.lastCall; r = r.earlier {
-			if !isPending(r.promise) && !r.isOver() {
-				return r, in
+// playOut settles a call with a made-up result, and then the calls that this leads to, up to the id last.
+func playOut(l *loop, first *call, last uint32) {
+	next := l.lastCall + 1
+	settleMadeUp(l, first, false)
+	for count := 0; count < maxFollowUps && !l.aborted; count++ {
+		switch {
+		case len(l.nested.waiting) > 0:
+			l.nested.waiting[0].answer = &scriptv1.NestedSource{Rejection: scriptHasReturned}
+			l.turn(l.nested.startNext)
+		case next > min(l.lastCall, last):
+			return
+		default:
+			if c := l.calls[next]; c != nil {
+				settleMadeUp(l, c, count >= nullResults)
 			}
+			next++
 		}
 	}
-	return nil, nil
+}
+
+const scriptHasReturned = "the script has returned"
+
+func settleMadeUp(l *loop, c *call, throws bool) {
+	settlement := &scriptv1.Settlement{Call: c.id, ValueJson: "null"}
+	if c.complete = nil; throws && c.timer == nil {
+		settlement.Rejection = scriptHasReturned
+	}
+	l.turn(func() { l.settle(settlement) })
 }

@@ -5,77 +5,54 @@ import (
 	"fmt"
 
 	"github.com/dop251/goja"
-	"github.com/dop251/goja/parser"
 
 	"github.com/skein/skein/pkg/script"
 	"github.com/skein/skein/pkg/script/subprocess"
 )
 
-const (
-	maxCallDepth = 10_000
-	maxResult    = 64 << 20
-)
+const maxResult = 64 << 20
 
-// native is a function as goja calls it. Unlike a goja.Callable it throws by
-// panicking, and never drains microtasks in the middle of another job.
-type native = func(goja.FunctionCall) goja.Value
-
-// realm is one script's globals: the run's own, or those of a workflow() that it calls.
+// realm is one script's globals: the run's own, or those of a workflow() that it calls. It runs the script and makes its calls.
 type realm struct {
 	*loop
-	js      *goja.Runtime
+	*interpreter
 	program *script.Program
 	child   bool
 	stepID  string // for the calls that name none
 
-	// Built-ins as they were before the script could replace them.
-	errorClass              *goja.Object
-	apply, parse, stringify native
-	promises
+	read     *argumentReader
+	json     *jsonCodec
+	failures *failures
+	promises *promises
 
 	task    func()
 	runTask goja.Callable
-
-	// One pair of reactions serves every lane.
-	laneGave, laneThrew goja.Value
-	forking             int // fan-outs on the stack
-
-	origins map[*goja.Object]*failure // of the errors that the script did not make
-
-	warnedOfLocale bool
-	lenientOptions bool
 }
 
 func newRealm(l *loop, program *script.Program) *realm {
-	js := goja.New()
-	r := &realm{loop: l, js: js, program: program, origins: map[*goja.Object]*failure{}}
-	js.SetMaxCallStackSize(maxCallDepth)
-	js.SetParserOptions(parser.WithDisableSourceMaps)
-	js.SetAsyncContextTracker(&l.lanes)
-	js.SetPromiseRejectionTracker(r.trackRejection)
-
-	r.errorClass = r.builtin("Error")
-	r.apply = r.builtin("Function", "prototype", "call").Export().(native)
-	r.parse = r.builtin("JSON", "parse").Export().(native)
-	r.stringify = r.builtin("JSON", "stringify").Export().(native)
-
+	in := newInterpreter()
+	r := &realm{
+		loop: l, interpreter: in, program: program,
+		read:     &argumentReader{interpreter: in, link: l.link, warned: l.ignoredOptions},
+		failures: newFailures(in, program), promises: newPromises(in, l.lanes.awaited),
+	}
+	r.json = newJSONCodec(in, r.failures)
+	in.js.SetAsyncContextTracker(&l.lanes)
+	in.js.SetPromiseRejectionTracker(r.trackRejection)
 	r.runTask, _ = goja.AssertFunction(r.procedure("", func(goja.FunctionCall) { r.task() }))
-	r.laneGave = r.procedure("", func(c goja.FunctionCall) { r.lanes.current.fan.gave(r.lanes.current, c.Argument(0)) })
-	r.laneThrew = r.procedure("", func(c goja.FunctionCall) { r.lanes.current.fan.threw(r.lanes.current, c.Argument(0)) })
 
-	r.preparePromises()
-	r.watchRaces()
-	r.installAPI()
-	r.installPolyfills()
+	l.lanes.races.watch(r.promises)
+	(&globals{r}).install()
+	(&polyfills{interpreter: in, log: l.log}).install()
 	return r
 }
 
 // start runs the script in a lane, and calls done when it has returned or thrown.
 func (r *realm) start(in *lane, argsJSON string, done func(resultJSON string, f *failure)) {
-	threw := func(thrown goja.Value) { done("", r.failureOf(thrown)) }
+	threw := func(thrown goja.Value) { done("", r.failures.of(thrown)) }
 	returned := func(result goja.Value) {
 		var text string
-		if ex := r.js.Try(func() { text = r.exportJSON("the script's result", result, maxResult) }); ex != nil {
+		if ex := r.js.Try(func() { text = r.json.encode("the script's result", result, maxResult) }); ex != nil {
 			threw(ex.Value())
 			return
 		}
@@ -93,10 +70,10 @@ func (r *realm) start(in *lane, argsJSON string, done func(resultJSON string, f 
 		return
 	}
 	r.drain(func() {
-		r.define(r.js.GlobalObject(), "args", r.fromJSON(argsJSON))
-		r.installBudget()
+		r.define(r.js.GlobalObject(), "args", r.json.decode(argsJSON))
+		(&globals{r}).installBudget()
 		r.lanes.within(in, func() {
-			r.onSettled(r.invoke(body),
+			r.promises.onSettled(r.invoke(body),
 				r.procedure("", func(c goja.FunctionCall) { returned(c.Argument(0)) }),
 				r.procedure("", func(c goja.FunctionCall) { threw(c.Argument(0)) }))
 		})
@@ -122,59 +99,4 @@ func (r *realm) abort(err error) {
 	} else {
 		r.fail(r.program.Locate(nil, clip(err.Error(), maxMessageText)))
 	}
-}
-
-func (r *realm) builtin(path ...string) *goja.Object {
-	object := r.js.GlobalObject()
-	for _, name := range path {
-		object = object.Get(name).ToObject(r.js)
-	}
-	return object
-}
-
-// define adds a property as built-ins have them: replaceable, and not enumerated.
-func (r *realm) define(object *goja.Object, name string, value goja.Value) {
-	_ = object.DefineDataProperty(name, value, goja.FLAG_TRUE, goja.FLAG_TRUE, goja.FLAG_FALSE)
-}
-
-// function names f, or stack traces would show its Go name.
-func (r *realm) function(name string, f native) *goja.Object {
-	object := r.js.ToValue(f).(*goja.Object)
-	_ = object.DefineDataProperty("name", r.js.ToValue(name), goja.FLAG_FALSE, goja.FLAG_TRUE, goja.FLAG_FALSE)
-	return object
-}
-
-func (r *realm) procedure(name string, f func(goja.FunctionCall)) *goja.Object {
-	return r.function(name, func(c goja.FunctionCall) goja.Value {
-		f(c)
-		return goja.Undefined()
-	})
-}
-
-// asyncFunction turns what f throws into a rejection.
-func (r *realm) asyncFunction(name string, f native) *goja.Object {
-	return r.function(name, func(c goja.FunctionCall) (promise goja.Value) {
-		if ex := r.js.Try(func() { promise = f(c) }); ex != nil {
-			var settle resolvers
-			promise, settle = r.newPromise()
-			call1(settle.reject, ex.Value())
-		}
-		return promise
-	})
-}
-
-func call1(f native, argument goja.Value) goja.Value {
-	return f(goja.FunctionCall{This: goja.Undefined(), Arguments: []goja.Value{argument}})
-}
-
-func (r *realm) invoke(function goja.Value, arguments ...goja.Value) goja.Value {
-	return r.apply(goja.FunctionCall{This: function, Arguments: append([]goja.Value{goja.Undefined()}, arguments...)})
-}
-
-func (r *realm) construct(class *goja.Object, argument goja.Value) *goja.Object {
-	object, err := r.js.New(class, argument)
-	if err != nil {
-		panic(err)
-	}
-	return object
 }

@@ -1,0 +1,83 @@
+package vm
+
+import (
+	"slices"
+	"testing"
+
+	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
+)
+
+// In these scripts only an agent whose prompt is "quick" ever answers. Those named "loser" are behind an entrant
+// of a decided race, and those named "forgotten" are not.
+func TestOnlyTrueLosersOfARaceAreSpared(t *testing.T) {
+	const helpers = `
+		const ask = async (prompt) => { const answer = await agent(prompt); log('went on'); return answer }
+		const sleep = () => new Promise((wake) => setTimeout(wake, 1e6))
+		const lose = (work) => Promise.race([work, agent('quick')]);
+	`
+	for _, script := range []string{
+		`await lose(agent('loser'))`,
+		`await Promise.any([agent('loser'), agent('quick')])`,
+		`await Promise.race(new Set([agent('loser'), agent('quick')]))`,
+		`await lose(agent('loser').then((answer) => answer.trim()))`,
+		`await lose((async () => agent('loser'))())`,
+		`await lose(new Promise((done) => agent('loser').then(done)))`,
+		`await lose(parallel([() => agent('loser'), () => ask('loser')]))`,
+		`await lose(pipeline([1, 2], () => agent('loser'), () => agent('later')))`,
+		`await lose(Promise.all([ask('loser'), ask('loser'), sleep()]))`,
+		`await lose(Promise.allSettled([ask('loser'), ask('loser')]))`,
+		`await lose(Promise.race([ask('loser'), ask('loser'), sleep()]))`,
+		`await lose((async () => { const a = ask('loser'), b = ask('loser'); await a; await b })())`,
+		`await lose((async () => { await agent('loser'); await sleep(); await workflow('x'); await worktree() })())`,
+		`await lose((async () => { while (!(await agent('loser'))); })())`,
+		`await lose(ask('loser')); await Promise.race([agent('quick').then(String)])`,
+
+		`['forgotten'].forEach(ask); await lose(ask('loser'))`,
+		`['forgotten'].forEach(ask); await lose(sleep())`,
+		`['forgotten'].forEach(ask); await lose(new Promise(() => {}))`,
+		`['forgotten', 'forgotten'].map(ask); await lose(parallel([() => ask('loser')]))`,
+		`agent('forgotten'); await lose(agent('loser')); agent('forgotten')`,
+		`parallel([() => ask('forgotten')]); Promise.all([ask('forgotten')]); await lose(ask('loser'))`,
+		`await lose(parallel([async () => { ask('forgotten'); await ask('loser') }]))`,
+		`Promise.race([ask('forgotten'), ask('forgotten')])`,
+		`const deadline = sleep(); Promise.race([ask('forgotten'), deadline]);
+			await Promise.race([ask('loser'), deadline, agent('quick')])`,
+		`await Promise.all([agent('forgotten'), Promise.reject(1)]).catch(() => {}); await lose(sleep())`,
+		`(async () => { for (;;) await agent('forgotten').catch(() => {}) })(); await lose(ask('loser'))`,
+		`await lose(ask('loser')); agent('forgotten').then(function overflow() { overflow() })`,
+	} {
+		t.Run(script, func(t *testing.T) {
+			t.Parallel()
+			h := answerOnlyQuick(t, helpers+script+"; return 1")
+			h.wantResult(t, "1")
+			var losers []uint32
+			for _, c := range h.calls {
+				if c.GetAgent().GetPrompt() == "loser" {
+					losers = append(losers, c.GetId())
+				}
+			}
+			isTimer := func(id uint32) bool { return h.calls[id-1].GetTimer() != nil }
+			if got := slices.DeleteFunc(h.outcome.GetOutraced(), isTimer); !slices.Equal(got, losers) {
+				t.Errorf("the losers are %v; want %v", got, losers)
+			}
+			if len(h.logs)+len(h.failures) > 0 || indexOfPrompt(h.calls, "later") >= 0 {
+				t.Errorf("the runner heard of what came after the return: %q, %v, %v", h.logs, h.failures, h.calls)
+			}
+		})
+	}
+}
+
+func answerOnlyQuick(t *testing.T, script string) *host {
+	h, p := &host{}, launch(t, 0, script)
+	send(t, p, &scriptv1.ToScript{Start: &scriptv1.Start{}})
+	for h.outcome == nil {
+		message := recv(t, p)
+		for _, event := range message.GetEvents() {
+			if h.record(t, p, event); event.GetCall().GetAgent().GetPrompt() == "quick" {
+				send(t, p, &scriptv1.ToScript{Settlements: []*scriptv1.Settlement{answer(event.GetCall(), int64(len(h.calls)))}})
+			}
+		}
+		h.outcome = message.GetOutcome()
+	}
+	return h
+}
