@@ -59,15 +59,17 @@ func (p *Project) Resume(ctx context.Context, history *resume.History) (*journal
 	return everything, err
 }
 
-// endIfKilled settles when a command ended whose process was killed. Without a marker, as after a power cut,
-// it is when the command was last known to run, so that later changes are in doubt.
+// endIfKilled settles when a write ended whose process was killed. Without a marker, as after a power cut,
+// a command ends when it was last known to run, so that later changes are in doubt.
 func endIfKilled(span *journalv1.WriteSpan) {
-	if span.GetAlive() == 0 {
+	if span.GetAlive() != 0 {
+		span.End = span.GetAlive()
+	}
+	if span.GetEndMarker() == "" {
 		return
 	}
-	span.End = span.GetAlive()
 	if marker, err := os.Lstat(span.GetEndMarker()); err == nil {
-		span.End = max(span.GetEnd(), gitrepo.ChangeTime(marker).UnixNano())
+		span.End = gitrepo.ChangeTime(marker).UnixNano()
 	}
 }
 

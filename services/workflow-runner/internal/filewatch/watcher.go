@@ -50,7 +50,7 @@ type Watcher struct {
 	// failure is why a scan failed. There are no more after it.
 	failure error
 	gaps
-	// endMarker is set once a command has begun. See proc.EndMarker.
+	// endMarker is set once a write has begun. See proc.EndMarker.
 	endMarker     string
 	releaseMarker func()
 
@@ -141,20 +141,20 @@ func (w *Watcher) BeginWrite(record int64, paths []string) (end func()) {
 func (w *Watcher) openSpan(record int64, paths []string) *write {
 	w.scanning.Lock()
 	defer w.scanning.Unlock()
+	if w.releaseMarker == nil {
+		w.endMarker, w.releaseMarker, _ = proc.EndMarker() // a resume can do without
+	}
 	if len(paths) == 0 {
-		if w.releaseMarker == nil {
-			w.endMarker, w.releaseMarker, _ = proc.EndMarker() // if this fails, so does the command
-		}
 		w.closeGap()
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	start := time.Now()
-	span := &journalv1.WriteSpan{Position: w.journal.Next(), Record: record, Start: start.UnixNano(), Paths: paths}
+	span := &journalv1.WriteSpan{Position: w.journal.Next(), Record: record, Start: start.UnixNano(), Paths: paths, EndMarker: w.endMarker}
 	if len(paths) > 0 {
 		span.Start -= int64(gitrepo.ClockTick) // its files have just been inspected, so it need not wait
 	} else {
-		span.EndMarker, w.firstCommand = w.endMarker, cmp.Or(w.firstCommand, span.GetStart())
+		w.firstCommand = cmp.Or(w.firstCommand, span.GetStart())
 	}
 	w.spans, w.open, w.recent = append(w.spans, span), append(w.open, span), append(w.recent, span)
 	running := &write{Watcher: w, span: span, start: start}
@@ -291,8 +291,9 @@ func (w *write) end() {
 	w.renewal.Stop()
 	w.ended, w.open = true, slices.DeleteFunc(w.open, func(span *journalv1.WriteSpan) bool { return span == w.span })
 	if isCommand(w.span) {
-		w.idleSince, w.span.Alive, w.span.EndMarker = time.Now(), 0, ""
+		w.idleSince = time.Now()
 	}
+	w.span.Alive, w.span.EndMarker = 0, ""
 	w.saveUntil(time.Now())
 }
 
