@@ -122,8 +122,13 @@ func (t *callTable) start(c *call) {
 
 // showActivity tells watchers what a running call does or waits for.
 func (t *callTable) showActivity(c *call, text string, waiting bool) {
+	urgent := waiting || c.view.GetWaiting()
 	c.view.Activity, c.view.Waiting, c.view.ActivityTime = text, waiting, timestamppb.Now()
-	t.journal.Call(c.view)
+	if urgent {
+		t.tally.calls.now(c.view)
+	} else {
+		t.tally.calls.soon(c.view)
+	}
 }
 
 // wrote moves the record's last write up to now.

@@ -33,6 +33,7 @@ const (
 type tally struct {
 	run     *runnerv1.Run
 	journal *journal.Writer
+	calls   *callFeed
 	limits  *configv1.Limits
 	// dry keeps made-up agents out of the metrics.
 	dry bool
@@ -50,7 +51,9 @@ func newTally(run *runnerv1.Run, w *journal.Writer, limits *configv1.Limits, ear
 		run.Usage = model.AddUsage(run.GetUsage(), record.GetUsage())
 		run.Reused = run.GetReused().Plus(record.GetReused())
 	}
-	return &tally{run: run, journal: w, limits: limits, phases: map[string]*runnerv1.Phase{}, warned: map[string]bool{}}
+	return &tally{
+		run: run, journal: w, calls: &callFeed{journal: w}, limits: limits, phases: map[string]*runnerv1.Phase{}, warned: map[string]bool{},
+	}
 }
 
 func (t *tally) snapshot() *runnerv1.Run { return proto.CloneOf(t.run) }
@@ -118,7 +121,7 @@ func (t *tally) show(view *runnerv1.Call, status runnerv1.CallStatus) {
 			phase.EndTime = timestamppb.Now()
 		}
 	}
-	t.journal.Call(view)
+	t.calls.now(view)
 	t.changed()
 }
 
