@@ -45,9 +45,15 @@ func TestAnExpiredTokenEndsAnIdleStream(t *testing.T) {
 	vic := v.as("vic", "viewer")
 	events := vic.stream("/v1/watch/runs")
 	events.until(`{}`)
+	watch, err := runnerv1.NewRunnerServiceClient(v.dial(vic.Token)).WatchRuns(t.Context(), &runnerv1.WatchRunsRequest{})
+	site.Must(t, err)
+	_, err = watch.Recv()
+	site.Must(t, err)
 	file := filepath.Join(s.State, "tokens.json")
 	s.Write(file, strings.Replace(s.Read(file), `"created":`, `"expires": "`+time.Now().UTC().Format(time.RFC3339)+`", "created":`, 1))
 	events.until(`{"code": "token_revoked"}`)
+	_, err = watch.Recv()
+	wantCode(t, err, codes.Unauthenticated)
 	s.Run("tokens").Want(0, `vic +viewer .* expired`)
 }
 

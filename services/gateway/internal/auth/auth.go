@@ -45,10 +45,16 @@ type Authenticator struct {
 // lookUp gives the person that one request's credential stands for at this moment, or nil.
 type lookUp func(context.Context) (*accessv1.Person, error)
 
-type verifyKey struct{}
+// validity is what an open request knows of its credential.
+type validity struct {
+	verify func(context.Context) error
+	// watch ends when the credential stops counting, with that as its cause, or when the request has been answered.
+	watch context.Context
+}
 
-// Identify gives the request its rpc.Caller, whose Person is nil for a stranger. The request's
-// context ends if its credential stops counting. Call done when the request has been answered.
+type validityKey struct{}
+
+// Identify gives the request its rpc.Caller, whose Person is nil for a stranger. Call done when the request has been answered.
 func (a *Authenticator) Identify(r *http.Request) (_ *http.Request, done func(), err error) {
 	done = func() {}
 	find := a.credential(r)
@@ -71,7 +77,7 @@ func (a *Authenticator) Identify(r *http.Request) (_ *http.Request, done func(),
 		}
 		return err
 	}
-	ctx, cancel := context.WithCancelCause(context.WithValue(r.Context(), verifyKey{}, verify))
+	ctx, cancel := context.WithCancelCause(r.Context())
 	go func() {
 		for ticks := time.Tick(idleCheck); ; {
 			select {
@@ -84,14 +90,30 @@ func (a *Authenticator) Identify(r *http.Request) (_ *http.Request, done func(),
 			}
 		}
 	}()
-	return r.WithContext(ctx), func() { cancel(nil) }, nil
+	return r.WithContext(context.WithValue(r.Context(), validityKey{}, validity{verify, ctx})), func() { cancel(nil) }, nil
+}
+
+// WhileValid gives a context for a call to a service, which ends if the credential of ctx's request stops counting.
+// The request's own context must go on, since gRPC sends no status once that has ended.
+func WhileValid(ctx context.Context) context.Context {
+	v, ok := ctx.Value(validityKey{}).(validity)
+	if !ok {
+		return ctx
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	context.AfterFunc(v.watch, func() {
+		if cause := context.Cause(v.watch); status.Code(cause) == codes.Unauthenticated {
+			cancel(cause)
+		}
+	})
+	return ctx
 }
 
 // Verify fails if the credential of ctx's request no longer counts. A stream calls it
 // before each message, so that nothing is sent after a revocation.
 func Verify(ctx context.Context) error {
-	if verify, ok := ctx.Value(verifyKey{}).(func(context.Context) error); ok {
-		return verify(context.WithoutCancel(ctx))
+	if v, ok := ctx.Value(validityKey{}).(validity); ok {
+		return v.verify(context.WithoutCancel(ctx))
 	}
 	return nil
 }

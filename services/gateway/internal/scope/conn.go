@@ -110,7 +110,7 @@ func (c *Conn) route(ctx context.Context, method string) (context.Context, route
 	if !public {
 		return nil, to, status.Errorf(codes.Unimplemented, "a server does not offer %s", method)
 	}
-	return metadata.NewOutgoingContext(ctx, nil), to, checkRole(ctx, to.role, path.Base(method))
+	return metadata.NewOutgoingContext(auth.WhileValid(ctx), nil), to, checkRole(ctx, to.role, path.Base(method))
 }
 
 type confinedStream struct {
