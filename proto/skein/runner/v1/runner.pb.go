@@ -2357,6 +2357,8 @@ type ReadCallsRequest struct {
 	Label *string `protobuf:"bytes,2,opt,name=label,proto3,oneof" json:"label,omitempty"`
 	// A long transcript may come in several messages, so that neither side holds it whole.
 	InParts bool `protobuf:"varint,3,opt,name=in_parts,json=inParts,proto3" json:"in_parts,omitempty"`
+	// A text of over 256 KiB comes in pieces: its own field has the start, and the next messages have the rest.
+	CutTexts bool `protobuf:"varint,4,opt,name=cut_texts,json=cutTexts,proto3" json:"cut_texts,omitempty"`
 	// An earlier attempt to read; 0 for the latest.
 	Attempt       int32 `protobuf:"varint,10,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -2414,6 +2416,13 @@ func (x *ReadCallsRequest) GetInParts() bool {
 	return false
 }
 
+func (x *ReadCallsRequest) GetCutTexts() bool {
+	if x != nil {
+		return x.CutTexts
+	}
+	return false
+}
+
 func (x *ReadCallsRequest) GetAttempt() int32 {
 	if x != nil {
 		return x.Attempt
@@ -2425,7 +2434,12 @@ type ReadCallsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Call  *GetCallResponse       `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
 	// With `in_parts`, in place of `call`: more of the last call's transcript.
-	MoreMessages  []*v1.Message `protobuf:"bytes,2,rep,name=more_messages,json=moreMessages,proto3" json:"more_messages,omitempty"`
+	MoreMessages []*v1.Message `protobuf:"bytes,2,rep,name=more_messages,json=moreMessages,proto3" json:"more_messages,omitempty"`
+	// With `cut_texts`, one of these in place of both: more of the last call's `prompt`, of its `result_json`,
+	// or of the last message's `text`. They come in that order.
+	MorePrompt    string `protobuf:"bytes,3,opt,name=more_prompt,json=morePrompt,proto3" json:"more_prompt,omitempty"`
+	MoreResult    string `protobuf:"bytes,4,opt,name=more_result,json=moreResult,proto3" json:"more_result,omitempty"`
+	MoreText      string `protobuf:"bytes,5,opt,name=more_text,json=moreText,proto3" json:"more_text,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2472,6 +2486,27 @@ func (x *ReadCallsResponse) GetMoreMessages() []*v1.Message {
 		return x.MoreMessages
 	}
 	return nil
+}
+
+func (x *ReadCallsResponse) GetMorePrompt() string {
+	if x != nil {
+		return x.MorePrompt
+	}
+	return ""
+}
+
+func (x *ReadCallsResponse) GetMoreResult() string {
+	if x != nil {
+		return x.MoreResult
+	}
+	return ""
+}
+
+func (x *ReadCallsResponse) GetMoreText() string {
+	if x != nil {
+		return x.MoreText
+	}
+	return ""
 }
 
 type WatchRunRequest struct {
@@ -3419,17 +3454,23 @@ const file_skein_runner_v1_runner_proto_rawDesc = "" +
 	"\bmessages\x18\x04 \x03(\v2\x17.skein.agent.v1.MessageR\bmessages\x120\n" +
 	"\x14previous_result_json\x18\n" +
 	" \x01(\tR\x12previousResultJson\x12\x16\n" +
-	"\x06system\x18\v \x01(\tR\x06system\"\x82\x01\n" +
+	"\x06system\x18\v \x01(\tR\x06system\"\x9f\x01\n" +
 	"\x10ReadCallsRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12\x19\n" +
 	"\x05label\x18\x02 \x01(\tH\x00R\x05label\x88\x01\x01\x12\x19\n" +
-	"\bin_parts\x18\x03 \x01(\bR\ainParts\x12\x18\n" +
+	"\bin_parts\x18\x03 \x01(\bR\ainParts\x12\x1b\n" +
+	"\tcut_texts\x18\x04 \x01(\bR\bcutTexts\x12\x18\n" +
 	"\aattempt\x18\n" +
 	" \x01(\x05R\aattemptB\b\n" +
-	"\x06_label\"\x87\x01\n" +
+	"\x06_label\"\xe6\x01\n" +
 	"\x11ReadCallsResponse\x124\n" +
 	"\x04call\x18\x01 \x01(\v2 .skein.runner.v1.GetCallResponseR\x04call\x12<\n" +
-	"\rmore_messages\x18\x02 \x03(\v2\x17.skein.agent.v1.MessageR\fmoreMessages\"=\n" +
+	"\rmore_messages\x18\x02 \x03(\v2\x17.skein.agent.v1.MessageR\fmoreMessages\x12\x1f\n" +
+	"\vmore_prompt\x18\x03 \x01(\tR\n" +
+	"morePrompt\x12\x1f\n" +
+	"\vmore_result\x18\x04 \x01(\tR\n" +
+	"moreResult\x12\x1b\n" +
+	"\tmore_text\x18\x05 \x01(\tR\bmoreText\"=\n" +
 	"\x0fWatchRunRequest\x12\x14\n" +
 	"\x02id\x18\x01 \x01(\tB\x04\xb0\x9f\x19\x02R\x02id\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x03R\x05after\"E\n" +

@@ -1995,6 +1995,13 @@ export declare type ReadCallsRequest = Message<"skein.runner.v1.ReadCallsRequest
   inParts: boolean;
 
   /**
+   * A text of over 256 KiB comes in pieces: its own field has the start, and the next messages have the rest.
+   *
+   * @generated from field: bool cut_texts = 4;
+   */
+  cutTexts: boolean;
+
+  /**
    * An earlier attempt to read; 0 for the latest.
    *
    * @generated from field: int32 attempt = 10;
@@ -2026,6 +2033,13 @@ export declare type ReadCallsRequestJson = {
   inParts?: boolean;
 
   /**
+   * A text of over 256 KiB comes in pieces: its own field has the start, and the next messages have the rest.
+   *
+   * @generated from field: bool cut_texts = 4;
+   */
+  cutTexts?: boolean;
+
+  /**
    * An earlier attempt to read; 0 for the latest.
    *
    * @generated from field: int32 attempt = 10;
@@ -2054,6 +2068,24 @@ export declare type ReadCallsResponse = Message<"skein.runner.v1.ReadCallsRespon
    * @generated from field: repeated skein.agent.v1.Message more_messages = 2;
    */
   moreMessages: Message$1[];
+
+  /**
+   * With `cut_texts`, one of these in place of both: more of the last call's `prompt`, of its `result_json`,
+   * or of the last message's `text`. They come in that order.
+   *
+   * @generated from field: string more_prompt = 3;
+   */
+  morePrompt: string;
+
+  /**
+   * @generated from field: string more_result = 4;
+   */
+  moreResult: string;
+
+  /**
+   * @generated from field: string more_text = 5;
+   */
+  moreText: string;
 };
 
 /**
@@ -2071,6 +2103,24 @@ export declare type ReadCallsResponseJson = {
    * @generated from field: repeated skein.agent.v1.Message more_messages = 2;
    */
   moreMessages?: MessageJson[];
+
+  /**
+   * With `cut_texts`, one of these in place of both: more of the last call's `prompt`, of its `result_json`,
+   * or of the last message's `text`. They come in that order.
+   *
+   * @generated from field: string more_prompt = 3;
+   */
+  morePrompt?: string;
+
+  /**
+   * @generated from field: string more_result = 4;
+   */
+  moreResult?: string;
+
+  /**
+   * @generated from field: string more_text = 5;
+   */
+  moreText?: string;
 };
 
 /**
