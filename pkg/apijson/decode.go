@@ -46,7 +46,8 @@ func Decode(body []byte, into proto.Message, options protojson.UnmarshalOptions)
 	return nil
 }
 
-// misfit names the member that protojson refused, and what it should be. protojson gives only a column, of text that may have been rewritten.
+// misfit names the member that protojson refused, and what it should be.
+// protojson gives only a column, of text that may have been rewritten.
 func misfit(object []byte, message protoreflect.MessageType, options protojson.UnmarshalOptions) error {
 	var members map[string]json.RawMessage
 	_ = json.Unmarshal(object, &members) // it has parsed before

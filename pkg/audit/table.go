@@ -48,7 +48,8 @@ func (t Table) List(ctx context.Context, database *db.DB, req *auditv1.ListAudit
 		return nil, status.Error(codes.InvalidArgument, "the page token or the page size is not valid")
 	}
 	where, args := conditions(req)
-	rows, err := database.QueryContext(ctx, fmt.Sprintf("SELECT entry FROM %s WHERE %s ORDER BY id DESC LIMIT %d", t, where, pageSize(req)+1), args...)
+	query := fmt.Sprintf("SELECT entry FROM %s WHERE %s ORDER BY id DESC LIMIT %d", t, where, pageSize(req)+1)
+	rows, err := database.QueryContext(ctx, query, args...)
 	if err != nil {
 		return nil, fmt.Errorf("read the audit record: %w", err)
 	}

@@ -206,7 +206,8 @@ func settingOf(offered gjson.Result, what string) (found setting) {
 		add(option.Get("options"), "value")
 		add(option.Get("options.#.options|@flatten"), "value") // those in groups
 	case what == "model":
-		found = setting{current: offered.Get("models.currentModelId").String(), method: "session/set_model", params: object{}, field: "modelId"}
+		current := offered.Get("models.currentModelId").String()
+		found = setting{current: current, method: "session/set_model", params: object{}, field: "modelId"}
 		add(offered.Get("models.availableModels"), "modelId")
 	}
 	return found

@@ -70,7 +70,9 @@ func isFence(line string) bool { return strings.TrimRightFunc(line, unicode.IsSp
 func fieldOf(line string) (name string, valueAt int) {
 	before, _, ok := strings.Cut(line, ":")
 	name = strings.Trim(strings.TrimRight(before, " \t"), `"'`)
-	if !ok || name == "" || name[0] == '-' || strings.ContainsFunc(name, func(r rune) bool { return r != '-' && r != '_' && !unicode.IsLetter(r) }) {
+	isForeign := func(r rune) bool { return r != '-' && r != '_' && !unicode.IsLetter(r) }
+	isName := name != "" && name[0] != '-' && !strings.ContainsFunc(name, isForeign)
+	if !ok || !isName {
 		return "", 0
 	}
 	return fold(name), len(before) + 1

@@ -157,7 +157,8 @@ func CheckInputs(argsJSON string, ref *runnerv1.SourceRef) error {
 	for _, part := range []string{ref.Id, ref.Revision} {
 		if part == "" || utf8.RuneCountInString(part) > maxSourceRefLength ||
 			part != strings.TrimSpace(part) || strings.ContainsFunc(part, unicode.IsControl) {
-			return fmt.Errorf("`sourceRef` needs an id and a revision of 1 to %d characters, without outer spaces or control codes", maxSourceRefLength)
+			return fmt.Errorf("`sourceRef` needs an id and a revision of 1 to %d characters, without outer spaces or control codes",
+				maxSourceRefLength)
 		}
 	}
 	return nil

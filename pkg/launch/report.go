@@ -143,7 +143,8 @@ func (r *Report) value() string {
 		text = indented.String()
 	}
 	if clipped := plaintext.ClipRunes(text, maxResult); clipped != text {
-		return fmt.Sprintf("%s\n(cut off: this is the start of %d bytes, and `%s --json` gives all of it)", clipped, len(text), showCommand(r.Run))
+		return fmt.Sprintf("%s\n(cut off: this is the start of %d bytes, and `%s --json` gives all of it)",
+			clipped, len(text), showCommand(r.Run))
 	}
 	return text
 }
@@ -188,7 +189,8 @@ func (r *Report) heldAdvice() string {
 func (r *Report) modelWroteIt() bool { return r.Run.GetOrigin().GetModel() && r.Run.ResumeName == "" }
 
 // OnlyStarter says why a model cannot resume a run under the lock.
-const OnlyStarter = "No name leads to this run's script, and only named workflows may run here (tools.workflowNameOnly), so only whoever started the run can retry it"
+const OnlyStarter = "No name leads to this run's script, and only named workflows may run here (tools.workflowNameOnly), " +
+	"so only whoever started the run can retry it"
 
 // resumeCall is empty when the model has no call that would pass the gate.
 func (r *Report) resumeCall(background bool) string {

@@ -38,7 +38,9 @@ func New(snapshot *configv1.Snapshot) *Set {
 	life, cancel := context.WithCancel(context.Background())
 	s := &Set{close: cancel, ready: make(chan struct{})}
 	for _, config := range snapshot.GetMcpServers() {
-		s.servers = append(s.servers, &server{life: life, config: config, workspace: snapshot.GetWorkspace(), env: snapshot.GetCommandEnv()})
+		s.servers = append(s.servers, &server{
+			life: life, config: config, workspace: snapshot.GetWorkspace(), env: snapshot.GetCommandEnv(),
+		})
 	}
 	return s
 }
@@ -89,7 +91,8 @@ func (s *Set) discover() {
 		}
 		for _, t := range offered[i] {
 			if taken[t.definition.Name] {
-				warn("tool %q of MCP server %q is left out: another is already named %s", t.name, server.config.GetName(), t.definition.Name)
+				warn("tool %q of MCP server %q is left out: another is already named %s",
+					t.name, server.config.GetName(), t.definition.Name)
 				continue
 			}
 			taken[t.definition.Name] = true

@@ -37,7 +37,8 @@ func (s *server) transport() (_ mcp.Transport, stop func() (exitCode int), err e
 			return nil
 		},
 	}
-	return &mcp.StreamableClientTransport{Endpoint: s.config.GetUrl(), HTTPClient: client, DisableStandaloneSSE: true}, func() int { return 0 }, nil
+	overHTTP := &mcp.StreamableClientTransport{Endpoint: s.config.GetUrl(), HTTPClient: client, DisableStandaloneSSE: true}
+	return overHTTP, func() int { return 0 }, nil
 }
 
 type withHeaders map[string]string

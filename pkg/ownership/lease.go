@@ -41,7 +41,8 @@ func (l *Lease) Take(ctx context.Context, seen Holder) error {
 // take also succeeds if the lease is stored already, as after a commit whose answer was lost.
 func (l *Lease) take(ctx context.Context, tx *sql.Tx, seen Holder) error {
 	statement := l.leases.table.sql(`INSERT INTO %[1]s (%[2]s, token, owner, address, writes) VALUES ($1, $2, $3, $4, 0)
-		ON CONFLICT (%[2]s) DO UPDATE SET token = $2, owner = $3, address = $4, writes = CASE %[1]s.token WHEN $2 THEN %[1]s.writes ELSE 0 END
+		ON CONFLICT (%[2]s) DO UPDATE SET token = $2, owner = $3, address = $4,
+			writes = CASE %[1]s.token WHEN $2 THEN %[1]s.writes ELSE 0 END
 		WHERE %[1]s.token IN ($2, $5)`)
 	taken, err := matched(tx.ExecContext(ctx, statement, l.ID, l.Token, l.Owner, l.Address, seen.Token))
 	if err == nil && !taken {

@@ -97,7 +97,9 @@ func (c actorConn) Invoke(ctx context.Context, method string, request, reply any
 	return c.ClientConnInterface.Invoke(WithCaller(ctx, c.caller), method, request, reply, options...)
 }
 
-func (c actorConn) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
+func (c actorConn) NewStream(
+	ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption,
+) (grpc.ClientStream, error) {
 	return c.ClientConnInterface.NewStream(WithCaller(ctx, c.caller), desc, method, options...)
 }
 
@@ -125,10 +127,14 @@ func receiveContext(ctx context.Context) context.Context {
 	return WithCaller(telemetry.WithTraceParent(ctx, value(traceKey)), caller)
 }
 
-func sendUnary(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+func sendUnary(
+	ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
+) error {
 	return invoke(sendContext(ctx), method, request, reply, conn, options...)
 }
 
-func sendStream(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
+func sendStream(
+	ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption,
+) (grpc.ClientStream, error) {
 	return open(sendContext(ctx), desc, conn, method, options...)
 }

@@ -21,23 +21,28 @@ const (
 // Patient are the options of a service that calls its neighbour. A call is never
 // repeated, since it may have taken effect, and a broken stream is for its caller to resume.
 func Patient() []grpc.DialOption {
-	return []grpc.DialOption{
-		grpc.WithChainUnaryInterceptor(func(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-			if _, has := ctx.Deadline(); !has {
-				var cancel context.CancelFunc
-				ctx, cancel = context.WithTimeout(ctx, callTime)
-				defer cancel()
-			}
-			if method != healthv1.Health_Check_FullMethodName {
-				awaitRestart(ctx, conn)
-			}
-			return invoke(ctx, method, req, reply, conn, options...)
-		}),
-		grpc.WithChainStreamInterceptor(func(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
-			awaitRestart(ctx, conn)
-			return open(ctx, desc, conn, method, options...)
-		}),
+	return []grpc.DialOption{grpc.WithChainUnaryInterceptor(patientCall), grpc.WithChainStreamInterceptor(patientStream)}
+}
+
+func patientCall(
+	ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
+) error {
+	if _, has := ctx.Deadline(); !has {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, callTime)
+		defer cancel()
 	}
+	if method != healthv1.Health_Check_FullMethodName {
+		awaitRestart(ctx, conn)
+	}
+	return invoke(ctx, method, req, reply, conn, options...)
+}
+
+func patientStream(
+	ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption,
+) (grpc.ClientStream, error) {
+	awaitRestart(ctx, conn)
+	return open(ctx, desc, conn, method, options...)
 }
 
 // awaitRestart differs from grpc.WaitForReady in that the call then fails as UNAVAILABLE, with the cause.
@@ -66,7 +71,9 @@ func ErrDraining() error { return status.Error(codes.Unavailable, "the server is
 
 // EndStreams makes a server's streams fail with ErrDraining once draining is done. A graceful stop would wait for them for ever.
 func EndStreams(draining context.Context) grpc.ServerOption {
-	return grpc.ChainStreamInterceptor(func(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, next grpc.StreamHandler) error {
+	return grpc.ChainStreamInterceptor(func(
+		service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, next grpc.StreamHandler,
+	) error {
 		if !info.IsServerStream {
 			return next(service, stream)
 		}

@@ -24,21 +24,21 @@ const maxMessageBytes = 256 << 20
 
 // NewServer returns a server that survives a handler's panic and keeps unexpected causes in the log.
 func NewServer(log *zap.Logger, options ...grpc.ServerOption) *grpc.Server {
+	aroundCall := func(ctx context.Context, req any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (resp any, err error) {
+		ctx, call := telemetry.StartCall(receiveContext(ctx), info.FullMethod, false)
+		defer func() { call.End(err) }()
+		defer conclude(log, info.FullMethod, req, &err)
+		return next(ctx, req)
+	}
+	aroundStream := func(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, next grpc.StreamHandler) (err error) {
+		ctx, call := telemetry.StartCall(receiveContext(stream.Context()), info.FullMethod, true)
+		defer func() { call.End(err) }()
+		served := &servedStream{ServerStream: stream, ctx: ctx}
+		defer conclude(log, info.FullMethod, served, &err)
+		return next(service, served)
+	}
 	return grpc.NewServer(append([]grpc.ServerOption{
-		grpc.MaxRecvMsgSize(maxMessageBytes),
-		grpc.ChainUnaryInterceptor(func(ctx context.Context, req any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (resp any, err error) {
-			ctx, call := telemetry.StartCall(receiveContext(ctx), info.FullMethod, false)
-			defer func() { call.End(err) }()
-			defer conclude(log, info.FullMethod, req, &err)
-			return next(ctx, req)
-		}),
-		grpc.ChainStreamInterceptor(func(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, next grpc.StreamHandler) (err error) {
-			ctx, call := telemetry.StartCall(receiveContext(stream.Context()), info.FullMethod, true)
-			defer func() { call.End(err) }()
-			served := &servedStream{ServerStream: stream, ctx: ctx}
-			defer conclude(log, info.FullMethod, served, &err)
-			return next(service, served)
-		}),
+		grpc.MaxRecvMsgSize(maxMessageBytes), grpc.ChainUnaryInterceptor(aroundCall), grpc.ChainStreamInterceptor(aroundStream),
 	}, options...)...)
 }
 
@@ -69,7 +69,8 @@ func about(log *zap.Logger, request any) *zap.Logger {
 		return log
 	}
 	fields := message.ProtoReflect()
-	for name, resource := range map[string]accessv1.Resource{"run": accessv1.Resource_RESOURCE_RUN, "session": accessv1.Resource_RESOURCE_SESSION} {
+	resources := map[string]accessv1.Resource{"run": accessv1.Resource_RESOURCE_RUN, "session": accessv1.Resource_RESOURCE_SESSION}
+	for name, resource := range resources {
 		if id := resource.FieldIn(fields.Descriptor()); id != nil && fields.Has(id) {
 			log = log.With(telemetry.IDField(name, fields.Get(id).String()))
 		}

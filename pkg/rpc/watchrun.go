@@ -29,7 +29,9 @@ func WatchRun(ctx context.Context, runner runnerv1.RunnerServiceClient, id strin
 	return followRun(ctx, runner, id, ReconnectFor, apply)
 }
 
-func followRun(ctx context.Context, runner runnerv1.RunnerServiceClient, id string, patience time.Duration, apply func([]*runnerv1.RunEvent)) error {
+func followRun(
+	ctx context.Context, runner runnerv1.RunnerServiceClient, id string, patience time.Duration, apply func([]*runnerv1.RunEvent),
+) error {
 	request := &runnerv1.WatchRunRequest{Id: id}
 	err := Follow(ctx, patience, runner.WatchRun, request, func(batch *runnerv1.WatchRunResponse) bool {
 		if events := batch.GetEvents(); len(events) > 0 {

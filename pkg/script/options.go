@@ -48,7 +48,8 @@ func (p *Program) unknownOptions() (problems []*scriptv1.Problem) {
 		object, _ := call.ArgumentList[known.Argument].(*ast.ObjectLiteral)
 		for i := 0; object != nil && i < len(object.Value) && len(problems) < maxProblems; i++ {
 			if name := givenOption(object.Value[i]); name != "" && !slices.Contains(known.Names, name) {
-				message := fmt.Sprintf("%s() has no option %q: %s", function, plaintext.ClipRunes(name, 80), SuggestOption(name, known.Names))
+				advice := SuggestOption(name, known.Names)
+				message := fmt.Sprintf("%s() has no option %q: %s", function, plaintext.ClipRunes(name, 80), advice)
 				problems = append(problems, p.problem(offsetOf(object.Value[i])-len(opening), message))
 			}
 		}

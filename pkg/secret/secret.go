@@ -70,7 +70,8 @@ func InEnvironment(environ []string) (found []string) {
 
 // passwords reads a connection string by patterns, because the one that does not parse is the one that errors quote.
 func passwords(connection string) (found []string) {
-	for _, pattern := range []string{`://[^:/]*:(.*)@`, `[?&]password=([^&]*)`, `password\s*=\s*'((?:\\.|[^'])*)'`, `password\s*=\s*(\S+)`} {
+	patterns := []string{`://[^:/]*:(.*)@`, `[?&]password=([^&]*)`, `password\s*=\s*'((?:\\.|[^'])*)'`, `password\s*=\s*(\S+)`}
+	for _, pattern := range patterns {
 		if match := regexp.MustCompile(pattern).FindStringSubmatch(connection); match != nil {
 			decoded, _ := url.PathUnescape(match[1])
 			// A password with punctuation that should have been escaped is quoted in pieces.

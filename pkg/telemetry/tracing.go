@@ -37,7 +37,11 @@ func StartTracing(ctx context.Context, service, version string, log *zap.Logger)
 		return func() {}, err
 	}
 	identity, err := resource.New(ctx,
-		resource.WithAttributes(attribute.String("service.name", service), attribute.String("service.version", version), attribute.Int("process.pid", os.Getpid())),
+		resource.WithAttributes(
+			attribute.String("service.name", service),
+			attribute.String("service.version", version),
+			attribute.Int("process.pid", os.Getpid()),
+		),
 		resource.WithHost(), resource.WithTelemetrySDK(), resource.WithFromEnv())
 	if err != nil {
 		otel.Handle(err) // the rest of the attributes stand

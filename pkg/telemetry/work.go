@@ -35,7 +35,9 @@ type work struct {
 }
 
 // operation starts a span of the GenAI conventions.
-func (t *tracer) operation(ctx context.Context, kind trace.SpanKind, name, subject string, attributes ...attribute.KeyValue) (context.Context, trace.Span) {
+func (t *tracer) operation(
+	ctx context.Context, kind trace.SpanKind, name, subject string, attributes ...attribute.KeyValue,
+) (context.Context, trace.Span) {
 	return t.Start(ctx, strings.TrimSpace(name+" "+subject), trace.WithSpanKind(kind),
 		trace.WithAttributes(attribute.String("gen_ai.operation.name", name)), trace.WithAttributes(attributes...))
 }
@@ -161,8 +163,10 @@ func (w Request) End(outcome string, usage *agentv1.Usage) {
 	}
 	if w.span != nil && usage != nil {
 		w.span.SetAttributes(
-			attribute.Int64("gen_ai.usage.input_tokens", usage.GetInputTokens()), attribute.Int64("gen_ai.usage.output_tokens", usage.GetOutputTokens()),
-			attribute.Int64("gen_ai.usage.cache_read.input_tokens", usage.GetCachedTokens()), attribute.Float64("skein.cost", usage.GetCost()))
+			attribute.Int64("gen_ai.usage.input_tokens", usage.GetInputTokens()),
+			attribute.Int64("gen_ai.usage.output_tokens", usage.GetOutputTokens()),
+			attribute.Int64("gen_ai.usage.cache_read.input_tokens", usage.GetCachedTokens()),
+			attribute.Float64("skein.cost", usage.GetCost()))
 	}
 	w.end(outcome)
 }
@@ -177,7 +181,8 @@ type Tool struct {
 func StartTool(ctx context.Context, name, callID string) (context.Context, Tool) {
 	w := work{began: time.Now()}
 	if t := tracing.Load(); t != nil {
-		ctx, w.span = t.operation(ctx, trace.SpanKindInternal, "execute_tool", plain(name), attribute.String("gen_ai.tool.name", plain(name)))
+		tool := plain(name)
+		ctx, w.span = t.operation(ctx, trace.SpanKindInternal, "execute_tool", tool, attribute.String("gen_ai.tool.name", tool))
 		if callID != "" {
 			w.span.SetAttributes(attribute.String("gen_ai.tool.call.id", plain(callID)))
 		}

@@ -54,7 +54,9 @@ func all() []Program {
 		{
 			Name: Codex, Command: "codex-acp", Package: "@zed-industries/codex-acp",
 			// In its own sandbox it asks about nothing, and that sandbox cannot start inside Skein's. It never asks about a search.
-			Args:    []string{"-c", `approval_policy="untrusted"`, "-c", `sandbox_mode="danger-full-access"`, "-c", `web_search="disabled"`},
+			Args: []string{
+				"-c", `approval_policy="untrusted"`, "-c", `sandbox_mode="danger-full-access"`, "-c", `web_search="disabled"`,
+			},
 			Unasked: reads, SignIn: []string{"OPENAI_API_KEY", "CODEX_API_KEY"},
 			Notices: []string{"Model metadata for `", "Context compacted"},
 		},

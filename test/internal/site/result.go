@@ -33,7 +33,8 @@ type Counts struct{ Dispatched, Completed, Cached, Failed, Cancelled int }
 
 func (r *Result) fail(format string, args ...any) {
 	r.t.Helper()
-	r.t.Fatalf("%.200q: "+format+"\nexit code %d\nstdout:\n%.4000s\nstderr:\n%.4000s", append(append([]any{r.args}, args...), r.Code, r.Stdout, r.Stderr)...)
+	r.t.Fatalf("%.200q: "+format+"\nexit code %d\nstdout:\n%.4000s\nstderr:\n%.4000s",
+		append(append([]any{r.args}, args...), r.Code, r.Stdout, r.Stderr)...)
 }
 
 // Want checks the exit code, and that stdout or stderr matches each regular expression.

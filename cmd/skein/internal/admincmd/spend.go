@@ -83,7 +83,10 @@ type spendRow struct {
 
 func spendJSON(list *spendv1.ListSpendResponse) any {
 	row := func(s *spendv1.Spend) spendRow {
-		return spendRow{s.Day, s.Person, s.Workspace, s.Workflow, s.Model, s.InputTokens, s.OutputTokens, s.Cost, s.ReusedTokens, s.ReusedCost}
+		return spendRow{
+			s.Day, s.Person, s.Workspace, s.Workflow, s.Model,
+			s.InputTokens, s.OutputTokens, s.Cost, s.ReusedTokens, s.ReusedCost,
+		}
 	}
 	rows := []spendRow{}
 	for _, s := range list.GetRows() {

@@ -18,7 +18,10 @@ import (
 
 func tokensCommand(app *cli.App) *cobra.Command {
 	list := listTokensCommand(app)
-	tokens := &cobra.Command{Use: "tokens", Short: "Give people tokens for a server, and take them back", Args: cobra.NoArgs, RunE: list.RunE}
+	tokens := &cobra.Command{
+		Use: "tokens", Short: "Give people tokens for a server, and take them back",
+		Args: cobra.NoArgs, RunE: list.RunE,
+	}
 	tokens.AddCommand(createTokenCommand(app), list, revokeTokenCommand(app))
 	return tokens
 }

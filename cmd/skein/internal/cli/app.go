@@ -123,7 +123,8 @@ func (a *App) Settings(ctx context.Context, model string) (*configv1.Snapshot, e
 	if err != nil {
 		return nil, err
 	}
-	response, err := configv1.NewConfigServiceClient(conn).GetSnapshot(ctx, &configv1.GetSnapshotRequest{Workspace: workspace, Model: model})
+	config := configv1.NewConfigServiceClient(conn)
+	response, err := config.GetSnapshot(ctx, &configv1.GetSnapshotRequest{Workspace: workspace, Model: model})
 	return response.GetSnapshot(), err
 }
 
@@ -139,10 +140,13 @@ func (a *App) dial() (grpc.ClientConnInterface, error) {
 }
 
 // explainOutage puts words before gRPC's own, which begin with its internals.
-func explainOutage(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+func explainOutage(
+	ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
+) error {
 	err := invoke(ctx, method, request, reply, conn, options...)
 	if status.Code(err) == codes.Unavailable {
-		return status.Errorf(codes.Unavailable, "the server is not answering; check that `skein serve` runs there (%s)", status.Convert(err).Message())
+		cause := status.Convert(err).Message()
+		return status.Errorf(codes.Unavailable, "the server is not answering; check that `skein serve` runs there (%s)", cause)
 	}
 	return err
 }

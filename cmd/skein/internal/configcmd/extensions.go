@@ -28,7 +28,10 @@ func extensionsCommand(app *cli.App) *cobra.Command {
 		RunE:    list,
 	}
 	cmd.AddCommand(
-		&cobra.Command{Use: "list", Short: "List the installed extensions", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions, RunE: list},
+		&cobra.Command{
+			Use: "list", Short: "List the installed extensions",
+			Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions, RunE: list,
+		},
 		installCommand(app, "install <folder or git URL>", "Install a copy of an extension or a Claude Code plugin", false),
 		installCommand(app, "link <folder>", "Use an extension where it is, while you work on it", true),
 		updateCommand(app),
@@ -155,7 +158,8 @@ func (c *client) withConsent(unseen bool, done string, change func(*configv1.Con
 		if err := table(os.Stderr, func(w io.Writer) { describeExtension(w, reply.GetExtension()) }); err != nil {
 			return err
 		}
-		if err := confirm("A workflow starts agents, which spend tokens and use tools under your rules. Consent to this?", "--consent"); err != nil {
+		const question = "A workflow starts agents, which spend tokens and use tools under your rules. Consent to this?"
+		if err := confirm(question, "--consent"); err != nil {
 			return err
 		}
 		if reply, err = change(&configv1.Consent{Digest: reply.GetExtension().ConsentDigest}); err != nil {
@@ -213,7 +217,10 @@ func updateCommand(app *cli.App) *cobra.Command {
 }
 
 func enableCommand(app *cli.App, verb, short string, enabled bool) *cobra.Command {
-	cmd := &cobra.Command{Use: verb + " <name>", Short: short, Args: cobra.ExactArgs(1), ValidArgsFunction: completing(app, stack.Config, offerExtensions)}
+	cmd := &cobra.Command{
+		Use: verb + " <name>", Short: short,
+		Args: cobra.ExactArgs(1), ValidArgsFunction: completing(app, stack.Config, offerExtensions),
+	}
 	scope := addScopeFlag(cmd)
 	cmd.RunE = connected(app, stack.Config, func(ctx context.Context, c *client, args []string) error {
 		request := &configv1.EnableExtensionRequest{Workspace: c.workspace, Name: args[0], Enabled: enabled, Scope: scope.scope}
@@ -237,7 +244,8 @@ func uninstallCommand(app *cli.App) *cobra.Command {
 			if _, err := c.UninstallExtension(ctx, &configv1.UninstallExtensionRequest{Workspace: c.workspace, Name: args[0]}); err != nil {
 				return err
 			}
-			return c.print(map[string]any{"name": args[0], "uninstalled": true}, func(w io.Writer) { row(w, "", args[0]+" is uninstalled.") })
+			asJSON := map[string]any{"name": args[0], "uninstalled": true}
+			return c.print(asJSON, func(w io.Writer) { row(w, "", args[0]+" is uninstalled.") })
 		}),
 	}
 }

@@ -110,7 +110,8 @@ func (c *client) listDefinitions(ctx context.Context) error {
 	skills := each(list.Skills, func(s *configv1.Skill) definitionJSON {
 		return definitionJSON{Name: s.Name, Tier: dashed(s.Tier), Description: s.Description, Path: s.Directory}
 	})
-	return c.print(map[string]any{"agentTypes": agents, "skills": skills, "skipped": each(list.Skipped, newSkippedJSON)}, func(w io.Writer) {
+	asJSON := map[string]any{"agentTypes": agents, "skills": skills, "skipped": each(list.Skipped, newSkippedJSON)}
+	return c.print(asJSON, func(w io.Writer) {
 		describeDefinitions(w, "AGENT TYPE", agents)
 		if len(skills) > 0 {
 			fmt.Fprintln(w)

@@ -24,7 +24,10 @@ type inspection struct {
 
 func inspections() []inspection {
 	return []inspection{
-		{"inspect-readme", "Inspect the README", "Find this project's README and describe it.", "{README,Readme,readme}*", 1500 * time.Millisecond},
+		{
+			"inspect-readme", "Inspect the README", "Find this project's README and describe it.",
+			"{README,Readme,readme}*", 1500 * time.Millisecond,
+		},
 		{
 			"inspect-package", "Inspect the package manifest", "Find this project's package manifest and describe it.",
 			"{package.json,go.work,go.mod,Cargo.toml,pyproject.toml,pom.xml,Gemfile}", 2200 * time.Millisecond,
@@ -95,7 +98,8 @@ func chat(request *scripted.Request) scripted.Reply {
 		calls := []scripted.Call{todos(0, 2)}
 		for _, step := range inspections() {
 			calls = append(calls, scripted.NewCall("agent", object{
-				"description": step.title, "prompt": step.prompt, "subagent_type": "Explore", "todo_id": step.id, "run_in_background": false,
+				"description": step.title, "prompt": step.prompt, "subagent_type": "Explore",
+				"todo_id": step.id, "run_in_background": false,
 			}))
 		}
 		return say("Starting both inspections.", calls...)
@@ -106,7 +110,8 @@ func chat(request *scripted.Request) scripted.Reply {
 	case len(got["todo_write"]) < 5:
 		return say("", todos(4, 0))
 	default:
-		return say(fmt.Sprintf("The plan is done. The agents reported:\n\n- %s\n\nThe summary: %s", strings.Join(got["agent"], "\n- "), got["write_file"][0]))
+		reports := strings.Join(got["agent"], "\n- ")
+		return say(fmt.Sprintf("The plan is done. The agents reported:\n\n- %s\n\nThe summary: %s", reports, got["write_file"][0]))
 	}
 }
 

@@ -38,7 +38,8 @@ func checkEndpoint(ctx context.Context, snapshot *configv1.Snapshot) (*model.Cli
 	if err != nil {
 		return nil, failure(name, err, "Check the model's id and its generationConfig.")
 	}
-	detail := fmt.Sprintf("%s answered in %s, over %s\n%s", client, time.Since(start).Round(time.Millisecond), client.Protocol(), facts(config))
+	took := time.Since(start).Round(time.Millisecond)
+	detail := fmt.Sprintf("%s answered in %s, over %s\n%s", client, took, client.Protocol(), facts(config))
 	switch {
 	case turn.Warning != "":
 		return client, check{name, warned, detail + "\n" + turn.Warning, "Check the model's id and its generationConfig."}
@@ -91,7 +92,8 @@ func checkToolCall(ctx context.Context, client *model.Client) check {
 		if call.Name != "read_file" || !json.Valid([]byte(call.ArgumentsJson)) || !strings.Contains(call.ArgumentsJson, "notes.txt") {
 			return check{name, failed, "the model made a wrong call: " + report.Clip(call.Name+" "+call.ArgumentsJson, 120), fix}
 		}
-		request.Messages = append(request.Messages, &agentv1.Message{Role: agentv1.Role_ROLE_TOOL, ToolCallId: call.Id, Text: "All is well."})
+		result := &agentv1.Message{Role: agentv1.Role_ROLE_TOOL, ToolCallId: call.Id, Text: "All is well."}
+		request.Messages = append(request.Messages, result)
 	}
 	if _, err := ask(ctx, client, request); err != nil {
 		return failure(name, err, fix)

@@ -55,5 +55,6 @@ func mayHoldWork(reply *changesv1.GetChangesResponse, err error) bool {
 	settled := []changesv1.ChangeState{
 		changesv1.ChangeState_CHANGE_STATE_APPLIED, changesv1.ChangeState_CHANGE_STATE_DISCARDED, changesv1.ChangeState_CHANGE_STATE_LOST,
 	}
-	return err != nil || slices.ContainsFunc(reply.GetChanges(), func(c *changesv1.Change) bool { return !slices.Contains(settled, c.GetState()) })
+	isWaiting := func(c *changesv1.Change) bool { return !slices.Contains(settled, c.GetState()) }
+	return err != nil || slices.ContainsFunc(reply.GetChanges(), isWaiting)
 }

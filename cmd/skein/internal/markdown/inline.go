@@ -86,7 +86,9 @@ func marked(text string, at int, base look) (spans []span, length int) {
 }
 
 func isLink(label, target string) bool {
-	return label != "" && !strings.Contains(label, "[") && strings.HasPrefix(target, "(") && strings.ContainsAny(target, "./#") && !strings.Contains(target, " ")
+	hasLabel := label != "" && !strings.Contains(label, "[")
+	isAddress := strings.ContainsAny(target, "./#") && !strings.Contains(target, " ")
+	return hasLabel && strings.HasPrefix(target, "(") && isAddress
 }
 
 // emphasis leaves marks inside a word or a path alone: snake_case, 2*3*4 and src/**/*.go are not emphasis.

@@ -155,7 +155,8 @@ func (t *toolbox) outcome(ctx context.Context, id string) (string, error) {
 		text += "\nIsolated agents left changes in worktrees. get_changes shows them, and apply_changes merges them into the checkout."
 	}
 	for _, request := range ended.Run.GetRequests() {
-		text += fmt.Sprintf("\nOnly the user can answer, with `skein answer %s --request %s ANSWER`: %s", id, request.GetId(), report.Question(request))
+		command := fmt.Sprintf("skein answer %s --request %s ANSWER", id, request.GetId())
+		text += fmt.Sprintf("\nOnly the user can answer, with `%s`: %s", command, report.Question(request))
 	}
 	if !ended.Completed() {
 		return "", errors.New(text)

@@ -58,7 +58,7 @@ type runInput struct {
 
 type watchInput struct {
 	runInput
-	WaitSeconds *float64 `json:"waitSeconds,omitempty" jsonschema:"How long to wait for the run to stop; 45 by default, and 0 returns its state at once."`
+	WaitSeconds *float64 `json:"waitSeconds,omitempty" jsonschema:"How long to wait for the run to stop (default 45); 0 does not wait."`
 }
 
 type resumeInput struct {

@@ -27,7 +27,10 @@ type callState struct {
 func (l *Lines) Append(out []byte, events []*runnerv1.RunEvent) []byte {
 	for _, event := range events {
 		if run := event.GetRun(); l.calls == nil || run.GetAttempt() > l.attempt {
-			*l = Lines{attempt: run.GetAttempt(), phases: map[string]bool{"": true}, asked: map[string]bool{}, calls: map[uint32]callState{}}
+			*l = Lines{
+				attempt: run.GetAttempt(),
+				phases:  map[string]bool{"": true}, asked: map[string]bool{}, calls: map[uint32]callState{},
+			}
 		}
 		switch kind := event.GetKind().(type) {
 		case *runnerv1.RunEvent_Run:

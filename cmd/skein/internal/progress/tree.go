@@ -242,7 +242,8 @@ func callLine(call *runnerv1.Call, branch string, labelWidth, width int, now tim
 	case reused:
 		mark, note, elapsed = Faint("✓"), Faint("reused"), ""
 	}
-	return withFigures(branch+mark+" "+pad(elide(report.Label(call), labelWidth), labelWidth)+"  "+note, width, model.TotalTokens(call.GetUsage()), elapsed)
+	label := pad(elide(report.Label(call), labelWidth), labelWidth)
+	return withFigures(branch+mark+" "+label+"  "+note, width, model.TotalTokens(call.GetUsage()), elapsed)
 }
 
 // withFigures puts tokens and time at the right edge.

@@ -63,10 +63,12 @@ func NewOutcome(run *runnerv1.Run, resultJSON string) Outcome {
 		Reused: newSaving(run.GetReused()), Warnings: append([]string{}, run.GetWarnings()...),
 	}
 	for _, held := range run.GetHeldCommands() {
-		outcome.HeldCommands = append(outcome.HeldCommands, HeldCommand{held.GetCall(), held.GetLabel(), held.GetCommand(), held.GetReason()})
+		command := HeldCommand{held.GetCall(), held.GetLabel(), held.GetCommand(), held.GetReason()}
+		outcome.HeldCommands = append(outcome.HeldCommands, command)
 	}
 	for _, f := range run.GetFailures() {
-		outcome.Failures = append(outcome.Failures, Failure{plaintext.EnumWord(f.GetKind()), f.GetCall(), f.GetLabel(), f.GetError(), f.GetAllowRule()})
+		failure := Failure{plaintext.EnumWord(f.GetKind()), f.GetCall(), f.GetLabel(), f.GetError(), f.GetAllowRule()}
+		outcome.Failures = append(outcome.Failures, failure)
 	}
 	return outcome
 }
@@ -218,7 +220,8 @@ type ToolCall struct {
 // NewCall describes a call without its transcript.
 func NewCall(call *runnerv1.Call) Call {
 	c := Call{
-		ID: call.GetId(), Kind: plaintext.EnumWord(call.GetKind()), Status: plaintext.EnumWord(call.GetStatus()), Label: call.GetLabel(), Phase: call.GetPhase(),
+		ID: call.GetId(), Kind: plaintext.EnumWord(call.GetKind()), Status: plaintext.EnumWord(call.GetStatus()),
+		Label: call.GetLabel(), Phase: call.GetPhase(),
 		Prompt: call.GetPrompt(), DependsOn: call.GetDependsOn(), Model: call.GetModel(), AgentType: call.GetAgentType(),
 		StartTime: asTime(call.GetStartTime()), EndTime: asTime(call.GetEndTime()), Activity: call.GetActivity(),
 		Usage: newUsage(call.GetUsage()), Turns: call.GetTurns(), Error: call.GetError(), Repaired: call.GetRepaired(),
@@ -241,7 +244,10 @@ func NewTranscript(full *runnerv1.GetCallResponse) Call {
 
 // NewMessage describes one entry of a transcript.
 func NewMessage(m *agentv1.Message) Message {
-	message := Message{Role: plaintext.EnumWord(m.GetRole()), Text: m.GetText(), Reasoning: m.GetReasoning(), ToolCallID: m.GetToolCallId(), IsError: m.GetIsError()}
+	message := Message{
+		Role: plaintext.EnumWord(m.GetRole()), Text: m.GetText(), Reasoning: m.GetReasoning(),
+		ToolCallID: m.GetToolCallId(), IsError: m.GetIsError(),
+	}
 	message.Reused = m.GetReused() != nil
 	for _, call := range m.GetToolCalls() {
 		message.ToolCalls = append(message.ToolCalls, ToolCall{call.GetId(), call.GetName(), call.GetArgumentsJson()})

@@ -34,7 +34,8 @@ func Headline(run *runnerv1.Run, now time.Time) string {
 // Troubles writes why a run stopped, up to limit of its failures, and what waits for an answer.
 func Troubles(w io.Writer, run *runnerv1.Run, limit int) {
 	cause := Cause(run)
-	listedBelow := run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_PAUSED && slices.ContainsFunc(run.GetRequests(), func(r *runnerv1.Request) bool {
+	isPaused := run.GetStatus() == runnerv1.RunStatus_RUN_STATUS_PAUSED
+	listedBelow := isPaused && slices.ContainsFunc(run.GetRequests(), func(r *runnerv1.Request) bool {
 		return r.GetAction() == nil && strings.HasSuffix(cause, ": "+r.GetQuestion())
 	})
 	if cause != "" && !listedBelow {
@@ -67,7 +68,8 @@ func Troubles(w io.Writer, run *runnerv1.Run, limit int) {
 // Question is a request on one line, with nothing of the command or question left out.
 func Question(request *runnerv1.Request) string {
 	if action := request.GetAction(); action != nil {
-		return cli.Line(fmt.Sprintf("allow %s to use %s: %s", cmp.Or(request.GetLabel(), "an agent"), action.GetTool(), action.GetSummary()))
+		agent := cmp.Or(request.GetLabel(), "an agent")
+		return cli.Line(fmt.Sprintf("allow %s to use %s: %s", agent, action.GetTool(), action.GetSummary()))
 	}
 	question := request.GetQuestion()
 	if len(request.GetChoices()) > 0 {

@@ -46,7 +46,8 @@ func announce(app *cli.App, p *plan, open ports) error {
 
 	// A token that the operator already has stays out of log files.
 	showToken := p.tokenIsNew || cli.IsTerminal(os.Stdout)
-	text := fmt.Sprintf("Skein is serving %s at %s\n", cli.Line(cmp.Or(strings.Join(a.Workspaces, ", "), strings.Join(a.Services, ", "))), a.URL)
+	served := cmp.Or(strings.Join(a.Workspaces, ", "), strings.Join(a.Services, ", "))
+	text := fmt.Sprintf("Skein is serving %s at %s\n", cli.Line(served), a.URL)
 	if a.ServiceURL != "" {
 		text += "Its services are at " + a.ServiceURL + "\n"
 	}

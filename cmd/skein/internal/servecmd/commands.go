@@ -59,7 +59,8 @@ others are with SKEIN_CONFIG_ADDRESS, SKEIN_RUNNER_ADDRESS and so on.`,
 	set.StringVar(&f.proxyHeader, "auth-proxy-header", "X-Forwarded-User", "the `header` in which it names the person")
 	set.StringVar(&f.proxyRole, "auth-proxy-role", "viewer", "the `role` of such a person who has no token")
 	set.IntVar(&f.maxLiveRuns, "max-live-runs", 128, "refuse to start more than `N` runs at once on a runner; 0 for no limit")
-	set.StringVar(&f.tlsCert, "tls-cert", os.Getenv("SKEIN_TLS_CERT"), "serve TLS with the certificate in this PEM `file` (or set SKEIN_TLS_CERT)")
+	set.StringVar(&f.tlsCert, "tls-cert", os.Getenv("SKEIN_TLS_CERT"),
+		"serve TLS with the certificate in this PEM `file` (or set SKEIN_TLS_CERT)")
 	set.StringVar(&f.tlsKey, "tls-key", os.Getenv("SKEIN_TLS_KEY"), "the PEM `file` with its key (or set SKEIN_TLS_KEY)")
 	set.BoolVar(&f.noWeb, "no-web", false, "serve the API only")
 	set.BoolVar(&f.requireAuth, "require-auth", false, "make /health need the token on loopback too")

@@ -37,6 +37,9 @@ func offerMetrics(app *cli.App, p *plan, options *stack.Options) ([]endpoint, er
 
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", options.Gateway.Metrics)
-	server := &http.Server{Handler: routes, ErrorLog: zap.NewStdLog(options.Log), ReadTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	server := &http.Server{
+		Handler: routes, ErrorLog: zap.NewStdLog(options.Log),
+		ReadTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+	}
 	return []endpoint{{serve: func() error { return server.Serve(listener) }, drain: func(context.Context) { _ = server.Close() }}}, nil
 }

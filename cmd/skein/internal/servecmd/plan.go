@@ -83,7 +83,8 @@ func (p *plan) chooseServices(names []string) error {
 				continue
 			}
 			if p.neighbours[called] = os.Getenv(addressVariable(called)); p.neighbours[called] == "" {
-				return cli.Usagef("the %s service calls the %s service: set %s, or run it here too", service, called, addressVariable(called))
+				return cli.Usagef("the %s service calls the %s service: set %s, or run it here too",
+					service, called, addressVariable(called))
 			}
 		}
 	}

@@ -76,7 +76,8 @@ func (c *client) describeState(w io.Writer, t *triggersv1.Trigger) {
 	case t.GetPaused():
 		fmt.Fprintf(w, "%s is paused.\n", name)
 	case t.GetWebhookPath() != "":
-		fmt.Fprintf(w, "%s runs %s for deliveries to %s%s\n", name, workflow, strings.TrimSuffix(c.app.ServerToShow(), "/"), t.GetWebhookPath())
+		address := strings.TrimSuffix(c.app.ServerToShow(), "/") + t.GetWebhookPath()
+		fmt.Fprintf(w, "%s runs %s for deliveries to %s\n", name, workflow, address)
 	default:
 		fmt.Fprintf(w, "%s next runs %s at %s.\n", name, workflow, localTime(t.GetNextTime()))
 	}

@@ -38,14 +38,18 @@ func (s *Service) GetRunResult(ctx context.Context, req *gatewayv1.GetRunResultR
 		return nil, err
 	}
 	if run := reply.GetRun(); run.GetStatus() != runnerv1.RunStatus_RUN_STATUS_COMPLETED {
-		return nil, status.Errorf(codes.FailedPrecondition, "run %s has no result: its status is %s", req.GetId(), plaintext.EnumWord(run.GetStatus()))
+		state := plaintext.EnumWord(run.GetStatus())
+		return nil, status.Errorf(codes.FailedPrecondition, "run %s has no result: its status is %s", req.GetId(), state)
 	}
 	return &gatewayv1.GetRunResultResponse{ResultJson: cmp.Or(reply.GetResultJson(), "null")}, nil
 }
 
 // SetWorkspaceSetting edits one setting.
-func (s *Service) SetWorkspaceSetting(ctx context.Context, req *gatewayv1.SetWorkspaceSettingRequest) (*gatewayv1.SetWorkspaceSettingResponse, error) {
-	scope, known := map[string]configv1.Scope{"user": configv1.Scope_SCOPE_USER, "workspace": configv1.Scope_SCOPE_WORKSPACE}[req.GetScope()]
+func (s *Service) SetWorkspaceSetting(
+	ctx context.Context, req *gatewayv1.SetWorkspaceSettingRequest,
+) (*gatewayv1.SetWorkspaceSettingResponse, error) {
+	scopes := map[string]configv1.Scope{"user": configv1.Scope_SCOPE_USER, "workspace": configv1.Scope_SCOPE_WORKSPACE}
+	scope, known := scopes[req.GetScope()]
 	if !known {
 		return nil, status.Errorf(codes.InvalidArgument, "scope must be user or workspace, not %q", req.GetScope())
 	}
@@ -53,7 +57,9 @@ func (s *Service) SetWorkspaceSetting(ctx context.Context, req *gatewayv1.SetWor
 	if req.GetValueJson() == "" {
 		return nil, status.Error(codes.InvalidArgument, "value is required")
 	}
-	set, err := s.Config.SetSetting(ctx, &configv1.SetSettingRequest{Workspace: req.GetCwd(), Scope: scope, Key: req.GetKey(), ValueJson: req.GetValueJson()})
+	set, err := s.Config.SetSetting(ctx, &configv1.SetSettingRequest{
+		Workspace: req.GetCwd(), Scope: scope, Key: req.GetKey(), ValueJson: req.GetValueJson(),
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -48,7 +48,8 @@ func (p Policy) Admit(w http.ResponseWriter, r *http.Request) bool {
 	header.Add("Vary", "Origin")
 
 	host := strings.ToLower(r.Host)
-	if p.LoopbackPort != "" && !p.local(host) && !slices.ContainsFunc(p.Origins, func(origin string) bool { return hostOf(origin) == host }) {
+	namesHost := func(origin string) bool { return hostOf(origin) == host }
+	if p.LoopbackPort != "" && !p.local(host) && !slices.ContainsFunc(p.Origins, namesHost) {
 		rest.Refuse(w, http.StatusForbidden, "host_not_allowed",
 			fmt.Sprintf("the Host must be localhost:%s; behind a proxy or a tunnel, name its address with --allow-origin", p.LoopbackPort))
 		return false

@@ -62,7 +62,8 @@ func describe(err error) (int, errorBody) {
 			break
 		}
 		// The caller's token was good, or the call would not have got this far.
-		return http.StatusServiceUnavailable, errorBody{Error: "a service refused the gateway's token; all must share one", Code: "unavailable"}
+		const cause = "a service refused the gateway's token; all must share one"
+		return http.StatusServiceUnavailable, errorBody{Error: cause, Code: "unavailable"}
 	}
 	return runtime.HTTPStatusFromCode(s.Code()), body
 }

@@ -24,7 +24,15 @@ import (
 func addStreams(draining context.Context, conn grpc.ClientConnInterface, canonical, qwen *runtime.ServeMux) error {
 	runs, sessions := runnerv1.NewRunnerServiceClient(conn), sessionv1.NewSessionServiceClient(conn)
 	projection := projectionv1.NewProjectionServiceClient(conn)
+	sessionEvents := stream(draining, sessions.WatchEvents, sessionFrames, namedClosing)
+	workflowEvents := stream(draining, projection.WatchWorkflow, oneFrame, namedClosing)
 	qwenEvents := stream(draining, sessions.WatchEvents, qwenFrames, qwenClosing)
+	qwenEventsFromNow := func(w http.ResponseWriter, r *http.Request, fields map[string]string) {
+		if r.Header.Get("Last-Event-ID") == "" && !r.URL.Query().Has("after") {
+			fields["from_now"] = "true"
+		}
+		qwenEvents(w, r, fields)
+	}
 	return errors.Join(
 		canonical.HandlePath(http.MethodGet, "/v1/runs/{id}/export", exportRun(runs)),
 		canonical.HandlePath(http.MethodGet, "/v1/runs/{id}/report", reportOfRun(runs)),
@@ -32,14 +40,9 @@ func addStreams(draining context.Context, conn grpc.ClientConnInterface, canonic
 		canonical.HandlePath(http.MethodGet, "/v1/runs/{id}/calls", stream(draining, runs.ReadCalls, oneFrame, namedClosing)),
 		canonical.HandlePath(http.MethodGet, "/v1/watch/runs", stream(draining, runs.WatchRuns, oneFrame, namedClosing)),
 		canonical.HandlePath(http.MethodGet, "/v1/watch/sessions", stream(draining, sessions.WatchSessions, oneFrame, namedClosing)),
-		canonical.HandlePath(http.MethodGet, "/v1/sessions/{session_id}/events", stream(draining, sessions.WatchEvents, sessionFrames, namedClosing)),
-		canonical.HandlePath(http.MethodGet, "/v1/sessions/{session_id}/workflow/events", stream(draining, projection.WatchWorkflow, oneFrame, namedClosing)),
-		qwen.HandlePath(http.MethodGet, "/session/{session_id}/events", func(w http.ResponseWriter, r *http.Request, fields map[string]string) {
-			if r.Header.Get("Last-Event-ID") == "" && !r.URL.Query().Has("after") {
-				fields["from_now"] = "true"
-			}
-			qwenEvents(w, r, fields)
-		}),
+		canonical.HandlePath(http.MethodGet, "/v1/sessions/{session_id}/events", sessionEvents),
+		canonical.HandlePath(http.MethodGet, "/v1/sessions/{session_id}/workflow/events", workflowEvents),
+		qwen.HandlePath(http.MethodGet, "/session/{session_id}/events", qwenEventsFromNow),
 	)
 }
 
@@ -102,7 +105,9 @@ func oneFrame[Reply any](reply *Reply) ([]frame, error) {
 	return []frame{{data: data}}, err
 }
 
-func frameEach[Event proto.Message](events []Event, marshal func(proto.Message) ([]byte, error), head func(Event) frame) (frames []frame, err error) {
+func frameEach[Event proto.Message](
+	events []Event, marshal func(proto.Message) ([]byte, error), head func(Event) frame,
+) (frames []frame, err error) {
 	for _, event := range events {
 		f := head(event)
 		if f.data, err = marshal(event); err != nil {
@@ -122,7 +127,8 @@ func sessionFrames(reply *sessionv1.WatchEventsResponse) ([]frame, error) {
 }
 
 func qwenFrames(reply *sessionv1.WatchEventsResponse) ([]frame, error) {
-	return frameEach(reply.GetEvents(), apijson.Marshal, func(e *sessionv1.Event) frame { return frame{id: int64(e.GetId()), name: e.GetType()} })
+	head := func(e *sessionv1.Event) frame { return frame{id: int64(e.GetId()), name: e.GetType()} }
+	return frameEach(reply.GetEvents(), apijson.Marshal, head)
 }
 
 func namedClosing(err error) []frame {

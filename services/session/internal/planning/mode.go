@@ -13,13 +13,17 @@ import (
 	"github.com/skein/skein/services/session/internal/settings"
 )
 
-const enterPlanDescription = `Switch to plan mode, in which you research and propose, and can change nothing until the person approves. Use it when they ask for a plan, or before a large change whose approach they should choose. Do not use it for small or clear tasks.`
+const enterPlanDescription = "Switch to plan mode, in which you research and propose, and can change nothing until the person " +
+	"approves. Use it when they ask for a plan, or before a large change whose approach they should choose. " +
+	"Do not use it for small or clear tasks."
 
 // What Skein tells the model about plan mode.
 const (
 	planningNote = `Plan mode is on. Read and search as much as you need, but change nothing: edits and commands that write are refused. ` +
-		`When you know what to do, call exit_plan_mode with the plan, which asks the person to approve it. If they only asked a question, just answer it.`
-	trackedPlanningNote = planningNote + ` First write the plan's steps with todo_write: all pending, each with a stable id, and blockedBy wherever a step needs another's result. ` +
+		`When you know what to do, call exit_plan_mode with the plan, which asks the person to approve it. ` +
+		`If they only asked a question, just answer it.`
+	trackedPlanningNote = planningNote + ` First write the plan's steps with todo_write: ` +
+		`all pending, each with a stable id, and blockedBy wherever a step needs another's result. ` +
 		`That list is what the person approves. Afterwards, give every agent the todo_id of its step, and keep the statuses up to date.`
 	planningOverNote = `Plan mode is off, so you may make changes.`
 )

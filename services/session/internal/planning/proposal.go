@@ -22,7 +22,8 @@ import (
 	"github.com/skein/skein/services/session/internal/store"
 )
 
-const exitPlanDescription = `In plan mode: put your plan to the person. If they approve it, plan mode ends and you carry the plan out. Call it once the plan is settled, in place of asking for approval in prose.`
+const exitPlanDescription = "In plan mode: put your plan to the person. If they approve it, plan mode ends and you carry the " +
+	"plan out. Call it once the plan is settled, in place of asking for approval in prose."
 
 const exitPlanParameters = `{"type": "object", "required": ["plan"], "properties": {
 	"plan": {"type": "string", "description": "In Markdown: what will change, where, and how you will check it."},

@@ -27,15 +27,19 @@ type Planner struct {
 	Tracked bool
 }
 
-const todoDescription = `Keep the list of steps for the task at hand, which the person watches. Use it for work of three steps or more.
-Each call replaces the whole list, and [] clears it. Keep ids the same from call to call. Mark a step in_progress when work on it starts, and completed as soon as it is really done; several may be in progress at once. A subagent's result does not change its step: you do.`
+const todoDescription = "Keep the list of steps for the task at hand, which the person watches. " +
+	"Use it for work of three steps or more.\n" +
+	"Each call replaces the whole list, and [] clears it. Keep ids the same from call to call. " +
+	"Mark a step in_progress when work on it starts, and completed as soon as it is really done; several may be in progress at " +
+	"once. A subagent's result does not change its step: you do."
 
 const todoParameters = `{"type": "object", "required": ["todos"], "properties": {"todos": {"type": "array", "items": {
 	"type": "object", "required": ["id", "content", "status"], "properties": {
 		"id": {"type": "string", "description": "Short and unique, such as read-schema."},
 		"content": {"type": "string"},
 		"status": {"type": "string", "enum": ["pending", "in_progress", "completed"]},
-		"blockedBy": {"type": "array", "items": {"type": "string"}, "description": "Ids of the steps whose results this one needs. Left out, it stays as it was."}}}}}}`
+		"blockedBy": {"type": "array", "items": {"type": "string"},
+			"description": "Ids of the steps whose results this one needs. Left out, it stays as it was."}}}}}}`
 
 type todoList struct {
 	Todos           plan.Todos `json:"todos"`

@@ -58,7 +58,8 @@ func (r *Recorder) askRunner(ctx context.Context, spent []*spendv1.Spend) (*spen
 // Run runs an agent with this recorder as its host, unless its spend could not be held to the ceiling for the day.
 func (r *Recorder) Run(ctx context.Context, spec agent.Spec, history []*agentv1.Message) (agent.Outcome, error) {
 	if ceilings := r.Policy.Ceilings(); ceilings.GetMaxDailyCost() != nil && !spec.Model.Priced() {
-		return agent.Outcome{}, &sessionevent.Failure{Code: sessionevent.InvalidSettings, Message: rules.CheckUnpriced(ceilings, spec.ModelID).Error()}
+		refusal := rules.CheckUnpriced(ceilings, spec.ModelID)
+		return agent.Outcome{}, &sessionevent.Failure{Code: sessionevent.InvalidSettings, Message: refusal.Error()}
 	}
 	return agent.Run(ctx, spec, history, r)
 }

@@ -103,13 +103,15 @@ func (l *Lease) Commit(ctx context.Context, id string, b Batch) error {
 				id, int64(event.Id), bit(forPlan(event)), w.encode(event))
 		}
 		if n := len(b.Events); n > 0 {
-			w.exec(`UPDATE sessions SET last_event = $2, updated_ms = $3 WHERE id = $1`, id, int64(b.Events[n-1].Id), time.Now().UnixMilli())
+			w.exec(`UPDATE sessions SET last_event = $2, updated_ms = $3 WHERE id = $1`,
+				id, int64(b.Events[n-1].Id), time.Now().UnixMilli())
 		}
 		if b.Rewrite {
 			w.exec(`DELETE FROM session_messages WHERE session_id = $1`, id)
 		}
 		for _, m := range b.Messages {
-			w.exec(`INSERT INTO session_messages (session_id, position, body) VALUES ($1, `+nextPosition("session_messages")+`, $2)`, id, w.encode(m))
+			w.exec(`INSERT INTO session_messages (session_id, position, body) VALUES ($1, `+nextPosition("session_messages")+`, $2)`,
+				id, w.encode(m))
 		}
 		for _, task := range b.Agents {
 			w.put("session_agents", l.id, task.Id, task)

@@ -34,7 +34,8 @@ func (s *Store) Events(ctx context.Context, id string, r Range) (events []*sessi
 	if r.Latest {
 		query += ` DESC`
 	}
-	events, more, err = read[sessionv1.Event](ctx, s, r.Limit, maxPageBytes, query+` LIMIT $4`, id, int64(r.After), int64(r.Through), r.Limit+1)
+	query += ` LIMIT $4`
+	events, more, err = read[sessionv1.Event](ctx, s, r.Limit, maxPageBytes, query, id, int64(r.After), int64(r.Through), r.Limit+1)
 	if r.Latest {
 		slices.Reverse(events)
 	}
@@ -80,7 +81,9 @@ func readAll[T any, M message[T]](ctx context.Context, s *Store, query, id strin
 	return all, err
 }
 
-func read[T any, M message[T]](ctx context.Context, s *Store, limit, maxBytes int, query string, args ...any) (page []M, more bool, err error) {
+func read[T any, M message[T]](
+	ctx context.Context, s *Store, limit, maxBytes int, query string, args ...any,
+) (page []M, more bool, err error) {
 	size := 0
 	err = s.db.Each(ctx, func(rows *sql.Rows) error {
 		if more = len(page) == limit || size >= maxBytes; more {

@@ -63,6 +63,7 @@ func (s *Store) passes(ctx context.Context, f Filter, r Record) (used bool, err 
 		return false, nil
 	}
 	// The first release left a session nameless if a host only ran workflows in it.
-	err = s.db.Each(ctx, func(*sql.Rows) error { used = true; return nil }, `SELECT 1 FROM session_messages WHERE session_id = $1 LIMIT 1`, r.ID)
+	const anyMessage = `SELECT 1 FROM session_messages WHERE session_id = $1 LIMIT 1`
+	err = s.db.Each(ctx, func(*sql.Rows) error { used = true; return nil }, anyMessage, r.ID)
 	return used, err
 }

@@ -39,7 +39,8 @@ func Open(ctx context.Context, database *db.DB, address string) (*Store, error) 
 	if err := database.Migrate(ctx, "session", files); err != nil {
 		return nil, err
 	}
-	leases, err := ownership.Open(ctx, database, ownership.Table{Name: "session_leases", Key: "session_id"}, ownership.Options{Advertise: address})
+	table := ownership.Table{Name: "session_leases", Key: "session_id"}
+	leases, err := ownership.Open(ctx, database, table, ownership.Options{Advertise: address})
 	if err != nil {
 		return nil, err
 	}

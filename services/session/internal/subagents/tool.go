@@ -20,20 +20,22 @@ import (
 	"github.com/skein/skein/services/session/internal/settings"
 )
 
-const agentDescription = `Hand a self-contained task to a subagent, which has its own context and tools and gives back one answer. Use it for wide searches and for independent pieces of work; do small things yourself.
-- It sees nothing of this conversation and cannot ask questions. Put in the prompt all that it needs, whether it may change files, and the form of the answer.
-- To run several at once, make all the calls in one turn. Agents that edit the same files at once need isolation.
-- By default it runs in the background, and its answer comes later in a task notification. Do not poll for it or redo its work: go on with something else, or end your turn.
-- The person does not see its answer, so pass on what matters.
-
-Agent types:
-`
+const agentDescription = "Hand a self-contained task to a subagent, which has its own context and tools and gives back one " +
+	"answer. Use it for wide searches and for independent pieces of work; do small things yourself.\n" +
+	"- It sees nothing of this conversation and cannot ask questions. " +
+	"Put in the prompt all that it needs, whether it may change files, and the form of the answer.\n" +
+	"- To run several at once, make all the calls in one turn. Agents that edit the same files at once need isolation.\n" +
+	"- By default it runs in the background, and its answer comes later in a task notification. " +
+	"Do not poll for it or redo its work: go on with something else, or end your turn.\n" +
+	"- The person does not see its answer, so pass on what matters.\n\n" +
+	"Agent types:\n"
 
 const agentParameters = `{"type": "object", "required": ["description", "prompt"], "properties": {
 	"description": {"type": "string", "description": "A label of a few words, for the person."},
 	"prompt": {"type": "string"},
 	"subagent_type": {"type": "string", "description": "general-purpose by default."},
-	"todo_id": {"type": "string", "description": "The step of the todo list that it works on. Required while an approved plan is unfinished."},
+	"todo_id": {"type": "string",
+		"description": "The step of the todo list that it works on. Required while an approved plan is unfinished."},
 	"run_in_background": {"type": "boolean", "description": "True by default. Give false when you cannot go on without the answer."},
 	"isolation": {"type": "string", "enum": ["worktree"], "description": "Work in a fresh git worktree, which is kept if it changes."},
 	"working_dir": {"type": "string", "description": "An existing linked worktree of this repository to work in. Not with isolation."}}}`

@@ -50,7 +50,8 @@ func After(ctx context.Context, s *store.Store, head Head, q Query) (Page, error
 	page := Page{Next: max(q.Cursor, head.Last())}
 	if q.Cursor < head.Stored {
 		var err error
-		page.Events, page.More, err = s.Events(ctx, q.ID, store.Range{After: q.Cursor, Through: head.Stored, Limit: q.Limit, PlanOnly: q.PlanOnly})
+		wanted := store.Range{After: q.Cursor, Through: head.Stored, Limit: q.Limit, PlanOnly: q.PlanOnly}
+		page.Events, page.More, err = s.Events(ctx, q.ID, wanted)
 		if err != nil {
 			return Page{}, err
 		}

@@ -14,9 +14,8 @@ import (
 	"github.com/skein/skein/services/session/internal/settings"
 )
 
-const skillDescription = `Load a skill: instructions for one kind of task. When a request matches one below, load it before you start, and follow what it says. Loading changes nothing.
-
-`
+const skillDescription = "Load a skill: instructions for one kind of task. " +
+	"When a request matches one below, load it before you start, and follow what it says. Loading changes nothing.\n\n"
 
 const skillParameters = `{"type": "object", "required": ["skill"], "properties": {
 	"skill": {"type": "string", "description": "A name from the list."},
