@@ -26,6 +26,8 @@ type FileRules struct {
 	// Access takes a real path and touches no file. It hides what a read would ask about or be denied, and
 	// makes read-only what an edit would. Whether the path is in the project is for the sandbox to judge.
 	Access func(path string) FileAccess
+	// LeadsToScript is true for a folder above a protected script, whether or not either exists.
+	LeadsToScript func(path string) bool
 	// Key is the same for rules that give the same answers.
 	Key string
 	// Named holds the places that deny and ask rules on reading start from.
@@ -38,9 +40,9 @@ type FileRules struct {
 func (p *Policy) FileRules(root string) FileRules {
 	j := p.judge(root)
 	j.mode = ModeAutoEdit
-	f := FileRules{Access: j.fileAccess, Readable: j.readable}
+	f := FileRules{Access: j.fileAccess, LeadsToScript: j.leadsToScript, Readable: j.readable}
 	var key strings.Builder
-	fmt.Fprintln(&key, j.member, j.scripts)
+	fmt.Fprintln(&key, j.member, j.scripts.Key())
 	for i, list := range [][]*rule{j.allow, j.ask, j.deny} {
 		for _, r := range list {
 			if isFileTool(r.tool) || r.tool == "*" {

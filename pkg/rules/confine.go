@@ -105,12 +105,14 @@ func (j *judge) confineAlways(action *agentv1.Action) agentv1.Confinement {
 	return confinedWritable
 }
 
-// forecast judges a command for Confine. It does not ask git what a plain read-only command would print: Decide will,
-// and the sandbox would make no difference to the answer.
+// forecast judges a command for Confine. It asks git about a plain read-only command only if the answer could have it
+// confined: when the repository runs a program, or when the files that it would print may turn out to be unknown.
 func (j *judge) forecast(action *agentv1.Action) *commandJudge {
 	c := j.newCommandJudge(action.GetCommand(), cmp.Or(action.GetDirectory(), j.root))
 	needsPreview := slices.ContainsFunc(c.script.Steps, func(step *shell.Step) bool {
-		return slices.ContainsFunc(step.Git, func(git shell.Git) bool { return git.Unpredictable || j.gitRunsProgram(git.Dir) })
+		return slices.ContainsFunc(step.Git, func(git shell.Git) bool {
+			return git.Args != nil || git.Unpredictable || j.gitRunsProgram(git.Dir)
+		})
 	})
 	c.writable, c.skipsPreview = j.unasked(action) == confinedWritable, !c.writes && !needsPreview
 	c.examine()

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/rules/internal/loaded"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
@@ -90,8 +91,8 @@ type terms struct {
 	readable []string
 	// links are the protected names that lead elsewhere in the project.
 	links []file
-	// scripts are the project's files that the settings have Skein run, and searchPath is the commands' PATH.
-	scripts    []string
+	// scripts is the project's code that the settings have Skein run, and searchPath is the commands' PATH.
+	scripts    *loaded.Code
 	searchPath string
 	// gitPrograms remembers, by folder, whether the repository has git run a program.
 	gitPrograms *sync.Map

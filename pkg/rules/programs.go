@@ -8,65 +8,54 @@ import (
 	"strings"
 
 	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/rules/internal/loaded"
 	"github.com/skein/skein/pkg/rules/internal/shell"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
 
 // An agent must not be able to write a program that Skein then starts outside the sandbox. There are two such kinds:
-// the scripts that the settings name, and whatever lies in a folder of the project that is on PATH.
+// the scripts that the settings name, with what they load, and whatever lies in a folder of the project that is on PATH.
 
-// configuredScripts gives the real paths, in lower case, of the workspace's files that hooks, MCP servers and key commands run.
-func configuredScripts(snapshot *configv1.Snapshot, searchPath string) (scripts []string) {
+// configuredScripts finds the workspace's code that hooks, MCP servers and key commands run or load.
+func configuredScripts(snapshot *configv1.Snapshot, searchPath string) *loaded.Code {
 	workspace, home := snapshot.GetWorkspace(), snapshot.GetHomeDir()
 	projectsFolders, _ := fspath.SplitSearchPath(searchPath, workspace, home)
-	add := func(dir string, commands ...[]string) {
-		for _, words := range commands {
-			named := shell.Scripts(words)
-			for _, folder := range projectsFolders {
-				if program := words[0]; program != "" && !strings.Contains(program, "/") {
-					named = append(named, filepath.Join(folder, program))
-				}
-			}
-			for _, word := range named {
-				if path := fspath.Real(fspath.Abs(dir, word)); fspath.Inside(workspace, path) && path != workspace {
-					scripts = append(scripts, strings.ToLower(path))
-				}
-			}
-		}
-	}
+	code := loaded.New(workspace, projectsFolders)
 	hooks, servers := snapshot.GetHooks(), snapshot.GetMcpServers()
 	for _, agentType := range snapshot.GetAgentTypes() {
 		hooks, servers = slices.Concat(hooks, agentType.GetHooks()), slices.Concat(servers, agentType.GetMcpServers())
 	}
 	for _, hook := range hooks {
 		project := cmp.Or(hook.GetProjectDirectory(), snapshot.GetProjectRoot(), workspace)
-		add(cmp.Or(hook.GetProjectDirectory(), workspace), hookCommands(hook, project, home)...)
+		addHook(code, hook, cmp.Or(hook.GetProjectDirectory(), workspace), project, home)
 	}
 	for _, server := range servers {
-		add(fspath.Abs(workspace, server.GetDirectory()), append([]string{server.GetCommand()}, server.GetArgs()...))
+		start := loaded.Start{Dir: fspath.Abs(workspace, server.GetDirectory()), Project: workspace, Env: []string{"HOME=" + home}}
+		code.AddCommand(start, append([]string{server.GetCommand()}, server.GetArgs()...))
 	}
 	for _, model := range snapshot.GetModels().GetModels() {
 		if line := model.GetKeyCommand(); line != "" {
-			add(home, shell.Commands(line, home, []string{"HOME=" + home})...)
+			code.AddLine(loaded.Start{Dir: home, Project: home, Env: []string{"HOME=" + home}}, line)
 		}
 	}
-	slices.Sort(scripts)
-	return slices.Compact(scripts)
+	return code
 }
 
-func hookCommands(hook *configv1.Hook, project, home string) [][]string {
+func addHook(code *loaded.Code, hook *configv1.Hook, dir, project, home string) {
+	env := []string{"HOME=" + home, "PWD=.", "CLAUDE_PROJECT_DIR=" + project, "QWEN_PROJECT_DIR=" + project}
+	for name, value := range hook.GetEnv() {
+		env = append(env, name+"="+value)
+	}
+	start := loaded.Start{Dir: dir, Project: project, Env: env}
 	if len(hook.GetArgs()) == 0 {
-		env := []string{"HOME=" + home, "PWD=.", "CLAUDE_PROJECT_DIR=" + project, "QWEN_PROJECT_DIR=" + project}
-		for name, value := range hook.GetEnv() {
-			env = append(env, name+"="+value)
-		}
-		return append(shell.Commands(hook.GetCommand(), project, env), []string{"bash"})
+		code.AddCommand(start, []string{"bash", "-c", hook.GetCommand()})
+		return
 	}
 	words := append([]string{hook.GetCommand()}, hook.GetArgs()...)
 	for i, word := range words {
 		words[i] = os.Expand(word, func(name string) string { return cmp.Or(hook.GetEnv()[name], project) })
 	}
-	return [][]string{words}
+	code.AddCommand(start, words)
 }
 
 // SearchPath gives the PATH for a plain read-only command that runs outside the sandbox, so that `ls` is not the project's own.

@@ -30,7 +30,8 @@ func protectedLinks(workspace string) (links []file) {
 // rule that spells out the protected name lifts it.
 func (j *judge) protection(tool string, how access, f file) Decision {
 	name := j.protectedName(how, f.real)
-	if name == "" && (j.protectedByLink(how, f) || how == editing && j.isConfiguredScript(f.real)) {
+	isScript := how == editing && (j.isConfiguredScript(f.real) || f.given != f.real && j.isConfiguredScript(f.given))
+	if name == "" && (isScript || j.protectedByLink(how, f)) {
 		name = strings.ToLower(escape(filepath.Base(f.real)))
 	}
 	if j.member && (name != "" || j.holdsServerSecrets(f.real)) {
@@ -43,7 +44,11 @@ func (j *judge) protection(tool string, how access, f file) Decision {
 }
 
 func (j *judge) isConfiguredScript(path string) bool {
-	return len(j.scripts) > 0 && slices.Contains(j.scripts, strings.ToLower(j.twin(path)))
+	return !j.scripts.Empty() && j.scripts.Holds(j.twin(path))
+}
+
+func (j *judge) leadsToScript(path string) bool {
+	return !j.scripts.Empty() && j.scripts.LeadsTo(j.twin(path))
 }
 
 func (j *judge) protectedByLink(how access, f file) bool {

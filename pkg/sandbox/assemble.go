@@ -35,7 +35,7 @@ type assembly struct {
 	layout *layout
 }
 
-func (l *Launcher) newGuard(ctx context.Context, b *backend, c Command) (_ *guard, err error) {
+func (l *Launcher) newGuard(ctx context.Context, b *backend, c Command) (*guard, error) {
 	profile, layout := c.Profile, l.machine.layout()
 	if profile.Open {
 		return l.newOpenGuard(ctx, c)
@@ -44,13 +44,7 @@ func (l *Launcher) newGuard(ctx context.Context, b *backend, c Command) (_ *guar
 	if !b.overlays {
 		layout.withoutOverlays(v)
 	}
-	a := assembly{l, &guard{profile: profile, view: v, rules: profile.Policy.FileRules(profile.Root), dir: c.Dir, home: layout.home}, layout}
-	defer func() {
-		if err != nil {
-			a.exposure.close()
-		}
-	}()
-
+	a := assembly{l, makeGuard(c, v, profile.Policy.FileRules(profile.Root), layout.home), layout}
 	repositories, err := a.addProject()
 	if err != nil {
 		return nil, err
@@ -84,7 +78,7 @@ func (l *Launcher) newGuard(ctx context.Context, b *backend, c Command) (_ *guar
 func (l *Launcher) newOpenGuard(ctx context.Context, c Command) (*guard, error) {
 	root, layout := c.Profile.Root, l.machine.layout()
 	v := view{"/": {editable, "/"}, "/dev": {kind: devices}, "/proc": {kind: processes}}
-	a := assembly{l, &guard{profile: c.Profile, view: v, rules: c.Profile.Policy.OpenFileRules(root), dir: c.Dir, home: layout.home}, layout}
+	a := assembly{l, makeGuard(c, v, c.Profile.Policy.OpenFileRules(root), layout.home), layout}
 	// From a worktree, the checkout is in sight too.
 	if checkout := layout.workspace; checkout != root {
 		if _, err := a.restrict(checkout, c.Profile.Policy.OpenFileRules(checkout)); err != nil {
@@ -168,15 +162,12 @@ func (a assembly) addFolder(folder string) error {
 
 // restrict covers the hidden files in a tree, and mounts its protected ones read-only.
 func (a assembly) restrict(tree string, fileRules rules.FileRules) (repositories []string, err error) {
-	restricted := restrictedTree{a.indexes.get(tree, fileRules), fileRules}
+	restricted := restrictedTree{tree, fileRules, a.indexes.get(tree, fileRules)}
 	listing, err := restricted.index.List()
 	if err != nil {
 		return nil, fmt.Errorf("look for hidden files: %w", err)
 	}
-	// A program with an open profile is not stopped: it may be the very one that makes such a file.
-	if !a.profile.Open {
-		a.exposure.add(restricted, listing)
-	}
+	a.trees = append(a.trees, restricted)
 	for _, entry := range listing.Restricted {
 		if _, m := a.view.at(entry.Path); entry.Access == rules.Hidden {
 			a.view.hide(entry.Path, entry.IsDir)
@@ -222,7 +213,10 @@ func (a assembly) addRepositories(ctx context.Context, within []string, wait tim
 				a.view.hideIfPresent(filepath.Join(dir, "modules"))
 			}
 		}
-		a.replaceObjects(repository, a.git.Get(ctx, repository, question))
+		shown := a.git.Get(ctx, repository, question)
+		if a.replaceObjects(repository, shown); shown.Whole {
+			a.wholeRepositories[repository.CommonDir] = func() bool { return a.git.Get(ctx, repository, question).Whole }
+		}
 	}
 	return ctx.Err()
 }
@@ -267,12 +261,16 @@ func (a assembly) hideNamedPlaces() {
 			}
 		}
 		a.view.hideIfPresent(place)
+		a.trees = append(a.trees, restrictedTree{root: fspath.Real(place), rules: a.rules})
 	}
 }
 
-// preparePrivate gives each private mount its folder, in which whatever stands where a mount is to go must be no link.
+// preparePrivate gives each overlay its layer, and each private mount its folder, with no link where a mount is to go.
 func (a assembly) preparePrivate() error {
 	for _, path := range a.view.paths() {
+		if a.view[path].kind == overlay {
+			a.cacheLayers[path] = a.caches.get(&a.scratch, a.profile.Root, path, a.profile.Writable)
+		}
 		if a.view[path].kind == private {
 			// Through a cache, a read-only command could plant something for a writable one to run.
 			source, err := a.scratch.folder("private", a.profile.Root, path, fmt.Sprint(a.profile.Writable && path != "/tmp"))

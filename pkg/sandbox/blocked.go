@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -96,12 +97,17 @@ func (g *guard) blockedReads(output string) (paths []string) {
 func (g *guard) hides(path string) bool {
 	switch _, m := g.view.at(path); {
 	case m.kind != empty:
-		return m.kind == unreadable
+		return m.kind == unreadable || isFile(path) && !g.MayRead(path)
 	case fspath.Inside(g.profile.Root, path):
 		return g.rules.Access(path) == rules.Hidden
 	}
 	leadsToAMount := slices.ContainsFunc(g.view.paths(), func(other string) bool { return other != path && fspath.Inside(path, other) })
 	return !leadsToAMount && fspath.Exists(path)
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir()
 }
 
 // shown gives paths as the model knows them, in an order that does not depend on timing.

@@ -20,7 +20,9 @@ const (
 	hasPrivateTmp = true
 	// canSubstitute means that a mount can show one path of the host at another.
 	canSubstitute = true
-	repairAdvice  = "Ubuntu, Docker and systemd each need a setting for it, which docs/sandbox.md gives"
+	// supervisesReads means that a hidden file cannot be read even if it appears while a command runs.
+	supervisesReads = true
+	repairAdvice    = "Ubuntu, Docker and systemd each need a setting for it, which docs/sandbox.md gives"
 	// proxyPort is on the sandbox's own loopback.
 	proxyPort = 31280
 )
@@ -51,6 +53,10 @@ func (b *backend) start(ctx context.Context, spec proc.Spec, g *guard) (*proc.Pr
 	}
 	defer filter.Close()
 	watch := supervisor.New(g)
+	watch.WatchReads = !g.profile.Open
+	for cache := range g.cacheLayers {
+		watch.Keep(cache)
+	}
 	proxyLife, stopProxy := context.WithCancel(ctx)
 
 	// Through a shell, a program that is not found exits with 127, as it does outside.
@@ -65,7 +71,7 @@ func (b *backend) start(ctx context.Context, spec proc.Spec, g *guard) (*proc.Pr
 		prelude := fmt.Sprintf(`{ : < /dev/tcp/127.0.0.1/%d; } 2>/dev/null; exec "$@"`, proxyPort)
 		argv = append([]string{"bash", "--norc", "-c", prelude, "skein"}, spec.Argv...)
 	}
-	options := bubblewrapOptions(g.view, spec.Dir)
+	options := bubblewrapOptions(g.view, g.cacheLayers, spec.Dir)
 	if g.profile.Open {
 		options = append(options, "--share-net")
 	} else {
@@ -81,6 +87,10 @@ func (b *backend) start(ctx context.Context, spec proc.Spec, g *guard) (*proc.Pr
 	spec.AfterEnd = func() {
 		stopProxy()
 		g.setUpFailed.Store(!watch.Close())
+		for cache, left := range watch.Kept() {
+			g.saveCache(cache, left)
+			go left.Close() // it ends the mount, which takes the kernel a while
+		}
 	}
 	process, err := proc.Start(ctx, spec)
 	if err != nil {
@@ -102,7 +112,7 @@ func pipeOf(data []byte) (*os.File, error) {
 	return reader, nil
 }
 
-func bubblewrapOptions(v view, dir string) []string {
+func bubblewrapOptions(v view, layers map[string]*cacheLayer, dir string) []string {
 	options := []string{"--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--seccomp", fmt.Sprint(proc.FirstExtraFile)}
 	var sealed []string
 	if v["/"].kind == empty {
@@ -120,9 +130,14 @@ func bubblewrapOptions(v view, dir string) []string {
 		case editable, private:
 			options = append(options, "--bind", m.source, path)
 		case overlay:
-			if fspath.Exists(m.source) { // the user may have cleared the cache
-				options = append(options, "--overlay-src", m.source, "--tmp-overlay", path)
+			if !fspath.Exists(m.source) {
+				continue // the user has cleared the cache
 			}
+			options = append(options, "--overlay-src", m.source)
+			if layer := layers[path].path(); layer != "" {
+				options = append(options, "--overlay-src", layer)
+			}
+			options = append(options, "--tmp-overlay", path)
 		case temporary:
 			options = append(options, "--tmpfs", path)
 		case symlink:

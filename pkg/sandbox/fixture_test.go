@@ -82,11 +82,15 @@ func (s *site) start(script string, output *bytes.Buffer) *sandbox.Process {
 	return process
 }
 
-// run also checks that no secret came out.
 func (s *site) run(script string) result {
 	s.Helper()
 	var output bytes.Buffer
-	process := s.start(script, &output)
+	return s.result(script, s.start(script, &output), &output)
+}
+
+// result waits for the command, and checks that no secret came out.
+func (s *site) result(script string, process *sandbox.Process, output *bytes.Buffer) result {
+	s.Helper()
 	r := result{exitCode: process.Wait(), output: strings.TrimSpace(output.String()), blocked: process.Blocked(output.String())}
 	if strings.Contains(r.output, secret) {
 		s.Errorf("%s\nread a secret: %s", script, r.output)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/rules"
@@ -16,13 +17,21 @@ import (
 // maxNoted bounds each list of what a command was refused.
 const maxNoted = 100
 
-// guard decides what one confined command may change, and notes what it was refused.
+// guard decides what one confined command may read and change, and notes what it was refused.
 type guard struct {
 	profile   *Profile
 	view      view
 	rules     rules.FileRules
 	dir, home string
-	exposure  exposure
+	// began is from before anything was looked at for the view.
+	began time.Time
+	trees []restrictedTree
+	// wholeRepositories are those shown with all their objects, by the folder that holds those. Each can be asked if it still may be.
+	wholeRepositories map[string]func() bool
+	// cacheLayers has one for each overlay, by the cache's path.
+	cacheLayers map[string]*cacheLayer
+	// writeBlocked is closed at the first write that counts as blocked.
+	writeBlocked chan struct{}
 	// historyFiltered means that git lacks the objects of hidden files, and historyWithheld that it has none at all.
 	historyFiltered, historyWithheld bool
 	// setUpFailed means that the command never started.
@@ -36,26 +45,44 @@ type guard struct {
 	// leftLoopback is set once the command has tried to look up a name, or to reach another machine.
 	leftLoopback  bool
 	loopbackPorts []uint16
+	cacheChanges  map[string]map[string]bool
+}
+
+func makeGuard(c Command, v view, fileRules rules.FileRules, home string) *guard {
+	return &guard{
+		profile: c.Profile, view: v, rules: fileRules, dir: c.Dir, home: home, began: time.Now(), writeBlocked: make(chan struct{}),
+		wholeRepositories: map[string]func() bool{}, cacheLayers: map[string]*cacheLayer{}, cacheChanges: map[string]map[string]bool{},
+	}
 }
 
 func (g *guard) MayChange(path string) bool {
-	switch _, m := g.view.at(path); m.kind {
+	switch mountPath, m := g.view.at(path); m.kind {
 	case editable:
 		return g.rules.Access(path) == rules.Writable
-	case overlay, temporary, private, devices, processes:
+	case overlay:
+		g.noteCacheChange(mountPath, path)
+		return true
+	case temporary, private, devices, processes:
 		return true
 	}
 	return false
 }
 
+// MayLink refuses a link in place of a folder that leads to a protected script, as it would lead to another.
+func (g *guard) MayLink(path string) bool { return g.profile.Open || !g.rules.LeadsToScript(path) }
+
 func (g *guard) Refused(path string, tentative bool) {
-	list := &g.writes
-	if tentative || g.isIncidental(path) {
-		list = &g.incidentalWrites
-	}
+	incidental := tentative || g.isIncidental(path)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	*list = note(*list, path)
+	if incidental {
+		g.incidentalWrites = note(g.incidentalWrites, path)
+		return
+	}
+	if len(g.writes) == 0 {
+		close(g.writeBlocked)
+	}
+	g.writes = note(g.writes, path)
 }
 
 // isIncidental is true where programs keep notes for themselves, and go on in silence if they cannot.

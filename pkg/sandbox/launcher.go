@@ -53,6 +53,7 @@ type Launcher struct {
 	// backend is nil, with the reason, where commands cannot be confined.
 	backend func() (*backend, error)
 	scratch scratch
+	caches  cacheLayers
 	indexes indexes
 	git     gitview.Views
 }
@@ -121,25 +122,37 @@ func (l *Launcher) Start(ctx context.Context, c Command) (*Process, error) {
 	process, err := b.start(ctx, spec, g)
 	if err != nil {
 		stop()
-		g.exposure.close()
 		return nil, err
 	}
 	p := &Process{Process: process, guard: g, checked: make(chan struct{})}
 	go func() {
 		defer close(p.checked)
 		defer stop()
-		p.exposed = g.awaitExposure(process.Done())
+		// A program with an open profile is not stopped: it may be the very one that makes a hidden file.
+		if !supervisesReads && !c.Profile.Open {
+			p.exposed = g.awaitExposure(process.Done())
+			return
+		}
+		<-process.Done()
 	}()
 	return p, nil
 }
 
-// Err, after Wait, says why the command's output must not be shown: it could have read a hidden file.
+// Err, after Wait, says why the command's output must not be shown: on macOS, it could have read a new hidden file.
 func (p *Process) Err() error {
 	if p.guard == nil {
 		return nil
 	}
 	<-p.checked
 	return p.exposed
+}
+
+// WriteBlocked is closed when the sandbox first blocks a write. It is nil for a command that is not confined.
+func (p *Process) WriteBlocked() <-chan struct{} {
+	if p.guard == nil {
+		return nil
+	}
+	return p.guard.writeBlocked
 }
 
 // Blocked says what the sandbox kept the command from doing, as in "writing made.txt", or "" if nothing.

@@ -26,7 +26,7 @@ const probeTime = 20 * time.Second
 // backend is the program that confines commands.
 type backend struct {
 	program string
-	// overlays is set if it can show a cache and forget the changes to it.
+	// overlays is set if it can show a cache and keep the changes apart from it.
 	overlays bool
 }
 

@@ -3,6 +3,8 @@ package sandbox_test
 import (
 	"bytes"
 	"fmt"
+	"os"
+	"strings"
 	"testing"
 )
 
@@ -38,26 +40,84 @@ func TestAFileThatAppearsLaterIsHiddenAndOneThatIsAllowedIsNot(t *testing.T) {
 	s.want("cat api/.env/bin/activate", "python")
 }
 
-func TestACommandIsStoppedWhenAHiddenFileComesWithinItsReach(t *testing.T) {
-	for name, c := range map[string]struct {
-		change  string
-		stopped bool
-	}{
-		"made":           {"echo SECRET > .env.local", true},
-		"renamed over":   {"echo SECRET > draft; mv draft .env", true},
-		"made again":     {"rm .env; echo SECRET > .env", true},
-		"edited":         {"echo SECRET >> .env; touch enough", false},
-		"removed":        {"rm .env; touch enough", false},
-		"a pipe instead": {"mkfifo pipe; touch enough", false},
+// during runs a script in the sandbox once the user has made a change, in a command that started before it.
+func (s *site) during(change, script string) result {
+	s.Helper()
+	var output bytes.Buffer
+	process := s.start("touch started; until test -e changed; do sleep 0.01; done; "+script, &output)
+	s.outside("until test -e started; do sleep 0.01; done; " + change + "; touch changed")
+	return s.result(script, process, &output)
+}
+
+func TestAFileThatAppearsWhileACommandRunsIsHiddenFromIt(t *testing.T) {
+	const everyWay = `exec 2>/dev/null; ln -s $f alias; ln $f hard; mv $f moved; cp $f copy
+		cat $f alias hard moved copy $PWD/../project/$f /proc/self/cwd/$f - <> $f; cat $f; grep -r SEC .
+		perl -e 'sysopen H, $ARGV[0], 010000000; open F, "/proc/self/fd/" . fileno H; print <F>; open F, "/proc/$$/fd/" . fileno H; print <F>;
+			sysopen F, $ARGV[0], 2; print <F>' $f
+		cat alias hard moved copy $PWD/../project/$f /proc/self/cwd/$f; cat $f 2>&1`
+	for name, c := range map[string]struct{ change, file string }{
+		"made":              {"echo SECRET > .env.local", ".env.local"},
+		"renamed over":      {"echo SECRET > draft; mv draft .env", ".env"},
+		"made again":        {"rm .env; echo SECRET > .env", ".env"},
+		"in a new folder":   {"mkdir -p new/deep; echo SECRET > new/deep/.env", "new/deep/.env"},
+		"denied by a rule":  {"mkdir vault; echo SECRET > vault/key", "vault/key"},
+		"in a shown folder": {"echo SECRET > ../data/.env", "../data/.env"},
+		"in a toolchain":    {"echo SECRET > ~/.pyenv/token", "../home/.pyenv/token"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t, "echo SECRET > .env")
-			process := s.start("touch started; until test -e enough; do sleep 0.01; done", &bytes.Buffer{})
-			s.outside("until test -e started; do sleep 0.01; done; " + c.change)
-			if process.Wait(); (process.Err() != nil) != c.stopped {
-				t.Errorf("got %v, want it stopped: %t", process.Err(), c.stopped)
+			s := newSite(t, "echo SECRET > .env; mkdir ../data ~/.pyenv")
+			s.snapshot.Permissions.Deny = []string{"Read(vault/**)", "Read(~/.pyenv/token)"}
+			s.snapshot.Sandbox.Folders = []string{s.top + "/data"}
+			got := s.during(c.change, "f="+c.file+"; "+everyWay)
+			if want := "cat: " + c.file + ": Permission denied"; got.output != want || !strings.Contains(got.blocked, "reading ") {
+				t.Errorf("got %+v, want %q and the read reported", got, want)
 			}
 		})
+	}
+}
+
+func TestACommandThatKeepsTryingNeverCatchesANewSecret(t *testing.T) {
+	s := newSite(t, "")
+	var output bytes.Buffer
+	// One process swaps a link between an open file and the hidden one, while the other reads through it and by name.
+	const script = `perl -e '$| = 1; open S, ">started";
+		if (fork) { until (-e "changed") { for ("link", ".env") { open F, $_ and print grep /SEC/, <F> } } wait }
+		else { until (-e "changed") { for (".env", "a.txt") { symlink $_, "n"; rename "n", "link" } } }'`
+	process := s.start(script, &output)
+	s.outside(`until test -e started; do sleep 0.01; done
+		perl -e 'for (1..2000) { unlink ".env"; open F, ">.env"; print F "SECRET\n"; close F }'; touch changed`)
+	if got := s.result(script, process, &output); got.exitCode != 0 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestWhatGitStoresWhileACommandRunsIsHiddenOnlyIfItHoldsAHiddenFile(t *testing.T) {
+	const setup = "git init -q; git add .; git commit -qm first"
+	for _, change := range []string{"git add .env", "git add .env; git commit -qm env; git gc -q", "git stash -qu -- .env"} {
+		newSite(t, setup).during("echo SECRET > .env; "+change, readAllObjects)
+	}
+	newSite(t, "").during("git init -q; echo SECRET > .env; git add .env", readAllObjects)
+	if got := newSite(t, setup).during("echo later > a.txt; git commit -qam later", "git show HEAD:a.txt"); got.output != "later" {
+		t.Errorf("an ordinary commit gave %+v", got)
+	}
+}
+
+func TestOrdinaryReadsBehaveAsOutside(t *testing.T) {
+	const script = `exec 2>&1; mkdir -p w/d; cd w; echo one > d/f; ln -s d/f link; ln -s d folder; ln -s loop loop; ln -s none dangling
+		cat link folder/f folder/../d/./f d/f/ d loop dangling none/x ""; cat d/.. /..
+		echo in | cat /dev/stdin; cat <(echo substituted); exec 7< d/f 8< d; cat /dev/fd/7 /proc/$$/fd/7 /dev/fd/8/f /proc/self/cwd/link
+		rm d/f; cat /dev/fd/7; head -c 3 /dev/zero | wc -c; cat /dev/null /dev/tty
+		cat /proc/self/comm /proc/thread-self/comm; cmp /proc/self/exe "$(command -v cmp)"; grep -c '^Name' /proc/self/status
+		for f in /proc/mounts /proc/net/dev /proc/cpuinfo /proc/self/maps; do head -c 1 $f | wc -c; done
+		mkfifo there back; (exec 3< there 4> back; read -r line <&3; echo "$line too" >&4) &
+		exec 5> there 6< back; echo piped >&5; cat <&6; wait; exec 5>&-; (: > there) & cat there; wait
+		script -qec 'echo terminal > /dev/tty' /dev/null < /dev/null
+		perl -e 'truncate "link", 0 or print "$!\n"; open F, ">t"; print F "abc"; close F; truncate "t", 1; chmod 0500, "t"'; stat -c '%s %a' t
+		cd ..; rm -r w`
+	s := newSite(t, "")
+	s.must(os.WriteFile(s.profile.Root+"/script.sh", []byte(script), 0o666))
+	if got, want := s.run("bash script.sh").output, s.outside("setsid -w bash script.sh"); got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
 }
 

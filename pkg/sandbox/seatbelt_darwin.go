@@ -13,9 +13,10 @@ import (
 
 // Seatbelt only allows and denies. It cannot show one folder in another's place.
 const (
-	hasPrivateTmp = false
-	canSubstitute = false
-	repairAdvice  = "it cannot start inside another sandbox"
+	hasPrivateTmp   = false
+	canSubstitute   = false
+	supervisesReads = false
+	repairAdvice    = "it cannot start inside another sandbox"
 )
 
 func findProgram(*configv1.Snapshot) (string, error) {

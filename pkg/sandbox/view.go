@@ -20,7 +20,7 @@ const (
 	readOnly
 	// editable is the project, or another folder in which the rules decide what may change.
 	editable
-	// overlay shows a cache, and forgets the command's changes to it.
+	// overlay shows a cache. The command's changes go to a cacheLayer, never to the cache itself.
 	overlay
 	// temporary is a writable folder that ends with the command.
 	temporary

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
 
 func TestAReadOnlyProjectStaysAsItIs(t *testing.T) {
@@ -112,6 +114,52 @@ func TestNothingOutsideTheProjectChanges(t *testing.T) {
 	s.want("cat "+name, "kept")
 	s.wantAbsent(name, "../home/.cache/new", "../home/.cache/go-build/new")
 	s.wantFile("../home/.cache/go-build/old", "built\n")
+}
+
+func TestALaterCommandFindsWhatAnEarlierOneCached(t *testing.T) {
+	s := newSite(t, "mkdir -p ../other ~/.cache/go-build/aa; echo mine > ~/.cache/go-build/aa/old")
+	const inCache = "cd ~/.cache/go-build; "
+	s.want(inCache+`echo built > aa/new; mkdir -p draft/deep; echo moved > draft/deep/f; mv draft bb; ln -s aa/new link; echo x > gone
+		printf '#!/bin/sh\necho ran' > tool; chmod +x tool; touch -d @1000000 tool`, "")
+	s.want(inCache+"cat aa/old aa/new bb/deep/f link; ./tool; stat -c %Y tool; rm gone; echo again > aa/new",
+		"mine\nbuilt\nmoved\nbuilt\nran\n1000000")
+	s.want(inCache+"cat aa/new; ls -A", "again\naa\nbb\nlink\ntool")
+
+	// Neither a command with other rights, nor one in another worktree, nor the user gets any of it.
+	const untouched = "aa\naa/old"
+	s.profile.Writable = false
+	s.want(inCache+"find * | sort", untouched)
+	s.profile.Writable, s.profile.Root = true, s.top+"/other"
+	s.want(inCache+"find * | sort", untouched)
+	if got := s.outside(inCache + "find * | sort"); got != untouched {
+		t.Errorf("the user's cache holds %q", got)
+	}
+}
+
+func TestSavingACacheCopiesNothingFromAHiddenPartOfIt(t *testing.T) {
+	s := newSite(t, "mkdir -p ~/.m2/repository/private; echo SECRET > ~/.m2/repository/private/key")
+	s.snapshot.Permissions.Deny = []string{"Read(~/.m2/repository/private/**)"}
+	s.want("cd ~/.m2/repository; mkdir open; touch open/key; rm -r open; ln -s private open", "")
+	s.run("cat ~/.m2/repository/*/key")
+	s.outside("! grep -r SECRET ../state")
+}
+
+func TestWhatAHookLoadsCannotBeChangedOrReplaced(t *testing.T) {
+	s := newSite(t, `mkdir hooks real; ln -s real linked; echo '. "$(dirname "$0")/lib.sh"; . ./later/extra.sh' > hooks/guard.sh
+		touch hooks/lib.sh real/run.sh; echo 'import json' > hooks/check.py`)
+	s.snapshot.Hooks = []*configv1.Hook{{Command: "sh hooks/guard.sh; python3 hooks/check.py; sh linked/run.sh"}}
+	for _, c := range [][2]string{
+		{"echo x > hooks/lib.sh", "hooks/lib.sh"},
+		{"echo x > hooks/re.py", "hooks/re.py"},
+		{"mkdir later; echo x > later/extra.sh", "later/extra.sh"},
+		{"rmdir later; ln -s mine later", "later"},
+		{"ln -s mine draft; mv -T draft later", "later"},
+		{"ln -P draft later", "later"},
+		{"rm linked; mkdir linked; echo x > linked/run.sh", "linked/run.sh"},
+	} {
+		s.wantBlocked(c[0], "writing "+c[1])
+	}
+	s.want("echo x > hooks/notes.md; echo x > hooks/other.py", "")
 }
 
 func TestSettingsAddFolders(t *testing.T) {

@@ -82,6 +82,21 @@ func TestABlockedCommandIsARefusalEvenIfItExitsWithZero(t *testing.T) {
 	b.want(shell, args{"command": "sh build.sh && ls made", "outside_sandbox": true}, "done\nmade")
 }
 
+func TestAGitCommandWhoseOutputCannotBeForetoldRunsInTheSandbox(t *testing.T) {
+	b := newBench(t, map[string]string{"a.txt": "open\n", ".env": "SECRET\n"})
+	setup := exec.CommandContext(t.Context(), "sh", "-ec", "git init -q; git add -f a.txt .env; git rev-parse :a.txt :.env")
+	setup.Dir = b.Root
+	out, err := setup.Output()
+	b.must(err)
+	b.confine(rules.ModeDefault, rules.SandboxAuto)
+	open, hidden, _ := strings.Cut(strings.TrimSpace(string(out)), "\n")
+	if !b.runsUnasked("git show "+open) || !b.runsUnasked("git show "+hidden) {
+		t.Error("showing an object by its id asks")
+	}
+	b.want(shell, args{"command": "git show " + open}, "open")
+	b.wantError(shell, args{"command": "git show " + hidden}, "The sandbox blocked reading git's objects")
+}
+
 func TestWithAlwaysTheModelIsNotInvitedOutside(t *testing.T) {
 	b := newBench(t, nil)
 	b.confine(rules.ModeYolo, rules.SandboxAlways)
@@ -99,7 +114,7 @@ func TestAConfinedCommandTimesOutAndRunsInTheBackground(t *testing.T) {
 	}
 }
 
-func TestACommandThatCouldReadANewSecretShowsNoOutput(t *testing.T) {
+func TestARunningCommandDoesNotShowANewSecret(t *testing.T) {
 	b := newBench(t, map[string]string{"peek.sh": "touch started; until test -s .env; do sleep 0.01; done; cat .env"})
 	b.confine(rules.ModeAutoEdit, rules.SandboxAuto)
 	user := exec.CommandContext(t.Context(), "sh", "-c", "until test -e started; do sleep 0.01; done; echo SECRET > .env")
@@ -107,7 +122,7 @@ func TestACommandThatCouldReadANewSecretShowsNoOutput(t *testing.T) {
 	b.must(user.Start())
 	got := b.call(shell, args{"command": "sh peek.sh"})
 	b.must(user.Wait())
-	if !got.IsError || !strings.Contains(got.Text, ".env was made or replaced") || strings.Contains(got.Text, "SECRET") {
+	if !got.IsError || !strings.Contains(got.Text, ".env") || strings.Contains(got.Text, "SECRET") {
 		t.Errorf("got %+v", got)
 	}
 }

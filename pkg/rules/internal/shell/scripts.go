@@ -2,7 +2,7 @@ package shell
 
 import (
 	"io"
-	"path/filepath"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/expand"
@@ -10,21 +10,28 @@ import (
 )
 
 // Commands gives the words of each simple command in a line from the settings, such as a hook's. Unlike Analyze it
-// guesses: a variable that env lacks is empty, and a substitution such as $(git rev-parse --show-toplevel) prints project.
-func Commands(line, project string, env []string) (commands [][]string) {
+// guesses: a variable has the value that it was last given, and a substitution such as $(git rev-parse --show-toplevel) prints folder.
+func Commands(line, folder string, env []string) (commands [][]string) {
 	parsed, err := syntax.NewParser().Parse(strings.NewReader(line), "")
 	if err != nil {
 		return nil
 	}
+	script := folder + "/script"
+	env = append(slices.Clip(env), "0="+script, "BASH_SOURCE="+script)
 	config := &expand.Config{
 		Env: expand.ListEnviron(env...),
 		CmdSubst: func(w io.Writer, _ *syntax.CmdSubst) error {
-			_, err := io.WriteString(w, project)
+			_, err := io.WriteString(w, folder)
 			return err
 		},
 		ProcSubst: func(*syntax.ProcSubst) (string, error) { return "", nil },
 	}
 	syntax.Walk(parsed, func(node syntax.Node) bool {
+		if assign, ok := node.(*syntax.Assign); ok && assign.Name != nil && assign.Value != nil {
+			value, _ := expand.Literal(config, assign.Value)
+			env = append(env, assign.Name.Value+"="+value)
+			config.Env = expand.ListEnviron(env...)
+		}
 		if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 {
 			words := make([]string, len(call.Args))
 			for i, word := range call.Args {
@@ -35,17 +42,4 @@ func Commands(line, project string, env []string) (commands [][]string) {
 		return true
 	})
 	return commands
-}
-
-// Scripts picks the words of a command that name code for it to run: a program given by its path, and any script.
-func Scripts(words []string) (paths []string) {
-	for i, word := range words {
-		isProgram := i == 0 && strings.Contains(word, "/")
-		followsInterpreter := i == 1 && OneOf(filepath.Base(words[0]), "sh bash zsh source . node python python3 ruby perl")
-		isScript := OneOf(filepath.Ext(word), ".sh .bash .zsh .py .js .mjs .cjs .ts .mts .rb .pl .php .jar")
-		if (isProgram || followsInterpreter || isScript) && word != "" && word[0] != '-' {
-			paths = append(paths, word)
-		}
-	}
-	return paths
 }

@@ -89,6 +89,10 @@ func (v *Views) examination(r Repository, q Question) (*history, *examination) {
 		}}
 		v.histories[key] = h
 	}
+	if v.life.Err() != nil {
+		// A background command can outlast the settings that it started under. It is given no new objects.
+		return h, &examination{}
+	}
 	if h.latest == nil || h.latest.stamp != stamp {
 		next := &examination{stamp: stamp, began: time.Now(), done: make(chan struct{})}
 		h.latest = next

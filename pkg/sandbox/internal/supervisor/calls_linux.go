@@ -1,8 +1,10 @@
 package supervisor
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -41,19 +43,15 @@ func (r *request) handle() error {
 	case unix.SYS_MKNODAT:
 		return r.create(a[0], a[1], func(e entry) error { return unix.Mknodat(e.folder, e.name+e.slash, uint32(a[2]), int(a[3])) })
 	case unix.SYS_SYMLINKAT:
-		target, err := r.text(a[0])
-		if err != nil {
-			return err
-		}
-		return r.create(a[1], a[2], func(e entry) error { return unix.Symlinkat(target, e.folder, e.name+e.slash) })
+		return r.symlink(a)
 	case unix.SYS_LINKAT:
 		return r.link(a)
 	case unix.SYS_UNLINKAT:
 		return r.unlink(a[0], a[1], int(int32(a[2])))
 	case unix.SYS_TRUNCATE:
-		return r.modify(atCWD, a[0])
+		return r.modify(atCWD, a[0], true, func(file string) error { return unix.Truncate(file, int64(a[1])) })
 	case unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2:
-		return r.modify(a[0], a[1])
+		return r.chmod(call, a)
 	}
 	return unix.ENOSYS
 }
@@ -69,11 +67,25 @@ func (r *request) begin() error {
 		return err
 	}
 	r.root = root
+	for path := range r.kept {
+		if folder, err := r.openInRoot(path, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, unix.RESOLVE_NO_SYMLINKS); err == nil {
+			r.kept[path], _ = os.OpenRoot(ownLink(folder))
+			_ = unix.Close(folder)
+		}
+	}
 	return errHandBack
 }
 
 func (r *request) check(path string) error {
 	if r.guard.MayChange(path) {
+		return nil
+	}
+	r.guard.Refused(path, false)
+	return unix.EROFS
+}
+
+func (r *request) checkLink(path string) error {
+	if r.guard.MayLink(path) {
 		return nil
 	}
 	r.guard.Refused(path, false)
@@ -133,6 +145,19 @@ func (r *request) unlink(folder, address uint64, flags int) error {
 	return unix.Unlinkat(e.folder, e.name+e.slash, flags)
 }
 
+func (r *request) symlink(a arguments) error {
+	target, err := r.text(a[0])
+	if err != nil {
+		return err
+	}
+	return r.create(a[1], a[2], func(e entry) error {
+		if err := r.checkLink(e.path); err != nil {
+			return err
+		}
+		return unix.Symlinkat(target, e.folder, e.name+e.slash)
+	})
+}
+
 func (r *request) link(a arguments) error {
 	from, err := r.locate(a[0], a[1], a[4]&unix.AT_SYMLINK_FOLLOW != 0)
 	if err != nil {
@@ -148,7 +173,8 @@ func (r *request) link(a arguments) error {
 		return unix.EXDEV
 	}
 	return r.create(a[2], a[3], func(to entry) error {
-		if err := r.stillWaiting(); err != nil {
+		// The file may be a symbolic link.
+		if err := cmp.Or(r.checkLink(to.path), r.stillWaiting()); err != nil {
 			return err
 		}
 		return unix.Linkat(from.folder, from.name, to.folder, to.name+to.slash, flags)
@@ -190,7 +216,7 @@ func (r *request) checkMove(from, to entry) error {
 		return unix.EBUSY
 	}
 	top := ownLink(from.folder) + "/" + from.name
-	return filepath.WalkDir(top, func(path string, _ fs.DirEntry, err error) error {
+	return filepath.WalkDir(top, func(path string, moved fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
@@ -198,25 +224,41 @@ func (r *request) checkMove(from, to entry) error {
 		if err := r.check(from.path + below); err != nil {
 			return err
 		}
-		return r.check(to.path + below)
+		if err := r.check(to.path + below); err != nil || moved.Type() != fs.ModeSymlink {
+			return err
+		}
+		return r.checkLink(to.path + below)
 	})
 }
 
-// modify judges a call that changes a file in place, and so makes no name.
-func (r *request) modify(folder, address uint64) error {
-	e, err := r.locate(folder, address, true)
+func (r *request) chmod(call int32, a arguments) error {
+	follow := call == unix.SYS_FCHMODAT || a[3]&unix.AT_SYMLINK_NOFOLLOW == 0
+	if call == unix.SYS_FCHMODAT2 && a[3]&unix.AT_EMPTY_PATH != 0 {
+		return unix.ENOSYS // programs then name the file through /proc
+	}
+	return r.modify(a[0], a[1], follow, func(file string) error { return unix.Chmod(file, uint32(a[2])) })
+}
+
+// modify changes a file in place. change gets a path that leads to the very file that was judged.
+func (r *request) modify(folder, address uint64, follow bool, change func(file string) error) error {
+	e, err := r.locate(folder, address, follow)
 	if err != nil {
-		return errHandBack
+		return err
 	}
 	defer e.close()
-	info, err := e.stat()
-	switch {
-	case err != nil:
-		return errHandBack
-	case !r.guard.MayChange(e.path):
-		return r.check(e.path)
-	case info.Mode&unix.S_IFMT == unix.S_IFCHR:
-		return unix.EPERM // /dev/null is the host's own, and root is its owner
+	handle, info, err := e.pin()
+	if err != nil {
+		return err
 	}
-	return errHandBack
+	defer unix.Close(handle)
+	if err := cmp.Or(r.check(e.path), r.stillWaiting()); err != nil {
+		return err
+	}
+	switch info.Mode & unix.S_IFMT {
+	case unix.S_IFCHR:
+		return unix.EPERM // /dev/null is the host's own, and root is its owner
+	case unix.S_IFLNK:
+		return unix.EOPNOTSUPP
+	}
+	return change(ownLink(handle))
 }

@@ -14,6 +14,17 @@ type rule struct {
 	call           uint32
 	argument       uint32
 	anyBit, equals uint32
+	// orNoBit widens anyBit to the uses in which the argument has none of these bits.
+	orNoBit uint32
+}
+
+// opens picks the uses of open or openat that may write, and with reads those that may give a file's content.
+func opens(call, flagsArgument uint32, reads bool) rule {
+	r := rule{call: call, argument: flagsArgument, anyBit: writeFlags}
+	if reads {
+		r.orNoBit = unix.O_PATH | unix.O_DIRECTORY
+	}
+	return r
 }
 
 func always(calls ...uint32) (rules []rule) {
@@ -24,14 +35,14 @@ func always(calls ...uint32) (rules []rule) {
 }
 
 // watchedCalls is the filter that hands calls to the supervisor.
-func watchedCalls() []bpf.RawInstruction {
+func watchedCalls(reads bool) []bpf.RawInstruction {
 	rules := always(unix.SYS_MKDIRAT, unix.SYS_MKNODAT, unix.SYS_SYMLINKAT, unix.SYS_LINKAT, unix.SYS_RENAMEAT2, unix.SYS_UNLINKAT,
 		unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2, unix.SYS_TRUNCATE, unix.SYS_CONNECT, unix.SYS_UMASK)
 	rules = append(rules,
-		rule{call: unix.SYS_OPENAT, argument: 2, anyBit: writeFlags},
+		opens(unix.SYS_OPENAT, 2, reads),
 		rule{call: unix.SYS_PRCTL, argument: 0, equals: unix.PR_SET_SECCOMP},
 	)
-	return assemble(append(rules, olderCalls()...), unix.SECCOMP_RET_USER_NOTIF)
+	return assemble(append(rules, olderCalls(reads)...), unix.SECCOMP_RET_USER_NOTIF)
 }
 
 // ForbiddenCalls is a filter for bubblewrap's --seccomp. The supervisor begins its work when bubblewrap loads it.
@@ -73,7 +84,10 @@ func assemble(rules []rule, action uint32) []bpf.RawInstruction {
 	for _, r := range rules {
 		body := []bpf.Instruction{act}
 		load := bpf.LoadAbsolute{Off: argumentsOffset + 8*r.argument, Size: 4}
-		if r.anyBit != 0 {
+		if r.orNoBit != 0 {
+			hasAnyBit := bpf.JumpIf{Cond: bpf.JumpBitsSet, Val: r.anyBit, SkipTrue: 1}
+			body = []bpf.Instruction{load, hasAnyBit, bpf.JumpIf{Cond: bpf.JumpBitsSet, Val: r.orNoBit, SkipTrue: 1}, act, allow}
+		} else if r.anyBit != 0 {
 			body = []bpf.Instruction{load, bpf.JumpIf{Cond: bpf.JumpBitsSet, Val: r.anyBit, SkipFalse: 1}, act, allow}
 		} else if r.equals != 0 {
 			body = []bpf.Instruction{load, bpf.JumpIf{Cond: bpf.JumpEqual, Val: r.equals, SkipFalse: 1}, act, allow}

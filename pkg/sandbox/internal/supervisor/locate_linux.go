@@ -18,50 +18,76 @@ type entry struct {
 	// slash is "/" if the path ended with one, which tells the kernel that it must be a folder.
 	slash string
 	path  string
-	// isDescriptor means that name is the /proc link to one of the caller's open files, as /dev/stdout leads to.
+	// isDescriptor means that it is a file which a process has open, as /dev/stdout leads to.
+	// Then folder is a handle on that file, and name the link to the handle in /proc.
 	isDescriptor bool
 }
 
-func (e entry) close() {
-	if !e.isDescriptor {
-		_ = unix.Close(e.folder)
-	}
-}
+func (e entry) close() { _ = unix.Close(e.folder) }
 
 func (e entry) stat() (info unix.Stat_t, err error) {
 	err = unix.Fstatat(e.folder, e.name, &info, unix.AT_SYMLINK_NOFOLLOW)
 	return info, err
 }
 
-// locate finds the entry that a call's folder descriptor and path name. With follow, a last symbolic link is followed.
-// If a folder on the way is missing, the entry has only its path.
+// pin gives a handle that opens nothing, and stays with this file if another takes its name.
+func (e entry) pin() (handle int, info unix.Stat_t, err error) {
+	flags := unix.O_PATH | unix.O_CLOEXEC
+	if !e.isDescriptor {
+		flags |= unix.O_NOFOLLOW
+	}
+	if handle, err = unix.Openat(e.folder, e.name, flags, 0); err != nil {
+		return -1, info, err
+	}
+	if err = unix.Fstat(handle, &info); err != nil {
+		_ = unix.Close(handle)
+	}
+	return handle, info, err
+}
+
+// locate finds the entry that a call's folder descriptor and path name.
 func (r *request) locate(folder, address uint64, follow bool) (entry, error) {
-	path, err := r.text(address)
+	path, err := r.path(folder, address)
 	if err != nil {
 		return entry{}, err
 	}
-	if path == "" {
-		return entry{}, unix.ENOENT
+	return r.resolve(path, follow)
+}
+
+// path reads a call's path, and makes it absolute.
+func (r *request) path(folder, address uint64) (string, error) {
+	path, err := r.text(address)
+	switch {
+	case err != nil, filepath.IsAbs(path):
+		return path, err
+	case path == "":
+		return "", unix.ENOENT
 	}
-	if !filepath.IsAbs(path) {
-		start := "cwd"
-		if int32(folder) != unix.AT_FDCWD {
-			start = fmt.Sprint("fd/", int32(folder))
-		}
-		base, err := readLink(unix.AT_FDCWD, r.proc(start))
-		if err != nil || !filepath.IsAbs(base) {
-			return entry{}, unix.EBADF
-		}
-		path = base + "/" + path
+	start := "cwd"
+	if int32(folder) != unix.AT_FDCWD {
+		start = fmt.Sprint("fd/", int32(folder))
 	}
+	base, err := readLink(unix.AT_FDCWD, r.proc(start))
+	if err != nil || !filepath.IsAbs(base) {
+		return "", unix.EBADF
+	}
+	return strings.TrimSuffix(base, "/") + "/" + path, nil
+}
+
+// resolve follows a last symbolic link only with follow. If a folder on the way is missing, the entry has only its path.
+func (r *request) resolve(path string, follow bool) (entry, error) {
 	for range maxLinks {
-		e, err := r.locateOnce(path)
+		e, err := r.resolveOnce(path)
 		if err != nil || !follow || e.isDescriptor {
 			return e, err
 		}
 		target, err := readLink(e.folder, e.name)
 		if err != nil {
 			return e, nil
+		}
+		if isOpenFile, _ := filepath.Match("/proc/*/fd/*", e.path); isOpenFile {
+			defer e.close()
+			return openDescriptor(e.folder, e.name)
 		}
 		e.close()
 		if path = target + e.slash; !filepath.IsAbs(target) {
@@ -71,28 +97,32 @@ func (r *request) locate(folder, address uint64, follow bool) (entry, error) {
 	return entry{}, unix.ELOOP
 }
 
-func (r *request) locateOnce(path string) (entry, error) {
-	// These lead to whoever looks, so the caller's are spelled out.
-	for _, own := range []string{"/dev/fd/", "/proc/self/fd/", "/proc/thread-self/fd/"} {
-		if rest, ok := strings.CutPrefix(path, own); ok {
-			number, below, _ := strings.Cut(rest, "/")
-			link := r.proc("fd/" + number)
-			target, err := readLink(unix.AT_FDCWD, link)
+func (r *request) resolveOnce(path string) (entry, error) {
+	if own, ok := inOwnProc(path); ok {
+		link, below := cutProcLink(own)
+		switch {
+		case link == "":
+			dir, err := r.procInside(strings.HasPrefix(path, "/proc/thread-self"))
+			if err != nil {
+				return entry{}, err
+			}
+			path = dir + "/" + own
+		case below == "":
+			return openDescriptor(unix.AT_FDCWD, r.proc(link))
+		default:
+			target, err := readLink(unix.AT_FDCWD, r.proc(link))
 			if err != nil {
 				return entry{}, unix.ENOENT
-			} else if below == "" {
-				return entry{folder: unix.AT_FDCWD, name: link, path: target, isDescriptor: true}, nil
 			}
 			path = target + "/" + below
-			break
 		}
 	}
 	trimmed := strings.TrimRight(path, "/")
 	dir, name := filepath.Split(trimmed)
-	if trimmed == "" {
-		dir, name = "/", "."
+	if trimmed == "" || name == ".." {
+		dir, name = trimmed+"/", "."
 	}
-	folder, err := r.openFolder(dir)
+	folder, err := r.openInRoot(dir, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, unix.RESOLVE_NO_MAGICLINKS)
 	if err != nil {
 		return entry{path: filepath.Clean(path)}, err
 	}
@@ -107,16 +137,71 @@ func (r *request) locateOnce(path string) (entry, error) {
 	return e, nil
 }
 
-// openFolder resolves a path as the command would: its links cannot lead out of the sandbox's root.
-func (r *request) openFolder(path string) (int, error) {
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS}
-	for {
+// inOwnProc gives the place in the caller's folder of /proc, for the paths that lead to whoever looks.
+func inOwnProc(path string) (own string, ok bool) {
+	for _, alias := range [...][2]string{{"/proc/self", ""}, {"/proc/thread-self", ""}, {"/dev/fd", "fd"}, {"/proc/net", "net"}} {
+		if rest, ok := strings.CutPrefix(path, alias[0]); ok && (rest == "" || rest[0] == '/') {
+			return strings.TrimPrefix(alias[1]+rest, "/"), true
+		}
+	}
+	return "", false
+}
+
+// cutProcLink splits a place such as fd/3/name at the link by which /proc leads to a file. link is "" if there is none.
+func cutProcLink(own string) (link, below string) {
+	switch first, rest, _ := strings.Cut(own, "/"); {
+	case first == "cwd", first == "root", first == "exe":
+		return first, rest
+	case first == "fd" && rest != "" && rest[0] >= '0' && rest[0] <= '9':
+		number, below, _ := strings.Cut(rest, "/")
+		return "fd/" + number, below
+	}
+	return "", ""
+}
+
+// procInside gives the caller's folder in the sandbox's /proc, where processes have other numbers.
+func (r *request) procInside(ofThread bool) (string, error) {
+	process, err := r.status("NStgid")
+	if err != nil || len(process) < 2 {
+		return "", unix.ENOENT
+	} else if !ofThread {
+		return "/proc/" + process[1], nil
+	}
+	thread, err := r.status("NSpid")
+	if err != nil || len(thread) < 2 {
+		return "", unix.ENOENT
+	}
+	return "/proc/" + process[1] + "/task/" + thread[1], nil
+}
+
+// openDescriptor takes the path from a handle of its own, since the caller can put another file under the same number.
+func openDescriptor(folder int, link string) (entry, error) {
+	handle, err := unix.Openat(folder, link, unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return entry{}, err
+	}
+	path, err := readLink(unix.AT_FDCWD, ownLink(handle))
+	if err != nil {
+		_ = unix.Close(handle)
+		return entry{}, err
+	}
+	return entry{folder: handle, name: ownLink(handle), path: strings.TrimSuffix(path, " (deleted)"), isDescriptor: true}, nil
+}
+
+// openInRoot resolves a path as the command would: its links cannot lead out of the sandbox's root.
+func (s *Supervisor) openInRoot(path string, flags int, resolve uint64) (int, error) {
+	how := unix.OpenHow{Flags: uint64(flags), Resolve: unix.RESOLVE_IN_ROOT | resolve}
+	for range maxRetries {
 		// A rename anywhere on the machine makes the kernel ask for another try at "..".
-		if fd, err := unix.Openat2(r.root, path, &how); !errors.Is(err, unix.EAGAIN) {
+		if fd, err := unix.Openat2(s.root, path, &how); !errors.Is(err, unix.EAGAIN) {
 			return fd, err
 		}
 	}
+	return -1, unix.EAGAIN
 }
+
+// maxRetries ends the tries at a file that gives EAGAIN for a lasting reason, such as a lease.
+const maxRetries = 10_000
 
 // ownLink is a path to one of this process's open files.
 func ownLink(fd int) string { return fmt.Sprint("/proc/thread-self/fd/", fd) }

@@ -3,8 +3,8 @@ package supervisor
 import (
 	"errors"
 	"path/filepath"
+	"strings"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -12,33 +12,42 @@ import (
 // ownFlags are added to each file that the supervisor opens: it must not wait, and the file is not Skein's.
 const ownFlags = unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_CLOEXEC
 
+func writes(flags int) bool { return flags&(unix.O_WRONLY|unix.O_RDWR|unix.O_TRUNC) != 0 }
+
 func (r *request) open(folder, address uint64, flags int, mode uint32) error {
-	creates := flags&unix.O_CREAT != 0 && flags&unix.O_PATH == 0
-	exclusive := creates && flags&unix.O_EXCL != 0
-	e, err := r.locate(folder, address, !exclusive && flags&unix.O_NOFOLLOW == 0)
-	if err != nil {
-		if !creates {
-			return errHandBack
-		}
-		return r.missingFolder(e, err)
-	}
-	defer e.close()
-	if !creates {
-		if info, err := e.stat(); err == nil && info.Mode&unix.S_IFMT != unix.S_IFDIR && r.checkOpen(e, flags) != nil {
-			return unix.EROFS
-		}
+	creates := flags&unix.O_CREAT != 0
+	// Whatever the path becomes, these give no file's content. The flags are in a register, and cannot change.
+	if flags&unix.O_PATH != 0 || flags&unix.O_DIRECTORY != 0 && !creates {
 		return errHandBack
 	}
-	if e.slash != "" {
-		return unix.EISDIR
+	path, err := r.path(folder, address)
+	if err != nil {
+		return err
+	}
+	if flags&writeFlags == 0 {
+		if handled, err := r.openPlainPath(path, flags); handled {
+			return err
+		}
+	} else {
+		// A process that Skein is forking would hold the file open for writing until it has started.
+		syscall.ForkLock.RLock()
+		defer syscall.ForkLock.RUnlock()
 	}
 
-	// A process that Skein is forking would hold the file open for writing until it has started.
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
+	exclusive := creates && flags&unix.O_EXCL != 0
+	e, err := r.resolve(path, !exclusive && flags&unix.O_NOFOLLOW == 0)
+	if err != nil && creates {
+		return r.missingFolder(e, err)
+	} else if err != nil {
+		return err
+	}
+	defer e.close()
+	if creates && e.slash != "" {
+		return unix.EISDIR
+	}
 	for {
 		err := r.openExisting(e, flags)
-		if !errors.Is(err, unix.ENOENT) || e.isDescriptor {
+		if !errors.Is(err, unix.ENOENT) || !creates || e.isDescriptor {
 			return err
 		}
 		// The kernel also says ENOENT of a caller that has been killed, and would go on saying it.
@@ -52,11 +61,43 @@ func (r *request) open(folder, address uint64, flags int, mode uint32) error {
 	}
 }
 
-// checkOpen judges opening a file that exists.
+// openPlainPath is the quick way to read a file. A path with no symbolic link in it is the file's real path.
+func (r *request) openPlainPath(path string, flags int) (handled bool, err error) {
+	real := filepath.Clean(path)
+	if strings.HasPrefix(real, "/dev/") {
+		return false, nil
+	}
+	fd, err := r.openInRoot(path, flags|ownFlags, unix.RESOLVE_NO_SYMLINKS)
+	if err != nil {
+		return errors.Is(err, unix.ENOENT), err
+	}
+	return true, r.giveForReading(fd, real, flags)
+}
+
+// giveForReading judges a file once it is open, so that what is judged is no older than what can be read.
+func (r *request) giveForReading(fd int, path string, flags int) error {
+	var info unix.Stat_t
+	err := unix.Fstat(fd, &info)
+	kind := info.Mode & unix.S_IFMT
+	isNamed := filepath.IsAbs(path)
+	if err == nil && isNamed && kind != unix.S_IFDIR && !r.guard.MayRead(path) {
+		err = unix.EACCES
+	}
+	switch {
+	case err != nil:
+		_ = unix.Close(fd)
+		return err
+	case kind == unix.S_IFIFO && isNamed && flags&unix.O_NONBLOCK == 0:
+		defer unix.Close(fd)
+		return r.awaitPeer(fd, flags, onceItHasAWriter)
+	}
+	return r.give(fd, flags)
+}
+
+// checkOpen judges opening a file that exists for writing.
 func (r *request) checkOpen(e entry, flags int) error {
-	writes := flags&(unix.O_WRONLY|unix.O_RDWR|unix.O_TRUNC) != 0
 	isPipe := !filepath.IsAbs(e.path)
-	if !writes || isPipe || r.guard.MayChange(e.path) {
+	if isPipe || r.guard.MayChange(e.path) {
 		return nil
 	}
 	r.guard.Refused(e.path, flags&(unix.O_RDWR|unix.O_TRUNC|unix.O_APPEND) == unix.O_RDWR)
@@ -77,41 +118,44 @@ func (r *request) openNew(e entry, flags int, mode uint32) error {
 	return r.give(fd, flags)
 }
 
-// openExisting first takes a handle that opens nothing, to see what kind of file it is.
+// openExisting looks at what kind of file it is before it opens it.
 func (r *request) openExisting(e entry, flags int) error {
-	handleFlags := unix.O_PATH | unix.O_CLOEXEC
-	if !e.isDescriptor {
-		handleFlags |= unix.O_NOFOLLOW
-	}
-	handle, err := unix.Openat(e.folder, e.name, handleFlags, 0)
+	handle, info, err := e.pin()
 	if err != nil {
 		return err
 	}
 	defer unix.Close(handle)
-	var info unix.Stat_t
 	var fileSystem unix.Statfs_t
-	if err := errors.Join(unix.Fstat(handle, &info), unix.Fstatfs(handle, &fileSystem), r.stillWaiting()); err != nil {
+	if err := errors.Join(unix.Fstatfs(handle, &fileSystem), r.stillWaiting()); err != nil {
 		return err
 	}
 	kind := info.Mode & unix.S_IFMT
 	switch {
-	case flags&unix.O_EXCL != 0:
+	case flags&unix.O_CREAT != 0 && flags&unix.O_EXCL != 0:
 		return unix.EEXIST
-	case kind == unix.S_IFDIR:
+	case kind == unix.S_IFDIR && flags&writeFlags != 0:
 		return unix.EISDIR
 	case kind == unix.S_IFLNK:
 		return unix.ELOOP
+	case kind != unix.S_IFDIR && e.slash != "":
+		return unix.ENOTDIR
 	case kind == unix.S_IFCHR && uint64(info.Rdev) == unix.Mkdev(5, 0): //nolint:unconvert // Rdev is narrower on some architectures
-		return unix.ENXIO // opened from here, /dev/tty would be Skein's terminal
-	case fileSystem.Type == unix.PROC_SUPER_MAGIC:
+		return r.openTerminal(flags)
+	case fileSystem.Type == unix.PROC_SUPER_MAGIC && writes(flags):
 		return unix.EACCES // these files act with the rights of whoever opened them
+	case !writes(flags):
+		fd, err := reopen(handle, flags)
+		if err != nil {
+			return err
+		}
+		return r.giveForReading(fd, e.path, flags)
 	}
 	if err := r.checkOpen(e, flags); err != nil {
 		return err
 	}
 	fd, err := reopen(handle, flags)
 	if errors.Is(err, unix.ENXIO) && kind == unix.S_IFIFO && flags&unix.O_NONBLOCK == 0 {
-		return r.awaitReader(handle, flags)
+		return r.awaitPeer(handle, flags, reopen)
 	} else if err != nil {
 		return err
 	}
@@ -120,34 +164,4 @@ func (r *request) openExisting(e entry, flags int) error {
 
 func reopen(handle, flags int) (int, error) {
 	return unix.Open(ownLink(handle), flags&^(unix.O_CREAT|unix.O_NOFOLLOW)|ownFlags, 0)
-}
-
-// awaitReader opens a named pipe for writing once it has a reader, while the supervisor serves other calls.
-func (r *request) awaitReader(handle, flags int) error {
-	// It may outlive the supervisor, so it has its own copies of the descriptors.
-	handle, err := unix.FcntlInt(uintptr(handle), unix.F_DUPFD_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	notifications, err := unix.FcntlInt(uintptr(r.notifications), unix.F_DUPFD_CLOEXEC, 0)
-	if err != nil {
-		_ = unix.Close(handle)
-		return err
-	}
-	waiting := &request{Supervisor: &Supervisor{notifications: notifications}, notification: r.notification}
-	go func() {
-		defer unix.Close(handle)
-		defer unix.Close(notifications)
-		for ; waiting.stillWaiting() == nil; time.Sleep(2 * time.Millisecond) {
-			fd, err := reopen(handle, flags)
-			if err == nil {
-				err = waiting.give(fd, flags)
-			}
-			if !errors.Is(err, unix.ENXIO) {
-				waiting.answer(err)
-				return
-			}
-		}
-	}()
-	return errAnswerLater
 }

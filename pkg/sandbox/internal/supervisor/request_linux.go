@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -83,7 +84,7 @@ func (r *request) stillWaiting() error {
 func (r *request) give(fd int, flags int) (err error) {
 	defer unix.Close(fd)
 	if flags&unix.O_NONBLOCK == 0 {
-		_ = unix.SetNonblock(fd, false)
+		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, flags)
 	}
 	add := newDescriptor{id: r.id, source: uint32(fd), openFlags: uint32(flags & unix.O_CLOEXEC)}
 	r.result, err = ioctlValue(r.notifications, unix.SECCOMP_IOCTL_NOTIF_ADDFD, &add)
@@ -93,9 +94,9 @@ func (r *request) give(fd int, flags int) (err error) {
 // proc gives the path of one of the caller's entries in /proc.
 func (r *request) proc(name string) string { return fmt.Sprintf("/proc/%d/%s", r.thread, name) }
 
-// memory reads up to size bytes of the caller's, stopping at the end of what is mapped.
+// memory reads up to size bytes of the caller's, stopping at the end of what is mapped. The next read overwrites them.
 func (r *request) memory(address uint64, size int) ([]byte, error) {
-	data := make([]byte, size)
+	data := r.buffer[:size]
 	local := unix.Iovec{Base: &data[0]}
 	local.SetLen(size)
 	n, err := unix.ProcessVMReadv(int(r.thread), []unix.Iovec{local}, []unix.RemoteIovec{{Base: uintptr(address), Len: size}}, 0)
@@ -114,16 +115,12 @@ func (r *request) text(address uint64) (string, error) {
 	return string(text), nil
 }
 
-// status reads a number from the caller's /proc status.
-func (r *request) status(field string, base int) (int, error) {
+// status gives the values of a field of the caller's /proc status.
+func (r *request) status(field string) ([]string, error) {
 	text, err := os.ReadFile(r.proc("status"))
-	if err != nil {
-		return 0, err
-	}
-	_, text, _ = bytes.Cut(text, []byte("\n"+field+":\t"))
+	_, text, _ = bytes.Cut(text, []byte("\n"+field+":"))
 	text, _, _ = bytes.Cut(text, []byte("\n"))
-	number, err := strconv.ParseInt(string(text), base, 32)
-	return int(number), err
+	return strings.Fields(string(text)), err
 }
 
 // adoptUmask has what is made next get the mode that the caller would have given it.
@@ -131,9 +128,13 @@ func (r *request) adoptUmask() error {
 	if !r.umaskChanged {
 		return nil
 	}
-	mask, err := r.status("Umask", 8)
+	values, err := r.status("Umask")
+	if err != nil {
+		return err
+	}
+	mask, err := strconv.ParseInt(strings.Join(values, ""), 8, 32)
 	if err == nil {
-		unix.Umask(mask)
+		unix.Umask(int(mask))
 	}
 	return err
 }

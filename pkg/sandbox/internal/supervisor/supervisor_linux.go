@@ -3,8 +3,10 @@ package supervisor
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/netip"
+	"os"
 	"runtime"
 	"unsafe"
 
@@ -13,7 +15,10 @@ import (
 
 // Guard makes the decisions. Paths are absolute, with no symbolic link, as the command sees them.
 type Guard interface {
+	MayRead(path string) bool
 	MayChange(path string) bool
+	// MayLink says whether a symbolic link may stand at a path that may be changed.
+	MayLink(path string) bool
 	// Refused is told of each change that was refused. tentative is set where programs often go on without
 	// it, as when they try to open a database for writing before they open it for reading.
 	Refused(path string, tentative bool)
@@ -24,6 +29,10 @@ type Guard interface {
 // Supervisor serves one command and all that it starts.
 type Supervisor struct {
 	guard Guard
+	// WatchReads has MayRead asked about each file. Without it, only the mounts hide files. Set it before Attach.
+	WatchReads bool
+	// kept holds the folders that outlast the sandbox, by their paths.
+	kept map[string]*os.Root
 	// proxyPort and serveProxy are set until the command's network has its listener.
 	proxyPort  uint16
 	serveProxy func(net.Listener)
@@ -35,10 +44,22 @@ type Supervisor struct {
 	// umaskChanged is set once any process has set its umask. Until then all have Skein's, and none need be looked up.
 	umaskChanged bool
 	done         chan struct{}
+	buffer       [unix.PathMax]byte
 }
 
 // New makes a supervisor, which does nothing until Attach.
-func New(guard Guard) *Supervisor { return &Supervisor{guard: guard, root: -1} }
+func New(guard Guard) *Supervisor {
+	return &Supervisor{guard: guard, root: -1, kept: map[string]*os.Root{}}
+}
+
+// Keep has a folder of the sandbox stay readable after the command's end. Call it before Attach.
+func (s *Supervisor) Keep(path string) { s.kept[path] = nil }
+
+// Kept gives those folders after Close, for the caller to close. One that the command never saw is left out.
+func (s *Supervisor) Kept() map[string]*os.Root {
+	maps.DeleteFunc(s.kept, func(_ string, folder *os.Root) bool { return folder == nil })
+	return s.kept
+}
 
 // ListenInside has serve called with a listener on that port of the sandbox's own loopback. Only a process
 // inside can make such a socket, so the supervisor takes over the first one that tries to connect to the port.
@@ -55,7 +76,7 @@ func (s *Supervisor) Attach() error {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("give up new privileges: %w", err)
 	}
-	filter := watchedCalls()
+	filter := watchedCalls(s.WatchReads)
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: (*unix.SockFilter)(unsafe.Pointer(&filter[0]))}
 	// Without the second flag, a signal could restart a call that has already been carried out.
 	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV

@@ -1,0 +1,83 @@
+package supervisor
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// awaitPeer answers the opening of a named pipe once its other end is open, while the supervisor serves other calls.
+// Until then, try fails with ENXIO.
+func (r *request) awaitPeer(pipe, flags int, try func(pipe, flags int) (fd int, err error)) error {
+	// It may outlive the supervisor, so it has its own copies of the descriptors.
+	pipe, err := duplicate(pipe)
+	if err != nil {
+		return err
+	}
+	notifications, err := duplicate(r.notifications)
+	if err != nil {
+		_ = unix.Close(pipe)
+		return err
+	}
+	waiting := &request{Supervisor: &Supervisor{notifications: notifications}, notification: r.notification}
+	go func() {
+		defer unix.Close(notifications)
+		for ; waiting.stillWaiting() == nil; time.Sleep(2 * time.Millisecond) {
+			fd, err := try(pipe, flags)
+			if errors.Is(err, unix.ENXIO) {
+				continue
+			} else if err == nil {
+				err = waiting.give(fd, flags)
+			}
+			// Left open after the answer, this copy would count as one more reader.
+			_ = unix.Close(pipe)
+			waiting.answer(err)
+			return
+		}
+		_ = unix.Close(pipe)
+	}()
+	return errAnswerLater
+}
+
+func duplicate(fd int) (int, error) { return unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0) }
+
+// onceItHasAWriter gives a pipe's reading end when a writer has come. Before that, a read would take it for ended.
+func onceItHasAWriter(reader, _ int) (int, error) {
+	var sink [2]int
+	if err := unix.Pipe2(sink[:], unix.O_CLOEXEC); err != nil {
+		return -1, err
+	}
+	defer unix.Close(sink[0])
+	defer unix.Close(sink[1])
+	// tee takes nothing from the pipe, and fails with EAGAIN if it has a writer that has not written yet.
+	_, err := unix.Tee(reader, sink[1], 1, unix.SPLICE_F_NONBLOCK)
+	dataOrHangUp := []unix.PollFd{{Fd: int32(reader), Events: unix.POLLIN}}
+	if ready, _ := unix.Poll(dataOrHangUp, 0); ready <= 0 && !errors.Is(err, unix.EAGAIN) {
+		return -1, unix.ENXIO
+	}
+	return duplicate(reader)
+}
+
+// openTerminal opens the caller's /dev/tty, which only a program such as script gives it. Opened by name, it would be Skein's.
+func (r *request) openTerminal(flags int) error {
+	const terminalField, pseudoTerminals = 4, 136
+	stat, err := os.ReadFile(r.proc("stat"))
+	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	if err != nil || len(fields) <= terminalField {
+		return unix.ENXIO
+	}
+	device, _ := strconv.ParseUint(string(fields[terminalField]), 10, 32)
+	if unix.Major(device) != pseudoTerminals {
+		return unix.ENXIO
+	}
+	fd, err := r.openInRoot(fmt.Sprint("/dev/pts/", unix.Minor(device)), flags&unix.O_ACCMODE|ownFlags, unix.RESOLVE_NO_SYMLINKS)
+	if err != nil {
+		return err
+	}
+	return r.give(fd, flags)
+}
