@@ -18,7 +18,6 @@ import (
 	"github.com/skein/skein/pkg/sandbox"
 	"github.com/skein/skein/pkg/telemetry"
 	"github.com/skein/skein/pkg/tools"
-	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 )
@@ -69,9 +68,6 @@ func (k *Kit) Close() {
 	k.mcp.Close()
 	k.projects.close()
 }
-
-// BackgroundRefusals gives what the sandbox blocked in background commands after their agents had ended.
-func (k *Kit) BackgroundRefusals() []*agentv1.Refusal { return k.env.Background.Refusals() }
 
 // MCPServers connects to the MCP servers, and says what each offers.
 func (k *Kit) MCPServers(ctx context.Context) []mcptools.Status { return k.mcp.Statuses(ctx) }

@@ -36,6 +36,7 @@ func Run(ctx context.Context, spec Spec, history []*agentv1.Message, host Host) 
 	timed, clock := startClock(ctx, spec.MaxTime)
 	defer clock.stop()
 	a := newAgent(spec, history, host, clock)
+	defer a.handOverJobs()
 	if a.log.outOfTries(a.spec.Schema != nil) != "" {
 		a.append(&agentv1.Message{Role: agentv1.Role_ROLE_RESTART, Text: moreTriesNote})
 	}
@@ -124,15 +125,6 @@ func (a *agent) loop(ctx context.Context) (Outcome, error) {
 		}
 		if err := a.nextTurn(ctx); err != nil {
 			return Outcome{}, err
-		}
-	}
-}
-
-// noteBlockedJobs tells the model and the host what the sandbox has kept background commands from doing. No tool is running.
-func (a *agent) noteBlockedJobs() {
-	for _, job := range a.jobs {
-		if refusal, news := job.Blocked(); refusal != nil {
-			a.append(&agentv1.Message{Role: agentv1.Role_ROLE_NOTE, Text: news, Refusal: refusal})
 		}
 	}
 }

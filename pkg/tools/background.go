@@ -7,8 +7,6 @@ import (
 	"os"
 	"sync"
 	"time"
-
-	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )
 
 const (
@@ -24,13 +22,13 @@ type Background struct {
 	closed  bool
 	running map[*os.File]context.CancelFunc
 	logs    []string
-	jobs    []*Job
 	ended   sync.WaitGroup
 }
 
 func (b *Background) start(ctx context.Context, c *command) Result {
 	b.mu.Lock()
 	log, life, err := b.admit()
+	stop := b.running[log]
 	b.mu.Unlock()
 	if err != nil {
 		return Failure("%v", err)
@@ -62,28 +60,14 @@ func (b *Background) start(ctx context.Context, c *command) Result {
 	}
 	// The log is outside the project, where reading would otherwise ask.
 	c.env.Policy.AllowReading(log.Name())
-	job := &Job{command: c, process: process, log: log.Name()}
+	job := &Job{command: c, process: process, stop: stop, log: log.Name()}
 	refusal, advice := job.newRefusal()
 	result := Success(fmt.Sprintf("%s Its output goes to %s\n%s%s", state, log.Name(), job.output(), advice))
 	result.IsError, result.Refusal = refusal != nil, refusal
 	if c.confined() {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		result.Job, b.jobs = job, append(b.jobs, job)
+		result.Job = job
 	}
 	return result
-}
-
-// Refusals gives what the sandbox has blocked that no agent has been told of, as after the end of the one that started the command.
-func (b *Background) Refusals() (refusals []*agentv1.Refusal) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, job := range b.jobs {
-		if refusal, _ := job.newRefusal(); refusal != nil {
-			refusals = append(refusals, refusal)
-		}
-	}
-	return refusals
 }
 
 func (b *Background) admit() (log *os.File, life context.Context, err error) {

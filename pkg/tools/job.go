@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -15,6 +16,7 @@ import (
 type Job struct {
 	command *command
 	process *sandbox.Process
+	stop    context.CancelFunc
 	log     string
 	// refused is set by the first refusal. A command is listed once, however much more it tries.
 	refused atomic.Bool
@@ -24,6 +26,16 @@ type Job struct {
 func (j *Job) Blocked() (refusal *agentv1.Refusal, news string) {
 	refusal, advice := j.newRefusal()
 	return refusal, fmt.Sprintf("About the background command `%s`: %s", j.command.action.GetSummary(), advice)
+}
+
+// AwaitBlocked is Blocked once a write has been blocked or the command has ended. When ctx is done, it ends the command.
+func (j *Job) AwaitBlocked(ctx context.Context) (refusal *agentv1.Refusal, news string) {
+	defer context.AfterFunc(ctx, j.stop)()
+	select {
+	case <-j.process.WriteBlocked():
+	case <-j.process.Done():
+	}
+	return j.Blocked()
 }
 
 func (j *Job) newRefusal() (refusal *agentv1.Refusal, advice string) {

@@ -138,7 +138,9 @@ func TestAWriteThatIsBlockedLaterInTheBackgroundIsListed(t *testing.T) {
 	if told := string(s.Model.Wait("wait", 3).Body); !strings.Contains(told, "blocked writing out.txt") {
 		t.Errorf("the model was not told: %s", told)
 	}
-	s.RunScript(`await agent('leave'); await exec('sh go.sh')`).Want(3, `the sandbox blocked writing out.txt`)
+	left := s.RunScript(`const said = await agent('leave'); await exec('sh go.sh'); return said`)
+	left.Want(3, `the sandbox blocked writing out.txt`)
+	s.Run("resume", left.RunID(), "--json").Want(3).WantResult(`"done"`)
 }
 
 func TestAProgramPutInTheProjectsPathNeverRunsOutside(t *testing.T) {

@@ -249,7 +249,11 @@ type Hello struct {
 	Attempt int32                  `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	Call    uint32                 `protobuf:"varint,3,opt,name=call,proto3" json:"call,omitempty"`
 	// The worker has this attempt's snapshot already.
-	HasSnapshot   bool `protobuf:"varint,4,opt,name=has_snapshot,json=hasSnapshot,proto3" json:"has_snapshot,omitempty"`
+	HasSnapshot bool `protobuf:"varint,4,opt,name=has_snapshot,json=hasSnapshot,proto3" json:"has_snapshot,omitempty"`
+	// The stream is for the commands that the agent leaves running, and outlasts the agent's own.
+	// The owner answers with an empty message, and with `halt` when they must end. The worker
+	// appends a note for each one that the sandbox blocks, and closes its side when all have ended.
+	Jobs          bool `protobuf:"varint,5,opt,name=jobs,proto3" json:"jobs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -308,6 +312,13 @@ func (x *Hello) GetCall() uint32 {
 func (x *Hello) GetHasSnapshot() bool {
 	if x != nil {
 		return x.HasSnapshot
+	}
+	return false
+}
+
+func (x *Hello) GetJobs() bool {
+	if x != nil {
+		return x.Jobs
 	}
 	return false
 }
@@ -923,12 +934,13 @@ const file_skein_work_v1_work_proto_rawDesc = "" +
 	"\tauthorize\x18\a \x01(\v2\x16.skein.agent.v1.ActionH\x00R\tauthorize\x127\n" +
 	"\x06recall\x18\v \x01(\v2\x1d.skein.agent.v1.RequestDigestH\x00R\x06recall\x12)\n" +
 	"\x04done\x18\b \x01(\v2\x13.skein.work.v1.DoneH\x00R\x04doneB\x06\n" +
-	"\x04kind\"o\n" +
+	"\x04kind\"\x83\x01\n" +
 	"\x05Hello\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12\x12\n" +
 	"\x04call\x18\x03 \x01(\rR\x04call\x12!\n" +
-	"\fhas_snapshot\x18\x04 \x01(\bR\vhasSnapshot\"8\n" +
+	"\fhas_snapshot\x18\x04 \x01(\bR\vhasSnapshot\x12\x12\n" +
+	"\x04jobs\x18\x05 \x01(\bR\x04jobs\"8\n" +
 	"\bActivity\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x18\n" +
 	"\awaiting\x18\x02 \x01(\bR\awaiting\"\xe0\x01\n" +

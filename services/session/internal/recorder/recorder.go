@@ -135,6 +135,10 @@ func (r *Recorder) show(m *agentv1.Message) (events []sessionevent.Payload) {
 	case agentv1.Role_ROLE_TOOL:
 		r.forget(m.ToolCallId)
 		events = append(events, calls.Ended(m))
+	case agentv1.Role_ROLE_NOTE:
+		if m.Refusal != nil {
+			events = blockedJob(uuid.NewString(), m)
+		}
 	case agentv1.Role_ROLE_SUMMARY:
 		const text = "The earlier conversation no longer fitted the model's context, so the model now sees a summary of it."
 		events, r.streamed = append(events, sessionevent.Warning{Text: text}), streamedMessage{}

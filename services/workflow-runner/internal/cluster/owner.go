@@ -184,6 +184,8 @@ func (c *Cluster) Work(stream workv1.WorkService_WorkServer) error {
 	c.mu.Unlock()
 	if t == nil {
 		return errNoWork
+	} else if hello.GetJobs() {
+		return t.followJobs(stream)
 	}
 	worker := &arrival{hello: hello, stream: stream, dismissed: make(chan error, 1)}
 	select {

@@ -46,7 +46,7 @@ func (c *Cluster) work(activityCtx context.Context, id agentID) error {
 	if err != nil {
 		return withoutDetail(err)
 	}
-	h := &remoteHost{guest: g, stream: stream, replies: map[uint32]chan *workv1.Reply{}}
+	h := &remoteHost{id: id, guest: g, stream: stream, replies: map[uint32]chan *workv1.Reply{}}
 	hello := &workv1.Hello{RunId: id.Run, Attempt: id.Attempt, Call: id.Call, HasSnapshot: g.hasSnapshot()}
 	h.send(&workv1.WorkRequest{Kind: &workv1.WorkRequest_Hello{Hello: hello}})
 	first, err := stream.Recv()
@@ -103,6 +103,7 @@ func (c *Cluster) runTask(ctx context.Context, h *remoteHost, task *workv1.Task,
 
 // remoteHost is the run's owner, as the agent loop sees it.
 type remoteHost struct {
+	id      agentID
 	guest   *guest
 	stream  workv1.WorkService_WorkClient
 	sending sync.Mutex

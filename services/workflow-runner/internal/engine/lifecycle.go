@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"sync"
 
 	"github.com/skein/skein/pkg/plaintext"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -57,7 +58,9 @@ type lifecycle struct {
 	onRelease []func()
 	// workers counts the goroutines that the attempt must wait for.
 	workers int
-	ending  *ending
+	// jobs watch the commands that agents have left running, which end with ctx. None is added once closed is set.
+	jobs   sync.WaitGroup
+	ending *ending
 	// closed says that the attempt has an ending and no worker is left.
 	closed bool
 }

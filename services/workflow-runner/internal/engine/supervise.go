@@ -8,7 +8,6 @@ import (
 
 	"github.com/skein/skein/pkg/plaintext"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
-	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
 // supervise waits until the attempt has an ending and no work is left running, then shuts it down.
@@ -18,7 +17,7 @@ func (a *Attempt) supervise() {
 	a.approvals.broker.Close()
 	a.life.cancel()
 	a.listener.dismissScript()
-	a.listBackgroundRefusals()
+	a.life.jobs.Wait()
 	a.executors.Close()
 	a.kit.Close()
 	a.closeWorktrees()
@@ -48,15 +47,6 @@ func (a *Attempt) awaitClose() {
 		case <-timeLimit:
 			a.Stop(statusFailed, fmt.Sprintf("the run reached its time limit of %g s (QWEN_CODE_MAX_WORKFLOW_SECONDS)", seconds))
 		}
-	}
-}
-
-func (a *Attempt) listBackgroundRefusals() {
-	refusals := a.kit.BackgroundRefusals()
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for _, refusal := range refusals {
-		a.tally.refused(&runnerv1.Call{Label: "a background command"}, refusal)
 	}
 }
 

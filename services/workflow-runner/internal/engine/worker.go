@@ -13,6 +13,7 @@ type Host interface {
 	agent.Host
 	agent.Meter
 	agent.ReplySource
+	agent.JobKeeper
 }
 
 var _ Host = (*host)(nil)
