@@ -40,8 +40,9 @@ func (p *Project) Resume(ctx context.Context, history *resume.History) (*journal
 	if len(files.Fingerprints) == 0 && len(files.Spans) == 0 && len(files.Unscanned) == 0 {
 		return nil, nil
 	}
+	resumed := time.Now()
 	for _, span := range files.AttemptSpans {
-		endIfKilled(span)
+		endIfKilled(span, resumed)
 	}
 	spans := slices.Collect(maps.Values(files.Spans))
 	err := p.restore(history)
@@ -61,15 +62,24 @@ func (p *Project) Resume(ctx context.Context, history *resume.History) (*journal
 
 // endIfKilled settles when a write ended whose process was killed. Without a marker, as after a power cut,
 // a command ends when it was last known to run, so that later changes are in doubt.
-func endIfKilled(span *journalv1.WriteSpan) {
-	if span.GetAlive() != 0 {
+func endIfKilled(span *journalv1.WriteSpan, resumed time.Time) {
+	// Another runner may take the run over before the killed one's commands have been ended.
+	const grace, interval = 500 * time.Millisecond, 5 * time.Millisecond
+	patience := min(time.Unix(0, span.GetEnd()).Sub(resumed), maxLease) + grace
+	if span.GetAlive() == 0 {
+		patience = 0
+	} else {
 		span.End = span.GetAlive()
 	}
-	if span.GetEndMarker() == "" {
-		return
-	}
-	if marker, err := os.Lstat(span.GetEndMarker()); err == nil {
-		span.End = gitrepo.ChangeTime(marker).UnixNano()
+	for span.GetEndMarker() != "" {
+		if marker, err := os.Lstat(span.GetEndMarker()); err == nil {
+			span.End = gitrepo.ChangeTime(marker).UnixNano()
+			return
+		}
+		if time.Since(resumed) >= patience {
+			return
+		}
+		time.Sleep(interval)
 	}
 }
 

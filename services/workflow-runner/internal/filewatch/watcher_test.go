@@ -186,20 +186,21 @@ func TestAChangeAfterTheScanBeforeACommandIsNoticed(t *testing.T) {
 
 func TestAKilledCommandEndsAtItsMarker(t *testing.T) {
 	for name, c := range map[string]struct {
-		marker string
+		marked bool
 		want   []string
 	}{
-		"with one, its own changes are known": {"marker", []string{"later"}},
-		"without, they are in doubt":          {"missing", []string{"later", "own"}},
+		"with one, its own changes are known": {true, []string{"later"}},
+		"without, they are in doubt":          {false, []string{"later", "own"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newProject(t)
 			p.must(p.BeforeWrite(t.Context(), nil))
 			now := time.Now()
-			p.saveSpan(&journalv1.WriteSpan{
-				Position: 9, Record: 1, Start: now.UnixNano(), Alive: now.UnixNano(), End: now.Add(time.Hour).UnixNano(),
-				EndMarker: filepath.Join(p.home, c.marker),
-			})
+			span := &journalv1.WriteSpan{Record: 1, Start: now.UnixNano(), Alive: now.UnixNano(), End: now.Add(time.Hour).UnixNano()}
+			if c.marked {
+				span.EndMarker = filepath.Join(p.home, "marker")
+			}
+			p.saveSpan(span)
 			nextTick()
 			p.write("own")
 			p.must(os.WriteFile(filepath.Join(p.home, "marker"), nil, 0o600))
