@@ -113,7 +113,9 @@ func New(o Options, b Backends) (*Service, error) {
 		auth:     &auth.Authenticator{ServerToken: o.Token, Proxy: o.Proxy, Config: configv1.NewConfigServiceClient(b.Config)},
 		webhooks: webhook.New(triggersv1.NewTriggerServiceClient(b.Triggers), o.Server.GetWorkspaces()),
 		intake:   intake.NewQueue(), origins: origin.Policy{Origins: o.AllowOrigins}, ready: b.Ready, metrics: o.Metrics,
-		api: &api.Service{Server: o.Server, Config: configv1.NewConfigServiceClient(b.Config), Runner: runnerv1.NewRunnerServiceClient(b.Runner)},
+		api: &api.Service{
+			Server: o.Server, Config: configv1.NewConfigServiceClient(b.Config), Runner: runnerv1.NewRunnerServiceClient(b.Runner),
+		},
 	}
 	if o.Address.IP.IsLoopback() {
 		s.origins.LoopbackPort, s.publicHealth = strconv.Itoa(o.Address.Port), !o.RequireAuth

@@ -96,11 +96,13 @@ func checkStore(ctx context.Context, app *cli.App) check {
 	case len(damage) > 0:
 		const named = 20
 		detail := errors.Join(damage[:min(len(damage), named)]...).Error()
-		return check{name, failed, detail, "Restore the store from a backup, or remove each of these runs with skein rm. Other runs are sound."}
+		const fix = "Restore the store from a backup, or remove each of these runs with skein rm. Other runs are sound."
+		return check{name, failed, detail, fix}
 	case err != nil && databaseURL != "":
 		return check{name, failed, err.Error(), "Check SKEIN_DATABASE_URL, and that its role may create tables."}
 	case err != nil:
-		return check{name, failed, err.Error(), "Check the folder's permissions and free space, or set SKEIN_HOME to another. Move a damaged skein.db aside."}
+		const fix = "Check the folder's permissions and free space, or set SKEIN_HOME to another. Move a damaged skein.db aside."
+		return check{name, failed, err.Error(), fix}
 	case databaseURL != "":
 		return check{Name: name, Status: passed, Detail: "PostgreSQL is writable"}
 	}
