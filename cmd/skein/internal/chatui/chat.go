@@ -9,12 +9,10 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
-	"github.com/charmbracelet/colorprofile"
 	"golang.org/x/term"
 	"google.golang.org/grpc"
 
@@ -52,15 +50,11 @@ type Next struct {
 func Run(ctx context.Context, options Options) (Next, error) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	c := &chat{
-		Options: options, ctx: ctx, sessions: sessionv1.NewSessionServiceClient(options.Conn), height: 24,
-		colors: colorprofile.Detect(os.Stdout, os.Environ()), tasks: map[string]*sessionv1.Task{},
-	}
-	c.log.width, c.log.runs = 80, map[string]*progress.View{}
+	c := newChat(ctx, options)
 	if width, height, err := term.GetSize(int(os.Stdout.Fd())); err == nil {
 		c.resize(width, height)
 	}
-	cursor, err := c.catchUp()
+	cursor, err := c.catchUp(ctx, options.Version)
 	if err != nil {
 		return Next{}, err
 	}
@@ -70,28 +64,28 @@ func Run(ctx context.Context, options Options) (Next, error) {
 	go func() {
 		runner := runnerv1.NewRunnerServiceClient(options.Conn)
 		f := &follower{ctx: ctx, runner: runner, send: program.Send, watched: map[string]chan struct{}{}}
-		if err := f.follow(c.sessions, options.SessionID, cursor); ctx.Err() == nil {
+		if err := f.follow(c.session.client, options.SessionID, cursor); ctx.Err() == nil {
 			program.Send(ended{err})
 		}
 	}()
 	_, err = program.Run()
-	return c.after, cmp.Or(c.failure, err, c.leave())
+	return c.exit.next, cmp.Or(c.exit.failure, err, leave(ctx, c.session, options.Created))
 }
 
 // catchUp prints the heading and the end of the transcript, before there is a view to print around.
-func (c *chat) catchUp() (cursor uint32, err error) {
-	page, err := c.sessions.GetTranscript(c.ctx, &sessionv1.GetTranscriptRequest{SessionId: c.SessionID, Backward: true})
+func (c *chat) catchUp(ctx context.Context, version string) (cursor uint32, err error) {
+	page, err := c.session.client.GetTranscript(ctx, &sessionv1.GetTranscriptRequest{SessionId: c.session.id, Backward: true})
 	if err != nil {
 		return 0, err
 	}
-	now, err := c.sessions.GetStatus(c.ctx, &sessionv1.GetStatusRequest{SessionId: c.SessionID})
+	now, err := c.session.client.GetStatus(ctx, &sessionv1.GetStatusRequest{SessionId: c.session.id})
 	if err != nil {
 		return 0, err
 	}
-	if c.state, c.workspace = now.State, now.WorkspaceCwd; c.state.ParentSessionId != nil {
+	if c.session.state, c.session.workspace = now.State, now.WorkspaceCwd; c.session.state.ParentSessionId != nil {
 		return 0, errors.New("this is a subagent's transcript, which is read-only")
 	}
-	c.log.rows = []string{progress.Bold("Skein") + progress.Faint(" "+c.Version+" · "+cli.Line(now.WorkspaceCwd))}
+	c.log.rows = []string{progress.Bold("Skein") + progress.Faint(" "+version+" · "+cli.Line(now.WorkspaceCwd))}
 	if page.HasMore {
 		c.log.note("Earlier messages are not shown.")
 	}
@@ -99,42 +93,34 @@ func (c *chat) catchUp() (cursor uint32, err error) {
 		payload := sessionevent.Decode(event)
 		c.log.apply(payload)
 		if prompt, ok := payload.(sessionevent.UserMessage); ok {
-			c.input.remember(prompt.Text)
+			c.composer.input.remember(prompt.Text)
 		}
-		cursor, c.used = event.Id, true
+		cursor, c.session.used = event.Id, true
 	}
-	for _, warning := range c.state.Warnings {
+	for _, warning := range c.session.state.Warnings {
 		c.log.warn(warning)
 	}
 	if now.HasActivePrompt {
-		c.busySince = time.Now()
+		c.session.busySince = time.Now()
 	}
 	for _, request := range now.PendingInteractions {
-		c.post(request)
+		c.inbox.post(request)
 	}
 	fmt.Println(c.takeRows())
 	return cursor, nil
 }
 
-// takeRows leaves out the colours if NO_COLOR or the terminal says so, which Bubble Tea does only for its view.
-func (c *chat) takeRows() string {
-	var text strings.Builder
-	_, _ = (&colorprofile.Writer{Forward: &text, Profile: c.colors}).WriteString(strings.Join(c.log.rows, "\n")) // a builder cannot fail
-	c.log.rows = nil
-	return text.String()
-}
-
 // leave stops the turn that no one watches now, and says how to come back.
-func (c *chat) leave() (err error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), stopTimeout)
+func leave(ctx context.Context, s *session, created bool) (err error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 	defer cancel()
-	if c.Created && !c.used {
-		_, err = c.sessions.DeleteSession(ctx, &sessionv1.DeleteSessionRequest{SessionId: c.SessionID})
+	if created && !s.used {
+		_, err = s.client.DeleteSession(ctx, &sessionv1.DeleteSessionRequest{SessionId: s.id})
 		return err
 	}
-	if c.busy() {
-		_, err = c.sessions.CancelTurn(ctx, &sessionv1.CancelTurnRequest{SessionId: c.SessionID})
+	if s.busy() {
+		_, err = s.client.CancelTurn(ctx, &sessionv1.CancelTurnRequest{SessionId: s.id})
 	}
-	fmt.Printf("To go on: skein chat --resume %s\n", c.SessionID)
+	fmt.Printf("To go on: skein chat --resume %s\n", s.id)
 	return err
 }

@@ -32,10 +32,45 @@ func isOwn(name string) bool {
 	return slices.ContainsFunc(ownCommands(), func(own choice) bool { return own.text == name })
 }
 
-// allCommands gives a second slash to a workflow or skill whose name is taken.
-func (c *chat) allCommands() []choice {
+// commands runs what the person submits, and completes what they type.
+type commands struct {
+	session  *session
+	composer *composer
+	exit     *exit
+	log      *transcript
+	picker   *sessionPicker
+}
+
+func (c *commands) submit(text string) {
+	if text = strings.TrimSpace(text); text != "" && !c.run(text) {
+		c.send(text)
+	}
+}
+
+func (c *commands) send(text string) {
+	c.exit.warned = false
+	c.session.send(text, func() { c.composer.input.restore(text) })
+}
+
+func (c *commands) complete(before, word string) menu {
+	m := menu{before: before, word: word}
+	switch {
+	case strings.HasPrefix(word, "@") && !c.exit.onServer:
+		m.choices = paths(c.session.workspace, word)
+	case strings.HasPrefix(word, "/") && before == "":
+		m.choices = matching(c.all(), "/", word)
+	case strings.TrimSpace(before) == "/resume":
+		m.choices, m.moved = c.picker.choices(word), true // so Enter takes the first
+	default:
+		m.choices = matching(c.values(strings.TrimSpace(before)), "", word)
+	}
+	return m
+}
+
+// all gives a second slash to a workflow or skill whose name is taken.
+func (c *commands) all() []choice {
 	all := ownCommands()
-	for _, command := range c.commands {
+	for _, command := range c.session.commands {
 		name := "/" + command.Name
 		if isOwn(name) && command.Meta.GetSource() == "builtin" {
 			continue // the terminal has its own form of it
@@ -47,22 +82,8 @@ func (c *chat) allCommands() []choice {
 	return all
 }
 
-func (c *chat) loadCommands() {
-	c.outbox = append(c.outbox, func() func() {
-		supported, err := c.sessions.GetSupportedCommands(c.ctx, &sessionv1.GetSupportedCommandsRequest{SessionId: c.SessionID})
-		return func() {
-			if err == nil { // else the settings are broken, which the next turn says
-				c.commands = supported.AvailableCommands
-				if len(c.menu.choices) == 0 {
-					c.menu = menu{} // what was typed meanwhile may match now
-				}
-			}
-		}
-	})
-}
-
-// runCommand reports whether it has dealt with the text.
-func (c *chat) runCommand(text string) bool {
+// run reports whether it has dealt with the text.
+func (c *commands) run(text string) bool {
 	name := strings.Fields(text)[0]
 	switch rest := strings.TrimSpace(text[len(name):]); name {
 	case "/help":
@@ -70,17 +91,17 @@ func (c *chat) runCommand(text string) bool {
 	case "/mode", "/model":
 		c.choose(name, rest)
 	case "/plan":
-		if c.setMode(rules.ModePlan); rest != "" {
+		if c.session.setMode(rules.ModePlan); rest != "" {
 			c.send(rest)
 		}
 	case "/stop":
 		c.stop(rest)
 	case "/new", "/clear":
-		c.switchTo(Next{Again: true})
+		c.exit.switchTo(Next{Again: true})
 	case "/resume":
-		c.resume(rest)
+		c.picker.resume(rest)
 	case "/quit":
-		c.quit()
+		c.composer.hint = c.exit.quit()
 	default:
 		shadowed := strings.HasPrefix(name, "/") && isOwn(name[1:])
 		if shadowed {
@@ -91,8 +112,8 @@ func (c *chat) runCommand(text string) bool {
 	return true
 }
 
-func (c *chat) help() {
-	c.log.block(choiceRows(c.allCommands(), -1, c.log.width))
+func (c *commands) help() {
+	c.log.block(choiceRows(c.all(), -1, c.log.width))
 	c.log.block(choiceRows([]choice{
 		{"Enter", "", "Send; during a turn, queue"},
 		{"Ctrl-J, Alt-Enter", "", `New line; so do Shift-Enter and \ Enter`},
@@ -108,56 +129,47 @@ func (c *chat) help() {
 }
 
 // values are what a command takes, where that is a list.
-func (c *chat) values(command string) (values []choice) {
+func (c *commands) values(command string) (values []choice) {
 	switch command {
 	case "/mode":
 		for _, mode := range cli.Modes() {
 			values = append(values, choice{mode.ID, "", mode.Description})
 		}
 	case "/model":
-		for _, id := range c.state.AvailableModels {
+		for _, id := range c.session.state.AvailableModels {
 			values = append(values, choice{text: id})
 		}
 	case "/stop":
-		for _, id := range slices.Sorted(maps.Keys(c.tasks)) {
-			values = append(values, choice{id, "", c.tasks[id].Label})
+		for _, id := range slices.Sorted(maps.Keys(c.session.tasks)) {
+			values = append(values, choice{id, "", c.session.tasks[id].Label})
 		}
 	}
 	return values
 }
 
-func (c *chat) choose(command, value string) {
+func (c *commands) choose(command, value string) {
 	switch {
 	case value == "":
-		values, current := c.values(command), map[string]string{"/mode": c.state.ApprovalMode, "/model": c.state.Model}[command]
+		values := c.values(command)
+		current := map[string]string{"/mode": c.session.state.ApprovalMode, "/model": c.session.state.Model}[command]
 		at := slices.IndexFunc(values, func(v choice) bool { return v.text == current })
 		c.log.block(append(choiceRows(values, at, c.log.width), progress.Faint(fmt.Sprintf("  To change it: %s NAME", command))))
 	case command == "/mode":
-		c.setMode(value)
+		c.session.setMode(value)
 	default:
-		ask(c, c.sessions.SetModel, &sessionv1.SetModelRequest{SessionId: c.SessionID, Model: value}, nil)
+		c.session.setModel(value)
 	}
 }
 
-func (c *chat) setMode(mode string) {
-	c.wantedMode = mode
-	request := &sessionv1.SetApprovalModeRequest{SessionId: c.SessionID, Mode: mode}
-	ask(c, c.sessions.SetApprovalMode, request, func(set *sessionv1.SetApprovalModeResponse) {
-		if c.wantedMode == mode && (set.GetMode() != mode || set.GetPrevious() == mode) {
-			c.wantedMode = "" // no event will name it
-		}
-	})
-}
-
-func (c *chat) stop(id string) {
+func (c *commands) stop(id string) {
 	found := false
-	for _, task := range c.tasks {
+	for _, task := range c.session.tasks {
 		if task.Id != id && (id != "" || !task.IsBackgrounded) {
 			continue
 		}
 		found = true
-		request := &sessionv1.CancelTaskRequest{SessionId: c.SessionID, TaskId: task.Id, Kind: task.Kind}
-		ask(c, c.sessions.CancelTask, request, func(reply *sessionv1.CancelTaskResponse) {
+		request := &sessionv1.CancelTaskRequest{SessionId: c.session.id, TaskId: task.Id, Kind: task.Kind}
+		ask(c.session.outbox, c.session.client.CancelTask, request, func(reply *sessionv1.CancelTaskResponse) {
 			if reply.GetCancelled() {
 				c.log.note("Stopped " + report.Clip(task.Label, 60) + ".")
 			}

@@ -2,15 +2,12 @@ package chatui
 
 import (
 	"cmp"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/skein/skein/pkg/rules"
-	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 
 const (
@@ -19,46 +16,56 @@ const (
 	confirmStop = "Quitting stops the background work. Quit again to go ahead."
 )
 
-func (c *chat) press(key tea.KeyPressMsg) {
-	name, hint, asking := key.String(), c.hint, c.asking()
-	c.hint = ""
+// keyboard sends each key to the request in front, the menu or the editor.
+type keyboard struct {
+	session  *session
+	inbox    *inbox
+	composer *composer
+	commands *commands
+	exit     *exit
+	log      *transcript
+}
+
+func (k keyboard) press(key tea.KeyPressMsg) {
+	name, hint, asking := key.String(), k.composer.hint, k.inbox.asking()
+	k.composer.hint = ""
 	switch {
 	case name == "ctrl+o":
-		c.unfold()
-	case name == "ctrl+c" && c.busy() && hint != stopping:
-		c.hint = stopping
-		c.interrupt()
-	case name == "ctrl+c" && asking == nil && !c.input.empty():
-		c.input.take()
+		k.unfold()
+	case name == "ctrl+c" && k.session.busy() && hint != stopping:
+		k.composer.hint = stopping
+		k.interrupt()
+	case name == "ctrl+c" && asking == nil && !k.composer.input.empty():
+		k.composer.input.take()
 	case name == "ctrl+c" && hint == "":
-		c.hint = confirmQuit
-	case name == "ctrl+c", name == "ctrl+d" && asking == nil && c.input.empty():
-		c.quit()
+		k.composer.hint = confirmQuit
+	case name == "ctrl+c", name == "ctrl+d" && asking == nil && k.composer.input.empty():
+		k.composer.hint = k.exit.quit()
 	case asking != nil && asking.armed && (name == "left" || name == "right") && (!asking.writing || asking.words.empty()):
-		c.turn(map[string]int{"left": -1, "right": +1}[name])
+		k.inbox.turn(map[string]int{"left": -1, "right": +1}[name])
 	case asking != nil && asking.armed:
-		c.answer(asking, asking.press(key, c.log.width))
+		k.session.answer(asking, asking.press(key, k.log.width))
 	case asking != nil && (name == "enter" || name == "esc"):
 	case name == "shift+tab":
-		c.setMode(nextMode(cmp.Or(c.wantedMode, c.state.ApprovalMode)))
-	case c.menu.press(name, &c.input, c.suggestions()):
-	case name == "esc" && c.busy():
-		c.interrupt()
-	case name == "enter" && !c.input.continueLine():
-		c.submit()
+		k.session.setMode(nextMode(cmp.Or(k.session.wantedMode, k.session.state.ApprovalMode)))
+	case k.composer.menu.press(name, &k.composer.input, k.composer.suggestions()):
+	case name == "esc" && k.session.busy():
+		k.interrupt()
+	case name == "enter" && !k.composer.input.continueLine():
+		k.commands.submit(k.composer.input.take())
 	case name != "enter":
-		c.typingInto().press(key, c.log.width)
+		k.typingInto().press(key, k.log.width)
 	}
 }
 
 // typingInto is the editor that text goes to. A request does not take keys from someone who is still typing.
-func (c *chat) typingInto() *editor {
-	if r := c.asking(); r != nil && r.writing && r.armed {
+func (k keyboard) typingInto() *editor {
+	if r := k.inbox.asking(); r != nil && r.writing && r.armed {
 		return &r.words
 	} else if r != nil && !r.armed {
 		r.shown = time.Now()
 	}
-	return &c.input
+	return &k.composer.input
 }
 
 // nextMode never leads to yolo, which takes /mode.
@@ -72,27 +79,17 @@ func nextMode(mode string) string {
 	return rules.ModeDefault
 }
 
-func (c *chat) submit() {
-	text := strings.TrimSpace(c.input.take())
-	if text != "" && !c.runCommand(text) {
-		c.send(text)
+func (k keyboard) unfold() {
+	if r := k.inbox.asking(); r != nil {
+		k.log.block(r.body(k.log.width))
+	} else if !k.log.unfold() {
+		k.composer.hint = "Nothing is folded."
 	}
 }
 
-func (c *chat) quit() {
-	if c.leaving = c.warned || !c.wouldStopWork(); !c.leaving {
-		c.hint, c.warned = confirmStop, true
-	}
-}
-
-func (c *chat) wouldStopWork() bool {
-	return !c.OnServer && slices.ContainsFunc(slices.Collect(maps.Values(c.tasks)), (*sessionv1.Task).GetIsBackgrounded)
-}
-
-func (c *chat) unfold() {
-	if r := c.asking(); r != nil {
-		c.log.block(r.body(c.log.width))
-	} else if !c.log.unfold() {
-		c.hint = "Nothing is folded."
+// interrupt stops the turn. The prompts behind it come back to be edited.
+func (k keyboard) interrupt() {
+	for _, text := range slices.Backward(k.session.interrupt()) {
+		k.composer.input.restore(text)
 	}
 }

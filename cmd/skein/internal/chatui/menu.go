@@ -28,27 +28,6 @@ type menu struct {
 	moved, dismissed bool
 }
 
-func (c *chat) suggestions() []choice {
-	before, word := c.input.typed()
-	if before != c.menu.before || word != c.menu.word {
-		c.menu = menu{before: before, word: word}
-		switch {
-		case strings.HasPrefix(word, "@") && !c.OnServer:
-			c.menu.choices = paths(c.workspace, word)
-		case strings.HasPrefix(word, "/") && before == "":
-			c.menu.choices = matching(c.allCommands(), "/", word)
-		case strings.TrimSpace(before) == "/resume":
-			c.menu.choices, c.menu.moved = c.sessionChoices(word), true // so Enter takes the first
-		default:
-			c.menu.choices = matching(c.values(strings.TrimSpace(before)), "", word)
-		}
-	}
-	if c.menu.dismissed || c.input.recalling() {
-		return nil
-	}
-	return c.menu.choices
-}
-
 // matching lists what starts with the word, and then what holds its part after the stem.
 func matching(all []choice, stem, word string) []choice {
 	var starts, holds []choice

@@ -1,72 +1,59 @@
 package chatui
 
 import (
+	"cmp"
 	"context"
-	"slices"
+	"os"
 	"strings"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/colorprofile"
-	"google.golang.org/grpc/status"
+	"github.com/charmbracelet/x/ansi"
 
 	"github.com/skein/skein/cmd/skein/internal/progress"
-	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/sessionevent"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 )
 
-type (
-	frame struct{}
-	// callEnded carries what to do, on the screen's goroutine, now that a call to the service has returned.
-	callEnded struct{ then func() }
-)
+type frame struct{}
 
-// chat is the screen. Only Bubble Tea's goroutine touches it while the program runs.
+// chat is the screen: it hands Bubble Tea's messages to its parts, and draws them.
+// Only Bubble Tea's goroutine touches it while the program runs.
 type chat struct {
-	Options
-	ctx      context.Context
-	sessions sessionv1.SessionServiceClient
-	colors   colorprofile.Profile
-	height   int
+	session  *session
+	inbox    *inbox
+	composer *composer
+	keyboard keyboard
+	exit     *exit
+	log      *transcript
 
-	workspace string
-	state     *sessionv1.SessionState
-	// wantedMode is a change of mode that is on its way.
-	wantedMode string
-	commands   []*sessionv1.Command
-	tasks      map[string]*sessionv1.Task
-	tokens     int64
-	// busySince is zero between turns.
-	busySince time.Time
-	// queued are the prompts whose turns have not begun.
-	queued   []string
-	requests []*request
-	// turnedTo is the request that the person brought to the front, and lastDrawn the one that was there last.
-	turnedTo, lastDrawn *request
-	// others are the sessions that /resume offers.
-	others []*sessionv1.SessionSummary
-
-	log     transcript
+	colors  colorprofile.Profile
+	height  int
 	printer progress.Printer
-	input   editor
-	menu    menu
-	// hint replaces the last row until the next key.
-	hint string
-	// warned is set once the person has been told what quitting would stop.
-	warned bool
-	view   tea.View
+	view    tea.View
+	ticking bool
+}
 
-	// outbox holds calls to the service, which go one at a time so that they keep their order.
-	outbox           []func() (then func())
-	calling, ticking bool
-	used, leaving    bool
-	after            Next
-	failure          error
+func newChat(ctx context.Context, options Options) *chat {
+	log := &transcript{width: 80, runs: map[string]*progress.View{}}
+	s := &session{
+		id: options.SessionID, client: sessionv1.NewSessionServiceClient(options.Conn), outbox: &outbox{ctx: ctx, log: log},
+		state: &sessionv1.SessionState{}, tasks: map[string]*sessionv1.Task{},
+	}
+	c := &chat{
+		session: s, log: log, inbox: &inbox{log: log}, composer: &composer{session: s},
+		exit: &exit{session: s, log: log, onServer: options.OnServer}, colors: colorprofile.Detect(os.Stdout, os.Environ()), height: 24,
+	}
+	picker := &sessionPicker{session: s, composer: c.composer, exit: c.exit, log: log}
+	slash := &commands{session: s, composer: c.composer, exit: c.exit, log: log, picker: picker}
+	c.composer.complete = slash.complete
+	c.keyboard = keyboard{session: s, inbox: c.inbox, composer: c.composer, commands: slash, exit: c.exit, log: log}
+	return c
 }
 
 func (c *chat) Init() tea.Cmd {
-	c.loadCommands()
+	c.session.loadCommands(c.composer.retryMenu)
 	return c.next()
 }
 
@@ -80,7 +67,12 @@ func (c *chat) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 			return c, nil // text comes faster than it is worth drawing
 		}
 	case sessionevent.Payload:
-		c.apply(msg)
+		c.log.apply(msg)
+		c.session.apply(msg)
+		c.inbox.apply(msg)
+		if _, ended := msg.(sessionevent.TurnEnded); ended {
+			c.session.loadCommands(c.composer.retryMenu)
+		}
 	case runEvents:
 		if c.log.advanceRun(msg); c.ticking {
 			return c, nil
@@ -88,8 +80,7 @@ func (c *chat) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case runEnded:
 		c.log.endRun(msg.id)
 	case callEnded:
-		c.calling = false
-		msg.then()
+		c.session.outbox.ended(msg)
 	case frame:
 		c.ticking = false
 	case progress.Printed:
@@ -97,16 +88,14 @@ func (c *chat) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.WindowSizeMsg:
 		c.resize(msg.Width, msg.Height)
 	case tea.PasteMsg:
-		c.typingInto().paste(msg.Content)
+		c.keyboard.typingInto().paste(msg.Content)
 	case tea.KeyPressMsg:
 		if msg.String() == "ctrl+z" {
 			return c, tea.Suspend
 		}
-		c.press(msg)
+		c.keyboard.press(msg)
 	case ended:
-		if !c.leaving {
-			c.leaving, c.failure = true, msg.cause
-		}
+		c.exit.force(msg.cause)
 	default:
 		return c, nil
 	}
@@ -121,106 +110,57 @@ func (c *chat) resize(width, height int) {
 
 // next draws, and starts what is due: printing, a call, the next frame, or the end.
 func (c *chat) next() tea.Cmd {
-	if c.leaving {
+	if c.exit.leaving {
 		c.log.endMessage()
 	}
 	c.view = c.draw(time.Now())
 	if len(c.log.rows) > 0 {
 		c.printer.Add(c.takeRows())
 	}
-	if c.leaving && c.printer.Idle() {
+	if c.exit.leaving && c.printer.Idle() {
 		return tea.Quit
 	}
-	commands := []tea.Cmd{c.printer.Flush(c.log.width)}
-	if !c.calling && len(c.outbox) > 0 {
-		call := c.outbox[0]
-		c.calling, c.outbox = true, c.outbox[1:]
-		commands = append(commands, func() tea.Msg { return callEnded{call()} })
-	}
-	if !c.ticking && (c.busy() || len(c.requests)+len(c.tasks)+len(c.log.runs) > 0) {
+	due := []tea.Cmd{c.printer.Flush(c.log.width), c.session.outbox.next()}
+	if !c.ticking && (c.session.busy() || len(c.inbox.requests)+len(c.session.tasks)+len(c.log.runs) > 0) {
 		c.ticking = true
-		commands = append(commands, tea.Tick(progress.FrameEvery/2, func(time.Time) tea.Msg { return frame{} }))
+		due = append(due, tea.Tick(progress.FrameEvery/2, func(time.Time) tea.Msg { return frame{} }))
 	}
-	return tea.Batch(commands...)
+	return tea.Batch(due...)
 }
 
-// ask queues a call to the service. Its error is shown, and then, if given, gets the reply: nil after an error.
-func ask[Request, Reply, Option any](
-	c *chat, method func(context.Context, Request, ...Option) (*Reply, error), request Request, then func(*Reply),
-) {
-	c.outbox = append(c.outbox, func() func() {
-		reply, err := method(c.ctx, request)
-		return func() {
-			if err != nil {
-				c.log.fail(status.Convert(err).Message())
-			}
-			if then != nil {
-				then(reply)
-			}
-		}
-	})
-}
-
-func (c *chat) busy() bool { return !c.busySince.IsZero() || len(c.queued) > 0 }
-
-func (c *chat) apply(payload sessionevent.Payload) {
-	c.log.apply(payload)
-	switch p := payload.(type) {
-	case sessionevent.TurnStarted:
-		c.busySince, c.used = time.Now(), true
-	case sessionevent.TurnEnded:
-		c.busySince = time.Time{}
-		c.tokens += model.TotalTokens(p.Usage)
-		c.loadCommands()
-	case sessionevent.UserMessage:
-		c.unqueue(p.Text)
-	case sessionevent.RequestOpened:
-		c.post(p.Request)
-	case sessionevent.RequestResolved:
-		c.settle(p)
-	case sessionevent.ModeChanged:
-		c.state.ApprovalMode = p.Next
-		if c.wantedMode == p.Next {
-			c.wantedMode = ""
-		}
-	case sessionevent.ModelChanged:
-		c.state.Model = p.Next
-	case sessionevent.TaskChanged:
-		if p.Task.Status == sessionevent.TaskRunning || p.Task.Status == sessionevent.TaskPausing {
-			c.tasks[p.Task.Id] = p.Task
-		} else {
-			delete(c.tasks, p.Task.Id)
-		}
+// draw gives the person's part the rows that it needs, and the work above it what is left.
+func (c *chat) draw(now time.Time) tea.View {
+	if c.exit.leaving {
+		return tea.NewView("")
 	}
-}
-
-// send queues a prompt, or with a leading ! a shell command.
-func (c *chat) send(text string) {
-	// A change of mode that is on its way goes with the prompt too, so that the prompt fails if the change does.
-	prompt := &sessionv1.PromptRequest{SessionId: c.SessionID, ApprovalMode: c.wantedMode}
-	line, isShell := strings.CutPrefix(text, "!")
-	prompt.Prompt, prompt.Shell = []*sessionv1.ContentBlock{sessionevent.TextBlock(line)}, isShell
-	c.queued, c.used, c.warned = append(c.queued, text), true, false
-	ask(c, c.sessions.Prompt, prompt, func(sent *sessionv1.PromptResponse) {
-		if sent == nil && c.unqueue(text) {
-			c.input.restore(text)
-		}
-	})
-}
-
-func (c *chat) unqueue(text string) bool {
-	i := slices.Index(c.queued, text)
-	if i >= 0 {
-		c.queued = slices.Delete(c.queued, i, i+1)
+	width, height := c.log.width, max(c.height-progress.Margin, 1)
+	var controls []string
+	var cursor *tea.Position
+	if r := c.inbox.asking(); r != nil {
+		r.asker = cmp.Or(c.session.tasks[r.TaskId].GetLabel(), r.asker)
+		controls, cursor = c.inbox.rows(r, width, height-1, now)
+	} else {
+		controls, cursor = c.composer.rows(width, height)
 	}
-	return i >= 0
+	rows := append(workView{c.session, c.inbox, c.log}.rows(height-len(controls)-1, now), "")
+	above := len(rows)
+	rows = append(rows, controls...)
+	cut := max(len(rows)-height, 0)
+	for i, row := range rows {
+		rows[i] = ansi.Truncate(row, width, "…")
+	}
+	view := tea.NewView(strings.Join(rows[cut:], "\n"))
+	if cursor != nil {
+		view.Cursor = tea.NewCursor(cursor.X, max(cursor.Y+above-cut, 0))
+		view.Cursor.Shape = tea.CursorBar
+	}
+	return view
 }
 
-// interrupt stops the turn. The prompts behind it are dropped too, so they come back to be edited.
-func (c *chat) interrupt() {
-	for _, text := range slices.Backward(c.queued) {
-		c.input.restore(text)
-	}
-	c.queued = nil
-	ask(c, c.sessions.CancelTurn, &sessionv1.CancelTurnRequest{SessionId: c.SessionID}, nil)
+// takeRows leaves out the colours if NO_COLOR or the terminal says so, which Bubble Tea does only for its view.
+func (c *chat) takeRows() string {
+	var text strings.Builder
+	_, _ = (&colorprofile.Writer{Forward: &text, Profile: c.colors}).WriteString(strings.Join(c.log.rows, "\n")) // a builder cannot fail
+	c.log.rows = nil
+	return text.String()
 }

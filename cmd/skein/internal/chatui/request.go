@@ -38,35 +38,6 @@ type request struct {
 	drawnWidth int
 }
 
-func (c *chat) post(asked *sessionv1.Interaction) {
-	if !slices.ContainsFunc(c.requests, func(r *request) bool { return r.RequestId == asked.RequestId }) {
-		c.requests = append(c.requests, &request{Interaction: asked, writing: asked.AcceptsText})
-	}
-}
-
-// unanswered gives the requests that have no answer on its way, the oldest first.
-func (c *chat) unanswered() []*request {
-	return slices.DeleteFunc(slices.Clone(c.requests), func(r *request) bool { return r.answered })
-}
-
-// asking is the request in front: the one that the person turned to, or else the oldest.
-func (c *chat) asking() *request {
-	open := c.unanswered()
-	if slices.Contains(open, c.turnedTo) {
-		return c.turnedTo
-	}
-	if len(open) == 0 {
-		return nil
-	}
-	return open[0]
-}
-
-// turn brings the next request to the front, or with -1 the one before.
-func (c *chat) turn(step int) {
-	open := c.unanswered()
-	c.turnedTo = open[(slices.Index(open, c.asking())+step+len(open))%len(open)]
-}
-
 // queue says where a request stands among the open ones.
 type queue struct {
 	position, open int
@@ -74,54 +45,8 @@ type queue struct {
 	soonest float64
 }
 
-func (c *chat) queueOf(front *request) queue {
-	open := c.unanswered()
-	q := queue{position: slices.Index(open, front) + 1, open: len(open)}
-	for _, r := range open {
-		if r != front && r.Deadline > 0 {
-			q.soonest = min(cmp.Or(q.soonest, r.Deadline), r.Deadline)
-		}
-	}
-	return q
-}
-
 func timeLeft(deadline float64, now time.Time) time.Duration {
 	return max(time.UnixMilli(int64(deadline)).Sub(now), 0).Round(time.Second)
-}
-
-func (c *chat) answer(r *request, outcome *sessionv1.Outcome) {
-	if outcome == nil {
-		return
-	}
-	r.answered = true
-	ask(c, c.sessions.AnswerPermission, &sessionv1.AnswerPermissionRequest{
-		SessionId: c.SessionID, RequestId: r.RequestId, Outcome: outcome, ExpectedPlanExecutionMode: r.PlanExecutionMode,
-	}, func(taken *sessionv1.AnswerPermissionResponse) {
-		r.answered, r.shown = taken != nil, time.Time{}
-	})
-}
-
-// settle leaves a line for each answer that no tool call of the conversation's will tell of.
-func (c *chat) settle(resolved sessionevent.RequestResolved) {
-	i := slices.IndexFunc(c.requests, func(r *request) bool { return r.RequestId == resolved.RequestID })
-	if i < 0 {
-		return
-	}
-	r, outcome := c.requests[i], resolved.Outcome
-	c.requests = slices.Delete(c.requests, i, i+1)
-	if r.TaskId == "" && (r.Kind != sessionevent.RequestPlan || resolved.Reason != "") {
-		return
-	}
-	verdict := cmp.Or(resolved.Reason, outcome.GetText(), "Refuse")
-	if i := slices.IndexFunc(r.Options, func(o *sessionv1.PermissionOption) bool { return o.OptionId == outcome.GetOptionId() }); i >= 0 {
-		verdict = r.Options[i].Name
-		if outcome.Text != "" && r.AcceptsText {
-			verdict = outcome.Text
-		} else if outcome.Text != "" {
-			verdict += ": " + outcome.Text
-		}
-	}
-	c.log.note(report.Clip(r.Action.Title, c.log.width) + " → " + verdict)
 }
 
 // press returns the answer once there is one. The last option is always the refusal.

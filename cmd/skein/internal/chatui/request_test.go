@@ -1,6 +1,7 @@
 package chatui
 
 import (
+	"context"
 	"strings"
 	"testing"
 	"time"
@@ -13,9 +14,9 @@ import (
 )
 
 func askingChat(width, height int) *chat {
-	c := &chat{state: &sessionv1.SessionState{}, sessions: sessionv1.NewSessionServiceClient(nil)}
+	c := newChat(context.Background(), Options{})
 	c.resize(width, height)
-	c.post(&sessionv1.Interaction{
+	c.inbox.post(&sessionv1.Interaction{
 		Kind: "tool", Action: &sessionv1.ToolCall{Title: strings.Repeat("rm -r 字 ", 500)},
 		Options: []*sessionv1.PermissionOption{{Name: strings.Repeat("Allow ", 60)}, {Name: "Refuse"}},
 	})
@@ -24,15 +25,15 @@ func askingChat(width, height int) *chat {
 
 func TestKeysMeantForTheDraftDoNotAnswerARequest(t *testing.T) {
 	c, one := askingChat(80, 24), tea.KeyPressMsg{Code: '1', Text: "1"}
-	r := c.asking()
+	r := c.inbox.asking()
 	c.draw(time.Now())
-	c.press(one)
-	c.press(tea.KeyPressMsg{Code: tea.KeyEnter})
-	if draft := c.input.take(); r.answered || len(c.outbox) > 0 || draft != "1" {
-		t.Fatalf("answered: %v; calls: %d; draft: %q", r.answered, len(c.outbox), draft)
+	c.keyboard.press(one)
+	c.keyboard.press(tea.KeyPressMsg{Code: tea.KeyEnter})
+	if draft := c.composer.input.take(); r.answered || len(c.session.outbox.calls) > 0 || draft != "1" {
+		t.Fatalf("answered: %v; calls: %d; draft: %q", r.answered, len(c.session.outbox.calls), draft)
 	}
 	c.draw(r.shown.Add(armAfter))
-	if c.press(one); !r.answered {
+	if c.keyboard.press(one); !r.answered {
 		t.Error("the request takes no answer after a pause")
 	}
 }
@@ -41,7 +42,7 @@ func TestTheViewLeavesRoomToPrintAtAnySize(t *testing.T) {
 	for width := minWidth; width < 100; width += 13 {
 		for height := progress.Margin + 1; height < 30; height++ {
 			c := askingChat(width, height)
-			c.input.insert(strings.Repeat("word 字\n", 40))
+			c.composer.input.insert(strings.Repeat("word 字\n", 40))
 			c.log.message.Write(strings.Repeat("streamed ", 900), width)
 			for range 2 {
 				rows := strings.Split(c.draw(time.Now()).Content, "\n")
@@ -50,7 +51,7 @@ func TestTheViewLeavesRoomToPrintAtAnySize(t *testing.T) {
 						t.Fatalf("%d×%d: %d rows, with %q", width, height, len(rows), row)
 					}
 				}
-				c.requests = nil
+				c.inbox.requests = nil
 			}
 		}
 	}
