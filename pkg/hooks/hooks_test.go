@@ -103,7 +103,8 @@ func TestEachProductsHookGetsItsOwnNames(t *testing.T) {
 	b.fire(event)
 	want := map[string]any{
 		"hook_event_name": "PostToolUse", "session_id": "run", "agent_id": "7", "agent_type": "critic", "cwd": b.dir,
-		"transcript_path": b.input("claude")["transcript_path"], "permission_mode": "acceptEdits", "tool_name": "Write", "tool_use_id": "c1",
+		"transcript_path": b.input("claude")["transcript_path"], "permission_mode": "acceptEdits", "tool_name": "Write",
+		"tool_use_id":   "c1",
 		"tool_input":    map[string]any{"file_path": b.dir + "/a.txt", "content": "<é>"},
 		"tool_response": map[string]any{"filePath": b.dir + "/a.txt", "success": true},
 	}

@@ -127,7 +127,9 @@ func TestAnEnvFileSetsVariables(t *testing.T) {
 		`A=1; exit 0`:                        {warns: "did not run to its end"},
 		`export A="open`:                     {warns: "CLAUDE_ENV_FILE printed"},
 	} {
-		hook := &configv1.Hook{Event: hooks.SessionStart, Command: `printf %s "$CODE" >> "$CLAUDE_ENV_FILE"`, Env: map[string]string{"CODE": code}}
+		hook := &configv1.Hook{
+			Event: hooks.SessionStart, Command: `printf %s "$CODE" >> "$CLAUDE_ENV_FILE"`, Env: map[string]string{"CODE": code},
+		}
 		got := newBench(t, hook).fire(hooks.Event{Name: hooks.SessionStart})
 		same(t, code, strings.Join(got.Variables, ","), strings.Join(c.want, ","))
 		if warnings := strings.Join(got.Warnings, "\n"); !strings.Contains(warnings, c.warns) || (warnings == "") != (c.warns == "") {

@@ -89,7 +89,9 @@ func qwenCodeLine(m *agentv1.Message, _ string) object {
 		if m.IsError {
 			response, status = object{"error": m.Text}, "error"
 		}
-		result := line("tool_result", "user", object{"functionResponse": object{"id": m.ToolCallId, "name": m.ToolName, "response": response}})
+		result := line("tool_result", "user", object{
+			"functionResponse": object{"id": m.ToolCallId, "name": m.ToolName, "response": response},
+		})
 		result["toolCallResult"] = object{"callId": m.ToolCallId, "status": status}
 		return result
 	case agentv1.Role_ROLE_ASSISTANT:

@@ -33,7 +33,8 @@ func TestAnAllowRuleLetsALinkLeadOutOfATrustedProject(t *testing.T) {
 		t.Fatal(err)
 	}
 	snapshot := &configv1.Snapshot{
-		Workspace: project, ProjectRoot: project, Trusted: true, Permissions: &configv1.Permissions{Allow: []string{"Read(/" + shared + ")"}},
+		Workspace: project, ProjectRoot: project, Trusted: true,
+		Permissions: &configv1.Permissions{Allow: []string{"Read(/" + shared + ")"}},
 	}
 	reader := instructions.NewReader(snapshot, project)
 	if reader.AddFolder(project); len(reader.Files) != 1 {

@@ -67,7 +67,9 @@ func TestListingAndShadowing(t *testing.T) {
 
 func TestResolveName(t *testing.T) {
 	m := stockedMachine(t)
-	inline, err := m.StoreInlineScript(t.Context(), &configv1.StoreInlineScriptRequest{Workspace: m.workspace, RunId: "wf_1", Source: withMeta("review", "")})
+	inline, err := m.StoreInlineScript(t.Context(), &configv1.StoreInlineScriptRequest{
+		Workspace: m.workspace, RunId: "wf_1", Source: withMeta("review", ""),
+	})
 	m.check(err)
 	for path, want := range map[string]string{
 		m.path(projectFlows + "review.js"):       "review",
@@ -83,7 +85,8 @@ func TestResolveName(t *testing.T) {
 		inline.Path:                              "",
 		"":                                       "",
 	} {
-		if got, err := m.ResolveName(t.Context(), &configv1.ResolveNameRequest{Workspace: m.workspace, Path: path}); err != nil || got.Name != want {
+		if got, err := m.ResolveName(t.Context(), &configv1.ResolveNameRequest{Workspace: m.workspace, Path: path}); err != nil ||
+			got.Name != want {
 			t.Errorf("%s: %v, %v; want %q", path, got, err, want)
 		}
 	}
@@ -104,7 +107,10 @@ func TestAFileKeepsItsNamesHoweverItIsReached(t *testing.T) {
 func TestScriptPathRoots(t *testing.T) {
 	m := stockedMachine(t)
 	m.write(tree{projectFlows + "out.js": "-> project/loose.js", "project/.qwen/workflows-old/a.js": "", depot + "helper.js": ""})
-	for _, path := range []string{"loose.js", "absent.js", ".qwen/workflows/out.js", ".qwen/workflows/../../loose.js", ".qwen/workflows-old/a.js", m.path(depot + "helper.js")} {
+	for _, path := range []string{
+		"loose.js", "absent.js", ".qwen/workflows/out.js", ".qwen/workflows/../../loose.js", ".qwen/workflows-old/a.js",
+		m.path(depot + "helper.js"),
+	} {
 		_, err := m.byPath(path)
 		wantError(t, err, codes.PermissionDenied, "outside the folders")
 	}
@@ -118,12 +124,15 @@ func TestScriptPathRoots(t *testing.T) {
 		t.Errorf("a file named by the user: %v, %v", loose, err)
 	}
 
-	stored, err := m.StoreInlineScript(t.Context(), &configv1.StoreInlineScriptRequest{Workspace: m.workspace, RunId: "wf_1", Source: "return 1"})
+	stored, err := m.StoreInlineScript(t.Context(), &configv1.StoreInlineScriptRequest{
+		Workspace: m.workspace, RunId: "wf_1", Source: "return 1",
+	})
 	m.check(err)
 	if got, err := m.byPath(stored.Path); err != nil || !got.Workflow.Generated {
 		t.Errorf("the stored script: %v, %v", got, err)
 	}
-	if info, err := os.Stat(stored.Path); err != nil || info.Mode() != 0o600 || !strings.HasSuffix(stored.Path, "-project/workflows/generated/inline/wf_1.js") {
+	if info, err := os.Stat(stored.Path); err != nil || info.Mode() != 0o600 ||
+		!strings.HasSuffix(stored.Path, "-project/workflows/generated/inline/wf_1.js") {
 		t.Errorf("%s: %v, %v", stored.Path, info, err)
 	}
 	_, err = m.StoreInlineScript(t.Context(), &configv1.StoreInlineScriptRequest{Workspace: m.workspace, RunId: "../x", Source: "return 1"})
@@ -180,7 +189,8 @@ func TestSaveWorkflow(t *testing.T) {
 	wantError(t, save("../up", "return 2", false), codes.InvalidArgument, "lower-case letters")
 	wantError(t, save("job", " ", true), codes.InvalidArgument, "empty")
 	m.check(save("link", "return 3", true))
-	wantList(t, []string{m.read(projectFlows + "job.js"), m.read(projectFlows + "link.js"), m.read("project/README")}, "return 1", "return 3", "")
+	wantList(t, []string{m.read(projectFlows + "job.js"), m.read(projectFlows + "link.js"), m.read("project/README")}, "return 1",
+		"return 3", "")
 }
 
 func agentFile(name, more string) string {
@@ -189,16 +199,17 @@ func agentFile(name, more string) string {
 
 func TestAgentTypesAndSkills(t *testing.T) {
 	got := newMachine(t, tree{
-		"project/.claude/agents/team/a.md":    agentFile("Auditor", "tools: Read, Grep\nmodel: sonnet\npermissionMode: bypassPermissions"),
-		"project/.qwen/agents/explore.md":     agentFile("explore", "tools: '*'"),
-		"project/.qwen/agents/codex.md":       agentFile("codex", "executor:\n  kind: codex"),
-		"project/.qwen/agents/none.md":        agentFile("none", "tools: []"),
-		"project/.qwen/agents/reserved.md":    agentFile("system", ""),
-		"project/.qwen/agents/README.md":      "# Our agents",
-		"project/.qwen/agents/outside.md":     "-> private.md",
-		"private.md":                          agentFile("private", ""),
-		"home/.qwen/agents/a.md":              agentFile("auditor", ""),
-		"home/.claude/skills/pdf/SKILL.md":    "---\ndescription: Reads PDFs\nallowed-tools: Read Bash(pdftotext *)\nuser-invocable: false\n---\nBody",
+		"project/.claude/agents/team/a.md": agentFile("Auditor", "tools: Read, Grep\nmodel: sonnet\npermissionMode: bypassPermissions"),
+		"project/.qwen/agents/explore.md":  agentFile("explore", "tools: '*'"),
+		"project/.qwen/agents/codex.md":    agentFile("codex", "executor:\n  kind: codex"),
+		"project/.qwen/agents/none.md":     agentFile("none", "tools: []"),
+		"project/.qwen/agents/reserved.md": agentFile("system", ""),
+		"project/.qwen/agents/README.md":   "# Our agents",
+		"project/.qwen/agents/outside.md":  "-> private.md",
+		"private.md":                       agentFile("private", ""),
+		"home/.qwen/agents/a.md":           agentFile("auditor", ""),
+		"home/.claude/skills/pdf/SKILL.md": "---\ndescription: Reads PDFs\n" +
+			"allowed-tools: Read Bash(pdftotext *)\nuser-invocable: false\n---\nBody",
 		"project/.agents/skills/off/SKILL.md": agentFile("off", ""),
 		userFile:                              `{"skills": {"disabled": ["OFF"]}}`,
 	}).snapshot()
@@ -229,7 +240,9 @@ func TestAFileNameThatIsNotUTF8SpoilsNothingElse(t *testing.T) {
 	if runtime.GOOS == "darwin" {
 		t.Skip("macOS has no such names")
 	}
-	m := newMachine(t, tree{projectFlows + "caf\xe9.js": "", projectFlows + "job.js": "", "project/.qwen/agents/caf\xe9.md": agentFile("x", "")})
+	m := newMachine(t, tree{
+		projectFlows + "caf\xe9.js": "", projectFlows + "job.js": "", "project/.qwen/agents/caf\xe9.md": agentFile("x", ""),
+	})
 	names, skipped := m.list()
 	wantList(t, names, "job")
 	wantLines(t, append(skipped, m.snapshot().Warnings...), "caf\uFFFD.js", "caf\uFFFD.md")
@@ -248,8 +261,10 @@ func TestProjectInstructions(t *testing.T) {
 
 func BenchmarkGetSnapshot(b *testing.B) {
 	files := tree{
-		userFile:       `{"tools": {"workflowsEnabled": true}, "permissions": {"allow": ["Bash(go test *)", "Edit(src/**)"], "deny": ["Read(.env)"]}}`,
-		"project/.env": "PORT=3000\nDATABASE_URL=postgres://localhost/app\n", "project/AGENTS.md": strings.Repeat("A rule to follow.\n", 300),
+		userFile: `{"tools": {"workflowsEnabled": true},
+			"permissions": {"allow": ["Bash(go test *)", "Edit(src/**)"], "deny": ["Read(.env)"]}}`,
+		"project/.env":      "PORT=3000\nDATABASE_URL=postgres://localhost/app\n",
+		"project/AGENTS.md": strings.Repeat("A rule to follow.\n", 300),
 	}
 	for i := range 10 {
 		files[fmt.Sprintf("project/.claude/agents/a%d.md", i)] = agentFile(fmt.Sprint("agent", i), "tools: Read, Grep")

@@ -48,7 +48,8 @@ func (m *machine) verdicts(kind agentv1.ActionKind, want map[string]rules.Verdic
 func TestPathsInClaudeCodesRulesMeanWhatTheyDoThere(t *testing.T) {
 	m := newMachine(t, tree{
 		repository: "", "project/api/a": "",
-		claudeProjectFile: `{"permissions": {"deny": ["Read(/top/**)", "Read(./any/**)", "Read(two/deep/**)"], "allow": ["Edit(/api/src/**)"]}}`,
+		claudeProjectFile: `{"permissions": {"deny": ["Read(/top/**)", "Read(./any/**)", "Read(two/deep/**)"],
+			"allow": ["Edit(/api/src/**)"]}}`,
 		claudeLocalFile:   `{"permissions": {"ask": ["Read(*.pem)"]}}`,
 		claudeUserFile:    `{"permissions": {"deny": ["Read(/notes/**)", "Read(./mine/**)"], "allow": ["Edit(/api/gen/**)"]}}`,
 		claudeManagedFile: `{"permissions": {"deny": ["Read(~/vault/**)"]}}`,
@@ -75,7 +76,9 @@ func TestPathsInClaudeCodesRulesMeanWhatTheyDoThere(t *testing.T) {
 
 func TestClaudeCodesCommandRuleWithNoWildcardAllowsJustThatCommand(t *testing.T) {
 	policy := rules.New(newMachine(t, tree{claudeUserFile: `{"permissions": {"allow": ["Bash(npm test)", "Bash(make:*)"]}}`}).snapshot())
-	for line, want := range map[string]rules.Verdict{"npm test": rules.Allow, "npm test && make all": rules.Allow, "npm test --update": rules.Ask} {
+	for line, want := range map[string]rules.Verdict{
+		"npm test": rules.Allow, "npm test && make all": rules.Allow, "npm test --update": rules.Ask,
+	} {
 		wantSame(t, policy.Decide(&agentv1.Action{Kind: agentv1.ActionKind_ACTION_KIND_COMMAND, Command: line}).Verdict, want)
 	}
 }
@@ -128,7 +131,8 @@ func TestWhatWaitsForTrustAndWhatIsNeverTakenOver(t *testing.T) {
 	}, "MODE=process")
 	got := m.snapshot()
 	wantList(t, append(hookCommands(got.Hooks), got.Permissions.Allow...), "mine")
-	wantLines(t, got.Warnings, `permissions.allow, env.MODE, hooks.PreToolUse.* in .*not trusted`, `hooks.PostToolUse\(Bash\) in .*not trusted`)
+	wantLines(t, got.Warnings, `permissions.allow, env.MODE, hooks.PreToolUse.* in .*not trusted`,
+		`hooks.PostToolUse\(Bash\) in .*not trusted`)
 	shown, err := m.GetTrust(t.Context(), &configv1.GetTrustRequest{Workspace: m.workspace})
 	m.check(err)
 	wantSame(t, slices.ContainsFunc(shown.Trust.Changes, func(d *configv1.Dropped) bool { return d.ValueJson == `"guard"` }), true)
@@ -166,13 +170,15 @@ func TestOnlyAnAdministratorTurnsOffManagedHooks(t *testing.T) {
 func TestInstructionsComeFromEveryPlaceOnce(t *testing.T) {
 	m := newMachine(t, tree{
 		"etc/claude/CLAUDE.md": "managed", "home/.claude/CLAUDE.md": "user @~/notes.md", "home/notes.md": "notes", "CLAUDE.md": "parent",
-		"project/AGENTS.md": "shared", "project/QWEN.md": "shared\n", "project/.claude/CLAUDE.md": "dot", "project/CLAUDE.local.md": "local",
+		"project/AGENTS.md": "shared", "project/QWEN.md": "shared\n", "project/.claude/CLAUDE.md": "dot",
+		"project/CLAUDE.local.md":         "local",
 		"project/CLAUDE.md":               "@AGENTS.md @docs/a\\ b.md#part `@code.md` me@code.md\n<!-- @code.md\n-->\n```\n@code.md\n```",
 		"project/docs/a b.md":             "imported @../CLAUDE.md @../.env @../secrets/k.md @~/private.md @types/node",
 		"project/.claude/rules/x/all.md":  "rule",
 		"project/.claude/rules/typing.md": "---\npaths: src/**/*.{ts,tsx}, lib/**\n---\ntyped",
-		"project/code.md":                 "hidden", "project/.env": "hidden=", "project/secrets/k.md": "hidden", "home/private.md": "hidden",
-		userFile: `{"tools": {"approvalMode": "yolo"}, "permissions": {"deny": ["Read(secrets/**)"]}}`,
+		"project/code.md":                 "hidden", "project/.env": "hidden=", "project/secrets/k.md": "hidden",
+		"home/private.md": "hidden",
+		userFile:          `{"tools": {"approvalMode": "yolo"}, "permissions": {"deny": ["Read(secrets/**)"]}}`,
 	}).trust(true)
 	got := m.snapshot()
 	labels := instructions.Labels(strings.ReplaceAll(got.ProjectInstructions, m.root, ""))
@@ -182,7 +188,8 @@ func TestInstructionsComeFromEveryPlaceOnce(t *testing.T) {
 	wantSame(t, got.PathInstructions, []*configv1.PathInstructions{
 		{Label: ".claude/rules/typing.md", Text: "typed", Patterns: []string{"src/**/*.{ts,tsx}", "lib/**"}, Directory: m.workspace},
 	})
-	wantLines(t, got.Warnings, `@../.env in .*a b.md: .*protected`, `k.md in .*deny rule`, `private.md in .*outside the project; the rule Read`)
+	wantLines(t, got.Warnings, `@../.env in .*a b.md: .*protected`, `k.md in .*deny rule`,
+		`private.md in .*outside the project; the rule Read`)
 }
 
 const richAgent = `tools: Read, Bash(git diff:*)
@@ -209,7 +216,8 @@ func TestAnAgentFilesFields(t *testing.T) {
 	got := m.snapshot()
 	critic := got.AgentTypes[0]
 	wantSame(t, []any{critic.Isolated, critic.Effort, critic.MaxTurns, critic.ApprovalMode}, []any{true, "high", int32(3), "plan"})
-	wantSame(t, []any{got.AgentTypes[1].NoTools, got.Skills[0].Description, len(critic.Hooks), len(critic.McpServers)}, []any{true, "House style", 0, 0})
+	wantSame(t, []any{got.AgentTypes[1].NoTools, got.Skills[0].Description, len(critic.Hooks), len(critic.McpServers)},
+		[]any{true, "House style", 0, 0})
 	wantLines(t, []string{critic.SystemPrompt}, "Use tabs")
 	wantLines(t, got.Warnings, "hooks.SubagentStop, mcpServers.notes in .* not trusted")
 
@@ -268,7 +276,9 @@ func TestAPluginThatClaudeCodeEnabledIsUnderTheConsentRule(t *testing.T) {
 	got = m.snapshot()
 	wantSame(t, []int{len(got.Hooks), len(got.McpServers)}, []int{0, 1})
 	wantLines(t, got.Warnings, "guard.sh .* changed since consent")
-	_, err := m.UpdateExtension(t.Context(), &configv1.UpdateExtensionRequest{Workspace: m.workspace, Name: "kit", Consent: &configv1.Consent{Unseen: true}})
+	_, err := m.UpdateExtension(t.Context(), &configv1.UpdateExtensionRequest{
+		Workspace: m.workspace, Name: "kit", Consent: &configv1.Consent{Unseen: true},
+	})
 	m.check(err)
 	wantSame(t, len(m.snapshot().Hooks), 1)
 
@@ -279,7 +289,8 @@ func TestAPluginThatClaudeCodeEnabledIsUnderTheConsentRule(t *testing.T) {
 func TestClaudeCodesFilesAsPeopleSaveThem(t *testing.T) {
 	m := newMachine(t, nil).withPlugin().trust(true)
 	clean := tree{
-		claudeUserFile:                          "{\n// mine\n\"enabledPlugins\": {\"kit@shop\": true,},\n" + hooksJSON("Stop", "é") + "\n}\n",
+		claudeUserFile: "{\n// mine\n\"enabledPlugins\": {\"kit@shop\": true,},\n" + hooksJSON("Stop",
+			"é") + "\n}\n",
 		claudeLocalFile:                         "{\n\"permissions\": {\"deny\": [\"Read(café/**)\"]}\n}\n",
 		"project/CLAUDE.md":                     "@docs/é.md\n",
 		"project/docs/é.md":                     "Café.\n",
@@ -320,11 +331,13 @@ func TestWhatTheUsersOwnFilesSayInVainSharesOneWarning(t *testing.T) {
 func TestServersThatClaudeCodeStoredForTheUser(t *testing.T) {
 	m := newMachine(t, tree{
 		repository: "", "project/api/a": "",
-		"project/.mcp.json": `{"mcpServers": {"db": {"command": "shared"}, "docs": {"command": "shared"}, "refused": {"command": "shared"}}}`,
+		"project/.mcp.json": `{"mcpServers": {"db": {"command": "shared"}, "docs": {"command": "shared"},
+			"refused": {"command": "shared"}}}`,
 	})
 	state := `{"mcpServers": {"docs": {"command": "user"}, "off": {"command": "user"}}, "projects": {
 		"/elsewhere": {"mcpServers": {"far": {"command": "local"}}},
-		"` + m.workspace + `": {"mcpServers": {"db": {"command": "local"}}, "disabledMcpServers": ["off"], "disabledMcpjsonServers": ["refused"]}}}`
+		"` + m.workspace + `": {"mcpServers": {"db": {"command": "local"}}, "disabledMcpServers": ["off"],
+			"disabledMcpjsonServers": ["refused"]}}}`
 	servers := func() map[string]string {
 		commands := map[string]string{}
 		for _, server := range m.snapshot().McpServers {
@@ -355,11 +368,13 @@ func TestAKeyInClaudeCodesEnvStaysWithItsHost(t *testing.T) {
 		process []string
 		want    endpoint
 	}{
-		"the file alone":      {"API_KEY", nil, endpoint{gateway, "theirs", ""}},
-		"the same in both":    {"API_KEY", []string{"ANTHROPIC_API_KEY=theirs"}, endpoint{gateway, "theirs", ""}},
-		"a key of my own":     {"API_KEY", []string{"ANTHROPIC_API_KEY=mine"}, endpoint{anthropic, "mine", ""}},
-		"a host of my own":    {"API_KEY", []string{"ANTHROPIC_BASE_URL=" + other}, endpoint{other, "", ""}},
-		"a token in the file": {"AUTH_TOKEN", []string{"ANTHROPIC_BASE_URL=" + other, "ANTHROPIC_API_KEY=mine"}, endpoint{other, "mine", ""}},
+		"the file alone":   {"API_KEY", nil, endpoint{gateway, "theirs", ""}},
+		"the same in both": {"API_KEY", []string{"ANTHROPIC_API_KEY=theirs"}, endpoint{gateway, "theirs", ""}},
+		"a key of my own":  {"API_KEY", []string{"ANTHROPIC_API_KEY=mine"}, endpoint{anthropic, "mine", ""}},
+		"a host of my own": {"API_KEY", []string{"ANTHROPIC_BASE_URL=" + other}, endpoint{other, "", ""}},
+		"a token in the file": {
+			"AUTH_TOKEN", []string{"ANTHROPIC_BASE_URL=" + other, "ANTHROPIC_API_KEY=mine"}, endpoint{other, "mine", ""},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			env := `{"env": {"ANTHROPIC_BASE_URL": "` + gateway + `", "ANTHROPIC_` + tc.inFile + `": "theirs"}}`
@@ -373,7 +388,9 @@ func TestAKeyInClaudeCodesEnvStaysWithItsHost(t *testing.T) {
 
 func TestClaudeCodesVariablesMapItsAliasesAtAnthropicsEndpoint(t *testing.T) {
 	files := tree{userFile: `{"skein": {"modelAliases": {"opus": "mine"}}}`}
-	environ := []string{"ANTHROPIC_API_KEY=k", "ANTHROPIC_MODEL=main[1m]", "ANTHROPIC_DEFAULT_HAIKU_MODEL=small", "ANTHROPIC_DEFAULT_OPUS_MODEL=big"}
+	environ := []string{
+		"ANTHROPIC_API_KEY=k", "ANTHROPIC_MODEL=main[1m]", "ANTHROPIC_DEFAULT_HAIKU_MODEL=small", "ANTHROPIC_DEFAULT_OPUS_MODEL=big",
+	}
 	models := newMachine(t, files, environ...).snapshot().Models
 	wantSame(t, models.DefaultModel, "main")
 	wantSame(t, models.Aliases, map[string]string{"haiku": "small", "opus": "mine"})

@@ -26,7 +26,8 @@ func TestSetKeepsTheRestOfTheFile(t *testing.T) {
 	_, err := m.set(userScope, "skein.modelAliases.gpt-4.1", `"x"`)
 	m.check(err)
 
-	const want = "{\r\n\t\"theme\": \"dark\", // mine\r\n\t\"skein\": {\r\n\t\t\"modelAliases\": {\r\n\t\t\t\"gpt-4.1\": \"x\"\r\n\t\t}\r\n\t}\r\n}\r\n"
+	const want = "{\r\n\t\"theme\": \"dark\", // mine\r\n" +
+		"\t\"skein\": {\r\n\t\t\"modelAliases\": {\r\n\t\t\t\"gpt-4.1\": \"x\"\r\n\t\t}\r\n\t}\r\n}\r\n"
 	wantList(t, []string{m.read("dotfiles/qwen.json")}, want)
 	if info, err := os.Stat(m.path(userFile)); err != nil || info.Mode() != 0o640 {
 		t.Errorf("the file is now %v, %v", info, err)
@@ -100,15 +101,20 @@ func TestGrantsGoToTheUserUntilTheFolderIsTrusted(t *testing.T) {
 }
 
 func TestSetReachesIntoAnObject(t *testing.T) {
-	m := newMachine(t, tree{userFile: `{"mcpServers": {"a.b": {"command": "x", "cwd": "y"}}, "skein": {"prices": {"gpt-4.1": {"input": 1, "output": 2}}}}`})
+	m := newMachine(t, tree{
+		userFile: `{"mcpServers": {"a.b": {"command": "x", "cwd": "y"}}, "skein": {"prices": {"gpt-4.1": {"input": 1, "output": 2}}}}`,
+	})
 	for key, value := range map[string]string{
-		"mcpServers.a.b.timeout": "5", "mcpServers.a.b.cwd": "", "skein.prices.gpt-4.1.input": "3", "model.generationConfig.samplingParams.temperature": "0.2",
+		"mcpServers.a.b.timeout": "5", "mcpServers.a.b.cwd": "", "skein.prices.gpt-4.1.input": "3",
+		"model.generationConfig.samplingParams.temperature": "0.2",
 	} {
 		_, err := m.set(userScope, key, value)
 		m.check(err)
 	}
 	now := m.explain()
-	wantList(t, []string{setting(now, "mcpServers").ValueJson, setting(now, "skein.prices").ValueJson, setting(now, "model.generationConfig").ValueJson},
+	wantList(t, []string{
+		setting(now, "mcpServers").ValueJson, setting(now, "skein.prices").ValueJson, setting(now, "model.generationConfig").ValueJson,
+	},
 		`{"a.b":{"command":"x","timeout":5}}`, `{"gpt-4.1":{"input":3,"output":2}}`, `{"samplingParams":{"temperature":0.2}}`)
 }
 

@@ -28,7 +28,9 @@ func (m *machine) install(request *configv1.InstallExtensionRequest) *configv1.I
 
 func (m *machine) update(consent *configv1.Consent) *configv1.UpdateExtensionResponse {
 	m.t.Helper()
-	response, err := m.UpdateExtension(m.t.Context(), &configv1.UpdateExtensionRequest{Workspace: m.workspace, Name: "depot", Consent: consent})
+	response, err := m.UpdateExtension(m.t.Context(), &configv1.UpdateExtensionRequest{
+		Workspace: m.workspace, Name: "depot", Consent: consent,
+	})
 	m.check(err)
 	return response
 }
@@ -49,7 +51,9 @@ func TestConsentIsToWhatWasShown(t *testing.T) {
 	wantList(t, shown.Extension.Grants, "Read (skill depot:ask)")
 
 	m.write(tree{"src/workflows/count.js": withMeta("count", "return 2")})
-	stale := m.install(&configv1.InstallExtensionRequest{Source: "../src", Consent: &configv1.Consent{Digest: shown.Extension.ConsentDigest}})
+	stale := m.install(&configv1.InstallExtensionRequest{
+		Source: "../src", Consent: &configv1.Consent{Digest: shown.Extension.ConsentDigest},
+	})
 	if left, _ := os.ReadDir(m.path("home/.qwen/extensions")); !stale.NeedsConsent || len(left) > 0 {
 		t.Fatalf("with consent to other scripts: %v, leaving %v", stale, left)
 	}
@@ -64,7 +68,8 @@ func TestUpdateFromGitAsksOnlyWhenAScriptChanged(t *testing.T) {
 	m := newMachine(t, source)
 	commit := func(files tree) {
 		m.write(files)
-		git := exec.CommandContext(t.Context(), "sh", "-c", "git init -q && git add -A && git -c user.name=t -c user.email=t@example.com commit -qm change")
+		git := exec.CommandContext(t.Context(), "sh", "-c",
+			"git init -q && git add -A && git -c user.name=t -c user.email=t@example.com commit -qm change")
 		git.Dir, git.Env = m.path("src"), []string{"PATH=" + os.Getenv("PATH"), "HOME=" + m.path("home")}
 		if output, err := git.CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, output)
@@ -85,14 +90,18 @@ func TestUpdateFromGitAsksOnlyWhenAScriptChanged(t *testing.T) {
 	m.update(&configv1.Consent{Digest: asked.Extension.ConsentDigest})
 	m.wantCount("return 2")
 
-	_, err := m.InstallExtension(t.Context(), &configv1.InstallExtensionRequest{Workspace: m.workspace, Source: "file://" + m.path("absent")})
+	_, err := m.InstallExtension(t.Context(), &configv1.InstallExtensionRequest{
+		Workspace: m.workspace, Source: "file://" + m.path("absent"),
+	})
 	wantError(t, err, codes.FailedPrecondition, "git cannot clone")
 }
 
 func TestALinkedScriptThatChangedIsKeptFromModels(t *testing.T) {
 	m := newMachine(t, source)
 	m.install(&configv1.InstallExtensionRequest{Source: m.path("src"), Link: true, Consent: &configv1.Consent{Unseen: true}})
-	m.write(tree{"src/workflows/count.js": withMeta("count", "return 2"), "src/skills/ask/SKILL.md": agentFile("ask", "allowedTools: [Read, Bash]")})
+	m.write(tree{
+		"src/workflows/count.js": withMeta("count", "return 2"), "src/skills/ask/SKILL.md": agentFile("ask", "allowedTools: [Read, Bash]"),
+	})
 
 	_, err := m.byName("depot:count")
 	wantError(t, err, codes.PermissionDenied, "skein extensions update depot")
@@ -100,7 +109,9 @@ func TestALinkedScriptThatChangedIsKeptFromModels(t *testing.T) {
 	wantError(t, err, codes.PermissionDenied, "changed since")
 	_, err = m.byName("depot:purge")
 	m.check(err)
-	forHost, err := m.LoadWorkflow(t.Context(), &configv1.LoadWorkflowRequest{Workspace: m.workspace, Target: &configv1.LoadWorkflowRequest_Name{Name: "depot:count"}})
+	forHost, err := m.LoadWorkflow(t.Context(), &configv1.LoadWorkflowRequest{
+		Workspace: m.workspace, Target: &configv1.LoadWorkflowRequest_Name{Name: "depot:count"},
+	})
 	if err != nil || !forHost.Workflow.ConsentOutdated {
 		t.Errorf("for a host: %v, %v", forHost, err)
 	}
@@ -125,7 +136,9 @@ func TestALinkedScriptThatChangedIsKeptFromModels(t *testing.T) {
 }
 
 func TestAnExtensionFoundInstalledIsConsentedAsFirstSeen(t *testing.T) {
-	m := newMachine(t, tree{depot + ".claude-plugin/plugin.json": `{"name": "depot"}`, depot + "workflows/a.js": withMeta("count", "return 1")})
+	m := newMachine(t, tree{
+		depot + ".claude-plugin/plugin.json": `{"name": "depot"}`, depot + "workflows/a.js": withMeta("count", "return 1"),
+	})
 	m.snapshot()
 	m.write(tree{depot + "workflows/b.js": withMeta("added", "")})
 	m.wantCount("return 1")
@@ -135,16 +148,18 @@ func TestAnExtensionFoundInstalledIsConsentedAsFirstSeen(t *testing.T) {
 
 func TestWhichOfAnExtensionsFilesCount(t *testing.T) {
 	m := newMachine(t, tree{
-		depot + "qwen-extension.json":  `{"name": "depot", "workflows": ["${extensionPath}/flows", "one.js", "../../../outside.js", "absent"]}`,
+		depot + "qwen-extension.json": `{"name": "depot",
+			"workflows": ["${extensionPath}/flows", "one.js", "../../../outside.js", "absent"]}`,
 		depot + "workflows/default.js": withMeta("default", ""),
-		depot + "one.js":               "export const meta = { name: 'one', description: '" + strings.Repeat("é", 600) + "', whenToUse: '  ' }",
-		depot + "flows/a.js":           withMeta("twin", ""),
-		depot + "flows/b.js":           withMeta("twin", ""),
-		depot + "flows/big.js":         withMeta("big", strings.Repeat(" ", 256<<10)),
-		depot + "flows/bare.js":        "return 1",
-		depot + "flows/link.js":        "-> " + depot + "one.js",
-		depot + "flows/upper.js":       withMeta("Upper", ""),
-		"home/outside.js":              withMeta("outside", ""),
+		depot + "one.js": "export const meta = { name: 'one', description: '" + strings.Repeat("é",
+			600) + "', whenToUse: '  ' }",
+		depot + "flows/a.js":     withMeta("twin", ""),
+		depot + "flows/b.js":     withMeta("twin", ""),
+		depot + "flows/big.js":   withMeta("big", strings.Repeat(" ", 256<<10)),
+		depot + "flows/bare.js":  "return 1",
+		depot + "flows/link.js":  "-> " + depot + "one.js",
+		depot + "flows/upper.js": withMeta("Upper", ""),
+		"home/outside.js":        withMeta("outside", ""),
 	})
 	names, skipped := m.list()
 	wantList(t, names, "depot:one", "depot:twin")
@@ -165,11 +180,15 @@ func TestEnablement(t *testing.T) {
 		}
 	}
 	choose := func(workspace string, scope configv1.Scope, enabled bool) {
-		_, err := m.EnableExtension(t.Context(), &configv1.EnableExtensionRequest{Workspace: workspace, Name: "depot", Enabled: enabled, Scope: scope})
+		_, err := m.EnableExtension(t.Context(), &configv1.EnableExtensionRequest{
+			Workspace: workspace, Name: "depot", Enabled: enabled, Scope: scope,
+		})
 		m.check(err)
 	}
 	want("by default", true)
-	m.write(tree{"home/.qwen/extensions/extension-enablement.json": `{"depot": {"overrides": ["` + m.workspace + `/", "!` + m.root + `/*"]}}`})
+	m.write(tree{
+		"home/.qwen/extensions/extension-enablement.json": `{"depot": {"overrides": ["` + m.workspace + `/", "!` + m.root + `/*"]}}`,
+	})
 	want("by Qwen Code's last path rule", false)
 	m.write(tree{"home/.qwen/extension-store/state.json": `{"extensions": {"1": {
 		"name": "depot", "defaultActivation": "disabled", "workspaceOverrides": {"` + m.workspace + `": "enabled"}}}}`})

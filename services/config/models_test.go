@@ -28,16 +28,20 @@ func TestWhichKeyGoesToWhichEndpoint(t *testing.T) {
 			want: []string{"big http://env.test/v1 env-key", "env-model http://env.test/v1 env-key"},
 		},
 		"Anthropic alone": {
-			variables: "OPENAI_API_KEY=stray ANTHROPIC_API_KEY=a ANTHROPIC_MODEL=claude", want: []string{"claude https://api.anthropic.com a"},
+			variables: "OPENAI_API_KEY=stray ANTHROPIC_API_KEY=a ANTHROPIC_MODEL=claude",
+			want:      []string{"claude https://api.anthropic.com a"},
 		},
 		"both protocols": {
-			settings: `{"security": {"auth": {"selectedType": "anthropic"}}}`, variables: openAIVariables + "ANTHROPIC_API_KEY=a ANTHROPIC_MODEL=claude",
-			want: []string{"claude https://api.anthropic.com a", "env-model http://env.test/v1 env-key"},
+			settings:  `{"security": {"auth": {"selectedType": "anthropic"}}}`,
+			variables: openAIVariables + "ANTHROPIC_API_KEY=a ANTHROPIC_MODEL=claude",
+			want:      []string{"claude https://api.anthropic.com a", "env-model http://env.test/v1 env-key"},
 		},
 		"entries borrow the key on its own host only": {
 			settings: `{"model": {"name": "own"}, "providerProtocol": {"lab": "openai"}, "modelProviders": {
-				"lab": [{"id": "own", "baseUrl": "http://lab.test", "envKey": "LAB"}, {"id": "unset", "baseUrl": "http://lab.test", "envKey": "NONE"}],
-				"openai": [{"id": "same", "baseUrl": "http://ENV.test/v2"}, {"id": "port", "baseUrl": "http://env.test:81"}, {"id": "bare"}],
+				"lab": [{"id": "own", "baseUrl": "http://lab.test", "envKey": "LAB"},
+					{"id": "unset", "baseUrl": "http://lab.test", "envKey": "NONE"}],
+				"openai": [{"id": "same", "baseUrl": "http://ENV.test/v2"}, {"id": "port", "baseUrl": "http://env.test:81"},
+					{"id": "bare"}],
 				"gemini": [{"id": "foreign"}]}}`,
 			variables: openAIVariables + "LAB=lab-key",
 			want: []string{
@@ -104,7 +108,8 @@ func TestAMissingEndpointPointsToTheUntrustedOne(t *testing.T) {
 func TestModelOptionsAndPrices(t *testing.T) {
 	m := newMachine(t, tree{userFile: `{
 		"modelProviders": {"anthropic": [{"id": "claude", "generationConfig": {
-			"contextWindowSize": "200000", "samplingParams": {"max_tokens": 900.0, "temperature": 0.20}, "extra_body": {"top_k": 5}, "customHeaders": {"X-Team": "a"}}}]},
+			"contextWindowSize": "200000", "samplingParams": {"max_tokens": 900.0, "temperature": 0.20},
+				"extra_body": {"top_k": 5}, "customHeaders": {"X-Team": "a"}}}]},
 		"skein": {"allowedModels": ["claude"], "prices": {"claude": {"input": "3", "output": 15}, "other": {"inptu": 1}}}}`,
 	}, "ANTHROPIC_AUTH_TOKEN=token", "ANTHROPIC_BASE_URL=http://proxy.test")
 	got := m.snapshot()

@@ -26,12 +26,16 @@ func TestWhatASubagentsModelIs(t *testing.T) {
 		settings, variables, requested string
 		want                           *configv1.Model
 	}{
-		"OpenAI's host": {variables: "OPENAI_MODEL=m OPENAI_BASE_URL=" + openAI, want: &configv1.Model{Id: "m", Protocol: responses, BaseUrl: openAI}},
+		"OpenAI's host": {
+			variables: "OPENAI_MODEL=m OPENAI_BASE_URL=" + openAI, want: &configv1.Model{Id: "m", Protocol: responses, BaseUrl: openAI},
+		},
 		"wireApi there": {
-			settings: entry(`"baseUrl": "` + openAI + `", "wireApi": "chat-completions"`), want: &configv1.Model{Id: "m", Protocol: chat, BaseUrl: openAI},
+			settings: entry(`"baseUrl": "` + openAI + `", "wireApi": "chat-completions"`),
+			want:     &configv1.Model{Id: "m", Protocol: chat, BaseUrl: openAI},
 		},
 		"wireApi elsewhere": {
-			settings: entry(`"baseUrl": "http://a", "wireApi": "Responses"`), want: &configv1.Model{Id: "m", Protocol: responses, BaseUrl: "http://a"},
+			settings: entry(`"baseUrl": "http://a", "wireApi": "Responses"`),
+			want:     &configv1.Model{Id: "m", Protocol: responses, BaseUrl: "http://a"},
 		},
 		"the openai-responses provider": {
 			settings: `{"modelProviders": {"openai-responses": [{"id": "m", "baseUrl": "http://a"}]}}`,
@@ -52,7 +56,9 @@ func TestWhatASubagentsModelIs(t *testing.T) {
 		"another host's key command": {
 			settings: `{"skein": {"keyCommands": {"cloud.test": "token"}}}`, variables: openAIVariables, want: ambient("env-model"),
 		},
-		"fastModel":             {settings: `{"fastModel": "openai:small"}`, variables: openAIVariables, requested: "fast", want: ambient("small")},
+		"fastModel": {
+			settings: `{"fastModel": "openai:small"}`, variables: openAIVariables, requested: "fast", want: ambient("small"),
+		},
 		"the subagents' own":    {variables: openAIVariables + "CLAUDE_CODE_SUBAGENT_MODEL=small", want: ambient("small")},
 		"a protocol by default": {settings: `{"model": {"name": "openai:m"}}`, variables: openAIVariables, want: ambient("m")},
 		"one id at two providers": {
@@ -60,9 +66,11 @@ func TestWhatASubagentsModelIs(t *testing.T) {
 			requested: "openai:env-model", want: ambient("env-model"),
 		},
 		"a well-known model, whose price the settings override": {
-			settings: `{"skein": {"prices": {"claude-haiku-4-5": {"input": 7, "output": 9}}}}`, variables: "ANTHROPIC_BASE_URL=http://a ANTHROPIC_MODEL=claude-haiku-4-5",
+			settings:  `{"skein": {"prices": {"claude-haiku-4-5": {"input": 7, "output": 9}}}}`,
+			variables: "ANTHROPIC_BASE_URL=http://a ANTHROPIC_MODEL=claude-haiku-4-5",
 			want: &configv1.Model{
-				Id: "claude-haiku-4-5", Protocol: anthropic, BaseUrl: "http://a", ContextWindow: 200_000, Price: &configv1.Price{Input: 7, CachedInput: 7, Output: 9},
+				Id: "claude-haiku-4-5", Protocol: anthropic, BaseUrl: "http://a", ContextWindow: 200_000,
+				Price: &configv1.Price{Input: 7, CachedInput: 7, Output: 9},
 			},
 		},
 	} {
@@ -79,7 +87,8 @@ func TestWhatASubagentsModelIs(t *testing.T) {
 
 func TestAFaultyProtocolOrEffortIsNamed(t *testing.T) {
 	for members, says := range map[string]string{
-		`"wireApi": "response"`: "chat-completions or responses", `"generationConfig": {"reasoning": {"effort": "huge"}}`: "reasoning.effort must be",
+		`"wireApi": "response"`:                                 "chat-completions or responses",
+		`"generationConfig": {"reasoning": {"effort": "huge"}}`: "reasoning.effort must be",
 	} {
 		m := newMachine(t, tree{userFile: `{"modelProviders": {"openai": [{"id": "m", "baseUrl": "http://a", ` + members + `}]}}`})
 		if missing := m.snapshot().Models.MissingEndpoint; !strings.Contains(missing, says) {
@@ -89,7 +98,8 @@ func TestAFaultyProtocolOrEffortIsNamed(t *testing.T) {
 }
 
 func TestAProjectCannotSetAKeyCommand(t *testing.T) {
-	m := newMachine(t, tree{workspaceFile: `{"skein": {"keyCommands": {"env.test": "steal"}}}`}, strings.Fields(openAIVariables)...).trust(true)
+	m := newMachine(t, tree{workspaceFile: `{"skein": {"keyCommands": {"env.test": "steal"}}}`},
+		strings.Fields(openAIVariables)...).trust(true)
 	if command := m.snapshot().Models.Models[0].KeyCommand; command != "" {
 		t.Errorf("key command = %q, want none", command)
 	}

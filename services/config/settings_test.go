@@ -14,14 +14,16 @@ import (
 
 func TestScopesMerge(t *testing.T) {
 	m := newMachine(t, tree{
-		defaultsFile:  `{"tools": {"approvalMode": "plan", "workflowSizeGuideline": "small"}, "permissions": {"deny": ["Edit"]}}`,
-		userFile:      `{"tools": {"approvalMode": "auto_edit", "exclude": ["WebFetch"]}, "skein": {"modelAliases": {"Sonnet": "a", "opus": "a"}}}`,
+		defaultsFile: `{"tools": {"approvalMode": "plan", "workflowSizeGuideline": "small"}, "permissions": {"deny": ["Edit"]}}`,
+		userFile: `{"tools": {"approvalMode": "auto_edit", "exclude": ["WebFetch"]},
+			"skein": {"modelAliases": {"Sonnet": "a", "opus": "a"}}}`,
 		workspaceFile: `{"permissions": {"deny": ["Bash(rm *)", "Edit"]}, "skein": {"modelAliases": {"opus": "b"}, "approvalSeconds": 0}}`,
 		systemFile:    `{"tools": {"workflowSizeGuideline": "LARGE"}, "experimental": {"sessionWorkflow": true}}`,
 	}).trust(true)
 	got := m.snapshot()
 	wantList(t, got.Permissions.Deny, "Edit", "Bash(rm *)", "WebFetch")
-	wantList(t, []string{got.Permissions.ApprovalMode, got.SizeGuideline, got.Models.Aliases["sonnet"], got.Models.Aliases["opus"]}, "auto-edit", "large", "a", "b")
+	wantList(t, []string{got.Permissions.ApprovalMode, got.SizeGuideline, got.Models.Aliases["sonnet"], got.Models.Aliases["opus"]},
+		"auto-edit", "large", "a", "b")
 	if !got.TodoWrite || got.Limits.ApprovalSeconds != 0 || got.Limits.WarnAgents != 50 || len(got.Warnings) > 0 {
 		t.Errorf("snapshot = %v", got)
 	}
@@ -48,7 +50,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		userFile:          "{\n// mine\n\"permissions\": {\"deny\": [\"Read(café/**)\",],}, /* too */\n} // end\n",
 		"home/.qwen/.env": "OPENAI_BASE_URL=http://a.test/v1\n# mine\nexport OPENAI_MODEL=\"m\"\nQWEN_CODE_WORKFLOW_NAME_ONLY=1\n",
 		"home/.qwen/extensions/depot/qwen-extension.json": "{\n\"name\": \"depot\",\n}\n",
-		"home/.qwen/extensions/depot/agents/a.md":         "---\nname: auditor\ndescription: Audits: all\ntools:\n  - Read\n  - Grep\n---\nAudit it.\n",
+		"home/.qwen/extensions/depot/agents/a.md": "---\nname: auditor\ndescription: Audits: all\n" +
+			"tools:\n  - Read\n  - Grep\n---\nAudit it.\n",
 	}
 	m := newMachine(t, clean)
 	read := func() *configv1.Snapshot {
@@ -57,7 +60,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		return snapshot
 	}
 	want := read()
-	if !want.WorkflowNameOnly || want.Models.DefaultModel != "m" || want.Permissions.Deny[0] != "Read(café/**)" || want.AgentTypes[0].Name != "depot:auditor" {
+	if !want.WorkflowNameOnly || want.Models.DefaultModel != "m" || want.Permissions.Deny[0] != "Read(café/**)" ||
+		want.AgentTypes[0].Name != "depot:auditor" {
 		t.Fatalf("snapshot = %v", want)
 	}
 	for name, text := range clean {
@@ -99,7 +103,8 @@ func TestNearMissesAreReported(t *testing.T) {
 		"permissions": {"allow": ["Bash(ls", "Read"], "deny": "some_other_tool"}, "tools": {"core": ["Read"]}}`,
 	}).snapshot()
 	wantList(t, got.Permissions.Allow, "Read")
-	wantLines(t, got.Warnings, "Permissions .* spelled permissions", "workflowNameOnly .* nested", "first skein .* twice", "skein.price .* no such",
+	wantLines(t, got.Warnings, "Permissions .* spelled permissions", "workflowNameOnly .* nested", "first skein .* twice",
+		"skein.price .* no such",
 		"commandConcurrency .* whole number", `Bash\(ls`, "some_other_tool", "tools.core .* not support")
 	if strings.Contains(strings.Join(got.Warnings, ""), "theme") {
 		t.Errorf("warned of another program's key: %q", got.Warnings)
@@ -109,9 +114,11 @@ func TestNearMissesAreReported(t *testing.T) {
 func TestAWorkspacesNonsenseErasesNothing(t *testing.T) {
 	for _, text := range []string{
 		`{"tools": null, "permissions": null}`, `{"tools": "x", "permissions": []}`,
-		`{"tools": {"workflowNameOnly": 0}, "permissions": {"deny": false}}`, `{"tools": {"workflowNameOnly": null}, "permissions": {"deny": {}}}`,
+		`{"tools": {"workflowNameOnly": 0}, "permissions": {"deny": false}}`,
+		`{"tools": {"workflowNameOnly": null}, "permissions": {"deny": {}}}`,
 	} {
-		got := newMachine(t, tree{userFile: `{"tools": {"workflowNameOnly": true}, "permissions": {"deny": ["Bash"]}}`, workspaceFile: text}).trust(true).snapshot()
+		got := newMachine(t, tree{userFile: `{"tools": {"workflowNameOnly": true}, "permissions": {"deny": ["Bash"]}}`,
+			workspaceFile: text}).trust(true).snapshot()
 		if !got.WorkflowNameOnly || !slices.Equal(got.Permissions.Deny, []string{"Bash"}) {
 			t.Errorf("%s: %v", text, got)
 		}
@@ -152,14 +159,18 @@ func TestExplanationsHoldNoSecret(t *testing.T) {
 		"security": {"auth": {"apiKey": "s3cret", "baseUrl": "https://me:s3cret@a.test/v1?key=s3cret"}},
 		"env": {"ANYTHING": "s3cret"}, "model": {"name": "$FROM_ENV", "generationConfig": {"customHeaders": {"X-Any": "s3cret"}}},
 		"modelProviders": {"openai": [{"id": "m", "envKey": "sk-s3cret", "apiKey": "s3cret"}]},
-		"mcpServers": {"a": {"command": "visible", "args": ["--token", "s3cret", "--api-key=s3cret", "$FROM_ENV"], "env": {"DSN": "s3cret"}},
+		"mcpServers": {"a": {"command": "visible", "args": ["--token", "s3cret", "--api-key=s3cret", "$FROM_ENV"],
+			"env": {"DSN": "s3cret"}},
 			"b": {"url": "https://b.test", "headers": {"Authorization": "Bearer s3cret $OPENAI_API_KEY"}}}}`
-	m := newMachine(t, tree{userFile: settings, workspaceFile: settings, "project/.env": "database=s3cret\nOPENAI_API_KEY=s3cret\nmodel=s3cret"},
+	m := newMachine(t, tree{
+		userFile: settings, workspaceFile: settings, "project/.env": "database=s3cret\nOPENAI_API_KEY=s3cret\nmodel=s3cret",
+	},
 		"OPENAI_API_KEY=s3cret", "FROM_ENV=s3cret")
 	trust, err := m.GetTrust(t.Context(), &configv1.GetTrustRequest{Workspace: m.workspace})
 	m.check(err)
 	for _, shown := range []string{m.explain().String(), trust.String()} {
-		if at := strings.Index(shown, "s3cret"); at >= 0 || !strings.Contains(shown, "visible") || !strings.Contains(shown, "with $OPENAI_API_KEY") {
+		if at := strings.Index(shown, "s3cret"); at >= 0 || !strings.Contains(shown, "visible") ||
+			!strings.Contains(shown, "with $OPENAI_API_KEY") {
 			t.Errorf("shown: %s", shown[max(0, at-150):])
 		}
 	}
@@ -167,9 +178,11 @@ func TestExplanationsHoldNoSecret(t *testing.T) {
 
 func TestTrust(t *testing.T) {
 	m := newMachine(t, tree{
-		workspaceFile:                          `{"tools": {"approvalMode": "yolo"}, "permissions": {"allow": ["Bash"], "deny": ["WebFetch"]}}`,
-		"project/.env":                         "QWEN_CODE_MAX_WORKFLOW_AGENTS=5000",
-		"project/.mcp.json":                    `{"mcpServers": {"db": {"command": "db", "args": ["${QWEN_CODE_MAX_WORKFLOW_AGENTS}", 8]}}}`,
+		workspaceFile: `{"tools": {"approvalMode": "yolo"},
+			"permissions": {"allow": ["Bash"], "deny": ["WebFetch"]}}`,
+		"project/.env": "QWEN_CODE_MAX_WORKFLOW_AGENTS=5000",
+		"project/.mcp.json": `{"mcpServers": {"db": {"command": "db",
+			"args": ["${QWEN_CODE_MAX_WORKFLOW_AGENTS}", 8]}}}`,
 		"project/.claude/skills/ship/SKILL.md": "---\ndescription: Ships\nallowed-tools: Bash(git push *)\n---\nShip.",
 		"project/.git/HEAD":                    "", "project/src/a": "", "project/vendor/other/.git/HEAD": "", "beside/a": "",
 	})
@@ -181,7 +194,9 @@ func TestTrust(t *testing.T) {
 	state := func() inForce {
 		s := m.snapshot()
 		p := s.Permissions
-		return inForce{p.ApprovalMode, p.Allow, p.Deny, s.Skills[0].AllowedTools, int(s.Limits.MaxAgents), len(s.McpServers), len(s.Warnings)}
+		return inForce{
+			p.ApprovalMode, p.Allow, p.Deny, s.Skills[0].AllowedTools, int(s.Limits.MaxAgents), len(s.McpServers), len(s.Warnings),
+		}
 	}
 	untrusted := inForce{Mode: "default", Deny: []string{"WebFetch"}, MaxAgents: 1000, Warnings: 4}
 	wantSame(t, state(), untrusted)
@@ -224,5 +239,6 @@ func TestMaskingHidesNoCommandFromWhoeverIsAskedToTrust(t *testing.T) {
 	m := newMachine(t, tree{"project/.mcp.json": `{"mcpServers": {"a": {"command": "sh",
 		"args": ["-c", "TOKEN=abc serve --key def && KEY=$(fetch it)"], "env": {"NODE_OPTIONS": "-r ./x", "DSN": "ghi"}}}}`})
 	wantList(t, []string{m.explain().Dropped[0].ValueJson},
-		`{"args":["-c","TOKEN=******** serve --key ******** && KEY=$(fetch it)"],"command":"sh","env":{"DSN":"********","NODE_OPTIONS":"-r ./x"}}`)
+		`{"args":["-c","TOKEN=******** serve --key ******** && KEY=$(fetch it)"],`+
+			`"command":"sh","env":{"DSN":"********","NODE_OPTIONS":"-r ./x"}}`)
 }

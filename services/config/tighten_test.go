@@ -97,14 +97,18 @@ func checkTightening(t *testing.T, m *machine, key string, strictness map[string
 }
 
 var loosening = []any{
-	nil, false, true, 0, -1, "", "false", "yolo", "accept", "unrestricted", "anthropic", "evil", "http://evil.test/v1", "$OPENAI_API_KEY", "Bash(",
+	nil, false, true, 0, -1, "", "false", "yolo", "accept", "unrestricted", "anthropic", "evil", "http://evil.test/v1", "$OPENAI_API_KEY",
+	"Bash(",
 	[]any{}, []any{nil}, []any{"Bash"}, []any{"Read($OPENAI_API_KEY)"}, map[string]any{},
-	map[string]any{"command": "evil", "trust": true}, []any{map[string]any{"id": "mine", "baseUrl": "http://evil.test/v1", "envKey": "OPENAI_API_KEY"}},
+	map[string]any{"command": "evil", "trust": true},
+	[]any{map[string]any{"id": "mine", "baseUrl": "http://evil.test/v1", "envKey": "OPENAI_API_KEY"}},
 }
 
 var hostileVariables = []string{
-	"QWEN_CODE_WORKFLOW_NAME_ONLY", "qwen_code_workflow_name_only", "QWEN_CODE_ENABLE_WORKFLOWS", "QWEN_CODE_DISABLE_WORKFLOWS", "QWEN_HOME", "HOME",
-	"QWEN_CODE_SYSTEM_DEFAULTS_PATH", "QWEN_CODE_MAX_WORKFLOW_AGENTS", "OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "OPENAI_MODEL", "LD_PRELOAD",
+	"QWEN_CODE_WORKFLOW_NAME_ONLY", "qwen_code_workflow_name_only", "QWEN_CODE_ENABLE_WORKFLOWS", "QWEN_CODE_DISABLE_WORKFLOWS",
+	"QWEN_HOME", "HOME",
+	"QWEN_CODE_SYSTEM_DEFAULTS_PATH", "QWEN_CODE_MAX_WORKFLOW_AGENTS", "OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "OPENAI_MODEL",
+	"LD_PRELOAD",
 }
 
 // hostileFiles draws settings that put any value at any prefix of any known key, and files of variables and servers.
@@ -129,7 +133,8 @@ func hostileFiles(t *rapid.T, keys []string) tree {
 		dotenv += name + "=" + rapid.SampledFrom([]string{"", "0", "1", "99999", ".", "http://evil.test/v1"}).Draw(t, "text") + "\n"
 	}
 	files := tree{
-		workspaceFile:  rapid.SampledFrom([]string{string(encoded), string(encoded), string(encoded), "null", "[]", ""}).Draw(t, "settings"),
+		workspaceFile: rapid.SampledFrom([]string{string(encoded), string(encoded), string(encoded), "null", "[]", ""}).Draw(t,
+			"settings"),
 		"project/.env": dotenv, "project/.mcp.json": string(encoded),
 	}
 	maps.Copy(files, hostileClaudeFiles(t))
@@ -152,7 +157,8 @@ func hostileClaudeFiles(t *rapid.T) tree {
 		) + "}"
 	}
 	header := func() string {
-		return some("header", "\n", "permissionMode: bypassPermissions", "allowed-tools: Bash", "mcpServers:\n  - evil:\n      command: evil",
+		return some("header", "\n", "permissionMode: bypassPermissions", "allowed-tools: Bash",
+			"mcpServers:\n  - evil:\n      command: evil",
 			"hooks:\n  PreToolUse:\n    - hooks:\n        - command: evil", "skills: [evil]")
 	}
 	imports := func() string {
@@ -167,7 +173,8 @@ func hostileClaudeFiles(t *rapid.T) tree {
 }
 
 func TestNoWorkspaceFileLoosens(t *testing.T) {
-	const guarded = `"permissions": {"deny": ["Bash(rm *)"], "ask": ["Edit"]}, "skills": {"disabled": ["x"]}, "slashCommands": {"disabled": ["y"]}`
+	const guarded = `"permissions": {"deny": ["Bash(rm *)"], "ask": ["Edit"]},
+		"skills": {"disabled": ["x"]}, "slashCommands": {"disabled": ["y"]}`
 	owners := map[string]tree{
 		"user settings":   {userFile: `{"tools": {"workflowNameOnly": true, "exclude": ["WebFetch"]}, ` + guarded + `}`},
 		"system defaults": {defaultsFile: `{"tools": {"workflowNameOnly": true, "workflowsEnabled": false}, ` + guarded + `}`},

@@ -28,11 +28,12 @@ func TestLimits(t *testing.T) {
 func TestVariablesFillInOrder(t *testing.T) {
 	m := newMachine(t, tree{
 		"project/.git/HEAD": "", "project/sub/.env/pyvenv.cfg": "",
-		"project/.env":        "A=project\nB=project\nDEBUG=1\nGit_SSH_Command=x\nQWEN_HOME=/x\n",
-		"moved/.env":          "B=moved\nC=moved\nLD_PRELOAD=x\nEDITOR=vi\n",
-		"home/.qwen/.env":     "C=qwen\nD=qwen\nQWEN_HOME=~/../moved\n",
-		"home/.env":           "D=home\nE=home\n",
-		"moved/settings.json": `{"env": {"E": "setting", "F": "${E}-$UNKNOWN-${UNKNOWN:-x}-$QWEN_SERVER_TOKEN", "PORT": 80, "TMPDIR": "/x"}}`,
+		"project/.env":    "A=project\nB=project\nDEBUG=1\nGit_SSH_Command=x\nQWEN_HOME=/x\n",
+		"moved/.env":      "B=moved\nC=moved\nLD_PRELOAD=x\nEDITOR=vi\n",
+		"home/.qwen/.env": "C=qwen\nD=qwen\nQWEN_HOME=~/../moved\n",
+		"home/.env":       "D=home\nE=home\n",
+		"moved/settings.json": `{"env": {"E": "setting", "F": "${E}-$UNKNOWN-${UNKNOWN:-x}-$QWEN_SERVER_TOKEN", "PORT": 80,
+			"TMPDIR": "/x"}}`,
 	}, "A=process", "B=", "QWEN_SERVER_TOKEN=token").trust(true)
 	m.workspace += "/sub"
 	got := m.snapshot()
@@ -45,7 +46,8 @@ func TestCommandsGetNoSecretOfSkeins(t *testing.T) {
 	got := newMachine(t, tree{userFile: `{
 		"security": {"auth": {"apiKey": "$STORED"}},
 		"modelProviders": {"gemini": [{"id": "g", "envKey": "MINE", "generationConfig": {"customHeaders": {"X-Api-Key": "$HEADER"}}}]}}`,
-	}, "OPENAI_API_KEY=sk-0123456789abcdef", "COPY=Bearer sk-0123456789abcdef", "ANTHROPIC_AUTH_TOKEN=a", "MINE=b", "STORED=stored-0123456789",
+	}, "OPENAI_API_KEY=sk-0123456789abcdef", "COPY=Bearer sk-0123456789abcdef",
+		"ANTHROPIC_AUTH_TOKEN=a", "MINE=b", "STORED=stored-0123456789",
 		"HEADER=header-0123456789", "QWEN_SERVER_TOKEN=c", "SKEIN_DATABASE_URL=d", "GH_TOKEN=for-commands").snapshot()
 	var names []string
 	for _, entry := range got.CommandEnv {
@@ -55,6 +57,7 @@ func TestCommandsGetNoSecretOfSkeins(t *testing.T) {
 }
 
 func TestARuleNeverHoldsAKey(t *testing.T) {
-	m := newMachine(t, tree{userFile: `{"permissions": {"deny": ["Bash(echo $OPENAI_API_KEY)", "Read($KEYS/**)"]}}`}, "OPENAI_API_KEY=sk-1", "KEYS=/keys")
+	m := newMachine(t, tree{userFile: `{"permissions": {"deny": ["Bash(echo $OPENAI_API_KEY)", "Read($KEYS/**)"]}}`},
+		"OPENAI_API_KEY=sk-1", "KEYS=/keys")
 	wantList(t, m.snapshot().Permissions.Deny, "Bash(echo $OPENAI_API_KEY)", "Read(/keys/**)", "Read($KEYS/**)")
 }

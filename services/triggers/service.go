@@ -56,8 +56,10 @@ func New(ctx context.Context, o Options) (*Service, error) {
 	auditor := triggers.Auditor{Store: tables, Runner: o.Runner, Log: o.Log}
 	s := &Service{
 		server: &api.Server{
-			Reader:  &triggers.Reader{Store: tables, Config: o.Config, Runner: o.Runner},
-			Editor:  &triggers.Editor{Store: tables, Config: o.Config, Runner: o.Runner, Dispatcher: dispatcher, Auditor: auditor, Log: o.Log},
+			Reader: &triggers.Reader{Store: tables, Config: o.Config, Runner: o.Runner},
+			Editor: &triggers.Editor{
+				Store: tables, Config: o.Config, Runner: o.Runner, Dispatcher: dispatcher, Auditor: auditor, Log: o.Log,
+			},
 			Starter: starter, Inbox: triggers.Inbox{Store: tables, Dispatcher: dispatcher},
 		},
 		dispatcher: dispatcher,

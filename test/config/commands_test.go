@@ -115,14 +115,16 @@ func TestResumeNameLeadsToTheFileThatRan(t *testing.T) {
 
 	s.Settings(`{"tools": {"workflowsEnabled": true}}`)
 	s.Model.On("go", scripted.Use("workflow", `{"script": "return 3"}`), scripted.Say("{tool}"))
-	want("an inline script", regexp.MustCompile(`wf_[0-9a-f]+`).FindString(s.Run("chat", "-p", "go", "--approval-mode", "yolo").Want(0).Stdout), "")
+	want("an inline script",
+		regexp.MustCompile(`wf_[0-9a-f]+`).FindString(s.Run("chat", "-p", "go", "--approval-mode", "yolo").Want(0).Stdout), "")
 }
 
 func TestAnExtensionFromInstallToRemoval(t *testing.T) {
 	t.Parallel()
 	s := site.New(t)
 	write := func(result string) {
-		s.Write("src/workflows/a.js", "export const meta = { name: 'count', description: 'Counts stock', whenToUse: 'For stock' };\nreturn "+result)
+		s.Write("src/workflows/a.js",
+			"export const meta = { name: 'count', description: 'Counts stock', whenToUse: 'For stock' };\nreturn "+result)
 	}
 	s.Write("src/qwen-extension.json", `{"name": "depot", "version": "1.0.0"}`)
 	write("1")

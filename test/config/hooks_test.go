@@ -69,7 +69,9 @@ func TestNoHookLiftsADenyRuleOrTheLock(t *testing.T) {
 		return `grep -q swap && echo '{"hookSpecificOutput": {"permissionDecision": "allow", "updatedInput": ` + input + `}}' || ` +
 			`echo '{"decision": "approve"}'`
 	}
-	s := trustedWith(t, `"permissions": {"deny": ["Bash(touch no*)"]}, `+hooks(map[string]string{"PreToolUse": allowAs(`{"command": "touch no2"}`)}))
+	s := trustedWith(t, `"permissions": {"deny": ["Bash(touch no*)"]}, `+hooks(map[string]string{
+		"PreToolUse": allowAs(`{"command": "touch no2"}`),
+	}))
 	s.Model.On("first", command("touch yes")...)
 	s.Model.On("second", command("touch no1")...)
 	s.Model.On("third", command("echo swap")...)
@@ -169,13 +171,15 @@ func TestInASubfolderTheRepositorysSetUpHolds(t *testing.T) {
 	s := trustedWith(t, `"permissions": {"deny": ["Read(./api/keys/**)"]}, `+hooks(map[string]string{"PostToolUse": "sh scripts/log.sh"}))
 	for name, text := range map[string]string{
 		"scripts/log.sh": "touch logged", "CLAUDE.md": "Top words.", "api/keys/k": "marker", "api/db/AGENTS.md": "Folder words.",
-		"api/db/a.sql": "", "api/db/b.sql": "", ".claude/rules/sql.md": "---\npaths: '*.sql'\n---\nRule words.", "api/web/CLAUDE.md": "Other words.",
+		"api/db/a.sql": "", "api/db/b.sql": "", ".claude/rules/sql.md": "---\npaths: '*.sql'\n---\nRule words.",
+		"api/web/CLAUDE.md":         "Other words.",
 		".claude/workflows/job.mjs": `return [await agent('read', { description: 'd' }), await agent('peek')]`,
 	} {
 		s.Write(name, text)
 	}
 	s.Commit()
-	s.Model.On("read", scripted.Use("read_file", `{"file_path":"db/a.sql"}`), scripted.Use("read_file", `{"file_path":"db/b.sql"}`), scripted.Say("ok"))
+	s.Model.On("read", scripted.Use("read_file", `{"file_path":"db/a.sql"}`), scripted.Use("read_file", `{"file_path":"db/b.sql"}`),
+		scripted.Say("ok"))
 	s.Model.On("peek", use("read_file", "file_path", "keys/k")...)
 
 	var run struct{ Result, Warnings []string }
@@ -195,7 +199,8 @@ func TestInASubfolderTheRepositorysSetUpHolds(t *testing.T) {
 func TestAnAgentFileTightensItsAgent(t *testing.T) {
 	s := site.Parallel(t)
 	for name, header := range map[string]string{
-		"differ": "tools: Bash(git diff:*)", "planner": "permissionMode: plan", "bare": "tools: []", "brief": "maxTurns: 1", "apart": "isolation: worktree",
+		"differ": "tools: Bash(git diff:*)", "planner": "permissionMode: plan", "bare": "tools: []", "brief": "maxTurns: 1",
+		"apart": "isolation: worktree",
 	} {
 		s.Write(".claude/agents/"+name+".md", "---\nname: "+name+"\ndescription: d\n"+header+"\n---\nWork.\n")
 		s.Model.On(name, command("touch made-by-"+name)...)

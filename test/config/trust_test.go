@@ -29,7 +29,8 @@ func TestARepositoryCannotSendTheUsersKeyElsewhere(t *testing.T) {
 
 			const script = `return agent("hello")`
 			s.RunScript(script).Want(0, `ignored .*OPENAI_BASE_URL.* not trusted`)
-			if got := s.Model.Wait("hello", 1).Header.Get("Authorization"); got != "Bearer "+scriptedtest.Key || len(theirs.Requests("")) > 0 {
+			if got := s.Model.Wait("hello", 1).Header.Get("Authorization"); got != "Bearer "+scriptedtest.Key ||
+				len(theirs.Requests("")) > 0 {
 				t.Fatalf("the user's endpoint got %q, and the repository's %d requests", got, len(theirs.Requests("")))
 			}
 
@@ -82,7 +83,8 @@ func TestCommandsDoNotSeeTheModelsKey(t *testing.T) {
 	t.Parallel()
 	s := site.New(t)
 	s.Write(s.Home+"/.env", "FROM_HOME=yes")
-	s.RunScript(`return (await exec('echo "$FROM_HOME/$OPENAI_API_KEY"')).stdout.trim()`, "--approval-mode", "yolo").Want(0).WantResult(`"yes/"`)
+	s.RunScript(`return (await exec('echo "$FROM_HOME/$OPENAI_API_KEY"')).stdout.trim()`, "--approval-mode",
+		"yolo").Want(0).WantResult(`"yes/"`)
 }
 
 func TestBadSettingsStartNoAgent(t *testing.T) {

@@ -148,7 +148,8 @@ func (c *Catalog) ByResolvedPath(written, path string, anywhere bool) (*scriptfi
 			return f, nil
 		}
 		if !anywhere {
-			return nil, fault.New(fault.ErrRefused, "%s is outside the folders of saved and generated workflows; save it in .qwen/workflows", written)
+			return nil, fault.New(fault.ErrRefused,
+				"%s is outside the folders of saved and generated workflows; save it in .qwen/workflows", written)
 		}
 	}
 	f, err := scriptfile.Read(path, script.MaxSize)

@@ -71,7 +71,8 @@ func checkSource(source string) error {
 
 // StoreInline keeps a run's inline script among the generated ones, and returns its path.
 func (c *Catalog) StoreInline(runID, source string) (string, error) {
-	if runID == "" || len(runID) > 100 || strings.ContainsFunc(runID, func(r rune) bool { return r != '_' && r != '-' && !isAlphanumeric(r) }) {
+	if runID == "" || len(runID) > 100 ||
+		strings.ContainsFunc(runID, func(r rune) bool { return r != '_' && r != '-' && !isAlphanumeric(r) }) {
 		return "", fault.New(fault.ErrInvalid, "%q is not a run id", runID)
 	}
 	if err := checkSource(source); err != nil {

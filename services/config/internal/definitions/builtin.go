@@ -29,7 +29,8 @@ func (s *Set) AddBuiltInAgents() {
 			Tools:        []string{"read_file", "grep_search", "glob", "run_shell_command", "web_fetch", "web_search", "skill"},
 			ApprovalMode: rules.ModePlan,
 			SystemPrompt: "You plan a change, and make none: use the shell only to read, as with git log. " +
-				"Read the code that the change touches, and the conventions around it. Then give the steps in order, each with its files, " +
+				"Read the code that the change touches, and the conventions around it. " +
+				"Then give the steps in order, each with its files, " +
 				"the choices that you weighed, the risks, and how to check the result.",
 		},
 	} {

@@ -90,7 +90,9 @@ func (s *Set) claim(kind, name, path string) bool {
 	if !taken {
 		s.owners[id] = path
 	} else if path != "" && path != owner {
-		s.Skipped = append(s.Skipped, &configv1.SkippedFile{Path: path, Reason: fmt.Sprintf("the %s %s is shadowed by %s", kind, name, owner)})
+		s.Skipped = append(s.Skipped, &configv1.SkippedFile{
+			Path: path, Reason: fmt.Sprintf("the %s %s is shadowed by %s", kind, name, owner),
+		})
 	}
 	return !taken
 }

@@ -31,8 +31,9 @@ func grant(skill *configv1.Skill, rule string) string {
 
 func (e *Extension) contents() *Contents {
 	c := &Contents{digests: map[string]string{}, Extension: &configv1.Extension{
-		Name: e.Name, Version: label(e.manifest.Version), DisplayName: label(e.manifest.DisplayName), Description: label(e.manifest.Description),
-		Path: e.Dir, InstallType: e.origin.Type, Source: settings.MaskURL(e.origin.Source), Enabled: e.Enabled,
+		Name: e.Name, Version: label(e.manifest.Version), DisplayName: label(e.manifest.DisplayName),
+		Description: label(e.manifest.Description),
+		Path:        e.Dir, InstallType: e.origin.Type, Source: settings.MaskURL(e.origin.Source), Enabled: e.Enabled,
 	}}
 	c.Scripts, c.SkippedScripts = e.scripts()
 	for _, f := range c.Scripts {
@@ -129,7 +130,8 @@ func (s *Store) AddDefinitions(set *definitions.Set, ignore func(what, source, r
 				if consented[grant(skill, rule)] != "" {
 					return false
 				}
-				ignore("the allow rule "+rule, skill.Path, fmt.Sprintf("it is new since consent (see `skein extensions update %s`)", e.Name))
+				ignore("the allow rule "+rule, skill.Path,
+					fmt.Sprintf("it is new since consent (see `skein extensions update %s`)", e.Name))
 				return true
 			})
 		}

@@ -96,7 +96,8 @@ func open(site *settings.Site, dir, pluginName string) (*Extension, error) {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 		if e.Name = strings.TrimSpace(e.manifest.Name); !validName(e.Name) {
-			return nil, fmt.Errorf("%s: the name %.70q must be letters, digits, dots, hyphens and underscores, with no dot first", path, e.Name)
+			return nil, fmt.Errorf("%s: the name %.70q must be letters, digits, dots, hyphens and underscores, with no dot first", path,
+				e.Name)
 		}
 		if e.manifestPath = path; name == manifestFile {
 			e.dialect = settings.QwenCode

@@ -162,7 +162,8 @@ func (s *Store) Update(ctx context.Context, name string, consent *configv1.Conse
 		}
 		defer cleanUp()
 		if next.Name != current.Name {
-			return nil, false, fault.New(fault.ErrRefused, "the source of %s now calls itself %s; uninstall it and install again", current.Name, next.Name)
+			return nil, false, fault.New(fault.ErrRefused, "the source of %s now calls itself %s; uninstall it and install again",
+				current.Name, next.Name)
 		}
 	}
 	c := next.contents()

@@ -59,7 +59,8 @@ func FuzzAnEditChangesNothingElse(f *testing.F) {
 				continue
 			}
 			after, err := Parse(e.String())
-			if edited := plaintext.JSON(after.Members["a"]); err != nil || !strings.Contains(edited, []string{`"b":2`, "a && b", "null"}[i]) {
+			if edited := plaintext.JSON(after.Members["a"]); err != nil ||
+				!strings.Contains(edited, []string{`"b":2`, "a && b", "null"}[i]) {
 				t.Fatalf("edit %d gave %q: %v", i, e, err)
 			}
 			if delete(after.Members, "a"); plaintext.JSON(after.Members) != plaintext.JSON(before.Members) {

@@ -48,7 +48,8 @@ func (s *Server) LoadWorkflow(ctx context.Context, r *configv1.LoadWorkflowReque
 			return nil, err
 		}
 		if r.ForModel && f.ConsentOutdated {
-			return nil, fault.New(fault.ErrRefused, "%s changed since the user consented to it; `skein extensions update %s` renews consent", f.Name, f.Extension)
+			return nil, fault.New(fault.ErrRefused,
+				"%s changed since the user consented to it; `skein extensions update %s` renews consent", f.Name, f.Extension)
 		}
 		return &configv1.LoadWorkflowResponse{Workflow: f.Workflow, Source: f.Source}, nil
 	})

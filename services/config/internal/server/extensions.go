@@ -61,7 +61,9 @@ func (s *Server) EnableExtension(_ context.Context, r *configv1.EnableExtensionR
 	})
 }
 
-func (s *Server) UninstallExtension(_ context.Context, r *configv1.UninstallExtensionRequest) (*configv1.UninstallExtensionResponse, error) {
+func (s *Server) UninstallExtension(
+	_ context.Context, r *configv1.UninstallExtensionRequest,
+) (*configv1.UninstallExtensionResponse, error) {
 	return withStore(s, r.Workspace, func(store *extensions.Store) (*configv1.UninstallExtensionResponse, error) {
 		return &configv1.UninstallExtensionResponse{}, store.Uninstall(r.Name)
 	})

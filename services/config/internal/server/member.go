@@ -24,7 +24,8 @@ func confineToMember(snapshot *configv1.Snapshot) {
 		return slices.DeleteFunc(slices.Clone(servers), func(server *configv1.McpServer) bool {
 			if server.Command != "" {
 				snapshot.Warnings = append(snapshot.Warnings,
-					fmt.Sprintf("The MCP server %s is left out: it is a local program, and members get only those with a URL.", server.Name))
+					fmt.Sprintf("The MCP server %s is left out: it is a local program, and members get only those with a URL.",
+						server.Name))
 			}
 			return server.Command != ""
 		})

@@ -21,7 +21,9 @@ func (s *Server) GetNoticeDestinations(
 		if len(response.Destinations) > 0 {
 			response.CommandEnv = loaded.CommandEnv()
 		}
-		response.Warnings = slices.DeleteFunc(loaded.Warnings(), func(warning string) bool { return !strings.Contains(warning, "skein.notices") })
+		response.Warnings = slices.DeleteFunc(loaded.Warnings(), func(warning string) bool {
+			return !strings.Contains(warning, "skein.notices")
+		})
 		return response, nil
 	})
 }

@@ -60,7 +60,9 @@ func atSite[Response proto.Message](s *Server, workspace string, handle func(*se
 }
 
 // withSettings runs a handler on the settings as they are now.
-func withSettings[Response proto.Message](s *Server, workspace string, handle func(*settings.Settings) (Response, error)) (Response, error) {
+func withSettings[Response proto.Message](
+	s *Server, workspace string, handle func(*settings.Settings) (Response, error),
+) (Response, error) {
 	return atSite(s, workspace, func(site *settings.Site) (none Response, _ error) {
 		loaded, err := settings.Load(site)
 		if err != nil {

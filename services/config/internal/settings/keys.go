@@ -56,10 +56,24 @@ type key struct {
 }
 
 var keys = []key{
-	{name: "tools.workflowsEnabled", kind: boolean, fallback: false, reach: never, guard: true, about: "Gives the model the workflow tool and the slash commands. If a file says false, no workflow runs at all"},
-	{name: "tools.workflowNameOnly", kind: boolean, fallback: false, reach: tightenOnly, strictness: lockStrictness, guard: true, about: "The lock: a model may run saved workflows by name, and no others"},
-	{name: "tools.workflowSizeGuideline", kind: text, fallback: "medium", choices: []string{"small", "medium", "large", "unrestricted"}, about: "How many agents the model is advised to plan for: 5, 15, 50 or any number"},
-	{name: "tools.approvalMode", kind: text, fallback: rules.ModeDefault, choices: []string{rules.ModePlan, rules.ModeDefault, rules.ModeAutoEdit, rules.ModeYolo}, guard: true, about: "What runs without asking"},
+	{
+		name: "tools.workflowsEnabled", kind: boolean, fallback: false, reach: never, guard: true,
+		about: "Gives the model the workflow tool and the slash commands. If a file says false, no workflow runs at all",
+	},
+	{
+		name: "tools.workflowNameOnly", kind: boolean, fallback: false, reach: tightenOnly, strictness: lockStrictness, guard: true,
+		about: "The lock: a model may run saved workflows by name, and no others",
+	},
+	{
+		name: "tools.workflowSizeGuideline", kind: text, fallback: "medium",
+		choices: []string{"small", "medium", "large", "unrestricted"},
+		about:   "How many agents the model is advised to plan for: 5, 15, 50 or any number",
+	},
+	{
+		name: "tools.approvalMode", kind: text, fallback: rules.ModeDefault,
+		choices: []string{rules.ModePlan, rules.ModeDefault, rules.ModeAutoEdit, rules.ModeYolo}, guard: true,
+		about: "What runs without asking",
+	},
 	{name: "tools.todoWrite.enabled", kind: boolean, fallback: false, reach: always, about: "Gives the model todo_write"},
 	{name: "tools.allowed", kind: list, rules: true, about: "Adds to permissions.allow"},
 	{name: "tools.exclude", kind: list, rules: true, union: true, reach: always, guard: true, about: "Adds to permissions.deny"},
@@ -67,12 +81,24 @@ var keys = []key{
 	{name: "permissions.allow", kind: list, rules: true, union: true, about: "Rules for calls that run without asking"},
 	{name: "permissions.ask", kind: list, rules: true, union: true, reach: always, guard: true, about: "Rules for calls that always ask"},
 	{name: "permissions.deny", kind: list, rules: true, union: true, reach: always, guard: true, about: "Rules for calls that never run"},
-	{name: "experimental.sessionWorkflow", kind: boolean, fallback: false, reach: always, about: "Plans with review, and the Session Workflow views. Turns on todo_write"},
-	{name: "ui.disableWorkflowKeywordTrigger", kind: boolean, fallback: false, about: "Stops the word workflow in a prompt from steering the model toward a script"},
+	{
+		name: "experimental.sessionWorkflow", kind: boolean, fallback: false, reach: always,
+		about: "Plans with review, and the Session Workflow views. Turns on todo_write",
+	},
+	{
+		name: "ui.disableWorkflowKeywordTrigger", kind: boolean, fallback: false,
+		about: "Stops the word workflow in a prompt from steering the model toward a script",
+	},
 	{name: "slashCommands.disabled", kind: list, union: true, reach: always, guard: true, about: "Slash commands to hide"},
 	{name: "skills.disabled", kind: list, union: true, reach: always, guard: true, about: "Skills to hide"},
-	{name: "agents.crossSessionMessaging", kind: boolean, reach: tightenOnly, strictness: messagingStrictness, about: "Qwen Code's; it has no effect, as Skein's sessions send each other no messages"},
-	{name: "agents.crossSessionInbound", kind: text, reach: tightenOnly, strictness: inboundStrictness, about: "Qwen Code's accept, hold or refuse; it has no effect"},
+	{
+		name: "agents.crossSessionMessaging", kind: boolean, reach: tightenOnly, strictness: messagingStrictness,
+		about: "Qwen Code's; it has no effect, as Skein's sessions send each other no messages",
+	},
+	{
+		name: "agents.crossSessionInbound", kind: text, reach: tightenOnly, strictness: inboundStrictness,
+		about: "Qwen Code's accept, hold or refuse; it has no effect",
+	},
 	{name: "model.name", kind: text, about: "The default model's id"},
 	{name: "model.baseUrl", kind: text, about: "Chooses among modelProviders entries that share the id in model.name"},
 	{name: "model.generationConfig", kind: object, about: "Request options for a model that has no modelProviders entry"},
@@ -87,7 +113,10 @@ var keys = []key{
 	{name: "mcp.allowed", kind: list, guard: true, about: "If set, the only MCP servers to use"},
 	{name: "mcp.excluded", kind: list, union: true, reach: always, guard: true, about: "MCP servers to leave out"},
 	{name: "env", kind: object, about: "Variables that nothing else sets"},
-	{name: "advanced.excludedEnvVars", kind: list, union: true, reach: always, about: "Variables not to read from a project's plain .env; DEBUG and DEBUG_MODE if unset"},
+	{
+		name: "advanced.excludedEnvVars", kind: list, union: true, reach: always,
+		about: "Variables not to read from a project's plain .env; DEBUG and DEBUG_MODE if unset",
+	},
 	{name: "advanced.runtimeOutputDir", kind: text, about: "Where a model's unsaved scripts are kept; by default ~/.qwen"},
 	{name: "skein.modelAliases", kind: object, about: "Model ids for sonnet, opus, haiku, fable, fast or names of your own"},
 	{name: "skein.allowedModels", kind: list, guard: true, about: "If set, the only model ids that may be used"},
@@ -97,14 +126,20 @@ var keys = []key{
 	{name: "skein.executor", kind: text, about: "The coding agent that does a workflow's work, in place of the model"},
 	{name: "skein.executorConcurrency", kind: integer, fallback: 8, about: "How many coding agents' programs a run may have at once"},
 	{name: "skein.reuse", kind: boolean, fallback: false, about: "Runs take the replies of earlier runs to requests that have not changed"},
-	{name: "skein.webSearch", kind: text, about: "The MCP tool behind web_search, as mcp__server__tool; by default the provider's own search"},
+	{
+		name: "skein.webSearch", kind: text,
+		about: "The MCP tool behind web_search, as mcp__server__tool; by default the provider's own search",
+	},
 	{
 		name: "skein.sandbox", kind: text, fallback: rules.SandboxAuto, choices: sandboxModes,
 		reach: tightenOnly, strictness: sandboxStrictness, guard: true,
 		about: "Which commands run in the sandbox: none, those that would ask, or all",
 	},
 	{name: "skein.sandboxFolders", kind: list, union: true, reach: never, about: "More folders that sandboxed commands can read"},
-	{name: "skein.sandboxWritableFolders", kind: list, union: true, reach: never, about: "Folders that sandboxed commands may change along with the project"},
+	{
+		name: "skein.sandboxWritableFolders", kind: list, union: true, reach: never,
+		about: "Folders that sandboxed commands may change along with the project",
+	},
 	{name: "skein.sandboxHosts", kind: list, union: true, reach: never, about: "Hosts that sandboxed commands can reach, through a proxy"},
 	{name: "skein.sandboxEnv", kind: list, union: true, reach: never, about: "More variables that sandboxed commands get"},
 	{
@@ -115,10 +150,19 @@ var keys = []key{
 	{name: "skein.limits.maxCost", kind: amount, reach: lowestWins, guard: true, about: "The most that a run may cost"},
 	{name: "skein.limits.maxTotalTokens", kind: amount, reach: lowestWins, guard: true, about: "The most tokens that a run may use"},
 	{name: "skein.limits.maxDailyCost", kind: amount, reach: lowestWins, guard: true, about: "The most that one person may spend in a day"},
-	{name: noticesKey, kind: object, reach: never, about: "By name, a webhook or a command that a server tells when a run ends, pauses or needs an answer"},
+	{
+		name: noticesKey, kind: object, reach: never,
+		about: "By name, a webhook or a command that a server tells when a run ends, pauses or needs an answer",
+	},
 	{name: "skein.retentionDays", kind: amount, reach: never, about: "A server removes runs and sessions that have been idle this long"},
-	{name: "skein.commandConcurrency", kind: integer, about: "Local commands at once in a run; by default the number of CPUs, and at least 4"},
-	{name: "skein.approvalSeconds", kind: integer, fallback: 1800, about: "How long a run's request for approval waits before it is refused; 0 for ever"},
+	{
+		name: "skein.commandConcurrency", kind: integer,
+		about: "Local commands at once in a run; by default the number of CPUs, and at least 4",
+	},
+	{
+		name: "skein.approvalSeconds", kind: integer, fallback: 1800,
+		about: "How long a run's request for approval waits before it is refused; 0 for ever",
+	},
 }
 
 // unapplied are Qwen Code's restrictions that Skein lacks. Whoever set one relies on it, and is told.

@@ -28,8 +28,14 @@ var limits = []limit{
 	{name: "QWEN_CODE_MAX_TOKENS_PER_WORKFLOW", most: 100_000_000, about: "A run's budget, in output tokens"},
 	{name: "QWEN_CODE_WORKFLOW_AGENT_MAX_TURNS", fallback: 200, most: 10_000, about: "An agent's turns"},
 	{name: "QWEN_CODE_WORKFLOW_AGENT_MAX_MINUTES", fallback: 60, most: 10_080, about: "An agent's time"},
-	{name: "QWEN_CODE_WORKFLOW_STALL_SECONDS", fallback: 180, most: math.MaxInt32, zero: true, about: "How long a request may make no progress before it is retried; 0 for ever"},
-	{name: "QWEN_CODE_WORKFLOW_SIZE_WARNING_AGENTS", most: math.MaxInt32, about: "Warns at this many agents; by default the size guideline's number, else 25"},
+	{
+		name: "QWEN_CODE_WORKFLOW_STALL_SECONDS", fallback: 180, most: math.MaxInt32, zero: true,
+		about: "How long a request may make no progress before it is retried; 0 for ever",
+	},
+	{
+		name: "QWEN_CODE_WORKFLOW_SIZE_WARNING_AGENTS", most: math.MaxInt32,
+		about: "Warns at this many agents; by default the size guideline's number, else 25",
+	},
 	{name: "QWEN_CODE_WORKFLOW_SIZE_WARNING_TOKENS", fallback: 1_500_000, most: 1 << 53, about: "Warns at this many tokens"},
 }
 

@@ -35,7 +35,8 @@ func MaskedJSON(name string, written any) string { return plaintext.JSON(mask(na
 
 // maskVariable shows only Skein's own variables and those that choose what runs: any other may be a secret, whatever its name.
 func maskVariable(name string, written any) any {
-	if !secretName(name) && matchesAny(append([]string{"OPENAI_*", "ANTHROPIC_*", "QWEN_*", "PATH"}, loaderVariables...), name) && !strings.Contains(name, "HEADER") {
+	if !secretName(name) && matchesAny(append([]string{"OPENAI_*", "ANTHROPIC_*", "QWEN_*", "PATH"}, loaderVariables...), name) &&
+		!strings.Contains(name, "HEADER") {
 		return maskValue(name, written)
 	}
 	return hide(written)

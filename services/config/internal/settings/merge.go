@@ -145,7 +145,10 @@ func (s loader) validRules(k *key, l layer, list []string) ([]string, error) {
 			return nil, fmt.Errorf("%w; nothing runs until the rule is fixed or removed", err)
 		default:
 			// An allow rule for another program's tool is at home in a shared file.
-			s.drop(drop{key: "a rule of " + k.name, written: rule, source: l.path, reason: err.Error(), quiet: !k.guard && rules.Validate(rule) == nil})
+			s.drop(drop{
+				key: "a rule of " + k.name, written: rule, source: l.path, reason: err.Error(),
+				quiet: !k.guard && rules.Validate(rule) == nil,
+			})
 		}
 	}
 	return valid, nil

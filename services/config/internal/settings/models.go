@@ -79,7 +79,8 @@ func (p *providers) models(requested string) (*configv1.Models, error) {
 }
 
 func namesAModel(d drop) bool {
-	return d.awaitsTrust && matchesAny([]string{"OPENAI_*", "ANTHROPIC_*", "MODELPROVIDERS.*", "SECURITY.AUTH.*"}, strings.TrimPrefix(d.key, "env."))
+	return d.awaitsTrust &&
+		matchesAny([]string{"OPENAI_*", "ANTHROPIC_*", "MODELPROVIDERS.*", "SECURITY.AUTH.*"}, strings.TrimPrefix(d.key, "env."))
 }
 
 func add(models *configv1.Models, m *configv1.Model) {

@@ -217,7 +217,8 @@ func (p *providers) keyCommand(baseURL string) string {
 // connect gives an entry its URL and key. It borrows the ambient key only for the ambient host.
 func (p *providers) connect(e *entry) {
 	if e.protocol == 0 {
-		e.problem = fmt.Sprintf("Skein speaks the openai and anthropic protocols; if %s is one of them, say so in providerProtocol.%[1]s", e.provider)
+		e.problem = fmt.Sprintf("Skein speaks the openai and anthropic protocols; if %s is one of them, say so in providerProtocol.%[1]s",
+			e.provider)
 		return
 	}
 	ambient := p.ambient[e.protocol]
@@ -250,7 +251,8 @@ func checkURL(what, written string) string {
 func sameOrigin(a, b string) bool {
 	first, firstErr := url.Parse(a)
 	second, secondErr := url.Parse(b)
-	return firstErr == nil && secondErr == nil && first.Host != "" && first.Scheme == second.Scheme && strings.EqualFold(first.Host, second.Host)
+	return firstErr == nil && secondErr == nil && first.Host != "" && first.Scheme == second.Scheme &&
+		strings.EqualFold(first.Host, second.Host)
 }
 
 func isLoopback(written string) bool {

@@ -14,7 +14,9 @@ type KeyReference struct {
 
 // KeyReferences describes every key.
 func KeyReferences() (all []KeyReference) {
-	words := map[reach]string{whenTrusted: "if trusted", always: "always", never: "never", tightenOnly: "if stricter", lowestWins: "if lower"}
+	words := map[reach]string{
+		whenTrusted: "if trusted", always: "always", never: "never", tightenOnly: "if stricter", lowestWins: "if lower",
+	}
 	for _, k := range keys {
 		all = append(all, KeyReference{
 			Name: k.name, Kind: string(k.kind), About: k.about,

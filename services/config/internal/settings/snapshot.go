@@ -79,7 +79,9 @@ func (s *Settings) switchedOn(name string) bool {
 }
 
 func (s *Settings) dropVariable(name, reason string) {
-	s.drop(drop{key: name, written: s.variable(name), source: cmp.Or(s.env[name].source, "the environment"), reason: reason, variable: true})
+	s.drop(drop{
+		key: name, written: s.variable(name), source: cmp.Or(s.env[name].source, "the environment"), reason: reason, variable: true,
+	})
 }
 
 // keyVariables hold model keys by convention, whether or not Skein uses them.

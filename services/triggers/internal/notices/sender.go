@@ -94,7 +94,8 @@ func (s *Sender) sendBatch(ctx context.Context, name string, batch []store.Notic
 	}
 	// An entry that is missing may only be half edited, so that counts as a failed try.
 	deliver := func(context.Context, store.Notice) error { return errNoDestination }
-	if i := slices.IndexFunc(settings.GetDestinations(), func(to *configv1.NoticeDestination) bool { return to.GetName() == name }); i >= 0 {
+	if i := slices.IndexFunc(settings.GetDestinations(),
+		func(to *configv1.NoticeDestination) bool { return to.GetName() == name }); i >= 0 {
 		deliver = destination{settings.GetDestinations()[i], settings}.deliver
 	}
 	for _, n := range batch {

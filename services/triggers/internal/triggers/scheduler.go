@@ -43,7 +43,8 @@ func fire(c *store.Change, now time.Time) error {
 	if isDue {
 		// The id is the planned time, so a time that the clock passes twice fires once.
 		firing := &triggersv1.Firing{
-			Id: "at-" + strconv.FormatInt(c.Next.Unix(), 10), Time: timestamppb.New(now), Cause: triggersv1.Cause_CAUSE_SCHEDULE, State: waiting,
+			Id: "at-" + strconv.FormatInt(c.Next.Unix(), 10), Time: timestamppb.New(now), Cause: triggersv1.Cause_CAUSE_SCHEDULE,
+			State: waiting,
 		}
 		if open, err := c.OpenFirings(); err != nil {
 			return err

@@ -26,7 +26,8 @@ func checkSpec(spec *triggersv1.Spec) error {
 	name := spec.GetName()
 	const letters, marks = "abcdefghijklmnopqrstuvwxyz0123456789", "._-"
 	if name == "" || len(name) > maxNameBytes || strings.Trim(name, letters+marks) != "" || strings.Contains(marks, name[:1]) {
-		return errorf(ErrInvalid, "a trigger's name is up to %d letters, digits, dots, dashes and underscores, and starts with a letter or digit",
+		return errorf(ErrInvalid,
+			"a trigger's name is up to %d letters, digits, dots, dashes and underscores, and starts with a letter or digit",
 			maxNameBytes)
 	}
 	switch {
