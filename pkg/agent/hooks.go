@@ -29,17 +29,20 @@ const (
 )
 
 // Fire runs the agent's hooks for an event. Run does so for all events but a session's start and its prompts.
-func (s *Spec) Fire(ctx context.Context, event hooks.Event) (hooks.Answer, error) {
-	caller := hooks.Caller{
-		SessionID: cmp.Or(s.Identity.Session, s.Project.runID), AgentID: cmp.Or(s.AgentID, fmt.Sprint("call-", s.Identity.Call)), Env: s.Env,
-	}
+// messages gives the conversation so far, for the hooks' transcript, and may be nil.
+func (s *Spec) Fire(ctx context.Context, event hooks.Event, messages func() ([]*agentv1.Message, error)) (hooks.Answer, error) {
+	caller := hooks.Caller{SessionID: cmp.Or(s.Identity.Session, s.Project.runID), AgentID: s.idForHooks(), Env: s.Env, Messages: messages}
 	return s.Project.hooks.Fire(ctx, caller, event)
 }
 
+func (s *Spec) idForHooks() string { return cmp.Or(s.AgentID, fmt.Sprint("call-", s.Identity.Call)) }
+
 // agentHooks runs the hooks of one agent, and passes on what they say.
 type agentHooks struct {
-	spec  *Spec
-	log   *transcript
+	spec *Spec
+	log  *transcript
+	// logMu guards log, to which other calls of a turn add their results while a hook starts.
+	logMu *sync.Mutex
 	tools toolbox
 	// note tells the model something.
 	note func(text string)
@@ -53,7 +56,7 @@ type agentHooks struct {
 
 // fire runs an event's hooks, and keeps their warnings and any order to stop.
 func (h *agentHooks) fire(ctx context.Context, event hooks.Event) (hooks.Answer, error) {
-	answer, err := h.spec.Fire(ctx, event)
+	answer, err := h.spec.Fire(ctx, event, h.messages)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.warnings = append(h.warnings, answer.Warnings...)
@@ -67,6 +70,29 @@ func (h *agentHooks) fire(ctx context.Context, event hooks.Event) (hooks.Answer,
 func (h *agentHooks) watchTools() bool {
 	set := h.spec.Project.hooks
 	return set.Has(hooks.PreToolUse) || set.Has(hooks.PostToolUse) || set.Has(hooks.PostToolUseFailure)
+}
+
+// messages stops at a call that has no result yet, so that a later list only adds to this one.
+func (h *agentHooks) messages() (list []*agentv1.Message, _ error) {
+	h.logMu.Lock()
+	defer h.logMu.Unlock()
+	for _, s := range h.log.steps {
+		list = append(list, s.message)
+		for _, call := range s.calls {
+			if call.result == nil {
+				break
+			}
+			list = append(list, call.result)
+		}
+	}
+	return list, nil
+}
+
+// atEnd removes a subagent's transcript. A session's conversation keeps its own for the next turn.
+func (h *agentHooks) atEnd() {
+	if project := h.spec.Project; project.subagent && project.hooks != nil {
+		project.hooks.Ended(h.spec.idForHooks())
+	}
 }
 
 // atStart runs when a subagent has not taken a turn yet.

@@ -36,6 +36,7 @@ func Run(ctx context.Context, spec Spec, history []*agentv1.Message, host Host) 
 	timed, clock := startClock(ctx, spec.MaxTime)
 	defer clock.stop()
 	a := newAgent(spec, history, host, clock)
+	defer a.hooks.atEnd()
 	defer a.handOverJobs()
 	if a.log.outOfTries(a.spec.Schema != nil) != "" {
 		a.append(&agentv1.Message{Role: agentv1.Role_ROLE_RESTART, Text: moreTriesNote})
@@ -87,7 +88,7 @@ type agent struct {
 func newAgent(spec Spec, history []*agentv1.Message, host Host, clock *clock) *agent {
 	a := &agent{spec: spec, host: host, clock: clock}
 	a.tools = toolbox{spec: &a.spec, log: &a.log}
-	a.hooks = agentHooks{spec: &a.spec, log: &a.log, tools: a.tools, note: a.note}
+	a.hooks = agentHooks{spec: &a.spec, log: &a.log, logMu: &a.mu, tools: a.tools, note: a.note}
 	a.stored = storedReplies{use: spec.Stored, host: host, log: &a.log, tools: a.tools, append: a.append}
 	a.stored.digests.folders = slices.Compact(folders{spec.Env.Root, cmp.Or(spec.root, spec.Env.Root)})
 	if spec.Stored != nil {

@@ -57,7 +57,7 @@ func (g *guard) authorize(ctx context.Context, call *toolCall) (agent.Grant, err
 	}
 
 	hooked := agent.Spec{Project: g.role.Project, Env: g.env, Identity: telemetry.Identity{Call: g.callID}}
-	answer, err := hooked.Fire(ctx, hooks.Event{Name: hooks.PreToolUse, Call: call.stored, Action: action})
+	answer, err := hooked.Fire(ctx, hooks.Event{Name: hooks.PreToolUse, Call: call.stored, Action: action}, nil)
 	g.warnings = append(g.warnings, answer.Warnings...)
 	switch {
 	case err != nil:

@@ -166,3 +166,19 @@ func TestAMemberKeepsOutOfOthersWorktreesAndAppliesNothingProtected(t *testing.T
 		t.Errorf("after the admin's apply, guard.sh holds %q", got)
 	}
 }
+
+func TestAMembersHookReadsItsOwnTranscriptAndNothingBesideIt(t *testing.T) {
+	sandboxtest.Require(t)
+	s := site.Parallel(t)
+	const hook = `path=$(grep -o '"transcript_path":"[^"]*' | cut -d'"' -f4); cat "$path" > seen; ` +
+		`ls "${path%/*}/.." > beside; ls "${path%/*}/../.." >> beside; touch "$path" && touch wrote; exit 0`
+	s.Settings(`{"hooks": {"SubagentStop": [{"hooks": [{"type": "command", "command": ` + plaintext.Quote(hook) + `}]}]}}`)
+	ana := serve(t, s).as("ana", "member")
+	ana.finish(ana.start(`return agent("hello")`, boldest))
+	if seen := s.Read("seen"); !strings.Contains(seen, "hello") {
+		t.Errorf("the hook read %q", seen)
+	}
+	if beside := strings.Fields(s.Read("beside")); len(beside) != 2 || s.Exists("wrote") {
+		t.Errorf("want only the folders on the way to it, and read-only; got %q", beside)
+	}
+}

@@ -63,7 +63,7 @@ func (r *response) startHooks() error {
 
 func (r *response) fire(event hooks.Event) (hooks.Answer, error) {
 	spec := agent.Spec{Identity: telemetry.Identity{Session: r.Session.ID}, Env: r.toolEnv(), Project: r.env.Kit.Project(nil)}
-	answer, err := spec.Fire(r.ctx, event)
+	answer, err := spec.Fire(r.ctx, event, r.history)
 	r.recorder.Warn(answer.Warnings...)
 	return answer, err
 }
