@@ -12,7 +12,8 @@ func FuzzOnlyTheTokenIsAuthorized(f *testing.F) {
 	f.Add("Bearer ", "")
 	f.Add("Basic secret", "secret")
 	f.Fuzz(func(t *testing.T, header, token string) {
-		namesToken := token != "" && strings.HasPrefix(strings.ToLower(header), "bearer ") && strings.TrimSpace(header[len("bearer "):]) == token
+		isBearer := strings.HasPrefix(strings.ToLower(header), "bearer ")
+		namesToken := token != "" && isBearer && strings.TrimSpace(header[len("bearer "):]) == token
 		if got := rpc.Authorized(header, token); got != namesToken {
 			t.Fatalf("authorized = %t", got)
 		}
