@@ -1,7 +1,6 @@
 package vm
 
 import (
-	"runtime/debug"
 	"strings"
 
 	"github.com/dop251/goja"
@@ -35,7 +34,8 @@ func (j *jsonCodec) encode(what string, v goja.Value, limit int) string {
 	if goja.IsUndefined(v) {
 		return ""
 	}
-	size, freedAt := 0, 0
+	var size int
+	var aside longStrings
 	var open []goja.Value // the objects around the value in hand
 	check := func(c goja.FunctionCall) goja.Value {
 		value := c.Argument(1)
@@ -52,15 +52,15 @@ func (j *jsonCodec) encode(what string, v goja.Value, limit int) string {
 			j.throw("it is nested more than %d deep", maxDepth)
 		}
 		// A lower bound, which stops a vast value early.
-		if text, ok := value.(goja.String); ok {
+		text, isString := value.(goja.String)
+		if isString {
 			size += text.Length()
-		}
-		if size-freedAt > largeResult {
-			freedAt = size
-			debug.FreeOSMemory() // the buffers that the text has outgrown
 		}
 		if size > limit {
 			j.throw("it is larger than %d MiB", limit>>20)
+		}
+		if isString && size > largeResult {
+			return aside.take(j.interpreter, text)
 		}
 		return value
 	}
@@ -72,7 +72,7 @@ func (j *jsonCodec) encode(what string, v goja.Value, limit int) string {
 	if goja.IsUndefined(encoded) {
 		j.throw("%s cannot be given as JSON: it is %s", what, kindOf(v))
 	}
-	text := encoded.String()
+	text := aside.putBack(j.interpreter, encoded.String(), limit)
 	if len(text) > limit {
 		j.throw("%s cannot be given as JSON: it is larger than %d MiB", what, limit>>20)
 	}

@@ -2,6 +2,7 @@ package vm
 
 import (
 	"bufio"
+	"encoding/binary"
 	"os"
 	"runtime/debug"
 	"syscall"
@@ -103,12 +104,26 @@ func (l *link) reportIdle() {
 func (l *link) send(message *scriptv1.FromScript) {
 	message.Events = l.events
 	l.events, l.size, l.hasCalls = nil, 0, false
-	if len(message.GetOutcome().GetResultJson()) > largeResult {
-		debug.FreeOSMemory() // the script's values are done with, and both processes are about to copy the result
-	}
 	if _, err := protodelim.MarshalTo(l.out, message); err != nil {
 		panic(err)
 	}
+	l.flushBytes()
+}
+
+// end sends the outcome. Its result follows it bare, after its size, since protobuf would copy a large one in each process.
+func (l *link) end(outcome *scriptv1.Outcome) {
+	result := outcome.GetResultJson()
+	if len(result) > largeResult {
+		debug.FreeOSMemory() // the script's values are done with, and the runner is about to take the result
+	}
+	outcome.ResultJson = ""
+	l.send(&scriptv1.FromScript{Outcome: outcome})
+	_, _ = l.out.Write(binary.AppendUvarint(nil, uint64(len(result)))) // Flush reports a failure
+	_, _ = l.out.WriteString(result)
+	l.flushBytes()
+}
+
+func (l *link) flushBytes() {
 	if err := l.out.Flush(); err != nil {
 		syscall.Exit(1)
 	}

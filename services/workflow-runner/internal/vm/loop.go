@@ -63,7 +63,7 @@ func serve(watchdog *subprocess.Watchdog) {
 			message := clip(fmt.Sprintf("the JavaScript engine crashed: %v", cause), maxMessageText)
 			l.outcome = &scriptv1.Outcome{Problem: &scriptv1.Problem{File: source.GetFile(), Message: message}}
 		}
-		l.link.send(&scriptv1.FromScript{Outcome: l.outcome})
+		l.link.end(l.outcome)
 	}()
 	l.run(source)
 }

@@ -8,9 +8,11 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,7 +27,7 @@ const (
 	role = "skein-script"
 	// maxCPU is how long a script may compute between two results.
 	maxCPU = 10 * time.Second
-	// maxMessage leaves room for the largest result and the events before it.
+	// maxMessage leaves room for the largest call and the events before it.
 	maxMessage = 2 * maxResult
 	// maxQueued is how many bytes may wait for the script before AwaitRoom does.
 	maxQueued = 4 << 20
@@ -126,6 +128,9 @@ func (p *Process) Recv() (*scriptv1.FromScript, error) {
 	}
 	message := &scriptv1.FromScript{}
 	err := protodelim.UnmarshalOptions{MaxSize: maxMessage}.UnmarshalFrom(p.output, message)
+	if err == nil && message.GetOutcome() != nil {
+		message.Outcome.ResultJson, err = p.readResult()
+	}
 	switch {
 	case p.closed.Load():
 		return nil, ErrClosed
@@ -136,6 +141,21 @@ func (p *Process) Recv() (*scriptv1.FromScript, error) {
 	}
 	p.ended = message.GetOutcome() != nil
 	return message, nil
+}
+
+// readResult reads what link.end writes after the outcome.
+func (p *Process) readResult() (string, error) {
+	size, err := binary.ReadUvarint(p.output)
+	if err != nil {
+		return "", err
+	}
+	if size > maxResult {
+		return "", fmt.Errorf("a result of %d bytes is too large", size)
+	}
+	var result strings.Builder
+	result.Grow(int(size))
+	_, err = io.CopyN(&result, p.output, int64(size))
+	return result.String(), err
 }
 
 // Close kills the process and reaps it. It unblocks Recv, and may be called again.
