@@ -31,7 +31,8 @@ var peers = []struct {
 
 func langGraph(folder string, r *rig, j job) (*exec.Cmd, error) {
 	program, err := os.ReadFile(site.Repo("test", "node", "langgraph-peer.mjs"))
-	command := r.command("node", "--input-type=module", "--eval", string(program), encode(j.args()), filepath.Join(r.root, "checkpoints.db"))
+	database := filepath.Join(r.root, "checkpoints.db")
+	command := r.command("node", "--input-type=module", "--eval", string(program), encode(j.args()), database)
 	// A program given as text finds its packages from the current folder.
 	command.Dir = folder
 	return command, err
@@ -63,7 +64,8 @@ var entrants = sync.OnceValue(func() []entrant {
 })
 
 func (b *bench) compare() {
-	t := b.table("Against the peers", "Work", "System", "Wall s", "CPU s", "Peak MiB", "First request KB", "CPU / Skein's", "Memory / Skein's")
+	t := b.table("Against the peers",
+		"Work", "System", "Wall s", "CPU s", "Peak MiB", "First request KB", "CPU / Skein's", "Memory / Skein's")
 	for _, work := range []struct {
 		name string
 		job  job

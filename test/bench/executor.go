@@ -33,7 +33,8 @@ func serveAsExecutor() {
 		case "session/prompt":
 			text := object{"type": "text", "text": findTask([]byte(line))}
 			update := object{"sessionUpdate": "agent_message_chunk", "content": text}
-			send(object{"method": "session/update", "params": object{"sessionId": request.Get("params.sessionId").String(), "update": update}})
+			params := object{"sessionId": request.Get("params.sessionId").String(), "update": update}
+			send(object{"method": "session/update", "params": params})
 			result["stopReason"] = "end_turn"
 		}
 		if id := request.Get("id"); id.Exists() {

@@ -88,13 +88,14 @@ func moving(r *rig, v *server, agents int) ([]operation, error) {
 	path := filepath.Join(r.root, "run.skein")
 	_, err = r.run("export", id, "--output", path)
 	file, readErr := os.ReadFile(path)
+	download := v.ask(http.MethodGet, "/v1/runs/"+id+"/export", "")
 	// Importing a run that the store has changes nothing.
 	restore := func() error {
 		_, err := r.run("import", path)
 		return err
 	}
 	return []operation{
-		fixed("`export`", request{[]string{"export", id, "--output", "-"}, v.ask(http.MethodGet, "/v1/runs/"+id+"/export", ""), "skein export"}),
+		fixed("`export`", request{[]string{"export", id, "--output", "-"}, download, "skein export"}),
 		fixed("`backup`", request{command: []string{"backup", filepath.Join(r.root, "backup.tar.gz")}}),
 		{name: "`import`", prepare: func() (request, error) {
 			_, err := r.run("rm", id)

@@ -41,6 +41,7 @@ func tokens(_ *rig, v *server, people int) ([]operation, error) {
 		}
 		secret = gjson.Get(made, "secret").String()
 	}
+	last := fmt.Sprint("person", people-1)
 	const requests = 500
 	eachRequest := func(name, token string) operation {
 		op := fixed(name, request{rest: func() (answer string, err error) {
@@ -53,7 +54,7 @@ func tokens(_ *rig, v *server, people int) ([]operation, error) {
 		return op
 	}
 	return []operation{
-		fixed("`tokens list`", request{[]string{"tokens", "list"}, v.ask(http.MethodGet, "/v1/tokens", ""), fmt.Sprint("person", people-1)}),
+		fixed("`tokens list`", request{[]string{"tokens", "list"}, v.ask(http.MethodGet, "/v1/tokens", ""), last}),
 		eachRequest("Each request, with the server's token", v.Token),
 		eachRequest("With a person's", secret),
 	}, nil
@@ -85,9 +86,10 @@ func triggers(_ *rig, v *server, count int) ([]operation, error) {
 		path, signed := gjson.Get(added, "trigger.webhookPath").String(), fmt.Sprintf("sha256=%x", signature.Sum(nil))
 		return request{rest: v.ask(http.MethodPost, path, body, "X-Hub-Signature-256", signed), want: "accepted"}, nil
 	}
+	last := fmt.Sprint("t", count-1)
 	fire := func() (string, error) { return v.finish("/v1/triggers/t0/run", object{}) }
 	return []operation{
-		fixed("`triggers list`", request{[]string{"triggers", "list"}, v.ask(http.MethodGet, "/v1/triggers", ""), fmt.Sprint("t", count-1)}),
+		fixed("`triggers list`", request{[]string{"triggers", "list"}, v.ask(http.MethodGet, "/v1/triggers", ""), last}),
 		fixed("`triggers run`, to the end of one agent", request{[]string{"triggers", "run", "t0"}, fire, j.answer()}),
 		{name: "Accepting a webhook", prepare: deliver},
 	}, nil

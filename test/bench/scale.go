@@ -12,6 +12,8 @@ func (b *bench) scale() {
 	t.row("10,000 agents", b.repeated("%.2f s and %.0f MiB: %.1f times the time of 1,000, and %.1f times the memory", tenfold))
 	t.row("2,000 agents in flight", b.repeated("%.0f MiB, with %.0f requests open at once", inFlight))
 	t.row("Resuming 10,000 finished agents", b.repeated("%.2f s, or %.2f of the time of running them", resumed))
+	t.row("A run that edits, among 50,000 untracked files", onceInRig("%.2f s of CPU, and %.2f s in all", manyUntrackedFiles))
+	t.row("Ctrl-C with 9 GB of untracked files", b.repeated("%.2f s, and the run took %.2f s to get there", interruptAmongLargeFiles))
 	t.row("100 runs at once, with 100 SSE watchers", once("No event lost; half arrive within %.0f ms, and 99%% within %.0f ms", watchers))
 	t.row("A server, idle", b.repeated("%.0f MiB, of which %.0f are not the program's file", idleServer))
 	t.row("A server after 1,000 runs", once("%.0f MiB against %.0f after one; %.0f goroutines against %.0f", thousandRuns))
