@@ -86,12 +86,13 @@ func TestAFlippedBitIsNamedByTheResumeAndByDoctor(t *testing.T) {
 	site.Must(t, dbtest.Open(t, s.State, "").Tx(t.Context(), func(tx *sql.Tx) error {
 		var position int64
 		var row []byte
-		last := tx.QueryRowContext(t.Context(), `SELECT position, entries FROM run_journal WHERE run_id = $1 AND stream = -1 ORDER BY position DESC`, id)
+		const results = "run_id = $1 AND stream = -1"
+		last := tx.QueryRowContext(t.Context(), "SELECT position, entries FROM run_journal WHERE "+results+" ORDER BY position DESC", id)
 		if err := last.Scan(&position, &row); err != nil {
 			return err
 		}
 		row[len(row)/2] ^= 8
-		_, err := tx.ExecContext(t.Context(), `UPDATE run_journal SET entries = $1 WHERE run_id = $2 AND stream = -1 AND position = $3`, row, id, position)
+		_, err := tx.ExecContext(t.Context(), "UPDATE run_journal SET entries = $3 WHERE "+results+" AND position = $2", id, position, row)
 		return err
 	}))
 
@@ -159,5 +160,51 @@ func TestALargeResultAndALongTranscriptArePrintedWhole(t *testing.T) {
 	}
 	if command := shown.Calls[1].Messages; results != reads || command[len(command)-1].Text != "out\nerr\n" {
 		t.Errorf("the agent's transcript has %d of %d results, and the command's is %q", results, reads, command)
+	}
+}
+
+func TestTextsOfManyPiecesArePrintedWhole(t *testing.T) {
+	const line, lines = "é \"世\" <\\>\t😀\n", 40_000
+	long := strings.Repeat(line, lines)
+	s := site.Parallel(t)
+	s.Write("long.txt", long)
+	s.Model.On("repeat", scripted.Say(long+"end"))
+	script := `const { stdout } = await exec('cat long.txt; echo err >&2'); await exec('true')
+		await agent('repeat' + stdout); return stdout`
+	ran := s.RunScript(script, yolo...).Want(0)
+	if printed := s.Run("resume", ran.RunID()).Want(0).Stdout; printed != long {
+		t.Errorf("the result has %d bytes of %d", len(printed), len(long))
+	}
+
+	var shown struct {
+		Calls []struct {
+			Prompt   string
+			Result   any
+			Messages []struct{ Text string }
+		}
+	}
+	s.Run("show", ran.RunID(), "--transcripts", "--json").Want(0).Decode(&shown)
+	lastText := func(call int) string { return shown.Calls[call].Messages[len(shown.Calls[call].Messages)-1].Text }
+	for name, texts := range map[string][2]any{
+		"the command's value":  {shown.Calls[0].Result.(map[string]any)["stdout"], long},
+		"the command's output": {lastText(0), long + "err\n"},
+		"no output":            {lastText(1), "(no output)"},
+		"the prompt":           {shown.Calls[2].Prompt, "repeat" + long},
+		"the first message":    {shown.Calls[2].Messages[0].Text, "repeat" + long},
+		"the answer":           {shown.Calls[2].Result, long + "end"},
+		"the last message":     {lastText(2), long + "end"},
+	} {
+		if texts[0] != texts[1] {
+			t.Errorf("%s differs: it begins %.80q", name, texts[0])
+		}
+	}
+
+	text, indented := s.Run("show", ran.RunID(), "--transcripts").Want(0).Stdout, strings.Repeat("  "+line, lines)
+	for _, entry := range []string{
+		"returned\n" + indented + "  err\n\n==", "\n  repeat" + indented[2:] + "\nassistant", ")\n" + indented + "  end\n",
+	} {
+		if !strings.Contains(text, entry) {
+			t.Errorf("the text lacks the entry that begins %.40q", entry)
+		}
 	}
 }

@@ -6,8 +6,12 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"io"
+	"iter"
 	"os"
+	"strings"
 	"sync"
+
+	"github.com/skein/skein/pkg/jsonstream"
 )
 
 // A Fill writes one JSON value. Its lines after the first begin with indent.
@@ -43,16 +47,27 @@ func WithGaps(value any, fills ...Fill) Fill {
 	}
 }
 
+// TextGap is Gap for a field that is a string.
+func TextGap() string { return strings.Trim(string(Gap()), `"`) }
+
 // RawJSON writes JSON text, indented.
-func RawJSON(text []byte) Fill {
-	return func(w io.Writer, indent string) error {
-		var indented bytes.Buffer
-		if err := json.Indent(&indented, text, indent, "  "); err != nil {
+func RawJSON(text iter.Seq[string]) Fill {
+	return func(w io.Writer, indent string) error { return WritePieces(w, jsonstream.Indent(text, indent)) }
+}
+
+// String writes a text as a JSON string.
+func String(text iter.Seq[string]) Fill {
+	return func(w io.Writer, _ string) error { return WritePieces(w, jsonstream.Quote(text)) }
+}
+
+// WritePieces writes a text that is too large to hold more than once.
+func WritePieces(w io.Writer, text iter.Seq[string]) error {
+	for piece := range text {
+		if _, err := io.WriteString(w, piece); err != nil {
 			return err
 		}
-		_, err := indented.WriteTo(w)
-		return err
 	}
+	return nil
 }
 
 // Array writes the elements that each hands over, and holds none of them.

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+
+	"github.com/skein/skein/pkg/jsonstream"
 )
 
 func TestFilledGapsReadAsIfEncodedAtOnce(t *testing.T) {
@@ -25,7 +27,7 @@ func TestFilledGapsReadAsIfEncodedAtOnce(t *testing.T) {
 		t.Fatal(err)
 	}
 	first := WithGaps(document{Name: "<a>", Rows: Gap()}, each(WithGaps(1), WithGaps(2)))
-	err := WithGaps(document{"run", Gap(), Gap(), Gap()}, RawJSON([]byte(result)), each(first, WithGaps("two")), each())(&got, "")
+	err := WithGaps(document{"run", Gap(), Gap(), Gap()}, RawJSON(jsonstream.Split(result)), each(first, WithGaps("two")), each())(&got, "")
 	if err != nil || got.String()+"\n" != want.String() {
 		t.Errorf("got %v and\n%s\nwant\n%s", err, &got, &want)
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"iter"
+	"slices"
 
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -14,16 +16,19 @@ type transcripts struct {
 	receive func() (*runnerv1.ReadCallsResponse, error)
 	// next is the part that has been received and not yet used; nil at the end.
 	next *runnerv1.ReadCallsResponse
+	// err is why the stream ended early.
+	err error
 }
 
 func (c *client) transcripts(ctx context.Context, req *runnerv1.ReadCallsRequest) (*transcripts, error) {
-	req.InParts = true
+	req.InParts, req.CutTexts = true, true
 	stream, err := c.ReadCalls(ctx, req)
 	if err != nil {
 		return nil, err
 	}
 	t := &transcripts{receive: stream.Recv}
-	return t, t.advance()
+	t.take()
+	return t, t.err
 }
 
 // oneTranscript is a call that has been read already.
@@ -34,33 +39,61 @@ func oneTranscript(full *runnerv1.GetCallResponse) *transcripts {
 
 func (t *transcripts) empty() bool { return t.next == nil }
 
-func (t *transcripts) advance() (err error) {
-	if t.next, err = t.receive(); errors.Is(err, io.EOF) {
-		return nil
+// take returns the next part, and receives the one after it.
+func (t *transcripts) take() (part *runnerv1.ReadCallsResponse) {
+	part = t.next
+	if t.next, t.err = t.receive(); errors.Is(t.err, io.EOF) {
+		t.err = nil
 	}
-	return err
+	return part
 }
 
-// eachCall hands over the calls. visit must go through each one's messages with eachMessage, or advance if it has none.
+// eachCall hands over the calls. visit must go through each one's messages with eachMessage.
+// Before that it may read the call's prompt, and then its result.
 func (t *transcripts) eachCall(visit func(*runnerv1.GetCallResponse) error) error {
 	for !t.empty() {
-		if err := visit(t.next.GetCall()); err != nil {
+		if err := visit(t.take().GetCall()); err != nil {
 			return err
 		}
 	}
-	return nil
+	return t.err
 }
 
-// eachMessage hands over the present call's messages, and moves on to the next call.
-func (t *transcripts) eachMessage(visit func(*agentv1.Message) error) error {
-	for messages := t.next.GetCall().GetMessages(); ; messages = t.next.GetMoreMessages() {
-		for _, message := range messages {
-			if err := visit(message); err != nil {
+func (t *transcripts) prompt(full *runnerv1.GetCallResponse) iter.Seq[string] {
+	return t.text(full.GetPrompt(), (*runnerv1.ReadCallsResponse).GetMorePrompt)
+}
+
+func (t *transcripts) result(full *runnerv1.GetCallResponse) iter.Seq[string] {
+	return t.text(full.GetResultJson(), (*runnerv1.ReadCallsResponse).GetMoreResult)
+}
+
+// text gives the start of a text, and then the rest from the parts that continue it.
+func (t *transcripts) text(start string, more func(*runnerv1.ReadCallsResponse) string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		wanted := yield(start)
+		for wanted && more(t.next) != "" {
+			wanted = yield(more(t.take()))
+		}
+	}
+}
+
+// eachMessage hands over the present call's messages, each with its whole text, and moves on to the next call.
+func (t *transcripts) eachMessage(full *runnerv1.GetCallResponse, visit func(*agentv1.Message, iter.Seq[string]) error) error {
+	for t.next.GetMorePrompt() != "" || t.next.GetMoreResult() != "" {
+		t.take()
+	}
+	for messages := full.GetMessages(); ; messages = t.take().GetMoreMessages() {
+		for i, message := range messages {
+			text := slices.Values([]string{message.GetText()})
+			if i == len(messages)-1 {
+				text = t.text(message.GetText(), (*runnerv1.ReadCallsResponse).GetMoreText)
+			}
+			if err := visit(message, text); err != nil {
 				return err
 			}
 		}
-		if err := t.advance(); err != nil || t.empty() || t.next.GetCall() != nil {
-			return err
+		if t.empty() || t.next.GetCall() != nil {
+			return t.err
 		}
 	}
 }

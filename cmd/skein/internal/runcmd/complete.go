@@ -29,7 +29,8 @@ func completeRuns(app *cli.App, n int, suits func(*runnerv1.Run) bool) cobra.Com
 		page, _ := c.ListRuns(cmd.Context(), &runnerv1.ListRunsRequest{Workspace: c.workspace}) // an error offers nothing
 		for _, run := range page.GetRuns() {
 			if strings.HasPrefix(run.GetId(), prefix) && (suits == nil || suits(run)) {
-				about := report.Clip(run.GetName(), 40) + ", " + plaintext.EnumWord(run.GetStatus()) + ", " + ago(run.GetCreateTime().AsTime())
+				state, age := plaintext.EnumWord(run.GetStatus()), ago(run.GetCreateTime().AsTime())
+				about := report.Clip(run.GetName(), 40) + ", " + state + ", " + age
 				offers = append(offers, cobra.CompletionWithDesc(run.GetId(), about))
 			}
 		}
@@ -47,7 +48,8 @@ func completeScripts(app *cli.App, n int) cobra.CompletionFunc {
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveDefault
 		}
-		catalog, _ := configv1.NewConfigServiceClient(conn).ListWorkflows(cmd.Context(), &configv1.ListWorkflowsRequest{Workspace: workspace})
+		config := configv1.NewConfigServiceClient(conn)
+		catalog, _ := config.ListWorkflows(cmd.Context(), &configv1.ListWorkflowsRequest{Workspace: workspace})
 		for _, workflow := range catalog.GetWorkflows() {
 			if strings.HasPrefix(workflow.GetName(), prefix) {
 				offers = append(offers, cobra.CompletionWithDesc(workflow.GetName(), report.Clip(workflow.GetMeta().GetDescription(), 70)))

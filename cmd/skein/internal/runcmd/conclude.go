@@ -14,6 +14,7 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/report"
 	"github.com/skein/skein/pkg/fspath"
+	"github.com/skein/skein/pkg/jsonstream"
 	"github.com/skein/skein/pkg/plaintext"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -32,7 +33,7 @@ func (a *attempt) conclude(ctx context.Context, c *client, started *runnerv1.Run
 	case a.app.JSON && len(result) == 0:
 		err = cli.PrintJSON(os.Stdout, report.NewOutcome(run, ""))
 	case a.app.JSON:
-		err = cli.PrintFill(cli.WithGaps(report.NewOutcome(run, string(cli.Gap())), cli.RawJSON(result)))
+		err = cli.PrintFill(cli.WithGaps(report.NewOutcome(run, string(cli.Gap())), cli.RawJSON(jsonstream.Split(result))))
 	case len(result) > 0:
 		err = printResult(a.app, run, result)
 	}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/progress"
-	"github.com/skein/skein/cmd/skein/internal/report"
 	"github.com/skein/skein/pkg/findings"
 	"github.com/skein/skein/pkg/plaintext"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -61,11 +60,11 @@ func (g *gate) judge(run *runnerv1.Run, list *findings.List) error {
 }
 
 // judge gives the exit of an attempt that has ended.
-func (a *attempt) judge(run *runnerv1.Run, result []byte) error {
+func (a *attempt) judge(run *runnerv1.Run, result string) error {
 	if !a.failOn.isSet() && a.policy.GetFindingsPath() == "" {
 		return exitFor(run)
 	}
-	list := findings.Read(run, string(result), "")
+	list := findings.Read(run, result, "")
 	if a.failOn.isSet() {
 		return a.failOn.judge(run, list)
 	}
@@ -75,21 +74,20 @@ func (a *attempt) judge(run *runnerv1.Run, result []byte) error {
 	return exitFor(run)
 }
 
-// resultText gives a result for stdout: as a table if that is a terminal and the result has findings, and else as it is.
-func resultText(app *cli.App, run *runnerv1.Run, result []byte, path string) (text string, isTable bool) {
+// findingsTable is empty unless stdout is a terminal and the result has findings.
+func findingsTable(app *cli.App, run *runnerv1.Run, resultJSON, path string) string {
 	width, _, err := term.GetSize(int(os.Stdout.Fd()))
 	if err != nil {
-		return report.Value(result), false
+		return ""
 	}
-	resultJSON := string(result)
 	list := findings.Read(run, resultJSON, path)
 	if list.GetMissing() != "" {
-		return report.Value(result), false
+		return ""
 	}
 	var table strings.Builder
 	styled := &colorprofile.Writer{Forward: &table, Profile: colorprofile.Detect(os.Stdout, os.Environ())}
 	describeFindings(styled, app, run, list, resultJSON, width)
-	return table.String(), true
+	return table.String()
 }
 
 func describeFindings(w io.Writer, app *cli.App, run *runnerv1.Run, list *findings.List, resultJSON string, width int) {
@@ -115,14 +113,4 @@ func describeFindings(w io.Writer, app *cli.App, run *runnerv1.Run, list *findin
 	} else {
 		fmt.Fprintln(w, progress.Faint("The whole result: "+commandLine(app, "show", run.GetId(), "--json")))
 	}
-}
-
-// printResult writes a run's result to stdout.
-func printResult(app *cli.App, run *runnerv1.Run, result []byte) error {
-	text, isTable := resultText(app, run, result, "")
-	if !isTable {
-		return cli.PrintData(text)
-	}
-	_, err := os.Stdout.WriteString(text)
-	return err
 }

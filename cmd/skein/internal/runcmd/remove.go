@@ -44,7 +44,8 @@ func removeCommand(app *cli.App) *cobra.Command {
 			return c.remove(ctx, ids, spared)
 		}),
 	}
-	cmd.Flags().StringVar(&olderThan, "older-than", "", "delete this project's runs that stopped more than this `age` ago, such as 12h or 30d")
+	cmd.Flags().StringVar(&olderThan, "older-than", "",
+		"delete this project's runs that stopped more than this `age` ago, such as 12h or 30d")
 	cmd.Flags().BoolVar(&all, "all", false, "with --older-than: in every project")
 	cmd.Flags().BoolVar(&filter.Paused, "paused", false, "with --older-than: paused runs too")
 	cmd.Flags().BoolVar(&filter.Unapplied, "unapplied", false, "with --older-than: runs whose changes were not applied too")

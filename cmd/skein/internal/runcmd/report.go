@@ -41,7 +41,7 @@ With --json and no format, print the findings alone.`,
 			if err != nil {
 				return err
 			}
-			return failOn.judge(values.GetRun(), findings.Read(values.GetRun(), string(result), request.GetFindings()))
+			return failOn.judge(values.GetRun(), findings.Read(values.GetRun(), result, request.GetFindings()))
 		}),
 	}
 	formats := []string{"markdown", "html", "sarif"}

@@ -21,6 +21,7 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/progress"
 	"github.com/skein/skein/cmd/skein/internal/report"
+	"github.com/skein/skein/pkg/jsonstream"
 	"github.com/skein/skein/pkg/plaintext"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -98,7 +99,7 @@ func (c *client) showRun(ctx context.Context, id string, what showing) error {
 		return err
 	}
 	if view.GetRun().GetAttempt() != values.GetRun().GetAttempt() {
-		result = nil // it is a later attempt's
+		result = "" // it is a later attempt's
 	}
 	read := &transcripts{}
 	if what.transcripts {
@@ -123,13 +124,9 @@ func (c *client) showRun(ctx context.Context, id string, what showing) error {
 		return errors.Join(w.Flush(), err)
 	}
 	if len(result) > 0 {
-		shown, isTable := resultText(c.app, run, result, what.findings)
-		if !isTable {
-			shown = cli.Text(shown)
-		}
-		for _, text := range []string{"\nResult:\n", shown, "\n"} {
-			_, _ = w.WriteString(text) // Flush reports a failure
-		}
+		fmt.Fprintln(w, "\nResult:")
+		writeResult(w, c.app, run, result, what.findings, true)
+		fmt.Fprintln(w)
 	}
 	if earlier := values.GetEarlierResultJson(); earlier != "" {
 		fmt.Fprintf(w, "\nResult of attempt %d, which no later one has replaced:\n", values.GetEarlierAttempt())
@@ -141,13 +138,13 @@ func (c *client) showRun(ctx context.Context, id string, what showing) error {
 	return w.Flush()
 }
 
-func runAsJSON(view *runnerv1.GetRunViewResponse, values *runnerv1.GetRunResponse, result []byte, read *transcripts) cli.Fill {
+func runAsJSON(view *runnerv1.GetRunViewResponse, values *runnerv1.GetRunResponse, result string, read *transcripts) cli.Fill {
 	described := report.NewRun(view.GetRun(), view.GetCalls(), view.GetLogs())
 	described.Args = json.RawMessage(values.GetArgsJson())
 	described.EarlierAttempt, described.EarlierResult = values.GetEarlierAttempt(), json.RawMessage(values.GetEarlierResultJson())
 	var fills []cli.Fill
 	if len(result) > 0 {
-		described.Result, fills = cli.Gap(), append(fills, cli.RawJSON(result))
+		described.Result, fills = cli.Gap(), append(fills, cli.RawJSON(jsonstream.Split(result)))
 	}
 	if read.empty() {
 		return cli.WithGaps(described, fills...)

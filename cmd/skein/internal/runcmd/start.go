@@ -44,7 +44,8 @@ func runCommand(app *cli.App) *cobra.Command {
 	var fresh []string
 	var replay string
 	cmd.Flags().StringArrayVar(&fresh, "fresh", nil, "with --reuse: ask the model anew for the agents with this `label`; repeatable")
-	cmd.Flags().StringVar(&replay, "replay", "", "answer from the replies of this `run` (an id or an export) alone, and fail at any other request")
+	cmd.Flags().StringVar(&replay, "replay", "",
+		"answer from the replies of this `run` (an id or an export) alone, and fail at any other request")
 	cmd.Flags().BoolVar(&a.dryRun, "dry-run", false, "execute the script on made-up answers, and run only read-only commands")
 	return a.command(cmd, func(ctx context.Context, c *client, target string) (*runnerv1.Run, error) {
 		if replay != "" && (len(fresh) > 0 || a.policy.GetReuse()) {
@@ -178,7 +179,8 @@ func (c *client) settleChanges(ctx context.Context, request *runnerv1.ResumeRunR
 			"  --fresh-all     run every call again",
 			message.String(), commandLine(c.app, again...))
 	}
-	fmt.Fprint(os.Stderr, message.String(), "Finished results may be out of date. [r]echeck them, [k]eep them, run [a]ll again, or [q]uit? ")
+	fmt.Fprint(os.Stderr, message.String(),
+		"Finished results may be out of date. [r]echeck them, [k]eep them, run [a]ll again, or [q]uit? ")
 	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // the end of input quits
 	switch strings.ToLower(strings.TrimSpace(answer)) {
 	case "r", "recheck":

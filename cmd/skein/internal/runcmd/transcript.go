@@ -2,9 +2,10 @@ package runcmd
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
+	"iter"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,7 +14,9 @@ import (
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/report"
+	"github.com/skein/skein/pkg/jsonstream"
 	"github.com/skein/skein/pkg/plaintext"
+	"github.com/skein/skein/pkg/transcript"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -31,30 +34,43 @@ func (c *client) findCalls(ctx context.Context, id, which string, attempt int32)
 
 // asJSON writes the calls as an array.
 func (t *transcripts) asJSON() cli.Fill {
-	messages := cli.Array(func(element func(cli.Fill) error) error {
-		return t.eachMessage(func(m *agentv1.Message) error { return element(cli.WithGaps(report.NewMessage(m))) })
-	})
 	return cli.Array(func(element func(cli.Fill) error) error {
-		return t.eachCall(func(full *runnerv1.GetCallResponse) error {
-			call := report.NewTranscript(full)
-			if len(full.GetMessages()) == 0 {
-				return errors.Join(element(cli.WithGaps(call)), t.advance())
+		return t.eachCall(func(full *runnerv1.GetCallResponse) error { return element(t.callAsJSON(full)) })
+	})
+}
+
+func (t *transcripts) callAsJSON(full *runnerv1.GetCallResponse) cli.Fill {
+	// The fills are in the order of the fields.
+	call, fills := report.NewTranscript(full), []cli.Fill{cli.String(t.prompt(full))}
+	call.Prompt = cli.TextGap()
+	if len(call.Result) > 0 {
+		call.Result, fills = cli.Gap(), append(fills, cli.RawJSON(t.result(full)))
+	}
+	if len(full.GetMessages()) > 0 {
+		call.Messages, fills = cli.Gap(), append(fills, t.messagesAsJSON(full))
+	}
+	return cli.WithGaps(call, fills...)
+}
+
+func (t *transcripts) messagesAsJSON(full *runnerv1.GetCallResponse) cli.Fill {
+	return cli.Array(func(element func(cli.Fill) error) error {
+		return t.eachMessage(full, func(m *agentv1.Message, text iter.Seq[string]) error {
+			message := report.NewMessage(m)
+			if message.Text == "" {
+				return element(cli.WithGaps(message))
 			}
-			call.Messages = cli.Gap()
-			return element(cli.WithGaps(call, messages))
+			message.Text = cli.TextGap()
+			return element(cli.WithGaps(message, cli.String(text)))
 		})
 	})
 }
 
 func (t *transcripts) describe(w io.Writer, withSystem bool) error {
-	entry := func(title, text string) {
-		if text != "" {
-			fmt.Fprintf(w, "\n%s\n  %s\n", cli.Line(title), cli.Indent(text, "  "))
-		}
-	}
+	entry := func(title, text string) { writeEntry(w, title, jsonstream.Split(text)) }
 	return t.eachCall(func(full *runnerv1.GetCallResponse) error {
 		call := full.GetCall()
-		fmt.Fprintf(w, "\n== #%d %s: %s, %s\n", call.GetId(), report.Label(call), plaintext.EnumWord(call.GetStatus()), report.Spend(call.GetUsage()))
+		state := plaintext.EnumWord(call.GetStatus())
+		fmt.Fprintf(w, "\n== #%d %s: %s, %s\n", call.GetId(), report.Label(call), state, report.Spend(call.GetUsage()))
 		for _, note := range callNotes(call) {
 			fmt.Fprintf(w, "   %s\n", note)
 		}
@@ -63,12 +79,12 @@ func (t *transcripts) describe(w io.Writer, withSystem bool) error {
 			entry("system", full.GetSystem())
 		}
 		if len(full.GetMessages()) == 0 {
-			entry(plaintext.EnumWord(call.GetKind()), full.GetPrompt())
-			entry("result", report.Value(full.GetResultJson()))
+			writeEntry(w, plaintext.EnumWord(call.GetKind()), t.prompt(full))
+			entry("result", report.Value(strings.Join(slices.Collect(t.result(full)), "")))
 		}
-		return t.eachMessage(func(message *agentv1.Message) error {
+		return t.eachMessage(full, func(message *agentv1.Message, text iter.Seq[string]) error {
 			entry("reasoning", message.GetReasoning())
-			entry(speaker(message), message.GetText())
+			writeEntry(w, transcript.Speaker(message), text)
 			for _, toolCall := range message.GetToolCalls() {
 				title := "calls " + toolCall.GetName()
 				if message.GetReused() != nil {
@@ -81,19 +97,25 @@ func (t *transcripts) describe(w io.Writer, withSystem bool) error {
 	})
 }
 
-func speaker(message *agentv1.Message) string {
-	switch {
-	case message.GetRole() == agentv1.Role_ROLE_ASSISTANT && message.GetReused() != nil:
-		return "assistant (" + message.GetModel() + ", reused)"
-	case message.GetRole() == agentv1.Role_ROLE_ASSISTANT && message.GetModel() != "":
-		return "assistant (" + message.GetModel() + ")"
-	case message.GetRole() != agentv1.Role_ROLE_TOOL:
-		return plaintext.EnumWord(message.GetRole())
-	case message.GetRefusal() != nil:
-		return message.GetToolName() + " was refused"
-	case message.GetIsError():
-		return message.GetToolName() + " failed"
-	default:
-		return message.GetToolName() + " returned"
+// writeEntry writes a text under its title, as cli.Indent would give it. An empty text has no entry.
+func writeEntry(w io.Writer, title string, text iter.Seq[string]) {
+	started := false
+	// lineEnds are held back until text follows them, so that the entry does not end with empty lines.
+	lineEnds := ""
+	for piece := range text {
+		if !started && piece != "" {
+			started = true
+			fmt.Fprintf(w, "\n%s\n  ", cli.Line(title))
+		}
+		piece = cli.Text(piece)
+		body := strings.TrimRight(piece, "\n")
+		if body != "" {
+			fmt.Fprint(w, strings.ReplaceAll(lineEnds+body, "\n", "\n  "))
+			lineEnds = ""
+		}
+		lineEnds += piece[len(body):]
+	}
+	if started {
+		fmt.Fprintln(w)
 	}
 }

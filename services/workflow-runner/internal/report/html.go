@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	_ "embed"
 	"html/template"
 	"io"
@@ -11,7 +10,7 @@ import (
 	"github.com/skein/skein/pkg/findings"
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/plaintext"
-	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+	"github.com/skein/skein/pkg/transcript"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
@@ -22,7 +21,7 @@ var pageSource string
 var page = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("page").Funcs(template.FuncMap{
 		"text": plaintext.Printable, "word": plaintext.EnumWord, "readable": readable, "tokens": model.TotalTokens,
-		"place": findings.Place, "severity": findings.SeverityWord, "speaker": speaker, "patchLines": patchLines,
+		"place": findings.Place, "severity": findings.SeverityWord, "speaker": transcript.Speaker, "patchLines": patchLines,
 	}).Parse(pageSource))
 })
 
@@ -51,18 +50,6 @@ func (r *Report) HTML(w io.Writer) error {
 	}
 	_, err = io.WriteString(w, closing+"</main></body></html>\n")
 	return err
-}
-
-func speaker(message *agentv1.Message) string {
-	switch {
-	case message.GetRole() != agentv1.Role_ROLE_TOOL:
-		return plaintext.EnumWord(message.GetRole())
-	case message.GetRefusal() != nil:
-		return message.GetToolName() + " was refused"
-	case message.GetIsError():
-		return message.GetToolName() + " failed"
-	}
-	return cmp.Or(message.GetToolName(), "a tool") + " returned"
 }
 
 // patchLine has the class "added", "deleted" or none.

@@ -1,12 +1,9 @@
 package runs
 
 import (
-	"cmp"
 	"context"
 	"math"
-
-	"github.com/tidwall/gjson"
-	"google.golang.org/protobuf/proto"
+	"runtime"
 
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -102,7 +99,9 @@ func (r *Reader) Call(ctx context.Context, req *runnerv1.GetCallRequest) (*runne
 		}
 	}
 	err = r.store.EachMessage(ctx, req.GetId(), call.GetRecord(), func(message *agentv1.Message) error {
-		showOutput(full, message)
+		if output := commandOutput(call, value, message); output != nil {
+			message.Text = join(output)
+		}
 		addMessage(full, message)
 		return nil
 	})
@@ -110,8 +109,8 @@ func (r *Reader) Call(ctx context.Context, req *runnerv1.GetCallRequest) (*runne
 	return full, err
 }
 
-// partBytes is about how much of a transcript one message carries, for a client that takes it in parts.
-const partBytes = 256 << 10
+// hugeValue is the size from which a call's value is worth a garbage collection.
+const hugeValue = 4 << 20
 
 // Calls sends calls with their transcripts. It reads the events and the results once, where each Call searches them.
 func (r *Reader) Calls(ctx context.Context, req *runnerv1.ReadCallsRequest, send func(*runnerv1.ReadCallsResponse) error) error {
@@ -141,36 +140,19 @@ func (r *Reader) Calls(ctx context.Context, req *runnerv1.ReadCallsRequest, send
 		if err != nil {
 			return err
 		}
-		if err := r.sendCall(ctx, req, full, send); err != nil {
+		sender := newCallSender(req, full, send)
+		if err := r.store.EachMessage(ctx, req.GetId(), call.GetRecord(), sender.add); err != nil {
 			return err
+		}
+		huge := len(sender.value) > hugeValue
+		if err := sender.flush(); err != nil {
+			return err
+		}
+		if huge {
+			runtime.GC() // or several such values would pile up before the next collection
 		}
 	}
 	return nil
-}
-
-func (r *Reader) sendCall(
-	ctx context.Context, req *runnerv1.ReadCallsRequest, full *runnerv1.GetCallResponse, send func(*runnerv1.ReadCallsResponse) error,
-) error {
-	part, size := &runnerv1.ReadCallsResponse{Call: full}, 0
-	err := r.store.EachMessage(ctx, req.GetId(), full.GetCall().GetRecord(), func(message *agentv1.Message) error {
-		if req.GetInParts() && size >= partBytes {
-			if err := send(part); err != nil {
-				return err
-			}
-			part, size = &runnerv1.ReadCallsResponse{}, 0
-		}
-		showOutput(full, message)
-		if size += proto.Size(message); part.GetCall() == nil {
-			part.MoreMessages = append(part.MoreMessages, message)
-		} else {
-			addMessage(full, message)
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	return send(part)
 }
 
 // addMessage extends a call's transcript. Its first message is the prompt, which the call itself has only the start of.
@@ -179,15 +161,6 @@ func addMessage(full *runnerv1.GetCallResponse, message *agentv1.Message) {
 		full.Prompt = message.GetText()
 	}
 	full.Messages = append(full.Messages, message)
-}
-
-// showOutput gives a command's transcript its output, which is stored only as the command's value.
-func showOutput(full *runnerv1.GetCallResponse, message *agentv1.Message) {
-	isCommand := full.GetCall().GetKind() == runnerv1.CallKind_CALL_KIND_EXEC
-	if isCommand && message.GetRole() == agentv1.Role_ROLE_TOOL && message.GetText() == "" {
-		output := gjson.GetMany(full.GetResultJson(), "stdout", "stderr")
-		message.Text = cmp.Or(output[0].String()+output[1].String(), "(no output)")
-	}
 }
 
 func hasResult(call *runnerv1.Call) bool {
