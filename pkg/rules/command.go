@@ -139,7 +139,8 @@ func (c *commandJudge) step(step *shell.Step, dir string) {
 	for _, form := range step.Forms() {
 		c.bind(c.restricted(func(r *rule) bool { return r.covers(ToolShell) && r.matchesCommand(form) }))
 		if known, _, unresolved := strings.Cut(form, shell.Unknown); unresolved {
-			c.doubt("a word of the command is only known when it runs", func(r *rule) bool { return r.tool == ToolShell && r.mayStartWith(known) })
+			mayMatch := func(r *rule) bool { return r.tool == ToolShell && r.mayStartWith(known) }
+			c.doubt("a word of the command is only known when it runs", mayMatch)
 		}
 	}
 

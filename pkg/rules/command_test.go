@@ -275,7 +275,8 @@ func TestNothingHidesFromADenyRule(t *testing.T) {
 
 func TestAllowRulesCoverOnlyWhatTheyName(t *testing.T) {
 	w := newWorld(t)
-	const settings = "allow Bash(go test *); allow Bash(npm run build); allow Bash(cat *); allow Bash(./scripts/*); allow Bash(make && make install)"
+	const settings = "allow Bash(go test *); allow Bash(npm run build); allow Bash(cat *); allow Bash(./scripts/*); " +
+		"allow Bash(make && make install)"
 	w.commands(settings, Allow, `
 		go test
 		CI=1 go  test ./... 2>&1 | tail -5
@@ -406,7 +407,8 @@ func TestHugeCommandsAreRefusedNotExplored(t *testing.T) {
 	w := newWorld(t)
 	for _, line := range []string{
 		strings.Repeat("(", 100_000), strings.Repeat("sudo -u ", 10_000) + "ls", strings.Repeat("eval ", 20_000) + "ls",
-		"cat {1..999999999}", strings.Repeat("ls;", 30_000), strings.Repeat("x", 1<<20), strings.Repeat("{ ", 20_000) + "ls" + strings.Repeat(";}", 20_000),
+		"cat {1..999999999}", strings.Repeat("ls;", 30_000), strings.Repeat("x", 1<<20),
+		strings.Repeat("{ ", 20_000) + "ls" + strings.Repeat(";}", 20_000),
 		strings.Repeat("cd a; ", 500) + "ls", "find" + strings.Repeat(" -exec", 20_000), "cat " + strings.Repeat("{a,b}", 40),
 	} {
 		if d := w.policy("yolo; deny Bash(rm *); deny Read(vault)").Decide(w.command(line)); d.Verdict != Ask {
@@ -420,8 +422,10 @@ func TestWhatPassesIsHarmlessInBash(t *testing.T) {
 	w := newWorld(t)
 	policy := w.policy("deny Read(vault/**)")
 	pick := func(list string) *rapid.Generator[string] { return rapid.SampledFrom(strings.Split(list, "¦")) }
-	programs := pick("cat¦cat¦cd¦cd¦head -n 9¦grep E¦grep -r E¦grep -e E -R¦sort¦uniq¦echo¦diff -rN src¦sed -n 1p¦false¦! cd¦tail")
-	words := pick(`a.txt¦.env¦src¦src/deep¦deep¦.¦../a.txt¦../.env¦../private¦*¦.e*¦*/*¦'*'¦s*/../a*¦{a.txt,alias}¦out¦outdir/../../private¦safe/key¦` +
+	programs := pick("cat¦cat¦cd¦cd¦head -n 9¦grep E¦grep -r E¦grep -e E -R¦" +
+		"sort¦uniq¦echo¦diff -rN src¦sed -n 1p¦false¦! cd¦tail")
+	words := pick(`a.txt¦.env¦src¦src/deep¦deep¦.¦../a.txt¦../.env¦../private¦*¦.e*¦*/*¦'*'¦s*/../a*¦{a.txt,alias}¦out¦` +
+		`outdir/../../private¦safe/key¦` +
 		`nowhere¦~/.ssh/id¦"$PWD"¦-o¦--¦-¦<a.txt¦<alias¦>new¦2>&1¦--include=*.go¦--exclude=.env¦--exclude-dir=vault¦#¦\⏎`)
 	simple := rapid.Custom(func(t *rapid.T) string {
 		return programs.Draw(t, "program") + " " + strings.Join(rapid.SliceOfN(words, 1, 2).Draw(t, "words"), " ")
@@ -435,9 +439,11 @@ func TestWhatPassesIsHarmlessInBash(t *testing.T) {
 				line += pick(" && ¦ || ¦; ¦ | ¦⏎").Draw(t, "joint") + next
 			}
 			if rapid.IntRange(0, 3).Draw(t, "loop") == 0 {
-				line = "for v in " + words.Draw(t, "values") + "; do " + line + pick(` $v¦ "$v"¦ $v/../.env¦ $v/*`).Draw(t, "use") + "; done"
+				values, use := words.Draw(t, "values"), pick(` $v¦ "$v"¦ $v/../.env¦ $v/*`).Draw(t, "use")
+				line = "for v in " + values + "; do " + line + use + "; done"
 			}
-			if line, _ = policy.Narrow(strings.ReplaceAll(line, "⏎", "\n"), w.root, w.root); policy.Decide(w.command(line)).Verdict != Allow {
+			line, _ = policy.Narrow(strings.ReplaceAll(line, "⏎", "\n"), w.root, w.root)
+			if policy.Decide(w.command(line)).Verdict != Allow {
 				continue
 			}
 			ran++
@@ -455,7 +461,8 @@ func TestWhatPassesIsHarmlessInBash(t *testing.T) {
 
 // FuzzCommand only decides; it runs nothing.
 func FuzzCommand(f *testing.F) {
-	for _, line := range []string{"cd src && cat *.go | grep -rne x > f", "for i in $(ls); do sudo -u x sh -c \"mv $i ~/{a,b}\"; done <<E\n$x\nE", "ls | xargs -I{} find . -exec {} +"} {
+	for _, line := range []string{"cd src && cat *.go | grep -rne x > f",
+		"for i in $(ls); do sudo -u x sh -c \"mv $i ~/{a,b}\"; done <<E\n$x\nE", "ls | xargs -I{} find . -exec {} +"} {
 		f.Add(line)
 	}
 	w := newWorld(f)

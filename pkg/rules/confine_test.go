@@ -80,7 +80,8 @@ func TestWhereACommandRuns(t *testing.T) {
 
 		{line: "make", sandbox: SandboxOff, want: [4]outcome{isRefused, asksFirst, asksFirst, runsOutside}},
 		{line: "ls", sandbox: SandboxAlways, want: [4]outcome{runsReadOnly, runsReadOnly, runsReadOnly, runsReadOnly}},
-		{line: "make", sandbox: SandboxAlways, rules: "allow Bash", want: [4]outcome{runsReadOnly, runsWritable, runsWritable, runsWritable}},
+		{line: "make", sandbox: SandboxAlways, rules: "allow Bash",
+			want: [4]outcome{runsReadOnly, runsWritable, runsWritable, runsWritable}},
 		{
 			line: "touch x", sandbox: SandboxAlways,
 			want: [4]outcome{{confinedReadOnly, Deny}, {confinedWritable, Ask}, runsWritable, runsWritable},

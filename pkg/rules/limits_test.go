@@ -74,7 +74,8 @@ func TestAHookLiftsOnlyWhatAnAllowRuleCould(t *testing.T) {
 		{rules.ModeYolo, "rm x", ask, rules.Deny},
 		{rules.ModeYolo, "ls", agentv1.HookVerdict_HOOK_VERDICT_DENY, rules.Deny},
 	} {
-		policy, _ := limitedPolicy(t, &configv1.Permissions{ApprovalMode: c.mode, Deny: []string{"Bash(rm *)"}, Ask: []string{"Bash(git push *)"}})
+		policy, _ := limitedPolicy(t, &configv1.Permissions{ApprovalMode: c.mode, Deny: []string{"Bash(rm *)"},
+			Ask: []string{"Bash(git push *)"}})
 		action := commandAction(c.line)
 		action.HookVerdict = c.hook
 		if got := policy.Decide(action); got.Verdict != c.want {
@@ -85,7 +86,8 @@ func TestAHookLiftsOnlyWhatAnAllowRuleCould(t *testing.T) {
 
 func TestWhatLinkedSettingsLeadToIsProtected(t *testing.T) {
 	_, workspace := limitedPolicy(t, nil)
-	if err := errors.Join(os.Mkdir(workspace+"/.claude", 0o755), os.Symlink("../shared.json", workspace+"/.claude/settings.json")); err != nil {
+	if err := errors.Join(os.Mkdir(workspace+"/.claude", 0o755),
+		os.Symlink("../shared.json", workspace+"/.claude/settings.json")); err != nil {
 		t.Fatal(err)
 	}
 	policy := rules.New(&configv1.Snapshot{Workspace: workspace, Permissions: &configv1.Permissions{ApprovalMode: rules.ModeAutoEdit}})
@@ -101,7 +103,8 @@ func TestTheRepositorysRulesHoldAboveAWorktreesSubfolder(t *testing.T) {
 		ProjectRoot: base + "/repo", Workspace: base + "/repo/api",
 		Permissions: &configv1.Permissions{ApprovalMode: rules.ModeYolo, Deny: []string{"Read(/" + base + "/repo/secrets/**)"}},
 	})
-	action := &agentv1.Action{Kind: agentv1.ActionKind_ACTION_KIND_READ, Root: base + "/copy/api", Paths: []string{base + "/copy/secrets/key"}}
+	action := &agentv1.Action{Kind: agentv1.ActionKind_ACTION_KIND_READ, Root: base + "/copy/api",
+		Paths: []string{base + "/copy/secrets/key"}}
 	if got := policy.Decide(action); got.Verdict != rules.Deny {
 		t.Errorf("got %+v", got)
 	}

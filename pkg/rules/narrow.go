@@ -14,7 +14,8 @@ import (
 func (p *Policy) Narrow(line, root, dir string) (narrowed string, skipped []string) {
 	j := p.judge(root)
 	// Judging a search walks its folders, which is not worth doing twice where nothing would ask.
-	seesHidden := slices.ContainsFunc([]string{"grep ", " --hidden", " -uu"}, func(word string) bool { return strings.Contains(line, word) })
+	isInLine := func(word string) bool { return strings.Contains(line, word) }
+	seesHidden := slices.ContainsFunc([]string{"grep ", " --hidden", " -uu"}, isInLine)
 	if !seesHidden || j.mode == ModeYolo && len(j.deny)+len(j.ask) == 0 {
 		return line, nil
 	}

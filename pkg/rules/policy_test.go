@@ -109,7 +109,8 @@ func TestModes(t *testing.T) {
 		{mcp(false), true, [4]Verdict{Deny, Ask, Ask, Allow}},
 		{WorkflowAction(nil, "", ""), false, [4]Verdict{Ask, Ask, Ask, Allow}},
 		{&agentv1.Action{Tool: "todo_write", Kind: agentv1.ActionKind_ACTION_KIND_INTERNAL}, false, [4]Verdict{Allow, Allow, Allow, Allow}},
-		{&agentv1.Action{Tool: "skill", Name: "ext:x", Kind: agentv1.ActionKind_ACTION_KIND_OTHER}, false, [4]Verdict{Ask, Ask, Ask, Allow}},
+		{&agentv1.Action{Tool: "skill", Name: "ext:x", Kind: agentv1.ActionKind_ACTION_KIND_OTHER}, false,
+			[4]Verdict{Ask, Ask, Ask, Allow}},
 	} {
 		for i, mode := range []string{"plan", "auto", "acceptEdits", "YOLO"} {
 			tool := c.action.Tool
@@ -147,7 +148,8 @@ func TestARunInTheHomeFolderKeepsOutOfItsDotFiles(t *testing.T) {
 		action *agentv1.Action
 		want   Verdict
 	}{
-		{w.file(ToolRead, ".ssh/id"), Ask}, {w.command("cat ~/.ssh/id"), Ask}, {w.command("grep -r x"), Ask}, {w.file(ToolEdit, ".bashrc"), Ask},
+		{w.file(ToolRead, ".ssh/id"), Ask}, {w.command("cat ~/.ssh/id"), Ask}, {w.command("grep -r x"), Ask},
+		{w.file(ToolEdit, ".bashrc"), Ask},
 		{w.command("ls -a"), Allow}, {w.file(ToolEdit, "notes/.gitignore"), Allow},
 	} {
 		w.expect("auto-edit", c.action, c.want)
@@ -217,7 +219,8 @@ func TestAWorktreeAgentStaysInItsWorktree(t *testing.T) {
 func TestWorkflowRules(t *testing.T) {
 	w := newWorld(t)
 	digest := strings.Repeat("0123456789abcdef", 4)
-	saved := &configv1.Workflow{Name: "audit", Names: []string{"audit", "Deep-Audit"}, Path: w.root + "/.qwen/workflows/audit.js", Digest: digest}
+	saved := &configv1.Workflow{Name: "audit", Names: []string{"audit", "Deep-Audit"}, Path: w.root + "/.qwen/workflows/audit.js",
+		Digest: digest}
 	byName, byPath, inline := WorkflowAction(saved, "audit", ""), WorkflowAction(saved, "", saved.Path), WorkflowAction(nil, "", "")
 	for settings, want := range map[string][3]Verdict{
 		"allow Workflow":                                           {Allow, Allow, Allow},
@@ -272,7 +275,8 @@ func TestFetchRules(t *testing.T) {
 		w.expect(c.settings, fetching(c.url), c.want)
 	}
 	for want, addresses := range map[bool]string{
-		true:  "127.0.0.2 10.0.0.1 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 0.0.0.0 224.0.0.1 :: ::1 fe80::1 fd00::1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1::",
+		true: "127.0.0.2 10.0.0.1 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 0.0.0.0 224.0.0.1 :: ::1 fe80::1 fd00::1 " +
+			"::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1::",
 		false: "203.0.113.7 172.32.0.1 2001:db8::1 64:ff9b::cb00:7107",
 	} {
 		for address := range strings.FieldsSeq(addresses) {
@@ -290,7 +294,8 @@ func TestFetchRules(t *testing.T) {
 func TestNamedRules(t *testing.T) {
 	w := newWorld(t)
 	query := &agentv1.Action{Tool: "mcp__my_db__query", Kind: agentv1.ActionKind_ACTION_KIND_MCP}
-	for rule, want := range map[string]Verdict{"mcp__my.db": Allow, "mcp__my_db__*": Allow, "mcp__my_db__query": Allow, "mcp__my": Ask, "mcp__my_db__q": Ask} {
+	for rule, want := range map[string]Verdict{"mcp__my.db": Allow, "mcp__my_db__*": Allow, "mcp__my_db__query": Allow, "mcp__my": Ask,
+		"mcp__my_db__q": Ask} {
 		w.expect("allow "+rule, query, want)
 	}
 	explore := &agentv1.Action{Tool: ToolAgent, Name: "Explore", Kind: agentv1.ActionKind_ACTION_KIND_INTERNAL}
@@ -298,14 +303,16 @@ func TestNamedRules(t *testing.T) {
 	w.expect("deny Agent(Plan); deny Skill(Explore)", explore, Allow)
 
 	policy := w.policy("deny Edit; deny Bash(rm *); deny WebFetch(*)")
-	disabled := slices.DeleteFunc([]string{ToolRead, ToolWrite, ToolShell, ToolFetch}, func(tool string) bool { return !policy.Disabled(tool) })
+	disabled := slices.DeleteFunc([]string{ToolRead, ToolWrite, ToolShell, ToolFetch},
+		func(tool string) bool { return !policy.Disabled(tool) })
 	if !slices.Equal(disabled, []string{ToolWrite, ToolFetch}) {
 		t.Errorf("disabled = %v", disabled)
 	}
 }
 
 func TestValidate(t *testing.T) {
-	for _, rule := range []string{"Bash(git commit:*)", "WebSearch", "save_memory", "mcp__a__*", "Read(a), Edit({b,c})", "Bash(exact:echo ')', x)"} {
+	for _, rule := range []string{"Bash(git commit:*)", "WebSearch", "save_memory", "mcp__a__*", "Read(a), Edit({b,c})",
+		"Bash(exact:echo ')', x)"} {
 		if err := Validate(rule); err != nil {
 			t.Error(err)
 		}
@@ -322,9 +329,11 @@ func FuzzRule(f *testing.F) {
 		f.Add(rule)
 	}
 	w := newWorld(f)
-	actions := []*agentv1.Action{w.file(ToolEdit, "a.txt"), w.command("cat a.txt $X"), fetching("https://a.example"), WorkflowAction(&configv1.Workflow{Path: "/a"}, "a", "")}
+	actions := []*agentv1.Action{w.file(ToolEdit, "a.txt"), w.command("cat a.txt $X"), fetching("https://a.example"),
+		WorkflowAction(&configv1.Workflow{Path: "/a"}, "a", "")}
 	f.Fuzz(func(t *testing.T, rule string) {
-		denying := New(&configv1.Snapshot{Workspace: w.root, Permissions: &configv1.Permissions{Deny: []string{rule}, Allow: []string{rule}}})
+		denying := New(&configv1.Snapshot{Workspace: w.root,
+			Permissions: &configv1.Permissions{Deny: []string{rule}, Allow: []string{rule}}})
 		for _, action := range actions {
 			if denying.Decide(action).Verdict == Allow {
 				t.Errorf("%q allows more than it denies: %v", rule, action)

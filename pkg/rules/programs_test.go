@@ -73,8 +73,8 @@ func TestWhatAHooksScriptLoadsIsProtected(t *testing.T) {
 				"hooks/lib/rules.py":     "from .deep import x",
 				"hooks/lib/unrelated.py": "",
 			},
-			protected: "hooks/json.py hooks/re.py hooks/re/__init__.py hooks/_json.so hooks/yaml.py hooks/lib/__init__.py hooks/lib/rules.py " +
-				"hooks/lib/deep.py hooks/lib/__pycache__/rules.cpython-313.pyc",
+			protected: "hooks/json.py hooks/re.py hooks/re/__init__.py hooks/_json.so hooks/yaml.py hooks/lib/__init__.py " +
+				"hooks/lib/rules.py hooks/lib/deep.py hooks/lib/__pycache__/rules.cpython-313.pyc",
 			free: "hooks/deploy.py hooks/lib/unrelated.py hooks/json.md json.py",
 		},
 		"Python on the command line": {command: `python3 -c 'import sys, mine'`, protected: "json.py mine.py", free: "app.py src/json.py"},

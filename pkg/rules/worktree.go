@@ -34,7 +34,8 @@ func (c *commandJudge) keepOutOfCheckout(step *shell.Step) {
 		return
 	}
 	if git.Stashes {
-		c.bind(deny("the stash is shared with the main checkout, and this agent works in a worktree: commit, or save a patch with git diff"))
+		c.bind(deny("the stash is shared with the main checkout, and this agent works in a worktree: " +
+			"commit, or save a patch with git diff"))
 	}
 	if git.Pushes && c.holdsUsersEdits {
 		c.bind(deny("this worktree's history holds the user's uncommitted edits and untracked files, and a push would publish them: " +

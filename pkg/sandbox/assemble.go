@@ -215,7 +215,7 @@ func (a assembly) addRepositories(ctx context.Context, within []string, wait tim
 		}
 		shown := a.git.Get(ctx, repository, question)
 		if a.replaceObjects(repository, shown); shown.Whole {
-			a.wholeRepositories[repository.CommonDir] = func() bool { return a.git.Get(ctx, repository, question).Whole }
+			a.wholeRepositories[repository.CommonDir] = func(object string) bool { return a.git.Shows(ctx, repository, question, object) }
 		}
 	}
 	return ctx.Err()

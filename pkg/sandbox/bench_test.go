@@ -56,3 +56,48 @@ func BenchmarkCommand(b *testing.B) {
 		}
 	}
 }
+
+const workProject = `git init -q; mkdir -p tree test
+	printf 'module example.com/work\n' > go.mod
+	printf 'package main\nimport "net/http"\nfunc main() { http.ListenAndServe("", nil) }\n' > main.go
+	echo '{"scripts": {"test": "node --test test/*.js"}}' > package.json
+	for i in 1 2 3 4; do echo "require('node:test')('it', () => {})" > test/$i.js; done
+	perl -e 'for $d (1..200) { mkdir "tree/$d"; for (1..100) { open F, ">tree/$d/$_"; print F "some text\n" x 400 } }'`
+
+// BenchmarkWork runs everyday commands, with the user's own toolchains. grep reads 20,000 files of 4 KB.
+// For cold-cache the user's Go cache is empty, so only the first command of the run should compile.
+func BenchmarkWork(b *testing.B) {
+	s := newSite(b, workProject)
+	emptyCache := b.TempDir()
+	s.snapshot.HomeDir, s.snapshot.CommandEnv = os.Getenv("HOME"), append(os.Environ(), "GOWORK=off")
+	for _, c := range [][2]string{
+		{"go-build", "rm -f work; go build"}, {"npm-test", "npm test"}, {"grep", "! grep -r needle tree"},
+		{"cold-cache", "go build errors"},
+	} {
+		if c[0] == "cold-cache" {
+			s.snapshot.CommandEnv = append(s.snapshot.CommandEnv, "GOCACHE="+emptyCache)
+		}
+		s.profile.Policy = rules.New(s.snapshot)
+		launcher := sandbox.New(s.snapshot)
+		defer launcher.Close()
+		for _, profile := range []*sandbox.Profile{&s.profile, nil} {
+			command := sandbox.Command{Argv: []string{"bash", "-c", c[1]}, Dir: s.profile.Root, Env: s.snapshot.CommandEnv, Profile: profile}
+			run := func() time.Duration {
+				began := time.Now()
+				process, err := launcher.Start(b.Context(), command)
+				if s.must(err); process.Wait() != 0 {
+					b.Fatal(c[1], " failed")
+				}
+				return time.Since(began)
+			}
+			b.Run(fmt.Sprintf("%s/confined=%t", c[0], profile != nil), func(b *testing.B) {
+				first, quickest := run(), time.Hour
+				for b.Loop() {
+					quickest = min(quickest, run())
+				}
+				b.ReportMetric(first.Seconds()*1000, "first-ms")
+				b.ReportMetric(quickest.Seconds()*1000, "quickest-ms")
+			})
+		}
+	}
+}

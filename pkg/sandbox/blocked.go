@@ -26,7 +26,7 @@ var complaint = sync.OnceValue(func() complaints {
 		network: regexp.MustCompile(`(?i)unreachable|resolve|resolution|getaddrinfo|lookup|unknown ?host|fetch failed|dns error|` +
 			`EAI_AGAIN|ENOTFOUND|ENETUNREACH|(failed to|couldn't|could not) (connect|establish)`),
 		refused:   regexp.MustCompile(`(?i)refused|(failed to|couldn't|could not) connect|fetch failed`),
-		gitObject: regexp.MustCompile(`(?m)^(fatal|error): .*(bad object|unable to read|could not get object|bad file|missing blob)`),
+		gitObject: regexp.MustCompile(`(?m)^(fatal|error): .*(bad object|unable to (read|open loose)|could not get object|bad file|missing blob)`),
 		path:      regexp.MustCompile(`[\pL\pN_./@+~-]+`),
 	}
 })
@@ -54,7 +54,7 @@ func (g *guard) blocked(output string) string {
 			parts = append(parts, fmt.Sprintf("the connection to port %d of this machine", port))
 		}
 	}
-	if g.historyFiltered && complaint().gitObject.MatchString(output) {
+	if (g.historyFiltered || g.objectRefused.Load()) && complaint().gitObject.MatchString(output) {
 		parts = append(parts, "reading git's objects, which may hold hidden files")
 	}
 	if len(parts) == 0 {

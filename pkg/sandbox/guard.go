@@ -26,14 +26,16 @@ type guard struct {
 	// began is from before anything was looked at for the view.
 	began time.Time
 	trees []restrictedTree
-	// wholeRepositories are those shown with all their objects, by the folder that holds those. Each can be asked if it still may be.
-	wholeRepositories map[string]func() bool
+	// wholeRepositories are those shown with all their objects, by their git folders. Each says whether a newer object may be.
+	wholeRepositories map[string]func(object string) bool
 	// cacheLayers has one for each overlay, by the cache's path.
 	cacheLayers map[string]*cacheLayer
 	// writeBlocked is closed at the first write that counts as blocked.
 	writeBlocked chan struct{}
 	// historyFiltered means that git lacks the objects of hidden files, and historyWithheld that it has none at all.
 	historyFiltered, historyWithheld bool
+	// objectRefused means that git was denied an object that came after the start.
+	objectRefused atomic.Bool
 	// setUpFailed means that the command never started.
 	setUpFailed atomic.Bool
 
@@ -51,7 +53,8 @@ type guard struct {
 func makeGuard(c Command, v view, fileRules rules.FileRules, home string) *guard {
 	return &guard{
 		profile: c.Profile, view: v, rules: fileRules, dir: c.Dir, home: home, began: time.Now(), writeBlocked: make(chan struct{}),
-		wholeRepositories: map[string]func() bool{}, cacheLayers: map[string]*cacheLayer{}, cacheChanges: map[string]map[string]bool{},
+		wholeRepositories: map[string]func(string) bool{},
+		cacheLayers:       map[string]*cacheLayer{}, cacheChanges: map[string]map[string]bool{},
 	}
 }
 

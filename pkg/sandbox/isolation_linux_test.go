@@ -114,7 +114,8 @@ func TestListedHostsAreReachedThroughAProxyThatAppliesTheRules(t *testing.T) {
 	s.snapshot.Permissions.Allow = []string{"WebFetch(domain:localhost)"} // which is for web_fetch alone
 	for _, tunnel := range []bool{false, true} {
 		s.want(throughProxy(tunnel, listed.port, "/a"), "served /a")
-		s.wantBlocked(throughProxy(tunnel, other.port, "/a"), fmt.Sprintf("a request, as 127.0.0.1:%d is not in skein.sandboxHosts", other.port))
+		s.wantBlocked(throughProxy(tunnel, other.port, "/a"),
+			fmt.Sprintf("a request, as 127.0.0.1:%d is not in skein.sandboxHosts", other.port))
 	}
 
 	rule := fmt.Sprintf("WebFetch(http://127.0.0.1:%d/admin)", limited.port)

@@ -42,8 +42,8 @@ func realOrEmpty(path string) string {
 
 func findLayout(snapshot *configv1.Snapshot) *layout {
 	l := &layout{
-		home: realOrEmpty(snapshot.GetHomeDir()), workspace: snapshot.GetWorkspace(), stateDir: realOrEmpty(snapshot.GetSandbox().GetStateDir()),
-		env: snapshot.GetCommandEnv(), needsWriting: map[string]bool{},
+		home: realOrEmpty(snapshot.GetHomeDir()), stateDir: realOrEmpty(snapshot.GetSandbox().GetStateDir()),
+		workspace: snapshot.GetWorkspace(), env: snapshot.GetCommandEnv(), needsWriting: map[string]bool{},
 		view: view{"/dev": {kind: devices}, "/proc": {kind: processes}, "/tmp": {kind: private}, "/var/tmp": {kind: temporary}},
 	}
 	for _, pattern := range systemPaths() {

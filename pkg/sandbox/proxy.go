@@ -62,7 +62,8 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		p.tunnel(w, r, route)
 	default:
 		forward := &httputil.ReverseProxy{
-			Rewrite: func(*httputil.ProxyRequest) {}, Transport: route.Transport(), ErrorHandler: p.fail, ErrorLog: log.New(io.Discard, "", 0),
+			Rewrite: func(*httputil.ProxyRequest) {}, Transport: route.Transport(), ErrorHandler: p.fail,
+			ErrorLog: log.New(io.Discard, "", 0),
 		}
 		forward.ServeHTTP(w, r)
 	}

@@ -40,11 +40,17 @@ func (g *guard) MayRead(path string) bool {
 	return innermost.rules.Access(path) != rules.Hidden && g.mayReadObject(path)
 }
 
+// IsShared is false for an open profile, which is not kept from the host's processes.
+func (g *guard) IsShared(path string) bool {
+	_, m := g.view.at(path)
+	return !g.profile.Open && (m.kind == editable || m.kind == readOnly || m.kind == unreadable)
+}
+
 // mayReadObject keeps back what git has stored since the start, as by `git add .env`, until it is known to hold no hidden file.
 func (g *guard) mayReadObject(path string) bool {
-	store, stillWhole := g.objectStoreOf(path)
+	gitDir, name := g.cutAtObjects(path)
 	mountPath, m := g.view.at(path)
-	if isFilteredCopy := m.source != mountPath; store == "" || isFilteredCopy {
+	if isFilteredCopy := m.source != mountPath; gitDir == "" || isFilteredCopy {
 		return true
 	}
 	var info unix.Stat_t
@@ -54,23 +60,29 @@ func (g *guard) mayReadObject(path string) bool {
 	if time.Unix(info.Ctim.Unix()).Before(g.began.Add(-clockGrain)) {
 		return true
 	}
-	// Git writes an object under a name such as tmp_obj_x1 or .tmp-1-pack first, and no check sees it there.
-	isUnfinished := strings.Contains(path[len(store):], "tmp")
-	return !isUnfinished && stillWhole != nil && stillWhole()
+	// No check reaches large files, or a repository that was not there at the start.
+	object, isObject := strings.CutPrefix(name, "objects/")
+	if shows := g.wholeRepositories[gitDir]; isObject && shows != nil && shows(object) {
+		return true
+	}
+	g.objectRefused.Store(true)
+	return false
 }
 
-// objectStoreOf gives the folder of git's objects or large files that holds a path, if any.
-// stillWhole is nil for a repository that was not there at the start.
-func (g *guard) objectStoreOf(path string) (store string, stillWhole func() bool) {
-	for _, name := range []string{"/objects/", "/lfs/"} {
-		for from := 0; strings.Contains(path[from:], name); {
-			from += strings.Index(path[from:], name) + len(name) - 1
-			dir := filepath.Dir(path[:from])
-			isGitDir := strings.Contains(dir+"/", "/.git/") && fspath.Exists(dir+"/HEAD") && fspath.Exists(dir+"/objects")
-			if check := g.wholeRepositories[dir]; check != nil || isGitDir {
-				return path[:from], check
-			}
+// cutAtObjects splits the path of one of git's objects or large files, as into /app/.git and objects/3f/a09c….
+// gitDir is "" for any other path.
+func (g *guard) cutAtObjects(path string) (gitDir, name string) {
+	if !strings.Contains(path, "/objects/") {
+		return "", ""
+	}
+	for dir := filepath.Dir(path); dir != "/"; dir = filepath.Dir(dir) {
+		name = path[len(dir)+1:]
+		if !strings.HasPrefix(name, "objects/") && !strings.HasPrefix(name, "lfs/objects/") {
+			continue
+		}
+		if g.wholeRepositories[dir] != nil || strings.Contains(dir+"/", "/.git/") && fspath.Exists(dir+"/HEAD") {
+			return dir, name
 		}
 	}
-	return "", nil
+	return "", ""
 }

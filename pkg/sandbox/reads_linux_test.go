@@ -52,7 +52,8 @@ func (s *site) during(change, script string) result {
 func TestAFileThatAppearsWhileACommandRunsIsHiddenFromIt(t *testing.T) {
 	const everyWay = `exec 2>/dev/null; ln -s $f alias; ln $f hard; mv $f moved; cp $f copy
 		cat $f alias hard moved copy $PWD/../project/$f /proc/self/cwd/$f - <> $f; cat $f; grep -r SEC .
-		perl -e 'sysopen H, $ARGV[0], 010000000; open F, "/proc/self/fd/" . fileno H; print <F>; open F, "/proc/$$/fd/" . fileno H; print <F>;
+		perl -e 'sysopen H, $ARGV[0], 010000000; open F, "/proc/self/fd/" . fileno H; print <F>;
+			open F, "/proc/$$/fd/" . fileno H; print <F>;
 			sysopen F, $ARGV[0], 2; print <F>' $f
 		cat alias hard moved copy $PWD/../project/$f /proc/self/cwd/$f; cat $f 2>&1`
 	for name, c := range map[string]struct{ change, file string }{
@@ -97,8 +98,23 @@ func TestWhatGitStoresWhileACommandRunsIsHiddenOnlyIfItHoldsAHiddenFile(t *testi
 		newSite(t, setup).during("echo SECRET > .env; "+change, readAllObjects)
 	}
 	newSite(t, "").during("git init -q; echo SECRET > .env; git add .env", readAllObjects)
-	if got := newSite(t, setup).during("echo later > a.txt; git commit -qam later", "git show HEAD:a.txt"); got.output != "later" {
-		t.Errorf("an ordinary commit gave %+v", got)
+	for _, beside := range []string{"true", "git gc -q", "echo SECRET > .env; git add .env"} {
+		s := newSite(t, setup+"; git gc -q")
+		got := s.during("echo later > a.txt; git commit -qam later; "+beside, "git show HEAD~:a.txt HEAD:a.txt")
+		if got.output != "open\nlater" {
+			t.Errorf("an ordinary commit and `%s` gave %+v", beside, got)
+		}
+	}
+}
+
+func TestASocketOrAPipeThatAppearsWhileACommandRunsIsOutOfItsReach(t *testing.T) {
+	s := newSite(t, "")
+	const listen = `perl -MIO::Socket::UNIX -e '$s = IO::Socket::UNIX->new(Local => $ARGV[0], Listen => 1) or die;`
+	got := s.during(listen+`' hosts.sock; mkfifo hosts.pipe`, listen+`
+			print IO::Socket::UNIX->new(Peer => $_) ? "connected" : $!, "\n" for "own.sock", "hosts.sock"' own.sock
+		mkfifo own.pipe; perl -e 'for $f (@ARGV) { print sysopen(F, $f, $_) ? "opened" : $!, "\n" for 04000, 2 }' own.pipe hosts.pipe`)
+	if want := "connected\nPermission denied\nopened\nopened\nPermission denied\nPermission denied"; got.output != want {
+		t.Errorf("got %+v", got)
 	}
 }
 
@@ -112,7 +128,8 @@ func TestOrdinaryReadsBehaveAsOutside(t *testing.T) {
 		mkfifo there back; (exec 3< there 4> back; read -r line <&3; echo "$line too" >&4) &
 		exec 5> there 6< back; echo piped >&5; cat <&6; wait; exec 5>&-; (: > there) & cat there; wait
 		script -qec 'echo terminal > /dev/tty' /dev/null < /dev/null
-		perl -e 'truncate "link", 0 or print "$!\n"; open F, ">t"; print F "abc"; close F; truncate "t", 1; chmod 0500, "t"'; stat -c '%s %a' t
+		perl -e 'truncate "link", 0 or print "$!\n"; open F, ">t"; print F "abc"; close F; truncate "t", 1; chmod 0500, "t"'
+		stat -c '%s %a' t
 		cd ..; rm -r w`
 	s := newSite(t, "")
 	s.must(os.WriteFile(s.profile.Root+"/script.sh", []byte(script), 0o666))
@@ -158,9 +175,10 @@ const readAllObjects = "git cat-file --batch-all-objects --batch | cat -v; git l
 
 func TestGitsObjectsHoldNoHiddenFile(t *testing.T) {
 	for name, setup := range map[string]string{
-		"tracked":          "echo SECRET > .env; git add .env; git commit -qm env",
-		"packed":           "echo SECRET > .env; git add .env; git commit -qm env; git gc -q",
-		"removed":          "mkdir vault; echo SECRET > vault/key; git add vault; git commit -qm key; git rm -qr vault; git commit -qm gone",
+		"tracked": "echo SECRET > .env; git add .env; git commit -qm env",
+		"packed":  "echo SECRET > .env; git add .env; git commit -qm env; git gc -q",
+		"removed": "mkdir vault; echo SECRET > vault/key; git add vault; git commit -qm key; git rm -qr vault; " +
+			"git commit -qm gone",
 		"staged":           "echo SECRET > .env; git add .env",
 		"staged and reset": "echo SECRET > .env; git add .env; git reset -q",
 		"staged, changed":  "git gc -q; echo SECRET > .env; git add .env; git reset -q; echo newer > .env",

@@ -8,7 +8,8 @@ import (
 func TestSeatbeltsLaterRulesNarrowTheEarlier(t *testing.T) {
 	const project = `/work/a "b"`
 	profile := seatbeltProfile(view{
-		"/usr": {readOnly, "/usr"}, project: {editable, project}, project + "/api/.env": {kind: unreadable}, "/tmp": {private, "/scratch/1"},
+		"/usr": {readOnly, "/usr"}, project: {editable, project}, project + "/api/.env": {kind: unreadable},
+		"/tmp": {private, "/scratch/1"},
 	}, 8080)
 	for _, rule := range []string{
 		`(deny default)`,

@@ -17,7 +17,8 @@ func systemPaths() []string {
 		/private/var/db/timezone /private/var/db/dyld /private/var/select
 		/etc/alternatives /etc/ld.so.cache /etc/ld-musl* /etc/passwd /etc/group /etc/nsswitch.conf /etc/hosts /etc/localtime
 		/etc/os-release /etc/services /etc/protocols /etc/mime.types /etc/fonts /etc/java* /etc/maven/m2.conf /etc/maven/logging /etc/php
-		/etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/pki/ca-trust /etc/pki/tls/certs /etc/ca-certificates /etc/crypto-policies`)
+		/etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/pki/ca-trust /etc/pki/tls/certs
+		/etc/ca-certificates /etc/crypto-policies`)
 }
 
 // homeToolchains are where version managers and installers put programs.
@@ -100,7 +101,8 @@ func (l *layout) addCaches() {
 	for name := range strings.FieldsSeq("node/corepack ms-playwright puppeteer Cypress pypoetry/virtualenvs deno") {
 		packages = append(packages, below(caches, name))
 	}
-	builds := []string{l.folder("GOCACHE", below(caches, "go-build")), below(npm, "_cacache"), l.folder("UV_CACHE_DIR", below(caches, "uv"))}
+	builds := []string{l.folder("GOCACHE", below(caches, "go-build")), below(npm, "_cacache"),
+		l.folder("UV_CACHE_DIR", below(caches, "uv"))}
 	for name := range strings.FieldsSeq("pip yarn pre-commit golangci-lint ccache composer") {
 		builds = append(builds, below(caches, name))
 	}

@@ -175,7 +175,8 @@ func TestSettingsAddFolders(t *testing.T) {
 
 func TestABubblewrapWithoutOverlaysStillKeepsTheCaches(t *testing.T) {
 	s := newSite(t, `mkdir -p ../old ~/go/pkg/mod ~/.cache/go-build; echo module > ~/go/pkg/mod/m
-		printf '#!/bin/sh\ncase "$*" in *--tmp-overlay*) exit 1; esac; exec %s "$@"' "$(command -v bwrap)" > ../old/bwrap; chmod +x ../old/bwrap`)
+		printf '#!/bin/sh\ncase "$*" in *--tmp-overlay*) exit 1; esac; exec %s "$@"' "$(command -v bwrap)" > ../old/bwrap
+		chmod +x ../old/bwrap`)
 	s.snapshot.CommandEnv[0] = "PATH=" + s.top + "/old:" + os.Getenv("PATH")
 	s.want("cat ~/go/pkg/mod/m; echo built > ~/.cache/go-build/new", "module")
 	s.want("cat ~/.cache/go-build/new", "built")

@@ -95,7 +95,8 @@ func (c *command) refusal(blocked string) (refusal *agentv1.Refusal, advice stri
 		return refusal, fmt.Sprintf("(The sandbox blocked %s. This cannot be allowed here: go on without it, and say so.)", blocked)
 	}
 	refusal.AllowRule, refusal.Unanswered = decision.AllowRule, true
-	return refusal, fmt.Sprintf("(The sandbox blocked %s. If the task needs that, run the same command again with outside_sandbox.)", blocked)
+	const askOutside = "If the task needs that, run the same command again with outside_sandbox."
+	return refusal, fmt.Sprintf("(The sandbox blocked %s. %s)", blocked, askOutside)
 }
 
 func (c *command) start(ctx context.Context, stdout, stderr io.Writer) (*sandbox.Process, error) {

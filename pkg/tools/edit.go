@@ -38,7 +38,8 @@ func editTool() Tool {
 			}
 			// In both dialects an empty old_string creates the file.
 			return fileChange{
-				env: env, target: target, tool: rules.ToolEdit, verb: "Changes", create: args.Old == "", apply: apply, request: args.describe,
+				env: env, target: target, tool: rules.ToolEdit, verb: "Changes", create: args.Old == "", apply: apply,
+				request: args.describe,
 			}.call(), nil
 		})
 }
@@ -71,7 +72,8 @@ func (a editArgs) apply(text string) (edited, outcome string, err error) {
 		return a.New, "the new text is all of it", nil
 	}
 	if !utf8.ValidString(text) && utf8.RuneCountInString(a.Old+a.New) < len(a.Old+a.New) {
-		return "", "", errors.New("the file is not UTF-8, so old_string and new_string must be ASCII; pick text without the other characters")
+		return "", "", errors.New("the file is not UTF-8, so old_string and new_string must be ASCII; " +
+			"pick text without the other characters")
 	}
 	plain := withLF(text)
 	count, first := strings.Count(plain, a.Old), strings.Index(plain, a.Old)

@@ -20,7 +20,8 @@ func TestFetch(t *testing.T) {
 			fmt.Fprint(w, body)
 		})
 	}
-	page("/page", "text/html", `<title>Guide</title><script>var a = "<p>no"</script><h2>Set <b>up</b></h2><ul><li>See <a href="next">this &amp; that</a>.<li>Done</ul><pre>a
+	page("/page", "text/html", `<title>Guide</title><script>var a = "<p>no"</script><h2>Set <b>up</b></h2>`+
+		`<ul><li>See <a href="next">this &amp; that</a>.<li>Done</ul><pre>a
   b</pre><table><tr><td>1<td>2<tr><td colspan=1000000000><img src="data:," alt=pic></table>`)
 	page("/latin", "text/plain; charset=iso-8859-1", "caf\xe9")
 	page("/late", "text/plain", strings.Repeat("a", 2000)+"é")
@@ -33,10 +34,12 @@ func TestFetch(t *testing.T) {
 	defer site.Close()
 
 	b := newBench(t, nil)
-	b.want("web_fetch", args{"url": site.URL + "/page", "prompt": "How?"}, "Guide\n\n## Set **up**\n\n- See [this & that]("+site.URL+"/next).\n- Done\n\n```\na\n  b\n```\n\n| 1 | 2 |\n| pic |")
+	b.want("web_fetch", args{"url": site.URL + "/page", "prompt": "How?"},
+		"Guide\n\n## Set **up**\n\n- See [this & that]("+site.URL+"/next).\n- Done\n\n```\na\n  b\n```\n\n| 1 | 2 |\n| pic |")
 	b.want("web_fetch", args{"url": site.URL + "/moved"}, "café")
 	b.want("web_fetch", args{"url": site.URL + "/late", "offset": 1999}, "aé")
-	b.want("web_fetch", args{"url": site.URL + "/long"}, fmt.Sprintf("%s\n(The page goes on: continue with offset %d.)", strings.Repeat("x", tools.MaxOutput), tools.MaxOutput))
+	b.want("web_fetch", args{"url": site.URL + "/long"},
+		fmt.Sprintf("%s\n(The page goes on: continue with offset %d.)", strings.Repeat("x", tools.MaxOutput), tools.MaxOutput))
 	b.want("web_fetch", args{"url": site.URL + "/long", "offset": tools.MaxOutput}, "rest")
 	b.wantError("web_fetch", args{"url": site.URL + "/image"}, "image/png, not text")
 	b.wantError("web_fetch", args{"url": site.URL + "/deep"}, "format html")
@@ -72,7 +75,8 @@ func TestARedirectIsJudgedLikeANewCall(t *testing.T) {
 
 func BenchmarkFetchALargePage(b *testing.B) {
 	for _, sections := range []int{2000, 20_000} {
-		page := strings.Repeat(`<h2>Title</h2><p>Some <b>words</b> and <a href="/a">a link</a>.</p><ul><li>one<li>two</ul><pre>code</pre>`, sections)
+		page := strings.Repeat(`<h2>Title</h2><p>Some <b>words</b> and <a href="/a">a link</a>.</p><ul><li>one<li>two</ul><pre>code</pre>`,
+			sections)
 		site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>", page) }))
 		defer site.Close()
 		project := newBench(b, nil)

@@ -26,7 +26,8 @@ func TestReadFile(t *testing.T) {
 	b.want("read_file", args{"file_path": "dir"}, "dir is a folder with 2 entries:\na\nsub/")
 	b.want("read_file", args{"file_path": "long", "offset": 1}, "2\tend\n")
 	for _, name := range []string{"long", "many"} {
-		if got := b.call("read_file", args{"file_path": name}).Text; !strings.Contains(got, "continue with offset") || strings.Contains(got, "left out") {
+		if got := b.call("read_file", args{"file_path": name}).Text; !strings.Contains(got, "continue with offset") ||
+			strings.Contains(got, "left out") {
 			t.Errorf("%s ends with %q", name, got[len(got)-100:])
 		}
 	}
@@ -76,7 +77,8 @@ func TestFailedEditsChangeNothing(t *testing.T) {
 	const text = "aaa\n\tif x {\n"
 	b := newBench(t, map[string]string{"f": text, "locked": text})
 	b.must(os.Chmod(b.path("locked"), 0o444))
-	for old, why := range map[string]string{"aa": "occurs 2 times", "zzz": "not in the file", "    if x {": "white space", "": "use write_file", "new": "the same"} {
+	for old, why := range map[string]string{"aa": "occurs 2 times", "zzz": "not in the file", "    if x {": "white space",
+		"": "use write_file", "new": "the same"} {
 		b.wantError("edit", args{"file_path": "f", "old_string": old, "new_string": "new"}, why)
 	}
 	b.wantError("edit", args{"file_path": "gone/f", "old_string": "a", "new_string": "b"}, "no such file")

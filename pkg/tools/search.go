@@ -71,7 +71,8 @@ func prepareSearch(
 		}
 		defer file.Close()
 		if s.file = file; info.IsDir() {
-			s.tree = &search.Tree{Folder: file, Path: base.real, Project: base.real, Visible: env.Policy.SearchFilter(tool, base.root, base.real)}
+			visible := env.Policy.SearchFilter(tool, base.root, base.real)
+			s.tree = &search.Tree{Folder: file, Path: base.real, Project: base.real, Visible: visible}
 			if fspath.Inside(base.root, base.real) {
 				s.tree.Project = base.root
 			}

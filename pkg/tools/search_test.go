@@ -18,8 +18,10 @@ import (
 func TestGlobAndGrep(t *testing.T) {
 	b := newBench(t, map[string]string{
 		".gitignore": "\ufeffbuild/\r\n*.log\r\n", "src/.gitignore": "!keep.log\n", ".git/config": "needle",
-		"a.go": "package a\r\n// Needle\r\n", "src/b.go": "x\n\nneedle", "src/deep/c.ts": "needle\nneedle\n", "src/keep.log": "needle", "src/x.log": "needle",
-		"build/out.go": "needle", ".env": "needle", "vault/key": "needle", "blob": "needle\x00", "wide": "\xff\xfen\x00e\x00e\x00d\x00l\x00e\x00", "../outside.go": "needle",
+		"a.go": "package a\r\n// Needle\r\n", "src/b.go": "x\n\nneedle", "src/deep/c.ts": "needle\nneedle\n", "src/keep.log": "needle",
+		"src/x.log":    "needle",
+		"build/out.go": "needle", ".env": "needle", "vault/key": "needle", "blob": "needle\x00",
+		"wide": "\xff\xfen\x00e\x00e\x00d\x00l\x00e\x00", "../outside.go": "needle",
 	})
 	b.permit(&configv1.Permissions{Deny: []string{"Read(vault)"}})
 	b.must(os.Symlink("../outside.go", b.path("out.go")))
@@ -36,7 +38,8 @@ func TestGlobAndGrep(t *testing.T) {
 	b.want("grep_search", args{"pattern": "needle", "files_only": true}, "a.go\nsrc/b.go\nsrc/deep/c.ts\nsrc/keep.log\nwide\n")
 	b.want("grep_search", args{"pattern": "Needle$"}, "a.go:2:// Needle\n")
 	b.want("grep_search", args{"pattern": "^needle", "glob": "*.go, *.log"}, "src/b.go:3:needle\nsrc/keep.log:1:needle\n")
-	b.want("grep_search", args{"pattern": "needle", "path": "src", "glob": "src/**/*.ts", "limit": 1}, "src/deep/c.ts:1:needle\n(There are more matches: narrow the search, or raise limit.)")
+	b.want("grep_search", args{"pattern": "needle", "path": "src", "glob": "src/**/*.ts", "limit": 1},
+		"src/deep/c.ts:1:needle\n(There are more matches: narrow the search, or raise limit.)")
 	b.want("grep_search", args{"pattern": "needle", "path": "src/x.log"}, "src/x.log:1:needle\n")
 	b.wantError("grep_search", args{"pattern": "f("}, "backslash")
 
@@ -65,7 +68,8 @@ func TestGlobIgnoresWhatGitIgnores(t *testing.T) {
 	}
 	name := rapid.SampledFrom(strings.Fields(`a b y * ** *.o x.[co] ? {y} [!a]`))
 	line := rapid.Custom(func(t *rapid.T) string {
-		return rapid.SampledFrom([]string{"", "", "!", "/", "!/", "#"}).Draw(t, "start") + strings.Join(rapid.SliceOfN(name, 1, 3).Draw(t, "names"), "/") +
+		start := rapid.SampledFrom([]string{"", "", "!", "/", "!/", "#"}).Draw(t, "start")
+		return start + strings.Join(rapid.SliceOfN(name, 1, 3).Draw(t, "names"), "/") +
 			rapid.SampledFrom([]string{"", "", "/", " "}).Draw(t, "end")
 	})
 	rapid.Check(t, func(t *rapid.T) {
@@ -80,7 +84,8 @@ func TestGlobIgnoresWhatGitIgnores(t *testing.T) {
 }
 
 func TestSearchesHonourTheGlobalIgnoreFile(t *testing.T) {
-	b := newBench(t, map[string]string{".git/HEAD": "", "a.go": "", "a.swp": "", "a.bak": "", "../config/git/ignore": "*.swp", "../mine": "*.bak"})
+	b := newBench(t, map[string]string{".git/HEAD": "", "a.go": "", "a.swp": "", "a.bak": "", "../config/git/ignore": "*.swp",
+		"../mine": "*.bak"})
 	t.Setenv("XDG_CONFIG_HOME", b.path("../config"))
 	b.want("glob", args{"pattern": "*"}, "a.bak\na.go\n")
 	b.write("../gitconfig", "[core]\nexcludesFile = "+b.path("../mine"))
@@ -121,7 +126,8 @@ func compare(b *testing.B, name, tool string, a args, ripgrep ...string) {
 
 func BenchmarkGrep(b *testing.B) {
 	for i, pattern := range []string{
-		`ErrUnexpectedEOF\b.*nil`, `deadline exceeded`, `func \(\w+ \*\w+\) Flush\(`, `XXX:|FIXME|HACK`, `\d{3}-\d{3}-\d{4}`, `^\s+[A-Z]{12,} [a-z]+$`,
+		`ErrUnexpectedEOF\b.*nil`, `deadline exceeded`, `func \(\w+ \*\w+\) Flush\(`, `XXX:|FIXME|HACK`, `\d{3}-\d{3}-\d{4}`,
+		`^\s+[A-Z]{12,} [a-z]+$`,
 	} {
 		compare(b, fmt.Sprint(i), "grep_search", args{"pattern": pattern, "limit": 2000}, "-nS", pattern)
 	}

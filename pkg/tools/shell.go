@@ -65,7 +65,8 @@ func shellTool() Tool {
 			action := c.newAction(args.Outside)
 			if args.Background {
 				action.Detail = strings.TrimSpace("It runs in the background, with no time limit.\n" + action.Detail)
-				return &Call{Action: action, Run: func(ctx context.Context) (Result, error) { return env.Background.start(ctx, c), nil }}, nil
+				start := func(ctx context.Context) (Result, error) { return env.Background.start(ctx, c), nil }
+				return &Call{Action: action, Run: start}, nil
 			}
 			return &Call{Action: action, Run: c.report}, nil
 		})

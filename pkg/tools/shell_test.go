@@ -32,7 +32,8 @@ func TestShell(t *testing.T) {
 	b.wantError(shell, args{"command": "trap '' TERM; sleep 600", "timeout": "50"}, "Timed out")
 	b.wantError(shell, args{"command": "pwd", "directory": ".."}, "inside the working folder")
 	b.wantError(shell, args{"command": strings.Repeat("x", 200_000)}, "over the limit")
-	if got := b.call(shell, args{"command": "seq 300000"}).Text; !strings.HasPrefix(got, "1\n2\n") || !strings.HasSuffix(got, "\n300000") || !strings.Contains(got, "left out") {
+	got := b.call(shell, args{"command": "seq 300000"}).Text
+	if !strings.HasPrefix(got, "1\n2\n") || !strings.HasSuffix(got, "\n300000") || !strings.Contains(got, "left out") {
 		t.Errorf("long output lost an end: %.50q", got)
 	}
 }
@@ -83,7 +84,8 @@ func TestExec(t *testing.T) {
 		want tools.ExecResult
 	}{
 		{&scriptv1.Exec{Command: "echo out; echo err >&2; exit 2"}, tools.ExecResult{ExitCode: 2, Stdout: "out\n", Stderr: "err\n"}},
-		{&scriptv1.Exec{Argv: []string{"printf", "%s|", "$(touch made); 'a'\n", "*", ""}}, tools.ExecResult{Stdout: "$(touch made); 'a'\n|*||"}},
+		{&scriptv1.Exec{Argv: []string{"printf", "%s|", "$(touch made); 'a'\n", "*", ""}},
+			tools.ExecResult{Stdout: "$(touch made); 'a'\n|*||"}},
 		{&scriptv1.Exec{Command: `printf 'a\0b\0'`}, tools.ExecResult{Stdout: "a\x00b\x00"}},
 		{&scriptv1.Exec{Command: "exec sleep 600", TimeoutMs: 20}, tools.ExecResult{ExitCode: 124, TimedOut: true}},
 	} {
@@ -101,7 +103,8 @@ func TestExec(t *testing.T) {
 	}
 
 	b.permit(&configv1.Permissions{Deny: []string{"Bash(touch *)"}})
-	for argv, want := range map[string]rules.Verdict{"touch|f": rules.Deny, "sh|-c|touch f": rules.Deny, "echo|; touch f": rules.Allow, "A=b|ls": rules.Ask} {
+	for argv, want := range map[string]rules.Verdict{"touch|f": rules.Deny, "sh|-c|touch f": rules.Deny, "echo|; touch f": rules.Allow,
+		"A=b|ls": rules.Ask} {
 		action, _ := tools.Exec(b.Env, &scriptv1.Exec{Argv: strings.Split(argv, "|")})
 		if d := b.Policy.Decide(action); d.Verdict != want {
 			t.Errorf("%s: %+v, want %v", action.Command, d, want)

@@ -21,16 +21,21 @@ type skillArgs struct {
 func skillTool() Tool {
 	return Typed(rules.ToolSkill,
 		"Load a skill's instructions, then follow them. Use it when the task names a skill, or matches one that is listed.",
-		`{"type": "object", "properties": {"skill": {"type": "string", "description": "Its name"}, "args": {"type": "string"}}, "required": ["skill"]}`,
+		`{"type": "object", "properties": {"skill": {"type": "string", "description": "Its name"}, "args": {"type": "string"}}, `+
+			`"required": ["skill"]}`,
 		func(env *Env, args skillArgs) (*Call, error) {
 			var known []string
 			for _, skill := range env.Skills {
 				if !skill.GetModelInvocable() {
 					continue
 				}
-				if known = append(known, skill.GetName()); strings.EqualFold(skill.GetName(), strings.TrimLeft(strings.TrimSpace(args.Skill), "/")) {
+				known = append(known, skill.GetName())
+				if strings.EqualFold(skill.GetName(), strings.TrimLeft(strings.TrimSpace(args.Skill), "/")) {
 					return &Call{
-						Action:     &agentv1.Action{Tool: rules.ToolSkill, Kind: agentv1.ActionKind_ACTION_KIND_INTERNAL, Summary: skill.GetName(), Name: skill.GetName(), Root: env.Root},
+						Action: &agentv1.Action{
+							Tool: rules.ToolSkill, Kind: agentv1.ActionKind_ACTION_KIND_INTERNAL,
+							Summary: skill.GetName(), Name: skill.GetName(), Root: env.Root,
+						},
 						Concurrent: true,
 						Run: func(ctx context.Context) (Result, error) {
 							text, _, err := SkillText(ctx, env, skill, args.Args, false)
@@ -39,7 +44,8 @@ func skillTool() Tool {
 					}, nil
 				}
 			}
-			return nil, fmt.Errorf("no skill is named %q; the skills are: %s", plaintext.ClipBytes(args.Skill, 100), plaintext.ClipBytes(strings.Join(known, ", "), 2000))
+			asked, offered := plaintext.ClipBytes(args.Skill, 100), plaintext.ClipBytes(strings.Join(known, ", "), 2000)
+			return nil, fmt.Errorf("no skill is named %q; the skills are: %s", asked, offered)
 		})
 }
 

@@ -126,7 +126,8 @@ func TestArgumentsAsModelsSendThem(t *testing.T) {
 	b := newBench(t, map[string]string{"a": "x\nx\nz\n"})
 	b.want("read_file", args{"file_path": "a", "offset": "2", "limit": json.RawMessage("5.0"), "pages": nil}, "3\tz\n")
 	b.want("read_file", args{"file_path": b.path("a"), "offset": 2, "limit": ""}, "3\tz\n")
-	b.want("edit", args{"file_path": "./a", "old_string": "x", "new_string": "y", "replace_all": "True"}, "Edited a: 2 replaced, from line 1.")
+	b.want("edit", args{"file_path": "./a", "old_string": "x", "new_string": "y", "replace_all": "True"},
+		"Edited a: 2 replaced, from line 1.")
 	b.wantError("read_file", args{"file_path": "a", "offset": "soon"}, "offset has the wrong type")
 	b.wantError("read_file", args{"path": "a"}, "file_path is required")
 	b.wantError("write_file", args{"file_path": "a", "content": nil}, "content is required")
@@ -138,7 +139,8 @@ func FuzzPrepare(f *testing.F) {
 	env := newBench(f, nil).Env
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, tool := range tools.Builtin(true) {
-			if call, err := tool.Prepare(env, text); err == nil && !utf8.ValidString(call.Action.Summary+call.Action.Detail+call.Action.Url+strings.Join(call.Action.Paths, "")) {
+			if call, err := tool.Prepare(env, text); err == nil &&
+				!utf8.ValidString(call.Action.Summary+call.Action.Detail+call.Action.Url+strings.Join(call.Action.Paths, "")) {
 				t.Errorf("action %v is not valid text", call.Action)
 			}
 		}
@@ -181,7 +183,8 @@ func TestEndsKeepsBothEnds(t *testing.T) {
 			whole += piece
 		}
 		got := kept.String()
-		if len(whole) <= 30 && got != whole || len(whole) > 30 && (!strings.HasPrefix(got, whole[:10]+"\n") || !strings.HasSuffix(got, "\n"+whole[len(whole)-20:])) {
+		if len(whole) <= 30 && got != whole ||
+			len(whole) > 30 && (!strings.HasPrefix(got, whole[:10]+"\n") || !strings.HasSuffix(got, "\n"+whole[len(whole)-20:])) {
 			t.Fatalf("kept %q of %q", got, whole)
 		}
 	})

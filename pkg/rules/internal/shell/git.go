@@ -64,7 +64,8 @@ func readGit(step *Step, dir string, args []string) bool {
 		git.BlobsOnly = true
 	case patches:
 		// These flags change how names are listed, or lead to files that are not listed.
-		changesListing := len(line.values("Ls", "relative no-patch check submodule quiet name-only name-status remerge-diff diff-merges")) > 0
+		const listingFlags = "relative no-patch check submodule quiet name-only name-status remerge-diff diff-merges"
+		changesListing := len(line.values("Ls", listingFlags)) > 0
 		git.Unpredictable = !safe || slices.Contains(rest, Unknown) || subcommand != "grep" && changesListing
 		if !git.Unpredictable {
 			git.Args = rest
@@ -126,9 +127,9 @@ const (
 func printsContent(subcommand string, line commandLine) content {
 	const (
 		summaries = "stat numstat shortstat name-only name-status no-patch quiet summary dirstat raw"
-		neutral   = " oneline format pretty graph decorate no-decorate all branches tags remotes since until after before author committer " +
-			"grep max-count skip reverse merges no-merges first-parent follow date abbrev-commit color no-color cached staged diff-filter exit-code " +
-			"left-right topo-order date-order no-renames merge-base"
+		neutral   = " oneline format pretty graph decorate no-decorate all branches tags remotes since until after before author " +
+			"committer grep max-count skip reverse merges no-merges first-parent follow date abbrev-commit color no-color cached staged " +
+			"diff-filter exit-code left-right topo-order date-order no-renames merge-base"
 	)
 	quiet := line.only("nSGiEswzMC0123456789", summaries+neutral) && (subcommand == "log" || len(line.values("s", summaries)) > 0)
 	switch {

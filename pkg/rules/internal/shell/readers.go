@@ -160,7 +160,8 @@ func filter(delimiter, unsafeShort, unsafeLong string) reader {
 		}
 		// BSD programs take every word after the first operand for a file.
 		if first := slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") }); first >= 0 {
-			files = append(files, slices.DeleteFunc(slices.Clone(args[first:]), func(arg string) bool { return !strings.HasPrefix(arg, "-") })...)
+			isOperand := func(arg string) bool { return !strings.HasPrefix(arg, "-") }
+			files = append(files, slices.DeleteFunc(slices.Clone(args[first:]), isOperand)...)
 		}
 		if len(files) == 0 {
 			files = []string{"."}

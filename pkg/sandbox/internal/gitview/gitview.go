@@ -6,6 +6,8 @@ package gitview
 
 import (
 	"context"
+	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -47,22 +49,35 @@ type historyKey struct{ commonDir, rootFromTop, rules string }
 // Get answers for the repository as it is now.
 func (v *Views) Get(ctx context.Context, r Repository, q Question) View {
 	h, current := v.examination(r, q)
-	select {
-	case <-current.done:
-	default:
-		select {
-		case <-current.done:
-		case <-time.After(time.Until(current.began.Add(q.Wait))):
-			return View{}
-		case <-ctx.Done():
-			return View{}
-		}
-	}
-	view := current.view
+	view := current.await(ctx, q.Wait)
 	if view.Objects != "" {
 		view.Index = h.indexes.get(ctx, r, q, h.scratch)
 	}
 	return view
+}
+
+// Shows reports whether a file that is now in the folder of objects, such as 3f/a09c… or pack/pack-1.pack, holds no hidden file.
+func (v *Views) Shows(ctx context.Context, r Repository, q Question, name string) bool {
+	folder, file := filepath.Split(name)
+	pack, isPack := strings.CutSuffix(name, ".pack")
+	switch {
+	case strings.Contains(name, "tmp"):
+		return false // git is still writing it, and no examination would see it
+	case isPack && !fspath.Exists(filepath.Join(r.CommonDir, "objects", pack+".idx")):
+		return false // the same
+	case !isPack && (folder == "pack/" || strings.HasPrefix(folder, "info/")):
+		return true // indexes hold no content
+	}
+	h, current := v.examination(r, q)
+	switch view := current.await(ctx, q.Wait); {
+	case view == View{}:
+		return false
+	case isPack:
+		return view.Whole || fspath.Exists(filepath.Join(view.Objects, name))
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.visible[strings.TrimSuffix(folder, "/")+file]
 }
 
 // examination is one look at a repository's objects.
@@ -71,6 +86,22 @@ type examination struct {
 	began time.Time
 	done  chan struct{}
 	view  View
+}
+
+// await gives the zero View if the examination takes longer than wait from its beginning.
+func (e *examination) await(ctx context.Context, wait time.Duration) View {
+	select {
+	case <-e.done:
+		return e.view
+	default:
+	}
+	select {
+	case <-e.done:
+		return e.view
+	case <-time.After(time.Until(e.began.Add(wait))):
+	case <-ctx.Done():
+	}
+	return View{}
 }
 
 func (v *Views) examination(r Repository, q Question) (*history, *examination) {

@@ -27,7 +27,7 @@ func (r *request) handle() error {
 		r.umaskChanged = true
 		return errHandBack
 	case call == unix.SYS_CONNECT:
-		return r.connect(int(int32(a[0])), a[1])
+		return r.connect(int(int32(a[0])), a[1], uint32(a[2]))
 	case call == unix.SYS_RENAMEAT2:
 		renaming.Lock()
 		defer renaming.Unlock()
@@ -41,7 +41,7 @@ func (r *request) handle() error {
 	case unix.SYS_MKDIRAT:
 		return r.create(a[0], a[1], func(e entry) error { return unix.Mkdirat(e.folder, e.name, uint32(a[2])) })
 	case unix.SYS_MKNODAT:
-		return r.create(a[0], a[1], func(e entry) error { return unix.Mknodat(e.folder, e.name+e.slash, uint32(a[2]), int(a[3])) })
+		return r.create(a[0], a[1], func(e entry) error { return r.makeNode(e, uint32(a[2]), int(a[3])) })
 	case unix.SYS_SYMLINKAT:
 		return r.symlink(a)
 	case unix.SYS_LINKAT:

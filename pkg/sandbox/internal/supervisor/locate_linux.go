@@ -57,10 +57,16 @@ func (r *request) locate(folder, address uint64, follow bool) (entry, error) {
 // path reads a call's path, and makes it absolute.
 func (r *request) path(folder, address uint64) (string, error) {
 	path, err := r.text(address)
-	switch {
-	case err != nil, filepath.IsAbs(path):
-		return path, err
-	case path == "":
+	if err != nil {
+		return "", err
+	}
+	return r.absolute(folder, path)
+}
+
+func (r *request) absolute(folder uint64, path string) (string, error) {
+	if filepath.IsAbs(path) {
+		return path, nil
+	} else if path == "" {
 		return "", unix.ENOENT
 	}
 	start := "cwd"

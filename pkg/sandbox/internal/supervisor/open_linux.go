@@ -80,7 +80,7 @@ func (r *request) giveForReading(fd int, path string, flags int) error {
 	err := unix.Fstat(fd, &info)
 	kind := info.Mode & unix.S_IFMT
 	isNamed := filepath.IsAbs(path)
-	if err == nil && isNamed && kind != unix.S_IFDIR && !r.guard.MayRead(path) {
+	if err == nil && isNamed && kind != unix.S_IFDIR && (r.isHostsPipe(info, path) || !r.guard.MayRead(path)) {
 		err = unix.EACCES
 	}
 	switch {
@@ -141,6 +141,8 @@ func (r *request) openExisting(e entry, flags int) error {
 		return unix.ENOTDIR
 	case kind == unix.S_IFCHR && uint64(info.Rdev) == unix.Mkdev(5, 0): //nolint:unconvert // Rdev is narrower on some architectures
 		return r.openTerminal(flags)
+	case r.isHostsPipe(info, e.path):
+		return unix.EACCES
 	case fileSystem.Type == unix.PROC_SUPER_MAGIC && writes(flags):
 		return unix.EACCES // these files act with the rights of whoever opened them
 	case !writes(flags):

@@ -11,6 +11,27 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+type fileID struct{ device, inode uint64 }
+
+func (r *request) makeNode(e entry, mode uint32, device int) error {
+	if err := unix.Mknodat(e.folder, e.name+e.slash, mode, device); err != nil {
+		return err
+	}
+	if info, err := e.stat(); err == nil {
+		r.ownPipes[idOf(info)] = true
+	}
+	return nil
+}
+
+func idOf(info unix.Stat_t) fileID {
+	return fileID{uint64(info.Dev), info.Ino} //nolint:unconvert // Dev is narrower on some architectures
+}
+
+// isHostsPipe is true for a named pipe that a process outside has made since the start. The mounts hide earlier ones.
+func (r *request) isHostsPipe(info unix.Stat_t, path string) bool {
+	return info.Mode&unix.S_IFMT == unix.S_IFIFO && !r.ownPipes[idOf(info)] && r.guard.IsShared(path)
+}
+
 // awaitPeer answers the opening of a named pipe once its other end is open, while the supervisor serves other calls.
 // Until then, try fails with ENXIO.
 func (r *request) awaitPeer(pipe, flags int, try func(pipe, flags int) (fd int, err error)) error {

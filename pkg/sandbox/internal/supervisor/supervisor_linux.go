@@ -19,6 +19,8 @@ type Guard interface {
 	MayChange(path string) bool
 	// MayLink says whether a symbolic link may stand at a path that may be changed.
 	MayLink(path string) bool
+	// IsShared says whether processes outside the sandbox can put a file at a path.
+	IsShared(path string) bool
 	// Refused is told of each change that was refused. tentative is set where programs often go on without
 	// it, as when they try to open a database for writing before they open it for reading.
 	Refused(path string, tentative bool)
@@ -41,6 +43,8 @@ type Supervisor struct {
 	notifications, stop int
 	// root is the sandbox's root folder, or -1 while bubblewrap is still setting it up.
 	root int
+	// ownPipes are the named pipes that the command has made.
+	ownPipes map[fileID]bool
 	// umaskChanged is set once any process has set its umask. Until then all have Skein's, and none need be looked up.
 	umaskChanged bool
 	done         chan struct{}
@@ -49,7 +53,7 @@ type Supervisor struct {
 
 // New makes a supervisor, which does nothing until Attach.
 func New(guard Guard) *Supervisor {
-	return &Supervisor{guard: guard, root: -1, kept: map[string]*os.Root{}}
+	return &Supervisor{guard: guard, root: -1, kept: map[string]*os.Root{}, ownPipes: map[fileID]bool{}}
 }
 
 // Keep has a folder of the sandbox stay readable after the command's end. Call it before Attach.

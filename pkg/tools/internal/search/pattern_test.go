@@ -41,7 +41,8 @@ func disagreement(expression, text string) error {
 }
 
 func TestThePrefilterFindsWhatRegexpFinds(t *testing.T) {
-	pieces := rapid.SampledFrom(strings.Fields(`a b Q qb ks é É . .* \w+ \s \b \B ^ $ | (Qa|zb) [^a] [é-ü] [ab] [k-s] ? {2} {3,} {0,2} (?i) \pL \x{FFFD} \r \n`))
+	pieces := rapid.SampledFrom(strings.Fields(`a b Q qb ks é É . .* \w+ \s \b \B ^ $ | (Qa|zb)
+		[^a] [é-ü] [ab] [k-s] ? {2} {3,} {0,2} (?i) \pL \x{FFFD} \r \n`))
 	words := rapid.SampledFrom([]string{"a", "b", "Q", "q", "B", "z", "ks", "\u212a\u017f", "é", "É", " ", "\n", "\r\n", "\r", "\xff"})
 	rapid.Check(t, func(t *rapid.T) {
 		expression := strings.Join(rapid.SliceOfN(pieces, 1, 5).Draw(t, "pattern"), "")
