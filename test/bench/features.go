@@ -13,6 +13,8 @@ type feature struct {
 	size  int
 	about string
 	setUp func(r *rig, v *server, size int) ([]operation, error)
+	// once is set where preparing an operation takes so long that it is timed only once.
+	once bool
 }
 
 // operation is one thing that a user asks for, in both interfaces.
@@ -79,6 +81,9 @@ type timing struct{ command, rest, memory float64 }
 
 // timeFeature has the commands open the store themselves, beside a server that is running on it.
 func (b *bench) timeFeature(f feature, size int) (names []string, timings []timing, _ error) {
+	if f.once {
+		b = &bench{runs: 1}
+	}
 	_, err := withRig(func(r *rig) ([]float64, error) {
 		return nil, r.withServer(func(v *server) error {
 			operations, err := f.setUp(r, v, size)
@@ -138,14 +143,14 @@ func (v *server) running(j job, fields object, flags ...string) request {
 }
 
 var allFeatures = []feature{
-	{"Changes", 5, "%d isolated agents edit 4 files each", changes},
-	{"Reports", 100, "%d agents read 3 files of 6 KB each, and find 5 faults", reports},
-	{"Moving", 100, "the same run of %d agents", moving},
-	{"Reuse", 100, "the same run of %d agents", reusing},
-	{"Spend", 3000, "%d totals over 30 days", spending},
-	{"Tokens", 20, "%d people", tokens},
-	{"Triggers", 20, "%d of them", triggers},
-	{"Executors", 100, "%d calls of a program that answers at once", executors},
-	{"Hooks", 100, "%d agents read a file", hooks},
-	{"Instructions", 20, "%d rule files, half with `paths`", instructions},
+	{name: "Changes", size: 5, about: "%d isolated agents edit 4 files each", setUp: changes, once: true},
+	{name: "Reports", size: 100, about: "%d agents read 3 files of 6 KB each, and find 5 faults", setUp: reports},
+	{name: "Moving", size: 100, about: "the same run of %d agents", setUp: moving},
+	{name: "Reuse", size: 100, about: "the same run of %d agents", setUp: reusing},
+	{name: "Spend", size: 3000, about: "%d totals over 30 days", setUp: spending},
+	{name: "Tokens", size: 20, about: "%d people", setUp: tokens},
+	{name: "Triggers", size: 20, about: "%d of them", setUp: triggers},
+	{name: "Executors", size: 100, about: "%d calls of a program that answers at once", setUp: executors},
+	{name: "Hooks", size: 100, about: "%d agents read a file", setUp: hooks},
+	{name: "Instructions", size: 20, about: "%d rule files, half with `paths`", setUp: instructions},
 }
