@@ -65,6 +65,8 @@ type application struct {
 	changes  []*change
 	// keepWorktrees is for a script, which may go on working in them.
 	keepWorktrees bool
+	// paths holds the files of each change, by its name. It is nil for a script's apply, which is the run's own write.
+	paths map[string][]string
 	// verdict is nil unless git's hooks have passed the commit.
 	verdict *verdict
 }
@@ -158,6 +160,9 @@ func (a *application) run(ctx context.Context) (*changesv1.ApplyOutcome, error) 
 	described, err := describeAll(ctx, a.checkout, a.changes, nil)
 	if err != nil {
 		return nil, err
+	}
+	if !a.keepWorktrees {
+		a.paths = pathsByName(described)
 	}
 	result, err := a.land(ctx, approved, outcome)
 	if err != nil || len(result.conflicts) > 0 {

@@ -144,7 +144,7 @@ func (a *application) commitAsUser(ctx context.Context, plan plannedCommit) (str
 	}
 	id, err := git.Feed(ctx, message, args...)
 	if err != nil && !a.options.Trusted && git.NamesSigningProgram() {
-		return "", errors.New("nothing was applied: this repository names its own program to sign commits, which runs only in a trusted folder")
+		return "", errors.New("nothing was applied: the repository's own program for signing runs only in a trusted folder")
 	}
 	return strings.TrimSpace(id), err
 }

@@ -19,7 +19,8 @@ func (p *project) guarded(root, script string) (string, error) {
 	return strings.TrimSpace(string(out)), err
 }
 
-const stashAndRemote = `echo stashed > a; git stash -q; echo edited > a; git init -q --bare ../remote; git remote add origin "$PWD/../remote"
+const stashAndRemote = `echo stashed > a; git stash -q; echo edited > a; git init -q --bare ../remote
+	git remote add origin "$PWD/../remote"
 	git config alias.unstash 'stash pop'; git config alias.wipe '!git stash clear'`
 
 func TestGitRefusesAScriptThatReachesForTheUsersWork(t *testing.T) {
@@ -39,7 +40,8 @@ func TestGitRefusesAScriptThatReachesForTheUsersWork(t *testing.T) {
 				"git stash pop", "git stash drop", "git stash clear", "echo x > new; git stash -u", "git unstash", "git wipe",
 				"$REAL_GIT stash pop", "git -C sub stash pop", "git -c stash.showStat=true stash pop",
 				"git -C $CHECKOUT stash", "cd $CHECKOUT/sub; git reset --hard", "cd $CHECKOUT; $REAL_GIT checkout .",
-				"git -C $CHECKOUT commit -am x", "git -C $CHECKOUT clean -fd", "git --git-dir $CHECKOUT/.git --work-tree $CHECKOUT restore .",
+				"git -C $CHECKOUT commit -am x", "git -C $CHECKOUT clean -fd",
+				"git --git-dir $CHECKOUT/.git --work-tree $CHECKOUT restore .",
 				"git push origin HEAD", "$REAL_GIT push --no-verify --all origin",
 			} {
 				if out, err := p.guarded(visit.Root, script); err == nil || !strings.Contains(out, "Skein refuses") {
@@ -61,7 +63,8 @@ func TestTheGuardLeavesOtherUsesOfGitAlone(t *testing.T) {
 		{"git checkout -qb side; echo 1 > a; git commit -qam a; git checkout -q -; echo 2 > sub/b; git commit -qam b", ""},
 		{"git merge -q side -m merge; cat a", "1"},
 		{"git push -q origin HEAD:refs/heads/pushed; git ls-remote origin | wc -l", "1"},
-		{"git init -q out/own; cd out/own; echo 1 > f; git add f; git commit -qm f; echo 2 > f; git stash -q; git stash pop -q; cat f", "2"},
+		{"git init -q out/own; cd out/own; echo 1 > f; git add f; git commit -qm f; " +
+			"echo 2 > f; git stash -q; git stash pop -q; cat f", "2"},
 	} {
 		out, err := p.guarded(visit.Root, c[0])
 		equal(t, c[0], []any{out, err == nil}, []any{c[1], true})

@@ -32,7 +32,8 @@ func TestACommitRunsTheCheckoutsHooks(t *testing.T) {
 		t.Run(branch, func(t *testing.T) {
 			// The hooks are in an ignored folder, as husky's are.
 			p := newProject(t, "git config core.hooksPath out/hooks; "+setLine("15", "users")+
-				script("out/hooks/pre-commit", `for f in $(git diff --cached --name-only); do sed -i.log s/ugly/neat/ $f; git add $f; done`)+
+				script("out/hooks/pre-commit", `for f in $(git diff --cached --name-only); do
+					sed -i.log s/ugly/neat/ $f; git add $f; done`)+
 				script("out/hooks/prepare-commit-msg", `echo "On $(git branch --show-current), from a $2" >> "$1"`)+
 				script("out/hooks/commit-msg", `printf '\n\nChecked: yes\n' >> "$1"`)+
 				script("out/hooks/post-commit", `git log -1 --format=%B | head -1 > post.log; exit 1`))
@@ -45,7 +46,8 @@ func TestACommitRunsTheCheckoutsHooks(t *testing.T) {
 			}
 			p.apply(options)
 			equal(t, "message", p.sh("git log -1 --format=%B"), "Migrate\nOn "+branch+", from a message\n\nChecked: yes")
-			equal(t, "committed, and not", p.sh("(git show; git diff) | grep '^+[a-z]'; git status -sb"), "+neat\n+users\n## "+branch+"\n M a")
+			equal(t, "committed, and not", p.sh("(git show; git diff) | grep '^+[a-z]'; git status -sb"),
+				"+neat\n+users\n## "+branch+"\n M a")
 			equal(t, "after the commit", p.sh("cat post.log"), "Migrate")
 			equal(t, "worktrees", p.sh("git worktree list | wc -l"), "1")
 		})
@@ -70,7 +72,8 @@ func TestAHookThatStopsACommitChangesNothing(t *testing.T) {
 			const state = inventory + "; git for-each-ref; git worktree list; ls .git/hooks"
 			before, options := p.sh(state), trustedCommit()
 			options.Branch, options.Trusted = "feature", !c.untrusted
-			if _, err := p.review().Apply(t.Context(), nil, options); !errors.Is(err, worktree.ErrHooks) || !strings.Contains(err.Error(), c.want) {
+			_, err := p.review().Apply(t.Context(), nil, options)
+			if !errors.Is(err, worktree.ErrHooks) || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("got %v, want %q", err, c.want)
 			}
 			equal(t, "the checkout", p.sh(state), before)

@@ -34,6 +34,8 @@ type intent struct {
 
 type appliedChange struct {
 	Record string
+	// Paths are the files that it changes.
+	Paths []string
 	// Keep leaves the worktree, to be measured from now on against Tree and the Untracked files.
 	Keep      bool
 	Tree      string
@@ -142,6 +144,7 @@ func (l *intentLog) markApplied(ctx context.Context, c *checkout, change applied
 	if r == nil || !r.open() {
 		return err
 	}
+	r.noteApplied(c, change.Paths)
 	if w == nil && !change.Keep {
 		// During a test or after a crash, someone may have gone on working in it.
 		w, _ = capture(ctx, c, r, false)

@@ -64,6 +64,8 @@ type record struct {
 	Exposed bool
 	// AppliedTree is the content that the script last applied. Changes are then measured from it.
 	AppliedTree string
+	// AppliedDigests holds the digest of each file of the checkout that a person's apply of it wrote or deleted, by path.
+	AppliedDigests map[string]string
 
 	// For a resolution: the changes that it combines, and the files that conflicted.
 	Replaces, Conflicted []string

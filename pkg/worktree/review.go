@@ -180,7 +180,8 @@ func (v Review) selectByName(all []*change, names []string) ([]*change, error) {
 				labels = append(labels, plaintext.Quote(ch.label()))
 			}
 			slices.Sort(labels)
-			return nil, fmt.Errorf("%w: %s; there are %s", ErrNoSuchChange, plaintext.Quote(name), cmp.Or(plaintext.List(labels, 10), "none"))
+			known := cmp.Or(plaintext.List(labels, 10), "none")
+			return nil, fmt.Errorf("%w: %s; there are %s", ErrNoSuchChange, plaintext.Quote(name), known)
 		}
 		for _, ch := range matches {
 			chosen[ch] = true

@@ -7,8 +7,9 @@ import (
 	"github.com/skein/skein/pkg/worktree"
 )
 
-const installed = `mkdir -p node_modules/dep node_modules/.bin; echo dep > node_modules/dep/index.js; echo "#!$PWD/x" > node_modules/.bin/run
-	echo lock > node_modules/.state; printf '.next/\n__pycache__/\n.pytest_cache/\n' >> .git/info/exclude
+const installed = `mkdir -p node_modules/dep node_modules/.bin; echo dep > node_modules/dep/index.js
+	echo "#!$PWD/x" > node_modules/.bin/run; echo lock > node_modules/.state
+	printf '.next/\n__pycache__/\n.pytest_cache/\n' >> .git/info/exclude
 `
 
 // setAside gives each file that is set aside, with its text.

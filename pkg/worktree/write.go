@@ -21,7 +21,7 @@ func (a *application) write(ctx context.Context, result *combination) error {
 		if a.options.Test == nil && a.verdict == nil {
 			works[ch.file] = ch.work
 		}
-		entry := appliedChange{Record: ch.file, Keep: a.keepWorktrees, Tree: ch.work.tree}
+		entry := appliedChange{Record: ch.file, Paths: a.paths[ch.Name], Keep: a.keepWorktrees, Tree: ch.work.tree}
 		if a.keepWorktrees {
 			entry.Untracked = ch.work.untracked
 		}

@@ -96,3 +96,27 @@ func TestAPushPublishesNoneOfTheUsersFiles(t *testing.T) {
 	s.RunScript(strings.Replace(script, "a.txt one", "a.txt two", 1), "--approval-mode", "yolo").Want(3).WantResult(`"refused"`)
 	equal(t, "files pushed", s.Git("-C", remote, "log", "--all", "--format=", "--name-only", "--", "a.txt", ".env"), "a.txt\na.txt")
 }
+
+func TestAResumeSaysWhichFilesAnApplyChanged(t *testing.T) {
+	const note = `Applying this run's changes changed README in the checkout`
+	t.Parallel()
+	for name, c := range map[string]struct {
+		first string
+		code  int
+	}{
+		"a run that wrote in the checkout asks": {"await agent('write notes one');", 1},
+		"any other rechecks":                    {"await exec('cat README');", 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newProject(t)
+			id := s.RunScript(c.first+writers("README two", "c.txt three"), "--approval-mode", "auto-edit").Want(0).RunID()
+			s.Run("apply", id).Want(0)
+			s.Write("c.txt", "edited since\n")
+			s.Model.Forget()
+			s.Run("resume", id).Want(c.code, note)
+			equal(t, "told with --keep", strings.Contains(s.Run("resume", id, "--keep").Want(0).Stderr, note), false)
+			equal(t, "prompts", len(s.Model.Prompts()), 0)
+			wantNothingLeft(t, s)
+		})
+	}
+}

@@ -124,7 +124,7 @@ func TestAnImportSaysThatBuiltFilesStayBehind(t *testing.T) {
 
 	other := elsewhere(s, id)
 	other.Run("rm", id).Want(0)
-	other.Run("import", "../run.skein").Want(0, "folders that git ignores", "--fresh")
+	other.Run("import", "../run.skein").Want(0, "folders that git ignores", "run those calls again")
 }
 
 func TestAResumeNoticesThatBuiltFilesStayedBehind(t *testing.T) {

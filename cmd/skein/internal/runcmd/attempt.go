@@ -168,6 +168,7 @@ func (a *attempt) notStarted(err error) error {
 	if _, reported := errors.AsType[cli.Exit](err); reported || err == nil {
 		return err
 	}
+	err = withFlags(err)
 	run := &runnerv1.Run{Status: runnerv1.RunStatus_RUN_STATUS_FAILED, Error: status.Convert(err).Message()}
 	if problem, ok := rpc.Detail[*scriptv1.Problem](err); ok {
 		run.Problem = problem

@@ -10,15 +10,11 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/genproto/googleapis/rpc/errdetails"
-	"google.golang.org/grpc/status"
 
 	"github.com/skein/skein/cmd/skein/internal/cli"
 	"github.com/skein/skein/cmd/skein/internal/report"
 	"github.com/skein/skein/cmd/skein/internal/stack"
-	"github.com/skein/skein/pkg/changes"
 	"github.com/skein/skein/pkg/plaintext"
-	"github.com/skein/skein/pkg/rpc"
 	changesv1 "github.com/skein/skein/proto/skein/changes/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
@@ -99,10 +95,7 @@ func (c *changesClient) apply(ctx context.Context, r *changesv1.ApplyChangesRequ
 		fmt.Fprintf(os.Stderr, "Interrupted. All was applied, or nothing: `%s` says which.\n", commandLine(c.app, "diff", c.id, "--stat"))
 		return nil, cli.ExitInterrupted
 	}
-	if info, ok := rpc.Detail[*errdetails.ErrorInfo](err); ok && info.GetReason() == changes.ReasonHooks {
-		return nil, fmt.Errorf("%s\n`skein trust` lets hooks run, and --no-verify commits without them", status.Convert(err).Message())
-	}
-	return answer.GetOutcome(), err
+	return answer.GetOutcome(), withFlags(err)
 }
 
 func (c *changesClient) discard(ctx context.Context, calls []string) ([]*changesv1.Change, error) {

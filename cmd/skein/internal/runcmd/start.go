@@ -167,6 +167,9 @@ func (c *client) settleChanges(ctx context.Context, request *runnerv1.ResumeRunR
 	}
 	var message strings.Builder
 	listChanges(&message, changes.GetFiles())
+	if note := changes.GetNote(); note != "" {
+		fmt.Fprintln(&message, cli.Line(note))
+	}
 	if !interactive() {
 		again := []string{"resume", request.GetId()}
 		if request.GetMovedTo() != "" {

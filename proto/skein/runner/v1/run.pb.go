@@ -7,15 +7,17 @@
 package runnerv1
 
 import (
-	v12 "github.com/skein/skein/proto/skein/access/v1"
-	v11 "github.com/skein/skein/proto/skein/agent/v1"
-	v1 "github.com/skein/skein/proto/skein/script/v1"
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
+
+	v12 "github.com/skein/skein/proto/skein/access/v1"
+	v11 "github.com/skein/skein/proto/skein/agent/v1"
+	v1 "github.com/skein/skein/proto/skein/script/v1"
 )
 
 const (
@@ -2166,8 +2168,10 @@ func (*RunEvent_Log) isRunEvent_Kind() {}
 // OutsideChanges is a detail of the FAILED_PRECONDITION that refuses a resume
 // because someone other than the run changed files, in a run that changed some too.
 type OutsideChanges struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Files         []string               `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Files []string               `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
+	// For a person, if some of the files changed because the run's own changes were applied.
+	Note          string `protobuf:"bytes,2,opt,name=note,proto3" json:"note,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2207,6 +2211,13 @@ func (x *OutsideChanges) GetFiles() []string {
 		return x.Files
 	}
 	return nil
+}
+
+func (x *OutsideChanges) GetNote() string {
+	if x != nil {
+		return x.Note
+	}
+	return ""
 }
 
 // HeldCommand is an exec() that is stale or was cut off, and that may have had effects beyond the project.
@@ -2470,9 +2481,10 @@ const file_skein_runner_v1_run_proto_rawDesc = "" +
 	"\x03run\x18\x02 \x01(\v2\x14.skein.runner.v1.RunH\x00R\x03run\x12+\n" +
 	"\x04call\x18\x03 \x01(\v2\x15.skein.runner.v1.CallH\x00R\x04call\x12,\n" +
 	"\x03log\x18\x04 \x01(\v2\x18.skein.runner.v1.LogLineH\x00R\x03logB\x06\n" +
-	"\x04kind\"&\n" +
+	"\x04kind\":\n" +
 	"\x0eOutsideChanges\x12\x14\n" +
-	"\x05files\x18\x01 \x03(\tR\x05files\"\x82\x01\n" +
+	"\x05files\x18\x01 \x03(\tR\x05files\x12\x12\n" +
+	"\x04note\x18\x02 \x01(\tR\x04note\"\x82\x01\n" +
 	"\vHeldCommand\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\rR\x04call\x12\x14\n" +
 	"\x05label\x18\x02 \x01(\tR\x05label\x12\x18\n" +

@@ -83,7 +83,7 @@ func (l *Launcher) resume(
 	}
 	if err == nil && len(p.outsideChanges) > 0 {
 		p.Script.Close()
-		err = errOutsideChanges(p.outsideChanges)
+		err = errOutsideChanges(p.outsideChanges, p.appliedNote)
 	}
 	if err != nil {
 		l.held.release(h)

@@ -3,6 +3,8 @@ package runs
 import (
 	"cmp"
 
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+
 	"github.com/skein/skein/pkg/fspath"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
@@ -12,8 +14,11 @@ import (
 // workspaceFor gives the folder that a run goes on in: the one that the caller names, else the run's own.
 func workspaceFor(run *runnerv1.Run, movedTo string) (string, error) {
 	if movedTo == "" && !fspath.Exists(run.GetWorkspace()) {
-		const format = "the project's folder %s is gone; if it has moved, `skein resume --workspace FOLDER` names the new one"
-		return "", Refused.errorf(format, run.GetWorkspace())
+		return "", &Error{
+			Kind:    Refused,
+			Message: "the project's folder " + run.GetWorkspace() + " is gone; put it back, or resume the run in its new folder",
+			Detail:  &errdetails.ErrorInfo{Reason: runnerv1.ReasonWorkspaceGone, Domain: "skein"},
+		}
 	}
 	return cmp.Or(movedTo, run.GetWorkspace()), nil
 }

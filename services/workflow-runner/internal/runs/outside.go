@@ -3,17 +3,22 @@ package runs
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/ownership"
 	"github.com/skein/skein/pkg/plaintext"
+	"github.com/skein/skein/pkg/worktree"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/filewatch"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
 	"github.com/skein/skein/services/workflow-runner/internal/resume"
 )
+
+// How many files a message names, and how many its detail lists.
+const namedFiles, listedFiles = 10, 1000
 
 // findOutsideChanges looks for the files that someone other than the run has changed, and decides whether to ask about them.
 func (p *preparation) findOutsideChanges(ctx context.Context, store *journal.Store, recorded *journalv1.Definition) error {
@@ -47,7 +52,24 @@ func (p *preparation) findOutsideChanges(ctx context.Context, store *journal.Sto
 	if p.History.MustAsk(p.Resume) {
 		p.outsideChanges = p.Resume.ChangedFiles
 	}
+	if p.appliedNote = p.describeApplied(); p.appliedNote != "" && !p.Resume.Keep && !p.Resume.FreshAll {
+		p.notice(true, "%s", p.appliedNote)
+	}
 	return nil
+}
+
+// describeApplied explains the changed files that a person would take for the run's own: those that an apply wrote.
+func (p *preparation) describeApplied() string {
+	files := worktree.NewSet(p.Home, p.Run.Folder(), p.Run.GetId()).AppliedFiles()
+	if len(p.outsideChanges) > 0 {
+		files = slices.DeleteFunc(files, func(file string) bool { return !slices.Contains(p.outsideChanges, file) })
+	}
+	if len(files) == 0 {
+		return ""
+	}
+	const format = "Applying this run's changes changed %s in the checkout. A recheck asks again where an agent read the earlier text; " +
+		"keeping the results does not."
+	return fmt.Sprintf(format, plaintext.List(files, namedFiles))
 }
 
 // ownFiles are the run's scripts and agent types, wherever they lie. What a change to them affects shows in the calls' keys.
@@ -70,12 +92,11 @@ func (p *preparation) ownFiles(recorded *journalv1.Definition) map[string]bool {
 	return own
 }
 
-func errOutsideChanges(files []string) error {
-	const named, listed = 10, 1000
+func errOutsideChanges(files []string, note string) error {
 	return &Error{
 		Kind:    Refused,
-		Message: "files were changed outside the run, so its results may be stale: " + plaintext.List(files, named),
-		Detail:  &runnerv1.OutsideChanges{Files: files[:min(len(files), listed)]},
+		Message: "files were changed outside the run, so its results may be stale: " + plaintext.List(files, namedFiles),
+		Detail:  &runnerv1.OutsideChanges{Files: files[:min(len(files), listedFiles)], Note: note},
 	}
 }
 

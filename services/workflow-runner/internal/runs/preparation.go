@@ -26,6 +26,8 @@ type preparation struct {
 	modeCeiling string
 	// outsideChanges are the files that changed since the run stopped.
 	outsideChanges []string
+	// appliedNote says which of them come from applying the run's changes; empty if none does.
+	appliedNote string
 }
 
 // discardOn closes the script's process, and removes a new run's checkout, if the preparation has failed.

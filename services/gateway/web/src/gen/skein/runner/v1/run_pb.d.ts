@@ -1941,6 +1941,13 @@ export declare type OutsideChanges = Message<"skein.runner.v1.OutsideChanges"> &
    * @generated from field: repeated string files = 1;
    */
   files: string[];
+
+  /**
+   * For a person, if some of the files changed because the run's own changes were applied.
+   *
+   * @generated from field: string note = 2;
+   */
+  note: string;
 };
 
 /**
@@ -1954,6 +1961,13 @@ export declare type OutsideChangesJson = {
    * @generated from field: repeated string files = 1;
    */
   files?: string[];
+
+  /**
+   * For a person, if some of the files changed because the run's own changes were applied.
+   *
+   * @generated from field: string note = 2;
+   */
+  note?: string;
 };
 
 /**
