@@ -65,6 +65,7 @@ type Cluster struct {
 	Options
 	client       client.Client
 	slots        *slots
+	offers       *offers
 	availability availability
 	// returned has a value once Temporal is back, until the sweep takes it.
 	returned chan struct{}
@@ -76,9 +77,8 @@ type Cluster struct {
 	sharing, holding sync.WaitGroup
 
 	mu sync.Mutex
-	// tickets are this runner's agents that others may work on; guests are others' runs that this one works for.
-	tickets map[agentID]*ticket
-	guests  map[attemptID]*guest
+	// guests are the attempts that this runner works for.
+	guests map[attemptID]*guest
 }
 
 // New connects to nothing until Join.
@@ -90,7 +90,7 @@ func New(o Options) (*Cluster, error) {
 	c := &Cluster{
 		Options: o, client: temporal, slots: newSlots(cmp.Or(o.Temporal.Capacity, defaultCapacity)),
 		availability: availability{changed: make(chan struct{})}, returned: make(chan struct{}, 1),
-		tickets: map[agentID]*ticket{}, guests: map[attemptID]*guest{},
+		offers: newOffers(), guests: map[attemptID]*guest{},
 	}
 	c.leaving, c.leave = context.WithCancel(context.Background())
 	c.left, c.abandon = context.WithCancel(context.Background())

@@ -17,7 +17,14 @@ const placementDelay = 20 * time.Millisecond
 
 // Worker has each agent of an attempt run on this runner if it has room, and otherwise on the first runner that has.
 func (c *Cluster) Worker(lease ownership.Holder) engine.Worker {
-	return func(scope engine.Scope) agent.Executor { return &dispatcher{cluster: c, scope: scope, lease: lease} }
+	released := c.Runs.Holding(lease.ID)
+	return func(scope engine.Scope) agent.Executor {
+		go func() {
+			<-released
+			c.offers.forget(attemptID{scope.RunID, scope.Attempt})
+		}()
+		return &dispatcher{cluster: c, scope: scope, lease: lease}
+	}
 }
 
 type dispatcher struct {
@@ -63,17 +70,9 @@ func (h localHost) Commit(ctx context.Context, sync bool) error {
 // place offers an agent to the other runners, and serves each that comes for it until one is done.
 // If a slot here comes free while the agent has no runner, place gives that slot's release and no outcome.
 func (c *Cluster) place(ctx context.Context, t *ticket) (release func(), _ agent.Outcome, _ error) {
-	id := agentID{attemptID{t.scope.RunID, t.scope.Attempt}, t.task.Call.GetId()}
 	t.arrivals, t.over = make(chan *arrival), make(chan struct{})
-	c.mu.Lock()
-	c.tickets[id] = t
-	c.mu.Unlock()
-	defer func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		delete(c.tickets, id)
-		close(t.over)
-	}()
+	id := c.offers.open(t, agentID{attemptID{t.scope.RunID, t.scope.Attempt}, t.task.Call.GetId()})
+	defer func() { c.offers.close(id, release != nil) }()
 
 	offering, stopOffering := context.WithCancel(ctx)
 	defer stopOffering()

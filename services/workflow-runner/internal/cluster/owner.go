@@ -179,9 +179,7 @@ func (c *Cluster) Work(stream workv1.WorkService_WorkServer) error {
 		return err
 	}
 	hello := first.GetHello()
-	c.mu.Lock()
-	t := c.tickets[agentID{attemptID{hello.GetRunId(), hello.GetAttempt()}, hello.GetCall()}]
-	c.mu.Unlock()
+	t := c.offers.ticketFor(agentID{attemptID{hello.GetRunId(), hello.GetAttempt()}, hello.GetCall()})
 	if t == nil {
 		return errNoWork
 	} else if hello.GetJobs() {
@@ -192,7 +190,7 @@ func (c *Cluster) Work(stream workv1.WorkService_WorkServer) error {
 	case t.arrivals <- worker:
 		return <-worker.dismissed
 	case <-t.over:
-		return errNoWork
+		return errReplaced // another agent may have the offer by now, so it must not end
 	}
 }
 

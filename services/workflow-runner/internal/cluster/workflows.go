@@ -60,7 +60,7 @@ func untilDone(ctx workflow.Context, queue string) workflow.Context {
 // placeWorkflow gives the address of the runner that was free to run it. It has one step, so it is never replayed.
 func (c *Cluster) placeWorkflow(workflow.Context) (string, error) { return c.Address, nil }
 
-// agentWorkflow is one agent. A workflow for each keeps every history short, whatever the size of the run.
+// agentWorkflow finds a runner for one agent. A workflow for each keeps every history short, whatever the size of the run.
 func agentWorkflow(ctx workflow.Context, id agentID) error {
 	return workflow.ExecuteActivity(untilDone(ctx, agentQueue), agentName, id).Get(ctx, nil)
 }
