@@ -5,6 +5,7 @@ package cluster_test
 import (
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -53,7 +54,7 @@ func (s *stack) startJob(t *testing.T) *job {
 		stack: s, name: fmt.Sprintf("%s-%d.", promptMark, jobs), released: make(chan struct{}), watched: make(chan error, 1),
 		asked: map[int]time.Time{}, answered: map[int]time.Time{}, unsure: map[int]bool{}, finished: map[int]time.Time{},
 	}
-	s.Write(j.name+"ledger", "")
+	s.Write(j.file("ledger"), "")
 	s.Model.OnFunc(j.name, j.answer)
 	script := fmt.Sprintf(`return parallel(Array.from({length: %d}, (_, i) => () => agent("%s" + i, {label: "" + i})))`, agents, j.name)
 	j.id = startRun(t, s.gateway, s.Project, script, &runnerv1.Policy{ApprovalMode: "yolo"})
@@ -74,6 +75,9 @@ func (s *stack) startJob(t *testing.T) *job {
 	return j
 }
 
+// file is outside the project. A change there after the owner's death could be anyone's, so the run would pause and ask.
+func (j *job) file(name string) string { return filepath.Join(j.Root, j.name+name) }
+
 func (j *job) answer(r *scripted.Request) scripted.Reply {
 	var i int
 	_, _ = fmt.Sscan(strings.TrimPrefix(r.Prompt, j.name), &i)
@@ -87,9 +91,9 @@ func (j *job) answer(r *scripted.Request) scripted.Reply {
 		j.unsure[i] = j.unsure[i] || strings.Contains(r.LastTool, "outcome is unknown")
 		return scripted.Say(fmt.Sprint(resultMark, i))
 	}
-	command, waits := fmt.Sprintf("echo %d >> %sledger", i, j.name), i >= firstWaiter && i < firstWaiter+waiters
+	command, waits := fmt.Sprintf("echo %d >> %q", i, j.file("ledger")), i >= firstWaiter && i < firstWaiter+waiters
 	if waits && i%2 == 1 {
-		command += fmt.Sprintf("; until [ -e %sreleased ]; do sleep 0.2; done", j.name)
+		command += fmt.Sprintf("; until [ -e %q ]; do sleep 0.2; done", j.file("released"))
 	}
 	reply := scripted.Use("run_shell_command", map[string]any{"command": command, "timeout": 600_000})
 	if waits && i%2 == 0 {
@@ -116,13 +120,13 @@ func (j *job) see(events []*runnerv1.RunEvent) {
 
 func (j *job) release() {
 	close(j.released)
-	j.Write(j.name+"released", "")
+	j.Write(j.file("released"), "")
 }
 
 // written counts each agent's lines in the file.
 func (j *job) written() map[int]int {
 	counts := map[int]int{}
-	for line := range strings.Lines(j.Read(j.name + "ledger")) {
+	for line := range strings.Lines(j.Read(j.file("ledger"))) {
 		var i int
 		_, _ = fmt.Sscan(line, &i)
 		counts[i]++
@@ -138,6 +142,9 @@ func (j *job) moved(t *testing.T, since time.Time) (took time.Duration) {
 		defer j.mu.Unlock()
 		for i := firstWaiter; i < firstWaiter+waiters; i++ {
 			if j.answered[i].IsZero() {
+				if j.last != nil && !j.last.IsLive() {
+					t.Fatalf("the run stopped instead of moving: %v\n%s", j.last, j.logs())
+				}
 				return false
 			}
 			took = max(took, j.answered[i].Sub(since))
