@@ -336,7 +336,8 @@ func BenchmarkPlanEventsAmong50000(b *testing.B) {
 			event := proto.CloneOf(turn[i%len(turn)])
 			original := event.Id
 			event.Id = c.cursor + 1 + uint32(i)
-			must(tx.ExecContext(c.ctx, `INSERT INTO session_events SELECT session_id, $3, for_plan, $4 FROM session_events WHERE session_id = $1 AND id = $2`,
+			must(tx.ExecContext(c.ctx, `INSERT INTO session_events (session_id, id, for_plan, body)
+				SELECT session_id, $3, for_plan, $4 FROM session_events WHERE session_id = $1 AND id = $2`,
 				c.id, original, event.Id, must(proto.Marshal(event))))
 		}
 		_, err := tx.ExecContext(c.ctx, `UPDATE sessions SET last_event = $2 WHERE id = $1`, c.id, c.cursor+stored)

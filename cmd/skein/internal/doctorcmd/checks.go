@@ -17,6 +17,7 @@ import (
 	"github.com/skein/skein/pkg/db"
 	"github.com/skein/skein/pkg/gitrepo"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
+	"github.com/skein/skein/services/session"
 	runner "github.com/skein/skein/services/workflow-runner"
 )
 
@@ -96,7 +97,7 @@ func checkStore(ctx context.Context, app *cli.App) check {
 	case len(damage) > 0:
 		const named = 20
 		detail := errors.Join(damage[:min(len(damage), named)]...).Error()
-		const fix = "Restore the store from a backup, or remove each of these runs with skein rm. Other runs are sound."
+		const fix = "Restore the store from a backup, or delete what is named; skein rm removes a run. The rest is sound."
 		return check{name, failed, detail, fix}
 	case err != nil && databaseURL != "":
 		return check{name, failed, err.Error(), "Check SKEIN_DATABASE_URL, and that its role may create tables."}
@@ -130,5 +131,9 @@ func probeStore(ctx context.Context, home, databaseURL string) (damage []error, 
 	if err != nil {
 		return nil, err
 	}
-	return runner.CheckStore(ctx, store)
+	if damage, err = runner.CheckStore(ctx, store); err != nil {
+		return nil, err
+	}
+	inSessions, err := session.CheckStore(ctx, store)
+	return append(damage, inSessions...), err
 }

@@ -99,8 +99,9 @@ func (b *Batch) Merge(later Batch) {
 func (l *Lease) Commit(ctx context.Context, id string, b Batch) error {
 	return l.write(ctx, func(w *writer) {
 		for _, event := range b.Events {
-			w.exec(`INSERT INTO session_events (session_id, id, for_plan, body) VALUES ($1, $2, $3, $4)`,
-				id, int64(event.Id), bit(forPlan(event)), w.encode(event))
+			body, sum := w.encode(event)
+			w.exec(`INSERT INTO session_events (session_id, id, for_plan, body, checksum) VALUES ($1, $2, $3, $4, $5)`,
+				id, int64(event.Id), bit(forPlan(event)), body, sum)
 		}
 		if n := len(b.Events); n > 0 {
 			w.exec(`UPDATE sessions SET last_event = $2, updated_ms = $3 WHERE id = $1`,
@@ -110,8 +111,9 @@ func (l *Lease) Commit(ctx context.Context, id string, b Batch) error {
 			w.exec(`DELETE FROM session_messages WHERE session_id = $1`, id)
 		}
 		for _, m := range b.Messages {
-			w.exec(`INSERT INTO session_messages (session_id, position, body) VALUES ($1, `+nextPosition("session_messages")+`, $2)`,
-				id, w.encode(m))
+			body, sum := w.encode(m)
+			w.exec(`INSERT INTO session_messages (session_id, position, body, checksum)
+				VALUES ($1, `+nextPosition("session_messages")+`, $2, $3)`, id, body, sum)
 		}
 		for _, task := range b.Agents {
 			w.put("session_agents", l.id, task.Id, task)
@@ -132,7 +134,7 @@ func (l *Lease) Commit(ctx context.Context, id string, b Batch) error {
 func (l *Lease) Erase(ctx context.Context, who ...*auditv1.Entry) error {
 	err := l.write(ctx, func(w *writer) {
 		w.audit(who...)
-		for _, table := range []string{"session_events", "session_messages", "session_agents", "session_artifacts"} {
+		for _, table := range bodyTables {
 			w.exec(`DELETE FROM `+table+` WHERE session_id IN (SELECT id FROM sessions WHERE id = $1 OR parent_id = $1)`, l.id)
 		}
 		w.exec(`DELETE FROM sessions WHERE id = $1 OR parent_id = $1`, l.id)
@@ -178,13 +180,14 @@ func (w *writer) exec(query string, args ...any) {
 	}
 }
 
-func (w *writer) encode(m proto.Message) []byte {
+func (w *writer) encode(m proto.Message) (body []byte, sum int64) {
 	body, err := proto.Marshal(m)
 	w.err = errors.Join(w.err, err)
-	return body
+	return body, checksum(body)
 }
 
 func (w *writer) put(table, sessionID, id string, m proto.Message) {
-	w.exec(`INSERT INTO `+table+` (session_id, id, position, body) VALUES ($1, $2, `+nextPosition(table)+`, $3)
-		ON CONFLICT (session_id, id) DO UPDATE SET body = excluded.body`, sessionID, id, w.encode(m))
+	body, sum := w.encode(m)
+	w.exec(`INSERT INTO `+table+` (session_id, id, position, body, checksum) VALUES ($1, $2, `+nextPosition(table)+`, $3, $4)
+		ON CONFLICT (session_id, id) DO UPDATE SET body = excluded.body, checksum = excluded.checksum`, sessionID, id, body, sum)
 }

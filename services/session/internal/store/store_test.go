@@ -1,13 +1,17 @@
 package store_test
 
 import (
+	"database/sql"
 	"errors"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/skein/skein/internal/dbtest"
 	"github.com/skein/skein/pkg/db"
@@ -71,6 +75,7 @@ func conform(t *testing.T, newDatabase dbtest.NewStore) {
 		"one process at a time writes":          oneWriter,
 		"one of many takes a free session":      oneTaker,
 		"erasing takes the subagents too":       erasing,
+		"a damaged row is named":                damage,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, newDatabase(t)) })
 	}
@@ -221,5 +226,31 @@ func erasing(t *testing.T, connect func() *db.DB) {
 	wantTexts(t, s, "subagent")
 	if _, err := s.Get(ctx, "subagent"); !errors.Is(err, fault.SessionNotFound) {
 		t.Errorf("the subagent's transcript gives %v", err)
+	}
+}
+
+func damage(t *testing.T, connect func() *db.DB) {
+	ctx, database := t.Context(), connect()
+	s := open(t, database)
+	check(t, begin(t, s).Commit(ctx, "s", store.Batch{Messages: []*agentv1.Message{{Text: "1000"}}}))
+	update := func(set string, args ...any) {
+		check(t, database.Tx(ctx, func(tx *sql.Tx) error {
+			_, err := tx.ExecContext(ctx, "UPDATE session_messages SET "+set, args...)
+			return err
+		}))
+	}
+	flipped, err := proto.Marshal(&agentv1.Message{Text: "9000"})
+	check(t, err)
+	update("body = $1", flipped)
+	if _, err := s.Messages(ctx, "s"); err == nil || !strings.Contains(err.Error(), "session s is damaged") {
+		t.Errorf("reading it gave %v", err)
+	}
+	if found, err := s.Check(ctx); err != nil || len(found) != 1 {
+		t.Errorf("a check gave %v, %v", found, err)
+	}
+
+	update("checksum = NULL")
+	if messages, err := s.Messages(ctx, "s"); err != nil || len(messages) != 1 {
+		t.Errorf("a row from before there were checksums gave %v, %v", messages, err)
 	}
 }
