@@ -15,5 +15,5 @@ func CheckStore(ctx context.Context, database *db.DB) (damage []error, err error
 		return nil, err
 	}
 	defer store.Close()
-	return store.Check(ctx)
+	return store.Checker.CheckAll(ctx)
 }

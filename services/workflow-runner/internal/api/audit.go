@@ -14,7 +14,7 @@ import (
 
 // ListAudit gives the runner's part of the audit record.
 func (s *Server) ListAudit(ctx context.Context, req *auditv1.ListAuditRequest) (*auditv1.ListAuditResponse, error) {
-	return s.runs.Store.ListAudit(ctx, req)
+	return s.runs.Store.Audit.List(ctx, req)
 }
 
 // RecordAudit stores an entry that another service has signed.
@@ -22,7 +22,7 @@ func (s *Server) RecordAudit(ctx context.Context, req *runnerv1.RecordAuditReque
 	if req.GetEntry().GetId() == "" {
 		return nil, status.Error(codes.InvalidArgument, "give a signed entry")
 	}
-	return &runnerv1.RecordAuditResponse{}, s.runs.Store.Audit(ctx, req.GetEntry())
+	return &runnerv1.RecordAuditResponse{}, s.runs.Store.Audit.Add(ctx, req.GetEntry())
 }
 
 // ReportApproval records an answer that a client got by itself.
@@ -32,5 +32,5 @@ func (s *Server) ReportApproval(ctx context.Context, req *runnerv1.ReportApprova
 	}
 	e := audit.Approval(req.GetAction(), plaintext.EnumWord(req.GetApproval()), req.GetAllowRule())
 	e.Workspace = req.GetWorkspace()
-	return &runnerv1.ReportApprovalResponse{}, s.runs.Store.Audit(ctx, audit.Sign(ctx, e))
+	return &runnerv1.ReportApprovalResponse{}, s.runs.Store.Audit.Add(ctx, audit.Sign(ctx, e))
 }

@@ -34,7 +34,7 @@ func (s *Server) checkOwner(ctx context.Context, method string, request any) err
 	if id == nil {
 		return nil
 	}
-	stored, err := s.runs.Store.Run(ctx, fields.Get(id).String())
+	stored, err := s.runs.Store.Runs.Get(ctx, fields.Get(id).String())
 	if err != nil || person.MayControl(stored.Run.GetOwner()) {
 		return toStatus(err)
 	}

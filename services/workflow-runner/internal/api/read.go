@@ -27,7 +27,7 @@ func (s *Server) GetRun(ctx context.Context, req *runnerv1.GetRunRequest) (*runn
 
 // GetRunSource gives the script that the latest attempt executed.
 func (s *Server) GetRunSource(ctx context.Context, req *runnerv1.GetRunSourceRequest) (*runnerv1.GetRunSourceResponse, error) {
-	definition, err := s.runs.Store.Definition(ctx, req.GetId())
+	definition, err := s.runs.Store.Definitions.Latest(ctx, req.GetId())
 	return &runnerv1.GetRunSourceResponse{Source: definition.GetSource()}, toStatus(err)
 }
 
@@ -39,7 +39,9 @@ func (s *Server) ListRuns(ctx context.Context, req *runnerv1.ListRunsRequest) (*
 	if len(req.GetIds()) > maxPageSize {
 		return nil, status.Errorf(codes.InvalidArgument, "give at most %d ids", maxPageSize)
 	}
-	filter := journal.Filter{Workspace: req.GetWorkspace(), SessionID: req.GetSessionId(), Name: req.GetName(), IDs: req.GetIds(), Paused: req.GetPaused()}
+	filter := journal.Filter{
+		Workspace: req.GetWorkspace(), SessionID: req.GetSessionId(), Name: req.GetName(), IDs: req.GetIds(), Paused: req.GetPaused(),
+	}
 	if req.GetBefore() != nil {
 		filter.Before = req.GetBefore().AsTime()
 	}

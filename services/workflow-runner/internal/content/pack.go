@@ -23,7 +23,8 @@ const compressFrom = 1 << 10
 var (
 	encoder = sync.OnceValue(func() *zstd.Encoder {
 		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false), zstd.WithWindowSize(128<<10),
-			zstd.WithLowerEncoderMem(true), zstd.WithAllLitEntropyCompression(true), zstd.WithEncoderConcurrency(min(runtime.GOMAXPROCS(0), 2)))
+			zstd.WithLowerEncoderMem(true), zstd.WithAllLitEntropyCompression(true),
+			zstd.WithEncoderConcurrency(min(runtime.GOMAXPROCS(0), 2)))
 		return e
 	})
 	decoder = sync.OnceValue(func() *zstd.Decoder {

@@ -165,7 +165,7 @@ func (c *core) workspace() string { return c.setup.Snapshot.GetWorkspace() }
 
 // transcript gives what a record has said and seen, with paths that lead into the present workspace.
 func (c *core) transcript(ctx context.Context, record *journalv1.Record) ([]*agentv1.Message, error) {
-	messages, err := c.setup.Store.Transcript(ctx, c.setup.Run.GetId(), record.GetId())
+	messages, err := c.setup.Store.Transcripts.Get(ctx, c.setup.Run.GetId(), record.GetId())
 	if c.firstWorkspace != "" {
 		messages = agent.MoveTranscript(messages, c.firstWorkspace, c.workspace())
 	}

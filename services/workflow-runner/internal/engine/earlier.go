@@ -91,7 +91,7 @@ func (e *earlierVersions) promptOf(ctx context.Context, record int64) (words map
 	e.loading.Lock()
 	defer e.loading.Unlock()
 	if e.prompts[record] == nil {
-		err = e.setup.Store.EachMessage(ctx, e.setup.Run.GetId(), record, func(opening *agentv1.Message) error {
+		err = e.setup.Store.Transcripts.Each(ctx, e.setup.Run.GetId(), record, func(opening *agentv1.Message) error {
 			e.prompts[record] = wordsOf(opening.GetText())
 			return db.ErrEnough
 		})

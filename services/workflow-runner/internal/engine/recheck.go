@@ -255,6 +255,6 @@ func (c *core) storedReplies(ctx context.Context, started *call) (*agentv1.Store
 	if started.plan.Recording == 0 || stored.GetReplay() {
 		return stored, nil
 	}
-	recording, err := c.setup.Store.Transcript(ctx, c.setup.Run.GetId(), started.plan.Recording)
+	recording, err := c.setup.Store.Transcripts.Get(ctx, c.setup.Run.GetId(), started.plan.Recording)
 	return &agentv1.StoredReplies{Recording: recording, Recheck: started.remoteResultsStand}, err
 }

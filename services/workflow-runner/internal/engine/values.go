@@ -17,7 +17,7 @@ type values struct {
 }
 
 func newValues(c *core) *values {
-	stored := func() (*journal.Values, error) { return c.setup.Store.Values(c.life.ctx, c.setup.Run.GetId()) }
+	stored := func() (*journal.Values, error) { return c.setup.Store.History.Values(c.life.ctx, c.setup.Run.GetId()) }
 	return &values{stored: sync.OnceValues(stored), deferred: map[uint32]int64{}}
 }
 

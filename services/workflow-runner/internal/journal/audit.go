@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/skein/skein/pkg/audit"
+	"github.com/skein/skein/pkg/db"
 	auditv1 "github.com/skein/skein/proto/skein/audit/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
@@ -28,15 +29,18 @@ func (w *Writer) Audit(e *auditv1.Entry) {
 	})
 }
 
-// Audit stores an entry that concerns no run's journal.
-func (s *Store) Audit(ctx context.Context, e *auditv1.Entry) error {
-	if err := s.db.RetryTx(ctx, func(tx *sql.Tx) error { return auditTable.Insert(ctx, tx, e) }); err != nil {
+// AuditLog is the runner's part of the audit record.
+type AuditLog struct{ db *db.DB }
+
+// Add stores an entry that concerns no run's journal.
+func (a *AuditLog) Add(ctx context.Context, e *auditv1.Entry) error {
+	if err := a.db.RetryTx(ctx, func(tx *sql.Tx) error { return auditTable.Insert(ctx, tx, e) }); err != nil {
 		return err
 	}
-	return s.db.Sync()
+	return a.db.Sync()
 }
 
-// ListAudit returns a page of the runner's entries.
-func (s *Store) ListAudit(ctx context.Context, req *auditv1.ListAuditRequest) (*auditv1.ListAuditResponse, error) {
-	return auditTable.List(ctx, s.db, req)
+// List returns a page of the runner's entries.
+func (a *AuditLog) List(ctx context.Context, req *auditv1.ListAuditRequest) (*auditv1.ListAuditResponse, error) {
+	return auditTable.List(ctx, a.db, req)
 }

@@ -63,21 +63,21 @@ func sharesLargeFields(t *testing.T, connect func() *db.DB) {
 		t.Errorf("%d bytes are stored for one text of %d", size, len(shared))
 	}
 
-	check(t, store.Delete(ctx, firstLease))
-	check(t, store.Purge(ctx))
+	check(t, store.Remover.Delete(ctx, firstLease))
+	check(t, store.Remover.Purge(ctx))
 	if texts := number(t, database, "SELECT COUNT(DISTINCT digest) FROM run_content"); texts != 1 {
 		t.Errorf("%d texts are left; want the shared one", texts)
 	}
-	gotMessages, err := store.Transcript(ctx, "wf_2", 1)
+	gotMessages, err := store.Transcripts.Get(ctx, "wf_2", 1)
 	check(t, err)
 	var gotEntries []*journalv1.Entry
-	check(t, store.History(ctx, "wf_2", func(e *journalv1.Entry) { gotEntries = append(gotEntries, e) }))
+	check(t, store.History.Each(ctx, "wf_2", func(e *journalv1.Entry) { gotEntries = append(gotEntries, e) }))
 	if !cmp.Equal(gotMessages, messages, protocmp.Transform()) || !cmp.Equal(gotEntries, entries, protocmp.Transform()) {
 		t.Error("the entries did not come back as they were")
 	}
 
-	check(t, store.Delete(ctx, secondLease))
-	check(t, store.Purge(ctx))
+	check(t, store.Remover.Delete(ctx, secondLease))
+	check(t, store.Remover.Purge(ctx))
 	if size := number(t, database, storedBytes); size != 0 {
 		t.Errorf("%d bytes are left", size)
 	}
@@ -91,7 +91,7 @@ func noticesDamage(t *testing.T, connect func() *db.DB) {
 	w.Message(2, &agentv1.Message{Text: large})
 	check(t, w.Commit(ctx))
 	transcript := func(record int64) func() error {
-		return func() error { _, err := store.Transcript(ctx, "wf_1", record); return err }
+		return func() error { _, err := store.Transcripts.Get(ctx, "wf_1", record); return err }
 	}
 
 	random := rand.New(rand.NewPCG(1, 2))
@@ -100,7 +100,7 @@ func noticesDamage(t *testing.T, connect func() *db.DB) {
 		read                 func() error
 	}{
 		{"run_journal", "entries", "stream = 1", transcript(1)},
-		{"runs", "summary", "TRUE", func() error { stored, _ := store.Run(ctx, "wf_1"); return stored.Damage }},
+		{"runs", "summary", "TRUE", func() error { stored, _ := store.Runs.Get(ctx, "wf_1"); return stored.Damage }},
 		{"run_content", "body", "TRUE", transcript(2)},
 	} {
 		var sound []byte
@@ -113,7 +113,7 @@ func noticesDamage(t *testing.T, connect func() *db.DB) {
 			flipped := bytes.Clone(sound)
 			flipped[random.IntN(len(flipped))] ^= 1 << random.IntN(8)
 			set(flipped)
-			damage, err := store.Check(ctx)
+			damage, err := store.Checker.CheckAll(ctx)
 			if check(t, err); len(damage) != 1 || !strings.Contains(damage[0].Error(), "wf_1") {
 				t.Fatalf("with %s damaged, the check finds %v", c.table, damage)
 			}
@@ -130,7 +130,7 @@ func noticesDamage(t *testing.T, connect func() *db.DB) {
 	other, _ := begin(t, store, &runnerv1.Run{Id: "wf_2"})
 	other.Result(large)
 	check(t, other.Commit(ctx))
-	if damage, err := store.Check(ctx); len(damage) > 0 || err != nil || !slices.Equal(texts(t, store, 2), []string{large}) {
+	if damage, err := store.Checker.CheckAll(ctx); len(damage) > 0 || err != nil || !slices.Equal(texts(t, store, 2), []string{large}) {
 		t.Errorf("the check still finds %v, %v", damage, err)
 	}
 }
@@ -163,7 +163,7 @@ func TestRemovedRunsLeaveNeitherTextNorSpace(t *testing.T) {
 		store := open(t, database)
 		lease, err := store.Leases.Acquire(ctx, fmt.Sprint("wf_", i))
 		check(t, err)
-		check(t, errors.Join(store.Delete(ctx, lease), store.Purge(ctx), database.Close()))
+		check(t, errors.Join(store.Remover.Delete(ctx, lease), store.Remover.Purge(ctx), database.Close()))
 		removed[fmt.Sprintf("<private %d>", i)] = true
 		files = nil
 		for _, name := range []string{"skein.db", "skein.db-wal"} {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/skein/skein/pkg/db"
 	"github.com/skein/skein/services/workflow-runner/internal/content"
 )
 
@@ -27,13 +28,20 @@ func damagedRow(runID string, key rowKey, cause error) error {
 	return damaged(runID, fmt.Sprintf("a row of %s (stream %d, position %d)", stream, key.stream, key.position), cause)
 }
 
-// CheckRun returns an ErrDamaged for each of a run's rows that fails its checksum. Large fields are checked only when they are read.
-func (s *Store) CheckRun(ctx context.Context, runID string) (damage []error, err error) {
-	return s.checkRows(ctx, " WHERE run_id = $1", runID)
+// Checker finds stored rows that are damaged or lost.
+type Checker struct {
+	db      *db.DB
+	content *content.Store
+	runs    *Summaries
 }
 
-func (s *Store) checkRows(ctx context.Context, where string, args ...any) (damage []error, err error) {
-	err = s.db.Each(ctx, func(rows *sql.Rows) error {
+// CheckRun returns an ErrDamaged for each of a run's rows that fails its checksum. Large fields are checked only when they are read.
+func (c *Checker) CheckRun(ctx context.Context, runID string) (damage []error, err error) {
+	return c.checkRows(ctx, " WHERE run_id = $1", runID)
+}
+
+func (c *Checker) checkRows(ctx context.Context, where string, args ...any) (damage []error, err error) {
+	err = c.db.Each(ctx, func(rows *sql.Rows) error {
 		var runID string
 		var r storedRow
 		err := rows.Scan(append([]any{&runID}, r.columns()...)...)
@@ -48,17 +56,17 @@ func (s *Store) checkRows(ctx context.Context, where string, args ...any) (damag
 	return damage, err
 }
 
-// Check reads everything that the runner has stored, and returns an ErrDamaged for each thing that is wrong.
-func (s *Store) Check(ctx context.Context) (damage []error, err error) {
-	if damage, err = s.checkRows(ctx, ""); err != nil {
+// CheckAll reads everything that the runner has stored, and returns an ErrDamaged for each thing that is wrong.
+func (c *Checker) CheckAll(ctx context.Context) (damage []error, err error) {
+	if damage, err = c.checkRows(ctx, ""); err != nil {
 		return nil, err
 	}
-	lost, err := s.findLostRows(ctx, "")
+	lost, err := c.findLostRows(ctx, "")
 	if err != nil {
 		return nil, err
 	}
 	damage = append(damage, lost...)
-	err = s.eachRun(ctx, func(stored Stored) {
+	err = c.runs.eachRun(ctx, func(stored Stored) {
 		if stored.Damage != nil {
 			damage = append(damage, stored.Damage)
 		}
@@ -66,7 +74,7 @@ func (s *Store) Check(ctx context.Context) (damage []error, err error) {
 	if err != nil {
 		return nil, err
 	}
-	runIDs, err := s.content.DamagedRuns(ctx)
+	runIDs, err := c.content.DamagedRuns(ctx)
 	slices.Sort(runIDs)
 	for _, runID := range slices.Compact(runIDs) {
 		damage = append(damage, damaged(runID, "a large result or message", content.ErrDamaged))

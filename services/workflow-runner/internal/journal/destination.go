@@ -96,7 +96,8 @@ func (t *tables) commit(b *batch) error {
 		}
 		insert := tx.StmtContext(ctx, t.store.insert)
 		for i, r := range b.rows {
-			if _, err := insert.ExecContext(ctx, runID, r.stream, r.position, r.lowID, r.highID, bodies[i], r.checksum(bodies[i])); err != nil {
+			_, err := insert.ExecContext(ctx, runID, r.stream, r.position, r.lowID, r.highID, bodies[i], r.checksum(bodies[i]))
+			if err != nil {
 				return err
 			}
 		}

@@ -15,7 +15,7 @@ import (
 // Export hands all of a run's entries to visit, by stream and position, and never holds them all.
 func (s *Store) Export(ctx context.Context, runID string, visit func(*journalv1.ExportPart) error) error {
 	// An import counts the rows anew, so a loss would pass unnoticed from then on.
-	if err := s.CheckComplete(ctx, runID); err != nil {
+	if err := s.Checker.CheckComplete(ctx, runID); err != nil {
 		return err
 	}
 	var streams []int64
@@ -38,7 +38,7 @@ func (s *Store) Export(ctx context.Context, runID string, visit func(*journalv1.
 		case streamEvents:
 			each = exportStream[runnerv1.RunEvent]
 		}
-		if err := each(ctx, s, runID, stream, visit); err != nil {
+		if err := each(ctx, s.streams, runID, stream, visit); err != nil {
 			return err
 		}
 	}
@@ -46,7 +46,7 @@ func (s *Store) Export(ctx context.Context, runID string, visit func(*journalv1.
 }
 
 func exportStream[T any, M message[T]](
-	ctx context.Context, s *Store, runID string, stream int64, visit func(*journalv1.ExportPart) error,
+	ctx context.Context, s *streams, runID string, stream int64, visit func(*journalv1.ExportPart) error,
 ) error {
 	return scanShallow(ctx, s, query[M]{runID: runID, stream: stream}, func(entry M, large largeFields) error {
 		if err := s.load(ctx, entry, large); err != nil {

@@ -36,11 +36,23 @@ const (
 // AttemptStart is below every position of that attempt and above those of earlier ones.
 func AttemptStart(attempt int32) int64 { return int64(attempt) << 32 }
 
-// Store is the runner's tables.
+// Store is the runner's tables. It begins the writers of runs, and its fields do the rest.
 type Store struct {
 	// Leases say which process may write to which run.
 	Leases *ownership.Leases
 
+	Runs        *Summaries
+	Definitions *Definitions
+	Results     *Results
+	History     *History
+	Transcripts *Transcripts
+	Events      *Events
+	Replies     *ReplyIndex
+	Audit       *AuditLog
+	Checker     *Checker
+	Remover     *Remover
+
+	streams *streams
 	db      *db.DB
 	content *content.Store
 	insert  *sql.Stmt
@@ -65,6 +77,12 @@ func Open(ctx context.Context, database *db.DB, owner ownership.Options) (*Store
 	if s.insert, err = database.PrepareWrite(ctx, "INSERT INTO run_journal VALUES ($1, $2, $3, $4, $5, $6, $7)"); err != nil {
 		return nil, fmt.Errorf("prepare the journal: %w", err)
 	}
+	s.Runs = &Summaries{database}
+	s.streams = &streams{database, s.content, s.Runs}
+	s.Definitions, s.Results, s.History = &Definitions{s.streams}, &Results{s.streams}, &History{s.streams}
+	s.Transcripts, s.Events = &Transcripts{s.streams}, &Events{s.streams}
+	s.Replies, s.Audit = &ReplyIndex{database}, &AuditLog{database}
+	s.Checker, s.Remover = &Checker{database, s.content, s.Runs}, &Remover{database, s.content}
 	return s, nil
 }
 

@@ -56,7 +56,7 @@ func begin(t *testing.T, store *journal.Store, run *runnerv1.Run) (*journal.Writ
 
 func texts(t *testing.T, store *journal.Store, record int64) (all []string) {
 	t.Helper()
-	messages, err := store.Transcript(t.Context(), "wf_1", record)
+	messages, err := store.Transcripts.Get(t.Context(), "wf_1", record)
 	check(t, err)
 	for _, message := range messages {
 		all = append(all, message.GetText())
@@ -114,7 +114,7 @@ func keepsOrder(t *testing.T, connect func() *db.DB) {
 
 	reader := open(t, connect())
 	for record := range int64(20) {
-		call, err := reader.Call(t.Context(), &runnerv1.Run{Id: "wf_1", Attempt: 1}, uint32(record+1))
+		call, err := reader.Events.Call(t.Context(), &runnerv1.Run{Id: "wf_1", Attempt: 1}, uint32(record+1))
 		if check(t, err); call.GetTurns() != 3 || !slices.Equal(texts(t, reader, record+1), want) {
 			t.Errorf("record %d is out of order, with the call %v", record+1, call)
 		}
@@ -132,7 +132,7 @@ func fencesOldOwners(t *testing.T, connect func() *db.DB) {
 	if err := old.End(&runnerv1.Run{Id: "wf_1", Status: runnerv1.RunStatus_RUN_STATUS_FAILED}); !errors.Is(err, ownership.ErrTaken) {
 		t.Errorf("the old owner got %v", err)
 	}
-	stored, err := store.Run(t.Context(), "wf_1")
+	stored, err := store.Runs.Get(t.Context(), "wf_1")
 	if check(t, err); stored.Lease.Owner != store.Leases.Owner() || !stored.Run.IsLive() || len(texts(t, store, 1)) > 0 {
 		t.Errorf("the old owner wrote: %v", stored)
 	}
@@ -153,7 +153,7 @@ func pagesLists(t *testing.T, connect func() *db.DB) {
 	} {
 		got := ""
 		for token, more := "", true; more; more = token != "" {
-			page, next, err := store.List(t.Context(), filter, 2, token)
+			page, next, err := store.Runs.List(t.Context(), filter, 2, token)
 			check(t, err)
 			for _, stored := range page {
 				got += strings.TrimPrefix(stored.Run.GetId(), "wf_")
@@ -170,25 +170,25 @@ func tracksRecovery(t *testing.T, connect func() *db.DB) {
 	store, run := open(t, connect()), &runnerv1.Run{Id: "wf_1"}
 	w, _ := begin(t, store, run)
 	count := func(found []journal.Stored, err error) int { check(t, err); return len(found) }
-	if count(store.Recoverable(t.Context())) != 1 || count(store.Active(t.Context(), time.Now().Add(time.Hour))) != 1 {
+	if count(store.Runs.Recoverable(t.Context())) != 1 || count(store.Runs.Active(t.Context(), time.Now().Add(time.Hour))) != 1 {
 		t.Error("a live run is not listed")
 	}
 	w.Definition(&journalv1.Definition{Source: "return 1"})
 	w.Result("1")
 	run.Status = runnerv1.RunStatus_RUN_STATUS_COMPLETED
 	check(t, w.End(run))
-	if count(store.Recoverable(t.Context())) != 0 || count(store.Active(t.Context(), time.Now().Add(time.Hour))) != 0 {
+	if count(store.Runs.Recoverable(t.Context())) != 0 || count(store.Runs.Active(t.Context(), time.Now().Add(time.Hour))) != 0 {
 		t.Error("an ended run is listed")
 	}
-	if result, err := store.Result(t.Context(), run); err != nil || result != "1" {
+	if result, err := store.Results.Latest(t.Context(), run); err != nil || result != "1" {
 		t.Errorf("result = %q, %v", result, err)
 	}
 
 	lease := newLease(t, store, "wf_1")
 	check(t, lease.Take(t.Context(), ownership.Holder{}))
-	check(t, store.Delete(t.Context(), lease))
-	check(t, store.Purge(t.Context()))
-	if _, err := store.Definition(t.Context(), "wf_1"); !errors.Is(err, journal.ErrRunNotFound) {
+	check(t, store.Remover.Delete(t.Context(), lease))
+	check(t, store.Remover.Purge(t.Context()))
+	if _, err := store.Definitions.Latest(t.Context(), "wf_1"); !errors.Is(err, journal.ErrRunNotFound) {
 		t.Errorf("a deleted run's definition gives %v", err)
 	}
 }

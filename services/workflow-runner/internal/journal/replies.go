@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/skein/skein/pkg/db"
 )
 
 // Reply says that a record's transcript holds the reply to a request.
@@ -68,24 +70,27 @@ func (w *Writer) ReplaceReplies(key []byte) {
 	})
 }
 
-// FindReply gives the newest reply to a request in any run but one, or nil.
-func (s *Store) FindReply(ctx context.Context, key []byte, exceptRun string) (*Reply, error) {
-	return s.findReply(ctx, "request = $2", exceptRun, key)
+// ReplyIndex leads from a request to a stored reply.
+type ReplyIndex struct{ db *db.DB }
+
+// Find gives the newest reply to a request in any run but one, or nil.
+func (x *ReplyIndex) Find(ctx context.Context, key []byte, exceptRun string) (*Reply, error) {
+	return x.find(ctx, "request = $2", exceptRun, key)
 }
 
-// FindSimilarReply is FindReply for any key with a prefix.
-func (s *Store) FindSimilarReply(ctx context.Context, prefix []byte, exceptRun string) (*Reply, error) {
+// FindSimilar is Find for any key with a prefix.
+func (x *ReplyIndex) FindSimilar(ctx context.Context, prefix []byte, exceptRun string) (*Reply, error) {
 	const longestKey = 64
 	last := slices.Concat(prefix, bytes.Repeat([]byte{0xff}, longestKey))
-	return s.findReply(ctx, "request BETWEEN $2 AND $3", exceptRun, prefix, last)
+	return x.find(ctx, "request BETWEEN $2 AND $3", exceptRun, prefix, last)
 }
 
-func (s *Store) findReply(ctx context.Context, condition string, args ...any) (found *Reply, _ error) {
+func (x *ReplyIndex) find(ctx context.Context, condition string, args ...any) (found *Reply, _ error) {
 	scan := func(rows *sql.Rows) error {
 		found = &Reply{}
 		return rows.Scan(&found.Key, &found.RunID, &found.Record)
 	}
-	err := s.db.Each(ctx, scan, "SELECT request, run_id, record FROM run_replies WHERE run_id <> $1 AND "+condition+
+	err := x.db.Each(ctx, scan, "SELECT request, run_id, record FROM run_replies WHERE run_id <> $1 AND "+condition+
 		" AND run_id NOT IN (SELECT run_id FROM run_removals) ORDER BY created DESC LIMIT 1", args...)
 	if err != nil {
 		return nil, fmt.Errorf("look up a stored reply: %w", err)

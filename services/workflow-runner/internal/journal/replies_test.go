@@ -29,7 +29,7 @@ func findsReplies(t *testing.T, connect func() *db.DB) {
 		t.Helper()
 		var got []int64
 		for _, key := range []string{"a1", "a2", "b\xff"} {
-			found, err := store.FindReply(t.Context(), []byte(key), exceptRun)
+			found, err := store.Replies.Find(t.Context(), []byte(key), exceptRun)
 			check(t, err)
 			if got = append(got, 0); found != nil {
 				got[len(got)-1] = found.Record
@@ -44,7 +44,7 @@ func findsReplies(t *testing.T, connect func() *db.DB) {
 	index(recent, 3, "a1")
 	offers("the newest wins", "", 3, 1, 2)
 	offers("a run is not offered its own", "wf_recent", 1, 1, 2)
-	if similar, err := store.FindSimilarReply(t.Context(), []byte("b"), ""); err != nil || similar == nil || similar.Record != 2 {
+	if similar, err := store.Replies.FindSimilar(t.Context(), []byte("b"), ""); err != nil || similar == nil || similar.Record != 2 {
 		t.Errorf("similar = %v, %v; want record 2", similar, err)
 	}
 
@@ -54,9 +54,9 @@ func findsReplies(t *testing.T, connect func() *db.DB) {
 	recent.ReplaceReplies([]byte("a1"))
 	index(recent, 4, "a1")
 	offers("after a fresh answer", "", 4, 0, 2)
-	check(t, store.Delete(t.Context(), oldLease))
+	check(t, store.Remover.Delete(t.Context(), oldLease))
 	offers("after a delete", "", 4, 0, 0)
-	check(t, store.Purge(t.Context()))
+	check(t, store.Remover.Purge(t.Context()))
 	offers("after a purge", "", 4, 0, 0)
 }
 
@@ -94,7 +94,7 @@ func BenchmarkFindReply(b *testing.B) {
 			must(database.Reclaim(b.Context())) // a store at rest has no long write-ahead log to search
 			before := cpuTime()
 			for n := 0; b.Loop(); n++ {
-				if found, err := store.FindReply(b.Context(), key(n%stored), "wf_2"); err != nil || found == nil {
+				if found, err := store.Replies.Find(b.Context(), key(n%stored), "wf_2"); err != nil || found == nil {
 					b.Fatal(found, err)
 				}
 			}

@@ -30,17 +30,17 @@ func (c rowCount) catchUp(ctx context.Context, tx *sql.Tx, runID string) error {
 }
 
 // CheckComplete fails with ErrDamaged if a run has lost rows. Nothing says what they held, so no part of it can be relied on.
-func (s *Store) CheckComplete(ctx context.Context, runID string) error {
-	damage, err := s.findLostRows(ctx, " WHERE id = $1", runID)
+func (c *Checker) CheckComplete(ctx context.Context, runID string) error {
+	damage, err := c.findLostRows(ctx, " WHERE id = $1", runID)
 	if len(damage) > 0 {
 		return damage[0]
 	}
 	return err
 }
 
-func (s *Store) findLostRows(ctx context.Context, where string, args ...any) (damage []error, err error) {
+func (c *Checker) findLostRows(ctx context.Context, where string, args ...any) (damage []error, err error) {
 	const present = "(SELECT COUNT(*) FROM run_journal WHERE run_id = runs.id AND position <= runs.counted_to)"
-	err = s.db.Each(ctx, func(rows *sql.Rows) error {
+	err = c.db.Each(ctx, func(rows *sql.Rows) error {
 		var runID string
 		var written, found int64
 		if err := rows.Scan(&runID, &written, &found); err != nil {

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/skein/skein/pkg/db"
 	"github.com/skein/skein/pkg/ownership"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/content"
@@ -40,15 +41,18 @@ type Filter struct {
 	IDs                        []string
 }
 
+// Summaries reads the table of runs.
+type Summaries struct{ db *db.DB }
+
 const selectRuns = `SELECT id, workspace, name, created, updated, summary, checksum, recover,
 	COALESCE(token, ''), COALESCE(owner, ''), COALESCE(address, '') FROM runs LEFT JOIN run_leases ON run_id = id WHERE `
 
-func (s *Store) selectRuns(ctx context.Context, where string, args ...any) (found []Stored, err error) {
+func (s *Summaries) selectRuns(ctx context.Context, where string, args ...any) (found []Stored, err error) {
 	err = s.eachRun(ctx, func(stored Stored) { found = append(found, stored) }, where, args...)
 	return found, err
 }
 
-func (s *Store) eachRun(ctx context.Context, visit func(Stored), where string, args ...any) error {
+func (s *Summaries) eachRun(ctx context.Context, visit func(Stored), where string, args ...any) error {
 	err := s.db.Each(ctx, func(rows *sql.Rows) error {
 		var workspace, name, summary sql.RawBytes
 		var created, updated int64
@@ -80,8 +84,8 @@ func (s *Store) eachRun(ctx context.Context, visit func(Stored), where string, a
 	return nil
 }
 
-// Run returns one run.
-func (s *Store) Run(ctx context.Context, id string) (Stored, error) {
+// Get returns one run.
+func (s *Summaries) Get(ctx context.Context, id string) (Stored, error) {
 	found, err := s.selectRuns(ctx, "id = $1", id)
 	if err != nil {
 		return Stored{}, err
@@ -93,7 +97,7 @@ func (s *Store) Run(ctx context.Context, id string) (Stored, error) {
 }
 
 // List returns a page of runs, newest first, and the token of the next page if there is one.
-func (s *Store) List(ctx context.Context, filter Filter, size int, token string) ([]Stored, string, error) {
+func (s *Summaries) List(ctx context.Context, filter Filter, size int, token string) ([]Stored, string, error) {
 	where, args := "TRUE", []any{}
 	and := func(condition string, values ...any) {
 		for _, value := range values {
@@ -149,12 +153,12 @@ func (s *Store) List(ctx context.Context, filter Filter, size int, token string)
 }
 
 // Active returns the runs that have a lease or changed after since.
-func (s *Store) Active(ctx context.Context, since time.Time) ([]Stored, error) {
+func (s *Summaries) Active(ctx context.Context, since time.Time) ([]Stored, error) {
 	return s.selectRuns(ctx, "id IN (SELECT run_id FROM run_leases UNION SELECT id FROM runs WHERE updated > $1)", since.UnixMicro())
 }
 
 // Recoverable returns the runs that a server started and that have not ended by themselves.
-func (s *Store) Recoverable(ctx context.Context) ([]Stored, error) {
+func (s *Summaries) Recoverable(ctx context.Context) ([]Stored, error) {
 	return s.selectRuns(ctx, "recover = 1")
 }
 

@@ -23,6 +23,13 @@ const (
 	pageBytes = 64 << 10
 )
 
+// streams is what reading the entries of any stream takes.
+type streams struct {
+	db      *db.DB
+	content *content.Store
+	runs    *Summaries
+}
+
 // query picks entries of one stream.
 type query[M proto.Message] struct {
 	runID string
@@ -39,7 +46,7 @@ type query[M proto.Message] struct {
 }
 
 // scan hands entries to visit, which may end it with db.ErrEnough.
-func scan[T any, M message[T]](ctx context.Context, s *Store, q query[M], visit func(M) error) error {
+func scan[T any, M message[T]](ctx context.Context, s *streams, q query[M], visit func(M) error) error {
 	return scanShallow(ctx, s, q, func(entry M, large largeFields) error {
 		if err := s.load(ctx, entry, large); err != nil {
 			return err
@@ -58,7 +65,7 @@ type largeFields struct {
 }
 
 // scanShallow is scan without loading the large fields.
-func scanShallow[T any, M message[T]](ctx context.Context, s *Store, q query[M], visit func(M, largeFields) error) error {
+func scanShallow[T any, M message[T]](ctx context.Context, s *streams, q query[M], visit func(M, largeFields) error) error {
 	for before := int64(math.MaxInt64); ; {
 		page, more, err := fetch(ctx, s, q, before)
 		if err != nil {
@@ -82,7 +89,7 @@ func scanShallow[T any, M message[T]](ctx context.Context, s *Store, q query[M],
 	}
 }
 
-func fetch[M proto.Message](ctx context.Context, s *Store, q query[M], before int64) (page []*storedRow, more bool, err error) {
+func fetch[M proto.Message](ctx context.Context, s *streams, q query[M], before int64) (page []*storedRow, more bool, err error) {
 	statement := "SELECT " + rowColumns + " FROM run_journal WHERE run_id = $1 AND stream = $2 AND position > $3 AND position < $4"
 	if q.covering != 0 {
 		statement += fmt.Sprintf(" AND %d BETWEEN low_id AND high_id", q.covering)
@@ -138,7 +145,7 @@ func scanRow[T any, M message[T]](q query[M], r *storedRow, visit func(M, largeF
 }
 
 // load puts an entry's large fields back.
-func (s *Store) load(ctx context.Context, entry proto.Message, large largeFields) error {
+func (s *streams) load(ctx context.Context, entry proto.Message, large largeFields) error {
 	for _, reference := range large.references {
 		var text strings.Builder
 		text.Grow(int(reference.GetSize()))
@@ -153,11 +160,11 @@ func (s *Store) load(ctx context.Context, entry proto.Message, large largeFields
 }
 
 // readContent writes up to limit bytes of a large field, from an offset on.
-func (s *Store) readContent(ctx context.Context, w io.Writer, of largeFields, field *journalv1.Reference, offset, limit int64) error {
+func (s *streams) readContent(ctx context.Context, w io.Writer, of largeFields, field *journalv1.Reference, offset, limit int64) error {
 	offset = min(offset, field.GetSize())
 	err := s.content.Read(ctx, w, content.Digest(field.GetDigest()), offset, min(offset+limit, field.GetSize()))
 	if errors.Is(err, content.ErrDamaged) {
-		if _, err := s.Run(ctx, of.runID); errors.Is(err, ErrRunNotFound) {
+		if _, err := s.runs.Get(ctx, of.runID); errors.Is(err, ErrRunNotFound) {
 			return err // it was removed meanwhile
 		}
 		return damagedRow(of.runID, of.row, err)
@@ -168,7 +175,7 @@ func (s *Store) readContent(ctx context.Context, w io.Writer, of largeFields, fi
 }
 
 // latest returns the last entry that a query picks, or nil.
-func latest[T any, M message[T]](ctx context.Context, s *Store, q query[M]) (last M, err error) {
+func latest[T any, M message[T]](ctx context.Context, s *streams, q query[M]) (last M, err error) {
 	q.newestFirst = true
 	err = scan(ctx, s, q, func(entry M) error {
 		last = entry

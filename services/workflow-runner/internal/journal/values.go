@@ -9,9 +9,9 @@ import (
 )
 
 // Values gives the values of many of a run's records. It reads the history once, where
-// each call of Store.Value searches it, and loads a large value only when that is asked for.
+// each call of History.Value searches it, and loads a large value only when that is asked for.
 type Values struct {
-	store    *Store
+	streams  *streams
 	byRecord map[int64]storedValue
 }
 
@@ -21,10 +21,10 @@ type storedValue struct {
 }
 
 // Values finds the value that each record last finished with, even if it was retired since.
-func (s *Store) Values(ctx context.Context, runID string) (*Values, error) {
-	v := &Values{store: s, byRecord: map[int64]storedValue{}}
+func (h *History) Values(ctx context.Context, runID string) (*Values, error) {
+	v := &Values{streams: h.streams, byRecord: map[int64]storedValue{}}
 	q := query[*journalv1.Entry]{runID: runID, stream: streamLedger, wanted: finishes}
-	return v, scanShallow(ctx, s, q, func(entry *journalv1.Entry, large largeFields) error {
+	return v, scanShallow(ctx, h.streams, q, func(entry *journalv1.Entry, large largeFields) error {
 		v.byRecord[entry.GetRecord().GetId()] = storedValue{entry, large}
 		return nil
 	})
@@ -34,19 +34,10 @@ func finishes(entry *journalv1.Entry) bool {
 	return entry.GetRecord().GetState() == journalv1.RecordState_RECORD_STATE_FINISHED
 }
 
-// Value is Values for one record.
-func (s *Store) Value(ctx context.Context, runID string, record int64) (json string, err error) {
-	found, err := latest(ctx, s, query[*journalv1.Entry]{
-		runID: runID, stream: streamLedger, covering: record,
-		wanted: func(entry *journalv1.Entry) bool { return finishes(entry) && entry.GetRecord().GetId() == record },
-	})
-	return found.GetRecord().GetValueJson(), err
-}
-
 // JSON returns a record's value, or nothing if it never finished.
 func (v *Values) JSON(ctx context.Context, record int64) (string, error) {
 	stored := v.byRecord[record]
 	entry := proto.CloneOf(stored.entry)
-	err := v.store.load(ctx, entry, stored.large)
+	err := v.streams.load(ctx, entry, stored.large)
 	return entry.GetRecord().GetValueJson(), err
 }

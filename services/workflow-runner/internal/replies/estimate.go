@@ -61,15 +61,15 @@ func (a *Attempt) Reusable(ctx context.Context) (*runnerv1.Saving, error) {
 // gave an earlier agent with its task. Digests cannot tell: after the first turn, each had its own replies.
 func (g *Agent) unchangedTokens(ctx context.Context) (tokens int64, bytesRead int, err error) {
 	a := g.attempt
-	found, err := a.store.FindReply(ctx, g.record.Opening, a.runID)
+	found, err := a.store.Replies.Find(ctx, g.record.Opening, a.runID)
 	if err != nil || found == nil {
 		return 0, 0, err
 	}
-	earlier, err := a.store.Transcript(ctx, found.RunID, found.Record)
+	earlier, err := a.store.Transcripts.Get(ctx, found.RunID, found.Record)
 	if err != nil {
 		return 0, 0, err
 	}
-	own, err := a.store.Transcript(ctx, a.runID, g.record.GetId())
+	own, err := a.store.Transcripts.Get(ctx, a.runID, g.record.GetId())
 	if err != nil {
 		return 0, 0, err
 	}

@@ -50,14 +50,14 @@ func NewReplay(agents []Recorded, transcript func(ctx context.Context, record in
 // LoadReplay offers a run in the store.
 func LoadReplay(ctx context.Context, store *journal.Store, runID string) (*Replay, error) {
 	answered := map[int64]Recorded{}
-	err := store.History(ctx, runID, func(entry *journalv1.Entry) {
+	err := store.History.Each(ctx, runID, func(entry *journalv1.Entry) {
 		record := entry.GetRecord()
 		if delete(answered, record.GetId()); record.GetState() == journalv1.RecordState_RECORD_STATE_FINISHED {
 			answered[record.GetId()] = Recorded{record.GetId(), record.GetLabel(), record.GetOpening(), record.GetVote()}
 		}
 	})
 	return NewReplay(slices.Collect(maps.Values(answered)), func(ctx context.Context, record int64) ([]*agentv1.Message, error) {
-		return store.Transcript(ctx, runID, record)
+		return store.Transcripts.Get(ctx, runID, record)
 	}), err
 }
 

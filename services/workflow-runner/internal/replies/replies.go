@@ -186,13 +186,13 @@ func (g *Agent) Recall(ctx context.Context, request *agentv1.RequestDigest) ([]*
 	key, opening := g.key(request), g.record.Opening
 	a.journal.Group.Unlock()
 
-	found, err := a.store.FindReply(ctx, key, a.runID)
+	found, err := a.store.Replies.Find(ctx, key, a.runID)
 	if err == nil && found == nil && slices.Equal(key, opening) {
 		// An agent with the same prompt shows whether the model, the tools or the instructions changed.
-		found, err = a.store.FindSimilarReply(ctx, key[:promptBytes], a.runID)
+		found, err = a.store.Replies.FindSimilar(ctx, key[:promptBytes], a.runID)
 	}
 	if err != nil || found == nil {
 		return nil, err
 	}
-	return a.store.Transcript(ctx, found.RunID, found.Record)
+	return a.store.Transcripts.Get(ctx, found.RunID, found.Record)
 }

@@ -38,11 +38,11 @@ func (c *Controller) answerAtRest(ctx context.Context, run *runnerv1.Run, w *jou
 		return fmt.Errorf("%w: %s", approval.ErrNoRequest, answer.GetRequestId())
 	}
 	request := run.GetRequests()[i]
-	call, err := c.store.Call(ctx, run, request.GetCall())
+	call, err := c.store.Events.Call(ctx, run, request.GetCall())
 	if err != nil {
 		return err
 	}
-	record, err := c.store.Record(ctx, run.GetId(), call.GetRecord())
+	record, err := c.store.History.Record(ctx, run.GetId(), call.GetRecord())
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ func (c *Changes) Of(ctx context.Context, id string) (changes.Handler, error) {
 			return answer.GetSnapshot(), err
 		},
 		Audit: func(ctx context.Context, entry *auditv1.Entry) error {
-			return c.store.Audit(ctx, journal.AuditEntry(ctx, run, entry))
+			return c.store.Audit.Add(ctx, journal.AuditEntry(ctx, run, entry))
 		},
 	}, nil
 }

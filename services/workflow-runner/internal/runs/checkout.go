@@ -64,7 +64,7 @@ func tidyCheckout(ctx context.Context, home string, run *runnerv1.Run) (gone boo
 
 // CheckApplicable refuses to merge the changes of a run that has a checkout. They would land there, and never reach the project.
 func (c *Changes) CheckApplicable(ctx context.Context, id string) error {
-	stored, err := c.store.Run(ctx, id)
+	stored, err := c.store.Runs.Get(ctx, id)
 	if err != nil || stored.Run.GetCheckout() == nil {
 		return err
 	}

@@ -86,7 +86,7 @@ func (p *clustered) place(ctx context.Context, req *runnerv1.StartRunRequest) (s
 		return newRunID(), started, err
 	}
 	id := runID(seeds[0])
-	if _, err := p.store.Run(ctx, id); !errors.Is(err, journal.ErrRunNotFound) {
+	if _, err := p.store.Runs.Get(ctx, id); !errors.Is(err, journal.ErrRunNotFound) {
 		return "", nil, Unavailable.errorf("run %s may exist already", id)
 	}
 	return id, nil, nil
@@ -124,7 +124,7 @@ func (p *clustered) resolveUnansweredStart(ctx context.Context, id string) (*run
 	if err != nil && !errors.Is(err, ownership.ErrTaken) {
 		return nil, err
 	}
-	stored, err := p.store.Run(ctx, id)
+	stored, err := p.store.Runs.Get(ctx, id)
 	if errors.Is(err, journal.ErrRunNotFound) {
 		return nil, nil
 	} else if err != nil {

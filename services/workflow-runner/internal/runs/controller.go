@@ -66,7 +66,7 @@ func (c *Controller) CancelCall(ctx context.Context, id string, call uint32) (*r
 	if !errors.Is(err, engine.ErrNoOpenAgent) {
 		return stopped, err
 	}
-	if stopped, err = c.store.Call(ctx, at.Run, call); err != nil {
+	if stopped, err = c.store.Events.Call(ctx, at.Run, call); err != nil {
 		return nil, err
 	}
 	kind, status := plaintext.EnumWord(stopped.GetKind()), plaintext.EnumWord(stopped.GetStatus())
@@ -130,7 +130,7 @@ func (c *Controller) amend(
 	}
 	w.OnSummary = c.feed.changed
 	if at.cutOff {
-		view, err := c.store.View(ctx, at.Run)
+		view, err := c.store.Events.View(ctx, at.Run)
 		if err != nil {
 			return nil, err
 		}

@@ -17,7 +17,7 @@ import (
 // Delete removes a run's journal, the file made for its inline script, and those of its worktrees that hold no changes.
 func (c *Controller) Delete(ctx context.Context, id string) (*runnerv1.DeleteRunResponse, error) {
 	deleted := &runnerv1.DeleteRunResponse{}
-	err := c.store.WithRoom(ctx, func() (err error) {
+	err := c.store.Remover.WithRoom(ctx, func() (err error) {
 		deleted.KeptWorktrees, err = c.delete(ctx, id)
 		return err
 	})
@@ -26,7 +26,7 @@ func (c *Controller) Delete(ctx context.Context, id string) (*runnerv1.DeleteRun
 	}
 	deleted.SetAside = worktree.NewSet(c.home, "", id).SetAside()
 	// The run is gone whatever happens now, so a caller who gives up must not leave its rows behind.
-	if err := c.store.Purge(context.WithoutCancel(ctx)); err != nil {
+	if err := c.store.Remover.Purge(context.WithoutCancel(ctx)); err != nil {
 		deleted.Warning = "the store's files still hold what was removed, until the next removal: " + err.Error()
 	}
 	return deleted, nil
@@ -47,7 +47,7 @@ func (c *Controller) delete(ctx context.Context, id string) (kept []*runnerv1.Wo
 	if !tidyCheckout(ctx, c.home, at.Run) {
 		kept = append(kept, &runnerv1.Worktree{Path: at.Run.Folder(), BaseCommit: at.Run.GetCheckout().GetCommit()})
 	}
-	if err := c.store.Delete(ctx, h.lease, auditEntry(ctx, "delete", at.Run)); err != nil {
+	if err := c.store.Remover.Delete(ctx, h.lease, auditEntry(ctx, "delete", at.Run)); err != nil {
 		return nil, err
 	}
 	c.held.forgetEnding(id)
@@ -57,7 +57,7 @@ func (c *Controller) delete(ctx context.Context, id string) (kept []*runnerv1.Wo
 
 // removeInlineScript removes the file that storeInline had made. It bears the run's id, so no other run's script is touched.
 func (c *Controller) removeInlineScript(ctx context.Context, run *runnerv1.Run) error {
-	paths, err := c.store.ScriptPaths(ctx, run.GetId())
+	paths, err := c.store.Definitions.ScriptPaths(ctx, run.GetId())
 	if err != nil && !errors.Is(err, journal.ErrDamaged) {
 		return err
 	}
@@ -78,7 +78,7 @@ func (c *Controller) removeWorktrees(ctx context.Context, run *runnerv1.Run) (ke
 		return nil, nil
 	}
 	var history resume.History
-	if err := c.store.History(ctx, run.GetId(), history.Apply); err != nil && !errors.Is(err, journal.ErrDamaged) {
+	if err := c.store.History.Each(ctx, run.GetId(), history.Apply); err != nil && !errors.Is(err, journal.ErrDamaged) {
 		return nil, err
 	}
 	var recorded []*runnerv1.Worktree

@@ -60,7 +60,7 @@ func estimate(ctx context.Context, store *journal.Store, dry *runnerv1.Run, call
 }
 
 func readPastCosts(ctx context.Context, store *journal.Store, dry *runnerv1.Run) (*pastCosts, error) {
-	candidates, _, err := store.List(ctx, journal.Filter{Workspace: dry.GetWorkspace(), Name: dry.GetName()}, estimateCandidates, "")
+	candidates, _, err := store.Runs.List(ctx, journal.Filter{Workspace: dry.GetWorkspace(), Name: dry.GetName()}, estimateCandidates, "")
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func readPastCosts(ctx context.Context, store *journal.Store, dry *runnerv1.Run)
 		if !sameModel || !whole || len(past.runIDs) == estimateRuns {
 			continue
 		}
-		view, err := store.View(ctx, run)
+		view, err := store.Events.View(ctx, run)
 		if errors.Is(err, journal.ErrDamaged) {
 			continue
 		} else if err != nil {

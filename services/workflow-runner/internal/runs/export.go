@@ -11,7 +11,7 @@ import (
 // Export writes a run that is not live as a file. If it fails, what it wrote cannot be imported.
 func (r *Reader) Export(ctx context.Context, id string, file io.Writer) error {
 	// The summary goes as it is stored. If the run's process died, the importing store infers that as this one does.
-	stored, err := r.store.Run(ctx, id)
+	stored, err := r.store.Runs.Get(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -31,7 +31,7 @@ func (r *Reader) Export(ctx context.Context, id string, file io.Writer) error {
 	if err := r.store.Export(ctx, id, w.Write); err != nil {
 		return err
 	}
-	now, err := r.store.Run(ctx, id)
+	now, err := r.store.Runs.Get(ctx, id)
 	if err != nil {
 		return err
 	}

@@ -120,7 +120,7 @@ func matches(filter *runnerv1.WatchRunsRequest, run *runnerv1.Run) bool {
 
 // active returns the runs that have a lease or changed after since.
 func (f *Feed) active(ctx context.Context, since time.Time) ([]*runnerv1.Run, error) {
-	stored, err := f.locator.store.Active(ctx, since)
+	stored, err := f.locator.store.Runs.Active(ctx, since)
 	if err != nil {
 		return nil, err
 	}

@@ -88,7 +88,7 @@ func (l *Launcher) reserve(ctx context.Context, id string) (_ *holding, err erro
 	if err := h.lease.Take(ctx, previous); err != nil {
 		return nil, err
 	}
-	switch _, err := l.store.Run(ctx, id); {
+	switch _, err := l.store.Runs.Get(ctx, id); {
 	case err == nil:
 		return nil, ownership.ErrTaken
 	case !errors.Is(err, journal.ErrRunNotFound):

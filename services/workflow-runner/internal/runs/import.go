@@ -55,7 +55,7 @@ func (im *Importer) Import(ctx context.Context, req *runnerv1.ImportRunRequest, 
 		adoption.ID = runID(adoption.Workspace + string(verified.Digest))
 	}
 	response := &runnerv1.ImportRunResponse{}
-	switch stored, err := im.store.Run(ctx, adoption.ID); {
+	switch stored, err := im.store.Runs.Get(ctx, adoption.ID); {
 	case errors.Is(err, journal.ErrRunNotFound):
 		offersReplies := !req.GetForReplay() && verified.Run.GetReplay() == ""
 		if response, err = im.write(ctx, io.NewSectionReader(file, 0, runnerv1.MaxExportBytes), adoption, offersReplies); err != nil {
@@ -136,8 +136,8 @@ func (im *Importer) write(
 	}
 	if err != nil {
 		ctx := context.WithoutCancel(ctx)
-		_ = im.store.WithRoom(ctx, func() error { return im.store.Delete(ctx, h.lease) }) // err is the one to tell
-		_ = im.store.Purge(ctx)
+		_ = im.store.Remover.WithRoom(ctx, func() error { return im.store.Remover.Delete(ctx, h.lease) }) // err is the one to tell
+		_ = im.store.Remover.Purge(ctx)
 		return nil, err
 	}
 
@@ -159,10 +159,10 @@ func (im *Importer) reserve(ctx context.Context, id string) (*holding, error) {
 	if err = h.lease.Take(ctx, ownership.Holder{}); errors.Is(err, ownership.ErrTaken) {
 		err = errBusy
 	} else if err == nil {
-		if _, err = im.store.Run(ctx, id); err == nil {
+		if _, err = im.store.Runs.Get(ctx, id); err == nil {
 			err = errBusy
 		} else if errors.Is(err, journal.ErrRunNotFound) {
-			err = im.store.Purge(ctx) // of a run with this id that was removed
+			err = im.store.Remover.Purge(ctx) // of a run with this id that was removed
 		}
 	}
 	if err != nil {
@@ -190,8 +190,8 @@ func (im *Importer) removeAbandoned(ctx context.Context) error {
 		}
 		if err = lease.Take(ctx, holder); err == nil {
 			// The import may have ended, and its process with it, since the list was read.
-			if _, err = im.store.Run(ctx, holder.ID); errors.Is(err, journal.ErrRunNotFound) {
-				err = im.store.Delete(ctx, lease)
+			if _, err = im.store.Runs.Get(ctx, holder.ID); errors.Is(err, journal.ErrRunNotFound) {
+				err = im.store.Remover.Delete(ctx, lease)
 			}
 			lease.Release()
 		}

@@ -95,7 +95,7 @@ func (l *Launcher) resume(
 // warnOfDamage names the damaged rows that the resume has not needed so far. Reading one that it does need is an error.
 func (l *Launcher) warnOfDamage(ctx context.Context, p *preparation) {
 	const named = 10
-	damage, _ := l.store.CheckRun(ctx, p.Run.GetId()) // a store that cannot be read fails the attempt soon enough
+	damage, _ := l.store.Checker.CheckRun(ctx, p.Run.GetId()) // a store that cannot be read fails the attempt soon enough
 	for _, row := range damage[:min(len(damage), named)] {
 		p.notice(true, "%v", row)
 	}

@@ -52,7 +52,7 @@ func (l *Locator) routeTo(at location) ownership.Route {
 // locate waits while this process holds the run without running it, as when it prepares a resume.
 func (l *Locator) locate(ctx context.Context, id string) (location, error) {
 	for {
-		stored, err := l.store.Run(ctx, id)
+		stored, err := l.store.Runs.Get(ctx, id)
 		if err != nil {
 			return location{}, err
 		}
@@ -108,7 +108,7 @@ func (l *Locator) ownerOf(ctx context.Context, stored journal.Stored) (at locati
 			return at, nil
 		}
 		// Its owner may have ended it in good order since it was read.
-		if stored, err = l.store.Run(ctx, id); err != nil {
+		if stored, err = l.store.Runs.Get(ctx, id); err != nil {
 			return at, err
 		}
 		if stored.Lease.Token == at.Lease.Token && stored.Run.GetCursor() == at.Run.GetCursor() {
@@ -166,7 +166,7 @@ func (l *Locator) take(ctx context.Context, h *holding, at *location) error {
 	} else if err != nil {
 		return fmt.Errorf("%w: %w", journal.ErrUnwritable, err)
 	}
-	now, err := l.store.Run(ctx, h.lease.ID)
+	now, err := l.store.Runs.Get(ctx, h.lease.ID)
 	if err != nil {
 		return err
 	}

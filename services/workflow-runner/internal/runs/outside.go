@@ -24,7 +24,7 @@ const namedFiles, listedFiles = 10, 1000
 func (p *preparation) findOutsideChanges(ctx context.Context, store *journal.Store, recorded *journalv1.Definition) error {
 	files := &p.History.Files
 	for record := range files.Unscanned {
-		transcript, err := store.Transcript(ctx, p.Run.GetId(), record)
+		transcript, err := store.Transcripts.Get(ctx, p.Run.GetId(), record)
 		if err != nil {
 			return err
 		}

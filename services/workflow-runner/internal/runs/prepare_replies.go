@@ -20,7 +20,7 @@ func (p *preparation) chooseReplies(ctx context.Context, policy *runnerv1.Policy
 	if policy.GetReuse() || len(run.GetFresh()) > 0 {
 		return Invalid.errorf("a replay asks no model, so it takes no reuse and no fresh labels")
 	}
-	recorded, err := p.Store.Run(ctx, run.GetReplay())
+	recorded, err := p.Store.Runs.Get(ctx, run.GetReplay())
 	if err != nil {
 		return err
 	}

@@ -97,7 +97,7 @@ func (pr *Preparer) forceCall(ctx context.Context, p *preparation, last *runnerv
 	if err != nil {
 		return unknown
 	}
-	call, err := pr.store.Call(ctx, last, uint32(id))
+	call, err := pr.store.Events.Call(ctx, last, uint32(id))
 	if errors.Is(err, journal.ErrCallNotFound) {
 		return unknown
 	}
@@ -107,15 +107,15 @@ func (pr *Preparer) forceCall(ctx context.Context, p *preparation, last *runnerv
 
 // loadHistory fills a preparation with a run's history and definition, and returns the definition as it is stored.
 func (pr *Preparer) loadHistory(ctx context.Context, p *preparation, last *runnerv1.Run) (*journalv1.Definition, error) {
-	if err := pr.store.CheckComplete(ctx, last.GetId()); err != nil {
+	if err := pr.store.Checker.CheckComplete(ctx, last.GetId()); err != nil {
 		return nil, err
 	}
-	recorded, err := pr.store.Definition(ctx, last.GetId())
+	recorded, err := pr.store.Definitions.Latest(ctx, last.GetId())
 	if err != nil {
 		return nil, err
 	}
 	p.Definition = proto.CloneOf(recorded)
-	return recorded, pr.store.History(ctx, last.GetId(), p.History.Apply)
+	return recorded, pr.store.History.Each(ctx, last.GetId(), p.History.Apply)
 }
 
 // reread takes the script's file as it is now, if it may, and reports whether the preparation now matches it.

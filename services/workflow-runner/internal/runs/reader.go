@@ -27,7 +27,7 @@ func (r *Reader) Run(ctx context.Context, req *runnerv1.GetRunRequest) (*runnerv
 	}
 	response := &runnerv1.GetRunResponse{Run: at.shown()}
 	if req.GetResultOffset() == 0 {
-		definition, err := r.store.Definition(ctx, req.GetId())
+		definition, err := r.store.Definitions.Latest(ctx, req.GetId())
 		if err != nil {
 			return nil, err
 		}
@@ -39,17 +39,17 @@ func (r *Reader) Run(ctx context.Context, req *runnerv1.GetRunRequest) (*runnerv
 			limit = resultPartBytes
 		}
 		var result journal.ResultPart
-		result, err = r.store.ResultPart(ctx, at.Run, req.GetResultOffset(), limit)
+		result, err = r.store.Results.Part(ctx, at.Run, req.GetResultOffset(), limit)
 		response.ResultJson, response.ResultPart, response.ResultSize = result.Whole, result.Bytes, result.Size
 	} else if at.Run.GetAttempt() > 1 && !at.Run.IsLive() {
-		response.EarlierAttempt, response.EarlierResultJson, err = r.store.EarlierResult(ctx, req.GetId())
+		response.EarlierAttempt, response.EarlierResultJson, err = r.store.Results.Earlier(ctx, req.GetId())
 	}
 	return response, err
 }
 
 // List gives a page of runs, newest first, and the token of the next page if there is one.
 func (r *Reader) List(ctx context.Context, filter journal.Filter, size int, token string) (_ []*runnerv1.Run, next string, err error) {
-	page, next, err := r.store.List(ctx, filter, size, token)
+	page, next, err := r.store.Runs.List(ctx, filter, size, token)
 	if err != nil {
 		return nil, "", err
 	}
@@ -68,7 +68,7 @@ func (r *Reader) View(ctx context.Context, id string, attempt int32) (*runnerv1.
 	} else if earlier {
 		return r.earlierView(ctx, id, attempt)
 	}
-	view, err := r.store.View(ctx, at.Run)
+	view, err := r.store.Events.View(ctx, at.Run)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +98,7 @@ func (r *Reader) Call(ctx context.Context, req *runnerv1.GetCallRequest) (*runne
 			return nil, err
 		}
 	}
-	err = r.store.EachMessage(ctx, req.GetId(), call.GetRecord(), func(message *agentv1.Message) error {
+	err = r.store.Transcripts.Each(ctx, req.GetId(), call.GetRecord(), func(message *agentv1.Message) error {
 		if output := commandOutput(call, value, message); output != nil {
 			message.Text = join(output)
 		}
@@ -118,7 +118,7 @@ func (r *Reader) Calls(ctx context.Context, req *runnerv1.ReadCallsRequest, send
 	if err != nil {
 		return err
 	}
-	values, err := r.store.Values(ctx, req.GetId())
+	values, err := r.store.History.Values(ctx, req.GetId())
 	if err != nil {
 		return err
 	}
@@ -132,7 +132,7 @@ func (r *Reader) Calls(ctx context.Context, req *runnerv1.ReadCallsRequest, send
 		case req.GetAttempt() == 0:
 			full.ResultJson, err = values.JSON(ctx, call.GetRecord())
 		default:
-			full.ResultJson, err = r.store.ValueBefore(ctx, req.GetId(), call.GetRecord(), journal.AttemptStart(req.GetAttempt()+1))
+			full.ResultJson, err = r.store.History.ValueBefore(ctx, req.GetId(), call.GetRecord(), journal.AttemptStart(req.GetAttempt()+1))
 		}
 		if err == nil && req.Label != nil {
 			err = r.addBackground(ctx, req.GetId(), full)
@@ -141,7 +141,7 @@ func (r *Reader) Calls(ctx context.Context, req *runnerv1.ReadCallsRequest, send
 			return err
 		}
 		sender := newCallSender(req, full, send)
-		if err := r.store.EachMessage(ctx, req.GetId(), call.GetRecord(), sender.add); err != nil {
+		if err := r.store.Transcripts.Each(ctx, req.GetId(), call.GetRecord(), sender.add); err != nil {
 			return err
 		}
 		huge := len(sender.value) > hugeValue

@@ -10,11 +10,11 @@ import (
 
 // Digests gives, by record, what each call asked and what it last returned. It holds one result at a time.
 func (r *Reader) Digests(ctx context.Context, id string) (map[int64]*runnerv1.CallDigests, error) {
-	if _, err := r.store.Run(ctx, id); err != nil {
+	if _, err := r.store.Runs.Get(ctx, id); err != nil {
 		return nil, err
 	}
 	digests := map[int64]*runnerv1.CallDigests{}
-	return digests, r.store.History(ctx, id, func(entry *journalv1.Entry) {
+	return digests, r.store.History.Each(ctx, id, func(entry *journalv1.Entry) {
 		record := entry.GetRecord()
 		if record == nil {
 			return

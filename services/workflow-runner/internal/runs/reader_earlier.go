@@ -20,7 +20,7 @@ func earlierAttempt(run *runnerv1.Run, attempt int32) (bool, error) {
 
 // earlierView gives the calls and logs of an attempt before the latest.
 func (r *Reader) earlierView(ctx context.Context, id string, attempt int32) (*runnerv1.GetRunViewResponse, error) {
-	view, err := r.store.EarlierView(ctx, id, attempt)
+	view, err := r.store.Events.EarlierView(ctx, id, attempt)
 	if err != nil {
 		return nil, err
 	}
@@ -41,13 +41,13 @@ func (r *Reader) findCall(ctx context.Context, at location, id uint32, attempt i
 	}
 	if earlier {
 		call, err = r.earlierCall(ctx, runID, id, attempt)
-	} else if call, err = r.store.Call(ctx, at.Run, id); err == nil && at.cutOff {
+	} else if call, err = r.store.Events.Call(ctx, at.Run, id); err == nil && at.cutOff {
 		cancelOpenCalls([]*runnerv1.Call{call})
 	}
 	if err != nil || !hasResult(call) {
 		return call, "", err
 	}
-	value, err = r.store.ValueBefore(ctx, runID, call.GetRecord(), journal.AttemptStart(cmp.Or(attempt, at.Run.GetAttempt())+1))
+	value, err = r.store.History.ValueBefore(ctx, runID, call.GetRecord(), journal.AttemptStart(cmp.Or(attempt, at.Run.GetAttempt())+1))
 	return call, value, err
 }
 
@@ -68,13 +68,13 @@ func (r *Reader) addBackground(ctx context.Context, runID string, full *runnerv1
 	if full.GetCall().GetRecord() == 0 {
 		return nil
 	}
-	record, err := r.store.Record(ctx, runID, full.GetCall().GetRecord())
+	record, err := r.store.History.Record(ctx, runID, full.GetCall().GetRecord())
 	if err != nil {
 		return err
 	}
-	if full.System, err = r.store.SystemMessage(ctx, runID, record.GetSystem()); err != nil {
+	if full.System, err = r.store.History.SystemMessage(ctx, runID, record.GetSystem()); err != nil {
 		return err
 	}
-	full.PreviousResultJson, err = r.store.PreviousValue(ctx, runID, record)
+	full.PreviousResultJson, err = r.store.History.PreviousValue(ctx, runID, record)
 	return err
 }

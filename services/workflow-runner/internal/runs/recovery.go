@@ -34,7 +34,7 @@ func (r *Recovery) RecoverAll(ctx context.Context) error { return r.recoverAll(c
 
 // recoverAll can be limited to the runs whose owner is gone.
 func (r *Recovery) recoverAll(ctx context.Context, onlyOrphans bool) error {
-	candidates, err := r.store.Recoverable(ctx)
+	candidates, err := r.store.Runs.Recoverable(ctx)
 	for _, stored := range candidates {
 		if len(r.workspaces) > 0 && !slices.Contains(r.workspaces, stored.Run.GetWorkspace()) {
 			continue
@@ -53,7 +53,7 @@ func (r *Recovery) recoverAll(ctx context.Context, onlyOrphans bool) error {
 
 // resume continues a run as it was, or completes the pause that it was in. See Locator.acquire for unresponsive.
 func (r *Recovery) resume(ctx context.Context, id string, unresponsive ownership.Holder) error {
-	stored, err := r.store.Run(ctx, id)
+	stored, err := r.store.Runs.Get(ctx, id)
 	if err != nil {
 		return err
 	}

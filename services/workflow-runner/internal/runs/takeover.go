@@ -14,7 +14,7 @@ import (
 type takeover struct{ p *clustered }
 
 func (t takeover) Lease(ctx context.Context, runID string) (ownership.Holder, error) {
-	stored, err := t.p.store.Run(ctx, runID)
+	stored, err := t.p.store.Runs.Get(ctx, runID)
 	return stored.Lease, err
 }
 

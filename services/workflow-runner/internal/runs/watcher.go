@@ -122,7 +122,7 @@ func (w *watch) relay(ctx context.Context, route ownership.Route) (over bool, er
 func (w *watch) finish(ctx context.Context, at location) error {
 	var cancelled []*runnerv1.Call
 	if at.cutOff {
-		view, err := w.store.View(ctx, at.Run)
+		view, err := w.store.Events.View(ctx, at.Run)
 		if err != nil {
 			return err
 		}
@@ -135,7 +135,7 @@ func (w *watch) finish(ctx context.Context, at location) error {
 func (w *watch) catchUp(ctx context.Context, summary *runnerv1.Run, calls []*runnerv1.Call) error {
 	nextAttempt := journal.AttemptStart(summary.GetAttempt() + 1)
 	for more := true; more; {
-		events, hasMore, err := w.store.Events(ctx, w.id, w.after)
+		events, hasMore, err := w.store.Events.Page(ctx, w.id, w.after)
 		if err != nil {
 			return err
 		}
