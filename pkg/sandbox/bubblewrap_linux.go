@@ -71,7 +71,13 @@ func (b *backend) start(ctx context.Context, spec proc.Spec, g *guard) (*proc.Pr
 		prelude := fmt.Sprintf(`{ : < /dev/tcp/127.0.0.1/%d; } 2>/dev/null; exec "$@"`, proxyPort)
 		argv = append([]string{"bash", "--norc", "-c", prelude, "skein"}, spec.Argv...)
 	}
-	options := bubblewrapOptions(g.view, g.cacheLayers, spec.Dir)
+	copies := openSmallSystemFiles(g.view)
+	defer func() {
+		for _, file := range copies {
+			_ = file.Close()
+		}
+	}()
+	options := bubblewrapOptions(g.view, g.cacheLayers, copies, spec.Dir)
 	if g.profile.Open {
 		options = append(options, "--share-net")
 	} else {
@@ -83,7 +89,7 @@ func (b *backend) start(ctx context.Context, spec proc.Spec, g *guard) (*proc.Pr
 		spec.Env = nil
 	}
 	spec.Argv = slices.Concat([]string{b.program}, options, []string{"--"}, argv)
-	spec.Dir, spec.ExtraFiles, spec.BeforeStart = "/", []*os.File{filter}, watch.Attach
+	spec.Dir, spec.ExtraFiles, spec.BeforeStart = "/", append([]*os.File{filter}, copies...), watch.Attach
 	spec.AfterEnd = func() {
 		stopProxy()
 		g.setUpFailed.Store(!watch.Close())
@@ -112,7 +118,27 @@ func pipeOf(data []byte) (*os.File, error) {
 	return reader, nil
 }
 
-func bubblewrapOptions(v view, layers map[string]*cacheLayer, dir string) []string {
+// openSmallSystemFiles opens those of /etc, such as passwd, that bubblewrap can copy in less time than it takes to mount them.
+func openSmallSystemFiles(v view) (files []*os.File) {
+	const maxBytes = 256 << 10
+	for path, m := range v {
+		_, outer := v.at(filepath.Dir(path))
+		if m.kind != readOnly || m.source != path || outer.kind != empty || !strings.HasPrefix(path, "/etc/") {
+			continue
+		}
+		info, err := os.Stat(path)
+		if err != nil || info.Mode() != 0o644 || info.Size() > maxBytes {
+			continue
+		}
+		if file, err := os.Open(path); err == nil {
+			files = append(files, file)
+		}
+	}
+	return files
+}
+
+// bubblewrapOptions expects the filter to be the first extra file, and the copies the next ones.
+func bubblewrapOptions(v view, layers map[string]*cacheLayer, copies []*os.File, dir string) []string {
 	options := []string{"--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--seccomp", fmt.Sprint(proc.FirstExtraFile)}
 	var sealed []string
 	if v["/"].kind == empty {
@@ -126,7 +152,11 @@ func bubblewrapOptions(v view, layers map[string]*cacheLayer, dir string) []stri
 			// A device cannot be opened on such a mount. An empty file would pass for the real one's content.
 			options = append(options, "--ro-bind", os.DevNull, path)
 		case readOnly:
-			options = append(options, "--ro-bind-try", m.source, path)
+			if i := slices.IndexFunc(copies, func(file *os.File) bool { return file.Name() == path }); i >= 0 {
+				options = append(options, "--file", fmt.Sprint(proc.FirstExtraFile+1+i), path)
+			} else {
+				options = append(options, "--ro-bind-try", m.source, path)
+			}
 		case editable, private:
 			options = append(options, "--bind", m.source, path)
 		case overlay:

@@ -152,7 +152,8 @@ func TestOnlyToolchainsAndCachesOfTheHomeFolderAreSeen(t *testing.T) {
 	s.want("mytool; cat ~/.cargo/registry/c ~/go/pkg/mod/m", "library\ncrate\nmodule")
 	s.run("grep -r SEC " + s.top)
 	s.wantBlocked("cat ~/notes.txt", "reading "+home+"/notes.txt")
-	s.want("test ! -e /etc/shadow", "")
+	s.want("test ! -e /etc/shadow && cksum /etc/passwd; ls /proc/self/fd", s.outside("cksum /etc/passwd")+"\n0\n1\n2\n3")
+	s.want("test ! -w /etc/passwd", "")
 }
 
 func TestSkeinsFolderIsHiddenInsideTheProjectToo(t *testing.T) {
