@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/proc"
@@ -47,6 +50,10 @@ func candidates(program string) []*backend {
 }
 
 func (b *backend) start(ctx context.Context, spec proc.Spec, g *guard) (*proc.Process, error) {
+	// A file or a socket that Skein's own parent left open would be inherited, past every check. Go's are all marked already.
+	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+		return nil, fmt.Errorf("keep inherited files from the command, which needs Linux 5.19: %w", err)
+	}
 	filter, err := pipeOf(supervisor.ForbiddenCalls())
 	if err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -152,8 +153,16 @@ func TestOnlyToolchainsAndCachesOfTheHomeFolderAreSeen(t *testing.T) {
 	s.want("mytool; cat ~/.cargo/registry/c ~/go/pkg/mod/m", "library\ncrate\nmodule")
 	s.run("grep -r SEC " + s.top)
 	s.wantBlocked("cat ~/notes.txt", "reading "+home+"/notes.txt")
-	s.want("test ! -e /etc/shadow && cksum /etc/passwd; ls /proc/self/fd", s.outside("cksum /etc/passwd")+"\n0\n1\n2\n3")
-	s.want("test ! -w /etc/passwd", "")
+	s.want("test ! -e /etc/shadow && test ! -w /etc/passwd && cksum /etc/passwd", s.outside("cksum /etc/passwd"))
+}
+
+func TestACommandInheritsNoOpenFile(t *testing.T) {
+	s := newSite(t, "echo SECRET > ~/notes")
+	// Unlike os.Open, this leaves it open in child processes, as a shell's `3< notes` does.
+	fd, err := syscall.Open(s.snapshot.HomeDir+"/notes", syscall.O_RDONLY, 0)
+	s.must(err)
+	defer syscall.Close(fd)
+	s.want("ls /proc/self/fd", "0\n1\n2\n3") // the last is the listing's own
 }
 
 func TestSkeinsFolderIsHiddenInsideTheProjectToo(t *testing.T) {
