@@ -35,6 +35,7 @@ func TestOnlyAWorktreeWithoutWorkIsRemoved(t *testing.T) {
 	for name, work := range map[string]string{
 		"clean":           "touch a",
 		"clean-caches":    "mkdir -p node_modules/x out/target; touch node_modules/x/y out/target/CACHEDIR.TAG out/target/bin out/a.pyc",
+		"clean-drafts":    "mkdir out; echo half | tee sub/.skein-D4UDYLAZER7L out/.skein-D4UDYLAZER7L",
 		"clean-gone":      `rm -rf "$PWD"`,
 		"clean-looked":    "git checkout -q HEAD~",
 		"edited":          "echo x > a",
@@ -127,7 +128,7 @@ func TestAContinuedAgentIsBackOnItsBranch(t *testing.T) {
 
 func TestReusedFilesCarryNothingOver(t *testing.T) {
 	p := newProject(t, "mkdir -p node_modules/dep; echo 1 > .env; echo .env > .worktreeinclude")
-	first, _ := p.visit(isolated("1"), "mkdir out empty; touch out/a.pyc node_modules/installed; ls -i sub/b")
+	first, _ := p.visit(isolated("1"), "mkdir out empty; touch .skein-D4UDYLAZER7L out/a.pyc node_modules/installed; ls -i sub/b")
 	p.sh("echo edited > a; echo 2 > .env")
 	second, _ := p.visit(isolated("2"), "ls -i sub/b; cat a .env; ls . node_modules; git status --short")
 	equal(t, "seen", second, first+"\nedited\n2\n.:\na\nnode_modules\nsub\n\nnode_modules:\ndep")

@@ -111,7 +111,8 @@ func (w *work) readFolder(ctx context.Context, c *checkout, r *record, alone boo
 	if alone {
 		git = git.With("GIT_OPTIONAL_LOCKS=1")
 	}
-	if w.status, err = readStatus(ctx, git, w.inventory.Holds); err != nil {
+	notTheAgents := func(path string) bool { return w.inventory.Holds(path) || untracked.IsDraft(path) }
+	if w.status, err = readStatus(ctx, git, notTheAgents); err != nil {
 		return err
 	}
 	if w.last = w.head; w.head == "" {

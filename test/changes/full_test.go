@@ -5,6 +5,7 @@ package changes_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -64,6 +65,7 @@ func TestKillsOfTheBinaryLoseNoChange(t *testing.T) {
 				want = append(want, file.Path)
 			}
 		}
+		slices.Sort(want)
 		before := s.Git("rev-parse", "HEAD")
 		kill("apply", s.Start("apply", id, "--commit"))
 		s.Run("apply", id, "--commit").Want(0)
