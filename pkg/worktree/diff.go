@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/gitrepo"
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/worktree/internal/untracked"
@@ -177,8 +178,8 @@ func wholeFile(path, sign, headerFormat string) (hunk string, binary bool) {
 	var content []byte
 	if target, err := os.Readlink(path); err == nil {
 		content = []byte(target)
-	} else if info.Mode().IsRegular() && info.Size() <= maxTextBytes {
-		content, _ = os.ReadFile(path)
+	} else if info.Mode().IsRegular() {
+		content, _ = files.ReadResolved(path, maxTextBytes)
 	}
 	if len(content) == 0 || bytes.IndexByte(content, 0) >= 0 {
 		return "", true

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/skein/skein/pkg/files"
 )
 
 const lockPollInterval = 3 * time.Millisecond
@@ -33,7 +35,7 @@ func Copy(from, to string) error {
 		}
 		return os.Symlink(target, to)
 	}
-	source, err := os.Open(from)
+	source, err := files.OpenResolved(from)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/worktree/internal/disk"
 )
@@ -140,7 +141,7 @@ func (s *Supply) mirrorLink(from, to string) error {
 // mirrorFile points the checkout's paths in a text file at the worktree. Otherwise a launcher's #! line,
 // or the .pth file of an editable install, would have tests run the checkout's code.
 func (s *Supply) mirrorFile(from, to string, info fs.FileInfo) error {
-	content, err := os.ReadFile(from)
+	content, err := files.ReadResolved(from, maxCopiedBytes)
 	if err != nil {
 		return err
 	}
