@@ -1,251 +1,137 @@
-import {
-  Background,
-  BaseEdge,
-  getViewportForBounds,
-  Handle,
-  Panel,
-  Position,
-  ReactFlow,
-  ReactFlowProvider,
-  useReactFlow,
-  ViewportPortal,
-  type Edge,
-  type EdgeProps,
-  type Node,
-  type NodeProps,
-} from '@xyflow/react';
-import '@xyflow/react/base.css';
 import { LocateFixed, Maximize, Minus, Plus } from 'lucide-react';
-import { createContext, use, useEffect, useMemo, useRef, useState } from 'react';
+import { useLayoutEffect, useMemo, useRef, useState, type CSSProperties, type FocusEvent } from 'react';
 import { Button, IconButton } from '@/ui/Button';
+import { fitView, MIN_ZOOM, type Size } from './fit';
 import type { GraphNode, GraphProps } from './Graph';
-import { COLUMN_GAP, columnLeft, layOut, NODE_WIDTH, type Shape } from './layout';
+import { COLUMN_GAP, columnLeft, layOut, NODE_WIDTH, type Layout, type Shape } from './layout';
+import { attachViewport, type Viewport } from './viewport';
 
 const BAND_HEIGHT = 44;
-const MIN_ZOOM = 0.1;
 /** Below this the cards cannot be read, so the first view shows a part of the graph instead of all. */
 const READABLE_ZOOM = 0.62;
 
-// Content reaches the cards around React Flow, so it only hears of changes in structure.
-const Cards = createContext<{ byId: Map<string, GraphNode> } & Pick<GraphProps, 'selected' | 'onSelect'>>({
-  byId: new Map(),
-});
-
-function CardNode({ id }: NodeProps) {
-  return (
-    <>
-      <Handle type="target" position={Position.Left} />
-      <Card id={id} />
-      <Handle type="source" position={Position.Right} />
-    </>
-  );
-}
-
-function Card({ id }: { id: string }) {
-  const { byId, selected, onSelect } = use(Cards);
-  const node = byId.get(id);
-  if (!node) return null;
-  if (!onSelect) {
-    return (
-      <div className="graph-card" data-tone={node.tone}>
-        {node.content}
-      </div>
-    );
-  }
-  return (
-    <button
-      type="button"
-      className="graph-card"
-      data-id={id}
-      data-tone={node.tone}
-      aria-pressed={id === selected}
-      onClick={() => onSelect(id)}
-    >
-      {node.content}
-    </button>
-  );
-}
-
-function Thread({ source, target, data }: EdgeProps<Edge<{ path: string }>>) {
-  const { byId, selected } = use(Cards);
-  const lit = selected === source || selected === target;
-  const slack = byId.get(target)?.tone === 'idle';
-  return (
-    <BaseEdge
-      path={data?.path ?? ''}
-      interactionWidth={0}
-      className={`thread ${lit ? 'lit' : ''} ${slack ? 'slack' : ''}`}
-    />
-  );
-}
-
-const nodeTypes = { card: CardNode };
-const edgeTypes = { thread: Thread };
-
-function useStructure(nodes: GraphNode[]) {
+/** Lays the graph out again only when its structure changes, and not for news in a card. */
+function useLayout(nodes: GraphNode[]): Layout {
   const structure = JSON.stringify(
     nodes.map(({ id, column, height, after }): Shape => ({ id, column, height, after })),
   );
-  return useMemo(() => {
-    const shapes = JSON.parse(structure) as Shape[];
-    const { positions, edges, width, height } = layOut(shapes);
-    const flowNodes = shapes.map(({ id, height }): Node => ({
-      id,
-      type: 'card',
-      data: {},
-      position: positions.get(id) ?? { x: 0, y: 0 },
-      width: NODE_WIDTH,
-      height,
-      handles: [
-        { type: 'target', position: Position.Left, x: 0, y: height / 2 },
-        { type: 'source', position: Position.Right, x: NODE_WIDTH, y: height / 2 },
-      ],
-    }));
-    const flowEdges = edges.map(({ source, target, path }, index): Edge => ({
-      id: String(index),
-      type: 'thread',
-      source,
-      target,
-      data: { path },
-    }));
-    return { flowNodes, flowEdges, width, height };
-  }, [structure]);
+  return useMemo(() => layOut(JSON.parse(structure) as Shape[]), [structure]);
 }
 
-function useSize() {
-  const ref = useRef<HTMLDivElement>(null);
-  const [size, setSize] = useState({ width: 0, height: 0 });
-  useEffect(() => {
-    const observer = new ResizeObserver(([entry]) => entry && setSize(entry.contentRect));
-    if (ref.current) observer.observe(ref.current);
-    return () => observer.disconnect();
-  }, []);
-  return [ref, size] as const;
-}
-
-function Flow({ nodes, bands = [], selected, locate, inline, onSelect }: GraphProps) {
-  const flow = useReactFlow();
-  const { flowNodes, flowEdges, width, height } = useStructure(nodes);
-  const [frame, size] = useSize();
-  const cards = useMemo(
-    () => ({ byId: new Map(nodes.map((node) => [node.id, node])), selected, onSelect }),
-    [nodes, selected, onSelect],
-  );
+export default function Canvas({ nodes, bands = [], selected, locate, inline = false, onSelect }: GraphProps) {
+  const { positions, edges, width, height } = useLayout(nodes);
+  const byId = new Map(nodes.map((node) => [node.id, node]));
+  const frame = useRef<HTMLDivElement>(null);
+  const content = useRef<HTMLDivElement>(null);
+  const viewport = useRef<Viewport>(undefined);
+  const [room, setRoom] = useState<Size>();
   // The view follows the graph and the window until the reader takes over.
   const [view, setView] = useState<'readable' | 'whole' | 'manual'>(inline ? 'whole' : 'readable');
 
-  const top = bands.length > 0 ? -BAND_HEIGHT : 0;
-  const anchor = flowNodes.find((node) => node.id === (selected ?? locate?.id))?.position;
-  useEffect(() => {
-    if (view === 'manual' || size.width === 0) return;
-    const margin = inline ? 12 : 28;
-    const bounds = { x: 0, y: top, width, height: height - top };
-    const fit = getViewportForBounds(
-      bounds,
-      size.width,
-      size.height,
-      view === 'whole' ? MIN_ZOOM : READABLE_ZOOM,
-      inline ? 1 : 1.1,
-      `${margin}px`,
-    );
-    // Along an axis that overflows, centre on the anchor without leaving the graph.
-    const place = (centred: number, start: number, length: number, room: number, focus: number) =>
-      length * fit.zoom <= room - margin
-        ? centred
-        : Math.min(
-            margin - start * fit.zoom,
-            Math.max(room - margin - (start + length) * fit.zoom, room / 2 - focus * fit.zoom),
-          );
-    void flow.setViewport({
-      zoom: fit.zoom,
-      x: place(fit.x, 0, width, size.width, (anchor?.x ?? 0) + NODE_WIDTH / 2),
-      y: place(fit.y, top, bounds.height, size.height, anchor?.y ?? 0),
-    });
-  }, [flow, view, size, inline, top, width, height, anchor]);
+  useLayoutEffect(() => {
+    if (!frame.current || !content.current) return;
+    viewport.current = attachViewport(frame.current, content.current, { inline, onGesture: () => setView('manual') });
+    const observer = new ResizeObserver(([entry]) => setRoom(entry?.contentRect));
+    observer.observe(frame.current);
+    return () => {
+      observer.disconnect();
+      viewport.current?.detach();
+    };
+  }, [inline]);
 
-  function centre(id: string | undefined, zoom: number) {
-    const node = flowNodes.find((candidate) => candidate.id === id);
-    if (!node) return;
+  const top = bands.length > 0 ? -BAND_HEIGHT : 0;
+  const anchor = positions.get(selected ?? locate?.id ?? '');
+  useLayoutEffect(() => {
+    if (view === 'manual' || !room?.width) return;
+    const limits = {
+      margin: inline ? 12 : 28,
+      minZoom: view === 'whole' ? MIN_ZOOM : READABLE_ZOOM,
+      maxZoom: inline ? 1 : 1.1,
+      focus: { x: (anchor?.x ?? 0) + NODE_WIDTH / 2, y: anchor?.y ?? 0 },
+    };
+    viewport.current?.show(fitView({ x: 0, y: top, width, height: height - top }, room, limits));
+  }, [view, room, inline, top, width, height, anchor]);
+
+  function centre(id: string, leastZoom: number) {
+    const [corner, node] = [positions.get(id), byId.get(id)];
+    if (!corner || !node) return;
     setView('manual');
-    void flow.setCenter(node.position.x + NODE_WIDTH / 2, node.position.y + (node.height ?? 0) / 2, {
-      zoom,
-      duration: 200,
-    });
+    viewport.current?.centre({ x: corner.x + NODE_WIDTH / 2, y: corner.y + node.height / 2 }, leastZoom);
   }
 
   function zoomBy(factor: number) {
     setView('manual');
-    void flow.zoomTo(flow.getZoom() * factor, { duration: 120 });
+    viewport.current?.zoomBy(factor);
+  }
+
+  /** Brings a card into view that the keyboard has reached. */
+  function reveal({ target, currentTarget }: FocusEvent<HTMLElement>) {
+    const card = target.getBoundingClientRect();
+    const edge = currentTarget.getBoundingClientRect();
+    const hidden = card.left < edge.left || card.right > edge.right || card.top < edge.top || card.bottom > edge.bottom;
+    if (hidden && target.matches(':focus-visible')) centre(target.dataset.id ?? '', MIN_ZOOM);
   }
 
   return (
-    <Cards value={cards}>
-      <ReactFlow
-        ref={frame}
-        nodes={flowNodes}
-        edges={flowEdges}
-        nodeTypes={nodeTypes}
-        edgeTypes={edgeTypes}
-        minZoom={MIN_ZOOM}
-        maxZoom={2}
-        nodesDraggable={false}
-        nodesConnectable={false}
-        nodesFocusable={false}
-        edgesFocusable={false}
-        elementsSelectable={false}
-        deleteKeyCode={null}
-        panActivationKeyCode={null}
-        panOnScroll={!inline}
-        zoomOnScroll={false}
-        zoomOnDoubleClick={false}
-        preventScrolling={!inline}
-        onMove={(event) => event && setView('manual')}
-        onFocus={({ target, currentTarget }) => {
-          const card = target.getBoundingClientRect();
-          const room = currentTarget.getBoundingClientRect();
-          const hidden =
-            card.left < room.left || card.right > room.right || card.top < room.top || card.bottom > room.bottom;
-          if (hidden && target.matches(':focus-visible')) centre(target.dataset.id, flow.getZoom());
-        }}
-      >
-        <Background gap={20} size={1.2} color="var(--line-strong)" />
-        <ViewportPortal>
-          {bands.map(({ column, span, content }) => (
+    <>
+      <div ref={frame} className="graph-frame" onFocus={reveal}>
+        {/* Until the frame has been measured, the graph is not in its place. */}
+        <div ref={content} className="graph-content" hidden={!room}>
+          <svg aria-hidden>
+            {edges.map(({ source, target, path }, index) => {
+              const lit = selected === source || selected === target;
+              const slack = byId.get(target)?.tone === 'idle';
+              return <path key={index} d={path} className={`thread ${lit ? 'lit' : ''} ${slack ? 'slack' : ''}`} />;
+            })}
+          </svg>
+          {bands.map((band) => (
             <div
-              key={column}
+              key={band.column}
               className="graph-band"
-              style={{ left: columnLeft(column), top, width: columnLeft(span) - COLUMN_GAP }}
+              style={{ left: columnLeft(band.column), top, width: columnLeft(band.span) - COLUMN_GAP }}
             >
-              {content}
+              {band.content}
             </div>
           ))}
-        </ViewportPortal>
-        <Panel position="bottom-left" className="graph-tools card">
-          <IconButton icon={Minus} label="Zoom out" data-repeats onClick={() => zoomBy(0.8)} />
-          <IconButton icon={Plus} label="Zoom in" data-repeats onClick={() => zoomBy(1.25)} />
-          <IconButton icon={Maximize} label="Fit to view" onClick={() => setView('whole')} />
-          {locate && (
-            <Button
-              variant="quiet"
-              icon={LocateFixed}
-              onClick={() => {
-                onSelect?.(locate.id);
-                centre(locate.id, Math.max(1, flow.getZoom()));
-              }}
-            >
-              {locate.label}
-            </Button>
-          )}
-        </Panel>
-      </ReactFlow>
-    </Cards>
+          {[...byId.values()].map((node) => {
+            const { x, y } = positions.get(node.id) ?? {};
+            const box = { left: x, top: y, width: NODE_WIDTH, height: node.height };
+            return <Card key={node.id} node={node} box={box} selected={selected} onSelect={onSelect} />;
+          })}
+        </div>
+      </div>
+      <div className="graph-tools card">
+        <IconButton icon={Minus} label="Zoom out" data-repeats onClick={() => zoomBy(0.8)} />
+        <IconButton icon={Plus} label="Zoom in" data-repeats onClick={() => zoomBy(1.25)} />
+        <IconButton icon={Maximize} label="Fit to view" onClick={() => setView('whole')} />
+        {locate && (
+          <Button
+            variant="quiet"
+            icon={LocateFixed}
+            onClick={() => {
+              onSelect?.(locate.id);
+              centre(locate.id, 1);
+            }}
+          >
+            {locate.label}
+          </Button>
+        )}
+      </div>
+    </>
   );
 }
 
-export default function Canvas(props: GraphProps) {
+interface CardProps extends Pick<GraphProps, 'selected' | 'onSelect'> {
+  node: GraphNode;
+  box: CSSProperties;
+}
+
+function Card({ node: { id, tone, content }, box, selected, onSelect }: CardProps) {
+  const look = { className: 'graph-card', style: box, 'data-tone': tone };
+  if (!onSelect) return <div {...look}>{content}</div>;
   return (
-    <ReactFlowProvider>
-      <Flow {...props} />
-    </ReactFlowProvider>
+    <button {...look} type="button" data-id={id} aria-pressed={id === selected} onClick={() => onSelect(id)}>
+      {content}
+    </button>
   );
 }

@@ -29,7 +29,7 @@ export interface GraphProps {
 
 const Canvas = lazy(() => import('./Canvas'));
 
-/** A dependency graph. React Flow and dagre load when the first one is shown. */
+/** A dependency graph. The code that lays it out loads when the first one is shown. */
 export function Graph(props: GraphProps) {
   return (
     <div className={props.inline ? 'graph inline' : 'graph fill'} role="group" aria-label={props.label}>
