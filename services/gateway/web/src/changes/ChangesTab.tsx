@@ -3,7 +3,7 @@ import { useState } from 'react';
 import type { Change } from '@/api/types';
 import { plural } from '@/lib/format';
 import { Button, IconButton } from '@/ui/Button';
-import { Empty, Fold, Pending } from '@/ui/Content';
+import { Empty, Fold, Notice, Pending } from '@/ui/Content';
 import { DiffStat } from '@/ui/Diff';
 import { canApply, canDiscard, isOpen, useChanges, useMayChange, type Owner } from './data';
 import { ApplyDialog, DiscardDialog } from './Dialogs';
@@ -13,13 +13,13 @@ import { Files, StateBadge } from './Files';
 const UNFOLDED_CHANGES = 5;
 
 export default function ChangesTab({ owner }: { owner: Owner }) {
-  const { changes, error } = useChanges(owner);
+  const { changes, setAside, error } = useChanges(owner);
   const [choices, setChoices] = useState<Partial<Record<string, boolean>>>({});
   const [applying, setApplying] = useState<Change[]>();
   const [discarding, setDiscarding] = useState<Change>();
   const mayChange = useMayChange(owner);
   if (!changes) return <Pending error={error} />;
-  if (changes.length === 0) {
+  if (changes.length === 0 && !setAside) {
     return (
       <Empty icon={GitPullRequestArrow} title="No changes in worktrees">
         What isolated agents change waits here, until you apply or discard it.
@@ -46,6 +46,11 @@ export default function ChangesTab({ owner }: { owner: Owner }) {
             Apply…
           </Button>
         </div>
+      )}
+      {setAside && (
+        <Notice tone="idle" title="Files from removed worktrees that are in no change were set aside">
+          <code>{setAside}</code>
+        </Notice>
       )}
       {changes.map((change) => (
         <section key={change.name} className="card change" aria-label={change.label}>

@@ -41,13 +41,14 @@ export function ApplyDialog({ owner, changes, onClose }: { owner: Owner; changes
   const { isAdmin } = useCaller();
   const [test, setTest] = useState('');
   const [commit, setCommit] = useState(false);
+  const [noVerify, setNoVerify] = useState(false);
   const [message, setMessage] = useState('');
   const [branch, setBranch] = useState('');
   const { mutate, isPending, error, data } = useMutation({
     meta: { showsError: true },
     async mutationFn({ resolve }: { resolve: boolean }) {
       const calls = changes.map(({ name }) => name ?? '');
-      const committing = commit && { commit, message, branch: branch.trim() };
+      const committing = commit && { commit, message, branch: branch.trim(), noVerify };
       const outcome = await applyChanges(owner, { calls, test: test.trim(), resolve, ...committing });
       if (outcome.resolution) {
         const { workspace, script } = outcome.resolution;
@@ -91,6 +92,10 @@ export function ApplyDialog({ owner, changes, onClose }: { owner: Owner; changes
       </label>
       {commit && field('Message', message, setMessage, 'A list of the changes')}
       {commit && field('New branch', branch, setBranch, 'Stay on the present one')}
+      <label className="row" hidden={!commit}>
+        <input type="checkbox" checked={noVerify} onChange={(event) => setNoVerify(event.target.checked)} />
+        Skip git’s hooks
+      </label>
       {data && <Obstacle outcome={data} onResolve={() => mutate({ resolve: true })} />}
     </Dialog>
   );
@@ -101,8 +106,7 @@ function announce({ applied = [], commit, setAside = [] }: ApplyOutcome) {
     `Applied ${plural(applied.length, 'change')}${commit ? `, as the commit ${commit.slice(0, 12)}` : ''}.`,
     'good',
   );
-  if (setAside.length > 0)
-    toast(`Ignored files that would have overwritten others are in:\n${setAside.join('\n')}`, 'wait');
+  if (setAside.length > 0) toast(`Files that were not applied are set aside in:\n${setAside.join('\n')}`, 'wait');
 }
 
 function Obstacle({ outcome: { conflicts = [], test }, onResolve }: { outcome: ApplyOutcome; onResolve: () => void }) {

@@ -1,4 +1,5 @@
 import { keepPreviousData, useQuery } from '@tanstack/react-query';
+import { useState } from 'react';
 import { get, post } from '@/api/http';
 import { queryClient, useCaller } from '@/api/server';
 import type { ApplyChangesRequest, ApplyChangesResponse, Change, GetChangesResponse, Run } from '@/api/types';
@@ -22,12 +23,15 @@ export function useMayChange({ run }: Owner): boolean {
 /** All changes without their patches, or with `call` that call's, with them. */
 export function useChanges({ path, version }: Owner, call?: string) {
   const query = call === undefined ? '' : `?patches=true&calls=${encodeURIComponent(call)}`;
-  const { data, error } = useQuery({
-    queryKey: ['changes', path, call, version],
+  const [asked, setAsked] = useState(version);
+  const { data, error, isFetching } = useQuery({
+    queryKey: ['changes', path, call, asked],
     queryFn: ({ signal }) => get<GetChangesResponse>(`${path}/changes${query}`, signal),
     placeholderData: keepPreviousData,
   });
-  return { changes: data && (data.changes ?? []), error };
+  // Reading many worktrees takes longer than their agents take to end, so a read is finished before the next begins.
+  if (asked !== version && !isFetching) setAsked(version);
+  return { changes: data && (data.changes ?? []), setAside: data?.setAside, error };
 }
 
 async function change<Reply>({ path }: Owner, action: string, body: object): Promise<Reply> {
@@ -49,7 +53,8 @@ export const canDiscard = (change: Change) => isOpen(change) && change.state !==
 
 export const canApply = (change: Change) => canDiscard(change) && change.state !== 'CHANGE_STATE_LOST';
 
-/** Names the worktrees that a deleted run or session has left behind. */
-export function announceKept(paths: string[] = []) {
+/** Names the worktrees, and the folder of other files, that a deleted run or session has left behind. */
+export function announceKept(paths: string[] = [], setAside?: string) {
+  if (setAside) toast(`Files that were set aside from its worktrees stay in:\n${setAside}`, 'wait');
   if (paths.length > 0) toast(`These worktrees hold changes, and stay on disk:\n${paths.join('\n')}`, 'wait');
 }

@@ -41,8 +41,11 @@ export function Controls({ run, onResumeDialog }: { run: Run; onResumeDialog: (d
   const needsChoice = capReached(run) || Boolean(run.heldCommands?.length);
 
   async function erase() {
-    const { keptWorktrees = [] } = await remove<DeleteRunResponse>(url`/v1/runs/${run.id}`);
-    announceKept(keptWorktrees.map(({ path = '' }) => path));
+    const { keptWorktrees = [], setAside } = await remove<DeleteRunResponse>(url`/v1/runs/${run.id}`);
+    announceKept(
+      keptWorktrees.map(({ path = '' }) => path),
+      setAside,
+    );
     navigate('/workflows?tab=history', { replace: true });
     noteRuns({ deletedIds: [run.id ?? ''] });
   }
