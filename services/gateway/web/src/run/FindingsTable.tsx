@@ -1,6 +1,6 @@
 import { useQuery } from '@tanstack/react-query';
 import { ArrowDown, ArrowUp } from 'lucide-react';
-import { useDeferredValue, useMemo, useState, type ReactNode } from 'react';
+import { memo, useDeferredValue, useMemo, useState, type ReactNode } from 'react';
 import { get, url } from '@/api/http';
 import type { Run } from '@/api/types';
 import type { GetFindingsResponseJson } from '@/gen/skein/runner/v1/report_pb';
@@ -52,8 +52,10 @@ function Table({ findings }: { findings: Finding[] }) {
   const search = useDeferredValue(typed);
   const [severity, setSeverity] = useState('');
   const [order, setOrder] = useState<{ column: Column; reversed: boolean }>({ column: 'severity', reversed: false });
-  const [limit, setLimit] = useState(PAGE);
   const shown = useMemo(() => arrange(findings, { search, severity, ...order }), [findings, search, severity, order]);
+  // A new order or filter starts again with one page, since thousands of rows take seconds to draw.
+  const [extended, setExtended] = useState<{ list: Finding[]; limit: number }>();
+  const limit = extended?.list === shown ? extended.limit : PAGE;
 
   return (
     <section className="stack findings" aria-label="Findings">
@@ -113,7 +115,7 @@ function Table({ findings }: { findings: Finding[] }) {
         </table>
       </div>
       {shown.length > limit && (
-        <button type="button" className="link" onClick={() => setLimit(limit * 4)}>
+        <button type="button" className="link" onClick={() => setExtended({ list: shown, limit: limit * 4 })}>
           Show more ({shown.length - limit} left)
         </button>
       )}
@@ -121,7 +123,7 @@ function Table({ findings }: { findings: Finding[] }) {
   );
 }
 
-function Row({ finding }: { finding: Finding }) {
+const Row = memo(function Row({ finding }: { finding: Finding }) {
   const { severity, severityText, title, detail, fix, category, status } = finding;
   const { label, tone } = severities[severityOf(finding)];
   return (
@@ -142,4 +144,4 @@ function Row({ finding }: { finding: Finding }) {
       </td>
     </tr>
   );
-}
+});

@@ -1,9 +1,10 @@
 import type { Spend } from '@/api/types';
 import { formatCost, formatCount } from '@/lib/format';
-import { totalsBy, type Grouping, type Totals } from './spend';
+import { totalsBy, type Grouping } from './spend';
 
 /** More colours than this cannot be told apart, so the rest share the last. */
 const SERIES = 5;
+const OTHERS = 'All others';
 
 export const seriesOf = (rank: number): number => Math.min(rank, SERIES);
 
@@ -21,12 +22,14 @@ interface Props {
 export function SpendChart({ rows, days, by, names, measure }: Props) {
   const format = (amount: number) => (measure === 'cost' ? formatCost(amount) : `${formatCount(amount)} tokens`);
   const rank = new Map(names.map((name, index) => [name, index]));
-  const rankOf = (part: Totals) => rank.get(part.name) ?? 0;
+  const rankOf = (name: string) => rank.get(name) ?? SERIES;
+  // The names that share the last colour make one part of a bar, however many they are.
+  const partOf = ({ [by]: name = '' }: Spend) => (rankOf(name) < SERIES ? name : OTHERS);
   const bars = days.map((day) => {
     const parts = totalsBy(
       rows.filter((row) => row.day === day),
-      (row) => row[by] ?? '',
-    ).sort((a, b) => rankOf(a) - rankOf(b));
+      partOf,
+    ).sort((a, b) => rankOf(a.name) - rankOf(b.name));
     return { day, parts, total: parts.reduce((sum, part) => sum + part[measure], 0) };
   });
   const highest = Math.max(...bars.map(({ total }) => total));
@@ -39,7 +42,7 @@ export function SpendChart({ rows, days, by, names, measure }: Props) {
             {parts.map((part) => (
               <span
                 key={part.name}
-                data-series={seriesOf(rankOf(part))}
+                data-series={seriesOf(rankOf(part.name))}
                 title={`${day} · ${part.name}: ${format(part[measure])}`}
                 style={{ height: `${highest && (100 * part[measure]) / highest}%` }}
               />

@@ -186,7 +186,7 @@ function Comparison({ a, b }: { a: Side; b: Side }) {
               />
             )),
         )}
-        {pairs.length > shown && <Button onClick={() => setShown(shown + PAGE)}>Show more</Button>}
+        {pairs.length > shown && <Button onClick={() => setShown(shown * 4)}>Show more</Button>}
       </Section>
     </>
   );
