@@ -1,6 +1,6 @@
 import react from '@vitejs/plugin-react';
 import type { ProxyOptions } from 'vite';
-import { defineConfig } from 'vitest/config';
+import { defineConfig, type TestUserConfig } from 'vitest/config';
 
 const daemon = process.env.QWEN_DAEMON_URL ?? 'http://127.0.0.1:4170';
 
@@ -12,6 +12,18 @@ const api: ProxyOptions = {
   // /session/<id> is both a page and the root of a session's API.
   bypass: (request) => (request.headers.accept?.includes('text/html') ? '/index.html' : undefined),
 };
+
+const inBrowser = (screen: 'wide' | 'phone', own: TestUserConfig) => ({
+  extends: true as const,
+  test: {
+    provide: { screen },
+    fileParallelism: false,
+    testTimeout: 240_000,
+    hookTimeout: 120_000,
+    expect: { poll: { timeout: 60_000 } },
+    ...own,
+  },
+});
 
 export default defineConfig({
   plugins: [react()],
@@ -29,17 +41,10 @@ export default defineConfig({
   test: {
     projects: [
       { extends: true, test: { name: 'unit', include: ['src/**/*.test.{ts,tsx}'], testTimeout: 120_000 } },
-      {
-        extends: true,
-        test: {
-          name: 'e2e',
-          include: ['e2e/*.test.ts'],
-          fileParallelism: false,
-          testTimeout: 240_000,
-          hookTimeout: 120_000,
-          expect: { poll: { timeout: 60_000 } },
-        },
-      },
+      // The browser tests run on each screen, but for the file that is named after the other.
+      inBrowser('wide', { name: 'wide', include: ['e2e/*.test.ts'], exclude: ['e2e/phone.test.ts'] }),
+      inBrowser('phone', { name: 'phone', include: ['e2e/*.test.ts'], exclude: ['e2e/wide.test.ts'] }),
+      inBrowser('wide', { name: 'bench', include: ['e2e/bench/*.test.ts'], testTimeout: 900_000 }),
     ],
   },
 });

@@ -1,8 +1,21 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import type { ModelRequest, Reply } from './model';
-import { button, MARKUP, openSite, photograph, region, runStatus, say, shows, startRun, tab } from './site';
+import {
+  button,
+  checkView,
+  MARKUP,
+  openSite,
+  pressCard,
+  region,
+  runStatus,
+  say,
+  shows,
+  startRun,
+  tab,
+  uncoverPage,
+} from './site';
 
 /** Follows the order "Write PATH TEXT". */
 function writer({ prompt, turn }: ModelRequest): Reply {
@@ -30,18 +43,19 @@ test("a run's changes are read, tested, resolved, discarded and applied", async 
   await visit('/workflows');
   await startRun(page, 'edit');
   await runStatus(page, 'Completed');
-  await button(page, /Completed reader/).click();
+  await pressCard(page, /Completed reader/);
   await shows(region(page, 'Changes'), 'It changed nothing.');
-  await button(page, /Completed notes/).click();
+  await uncoverPage(page);
+  await pressCard(page, /Completed notes/);
   await shows(region(page, 'Changes'), 'NOTES.md', MARKUP);
-  await photograph(page, 'agent-changes');
+  await checkView(page, 'agent-changes');
   await button(page, 'Close agent').click();
 
   await tab(page, 'Changes').click();
   const changesPage = page.url();
   await shows(region(page, 'title').getByRole('insertion'), '# Lantern 2');
   await shows(region(page, 'title').getByRole('insertion').locator('[data-token=section]'), '#');
-  await photograph(page, 'changes');
+  await checkView(page, 'changes');
   const dialog = page.getByRole('dialog');
   await button(region(page, 'junk'), 'Discard').click();
   await button(dialog, 'Discard').click();
@@ -51,7 +65,7 @@ test("a run's changes are read, tested, resolved, discarded and applied", async 
   await button(page, 'Apply…').click();
   await button(dialog, 'Apply').click();
   await shows(dialog, 'conflicts in 1 file', 'README.md: title, rival');
-  await photograph(page, 'changes-conflict');
+  await checkView(page, 'changes-conflict');
   await button(dialog, 'Have an agent resolve them').click();
   await page.getByRole('heading', { name: 'resolve-conflicts' }).waitFor();
   await runStatus(page, 'Completed');
@@ -64,6 +78,11 @@ test("a run's changes are read, tested, resolved, discarded and applied", async 
   await shows(dialog, 'the test exited with code 1', '# Lantern Lamp');
   await dialog.getByLabel('Test first').fill('test -f NOTES.md');
   await dialog.getByLabel('Commit the changes').check();
+  writeFileSync(join(workspace, '.git/hooks/pre-commit'), '#!/bin/sh\nexit 1\n', { mode: 0o755 });
+  await button(dialog, 'Apply').click();
+  await shows(dialog.getByRole('alert'), 'hook');
+  await checkView(page, 'changes-hook');
+  await dialog.getByLabel(/Skip git.s hooks/).check();
   await button(dialog, 'Apply').click();
   await shows(page.getByText(/Applied 2 changes, as the commit/));
   await shows(region(page, 'rival'), 'Applied');

@@ -1,5 +1,5 @@
 import { test } from 'vitest';
-import { button, openSite, photograph, runStatus, shows, startRun, tab } from './site';
+import { button, checkView, openSite, runStatus, shows, startRun, tab } from './site';
 
 test('a run is exported, deleted and imported again', async () => {
   const { page, save, visit } = await openSite();
@@ -12,7 +12,7 @@ test('a run is exported, deleted and imported again', async () => {
   await button(page.getByRole('dialog'), /Delete/).click();
 
   const [picker] = await Promise.all([page.waitForEvent('filechooser'), button(page, 'Import a run').click()]);
-  await photograph(page, 'import');
+  await checkView(page, 'import');
   await picker.setFiles(await file.path());
   await runStatus(page, 'Completed');
   await tab(page, 'Result').click();

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import { expect, test } from 'vitest';
-import { button, MARKUP, openSite, photograph, region, runStatus, shows, startRun, tab } from './site';
+import { button, checkView, MARKUP, openSite, region, runStatus, shows, startRun, tab } from './site';
 
 const confirmed = [
   { path: 'src/b.js', line: 10, level: 'nit', summary: 'A stale comment' },
@@ -21,7 +21,7 @@ test('findings are sorted, filtered and downloaded as a report', async () => {
   const table = region(page, 'Findings');
   const places = () => table.locator('tbody code').allTextContents();
   await shows(table, '3 findings', MARKUP);
-  await photograph(page, 'findings');
+  await checkView(page, 'findings');
   expect(await places()).toEqual(['src/c.js:1', 'src/b.js:9', 'src/b.js:10']);
   await button(table, 'Where').click();
   await expect.poll(places).toEqual(['src/b.js:9', 'src/b.js:10', 'src/c.js:1']);
@@ -41,5 +41,5 @@ test('findings are sorted, filtered and downloaded as a report', async () => {
   expect(await page.locator('img, #markup, script').count()).toBe(0);
   await page.locator('svg a').click();
   await page.getByText('A static site generator').waitFor();
-  await photograph(page, 'report');
+  await checkView(page, 'report');
 });

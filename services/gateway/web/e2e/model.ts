@@ -23,8 +23,8 @@ export interface Reply {
   calls?: [name: string, args: object][];
   /** Rejects the request with status 400. */
   error?: string;
-  /** Rejects it with status 429, and asks for a wait of so many seconds. */
-  throttle?: number;
+  /** Rejects it with this status, and asks for a wait of 30 seconds. */
+  comeBack?: 429 | 503;
 }
 
 type Part = (request: ModelRequest) => Reply | Promise<Reply>;
@@ -56,10 +56,10 @@ export async function startModel() {
       text = [],
       calls = [],
       error,
-      throttle,
+      comeBack,
     } = await part({ prompt: textOf(asked), turn, latest: textOf(messages.at(-1) ?? asked) });
-    if (throttle) {
-      response.writeHead(429, { 'retry-after': String(throttle) }).end('{"error":{"message":"Slow down."}}');
+    if (comeBack) {
+      response.writeHead(comeBack, { 'retry-after': '30' }).end('{"error":{"message":"Try again later."}}');
       return;
     }
     if (error) {

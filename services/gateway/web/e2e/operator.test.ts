@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { Page } from 'playwright-core';
 import { expect, test } from 'vitest';
 import type { CreateTokenResponse } from '@/api/types';
-import { button, gone, openSite, photograph, region, runStatus, say, shows, startRun } from './site';
+import { button, checkView, gone, goTo, openSidebar, openSite, region, runStatus, say, shows, startRun } from './site';
 
 const toggle = (page: Page, name: string) => page.getByRole('switch', { name });
 const modesOf = (page: Page, label: string) => page.getByLabel(label).locator('option').allTextContents();
@@ -19,14 +19,14 @@ test('what the operator fixed shows as fixed, and by what, wherever it matters',
 
   await visit('/workflows');
   await shows(page.getByRole('main'), reason);
-  await page.getByRole('link', { name: 'New task' }).click();
+  await goTo(page, 'New task');
   await shows(page.getByRole('main'), 'What should be done', reason);
   expect(await modesOf(page, 'Approval mode')).toEqual(['Ask first', 'Accept edits']);
   await say(page, 'Improvise');
   await shows(page.getByRole('log'), 'The workflow did not start', 'only named workflows may run here');
-  await photograph(page, 'locked');
+  await checkView(page, 'locked');
 
-  await page.getByRole('link', { name: 'Settings' }).click();
+  await goTo(page, 'Settings');
   await shows(region(page, 'Experimental'), /Fixed by the System settings \(.*system\.json\)/);
   await shows(region(page, 'Workflows'), 'Fixed by the variable QWEN_CODE_WORKFLOW_NAME_ONLY');
   expect(await page.locator('[role=switch]:disabled').count()).toBe(2);
@@ -34,7 +34,7 @@ test('what the operator fixed shows as fixed, and by what, wherever it matters',
   await shows(region(page, 'Workflows'), 'cannot start workflows either');
   expect(await toggle(page, 'Let the model run workflows').isChecked()).toBe(false);
   expect(readFileSync(join(home, '.qwen/settings.json'), 'utf8')).toMatch(/"workflowsEnabled": ?false/);
-  await photograph(page, 'fixed-settings');
+  await checkView(page, 'fixed-settings');
 });
 
 test('people are given tokens, are offered only what their role allows, and have their spend shown', async () => {
@@ -57,12 +57,12 @@ test('people are given tokens, are offered only what their role allows, and have
   await page.getByLabel('Name').fill('ana');
   await button(page, 'Create').click();
   const secret = await page.locator('pre').textContent();
-  await photograph(page, 'people');
+  await checkView(page, 'people');
 
   const ana = await signIn(secret ?? '', '/settings');
   await shows(region(ana, 'Workflows'), 'Only an admin can change this');
   expect(await ana.locator('[role=switch]:enabled').count()).toBe(0);
-  await ana.getByRole('link', { name: 'Workflows' }).click();
+  await goTo(ana, 'Workflows');
   await startRun(ana, 'notes');
   await shows(region(ana, 'Approval'), 'Allow once');
   expect(await button(ana, 'Always allow').count()).toBe(0);
@@ -74,7 +74,7 @@ test('people are given tokens, are offered only what their role allows, and have
     const other = await signIn(await tokenOf(name, role), ana.url());
     await shows(region(other, 'Approval'), 'Only whoever started the run');
     expect(await button(other, /^(Allow|Refuse|Pause|Stop)/).count()).toBe(0);
-    await other.getByRole('navigation').getByRole('link', { name: 'Workflows' }).click();
+    await goTo(other, 'Workflows');
     await shows(other.getByRole('link', { name: 'Source' }));
     expect(await button(other, 'Run notes').count()).toBe(runButtons);
     await other.close();
@@ -85,10 +85,10 @@ test('people are given tokens, are offered only what their role allows, and have
   expect(await button(ana, /^Allow/).count()).toBe(0);
   await button(ana, 'Refuse').click();
   await runStatus(ana, 'Completed with failures');
-  await page.getByRole('link', { name: 'Spend' }).click();
+  await goTo(page, 'Spend');
   await shows(page.getByRole('row', { name: /ana/ }), '4.5k', '0.0120');
-  await photograph(page, 'spend');
-  await page.getByRole('link', { name: 'People' }).click();
+  await checkView(page, 'spend');
+  await goTo(page, 'People');
   await button(page, /Revoke .* of ana/).click();
   await button(page.getByRole('dialog'), 'Revoke').click();
   await shows(ana.getByRole('heading'), 'Connect to Skein');
@@ -97,14 +97,15 @@ test('people are given tokens, are offered only what their role allows, and have
 test('behind a sign-in proxy, a person needs no token', async () => {
   const { page, model } = await openSite({
     flags: ['--auth-proxy', '127.0.0.1', '--auth-proxy-role', 'member'],
-    device: { extraHTTPHeaders: { 'X-Forwarded-User': 'ana' } },
+    headers: { 'X-Forwarded-User': 'ana' },
   });
   model.on('Hello', [{ text: 'Hi.' }]);
   await page.goto('/');
   await say(page, 'Hello');
   await shows(page.getByRole('log'), 'Hi.');
-  await shows(page.getByRole('navigation'), 'ana');
-  await page.getByRole('link', { name: 'Settings' }).click();
+  await shows(await openSidebar(page), 'ana');
+  await goTo(page, 'Settings');
   await shows(page.getByLabel('Theme'));
+  await openSidebar(page);
   await gone(button(page, 'Forget').or(page.getByRole('link', { name: 'People' })));
 });

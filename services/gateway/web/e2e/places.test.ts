@@ -2,7 +2,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { TOKEN } from './server';
-import { button, gone, openSite, photograph, query, runStatus, say, shows, tab } from './site';
+import { button, checkView, gone, goTo, openSidebar, openSite, query, runStatus, say, shows, tab } from './site';
 
 test('an address carries its workspace, and a switch leaves the old one behind', async () => {
   const { page, model, others, save, visit } = await openSite({ otherWorkspaces: ['harbour'] });
@@ -13,28 +13,30 @@ test('an address carries its workspace, and a switch leaves the old one behind',
   model.on('Hello', [{ text: 'Hi.' }]);
 
   await visit('/workflows');
-  await page.getByLabel('Workspace').selectOption('harbour');
+  await (await openSidebar(page)).getByLabel('Workspace').selectOption('harbour');
   await expect.poll(() => page.getByRole('link', { name: 'deploy' }).getAttribute('href')).toContain('harbour');
   const link = (await page.getByRole('link', { name: 'deploy' }).getAttribute('href')) ?? '';
   await page.evaluate(() => localStorage.clear());
   await visit(link);
+  await shows(button(page, 'Run deploy'));
+  await page.reload();
   await button(page, 'Run deploy').click();
   await shows(page.getByRole('dialog'), 'harbour');
-  await photograph(page, 'workspace-dialog');
+  await checkView(page, 'workspace-dialog');
   await button(page, 'Start run').click();
   await runStatus(page, 'Completed');
   await tab(page, 'Result').click();
   await shows(page.getByRole('tabpanel'), 'from harbour');
 
-  await page.getByRole('link', { name: 'New task' }).click();
+  await goTo(page, 'New task');
   await say(page, 'Hello');
   await shows(page.getByRole('log'), 'Hi.');
   const session = new URL(page.url()).pathname;
-  await page.getByLabel('Workspace', { exact: true }).selectOption('lantern');
+  await (await openSidebar(page)).getByLabel('Workspace').selectOption('lantern');
   await shows(page.getByRole('main'), 'done in lantern');
-  await shows(page.getByRole('navigation'), 'None yet');
+  await shows(await openSidebar(page), 'None yet');
   await visit(session);
-  await shows(page.getByRole('link', { name: 'Hello' }));
+  await shows((await openSidebar(page)).getByRole('link', { name: 'Hello' }));
   expect(query(page, 'workspace')).toBe(harbour);
 
   await visit('/workflows/saved?name=deploy&workspace=/elsewhere');
@@ -48,7 +50,7 @@ test('sessions are renamed and searched, and a visit to New task makes none', as
   await page.reload();
   await say(page, 'About parsers');
   await shows(page.getByRole('log'), 'Noted.');
-  await page.getByRole('link', { name: 'New task' }).click();
+  await goTo(page, 'New task');
   await shows(page.getByRole('main'), 'What should be done');
   await say(page, '!echo from the shell');
   await page.getByRole('log').locator('summary', { hasText: 'Shell' }).click();
@@ -59,8 +61,9 @@ test('sessions are renamed and searched, and a visit to New task makes none', as
   await page.getByLabel('Name', { exact: true }).fill('Release notes');
   await page.keyboard.press('Enter');
   await shows(page.getByRole('heading', { level: 1 }), 'Release notes');
+  await openSidebar(page);
   await shows(page.getByRole('link', { name: 'Release notes' }).locator('time'), /\d:\d\d/);
-  await photograph(page, 'sessions');
+  await checkView(page, 'sessions');
   await page.getByLabel('Search sessions').fill('PARS');
   await gone(page.getByRole('link', { name: 'Release notes' }));
   await shows(page.getByRole('link', { name: 'About parsers' }));
@@ -87,12 +90,12 @@ test('a page that is first opened during an outage works after it', async () => 
   await shows(page.getByRole('switch').first());
   // One page's code is loaded already, and the other's is not.
   await restart(async () => {
-    await page.getByRole('link', { name: 'New task' }).click();
+    await goTo(page, 'New task');
     await shows(page.getByText('Reconnecting'));
   });
   await shows(page.getByRole('textbox', { name: 'Message' }));
   await restart(async () => {
-    await page.getByRole('link', { name: 'Workflows' }).click();
+    await goTo(page, 'Workflows');
     await shows(page.getByRole('heading', { name: 'This could not be loaded' }));
   });
   await shows(button(page, 'Run deploy'));

@@ -1,22 +1,10 @@
 import { expect, test } from 'vitest';
 import { gate } from './model';
 import { askForPlan, planSettings, proposal } from './plan';
-import {
-  button,
-  doubleClick,
-  gone,
-  openSite,
-  phone,
-  photograph,
-  region,
-  runStatus,
-  say,
-  shows,
-  startRun,
-} from './site';
+import { button, doubleClick, gone, openSite, region, runStatus, say, shows, startRun } from './site';
 
-test('a tap beside the menu only closes it, and a double click on Pause does not stop the run', async () => {
-  const { page, model, save, visit } = await openSite({ device: phone });
+test('a double click on Pause does not stop the run', async () => {
+  const { page, model, save, visit } = await openSite();
   const thinking = gate();
   save('slow', `await agent('Think', { label: 'thinker' });`);
   model.on('Think', [{ text: [thinking], calls: [['glob', { pattern: '*' }]] }]);
@@ -26,13 +14,6 @@ test('a tap beside the menu only closes it, and a double click on Pause does not
   const posts: string[] = [];
   page.on('request', (request) => request.method() === 'POST' && posts.push(request.url().replace(/.*\//, '')));
 
-  const stop = await button(page, 'Stop').boundingBox();
-  await button(page, 'Menu').tap();
-  await shows(page.getByRole('navigation'));
-  await photograph(page, 'menu');
-  await page.touchscreen.tap((stop?.x ?? 0) + (stop?.width ?? 0) - 8, (stop?.y ?? 0) + 8);
-  await gone(page.getByRole('navigation'));
-
   await doubleClick(button(page, 'Pause'), button(page, 'Stop'));
   thinking.open();
   await runStatus(page, 'Paused');
@@ -40,11 +21,14 @@ test('a tap beside the menu only closes it, and a double click on Pause does not
   await shows(button(page, /^Paused thinker/));
 });
 
-test('a double click on Send does not stop the turn, nor does one on Approve turn on planning', async () => {
+test('a double click on Send does not stop the turn, nor does one on Approve or Allow turn on planning', async () => {
   const { page, model, visit } = await openSite({ settings: planSettings });
   const rest = gate();
   model.on('Plan the check', [...proposal, { text: 'Under way.' }]);
-  model.on('Go on', [{ text: [rest, 'Finished.'] }]);
+  model.on('Go on', [
+    { text: [rest], calls: [['write_file', { file_path: 'a.txt', content: 'A' }]] },
+    { text: 'Finished.' },
+  ]);
   await visit('/');
   await askForPlan(page, 'Plan the check');
   const planButton = button(page, 'Plan & Review');
@@ -56,7 +40,10 @@ test('a double click on Send does not stop the turn, nor does one on Approve tur
   await page.getByRole('textbox', { name: 'Message' }).fill('Go on');
   await doubleClick(button(page, 'Send'), button(page, 'Stop'));
   rest.open();
+  await shows(region(page, 'Approval'));
+  await doubleClick(button(page, 'Allow once'), planButton);
   await shows(page.getByRole('log'), 'Finished.');
+  expect(await planButton.getAttribute('aria-pressed')).toBe('false');
 });
 
 test('a message goes out under the mode that is shown, after a failed switch and a reload too', async () => {

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { gate } from './model';
 import { askForPlan, planSettings, proposal } from './plan';
-import { button, gone, openSite, phone, photograph, region, runStatus, say, shows, startRun } from './site';
+import { button, checkView, gone, openSite, region, say, shows, startRun } from './site';
 
 test('an approval shows the whole diff against the disk, and so does the transcript', async () => {
   const { page, model, workspace, write, read, visit } = await openSite();
@@ -12,6 +12,7 @@ test('an approval shows the whole diff against the disk, and so does the transcr
   model.on('Tidy', [
     { calls: [['read_file', { file_path: file('list.txt') }]] },
     { calls: [['edit', { file_path: file('list.txt'), old_string: 'apple', new_string: 'fig', replace_all: true }]] },
+    { calls: [['write_file', { file_path: file('list.txt'), content: 'fig\npear\n' }]] },
     { calls: [['write_file', { file_path: file('list.txt'), content: '' }]] },
     { calls: [['write_file', { file_path: file('long.txt'), content: long }]] },
     { calls: [['run_shell_command', { command: 'curl http://localhost:1/', is_background: true }]] },
@@ -22,8 +23,12 @@ test('an approval shows the whole diff against the disk, and so does the transcr
   const approval = region(page, 'Approval');
   await shows(approval, 'lantern', 'Changes list.txt (+3 -3)');
   expect(await approval.getByRole('insertion').allTextContents()).toEqual(['fig', 'fig', 'fig']);
-  await photograph(page, 'edit-approval');
+  await checkView(page, 'edit-approval');
   await button(page, 'Allow once').click();
+
+  await shows(approval, 'list.txt (+0 -3)');
+  expect(await approval.getByRole('deletion').allTextContents()).toEqual(['fig', 'plum', 'fig']);
+  await button(page, 'Refuse').click();
 
   await shows(approval, 'Empties list.txt');
   expect(await approval.getByRole('deletion').count()).toBe(5);
@@ -41,7 +46,7 @@ test('an approval shows the whole diff against the disk, and so does the transcr
 });
 
 test('while a request waits, the draft stays, a refusal takes words, and the turn can be stopped', async () => {
-  const { page, model, visit } = await openSite({ settings: planSettings, device: phone });
+  const { page, model, visit } = await openSite({ settings: planSettings });
   const asking = gate();
   const heard: (string | undefined)[] = [];
   model.on('Plan the check', ({ turn, latest }) => {
@@ -58,7 +63,7 @@ test('while a request waits, the draft stays, a refusal takes words, and the tur
   await shows(region(page, 'Plan review'));
   await page.keyboard.type(' thought');
   expect(await message.inputValue()).toBe('Half a thought');
-  await photograph(page, 'plan-review-phone');
+  await checkView(page, 'plan-review-with-draft');
 
   await page.getByLabel('What should change?').fill('Skip the summary');
   await button(page, 'Keep planning').click();
@@ -70,35 +75,45 @@ test('while a request waits, the draft stays, a refusal takes words, and the tur
   await shows(page.getByRole('log'), 'Stopped');
 });
 
-test("all of a run's open requests show their deadlines, and are answered in any order", async () => {
-  const { page, model, save, read, visit } = await openSite();
-  save(
-    'busy',
-    `return parallel([() => checkpoint('Ship it?'), ...['a', 'b'].map((name) => () => agent('Write ' + name, { label: name }))]);`,
-  );
-  const heard: (string | undefined)[] = [];
-  model.on('Write ', ({ prompt, turn, latest }) => {
-    heard.push(latest);
-    const file_path = `${prompt.slice(-1)}.txt`;
-    return turn === 0 ? { calls: [['write_file', { file_path, content: prompt }]] } : { text: 'Done.' };
-  });
+test.for(['its page', 'the chat'])(
+  "in %s, a run's open requests show their deadlines, and are answered in any order",
+  async (place) => {
+    const { page, model, save, read, visit } = await openSite({ settings: { tools: { workflowsEnabled: true } } });
+    save(
+      'busy',
+      `return parallel([() => checkpoint('Ship it?'), ...['a', 'b'].map((name) => () => agent('Write ' + name, { label: name }))]);`,
+    );
+    const heard: (string | undefined)[] = [];
+    model.on('Write ', ({ prompt, turn, latest }) => {
+      heard.push(latest);
+      const file_path = `${prompt.slice(-1)}.txt`;
+      return turn === 0 ? { calls: [['write_file', { file_path, content: prompt }]] } : { text: 'Done.' };
+    });
+    model.on('', [{ text: 'Noted.' }]);
 
-  await visit('/workflows');
-  await startRun(page, 'busy');
-  const open = page.getByRole('group', { name: 'Open requests' });
-  await expect.poll(() => open.getByRole('timer').count()).toBe(2);
-  await button(open, 'Ship it?').click();
-  await page.getByLabel('Your answer').fill('Not yet');
-  await shows(button(open, /b\.txt/), /\d+:\d\d left/);
-  await button(open, /b\.txt/).click();
-  await photograph(page, 'open-requests');
-  await button(page, 'Allow once').click();
-  await gone(button(open, /b\.txt/));
-  await button(open, /a\.txt/).click();
-  await region(page, 'Approval').getByLabel('Why not?').fill('It is generated');
-  await page.keyboard.press('Enter');
-  await button(page, 'Answer').click();
-  await runStatus(page, 'Completed with failures');
-  expect(read('b.txt')).toBe('Write b');
-  expect(heard.join()).toContain('It is generated');
-});
+    if (place === 'the chat') {
+      await visit('/');
+      await say(page, '/busy ');
+      await button(page, 'Allow once').click();
+    } else {
+      await visit('/workflows');
+      await startRun(page, 'busy');
+    }
+    const open = page.getByRole('group', { name: 'Open requests' });
+    await expect.poll(() => open.getByRole('timer').count()).toBe(2);
+    await button(open, /Ship it/).click();
+    await page.getByLabel('Your answer').fill('Not yet');
+    await shows(button(open, /b\.txt/), /\d+:\d\d left/);
+    await button(open, /b\.txt/).click();
+    await checkView(page, `open-requests-in-${place.slice(4)}`);
+    await button(page, 'Allow once').click();
+    await gone(button(open, /b\.txt/));
+    await button(open, /a\.txt/).click();
+    await region(page, 'Approval').getByLabel('Why not?').fill('It is generated');
+    await page.keyboard.press('Enter');
+    await button(page, 'Answer').click();
+    await shows(page.getByRole('main'), 'Completed with failures');
+    expect(read('b.txt')).toBe('Write b');
+    expect(heard.join()).toContain('It is generated');
+  },
+);

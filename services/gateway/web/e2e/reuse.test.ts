@@ -1,6 +1,6 @@
 import { test } from 'vitest';
 import { gate } from './model';
-import { button, openSite, photograph, runStatus, shows, startRun, tab } from './site';
+import { button, checkView, openSite, runStatus, shows, startRun, tab, uncoverPage } from './site';
 
 test('a run with reuse shows its saving, and what made an agent pay', async () => {
   const { page, model, save, write, visit } = await openSite();
@@ -16,14 +16,14 @@ test('a run with reuse shows its saving, and what made an agent pay', async () =
   await visit('/workflows');
   await button(page, 'Run audit').click();
   await page.getByLabel('Replies of earlier runs').selectOption('true');
-  await photograph(page, 'reuse-dialog');
+  await checkView(page, 'reuse-dialog');
   await button(page, 'Start run').click();
   await runStatus(page, 'Completed');
   await shows(page.getByRole('main'), /Saved\s*3 turns/);
   await shows(button(page, /package\.json/), 'Turns reused');
   await button(page, /Paid: README\.md changed/).click();
   await shows(page.getByRole('complementary'), 'Why it asked the model', 'README.md changed', 'Reused turn');
-  await photograph(page, 'reuse-run');
+  await checkView(page, 'reuse-run');
 });
 
 test('one agent is stopped from its panel, and the run goes on', async () => {
@@ -35,6 +35,7 @@ test('one agent is stopped from its panel, and the run goes on', async () => {
   await button(page, /Running.*thinker/).click();
   await button(page, 'Stop this agent').click();
   await shows(page.getByRole('complementary'), 'stopped on request');
+  await uncoverPage(page);
   await tab(page, 'Result').click();
   await shows(page.getByRole('tabpanel'), 'got null');
 });

@@ -1,9 +1,21 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { gate } from './model';
-import { button, gone, openSite, photograph, region, runStatus, shows, startRun, tab } from './site';
+import {
+  button,
+  checkView,
+  gone,
+  onPhone,
+  openSite,
+  pressCard,
+  region,
+  runStatus,
+  shows,
+  startRun,
+  tab,
+  uncoverPage,
+} from './site';
 
 test('an approval and checkpoints are answered from the page, on a paused run too', async () => {
   const { page, model, workspace, save, visit } = await openSite();
@@ -23,7 +35,7 @@ test('an approval and checkpoints are answered from the page, on a paused run to
   await startRun(page, 'release');
   await shows(region(page, 'Approval'), 'notes', 'NOTES.md', 'Faster builds.');
   await shows(button(page, /Waiting notes/), /approval/i);
-  await photograph(page, 'run-approval');
+  await checkView(page, 'run-approval');
   await button(page, 'Allow once').click();
   await button(region(page, 'Checkpoint'), 'stable').click();
   expect(readFileSync(join(workspace, 'NOTES.md'), 'utf8')).toBe('Faster builds.');
@@ -32,7 +44,7 @@ test('an approval and checkpoints are answered from the page, on a paused run to
   await button(page, 'Pause').click();
   await runStatus(page, 'Paused');
   await page.getByLabel('Your answer').fill('2.1');
-  await photograph(page, 'run-checkpoint');
+  await checkView(page, 'run-checkpoint');
   await page.keyboard.press('Enter');
   await gone(region(page, 'Checkpoint'));
   await button(page, 'Resume').click();
@@ -41,20 +53,10 @@ test('an approval and checkpoints are answered from the page, on a paused run to
   await tab(page, 'Graph').click();
   await button(page, /cat README/).press('Enter');
   await shows(region(page, 'Result'), 'Exit code 0', '# Lantern');
-});
-
-test("on a phone, a checkpoint comes out from under an agent's panel", async () => {
-  const { page, model, save, visit } = await openSite({ device: { viewport: { width: 390, height: 844 } } });
-  const reading = gate();
-  save('ship', `await agent('Read it', { label: 'reader' }); await checkpoint('Ship it?');`);
-  model.on('Read it', [{ text: [reading, 'Read.'] }]);
-
-  await visit('/workflows');
-  await startRun(page, 'ship');
-  await button(page, /Running.*reader/).click();
-  await shows(page.getByRole('complementary'), 'Read it');
-  reading.open();
-  await shows(region(page, 'Checkpoint'), 'Ship it?');
+  await uncoverPage(page);
+  await pressCard(page, /notes/);
+  await region(page, 'Transcript').locator('summary', { hasText: 'Write' }).click();
+  await shows(region(page, 'Transcript').getByRole('insertion'), 'Faster builds.');
 });
 
 test('a cost cap pauses a run, and files that changed meanwhile need a choice', async () => {
@@ -81,7 +83,7 @@ test('a cost cap pauses a run, and files that changed meanwhile need a choice', 
   expect(await dialog.getByLabel(/^Recheck/).isChecked()).toBe(true);
   await dialog.getByLabel('Run some calls again').check();
   await dialog.getByLabel('Calls to run again').selectOption('two (#3)');
-  await photograph(page, 'resume');
+  await checkView(page, 'resume');
   await button(dialog, 'Resume').click();
   await runStatus(page, 'Completed');
   expect(['one', 'two', 'three'].map((step) => model.count(`Do ${step}`))).toEqual([1, 2, 1]);
@@ -108,18 +110,20 @@ test('a stale command is held until someone chooses to run it again', async () =
   await button(page, 'Allow once').click();
   await runStatus(page, 'Completed');
 
-  await button(page, /fix/).click();
+  await pressCard(page, /fix/);
   await button(page, 'Run this again').click();
   const dialog = page.getByRole('dialog');
   await button(dialog, 'Resume').click();
   await button(page, 'Allow once').click();
   await runStatus(page, 'Paused');
+  if (onPhone) await pressCard(page, /fix/);
   await shows(page.getByRole('complementary'), 'Previous answer', 'System message');
+  await uncoverPage(page);
 
   await button(page, 'Resume').click();
   await shows(dialog, 'open is held', 'echo opened');
   expect(await button(dialog, 'Resume').isDisabled()).toBe(true);
-  await photograph(page, 'held');
+  await checkView(page, 'held');
   await dialog.getByLabel('Go on without').check();
   await button(dialog, 'Resume').click();
   await runStatus(page, 'Completed');
@@ -144,9 +148,10 @@ test('a resume keeps args that were slow to load, and a large result downloads w
   await button(page.getByRole('dialog'), 'Resume').click();
   await shows(page.getByRole('main'), /Attempts\s*2/);
   await button(page, /Reused.*skeinskein/).click();
+  await uncoverPage(page);
   await tab(page, 'Result').click();
   await shows(page.getByRole('tabpanel'), 'Show more');
-  await photograph(page, 'large-result');
+  await checkView(page, 'large-result');
   const [download] = await Promise.all([page.waitForEvent('download'), button(page, 'Download JSON').click()]);
   expect(readFileSync(await download.path(), 'utf8')).toHaveLength(5e6 + '{"text":""}'.length);
 });
@@ -188,67 +193,4 @@ test('a run that a restart cuts off goes on in the open page', async () => {
   await shows(button(page, /Reused.*first/));
   await tab(page, 'Logs').click();
   await shows(page.getByRole('log').getByText('begun'));
-});
-
-test('a run of 1,000 agents keeps a small DOM while it updates and scrolls', async () => {
-  const { page, model, save, visit } = await openSite();
-  save(
-    'sweep',
-    `phase('Check'); await parallel(Array.from({ length: 1000 }, (_, i) => () => agent('Check file ' + i, { label: 'file-' + i })));`,
-  );
-  const [start, finish] = [gate(), gate()];
-  // The pace of the answers spreads the updates over some seconds.
-  model.on('Check file', ({ prompt }) => {
-    const index = Number(prompt.split(' ').at(-1));
-    return index % 97 === 96
-      ? { error: 'The file is too large.' }
-      : { text: [index < 900 ? start.then(() => setTimeout(40 + (index % 7) * 10)) : finish, 'No problems.'] };
-  });
-  const elements = () => page.locator('*').count();
-
-  await visit('/workflows');
-  await startRun(page, 'sweep');
-  await button(page, /1,000 calls/).click();
-  const list = page.getByRole('listbox', { name: 'Agents' });
-  await shows(list, 'file-0');
-
-  // Scrolls on every frame until 900 agents have ended. The times are reported, not asserted: they depend on the machine.
-  const profiler = await page.context().newCDPSession(page);
-  await profiler.send('Performance.enable', { timeDomain: 'threadTicks' });
-  const measuring = list.evaluate(async (element) => {
-    const frames: number[] = [];
-    let before = await new Promise<number>(requestAnimationFrame);
-    while (!document.body.textContent.includes('891 of')) {
-      element.scrollTop = (element.scrollTop + 40) % (element.scrollHeight - element.clientHeight);
-      const now = await new Promise<number>(requestAnimationFrame);
-      frames.push(now - before);
-      before = now;
-    }
-    return frames;
-  });
-  start.open();
-  const frames = (await measuring).sort((a, b) => a - b);
-  const busy =
-    (await profiler.send('Performance.getMetrics')).metrics.find(({ name }) => name === 'TaskDuration')?.value ?? 0;
-  const at = (share: number) => frames[Math.floor((frames.length - 1) * share)]?.toFixed(1);
-  console.info(
-    `${frames.length} frames: median ${at(0.5)} ms, 95th percentile ${at(0.95)} ms; ${((busy * 1000) / frames.length).toFixed(1)} ms of CPU a frame; ${await elements()} elements`,
-  );
-  expect(await elements()).toBeLessThan(1000);
-  await photograph(page, 'large-timeline');
-
-  await list.press('End');
-  await shows(page.getByRole('option', { selected: true, name: /file-999/ }));
-  await shows(page.getByRole('complementary', { name: 'Agent' }), 'file-999', 'Queued');
-  await button(page, 'Close agent').click();
-  await tab(page, 'Graph').click();
-  await shows(button(page, /1,000 calls/), '9 failed');
-  expect(await elements()).toBeLessThan(1000);
-  await photograph(page, 'large-graph');
-
-  finish.open();
-  await runStatus(page, 'Completed with failures');
-  await tab(page, 'Timeline').click();
-  await page.getByLabel('State').selectOption('Failed');
-  await expect.poll(() => list.getByRole('option').count()).toBe(10);
 });

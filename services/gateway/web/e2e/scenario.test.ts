@@ -1,20 +1,23 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { gate } from './model';
-import { askForPlan, explore, planSettings, proposal, steps, todos } from './plan';
+import { askForPlan, explore, proposal, steps, todos } from './plan';
 import {
   button,
+  checkView,
   gone,
+  goTo,
   MARKUP,
+  onPhone,
   openSite,
-  photograph,
+  pressCard,
   query,
   region,
   runStatus,
-  say,
   shows,
   startRun,
   tab,
+  uncoverPage,
 } from './site';
 
 test('a plan is approved, followed, and reopened after a restart', async () => {
@@ -52,18 +55,18 @@ test('a plan is approved, followed, and reopened after a restart', async () => {
   await visit('/settings');
   const setting = region(page, 'Experimental').getByRole('switch', { name: 'Session Workflow Plan & Review' });
   await Promise.all([page.waitForResponse((response) => response.request().method() === 'POST'), setting.click()]);
-  await photograph(page, 'settings');
-  await page.getByRole('link', { name: 'New task' }).click();
+  await checkView(page, 'settings');
+  await goTo(page, 'New task');
   await page.getByLabel('Approval mode').selectOption('Accept edits');
   await expect.poll(() => page.getByLabel('Approval mode').inputValue()).toBe('auto-edit');
-  await photograph(page, 'new-task');
+  await checkView(page, 'new-task');
 
   // The approval shows in chat, with the plan's text and graph.
   await askForPlan(page, 'Check that the README matches package.json');
   const review = region(page, 'Plan review');
   await shows(review, 'side by side', ...steps.map((step) => step.content));
   await expect.poll(() => review.locator('.thread').count()).toBe(3);
-  await photograph(page, 'plan-review');
+  await checkView(page, 'plan-review');
   // A waiting request does not lock the view.
   await button(page, 'Workflow').click();
   const panel = page.getByRole('complementary', { name: 'Details' });
@@ -73,10 +76,10 @@ test('a plan is approved, followed, and reopened after a restart', async () => {
   // Approval starts both agents at once, with no further question.
   await button(review, 'Approve · Accept edits').click();
   await expect.poll(() => [model.count('Describe the README.'), model.count('Describe the manifest.')]).toEqual([2, 2]);
-  await button(page, /Step 1 \/ 4/).click();
-  await shows(region(panel, 'Summary'), 'Running', '2 active agents');
   const message = page.getByRole('textbox', { name: 'Message' });
   await message.fill('A draft that outlasts the canvas');
+  await button(page, /Step 1 \/ 4/).click();
+  await shows(region(panel, 'Summary'), 'Running', '2 active agents');
 
   // A step shows its dependencies, and its agent with live usage.
   const selected = region(panel, 'Selected step');
@@ -87,14 +90,12 @@ test('a plan is approved, followed, and reopened after a restart', async () => {
   await button(selected, /Inspect the README/).click();
   const agent = button(selected, /Read the README/);
   await shows(agent, '1 tool call', '1.5k tokens', /[1-9]\d* s/);
-  await message.fill('');
-  await photograph(page, 'inspector');
-  await message.fill('A draft that outlasts the canvas');
+  await checkView(page, 'inspector');
 
   // The agent's transcript opens in a sibling tab, and streams.
   await agent.click();
   await shows(panel.getByRole('tabpanel', { name: 'Read the README' }), 'README.md', 'static site generator', 'Stop');
-  await photograph(page, 'agent');
+  await checkView(page, 'agent');
   readme.open();
   await shows(panel.getByRole('tabpanel'), 'It asks for Node 18.', 'Completed', '3k tokens');
   await tab(panel, 'Workflow').click();
@@ -102,26 +103,29 @@ test('a plan is approved, followed, and reopened after a restart', async () => {
   // The canvas shares its selection with the inspector, and has a place in the history.
   await button(panel, 'Expand dependency graph').click();
   const graph = page.getByRole('group', { name: 'Dependency graph' });
-  await button(graph, /Compare the findings/).click();
+  await pressCard(page, /Compare the findings/);
   await shows(selected.getByRole('heading', { name: '3. Compare the findings' }));
   expect(query(page, 'view')).toBe('cockpit');
   expect(await graph.locator('.thread.lit').count()).toBe(3);
   await gone(region(panel, 'Steps'));
-  await photograph(page, 'canvas');
+  await checkView(page, 'canvas');
   await page.goBack();
-  await expect.poll(() => message.inputValue()).toBe('A draft that outlasts the canvas');
+  await shows(region(panel, 'Steps'));
   await shows(selected.getByRole('heading', { name: '3. Compare the findings' }));
+  await uncoverPage(page);
+  await expect.poll(() => message.inputValue()).toBe('A draft that outlasts the canvas');
   await page.goForward();
   await button(page, 'Chat').click();
 
   manifest.open();
   await shows(page.getByRole('log').getByRole('table'), '20 or later');
-  await shows(region(panel, 'Summary'), 'Completed', '100%');
   await gone(button(page, /Step \d/));
+  await button(page, 'Workflow').click();
+  await shows(region(panel, 'Summary'), 'Completed', '100%');
   await button(region(panel, 'Deliverables'), /summary\.html/).click();
   await shows(panel.getByRole('tabpanel'), '<h1>They disagree on Node</h1>');
   await shows(panel.frameLocator('iframe').getByRole('heading'), 'They disagree on Node');
-  await photograph(page, 'finished');
+  await checkView(page, 'finished');
 
   // After a restart, a new browser tab goes straight to the graph.
   const session = new URL(page.url()).pathname;
@@ -140,53 +144,9 @@ test('a plan is approved, followed, and reopened after a restart', async () => {
   await button(page, 'Chat').click();
   await shows(page.getByRole('log'), 'They disagree on one point');
   await page.reload();
-  await shows(panel.getByRole('tabpanel', { name: 'Read the README' }), 'It asks for Node 18.');
   await shows(button(page, 'Workflow'));
-});
-
-test('a failed agent needs attention, and a plan that changes says so', async () => {
-  const { page, model, visit } = await openSite({ settings: planSettings });
-  model.on('Plan the check', [
-    ...proposal,
-    { calls: [explore(`Reader ${MARKUP}`, 'Describe the README.', 'inspect-readme')] },
-    { calls: [todos(0, 0, [...steps, { id: 'extra', content: `Extra ${MARKUP}` }])] },
-    { text: `The reader failed. ${MARKUP}` },
-  ]);
-  model.on('Describe the README.', [{ error: 'The prompt was flagged.' }]);
-  model.on('Retry the step "inspect-readme"', [{ text: 'Trying the README again.' }]);
-
-  await visit('/');
-  await askForPlan(page, 'Plan the check');
-  await button(page, /^Approve/).click();
-  await shows(page.getByRole('log'), `The reader failed. ${MARKUP}`, `Reader ${MARKUP}`);
-  await button(page, 'Workflow').click();
-  await shows(region(page, 'Needs attention'), 'Inspect the README', 'The prompt was flagged.');
-  await shows(region(page, 'Summary'), 'Needs attention', 'Changed since approval');
-  await shows(region(page, 'Steps'), `Extra ${MARKUP}`);
-  await photograph(page, 'attention');
-  await button(page, 'Ask to retry').click();
-  await shows(page.getByRole('log'), 'Trying the README again.');
-  await button(page, 'Expand dependency graph').click();
-  await shows(page.getByRole('group', { name: 'Dependency graph' }), `Extra ${MARKUP}`);
-  expect(await page.locator('#markup').count()).toBe(0);
-});
-
-test('an ordinary todo list makes no workflow', async () => {
-  const { page, model, visit } = await openSite({ settings: planSettings });
-  model.on('Keep a list', [{ calls: [todos(1, 1)] }, { text: 'The list is written.' }]);
-  model.on('Thanks', [{ text: 'Welcome.' }]);
-
-  await visit('/');
-  await say(page, 'Keep a list');
-  await shows(page.getByRole('log'), 'The list is written.');
-  await button(page, /Step 2 \/ 4/).click();
-  await shows(page.getByRole('tooltip'), ...steps.map((step) => step.content));
-  expect(await button(page, 'Workflow').or(page.getByRole('complementary')).count()).toBe(0);
-  await say(page, 'Thanks');
-  await gone(button(page, /Step \d/));
-
-  await visit(`${new URL(page.url()).pathname}?view=cockpit`);
-  await shows(page.getByRole('main'), 'This session has no plan yet');
+  if (onPhone) await button(page, 'Show panel').click();
+  await shows(panel.getByRole('tabpanel', { name: 'Read the README' }), 'It asks for Node 18.');
 });
 
 const audit = `export const meta = {
@@ -223,7 +183,7 @@ test('a saved workflow is started with args, paused, resumed and retried', async
   await page.getByLabel('Args').fill('{ areas');
   await shows(page.getByRole('dialog'), 'This is not JSON');
   expect(await button(page, 'Start run').isDisabled()).toBe(true);
-  await photograph(page, 'run-dialog');
+  await checkView(page, 'run-dialog');
   await page.keyboard.press('Escape');
   await startRun(page, 'audit', { Args: JSON.stringify({ areas: ['parser', 'docs', 'build'], note: MARKUP }) });
   const run = new URL(page.url()).pathname;
@@ -231,19 +191,21 @@ test('a saved workflow is started with args, paused, resumed and retried', async
   const graph = page.getByRole('group', { name: 'Run graph' });
   await shows(button(graph, /verify build/), 'Confirmed');
   await shows(button(graph, /verify parser/), 'Confirmed');
-  await button(graph, /survey docs/).click();
+  await pressCard(page, /survey docs/);
   const panel = page.getByRole('complementary', { name: 'Agent' });
   await shows(panel, 'Running', 'I will start with the README.', '1.5k', '0.0040');
   await expect.poll(() => model.count('Survey docs')).toBe(2);
-  await photograph(page, 'run');
+  await checkView(page, 'run');
 
+  await uncoverPage(page);
   await button(page, 'Pause').click();
   await runStatus(page, 'Pausing');
   slow.open();
   await runStatus(page, 'Paused');
+  if (onPhone) await pressCard(page, /survey docs/);
   await shows(region(panel, 'Result'), 'The README names an old Node.');
   await button(panel, 'Close agent').click();
-  await page.getByRole('navigation').getByRole('link', { name: 'Workflows' }).click();
+  await goTo(page, 'Workflows');
   await tab(page, 'Running 1').click();
   await page.getByRole('link', { name: /audit/ }).click();
 
@@ -252,7 +214,7 @@ test('a saved workflow is started with args, paused, resumed and retried', async
   await shows(page.getByRole('alert'), 'There is no report.');
   await tab(page, 'Failures').click();
   await shows(page.getByRole('tabpanel'), `report ${MARKUP}`, 'The report was rejected.');
-  await photograph(page, 'run-failed');
+  await checkView(page, 'run-failed');
 
   model.on('Report on ', [{ text: `Five problems. ${MARKUP}` }]);
   await button(page, 'Retry').click();
@@ -269,7 +231,7 @@ test('a saved workflow is started with args, paused, resumed and retried', async
   await page.reload();
   await shows(panel, 'Why it ran in this attempt', `Five problems. ${MARKUP}`);
   expect(await page.locator('#markup').count()).toBe(0);
-  await photograph(page, 'timeline');
+  await checkView(page, 'timeline');
   await button(panel, 'Close agent').click();
 
   await button(page, 'Rerun').click();
@@ -277,11 +239,11 @@ test('a saved workflow is started with args, paused, resumed and retried', async
   await runStatus(page, 'Completed');
   await visit('/workflows');
   await shows(tab(page, 'History 2'));
-  await photograph(page, 'workflows');
+  await checkView(page, 'workflows');
   await tab(page, 'History 2').click();
   for (const box of await page.getByRole('checkbox').all()) await box.check();
-  await photograph(page, 'history');
+  await checkView(page, 'history');
   await button(page, 'Compare runs').click();
   await shows(page.getByRole('row', { name: 'Agents (differs)' }), '6 reused');
-  await photograph(page, 'compare');
+  await checkView(page, 'compare');
 });

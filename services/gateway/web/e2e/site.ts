@@ -2,8 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { chromium, firefox, type BrowserContextOptions, type Locator, type Page } from 'playwright-core';
-import { expect, onTestFinished } from 'vitest';
+import { chromium, firefox, type Browser, type Locator, type Page } from 'playwright-core';
+import { afterAll, expect, inject, onTestFinished } from 'vitest';
 import { startModel } from './model';
 import { freePort, serve, TOKEN } from './server';
 
@@ -15,7 +15,19 @@ function write(path: string, text: string) {
   writeFileSync(path, text);
 }
 
-export const phone = { viewport: { width: 390, height: 844 }, hasTouch: true, isMobile: true };
+const screens = {
+  wide: { viewport: { width: 1440, height: 900 } },
+  phone: { viewport: { width: 390, height: 844 }, hasTouch: true, isMobile: true },
+};
+
+declare module 'vitest' {
+  interface ProvidedContext {
+    /** Each test runs once on each screen: see the projects in vite.config.ts. */
+    screen: keyof typeof screens;
+  }
+}
+
+export const onPhone = inject('screen') === 'phone';
 
 interface SiteOptions {
   /** The user's settings, the System settings and the system's defaults. */
@@ -25,7 +37,8 @@ interface SiteOptions {
   /** For `skein serve`. */
   flags?: string[];
   env?: Record<string, string>;
-  device?: BrowserContextOptions;
+  /** Sent with each of the browser's requests. */
+  headers?: Record<string, string>;
   otherWorkspaces?: string[];
 }
 
@@ -40,6 +53,10 @@ function launchBrowser() {
     : chromium.launch({ executablePath: onPath('chromium') });
 }
 
+/** A file's tests share a browser, and each has a context of its own in it. */
+let browser: Browser | undefined;
+afterAll(() => browser?.close());
+
 /** A real server on a fresh home and git repository, a scripted model, and a page in a browser; all for one test. */
 export async function openSite({
   settings = {},
@@ -47,7 +64,7 @@ export async function openSite({
   systemDefaults = {},
   flags = [],
   env = {},
-  device = {},
+  headers,
   otherWorkspaces = [],
 }: SiteOptions = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'skein-web-')));
@@ -76,15 +93,15 @@ export async function openSite({
   let stop = await serve(place);
   onTestFinished(() => stop());
 
-  const browser = await launchBrowser();
-  onTestFinished(() => browser.close());
+  browser ??= await launchBrowser();
   const origin = `http://127.0.0.1:${place.port}`;
   const context = await browser.newContext({
     baseURL: origin,
-    viewport: { width: 1440, height: 900 },
+    extraHTTPHeaders: headers,
+    ...screens[inject('screen')],
     ...unemulatedMedia,
-    ...device,
   });
+  onTestFinished(() => context.close());
   context.setDefaultTimeout(60_000);
   // Every test fails on an exception, or on anything that the content security policy had to block.
   const faults: string[] = [];
@@ -163,17 +180,49 @@ export async function startRun(page: Page, name: string, fields: Record<string, 
 export const runStatus = (page: Page, status: string) =>
   page.getByRole('status', { name: 'Run status' }).getByText(status, { exact: true }).waitFor();
 
-/** With SKEIN_E2E_SCREENSHOTS set to a folder, saves the page there: wide and at 390 px, light and dark. */
-export async function photograph(page: Page, name: string) {
+/** The sidebar, which a phone keeps behind the menu button. */
+export async function openSidebar(page: Page): Promise<Locator> {
+  const sidebar = page.getByRole('navigation');
+  if (onPhone && !(await sidebar.isVisible())) await button(page, 'Menu').click();
+  return sidebar;
+}
+
+/** Follows a link in the sidebar. */
+export async function goTo(page: Page, name: string) {
+  await (await openSidebar(page)).getByRole('link', { name }).click();
+}
+
+/** On a phone, closes the panel, which covers the page there. On a wide screen it stays open beside the page. */
+export async function uncoverPage(page: Page) {
+  if (onPhone) await button(page.getByRole('complementary'), /^(Hide panel|Close agent)$/).click();
+}
+
+/** Presses a card of the graph. A phone shows a part of a graph at first. */
+export async function pressCard(page: Page, name: RegExp) {
+  if (onPhone) await button(page, 'Fit to view').click();
+  await button(page.getByRole('group', { name: /graph$/ }), name).click();
+}
+
+/** The start of each element's markup that reaches past the screen's sides, outside the parts that are made to slide. */
+function findOverhangs(): string[] {
+  return [...document.body.querySelectorAll('*')]
+    .filter((element) => {
+      const { left, right } = element.getBoundingClientRect();
+      const slides = element.parentElement?.closest('.graph-frame, .table, .clip, [role=tablist], pre, svg');
+      const overhangs = left < -1 || right > document.documentElement.clientWidth + 1;
+      return overhangs && !slides && element.checkVisibility({ visibilityProperty: true });
+    })
+    .map((element) => element.outerHTML.slice(0, 120));
+}
+
+/** Checks that the view fits the screen. With SKEIN_E2E_SCREENSHOTS set to a folder, saves it there, light and dark. */
+export async function checkView(page: Page, name: string) {
+  await expect.poll(() => page.evaluate(findOverhangs), { message: `What overhangs in ${name}` }).toEqual([]);
   const folder = process.env.SKEIN_E2E_SCREENSHOTS;
-  const original = page.viewportSize();
-  if (!folder || !original) return;
-  for (const size of [{ width: 390, height: 844 }, original]) {
-    await page.setViewportSize(size);
-    for (const colorScheme of ['dark', 'light'] as const) {
-      await page.emulateMedia({ colorScheme });
-      await page.waitForTimeout(300);
-      await page.screenshot({ path: join(folder, `${name}-${size.width}-${colorScheme}.png`) });
-    }
+  if (!folder) return;
+  for (const colorScheme of ['dark', 'light'] as const) {
+    await page.emulateMedia({ colorScheme });
+    const path = join(folder, `${name}-${inject('screen')}-${colorScheme}.png`);
+    await page.screenshot({ path, animations: 'disabled' });
   }
 }

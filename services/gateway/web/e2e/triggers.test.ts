@@ -1,6 +1,8 @@
 import { createHmac } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { button, gone, MARKUP, openSite, photograph, region, runStatus, shows, tab } from './site';
+import { TOKEN } from './server';
+import { button, checkView, gone, goTo, MARKUP, openSite, region, runStatus, shows, startRun, tab } from './site';
 
 test('a schedule is added, its edited script is confirmed, and an answer resumes its run', async () => {
   const { page, save, visit } = await openSite();
@@ -13,7 +15,7 @@ test('a schedule is added, its edited script is confirmed, and an answer resumes
   await button(page, 'Create').click();
   await shows(page.getByRole('alert'), 'is not a cron expression');
   await page.getByLabel('Cron expression').fill('0 3 29 2 *');
-  await photograph(page, 'trigger-new');
+  await checkView(page, 'trigger-new');
   await button(page, 'Create').click();
   const card = region(page, 'nightly');
   await shows(card, 'Next', /Feb 2[89]|Mar 1/, 'It has not fired yet');
@@ -21,7 +23,7 @@ test('a schedule is added, its edited script is confirmed, and an answer resumes
   save('audit', `// ${MARKUP}\nreturn await checkpoint('Go on?', { choices: ['surely'] });\n`);
   await button(card, 'Review').click();
   await shows(page.getByRole('group', { name: 'The edit to the script' }), MARKUP, `return 'old'`);
-  await photograph(page, 'trigger-review');
+  await checkView(page, 'trigger-review');
   await button(page, 'Confirm').click();
   await gone(button(card, 'Review'));
 
@@ -32,7 +34,7 @@ test('a schedule is added, its edited script is confirmed, and an answer resumes
   await tab(page, 'Result').click();
   await shows(page.getByRole('tabpanel'), 'surely');
 
-  await page.getByRole('link', { name: 'Triggers' }).click();
+  await goTo(page, 'Triggers');
   await shows(card.getByRole('listitem'), 'by hand', 'Completed');
   await button(card, 'Pause').click();
   await shows(card, 'Paused');
@@ -41,8 +43,9 @@ test('a schedule is added, its edited script is confirmed, and an answer resumes
   await shows(page.getByRole('main'), 'There are no triggers yet');
 });
 
-test("a webhook's run raises a browser notification", async () => {
+test("a webhook's run raises a browser notification, and an imported run none", async () => {
   const { page, save, visit } = await openSite();
+  save('greet', `return 'hello';`);
   save('review', `return args.number;`);
   // A headless browser shows no notification, and refuses the permission.
   const raised: string[][] = [];
@@ -51,8 +54,23 @@ test("a webhook's run raises a browser notification", async () => {
     static requestPermission = async () => 'granted';
     constructor(title, { body }) { raised(title, body); }
   }`);
-  await visit('/triggers');
+  await visit('/workflows');
+  await startRun(page, 'greet');
+  await runStatus(page, 'Completed');
+  const [file] = await Promise.all([page.waitForEvent('download'), button(page, 'Export run').click()]);
+  await button(page, 'Delete run').click();
+  await button(page.getByRole('dialog'), 'Delete').click();
+  await shows(page.getByRole('tabpanel'), 'No run has ended yet');
+
+  await goTo(page, 'Triggers');
+  const watching = page.waitForResponse(/watch\/runs.*since/);
   await page.getByLabel(/Notify me/).click();
+  await watching;
+  await page.request.post('/v1/runs/import', {
+    headers: { authorization: `Bearer ${TOKEN}` },
+    data: readFileSync(await file.path()),
+    failOnStatusCode: true,
+  });
   await button(page, 'New trigger').click();
   await page.getByLabel('Name', { exact: true }).fill('pulls');
   await page.getByRole('combobox', { name: 'Workflow' }).selectOption('review');
@@ -66,6 +84,6 @@ test("a webhook's run raises a browser notification", async () => {
   const reply = await fetch(address, { method: 'POST', body, headers: { 'x-hub-signature-256': signature } });
   expect(reply.status).toBe(202);
   await shows(region(page, 'pulls').getByRole('listitem'), 'webhook', 'Completed');
-  await photograph(page, 'triggers');
+  await checkView(page, 'triggers');
   await expect.poll(() => raised).toEqual([['review', 'Completed']]);
 });

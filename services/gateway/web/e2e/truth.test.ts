@@ -1,9 +1,22 @@
+import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import type { StartRunResponse } from '@/api/types';
 import { gate } from './model';
-import { askForPlan, explore, planSettings, proposal, todos } from './plan';
 import { TOKEN } from './server';
-import { button, gone, openSite, photograph, region, runStatus, say, shows, startRun, tab } from './site';
+import {
+  button,
+  checkView,
+  gone,
+  onPhone,
+  openSite,
+  pressCard,
+  runStatus,
+  say,
+  shows,
+  startRun,
+  tab,
+  uncoverPage,
+} from './site';
 
 test('a run that is retried from its page is true in the chat, folded or not', async () => {
   const { page, model, save, visit } = await openSite({
@@ -27,27 +40,36 @@ test('a run that is retried from its page is true in the chat, folded or not', a
   await shows(chat, 'The result arrived.', 'Open run');
   await shows(chat.locator('summary'), 'flaky', '1 failure');
   expect(await chat.locator('details').textContent()).not.toContain('No luck');
-  await photograph(page, 'retried-in-chat');
+  await checkView(page, 'retried-in-chat');
 });
 
-test('the chat says why the model is silent, and shows text and deliverables as they are', async () => {
+test('the chat shows text and deliverables as they are', async () => {
   const { page, model, visit } = await openSite({ settings: { tools: { approvalMode: 'auto-edit' } } });
   model.on('Report', [
     { calls: [['write_file', { file_path: 'report.html', content: '<p>Draft</p>' }]] },
     { text: 'See pkg/__init__.py &amp; `a &amp; b` &notable;' },
   ]);
   model.on('Amend', [{ calls: [['edit', { file_path: 'report.html', old_string: 'Draft', new_string: 'Final' }]] }]);
-  model.on('Hurry', [{ throttle: 30 }]);
   await visit('/');
   await say(page, 'Report');
   await shows(page.getByRole('log'), 'See pkg/__init__.py & a &amp; b &notable;');
   await button(page, /report\.html \d+ B/).click();
   await shows(page.getByRole('tabpanel'), '<p>Draft</p>');
+  await uncoverPage(page);
   await say(page, 'Amend');
+  if (onPhone) await button(page, 'Show panel').click();
   await shows(page.getByRole('tabpanel'), '<p>Final</p>');
+  const [download] = await Promise.all([page.waitForEvent('download'), button(page, 'Download').click()]);
+  expect(readFileSync(await download.path(), 'utf8')).toBe('<p>Final</p>');
+});
+
+test.for([429, 503] as const)('the chat says why the model is silent after status %i', async (status) => {
+  const { page, model, visit } = await openSite();
+  model.on('Hurry', [{ comeBack: status }]);
+  await visit('/');
   await say(page, 'Hurry');
-  await shows(page.locator('.working'), /rate limit|429/i);
-  await photograph(page, 'throttled');
+  await shows(page.locator('.working'), String(status));
+  await checkView(page, 'model-waiting');
 });
 
 test("a run's page has its declared phases, failed commands, ends of paths and plain text", async () => {
@@ -58,6 +80,7 @@ test("a run's page has its declared phases, failed commands, ends of paths and p
     `export const meta = { name: 'audit', description: 'Audits.', phases: [{ title: 'Check' }, { title: 'Report' }] };
      phase('Check');
      await exec('exit 3', { label: 'lint' });
+     await exec('sleep 600', { label: 'build', timeoutMs: 50 });
      await agent('Audit', { label: 'audit services/gateway/internal/origin/origin.go' });
      phase('Report');
      return '**Fix** pkg/__init__.py';`,
@@ -67,13 +90,14 @@ test("a run's page has its declared phases, failed commands, ends of paths and p
   await startRun(page, 'audit');
   await shows(page.getByRole('list', { name: 'Phases' }), /Check.*Report \(not reached\)/);
   await shows(button(page, /^Failed lint/), 'Exit code 3');
+  await shows(button(page, /^Failed build/), 'Timed out');
   const endIsShown = await button(page, /origin\.go/)
     .locator('bdi')
     .evaluate(
       (text) => text.getBoundingClientRect().right <= (text.parentElement?.getBoundingClientRect().right ?? 0) + 1,
     );
   expect(endIsShown).toBe(true);
-  await photograph(page, 'phases');
+  await checkView(page, 'phases');
   auditing.open();
   await tab(page, 'Result').click();
   await shows(page.getByRole('tabpanel'), '**Fix** pkg/__init__.py');
@@ -124,11 +148,14 @@ test('one of three agents with a label runs again, and a rerun asks about an edi
   await button(page, 'Start run').click();
   await runStatus(page, 'Completed');
   write('README.md', 'Changed by a person.');
-  await button(page, /Verify 2 holds/).click();
+  await pressCard(page, /Verify 2 holds/);
   await button(page, 'Run this again').click();
   await button(page.getByRole('dialog'), 'Resume').click();
   await shows(page.getByRole('dialog'), 'Files changed', 'README.md');
+  expect(await page.getByRole('dialog').textContent()).not.toMatch(/--[a-z]/);
   await button(page.getByRole('dialog'), 'Resume').click();
+  await gone(page.getByRole('dialog'));
+  await uncoverPage(page);
   await shows(page.getByRole('main'), /Attempts\s*2/);
   await runStatus(page, 'Completed');
   expect([1, 2, 3].map((n) => model.count(`Verify ${n}`))).toEqual([1, 2, 1]);
@@ -142,7 +169,7 @@ test('one of three agents with a label runs again, and a rerun asks about an edi
     await page.goto(first);
     await button(page, 'Rerun').click();
     await page.getByLabel(script).check();
-    await photograph(page, 'rerun-edited');
+    await checkView(page, 'rerun-edited');
     await button(page.getByRole('dialog'), 'Rerun').click();
     await shows(page.getByRole('main'), 'Rerun of');
     if (result === 'old') await button(page, 'Allow once').click();
@@ -164,36 +191,6 @@ test('a paused run is listed, however many have ended since', async () => {
   await gone(page.getByText('Nothing is running'));
 });
 
-test('a plan that is sent back is gone, and attention ends with one retry that succeeds', async () => {
-  const { page, model, visit } = await openSite({ settings: planSettings });
-  const revised = [{ id: 'only', content: 'Only read the README' }];
-  model.on('Plan the check', [
-    ...proposal,
-    { calls: [todos(0, 0, revised)] },
-    proposal[1] ?? {},
-    { calls: [explore('Reader', 'Describe the README.', 'only')] },
-    { text: 'The reader failed.' },
-  ]);
-  model.on('Describe the README.', [{ error: 'Flagged.' }]);
-  model.on('Retry the step', [{ calls: [explore('Second reader', 'Read it again.', 'only')] }, { text: 'It worked.' }]);
-  model.on('Read it again.', [{ text: 'It needs Node 18.' }]);
-  await visit('/');
-  await askForPlan(page, 'Plan the check');
-  await page.getByLabel('What should change?').fill('Do less');
-  await button(page, 'Keep planning').click();
-  await shows(region(page, 'Plan review'), 'plan of 1 step');
-  await button(page, /^Approve/).click();
-  await shows(page.getByRole('log'), 'The reader failed.');
-  await button(page, 'Workflow').click();
-  await shows(region(page, 'Summary'), 'Needs attention', '0 of 1 step');
-
-  await button(page, 'Ask to retry').dblclick();
-  await shows(page.getByRole('log'), 'It worked.');
-  await gone(region(page, 'Needs attention'));
-  await gone(region(page, 'Summary').getByText('Running'));
-  expect(await page.getByRole('log').getByText('Retry the step').count()).toBe(1);
-});
-
 test("a session's own commands cost nothing, and deleting it stops its run", async () => {
   const { page, model, save, visit } = await openSite({
     settings: { tools: { workflowsEnabled: true, approvalMode: 'yolo' } },
@@ -212,4 +209,27 @@ test("a session's own commands cost nothing, and deleting it stops its run", asy
   await shows(page.getByRole('main'), 'What should be done');
   await visit('/workflows?tab=history');
   await shows(page.getByRole('listitem'), 'endless', 'Cancelled');
+});
+
+test("a run's time covers all its attempts, as its cost does", async () => {
+  const { page, save, visit } = await openSite({ settings: { tools: { approvalMode: 'yolo' } } });
+  save('slow', `await exec('sleep 2'); throw new Error('No luck');`);
+  await visit('/workflows');
+  await startRun(page, 'slow');
+  await runStatus(page, 'Failed');
+  // The retry takes the command's result from the first attempt, and so next to no time.
+  await button(page, 'Retry').click();
+  await shows(page.getByRole('main'), /Attempts\s*2/);
+  await runStatus(page, 'Failed');
+  await shows(page.getByRole('main'), /Time\s*([2-9]\.\d|\d\d) s/);
+});
+
+test("with workflows off, a workflow's command says how to turn them on", async () => {
+  const { page, model, save, visit } = await openSite();
+  save('deploy', 'return 1;');
+  await visit('/');
+  await say(page, '/deploy ');
+  await shows(page.getByRole('log'), 'tools.workflowsEnabled');
+  await checkView(page, 'workflows-off');
+  expect(model.count('')).toBe(0);
 });

@@ -17,7 +17,6 @@ test('the end of a run is told once, even if the run was never seen live', () =>
   expect(newsOf(completed('2026-03-01T12:00:05Z'), since)).toBeUndefined();
 });
 
-
 test('the end of a run that was seen live is told, however late it is heard of', () => {
   const newsOf = newsReader();
   expect(newsOf({ id: 'a', attempt: 1, status: 'RUN_STATUS_RUNNING' }, since)).toBeUndefined();
