@@ -61,9 +61,9 @@ test('a background agent is stopped from its tab, and a second browser tab keeps
   const panel = page.getByRole('complementary');
   await shows(panel, 'So far');
   await button(panel, 'Stop').click();
-  await shows(button(second, /Cancelled Scout/));
   await tab(panel, 'Scout').press('Delete');
   await gone(panel);
+  await shows(button(second, /Cancelled Scout/));
 
   await button(page, 'Delete session').click();
   await button(page.getByRole('dialog'), 'Delete').click();

@@ -208,7 +208,7 @@ function findOverhangs(): string[] {
   return [...document.body.querySelectorAll('*')]
     .filter((element) => {
       const { left, right } = element.getBoundingClientRect();
-      const slides = element.parentElement?.closest('.graph-frame, .table, .clip, [role=tablist], pre, svg');
+      const slides = element.closest(':is(.graph-frame, .table, .clip, [role=tablist], pre, svg) > *, .scroll > table');
       const overhangs = left < -1 || right > document.documentElement.clientWidth + 1;
       return overhangs && !slides && element.checkVisibility({ visibilityProperty: true });
     })

@@ -29,6 +29,16 @@ async function startSession({ api, workspace }: Site, text: string): Promise<str
   return sessionId;
 }
 
+/** Does something for each number below `count`, twenty at a time. */
+async function repeat(count: number, act: (n: number) => Promise<unknown>) {
+  for (let start = 0; start < count; start += 20)
+    await Promise.all(
+      range(count)
+        .slice(start, start + 20)
+        .map(act),
+    );
+}
+
 /** Presses a "Show more" until nothing is left. */
 async function showAll(page: Page, selector: string) {
   const more = page.locator(selector);
@@ -97,7 +107,7 @@ test.for([100, 1000])('the spend of %i workflows', async (count) => {
   const { page, model, api, visit } = site;
   model.on('Spend', [{ text: 'Spent.' }]);
   const script = (n: number) => `export const meta = { name: 'w${n}', description: 'Spends.' }; await agent('Spend');`;
-  for (const n of range(count - 1)) await api('/v1/runs', { script: { source: script(n) } });
+  await repeat(count - 1, (n) => api('/v1/runs', { script: { source: script(n) } }));
   await completedRun(site, script(count));
   const time = await stopwatch(page, `Spend of ${count} workflows`);
   await time('open', () => visit('/spend').then(() => see(page, '.spend-table td')));
@@ -125,7 +135,7 @@ test.for([200, 2000])('%i sessions', async (count) => {
   const site = await openSite();
   const { page, model, visit } = site;
   model.on('Topic', [{ text: 'Noted.' }]);
-  for (const n of range(count)) await startSession(site, `Topic number ${n}!`);
+  await repeat(count, (n) => startSession(site, `Topic number ${n}!`));
   await expect.poll(() => model.count('Topic')).toBe(count);
   const time = await stopwatch(page, `${count} sessions`);
   await time('open', () => visit('/').then(() => see(page, 'nav time')));

@@ -10,14 +10,18 @@ export async function stopwatch(page: Page, subject: string) {
     return 1000 * (metrics.find(({ name }) => name === 'TaskDuration')?.value ?? 0);
   }
 
+  // A new document counts from zero.
+  let cpuBefore = 0;
+  page.on('domcontentloaded', () => (cpuBefore = 0));
+
   return async (step: string, act: () => Promise<unknown>) => {
-    const [cpuBefore, start] = [await cpuMs(), performance.now()];
+    cpuBefore = await cpuMs();
+    const start = performance.now();
     await act();
     await page.evaluate(() => new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn))));
     const [elapsed, cpu] = [performance.now() - start, (await cpuMs()) - cpuBefore];
     const elements = await page.evaluate(() => document.querySelectorAll('*').length);
-    const figures = [elapsed, cpu, elements].map((figure) => figure.toFixed(0).padStart(6));
-    const [ms = '', busy = '', count = ''] = figures;
+    const [ms = '', busy = '', count = ''] = [elapsed, cpu, elements].map((figure) => figure.toFixed(0).padStart(6));
     process.stdout.write(`${`${subject}: ${step}`.padEnd(58)}${ms} ms ${busy} ms of CPU ${count} elements\n`);
   };
 }
