@@ -101,15 +101,28 @@ func (r route) section() string {
 	return "server routes"
 }
 
-// fields are those of the request that the path does not give.
+// fields are those of the request that the path leaves open.
 func (r route) fields() (names []string) {
 	all := r.rpc.Input().Fields()
 	for i := range all.Len() {
-		if field := all.Get(i); !strings.Contains(r.path(), "{"+string(field.Name())+"}") {
+		if field := all.Get(i); !r.pathSettles(field) {
 			names = append(names, field.JSONName())
 		}
 	}
 	return names
+}
+
+// pathSettles reports whether the path gives a field, or another of its oneof.
+func (r route) pathSettles(field protoreflect.FieldDescriptor) bool {
+	inPath := func(f protoreflect.FieldDescriptor) bool { return strings.Contains(r.path(), "{"+string(f.Name())+"}") }
+	if oneof := field.ContainingOneof(); oneof != nil {
+		for i := range oneof.Fields().Len() {
+			if inPath(oneof.Fields().Get(i)) {
+				return true
+			}
+		}
+	}
+	return inPath(field)
 }
 
 func routeSections(routes []route) map[string]string {

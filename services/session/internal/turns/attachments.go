@@ -44,7 +44,8 @@ func (r *response) attachments(skill *configv1.Skill, args string) (notes []stri
 			leaveOut(result.Text)
 		default:
 			attached = append(attached, call.Action.GetSummary())
-			notes = append(notes, fmt.Sprintf("The user attached @%s. This is what %s gives for it:\n%s", path, rules.ToolRead, result.Text))
+			note := fmt.Sprintf("The user attached @%s. This is what %s gives for it:\n%s", path, rules.ToolRead, result.Text)
+			notes = append(notes, note)
 		}
 	}
 	return notes, nil
