@@ -21,6 +21,9 @@ const (
 	guardFolder     = "git-guard"
 )
 
+// worktreesDir is a real path, as git lists it. The folder may be a link to a larger disk.
+func worktreesDir(home string) string { return fspath.Real(filepath.Join(home, worktreesFolder)) }
+
 // outcome is how a worktree ended; empty until it has.
 type outcome string
 
@@ -160,7 +163,7 @@ func readRecord(file string) (*record, error) {
 
 // recordAround gives the record of the worktree that dir lies in, whoever owns it; nil if there is none.
 func recordAround(home, dir string) *record {
-	relative, _ := fspath.Within(filepath.Join(home, worktreesFolder), dir)
+	relative, _ := fspath.Within(worktreesDir(home), dir)
 	elements := strings.SplitN(relative, "/", 3)
 	if len(elements) < 2 {
 		return nil

@@ -22,7 +22,7 @@ type registry struct {
 	locks sync.Map
 }
 
-func (reg *registry) treesDir() string { return filepath.Join(reg.home, worktreesFolder, reg.owner) }
+func (reg *registry) treesDir() string { return filepath.Join(worktreesDir(reg.home), reg.owner) }
 
 func (reg *registry) recordsDir() string { return filepath.Join(reg.home, recordsFolder, reg.owner) }
 

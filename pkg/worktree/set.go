@@ -39,7 +39,7 @@ type Set struct {
 // NewSet starts nothing and writes nothing. home is $SKEIN_HOME, dir is the workspace, and owner is the id of the run or the session.
 func NewSet(home, dir, owner string) *Set {
 	home = fspath.Real(home)
-	s := &Set{registry: &registry{home: home, owner: owner}, scratch: &pool.Scratch{Parent: filepath.Join(home, worktreesFolder)}}
+	s := &Set{registry: &registry{home: home, owner: owner}, scratch: &pool.Scratch{Parent: worktreesDir(home)}}
 	s.pool = pool.New(s.scratch)
 	s.workspace = &workspace{dir: dir, indexes: indexes{s.scratch}}
 	s.remover = &remover{pool: s.pool, scratch: s.scratch}

@@ -349,3 +349,13 @@ func TestARepositoryCannotRunCodeThroughAWorktree(t *testing.T) {
 	equal(t, "something ran", fspath.Exists(p.dir+"/../ran"), false)
 	p.sh("git status > /dev/null; ls ../ran") // plain git springs the trap
 }
+
+func TestTheFolderOfWorktreesMayBeALink(t *testing.T) {
+	p := newProject(t, "mkdir ../home ../disk; ln -s ../disk ../home/worktrees")
+	tree := p.agent("1", "echo x > new")
+	_, ours := worktree.Describe(p.home, tree.Path)
+	equal(t, "known as Skein's", ours, true)
+	p.apply(worktree.ApplyOptions{})
+	equal(t, "applied", p.sh("cat new"), "x")
+	p.wantNothingLeft()
+}
