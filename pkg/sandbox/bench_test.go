@@ -81,7 +81,9 @@ func BenchmarkWork(b *testing.B) {
 		launcher := sandbox.New(s.snapshot)
 		defer launcher.Close()
 		for _, profile := range []*sandbox.Profile{&s.profile, nil} {
-			command := sandbox.Command{Argv: []string{"bash", "-c", c[1]}, Dir: s.profile.Root, Env: s.snapshot.CommandEnv, Profile: profile}
+			command := sandbox.Command{
+				Argv: []string{"bash", "-c", c[1]}, Dir: s.profile.Root, Env: s.snapshot.CommandEnv, Profile: profile,
+			}
 			run := func() time.Duration {
 				began := time.Now()
 				process, err := launcher.Start(b.Context(), command)

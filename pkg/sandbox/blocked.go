@@ -25,9 +25,10 @@ var complaint = sync.OnceValue(func() complaints {
 		readOnly: regexp.MustCompile(`(?i)read-only file ?system|readonly database|EROFS`),
 		network: regexp.MustCompile(`(?i)unreachable|resolve|resolution|getaddrinfo|lookup|unknown ?host|fetch failed|dns error|` +
 			`EAI_AGAIN|ENOTFOUND|ENETUNREACH|(failed to|couldn't|could not) (connect|establish)`),
-		refused:   regexp.MustCompile(`(?i)refused|(failed to|couldn't|could not) connect|fetch failed`),
-		gitObject: regexp.MustCompile(`(?m)^(fatal|error): .*(bad object|unable to (read|open loose)|could not get object|bad file|missing blob)`),
-		path:      regexp.MustCompile(`[\pL\pN_./@+~-]+`),
+		refused: regexp.MustCompile(`(?i)refused|(failed to|couldn't|could not) connect|fetch failed`),
+		gitObject: regexp.MustCompile(`(?m)^(fatal|error): .*(bad object|unable to (read|open loose)|` +
+			`could not get object|bad file|missing blob)`),
+		path: regexp.MustCompile(`[\pL\pN_./@+~-]+`),
 	}
 })
 
