@@ -175,11 +175,11 @@ test('a graph is dragged, scrolled and zoomed, and the keyboard brings a card in
   await page.mouse.wheel(0, 120);
   await expect.poll(offset).toBeLessThan(-50);
 
+  await button(page, 'Zoom in').click();
+  await expect.poll(async () => (await boxOf(last)).width).toBeGreaterThan(start.width * 1.2);
   expect((await boxOf(last)).x).toBeGreaterThan(1440);
   await button(page, /step 11/).press('Tab');
   await expect.poll(async () => (await boxOf(last)).x).toBeLessThan(1200);
-  await button(page, 'Zoom in').click();
-  await expect.poll(async () => (await boxOf(last)).width).toBeGreaterThan(start.width * 1.2);
   await button(page, 'Fit to view').click();
   await first.click();
   await shows(page.getByRole('complementary'), 'step 1');

@@ -135,15 +135,15 @@ test.for([200, 2000])('%i sessions', async (count) => {
   const site = await openSite();
   const { page, model, visit } = site;
   model.on('Topic', [{ text: 'Noted.' }]);
-  await repeat(count, (n) => startSession(site, `Topic number ${n}!`));
+  await repeat(count, (n) => startSession(site, `Topic #${n}.`));
   await expect.poll(() => model.count('Topic')).toBe(count);
   const time = await stopwatch(page, `${count} sessions`);
   await time('open', () => visit('/').then(() => see(page, 'nav time')));
   await time('find the oldest', () =>
     page
       .locator('nav input')
-      .pressSequentially('number 0!')
-      .then(() => see(page, 'nav [title="Topic number 0!"]')),
+      .pressSequentially('topic #0.')
+      .then(() => see(page, 'nav [title="Topic #0."]')),
   );
 });
 

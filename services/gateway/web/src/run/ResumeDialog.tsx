@@ -12,14 +12,13 @@ import { capReached, type RunView } from './model';
 /** What a resume dialog opens with. */
 export interface ResumeDraft {
   /** Files that were changed outside the run. */
-  changed?: string[];
+  changed?: OutsideChanges;
   /** The numbers of the calls to run again. */
   fresh?: string[];
 }
 
-export function changedFiles(error: unknown): string[] | undefined {
-  const detail: OutsideChanges | undefined = errorDetail(error, 'skein.runner.v1.OutsideChanges');
-  return detail?.files;
+export function changedFiles(error: unknown): OutsideChanges | undefined {
+  return errorDetail(error, 'skein.runner.v1.OutsideChanges');
 }
 
 const choices = {
@@ -46,7 +45,8 @@ export function ResumeDialog({
   draft: ResumeDraft;
   onClose: () => void;
 }) {
-  const [changed, setChanged] = useState(draft.changed ?? run.outsideChanges?.files);
+  const [changed, setChanged] = useState(draft.changed ?? run.outsideChanges);
+  const files = changed?.files ?? [];
   const held = run.heldCommands ?? [];
   // Whether to repeat a command is never chosen for the user.
   const firstChoice = held.length > 0 ? undefined : 'recheck';
@@ -96,8 +96,9 @@ export function ResumeDialog({
     >
       {changed && (
         <>
-          <p className="muted">Finished results may be out of date about {plural(changed.length, 'file')}:</p>
-          <Code text={changed.join('\n')} />
+          <p className="muted">Finished results may be out of date about {plural(files.length, 'file')}:</p>
+          <Code text={files.join('\n')} />
+          {changed.note && <p className="muted sentence">{changed.note}</p>}
         </>
       )}
       {held.map(({ call, label, command, reason }) => (
