@@ -59,7 +59,7 @@ test-live: build ## Try a text agent, a tool call and a structured answer on the
 fuzz: ## Fuzz each parser for $FUZZTIME (default: 2m); $FUZZ picks targets by package or name
 	@failed=; for found in $$(git grep -oE '^func Fuzz[[:alnum:]_]+' -- '*_test.go' | sed 's|/[^/]*:func |:|' | grep -E '$(FUZZ)'); do \
 	  echo "$$found"; \
-	  go test "./$${found%:*}" -run '^$$' -fuzz "^$${found#*:}\$$" -fuzztime '$(FUZZTIME)' || failed="$$failed $$found"; \
+	  go test "./$${found%:*}" -run '^$$' -fuzz "^$${found#*:}\$$" -fuzztime '$(FUZZTIME)' -fuzzminimizetime 200x || failed="$$failed $$found"; \
 	done; [ -z "$$failed" ] || { echo "Failed:$$failed" >&2; exit 1; }
 
 lint: $(TOOLS)/buf $(TOOLS)/golangci-lint $(WEB)/node_modules test/node/node_modules ## Run buf, golangci-lint, ESLint and tsc

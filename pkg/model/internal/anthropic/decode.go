@@ -66,7 +66,7 @@ func (Protocol) Read(response *http.Response, reply *wire.Draft) error {
 
 func (d *decoder) Event(data []byte) (last bool, err error) {
 	var e event
-	if json.Unmarshal(data, &e) != nil {
+	if wire.Unmarshal(data, &e) != nil {
 		return false, wire.Unreadable(data)
 	}
 	if wire.Present(e.Error) || e.Type == "" || strings.HasSuffix(e.Type, "error") {

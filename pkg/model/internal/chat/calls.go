@@ -62,7 +62,7 @@ func (d *decoder) extend(call *wire.DraftCall, piece callDelta) {
 
 // argumentsOf takes a piece of JSON text, or a whole object.
 func argumentsOf(piece callDelta) (text string) {
-	if raw := piece.Function.Arguments; wire.Present(raw) && json.Unmarshal(raw, &text) != nil {
+	if raw := piece.Function.Arguments; wire.Present(raw) && wire.Unmarshal(raw, &text) != nil {
 		return string(raw)
 	}
 	return text

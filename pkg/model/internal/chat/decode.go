@@ -70,7 +70,7 @@ func (Protocol) Read(response *http.Response, reply *wire.Draft) error {
 
 func (d *decoder) Event(data []byte) (last bool, err error) {
 	var chunk chunk
-	if json.Unmarshal(data, &chunk) != nil {
+	if wire.Unmarshal(data, &chunk) != nil {
 		return false, wire.Unreadable(data)
 	}
 	if chunk.Usage != nil {
