@@ -14,13 +14,16 @@ import (
 // ErrLink is the error for a symbolic link in a path that had none when it was checked.
 var ErrLink = errors.New("it became a symbolic link after it was checked")
 
+// forReading does not wait for the writer of a named pipe.
+const forReading = unix.O_RDONLY | unix.O_NONBLOCK
+
 // OpenResolved opens a file or a folder for reading, by an absolute path whose links have been resolved.
 // It follows no link on the way, so it opens the very place that the caller has checked, even if
 // someone who can write there swaps in a link meanwhile.
 //
 // os.Root is not enough: it follows links that stay in the root, and a project holds secrets too, such as its .env.
 func OpenResolved(path string) (*os.File, error) {
-	fd, err := openEachName(path)
+	fd, err := openWithoutLinks(path)
 	if err == nil {
 		return os.NewFile(uintptr(fd), path), nil
 	}
@@ -46,8 +49,7 @@ func openEachName(path string) (int, error) {
 		return -1, err
 	}
 	defer unix.Close(folder)
-	// Opening a named pipe would otherwise wait for a writer.
-	return openName(folder, last, unix.O_RDONLY|unix.O_NONBLOCK)
+	return openName(folder, last, forReading)
 }
 
 func openName(folder int, name string, flags int) (int, error) {

@@ -26,13 +26,13 @@ type Text struct {
 
 var (
 	seed = maphash.MakeSeed()
-	// texts maps a text's hash to a weak.Pointer[Text].
+	// texts maps a text's key to a weak.Pointer[Text].
 	texts sync.Map
 )
 
 // Of gives the shared copy of a text.
 func Of(text string) *Text {
-	key := maphash.String(seed, text)
+	key := keyOf(text)
 	if entry, ok := texts.Load(key); ok {
 		if known := entry.(weak.Pointer[Text]).Value(); known != nil && known.text == text {
 			return known
@@ -47,6 +47,17 @@ func Of(text string) *Text {
 	texts.Store(key, entry)
 	runtime.AddCleanup(t, func(key uint64) { texts.CompareAndDelete(key, entry) }, key)
 	return t
+}
+
+// keyOf hashes only a text's length and its ends, so that looking up the shared copy itself costs next to nothing.
+// Of two texts with one key, the later is the one that is shared.
+func keyOf(text string) uint64 {
+	type sample struct {
+		start, end string
+		length     int
+	}
+	n := min(len(text), Long/2)
+	return maphash.Comparable(seed, sample{text[:n], text[len(text)-n:], len(text)})
 }
 
 func (t *Text) String() string { return t.text }

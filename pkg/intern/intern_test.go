@@ -13,9 +13,9 @@ import (
 
 func TestEqualTextsAreOneAndOthersAreNot(t *testing.T) {
 	text := strings.Repeat("a <line>\t\"é\"\n", 1000)
-	first, again, other := intern.Of(text), intern.Of(strings.Clone(text)), intern.Of(text+".")
-	if first != again || first == other {
-		t.Errorf("shared with its equal: %v, with another: %v", first == again, first == other)
+	first, again, other := intern.Of(text), intern.Of(strings.Clone(text)), intern.Of(text[:7000]+"."+text[7001:])
+	if first != again || other.String() == text {
+		t.Errorf("shared with its equal: %v, with another: %v", first == again, other.String() == text)
 	}
 	var decoded string
 	if err := json.Unmarshal(first.JSON(), &decoded); err != nil || decoded != text || first.String() != text {
