@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
-	"runtime"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
@@ -21,12 +20,12 @@ const compressFrom = 1 << 10
 
 // The codecs are made on first use, and their buffers kept small. Neither can fail with these options.
 var (
-	encoder = sync.OnceValue(func() *zstd.Encoder {
+	encoders = sync.Pool{New: func() any {
 		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false), zstd.WithWindowSize(128<<10),
 			zstd.WithLowerEncoderMem(true), zstd.WithAllLitEntropyCompression(true),
-			zstd.WithEncoderConcurrency(min(runtime.GOMAXPROCS(0), 2)))
+			zstd.WithEncoderConcurrency(1))
 		return e
-	})
+	}}
 	decoder = sync.OnceValue(func() *zstd.Decoder {
 		d, _ := zstd.NewReader(nil, zstd.WithDecoderLowmem(true))
 		return d
@@ -38,7 +37,9 @@ func Pack(buffer, data []byte) []byte {
 	if len(data) < compressFrom {
 		return append(append(buffer, plain), data...)
 	}
-	return encoder().EncodeAll(data, append(buffer, zstandard))
+	encoder := encoders.Get().(*zstd.Encoder)
+	defer encoders.Put(encoder)
+	return encoder.EncodeAll(data, append(buffer, zstandard))
 }
 
 // Unpack undoes Pack. The result is either a part of packed, or lies in buffer if that is large enough.
