@@ -140,7 +140,7 @@ func (s *stack) testRoomOnOwner(t *testing.T) {
 
 	temporal := s.temporal(t)
 	for call := range 22 {
-		_, err := temporal.DescribeWorkflowExecution(patient(t), fmt.Sprintf("%s/1/%d", id, call), "")
+		_, err := temporal.DescribeWorkflow(patient(t), fmt.Sprintf("%s/1/%d", id, call), "")
 		if _, absent := errors.AsType[*serviceerror.NotFound](err); !absent {
 			t.Fatalf("looking for the workflow of call %d gave %v; want none", call, err)
 		}
