@@ -44,6 +44,8 @@ type guard struct {
 	writes, incidentalWrites []string
 	// requests are those that the proxy refused, each with its reason.
 	requests []string
+	// sockets are those of the host that it was refused.
+	sockets []string
 	// leftLoopback is set once the command has tried to look up a name, or to reach another machine.
 	leftLoopback  bool
 	loopbackPorts []uint16
@@ -116,6 +118,12 @@ func (g *guard) Connecting(peer netip.AddrPort) {
 	} else {
 		g.loopbackPorts = note(g.loopbackPorts, peer.Port())
 	}
+}
+
+func (g *guard) RefusedSocket(path string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.sockets = note(g.sockets, path)
 }
 
 func (g *guard) refusedRequest(reason string) {

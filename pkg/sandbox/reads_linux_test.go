@@ -119,6 +119,18 @@ func TestASocketOrAPipeThatAppearsWhileACommandRunsIsOutOfItsReach(t *testing.T)
 	}
 }
 
+func TestACommandsOwnSocketsAreToldFromTheHostsWhateverTheirNames(t *testing.T) {
+	s := newSite(t, "mkdir mine hosts")
+	const perl = `perl -MIO::Socket::UNIX -e 'sub serve { IO::Socket::UNIX->new(Local => shift, Listen => 1) or die }`
+	got := s.during(perl+`serve "hosts/db.sock"'`, perl+`
+		@servers = map { serve $_ } "mine/db.sock", "draft.sock"; rename "draft.sock", "moved.sock"; serve "stale.sock";
+		print IO::Socket::UNIX->new(Peer => $_) ? "connected" : $!, "\n" for qw(mine/db.sock moved.sock stale.sock hosts/db.sock)'`)
+	if got.output != "connected\nconnected\nConnection refused\nPermission denied" || got.blocked != "the connection to hosts/db.sock" {
+		t.Errorf("got %+v", got)
+	}
+	s.wantBlocked(perl+`serve ".mcp.json"'`, "writing .mcp.json")
+}
+
 func TestOrdinaryReadsBehaveAsOutside(t *testing.T) {
 	const script = `exec 2>&1; mkdir -p w/d; cd w; echo one > d/f; ln -s d/f link; ln -s d folder; ln -s loop loop; ln -s none dangling
 		cat link folder/f folder/../d/./f d/f/ d loop dangling none/x ""; cat d/.. /..

@@ -20,12 +20,15 @@ func (r *request) handle() error {
 	if call == unix.SYS_PRCTL && r.root < 0 {
 		return r.begin()
 	}
+	r.adoptSockets()
 	switch {
 	case r.root < 0, call == unix.SYS_PRCTL:
 		return errHandBack
 	case call == unix.SYS_UMASK:
 		r.umaskChanged = true
 		return errHandBack
+	case call == unix.SYS_BIND:
+		return r.bind(a[1], uint32(a[2]))
 	case call == unix.SYS_CONNECT:
 		return r.connect(int(int32(a[0])), a[1], uint32(a[2]))
 	case call == unix.SYS_RENAMEAT2:

@@ -1,12 +1,10 @@
 package supervisor
 
 import (
-	"bytes"
 	"encoding/binary"
 	"net"
 	"net/netip"
 	"os"
-	"path/filepath"
 
 	"golang.org/x/sys/unix"
 )
@@ -16,9 +14,8 @@ func (r *request) connect(socket int, address uint64, size uint32) error {
 	raw, _ := r.memory(address, int(min(max(size, 1), unix.SizeofSockaddrUnix)))
 	peer, ok := internetAddress(raw)
 	switch {
-	case !ok && r.isHostsSocket(raw):
-		return unix.EACCES
 	case !ok:
+		return r.connectLocally(raw)
 	case r.serveProxy != nil && peer.Port() == r.proxyPort:
 		if err := r.listenOn(socket); err != nil {
 			return err
@@ -28,30 +25,6 @@ func (r *request) connect(socket int, address uint64, size uint32) error {
 		r.guard.Connecting(peer)
 	}
 	return errHandBack
-}
-
-// isHostsSocket is true if a struct sockaddr_un names a socket that a process outside has made since the start.
-// Unlike the mounts that hide earlier ones, this does not hold against a program that sets out to deceive it.
-func (r *request) isHostsSocket(raw []byte) bool {
-	if len(raw) <= 2 || binary.NativeEndian.Uint16(raw) != unix.AF_UNIX {
-		return false
-	}
-	path, err := r.absolute(atCWD, unix.ByteSliceToString(raw[2:]))
-	if err != nil {
-		return false
-	}
-	e, err := r.resolve(path, true)
-	if err != nil {
-		return false
-	}
-	defer e.close()
-	if info, err := e.stat(); err != nil || info.Mode&unix.S_IFMT != unix.S_IFSOCK || !r.guard.IsShared(e.path) {
-		return false
-	}
-	// This lists the sandbox's own sockets, each by the path that it was given, which may be a relative one.
-	own, _ := os.ReadFile(r.proc("net/unix"))
-	name := filepath.Base(e.path) + "\n"
-	return !bytes.Contains(own, []byte("/"+name)) && !bytes.Contains(own, []byte(" "+name))
 }
 
 // internetAddress reads a struct sockaddr_in or sockaddr_in6.

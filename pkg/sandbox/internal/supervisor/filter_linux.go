@@ -37,7 +37,7 @@ func always(calls ...uint32) (rules []rule) {
 // watchedCalls is the filter that hands calls to the supervisor.
 func watchedCalls(reads bool) []bpf.RawInstruction {
 	rules := always(unix.SYS_MKDIRAT, unix.SYS_MKNODAT, unix.SYS_SYMLINKAT, unix.SYS_LINKAT, unix.SYS_RENAMEAT2, unix.SYS_UNLINKAT,
-		unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2, unix.SYS_TRUNCATE, unix.SYS_CONNECT, unix.SYS_UMASK)
+		unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2, unix.SYS_TRUNCATE, unix.SYS_BIND, unix.SYS_CONNECT, unix.SYS_UMASK)
 	rules = append(rules,
 		opens(unix.SYS_OPENAT, 2, reads),
 		rule{call: unix.SYS_PRCTL, argument: 0, equals: unix.PR_SET_SECCOMP},

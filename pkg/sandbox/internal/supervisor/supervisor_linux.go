@@ -24,6 +24,8 @@ type Guard interface {
 	// Refused is told of each change that was refused. tentative is set where programs often go on without
 	// it, as when they try to open a database for writing before they open it for reading.
 	Refused(path string, tentative bool)
+	// RefusedSocket is told of each socket of the host that the command tried to connect to.
+	RefusedSocket(path string)
 	// Connecting is told of each address that the command tries to reach.
 	Connecting(netip.AddrPort)
 }
@@ -45,6 +47,9 @@ type Supervisor struct {
 	root int
 	// ownPipes are the named pipes that the command has made.
 	ownPipes map[fileID]bool
+	// ownSockets are those that it has made, and binding the paths at which it is about to.
+	ownSockets map[socketID]bool
+	binding    []string
 	// umaskChanged is set once any process has set its umask. Until then all have Skein's, and none need be looked up.
 	umaskChanged bool
 	done         chan struct{}
@@ -53,7 +58,7 @@ type Supervisor struct {
 
 // New makes a supervisor, which does nothing until Attach.
 func New(guard Guard) *Supervisor {
-	return &Supervisor{guard: guard, root: -1, kept: map[string]*os.Root{}, ownPipes: map[fileID]bool{}}
+	return &Supervisor{guard: guard, root: -1, kept: map[string]*os.Root{}, ownPipes: map[fileID]bool{}, ownSockets: map[socketID]bool{}}
 }
 
 // Keep has a folder of the sandbox stay readable after the command's end. Call it before Attach.
