@@ -42,7 +42,10 @@ func configuredScripts(snapshot *configv1.Snapshot, searchPath string) *loaded.C
 }
 
 func addHook(code *loaded.Code, hook *configv1.Hook, dir, project, home string) {
-	env := []string{"HOME=" + home, "PWD=.", "CLAUDE_PROJECT_DIR=" + project, "QWEN_PROJECT_DIR=" + project}
+	env := []string{"HOME=" + home, "PWD=."}
+	for _, product := range []string{"CLAUDE", "QWEN", "GEMINI"} {
+		env = append(env, product+"_PROJECT_DIR="+project)
+	}
 	for name, value := range hook.GetEnv() {
 		env = append(env, name+"="+value)
 	}
