@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/skein/skein/pkg/worktree"
@@ -65,9 +66,41 @@ func TestTheGuardLeavesOtherUsesOfGitAlone(t *testing.T) {
 		{"git push -q origin HEAD:refs/heads/pushed; git ls-remote origin | wc -l", "1"},
 		{"git init -q out/own; cd out/own; echo 1 > f; git add f; git commit -qm f; " +
 			"echo 2 > f; git stash -q; git stash pop -q; cat f", "2"},
+		// A project's tests may put a link to git, or a script around it, on a PATH of their own.
+		{`mkdir out/bin; ln -s "$(command -v git)" out/bin; PATH=$PWD/out/bin; git config users.own`, "kept"},
+		{`printf '#!/bin/sh\nexec %s "$@"' "$(command -v git)" > out/git; chmod +x out/git; PATH=$PWD/out; git config users.own`, "kept"},
 	} {
 		out, err := p.guarded(visit.Root, c[0])
 		equal(t, c[0], []any{out, err == nil}, []any{c[1], true})
 	}
 	equal(t, "the checkout's environment", must(worktree.GuardGit(p.home, p.dir, []string{"A=1"})), []string{"A=1"})
+}
+
+// stashingHook is set up as husky does it, and keeps a backup as lint-staged does. It fails if another runs meanwhile.
+const stashingHook = `mkdir -p .husky/_; echo '*' > .husky/_/.gitignore; git config core.hooksPath .husky/_
+cat > .husky/_/pre-commit <<'END'
+#!/bin/sh -e
+mkdir "$CHECKOUT/../running"
+git stash store -m backup "$(git stash create)"
+echo formatted >> sub/b; git add sub/b
+git stash drop -q 0
+rmdir "$CHECKOUT/../running"
+END
+chmod +x .husky/_/pre-commit
+`
+
+func TestAnAgentsCommitRunsHooksThatUseTheStash(t *testing.T) {
+	p := newProject(t, stashingHook+stashAndRemote)
+	before := p.sh("git stash list")
+	var agents sync.WaitGroup
+	for _, name := range []string{"1", "2", "3", "4"} {
+		visit := must(p.set.Enter(t.Context(), isolated(name)))
+		defer visit.Abandon()
+		agents.Go(func() {
+			out, err := p.guarded(visit.Root, "echo x > sub/b; git commit -qam mine; git show HEAD:sub/b; git status -s")
+			equal(t, "the commit", []any{out, err == nil}, []any{"x\nformatted", true})
+		})
+	}
+	agents.Wait()
+	equal(t, "the user's stash", p.sh("git stash list"), before)
 }

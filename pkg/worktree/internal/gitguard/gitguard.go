@@ -7,13 +7,16 @@ package gitguard
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"embed"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/skein/skein/pkg/files"
 )
@@ -32,10 +35,14 @@ type Guard struct {
 
 // Environ gives a command's environment with the guard in it.
 func (g Guard) Environ(environ []string) ([]string, error) {
-	if err := g.install(); err != nil {
+	environ, path := take(slices.Clone(environ), "PATH")
+	path, err := g.install(path)
+	if err != nil {
 		return nil, fmt.Errorf("set up the guard for git: %w", err)
 	}
-	environ, path := take(slices.Clone(environ), "PATH")
+	if path != "" {
+		environ = append(environ, "PATH="+path)
+	}
 	environ, earlier := take(environ, "GIT_CONFIG_COUNT")
 	count, _ := strconv.Atoi(earlier)
 	include := func(file, gitDir string) {
@@ -52,30 +59,45 @@ func (g Guard) Environ(environ []string) ([]string, error) {
 	if g.RefusePush {
 		include("push", g.CommonDir+"/worktrees/")
 	}
-	// With nothing after the colon, the PATH would have the working folder in it.
-	return append(environ, fmt.Sprint("GIT_CONFIG_COUNT=", count), strings.TrimSuffix("PATH="+g.Dir+":"+path, ":")), nil
+	return append(environ, fmt.Sprint("GIT_CONFIG_COUNT=", count)), nil
 }
 
-// install writes the files that are missing, or are another release's.
-func (g Guard) install() error {
-	for name, mode := range map[string]os.FileMode{"git": 0o700, "checkout": 0o600, "stash": 0o600, "push": 0o600} {
-		content, err := embedded.ReadFile("files/" + name)
-		if err != nil {
-			return err
-		}
-		path := filepath.Join(g.Dir, name)
-		if present, _ := os.ReadFile(path); bytes.Equal(present, content) {
-			continue
-		}
-		if err := os.MkdirAll(g.Dir, 0o700); err != nil {
-			return err
-		}
-		if err := files.Replace(path, content, mode); err != nil {
-			return err
+// install writes the guard's files, and gives the search path with the wrapper ahead of the git that it finds.
+func (g Guard) install(searchPath string) (string, error) {
+	for _, name := range []string{"checkout", "stash", "push"} {
+		if err := write(name, filepath.Join(g.Dir, name), 0o600); err != nil {
+			return "", err
 		}
 	}
-	return nil
+	for _, dir := range filepath.SplitList(searchPath) {
+		if git, err := exec.LookPath(filepath.Join(dir, "git")); err == nil && filepath.IsAbs(git) {
+			bin := filepath.Join(g.Dir, fmt.Sprintf("bin-%.8x", sha256.Sum256([]byte(git))))
+			return bin + ":" + searchPath, write("git", filepath.Join(bin, "git"), 0o700, "@GUARD@", quote(g.Dir), "@GIT@", quote(git))
+		}
+	}
+	return searchPath, nil
 }
+
+// write copies an embedded file with its placeholders filled in, unless it is there already.
+func write(name, path string, mode os.FileMode, placeholders ...string) error {
+	template, err := embedded.ReadFile("files/" + name)
+	if err != nil {
+		return err
+	}
+	content := []byte(strings.NewReplacer(placeholders...).Replace(string(template)))
+	if present, _ := os.ReadFile(path); bytes.Equal(present, content) {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	// A process that is forked meanwhile would hold the file open for writing, and running it would fail with "text file busy".
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	return files.Replace(path, content, mode)
+}
+
+func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 
 // take removes a variable, and gives its value.
 func take(environ []string, name string) (rest []string, value string) {

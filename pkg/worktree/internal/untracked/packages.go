@@ -29,12 +29,19 @@ var packageNames = []string{
 // virtualenvMarker is in every Python virtual environment, whatever its name.
 const virtualenvMarker = "pyvenv.cfg"
 
+// huskyFolder is what husky installs for its git hooks. Without it they fail, or do not run.
+const huskyFolder = ".husky/_"
+
 // FindPackages picks the installed packages out of a checkout's ignored paths.
 func FindPackages(top string, ignored []string) (packages []string) {
 	for _, path := range ignored {
 		switch {
 		case filepath.Base(path) == virtualenvMarker && path != virtualenvMarker:
 			// An environment that ignores itself is listed entry by entry.
+			packages = append(packages, filepath.Dir(path))
+		case path == huskyFolder || strings.HasSuffix(path, "/"+huskyFolder):
+			packages = append(packages, path)
+		case strings.HasSuffix("/"+path, "/"+huskyFolder+"/.gitignore"): // newer releases have the folder ignore itself
 			packages = append(packages, filepath.Dir(path))
 		case hasElement(path, packageNames), fspath.Exists(filepath.Join(top, path, virtualenvMarker)):
 			packages = append(packages, path)
