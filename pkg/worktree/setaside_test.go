@@ -75,3 +75,15 @@ func TestAWorktreeStaysIfItsLeftoversCannotBeSaved(t *testing.T) {
 	equal(t, "set aside", p.setAside(), []string{"1/.next/report.md:x"})
 	p.wantNothingLeft()
 }
+
+func TestTheSameInstallInSeveralWorktreesTakesItsSpaceOnce(t *testing.T) {
+	p := newProject(t, "")
+	for _, name := range []string{"1", "2", "3"} {
+		p.agent(name, "mkdir node_modules; echo installed > node_modules/dep.js; echo "+name+" > node_modules/own")
+	}
+	equal(t, "set aside", p.setAside(), []string{
+		"1/node_modules/dep.js:installed", "1/node_modules/own:1", "2/node_modules/dep.js:installed", "2/node_modules/own:2",
+		"3/node_modules/dep.js:installed", "3/node_modules/own:3",
+	})
+	equal(t, "bytes", worktree.SetAsideFolders(p.home)[0].Bytes(), uint64(len("installed\n1\n2\n3\n")))
+}

@@ -57,8 +57,12 @@ func TestWhatACommandLeavesAmongPackagesIsNamedAndKept(t *testing.T) {
 	const named = `set aside in \S+/set-aside/wf_`
 	id := s.RunScript(`return agent('report', { isolation: 'worktree' })`, "--approval-mode", "yolo").Want(0, named).RunID()
 	s.Run("diff", id).Want(0, "No changes wait", named)
-	s.Run("rm", id).Want(0, named)
+	s.Run("rm", id).Want(0, named, "skein rm --set-aside "+id)
+	s.Run("rm", "--set-aside", "--older-than", "1d", "--all").Want(0, "Removed 0 B")
+	s.Run("rm", "--set-aside", id, "--dry-run").Want(0, "Would remove 6 B")
 	equal(t, "the file", s.Read(s.State+"/set-aside/"+id+"/w1/node_modules/report.md"), "found\n")
+	s.Run("rm", "--set-aside", id).Want(0, "Removed 6 B")
+	s.Run("rm", "--set-aside", id).Want(1, "nothing is set aside")
 	wantNothingLeft(t, s)
 }
 

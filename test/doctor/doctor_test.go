@@ -62,6 +62,9 @@ func TestEachFaultIsNamed(t *testing.T) {
 		"a damaged store": {func(s *site.Site) {
 			s.Write(filepath.Join(s.State, "skein.db"), strings.Repeat("no database ", 100))
 		}, 1, "store failed", "SKEIN_HOME"},
+		"files that were set aside": {func(s *site.Site) {
+			s.Write(filepath.Join(s.State, "set-aside/wf_1/w1/report.md"), "found\n")
+		}, 0, "set-aside ok", "6 B"},
 		"no repository": {func(s *site.Site) { _ = os.RemoveAll(s.Path(".git")) }, 0, "git warning", "git init"},
 	} {
 		t.Run(name, func(t *testing.T) {

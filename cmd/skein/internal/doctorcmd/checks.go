@@ -34,6 +34,9 @@ func examine(ctx context.Context, app *cli.App, modelID string, found *[]finding
 		if !yield(checkGit(ctx, snapshot.GetWorkspace())) || !yield(checkStore(ctx, app)) {
 			return
 		}
+		if setAside, relevant := checkSetAside(app); relevant && !yield(setAside) {
+			return
+		}
 		if temporal, relevant := checkTemporal(ctx); relevant && !yield(temporal) {
 			return
 		}

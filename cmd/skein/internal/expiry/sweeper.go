@@ -48,7 +48,10 @@ func (s Sweeper) sweep(ctx context.Context, workspace string) error {
 	runs, _, err := OldRuns(ctx, s.Runner, Filter{Workspace: workspace, Before: before})
 	errs := []error{err}
 	for _, id := range runs {
-		_, err := s.Runner.DeleteRun(ctx, &runnerv1.DeleteRunRequest{Id: id})
+		deleted, err := s.Runner.DeleteRun(ctx, &runnerv1.DeleteRunRequest{Id: id})
+		if folder := deleted.GetSetAside(); folder != "" {
+			s.Log.Warn("an expired run's files stay set aside, until skein rm --set-aside deletes them", zap.String("folder", folder))
+		}
 		errs = append(errs, err)
 	}
 	sessions, err := s.oldSessions(ctx, workspace, before)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -20,7 +21,7 @@ import (
 
 func removeCommand(app *cli.App) *cobra.Command {
 	var olderThan string
-	var all, dryRun bool
+	var all, dryRun, setAside bool
 	var filter expiry.Filter
 	cmd := &cobra.Command{
 		Use:               "rm [id...]",
@@ -28,41 +29,48 @@ func removeCommand(app *cli.App) *cobra.Command {
 		Long:              "Delete runs with their journals. A worktree that holds an agent's changes stays.",
 		Example:           "  skein rm --older-than 30d --dry-run",
 		ValidArgsFunction: completeRuns(app, -1, ended),
-		RunE: connected(app, func(ctx context.Context, c *client, ids []string) (err error) {
-			var spared []expiry.Spared
-			switch {
-			case (len(ids) == 0) == (olderThan == ""):
+		RunE: func(cmd *cobra.Command, ids []string) error {
+			if (len(ids) == 0) == (olderThan == "") {
 				return cli.Usagef("give either run ids or --older-than")
-			case olderThan != "":
-				if ids, spared, err = c.oldRuns(ctx, olderThan, all, filter); err != nil {
-					return err
+			}
+			if olderThan != "" {
+				age, ok := cli.ParseAge(olderThan)
+				if !ok {
+					return cli.Usagef("--older-than takes an age such as 90m, 12h or 30d, not %q", olderThan)
 				}
+				filter.Before = time.Now().Add(-age)
 			}
-			if dryRun {
-				return c.previewRemoval(ctx, ids, spared)
+			if setAside && olderThan != "" && !all {
+				return cli.Usagef("files that were set aside are not kept by project: add --all, or give ids")
 			}
-			return c.remove(ctx, ids, spared)
-		}),
+			if setAside {
+				return removeSetAside(app, ids, filter.Before, dryRun)
+			}
+			return connected(app, func(ctx context.Context, c *client, ids []string) (err error) {
+				var spared []expiry.Spared
+				if olderThan != "" {
+					if !all {
+						filter.Workspace = c.workspace
+					}
+					if ids, spared, err = expiry.OldRuns(ctx, c, filter); err != nil {
+						return err
+					}
+				}
+				if dryRun {
+					return c.previewRemoval(ctx, ids, spared)
+				}
+				return c.remove(ctx, ids, spared)
+			})(cmd, ids)
+		},
 	}
 	cmd.Flags().StringVar(&olderThan, "older-than", "",
 		"delete this project's runs that stopped more than this `age` ago, such as 12h or 30d")
 	cmd.Flags().BoolVar(&all, "all", false, "with --older-than: in every project")
 	cmd.Flags().BoolVar(&filter.Paused, "paused", false, "with --older-than: paused runs too")
 	cmd.Flags().BoolVar(&filter.Unapplied, "unapplied", false, "with --older-than: runs whose changes were not applied too")
+	cmd.Flags().BoolVar(&setAside, "set-aside", false, "delete the files that were set aside from their worktrees, instead of the runs")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only say which runs would be deleted")
 	return cmd
-}
-
-func (c *client) oldRuns(ctx context.Context, olderThan string, everywhere bool, f expiry.Filter) ([]string, []expiry.Spared, error) {
-	age, ok := cli.ParseAge(olderThan)
-	if !ok {
-		return nil, nil, cli.Usagef("--older-than takes an age such as 90m, 12h or 30d, not %q", olderThan)
-	}
-	f.Before = time.Now().Add(-age)
-	if !everywhere {
-		f.Workspace = c.workspace
-	}
-	return expiry.OldRuns(ctx, c, f)
 }
 
 func (c *client) previewRemoval(ctx context.Context, ids []string, spared []expiry.Spared) error {
@@ -121,6 +129,7 @@ func (c *client) remove(ctx context.Context, ids []string, spared []expiry.Spare
 		}
 		for _, folder := range done.SetAside {
 			describeSetAside(w, folder)
+			fmt.Fprintf(w, "`skein rm --set-aside %s` deletes them.\n", cli.Line(filepath.Base(folder)))
 		}
 		for _, tree := range done.KeptWorktrees {
 			if tree.Branch == "" {
