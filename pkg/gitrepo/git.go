@@ -86,6 +86,15 @@ func (r *Repo) In(gitDir, workTree string) *Repo {
 	return other
 }
 
+// OpenLinked is Open for a linked worktree of this repository. It starts a process only if the settings can differ there.
+func (r *Repo) OpenLinked(ctx context.Context, gitDir, workTree string) (*Repo, error) {
+	variesByWorktree := func(s setting) bool { return s.key == "extensions.worktreeconfig" || s.kind() == "includeif.path" }
+	if slices.ContainsFunc(r.own, variesByWorktree) {
+		return Open(ctx, workTree, "GIT_DIR="+gitDir, "GIT_WORK_TREE="+workTree)
+	}
+	return r.In(gitDir, workTree), nil
+}
+
 // Run gives what a command printed.
 func (r *Repo) Run(ctx context.Context, args ...string) (string, error) {
 	return r.Feed(ctx, "", args...)

@@ -25,28 +25,14 @@ func (l reflog) committed(commit string) bool {
 	})
 }
 
-// newBranches gives the commit of each branch that is younger than the worktree, as it was before any rewrite.
-func (c *checkout) newBranches(ctx context.Context, r *record) (map[string]string, error) {
-	tips, err := c.branches(ctx)
-	for _, name := range r.EarlierBranches {
-		delete(tips, name)
-	}
-	for name, rewritten := range r.Rewritten {
-		if tips[name] == rewritten.To {
-			tips[name] = rewritten.From
-		}
-	}
-	return tips, err
-}
-
 // findCommitsElsewhere finds the agent's own branches. If it committed on a branch and then went back to
 // where it started, the work is on that branch.
-func (w *work) findCommitsElsewhere(ctx context.Context, c *checkout, r *record) (err error) {
+func (w *work) findCommitsElsewhere(ctx context.Context, c *checkout, r *record, known *refs) (err error) {
 	log := readReflog(w.gitDir, "HEAD")
 	var tips map[string]string
 	hasLeftItsBranch := w.branch != r.Branch || log.has("\tcheckout: ")
 	if r.Checkout != "" && (hasLeftItsBranch || r.holdsUsersEdits()) {
-		if tips, err = c.newBranches(ctx, r); err != nil {
+		if tips, err = known.newBranches(r); err != nil {
 			return err
 		}
 	}
@@ -76,7 +62,7 @@ func (w *work) findCommitsElsewhere(ctx context.Context, c *checkout, r *record)
 		if w.tree, err = resolve(ctx, c.git, leftBehind+"^{tree}"); err != nil {
 			return err
 		}
-		w.last = leftBehind
+		w.last, w.fingerprint = leftBehind, ""
 	}
 	w.ownBranches = slices.DeleteFunc(visited, func(name string) bool { return !c.isAncestor(ctx, tips[name], w.last) })
 	return nil

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
@@ -17,6 +18,20 @@ type checkout struct {
 	git                    *gitrepo.Repo
 	top, gitDir, commonDir string
 	indexes                indexes
+	// trees holds the tree of each commit that treeOf was asked about.
+	trees sync.Map
+}
+
+// treeOf takes a commit's id. It remembers the answer, since a run's worktrees mostly start from the same commit.
+func (c *checkout) treeOf(ctx context.Context, commit string) (string, error) {
+	if tree, known := c.trees.Load(commit); known {
+		return tree.(string), nil
+	}
+	tree, err := c.git.Line(ctx, "rev-parse", commit+"^{tree}")
+	if err == nil {
+		c.trees.Store(commit, tree)
+	}
+	return tree, err
 }
 
 // lockList keeps others from changing the list of worktrees, which git reads and writes with no lock of

@@ -54,9 +54,13 @@ func (b *combination) paths(c *checkout) (paths []string) {
 }
 
 func (a *application) combine(ctx context.Context, shot *snapshot) (b *combination, err error) {
-	b = &combination{snapshot: shot, tree: shot.tree, untracked: map[string]untrackedFile{}}
+	b = &combination{snapshot: shot, untracked: map[string]untrackedFile{}}
+	var rest []*change
+	if b.tree, rest, err = a.checkout.applyPlainEdits(ctx, shot.tree, a.changes); err != nil {
+		return nil, err
+	}
 	var conflicted []string
-	for _, ch := range a.changes {
+	for _, ch := range rest {
 		var paths []string
 		if b.tree, paths, err = a.checkout.merge(ctx, ch.work.base, b.tree, ch.work.tree); err != nil {
 			return nil, err
@@ -236,4 +240,46 @@ func (a *application) explain(ctx context.Context, b *combination, conflicted []
 		conflicts = append(conflicts, conflict)
 	}
 	return conflicts, nil
+}
+
+// applyPlainEdits makes in one step the changes that only edit files which no one else has, as most parts of a migration do.
+// It gives the others, which need a merge each.
+func (c *checkout) applyPlainEdits(ctx context.Context, onto string, changes []*change) (tree string, rest []*change, err error) {
+	if len(changes) < 2 {
+		return onto, changes, nil
+	}
+	var edits []entry
+	edited := map[string]bool{}
+	// movedOn holds the paths in which onto differs from each base.
+	movedOn := map[string]map[string]bool{}
+	for _, ch := range changes {
+		base := ch.work.base
+		if movedOn[base] == nil {
+			since, err := differences(ctx, c.git, base, onto)
+			if err != nil {
+				return "", nil, err
+			}
+			movedOn[base] = map[string]bool{}
+			for _, e := range since {
+				movedOn[base][e.path] = true
+			}
+		}
+		own, err := differences(ctx, c.git, base, ch.work.tree)
+		if err != nil {
+			return "", nil, err
+		}
+		needsMerge := func(e entry) bool { return !e.wasFile() || !e.isFile() || movedOn[base][e.path] || edited[e.path] }
+		if slices.ContainsFunc(own, needsMerge) {
+			rest = append(rest, ch)
+			continue
+		}
+		for _, e := range own {
+			edits, edited[e.path] = append(edits, e), true
+		}
+	}
+	if len(edits) == 0 {
+		return onto, rest, nil
+	}
+	tree, err = c.indexes.editTree(ctx, c.git, onto, edits)
+	return tree, rest, err
 }

@@ -47,8 +47,11 @@ func (a *application) planCommit(ctx context.Context, shot *snapshot) (plan plan
 	if err != nil {
 		return plan, err
 	}
-	tree := headTree
-	for _, ch := range a.changes {
+	tree, rest, err := c.applyPlainEdits(ctx, headTree, a.changes)
+	if err != nil {
+		return plan, err
+	}
+	for _, ch := range rest {
 		if tree, err = c.mergeForCommit(ctx, ch.work.base, tree, ch.work.tree); err != nil {
 			return plan, err
 		}

@@ -11,7 +11,10 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/aymanbagabas/go-udiff"
+
 	"github.com/skein/skein/pkg/files"
+	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/worktree/internal/untracked"
@@ -47,34 +50,83 @@ func (b *patchBudget) attach(file *changesv1.FileChange, patch string) {
 	file.Patch = plaintext.Valid(patch)
 }
 
-// files describes the work, sorted by path.
-func (c *checkout) files(ctx context.Context, r *record, w *work, patches *patchBudget) (files []*changesv1.FileChange, err error) {
-	if w.base != w.tree {
-		if files, err = c.trackedFiles(ctx, w, patches); err != nil {
-			return nil, err
+// changedFiles holds the files of some changes.
+type changedFiles map[*change][]*changesv1.FileChange
+
+// files describes the work of each change, sorted by path.
+func (c *checkout) files(ctx context.Context, changes []*change, patches *patchBudget) (changedFiles, error) {
+	changes = slices.DeleteFunc(slices.Clone(changes), func(ch *change) bool { return ch.work == nil })
+	found, err := c.trackedFiles(ctx, changes, patches)
+	if err != nil {
+		return nil, err
+	}
+	for _, ch := range changes {
+		for _, file := range ch.work.untracked {
+			found[ch] = append(found[ch], c.untrackedFile(ch.record, file, patches))
 		}
+		slices.SortStableFunc(found[ch], func(a, b *changesv1.FileChange) int { return strings.Compare(a.Path, b.Path) })
 	}
-	for _, file := range w.untracked {
-		files = append(files, c.untrackedFile(ctx, r, file, patches))
-	}
-	slices.SortStableFunc(files, func(a, b *changesv1.FileChange) int { return strings.Compare(a.Path, b.Path) })
-	return files, ctx.Err()
+	return found, ctx.Err()
 }
 
 func (c *checkout) differ() *gitrepo.Repo {
 	return c.git.Configured("core.bigFileThreshold", strconv.Itoa(maxTextBytes)).Configured("core.quotePath", "false")
 }
 
-func (c *checkout) trackedFiles(ctx context.Context, w *work, patches *patchBudget) (files []*changesv1.FileChange, err error) {
-	diff := []string{"diff-tree", "-r", "--find-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none", w.base, w.tree}
-	out, err := c.differ().Run(ctx, append(diff, "-z", "--raw", "--numstat")...)
+func (c *checkout) trackedFiles(ctx context.Context, changes []*change, patches *patchBudget) (changedFiles, error) {
+	found := changedFiles{}
+	changes = slices.DeleteFunc(slices.Clone(changes), func(ch *change) bool { return ch.work.base == ch.work.tree })
+	if len(changes) == 0 {
+		return found, nil
+	}
+	// Git reads a line for each pair of trees, and prints that line again before their differences.
+	var pairs []string
+	for _, ch := range changes {
+		pairs = append(pairs, ch.work.base+" "+ch.work.tree+"\n")
+	}
+	diff := func(format ...string) (string, error) {
+		args := []string{"diff-tree", "--stdin", "-r", "--find-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"}
+		return c.differ().Feed(ctx, strings.Join(pairs, ""), append(args, format...)...)
+	}
+	summary, err := diff("-z", "--raw", "--numstat")
+	var text string
+	if err == nil && patches != nil {
+		text, err = diff("--patch")
+	}
 	if err != nil {
 		return nil, err
 	}
-	// First come ":oldmode newmode oldid newid status" and a path for each file, then "added\tdeleted\tpath".
-	// A rename has its two paths as records of their own in both parts.
-	records := gitrepo.Records(out)
-	var changesType []bool
+	records := gitrepo.Records(summary)
+	for i, ch := range changes {
+		// Git passes over a tree that it cannot read, and still exits with 0.
+		if len(records) == 0 || !strings.HasPrefix(records[0], pairs[i]) {
+			return nil, fmt.Errorf("git cannot read the files of %s", plaintext.Quote(ch.label()))
+		}
+		records[0] = records[0][len(pairs[i]):]
+		var changesType []bool
+		found[ch], changesType, records = parseSummary(records)
+		if patches == nil {
+			continue
+		}
+		text = strings.TrimPrefix(text, pairs[i])
+		end := len(text)
+		if i+1 < len(pairs) {
+			end = strings.Index("\n"+text, "\n"+pairs[i+1])
+		}
+		if end < 0 {
+			return nil, fmt.Errorf("git's diff ends within that of %s", plaintext.Quote(ch.label()))
+		}
+		patches.attachEach(found[ch], changesType, text[:end])
+		text = text[end:]
+	}
+	return found, nil
+}
+
+// parseSummary reads the files of one pair of trees, and says which of them became a link, or ceased to be one.
+//
+// First come ":oldmode newmode oldid newid status" and a path for each file, then "added\tdeleted\tpath".
+// A rename has its two paths as records of their own in both parts.
+func parseSummary(records []string) (files []*changesv1.FileChange, changesType []bool, rest []string) {
 	for len(records) > 0 && strings.HasPrefix(records[0], ":") {
 		fields := strings.Fields(records[0][1:])
 		file := &changesv1.FileChange{Path: plaintext.Valid(records[1]), Status: changesv1.FileStatus_FILE_STATUS_MODIFIED}
@@ -102,22 +154,19 @@ func (c *checkout) trackedFiles(ctx context.Context, w *work, patches *patchBudg
 			records = records[2:]
 		}
 	}
-	if patches == nil {
-		return files, nil
-	}
-	text, err := c.differ().Run(ctx, append(diff, "--patch")...)
-	if err != nil {
-		return nil, err
-	}
+	return files, changesType, records
+}
+
+// attachEach gives each file its part of a diff.
+func (b *patchBudget) attachEach(files []*changesv1.FileChange, changesType []bool, diff string) {
 	for i, file := range files {
-		length := patchLength(text)
-		if changesType[i] { // a file that became a link, or the reverse, is a deletion and an addition
-			length += patchLength(text[length:])
+		length := patchLength(diff)
+		if changesType[i] { // a deletion and an addition
+			length += patchLength(diff[length:])
 		}
-		patches.attach(file, text[:length])
-		text = text[length:]
+		b.attach(file, diff[:length])
+		diff = diff[length:]
 	}
-	return files, nil
 }
 
 // patchLength measures the first file's part of a diff.
@@ -129,7 +178,7 @@ func patchLength(diff string) int {
 }
 
 // untrackedFile compares a file with the checkout's, since git has no copy of what it was.
-func (c *checkout) untrackedFile(ctx context.Context, r *record, change untracked.File, patches *patchBudget) *changesv1.FileChange {
+func (c *checkout) untrackedFile(r *record, change untracked.File, patches *patchBudget) *changesv1.FileChange {
 	path := plaintext.Valid(change.Path)
 	file := &changesv1.FileChange{Path: path, Status: changesv1.FileStatus_FILE_STATUS_MODIFIED, Ignored: change.Ignored}
 	before, after := filepath.Join(c.top, change.Path), filepath.Join(r.Path, change.Path)
@@ -144,12 +193,7 @@ func (c *checkout) untrackedFile(ctx context.Context, r *record, change untracke
 		file.Status, newName, header = changesv1.FileStatus_FILE_STATUS_DELETED, os.DevNull, header+"deleted file mode 100644\n"
 		hunks, file.Binary = wholeFile(before, "-", "@@ -1,%d +0,0 @@\n")
 	default:
-		// It exits with 1 when the files differ.
-		out, _ := c.differ().Run(ctx, "diff", "--no-index", "--no-color", "--no-ext-diff", "--no-textconv", "--", before, after)
-		if start := strings.Index(out, "\n@@ "); start >= 0 {
-			hunks = out[start+1:]
-		}
-		file.Binary = hunks == "" && strings.Contains(out, "\nBinary files ")
+		hunks, file.Binary = changedLines(before, after)
 	}
 	file.Additions, file.Deletions = int32(strings.Count(hunks, "\n+")), int32(strings.Count(hunks, "\n-"))
 	switch {
@@ -169,22 +213,42 @@ func patchName(prefix, path string) string {
 	return prefix + path
 }
 
-// wholeFile gives the hunk that adds or deletes a file. It does not follow a symlink.
-func wholeFile(path, sign, headerFormat string) (hunk string, binary bool) {
+// readText gives a file's text, or a link's target. A file that is not there is empty.
+// Unlike git, it follows no link on the way, which could lead to any file of the machine.
+func readText(path string) (text string, binary bool) {
 	info, err := os.Lstat(path)
-	if err != nil || info.Size() == 0 {
+	if err != nil || fspath.Real(filepath.Dir(path)) != filepath.Dir(path) {
 		return "", false
 	}
-	var content []byte
-	if target, err := os.Readlink(path); err == nil {
-		content = []byte(target)
-	} else if info.Mode().IsRegular() {
-		content, _ = files.ReadResolved(path, maxTextBytes)
+	if info.Mode()&os.ModeSymlink != 0 {
+		target, _ := os.Readlink(path)
+		return target, false
 	}
-	if len(content) == 0 || bytes.IndexByte(content, 0) >= 0 {
+	content, err := files.ReadResolved(path, maxTextBytes)
+	if err != nil || bytes.IndexByte(content, 0) >= 0 {
 		return "", true
 	}
-	lines := slices.Collect(strings.Lines(string(content)))
+	return string(content), false
+}
+
+func changedLines(beforePath, afterPath string) (hunks string, binary bool) {
+	before, wasBinary := readText(beforePath)
+	after, isBinary := readText(afterPath)
+	if wasBinary || isBinary {
+		return "", true
+	}
+	patch, err := udiff.ToUnified("a", "b", before, udiff.Lines(before, after), udiff.DefaultContextLines)
+	_, hunks, _ = strings.Cut(patch, "+++ b\n")
+	return hunks, err != nil
+}
+
+// wholeFile gives the hunk that adds or deletes a file.
+func wholeFile(path, sign, headerFormat string) (hunk string, binary bool) {
+	text, binary := readText(path)
+	if text == "" {
+		return "", binary
+	}
+	lines := slices.Collect(strings.Lines(text))
 	hunk = fmt.Sprintf(headerFormat, len(lines)) + sign + strings.Join(lines, sign)
 	if !strings.HasSuffix(hunk, "\n") {
 		hunk += "\n\\ No newline at end of file\n"

@@ -25,8 +25,8 @@ func (v Review) Discard(ctx context.Context, names []string) ([]*changesv1.Chang
 		}
 	}
 	// A worktree that can no longer be read can still be dropped.
+	_ = captureAll(ctx, c, doomed)
 	for _, ch := range doomed {
-		ch.work, _ = capture(ctx, c, ch.record, false)
 		ch.state = Discarded
 	}
 	described, err := describeAll(ctx, c, doomed, nil)

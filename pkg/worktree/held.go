@@ -122,7 +122,9 @@ func (h Held) changes(ctx context.Context, root string, patches *patchBudget) ([
 	if err != nil {
 		return nil, fmt.Errorf("read the changes in %s: %w", root, err)
 	}
-	return c.files(ctx, r, w, patches)
+	held := &change{record: r, work: w}
+	files, err := c.files(ctx, []*change{held}, patches)
+	return files[held], err
 }
 
 // Apply applies a script's worktree, which stays. Its changes are from then on measured from what was applied.

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
 	"github.com/skein/skein/pkg/worktree/internal/disk"
 	"github.com/skein/skein/pkg/worktree/internal/pool"
@@ -31,7 +32,7 @@ func (x indexes) temporary(ctx context.Context, git *gitrepo.Repo, gitDir string
 }
 
 // writeTree stores a folder's files as a tree, and leaves its index as it is.
-func (x indexes) writeTree(ctx context.Context, git *gitrepo.Repo, gitDir string, now status) (string, error) {
+func (x indexes) writeTree(ctx context.Context, git *gitrepo.Repo, gitDir, top string, now status) (string, error) {
 	if now.clean() {
 		return git.Line(ctx, "rev-parse", now.head+"^{tree}")
 	}
@@ -46,12 +47,40 @@ func (x indexes) writeTree(ctx context.Context, git *gitrepo.Repo, gitDir string
 		}
 	}
 	if len(now.written) > 0 {
-		update := []string{"update-index", "--add", "--remove", "--replace", "-z", "--stdin"}
-		if _, err := git.Feed(ctx, nulTerminated(now.written), update...); err != nil {
+		if err := x.addFiles(ctx, git, gitDir, fspath.Real(top), now.written); err != nil {
 			return "", err
 		}
 	}
 	return git.Line(ctx, "write-tree")
+}
+
+// addFiles has git read copies of the files. Git checks for links first and opens a file later, so a sandboxed command
+// that swaps in a link between the two would get any file of the machine into a diff.
+func (x indexes) addFiles(ctx context.Context, git *gitrepo.Repo, gitDir, top string, paths []string) error {
+	copies, err := x.scratch.Path(ctx)
+	if err != nil {
+		return err
+	}
+	if err := os.Mkdir(copies, 0o700); err != nil {
+		return err
+	}
+	defer os.RemoveAll(copies)
+	for _, path := range paths {
+		from, to := filepath.Join(top, path), filepath.Join(copies, path)
+		if fspath.Real(filepath.Dir(to)) != filepath.Dir(to) {
+			continue // its folder has just become a link, which was copied
+		}
+		if info, statErr := os.Lstat(from); statErr == nil && info.IsDir() {
+			err = os.MkdirAll(to, 0o700) // a submodule, whose entry then stays as it is
+		} else if err = disk.Copy(from, to); errors.Is(err, fs.ErrNotExist) {
+			err = nil // deleted since the status was read
+		}
+		if err := errors.Join(err, ctx.Err()); err != nil {
+			return err
+		}
+	}
+	_, err = git.In(gitDir, copies).Feed(ctx, nulTerminated(paths), "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+	return err
 }
 
 // editTree gives a tree, or a commit's, with each entry's path as it is after that entry.

@@ -39,10 +39,9 @@ func publish(ctx context.Context, c *checkout, r *record, w *work) error {
 	}
 	defer unlock()
 	ctx = context.WithoutCancel(ctx)
-	ours := w.branchIsOurs(r)
 	hasIgnored := slices.ContainsFunc(w.untracked, func(file untracked.File) bool { return file.After != "" })
-	r.Saved = saved{Commit: work, Head: w.last, Tip: r.Saved.Tip, Untracked: hasIgnored}
-	if ours {
+	r.Saved = saved{Commit: work, Head: w.last, Tip: r.Saved.Tip, Untracked: hasIgnored, Fingerprint: w.fingerprint}
+	if w.branchIsOurs {
 		r.Saved.Tip = tip
 	}
 	r.Rewritten = rewrites
@@ -56,7 +55,7 @@ func publish(ctx context.Context, c *checkout, r *record, w *work) error {
 	if _, err := c.git.Run(ctx, "update-ref", r.savedRef(), work); err != nil {
 		return err
 	}
-	branchMoves := ours && tip != w.tip
+	branchMoves := w.branchIsOurs && tip != w.tip
 	if headIsRewritten || branchMoves && w.branch == r.Branch {
 		if _, err := w.git.Run(ctx, "update-ref", "--no-deref", "HEAD", w.head); err != nil {
 			return err

@@ -87,6 +87,8 @@ type saved struct {
 	Commit, Head, Tip string
 	// Untracked means that some of the work is in files that Commit cannot hold.
 	Untracked bool
+	// Fingerprint is the folder's when Commit was made of it. While it is the same, the files need not be stored again.
+	Fingerprint string
 }
 
 func (r *record) save() error { return disk.WriteJSON(r.file, r) }

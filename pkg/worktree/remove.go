@@ -47,7 +47,7 @@ func (rm *remover) end(ctx context.Context, c *checkout, r *record, w *work, how
 		how = applied
 	}
 	r.Outcome, r.Unsettled = how, true
-	if w != nil && w.branchIsOurs(r) {
+	if w != nil && w.branchIsOurs {
 		r.Saved.Tip = w.tip
 	}
 	if err := r.save(); err != nil {

@@ -74,15 +74,11 @@ func (ch *change) isEmpty() bool {
 	return ch.work != nil && ch.work.noFiles() && ch.Purpose != forResolution
 }
 
-func (ch *change) describe(ctx context.Context, c *checkout, patches *patchBudget) (described *changesv1.Change, err error) {
-	described = &changesv1.Change{
+func (ch *change) describe(files []*changesv1.FileChange) *changesv1.Change {
+	return &changesv1.Change{
 		Name: ch.Name, Label: plaintext.Valid(ch.label()), Call: ch.call, State: ch.state, Replaces: ch.Replaces,
-		Path: ch.Path, Branch: ch.Branch,
+		Path: ch.Path, Branch: ch.Branch, Files: files,
 	}
-	if ch.work != nil {
-		described.Files, err = c.files(ctx, ch.record, ch.work, patches)
-	}
-	return described, err
 }
 
 // load gives the changes that the names select. With no worktree, c is nil.
@@ -216,14 +212,21 @@ func isNumberOf(call uint32, name string) bool {
 
 // captureAll reads the work of the open changes that lack it.
 func captureAll(ctx context.Context, c *checkout, changes []*change) error {
-	group, ctx := errgroup.WithContext(ctx)
+	var records []*record
+	changes = slices.DeleteFunc(slices.Clone(changes), func(ch *change) bool { return !ch.open() || ch.work != nil })
+	for _, ch := range changes {
+		records = append(records, ch.record)
+	}
+	known, err := c.readRefs(ctx, records...)
+	if err != nil {
+		return err
+	}
+	// One that cannot be read does not stop the others, which a discard still needs.
+	var group errgroup.Group
 	group.SetLimit(runtime.NumCPU())
 	for _, ch := range changes {
-		if !ch.open() || ch.work != nil {
-			continue
-		}
 		group.Go(func() (err error) {
-			ch.work, err = capture(ctx, c, ch.record, false)
+			ch.work, err = captureWith(ctx, c, ch.record, known, false)
 			partlyLost := err == nil && !ch.present() && ch.Saved.Untracked
 			switch {
 			case errors.Is(err, errLost) && ch.state == Superseded:
@@ -243,14 +246,23 @@ func captureAll(ctx context.Context, c *checkout, changes []*change) error {
 
 // describeAll leaves out worktrees with no changed file.
 func describeAll(ctx context.Context, c *checkout, changes []*change, patches *patchBudget) ([]*changesv1.Change, error) {
+	// One git process compares a batch, whose patches are all in memory before any is left out.
+	const batchSize = 16
 	changes = slices.DeleteFunc(slices.Clone(changes), (*change).isEmpty)
 	described := make([]*changesv1.Change, len(changes))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.NumCPU())
-	for i, ch := range changes {
-		group.Go(func() (err error) {
-			described[i], err = ch.describe(ctx, c, patches)
-			return err
+	for start := 0; start < len(changes); start += batchSize {
+		group.Go(func() error {
+			batch := changes[start:min(start+batchSize, len(changes))]
+			files, err := c.files(ctx, batch, patches)
+			if err != nil {
+				return err
+			}
+			for i, ch := range batch {
+				described[start+i] = ch.describe(files[ch])
+			}
+			return nil
 		})
 	}
 	return described, group.Wait()

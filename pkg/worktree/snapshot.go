@@ -50,7 +50,7 @@ func (s *snapshots) take(ctx context.Context, c *checkout) (*snapshot, error) {
 		return nil, err
 	}
 	shot := &snapshot{status: now, commit: now.head, branches: slices.Sorted(maps.Keys(tips))}
-	if shot.tree, err = c.indexes.writeTree(ctx, c.git, c.gitDir, now); err != nil || now.clean() {
+	if shot.tree, err = c.indexes.writeTree(ctx, c.git, c.gitDir, c.top, now); err != nil || now.clean() {
 		return shot, err
 	}
 	// With HEAD's date, the same files give the same commit, so `git log` tells an agent the same in every run.

@@ -2,9 +2,17 @@ package worktree
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
+	"github.com/skein/skein/pkg/worktree/internal/untracked"
 )
 
 // status is how a folder's files differ from its HEAD.
@@ -12,6 +20,8 @@ type status struct {
 	// head is empty before the first commit, and branch when HEAD is detached.
 	head, branch string
 	staged       bool
+	// stagedEntries has the mode, id and path of each entry of the index that differs from HEAD.
+	stagedEntries []string
 	// written and deleted differ from the index. added is the part of written that the index lacks.
 	written, deleted, added []string
 	ignored                 []string
@@ -20,6 +30,26 @@ type status struct {
 }
 
 func (s status) clean() bool { return !s.staged && len(s.written) == 0 && len(s.deleted) == 0 }
+
+// fingerprintOf sums up all that decides which tree a folder with this status gives; "" if that cannot be told.
+// It starts no process, and reads only the files that differ from the index.
+func (s status) fingerprintOf(top string) string {
+	if fspath.Exists(filepath.Join(top, ".gitmodules")) {
+		return "" // the status leaves out a submodule that has moved
+	}
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%s %q %q", s.head, s.stagedEntries, s.deleted)
+	for _, path := range slices.Sorted(slices.Values(s.written)) {
+		full := filepath.Join(top, path)
+		info, err := os.Lstat(full)
+		if err != nil || info.IsDir() {
+			return ""
+		}
+		// The time tells of a file that was edited before git read it, and then changed back.
+		fmt.Fprintf(hash, "%q %d %q", path, gitrepo.ChangeTime(info).UnixNano(), untracked.Digest(full))
+	}
+	return hex.EncodeToString(hash.Sum(nil))
+}
 
 // readStatus leaves out the untracked paths for which skip is true.
 func readStatus(ctx context.Context, git *gitrepo.Repo, skip func(path string) bool) (status, error) {
@@ -32,7 +62,11 @@ func readStatus(ctx context.Context, git *gitrepo.Repo, skip func(path string) b
 		case kind == "#":
 			s.readHeader(rest)
 		case kind == "1":
-			s.readTracked(rest[0], rest[1], strings.SplitN(rest, " ", 8)[7])
+			fields := strings.SplitN(rest, " ", 8)
+			s.readTracked(rest[0], rest[1], fields[7])
+			if rest[0] != '.' {
+				s.stagedEntries = append(s.stagedEntries, fields[3]+" "+fields[6]+" "+fields[7])
+			}
 		case kind == "u":
 			s.readTracked('U', 'U', strings.SplitN(rest, " ", 10)[9])
 		case kind == "!":

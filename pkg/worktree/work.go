@@ -25,6 +25,8 @@ type work struct {
 
 	// The change is from the tree base to the tree tree. start is the commit that it builds on.
 	base, tree, start string
+	// fingerprint is that of the folder from which tree was made; "" if tree is not simply the folder's files.
+	fingerprint string
 	// origin is the tree that the agent started from. It is base until a script applies the work.
 	origin string
 	// last is the latest commit of the agent's, or start.
@@ -39,8 +41,8 @@ type work struct {
 	ownBranches []string
 	// madeBranches gives the commit of each branch that the agent made, if the worktree started from uncommitted edits.
 	madeBranches map[string]string
-	// tipMerged means that the branch holds no commit besides those up to last.
-	tipMerged bool
+	// branchIsOurs means that the branch is where Skein put it, or holds no commit besides those up to last.
+	branchIsOurs bool
 }
 
 func (w *work) noFiles() bool { return w.base == w.tree && len(w.untracked) == 0 }
@@ -49,8 +51,6 @@ func (w *work) noFiles() bool { return w.base == w.tree && len(w.untracked) == 0
 func (w *work) nothing(r *record) bool {
 	return w.noFiles() && (w.last == w.start || r.AppliedTree != "")
 }
-
-func (w *work) branchIsOurs(r *record) bool { return w.tipMerged || w.tip == r.Saved.Tip }
 
 // reusable reports whether the files and the index are as they were checked out.
 func (w *work) reusable(r *record) bool {
@@ -65,16 +65,21 @@ func (w *work) reusable(r *record) bool {
 
 // capture reads a worktree's work, from its saved commit if the folder is gone. With alone, no one
 // else is in the worktree, so git may store in its index what it has learned about the files.
-func capture(ctx context.Context, c *checkout, r *record, alone bool) (w *work, err error) {
-	w = &work{}
+func capture(ctx context.Context, c *checkout, r *record, alone bool) (*work, error) {
+	known, err := c.readRefs(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	return captureWith(ctx, c, r, known, alone)
+}
+
+func captureWith(ctx context.Context, c *checkout, r *record, known *refs, alone bool) (w *work, err error) {
+	w = &work{tip: known.tip(r)}
 	if w.inventory, err = r.inventory(); err != nil {
 		return nil, err
 	}
-	if w.tip, err = resolve(ctx, c.git, "refs/heads/"+r.Branch); err != nil {
-		return nil, err
-	}
 	if r.present() {
-		err = w.readFolder(ctx, c, r, alone)
+		err = w.readFolder(ctx, c, r, known, alone)
 	} else {
 		err = w.readSaved(ctx, c, r)
 	}
@@ -100,11 +105,11 @@ func (w *work) readSaved(ctx context.Context, c *checkout, r *record) (err error
 	return nil
 }
 
-func (w *work) readFolder(ctx context.Context, c *checkout, r *record, alone bool) (err error) {
+func (w *work) readFolder(ctx context.Context, c *checkout, r *record, known *refs, alone bool) (err error) {
 	if w.gitDir = c.gitDirOf(r); w.gitDir == "" {
 		return fmt.Errorf("git no longer lists the worktree %s", r.Path)
 	}
-	if w.git, err = gitrepo.Open(ctx, r.Path, "GIT_DIR="+w.gitDir, "GIT_WORK_TREE="+r.Path); err != nil {
+	if w.git, err = c.git.OpenLinked(ctx, w.gitDir, r.Path); err != nil {
 		return err
 	}
 	git := w.git
@@ -118,8 +123,13 @@ func (w *work) readFolder(ctx context.Context, c *checkout, r *record, alone boo
 	if w.last = w.head; w.head == "" {
 		w.last, w.staged = r.Base, true // the agent is on a branch with no commit yet
 	}
-	if w.tree, err = c.indexes.writeTree(ctx, w.git, w.gitDir, w.status); err != nil {
-		return err
+	if w.fingerprint = w.status.fingerprintOf(r.Path); w.fingerprint != "" && w.fingerprint == r.Saved.Fingerprint {
+		w.tree = known.savedTree(r)
+	}
+	if w.tree == "" {
+		if w.tree, err = c.indexes.writeTree(ctx, w.git, w.gitDir, r.Path, w.status); err != nil {
+			return err
+		}
 	}
 	w.scan = &untracked.Scan{Top: r.Path, Inventory: w.inventory, Ignored: w.ignored, Repositories: w.repositories}
 	if w.scan.Written, err = r.written(); err != nil {
@@ -128,7 +138,7 @@ func (w *work) readFolder(ctx context.Context, c *checkout, r *record, alone boo
 	if w.untracked, err = w.scan.Run(ctx, w.git); err != nil {
 		return err
 	}
-	return w.findCommitsElsewhere(ctx, c, r)
+	return w.findCommitsElsewhere(ctx, c, r, known)
 }
 
 func (c *checkout) isAncestor(ctx context.Context, ancestor, commit string) bool {
@@ -151,14 +161,14 @@ func (w *work) findBase(ctx context.Context, c *checkout, r *record) (err error)
 			w.start = common
 		}
 	}
-	w.tipMerged = w.tip == "" || w.tip == r.Base || c.isAncestor(ctx, w.tip, w.last)
+	w.branchIsOurs = w.tip == "" || w.tip == r.Base || w.tip == r.Saved.Tip || c.isAncestor(ctx, w.tip, w.last)
 	switch {
 	case w.git != nil && w.clean() && w.head == w.start && w.last == w.start:
 		w.origin = w.tree
 	case r.holdsUsersEdits() && w.start != r.Base:
 		w.origin, err = w.withRetainedEdits(ctx, c, r)
 	default:
-		w.origin, err = c.git.Line(ctx, "rev-parse", w.start+"^{tree}")
+		w.origin, err = c.treeOf(ctx, w.start)
 	}
 	w.base = cmp.Or(r.AppliedTree, w.origin)
 	return err
@@ -198,6 +208,7 @@ func (w *work) keepSubmodulesInPlace(ctx context.Context, c *checkout) error {
 	if err != nil || len(undo) == 0 {
 		return err
 	}
+	w.fingerprint = ""
 	w.tree, err = c.indexes.editTree(ctx, c.git, w.tree, undo)
 	return err
 }

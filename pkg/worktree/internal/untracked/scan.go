@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
@@ -203,7 +204,7 @@ func Digest(path string) string {
 		return kindOf(info) + target
 	}
 	hash := sha256.New()
-	file, err := os.Open(path)
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0) // it may have just become a pipe or a link
 	if err == nil {
 		defer file.Close()
 		_, err = io.Copy(hash, file)
