@@ -23,7 +23,8 @@ func (c *Client) checkToolsArrived(ctx context.Context, r *Request, e envelope, 
 		"model":    c.ID(),
 		"messages": []any{map[string]string{"role": "user", "content": "Hello"}},
 		"tools": []any{map[string]any{
-			"type": "function", "function": map[string]any{"name": probe, "description": "", "parameters": map[string]string{"type": "object"}},
+			"type":     "function",
+			"function": map[string]any{"name": probe, "description": "", "parameters": map[string]string{"type": "object"}},
 		}},
 	})
 	address := c.base
@@ -40,7 +41,8 @@ func (c *Client) checkToolsArrived(ctx context.Context, r *Request, e envelope, 
 	defer rendered.Body.Close()
 	text, _ := io.ReadAll(io.LimitReader(rendered.Body, maxErrorBytes))
 	if prompt := gjson.GetBytes(text, "prompt"); prompt.Exists() && !strings.Contains(prompt.Str, probe) {
-		return &wire.Fault{Kind: wire.NoTools, Message: "its chat template leaves the tools out; give llama-server another with --chat-template-file"}
+		const advice = "its chat template leaves the tools out; give llama-server another with --chat-template-file"
+		return &wire.Fault{Kind: wire.NoTools, Message: advice}
 	}
 	c.learned.showsTools.Store(true)
 	return nil

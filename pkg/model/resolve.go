@@ -142,7 +142,8 @@ func familyOf(id string) string {
 // AtEndpointOf is a model with no entry of its own. The other model's window, price and sampling parameters say nothing about it.
 func AtEndpointOf(other *configv1.Model, id string) *configv1.Model {
 	return AddKnownFacts(&configv1.Model{
-		Id: id, Protocol: other.Protocol, BaseUrl: other.BaseUrl, ApiKey: other.ApiKey, KeyCommand: other.KeyCommand, Headers: other.Headers,
+		Id: id, Protocol: other.Protocol, BaseUrl: other.BaseUrl,
+		ApiKey: other.ApiKey, KeyCommand: other.KeyCommand, Headers: other.Headers,
 	})
 }
 

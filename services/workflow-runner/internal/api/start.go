@@ -21,7 +21,9 @@ func (s *Server) ResumeRun(ctx context.Context, req *runnerv1.ResumeRunRequest) 
 
 // RetryRun is a resume of a run that has something to try again.
 func (s *Server) RetryRun(ctx context.Context, req *runnerv1.RetryRunRequest) (*runnerv1.RetryRunResponse, error) {
-	resume := &runnerv1.ResumeRunRequest{Id: req.GetId(), Policy: req.GetPolicy(), MovedTo: req.GetMovedTo(), Keep: req.GetKeep(), Recheck: req.GetRecheck()}
+	resume := &runnerv1.ResumeRunRequest{
+		Id: req.GetId(), Policy: req.GetPolicy(), MovedTo: req.GetMovedTo(), Keep: req.GetKeep(), Recheck: req.GetRecheck(),
+	}
 	run, err := s.runs.Launcher.Retry(ctx, resume)
 	return &runnerv1.RetryRunResponse{Run: run}, toStatus(err)
 }

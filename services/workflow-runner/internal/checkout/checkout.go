@@ -78,7 +78,8 @@ func clone(ctx context.Context, top, into string, want *runnerv1.Checkout) (comm
 	if err != nil {
 		return "", err
 	}
-	if _, err := repo.Run(ctx, "fetch", "--quiet", "--no-recurse-submodules", "origin", cmp.Or(want.GetCommit(), want.GetRef())); err != nil {
+	revision := cmp.Or(want.GetCommit(), want.GetRef())
+	if _, err := repo.Run(ctx, "fetch", "--quiet", "--no-recurse-submodules", "origin", revision); err != nil {
 		return "", err
 	}
 	if commit, err = repo.Line(ctx, "rev-parse", "--verify", "FETCH_HEAD^{commit}"); err != nil {

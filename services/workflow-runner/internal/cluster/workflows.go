@@ -68,7 +68,8 @@ func agentWorkflow(ctx workflow.Context, id agentID) error {
 // guardWorkflow has another runner take a run up if its owner falls silent.
 func guardWorkflow(ctx workflow.Context, id attemptID, owner string) error {
 	onOwner := workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
-		TaskQueue: ownQueue(owner), ScheduleToStartTimeout: heartbeatTimeout, StartToCloseTimeout: forever, HeartbeatTimeout: heartbeatTimeout,
+		TaskQueue: ownQueue(owner), ScheduleToStartTimeout: heartbeatTimeout,
+		StartToCloseTimeout: forever, HeartbeatTimeout: heartbeatTimeout,
 		RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1},
 	})
 	// However this ends, the journal knows whether the run did.

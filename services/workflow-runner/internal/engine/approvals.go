@@ -157,7 +157,8 @@ func storeAnswer(w *journal.Writer, request *runnerv1.Request, answer approval.A
 	if action := request.GetAction(); action != nil {
 		subject = action.GetTool() + " " + action.GetSummary()
 		verb = map[approval.Scope]string{
-			approval.Deny: "declined", approval.Once: "allowed once", approval.Lasting: "allowed for the run", approval.Always: "always allowed",
+			approval.Deny: "declined", approval.Once: "allowed once",
+			approval.Lasting: "allowed for the run", approval.Always: "always allowed",
 		}[answer.Scope]
 		if answer.Scope == approval.Lasting {
 			stored.Allow = rules.Split(request.GetAllowRule())

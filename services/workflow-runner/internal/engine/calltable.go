@@ -88,7 +88,8 @@ func (t *callTable) reuse(c *call) *scriptv1.Settlement {
 	if valueStart != "" {
 		t.values.deferred[c.script.GetId()] = record.GetId()
 	}
-	return t.close(c, record, &scriptv1.Settlement{Order: record.GetFinished(), ValueJson: record.GetValueJson(), Deferred: valueStart != ""})
+	settlement := &scriptv1.Settlement{Order: record.GetFinished(), ValueJson: record.GetValueJson(), Deferred: valueStart != ""}
+	return t.close(c, record, settlement)
 }
 
 // explain says why a resumed run's call is live.
@@ -276,7 +277,8 @@ func (t *callTable) abandonOpen(e *ending) {
 		case outraced[c.view.GetId()]:
 			losers++
 		default:
-			c.view.Error = "the script returned without awaiting it, so it was stopped; forEach() and map() do not wait, but parallel() does"
+			c.view.Error = "the script returned without awaiting it, so it was stopped; " +
+				"forEach() and map() do not wait, but parallel() does"
 			t.tally.failCall(runnerv1.FailureKind_FAILURE_KIND_UNAWAITED, c.view, c.view.GetError())
 		}
 		c.view.EndTime = timestamppb.Now()

@@ -121,7 +121,8 @@ func inputOf(id resume.InputID, loaded *configv1.LoadWorkflowResponse) *journalv
 // Bytes that an earlier attempt ran need no new approval, but a deny rule still stops them.
 func (n *nestedWorkflows) approve(id resume.InputID, onDisk *configv1.Workflow, input *journalv1.Input) error {
 	workflow := &configv1.Workflow{
-		Name: onDisk.GetName(), Names: onDisk.GetNames(), Generated: onDisk.GetGenerated(), Path: input.GetFile(), Digest: input.GetDigest(),
+		Name: onDisk.GetName(), Names: onDisk.GetNames(), Generated: onDisk.GetGenerated(),
+		Path: input.GetFile(), Digest: input.GetDigest(),
 	}
 	action := rules.WorkflowAction(workflow, id.WorkflowName, id.WorkflowPath)
 	if !n.setup.Run.GetOrigin().RunsApprovedScripts() {

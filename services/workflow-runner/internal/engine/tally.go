@@ -84,7 +84,9 @@ func (t *tally) close() {
 // phase returns nil for no title, and once there are too many to list.
 func (t *tally) phase(title string) *runnerv1.Phase {
 	if title != "" && t.phases[title] == nil && len(t.phases) < maxPhases {
-		t.phases[title] = &runnerv1.Phase{Title: title, Agents: &runnerv1.AgentCounts{}, Usage: &agentv1.Usage{}, StartTime: timestamppb.Now()}
+		t.phases[title] = &runnerv1.Phase{
+			Title: title, Agents: &runnerv1.AgentCounts{}, Usage: &agentv1.Usage{}, StartTime: timestamppb.Now(),
+		}
 		t.run.Phases = append(t.run.Phases, t.phases[title])
 	}
 	return t.phases[title]

@@ -19,7 +19,8 @@ func auditEntry(ctx context.Context, verb string, run *runnerv1.Run) *auditv1.En
 func startEntry(ctx context.Context, p *preparation) *auditv1.Entry {
 	run := p.Run
 	return journal.AuditEntry(ctx, run, &auditv1.Entry{
-		Action: "run." + plaintext.EnumWord(run.GetStartMode()), Subject: cmp.Or(run.GetScriptPath(), run.GetName()), Digest: run.GetDigest(),
+		Action:  "run." + plaintext.EnumWord(run.GetStartMode()),
+		Subject: cmp.Or(run.GetScriptPath(), run.GetName()), Digest: run.GetDigest(),
 		ApprovalMode: run.GetApprovalMode(), Allow: p.Resume.Policy.GetAllow(), ByModel: run.GetOrigin().GetModel(),
 	})
 }

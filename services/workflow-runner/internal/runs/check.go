@@ -47,7 +47,8 @@ func (pr *Preparer) Check(ctx context.Context, req *runnerv1.CheckScriptRequest)
 	}
 	executors := executor.NewSet(snapshot, kit)
 	for _, site := range report.Sites {
-		options := &scriptv1.Agent{AgentType: site.AgentType, Model: site.Model, Executor: strings.ToLower(strings.TrimSpace(site.Executor))}
+		executorName := strings.ToLower(strings.TrimSpace(site.Executor))
+		options := &scriptv1.Agent{AgentType: site.AgentType, Model: site.Model, Executor: executorName}
 		if executors.Name(options) != "" {
 			// Its models and its search are the program's own, and not known until it runs.
 			_, _, err := executors.Prepare(ctx, options)
@@ -70,7 +71,8 @@ func (pr *Preparer) Check(ctx context.Context, req *runnerv1.CheckScriptRequest)
 	config, _, err := model.ResolveSubagent(snapshot.GetModels(), "")
 	if missing, line := kit.WhyNoSearch(config), lineThatSearches(text); err == nil && missing != "" && line > 0 && !someoneSearches {
 		if message := agent.NoSearchWarning(missing); !warned[message] {
-			response.Warnings = append(response.Warnings, &scriptv1.Problem{Message: message, File: sourceName(path), Line: line, Column: 1})
+			warning := &scriptv1.Problem{Message: message, File: sourceName(path), Line: line, Column: 1}
+			response.Warnings = append(response.Warnings, warning)
 		}
 	}
 	return response, nil
