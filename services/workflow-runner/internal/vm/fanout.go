@@ -160,9 +160,11 @@ func (f *fanOut) join() {
 	if len(f.joined) > 0 {
 		f.parent.after = supersede(f.parent.after, f.forked, f.joined)
 	}
-	if f.fatal != nil {
-		call1(f.done.reject, f.fatal)
-	} else {
-		call1(f.done.resolve, f.js.NewArray(f.results...))
-	}
+	f.lanes.races.settle(f.realm, &f.strand, func() {
+		if f.fatal != nil {
+			call1(f.done.reject, f.fatal)
+		} else {
+			call1(f.done.resolve, f.js.NewArray(f.results...))
+		}
+	})
 }

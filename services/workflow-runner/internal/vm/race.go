@@ -23,30 +23,30 @@ const (
 	maxFollowUps = 1000
 )
 
-// strand is a piece of waiting work: a combinator such as Promise.all(), a fan-out, or what one probe set off.
-// Strands that wait for each other are merged, so that all the calls behind one entrant share its fate.
+// strand is a piece of waiting work: a combinator such as Promise.all(), a fan-out, or a stretch of what a probe set off.
 type strand struct {
-	merged *strand
-	// promise is a combinator's.
-	promise *goja.Promise
-	// isRace says that it is a race which no probe has reached yet, and decided that it was over before the first one did.
-	isRace, decided bool
-	// lost says that the strand has led to a decided race.
+	isRace, isProbe bool
+	// lost says that the strand is a decided race, or leads to one.
 	lost bool
+	// behind are the strands that lead to this one, and so share its fate.
+	behind []*strand
 }
 
-func (s *strand) root() *strand {
-	for s.merged != nil {
-		if s.merged.merged != nil {
-			s.merged = s.merged.merged
-		}
-		s = s.merged
+func (s *strand) leadsTo(next *strand) {
+	if next.lost {
+		s.lose()
+	} else {
+		next.behind = append(next.behind, s)
 	}
-	return s
 }
 
-func (s *strand) isSettled() bool {
-	return s.promise != nil && s.promise.State() != goja.PromiseStatePending
+func (s *strand) lose() {
+	if !s.lost {
+		s.lost = true
+		for _, earlier := range s.behind {
+			earlier.lose()
+		}
+	}
 }
 
 // races finds the losers among a script's open calls.
@@ -55,44 +55,78 @@ type races struct {
 	begun bool
 	// current is the strand that a new reaction to a promise belongs to; nil for none.
 	current *strand
-	// probe is set while one is under way, and ofTimer says that it began with a timer.
-	probe   *strand
-	ofTimer bool
+	// probe is set while one is under way, and postponed is what it has left for later.
+	probe     *strand
+	postponed []func()
 }
 
-// watch has a realm's combinators put their reactions in a strand.
-func (rs *races) watch(p *promises) {
+// watch has a realm's combinators put their reactions in a strand, and settle through it.
+func (rs *races) watch(r *realm) {
+	p := r.promises
+	// A combinator that is called on this class takes from it the functions that settle its promise.
+	class := r.js.ToValue(func(c goja.ConstructorCall) *goja.Object {
+		promise, own := p.make()
+		combinator := rs.current
+		through := func(settle native) goja.Value {
+			return r.js.ToValue(func(c goja.FunctionCall) goja.Value {
+				value := c.Argument(0)
+				rs.settle(r, combinator, func() { call1(settle, value) })
+				return goja.Undefined()
+			})
+		}
+		r.invoke(c.Argument(0), through(own.resolve), through(own.reject))
+		return promise
+	}).(*goja.Object)
+	r.define(class, "resolve", r.function("resolve", func(c goja.FunctionCall) goja.Value {
+		return p.promiseResolve(goja.FunctionCall{This: p.class, Arguments: c.Arguments})
+	}))
+
 	for name, isRace := range map[string]bool{"race": true, "any": true, "all": false, "allSettled": false} {
 		original := p.class.Get(name).Export().(native)
-		p.define(p.class, name, p.function(name, func(c goja.FunctionCall) goja.Value {
-			if rs.probe != nil {
+		r.define(p.class, name, r.function(name, func(c goja.FunctionCall) goja.Value {
+			if isSubclass := c.This != goja.Value(p.class); isSubclass {
 				return original(c)
 			}
 			outer, combinator := rs.current, &strand{isRace: isRace}
+			rs.reached(combinator)
 			rs.current, rs.begun = combinator, rs.begun || isRace
 			defer func() { rs.current = outer }()
-			result := original(c)
-			combinator.promise, _ = result.Export().(*goja.Promise)
-			return result
+			return original(goja.FunctionCall{This: class, Arguments: c.Arguments})
 		}))
 	}
 }
 
-// reached is told of each strand that the script is about to go on with.
-func (rs *races) reached(s *strand) {
+// settle ends a combinator or a fan-out. A probe postpones that, to tell what waits for it from what waits for its last entrant.
+func (rs *races) settle(r *realm, s *strand, settle func()) {
 	if rs.probe == nil {
+		s.lost = s.isRace
+		settle()
 		return
 	}
-	if s.isRace {
-		s.isRace, s.decided = false, s.isSettled()
-	}
-	switch probe, other := rs.probe.root(), s.root(); {
-	case s.decided:
-		probe.lost = true
-	case rs.ofTimer && s.isSettled():
-		// One deadline may be in many races, which does not make them wait for each other.
-	case probe != other:
-		other.merged, probe.lost = probe, probe.lost || other.lost
+	rs.reached(s)
+	rs.postponed = append(rs.postponed, func() {
+		s.leadsTo(rs.beginProbe())
+		r.drain(settle)
+	})
+}
+
+func (rs *races) beginProbe() *strand {
+	rs.probe = &strand{isProbe: true}
+	rs.current = rs.probe
+	return rs.probe
+}
+
+// reached is told of each strand that the script is about to go on with.
+func (rs *races) reached(s *strand) {
+	switch probe := rs.probe; {
+	case probe == nil, probe == s:
+	case s.isProbe:
+		// An earlier probe waited for this one. It shares in what comes from here on, and not in what came before.
+		rest := rs.beginProbe()
+		probe.leadsTo(rest)
+		s.leadsTo(rest)
+	default:
+		probe.leadsTo(s)
 	}
 }
 
@@ -110,17 +144,16 @@ func (rs *races) losers(l *loop) (ids []uint32) {
 	for _, timers := range []bool{false, true} {
 		for _, id := range open {
 			if c := l.calls[id]; c != nil && (c.timer != nil) == timers && !l.aborted {
-				rs.probe, rs.ofTimer = &strand{}, timers
-				rs.current, probes[id] = rs.probe, rs.probe
-				playOut(l, c, lastMade+maxOpenCalls)
+				probes[id] = rs.beginProbe()
+				rs.playOut(l, c, lastMade+maxOpenCalls)
 			}
 		}
 	}
-	return slices.DeleteFunc(open, func(id uint32) bool { return probes[id] == nil || !probes[id].root().lost })
+	return slices.DeleteFunc(open, func(id uint32) bool { return probes[id] == nil || !probes[id].lost })
 }
 
 // playOut settles a call with a made-up result, and then the calls that this leads to, up to the id last.
-func playOut(l *loop, first *call, last uint32) {
+func (rs *races) playOut(l *loop, first *call, last uint32) {
 	next := l.lastCall + 1
 	settleMadeUp(l, first, false)
 	for count := 0; count < maxFollowUps && !l.aborted; count++ {
@@ -128,13 +161,17 @@ func playOut(l *loop, first *call, last uint32) {
 		case len(l.nested.waiting) > 0:
 			l.nested.waiting[0].answer = &scriptv1.NestedSource{Rejection: scriptHasReturned}
 			l.turn(l.nested.startNext)
-		case next > min(l.lastCall, last):
-			return
-		default:
+		case next <= min(l.lastCall, last):
 			if c := l.calls[next]; c != nil {
 				settleMadeUp(l, c, count >= nullResults)
 			}
 			next++
+		case len(rs.postponed) > 0:
+			settle := rs.postponed[0]
+			rs.postponed = rs.postponed[1:]
+			l.turn(settle)
+		default:
+			return
 		}
 	}
 }

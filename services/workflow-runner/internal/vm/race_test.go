@@ -31,6 +31,9 @@ func TestOnlyTrueLosersOfARaceAreSpared(t *testing.T) {
 		`await lose((async () => { await agent('loser'); await sleep(); await workflow('x'); await worktree() })())`,
 		`await lose((async () => { while (!(await agent('loser'))); })())`,
 		`await lose(ask('loser')); await Promise.race([agent('quick').then(String)])`,
+		`await lose((async () => { const a = ask('loser'), b = ask('loser'), c = ask('loser'); await a; await Promise.all([b, c]) })())`,
+		`await lose((async () => { await ask('loser'); await parallel([]); await Promise.all([ask('later')]) })())`,
+		`await lose((async () => { while (!(await Promise.all([agent('loser')]))[0]); })())`,
 
 		`['forgotten'].forEach(ask); await lose(ask('loser'))`,
 		`['forgotten'].forEach(ask); await lose(sleep())`,
@@ -40,6 +43,12 @@ func TestOnlyTrueLosersOfARaceAreSpared(t *testing.T) {
 		`parallel([() => ask('forgotten')]); Promise.all([ask('forgotten')]); await lose(ask('loser'))`,
 		`await lose(parallel([async () => { ask('forgotten'); await ask('loser') }]))`,
 		`Promise.race([ask('forgotten'), ask('forgotten')])`,
+		`const shared = ask('loser'); Promise.all([shared, ask('forgotten')]); await lose(shared)`,
+		`const first = ask('forgotten'), shared = ask('loser'); Promise.all([first, shared]).then(log); await lose(shared.then(String))`,
+		`const shared = ask('loser'); parallel([() => shared, () => ask('forgotten')]); await lose(shared)`,
+		`let shared; parallel([() => ask('forgotten'), () => shared = ask('loser')]); await lose(shared)`,
+		`const shared = ask('loser'); Promise.race([shared, ask('forgotten')]); await lose(Promise.all([shared]))`,
+		`const deadline = sleep(); ask('forgotten').then(() => deadline); await lose(deadline)`,
 		`const deadline = sleep(); Promise.race([ask('forgotten'), deadline]);
 			await Promise.race([ask('loser'), deadline, agent('quick')])`,
 		`await Promise.all([agent('forgotten'), Promise.reject(1)]).catch(() => {}); await lose(sleep())`,

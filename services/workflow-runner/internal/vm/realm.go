@@ -41,7 +41,7 @@ func newRealm(l *loop, program *script.Program) *realm {
 	in.js.SetPromiseRejectionTracker(r.trackRejection)
 	r.runTask, _ = goja.AssertFunction(r.procedure("", func(goja.FunctionCall) { r.task() }))
 
-	l.lanes.races.watch(r.promises)
+	l.lanes.races.watch(r)
 	(&globals{r}).install()
 	(&polyfills{interpreter: in, log: l.log}).install()
 	return r
