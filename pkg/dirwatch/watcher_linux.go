@@ -13,14 +13,27 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// watchesInUse counts those of the whole process, which keeps to watchLimit so that the user's editor has some left.
-var watchesInUse atomic.Int64
+// The kernel's limits are for all of a user's processes. This one keeps to half, so that an editor or a test runner has some left.
+var (
+	watchQuota    = &quota{limit: sync.OnceValue(func() int64 { return kernelLimit("max_user_watches") / 2 })}
+	instanceQuota = &quota{limit: sync.OnceValue(func() int64 { return kernelLimit("max_user_instances") / 2 })}
+)
 
-var watchLimit = sync.OnceValue(func() int64 {
-	text, _ := os.ReadFile("/proc/sys/fs/inotify/max_user_watches")
-	limit, _ := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
-	return limit / 2
-})
+type quota struct {
+	limit func() int64
+	inUse atomic.Int64
+}
+
+// take counts one more even if it reports that this is too many.
+func (q *quota) take() (withinLimit bool) { return q.inUse.Add(1) <= q.limit() }
+
+func (q *quota) giveBack(count int) { q.inUse.Add(-int64(count)) }
+
+func kernelLimit(name string) int64 {
+	text, _ := os.ReadFile("/proc/sys/fs/inotify/" + name)
+	limit, _ := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64) // with no limit to go by, callers poll
+	return limit
+}
 
 // Watcher reads inotify. It is not safe for concurrent use.
 type Watcher struct {
@@ -41,8 +54,13 @@ func New(root string, scope Scope) *Watcher {
 	default:
 		return nil
 	}
+	if !instanceQuota.take() {
+		instanceQuota.giveBack(1)
+		return nil
+	}
 	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
 	if err != nil {
+		instanceQuota.giveBack(1)
 		return nil
 	}
 	return &Watcher{scope: scope, fd: fd, paths: map[int32]string{}, watches: map[string]int32{}}
@@ -64,10 +82,10 @@ func (w *Watcher) Add(path string) bool {
 	}
 	if earlier, moved := w.paths[int32(id)]; moved {
 		delete(w.watches, earlier)
-		watchesInUse.Add(-1)
+		watchQuota.giveBack(1)
 	}
 	w.paths[int32(id)], w.watches[path] = path, int32(id)
-	return watchesInUse.Add(1) <= watchLimit()
+	return watchQuota.take()
 }
 
 // Remove ends the watch on a folder.
@@ -76,7 +94,7 @@ func (w *Watcher) Remove(path string) {
 		_, _ = unix.InotifyRmWatch(w.fd, uint32(id)) // a removed folder has lost its watch already
 		delete(w.watches, path)
 		delete(w.paths, id)
-		watchesInUse.Add(-1)
+		watchQuota.giveBack(1)
 	}
 }
 
@@ -111,6 +129,7 @@ func (w *Watcher) Changes() (found Changes) {
 
 // Close frees the watches.
 func (w *Watcher) Close() {
-	watchesInUse.Add(-int64(len(w.watches)))
+	watchQuota.giveBack(len(w.watches))
+	instanceQuota.giveBack(1)
 	go unix.Close(w.fd) // the kernel takes tens of milliseconds over it, and nothing was written
 }
