@@ -96,6 +96,9 @@ type UnknownLabelError struct {
 }
 
 func (e *UnknownLabelError) Error() string {
+	if len(e.Known) == 0 {
+		return fmt.Sprintf("no call of this run has the label or the id %q; it has made no call with a label", e.Label)
+	}
 	return fmt.Sprintf("no call of this run has the label or the id %q; its labels include: %s", e.Label, strings.Join(e.Known, ", "))
 }
 
@@ -108,6 +111,7 @@ func (h *History) CheckLabel(label string) error {
 	if labels[label] {
 		return nil
 	}
+	delete(labels, "") // timers have none
 	known := slices.Sorted(maps.Keys(labels))
 	return &UnknownLabelError{Label: label, Known: known[:min(len(known), 20)]}
 }

@@ -462,3 +462,10 @@ func TestWhatAnAttemptInherits(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUnknownLabelInARunWithNoCallsListsNone(t *testing.T) {
+	const want = `no call of this run has the label or the id "fix"; it has made no call with a label`
+	if err := new(resume.History).CheckLabel("fix"); err == nil || err.Error() != want {
+		t.Errorf("the error is %v; want %s", err, want)
+	}
+}
