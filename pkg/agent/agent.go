@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/proc"
 	"github.com/skein/skein/pkg/telemetry"
 	"github.com/skein/skein/pkg/tools"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
@@ -34,6 +35,17 @@ type Meter interface {
 	Reserve(ctx context.Context, estimate *agentv1.Usage) error
 	// Spent ends a request that Reserve let through. The usage is nil if it cost nothing.
 	Spent(*agentv1.Usage)
+}
+
+// Fence is a Host whose work may pass to another process while this one is frozen.
+type Fence interface {
+	// MayStart runs just before a command that may write starts. It fails if the work has passed on.
+	MayStart(ctx context.Context) error
+}
+
+// Fenced gives the context for such a command.
+func Fenced(ctx context.Context, mayStart func(context.Context) error) context.Context {
+	return proc.WithStartCheck(ctx, func() error { return mayStart(ctx) })
 }
 
 // Grant is the decision on a tool call.

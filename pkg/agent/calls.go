@@ -90,14 +90,14 @@ func (a *agent) runTools(ctx context.Context, calls []*callState) (err error) {
 		case !started:
 		case prepared.Concurrent && len(calls) > 1:
 			running.Go(func() error {
-				err := a.execute(ctx, call.ToolCall, prepared)
+				err := a.execute(ctx, call, prepared)
 				if err != nil {
 					cancel(err)
 				}
 				return err
 			})
 		default:
-			if err := a.execute(ctx, call.ToolCall, prepared); err != nil {
+			if err := a.execute(ctx, call, prepared); err != nil {
 				return err
 			}
 		}
@@ -159,8 +159,12 @@ func (a *agent) authorize(ctx context.Context, call *agentv1.ToolCall, action *a
 	return grant, err
 }
 
-func (a *agent) execute(ctx context.Context, call *agentv1.ToolCall, prepared *tools.Call) error {
+func (a *agent) execute(ctx context.Context, call *callState, prepared *tools.Call) error {
 	ctx, span := telemetry.StartTool(ctx, call.Name, call.Id)
+	isCommand := prepared.Action.GetKind() == agentv1.ActionKind_ACTION_KIND_COMMAND
+	if fence, ok := a.host.(Fence); ok && isCommand && call.writeStarted {
+		ctx = Fenced(ctx, fence.MayStart)
+	}
 	result, err := prepared.Run(tools.WithCallID(context.WithValue(ctx, searcherKey{}, a), call.Id))
 	span.End(result.IsError, cmp.Or(err, ctx.Err()))
 	if err != nil {
@@ -169,7 +173,7 @@ func (a *agent) execute(ctx context.Context, call *agentv1.ToolCall, prepared *t
 	if result.IsError && ctx.Err() != nil {
 		return ctx.Err() // it was cut off, which is not the same as failing
 	}
-	m := toolResult(call, result.Text)
+	m := toolResult(call.ToolCall, result.Text)
 	m.IsError, m.DetailJson, m.Refusal = result.IsError, result.DetailJSON, result.Refusal
 	a.append(m)
 	a.mu.Lock()

@@ -31,6 +31,9 @@ const (
 // packageFolders count as ignored where there is no repository to say so.
 var packageFolders = []string{"node_modules", ".venv", "venv", "__pycache__", ".cache"}
 
+// HoldsPackages reports a folder such as node_modules.
+func HoldsPackages(folder string) bool { return slices.Contains(packageFolders, filepath.Base(folder)) }
+
 // Scanner finds out which of a workspace's files have changed, in submodules and nested clones
 // too, and in a folder with no repository. It changes nothing. It is not safe for concurrent use.
 type Scanner struct {
@@ -231,7 +234,7 @@ func (p *pass) walk(root string) error {
 			return p.ctx.Err()
 		case entry.Name() == gitDir, path == p.Skip:
 			return fs.SkipDir
-		case slices.Contains(packageFolders, entry.Name()):
+		case HoldsPackages(path):
 			p.ignored[path] = true
 			return fs.SkipDir
 		case fspath.Exists(filepath.Join(path, gitDir)):
@@ -269,7 +272,7 @@ func (p *pass) watch(path string) {
 
 func (p *pass) watchIgnored(folder string) {
 	for path := range p.ignored {
-		if fspath.Inside(folder, path) && !slices.Contains(packageFolders, filepath.Base(path)) {
+		if fspath.Inside(folder, path) && !HoldsPackages(path) {
 			p.watch(path)
 		}
 	}

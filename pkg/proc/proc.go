@@ -51,6 +51,13 @@ type Process struct {
 	exitCode int
 }
 
+type startCheckKey struct{}
+
+// WithStartCheck has Start call check at the last moment, after any wait for a slot or a sandbox. An error prevents the start.
+func WithStartCheck(ctx context.Context, check func() error) context.Context {
+	return context.WithValue(ctx, startCheckKey{}, check)
+}
+
 // Start starts the process, and ends it when ctx is done. A program that cannot be found exits with 127.
 func Start(ctx context.Context, spec Spec) (*Process, error) {
 	if err := ctx.Err(); err != nil {
@@ -76,6 +83,9 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 		if cmd.Stderr = cmd.Stdout; spec.Stderr != spec.Stdout {
 			cmd.Stderr, err = out.connect(spec.Stderr)
 		}
+	}
+	if check, ok := ctx.Value(startCheckKey{}).(func() error); ok && err == nil {
+		err = check()
 	}
 	if err == nil {
 		err = startAfter(spec.BeforeStart, cmd)

@@ -3,6 +3,7 @@ package proc_test
 import (
 	"bufio"
 	"context"
+	"errors"
 	"io"
 	"os"
 	"os/exec"
@@ -147,4 +148,13 @@ func BenchmarkStart(b *testing.B) {
 			}
 		}
 	})
+}
+
+func TestAFailedStartCheckPreventsTheStart(t *testing.T) {
+	replaced := errors.New("replaced")
+	ctx := proc.WithStartCheck(t.Context(), func() error { return replaced })
+	var output strings.Builder
+	if _, err := proc.Start(ctx, spec("echo ran", &output)); !errors.Is(err, replaced) || output.Len() > 0 {
+		t.Errorf("Start gave %v and the output %q; want only the check's error", err, output.String())
+	}
 }

@@ -92,7 +92,7 @@ func (s *stack) lose(signal syscall.Signal, ofScript bool) func(*testing.T) {
 }
 
 // thaw wants a runner that comes back to write nothing, to the journal or the workspace. It may have frozen between
-// recording a command and starting it, which no check can rule out; that agent was told that the outcome is unknown.
+// its last check of the lease and a command's start, which nothing can rule out; that agent was told that the outcome is unknown.
 func (s *stack) thaw(t *testing.T, j *job, frozen *container) {
 	state := func() string {
 		var rows, updated int64

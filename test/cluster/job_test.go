@@ -54,7 +54,7 @@ func (s *stack) startJob(t *testing.T) *job {
 		stack: s, name: fmt.Sprintf("%s-%d.", promptMark, jobs), released: make(chan struct{}), watched: make(chan error, 1),
 		asked: map[int]time.Time{}, answered: map[int]time.Time{}, unsure: map[int]bool{}, finished: map[int]time.Time{},
 	}
-	s.Write(j.file("ledger"), "")
+	s.Write(j.ledger(), "")
 	s.Model.OnFunc(j.name, j.answer)
 	script := fmt.Sprintf(`return parallel(Array.from({length: %d}, (_, i) => () => agent("%s" + i, {label: "" + i})))`, agents, j.name)
 	j.id = startRun(t, s.gateway, s.Project, script, &runnerv1.Policy{ApprovalMode: "yolo"})
@@ -75,8 +75,11 @@ func (s *stack) startJob(t *testing.T) *job {
 	return j
 }
 
-// file is outside the project. A change there after the owner's death could be anyone's, so the run would pause and ask.
-func (j *job) file(name string) string { return filepath.Join(j.Root, j.name+name) }
+// ledger is in the project, so a runner that takes the run over must see that the changes to it are the run's own.
+func (j *job) ledger() string { return j.name + "ledger" }
+
+// releaseFile is outside the project, since the test writes it and not the run.
+func (j *job) releaseFile() string { return filepath.Join(j.Root, j.name+"released") }
 
 func (j *job) answer(r *scripted.Request) scripted.Reply {
 	var i int
@@ -91,9 +94,9 @@ func (j *job) answer(r *scripted.Request) scripted.Reply {
 		j.unsure[i] = j.unsure[i] || strings.Contains(r.LastTool, "outcome is unknown")
 		return scripted.Say(fmt.Sprint(resultMark, i))
 	}
-	command, waits := fmt.Sprintf("echo %d >> %q", i, j.file("ledger")), i >= firstWaiter && i < firstWaiter+waiters
+	command, waits := fmt.Sprintf("echo %d >> %q", i, j.ledger()), i >= firstWaiter && i < firstWaiter+waiters
 	if waits && i%2 == 1 {
-		command += fmt.Sprintf("; until [ -e %q ]; do sleep 0.2; done", j.file("released"))
+		command += fmt.Sprintf("; until [ -e %q ]; do touch %q; sleep 0.2; done", j.releaseFile(), j.name+"waiting")
 	}
 	reply := scripted.Use("run_shell_command", map[string]any{"command": command, "timeout": 600_000})
 	if waits && i%2 == 0 {
@@ -120,13 +123,13 @@ func (j *job) see(events []*runnerv1.RunEvent) {
 
 func (j *job) release() {
 	close(j.released)
-	j.Write(j.file("released"), "")
+	j.Write(j.releaseFile(), "")
 }
 
 // written counts each agent's lines in the file.
 func (j *job) written() map[int]int {
 	counts := map[int]int{}
-	for line := range strings.Lines(j.Read(j.file("ledger"))) {
+	for line := range strings.Lines(j.Read(j.ledger())) {
 		var i int
 		_, _ = fmt.Sscan(line, &i)
 		counts[i]++

@@ -41,6 +41,15 @@ func (s *stack) testOutage(t *testing.T) {
 	release()
 	s.wantOnce(t, left, leftPrompt, 2, 2)
 
+	// With no restart, the others find it when they next look for orphans.
+	orphan, orphanPrompt, release := s.hold(t, third, 1)
+	s.Model.Wait(orphanPrompt, 1)
+	s.stop(third, syscall.SIGKILL)
+	s.Model.Wait(orphanPrompt, 2)
+	release()
+	s.wantOnce(t, orphan, orphanPrompt, 2, 2)
+	s.start(t, third)
+
 	// Temporal has heard of none of these three runs. One owner stays well, one freezes before Temporal is back, and one dies after.
 	kept, keptPrompt, releaseKept := s.hold(t, third, 1)
 	early, earlyPrompt, releaseEarly := s.hold(t, first, 1)

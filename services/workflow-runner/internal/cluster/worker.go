@@ -164,6 +164,11 @@ func (h *remoteHost) Commit(ctx context.Context, sync bool) error {
 	})
 }
 
+// MayStart asks the owner too, which may have kept the run and given only this agent to another runner.
+func (h *remoteHost) MayStart(ctx context.Context) error {
+	return confirm(ctx, h.guest.runs, h.guest.lease, func() error { return h.Commit(ctx, false) })
+}
+
 func (h *remoteHost) Admit(ctx context.Context) error {
 	defer h.Spent(nil)
 	return h.Reserve(ctx, &agentv1.Usage{})

@@ -67,6 +67,8 @@ type Setup struct {
 	Models *model.Pool
 	Spend  *spend.Ledger
 	Worker Worker
+	// CheckLease fails if another runner has taken the run over. It is nil where none can.
+	CheckLease func(context.Context) error
 	// Home is $SKEIN_HOME, where worktrees are made.
 	Home string
 	// Context carries the attempt's trace, and never ends.

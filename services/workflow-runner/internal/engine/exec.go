@@ -18,6 +18,7 @@ import (
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/filewatch"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
 	"github.com/skein/skein/services/workflow-runner/internal/resume"
 )
@@ -31,7 +32,8 @@ type execValue struct {
 }
 
 func encodeExec(result tools.ExecResult) string {
-	encoded, _ := json.Marshal(execValue{result.ExitCode, result.Stdout, result.Stderr, result.TimedOut}) // numbers and strings always encode
+	value := execValue{result.ExitCode, result.Stdout, result.Stderr, result.TimedOut}
+	encoded, _ := json.Marshal(value) // numbers and strings always encode
 	return string(encoded)
 }
 
@@ -84,7 +86,7 @@ func (k *commands) run(c *call) {
 		k.leave(ctx, visit)
 		return
 	}
-	endSpan := k.project.begin(c, action, grant)
+	endSpan := k.project.begin(c, action, grant, filewatch.Local)
 	result, err := k.execute(ctx, grant, run)
 	endSpan()
 	if err == nil && result.Refusal != nil {
@@ -119,7 +121,7 @@ func (k *commands) retryOutside(
 	if err := k.restart(c, action, grant, blocked); err != nil {
 		return grant, result, err
 	}
-	defer k.project.begin(c, action, grant)()
+	defer k.project.begin(c, action, grant, filewatch.Local)()
 	if result, err = k.execute(ctx, grant, run); err == nil && result.Refusal != nil {
 		err = k.restart(c, action, agent.Grant{Refusal: result.Refusal}, result.Refusal)
 	}
@@ -151,6 +153,7 @@ func (k *commands) execute(
 		if err := k.journal.Sync(ctx); err != nil {
 			return tools.ExecResult{}, err
 		}
+		ctx = agent.Fenced(ctx, k.MayStart)
 	}
 	traced, span := telemetry.StartTool(ctx, "exec", "")
 	result, err := run(traced)

@@ -13,6 +13,7 @@ import (
 	changesv1 "github.com/skein/skein/proto/skein/changes/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/filewatch"
 	"github.com/skein/skein/services/workflow-runner/internal/resume"
 )
 
@@ -137,7 +138,7 @@ func (k *heldWorktrees) apply(ctx context.Context, c *call) (changesValue, error
 		if err := k.project.watcher.BeforeWrite(ctx, nil); err != nil {
 			return err
 		}
-		endSpan = k.project.watcher.BeginWrite(c.record.GetId(), nil)
+		endSpan = k.project.watcher.BeginWrite(c.record.GetId(), nil, filewatch.Local)
 		return k.journal.Sync(ctx)
 	}
 	outcome, err := k.worktrees.Held().Apply(ctx, c.script.GetWorktree().GetPath(), worktree.ApplyOptions{Approve: approve})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/skein/skein/pkg/agent"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/filewatch"
 )
 
 // activityInterval is how often a long answer shows that it is still coming.
@@ -78,6 +79,14 @@ func (h *host) Commit(ctx context.Context, sync bool) error {
 	return h.journal.Commit(ctx)
 }
 
+// MayStart serves both agents' commands and the script's own.
+func (c *core) MayStart(ctx context.Context) error {
+	if c.setup.CheckLease == nil {
+		return nil
+	}
+	return c.setup.CheckLease(ctx)
+}
+
 // Admit serves an agent that does not say when its requests end.
 func (h *host) Admit(ctx context.Context) error {
 	defer h.Spent(nil)
@@ -133,6 +142,14 @@ func (h *host) Recall(ctx context.Context, request *agentv1.RequestDigest) ([]*a
 }
 
 func (h *host) Authorize(ctx context.Context, _ *agentv1.ToolCall, action *agentv1.Action) (agent.Grant, error) {
+	return h.authorize(ctx, action, filewatch.Local)
+}
+
+func (h *host) AuthorizeRemote(ctx context.Context, action *agentv1.Action) (agent.Grant, error) {
+	return h.authorize(ctx, action, filewatch.Remote)
+}
+
+func (h *host) authorize(ctx context.Context, action *agentv1.Action, where filewatch.Place) (agent.Grant, error) {
 	grant, err := h.approvals.authorize(ctx, h.call, action)
 	if err == nil {
 		err = h.project.before(ctx, action, grant)
@@ -142,7 +159,7 @@ func (h *host) Authorize(ctx context.Context, _ *agentv1.ToolCall, action *agent
 	}
 	if grant.Writes {
 		h.finishWrite() // one that a lost worker left behind
-		h.endSpan.Store(new(h.project.begin(h.call, action, grant)))
+		h.endSpan.Store(new(h.project.begin(h.call, action, grant, where)))
 	} else if action.GetKind() == agentv1.ActionKind_ACTION_KIND_COMMAND {
 		h.project.noteInputs(h.call, action, grant)
 	}

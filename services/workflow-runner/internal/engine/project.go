@@ -120,14 +120,14 @@ func (p *project) noteInputs(c *call, action *agentv1.Action, grant agent.Grant)
 }
 
 // begin follows before. It opens the action's span of time if it writes, until end is called.
-func (p *project) begin(c *call, action *agentv1.Action, grant agent.Grant) (end func()) {
+func (p *project) begin(c *call, action *agentv1.Action, grant agent.Grant, where filewatch.Place) (end func()) {
 	if action.GetKind() == agentv1.ActionKind_ACTION_KIND_COMMAND && grant.Refusal == nil {
 		p.noteInputs(c, action, grant)
 	}
 	if !grant.Writes || grant.Refusal != nil || !p.inCheckout(action) {
 		return func() {}
 	}
-	return p.watcher.BeginWrite(c.record.GetId(), p.pathsWritten(action))
+	return p.watcher.BeginWrite(c.record.GetId(), p.pathsWritten(action), where)
 }
 
 // pathsWritten is empty for a write that may change any file. An edit may, if hooks run around it.

@@ -1,7 +1,10 @@
 package engine
 
 import (
+	"context"
+
 	"github.com/skein/skein/pkg/agent"
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
 
@@ -14,6 +17,9 @@ type Host interface {
 	agent.Meter
 	agent.ReplySource
 	agent.JobKeeper
+	agent.Fence
+	// AuthorizeRemote is Authorize for an agent on another runner, whose commands outlive this process.
+	AuthorizeRemote(context.Context, *agentv1.Action) (agent.Grant, error)
 }
 
 var _ Host = (*host)(nil)

@@ -40,9 +40,15 @@ func (w *Watcher) lookIntoGap(ctx context.Context, scanAnyway bool) {
 	began := time.Now()
 	paths, trees := w.folders.changes(ctx)
 	paths = w.notTheRuns(paths)
-	suspect := len(paths)+len(trees) > 0
+	// Polling shows no write within a file, so any may have changed.
+	polls := w.folders.kernel == nil
+	suspect := polls || len(paths)+len(trees) > 0
 	if suspect || scanAnyway {
 		w.scan(ctx)
+	}
+	if polls {
+		// Packages are too many to go through each time. Installers replace their files whole, so they build on no edit.
+		trees = append(trees, slices.DeleteFunc(slices.Clone(w.project.ignored.Paths), gitrepo.HoldsPackages)...)
 	}
 	if suspect {
 		look := w.ignoredLook()
@@ -79,7 +85,7 @@ func (w *Watcher) notTheRuns(paths []string) []string {
 		return nil
 	}
 	w.mu.Lock()
-	own := newOwnTimes(w.recent)
+	own := newOwnTimes(w.asOfNow(w.recent))
 	w.mu.Unlock()
 	return slices.DeleteFunc(paths, func(path string) bool { return own.changed(path) || w.project.scanner.NeverCounts(path) })
 }
@@ -89,7 +95,7 @@ func (w *Watcher) ignoredLook() ignoredLook {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	look := ignoredLook{
-		read: slices.Collect(maps.Keys(w.watched)), own: newOwnTimes(w.recent),
+		read: slices.Collect(maps.Keys(w.watched)), own: newOwnTimes(w.asOfNow(w.recent)),
 		firstRead: w.began.UnixNano(), firstCommand: w.firstCommand, swept: w.began.UnixNano(),
 	}
 	if w.looked.After(w.began) {

@@ -17,6 +17,9 @@ import (
 
 // Project is the workspace's files as a run last knew them. It is not safe for concurrent use.
 type Project struct {
+	// Failover, set before Resume, says that this runner takes the run over from another that has fallen silent.
+	Failover bool
+
 	scanner gitrepo.Scanner
 	// known is nil before the first scan, which a run makes before its first write.
 	known   gitrepo.Fingerprint
@@ -42,7 +45,7 @@ func (p *Project) Resume(ctx context.Context, history *resume.History) (*journal
 	}
 	resumed := time.Now()
 	for _, span := range files.AttemptSpans {
-		endIfKilled(span, resumed)
+		span.End = endOf(span, resumed, p.Failover)
 	}
 	spans := slices.Collect(maps.Values(files.Spans))
 	err := p.restore(history)
@@ -58,29 +61,6 @@ func (p *Project) Resume(ctx context.Context, history *resume.History) (*journal
 		everything.Writers = append(everything.Writers, span.GetRecord())
 	}
 	return everything, err
-}
-
-// endIfKilled settles when a write ended whose process was killed. Without a marker, as after a power cut,
-// a command ends when it was last known to run, so that later changes are in doubt.
-func endIfKilled(span *journalv1.WriteSpan, resumed time.Time) {
-	// Another runner may take the run over before the killed one's commands have been ended.
-	const grace, interval = 500 * time.Millisecond, 5 * time.Millisecond
-	patience := min(time.Unix(0, span.GetEnd()).Sub(resumed), maxLease) + grace
-	if span.GetAlive() == 0 {
-		patience = 0
-	} else {
-		span.End = span.GetAlive()
-	}
-	for span.GetEndMarker() != "" {
-		if marker, err := os.Lstat(span.GetEndMarker()); err == nil {
-			span.End = gitrepo.ChangeTime(marker).UnixNano()
-			return
-		}
-		if time.Since(resumed) >= patience {
-			return
-		}
-		time.Sleep(interval)
-	}
 }
 
 // scanAndSweep is a resume's scan, which also looks into the ignored files.

@@ -124,9 +124,20 @@ func (w *Watcher) Inspect(paths []string) {
 	w.inspect(paths)
 }
 
+// Place is where a write happens.
+type Place int
+
+// The places.
+const (
+	// Local writes end with this process.
+	Local Place = iota
+	// Remote ones are another runner's, and go on until it notices that this process is gone.
+	Remote
+)
+
 // BeginWrite follows BeforeWrite. The caller commits the journal before the write, and calls end after it.
-func (w *Watcher) BeginWrite(record int64, paths []string) (end func()) {
-	running := w.openSpan(record, paths)
+func (w *Watcher) BeginWrite(record int64, paths []string, where Place) (end func()) {
+	running := w.openSpan(record, paths, where)
 	if len(paths) > 0 {
 		return sync.OnceFunc(running.end)
 	}
@@ -138,7 +149,7 @@ func (w *Watcher) BeginWrite(record int64, paths []string) (end func()) {
 	})
 }
 
-func (w *Watcher) openSpan(record int64, paths []string) *write {
+func (w *Watcher) openSpan(record int64, paths []string, where Place) *write {
 	w.scanning.Lock()
 	defer w.scanning.Unlock()
 	if w.releaseMarker == nil {
@@ -150,7 +161,10 @@ func (w *Watcher) openSpan(record int64, paths []string) *write {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	start := time.Now()
-	span := &journalv1.WriteSpan{Position: w.journal.Next(), Record: record, Start: start.UnixNano(), Paths: paths, EndMarker: w.endMarker}
+	span := &journalv1.WriteSpan{Position: w.journal.Next(), Record: record, Start: start.UnixNano(), Paths: paths}
+	if where == Local {
+		span.EndMarker = w.endMarker
+	}
 	if len(paths) > 0 {
 		span.Start -= int64(gitrepo.ClockTick) // its files have just been inspected, so it need not wait
 	} else {
@@ -174,15 +188,25 @@ func (w *Watcher) commandIsRunning() bool {
 func (w *Watcher) scanIsDue() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	noticesCoverFiles := w.folders != nil && w.folders.kernel != nil
-	return w.project.known == nil || !noticesCoverFiles || time.Since(w.idleSince) >= scanInterval
+	return w.project.known == nil || time.Since(w.idleSince) >= scanInterval
 }
 
 // inspect costs a stat for each path, far less than a scan. It needs scanning.
 func (w *Watcher) inspect(paths []string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.reportOutside(w.project.changedByOthers(paths, w.spans))
+	w.reportOutside(w.project.changedByOthers(paths, w.asOfNow(w.spans)))
+}
+
+// asOfNow copies a list of spans, and takes the end off those that are open. That end is
+// a guess, which has passed if the process is suspended or short of CPU. It needs mu.
+func (w *Watcher) asOfNow(spans []*journalv1.WriteSpan) []*journalv1.WriteSpan {
+	spans = slices.Clone(spans)
+	for _, span := range w.open {
+		endless := proto.CloneOf(span)
+		endless.End, spans[slices.Index(spans, span)] = math.MaxInt64, endless
+	}
+	return spans
 }
 
 // scan needs scanning, and that no command is running. An edit may be, and may end meanwhile.
@@ -191,11 +215,7 @@ func (w *Watcher) scan(ctx context.Context) {
 		return
 	}
 	w.mu.Lock()
-	spans, unfinished, watched := slices.Clone(w.spans), slices.Clone(w.open), slices.Collect(maps.Keys(w.watched))
-	for _, span := range unfinished {
-		endless := proto.CloneOf(span)
-		endless.End, spans[slices.Index(spans, span)] = math.MaxInt64, endless
-	}
+	spans, unfinished, watched := w.asOfNow(w.spans), slices.Clone(w.open), slices.Collect(maps.Keys(w.watched))
 	if w.project.known == nil && w.anythingRead {
 		w.project.scanned = w.began // what changed since may have been read before it did
 	}

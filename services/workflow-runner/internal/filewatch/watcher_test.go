@@ -49,6 +49,7 @@ type project struct {
 	*Watcher
 	root, home string
 	folded     *foldedJournal
+	failover   bool
 }
 
 // forEachWayToWatch runs a test with the kernel's notices, where there are any, and with polling.
@@ -101,14 +102,14 @@ func (p *project) remove(name string) { p.must(os.Remove(p.path(name))) }
 // command is one of the run's, which writes these files.
 func (p *project) command(names ...string) {
 	p.must(p.BeforeWrite(p.Context(), nil))
-	defer p.BeginWrite(1, nil)()
+	defer p.BeginWrite(1, nil, Local)()
 	p.write(names...)
 }
 
 func (p *project) edit(name string) {
 	paths := []string{p.path(name)}
 	p.must(p.BeforeWrite(p.Context(), paths))
-	defer p.BeginWrite(2, paths)()
+	defer p.BeginWrite(2, paths, Local)()
 	p.write(name)
 }
 
@@ -118,7 +119,9 @@ func (p *project) wantOutside(want ...string) {
 	p.folded.mu.Lock()
 	defer p.folded.mu.Unlock()
 	history := &p.folded.history
-	scan, err := NewProject(p.root, p.home).Resume(p.Context(), history)
+	resumed := NewProject(p.root, p.home)
+	resumed.Failover = p.failover
+	scan, err := resumed.Resume(p.Context(), history)
 	p.must(err)
 	history.Apply(&journalv1.Entry{Kind: &journalv1.Entry_FileScan{FileScan: scan}})
 	if got := history.Files.Outside(); !slices.Equal(got, want) {
@@ -135,10 +138,16 @@ func TestAChangeBetweenTwoWritesIsNotCoveredUp(t *testing.T) {
 		"an edit that the next command writes over": {
 			func(p *project) { p.write("shared") }, func(p *project) { p.command("shared") }, []string{"shared"},
 		},
+		"the same in an ignored file": {
+			func(p *project) { p.write("out/p/a") }, func(p *project) { p.command("out/p/a") }, []string{"out/p/a"},
+		},
+		"the same, with an edit in between": {
+			func(p *project) { p.write("out/p/a") }, func(p *project) { p.edit("src/b"); p.command("out/p/a") }, []string{"out/p/a"},
+		},
 		"the same, while an edit is under way": {
 			func(p *project) { p.write("shared") },
 			func(p *project) {
-				defer p.BeginWrite(2, []string{p.path("edited")})()
+				defer p.BeginWrite(2, []string{p.path("edited")}, Local)()
 				p.command("shared")
 				p.write("edited")
 			},
@@ -178,7 +187,7 @@ func TestAChangeAfterTheScanBeforeACommandIsNoticed(t *testing.T) {
 		t.Skip("this file system gives no notices")
 	}
 	p.write("shared", "out/p/a")
-	end := p.BeginWrite(1, nil)
+	end := p.BeginWrite(1, nil, Local)
 	p.write("shared", "out/p/a")
 	end()
 	p.wantOutside("out/p/a", "shared")
@@ -186,17 +195,23 @@ func TestAChangeAfterTheScanBeforeACommandIsNoticed(t *testing.T) {
 
 func TestAKilledCommandEndsAtItsMarker(t *testing.T) {
 	for name, c := range map[string]struct {
-		marked bool
-		want   []string
+		marked, failover bool
+		// silence is how long ago the command was last known to run.
+		silence time.Duration
+		want    []string
 	}{
-		"with one, its own changes are known": {true, []string{"later"}},
-		"without, they are in doubt":          {false, []string{"later", "own"}},
+		"with one, its own changes are known":       {marked: true, want: []string{"later"}},
+		"in a failover too":                         {marked: true, failover: true, want: []string{"later"}},
+		"without, they are in doubt":                {want: []string{"later", "own"}},
+		"but in a failover it may be running still": {failover: true},
+		"unless that comes late":                    {failover: true, silence: maxFailover, want: []string{"later", "own"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newProject(t)
 			p.must(p.BeforeWrite(t.Context(), nil))
-			now := time.Now()
-			span := &journalv1.WriteSpan{Record: 1, Start: now.UnixNano(), Alive: now.UnixNano(), End: now.Add(time.Hour).UnixNano()}
+			p.failover = c.failover
+			now := time.Now().UnixNano()
+			span := &journalv1.WriteSpan{Record: 1, Start: now, Alive: now - int64(c.silence), End: now + int64(time.Hour)}
 			if c.marked {
 				span.EndMarker = filepath.Join(p.home, "marker")
 			}
@@ -209,6 +224,36 @@ func TestAKilledCommandEndsAtItsMarker(t *testing.T) {
 			p.wantOutside(c.want...)
 		})
 	}
+}
+
+func TestOnlyALocalCommandEndsWithThisProcess(t *testing.T) {
+	p := newProject(t)
+	defer p.BeginWrite(1, nil, Local)()
+	defer p.BeginWrite(2, nil, Remote)()
+	marked := map[int64]bool{}
+	p.folded.mu.Lock()
+	defer p.folded.mu.Unlock()
+	for _, span := range p.folded.history.Files.Spans {
+		marked[span.GetRecord()] = span.GetEndMarker() != ""
+	}
+	if want := map[int64]bool{1: true, 2: false}; !maps.Equal(marked, want) {
+		t.Errorf("the records with an end marker are %v; want %v", marked, want)
+	}
+}
+
+func TestARunningCommandKeepsItsChangesThoughItsRenewalIsLate(t *testing.T) {
+	p := newProject(t)
+	p.must(p.BeforeWrite(t.Context(), nil))
+	running := p.openSpan(1, nil, Local)
+	p.mu.Lock()
+	running.renewal.Stop()
+	running.span.End = running.span.GetStart()
+	p.mu.Unlock()
+	nextTick()
+	p.write("shared")
+	p.Inspect([]string{p.path("shared")})
+	running.end()
+	p.wantOutside()
 }
 
 func TestARunOfTheFirstReleaseIsJudgedByItsTranscripts(t *testing.T) {

@@ -135,11 +135,13 @@ func (p *clustered) resolveUnansweredStart(ctx context.Context, id string) (*run
 }
 
 // admit has Temporal watch over an attempt before it starts. If Temporal is down or slow, supervise makes up for that.
-func (p *clustered) admit(ctx context.Context, h *holding, attempt int32) engine.Worker {
+func (p *clustered) admit(ctx context.Context, h *holding, setup *engine.Setup) {
 	ctx, cancel := context.WithTimeout(ctx, guardTimeout)
 	defer cancel()
-	h.guarded = p.cluster.Connected() && p.cluster.Guard(ctx, h.lease.ID, attempt, h.lease.Owner) == nil
-	return p.cluster.Worker(h.lease.Holder)
+	h.guarded = p.cluster.Connected() && p.cluster.Guard(ctx, h.lease.ID, setup.Run.GetAttempt(), h.lease.Owner) == nil
+	lease := h.lease.Holder
+	setup.Worker = p.cluster.Worker(lease)
+	setup.CheckLease = func(ctx context.Context) error { return p.cluster.CheckLease(ctx, lease) }
 }
 
 // supervise ends an attempt that was taken over, even if it has nothing to commit and so would not notice.

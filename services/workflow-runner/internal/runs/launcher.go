@@ -125,7 +125,7 @@ func (l *Launcher) launchNew(ctx context.Context, p *preparation) (*runnerv1.Run
 
 // launch stores a prepared attempt and runs it, or else releases the run.
 func (l *Launcher) launch(ctx context.Context, h *holding, p *preparation) (*runnerv1.Run, error) {
-	p.Worker = l.placement.admit(ctx, h, p.Run.GetAttempt())
+	l.placement.admit(ctx, h, &p.Setup)
 	if p.Definition.GetPath() == "" && p.NewDefinition {
 		p.storeInline(ctx)
 	}

@@ -30,7 +30,6 @@ func (p *preparation) findOutsideChanges(ctx context.Context, store *journal.Sto
 		}
 		filewatch.RecoverSpans(p.History, record, transcript)
 	}
-	p.Project = filewatch.NewProject(p.Run.Folder(), p.Home)
 	scan, unknown := p.Project.Resume(ctx, p.History)
 	if ctx.Err() != nil {
 		return ctx.Err()

@@ -31,8 +31,8 @@ type Placement interface {
 	sample(telemetry.Gauges)
 	// place gives the run if another runner has started it, or else the id under which this one should.
 	place(context.Context, *runnerv1.StartRunRequest) (id string, started *runnerv1.Run, err error)
-	// admit is called before an attempt starts, and gives the worker for its agents.
-	admit(ctx context.Context, h *holding, attempt int32) engine.Worker
+	// admit is called before an attempt starts, and may change where its agents run.
+	admit(context.Context, *holding, *engine.Setup)
 	// supervise is called once the attempt has started, and does not wait.
 	supervise(*holding)
 	// routeTo says how to call the holder of a lease.
@@ -61,7 +61,7 @@ func (*singleMachine) place(context.Context, *runnerv1.StartRunRequest) (string,
 	return newRunID(), nil, nil
 }
 
-func (*singleMachine) admit(context.Context, *holding, int32) engine.Worker { return engine.Local }
+func (*singleMachine) admit(context.Context, *holding, *engine.Setup) {}
 
 func (*singleMachine) supervise(*holding) {}
 

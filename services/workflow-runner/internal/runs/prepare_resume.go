@@ -13,6 +13,7 @@ import (
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/engine"
+	"github.com/skein/skein/services/workflow-runner/internal/filewatch"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
 	"github.com/skein/skein/services/workflow-runner/internal/resume"
 )
@@ -80,6 +81,8 @@ func (pr *Preparer) resume(
 	p.NewDefinition = !proto.Equal(p.Definition, recorded)
 	edited := p.Definition.GetSource() != recorded.GetSource() || p.Definition.GetArgsJson() != recorded.GetArgsJson()
 	p.Resume.Changed = edited || p.inputsChanged(ctx)
+	p.Project = filewatch.NewProject(p.Run.Folder(), p.Home)
+	p.Project.Failover = pr.movesRuns && mode == runnerv1.StartMode_START_MODE_RECOVERY
 	if err := p.findOutsideChanges(ctx, pr.store, recorded); err != nil {
 		return nil, err
 	}

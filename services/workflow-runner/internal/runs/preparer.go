@@ -29,6 +29,8 @@ type Preparer struct {
 	home   string
 	spend  *spend.Ledger
 	places *places
+	// movesRuns says that a recovery takes a run over from another runner.
+	movesRuns bool
 }
 
 // begin starts the script's process at once, so that it boots while the rest is looked up.
@@ -45,7 +47,8 @@ func (pr *Preparer) begin(run *runnerv1.Run, dry bool) (*preparation, error) {
 	process.OnClose(free)
 	run.Status, run.AttemptTime = runnerv1.RunStatus_RUN_STATUS_RUNNING, timestamppb.Now()
 	return &preparation{Setup: engine.Setup{
-		Context: context.Background(), Run: run, Script: process, Definition: &journalv1.Definition{}, History: &resume.History{}, DryRun: dry,
+		Context: context.Background(), Run: run, Script: process, DryRun: dry,
+		Definition: &journalv1.Definition{}, History: &resume.History{},
 		Config: pr.config, Models: pr.models, Worker: engine.Local, Home: pr.home, Store: pr.store, Spend: pr.spend,
 	}}, nil
 }
@@ -53,7 +56,8 @@ func (pr *Preparer) begin(run *runnerv1.Run, dry bool) (*preparation, error) {
 // newRun makes a run that the caller owns.
 func newRun(ctx context.Context, id, workspace string, origin *runnerv1.Origin, mode runnerv1.StartMode) *runnerv1.Run {
 	return &runnerv1.Run{
-		Id: id, Workspace: workspace, Origin: origin, Owner: rpc.CallerOf(ctx).Person, Attempt: 1, StartMode: mode, CreateTime: timestamppb.Now(),
+		Id: id, Workspace: workspace, Origin: origin, Owner: rpc.CallerOf(ctx).Person,
+		Attempt: 1, StartMode: mode, CreateTime: timestamppb.Now(),
 	}
 }
 
