@@ -70,3 +70,9 @@ func TestPlainEditsAreAppliedTogetherWithChangesThatNeedAMerge(t *testing.T) {
 		[]string{"moved:c", "moved:c", "d:x", "d:y", "d:d", "e:z", "e:user", "e:e", "M", "e", "z", "e"})
 	p.wantNothingLeft()
 }
+
+func TestAChangeIsStoredAsTheRepositorysAttributesSay(t *testing.T) {
+	p := newProject(t, "echo '*.txt text' > sub/.gitattributes; git add .; git commit -qm attributes")
+	tree := p.agent("1", `printf 'x\r\n' | tee sub/text.txt sub/raw`)
+	equal(t, "sizes", p.sh("for f in text.txt raw; do git cat-file -s "+tree.Branch+":sub/$f; done"), "2\n3")
+}
