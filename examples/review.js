@@ -72,7 +72,7 @@ const files = [...changed, ...added]
 if (files.length === 0) return { change, findings: [], note: 'There is no change to review.' }
 // To review only some would let the rest pass as clean.
 if (files.length > maxFiles) throw new Error(`the change touches ${files.length} files; to review them all, raise maxFiles from ${maxFiles}`)
-log(`Reviewing ${files.length} files: ${change}`)
+log(`Reviewing ${files.length} ${files.length === 1 ? 'file' : 'files'}: ${change}`)
 
 async function describeChange(file) {
   if (added.includes(file)) return 'The file is new, so all of it is the change.'

@@ -168,5 +168,5 @@ func TestTLS(t *testing.T) {
 		s.Run("serve", "--check", "--port", address[strings.LastIndex(address, ":")+1:]).Want(0)
 	}
 	s.Setenv("SKEIN_TLS_CA", "")
-	s.Run("runs", "--server", v.URL).Want(1, "certificate")
+	s.Run("runs", "--server", v.URL).Want(1, "certificate.*SKEIN_TLS_CA")
 }

@@ -144,11 +144,16 @@ func explainOutage(
 	ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
 ) error {
 	err := invoke(ctx, method, request, reply, conn, options...)
-	if status.Code(err) == codes.Unavailable {
-		cause := status.Convert(err).Message()
-		return status.Errorf(codes.Unavailable, "the server is not answering; check that `skein serve` runs there (%s)", cause)
+	if status.Code(err) != codes.Unavailable {
+		return err
 	}
-	return err
+	cause := status.Convert(err).Message()
+	advice := "the server is not answering; check that `skein serve` runs there"
+	// gRPC keeps only the text of a failed handshake.
+	if strings.Contains(cause, "tls: failed to verify certificate") {
+		advice = "the server's certificate was not accepted; if a private authority signed it, set SKEIN_TLS_CA to its PEM file"
+	}
+	return status.Errorf(codes.Unavailable, "%s (%s)", advice, cause)
 }
 
 // OnClose adds to what Close does.

@@ -14,7 +14,7 @@ import (
 // flagsFor says, for the reason of a refusal, how to get past it from the command line.
 // A service's own message names no flag, since the web shell and editors show it too.
 var flagsFor = map[string]string{
-	changes.ReasonHooks:          "`skein trust` lets hooks run, and --no-verify commits without them.",
+	changes.ReasonHooks:          "If the folder is not trusted yet, `skein trust` lets hooks run. --no-verify commits without them.",
 	runnerv1.ReasonWorkspaceGone: "--workspace FOLDER names the new folder.",
 }
 

@@ -27,7 +27,8 @@ or Anthropic's:
   export ANTHROPIC_API_KEY=...
   export ANTHROPIC_MODEL=...
 
-The same lines work in %s. ` + "`skein doctor`" + ` checks the result.`
+The same lines work in %s. ` + "`skein doctor`" + ` checks the result.
+To try Skein with no model, add --demo to run, resume, chat or serve.`
 
 // models lists the configured models, the default one first. The caller's choice may be an alias or an id.
 func (p *providers) models(requested string) (*configv1.Models, error) {
