@@ -123,7 +123,7 @@ func (w *work) readFolder(ctx context.Context, c *checkout, r *record, known *re
 	if w.last = w.head; w.head == "" {
 		w.last, w.staged = r.Base, true // the agent is on a branch with no commit yet
 	}
-	if w.fingerprint = w.status.fingerprintOf(r.Path); w.fingerprint != "" && w.fingerprint == r.Saved.Fingerprint {
+	if w.fingerprint = w.fingerprintOf(r.Path); w.fingerprint != "" && w.fingerprint == r.Saved.Fingerprint {
 		w.tree = known.savedTree(r)
 	}
 	if w.tree == "" {
