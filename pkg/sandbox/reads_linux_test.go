@@ -2,6 +2,7 @@ package sandbox_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -129,6 +130,41 @@ func TestACommandsOwnSocketsAreToldFromTheHostsWhateverTheirNames(t *testing.T) 
 		t.Errorf("got %+v", got)
 	}
 	s.wantBlocked(perl+`serve ".mcp.json"'`, "writing .mcp.json")
+}
+
+func TestAHostsNewSocketIsNotReachedByATrickOrADatagram(t *testing.T) {
+	s := newSite(t, "")
+	t.Chdir(s.profile.Root) // a socket's path must be short
+	// The command first claims the name with a bind that fails. Then one process swaps a link between
+	// its own socket and the host's, while the other connects through it.
+	const script = `perl -MSocket -MIO::Socket::UNIX -e '$| = 1;
+		socket I, AF_INET, SOCK_STREAM, 0; bind I, pack_sockaddr_un "hosts.sock";
+		print "datagrams\n" if socket D, AF_UNIX, SOCK_DGRAM, 0 or socketpair A, B, AF_UNIX, SOCK_DGRAM, 0;
+		$own = IO::Socket::UNIX->new(Local => "own.sock", Listen => 9) or die;
+		open S, ">started"; select undef, undef, undef, 0.01 until -e "changed";
+		if (fork) { for (1..1000) { IO::Socket::UNIX->new(Peer => "link", Blocking => 0) } open S, ">done"; wait }
+		else { until (-e "done") { for ("hosts.sock", "own.sock") { symlink $_, "n"; rename "n", "link" } } }'`
+	var output bytes.Buffer
+	process := s.start(script, &output)
+	s.outside("until test -e started; do sleep 0.01; done")
+	host, err := syscall.Socket(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_NONBLOCK|syscall.SOCK_CLOEXEC, 0)
+	s.must(err)
+	defer syscall.Close(host)
+	s.must(syscall.Bind(host, &syscall.SockaddrUnix{Name: "hosts.sock"}))
+	s.must(syscall.Listen(host, 4096))
+	s.outside("touch changed")
+	if got := s.result(script, process, &output); got.output != "" || got.exitCode != 0 {
+		t.Errorf("got %+v", got)
+	}
+	if _, _, err := syscall.Accept(host); !errors.Is(err, syscall.EAGAIN) {
+		t.Errorf("the host's socket was reached: accept gave %v", err)
+	}
+}
+
+func TestAConnectionThatWaitsHoldsUpNoOtherCall(t *testing.T) {
+	newSite(t, "").want(`perl -MIO::Socket::UNIX -e '$| = 1; $l = IO::Socket::UNIX->new(Local => "s", Listen => 1) or die;
+		if (fork) { for (1..5) { open F, ">log"; print readline $l->accept } wait }
+		else { for (1..5) { print { IO::Socket::UNIX->new(Peer => "s") or die } $_ } }'`, "12345")
 }
 
 func TestOrdinaryReadsBehaveAsOutside(t *testing.T) {

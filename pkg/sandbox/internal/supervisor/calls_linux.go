@@ -28,7 +28,9 @@ func (r *request) handle() error {
 		r.umaskChanged = true
 		return errHandBack
 	case call == unix.SYS_BIND:
-		return r.bind(a[1], uint32(a[2]))
+		return r.bind(int(int32(a[0])), a[1], uint32(a[2]))
+	case call == unix.SYS_SOCKET, call == unix.SYS_SOCKETPAIR:
+		return newLocalSocket(int(int32(a[1])))
 	case call == unix.SYS_CONNECT:
 		return r.connect(int(int32(a[0])), a[1], uint32(a[2]))
 	case call == unix.SYS_RENAMEAT2:

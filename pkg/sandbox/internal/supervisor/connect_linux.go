@@ -1,30 +1,70 @@
 package supervisor
 
 import (
+	"cmp"
 	"encoding/binary"
+	"errors"
 	"net"
 	"net/netip"
 	"os"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
 // connect only takes note of an internet address. What stops that connection is that the sandbox's network has no route out.
 func (r *request) connect(socket int, address uint64, size uint32) error {
-	raw, _ := r.memory(address, int(min(max(size, 1), unix.SizeofSockaddrUnix)))
-	peer, ok := internetAddress(raw)
-	switch {
-	case !ok:
-		return r.connectLocally(raw)
-	case r.serveProxy != nil && peer.Port() == r.proxyPort:
-		if err := r.listenOn(socket); err != nil {
-			return err
-		}
-		return unix.ECONNREFUSED
-	default:
+	raw, err := r.socketAddress(address, size)
+	if err != nil {
+		return err
+	}
+	peer, isInternet := internetAddress(raw)
+	if isInternet && r.serveProxy != nil && peer.Port() == r.proxyPort {
+		return cmp.Or[error](r.listenOn(socket), unix.ECONNREFUSED)
+	} else if isInternet {
 		r.guard.Connecting(peer)
 	}
-	return errHandBack
+	if !r.WatchReads {
+		return errHandBack
+	}
+	return r.connectFor(socket, raw)
+}
+
+// connectFor makes the caller's connection. If the kernel did, another thread could change the address after it was judged.
+// The socket stays in the sandbox's network, whoever connects it.
+func (r *request) connectFor(fd int, raw []byte) (err error) {
+	var held []int
+	release := func() {
+		for _, fd := range held {
+			_ = unix.Close(fd)
+		}
+	}
+	defer func() {
+		if !errors.Is(err, errAnswerLater) {
+			release()
+		}
+	}()
+	if namesFile(raw) {
+		peer, err := r.pinPeer(raw)
+		if err != nil {
+			return err
+		}
+		held, raw = append(held, peer), append(raw[:2], ownLink(peer)...)
+	}
+	socket, err := r.borrow(fd)
+	if err != nil {
+		return err
+	}
+	held = append(held, socket)
+	// It waits while the listener's queue is full, and the listener may need the supervisor meanwhile.
+	return r.later(func(waiting *request) {
+		errno := unix.EINTR
+		for errno == unix.EINTR {
+			_, _, errno = unix.Syscall(unix.SYS_CONNECT, uintptr(socket), uintptr(unsafe.Pointer(&raw[0])), uintptr(len(raw)))
+		}
+		release()
+		waiting.answer(errno)
+	})
 }
 
 // internetAddress reads a struct sockaddr_in or sockaddr_in6.
@@ -46,15 +86,7 @@ func internetAddress(raw []byte) (peer netip.AddrPort, ok bool) {
 func (r *request) listenOn(socket int) error {
 	serve := r.serveProxy
 	r.serveProxy = nil
-	process, err := unix.PidfdOpen(int(r.thread), 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(process)
-	if err := r.stillWaiting(); err != nil {
-		return err
-	}
-	fd, err := unix.PidfdGetfd(process, socket, 0)
+	fd, err := r.borrow(socket)
 	if err != nil {
 		return err
 	}

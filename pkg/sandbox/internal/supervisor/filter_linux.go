@@ -42,6 +42,9 @@ func watchedCalls(reads bool) []bpf.RawInstruction {
 		opens(unix.SYS_OPENAT, 2, reads),
 		rule{call: unix.SYS_PRCTL, argument: 0, equals: unix.PR_SET_SECCOMP},
 	)
+	if reads {
+		rules = append(rules, rule{call: unix.SYS_SOCKET, equals: unix.AF_UNIX}, rule{call: unix.SYS_SOCKETPAIR, equals: unix.AF_UNIX})
+	}
 	return assemble(append(rules, olderCalls(reads)...), unix.SECCOMP_RET_USER_NOTIF)
 }
 

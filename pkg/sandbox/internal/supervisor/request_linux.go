@@ -74,6 +74,19 @@ func (r *request) answer(err error) {
 	_ = ioctl(r.notifications, unix.SECCOMP_IOCTL_NOTIF_SEND, &reply) // the caller may have been killed
 }
 
+// later leaves the answer to a goroutine, while the supervisor serves other calls. That goroutine may outlive the supervisor.
+func (r *request) later(answer func(waiting *request)) error {
+	notifications, err := duplicate(r.notifications)
+	if err != nil {
+		return err
+	}
+	go func() {
+		defer unix.Close(notifications)
+		answer(&request{Supervisor: &Supervisor{notifications: notifications}, notification: r.notification})
+	}()
+	return errAnswerLater
+}
+
 // stillWaiting fails if the caller has gone, in which case its id in /proc may have been another process's.
 func (r *request) stillWaiting() error {
 	return ioctl(r.notifications, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, &r.id)

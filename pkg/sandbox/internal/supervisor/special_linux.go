@@ -35,19 +35,11 @@ func (r *request) isHostsPipe(info unix.Stat_t, path string) bool {
 // awaitPeer answers the opening of a named pipe once its other end is open, while the supervisor serves other calls.
 // Until then, try fails with ENXIO.
 func (r *request) awaitPeer(pipe, flags int, try func(pipe, flags int) (fd int, err error)) error {
-	// It may outlive the supervisor, so it has its own copies of the descriptors.
 	pipe, err := duplicate(pipe)
 	if err != nil {
 		return err
 	}
-	notifications, err := duplicate(r.notifications)
-	if err != nil {
-		_ = unix.Close(pipe)
-		return err
-	}
-	waiting := &request{Supervisor: &Supervisor{notifications: notifications}, notification: r.notification}
-	go func() {
-		defer unix.Close(notifications)
+	err = r.later(func(waiting *request) {
 		for ; waiting.stillWaiting() == nil; time.Sleep(2 * time.Millisecond) {
 			fd, err := try(pipe, flags)
 			if errors.Is(err, unix.ENXIO) {
@@ -61,8 +53,11 @@ func (r *request) awaitPeer(pipe, flags int, try func(pipe, flags int) (fd int, 
 			return
 		}
 		_ = unix.Close(pipe)
-	}()
-	return errAnswerLater
+	})
+	if !errors.Is(err, errAnswerLater) {
+		_ = unix.Close(pipe)
+	}
+	return err
 }
 
 func duplicate(fd int) (int, error) { return unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0) }

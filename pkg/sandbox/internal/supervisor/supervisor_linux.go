@@ -33,7 +33,8 @@ type Guard interface {
 // Supervisor serves one command and all that it starts.
 type Supervisor struct {
 	guard Guard
-	// WatchReads has MayRead asked about each file. Without it, only the mounts hide files. Set it before Attach.
+	// WatchReads has each file and each socket judged as the command opens it. Without it, only the mounts hide them.
+	// Set it before Attach.
 	WatchReads bool
 	// kept holds the folders that outlast the sandbox, by their paths.
 	kept map[string]*os.Root
@@ -47,9 +48,9 @@ type Supervisor struct {
 	root int
 	// ownPipes are the named pipes that the command has made.
 	ownPipes map[fileID]bool
-	// ownSockets are those that it has made, and binding the paths at which it is about to.
+	// ownSockets are those that it has made, and binding are copies of those that it is about to give a file.
 	ownSockets map[socketID]bool
-	binding    []string
+	binding    []int
 	// umaskChanged is set once any process has set its umask. Until then all have Skein's, and none need be looked up.
 	umaskChanged bool
 	done         chan struct{}
@@ -119,7 +120,11 @@ func (s *Supervisor) Close() (started bool) {
 func (s *Supervisor) serve() {
 	defer close(s.done)
 	defer unix.Close(s.notifications)
-	defer func() { _ = unix.Close(s.root) }()
+	defer func() {
+		for _, fd := range append(s.binding, s.root) {
+			_ = unix.Close(fd)
+		}
+	}()
 	if becomeDeputy() != nil {
 		return
 	}
