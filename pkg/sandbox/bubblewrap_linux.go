@@ -60,7 +60,7 @@ func (b *backend) start(ctx context.Context, spec proc.Spec, g *guard) (*proc.Pr
 	}
 	defer filter.Close()
 	watch := supervisor.New(g)
-	watch.WatchReads = !g.profile.Open
+	watch.WatchSockets = !g.profile.Open
 	for cache := range g.cacheLayers {
 		watch.Keep(cache)
 	}

@@ -165,6 +165,10 @@ func TestWithAnOpenProfileAProgramKeepsTheMachineButForDeniedFiles(t *testing.T)
 	s.want(fmt.Sprintf(`exec 3<>/dev/tcp/127.0.0.1/%d; printf 'GET /a HTTP/1.0\r\n\r\n' >&3; tail -1 <&3`, host.port), "served /a")
 	s.run("cat vault/key ~/.keys/id ../state/skein.db; " + readAllObjects)
 	s.wantBlocked("touch deps.lock", "writing deps.lock")
+	// Such a program lives as long as its agent, during which the user may well save a secret.
+	if got := s.during("echo SECRET > draft; mv draft .env", "cat .env 2>&1"); got.output != "cat: .env: Permission denied" {
+		t.Errorf("a new secret gave %+v", got)
+	}
 }
 
 func TestASandboxThatCannotBeSetUpIsNotTakenForAFailedCommand(t *testing.T) {

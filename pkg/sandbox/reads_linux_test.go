@@ -182,8 +182,11 @@ func TestOrdinaryReadsBehaveAsOutside(t *testing.T) {
 		cd ..; rm -r w`
 	s := newSite(t, "")
 	s.must(os.WriteFile(s.profile.Root+"/script.sh", []byte(script), 0o666))
-	if got, want := s.run("bash script.sh").output, s.outside("setsid -w bash script.sh"); got != want {
-		t.Errorf("got\n%s\nwant\n%s", got, want)
+	want := s.outside("setsid -w bash script.sh")
+	for _, s.profile.Open = range []bool{false, true} {
+		if got := s.run("bash script.sh").output; got != want {
+			t.Errorf("with open %v, got\n%s\nwant\n%s", s.profile.Open, got, want)
+		}
 	}
 }
 

@@ -4,11 +4,11 @@ import "golang.org/x/sys/unix"
 
 const auditArch = unix.AUDIT_ARCH_X86_64
 
-func olderCalls(reads bool) []rule {
+func olderCalls() []rule {
 	return append(
 		always(unix.SYS_CREAT, unix.SYS_MKDIR, unix.SYS_MKNOD, unix.SYS_SYMLINK, unix.SYS_LINK, unix.SYS_RENAME, unix.SYS_RENAMEAT,
 			unix.SYS_UNLINK, unix.SYS_RMDIR, unix.SYS_CHMOD),
-		opens(unix.SYS_OPEN, 1, reads),
+		opens(unix.SYS_OPEN, 1),
 	)
 }
 

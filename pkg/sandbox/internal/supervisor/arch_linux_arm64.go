@@ -4,7 +4,7 @@ import "golang.org/x/sys/unix"
 
 const auditArch = unix.AUDIT_ARCH_AARCH64
 
-func olderCalls(bool) []rule { return always(unix.SYS_RENAMEAT) }
+func olderCalls() []rule { return always(unix.SYS_RENAMEAT) }
 
 // modernize gives the newer call that does the same.
 func modernize(call int32, a arguments) (int32, arguments) {

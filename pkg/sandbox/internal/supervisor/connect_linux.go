@@ -24,7 +24,7 @@ func (r *request) connect(socket int, address uint64, size uint32) error {
 	} else if isInternet {
 		r.guard.Connecting(peer)
 	}
-	if !r.WatchReads {
+	if !r.WatchSockets {
 		return errHandBack
 	}
 	return r.connectFor(socket, raw)

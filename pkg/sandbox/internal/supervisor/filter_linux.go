@@ -18,13 +18,9 @@ type rule struct {
 	orNoBit uint32
 }
 
-// opens picks the uses of open or openat that may write, and with reads those that may give a file's content.
-func opens(call, flagsArgument uint32, reads bool) rule {
-	r := rule{call: call, argument: flagsArgument, anyBit: writeFlags}
-	if reads {
-		r.orNoBit = unix.O_PATH | unix.O_DIRECTORY
-	}
-	return r
+// opens picks the uses of open or openat that may write, or give a file's content.
+func opens(call, flagsArgument uint32) rule {
+	return rule{call: call, argument: flagsArgument, anyBit: writeFlags, orNoBit: unix.O_PATH | unix.O_DIRECTORY}
 }
 
 func always(calls ...uint32) (rules []rule) {
@@ -35,17 +31,17 @@ func always(calls ...uint32) (rules []rule) {
 }
 
 // watchedCalls is the filter that hands calls to the supervisor.
-func watchedCalls(reads bool) []bpf.RawInstruction {
+func watchedCalls(sockets bool) []bpf.RawInstruction {
 	rules := always(unix.SYS_MKDIRAT, unix.SYS_MKNODAT, unix.SYS_SYMLINKAT, unix.SYS_LINKAT, unix.SYS_RENAMEAT2, unix.SYS_UNLINKAT,
 		unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2, unix.SYS_TRUNCATE, unix.SYS_BIND, unix.SYS_CONNECT, unix.SYS_UMASK)
 	rules = append(rules,
-		opens(unix.SYS_OPENAT, 2, reads),
+		opens(unix.SYS_OPENAT, 2),
 		rule{call: unix.SYS_PRCTL, argument: 0, equals: unix.PR_SET_SECCOMP},
 	)
-	if reads {
+	if sockets {
 		rules = append(rules, rule{call: unix.SYS_SOCKET, equals: unix.AF_UNIX}, rule{call: unix.SYS_SOCKETPAIR, equals: unix.AF_UNIX})
 	}
-	return assemble(append(rules, olderCalls(reads)...), unix.SECCOMP_RET_USER_NOTIF)
+	return assemble(append(rules, olderCalls()...), unix.SECCOMP_RET_USER_NOTIF)
 }
 
 // ForbiddenCalls is a filter for bubblewrap's --seccomp. The supervisor begins its work when bubblewrap loads it.
@@ -87,11 +83,9 @@ func assemble(rules []rule, action uint32) []bpf.RawInstruction {
 	for _, r := range rules {
 		body := []bpf.Instruction{act}
 		load := bpf.LoadAbsolute{Off: argumentsOffset + 8*r.argument, Size: 4}
-		if r.orNoBit != 0 {
+		if r.anyBit != 0 {
 			hasAnyBit := bpf.JumpIf{Cond: bpf.JumpBitsSet, Val: r.anyBit, SkipTrue: 1}
 			body = []bpf.Instruction{load, hasAnyBit, bpf.JumpIf{Cond: bpf.JumpBitsSet, Val: r.orNoBit, SkipTrue: 1}, act, allow}
-		} else if r.anyBit != 0 {
-			body = []bpf.Instruction{load, bpf.JumpIf{Cond: bpf.JumpBitsSet, Val: r.anyBit, SkipFalse: 1}, act, allow}
 		} else if r.equals != 0 {
 			body = []bpf.Instruction{load, bpf.JumpIf{Cond: bpf.JumpEqual, Val: r.equals, SkipFalse: 1}, act, allow}
 		}

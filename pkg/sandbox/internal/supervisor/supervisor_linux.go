@@ -33,9 +33,8 @@ type Guard interface {
 // Supervisor serves one command and all that it starts.
 type Supervisor struct {
 	guard Guard
-	// WatchReads has each file and each socket judged as the command opens it. Without it, only the mounts hide them.
-	// Set it before Attach.
-	WatchReads bool
+	// WatchSockets keeps the command from sockets that the host makes while it runs. Set it before Attach.
+	WatchSockets bool
 	// kept holds the folders that outlast the sandbox, by their paths.
 	kept map[string]*os.Root
 	// proxyPort and serveProxy are set until the command's network has its listener.
@@ -86,7 +85,7 @@ func (s *Supervisor) Attach() error {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("give up new privileges: %w", err)
 	}
-	filter := watchedCalls(s.WatchReads)
+	filter := watchedCalls(s.WatchSockets)
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: (*unix.SockFilter)(unsafe.Pointer(&filter[0]))}
 	// Without the second flag, a signal could restart a call that has already been carried out.
 	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
