@@ -6,25 +6,16 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"sync"
 
 	"github.com/gofrs/flock"
 )
 
-// repository is found from the folder in which the process starts, since a build with -trimpath does not know its sources' paths.
-var repository = func() string {
-	dir, _ := os.Getwd()
-	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "go.work")); err == nil {
-			break
-		}
-	}
-	return dir
-}()
-
 // Repo is the path of a file in this repository.
 func Repo(elements ...string) string {
-	return filepath.Join(append([]string{repository}, elements...)...)
+	_, here, _, _ := runtime.Caller(0)
+	return filepath.Join(append([]string{filepath.Dir(here), "..", "..", ".."}, elements...)...)
 }
 
 // Binary is $SKEIN_BIN, or else the binary built from this checkout. The go command's
