@@ -166,9 +166,21 @@ func TestAResumeOffersAChoiceAfterOutsideChanges(t *testing.T) {
 	}
 	c.want(resume("two", ""), "was not resumed", "main.go", "recheck: true", "keep: true", "fresh: ", "freshAll: true")
 	c.want(resume("two", `, "keep": true`), "0 completed, 2 cached")
-	c.want(resume("other", `, "recheck": true`), "0 completed, 2 cached", "warnings:", "was not run again")
+	c.want(resume("other", `, "recheck": true`), "0 completed, 2 cached")
 	c.want(resume("three", `, "fresh": ["second"]`), "1 completed, 1 cached")
 	c.want(resume("four", `, "freshAll": true`), "2 completed, 0 cached")
+}
+
+func TestAModelIsToldOfACommandThatIsKeptThoughStale(t *testing.T) {
+	t.Parallel()
+	c := newRig(t, unlocked).open("acp", "yolo")
+	c.Write("main.go", "one")
+	c.Save("copy", "await exec('cp main.go made'); return agent('a')")
+	c.Commit()
+	id := runIDIn(c.call("workflow", object{"name": "copy"}))
+	c.Write("main.go", "two")
+	resumed := c.call("workflow", object{"name": "copy", "resumeFromRunId": id, "recheck": true, "keep": true})
+	c.want(resumed, "0 completed, 1 cached", "warnings:", "was not run again")
 }
 
 func TestAModelResumesOnlyRunsOfItsWorkspace(t *testing.T) {
