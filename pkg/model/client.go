@@ -3,8 +3,6 @@ package model
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"net/url"
@@ -97,21 +95,6 @@ func (c *Client) Protocol() string { return c.serving().protocol().Traits().Name
 func (c *Client) MaxTools() int {
 	c = c.serving()
 	return cmp.Or(int(c.learned.maxTools.Load()), c.initial.Traits().MaxTools)
-}
-
-// Fingerprint is a digest of all that a reply depends on besides the Request: the endpoint, the model and its parameters.
-// It is the same in every process, and when a key changes.
-func (c *Client) Fingerprint() string {
-	m := c.config
-	parts := []any{
-		m.GetProtocol(), c.base.Scheme, strings.ToLower(c.base.Host), c.base.Path, m.GetId(),
-		m.GetMaxOutputTokens(), m.GetEffort(), m.GetThinkingBudget(), c.extra,
-	}
-	if c.fallback != nil {
-		parts = append(parts, c.fallback.Fingerprint())
-	}
-	sum := sha256.Sum256(wire.Marshal(parts))
-	return hex.EncodeToString(sum[:])
 }
 
 // serving is the client that answers for this one.

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -118,5 +119,47 @@ func TestAFingerprintCoversParametersAndNoKey(t *testing.T) {
 	}
 	for _, other := range []*configv1.Model{{Id: "n"}, {BaseUrl: "http://b/v1"}, {ExtraBodyJson: `{"a":2}`}, {Effort: "low"}, {MaxOutputTokens: 9}} {
 		equal(t, other.String(), fingerprint(other) == fingerprint(nil), false)
+	}
+}
+
+func TestAFingerprintCoversRoutingAndNoCredential(t *testing.T) {
+	pool := NewPool()
+	defer pool.Close()
+	type endpoint struct{ query, header, value string }
+	fingerprint := func(e endpoint) string {
+		m := &configv1.Model{Id: "m", BaseUrl: "http://a/v1?" + e.query}
+		if e.header != "" {
+			m.Headers = map[string]string{e.header: e.value}
+		}
+		return pool.Client(m).Fingerprint()
+	}
+	// Stored replies are found by this value.
+	equal(t, "a plain endpoint", fingerprint(endpoint{}), "11efcff2ce4b66156efb181fe278122c73c8695e0809b5131329391df057a3a8")
+
+	const config = `{"targets":[{"api_key":"%s","override_params":{"model":"%s"}}]}`
+	for _, same := range [][2]endpoint{
+		{{query: "api-version=1&apiKey=old&sig=old"}, {query: "sig=new&api-version=%31&apiKey=new"}},
+		{{query: "code=old&access_token=old"}, {}},
+		{{header: "Authorization", value: "Basic old"}, {}},
+		{{header: "x-portkey-api-key", value: "old"}, {}},
+		{{header: "X-Gateway", value: "Bearer old"}, {}},
+		{{header: "X-Request-Id", value: "job 1"}, {}},
+		{{header: "X-Model", value: "a "}, {header: "x-model", value: "a"}},
+		{{"", "x-portkey-config", fmt.Sprintf(config, "old", "a")}, {"", "x-portkey-config", fmt.Sprintf(config, "new", "a")}},
+	} {
+		equal(t, fmt.Sprint(same), fingerprint(same[0]), fingerprint(same[1]))
+	}
+
+	seen := map[string]endpoint{}
+	for _, e := range []endpoint{
+		{}, {query: "deployment=a"}, {query: "deployment=b"}, {query: "deployment=a;b"}, {query: "deployment=%zz"}, {query: "api-version=1"},
+		{query: "x-model=a"}, {"", "x-model", "a"}, {"", "x-model", "b"}, {"", "anthropic-beta", "context-1m"}, {"", "x-max-tokens", "9"},
+		{"", "x-portkey-provider", "a"}, {"", "x-portkey-virtual-key", "a"}, {"", "x-portkey-virtual-key", "b"},
+		{"", "x-portkey-config", fmt.Sprintf(config, "key", "a")}, {"", "x-portkey-config", fmt.Sprintf(config, "key", "b")},
+	} {
+		if other, taken := seen[fingerprint(e)]; taken {
+			t.Errorf("%v has the fingerprint of %v", e, other)
+		}
+		seen[fingerprint(e)] = e
 	}
 }
