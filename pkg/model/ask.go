@@ -103,7 +103,7 @@ func (t *tries) awaitWarming(ctx context.Context) (err error) {
 	t.asked = true
 	protocol := t.client.protocol()
 	preamble := t.encode(t.request, protocol)[0]
-	keys := prefixKeys(preamble, t.messages[0].JSON.Bytes(), protocol.Traits().CachesAtMarks)
+	keys := prefixKeys(preamble, t.messages[0].JSON, protocol.Traits().CachesAtMarks)
 	t.warming, err = t.client.learned.prefixes.enter(ctx, t.request, keys, t.client.pool.Patience.Warming)
 	return err
 }
@@ -170,7 +170,7 @@ func (t *tries) prepare(ctx context.Context) error {
 		protocol = client.protocol() // another agent may have learned something during a wait
 	}
 	body := t.encode(t.request, protocol)
-	t.size, t.sent = body.size(), envelope{
+	t.size, t.sent = body.Size(), envelope{
 		route: client.route(protocol), body: append(body, closing(protocol.Options(client.call(t.request)))),
 		begun: func() { t.warming.finish(true) },
 	}

@@ -51,7 +51,7 @@ func (c *Conversation) Estimate(r *Request) *agentv1.Usage {
 }
 
 func (c *Conversation) inputTokens(r *Request) int64 {
-	size := c.encode(r, c.client.protocol()).size()
+	size := c.encode(r, c.client.protocol()).Size()
 	if c.lastTokens > 0 && size >= c.lastBytes {
 		return c.lastTokens + (size-c.lastBytes)/bytesPerToken
 	}
@@ -59,7 +59,7 @@ func (c *Conversation) inputTokens(r *Request) int64 {
 }
 
 // encode renders a body without its options, which are small.
-func (c *Conversation) encode(r *Request, protocol wire.Protocol) body {
+func (c *Conversation) encode(r *Request, protocol wire.Protocol) wire.Pieces {
 	same := 0
 	for protocol == c.protocol && same < min(len(c.messages), len(r.Messages)) && c.messages[same].Message == r.Messages[same] {
 		same++
@@ -73,7 +73,7 @@ func (c *Conversation) encode(r *Request, protocol wire.Protocol) body {
 		}
 	}
 	joined := protocol.Join(c.messages)
-	return append(append(make(body, 0, len(joined)+2), c.client.preamble(protocol, r.System, r.Tools)), joined...)
+	return append(append(make(wire.Pieces, 0, len(joined)+2), c.client.preamble(protocol, r.System, r.Tools)), joined...)
 }
 
 // closing renders a body from the end of its last message.

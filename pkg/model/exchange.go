@@ -24,32 +24,22 @@ const (
 	silentStalls = 10
 )
 
-// body is a request in pieces, which other requests share.
-type body [][]byte
-
-func (b body) size() (n int64) {
-	for _, piece := range b {
-		n += int64(len(piece))
-	}
-	return n
-}
-
-func (b body) open() (io.ReadCloser, error) {
-	// net/http sends the headers in a packet of their own unless it knows that the body is in memory.
-	if b.size() < writeBuffer {
-		return io.NopCloser(bytes.NewReader(slices.Concat(b...))), nil
-	}
-	pieces := net.Buffers(slices.Clone(b))
-	return io.NopCloser(&pieces), nil
-}
-
 // envelope is a request that is ready to go.
 type envelope struct {
 	route *route
 	key   string
-	body  body
+	body  wire.Pieces
 	// begun runs whenever the model is seen to work.
 	begun func()
+}
+
+func (e envelope) openBody() (io.ReadCloser, error) {
+	// net/http sends the headers in a packet of their own unless it knows that the body is in memory.
+	if e.body.Size() < writeBuffer {
+		return io.NopCloser(bytes.NewReader(e.body.Bytes())), nil
+	}
+	pieces := net.Buffers(slices.Clone(e.body))
+	return io.NopCloser(&pieces), nil
 }
 
 // exchange sends one request and reads its response. With a fault, the draft is what came before it.
@@ -75,8 +65,8 @@ func (c *Client) exchange(ctx context.Context, r *Request, e envelope) (*wire.Dr
 	if err != nil {
 		return nil, broken(err)
 	}
-	request.Header, request.ContentLength, request.GetBody = c.header(e.route, e.key), e.body.size(), e.body.open
-	request.Body, _ = e.body.open()
+	request.Header, request.ContentLength, request.GetBody = c.header(e.route, e.key), e.body.Size(), e.openBody
+	request.Body, _ = e.openBody()
 	response, err := c.pool.http.Do(request)
 	if err != nil {
 		return nil, broken(err)

@@ -34,8 +34,8 @@ func FuzzReply(f *testing.F) {
 		if _, err := proto.Marshal(turn); err != nil {
 			t.Fatal(err)
 		}
-		reader, _ := append(conversation.encode(&Request{Messages: after(turn)}, client.initial), []byte("]}")).open()
-		if sent, _ := io.ReadAll(reader); !json.Valid(sent) {
+		sent := append(conversation.encode(&Request{Messages: after(turn)}, client.initial), []byte("]}")).Bytes()
+		if !json.Valid(sent) {
 			t.Fatalf("sent back %s", sent)
 		}
 	})

@@ -5,6 +5,8 @@ import (
 	"hash/maphash"
 	"sync"
 	"time"
+
+	"github.com/skein/skein/pkg/model/internal/wire"
 )
 
 const (
@@ -36,23 +38,28 @@ var prefixSeed = sync.OnceValue(maphash.MakeSeed)
 
 // prefixKeys hashes the start of a request at lengths that double, shortest first. A provider that
 // caches only at marks shares the preamble, and beyond it nothing less than the whole first message.
-func prefixKeys(preamble, first []byte, onlyAtMarks bool) (keys []uint64) {
-	if len(preamble)+len(first) < shortestWarmed {
+func prefixKeys(preamble []byte, first wire.Pieces, onlyAtMarks bool) (keys []uint64) {
+	if int64(len(preamble))+first.Size() < shortestWarmed {
 		return nil
 	}
 	var hash maphash.Hash
 	hash.SetSeed(prefixSeed())
 	written, next := 0, shortestWarmed
-	for i, piece := range [][]byte{preamble, first} {
-		for cuttable := i == 0 || !onlyAtMarks; cuttable && written+len(piece) >= next; next *= 2 {
-			_, _ = hash.Write(piece[:next-written]) // it cannot fail
-			piece, written, keys = piece[next-written:], next, append(keys, hash.Sum64())
+	add := func(part wire.Pieces, cuttable bool) {
+		for _, piece := range part {
+			for ; cuttable && written+len(piece) >= next; next *= 2 {
+				_, _ = hash.Write(piece[:next-written]) // it cannot fail
+				piece, written, keys = piece[next-written:], next, append(keys, hash.Sum64())
+			}
+			_, _ = hash.Write(piece)
+			written += len(piece)
 		}
-		_, _ = hash.Write(piece)
-		if written += len(piece); written >= shortestWarmed {
+		if written >= shortestWarmed {
 			keys = append(keys, hash.Sum64())
 		}
 	}
+	add(wire.Pieces{preamble}, true)
+	add(first, !onlyAtMarks)
 	return keys
 }
 

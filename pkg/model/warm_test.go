@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/skein/skein/pkg/model/internal/wire"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 )
 
@@ -66,7 +67,8 @@ func TestWhoWaitsForAPrefix(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			var p prefixes
 			enter := func(prompt string) *warming {
-				own, err := p.enter(t.Context(), &Request{}, prefixKeys([]byte(tc.preamble), []byte(prompt), tc.atMarks), patience)
+				keys := prefixKeys([]byte(tc.preamble), wire.MarshalAround(map[string]string{"text": ""}, prompt), tc.atMarks)
+				own, err := p.enter(t.Context(), &Request{}, keys, patience)
 				equal(t, "error", err, nil)
 				return own
 			}

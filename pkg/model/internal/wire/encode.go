@@ -35,6 +35,14 @@ type Pieces [][]byte
 // Bytes puts the pieces together.
 func (p Pieces) Bytes() []byte { return slices.Concat(p...) }
 
+// Size is the number of bytes.
+func (p Pieces) Size() (n int64) {
+	for _, piece := range p {
+		n += int64(len(piece))
+	}
+	return n
+}
+
 // AppendTo adds the pieces to a list, with their last bytes replaced.
 func (p Pieces) AppendTo(list Pieces, drop int, ending []byte) Pieces {
 	last := p[len(p)-1]
