@@ -25,9 +25,6 @@ const (
 	// The kernel refuses the single huge allocation that no sampling could catch in time.
 	maxMapped = 3 * MaxMemory
 
-	// Above largeHeap, the frequent collections that keep a child small would use up its CPU time.
-	largeHeap = 96 << 20
-
 	sampleEvery = 20 * time.Millisecond
 	// graceSamples is how long interrupted work has to report its own end, which can name a line.
 	graceSamples = 10
@@ -55,7 +52,7 @@ func Enter(role string, work func(*Watchdog)) {
 		os.Stdin = os.NewFile(uintptr(syscall.Stdin), inherited.Name())
 	}
 
-	w := &Watchdog{cpu: cpu, parent: os.Getppid(), wake: make(chan struct{}, 1)}
+	w := &Watchdog{cpu: cpu, parent: os.Getppid(), gcPercent: usualGCPercent, wake: make(chan struct{}, 1)}
 	go w.watch()
 	// During init the main goroutine is tied to its thread, which slows every switch.
 	go func() {
@@ -70,7 +67,9 @@ func Enter(role string, work func(*Watchdog)) {
 type Watchdog struct {
 	cpu       time.Duration
 	parent    int
-	large     bool
+	heap      heapState
+	gcPercent int
+	hurried   atomic.Bool
 	wake      chan struct{}
 	stretch   atomic.Uint64
 	busy      atomic.Bool
@@ -88,6 +87,12 @@ func (w *Watchdog) Begin() {
 	case w.wake <- struct{}{}:
 	default:
 	}
+}
+
+// Hurry trades memory for speed, as suits work that will wait for nothing. Call it before the work allocates much.
+func (w *Watchdog) Hurry() {
+	w.hurried.Store(true)
+	debug.SetGCPercent(hurriedGCPercent)
 }
 
 // End says that the process is about to wait for input.
@@ -136,9 +141,13 @@ func (w *Watchdog) stop(cause string) {
 
 func (w *Watchdog) checkMemory() {
 	heap := readMetric("/memory/classes/heap/objects:bytes")
-	if heap > largeHeap && !w.large {
-		w.large = true
-		debug.SetGCPercent(100)
+	w.heap = heapState{
+		live: readMetric("/gc/heap/live:bytes"), scanned: readMetric("/gc/scan/total:bytes"),
+		wasLarge: w.heap.wasLarge || heap > largeHeap, hurried: w.hurried.Load(),
+	}
+	if percent := w.heap.gcPercent(); percent != w.gcPercent {
+		w.gcPercent = percent
+		debug.SetGCPercent(percent)
 	}
 	if heap > MaxMemory {
 		runtime.GC()

@@ -51,7 +51,7 @@ func Start(role string, cpu time.Duration) (*Child, error) {
 		Args: []string{role, cpu.String()},
 		// Many of these run at once, so they trade a little speed for size.
 		// UTC, so that a replay on another machine builds the same prompts.
-		Env:    []string{"GOMAXPROCS=1", "GOGC=40", "GOTRACEBACK=none", "TZ=UTC"},
+		Env:    []string{"GOMAXPROCS=1", fmt.Sprint("GOGC=", usualGCPercent), "GOTRACEBACK=none", "TZ=UTC"},
 		Stdin:  childIn,
 		Stdout: childOut,
 		Stderr: &c.stderr,

@@ -3,7 +3,6 @@ package vm
 import (
 	"cmp"
 	"fmt"
-	"runtime/debug"
 	"slices"
 	"sync/atomic"
 	"weak"
@@ -14,9 +13,6 @@ import (
 	"github.com/skein/skein/pkg/script/subprocess"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 )
-
-// replayGCPercent trades size back for speed: a replay waits for no model, and frequent collections would take half its time.
-const replayGCPercent = 150
 
 func init() { subprocess.Enter(role, serve) }
 
@@ -83,7 +79,7 @@ func (l *loop) run(source *scriptv1.Source) {
 	top.read.lenient = start.GetLenientOptions()
 	l.budget, l.link.replaying = start.GetBudget(), start.GetReplaying()
 	if start.GetReplaying() {
-		debug.SetGCPercent(replayGCPercent)
+		l.link.watchdog.Hurry() // a replay waits for no model
 	}
 	l.turn(func() {
 		top.start(&lane{}, start.GetArgsJson(), func(resultJSON string, f *failure) {
