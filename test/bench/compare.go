@@ -75,6 +75,7 @@ func (b *bench) compare() {
 		{"A chain of 200 agents", job{lanes: 1, steps: 200}},
 		{"100 items through 3 stages, 2 tool calls each", job{lanes: 100, steps: 3, reads: 2}},
 		{"64 agents that each read 20 files of 18 KB", job{lanes: 64, steps: 1, reads: 20, fileBytes: 18_000}},
+		{"The same, each with files of its own", job{lanes: 64, steps: 1, reads: 20, fileBytes: 18_000, ownFiles: true}},
 		{"1,000 agents on a 500 ms model, which needs 8 s", job{lanes: 1000, steps: 1, latency: 500 * time.Millisecond}},
 	} {
 		t.rows(work.name, func() ([][]string, error) { return b.compareOn(work.job) })

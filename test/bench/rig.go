@@ -47,7 +47,9 @@ type job struct {
 	// reads is how many files each agent reads, one a turn. The rig turns it into calls.
 	// They are two small files in turn, or with fileBytes up to 20 of that size.
 	reads, fileBytes int
-	calls            []toolCall
+	// ownFiles gives each lane, of one agent, other files than the rest.
+	ownFiles bool
+	calls    []toolCall
 	// options are for agent(), and findings is how many the result has for each agent.
 	options  object
 	findings int
@@ -173,14 +175,21 @@ func (r *rig) layOutReads(j job) (calls []toolCall, _ error) {
 	if size == 0 {
 		files, size = 2, 2400
 	}
-	for i := range min(files, j.reads) {
-		if err := r.writeSource(fmt.Sprint(i, ".go"), i, size); err != nil {
-			return nil, err
+	folder, owners := "", 1
+	if j.ownFiles {
+		folder, owners = taskPlaceholder, j.lanes
+	}
+	for lane := range owners {
+		own := strings.ReplaceAll(folder, taskPlaceholder, fmt.Sprintf("bench-task-%d-0", lane))
+		for i := range min(files, j.reads) {
+			if err := r.writeSource(filepath.Join(own, fmt.Sprint(i, ".go")), lane*files+i, size); err != nil {
+				return nil, err
+			}
 		}
 	}
 	for i := range j.reads {
 		// The limits differ, or the same call would count as a loop.
-		arguments := object{"file_path": filepath.Join(r.project, fmt.Sprint(i%files, ".go")), "offset": 0, "limit": 1500 + i}
+		arguments := object{"file_path": filepath.Join(r.project, folder, fmt.Sprint(i%files, ".go")), "offset": 0, "limit": 1500 + i}
 		calls = append(calls, toolCall{"read_file", encode(arguments)})
 	}
 	return calls, nil
