@@ -117,3 +117,14 @@ func TestTheDemoAnswersOtherScripts(t *testing.T) {
 		return [/not an AI/.test(await agent('hello')), await agent('look', { schema })]`, "--demo").
 		Want(0).WantResult(`[true, {"findings":"none"}]`)
 }
+
+func TestTheDemoStartsAnExampleByItsCommand(t *testing.T) {
+	s := demoSite(t)
+	s.Write("src/long.go", "// "+strings.Repeat("w", 200)+"\n")
+	s.Commit()
+	s.Run("chat", "--demo", "-p", `/audit {"dir": "src"}`).Want(0, `src/long\.go`, `Demo finding`)
+
+	s.Write(".qwen/workflows/audit.js", `return 'the project answered'`)
+	s.Run("trust", "--yes").Want(0)
+	s.Run("chat", "--demo", "-p", "/audit").Want(3, `refused: workflow`)
+}

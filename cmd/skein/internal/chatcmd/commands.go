@@ -52,13 +52,14 @@ an agent or run that did not fully succeed, 130 interrupted.`,
 			if err := cli.CheckPolicy(&c.policy); err != nil {
 				return err
 			}
+			given := cmd.Flags().Changed("prompt")
+			attended := !given && cli.IsTerminal(os.Stdin)
 			if withDemo {
-				if err := useDemo(cmd, app); err != nil {
+				if err := useDemo(cmd, app, &c.policy, attended); err != nil {
 					return err
 				}
 			}
-			given := cmd.Flags().Changed("prompt")
-			if !given && cli.IsTerminal(os.Stdin) {
+			if attended {
 				return interactive(cmd.Context(), app, &c)
 			}
 			text, err := readPrompt(prompt, given)

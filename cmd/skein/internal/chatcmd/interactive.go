@@ -13,6 +13,7 @@ import (
 	"github.com/skein/skein/cmd/skein/internal/demo"
 	"github.com/skein/skein/cmd/skein/internal/progress"
 	"github.com/skein/skein/cmd/skein/internal/stack"
+	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 )
 
 func interactive(ctx context.Context, app *cli.App, c *choices) error {
@@ -38,7 +39,8 @@ func interactive(ctx context.Context, app *cli.App, c *choices) error {
 	}
 }
 
-func useDemo(cmd *cobra.Command, app *cli.App) error {
+// useDemo lets the examples start unasked if no one is there to approve them.
+func useDemo(cmd *cobra.Command, app *cli.App, policy *runnerv1.Policy, attended bool) error {
 	if app.Server() != "" {
 		return cli.Usagef("--demo does not work with a server; start that with `skein serve --demo`")
 	}
@@ -54,6 +56,13 @@ func useDemo(cmd *cobra.Command, app *cli.App) error {
 		return err
 	}
 	app.Environ = append(app.Environ, userSettings)
+	if !attended {
+		allow, err := demo.ExampleRules()
+		if err != nil {
+			return err
+		}
+		policy.Allow = append(policy.Allow, allow...)
+	}
 	notice := progress.Wrap(demo.Notice+"\nTry /audit, or ask: "+demo.PlanPrompt+"\n", 80)
 	fmt.Fprintln(cmd.ErrOrStderr(), strings.Join(notice, "\n"))
 	return nil

@@ -71,6 +71,9 @@ func UseIfNoModel(ctx context.Context, app *cli.App) (used bool, err error) {
 }
 
 func answer(request *scripted.Request) scripted.Reply {
+	if reply, isCommand := runCommand(request); isCommand {
+		return reply
+	}
 	if request.Offers("agent") || request.Offers("exit_plan_mode") {
 		return paced(chat(request), 600*time.Millisecond)
 	}
