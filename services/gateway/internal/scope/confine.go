@@ -131,7 +131,7 @@ func (c *Conn) confineScript(ctx context.Context, workspace string, named *runne
 	case err == nil && (listed || fspath.Inside(workspace, file.GetPath())):
 		return nil
 	case named.Source != nil:
-		named.Path = "" // a resume would read it
+		named.Path, named.FileName = "", filepath.Base(named.Path) // a resume would read the path
 		return nil
 	case err != nil && fspath.Inside(workspace, fspath.Abs(workspace, named.Path)):
 		return err

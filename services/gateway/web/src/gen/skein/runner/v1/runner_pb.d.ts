@@ -40,6 +40,13 @@ export declare type Script = Message<"skein.runner.v1.Script"> & {
    * @generated from field: optional string source = 3;
    */
   source?: string | undefined;
+
+  /**
+   * The file that `source` was read from, where there is no `path`. It only names a run whose script has no meta.name.
+   *
+   * @generated from field: string file_name = 4;
+   */
+  fileName: string;
 };
 
 /**
@@ -63,6 +70,13 @@ export declare type ScriptJson = {
    * @generated from field: optional string source = 3;
    */
   source?: string;
+
+  /**
+   * The file that `source` was read from, where there is no `path`. It only names a run whose script has no meta.name.
+   *
+   * @generated from field: string file_name = 4;
+   */
+  fileName?: string;
 };
 
 /**
