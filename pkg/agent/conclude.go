@@ -93,19 +93,23 @@ func announcesWork(text string) bool {
 	return announcementPattern().MatchString(strings.TrimSpace(text))
 }
 
-// doubtAbout notices a model that gave up on its real answer, and sent a stub that the schema accepts.
 func (c *counts) doubtAbout(answer string) string {
-	const long, shrinkage = 300, 8
 	longest := c.longestRejected
 	// One reply in prose is often the reasoning behind a short verdict.
 	if c.badAnswers > 1 {
 		longest = max(longest, c.longestProse)
 	}
-	if longest < long || len(answer)*shrinkage > longest {
+	return StubDoubt(answer, longest, c.lastBadAnswer)
+}
+
+// StubDoubt notices a model that gave up on its real answer, and sent a stub that the schema accepts. It gives an Outcome's Doubt.
+func StubDoubt(answer string, longestRejected int, lastRejection string) string {
+	const long, shrinkage = 300, 8
+	if longestRejected < long || len(answer)*shrinkage > longestRejected {
 		return ""
 	}
 	return fmt.Sprintf("its answer of %d bytes may be a stub: an answer of %d bytes was rejected before it (%s)",
-		len(answer), longest, c.lastBadAnswer)
+		len(answer), longestRejected, lastRejection)
 }
 
 func (c *counts) failure(reason string) Outcome {

@@ -64,10 +64,13 @@ func mcpName(server, tool string) string {
 	return rules.MCPName(rules.MCPPrefix + server + "__" + tool)
 }
 
-// actionOf puts a tool call in the terms of Skein's rules.
+// actionOf puts a tool call in the terms of Skein's rules. Most programs pass on their model's arguments as the input,
+// with any that the tool ignores. So an argument never changes the kind of call: an edit with a "command" is still an edit.
 func (s *spec) actionOf(d *description) *agentv1.Action {
 	tool, _ := rules.CanonicalTool(d.name)
-	if server := first(d.input, "server", "server_name"); d.name == "" && server != "" {
+	describesInput := s.program.Name == programs.Codex
+	isNameless := d.name == "" && (describesInput || d.kind == "" || d.kind == "other")
+	if server := first(d.input, "server", "server_name"); isNameless && server != "" {
 		tool = mcpName(server, first(d.input, "tool", "tool_name"))
 	}
 	root := s.env.Root
@@ -76,11 +79,11 @@ func (s *spec) actionOf(d *description) *agentv1.Action {
 	case strings.HasPrefix(tool, rules.MCPPrefix):
 		action.Kind, action.Detail = kindMCP, tools.Detail(d.input.Raw)
 	// Codex gives a command the kind of what it does, such as "read".
-	case d.kind == "execute", d.input.Get("command").IsArray():
+	case d.kind == "execute", describesInput && d.input.Get("command").IsArray():
 		action.Tool = rules.ToolShell
 		if action.Command = s.commandOf(d); action.Command != "" {
 			action.Kind, action.Summary, action.Detail = kindCommand, tools.Summary(action.Command), tools.Detail(action.Command)
-			action.Directory = fspath.Abs(root, cmp.Or(first(d.input, "cwd", "directory", "workdir", "dir_path"), "."))
+			action.Directory = fspath.Abs(root, cmp.Or(first(d.input, s.directoryFields()...), "."))
 		}
 	case d.kind == "edit", d.kind == "delete", d.kind == "move", tool == "notebookedit":
 		createsFile := d.name == "" && d.content.Get(`#(type=="diff").path`).Exists() && first(d.content, `#(type=="diff").oldText`) == ""
@@ -90,14 +93,16 @@ func (s *spec) actionOf(d *description) *agentv1.Action {
 		if action.Paths = d.paths(root); len(action.Paths) > 0 {
 			action.Kind, action.Summary, action.Detail = kindEdit, showPaths(root, action.Paths), tools.Detail(d.changes())
 		}
-	case tool == rules.ToolSearch, d.kind == "fetch" && first(d.input, "query") != "":
+	case tool == rules.ToolSearch, d.kind == "fetch" && tool != rules.ToolFetch && first(d.input, "url") == "" && first(d.input, "query") != "":
 		action.Tool = rules.ToolSearch
 	case d.kind == "fetch", tool == rules.ToolFetch:
 		if action.Tool, action.Url = rules.ToolFetch, first(d.input, "url"); action.Url != "" {
 			action.Kind, action.Summary = kindFetch, tools.Summary(action.Url)
 		}
-	case tool == rules.ToolSkill, tool == rules.ToolAgent:
-		action.Kind, action.Name = kindInternal, first(d.input, "skill", "subagent_type")
+	case tool == rules.ToolSkill:
+		action.Kind, action.Name = kindInternal, first(d.input, "skill")
+	case tool == rules.ToolAgent:
+		action.Kind, action.Name = kindInternal, first(d.input, "subagent_type")
 	case d.kind == "read", d.kind == "search":
 		if tool != rules.ToolGlob && tool != rules.ToolGrep {
 			action.Tool = map[string]string{"read": rules.ToolRead, "search": rules.ToolGrep}[d.kind]
@@ -113,6 +118,17 @@ func (s *spec) actionOf(d *description) *agentv1.Action {
 		action.Tool, action.Detail = cmp.Or(tool, "other"), tools.Detail(d.input.Raw)
 	}
 	return action
+}
+
+// directoryFields are the arguments that may say where a command runs.
+func (s *spec) directoryFields() []string {
+	switch s.program.Name {
+	case programs.Claude:
+		return nil
+	case programs.Qwen:
+		return []string{"directory"}
+	}
+	return []string{"cwd", "directory", "workdir", "dir_path"}
 }
 
 func (s *spec) commandOf(d *description) string {

@@ -94,17 +94,29 @@ func (s *spec) coversReadOnlyCommand(rule string) bool {
 	})
 }
 
-// untrustedSettings finds a file by which a repository could have the program run something, or ask less.
+// untrustedSettings finds a file by which a repository could have the program run something, ask less, or send its key elsewhere.
 func (s *spec) untrustedSettings(snapshot *configv1.Snapshot) string {
-	for _, dir := range []string{snapshot.GetWorkspace(), snapshot.GetProjectRoot()} {
+	if s.trusted {
+		return ""
+	}
+	// The programs look in each folder from theirs upwards.
+	for dir := snapshot.GetWorkspace(); dir != snapshot.GetHomeDir(); dir = filepath.Dir(dir) {
 		for _, name := range s.program.ProjectSettings {
 			path := filepath.Join(dir, name)
-			if !s.trusted && dir != snapshot.GetHomeDir() && fspath.Exists(path) && !onlyTightens(path) {
+			if fspath.Exists(path) && !onlyTightens(path) && (name != ".env" || !s.sandboxHides(path)) {
 				return path
 			}
 		}
+		if parent := filepath.Dir(dir); parent == dir || !fspath.Inside(snapshot.GetProjectRoot(), parent) {
+			break
+		}
 	}
 	return ""
+}
+
+func (s *spec) sandboxHides(path string) bool {
+	read := &agentv1.Action{Tool: rules.ToolRead, Kind: kindRead, Root: s.env.Root, Paths: []string{path}}
+	return s.confined && s.env.Policy.Decide(read).Verdict != rules.Allow
 }
 
 func onlyTightens(settingsPath string) bool {
@@ -116,5 +128,6 @@ func onlyTightens(settingsPath string) bool {
 	text, err := files.Text(settingsPath)
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.DisallowUnknownFields()
-	return err == nil && decoder.Decode(&harmless) == nil
+	// A .env file may open with a line of JSON, which its own reader skips.
+	return err == nil && json.Valid([]byte(text)) && decoder.Decode(&harmless) == nil
 }

@@ -110,6 +110,7 @@ func startProcess(ctx context.Context, launcher *sandbox.Launcher, command sandb
 func (p *process) read(output io.Reader, toSDK io.Writer) error {
 	lines := bufio.NewScanner(output)
 	lines.Buffer(nil, maxMessageBytes)
+	var last gjson.Result
 	for lines.Scan() {
 		line := bytes.TrimSpace(lines.Bytes())
 		if len(line) == 0 {
@@ -120,6 +121,7 @@ func (p *process) read(output io.Reader, toSDK io.Writer) error {
 			_, _ = fmt.Fprintf(&p.output, "\n%s\n", line)
 			return errors.New("printed something that is not a message of the Agent Client Protocol")
 		}
+		last = message
 		switch method := message.Get("method").String(); {
 		case method == acp.ClientMethodSessionUpdate:
 			p.deliver(event{params: message.Get("params")})
@@ -129,6 +131,10 @@ func (p *process) read(output io.Reader, toSDK io.Writer) error {
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
 		return fmt.Errorf("printed a line of more than %d MB", maxMessageBytes>>20)
+	}
+	// A program may report a limit or a lost sign-in and exit at once, which must still pause the run.
+	if lastError := new(acp.RequestError); last.Get("error").IsObject() && json.Unmarshal([]byte(last.Get("error").Raw), lastError) == nil {
+		return lastError
 	}
 	select {
 	case <-p.child.Done():

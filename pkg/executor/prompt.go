@@ -103,6 +103,8 @@ func callsThatWrote(history []*agentv1.Message) string {
 	return list.String()
 }
 
+var errNotOneValue = errors.New("is not one JSON value")
+
 // structuredAnswer finds the value in a last message, which models like to wrap in a code fence or a sentence.
 // Its error completes "the answer ...".
 func structuredAnswer(schema *agent.Schema, message string) (string, error) {
@@ -124,9 +126,13 @@ func structuredAnswer(schema *agent.Schema, message string) (string, error) {
 			return "", fmt.Errorf("is not valid JSON (%w)", err)
 		}
 		values, rest = append(values, string(value)), rest[decoder.InputOffset():]
+		// Two messages may arrive with nothing between them, of which the first is a draft.
+		if after := strings.TrimLeft(rest, " \t,"); strings.HasPrefix(after, "{") || strings.HasPrefix(after, "[") {
+			return "", errNotOneValue
+		}
 	}
 	if len(values) != 1 {
-		return "", errors.New("is not one JSON value")
+		return "", errNotOneValue
 	}
 	return schema.Check(values[0])
 }

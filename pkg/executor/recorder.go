@@ -73,6 +73,14 @@ func (r *recorder) chunk(to *strings.Builder, update gjson.Result, activity stri
 	return nil
 }
 
+// endParagraph is for a change to the program's list of things to do. That is a tool call to its model, but is not
+// reported as one, so the words on both sides would run together. The answer may be on either side.
+func (r *recorder) endParagraph() {
+	if said := r.text.String(); said != "" && !strings.HasSuffix(said, "\n\n") {
+		r.text.WriteString("\n\n")
+	}
+}
+
 // takeTurn gives what has been said since the last tool call.
 func (r *recorder) takeTurn() *agentv1.Message {
 	turn := &agentv1.Message{

@@ -150,6 +150,8 @@ func (t *turn) handle(ctx context.Context, e event) error {
 		return r.chunk(&r.text, update, "answering")
 	case "agent_thought_chunk":
 		return r.chunk(&r.reasoning, update, "thinking")
+	case "plan":
+		r.endParagraph()
 	case "tool_call":
 		return t.progress(ctx, r.describe(update, true))
 	case "tool_call_update":

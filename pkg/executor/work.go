@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/skein/skein/pkg/agent"
@@ -93,7 +94,8 @@ func (w *work) answer(ctx context.Context, task agent.Task) (agent.Outcome, erro
 	if err != nil {
 		return agent.Outcome{}, err
 	}
-	for tries, silences := 0, 0; ; {
+	var rejected rejections
+	for silences := 0; ; {
 		reply, err := w.prompt(ctx, parts)
 		var next string
 		switch {
@@ -114,16 +116,38 @@ func (w *work) answer(ctx context.Context, task agent.Task) (agent.Outcome, erro
 		default:
 			value, err := structuredAnswer(w.schema, reply.text)
 			if err == nil {
-				return agent.Outcome{JSON: value, Repaired: tries > 0}, nil
+				return agent.Outcome{JSON: value, Repaired: rejected.count > 0, Doubt: rejected.doubtAbout(value)}, nil
 			}
-			if next, tries = fmt.Sprintf(repairNote, err), tries+1; tries == maxAnswerTries {
-				failure := fmt.Sprintf("no valid structured answer in %d tries: the answer %v", tries, err)
+			rejected.add(reply.text, err)
+			if next = fmt.Sprintf(repairNote, err); rejected.count == maxAnswerTries {
+				failure := fmt.Sprintf("no valid structured answer in %d tries: the answer %v", rejected.count, err)
 				return agent.Outcome{Failure: failure, Text: reply.text, AtEndpoint: true}, nil
 			}
 		}
 		w.recorder.append(&agentv1.Message{Role: agentv1.Role_ROLE_NOTE, Text: plaintext.Valid(next)})
 		parts = []string{next}
 	}
+}
+
+// rejections are the answers that did not fit the schema.
+type rejections struct {
+	count, longest int
+	heldJSON       bool
+	lastReason     string
+}
+
+func (r *rejections) add(answer string, reason error) {
+	r.count, r.longest = r.count+1, max(r.longest, len(answer))
+	r.heldJSON = r.heldJSON || !errors.Is(reason, errNotOneValue)
+	r.lastReason, _, _ = strings.Cut(reason.Error(), "\n")
+}
+
+func (r *rejections) doubtAbout(answer string) string {
+	// One reply in prose is often the reasoning behind a short verdict.
+	if r.count <= 1 && !r.heldJSON {
+		return ""
+	}
+	return agent.StubDoubt(answer, r.longest, "it "+r.lastReason)
 }
 
 // begin opens the session, records its id, and gives the first prompt.

@@ -74,6 +74,9 @@ func (p *program) serve() {
 		result, failure := p.answer(request.Get("method").Str, request.Get("params"))
 		if failure != nil {
 			p.send(object{"id": request.Get("id").Value(), "error": failure})
+			if os.Getenv("TEST_AGENT_QUITS") != "" {
+				os.Exit(1)
+			}
 		} else {
 			p.send(object{"id": request.Get("id").Value(), "result": result})
 		}
@@ -166,6 +169,11 @@ func (p *program) do(verb, operand string) bool {
 		return p.tool(object{"kind": "execute", "title": "Shell"}, true, shell(operand))
 	case "unasked":
 		return p.tool(gjson.Parse(operand).Value().(object), false, shell("true"))
+	case "asked":
+		return p.tool(gjson.Parse(operand).Value().(object), true, shell("touch done"))
+	case "plan":
+		p.say(operand)
+		p.update("plan", object{"entries": []object{}})
 	case "stray":
 		p.say(operand)
 		p.update("tool_call_update", object{"toolCallId": "earlier", "rawOutput": "more output"})

@@ -37,7 +37,7 @@ type Program struct {
 	Unasked []string
 	// SignIn names the variables by which it may be signed in. Skein keeps them from the other programs.
 	SignIn []string
-	// ProjectSettings are the files from which it would run a project's hooks or servers, trusted or not.
+	// ProjectSettings are the files from which it would take a project's hooks, servers or endpoint, trusted or not.
 	ProjectSettings []string
 	// Notices start the messages that are the program's own, though it sends them as the model's.
 	Notices []string
@@ -65,12 +65,12 @@ func all() []Program {
 			SignIn: []string{
 				"OPENAI_API_KEY", "DASHSCOPE_API_KEY", "BAILIAN_CODING_PLAN_API_KEY", "QWEN_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY",
 			},
-			ProjectSettings: []string{".qwen/settings.json", ".qwen/.env", ".mcp.json"},
+			ProjectSettings: []string{".qwen/settings.json", ".qwen/.env", ".env", ".mcp.json"},
 		},
 		{
 			Name: Gemini, Command: "gemini", Package: "@google/gemini-cli", Args: []string{"--acp"},
 			Unasked: append(slices.Clone(reads), rules.ToolSearch), SignIn: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"},
-			ProjectSettings: []string{".gemini/settings.json", ".gemini/.env"},
+			ProjectSettings: []string{".gemini/settings.json", ".gemini/.env", ".env"},
 		},
 	}
 }
