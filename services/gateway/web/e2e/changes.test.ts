@@ -106,3 +106,24 @@ test("a session's isolated agent has its changes applied from its tab", async ()
   await shows(region(page, 'Changes'), 'Applied');
   expect(readFileSync(join(workspace, 'NOTES.md'), 'utf8')).toBe('Faster\n');
 });
+
+test('a test that fails after its dialog was closed is still told of', async () => {
+  const { page, model, workspace, save, visit } = await openSite();
+  save('edit', `return agent('Write NOTES.md Faster', { isolation: 'worktree' })`);
+  model.on('Write ', writer);
+  const gate = join(workspace, '.git/gate');
+
+  await visit('/workflows');
+  await startRun(page, 'edit');
+  await runStatus(page, 'Completed');
+  await tab(page, 'Changes').click();
+  await button(page, 'Apply…').click();
+  const dialog = page.getByRole('dialog');
+  await dialog.getByLabel('Test first').fill(`until test -f '${gate}'; do sleep 0.05; done; exit 7`);
+  await button(dialog, 'Apply').click();
+  await shows(dialog, 'Applying…');
+  await button(dialog, 'Cancel').click();
+  await dialog.waitFor({ state: 'detached' });
+  writeFileSync(gate, '');
+  await shows(page.getByText('Nothing was applied: the test exited with code 7'));
+});

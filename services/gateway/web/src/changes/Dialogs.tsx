@@ -1,5 +1,5 @@
 import { useMutation } from '@tanstack/react-query';
-import { useState } from 'react';
+import { useEffect, useRef, useState } from 'react';
 import { useLocation } from 'wouter';
 import { url } from '@/api/http';
 import { useCaller } from '@/api/server';
@@ -44,6 +44,12 @@ export function ApplyDialog({ owner, changes, onClose }: { owner: Owner; changes
   const [noVerify, setNoVerify] = useState(false);
   const [message, setMessage] = useState('');
   const [branch, setBranch] = useState('');
+  // A test can take minutes, and goes on when the dialog is closed.
+  const isOpen = useRef(false);
+  useEffect(() => {
+    isOpen.current = true;
+    return () => void (isOpen.current = false);
+  }, []);
   const { mutate, isPending, error, data } = useMutation({
     meta: { showsError: true },
     async mutationFn({ resolve }: { resolve: boolean }) {
@@ -55,11 +61,15 @@ export function ApplyDialog({ owner, changes, onClose }: { owner: Owner; changes
         const run = await postRun('/v1/runs', { workspace, script: { source: script }, policy: { attended: true } });
         toast('When this run ends, its resolution is among the changes, for you to review.', 'idle');
         navigate(url`/runs/${run.id}`);
-      } else if (!outcome.conflicts?.length && !outcome.test?.exitCode) {
+      } else if (!describeObstacle(outcome)) {
         announce(outcome);
-        onClose();
+        if (isOpen.current) onClose();
       }
       return outcome;
+    },
+    onSettled(outcome, failure) {
+      const problem = failure?.message ?? (outcome && !outcome.resolution && describeObstacle(outcome));
+      if (problem && !isOpen.current) toast(problem);
     },
   });
   const field = (label: string, value: string, set: (value: string) => void, placeholder: string) => (
@@ -109,10 +119,17 @@ function announce({ applied = [], commit, setAside = [] }: ApplyOutcome) {
   if (setAside.length > 0) toast(`Files that were not applied are set aside in:\n${setAside.join('\n')}`, 'wait');
 }
 
-function Obstacle({ outcome: { conflicts = [], test }, onResolve }: { outcome: ApplyOutcome; onResolve: () => void }) {
+/** Undefined if the changes were applied. */
+function describeObstacle({ conflicts = [], test }: ApplyOutcome): string | undefined {
+  if (test?.exitCode) return `Nothing was applied: the test exited with code ${test.exitCode}`;
+  return conflicts.length > 0 ? `Nothing was applied: conflicts in ${plural(conflicts.length, 'file')}` : undefined;
+}
+
+function Obstacle({ outcome, onResolve }: { outcome: ApplyOutcome; onResolve: () => void }) {
+  const { conflicts = [], test } = outcome;
   if (test?.exitCode) {
     return (
-      <Notice tone="bad" title={`Nothing was applied: the test exited with code ${test.exitCode}`}>
+      <Notice tone="bad" title={describeObstacle(outcome)}>
         {test.output && <Code text={test.output} />}
       </Notice>
     );
@@ -122,7 +139,7 @@ function Obstacle({ outcome: { conflicts = [], test }, onResolve }: { outcome: A
     return `${path}: ${[...labels, ...(checkout ? ['the checkout'] : [])].join(', ')}`;
   });
   return (
-    <Notice tone="bad" title={`Nothing was applied: conflicts in ${plural(conflicts.length, 'file')}`}>
+    <Notice tone="bad" title={describeObstacle(outcome)}>
       <Code text={lines.join('\n')} />
       <div>
         <Button onClick={onResolve}>Have an agent resolve them</Button>

@@ -2,7 +2,7 @@ import { useMutation } from '@tanstack/react-query';
 import { useState } from 'react';
 import { errorDetail, url } from '@/api/http';
 import type { OutsideChanges, ResumeRunRequest } from '@/api/types';
-import { plural } from '@/lib/format';
+import { plural, spellOutControls } from '@/lib/format';
 import { Code, Fold, Notice } from '@/ui/Content';
 import { Dialog } from '@/ui/Dialog';
 import { argsProblem, AttemptFields, toPolicy, type AttemptForm } from './AttemptFields';
@@ -103,7 +103,7 @@ export function ResumeDialog({
       )}
       {held.map(({ call, label, command, reason }) => (
         <Notice key={call} tone="wait" title={`${label ?? ''} is held`}>
-          <Code text={command ?? ''} />
+          <Code text={spellOutControls(command ?? '')} />
           <p className="sentence">{reason}</p>
           <span className="muted">It may have had effects beyond the project.</span>
         </Notice>

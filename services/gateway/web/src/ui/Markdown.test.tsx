@@ -38,6 +38,13 @@ test.each([
   '<vbscript:x>',
 ])('only web and mail addresses become links: %s', (text) => expect(html(text)).not.toContain('<a'));
 
+test("a line that only looks like a link's definition is shown", () => {
+  const page = html(
+    '[ERROR]: timeout\n\n[ERROR]: refused\n\n[//]: # (then push)\n\nSee [a].\n\n[a]: https://example.com',
+  );
+  for (const part of ['timeout', 'refused', 'then push', '<a href="https://example.com"']) expect(page).toContain(part);
+});
+
 test('an image is a link, so nothing is fetched', () => {
   expect(html('![chart](https://example.com/c.png)')).toMatch(/<a href="https:\/\/example.com\/c.png"[^>]*>chart<\/a>/);
 });

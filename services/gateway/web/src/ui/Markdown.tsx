@@ -1,4 +1,4 @@
-import { Lexer, type MarkedToken, type Token, type Tokens } from 'marked';
+import { getDefaults, Lexer, Tokenizer, type MarkedToken, type Token, type Tokens } from 'marked';
 import { Fragment, memo, useMemo, type ReactNode } from 'react';
 import { Code, TEXT_PAGE } from './Content';
 
@@ -18,11 +18,21 @@ export const Markdown = memo(function Markdown({ text }: { text: string }) {
   );
 });
 
+const LINKABLE = /^(https?:\/\/|mailto:)/i;
+
+/** A link's definition is not shown. A line such as `[ERROR]: timeout` has that form too, and must not vanish. */
+class KeepsLookalikes extends Tokenizer {
+  override def(source: string) {
+    const definition = super.def(source);
+    return definition && LINKABLE.test(definition.href) && !definition.title ? definition : undefined;
+  }
+}
+
 /** Undefined for text too long or too deeply nested to format. */
 function lex(text: string): Token[] | undefined {
   if (text.length > TEXT_PAGE) return undefined;
   try {
-    return Lexer.lex(text);
+    return Lexer.lex(text, { ...getDefaults(), tokenizer: new KeepsLookalikes() });
   } catch {
     return undefined;
   }
@@ -100,7 +110,7 @@ function decodeEntities(text: string): string {
 }
 
 function renderLink({ href, raw }: Tokens.Link | Tokens.Image, label: ReactNode): ReactNode {
-  if (!/^(https?:\/\/|mailto:)/i.test(href)) return raw;
+  if (!LINKABLE.test(href)) return raw;
   const address = decodeEntities(href);
   return (
     <a href={address} title={address} target="_blank" rel="noreferrer">
