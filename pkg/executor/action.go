@@ -84,6 +84,10 @@ func (s *spec) actionOf(d *description) *agentv1.Action {
 		if action.Command = s.commandOf(d); action.Command != "" {
 			action.Kind, action.Summary, action.Detail = kindCommand, tools.Summary(action.Command), tools.Detail(action.Command)
 			action.Directory = fspath.Abs(root, cmp.Or(first(d.input, s.directoryFields()...), "."))
+			// Whoever approves must see where it runs.
+			if fspath.Real(action.Directory) != fspath.Real(root) {
+				action.Detail = tools.Detail("In " + action.Directory + "\n" + action.Command)
+			}
 		}
 	case d.kind == "edit", d.kind == "delete", d.kind == "move", tool == "notebookedit":
 		createsFile := d.name == "" && d.content.Get(`#(type=="diff").path`).Exists() && first(d.content, `#(type=="diff").oldText`) == ""
@@ -97,7 +101,7 @@ func (s *spec) actionOf(d *description) *agentv1.Action {
 		action.Tool = rules.ToolSearch
 	case d.kind == "fetch", tool == rules.ToolFetch:
 		if action.Tool, action.Url = rules.ToolFetch, first(d.input, "url"); action.Url != "" {
-			action.Kind, action.Summary = kindFetch, tools.Summary(action.Url)
+			action.Kind, action.Summary, action.Detail = kindFetch, tools.Summary(action.Url), tools.Detail(action.Url)
 		}
 	case tool == rules.ToolSkill:
 		action.Kind, action.Name = kindInternal, first(d.input, "skill")
