@@ -1,14 +1,12 @@
 package gitrepo
 
 import (
-	"context"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/skein/skein/pkg/fspath"
 )
@@ -21,8 +19,6 @@ const (
 	unstamped         = ","
 	// output is the id of an ignored file that Skein's output went to, as with `skein run > run.log`. It never counts as changed.
 	output = "output"
-	// maxNamedInFolder is the most changes in an ignored folder that are named one by one.
-	maxNamedInFolder = 10
 )
 
 // Ignored is what a scan learns of the paths that git ignores, without looking into the folders among them. All are absolute.
@@ -86,31 +82,4 @@ func (s *Scanner) isOwn(path string) bool {
 func (s *Scanner) NeverCounts(path string) bool {
 	info, _ := os.Lstat(path)
 	return s.isOwn(path) || outputFiles()(info)
-}
-
-// Sweep walks an ignored file or folder, however large, and gives the paths whose last change counts.
-// A folder stands for the files that it has lost, and root stands for more changes than are worth naming.
-func (s *Scanner) Sweep(ctx context.Context, root string, counts func(path string, changed time.Time) bool) []string {
-	changed := map[string]bool{}
-	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error { // a program could not read it either
-		if err != nil {
-			return nil
-		}
-		info, err := entry.Info()
-		if err == nil && counts(path, ChangeTime(info)) {
-			delete(changed, filepath.Dir(path)) // a new file explains its folder's time
-			if !s.isOwn(path) && !outputFiles()(info) {
-				changed[path] = true
-			}
-		}
-		switch {
-		case len(changed) > maxNamedInFolder:
-			changed = map[string]bool{root: true}
-			return fs.SkipAll
-		case entry.IsDir() && s.isOwn(path):
-			return fs.SkipDir
-		}
-		return ctx.Err()
-	})
-	return slices.Sorted(maps.Keys(changed))
 }

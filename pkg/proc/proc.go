@@ -58,6 +58,11 @@ func WithStartCheck(ctx context.Context, check func() error) context.Context {
 	return context.WithValue(ctx, startCheckKey{}, check)
 }
 
+// KeepStartCheck gives ctx the check of another context, for a process that outlives that one.
+func KeepStartCheck(ctx, from context.Context) context.Context {
+	return context.WithValue(ctx, startCheckKey{}, from.Value(startCheckKey{}))
+}
+
 // Start starts the process, and ends it when ctx is done. A program that cannot be found exits with 127.
 func Start(ctx context.Context, spec Spec) (*Process, error) {
 	if err := ctx.Err(); err != nil {

@@ -7,6 +7,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/skein/skein/pkg/proc"
 )
 
 const (
@@ -34,7 +36,7 @@ func (b *Background) start(ctx context.Context, c *command) Result {
 		return Failure("%v", err)
 	}
 	output := &rollingLog{file: log}
-	process, err := c.start(life, output, output)
+	process, err := c.start(proc.KeepStartCheck(life, ctx), output, output)
 	if err != nil {
 		b.release(log)
 		return Failure("%v", err)

@@ -43,6 +43,7 @@ type WorkRequest struct {
 	//	*WorkRequest_Admit
 	//	*WorkRequest_Authorize
 	//	*WorkRequest_Recall
+	//	*WorkRequest_Start
 	//	*WorkRequest_Done
 	Kind          isWorkRequest_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
@@ -172,6 +173,15 @@ func (x *WorkRequest) GetRecall() *v1.RequestDigest {
 	return nil
 }
 
+func (x *WorkRequest) GetStart() bool {
+	if x != nil {
+		if x, ok := x.Kind.(*WorkRequest_Start); ok {
+			return x.Start
+		}
+	}
+	return false
+}
+
 func (x *WorkRequest) GetDone() *Done {
 	if x != nil {
 		if x, ok := x.Kind.(*WorkRequest_Done); ok {
@@ -204,7 +214,7 @@ type WorkRequest_Spent struct {
 }
 
 type WorkRequest_Commit struct {
-	// Four questions. A commit's value is whether to sync.
+	// Five questions. A commit's value is whether to sync.
 	Commit bool `protobuf:"varint,5,opt,name=commit,proto3,oneof"`
 }
 
@@ -218,6 +228,11 @@ type WorkRequest_Authorize struct {
 
 type WorkRequest_Recall struct {
 	Recall *v1.RequestDigest `protobuf:"bytes,11,opt,name=recall,proto3,oneof"`
+}
+
+type WorkRequest_Start struct {
+	// A command that may write is about to start.
+	Start bool `protobuf:"varint,12,opt,name=start,proto3,oneof"`
 }
 
 type WorkRequest_Done struct {
@@ -240,6 +255,8 @@ func (*WorkRequest_Admit) isWorkRequest_Kind() {}
 func (*WorkRequest_Authorize) isWorkRequest_Kind() {}
 
 func (*WorkRequest_Recall) isWorkRequest_Kind() {}
+
+func (*WorkRequest_Start) isWorkRequest_Kind() {}
 
 func (*WorkRequest_Done) isWorkRequest_Kind() {}
 
@@ -920,7 +937,7 @@ var File_skein_work_v1_work_proto protoreflect.FileDescriptor
 
 const file_skein_work_v1_work_proto_rawDesc = "" +
 	"\n" +
-	"\x18skein/work/v1/work.proto\x12\rskein.work.v1\x1a\x1askein/agent/v1/agent.proto\x1a\x1eskein/config/v1/snapshot.proto\x1a\x1cskein/script/v1/script.proto\"\xf7\x03\n" +
+	"\x18skein/work/v1/work.proto\x12\rskein.work.v1\x1a\x1askein/agent/v1/agent.proto\x1a\x1eskein/config/v1/snapshot.proto\x1a\x1cskein/script/v1/script.proto\"\x8f\x04\n" +
 	"\vWorkRequest\x12\x1a\n" +
 	"\bquestion\x18\x01 \x01(\rR\bquestion\x121\n" +
 	"\bestimate\x18\t \x01(\v2\x15.skein.agent.v1.UsageR\bestimate\x12,\n" +
@@ -932,7 +949,8 @@ const file_skein_work_v1_work_proto_rawDesc = "" +
 	"\x06commit\x18\x05 \x01(\bH\x00R\x06commit\x12\x16\n" +
 	"\x05admit\x18\x06 \x01(\bH\x00R\x05admit\x126\n" +
 	"\tauthorize\x18\a \x01(\v2\x16.skein.agent.v1.ActionH\x00R\tauthorize\x127\n" +
-	"\x06recall\x18\v \x01(\v2\x1d.skein.agent.v1.RequestDigestH\x00R\x06recall\x12)\n" +
+	"\x06recall\x18\v \x01(\v2\x1d.skein.agent.v1.RequestDigestH\x00R\x06recall\x12\x16\n" +
+	"\x05start\x18\f \x01(\bH\x00R\x05start\x12)\n" +
 	"\x04done\x18\b \x01(\v2\x13.skein.work.v1.DoneH\x00R\x04doneB\x06\n" +
 	"\x04kind\"\x83\x01\n" +
 	"\x05Hello\x12\x15\n" +
@@ -1068,6 +1086,7 @@ func file_skein_work_v1_work_proto_init() {
 		(*WorkRequest_Admit)(nil),
 		(*WorkRequest_Authorize)(nil),
 		(*WorkRequest_Recall)(nil),
+		(*WorkRequest_Start)(nil),
 		(*WorkRequest_Done)(nil),
 	}
 	file_skein_work_v1_work_proto_msgTypes[4].OneofWrappers = []any{}

@@ -91,7 +91,9 @@ func (c *Cluster) place(ctx context.Context, t *ticket) (release func(), _ agent
 			}
 		}
 		done, successor := t.serve(ctx, worker)
-		t.spent(nil) // a worker that was lost has no request in flight any more
+		// A worker that was lost has no request in flight any more, and no write.
+		t.spent(nil)
+		t.host.EndWrite()
 		if done == nil || done.GetStop().GetHalted() {
 			worker.dismissed <- errReplaced
 			worker = successor

@@ -75,6 +75,7 @@ func (t *ticket) serve(ctx context.Context, worker *arrival) (done *workv1.Done,
 			if heard = time.Now(); !open || request.GetDone() != nil {
 				return request.GetDone(), successor
 			}
+			t.host.Heartbeat()
 			if t.record(request); request.GetQuestion() != 0 {
 				answering.Go(func() { send(&workv1.WorkResponse{Kind: &workv1.WorkResponse_Reply{Reply: t.answer(ctx, request)}}) })
 			}
@@ -153,6 +154,8 @@ func (t *ticket) answer(ctx context.Context, request *workv1.WorkRequest) *workv
 	switch kind := request.GetKind().(type) {
 	case *workv1.WorkRequest_Commit:
 		err = t.host.Commit(ctx, kind.Commit)
+	case *workv1.WorkRequest_Start:
+		err = t.host.MayStart(ctx)
 	case *workv1.WorkRequest_Admit:
 		err = t.host.Reserve(ctx, request.GetEstimate())
 	case *workv1.WorkRequest_Recall:
@@ -162,7 +165,7 @@ func (t *ticket) answer(ctx context.Context, request *workv1.WorkRequest) *workv
 		}
 	case *workv1.WorkRequest_Authorize:
 		var grant agent.Grant
-		grant, err = t.host.AuthorizeRemote(ctx, kind.Authorize)
+		grant, err = t.host.AuthorizeRemote(ctx, kind.Authorize, pulse)
 		reply.Writes, reply.Refusal, reply.Allow = grant.Writes, grant.Refusal, t.scope.Allowed()
 		reply.ApprovalMode = t.scope.Mode()
 	}

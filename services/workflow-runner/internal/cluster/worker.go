@@ -166,7 +166,10 @@ func (h *remoteHost) Commit(ctx context.Context, sync bool) error {
 
 // MayStart asks the owner too, which may have kept the run and given only this agent to another runner.
 func (h *remoteHost) MayStart(ctx context.Context) error {
-	return confirm(ctx, h.guest.runs, h.guest.lease, func() error { return h.Commit(ctx, false) })
+	return confirm(ctx, h.guest.runs, h.guest.lease, func() error {
+		_, err := h.ask(ctx, &workv1.WorkRequest{Kind: &workv1.WorkRequest_Start{Start: true}})
+		return err
+	})
 }
 
 func (h *remoteHost) Admit(ctx context.Context) error {

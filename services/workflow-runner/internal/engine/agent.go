@@ -238,12 +238,12 @@ func (k *agents) execute(ctx context.Context, c *call, prepared *agent.Prepared)
 	}
 	if c.record.GetExecutor() != "" {
 		// Its reads cannot be rechecked, so a resume needs to know the files as they are now.
-		if err := k.project.watcher.BeforeWrite(ctx, nil); err != nil {
+		if err := k.project.watcher.Prepare(ctx); err != nil {
 			return agent.Outcome{}, err
 		}
 	}
 	h := &host{agents: k, call: c}
-	defer h.finishWrite()
+	defer h.EndWrite()
 	return prepared.Run(ctx, task, h, k.life.halted)
 }
 

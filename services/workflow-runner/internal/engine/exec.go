@@ -18,7 +18,6 @@ import (
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
-	"github.com/skein/skein/services/workflow-runner/internal/filewatch"
 	"github.com/skein/skein/services/workflow-runner/internal/journal"
 	"github.com/skein/skein/services/workflow-runner/internal/resume"
 )
@@ -86,9 +85,7 @@ func (k *commands) run(c *call) {
 		k.leave(ctx, visit)
 		return
 	}
-	endSpan := k.project.begin(c, action, grant, filewatch.Local)
-	result, err := k.execute(ctx, grant, run)
-	endSpan()
+	result, err := k.execute(ctx, c, action, grant, run)
 	if err == nil && result.Refusal != nil {
 		grant, result, err = k.retryOutside(ctx, c, env, result.Refusal)
 	}
@@ -121,8 +118,7 @@ func (k *commands) retryOutside(
 	if err := k.restart(c, action, grant, blocked); err != nil {
 		return grant, result, err
 	}
-	defer k.project.begin(c, action, grant, filewatch.Local)()
-	if result, err = k.execute(ctx, grant, run); err == nil && result.Refusal != nil {
+	if result, err = k.execute(ctx, c, action, grant, run); err == nil && result.Refusal != nil {
 		err = k.restart(c, action, agent.Grant{Refusal: result.Refusal}, result.Refusal)
 	}
 	return grant, result, err
@@ -147,18 +143,38 @@ func (k *commands) restart(c *call, action *agentv1.Action, grant agent.Grant, b
 
 // execute has the start of a write on disk before it runs.
 func (k *commands) execute(
-	ctx context.Context, grant agent.Grant, run func(context.Context) (tools.ExecResult, error),
+	ctx context.Context, c *call, action *agentv1.Action, grant agent.Grant, run func(context.Context) (tools.ExecResult, error),
 ) (tools.ExecResult, error) {
+	write := k.project.newWrite(c, action, grant, 0)
+	defer write.End()
 	if grant.Writes {
+		started := false
+		defer func() {
+			if !started {
+				k.noteNeverRan(c)
+			}
+		}()
 		if err := k.journal.Sync(ctx); err != nil {
 			return tools.ExecResult{}, err
 		}
-		ctx = agent.Fenced(ctx, k.MayStart)
+		ctx = agent.Fenced(ctx, func(ctx context.Context) error {
+			err := k.project.mayStart(ctx, write)
+			started = err == nil
+			return err
+		})
 	}
 	traced, span := telemetry.StartTool(ctx, "exec", "")
 	result, err := run(traced)
 	span.End(err != nil || result.ExitCode != 0, ctx.Err())
 	return result, err
+}
+
+// noteNeverRan lets a resume run a command unasked, as after Ctrl-C while it waited for its turn.
+func (k *commands) noteNeverRan(c *call) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	c.record.Contained = true
+	k.calls.ledger.Save(c.record)
 }
 
 // start reports whether the command is to run. The record starts together with its write,

@@ -128,18 +128,17 @@ func newChangesValue(files []*changesv1.FileChange) changesValue {
 }
 
 func (k *heldWorktrees) apply(ctx context.Context, c *call) (changesValue, error) {
-	endSpan := func() {}
-	defer func() { endSpan() }()
+	// It makes and removes folders too, so it counts as a command that may change any file.
+	write := k.project.watcher.NewWrite(filewatch.Intent{Record: c.record.GetId()})
+	defer write.End()
 	approve := func(ctx context.Context, paths []string) error {
 		if err := k.approve(ctx, c, paths); err != nil {
 			return err
 		}
-		// It makes and removes folders too, so it counts as a command that may change any file.
-		if err := k.project.watcher.BeforeWrite(ctx, nil); err != nil {
+		if err := k.journal.Sync(ctx); err != nil {
 			return err
 		}
-		endSpan = k.project.watcher.BeginWrite(c.record.GetId(), nil, filewatch.Local)
-		return k.journal.Sync(ctx)
+		return write.Begin(ctx)
 	}
 	outcome, err := k.worktrees.Held().Apply(ctx, c.script.GetWorktree().GetPath(), worktree.ApplyOptions{Approve: approve})
 	switch {

@@ -21,8 +21,8 @@ type host struct {
 	call *call
 	// writing holds the tool calls that have started to write and not ended.
 	writing []string
-	// endSpan ends the span of time of the write that was last granted. No other tool runs beside a write.
-	endSpan atomic.Pointer[func()]
+	// write is the one that was last granted, until it ends. No other tool runs beside it.
+	write atomic.Pointer[filewatch.Write]
 	// unshown says that the transcript has grown since watchers last heard of the call.
 	unshown bool
 }
@@ -30,7 +30,7 @@ type host struct {
 func (h *host) Append(message *agentv1.Message) {
 	c, record := h.call, h.call.record
 	if message.GetRole() == agentv1.Role_ROLE_TOOL {
-		h.finishWrite()
+		h.EndWrite()
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -79,13 +79,7 @@ func (h *host) Commit(ctx context.Context, sync bool) error {
 	return h.journal.Commit(ctx)
 }
 
-// MayStart serves both agents' commands and the script's own.
-func (c *core) MayStart(ctx context.Context) error {
-	if c.setup.CheckLease == nil {
-		return nil
-	}
-	return c.setup.CheckLease(ctx)
-}
+func (h *host) MayStart(ctx context.Context) error { return h.project.mayStart(ctx, h.write.Load()) }
 
 // Admit serves an agent that does not say when its requests end.
 func (h *host) Admit(ctx context.Context) error {
@@ -142,14 +136,14 @@ func (h *host) Recall(ctx context.Context, request *agentv1.RequestDigest) ([]*a
 }
 
 func (h *host) Authorize(ctx context.Context, _ *agentv1.ToolCall, action *agentv1.Action) (agent.Grant, error) {
-	return h.authorize(ctx, action, filewatch.Local)
+	return h.authorize(ctx, action, 0)
 }
 
-func (h *host) AuthorizeRemote(ctx context.Context, action *agentv1.Action) (agent.Grant, error) {
-	return h.authorize(ctx, action, filewatch.Remote)
+func (h *host) AuthorizeRemote(ctx context.Context, action *agentv1.Action, heartbeat time.Duration) (agent.Grant, error) {
+	return h.authorize(ctx, action, heartbeat)
 }
 
-func (h *host) authorize(ctx context.Context, action *agentv1.Action, where filewatch.Place) (agent.Grant, error) {
+func (h *host) authorize(ctx context.Context, action *agentv1.Action, remoteHeartbeat time.Duration) (agent.Grant, error) {
 	grant, err := h.approvals.authorize(ctx, h.call, action)
 	if err == nil {
 		err = h.project.before(ctx, action, grant)
@@ -157,11 +151,14 @@ func (h *host) authorize(ctx context.Context, action *agentv1.Action, where file
 	if err != nil || grant.Refusal != nil {
 		return grant, err
 	}
-	if grant.Writes {
-		h.finishWrite() // one that a lost worker left behind
-		h.endSpan.Store(new(h.project.begin(h.call, action, grant, where)))
-	} else if action.GetKind() == agentv1.ActionKind_ACTION_KIND_COMMAND {
-		h.project.noteInputs(h.call, action, grant)
+	if write := h.project.newWrite(h.call, action, grant, remoteHeartbeat); grant.Writes {
+		h.write.Swap(write).End()
+		// A command begins in MayStart, unless an executor starts it.
+		if action.GetKind() != agentv1.ActionKind_ACTION_KIND_COMMAND || h.call.record.GetExecutor() != "" {
+			if err := write.Begin(ctx); err != nil {
+				return grant, err
+			}
+		}
 	}
 	if action.GetOutsideSandbox() {
 		h.mu.Lock()
@@ -171,12 +168,10 @@ func (h *host) authorize(ctx context.Context, action *agentv1.Action, where file
 	return grant, nil
 }
 
-// finishWrite may wait a moment, so it is called without mu.
-func (h *host) finishWrite() {
-	if end := h.endSpan.Swap(nil); end != nil {
-		(*end)()
-	}
-}
+func (h *host) Heartbeat() { h.write.Load().Heartbeat() }
+
+// EndWrite may wait a moment, so it is called without mu.
+func (h *host) EndWrite() { h.write.Swap(nil).End() }
 
 func (h *host) Observe(activity agent.Activity) {
 	view := h.call.view

@@ -66,15 +66,10 @@ func (p *project) before(ctx context.Context, action *agentv1.Action, grant agen
 	switch err := p.present(); {
 	case err != nil, grant.Refusal != nil, !p.inCheckout(action):
 		return err
+	case grant.Writes && len(p.pathsWritten(action)) == 0:
+		return p.watcher.Prepare(ctx)
 	case grant.Writes:
-		err := p.watcher.BeforeWrite(ctx, p.pathsWritten(action))
-		// It reads the files that it names, too. A folder or a path elsewhere is more likely where its output goes.
-		named := slices.DeleteFunc(slices.Clone(filewatch.PathsOf(action)), func(path string) bool { return !p.holdsFile(path) })
-		if len(p.pathsWritten(action)) == 0 {
-			p.watcher.Inspect(named)
-		}
-		p.watcher.Read(named)
-		return err
+		return nil
 	}
 	if p.runsConfinedProgram(action) {
 		p.watcher.ReadAnything()
@@ -119,15 +114,27 @@ func (p *project) noteInputs(c *call, action *agentv1.Action, grant agent.Grant)
 	}
 }
 
-// begin follows before. It opens the action's span of time if it writes, until end is called.
-func (p *project) begin(c *call, action *agentv1.Action, grant agent.Grant, where filewatch.Place) (end func()) {
+// newWrite follows before. It is nil for an action that leaves the checkout alone.
+func (p *project) newWrite(c *call, action *agentv1.Action, grant agent.Grant, remoteHeartbeat time.Duration) *filewatch.Write {
 	if action.GetKind() == agentv1.ActionKind_ACTION_KIND_COMMAND && grant.Refusal == nil {
 		p.noteInputs(c, action, grant)
 	}
 	if !grant.Writes || grant.Refusal != nil || !p.inCheckout(action) {
-		return func() {}
+		return nil
 	}
-	return p.watcher.BeginWrite(c.record.GetId(), p.pathsWritten(action), where)
+	// A folder or a path elsewhere is more likely where its output goes.
+	inputs := slices.DeleteFunc(slices.Clone(filewatch.PathsOf(action)), func(path string) bool { return !p.holdsFile(path) })
+	return p.watcher.NewWrite(filewatch.Intent{
+		Record: c.record.GetId(), Paths: p.pathsWritten(action), Inputs: inputs, RemoteHeartbeat: remoteHeartbeat,
+	})
+}
+
+// mayStart is the last step before a command's process starts, so no wait for a slot or a sandbox lies in its span.
+func (p *project) mayStart(ctx context.Context, write *filewatch.Write) error {
+	if err := write.Begin(ctx); err != nil || p.setup.CheckLease == nil {
+		return err
+	}
+	return p.setup.CheckLease(ctx)
 }
 
 // pathsWritten is empty for a write that may change any file. An edit may, if hooks run around it.

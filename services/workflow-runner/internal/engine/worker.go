@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"time"
 
 	"github.com/skein/skein/pkg/agent"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
@@ -19,7 +20,10 @@ type Host interface {
 	agent.JobKeeper
 	agent.Fence
 	// AuthorizeRemote is Authorize for an agent on another runner, whose commands outlive this process.
-	AuthorizeRemote(context.Context, *agentv1.Action) (agent.Grant, error)
+	// A write counts as running only while Heartbeat is called that often, and until its result or EndWrite.
+	AuthorizeRemote(ctx context.Context, action *agentv1.Action, heartbeat time.Duration) (agent.Grant, error)
+	Heartbeat()
+	EndWrite()
 }
 
 var _ Host = (*host)(nil)

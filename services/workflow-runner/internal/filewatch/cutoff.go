@@ -1,6 +1,7 @@
 package filewatch
 
 import (
+	"cmp"
 	"os"
 	"time"
 
@@ -8,24 +9,16 @@ import (
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 )
 
-// maxFailover is how long a cluster may take to move a run, even while Temporal is down.
-const maxFailover = time.Minute
-
 // endOf says when a write ended, which a process that was killed could not record.
 //
-// A marker gives the exact time. With none, a command ends when it was last known to run, so that later changes are in doubt,
-// as after a power cut. But in a failover its runner may be only frozen or out of reach, so the command counts as running still.
-func endOf(span *journalv1.WriteSpan, resumed time.Time, failover bool) int64 {
-	if killed, ok := awaitMarker(span, resumed); ok {
+// A marker gives the exact time, unless the process had been suspended: the command may then have ended long before.
+// Otherwise a command ends when it was last known to run, so that later changes are in doubt. That is so after
+// a power cut, and when a runner has fallen silent.
+func endOf(span *journalv1.WriteSpan, resumed time.Time) int64 {
+	if killed, ok := awaitMarker(span, resumed); ok && killed.Before(time.Unix(0, span.GetEnd()).Add(maxDelay)) {
 		return killed.UnixNano()
 	}
-	if cutOffCommand := span.GetAlive() != 0; !cutOffCommand {
-		return span.GetEnd()
-	}
-	if limit := time.Unix(0, span.GetAlive()).Add(maxFailover); failover && resumed.Before(limit) {
-		return limit.UnixNano()
-	}
-	return span.GetAlive()
+	return cmp.Or(span.GetAlive(), span.GetEnd())
 }
 
 // awaitMarker waits a moment for a command's, since a run may be taken over before its killed owner's commands have been ended.

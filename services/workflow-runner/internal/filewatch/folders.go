@@ -31,9 +31,11 @@ func newFolders(root, skip string, kernel *dirwatch.Watcher) *folders {
 	return &folders{root: root, skip: skip, kernel: kernel, times: map[string]time.Time{}, uncovered: []string{root}}
 }
 
+func (f *folders) polls() bool { return f.kernel == nil }
+
 // changes gives the paths that have changed since the last call, and the trees in which anything may have.
 func (f *folders) changes(ctx context.Context) (paths, trees []string) {
-	if paths = f.notices(); f.kernel == nil {
+	if paths = f.notices(); f.polls() {
 		paths = append(paths, f.poll()...)
 	}
 	slices.Sort(f.uncovered)
@@ -46,7 +48,7 @@ func (f *folders) changes(ctx context.Context) (paths, trees []string) {
 
 // notices gives the paths that the kernel has reported since the last call.
 func (f *folders) notices() []string {
-	if f.kernel == nil {
+	if f.polls() {
 		return nil
 	}
 	changes := f.kernel.Changes()

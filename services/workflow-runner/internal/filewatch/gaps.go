@@ -29,45 +29,68 @@ type gaps struct {
 	firstCommand int64
 }
 
-// lookIntoGap scans if someone else may have changed something since the last look. It needs scanning, and that no command is running.
-func (w *Watcher) lookIntoGap(ctx context.Context, scanAnyway bool) {
+// lookBeforeCommand needs scanning, and that no command is running.
+func (w *Watcher) lookBeforeCommand(ctx context.Context) {
 	if w.failure != nil {
 		return
 	}
+	began := time.Now()
+	paths, trees := w.changedFolders(ctx)
+	if w.folders.polls() {
+		trees = []string{w.project.scanner.Workspace} // polling shows no write within a file, so any may have changed
+	}
+	if len(paths)+len(trees) > 0 {
+		w.search(ctx, paths, trees)
+	} else if w.scanIsDue() {
+		w.scan(ctx)
+	}
+	w.lookedAtAll(began)
+	w.closeGap()
+}
+
+// lookBeforeEdit is for what the edit's folders have lost. It needs scanning, and that no command is running.
+func (w *Watcher) lookBeforeEdit(ctx context.Context) {
+	if w.failure != nil {
+		return
+	}
+	began := time.Now()
+	if paths, trees := w.changedFolders(ctx); len(paths)+len(trees) > 0 {
+		w.search(ctx, paths, trees)
+	}
+	if !w.folders.polls() {
+		w.lookedAtAll(began)
+	}
+}
+
+// changedFolders gives the paths that others have changed since the last call, and the trees in which anything may have changed.
+func (w *Watcher) changedFolders(ctx context.Context) (paths, trees []string) {
 	if scanner := &w.project.scanner; w.folders == nil {
 		w.folders = newFolders(scanner.Workspace, scanner.Skip, w.newKernelWatcher(scanner.Workspace, dirwatch.Contents))
 	}
-	began := time.Now()
-	paths, trees := w.folders.changes(ctx)
-	paths = w.notTheRuns(paths)
-	// Polling shows no write within a file, so any may have changed.
-	polls := w.folders.kernel == nil
-	suspect := polls || len(paths)+len(trees) > 0
-	if suspect || scanAnyway {
-		w.scan(ctx)
-	}
-	if polls {
-		// Packages are too many to go through each time. Installers replace their files whole, so they build on no edit.
-		trees = append(trees, slices.DeleteFunc(slices.Clone(w.project.ignored.Paths), gitrepo.HoldsPackages)...)
-	}
-	if suspect {
-		look := w.ignoredLook()
-		w.reportOutside(w.project.sweep(ctx, narrow(look.roots(w.project.ignored.Paths), paths, trees), look.own))
-	}
+	paths, trees = w.folders.changes(ctx)
+	return w.notTheRuns(paths), trees
+}
 
+// search scans the project, and sweeps the ignored files around those paths and in those trees.
+func (w *Watcher) search(ctx context.Context, paths, trees []string) {
+	w.scan(ctx)
+	look := w.ignoredLook()
+	w.reportOutside(w.project.sweep(ctx, narrow(look.roots(w.project.ignored.Paths), paths, trees), look.own))
+}
+
+// lookedAtAll notes that every change up to a time has been dealt with.
+func (w *Watcher) lookedAtAll(upTo time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.looked = began.Add(-gitrepo.ClockTick)
+	w.looked = upTo.Add(-gitrepo.ClockTick)
+	open := w.openSpans()
 	w.recent = slices.DeleteFunc(w.recent, func(span *journalv1.WriteSpan) bool {
-		return span.GetEnd() < w.looked.UnixNano() && !slices.Contains(w.open, span)
+		return span.GetEnd() < w.looked.UnixNano() && !slices.Contains(open, span)
 	})
 }
 
-// closeGap reports what changed while the last look was under way, just before a command begins. It needs scanning.
+// closeGap reports what changed while the look was under way.
 func (w *Watcher) closeGap() {
-	if w.folders == nil || w.commandIsRunning() {
-		return
-	}
 	paths := w.notTheRuns(w.folders.notices())
 	if len(paths) == 0 {
 		return

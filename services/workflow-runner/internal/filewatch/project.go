@@ -17,9 +17,6 @@ import (
 
 // Project is the workspace's files as a run last knew them. It is not safe for concurrent use.
 type Project struct {
-	// Failover, set before Resume, says that this runner takes the run over from another that has fallen silent.
-	Failover bool
-
 	scanner gitrepo.Scanner
 	// known is nil before the first scan, which a run makes before its first write.
 	known   gitrepo.Fingerprint
@@ -45,7 +42,7 @@ func (p *Project) Resume(ctx context.Context, history *resume.History) (*journal
 	}
 	resumed := time.Now()
 	for _, span := range files.AttemptSpans {
-		span.End = endOf(span, resumed, p.Failover)
+		span.End = endOf(span, resumed)
 	}
 	spans := slices.Collect(maps.Values(files.Spans))
 	err := p.restore(history)

@@ -7,37 +7,29 @@
 package filewatch
 
 import (
-	"cmp"
 	"context"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 	"unicode/utf8"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/skein/skein/pkg/dirwatch"
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
-	"github.com/skein/skein/pkg/proc"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 )
 
-const (
-	// A write in progress is recorded as ending a little ahead, again and again, since a process that is killed cannot say when.
-	minLease, maxLease = 250 * time.Millisecond, 2 * time.Second
-	// A scan between two commands also says which of them changed files. A quick series of commands goes
-	// without, unless someone else has changed something.
-	scanInterval = 50 * time.Millisecond
-)
+// A scan between two commands also says which of them changed files. A quick series of commands goes
+// without, unless someone else has changed something.
+const scanInterval = 50 * time.Millisecond
 
 // Journal is where a Watcher keeps what it learns.
 type Journal interface {
 	Next() int64
 	History(*journalv1.Entry)
+	Commit(context.Context) error
 }
 
 // Watcher follows one attempt. It is safe for concurrent use.
@@ -58,8 +50,11 @@ type Watcher struct {
 	// watched holds the paths that were read or edited, and anythingRead says that this attempt has read at all.
 	watched      map[string]bool
 	anythingRead bool
-	// spans are the writes since the last scan, and open are those of them that have not ended.
-	spans, open []*journalv1.WriteSpan
+	// spans are those of the writes since the last scan, and open are the writes that have not ended.
+	spans []*journalv1.WriteSpan
+	open  []*Write
+	// lastDelay is how long the last write took to begin.
+	lastDelay time.Duration
 	// idleSince is when the last command or scan ended.
 	idleSince time.Time
 	began     time.Time
@@ -96,84 +91,44 @@ func (w *Watcher) Read(paths []string) {
 // ReadAnything notes that a program is about to run which cannot write, but may open any file.
 func (w *Watcher) ReadAnything() { w.Read([]string{anyFile}) }
 
-// BeforeWrite looks for others' changes that an edit of paths, or with none a command, could cover up.
-// Its only error is ctx's.
-func (w *Watcher) BeforeWrite(ctx context.Context, paths []string) error {
+// Prepare makes the run's first scan, which can be slow, before a command is recorded as started. Its only error is ctx's.
+func (w *Watcher) Prepare(ctx context.Context) error {
 	w.scanning.Lock()
 	defer w.scanning.Unlock()
-	isEdit := len(paths) > 0
-	if isEdit && w.project.known == nil {
-		w.scan(ctx)
-	} else {
-		w.inspect(paths)
-	}
-	switch {
-	case w.commandIsRunning():
-	case !isEdit:
-		w.lookIntoGap(ctx, w.scanIsDue())
-	case w.folders != nil, slices.ContainsFunc(paths, w.project.isIgnored):
-		w.lookIntoGap(ctx, false)
+	if w.project.known == nil && !w.commandIsRunning() {
+		w.lookBeforeCommand(ctx)
 	}
 	return ctx.Err()
 }
 
-// Inspect looks for others' changes to the files that a command names, which may have come too late for its scan.
-func (w *Watcher) Inspect(paths []string) {
-	w.scanning.Lock()
-	defer w.scanning.Unlock()
-	w.inspect(paths)
+// lookBefore looks for others' changes that a write could cover up. It needs scanning.
+func (w *Watcher) lookBefore(ctx context.Context, intent Intent) {
+	isEdit := len(intent.Paths) > 0
+	if isEdit && w.project.known == nil {
+		w.scan(ctx)
+	} else {
+		w.inspect(intent.Paths)
+	}
+	switch {
+	case w.commandIsRunning():
+	case !isEdit:
+		w.lookBeforeCommand(ctx)
+	case w.folders != nil, slices.ContainsFunc(intent.Paths, w.project.isIgnored):
+		w.lookBeforeEdit(ctx)
+	}
+	if !isEdit {
+		w.inspect(intent.Inputs) // the scan has left out those that git ignores
+	}
+	w.Read(intent.Inputs)
 }
 
-// Place is where a write happens.
-type Place int
-
-// The places.
-const (
-	// Local writes end with this process.
-	Local Place = iota
-	// Remote ones are another runner's, and go on until it notices that this process is gone.
-	Remote
-)
-
-// BeginWrite follows BeforeWrite. The caller commits the journal before the write, and calls end after it.
-func (w *Watcher) BeginWrite(record int64, paths []string, where Place) (end func()) {
-	running := w.openSpan(record, paths, where)
-	if len(paths) > 0 {
-		return sync.OnceFunc(running.end)
-	}
-	// Times on files lag. Without these short waits, a change just before or after a command could pass for its own.
-	gitrepo.AwaitFileClock(running.start)
-	return sync.OnceFunc(func() {
-		running.end()
-		gitrepo.AwaitFileClock(time.Now())
-	})
-}
-
-func (w *Watcher) openSpan(record int64, paths []string, where Place) *write {
-	w.scanning.Lock()
-	defer w.scanning.Unlock()
-	if w.releaseMarker == nil {
-		w.endMarker, w.releaseMarker, _ = proc.EndMarker() // a resume can do without
-	}
-	if len(paths) == 0 {
-		w.closeGap()
-	}
+// wasPrompt reports whether a write has taken no longer to begin than the last one gives reason to expect.
+func (w *Watcher) wasPrompt(began time.Time) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	start := time.Now()
-	span := &journalv1.WriteSpan{Position: w.journal.Next(), Record: record, Start: start.UnixNano(), Paths: paths}
-	if where == Local {
-		span.EndMarker = w.endMarker
-	}
-	if len(paths) > 0 {
-		span.Start -= int64(gitrepo.ClockTick) // its files have just been inspected, so it need not wait
-	} else {
-		w.firstCommand = cmp.Or(w.firstCommand, span.GetStart())
-	}
-	w.spans, w.open, w.recent = append(w.spans, span), append(w.open, span), append(w.recent, span)
-	running := &write{Watcher: w, span: span, start: start}
-	running.extend()
-	return running
+	limit := 2*w.lastDelay + maxDelay
+	w.lastDelay = time.Since(began)
+	return w.lastDelay < limit
 }
 
 func isCommand(span *journalv1.WriteSpan) bool { return len(span.GetPaths()) == 0 }
@@ -181,7 +136,7 @@ func isCommand(span *journalv1.WriteSpan) bool { return len(span.GetPaths()) == 
 func (w *Watcher) commandIsRunning() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return slices.ContainsFunc(w.open, isCommand)
+	return slices.ContainsFunc(w.open, func(x *Write) bool { return isCommand(x.span) && !x.inDoubt(time.Now()) })
 }
 
 // scanIsDue reports whether to scan before a command even if no folder has news. It needs scanning.
@@ -198,13 +153,19 @@ func (w *Watcher) inspect(paths []string) {
 	w.reportOutside(w.project.changedByOthers(paths, w.asOfNow(w.spans)))
 }
 
-// asOfNow copies a list of spans, and takes the end off those that are open. That end is
-// a guess, which has passed if the process is suspended or short of CPU. It needs mu.
+// asOfNow copies a list of spans, and gives each open one the end that it has so far, in place of its lease. It needs mu.
 func (w *Watcher) asOfNow(spans []*journalv1.WriteSpan) []*journalv1.WriteSpan {
 	spans = slices.Clone(spans)
-	for _, span := range w.open {
-		endless := proto.CloneOf(span)
-		endless.End, spans[slices.Index(spans, span)] = math.MaxInt64, endless
+	for _, x := range w.open {
+		spans[slices.Index(spans, x.span)] = x.current()
+	}
+	return spans
+}
+
+// openSpans needs mu.
+func (w *Watcher) openSpans() (spans []*journalv1.WriteSpan) {
+	for _, x := range w.open {
+		spans = append(spans, x.span)
 	}
 	return spans
 }
@@ -215,7 +176,7 @@ func (w *Watcher) scan(ctx context.Context) {
 		return
 	}
 	w.mu.Lock()
-	spans, unfinished, watched := w.asOfNow(w.spans), slices.Clone(w.open), slices.Collect(maps.Keys(w.watched))
+	spans, unfinished, watched := w.asOfNow(w.spans), w.openSpans(), slices.Collect(maps.Keys(w.watched))
 	if w.project.known == nil && w.anythingRead {
 		w.project.scanned = w.began // what changed since may have been read before it did
 	}
@@ -270,54 +231,4 @@ func (w *Watcher) Release() {
 		w.releaseMarker()
 		w.releaseMarker = nil
 	}
-}
-
-// write is a span that has not ended.
-type write struct {
-	*Watcher
-	span    *journalv1.WriteSpan
-	start   time.Time
-	renewal *time.Timer
-	ended   bool
-}
-
-// extend needs mu.
-func (w *write) extend() {
-	lease := min(max(time.Since(w.start)/4, minLease), maxLease)
-	if isCommand(w.span) {
-		w.span.Alive = time.Now().UnixNano()
-	}
-	w.saveUntil(time.Now().Add(lease))
-	w.renewal = time.AfterFunc(lease*2/3, func() {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		if !w.ended {
-			w.extend()
-		}
-	})
-}
-
-func (w *write) end() {
-	w.Read(w.span.GetPaths())
-	if isCommand(w.span) {
-		w.scanning.Lock()
-		defer w.scanning.Unlock()
-		if w.folders != nil {
-			w.folders.notices() // these came while the command ran, so they pass for its work
-		}
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.renewal.Stop()
-	w.ended, w.open = true, slices.DeleteFunc(w.open, func(span *journalv1.WriteSpan) bool { return span == w.span })
-	if isCommand(w.span) {
-		w.idleSince = time.Now()
-	}
-	w.span.Alive, w.span.EndMarker = 0, ""
-	w.saveUntil(time.Now())
-}
-
-func (w *write) saveUntil(end time.Time) {
-	w.span.End = end.UnixNano()
-	w.saveSpan(w.span)
 }

@@ -1,6 +1,7 @@
 package filewatch
 
 import (
+	"context"
 	"crypto/rand"
 	"maps"
 	"os"
@@ -28,6 +29,16 @@ type foldedJournal struct {
 	mu       sync.Mutex
 	position int64
 	history  resume.History
+	// duringCommit, if set, runs in the next commit.
+	duringCommit func()
+}
+
+func (j *foldedJournal) Commit(context.Context) error {
+	if during := j.duringCommit; during != nil {
+		j.duringCommit = nil
+		during()
+	}
+	return nil
 }
 
 func (j *foldedJournal) Next() int64 {
@@ -43,13 +54,12 @@ func (j *foldedJournal) History(entry *journalv1.Entry) {
 	j.history.Apply(proto.CloneOf(entry))
 }
 
-// project is a repository that ignores out/, with a Watcher on it.
+// project is a repository that ignores out/ and node_modules/, with a Watcher on it.
 type project struct {
 	*testing.T
 	*Watcher
 	root, home string
 	folded     *foldedJournal
-	failover   bool
 }
 
 // forEachWayToWatch runs a test with the kernel's notices, where there are any, and with polling.
@@ -69,8 +79,8 @@ func newProject(t *testing.T) *project {
 	t.Parallel()
 	p := &project{T: t, root: fspath.Real(t.TempDir()), home: t.TempDir(), folded: &foldedJournal{}}
 	p.must(exec.CommandContext(t.Context(), "git", "init", "-q", p.root).Run())
-	p.must(os.WriteFile(p.path(".gitignore"), []byte("out/\n"), 0o600))
-	p.write("shared", "src/a", "src/b", "out/p/a", "out/p/b")
+	p.must(os.WriteFile(p.path(".gitignore"), []byte("out/\nnode_modules/\n"), 0o600))
+	p.write("shared", "src/a", "src/b", "out/p/a", "out/p/b", "node_modules/p/a")
 	nextTick()
 	p.Watcher = New(NewProject(p.root, p.home), nil, p.folded)
 	t.Cleanup(p.Release)
@@ -99,17 +109,21 @@ func (p *project) write(names ...string) {
 
 func (p *project) remove(name string) { p.must(os.Remove(p.path(name))) }
 
+func (p *project) begin(intent Intent) *Write {
+	write := p.NewWrite(intent)
+	p.must(write.Begin(p.Context()))
+	return write
+}
+
 // command is one of the run's, which writes these files.
 func (p *project) command(names ...string) {
-	p.must(p.BeforeWrite(p.Context(), nil))
-	defer p.BeginWrite(1, nil, Local)()
+	p.must(p.Prepare(p.Context()))
+	defer p.begin(Intent{Record: 1}).End()
 	p.write(names...)
 }
 
 func (p *project) edit(name string) {
-	paths := []string{p.path(name)}
-	p.must(p.BeforeWrite(p.Context(), paths))
-	defer p.BeginWrite(2, paths, Local)()
+	defer p.begin(Intent{Record: 2, Paths: []string{p.path(name)}}).End()
 	p.write(name)
 }
 
@@ -119,9 +133,7 @@ func (p *project) wantOutside(want ...string) {
 	p.folded.mu.Lock()
 	defer p.folded.mu.Unlock()
 	history := &p.folded.history
-	resumed := NewProject(p.root, p.home)
-	resumed.Failover = p.failover
-	scan, err := resumed.Resume(p.Context(), history)
+	scan, err := NewProject(p.root, p.home).Resume(p.Context(), history)
 	p.must(err)
 	history.Apply(&journalv1.Entry{Kind: &journalv1.Entry_FileScan{FileScan: scan}})
 	if got := history.Files.Outside(); !slices.Equal(got, want) {
@@ -141,13 +153,17 @@ func TestAChangeBetweenTwoWritesIsNotCoveredUp(t *testing.T) {
 		"the same in an ignored file": {
 			func(p *project) { p.write("out/p/a") }, func(p *project) { p.command("out/p/a") }, []string{"out/p/a"},
 		},
+		"the same in a package": {
+			func(p *project) { p.write("node_modules/p/a") }, func(p *project) { p.command("node_modules/p/a") },
+			[]string{"node_modules/p/a"},
+		},
 		"the same, with an edit in between": {
 			func(p *project) { p.write("out/p/a") }, func(p *project) { p.edit("src/b"); p.command("out/p/a") }, []string{"out/p/a"},
 		},
 		"the same, while an edit is under way": {
 			func(p *project) { p.write("shared") },
 			func(p *project) {
-				defer p.BeginWrite(2, []string{p.path("edited")}, Local)()
+				defer p.begin(Intent{Record: 2, Paths: []string{p.path("edited")}}).End()
 				p.command("shared")
 				p.write("edited")
 			},
@@ -177,83 +193,6 @@ func TestAChangeBetweenTwoWritesIsNotCoveredUp(t *testing.T) {
 			})
 		})
 	}
-}
-
-func TestAChangeAfterTheScanBeforeACommandIsNoticed(t *testing.T) {
-	p := newProject(t)
-	p.command()
-	p.must(p.BeforeWrite(t.Context(), nil))
-	if p.folders.kernel == nil {
-		t.Skip("this file system gives no notices")
-	}
-	p.write("shared", "out/p/a")
-	end := p.BeginWrite(1, nil, Local)
-	p.write("shared", "out/p/a")
-	end()
-	p.wantOutside("out/p/a", "shared")
-}
-
-func TestAKilledCommandEndsAtItsMarker(t *testing.T) {
-	for name, c := range map[string]struct {
-		marked, failover bool
-		// silence is how long ago the command was last known to run.
-		silence time.Duration
-		want    []string
-	}{
-		"with one, its own changes are known":       {marked: true, want: []string{"later"}},
-		"in a failover too":                         {marked: true, failover: true, want: []string{"later"}},
-		"without, they are in doubt":                {want: []string{"later", "own"}},
-		"but in a failover it may be running still": {failover: true},
-		"unless that comes late":                    {failover: true, silence: maxFailover, want: []string{"later", "own"}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			p := newProject(t)
-			p.must(p.BeforeWrite(t.Context(), nil))
-			p.failover = c.failover
-			now := time.Now().UnixNano()
-			span := &journalv1.WriteSpan{Record: 1, Start: now, Alive: now - int64(c.silence), End: now + int64(time.Hour)}
-			if c.marked {
-				span.EndMarker = filepath.Join(p.home, "marker")
-			}
-			p.saveSpan(span)
-			nextTick()
-			p.write("own")
-			p.must(os.WriteFile(filepath.Join(p.home, "marker"), nil, 0o600))
-			nextTick()
-			p.write("later")
-			p.wantOutside(c.want...)
-		})
-	}
-}
-
-func TestOnlyALocalCommandEndsWithThisProcess(t *testing.T) {
-	p := newProject(t)
-	defer p.BeginWrite(1, nil, Local)()
-	defer p.BeginWrite(2, nil, Remote)()
-	marked := map[int64]bool{}
-	p.folded.mu.Lock()
-	defer p.folded.mu.Unlock()
-	for _, span := range p.folded.history.Files.Spans {
-		marked[span.GetRecord()] = span.GetEndMarker() != ""
-	}
-	if want := map[int64]bool{1: true, 2: false}; !maps.Equal(marked, want) {
-		t.Errorf("the records with an end marker are %v; want %v", marked, want)
-	}
-}
-
-func TestARunningCommandKeepsItsChangesThoughItsRenewalIsLate(t *testing.T) {
-	p := newProject(t)
-	p.must(p.BeforeWrite(t.Context(), nil))
-	running := p.openSpan(1, nil, Local)
-	p.mu.Lock()
-	running.renewal.Stop()
-	running.span.End = running.span.GetStart()
-	p.mu.Unlock()
-	nextTick()
-	p.write("shared")
-	p.Inspect([]string{p.path("shared")})
-	running.end()
-	p.wantOutside()
 }
 
 func TestARunOfTheFirstReleaseIsJudgedByItsTranscripts(t *testing.T) {

@@ -82,7 +82,6 @@ func (pr *Preparer) resume(
 	edited := p.Definition.GetSource() != recorded.GetSource() || p.Definition.GetArgsJson() != recorded.GetArgsJson()
 	p.Resume.Changed = edited || p.inputsChanged(ctx)
 	p.Project = filewatch.NewProject(p.Run.Folder(), p.Home)
-	p.Project.Failover = pr.movesRuns && mode == runnerv1.StartMode_START_MODE_RECOVERY
 	if err := p.findOutsideChanges(ctx, pr.store, recorded); err != nil {
 		return nil, err
 	}

@@ -29,8 +29,6 @@ type Preparer struct {
 	home   string
 	spend  *spend.Ledger
 	places *places
-	// movesRuns says that a recovery takes a run over from another runner.
-	movesRuns bool
 }
 
 // begin starts the script's process at once, so that it boots while the rest is looked up.

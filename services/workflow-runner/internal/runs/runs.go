@@ -83,9 +83,7 @@ func New(ctx context.Context, o Options, serve func() *grpc.Server) (*Runner, er
 	locator := &Locator{store: store, held: held, placement: placement}
 	feed := newFeed(locator, o.DB.Channel("skein_runs"), o.Log)
 	ledger := spend.NewLedger(o.DB, o.Log)
-	preparer := &Preparer{
-		spend: ledger, places: places, store: store, config: o.Config, models: models, home: o.Home, movesRuns: placement.MovesRuns(),
-	}
+	preparer := &Preparer{spend: ledger, places: places, store: store, config: o.Config, models: models, home: o.Home}
 	launcher := &Launcher{
 		store: store, held: held, locator: locator, preparer: preparer, placement: placement, feed: feed, server: o.Server, log: o.Log,
 	}

@@ -1,0 +1,237 @@
+package filewatch
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/skein/skein/pkg/gitrepo"
+	"github.com/skein/skein/pkg/proc"
+	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
+)
+
+const (
+	// A write in progress is recorded as ending a little ahead, again and again, since a process that is killed cannot say when.
+	minLease, maxLease = 250 * time.Millisecond, 2 * time.Second
+	// localHeartbeat is how often this process confirms that a write of its own is still running.
+	localHeartbeat = minLease * 2 / 3
+	// maxDelay is how late a step may be on a busy machine. One that is later was held up, as by Ctrl-Z or a locked database.
+	maxDelay = time.Second
+)
+
+// Intent describes a write that is about to be made.
+type Intent struct {
+	Record int64
+	// Paths are those of an edit. A command has none, as it may change any file.
+	Paths []string
+	// Inputs are the files that it names, and so may read.
+	Inputs []string
+	// RemoteHeartbeat is set for a write on another runner, which outlives this process. It is how often Heartbeat will be called.
+	RemoteHeartbeat time.Duration
+}
+
+// Write is one edit or command. Its span covers only the time in which it is known to run, since any change
+// in that time passes for its work. A nil Write, for an action that leaves the project alone, does nothing.
+type Write struct {
+	watcher *Watcher
+	intent  Intent
+
+	// The watcher's mu guards the rest. span is nil while the write is not running.
+	span  *journalv1.WriteSpan
+	start time.Time
+	// heard is the last heartbeat, confirmed the last that showed the write to be running, and woke the first after a silence.
+	heard, confirmed, woke time.Time
+	ticker                 *time.Timer
+	ended                  bool
+}
+
+// NewWrite gives a Write that has not begun.
+func (w *Watcher) NewWrite(intent Intent) *Write { return &Write{watcher: w, intent: intent} }
+
+// Begin looks for others' changes that the write could cover up, and commits the start of its span.
+// Call it at the last moment, after any wait. A second call does nothing.
+func (x *Write) Begin(ctx context.Context) error {
+	if x == nil {
+		return nil
+	}
+	w := x.watcher
+	for {
+		began := time.Now()
+		if !x.open(ctx) {
+			return ctx.Err()
+		}
+		err := w.journal.Commit(ctx)
+		if err == nil && w.wasPrompt(began) {
+			break
+		}
+		// Someone may have edited a file during the delay, so the look has to be made again.
+		if x.withdraw(); err != nil {
+			return err
+		}
+	}
+	w.mu.Lock()
+	x.heard = time.Now()
+	if x.intent.RemoteHeartbeat == 0 {
+		x.ticker = time.AfterFunc(localHeartbeat, x.Heartbeat)
+	}
+	start := x.start
+	w.mu.Unlock()
+	x.awaitFileClock(start)
+	return nil
+}
+
+// open reports whether it has opened a span.
+func (x *Write) open(ctx context.Context) bool {
+	w := x.watcher
+	w.scanning.Lock()
+	defer w.scanning.Unlock()
+	if x.Begun() {
+		return false
+	}
+	if w.releaseMarker == nil {
+		w.endMarker, w.releaseMarker, _ = proc.EndMarker() // a resume can do without
+	}
+	w.lookBefore(ctx, x.intent)
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if x.ended || ctx.Err() != nil {
+		return false
+	}
+	x.start = time.Now()
+	x.heard = x.start
+	x.span = &journalv1.WriteSpan{Position: w.journal.Next(), Record: x.intent.Record, Start: x.start.UnixNano(), Paths: x.intent.Paths}
+	if x.intent.RemoteHeartbeat == 0 {
+		x.span.EndMarker = w.endMarker
+	}
+	if isCommand(x.span) {
+		w.firstCommand = cmp.Or(w.firstCommand, x.span.GetStart())
+	} else {
+		x.span.Start -= int64(gitrepo.ClockTick) // its files have just been inspected, so it need not wait
+	}
+	w.spans, w.recent, w.open = append(w.spans, x.span), append(w.recent, x.span), append(w.open, x)
+	x.confirm(x.start)
+	return true
+}
+
+// Begun reports whether the write is past Begin.
+func (x *Write) Begun() bool {
+	x.watcher.mu.Lock()
+	defer x.watcher.mu.Unlock()
+	return x.span != nil || x.ended
+}
+
+// withdraw empties a span in which nothing has run.
+func (x *Write) withdraw() {
+	x.watcher.mu.Lock()
+	defer x.watcher.mu.Unlock()
+	if x.span != nil {
+		x.close(time.Unix(0, x.span.GetStart()))
+	}
+}
+
+// Heartbeat says that the process which makes the write is awake, and has not seen it end.
+func (x *Write) Heartbeat() {
+	if x == nil {
+		return
+	}
+	x.watcher.mu.Lock()
+	defer x.watcher.mu.Unlock()
+	if x.span == nil {
+		return
+	}
+	now := time.Now()
+	if x.fellSilent(now) {
+		x.woke = now
+	}
+	if x.heard = now; !x.inDoubt(now) {
+		x.confirm(now)
+	}
+	if x.ticker != nil {
+		x.ticker.Reset(localHeartbeat)
+	}
+}
+
+func (x *Write) fellSilent(now time.Time) bool {
+	return now.Sub(x.heard) > cmp.Or(x.intent.RemoteHeartbeat, localHeartbeat)+maxDelay
+}
+
+// inDoubt reports that the write may have ended long ago. A command goes on while Skein is suspended, and can end
+// at any time then. So a process that has just woken up proves nothing, until it has had time to notice that end.
+func (x *Write) inDoubt(now time.Time) bool { return x.fellSilent(now) || now.Sub(x.woke) < maxDelay }
+
+// confirm renews the span's lease if it would run out before the next heartbeat.
+func (x *Write) confirm(now time.Time) {
+	x.confirmed = now
+	if nextButOne := now.Add(2 * cmp.Or(x.intent.RemoteHeartbeat, localHeartbeat)); nextButOne.UnixNano() < x.span.GetEnd() {
+		return
+	}
+	if isCommand(x.span) {
+		x.span.Alive = now.UnixNano()
+	}
+	x.span.End = now.Add(min(max(now.Sub(x.start)/4, minLease), maxLease)).UnixNano()
+	x.watcher.saveSpan(x.span)
+}
+
+// current copies the open span with the end that it has so far: none, unless the write is in doubt.
+func (x *Write) current() *journalv1.WriteSpan {
+	span := proto.CloneOf(x.span)
+	if span.End = math.MaxInt64; x.inDoubt(time.Now()) {
+		span.End = x.confirmed.UnixNano()
+	}
+	return span
+}
+
+// End may wait a moment. A second call does nothing.
+func (x *Write) End() {
+	if x == nil {
+		return
+	}
+	x.watcher.Read(x.intent.Paths)
+	x.end()
+	x.awaitFileClock(time.Now())
+}
+
+func (x *Write) end() {
+	w := x.watcher
+	if len(x.intent.Paths) == 0 {
+		w.scanning.Lock()
+		defer w.scanning.Unlock()
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if x.ended = true; x.span == nil {
+		return
+	}
+	if x.inDoubt(time.Now()) {
+		x.close(x.confirmed)
+		return
+	}
+	if isCommand(x.span) {
+		if w.folders != nil {
+			w.folders.notices() // these came while the command ran, so they pass for its work
+		}
+		w.idleSince = time.Now()
+	}
+	x.close(time.Now())
+}
+
+func (x *Write) close(end time.Time) {
+	if x.ticker != nil {
+		x.ticker.Stop()
+	}
+	x.span.End, x.span.Alive, x.span.EndMarker = end.UnixNano(), 0, ""
+	x.watcher.saveSpan(x.span)
+	x.span, x.watcher.open = nil, slices.DeleteFunc(x.watcher.open, func(other *Write) bool { return other == x })
+}
+
+// awaitFileClock keeps a change just before or after a command from passing for its own, since times on files lag.
+func (x *Write) awaitFileClock(t time.Time) {
+	if len(x.intent.Paths) == 0 {
+		gitrepo.AwaitFileClock(t)
+	}
+}

@@ -1,0 +1,139 @@
+package filewatch
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
+)
+
+func TestAChangeWhileACommandWaitsToStartIsNoticed(t *testing.T) {
+	forEachWayToWatch(t, func(p *project) {
+		p.command()
+		p.must(p.Prepare(p.Context()))
+		write := p.NewWrite(Intent{Record: 1})
+		p.write("shared", "out/p/a")
+		nextTick()
+		p.must(write.Begin(p.Context()))
+		p.write("shared", "out/p/a")
+		write.End()
+		p.wantOutside("out/p/a", "shared")
+	})
+}
+
+func TestAChangeWhileTheStoreHoldsACommandUpIsNoticed(t *testing.T) {
+	forEachWayToWatch(t, func(p *project) {
+		p.command()
+		p.lastDelay = -time.Hour // so that any commit counts as slow
+		p.folded.duringCommit = func() {
+			nextTick()
+			p.write("shared", "out/p/a")
+			nextTick()
+		}
+		p.command("shared", "out/p/a", "src/a")
+		p.wantOutside("out/p/a", "shared")
+	})
+}
+
+// fallSilent has the write's last heartbeat lie long ago, as after Ctrl-Z.
+func (p *project) fallSilent(write *Write) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	write.heard = write.heard.Add(-time.Hour)
+}
+
+func TestACommandCountsAsRunningOnlyWhileItIsHeardOf(t *testing.T) {
+	for name, c := range map[string]struct {
+		afterwards func(*project, *Write)
+		want       []string
+	}{
+		"its end comes after the silence": {func(*project, *Write) {}, []string{"shared"}},
+		"so does a heartbeat, which may be an old one": {
+			func(_ *project, write *Write) { write.Heartbeat(); write.Heartbeat() }, []string{"shared"},
+		},
+		"another command writes over the change": {func(p *project, _ *Write) { p.command("shared") }, []string{"shared"}},
+		"it turns out to be running still": {
+			func(_ *project, write *Write) {
+				write.Heartbeat()
+				write.woke = write.woke.Add(-maxDelay)
+				write.Heartbeat()
+			},
+			nil,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			forEachWayToWatch(t, func(p *project) {
+				write := p.begin(Intent{Record: 1, RemoteHeartbeat: time.Minute})
+				p.write("src/a")
+				write.Heartbeat()
+				p.fallSilent(write)
+				nextTick()
+				p.write("shared")
+				nextTick()
+				c.afterwards(p, write)
+				write.End()
+				p.command("shared")
+				p.wantOutside(c.want...)
+			})
+		})
+	}
+}
+
+func TestAKilledCommandEndsAtItsMarker(t *testing.T) {
+	for name, c := range map[string]struct {
+		marked bool
+		// lease is what was left of it at the kill.
+		lease time.Duration
+		want  []string
+	}{
+		"with one, its own changes are known":   {marked: true, lease: time.Hour, want: []string{"later"}},
+		"without, they are in doubt":            {lease: time.Hour, want: []string{"later", "own"}},
+		"and also if the process was suspended": {marked: true, lease: -time.Hour, want: []string{"later", "own"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newProject(t)
+			p.must(p.Prepare(t.Context()))
+			now := time.Now().UnixNano()
+			span := &journalv1.WriteSpan{Record: 1, Start: now, Alive: now, End: now + int64(c.lease)}
+			if c.marked {
+				span.EndMarker = filepath.Join(p.home, "marker")
+			}
+			p.saveSpan(span)
+			nextTick()
+			p.write("own")
+			p.must(os.WriteFile(filepath.Join(p.home, "marker"), nil, 0o600))
+			nextTick()
+			p.write("later")
+			p.wantOutside(c.want...)
+		})
+	}
+}
+
+func TestOnlyALocalCommandEndsWithThisProcess(t *testing.T) {
+	p := newProject(t)
+	defer p.begin(Intent{Record: 1}).End()
+	defer p.begin(Intent{Record: 2, RemoteHeartbeat: time.Second}).End()
+	marked := map[int64]bool{}
+	p.folded.mu.Lock()
+	defer p.folded.mu.Unlock()
+	for _, span := range p.folded.history.Files.Spans {
+		marked[span.GetRecord()] = marked[span.GetRecord()] || span.GetEndMarker() != ""
+	}
+	if want := map[int64]bool{1: true, 2: false}; !maps.Equal(marked, want) {
+		t.Errorf("the records with an end marker are %v; want %v", marked, want)
+	}
+}
+
+func TestARunningCommandKeepsItsChangesThoughItsLeaseHasRunOut(t *testing.T) {
+	p := newProject(t)
+	write := p.begin(Intent{Record: 1, RemoteHeartbeat: time.Minute})
+	write.span.End = write.span.GetStart()
+	nextTick()
+	p.write("shared")
+	p.edit("shared")
+	write.End()
+	p.wantOutside()
+}
