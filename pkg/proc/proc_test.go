@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -35,7 +36,7 @@ func TestMain(m *testing.M) {
 	if script == "" {
 		os.Exit(m.Run())
 	}
-	if _, _, err := proc.EndMarker(); err != nil {
+	if _, _, err := proc.EndMarker(os.Getenv("OWN_MARKER")); err != nil {
 		panic(err)
 	}
 	for _, script := range []string{"true", script, "true"} {
@@ -117,8 +118,8 @@ func TestNothingOutlivesAKilledOwner(t *testing.T) {
 		unmarked = `env -i /bin/sh -c 'echo up; exec /bin/sleep 100' &` + "\n"
 	)
 	owner := exec.Command(os.Args[0])
-	temporary := t.TempDir()
-	owner.Env, owner.Stdout = append(os.Environ(), "OWN_SCRIPT="+family+daemon+unmarked+"wait", "TMPDIR="+temporary), w.writer
+	marker := filepath.Join(t.TempDir(), `a \ $marker`)
+	owner.Env, owner.Stdout = append(os.Environ(), "OWN_SCRIPT="+family+daemon+unmarked+"wait", "OWN_MARKER="+marker), w.writer
 	owner.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := owner.Start(); err != nil {
 		t.Fatal(err)
@@ -126,8 +127,8 @@ func TestNothingOutlivesAKilledOwner(t *testing.T) {
 	t.Cleanup(func() { _, _ = owner.Process.Kill(), owner.Wait() })
 	w.endsAfter(5, func() { _ = syscall.Kill(-owner.Process.Pid, syscall.SIGKILL) })
 	// The watcher makes the marker before it looks for the daemon.
-	if markers, err := os.ReadDir(temporary); err != nil || len(markers) != 1 {
-		t.Errorf("end markers = %v, %v; want one", markers, err)
+	if _, err := os.Stat(marker); err != nil {
+		t.Errorf("there is no end marker: %v", err)
 	}
 }
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 )
@@ -13,14 +13,14 @@ import (
 // watcherScript keeps a list of process groups from "+ id" and "- id" lines. Its input ends when
 // Skein does, however that happens. It then kills the groups, and after them every process that
 // has its mark in its environment, which catches those that left their group. Lines with ">" and "<"
-// count those who want the end marker. It is a shell script because a second copy of Skein would
+// name the end marker and count those who want it. It is a shell script because a second copy of Skein would
 // take twenty times the memory.
 const watcherScript = `
 trap '' HUP INT TERM
 groups=' ' wanted=0
 while read -r sign id; do
 	case "$sign $groups" in
-	">"*) wanted=$((wanted + 1)) ;;
+	">"*) wanted=$((wanted + 1)) marker=$id ;;
 	"<"*) wanted=$((wanted - 1)) ;;
 	+*) groups="$groups$id " ;;
 	*" $id "*) groups="${groups%% $id *} ${groups#* $id }" ;;
@@ -40,8 +40,9 @@ type watcher struct {
 	pipe *os.File
 	// mark goes into each child's environment.
 	mark string
-	// endMarker is the file that it makes once it has killed them.
-	endMarker string
+	// endMarker is the file that it makes once it has killed them. The first caller of EndMarker names it.
+	endMarker   string
+	namedMarker sync.Once
 }
 
 var watching struct {
@@ -61,16 +62,15 @@ func currentWatcher() (*watcher, error) {
 	}
 	defer input.Close()
 	id := rand.Text()
-	endMarker := filepath.Join(os.TempDir(), "skein-killed-"+rand.Text())
 	cmd := exec.Command("/bin/sh", "-c", watcherScript, "skein-watcher")
 	cmd.Stdin, cmd.Dir = input, "/"
-	cmd.Env = []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH"), "owner=" + id, "marker=" + endMarker}
+	cmd.Env = []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH"), "owner=" + id}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // out of reach of a signal to Skein's group
 	if err := cmd.Start(); err != nil {
 		_ = pipe.Close()
 		return nil, fmt.Errorf("start the process watcher: %w", err)
 	}
-	watching.current = &watcher{pipe: pipe, mark: "SKEIN_OWNER=" + id, endMarker: endMarker}
+	watching.current = &watcher{pipe: pipe, mark: "SKEIN_OWNER=" + id}
 	go func() {
 		_ = cmd.Wait() // only if someone killed it; the next child gets a new one
 		watching.Lock()
@@ -85,14 +85,18 @@ func (w *watcher) forget(group int) {
 	_, _ = fmt.Fprintln(w.pipe, "-", group)
 }
 
-// EndMarker gives the path of a file that is made if this process dies before it has called release.
-// The file's time then says when its children were ended, which the process itself could not record.
-func EndMarker() (path string, release func(), err error) {
+// EndMarker has a file made if this process dies before it has called release. The file's time then says when its
+// children were ended, which the process itself could not record. A process has one such file, at the first path proposed.
+func EndMarker(proposed string) (path string, release func(), err error) {
+	if strings.Contains(proposed, "\n") {
+		return "", nil, fmt.Errorf("the path %q has a line break", proposed)
+	}
 	w, err := currentWatcher()
 	if err != nil {
 		return "", nil, err
 	}
-	if _, err := fmt.Fprintln(w.pipe, ">"); err != nil {
+	w.namedMarker.Do(func() { w.endMarker = proposed })
+	if _, err := fmt.Fprintln(w.pipe, ">", w.endMarker); err != nil {
 		return "", nil, fmt.Errorf("write to the process watcher: %w", err)
 	}
 	return w.endMarker, func() { _, _ = fmt.Fprintln(w.pipe, "<") }, nil // a watcher that is gone makes no file

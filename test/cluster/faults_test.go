@@ -67,6 +67,9 @@ func (s *stack) lose(signal syscall.Signal, ofScript bool) func(*testing.T) {
 		if process.Signal(signal); signal == syscall.SIGTERM {
 			process.Await("shutting down")
 		}
+		if signal == syscall.SIGSTOP && ofScript {
+			j.editAndAnswer(t)
+		}
 		j.release()
 		took := j.moved(t, fault)
 		if t.Logf("the work moved in %.1f s", took.Seconds()); took > *moveWithin {

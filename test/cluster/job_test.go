@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -58,8 +59,7 @@ func (s *stack) startJob(t *testing.T) *job {
 	s.Model.OnFunc(j.name, j.answer)
 	script := fmt.Sprintf(`return parallel(Array.from({length: %d}, (_, i) => () => agent("%s" + i, {label: "" + i})))`, agents, j.name)
 	j.id = startRun(t, s.gateway, s.Project, script, &runnerv1.Policy{ApprovalMode: "yolo"})
-	ctx := patient(t)
-	go func() { j.watched <- rpc.WatchRun(ctx, s.gateway, j.id, j.see) }()
+	j.watch(t)
 
 	s.await(t, "agents to wait", func() bool {
 		written := j.written()
@@ -73,6 +73,32 @@ func (s *stack) startJob(t *testing.T) *job {
 		return true
 	})
 	return j
+}
+
+func (j *job) watch(t *testing.T) {
+	ctx := patient(t)
+	go func() { j.watched <- rpc.WatchRun(ctx, j.gateway, j.id, j.see) }()
+}
+
+// editAndAnswer changes a file while the run's owner is frozen. Nobody knows if its commands still run, so the next owner must ask.
+func (j *job) editAndAnswer(t *testing.T) {
+	t.Helper()
+	edited := j.name + "edited"
+	// Again and again, since a command on another runner may still be running at first.
+	j.await(t, "the run to pause", func() bool {
+		j.Write(edited, time.Now().String())
+		return len(j.watched) > 0
+	})
+	if err := <-j.watched; err != nil || !slices.Contains(j.last.GetOutsideChanges().GetFiles(), edited) {
+		t.Fatalf("the watcher last saw %v, and ended with %v; want a question about %s\n%s", j.last, err, edited, j.logs())
+	}
+	j.last = nil
+	// The gateway may send a call to the frozen runner, where it fails.
+	j.await(t, "the run to be resumed", func() bool {
+		_, err := j.gateway.ResumeRun(patient(t), &runnerv1.ResumeRunRequest{Id: j.id, Keep: true})
+		return err == nil
+	})
+	j.watch(t)
 }
 
 // ledger is in the project, so a runner that takes the run over must see that the changes to it are the run's own.

@@ -3,7 +3,9 @@ package run_test
 import (
 	"encoding/json"
 	"slices"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/skein/skein/internal/scripted"
 	"github.com/skein/skein/test/internal/site"
@@ -83,5 +85,34 @@ func TestARetryDoesNotOpenASecondPullRequest(t *testing.T) {
 	s.Run("resume", id, "--fresh", "3").Want(0)
 	if opened = append(opened, s.Read("../requests")); len(kept.Warnings) != 1 || !slices.Equal(opened, []string{"opened\n", "opened\nopened\n"}) {
 		t.Errorf("warnings = %s, and the command wrote %q", kept.Warnings, opened)
+	}
+}
+
+// A command goes on while Skein is suspended, so it can be over long before Skein hears of it.
+func TestAnEditWhileSkeinIsSuspendedIsNotTheCommands(t *testing.T) {
+	t.Parallel()
+	for _, wake := range []syscall.Signal{syscall.SIGCONT, syscall.SIGKILL} {
+		t.Run(wake.String(), func(t *testing.T) {
+			s := site.Parallel(t)
+			s.Write("notes.txt", "old")
+			s.Commit()
+			scriptReader(s, "one")
+			scriptWriter(s, "two")
+			const command = `touch ../started; until [ -e ../go ]; do sleep 0.02; done; touch ../ended`
+			const script = `const seen = await agent('one'); await agent('two'); await exec('` + command + `', { repeatable: true }); return seen`
+			running := s.StartScript(script, "--approval-mode", "yolo")
+			id := running.RunID()
+			site.Eventually(t, "the command to start", func() bool { return s.Exists("../started") })
+			running.Signal(syscall.SIGSTOP)
+			s.Write("../go", "")
+			site.Eventually(t, "the command to end", func() bool { return s.Exists("../ended") })
+			time.Sleep(4 * time.Second) // longer than any lease, and than the delays of a busy machine
+			s.Write("notes.txt", "new")
+			running.Signal(wake)
+			running.Wait()
+
+			s.Run("resume", id).Want(1, `(?s)1 file changed.*\n +notes\.txt`)
+			s.Run("resume", id, "--recheck").Want(0, `new`)
+		})
 	}
 }

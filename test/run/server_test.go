@@ -27,7 +27,7 @@ func TestCommandsUseAServer(t *testing.T) {
 
 	s.Setenv("SKEIN_SERVER", address)
 	s.Setenv("QWEN_SERVER_TOKEN", token)
-	s.Run("runs").Want(0, id)
+	s.Run("runs").Want(0, id, `elsewhere`)
 	s.Run("show", id, "1").Want(0, `hello`)
 	s.Run("check", outside).Want(0)
 	s.Run("resume", id).Want(0, `1 reused`)

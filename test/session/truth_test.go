@@ -3,6 +3,8 @@ package session_test
 import (
 	"testing"
 
+	"google.golang.org/grpc/codes"
+
 	"github.com/skein/skein/internal/scripted"
 	runnerv1 "github.com/skein/skein/proto/skein/runner/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
@@ -85,4 +87,20 @@ func TestADeliverableIsAnnouncedWheneverItChanges(t *testing.T) {
 		sizes, last = append(sizes, e.Data.Artifact.SizeBytes), e.Data.Artifact.UpdatedAt
 	}
 	same(t, sizes, []float64{3, 3, 8})
+}
+
+func TestADamagedSessionCannotGoOnButCanBeDeleted(t *testing.T) {
+	t.Parallel()
+	c := newRig(t, "{}").open("", "")
+	c.say("hello")
+	c.restart()
+	must(c.store.ExecContext(c.ctx, `UPDATE sessions SET checksum = checksum + 1 WHERE id = $1`, c.id))
+
+	_, err := c.prompt("hello")
+	c.want(err.Error(), "is damaged in the store")
+	listed := must(c.sessions.ListSessions(c.ctx, &sessionv1.ListSessionsRequest{}))
+	same(t, len(listed.GetSessions()), 1)
+	must(c.sessions.DeleteSession(c.ctx, &sessionv1.DeleteSessionRequest{SessionId: c.id}))
+	_, err = c.prompt("hello")
+	c.wantError(err, codes.NotFound, "session_not_found")
 }

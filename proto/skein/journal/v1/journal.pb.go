@@ -1439,9 +1439,9 @@ type WriteSpan struct {
 	End   int64 `protobuf:"varint,4,opt,name=end,proto3" json:"end,omitempty"`
 	// The absolute paths of an edit. A command has none, as it may change any file.
 	Paths []string `protobuf:"bytes,5,rep,name=paths,proto3" json:"paths,omitempty"`
-	// While a command runs: when it was last known to. Changes between this and `end` are in doubt after a kill.
+	// When the write was last known to run, if its true end is not known. Later changes are in doubt.
 	Alive int64 `protobuf:"varint,6,opt,name=alive,proto3" json:"alive,omitempty"`
-	// While a command runs: a file that is made once a killed process's commands have ended. Its time then replaces `end`.
+	// While the write runs: a file that is made when it ends, if the process is killed. Its time then replaces `end`.
 	EndMarker     string `protobuf:"bytes,7,opt,name=end_marker,json=endMarker,proto3" json:"end_marker,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

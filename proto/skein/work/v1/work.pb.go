@@ -769,7 +769,9 @@ type Reply struct {
 	// With a decision: the approval mode, which a session may have limited.
 	ApprovalMode string `protobuf:"bytes,6,opt,name=approval_mode,json=approvalMode,proto3" json:"approval_mode,omitempty"`
 	// Answers `recall`.
-	Recording     []*v1.Message `protobuf:"bytes,7,rep,name=recording,proto3" json:"recording,omitempty"`
+	Recording []*v1.Message `protobuf:"bytes,7,rep,name=recording,proto3" json:"recording,omitempty"`
+	// With a granted write: the file to make, dated at the write's end, if the owner is lost before it has committed that end.
+	EndMarker     string `protobuf:"bytes,8,opt,name=end_marker,json=endMarker,proto3" json:"end_marker,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -851,6 +853,13 @@ func (x *Reply) GetRecording() []*v1.Message {
 		return x.Recording
 	}
 	return nil
+}
+
+func (x *Reply) GetEndMarker() string {
+	if x != nil {
+		return x.EndMarker
+	}
+	return ""
 }
 
 type PingRequest struct {
@@ -993,7 +1002,7 @@ const file_skein_work_v1_work_proto_rawDesc = "" +
 	"\bsnapshot\x18\x04 \x01(\v2\x19.skein.config.v1.SnapshotR\bsnapshot\x12\x14\n" +
 	"\x05allow\x18\x05 \x03(\tR\x05allow\x125\n" +
 	"\x06stored\x18\x06 \x01(\v2\x1d.skein.agent.v1.StoredRepliesR\x06stored\x12!\n" +
-	"\ftrace_parent\x18\x0f \x01(\tR\vtraceParent\"\x89\x02\n" +
+	"\ftrace_parent\x18\x0f \x01(\tR\vtraceParent\"\xa8\x02\n" +
 	"\x05Reply\x12\x1a\n" +
 	"\bquestion\x18\x01 \x01(\rR\bquestion\x12'\n" +
 	"\x04stop\x18\x02 \x01(\v2\x13.skein.work.v1.StopR\x04stop\x12\x16\n" +
@@ -1001,7 +1010,9 @@ const file_skein_work_v1_work_proto_rawDesc = "" +
 	"\arefusal\x18\x04 \x01(\v2\x17.skein.agent.v1.RefusalR\arefusal\x12\x14\n" +
 	"\x05allow\x18\x05 \x03(\tR\x05allow\x12#\n" +
 	"\rapproval_mode\x18\x06 \x01(\tR\fapprovalMode\x125\n" +
-	"\trecording\x18\a \x03(\v2\x17.skein.agent.v1.MessageR\trecording\"$\n" +
+	"\trecording\x18\a \x03(\v2\x17.skein.agent.v1.MessageR\trecording\x12\x1d\n" +
+	"\n" +
+	"end_marker\x18\b \x01(\tR\tendMarker\"$\n" +
 	"\vPingRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\"\x0e\n" +
 	"\fPingResponse2\x93\x01\n" +

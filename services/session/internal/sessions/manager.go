@@ -139,9 +139,9 @@ func (m *Manager) load(ctx context.Context, id string) (*Session, error) {
 		return nil, err
 	}
 	// The last owner may have written between the first read and the lease.
-	if record, err = m.Store.Get(ctx, id); err != nil {
+	if record, err = m.Store.Get(ctx, id); err != nil || record.Damage != nil {
 		lease.Release()
-		return nil, err
+		return nil, cmp.Or(err, record.Damage)
 	}
 	s := m.newSession(lease, record)
 	if record.Busy {
@@ -186,19 +186,32 @@ func (m *Manager) Close(ctx context.Context, id string) error {
 
 // Delete closes a session, cancels its runs and erases it. If a run cannot be stopped, the session is kept.
 func (m *Manager) Delete(ctx context.Context, id string) (keptWorktrees []string, err error) {
-	err = m.closeThen(ctx, id, func(s *Session) (err error) {
-		record := s.State.Record()
+	erase := func(lease *store.Lease, record store.Record) (err error) {
 		if err := runs.CancelAll(ctx, m.Runner, record); err != nil {
 			return err
 		}
-		if err := s.lease.Erase(ctx, state.Sign(ctx, record, &auditv1.Entry{Action: "session.delete"})); err != nil {
+		if err := lease.Erase(ctx, state.Sign(ctx, record, &auditv1.Entry{Action: "session.delete"})); err != nil {
 			return err
 		}
 		m.transcripts.Wake(id)
 		m.Directory.announce(summaryChange{Summary: state.Summarize(record, state.Activity{}), Deleted: true})
 		keptWorktrees, err = m.removeWorktrees(ctx, record)
 		return errors.Join(err, os.RemoveAll(subagents.OutputFolder(m.Home, record.ID)))
-	})
+	}
+	record, err := m.Store.Get(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if cannotLoad := record.Damage != nil && record.ParentID == "" && m.slots.loaded(id) == nil; !cannotLoad {
+		err = m.closeThen(ctx, id, func(s *Session) error { return erase(s.lease, s.State.Record()) })
+		return keptWorktrees, err
+	}
+	lease, err := m.Store.Acquire(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	defer lease.Release()
+	err = erase(lease, record)
 	return keptWorktrees, err
 }
 

@@ -20,7 +20,7 @@ func damaged(id, table string) error {
 	return fault.WrongState.Errorf("session %s is damaged in the store: a row of %s fails its checksum", id, table)
 }
 
-// Check reads every session's transcript, and gives an error for each row that is damaged.
+// Check reads every session's state and transcript, and gives an error for each row that is damaged.
 func (s *Store) Check(ctx context.Context) (damage []error, err error) {
 	for _, table := range bodyTables {
 		err := s.db.Each(ctx, func(rows *sql.Rows) error {
@@ -39,5 +39,10 @@ func (s *Store) Check(ctx context.Context) (damage []error, err error) {
 			return nil, err
 		}
 	}
-	return damage, nil
+	err = s.eachRecord(ctx, func(r Record) {
+		if r.Damage != nil {
+			damage = append(damage, r.Damage)
+		}
+	}, "")
+	return damage, err
 }

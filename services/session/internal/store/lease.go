@@ -125,7 +125,8 @@ func (l *Lease) Commit(ctx context.Context, id string, b Batch) error {
 		if b.State != nil {
 			state, err := json.Marshal(b.State)
 			w.err = errors.Join(w.err, err)
-			w.exec(`UPDATE sessions SET state = $2, shared = $3 WHERE id = $1`, id, state, bit(b.State.Shared && !b.State.Closed))
+			w.exec(`UPDATE sessions SET state = $2, checksum = $3, shared = $4 WHERE id = $1`,
+				id, state, checksum(state), bit(b.State.Shared && !b.State.Closed))
 		}
 	})
 }

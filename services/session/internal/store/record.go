@@ -13,6 +13,8 @@ type Record struct {
 	Workspace string
 	Updated   time.Time
 	LastEvent uint32
+	// Damage is set if the state cannot be relied on. State then stands in for it, so that the session can be listed, read and deleted.
+	Damage error
 	State
 }
 

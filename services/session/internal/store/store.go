@@ -6,7 +6,6 @@ import (
 	"database/sql"
 	"embed"
 	"encoding/json"
-	"fmt"
 	"io/fs"
 	"strconv"
 	"strings"
@@ -63,14 +62,14 @@ func (s *Store) Create(ctx context.Context, r Record) error {
 		return err
 	}
 	return s.db.RetryTx(ctx, func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `INSERT INTO sessions (id, parent_id, workspace, shared, updated_ms, last_event, state, list_key)
-			VALUES ($1, $2, $3, $4, $5, 0, $6, $7) ON CONFLICT DO NOTHING`,
-			r.ID, r.ParentID, r.Workspace, bit(r.Shared), r.Created.UnixMilli(), state, ListKey(r.Owner()))
+		_, err := tx.ExecContext(ctx, `INSERT INTO sessions (id, parent_id, workspace, shared, updated_ms, last_event, state, checksum, list_key)
+			VALUES ($1, $2, $3, $4, $5, 0, $6, $7, $8) ON CONFLICT DO NOTHING`,
+			r.ID, r.ParentID, r.Workspace, bit(r.Shared), r.Created.UnixMilli(), state, checksum(state), ListKey(r.Owner()))
 		return err
 	})
 }
 
-const selectRecords = `SELECT id, parent_id, workspace, updated_ms, last_event, state FROM sessions `
+const selectRecords = `SELECT id, parent_id, workspace, updated_ms, last_event, state, checksum, list_key FROM sessions `
 
 // Get reads one session.
 func (s *Store) Get(ctx context.Context, id string) (Record, error) {
@@ -90,7 +89,7 @@ func notFound(id string) error { return fault.SessionNotFound.Errorf("there is n
 func (s *Store) Shared(ctx context.Context, workspace string, owner *accessv1.Person) (r Record, found bool, err error) {
 	records, err := s.records(ctx, `WHERE parent_id = '' AND workspace = $1 AND list_key = $2 AND shared = 1
 		ORDER BY updated_ms DESC LIMIT 1`, workspace, ListKey(owner))
-	if len(records) == 0 {
+	if len(records) == 0 || records[0].Damage != nil {
 		return Record{}, false, err
 	}
 	return records[0], true, nil
@@ -126,21 +125,28 @@ func (s *Store) List(ctx context.Context, f Filter, cursor string, size int) (re
 func cursorAfter(r Record) string { return strconv.FormatInt(r.Updated.UnixMilli(), 10) + "_" + r.ID }
 
 func (s *Store) records(ctx context.Context, where string, args ...any) (records []Record, err error) {
-	err = s.db.Each(ctx, func(rows *sql.Rows) error {
+	err = s.eachRecord(ctx, func(r Record) { records = append(records, r) }, where, args...)
+	return records, err
+}
+
+func (s *Store) eachRecord(ctx context.Context, visit func(Record), where string, args ...any) error {
+	return s.db.Each(ctx, func(rows *sql.Rows) error {
 		var r Record
 		var updated int64
-		var state []byte
-		if err := rows.Scan(&r.ID, &r.ParentID, &r.Workspace, &updated, &r.LastEvent, &state); err != nil {
+		var state sql.RawBytes
+		var sum sql.NullInt64
+		var listKey string
+		if err := rows.Scan(&r.ID, &r.ParentID, &r.Workspace, &updated, &r.LastEvent, &state, &sum, &listKey); err != nil {
 			return err
 		}
-		if err := json.Unmarshal(state, &r.State); err != nil {
-			return fmt.Errorf("read session %s: %w", r.ID, err)
-		}
 		r.Updated = time.UnixMilli(updated)
-		records = append(records, r)
+		if !isSound(state, sum) || json.Unmarshal(state, &r.State) != nil {
+			r.Damage, r.State = damaged(r.ID, "sessions"), State{Name: "(damaged in the store)", Created: r.Updated, Closed: true}
+			r.OwnerRole, r.OwnerName, _ = strings.Cut(listKey, ":")
+		}
+		visit(r)
 		return nil
 	}, selectRecords+where, args...)
-	return records, err
 }
 
 func bit(on bool) int {

@@ -2,6 +2,7 @@ package store_test
 
 import (
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"math"
 	"slices"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/skein/skein/internal/dbtest"
 	"github.com/skein/skein/pkg/db"
+	accessv1 "github.com/skein/skein/proto/skein/access/v1"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	sessionv1 "github.com/skein/skein/proto/skein/session/v1"
 	"github.com/skein/skein/services/session/internal/fault"
@@ -76,6 +78,7 @@ func conform(t *testing.T, newDatabase dbtest.NewStore) {
 		"one of many takes a free session":      oneTaker,
 		"erasing takes the subagents too":       erasing,
 		"a damaged row is named":                damage,
+		"a damaged state is never used":         damagedState,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, newDatabase(t)) })
 	}
@@ -252,5 +255,30 @@ func damage(t *testing.T, connect func() *db.DB) {
 	update("checksum = NULL")
 	if messages, err := s.Messages(ctx, "s"); err != nil || len(messages) != 1 {
 		t.Errorf("a row from before there were checksums gave %v, %v", messages, err)
+	}
+}
+
+func damagedState(t *testing.T, connect func() *db.DB) {
+	ctx, database := t.Context(), connect()
+	s := open(t, database)
+	record := store.Record{ID: "s", Workspace: "/w", State: store.State{Shared: true, Allow: []string{"Bash(ls)"}}}
+	owner := &accessv1.Person{Name: "a:b", Role: accessv1.Role_ROLE_MEMBER}
+	record.SetOwner(owner)
+	check(t, s.Create(ctx, record))
+	record.Allow = []string{"Bash(lr)"}
+	flipped, err := json.Marshal(record.State)
+	check(t, err)
+	_, err = database.ExecContext(ctx, "UPDATE sessions SET state = $1", flipped)
+	check(t, err)
+
+	got, err := s.Get(ctx, "s")
+	if err != nil || got.Damage == nil || len(got.Allow) > 0 || !proto.Equal(got.Owner(), owner) {
+		t.Errorf("got %+v, %v; want the damage, the owner and nothing else", got, err)
+	}
+	if _, found, err := s.Shared(ctx, "/w", owner); found || err != nil {
+		t.Errorf("as the shared session: found = %v, %v", found, err)
+	}
+	if found, err := s.Check(ctx); err != nil || len(found) != 1 {
+		t.Errorf("a check gave %v, %v", found, err)
 	}
 }

@@ -165,7 +165,7 @@ func (t *ticket) answer(ctx context.Context, request *workv1.WorkRequest) *workv
 		}
 	case *workv1.WorkRequest_Authorize:
 		var grant agent.Grant
-		grant, err = t.host.AuthorizeRemote(ctx, kind.Authorize, pulse)
+		grant, reply.EndMarker, err = t.host.AuthorizeRemote(ctx, kind.Authorize, pulse)
 		reply.Writes, reply.Refusal, reply.Allow = grant.Writes, grant.Refusal, t.scope.Allowed()
 		reply.ApprovalMode = t.scope.Mode()
 	}

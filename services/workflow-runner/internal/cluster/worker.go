@@ -67,6 +67,9 @@ func (c *Cluster) work(activityCtx context.Context, id agentID) error {
 		}
 	}()
 	outcome, err := c.runTask(ctx, h, first.GetTask(), halting.Done())
+	if err := h.write.markEnd(); err != nil {
+		c.Log.Warn("cannot mark the end of a write", zap.String("run", id.Run), zap.Error(err))
+	}
 	if ctx.Err() == nil {
 		h.send(&workv1.WorkRequest{Kind: &workv1.WorkRequest_Done{Done: &workv1.Done{
 			Text: outcome.Text, Json: outcome.JSON, Repaired: outcome.Repaired, Doubt: outcome.Doubt,
@@ -107,6 +110,7 @@ type remoteHost struct {
 	guest   *guest
 	stream  workv1.WorkService_WorkClient
 	sending sync.Mutex
+	write   lastWrite
 
 	mu       sync.Mutex
 	asked    uint32
@@ -154,12 +158,18 @@ func (h *remoteHost) ask(ctx context.Context, request *workv1.WorkRequest) (*wor
 }
 
 func (h *remoteHost) Append(message *agentv1.Message) {
+	if message.GetRole() == agentv1.Role_ROLE_TOOL {
+		h.write.ended()
+	}
 	h.send(&workv1.WorkRequest{Kind: &workv1.WorkRequest_Append{Append: message}})
 }
 
 func (h *remoteHost) Commit(ctx context.Context, sync bool) error {
 	return commitPromptly(ctx, h.guest.runs, h.guest.lease, sync, func(ctx context.Context, sync bool) error {
 		_, err := h.ask(ctx, &workv1.WorkRequest{Kind: &workv1.WorkRequest_Commit{Commit: sync}})
+		if err == nil {
+			h.write.committed()
+		}
 		return err
 	})
 }
@@ -193,6 +203,9 @@ func (h *remoteHost) Recall(ctx context.Context, request *agentv1.RequestDigest)
 
 func (h *remoteHost) Authorize(ctx context.Context, _ *agentv1.ToolCall, action *agentv1.Action) (agent.Grant, error) {
 	reply, err := h.ask(ctx, &workv1.WorkRequest{Kind: &workv1.WorkRequest_Authorize{Authorize: cmp.Or(action, &agentv1.Action{})}})
+	if marker := reply.GetEndMarker(); marker != "" {
+		h.write.granted(marker)
+	}
 	h.guest.allow(reply.GetAllow())
 	if mode := reply.GetApprovalMode(); mode != "" {
 		h.guest.policy.SetMode(mode)

@@ -139,8 +139,9 @@ func (h *host) Authorize(ctx context.Context, _ *agentv1.ToolCall, action *agent
 	return h.authorize(ctx, action, 0)
 }
 
-func (h *host) AuthorizeRemote(ctx context.Context, action *agentv1.Action, heartbeat time.Duration) (agent.Grant, error) {
-	return h.authorize(ctx, action, heartbeat)
+func (h *host) AuthorizeRemote(ctx context.Context, action *agentv1.Action, heartbeat time.Duration) (agent.Grant, string, error) {
+	grant, err := h.authorize(ctx, action, heartbeat)
+	return grant, h.write.Load().EndMarker(), err
 }
 
 func (h *host) authorize(ctx context.Context, action *agentv1.Action, remoteHeartbeat time.Duration) (agent.Grant, error) {

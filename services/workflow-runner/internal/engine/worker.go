@@ -21,7 +21,8 @@ type Host interface {
 	agent.Fence
 	// AuthorizeRemote is Authorize for an agent on another runner, whose commands outlive this process.
 	// A write counts as running only while Heartbeat is called that often, and until its result or EndWrite.
-	AuthorizeRemote(ctx context.Context, action *agentv1.Action, heartbeat time.Duration) (agent.Grant, error)
+	// If this process is lost before then, the other runner passes endMarker to filewatch.MarkEnd.
+	AuthorizeRemote(ctx context.Context, action *agentv1.Action, heartbeat time.Duration) (_ agent.Grant, endMarker string, _ error)
 	Heartbeat()
 	EndWrite()
 }

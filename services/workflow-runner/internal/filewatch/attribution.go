@@ -19,7 +19,7 @@ type writes struct {
 	since    time.Time
 	commands []*journalv1.WriteSpan
 	edits    []*journalv1.WriteSpan
-	// lastByCommand is the latest change that was put down to a command.
+	// lastByCommand is the latest change that may be a command's.
 	lastByCommand time.Time
 }
 
@@ -49,13 +49,15 @@ func (w *writes) account(path string) bool {
 	}
 	// A folder has only the time of the last change in it, which may be an edit's after a command removed the file.
 	hiddenByEdit := !ownTime && len(w.commands) > 0 && slices.ContainsFunc(w.edits, during)
-	if !hiddenByEdit && !slices.ContainsFunc(w.commands, during) {
-		return false
-	}
-	if at.After(w.lastByCommand) {
+	byCommand := hiddenByEdit || slices.ContainsFunc(w.commands, during)
+	// A change in doubt counts as someone else's, and as the run's too. So a resume asks, and does not simply recheck.
+	inDoubt := slices.ContainsFunc(w.commands, func(span *journalv1.WriteSpan) bool {
+		return span.GetAlive() != 0 && at.UnixNano() > span.GetEnd()
+	})
+	if (byCommand || inDoubt) && at.After(w.lastByCommand) {
 		w.lastByCommand = at
 	}
-	return true
+	return byCommand
 }
 
 // changeTime says when a path changed. A file that was removed, or moved with its folder, has no

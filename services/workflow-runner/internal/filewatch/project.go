@@ -42,7 +42,7 @@ func (p *Project) Resume(ctx context.Context, history *resume.History) (*journal
 	}
 	resumed := time.Now()
 	for _, span := range files.AttemptSpans {
-		span.End = endOf(span, resumed)
+		settleEnd(span, resumed)
 	}
 	spans := slices.Collect(maps.Values(files.Spans))
 	err := p.restore(history)

@@ -42,9 +42,6 @@ type Watcher struct {
 	// failure is why a scan failed. There are no more after it.
 	failure error
 	gaps
-	// endMarker is set once a write has begun. See proc.EndMarker.
-	endMarker     string
-	releaseMarker func()
 
 	mu sync.Mutex
 	// watched holds the paths that were read or edited, and anythingRead says that this attempt has read at all.
@@ -53,6 +50,9 @@ type Watcher struct {
 	// spans are those of the writes since the last scan, and open are the writes that have not ended.
 	spans []*journalv1.WriteSpan
 	open  []*Write
+	// markers is the folder of the end markers, and endMarker this process's own. The first write sets them.
+	markers, endMarker string
+	releaseMarker      func()
 	// lastDelay is how long the last write took to begin.
 	lastDelay time.Duration
 	// idleSince is when the last command or scan ended.
@@ -227,6 +227,8 @@ func (w *Watcher) Release() {
 	if w.folders != nil {
 		w.folders.close()
 	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	if w.releaseMarker != nil {
 		w.releaseMarker()
 		w.releaseMarker = nil

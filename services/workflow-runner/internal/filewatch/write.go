@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// A write in progress is recorded as ending a little ahead, again and again, since a process that is killed cannot say when.
-	minLease, maxLease = 250 * time.Millisecond, 2 * time.Second
 	// localHeartbeat is how often this process confirms that a write of its own is still running.
-	localHeartbeat = minLease * 2 / 3
+	localHeartbeat = 150 * time.Millisecond
+	// The journal hears of a long write less often. Each entry has a lease: the time by which the next one is due.
+	maxLease = 2 * time.Second
 	// maxDelay is how late a step may be on a busy machine. One that is later was held up, as by Ctrl-Z or a locked database.
 	maxDelay = time.Second
 )
@@ -39,6 +39,8 @@ type Intent struct {
 type Write struct {
 	watcher *Watcher
 	intent  Intent
+	// endMarker is empty if there can be none.
+	endMarker string
 
 	// The watcher's mu guards the rest. span is nil while the write is not running.
 	span  *journalv1.WriteSpan
@@ -50,7 +52,28 @@ type Write struct {
 }
 
 // NewWrite gives a Write that has not begun.
-func (w *Watcher) NewWrite(intent Intent) *Write { return &Write{watcher: w, intent: intent} }
+func (w *Watcher) NewWrite(intent Intent) *Write {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.markers == "" {
+		w.markers = prepareMarkers(w.project.scanner.Skip)
+	}
+	if intent.RemoteHeartbeat != 0 {
+		return &Write{watcher: w, intent: intent, endMarker: newMarkerPath(w.markers)}
+	}
+	if w.releaseMarker == nil {
+		w.endMarker, w.releaseMarker, _ = proc.EndMarker(newMarkerPath(w.markers)) // a resume can do without
+	}
+	return &Write{watcher: w, intent: intent, endMarker: w.endMarker}
+}
+
+// EndMarker is the path that a remote write's runner is to give MarkEnd.
+func (x *Write) EndMarker() string {
+	if x == nil {
+		return ""
+	}
+	return x.endMarker
+}
 
 // Begin looks for others' changes that the write could cover up, and commits the start of its span.
 // Call it at the last moment, after any wait. A second call does nothing.
@@ -89,11 +112,8 @@ func (x *Write) open(ctx context.Context) bool {
 	w := x.watcher
 	w.scanning.Lock()
 	defer w.scanning.Unlock()
-	if x.Begun() {
+	if x.begun() {
 		return false
-	}
-	if w.releaseMarker == nil {
-		w.endMarker, w.releaseMarker, _ = proc.EndMarker() // a resume can do without
 	}
 	w.lookBefore(ctx, x.intent)
 
@@ -104,9 +124,8 @@ func (x *Write) open(ctx context.Context) bool {
 	}
 	x.start = time.Now()
 	x.heard = x.start
-	x.span = &journalv1.WriteSpan{Position: w.journal.Next(), Record: x.intent.Record, Start: x.start.UnixNano(), Paths: x.intent.Paths}
-	if x.intent.RemoteHeartbeat == 0 {
-		x.span.EndMarker = w.endMarker
+	x.span = &journalv1.WriteSpan{
+		Position: w.journal.Next(), Record: x.intent.Record, Start: x.start.UnixNano(), Paths: x.intent.Paths, EndMarker: x.endMarker,
 	}
 	if isCommand(x.span) {
 		w.firstCommand = cmp.Or(w.firstCommand, x.span.GetStart())
@@ -118,8 +137,7 @@ func (x *Write) open(ctx context.Context) bool {
 	return true
 }
 
-// Begun reports whether the write is past Begin.
-func (x *Write) Begun() bool {
+func (x *Write) begun() bool {
 	x.watcher.mu.Lock()
 	defer x.watcher.mu.Unlock()
 	return x.span != nil || x.ended
@@ -130,7 +148,7 @@ func (x *Write) withdraw() {
 	x.watcher.mu.Lock()
 	defer x.watcher.mu.Unlock()
 	if x.span != nil {
-		x.close(time.Unix(0, x.span.GetStart()))
+		x.close(x.span.GetStart(), 0)
 	}
 }
 
@@ -156,9 +174,9 @@ func (x *Write) Heartbeat() {
 	}
 }
 
-func (x *Write) fellSilent(now time.Time) bool {
-	return now.Sub(x.heard) > cmp.Or(x.intent.RemoteHeartbeat, localHeartbeat)+maxDelay
-}
+func (x *Write) interval() time.Duration { return cmp.Or(x.intent.RemoteHeartbeat, localHeartbeat) }
+
+func (x *Write) fellSilent(now time.Time) bool { return now.Sub(x.heard) > x.interval()+maxDelay }
 
 // inDoubt reports that the write may have ended long ago. A command goes on while Skein is suspended, and can end
 // at any time then. So a process that has just woken up proves nothing, until it has had time to notice that end.
@@ -167,22 +185,27 @@ func (x *Write) inDoubt(now time.Time) bool { return x.fellSilent(now) || now.Su
 // confirm renews the span's lease if it would run out before the next heartbeat.
 func (x *Write) confirm(now time.Time) {
 	x.confirmed = now
-	if nextButOne := now.Add(2 * cmp.Or(x.intent.RemoteHeartbeat, localHeartbeat)); nextButOne.UnixNano() < x.span.GetEnd() {
+	shortest := x.interval() * 3 / 2
+	if now.Add(shortest).UnixNano() < x.span.GetEnd() {
 		return
 	}
-	if isCommand(x.span) {
-		x.span.Alive = now.UnixNano()
-	}
-	x.span.End = now.Add(min(max(now.Sub(x.start)/4, minLease), maxLease)).UnixNano()
+	lease := max(min(now.Sub(x.start)/4, maxLease), shortest)
+	x.span.Alive, x.span.End = now.UnixNano(), now.Add(lease).UnixNano()
 	x.watcher.saveSpan(x.span)
 }
 
-// current copies the open span with the end that it has so far: none, unless the write is in doubt.
+// endAt gives the End and the Alive of a span that is seen to end at some time. One in doubt ends earlier, and keeps its Alive.
+func (x *Write) endAt(seen int64) (end, alive int64) {
+	if x.inDoubt(time.Now()) {
+		return x.confirmed.UnixNano(), x.confirmed.UnixNano()
+	}
+	return seen, 0
+}
+
+// current copies the open span, with no end unless it is in doubt.
 func (x *Write) current() *journalv1.WriteSpan {
 	span := proto.CloneOf(x.span)
-	if span.End = math.MaxInt64; x.inDoubt(time.Now()) {
-		span.End = x.confirmed.UnixNano()
-	}
+	span.End, span.Alive = x.endAt(math.MaxInt64)
 	return span
 }
 
@@ -207,24 +230,20 @@ func (x *Write) end() {
 	if x.ended = true; x.span == nil {
 		return
 	}
-	if x.inDoubt(time.Now()) {
-		x.close(x.confirmed)
-		return
-	}
-	if isCommand(x.span) {
+	if isCommand(x.span) && !x.inDoubt(time.Now()) {
 		if w.folders != nil {
 			w.folders.notices() // these came while the command ran, so they pass for its work
 		}
 		w.idleSince = time.Now()
 	}
-	x.close(time.Now())
+	x.close(x.endAt(time.Now().UnixNano()))
 }
 
-func (x *Write) close(end time.Time) {
+func (x *Write) close(end, alive int64) {
 	if x.ticker != nil {
 		x.ticker.Stop()
 	}
-	x.span.End, x.span.Alive, x.span.EndMarker = end.UnixNano(), 0, ""
+	x.span.End, x.span.Alive, x.span.EndMarker = end, alive, ""
 	x.watcher.saveSpan(x.span)
 	x.span, x.watcher.open = nil, slices.DeleteFunc(x.watcher.open, func(other *Write) bool { return other == x })
 }

@@ -1,13 +1,13 @@
 package filewatch
 
 import (
-	"maps"
 	"os"
 	"path/filepath"
 	"testing"
 	"time"
 
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/resume"
 )
 
 func TestAChangeWhileACommandWaitsToStartIsNoticed(t *testing.T) {
@@ -112,19 +112,16 @@ func TestAKilledCommandEndsAtItsMarker(t *testing.T) {
 	}
 }
 
-func TestOnlyALocalCommandEndsWithThisProcess(t *testing.T) {
+func TestAnotherRunnerMarksTheEndOfItsWrite(t *testing.T) {
 	p := newProject(t)
-	defer p.begin(Intent{Record: 1}).End()
-	defer p.begin(Intent{Record: 2, RemoteHeartbeat: time.Second}).End()
-	marked := map[int64]bool{}
-	p.folded.mu.Lock()
-	defer p.folded.mu.Unlock()
-	for _, span := range p.folded.history.Files.Spans {
-		marked[span.GetRecord()] = marked[span.GetRecord()] || span.GetEndMarker() != ""
-	}
-	if want := map[int64]bool{1: true, 2: false}; !maps.Equal(marked, want) {
-		t.Errorf("the records with an end marker are %v; want %v", marked, want)
-	}
+	write := p.begin(Intent{Record: 1, RemoteHeartbeat: time.Minute})
+	p.write("own")
+	end := time.Now()
+	nextTick()
+	p.write("later")
+	nextTick()
+	p.must(MarkEnd(write.EndMarker(), end))
+	p.wantOutside("later")
 }
 
 func TestARunningCommandKeepsItsChangesThoughItsLeaseHasRunOut(t *testing.T) {
@@ -136,4 +133,17 @@ func TestARunningCommandKeepsItsChangesThoughItsLeaseHasRunOut(t *testing.T) {
 	p.edit("shared")
 	write.End()
 	p.wantOutside()
+}
+
+func TestAChangeInDoubtMayBeTheRunsOwn(t *testing.T) {
+	p := newProject(t)
+	write := p.begin(Intent{Record: 1, RemoteHeartbeat: time.Minute})
+	p.folded.History(resume.RecordEntry(&journalv1.Record{Id: 1, LastWrite: &journalv1.Write{Position: 2}}))
+	p.fallSilent(write)
+	p.write("shared")
+	write.End()
+	p.must(p.Close(t.Context()))
+	if history := &p.folded.history; !history.MustAsk(resume.Options{ChangedFiles: history.Files.Outside()}) {
+		t.Error("a resume would not ask about the change")
+	}
 }

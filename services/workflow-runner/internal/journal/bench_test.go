@@ -32,6 +32,7 @@ func BenchmarkTurn(b *testing.B) {
 			store := must(journal.Open(b.Context(), database, ownership.Options{}))
 			defer store.Close()
 			w := store.Begin(journal.Attempt{Lease: must(store.Leases.New(b.Context(), "wf_1")), Number: 1})
+			w.Status(&runnerv1.Run{Id: "wf_1"})
 			for turn := 0; b.Loop(); turn++ {
 				w.Message(1, &agentv1.Message{Role: agentv1.Role_ROLE_TOOL, Text: toolResult(turn)})
 				record := &journalv1.Record{Id: 1, Key: make([]byte, 32), Turns: int32(turn)}

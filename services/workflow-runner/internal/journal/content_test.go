@@ -135,6 +135,26 @@ func noticesDamage(t *testing.T, connect func() *db.DB) {
 	}
 }
 
+// The run is never ended, as after a kill.
+func noticesLoss(t *testing.T, connect func() *db.DB) {
+	ctx, database := t.Context(), connect()
+	store := open(t, database)
+	for lost := range int64(3) {
+		id := fmt.Sprint("wf_", lost)
+		w, _ := begin(t, store, &runnerv1.Run{Id: id})
+		for record := range int64(3) {
+			w.Message(record+1, &agentv1.Message{Text: "text"})
+			check(t, w.Commit(ctx))
+		}
+		check(t, store.Checker.CheckComplete(ctx, id))
+		_, err := database.ExecContext(ctx, "DELETE FROM run_journal WHERE run_id = $1 AND stream = $2", id, lost+1)
+		check(t, err)
+		if err := store.Checker.CheckComplete(ctx, id); !errors.Is(err, journal.ErrDamaged) {
+			t.Errorf("without row %d, the check gives %v", lost+1, err)
+		}
+	}
+}
+
 // The runs' rows share pages, which SQLite rearranges as some of them go.
 func TestRemovedRunsLeaveNeitherTextNorSpace(t *testing.T) {
 	const runs = 24

@@ -48,6 +48,8 @@ type tables struct {
 	// Only commit uses these. held are texts that this attempt has stored already.
 	held map[content.Digest]bool
 	rows rowCount
+	// listed says that this writer has stored a summary, so the run has a row for its count.
+	listed bool
 }
 
 func (s *Store) tablesFor(attempt Attempt) *tables {
@@ -87,7 +89,7 @@ func (t *tables) commit(b *batch) error {
 	ctx, runID := context.Background(), t.attempt.Lease.ID
 	t.rows.add(b.rows)
 	counted := t.rows
-	if b.summary != nil {
+	if t.listed = t.listed || b.summary != nil; t.listed {
 		t.rows = rowCount{lastPosition: counted.lastPosition}
 	}
 	return write(ctx, func(tx *sql.Tx) error {
@@ -112,6 +114,10 @@ func (t *tables) commit(b *batch) error {
 				return err
 			}
 			if err := counted.catchUp(ctx, tx, runID); err != nil {
+				return err
+			}
+		} else if t.listed && counted.added > 0 {
+			if _, err := tx.StmtContext(ctx, t.store.count).ExecContext(ctx, runID, counted.added, counted.lastPosition); err != nil {
 				return err
 			}
 		}

@@ -55,7 +55,8 @@ type Store struct {
 	streams *streams
 	db      *db.DB
 	content *content.Store
-	insert  *sql.Stmt
+	// insert and count are part of nearly every commit.
+	insert, count *sql.Stmt
 }
 
 // Open migrates the runner's tables. The options say how other processes reach this one, once it owns a run.
@@ -75,6 +76,9 @@ func Open(ctx context.Context, database *db.DB, owner ownership.Options) (*Store
 		return nil, err
 	}
 	if s.insert, err = database.PrepareWrite(ctx, "INSERT INTO run_journal VALUES ($1, $2, $3, $4, $5, $6, $7)"); err != nil {
+		return nil, fmt.Errorf("prepare the journal: %w", err)
+	}
+	if s.count, err = database.PrepareWrite(ctx, countRows); err != nil {
 		return nil, fmt.Errorf("prepare the journal: %w", err)
 	}
 	s.Runs = &Summaries{database}

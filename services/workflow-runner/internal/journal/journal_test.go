@@ -75,6 +75,7 @@ func conform(t *testing.T, newStore dbtest.NewStore) {
 		"a process is present until it leaves":      showsPresence,
 		"large fields come back, and are kept once": sharesLargeFields,
 		"any flipped bit is noticed":                noticesDamage,
+		"any lost row is noticed":                   noticesLoss,
 		"stored replies are found":                  findsReplies,
 		"a later release's tables are not touched":  refusesNewerTables,
 	} {

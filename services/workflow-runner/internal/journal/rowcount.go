@@ -6,10 +6,10 @@ import (
 	"fmt"
 )
 
-// rowCount is what a writer has yet to add to a run's count of rows. The count is stored with the summary, so it costs no write of its own.
+// rowCount is what a writer has yet to add to a run's count of rows, which is kept beside the summary.
 type rowCount struct {
 	added, lastPosition int64
-	// recount says that an earlier writer may have been killed, with rows committed after its last summary.
+	// recount says that an earlier writer may not have counted its rows, as the first release did not.
 	recount bool
 }
 
@@ -18,6 +18,8 @@ func (c *rowCount) add(rows []*row) {
 		c.added, c.lastPosition = c.added+1, max(c.lastPosition, r.position)
 	}
 }
+
+const countRows = "UPDATE runs SET row_count = row_count + $2, counted_to = $3 WHERE id = $1"
 
 // catchUp counts the rows that an earlier writer did not. It never lowers the count, which would hide a loss.
 func (c rowCount) catchUp(ctx context.Context, tx *sql.Tx, runID string) error {

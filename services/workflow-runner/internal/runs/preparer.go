@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/pkg/model"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rpc"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
@@ -80,12 +81,16 @@ func (pr *Preparer) start(ctx context.Context, id string, req *runnerv1.StartRun
 	if err := p.complete(ctx, req.GetPolicy(), true); err != nil {
 		return nil, err
 	}
-	stem := ""
-	if path := p.Definition.GetPath(); path != "" {
-		stem = strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
-	}
-	p.Run.Name = cmp.Or(p.Run.GetResumeName(), stem, p.Run.GetMeta().GetName(), "inline")
+	p.Run.Name = cmp.Or(
+		p.Run.GetResumeName(), fileStem(p.Definition.GetPath()), p.Run.GetMeta().GetName(), fileStem(req.GetScript().GetFileName()), "inline")
 	return p, nil
+}
+
+// fileStem is a file's name without its folder and extension. A client may send any text as a path.
+func fileStem(path string) string {
+	const longestFileName = 255
+	_, name := filepath.Split(path)
+	return plaintext.ClipBytes(plaintext.Storable(strings.TrimSuffix(name, filepath.Ext(name))), longestFileName)
 }
 
 // rerun prepares a new run with an old one's script, args and policy, and none of its results.
