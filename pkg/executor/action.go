@@ -97,7 +97,7 @@ func (s *spec) actionOf(d *description) *agentv1.Action {
 		if action.Paths = d.paths(root); len(action.Paths) > 0 {
 			action.Kind, action.Summary, action.Detail = kindEdit, showPaths(root, action.Paths), tools.Detail(d.changes())
 		}
-	case tool == rules.ToolSearch, d.kind == "fetch" && tool != rules.ToolFetch && first(d.input, "url") == "" && first(d.input, "query") != "":
+	case tool == rules.ToolSearch, d.kind == "fetch" && tool != rules.ToolFetch && d.hasOnlyQuery():
 		action.Tool = rules.ToolSearch
 	case d.kind == "fetch", tool == rules.ToolFetch:
 		if action.Tool, action.Url = rules.ToolFetch, first(d.input, "url"); action.Url != "" {
@@ -122,6 +122,10 @@ func (s *spec) actionOf(d *description) *agentv1.Action {
 		action.Tool, action.Detail = cmp.Or(tool, "other"), tools.Detail(d.input.Raw)
 	}
 	return action
+}
+
+func (d *description) hasOnlyQuery() bool {
+	return first(d.input, "url") == "" && first(d.input, "query") != ""
 }
 
 // directoryFields are the arguments that may say where a command runs.
