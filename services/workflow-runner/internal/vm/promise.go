@@ -7,13 +7,15 @@ import "github.com/dop251/goja"
 // would be the larger part of a lane's memory. None of them is kept here.
 type promises struct {
 	*interpreter
-	class                *goja.Object
+	class, prototype     *goja.Object
 	then, promiseResolve native
 
 	executor goja.Value
 	made     resolvers // by the executor's last call
 	// deadEnd is a prototype under which then() derives no new promise.
 	deadEnd *goja.Object
+	// intercepted is set by intercept.
+	intercepted bool
 }
 
 // resolvers settle a promise.
@@ -22,8 +24,8 @@ type resolvers struct{ resolve, reject native }
 // newPromises has awaited called for each promise that is about to get a reaction.
 func newPromises(in *interpreter, awaited func(*goja.Promise)) *promises {
 	p := &promises{interpreter: in}
-	p.class = p.builtin("Promise")
-	p.then = p.builtin("Promise", "prototype", "then").Export().(native)
+	p.class, p.prototype = p.builtin("Promise"), p.builtin("Promise", "prototype")
+	p.then = p.prototype.Get("then").Export().(native)
 	p.promiseResolve = p.builtin("Promise", "resolve").Export().(native)
 	p.executor = p.procedure("", func(c goja.FunctionCall) {
 		p.made = resolvers{c.Argument(0).Export().(native), c.Argument(1).Export().(native)}
@@ -44,10 +46,33 @@ func newPromises(in *interpreter, awaited func(*goja.Promise)) *promises {
 		if promise, ok := c.This.Export().(*goja.Promise); ok {
 			awaited(promise)
 		}
+		if p.intercepted {
+			return goja.Undefined() // await then takes the promise for another class's, and calls its then()
+		}
 		return p.class
 	})
-	_ = p.builtin("Promise", "prototype").DefineAccessorProperty("constructor", constructor, nil, goja.FLAG_TRUE, goja.FLAG_FALSE)
+	_ = p.prototype.DefineAccessorProperty("constructor", constructor, nil, goja.FLAG_TRUE, goja.FLAG_FALSE)
 	return p
+}
+
+// intercept has each later wait for a pending promise, by await or then(), wait for a stand-in.
+// It gives relay the promise's own then(), and the functions that settle the stand-in. Only its first call counts.
+func (p *promises) intercept(relay func(then func(fulfilled, rejected goja.Value), standIn resolvers)) {
+	if p.intercepted {
+		return
+	}
+	then := p.then
+	p.intercepted, p.then = true, func(c goja.FunctionCall) goja.Value {
+		if promise, ok := c.This.Export().(*goja.Promise); ok && promise.State() == goja.PromiseStatePending {
+			standIn, settle := p.make()
+			relay(func(fulfilled, rejected goja.Value) {
+				then(goja.FunctionCall{This: c.This, Arguments: []goja.Value{fulfilled, rejected}})
+			}, settle)
+			c.This = standIn
+		}
+		return then(c)
+	}
+	p.define(p.prototype, "then", p.function("then", p.then))
 }
 
 func (p *promises) make() (*goja.Object, resolvers) {

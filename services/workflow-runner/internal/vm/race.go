@@ -21,6 +21,8 @@ const (
 	nullResults = 10
 	// A probe gives up after maxFollowUps of them, and all probes together after maxOpenCalls.
 	maxFollowUps = 1000
+	// It also gives up after this many other steps, as in an endless chain of promises.
+	maxPostponed = 20 * maxFollowUps
 )
 
 // strand is a piece of waiting work: a combinator such as Promise.all(), a fan-out, or a stretch of what a probe set off.
@@ -67,14 +69,7 @@ func (rs *races) watch(r *realm) {
 	class := r.js.ToValue(func(c goja.ConstructorCall) *goja.Object {
 		promise, own := p.make()
 		combinator := rs.current
-		through := func(settle native) goja.Value {
-			return r.js.ToValue(func(c goja.FunctionCall) goja.Value {
-				value := c.Argument(0)
-				rs.settle(r, combinator, func() { call1(settle, value) })
-				return goja.Undefined()
-			})
-		}
-		r.invoke(c.Argument(0), through(own.resolve), through(own.reject))
+		r.invoke(c.Argument(0), rs.through(r, combinator, own.resolve), rs.through(r, combinator, own.reject))
 		return promise
 	}).(*goja.Object)
 	r.define(class, "resolve", r.function("resolve", func(c goja.FunctionCall) goja.Value {
@@ -94,6 +89,29 @@ func (rs *races) watch(r *realm) {
 			return original(goja.FunctionCall{This: class, Arguments: c.Arguments})
 		}))
 	}
+}
+
+// through gives a function that settles a promise by way of settle.
+func (rs *races) through(r *realm, s *strand, settle native) goja.Value {
+	return r.js.ToValue(func(c goja.FunctionCall) goja.Value {
+		value := c.Argument(0)
+		rs.settle(r, s, func() { call1(settle, value) })
+		return goja.Undefined()
+	})
+}
+
+// separateWaits has whatever a probe leaves waiting go on apart from the rest. Otherwise, after
+// forgotten.then(() => shared), the race that shared itself leads to would seem to follow from the forgotten call too.
+func (rs *races) separateWaits(r *realm) {
+	if rs.probe == nil {
+		return
+	}
+	r.promises.intercept(func(then func(fulfilled, rejected goja.Value), standIn resolvers) {
+		waiter, wait := rs.current, &strand{}
+		rs.current = nil
+		then(rs.through(r, wait, standIn.resolve), rs.through(r, wait, standIn.reject))
+		rs.current = waiter
+	})
 }
 
 // settle ends a combinator or a fan-out. A probe postpones that, to tell what waits for it from what waits for its last entrant.
@@ -156,20 +174,22 @@ func (rs *races) losers(l *loop) (ids []uint32) {
 func (rs *races) playOut(l *loop, first *call, last uint32) {
 	next := l.lastCall + 1
 	settleMadeUp(l, first, false)
-	for count := 0; count < maxFollowUps && !l.aborted; count++ {
+	for count, steps := 0, 0; count < maxFollowUps && steps < maxPostponed && !l.aborted; {
 		switch {
 		case len(l.nested.waiting) > 0:
 			l.nested.waiting[0].answer = &scriptv1.NestedSource{Rejection: scriptHasReturned}
 			l.turn(l.nested.startNext)
+			count++
 		case next <= min(l.lastCall, last):
 			if c := l.calls[next]; c != nil {
 				settleMadeUp(l, c, count >= nullResults)
 			}
-			next++
+			next, count = next+1, count+1
 		case len(rs.postponed) > 0:
 			settle := rs.postponed[0]
 			rs.postponed = rs.postponed[1:]
 			l.turn(settle)
+			steps++
 		default:
 			return
 		}

@@ -51,6 +51,13 @@ func TestOnlyTrueLosersOfARaceAreSpared(t *testing.T) {
 		`const deadline = sleep(); ask('forgotten').then(() => deadline); await lose(deadline)`,
 		`const deadline = sleep(); Promise.race([ask('forgotten'), deadline]);
 			await Promise.race([ask('loser'), deadline, agent('quick')])`,
+		`const first = ask('forgotten'), shared = ask('loser'); first.then(() => shared); await lose(shared.then(String).then(String))`,
+		`const deadline = sleep(); ['forgotten'].forEach(async (prompt) => { await ask(prompt); await deadline });
+			await lose((async () => { await deadline; return Promise.resolve() })())`,
+		`const first = ask('loser'), second = ask('forgotten'), shared = ask('loser'); second.then(() => shared).then(String);
+			await lose(first.then(() => shared).then(async () => ask('later')))`,
+		`const deadline = sleep(); pipeline([1], () => ask('forgotten'), () => deadline); await lose(deadline.catch(String).finally(String))`,
+		`(async () => { await agent('forgotten'); for (;;) await Promise.resolve().then().then().then() })(); await lose(ask('loser'))`,
 		`await Promise.all([agent('forgotten'), Promise.reject(1)]).catch(() => {}); await lose(sleep())`,
 		`(async () => { for (;;) await agent('forgotten').catch(() => {}) })(); await lose(ask('loser'))`,
 		`await lose(ask('loser')); agent('forgotten').then(function overflow() { overflow() })`,

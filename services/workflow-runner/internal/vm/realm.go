@@ -82,6 +82,7 @@ func (r *realm) start(in *lane, argsJSON string, done func(resultJSON string, f 
 
 // drain runs a task, and then the realm's microtasks until none is left.
 func (r *realm) drain(task func()) {
+	r.lanes.races.separateWaits(r)
 	r.task = task
 	r.running.Store(r.js)
 	if _, err := r.runTask(goja.Undefined()); err != nil {
