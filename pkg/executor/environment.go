@@ -8,6 +8,7 @@ import (
 
 	"github.com/skein/skein/pkg/executor/programs"
 	"github.com/skein/skein/pkg/secret"
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
 
@@ -50,4 +51,11 @@ func redactor(environ []string) *strings.Replacer {
 		}
 	}
 	return strings.NewReplacer(pairs...)
+}
+
+// redactAction is for an action that is about to be stored or shown. Hooks have seen it by then, since one may be looking for keys.
+func (s *spec) redactAction(action *agentv1.Action) {
+	if action != nil {
+		action.Command, action.Url = s.credentials.Replace(action.GetCommand()), s.credentials.Replace(action.GetUrl())
+	}
 }

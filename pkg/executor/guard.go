@@ -28,6 +28,7 @@ type violation struct{ error }
 
 // ask is the one way to the host's approval.
 func (g *guard) ask(ctx context.Context, call *toolCall) (agent.Grant, error) {
+	g.redactAction(call.action)
 	grant, err := g.host.Authorize(ctx, call.stored, call.action)
 	if err != nil {
 		return grant, hostError{err}

@@ -135,6 +135,8 @@ func (r *recorder) end(call *toolCall, refusal *agentv1.Refusal) {
 	result := &agentv1.Message{Role: agentv1.Role_ROLE_TOOL, ToolCallId: call.id, ToolName: call.stored.Name, Refusal: refusal}
 	switch {
 	case refusal != nil:
+		r.redactAction(refusal.GetAction())
+		refusal.Reason, refusal.AllowRule = r.storable(refusal.GetReason()), r.storable(refusal.GetAllowRule())
 		result.Text, result.IsError = describeRefusal(refusal), true
 	case call.finished():
 		result.Text, result.IsError = tools.Success(secret.Redact(call.result())).Text, call.status == "failed"

@@ -281,6 +281,8 @@ func TestAProgramsKeyIsNeitherStoredNorGivenToAnother(t *testing.T) {
 	result := r.run(ask("leak; say ollama {result}"), "--approval-mode", "yolo").Want(0).WantResult(`"ollama [redacted]"`)
 	shown := r.Run("show", result.RunID(), "1").Want(0, `echo \[redacted\]`)
 	same(t, strings.Contains(shown.Stdout, key), false)
+	refused := r.run(ask("run touch "+key+"; say a"), "--approval-mode", "default").Want(3, `touch \[redacted\]`)
+	same(t, strings.Contains(refused.Stdout, key), false)
 
 	r.Setenv("CODEX_API_KEY", "codexs-own-key")
 	r.configure(nil, object{"executors": object{"fake": r.fake, "codex": r.fake}})
