@@ -64,7 +64,7 @@ const workProject = `git init -q; mkdir -p tree test
 	for i in 1 2 3 4; do echo "require('node:test')('it', () => {})" > test/$i.js; done
 	perl -e 'for $d (1..200) { mkdir "tree/$d"; for (1..100) { open F, ">tree/$d/$_"; print F "some text\n" x 400 } }'`
 
-// BenchmarkWork runs everyday commands, with the user's own toolchains. grep reads 20,000 files of 4 KB.
+// BenchmarkWork runs everyday commands, with the user's own toolchains. grep reads 20,000 files of 4 KB, and tar and cp copy 1,000.
 // For cold-cache the user's Go cache is empty, so only the first command of the run should compile.
 func BenchmarkWork(b *testing.B) {
 	s := newSite(b, workProject)
@@ -72,6 +72,7 @@ func BenchmarkWork(b *testing.B) {
 	s.snapshot.HomeDir, s.snapshot.CommandEnv = os.Getenv("HOME"), append(os.Environ(), "GOWORK=off")
 	for _, c := range [][2]string{
 		{"go-build", "rm -f work; go build"}, {"npm-test", "npm test"}, {"grep", "! grep -r needle tree"},
+		{"tar", "rm -rf out; mkdir out; tar c tree/1? | tar x -C out"}, {"cp", "rm -rf out; mkdir out; cp -rp tree/1? out"},
 		{"cold-cache", "go build errors"},
 	} {
 		if c[0] == "cold-cache" {

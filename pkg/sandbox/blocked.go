@@ -46,6 +46,7 @@ func (g *guard) blocked(output string) string {
 	}
 	add("writing", g.shown(g.blockedWrites(output)))
 	add("reading", g.shown(g.blockedReads(output)))
+	add("running", g.shown(g.programs))
 	add("the connection to", g.shown(g.sockets))
 	add("a request, as", g.requests)
 	if g.leftLoopback && complaint().network.MatchString(output) {

@@ -134,7 +134,7 @@ func openSmallSystemFiles(v view) (files []*os.File) {
 			continue
 		}
 		info, err := os.Stat(path)
-		if err != nil || info.Mode() != 0o644 || info.Size() > maxBytes {
+		if err != nil || !info.Mode().IsRegular() || info.Size() > maxBytes {
 			continue
 		}
 		if file, err := os.Open(path); err == nil {
@@ -151,7 +151,7 @@ func bubblewrapOptions(v view, layers map[string]*cacheLayer, copies []*os.File,
 	if v["/"].kind == empty {
 		sealed = []string{"--remount-ro", "/"}
 	}
-	for _, path := range v.paths() {
+	for _, path := range mountOrder(v) {
 		switch m := v[path]; m.kind {
 		case empty:
 			options, sealed = append(options, "--tmpfs", path), append(sealed, "--remount-ro", path)
@@ -186,6 +186,24 @@ func bubblewrapOptions(v view, layers map[string]*cacheLayer, copies []*os.File,
 		}
 	}
 	return append(append(options, sealed...), "--chdir", dir)
+}
+
+// mountOrder leaves for last what is no bind mount and holds no other, since bubblewrap rereads the table of all mounts at each bind.
+func mountOrder(v view) []string {
+	holdsOthers := map[string]bool{}
+	for path := range v {
+		outer, _ := v.at(filepath.Dir(path))
+		holdsOthers[outer] = true
+	}
+	var first, last []string
+	for _, path := range v.paths() {
+		if kind := v[path].kind; !holdsOthers[path] && slices.Contains([]mountKind{empty, overlay, temporary, processes}, kind) {
+			last = append(last, path)
+		} else {
+			first = append(first, path)
+		}
+	}
+	return append(first, last...)
 }
 
 // hostListensOn picks the ports on which a server of this machine listens, without connecting to any.

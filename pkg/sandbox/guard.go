@@ -44,8 +44,8 @@ type guard struct {
 	writes, incidentalWrites []string
 	// requests are those that the proxy refused, each with its reason.
 	requests []string
-	// sockets are those of the host that it was refused.
-	sockets []string
+	// sockets are those of the host that it was refused, and programs the hidden ones that it tried to run.
+	sockets, programs []string
 	// leftLoopback is set once the command has tried to look up a name, or to reach another machine.
 	leftLoopback  bool
 	loopbackPorts []uint16
@@ -61,16 +61,27 @@ func makeGuard(c Command, v view, fileRules rules.FileRules, home string) *guard
 }
 
 func (g *guard) MayChange(path string) bool {
-	switch mountPath, m := g.view.at(path); m.kind {
+	if mountPath, m := g.view.at(path); m.kind == overlay {
+		g.noteCacheChange(mountPath, path)
+	}
+	return g.MayChangeAttributes(path)
+}
+
+// MayChangeAttributes keeps nothing of a cache: Go sets the time of each entry that it uses, and all would be copied.
+func (g *guard) MayChangeAttributes(path string) bool {
+	switch _, m := g.view.at(path); m.kind {
 	case editable:
 		return g.rules.Access(path) == rules.Writable
-	case overlay:
-		g.noteCacheChange(mountPath, path)
-		return true
-	case temporary, private, devices, processes:
+	case overlay, temporary, private, devices, processes:
 		return true
 	}
 	return false
+}
+
+// LeavesOut is false in /tmp and the caches, where the command has files of its own.
+func (g *guard) LeavesOut(path string) bool {
+	_, m := g.view.at(path)
+	return m.kind == empty && fspath.Exists(path)
 }
 
 // MayLink refuses a link in place of a folder that leads to a protected script, as it would lead to another.
@@ -97,7 +108,8 @@ func (g *guard) isIncidental(path string) bool {
 			return true
 		}
 	}
-	if strings.Contains(path, "/.git/") && filepath.Base(path) == "index.lock" {
+	name := filepath.Base(path)
+	if strings.Contains(path, "/.git/") && (name == "index.lock" || strings.HasPrefix(name, "sharedindex.")) {
 		return true // git diff would refresh the index
 	}
 	if fspath.Inside(g.profile.Root, path) || !fspath.Inside(g.home, path) {
@@ -118,6 +130,12 @@ func (g *guard) Connecting(peer netip.AddrPort) {
 	} else {
 		g.loopbackPorts = note(g.loopbackPorts, peer.Port())
 	}
+}
+
+func (g *guard) RefusedProgram(path string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.programs = note(g.programs, path)
 }
 
 func (g *guard) RefusedSocket(path string) {

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 func TestHiddenFilesStayUnread(t *testing.T) {
@@ -49,6 +51,28 @@ func (s *site) during(change, script string) result {
 	process := s.start("touch started; until test -e changed; do sleep 0.01; done; "+script, &output)
 	s.outside("until test -e started; do sleep 0.01; done; " + change + "; touch changed")
 	return s.result(script, process, &output)
+}
+
+func TestAHiddenProgramThatAppearsWhileACommandRunsDoesNotRun(t *testing.T) {
+	s := newSite(t, "")
+	s.snapshot.Permissions.Deny = []string{"Read(vault/**)"}
+	script := fmt.Sprintf(`exec 2>/dev/null; vault/echo SECRET; ln -s vault/echo alias; ./alias SECRET
+		echo '#! vault/echo SECRET' > script; echo '#!script' > outer; chmod +x script outer; ./script; ./outer
+		perl -e 'sysopen H, "vault/echo", 010000000; ($none, $word) = ("", "SECRET");
+			syscall %d, fileno H, $none, pack("ppp", $none, $word, undef), 0, %d;
+			exec { "/proc/self/fd/" . fileno H } "echo", $word'
+		open/echo started`, unix.SYS_EXECVEAT, unix.AT_EMPTY_PATH)
+	got := s.during("mkdir vault open; cp /bin/echo vault; cp /bin/echo open", script)
+	if got != (result{output: "started", blocked: "running vault/echo"}) {
+		t.Errorf("got %+v", got)
+	}
+	// This one has no C library.
+	self, err := os.Executable()
+	s.must(err)
+	s.outside("rm -r started changed vault")
+	if got := s.during("mkdir vault; cp "+self+" vault/go", "exec 2>/dev/null; vault/go -test.list Hidden; true"); got.output != "" {
+		t.Errorf("got %+v", got)
+	}
 }
 
 func TestAFileThatAppearsWhileACommandRunsIsHiddenFromIt(t *testing.T) {

@@ -16,9 +16,9 @@ func systemPaths() []string {
 		/System/Library /Library/Developer /Library/Frameworks /Library/Java /Library/Apple /Applications/Xcode*.app
 		/private/var/db/timezone /private/var/db/dyld /private/var/select
 		/etc/alternatives /etc/ld.so.cache /etc/ld-musl* /etc/passwd /etc/group /etc/nsswitch.conf /etc/hosts /etc/localtime
-		/etc/os-release /etc/services /etc/protocols /etc/mime.types /etc/fonts /etc/java* /etc/maven/m2.conf /etc/maven/logging /etc/php
+		/etc/os-release /etc/services /etc/protocols /etc/mime.types /etc/fonts /etc/java* /etc/maven/m2.conf /etc/maven/logging/* /etc/php
 		/etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/pki/ca-trust /etc/pki/tls/certs
-		/etc/ca-certificates /etc/crypto-policies`)
+		/etc/ca-certificates/extracted /etc/crypto-policies`)
 }
 
 // homeToolchains are where version managers and installers put programs.

@@ -24,10 +24,46 @@ func TestAReadOnlyProjectStaysAsItIs(t *testing.T) {
 	} {
 		s.wantBlocked(script, blocked)
 	}
-	// This one does not go through the supervisor, so only the mount stops it.
-	s.run(`perl -e 'open F, "<a.txt"; chmod 0755, *F'`)
 	s.want("mkdir -p src; rm -f nothing; test ! -x a.txt && cat a.txt; ls", "open\na.txt\nsrc")
 	s.want("mkdir src/__pycache__ 2>/dev/null; true", "")
+}
+
+func TestABlockedChangeOfAttributesIsReported(t *testing.T) {
+	const open = `perl -e 'open F, "<$ARGV[0]"; `
+	call := func(number int, arguments string) string {
+		return fmt.Sprintf(`%s($name, $value) = ("user.x", "y"); syscall %d, %s' $f`, open, number, arguments)
+	}
+	changes := []string{
+		"touch -c -d 2001-01-01 $f", "touch -h -d 2001-01-01 $f", "chown $(id -u) $f", "chgrp -h $(id -g) $f",
+		open + "chmod 0755, *F' $f", open + "chown $<, -1, *F' $f", open + "utime 1, 1, *F' $f", open + "chown $<, -1, $ARGV[0]' $f",
+		call(unix.SYS_SETXATTR, "$ARGV[0], $name, $value, 1, 0"), call(unix.SYS_LSETXATTR, "$ARGV[0], $name, $value, 1, 0"),
+		call(unix.SYS_FSETXATTR, "fileno F, $name, $value, 1, 0"), call(unix.SYS_REMOVEXATTR, "$ARGV[0], $name"),
+		call(unix.SYS_LREMOVEXATTR, "$ARGV[0], $name"), call(unix.SYS_FREMOVEXATTR, "fileno F, $name"),
+		call(unix.SYS_IOCTL, fmt.Sprintf(`fileno F, %d, $flags = pack "Q", 0`, unix.FS_IOC_SETFLAGS)),
+	}
+	s := newSite(t, "echo {} > .mcp.json")
+	for _, change := range changes {
+		s.wantBlocked("exec 2>/dev/null; f=.mcp.json; "+change+"; true", "writing .mcp.json")
+		s.want("exec 2>/dev/null; f=a.txt; "+change+"; true", "")
+	}
+	// No mount covers a file that is newer than the command.
+	got := s.during("mkdir .claude; touch .claude/hook; chmod 644 .claude/hook", open+"chmod 0755, *F' .claude/hook")
+	if mode := s.outside("stat -c %a .claude/hook"); got.blocked != "writing .claude/hook" || mode != "644" {
+		t.Errorf("got %+v, and the mode %s", got, mode)
+	}
+	s.profile.Writable = false
+	s.wantBlocked("touch -c a.txt 2>/dev/null; true", "writing a.txt")
+	s.want(`touch -c nothing /dev/null; exec 3> /tmp/gone; rm /tmp/gone; touch -c /dev/fd/3; perl -e 'chmod 0600, *STDOUT'`, "")
+}
+
+func TestAChangeToAFileThatIsLeftOutIsReported(t *testing.T) {
+	s := newSite(t, "mkdir ../home/docs; echo kept > ../home/docs/notes")
+	for _, change := range []string{
+		"rm -f $f", "touch -c $f", "truncate -c -s 0 $f", "perl -e 'chmod 0600, shift' $f", "perl -e 'rename shift, q(here)' $f",
+	} {
+		s.wantBlocked("exec 2>/dev/null; f=~/docs/notes; "+change+"; true", "writing "+s.top+"/home/docs/notes")
+		s.want("exec 2>/dev/null; f=~/docs/never-there; "+change+"; true", "")
+	}
 }
 
 func TestOrdinaryFileWorkBehavesAsOutside(t *testing.T) {
@@ -40,6 +76,7 @@ func TestOrdinaryFileWorkBehavesAsOutside(t *testing.T) {
 		echo err > /dev/stderr; echo teed | tee >(cat > copy) > /dev/null; echo out > /dev/stdout; touch 'sp ace' é
 		ln -s loop loop; (echo > loop) 2>/dev/null || echo loops; (echo > a) 2>/dev/null || echo folder
 		(echo > /dev/tty) 2>/dev/null || echo no terminal
+		touch -d 2001-01-01 a/f; cp -p a/f kept; tar c a | tar x -C c; touch -h -d 2002-01-01 loop; stat -c %Y kept c/a/f loop
 		cat a/f a/new c/hard; find . -printf '%p %y %m %n\n' | sort; cd ..; rm -r w`
 	s := newSite(t, "")
 	want := s.outside("setsid -w bash -c '" + "eval \"$0\"' \"$(cat <<'END'\n" + script + "\nEND\n)\"")

@@ -7,12 +7,13 @@ const auditArch = unix.AUDIT_ARCH_X86_64
 func olderCalls() []rule {
 	return append(
 		always(unix.SYS_CREAT, unix.SYS_MKDIR, unix.SYS_MKNOD, unix.SYS_SYMLINK, unix.SYS_LINK, unix.SYS_RENAME, unix.SYS_RENAMEAT,
-			unix.SYS_UNLINK, unix.SYS_RMDIR, unix.SYS_CHMOD),
+			unix.SYS_UNLINK, unix.SYS_RMDIR, unix.SYS_CHMOD, unix.SYS_CHOWN, unix.SYS_LCHOWN,
+			unix.SYS_UTIME, unix.SYS_UTIMES, unix.SYS_FUTIMESAT),
 		opens(unix.SYS_OPEN, 1),
 	)
 }
 
-// modernize gives the newer call that does the same, such as mkdirat for mkdir.
+// modernize gives the newer call that does the same, such as mkdirat for mkdir. It drops the arguments that only the kernel needs.
 func modernize(call int32, a arguments) (int32, arguments) {
 	switch call {
 	case unix.SYS_OPEN:
@@ -37,6 +38,14 @@ func modernize(call int32, a arguments) (int32, arguments) {
 		return unix.SYS_UNLINKAT, arguments{atCWD, a[0], unix.AT_REMOVEDIR}
 	case unix.SYS_CHMOD:
 		return unix.SYS_FCHMODAT, arguments{atCWD, a[0], a[1]}
+	case unix.SYS_CHOWN:
+		return unix.SYS_FCHOWNAT, arguments{atCWD, a[0]}
+	case unix.SYS_LCHOWN:
+		return unix.SYS_FCHOWNAT, arguments{atCWD, a[0], 0, 0, unix.AT_SYMLINK_NOFOLLOW}
+	case unix.SYS_UTIME, unix.SYS_UTIMES:
+		return unix.SYS_UTIMENSAT, arguments{atCWD, a[0]}
+	case unix.SYS_FUTIMESAT:
+		return unix.SYS_UTIMENSAT, arguments{a[0], a[1]}
 	}
 	return call, a
 }

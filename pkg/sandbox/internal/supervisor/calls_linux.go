@@ -27,6 +27,8 @@ func (r *request) handle() error {
 	case call == unix.SYS_UMASK:
 		r.umaskChanged = true
 		return errHandBack
+	case call == unix.SYS_SET_TID_ADDRESS, call == unix.SYS_SCHED_GETAFFINITY:
+		return r.checkProgram()
 	case call == unix.SYS_BIND:
 		return r.bind(int(int32(a[0])), a[1], uint32(a[2]))
 	case call == unix.SYS_SOCKET, call == unix.SYS_SOCKETPAIR:
@@ -57,6 +59,9 @@ func (r *request) handle() error {
 		return r.modify(atCWD, a[0], true, func(file string) error { return unix.Truncate(file, int64(a[1])) })
 	case unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2:
 		return r.chmod(call, a)
+	}
+	if file, ok := attributesOperand(call, a); ok {
+		return r.changeAttributes(call, file)
 	}
 	return unix.ENOSYS
 }
@@ -105,6 +110,14 @@ func (r *request) missingFolder(e entry, err error) error {
 	return err
 }
 
+// missingFile reports a change to a file that the host has and the sandbox does not show, as by `rm -f ~/notes`.
+func (r *request) missingFile(path string, err error) error {
+	if errors.Is(err, unix.ENOENT) && r.guard.LeavesOut(path) {
+		r.guard.Refused(path, false)
+	}
+	return err
+}
+
 // create makes a new name. One that exists is not a refusal: `mkdir -p` tries every folder on the way.
 func (r *request) create(folder, address uint64, makeEntry func(entry) error) error {
 	e, err := r.locate(folder, address, false)
@@ -128,7 +141,7 @@ func (r *request) create(folder, address uint64, makeEntry func(entry) error) er
 func (r *request) existing(folder, address uint64) (entry, error) {
 	e, err := r.locate(folder, address, false)
 	if err != nil {
-		return e, err
+		return e, r.missingFile(e.path, err)
 	} else if e.isDescriptor {
 		return e, unix.EPERM
 	}
@@ -138,7 +151,7 @@ func (r *request) existing(folder, address uint64) (entry, error) {
 	if err != nil {
 		e.close()
 	}
-	return e, err
+	return e, r.missingFile(e.path, err)
 }
 
 func (r *request) unlink(folder, address uint64, flags int) error {
@@ -248,12 +261,12 @@ func (r *request) chmod(call int32, a arguments) error {
 func (r *request) modify(folder, address uint64, follow bool, change func(file string) error) error {
 	e, err := r.locate(folder, address, follow)
 	if err != nil {
-		return err
+		return r.missingFile(e.path, err)
 	}
 	defer e.close()
 	handle, info, err := e.pin()
 	if err != nil {
-		return err
+		return r.missingFile(e.path, err)
 	}
 	defer unix.Close(handle)
 	if err := cmp.Or(r.check(e.path), r.stillWaiting()); err != nil {

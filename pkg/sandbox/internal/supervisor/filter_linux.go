@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
@@ -41,7 +42,7 @@ func watchedCalls(sockets bool) []bpf.RawInstruction {
 	if sockets {
 		rules = append(rules, rule{call: unix.SYS_SOCKET, equals: unix.AF_UNIX}, rule{call: unix.SYS_SOCKETPAIR, equals: unix.AF_UNIX})
 	}
-	return assemble(append(rules, olderCalls()...), unix.SECCOMP_RET_USER_NOTIF)
+	return assemble(slices.Concat(rules, attributeCalls(), startUpCalls(), olderCalls()), unix.SECCOMP_RET_USER_NOTIF)
 }
 
 // ForbiddenCalls is a filter for bubblewrap's --seccomp. The supervisor begins its work when bubblewrap loads it.
@@ -53,6 +54,8 @@ func ForbiddenCalls() []byte {
 		// Ways to give the project another path, from a user namespace of the command's own.
 		unix.SYS_MOUNT, unix.SYS_UMOUNT2, unix.SYS_PIVOT_ROOT, unix.SYS_CHROOT, unix.SYS_FSOPEN, unix.SYS_MOVE_MOUNT,
 		unix.SYS_OPEN_TREE, unix.SYS_OPEN_TREE_ATTR, unix.SYS_MOUNT_SETATTR,
+		// The newest way to change a file's flags.
+		unix.SYS_FILE_SETATTR,
 		// The user's keyrings and the kernel's log are in no namespace.
 		unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY, unix.SYS_SYSLOG,
 	)

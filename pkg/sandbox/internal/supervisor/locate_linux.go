@@ -2,8 +2,8 @@ package supervisor
 
 import (
 	"errors"
-	"fmt"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -69,15 +69,19 @@ func (r *request) absolute(folder uint64, path string) (string, error) {
 	} else if path == "" {
 		return "", unix.ENOENT
 	}
-	start := "cwd"
-	if int32(folder) != unix.AT_FDCWD {
-		start = fmt.Sprint("fd/", int32(folder))
-	}
-	base, err := readLink(unix.AT_FDCWD, r.proc(start))
+	base, err := readLink(unix.AT_FDCWD, r.descriptorLink(folder))
 	if err != nil || !filepath.IsAbs(base) {
 		return "", unix.EBADF
 	}
 	return strings.TrimSuffix(base, "/") + "/" + path, nil
+}
+
+// descriptorLink gives the link in /proc to one of the caller's open files, or to its working folder.
+func (r *request) descriptorLink(fd uint64) string {
+	if int32(fd) == unix.AT_FDCWD {
+		return r.proc("cwd")
+	}
+	return r.proc("fd/" + strconv.Itoa(int(int32(fd))))
 }
 
 // resolve follows a last symbolic link only with follow. If a folder on the way is missing, the entry has only its path.
@@ -210,7 +214,7 @@ func (s *Supervisor) openInRoot(path string, flags int, resolve uint64) (int, er
 const maxRetries = 10_000
 
 // ownLink is a path to one of this process's open files.
-func ownLink(fd int) string { return fmt.Sprint("/proc/thread-self/fd/", fd) }
+func ownLink(fd int) string { return "/proc/thread-self/fd/" + strconv.Itoa(fd) }
 
 func readLink(folder int, name string) (string, error) {
 	var target [unix.PathMax]byte

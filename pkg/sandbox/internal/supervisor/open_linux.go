@@ -39,7 +39,7 @@ func (r *request) open(folder, address uint64, flags int, mode uint32) error {
 	if err != nil && creates {
 		return r.missingFolder(e, err)
 	} else if err != nil {
-		return err
+		return r.missingToOpen(e.path, flags, err)
 	}
 	defer e.close()
 	if creates && e.slash != "" {
@@ -48,7 +48,7 @@ func (r *request) open(folder, address uint64, flags int, mode uint32) error {
 	for {
 		err := r.openExisting(e, flags)
 		if !errors.Is(err, unix.ENOENT) || !creates || e.isDescriptor {
-			return err
+			return r.missingToOpen(e.path, flags, err)
 		}
 		// The kernel also says ENOENT of a caller that has been killed, and would go on saying it.
 		if err := r.stillWaiting(); err != nil {
@@ -59,6 +59,14 @@ func (r *request) open(folder, address uint64, flags int, mode uint32) error {
 			return err
 		}
 	}
+}
+
+// missingToOpen passes over a file that was to be read too, which programs often try for writing first.
+func (r *request) missingToOpen(path string, flags int, err error) error {
+	if flags&(unix.O_WRONLY|unix.O_TRUNC) == 0 {
+		return err
+	}
+	return r.missingFile(path, err)
 }
 
 // openPlainPath is the quick way to read a file. A path with no symbolic link in it is the file's real path.

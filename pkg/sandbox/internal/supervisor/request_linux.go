@@ -3,7 +3,6 @@ package supervisor
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"os"
 	"strconv"
 	"strings"
@@ -94,6 +93,7 @@ func (r *request) stillWaiting() error {
 
 // give makes a descriptor the call's result, and closes it here. It must be closed before the call returns,
 // or a program that is written and run at once fails with "text file busy".
+// SECCOMP_ADDFD_FLAG_SEND would save a step, but if Skein is stopped during it, the call returns 0 with no descriptor.
 func (r *request) give(fd int, flags int) (err error) {
 	defer unix.Close(fd)
 	if flags&unix.O_NONBLOCK == 0 {
@@ -105,7 +105,9 @@ func (r *request) give(fd int, flags int) (err error) {
 }
 
 // proc gives the path of one of the caller's entries in /proc.
-func (r *request) proc(name string) string { return fmt.Sprintf("/proc/%d/%s", r.thread, name) }
+func (r *request) proc(name string) string {
+	return "/proc/" + strconv.Itoa(int(r.thread)) + "/" + name
+}
 
 // memory reads up to size bytes of the caller's, stopping at the end of what is mapped. The next read overwrites them.
 func (r *request) memory(address uint64, size int) ([]byte, error) {

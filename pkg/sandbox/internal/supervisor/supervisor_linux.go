@@ -17,6 +17,10 @@ import (
 type Guard interface {
 	MayRead(path string) bool
 	MayChange(path string) bool
+	// MayChangeAttributes is MayChange for a change that leaves the file's content and name as they are.
+	MayChangeAttributes(path string) bool
+	// LeavesOut says whether the host has a file at a path where the sandbox shows none.
+	LeavesOut(path string) bool
 	// MayLink says whether a symbolic link may stand at a path that may be changed.
 	MayLink(path string) bool
 	// IsShared says whether processes outside the sandbox can put a file at a path.
@@ -24,6 +28,8 @@ type Guard interface {
 	// Refused is told of each change that was refused. tentative is set where programs often go on without
 	// it, as when they try to open a database for writing before they open it for reading.
 	Refused(path string, tentative bool)
+	// RefusedProgram is told of each hidden program that the command tried to run.
+	RefusedProgram(path string)
 	// RefusedSocket is told of each socket of the host that the command tried to connect to.
 	RefusedSocket(path string)
 	// Connecting is told of each address that the command tries to reach.
