@@ -51,3 +51,22 @@ func TestHeadlessListsAWriteThatIsBlockedInTheBackground(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestHeadlessListsWhatIsBlockedAsItEnds(t *testing.T) {
+	sandboxtest.Require(t)
+	for name, attempt := range map[string]string{"write": "touch .mcp.json 2>/dev/null", "read": "cat .env"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := site.New(t)
+			s.Write(".env", "KEY=1")
+			s.Write("later.sh", "until test -e go; do sleep 0.01; done; "+attempt+"; touch tried; sleep 600")
+			// This hook runs after the turn's last look at its background commands.
+			s.Settings(`{"hooks": {"Stop": [{"hooks": [{"command": "touch go; until test -e tried; do sleep 0.01; done"}]}]}}`)
+			s.Model.On("work", inBackground("sh later.sh"), scripted.Say("done"))
+			got := headless(s, 3, "-p", "work", "--approval-mode", "auto-edit").Refused
+			if len(got) != 1 || got[0].Action != "sh later.sh" {
+				t.Errorf("got %+v", got)
+			}
+		})
+	}
+}

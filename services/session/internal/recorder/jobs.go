@@ -1,6 +1,8 @@
 package recorder
 
 import (
+	"context"
+
 	"github.com/google/uuid"
 
 	"github.com/skein/skein/pkg/agent"
@@ -17,8 +19,8 @@ import (
 // The model hears of it at its next turn.
 func (r *Recorder) KeepJobs(watch agent.JobWatch) {
 	session := r.session
-	session.Lifetime.Go(func() {
-		watch(session.Lifetime.Context(), func(note *agentv1.Message) {
+	session.WatchJobs(func(ctx context.Context) {
+		watch(ctx, func(note *agentv1.Message) {
 			id := uuid.NewString()
 			summary := "Background command " + plaintext.Quote(note.Refusal.GetAction().GetSummary()) + " was blocked"
 			text := launch.TaskNotification("command", id, "refused", summary, launch.Element("result", note.Text))

@@ -5,6 +5,7 @@
 package state
 
 import (
+	"context"
 	"reflect"
 	"sync"
 	"time"
@@ -52,6 +53,8 @@ type Session struct {
 	record   store.Record
 	activity Activity
 	summary  *sessionv1.SessionSummary
+	// jobs ends the background commands of each WatchJobs.
+	jobs map[context.Context]context.CancelFunc
 }
 
 // Activity is what a session is doing in this process. It is not stored.
@@ -79,7 +82,7 @@ func New(record store.Record, o Options) *Session {
 	s := &Session{
 		ID: record.ID, Workspace: record.Workspace, Store: o.Store, Runner: o.Runner,
 		Logger:   o.Logger.With(zap.String("session", record.ID)),
-		Lifetime: lifetime.NewGroup(), options: o, record: record,
+		Lifetime: lifetime.NewGroup(), options: o, record: record, jobs: map[context.Context]context.CancelFunc{},
 	}
 	s.Log = s.OpenLog(record.ID, record.LastEvent)
 	return s
@@ -149,6 +152,9 @@ func (s *Session) trackBusy(c *Change) {
 	case working && !c.Busy:
 		c.Busy, c.BusyFrom = true, s.Log.Last()
 	case c.Busy && !working && !turnIsDue && len(c.Runs) == 0 && !c.Closed:
+		if s.endJobsOfHeadless() {
+			return
+		}
 		c.Busy, c.Activity.IdleSince = false, time.Now()
 		c.Emit(sessionevent.Idle{})
 	}
