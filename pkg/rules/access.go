@@ -28,6 +28,11 @@ type FileRules struct {
 	Access func(path string) FileAccess
 	// LeadsToScript is true for a folder above a protected script, whether or not either exists.
 	LeadsToScript func(path string) bool
+	// Expressions says what Access does, or why that cannot be done. Given an outpost, a folder to which the
+	// project's folders can be moved, it says only what must hold there so that no such move lifts a rule.
+	Expressions func(outpost string) (Expressions, error)
+	// Root is the project or worktree.
+	Root string
 	// Key is the same for rules that give the same answers.
 	Key string
 	// Named holds the places that deny and ask rules on reading start from.
@@ -40,7 +45,7 @@ type FileRules struct {
 func (p *Policy) FileRules(root string) FileRules {
 	j := p.judge(root)
 	j.mode = ModeAutoEdit
-	f := FileRules{Access: j.fileAccess, LeadsToScript: j.leadsToScript, Readable: j.readable}
+	f := FileRules{Access: j.fileAccess, LeadsToScript: j.leadsToScript, Expressions: j.expressions, Root: j.root, Readable: j.readable}
 	var key strings.Builder
 	fmt.Fprintln(&key, j.member, j.scripts.Key())
 	for i, list := range [][]*rule{j.allow, j.ask, j.deny} {
@@ -66,6 +71,7 @@ func (p *Policy) OpenFileRules(root string) FileRules {
 	verdict := func(tool string, how access, at file) Verdict {
 		return j.restricted(func(r *rule) bool { return j.restricts(r, tool, how, at) }).Verdict
 	}
+	f.Expressions = func(string) (Expressions, error) { return j.openExpressions() }
 	f.Key, f.Access = fmt.Sprintln("open", j.mode == ModeYolo)+f.Key, func(path string) FileAccess {
 		at := file{path, path}
 		isSecret := isEnvFile(filepath.Base(path)) && j.protection(ToolRead, reading, at).Verdict != Allow

@@ -29,6 +29,8 @@ const (
 type Sandbox interface {
 	// Check says why commands cannot be confined, and how to mend that; nil if they can.
 	Check() error
+	// NeedsExpressions is true for a sandbox that can enforce the rules about files only as Expressions.
+	NeedsExpressions() bool
 	// Access tells what a confined command that works in root can do with a real path outside it.
 	Access(root, path string, writable bool) FileAccess
 }
@@ -44,7 +46,11 @@ func (j *judge) checkSandbox() error {
 	if j.sandbox == nil {
 		return errors.New("there is no sandbox here")
 	}
-	return j.sandbox.Check()
+	if err := j.sandbox.Check(); err != nil || !j.sandbox.NeedsExpressions() {
+		return err
+	}
+	_, err := j.expressions("")
+	return err
 }
 
 // Confine chooses where a command is to run. The choice goes into the action before Decide sees it, so
@@ -171,7 +177,7 @@ func (j *judge) adviseSandbox(d Decision, writes bool) Decision {
 	if j.sandbox == nil {
 		return d
 	}
-	if problem := j.sandbox.Check(); problem != nil {
+	if problem := j.checkSandbox(); problem != nil {
 		if writes && j.mode == ModePlan {
 			d = d.and(refusedByPlan())
 		}

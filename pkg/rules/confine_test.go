@@ -15,6 +15,8 @@ type plainSandbox struct{ problem error }
 
 func (s plainSandbox) Check() error { return s.problem }
 
+func (plainSandbox) NeedsExpressions() bool { return true }
+
 func (plainSandbox) Access(_, path string, _ bool) FileAccess {
 	switch {
 	case fspath.Inside("/usr", path):
@@ -50,6 +52,20 @@ func place(policy *Policy, action *agentv1.Action) (outcome, Decision) {
 	action.Confinement = policy.Confine(action)
 	d := policy.Decide(action)
 	return outcome{action.Confinement, d.Verdict}, d
+}
+
+func TestACommandAsksIfTheSandboxCannotBeToldARule(t *testing.T) {
+	w := newWorld(t)
+	for spec, want := range map[string]outcome{
+		"[a-c]*.{pem,key}": runsReadOnly, "[!a]*": asksFirst, "a{**,b}/c": asksFirst, strings.Repeat("long/", 60) + "x": asksFirst,
+		strings.Repeat("{a,b}", 7): asksFirst,
+	} {
+		action := &agentv1.Action{Tool: ToolShell, Kind: agentv1.ActionKind_ACTION_KIND_COMMAND, Command: "make"}
+		got, d := place(w.sandboxed("deny Read("+spec+")", SandboxAuto, nil), action)
+		if got != want || strings.Contains(d.Reason, spec) != (want == asksFirst) {
+			t.Errorf("with Read(%s), got %v: %s", spec, got, d.Reason)
+		}
+	}
 }
 
 func TestWhereACommandRuns(t *testing.T) {

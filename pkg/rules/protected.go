@@ -79,10 +79,12 @@ func (j *judge) protectedName(how access, path string) string {
 	return ""
 }
 
+func templateExtensions() []string { return []string{".example", ".sample", ".template", ".dist"} }
+
 // isEnvFile is true for .env and its variants, but not for the templates that projects commit.
 func isEnvFile(name string) bool {
 	if len(name) < 4 || !strings.EqualFold(name[:4], ".env") || len(name) > 4 && name[4] != '.' {
 		return false
 	}
-	return !slices.Contains([]string{".example", ".sample", ".template", ".dist"}, strings.ToLower(filepath.Ext(name)))
+	return !slices.Contains(templateExtensions(), strings.ToLower(filepath.Ext(name)))
 }

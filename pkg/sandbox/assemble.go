@@ -96,7 +96,7 @@ func (l *Launcher) newOpenGuard(ctx context.Context, c Command) (*guard, error) 
 	question := gitview.Question{Root: root, Key: a.rules.Key, IsHidden: isHidden, Wait: historyWaitForGit}
 	for _, top := range append(tops, gitrepo.Top(root)) {
 		if repository, ok := gitview.At(top); ok && top != "" {
-			a.replaceObjects(repository, a.git.Get(ctx, repository, question))
+			a.addObjects(ctx, repository, question)
 		}
 	}
 	a.hideNamedPlaces()
@@ -162,12 +162,11 @@ func (a assembly) addFolder(folder string) error {
 
 // restrict covers the hidden files in a tree, and mounts its protected ones read-only.
 func (a assembly) restrict(tree string, fileRules rules.FileRules) (repositories []string, err error) {
-	restricted := restrictedTree{tree, fileRules, a.indexes.get(tree, fileRules)}
-	listing, err := restricted.index.List()
+	listing, err := a.indexes.get(tree, fileRules).List()
 	if err != nil {
 		return nil, fmt.Errorf("look for hidden files: %w", err)
 	}
-	a.trees = append(a.trees, restricted)
+	a.trees = append(a.trees, restrictedTree{root: tree, rules: fileRules})
 	for _, entry := range listing.Restricted {
 		if _, m := a.view.at(entry.Path); entry.Access == rules.Hidden {
 			a.view.hide(entry.Path, entry.IsDir)
@@ -213,16 +212,16 @@ func (a assembly) addRepositories(ctx context.Context, within []string, wait tim
 				a.view.hideIfPresent(filepath.Join(dir, "modules"))
 			}
 		}
-		shown := a.git.Get(ctx, repository, question)
-		if a.replaceObjects(repository, shown); shown.Whole {
-			a.wholeRepositories[repository.CommonDir] = func(object string) bool { return a.git.Shows(ctx, repository, question, object) }
-		}
+		a.addObjects(ctx, repository, question)
 	}
 	return ctx.Err()
 }
 
-func (a assembly) replaceObjects(repository gitview.Repository, replacement gitview.View) {
+// addObjects shows a repository's objects, or a copy without those of hidden files.
+func (a assembly) addObjects(ctx context.Context, repository gitview.Repository, question gitview.Question) {
+	replacement := a.git.Get(ctx, repository, question)
 	if replacement.Whole {
+		a.wholeRepositories[repository.CommonDir] = func(object string) bool { return a.git.Shows(ctx, repository, question, object) }
 		return
 	}
 	objects := filepath.Join(repository.CommonDir, "objects")
@@ -261,7 +260,7 @@ func (a assembly) hideNamedPlaces() {
 			}
 		}
 		a.view.hideIfPresent(place)
-		a.trees = append(a.trees, restrictedTree{root: fspath.Real(place), rules: a.rules})
+		a.trees = append(a.trees, restrictedTree{root: fspath.Real(place), rules: a.rules, isHidden: true})
 	}
 }
 
@@ -273,7 +272,9 @@ func (a assembly) preparePrivate() error {
 		}
 		if a.view[path].kind == private {
 			// Through a cache, a read-only command could plant something for a writable one to run.
-			source, err := a.scratch.folder("private", a.profile.Root, path, fmt.Sprint(a.profile.Writable && path != "/tmp"))
+			// Without a supervisor, no one would check what a folder from /tmp brings into the project.
+			isForAll := path == "/tmp" && hasSupervisor
+			source, err := a.scratch.folder("private", a.profile.Root, path, fmt.Sprint(a.profile.Writable && !isForAll))
 			if err != nil {
 				return err
 			}

@@ -23,9 +23,9 @@ const (
 	hasPrivateTmp = true
 	// canSubstitute means that a mount can show one path of the host at another.
 	canSubstitute = true
-	// supervisesReads means that a hidden file cannot be read even if it appears while a command runs.
-	supervisesReads = true
-	repairAdvice    = "Ubuntu, Docker and systemd each need a setting for it, which docs/sandbox.md gives"
+	// hasSupervisor means that Skein itself judges each file as a command opens it.
+	hasSupervisor = true
+	repairAdvice  = "Ubuntu, Docker and systemd each need a setting for it, which docs/sandbox.md gives"
 	// proxyPort is on the sandbox's own loopback.
 	proxyPort = 31280
 )

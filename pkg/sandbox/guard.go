@@ -28,6 +28,8 @@ type guard struct {
 	trees []restrictedTree
 	// wholeRepositories are those shown with all their objects, by their git folders. Each says whether a newer object may be.
 	wholeRepositories map[string]func(object string) bool
+	// ownObjects holds the paths of the git objects that a program with an open profile has written, from what it could read.
+	ownObjects sync.Map
 	// cacheLayers has one for each overlay, by the cache's path.
 	cacheLayers map[string]*cacheLayer
 	// writeBlocked is closed at the first write that counts as blocked.
@@ -64,7 +66,13 @@ func (g *guard) MayChange(path string) bool {
 	if mountPath, m := g.view.at(path); m.kind == overlay {
 		g.noteCacheChange(mountPath, path)
 	}
-	return g.MayChangeAttributes(path)
+	if !g.MayChangeAttributes(path) {
+		return false
+	}
+	if g.profile.Open && strings.Contains(path, "/objects/") {
+		g.ownObjects.Store(path, true)
+	}
+	return true
 }
 
 // MayChangeAttributes keeps nothing of a cache: Go sets the time of each entry that it uses, and all would be copied.

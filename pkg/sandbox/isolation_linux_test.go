@@ -171,6 +171,14 @@ func TestWithAnOpenProfileAProgramKeepsTheMachineButForDeniedFiles(t *testing.T)
 	}
 }
 
+func TestWithAnOpenProfileAProgramReadsItsOwnCommits(t *testing.T) {
+	s := newSite(t, "git init -q; git add a.txt; git commit -qm first")
+	s.profile.Open = true
+	s.want(`echo more >> a.txt; git -c user.name=t -c user.email=t@example.com commit -qam second
+		git log --format=%s; git clone -q . copy; git -C copy show HEAD:a.txt`, "second\nfirst\nopen\nmore")
+	s.during("echo SECRET > .env; git add .env", "git diff --cached; git show :.env")
+}
+
 func TestASandboxThatCannotBeSetUpIsNotTakenForAFailedCommand(t *testing.T) {
 	s := newSite(t, "")
 	s.want("true", "")

@@ -82,6 +82,9 @@ func (l *Launcher) Check() error {
 	return err
 }
 
+// NeedsExpressions is true on macOS, where no supervisor judges each file as it is opened.
+func (l *Launcher) NeedsExpressions() bool { return !hasSupervisor }
+
 // Access tells what a command that is confined to root could do with a real path outside it.
 func (l *Launcher) Access(root, path string, writable bool) rules.FileAccess {
 	return l.machine.access(root, path, writable)
@@ -92,9 +95,6 @@ type Process struct {
 	*proc.Process
 	// guard is nil if the command is not confined.
 	guard *guard
-	// exposed is set when checked is closed.
-	exposed error
-	checked chan struct{}
 }
 
 // Start starts the command, and ends it, with all that it started, when ctx is done.
@@ -118,33 +118,11 @@ func (l *Launcher) Start(ctx context.Context, c Command) (*Process, error) {
 	if spec.Dir = fspath.Real(c.Dir); !c.Profile.Open {
 		spec.Env = l.machine.environment(c.Env, g)
 	}
-	ctx, stop := context.WithCancel(ctx)
 	process, err := b.start(ctx, spec, g)
 	if err != nil {
-		stop()
 		return nil, err
 	}
-	p := &Process{Process: process, guard: g, checked: make(chan struct{})}
-	go func() {
-		defer close(p.checked)
-		defer stop()
-		// A program with an open profile is not stopped: it may be the very one that makes a hidden file.
-		if !supervisesReads && !c.Profile.Open {
-			p.exposed = g.awaitExposure(process.Done())
-			return
-		}
-		<-process.Done()
-	}()
-	return p, nil
-}
-
-// Err, after Wait, says why the command's output must not be shown: on macOS, it could have read a new hidden file.
-func (p *Process) Err() error {
-	if p.guard == nil {
-		return nil
-	}
-	<-p.checked
-	return p.exposed
+	return &Process{Process: process, guard: g}, nil
 }
 
 // WriteBlocked is closed when the sandbox first blocks a write. It is nil for a command that is not confined.

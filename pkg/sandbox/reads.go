@@ -9,7 +9,6 @@ import (
 
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/rules"
-	"github.com/skein/skein/pkg/sandbox/internal/index"
 )
 
 // clockGrain covers the coarsest timestamps of a file system.
@@ -19,8 +18,8 @@ const clockGrain = 2 * time.Second
 type restrictedTree struct {
 	root  string
 	rules rules.FileRules
-	// index is nil for a place that is hidden whole.
-	index *index.Index
+	// isHidden is set for a place that is hidden whole.
+	isHidden bool
 }
 
 // MayRead judges each file as it is opened. The mounts hide only what was there at the start,
@@ -51,6 +50,9 @@ func (g *guard) mayReadObject(path string) bool {
 	gitDir, name := g.cutAtObjects(path)
 	mountPath, m := g.view.at(path)
 	if isFilteredCopy := m.source != mountPath; gitDir == "" || isFilteredCopy {
+		return true
+	}
+	if _, isOwn := g.ownObjects.Load(path); isOwn {
 		return true
 	}
 	var info unix.Stat_t

@@ -3,90 +3,173 @@ package sandbox
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
+	"slices"
 	"strings"
-	"unicode"
 
+	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/rules"
 )
 
-// seatbeltBase lets programs start and find out about the machine, and nothing else.
+// seatbeltBase lets programs find out about the machine, and nothing else. Links and clones are not denied by default.
 const seatbeltBase = `(version 1)
 (deny default)
-(allow process-exec process-fork sysctl-read ipc-posix-sem pseudo-tty file-read-metadata)
+(deny file-link file-clone)
+(allow process-fork sysctl-read ipc-posix-sem pseudo-tty file-read-metadata)
 (allow signal process-info* (target same-sandbox))
 (deny sysctl-read (sysctl-name-prefix "kern.procargs"))
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo") (global-name "com.apple.trustd.agent"))
-(allow file-read* (literal "/") (literal "/dev/random") (literal "/dev/urandom") (literal "/dev/zero"))
-(allow file-read* file-write-data (literal "/dev/null") (subpath "/dev/fd"))
+(allow file-read-data (literal "/") (literal "/dev/random") (literal "/dev/urandom") (literal "/dev/zero"))
+(allow file-read-data file-write-data (literal "/dev/null") (subpath "/dev/fd"))
 `
 
-// seatbeltProfile says in Seatbelt's language what the view says in mounts. Of two rules that match, the later decides.
+// seatbeltFcntls denies F_MAKECOMPRESSED and F_TRANSFEREXTENTS, which change a file that is open only for reading.
+const seatbeltFcntls = "(deny system-fcntl (fcntl-command 80 110))\n"
+
+// Of two rules that match, the later decides, but only if both name the operation alike: one on
+// file-read-data beats any on file-read*. So all rules use these lists, and only denials name anything narrower.
+const (
+	readOperations  = "file-read-data file-read-xattr file-clone process-exec"
+	writeOperations = "file-write* file-link"
+	// nameOperations make, remove and rename.
+	nameOperations = "file-write-create file-write-unlink"
+)
+
+// seatbelt writes a command's profile.
+type seatbelt struct {
+	*guard
+	text strings.Builder
+	// editables are the folders in which the rules decide what may change, and privates the command's own.
+	editables, privates []string
+}
+
+// seatbeltProfile says in Seatbelt's language what the mounts and the supervisor enforce on Linux. Seatbelt judges
+// each operation by its path, so the rules' patterns also hold for a file that is made while the command runs.
 // proxyPort is 0 without a proxy. macOS cannot give a command a loopback of its own, so it gets none.
-func seatbeltProfile(v view, proxyPort int) string {
-	var out strings.Builder
-	// Only a profile that enforces nothing but deny rules has the whole machine.
-	isOpen := v["/"].kind == editable
-	if isOpen {
-		out.WriteString("(version 1)\n(allow default)\n")
+func seatbeltProfile(g *guard, proxyPort int) (string, error) {
+	s := &seatbelt{guard: g}
+	if g.profile.Open {
+		s.text.WriteString("(version 1)\n(allow default)\n")
 	} else {
-		out.WriteString(seatbeltBase)
+		s.text.WriteString(seatbeltBase)
 	}
-	rule := func(action, filter, path string) {
-		fmt.Fprintf(&out, "(%s (%s %s))\n", action, filter, seatbeltString(path))
+	s.addView()
+	if err := s.addHiddenFiles(); err != nil {
+		return "", err
 	}
-	var editables, restricted []string
-	for _, path := range v.paths() {
-		_, outer := v.at(filepath.Dir(path))
-		switch m := v[path]; m.kind {
-		case empty, unreadable:
-			rule("deny file-read-data file-read-xattr file-write*", "subpath", path)
-		case readOnly, overlay:
-			rule("allow file-read*", "subpath", path)
-			rule("deny file-write*", "subpath", path)
-		case editable:
-			rule("allow file-read* file-write*", "subpath", path)
-			if !isOpen {
-				editables = append(editables, path)
-			}
-		case private:
-			rule("allow file-read* file-write*", "subpath", m.source)
-		}
-		if outer.kind == editable && path != "/" {
-			restricted = append(restricted, path)
-		}
+	if err := s.addProtectedFiles(); err != nil {
+		return "", err
 	}
-	// Rules go by path, so a folder above a restricted file must keep its name.
-	for _, path := range restricted {
-		for dir := filepath.Dir(path); dir != "/" && v.showsHost(dir); dir = filepath.Dir(dir) {
-			rule("deny file-write-unlink", "literal", dir)
-		}
-	}
-	for _, path := range editables {
-		for _, name := range rules.ProtectedNames() {
-			rule("deny file-write*", "regex", "^"+regexp.QuoteMeta(path)+"/(.*/)?"+anyCase(name)+"(/|$)")
-		}
-		rule("deny file-write-create", "regex", "^"+regexp.QuoteMeta(path)+"/(.*/)?"+anyCase(".env")+`(\.[^/]*)?$`)
+	if !g.profile.Open {
+		s.addNewObjects()
+		// A clone of a folder would hold its hidden files under other paths.
+		s.rule("deny", "file-clone", isFolder)
+		s.text.WriteString(seatbeltFcntls)
 	}
 	if proxyPort != 0 {
-		fmt.Fprintf(&out, "(allow network-outbound (remote tcp \"localhost:%d\"))\n", proxyPort)
+		fmt.Fprintf(&s.text, "(allow network-outbound (remote tcp \"localhost:%d\"))\n", proxyPort)
 	}
-	return out.String()
+	return s.text.String(), nil
 }
 
-func seatbeltString(text string) string {
-	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(text) + `"`
+// rule writes nothing for the filter that matches nothing, since a rule with no filter matches all.
+func (s *seatbelt) rule(action, operations string, matches filter) {
+	if matches != "" {
+		fmt.Fprintf(&s.text, "(%s %s %s)\n", action, operations, matches)
+	}
 }
 
-// anyCase gives a regular expression for a name on a file system that ignores case.
-func anyCase(name string) string {
-	var out strings.Builder
-	for _, r := range name {
-		if unicode.IsLetter(r) {
-			fmt.Fprintf(&out, "[%c%c]", unicode.ToLower(r), unicode.ToUpper(r))
-		} else {
-			out.WriteString(regexp.QuoteMeta(string(r)))
+func (s *seatbelt) addView() {
+	var pinned []string
+	for _, path := range s.view.paths() {
+		switch m := s.view[path]; m.kind {
+		case empty, unreadable:
+			s.rule("deny", readOperations+" "+writeOperations, within(path))
+		case readOnly, overlay:
+			s.rule("allow", readOperations, within(path))
+			s.rule("deny", writeOperations, within(path))
+		case editable:
+			s.rule("allow", readOperations+" "+writeOperations, within(path))
+			s.editables = append(s.editables, path)
+		case private:
+			s.privates = append(s.privates, m.source)
+		}
+		// Rules go by path, so a mount and the folders above it must keep their names.
+		for dir := path; dir != "/"; dir = filepath.Dir(dir) {
+			if _, m := s.view.at(dir); m.kind == editable {
+				pinned = append(pinned, dir)
+			}
 		}
 	}
-	return out.String()
+	// These lie in Skein's own folder, which is hidden.
+	s.rule("allow", readOperations+" "+writeOperations, within(s.privates...))
+	slices.Sort(pinned)
+	s.rule("deny", "file-write-unlink", exactly(append(slices.Compact(pinned), s.privates...)...))
+}
+
+// addHiddenFiles has the innermost tree decide, as MayRead does. All trees with the same rules share one denial.
+func (s *seatbelt) addHiddenFiles() error {
+	scopes := map[string][]filter{}
+	var judges []rules.FileRules
+	for _, tree := range s.trees {
+		apart := slices.Clone(s.privates)
+		for _, inner := range s.trees {
+			if inner.root != tree.root && !inner.isHidden && fspath.Inside(tree.root, inner.root) {
+				apart = append(apart, inner.root)
+			}
+		}
+		scope := without(within(tree.root), within(apart...))
+		if tree.isHidden {
+			s.hide(scope)
+			continue
+		}
+		if scopes[tree.rules.Root] == nil {
+			judges = append(judges, tree.rules)
+		}
+		scopes[tree.rules.Root] = append(scopes[tree.rules.Root], scope)
+	}
+	for _, judge := range judges {
+		expressions, err := judge.Expressions("")
+		if err != nil {
+			return err
+		}
+		s.hide(allOf(anyOf(scopes[judge.Root]...), inSets(expressions.Hidden)))
+	}
+	return nil
+}
+
+// hide leaves folders to be listed, as one may share its name with a secret: a Python environment is often called .env.
+func (s *seatbelt) hide(files filter) {
+	s.rule("deny", readOperations, without(files, isFolder))
+	s.rule("deny", writeOperations, files)
+}
+
+func (s *seatbelt) addProtectedFiles() error {
+	if len(s.editables) == 0 {
+		return nil
+	}
+	expressions, err := s.rules.Expressions("")
+	if err != nil {
+		return err
+	}
+	s.protect(without(within(s.editables...), within(s.privates...)), expressions)
+	if s.profile.Open {
+		return nil
+	}
+	// Seatbelt does not look into a folder that is moved, so what is known by name at any depth must be wherever it can go.
+	for _, outpost := range slices.Concat(s.editables, s.privates) {
+		if fspath.Inside(s.profile.Root, outpost) && !slices.Contains(s.privates, outpost) {
+			continue
+		}
+		if expressions, err = s.rules.Expressions(outpost); err != nil {
+			return err
+		}
+		s.hide(allOf(within(outpost), inSets(expressions.Hidden)))
+		s.protect(within(outpost), expressions)
+	}
+	return nil
+}
+
+func (s *seatbelt) protect(scope filter, expressions rules.Expressions) {
+	s.rule("deny", writeOperations, allOf(scope, inSets(slices.Concat(expressions.Hidden, expressions.ReadOnly))))
+	s.rule("deny", nameOperations, allOf(scope, anyOf(isFolder, isLink), matching(expressions.Pinned...)))
 }

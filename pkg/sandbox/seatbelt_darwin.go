@@ -13,10 +13,10 @@ import (
 
 // Seatbelt only allows and denies. It cannot show one folder in another's place.
 const (
-	hasPrivateTmp   = false
-	canSubstitute   = false
-	supervisesReads = false
-	repairAdvice    = "it cannot start inside another sandbox"
+	hasPrivateTmp = false
+	canSubstitute = false
+	hasSupervisor = false
+	repairAdvice  = "it cannot start inside another sandbox"
 )
 
 func findProgram(*configv1.Snapshot) (string, error) {
@@ -31,7 +31,11 @@ func candidates(program string) []*backend { return []*backend{{program: program
 
 func (b *backend) start(ctx context.Context, spec proc.Spec, g *guard) (*proc.Process, error) {
 	if g.profile.Open {
-		spec.Argv = append([]string{b.program, "-p", seatbeltProfile(g.view, 0)}, spec.Argv...)
+		profile, err := seatbeltProfile(g, 0)
+		if err != nil {
+			return nil, err
+		}
+		spec.Argv = append([]string{b.program, "-p", profile}, spec.Argv...)
 		return proc.Start(ctx, spec)
 	}
 	proxyLife, stopProxy := context.WithCancel(ctx)
@@ -51,8 +55,13 @@ func (b *backend) start(ctx context.Context, spec proc.Spec, g *guard) (*proc.Pr
 	spec.Env = append(spec.Env, "TMPDIR="+tmp, "XDG_CACHE_HOME="+tmp+"/.cache",
 		"GOCACHE="+tmp+"/.cache/go-build", "npm_config_cache="+tmp+"/.cache/npm")
 
+	profile, err := seatbeltProfile(g, port)
+	if err != nil {
+		stopProxy()
+		return nil, err
+	}
 	// The command's variables are arguments, so that none acts on what runs before the sandbox is in place.
-	argv := append([]string{b.program, "-p", seatbeltProfile(g.view, port), "/usr/bin/env"}, spec.Env...)
+	argv := append([]string{b.program, "-p", profile, "/usr/bin/env"}, spec.Env...)
 	spec.Argv, spec.Env, spec.AfterEnd = append(append(argv, "/bin/sh", "-c", `exec "$@"`, "skein"), spec.Argv...), nil, stopProxy
 	process, err := proc.Start(ctx, spec)
 	if err != nil {

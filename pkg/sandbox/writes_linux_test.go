@@ -19,6 +19,7 @@ func TestAReadOnlyProjectStaysAsItIs(t *testing.T) {
 		"echo more >> a.txt":           "writing a.txt",
 		"rm a.txt":                     "writing a.txt",
 		"mv a.txt b.txt":               "writing a.txt",
+		"ln a.txt b || true":           "writing b",
 		"chmod +x a.txt":               "writing a.txt",
 		"cd src && mkdir -p deep/er":   "writing src/deep",
 	} {

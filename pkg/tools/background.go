@@ -43,10 +43,6 @@ func (b *Background) start(ctx context.Context, c *command) Result {
 	}
 	go func() {
 		process.Wait()
-		if err := process.Err(); err != nil {
-			output.restart()
-			fmt.Fprintln(output, err)
-		}
 		b.release(log)
 	}()
 
@@ -121,14 +117,10 @@ type rollingLog struct {
 
 func (l *rollingLog) Write(p []byte) (int, error) {
 	if l.size > maxLogBytes {
-		l.restart()
+		_ = l.file.Truncate(0)
+		l.size = 0
 	}
 	n, _ := l.file.WriteAt(p, l.size) // losing the log must not stop the command
 	l.size += int64(n)
 	return len(p), nil
-}
-
-func (l *rollingLog) restart() {
-	_ = l.file.Truncate(0)
-	l.size = 0
 }

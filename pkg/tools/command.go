@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -163,10 +162,10 @@ func (c *command) run(ctx context.Context, stdout, stderr io.Writer) (ending, er
 	}
 	select {
 	case <-process.Done():
-		return ending{process: process, exitCode: process.Wait()}, cmp.Or(ctx.Err(), process.Err())
+		return ending{process: process, exitCode: process.Wait()}, ctx.Err()
 	case <-time.After(c.limit):
 		cancel()
 		process.Wait()
-		return ending{process: process, exitCode: timedOutCode, timedOut: true}, cmp.Or(ctx.Err(), process.Err())
+		return ending{process: process, exitCode: timedOutCode, timedOut: true}, ctx.Err()
 	}
 }

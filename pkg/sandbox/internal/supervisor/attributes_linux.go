@@ -95,7 +95,7 @@ func (r *request) descriptorPath(fd uint64) (string, error) {
 	link := r.descriptorLink(fd)
 	path, err := readLink(unix.AT_FDCWD, link)
 	if err != nil {
-		return "", unix.EBADF
+		return "", errHandBack // there is no such descriptor, or the caller has closed its folder in /proc to others
 	}
 	path, isDeleted := strings.CutSuffix(path, " (deleted)")
 	var info unix.Stat_t

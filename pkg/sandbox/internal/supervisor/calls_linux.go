@@ -186,11 +186,11 @@ func (r *request) link(a arguments) error {
 	if from.isDescriptor {
 		flags = unix.AT_SYMLINK_FOLLOW // this is how a file opened with O_TMPFILE gets its name
 	}
-	// A second name would be a way to change the file. This error has programs make a copy.
-	if !r.guard.MayChange(from.path) {
-		return unix.EXDEV
-	}
 	return r.create(a[2], a[3], func(to entry) error {
+		// A second name would be a way to change the file. This error has programs make a copy.
+		if !r.guard.MayChange(from.path) {
+			return unix.EXDEV
+		}
 		// The file may be a symbolic link.
 		if err := cmp.Or(r.checkLink(to.path), r.stillWaiting()); err != nil {
 			return err
