@@ -177,6 +177,38 @@ func (p *Program) wrappedOffset(compiled int) int {
 
 // Locate places a message at the innermost frame that lies in the author's text, if any does.
 func (p *Program) Locate(stack []goja.StackFrame, message string) *scriptv1.Problem {
+	for _, frame := range stack {
+		if offset, ok := p.frameOffset(frame); ok {
+			return p.problem(offset, message)
+		}
+	}
+	return &scriptv1.Problem{File: p.file, Message: message}
+}
+
+// Arguments gives the text of the call that a frame is in, from its parenthesis on; nothing if the author did not write it.
+// It only counts parentheses, so one inside a string makes the text too short or too long.
+func (p *Program) Arguments(frame goja.StackFrame) string {
+	const most = 1 << 10
+	offset, ok := p.frameOffset(frame)
+	if !ok || offset >= len(p.text) {
+		return ""
+	}
+	text, depth := p.text[offset:min(offset+most, len(p.text))], 0
+	for i := range len(text) {
+		switch text[i] {
+		case '(':
+			depth++
+		case ')':
+			if depth--; depth <= 0 {
+				return text[:i+1]
+			}
+		}
+	}
+	return text
+}
+
+// frameOffset is where a frame stands in the author's text.
+func (p *Program) frameOffset(frame goja.StackFrame) (offset int, ok bool) {
 	if p.lines == nil {
 		if p.lowered != nil {
 			p.lines = p.lowered.lines
@@ -184,14 +216,10 @@ func (p *Program) Locate(stack []goja.StackFrame, message string) *scriptv1.Prob
 			p.lines = lineStarts(p.wrapped)
 		}
 	}
-	for _, frame := range stack {
-		at := frame.Position()
-		if at.Filename != p.file || at.Line < 1 || at.Line > len(p.lines) {
-			continue
-		}
-		if offset := p.wrappedOffset(p.lines[at.Line-1]+at.Column-1) - len(opening); offset >= 0 {
-			return p.problem(offset, message)
-		}
+	at := frame.Position()
+	if at.Filename != p.file || at.Line < 1 || at.Line > len(p.lines) {
+		return 0, false
 	}
-	return &scriptv1.Problem{File: p.file, Message: message}
+	offset = p.wrappedOffset(p.lines[at.Line-1]+at.Column-1) - len(opening)
+	return offset, offset >= 0
 }

@@ -284,6 +284,81 @@ func TestCallsLeftOpenAreFailuresUnlessTheyLostARace(t *testing.T) {
 	}
 }
 
+func TestWorkThatNoScriptWaitedForIsAFailureEvenIfNoCallIsOpen(t *testing.T) {
+	const forget = `const all = []; ['a', 'b'].forEach(async (x) => all.push(await agent(x)))`
+	wantUnawaited := func(t *testing.T, run outcome, labels ...string) {
+		t.Helper()
+		var got []string
+		for _, failure := range run.want(completed, "").GetRun().GetFailures() {
+			if failure.GetKind() == runnerv1.FailureKind_FAILURE_KIND_UNAWAITED {
+				got = append(got, failure.GetLabel())
+			}
+		}
+		if !slices.Equal(got, labels) {
+			t.Errorf("failures = %v; want %q", run.GetRun().GetFailures(), labels)
+		}
+	}
+	t.Run("the results came, and were not taken", func(t *testing.T) {
+		b := newBench(t)
+		run := b.run(`await parallel([() => agent('a'), () => agent('b')])`)
+		b.save("main", forget)
+		wantUnawaited(t, run.resume(), "agent-1", "agent-2")
+	})
+	t.Run("the calls wait behind a timer", func(t *testing.T) {
+		wantUnawaited(t, newBench(t).run(`setTimeout(() => agent('a'), 1e6); setTimeout(() => log('slow'), 1e6)`), "setTimeout()")
+	})
+	t.Run("a nested workflow left them", func(t *testing.T) {
+		b := newBench(t)
+		run := b.run(`await parallel([() => agent('a'), () => agent('b')]); await agent('sum')`)
+		b.save("child", forget)
+		b.save("main", `await workflow('child'); await agent('sum')`)
+		wantUnawaited(t, run.resume(), "agent-1", "agent-2")
+	})
+}
+
+func TestACommandThatANewResultRewordsDoesNotRunTwiceUnasked(t *testing.T) {
+	const script = `const sh = (command) => exec(command)
+		const fixed = await agent('fix')
+		if (fixed) await sh('echo pushed >> ../pushes')
+		return (await sh('echo ' + (fixed ? 'whole' : 'part') + ' | tee -a ../requests')).stdout`
+	retried := func(t *testing.T) (*bench, outcome) {
+		b := newBench(t)
+		b.model.Once("fix", scripted.Fail(400))
+		run := b.run(script)
+		if foreseen := run.dryResume().GetRun().GetHeldCommands(); len(foreseen) != 1 {
+			t.Errorf("a dry run foresees %v", foreseen)
+		}
+		b.save("main", "// An edit elsewhere moves the command.\n"+script)
+		return b, run.resume().want(paused, "echo whole").resume().want(paused, "with other text")
+	}
+	want := func(t *testing.T, b *bench, requests string) {
+		t.Helper()
+		if got := b.read("../pushes") + b.read("../requests"); got != "pushed\n"+requests {
+			t.Errorf("the commands wrote %q", got)
+		}
+	}
+	t.Run("kept", func(t *testing.T) {
+		b, run := retried(t)
+		run.resume(func(r *runnerv1.ResumeRunRequest) { r.Keep = true }).want(completed, `"part\n"`).resume().want(completed, `"part\n"`)
+		want(t, b, "part\n")
+	})
+	t.Run("fresh", func(t *testing.T) {
+		b, run := retried(t)
+		held := fmt.Sprint(run.GetRun().GetHeldCommands()[0].GetCall())
+		run.resume(fresh(held)).want(completed, `"whole\n"`).resume().want(completed, `"whole\n"`)
+		want(t, b, "part\nwhole\n")
+	})
+	t.Run("a person's edit asks for the new commands", func(t *testing.T) {
+		b := newBench(t)
+		const loop = `for (const word of %s) await exec('echo ' + word + ' >> ../words')`
+		run := b.run(fmt.Sprintf(loop, `['a', 'b']`))
+		b.save("main", fmt.Sprintf(loop, `['c', 'd']`))
+		if run.resume().want(completed, ""); b.read("../words") != "a\nb\nc\nd\n" {
+			t.Errorf("the commands wrote %q", b.read("../words"))
+		}
+	})
+}
+
 func TestAnIgnoredFileIsWatchedIfACommandReadItWithoutNamingIt(t *testing.T) {
 	for _, command := range []string{"cat bui*/f", "grep -rh --exclude-dir=.git --exclude-dir=.qwen -e OLD -e NEW ."} {
 		t.Run(command, func(t *testing.T) {

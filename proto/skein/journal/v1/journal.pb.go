@@ -664,6 +664,10 @@ type Record struct {
 	Root string `protobuf:"bytes,24,opt,name=root,proto3" json:"root,omitempty"`
 	// For a command: a sandbox kept it from having effects beyond the project.
 	Contained bool `protobuf:"varint,25,opt,name=contained,proto3" json:"contained,omitempty"`
+	// For a command: its skein.script.v1.Exec.site.
+	Site []byte `protobuf:"bytes,29,opt,name=site,proto3" json:"site,omitempty"`
+	// For a command that was held back before it ever ran: the record of the one that its site gave earlier, whose result it has.
+	StandsFor int64 `protobuf:"varint,30,opt,name=stands_for,json=standsFor,proto3" json:"stands_for,omitempty"`
 	// The digest of an agent's SystemMessage.
 	System []byte `protobuf:"bytes,26,opt,name=system,proto3" json:"system,omitempty"`
 	// The program that did an agent's work. What it read cannot be rechecked.
@@ -928,6 +932,20 @@ func (x *Record) GetContained() bool {
 		return x.Contained
 	}
 	return false
+}
+
+func (x *Record) GetSite() []byte {
+	if x != nil {
+		return x.Site
+	}
+	return nil
+}
+
+func (x *Record) GetStandsFor() int64 {
+	if x != nil {
+		return x.StandsFor
+	}
+	return 0
 }
 
 func (x *Record) GetSystem() []byte {
@@ -1742,7 +1760,7 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\x04keep\x18\b \x01(\bR\x04keep\x12\x12\n" +
 	"\x04time\x18\t \x01(\x03R\x04time\x12/\n" +
 	"\x13changed_environment\x18\n" +
-	" \x03(\tR\x12changedEnvironment\"\x9d\t\n" +
+	" \x03(\tR\x12changedEnvironment\"\xd0\t\n" +
 	"\x06Record\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x14\n" +
@@ -1787,7 +1805,10 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\bprevious\x18\x17 \x01(\x03R\bprevious\x12\x1c\n" +
 	"\trecording\x18\x1c \x01(\x03R\trecording\x12\x12\n" +
 	"\x04root\x18\x18 \x01(\tR\x04root\x12\x1c\n" +
-	"\tcontained\x18\x19 \x01(\bR\tcontained\x12\x16\n" +
+	"\tcontained\x18\x19 \x01(\bR\tcontained\x12\x12\n" +
+	"\x04site\x18\x1d \x01(\fR\x04site\x12\x1d\n" +
+	"\n" +
+	"stands_for\x18\x1e \x01(\x03R\tstandsFor\x12\x16\n" +
 	"\x06system\x18\x1a \x01(\fR\x06system\x12\x1a\n" +
 	"\bexecutor\x18P \x01(\tR\bexecutor\x12 \n" +
 	"\venvironment\x18Q \x03(\tR\venvironment\x12+\n" +

@@ -1337,7 +1337,9 @@ type Exec struct {
 	TimeoutMs  int64  `protobuf:"varint,3,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
 	WorkingDir string `protobuf:"bytes,4,opt,name=working_dir,json=workingDir,proto3" json:"working_dir,omitempty"`
 	// The script says that running it twice does no harm. It is no part of the call's key.
-	Repeatable    bool `protobuf:"varint,10,opt,name=repeatable,proto3" json:"repeatable,omitempty"`
+	Repeatable bool `protobuf:"varint,10,opt,name=repeatable,proto3" json:"repeatable,omitempty"`
+	// A digest of the run's args and of the place in the script that gave the command. Results and edits elsewhere leave it the same.
+	Site          []byte `protobuf:"bytes,11,opt,name=site,proto3" json:"site,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1405,6 +1407,13 @@ func (x *Exec) GetRepeatable() bool {
 		return x.Repeatable
 	}
 	return false
+}
+
+func (x *Exec) GetSite() []byte {
+	if x != nil {
+		return x.Site
+	}
+	return nil
 }
 
 // Worktree is worktree(), or a method of the value that it gives.
@@ -1740,8 +1749,9 @@ type Outcome struct {
 	Problem *Problem `protobuf:"bytes,2,opt,name=problem,proto3" json:"problem,omitempty"`
 	// It failed on a fatal rejection, so the agents already admitted finish first.
 	Fatal bool `protobuf:"varint,3,opt,name=fatal,proto3" json:"fatal,omitempty"`
-	// The calls still open that lost a Promise.race() or a Promise.any().
-	Outraced      []uint32 `protobuf:"varint,4,rep,packed,name=outraced,proto3" json:"outraced,omitempty"`
+	// The calls whose result had not come when their script or nested workflow returned, less those that lost
+	// a Promise.race() or a Promise.any(). A timer is among them only if it would have led to another kind of call.
+	Unawaited     []uint32 `protobuf:"varint,4,rep,packed,name=unawaited,proto3" json:"unawaited,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1797,9 +1807,9 @@ func (x *Outcome) GetFatal() bool {
 	return false
 }
 
-func (x *Outcome) GetOutraced() []uint32 {
+func (x *Outcome) GetUnawaited() []uint32 {
 	if x != nil {
-		return x.Outraced
+		return x.Unawaited
 	}
 	return nil
 }
@@ -1919,7 +1929,7 @@ const file_skein_script_v1_script_proto_rawDesc = "" +
 	"\tisolation\x18\b \x01(\tR\tisolation\x12\x1f\n" +
 	"\vworking_dir\x18\t \x01(\tR\n" +
 	"workingDir\x12\x1a\n" +
-	"\bexecutor\x18P \x01(\tR\bexecutor\"\x94\x01\n" +
+	"\bexecutor\x18P \x01(\tR\bexecutor\"\xa8\x01\n" +
 	"\x04Exec\x12\x18\n" +
 	"\acommand\x18\x01 \x01(\tR\acommand\x12\x12\n" +
 	"\x04argv\x18\x02 \x03(\tR\x04argv\x12\x1d\n" +
@@ -1930,7 +1940,8 @@ const file_skein_script_v1_script_proto_rawDesc = "" +
 	"\n" +
 	"repeatable\x18\n" +
 	" \x01(\bR\n" +
-	"repeatable\"W\n" +
+	"repeatable\x12\x12\n" +
+	"\x04site\x18\v \x01(\fR\x04site\"W\n" +
 	"\bWorktree\x127\n" +
 	"\x06action\x18\x01 \x01(\x0e2\x1f.skein.script.v1.WorktreeActionR\x06action\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\"B\n" +
@@ -1951,13 +1962,13 @@ const file_skein_script_v1_script_proto_rawDesc = "" +
 	"\x06system\x18\x03 \x01(\bR\x06system\"W\n" +
 	"\vLaneFailure\x12\x14\n" +
 	"\x05label\x18\x01 \x01(\tR\x05label\x122\n" +
-	"\aproblem\x18\x02 \x01(\v2\x18.skein.script.v1.ProblemR\aproblem\"\x90\x01\n" +
+	"\aproblem\x18\x02 \x01(\v2\x18.skein.script.v1.ProblemR\aproblem\"\x92\x01\n" +
 	"\aOutcome\x12\x1f\n" +
 	"\vresult_json\x18\x01 \x01(\tR\n" +
 	"resultJson\x122\n" +
 	"\aproblem\x18\x02 \x01(\v2\x18.skein.script.v1.ProblemR\aproblem\x12\x14\n" +
-	"\x05fatal\x18\x03 \x01(\bR\x05fatal\x12\x1a\n" +
-	"\boutraced\x18\x04 \x03(\rR\boutraced*\x83\x01\n" +
+	"\x05fatal\x18\x03 \x01(\bR\x05fatal\x12\x1c\n" +
+	"\tunawaited\x18\x04 \x03(\rR\tunawaited*\x83\x01\n" +
 	"\x0eWorktreeAction\x12\x1f\n" +
 	"\x1bWORKTREE_ACTION_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14WORKTREE_ACTION_MAKE\x10\x01\x12\x1b\n" +

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -31,6 +30,10 @@ type callTable struct {
 	open map[uint32]*call
 	// writers names the calls that wrote, to say what made a record stale.
 	writers map[uint32]string
+	// labels names the calls that have settled, in case the script returns before it takes their results.
+	labels map[uint32]string
+	// newestResult is the position of the newest result that the script has been given.
+	newestResult int64
 	// inputs are the agent types and nested workflows that the journal has been told of.
 	inputs map[resume.InputID]bool
 	// outputTokens is the script's budget.spent(), and what running agents have added to it.
@@ -41,7 +44,9 @@ type callTable struct {
 }
 
 func newCallTable(c *core) *callTable {
-	return &callTable{core: c, open: map[uint32]*call{}, writers: map[uint32]string{}, inputs: map[resume.InputID]bool{}}
+	return &callTable{
+		core: c, open: map[uint32]*call{}, writers: map[uint32]string{}, labels: map[uint32]string{}, inputs: map[resume.InputID]bool{},
+	}
 }
 
 func (t *callTable) sorted() []*call {
@@ -246,6 +251,9 @@ func (t *callTable) settle(c *call, settlement *scriptv1.Settlement) {
 // close adds to a settlement what the script's lanes and budget need to know of the record, if there is one.
 func (t *callTable) close(c *call, record *journalv1.Record, s *scriptv1.Settlement) *scriptv1.Settlement {
 	delete(t.open, c.script.GetId())
+	if c.view != nil {
+		t.labels[c.view.GetId()], t.newestResult = c.view.GetLabel(), max(t.newestResult, s.GetOrder())
+	}
 	write := record.GetLastWrite()
 	s.Call, s.OutputTokens = c.script.GetId(), budgeted(record)
 	s.WriteMark, s.LastWrite, s.WriteAttempt = t.ledger.WriteMark(record), write.GetPosition(), write.GetAttemptBegan()
@@ -260,32 +268,4 @@ func (t *callTable) close(c *call, record *journalv1.Record, s *scriptv1.Settlem
 
 func (t *callTable) cancellation(sc *scriptv1.Call) *scriptv1.Settlement {
 	return &scriptv1.Settlement{Call: sc.GetId(), Order: t.journal.Next(), Rejection: "the run was cancelled", Fatal: true}
-}
-
-// abandonOpen shows what never settled as cancelled. Their records stay open for a resume.
-// If the script has returned, they are work left undone, unless they lost a race.
-func (t *callTable) abandonOpen(e *ending) {
-	outraced, losers := map[uint32]bool{}, 0
-	for _, id := range e.outcome.GetOutraced() {
-		outraced[id] = true
-	}
-	for _, c := range t.sorted() {
-		switch {
-		case c.view == nil:
-			continue
-		case e.status != statusCompleted:
-		case outraced[c.view.GetId()]:
-			losers++
-		default:
-			c.view.Error = "the script returned without awaiting it, so it was stopped; " +
-				"forEach() and map() do not wait, but parallel() does"
-			t.tally.failCall(runnerv1.FailureKind_FAILURE_KIND_UNAWAITED, c.view, c.view.GetError())
-		}
-		c.view.EndTime = timestamppb.Now()
-		t.tally.show(c.view, callCancelled)
-	}
-	clear(t.open)
-	if losers > 0 {
-		t.tally.log(&runnerv1.LogLine{Text: fmt.Sprintf("%d of the script's calls lost a race, and were stopped.", losers), System: true})
-	}
 }

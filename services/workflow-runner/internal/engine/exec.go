@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/pkg/agent"
+	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/telemetry"
 	"github.com/skein/skein/pkg/tools"
 	"github.com/skein/skein/pkg/worktree"
@@ -59,7 +60,15 @@ func (*commands) needsCheck(c *call) bool { return c.plan.Check != nil }
 
 func (k *commands) check(ctx context.Context, c *call) error { return k.recheckCommand(ctx, c) }
 
-func (k *commands) admit(calls []*call) { k.pool.submit(k.withhold(calls)) }
+func (k *commands) admit(calls []*call) {
+	for _, c := range calls {
+		if err := k.holdIfReworded(c); err != nil {
+			k.end(ending{status: statusFailed, cause: plaintext.Valid(err.Error())})
+			return
+		}
+	}
+	k.pool.submit(k.withhold(calls))
+}
 
 func (k *commands) run(c *call) {
 	if k.setup.DryRun {
@@ -183,6 +192,7 @@ func (k *commands) start(c *call, action *agentv1.Action, grant agent.Grant) boo
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.calls.start(c)
+	c.record.Site = c.script.GetExec().GetSite()
 	if refusal := grant.Refusal; refusal != nil {
 		k.calls.keepRefusal(c, refusal)
 		telemetry.ToolRefused(k.life.ctx, "exec", "")

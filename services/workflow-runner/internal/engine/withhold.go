@@ -48,13 +48,35 @@ func (k *commands) withhold(calls []*call) (toRun []*call) {
 	return toRun
 }
 
+// holdIfReworded changes the plan of a command that is new only because a result went into its text.
+// The replay has run dry by now, so an earlier command that the script still gives has been claimed.
+func (k *commands) holdIfReworded(c *call) error {
+	k.mu.Lock()
+	earlier := k.calls.ledger.Reworded(c.claim, c.plan, string(c.script.GetExec().GetSite()), k.calls.newestResult)
+	k.mu.Unlock()
+	if earlier.Record == nil {
+		return nil
+	}
+	value, err := k.values.of(k.life.ctx, earlier)
+	if err != nil {
+		return err
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	c.plan = k.calls.ledger.StandIn(c.claim, c.plan, earlier.Record, value)
+	k.journal.Message(c.plan.Record.GetId(), c.opening())
+	showProgress(c.view, c.plan.Record)
+	k.calls.explain(c)
+	return nil
+}
+
 // hold needs mu.
 func (k *commands) hold(c *call) {
 	held := &runnerv1.HeldCommand{
 		Call: c.view.GetId(), Label: c.view.GetLabel(), Command: c.view.GetPrompt(), Reason: c.view.GetLiveDetail(),
 		CutOff: c.plan.Record.GetState() != resume.Finished,
 	}
-	if c.plan.Record.GetState() == resume.Open {
+	if c.plan.Record.GetState() == resume.Open && c.plan.Record.GetStandsFor() == 0 {
 		held.Reason = "cut off last time, so its outcome is unknown"
 	}
 	if run := k.tally.run; len(run.GetHeldCommands()) < maxHeldCommands {

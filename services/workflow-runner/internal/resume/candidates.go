@@ -1,6 +1,10 @@
 package resume
 
-import journalv1 "github.com/skein/skein/proto/skein/journal/v1"
+import (
+	"slices"
+
+	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
+)
 
 // candidates are the unclaimed records of one key.
 type candidates struct{ finished, unfinished queue }
@@ -29,6 +33,10 @@ func (c *candidates) take(staleBefore int64) *journalv1.Record {
 	return c.unfinished.takeFirst()
 }
 
+func (c *candidates) holds(record *journalv1.Record) bool {
+	return c.finished.holds(record) || c.unfinished.holds(record)
+}
+
 func valid(record *journalv1.Record, staleBefore int64) bool {
 	return !record.GetSuperseded() && seen(record) > staleBefore
 }
@@ -52,6 +60,10 @@ func (q *queue) takeValid(staleBefore int64) *journalv1.Record {
 		}
 	}
 	return nil
+}
+
+func (q *queue) holds(record *journalv1.Record) bool {
+	return slices.Contains(q.records[q.first:], record)
 }
 
 func (q *queue) takeFirst() *journalv1.Record {

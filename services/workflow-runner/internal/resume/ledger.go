@@ -78,6 +78,8 @@ type Ledger struct {
 	// forced are the records that the options retired, and earlierWriters the agents that wrote under another script.
 	forced         map[Key][]*journalv1.Record
 	earlierWriters []*journalv1.Record
+	// sites has the commands that must not run twice unasked.
+	sites commandSites
 	// shared keys were called in several places by an earlier attempt. made counts this attempt's calls.
 	shared map[Key]bool
 	made   map[Key]int32
@@ -153,6 +155,7 @@ func (h *History) Begin(o Options, next func() int64, save func(*journalv1.Entry
 			l.admit(record, h, o)
 		}
 	}
+	l.sites = sitesOf(records)
 	return l
 }
 

@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"crypto/sha256"
 	"math"
 	"slices"
 	"strings"
@@ -106,7 +107,7 @@ func (g *globals) agent(c goja.FunctionCall) goja.Value {
 
 func (g *globals) exec(c goja.FunctionCall) goja.Value {
 	const what = "the command of exec()"
-	exec := &scriptv1.Exec{}
+	exec := &scriptv1.Exec{Site: g.siteDigest()}
 	if _, ok := asArray(c.Argument(0)); !ok {
 		exec.Command = g.read.filledText(what, c.Argument(0))
 	} else if exec.Argv = g.read.texts(what, c.Argument(0), g.read.text); len(exec.Argv) == 0 || exec.Argv[0] == "" {
@@ -121,6 +122,23 @@ func (g *globals) exec(c goja.FunctionCall) goja.Value {
 		"workingDir": func(what string, v goja.Value) { exec.WorkingDir = g.read.filledText(what, v) },
 	})
 	return g.request(request)
+}
+
+// siteDigest names the place that called the running function, by the text of that call and of those that led to it.
+// The callers tell apart the uses of a helper, such as `const sh = (command) => exec(command)`.
+// The run's args count too: whoever gives other args asks for the commands that follow from them.
+func (g *globals) siteDigest() []byte {
+	var frames [5]goja.StackFrame
+	digest := sha256.New()
+	digest.Write(g.argsDigest[:])
+	for _, frame := range g.js.CaptureCallStack(len(frames), frames[:0])[1:] {
+		text := g.program.Arguments(frame)
+		if text == "" {
+			break
+		}
+		digest.Write([]byte(text))
+	}
+	return digest.Sum(nil)[:8]
 }
 
 func (g *globals) checkpoint(c goja.FunctionCall) goja.Value {
@@ -147,6 +165,7 @@ func (g *globals) setTimeout(c goja.FunctionCall) goja.Value {
 	delay := min(max(c.Argument(1).ToInteger(), 0), math.MaxInt32)
 	made := g.open(&scriptv1.Call{Kind: &scriptv1.Call_Timer{Timer: &scriptv1.Timer{DelayMs: delay}}})
 	made.timer = &timer{callback: c.Argument(0), arguments: slices.Clone(c.Arguments[min(2, len(c.Arguments)):])}
+	made.timer.setBy = g.lanes.races.probe
 	return g.js.ToValue(made.id)
 }
 

@@ -162,6 +162,7 @@ func TestCallsCarryTheirOptions(t *testing.T) {
 		{Id: 2, Label: "g", Phase: "P", Kind: &scriptv1.Call_Exec{Exec: &scriptv1.Exec{Argv: []string{"git", ""}, TimeoutMs: 5}}},
 		{Id: 3, Phase: "P", Kind: &scriptv1.Call_Checkpoint{Checkpoint: &scriptv1.Checkpoint{Question: "q", Choices: []string{"y", "n"}}}},
 	}
+	h.calls[1].GetExec().Site = nil // a digest, which the runner's tests of a resume cover
 	if !slices.EqualFunc(h.calls, want, func(a, b *scriptv1.Call) bool { return proto.Equal(a, b) }) {
 		t.Errorf("calls = %v\nwant    %v", h.calls, want)
 	}

@@ -27,11 +27,15 @@ type call struct {
 	resolvers
 	// complete, if set, adds to the result what JSON cannot carry.
 	complete func(goja.Value)
+	// sample is a result of the usual shape, for a probe.
+	sample string
 }
 
 type timer struct {
 	callback  goja.Value
 	arguments []goja.Value
+	// setBy is the probe that set it, if any did.
+	setBy *strand
 }
 
 // request makes a call and gives the promise of its result.
@@ -41,6 +45,8 @@ func (r *realm) requestThen(request *scriptv1.Call, complete func(goja.Value)) g
 	promise, settle := r.promises.make()
 	c := r.open(request)
 	c.promise, c.resolvers, c.complete = promise.Export().(*goja.Promise), settle, complete
+	c.sample = sampleResult(request)
+	r.requested++
 	return promise
 }
 
@@ -85,7 +91,7 @@ func (l *loop) settle(s *scriptv1.Settlement) {
 	l.close(c)
 	l.spent += s.GetOutputTokens()
 	l.lanes.settled(c, mark{s.GetWriteMark(), s.GetLastWrite(), c.id, s.GetWriteAttempt()})
-	c.realm.drain(func() {
+	l.lanes.races.deliver(c, func() {
 		if c.timer != nil {
 			c.realm.fire(c, s)
 		} else {

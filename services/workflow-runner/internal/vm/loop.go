@@ -2,6 +2,7 @@ package vm
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -24,10 +25,12 @@ type loop struct {
 	quota quota
 
 	budget, spent int64
+	argsDigest    [sha256.Size]byte
 
 	calls     map[uint32]*call // made and not yet settled
 	callBytes int
 	lastCall  uint32
+	requested int                    // calls other than timers, and nested workflows
 	arrived   []*scriptv1.Settlement // by order
 
 	nested   nesting
@@ -78,6 +81,7 @@ func (l *loop) run(source *scriptv1.Source) {
 	start := l.link.receive().GetStart()
 	top.read.lenient = start.GetLenientOptions()
 	l.budget, l.link.replaying = start.GetBudget(), start.GetReplaying()
+	l.argsDigest = sha256.Sum256([]byte(start.GetArgsJson()))
 	if start.GetReplaying() {
 		l.link.watchdog.Hurry() // a replay waits for no model
 	}
@@ -141,8 +145,8 @@ func (l *loop) reportUnfinished() {
 		l.reportFailure("workflow()", unstarted.caller.failures.refusal(unstarted.site, "the script returned without awaiting it", false))
 	}
 	l.nested.waiting = nil
-	losers := l.lanes.races.losers(l)
-	l.outcome.Outraced = losers
+	unawaited := (&prober{loop: l, races: &l.lanes.races}).unawaited()
+	l.outcome.Unawaited = unawaited
 }
 
 func (l *loop) receive() *scriptv1.ToScript {

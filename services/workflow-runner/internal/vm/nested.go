@@ -52,6 +52,7 @@ func (g *globals) workflow(c goja.FunctionCall) goja.Value {
 	var promise *goja.Object
 	promise, made.resolvers = g.promises.make()
 	g.nested.last++
+	g.requested++
 	request.Id = g.nested.last
 	g.nested.waiting = append(g.nested.waiting, made)
 	g.link.emit(&scriptv1.Event{Kind: &scriptv1.Event_Nested{Nested: request}})
@@ -95,7 +96,10 @@ func (n *nesting) startNext() {
 	child := newRealm(c.caller.loop, program)
 	child.read.lenient, c.answer = c.answer.GetSource().GetLenientOptions(), nil
 	child.child, child.stepID = true, c.stepID
-	child.start(c.lane, c.argsJSON, c.finish)
+	child.start(c.lane, c.argsJSON, func(resultJSON string, f *failure) {
+		child.returned = f == nil
+		c.finish(resultJSON, f)
+	})
 }
 
 func (n *nesting) compile(source *scriptv1.Source) (*script.Program, *scriptv1.Problem) {

@@ -55,17 +55,16 @@ func newPromises(in *interpreter, awaited func(*goja.Promise)) *promises {
 	return p
 }
 
-// intercept has each later wait for a pending promise, by await or then(), wait for a stand-in.
-// It gives relay the promise's own then(), and the functions that settle the stand-in. Only its first call counts.
-func (p *promises) intercept(relay func(then func(fulfilled, rejected goja.Value), standIn resolvers)) {
-	if p.intercepted {
-		return
-	}
+// relay connects a promise, whose own then() it is given, with the stand-in that is awaited in its place.
+type relay func(promise *goja.Promise, then func(fulfilled, rejected goja.Value), standIn resolvers)
+
+// intercept has each later wait, by await or then(), for a promise that wanted picks wait for a stand-in. Call it once.
+func (p *promises) intercept(wanted func(*goja.Promise) bool, relay relay) {
 	then := p.then
 	p.intercepted, p.then = true, func(c goja.FunctionCall) goja.Value {
-		if promise, ok := c.This.Export().(*goja.Promise); ok && promise.State() == goja.PromiseStatePending {
+		if promise, ok := c.This.Export().(*goja.Promise); ok && wanted(promise) {
 			standIn, settle := p.make()
-			relay(func(fulfilled, rejected goja.Value) {
+			relay(promise, func(fulfilled, rejected goja.Value) {
 				then(goja.FunctionCall{This: c.This, Arguments: []goja.Value{fulfilled, rejected}})
 			}, settle)
 			c.This = standIn

@@ -1,13 +1,6 @@
 package vm
 
-import (
-	"maps"
-	"slices"
-
-	"github.com/dop251/goja"
-
-	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
-)
+import "github.com/dop251/goja"
 
 // A call that is still open when the script returns is work left undone, unless it lost a race: a Promise.race()
 // or a Promise.any() that was decided while one of its entrants still waited for the call.
@@ -15,15 +8,7 @@ import (
 // A promise does not say what it waits for, so that is found out by trying. Once the script's result is fixed, and
 // with nothing more reaching the runner, each open call gets a made-up result. If that leads on to a decided race,
 // the call was a loser. If it leads nowhere, as after forEach(async …), it was forgotten.
-
-const (
-	// The calls that a probe leads to are given null at first, as failed agents are. Then they throw, which ends most loops.
-	nullResults = 10
-	// A probe gives up after maxFollowUps of them, and all probes together after maxOpenCalls.
-	maxFollowUps = 1000
-	// It also gives up after this many other steps, as in an endless chain of promises.
-	maxPostponed = 20 * maxFollowUps
-)
+// Such a try is a probe. A call that a nested workflow left open may instead get its real result, and that is its probe.
 
 // strand is a piece of waiting work: a combinator such as Promise.all(), a fan-out, or a stretch of what a probe set off.
 type strand struct {
@@ -60,6 +45,9 @@ type races struct {
 	// probe is set while one is under way, and postponed is what it has left for later.
 	probe     *strand
 	postponed []func()
+	// probes has the probe of each call, other than a timer, that has had one. settledBy has the same by the call's promise.
+	probes    map[uint32]*strand
+	settledBy map[*goja.Promise]*strand
 }
 
 // watch has a realm's combinators put their reactions in a strand, and settle through it.
@@ -103,11 +91,18 @@ func (rs *races) through(r *realm, s *strand, settle native) goja.Value {
 // separateWaits has whatever a probe leaves waiting go on apart from the rest. Otherwise, after
 // forgotten.then(() => shared), the race that shared itself leads to would seem to follow from the forgotten call too.
 func (rs *races) separateWaits(r *realm) {
-	if rs.probe == nil {
+	if rs.probe == nil || r.promises.intercepted {
 		return
 	}
-	r.promises.intercept(func(then func(fulfilled, rejected goja.Value), standIn resolvers) {
+	wasOpen := func(promise *goja.Promise) bool {
+		return promise.State() == goja.PromiseStatePending || rs.settledBy[promise] != nil
+	}
+	r.promises.intercept(wasOpen, func(promise *goja.Promise, then func(fulfilled, rejected goja.Value), standIn resolvers) {
 		waiter, wait := rs.current, &strand{}
+		// After `const a = agent(…), b = agent(…); await b; await a`, a has its probe before anything waits for it.
+		if earlier := rs.settledBy[promise]; earlier != nil {
+			earlier.leadsTo(wait)
+		}
 		rs.current = nil
 		then(rs.through(r, wait, standIn.resolve), rs.through(r, wait, standIn.reject))
 		rs.current = waiter
@@ -128,6 +123,40 @@ func (rs *races) settle(r *realm, s *strand, settle func()) {
 	})
 }
 
+// deliver runs the task that gives the script a call's result, and all that follows from it.
+func (rs *races) deliver(c *call, task func()) {
+	if rs.probe != nil || !c.realm.returned {
+		c.realm.drain(task)
+		return
+	}
+	rs.beginProbeOf(c)
+	c.realm.drain(task)
+	for len(rs.postponed) > 0 && !c.realm.aborted {
+		rs.takePostponed()()
+	}
+	rs.probe, rs.current = nil, nil
+}
+
+func (rs *races) takePostponed() (next func()) {
+	next, rs.postponed = rs.postponed[0], rs.postponed[1:]
+	return next
+}
+
+func (rs *races) beginProbeOf(c *call) *strand {
+	probe := rs.beginProbe()
+	if c.timer != nil {
+		if c.timer.setBy != nil {
+			c.timer.setBy.leadsTo(probe)
+		}
+		return probe
+	}
+	if rs.probes == nil {
+		rs.probes, rs.settledBy = map[uint32]*strand{}, map[*goja.Promise]*strand{}
+	}
+	rs.probes[c.id], rs.settledBy[c.promise] = probe, probe
+	return probe
+}
+
 func (rs *races) beginProbe() *strand {
 	rs.probe = &strand{isProbe: true}
 	rs.current = rs.probe
@@ -146,62 +175,4 @@ func (rs *races) reached(s *strand) {
 	default:
 		probe.leadsTo(s)
 	}
-}
-
-// losers gives the open calls that lost a race. No more of the script can run in earnest after it.
-func (rs *races) losers(l *loop) (ids []uint32) {
-	if !rs.begun {
-		return nil
-	}
-	outcome, lastMade := l.outcome, l.lastCall
-	l.outcome, l.link.muted = nil, true
-	defer func() { l.outcome = outcome }()
-
-	open, probes := slices.Sorted(maps.Keys(l.calls)), map[uint32]*strand{}
-	// Timers go last, so that a timeout does not end the work which a call's probe has yet to go through.
-	for _, timers := range []bool{false, true} {
-		for _, id := range open {
-			if c := l.calls[id]; c != nil && (c.timer != nil) == timers && !l.aborted {
-				probes[id] = rs.beginProbe()
-				rs.playOut(l, c, lastMade+maxOpenCalls)
-			}
-		}
-	}
-	return slices.DeleteFunc(open, func(id uint32) bool { return probes[id] == nil || !probes[id].lost })
-}
-
-// playOut settles a call with a made-up result, and then the calls that this leads to, up to the id last.
-func (rs *races) playOut(l *loop, first *call, last uint32) {
-	next := l.lastCall + 1
-	settleMadeUp(l, first, false)
-	for count, steps := 0, 0; count < maxFollowUps && steps < maxPostponed && !l.aborted; {
-		switch {
-		case len(l.nested.waiting) > 0:
-			l.nested.waiting[0].answer = &scriptv1.NestedSource{Rejection: scriptHasReturned}
-			l.turn(l.nested.startNext)
-			count++
-		case next <= min(l.lastCall, last):
-			if c := l.calls[next]; c != nil {
-				settleMadeUp(l, c, count >= nullResults)
-			}
-			next, count = next+1, count+1
-		case len(rs.postponed) > 0:
-			settle := rs.postponed[0]
-			rs.postponed = rs.postponed[1:]
-			l.turn(settle)
-			steps++
-		default:
-			return
-		}
-	}
-}
-
-const scriptHasReturned = "the script has returned"
-
-func settleMadeUp(l *loop, c *call, throws bool) {
-	settlement := &scriptv1.Settlement{Call: c.id, ValueJson: "null"}
-	if c.complete = nil; throws && c.timer == nil {
-		settlement.Rejection = scriptHasReturned
-	}
-	l.turn(func() { l.settle(settlement) })
 }

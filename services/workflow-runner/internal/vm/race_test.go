@@ -8,11 +8,11 @@ import (
 )
 
 // In these scripts only an agent whose prompt is "quick" ever answers. Those named "loser" are behind an entrant
-// of a decided race, and those named "forgotten" are not.
+// of a decided race, and those named "forgotten" are not. Nor is a timer of 1 ms, which has calls waiting behind it.
 func TestOnlyTrueLosersOfARaceAreSpared(t *testing.T) {
 	const helpers = `
 		const ask = async (prompt) => { const answer = await agent(prompt); log('went on'); return answer }
-		const sleep = () => new Promise((wake) => setTimeout(wake, 1e6))
+		const sleep = (ms = 1e6) => new Promise((wake) => setTimeout(wake, ms))
 		const lose = (work) => Promise.race([work, agent('quick')]);
 	`
 	for _, script := range []string{
@@ -34,7 +34,15 @@ func TestOnlyTrueLosersOfARaceAreSpared(t *testing.T) {
 		`await lose((async () => { const a = ask('loser'), b = ask('loser'), c = ask('loser'); await a; await Promise.all([b, c]) })())`,
 		`await lose((async () => { await ask('loser'); await parallel([]); await Promise.all([ask('later')]) })())`,
 		`await lose((async () => { while (!(await Promise.all([agent('loser')]))[0]); })())`,
+		`await lose(new Promise((done) => agent('loser').then((answer) => done(answer.trim()))))`,
+		`await lose(agent('loser').then((answer) => answer ?? new Promise(() => {})))`,
+		`await lose((async () => { const a = agent('loser'), b = agent('loser'); await b; await a })())`,
+		`await lose(sleep().then(() => agent('later')))`,
+		`setTimeout(() => log('slow'), 1e6); (async () => { for (;;) await sleep() })()`,
 
+		`['later', 'later'].forEach(async (prompt) => { await sleep(1); await sleep(); await agent(prompt) })`,
+		`setTimeout(() => workflow('x'), 1); await lose(sleep())`,
+		`await lose(new Promise((_, fail) => agent('forgotten').then((answer) => answer.trim()).catch(fail)))`,
 		`['forgotten'].forEach(ask); await lose(ask('loser'))`,
 		`['forgotten'].forEach(ask); await lose(sleep())`,
 		`['forgotten'].forEach(ask); await lose(new Promise(() => {}))`,
@@ -66,15 +74,14 @@ func TestOnlyTrueLosersOfARaceAreSpared(t *testing.T) {
 			t.Parallel()
 			h := answerOnlyQuick(t, helpers+script+"; return 1")
 			h.wantResult(t, "1")
-			var losers []uint32
+			var forgotten []uint32
 			for _, c := range h.calls {
-				if c.GetAgent().GetPrompt() == "loser" {
-					losers = append(losers, c.GetId())
+				if c.GetAgent().GetPrompt() == "forgotten" || c.GetTimer().GetDelayMs() == 1 {
+					forgotten = append(forgotten, c.GetId())
 				}
 			}
-			isTimer := func(id uint32) bool { return h.calls[id-1].GetTimer() != nil }
-			if got := slices.DeleteFunc(h.outcome.GetOutraced(), isTimer); !slices.Equal(got, losers) {
-				t.Errorf("the losers are %v; want %v", got, losers)
+			if got := h.outcome.GetUnawaited(); !slices.Equal(got, forgotten) {
+				t.Errorf("the unawaited calls are %v; want %v", got, forgotten)
 			}
 			if len(h.logs)+len(h.failures) > 0 || indexOfPrompt(h.calls, "later") >= 0 {
 				t.Errorf("the runner heard of what came after the return: %q, %v, %v", h.logs, h.failures, h.calls)
@@ -83,7 +90,7 @@ func TestOnlyTrueLosersOfARaceAreSpared(t *testing.T) {
 	}
 }
 
-func answerOnlyQuick(t *testing.T, script string) *host {
+func answerOnlyQuick(t testing.TB, script string) *host {
 	h, p := &host{}, launch(t, 0, script)
 	send(t, p, &scriptv1.ToScript{Start: &scriptv1.Start{}})
 	for h.outcome == nil {

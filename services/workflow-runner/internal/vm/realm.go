@@ -19,6 +19,8 @@ type realm struct {
 	program *script.Program
 	child   bool
 	stepID  string // for the calls that name none
+	// returned says that a nested workflow has given its result. What it left open goes on while its caller does.
+	returned bool
 
 	read     *argumentReader
 	json     *jsonCodec

@@ -1248,6 +1248,13 @@ export declare type Exec = Message<"skein.script.v1.Exec"> & {
    * @generated from field: bool repeatable = 10;
    */
   repeatable: boolean;
+
+  /**
+   * A digest of the run's args and of the place in the script that gave the command. Results and edits elsewhere leave it the same.
+   *
+   * @generated from field: bytes site = 11;
+   */
+  site: Uint8Array;
 };
 
 /**
@@ -1284,6 +1291,13 @@ export declare type ExecJson = {
    * @generated from field: bool repeatable = 10;
    */
   repeatable?: boolean;
+
+  /**
+   * A digest of the run's args and of the place in the script that gave the command. Results and edits elsewhere leave it the same.
+   *
+   * @generated from field: bytes site = 11;
+   */
+  site?: string;
 };
 
 /**
@@ -1564,11 +1578,12 @@ export declare type Outcome = Message<"skein.script.v1.Outcome"> & {
   fatal: boolean;
 
   /**
-   * The calls still open that lost a Promise.race() or a Promise.any().
+   * The calls whose result had not come when their script or nested workflow returned, less those that lost
+   * a Promise.race() or a Promise.any(). A timer is among them only if it would have led to another kind of call.
    *
-   * @generated from field: repeated uint32 outraced = 4;
+   * @generated from field: repeated uint32 unawaited = 4;
    */
-  outraced: number[];
+  unawaited: number[];
 };
 
 /**
@@ -1597,11 +1612,12 @@ export declare type OutcomeJson = {
   fatal?: boolean;
 
   /**
-   * The calls still open that lost a Promise.race() or a Promise.any().
+   * The calls whose result had not come when their script or nested workflow returned, less those that lost
+   * a Promise.race() or a Promise.any(). A timer is among them only if it would have led to another kind of call.
    *
-   * @generated from field: repeated uint32 outraced = 4;
+   * @generated from field: repeated uint32 unawaited = 4;
    */
-  outraced?: number[];
+  unawaited?: number[];
 };
 
 /**
