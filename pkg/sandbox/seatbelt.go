@@ -10,10 +10,10 @@ import (
 	"github.com/skein/skein/pkg/rules"
 )
 
-// seatbeltBase lets programs find out about the machine, and nothing else. Links and clones are not denied by default.
+// seatbeltBase lets programs find out about the machine, and nothing else. The default covers neither links, clones nor process-info.
 const seatbeltBase = `(version 1)
 (deny default)
-(deny file-link file-clone)
+(deny file-link file-clone process-info*)
 (allow process-fork sysctl-read ipc-posix-sem pseudo-tty file-read-metadata)
 (allow signal process-info* (target same-sandbox))
 (deny sysctl-read (sysctl-name-prefix "kern.procargs"))
