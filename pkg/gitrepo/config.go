@@ -19,11 +19,13 @@ func (s setting) kind() string {
 }
 
 var fixedSettings = []setting{
+	{"core.checkStat", "default"},
 	{"core.fsmonitor", "false"},
 	{"core.hooksPath", os.DevNull},
 	{"core.ignoreStat", "false"},
 	{"core.safecrlf", "false"},
 	{"core.splitIndex", "false"},
+	{"core.trustCtime", "true"},
 	{"gc.auto", "0"},
 	{"maintenance.auto", "false"},
 	// Git LFS uses the objects that are here, and downloads none: the repository chooses the transport.

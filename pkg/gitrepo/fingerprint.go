@@ -32,6 +32,8 @@ const (
 	idDigits       = 16
 	absent         = "-"
 	gitDir         = ".git"
+	// executable follows the content id of a file that its owner may run.
+	executable = "x"
 )
 
 // Encode gives what Apply needs to turn an earlier fingerprint into this one. For the whole, pass nil.
@@ -72,7 +74,7 @@ func (f Fingerprint) Apply(encoded []byte) (err error) {
 	return nil
 }
 
-// fromFirstRelease reports a fingerprint that says nothing of nested repositories.
+// fromFirstRelease reports a fingerprint that says nothing of nested repositories, or of which files are executable.
 func (f Fingerprint) fromFirstRelease() bool {
 	state, inRepository := f[gitDir]
 	return inRepository && !strings.Contains(state, ",")
@@ -89,7 +91,7 @@ func stampOf(info fs.FileInfo) string {
 	return strconv.FormatUint(digest.Sum64(), 36)
 }
 
-// contentID is the start of the id that git would give the file, in the hash that head is in.
+// contentID is the start of the id that git would give the file, in the hash that head is in. It marks an executable file.
 func contentID(path string, info fs.FileInfo, head string) string {
 	digest := sha1.New()
 	if len(head) == 2*sha256.Size {
@@ -105,7 +107,11 @@ func contentID(path string, info fs.FileInfo, head string) string {
 	case !info.Mode().IsRegular() || info.Size() > maxHashedBytes || !copyFile(digest, path):
 		fmt.Fprint(digest, info.ModTime().UnixNano())
 	}
-	return hex.EncodeToString(digest.Sum(nil))[:idDigits]
+	id := hex.EncodeToString(digest.Sum(nil))[:idDigits]
+	if info.Mode().IsRegular() && info.Mode()&0o100 != 0 {
+		return id + executable
+	}
+	return id
 }
 
 func copyFile(to io.Writer, path string) bool {

@@ -26,6 +26,8 @@ const (
 	ClockTick = 20 * time.Millisecond
 	// IgnoredBelow follows a folder's path among the watched ones. It stands for the ignored files there, less those of packages.
 	IgnoredBelow = "/**"
+	// WasMissing follows a watched path at which there was nothing to read.
+	WasMissing = "/?"
 )
 
 // packageFolders count as ignored where there is no repository to say so.
@@ -43,6 +45,14 @@ type Scanner struct {
 
 	// submodules are those of each commit that a scan has seen.
 	submodules map[string][]string
+	// unchecked are the files that git status passes over, for each repository.
+	unchecked map[string]uncheckedFiles
+}
+
+// uncheckedFiles hold as long as the repository's index keeps its stamp.
+type uncheckedFiles struct {
+	indexStamp string
+	paths      []string
 }
 
 // Scan is what a Scanner found.
@@ -59,13 +69,17 @@ type Scan struct {
 // Scan compares the files with a fingerprint that was taken at a time. With no fingerprint, it goes
 // by the times on the files; with no time either, it only takes a fingerprint.
 //
-// Files that git ignores are left out, unless they are among watched, which holds absolute paths
-// that existed at some moment. So are workflow scripts and settings, which people edit in order to resume.
+// It leaves out the files that git ignores, and workflow scripts and settings, which people edit in order to resume.
+// It does cover those among watched, which holds absolute paths that existed at some moment.
 func (s *Scanner) Scan(ctx context.Context, before Fingerprint, since time.Time, watched []string) (Scan, error) {
 	top := Top(s.Workspace)
 	p := &pass{
 		Scanner: s, ctx: ctx, base: cmp.Or(top, s.Workspace), before: before, since: since, began: time.Now(),
 		now: Fingerprint{}, visited: map[string]bool{}, ignored: map[string]bool{}, changed: map[string]bool{}, folders: map[string]bool{},
+		read: map[string]bool{},
+	}
+	for _, path := range watched {
+		p.read[strings.TrimSuffix(path, WasMissing)] = true
 	}
 	var err error
 	if top == "" {
@@ -79,7 +93,7 @@ func (s *Scanner) Scan(ctx context.Context, before Fingerprint, since time.Time,
 	for _, path := range watched {
 		if folder, ok := strings.CutSuffix(path, IgnoredBelow); ok {
 			p.watchIgnored(folder)
-		} else {
+		} else if path, wasMissing := strings.CutSuffix(path, WasMissing); !wasMissing || fspath.Exists(path) {
 			p.watch(path)
 		}
 	}
@@ -100,9 +114,9 @@ type pass struct {
 	head string
 
 	// These hold absolute paths. folders are those of the files that were judged by their times.
-	visited, ignored, changed, folders map[string]bool
-	movedGitDirs                       []string
-	filesRead, bytesRead               int64
+	visited, ignored, changed, folders, read map[string]bool
+	movedGitDirs                             []string
+	filesRead, bytesRead                     int64
 }
 
 // key is a path as fingerprints have it. One that lies outside stays absolute.
@@ -151,12 +165,20 @@ func (p *pass) repository(top, dir string) error {
 			return err
 		}
 	}
+	unchecked, err := p.uncheckedIn(repo, top)
+	if err != nil {
+		return err
+	}
+	for _, path := range unchecked {
+		info, _ := os.Lstat(path)
+		p.record(path, info, "")
+	}
 	for path, id := range committed {
 		p.compare(filepath.Join(top, path), id)
 	}
 	if p.byTime() && status.head != "" {
-		return repo.eachEntry(p.ctx, status.head, "-r", func(kind, _, path string) {
-			if full := filepath.Join(top, path); kind == "blob" && p.visit(full) {
+		return repo.eachEntry(p.ctx, status.head, "-r", func(mode, _, path string) {
+			if full := filepath.Join(top, path); mode != submoduleMode && p.visit(full) {
 				info, _ := os.Lstat(full)
 				p.judgeByTime(full, info)
 			}
@@ -205,6 +227,32 @@ func (p *pass) submodulesOf(repo *Repo, head string) (paths []string, err error)
 		p.submodules[head] = paths
 	}
 	return paths, err
+}
+
+// uncheckedIn gives absolute paths. It leaves out the files that a sparse checkout lacks.
+func (p *pass) uncheckedIn(repo *Repo, top string) ([]string, error) {
+	index, err := os.Stat(filepath.Join(gitDirOf(top), "index"))
+	if err != nil {
+		return nil, nil // nothing was ever staged
+	}
+	found := uncheckedFiles{indexStamp: stampOf(index)}
+	if known := p.unchecked[top]; known.indexStamp == found.indexStamp {
+		return known.paths, nil
+	}
+	paths, err := repo.unchecked(p.ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range paths {
+		if full := filepath.Join(top, path); fspath.Exists(full) {
+			found.paths = append(found.paths, full)
+		}
+	}
+	if p.unchecked == nil {
+		p.unchecked = map[string]uncheckedFiles{}
+	}
+	p.unchecked[top] = found
+	return found.paths, nil
 }
 
 // nestedRepository scans a submodule or a clone. One that git cannot read is scanned as a plain folder.
@@ -294,7 +342,7 @@ func (p *pass) isIgnored(path string) bool {
 
 // visit reports whether a path is still to be judged, and marks it as done.
 func (p *pass) visit(path string) bool {
-	if p.visited[path] || setAside(path) || p.skips(path) {
+	if p.visited[path] || setAside(path) && !p.read[path] || p.skips(path) {
 		return false
 	}
 	p.visited[path] = true
@@ -317,6 +365,9 @@ func setAside(path string) bool {
 func (p *pass) record(path string, info fs.FileInfo, otherwise string) {
 	if !p.visit(path) {
 		return
+	}
+	if info != nil && setAside(path) {
+		otherwise = "" // the scans before it was read have left it out
 	}
 	key := p.key(path)
 	was := cmp.Or(p.before[key], otherwise)
@@ -350,7 +401,7 @@ func (p *pass) identify(path string, info fs.FileInfo, earlier string) (id strin
 	if stamp == earlierStamp {
 		return earlier, true
 	}
-	knownContent := len(earlierContent) == idDigits || info.IsDir()
+	knownContent := len(earlierContent) >= idDigits || info.IsDir()
 	affordable := p.filesRead < readFiles && p.bytesRead+info.Size() <= readBytes
 	if !knownContent && !affordable {
 		return "," + stamp, false
@@ -359,6 +410,9 @@ func (p *pass) identify(path string, info fs.FileInfo, earlier string) (id strin
 	content := contentID(path, info, p.head)
 	if ChangeTime(info).After(p.began.Add(-ClockTick)) {
 		stamp = "" // another write within this tick would leave the stamp as it is
+	}
+	if p.before.fromFirstRelease() && content == earlierContent+executable {
+		earlierContent = content
 	}
 	return content + "," + stamp, content == earlierContent
 }

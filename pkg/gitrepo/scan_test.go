@@ -82,6 +82,23 @@ func TestAScanNamesWhatChangedSinceAFingerprint(t *testing.T) {
 			before: "mkdir d.log; touch d.log/f", after: "rm d.log/f; touch d.log/g", read: files{"d.log"},
 			want: files{"d.log/f", "d.log/g"},
 		},
+		"a mode": {
+			before: "echo x > a; touch new", after: "chmod +x a new sub/b", want: files{"a", "new", "sub/b"},
+		},
+		"a committed mode":         {after: "chmod +x a; git commit -qam x", want: files{"a"}},
+		"committing an executable": {before: "chmod +x a", after: "git commit -qam x"},
+		"taking it from the index": {before: "chmod +x a; git commit -qam x", after: "git rm -q --cached a; git commit -qm x"},
+		"files that git is told to pass over": {
+			before: "git update-index --skip-worktree a; git update-index --assume-unchanged sub/b .gitignore; echo x > a",
+			after:  "echo a > a; echo x > sub/b; touch .gitignore", want: files{"a", "sub/b"},
+		},
+		"an ignored file that was missing": {
+			after: "touch r.log u.log", read: files{"r.log" + gitrepo.WasMissing, "m.log" + gitrepo.WasMissing}, want: files{"r.log"},
+		},
+		"a file that was read beside the workflows": {
+			before: "mkdir -p .qwen/workflows; cd .qwen/workflows; touch w.js list", after: "cd .qwen/workflows; echo x | tee w.js list",
+			read: files{".qwen/workflows/list"}, want: files{".qwen/workflows/list"},
+		},
 		"a file outside":      {before: "touch ../o", after: "echo x > ../o", read: files{"../o"}, want: files{"../o"}},
 		"a read file is gone": {after: "git rm -q a; git commit -qm x", read: files{"a"}, want: files{"a"}},
 	} {
@@ -130,6 +147,25 @@ func TestAScanWithNoFingerprintGoesByTimes(t *testing.T) {
 	}
 }
 
+func TestAFileBesideTheWorkflowsIsNotChangedByBeingRead(t *testing.T) {
+	dir := newRepository(t)
+	sh(t, dir, "mkdir -p .qwen/workflows; touch .qwen/workflows/list")
+	first, _ := scan(t, dir, nil, time.Time{})
+	if _, changed := scan(t, dir, first, nextTick(), ".qwen/workflows/list"); len(changed) > 0 {
+		t.Errorf("changed = %q", changed)
+	}
+}
+
+func TestARepositorysSettingsCannotHideAnEditThatKeepsSizeAndTime(t *testing.T) {
+	dir := newRepository(t)
+	sh(t, dir, "git config core.trustCtime false; git config core.checkStat minimal; touch -t 200101010000 a; git status")
+	first, _ := scan(t, dir, nil, time.Time{})
+	sh(t, dir, "echo x > other; touch -r a other; mv other a")
+	if _, changed := scan(t, dir, first, time.Time{}); !slices.Equal(changed, []string{"a"}) {
+		t.Errorf("changed = %q", changed)
+	}
+}
+
 // Not parallel: it replaces os.Stderr, which every scan reads.
 func TestAnIgnoredFileThatTookTheOutputStaysOutOfLaterScans(t *testing.T) {
 	dir := initRepository(t)
@@ -164,7 +200,7 @@ func TestAScanCoversOnlyTheWorkspace(t *testing.T) {
 
 func TestTheFirstReleasesFingerprintStillServes(t *testing.T) {
 	dir := newRepository(t)
-	sh(t, dir, addSubmodule+"; echo x > a; echo y > new")
+	sh(t, dir, addSubmodule+"; echo x > a; chmod +x a; echo y > new")
 	stored := gitrepo.Fingerprint{}
 	encoded := sh(t, dir, `echo "@$(git rev-parse HEAD)|$(git hash-object a | cut -c-16) a|$(git hash-object new | cut -c-16) new"`)
 	if err := stored.Apply([]byte(strings.ReplaceAll(encoded, "|", "\x00"))); err != nil {

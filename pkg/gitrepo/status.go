@@ -7,6 +7,8 @@ import (
 	"strings"
 )
 
+const submoduleMode = "160000"
+
 // state is what git status says. Paths are relative to the repository's top.
 type state struct {
 	head string // empty before the first commit
@@ -38,7 +40,7 @@ func (r *Repo) status(ctx context.Context, args ...string) (state, error) {
 		case "1": // XY sub modeHead modeIndex modeFile idHead idIndex path
 			fields := strings.SplitN(rest, " ", 8)
 			path, inHead, inIndex := fields[7], fields[5], fields[6]
-			s.paths, s.committed[path] = append(s.paths, path), shortID(inHead)
+			s.paths, s.committed[path] = append(s.paths, path), shortID(fields[2], inHead)
 			if inIndex != inHead {
 				staged.Write([]byte(inIndex + path))
 			}
@@ -54,9 +56,13 @@ func (r *Repo) status(ctx context.Context, args ...string) (state, error) {
 	return s, nil
 }
 
-func shortID(id string) string {
-	if strings.Trim(id, "0") == "" {
+// shortID turns git's mode and id for a file into what contentID gives.
+func shortID(mode, id string) string {
+	switch {
+	case strings.Trim(id, "0") == "":
 		return absent
+	case mode == "100755":
+		return id[:idDigits] + executable
 	}
 	return id[:idDigits]
 }
@@ -69,9 +75,9 @@ func (r *Repo) differences(ctx context.Context, from, to string) (map[string]str
 		return ids, nil
 	}
 	if from == "" || to == "" {
-		err := r.eachEntry(ctx, from+to, "-r", func(_, id, path string) {
+		err := r.eachEntry(ctx, from+to, "-r", func(mode, id, path string) {
 			if ids[path] = absent; from != "" {
-				ids[path] = shortID(id)
+				ids[path] = shortID(mode, id)
 			}
 		})
 		return ids, err
@@ -79,7 +85,8 @@ func (r *Repo) differences(ctx context.Context, from, to string) (map[string]str
 	out, err := r.Run(ctx, "diff-tree", "-r", "-z", "--no-renames", "--end-of-options", from, to, "--", ".")
 	// Each file has ":modeFrom modeTo idFrom idTo status", and then its path.
 	for records := Records(out); len(records) >= 2; records = records[2:] {
-		ids[records[1]] = shortID(strings.Fields(records[0])[2])
+		fields := strings.Fields(strings.TrimPrefix(records[0], ":"))
+		ids[records[1]] = shortID(fields[0], fields[2])
 	}
 	return ids, err
 }
@@ -89,20 +96,31 @@ func (r *Repo) submodules(ctx context.Context, commit string) (paths []string, e
 	if commit == "" {
 		return nil, nil
 	}
-	err = r.eachEntry(ctx, commit, "-rd", func(kind, _, path string) {
-		if kind == "commit" {
+	err = r.eachEntry(ctx, commit, "-rd", func(mode, _, path string) {
+		if mode == submoduleMode {
 			paths = append(paths, path)
 		}
 	})
 	return paths, err
 }
 
-func (r *Repo) eachEntry(ctx context.Context, commit, flags string, visit func(kind, id, path string)) error {
+// unchecked gives the files of the working folder that git status passes over: those marked assume-unchanged or skip-worktree.
+func (r *Repo) unchecked(ctx context.Context) (paths []string, err error) {
+	out, err := r.Run(ctx, "ls-files", "-v", "-z", "--full-name")
+	for _, record := range Records(out) {
+		if tag, path, _ := strings.Cut(record, " "); tag == "S" || tag == strings.ToLower(tag) {
+			paths = append(paths, path)
+		}
+	}
+	return paths, err
+}
+
+func (r *Repo) eachEntry(ctx context.Context, commit, flags string, visit func(mode, id, path string)) error {
 	out, err := r.Run(ctx, "ls-tree", flags, "-z", "--full-name", "--end-of-options", commit)
 	for _, record := range Records(out) {
 		about, path, _ := strings.Cut(record, "\t")
 		fields := strings.Fields(about)
-		visit(fields[1], fields[2], path)
+		visit(fields[0], fields[2], path)
 	}
 	return err
 }
