@@ -301,7 +301,7 @@ func (p *pass) watch(path string) {
 		p.record(path, nil, "any") // it was there when it was read
 		p.now[p.key(path)] = absent
 	case p.visited[path], inside && !p.isIgnored(path):
-	case info.Mode().IsRegular() && (inside || !isSystemFile(path)):
+	case info.Mode().IsRegular() && (inside || !IsSystemFile(path)):
 		p.record(path, info, "")
 	case info.IsDir() && inside:
 		left := maxWatchedInFolder
@@ -326,8 +326,8 @@ func (p *pass) watchIgnored(folder string) {
 	}
 }
 
-// isSystemFile reports a file whose content the kernel makes up at each read.
-func isSystemFile(path string) bool {
+// IsSystemFile reports a file whose content the kernel makes up at each read.
+func IsSystemFile(path string) bool {
 	return fspath.Inside("/proc", path) || fspath.Inside("/sys", path)
 }
 

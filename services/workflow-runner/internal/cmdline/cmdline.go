@@ -43,6 +43,13 @@ func InputsOf(line string) Inputs {
 	return a.Inputs
 }
 
+// WordsRead gives the words of a command line that may name a file which it reads. It leaves out where its output plainly goes.
+func WordsRead(line string) []string {
+	var a analysis
+	a.line(line)
+	return a.wordsRead
+}
+
 // Quote spells a program and its arguments as a command line.
 func Quote(argv []string) string {
 	words := make([]string, len(argv))
@@ -54,6 +61,7 @@ func Quote(argv []string) string {
 
 type analysis struct {
 	Inputs
+	wordsRead     []string
 	changesFolder bool
 	nesting       int
 }
@@ -71,6 +79,7 @@ func (a *analysis) line(line string) {
 		case *syntax.Redirect:
 			if node.Op == syntax.RdrIn || node.Op == syntax.RdrInOut {
 				a.reads(node.Word)
+				a.mayRead(node.Word)
 			}
 		case *syntax.ParamExp:
 			if node.Param != nil && syntax.ValidName(node.Param.Value) && !slices.Contains(shellsOwn, node.Param.Value) {
@@ -98,6 +107,7 @@ func (a *analysis) call(words []*syntax.Word) {
 		for _, argument := range arguments {
 			a.reads(argument)
 		}
+		a.mayRead(sources(program, arguments)...)
 	case slices.Contains(wrappers, program):
 		a.AnyFile = true
 		if i := slices.IndexFunc(arguments, mayBeProgram); i >= 0 {
@@ -105,6 +115,7 @@ func (a *analysis) call(words []*syntax.Word) {
 		}
 	default:
 		a.AnyFile, a.Environment = true, append(a.Environment, program)
+		a.mayRead(words...)
 		if slices.Contains(shells, path.Base(program)) {
 			a.shell(arguments)
 		}
@@ -130,6 +141,30 @@ func (a *analysis) reads(word *syntax.Word) {
 	case name != "" && !strings.HasPrefix(name, "-"):
 		a.Files = append(a.Files, path.Clean(name))
 	}
+}
+
+// mayRead takes an option such as --config=path for its value.
+func (a *analysis) mayRead(words ...*syntax.Word) {
+	for _, word := range words {
+		text, _ := literal(word)
+		if strings.HasPrefix(text, "-") {
+			_, text, _ = strings.Cut(text, "=")
+		}
+		if text != "" {
+			a.wordsRead = append(a.wordsRead, text)
+		}
+	}
+}
+
+// sources leaves out the arguments that a utility only writes to.
+func sources(utility string, arguments []*syntax.Word) []*syntax.Word {
+	switch utility {
+	case "tee":
+		return nil
+	case "cp", "ln", "mv":
+		return arguments[:max(len(arguments)-1, 0)]
+	}
+	return arguments
 }
 
 // mayBeProgram passes over a wrapper's options, assignments and durations.

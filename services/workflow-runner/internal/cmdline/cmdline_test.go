@@ -25,3 +25,15 @@ func TestInputsOf(t *testing.T) {
 		}
 	}
 }
+
+func TestWordsRead(t *testing.T) {
+	for line, want := range map[string][]string{
+		`echo /a >> /b; touch /c; tee -a /d; cp`: nil,
+		`cp -r /from /to </in`:                   {"/from", "/in"},
+		`env A=1 lint -q --config=~/rc "$X" src`: {"lint", "~/rc", "src"},
+	} {
+		if diff := cmp.Diff(want, WordsRead(line)); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", line, diff)
+		}
+	}
+}

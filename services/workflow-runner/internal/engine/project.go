@@ -90,13 +90,16 @@ func (c *core) runsConfinedProgram(action *agentv1.Action) bool {
 }
 
 func (p *project) holdsFile(path string) bool {
-	info, err := os.Lstat(path)
+	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular() && fspath.Inside(p.workspace(), path)
 }
 
 // noteInputs adds to a started call's record what a command takes from outside the project's files.
 func (p *project) noteInputs(c *call, action *agentv1.Action, grant agent.Grant) {
 	inputs := cmdline.InputsOf(action.GetCommand())
+	if grant.Writes && p.inCheckout(action) { // scans cover what a read-only command names
+		inputs.Environment = append(inputs.Environment, p.environment.FilesNamed(action, cmdline.WordsRead(action.GetCommand()))...)
+	}
 	p.environment.Note(inputs.Environment, p.journal)
 	p.mu.Lock()
 	defer p.mu.Unlock()

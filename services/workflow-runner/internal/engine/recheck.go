@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -140,7 +141,7 @@ func (r *recheck) toolDiffers(ctx context.Context, use toolUse) (string, error) 
 		return use.GetName() + " now fails", nil
 	}
 	action := prepared.Action
-	if !r.mayHaveRead(action) {
+	if !r.isDue(action) {
 		return "", nil
 	}
 	if !r.canRepeat(action) {
@@ -178,9 +179,14 @@ func (r *recheck) writeDiffers(use toolUse) string {
 	return ""
 }
 
-// mayHaveRead reports whether a change that counts lies within an action's reach.
+// isDue reports whether to repeat a read. A command's word may only look like a path: `rg test` searches more than the folder test.
+func (r *recheck) isDue(action *agentv1.Action) bool {
+	return r.mayHaveRead(action) || action.GetKind() == agentv1.ActionKind_ACTION_KIND_COMMAND && r.canRepeat(action)
+}
+
+// mayHaveRead reports whether a change that counts lies within an action's reach, to judge by the paths that it names.
 func (r *recheck) mayHaveRead(action *agentv1.Action) bool {
-	if len(r.check.Files) == 0 || r.runsConfinedProgram(action) {
+	if len(r.check.Files) == 0 || r.runsConfinedProgram(action) || r.ignoreRulesChanged(action) {
 		return true
 	}
 	paths := filewatch.PathsOf(action)
@@ -200,10 +206,22 @@ func (r *recheck) touches(path string) bool {
 	return r.check.Files.Touch(filewatch.Name(r.env.Root, path))
 }
 
-// isHistory reports a search whose difference is the run's own doing: it finds none of the changed files, then or now.
+// isHistory reports a difference that is the run's own doing. A search, or a command that names none of the changed
+// files, differs because of them only if it shows one, then or now.
 func (r *recheck) isHistory(action *agentv1.Action, then, now string) bool {
+	if len(r.check.Files) == 0 || r.ignoreRulesChanged(action) {
+		return false
+	}
 	searches := action.GetTool() == rules.ToolGrep || action.GetTool() == rules.ToolGlob
-	return searches && len(r.check.Files) > 0 && r.check.Files.NamedIn(then+"\n"+now) == ""
+	return (searches || !r.mayHaveRead(action)) && r.check.Files.NamedIn(then+"\n"+now) == ""
+}
+
+// ignoreRulesChanged reports that an action goes through a folder, in which it may now pass over other files than before.
+func (r *recheck) ignoreRulesChanged(action *agentv1.Action) bool {
+	isIgnoreFile := func(file string) bool {
+		return slices.Contains([]string{".gitignore", ".qwenignore", ".ignore", ".rgignore"}, filepath.Base(file))
+	}
+	return slices.ContainsFunc(r.check.Files, isIgnoreFile) && slices.ContainsFunc(filewatch.PathsOf(action), filewatch.IsFolder)
 }
 
 // canRepeat reports whether the rules let a check make a read. It cannot ask, but a file that a person let
@@ -232,7 +250,7 @@ func (c *core) recheckCommand(ctx context.Context, checked *call) error {
 	}
 	r := c.newRecheck(checked)
 	action, run := tools.Exec(r.env, checked.script.GetExec())
-	if !r.mayHaveRead(action) {
+	if !r.isDue(action) {
 		return nil
 	}
 	if !r.canRepeat(action) {
@@ -243,7 +261,10 @@ func (c *core) recheckCommand(ctx context.Context, checked *call) error {
 	if err != nil {
 		return err
 	}
-	if now, err := run(ctx); err != nil || now.Refusal != nil || encodeExec(now) != then {
+	now, err := run(ctx)
+	output := func(value string) string { return gjson.Get(value, "stdout").String() }
+	same := encodeExec(now) == then || r.isHistory(action, output(then), now.Stdout)
+	if err != nil || now.Refusal != nil || !same {
 		checked.plan = checked.plan.Stale(describeRead(action) + " changed")
 	}
 	return ctx.Err()

@@ -41,9 +41,9 @@ func (w *writes) account(path string) bool {
 	during := func(span *journalv1.WriteSpan) bool {
 		return span.GetStart() <= at.UnixNano() && at.UnixNano() <= span.GetEnd()
 	}
-	isTemporary := strings.HasPrefix(filepath.Base(path), temporaryPrefix)
+	isDraft := strings.HasPrefix(filepath.Base(path), temporaryPrefix)
 	if slices.ContainsFunc(w.edits, func(edit *journalv1.WriteSpan) bool {
-		return during(edit) && (isTemporary || slices.Contains(edit.GetPaths(), path))
+		return during(edit) && (isDraft || slices.Contains(edit.GetPaths(), path))
 	}) {
 		return true
 	}

@@ -9,9 +9,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
+	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/resume"
 )
@@ -19,8 +21,8 @@ import (
 // digestBytes is enough to notice a change, and too little to give a secret away.
 const digestBytes = 4
 
-// Environment remembers the programs and variables that a run's commands name, so that a resume notices
-// an upgraded compiler. It is safe for concurrent use.
+// Environment remembers the programs, variables and files outside the project that a run's commands name, so that
+// a resume notices an upgraded compiler. It is safe for concurrent use.
 type Environment struct {
 	workspace string
 	variables []string
@@ -37,6 +39,23 @@ func NewEnvironment(workspace string, variables []string, history *resume.Histor
 		e.known[name] = true
 	}
 	return e
+}
+
+// FilesNamed gives the real paths of the files outside the project that some words of a command name.
+func (e *Environment) FilesNamed(action *agentv1.Action, words []string) (paths []string) {
+	for _, word := range words[:min(len(words), maxWords)] {
+		if rest, ok := strings.CutPrefix(word, "~/"); ok {
+			word = filepath.Join(e.value("HOME"), rest)
+		}
+		path := fspath.Abs(directoryOf(action), word)
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		if path = fspath.Real(path); !fspath.Inside(e.workspace, path) && !gitrepo.IsSystemFile(path) && utf8.ValidString(path) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }
 
 // Note stores the digests of those names that are new to the run.
@@ -58,7 +77,8 @@ func (e *Environment) Compare(history *resume.History) (items []*journalv1.Envir
 	own := newOwnTimes(slices.Collect(maps.Values(history.Files.AttemptSpans)))
 	for _, name := range slices.Sorted(maps.Keys(history.Files.Environment)) {
 		item, program := e.look(name)
-		if slices.Equal(item.GetDigest(), history.Files.Environment[name]) {
+		tidiedAway := item.GetDigest() == nil && isTemporary(name)
+		if tidiedAway || slices.Equal(item.GetDigest(), history.Files.Environment[name]) {
 			continue
 		}
 		if items = append(items, item); !own.changed(program) && !own.changed(fspath.Real(program)) {
@@ -66,6 +86,10 @@ func (e *Environment) Compare(history *resume.History) (items []*journalv1.Envir
 		}
 	}
 	return items, byOthers
+}
+
+func isTemporary(path string) bool {
+	return fspath.Inside(fspath.Real(os.TempDir()), path) || fspath.Inside(fspath.Real("/tmp"), path)
 }
 
 // look gives an item as it is now, and the path of a program.
@@ -93,7 +117,7 @@ func (e *Environment) value(variable string) string {
 	return ""
 }
 
-// find looks a program up as the shell does. It leaves out the project's own, which count among its files.
+// find looks a program up as the shell does, and takes a path as it is. It leaves out the project's own files.
 func (e *Environment) find(name string) (program, state string) {
 	candidates := []string{name}
 	if !strings.Contains(name, "/") {
@@ -106,7 +130,7 @@ func (e *Environment) find(name string) (program, state string) {
 		if !filepath.IsAbs(path) || fspath.Inside(e.workspace, path) {
 			continue
 		}
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && (path == name || info.Mode()&0o111 != 0) {
 			return path, fmt.Sprint(fspath.Real(path), " ", info.Size(), " ", info.ModTime().UnixNano())
 		}
 	}

@@ -45,5 +45,5 @@ func (p *Project) missedByFirstRelease(ctx context.Context, spans []*journalv1.W
 		return at.After(ended) || own.account(path)
 	})
 	sinceEnd, err := p.scanner.Scan(ctx, nil, ended, nil)
-	return append(missed, slices.DeleteFunc(sinceEnd.Changed, func(path string) bool { return !isFolder(path) })...), err
+	return append(missed, slices.DeleteFunc(sinceEnd.Changed, func(path string) bool { return !IsFolder(path) })...), err
 }

@@ -56,7 +56,7 @@ func (r reach) covers(ignored string) bool {
 // namedFolders gives the folders that were named, and that are ignored or lie in an ignored one.
 func (r reach) namedFolders(ignored []string) (folders []string) {
 	for _, path := range r.named {
-		if liesInAny(ignored, path) && isFolder(path) {
+		if liesInAny(ignored, path) && IsFolder(path) {
 			folders = append(folders, path)
 		}
 	}

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/skein/skein/pkg/fspath"
@@ -141,15 +141,20 @@ func (p *Project) scan(ctx context.Context, spans []*journalv1.WriteSpan, watche
 	return found, nil
 }
 
-// changedByOthers picks the paths that were written to since the last scan, and not by the run.
-func (p *Project) changedByOthers(paths []string, spans []*journalv1.WriteSpan) (outside []string) {
-	for _, path := range paths {
-		info, err := os.Lstat(path)
-		if err == nil && gitrepo.ChangeTime(info).After(p.scanned) && !newWrites(spans, p.scanned).account(path) {
-			outside = append(outside, path)
+// LinksTo names those of the paths read that lead through a symbolic link to one of the changes.
+func (p *Project) LinksTo(changes resume.Changes, read []string) (names []string) {
+	if len(changes) == 0 {
+		return nil
+	}
+	for _, path := range reachOf(read, false).named {
+		path = strings.TrimSuffix(path, gitrepo.WasMissing)
+		target, links := fspath.Trace(path)
+		leadsThere := len(links) > 0 && slices.ContainsFunc(p.names(append(links, target)), changes.Touch)
+		if leadsThere && !changes.Touch(p.name(path)) {
+			names = append(names, p.name(path))
 		}
 	}
-	return outside
+	return names
 }
 
 func (p *Project) names(paths []string) (names []string) {

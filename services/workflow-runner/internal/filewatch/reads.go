@@ -39,7 +39,8 @@ func directoryOf(action *agentv1.Action) string {
 	return cmp.Or(action.GetDirectory(), action.GetRoot())
 }
 
-func isFolder(path string) bool {
+// IsFolder follows links.
+func IsFolder(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()
 }
@@ -54,7 +55,7 @@ var searchesIgnored = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // PathsRead is PathsOf for a read-only action. It adds what a command reads without naming it:
-// the files that its patterns match, and the ignored files in the folders that it searches.
+// the files that its patterns match or its links lead to, and the ignored files in the folders that it searches.
 func PathsRead(action *agentv1.Action) []string {
 	named := PathsOf(action)
 	if action.GetKind() != agentv1.ActionKind_ACTION_KIND_COMMAND {
@@ -77,5 +78,11 @@ func PathsRead(action *agentv1.Action) []string {
 			paths = append(paths, folder+gitrepo.IgnoredBelow)
 		}
 	}
-	return append(paths, named...)
+	paths = append(paths, named...)
+	for _, path := range paths {
+		if target := fspath.Real(path); target != path {
+			paths = append(paths, target)
+		}
+	}
+	return paths
 }

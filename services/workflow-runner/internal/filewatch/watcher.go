@@ -9,6 +9,7 @@ package filewatch
 import (
 	"context"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -31,6 +32,9 @@ type Journal interface {
 	History(*journalv1.Entry)
 	Commit(context.Context) error
 }
+
+// longestPath keeps the words of a command that cannot be paths out of the journal.
+const longestPath = 1024
 
 // Watcher follows one attempt. It is safe for concurrent use.
 type Watcher struct {
@@ -55,6 +59,8 @@ type Watcher struct {
 	releaseMarker      func()
 	// lastDelay is how long the last write took to begin.
 	lastDelay time.Duration
+	// scanned is when the last scan began; zero before the first.
+	scanned time.Time
 	// idleSince is when the last command or scan ended.
 	idleSince time.Time
 	began     time.Time
@@ -62,7 +68,7 @@ type Watcher struct {
 
 // New goes on from what earlier attempts knew of the project, and from the paths that they read.
 func New(project *Project, read []string, j Journal) *Watcher {
-	w := &Watcher{journal: j, project: project, watched: map[string]bool{}, began: time.Now()}
+	w := &Watcher{journal: j, project: project, watched: map[string]bool{}, scanned: project.scanned, began: time.Now()}
 	w.newKernelWatcher = dirwatch.New
 	for _, path := range read {
 		w.watched[path] = true
@@ -71,6 +77,7 @@ func New(project *Project, read []string, j Journal) *Watcher {
 }
 
 // Read notes the paths that a tool is about to read, so that scans cover them even if git ignores them.
+// It also reports those that someone has just changed, since a scan would miss a change that is undone by then.
 func (w *Watcher) Read(paths []string) {
 	// Times on files lag, so an edit just after the very first read could be dated before the attempt began.
 	gitrepo.AwaitFileClock(w.began)
@@ -78,13 +85,24 @@ func (w *Watcher) Read(paths []string) {
 	defer w.mu.Unlock()
 	w.anythingRead = true
 	for _, path := range paths {
-		if w.watched[path] || path == w.project.scanner.Workspace || !utf8.ValidString(path) {
-			continue
+		w.watch(path)
+		if fspath.Inside(w.project.scanner.Workspace, path) {
+			w.inspect(path)
 		}
-		if isAnyFile(path) || fspath.Exists(strings.TrimSuffix(path, gitrepo.IgnoredBelow)) {
-			w.watched[path] = true
-			w.journal.History(&journalv1.Entry{Kind: &journalv1.Entry_PathRead{PathRead: path}})
-		}
+	}
+}
+
+// watch needs mu.
+func (w *Watcher) watch(path string) {
+	if w.watched[path] || path == w.project.scanner.Workspace || len(path) > longestPath || !utf8.ValidString(path) {
+		return
+	}
+	if !isAnyFile(path) && !fspath.Exists(strings.TrimSuffix(path, gitrepo.IgnoredBelow)) {
+		path += gitrepo.WasMissing
+	}
+	if !w.watched[path] {
+		w.watched[path] = true
+		w.journal.History(&journalv1.Entry{Kind: &journalv1.Entry_PathRead{PathRead: path}})
 	}
 }
 
@@ -107,7 +125,9 @@ func (w *Watcher) lookBefore(ctx context.Context, intent Intent) {
 	if isEdit && w.project.known == nil {
 		w.scan(ctx)
 	} else {
-		w.inspect(intent.Paths)
+		w.mu.Lock()
+		w.inspect(intent.Paths...)
+		w.mu.Unlock()
 	}
 	switch {
 	case w.commandIsRunning():
@@ -116,19 +136,21 @@ func (w *Watcher) lookBefore(ctx context.Context, intent Intent) {
 	case w.folders != nil, slices.ContainsFunc(intent.Paths, w.project.isIgnored):
 		w.lookBeforeEdit(ctx)
 	}
-	if !isEdit {
-		w.inspect(intent.Inputs) // the scan has left out those that git ignores
-	}
 	w.Read(intent.Inputs)
 }
 
-// wasPrompt reports whether a write has taken no longer to begin than the last one gives reason to expect.
-func (w *Watcher) wasPrompt(began time.Time) bool {
+// timeBegin starts to time a write's beginning. The function reports whether it took about as long as those before it.
+// The limit is fixed now, so that one of two writes that are held up together does not excuse the other.
+func (w *Watcher) timeBegin() (wasPrompt func() bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	limit := 2*w.lastDelay + maxDelay
-	w.lastDelay = time.Since(began)
-	return w.lastDelay < limit
+	began, limit := time.Now(), 2*w.lastDelay+maxDelay
+	return func() bool {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.lastDelay = time.Since(began)
+		return w.lastDelay < limit
+	}
 }
 
 func isCommand(span *journalv1.WriteSpan) bool { return len(span.GetPaths()) == 0 }
@@ -146,11 +168,18 @@ func (w *Watcher) scanIsDue() bool {
 	return w.project.known == nil || time.Since(w.idleSince) >= scanInterval
 }
 
-// inspect costs a stat for each path, far less than a scan. It needs scanning.
-func (w *Watcher) inspect(paths []string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.reportOutside(w.project.changedByOthers(paths, w.asOfNow(w.spans)))
+// inspect reports the files that others have written to since the last scan. It costs a stat for each, and needs mu.
+func (w *Watcher) inspect(paths ...string) {
+	if w.scanned.IsZero() {
+		return
+	}
+	for _, path := range paths {
+		info, err := os.Lstat(path)
+		isNew := err == nil && !info.IsDir() && gitrepo.ChangeTime(info).After(w.scanned)
+		if isNew && !newWrites(w.asOfNow(w.spans), w.scanned).account(path) && !w.project.scanner.NeverCounts(path) {
+			w.reportOutside([]string{path})
+		}
+	}
 }
 
 // asOfNow copies a list of spans, and gives each open one the end that it has so far, in place of its lease. It needs mu.
@@ -191,7 +220,7 @@ func (w *Watcher) scan(ctx context.Context) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.spans, w.idleSince = unfinished, time.Now()
+	w.spans, w.scanned, w.idleSince = unfinished, w.project.scanned, time.Now()
 	w.saveScan(found)
 	for _, span := range unfinished {
 		w.saveSpan(span) // in the journal, a scan closes the account of all spans before it

@@ -83,12 +83,12 @@ func (x *Write) Begin(ctx context.Context) error {
 	}
 	w := x.watcher
 	for {
-		began := time.Now()
+		wasPrompt := w.timeBegin()
 		if !x.open(ctx) {
 			return ctx.Err()
 		}
 		err := w.journal.Commit(ctx)
-		if err == nil && w.wasPrompt(began) {
+		if err == nil && wasPrompt() {
 			break
 		}
 		// Someone may have edited a file during the delay, so the look has to be made again.

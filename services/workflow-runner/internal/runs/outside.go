@@ -51,6 +51,7 @@ func (p *preparation) findOutsideChanges(ctx context.Context, store *journal.Sto
 	if p.History.MustAsk(p.Resume) {
 		p.outsideChanges = p.Resume.ChangedFiles
 	}
+	p.Resume.ChangedFiles = slices.Concat(p.Resume.ChangedFiles, p.Project.LinksTo(p.Resume.ChangedFiles, files.Read))
 	if p.appliedNote = p.describeApplied(); p.appliedNote != "" && !p.Resume.Keep && !p.Resume.FreshAll {
 		p.notice(true, "%s", p.appliedNote)
 	}
