@@ -9,7 +9,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/skein/skein/pkg/fspath"
@@ -24,7 +26,8 @@ const (
 	maxWatchedInFolder = 5000
 	// ClockTick is the most by which the times on files lag behind the clock.
 	ClockTick = 20 * time.Millisecond
-	// IgnoredBelow follows a folder's path among the watched ones. It stands for the ignored files there, less those of packages.
+	// IgnoredBelow follows a folder's path among the watched ones. It stands for the ignored files there, less those of
+	// packages. In a folder outside the workspace, it stands for all files.
 	IgnoredBelow = "/**"
 	// WasMissing follows a watched path at which there was nothing to read.
 	WasMissing = "/?"
@@ -93,7 +96,9 @@ func (s *Scanner) Scan(ctx context.Context, before Fingerprint, since time.Time,
 	for _, path := range watched {
 		if folder, ok := strings.CutSuffix(path, IgnoredBelow); ok {
 			p.watchIgnored(folder)
-		} else if path, wasMissing := strings.CutSuffix(path, WasMissing); !wasMissing || fspath.Exists(path) {
+		} else if missing, ok := strings.CutSuffix(path, WasMissing); ok {
+			p.watchMissing(missing)
+		} else {
 			p.watch(path)
 		}
 	}
@@ -177,14 +182,28 @@ func (p *pass) repository(top, dir string) error {
 		p.compare(filepath.Join(top, path), id)
 	}
 	if p.byTime() && status.head != "" {
-		return repo.eachEntry(p.ctx, status.head, "-r", func(mode, _, path string) {
-			if full := filepath.Join(top, path); mode != submoduleMode && p.visit(full) {
-				info, _ := os.Lstat(full)
-				p.judgeByTime(full, info)
-			}
-		})
+		return p.judgeCommitted(repo, top, status.head)
 	}
 	return nil
+}
+
+// judgeCommitted goes by the times of the files in a commit, and of those that a commit or a checkout has removed.
+func (p *pass) judgeCommitted(repo *Repo, top, head string) error {
+	judge := func(mode, _, path string) {
+		if full := filepath.Join(top, path); mode != submoduleMode && p.visit(full) {
+			info, _ := os.Lstat(full)
+			p.judgeByTime(full, info)
+		}
+	}
+	if err := repo.eachEntry(p.ctx, head, "-r", judge); err != nil || len(p.changed) == 0 {
+		return err // where nothing is new, findRemovals names the folder
+	}
+	// The reflog counts whole seconds. Without one, there is no more to learn.
+	earlier, err := repo.Line(p.ctx, "rev-parse", "--verify", "--quiet", fmt.Sprintf("HEAD@{%d}", p.since.Unix()-1))
+	if err != nil || earlier == head {
+		return nil
+	}
+	return repo.eachEntry(p.ctx, earlier, "-r", judge)
 }
 
 // compareCommits records a repository's state. It gives the files that its commit has changed, with their earlier ids.
@@ -292,54 +311,6 @@ func (p *pass) walk(root string) error {
 	})
 }
 
-// watch covers a path that the scan may have left out.
-func (p *pass) watch(path string) {
-	inside := fspath.Inside(p.Workspace, path)
-	info, err := os.Lstat(path)
-	switch {
-	case err != nil:
-		p.record(path, nil, "any") // it was there when it was read
-		p.now[p.key(path)] = absent
-	case p.visited[path], inside && !p.isIgnored(path):
-	case info.Mode().IsRegular() && (inside || !IsSystemFile(path)):
-		p.record(path, info, "")
-	case info.IsDir() && inside:
-		left := maxWatchedInFolder
-		_ = filepath.WalkDir(path, func(file string, entry fs.DirEntry, err error) error { // what cannot be read cannot be watched
-			if left--; left < 0 {
-				return fs.SkipAll
-			}
-			if err == nil && entry.Type().IsRegular() {
-				info, _ := entry.Info()
-				p.record(file, info, "")
-			}
-			return nil
-		})
-	}
-}
-
-func (p *pass) watchIgnored(folder string) {
-	for path := range p.ignored {
-		if fspath.Inside(folder, path) && !HoldsPackages(path) {
-			p.watch(path)
-		}
-	}
-}
-
-// IsSystemFile reports a file whose content the kernel makes up at each read.
-func IsSystemFile(path string) bool {
-	return fspath.Inside("/proc", path) || fspath.Inside("/sys", path)
-}
-
-func (p *pass) isIgnored(path string) bool {
-	for ; len(path) > len(p.Workspace); path = filepath.Dir(path) {
-		if p.ignored[path] {
-			return true
-		}
-	}
-	return false
-}
-
 // visit reports whether a path is still to be judged, and marks it as done.
 func (p *pass) visit(path string) bool {
 	if p.visited[path] || setAside(path) && !p.read[path] || p.skips(path) {
@@ -398,7 +369,10 @@ func (p *pass) identify(path string, info fs.FileInfo, earlier string) (id strin
 	}
 	earlierContent, earlierStamp, _ := strings.Cut(earlier, ",")
 	stamp := stampOf(info)
-	if stamp == earlierStamp {
+	// Two files can have one stamp, and swap places with their folders. Some file systems number their files anew,
+	// so the number counts only where the content can settle it.
+	numbered := stamp + "." + strconv.FormatUint(info.Sys().(*syscall.Stat_t).Ino, 36)
+	if earlierStamp == stamp || earlierStamp == numbered {
 		return earlier, true
 	}
 	knownContent := len(earlierContent) >= idDigits || info.IsDir()
@@ -409,12 +383,12 @@ func (p *pass) identify(path string, info fs.FileInfo, earlier string) (id strin
 	p.filesRead, p.bytesRead = p.filesRead+1, p.bytesRead+min(info.Size(), maxHashedBytes)
 	content := contentID(path, info, p.head)
 	if ChangeTime(info).After(p.began.Add(-ClockTick)) {
-		stamp = "" // another write within this tick would leave the stamp as it is
+		numbered = "" // another write within this tick would leave the stamp as it is
 	}
 	if p.before.fromFirstRelease() && content == earlierContent+executable {
 		earlierContent = content
 	}
-	return content + "," + stamp, content == earlierContent
+	return content + "," + numbered, content == earlierContent
 }
 
 func (p *pass) judgeByTime(path string, info fs.FileInfo) {

@@ -99,6 +99,15 @@ func TestAScanNamesWhatChangedSinceAFingerprint(t *testing.T) {
 			before: "mkdir -p .qwen/workflows; cd .qwen/workflows; touch w.js list", after: "cd .qwen/workflows; echo x | tee w.js list",
 			read: files{".qwen/workflows/list"}, want: files{".qwen/workflows/list"},
 		},
+		"a pattern's new match": {after: "touch r.log", read: files{"*.log" + gitrepo.WasMissing}, want: files{"r.log"}},
+		"a folder outside that was searched": {
+			before: "mkdir -p ../o/.git; touch ../o/f", after: "echo x > ../o/f; touch ../o/g ../o/.git/index",
+			read: files{"../o" + gitrepo.IgnoredBelow}, want: files{"../o/f", "../o/g"},
+		},
+		"folders that swap places": {
+			before: "mkdir d e; echo d > d/f; echo e > e/f; touch -t 200101010000 d/f e/f; sleep 0.05",
+			after:  "mv d t; mv e d; mv t e", want: files{"d/f", "e/f"},
+		},
 		"a file outside":      {before: "touch ../o", after: "echo x > ../o", read: files{"../o"}, want: files{"../o"}},
 		"a read file is gone": {after: "git rm -q a; git commit -qm x", read: files{"a"}, want: files{"a"}},
 	} {
@@ -133,7 +142,7 @@ func TestAScanNamesWhatChangedSinceAFingerprint(t *testing.T) {
 func TestAScanWithNoFingerprintGoesByTimes(t *testing.T) {
 	for after, want := range map[string][]string{
 		"true": nil, "touch x.log": nil, "echo x > a; git commit -qam x": {"a"}, "rm a": {"a"}, "touch sub/new": {"sub/new"},
-		"rm sub/old": {"sub"},
+		"rm sub/old": {"sub"}, "git mv a c; git commit -qm x": {"a", "c"},
 	} {
 		t.Run(after, func(t *testing.T) {
 			dir := newRepository(t)

@@ -98,7 +98,7 @@ func (p *project) holdsFile(path string) bool {
 func (p *project) noteInputs(c *call, action *agentv1.Action, grant agent.Grant) {
 	inputs := cmdline.InputsOf(action.GetCommand())
 	if grant.Writes && p.inCheckout(action) { // scans cover what a read-only command names
-		inputs.Environment = append(inputs.Environment, p.environment.FilesNamed(action, cmdline.WordsRead(action.GetCommand()))...)
+		inputs.Environment = append(inputs.Environment, filewatch.FilesElsewhere(action, p.workspace())...)
 	}
 	p.environment.Note(inputs.Environment, p.journal)
 	p.mu.Lock()

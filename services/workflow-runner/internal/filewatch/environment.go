@@ -9,11 +9,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"unicode/utf8"
 
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
-	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/resume"
 )
@@ -39,23 +37,6 @@ func NewEnvironment(workspace string, variables []string, history *resume.Histor
 		e.known[name] = true
 	}
 	return e
-}
-
-// FilesNamed gives the real paths of the files outside the project that some words of a command name.
-func (e *Environment) FilesNamed(action *agentv1.Action, words []string) (paths []string) {
-	for _, word := range words[:min(len(words), maxWords)] {
-		if rest, ok := strings.CutPrefix(word, "~/"); ok {
-			word = filepath.Join(e.value("HOME"), rest)
-		}
-		path := fspath.Abs(directoryOf(action), word)
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-			continue
-		}
-		if path = fspath.Real(path); !fspath.Inside(e.workspace, path) && !gitrepo.IsSystemFile(path) && utf8.ValidString(path) {
-			paths = append(paths, path)
-		}
-	}
-	return paths
 }
 
 // Note stores the digests of those names that are new to the run.

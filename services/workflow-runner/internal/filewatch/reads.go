@@ -8,10 +8,12 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/cmdline"
 )
 
 // maxWords bounds the work for a command that holds a long text.
@@ -30,6 +32,34 @@ func PathsOf(action *agentv1.Action) []string {
 		}
 		if len(paths) == maxWords {
 			break
+		}
+	}
+	if strings.ContainsAny(action.GetCommand(), `"'~`) { // a word is then not always what it looks like
+		paths = append(paths, pathsParsed(action)...)
+	}
+	return paths
+}
+
+// pathsParsed gives the paths that a command may read, as the shell would spell them.
+func pathsParsed(action *agentv1.Action) (paths []string) {
+	words := cmdline.WordsRead(action.GetCommand())
+	for _, word := range words[:min(len(words), maxWords)] {
+		if rest, ok := strings.CutPrefix(word, "~/"); ok {
+			word = filepath.Join(os.Getenv("HOME"), rest)
+		}
+		paths = append(paths, fspath.Abs(directoryOf(action), word))
+	}
+	return paths
+}
+
+// FilesElsewhere gives the real paths of the files outside the project that a command names, and may read.
+func FilesElsewhere(action *agentv1.Action, workspace string) (paths []string) {
+	for _, path := range pathsParsed(action) {
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		if path = fspath.Real(path); !fspath.Inside(workspace, path) && !gitrepo.IsSystemFile(path) && utf8.ValidString(path) {
+			paths = append(paths, path)
 		}
 	}
 	return paths
@@ -59,6 +89,10 @@ var searchesIgnored = sync.OnceValue(func() *regexp.Regexp {
 func PathsRead(action *agentv1.Action) []string {
 	named := PathsOf(action)
 	if action.GetKind() != agentv1.ActionKind_ACTION_KIND_COMMAND {
+		searchedElsewhere := len(named) > 0 && !fspath.Inside(action.GetRoot(), named[0]) && IsFolder(named[0])
+		if searchedElsewhere {
+			return []string{fspath.Real(named[0]) + gitrepo.IgnoredBelow}
+		}
 		return named
 	}
 	var paths, folders []string
