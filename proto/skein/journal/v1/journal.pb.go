@@ -1368,7 +1368,7 @@ type FileScan struct {
 	Outside []string `protobuf:"bytes,4,rep,name=outside,proto3" json:"outside,omitempty"`
 	// The records whose commands changed files.
 	Writers []int64 `protobuf:"varint,5,rep,packed,name=writers,proto3" json:"writers,omitempty"`
-	// It only adds to `outside`, as found just before an edit, and has no time or fingerprint.
+	// It only adds to `outside`, as found between two scans, and has no time or fingerprint.
 	Partial       bool `protobuf:"varint,6,opt,name=partial,proto3" json:"partial,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1460,7 +1460,11 @@ type WriteSpan struct {
 	// When the write was last known to run, if its true end is not known. Later changes are in doubt.
 	Alive int64 `protobuf:"varint,6,opt,name=alive,proto3" json:"alive,omitempty"`
 	// While the write runs: a file that is made when it ends, if the process is killed. Its time then replaces `end`.
-	EndMarker     string `protobuf:"bytes,7,opt,name=end_marker,json=endMarker,proto3" json:"end_marker,omitempty"`
+	EndMarker string `protobuf:"bytes,7,opt,name=end_marker,json=endMarker,proto3" json:"end_marker,omitempty"`
+	// The absolute paths that a command was seen to write and to remove, less those known to be ignored. They show
+	// that someone has undone its work before a scan saw it.
+	Written       []string `protobuf:"bytes,8,rep,name=written,proto3" json:"written,omitempty"`
+	Removed       []string `protobuf:"bytes,9,rep,name=removed,proto3" json:"removed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1542,6 +1546,20 @@ func (x *WriteSpan) GetEndMarker() string {
 		return x.EndMarker
 	}
 	return ""
+}
+
+func (x *WriteSpan) GetWritten() []string {
+	if x != nil {
+		return x.Written
+	}
+	return nil
+}
+
+func (x *WriteSpan) GetRemoved() []string {
+	if x != nil {
+		return x.Removed
+	}
+	return nil
 }
 
 // EnvironmentItem is a program or a variable that a command named. A later entry with the same name replaces this one.
@@ -1847,7 +1865,7 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\x05whole\x18\x03 \x01(\bR\x05whole\x12\x18\n" +
 	"\aoutside\x18\x04 \x03(\tR\aoutside\x12\x18\n" +
 	"\awriters\x18\x05 \x03(\x03R\awriters\x12\x18\n" +
-	"\apartial\x18\x06 \x01(\bR\apartial\"\xb2\x01\n" +
+	"\apartial\x18\x06 \x01(\bR\apartial\"\xe6\x01\n" +
 	"\tWriteSpan\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x03R\bposition\x12\x16\n" +
 	"\x06record\x18\x02 \x01(\x03R\x06record\x12\x14\n" +
@@ -1856,7 +1874,9 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\x05paths\x18\x05 \x03(\tR\x05paths\x12\x14\n" +
 	"\x05alive\x18\x06 \x01(\x03R\x05alive\x12\x1d\n" +
 	"\n" +
-	"end_marker\x18\a \x01(\tR\tendMarker\"=\n" +
+	"end_marker\x18\a \x01(\tR\tendMarker\x12\x18\n" +
+	"\awritten\x18\b \x03(\tR\awritten\x12\x18\n" +
+	"\aremoved\x18\t \x03(\tR\aremoved\"=\n" +
 	"\x0fEnvironmentItem\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\fR\x06digest\";\n" +

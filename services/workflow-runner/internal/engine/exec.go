@@ -155,7 +155,7 @@ func (k *commands) execute(
 	ctx context.Context, c *call, action *agentv1.Action, grant agent.Grant, run func(context.Context) (tools.ExecResult, error),
 ) (tools.ExecResult, error) {
 	write := k.project.newWrite(c, action, grant, 0)
-	defer write.End()
+	defer write.End(ctx)
 	if grant.Writes {
 		started := false
 		defer func() {

@@ -130,7 +130,7 @@ func newChangesValue(files []*changesv1.FileChange) changesValue {
 func (k *heldWorktrees) apply(ctx context.Context, c *call) (changesValue, error) {
 	// It makes and removes folders too, so it counts as a command that may change any file.
 	write := k.project.watcher.NewWrite(filewatch.Intent{Record: c.record.GetId()})
-	defer write.End()
+	defer write.End(ctx)
 	approve := func(ctx context.Context, paths []string) error {
 		if err := k.approve(ctx, c, paths); err != nil {
 			return err

@@ -153,7 +153,7 @@ func (h *host) authorize(ctx context.Context, action *agentv1.Action, remoteHear
 		return grant, err
 	}
 	if write := h.project.newWrite(h.call, action, grant, remoteHeartbeat); grant.Writes {
-		h.write.Swap(write).End()
+		h.write.Swap(write).End(ctx)
 		// A command begins in MayStart, unless an executor starts it.
 		if action.GetKind() != agentv1.ActionKind_ACTION_KIND_COMMAND || h.call.record.GetExecutor() != "" {
 			if err := write.Begin(ctx); err != nil {
@@ -172,7 +172,7 @@ func (h *host) authorize(ctx context.Context, action *agentv1.Action, remoteHear
 func (h *host) Heartbeat() { h.write.Load().Heartbeat() }
 
 // EndWrite may wait a moment, so it is called without mu.
-func (h *host) EndWrite() { h.write.Swap(nil).End() }
+func (h *host) EndWrite() { h.write.Swap(nil).End(h.life.ctx) }
 
 func (h *host) Observe(activity agent.Activity) {
 	view := h.call.view

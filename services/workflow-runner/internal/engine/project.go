@@ -64,8 +64,13 @@ func (p *project) inCheckout(action *agentv1.Action) bool {
 // before is called once an action is granted, and may scan the files.
 func (p *project) before(ctx context.Context, action *agentv1.Action, grant agent.Grant) error {
 	switch err := p.present(); {
-	case err != nil, grant.Refusal != nil, !p.inCheckout(action):
+	case err != nil, grant.Refusal != nil:
 		return err
+	case !p.inCheckout(action) && grant.Writes && action.GetKind() == agentv1.ActionKind_ACTION_KIND_COMMAND:
+		// What a test prints in a worktree cannot be rechecked, so a resume has to know whether the checkout has moved on.
+		return p.watcher.Baseline(ctx)
+	case !p.inCheckout(action):
+		return nil
 	case grant.Writes && len(p.pathsWritten(action)) == 0:
 		return p.watcher.Prepare(ctx)
 	case grant.Writes:

@@ -37,7 +37,7 @@ func BenchmarkBeforeCommand(b *testing.B) {
 				command := func() {
 					write := w.NewWrite(Intent{Record: 1})
 					must(write.Begin(b.Context()))
-					write.End()
+					write.End(b.Context())
 				}
 				for command(); b.Loop(); {
 					command()

@@ -27,6 +27,8 @@ type gaps struct {
 	recent []*journalv1.WriteSpan
 	// firstCommand is when the attempt first began a command, in nanoseconds since 1970.
 	firstCommand int64
+	// unlisted says that a command since the last scan has changed files which its span does not list.
+	unlisted bool
 }
 
 // lookBeforeCommand needs scanning, and that no command is running.

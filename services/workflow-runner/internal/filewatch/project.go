@@ -42,7 +42,7 @@ func (p *Project) Resume(ctx context.Context, history *resume.History) (*journal
 	}
 	resumed := time.Now()
 	for _, span := range files.AttemptSpans {
-		settleEnd(span, resumed)
+		settleEnd(p.scanner.Skip, span, resumed)
 	}
 	spans := slices.Collect(maps.Values(files.Spans))
 	err := p.restore(history)
@@ -135,6 +135,11 @@ func (p *Project) scan(ctx context.Context, spans []*journalv1.WriteSpan, watche
 		writes.account(dir)
 	}
 	found.Writers = writes.commandsThatChanged()
+	for path, record := range undone(spans, p.scanned) {
+		if !p.scanner.NeverCounts(path) && !liesInAny(scan.Ignored.Paths, path) {
+			found.Outside, found.Writers = append(found.Outside, p.name(path)), append(found.Writers, record)
+		}
+	}
 	p.ranCommand = p.ranCommand || slices.ContainsFunc(spans, isCommand)
 	found.Outside = append(found.Outside, p.ignoredByOthers(scan.Ignored.Gone, newWrites(spans, p.scanned), watched)...)
 	p.known, p.scanned, p.ignored = scan.Fingerprint, began, scan.Ignored

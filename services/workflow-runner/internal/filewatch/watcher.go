@@ -57,6 +57,8 @@ type Watcher struct {
 	// markers is the folder of the end markers, and endMarker this process's own. The first write sets them.
 	markers, endMarker string
 	releaseMarker      func()
+	// unstored has the end of each write whose end the journal may not have committed, by the path of its own marker.
+	unstored map[string]time.Time
 	// lastDelay is how long the last write took to begin.
 	lastDelay time.Duration
 	// scanned is when the last scan began; zero before the first.
@@ -68,8 +70,8 @@ type Watcher struct {
 
 // New goes on from what earlier attempts knew of the project, and from the paths that they read.
 func New(project *Project, read []string, j Journal) *Watcher {
-	w := &Watcher{journal: j, project: project, watched: map[string]bool{}, scanned: project.scanned, began: time.Now()}
-	w.newKernelWatcher = dirwatch.New
+	w := &Watcher{journal: j, project: project, watched: map[string]bool{}, unstored: map[string]time.Time{}, began: time.Now()}
+	w.scanned, w.newKernelWatcher = project.scanned, dirwatch.New
 	for _, path := range read {
 		w.watched[path] = true
 	}
@@ -115,6 +117,17 @@ func (w *Watcher) Prepare(ctx context.Context) error {
 	defer w.scanning.Unlock()
 	if w.project.known == nil && !w.commandIsRunning() {
 		w.lookBeforeCommand(ctx)
+	}
+	return ctx.Err()
+}
+
+// Baseline makes the run's first scan for a call that works on a copy of the files. Its only error is ctx's.
+func (w *Watcher) Baseline(ctx context.Context) error {
+	w.Read(nil)
+	w.scanning.Lock()
+	defer w.scanning.Unlock()
+	if w.project.known == nil && !w.commandIsRunning() {
+		w.scan(ctx)
 	}
 	return ctx.Err()
 }
@@ -221,6 +234,7 @@ func (w *Watcher) scan(ctx context.Context) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.spans, w.scanned, w.idleSince = unfinished, w.project.scanned, time.Now()
+	w.unlisted = false
 	w.saveScan(found)
 	for _, span := range unfinished {
 		w.saveSpan(span) // in the journal, a scan closes the account of all spans before it
@@ -238,6 +252,7 @@ func (w *Watcher) saveScan(found *journalv1.FileScan) {
 // Close scans once more if there were writes since the last time. If ctx ends first, the next resume makes up for it.
 // The error says why a resume will not be able to tell which files changed.
 func (w *Watcher) Close(ctx context.Context) error {
+	w.storeEnds(ctx)
 	w.scanning.Lock()
 	defer w.scanning.Unlock()
 	w.mu.Lock()

@@ -3,6 +3,7 @@ package filewatch
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"maps"
 	"os"
 	"os/exec"
@@ -31,12 +32,17 @@ type foldedJournal struct {
 	history  resume.History
 	// duringCommit, if set, runs in the next commit.
 	duringCommit func()
+	// failed has it store nothing more.
+	failed bool
 }
 
 func (j *foldedJournal) Commit(context.Context) error {
 	if during := j.duringCommit; during != nil {
 		j.duringCommit = nil
 		during()
+	}
+	if j.failed {
+		return errors.New("the disk is full")
 	}
 	return nil
 }
@@ -51,7 +57,9 @@ func (j *foldedJournal) Next() int64 {
 func (j *foldedJournal) History(entry *journalv1.Entry) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.history.Apply(proto.CloneOf(entry))
+	if !j.failed {
+		j.history.Apply(proto.CloneOf(entry))
+	}
 }
 
 // project is a repository that ignores out/ and node_modules/, with a Watcher on it.
@@ -118,12 +126,12 @@ func (p *project) begin(intent Intent) *Write {
 // command is one of the run's, which writes these files.
 func (p *project) command(names ...string) {
 	p.must(p.Prepare(p.Context()))
-	defer p.begin(Intent{Record: 1}).End()
+	defer p.begin(Intent{Record: 1}).End(p.Context())
 	p.write(names...)
 }
 
 func (p *project) edit(name string) {
-	defer p.begin(Intent{Record: 2, Paths: []string{p.path(name)}}).End()
+	defer p.begin(Intent{Record: 2, Paths: []string{p.path(name)}}).End(p.Context())
 	p.write(name)
 }
 
@@ -163,7 +171,7 @@ func TestAChangeBetweenTwoWritesIsNotCoveredUp(t *testing.T) {
 		"the same, while an edit is under way": {
 			func(p *project) { p.write("shared") },
 			func(p *project) {
-				defer p.begin(Intent{Record: 2, Paths: []string{p.path("edited")}}).End()
+				defer p.begin(Intent{Record: 2, Paths: []string{p.path("edited")}}).End(p.Context())
 				p.command("shared")
 				p.write("edited")
 			},

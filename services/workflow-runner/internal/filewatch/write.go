@@ -87,7 +87,7 @@ func (x *Write) Begin(ctx context.Context) error {
 		if !x.open(ctx) {
 			return ctx.Err()
 		}
-		err := w.journal.Commit(ctx)
+		err := w.commit(ctx)
 		if err == nil && wasPrompt() {
 			break
 		}
@@ -209,31 +209,37 @@ func (x *Write) current() *journalv1.WriteSpan {
 	return span
 }
 
-// End may wait a moment. A second call does nothing.
-func (x *Write) End() {
+// End may wait a moment, or scan the files unless ctx is done. A second call does nothing.
+func (x *Write) End(ctx context.Context) {
 	if x == nil {
 		return
 	}
 	x.watcher.Read(x.intent.Paths)
+	if len(x.intent.Paths) > 0 {
+		x.end()
+		return
+	}
+	w := x.watcher
+	w.scanning.Lock()
 	x.end()
-	x.awaitFileClock(time.Now())
+	ended := time.Now()
+	if w.unlisted && !w.commandIsRunning() {
+		w.scan(ctx)
+	}
+	w.scanning.Unlock()
+	x.awaitFileClock(ended)
 }
 
+// end needs scanning for a command.
 func (x *Write) end() {
 	w := x.watcher
-	if len(x.intent.Paths) == 0 {
-		w.scanning.Lock()
-		defer w.scanning.Unlock()
-	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if x.ended = true; x.span == nil {
 		return
 	}
 	if isCommand(x.span) && !x.inDoubt(time.Now()) {
-		if w.folders != nil {
-			w.folders.notices() // these came while the command ran, so they pass for its work
-		}
+		w.unlisted = !w.listChanges(x.span) || w.unlisted
 		w.idleSince = time.Now()
 	}
 	x.close(x.endAt(time.Now().UnixNano()))
@@ -242,6 +248,9 @@ func (x *Write) end() {
 func (x *Write) close(end, alive int64) {
 	if x.ticker != nil {
 		x.ticker.Stop()
+	}
+	if alive == 0 && x.endMarker != "" {
+		x.watcher.unstored[ownMarker(x.watcher.project.scanner.Skip, x.span)] = time.Unix(0, end)
 	}
 	x.span.End, x.span.Alive, x.span.EndMarker = end, alive, ""
 	x.watcher.saveSpan(x.span)

@@ -19,7 +19,7 @@ func TestAChangeWhileACommandWaitsToStartIsNoticed(t *testing.T) {
 		nextTick()
 		p.must(write.Begin(p.Context()))
 		p.write("shared", "out/p/a")
-		write.End()
+		write.End(p.Context())
 		p.wantOutside("out/p/a", "shared")
 	})
 }
@@ -74,7 +74,7 @@ func TestACommandCountsAsRunningOnlyWhileItIsHeardOf(t *testing.T) {
 				p.write("shared")
 				nextTick()
 				c.afterwards(p, write)
-				write.End()
+				write.End(p.Context())
 				p.command("shared")
 				p.wantOutside(c.want...)
 			})
@@ -131,7 +131,7 @@ func TestARunningCommandKeepsItsChangesThoughItsLeaseHasRunOut(t *testing.T) {
 	nextTick()
 	p.write("shared")
 	p.edit("shared")
-	write.End()
+	write.End(p.Context())
 	p.wantOutside()
 }
 
@@ -141,9 +141,34 @@ func TestAChangeInDoubtMayBeTheRunsOwn(t *testing.T) {
 	p.folded.History(resume.RecordEntry(&journalv1.Record{Id: 1, LastWrite: &journalv1.Write{Position: 2}}))
 	p.fallSilent(write)
 	p.write("shared")
-	write.End()
+	write.End(p.Context())
 	p.must(p.Close(t.Context()))
 	if history := &p.folded.history; !history.MustAsk(resume.Options{ChangedFiles: history.Files.Outside()}) {
 		t.Error("a resume would not ask about the change")
 	}
+}
+
+func TestOneHeldUpWriteDoesNotExcuseAnother(t *testing.T) {
+	p := newProject(t)
+	p.lastDelay = -time.Hour // so that any delay is too long
+	first, second := p.timeBegin(), p.timeBegin()
+	if first() || second() {
+		t.Error("a write that was held up passed for a prompt one")
+	}
+}
+
+func TestAWriteWhoseEndTheStoreLostIsStillTheRuns(t *testing.T) {
+	p := newProject(t)
+	command := p.begin(Intent{Record: 1, RemoteHeartbeat: time.Minute})
+	edit := p.begin(Intent{Record: 2, Paths: []string{p.path("edited")}, RemoteHeartbeat: time.Minute})
+	p.folded.failed = true
+	nextTick()
+	p.write("own")
+	command.End(t.Context())
+	p.write("edited")
+	edit.End(t.Context())
+	nextTick()
+	p.write("later")
+	p.must(p.Close(t.Context()))
+	p.wantOutside("later")
 }

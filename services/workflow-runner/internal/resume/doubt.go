@@ -122,10 +122,9 @@ func (l *Ledger) suspect(record *journalv1.Record, call Call) (s suspicion) {
 	return s
 }
 
-// sawCheckout counts an isolated reader, which saw a copy of the checkout. A writer's copy has gone its own way, to be merged.
+// sawCheckout counts an isolated agent that left its copy of the checkout unchanged. A changed copy has gone its own way, to be merged.
 func sawCheckout(record *journalv1.Record, call Call) bool {
-	inCheckout := record.GetRoot() == "" && record.GetWorktree() == nil
-	return !call.InWorktree && (inCheckout || record.GetLastWrite() == nil)
+	return !call.InWorktree && (record.GetWorktree() == nil || record.GetLastWrite() == nil)
 }
 
 // unorderedSince is for a call that comes after a writer of another lane has run again. Nothing shows that its lane waited

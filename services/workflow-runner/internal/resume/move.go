@@ -67,6 +67,7 @@ func (f *Files) applyMove(move *journalv1.Move) {
 		put(&f.changedBy, span.GetRecord(), true)
 		if isCommand := len(span.GetPaths()) == 0; isCommand {
 			put(&f.outside, ".", true)
+			span.Written, span.Removed = nil, nil
 		}
 		movePaths(move, span.GetPaths())
 		for _, path := range span.GetPaths() {
