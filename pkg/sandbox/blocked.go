@@ -44,7 +44,9 @@ func (g *guard) blocked(output string) string {
 			parts = append(parts, verb+" "+plaintext.List(items, namedInReport))
 		}
 	}
-	add("writing", g.shown(g.blockedWrites(output)))
+	if add("writing", g.shown(g.blockedWrites(output))); g.unknownWrite {
+		parts = append(parts, "a write")
+	}
 	add("reading", g.shown(g.blockedReads(output)))
 	add("running", g.shown(g.programs))
 	add("the connection to", g.shown(g.sockets))

@@ -44,6 +44,7 @@ type guard struct {
 	mu sync.Mutex
 	// writes always count as blocked. incidentalWrites count only if the output complains of them.
 	writes, incidentalWrites []string
+	unknownWrite             bool
 	// requests are those that the proxy refused, each with its reason.
 	requests []string
 	// sockets are those of the host that it was refused, and programs the hidden ones that it tried to run.
@@ -103,15 +104,30 @@ func (g *guard) Refused(path string, tentative bool) {
 		g.incidentalWrites = note(g.incidentalWrites, path)
 		return
 	}
-	if len(g.writes) == 0 {
+	g.signalWriteBlocked()
+	g.writes = note(g.writes, path)
+}
+
+var incidentalFolders = []string{"/__pycache__/", "/node_modules/.cache/", "/node_modules/.vite/"}
+
+// refusedUnknownWrite is Refused where the system does not say which file it was.
+func (g *guard) refusedUnknownWrite() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.signalWriteBlocked()
+	g.unknownWrite = true
+}
+
+// signalWriteBlocked needs mu, and comes before the write is noted.
+func (g *guard) signalWriteBlocked() {
+	if len(g.writes) == 0 && !g.unknownWrite {
 		close(g.writeBlocked)
 	}
-	g.writes = note(g.writes, path)
 }
 
 // isIncidental is true where programs keep notes for themselves, and go on in silence if they cannot.
 func (g *guard) isIncidental(path string) bool {
-	for _, part := range []string{"/__pycache__/", "/node_modules/.cache/", "/node_modules/.vite/"} {
+	for _, part := range incidentalFolders {
 		if strings.Contains(path+"/", part) {
 			return true
 		}

@@ -110,5 +110,10 @@ func (b *backend) try(real *configv1.Snapshot) error {
 		said := plaintext.OneLine(plaintext.Valid(stderr.String()))
 		return fmt.Errorf("a test command ended with code %d: %s", exitCode, plaintext.ClipBytes(said, 300))
 	}
-	return nil
+	select {
+	case <-process.WriteBlocked():
+		return nil
+	default:
+		return errors.New("it did not report the write that it blocked")
+	}
 }

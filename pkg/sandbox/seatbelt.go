@@ -3,6 +3,7 @@ package sandbox
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,7 +14,8 @@ import (
 // seatbeltBase lets programs find out about the machine, and nothing else. The default covers neither links, clones nor process-info.
 const seatbeltBase = `(version 1)
 (deny default)
-(deny file-link file-clone process-info*)
+(deny file-clone process-info*)
+(deny file-write* file-link ` + stopOffender + `)
 (allow process-fork sysctl-read ipc-posix-sem pseudo-tty file-read-metadata)
 (allow signal process-info* (target same-sandbox))
 (deny sysctl-read (sysctl-name-prefix "kern.procargs"))
@@ -60,6 +62,7 @@ func seatbeltProfile(g *guard, proxyPort int) (string, error) {
 		return "", err
 	}
 	if !g.profile.Open {
+		s.addIncidentalWrites()
 		s.addNewObjects()
 		// A clone of a folder would hold its hidden files under other paths.
 		s.rule("deny", "file-clone", isFolder)
@@ -78,15 +81,24 @@ func (s *seatbelt) rule(action, operations string, matches filter) {
 	}
 }
 
+// denyWrite has Skein hear of each denial, except in an open profile, whose program reports its own.
+func (s *seatbelt) denyWrite(operations string, matches filter) {
+	if !s.profile.Open {
+		operations += " " + stopOffender
+	}
+	s.rule("deny", operations, matches)
+}
+
 func (s *seatbelt) addView() {
 	var pinned []string
 	for _, path := range s.view.paths() {
 		switch m := s.view[path]; m.kind {
 		case empty, unreadable:
-			s.rule("deny", readOperations+" "+writeOperations, within(path))
+			s.rule("deny", readOperations, within(path))
+			s.denyWrite(writeOperations, within(path))
 		case readOnly, overlay:
 			s.rule("allow", readOperations, within(path))
-			s.rule("deny", writeOperations, within(path))
+			s.denyWrite(writeOperations, within(path))
 		case editable:
 			s.rule("allow", readOperations+" "+writeOperations, within(path))
 			s.editables = append(s.editables, path)
@@ -103,7 +115,7 @@ func (s *seatbelt) addView() {
 	// These lie in Skein's own folder, which is hidden.
 	s.rule("allow", readOperations+" "+writeOperations, within(s.privates...))
 	slices.Sort(pinned)
-	s.rule("deny", "file-write-unlink", exactly(append(slices.Compact(pinned), s.privates...)...))
+	s.denyWrite("file-write-unlink", exactly(append(slices.Compact(pinned), s.privates...)...))
 }
 
 // addHiddenFiles has the innermost tree decide, as MayRead does. All trees with the same rules share one denial.
@@ -140,7 +152,7 @@ func (s *seatbelt) addHiddenFiles() error {
 // hide leaves folders to be listed, as one may share its name with a secret: a Python environment is often called .env.
 func (s *seatbelt) hide(files filter) {
 	s.rule("deny", readOperations, without(files, isFolder))
-	s.rule("deny", writeOperations, files)
+	s.denyWrite(writeOperations, files)
 }
 
 func (s *seatbelt) addProtectedFiles() error {
@@ -170,6 +182,26 @@ func (s *seatbelt) addProtectedFiles() error {
 }
 
 func (s *seatbelt) protect(scope filter, expressions rules.Expressions) {
-	s.rule("deny", writeOperations, allOf(scope, inSets(slices.Concat(expressions.Hidden, expressions.ReadOnly))))
-	s.rule("deny", nameOperations, allOf(scope, anyOf(isFolder, isLink), matching(expressions.Pinned...)))
+	s.denyWrite(writeOperations, allOf(scope, inSets(slices.Concat(expressions.Hidden, expressions.ReadOnly))))
+	s.denyWrite(nameOperations, allOf(scope, anyOf(isFolder, isLink), matching(expressions.Pinned...)))
+}
+
+// addIncidentalWrites denies once more, and this time in silence, what isIncidental describes on Linux. The system's
+// libraries also keep notes in the user's Library and temporary folders, and the caches cannot be written here.
+func (s *seatbelt) addIncidentalWrites() {
+	places := []string{"/dev", "/private/var/folders", s.home + "/Library"}
+	for _, path := range s.view.paths() {
+		if s.view[path].kind == overlay {
+			places = append(places, path)
+		}
+	}
+	dotName := "^" + regexp.QuoteMeta(s.home) + `/\.[^/]+`
+	dotFolders := anyOf(matching(dotName+"/"), allOf(isFolder, matching(dotName+"$")))
+	elsewhere := without(anyOf(within(places...), dotFolders), within(s.profile.Root))
+	var toolFolders []string
+	for _, folder := range incidentalFolders {
+		toolFolders = append(toolFolders, regexp.QuoteMeta(strings.TrimSuffix(folder, "/"))+"(/|$)")
+	}
+	s.rule("deny", writeOperations, without(anyOf(elsewhere, matching(toolFolders...)), within(slices.Concat(s.editables, s.privates)...)))
+	s.rule("deny", writeOperations, without(matching(`/\.git/(.*/)?(index\.lock|sharedindex\.[^/]*)$`), within(s.privates...)))
 }

@@ -6,6 +6,8 @@ import (
 	"net"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/proc"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
@@ -66,13 +68,24 @@ func (b *backend) start(ctx context.Context, spec proc.Spec, g *guard) (*proc.Pr
 	process, err := proc.Start(ctx, spec)
 	if err != nil {
 		stopProxy()
+		return nil, err
 	}
-	return process, err
+	go watchForStops(process, listProcesses, g.refusedUnknownWrite)
+	return process, nil
+}
+
+func listProcesses() (list []processState) {
+	const stopped = 4                                    // SSTOP
+	all, _ := unix.SysctlKinfoProcSlice("kern.proc.all") // a stopped process waits for the next try
+	for i := range all {
+		list = append(list, processState{id: int(all[i].Proc.P_pid), parent: int(all[i].Eproc.Ppid), stopped: all[i].Proc.P_stat == stopped})
+	}
+	return list
 }
 
 func hostListensOn([]uint16) []uint16 { return nil }
 
-// unreportedBlock goes by the output, since Seatbelt tells only the system's log what it refused.
+// unreportedBlock goes by the output for what Seatbelt denies in silence: connections, and incidental writes.
 func unreportedBlock(output string) string {
 	lower := strings.ToLower(output)
 	if strings.Contains(lower, "operation not permitted") || strings.Contains(output, "EPERM") {

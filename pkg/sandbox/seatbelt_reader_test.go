@@ -58,8 +58,18 @@ var (
 	escapedPunctuation = regexp.MustCompile(`\\[[:punct:]]`)
 )
 
-// allows has the last rule on the operation itself decide, then the last on its family, then the default.
 func (p *profileReader) allows(operation, path, kind string) bool {
+	return p.decisive(operation, path, kind)[0].text == "allow"
+}
+
+func isModifier(f form) bool { return f.list != nil && f.list[0].text == "with" }
+
+func (p *profileReader) stops(operation, path, kind string) bool {
+	return slices.ContainsFunc(p.decisive(operation, path, kind), isModifier)
+}
+
+// decisive gives the last rule on the operation itself, or else the last on its family, or else the default.
+func (p *profileReader) decisive(operation, path, kind string) []form {
 	family := "file-read*"
 	if strings.HasPrefix(operation, "file-write") {
 		family = "file-write*"
@@ -71,13 +81,14 @@ func (p *profileReader) allows(operation, path, kind string) bool {
 			if !slices.ContainsFunc(rule.list, func(f form) bool { return f.text == name && name != "" }) {
 				continue
 			}
-			filters := slices.DeleteFunc(slices.Clone(rule.list), func(f form) bool { return f.list == nil })
+			filters := slices.DeleteFunc(slices.Clone(rule.list), func(f form) bool { return f.list == nil || isModifier(f) })
 			if len(filters) == 0 || slices.ContainsFunc(filters, func(f form) bool { return p.picks(f, path, kind) }) {
-				return rule.list[0].text == "allow"
+				return rule.list
 			}
 		}
 	}
-	return false
+	p.Fatal("the profile has no default")
+	return nil
 }
 
 func (p *profileReader) picks(f form, path, kind string) bool {

@@ -247,3 +247,30 @@ func TestSeatbeltShowsOnlyTheObjectsThatWereChecked(t *testing.T) {
 		}
 	}
 }
+
+func TestSeatbeltStopsAProcessAtEachWriteThatCounts(t *testing.T) {
+	const home, root = "/Users/Zoë", "/Users/Zoë/.work/app"
+	for _, writable := range []bool{true, false} {
+		g := newMac(root, root).guard()
+		if !writable {
+			g.view[root] = mount{readOnly, root}
+		}
+		g.view[home+"/go/pkg/mod"] = mount{overlay, home + "/go/pkg/mod"}
+		p := readProfile(t, g)
+		for path, want := range map[string]bool{
+			root + "/src/a.go": !writable, root + "/.env": true, root + "/.git/config": true, root + "/.mcp.json": true,
+			home + "/notes": true, home + "/.zshrc": true, "/usr/bin/x": true, "/private/tmp/x": true,
+			root + "/src/__pycache__/a.pyc": false, root + "/.git/index.lock": false, macTmp + "/x": false,
+			home + "/.config/go/x": false, home + "/Library/Caches/x": false, home + "/go/pkg/mod/lock": false, "/dev/dtracehelper": false,
+		} {
+			for _, operation := range []string{"file-write-create", "file-write-data", "file-write-times", "file-link"} {
+				if got := p.stops(operation, path, regularFile); got != want {
+					t.Errorf("writable = %v: %s on %s stops = %v; want %v", writable, operation, path, got, want)
+				}
+			}
+		}
+		if p.stops("file-read-data", root+"/.env", regularFile) || !p.allows("file-write-data", "/dev/null", regularFile) {
+			t.Error("a denied read stops a process, or /dev/null cannot be written")
+		}
+	}
+}
