@@ -359,6 +359,13 @@ func TestACommandThatANewResultRewordsDoesNotRunTwiceUnasked(t *testing.T) {
 	})
 }
 
+func TestWhatTheEngineIgnoresIsAmongTheWarnings(t *testing.T) {
+	run := newBench(t).run(`(1.5).toLocaleString('de'); new Date(0).toLocaleDateString('de')`).GetRun()
+	if len(run.GetWarnings()) != 2 {
+		t.Errorf("warnings = %q", run.GetWarnings())
+	}
+}
+
 func TestAnIgnoredFileIsWatchedIfACommandReadItWithoutNamingIt(t *testing.T) {
 	for _, command := range []string{"cat bui*/f", "grep -rh --exclude-dir=.git --exclude-dir=.qwen -e OLD -e NEW ."} {
 		t.Run(command, func(t *testing.T) {

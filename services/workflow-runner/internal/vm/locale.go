@@ -110,7 +110,7 @@ func (p *polyfills) formatNumber(c goja.FunctionCall) goja.Value {
 	}
 	if !exact && !p.warnedOfLocale {
 		p.warnedOfLocale = true
-		p.log("a number's toLocaleString() is always en-US here, and takes only fraction digits, useGrouping, percent and USD", true)
+		p.warn("a number's toLocaleString() is always en-US here, and takes only fraction digits, useGrouping, percent and USD")
 	}
 
 	decimal := c.This.String()

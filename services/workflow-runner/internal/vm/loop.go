@@ -45,11 +45,12 @@ type loop struct {
 	aborted bool // no more of the script may run
 
 	ignoredOptions map[[2]string]bool // by function and name, those that have had their warning
+	warned         map[string]bool
 }
 
 func serve(watchdog *subprocess.Watchdog) {
 	l := &loop{link: newLink(watchdog), calls: map[uint32]*call{}, unhandled: map[*goja.Promise]rejection{}}
-	l.ignoredOptions = map[[2]string]bool{}
+	l.ignoredOptions, l.warned = map[[2]string]bool{}, map[string]bool{}
 	l.lanes.delivered = map[weak.Pointer[goja.Promise]]mark{}
 	watchdog.OnLimit(func(cause string) {
 		if runtime := l.running.Load(); runtime != nil {

@@ -44,9 +44,7 @@ func (a *argumentReader) warnOfOption(function, name string, known options) {
 	}
 	a.warned[key] = true
 	hint := script.SuggestOption(name, slices.Sorted(maps.Keys(known)))
-	event := logEvent(fmt.Sprintf("ignored the option %q, which %s does not have: %s", clip(name, 80), function, hint), true)
-	event.GetLog().System = true
-	a.link.emit(event)
+	a.link.emit(warningEvent(fmt.Sprintf("ignored the option %q, which %s does not have: %s", clip(name, 80), function, hint)))
 }
 
 func (a *argumentReader) plainObject(what string, v goja.Value) *goja.Object {

@@ -9,7 +9,7 @@ import (
 // polyfills add what goja lacks, and replace what it silently does otherwise than V8.
 type polyfills struct {
 	*interpreter
-	log            func(text string, warning bool)
+	warn           func(text string)
 	warnedOfLocale bool
 }
 
@@ -65,7 +65,7 @@ func (p *polyfills) warnOfIgnoredOptions(prototype *goja.Object, name string) {
 	p.define(prototype, name, p.function(name, func(c goja.FunctionCall) goja.Value {
 		if !warned && (!absent(c.Argument(0)) || !absent(c.Argument(1))) {
 			warned = true
-			p.log("a date's "+name+"() ignores its locale and options here: use toISOString()", true)
+			p.warn("a date's " + name + "() ignores its locale and options here: use toISOString()")
 		}
 		return original(c)
 	}))

@@ -30,12 +30,27 @@ func (l *loop) emitWithin(a *allowance, what string, event *scriptv1.Event) {
 		a.bytes += l.link.emit(event)
 	case !a.warned:
 		a.warned = true
-		l.link.emit(logEvent("the script has sent too many "+what+": the rest are dropped", true))
+		l.link.emit(warningEvent("the script has sent too many " + what + ": the rest are dropped"))
 	}
 }
 
 func logEvent(text string, warning bool) *scriptv1.Event {
 	return &scriptv1.Event{Kind: &scriptv1.Event_Log{Log: &scriptv1.Log{Text: clip(text, maxMessageText), Warning: warning}}}
+}
+
+// warningEvent is a warning of Skein's own, which the run lists beside its result.
+func warningEvent(text string) *scriptv1.Event {
+	event := logEvent(text, true)
+	event.GetLog().System = true
+	return event
+}
+
+// warn says each text once, however many nested workflows have cause to.
+func (l *loop) warn(text string) {
+	if !l.warned[text] {
+		l.warned[text] = true
+		l.link.emit(warningEvent(text))
+	}
 }
 
 func (l *loop) log(text string, warning bool) {

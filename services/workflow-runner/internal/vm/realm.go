@@ -45,7 +45,7 @@ func newRealm(l *loop, program *script.Program) *realm {
 
 	l.lanes.races.watch(r)
 	(&globals{r}).install()
-	(&polyfills{interpreter: in, log: l.log}).install()
+	(&polyfills{interpreter: in, warn: l.warn}).install()
 	return r
 }
 
