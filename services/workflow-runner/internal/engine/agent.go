@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/pkg/agent"
+	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/model"
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
@@ -146,6 +147,10 @@ func (k *agents) run(c *call) {
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
+	// An executor asks its model without Skein's leave, so nothing has stopped it since the project went missing.
+	if unchecked := outcome.Failure != "" || c.record.GetExecutor() != ""; unchecked && err == nil {
+		err = k.project.present()
+	}
 	if failedBefore && outcome.AtEndpoint && c.record.GetTurns() == turns {
 		outcome.Failure += fmt.Sprintf(" (on the same turn as last time; running %q fresh starts the agent over)", c.view.GetLabel())
 	}
@@ -244,7 +249,11 @@ func (k *agents) execute(ctx context.Context, c *call, prepared *agent.Prepared)
 	}
 	h := &host{agents: k, call: c}
 	defer h.EndWrite()
-	return prepared.Run(ctx, task, h, k.life.halted)
+	outcome, err = prepared.Run(ctx, task, h, k.life.halted)
+	if err == nil && visit.Root != "" && !fspath.Exists(visit.Root) {
+		outcome.Failure = fmt.Sprintf("its worktree %s was moved or deleted while it worked", visit.Root)
+	}
+	return outcome, err
 }
 
 // history gives the transcript that a started agent goes on from.

@@ -85,9 +85,12 @@ func (t *callTable) reuse(c *call) *scriptv1.Settlement {
 		t.listDoubt(c, record)
 		t.tally.show(c.view, callCached)
 	}
-	if c.plan.Kept {
+	switch {
+	case record.GetValueJson() == cutOffValue:
+		t.warnOfSkipped(c)
+	case c.plan.Kept:
 		t.warnOfKept(c)
-	} else if record.GetUncheckedProgram() {
+	case record.GetUncheckedProgram():
 		t.unchecked = append(t.unchecked, strconv.Quote(c.view.GetLabel()))
 	}
 	if valueStart != "" {

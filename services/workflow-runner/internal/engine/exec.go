@@ -99,8 +99,11 @@ func (k *commands) run(c *call) {
 		grant, result, err = k.retryOutside(ctx, c, env, result.Refusal)
 	}
 	k.leave(ctx, visit)
-	// What a read-only command printed while the project went missing is no answer, and it can simply run again.
-	if k.project.present() == nil || grant.Writes {
+	// What a command printed while the project went missing is no answer, so it counts as cut off.
+	// One that succeeded and must not run twice is spared that.
+	succeeded := err == nil && result.ExitCode == 0
+	mustNotRepeat := grant.Writes && !c.claim.Repeatable && !c.record.GetContained()
+	if k.project.present() == nil || succeeded && mustNotRepeat {
 		k.conclude(c, grant, result, err)
 	}
 }

@@ -75,6 +75,9 @@ func (k *heldWorktrees) run(c *call) {
 		value, err = k.apply(ctx, c)
 	}
 
+	if err != nil && k.project.present() != nil {
+		return
+	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	switch {

@@ -15,6 +15,10 @@ import (
 // activityInterval is how often a long answer shows that it is still coming.
 const activityInterval = 5 * time.Second
 
+// projectWasMissing ends a tool's result that the model first sees on a resume.
+const projectWasMissing = "\n\nThe project's folder was moved away while this ran, which may be the cause of any error above. " +
+	"The folder is in place now. Look at the present state, and do again what failed."
+
 // host is the attempt as one agent sees it. mu guards its state.
 type host struct {
 	*agents
@@ -31,6 +35,9 @@ func (h *host) Append(message *agentv1.Message) {
 	c, record := h.call, h.call.record
 	if message.GetRole() == agentv1.Role_ROLE_TOOL {
 		h.EndWrite()
+		if h.project.present() != nil {
+			message.Text += projectWasMissing
+		}
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -71,6 +71,9 @@ func (n *nestedWorkflows) load(id resume.InputID) (*scriptv1.Source, error) {
 	}
 	recorded := n.recorded[id]
 	loaded, unreadable := n.setup.Config.LoadWorkflow(n.life.ctx, NestedLoad(n.setup.Run, id))
+	if unreadable != nil && n.project.present() != nil {
+		return nil, agent.ErrHalted
+	}
 	input := inputOf(id, loaded)
 	if recorded != nil && (n.setup.RecordedInputs || unreadable != nil) {
 		input = recorded

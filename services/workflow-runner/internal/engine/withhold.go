@@ -29,8 +29,7 @@ func (k *commands) withhold(calls []*call) (toRun []*call) {
 			k.hold(c)
 			settled = settled || k.setup.DryRun
 		case resume.Skip:
-			const warning = "The command %q gave no result last time and was not run again, so its outcome is unknown."
-			k.tally.warn(fmt.Sprintf(warning, c.view.GetLabel()))
+			k.calls.warnOfSkipped(c)
 			k.calls.start(c)
 			k.calls.finish(c, cutOffValue)
 			settled = true
@@ -98,6 +97,11 @@ func describeHeld(held []*runnerv1.HeldCommand) string {
 	return fmt.Sprintf("the command %q (%s) is held back: %s. It may have had effects beyond the project%s. "+
 		"A resume can run call %d again, or go on without",
 		first.GetLabel(), first.GetCommand(), first.GetReason(), others, first.GetCall())
+}
+
+// warnOfSkipped needs mu.
+func (t *callTable) warnOfSkipped(c *call) {
+	t.tally.warn(fmt.Sprintf("The command %q gave no result last time and was not run again, so its outcome is unknown.", c.view.GetLabel()))
 }
 
 // warnOfKept tells the user of a command's result that may be out of date. It needs mu.
