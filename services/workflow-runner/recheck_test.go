@@ -339,7 +339,10 @@ func TestACommandThatANewResultRewordsDoesNotRunTwiceUnasked(t *testing.T) {
 	}
 	t.Run("kept", func(t *testing.T) {
 		b, run := retried(t)
-		run.resume(func(r *runnerv1.ResumeRunRequest) { r.Keep = true }).want(completed, `"part\n"`).resume().want(completed, `"part\n"`)
+		if run = run.resume(keep).want(completed, `"part\n"`); !run.logged("with other text") {
+			t.Errorf("warnings = %q", run.GetRun().GetWarnings())
+		}
+		run.resume().want(completed, `"part\n"`)
 		want(t, b, "part\n")
 	})
 	t.Run("fresh", func(t *testing.T) {

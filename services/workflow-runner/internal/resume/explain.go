@@ -27,10 +27,10 @@ func (p Plan) Explain(writer string) string {
 	if p.Cause != "" {
 		return "stale: " + p.Cause
 	}
-	if p.Record.GetSuperseded() && p.Record.GetStandsFor() != 0 {
+	if p.superseded && p.Record.GetStandsFor() != 0 {
 		return "stale: the same exec() ran in an earlier attempt, with other text"
 	}
-	if p.Record.GetSuperseded() {
+	if p.superseded {
 		return "stale after another version of the script changed files"
 	}
 	return fmt.Sprintf("stale after %q changed files", writer)

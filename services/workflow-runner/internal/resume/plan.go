@@ -57,6 +57,8 @@ type Plan struct {
 
 	nth      int32
 	previous int64
+	// superseded is as the record was when it was found stale. Keeping its result clears the record's own flag.
+	superseded bool
 	// checkBegan is the position that a check vouches for. A write may come before it is over.
 	checkBegan int64
 }
@@ -64,6 +66,7 @@ type Plan struct {
 // Stale gives the plan for a record that a check has found out of date.
 func (p Plan) Stale(cause string) Plan {
 	p.Step, p.Reason, p.Cause = startOver(p.Record), reasonStale, cause
+	p.superseded = p.Record.GetSuperseded()
 	// Replies that led to a failure would lead there again, and an answer that rests on no read has nothing to be rechecked by.
 	wouldGoOn := p.Record.GetState() == Open || p.Record.GetState() == FailedAtEndpoint
 	if p.Step == Afresh && p.Record.GetTurns() > 0 && (p.Check != nil || wouldGoOn) {

@@ -58,5 +58,5 @@ func (l *Ledger) StandIn(call Call, plan Plan, earlier *journalv1.Record, valueJ
 		StartTime: earlier.GetStartTime(), EndTime: earlier.GetEndTime(),
 	}
 	l.Save(record)
-	return Plan{Step: Hold, Reason: reasonStale, Record: record, nth: plan.nth}
+	return Plan{Step: Hold, Reason: reasonStale, Record: record, nth: plan.nth, superseded: true}
 }
