@@ -93,3 +93,13 @@ func TestAnIsolatedAgentThatOnlyRanTestsSeesALaterCommit(t *testing.T) {
 	b.commit()
 	run.resume().want(completed, `"NEW"`).resume().paid(0)
 }
+
+func TestARunWhoseOnlyEditFailedAsksNoQuestion(t *testing.T) {
+	b := newBench(t)
+	b.looksAt(placesToRead["a tracked file"](b))
+	edit := scripted.Use("edit", map[string]string{"file_path": "f", "old_string": "not there", "new_string": "x"})
+	b.model.On("fix", readFile("f"), edit, scripted.Say("could not"))
+	run := b.run("const seen = " + look + "; await agent('fix'); return seen")
+	b.write("f", "NEW")
+	run.resume().want(completed, `"NEW"`)
+}

@@ -51,6 +51,9 @@ func lastWrites(spans []*journalv1.WriteSpan) map[string]lastWrite {
 	last := map[string]lastWrite{}
 	byEnd := func(a, b *journalv1.WriteSpan) int { return cmp.Compare(a.GetEnd(), b.GetEnd()) }
 	for _, span := range slices.SortedFunc(slices.Values(spans), byEnd) {
+		if span.GetEnd() == span.GetStart() {
+			continue // nothing ran in it
+		}
 		for _, path := range slices.Concat(span.GetPaths(), span.GetWritten()) {
 			last[path] = lastWrite{span: span}
 		}

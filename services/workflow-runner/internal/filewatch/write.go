@@ -3,7 +3,9 @@ package filewatch
 import (
 	"cmp"
 	"context"
+	"io/fs"
 	"math"
+	"os"
 	"slices"
 	"time"
 
@@ -45,6 +47,8 @@ type Write struct {
 	// The watcher's mu guards the rest. span is nil while the write is not running.
 	span  *journalv1.WriteSpan
 	start time.Time
+	// found is an edit's files as they were at its start.
+	found []fs.FileInfo
 	// heard is the last heartbeat, confirmed the last that showed the write to be running, and woke the first after a silence.
 	heard, confirmed, woke time.Time
 	ticker                 *time.Timer
@@ -123,7 +127,7 @@ func (x *Write) open(ctx context.Context) bool {
 		return false
 	}
 	x.start = time.Now()
-	x.heard = x.start
+	x.heard, x.found = x.start, x.files()
 	x.span = &journalv1.WriteSpan{
 		Position: w.journal.Next(), Record: x.intent.Record, Start: x.start.UnixNano(), Paths: x.intent.Paths, EndMarker: x.endMarker,
 	}
@@ -242,7 +246,28 @@ func (x *Write) end() {
 		w.unlisted = !w.listChanges(x.span) || w.unlisted
 		w.idleSince = time.Now()
 	}
+	// Another runner's edit may take a moment to show here.
+	if !isCommand(x.span) && x.intent.RemoteHeartbeat == 0 && slices.EqualFunc(x.found, x.files(), isUntouched) {
+		x.close(x.span.GetStart(), 0)
+		return
+	}
 	x.close(x.endAt(time.Now().UnixNano()))
+}
+
+// files has nil for a path of the edit's that does not exist.
+func (x *Write) files() (files []fs.FileInfo) {
+	for _, path := range x.intent.Paths {
+		info, _ := os.Lstat(path)
+		files = append(files, info)
+	}
+	return files
+}
+
+func isUntouched(before, now fs.FileInfo) bool {
+	if before == nil || now == nil {
+		return before == nil && now == nil
+	}
+	return os.SameFile(before, now) && gitrepo.ChangeTime(before).Equal(gitrepo.ChangeTime(now))
 }
 
 func (x *Write) close(end, alive int64) {

@@ -51,9 +51,7 @@ func (f *Files) apply(entry *journalv1.Entry) {
 		span := kind.WriteSpan
 		put(&f.Spans, span.GetPosition(), span)
 		put(&f.AttemptSpans, span.GetPosition(), span)
-		if isEdit := len(span.GetPaths()) > 0; isEdit {
-			put(&f.changedBy, span.GetRecord(), true)
-		} else if f.FirstCommand == 0 {
+		if isCommand := len(span.GetPaths()) == 0; isCommand && f.FirstCommand == 0 {
 			f.FirstCommand = span.GetStart()
 		}
 	case *journalv1.Entry_FileScan:
@@ -70,6 +68,12 @@ func (f *Files) applyScan(scan *journalv1.FileScan) {
 	}
 	if scan.GetPartial() {
 		return
+	}
+	for _, span := range f.Spans {
+		// The span of an edit that failed is empty.
+		if isEdit := len(span.GetPaths()) > 0; isEdit && span.GetEnd() > span.GetStart() {
+			put(&f.changedBy, span.GetRecord(), true)
+		}
 	}
 	if scan.GetWhole() {
 		f.Fingerprints = nil
