@@ -264,6 +264,18 @@ func TestAnEditedWriterIsToldWhatItsEarlierVersionChanged(t *testing.T) {
 	}
 }
 
+func TestAWriterThatANewResultRewordsIsToldWhatItsEarlierVersionChanged(t *testing.T) {
+	b := newBench(t)
+	b.model.On("Plan", scripted.Say("v1"))
+	b.model.On("Append", shell("echo v1 >> log.txt"), scripted.Say("done"))
+	run := b.run(`await agent('Append to the log ' + await agent('Plan', { label: 'plan' }))`)
+	b.model.On("Plan", scripted.Say("v2"))
+	run.resume(fresh("plan"))
+	if told := b.model.Wait("Append to the log v2", 1).Note; !strings.Contains(told, "echo v1") {
+		t.Errorf("the writer was told %q", told)
+	}
+}
+
 func TestCallsLeftOpenAreFailuresUnlessTheyLostARace(t *testing.T) {
 	const timeout = `new Promise((done) => setTimeout(done, 30))`
 	const ask = `; async function ask(prompt) { return await agent(prompt) }`

@@ -25,7 +25,7 @@ const (
 	sameTask = 0.5
 )
 
-// earlierVersions finds the writer that a new agent replaces, after its prompt was edited.
+// earlierVersions finds the writer that a new agent replaces, after an edit or a redone result changed its prompt.
 // Without a word of it, "append v1" edited to "append v2" would leave both lines.
 type earlierVersions struct {
 	*core
@@ -120,7 +120,7 @@ func likeness(a, b map[string]bool) float64 {
 
 func describeEarlier(transcript []*agentv1.Message) string {
 	var note strings.Builder
-	fmt.Fprintf(&note, "The workflow was edited and resumed. An earlier version of it gave an agent this task:\n%s\n",
+	fmt.Fprintf(&note, "The workflow was resumed. An agent had this task, which may be an earlier version of yours:\n%s\n",
 		plaintext.Quote(plaintext.ClipBytes(transcript[0].GetText(), errorBytes)))
 	note.WriteString("That agent made these calls, and nothing has undone them:\n")
 	writes := slices.DeleteFunc(toolUses(transcript), func(use toolUse) bool { return !use.wrote })

@@ -275,13 +275,18 @@ func (l *Ledger) Start(call Call, plan Plan, position int64) *journalv1.Record {
 	return record
 }
 
-// EarlierVersions gives the writers that a new call may be an edited version of: the agents
-// of an earlier script that changed the checkout, and that no call of this one has claimed.
+// isClaimed is for a record that the attempt began with, and did not retire.
+func (l *Ledger) isClaimed(record *journalv1.Record) bool {
+	return !l.unclaimed[Key(record.GetKey())].holds(record)
+}
+
+// EarlierVersions gives the writers that a new call may be another version of: the agents
+// of earlier attempts that changed the checkout, and that no call of this one has claimed.
 func (l *Ledger) EarlierVersions(call Call, most int) []*journalv1.Record {
+	l.earlierWriters = slices.DeleteFunc(l.earlierWriters, l.isClaimed)
 	var sameLabel, others []*journalv1.Record
 	for _, record := range l.earlierWriters {
 		switch {
-		case record.GetGeneration() == l.generation:
 		case record.GetLabel() == call.Label:
 			sameLabel = append(sameLabel, record)
 		case len(others) < most:

@@ -75,7 +75,7 @@ type Ledger struct {
 	unclaimed   map[Key]*candidates
 	valueStarts map[int64]string
 	results     int
-	// forced are the records that the options retired, and earlierWriters the agents that wrote under another script.
+	// forced are the records that the options retired, and earlierWriters the agents that wrote in earlier attempts.
 	forced         map[Key][]*journalv1.Record
 	earlierWriters []*journalv1.Record
 	// sites has the commands that must not run twice unasked.
@@ -196,7 +196,7 @@ func (l *Ledger) admit(record *journalv1.Record, h *History, o Options) {
 		l.results++
 	}
 	agentWrote := record.GetTurns() > 0 && record.GetLastWrite() != nil && record.GetWorktree() == nil
-	if agentWrote && record.GetGeneration() < l.generation {
+	if agentWrote {
 		l.earlierWriters = append(l.earlierWriters, record)
 	}
 }

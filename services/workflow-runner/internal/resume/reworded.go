@@ -38,7 +38,7 @@ func (l *Ledger) Reworded(call Call, plan Plan, site string, newestResult int64)
 		l.sites[site] = l.sites[site][1:]
 		// With no result newer than the command, only an edit of the script can have changed its text, and that asks for the new one.
 		editedAway := record.GetGeneration() < l.generation && newestResult < record.GetStarted()
-		if !editedAway && l.unclaimed[Key(record.GetKey())].holds(record) {
+		if !editedAway && !l.isClaimed(record) {
 			// It stays on the list: when a loop has more commands than before, nothing says which of them is this one.
 			l.sites[site] = append(l.sites[site], record)
 			return Plan{Record: record, ValueStart: l.valueStarts[record.GetId()]}
