@@ -131,6 +131,8 @@ func TestACommandThatShowsItNeedsMoreAsksAtOnce(t *testing.T) {
 		go get example.com/x
 		git add . && git commit -m x
 		git push
+		git clone --depth 1 git@example.com:x
+		tar cf x.tar --exclude=src .env
 		sudo make
 		docker ps
 		pkill node
@@ -150,6 +152,19 @@ func TestACommandThatShowsItNeedsMoreAsksAtOnce(t *testing.T) {
 	policy.now.sandboxHosts = policy.now.compile("WebFetch(domain:example.com)")
 	for _, line := range []string{
 		"curl https://api.example.com", "npm install", "node s.js & curl localhost:3000; kill %1", "docker --version",
+	} {
+		if got, d := place(policy, w.command(line)); got != runsWritable {
+			t.Errorf("%s: %v, %+v", line, got, d)
+		}
+	}
+}
+
+func TestACommandThatOnlySeemsToNeedMoreRunsUnasked(t *testing.T) {
+	w := newWorld(t)
+	policy := w.sandboxed(ModeAutoEdit, SandboxAuto, nil)
+	for _, line := range []string{
+		"tar cf x.tar --exclude=.env .", "rsync -a --exclude .env . copy", "pytest --ignore=.env",
+		`git clone -q . "$(mktemp -d)"`, `dir=$(mktemp -d); git -C "$dir" init`,
 	} {
 		if got, d := place(policy, w.command(line)); got != runsWritable {
 			t.Errorf("%s: %v, %+v", line, got, d)

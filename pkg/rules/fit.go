@@ -3,6 +3,7 @@ package rules
 import (
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/rules/internal/shell"
@@ -28,7 +29,9 @@ func (c *commandJudge) needsMore(step *shell.Step) bool {
 	case needs.Network && len(c.sandboxHosts) == 0, slices.ContainsFunc(needs.Sites, unreachable):
 		return true
 	}
-	if git, ok := step.GitChange(); ok && git.WritesRepository && !c.canChange(git.Dir+"/.git") {
+	// A folder that is only known when the command runs may be a temporary one, as in `git -C "$dir" init`.
+	git, _ := step.GitChange()
+	if git.WritesRepository && !strings.Contains(git.Dir, shell.Unknown) && !c.canChange(git.Dir+"/.git") {
 		return true
 	}
 	if len(step.Words) > 0 && step.Words[0] == "ln" {

@@ -63,11 +63,16 @@ func (s *Step) Needs() (needs Needs) {
 		needs.Sites = sites(line.operands)
 	case program == "git":
 		_, rest := gitOptions(words[1:])
-		needs.Network = len(rest) > 0 && OneOf(rest[0], "fetch pull push clone ls-remote")
+		needs.Network = len(rest) > 0 && (OneOf(rest[0], "fetch pull push ls-remote") || rest[0] == "clone" && hasAddress(rest[1:]))
 	case len(line.operands) > 0 && OneOf(line.operands[0], downloaders(program)):
 		needs.Network = len(line.values("", "offline no-index")) == 0
 	}
 	return needs
+}
+
+// hasAddress is true if one argument is such as https://host/x or git@host:x.
+func hasAddress(args []string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, ":") })
 }
 
 func sites(operands []string) (hosts []string) {
@@ -91,6 +96,9 @@ func (s *Step) Operands() (paths []string) {
 		return nil
 	}
 	for i, word := range s.Words {
+		if i > 0 && isExclusion(s.Words[i-1], word) {
+			continue
+		}
 		if _, value, assigns := strings.Cut(word, "="); assigns && strings.HasPrefix(word, "-") {
 			word = value
 		}
@@ -100,4 +108,11 @@ func (s *Step) Operands() (paths []string) {
 		}
 	}
 	return slices.DeleteFunc(paths, func(path string) bool { return strings.Contains(path, Unknown) })
+}
+
+// isExclusion is true for a word that names what a program is to leave alone, as in --exclude=.env or --ignore .env.
+func isExclusion(previous, word string) bool {
+	const flags = "--exclude --exclude-dir --ignore --ignore-pattern --ignore-glob --extend-exclude --skip"
+	name, _, attached := strings.Cut(word, "=")
+	return attached && OneOf(name, flags) || OneOf(previous, flags)
 }
