@@ -44,7 +44,7 @@ func (l *Launcher) newGuard(ctx context.Context, b *backend, c Command) (*guard,
 	if !b.overlays {
 		layout.withoutOverlays(v)
 	}
-	a := assembly{l, makeGuard(c, v, profile.Policy.FileRules(profile.Root), layout.home), layout}
+	a := assembly{l, makeGuard(c, v, profile.Policy.FileRules(profile.Root), layout), layout}
 	repositories, err := a.addProject()
 	if err != nil {
 		return nil, err
@@ -78,7 +78,7 @@ func (l *Launcher) newGuard(ctx context.Context, b *backend, c Command) (*guard,
 func (l *Launcher) newOpenGuard(ctx context.Context, c Command) (*guard, error) {
 	root, layout := c.Profile.Root, l.machine.layout()
 	v := view{"/": {editable, "/"}, "/dev": {kind: devices}, "/proc": {kind: processes}}
-	a := assembly{l, makeGuard(c, v, c.Profile.Policy.OpenFileRules(root), layout.home), layout}
+	a := assembly{l, makeGuard(c, v, c.Profile.Policy.OpenFileRules(root), layout), layout}
 	// From a worktree, the checkout is in sight too.
 	if checkout := layout.workspace; checkout != root {
 		if _, err := a.restrict(checkout, c.Profile.Policy.OpenFileRules(checkout)); err != nil {

@@ -46,7 +46,7 @@ func (m *machine) environment(given []string, g *guard) (env []string) {
 	if !g.profile.Writable {
 		// Checkers that would only have kept notes in the project are not worth a request for approval.
 		env = append(env, "PYTHONDONTWRITEBYTECODE=1", "PYTEST_ADDOPTS=-p no:cacheprovider", "RUFF_NO_CACHE=true",
-			"MYPY_CACHE_DIR=/dev/null")
+			"MYPY_CACHE_DIR=/dev/null", "CARGO_CACHE_RUSTC_INFO=0")
 	}
 	if g.historyWithheld {
 		env = append(env, "GOFLAGS="+strings.TrimSpace(variable(env, "GOFLAGS")+" -buildvcs=false"))

@@ -2,8 +2,6 @@ package sandbox
 
 import (
 	"net/netip"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -19,10 +17,12 @@ const maxNoted = 100
 
 // guard decides what one confined command may read and change, and notes what it was refused.
 type guard struct {
-	profile   *Profile
-	view      view
-	rules     rules.FileRules
-	dir, home string
+	profile *Profile
+	view    view
+	rules   rules.FileRules
+	dir     string
+	// home and stateDir may be empty.
+	home, stateDir string
 	// began is from before anything was looked at for the view.
 	began time.Time
 	trees []restrictedTree
@@ -55,9 +55,10 @@ type guard struct {
 	cacheChanges  map[string]map[string]bool
 }
 
-func makeGuard(c Command, v view, fileRules rules.FileRules, home string) *guard {
+func makeGuard(c Command, v view, fileRules rules.FileRules, l *layout) *guard {
 	return &guard{
-		profile: c.Profile, view: v, rules: fileRules, dir: c.Dir, home: home, began: time.Now(), writeBlocked: make(chan struct{}),
+		profile: c.Profile, view: v, rules: fileRules, dir: c.Dir, home: l.home, stateDir: l.stateDir,
+		began: time.Now(), writeBlocked: make(chan struct{}),
 		wholeRepositories: map[string]func(string) bool{},
 		cacheLayers:       map[string]*cacheLayer{}, cacheChanges: map[string]map[string]bool{},
 	}
@@ -95,55 +96,6 @@ func (g *guard) LeavesOut(path string) bool {
 
 // MayLink refuses a link in place of a folder that leads to a protected script, as it would lead to another.
 func (g *guard) MayLink(path string) bool { return g.profile.Open || !g.rules.LeadsToScript(path) }
-
-func (g *guard) Refused(path string, tentative bool) {
-	incidental := tentative || g.isIncidental(path)
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if incidental {
-		g.incidentalWrites = note(g.incidentalWrites, path)
-		return
-	}
-	g.signalWriteBlocked()
-	g.writes = note(g.writes, path)
-}
-
-var incidentalFolders = []string{"/__pycache__/", "/node_modules/.cache/", "/node_modules/.vite/"}
-
-// refusedUnknownWrite is Refused where the system does not say which file it was.
-func (g *guard) refusedUnknownWrite() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.signalWriteBlocked()
-	g.unknownWrite = true
-}
-
-// signalWriteBlocked needs mu, and comes before the write is noted.
-func (g *guard) signalWriteBlocked() {
-	if len(g.writes) == 0 && !g.unknownWrite {
-		close(g.writeBlocked)
-	}
-}
-
-// isIncidental is true where programs keep notes for themselves, and go on in silence if they cannot.
-func (g *guard) isIncidental(path string) bool {
-	for _, part := range incidentalFolders {
-		if strings.Contains(path+"/", part) {
-			return true
-		}
-	}
-	name := filepath.Base(path)
-	if strings.Contains(path, "/.git/") && (name == "index.lock" || strings.HasPrefix(name, "sharedindex.")) {
-		return true // git diff would refresh the index
-	}
-	if fspath.Inside(g.profile.Root, path) || !fspath.Inside(g.home, path) {
-		return false
-	}
-	// Such as ~/.config/go/telemetry, but not ~/.bashrc.
-	top := firstBelow(g.home, path)
-	info, err := os.Stat(top)
-	return strings.HasPrefix(filepath.Base(top), ".") && (err != nil || info.IsDir())
-}
 
 func (g *guard) Connecting(peer netip.AddrPort) {
 	const dnsPort = 53

@@ -197,11 +197,13 @@ func (s *seatbelt) addIncidentalWrites() {
 	}
 	dotName := "^" + regexp.QuoteMeta(s.home) + `/\.[^/]+`
 	dotFolders := anyOf(matching(dotName+"/"), allOf(isFolder, matching(dotName+"$")))
-	elsewhere := without(anyOf(within(places...), dotFolders), within(s.profile.Root))
+	elsewhere := without(anyOf(within(places...), dotFolders), within(append(s.guardedFolders(), s.profile.Root)...))
 	var toolFolders []string
 	for _, folder := range incidentalFolders {
 		toolFolders = append(toolFolders, regexp.QuoteMeta(strings.TrimSuffix(folder, "/"))+"(/|$)")
 	}
 	s.rule("deny", writeOperations, without(anyOf(elsewhere, matching(toolFolders...)), within(slices.Concat(s.editables, s.privates)...)))
 	s.rule("deny", writeOperations, without(matching(`/\.git/(.*/)?(index\.lock|sharedindex\.[^/]*)$`), within(s.privates...)))
+	// No write has this operation on a folder, but access(2) does. The system's bash asks it of /var/tmp for each here-document.
+	s.rule("deny", "file-write-data", without(isFolder, within(slices.Concat(s.editables, s.privates)...)))
 }

@@ -39,7 +39,7 @@ func (m *mac) guard() *guard {
 	if m.profile.Open {
 		v, fileRules = view{"/": {editable, "/"}}, policy.OpenFileRules(root)
 	}
-	g := makeGuard(Command{Profile: &m.profile}, v, fileRules, m.snapshot.HomeDir)
+	g := makeGuard(Command{Profile: &m.profile}, v, fileRules, &layout{home: m.snapshot.HomeDir, stateDir: m.snapshot.Sandbox.StateDir})
 	g.trees = []restrictedTree{{root: root, rules: fileRules}}
 	return g
 }
@@ -259,6 +259,7 @@ func TestSeatbeltStopsAProcessAtEachWriteThatCounts(t *testing.T) {
 		p := readProfile(t, g)
 		for path, want := range map[string]bool{
 			root + "/src/a.go": !writable, root + "/.env": true, root + "/.git/config": true, root + "/.mcp.json": true,
+			home + "/.ssh/authorized_keys": true, home + "/.qwen/settings.json": true, home + "/.skein/trust.json": true,
 			home + "/notes": true, home + "/.zshrc": true, "/usr/bin/x": true, "/private/tmp/x": true,
 			root + "/src/__pycache__/a.pyc": false, root + "/.git/index.lock": false, macTmp + "/x": false,
 			home + "/.config/go/x": false, home + "/Library/Caches/x": false, home + "/go/pkg/mod/lock": false, "/dev/dtracehelper": false,
@@ -271,6 +272,17 @@ func TestSeatbeltStopsAProcessAtEachWriteThatCounts(t *testing.T) {
 		}
 		if p.stops("file-read-data", root+"/.env", regularFile) || !p.allows("file-write-data", "/dev/null", regularFile) {
 			t.Error("a denied read stops a process, or /dev/null cannot be written")
+		}
+	}
+}
+
+// The system's bash looks for a folder for a here-document by asking whether each may be written, and last tries its own.
+func TestSeatbeltStopsNoProcessThatAsksWhetherAFolderIsWritable(t *testing.T) {
+	const root = "/Users/Zoë/app"
+	p := readProfile(t, newMac(root, root).guard())
+	for path, want := range map[string]bool{"/private/var/tmp": false, "/private/tmp": false, "/usr": false, root: true, macTmp: true} {
+		if p.allows("file-write-data", path, folder) != want || p.stops("file-write-data", path, folder) {
+			t.Errorf("%s: want writable = %v, and no stop", path, want)
 		}
 	}
 }

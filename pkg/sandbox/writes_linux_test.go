@@ -67,6 +67,36 @@ func TestAChangeToAFileThatIsLeftOutIsReported(t *testing.T) {
 	}
 }
 
+func TestOpeningForReadingAndWritingIsReportedExceptForADatabase(t *testing.T) {
+	s := newSite(t, `printf 'SQLite format 3\0' > data; touch data-wal; echo kept > ~/notes`)
+	s.profile.Writable = false
+	const update = `perl -e 'open F, "+<", shift; print F "x"' `
+	s.wantBlocked(update+"a.txt", "writing a.txt")
+	s.wantBlocked(update+"~/notes", "writing "+s.top+"/home/notes")
+	s.want(update+"data; "+update+"data-wal", "")
+	s.wantBlocked(update+"data; echo attempt to write a readonly database", "writing data")
+}
+
+func TestOnlyAToolsOwnNotesAreBlockedInSilence(t *testing.T) {
+	s := newSite(t, "")
+	s.snapshot.Sandbox.StateDir = s.top + "/home/.local/state/skein"
+	for change, path := range map[string]string{
+		"echo x >> ~/.bashrc":                      ".bashrc",
+		"mkdir ~/.ssh":                             ".ssh",
+		"echo x > ~/.qwen/settings.json":           ".qwen/settings.json",
+		"echo x > ~/.local/state/skein/trust.json": ".local/state/skein/trust.json",
+	} {
+		s.wantBlocked("exec 2>/dev/null; "+change+"; true", "writing "+s.top+"/home/"+path)
+	}
+	s.want("exec 2>/dev/null; mkdir -p ~/.config/tool ~/.local/state/tool /var/cache/fontconfig; echo x > ~/.tool/state; true", "")
+}
+
+func TestCopyingAHiddenFileWithItsFolderIsReported(t *testing.T) {
+	s := newSite(t, "echo SECRET > .env")
+	s.wantBlocked("cp -r . /tmp/copy; true", "writing /tmp/copy/.env")
+	s.wantBlocked("mkdir /tmp/unpacked; tar c . | tar x -C /tmp/unpacked 2>/dev/null; true", "writing /tmp/unpacked/.env")
+}
+
 func TestOrdinaryFileWorkBehavesAsOutside(t *testing.T) {
 	const script = `set -e; umask 027; mkdir -p w/a/b; cd w
 		echo one > a/f; echo two >> a/f; (set -C; echo three > a/f) 2>/dev/null || echo exclusive

@@ -69,3 +69,12 @@ func TestEverydayCommandsSucceedInTheSandbox(t *testing.T) {
 		t.Fail()
 	}
 }
+
+func TestCargoCanDescribeAReadOnlyProject(t *testing.T) {
+	b := newBench(t, map[string]string{
+		"Cargo.toml": "[package]\nname = \"demo\"\nversion = \"0.1.0\"\nedition = \"2021\"\n", "src/lib.rs": "",
+		"Cargo.lock": "version = 3\n\n[[package]]\nname = \"demo\"\nversion = \"0.1.0\"\n",
+	})
+	b.confine(rules.ModeDefault, rules.SandboxAuto)
+	b.want(shell, args{"command": "cargo tree --locked --format {lib}"}, "demo")
+}

@@ -90,7 +90,11 @@ func (r *request) check(path string) error {
 	if r.guard.MayChange(path) {
 		return nil
 	}
-	r.guard.Refused(path, false)
+	if call, _ := modernize(r.call, r.payload); call == unix.SYS_MKDIRAT {
+		r.guard.RefusedFolder(path)
+	} else {
+		r.guard.Refused(path, false)
+	}
 	return unix.EROFS
 }
 

@@ -61,9 +61,9 @@ func (r *request) open(folder, address uint64, flags int, mode uint32) error {
 	}
 }
 
-// missingToOpen passes over a file that was to be read too, which programs often try for writing first.
+// missingToOpen is missingFile for an opening, which is a change only if it was for writing.
 func (r *request) missingToOpen(path string, flags int, err error) error {
-	if flags&(unix.O_WRONLY|unix.O_TRUNC) == 0 {
+	if !writes(flags) {
 		return err
 	}
 	return r.missingFile(path, err)
@@ -103,13 +103,32 @@ func (r *request) giveForReading(fd int, path string, flags int) error {
 }
 
 // checkOpen judges opening a file that exists for writing.
-func (r *request) checkOpen(e entry, flags int) error {
+func (r *request) checkOpen(e entry, handle int, isRegular bool, flags int) error {
 	isPipe := !filepath.IsAbs(e.path)
 	if isPipe || r.guard.MayChange(e.path) {
 		return nil
 	}
-	r.guard.Refused(e.path, flags&(unix.O_RDWR|unix.O_TRUNC|unix.O_APPEND) == unix.O_RDWR)
+	mayOnlyRead := flags&(unix.O_RDWR|unix.O_TRUNC|unix.O_APPEND) == unix.O_RDWR
+	r.guard.Refused(e.path, mayOnlyRead && isRegular && isDatabase(handle, e.name))
 	return unix.EROFS
+}
+
+// isDatabase knows SQLite's main file by its first bytes, and the files beside it by their names.
+func isDatabase(handle int, name string) bool {
+	for _, suffix := range []string{"-wal", "-shm", "-journal"} {
+		if strings.HasSuffix(name, suffix) {
+			return true
+		}
+	}
+	fd, err := reopen(handle, unix.O_RDONLY)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	const signature = "SQLite format 3\x00"
+	var start [len(signature)]byte
+	n, err := unix.Read(fd, start[:])
+	return err == nil && string(start[:n]) == signature
 }
 
 func (r *request) openNew(e entry, flags int, mode uint32) error {
@@ -160,7 +179,7 @@ func (r *request) openExisting(e entry, flags int) error {
 		}
 		return r.giveForReading(fd, e.path, flags)
 	}
-	if err := r.checkOpen(e, flags); err != nil {
+	if err := r.checkOpen(e, handle, kind == unix.S_IFREG, flags); err != nil {
 		return err
 	}
 	fd, err := reopen(handle, flags)

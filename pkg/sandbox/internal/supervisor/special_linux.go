@@ -15,6 +15,10 @@ type fileID struct{ device, inode uint64 }
 
 func (r *request) makeNode(e entry, mode uint32, device int) error {
 	if err := unix.Mknodat(e.folder, e.name+e.slash, mode, device); err != nil {
+		// A hidden file looks like a device, so this is how `cp -r` and tar fail to copy one.
+		if errors.Is(err, unix.EPERM) {
+			r.guard.Refused(e.path, false)
+		}
 		return err
 	}
 	if info, err := e.stat(); err == nil {

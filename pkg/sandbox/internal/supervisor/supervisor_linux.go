@@ -25,9 +25,11 @@ type Guard interface {
 	MayLink(path string) bool
 	// IsShared says whether processes outside the sandbox can put a file at a path.
 	IsShared(path string) bool
-	// Refused is told of each change that was refused. tentative is set where programs often go on without
-	// it, as when they try to open a database for writing before they open it for reading.
+	// Refused is told of each change that was refused. tentative is set for the opening of a
+	// database, which SQLite tries for writing even if it is only to read.
 	Refused(path string, tentative bool)
+	// RefusedFolder is Refused for the making of a folder.
+	RefusedFolder(path string)
 	// RefusedProgram is told of each hidden program that the command tried to run.
 	RefusedProgram(path string)
 	// RefusedSocket is told of each socket of the host that the command tried to connect to.
