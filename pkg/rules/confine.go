@@ -93,7 +93,7 @@ func (j *judge) confineIfItWouldAsk(action *agentv1.Action) agentv1.Confinement 
 		return confinedReadOnly
 	case wouldRun, yolo && !c.writes:
 		return unconfined
-	case yolo, c.fitsSandbox():
+	case yolo, c.fitsSandbox() && !j.keepAsking:
 		return j.unasked(action)
 	}
 	return unconfined
@@ -105,7 +105,7 @@ func (j *judge) confineAlways(action *agentv1.Action) agentv1.Confinement {
 	switch {
 	case !c.writes, j.mode == ModePlan, action.GetReadOnlyAgent():
 		return confinedReadOnly
-	case wouldAsk && c.fitsSandbox() && !action.GetOutsideSandbox():
+	case wouldAsk && c.fitsSandbox() && !j.keepAsking && !action.GetOutsideSandbox():
 		return j.unasked(action)
 	}
 	return confinedWritable
@@ -149,7 +149,7 @@ func (j *judge) placedCommand(action *agentv1.Action) (d Decision, writes bool) 
 	c.writable = j.unasked(action) == confinedWritable
 	c.examine()
 	d = c.outside()
-	runsUnasked := c.fitsSandbox() && !action.GetOutsideSandbox() && j.mode != ModeYolo
+	runsUnasked := c.fitsSandbox() && !action.GetOutsideSandbox() && j.mode != ModeYolo && !j.keepAsking
 
 	switch {
 	case confinement == unconfined && j.sandboxMode == SandboxAlways:

@@ -68,6 +68,27 @@ func TestACommandAsksIfTheSandboxCannotBeToldARule(t *testing.T) {
 	}
 }
 
+func TestAProjectThatTurnsTheSandboxOnLeavesTheQuestions(t *testing.T) {
+	w := newWorld(t)
+	for _, c := range []struct {
+		sandbox, mode string
+		want          outcome
+	}{
+		{SandboxAuto, ModeDefault, asksFirst},
+		{SandboxAuto, ModeAutoEdit, asksFirst},
+		{SandboxAlways, ModeDefault, outcome{confinedWritable, Ask}},
+		{SandboxAlways, ModePlan, outcome{confinedReadOnly, Deny}},
+		{SandboxAlways, ModeYolo, runsWritable},
+	} {
+		policy := w.sandboxed("", c.sandbox, nil)
+		policy.now.keepAsking = true
+		policy.SetMode(c.mode)
+		if got, d := place(policy, &agentv1.Action{Tool: ToolShell, Kind: agentv1.ActionKind_ACTION_KIND_COMMAND, Command: "make"}); got != c.want {
+			t.Errorf("%+v: got %v: %s", c, got, d.Reason)
+		}
+	}
+}
+
 func TestWhereACommandRuns(t *testing.T) {
 	w := newWorld(t)
 	modes := []string{ModePlan, ModeDefault, ModeAutoEdit, ModeYolo}

@@ -103,6 +103,7 @@ type terms struct {
 	// sandbox is nil until UseSandbox.
 	sandbox      Sandbox
 	sandboxMode  string
+	keepAsking   bool
 	sandboxHosts []*rule
 	stateDir     string
 
@@ -141,6 +142,7 @@ func New(snapshot *configv1.Snapshot, extraAllow ...string) *Policy {
 	t.ask = t.compile(permissions.GetAsk()...)
 	t.deny = t.compile(permissions.GetDeny()...)
 	t.sandboxMode, t.stateDir = snapshot.GetSandbox().GetMode(), snapshot.GetSandbox().GetStateDir()
+	t.keepAsking = snapshot.GetSandbox().GetKeepAsking()
 	for _, host := range snapshot.GetSandbox().GetHosts() {
 		t.sandboxHosts = append(t.sandboxHosts, t.compile("WebFetch(domain:"+host+")")...)
 	}

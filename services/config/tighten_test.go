@@ -246,3 +246,17 @@ func checkNotLooser(t *rapid.T, base, got *configv1.Snapshot) {
 		t.Fatalf("got  %v\nwant %v", got, base)
 	}
 }
+
+func TestAProjectCannotEndTheQuestionsOfAUserWithoutASandbox(t *testing.T) {
+	m := newMachine(t, nil)
+	for _, c := range []struct {
+		user, workspace, want string
+		keepAsking            bool
+	}{{"off", "auto", "auto", true}, {"off", "always", "always", true}, {"auto", "always", "always", false}, {"auto", "off", "auto", false}} {
+		const format = `{"skein": {"sandbox": %q}}`
+		m.write(tree{userFile: fmt.Sprintf(format, c.user), workspaceFile: fmt.Sprintf(format, c.workspace)})
+		if got := m.snapshot().GetSandbox(); got.GetMode() != c.want || got.GetKeepAsking() != c.keepAsking {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}

@@ -522,7 +522,9 @@ type Sandbox struct {
 	// Names of variables to pass in.
 	Env []string `protobuf:"bytes,5,rep,name=env,proto3" json:"env,omitempty"`
 	// $SKEIN_HOME, which no command is shown.
-	StateDir      string `protobuf:"bytes,6,opt,name=state_dir,json=stateDir,proto3" json:"state_dir,omitempty"`
+	StateDir string `protobuf:"bytes,6,opt,name=state_dir,json=stateDir,proto3" json:"state_dir,omitempty"`
+	// A command that would ask still does, though it is confined.
+	KeepAsking    bool `protobuf:"varint,7,opt,name=keep_asking,json=keepAsking,proto3" json:"keep_asking,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -597,6 +599,13 @@ func (x *Sandbox) GetStateDir() string {
 		return x.StateDir
 	}
 	return ""
+}
+
+func (x *Sandbox) GetKeepAsking() bool {
+	if x != nil {
+		return x.KeepAsking
+	}
+	return false
 }
 
 type Models struct {
@@ -2051,14 +2060,16 @@ const file_skein_config_v1_snapshot_proto_rawDesc = "" +
 	"\x06member\x18G \x01(\bR\x06member\x12%\n" +
 	"\x0eretention_days\x18H \x01(\x01R\rretentionDays\x127\n" +
 	"\texecutors\x18P \x03(\v2\x19.skein.config.v1.ExecutorR\texecutors\x12)\n" +
-	"\x10default_executor\x18Q \x01(\tR\x0fdefaultExecutor\"\xa7\x01\n" +
+	"\x10default_executor\x18Q \x01(\tR\x0fdefaultExecutor\"\xc8\x01\n" +
 	"\aSandbox\x12\x12\n" +
 	"\x04mode\x18\x01 \x01(\tR\x04mode\x12\x18\n" +
 	"\afolders\x18\x02 \x03(\tR\afolders\x12)\n" +
 	"\x10writable_folders\x18\x03 \x03(\tR\x0fwritableFolders\x12\x14\n" +
 	"\x05hosts\x18\x04 \x03(\tR\x05hosts\x12\x10\n" +
 	"\x03env\x18\x05 \x03(\tR\x03env\x12\x1b\n" +
-	"\tstate_dir\x18\x06 \x01(\tR\bstateDir\"\xf7\x02\n" +
+	"\tstate_dir\x18\x06 \x01(\tR\bstateDir\x12\x1f\n" +
+	"\vkeep_asking\x18\a \x01(\bR\n" +
+	"keepAsking\"\xf7\x02\n" +
 	"\x06Models\x12#\n" +
 	"\rdefault_model\x18\x01 \x01(\tR\fdefaultModel\x12)\n" +
 	"\x10missing_endpoint\x18\x02 \x01(\tR\x0fmissingEndpoint\x12.\n" +

@@ -171,8 +171,12 @@ func validateRule(list string) error {
 func (s loader) apply(k *key, l layer, data, written any) {
 	v := s.values[k.name]
 	if v == nil || !k.union && k.kind != object {
+		replaced := v
 		v = &value{}
 		s.values[k.name] = v
+		if replaced != nil && l.scope == ScopeWorkspace && k.reach == tightenOnly {
+			v.tightened = replaced.data
+		}
 	}
 	v.scope, v.sources = l.scope, append(v.sources, l.path)
 	switch {

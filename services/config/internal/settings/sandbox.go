@@ -21,8 +21,11 @@ func sandboxStrictness(value any) int {
 }
 
 func (s *Settings) sandbox() *configv1.Sandbox {
+	mode := s.values["skein.sandbox"]
 	return &configv1.Sandbox{
-		Mode:            get[string](s, "skein.sandbox"),
+		Mode: get[string](s, "skein.sandbox"),
+		// Whoever turned the sandbox off wants to be asked. A project may have commands confined, but not run unasked.
+		KeepAsking:      mode != nil && mode.tightened == rules.SandboxOff,
 		Folders:         s.sandboxFolders("skein.sandboxFolders"),
 		WritableFolders: s.sandboxFolders("skein.sandboxWritableFolders"),
 		Hosts:           s.sandboxHosts(),

@@ -43,6 +43,8 @@ type value struct {
 	written any
 	// origins gives the file of each member of an object.
 	origins map[string]string
+	// tightened is the data that a workspace's stricter value has replaced.
+	tightened any
 }
 
 // loader fills in Settings from the files and the variables. Nothing changes a value afterwards.

@@ -493,6 +493,13 @@ export declare type Sandbox = Message<"skein.config.v1.Sandbox"> & {
    * @generated from field: string state_dir = 6;
    */
   stateDir: string;
+
+  /**
+   * A command that would ask still does, though it is confined.
+   *
+   * @generated from field: bool keep_asking = 7;
+   */
+  keepAsking: boolean;
 };
 
 /**
@@ -540,6 +547,13 @@ export declare type SandboxJson = {
    * @generated from field: string state_dir = 6;
    */
   stateDir?: string;
+
+  /**
+   * A command that would ask still does, though it is confined.
+   *
+   * @generated from field: bool keep_asking = 7;
+   */
+  keepAsking?: boolean;
 };
 
 /**
