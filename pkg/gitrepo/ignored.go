@@ -24,8 +24,8 @@ const (
 // Ignored is what a scan learns of the paths that git ignores, without looking into the folders among them. All are absolute.
 type Ignored struct {
 	Paths []string
-	// Gone were there at the last scan.
-	Gone []string
+	// Gone were there at the last scan, and New were not.
+	Gone, New []string
 	// Replaced are older than the last scan, yet not what it saw, as in another checkout.
 	Replaced []string
 }
@@ -44,6 +44,9 @@ func (p *pass) recordIgnored() (found Ignored) {
 			continue
 		}
 		found.Paths, p.now[key] = append(found.Paths, path), unstamped
+		if p.before != nil && p.before[key] == "" && p.isNew(os.Lstat(path)) {
+			found.New = append(found.New, path)
+		}
 		if info == nil {
 			continue
 		}

@@ -29,6 +29,8 @@ const (
 	// IgnoredBelow follows a folder's path among the watched ones. It stands for the ignored files there, less those of
 	// packages. In a folder outside the workspace, it stands for all files.
 	IgnoredBelow = "/**"
+	// Listed follows the path of a folder whose entries were listed. A listing also shows empty folders, and what git ignores.
+	Listed = "/."
 	// WasMissing follows a watched path at which there was nothing to read.
 	WasMissing = "/?"
 )
@@ -98,9 +100,12 @@ func (s *Scanner) Scan(ctx context.Context, before Fingerprint, since time.Time,
 			p.watchIgnored(folder)
 		} else if missing, ok := strings.CutSuffix(path, WasMissing); ok {
 			p.watchMissing(missing)
-		} else {
+		} else if !strings.HasSuffix(path, Listed) {
 			p.watch(path)
 		}
+	}
+	if slices.ContainsFunc(watched, func(path string) bool { return strings.HasSuffix(path, Listed) }) {
+		p.watchEmptyFolders(s.Workspace)
 	}
 	p.visitTheRest()
 	p.findRemovals()

@@ -65,6 +65,20 @@ func (p *pass) watchIgnored(folder string) {
 	}
 }
 
+// watchEmptyFolders covers those at any depth, of which git knows nothing.
+func (p *pass) watchEmptyFolders(folder string) {
+	entries, err := os.ReadDir(folder)
+	if err == nil && len(entries) == 0 && folder != p.Workspace {
+		info, _ := os.Lstat(folder)
+		p.record(folder, info, "")
+	}
+	for _, entry := range entries {
+		if path := filepath.Join(folder, entry.Name()); entry.IsDir() && !p.ignored[path] && !p.isOwn(path) && p.ctx.Err() == nil {
+			p.watchEmptyFolders(path)
+		}
+	}
+}
+
 // IsSystemFile reports a file whose content the kernel makes up at each read.
 func IsSystemFile(path string) bool {
 	return fspath.Inside("/proc", path) || fspath.Inside("/sys", path)

@@ -103,3 +103,76 @@ func TestARunWhoseOnlyEditFailedAsksNoQuestion(t *testing.T) {
 	b.write("f", "NEW")
 	run.resume().want(completed, `"NEW"`)
 }
+
+// newLookingBench has a reader before the run's own change, in a repository with a branch, an ignored file and two untracked ones.
+func newLookingBench(t *testing.T, read scripted.Reply) *bench {
+	b := newBench(t)
+	b.write(".gitignore", "*.log\nout/\n")
+	b.write("src/f", "OLD")
+	b.commit()
+	b.git("branch", "base")
+	for _, file := range []string{"old.log", "src/found", "src/other"} {
+		b.write(file, "OLD")
+	}
+	b.check(os.Mkdir(filepath.Join(b.project, "empty"), 0o700))
+	b.model.On("look", read, scripted.Say("{tool}"))
+	b.writer("fix")
+	return b
+}
+
+var grepForOld = scripted.Use("grep_search", map[string]string{"pattern": "OLD"})
+
+func TestAChangeThatIsInNoFileIsNoticed(t *testing.T) {
+	git := func(args ...string) func(*bench) { return func(b *bench) { b.git(args...) } }
+	mkdir := func(name string) func(*bench) {
+		return func(b *bench) { b.check(os.MkdirAll(filepath.Join(b.project, name), 0o700)) }
+	}
+	emptyCommit := git("commit", "-qm", "later", "--allow-empty")
+	for name, c := range map[string]struct {
+		read   scripted.Reply
+		change func(*bench)
+		asks   string
+	}{
+		"a new empty folder":      {shell("ls"), mkdir("new"), "new"},
+		"one further down":        {shell("find src -type d"), mkdir("src/a/b"), "src/a/b"},
+		"a removed empty folder":  {readFile("."), func(b *bench) { b.remove("empty") }, "empty"},
+		"a new ignored file":      {shell("ls"), func(b *bench) { b.write("new.log", "") }, "new.log"},
+		"a removed ignored file":  {shell("ls"), func(b *bench) { b.remove("old.log") }, "old.log"},
+		"git's own ignore rules":  {grepForOld, func(b *bench) { b.write(".git/info/exclude", "f\n") }, ".git/info/exclude"},
+		"a commit":                {shell("git log --oneline"), emptyCommit, ".git/HEAD"},
+		"a staged file":           {shell("git diff --cached -- src"), git("add", "src/found"), ".git/index"},
+		"a file that is tracked":  {shell("git ls-files"), git("add", "src/found"), ".git/index (names)"},
+		"a new branch":            {shell("git branch"), git("branch", "new"), ".git/refs"},
+		"a branch that was named": {shell("git log --oneline base~0..HEAD"), git("branch", "-D", "base"), ".git/refs/base"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newLookingBench(t, c.read)
+			run := b.run("await agent('look'); await agent('fix')").resume().want(completed, "").paid(0)
+			c.change(b)
+			run.asks(c.asks).resume(recheck).want(completed, "").live("look").paid(1).resume().paid(0)
+		})
+	}
+}
+
+func TestWhatNoReaderSawOfGitAsksNoQuestion(t *testing.T) {
+	b := newLookingBench(t, shell("ls; git rev-parse --show-toplevel; git ls-files"))
+	b.model.On("mend", writeFile("src/f", "NEW"), writeFile("out/new/x", ""), shell("git diff"), scripted.Say("done"))
+	run := b.run("await agent('look'); await agent('mend')")
+	b.git("commit", "-qam", "the run's work")
+	b.git("branch", "new")
+	run.resume().want(completed, "").paid(0)
+}
+
+func TestTheRunsOwnCommitAsksNoQuestion(t *testing.T) {
+	b := newLookingBench(t, shell("git log --oneline --all; git status; git ls-files"))
+	b.run("await agent('look'); await agent('fix'); await exec('git add -A && git -c user.name=A -c user.email=a@b commit -qm fixed')").
+		resume().want(completed, "").paid(0)
+}
+
+func TestAProgramThatReadsTheHistoryRunsAgainAfterACommit(t *testing.T) {
+	b := newLookingBench(t, grepForOld)
+	run := b.run(`return (await exec('git log --oneline | perl -e "print scalar(() = <>)"', { repeatable: true })).stdout`)
+	before := run.resume().want(completed, `"1"`).live()
+	b.git("commit", "-qm", "later", "--allow-empty")
+	before.resume().want(completed, `"2"`)
+}

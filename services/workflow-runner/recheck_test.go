@@ -328,6 +328,21 @@ func TestWorkThatNoScriptWaitedForIsAFailureEvenIfNoCallIsOpen(t *testing.T) {
 	})
 }
 
+func TestANewTimeLimitDoesNotRunACommandTwiceUnasked(t *testing.T) {
+	const script = `await exec('echo opened >> ../requests', { label: 'open', timeoutMs: LIMIT })`
+	b := newBench(t)
+	run := b.run(strings.Replace(script, "LIMIT", "60000", 1))
+	b.save("main", strings.Replace(script, "LIMIT", "90000", 1))
+	run = run.resume().want(paused, "another time limit")
+	if got := b.read("../requests"); got != "opened\n" {
+		t.Errorf("the command wrote %q", got)
+	}
+	run.resume(fresh("open")).want(completed, "").resume().want(completed, "").live()
+	if got := b.read("../requests"); got != "opened\nopened\n" {
+		t.Errorf("asked to run again, the command wrote %q", got)
+	}
+}
+
 func TestACommandThatANewResultRewordsDoesNotRunTwiceUnasked(t *testing.T) {
 	const script = `const sh = (command) => exec(command)
 		const fixed = await agent('fix')

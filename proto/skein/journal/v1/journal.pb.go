@@ -666,6 +666,8 @@ type Record struct {
 	Contained bool `protobuf:"varint,25,opt,name=contained,proto3" json:"contained,omitempty"`
 	// For a command: its skein.script.v1.Exec.site.
 	Site []byte `protobuf:"bytes,29,opt,name=site,proto3" json:"site,omitempty"`
+	// For a command: a key that leaves out its time limit.
+	CommandKey []byte `protobuf:"bytes,31,opt,name=command_key,json=commandKey,proto3" json:"command_key,omitempty"`
 	// For a command that was held back before it ever ran: the record of the one that its site gave earlier, whose result it has.
 	StandsFor int64 `protobuf:"varint,30,opt,name=stands_for,json=standsFor,proto3" json:"stands_for,omitempty"`
 	// The digest of an agent's SystemMessage.
@@ -937,6 +939,13 @@ func (x *Record) GetContained() bool {
 func (x *Record) GetSite() []byte {
 	if x != nil {
 		return x.Site
+	}
+	return nil
+}
+
+func (x *Record) GetCommandKey() []byte {
+	if x != nil {
+		return x.CommandKey
 	}
 	return nil
 }
@@ -1778,7 +1787,7 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\x04keep\x18\b \x01(\bR\x04keep\x12\x12\n" +
 	"\x04time\x18\t \x01(\x03R\x04time\x12/\n" +
 	"\x13changed_environment\x18\n" +
-	" \x03(\tR\x12changedEnvironment\"\xd0\t\n" +
+	" \x03(\tR\x12changedEnvironment\"\xf1\t\n" +
 	"\x06Record\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x14\n" +
@@ -1824,7 +1833,9 @@ const file_skein_journal_v1_journal_proto_rawDesc = "" +
 	"\trecording\x18\x1c \x01(\x03R\trecording\x12\x12\n" +
 	"\x04root\x18\x18 \x01(\tR\x04root\x12\x1c\n" +
 	"\tcontained\x18\x19 \x01(\bR\tcontained\x12\x12\n" +
-	"\x04site\x18\x1d \x01(\fR\x04site\x12\x1d\n" +
+	"\x04site\x18\x1d \x01(\fR\x04site\x12\x1f\n" +
+	"\vcommand_key\x18\x1f \x01(\fR\n" +
+	"commandKey\x12\x1d\n" +
 	"\n" +
 	"stands_for\x18\x1e \x01(\x03R\tstandsFor\x12\x16\n" +
 	"\x06system\x18\x1a \x01(\fR\x06system\x12\x1a\n" +

@@ -17,6 +17,8 @@ type Inputs struct {
 	Files []string
 	// AnyFile says that it may open files which it does not name, as `npm test` and `cat *.go` do.
 	AnyFile bool
+	// Git has what it reads of repositories, besides their files.
+	Git []GitRead
 }
 
 var (
@@ -63,7 +65,9 @@ type analysis struct {
 	Inputs
 	wordsRead     []string
 	changesFolder bool
-	nesting       int
+	// folder is where the cd commands so far lead, as far as their text shows.
+	folder  string
+	nesting int
 }
 
 func (a *analysis) line(line string) {
@@ -101,6 +105,9 @@ func (a *analysis) call(words []*syntax.Word) {
 	case !isLiteral:
 		a.AnyFile = true
 	case slices.Contains(readNoFile, program):
+		if program == "cd" && len(arguments) > 0 {
+			a.folder = followed(a.folder, arguments[len(arguments)-1])
+		}
 		a.changesFolder = a.changesFolder || program == "cd"
 		a.AnyFile = a.AnyFile || slices.ContainsFunc(arguments, isPattern)
 	case slices.Contains(readTheirArguments, program):
@@ -118,6 +125,8 @@ func (a *analysis) call(words []*syntax.Word) {
 		a.mayRead(words...)
 		if slices.Contains(shells, path.Base(program)) {
 			a.shell(arguments)
+		} else if path.Base(program) == "git" {
+			a.git(arguments)
 		}
 	}
 }

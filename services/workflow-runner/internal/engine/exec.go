@@ -195,7 +195,7 @@ func (k *commands) start(c *call, action *agentv1.Action, grant agent.Grant) boo
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.calls.start(c)
-	c.record.Site = c.script.GetExec().GetSite()
+	c.record.Site, c.record.CommandKey = c.script.GetExec().GetSite(), resume.CommandKey(c.script.GetExec())
 	if refusal := grant.Refusal; refusal != nil {
 		k.calls.keepRefusal(c, refusal)
 		telemetry.ToolRefused(k.life.ctx, "exec", "")

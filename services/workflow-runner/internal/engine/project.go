@@ -80,6 +80,9 @@ func (p *project) before(ctx context.Context, action *agentv1.Action, grant agen
 		p.watcher.ReadAnything()
 	}
 	p.watcher.Read(filewatch.PathsRead(action))
+	if filewatch.FindsFiles(action) && !p.setup.DryRun {
+		p.watcher.Survey()
+	}
 	return nil
 }
 
@@ -99,11 +102,14 @@ func (p *project) holdsFile(path string) bool {
 	return err == nil && info.Mode().IsRegular() && fspath.Inside(p.workspace(), path)
 }
 
-// noteInputs adds to a started call's record what a command takes from outside the project's files.
+// noteInputs adds to a started call's record what an action takes from outside the project's files.
 func (p *project) noteInputs(c *call, action *agentv1.Action, grant agent.Grant) {
 	inputs := cmdline.InputsOf(action.GetCommand())
 	if grant.Writes && p.inCheckout(action) { // scans cover what a read-only command names
 		inputs.Environment = append(inputs.Environment, filewatch.FilesElsewhere(action, p.workspace())...)
+	}
+	if p.inCheckout(action) {
+		inputs.Environment = append(inputs.Environment, filewatch.GitPartsRead(action, inputs, p.workspace())...)
 	}
 	p.environment.Note(inputs.Environment, p.journal)
 	p.mu.Lock()
@@ -124,7 +130,7 @@ func (p *project) noteInputs(c *call, action *agentv1.Action, grant agent.Grant)
 
 // newWrite follows before. It is nil for an action that leaves the checkout alone.
 func (p *project) newWrite(c *call, action *agentv1.Action, grant agent.Grant, remoteHeartbeat time.Duration) *filewatch.Write {
-	if action.GetKind() == agentv1.ActionKind_ACTION_KIND_COMMAND && grant.Refusal == nil {
+	if filewatch.FindsFiles(action) && grant.Refusal == nil {
 		p.noteInputs(c, action, grant)
 	}
 	if !grant.Writes || grant.Refusal != nil || !p.inCheckout(action) {

@@ -14,6 +14,7 @@ import (
 	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/tools"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+	"github.com/skein/skein/services/workflow-runner/internal/cmdline"
 	"github.com/skein/skein/services/workflow-runner/internal/filewatch"
 	"github.com/skein/skein/services/workflow-runner/internal/resume"
 )
@@ -186,7 +187,7 @@ func (r *recheck) isDue(action *agentv1.Action) bool {
 
 // mayHaveRead reports whether a change that counts lies within an action's reach, to judge by the paths that it names.
 func (r *recheck) mayHaveRead(action *agentv1.Action) bool {
-	if len(r.check.Files) == 0 || r.runsConfinedProgram(action) || r.ignoreRulesChanged(action) {
+	if len(r.check.Files) == 0 || r.runsConfinedProgram(action) || r.viewChanged(action) {
 		return true
 	}
 	paths := filewatch.PathsOf(action)
@@ -209,11 +210,17 @@ func (r *recheck) touches(path string) bool {
 // isHistory reports a difference that is the run's own doing. A search, or a command that names none of the changed
 // files, differs because of them only if it shows one, then or now.
 func (r *recheck) isHistory(action *agentv1.Action, then, now string) bool {
-	if len(r.check.Files) == 0 || r.ignoreRulesChanged(action) {
+	if len(r.check.Files) == 0 || r.viewChanged(action) {
 		return false
 	}
 	searches := action.GetTool() == rules.ToolGrep || action.GetTool() == rules.ToolGlob
 	return (searches || !r.mayHaveRead(action)) && r.check.Files.NamedIn(then+"\n"+now) == ""
+}
+
+// viewChanged reports a change that can alter what an action prints of any file.
+func (r *recheck) viewChanged(action *agentv1.Action) bool {
+	parts := filewatch.GitPartsRead(action, cmdline.InputsOf(action.GetCommand()), r.env.Root)
+	return r.ignoreRulesChanged(action) || slices.ContainsFunc(parts, func(part string) bool { return slices.Contains(r.check.Files, part) })
 }
 
 // ignoreRulesChanged reports that an action goes through a folder, in which it may now pass over other files than before.

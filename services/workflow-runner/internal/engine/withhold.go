@@ -47,11 +47,11 @@ func (k *commands) withhold(calls []*call) (toRun []*call) {
 	return toRun
 }
 
-// holdIfReworded changes the plan of a command that is new only because a result went into its text.
+// holdIfReworded changes the plan of a command that is new only because a result went into its text, or for its time limit.
 // The replay has run dry by now, so an earlier command that the script still gives has been claimed.
 func (k *commands) holdIfReworded(c *call) error {
 	k.mu.Lock()
-	earlier := k.calls.ledger.Reworded(c.claim, c.plan, string(c.script.GetExec().GetSite()), k.calls.newestResult)
+	earlier := k.calls.ledger.Reworded(c.claim, c.plan, c.script.GetExec(), k.calls.newestResult)
 	k.mu.Unlock()
 	if earlier.Record == nil {
 		return nil

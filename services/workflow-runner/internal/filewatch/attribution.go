@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 )
@@ -43,7 +44,9 @@ func (w *writes) account(path string) bool {
 	}
 	isDraft := strings.HasPrefix(filepath.Base(path), temporaryPrefix)
 	if slices.ContainsFunc(w.edits, func(edit *journalv1.WriteSpan) bool {
-		return during(edit) && (isDraft || slices.Contains(edit.GetPaths(), path))
+		// An edit also makes the folders around its file.
+		isAround := func(edited string) bool { return edited == path || ownTime && fspath.Inside(path, edited) }
+		return during(edit) && (isDraft || slices.ContainsFunc(edit.GetPaths(), isAround))
 	}) {
 		return true
 	}

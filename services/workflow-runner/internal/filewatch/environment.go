@@ -1,6 +1,7 @@
 package filewatch
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -19,8 +20,8 @@ import (
 // digestBytes is enough to notice a change, and too little to give a secret away.
 const digestBytes = 4
 
-// Environment remembers the programs, variables and files outside the project that a run's commands name, so that
-// a resume notices an upgraded compiler. It is safe for concurrent use.
+// Environment remembers the programs, variables, parts of git's state and files outside the project that a run's commands
+// name, so that a resume notices an upgraded compiler or a new commit. It is safe for concurrent use.
 type Environment struct {
 	workspace string
 	variables []string
@@ -62,6 +63,9 @@ func (e *Environment) Compare(history *resume.History) (items []*journalv1.Envir
 		if tidiedAway || slices.Equal(item.GetDigest(), history.Files.Environment[name]) {
 			continue
 		}
+		if folder, part := gitrepo.CutPart(name); part != "" {
+			program = part.LastWritten(context.Background(), fspath.Abs(e.workspace, folder))
+		}
 		if items = append(items, item); !own.changed(program) && !own.changed(fspath.Real(program)) {
 			byOthers = append(byOthers, name)
 		}
@@ -78,6 +82,8 @@ func (e *Environment) look(name string) (item *journalv1.EnvironmentItem, progra
 	var state string
 	if variable, ok := strings.CutPrefix(name, "$"); ok {
 		state = e.value(variable)
+	} else if folder, part := gitrepo.CutPart(name); part != "" {
+		state = part.State(context.Background(), fspath.Abs(e.workspace, folder))
 	} else {
 		program, state = e.find(name)
 	}

@@ -30,6 +30,8 @@ type reach struct {
 	everything bool
 	// searched are folders that a command went through, ignored files and all.
 	searched []string
+	// listed are folders whose entries were listed, which shows that an ignored one has come or gone.
+	listed []string
 	// named are the other paths that were read. A scan covers only so much of an ignored folder among them.
 	named []string
 }
@@ -39,6 +41,8 @@ func reachOf(read []string, ranCommand bool) reach {
 	for _, path := range read {
 		if folder, ok := strings.CutSuffix(path, gitrepo.IgnoredBelow); ok {
 			r.searched = append(r.searched, folder)
+		} else if folder, ok := strings.CutSuffix(path, gitrepo.Listed); ok {
+			r.listed = append(r.listed, folder)
 		} else if isAnyFile(path) {
 			r.everything = true
 		} else {
@@ -52,6 +56,8 @@ func reachOf(read []string, ranCommand bool) reach {
 func (r reach) covers(ignored string) bool {
 	return r.everything || slices.ContainsFunc(r.searched, func(folder string) bool { return fspath.Inside(folder, ignored) })
 }
+
+func (r reach) lists(ignored string) bool { return slices.Contains(r.listed, filepath.Dir(ignored)) }
 
 // namedFolders gives the folders that were named, and that are ignored or lie in an ignored one.
 func (r reach) namedFolders(ignored []string) (folders []string) {

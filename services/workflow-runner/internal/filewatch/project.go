@@ -95,6 +95,16 @@ func (p *Project) ignoredByOthers(paths []string, own *writes, read []string) (o
 	return outside
 }
 
+// listedByOthers names the ignored paths that others have added to a listed folder, or taken from it.
+func (p *Project) listedByOthers(ignored gitrepo.Ignored, own *writes, read []string) (outside []string) {
+	paths := slices.Concat(ignored.New, ignored.Gone)
+	if len(paths) == 0 {
+		return nil
+	}
+	r := reachOf(read, false)
+	return p.names(slices.DeleteFunc(paths, func(path string) bool { return !r.lists(path) || own.account(path) }))
+}
+
 func (p *Project) restore(history *resume.History) error {
 	files := &history.Files
 	if len(files.Fingerprints) == 0 && len(files.Unscanned) > 0 {
@@ -142,6 +152,7 @@ func (p *Project) scan(ctx context.Context, spans []*journalv1.WriteSpan, watche
 	}
 	p.ranCommand = p.ranCommand || slices.ContainsFunc(spans, isCommand)
 	found.Outside = append(found.Outside, p.ignoredByOthers(scan.Ignored.Gone, newWrites(spans, p.scanned), watched)...)
+	found.Outside = append(found.Outside, p.listedByOthers(scan.Ignored, newWrites(spans, p.scanned), watched)...)
 	p.known, p.scanned, p.ignored = scan.Fingerprint, began, scan.Ignored
 	return found, nil
 }

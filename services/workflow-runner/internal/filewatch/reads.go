@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
+	"github.com/skein/skein/pkg/rules"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/cmdline"
 )
@@ -93,6 +95,9 @@ func PathsRead(action *agentv1.Action) []string {
 		if searchedElsewhere {
 			return []string{fspath.Real(named[0]) + gitrepo.IgnoredBelow}
 		}
+		if action.GetTool() == rules.ToolRead && len(named) > 0 && IsFolder(named[0]) {
+			return []string{named[0], named[0] + gitrepo.Listed}
+		}
 		return named
 	}
 	var paths, folders []string
@@ -104,10 +109,10 @@ func PathsRead(action *agentv1.Action) []string {
 			paths = append(paths, matches...)
 		}
 	}
+	if len(folders) == 0 {
+		folders = []string{directoryOf(action)}
+	}
 	if searchesIgnored().MatchString(action.GetCommand()) {
-		if len(folders) == 0 {
-			folders = []string{directoryOf(action)}
-		}
 		for _, folder := range folders {
 			paths = append(paths, folder+gitrepo.IgnoredBelow)
 		}
@@ -118,5 +123,45 @@ func PathsRead(action *agentv1.Action) []string {
 			paths = append(paths, target)
 		}
 	}
+	if listsFolders().MatchString(action.GetCommand()) {
+		for _, folder := range folders {
+			paths = append(paths, folder+gitrepo.Listed)
+		}
+	}
 	return paths
+}
+
+var listsFolders = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(^|[\s|&;(])(ls|find|tree|du)($|[\s|&;)])`) })
+
+// FindsFiles reports an action that may come upon files which it does not name.
+func FindsFiles(action *agentv1.Action) bool {
+	return action.GetKind() == agentv1.ActionKind_ACTION_KIND_COMMAND || isSearch(action) ||
+		action.GetTool() == rules.ToolRead && slices.ContainsFunc(action.GetPaths(), IsFolder)
+}
+
+func isSearch(action *agentv1.Action) bool {
+	return action.GetTool() == rules.ToolGrep || action.GetTool() == rules.ToolGlob
+}
+
+// GitPartsRead names the parts of the project's repositories that an action reads, given its command's inputs.
+func GitPartsRead(action *agentv1.Action, inputs cmdline.Inputs, workspace string) (names []string) {
+	reads := inputs.Git
+	if isSearch(action) || slices.Contains(inputs.Environment, "rg") {
+		reads = append(slices.Clip(reads), cmdline.GitRead{Part: gitrepo.IgnoreRules})
+	}
+	for _, read := range reads[:min(len(reads), maxWords)] {
+		folder := fspath.Abs(directoryOf(action), read.Folder)
+		top := gitrepo.Top(folder)
+		if namesFile := read.Word != "" && fspath.Exists(fspath.Abs(folder, read.Word)); top == "" || namesFile {
+			continue
+		}
+		if top == gitrepo.Top(workspace) {
+			top = workspace
+		}
+		if name := read.Part.In(Name(workspace, top)); utf8.ValidString(name) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }

@@ -39,6 +39,9 @@ const longestPath = 1024
 // Watcher follows one attempt. It is safe for concurrent use.
 type Watcher struct {
 	journal Journal
+	// surveying ends with the Watcher.
+	surveying   context.Context
+	stopSurveys context.CancelFunc
 
 	// scanning lets one write begin at a time, and guards the rest of this group. It is taken before mu.
 	scanning sync.Mutex
@@ -51,6 +54,8 @@ type Watcher struct {
 	// watched holds the paths that were read or edited, and anythingRead says that this attempt has read at all.
 	watched      map[string]bool
 	anythingRead bool
+	// surveyed says that Survey has no more to do.
+	anythingListed, surveyed bool
 	// spans are those of the writes since the last scan, and open are the writes that have not ended.
 	spans []*journalv1.WriteSpan
 	open  []*Write
@@ -71,6 +76,7 @@ type Watcher struct {
 // New goes on from what earlier attempts knew of the project, and from the paths that they read.
 func New(project *Project, read []string, j Journal) *Watcher {
 	w := &Watcher{journal: j, project: project, watched: map[string]bool{}, unstored: map[string]time.Time{}, began: time.Now()}
+	w.surveying, w.stopSurveys = context.WithCancel(context.Background())
 	w.scanned, w.newKernelWatcher = project.scanned, dirwatch.New
 	for _, path := range read {
 		w.watched[path] = true
@@ -98,6 +104,9 @@ func (w *Watcher) Read(paths []string) {
 func (w *Watcher) watch(path string) {
 	if w.watched[path] || path == w.project.scanner.Workspace || len(path) > longestPath || !utf8.ValidString(path) {
 		return
+	}
+	if strings.HasSuffix(path, gitrepo.Listed) && !w.anythingListed {
+		w.anythingListed, w.surveyed = true, false // scans have left out the empty folders so far
 	}
 	if !isAnyFile(path) && !fspath.Exists(strings.TrimSuffix(path, gitrepo.IgnoredBelow)) {
 		path += gitrepo.WasMissing
@@ -130,6 +139,26 @@ func (w *Watcher) Baseline(ctx context.Context) error {
 		w.scan(ctx)
 	}
 	return ctx.Err()
+}
+
+// Survey scans in the background, once, for a read that finds files. The times on the files could not show later that one
+// of those has gone. A run that ends first, as a short one that only reads does, does not wait for it.
+func (w *Watcher) Survey() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.surveyed {
+		return
+	}
+	w.surveyed = true
+	forListing := w.anythingListed
+	go func() {
+		w.scanning.Lock()
+		defer w.scanning.Unlock()
+		if due := w.project.known == nil || forListing; due && w.surveying.Err() == nil && w.failure == nil && !w.commandIsRunning() {
+			w.scan(w.surveying)
+			w.failure = nil // it matters only to a run that writes, which then tries again
+		}
+	}()
 }
 
 // lookBefore looks for others' changes that a write could cover up. It needs scanning.
@@ -252,6 +281,7 @@ func (w *Watcher) saveScan(found *journalv1.FileScan) {
 // Close scans once more if there were writes since the last time. If ctx ends first, the next resume makes up for it.
 // The error says why a resume will not be able to tell which files changed.
 func (w *Watcher) Close(ctx context.Context) error {
+	w.stopSurveys()
 	w.storeEnds(ctx)
 	w.scanning.Lock()
 	defer w.scanning.Unlock()
@@ -266,6 +296,7 @@ func (w *Watcher) Close(ctx context.Context) error {
 
 // Release frees what the Watcher holds in the system. No write may begin after it.
 func (w *Watcher) Release() {
+	w.stopSurveys()
 	w.scanning.Lock()
 	defer w.scanning.Unlock()
 	if w.folders != nil {

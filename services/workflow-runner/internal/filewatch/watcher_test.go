@@ -247,3 +247,19 @@ func TestARunOfTheFirstReleaseIsJudgedByItsTranscripts(t *testing.T) {
 		})
 	}
 }
+
+func TestASurveyShowsWhichFoundFileHasGone(t *testing.T) {
+	p := newProject(t)
+	p.Read([]string{p.root})
+	p.Survey()
+	for surveyed := false; !surveyed; nextTick() {
+		p.scanning.Lock()
+		surveyed = p.project.known != nil
+		p.scanning.Unlock()
+	}
+	p.remove("src/a")
+	p.write("src/c")
+	nextTick()
+	p.edit("shared")
+	p.wantOutside("src/a", "src/c")
+}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skein/skein/pkg/gitrepo"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 )
 
@@ -114,12 +115,41 @@ func (l *Ledger) suspect(record *journalv1.Record, call Call) (s suspicion) {
 		case reader && seen(record) > lastChange && record.GetExecutor() == "":
 			s.current, s.instructions = true, s.instructions || d.instructions
 		case sawCheckout(record, call) && len(d.files) > 0 && d.position > record.GetCleared():
-			s.files = append(s.files, d.files...)
+			for _, file := range d.files {
+				if concerns(file, record, l.changedBy[record.GetId()]) {
+					s.files = append(s.files, file)
+				}
+			}
 			// The run may have rewritten them itself.
 			s.instructions = s.instructions || d.instructions && slices.ContainsFunc(d.files, isMarkdown)
 		}
 	}
 	return s
+}
+
+// concerns is false for a part of git's state that the record did not read. A commit is also no news
+// to an agent that changed files: it looked at its own work, which people commit before they resume.
+func concerns(file string, record *journalv1.Record, changedFiles bool) bool {
+	_, part := gitrepo.CutPart(file)
+	return part == "" || slices.Contains(record.GetEnvironment(), file) && (!changedFiles || part == gitrepo.IgnoreRules)
+}
+
+// SplitGitParts takes the parts of git's state out of the names that have changed, since they count as changed files.
+// It drops those that concern only readers which any resume rechecks.
+func (h *History) SplitGitParts(changed []string) (parts, others []string) {
+	lastChange := h.lastChange()
+	for _, name := range changed {
+		needsIt := func(record *journalv1.Record) bool {
+			isRechecked := record.GetLastWrite() == nil && seen(record) > lastChange && record.GetExecutor() == ""
+			return !isRechecked && record.GetState() != Retired && concerns(name, record, h.Files.changedBy[record.GetId()])
+		}
+		if _, part := gitrepo.CutPart(name); part == "" {
+			others = append(others, name)
+		} else if slices.ContainsFunc(h.Records(), needsIt) {
+			parts = append(parts, name)
+		}
+	}
+	return parts, others
 }
 
 // sawCheckout counts an isolated agent that left its copy of the checkout unchanged. A changed copy has gone its own way, to be merged.

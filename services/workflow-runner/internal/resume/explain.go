@@ -28,7 +28,7 @@ func (p Plan) Explain(writer string) string {
 		return "stale: " + p.Cause
 	}
 	if p.superseded && p.Record.GetStandsFor() != 0 {
-		return "stale: the same exec() ran in an earlier attempt, with other text"
+		return "stale: the same exec() ran in an earlier attempt, with other text or another time limit"
 	}
 	if p.superseded {
 		return "stale after another version of the script changed files"

@@ -35,6 +35,12 @@ func ExecKey(e *scriptv1.Exec) Key {
 	return keyOf(append([]string{kind, e.GetCommand(), strconv.FormatInt(e.GetTimeoutMs(), 10)}, e.GetArgv()...)...)
 }
 
+// CommandKey is ExecKey without the time limit.
+func CommandKey(e *scriptv1.Exec) []byte {
+	key := ExecKey(&scriptv1.Exec{Command: e.GetCommand(), Argv: e.GetArgv(), WorkingDir: e.GetWorkingDir()})
+	return key[:]
+}
+
 // WorktreeKey covers the label of worktree() itself, which has nothing else to tell one from another.
 func WorktreeKey(w *scriptv1.Worktree, label string) Key {
 	if w.GetAction() != scriptv1.WorktreeAction_WORKTREE_ACTION_MAKE {

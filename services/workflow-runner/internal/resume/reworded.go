@@ -1,12 +1,16 @@
 package resume
 
-import journalv1 "github.com/skein/skein/proto/skein/journal/v1"
+import (
+	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
+	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
+)
 
 // A command's text is in its key, and often holds a result, as in `gh pr create --body ${summary}`. Once a resume has
 // redone the summary, the command has no record, and yet it would open a second pull request. So such a reworded command
 // is held like a stale one. It is known by its site: the place in the script that gives it.
+// A command with another time limit is held in the same way.
 
-// commandSites has, by site, the records of commands that may have had effects beyond the project.
+// commandSites has, by site and by CommandKey, the records of commands that may have had effects beyond the project.
 type commandSites map[string][]*journalv1.Record
 
 // sitesOf puts last the commands that already have a stand-in.
@@ -19,8 +23,10 @@ func sitesOf(records []*journalv1.Record) commandSites {
 	for _, last := range []bool{false, true} {
 		for _, record := range records {
 			hadEffects := record.GetLastWrite() != nil && !record.GetContained() && record.GetState() != Retired
-			if site := string(record.GetSite()); site != "" && hadEffects && hasStandIn[record.GetId()] == last {
-				sites[site] = append(sites[site], record)
+			for _, name := range []string{string(record.GetSite()), string(record.GetCommandKey())} {
+				if name != "" && hadEffects && hasStandIn[record.GetId()] == last {
+					sites[name] = append(sites[name], record)
+				}
 			}
 		}
 	}
@@ -29,11 +35,17 @@ func sitesOf(records []*journalv1.Record) commandSites {
 
 // Reworded finds an earlier command that a new one may be another wording of. The plan has no Record if there is none.
 // newestResult is the position of the newest result that the script has had.
-func (l *Ledger) Reworded(call Call, plan Plan, site string, newestResult int64) Plan {
+func (l *Ledger) Reworded(call Call, plan Plan, exec *scriptv1.Exec, newestResult int64) Plan {
 	if plan.Reason != reasonNew || call.Repeatable {
 		return Plan{}
 	}
-	for len(l.sites[site]) > 0 {
+	for key := string(CommandKey(exec)); len(l.sites[key]) > 0; {
+		record := l.sites[key][0]
+		if l.sites[key] = l.sites[key][1:]; !l.isClaimed(record) {
+			return Plan{Record: record, ValueStart: l.valueStarts[record.GetId()]}
+		}
+	}
+	for site := string(exec.GetSite()); len(l.sites[site]) > 0; {
 		record := l.sites[site][0]
 		l.sites[site] = l.sites[site][1:]
 		// With no result newer than the command, only an edit of the script can have changed its text, and that asks for the new one.

@@ -48,6 +48,8 @@ func (p *preparation) findOutsideChanges(ctx context.Context, store *journal.Sto
 	p.Resume.ChangedFiles = slices.DeleteFunc(files.Outside(), func(file string) bool {
 		return own[fspath.Real(fspath.Abs(p.Run.Folder(), file))]
 	})
+	gitParts, others := p.History.SplitGitParts(p.Resume.ChangedEnvironment)
+	p.Resume.ChangedFiles, p.Resume.ChangedEnvironment = append(p.Resume.ChangedFiles, gitParts...), others
 	if p.History.MustAsk(p.Resume) {
 		p.outsideChanges = p.Resume.ChangedFiles
 	}
