@@ -36,7 +36,7 @@ func TestABodyThatStartsWithAByteOrderMarkIsRefused(t *testing.T) {
 
 func TestAMemberThatDoesNotFitIsNamed(t *testing.T) {
 	for body, want := range map[string]string{
-		`{"args": 1, "script": "return 1"}`: "script must be an object with fields among name, path, source",
+		`{"args": 1, "script": "return 1"}`: "script must be an object with fields among name, path, source, fileName",
 		`{"policy": {"allow": "Bash"}}`:     "policy.allow must be a list, each item of type string",
 		`{"policy": {"atended": true}}`:     "policy.atended is an unknown field",
 	} {

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/skein/skein/pkg/proc"
@@ -36,18 +35,17 @@ func TestAStoppedProcessIsNoticedAndGoesOn(t *testing.T) {
 	}
 	const stop = `sh -c 'kill -STOP $$; exit 1' 2>/dev/null`
 	stranger := start(stop)
-	for script, want := range map[string]bool{
-		`sleep 0.1`:                      false,
-		`kill -STOP $$`:                  true,
-		stop + " || true":                true,
-		"setsid -w " + stop + " || true": true,
-		"(" + stop + " &) | cat":         true,
+	for script, want := range map[string]string{
+		`sleep 0.1`:                      "",
+		`kill -STOP $$`:                  "a write",
+		stop + " || true":                "a write",
+		"setsid -w " + stop + " || true": "a write",
+		"(" + stop + " &) | cat":         "a write",
 	} {
-		var denied atomic.Bool
-		process := start(script)
-		go watchForStops(process, listFromProc, func() { denied.Store(true) })
-		if code := process.Wait(); code != 0 || denied.Load() != want {
-			t.Errorf("%s: exit code %d, denied = %v; want 0, %v", script, code, denied.Load(), want)
+		process, g := start(script), newMac("/app", "/app").guard()
+		go watchForStops(process, listFromProc, g.refusedUnknownWrite)
+		if code, blocked := process.Wait(), g.blocked(""); code != 0 || blocked != want {
+			t.Errorf("%s: exit code %d, blocked %q; want 0, %q", script, code, blocked, want)
 		}
 	}
 	select {
