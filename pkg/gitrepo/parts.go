@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -83,12 +84,22 @@ func (p Part) State(ctx context.Context, dir string) (state string) {
 func (p Part) refs(ctx context.Context, repo *Repo) (lines []string) {
 	listing, _ := repo.Run(ctx, "for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/remotes", "refs/tags")
 	for line := range strings.Lines(listing) {
-		isNamed := strings.Contains("/"+line, strings.TrimPrefix(string(p), string(Refs))+" ")
-		if isNamed && (p != Refs || !strings.HasPrefix(line, "refs/heads/skein/")) {
+		if ref, _, _ := strings.Cut(line, " "); p.holds(ref) {
 			lines = append(lines, strings.TrimSpace(line))
 		}
 	}
 	return lines
+}
+
+// holds follows git's rules for a short name, by which main does not stand for origin/main.
+func (p Part) holds(ref string) bool {
+	name, isOne := strings.CutPrefix(string(p), string(Refs)+"/")
+	if !isOne {
+		return !strings.HasPrefix(ref, "refs/heads/skein/")
+	}
+	prefix, endsInName := strings.CutSuffix(ref, name)
+	isInFull := endsInName && slices.Contains([]string{"", "refs/", "refs/tags/", "refs/heads/", "refs/remotes/"}, prefix)
+	return isInFull || ref == "refs/remotes/"+name+"/HEAD"
 }
 
 // LastWritten gives the file whose time says when the part last changed; "" if there is none.

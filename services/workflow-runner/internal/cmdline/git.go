@@ -33,6 +33,10 @@ var (
 
 	// revision finds the names in an argument such as origin/main...HEAD~2.
 	revision = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[\w/-]+(\.[\w/-]+)*`) })
+	// unnamedRefs matches an argument that stands for refs without naming them, such as --remotes or @{upstream}.
+	unnamedRefs = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^--(all|branches|remotes|tags|glob)(=|$)|(?i:@\{(u|upstream|push)\})`)
+	})
 )
 
 func (a *analysis) git(arguments []*syntax.Word) {
@@ -66,12 +70,14 @@ func (a *analysis) gitCommand(folder, name string, arguments []*syntax.Word) {
 	}
 	takesRevisions := slices.Contains(readHistory, name) || name == "rev-parse" && len(operands) > 0
 	lists := slices.Contains(listRefs, name) && len(operands) == 0
+	listsAll := lists && !slices.Contains(options, "--show-current")
+	impliesRefs := takesRevisions && slices.ContainsFunc(slices.Concat(options, operands), unnamedRefs().MatchString)
 	for part, isRead := range map[gitrepo.Part]bool{
 		gitrepo.Head:        takesRevisions || lists,
 		gitrepo.Staged:      slices.Contains(readStaged, name),
 		gitrepo.Tracked:     slices.Contains(readTracked, name),
 		gitrepo.IgnoreRules: slices.Contains(readTracked, name) || name == "status",
-		gitrepo.Refs:        slices.Contains(readRefs, name) || lists || takesRevisions && slices.Contains(options, "--all"),
+		gitrepo.Refs:        slices.Contains(readRefs, name) || listsAll || impliesRefs,
 	} {
 		if isRead {
 			a.Git = append(a.Git, GitRead{Folder: folder, Part: part})

@@ -13,6 +13,7 @@ import (
 	"github.com/skein/skein/pkg/agent"
 	"github.com/skein/skein/pkg/fspath"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
+	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	"github.com/skein/skein/services/workflow-runner/internal/cmdline"
 	"github.com/skein/skein/services/workflow-runner/internal/filewatch"
 )
@@ -140,6 +141,9 @@ func (p *project) newWrite(c *call, action *agentv1.Action, grant agent.Grant, r
 	inputs := slices.DeleteFunc(slices.Clone(filewatch.PathsOf(action)), func(path string) bool { return !p.holdsFile(path) })
 	return p.watcher.NewWrite(filewatch.Intent{
 		Record: c.record.GetId(), Paths: p.pathsWritten(action), Inputs: inputs, RemoteHeartbeat: remoteHeartbeat,
+		AfterCommand: func(span *journalv1.WriteSpan) {
+			p.environment.Renew(span, slices.Contains(cmdline.InputsOf(action.GetCommand()).Environment, "git"), p.journal)
+		},
 	})
 }
 

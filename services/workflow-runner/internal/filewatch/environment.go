@@ -53,6 +53,29 @@ func (e *Environment) Note(names []string, j Journal) {
 	}
 }
 
+// Renew stores the new digests of the parts of git's state that one of the run's commands has written. Later, the times on
+// git's files no longer show who did: any `git status` may write the index again.
+func (e *Environment) Renew(command *journalv1.WriteSpan, namesGit bool, j Journal) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	own := newOwnTimes([]*journalv1.WriteSpan{command})
+	for name := range e.known {
+		folder, part := gitrepo.CutPart(name)
+		datedWithoutGit := part == gitrepo.Head || part == gitrepo.Staged || part == gitrepo.Tracked
+		if part == "" || !namesGit && !datedWithoutGit {
+			continue
+		}
+		file := part.LastWritten(context.Background(), fspath.Abs(e.workspace, folder))
+		if !own.changed(file) {
+			continue
+		}
+		// The second look at the time rules out a change by someone else meanwhile.
+		if item, _ := e.look(name); own.changed(file) {
+			j.History(&journalv1.Entry{Kind: &journalv1.Entry_EnvironmentItem{EnvironmentItem: item}})
+		}
+	}
+}
+
 // Compare gives the items that differ from what the history has, and the names of those that the run did not install itself.
 // It follows Project.Resume, which settles when a killed run's commands ended.
 func (e *Environment) Compare(history *resume.History) (items []*journalv1.EnvironmentItem, byOthers []string) {

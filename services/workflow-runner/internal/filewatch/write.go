@@ -34,6 +34,8 @@ type Intent struct {
 	Inputs []string
 	// RemoteHeartbeat is set for a write on another runner, which outlives this process. It is how often Heartbeat will be called.
 	RemoteHeartbeat time.Duration
+	// AfterCommand, if set, gets the span of a command that has run.
+	AfterCommand func(*journalv1.WriteSpan)
 }
 
 // Write is one edit or command. Its span covers only the time in which it is known to run, since any change
@@ -225,22 +227,26 @@ func (x *Write) End(ctx context.Context) {
 	}
 	w := x.watcher
 	w.scanning.Lock()
-	x.end()
+	span := x.end()
 	ended := time.Now()
 	if w.unlisted && !w.commandIsRunning() {
 		w.scan(ctx)
 	}
 	w.scanning.Unlock()
 	x.awaitFileClock(ended)
+	if span != nil && x.intent.AfterCommand != nil && ctx.Err() == nil {
+		x.intent.AfterCommand(span)
+	}
 }
 
-// end needs scanning for a command.
-func (x *Write) end() {
+// end gives the span that it has closed, if one was open. It needs scanning for a command.
+func (x *Write) end() *journalv1.WriteSpan {
 	w := x.watcher
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if x.ended = true; x.span == nil {
-		return
+	span := x.span
+	if x.ended = true; span == nil {
+		return nil
 	}
 	if isCommand(x.span) && !x.inDoubt(time.Now()) {
 		w.unlisted = !w.listChanges(x.span) || w.unlisted
@@ -249,9 +255,10 @@ func (x *Write) end() {
 	// Another runner's edit may take a moment to show here.
 	if !isCommand(x.span) && x.intent.RemoteHeartbeat == 0 && slices.EqualFunc(x.found, x.files(), isUntouched) {
 		x.close(x.span.GetStart(), 0)
-		return
+	} else {
+		x.close(x.endAt(time.Now().UnixNano()))
 	}
-	x.close(x.endAt(time.Now().UnixNano()))
+	return span
 }
 
 // files has nil for a path of the edit's that does not exist.
