@@ -343,6 +343,21 @@ func TestANewTimeLimitDoesNotRunACommandTwiceUnasked(t *testing.T) {
 	}
 }
 
+func TestACommandWithANewTimeLimitIsHeldOnlyForTheTimesThatItRan(t *testing.T) {
+	b := newBench(t)
+	script := func(times, limit string) string {
+		return `for (let i = 0; i < ` + times + `; i++) await exec('echo x >> ../log', { label: 'add', timeoutMs: ` + limit + ` })`
+	}
+	run := b.run(script("1", "60000"))
+	b.save("main", script("1", "70000"))
+	run = run.resume().want(paused, "another time limit")
+	b.save("main", script("2", "90000"))
+	run.resume().want(paused, "another time limit").resume(keep).want(completed, "")
+	if got := b.read("../log"); got != "x\nx\n" {
+		t.Errorf("the command wrote %q", got)
+	}
+}
+
 func TestACommandThatANewResultRewordsDoesNotRunTwiceUnasked(t *testing.T) {
 	const script = `const sh = (command) => exec(command)
 		const fixed = await agent('fix')

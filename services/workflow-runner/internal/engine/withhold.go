@@ -62,7 +62,7 @@ func (k *commands) holdIfReworded(c *call) error {
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	c.plan = k.calls.ledger.StandIn(c.claim, c.plan, earlier.Record, value)
+	c.plan = k.calls.ledger.StandIn(c.claim, c.plan, c.script.GetExec(), earlier.Record, value)
 	k.journal.Message(c.plan.Record.GetId(), c.opening())
 	showProgress(c.view, c.plan.Record)
 	k.calls.explain(c)

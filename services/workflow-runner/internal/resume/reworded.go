@@ -1,6 +1,8 @@
 package resume
 
 import (
+	"bytes"
+
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 	scriptv1 "github.com/skein/skein/proto/skein/script/v1"
 )
@@ -15,15 +17,19 @@ type commandSites map[string][]*journalv1.Record
 
 // sitesOf puts last the commands that already have a stand-in.
 func sitesOf(records []*journalv1.Record) commandSites {
-	hasStandIn := map[int64]bool{}
+	hasStandIn, standInKeys := map[int64]bool{}, map[int64][]byte{}
 	for _, record := range records {
-		hasStandIn[record.GetStandsFor()] = true
+		hasStandIn[record.GetStandsFor()], standInKeys[record.GetStandsFor()] = true, record.GetCommandKey()
 	}
 	sites := commandSites{}
 	for _, last := range []bool{false, true} {
 		for _, record := range records {
 			hadEffects := record.GetLastWrite() != nil && !record.GetContained() && record.GetState() != Retired
-			for _, name := range []string{string(record.GetSite()), string(record.GetCommandKey())} {
+			key := record.GetCommandKey()
+			if bytes.Equal(key, standInKeys[record.GetId()]) {
+				key = nil // its stand-in has taken its place, and one run of a command holds one call
+			}
+			for _, name := range []string{string(record.GetSite()), string(key)} {
 				if name != "" && hadEffects && hasStandIn[record.GetId()] == last {
 					sites[name] = append(sites[name], record)
 				}
@@ -61,13 +67,13 @@ func (l *Ledger) Reworded(call Call, plan Plan, exec *scriptv1.Exec, newestResul
 
 // StandIn stores a stale copy of an earlier command's record under a reworded call's key, and gives the plan that holds the call.
 // Later attempts then treat it as any stale command. This one holds it even under Keep: the match is a guess that no one has seen.
-func (l *Ledger) StandIn(call Call, plan Plan, earlier *journalv1.Record, valueJSON string) Plan {
+func (l *Ledger) StandIn(call Call, plan Plan, exec *scriptv1.Exec, earlier *journalv1.Record, valueJSON string) Plan {
 	l.lastID++
 	record := &journalv1.Record{
 		Id: l.lastID, Key: call.Key[:], Label: call.Label, Generation: l.generation, Nth: plan.nth, Superseded: true,
 		StandsFor: earlier.GetId(), Previous: earlier.GetId(), Site: earlier.GetSite(), State: earlier.GetState(), ValueJson: valueJSON,
 		Started: earlier.GetStarted(), Finished: earlier.GetFinished(), LastWrite: earlier.GetLastWrite(),
-		StartTime: earlier.GetStartTime(), EndTime: earlier.GetEndTime(),
+		StartTime: earlier.GetStartTime(), EndTime: earlier.GetEndTime(), CommandKey: CommandKey(exec),
 	}
 	l.Save(record)
 	return Plan{Step: Hold, Reason: reasonStale, Record: record, nth: plan.nth, superseded: true}
