@@ -62,7 +62,8 @@ func (s *Store) Create(ctx context.Context, r Record) error {
 		return err
 	}
 	return s.db.RetryTx(ctx, func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `INSERT INTO sessions (id, parent_id, workspace, shared, updated_ms, last_event, state, checksum, list_key)
+		_, err := tx.ExecContext(ctx, `INSERT INTO sessions
+			(id, parent_id, workspace, shared, updated_ms, last_event, state, checksum, list_key)
 			VALUES ($1, $2, $3, $4, $5, 0, $6, $7, $8) ON CONFLICT DO NOTHING`,
 			r.ID, r.ParentID, r.Workspace, bit(r.Shared), r.Created.UnixMilli(), state, checksum(state), ListKey(r.Owner()))
 		return err
