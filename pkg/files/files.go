@@ -123,7 +123,7 @@ func ReplaceWith(path string, mode fs.FileMode, write func(io.Writer) error) err
 	if err := os.MkdirAll(filepath.Dir(path), mode|0o700|mode&0o044>>2); err != nil {
 		return err
 	}
-	temp, err := os.CreateTemp(filepath.Dir(path), ".skein-*")
+	temp, err := os.OpenFile(filepath.Join(filepath.Dir(path), TempName()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/fspath"
 )
 
@@ -168,7 +169,7 @@ func (p *pass) walk(root string) error {
 
 // visit reports whether a path is still to be judged, and marks it as done.
 func (p *pass) visit(path string) bool {
-	if p.visited[path] || setAside(path) && !p.read[path] || p.skips(path) {
+	if p.visited[path] || setAside(path) && !p.read[path] || p.skips(path) || files.IsTemp(path) {
 		return false
 	}
 	p.visited[path] = true

@@ -57,6 +57,10 @@ func TestAScanNamesWhatChangedSinceAFingerprint(t *testing.T) {
 		"edits": {
 			before: "echo x > a", after: "echo y > a; rm sub/b; touch 'n w'; ln -s a link", want: files{"a", "link", "n w", "sub/b"},
 		},
+		"Skein's temporary files": {
+			before: "touch .skein-D4UDYLAZER7L", after: "mv .skein-D4UDYLAZER7L sub/.skein-M7DTB6EFCDRM; touch .skein-2027-01-03.1",
+			want: files{".skein-2027-01-03.1"},
+		},
 		"a revert":          {before: "echo x > a; touch new", after: "git checkout -q a; rm new", want: files{"a", "new"}},
 		"committing it":     {before: "echo x > a; touch new", after: "git add .; git commit -qm x"},
 		"undoing a commit":  {before: "echo x > a; git commit -qam x", after: "git reset -q --soft HEAD~"},

@@ -3,7 +3,6 @@ package tools
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -183,7 +182,7 @@ func toUTF16(text []byte, order unicode.Endianness) []byte {
 
 // replaceFile writes beside the file and renames, so that a crash or a full disk leaves the old one whole.
 func replaceFile(dir *os.Root, name string, content []byte, old fs.FileInfo) (err error) {
-	temporary, mode := ".skein-"+rand.Text()[:12], fs.FileMode(0o666)
+	temporary, mode := files.TempName(), fs.FileMode(0o666)
 	if old != nil {
 		mode = 0o600
 	}

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
 )
@@ -149,17 +150,11 @@ func (s *Scan) addNew(ctx context.Context, path string, ignored bool) error {
 func (s *Scan) addFiles(ctx context.Context, path string, ignored bool, skip func(path string, isDir bool) bool) error {
 	return walkFiles(ctx, s.Top, path, skip, func(file string) error {
 		_, copied := s.Inventory.Copies[file]
-		if _, seen := s.found[file]; !seen && !copied && !IsDraft(file) {
+		if _, seen := s.found[file]; !seen && !copied && !files.IsTemp(file) {
 			s.found[file] = File{Path: file, After: Digest(filepath.Join(s.Top, file)), Ignored: ignored}
 		}
 		return nil
 	})
-}
-
-// IsDraft reports a file that a file tool was about to rename into place when Skein was killed. It is no one's work.
-func IsDraft(path string) bool {
-	random, found := strings.CutPrefix(filepath.Base(path), ".skein-")
-	return found && len(random) == 12 && random == strings.ToUpper(random)
 }
 
 func (s *Scan) isCache(path string, isDir bool) bool {

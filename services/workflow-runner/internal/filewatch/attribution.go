@@ -4,16 +4,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
 	journalv1 "github.com/skein/skein/proto/skein/journal/v1"
 )
-
-// temporaryPrefix starts the name of the file that an edit writes and then renames.
-const temporaryPrefix = ".skein-"
 
 // writes are a run's edits and commands since a scan.
 type writes struct {
@@ -42,11 +38,10 @@ func (w *writes) account(path string) bool {
 	during := func(span *journalv1.WriteSpan) bool {
 		return span.GetStart() <= at.UnixNano() && at.UnixNano() <= span.GetEnd()
 	}
-	isDraft := strings.HasPrefix(filepath.Base(path), temporaryPrefix)
 	if slices.ContainsFunc(w.edits, func(edit *journalv1.WriteSpan) bool {
 		// An edit also makes the folders around its file.
 		isAround := func(edited string) bool { return edited == path || ownTime && fspath.Inside(path, edited) }
-		return during(edit) && (isDraft || slices.ContainsFunc(edit.GetPaths(), isAround))
+		return during(edit) && slices.ContainsFunc(edit.GetPaths(), isAround)
 	}) {
 		return true
 	}

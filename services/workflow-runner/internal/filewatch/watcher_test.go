@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/skein/skein/pkg/dirwatch"
+	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
 	agentv1 "github.com/skein/skein/proto/skein/agent/v1"
@@ -147,6 +148,29 @@ func (p *project) wantOutside(want ...string) {
 	if got := history.Files.Outside(); !slices.Equal(got, want) {
 		p.Errorf("others changed %q; want %q", got, want)
 	}
+}
+
+func TestAnEditsTemporaryFileIsNoOnesChange(t *testing.T) {
+	forEachWayToWatch(t, func(p *project) {
+		temp := filepath.Join("src", files.TempName())
+		edit := p.begin(Intent{Record: 2, Paths: []string{p.path("src/a")}})
+		p.write(temp)
+		p.command() // its scan comes before the rename
+		p.must(os.Rename(p.path(temp), p.path("src/a")))
+		edit.End(p.Context())
+		nextTick()
+		p.write("src/theirs") // now the folder's time is that of their change
+		p.wantOutside("src/theirs")
+	})
+}
+
+func TestAFileThatOnlyLooksTemporaryCountsDuringAnEdit(t *testing.T) {
+	forEachWayToWatch(t, func(p *project) {
+		edit := p.begin(Intent{Record: 2, Paths: []string{p.path("src/a")}})
+		p.write("src/a", ".skein-notes")
+		edit.End(p.Context())
+		p.wantOutside(".skein-notes")
+	})
 }
 
 func TestAChangeBetweenTwoWritesIsNotCoveredUp(t *testing.T) {
