@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/plaintext"
 	"github.com/skein/skein/pkg/rules"
 	"github.com/skein/skein/pkg/tools/internal/search"
@@ -145,7 +146,7 @@ func listFolder(env *Env, target place, folder *os.File) (string, error) {
 	visible := env.Policy.SearchFilter(rules.ToolRead, target.root, target.real)
 	var names []string
 	for _, entry := range entries {
-		if name := entry.Name(); visible(filepath.Join(target.real, name)) {
+		if name := entry.Name(); !files.IsTemp(name) && visible(filepath.Join(target.real, name)) {
 			if entry.IsDir() {
 				name += "/"
 			}

@@ -11,6 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/fspath"
 	configv1 "github.com/skein/skein/proto/skein/config/v1"
 )
@@ -48,6 +49,13 @@ func TestGlobAndGrep(t *testing.T) {
 	if b.must(err); call.Action.Paths[0] != filepath.Dir(b.Root) {
 		t.Errorf("paths = %v", call.Action.Paths)
 	}
+}
+
+func TestAnotherAgentsUnfinishedWriteIsNotFound(t *testing.T) {
+	b := newBench(t, map[string]string{"src/a": "needle", "src/" + files.TempName(): "needle"})
+	b.want("glob", args{"pattern": "src/*"}, "src/a\n")
+	b.want("grep_search", args{"pattern": "needle"}, "src/a:1:needle\n")
+	b.want("read_file", args{"file_path": "src"}, "src is a folder with 1 entries:\na")
 }
 
 func TestGrepInLargeFiles(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
 	"github.com/skein/skein/pkg/worktree/internal/untracked"
@@ -51,7 +52,7 @@ func (s status) fingerprintOf(top string) string {
 	return hex.EncodeToString(hash.Sum(nil))
 }
 
-// readStatus leaves out the untracked paths for which skip is true.
+// readStatus leaves out Skein's temporary files, and the untracked paths for which skip is true.
 func readStatus(ctx context.Context, git *gitrepo.Repo, skip func(path string) bool) (status, error) {
 	out, err := git.Run(ctx, "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames",
 		"--untracked-files=all", "--ignored=matching", "--ignore-submodules=all")
@@ -71,7 +72,7 @@ func readStatus(ctx context.Context, git *gitrepo.Repo, skip func(path string) b
 			s.readTracked('U', 'U', strings.SplitN(rest, " ", 10)[9])
 		case kind == "!":
 			s.ignored = append(s.ignored, path)
-		case skip(path):
+		case skip(path), files.IsTemp(path):
 		case isFolder:
 			s.repositories = append(s.repositories, path)
 		default:

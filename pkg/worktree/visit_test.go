@@ -30,6 +30,12 @@ func TestAWorktreeStartsFromTheCheckoutAsItIs(t *testing.T) {
 	p.wantNothingLeft()
 }
 
+func TestAWorktreeStartsWithoutAnotherAgentsUnfinishedWrite(t *testing.T) {
+	p := newProject(t, "echo half > sub/.skein-D4UDYLAZER7L")
+	seen, _ := p.visit(isolated("1"), "ls -A sub")
+	equal(t, "seen", seen, "b")
+}
+
 func TestOnlyAWorktreeWithoutWorkIsRemoved(t *testing.T) {
 	p := newProject(t, "git commit -q --allow-empty -m second")
 	for name, work := range map[string]string{

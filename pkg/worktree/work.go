@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
 	"github.com/skein/skein/pkg/worktree/internal/untracked"
@@ -117,8 +116,7 @@ func (w *work) readFolder(ctx context.Context, c *checkout, r *record, known *re
 	if alone {
 		git = git.With("GIT_OPTIONAL_LOCKS=1")
 	}
-	notTheAgents := func(path string) bool { return w.inventory.Holds(path) || files.IsTemp(path) }
-	if w.status, err = readStatus(ctx, git, notTheAgents); err != nil {
+	if w.status, err = readStatus(ctx, git, w.inventory.Holds); err != nil {
 		return err
 	}
 	if w.last = w.head; w.head == "" {

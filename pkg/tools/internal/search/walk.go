@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
 	"github.com/skein/skein/pkg/plaintext"
@@ -116,16 +117,16 @@ func (w *walker) walk(folder *os.File, dir string, ignored *ignoreList) {
 		}
 	}
 
-	var files []File
+	var found []File
 	for _, entry := range entries {
 		path := dir + entry.Name()
 		name, isLink := path[len(w.prefix):], entry.Type() == fs.ModeSymlink
-		isFile := (entry.Type().IsRegular() || isLink) && w.wanted(name)
+		isFile := (entry.Type().IsRegular() || isLink) && w.wanted(name) && !files.IsTemp(name)
 		if !isFile && !entry.IsDir() || entry.Name() == ".git" || ignored.ignores(path, entry.IsDir()) || !w.Visible(path) {
 			continue
 		}
 		if isFile {
-			files = append(files, File{name, isLink})
+			found = append(found, File{name, isLink})
 			continue
 		}
 		child, err := openAt(folder, entry.Name(), unix.O_DIRECTORY)
@@ -144,7 +145,7 @@ func (w *walker) walk(folder *os.File, dir string, ignored *ignoreList) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.files = append(w.files, files...)
+	w.files = append(w.files, found...)
 }
 
 // openAt opens one name in a folder, and never a symbolic link. os.Root would do, at several times
