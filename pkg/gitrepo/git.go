@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -97,7 +98,7 @@ func (r *Repo) OpenLinked(ctx context.Context, gitDir, workTree string) (*Repo, 
 
 // Run gives what a command printed.
 func (r *Repo) Run(ctx context.Context, args ...string) (string, error) {
-	return r.Feed(ctx, "", args...)
+	return r.FeedFrom(ctx, nil, args...)
 }
 
 // Line runs a command that prints one line.
@@ -108,12 +109,14 @@ func (r *Repo) Line(ctx context.Context, args ...string) (string, error) {
 
 // Feed runs a command on an input, and gives what it printed even when it failed.
 func (r *Repo) Feed(ctx context.Context, input string, args ...string) (string, error) {
+	return r.FeedFrom(ctx, strings.NewReader(input), args...)
+}
+
+// FeedFrom is Feed for a reader, which may be nil. Git inherits one that is a file.
+func (r *Repo) FeedFrom(ctx context.Context, input io.Reader, args ...string) (string, error) {
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, Program(), args...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = r.dir, r.environ(), &stdout, &stderr
-	if input != "" {
-		cmd.Stdin = strings.NewReader(input)
-	}
+	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = r.dir, r.environ(), input, &stdout, &stderr
 	// In a group of its own, git is out of reach of the terminal's Ctrl-C, so only ctx stops it.
 	// On SIGTERM it removes its lock files.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

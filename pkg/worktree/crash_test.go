@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/worktree"
 )
 
@@ -45,9 +46,9 @@ func victim(dir string) {
 }
 
 // runVictim kills it a while after it has printed that many lines, and gives what it printed and how long it ran after them.
-func runVictim(t *testing.T, dir string, lines int, delay time.Duration) (printed string, ran time.Duration) {
+func runVictim(t *testing.T, dir string, lines int, delay time.Duration, env ...string) (printed string, ran time.Duration) {
 	cmd := exec.Command(must(os.Executable()))
-	cmd.Env, cmd.Stderr = append(os.Environ(), victimVariable+"="+dir), os.Stderr
+	cmd.Env, cmd.Stderr = append(append(os.Environ(), env...), victimVariable+"="+dir), os.Stderr
 	output := bufio.NewScanner(must(cmd.StdoutPipe()))
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
@@ -95,6 +96,34 @@ func TestAKillLosesNoChangeAndLeavesNothingUnlisted(t *testing.T) {
 			for agent := range strings.Count(printed, "wrote") {
 				equal(t, "an agent's files", p.sh(fmt.Sprintf("cat sub/%d-* | grep -c new", agent)), fmt.Sprint(filesPerAgent))
 			}
+			p.wantNothingLeft()
+		})
+	}
+}
+
+func TestRecoveryWaitsForTheGitThatAKillLeftRunning(t *testing.T) {
+	for step, wantCommits := range map[string]string{
+		"checkout-index*skein-apply": "1", "update-ref -m skein apply": "2", "update-index -z --index-info": "2",
+	} {
+		t.Run(step, func(t *testing.T) {
+			p, bin := newProject(t, ""), t.TempDir()
+			// This git kills Skein at one step in the checkout, and then takes its time over that step.
+			const slowGit = `#!/bin/sh
+case "$PWD $*" in
+*/project\ $STEP*) if [ -e .git/skein-apply ] || [ "$1" = checkout-index ]; then
+	kill -9 $PPID; sleep 0.5; "$GIT" "$@"; exec touch "$0.ended"
+fi
+esac
+exec "$GIT" "$@"`
+			must(0, os.WriteFile(bin+"/git", []byte(slowGit), 0o700))
+			runVictim(t, p.dir, 0, 0, "PATH="+bin+":"+os.Getenv("PATH"), "GIT="+must(exec.LookPath("git")), "STEP="+step)
+
+			must(p.review().Changes(t.Context(), nil, false))
+			equal(t, "git had ended", fspath.Exists(bin+"/git.ended"), true)
+			equal(t, "commits", p.sh("git rev-list --count HEAD"), wantCommits)
+			equal(t, "status", p.sh("git status -s"), "")
+			p.apply(worktree.ApplyOptions{})
+			equal(t, "new files", p.sh("cat sub/* | grep -c new"), fmt.Sprint(victimAgents*filesPerAgent))
 			p.wantNothingLeft()
 		})
 	}

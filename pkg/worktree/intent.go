@@ -56,7 +56,8 @@ func (in *intent) carryOut(ctx context.Context, c *checkout) error {
 		if commit.NewBranch != "" {
 			expected = ""
 		}
-		if _, err := c.git.Run(ctx, "update-ref", "-m", "skein apply", commit.ref(), commit.ID, expected); err != nil {
+		err := runApplyStep(ctx, c.git, in.Files.Stage, "", "update-ref", "-m", "skein apply", commit.ref(), commit.ID, expected)
+		if err != nil {
 			return err
 		}
 	}
@@ -80,6 +81,9 @@ func (l *intentLog) lockFiles(ctx context.Context, c *checkout) (disk.Unlock, er
 		return unlock, nil
 	}
 	if err == nil {
+		err = awaitApplyStep(ctx, cutOff.Files.Stage)
+	}
+	if err == nil {
 		err = l.conclude(context.WithoutCancel(ctx), c, cutOff, nil)
 	}
 	if err != nil {
@@ -98,7 +102,7 @@ func (l *intentLog) conclude(ctx context.Context, c *checkout, in *intent, works
 			return fmt.Errorf("put the old files back from %s: %w", in.Files.Stage, err)
 		}
 	} else {
-		if err := c.finishCommit(ctx, in.Commit); err != nil {
+		if err := c.finishCommit(ctx, in.Commit, in.Files.Stage); err != nil {
 			return fmt.Errorf("the changes are committed, and the rest will be finished when they are next read: %w", err)
 		}
 		for _, change := range in.Changes {
@@ -117,7 +121,7 @@ func (l *intentLog) conclude(ctx context.Context, c *checkout, in *intent, works
 }
 
 // finishCommit switches to the new branch and updates the index, unless the user has moved on since a crash.
-func (c *checkout) finishCommit(ctx context.Context, commit plannedCommit) error {
+func (c *checkout) finishCommit(ctx context.Context, commit plannedCommit, stage string) error {
 	if commit.ID == "" {
 		return nil
 	}
@@ -126,16 +130,16 @@ func (c *checkout) finishCommit(ctx context.Context, commit plannedCommit) error
 	case err != nil:
 		return err
 	case commit.NewBranch != "" && head == commit.Parent:
-		if _, err := c.git.Run(ctx, "symbolic-ref", "-m", "skein apply", "HEAD", commit.ref()); err != nil {
+		if err := runApplyStep(ctx, c.git, stage, "", "symbolic-ref", "-m", "skein apply", "HEAD", commit.ref()); err != nil {
 			return err
 		}
 	case head != commit.ID:
 		return nil
 	}
-	if _, err := c.git.Feed(ctx, string(commit.Stage), "update-index", "-z", "--index-info"); err != nil {
+	if err := runApplyStep(ctx, c.git, stage, string(commit.Stage), "update-index", "-z", "--index-info"); err != nil {
 		return err
 	}
-	_, _ = c.git.Run(ctx, "update-index", "-q", "--refresh") // only saves the next git command some reading
+	_ = runApplyStep(ctx, c.git, stage, "", "update-index", "-q", "--refresh") // only saves the next git command some reading
 	return nil
 }
 

@@ -70,7 +70,8 @@ func (a *application) stage(ctx context.Context, result *combination, plan *swap
 		if _, err := git.Run(ctx, "read-tree", result.tree); err != nil {
 			return err
 		}
-		if _, err := git.Feed(ctx, nulTerminated(written), "checkout-index", "-z", "--stdin", "--prefix="+plan.Staged("")+"/"); err != nil {
+		err = runApplyStep(ctx, git, plan.Stage, nulTerminated(written), "checkout-index", "-z", "--stdin", "--prefix="+plan.Staged("")+"/")
+		if err != nil {
 			return err
 		}
 	}
