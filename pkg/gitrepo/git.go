@@ -112,7 +112,7 @@ func (r *Repo) Feed(ctx context.Context, input string, args ...string) (string, 
 	return r.FeedFrom(ctx, strings.NewReader(input), args...)
 }
 
-// FeedFrom is Feed for a reader, which may be nil. Git inherits one that is a file.
+// FeedFrom is Feed for a reader, which may be nil. If it is an *os.File, git gets that descriptor, and any lock on it.
 func (r *Repo) FeedFrom(ctx context.Context, input io.Reader, args ...string) (string, error) {
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, Program(), args...)

@@ -111,6 +111,13 @@ func TestAnIgnoredFileWhosePlaceIsTakenIsSetAside(t *testing.T) {
 	equal(t, "files", p.sh("cat build.log other.log "+folders[0]+"/build.log "+folders[1]+"/other.log"), "mine\none\none\ntwo")
 }
 
+func TestAWriteThatAKillCutOffDoesNotKeepAFolderFromBecomingAFile(t *testing.T) {
+	p := newProject(t, "echo half > sub/.skein-D4UDYLAZER7L")
+	p.agent("1", "rm -r sub; echo file > sub")
+	equal(t, "conflicts", len(p.apply(worktree.ApplyOptions{}).Conflicts), 0)
+	equal(t, "applied", p.sh("cat sub"), "file")
+}
+
 func TestACommitLeavesTheUsersEditsAsTheyWere(t *testing.T) {
 	for _, branch := range []string{"", "feature"} {
 		t.Run("branch "+branch, func(t *testing.T) {

@@ -102,15 +102,19 @@ func TestAKillLosesNoChangeAndLeavesNothingUnlisted(t *testing.T) {
 }
 
 func TestRecoveryWaitsForTheGitThatAKillLeftRunning(t *testing.T) {
-	for step, wantCommits := range map[string]string{
-		"checkout-index*skein-apply": "1", "update-ref -m skein apply": "2", "update-index -z --index-info": "2",
+	const allFiles = victimAgents * filesPerAgent
+	for step, want := range map[string]struct{ commits, files int }{
+		"worktree add":                 {1, 0},
+		"checkout-index*skein-apply":   {1, allFiles},
+		"update-ref -m skein apply":    {2, allFiles},
+		"update-index -z --index-info": {2, allFiles},
 	} {
 		t.Run(step, func(t *testing.T) {
 			p, bin := newProject(t, ""), t.TempDir()
 			// This git kills Skein at one step in the checkout, and then takes its time over that step.
 			const slowGit = `#!/bin/sh
 case "$PWD $*" in
-*/project\ $STEP*) if [ -e .git/skein-apply ] || [ "$1" = checkout-index ]; then
+*/project\ $STEP*) if [ -e .git/skein-apply ] || [ "$1" != update-index ]; then
 	kill -9 $PPID; sleep 0.5; "$GIT" "$@"; exec touch "$0.ended"
 fi
 esac
@@ -120,10 +124,10 @@ exec "$GIT" "$@"`
 
 			must(p.review().Changes(t.Context(), nil, false))
 			equal(t, "git had ended", fspath.Exists(bin+"/git.ended"), true)
-			equal(t, "commits", p.sh("git rev-list --count HEAD"), wantCommits)
+			equal(t, "commits", p.sh("git rev-list --count HEAD"), fmt.Sprint(want.commits))
 			equal(t, "status", p.sh("git status -s"), "")
 			p.apply(worktree.ApplyOptions{})
-			equal(t, "new files", p.sh("cat sub/* | grep -c new"), fmt.Sprint(victimAgents*filesPerAgent))
+			equal(t, "new files", p.sh("cat sub/* | grep -c new || true"), fmt.Sprint(want.files))
 			p.wantNothingLeft()
 		})
 	}

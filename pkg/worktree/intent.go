@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/skein/skein/pkg/worktree/internal/disk"
+	"github.com/skein/skein/pkg/worktree/internal/orphan"
 	"github.com/skein/skein/pkg/worktree/internal/swap"
 	"github.com/skein/skein/pkg/worktree/internal/untracked"
 )
@@ -56,7 +57,7 @@ func (in *intent) carryOut(ctx context.Context, c *checkout) error {
 		if commit.NewBranch != "" {
 			expected = ""
 		}
-		err := runApplyStep(ctx, c.git, in.Files.Stage, "", "update-ref", "-m", "skein apply", commit.ref(), commit.ID, expected)
+		err := orphan.Run(ctx, c.git, gitInputIn(in.Files.Stage), "", "update-ref", "-m", "skein apply", commit.ref(), commit.ID, expected)
 		if err != nil {
 			return err
 		}
@@ -81,7 +82,7 @@ func (l *intentLog) lockFiles(ctx context.Context, c *checkout) (disk.Unlock, er
 		return unlock, nil
 	}
 	if err == nil {
-		err = awaitApplyStep(ctx, cutOff.Files.Stage)
+		err = orphan.Await(ctx, gitInputIn(cutOff.Files.Stage))
 	}
 	if err == nil {
 		err = l.conclude(context.WithoutCancel(ctx), c, cutOff, nil)
@@ -130,16 +131,17 @@ func (c *checkout) finishCommit(ctx context.Context, commit plannedCommit, stage
 	case err != nil:
 		return err
 	case commit.NewBranch != "" && head == commit.Parent:
-		if err := runApplyStep(ctx, c.git, stage, "", "symbolic-ref", "-m", "skein apply", "HEAD", commit.ref()); err != nil {
+		if err := orphan.Run(ctx, c.git, gitInputIn(stage), "", "symbolic-ref", "-m", "skein apply", "HEAD", commit.ref()); err != nil {
 			return err
 		}
 	case head != commit.ID:
 		return nil
 	}
-	if err := runApplyStep(ctx, c.git, stage, string(commit.Stage), "update-index", "-z", "--index-info"); err != nil {
+	if err := orphan.Run(ctx, c.git, gitInputIn(stage), string(commit.Stage), "update-index", "-z", "--index-info"); err != nil {
 		return err
 	}
-	_ = runApplyStep(ctx, c.git, stage, "", "update-index", "-q", "--refresh") // only saves the next git command some reading
+	// This only saves the next git command some reading.
+	_ = orphan.Run(ctx, c.git, gitInputIn(stage), "", "update-index", "-q", "--refresh")
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/worktree/internal/disk"
+	"github.com/skein/skein/pkg/worktree/internal/orphan"
 	"github.com/skein/skein/pkg/worktree/internal/pool"
 	"github.com/skein/skein/pkg/worktree/internal/untracked"
 )
@@ -88,7 +89,7 @@ func (m *maker) register(ctx context.Context, c *checkout, r *record, spare pool
 			err = errors.Join(err, m.remover.settle(ctx, c, r))
 		}
 	}()
-	if _, err := c.git.Run(ctx, add...); err != nil {
+	if err := orphan.Run(ctx, c.git, r.gitInputFile(), "", add...); err != nil {
 		return err
 	}
 	r.GitDir = c.gitDirOf(r)

@@ -144,6 +144,9 @@ func (r *record) reserve() (unlock disk.Unlock, free bool) {
 // touchLockFile leaves a failure for the lock to report.
 func (r *record) touchLockFile() { _ = os.WriteFile(r.lockFile(), nil, 0o600) }
 
+// gitInputFile is there while git adds the worktree.
+func (r *record) gitInputFile() string { return strings.TrimSuffix(r.file, ".json") + ".git-input" }
+
 // forget deletes the record, and the owner's folder of records if that leaves it empty.
 func (r *record) forget() {
 	for _, path := range []string{r.inventoryFile(), r.writtenFile(), r.lockFile(), r.file, filepath.Dir(r.file)} {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/worktree/internal/disk"
+	"github.com/skein/skein/pkg/worktree/internal/orphan"
 	"github.com/skein/skein/pkg/worktree/internal/pool"
 )
 
@@ -217,6 +218,9 @@ func (rm *remover) settleIfAbandoned(ctx context.Context, c *checkout, r *record
 		if r.Purpose != forTest || !abandoned {
 			return nil
 		}
+	}
+	if err := orphan.Await(ctx, r.gitInputFile()); err != nil {
+		return err
 	}
 	return rm.settle(context.WithoutCancel(ctx), c, r)
 }

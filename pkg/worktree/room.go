@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/fspath"
 )
 
@@ -36,7 +37,7 @@ func (r room) isFree(path string) bool {
 	free := true
 	_ = filepath.WalkDir(filepath.Join(r.top, path), func(full string, entry fs.DirEntry, err error) error {
 		relative, _ := fspath.Within(r.top, full)
-		if err == nil && !entry.IsDir() && !r.deleted[relative] && !r.isDeletedInOtherCase(relative) {
+		if err == nil && !entry.IsDir() && !files.IsTemp(full) && !r.deleted[relative] && !r.isDeletedInOtherCase(relative) {
 			free = false
 			return filepath.SkipAll
 		}

@@ -52,7 +52,7 @@ func (s status) fingerprintOf(top string) string {
 	return hex.EncodeToString(hash.Sum(nil))
 }
 
-// readStatus leaves out Skein's temporary files, and the untracked paths for which skip is true.
+// readStatus leaves out the untracked paths that are Skein's temporary files, or for which skip is true. It lists all ignored paths.
 func readStatus(ctx context.Context, git *gitrepo.Repo, skip func(path string) bool) (status, error) {
 	out, err := git.Run(ctx, "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames",
 		"--untracked-files=all", "--ignored=matching", "--ignore-submodules=all")

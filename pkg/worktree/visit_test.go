@@ -31,9 +31,12 @@ func TestAWorktreeStartsFromTheCheckoutAsItIs(t *testing.T) {
 }
 
 func TestAWorktreeStartsWithoutAnotherAgentsUnfinishedWrite(t *testing.T) {
-	p := newProject(t, "echo half > sub/.skein-D4UDYLAZER7L")
-	seen, _ := p.visit(isolated("1"), "ls -A sub")
-	equal(t, "seen", seen, "b")
+	p := newProject(t, `git init -q ../lib; git -C ../lib commit -q --allow-empty -m lib
+		git -c protocol.file.allow=always submodule -q add ../lib lib; git commit -qm lib
+		mkdir out node_modules; echo out/ > .worktreeinclude
+		for dir in sub lib out node_modules; do echo whole > $dir/file; echo half > $dir/.skein-D4UDYLAZER7L; done`)
+	seen, _ := p.visit(isolated("1"), "find . -name file -o -name '.skein-*' | sort | xargs")
+	equal(t, "seen", seen, "./lib/file ./node_modules/file ./out/file ./sub/file")
 }
 
 func TestOnlyAWorktreeWithoutWorkIsRemoved(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/skein/skein/pkg/worktree/internal/disk"
+	"github.com/skein/skein/pkg/worktree/internal/orphan"
 	"github.com/skein/skein/pkg/worktree/internal/swap"
 )
 
@@ -48,6 +49,8 @@ func (c *checkout) stageDir() string {
 	return filepath.Join(c.top, ".skein-apply")
 }
 
+func gitInputIn(stage string) string { return filepath.Join(stage, "git-input") }
+
 // stage writes the new files beside the checkout, and plans the steps that put them in place.
 func (a *application) stage(ctx context.Context, result *combination, plan *swap.Plan) error {
 	if err := os.RemoveAll(plan.Stage); err != nil {
@@ -70,7 +73,8 @@ func (a *application) stage(ctx context.Context, result *combination, plan *swap
 		if _, err := git.Run(ctx, "read-tree", result.tree); err != nil {
 			return err
 		}
-		err = runApplyStep(ctx, git, plan.Stage, nulTerminated(written), "checkout-index", "-z", "--stdin", "--prefix="+plan.Staged("")+"/")
+		err = orphan.Run(ctx, git, gitInputIn(plan.Stage), nulTerminated(written),
+			"checkout-index", "-z", "--stdin", "--prefix="+plan.Staged("")+"/")
 		if err != nil {
 			return err
 		}

@@ -103,7 +103,7 @@ func (s *Supply) mirrorFolder(path string) error {
 	for _, entry := range entries {
 		child := filepath.Join(path, entry.Name())
 		info, err := entry.Info()
-		if err != nil || isToolCache(entry.Name()) {
+		if err != nil || isToolCache(entry.Name()) || files.IsTemp(child) {
 			continue
 		}
 		if err := s.mirror(child, info, groupsPackages(child)); err != nil {

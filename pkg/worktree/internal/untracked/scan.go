@@ -150,7 +150,7 @@ func (s *Scan) addNew(ctx context.Context, path string, ignored bool) error {
 func (s *Scan) addFiles(ctx context.Context, path string, ignored bool, skip func(path string, isDir bool) bool) error {
 	return walkFiles(ctx, s.Top, path, skip, func(file string) error {
 		_, copied := s.Inventory.Copies[file]
-		if _, seen := s.found[file]; !seen && !copied && !files.IsTemp(file) {
+		if _, seen := s.found[file]; !seen && !copied {
 			s.found[file] = File{Path: file, After: Digest(filepath.Join(s.Top, file)), Ignored: ignored}
 		}
 		return nil
@@ -164,7 +164,8 @@ func (s *Scan) isCache(path string, isDir bool) bool {
 	return isDir && slices.ContainsFunc(cacheMarkers, func(marker string) bool { return fspath.Exists(filepath.Join(s.Top, path, marker)) })
 }
 
-// walkFiles visits the files and symlinks at or below path, but none in a .git. skip may be nil.
+// walkFiles visits the files and symlinks at or below path, but none in a .git and no temporary file of Skein's.
+// skip may be nil.
 func walkFiles(ctx context.Context, top, path string, skip func(path string, isDir bool) bool, visit func(path string) error) error {
 	if parent := filepath.Dir(filepath.Join(top, path)); fspath.Real(parent) != parent {
 		return nil
@@ -177,7 +178,7 @@ func walkFiles(ctx context.Context, top, path string, skip func(path string, isD
 			return err
 		}
 		relative, _ := fspath.Within(top, full)
-		skipped := strings.EqualFold(entry.Name(), ".git") || skip != nil && skip(relative, entry.IsDir())
+		skipped := strings.EqualFold(entry.Name(), ".git") || files.IsTemp(full) || skip != nil && skip(relative, entry.IsDir())
 		switch {
 		case skipped && entry.IsDir():
 			return filepath.SkipDir

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skein/skein/pkg/files"
 	"github.com/skein/skein/pkg/fspath"
 	"github.com/skein/skein/pkg/gitrepo"
 	"github.com/skein/skein/pkg/worktree/internal/disk"
@@ -164,8 +165,8 @@ func (s *Supply) submodule(ctx context.Context, path string) error {
 	for _, file := range gitrepo.Records(listing) {
 		file = filepath.Join(path, file)
 		full := filepath.Join(s.Checkout, file)
-		if info, err := os.Lstat(full); err != nil || info.IsDir() {
-			continue // deleted, or a submodule of its own
+		if info, err := os.Lstat(full); err != nil || info.IsDir() || files.IsTemp(file) {
+			continue // deleted, a submodule of its own, or an unfinished write
 		}
 		if err := errors.Join(ctx.Err(), s.copy(file, false)); err != nil {
 			return err
