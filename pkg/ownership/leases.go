@@ -53,6 +53,8 @@ type Leases struct {
 	options Options
 	owner   string
 	fence   *sql.Stmt
+	// foreign has the owners that live on though no process here has their id, so that each is waited for only once.
+	foreign sync.Map
 
 	mu sync.Mutex
 	// presence is set up for the first lease, so a process that only reads pays nothing for it.
@@ -82,14 +84,6 @@ func (l *Leases) Holder(ctx context.Context, id string) (Holder, error) {
 	scan := func(rows *sql.Rows) error { return rows.Scan(&h.Token, &h.Owner, &h.Address) }
 	err := l.db.Each(ctx, scan, l.table.sql("SELECT token, owner, address FROM %s WHERE %s = $1"), id)
 	return h, err
-}
-
-// Elsewhere reports whether the holder is another process, and alive.
-func (l *Leases) Elsewhere(ctx context.Context, h Holder) (bool, error) {
-	if h.Token == "" || h.Owner == l.owner {
-		return false, nil
-	}
-	return l.db.Locked(ctx, h.Owner)
 }
 
 // New returns a lease that is not stored yet. Take stores it; for an id that no other process knows, so does its first Write.

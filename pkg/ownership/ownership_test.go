@@ -6,6 +6,7 @@ import (
 	"errors"
 	"testing"
 	"testing/fstest"
+	"testing/synctest"
 	"time"
 
 	"google.golang.org/grpc"
@@ -59,6 +60,40 @@ func TestALeaseEndsWithItsProcess(t *testing.T) {
 	if holder, err := first.Holder(ctx, "x"); !wrote || holder.Token != "" || err != nil {
 		t.Errorf("wrote = %v, and the holder is %+v, %v", wrote, holder, err)
 	}
+}
+
+// lockOfNoProcess holds the lock of an owner whose id is above every system's limit.
+func lockOfNoProcess(t *testing.T) (leases *ownership.Leases, holder ownership.Holder, unlock func()) {
+	t.Helper()
+	database := dbtest.SQLite(t)()
+	holder = ownership.Holder{Token: "token", Owner: "99999999-owner"}
+	unlock, err := database.Lock(t.Context(), holder.Owner)
+	check(t, err)
+	return open(t, database, ownership.Options{}), holder, unlock
+}
+
+func TestAnOwnerIsDeadThoughItsChildHasItsLockForAMoment(t *testing.T) {
+	leases, holder, unlock := lockOfNoProcess(t)
+	synctest.Test(t, func(t *testing.T) {
+		time.AfterFunc(50*time.Millisecond, unlock)
+		if alive, err := leases.Elsewhere(t.Context(), holder); alive || err != nil {
+			t.Errorf("alive = %t, %v", alive, err)
+		}
+	})
+}
+
+func TestAnOwnerInAnotherContainerIsAliveAndWaitedForOnce(t *testing.T) {
+	leases, holder, unlock := lockOfNoProcess(t)
+	defer unlock()
+	synctest.Test(t, func(t *testing.T) {
+		for _, wantWait := range []bool{true, false} {
+			began := time.Now()
+			alive, err := leases.Elsewhere(t.Context(), holder)
+			if waited := time.Since(began) > 0; !alive || err != nil || waited != wantWait {
+				t.Errorf("alive = %t, %v, after %s", alive, err, time.Since(began))
+			}
+		}
+	})
 }
 
 func TestAReservedIDCannotBeBegun(t *testing.T) {

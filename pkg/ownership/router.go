@@ -141,13 +141,13 @@ func suspended(ctx context.Context, conn *grpc.ClientConn) bool {
 }
 
 func errSuspended(owner string) error {
-	pid, _, named := strings.Cut(owner, "-")
+	pid, named := processID(owner)
 	if !named {
 		return status.Error(codes.FailedPrecondition,
 			"the process that works on it does not answer; if it is suspended, continue it or end it")
 	}
 	return status.Errorf(codes.FailedPrecondition,
-		"process %s works on it and does not answer; if it is suspended, continue it (kill -CONT %[1]s) or end it", pid)
+		"process %d works on it and does not answer; if it is suspended, continue it (kill -CONT %[1]d) or end it", pid)
 }
 
 // Call gives call a connection to the route's address, for as long as it runs.

@@ -1,0 +1,52 @@
+package ownership
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// A child shares its parent's file locks between fork and exec. So the lock of an owner that is killed
+// as it starts a command outlives it by some milliseconds. Skein waits up to lockGrace for that to end.
+const (
+	lockGrace        = time.Second
+	lockPollInterval = 5 * time.Millisecond
+)
+
+// Elsewhere reports whether the holder is another process, and alive.
+func (l *Leases) Elsewhere(ctx context.Context, h Holder) (bool, error) {
+	if h.Token == "" || h.Owner == l.owner {
+		return false, nil
+	}
+	for deadline := time.Now().Add(lockGrace); ; {
+		locked, err := l.db.Locked(ctx, h.Owner)
+		if !locked || err != nil || !l.seemsDead(h.Owner) {
+			return locked, err
+		}
+		if time.Now().After(deadline) {
+			l.foreign.Store(h.Owner, true)
+			return true, nil
+		}
+		select {
+		case <-ctx.Done():
+			return false, ctx.Err()
+		case <-time.After(lockPollInterval):
+		}
+	}
+}
+
+// seemsDead is only a reason to wait. The lock decides, since the id of a process in another container means nothing here.
+func (l *Leases) seemsDead(owner string) bool {
+	pid, named := processID(owner)
+	_, foreign := l.foreign.Load(owner)
+	return named && !foreign && !l.db.Postgres() && errors.Is(syscall.Kill(pid, 0), syscall.ESRCH)
+}
+
+func processID(owner string) (pid int, named bool) {
+	digits, _, _ := strings.Cut(owner, "-")
+	pid, err := strconv.Atoi(digits)
+	return pid, err == nil
+}
