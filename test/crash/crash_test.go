@@ -97,8 +97,9 @@ func TestKillingAtRandomMomentsLosesAndRepeatsNothing(t *testing.T) {
 // crashUntilDone returns how many times it killed the run.
 func crashUntilDone(t *testing.T, seed uint64, most int) (killed int) {
 	s, random := site.New(t), rand.New(rand.NewPCG(seed, 0))
+	ranLog := s.Write("ran.log", "") // kills may cut off every command before it writes
 	w := &witness{
-		t: t, random: rand.New(rand.NewPCG(seed, 1)), ranLog: s.Path("ran.log"), requested: make(chan struct{}, 1),
+		t: t, random: rand.New(rand.NewPCG(seed, 1)), ranLog: ranLog, requested: make(chan struct{}, 1),
 		reached: map[string]int{}, answered: map[string]bool{}, unknown: map[string]bool{},
 	}
 	s.Model.OnFunc("", w.answer)
@@ -112,7 +113,8 @@ func crashUntilDone(t *testing.T, seed uint64, most int) (killed int) {
 			case <-process.Ended():
 			}
 		}
-		time.Sleep(time.Duration(random.IntN(15_000)) * time.Microsecond)
+		// A command starts only after a commit and a tick of the clock that dates files, so the range reaches well past those.
+		time.Sleep(time.Duration(random.IntN(30_000)) * time.Microsecond)
 		if process.Signal(syscall.SIGKILL); process.Wait().Code >= 0 {
 			break
 		}
