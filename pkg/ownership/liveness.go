@@ -9,12 +9,9 @@ import (
 	"time"
 )
 
-// A child shares its parent's file locks between fork and exec. So the lock of an owner that is killed
-// as it starts a command outlives it by some milliseconds. Skein waits up to lockGrace for that to end.
-const (
-	lockGrace        = time.Second
-	lockPollInterval = 5 * time.Millisecond
-)
+// lockGrace is how long to wait for a dead owner's lock to end. A child shares its parent's file locks between
+// fork and exec, so the lock of an owner that is killed as it starts a command outlives it by some milliseconds.
+const lockGrace = time.Second
 
 // Elsewhere reports whether the holder is another process, and alive.
 func (l *Leases) Elsewhere(ctx context.Context, h Holder) (bool, error) {
@@ -30,10 +27,8 @@ func (l *Leases) Elsewhere(ctx context.Context, h Holder) (bool, error) {
 			l.foreign.Store(h.Owner, true)
 			return true, nil
 		}
-		select {
-		case <-ctx.Done():
-			return false, ctx.Err()
-		case <-time.After(lockPollInterval):
+		if err := Backoff(ctx); err != nil {
+			return false, err
 		}
 	}
 }
